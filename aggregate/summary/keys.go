@@ -48,6 +48,9 @@ func (k *Keys) Add(key []byte, amount uint64) {
 // Floor is the most that a key can be when All does not yield it.
 func (k *Keys) Floor() uint64 { return k.floor }
 
+// Len counts the keys that are remembered.
+func (k *Keys) Len() int { return len(k.entries) }
+
 // All yields the keys that are remembered, in the order of their arrival.
 func (k *Keys) All() iter.Seq2[string, precision.Range] {
 	return func(yield func(string, precision.Range) bool) {

@@ -1,0 +1,164 @@
+package aggregate
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
+)
+
+// MaxMissing is the most missing sites that an answer names.
+const MaxMissing = 100
+
+// An Answer is one zone's view of one metric at one tick. Every range in it
+// contains the exact value over the zone's sites that are not missing.
+type Answer struct {
+	Topic
+	Tick   Tick
+	Window time.Duration
+	Host   dht.Site // empty if no site of the zone is live
+
+	// It covers Sites of the Expected sites that its host knows. Missing names up
+	// to MaxMissing of the rest. Coverage names the covered, but only at the host.
+	Sites, Expected   int
+	Missing, Coverage dht.Set
+	Caveats
+
+	WithinTolerance bool
+	Values          []Value
+
+	// A keyed metric lists every key that may reach the threshold, heaviest
+	// first. No other key exceeds Floor.
+	Keyed bool
+	Top   []KeyRange
+	Floor uint64
+}
+
+// A Value is a named range in an answer.
+type Value struct {
+	Name   string
+	Known  bool // false for a mean of no samples, or a sum over no sites
+	Lo, Hi float64
+}
+
+// percentiles are those that a Distribution answers.
+var percentiles = []uint64{50, 95, 99}
+
+func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set) *Answer {
+	missing := roster.Minus(sum.coverage)
+	a := &Answer{
+		Topic: Topic{l.Name, zone}, Tick: tick, Window: l.Window,
+		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing),
+		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage, Caveats: sum.caveats,
+		Values: l.values(sum.cells), Keyed: l.Kind == Keyed,
+	}
+	if a.Sites == 0 {
+		for i, v := range a.Values {
+			a.Values[i] = Value{Name: v.Name}
+		}
+		return a
+	}
+	a.WithinTolerance = true
+	for cell, r := range sum.cells {
+		a.WithinTolerance = a.WithinTolerance && l.toleranceOf(cell, l.Tolerance).Allows(r, sum.total(l))
+	}
+	if a.Keyed {
+		a.rank(l, sum)
+	}
+	return a
+}
+
+func (a *Answer) rank(l *layout, sum *state) {
+	total := sum.total(l)
+	threshold := l.Threshold * float64(total)
+	a.Floor = sum.floor
+	for key, r := range sum.keys {
+		if r.Hi == 0 || float64(r.Hi) < threshold {
+			a.Floor = max(a.Floor, r.Hi)
+			continue
+		}
+		a.Top = append(a.Top, KeyRange{l.Key.Format(key), r})
+		a.WithinTolerance = a.WithinTolerance && l.Tolerance.Allows(r, total)
+	}
+	a.WithinTolerance = a.WithinTolerance && float64(a.Floor) <= threshold
+	slices.SortFunc(a.Top, heaviestFirst)
+}
+
+// values derives what an answer shows from the cells, by range arithmetic.
+func (l *layout) values(cells []precision.Range) []Value {
+	var values []Value
+	switch l.Kind {
+	case Min, Max:
+		extreme := bounded(map[Kind]string{Min: "min", Max: "max"}[l.Kind], cells[extremeCell])
+		extreme.Known = cells[samplesCell].Lo > 0
+		return []Value{l.inUnit(extreme), bounded("samples", cells[samplesCell])}
+	case Distribution:
+		values = append(values, l.inUnit(quotient("mean", cells[keptSumCell], cells[keptCell])))
+		for _, percent := range percentiles {
+			values = append(values, l.inUnit(l.percentile(percent, cells)))
+		}
+		return append(values, bounded("samples", cells[samplesCell]))
+	case Ratio:
+		values = append(values, quotient("ratio", cells[partCell], cells[wholeCell]))
+	}
+	for cell, name := range l.Values {
+		values = append(values, bounded(name, cells[cell]))
+	}
+	return values
+}
+
+// bounded converts a range, rounding outward where a float64 cannot hold it.
+func bounded(name string, r precision.Range) Value {
+	const exactBelow = 1 << 53
+	v := Value{name, true, float64(r.Lo), float64(r.Hi)}
+	if r.Hi > exactBelow {
+		v.Lo, v.Hi = math.Nextafter(v.Lo, 0), math.Nextafter(v.Hi, math.Inf(1))
+	}
+	return v
+}
+
+func quotient(name string, part, whole precision.Range) Value {
+	if whole.Lo == 0 {
+		return Value{Name: name}
+	}
+	p, w := bounded(name, part), bounded(name, whole)
+	return Value{name, true, p.Lo / w.Hi, p.Hi / w.Lo}
+}
+
+// percentile bounds the least sample that has at least percent of all samples at
+// or under it: that is, at most the remaining share above it.
+func (l *layout) percentile(percent uint64, cells []precision.Range) Value {
+	name, samples := fmt.Sprintf("p%d", percent), cells[samplesCell]
+	if samples.Lo == 0 {
+		return Value{Name: name}
+	}
+	rest := func(n uint64) uint64 { return n/100*(100-percent) + n%100*(100-percent)/100 }
+	r := precision.Range{Hi: math.MaxUint64}
+	for i, edge := range l.edges {
+		above := cells[firstEdgeCell+i]
+		if above.Hi <= rest(samples.Lo) {
+			r.Hi = edge
+			break
+		}
+		if above.Lo > rest(samples.Hi) {
+			r.Lo = edge
+		}
+	}
+	return bounded(name, r)
+}
+
+func (l *layout) inUnit(v Value) Value {
+	if !v.Known {
+		v = Value{Name: v.Name}
+	}
+	if l.Unit != "" {
+		v.Name += "_" + l.Unit
+	}
+	if l.PerUnit > 0 {
+		v.Lo, v.Hi = v.Lo/l.PerUnit, v.Hi/l.PerUnit
+	}
+	return v
+}

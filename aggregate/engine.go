@@ -1,0 +1,233 @@
+// Package aggregate turns what the sites measure into answers for every zone.
+//
+// A Window holds a site's recent input for one metric. An Engine is one node's
+// part of all the trees: it reads the windows, reports what has left its
+// promised range, adds up the vertices that it hosts, grants allowance to their
+// children, and fetches answers from other hosts.
+//
+// Its contract: every Answer's ranges contain the exact values over the sites
+// that it covers, at its tick. That holds whatever is delayed or lost, and however
+// the nodes' views differ, as long as each Stream keeps its order.
+//
+// Both are plain values. Time, membership and frames go in and frames come out;
+// the caller owns every clock, socket and goroutine. The same calls give the same
+// frames.
+package aggregate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/dht"
+)
+
+// Timing of ticks.
+const (
+	// Grace is how long after a tick a live site waits for that tick's input.
+	Grace = 100 * time.Millisecond
+	// levelStep is how much longer each level of a tree waits for a silent child.
+	// It has to cover one link's delay and the difference between two clocks.
+	levelStep = 500 * time.Millisecond
+	// hopeless is the age past which a site does not bother to report a tick.
+	hopeless = 5 * time.Second
+	// maxHeight bounds the wait that a child can impose.
+	maxHeight = 64
+)
+
+// Config describes a node to its engine.
+type Config struct {
+	Site  dht.Site
+	Specs []Spec
+	// Replay drops all deadlines. A vertex waits for every child, and answers
+	// every tick with a grant, for which Ready waits.
+	Replay bool
+}
+
+// An Engine is one node's part of every tree. Its other methods only take note
+// of things; Step acts on them.
+type Engine struct {
+	site   dht.Site
+	replay bool
+	trees  []*tree
+	byName map[string]*tree
+
+	view     dht.View // as told
+	routing  dht.View // with the suspects down too, and this site up
+	reroute  bool
+	links    map[Stream]*link
+	suspects map[dht.Site]time.Time // silent hosts, and when to probe each
+	idle     time.Duration          // after which a stream is closed
+
+	asked  []*asking
+	leases []lease
+	local  Frame // from this node to itself
+	out    Output
+}
+
+// Output is what the caller must do after a Step, in the order of its fields.
+type Output struct {
+	Close   []Closure
+	Send    []Envelope
+	Answers []*Answer // for the topics asked, by rising tick
+	Wake    time.Time // when to call Step if nothing happens first; zero for never
+}
+
+// A Closure is a stream that the engine has given up.
+type Closure struct {
+	Stream Stream
+	Fault  error // what the peer did wrong, if anything
+}
+
+// NewEngine returns an engine that knows only its own site.
+func NewEngine(config Config) (*Engine, error) {
+	roster, err := dht.NewRoster(config.Site)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{
+		site: config.Site, replay: config.Replay, byName: map[string]*tree{},
+		links: map[Stream]*link{}, suspects: map[dht.Site]time.Time{},
+	}
+	for _, spec := range config.Specs {
+		if err := spec.Validate(); err != nil {
+			return nil, err
+		}
+		if e.byName[spec.Name] != nil {
+			return nil, fmt.Errorf("two metrics are named %q", spec.Name)
+		}
+		t := newTree(spec, config.Site)
+		e.trees, e.byName[spec.Name] = append(e.trees, t), t
+		e.idle = max(e.idle, idleTicks*spec.Every+idleMargin)
+	}
+	e.SetView(dht.View{Shape: dht.NewShape(roster)})
+	return e, nil
+}
+
+// SetView replaces the node's belief about the roster and who is live. The
+// roster must hold the node's own site.
+func (e *Engine) SetView(view dht.View) {
+	e.view, e.reroute = view, true
+	maps.DeleteFunc(e.suspects, func(site dht.Site, _ time.Time) bool { return view.Down.Has(site) })
+}
+
+// View is the node's belief, in which hosts that have fallen silent are down.
+func (e *Engine) View() dht.View {
+	down := e.view.Down.Union(dht.NewSet(slices.Collect(maps.Keys(e.suspects))...))
+	return dht.View{Shape: e.view.Shape, Down: down.Minus(dht.Set{e.site})}
+}
+
+// Close reads a window of one of the engine's metrics, which has just closed a tick.
+func (e *Engine) Close(now time.Time, w *Window) {
+	v := e.byName[w.layout.Name].leaf()
+	if w.tick <= v.settled || !e.replay && now.Sub(w.tick.Time()) > hopeless {
+		return
+	}
+	v.sum.read(w, e.site, &v.up)
+	v.settled = w.tick
+	if w.keys != nil {
+		w.keys.pinned = v.up.focus.minus(nil)
+	}
+	e.publish(now, v)
+}
+
+// Ready reports whether the site has the grants of every tick that it has
+// closed. In replay it must wait for that before it closes another.
+func (e *Engine) Ready() bool {
+	return !slices.ContainsFunc(e.trees, func(t *tree) bool { return t.leaf().up.granted < t.leaf().settled })
+}
+
+// Step does all that is due at now.
+func (e *Engine) Step(now time.Time) Output {
+	e.watchLinks(now)
+	for busy := true; busy; {
+		if e.reroute {
+			e.route(now)
+		}
+		e.renewAsks(now)
+		e.out.Wake = time.Time{}
+		for _, t := range e.trees {
+			for _, v := range t.vertices {
+				e.advance(now, v)
+			}
+		}
+		busy = e.deliverLocal(now) || e.reroute
+	}
+	e.flush(now)
+	for _, a := range e.asked {
+		e.wakeBy(a.renew)
+	}
+	out := e.out
+	e.out = Output{}
+	return out
+}
+
+// advance settles the ticks of a vertex that are due, and sends its grants.
+func (e *Engine) advance(now time.Time, v *vertex) {
+	for tick, ok := v.pending(); ok; tick, ok = v.pending() {
+		if e.replay && !v.complete(tick) {
+			break
+		}
+		if due := settlesAt(v, tick); !e.replay && now.Before(due) {
+			e.wakeBy(due)
+			break
+		}
+		v.settle(tick)
+		e.publish(now, v)
+		for _, s := range v.slots {
+			if err := s.checkSize(); err != nil {
+				e.refuse(Stream{s.peer, true}, fmt.Errorf("report of %s for %s: %w", s.child, v.layout.Name, err))
+				break
+			}
+		}
+	}
+	// In replay a vertex grants once a tick, when it has its own grant for it.
+	if v.regrant && !v.leaf && (!e.replay || v.id == dht.Root || v.up.granted >= v.settled) {
+		v.grants(func(to dht.Site, g Grant) {
+			if e.replay || g.updates() > 0 {
+				frame := e.frame(now, Stream{to, true})
+				frame.Grants = append(frame.Grants, g)
+			}
+		})
+	}
+}
+
+// settlesAt is when a live vertex settles a tick, unless more reports arrive.
+func settlesAt(v *vertex, tick Tick) time.Time {
+	if v.complete(tick) {
+		return tick.Time() // never sooner, however fast a child's clock is
+	}
+	deadline := tick.Time().Add(Grace + time.Duration(v.height())*levelStep)
+	// After a failover the other children are about to arrive.
+	if welcome := v.born.Add(levelStep); welcome.After(deadline) {
+		return welcome
+	}
+	return deadline
+}
+
+// publish passes on the tick that v has just settled, to its parent and its askers.
+func (e *Engine) publish(now time.Time, v *vertex) {
+	e.answerLeases(now, v)
+	if v.id == dht.Root {
+		return
+	}
+	changes := v.up.revise(v.layout, &v.sum)
+	if v.up.synced {
+		e.report(now, v, changes)
+	} else {
+		e.reroute = true
+	}
+}
+
+func (e *Engine) report(now time.Time, v *vertex, r Report) {
+	r.Edge, r.Tick, r.Height = v.up.edge, v.settled, v.height()
+	frame := e.frame(now, Stream{Peer: v.up.host})
+	frame.Reports = append(frame.Reports, r)
+}
+
+func (e *Engine) wakeBy(at time.Time) {
+	if !at.IsZero() && (e.out.Wake.IsZero() || at.Before(e.out.Wake)) {
+		e.out.Wake = at
+	}
+}

@@ -1,0 +1,40 @@
+package aggregate
+
+import (
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
+)
+
+// A Child describes one slot of a vertex that this node computes.
+type Child struct {
+	Edge
+	Host      dht.Site // the node that reports it
+	Done      Tick     // the last tick that it reported
+	Sites     int      // how many it covers
+	OtherSpec bool     // it is left out, since its spec differs
+	// Grant is nil until the child has had one.
+	Grant *precision.Allowance
+	Focus int // how many keys it must keep narrow
+}
+
+// Children lists who reports to this node for a metric, and their grants.
+func (e *Engine) Children(metric string) []Child {
+	t := e.byName[metric]
+	if t == nil {
+		return nil
+	}
+	var children []Child
+	for _, v := range t.vertices {
+		for _, s := range v.slots {
+			child := Child{
+				Edge: Edge{metric, s.child, v.id}, Host: s.peer, Done: s.done,
+				Sites: len(s.state.coverage), OtherSpec: s.otherSpec, Focus: len(s.focus),
+			}
+			if s.everGranted {
+				child.Grant = new(s.allowance)
+			}
+			children = append(children, child)
+		}
+	}
+	return children
+}

@@ -1,0 +1,142 @@
+package aggregate
+
+import (
+	"cmp"
+
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
+)
+
+// A Stream is this node's end of an ordered, reliable channel to a peer. The
+// node that opened it sends reports and asks, and gets grants and answers back.
+//
+// Frames on a stream build on each other. So once a stream is lost or closed,
+// the caller must deliver none of its frames, and must send the engine's next
+// frame for that Stream on a new one.
+type Stream struct {
+	Peer    dht.Site
+	Inbound bool // the peer opened it
+}
+
+// Compare orders streams by peer, outbound first.
+func (s Stream) Compare(other Stream) int {
+	if s.Peer != other.Peer || s.Inbound == other.Inbound {
+		return cmp.Compare(s.Peer, other.Peer)
+	}
+	if s.Inbound {
+		return 1
+	}
+	return -1
+}
+
+// An Envelope is a frame and the stream to send it on.
+type Envelope struct {
+	Stream Stream
+	Frame  Frame
+}
+
+// A Frame is all that the trees of one node have to say to a peer at one moment.
+// An empty frame says that its sender is there. Frames are never changed.
+type Frame struct {
+	Reports []Report
+	Asks    []Ask
+	Grants  []Grant
+	Answers []*Answer
+}
+
+// Updates counts the frame's ranges, floors, allowances and changes of focus:
+// the unit in which the cost of a tree is measured.
+func (f Frame) Updates() int {
+	updates := 0
+	for i := range f.Reports {
+		updates += f.Reports[i].updates()
+	}
+	for i := range f.Grants {
+		updates += f.Grants[i].updates()
+	}
+	return updates
+}
+
+// An Edge joins a vertex to its parent in one metric's tree.
+type Edge struct {
+	Metric        string
+	Child, Parent dht.Vertex
+}
+
+// A Report brings a parent's copy of its child's ranges to a tick. With no
+// changes in it, it says only "done through Tick".
+type Report struct {
+	Edge
+	// Withdrawn ends the edge, and the fields below mean nothing.
+	Withdrawn bool
+	// Snapshot starts the edge anew, from no coverage and cells that are all 0.
+	Snapshot bool
+	Spec     uint64 // the hash of the child's spec, in a snapshot
+
+	Tick    Tick
+	Height  int
+	Caveats Caveats
+
+	Joined, Left dht.Set // changes of coverage
+	Cells        []CellRange
+	Keys         []KeyRange
+	Unlisted     []string // keys that fall back to [0, floor]
+	Floor        *uint64  // nil if it has not changed
+}
+
+func (r *Report) updates() int {
+	updates := len(r.Cells) + len(r.Keys) + len(r.Unlisted)
+	if r.Floor != nil {
+		updates++
+	}
+	return updates
+}
+
+// A CellRange is a new range for a cell.
+type CellRange struct {
+	Cell int
+	precision.Range
+}
+
+// A KeyRange is a new range for a key.
+type KeyRange struct {
+	Key string
+	precision.Range
+}
+
+// Caveats count what the covered sites could not see.
+type Caveats struct {
+	Warming uint64 // sites whose window is not full yet
+	Late    uint64 // packets in the window that belonged to an earlier tick
+}
+
+// A Grant tells a child how wide its ranges may be, and which keys are in focus.
+type Grant struct {
+	Edge
+	// First starts the edge's focus from nothing.
+	First bool
+	// Through is the last tick whose grants are all in. Only replay waits for it.
+	Through        Tick
+	Allowance      *precision.Allowance // nil if it has not changed
+	Focus, Release []string
+}
+
+func (g *Grant) updates() int {
+	updates := len(g.Focus) + len(g.Release)
+	if g.Allowance != nil {
+		updates++
+	}
+	return updates
+}
+
+// A Topic is one zone's answers for one metric. The zone may be a single site.
+type Topic struct {
+	Metric string
+	Zone   dht.Vertex
+}
+
+// An Ask takes or renews a short lease on a topic's answers.
+type Ask struct {
+	Topic
+	After Tick // the last answer that the asker has
+}

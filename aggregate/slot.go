@@ -1,0 +1,102 @@
+package aggregate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
+)
+
+// MaxQueued is the most reports that wait in a slot for their ticks. One more
+// resets the stream.
+const MaxQueued = 64
+
+// A slot is a parent's side of an edge: one child vertex, as one peer reports it.
+// Invariant: state is what that peer promised for tick at.
+type slot struct {
+	peer  dht.Site
+	child dht.Vertex
+	// otherSpec marks a child whose cells mean something else. It covers nothing.
+	otherSpec bool
+
+	state  state
+	at     Tick
+	queue  []Report // by rising tick, all after at
+	done   Tick     // the last tick reported
+	height int
+
+	// What the child has been granted.
+	everGranted bool
+	allowance   precision.Allowance
+	focus       keySet
+}
+
+// enqueue holds a report until its tick settles.
+func (s *slot) enqueue(l *layout, r *Report) error {
+	if r.Snapshot {
+		s.otherSpec = r.Spec != l.hash()
+	}
+	switch {
+	case r.Tick <= s.done:
+		return fmt.Errorf("tick %d follows tick %d", r.Tick, s.done)
+	case len(s.queue) >= MaxQueued:
+		return fmt.Errorf("over %d reports wait for their ticks; is the sender's clock fast?", MaxQueued)
+	}
+	s.done, s.height = r.Tick, r.Height
+	if s.otherSpec {
+		return nil
+	}
+	if err := checkReport(l, r); err != nil {
+		return err
+	}
+	s.queue = append(s.queue, *r)
+	return nil
+}
+
+// advance applies the reports up to tick, and says whether state is now that
+// tick's. A late report is applied like any other, since the child relies on it.
+func (s *slot) advance(tick Tick) bool {
+	applied := 0
+	for ; applied < len(s.queue) && s.queue[applied].Tick <= tick; applied++ {
+		s.state.apply(&s.queue[applied])
+		s.at = s.queue[applied].Tick
+	}
+	s.queue = slices.Delete(s.queue, 0, applied)
+	return s.at == tick && !s.otherSpec
+}
+
+// grant returns what the child must be told to hold this allowance and focus.
+func (s *slot) grant(allowance precision.Allowance, focus keySet) Grant {
+	g := Grant{First: !s.everGranted, Focus: focus.minus(s.focus), Release: s.focus.minus(focus)}
+	if g.First || allowance != s.allowance {
+		g.Allowance = &allowance
+	}
+	s.everGranted, s.allowance = true, allowance
+	s.focus.change(g.Focus, g.Release)
+	return g
+}
+
+func checkReport(l *layout, r *Report) error {
+	outside := func(site dht.Site) bool { return !r.Child.MayHold(site) }
+	badCell := func(c CellRange) bool { return c.Cell < 0 || c.Cell >= l.cells || c.Lo > c.Hi }
+	badKey := func(k KeyRange) bool { return l.Kind != Keyed || len(k.Key) > MaxKeyLength || k.Lo > k.Hi }
+	switch {
+	case !l.Due(r.Tick):
+		return fmt.Errorf("%d is no tick of the metric", r.Tick)
+	case !r.Joined.Valid() || !r.Left.Valid() || slices.ContainsFunc(r.Joined, outside):
+		return errors.New("its coverage is no set of sites beneath it")
+	case slices.ContainsFunc(r.Cells, badCell) || slices.ContainsFunc(r.Keys, badKey):
+		return errors.New("it has a range that the metric cannot hold")
+	}
+	return nil
+}
+
+// checkSize refuses a child that has outgrown what any honest one sends.
+func (s *slot) checkSize() error {
+	if len(s.state.keys) > MaxKeys+MaxFocus || len(s.state.coverage) > dht.MaxSites {
+		return fmt.Errorf("it lists over %d keys or covers over %d sites", MaxKeys+MaxFocus, dht.MaxSites)
+	}
+	return nil
+}

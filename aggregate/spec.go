@@ -1,0 +1,135 @@
+package aggregate
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/treeline-net/treeline/precision"
+)
+
+// Limits on a spec.
+const (
+	MaxEvery       = time.Minute
+	MaxWindowTicks = 600
+	MaxValues      = 16
+)
+
+// A Kind says what a metric's cells are, and what an answer derives from them.
+type Kind int
+
+// The kinds of metric.
+const (
+	Sum          Kind = iota // a total of each value
+	Ratio                    // the totals of two values, and the first over the second
+	Min                      // the least sample
+	Max                      // the greatest sample
+	Distribution             // the mean and percentiles of the samples
+	Keyed                    // a total, and the keys that weigh most in it
+)
+
+// A Spec defines a metric.
+type Spec struct {
+	Name   string
+	Kind   Kind
+	Window time.Duration // a whole number of ticks
+	Every  time.Duration // the time between ticks, in whole seconds
+	// Values names what a site measures. Sum takes several, Ratio a part and a
+	// whole, and the other kinds one.
+	Values []string
+	// Gauge makes each tick's input stand alone, instead of adding to the window.
+	Gauge bool
+
+	// Unit names the unit in which samples are answered, and PerUnit is how many
+	// measured units make one. Zero means 1.
+	Unit    string
+	PerUnit float64
+	// FirstEdge is the least sample that a Distribution tells from 0.
+	FirstEdge uint64
+	// Trim leaves a site's samples out of the mean if they lie more than this
+	// many standard deviations above that site's own mean. Zero keeps them all.
+	Trim float64
+
+	Key KeyKind
+	// Threshold is the share of a zone's total from which a key is a heavy hitter.
+	Threshold float64
+	Tolerance precision.Tolerance
+}
+
+// Validate says what is wrong with the spec, or returns nil.
+func (s *Spec) Validate() error {
+	if err := s.fault(); err != nil {
+		return fmt.Errorf("metric %q: %w", s.Name, err)
+	}
+	return nil
+}
+
+func (s *Spec) fault() error {
+	least, most := 1, 1
+	switch s.Kind {
+	case Sum:
+		most = MaxValues
+	case Ratio:
+		least, most = 2, 2
+	case Min, Max, Distribution, Keyed:
+	default:
+		return errors.New("unknown kind")
+	}
+	switch {
+	case s.Name == "":
+		return errors.New("it needs a name")
+	case s.Every < time.Second || s.Every > MaxEvery || s.Every%time.Second != 0:
+		return fmt.Errorf("a tick every %v is not a whole number of seconds from 1s to %v", s.Every, MaxEvery)
+	case s.Window < s.Every || s.Window%s.Every != 0 || s.Window/s.Every > MaxWindowTicks:
+		return fmt.Errorf("a window of %v is not a multiple of %v from %[2]v to %v", s.Window, s.Every, MaxWindowTicks*s.Every)
+	case len(s.Values) < least || len(s.Values) > most:
+		return fmt.Errorf("it has %d values, and its kind takes %d to %d", len(s.Values), least, most)
+	case (s.Kind == Keyed) != (s.Key != ""):
+		return errors.New("keyed metrics, and only those, need a key")
+	case !validAllowance(s.allowance()) || s.Threshold >= 1:
+		return errors.New("its tolerance or threshold is negative, or a share of 100% or more")
+	}
+	return nil
+}
+
+func validAllowance(a precision.Allowance) bool {
+	isShare := func(x float64) bool { return 0 <= x && x < 1 }
+	return 0 <= a.Absolute && a.Absolute < math.MaxInt64 && isShare(a.Share) && isShare(a.Relative) && isShare(a.Coarse)
+}
+
+// hash identifies what the cells mean. The tolerance and threshold stay out of
+// it: they change how wide ranges are, and such ranges still add up.
+func (s *Spec) hash() uint64 {
+	return xxhash.Sum64String(fmt.Sprintf("%q %d %d %d %q %t %d %g %q",
+		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.Key))
+}
+
+// coarseness is the width of floors and unfocused keys, as a part of the
+// threshold. Wider ones change less often, but put more keys in focus.
+const coarseness = 0.6
+
+// allowance is what a zone may hand to its children and still meet the spec.
+func (s *Spec) allowance() precision.Allowance {
+	return precision.Allowance{Tolerance: s.Tolerance, Coarse: coarseness * s.Threshold}
+}
+
+// A Tick is a moment at which metrics are read, in seconds since the Unix
+// epoch. Tick T covers [T - window, T).
+type Tick int64
+
+// Time is the tick as a moment in UTC.
+func (t Tick) Time() time.Time { return time.Unix(int64(t), 0).UTC() }
+
+func ticks(d time.Duration) Tick { return Tick(d / time.Second) }
+
+// Due reports whether the metric is read at tick.
+func (s *Spec) Due(tick Tick) bool { return tick%ticks(s.Every) == 0 }
+
+// latest is the metric's last tick at or before now.
+func (s *Spec) latest(now time.Time) Tick {
+	second := Tick(now.Unix())
+	return second - second%ticks(s.Every)
+}

@@ -1,0 +1,179 @@
+package aggregate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/dht"
+)
+
+// Limits on what peers can make a node compute for one metric. When all agree,
+// it has one vertex for each level and dht.MaxFanIn slots in each.
+const (
+	MaxVertices = 256
+	MaxSlots    = 1024
+)
+
+// A tree is the vertices of one metric that this node computes.
+type tree struct {
+	layout   *layout
+	vertices []*vertex // the site's own first
+}
+
+func newTree(spec Spec, site dht.Site) *tree {
+	l := newLayout(spec)
+	leaf := newVertex(l, site.Vertex(), time.Time{})
+	leaf.leaf = true
+	return &tree{l, []*vertex{leaf}}
+}
+
+func (t *tree) leaf() *vertex { return t.vertices[0] }
+
+func (t *tree) vertex(id dht.Vertex) *vertex {
+	for _, v := range t.vertices {
+		if v.id == id {
+			return v
+		}
+	}
+	return nil
+}
+
+// takeReport files a report in its slot, which a snapshot creates.
+func (e *Engine) takeReport(now time.Time, peer dht.Site, r *Report) error {
+	t := e.byName[r.Metric]
+	if t == nil {
+		return nil // the peer has a metric that this node has not
+	}
+	if r.Snapshot {
+		if err := e.openSlot(now, t, peer, r.Edge); err != nil {
+			return err
+		}
+	}
+	v := t.vertex(r.Parent)
+	if v == nil {
+		return errNoSnapshot
+	}
+	i, found := v.find(r.Child, peer)
+	if !found {
+		return errNoSnapshot
+	}
+	if r.Withdrawn {
+		v.slots, e.reroute = slices.Delete(v.slots, i, i+1), true
+		return nil
+	}
+	s := v.slots[i]
+	if err := s.enqueue(t.layout, r); err != nil {
+		return err
+	}
+	s.advance(v.settled)
+	return s.checkSize()
+}
+
+var errNoSnapshot = errors.New("it follows no snapshot")
+
+func (e *Engine) openSlot(now time.Time, t *tree, peer dht.Site, edge Edge) error {
+	if !edge.Child.Valid() || !edge.Parent.Valid() || !edge.Parent.Above(edge.Child) {
+		return fmt.Errorf("%q cannot be its parent", edge.Parent)
+	}
+	v := t.vertex(edge.Parent)
+	if v == nil {
+		if len(t.vertices) >= MaxVertices {
+			return fmt.Errorf("this node already computes %d vertices", MaxVertices)
+		}
+		v = newVertex(t.layout, edge.Parent, now)
+		e.place(v)
+		t.vertices = append(t.vertices, v)
+	}
+	i, found := v.find(edge.Child, peer)
+	switch {
+	case v.leaf:
+		return fmt.Errorf("its parent %s is a site", v.id)
+	case found:
+		return errors.New("its edge is already open")
+	case len(v.slots) >= MaxSlots:
+		return fmt.Errorf("%s already has %d children", v.id, MaxSlots)
+	}
+	v.slots = slices.Insert(v.slots, i, &slot{peer: peer, child: edge.Child, state: newState(t.layout), focus: keySet{}})
+	return nil
+}
+
+// takeGrant applies a grant, unless its edge has been withdrawn meanwhile.
+func (e *Engine) takeGrant(peer dht.Site, g *Grant) error {
+	t := e.byName[g.Metric]
+	if t == nil {
+		return nil
+	}
+	v := t.vertex(g.Child)
+	if v == nil || !v.up.synced || v.up.host != peer || v.up.edge != g.Edge {
+		return nil
+	}
+	if g.Allowance != nil && !validAllowance(*g.Allowance) {
+		return errors.New("its allowance is out of bounds")
+	}
+	v.up.accept(g)
+	v.regrant = true
+	if len(v.up.focus) > MaxFocus {
+		clear(v.up.focus)
+		return fmt.Errorf("it puts over %d keys in focus", MaxFocus)
+	}
+	return nil
+}
+
+// route points every vertex and ask at the host that it should have now, and
+// retires the vertices to which nobody reports any more.
+func (e *Engine) route(now time.Time) {
+	e.routing, e.reroute = e.View(), false
+	for _, t := range e.trees {
+		t.vertices = slices.DeleteFunc(t.vertices, func(v *vertex) bool {
+			if v.leaf || len(v.slots) > 0 {
+				e.place(v)
+				e.attach(now, v)
+				return false
+			}
+			e.withdraw(now, v)
+			return true
+		})
+	}
+	for _, a := range e.asked {
+		if host, _ := e.routing.Host(a.Metric, a.Zone); host != a.host {
+			a.renew = time.Time{}
+		}
+	}
+}
+
+// place tells a vertex whom to wait for.
+func (e *Engine) place(v *vertex) {
+	v.leastHeight, v.awaited = e.view.Height(v.id), v.awaited[:0]
+	for _, child := range e.view.Children(v.id) {
+		if _, live := e.view.Host(v.layout.Name, child); live {
+			v.awaited = append(v.awaited, child)
+		}
+	}
+}
+
+// attach makes sure that the host of v's parent has v's promises.
+func (e *Engine) attach(now time.Time, v *vertex) {
+	parent, ok := e.routing.Parent(v.id)
+	if !ok || v.settled == 0 {
+		return
+	}
+	edge := Edge{v.layout.Name, v.id, parent}
+	host, live := e.routing.Host(edge.Metric, parent)
+	if v.up.synced && v.up.edge == edge && v.up.host == host {
+		return
+	}
+	e.withdraw(now, v)
+	if live {
+		v.up.edge, v.up.host, v.up.synced = edge, host, true
+		e.report(now, v, v.up.snapshot(v.layout))
+	}
+}
+
+func (e *Engine) withdraw(now time.Time, v *vertex) {
+	if v.up.synced {
+		e.report(now, v, Report{Withdrawn: true})
+		v.up.synced = false
+	}
+}

@@ -1,0 +1,143 @@
+package aggregate
+
+import (
+	"slices"
+
+	"github.com/treeline-net/treeline/aggregate/summary"
+	"github.com/treeline-net/treeline/precision"
+)
+
+// A Window is one metric's recent input at one site. Input goes into the open
+// tick, and Close slides the window past it. Engine.Close then reads it.
+type Window struct {
+	layout *layout
+	since  Tick
+	tick   Tick     // the last one closed
+	open   bucket   // the input since then
+	closed []bucket // those with input, oldest first
+	keys   *keyWindow
+
+	// The window as of tick.
+	cells     []precision.Range
+	late      uint64
+	abstained bool
+}
+
+// A bucket is the input of one tick. A distribution's edge cells count the
+// samples between that edge and the next; Close makes them cumulative.
+type bucket struct {
+	tick      Tick
+	used      bool
+	abstained bool
+	late      uint64
+	cells     []precision.Range
+	samples   summary.Histogram
+	keys      keyBucket
+}
+
+// NewWindow returns an empty window for a site that has been watching since the
+// given second. Until the window lies wholly after it, the site is warming.
+func NewWindow(spec Spec, since Tick) *Window {
+	w := &Window{layout: newLayout(spec), since: since}
+	w.open.cells = w.layout.blank(nil)
+	if spec.Kind == Keyed {
+		w.keys = newKeyWindow(int(spec.Window / spec.Every))
+	}
+	return w
+}
+
+// Spec is the window's metric.
+func (w *Window) Spec() *Spec { return &w.layout.Spec }
+
+// Add counts amount toward one of the values of a Sum or a Ratio.
+func (w *Window) Add(value int, amount uint64) {
+	w.open.used = true
+	w.open.cells[value] = w.open.cells[value].Add(precision.Exactly(amount))
+}
+
+// AddKey counts amount toward a key of a Keyed metric. It does not keep the slice.
+func (w *Window) AddKey(key []byte, amount uint64) {
+	w.Add(0, amount)
+	w.keys.open.Add(key, amount)
+}
+
+// Observe counts a sample of a Min, a Max or a Distribution.
+func (w *Window) Observe(sample uint64) {
+	if w.layout.Kind != Distribution {
+		w.open.used = true
+		w.layout.combine(w.open.cells, []precision.Range{precision.Exactly(1), precision.Exactly(sample)})
+		return
+	}
+	w.Add(samplesCell, 1)
+	w.open.samples.Add(sample)
+	if below, _ := slices.BinarySearch(w.layout.edges, sample); below > 0 {
+		w.Add(firstEdgeCell+below-1, 1)
+	}
+}
+
+// CountLate notes that some packets of the open tick belonged to an earlier one.
+func (w *Window) CountLate(packets uint64) {
+	w.open.used = w.open.used || packets > 0
+	w.open.late += packets
+}
+
+// Abstain keeps the site out of the open tick's coverage: it does not know.
+func (w *Window) Abstain() { w.open.abstained = true }
+
+// Empty reports whether the window holds no input, open or closed.
+func (w *Window) Empty() bool { return !w.open.used && len(w.closed) == 0 }
+
+// Close ends the open tick. Ticks rise, and may skip those without input.
+func (w *Window) Close(tick Tick) {
+	w.tick, w.abstained, w.open.abstained = tick, w.open.abstained, false
+	span := ticks(w.layout.Window)
+	if w.layout.Gauge {
+		span = ticks(w.layout.Every)
+	}
+	if w.open.used {
+		w.open.tick = tick
+		if w.keys != nil {
+			w.open.keys = w.keys.close()
+		}
+		w.closed = append(w.closed, w.open)
+		w.open = bucket{cells: w.layout.blank(nil)}
+	}
+	for len(w.closed) > 0 && w.closed[0].tick <= tick-span {
+		if w.keys != nil {
+			w.keys.expire(w.closed[0].keys)
+		}
+		w.closed = slices.Delete(w.closed, 0, 1)
+	}
+
+	w.cells, w.late = w.layout.blank(w.cells[:0]), 0
+	for _, b := range w.closed {
+		w.layout.combine(w.cells, b.cells)
+		w.late += b.late
+	}
+	if w.layout.Kind == Distribution {
+		w.finishDistribution()
+	}
+}
+
+func (w *Window) finishDistribution() {
+	for cell := len(w.cells) - 2; cell >= firstEdgeCell; cell-- {
+		w.cells[cell] = w.cells[cell].Add(w.cells[cell+1])
+	}
+	var samples summary.Histogram
+	for i := range w.closed {
+		samples.Merge(&w.closed[i].samples)
+	}
+	kept := samples.All()
+	if w.layout.Trim > 0 {
+		kept = samples.Trimmed(w.layout.Trim)
+	}
+	w.cells[keptCell], w.cells[keptSumCell] = precision.Exactly(kept.Count), precision.Exactly(kept.Sum)
+}
+
+func (w *Window) caveats() Caveats {
+	c := Caveats{Late: w.late}
+	if !w.layout.Gauge && w.tick-ticks(w.layout.Window) < w.since {
+		c.Warming = 1
+	}
+	return c
+}
