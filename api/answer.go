@@ -1,0 +1,87 @@
+package api
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
+)
+
+// EncodeAnswer converts an answer for the wire. If limit is above 0 it lists at
+// most that many keys, and raises the floor over the rest.
+func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
+	m := &treelinev1.Answer{
+		Metric: a.Metric, Zone: string(a.Zone), Time: timestamppb.New(a.Tick.Time()), WindowS: uint32(a.Window / time.Second),
+		Coverage: &treelinev1.Coverage{
+			Sites: uint32(a.Sites), Expected: uint32(a.Expected), Missing: Strings[string](a.Missing),
+			Warming: uint32(a.Warming), LatePackets: a.Late,
+		},
+		WithinTolerance: a.WithinTolerance, Keyed: a.Keyed,
+	}
+	if a.Host != "" {
+		m.Host = new(string(a.Host))
+	}
+	for _, v := range a.Values {
+		value := &treelinev1.Value{Name: v.Name}
+		if v.Known {
+			value.Range = &treelinev1.Range{Lo: v.Lo, Hi: v.Hi}
+		}
+		m.Values = append(m.Values, value)
+	}
+	top, floor := a.Top, a.Floor
+	if 0 < limit && limit < len(top) {
+		top, floor = top[:limit], max(floor, top[limit].Hi)
+	}
+	for _, k := range top {
+		m.Top = append(m.Top, &treelinev1.Key{Key: k.Key, Lo: k.Lo, Hi: k.Hi})
+	}
+	if a.Keyed && a.Sites > 0 {
+		m.Floor = &floor
+	}
+	return m
+}
+
+// DecodeAnswer undoes EncodeAnswer.
+func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
+	coverage := m.GetCoverage()
+	a := &aggregate.Answer{
+		Topic: aggregate.Topic{Metric: m.GetMetric(), Zone: dht.Vertex(m.GetZone())},
+		Tick:  aggregate.Tick(m.GetTime().GetSeconds()), Window: time.Duration(m.GetWindowS()) * time.Second,
+		Host:  dht.Site(m.GetHost()),
+		Sites: int(coverage.GetSites()), Expected: int(coverage.GetExpected()), Missing: Strings[dht.Site](coverage.GetMissing()),
+		Caveats:         aggregate.Caveats{Warming: uint64(coverage.GetWarming()), Late: coverage.GetLatePackets()},
+		WithinTolerance: m.GetWithinTolerance(), Keyed: m.GetKeyed(), Floor: m.GetFloor(),
+	}
+	for _, v := range m.GetValues() {
+		r := v.GetRange()
+		a.Values = append(a.Values, aggregate.Value{Name: v.GetName(), Known: r != nil, Lo: r.GetLo(), Hi: r.GetHi()})
+	}
+	for _, k := range m.GetTop() {
+		a.Top = append(a.Top, aggregate.KeyRange{Key: k.GetKey(), Range: precision.Range{Lo: k.GetLo(), Hi: k.GetHi()}})
+	}
+	return a
+}
+
+// Value returns the range of one of an answer's values, or nil if it is not known.
+func Value(answer *treelinev1.Answer, name string) *treelinev1.Range {
+	for _, v := range answer.GetValues() {
+		if v.GetName() == name {
+			return v.GetRange()
+		}
+	}
+	return nil
+}
+
+// Strings converts a list between string types, such as site names and their
+// form on the wire.
+func Strings[To, From ~string | ~[]byte](list []From) []To {
+	var converted []To
+	for _, item := range list {
+		converted = append(converted, To(item))
+	}
+	return converted
+}

@@ -1,0 +1,108 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
+
+// JSON returns what encoding/json needs to write a message as the commands print
+// it. Unlike protobuf's own JSON, counts are numbers and what is absent is null.
+func JSON(m proto.Message) any {
+	switch m := m.(type) {
+	case *timestamppb.Timestamp:
+		return m.AsTime()
+	case *treelinev1.Answer:
+		return answerJSON(m)
+	}
+	var fields object
+	message := m.ProtoReflect()
+	descriptors := message.Descriptor().Fields()
+	for i := range descriptors.Len() {
+		field := descriptors.Get(i)
+		var value any
+		switch {
+		case field.IsList():
+			list := message.Get(field).List()
+			items := make([]any, list.Len())
+			for j := range items {
+				items[j] = fieldJSON(field, list.Get(j))
+			}
+			value = items
+		case !field.HasPresence() || message.Has(field):
+			value = fieldJSON(field, message.Get(field))
+		}
+		fields = append(fields, member{string(field.Name()), value})
+	}
+	return fields
+}
+
+func fieldJSON(field protoreflect.FieldDescriptor, value protoreflect.Value) any {
+	if field.Message() != nil {
+		return JSON(value.Message().Interface())
+	}
+	return value.Interface()
+}
+
+// answerJSON puts the values under their names, and gives only keyed metrics a
+// top and a floor.
+func answerJSON(a *treelinev1.Answer) object {
+	var values object
+	for _, v := range a.GetValues() {
+		var bounds any
+		if v.GetRange() != nil {
+			bounds = JSON(v.GetRange())
+		}
+		values = append(values, member{v.GetName(), bounds})
+	}
+	fields := object{
+		{"metric", a.GetMetric()}, {"zone", a.GetZone()}, {"time", JSON(a.GetTime())}, {"window_s", a.GetWindowS()},
+		{"host", a.Host}, {"coverage", JSON(a.GetCoverage())}, {"within_tolerance", a.GetWithinTolerance()}, {"values", values},
+	}
+	if !a.GetKeyed() {
+		return fields
+	}
+	type key struct {
+		Key string `json:"key"`
+		Lo  uint64 `json:"lo"`
+		Hi  uint64 `json:"hi"`
+	}
+	top := make([]key, len(a.GetTop()))
+	for i, k := range a.GetTop() {
+		top[i] = key{k.GetKey(), k.GetLo(), k.GetHi()}
+	}
+	return append(fields, member{"top", top}, member{"floor", a.Floor})
+}
+
+// An object is a JSON object whose members keep their order.
+type object []member
+
+type member struct {
+	name  string
+	value any
+}
+
+func (o object) MarshalJSON() ([]byte, error) {
+	text := bytes.NewBufferString("{")
+	encoder := json.NewEncoder(text)
+	encoder.SetEscapeHTML(false) // the caller's encoder decides
+	for i, m := range o {
+		if i > 0 {
+			text.WriteByte(',')
+		}
+		if err := encoder.Encode(m.name); err != nil {
+			return nil, err
+		}
+		text.WriteByte(':')
+		if err := encoder.Encode(m.value); err != nil {
+			return nil, err
+		}
+	}
+	text.WriteByte('}')
+	return text.Bytes(), nil
+}
