@@ -1,0 +1,68 @@
+// Package capture reads frames from pcap and pcapng files, plain or gzip.
+//
+// It parses both formats in place, in one buffer, so a frame costs no copy and
+// no allocation, and no length field in a file can claim more than a fixed
+// amount of memory. Times are Unix nanoseconds.
+package capture
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Frame is one record of a capture.
+type Frame struct {
+	Time   int64
+	Link   LinkType
+	Data   []byte // what was captured; it belongs to the reader
+	Length int    // on the wire, at least len(Data)
+}
+
+// A LinkType says which header a frame begins with, in tcpdump.org's numbering.
+type LinkType uint16
+
+// The link types that Treeline decodes.
+const (
+	LinkEthernet LinkType = 1
+	LinkRaw      LinkType = 101 // IPv4 or IPv6, with nothing before it
+	LinkCooked   LinkType = 113 // Linux's "any" device
+	LinkCooked2  LinkType = 276
+)
+
+// linkType folds the several numbers for raw IP into one.
+func linkType(number uint16) LinkType {
+	switch number {
+	case 12, 14, 228, 229:
+		return LinkRaw
+	}
+	return LinkType(number)
+}
+
+func (l LinkType) known() bool {
+	return l == LinkEthernet || l == LinkRaw || l == LinkCooked || l == LinkCooked2
+}
+
+// MaxRecord is the most bytes that a frame or a pcapng block may hold. Capture
+// tools stop at 256 KiB for a frame, and Wireshark at this size for a block.
+const MaxRecord = 16 << 20
+
+// ErrCutShort marks a capture that ends in the middle of a record. The frames
+// before that record are sound.
+var ErrCutShort = errors.New("cut short")
+
+var (
+	errEmpty     = errors.New("is empty; check that the program that wrote it captured anything")
+	errNoCapture = errors.New("is not a pcap or pcapng capture, plain or gzip; decompress it, or convert it with editcap -F pcap")
+	errNoHeader  = errors.New("ends inside its file header, before any frame; copy or capture it again")
+)
+
+func unknownLink(link LinkType) error {
+	return fmt.Errorf("has the unknown link type %d; capture on an Ethernet or raw IP interface, or with tcpdump -i any", link)
+}
+
+// A damage is a field that no sound capture has. Nothing after it can be found.
+type damage string
+
+func (d damage) Error() string { return string(d) }
+
+func damaged(format string, args ...any) error { return damage(fmt.Sprintf(format, args...)) }

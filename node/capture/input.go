@@ -1,0 +1,91 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/term"
+)
+
+// An input is a file or a pipe that counts its bytes and heeds a context.
+type input struct {
+	ctx    context.Context
+	source io.ReadCloser
+	name   string
+	size   int64 // 0 for a pipe
+	read   int64
+	cancel context.CancelFunc
+}
+
+func openInput(ctx context.Context, path string) (*input, error) {
+	name, stat := path, func() (fs.FileInfo, error) { return os.Stat(path) }
+	open := func() (io.ReadCloser, error) { return os.Open(path) }
+	if path == "-" {
+		if term.IsTerminal(int(os.Stdin.Fd())) {
+			return nil, errors.New("standard input is a terminal; pipe a capture into it, or name a file")
+		}
+		name, stat = "standard input", os.Stdin.Stat
+		open = func() (io.ReadCloser, error) { return io.NopCloser(os.Stdin), nil }
+	}
+	info, err := stat()
+	if err != nil {
+		return nil, unreadable(name, err)
+	}
+	if info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder; name the capture files in it", name)
+	}
+	in := &input{name: name}
+	in.ctx, in.cancel = context.WithCancel(ctx)
+	if !info.Mode().IsRegular() {
+		in.source = relay(in.ctx, open)
+		return in, nil
+	}
+	in.size = info.Size()
+	if in.source, err = open(); err != nil {
+		in.cancel()
+		return nil, unreadable(name, err)
+	}
+	return in, nil
+}
+
+// relay opens and reads a pipe from a goroutine of its own, because neither
+// call can be interrupted. Once ctx is done, that goroutine ends when the
+// pipe's writer next writes or closes.
+func relay(ctx context.Context, open func() (io.ReadCloser, error)) io.ReadCloser {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		source, err := open()
+		if err == nil {
+			defer source.Close()
+			_, err = io.Copy(w, source)
+		}
+		w.CloseWithError(err)
+	}()
+	return r
+}
+
+func (in *input) Read(p []byte) (int, error) {
+	if err := in.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := in.source.Read(p)
+	in.read += int64(n)
+	return n, err
+}
+
+func (in *input) close() {
+	in.cancel()
+	in.source.Close() // nothing was written, so nothing can be lost
+}
+
+func unreadable(name string, err error) error {
+	if system, ok := errors.AsType[*fs.PathError](err); ok {
+		err = system.Err
+	}
+	return fmt.Errorf("cannot read %s: %w; check the path and its permissions", name, err)
+}

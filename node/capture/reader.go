@@ -1,0 +1,119 @@
+package capture
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/gzip"
+)
+
+// A Reader yields the frames of one capture, in the order of the file.
+type Reader struct {
+	name   string
+	format format
+	input  *input // nil if the caller owns the stream
+	frames uint64
+}
+
+type format interface{ next(*Frame) error }
+
+// Open opens a capture file, or standard input if path is "-".
+func Open(path string) (*Reader, error) { return OpenContext(context.Background(), path) }
+
+// OpenContext is Open for a reader that stops waiting, with the context's
+// error, once ctx is done.
+func OpenContext(ctx context.Context, path string) (*Reader, error) {
+	in, err := openInput(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	r, err := NewReader(in, in.name)
+	if err != nil {
+		in.close()
+		return nil, err
+	}
+	r.input = in
+	return r, nil
+}
+
+// NewReader reads a capture from r, starting with its header. Errors use the name.
+func NewReader(r io.Reader, name string) (*Reader, error) {
+	reader := &Reader{name: name}
+	var err error
+	reader.format, err = openFormat(r)
+	switch {
+	case errors.Is(err, io.EOF):
+		err = errEmpty
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		err = errNoHeader
+	}
+	if err != nil {
+		return nil, reader.explain(err)
+	}
+	return reader, nil
+}
+
+func openFormat(r io.Reader) (format, error) {
+	in := &buffer{source: r}
+	err := in.need(4)
+	if err == nil && bytes.HasPrefix(in.unread, []byte{0x1f, 0x8b}) {
+		if r, err = gzip.NewReader(io.MultiReader(bytes.NewReader(in.unread), r)); err != nil {
+			return nil, err
+		}
+		in = &buffer{source: r}
+		err = in.need(4)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case binary.BigEndian.Uint32(in.unread) == blockSection:
+		return openPcapng(in)
+	default:
+		return openPcap(in)
+	}
+}
+
+// Next reads one frame, and waits for no byte beyond it. f.Data is valid until
+// the next call. The error is io.EOF at a clean end, and matches ErrCutShort
+// at an end inside a record.
+func (r *Reader) Next(f *Frame) error {
+	if err := r.format.next(f); err != nil {
+		return r.explain(err)
+	}
+	r.frames++
+	return nil
+}
+
+// Close releases the file. It leaves open a stream that was given to NewReader.
+func (r *Reader) Close() error {
+	if r.input != nil {
+		r.input.close()
+	}
+	return nil
+}
+
+// explain makes err a line for a person: the file, the cause and the way out.
+func (r *Reader) explain(err error) error {
+	var (
+		field      damage
+		compressed flate.CorruptInputError
+		system     *fs.PathError
+	)
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%s is %w after frame %d", r.name, ErrCutShort, r.frames)
+	case errors.As(err, &field), errors.As(err, &compressed), errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader):
+		return fmt.Errorf("%s is damaged after frame %d: %w; copy or capture it again", r.name, r.frames, err)
+	case errors.As(err, &system):
+		return unreadable(r.name, system)
+	}
+	return fmt.Errorf("%s %w", r.name, err)
+}

@@ -1,0 +1,33 @@
+// Package flow keeps a bounded table of flows, TCP or not, and rebuilds the TCP
+// sessions among them: handshake RTT, FIN-No-ACK and retransmissions.
+//
+// A packet updates only its own flow's entry. What changed is handed on later,
+// as one Delta for each flow. A Table is a plain value, with no goroutine,
+// clock, socket or lock; times are Unix nanoseconds, given by the caller.
+package flow
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Counts is traffic in one direction. Bytes are the innermost packets' IP lengths.
+type Counts struct{ Bytes, Packets uint64 }
+
+// A Delta is what one flow did since its last delta.
+type Delta struct {
+	// The client sent the SYN. Without one, the server is the side whose port
+	// looks more like a service's. Ports are 0 when there are none.
+	Client, Server netip.AddrPort
+	Protocol       uint8
+	Up, Down       Counts // client to server, and back
+
+	Opened     uint32 // sessions opened by a SYN
+	Ended      uint32 // sessions that ended with both sides seen
+	Unanswered uint32 // those of them whose server's FIN drew nothing in time
+	Sent       uint32 // download segments with payload
+	Resent     uint32 // those of them that were retransmissions
+
+	RTT    time.Duration // from the SYN+ACK to the client's ACK of it
+	HasRTT bool
+}

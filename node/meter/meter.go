@@ -1,0 +1,147 @@
+// Package meter is a site's packet path: it decodes each frame, drops a mirror
+// port's duplicates, updates the flow table, and judges congestion.
+//
+// A Meter is a plain value that one goroutine drives, with frames and with the
+// ends of seconds. Times are Unix nanoseconds.
+package meter
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"time"
+
+	"github.com/treeline-net/treeline/node/capture"
+	"github.com/treeline-net/treeline/node/congestion"
+	"github.com/treeline-net/treeline/node/flow"
+	"github.com/treeline-net/treeline/node/packet"
+)
+
+// Config sets up a Meter. The callbacks may be nil. Their arguments are valid
+// only during the call, and they must not call the meter.
+type Config struct {
+	Window         time.Duration // of the congestion signs: whole seconds, 1s to 10m; 0 is a minute
+	KeepDuplicates bool
+	MaxFlows       int                  // 0 is flow.DefaultLimit
+	Baselines      congestion.Baselines // from an earlier run, if any
+	OnDelta        func(*flow.Delta)
+	OnSession      func(*flow.Session) // for each TCP session, as it leaves the table
+}
+
+// Stats counts what a meter has seen.
+// Invariant: Frames = IPPackets + Duplicates + NotIP + Malformed.
+type Stats struct {
+	Frames     uint64
+	IPPackets  uint64
+	IPBytes    uint64
+	Duplicates uint64
+	NotIP      uint64
+	Malformed  uint64
+
+	BadTransport uint64 // IP packets that count as traffic only: their TCP or UDP header was unreadable
+	Late         uint64 // frames stamped before a second that had closed
+	Forgotten    uint64 // packets whose duplicates could pass, because that filter was full
+	Flows        uint64 // in the table now
+	Evicted      uint64 // flows that left it because it was full
+}
+
+// A Meter turns frames into deltas and a congestion status.
+type Meter struct {
+	packet     packet.Packet
+	duplicates *packet.Duplicates // nil if they are kept
+	table      *flow.Table
+	detector   *congestion.Detector
+	closed     int64 // the end of the last second that was closed
+	stats      Stats
+}
+
+// New returns a meter whose tables are empty, and grow on demand.
+func New(config Config) *Meter {
+	// The secret keeps senders from aiming at one bucket. No result depends on it.
+	hasher := packet.NewHasher(rand.Uint64())
+	m := &Meter{detector: congestion.NewDetector(cmp.Or(config.Window, time.Minute), config.Baselines)}
+	if !config.KeepDuplicates {
+		m.duplicates = packet.NewDuplicates(hasher)
+	}
+	m.table = flow.NewTable(flow.Config{
+		Limit: config.MaxFlows, Hasher: hasher, OnSession: config.OnSession,
+		OnDelta: func(d *flow.Delta) {
+			m.detector.Add(d)
+			if config.OnDelta != nil {
+				config.OnDelta(d)
+			}
+		},
+	})
+	return m
+}
+
+// Add counts a frame in the open second, even if it is stamped earlier. A flow
+// that leaves the table meanwhile hands over its delta during the call.
+func (m *Meter) Add(f *capture.Frame) {
+	m.stats.Frames++
+	if f.Time < m.closed {
+		m.stats.Late++
+	}
+	p := &m.packet
+	switch verdict := packet.Decode(f, p); {
+	case verdict == packet.NotIP:
+		m.stats.NotIP++
+	case verdict == packet.Malformed:
+		m.stats.Malformed++
+	case m.duplicates != nil && m.duplicates.Seen(p, f.Time):
+		m.stats.Duplicates++
+	default:
+		m.stats.IPPackets++
+		m.stats.IPBytes += uint64(p.Length)
+		if p.BadTransport {
+			m.stats.BadTransport++
+		}
+		m.table.Add(p, f.Time)
+	}
+}
+
+// Close ends the open second at end, a whole second before which the caller has
+// added every frame. It fires the timers due before end, hands over the delta
+// of every flow that changed, and judges congestion. Calls rise, and a jump of
+// any length costs no more than the flows that it touches.
+func (m *Meter) Close(end int64) {
+	m.table.Advance(end)
+	m.Stop(end)
+}
+
+// Stop is Close for the second in which the input ended. It fires no timer, as
+// a FIN is not unanswered just because the capture stopped.
+func (m *Meter) Stop(end int64) {
+	m.table.Flush()
+	m.detector.Close(end)
+	m.closed = end
+}
+
+// Drain empties the flow table, so that OnSession sees the sessions still in it.
+func (m *Meter) Drain() { m.table.Drain() }
+
+// NextTimer returns a time no later than the next at which a delta could arise
+// without another frame, or false if none can.
+func (m *Meter) NextTimer() (int64, bool) { return m.table.NextTimer() }
+
+// Idle reports whether the congestion window is empty, so that the status
+// stands until the next frame or timer.
+func (m *Meter) Idle() bool { return m.detector.Idle() }
+
+// Congestion is the site's status as of the last Close.
+func (m *Meter) Congestion() congestion.Status { return m.detector.Status() }
+
+// Baselines returns what the site has learnt, for a later Config.
+func (m *Meter) Baselines() congestion.Baselines { return m.detector.Baselines() }
+
+// Relearn forgets the baselines.
+func (m *Meter) Relearn() { m.detector.Relearn() }
+
+// Stats returns the counts so far.
+func (m *Meter) Stats() Stats {
+	stats := m.stats
+	stats.Flows, stats.Evicted = uint64(m.table.Len()), m.table.Evicted()
+	if m.duplicates != nil {
+		stats.Forgotten = m.duplicates.Forgotten()
+	}
+	return stats
+}

@@ -1,0 +1,125 @@
+package packet
+
+const (
+	ipv4Header = 20
+	ipv6Header = 40
+	tcpHeader  = 20
+	tcpNeeded  = 14 // through the flags
+	udpHeader  = 8
+
+	hopByHop       = 0
+	routing        = 43
+	fragmentHeader = 44
+	authentication = 51
+	noNextHeader   = 59
+	destination    = 60
+)
+
+// maxExtensions bounds the IPv6 extension headers that are skipped. RFC 8200
+// allows each of the five once, and one of them twice.
+const maxExtensions = 8
+
+// decodeIP reports whether data begins with a sound IP header. sent is how long
+// data was before the snap length cut it.
+func (p *Packet) decodeIP(data []byte, sent int) bool {
+	switch {
+	case len(data) >= ipv4Header && data[0]>>4 == 4:
+		return p.decodeIPv4(data, sent)
+	case len(data) >= ipv6Header && data[0]>>4 == 6:
+		p.decodeIPv6(data, sent)
+		return true
+	}
+	return false
+}
+
+func (p *Packet) decodeIPv4(data []byte, sent int) bool {
+	header, length := int(data[0]&0x0f)*4, int(be.Uint16(data[2:]))
+	if length == 0 { // segmentation offload leaves it for the card to fill in
+		length = sent
+	}
+	if header < ipv4Header || length < header {
+		return false
+	}
+	*p = Packet{}
+	p.Src.Lo, p.Dst.Lo = uint64(be.Uint32(data[12:])), uint64(be.Uint32(data[16:]))
+	p.Protocol, p.Length = data[9], uint32(length)
+	p.fragment = uint64(be.Uint32(data[4:]))
+	p.content = between(data, header, length)
+	if offset := p.fragment & 0x1fff; offset == 0 {
+		p.decodeTransport(length - header)
+	}
+	return true
+}
+
+func (p *Packet) decodeIPv6(data []byte, sent int) {
+	header, length := ipv6Header, ipv6Header+int(be.Uint16(data[4:]))
+	if length == ipv6Header && data[6] != noNextHeader { // offload again, or a jumbogram
+		length = max(sent, length)
+	}
+	*p = Packet{}
+	p.Src = Addr{be.Uint64(data[8:]), be.Uint64(data[16:])}
+	p.Dst = Addr{be.Uint64(data[24:]), be.Uint64(data[32:])}
+	p.IPv6, p.Protocol, p.Length = true, data[6], uint32(length)
+	for skipped := 0; ; skipped++ {
+		p.content = between(data, header, length)
+		switch p.Protocol {
+		case hopByHop, routing, fragmentHeader, authentication, destination:
+		default:
+			p.decodeTransport(length - header)
+			return
+		}
+		if len(p.content) < 8 || skipped == maxExtensions {
+			p.BadTransport = true
+			return
+		}
+		kind := p.Protocol
+		p.Protocol = p.content[0]
+		switch kind {
+		case fragmentHeader:
+			header += 8
+			p.fragment = be.Uint64(p.content)
+			if offset := be.Uint16(p.content[2:]) >> 3; offset != 0 {
+				p.content = p.content[8:]
+				return
+			}
+		case authentication:
+			header += (int(p.content[1]) + 2) * 4
+		default:
+			header += (int(p.content[1]) + 1) * 8
+		}
+	}
+}
+
+// between is as much of data[from:to] as was captured.
+func between(data []byte, from, to int) []byte {
+	to = min(to, len(data))
+	return data[min(from, to):to]
+}
+
+// decodeTransport reads p.content, which was sent with the given length.
+func (p *Packet) decodeTransport(length int) {
+	data := p.content
+	switch p.Protocol {
+	case TCP:
+		if len(data) < tcpNeeded {
+			p.BadTransport = true
+			return
+		}
+		header := int(data[12]>>4) * 4
+		if header < tcpHeader || header > length {
+			p.BadTransport = true
+			return
+		}
+		p.Seq, p.Ack, p.Flags = be.Uint32(data[4:]), be.Uint32(data[8:]), Flags(data[13])
+		p.Payload = uint32(length - header)
+		p.content = data[:min(header, len(data))]
+	case UDP, SCTP:
+		if len(data) < 4 || length < udpHeader {
+			p.BadTransport = true
+			return
+		}
+	default:
+		return
+	}
+	p.SrcPort, p.DstPort, p.HasPorts = be.Uint16(data), be.Uint16(data[2:]), true
+}

@@ -1,0 +1,75 @@
+// Package packet finds the innermost IP packet of a frame, and recognises the
+// copies of it that a mirror port makes.
+//
+// Headers are decoded by hand, with no allocation. Lengths come from the IP
+// header, so a capture of headers alone gives the same counts as a whole one.
+package packet
+
+import (
+	"encoding/binary"
+	"net/netip"
+)
+
+// The IP protocols whose ports are decoded.
+const (
+	TCP  = 6
+	UDP  = 17
+	SCTP = 132
+)
+
+// A Packet is the innermost IP packet of a frame.
+type Packet struct {
+	Src, Dst         Addr
+	SrcPort, DstPort uint16 // 0 unless HasPorts
+	Protocol         uint8
+	IPv6             bool
+	HasPorts         bool   // its transport header was decoded
+	BadTransport     bool   // it ought to have one, which is damaged or was not captured
+	Length           uint32 // from the IP header on, as sent
+
+	// These are set for TCP with HasPorts.
+	Seq, Ack uint32
+	Payload  uint32 // bytes, as sent
+	Flags    Flags
+
+	fragment uint64 // the IP ID, and the place among the fragments that share it
+	content  []byte // the captured bytes after the IP headers, less a TCP payload; a part of the frame
+}
+
+// Flags are those of a TCP header.
+type Flags uint8
+
+// The flags that shape a session.
+const (
+	FIN Flags = 0x01
+	SYN Flags = 0x02
+	RST Flags = 0x04
+	ACK Flags = 0x10
+)
+
+// An Addr is an IP address with no pointer in it, so that a table of them costs
+// the garbage collector nothing. An IPv4 address is the low half of Lo.
+type Addr struct{ Hi, Lo uint64 }
+
+// IP converts the address, given its family.
+func (a Addr) IP(ipv6 bool) netip.Addr {
+	if !ipv6 {
+		var b [4]byte
+		binary.BigEndian.PutUint32(b[:], uint32(a.Lo))
+		return netip.AddrFrom4(b)
+	}
+	var b [16]byte
+	binary.BigEndian.PutUint64(b[:], a.Hi)
+	binary.BigEndian.PutUint64(b[8:], a.Lo)
+	return netip.AddrFrom16(b)
+}
+
+// A Verdict says what a frame turned out to hold.
+type Verdict uint8
+
+// The verdicts. Only with IP does the Packet mean anything.
+const (
+	IP        Verdict = iota
+	NotIP             // another protocol, or a link that is not decoded
+	Malformed         // a link or IP header is impossible or incomplete
+)
