@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/node/analysis"
+	"github.com/treeline-net/treeline/node/congestion"
+)
+
+func analyzeCommand() *cobra.Command {
+	var options analysis.Options
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "analyze FILE...",
+		Short: "Sum up a capture: traffic, top talkers, and congestion by the minute",
+		Long: `Analyze reads captures and prints their traffic, their ten largest sources and
+destinations, and each minute's congestion signs and state. It needs no node.
+
+A FILE is pcap or pcapng, plain or gzip, and - is standard input. Several are
+read as one stream in time order.`,
+		Example: `  treeline analyze evening.pcap
+  treeline analyze uplink.pcap.gz downlink.pcap.gz
+  tcpdump -i eth0 -s 128 -c 1000000 -w - | treeline analyze -
+  treeline analyze evening.pcap --json | jq '.minutes[] | select(.state == "congested")'`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			bar := newProgress(cmd.ErrOrStderr(), "reading")
+			options.Progress = bar.set
+			report, err := analysis.Analyze(cmd.Context(), paths, options)
+			bar.clear()
+			if report == nil {
+				return err
+			}
+			defer printInputWarnings(cmd.ErrOrStderr(), &report.Input)
+			if asJSON {
+				return cmp.Or(printJSON(cmd.OutOrStdout(), newReportJSON(report)), err)
+			}
+			return cmp.Or(printReport(cmd.OutOrStdout(), report), err)
+		},
+	}
+	readsCaptures(cmd, &options)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+func printReport(w io.Writer, r *analysis.Report) error {
+	parts := []string{reportTotals(r)}
+	if r.IPPackets > 0 {
+		parts = append(parts, talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes), minuteTable(r.Minutes))
+	}
+	return printf(w, "%s", strings.Join(parts, "\n"))
+}
+
+func reportTotals(r *analysis.Report) string {
+	var text strings.Builder
+	line := func(label, value string) { fmt.Fprintf(&text, "%s %s\n", bold.Width(13).Render(label), value) }
+	if r.Frames > 0 {
+		first, last := captureTime(r.First), captureTime(r.Last)
+		line("Time", fmt.Sprintf("%s to %s (%s)", first.Format(time.RFC3339), last.Format(time.RFC3339), last.Sub(first).Round(time.Millisecond)))
+	}
+	line("Frames", humanCount(r.Frames))
+	line("IP packets", fmt.Sprintf("%s (%s)", humanCount(r.IPPackets), humanBytes(r.IPBytes)))
+	line("TCP sessions", humanCount(r.Sessions)+" opened")
+	for _, other := range []struct {
+		label string
+		count uint64
+		fate  string
+	}{
+		{"Duplicates", r.Duplicates, "dropped; --keep-duplicates counts them"},
+		{"Not IP", r.NotIP, "skipped"},
+		{"Malformed", r.Malformed, "skipped"},
+		{"Bad TCP/UDP", r.BadTransport, "counted as traffic only; the header is damaged or was not captured"},
+	} {
+		if other.count > 0 {
+			line(other.label, humanCount(other.count)+" "+other.fate)
+		}
+	}
+	return text.String()
+}
+
+func talkerTable(heading string, top analysis.Top, total uint64) string {
+	t := newTable(heading, ">BYTES", ">SHARE")
+	for _, talker := range top.Talkers {
+		size, share := humanBytes(talker.Bytes.Hi), humanPercent(float64(talker.Bytes.Hi)/float64(total))
+		if least := humanBytes(talker.Bytes.Lo); least != size {
+			size, share = least+" to "+size, "up to "+share
+		}
+		t.add(talker.Addr.String(), size, share)
+	}
+	if top.Exact() {
+		return t.String()
+	}
+	return fmt.Sprintf("%sNot exact: there were too many addresses. Any other has at most %s.\n", t, humanBytes(top.Floor))
+}
+
+func minuteTable(minutes []analysis.Minute) string {
+	t := newTable("MINUTE", ">BYTES", ">SESSIONS", ">RTT", ">FIN-NO-ACK", ">RETRANSMITS", "STATE", "RAISED")
+	for _, m := range minutes {
+		cells := []string{captureTime(m.Start).Format(time.RFC3339), humanBytes(m.Traffic.Bytes), humanCount(m.Sessions)}
+		var reasons []string
+		for i, sign := range m.Signs {
+			human, value := humanPercent, absent
+			if i == congestion.RTT {
+				human = humanMillis
+			}
+			if sign.HasValue {
+				value = human(sign.Value)
+			}
+			if cells = append(cells, value); sign.Raised {
+				reasons = append(reasons, fmt.Sprintf("%s (baseline %s)", sign.Name, human(sign.Baseline)))
+			}
+		}
+		state := m.State.String()
+		t.add(append(cells, stateStyle(state).Render(state), strings.Join(reasons, ", "))...)
+	}
+	return t.String()
+}
