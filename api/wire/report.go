@@ -1,0 +1,121 @@
+package wire
+
+import (
+	"slices"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/dht"
+)
+
+func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
+	number, last := e.edge(r.Edge, r.Snapshot)
+	m := &peerv1.Report{Edge: number, Withdrawn: r.Withdrawn}
+	if r.Withdrawn {
+		e.numbers.remove(number)
+		e.edges[number] = nil
+		return m
+	}
+	if r.Snapshot {
+		m.Snapshot, m.Spec = encodeEdge(r.Edge), r.Spec
+	}
+	m.Skip = int64(r.Tick - last.expected())
+	last.reach(r.Tick)
+	m.Height = ifChanged[uint32](&last.height, r.Height)
+	m.Warming = ifChanged[uint64](&last.caveats.Warming, r.Caveats.Warming)
+	m.Late = ifChanged[uint64](&last.caveats.Late, r.Caveats.Late)
+	m.Joined, m.Left = api.Strings[string](r.Joined), api.Strings[string](r.Left)
+	if r.Floor != nil {
+		m.Floor, last.floor = new(int64(*r.Floor-last.floor)), *r.Floor
+	}
+	m.Cells = last.cells.putAll(r.Cells)
+	m.Unlisted = last.unlist(r.Unlisted)
+
+	var numbered []aggregate.CellRange
+	for _, k := range r.Keys {
+		if number, known := last.keys.of[k.Key]; known {
+			numbered = append(numbered, aggregate.CellRange{Cell: int(number), Range: k.Range})
+			continue
+		}
+		m.Named = append(m.Named, []byte(k.Key))
+		m.NamedRanges = last.keyRanges.put(m.NamedRanges, uint64(last.keys.add(k.Key)), k.Range)
+	}
+	slices.SortFunc(numbered, func(a, b aggregate.CellRange) int { return a.Cell - b.Cell })
+	m.Keys = last.keyRanges.putAll(numbered)
+	return m
+}
+
+func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
+	last, err := d.edge(m.GetEdge(), m.GetSnapshot())
+	if err != nil {
+		return aggregate.Report{}, err
+	}
+	r := aggregate.Report{Edge: last.name, Withdrawn: m.GetWithdrawn()}
+	if r.Withdrawn {
+		delete(d.edges, m.GetEdge())
+		return r, nil
+	}
+	r.Snapshot, r.Spec = m.GetSnapshot() != nil, m.GetSpec()
+	r.Tick = last.expected() + aggregate.Tick(m.GetSkip())
+	last.reach(r.Tick)
+	r.Height = orLast(&last.height, m.Height)
+	r.Caveats.Warming = orLast(&last.caveats.Warming, m.Warming)
+	r.Caveats.Late = orLast(&last.caveats.Late, m.Late)
+	r.Joined, r.Left = api.Strings[dht.Site](m.GetJoined()), api.Strings[dht.Site](m.GetLeft())
+	if m.Floor != nil {
+		last.floor += uint64(m.GetFloor())
+		r.Floor = new(last.floor)
+	}
+	if r.Cells, err = last.cells.takeAll(m.GetCells(), aggregate.MaxCells); err != nil {
+		return r, err
+	}
+	if r.Unlisted, err = last.unlisted(m.GetUnlisted()); err != nil {
+		return r, err
+	}
+	r.Keys, err = decodeKeys(m, last)
+	return r, err
+}
+
+func decodeKeys(m *peerv1.Report, last *edge) ([]aggregate.KeyRange, error) {
+	numbered, err := last.keyRanges.takeAll(m.GetKeys(), len(last.keys.names))
+	if err != nil || len(m.GetNamedRanges()) != 2*len(m.GetNamed()) {
+		return nil, errMalformed
+	}
+	var keys []aggregate.KeyRange
+	for _, change := range numbered {
+		key, ok := last.keys.at(uint64(change.Cell))
+		if !ok {
+			return nil, errMalformed
+		}
+		keys = append(keys, aggregate.KeyRange{Key: key, Range: change.Range})
+	}
+	for i, name := range m.GetNamed() {
+		key, pair := string(name), m.GetNamedRanges()[2*i:]
+		number, err := last.named(key)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, aggregate.KeyRange{Key: key, Range: last.keyRanges.take(uint64(number), pair[0], pair[1])})
+	}
+	return keys, nil
+}
+
+type integer interface{ int | uint32 | uint64 }
+
+// ifChanged returns the field to send for value, which is nil if it repeats last.
+func ifChanged[Field, Value integer](last *Value, value Value) *Field {
+	if *last == value {
+		return nil
+	}
+	*last = value
+	return new(Field(value))
+}
+
+// orLast undoes ifChanged.
+func orLast[Field, Value integer](last *Value, field *Field) Value {
+	if field != nil {
+		*last = Value(*field)
+	}
+	return *last
+}

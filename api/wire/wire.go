@@ -1,0 +1,151 @@
+// Package wire is the compact encoding of the frames that nodes exchange.
+//
+// An Encoder and a Decoder serve one direction of one stream, and remember what
+// has passed: edges and keys are named once and then go by number, and ranges
+// travel as differences. Both are plain values, so the nodes and anything that
+// models them count the same bytes.
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/dht"
+)
+
+// Limits on a stream. Past any of them the Decoder returns an error.
+const (
+	// ChunkSize keeps every message well under gRPC's limit of 4 MiB.
+	ChunkSize = 1 << 20
+	MaxFrame  = 64 << 20
+	MaxEdges  = 1 << 14
+)
+
+// An Encoder writes one direction of a stream. The zero value is ready.
+type Encoder struct {
+	numbers numbering[aggregate.Edge]
+	edges   []*edge // by number
+}
+
+// Encode returns the messages that carry a frame: one, unless it needs chunks.
+func (e *Encoder) Encode(frame aggregate.Frame) ([]*peerv1.Frame, error) {
+	m := &peerv1.Frame{}
+	for i := range frame.Reports {
+		m.Reports = append(m.Reports, e.report(&frame.Reports[i]))
+	}
+	for _, ask := range frame.Asks {
+		m.Asks = append(m.Asks, &peerv1.Ask{Metric: ask.Metric, Zone: string(ask.Zone), After: int64(ask.After)})
+	}
+	for i := range frame.Grants {
+		m.Grants = append(m.Grants, e.grant(&frame.Grants[i]))
+	}
+	for _, answer := range frame.Answers {
+		m.Answers = append(m.Answers, api.EncodeAnswer(answer, 0))
+	}
+	if proto.Size(m) <= ChunkSize {
+		return []*peerv1.Frame{m}, nil
+	}
+	whole, err := proto.Marshal(m)
+	if err != nil {
+		return nil, err
+	}
+	var chunks []*peerv1.Frame
+	for chunk := range slices.Chunk(whole, ChunkSize) {
+		chunks = append(chunks, &peerv1.Frame{Chunk: chunk, More: true})
+	}
+	chunks[len(chunks)-1].More = false
+	return chunks, nil
+}
+
+// edge returns an edge's number and memory, which fresh wipes.
+func (e *Encoder) edge(name aggregate.Edge, fresh bool) (uint32, *edge) {
+	number, known := e.numbers.of[name]
+	if !known {
+		number = e.numbers.add(name)
+	}
+	if int(number) == len(e.edges) {
+		e.edges = append(e.edges, nil)
+	}
+	if fresh || !known {
+		e.edges[number] = &edge{name: name}
+	}
+	return number, e.edges[number]
+}
+
+// A Decoder reads one direction of a stream. The zero value is ready. After an
+// error it is useless, and the stream must be dropped.
+type Decoder struct {
+	edges  map[uint32]*edge
+	chunks []byte
+}
+
+// Decode takes the next message, and returns a frame if that completes one.
+func (d *Decoder) Decode(m *peerv1.Frame) (frame aggregate.Frame, complete bool, err error) {
+	if len(m.GetChunk()) > 0 {
+		if len(d.chunks)+len(m.GetChunk()) > MaxFrame {
+			return frame, false, fmt.Errorf("a frame of over %d bytes", MaxFrame)
+		}
+		if d.chunks = append(d.chunks, m.GetChunk()...); m.GetMore() {
+			return frame, false, nil
+		}
+		m = &peerv1.Frame{}
+		err, d.chunks = proto.Unmarshal(d.chunks, m), nil
+		if err != nil {
+			return frame, false, err
+		}
+	}
+	if d.chunks != nil {
+		return frame, false, errors.New("a frame among the chunks of another")
+	}
+	for _, report := range m.GetReports() {
+		r, err := d.report(report)
+		if err != nil {
+			return frame, false, err
+		}
+		frame.Reports = append(frame.Reports, r)
+	}
+	for _, ask := range m.GetAsks() {
+		topic := aggregate.Topic{Metric: ask.GetMetric(), Zone: dht.Vertex(ask.GetZone())}
+		frame.Asks = append(frame.Asks, aggregate.Ask{Topic: topic, After: aggregate.Tick(ask.GetAfter())})
+	}
+	for _, grant := range m.GetGrants() {
+		g, err := d.grant(grant)
+		if err != nil {
+			return frame, false, err
+		}
+		frame.Grants = append(frame.Grants, g)
+	}
+	for _, answer := range m.GetAnswers() {
+		frame.Answers = append(frame.Answers, api.DecodeAnswer(answer))
+	}
+	return frame, true, nil
+}
+
+// edge returns the memory of a numbered edge, which a name starts anew.
+func (d *Decoder) edge(number uint32, name *peerv1.Edge) (*edge, error) {
+	if number >= MaxEdges {
+		return nil, fmt.Errorf("over %d edges on one stream", MaxEdges)
+	}
+	if name != nil {
+		if d.edges == nil {
+			d.edges = map[uint32]*edge{}
+		}
+		d.edges[number] = &edge{name: aggregate.Edge{
+			Metric: name.GetMetric(), Child: dht.Vertex(name.GetChild()), Parent: dht.Vertex(name.GetParent()),
+		}}
+	}
+	if d.edges[number] == nil {
+		return nil, fmt.Errorf("edge %d has no name", number)
+	}
+	return d.edges[number], nil
+}
+
+func encodeEdge(name aggregate.Edge) *peerv1.Edge {
+	return &peerv1.Edge{Metric: name.Metric, Child: string(name.Child), Parent: string(name.Parent)}
+}
