@@ -39,6 +39,6 @@ it covers, at the time it names.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(analyzeCommand(), sessionsCommand())
+	root.AddCommand(nodeCommand(), testnetCommand(), analyzeCommand(), sessionsCommand())
 	return root
 }

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node"
+	"github.com/treeline-net/treeline/node/feed"
+)
+
+func nodeCommand() *cobra.Command {
+	var config node.Config
+	var site, read string
+	var verbose, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "node --site NAME",
+		Short: "Run the node of one capture site",
+		Long: `Node runs one site until it is interrupted. It measures the site's traffic, takes
+its part in every metric's tree, and answers queries for any zone.
+
+The site's name is a path, and every prefix of it is a zone: jp/chubu/nagaoka is
+in jp/chubu, jp and /. A node listens on loopback only.`,
+		Example: `  treeline node --site jp/chubu/nagaoka --read evening.pcap
+  treeline node --site jp/kanto/tokyo --read tokyo.pcap.gz --join 127.0.0.1:7401 \
+      --listen 127.0.0.1:7410 --gossip 127.0.0.1:7411 --http 127.0.0.1:7412
+  tcpdump -i eth0 -s 128 -U -w - | treeline node --site lab/rack1 --read -`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if !cmd.Flags().Changed("site") {
+				return errors.New("a node needs a name; give one with --site, like --site jp/chubu/nagaoka")
+			}
+			if config.Site, err = dht.ParseSite(site); err != nil {
+				return err
+			}
+			if read != "" {
+				if config.Input, err = feed.OpenLive(cmd.Context(), read); err != nil {
+					return err
+				}
+				defer config.Input.Close()
+			}
+			config.Log = newLogger(cmd, verbose, asJSON)
+			n, err := node.New(config)
+			if err != nil {
+				return err
+			}
+			return n.Run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&site, "site", "", "the site's `name`, like jp/chubu/nagaoka")
+	flags.StringVar(&read, "read", "", "play a capture `file` at its own pace, shifted to start now; - is standard input")
+	flags.StringSliceVar(&config.Join, "join", nil, "the gossip `address` of a node in the cluster; may be repeated")
+	flags.StringVar(&config.Listen, "listen", api.DefaultAddress, "the `address` for gRPC, from clients and other nodes")
+	flags.StringVar(&config.Gossip, "gossip", node.DefaultGossip, "the `address` for gossip, over UDP and TCP")
+	flags.StringVar(&config.HTTP, "http", node.DefaultHTTP, "the `address` that serves /healthz; empty for none")
+	flags.String("data", "", "the node's own `folder`; a node keeps all its state in memory, and writes nothing there")
+	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics; the same on every node")
+	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
+	flags.BoolVar(&verbose, "verbose", false, "also log gossip, and every stream that ends")
+	flags.BoolVar(&asJSON, "json", false, "log JSON lines")
+	return cmd
+}
+
+func newLogger(cmd *cobra.Command, verbose, asJSON bool) *slog.Logger {
+	options := &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		if attr.Value.Kind() == slog.KindTime {
+			attr.Value = slog.TimeValue(attr.Value.Time().UTC())
+		}
+		return attr
+	}}
+	if verbose {
+		options.Level = slog.LevelDebug
+	}
+	if asJSON {
+		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+	}
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/testnet"
+)
+
+func replayCommand() *cobra.Command {
+	var config testnet.ReplayConfig
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "replay FOLDER",
+		Short: "Replay a capture for each site, and print every answer",
+		Long: `Replay starts a node process for each capture under FOLDER, and plays them all in
+capture time, as fast as they go. It prints every zone's answer for every metric
+and tick until the windows have drained, and skips stretches without traffic.
+
+FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
+.pcap or .pcapng, and may be compressed with gzip.`,
+		Example: `  treeline testnet replay captures/
+  treeline testnet replay captures/ --align --json | jq 'select(.metric == "rtt" and .zone == "/")'`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) != 1 {
+				return errors.New("replay takes one folder, which holds a capture for each site; see treeline testnet replay --help")
+			}
+			if config.Captures, err = testnet.FindCaptures(args[0]); err != nil {
+				return err
+			}
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			config.Warn = func(text string) { warn(cmd.ErrOrStderr(), "%s", text) }
+			config.Answers = func(answers []*aggregate.Answer) error {
+				for _, answer := range answers {
+					if err := printJSON(out, api.JSON(api.EncodeAnswer(answer, 0))); err != nil {
+						return err
+					}
+				}
+				return out.Flush()
+			}
+			if err = testnet.Replay(cmd.Context(), config); errors.Is(err, context.Canceled) {
+				return errors.New("interrupted before the captures ended")
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&config.Align, "align", false, "shift every capture to begin when the earliest does")
+	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
+	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics")
+	flags.BoolVar(&asJSON, "json", false, "print a JSON line for each answer")
+	return cmd
+}

@@ -1,0 +1,80 @@
+package node
+
+import (
+	"context"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/serve"
+)
+
+// Inspect runs f with the node's engine and membership, which it must not keep.
+func (n *Node) Inspect(ctx context.Context, f func(serve.State)) error {
+	return n.overlay.do(ctx, func() {
+		f(serve.State{Site: n.config.Site, Specs: n.specs, Engine: n.overlay.engine, Membership: n.membership})
+	})
+}
+
+// Status describes the node.
+func (n *Node) Status(ctx context.Context) (*treelinev1.StatusResponse, error) {
+	status := &treelinev1.StatusResponse{
+		Site: string(n.config.Site), Listen: n.Address().String(), Gossip: new(n.GossipAddress().String()),
+		Started: timestamppb.New(n.started), GossipBytesSent: n.gossip.BytesSent(),
+	}
+	for _, spec := range n.specs {
+		status.Metrics = append(status.Metrics, spec.Name)
+	}
+	return status, n.overlay.do(ctx, func() {
+		proto.Merge(status, n.measured)
+		n.overlay.links.Describe(status)
+	})
+}
+
+func timestamp(tick aggregate.Tick) *timestamppb.Timestamp { return timestamppb.New(tick.Time()) }
+
+// describeSite gives the parts of a status that only the site's goroutine knows.
+func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
+	stats := site.Stats()
+	input := &treelinev1.Input{
+		State: "reading", Frames: stats.Frames, IpPackets: stats.IPPackets, IpBytes: stats.IPBytes,
+		Duplicates: stats.Duplicates, NotIp: stats.NotIP, Malformed: stats.Malformed, Late: stats.Late,
+		Flows: stats.Flows, FlowsEvicted: stats.Evicted,
+	}
+	ended, err := in.Ended()
+	switch {
+	case in.Name == "":
+		input.State = "none"
+	case in.Failed():
+		input.State, input.Problem = "failed", new("the pipe was closed")
+	case ended:
+		input.State = "ended"
+	}
+	if in.Name != "" {
+		input.Source = new(text(in.Name))
+	}
+	if err != nil {
+		input.Problem = new(text(err.Error()))
+	}
+
+	status := site.Congestion()
+	congestion := &treelinev1.Congestion{State: status.State.String()}
+	for _, s := range status.Signs {
+		sign := &treelinev1.Sign{Name: s.Name, Samples: s.Samples, Raised: s.Raised}
+		if s.HasValue {
+			sign.Value = &s.Value
+		}
+		if s.HasBaseline {
+			sign.Baseline = &s.Baseline
+		}
+		congestion.Signs = append(congestion.Signs, sign)
+	}
+	return &treelinev1.StatusResponse{Input: input, Congestion: congestion}
+}
+
+// text makes a file's name fit for protobuf, whose strings must be UTF-8.
+func text(s string) string { return strings.ToValidUTF8(s, "?") }

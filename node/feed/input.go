@@ -1,0 +1,135 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/capture"
+)
+
+// errIdle says that a source has no frame just now.
+var errIdle = errors.New("no frame yet")
+
+type source interface {
+	Next(*capture.Frame) error
+	Close() error
+}
+
+// An Input is a site's frames, and how far they have been read. One goroutine
+// uses it. The zero Input has no frames.
+type Input struct {
+	// Name is for people. It is empty if there is no input.
+	Name string
+	// Start is when a live input began.
+	Start time.Time
+
+	source source
+	// tap marks the output of a running capture, whose end is a loss of sight.
+	tap bool
+	// origin gives the moment to which the first frame is moved, if it is.
+	origin func() time.Time
+	shift  int64
+
+	frame capture.Frame
+	held  bool // frame has been read, but not counted
+	began bool
+	end   error
+}
+
+// OpenLive opens a capture to be played as if it were happening now. A path
+// that is "-" or a pipe may fall silent, and ticks then go on without it.
+func OpenLive(ctx context.Context, path string) (*Input, error) {
+	start := time.Now()
+	if info, err := os.Stat(path); path == "-" || err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+		in := &Input{Name: path, Start: start, source: openPipe(ctx, path), tap: true, origin: time.Now}
+		if path == "-" {
+			in.Name = "standard input"
+		}
+		return in, nil
+	}
+	in, err := Open(path)
+	if err == nil {
+		in.Start, in.origin = start, func() time.Time { return start }
+	}
+	return in, err
+}
+
+// Open opens a capture whose frames keep their own times.
+func Open(path string) (*Input, error) {
+	reader, err := capture.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return NewInput(path, reader), nil
+}
+
+// NewInput is Open for a capture that is already open. No tick closes while it
+// is waited for, so none of its frames is ever late.
+func NewInput(name string, reader *capture.Reader) *Input { return &Input{Name: name, source: reader} }
+
+// Close releases the capture.
+func (in *Input) Close() {
+	if in.source != nil {
+		_ = in.source.Close() // nothing was written
+	}
+}
+
+// Shift moves every frame that is still to be counted.
+func (in *Input) Shift(by time.Duration) { in.shift += int64(by) }
+
+// Peek returns the time of the next frame, or false if none can be had now.
+func (in *Input) Peek() (int64, bool) {
+	if !in.held && in.end == nil && in.source != nil {
+		in.read()
+	}
+	return in.frame.Time + in.shift, in.held
+}
+
+func (in *Input) read() {
+	switch err := in.source.Next(&in.frame); {
+	case err == nil:
+		if !in.began && in.origin != nil {
+			in.shift = in.origin().UnixNano() - in.frame.Time
+		}
+		in.held, in.began = true, true
+	case !errors.Is(err, errIdle):
+		in.end = err
+	}
+}
+
+// Fill counts the frames that are at hand and come before tick. It reports
+// whether there can be no more of them.
+func (in *Input) Fill(site *Site, tick aggregate.Tick) (complete bool) {
+	end := tick.Time().UnixNano()
+	for range fillBatch {
+		at, ok := in.Peek()
+		if !ok || at >= end {
+			return ok || in.end != nil || in.source == nil
+		}
+		in.frame.Time, in.held = at, false
+		site.Add(&in.frame)
+	}
+	return false
+}
+
+// fillBatch is the most frames that one Fill counts, so its caller stays alert.
+const fillBatch = 1 << 12
+
+// Ended reports whether the input is over. The error says why, unless the end
+// was a clean one.
+func (in *Input) Ended() (bool, error) {
+	if errors.Is(in.end, io.EOF) {
+		return true, nil
+	}
+	return in.end != nil, in.end
+}
+
+// Failed reports whether the input has ended while its traffic may go on.
+func (in *Input) Failed() bool {
+	ended, err := in.Ended()
+	return ended && (in.tap || err != nil && !errors.Is(err, capture.ErrCutShort))
+}

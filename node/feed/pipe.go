@@ -1,0 +1,77 @@
+package feed
+
+import (
+	"context"
+	"time"
+
+	"github.com/treeline-net/treeline/node/capture"
+)
+
+const (
+	// pipeDepth is the most frames read ahead. Past it the writer waits.
+	pipeDepth = 256
+	// pipePoll is how long Next waits for a frame. It is well inside a tick's grace.
+	pipePoll = 20 * time.Millisecond
+)
+
+// A pipe reads a capture in the background, so that waiting for it can time out.
+type pipe struct {
+	frames chan capture.Frame
+	err    error // set before frames is closed
+	stop   context.CancelFunc
+}
+
+func openPipe(ctx context.Context, path string) *pipe {
+	ctx, stop := context.WithCancel(ctx)
+	p := &pipe{frames: make(chan capture.Frame, pipeDepth), stop: stop}
+	go func() {
+		defer close(p.frames)
+		p.err = p.read(ctx, path)
+	}()
+	return p
+}
+
+func (p *pipe) read(ctx context.Context, path string) error {
+	reader, err := capture.OpenContext(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	// One buffer for each queued frame, the one being counted and the one being read.
+	var buffers [pipeDepth + 2][]byte
+	for i := 0; ; i = (i + 1) % len(buffers) {
+		var frame capture.Frame
+		if err := reader.Next(&frame); err != nil {
+			return err
+		}
+		buffers[i] = append(buffers[i][:0], frame.Data...)
+		frame.Data = buffers[i]
+		select {
+		case p.frames <- frame:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (p *pipe) Next(frame *capture.Frame) error {
+	var open bool
+	select {
+	case *frame, open = <-p.frames:
+	default:
+		select {
+		case *frame, open = <-p.frames:
+		case <-time.After(pipePoll):
+			return errIdle
+		}
+	}
+	if !open {
+		return p.err
+	}
+	return nil
+}
+
+func (p *pipe) Close() error {
+	p.stop()
+	return nil
+}

@@ -1,0 +1,139 @@
+// Package link carries the engine's frames over gRPC streams between nodes.
+//
+// Each stream has goroutines of its own, which never touch the engine. They
+// post Events, and the one goroutine that owns the engine hands those to a Table.
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/api/wire"
+)
+
+// MaxQueued is the most frames that wait to be sent on a stream. One more
+// resets it, so a slow peer never holds up a vertex.
+const MaxQueued = 256
+
+var (
+	errBacklog  = fmt.Errorf("over %d frames wait to be sent", MaxQueued)
+	errBadFrame = errors.New("bad frame")
+)
+
+// An Event is news from a stream.
+type Event struct {
+	link  *link
+	frame *aggregate.Frame
+	lost  error // with neither, a peer has opened the stream
+}
+
+// A link is one stream in its lifetime.
+type link struct {
+	stream aggregate.Stream
+	opened time.Time
+	queue  chan aggregate.Frame
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	traffic, total *traffic
+}
+
+// A conduit is either end of a gRPC stream.
+type conduit interface {
+	Send(*peerv1.Frame) error
+	Recv() (*peerv1.Frame, error)
+}
+
+func (l *link) enqueue(frame aggregate.Frame) {
+	select {
+	case l.queue <- frame:
+	default:
+		l.cancel(errBacklog)
+	}
+}
+
+// send writes queued frames until the link ends.
+func (l *link) send(c conduit) error {
+	var encoder wire.Encoder
+	for {
+		select {
+		case <-l.ctx.Done():
+			return nil
+		case frame := <-l.queue:
+			// After a frame has been dropped, no later one may follow.
+			if l.ctx.Err() != nil {
+				return context.Cause(l.ctx)
+			}
+			messages, err := encoder.Encode(frame)
+			if err != nil {
+				return err
+			}
+			size := 0
+			for _, m := range messages {
+				size += proto.Size(m)
+				if err := c.Send(m); err != nil {
+					return err
+				}
+			}
+			l.traffic.sent(size, frame.Updates())
+			l.total.sent(size, frame.Updates())
+		}
+	}
+}
+
+// receive posts the frames that arrive until the link ends.
+func (l *link) receive(c conduit, events chan<- Event) error {
+	var decoder wire.Decoder
+	for size := 0; ; {
+		m, err := c.Recv()
+		if err != nil {
+			return err
+		}
+		size += proto.Size(m)
+		frame, complete, err := decoder.Decode(m)
+		if err != nil {
+			return fmt.Errorf("%w: %w", errBadFrame, err)
+		}
+		if !complete {
+			continue
+		}
+		l.traffic.received(size)
+		l.total.received(size)
+		size = 0
+		select {
+		case events <- Event{link: l, frame: &frame}:
+		case <-l.ctx.Done():
+			return nil
+		}
+	}
+}
+
+type traffic struct {
+	framesSent, bytesSent, updatesSent, framesReceived, bytesReceived atomic.Uint64
+}
+
+func (t *traffic) sent(bytes, updates int) {
+	t.framesSent.Add(1)
+	t.bytesSent.Add(uint64(bytes))
+	t.updatesSent.Add(uint64(updates))
+}
+
+func (t *traffic) received(bytes int) {
+	t.framesReceived.Add(1)
+	t.bytesReceived.Add(uint64(bytes))
+}
+
+func (t *traffic) describe() *treelinev1.Traffic {
+	return &treelinev1.Traffic{
+		FramesSent: t.framesSent.Load(), BytesSent: t.bytesSent.Load(), UpdatesSent: t.updatesSent.Load(),
+		FramesReceived: t.framesReceived.Load(), BytesReceived: t.bytesReceived.Load(),
+	}
+}

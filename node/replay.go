@@ -1,0 +1,138 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/serve"
+)
+
+// A Replay is a node that runs in capture time, with no deadlines and a fixed
+// roster. All the nodes of a replay must Play the same ticks.
+type Replay struct {
+	name     dht.Site
+	specs    []aggregate.Spec
+	input    *feed.Input
+	site     *feed.Site
+	overlay  *overlay
+	listener net.Listener
+
+	// These belong to the overlay's goroutine.
+	answers []*aggregate.Answer
+	granted chan struct{} // closed once the last tick's grants are in; nil after that
+}
+
+// Progress is where a site stands after some ticks.
+type Progress struct {
+	Answers []*aggregate.Answer // of the zones that it hosts
+	Drained bool                // all its windows are empty
+	Next    time.Time           // of its next packet or timer; zero if there is none
+}
+
+// NewReplay binds a free port on loopback, which Run releases. Of the config it
+// uses the site, window, duplicates, input and log.
+func NewReplay(config Config) (*Replay, error) {
+	if err := CheckWindow(config.Window); err != nil {
+		return nil, err
+	}
+	r := &Replay{name: config.Site, specs: aggregate.Builtins(config.Window), input: config.Input}
+	var err error
+	// A site counts as silent before its first packet, so it is never warming.
+	r.site, err = feed.NewSite(feed.Config{
+		Site: config.Site, Specs: r.specs, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
+		Since: -aggregate.MaxWindowTicks,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if r.overlay, err = newOverlay(aggregate.Config{Site: config.Site, Specs: r.specs, Replay: true}, config.Log, r.stepped); err != nil {
+		return nil, err
+	}
+	r.listener, err = listen("--listen", "127.0.0.1:0")
+	return r, err
+}
+
+// Address is where the other nodes of the replay reach this one.
+func (r *Replay) Address() netip.AddrPort { return addressOf(r.listener) }
+
+// Run serves the other nodes until ctx is done or a stream is lost.
+func (r *Replay) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return r.overlay.run(ctx) })
+	group.Go(func() error { return serve.Run(ctx, serve.NewServer(r.overlay.links, nil), r.listener) })
+	return group.Wait()
+}
+
+// Begin fixes the roster. Every node must have begun before any plays.
+func (r *Replay) Begin(ctx context.Context, addresses map[dht.Site]netip.AddrPort) error {
+	roster, err := dht.NewRoster(slices.Collect(maps.Keys(addresses))...)
+	if err != nil {
+		return err
+	}
+	return r.overlay.do(ctx, func() {
+		r.overlay.setMembership(gossip.Membership{Roster: roster, Addresses: addresses})
+		view := r.overlay.engine.View()
+		for _, spec := range r.specs {
+			for _, zone := range view.Zones() {
+				if host, _ := view.Host(spec.Name, zone); host == r.name {
+					r.overlay.engine.Ask(aggregate.Topic{Metric: spec.Name, Zone: zone})
+				}
+			}
+		}
+	})
+}
+
+// Play closes the ticks from first to last. It closes each only once it has the
+// grants of the one before, so the answers do not depend on any node's speed.
+func (r *Replay) Play(ctx context.Context, first, last aggregate.Tick) (Progress, error) {
+	for tick := first; tick <= last; tick++ {
+		if err := r.playTick(ctx, tick); err != nil {
+			return Progress{}, err
+		}
+	}
+	progress := Progress{Drained: r.site.Drained()}
+	for _, upcoming := range []func() (int64, bool){r.input.Peek, r.site.NextTimer} {
+		if at, ok := upcoming(); ok && (progress.Next.IsZero() || at < progress.Next.UnixNano()) {
+			progress.Next = time.Unix(0, at)
+		}
+	}
+	// Grants come down from the root, so every vertex above this site has settled.
+	err := r.overlay.do(ctx, func() { progress.Answers, r.answers = r.answers, nil })
+	return progress, err
+}
+
+func (r *Replay) playTick(ctx context.Context, tick aggregate.Tick) error {
+	for !r.input.Fill(r.site, tick) {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	windows, granted := r.site.Tick(tick), make(chan struct{})
+	if err := r.overlay.do(ctx, func() { r.overlay.close(windows); r.granted = granted }); err != nil {
+		return err
+	}
+	select {
+	case <-granted:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r *Replay) stepped(answers []*aggregate.Answer) {
+	r.answers = append(r.answers, answers...)
+	if r.granted != nil && r.overlay.engine.Ready() {
+		close(r.granted)
+		r.granted = nil
+	}
+}

@@ -1,0 +1,150 @@
+package serve
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/aggregate"
+)
+
+// Limits on what a node follows for its clients. Past them it refuses at once.
+const (
+	MaxTopics  = 1024
+	MaxReaders = 1 << 14 // watchers, and queries that wait for a first answer
+)
+
+// linger is how long a topic is still fetched after its last reader, so that
+// somebody who polls is served from the copy.
+const linger = 15 * time.Second
+
+// Answers holds the latest answer of each topic that is being asked. The node
+// fetches it once a tick, however many read it.
+type Answers struct {
+	node Node
+
+	// Topics come and go only inside Node.Inspect, in step with the engine's asks.
+	mu      sync.Mutex
+	topics  map[aggregate.Topic]*topic
+	readers int
+}
+
+type topic struct {
+	latest  *aggregate.Answer
+	changed chan struct{} // closed when latest is replaced
+	readers int
+	read    time.Time
+}
+
+// NewAnswers returns an empty set of copies.
+func NewAnswers(node Node) *Answers {
+	return &Answers{node: node, topics: map[aggregate.Topic]*topic{}}
+}
+
+// Publish takes the engine's new answers. It never waits for a reader.
+func (a *Answers) Publish(answers []*aggregate.Answer) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, answer := range answers {
+		if t := a.topics[answer.Topic]; t != nil {
+			close(t.changed)
+			t.latest, t.changed = answer, make(chan struct{})
+		}
+	}
+}
+
+// Run stops fetching the topics that nobody reads, until ctx is done.
+func (a *Answers) Run(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case now := <-time.After(linger / 3):
+			if err := a.node.Inspect(ctx, func(s State) {
+				for _, name := range a.expire(now) {
+					s.Engine.StopAsking(name)
+				}
+			}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (a *Answers) expire(now time.Time) (expired []aggregate.Topic) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for name, t := range a.topics {
+		if t.readers == 0 && now.Sub(t.read) > linger {
+			delete(a.topics, name)
+			expired = append(expired, name)
+		}
+	}
+	return expired
+}
+
+// follow makes the caller a reader of a topic, until it calls leave.
+func (a *Answers) follow(ctx context.Context, name aggregate.Topic) (*topic, error) {
+	if t, err := a.join(name, false); t != nil || err != nil {
+		return t, err
+	}
+	var t *topic
+	err := inspect(ctx, a.node, func(s State) (err error) {
+		if err = s.checkTopic(name); err != nil {
+			return err
+		}
+		if t, err = a.join(name, true); err == nil {
+			s.Engine.Ask(name)
+		}
+		return err
+	})
+	return t, err
+}
+
+func (a *Answers) join(name aggregate.Topic, create bool) (*topic, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t := a.topics[name]
+	switch {
+	case a.readers >= MaxReaders:
+		return nil, status.Errorf(codes.ResourceExhausted, "this node already has %d readers; ask another", MaxReaders)
+	case t == nil && len(a.topics) >= MaxTopics:
+		return nil, status.Errorf(codes.ResourceExhausted, "this node already follows %d metrics and zones; ask another", MaxTopics)
+	case t == nil && !create:
+		return nil, nil
+	case t == nil:
+		t = &topic{changed: make(chan struct{})}
+		a.topics[name] = t
+	}
+	t.readers++
+	a.readers++
+	return t, nil
+}
+
+func (a *Answers) leave(t *topic) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t.readers--
+	a.readers--
+	t.read = time.Now()
+}
+
+// after waits for an answer other than last. A slow reader gets the latest.
+func (a *Answers) after(ctx context.Context, t *topic, last *aggregate.Answer) (*aggregate.Answer, error) {
+	for {
+		a.mu.Lock()
+		latest, changed := t.latest, t.changed
+		a.mu.Unlock()
+		if latest != last {
+			return latest, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, status.FromContextError(ctx.Err()).Err()
+		}
+	}
+}

@@ -1,0 +1,118 @@
+// Package serve is a node's gRPC face: the public service, with reflection and
+// health, and the service that peers use.
+package serve
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/link"
+)
+
+// MaxCalls is the most calls in progress on one connection. More wait at the client.
+const MaxCalls = 4096
+
+// A Node is what the services need of the node that they speak for.
+type Node interface {
+	// Inspect runs f with sole use of the node's state. It must be quick.
+	Inspect(ctx context.Context, f func(State)) error
+	Status(ctx context.Context) (*treelinev1.StatusResponse, error)
+}
+
+// State is a node's knowledge at one moment.
+type State struct {
+	Site   dht.Site
+	Specs  []aggregate.Spec
+	Engine *aggregate.Engine
+	gossip.Membership
+}
+
+// NewServer returns a server with the peer service. Without a node it only
+// accepts streams.
+func NewServer(links *link.Table, node Node) *grpc.Server {
+	server := grpc.NewServer(append(link.ServerOptions(), grpc.MaxConcurrentStreams(MaxCalls), grpc.WaitForHandlers(true))...)
+	peerv1.RegisterPeerServer(server, &peer{links: links, node: node})
+	return server
+}
+
+// Register adds the public services to a server.
+func Register(server *grpc.Server, node Node, answers *Answers) {
+	treelinev1.RegisterTreelineServer(server, &public{node: node, answers: answers})
+	checks := health.NewServer()
+	checks.SetServingStatus(treelinev1.Treeline_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	grpc_health_v1.RegisterHealthServer(server, checks)
+	reflection.Register(server)
+}
+
+// Run serves until ctx is done. It does not wait for streams, which never end.
+func Run(ctx context.Context, server *grpc.Server, listener net.Listener) error {
+	defer server.Stop()
+	defer context.AfterFunc(ctx, server.Stop)()
+	if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+		return err
+	}
+	return nil
+}
+
+// inspect is Node.Inspect for an f that can fail, with every error a gRPC status.
+func inspect(ctx context.Context, node Node, f func(State) error) (err error) {
+	if stopped := node.Inspect(ctx, func(s State) { err = f(s) }); stopped != nil {
+		return unavailable(stopped)
+	}
+	return err
+}
+
+func unavailable(err error) error { return status.Error(codes.Unavailable, err.Error()) }
+
+// parseTopic tidies a metric and zone as a person typed them.
+func parseTopic(metric, zone string) (aggregate.Topic, error) {
+	vertex, err := parseZone(zone)
+	return aggregate.Topic{Metric: strings.ToLower(strings.TrimSpace(metric)), Zone: vertex}, err
+}
+
+func parseZone(text string) (dht.Vertex, error) {
+	zone, err := dht.ParseZone(text)
+	if err != nil {
+		return "", status.Error(codes.InvalidArgument, err.Error())
+	}
+	return zone, nil
+}
+
+func (s State) checkTopic(topic aggregate.Topic) error {
+	var names []string
+	for _, spec := range s.Specs {
+		if spec.Name == topic.Metric {
+			return s.checkZone(topic.Zone)
+		}
+		names = append(names, spec.Name)
+	}
+	return status.Errorf(codes.NotFound, "unknown metric %.64q; the metrics are %s", topic.Metric, strings.Join(names, ", "))
+}
+
+func (s State) checkZone(zone dht.Vertex) error {
+	view := s.Engine.View()
+	if view.Has(zone) {
+		return nil
+	}
+	const mostNamed = 8
+	zones := api.Strings[string](view.Zones())
+	if len(zones) > mostNamed {
+		zones = append(zones[:mostNamed], "...")
+	}
+	return status.Errorf(codes.NotFound, "unknown zone or site %q; the zones are %s, and \"treeline sites\" lists the sites", zone, strings.Join(zones, ", "))
+}

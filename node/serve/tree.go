@@ -1,0 +1,96 @@
+package serve
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+)
+
+const (
+	// hostsAtOnce is how many hosts one Tree call asks at a time.
+	hostsAtOnce = 32
+	// treeTimeout ends the asking. The hosts not reached by then stay unknown.
+	treeTimeout = 6 * time.Second
+)
+
+// A treeWalk lays out a tree by this node's view, and notes whom to ask for grants.
+type treeWalk struct {
+	view     dht.View
+	metric   string
+	depth    uint32
+	vertices []*treelinev1.Vertex
+	// byParentHost groups the vertices by the node to which they report.
+	byParentHost map[dht.Site][]*treelinev1.Vertex
+}
+
+func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*treelinev1.TreeResponse, error) {
+	name, err := parseTopic(request.GetMetric(), request.GetZone())
+	if err != nil {
+		return nil, err
+	}
+	walk := treeWalk{metric: name.Metric, depth: request.GetDepth(), byParentHost: map[dht.Site][]*treelinev1.Vertex{}}
+	var addresses map[dht.Site]netip.AddrPort
+	if err := inspect(ctx, p.node, func(s State) error {
+		if err := s.checkTopic(name); err != nil {
+			return err
+		}
+		walk.view, addresses = s.Engine.View(), s.Addresses
+		walk.visit(name.Zone, 0)
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, treeTimeout)
+	defer cancel()
+	var hosts errgroup.Group
+	hosts.SetLimit(hostsAtOnce)
+	for host, vertices := range walk.byParentHost {
+		hosts.Go(func() error {
+			return callPeer(ctx, addresses[host], func(ctx context.Context, conn grpc.ClientConnInterface) error {
+				response, err := peerv1.NewPeerClient(conn).Children(ctx, &peerv1.ChildrenRequest{Metric: name.Metric})
+				fillIn(vertices, response.GetChildren())
+				return err
+			})
+		})
+	}
+	_ = hosts.Wait() // what a silent host would have said stays absent
+	return &treelinev1.TreeResponse{Metric: name.Metric, Vertices: walk.vertices}, nil
+}
+
+func (w *treeWalk) visit(id dht.Vertex, level uint32) {
+	v := &treelinev1.Vertex{Vertex: string(id), Level: level, Expected: uint32(len(w.view.Sites(id)))}
+	w.vertices = append(w.vertices, v)
+	if host, live := w.view.Host(w.metric, id); live {
+		v.Host = new(string(host))
+	}
+	if parent, ok := w.view.Parent(id); ok {
+		v.Parent = new(string(parent))
+		if host, live := w.view.Host(w.metric, parent); live {
+			w.byParentHost[host] = append(w.byParentHost[host], v)
+		}
+	}
+	if w.depth == 0 || level < w.depth {
+		for _, child := range w.view.Children(id) {
+			w.visit(child, level+1)
+		}
+	}
+}
+
+// fillIn completes vertices with what their parents' host says of them.
+func fillIn(vertices, children []*treelinev1.Vertex) {
+	for _, v := range vertices {
+		for _, child := range children {
+			if child.GetVertex() == v.GetVertex() && child.GetParent() == v.GetParent() && child.GetHost() == v.GetHost() {
+				v.Sites, v.Grant, v.OtherSpec = child.Sites, child.GetGrant(), child.OtherSpec
+			}
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package testnet
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+)
+
+// stride is how many ticks the sites play between meetings, at which they may
+// jump ahead together. Every built-in metric has a tick at its end.
+const stride = 5
+
+// ReplayConfig describes a replay.
+type ReplayConfig struct {
+	Captures       []Capture
+	Window         time.Duration
+	KeepDuplicates bool
+	// Align shifts every capture to begin when the earliest does.
+	Align bool
+	// Answers is given every zone's answers for some ticks, by time, metric and zone.
+	Answers func([]*aggregate.Answer) error
+	// Warn is told once of each capture that is cut short.
+	Warn func(string)
+}
+
+type replay struct {
+	ReplayConfig
+	processes []*process
+	warned    map[dht.Site]bool
+}
+
+// Replay starts a process for each capture and plays them all in capture time,
+// as fast as they go, until the windows have drained. The same captures give the
+// same answers.
+func Replay(ctx context.Context, config ReplayConfig) error {
+	var sites []dht.Site
+	for _, c := range config.Captures {
+		sites = append(sites, c.Site)
+	}
+	if err := checkSites(sites, config.Window); err != nil {
+		return err
+	}
+	r := &replay{ReplayConfig: config, warned: map[dht.Site]bool{}}
+	defer func() { stopAll(r.processes) }()
+	for _, c := range config.Captures {
+		p, err := startProcess(setup{Site: c.Site, Replay: c.Path, Window: config.Window, KeepDuplicates: config.KeepDuplicates})
+		if err != nil {
+			return err
+		}
+		r.processes = append(r.processes, p)
+	}
+	next, err := r.begin(ctx)
+	for played := aggregate.Tick(0); err == nil && !next.IsZero(); played += stride {
+		played = max(played, aggregate.Tick(next.Unix()/stride*stride))
+		next, err = r.play(ctx, played+1, played+stride)
+	}
+	return err
+}
+
+// begin introduces the sites to each other, and returns when the first packet is.
+func (r *replay) begin(ctx context.Context) (time.Time, error) {
+	hellos, err := r.meet(ctx, func(_ int, p *process) (reply, error) { return p.reply() })
+	if err != nil {
+		return time.Time{}, err
+	}
+	start, addresses := earliest(hellos), map[dht.Site]netip.AddrPort{}
+	for i, hello := range hellos {
+		addresses[r.processes[i].site] = hello.Listen
+	}
+	_, err = r.meet(ctx, func(i int, p *process) (reply, error) {
+		begin := order{Addresses: addresses}
+		if first := hellos[i].Next; r.Align && !first.IsZero() {
+			begin.Shift = start.Sub(first)
+		}
+		return p.ask(begin)
+	})
+	return start, err
+}
+
+// play runs some ticks, and returns when the next are needed: zero for never.
+func (r *replay) play(ctx context.Context, first, last aggregate.Tick) (time.Time, error) {
+	replies, err := r.meet(ctx, func(_ int, p *process) (reply, error) { return p.ask(order{First: first, Last: last}) })
+	if err != nil {
+		return time.Time{}, err
+	}
+	var answers []*aggregate.Answer
+	next := earliest(replies)
+	for _, reply := range replies {
+		answers = append(answers, reply.Answers...)
+		if !reply.Drained {
+			next = last.Time()
+		}
+	}
+	slices.SortFunc(answers, func(a, b *aggregate.Answer) int {
+		return cmp.Or(cmp.Compare(a.Tick, b.Tick), cmp.Compare(a.Metric, b.Metric), cmp.Compare(a.Zone, b.Zone))
+	})
+	return next, r.Answers(answers)
+}
+
+// meet has one exchange with every process at once. The first failure ends them
+// all, since the others would wait for that site for ever.
+func (r *replay) meet(ctx context.Context, exchange func(int, *process) (reply, error)) ([]reply, error) {
+	replies := make([]reply, len(r.processes))
+	group, failed := errgroup.WithContext(ctx)
+	for i, p := range r.processes {
+		group.Go(func() (err error) {
+			defer context.AfterFunc(failed, p.kill)()
+			replies[i], err = exchange(i, p)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	for i, reply := range replies {
+		if site := r.processes[i].site; reply.Warning != "" && !r.warned[site] {
+			r.warned[site] = true
+			r.Warn(reply.Warning)
+		}
+	}
+	return replies, nil
+}
+
+func earliest(replies []reply) time.Time {
+	var first time.Time
+	for _, r := range replies {
+		if !r.Next.IsZero() && (first.IsZero() || r.Next.Before(first)) {
+			first = r.Next
+		}
+	}
+	return first
+}
