@@ -1,0 +1,189 @@
+package aggregate_test
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
+)
+
+var seeds = flag.Uint64("seeds", 12, "how many random clusters hold the promise")
+
+// specOf returns a metric that takes events as fill gives them.
+func specOf(name string, kind aggregate.Kind, tolerance precision.Tolerance) aggregate.Spec {
+	spec := aggregate.Spec{Name: name, Kind: kind, Window: 4 * time.Second, Every: time.Second, Tolerance: tolerance, Values: []string{"amount"}}
+	switch kind {
+	case aggregate.Sum, aggregate.Ratio:
+		spec.Values = append(spec.Values, "count")
+	case aggregate.Keyed:
+		spec.Key, spec.Threshold = aggregate.BySite, 0.05
+	}
+	return spec
+}
+
+func randomCluster(t *testing.T, seed uint64) *cluster {
+	rng := rand.New(rand.NewPCG(seed, 1))
+	var specs []aggregate.Spec
+	for kind := aggregate.Sum; kind <= aggregate.Keyed; kind++ {
+		tolerances := []precision.Tolerance{{}, {Relative: 0.1}, {Share: 0.01, Relative: 0.02}, {Absolute: 500, Relative: 0.01}}
+		spec := specOf(fmt.Sprint("kind", kind), kind, tolerances[rng.IntN(len(tolerances))])
+		spec.Every *= time.Duration(1 + rng.IntN(2))
+		specs = append(specs, spec)
+	}
+	zones := [][]string{{"a/", "b/x/", "b/y/", ""}, {"a/"}}[seed%4/3] // one zone alone needs groups
+	var sites []dht.Site
+	for i := range 3 + rng.IntN(9) + 15*int(seed%4/3) {
+		sites = append(sites, dht.Site(fmt.Sprint(zones[rng.IntN(len(zones))], "s", i)))
+	}
+	c := newCluster(t, seed, specs, sites...)
+	c.traffic = func(site dht.Site, tick aggregate.Tick) []event {
+		// Tides move the totals, and some sites fall wholly silent.
+		busy := max(0, 0.5+math.Sin(float64(tick)/7+float64(slices.Index(c.sites, site))))
+		events := make([]event, int(busy*float64(c.rng.IntN(30))))
+		for i := range events {
+			events[i] = event{fmt.Sprint("k", int(1/(c.rng.Float64()+0.01))+int(tick/9)%5), uint64(10 / (c.rng.Float64() + 0.002))}
+		}
+		return events
+	}
+	return c
+}
+
+func (c *cluster) someSites(share float64) dht.Set {
+	return slices.DeleteFunc(slices.Clone(c.sites), func(dht.Site) bool { return c.rng.Float64() >= share })
+}
+
+// disturb does one random thing to the cluster.
+func (c *cluster) disturb(zones []dht.Vertex) {
+	site := c.sites[c.rng.IntN(len(c.sites))]
+	switch m := c.nodes[site]; c.rng.IntN(14) {
+	case 0:
+		c.kill(site)
+	case 1, 2:
+		m.skew = time.Duration(c.rng.NormFloat64() * float64(300*time.Millisecond))
+		c.start(site, c.specs)
+	case 3:
+		m.frozen = !m.frozen && m.engine != nil
+	case 4, 5:
+		if len(c.pipes) > 0 {
+			c.sever(c.pipes[c.rng.IntN(len(c.pipes))])
+		}
+	case 6, 7:
+		c.believe(site, c.someSites(0.8), c.someSites(0.3))
+	case 8:
+		c.believe(site, c.sites, nil)
+	case 9:
+		deaf, mute := c.someSites(0.3), c.someSites(0.3)
+		c.blocked = func(from, to dht.Site) bool { return mute.Has(from) && deaf.Has(to) }
+	default:
+		c.ask(site, c.specs[c.rng.IntN(len(c.specs))].Name, zones[c.rng.IntN(len(zones))])
+	}
+}
+
+func (c *cluster) zones() []dht.Vertex {
+	return c.nodes[c.sites[0]].engine.View().Zones()
+}
+
+func (c *cluster) storm(d time.Duration) {
+	zones := append(c.zones(), c.sites[0].Vertex())
+	for _, spec := range c.specs {
+		for _, site := range c.someSites(0.5) {
+			c.ask(site, spec.Name, dht.Root)
+		}
+	}
+	c.delay = func() time.Duration { return time.Duration(c.rng.ExpFloat64() * float64(120*time.Millisecond)) }
+	for range d / (200 * time.Millisecond) {
+		c.disturb(zones)
+		c.run(200 * time.Millisecond)
+	}
+}
+
+func (c *cluster) heal() {
+	c.delay, c.blocked = func() time.Duration { return 0 }, func(_, _ dht.Site) bool { return false }
+	for _, site := range c.sites {
+		m := c.nodes[site]
+		if m.frozen, m.skew = false, 0; m.engine == nil {
+			c.start(site, c.specs)
+		}
+		c.believe(site, c.sites, nil)
+	}
+}
+
+// The cluster judges every answer on the way. Afterwards they must be whole again.
+func TestPromiseHoldsThroughFaults(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			c := randomCluster(t, seed)
+			c.storm(30 * time.Second)
+			if c.judged < 20 {
+				t.Errorf("only %d answers were judged", c.judged)
+			}
+			c.heal()
+			for _, spec := range c.specs {
+				for _, zone := range c.zones() {
+					c.ask(c.sites[0], spec.Name, zone)
+				}
+			}
+			c.run(10 * time.Second)
+			for _, spec := range c.specs {
+				for _, zone := range c.zones() {
+					a := c.answer(spec.Name, zone)
+					if age := c.now.Sub(a.Tick.Time()); len(a.Missing) > 0 || a.Warming > 0 || age > spec.Every+time.Second {
+						t.Errorf("%s in %s is %v old, lacks %v, and has %d warming", spec.Name, zone, age, a.Missing, a.Warming)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestCalmClustersMeetTheTolerance(t *testing.T) {
+	for seed := range uint64(4) {
+		c := randomCluster(t, seed)
+		for _, spec := range c.specs {
+			for _, zone := range c.zones() {
+				c.ask(c.sites[0], spec.Name, zone)
+			}
+		}
+		c.run(5 * time.Second)
+		within, all := map[string]int{}, map[string]int{}
+		for range 30 {
+			c.run(time.Second)
+			for topic, a := range c.answers {
+				if all[topic.Metric]++; a.WithinTolerance {
+					within[topic.Metric]++
+				}
+			}
+		}
+		for _, spec := range c.specs {
+			// A key that appears from nowhere is coarse until its grant arrives, and
+			// an absolute allowance takes a tick to move.
+			want := 1.0
+			if spec.Kind == aggregate.Keyed {
+				want = 0.3
+			} else if spec.Tolerance.Absolute > 0 {
+				want = 0.95
+			}
+			if got := float64(within[spec.Name]) / float64(all[spec.Name]); got < want {
+				t.Errorf("seed %d: %.2f of the answers for %+v are within tolerance, want %v", seed, got, spec, want)
+			}
+		}
+	}
+}
+
+func TestSameCallsGiveSameFrames(t *testing.T) {
+	first, second := randomCluster(t, 3), randomCluster(t, 3)
+	first.storm(8 * time.Second)
+	second.storm(8 * time.Second)
+	if len(first.sent) < 100 || !reflect.DeepEqual(first.sent, second.sent) {
+		t.Errorf("two runs of one seed sent %d and %d frames, which differ or are too few", len(first.sent), len(second.sent))
+	}
+}

@@ -1,0 +1,104 @@
+package aggregate_test
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
+)
+
+func TestBuiltinsSuitEveryWindow(t *testing.T) {
+	for seconds := range aggregate.MaxWindowTicks {
+		specs := aggregate.Builtins(time.Duration(seconds+1) * time.Second)
+		if _, err := aggregate.NewEngine(aggregate.Config{Site: "a", Specs: specs}); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestBadSpecs(t *testing.T) {
+	for want, spoil := range map[string]func(*aggregate.Spec){
+		"needs a name":     func(s *aggregate.Spec) { s.Name = "" },
+		"whole number":     func(s *aggregate.Spec) { s.Every = 1500 * time.Millisecond },
+		"not a multiple":   func(s *aggregate.Spec) { s.Every = 3 * time.Second },
+		"its kind takes 1": func(s *aggregate.Spec) { s.Kind = aggregate.Max },
+		"need a key":       func(s *aggregate.Spec) { s.Key = aggregate.BySource },
+		"negative":         func(s *aggregate.Spec) { s.Tolerance.Relative = -1 },
+	} {
+		spec := sum
+		spoil(&spec)
+		if err := spec.Validate(); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+func TestKeysReadAsPeopleWriteThem(t *testing.T) {
+	path := func(src, dst string, protocol uint8) *aggregate.Path {
+		p := &aggregate.Path{Src: netip.MustParseAddrPort(src), Dst: netip.MustParseAddrPort(dst), Protocol: protocol}
+		p.ServicePort = p.Dst.Port()
+		return p
+	}
+	v4, v6 := path("192.0.2.7:50000", "198.51.100.9:443", 6), path("[2001:db8::7]:5353", "[2001:db8:1:2::9]:53", 17)
+	for _, c := range []struct {
+		kind aggregate.KeyKind
+		path *aggregate.Path
+		want string
+	}{
+		{aggregate.BySource, v4, "192.0.2.7"},
+		{aggregate.ByDestination, v6, "2001:db8:1:2::9"},
+		{aggregate.ByDestinationPrefix, v4, "198.51.100.0/24"},
+		{aggregate.ByDestinationPrefix, v6, "2001:db8:1::/48"},
+		{aggregate.ByServicePort, v4, "tcp/443"},
+		{aggregate.ByServicePort, path("192.0.2.7:0", "192.0.2.8:0", 1), "icmp"},
+		{aggregate.ByFlow, v4, "tcp 192.0.2.7:50000 > 198.51.100.9:443"},
+		{aggregate.ByFlow, v6, "udp [2001:db8::7]:5353 > [2001:db8:1:2::9]:53"},
+	} {
+		if got := c.kind.Format(string(c.kind.Append(nil, c.path))); got != c.want {
+			t.Errorf("%s is %q, want %q", c.kind, got, c.want)
+		}
+	}
+	if got := aggregate.BySite.Format("\x1b[2J"); got != `"\x1b[2J"` {
+		t.Errorf("a control sequence reads %q", got)
+	}
+}
+
+func TestSiteTrimsOnlyItsOwnOutliers(t *testing.T) {
+	rtt := specOf("rtt", aggregate.Distribution, precision.Tolerance{})
+	rtt.Trim = 2.326
+	now := time.Unix(epoch+1, 0)
+	engine, _ := aggregate.NewEngine(aggregate.Config{Site: "a", Specs: []aggregate.Spec{rtt}})
+	window := aggregate.NewWindow(rtt, 0)
+	for range 50 {
+		window.Observe(100)
+	}
+	window.Observe(9000)
+	window.Close(epoch + 1)
+	engine.Ask(aggregate.Topic{Metric: "rtt", Zone: dht.Root})
+	engine.Close(now, window)
+	values := engine.Step(now).Answers[0].Values
+	if mean, p99 := values[0], values[3]; mean.Lo != 100 || mean.Hi != 100 || p99.Lo > 9000 || p99.Hi < 9000 || p99.Hi > 1.1*p99.Lo {
+		t.Errorf("got %v and %v; want the outlier in the percentile alone", mean, p99)
+	}
+}
+
+func Example() {
+	spec := aggregate.Builtins(time.Minute)[0]
+	engine, _ := aggregate.NewEngine(aggregate.Config{Site: "jp/nagaoka", Specs: []aggregate.Spec{spec}})
+	engine.Ask(aggregate.Topic{Metric: "traffic", Zone: "jp"})
+
+	window := aggregate.NewWindow(spec, 0)
+	window.Add(0, 1_000_000)
+	window.Close(60)
+
+	now := time.Unix(60, 0).Add(aggregate.Grace)
+	engine.Close(now, window)
+	bytes := engine.Step(now).Answers[0].Values[0]
+	fmt.Printf("%s: %.0f to %.0f\n", bytes.Name, bytes.Lo, bytes.Hi)
+	// Output: bytes: 995025 to 1004975
+}

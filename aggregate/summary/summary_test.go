@@ -1,0 +1,77 @@
+package summary_test
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/treeline-net/treeline/aggregate/summary"
+	"github.com/treeline-net/treeline/precision"
+)
+
+func TestKeysAgainstAMap(t *testing.T) {
+	for seed := range uint64(50) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		limit, distinct := 2+rng.IntN(60), 1+rng.IntN(200)
+		keys, exact := summary.NewKeys(limit), map[string]uint64{}
+		keys.Reset([]string{"0"})
+		var total uint64
+		for range 2000 {
+			key, amount := fmt.Sprint(rng.IntN(1+rng.IntN(distinct))), uint64(1/(rng.Float64()+0.001))
+			keys.Add([]byte(key), amount)
+			exact[key] += amount
+			total += amount
+		}
+		held := maps.Collect(keys.All())
+		for key, amount := range exact {
+			r, remembered := held[key]
+			if !remembered {
+				r.Hi = keys.Floor()
+			}
+			if !r.Contains(precision.Exactly(amount)) || (key == "0" || distinct <= limit) && r.Width() > 0 {
+				t.Fatalf("seed %d: key %s has %d, and the range %v", seed, key, amount, r)
+			}
+		}
+		if keys.Len() > limit+1 || keys.Floor() > 2*total/uint64(limit) {
+			t.Fatalf("seed %d: %d keys and a floor of %d, for a limit of %d and a total of %d", seed, keys.Len(), keys.Floor(), limit, total)
+		}
+	}
+}
+
+func TestTrimAgainstTheSamples(t *testing.T) {
+	for seed := range uint64(20) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		var halves [2]summary.Histogram
+		var sum, squares float64
+		samples := make([]float64, 3000)
+		for i := range samples {
+			samples[i] = math.Round(4e7 * math.Exp(rng.NormFloat64()/2))
+			halves[i%2].Add(uint64(samples[i]))
+			sum, squares = sum+samples[i], squares+samples[i]*samples[i]
+		}
+		mean := sum / 3000
+		limit := mean + summary.OnePercentTrim*math.Sqrt(squares/3000-mean*mean)
+		var kept, keptSum float64
+		for _, sample := range samples {
+			if sample <= limit {
+				kept, keptSum = kept+1, keptSum+sample
+			}
+		}
+		halves[0].Merge(&halves[1])
+		if got := halves[0].Trimmed(summary.OnePercentTrim).Mean(); math.Abs(got*kept/keptSum-1) > 0.005 {
+			t.Errorf("seed %d: the trimmed mean is %v, want %v", seed, got, keptSum/kept)
+		}
+	}
+}
+
+func TestEqualSamplesAreAllKept(t *testing.T) {
+	var h summary.Histogram
+	for range 1000 {
+		h.Add(40_000_001)
+	}
+	if got := h.Trimmed(summary.OnePercentTrim); got.Count != 1000 {
+		t.Errorf("kept %d of 1000", got.Count)
+	}
+}
