@@ -1,0 +1,128 @@
+package traffic
+
+import (
+	"math/rand/v2"
+	"net/netip"
+	"time"
+)
+
+const (
+	clientsPerSite = 1 << 12
+	servers        = 1 << 14
+	firstPort      = 1 << 14 // of clients; above every service's
+
+	udpShare = 0.15
+)
+
+// An instant is nanoseconds since the Unix epoch, in whole microseconds as pcap holds them.
+type instant int64
+
+func (t instant) after(d time.Duration) instant { return t + instant(d.Truncate(time.Microsecond)) }
+func (t instant) second() int64                 { return int64(t) / int64(time.Second) }
+
+// A plan is all that is due in one second.
+type plan struct {
+	packets []packet // in no order
+	totals  Totals   // only those that the packets do not show by themselves
+}
+
+// A planner decides all of a flow's packets when it begins, and files each
+// under the second in which it is due.
+type planner struct {
+	random           *rand.Rand
+	site             int
+	clients, servers *rand.Zipf
+	ports            [clientsPerSite]uint16 // how many each client has used
+
+	plans map[int64]*plan // no further ahead than the longest flow
+	spare []*plan
+}
+
+func newPlanner(random *rand.Rand, site int) *planner {
+	return &planner{
+		random: random, site: site, plans: map[int64]*plan{},
+		// The first client has about 6% of the flows, and the tenth 2%.
+		clients: rand.NewZipf(random, 1.5, 8, clientsPerSite-1),
+		servers: rand.NewZipf(random, 1.1, 8, servers-1),
+	}
+}
+
+// take begins a second's flows, and hands over its plan, which is then complete.
+func (p *planner) take(second int64, s *Settings) *plan {
+	start := instant(second * int64(time.Second))
+	for at := p.random.ExpFloat64() / s.Flows; at < 1; at += p.random.ExpFloat64() / s.Flows {
+		p.begin(start.after(time.Duration(at*float64(time.Second))), s)
+	}
+	due := p.at(start)
+	delete(p.plans, second)
+	return due
+}
+
+func (p *planner) recycle(used *plan) {
+	*used = plan{packets: used.packets[:0]}
+	p.spare = append(p.spare, used)
+}
+
+func (p *planner) at(t instant) *plan {
+	due := p.plans[t.second()]
+	if due == nil {
+		if last := len(p.spare) - 1; last >= 0 {
+			due, p.spare = p.spare[last], p.spare[:last]
+		} else {
+			due = new(plan)
+		}
+		p.plans[t.second()] = due
+	}
+	return due
+}
+
+func (p *planner) begin(now instant, s *Settings) {
+	client, server := int(p.clients.Uint64()), int(p.servers.Uint64())
+	upload, ipv6 := p.chance(s.Uploads), client%5 == 4
+	if upload {
+		ipv6 = s.Target.Is6()
+	}
+	p.ports[client] = (p.ports[client] + 1) % (1<<16 - firstPort)
+	f := &flow{planner: p, now: now, rtt: p.around(s.RTT), id: uint16(p.random.Uint32())}
+	f.ends[fromClient] = netip.AddrPortFrom(clientAddress(p.site, client, ipv6), firstPort+p.ports[client])
+	serve := func(port uint16) { f.ends[fromServer] = netip.AddrPortFrom(serverAddress(server, ipv6), port) }
+	p.at(now).totals.Flows++
+	switch {
+	case upload:
+		f.ends[fromServer] = netip.AddrPortFrom(s.Target, 443)
+		f.upload()
+	case !p.chance(udpShare):
+		serve([...]uint16{443, 443, 443, 443, 443, 443, 443, 80, 80, 993, 8080}[server%11])
+		f.download(s)
+	case p.chance(0.5):
+		serve(53)
+		f.exchange(40, 60+p.random.IntN(200))
+	default:
+		serve(443)
+		f.exchange(datagram, p.size())
+	}
+}
+
+func (p *planner) chance(share float64) bool { return p.random.Float64() < share }
+
+// clientAddress is in 100.64.0.0/10, which carriers use behind their NAT, or in 2001:db8::/33.
+func clientAddress(site, rank int, ipv6 bool) netip.Addr {
+	n := site*clientsPerSite + scatter(rank, clientsPerSite)
+	if ipv6 {
+		return netip.AddrFrom16([16]byte{0x20, 0x01, 0x0d, 0xb8, byte(n >> 16), byte(n >> 8), 15: byte(n)})
+	}
+	return netip.AddrFrom4([4]byte{100, 64 | byte(n>>16), byte(n >> 8), byte(n)})
+}
+
+// serverAddress is in 198.18.0.0/15, which is set aside for tests, or in 2001:db8:8000::/33.
+func serverAddress(rank int, ipv6 bool) netip.Addr {
+	n := scatter(rank, servers)
+	if ipv6 {
+		return netip.AddrFrom16([16]byte{0x20, 0x01, 0x0d, 0xb8, 0x80, byte(n >> 8), 15: byte(n)})
+	}
+	return netip.AddrFrom4([4]byte{198, 18, byte(n >> 8), byte(n)})
+}
+
+// scatter spreads the busy addresses over their block, whose size is a power of
+// two. An odd factor gives each rank a place of its own.
+func scatter(rank, size int) int { return (rank + 1) * 2531 % size }
