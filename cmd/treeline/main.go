@@ -39,6 +39,7 @@ it covers, at the time it names.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(nodeCommand(), testnetCommand(), analyzeCommand(), sessionsCommand())
+	root.AddCommand(demoCommand(), nodeCommand(), queryCommand(), watchCommand(), topCommand(), statusCommand(), sitesCommand(), treeCommand(),
+		testnetCommand(), analyzeCommand(), sessionsCommand())
 	return root
 }

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
+
+// answerText writes an answer in full. Its caveats come before its numbers.
+func answerText(a *treelinev1.Answer, now time.Time) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s in %s, over the %d s to %s\n", bold.Render(a.GetMetric()), bold.Render(a.GetZone()), a.GetWindowS(), tickText(a))
+	source := coverageText(a.GetCoverage())
+	if a.Host != nil {
+		source += ", computed at " + a.GetHost()
+	}
+	fmt.Fprintf(&text, "%s\n%s", faint.Render(source), caveatLines(a, now))
+	switch {
+	case a.GetCoverage().GetSites() == 0:
+	case listsStates(a):
+		text.WriteString("\n" + stateTable(a))
+	case a.GetKeyed():
+		text.WriteString("\n" + valueTable(a) + "\n" + keyTable(a))
+	default:
+		text.WriteString("\n" + valueTable(a))
+	}
+	return text.String()
+}
+
+// answerLine writes an answer on one line.
+func answerLine(a *treelinev1.Answer, now time.Time) string {
+	return fmt.Sprintf("%s  %s  %s", faint.Render(tickText(a)), coverageMarks(a, now), answerFigures(a))
+}
+
+func answerFigures(a *treelinev1.Answer) string {
+	if a.GetCoverage().GetSites() == 0 {
+		return absent
+	}
+	var parts []string
+	if listsStates(a) {
+		for _, k := range a.GetTop() {
+			parts = append(parts, k.GetKey()+" "+styledState(severityState(k.GetHi())))
+		}
+		return strings.Join(append(parts, otherStates(a)), "  ")
+	}
+	for _, v := range a.GetValues() {
+		parts = append(parts, bold.Render(v.GetName())+" "+valueText(v))
+	}
+	if a.GetKeyed() {
+		u := keyUnit(a)
+		for _, k := range a.GetTop() {
+			parts = append(parts, bold.Render(k.GetKey())+" "+u.span(float64(k.GetLo()), float64(k.GetHi())))
+		}
+		parts = append(parts, "any other at most "+u.bound(float64(a.GetFloor())))
+	}
+	return strings.Join(parts, "  ")
+}
+
+func tickText(a *treelinev1.Answer) string { return a.GetTime().AsTime().Format(time.RFC3339) }
+
+func valueTable(a *treelinev1.Answer) string {
+	t := newTable("VALUE", "RANGE")
+	for _, v := range a.GetValues() {
+		t.add(v.GetName(), valueText(v))
+	}
+	return t.String()
+}
+
+// keyValue names the value that a keyed metric's keys add up to.
+func keyValue(a *treelinev1.Answer) string {
+	if !a.GetKeyed() || len(a.GetValues()) == 0 {
+		return ""
+	}
+	return a.GetValues()[0].GetName()
+}
+
+func keyUnit(a *treelinev1.Answer) unit { return unitOf(keyValue(a)) }
+
+func keyTable(a *treelinev1.Answer) string {
+	u, total := keyUnit(a), api.Value(a, keyValue(a))
+	floor := u.bound(float64(a.GetFloor()))
+	if len(a.GetTop()) == 0 {
+		return "No key is listed. Each has at most " + floor + ".\n"
+	}
+	t := newTable("KEY", ">"+strings.ToUpper(keyValue(a)), ">SHARE")
+	for _, k := range a.GetTop() {
+		lo, hi, share := float64(k.GetLo()), float64(k.GetHi()), absent
+		if total.GetLo() > 0 {
+			share = inPercent.span(lo/total.GetHi(), min(hi/total.GetLo(), 1))
+		}
+		t.add(k.GetKey(), u.span(lo, hi), share)
+	}
+	return t.String() + faint.Render("Any other key has at most "+floor+".") + "\n"
+}
+
+// listsStates reports whether an answer's keys are sites, with their congestion states.
+func listsStates(a *treelinev1.Answer) bool { return keyValue(a) == "severity" }
+
+func severityState(severity uint64) string {
+	return [...]string{"normal", "warning", "congested"}[min(severity, 2)]
+}
+
+func styledState(state string) string { return stateStyle(state).Render(state) }
+
+func stateTable(a *treelinev1.Answer) string {
+	if len(a.GetTop()) == 0 {
+		return otherStates(a) + "\n"
+	}
+	t := newTable("SITE", "STATE")
+	for _, k := range a.GetTop() {
+		t.add(k.GetKey(), styledState(severityState(k.GetHi())))
+	}
+	return t.String() + otherStates(a) + "\n"
+}
+
+// otherStates speaks for the covered sites that are not listed.
+func otherStates(a *treelinev1.Answer) string {
+	rest := max(int(a.GetCoverage().GetSites())-len(a.GetTop()), 0)
+	if a.GetFloor() > 0 {
+		return fmt.Sprintf("%s not listed, at worst %s", counted(rest, "site"), styledState(severityState(a.GetFloor())))
+	}
+	return counted(rest, "site") + " " + styledState("normal")
+}
