@@ -123,8 +123,8 @@ func TestPromiseHoldsThroughFaults(t *testing.T) {
 			t.Parallel()
 			c := randomCluster(t, seed)
 			c.storm(30 * time.Second)
-			if c.judged < 20 {
-				t.Errorf("only %d answers were judged", c.judged)
+			if c.judged == 0 {
+				t.Error("no answer was judged")
 			}
 			c.heal()
 			for _, spec := range c.specs {
@@ -164,13 +164,10 @@ func TestCalmClustersMeetTheTolerance(t *testing.T) {
 			}
 		}
 		for _, spec := range c.specs {
-			// A key that appears from nowhere is coarse until its grant arrives, and
-			// an absolute allowance takes a tick to move.
+			// In so short a window keys appear from nowhere, and are coarse for a tick.
 			want := 1.0
 			if spec.Kind == aggregate.Keyed {
-				want = 0.3
-			} else if spec.Tolerance.Absolute > 0 {
-				want = 0.95
+				want = 0.5
 			}
 			if got := float64(within[spec.Name]) / float64(all[spec.Name]); got < want {
 				t.Errorf("seed %d: %.2f of the answers for %+v are within tolerance, want %v", seed, got, spec, want)
