@@ -31,54 +31,61 @@ type Minute struct {
 // The Report is nil if they could not be read at all. With any other error, it
 // covers the frames before that error.
 func Analyze(ctx context.Context, paths []string, options Options) (*Report, error) {
-	a := &analyzer{src: newTalkers(maxTalkers), dst: newTalkers(maxTalkers)}
+	a := &analyzer{talkers: newTalkers(maxTalkers)}
 	p := newPlayer(options, meter.Config{OnDelta: a.add})
 	a.meter, p.onClose = p.meter, a.close
 	input, err := p.play(ctx, paths)
 	if input == nil {
 		return nil, err
 	}
-	a.endMinute(p.open)
-	a.report.Input, a.report.TopSrc, a.report.TopDst = *input, a.src.top(), a.dst.top()
+	a.finish(p.open)
+	a.report.Input = *input
+	a.report.TopSrc, a.report.TopDst = a.talkers.top()
 	return &a.report, err
 }
 
 type analyzer struct {
-	meter    *meter.Meter
-	report   Report
-	src, dst *talkers
-	minute   Minute // the open one
-	signs    congestion.Tally
+	meter   *meter.Meter
+	report  Report
+	talkers *talkers
+	minute  Minute // the open one
 }
 
 func (a *analyzer) add(d *flow.Delta) {
 	a.minute.Traffic.Bytes += d.Up.Bytes + d.Down.Bytes
 	a.minute.Traffic.Packets += d.Up.Packets + d.Down.Packets
 	a.minute.Sessions += uint64(d.Opened)
-	a.signs.Add(d)
-	client, server := d.Client.Addr(), d.Server.Addr()
-	a.src.add(client, d.Up.Bytes)
-	a.dst.add(server, d.Up.Bytes)
-	a.src.add(server, d.Down.Bytes)
-	a.dst.add(client, d.Down.Bytes)
+	a.talkers.add(d.Client.Addr(), d.Up.Bytes, d.Down.Bytes)
+	a.talkers.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
 }
 
+// close relies on the meter's window being one minute.
 func (a *analyzer) close(end int64) {
 	if end%minute == 0 {
-		a.endMinute(end)
+		a.endMinute(end, a.meter.Congestion())
 	}
 }
 
-// endMinute ends the minute that holds the second before end.
-func (a *analyzer) endMinute(end int64) {
-	if row := a.minute; row.Traffic.Packets > 0 {
-		row.Start, row.Status = (end-1)/minute*minute, a.meter.Congestion()
-		for i, own := range a.signs.Signs() {
-			sign := &row.Signs[i]
-			sign.Value, sign.HasValue, sign.Samples = own.Value, own.HasValue, own.Samples
-		}
-		a.report.Minutes = append(a.report.Minutes, row)
-		a.report.Sessions += row.Sessions
+// finish ends the last minute, in which the capture stopped at end. The state
+// is that of then, but the window must slide on to hold this minute alone.
+func (a *analyzer) finish(end int64) {
+	status := a.meter.Congestion()
+	if end%minute != 0 {
+		end += minute - end%minute
+		a.meter.Stop(end)
 	}
-	a.minute, a.signs = Minute{}, congestion.Tally{}
+	for i, own := range a.meter.Congestion().Signs {
+		sign := &status.Signs[i]
+		sign.Value, sign.HasValue, sign.Samples = own.Value, own.HasValue, own.Samples
+	}
+	a.endMinute(end, status)
+}
+
+func (a *analyzer) endMinute(end int64, status congestion.Status) {
+	if a.minute.Traffic.Packets > 0 {
+		a.minute.Start, a.minute.Status = end-minute, status
+		a.report.Minutes = append(a.report.Minutes, a.minute)
+		a.report.Sessions += a.minute.Sessions
+	}
+	a.minute = Minute{}
 }

@@ -9,12 +9,7 @@ import (
 	"github.com/treeline-net/treeline/precision"
 )
 
-const (
-	topLength = 10
-	// maxTalkers is how many addresses a top list counts exactly. With more,
-	// its ranges widen by at most 2/maxTalkers of all bytes.
-	maxTalkers = 1 << 17
-)
+const topLength = 10
 
 // A Top lists the addresses with the most bytes, by the upper ends of their ranges.
 type Top struct {
@@ -33,27 +28,22 @@ func (t Top) Exact() bool {
 	return !slices.ContainsFunc(t.Talkers, func(listed Talker) bool { return listed.Bytes.Width() > 0 || listed.Bytes.Lo < t.Floor })
 }
 
-// talkers adds up bytes by address.
-type talkers struct{ keys *summary.Keys }
-
-func newTalkers(limit int) *talkers { return &talkers{summary.NewKeys(limit)} }
-
-func (t *talkers) add(addr netip.Addr, bytes uint64) {
-	if bytes > 0 {
-		key := addr.As16()
-		t.keys.Add(key[len(key)-addr.BitLen()/8:], bytes)
-	}
-}
-
-func (t *talkers) top() Top {
-	var all []Talker
-	for key, bytes := range t.keys.All() {
+// rank picks the top list out of a summary whose keys are addresses.
+func rank(keys *summary.Keys) Top {
+	top := Top{Floor: keys.Floor()}
+	for key, bytes := range keys.All() {
 		addr, _ := netip.AddrFromSlice([]byte(key))
-		all = append(all, Talker{addr, bytes})
+		talker := Talker{addr, bytes}
+		place, _ := slices.BinarySearchFunc(top.Talkers, talker, func(a, b Talker) int {
+			if a.Bytes.Hi != b.Bytes.Hi {
+				return cmp.Compare(b.Bytes.Hi, a.Bytes.Hi)
+			}
+			return a.Addr.Compare(b.Addr)
+		})
+		if top.Talkers = slices.Insert(top.Talkers, place, talker); len(top.Talkers) > topLength {
+			top.Floor = max(top.Floor, top.Talkers[topLength].Bytes.Hi)
+			top.Talkers = top.Talkers[:topLength]
+		}
 	}
-	slices.SortFunc(all, func(a, b Talker) int { return cmp.Or(cmp.Compare(b.Bytes.Hi, a.Bytes.Hi), a.Addr.Compare(b.Addr)) })
-	if len(all) <= topLength {
-		return Top{all, t.keys.Floor()}
-	}
-	return Top{slices.Clone(all[:topLength]), max(t.keys.Floor(), all[topLength].Bytes.Hi)}
+	return top
 }

@@ -29,7 +29,7 @@ func (b *buffer) need(n int) error {
 
 func (b *buffer) fill(n int) error {
 	if n > len(b.memory) {
-		b.memory = make([]byte, max(2*n, readSize))
+		b.memory = make([]byte, n+readSize)
 	}
 	held := copy(b.memory, b.unread)
 	read, err := io.ReadAtLeast(b.source, b.memory[held:], n-held)

@@ -42,22 +42,24 @@ func (l LinkType) known() bool {
 	return l == LinkEthernet || l == LinkRaw || l == LinkCooked || l == LinkCooked2
 }
 
-// MaxRecord is the most bytes that a frame or a pcapng block may hold. Capture
-// tools stop at 256 KiB for a frame, and Wireshark at this size for a block.
-const MaxRecord = 16 << 20
+// A length beyond these is damage.
+const (
+	maxFrame = 1 << 20  // four times what tcpdump keeps
+	maxBlock = 16 << 20 // of pcapng, where a block may also hold names or keys
+)
 
 // ErrCutShort marks a capture that ends in the middle of a record. The frames
 // before that record are sound.
 var ErrCutShort = errors.New("cut short")
 
 var (
-	errEmpty     = errors.New("is empty; check that the program that wrote it captured anything")
-	errNoCapture = errors.New("is not a pcap or pcapng capture, plain or gzip; decompress it, or convert it with editcap -F pcap")
-	errNoHeader  = errors.New("ends inside its file header, before any frame; copy or capture it again")
+	errEmpty     = errors.New("the capture is empty; check that the program that wrote it captured anything")
+	errNoCapture = errors.New("not a pcap or pcapng capture, plain or gzip; decompress it, or convert it with editcap -F pcap")
+	errNoHeader  = errors.New("the capture ends inside its file header, before any frame; copy or capture it again")
 )
 
 func unknownLink(link LinkType) error {
-	return fmt.Errorf("has the unknown link type %d; capture on an Ethernet or raw IP interface, or with tcpdump -i any", link)
+	return fmt.Errorf("unknown link type %d; capture on an Ethernet or raw IP interface, or with tcpdump -i any", link)
 }
 
 // A damage is a field that no sound capture has. Nothing after it can be found.

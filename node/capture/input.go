@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,6 +76,9 @@ func (in *input) Read(p []byte) (int, error) {
 	}
 	n, err := in.source.Read(p)
 	in.read += int64(n)
+	if err != nil {
+		err = cmp.Or(in.ctx.Err(), err)
+	}
 	return n, err
 }
 

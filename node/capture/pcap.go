@@ -42,8 +42,8 @@ func (p *pcap) next(f *Frame) error {
 		return err
 	}
 	captured := p.order.uint32(p.in.unread[8:])
-	if captured > MaxRecord {
-		return damaged("a frame claims %d bytes, over the limit of %d", captured, MaxRecord)
+	if captured > maxFrame {
+		return damaged("a frame claims %d bytes, over the limit of %d", captured, maxFrame)
 	}
 	size := pcapRecordHeader + int(captured)
 	if err := p.in.need(size); err != nil {

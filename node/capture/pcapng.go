@@ -79,8 +79,8 @@ func (p *pcapng) block() (kind uint32, body []byte, err error) {
 		}
 	}
 	size := p.order.uint32(head[4:])
-	if size < blockOverhead || size > MaxRecord {
-		return 0, nil, damaged("a block claims %d bytes, outside the limits of %d to %d", size, blockOverhead, MaxRecord)
+	if size < blockOverhead || size > maxBlock {
+		return 0, nil, damaged("a block claims %d bytes, outside the limits of %d to %d", size, blockOverhead, maxBlock)
 	}
 	if err := p.in.need(int(size)); err != nil {
 		return 0, nil, err

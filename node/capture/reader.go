@@ -90,7 +90,8 @@ func (r *Reader) Next(f *Frame) error {
 	return nil
 }
 
-// Close releases the file. It leaves open a stream that was given to NewReader.
+// Close releases the file, and makes a Next that is waiting for it return. It
+// leaves open a stream that was given to NewReader.
 func (r *Reader) Close() error {
 	if r.input != nil {
 		r.input.close()
@@ -115,5 +116,5 @@ func (r *Reader) explain(err error) error {
 	case errors.As(err, &system):
 		return unreadable(r.name, system)
 	}
-	return fmt.Errorf("%s %w", r.name, err)
+	return fmt.Errorf("%s: %w", r.name, err)
 }

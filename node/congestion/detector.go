@@ -1,28 +1,10 @@
 package congestion
 
 import (
-	"math"
 	"time"
 
 	"github.com/treeline-net/treeline/node/flow"
 )
-
-const (
-	// memory is the calm time over which a baseline's old samples fade. It is
-	// long so that a crowd that gathers over hours is not learnt as calm.
-	memory = 24 * time.Hour
-	// relearnAfter is when a raised sign is taken for the site's new normal.
-	relearnAfter = 24 * time.Hour
-)
-
-// Baselines is all that a Detector has learnt, and all that needs storing.
-type Baselines [signs]Baseline
-
-// A Baseline is one sign in calm time.
-type Baseline struct {
-	Evidence
-	RaisedSince int64 // 0 while the sign is not raised
-}
 
 // A Detector turns a site's deltas into its Status.
 //
@@ -30,7 +12,7 @@ type Baseline struct {
 // show, so a window is learnt only when the one after it was calm too. A sign
 // with no baseline cannot wait for that, and learns its first window at once.
 type Detector struct {
-	open      Tally // of the second that has not closed
+	open      tally // of the second that has not closed
 	window    window
 	baselines Baselines
 	levels    [signs]level
@@ -56,20 +38,20 @@ func NewDetector(length time.Duration, baselines Baselines) *Detector {
 }
 
 // Add counts a delta in the open second.
-func (d *Detector) Add(delta *flow.Delta) { d.open.Add(delta) }
+func (d *Detector) Add(delta *flow.Delta) { d.open.add(delta) }
 
 // Close makes the open second the one before end, and judges the window that
 // ends there. Calls rise by whole seconds, and may jump.
 func (d *Detector) Close(end int64) {
 	d.window.push(end, &d.open)
-	d.open = Tally{}
+	d.open = tally{}
 	var evidence [signs]Evidence
 	d.status.Signs, evidence = d.window.read()
 	for i := range signs {
 		d.judge(i, evidence[i], end)
 	}
-	for _, b := range d.baselines {
-		if b.RaisedSince != 0 && end-b.RaisedSince >= int64(relearnAfter) {
+	for i, b := range d.baselines {
+		if d.levels[i] > calm && end-b.RaisedSince >= int64(relearnAfter) {
 			d.Relearn()
 			break
 		}
@@ -132,6 +114,9 @@ func (d *Detector) judge(i int, now Evidence, end int64) {
 }
 
 func (d *Detector) beyondNoise(i int, now Evidence) bool {
+	if now.mean() <= d.baselines[i].usualHigh() {
+		return false
+	}
 	baseline := d.baselines[i].Evidence
 	if i != RTT {
 		return ratiosDiffer(now, baseline)
@@ -150,18 +135,15 @@ func (d *Detector) learn(evidence [signs]Evidence, end int64) {
 	if end < d.lessonAt {
 		return
 	}
-	fade := math.Exp(-float64(length) / float64(memory))
 	for i, now := range evidence {
-		baseline, confirmed := &d.baselines[i].Evidence, d.candidate[i]
+		baseline, confirmed := &d.baselines[i], d.candidate[i]
 		d.candidate[i] = Evidence{}
 		switch {
 		case d.troubled:
 		case !d.hasBaseline(i):
-			*baseline = baseline.plus(now)
+			baseline.learn(now, 0)
 		default:
-			if confirmed.Samples > 0 {
-				*baseline = baseline.times(fade).plus(confirmed)
-			}
+			baseline.learn(confirmed, length)
 			d.candidate[i] = now
 		}
 	}

@@ -7,14 +7,13 @@ import (
 	"github.com/treeline-net/treeline/node/flow"
 )
 
-// A Tally adds up the signs over some stretch of time. The zero value is empty.
-type Tally struct {
+// A tally adds up the signs of one second.
+type tally struct {
 	rtt                             summary.Histogram // nanoseconds
 	ended, unanswered, sent, resent uint64
 }
 
-// Add counts a flow's delta.
-func (t *Tally) Add(d *flow.Delta) {
+func (t *tally) add(d *flow.Delta) {
 	if d.HasRTT {
 		t.rtt.Add(uint64(d.RTT))
 	}
@@ -24,10 +23,7 @@ func (t *Tally) Add(d *flow.Delta) {
 	t.resent += uint64(d.Resent)
 }
 
-// Signs gives each sign's value and samples, without a baseline.
-func (t *Tally) Signs() [signs]Sign { return describe(t.evidence(), t.rtt.All().Count) }
-
-func (t *Tally) evidence() [signs]Evidence {
+func (t *tally) evidence() [signs]Evidence {
 	return [signs]Evidence{
 		RTT:         trimmed(&t.rtt),
 		FINNoACK:    {Sum: float64(t.unanswered), Samples: float64(t.ended)},
@@ -40,15 +36,6 @@ func trimmed(rtt *summary.Histogram) Evidence {
 	kept := rtt.Trimmed(summary.OnePercentTrim)
 	samples, deviation := float64(kept.Count), kept.Deviation/millisecond
 	return Evidence{Sum: float64(kept.Sum) / millisecond, Samples: samples, Scatter: samples * deviation * deviation}
-}
-
-// describe takes the handshakes apart, since the evidence lacks those that were trimmed.
-func describe(evidence [signs]Evidence, handshakes uint64) (all [signs]Sign) {
-	for i, e := range evidence {
-		all[i] = Sign{Name: rules[i].name, Samples: uint64(e.Samples), HasValue: e.Samples > 0, Value: e.mean()}
-	}
-	all[RTT].Samples = handshakes
-	return all
 }
 
 // Evidence is a set of samples of one sign: milliseconds for RTT, and for a
@@ -68,8 +55,4 @@ func (e Evidence) mean() float64 {
 
 func (e Evidence) plus(other Evidence) Evidence {
 	return Evidence{e.Sum + other.Sum, e.Samples + other.Samples, e.Scatter + other.Scatter}
-}
-
-func (e Evidence) times(weight float64) Evidence {
-	return Evidence{e.Sum * weight, e.Samples * weight, e.Scatter * weight}
 }

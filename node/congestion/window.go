@@ -27,13 +27,10 @@ type second struct {
 }
 
 // push takes over the tally of the second before end.
-func (w *window) push(end int64, t *Tally) {
+func (w *window) push(end int64, t *tally) {
 	evidence := t.evidence()
 	for i, e := range evidence {
 		w.seconds[i] = extend(w.seconds[i], end, e)
-	}
-	if evidence[RTT].Samples > 0 {
-		w.rtt.push(t.rtt)
 	}
 	fins := evidence[FINNoACK]
 	w.answers = extend(w.answers, end+int64(flow.FINWait), Evidence{Samples: fins.Samples - fins.Sum})
@@ -49,6 +46,9 @@ func (w *window) push(end int64, t *Tally) {
 	w.matched = after(w.matched, start)
 	for range held - len(w.seconds[RTT]) {
 		w.rtt.pop()
+	}
+	if evidence[RTT].Samples > 0 {
+		w.rtt.push(t.rtt)
 	}
 }
 
@@ -76,10 +76,13 @@ func (w *window) empty() bool {
 }
 
 // read returns the signs by their definitions, and the evidence to judge them on.
-func (w *window) read() ([signs]Sign, [signs]Evidence) {
+func (w *window) read() (described [signs]Sign, evidence [signs]Evidence) {
 	rtt := w.rtt.sum()
-	evidence := [signs]Evidence{trimmed(rtt), ratio(w.seconds[FINNoACK]), ratio(w.seconds[Retransmits])}
-	described := describe(evidence, rtt.All().Count)
+	evidence = [signs]Evidence{trimmed(rtt), ratio(w.seconds[FINNoACK]), ratio(w.seconds[Retransmits])}
+	for i, e := range evidence {
+		described[i] = Sign{Name: rules[i].name, Value: e.mean(), HasValue: e.Samples > 0, Samples: uint64(e.Samples)}
+	}
+	described[RTT].Samples = rtt.All().Count // with those that were trimmed
 	evidence[FINNoACK] = ratio(w.matched)
 	return described, evidence
 }

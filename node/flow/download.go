@@ -38,11 +38,19 @@ func (d *download) isKeepAlive(seq, payload uint32, fin bool) bool {
 	return payload == 1 && !fin && d.started && seq+1 == d.next && !(d.acknowledged && d.acked == seq)
 }
 
+// extend is add for the usual case, the very next numbers. It reports whether it applied.
+func (d *download) extend(start, end uint32) bool {
+	if start != d.next || !d.started {
+		return false
+	}
+	d.next = end
+	return true
+}
+
 // add notes the numbers from start to before end, and reports whether they are
 // a retransmission: some were seen before, or they fill a hole too late.
 func (d *download) add(start, end uint32, now int64, reordering time.Duration) bool {
-	if start == d.next && d.started {
-		d.next = end
+	if d.extend(start, end) {
 		return false
 	}
 	stamp := uint32(now / int64(time.Microsecond))

@@ -12,7 +12,8 @@ type stage uint8
 
 // The stages, in the order in which a full table evicts from them.
 const (
-	closed      stage = iota // a session that has ended, kept for its stragglers
+	finished    stage = iota // a session that both sides closed, kept for its stragglers
+	closed                   // a session that ended in any other way
 	opening                  // a session that has yet to show that it is real
 	plain                    // a flow that is no TCP session
 	closing                  // a session whose server's FIN awaits an answer
@@ -26,6 +27,9 @@ const (
 	// EstablishedTimeout replaces it for established sessions, many of which
 	// live on a keep-alive every few minutes.
 	EstablishedTimeout = 10 * time.Minute
+	// FinishedTimeout replaces it once both sides have sent FIN and the client
+	// has acknowledged the server's. Only a resent FIN can follow that.
+	FinishedTimeout = 30 * time.Second
 
 	// refileAfter spares a busy flow from moving in its queue at every packet.
 	// Timeouts are that much longer, to make up for it.
@@ -38,6 +42,7 @@ const (
 )
 
 var lifetime = [stages]time.Duration{
+	finished:    FinishedTimeout + refileAfter,
 	closed:      IdleTimeout + refileAfter,
 	opening:     IdleTimeout + refileAfter,
 	plain:       IdleTimeout + refileAfter,
@@ -50,6 +55,9 @@ func (t *tcp) stage() stage {
 	case t.has(awaitsACK):
 		return closing
 	case t.has(ended):
+		if t.facts&(clientFIN|finACKed) == clientFIN|finACKed {
+			return finished
+		}
 		return closed
 	case t.has(sawPlain) && t.total[client].Packets+t.total[server].Packets >= 3:
 		return established
@@ -88,7 +96,7 @@ func (t *Table) Advance(now int64) {
 
 func (t *Table) fireBefore(now int64) {
 	for {
-		first := closed
+		first := finished
 		t.due = never
 		for s := range stages {
 			if due := t.deadline(s); due < t.due {
@@ -132,7 +140,7 @@ func (t *Table) abandon(i slot, e *entry) {
 // evict drops the longest idle flow of the cheapest stage. How it would have
 // ended is unknown, so it is in neither count of FIN-No-ACK.
 func (t *Table) evict() {
-	s := closed
+	s := finished
 	for s < established && t.queues[s].length <= t.config.Limit/reservedPart {
 		s++
 	}

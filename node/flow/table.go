@@ -13,8 +13,7 @@ const DefaultLimit = 1 << 19
 // Config sets up a Table. The callbacks may be nil. Their arguments are valid
 // only during the call, and they must not call the table.
 type Config struct {
-	Limit     int           // of flows; 0 is DefaultLimit
-	Hasher    packet.Hasher // places flows in the table; no result depends on it
+	Limit     int // of flows; 0 is DefaultLimit
 	OnDelta   func(*Delta)
 	OnSession func(*Session) // for each TCP session, as it leaves the table
 }
@@ -44,11 +43,12 @@ func NewTable(config Config) *Table {
 	return &Table{config: config, due: never, store: store{cells: make([]cell, minCells)}}
 }
 
-// Add counts a packet that was captured at now. A flow that has to leave the
-// table meanwhile hands over its last delta at once.
-func (t *Table) Add(p *packet.Packet, now int64) {
+// Add counts a packet that was captured at now. flow is its hash, the same for
+// both directions; no result depends on it. A flow that has to leave the table
+// meanwhile hands over its last delta at once.
+func (t *Table) Add(p *packet.Packet, flow uint64, now int64) {
 	t.Advance(now)
-	hash := uint32(t.config.Hasher.Flow(p))
+	hash := uint32(flow)
 	i, e, from := t.find(p, hash)
 	if e != nil && p.Flags&(packet.SYN|packet.RST) == packet.SYN && e.tcp.startsAnother(p, from) {
 		t.replace(i, e)

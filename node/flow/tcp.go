@@ -37,7 +37,9 @@ const (
 	sawPlain        // a segment without SYN
 	timing          // the only SYN+ACK so far awaits its ACK
 	timed           // rtt is set
+	clientFIN       // the client has sent FIN
 	awaitsACK       // the server's FIN is neither answered nor overdue
+	finACKed        // it was acknowledged in time
 	unanswered      // it became overdue
 	unjudged        // it became overdue with the client never seen
 	reset           // by either side
@@ -127,7 +129,8 @@ func (t *tcp) addSYN(p *packet.Packet, from side, now int64, n *news) {
 			t.first[client], t.synEnd[client] = p.Ack-1, p.Ack
 		}
 		t.first[server], t.synEnd[server], t.handshake = p.Seq, p.Seq+1+p.Payload, now
-		t.facts |= sawSYNACK
+		// A reset before this point refused only an earlier try of the same SYN.
+		t.facts, t.closing = t.facts&^(reset|ended)|sawSYNACK, Closing{}
 		if !t.download.acknowledged { // or else the ACK has passed already
 			t.facts |= timing
 		}
@@ -140,6 +143,7 @@ func (t *tcp) addSYN(p *packet.Packet, from side, now int64, n *news) {
 func (t *tcp) addUpload(p *packet.Packet, now int64, n *news) {
 	if p.Flags&packet.FIN != 0 {
 		t.closing.add(ClientFIN)
+		t.facts |= clientFIN
 	}
 	if p.Flags&packet.ACK == 0 {
 		return
@@ -155,6 +159,7 @@ func (t *tcp) addUpload(p *packet.Packet, now int64, n *news) {
 		}
 	}
 	if t.has(awaitsACK) && !before(p.Ack, t.finEnd) {
+		t.facts |= finACKed
 		t.finish(n)
 	}
 }
@@ -164,7 +169,9 @@ func (t *tcp) addDownload(p *packet.Packet, seq uint32, now int64, n *news) {
 	if p.Payload > 0 {
 		t.sent++
 		n.sent++
-		if !t.download.isKeepAlive(seq, p.Payload, fin) && t.download.add(seq, seq+p.Payload, now, t.reordering()) {
+		switch d := &t.download; {
+		case d.extend(seq, seq+p.Payload), d.isKeepAlive(seq, p.Payload, fin):
+		case d.add(seq, seq+p.Payload, now, t.reordering()):
 			t.resent++
 			n.resent++
 		}
@@ -180,6 +187,7 @@ func (t *tcp) addDownload(p *packet.Packet, seq uint32, now int64, n *news) {
 	t.download.add(t.finEnd-1, t.finEnd, now, 0)
 	t.facts |= awaitsACK
 	if t.download.acknowledged && t.download.acked == t.finEnd { // the two directions were captured out of order
+		t.facts |= finACKed
 		t.finish(n)
 	}
 }

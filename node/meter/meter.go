@@ -47,6 +47,7 @@ type Stats struct {
 // A Meter turns frames into deltas and a congestion status.
 type Meter struct {
 	packet     packet.Packet
+	hasher     packet.Hasher
 	duplicates *packet.Duplicates // nil if they are kept
 	table      *flow.Table
 	detector   *congestion.Detector
@@ -58,12 +59,12 @@ type Meter struct {
 func New(config Config) *Meter {
 	// The secret keeps senders from aiming at one bucket. No result depends on it.
 	hasher := packet.NewHasher(rand.Uint64())
-	m := &Meter{detector: congestion.NewDetector(cmp.Or(config.Window, time.Minute), config.Baselines)}
+	m := &Meter{hasher: hasher, detector: congestion.NewDetector(cmp.Or(config.Window, time.Minute), config.Baselines)}
 	if !config.KeepDuplicates {
 		m.duplicates = packet.NewDuplicates(hasher)
 	}
 	m.table = flow.NewTable(flow.Config{
-		Limit: config.MaxFlows, Hasher: hasher, OnSession: config.OnSession,
+		Limit: config.MaxFlows, OnSession: config.OnSession,
 		OnDelta: func(d *flow.Delta) {
 			m.detector.Add(d)
 			if config.OnDelta != nil {
@@ -82,21 +83,25 @@ func (m *Meter) Add(f *capture.Frame) {
 		m.stats.Late++
 	}
 	p := &m.packet
-	switch verdict := packet.Decode(f, p); {
-	case verdict == packet.NotIP:
+	switch packet.Decode(f, p) {
+	case packet.NotIP:
 		m.stats.NotIP++
-	case verdict == packet.Malformed:
+		return
+	case packet.Malformed:
 		m.stats.Malformed++
-	case m.duplicates != nil && m.duplicates.Seen(p, f.Time):
-		m.stats.Duplicates++
-	default:
-		m.stats.IPPackets++
-		m.stats.IPBytes += uint64(p.Length)
-		if p.BadTransport {
-			m.stats.BadTransport++
-		}
-		m.table.Add(p, f.Time)
+		return
 	}
+	hash := m.hasher.Flow(p)
+	if m.duplicates != nil && m.duplicates.Seen(p, hash, f.Time) {
+		m.stats.Duplicates++
+		return
+	}
+	m.stats.IPPackets++
+	m.stats.IPBytes += uint64(p.Length)
+	if p.BadTransport {
+		m.stats.BadTransport++
+	}
+	m.table.Add(p, hash, f.Time)
 }
 
 // Close ends the open second at end, a whole second before which the caller has

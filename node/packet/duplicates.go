@@ -14,6 +14,8 @@ const (
 	// Past it the oldest packet is forgotten early.
 	maxRemembered = 1 << 19
 	minRemembered = 1 << 6
+	// expireEvery batches the removal of old packets, which saves a mispredicted branch on each.
+	expireEvery = 64
 	// maxCompared bounds the search among packets that differ only in their tails.
 	maxCompared = 64
 	// headSize is the content that any snap length worth using keeps.
@@ -25,11 +27,11 @@ const (
 // link header, TTL, traffic class and IP checksum) may differ.
 type Duplicates struct {
 	hasher Hasher
-	// Packets are numbered from 1. Those from oldest to before next are in ring,
-	// at their number modulo its length, chained by their heads from latest.
+	// Packets are numbered, wrapping. Those from oldest to before next are in
+	// ring, at their number modulo its length, chained by their heads from latest.
 	ring         []sighting
-	latest       []uint64
-	oldest, next uint64
+	latest       []uint32
+	oldest, next uint32
 	forgotten    uint64
 }
 
@@ -38,9 +40,8 @@ type Duplicates struct {
 type sighting struct {
 	time     int64
 	head     uint64
-	previous uint64 // the number of the last packet in the same chain
+	previous uint32 // the number of the last packet in the same chain
 	tail     uint32
-	tailSize uint32
 }
 
 // NewDuplicates returns a filter that has seen nothing.
@@ -51,24 +52,22 @@ func NewDuplicates(hasher Hasher) *Duplicates {
 }
 
 // Seen reports whether p is a copy of a recent packet, and remembers it if not.
-func (d *Duplicates) Seen(p *Packet, now int64) bool {
-	for d.oldest < d.next && !near(d.at(d.oldest).time, now) {
-		d.oldest++
-	}
-	head, tail, tailSize := d.fingerprint(p)
+// flow is p's hash from Hasher.Flow.
+func (d *Duplicates) Seen(p *Packet, flow uint64, now int64) bool {
+	head, tail := d.fingerprint(p, flow)
 	number := *d.chain(head)
-	for compared := 0; number >= d.oldest && compared < maxCompared; compared++ {
+	for compared := 0; number-d.oldest < d.next-d.oldest && compared < maxCompared; compared++ {
 		s := d.at(number)
-		if s.head == head && (s.tail == tail || s.tailSize != tailSize) && near(s.time, now) {
+		if s.head == head && sameTail(s.tail, tail) && near(s.time, now) {
 			return true
 		}
 		number = s.previous
 	}
-	if d.next-d.oldest == uint64(len(d.ring)) {
-		d.makeRoom()
+	if full := int(d.next-d.oldest) == len(d.ring); full || d.next%expireEvery == 0 {
+		d.makeRoom(now)
 	}
 	s, chain := d.at(d.next), d.chain(head)
-	s.time, s.head, s.tail, s.tailSize = now, head, tail, tailSize
+	s.time, s.head, s.tail = now, head, tail
 	s.previous, *chain = *chain, d.next
 	d.next++
 	return false
@@ -80,7 +79,7 @@ func (d *Duplicates) Forgotten() uint64 { return d.forgotten }
 // near looks both ways, since frames from several queues are not quite in order.
 func near(a, b int64) bool { return uint64(a-b+int64(DuplicateWindow)) <= uint64(2*DuplicateWindow) }
 
-func (d *Duplicates) fingerprint(p *Packet) (head uint64, tail, tailSize uint32) {
+func (d *Duplicates) fingerprint(p *Packet, flow uint64) (head uint64, tail uint32) {
 	content := p.content
 	if len(content) < headSize {
 		var padded [headSize]byte
@@ -88,32 +87,41 @@ func (d *Duplicates) fingerprint(p *Packet) (head uint64, tail, tailSize uint32)
 		content = padded[:]
 	}
 	h := &d.hasher
-	addresses := h.mix(h.mix(p.Src.Hi, p.Src.Lo), h.mix(p.Dst.Hi, p.Dst.Lo))
+	directed := flow + p.Src.Hi*h.secret[2] + p.Src.Lo*h.secret[3]
 	transport := h.mix(be.Uint64(content), be.Uint64(content[8:]))
 	rest := h.mix(p.fragment, uint64(p.Length)<<32|uint64(be.Uint32(content[16:])))
-	head = h.mix(addresses+uint64(p.Protocol), h.mix(transport, rest))
+	head = h.mix(directed+rest, transport)
 	if len(p.content) > headSize {
-		tail, tailSize = uint32(xxhash.Sum64(p.content[headSize:])), uint32(len(p.content)-headSize)
+		tail = uint32(xxhash.Sum64(p.content[headSize:]))<<8 | uint32(len(p.content)-headSize)&0xff
 	}
-	return head, tail, tailSize
+	return head, tail
 }
 
-func (d *Duplicates) at(number uint64) *sighting { return &d.ring[number&uint64(len(d.ring)-1)] }
-func (d *Duplicates) chain(head uint64) *uint64  { return &d.latest[head&uint64(len(d.latest)-1)] }
+// sameTail compares hashes whose low bytes are the sizes that were captured.
+// Tails of different sizes cannot be compared, and pass.
+func sameTail(a, b uint32) bool { return a == b || byte(a) != byte(b) }
 
-func (d *Duplicates) makeRoom() {
-	if len(d.ring) < maxRemembered {
-		d.resize(2 * len(d.ring))
-		return
+func (d *Duplicates) at(number uint32) *sighting { return &d.ring[number&uint32(len(d.ring)-1)] }
+func (d *Duplicates) chain(head uint64) *uint32  { return &d.latest[head&uint64(len(d.latest)-1)] }
+
+func (d *Duplicates) makeRoom(now int64) {
+	for d.oldest != d.next && !near(d.at(d.oldest).time, now) {
+		d.oldest++
 	}
-	d.oldest++
-	d.forgotten++
+	switch {
+	case int(d.next-d.oldest) < len(d.ring):
+	case len(d.ring) < maxRemembered:
+		d.resize(2 * len(d.ring))
+	default:
+		d.oldest++
+		d.forgotten++
+	}
 }
 
 func (d *Duplicates) resize(size int) {
 	old := *d
-	d.ring, d.latest = make([]sighting, size), make([]uint64, 4*size)
-	for number := d.oldest; number < d.next; number++ {
+	d.ring, d.latest = make([]sighting, size), make([]uint32, 4*size)
+	for number := d.oldest; number != d.next; number++ {
 		s := d.at(number)
 		*s = *old.at(number)
 		chain := d.chain(s.head)

@@ -14,15 +14,16 @@ func NewHasher(seed uint64) Hasher {
 	var h Hasher
 	source := rand.NewPCG(seed, seed)
 	for i := range h.secret {
-		h.secret[i] = source.Uint64()
+		h.secret[i] = source.Uint64() | 1
 	}
 	return h
 }
 
-// Flow is the same for both directions of a flow.
+// Flow is the same for both directions of a flow. Each packet is hashed once,
+// and all the tables that it passes share the result.
 func (h *Hasher) Flow(p *Packet) uint64 {
-	src := h.mix(h.mix(p.Src.Hi, p.Src.Lo), uint64(p.SrcPort))
-	dst := h.mix(h.mix(p.Dst.Hi, p.Dst.Lo), uint64(p.DstPort))
+	src := h.mix(p.Src.Hi+uint64(p.SrcPort)*h.secret[2], p.Src.Lo)
+	dst := h.mix(p.Dst.Hi+uint64(p.DstPort)*h.secret[2], p.Dst.Lo)
 	return fold((src+dst)^h.secret[2], uint64(p.Protocol)^h.secret[3])
 }
 
