@@ -15,12 +15,14 @@
 package aggregate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
 )
 
 // Timing of ticks.
@@ -43,6 +45,9 @@ type Config struct {
 	// Replay drops all deadlines. A vertex waits for every child, and answers
 	// every tick with a grant, for which Ready waits.
 	Replay bool
+	// Policy divides the budgets of the vertices that the node hosts. Nil means
+	// precision.Tuned.
+	Policy precision.Policy
 }
 
 // An Engine is one node's part of every tree. Its other methods only take note
@@ -50,6 +55,7 @@ type Config struct {
 type Engine struct {
 	site   dht.Site
 	replay bool
+	policy precision.Policy
 	trees  []*tree
 	byName map[string]*tree
 
@@ -87,7 +93,7 @@ func NewEngine(config Config) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		site: config.Site, replay: config.Replay, byName: map[string]*tree{},
+		site: config.Site, replay: config.Replay, policy: cmp.Or[precision.Policy](config.Policy, precision.Tuned{}), byName: map[string]*tree{},
 		links: map[Stream]*link{}, suspects: map[dht.Site]time.Time{},
 	}
 	for _, spec := range config.Specs {
@@ -173,7 +179,7 @@ func (e *Engine) advance(now time.Time, v *vertex) {
 			e.wakeBy(due)
 			break
 		}
-		v.settle(tick)
+		v.settle(tick, e.policy)
 		e.publish(now, v)
 		for _, s := range v.slots {
 			if err := s.checkSize(); err != nil {
@@ -183,7 +189,7 @@ func (e *Engine) advance(now time.Time, v *vertex) {
 		}
 	}
 	// In replay a vertex grants once a tick, when it has its own grant for it.
-	if v.regrant && !v.leaf && (!e.replay || v.id == dht.Root || v.up.granted >= v.settled) {
+	if v.regrant && len(v.slots) > 0 && (!e.replay || v.id == dht.Root || v.up.granted >= v.settled) {
 		v.grants(func(to dht.Site, g Grant) {
 			if e.replay || g.updates() > 0 {
 				frame := e.frame(now, Stream{to, true})
@@ -213,6 +219,8 @@ func (e *Engine) publish(now time.Time, v *vertex) {
 		return
 	}
 	changes := v.up.revise(v.layout, &v.sum)
+	v.up.weighExact(&v.sum, changes.updates())
+	changes.Cost = v.cost
 	if v.up.synced {
 		e.report(now, v, changes)
 	} else {

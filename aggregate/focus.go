@@ -39,11 +39,13 @@ func (s keySet) minus(other keySet) []string {
 // refocus updates the keys that a zone keeps narrow for its own answers.
 func (s keySet) refocus(l *layout, sum *state) {
 	level := max(focusLead*l.Threshold*float64(sum.total(l)), 1)
+	// Exact children have no floor, but are judged by the one that they would have.
+	doubt := float64(max(sum.floor, l.allowance().LowestFloor(sum.total(l))))
 	for key := range s {
 		// Out of focus a key can gain up to a floor of doubt. If that brought it
 		// back, it would cost every site two updates for nothing.
 		r, listed := sum.key(key)
-		if hi := float64(r.Hi); !listed || hi < level && (r.Lo == 0 || hi+float64(sum.floor) < level) {
+		if hi := float64(r.Hi); !listed || hi < level && (r.Lo == 0 || hi+doubt < level) {
 			delete(s, key)
 		}
 	}

@@ -14,7 +14,10 @@ type Child struct {
 	OtherSpec bool     // it is left out, since its spec differs
 	// Grant is nil until the child has had one.
 	Grant *precision.Allowance
-	Focus int // how many keys it must keep narrow
+	Focus int  // how many keys it must keep narrow
+	Exact bool // it lists every key exactly, which costs it less
+	// Cost is the updates a second that pass between nodes in its subtree and on its edge.
+	Cost float64
 }
 
 // Children lists who reports to this node for a metric, and their grants.
@@ -29,6 +32,7 @@ func (e *Engine) Children(metric string) []Child {
 			child := Child{
 				Edge: Edge{metric, s.child, v.id}, Host: s.peer, Done: s.done,
 				Sites: len(s.state.coverage), OtherSpec: s.otherSpec, Focus: len(s.focus),
+				Exact: s.exact, Cost: s.claim.Rate() / t.layout.Every.Seconds(),
 			}
 			if s.everGranted {
 				child.Grant = new(s.allowance)

@@ -22,6 +22,7 @@ type keyWindow struct {
 	entries []keyEntry
 	free    []int32
 	floor   uint64 // the sum of the buckets' floors
+	changes int    // the keys whose totals the last tick changed
 }
 
 // A keyEntry is a key's total over the buckets that remember it. In the others
@@ -29,8 +30,9 @@ type keyWindow struct {
 type keyEntry struct {
 	key     string
 	lo      uint64
-	excess  int64 // under 0 for a pinned key that is smaller than the floors
-	buckets int32 // 0 marks a free entry
+	excess  int64  // under 0 for a pinned key that is smaller than the floors
+	added   uint64 // in the last tick, while the window slides
+	buckets int32  // 0 marks a free entry
 }
 
 // A keyBucket is what one tick added to the entries, kept to take it out again.
@@ -50,6 +52,19 @@ func newKeyWindow(ticks int) *keyWindow {
 	return &keyWindow{open: summary.NewKeys(limit), index: map[string]int32{}}
 }
 
+// slide ends the open tick and takes out the expired ones.
+func (w *keyWindow) slide(expired []bucket) keyBucket {
+	b := w.close()
+	w.changes = len(b.parts)
+	for i := range expired {
+		w.expire(expired[i].keys)
+	}
+	for _, part := range b.parts {
+		w.entries[part.entry].added = 0
+	}
+	return b
+}
+
 func (w *keyWindow) close() keyBucket {
 	b := keyBucket{floor: w.open.Floor(), parts: make([]keyPart, 0, w.open.Len())}
 	for key, total := range w.open.All() {
@@ -62,6 +77,7 @@ func (w *keyWindow) close() keyBucket {
 		entry.lo += part.lo
 		entry.excess += part.excess
 		entry.buckets++
+		entry.added = part.lo
 		b.parts = append(b.parts, part)
 	}
 	w.floor += b.floor
@@ -87,6 +103,11 @@ func (w *keyWindow) expire(b keyBucket) {
 	w.floor -= b.floor
 	for _, part := range b.parts {
 		entry := &w.entries[part.entry]
+		if entry.added == 0 {
+			w.changes++
+		} else if entry.added == part.lo {
+			w.changes-- // as much came as went
+		}
 		entry.lo -= part.lo
 		entry.excess -= part.excess
 		if entry.buckets--; entry.buckets == 0 {

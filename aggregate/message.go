@@ -76,6 +76,10 @@ type Report struct {
 	Tick    Tick
 	Height  int
 	Caveats Caveats
+	// Cost counts the updates that passed between nodes beneath the child.
+	Cost int
+	// Exact says that the child lists every key exactly, and so needs no focus.
+	Exact bool
 
 	Joined, Left dht.Set // changes of coverage
 	Cells        []CellRange
@@ -116,14 +120,16 @@ type Grant struct {
 	// First starts the edge's focus from nothing.
 	First bool
 	// Through is the last tick whose grants are all in. Only replay waits for it.
-	Through        Tick
+	Through Tick
+	// Relax tells an exact child that ranges would now cost less.
+	Relax          bool
 	Allowance      *precision.Allowance // nil if it has not changed
 	Focus, Release []string
 }
 
 func (g *Grant) updates() int {
 	updates := len(g.Focus) + len(g.Release)
-	if g.Allowance != nil {
+	if g.Allowance != nil || g.Relax {
 		updates++
 	}
 	return updates

@@ -31,6 +31,24 @@ type slot struct {
 	everGranted bool
 	allowance   precision.Allowance
 	focus       keySet
+
+	claim precision.Claim
+	spent int // updates of its subtree since the last tick settled
+	// exact is as of the last report received; relaxing is to be told in the next grant.
+	exact, relaxing bool
+	trial           *trial
+
+	local bool // its updates cross no network, and cost nothing
+}
+
+func newSlot(l *layout, child dht.Vertex, peer dht.Site, local bool) *slot {
+	return &slot{peer: peer, child: child, local: local, state: newState(l), focus: keySet{}, claim: precision.NewClaim()}
+}
+
+func (s *slot) charge(updates int) {
+	if !s.local {
+		s.spent += updates
+	}
 }
 
 // enqueue holds a report until its tick settles.
@@ -52,6 +70,13 @@ func (s *slot) enqueue(l *layout, r *Report) error {
 		return err
 	}
 	s.queue = append(s.queue, *r)
+	if !r.Snapshot {
+		s.spent += r.Cost
+		s.charge(r.updates())
+	}
+	if s.exact != r.Exact {
+		s.exact, s.relaxing, s.trial = r.Exact, false, nil
+	}
 	return nil
 }
 
@@ -69,12 +94,22 @@ func (s *slot) advance(tick Tick) bool {
 
 // grant returns what the child must be told to hold this allowance and focus.
 func (s *slot) grant(allowance precision.Allowance, focus keySet) Grant {
-	g := Grant{First: !s.everGranted, Focus: focus.minus(s.focus), Release: s.focus.minus(focus)}
+	g := Grant{First: !s.everGranted, Relax: s.relaxing}
+	if s.relaxing {
+		s.exact, s.relaxing = false, false
+	}
+	if s.exact {
+		g.First = g.First || len(s.focus) > 0 // one update releases every key
+		clear(s.focus)
+	} else {
+		g.Focus, g.Release = focus.minus(s.focus), s.focus.minus(focus)
+		s.focus.change(g.Focus, g.Release)
+	}
 	if g.First || allowance != s.allowance {
 		g.Allowance = &allowance
 	}
 	s.everGranted, s.allowance = true, allowance
-	s.focus.change(g.Focus, g.Release)
+	s.charge(g.updates())
 	return g
 }
 
@@ -83,6 +118,8 @@ func checkReport(l *layout, r *Report) error {
 	badCell := func(c CellRange) bool { return c.Cell < 0 || c.Cell >= l.cells || c.Lo > c.Hi }
 	badKey := func(k KeyRange) bool { return l.Kind != Keyed || len(k.Key) > MaxKeyLength || k.Lo > k.Hi }
 	switch {
+	case r.Cost < 0 || r.Height < 0:
+		return errors.New("its cost or height is negative")
 	case !l.Due(r.Tick):
 		return fmt.Errorf("%d is no tick of the metric", r.Tick)
 	case !r.Joined.Valid() || !r.Left.Valid() || slices.ContainsFunc(r.Joined, outside):

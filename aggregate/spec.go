@@ -57,6 +57,9 @@ type Spec struct {
 	// Threshold is the share of a zone's total from which a key is a heavy hitter.
 	Threshold float64
 	Tolerance precision.Tolerance
+	// Depth limits the tolerance to the zones down to that depth, the root's being
+	// 0. Deeper zones are still answered, as narrowly as happens. Nil means all.
+	Depth *int
 }
 
 // Validate says what is wrong with the spec, or returns nil.
@@ -89,6 +92,8 @@ func (s *Spec) fault() error {
 		return fmt.Errorf("it has %d values, and its kind takes %d to %d", len(s.Values), least, most)
 	case (s.Kind == Keyed) != (s.Key != ""):
 		return errors.New("keyed metrics, and only those, need a key")
+	case s.Depth != nil && *s.Depth < 0:
+		return errors.New("the depth of its tolerance is negative")
 	case !validAllowance(s.allowance()) || s.Threshold >= 1:
 		return errors.New("its tolerance or threshold is negative, or a share of 100% or more")
 	}

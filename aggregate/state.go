@@ -19,10 +19,16 @@ type state struct {
 	cells    []precision.Range
 	keys     map[string]precision.Range
 	floor    uint64 // every key not in keys lies in [0, floor]
+
+	// exact says that every key is known exactly. If so, population counts those
+	// above 0, and changes is what the tick would cost if each change were sent.
+	exact               bool
+	population, changes int
+	earlier             map[string]precision.Range // the keys of the tick before
 }
 
 func newState(l *layout) state {
-	return state{cells: make([]precision.Range, l.cells), keys: map[string]precision.Range{}}
+	return state{cells: make([]precision.Range, l.cells), keys: map[string]precision.Range{}, earlier: map[string]precision.Range{}}
 }
 
 // key returns a key's range, and whether it is listed.
@@ -44,6 +50,7 @@ func (s *state) apply(r *Report) {
 		s.coverage, s.floor = nil, 0
 	}
 	s.coverage, s.caveats = s.coverage.Minus(r.Left).Union(r.Joined), r.Caveats
+	s.exact, s.changes = r.Exact, r.updates()
 	for _, change := range r.Cells {
 		s.cells[change.Cell] = change.Range
 	}
@@ -62,7 +69,9 @@ func (s *state) apply(r *Report) {
 // largest first. It reorders parts.
 func (s *state) addUp(l *layout, parts []*state) {
 	slices.SortStableFunc(parts, func(a, b *state) int { return len(b.coverage) - len(a.coverage) })
+	s.keys, s.earlier = s.earlier, s.keys
 	s.reset(l)
+	s.exact = l.Kind == Keyed
 	added := parts[:0]
 	for _, part := range parts {
 		if len(part.coverage) == 0 || !s.coverage.Disjoint(part.coverage) {
@@ -72,7 +81,7 @@ func (s *state) addUp(l *layout, parts []*state) {
 		s.coverage = s.coverage.Union(part.coverage)
 		s.caveats.Warming += part.caveats.Warming
 		s.caveats.Late += part.caveats.Late
-		s.floor = precision.Sum(s.floor, part.floor)
+		s.floor, s.exact = precision.Sum(s.floor, part.floor), s.exact && part.exact
 		l.combine(s.cells, part.cells)
 	}
 	// A key starts as if no part listed it; each that does trades its floor for the range.
@@ -84,6 +93,24 @@ func (s *state) addUp(l *layout, parts []*state) {
 		}
 	}
 	s.limitKeys()
+	if s.exact = s.exact && s.floor == 0; s.exact {
+		s.countChanges()
+	}
+}
+
+func (s *state) countChanges() {
+	stayed := 0
+	for key, r := range s.keys {
+		before, listed := s.earlier[key]
+		if listed {
+			stayed++
+		}
+		if r != before {
+			s.changes++
+		}
+	}
+	s.population = len(s.keys)
+	s.changes += len(s.earlier) - stayed + 1 // the keys that have gone, and the total
 }
 
 // read makes s the site's window. Keys that the uplink can hide under its floor
@@ -98,7 +125,9 @@ func (s *state) read(w *Window, site dht.Site, up *uplink) {
 	if w.keys == nil {
 		return
 	}
-	s.floor = w.keys.list(up.allowance.LowestFloor(s.total(w.layout)), s.keys)
+	s.population, s.changes = len(w.keys.index), w.keys.changes+1 // and the total
+	s.exact = w.keys.floor == 0 && s.population <= MaxKeys
+	s.floor = w.keys.list(up.inForce().LowestFloor(s.total(w.layout)), s.keys)
 	for key := range up.promised.keys {
 		if r, remembered := w.keys.lookup(key); remembered {
 			s.keys[key] = r
@@ -112,7 +141,7 @@ func (s *state) read(w *Window, site dht.Site, up *uplink) {
 
 func (s *state) reset(l *layout) {
 	clear(s.keys)
-	*s = state{cells: l.blank(s.cells[:0]), keys: s.keys}
+	*s = state{cells: l.blank(s.cells[:0]), keys: s.keys, earlier: s.earlier}
 }
 
 func (s *state) limitKeys() {

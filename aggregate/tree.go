@@ -95,7 +95,7 @@ func (e *Engine) openSlot(now time.Time, t *tree, peer dht.Site, edge Edge) erro
 	case len(v.slots) >= MaxSlots:
 		return fmt.Errorf("%s already has %d children", v.id, MaxSlots)
 	}
-	v.slots = slices.Insert(v.slots, i, &slot{peer: peer, child: edge.Child, state: newState(t.layout), focus: keySet{}})
+	v.slots = slices.Insert(v.slots, i, newSlot(t.layout, edge.Child, peer, peer == e.site))
 	return nil
 }
 
@@ -113,6 +113,10 @@ func (e *Engine) takeGrant(peer dht.Site, g *Grant) error {
 		return errors.New("its allowance is out of bounds")
 	}
 	v.up.accept(g)
+	v.up.granting += g.updates()
+	if g.Relax {
+		v.up.relax(v.sum.population)
+	}
 	v.regrant = true
 	if len(v.up.focus) > MaxFocus {
 		clear(v.up.focus)

@@ -24,6 +24,11 @@ type uplink struct {
 	allowance precision.Allowance
 	focus     keySet
 	granted   Tick
+
+	// exact sets the allowance aside. Until then, regret is how many more updates
+	// ranges have cost, and granting counts those in grants since the last tick.
+	exact            bool
+	regret, granting int
 }
 
 func newUplink(l *layout) uplink {
@@ -33,13 +38,17 @@ func newUplink(l *layout) uplink {
 // revise returns the changes that make the promises true of actual, and makes them.
 func (u *uplink) revise(l *layout, actual *state) Report {
 	promised := &u.promised
-	r := Report{Caveats: actual.caveats}
+	if !actual.exact {
+		u.relax(0)
+	}
+	allowance := u.inForce()
+	r := Report{Caveats: actual.caveats, Exact: u.exact}
 	if !slices.Equal(actual.coverage, promised.coverage) {
 		r.Joined, r.Left = actual.coverage.Minus(promised.coverage), promised.coverage.Minus(actual.coverage)
 	}
 	// Shares are of the total as promised, which is the one that the parent adds up.
 	reviseCell := func(cell int, total uint64) precision.Range {
-		return l.toleranceOf(cell, u.allowance.Tolerance).Revise(promised.cells[cell], actual.cells[cell], total)
+		return l.toleranceOf(cell, allowance.Tolerance).Revise(promised.cells[cell], actual.cells[cell], total)
 	}
 	total := reviseCell(l.totalCell(), 0).Lo
 	for cell := range actual.cells {
@@ -48,22 +57,22 @@ func (u *uplink) revise(l *layout, actual *state) Report {
 		}
 	}
 	if l.Kind == Keyed {
-		u.reviseKeys(actual, total, &r)
+		u.reviseKeys(allowance, actual, total, &r)
 	}
 	promised.apply(&r)
 	return r
 }
 
-func (u *uplink) reviseKeys(actual *state, total uint64, r *Report) {
-	floor := u.allowance.ReviseFloor(u.promised.floor, actual.floor, total)
+func (u *uplink) reviseKeys(allowance precision.Allowance, actual *state, total uint64, r *Report) {
+	floor := allowance.ReviseFloor(u.promised.floor, actual.floor, total)
 	if floor != u.promised.floor {
 		r.Floor = &floor
 	}
 	hidden := precision.Range{Hi: floor}
 	revise := func(key string, value precision.Range, present bool) {
-		tolerance, hides := u.allowance.Unfocused(), value.Hi <= floor
+		tolerance, hides := allowance.Unfocused(), value.Hi <= floor
 		if u.focus[key] {
-			tolerance = u.allowance.Tolerance
+			tolerance = allowance.Tolerance
 			hides = tolerance.Revise(hidden, value, total) == hidden
 		}
 		promised, listed := u.promised.keys[key]
@@ -98,7 +107,7 @@ func (u *uplink) reviseKeys(actual *state, total uint64, r *Report) {
 // snapshot returns all the promises, for a parent that has none of them.
 func (u *uplink) snapshot(l *layout) Report {
 	promised := &u.promised
-	r := Report{Snapshot: true, Spec: l.hash(), Caveats: promised.caveats, Joined: promised.coverage}
+	r := Report{Snapshot: true, Spec: l.hash(), Caveats: promised.caveats, Exact: promised.exact, Joined: promised.coverage}
 	for cell, value := range promised.cells {
 		if value.Hi > 0 {
 			r.Cells = append(r.Cells, CellRange{cell, value})

@@ -2,7 +2,6 @@ package aggregate
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -30,6 +29,8 @@ type vertex struct {
 	up      uplink
 	// regrant says that something has changed on which the children's grants depend.
 	regrant bool
+	turns   int // how often its budget has been tuned
+	cost    int // the updates between nodes beneath it, in the last tick
 }
 
 func newVertex(l *layout, id dht.Vertex, born time.Time) *vertex {
@@ -80,7 +81,7 @@ func (v *vertex) complete(tick Tick) bool {
 }
 
 // settle adds up the children that have reported tick. The others are left out.
-func (v *vertex) settle(tick Tick) {
+func (v *vertex) settle(tick Tick, policy precision.Policy) {
 	parts := make([]*state, 0, len(v.slots))
 	for _, s := range v.slots {
 		if s.advance(tick) {
@@ -89,55 +90,17 @@ func (v *vertex) settle(tick Tick) {
 	}
 	v.sum.addUp(v.layout, parts)
 	v.settled, v.regrant = tick, true
-	if v.layout.Threshold > 0 && v.meetsTolerance() {
+	v.tune(policy)
+	if v.layout.Threshold == 0 {
+		return
+	}
+	if v.layout.meetsTolerance(v.id) {
 		v.focus.refocus(v.layout, &v.sum)
 	}
-}
-
-// meetsTolerance reports whether the spec's tolerance applies to this vertex's
-// own sum. Nobody can ask about a group.
-func (v *vertex) meetsTolerance() bool { return !v.id.IsGroup() }
-
-// budget is what the children may hide between them.
-func (v *vertex) budget() precision.Allowance {
-	own := v.layout.allowance()
-	if v.id == dht.Root {
-		return own
-	}
-	budget := v.up.allowance
-	// An only child's ranges pass through unchanged, so a filter here saves nothing.
-	if len(v.slots) > 1 {
-		budget = budget.Scale(1 - precision.Kept)
-	}
-	if v.meetsTolerance() {
-		return budget.Min(own)
-	}
-	return budget
-}
-
-// grants splits the budget, and hands send each child's grant.
-func (v *vertex) grants(send func(to dht.Site, g Grant)) {
-	v.regrant = false
-	children := make([]precision.Child, len(v.slots))
-	for i, s := range v.slots {
-		children[i] = precision.Child{Total: s.state.total(v.layout), Grant: s.allowance}
-	}
-	budget := v.budget()
-	precision.Split(budget, children)
-
-	focus := maps.Clone(v.up.focus)
-	own := v.focus.minus(focus)
-	focus.change(own[:min(len(own), MaxFocus-len(focus))], nil)
-
-	for i, s := range v.slots {
-		if s.otherSpec {
-			continue
+	focus := v.childFocus()
+	for _, s := range v.slots {
+		if s.at == tick && s.exact && s.state.exact && s.weighRanges(v.layout, focus) {
+			s.relaxing, s.trial = true, nil
 		}
-		if !v.layout.additive() {
-			children[i].Grant = budget
-		}
-		g := s.grant(children[i].Grant, focus)
-		g.Edge, g.Through = Edge{v.layout.Name, s.child, v.id}, v.settled
-		send(s.peer, g)
 	}
 }

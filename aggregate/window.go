@@ -94,19 +94,18 @@ func (w *Window) Close(tick Tick) {
 	if w.layout.Gauge {
 		span = ticks(w.layout.Every)
 	}
+	expired := 0
+	for expired < len(w.closed) && w.closed[expired].tick <= tick-span {
+		expired++
+	}
+	if w.keys != nil {
+		w.open.keys = w.keys.slide(w.closed[:expired])
+	}
+	w.closed = slices.Delete(w.closed, 0, expired)
 	if w.open.used {
 		w.open.tick = tick
-		if w.keys != nil {
-			w.open.keys = w.keys.close()
-		}
 		w.closed = append(w.closed, w.open)
 		w.open = bucket{cells: w.layout.blank(nil)}
-	}
-	for len(w.closed) > 0 && w.closed[0].tick <= tick-span {
-		if w.keys != nil {
-			w.keys.expire(w.closed[0].keys)
-		}
-		w.closed = slices.Delete(w.closed, 0, 1)
 	}
 
 	w.cells, w.late = w.layout.blank(w.cells[:0]), 0

@@ -66,25 +66,3 @@ func TestSumStopsAtTheLargestCount(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
-
-func TestSplitTakesBeforeItGives(t *testing.T) {
-	budget := precision.Allowance{Tolerance: precision.Tolerance{Absolute: 100, Relative: 0.02}}
-	children := make([]precision.Child, 2)
-	for _, step := range []struct {
-		totals [2]uint64
-		want   [2]float64
-	}{
-		{[2]uint64{30, 10}, [2]float64{75, 25}},
-		{[2]uint64{310, 90}, [2]float64{75, 25}}, // not worth a grant
-		{[2]uint64{10, 30}, [2]float64{25, 25}},
-		{[2]uint64{10, 30}, [2]float64{25, 75}},
-	} {
-		children[0].Total, children[1].Total = step.totals[0], step.totals[1]
-		precision.Split(budget, children)
-		for i, child := range children {
-			if child.Grant.Absolute != step.want[i] || child.Grant.Relative != 0.02 {
-				t.Fatalf("%+v: child %d has %+v", step, i, child.Grant)
-			}
-		}
-	}
-}

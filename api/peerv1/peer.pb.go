@@ -196,6 +196,10 @@ type Report struct {
 	Warming *uint64  `protobuf:"varint,11,opt,name=warming,proto3,oneof" json:"warming,omitempty"`
 	Late    *uint64  `protobuf:"varint,12,opt,name=late,proto3,oneof" json:"late,omitempty"`
 	Height  *uint32  `protobuf:"varint,13,opt,name=height,proto3,oneof" json:"height,omitempty"`
+	// Whether the child has begun or ceased to list every key exactly.
+	Switched bool `protobuf:"varint,14,opt,name=switched,proto3" json:"switched,omitempty"`
+	// The updates beneath the child in this tick. Unlike the rest, absent is 0.
+	Cost uint32 `protobuf:"varint,15,opt,name=cost,proto3" json:"cost,omitempty"`
 	// A snapshot names its edge and its spec's hash, and builds on nothing.
 	Snapshot *Edge  `protobuf:"bytes,16,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	Spec     uint64 `protobuf:"fixed64,17,opt,name=spec,proto3" json:"spec,omitempty"`
@@ -326,6 +330,20 @@ func (x *Report) GetHeight() uint32 {
 	return 0
 }
 
+func (x *Report) GetSwitched() bool {
+	if x != nil {
+		return x.Switched
+	}
+	return false
+}
+
+func (x *Report) GetCost() uint32 {
+	if x != nil {
+		return x.Cost
+	}
+	return 0
+}
+
 func (x *Report) GetSnapshot() *Edge {
 	if x != nil {
 		return x.Snapshot
@@ -357,7 +375,9 @@ type Grant struct {
 	Release []uint64 `protobuf:"varint,4,rep,packed,name=release,proto3" json:"release,omitempty"`
 	Focus   [][]byte `protobuf:"bytes,5,rep,name=focus,proto3" json:"focus,omitempty"`
 	// The first grant of an edge names it, and builds on nothing.
-	First         *Edge `protobuf:"bytes,6,opt,name=first,proto3" json:"first,omitempty"`
+	First *Edge `protobuf:"bytes,6,opt,name=first,proto3" json:"first,omitempty"`
+	// An exact child should take up ranges again.
+	Relax         bool `protobuf:"varint,7,opt,name=relax,proto3" json:"relax,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -432,6 +452,13 @@ func (x *Grant) GetFirst() *Edge {
 		return x.First
 	}
 	return nil
+}
+
+func (x *Grant) GetRelax() bool {
+	if x != nil {
+		return x.Relax
+	}
+	return false
 }
 
 type Allowance struct {
@@ -609,7 +636,7 @@ func (x *ChildrenRequest) GetMetric() string {
 
 type ChildrenResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Each has its vertex, parent, host, sites, grant and other_spec.
+	// Each has all but its level and expected.
 	Children      []*treelinev1.Vertex `protobuf:"bytes,1,rep,name=children,proto3" json:"children,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -667,7 +694,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
-	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xdb\x03\n" +
+	"\x06parent\x18\x03 \x01(\tR\x06parent\"\x8b\x04\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x12\n" +
 	"\x04skip\x18\x02 \x01(\x12R\x04skip\x12\x14\n" +
@@ -682,7 +709,9 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	" \x03(\tR\x04left\x12\x1d\n" +
 	"\awarming\x18\v \x01(\x04H\x01R\awarming\x88\x01\x01\x12\x17\n" +
 	"\x04late\x18\f \x01(\x04H\x02R\x04late\x88\x01\x01\x12\x1b\n" +
-	"\x06height\x18\r \x01(\rH\x03R\x06height\x88\x01\x01\x122\n" +
+	"\x06height\x18\r \x01(\rH\x03R\x06height\x88\x01\x01\x12\x1a\n" +
+	"\bswitched\x18\x0e \x01(\bR\bswitched\x12\x12\n" +
+	"\x04cost\x18\x0f \x01(\rR\x04cost\x122\n" +
 	"\bsnapshot\x18\x10 \x01(\v2\x16.treeline.peer.v1.EdgeR\bsnapshot\x12\x12\n" +
 	"\x04spec\x18\x11 \x01(\x06R\x04spec\x12\x1c\n" +
 	"\twithdrawn\x18\x12 \x01(\bR\twithdrawnB\b\n" +
@@ -690,14 +719,15 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"\b_warmingB\a\n" +
 	"\x05_lateB\t\n" +
-	"\a_height\"\xce\x01\n" +
+	"\a_height\"\xe4\x01\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x12R\athrough\x129\n" +
 	"\tallowance\x18\x03 \x01(\v2\x1b.treeline.peer.v1.AllowanceR\tallowance\x12\x18\n" +
 	"\arelease\x18\x04 \x03(\x04R\arelease\x12\x14\n" +
 	"\x05focus\x18\x05 \x03(\fR\x05focus\x12,\n" +
-	"\x05first\x18\x06 \x01(\v2\x16.treeline.peer.v1.EdgeR\x05first\"q\n" +
+	"\x05first\x18\x06 \x01(\v2\x16.treeline.peer.v1.EdgeR\x05first\x12\x14\n" +
+	"\x05relax\x18\a \x01(\bR\x05relax\"q\n" +
 	"\tAllowance\x12\x1a\n" +
 	"\babsolute\x18\x01 \x01(\x01R\babsolute\x12\x14\n" +
 	"\x05share\x18\x02 \x01(\x01R\x05share\x12\x1a\n" +

@@ -754,7 +754,11 @@ type Vertex struct {
 	Sites *uint32 `protobuf:"varint,6,opt,name=sites,proto3,oneof" json:"sites,omitempty"`
 	Grant *Grant  `protobuf:"bytes,7,opt,name=grant,proto3" json:"grant,omitempty"`
 	// It is left out of answers, because its spec differs from its parent's.
-	OtherSpec     *bool `protobuf:"varint,8,opt,name=other_spec,json=otherSpec,proto3,oneof" json:"other_spec,omitempty"`
+	OtherSpec *bool `protobuf:"varint,8,opt,name=other_spec,json=otherSpec,proto3,oneof" json:"other_spec,omitempty"`
+	// Updates a second between nodes, in its subtree and on its own edge.
+	Cost *float64 `protobuf:"fixed64,9,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
+	// It lists every key exactly, which costs it less than using its grant.
+	Exact         *bool `protobuf:"varint,10,opt,name=exact,proto3,oneof" json:"exact,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -841,6 +845,20 @@ func (x *Vertex) GetGrant() *Grant {
 func (x *Vertex) GetOtherSpec() bool {
 	if x != nil && x.OtherSpec != nil {
 		return *x.OtherSpec
+	}
+	return false
+}
+
+func (x *Vertex) GetCost() float64 {
+	if x != nil && x.Cost != nil {
+		return *x.Cost
+	}
+	return 0
+}
+
+func (x *Vertex) GetExact() bool {
+	if x != nil && x.Exact != nil {
+		return *x.Exact
 	}
 	return false
 }
@@ -1586,7 +1604,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05depth\x18\x03 \x01(\rR\x05depth\"W\n" +
 	"\fTreeResponse\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12/\n" +
-	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\x9e\x02\n" +
+	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\xe5\x02\n" +
 	"\x06Vertex\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\tR\x06vertex\x12\x1b\n" +
 	"\x06parent\x18\x02 \x01(\tH\x00R\x06parent\x88\x01\x01\x12\x14\n" +
@@ -1596,11 +1614,16 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05sites\x18\x06 \x01(\rH\x02R\x05sites\x88\x01\x01\x12(\n" +
 	"\x05grant\x18\a \x01(\v2\x12.treeline.v1.GrantR\x05grant\x12\"\n" +
 	"\n" +
-	"other_spec\x18\b \x01(\bH\x03R\totherSpec\x88\x01\x01B\t\n" +
+	"other_spec\x18\b \x01(\bH\x03R\totherSpec\x88\x01\x01\x12\x17\n" +
+	"\x04cost\x18\t \x01(\x01H\x04R\x04cost\x88\x01\x01\x12\x19\n" +
+	"\x05exact\x18\n" +
+	" \x01(\bH\x05R\x05exact\x88\x01\x01B\t\n" +
 	"\a_parentB\a\n" +
 	"\x05_hostB\b\n" +
 	"\x06_sitesB\r\n" +
-	"\v_other_spec\"\x83\x01\n" +
+	"\v_other_specB\a\n" +
+	"\x05_costB\b\n" +
+	"\x06_exact\"\x83\x01\n" +
 	"\x05Grant\x12\x1a\n" +
 	"\babsolute\x18\x01 \x01(\x01R\babsolute\x12\x14\n" +
 	"\x05share\x18\x02 \x01(\x01R\x05share\x12\x1a\n" +

@@ -22,6 +22,7 @@ type edge struct {
 	tick, step aggregate.Tick
 	height     int
 	caveats    aggregate.Caveats
+	exact      bool
 	floor      uint64
 	cells      ranges
 	keys       numbering[string]

@@ -10,7 +10,7 @@ import (
 func (e *Encoder) grant(g *aggregate.Grant) *peerv1.Grant {
 	number, last := e.edge(g.Edge, g.First)
 	m := &peerv1.Grant{
-		Edge: number, Through: int64(g.Through - last.tick),
+		Edge: number, Relax: g.Relax, Through: int64(g.Through - last.tick),
 		Release: last.unlist(g.Release), Focus: api.Strings[[]byte](g.Focus),
 	}
 	last.tick = g.Through
@@ -32,7 +32,10 @@ func (d *Decoder) grant(m *peerv1.Grant) (aggregate.Grant, error) {
 		return aggregate.Grant{}, err
 	}
 	last.tick += aggregate.Tick(m.GetThrough())
-	g := aggregate.Grant{Edge: last.name, First: m.GetFirst() != nil, Through: last.tick, Focus: api.Strings[string](m.GetFocus())}
+	g := aggregate.Grant{
+		Edge: last.name, First: m.GetFirst() != nil, Relax: m.GetRelax(), Through: last.tick,
+		Focus: api.Strings[string](m.GetFocus()),
+	}
 	if a := m.GetAllowance(); a != nil {
 		tolerance := precision.Tolerance{Absolute: a.GetAbsolute(), Share: a.GetShare(), Relative: a.GetRelative()}
 		g.Allowance = &precision.Allowance{Tolerance: tolerance, Coarse: a.GetCoarse()}

@@ -25,6 +25,7 @@ func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
 	m.Height = ifChanged[uint32](&last.height, r.Height)
 	m.Warming = ifChanged[uint64](&last.caveats.Warming, r.Caveats.Warming)
 	m.Late = ifChanged[uint64](&last.caveats.Late, r.Caveats.Late)
+	m.Cost, m.Switched, last.exact = uint32(r.Cost), r.Exact != last.exact, r.Exact
 	m.Joined, m.Left = api.Strings[string](r.Joined), api.Strings[string](r.Left)
 	if r.Floor != nil {
 		m.Floor, last.floor = new(int64(*r.Floor-last.floor)), *r.Floor
@@ -62,6 +63,8 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 	r.Height = orLast(&last.height, m.Height)
 	r.Caveats.Warming = orLast(&last.caveats.Warming, m.Warming)
 	r.Caveats.Late = orLast(&last.caveats.Late, m.Late)
+	last.exact = last.exact != m.GetSwitched()
+	r.Cost, r.Exact = int(m.GetCost()), last.exact
 	r.Joined, r.Left = api.Strings[dht.Site](m.GetJoined()), api.Strings[dht.Site](m.GetLeft())
 	if m.Floor != nil {
 		last.floor += uint64(m.GetFloor())

@@ -92,6 +92,7 @@ func (k talker) report() aggregate.Report {
 	}
 	r := aggregate.Report{
 		Edge: edge, Snapshot: fresh, Tick: aggregate.Tick(k.IntN(5)), Height: k.IntN(2), Unlisted: removed,
+		Cost: k.IntN(3), Exact: k.IntN(2) == 0,
 		Caveats: aggregate.Caveats{Warming: k.Uint64N(2), Late: k.Uint64N(2)},
 	}
 	if fresh {
@@ -110,7 +111,7 @@ func (k talker) report() aggregate.Report {
 
 func (k talker) grant() aggregate.Grant {
 	edge, fresh, touched, removed := k.churn("granted")
-	g := aggregate.Grant{Edge: edge, First: fresh, Through: aggregate.Tick(k.IntN(9)), Focus: touched, Release: removed}
+	g := aggregate.Grant{Edge: edge, First: fresh, Relax: k.IntN(2) == 0, Through: aggregate.Tick(k.IntN(9)), Focus: touched, Release: removed}
 	if k.IntN(3) == 0 {
 		g.Allowance = &precision.Allowance{Tolerance: precision.Tolerance{Absolute: k.Float64(), Share: k.Float64(), Relative: k.Float64()}, Coarse: k.Float64()}
 		delete(k.listed, edge)

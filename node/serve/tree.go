@@ -90,6 +90,7 @@ func fillIn(vertices, children []*treelinev1.Vertex) {
 		for _, child := range children {
 			if child.GetVertex() == v.GetVertex() && child.GetParent() == v.GetParent() && child.GetHost() == v.GetHost() {
 				v.Sites, v.Grant, v.OtherSpec = child.Sites, child.GetGrant(), child.OtherSpec
+				v.Cost, v.Exact = child.Cost, child.Exact
 			}
 		}
 	}
