@@ -131,6 +131,9 @@ func (n *Node) Address() netip.AddrPort { return addressOf(n.listener) }
 // GossipAddress is what other nodes join.
 func (n *Node) GossipAddress() netip.AddrPort { return n.gossip.Address() }
 
+// HTTPAddress is where the node serves HTTP, if it was asked to.
+func (n *Node) HTTPAddress() netip.AddrPort { return addressOf(n.http) }
+
 // Joined is closed once the node has tried to join its cluster.
 func (n *Node) Joined() <-chan struct{} { return n.gossip.Joined() }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +38,7 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 			config.Warn = func(text string) { warn(cmd.ErrOrStderr(), "%s", text) }
 			config.Answers = func(answers []*aggregate.Answer) error {
 				for _, answer := range answers {
-					if err := printJSON(out, api.JSON(api.EncodeAnswer(answer, 0))); err != nil {
+					if err := printReplayed(out, answer, asJSON); err != nil {
 						return err
 					}
 				}
@@ -55,4 +56,13 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics")
 	flags.BoolVar(&asJSON, "json", false, "print a JSON line for each answer")
 	return cmd
+}
+
+func printReplayed(w io.Writer, answer *aggregate.Answer, asJSON bool) error {
+	if asJSON {
+		return printJSON(w, api.JSON(api.EncodeAnswer(answer, 0)))
+	}
+	const keysOnALine = 3
+	a := api.EncodeAnswer(answer, keysOnALine)
+	return printf(w, "%s  %-15s  %-12s  %s\n", tickText(a), a.GetMetric(), a.GetZone(), answerSummary(a, answer.Tick.Time()))
 }

@@ -15,7 +15,7 @@ func testnetCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(replayCommand(), &cobra.Command{
+	cmd.AddCommand(upCommand(), replayCommand(), &cobra.Command{
 		Use:    testnet.SiteCommand[1],
 		Hidden: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -1,0 +1,72 @@
+package feed_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/packet/packettest"
+)
+
+func newSite(t *testing.T) *feed.Site {
+	site, err := feed.NewSite(feed.Config{Site: "a", Specs: aggregate.Builtins(time.Minute)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return site
+}
+
+func TestSpecThatNoSiteCanFeed(t *testing.T) {
+	spec := aggregate.Builtins(time.Minute)[0]
+	spec.Values = []string{"bytes", "rtt"}
+	if _, err := feed.NewSite(feed.Config{Site: "a", Specs: []aggregate.Spec{spec}}); !strings.Contains(fmt.Sprint(err), `no value "rtt"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTicksGoOnWhileAPipeIsSilent(t *testing.T) {
+	read, write, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer read.Close()
+	path := filepath.Join("/dev/fd", fmt.Sprint(read.Fd()))
+	if _, err := os.Stat(path); err != nil {
+		t.Skip("this system has no /dev/fd")
+	}
+	input, err := feed.OpenLive(t.Context(), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer input.Close()
+
+	var c packettest.Capture
+	c.UDP(0, 100)
+	first := len(c.Pcap())
+	c.UDP(time.Microsecond, 200)
+	site, sent := newSite(t), 0
+	err = feed.Play(t.Context(), input, site, func(aggregate.Tick, []*aggregate.Window) (err error) {
+		// Each packet is written only after a tick has closed without it.
+		switch stats := site.Stats(); {
+		case input.Failed():
+			return context.Canceled
+		case sent == 0:
+			sent, err = write.Write(c.Pcap()[:first])
+		case stats.Frames == 1 && sent == first:
+			_, err = write.Write(c.Pcap()[first:])
+			sent++
+			write.Close()
+		}
+		return err
+	})
+	if stats := site.Stats(); !errors.Is(err, context.Canceled) || stats.IPBytes != 300 || stats.Late != 1 {
+		t.Errorf("got %+v, %v; want both packets, the second late", stats, err)
+	}
+}

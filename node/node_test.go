@@ -1,0 +1,262 @@
+package node_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node"
+	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/packet/packettest"
+)
+
+const (
+	anyPort = "127.0.0.1:0"
+	window  = 2 * time.Second
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A running node, with a client of it.
+type running struct {
+	*node.Node
+	*api.Client
+	stop func() error
+}
+
+func configOf(t *testing.T, site dht.Site, join *running) node.Config {
+	config := node.Config{
+		Site: site, Listen: anyPort, Gossip: anyPort, HTTP: anyPort, Window: window,
+		Log: slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", site),
+	}
+	if join != nil {
+		config.Join = []string{join.GossipAddress().String()}
+	}
+	return config
+}
+
+func start(t *testing.T, config node.Config) *running {
+	t.Helper()
+	n, err := node.New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client, err := api.Dial(n.Address().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() { ended <- n.Run(ctx) }()
+	r := &running{n, client, sync.OnceValue(func() error {
+		cancel()
+		client.Close()
+		return <-ended
+	})}
+	t.Cleanup(func() { _ = r.stop() })
+	<-n.Joined()
+	return r
+}
+
+// steady is a capture of one packet of the given size each second.
+func steady(t *testing.T, size int) *feed.Input {
+	var c packettest.Capture
+	for second := range 300 {
+		c.UDP(time.Duration(second)*time.Second, size)
+	}
+	return open(t, c.Pcap())
+}
+
+func open(t *testing.T, pcap []byte) *feed.Input {
+	path := filepath.Join(t.TempDir(), "site.pcap")
+	if err := os.WriteFile(path, pcap, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	input, err := feed.OpenLive(t.Context(), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(input.Close)
+	return input
+}
+
+// await watches until an answer lacks just these sites, and has full windows.
+func (r *running) await(t *testing.T, metric, zone string, expected uint32, missing ...string) *treelinev1.Answer {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var last *treelinev1.Answer
+	for {
+		for answer, err := range r.Watch(ctx, &treelinev1.QueryRequest{Metric: metric, Zone: zone}) {
+			if status.Code(err) == codes.NotFound {
+				break // gossip has yet to bring the zone
+			}
+			if err != nil {
+				t.Fatalf("%v, after %v", err, last)
+			}
+			last = answer
+			if c := answer.GetCoverage(); c.GetExpected() == expected && c.GetWarming() == 0 && slices.Equal(c.GetMissing(), missing) {
+				return answer
+			}
+		}
+	}
+}
+
+func wantValue(t *testing.T, answer *treelinev1.Answer, name string, exact float64) {
+	t.Helper()
+	if r := api.Value(answer, name); r == nil || exact < r.GetLo() || r.GetHi() < exact || r.GetHi() > 1.03*exact {
+		t.Errorf("%s misses %v, or is too wide: %v", name, exact, answer)
+	}
+}
+
+func TestClusterAnswersThroughDeathAndReturn(t *testing.T) {
+	t.Parallel()
+	sizes := map[dht.Site]int{"east/a": 100, "east/b": 200, "west/a": 400, "west/b": 800}
+	nodes := map[string]*running{}
+	var seed *running
+	launch := func(site dht.Site) {
+		config := configOf(t, site, seed)
+		config.Input = steady(t, sizes[site])
+		seed = start(t, config)
+		nodes[string(site)] = seed
+	}
+	for site := range sizes {
+		launch(site)
+	}
+	for _, n := range nodes {
+		wantValue(t, n.await(t, "traffic", "/", 4), "bytes", 2*1500)
+	}
+	wantValue(t, nodes["east/a"].await(t, "top_dst", "WEST/", 2), "bytes", 2*1200)
+	wantValue(t, nodes["east/a"].await(t, "traffic", "west/b", 1), "bytes", 2*800)
+
+	root := seed.await(t, "traffic", "/", 4).GetHost()
+	tree, err := seed.Tree(t.Context(), &treelinev1.TreeRequest{Metric: "traffic"})
+	if err != nil || len(tree.GetVertices()) != 7 || tree.GetVertices()[0].GetHost() != root {
+		t.Fatalf("%v, %v", tree, err)
+	}
+	for _, v := range tree.GetVertices()[1:] {
+		if v.GetSites() != v.GetExpected() || v.GetGrant().GetRelative() <= 0 {
+			t.Errorf("no grant, or not every site: %v", v)
+		}
+	}
+	if s, err := nodes["east/a"].Client.Status(t.Context(), &treelinev1.StatusRequest{Site: "west/b"}); s.GetSite() != "west/b" ||
+		s.GetInput().GetIpBytes() != 800*s.GetInput().GetIpPackets() || s.GetTotal().GetBytesSent() == 0 || len(s.GetLinks()) == 0 {
+		t.Errorf("%v, %v", s, err)
+	}
+
+	if err := nodes[root].stop(); err != nil {
+		t.Fatal(err)
+	}
+	delete(nodes, root)
+	for _, n := range nodes {
+		seed = n
+		wantValue(t, n.await(t, "traffic", "/", 4, root), "bytes", float64(2*(1500-sizes[dht.Site(root)])))
+	}
+	// A site that never met the dead one still counts it as missing.
+	late := start(t, configOf(t, "north", seed))
+	sites, err := late.Sites(t.Context(), &treelinev1.SitesRequest{Zone: root})
+	if err != nil || sites.GetSites()[0].GetState() == "live" {
+		t.Errorf("%v, %v", sites, err)
+	}
+	launch(dht.Site(root))
+	wantValue(t, late.await(t, "traffic", "/", 5), "bytes", 2*1500)
+}
+
+func TestSiteWhoseInputFailsIsMissingNotZero(t *testing.T) {
+	t.Parallel()
+	var c packettest.Capture
+	c.UDP(0, 100)
+	config := configOf(t, "a", nil)
+	config.Input = open(t, append(c.Pcap(), strings.Repeat("\xff", 64)...))
+	n := start(t, config)
+	if answer := n.await(t, "traffic", "/", 1, "a"); api.Value(answer, "bytes") != nil {
+		t.Errorf("a sum over no sites is %v", answer)
+	}
+	if s, _ := n.Client.Status(t.Context(), &treelinev1.StatusRequest{}); s.GetInput().GetState() != "failed" {
+		t.Errorf("the input is %v", s.GetInput())
+	}
+}
+
+func TestMistakesNameTheWayOut(t *testing.T) {
+	t.Parallel()
+	n := start(t, configOf(t, "jp/a", nil))
+	for want, request := range map[string]*treelinev1.QueryRequest{
+		"the metrics are traffic, rtt": {Metric: "trafic"},
+		"the zones are /, jp":          {Metric: "traffic", Zone: "us"},
+		"name it like jp/chubu":        {Metric: "traffic", Zone: "j p"},
+	} {
+		if _, err := n.Query(t.Context(), request); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	for want, spoil := range map[string]func(*node.Config){
+		"in use; choose another port with --listen": func(c *node.Config) { c.Listen = n.Address().String() },
+		"in use; choose another port with --gossip": func(c *node.Config) { c.Gossip = n.GossipAddress().String() },
+		"--http 0.0.0.0:0 is not on loopback":       func(c *node.Config) { c.HTTP = "0.0.0.0:0" },
+		"--listen :0 is not on loopback":            func(c *node.Config) { c.Listen = ":0" },
+		`--gossip "7401" is no address`:             func(c *node.Config) { c.Gossip = "7401" },
+		"give whole seconds":                        func(c *node.Config) { c.Window = time.Second / 2 },
+	} {
+		config := configOf(t, "jp/b", nil)
+		spoil(&config)
+		if _, err := node.New(config); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	clashing, err := node.New(configOf(t, "jp", n))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := clashing.Run(t.Context()); !strings.Contains(fmt.Sprint(err), "both a site and the zone of site jp/a") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestHealthOverHTTP(t *testing.T) {
+	t.Parallel()
+	n := start(t, configOf(t, "a", nil))
+	response, err := http.Get(fmt.Sprintf("http://%s/healthz", n.HTTPAddress()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(response.Body); string(body) != "ok\n" {
+		t.Errorf("got %q", body)
+	}
+}
+
+func TestGrpcurl(t *testing.T) {
+	t.Parallel()
+	grpcurl, err := exec.LookPath("grpcurl")
+	if err != nil && os.Getenv("CI") != "true" {
+		t.Skip("grpcurl is not installed")
+	}
+	address := start(t, configOf(t, "a", nil)).Address().String()
+	for want, args := range map[string][]string{
+		"treeline.v1.Treeline.Watch": {address, "list", "treeline.v1.Treeline"},
+		"SERVING":                    {address, "grpc.health.v1.Health/Check"},
+		`"host": "a"`:                {"-d", `{"metric": "traffic"}`, address, "treeline.v1.Treeline/Query"},
+	} {
+		output, err := exec.CommandContext(t.Context(), grpcurl, append([]string{"-plaintext"}, args...)...).CombinedOutput()
+		if err != nil || !strings.Contains(string(output), want) {
+			t.Errorf("grpcurl %v: %v: %s", args, err, output)
+		}
+	}
+}
