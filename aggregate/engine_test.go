@@ -43,9 +43,9 @@ func (c *cluster) updatesIn(d time.Duration) int {
 	return updates
 }
 
-func (c *cluster) wantMissing(metric string, zone dht.Vertex, missing ...dht.Site) {
+func (c *cluster) wantMissing(zone dht.Vertex, missing ...dht.Site) {
 	c.t.Helper()
-	a := c.answer(metric, zone)
+	a := c.answer("sum", zone)
 	if age := c.now.Sub(a.Tick.Time()); !slices.Equal(a.Missing, missing) || age > 3*time.Second {
 		c.t.Errorf("an answer %v old lacks %v, want %v", age, a.Missing, missing)
 	}
@@ -76,13 +76,13 @@ func TestFailoverNeedsNoGossip(t *testing.T) {
 			root := c.rootHost("sum")
 			c.ask(otherThan(root), "sum", dht.Root)
 			c.run(6 * time.Second)
-			c.wantMissing("sum", dht.Root)
+			c.wantMissing(dht.Root)
 			fault(c, root)
 			c.run(8 * time.Second)
-			c.wantMissing("sum", dht.Root, root)
+			c.wantMissing(dht.Root, root)
 			c.heal()
 			c.run(7 * time.Second)
-			c.wantMissing("sum", dht.Root)
+			c.wantMissing(dht.Root)
 			if host := c.answer("sum", dht.Root).Host; host != root {
 				t.Errorf("%s hosts the root, want %s again", host, root)
 			}
@@ -97,9 +97,9 @@ func TestCutOffZoneAnswersForItself(t *testing.T) {
 		c.ask("east/a", "sum", zone)
 	}
 	c.run(20 * time.Second)
-	c.wantMissing("sum", "east")
-	c.wantMissing("sum", dht.Root, sixSites[3:]...)
-	c.wantMissing("sum", "west", sixSites[3:]...)
+	c.wantMissing("east")
+	c.wantMissing(dht.Root, sixSites[3:]...)
+	c.wantMissing("west", sixSites[3:]...)
 	if a := c.answer("sum", "west"); a.Host != "" || a.Values[0].Known {
 		t.Errorf("a zone that nobody reaches has host %q and %+v, want neither", a.Host, a.Values[0])
 	}
@@ -117,7 +117,7 @@ func TestChildOnAnotherSpecIsLeftOut(t *testing.T) {
 	c.start(rank[2], []aggregate.Spec{looser})
 	c.ask(root, "sum", dht.Root)
 	c.run(10 * time.Second)
-	c.wantMissing("sum", dht.Root, rank[1])
+	c.wantMissing(dht.Root, rank[1])
 	for _, child := range c.nodes[root].engine.Children("sum") {
 		if child.OtherSpec != (child.Child == rank[1].Vertex()) {
 			t.Errorf("%s: other spec is %t", child.Child, child.OtherSpec)

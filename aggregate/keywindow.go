@@ -103,9 +103,10 @@ func (w *keyWindow) expire(b keyBucket) {
 	w.floor -= b.floor
 	for _, part := range b.parts {
 		entry := &w.entries[part.entry]
-		if entry.added == 0 {
+		switch entry.added {
+		case 0:
 			w.changes++
-		} else if entry.added == part.lo {
+		case part.lo:
 			w.changes-- // as much came as went
 		}
 		entry.lo -= part.lo

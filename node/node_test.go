@@ -119,10 +119,10 @@ func (r *running) await(t *testing.T, metric, zone string, expected uint32, miss
 	}
 }
 
-func wantValue(t *testing.T, answer *treelinev1.Answer, name string, exact float64) {
+func wantBytes(t *testing.T, answer *treelinev1.Answer, exact float64) {
 	t.Helper()
-	if r := api.Value(answer, name); r == nil || exact < r.GetLo() || r.GetHi() < exact || r.GetHi() > 1.03*exact {
-		t.Errorf("%s misses %v, or is too wide: %v", name, exact, answer)
+	if r := api.Value(answer, "bytes"); r == nil || exact < r.GetLo() || r.GetHi() < exact || r.GetHi() > 1.03*exact {
+		t.Errorf("the bytes miss %v, or are too wide: %v", exact, answer)
 	}
 }
 
@@ -141,10 +141,10 @@ func TestClusterAnswersThroughDeathAndReturn(t *testing.T) {
 		launch(site)
 	}
 	for _, n := range nodes {
-		wantValue(t, n.await(t, "traffic", "/", 4), "bytes", 2*1500)
+		wantBytes(t, n.await(t, "traffic", "/", 4), 2*1500)
 	}
-	wantValue(t, nodes["east/a"].await(t, "top_dst", "WEST/", 2), "bytes", 2*1200)
-	wantValue(t, nodes["east/a"].await(t, "traffic", "west/b", 1), "bytes", 2*800)
+	wantBytes(t, nodes["east/a"].await(t, "top_dst", "WEST/", 2), 2*1200)
+	wantBytes(t, nodes["east/a"].await(t, "traffic", "west/b", 1), 2*800)
 
 	root := seed.await(t, "traffic", "/", 4).GetHost()
 	tree, err := seed.Tree(t.Context(), &treelinev1.TreeRequest{Metric: "traffic"})
@@ -167,7 +167,7 @@ func TestClusterAnswersThroughDeathAndReturn(t *testing.T) {
 	delete(nodes, root)
 	for _, n := range nodes {
 		seed = n
-		wantValue(t, n.await(t, "traffic", "/", 4, root), "bytes", float64(2*(1500-sizes[dht.Site(root)])))
+		wantBytes(t, n.await(t, "traffic", "/", 4, root), float64(2*(1500-sizes[dht.Site(root)])))
 	}
 	// A site that never met the dead one still counts it as missing.
 	late := start(t, configOf(t, "north", seed))
@@ -176,7 +176,7 @@ func TestClusterAnswersThroughDeathAndReturn(t *testing.T) {
 		t.Errorf("%v, %v", sites, err)
 	}
 	launch(dht.Site(root))
-	wantValue(t, late.await(t, "traffic", "/", 5), "bytes", 2*1500)
+	wantBytes(t, late.await(t, "traffic", "/", 5), 2*1500)
 }
 
 func TestSiteWhoseInputFailsIsMissingNotZero(t *testing.T) {
@@ -198,7 +198,7 @@ func TestMistakesNameTheWayOut(t *testing.T) {
 	t.Parallel()
 	n := start(t, configOf(t, "jp/a", nil))
 	for want, request := range map[string]*treelinev1.QueryRequest{
-		"the metrics are traffic, rtt": {Metric: "trafic"},
+		"the metrics are traffic, rtt": {Metric: "volume"},
 		"the zones are /, jp":          {Metric: "traffic", Zone: "us"},
 		"name it like jp/chubu":        {Metric: "traffic", Zone: "j p"},
 	} {
