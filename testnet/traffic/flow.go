@@ -23,9 +23,10 @@ const (
 	finWait = 10 * time.Second
 )
 
-// The directions of a flow.
+type direction uint8
+
 const (
-	fromClient = iota
+	fromClient direction = iota
 	fromServer
 )
 
@@ -111,8 +112,8 @@ func (f *flow) upload() {
 	f.udp(serverDelay, fromServer, 40)
 }
 
-func (f *flow) tcp(wait time.Duration, from int, flags uint8, payload int) packet {
-	p := packet{src: f.ends[from], dst: f.ends[1-from], protocol: tcp, flags: flags, seq: f.next[from], payload: uint16(payload)}
+func (f *flow) tcp(wait time.Duration, from direction, flags uint8, payload int) packet {
+	p := packet{ends: &f.ends, from: from, protocol: tcp, flags: flags, seq: f.next[from], payload: uint16(payload)}
 	if flags&ack != 0 {
 		p.ack = f.next[1-from]
 	}
@@ -123,9 +124,9 @@ func (f *flow) tcp(wait time.Duration, from int, flags uint8, payload int) packe
 	return p
 }
 
-func (f *flow) udp(wait time.Duration, from, size int) {
+func (f *flow) udp(wait time.Duration, from direction, size int) {
 	for ; size > 0; size, wait = size-datagram, spacing {
-		f.file(wait, packet{src: f.ends[from], dst: f.ends[1-from], protocol: udp, payload: uint16(min(size, datagram))})
+		f.file(wait, packet{ends: &f.ends, from: from, protocol: udp, payload: uint16(min(size, datagram))})
 	}
 }
 

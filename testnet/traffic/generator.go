@@ -128,7 +128,6 @@ func (g *Generator) writeSecond(w io.Writer) error {
 		return fmt.Errorf("cannot generate traffic: %w", err)
 	}
 	plan := g.flows.take(g.second, &settings)
-	defer g.flows.recycle(plan)
 
 	// Sorting times joined to indexes moves little, and keeps ties in their order.
 	g.order = g.order[:0]

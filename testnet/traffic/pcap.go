@@ -21,17 +21,21 @@ var be, le = binary.BigEndian, binary.LittleEndian
 
 // A packet is its headers. The payload is only a length, as under a short snap length.
 type packet struct {
-	src, dst        netip.AddrPort
-	micros          uint32 // into its second
+	ends            *[2]netip.AddrPort // its flow's, by direction
+	micros          uint32             // into its second
 	seq, ack        uint32
 	payload, id     uint16
 	protocol, flags uint8
+	from            direction
 }
+
+func (p *packet) src() netip.AddrPort { return p.ends[p.from] }
+func (p *packet) dst() netip.AddrPort { return p.ends[1-p.from] }
 
 // sizes gives the lengths of the IP header and of the one after it.
 func (p *packet) sizes() (network, transport uint16) {
 	network, transport = ipv6Size, udpSize
-	if p.src.Addr().Is4() {
+	if p.src().Addr().Is4() {
 		network = ipv4Size
 	}
 	if p.protocol == tcp {
@@ -68,7 +72,7 @@ func appendRecord(b []byte, second int64, p *packet) []byte {
 
 	// The id stands in for the checksum of a payload that is not there. It tells
 	// a flow's datagrams apart over IPv6, which has no ID of its own.
-	b = be.AppendUint16(be.AppendUint16(b, p.src.Port()), p.dst.Port())
+	b = be.AppendUint16(be.AppendUint16(b, p.src().Port()), p.dst().Port())
 	if p.protocol == udp {
 		return be.AppendUint16(be.AppendUint16(b, udpSize+p.payload), p.id)
 	}
@@ -80,7 +84,7 @@ func appendRecord(b []byte, second int64, p *packet) []byte {
 func appendIPv4(b []byte, p *packet) []byte {
 	b = be.AppendUint16(append(b, 4<<4|ipv4Size/4, 0), p.length())
 	b = be.AppendUint16(be.AppendUint16(b, p.id), dontFragment)
-	src, dst := p.src.Addr().As4(), p.dst.Addr().As4()
+	src, dst := p.src().Addr().As4(), p.dst().Addr().As4()
 	b = append(append(append(b, hopLimit, p.protocol, 0, 0), src[:]...), dst[:]...)
 
 	header, sum := b[len(b)-ipv4Size:], uint32(0)
@@ -94,6 +98,6 @@ func appendIPv4(b []byte, p *packet) []byte {
 
 func appendIPv6(b []byte, p *packet) []byte {
 	b = be.AppendUint16(append(b, 6<<4, 0, 0, 0), p.length()-ipv6Size)
-	src, dst := p.src.Addr().As16(), p.dst.Addr().As16()
+	src, dst := p.src().Addr().As16(), p.dst().Addr().As16()
 	return append(append(append(b, p.protocol, hopLimit), src[:]...), dst[:]...)
 }

@@ -35,7 +35,7 @@ type planner struct {
 	ports            [clientsPerSite]uint16 // how many each client has used
 
 	plans map[int64]*plan // no further ahead than the longest flow
-	spare []*plan
+	spare []packet        // the room of the last plan that was taken
 }
 
 func newPlanner(random *rand.Rand, site int) *planner {
@@ -47,30 +47,24 @@ func newPlanner(random *rand.Rand, site int) *planner {
 	}
 }
 
-// take begins a second's flows, and hands over its plan, which is then complete.
+// take begins a second's flows, and hands over its plan, which is then
+// complete. Its packets are valid until the next call.
 func (p *planner) take(second int64, s *Settings) *plan {
 	start := instant(second * int64(time.Second))
+	due := p.at(start)
+	due.packets = append(p.spare[:0], due.packets...)
 	for at := p.random.ExpFloat64() / s.Flows; at < 1; at += p.random.ExpFloat64() / s.Flows {
 		p.begin(start.after(time.Duration(at*float64(time.Second))), s)
 	}
-	due := p.at(start)
 	delete(p.plans, second)
+	p.spare = due.packets
 	return due
-}
-
-func (p *planner) recycle(used *plan) {
-	*used = plan{packets: used.packets[:0]}
-	p.spare = append(p.spare, used)
 }
 
 func (p *planner) at(t instant) *plan {
 	due := p.plans[t.second()]
 	if due == nil {
-		if last := len(p.spare) - 1; last >= 0 {
-			due, p.spare = p.spare[last], p.spare[:last]
-		} else {
-			due = new(plan)
-		}
+		due = new(plan)
 		p.plans[t.second()] = due
 	}
 	return due

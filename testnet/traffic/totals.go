@@ -79,8 +79,8 @@ func (h *history) push(p *plan) {
 		length := uint64(packet.length())
 		t.Packets++
 		t.Bytes += length
-		t.ByDestination[packet.dst.Addr()] += length
-		t.BySource[packet.src.Addr()] += length
+		t.ByDestination[packet.dst().Addr()] += length
+		t.BySource[packet.src().Addr()] += length
 	}
 
 	h.mutex.Lock()
