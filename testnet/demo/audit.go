@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -60,6 +61,16 @@ func (a *auditor) count(c Comparison) Comparison {
 		}
 	}
 	return c
+}
+
+// verdict is an error if any exact value was outside its range.
+func (a *auditor) verdict() error {
+	if a.Outside == 0 {
+		return nil
+	}
+	first := a.Violations[0]
+	return fmt.Errorf("%d of %d exact values were outside their ranges, which is a bug in Treeline; the first was %s %s at %s: %g, not %g to %g",
+		a.Outside, a.Checked, first.Metric, first.Name, first.Time.Format(time.RFC3339), first.Exact, first.Lo, first.Hi)
 }
 
 // totals are over the answer's window and covered sites, or nil if unknown.

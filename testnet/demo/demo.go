@@ -5,16 +5,18 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/testnet"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )
@@ -22,7 +24,7 @@ import (
 const (
 	// history covers an answer's window, its age, and how far a generator runs ahead.
 	history = Window + 20*time.Second
-	// surveyTimeout outlasts a node's own wait for an answer.
+	// surveyTimeout is how long a node may take over its status.
 	surveyTimeout = 10 * time.Second
 )
 
@@ -44,18 +46,13 @@ func Run(ctx context.Context, config Config, show func(*Scene) error) error {
 	}
 	e := &evening{
 		config: config, start: time.Now().Truncate(time.Second).Add(time.Second),
-		auditor: auditor{generators: map[string]*traffic.Generator{}}, answers: map[string]*Checked{},
+		auditor: auditor{generators: map[string]*traffic.Generator{}}, answers: map[string]*Checked{}, own: ownAnswers{},
 	}
 	err := e.run(ctx, show)
-	switch {
-	case e.Outside > 0:
-		first := e.Violations[0]
-		return fmt.Errorf("%d of %d exact values were outside their ranges, which is a bug in Treeline; the first was %s %s at %s: %g, not %g to %g",
-			e.Outside, e.Checked, first.Metric, first.Name, first.Time.Format(time.RFC3339), first.Exact, first.Lo, first.Hi)
-	case ctx.Err() == nil:
-		return err
+	if ctx.Err() != nil {
+		err = nil
 	}
-	return nil
+	return cmp.Or(e.verdict(), err)
 }
 
 // An evening is one run.
@@ -63,8 +60,9 @@ type evening struct {
 	config  Config
 	start   time.Time
 	nodes   []testnet.Node
-	clients []*api.Client // of each node
-	answers map[string]*Checked
+	clients []*api.Client       // of each node
+	answers map[string]*Checked // the root's, by metric
+	own     ownAnswers
 	auditor
 }
 
@@ -93,27 +91,35 @@ func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
 	// The first task to end stops the others, and its reason is the run's.
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	arrivals, ended := make(chan *treelinev1.Answer), make(chan error)
+	arrivals := make(chan *treelinev1.Answer)
 	tasks := []func() error{
 		func() error { return cluster.Wait(ctx) },
 		func() error { return e.play(ctx, arrivals, show) },
 	}
-	for _, metric := range metrics {
-		tasks = append(tasks, func() error { return follow(ctx, e.clients[0], metric, arrivals) })
+	watch := func(client *api.Client, metric string, zone dht.Vertex) {
+		request := &treelinev1.QueryRequest{Metric: metric, Zone: string(zone)}
+		tasks = append(tasks, func() error { return follow(ctx, client, request, arrivals) })
 	}
+	for _, metric := range metrics {
+		watch(e.clients[0], metric, dht.Root)
+	}
+	// Asking a node about its own site sends nothing between nodes, so it adds nothing to the cost.
+	for i, node := range e.nodes {
+		watch(e.clients[i], "top_dst", node.Site.Vertex())
+	}
+	ended := make(chan error, len(tasks))
+	var running sync.WaitGroup
 	for _, task := range tasks {
-		go func() { ended <- task() }()
+		running.Go(func() { ended <- task() })
 	}
 	err = <-ended
 	stop()
-	for range len(tasks) - 1 {
-		<-ended
-	}
+	running.Wait()
 	return err
 }
 
-func follow(ctx context.Context, client *api.Client, metric string, arrivals chan<- *treelinev1.Answer) error {
-	for answer, err := range client.Watch(ctx, &treelinev1.QueryRequest{Metric: metric}) {
+func follow(ctx context.Context, client *api.Client, request *treelinev1.QueryRequest, arrivals chan<- *treelinev1.Answer) error {
+	for answer, err := range client.Watch(ctx, request) {
 		if err != nil {
 			return err
 		}
@@ -125,53 +131,48 @@ func follow(ctx context.Context, client *api.Client, metric string, arrivals cha
 	return nil
 }
 
-// play checks every answer, and makes a scene of each tick of top_dst.
+// play checks every answer of the root, and makes a scene of each tick of top_dst.
 func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, show func(*Scene) error) error {
-	for {
-		var answer *treelinev1.Answer
+	for shown := e.start; e.config.Duration == 0 || shown.Sub(e.start) < e.config.Duration; {
 		select {
-		case answer = <-arrivals:
+		case answer := <-arrivals:
+			if answer.GetZone() == string(dht.Root) {
+				e.answers[answer.GetMetric()] = e.check(answer)
+			} else {
+				e.own.add(answer)
+			}
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		e.answers[answer.GetMetric()] = e.check(answer)
-		if answer.GetMetric() != "top_dst" || !answer.GetTime().AsTime().After(e.start) {
+		root := e.answers["top_dst"]
+		if root == nil || !root.GetTime().AsTime().After(shown) || !e.own.caughtUp(root.Answer) {
 			continue
 		}
-		scene, err := e.survey(ctx)
+		statuses, err := e.survey(ctx)
 		if err != nil {
 			return err
 		}
-		if err := show(scene); err != nil || e.config.Duration > 0 && scene.Elapsed >= e.config.Duration {
+		shown = root.GetTime().AsTime()
+		if err := show(&Scene{
+			Time: shown, Elapsed: shown.Sub(e.start), Story: story(shown.Sub(e.start) - time.Second), Address: e.nodes[0].Listen,
+			Sites: statuses, Answers: maps.Clone(e.answers), Hitters: e.own.hitters(root, len(e.nodes)), Audit: e.Audit,
+		}); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
-// survey asks every node for its status and its own heavy hitters. Asking a node
-// about its own site sends nothing between nodes, so it adds nothing to the cost.
-func (e *evening) survey(ctx context.Context) (*Scene, error) {
+func (e *evening) survey(ctx context.Context) ([]*treelinev1.StatusResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	statuses, own := make([]*treelinev1.StatusResponse, len(e.nodes)), make([]*treelinev1.Answer, len(e.nodes))
+	statuses := make([]*treelinev1.StatusResponse, len(e.clients))
 	var calls errgroup.Group
 	for i, client := range e.clients {
 		calls.Go(func() (err error) {
-			if own[i], err = client.Query(ctx, &treelinev1.QueryRequest{Metric: "top_dst", Zone: string(e.nodes[i].Site)}); err == nil {
-				statuses[i], err = client.Status(ctx, &treelinev1.StatusRequest{})
-			}
+			statuses[i], err = client.Status(ctx, &treelinev1.StatusRequest{})
 			return err
 		})
 	}
-	if err := calls.Wait(); err != nil {
-		return nil, err
-	}
-	root := e.answers["top_dst"]
-	tick := root.GetTime().AsTime()
-	audit := e.Audit
-	audit.Violations = slices.Clone(audit.Violations)
-	return &Scene{
-		Time: tick, Elapsed: tick.Sub(e.start), Story: story(tick.Sub(e.start) - time.Second), Address: e.nodes[0].Listen,
-		Sites: statuses, Answers: maps.Clone(e.answers), Hitters: hitters(root, own), Audit: audit,
-	}, nil
+	return statuses, calls.Wait()
 }

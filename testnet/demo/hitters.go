@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -9,11 +10,43 @@ import (
 // MaxHitters is the most hitters in a Scene.
 const MaxHitters = 10
 
-// hitters places the root's largest keys in the sites' own answers.
-func hitters(root *Checked, own []*treelinev1.Answer) []Hitter {
-	sameTick := !slices.ContainsFunc(own, func(a *treelinev1.Answer) bool {
-		return a.GetCoverage().GetSites() == 0 || !a.GetTime().AsTime().Equal(root.GetTime().AsTime())
-	})
+// keptTicks is how far the root's answer may lag behind a site's own.
+const keptTicks = 8
+
+// ownAnswers holds each site's last answers for its own heavy hitters, oldest first.
+type ownAnswers map[string][]*treelinev1.Answer
+
+func (o ownAnswers) add(a *treelinev1.Answer) {
+	kept := o[a.GetZone()]
+	o[a.GetZone()] = append(kept[max(len(kept)+1-keptTicks, 0):], a)
+}
+
+// caughtUp reports whether the sites in the root's answer have come as far as its tick.
+func (o ownAnswers) caughtUp(root *treelinev1.Answer) bool {
+	sites := 0
+	for _, kept := range o {
+		if kept[len(kept)-1].GetTime().GetSeconds() >= root.GetTime().GetSeconds() {
+			sites++
+		}
+	}
+	return sites >= int(root.GetCoverage().GetSites())
+}
+
+// hitters places the root's largest keys in the sites' own answers for its tick,
+// if all the sites have given one.
+func (o ownAnswers) hitters(root *Checked, sites int) []Hitter {
+	var own []*treelinev1.Answer
+	for _, site := range slices.Sorted(maps.Keys(o)) {
+		for _, a := range o[site] {
+			if a.GetTime().GetSeconds() == root.GetTime().GetSeconds() && a.GetCoverage().GetSites() > 0 {
+				own = append(own, a)
+				break
+			}
+		}
+	}
+	if len(own) < sites {
+		own = nil
+	}
 	var list []Hitter
 	for _, k := range root.GetTop()[:min(len(root.GetTop()), MaxHitters)] {
 		comparison, ok := root.Find(k.GetKey())
@@ -22,7 +55,7 @@ func hitters(root *Checked, own []*treelinev1.Answer) []Hitter {
 		}
 		h := Hitter{Comparison: comparison}
 		for _, answer := range own {
-			if place := bestPlace(answer, h.Name); sameTick && (h.Place == 0 || place < h.Place) {
+			if place := bestPlace(answer, h.Name); h.Place == 0 || place < h.Place {
 				h.Place, h.Site = place, answer.GetZone()
 			}
 		}
