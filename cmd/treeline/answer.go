@@ -32,19 +32,23 @@ func answerText(a *treelinev1.Answer, now time.Time) string {
 
 // answerLine writes an answer on one line.
 func answerLine(a *treelinev1.Answer, now time.Time) string {
-	return fmt.Sprintf("%s  %s  %s", faint.Render(tickText(a)), coverageMarks(a, now), answerFigures(a))
+	return faint.Render(tickText(a)) + "  " + answerSummary(a, now)
 }
 
-func answerFigures(a *treelinev1.Answer) string {
+func answerSummary(a *treelinev1.Answer, now time.Time) string {
+	return coverageMarks(a, now) + "  " + strings.Join(answerFigures(a), "  ")
+}
+
+func answerFigures(a *treelinev1.Answer) []string {
 	if a.GetCoverage().GetSites() == 0 {
-		return absent
+		return []string{absent}
 	}
 	var parts []string
 	if listsStates(a) {
 		for _, k := range a.GetTop() {
 			parts = append(parts, k.GetKey()+" "+styledState(severityState(k.GetHi())))
 		}
-		return strings.Join(append(parts, otherStates(a)), "  ")
+		return append(parts, otherStates(a))
 	}
 	for _, v := range a.GetValues() {
 		parts = append(parts, bold.Render(v.GetName())+" "+valueText(v))
@@ -56,7 +60,7 @@ func answerFigures(a *treelinev1.Answer) string {
 		}
 		parts = append(parts, "any other at most "+u.bound(float64(a.GetFloor())))
 	}
-	return strings.Join(parts, "  ")
+	return parts
 }
 
 func tickText(a *treelinev1.Answer) string { return a.GetTime().AsTime().Format(time.RFC3339) }
@@ -83,7 +87,7 @@ func keyTable(a *treelinev1.Answer) string {
 	u, total := keyUnit(a), api.Value(a, keyValue(a))
 	floor := u.bound(float64(a.GetFloor()))
 	if len(a.GetTop()) == 0 {
-		return "No key is listed. Each has at most " + floor + ".\n"
+		return "No key reaches the threshold. Each has at most " + floor + ".\n"
 	}
 	t := newTable("KEY", ">"+strings.ToUpper(keyValue(a)), ">SHARE")
 	for _, k := range a.GetTop() {

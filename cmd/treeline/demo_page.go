@@ -73,7 +73,8 @@ var stateMarks = map[string]string{"normal": "●", "warning": "▲", "congested
 
 // congestion has a row of sites for each region, and two lines of reasons.
 func (v demoView) congestion() string {
-	var grid, gap, zone, reasons string
+	var grid, gap, zone string
+	var reasons []string
 	count := map[string]int{}
 	for _, site := range v.Sites {
 		if dir := path.Dir(site.GetSite()); dir != zone {
@@ -87,7 +88,7 @@ func (v demoView) congestion() string {
 			mark = "○"
 		}
 		if signs := raisedSigns(site.GetCongestion()); len(signs) > 0 {
-			reasons += fmt.Sprintf("%s %s ", stateStyle(state).Render(town+": "+state+"."), "Raised: "+strings.Join(unbroken(signs), ", "))
+			reasons = append(append(reasons, stateStyle(state).Render(town+": "+state)), signs...)
 			town = stateStyle(state).Render(town)
 		}
 		grid += gap + stateStyle(state).Render(mark) + " " + town
@@ -99,21 +100,13 @@ func (v demoView) congestion() string {
 			tally = append(tally, stateStyle(state).Render(fmt.Sprintf("%d %s", count[state], state)))
 		}
 	}
-	if reasons == "" {
-		reasons = faint.Render("No sign is raised. Each site judges its RTT, unanswered FINs and retransmissions against its own baselines.")
+	if len(reasons) == 0 {
+		reasons = []string{
+			faint.Render("No sign is raised. Each site holds three signs to its own baselines:"),
+			faint.Render("handshake RTT, unanswered FINs and retransmissions."),
+		}
 	}
-	reasons = strings.ReplaceAll(lipgloss.Wrap(strings.TrimSpace(reasons), v.width, ""), glue, " ")
-	return section("Congestion", strings.Join(tally, ", "), v.width) + grid[1:] + "\n" + atLeast(2, reasons+"\n")
-}
-
-// glue stands for a space at which a line must not break.
-const glue = "\u00a0"
-
-func unbroken(phrases []string) []string {
-	for i := range phrases {
-		phrases[i] = strings.ReplaceAll(phrases[i], " ", glue)
-	}
-	return phrases
+	return section("Congestion", strings.Join(tally, ", "), v.width) + grid[1:] + "\n" + atLeast(2, flowed(reasons, "   ", v.width)+"\n")
 }
 
 // atLeast pads text, which ends in a newline, to so many lines.
@@ -145,7 +138,11 @@ func (v demoView) heavyHitters() string {
 		}
 		t.add(name, inBytes.span(h.Lo, h.Hi), exactText(h.Comparison, inBytes), place)
 	}
-	return section(fmt.Sprintf("Heavy hitters, last %v", demo.Window), v.marks("top_dst"), v.width) + atLeast(1+v.hitters, t.String())
+	text := t.String()
+	if caveats := caveatsOf(v.Answers["top_dst"].Answer, v.Time); len(caveats) > 0 {
+		text += faint.Render(caveats[0].mark+": "+caveats[0].detail) + "\n"
+	}
+	return section(fmt.Sprintf("Heavy hitters, last %v", demo.Window), v.marks("top_dst"), v.width) + atLeast(2+v.hitters, text)
 }
 
 // ranges shares the headings of the table above it.

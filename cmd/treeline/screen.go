@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"strings"
@@ -24,12 +25,9 @@ func showLive(ctx context.Context, w io.Writer, first page, work func(ctx contex
 		done <- work(ctx, func(p page) { program.Send(p) })
 		program.Quit()
 	}()
-	if _, err := program.Run(); err != nil {
-		cancel()
-		<-done
-		return err
-	}
-	return <-done
+	_, err := program.Run()
+	cancel()
+	return cmp.Or(err, <-done)
 }
 
 type screen struct {
@@ -81,4 +79,17 @@ func section(title, note string, width int) string {
 	}
 	rule := strings.Repeat("─", max(width-lipgloss.Width(title+note)-1, 1))
 	return bold.Foreground(lipgloss.Cyan).Render(title) + " " + faint.Render(rule) + note + "\n"
+}
+
+// flowed joins phrases with a gap, and starts a new line for one that does not fit.
+func flowed(phrases []string, gap string, width int) string {
+	var lines []string
+	for _, phrase := range phrases {
+		if last := len(lines) - 1; last >= 0 && lipgloss.Width(lines[last]+gap+phrase) <= width {
+			lines[last] += gap + phrase
+		} else {
+			lines = append(lines, phrase)
+		}
+	}
+	return strings.Join(lines, "\n")
 }

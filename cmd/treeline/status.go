@@ -100,11 +100,11 @@ func inputText(in *treelinev1.Input) string {
 }
 
 func signTable(c *treelinev1.Congestion) string {
-	t := newTable("SIGN", ">VALUE", ">BASELINE", ">SAMPLES", "")
+	t := newTable("SIGN", ">VALUE", ">BASELINE", ">SAMPLES", "RAISED")
 	for _, sign := range c.GetSigns() {
-		raised := ""
+		raised := "no"
 		if sign.GetRaised() {
-			raised = alarm.Render("raised")
+			raised = alarm.Render("yes")
 		}
 		t.add(sign.GetName(), signFigure(sign, sign.Value), signFigure(sign, sign.Baseline), humanCount(sign.GetSamples()), raised)
 	}

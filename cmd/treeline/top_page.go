@@ -21,7 +21,7 @@ func (o *overview) page(problem error) page {
 			text += lipgloss.Wrap(alarm.Render("NOT LIVE: ")+problem.Error(), width, "") + "\n"
 		}
 		text += lipgloss.Wrap(caveatLines(o.traffic, now), width, "")
-		text += "\n" + section("Traffic", coverageMarks(o.traffic, now), width) + lipgloss.Wrap(answerFigures(o.traffic), width, "") + "\n"
+		text += "\n" + section("Traffic", coverageMarks(o.traffic, now), width) + flowed(answerFigures(o.traffic), "   ", width) + "\n"
 
 		// The two lists share the rest. Each has a gap, a title, headings and a last line.
 		const frame = 4

@@ -2,7 +2,8 @@ package main
 
 import (
 	"fmt"
-	"strings"
+	"path"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -17,11 +18,12 @@ func treeCommand() *cobra.Command {
 		Use:   "tree METRIC",
 		Short: "Show who hosts each vertex of a metric's tree, and its grants",
 		Long: `Tree shows a metric's vertices: the site that hosts each, how many of its sites
-it covers, and the grant from its parent. A grant is how wide the vertex's
-ranges may be, as parts of the value itself and of the vertex's own total.
+it covers, and the grant from its parent. A grant lets a range be
 
-A keyed metric's grant also has a coarse part of the total, which applies to the
-floor and to the keys that are not in focus.`,
+  ABSOLUTE + RELATIVE x the value + SHARE x the vertex's own total
+
+wide. For a keyed metric's floor, and for keys that are not in focus, COARSE
+takes the place of SHARE. FOCUS counts the keys that are.`,
 		Example: `  treeline tree traffic
   treeline tree top_dst --zone jp --depth 1`,
 		Args: oneMetric,
@@ -37,19 +39,69 @@ floor and to the keys that are not in focus.`,
 }
 
 func treeText(r *treelinev1.TreeResponse) string {
-	t := newTable("VERTEX", "HOST", ">SITES", "GRANT")
+	// A part that no grant has takes no column.
+	parts := slices.DeleteFunc(slices.Clone(grantParts), func(part grantPart) bool {
+		return !part.always && !slices.ContainsFunc(r.GetVertices(), func(v *treelinev1.Vertex) bool { return part.of(v.GetGrant()) > 0 })
+	})
+	headings := []string{"VERTEX", "HOST", ">SITES"}
+	for _, part := range parts {
+		headings = append(headings, ">"+part.heading)
+	}
+	t, notes := newTable(headings...), ""
 	for i, branch := range branches(r.GetVertices()) {
 		v := r.GetVertices()[i]
-		host := v.GetHost()
-		switch host {
-		case "":
-			host = alarm.Render("none live")
-		case v.GetVertex():
-			host = faint.Render("itself")
+		name := v.GetVertex()
+		if v.GetLevel() > 0 {
+			name = path.Base(name)
 		}
-		t.add(faint.Render(branch)+v.GetVertex(), host, vertexCoverage(v), grantText(v))
+		cells := []string{faint.Render(branch) + name, hostText(v), vertexCoverage(v)}
+		for _, part := range parts {
+			cells = append(cells, part.text(v.GetGrant()))
+		}
+		t.add(cells...)
+		switch {
+		case v.GetOtherSpec():
+			notes += caution.Render(v.GetVertex()+" is left out: its spec differs from its parent's.") + "\n"
+		case v.Parent != nil && v.Sites == nil:
+			notes += caution.Render(v.GetVertex()+" does not report, or its parent's host did not answer.") + "\n"
+		}
 	}
-	return t.String()
+	return t.String() + notes
+}
+
+// A grantPart is a column of the tree.
+type grantPart struct {
+	heading         string
+	always, percent bool
+	of              func(*treelinev1.Grant) float64
+}
+
+var grantParts = []grantPart{
+	{"ABSOLUTE", false, false, (*treelinev1.Grant).GetAbsolute},
+	{"RELATIVE", true, true, (*treelinev1.Grant).GetRelative},
+	{"SHARE", false, true, (*treelinev1.Grant).GetShare},
+	{"COARSE", false, true, (*treelinev1.Grant).GetCoarse},
+	{"FOCUS", false, false, func(g *treelinev1.Grant) float64 { return float64(g.GetFocus()) }},
+}
+
+func (p grantPart) text(g *treelinev1.Grant) string {
+	switch {
+	case g == nil:
+		return absent
+	case p.percent:
+		return fmt.Sprintf("%.3g%%", 100*p.of(g))
+	}
+	return humanCount(uint64(p.of(g)))
+}
+
+func hostText(v *treelinev1.Vertex) string {
+	switch v.GetHost() {
+	case "":
+		return alarm.Render("none live")
+	case v.GetVertex():
+		return faint.Render("itself")
+	}
+	return v.GetHost()
 }
 
 // branches draws the lines that lead to each vertex of a tree in preorder.
@@ -82,36 +134,6 @@ func vertexCoverage(v *treelinev1.Vertex) string {
 	text := fmt.Sprintf("%d of %d", v.GetSites(), v.GetExpected())
 	if v.GetSites() < v.GetExpected() {
 		return caution.Render(text)
-	}
-	return text
-}
-
-func grantText(v *treelinev1.Vertex) string {
-	g := v.GetGrant()
-	switch {
-	case v.GetOtherSpec():
-		return alarm.Render("left out: its spec differs")
-	case v.Parent == nil:
-		return absent
-	case g == nil:
-		return caution.Render("not heard of at its parent")
-	}
-	var parts []string
-	if g.GetRelative() > 0 {
-		parts = append(parts, fmt.Sprintf("%.3g%%", 100*g.GetRelative()))
-	}
-	if g.GetShare() > 0 {
-		parts = append(parts, fmt.Sprintf("%.3g%% of total", 100*g.GetShare()))
-	}
-	if g.GetAbsolute() > 0 {
-		parts = append(parts, threeFigures(g.GetAbsolute()))
-	}
-	text := strings.Join(parts, " + ")
-	if text == "" {
-		text = "exact"
-	}
-	if g.GetCoarse() > 0 {
-		text += fmt.Sprintf("; coarse %.3g%%, %s in focus", 100*g.GetCoarse(), humanCount(uint64(g.GetFocus())))
 	}
 	return text
 }

@@ -1,0 +1,76 @@
+//go:build unix
+
+package main
+
+import (
+	"net"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// buildProgram builds it as a user would. With the race detector, the demo's
+// 12 nodes would need many cores to keep up with the clock.
+func buildProgram(t *testing.T) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "treeline")
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-race=false", "-o", program, ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return program
+}
+
+func TestDemo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the demo takes half a minute")
+	}
+	program := buildProgram(t)
+	t.Run("shows what it promises", func(t *testing.T) { testTheEvening(t, program) })
+	t.Run("prints plain lines and ends", func(t *testing.T) {
+		out, err := startCommand(t, program, "demo", "--duration", "2s").finish()
+		want := `(?s)treeline top --node 127.*\n0:\d\d  congestion .*jp/kanto .*exact values? checked, 0 outside.*Central collection`
+		if err != nil || !regexp.MustCompile(want).MatchString(out) || strings.Contains(out, "\x1b") {
+			t.Errorf("%v\n%s", err, out)
+		}
+	})
+}
+
+func testTheEvening(t *testing.T, program string) {
+	const festival, stream = "jp/chubu/nagaoka", "203.0.113.77"
+	var scene struct {
+		sceneJSON
+		Sites map[string]struct{ State string } `json:"sites"`
+	}
+	evening := startCommand(t, program, "demo", "--json")
+	for hidden := false; !hidden || scene.Sites[festival].State != "congested"; {
+		scene.Hitters = nil
+		if evening.awaitJSON(&scene); scene.ElapsedS > 45 {
+			t.Fatalf("after 45 s of the evening: %+v", scene)
+		}
+		for site, congestion := range scene.Sites {
+			if (congestion.State == "warning" || congestion.State == "congested") && (site != festival || scene.ElapsedS <= 21) {
+				t.Fatalf("a false alarm at %s: %+v", site, scene)
+			}
+		}
+		if h := scene.Hitters; len(h) > 0 && h[0].Name == stream && h[0].BestPlace != nil && *h[0].BestPlace > 10 {
+			hidden = true
+		}
+	}
+	if scene.Audit.Checked < 1000 || scene.Audit.Outside > 0 {
+		t.Errorf("audit: %+v", scene.Audit)
+	}
+	if b := scene.Bytes; b.Flows < 12*1000*uint64(scene.ElapsedS) || b.Central != 48*b.Flows || b.Gossip == 0 || b.Sent <= b.Gossip || b.Sent >= b.Central {
+		t.Errorf("bytes after %g s: %+v", scene.ElapsedS, b)
+	}
+
+	top := startCommand(t, program, "top", "--node", scene.Node)
+	top.await(`sign +` + festival + `  rtt [\d.]+ ms \(baseline 4\d\.\d ms\)`)
+	top.interrupt()
+	evening.interrupt()
+	if conn, err := net.Dial("tcp", scene.Node); err == nil {
+		conn.Close()
+		t.Error("a node outlives the demo")
+	}
+}
