@@ -49,7 +49,9 @@ outside its range. Without a terminal it prints plain lines.`,
 // showDemo leaves the last scene on the terminal, since the live view vanishes.
 func showDemo(ctx context.Context, w io.Writer, config demo.Config) error {
 	var last *demo.Scene
-	starting := func(int, int) string { return demoTitle + "\n" + faint.Render("Starting a node process for each site.") }
+	starting := func(int, int) string {
+		return demoTitle + "\n" + faint.Render("Starting a node process for each site.")
+	}
 	err := showLive(ctx, w, starting, func(ctx context.Context, show func(page)) error {
 		return demo.Run(ctx, config, func(s *demo.Scene) error {
 			last = s
