@@ -19,6 +19,7 @@ type Answer struct {
 	Topic
 	Tick   Tick
 	Window time.Duration
+	Every  time.Duration
 	Host   dht.Site // empty if no site of the zone is live
 
 	// It covers Sites of the Expected sites that its host knows. Missing names up
@@ -50,7 +51,7 @@ var percentiles = []uint64{50, 95, 99}
 func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set) *Answer {
 	missing := roster.Minus(sum.coverage)
 	a := &Answer{
-		Topic: Topic{l.Name, zone}, Tick: tick, Window: l.Window,
+		Topic: Topic{l.Name, zone}, Tick: tick, Window: l.Window, Every: l.Every,
 		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing),
 		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage, Caveats: sum.caveats,
 		Values: l.values(sum.cells), Keyed: l.Kind == Keyed,

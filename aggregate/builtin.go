@@ -25,7 +25,7 @@ func Builtins(window time.Duration) []Spec {
 	}
 	specs := []Spec{
 		{
-			Name: "traffic", Kind: Sum, Every: fast, Values: []string{"bytes", "packets", "sessions"},
+			Name: "traffic", Class: "critical", Kind: Sum, Every: fast, Values: []string{"bytes", "packets", "sessions"},
 			Tolerance: precision.Tolerance{Relative: 0.02},
 		},
 		{
@@ -35,7 +35,7 @@ func Builtins(window time.Duration) []Spec {
 		},
 		{Name: "fin_no_ack", Kind: Ratio, Every: slow, Values: []string{"unanswered", "ended"}, Tolerance: signs},
 		{Name: "retransmits", Kind: Ratio, Every: slow, Values: []string{"resent", "sent"}, Tolerance: signs},
-		{Name: "congested_sites", Kind: Keyed, Every: fast, Values: []string{"severity"}, Key: BySite, Gauge: true},
+		{Name: "congested_sites", Kind: Keyed, Every: fast, Values: []string{"severity"}, Key: BySite, Gauge: true, Class: "critical"},
 		top("top_dst", ByDestination, fast),
 		top("top_src", BySource, slow),
 		top("top_flows", ByFlow, slow),

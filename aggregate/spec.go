@@ -43,6 +43,10 @@ type Spec struct {
 	// Gauge makes each tick's input stand alone, instead of adding to the window.
 	Gauge bool
 
+	// Class is the urgency of queries that claim none: "critical", "interactive" or
+	// "bulk". Empty means "interactive".
+	Class string
+
 	// Unit names the unit in which samples are answered, and PerUnit is how many
 	// measured units make one. Zero means 1.
 	Unit    string

@@ -20,7 +20,7 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 			Sites: uint32(a.Sites), Expected: uint32(a.Expected), Missing: Strings[string](a.Missing),
 			Warming: uint32(a.Warming), LatePackets: a.Late,
 		},
-		WithinTolerance: a.WithinTolerance, Keyed: a.Keyed,
+		WithinTolerance: a.WithinTolerance, Keyed: a.Keyed, EveryS: uint32(a.Every / time.Second),
 	}
 	if a.Host != "" {
 		m.Host = new(string(a.Host))
@@ -51,7 +51,7 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 	a := &aggregate.Answer{
 		Topic: aggregate.Topic{Metric: m.GetMetric(), Zone: dht.Vertex(m.GetZone())},
 		Tick:  aggregate.Tick(m.GetTime().GetSeconds()), Window: time.Duration(m.GetWindowS()) * time.Second,
-		Host:  dht.Site(m.GetHost()),
+		Every: time.Duration(m.GetEveryS()) * time.Second, Host: dht.Site(m.GetHost()),
 		Sites: int(coverage.GetSites()), Expected: int(coverage.GetExpected()), Missing: Strings[dht.Site](coverage.GetMissing()),
 		Caveats:         aggregate.Caveats{Warming: uint64(coverage.GetWarming()), Late: coverage.GetLatePackets()},
 		WithinTolerance: m.GetWithinTolerance(), Keyed: m.GetKeyed(), Floor: m.GetFloor(),

@@ -28,7 +28,9 @@ type QueryRequest struct {
 	// A zone or a site. Empty means the root, "/".
 	Zone string `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
 	// If not 0, the most keys to list. The floor then covers those that were cut.
-	Limit         uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	// "critical", "interactive" or "bulk". Empty means the metric's own class.
+	Class         string `protobuf:"bytes,4,opt,name=class,proto3" json:"class,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -84,6 +86,13 @@ func (x *QueryRequest) GetLimit() uint32 {
 	return 0
 }
 
+func (x *QueryRequest) GetClass() string {
+	if x != nil {
+		return x.Class
+	}
+	return ""
+}
+
 // Every range in an Answer contains the exact value, over the sites that it
 // covers, in the window that ends at its time.
 type Answer struct {
@@ -104,7 +113,9 @@ type Answer struct {
 	// Every key whose hi reaches the threshold, by falling hi.
 	Top []*Key `protobuf:"bytes,10,rep,name=top,proto3" json:"top,omitempty"`
 	// The most that a key outside top can be. Absent if no site is covered.
-	Floor         *uint64 `protobuf:"varint,11,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
+	Floor *uint64 `protobuf:"varint,11,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
+	// The time between the metric's ticks.
+	EveryS        uint32 `protobuf:"varint,12,opt,name=every_s,json=everyS,proto3" json:"every_s,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -212,6 +223,13 @@ func (x *Answer) GetTop() []*Key {
 func (x *Answer) GetFloor() uint64 {
 	if x != nil && x.Floor != nil {
 		return *x.Floor
+	}
+	return 0
+}
+
+func (x *Answer) GetEveryS() uint32 {
+	if x != nil {
+		return x.EveryS
 	}
 	return 0
 }
@@ -464,7 +482,9 @@ func (x *Key) GetHi() uint64 {
 type SitesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty means the root, "/".
-	Zone          string `protobuf:"bytes,1,opt,name=zone,proto3" json:"zone,omitempty"`
+	Zone string `protobuf:"bytes,1,opt,name=zone,proto3" json:"zone,omitempty"`
+	// The metric from whose answers sites may be missing. Empty means "traffic".
+	Metric        string `protobuf:"bytes,2,opt,name=metric,proto3" json:"metric,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -502,6 +522,13 @@ func (*SitesRequest) Descriptor() ([]byte, []int) {
 func (x *SitesRequest) GetZone() string {
 	if x != nil {
 		return x.Zone
+	}
+	return ""
+}
+
+func (x *SitesRequest) GetMetric() string {
+	if x != nil {
+		return x.Metric
 	}
 	return ""
 }
@@ -562,11 +589,13 @@ func (x *SitesResponse) GetSites() []*Site {
 type Site struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
-	// "live"; "down", if gossip has lost it; or "unreachable", if it gossips but
-	// does not answer this node's reports.
+	// "live" if the zone's answers cover it. Otherwise why they do not: "down",
+	// "left", "unreachable", "late", "clock skew", "other spec" or "no data".
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	// Where it last served gRPC.
-	Address       *string `protobuf:"bytes,3,opt,name=address,proto3,oneof" json:"address,omitempty"`
+	Address *string `protobuf:"bytes,3,opt,name=address,proto3,oneof" json:"address,omitempty"`
+	// Whether it is willing and fit to host vertices. Absent if it is not running.
+	Hosts         *bool `protobuf:"varint,4,opt,name=hosts,proto3,oneof" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -620,6 +649,13 @@ func (x *Site) GetAddress() string {
 		return *x.Address
 	}
 	return ""
+}
+
+func (x *Site) GetHosts() bool {
+	if x != nil && x.Hosts != nil {
+		return *x.Hosts
+	}
+	return false
 }
 
 type TreeRequest struct {
@@ -1006,8 +1042,11 @@ type StatusResponse struct {
 	GossipBytesSent uint64   `protobuf:"varint,10,opt,name=gossip_bytes_sent,json=gossipBytesSent,proto3" json:"gossip_bytes_sent,omitempty"`
 	BadFrames       uint64   `protobuf:"varint,11,opt,name=bad_frames,json=badFrames,proto3" json:"bad_frames,omitempty"`
 	Metrics         []string `protobuf:"bytes,12,rep,name=metrics,proto3" json:"metrics,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// How far this node's clock is ahead of its peers' median. Absent without peers.
+	ClockOffsetS  *float64 `protobuf:"fixed64,13,opt,name=clock_offset_s,json=clockOffsetS,proto3,oneof" json:"clock_offset_s,omitempty"`
+	Queues        []*Queue `protobuf:"bytes,14,rep,name=queues,proto3" json:"queues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
@@ -1124,6 +1163,114 @@ func (x *StatusResponse) GetMetrics() []string {
 	return nil
 }
 
+func (x *StatusResponse) GetClockOffsetS() float64 {
+	if x != nil && x.ClockOffsetS != nil {
+		return *x.ClockOffsetS
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetQueues() []*Queue {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+// A Queue is the admission of one class of queries. Its counts are since the start.
+type Queue struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Class  string                 `protobuf:"bytes,1,opt,name=class,proto3" json:"class,omitempty"`
+	Weight uint32                 `protobuf:"varint,2,opt,name=weight,proto3" json:"weight,omitempty"`
+	// The most queries that may wait, and how many do now.
+	Limit         uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	Waiting       uint32 `protobuf:"varint,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Served        uint64 `protobuf:"varint,5,opt,name=served,proto3" json:"served,omitempty"`
+	Forwarded     uint64 `protobuf:"varint,6,opt,name=forwarded,proto3" json:"forwarded,omitempty"`
+	Refused       uint64 `protobuf:"varint,7,opt,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Queue) Reset() {
+	*x = Queue{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Queue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Queue) ProtoMessage() {}
+
+func (x *Queue) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Queue.ProtoReflect.Descriptor instead.
+func (*Queue) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Queue) GetClass() string {
+	if x != nil {
+		return x.Class
+	}
+	return ""
+}
+
+func (x *Queue) GetWeight() uint32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Queue) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *Queue) GetWaiting() uint32 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Queue) GetServed() uint64 {
+	if x != nil {
+		return x.Served
+	}
+	return 0
+}
+
+func (x *Queue) GetForwarded() uint64 {
+	if x != nil {
+		return x.Forwarded
+	}
+	return 0
+}
+
+func (x *Queue) GetRefused() uint64 {
+	if x != nil {
+		return x.Refused
+	}
+	return 0
+}
+
 // Input counts what the site has read since it started.
 type Input struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1152,7 +1299,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1164,7 +1311,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1177,7 +1324,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{15}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Input) GetSource() string {
@@ -1282,7 +1429,7 @@ type Congestion struct {
 
 func (x *Congestion) Reset() {
 	*x = Congestion{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1294,7 +1441,7 @@ func (x *Congestion) String() string {
 func (*Congestion) ProtoMessage() {}
 
 func (x *Congestion) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1307,7 +1454,7 @@ func (x *Congestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Congestion.ProtoReflect.Descriptor instead.
 func (*Congestion) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{16}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Congestion) GetState() string {
@@ -1338,7 +1485,7 @@ type Sign struct {
 
 func (x *Sign) Reset() {
 	*x = Sign{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1497,7 @@ func (x *Sign) String() string {
 func (*Sign) ProtoMessage() {}
 
 func (x *Sign) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1510,7 @@ func (x *Sign) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sign.ProtoReflect.Descriptor instead.
 func (*Sign) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Sign) GetName() string {
@@ -1414,7 +1561,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +1573,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1586,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Link) GetPeer() string {
@@ -1484,7 +1631,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1496,7 +1643,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1509,7 +1656,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Traffic) GetFramesSent() uint64 {
@@ -1551,11 +1698,12 @@ var File_treeline_v1_treeline_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\n" +
-	"\x1atreeline/v1/treeline.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"P\n" +
+	"\x1atreeline/v1/treeline.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"f\n" +
 	"\fQueryRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
-	"\x05limit\x18\x03 \x01(\rR\x05limit\"\x8a\x03\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\x12\x14\n" +
+	"\x05class\x18\x04 \x01(\tR\x05class\"\xa3\x03\n" +
 	"\x06Answer\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12.\n" +
@@ -1568,7 +1716,8 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05keyed\x18\t \x01(\bR\x05keyed\x12\"\n" +
 	"\x03top\x18\n" +
 	" \x03(\v2\x10.treeline.v1.KeyR\x03top\x12\x19\n" +
-	"\x05floor\x18\v \x01(\x04H\x01R\x05floor\x88\x01\x01B\a\n" +
+	"\x05floor\x18\v \x01(\x04H\x01R\x05floor\x88\x01\x01\x12\x17\n" +
+	"\aevery_s\x18\f \x01(\rR\x06everySB\a\n" +
 	"\x05_hostB\b\n" +
 	"\x06_floor\"\x93\x01\n" +
 	"\bCoverage\x12\x14\n" +
@@ -1586,18 +1735,21 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x03Key\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x0e\n" +
 	"\x02lo\x18\x02 \x01(\x04R\x02lo\x12\x0e\n" +
-	"\x02hi\x18\x03 \x01(\x04R\x02hi\"\"\n" +
+	"\x02hi\x18\x03 \x01(\x04R\x02hi\":\n" +
 	"\fSitesRequest\x12\x12\n" +
-	"\x04zone\x18\x01 \x01(\tR\x04zone\"L\n" +
+	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x16\n" +
+	"\x06metric\x18\x02 \x01(\tR\x06metric\"L\n" +
 	"\rSitesResponse\x12\x12\n" +
 	"\x04self\x18\x01 \x01(\tR\x04self\x12'\n" +
-	"\x05sites\x18\x02 \x03(\v2\x11.treeline.v1.SiteR\x05sites\"[\n" +
+	"\x05sites\x18\x02 \x03(\v2\x11.treeline.v1.SiteR\x05sites\"\x80\x01\n" +
 	"\x04Site\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
-	"\aaddress\x18\x03 \x01(\tH\x00R\aaddress\x88\x01\x01B\n" +
+	"\aaddress\x18\x03 \x01(\tH\x00R\aaddress\x88\x01\x01\x12\x19\n" +
+	"\x05hosts\x18\x04 \x01(\bH\x01R\x05hosts\x88\x01\x01B\n" +
 	"\n" +
-	"\b_address\"O\n" +
+	"\b_addressB\b\n" +
+	"\x06_hosts\"O\n" +
 	"\vTreeRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
@@ -1631,7 +1783,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x06coarse\x18\x04 \x01(\x01R\x06coarse\x12\x14\n" +
 	"\x05focus\x18\x05 \x01(\rR\x05focus\"#\n" +
 	"\rStatusRequest\x12\x12\n" +
-	"\x04site\x18\x01 \x01(\tR\x04site\"\xe7\x03\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\"\xd1\x04\n" +
 	"\x0eStatusResponse\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x16\n" +
 	"\x06listen\x18\x02 \x01(\tR\x06listen\x12\x1b\n" +
@@ -1648,8 +1800,19 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	" \x01(\x04R\x0fgossipBytesSent\x12\x1d\n" +
 	"\n" +
 	"bad_frames\x18\v \x01(\x04R\tbadFrames\x12\x18\n" +
-	"\ametrics\x18\f \x03(\tR\ametricsB\t\n" +
-	"\a_gossip\"\x87\x03\n" +
+	"\ametrics\x18\f \x03(\tR\ametrics\x12)\n" +
+	"\x0eclock_offset_s\x18\r \x01(\x01H\x01R\fclockOffsetS\x88\x01\x01\x12*\n" +
+	"\x06queues\x18\x0e \x03(\v2\x12.treeline.v1.QueueR\x06queuesB\t\n" +
+	"\a_gossipB\x11\n" +
+	"\x0f_clock_offset_s\"\xb5\x01\n" +
+	"\x05Queue\x12\x14\n" +
+	"\x05class\x18\x01 \x01(\tR\x05class\x12\x16\n" +
+	"\x06weight\x18\x02 \x01(\rR\x06weight\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\x12\x18\n" +
+	"\awaiting\x18\x04 \x01(\rR\awaiting\x12\x16\n" +
+	"\x06served\x18\x05 \x01(\x04R\x06served\x12\x1c\n" +
+	"\tforwarded\x18\x06 \x01(\x04R\tforwarded\x12\x18\n" +
+	"\arefused\x18\a \x01(\x04R\arefused\"\x87\x03\n" +
 	"\x05Input\x12\x1b\n" +
 	"\x06source\x18\x01 \x01(\tH\x00R\x06source\x88\x01\x01\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
@@ -1716,7 +1879,7 @@ func file_treeline_v1_treeline_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_treeline_proto_rawDescData
 }
 
-var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*QueryRequest)(nil),          // 0: treeline.v1.QueryRequest
 	(*Answer)(nil),                // 1: treeline.v1.Answer
@@ -1733,15 +1896,16 @@ var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*Grant)(nil),                 // 12: treeline.v1.Grant
 	(*StatusRequest)(nil),         // 13: treeline.v1.StatusRequest
 	(*StatusResponse)(nil),        // 14: treeline.v1.StatusResponse
-	(*Input)(nil),                 // 15: treeline.v1.Input
-	(*Congestion)(nil),            // 16: treeline.v1.Congestion
-	(*Sign)(nil),                  // 17: treeline.v1.Sign
-	(*Link)(nil),                  // 18: treeline.v1.Link
-	(*Traffic)(nil),               // 19: treeline.v1.Traffic
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Queue)(nil),                 // 15: treeline.v1.Queue
+	(*Input)(nil),                 // 16: treeline.v1.Input
+	(*Congestion)(nil),            // 17: treeline.v1.Congestion
+	(*Sign)(nil),                  // 18: treeline.v1.Sign
+	(*Link)(nil),                  // 19: treeline.v1.Link
+	(*Traffic)(nil),               // 20: treeline.v1.Traffic
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
 }
 var file_treeline_v1_treeline_proto_depIdxs = []int32{
-	20, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
+	21, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
 	2,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
 	3,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
 	5,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
@@ -1749,30 +1913,31 @@ var file_treeline_v1_treeline_proto_depIdxs = []int32{
 	8,  // 5: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
 	11, // 6: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
 	12, // 7: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
-	20, // 8: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	20, // 9: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
-	15, // 10: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
-	16, // 11: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
-	18, // 12: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
-	19, // 13: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
-	17, // 14: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
-	20, // 15: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
-	19, // 16: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
-	0,  // 17: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
-	0,  // 18: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
-	6,  // 19: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
-	9,  // 20: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
-	13, // 21: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
-	1,  // 22: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
-	1,  // 23: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
-	7,  // 24: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
-	10, // 25: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
-	14, // 26: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
-	22, // [22:27] is the sub-list for method output_type
-	17, // [17:22] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	21, // 8: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	21, // 9: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
+	16, // 10: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
+	17, // 11: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
+	19, // 12: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
+	20, // 13: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
+	15, // 14: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
+	18, // 15: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
+	21, // 16: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
+	20, // 17: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
+	0,  // 18: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
+	0,  // 19: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
+	6,  // 20: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
+	9,  // 21: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
+	13, // 22: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
+	1,  // 23: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
+	1,  // 24: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
+	7,  // 25: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
+	10, // 26: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
+	14, // 27: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
+	23, // [23:28] is the sub-list for method output_type
+	18, // [18:23] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_treeline_proto_init() }
@@ -1784,15 +1949,15 @@ func file_treeline_v1_treeline_proto_init() {
 	file_treeline_v1_treeline_proto_msgTypes[8].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[11].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[14].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[15].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[17].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[16].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_treeline_proto_rawDesc), len(file_treeline_v1_treeline_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

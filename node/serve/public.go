@@ -2,25 +2,17 @@ package serve
 
 import (
 	"context"
-	"net/netip"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/link"
 )
 
-const (
-	// queryTimeout outlasts a failover, or the wait for a slow metric's first tick.
-	queryTimeout = 8 * time.Second
-	// peerTimeout is how long a node waits when it asks another for a client.
-	peerTimeout = 2 * time.Second
-)
+// queryTimeout outlasts a failover, or the wait for a slow metric's first tick.
+const queryTimeout = 8 * time.Second
 
 type public struct {
 	treelinev1.UnimplementedTreelineServer
@@ -64,80 +56,4 @@ func (p *public) Watch(request *treelinev1.QueryRequest, stream treelinev1.Treel
 		}
 	}
 	return err
-}
-
-func (p *public) Sites(ctx context.Context, request *treelinev1.SitesRequest) (*treelinev1.SitesResponse, error) {
-	zone, err := parseZone(request.GetZone())
-	if err != nil {
-		return nil, err
-	}
-	response := &treelinev1.SitesResponse{}
-	return response, inspect(ctx, p.node, func(s State) error {
-		response.Self = string(s.Site)
-		view := s.Engine.View()
-		for _, name := range view.Sites(zone) {
-			site := &treelinev1.Site{Site: string(name), State: "live"}
-			if s.Down.Has(name) {
-				site.State = "down"
-			} else if view.Down.Has(name) {
-				site.State = "unreachable"
-			}
-			if address, known := s.Addresses[name]; known {
-				site.Address = new(address.String())
-			}
-			response.Sites = append(response.Sites, site)
-		}
-		return s.checkZone(zone)
-	})
-}
-
-func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error) {
-	var site dht.Site // stays empty for this node
-	var address netip.AddrPort
-	err := inspect(ctx, p.node, func(s State) error {
-		zone, err := parseZone(request.GetSite())
-		switch named := dht.Site(zone); {
-		case err != nil, request.GetSite() == "", named == s.Site:
-			return err
-		case !s.Roster.Sites().Has(named):
-			return status.Errorf(codes.NotFound, "unknown site %q; \"treeline sites\" lists them", zone)
-		default:
-			site, address = named, s.Addresses[named]
-			return nil
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	if site != "" {
-		return statusAt(ctx, site, address)
-	}
-	response, err := p.node.Status(ctx)
-	if err != nil {
-		return nil, unavailable(err)
-	}
-	return response, nil
-}
-
-func statusAt(ctx context.Context, site dht.Site, address netip.AddrPort) (*treelinev1.StatusResponse, error) {
-	var response *treelinev1.StatusResponse
-	err := callPeer(ctx, address, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
-		response, err = treelinev1.NewTreelineClient(conn).Status(ctx, &treelinev1.StatusRequest{})
-		return err
-	})
-	if err != nil || response.GetSite() != string(site) {
-		return nil, status.Errorf(codes.Unavailable, "site %s does not answer; \"treeline sites\" shows whether it is down", site)
-	}
-	return response, nil
-}
-
-func callPeer(ctx context.Context, address netip.AddrPort, call func(context.Context, grpc.ClientConnInterface) error) error {
-	conn, err := link.Connect(address)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
-	defer cancel()
-	return call(ctx, conn)
 }
