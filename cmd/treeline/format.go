@@ -158,18 +158,26 @@ func newProgress(w io.Writer, label string) *progress {
 
 // set shows how much is done. A total of 0 is unknown.
 func (p *progress) set(done, total int64) {
-	if p.w == nil || time.Since(p.start) < progressDelay {
+	if p.w == nil {
 		return
 	}
 	if p.bar == nil {
 		if total == 0 {
 			total = -1
 		}
-		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(p.w), progressbar.OptionSetDescription(p.label),
+		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(p), progressbar.OptionSetDescription(p.label),
 			progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0))
 	}
 	_ = p.bar.Set64(done) // a bar that cannot be drawn is no reason to stop
+}
+
+// Write hides the bar at first. It runs meanwhile, so its rate is true when it appears.
+func (p *progress) Write(text []byte) (int, error) {
+	if time.Since(p.start) < progressDelay {
+		return len(text), nil
+	}
+	return p.w.Write(text)
 }
 
 // clear takes the bar off the screen. The next set draws it again.

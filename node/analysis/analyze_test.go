@@ -52,11 +52,11 @@ func host(network byte, n int, ipv6 bool) netip.Addr {
 
 func TestMinutes(t *testing.T) {
 	var c packettest.Capture
-	rtts := []time.Duration{10, 10, 200, 10, 12}
-	for n := range 4*120 + 60 { // two sessions a second; the last minute is half a one
+	rtts := []int{10, 10, 200, 10, 12} // milliseconds
+	for n := range 4*120 + 60 {        // two sessions a second; the last minute is half a one
 		c.AddDownload(packettest.Download{
 			Client: netip.AddrPortFrom(host(1, n, false), 50000), Server: netip.AddrPortFrom(host(2, 1, false), 443),
-			At: time.Duration(n) * time.Second / 2, RTT: rtts[n/120] * time.Millisecond, Segments: 1,
+			At: time.Duration(n) * time.Second / 2, RTT: time.Duration(rtts[n/120]) * time.Millisecond, Segments: 1,
 		})
 	}
 	c.Sort()

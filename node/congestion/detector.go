@@ -44,7 +44,6 @@ func (d *Detector) Add(delta *flow.Delta) { d.open.add(delta) }
 // ends there. Calls rise by whole seconds, and may jump.
 func (d *Detector) Close(end int64) {
 	d.window.push(end, &d.open)
-	d.open = tally{}
 	var evidence [signs]Evidence
 	d.status.Signs, evidence = d.window.read()
 	for i := range signs {

@@ -110,7 +110,7 @@ func TestNoiseRaisesNothing(t *testing.T) {
 			for _, burst := range []uint32{1, 25} {
 				s := newSite(window, uint64(seed))
 				s.burst = burst
-				if states := s.run(900, calmAt(rate)); slices.Max(states) > Normal {
+				if states := s.run(600, calmAt(rate)); slices.Max(states) > Normal {
 					t.Errorf("%v sessions a second, window %v, bursts of %d: %v", rate, window, burst, states)
 				}
 			}

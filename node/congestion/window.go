@@ -26,7 +26,7 @@ type second struct {
 	Evidence
 }
 
-// push takes over the tally of the second before end.
+// push takes the tally of the second before end, and leaves it empty.
 func (w *window) push(end int64, t *tally) {
 	evidence := t.evidence()
 	for i, e := range evidence {
@@ -44,12 +44,15 @@ func (w *window) push(end int64, t *tally) {
 		w.seconds[i] = after(w.seconds[i], start)
 	}
 	w.matched = after(w.matched, start)
+	var spare summary.Histogram
 	for range held - len(w.seconds[RTT]) {
-		w.rtt.pop()
+		spare = w.rtt.pop()
 	}
 	if evidence[RTT].Samples > 0 {
 		w.rtt.push(t.rtt)
 	}
+	spare.Reset()
+	*t = tally{rtt: spare}
 }
 
 func extend(seconds []second, end int64, e Evidence) []second {
@@ -119,7 +122,8 @@ func (q *histograms) push(h summary.Histogram) {
 	}
 }
 
-func (q *histograms) pop() {
+// pop drops the oldest member, and returns its memory for reuse.
+func (q *histograms) pop() summary.Histogram {
 	if len(q.older) == 0 {
 		q.older, q.newer = q.newer, q.older
 		q.newerSum.Reset()
@@ -128,8 +132,10 @@ func (q *histograms) pop() {
 			q.older[i].Merge(&q.older[i-1])
 		}
 	}
-	q.older = slices.Delete(q.older, len(q.older)-1, len(q.older))
-	q.current = false
+	last := len(q.older) - 1
+	oldest := q.older[last]
+	q.older, q.current = slices.Delete(q.older, last, last+1), false
+	return oldest
 }
 
 func (q *histograms) sum() *summary.Histogram {

@@ -35,7 +35,7 @@ func (d *download) acknowledge(ack uint32) { d.acked, d.acknowledged = ack, true
 // isKeepAlive recognises the probe that repeats one byte which the client
 // already has. If the client is known to lack it, it is a retransmission.
 func (d *download) isKeepAlive(seq, payload uint32, fin bool) bool {
-	return payload == 1 && !fin && d.started && seq+1 == d.next && !(d.acknowledged && d.acked == seq)
+	return payload == 1 && !fin && d.started && seq+1 == d.next && (!d.acknowledged || d.acked != seq)
 }
 
 // extend is add for the usual case, the very next numbers. It reports whether it applied.
