@@ -1,0 +1,164 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/testnet/sim/oracle"
+	"github.com/treeline-net/treeline/testnet/sim/workload"
+)
+
+// An audit sees every answer of a cluster, and rates them.
+type audit struct {
+	cluster *cluster
+	oracle  *oracle.Oracle
+	Quality
+	tested, within int // of the answers to which the tolerance applies
+
+	ticks map[int]*rootTick // by second, for as long as an answer may come
+	// Of the root's ticks that are past that.
+	shares float64
+	count  int
+	ages   []time.Duration
+}
+
+// A rootTick is who could have been in the root's answers for one second, and who was.
+type rootTick struct {
+	reachable []bool // by site: live, and on the larger side of any partition
+	best      map[string]rootAnswer
+}
+
+// A rootAnswer is from the first host in rank, of the reachable ones that gave
+// one. That is the answer which an asker ends up with.
+type rootAnswer struct {
+	rank  int
+	share float64
+	age   time.Duration
+}
+
+func newAudit(c *cluster) *audit {
+	return &audit{cluster: c, oracle: oracle.New(c.scenario.Roster().Sites(), c.specs, c.history), ticks: map[int]*rootTick{}}
+}
+
+// expect notes who is live and reachable at a tick.
+func (a *audit) expect(second int) {
+	machines := a.cluster.machines
+	sides, larger := map[string]int{}, machines[0]
+	for _, m := range machines {
+		if m.node == nil {
+			continue
+		}
+		if sides[side(m)]++; sides[side(m)] > sides[side(larger)] {
+			larger = m
+		}
+	}
+	t := &rootTick{reachable: make([]bool, len(machines)), best: map[string]rootAnswer{}}
+	for i, m := range machines {
+		t.reachable[i] = m.node != nil && m.reaches(larger)
+	}
+	a.ticks[second] = t
+	a.retire(second - lateness)
+}
+
+func side(m *machine) string {
+	if len(m.cuts) == 0 {
+		return ""
+	}
+	return fmt.Sprint(m.cuts)
+}
+
+func (a *audit) retire(second int) {
+	t := a.ticks[second]
+	if t == nil {
+		return
+	}
+	delete(a.ticks, second)
+	for _, spec := range a.cluster.specs {
+		if !spec.Due(workload.Tick(second)) {
+			continue
+		}
+		answer, given := t.best[spec.Name]
+		if a.shares, a.count = a.shares+answer.share, a.count+1; given {
+			a.ages = append(a.ages, answer.age)
+		}
+	}
+}
+
+func (a *audit) take(answer *aggregate.Answer) {
+	c, second := a.cluster, workload.SecondOf(answer.Tick)
+	a.Answers++
+	if err := a.oracle.Judge(answer); errors.Is(err, oracle.ErrForgotten) {
+		c.fail(err)
+	} else if err != nil {
+		if a.Violations++; a.Violations == 1 {
+			a.FirstViolation = fmt.Sprintf("%s in %s at %d s, from %s: %v", answer.Metric, answer.Zone, second, answer.Host, err)
+		}
+	}
+	metric := slices.IndexFunc(c.specs, func(s aggregate.Spec) bool { return s.Name == answer.Metric })
+	if depth := c.specs[metric].Depth; second > c.scenario.Window.Seconds() && answer.Sites > 0 && (depth == nil || answer.Zone.Depth() <= *depth) {
+		if a.tested++; answer.WithinTolerance {
+			a.within++
+		}
+	}
+	if answer.Zone == dht.Root {
+		// A fast clock can answer for a tick before it has come.
+		c.clock.At(time.Duration(second)*time.Second, func() { a.takeRoot(answer, metric) })
+	}
+}
+
+func (a *audit) takeRoot(answer *aggregate.Answer, metric int) {
+	c, second := a.cluster, workload.SecondOf(answer.Tick)
+	t := a.ticks[second]
+	if t == nil || !t.reachable[c.named[answer.Host].index] {
+		return
+	}
+	a.watchSurge(answer, &c.specs[metric])
+	rank := slices.Index(c.shape.Rank(answer.Metric, dht.Root), answer.Host)
+	if best, given := t.best[answer.Metric]; given && best.rank <= rank {
+		return
+	}
+	var expected, covered float64
+	for i, reachable := range t.reachable {
+		if !reachable || c.history.At(i, second).Metrics[metric].Abstain {
+			continue
+		}
+		if expected++; answer.Coverage.Has(c.machines[i].site) {
+			covered++
+		}
+	}
+	share := 1.0 // of sites that all abstain
+	if expected > 0 {
+		share = covered / expected
+	}
+	t.best[answer.Metric] = rootAnswer{rank, share, c.clock.Now() - time.Duration(second)*time.Second}
+}
+
+func (a *audit) watchSurge(answer *aggregate.Answer, spec *aggregate.Spec) {
+	c := a.cluster
+	flows := c.scenario.Flows
+	if flows == nil || flows.Surge == nil || a.SurgeListed != nil {
+		return
+	}
+	key := spec.Key.Format(c.history.Name(workload.SurgeKey))
+	if slices.ContainsFunc(answer.Top, func(k aggregate.KeyRange) bool { return k.Key == key }) {
+		a.SurgeListed = new(rounded(c.clock.Now().Seconds() - float64(flows.Surge.At.Seconds())))
+	}
+}
+
+// finish rates the whole run.
+func (a *audit) finish() *Quality {
+	last := a.cluster.scenario.Duration.Seconds()
+	for second := last - lateness; second <= last; second++ {
+		a.retire(second)
+	}
+	a.WithinTolerance, a.Coverage = ratio(float64(a.within), a.tested), ratio(a.shares, a.count)
+	if slices.Sort(a.ages); len(a.ages) > 0 {
+		at := func(percent int) float64 { return rounded(a.ages[(len(a.ages)*percent+99)/100-1].Seconds()) }
+		a.Age = &Age{at(50), at(99), at(100)}
+	}
+	return &a.Quality
+}

@@ -1,0 +1,153 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
+	"github.com/treeline-net/treeline/testnet/sim/cost"
+	"github.com/treeline-net/treeline/testnet/sim/network"
+	"github.com/treeline-net/treeline/testnet/sim/scenario"
+	"github.com/treeline-net/treeline/testnet/sim/workload"
+)
+
+// A cluster is a production engine for each site, the network between them, and
+// the faults that befall them.
+type cluster struct {
+	*cost.Meter
+	scenario *scenario.Scenario
+	specs    []aggregate.Spec
+	budgets  precision.Policy
+	history  *workload.History
+	shape    *dht.Shape
+	machines []*machine // in the roster's order
+	named    map[dht.Site]*machine
+
+	clock network.Clock
+	// Faults have their own numbers, so that every policy meets the same ones.
+	linkRand, faultRand *rand.Rand
+	stalled             []*lane // by a partition
+	audit               *audit
+	err                 error
+}
+
+// A machine is what a site keeps through a crash.
+type machine struct {
+	index  int
+	site   dht.Site
+	port   network.Port
+	skew   time.Duration
+	cuts   []int // the partitions that have cut it off; it reaches the machines with the same
+	closed int   // the last second that it has closed or slept through
+	node   *node // nil while it is down
+}
+
+func (m *machine) reaches(other *machine) bool { return slices.Equal(m.cuts, other.cuts) }
+
+func newCluster(s *scenario.Scenario, budgets precision.Policy, history *workload.History, changes []scenario.Change, seed uint64) *cluster {
+	sites := s.Roster().Sites()
+	c := &cluster{
+		Meter: cost.NewMeter(len(sites)), scenario: s, specs: s.Specs(), budgets: budgets, history: history,
+		shape: dht.NewShape(s.Roster()), named: map[dht.Site]*machine{},
+		linkRand: rand.New(rand.NewPCG(seed, 2)), faultRand: rand.New(rand.NewPCG(seed, 3)),
+	}
+	for i, site := range sites {
+		m := &machine{index: i, site: site, port: network.Port{Link: s.Links.Figures()}}
+		c.machines, c.named[site] = append(c.machines, m), m
+	}
+	c.audit = newAudit(c)
+	for _, m := range c.machines {
+		c.start(m, nil)
+	}
+	for _, change := range changes {
+		c.clock.At(change.At, func() { c.apply(change) })
+	}
+	return c
+}
+
+// Advance runs from a tick to just before the next.
+func (c *cluster) Advance(second int) error {
+	tick := time.Duration(second) * time.Second
+	c.clock.RunUntil(tick)
+	c.Running = second > c.scenario.Window.Seconds()
+	c.audit.expect(second)
+	c.clock.RunUntil(tick + time.Second)
+	if second == c.scenario.Duration.Seconds() {
+		c.Running = false
+		c.clock.RunUntil(tick + lastWait*time.Second)
+	}
+	return c.err
+}
+
+func (c *cluster) fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+func (c *cluster) apply(change scenario.Change) {
+	var changed []*machine
+	for _, i := range change.Sites {
+		m := c.machines[i]
+		changed = append(changed, m)
+		switch change.Do {
+		case scenario.Crash:
+			m.node = nil // without a word to its peers, as when the power fails
+		case scenario.Restart:
+			// It gets the membership whole from the node that it joins.
+			c.start(m, slices.DeleteFunc(c.downFor(m, c.machines), func(site dht.Site) bool { return site == m.site }))
+		case scenario.Partition:
+			m.cuts = append(m.cuts, change.Fault)
+		case scenario.Heal:
+			m.cuts = slices.DeleteFunc(m.cuts, func(fault int) bool { return fault == change.Fault })
+		case scenario.SetLink:
+			m.port.Link = change.Link
+		case scenario.Skew:
+			if m.skew = change.Skew; m.node != nil {
+				m.node.step()
+			}
+		}
+	}
+	switch change.Do {
+	case scenario.Crash, scenario.Restart:
+		c.gossip(changed)
+	case scenario.Partition, scenario.Heal:
+		c.gossip(c.machines)
+		stalled := c.stalled
+		c.stalled = nil
+		for _, l := range stalled {
+			l.stalled = false
+			l.deliver()
+		}
+	}
+}
+
+// gossip has each node learn the state of some machines, after a lag of its own.
+func (c *cluster) gossip(about []*machine) {
+	sites := make(dht.Set, len(about))
+	for i, m := range about {
+		sites[i] = m.site
+	}
+	for _, m := range c.machines {
+		lag := time.Duration(c.faultRand.Float64() * float64(c.scenario.MembershipLag))
+		c.clock.At(c.clock.Now()+lag, func() {
+			if n := m.node; n != nil {
+				n.believe(n.down.Minus(sites).Union(c.downFor(m, about)))
+			}
+		})
+	}
+}
+
+// downFor lists those of some machines that are dead, or out of m's reach.
+func (c *cluster) downFor(m *machine, among []*machine) dht.Set {
+	var down dht.Set
+	for _, other := range among {
+		if other.node == nil || !m.reaches(other) {
+			down = append(down, other.site)
+		}
+	}
+	return down
+}

@@ -1,0 +1,160 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/testnet/sim/workload"
+)
+
+// A node is one life of a machine's process. It drives its engine as a live node does.
+type node struct {
+	*machine
+	cluster *cluster
+	engine  *aggregate.Engine
+	windows []*aggregate.Window
+	since   int     // it has seen all the seconds after this one
+	down    dht.Set // as it believes
+	streams map[aggregate.Stream]*end
+	topics  []topic
+	alarm   time.Duration // the earliest that is set; 0 for none
+}
+
+// A topic is a zone above the node, for which it may come to answer.
+type topic struct {
+	aggregate.Topic
+	asked bool
+}
+
+func (c *cluster) start(m *machine, down dht.Set) {
+	engine, err := aggregate.NewEngine(aggregate.Config{Site: m.site, Specs: c.specs, Policy: c.budgets})
+	if err != nil {
+		c.fail(err)
+		return
+	}
+	// It misses the second in which it starts.
+	m.closed = max(m.closed, int((c.clock.Now()+m.skew+time.Second-1)/time.Second))
+	n := &node{machine: m, cluster: c, engine: engine, since: m.closed, streams: map[aggregate.Stream]*end{}}
+	for _, spec := range c.specs {
+		n.windows = append(n.windows, aggregate.NewWindow(spec, workload.Tick(n.since)))
+		for v, ok := c.shape.Parent(m.site.Vertex()); ok; v, ok = c.shape.Parent(v) {
+			if !v.IsGroup() {
+				n.topics = append(n.topics, topic{Topic: aggregate.Topic{Metric: spec.Name, Zone: v}})
+			}
+		}
+	}
+	m.node = n
+	n.believe(down)
+}
+
+func (n *node) alive() bool { return n.machine.node == n }
+
+// now is the time on the node's own clock.
+func (n *node) now() time.Time { return workload.Tick(0).Time().Add(n.cluster.clock.Now() + n.skew) }
+
+func (n *node) believe(down dht.Set) {
+	n.down = down
+	n.engine.SetView(dht.View{Shape: n.cluster.shape, Down: down})
+	n.step()
+}
+
+// step does all that is due, and sets an alarm for what will be next.
+func (n *node) step() {
+	c, now := n.cluster, n.now()
+	var next time.Time
+	for n.closed < c.scenario.Duration.Seconds() && next.IsZero() {
+		if due := workload.Tick(n.closed + 1).Time().Add(aggregate.Grace); now.Before(due) {
+			next = due
+		} else {
+			n.closeSecond(now)
+		}
+	}
+	n.askAtHost()
+	out := n.engine.Step(now)
+	for _, closure := range out.Close {
+		if closure.Fault != nil {
+			c.audit.RefusedStreams++
+		}
+		if e := n.streams[closure.Stream]; e != nil {
+			e.close()
+		}
+	}
+	for _, envelope := range out.Send {
+		n.send(envelope)
+	}
+	for _, answer := range out.Answers {
+		c.audit.take(answer)
+	}
+	if next.IsZero() || !out.Wake.IsZero() && out.Wake.Before(next) {
+		next = out.Wake
+	}
+	if !next.IsZero() {
+		n.wakeAt(c.clock.Now() + next.Sub(now))
+	}
+}
+
+func (n *node) wakeAt(at time.Duration) {
+	if at <= n.cluster.clock.Now() {
+		n.cluster.fail(fmt.Errorf("the engine of %s asks to be woken in the past", n.site))
+		return
+	}
+	if n.alarm != 0 && n.alarm <= at {
+		return
+	}
+	n.alarm = at
+	n.cluster.clock.At(at, func() {
+		if n.alive() && n.alarm == at {
+			n.alarm = 0
+			n.step()
+		}
+	})
+}
+
+func (n *node) closeSecond(now time.Time) {
+	n.closed++
+	history, tick := n.cluster.history, workload.Tick(n.closed)
+	for metric, w := range n.windows {
+		in := &history.At(n.index, n.closed).Metrics[metric]
+		switch w.Spec().Kind {
+		case aggregate.Keyed:
+			for _, count := range in.Keys {
+				w.AddKey([]byte(history.Name(count.Key)), count.Amount)
+			}
+		case aggregate.Distribution:
+			for _, sample := range in.Samples {
+				w.Observe(sample)
+			}
+		default:
+			for value, sum := range in.Sums[:min(len(in.Sums), len(w.Spec().Values))] {
+				w.Add(value, sum)
+			}
+		}
+		if in.Abstain {
+			w.Abstain()
+		}
+		if w.Spec().Due(tick) {
+			w.Close(tick)
+			n.engine.Close(now, w)
+		}
+	}
+	n.cluster.audit.oracle.Closed(n.index, n.since, n.closed)
+}
+
+// askAtHost asks for the answers of just those zones that the node believes it
+// hosts. So every answer that anybody could get is seen, and none crosses a link.
+func (n *node) askAtHost() {
+	view := n.engine.View()
+	for i := range n.topics {
+		t := &n.topics[i]
+		host, _ := view.Host(t.Metric, t.Zone)
+		if t.asked != (host == n.site) {
+			if t.asked = !t.asked; t.asked {
+				n.engine.Ask(t.Topic)
+			} else {
+				n.engine.StopAsking(t.Topic)
+			}
+		}
+	}
+}

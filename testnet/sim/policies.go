@@ -1,0 +1,32 @@
+package sim
+
+import (
+	"github.com/treeline-net/treeline/precision"
+	"github.com/treeline-net/treeline/testnet/sim/baseline"
+)
+
+// A policy is either the production engine with a way to divide its budgets, or a baseline.
+type policy struct {
+	name     string
+	budgets  precision.Policy
+	baseline func(*baseline.Work) baseline.Baseline
+}
+
+// policies is all that a scenario can name. To try a precision.Policy, add a line.
+var policies = []policy{
+	{name: "treeline", budgets: precision.Tuned{}},
+	{name: "even", budgets: precision.Even{}},
+	{name: "manjhi", baseline: baseline.Manjhi},
+	{name: "central", baseline: baseline.Central},
+	{name: "sketch", baseline: baseline.Sketch},
+	{name: "exact", baseline: baseline.Exact},
+}
+
+// Policies names the policies, in the order in which to show them.
+func Policies() []string {
+	var names []string
+	for _, p := range policies {
+		names = append(names, p.name)
+	}
+	return names
+}

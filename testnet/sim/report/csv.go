@@ -1,0 +1,51 @@
+// Package report writes the simulator's results as CSV and as SVG plots.
+package report
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/treeline-net/treeline/testnet/sim"
+)
+
+// CSV writes a row for each run and policy. What was not measured is empty.
+func CSV(w io.Writer, results []*sim.Result) error {
+	header := []string{
+		"knob", "value", "seed", "sites", "measured_s", "policy", "updates", "bytes", "messages", "busiest_messages", "busiest_bytes",
+		"answers", "violations", "within_tolerance", "coverage", "surge_listed_s", "age_p50_s", "age_p99_s", "age_max_s",
+	}
+	rows := [][]string{header}
+	for _, r := range results {
+		for _, name := range sim.Policies() {
+			o, ran := r.Policies[name]
+			if !ran {
+				continue
+			}
+			cells := []any{"", "", r.Seed, r.Sites, r.Seconds, name, o.Updates, o.Bytes, o.Messages, o.BusiestMessages, o.BusiestBytes}
+			if r.Sweep != nil {
+				cells[0], cells[1] = r.Sweep.Knob, number(&r.Sweep.Value)
+			}
+			if q := o.Quality; q != nil {
+				cells = append(cells, q.Answers, q.Violations, number(q.WithinTolerance), number(q.Coverage), number(q.SurgeListed))
+				if q.Age != nil {
+					cells = append(cells, number(&q.Age.P50), number(&q.Age.P99), number(&q.Age.Max))
+				}
+			}
+			row := make([]string, len(header))
+			for i, cell := range cells {
+				row[i] = fmt.Sprint(cell)
+			}
+			rows = append(rows, row)
+		}
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}
+
+func number(x *float64) string {
+	if x == nil {
+		return ""
+	}
+	return strconv.FormatFloat(*x, 'f', -1, 64)
+}

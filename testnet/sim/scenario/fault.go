@@ -1,0 +1,150 @@
+package scenario
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/testnet/sim/network"
+)
+
+// An Action is what a fault does.
+type Action string
+
+// The actions.
+const (
+	Crash     Action = "crash"
+	Restart   Action = "restart"
+	Partition Action = "partition"
+	Heal      Action = "heal" // only ever the end of a partition
+	SetLink   Action = "link"
+	Skew      Action = "skew"
+)
+
+// anyZone stands for one of the zones beneath the root, picked by the seed.
+const anyZone = "any zone"
+
+// A Fault is something that happens to some sites.
+type Fault struct {
+	At Duration
+	Do Action
+	// Sites is a site, a zone, "any zone", or a percentage that the seed picks.
+	Sites string
+	// Roots puts the hosts of the metrics' roots among a percentage.
+	Roots bool
+	// Spread delays each site by a random time up to this.
+	Spread Duration
+	// For undoes the fault after that long, unless it is 0.
+	For Duration
+
+	Link *Link
+	// A skewed clock is ahead By that much, and off by a random time of UpTo either way.
+	By   Duration
+	UpTo Duration `yaml:"up_to"`
+}
+
+// A Change is one step of a fault, with every choice made.
+type Change struct {
+	At    time.Duration
+	Do    Action
+	Sites []int // by their place in the roster
+	Fault int   // its place in the scenario
+	Link  network.Link
+	Skew  time.Duration
+}
+
+func (c *checker) faults() {
+	c.require(len(c.Faults) <= MaxFaults, "faults", "it has over %d faults; give one fault a percentage of the sites", MaxFaults)
+	shape := dht.NewShape(c.roster)
+	for i, f := range c.Faults {
+		field := fmt.Sprintf("faults.%d.", i)
+		c.oneOf(field+"do", "fault", string(f.Do), []string{string(Crash), string(Restart), string(Partition), string(SetLink), string(Skew)})
+		within(c, field+"at", f.At, 0, c.Duration)
+		within(c, field+"for", f.For, 0, MaxDuration)
+		within(c, field+"spread", f.Spread, 0, MaxDuration)
+		within(c, field+"by", f.By, -MaxSkew, MaxSkew)
+		within(c, field+"up_to", f.UpTo, 0, MaxSkew)
+
+		_, isShare := f.share()
+		zone, err := dht.ParseZone(f.Sites)
+		c.require(isShare || f.Sites == anyZone || f.Sites != "" && err == nil && shape.Has(zone), field+"sites",
+			"%q names no sites; give a site like %s, a zone, / for all, %q or a percentage", f.Sites, c.roster.Sites()[0], anyZone)
+		c.require(!f.Roots || isShare, field+"roots", "roots goes with a percentage of the sites; give one, or remove it")
+		c.require(f.Do != Partition || f.Spread == 0, field+"spread", "a partition cuts off its sites together; remove spread")
+		c.require(f.Do != Restart || f.For == 0, field+"for", "a restart cannot be undone; use a crash with for")
+		c.require((f.Do == Skew) == (f.By != 0 || f.UpTo != 0), field+"do", "a skew, and no other fault, takes by or up_to, like by: 2s")
+		if c.require((f.Do == SetLink) == (f.Link != nil), field+"do", "do: link, and no other fault, takes a link, like link: 3g") && f.Link != nil {
+			c.link(field+"link", *f.Link)
+		}
+	}
+}
+
+func (f *Fault) share() (float64, bool) {
+	share, ok := parseShare(f.Sites)
+	return share, ok && strings.HasSuffix(f.Sites, "%")
+}
+
+// Changes lays out the faults in the order of time.
+func (s *Scenario) Changes(seed uint64) []Change {
+	rng, shape := rand.New(rand.NewPCG(seed, 1)), dht.NewShape(s.roster)
+	undo := map[Action]Action{Crash: Restart, Partition: Heal, SetLink: SetLink, Skew: Skew}
+	var changes []Change
+	for i, f := range s.Faults {
+		sites, together := s.pick(&f, shape, rng), 1
+		if f.Do == Partition {
+			together = max(len(sites), 1)
+		}
+		for group := range slices.Chunk(sites, together) {
+			c := Change{
+				At: time.Duration(f.At) + time.Duration(rng.Float64()*float64(f.Spread)), Do: f.Do, Sites: group, Fault: i,
+				Skew: time.Duration(f.By) + time.Duration((2*rng.Float64()-1)*float64(f.UpTo)),
+			}
+			if f.Link != nil {
+				c.Link = f.Link.Figures()
+			}
+			if changes = append(changes, c); f.For > 0 {
+				changes = append(changes, Change{At: c.At + time.Duration(f.For), Do: undo[f.Do], Sites: group, Fault: i, Link: s.Links.Figures()})
+			}
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.At, b.At) })
+	return changes
+}
+
+// pick chooses a fault's sites.
+func (s *Scenario) pick(f *Fault, shape *dht.Shape, rng *rand.Rand) []int {
+	all := s.roster.Sites()
+	var picked []int
+	add := func(site dht.Site) {
+		i, _ := slices.BinarySearch(all, site)
+		picked = append(picked, i)
+	}
+	if share, ok := f.share(); ok {
+		for _, spec := range s.specs {
+			if f.Roots {
+				add(shape.Rank(spec.Name, dht.Root)[0])
+			}
+		}
+		slices.Sort(picked)
+		roots := slices.Compact(picked)
+		others := slices.DeleteFunc(rng.Perm(len(all)), func(i int) bool { return slices.Contains(roots, i) })
+		count := int(math.Ceil(share*float64(len(all)) - 1e-9))
+		return append(roots, others[:max(count-len(roots), 0)]...)
+	}
+	zone, _ := dht.ParseZone(f.Sites) // Check has seen it
+	if f.Sites == anyZone {
+		zones := slices.DeleteFunc(shape.Zones(), func(z dht.Vertex) bool { return z.Depth() != 1 })
+		if zone = dht.Root; len(zones) > 0 {
+			zone = zones[rng.IntN(len(zones))]
+		}
+	}
+	for _, site := range shape.Sites(zone) {
+		add(site)
+	}
+	return picked
+}

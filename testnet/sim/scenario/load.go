@@ -1,0 +1,129 @@
+package scenario
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/treeline-net/treeline/aggregate"
+)
+
+// MaxFileSize is the most bytes in a scenario's file.
+const MaxFileSize = 4 << 20
+
+//go:embed builtin/*.yaml
+var builtins embed.FS
+
+// Builtins names the built-in scenarios.
+func Builtins() []string {
+	files, _ := builtins.ReadDir("builtin") // it is embedded
+	var names []string
+	for _, file := range files {
+		names = append(names, strings.TrimSuffix(file.Name(), ".yaml"))
+	}
+	return names
+}
+
+// Builtin returns the file of a built-in scenario, if there is one of that name.
+func Builtin(name string) ([]byte, bool) {
+	text, err := builtins.ReadFile("builtin/" + strings.ToLower(name) + ".yaml")
+	return text, err == nil
+}
+
+// Load reads the built-in scenario of that name, or else the file.
+func Load(name string) (*Scenario, error) {
+	if text, ok := Builtin(name); ok {
+		return Parse(strings.ToLower(name), text)
+	}
+	file, err := os.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is neither a file nor a built-in scenario; %s", name, suggest(name, Builtins()))
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > MaxFileSize {
+		return nil, fmt.Errorf("%s is over %d bytes; is it a scenario?", name, MaxFileSize)
+	}
+	return Parse(name, text)
+}
+
+// Parse reads and checks a scenario. A folder of captures is relative to path.
+func Parse(path string, text []byte) (*Scenario, error) {
+	s := &Scenario{Window: Duration(aggregate.DefaultWindow)}
+	if err := s.read(path, text); err != nil {
+		return nil, err
+	}
+	return s, s.Check()
+}
+
+// read lays a file over s.
+func (s *Scenario) read(path string, text []byte) error {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return explain(path, err)
+	}
+	if len(document.Content) == 0 {
+		return fmt.Errorf("%s is empty; start from the output of: treeline sim backbone --print", path)
+	}
+	file := origin{path, document.Content[0]}
+	if base := file.find("base"); base != nil {
+		baseText, ok := Builtin(base.Value)
+		if !ok {
+			return file.mistake("base", "%q is no built-in scenario; %s", base.Value, suggest(base.Value, Builtins()))
+		}
+		if err := s.read(base.Value, baseText); err != nil {
+			return err
+		}
+	}
+	s.dropReplaced(file)
+
+	// Letter case means nothing in a scenario, except in the name of a folder.
+	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ToLower(text)))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(s); err != nil {
+		return explain(path, err)
+	}
+	var more yaml.Node
+	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].Tag != "!!null") {
+		return fmt.Errorf("%s holds more than one document; give each scenario a file of its own", path)
+	}
+	if s.Captures != "" {
+		if s.Captures = file.find("captures").Value; !filepath.IsAbs(s.Captures) {
+			s.Captures = filepath.Join(filepath.Dir(path), s.Captures)
+		}
+	}
+	s.Name, s.origin = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), file
+	return nil
+}
+
+// dropReplaced forgets the base's sites or workload where the file has another kind.
+func (s *Scenario) dropReplaced(file origin) {
+	if file.find("names") != nil || file.find("captures") != nil {
+		s.Sites, s.Zones = 0, 0
+	}
+	if file.find("walks") != nil || file.find("captures") != nil {
+		s.Flows = nil
+	}
+	if file.find("flows") != nil || file.find("captures") != nil {
+		s.Walks = nil
+	}
+}

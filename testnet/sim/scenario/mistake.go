@@ -1,0 +1,144 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// An origin is the file that a scenario came from, kept to point at its lines.
+type origin struct {
+	path string
+	root *yaml.Node
+}
+
+// find follows a path such as faults.2.at. It returns nil if the file has no such field.
+func (o origin) find(path string) *yaml.Node {
+	node := o.root
+	for step := range strings.SplitSeq(path, ".") {
+		var next *yaml.Node
+		for i, child := range node.Content {
+			if node.Kind == yaml.SequenceNode && strconv.Itoa(i) == step {
+				next = child
+			} else if node.Kind == yaml.MappingNode && i%2 == 1 && strings.EqualFold(node.Content[i-1].Value, step) {
+				next = child
+			}
+		}
+		if node = next; node == nil {
+			return nil
+		}
+	}
+	return node
+}
+
+// mistake blames a field, or else the nearest one around it that the file has.
+func (o origin) mistake(field, format string, args ...any) error {
+	node := o.find(field)
+	for node == nil {
+		if dot := strings.LastIndex(field, "."); dot < 0 {
+			node = o.root
+		} else {
+			field = field[:dot]
+			node = o.find(field)
+		}
+	}
+	return fmt.Errorf("%s:%d: %s", o.path, node.Line, fmt.Sprintf(format, args...))
+}
+
+var (
+	located      = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	unknownField = regexp.MustCompile(`(?s)^field (.*) not found in type scenario\.(\w+)$`)
+	wrongType    = regexp.MustCompile("(?s)^cannot unmarshal !!\\w+ (?:`(.*)` )?into (\\S+)$")
+)
+
+// explain rewords the YAML library's first complaint for the person who wrote the file.
+func explain(path string, err error) error {
+	text, fix := err.Error(), "; check the indentation, which takes spaces, and the colons and brackets"
+	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
+		text, fix = typeError.Errors[0], ""
+	}
+	match := located.FindStringSubmatch(text)
+	if text = match[2]; match[1] != "" {
+		path += ":" + match[1]
+	}
+	if m := unknownField.FindStringSubmatch(text); m != nil {
+		text = fmt.Sprintf("unknown field %q; %s", m[1], suggest(m[1], fieldsOf(m[2])))
+	} else if m := wrongType.FindStringSubmatch(text); m != nil {
+		text = "this must be " + inWords(m[2])
+	} else if strings.Contains(text, "already defined") {
+		fix = "; remove one of the two"
+	}
+	return fmt.Errorf("%s: %s%s", path, text, fix)
+}
+
+func inWords(goType string) string {
+	switch {
+	case goType == "int":
+		return "a whole number, like 36"
+	case goType == "float64":
+		return "a number, like 1.5"
+	case goType == "bool":
+		return "true or false"
+	case goType == "string":
+		return "one name"
+	case strings.HasPrefix(goType, "[]"):
+		return "a list, like [a, b]"
+	}
+	_, name, _ := strings.Cut(goType, ".")
+	return "a mapping of the fields " + strings.Join(fieldsOf(name), ", ")
+}
+
+// fieldsOf lists the fields of one of this package's types, as a file names them.
+func fieldsOf(typeName string) []string {
+	var names []string
+	for _, value := range []any{Scenario{}, Flows{}, Surge{}, Walks{}, Metric{}, Tolerance{}, Link{}, Fault{}} {
+		if t := reflect.TypeOf(value); strings.EqualFold(t.Name(), typeName) {
+			for field := range t.Fields() {
+				if name := field.Tag.Get("yaml"); field.IsExported() && name == "" {
+					names = append(names, strings.ToLower(field.Name))
+				} else if field.IsExported() && name != "-" {
+					names = append(names, name)
+				}
+			}
+		}
+	}
+	return names
+}
+
+// suggest names the choice that was probably meant, or else all of them.
+func suggest(typed string, choices []string) string {
+	best, least := "", min(len(typed)/3, 2)+1
+	for _, choice := range choices {
+		if d := distance(typed, choice); d < least {
+			best, least = choice, d
+		}
+	}
+	if best != "" {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "choose from " + strings.Join(choices, ", ")
+}
+
+// distance is the fewest letters to add, drop or change to turn a into b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,111 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/treeline-net/treeline/testnet/sim/scenario"
+)
+
+// MaxSweep is the most runs in a sweep.
+const MaxSweep = 10_000
+
+// A Setting is the value of one knob.
+type Setting struct {
+	Knob  string  `json:"knob"`
+	Value float64 `json:"value"`
+}
+
+type knob struct {
+	label string // of a plot's axis
+	whole bool
+	turn  func(t *Trial, value float64) error
+}
+
+var knobs = map[string]knob{
+	"tolerance": {"tolerance, as a multiple of the scenario's", false, func(t *Trial, value float64) error {
+		t.Scenario.ScaleTolerance(value)
+		return nil
+	}},
+	"flows": {"new flows a second at the mean site", false, func(t *Trial, value float64) error {
+		if t.Scenario.Flows == nil {
+			return errors.New("this scenario generates no flows; sweep tolerance, sites or seed")
+		}
+		t.Scenario.Flows.Rate = value
+		return nil
+	}},
+	"sites": {"sites", true, func(t *Trial, value float64) error {
+		t.Scenario.Sites = int(value)
+		return nil
+	}},
+	"seed": {"seed", true, func(t *Trial, value float64) error {
+		t.Seed = uint64(value)
+		return nil
+	}},
+}
+
+func parseSweep(text string) ([]Setting, error) {
+	name, list, _ := strings.Cut(strings.ToLower(strings.ReplaceAll(text, " ", "")), "=")
+	k, known := knobs[name]
+	if !known {
+		return nil, fmt.Errorf("cannot sweep %q; choose from %s, like tolerance=0.5,1,2", name, strings.Join(slices.Sorted(maps.Keys(knobs)), ", "))
+	}
+	var settings []Setting
+	for item := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(item, "..")
+		if !isRange {
+			to = from
+		}
+		first, err := strconv.ParseFloat(from, 64)
+		last, lastErr := strconv.ParseFloat(to, 64)
+		if valid := 0 <= first && first <= last && last < 1e15; !valid || err != nil || lastErr != nil || k.whole && first != math.Floor(first) {
+			return nil, fmt.Errorf("%q is no value of %s; list them like %[2]s=1,2,4 or %[2]s=1..20", item, name)
+		}
+		for value := first; value <= last; value++ {
+			if len(settings) == MaxSweep {
+				return nil, fmt.Errorf("a sweep has at most %d runs; split it", MaxSweep)
+			}
+			settings = append(settings, Setting{name, value})
+		}
+	}
+	return settings, nil
+}
+
+// Label says what the knob is, for a plot.
+func (s Setting) Label() string { return knobs[s.Knob].label }
+
+// A Trial is one run that is yet to be made.
+type Trial struct {
+	Scenario *scenario.Scenario
+	Seed     uint64
+	Setting  *Setting // nil outside a sweep
+}
+
+// Trials lists the runs of a sweep such as tolerance=0.5,1,2 or seed=1..200, or
+// the scenario's one run if sweep is empty.
+func Trials(base *scenario.Scenario, seed uint64, sweep string) ([]Trial, error) {
+	if sweep == "" {
+		return []Trial{{Scenario: base, Seed: seed}}, nil
+	}
+	settings, err := parseSweep(sweep)
+	if err != nil {
+		return nil, err
+	}
+	var trials []Trial
+	for _, setting := range settings {
+		t := Trial{base.Clone(), seed, &setting}
+		if err := knobs[setting.Knob].turn(&t, setting.Value); err != nil {
+			return nil, err
+		}
+		if err := t.Scenario.Check(); err != nil {
+			return nil, fmt.Errorf("with %s=%g, %w", setting.Knob, setting.Value, err)
+		}
+		trials = append(trials, t)
+	}
+	return trials, nil
+}

@@ -1,0 +1,186 @@
+package workload
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/capture"
+	"github.com/treeline-net/treeline/node/congestion"
+	"github.com/treeline-net/treeline/node/flow"
+	"github.com/treeline-net/treeline/node/meter"
+)
+
+// binRatio spaces the bins in which baselines send samples, as Treeline's edges are spaced.
+const binRatio = 12.0 / 11
+
+// deltaValues reads the values of the built-in sums and ratios.
+var deltaValues = map[string]func(*flow.Delta) uint64{
+	"bytes":      func(d *flow.Delta) uint64 { return d.Up.Bytes + d.Down.Bytes },
+	"packets":    func(d *flow.Delta) uint64 { return d.Up.Packets + d.Down.Packets },
+	"sessions":   func(d *flow.Delta) uint64 { return uint64(d.Opened) },
+	"ended":      func(d *flow.Delta) uint64 { return uint64(d.Ended) },
+	"unanswered": func(d *flow.Delta) uint64 { return uint64(d.Unanswered) },
+	"sent":       func(d *flow.Delta) uint64 { return uint64(d.Sent) },
+	"resent":     func(d *flow.Delta) uint64 { return uint64(d.Resent) },
+}
+
+type captureSource struct {
+	specs []aggregate.Spec
+	taps  []*tap
+	start time.Time // the second of the earliest packet
+
+	keys  map[string]Key
+	names []string
+
+	// The second that is being made, at one site.
+	open    Second
+	tallies []Tally
+	key     []byte
+}
+
+// A tap plays one capture through the production packet path.
+type tap struct {
+	site   dht.Site
+	reader *capture.Reader
+	meter  *meter.Meter
+	next   capture.Frame
+	end    error
+	flows  map[aggregate.Path]int // the last second in which each was seen
+	second int
+}
+
+// NewCaptures returns a source for the built-in metrics that reads a capture for
+// each site. The run starts with the earliest packet of any.
+func NewCaptures(sites dht.Set, paths map[dht.Site]string, specs []aggregate.Spec) (Source, error) {
+	s := &captureSource{specs: specs, keys: map[string]Key{}, tallies: make([]Tally, len(specs))}
+	for _, site := range sites {
+		reader, err := capture.Open(paths[site])
+		if err != nil {
+			s.Close()
+			return nil, err
+		}
+		t := &tap{site: site, reader: reader, flows: map[aggregate.Path]int{}}
+		t.meter = meter.New(meter.Config{Window: specs[0].Window, OnDelta: func(d *flow.Delta) { s.take(t, d) }})
+		s.taps = append(s.taps, t)
+		t.end = reader.Next(&t.next)
+		if first := time.Unix(0, t.next.Time).Truncate(time.Second); t.end == nil && (s.start.IsZero() || first.Before(s.start)) {
+			s.start = first
+		}
+	}
+	s.start = cmp.Or(s.start, Tick(0).Time())
+	return s, nil
+}
+
+func (s *captureSource) Name(key Key) string { return s.names[key] }
+
+func (s *captureSource) Close() {
+	for _, t := range s.taps {
+		_ = t.reader.Close() // nothing was written
+	}
+}
+
+func (s *captureSource) Next(second int) ([]Second, error) {
+	var seconds []Second
+	end := s.start.Add(time.Duration(second) * time.Second).UnixNano()
+	for _, t := range s.taps {
+		s.open, t.second = Second{Metrics: make([]Input, len(s.specs))}, second
+		for i := range s.specs {
+			s.open.Metrics[i].Sums = make([]uint64, max(len(s.specs[i].Values), 2))
+			s.tallies[i].Reset()
+		}
+		for ; t.end == nil && t.next.Time < end; t.end = t.reader.Next(&t.next) {
+			t.meter.Add(&t.next)
+		}
+		if t.end != nil && !errors.Is(t.end, io.EOF) && !errors.Is(t.end, capture.ErrCutShort) {
+			return nil, t.end
+		}
+		t.meter.Close(end)
+		t.forgetIdleFlows()
+		for i := range s.specs {
+			in := &s.open.Metrics[i]
+			if s.specs[i].Key == aggregate.BySite {
+				s.gauge(t, i)
+			}
+			if in.Keys = slices.Clone(s.tallies[i].Counts()); s.specs[i].Kind == aggregate.Keyed {
+				in.Sums = in.Sums[:1]
+			}
+		}
+		seconds = append(seconds, s.open)
+	}
+	return seconds, nil
+}
+
+// flowTimeout is the idle seconds after which an exporter would begin a new record.
+const flowTimeout = 120
+
+func (t *tap) forgetIdleFlows() {
+	if t.second%flowTimeout != 0 {
+		return
+	}
+	for path, seen := range t.flows {
+		if t.second-seen > flowTimeout {
+			delete(t.flows, path)
+		}
+	}
+}
+
+func (s *captureSource) take(t *tap, d *flow.Delta) {
+	up := aggregate.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port()}
+	down := up
+	down.Src, down.Dst = up.Dst, up.Src
+	if seen, known := t.flows[up]; !known || t.second-seen > flowTimeout {
+		s.open.Flows++
+	}
+	t.flows[up] = t.second
+	for i := range s.specs {
+		switch spec, in := &s.specs[i], &s.open.Metrics[i]; {
+		case spec.Key == aggregate.BySite:
+		case spec.Kind == aggregate.Keyed:
+			s.key = spec.Key.Append(s.key[:0], &up)
+			s.count(i, d.Up.Bytes)
+			s.key = spec.Key.Append(s.key[:0], &down)
+			s.count(i, d.Down.Bytes)
+		case spec.Kind != aggregate.Distribution:
+			for value, name := range spec.Values {
+				in.Sums[value] += deltaValues[name](d)
+			}
+		case d.HasRTT:
+			sample := uint64(max(d.RTT, 0))
+			in.Samples = append(in.Samples, sample)
+			in.Sums[1] += sample
+			s.key = binary.AppendUvarint(s.key[:0], uint64(math.Log1p(float64(sample))/math.Log(binRatio)))
+			s.count(i, 1)
+		}
+	}
+}
+
+func (s *captureSource) gauge(t *tap, metric int) {
+	s.key = append(s.key[:0], t.site...)
+	switch t.meter.Congestion().State {
+	case congestion.NoData, congestion.Learning:
+		s.open.Metrics[metric].Abstain = true
+	case congestion.Warning:
+		s.count(metric, 1)
+	case congestion.Congested:
+		s.count(metric, 2)
+	}
+}
+
+// count adds amount to a metric's total, and to s.key.
+func (s *captureSource) count(metric int, amount uint64) {
+	key, known := s.keys[string(s.key)]
+	if !known {
+		key = Key(len(s.names))
+		s.names = append(s.names, string(s.key))
+		s.keys[s.names[key]] = key
+	}
+	s.open.Metrics[metric].Sums[0] += amount
+	s.tallies[metric].Add(key, amount)
+}
