@@ -34,6 +34,7 @@ type Client struct {
 	address string
 	conn    *grpc.ClientConn
 	service treelinev1.TreelineClient
+	admin   treelinev1.AdminClient
 }
 
 // Dial returns a client of the node at a host and port. It connects on first use.
@@ -47,7 +48,7 @@ func Dial(address string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("bad node address %q: %w", address, err)
 	}
-	return &Client{address, conn, treelinev1.NewTreelineClient(conn)}, nil
+	return &Client{address, conn, treelinev1.NewTreelineClient(conn), treelinev1.NewAdminClient(conn)}, nil
 }
 
 // Close releases the connection.
@@ -71,6 +72,21 @@ func (c *Client) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 // Status describes the node, or the node of any other site.
 func (c *Client) Status(ctx context.Context, request *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error) {
 	return call(ctx, c, c.service.Status, request)
+}
+
+// Retire takes a site that is not running off the roster, or lets its name be used again.
+func (c *Client) Retire(ctx context.Context, request *treelinev1.RetireRequest) (*treelinev1.RetireResponse, error) {
+	return call(ctx, c, c.admin.Retire, request)
+}
+
+// Relearn makes the node forget its congestion baselines.
+func (c *Client) Relearn(ctx context.Context, request *treelinev1.RelearnRequest) (*treelinev1.RelearnResponse, error) {
+	return call(ctx, c, c.admin.Relearn, request)
+}
+
+// Revoke makes every node refuse one token.
+func (c *Client) Revoke(ctx context.Context, request *treelinev1.RevokeRequest) (*treelinev1.RevokeResponse, error) {
+	return call(ctx, c, c.admin.Revoke, request)
 }
 
 // Watch yields the latest answer and then one for each tick. It ends with one
