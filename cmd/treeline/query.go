@@ -1,12 +1,18 @@
 package main
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/admission"
 )
 
 // defaultKeys is how many keys a person is shown without -n.
@@ -14,6 +20,7 @@ const defaultKeys = 10
 
 func queryCommand() *cobra.Command {
 	var flags questionFlags
+	var required coverageFlag
 	cmd := &cobra.Command{
 		Use:   "query METRIC",
 		Short: "Print a metric's latest answer for a zone",
@@ -26,14 +33,24 @@ top_dst, top_src, top_flows, top_ports and top_dst_prefix.`,
 		Example: `  treeline query traffic
   treeline query rtt --zone jp/chubu
   treeline query top_dst -n 25 --node 127.0.0.1:7410
+  treeline query traffic --class bulk --require-coverage 100%
   treeline query congested_sites --json | jq -r '.top[].key'`,
 		Args: oneMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return askAndPrint(cmd, &flags.clientFlags, (*api.Client).Query, flags.request(cmd, args[0]),
-				func(a *treelinev1.Answer) string { return answerText(a, time.Now()) })
+			var answer *treelinev1.Answer
+			query := func(client *api.Client, ctx context.Context, request *treelinev1.QueryRequest) (_ *treelinev1.Answer, err error) {
+				answer, err = client.Query(ctx, request)
+				return answer, err
+			}
+			text := func(a *treelinev1.Answer) string { return answerText(a, time.Now()) }
+			if err := askAndPrint(cmd, &flags.clientFlags, query, flags.request(cmd, args[0]), text); err != nil {
+				return err
+			}
+			return required.check(answer.GetCoverage())
 		},
 	}
 	flags.register(cmd, "print one JSON object")
+	cmd.Flags().Var(&required, "require-coverage", "fail, after printing it, if the answer covers less than this `share` of the sites, like 100%")
 	return cmd
 }
 
@@ -42,18 +59,48 @@ type questionFlags struct {
 	clientFlags
 	zone  string
 	limit uint32
+	class string
 }
 
 func (f *questionFlags) register(cmd *cobra.Command, jsonUsage string) {
 	f.clientFlags.register(cmd, jsonUsage)
 	zoneFlag(cmd, &f.zone)
 	cmd.Flags().Uint32VarP(&f.limit, "limit", "n", 0, "the most `keys` to list; 0 is all (default 10, or all with --json)")
+	cmd.Flags().Func("class", "the query's `class`: critical, interactive or bulk (default the metric's own)", func(name string) error {
+		class, err := admission.ParseClass(name)
+		f.class = class.String()
+		return err
+	})
 }
 
 func (f *questionFlags) request(cmd *cobra.Command, metric string) *treelinev1.QueryRequest {
-	request := &treelinev1.QueryRequest{Metric: metric, Zone: f.zone, Limit: f.limit}
+	request := &treelinev1.QueryRequest{Metric: metric, Zone: f.zone, Limit: f.limit, Class: f.class}
 	if !f.asJSON && !cmd.Flags().Changed("limit") {
 		request.Limit = defaultKeys
 	}
 	return request
+}
+
+// A coverageFlag is the least percentage of the expected sites that an answer must cover.
+type coverageFlag float64
+
+func (f *coverageFlag) Type() string   { return "share" }
+func (f *coverageFlag) String() string { return strconv.FormatFloat(float64(*f), 'f', -1, 64) }
+
+// Set insists on the sign, since a bare 1 could mean 1% or all.
+func (f *coverageFlag) Set(text string) error {
+	number, signed := strings.CutSuffix(strings.TrimSpace(text), "%")
+	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if inRange := 0 <= percent && percent <= 100; err != nil || !signed || !inRange {
+		return errors.New("give a percentage from 0% to 100%, with its sign")
+	}
+	*f = coverageFlag(percent)
+	return nil
+}
+
+func (f *coverageFlag) check(c *treelinev1.Coverage) error {
+	if 100*float64(c.GetSites())/float64(max(c.GetExpected(), 1)) >= float64(*f) {
+		return nil
+	}
+	return fmt.Errorf("the answer covers %d of %d sites, less than the required %v%%; \"treeline sites\" says why", c.GetSites(), c.GetExpected(), f)
 }

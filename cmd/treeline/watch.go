@@ -19,7 +19,7 @@ func watchCommand() *cobra.Command {
 until it is interrupted. A reader that is slow skips ticks.`,
 		Example: `  treeline watch traffic
   treeline watch congested_sites --zone jp
-  treeline watch top_dst -n 3
+  treeline watch top_dst -n 3 --class bulk
   treeline watch rtt --json | jq -c '[.time, .values.p95_ms.hi]'`,
 		Args: oneMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
