@@ -119,7 +119,9 @@ func (c *cluster) apply(change scenario.Change) {
 		stalled := c.stalled
 		c.stalled = nil
 		for _, l := range stalled {
-			l.stalled = false
+			if l.stalled = false; !l.from.node.alive() {
+				l.queue = nil // nobody is left to send it again
+			}
 			l.deliver()
 		}
 	}

@@ -62,8 +62,7 @@ func (n *node) dial(peer *machine) *end {
 	c := n.cluster
 	near := &end{name: aggregate.Stream{Peer: peer.site}, machine: n.machine, node: n}
 	far := &end{name: aggregate.Stream{Peer: n.site, Inbound: true}, machine: peer}
-	delay := max(n.port.Delay, peer.port.Delay)
-	near.out = lane{cluster: c, from: near, to: far, last: c.clock.Now() + network.Dial(&n.port, &peer.port) + delay}
+	near.out = lane{cluster: c, from: near, to: far, last: c.clock.Now() + network.Dial(&n.port, &peer.port)}
 	far.out = lane{cluster: c, from: far, to: near}
 	n.streams[near.name] = near
 	return near
@@ -90,9 +89,6 @@ func (l *lane) deliver() {
 	for len(l.queue) > 0 && l.queue[0].arrives <= c.clock.Now() && !l.stalled {
 		if !l.from.machine.reaches(l.to.machine) {
 			l.stalled, c.stalled = true, append(c.stalled, l)
-			if !l.from.node.alive() {
-				l.queue = nil
-			}
 			return
 		}
 		p := l.queue[0]

@@ -9,6 +9,7 @@ package baseline
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -65,6 +66,29 @@ func newTree(roster dht.Roster, metric string) *vertex {
 	return grow(dht.Root, "", 0, 0)
 }
 
+// revise lists the sums that differ from those last sent.
+func (v *vertex) revise(sums *[aggregate.MaxValues]uint64) []aggregate.CellRange {
+	var changed []aggregate.CellRange
+	for cell, sum := range sums {
+		if sum != v.sums[cell] {
+			changed = append(changed, aggregate.CellRange{Cell: cell, Range: precision.Exactly(sum)})
+		}
+	}
+	v.sums = *sums
+	return changed
+}
+
+// due yields the metrics that have a tick at second.
+func (w *Work) due(second int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for metric := range w.Specs {
+			if w.Specs[metric].Due(workload.Tick(second)) && !yield(metric) {
+				return
+			}
+		}
+	}
+}
+
 // gather adds a site's input in the tick that ends with second, or takes it away.
 func (w *Work) gather(into *workload.Totals, site, metric, second int, sign uint64) {
 	for s := second; s > max(second-int(w.Specs[metric].Every/time.Second), 0); s-- {
@@ -103,13 +127,8 @@ func (p *post) send(v *vertex, second int, sums *[aggregate.MaxValues]uint64, co
 	if v.from == v.to {
 		return
 	}
-	r := aggregate.Report{Edge: v.edge, Snapshot: !v.started, Tick: workload.Tick(second)}
-	for cell, sum := range sums {
-		if sum != v.sums[cell] {
-			r.Cells = append(r.Cells, aggregate.CellRange{Cell: cell, Range: precision.Exactly(sum)})
-		}
-	}
-	v.started, v.sums = true, *sums
+	r := aggregate.Report{Edge: v.edge, Snapshot: !v.started, Tick: workload.Tick(second), Cells: v.revise(sums)}
+	v.started = true
 	r.Keys = make([]aggregate.KeyRange, 0, len(counts))
 	for _, count := range counts {
 		if name := p.History.Name(count.Key); count.Amount == 0 {
@@ -126,13 +145,8 @@ func (p *post) send(v *vertex, second int, sums *[aggregate.MaxValues]uint64, co
 	frame.Reports = append(frame.Reports, r)
 }
 
-// round calls report for each metric that has a tick at second, and charges for what it sends.
-func (p *post) round(second int, report func(metric int)) error {
-	for metric := range p.Specs {
-		if p.Specs[metric].Due(workload.Tick(second)) {
-			report(metric)
-		}
-	}
+// charge encodes and counts what has been sent in a second.
+func (p *post) charge(second int) error {
 	p.meter.Running = second > p.Free
 	for ends, s := range p.streams {
 		if len(s.frame.Reports) == 0 {

@@ -19,11 +19,12 @@ func Exact(w *Work) Baseline {
 }
 
 func (e *exact) Advance(second int) error {
-	return e.round(second, func(metric int) {
+	for metric := range e.due(second) {
 		for _, v := range e.roots[metric].children {
 			e.report(v, metric, second)
 		}
-	})
+	}
+	return e.charge(second)
 }
 
 func (e *exact) report(v *vertex, metric, second int) {

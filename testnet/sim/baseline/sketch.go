@@ -35,11 +35,12 @@ func Sketch(w *Work) Baseline {
 }
 
 func (s *sketch) Advance(second int) error {
-	return s.round(second, func(metric int) {
+	for metric := range s.due(second) {
 		for i := range s.sites[metric] {
 			s.report(&s.sites[metric][i], metric, second)
 		}
-	})
+	}
+	return s.charge(second)
 }
 
 func (s *sketch) report(site *sketcher, metric, second int) {

@@ -63,5 +63,5 @@ func Transit(rng *rand.Rand, now time.Duration, from, to *Port, size int) time.D
 	return max(from.sent, to.received) + delay + jitter + stall
 }
 
-// Dial is how long a new stream takes before it can carry a message.
-func Dial(from, to *Port) time.Duration { return dialTrips * 2 * max(from.Delay, to.Delay) }
+// Dial is how long after its opening a stream can first deliver a message.
+func Dial(from, to *Port) time.Duration { return (2*dialTrips + 1) * max(from.Delay, to.Delay) }

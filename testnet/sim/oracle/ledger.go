@@ -16,6 +16,7 @@ type ledger struct {
 	workload.Totals
 	history *workload.History
 	metric  int
+	second  int          // of the last answer
 	windows map[int]span // by site
 }
 

@@ -5,6 +5,7 @@ package oracle
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -15,6 +16,9 @@ import (
 // ErrForgotten is no violation: the answer came too late to be judged.
 var ErrForgotten = errors.New("an answer is older than the input that the simulator keeps; use faster links or less clock skew")
 
+// silence is the seconds after which a host that gives no answers may lose its ledger.
+const silence = 10
+
 // An Oracle judges the answers of one cluster.
 type Oracle struct {
 	sites   dht.Set
@@ -22,7 +26,14 @@ type Oracle struct {
 	specs   []aggregate.Spec
 	history *workload.History
 	lives   [][]span // by site: the seconds that each of its processes has closed
-	ledgers map[aggregate.Topic]*ledger
+	ledgers map[voice]*ledger
+}
+
+// A voice is one host's answers for a topic. Those of two hosts can differ by most
+// of their sites, so each has its own ledger.
+type voice struct {
+	aggregate.Topic
+	host dht.Site
 }
 
 // A span is the seconds after from, up to and including to.
@@ -34,7 +45,7 @@ func (s span) has(second int) bool { return s.from < second && second <= s.to }
 func New(sites dht.Set, specs []aggregate.Spec, history *workload.History) *Oracle {
 	o := &Oracle{
 		sites: sites, index: map[dht.Site]int{}, specs: specs, history: history,
-		lives: make([][]span, len(sites)), ledgers: map[aggregate.Topic]*ledger{},
+		lives: make([][]span, len(sites)), ledgers: map[voice]*ledger{},
 	}
 	for i, site := range sites {
 		o.index[site] = i
@@ -59,11 +70,13 @@ func (o *Oracle) Judge(a *aggregate.Answer) error {
 	if err != nil {
 		return err
 	}
-	l := o.ledgers[a.Topic]
+	second, l := workload.SecondOf(a.Tick), o.ledgers[voice{a.Topic, a.Host}]
 	if l == nil {
+		maps.DeleteFunc(o.ledgers, func(v voice, l *ledger) bool { return v.Topic == a.Topic && l.second < second-silence })
 		l = &ledger{history: o.history, metric: metric}
-		o.ledgers[a.Topic] = l
+		o.ledgers[voice{a.Topic, a.Host}] = l
 	}
+	l.second = second
 	l.move(windows)
 	if err := judgeValues(a, l.values(spec)); err != nil || spec.Kind != aggregate.Keyed {
 		return err

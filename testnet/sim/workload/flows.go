@@ -119,7 +119,7 @@ func (s *flowSource) second(site *flowSite, second int) Second {
 	}
 	flows, rng := 0, site.rng
 	for at := rng.ExpFloat64() / site.rate; at < 1; at += rng.ExpFloat64() / site.rate {
-		key := Key(s.ranks.draw(rng.Uint64()))
+		key := Key(s.ranks.draw(rng))
 		if rng.Float64() < s.Local {
 			key |= site.block
 		}

@@ -3,49 +3,62 @@ package workload
 import (
 	"math"
 	"math/bits"
+	"math/rand/v2"
 )
 
-// A zipf draws ranks from 0 with weights 1/(rank+1)^exponent. It is Walker's alias
-// table, which takes one random number and one look-up for a draw.
-type zipf []column
+// bandRatio is how many times its width a band of ranks lies from the first rank.
+// Weights differ so little within a band that its ranks are drawn alike.
+const bandRatio = 256
 
-// A column gives its own rank with a chance of own/2^32, and else the other.
-type column struct{ own, other uint32 }
+// A zipf draws ranks from 0 with weights 1/(rank+1)^exponent. It is Walker's alias
+// table over bands of ranks, which is small enough to stay in the processor's cache.
+type zipf []band
+
+// A band that is picked keeps the draw with a chance of own/2^32, or else passes it on.
+type band struct {
+	first, width uint32
+	own, other   uint32
+}
 
 func newZipf(ranks int, exponent float64) zipf {
-	weights, sum := make([]float64, ranks), 0.0
-	for rank := range weights {
-		weights[rank] = math.Pow(float64(rank+1), -exponent)
-		sum += weights[rank]
+	var z zipf
+	var weights []float64
+	var sum float64
+	for first, width := 0, 0; first < ranks; first += width {
+		width = min(max(first/bandRatio, 1), ranks-first)
+		weight := float64(width) * math.Pow(float64(first)+float64(width+1)/2, -exponent)
+		z = append(z, band{first: uint32(first), width: uint32(width), other: uint32(len(z))})
+		weights, sum = append(weights, weight), sum+weight
 	}
-	z := make(zipf, ranks)
 	var light, heavy []uint32
-	file := func(rank uint32) {
-		if weights[rank] < 1 {
-			light = append(light, rank)
+	file := func(i uint32) {
+		if weights[i] < 1 {
+			light = append(light, i)
 		} else {
-			heavy = append(heavy, rank)
+			heavy = append(heavy, i)
 		}
 	}
-	for rank := range uint32(ranks) {
-		weights[rank] *= float64(ranks) / sum
-		z[rank].other = rank
-		file(rank)
+	for i := range uint32(len(z)) {
+		weights[i] *= float64(len(z)) / sum
+		file(i)
 	}
 	for len(light) > 0 && len(heavy) > 0 {
 		l, h := light[len(light)-1], heavy[len(heavy)-1]
 		light, heavy = light[:len(light)-1], heavy[:len(heavy)-1]
-		z[l] = column{uint32(weights[l] * (1 << 32)), h}
+		z[l].own, z[l].other = uint32(weights[l]*(1<<32)), h
 		weights[h] -= 1 - weights[l]
 		file(h)
 	}
 	return z
 }
 
-func (z zipf) draw(random uint64) uint32 {
-	rank, rest := bits.Mul64(random, uint64(len(z)))
-	if c := z[rank]; uint32(rest>>32) >= c.own {
-		return c.other
+func (z zipf) draw(rng *rand.Rand) uint32 {
+	random := rng.Uint64()
+	i, rest := bits.Mul64(random, uint64(len(z)))
+	b := &z[i]
+	if uint32(rest>>32) >= b.own {
+		b = &z[b.other]
 	}
-	return uint32(rank)
+	const lowBits = 20 // too low to have had a say in the band
+	return b.first + uint32(random%(1<<lowBits)*uint64(b.width)>>lowBits)
 }
