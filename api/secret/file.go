@@ -1,0 +1,141 @@
+package secret
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxFile leaves room for many comments.
+const maxFile = 64 << 10
+
+// ReadRing reads a file of secrets, one a line, that only its owner can read.
+func ReadRing(path string) (Ring, error) {
+	file, err := readRing(path)
+	return file.ring, err
+}
+
+// ReadToken reads a file of one token, that only its owner can read.
+func ReadToken(path string) (Token, error) {
+	lines, err := tokenForm.read(path)
+	if err != nil {
+		return Token{}, err
+	}
+	var tokens []Token
+	for i, line := range lines {
+		if content(line) == "" {
+			continue
+		}
+		token, err := ParseToken(content(line))
+		if err != nil {
+			return Token{}, fmt.Errorf("%s:%d: %w", path, i+1, err)
+		}
+		tokens = append(tokens, token)
+	}
+	if len(tokens) != 1 {
+		return Token{}, fmt.Errorf("%s holds %d tokens; it must hold one, from %q", path, len(tokens), tokenForm.source)
+	}
+	return tokens[0], nil
+}
+
+// A ringFile keeps a file's lines, so that an edit loses no comment.
+type ringFile struct {
+	lines []string
+	ring  Ring
+	at    []int // the line of each secret, repeats included
+}
+
+func readRing(path string) (ringFile, error) {
+	lines, err := secretForm.read(path)
+	if err != nil {
+		return ringFile{}, err
+	}
+	file := ringFile{lines: lines}
+	for i, line := range lines {
+		if content(line) == "" {
+			continue
+		}
+		s, err := Parse(content(line))
+		if err != nil {
+			return ringFile{}, fmt.Errorf("%s:%d: %w", path, i+1, err)
+		}
+		if file.at = append(file.at, i); !file.ring.Accepts(s.authority) {
+			file.ring = append(file.ring, s)
+		}
+	}
+	switch {
+	case len(file.ring) == 0:
+		return ringFile{}, fmt.Errorf("%s holds no secret; copy the cluster's file here, or make a new one with %q", path, secretForm.source)
+	case len(file.ring) > MaxRing:
+		return ringFile{}, fmt.Errorf("%s holds more than %d secrets; take out those no longer in use", path, MaxRing)
+	}
+	return file, nil
+}
+
+// content is a line without its comment.
+func content(line string) string {
+	text, _, _ := strings.Cut(line, "#")
+	return strings.TrimSpace(text)
+}
+
+func checkPath(path string) error {
+	if f, found := formIn(path); found {
+		return fmt.Errorf("a %s was given in place of a file's name, where other users can see it; save it in a file, and name that", f.name)
+	}
+	return nil
+}
+
+// read returns the lines of a private file.
+func (f form) read(path string) ([]string, error) {
+	if err := checkPath(path); err != nil {
+		return nil, err
+	}
+	unreadable := func(err error) error {
+		return fmt.Errorf("cannot read the %s file %s: %w; name a file made by %q", f.name, path, cause(err), f.source)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	if info.Mode().IsRegular() && info.Mode().Perm()&0o077 != 0 {
+		return nil, fmt.Errorf("the %s file is open to other users; run: chmod 600 %s", f.name, ShellWord(path))
+	}
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFile+1))
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	if len(data) > maxFile {
+		return nil, unreadable(fmt.Errorf("it is over %d KiB", maxFile>>10))
+	}
+	return strings.Split(strings.TrimRight(string(data), "\r\n"), "\n"), nil
+}
+
+// cause leaves out the path, which the caller's message has already.
+func cause(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+// ShellWord writes a path for a command that a person will paste.
+func ShellWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	if strings.Trim(strings.ToLower(path), "abcdefghijklmnopqrstuvwxyz0123456789/._-") == "" {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}

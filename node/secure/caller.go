@@ -1,0 +1,112 @@
+package secure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/dht"
+)
+
+// A Caller is who makes a call.
+type Caller struct {
+	Site     dht.Site // if it is a node
+	TokenID  string   // if it bears a token
+	MaxClass string   // the highest query class that it may claim; empty for any
+}
+
+type callKey struct{}
+
+// CallerOf returns the caller that a Guard let in, and otherwise the zero Caller.
+func CallerOf(ctx context.Context) Caller {
+	if c, ok := ctx.Value(callKey{}).(*call); ok {
+		return c.pass.caller
+	}
+	return Caller{}
+}
+
+var (
+	errNoCredential = errors.New(`this cluster has a secret; give --secret-file or --token-file, or send "Authorization: Bearer TOKEN" over TLS`)
+	errSecret       = errors.New("the node does not accept this secret, or no longer; use the cluster's current secret file")
+	errTokenSecret  = errors.New(`the token is of another cluster, or of a secret since dropped; make a new one with "treeline token create"`)
+	errBadToken     = errors.New(`the Authorization header holds no whole token; send "Bearer TOKEN", with one from "treeline token create"`)
+)
+
+// A pass is a credential that was shown. It may lapse at any time.
+type pass struct {
+	caller Caller
+	holder *holder // nil for a token
+	token  secret.Claims
+}
+
+// A call is a request in progress.
+type call struct {
+	pass *pass
+	conn *conn // nil over HTTP
+	end  context.CancelCauseFunc
+}
+
+// admit judges a certificate or, failing one, a bearer token.
+func (g *Guard) admit(h *holder, authorization string) (*pass, error) {
+	if h != nil {
+		p := &pass{caller: Caller{Site: h.Site}, holder: h}
+		return p, g.check(p, time.Now())
+	}
+	if authorization == "" {
+		return nil, errNoCredential
+	}
+	scheme, text, _ := strings.Cut(authorization, " ")
+	token, err := secret.ParseToken(text)
+	if err != nil || !strings.EqualFold(scheme, "Bearer") {
+		return nil, errBadToken
+	}
+	if !g.secrets.Load().ring.Signed(token) {
+		return nil, errTokenSecret
+	}
+	p := &pass{caller: Caller{TokenID: token.ID, MaxClass: token.MaxClass}, token: token.Claims}
+	return p, g.check(p, time.Now())
+}
+
+// check says why a pass has lapsed, or returns nil.
+func (g *Guard) check(p *pass, now time.Time) error {
+	ring := g.secrets.Load().ring
+	switch {
+	case p.holder != nil:
+		if !slices.ContainsFunc(*p.holder.authorities.Load(), ring.Accepts) {
+			return errSecret
+		}
+	case !ring.Accepts(p.token.Authority):
+		return errTokenSecret
+	case !now.Before(p.token.Expires):
+		return fmt.Errorf(`token %s expired at %s; make a new one with "treeline token create"`, p.token.ID, p.token.Expires.Format(time.RFC3339))
+	case g.config.Revoked(p.token.ID):
+		return fmt.Errorf(`token %s is revoked; make a new one with "treeline token create"`, p.token.ID)
+	}
+	return nil
+}
+
+// begin returns the context of a call that was let in.
+func begin(ctx context.Context, p *pass, over *conn) (context.Context, *call) {
+	c := &call{pass: p, conn: over}
+	ctx, c.end = context.WithCancelCause(ctx)
+	return context.WithValue(ctx, callKey{}, c), c
+}
+
+// A lapse is the cause of a call that a sweep has ended.
+type lapse struct{ error }
+
+// follow has sweeps check a call, until the function that it returns is called.
+func (g *Guard) follow(c *call) (stop func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.calls[c] = struct{}{}
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.calls, c)
+	}
+}

@@ -1,0 +1,107 @@
+package secure
+
+import (
+	"bytes"
+	"crypto/tls"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/treeline-net/treeline/api/secret"
+)
+
+// reloader returns a job that calls load, and logs each new reason why it fails.
+func (g *Guard) reloader(what string, load func() error, paths ...string) func() {
+	// A pipe can be read only once.
+	if slices.ContainsFunc(paths, func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && !info.Mode().IsRegular()
+	}) {
+		return func() {}
+	}
+	var logged string
+	return func() {
+		switch err := load(); {
+		case err == nil && logged != "":
+			logged = ""
+			g.config.Log.Info("the " + what + " can be read again")
+		case err != nil && err.Error() != logged:
+			logged = err.Error()
+			g.config.Log.Error("keeping the "+what+" read before", "cause", err)
+		}
+	}
+}
+
+func (g *Guard) loadSecrets() error {
+	ring, err := secret.ReadRing(g.config.SecretFile)
+	if err != nil {
+		return err
+	}
+	old := g.secrets.Load()
+	if old != nil && slices.Equal(old.ring.Authorities(), ring.Authorities()) {
+		return nil
+	}
+	certificate, err := ring.Certify(g.key, g.config.Site)
+	if err != nil {
+		return err
+	}
+	if err := setKeys(g.keyring, ring); err != nil {
+		return fmt.Errorf("cannot set the gossip keys: %w", err)
+	}
+	g.secrets.Store(&secrets{ring, certificate})
+	g.config.Log.Info("read the secrets", "uses", ring[0].String(), "accepts", fmt.Sprint(ring))
+	if old != nil && !ring.Accepts(old.ring.Authorities()[0]) {
+		g.config.Log.Warn("the secret that was in use is gone, so nodes that still use it are cut off; give them the same file")
+	}
+	return nil
+}
+
+// setKeys moves the ring's keys to the front and removes the rest from the end.
+// To remove any but the last, memberlist would write to a list that gossip is reading.
+func setKeys(keyring *memberlist.Keyring, ring secret.Ring) error {
+	for _, s := range slices.Backward(ring) {
+		key := s.GossipKey()
+		if err := keyring.AddKey(key); err != nil {
+			return err
+		}
+		if err := keyring.UseKey(key); err != nil {
+			return err
+		}
+	}
+	for _, key := range slices.Backward(keyring.GetKeys()[len(ring):]) {
+		if err := keyring.RemoveKey(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *Guard) loadCertificate() error {
+	// A group may read the key, as is usual for one that several servers share.
+	if info, err := os.Stat(g.config.KeyFile); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o007 != 0 {
+		return fmt.Errorf("the --tls-key file is open to other users; run: chmod 600 %s", secret.ShellWord(g.config.KeyFile))
+	}
+	certificate, err := readKeyPair(g.config.CertFile, g.config.KeyFile)
+	if err != nil {
+		return fmt.Errorf("cannot use --tls-cert and --tls-key: %w; give a PEM certificate chain and its private key", err)
+	}
+	if old := g.operator.Swap(&certificate); old == nil || !old.Leaf.Equal(certificate.Leaf) {
+		g.config.Log.Info("read the certificate", "file", g.config.CertFile, "expires", certificate.Leaf.NotAfter.Format(time.RFC3339))
+	}
+	return nil
+}
+
+func readKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	var blocks [2][]byte
+	for i, path := range []string{certFile, keyFile} {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return tls.Certificate{}, err
+		}
+		blocks[i] = bytes.TrimPrefix(data, []byte("\ufeff"))
+	}
+	return tls.X509KeyPair(blocks[0], blocks[1])
+}
