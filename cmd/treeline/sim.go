@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -93,6 +94,9 @@ func (f *simFlags) load(cmd *cobra.Command, name string) (*scenario.Scenario, er
 	if err != nil {
 		return nil, err
 	}
+	if folder, err := os.Stat(filepath.Dir(f.plot)); err != nil || !folder.IsDir() {
+		return nil, fmt.Errorf("%s is no folder; make it, or give --plot another file", filepath.Dir(f.plot))
+	}
 	if valid := 0 < f.scale && f.scale <= 1000; !valid {
 		return nil, fmt.Errorf("--scale is %g; give a factor over 0 and up to 1000, like 0.5", f.scale)
 	}
@@ -116,7 +120,7 @@ func (f *simFlags) load(cmd *cobra.Command, name string) (*scenario.Scenario, er
 		}
 		s.Policies = append(s.Policies, policy)
 	}
-	if err := s.Check(); err != nil {
+	if err := s.Recheck(); err != nil {
 		return nil, fmt.Errorf("with these flags, %w", err)
 	}
 	return s, nil

@@ -29,7 +29,7 @@ const (
 // Run simulates the trial. If progress is not nil, it is told the share that is done.
 func (t Trial) Run(ctx context.Context, progress func(float64)) (*Result, error) {
 	s, seed := t.Scenario, t.Seed
-	if err := cmp.Or(s.Check(), s.CheckPolicies(Policies())); err != nil {
+	if err := s.CheckPolicies(Policies()); err != nil {
 		return nil, err
 	}
 	source, err := s.Source(seed)

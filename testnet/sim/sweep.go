@@ -102,7 +102,7 @@ func Trials(base *scenario.Scenario, seed uint64, sweep string) ([]Trial, error)
 		if err := knobs[setting.Knob].turn(&t, setting.Value); err != nil {
 			return nil, err
 		}
-		if err := t.Scenario.Check(); err != nil {
+		if err := t.Scenario.Recheck(); err != nil {
 			return nil, fmt.Errorf("with %s=%g, %w", setting.Knob, setting.Value, err)
 		}
 		trials = append(trials, t)

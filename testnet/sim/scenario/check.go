@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,18 +32,22 @@ const (
 // A checker keeps the first mistake.
 type checker struct {
 	*Scenario
-	err error
+	blame blame
+	err   error
 }
+
+// A blame words a mistake in a field.
+type blame func(field, format string, args ...any) error
 
 // require notes a mistake in a field unless ok, and reports whether there has been none yet.
 func (c *checker) require(ok bool, field, format string, args ...any) bool {
 	if !ok && c.err == nil {
-		c.err = c.origin.mistake(field, format, args...)
+		c.err = c.blame(field, format, args...)
 	}
 	return c.err == nil
 }
 
-func within[T ~int | ~int64 | ~float64](c *checker, field string, value, least, most T) bool {
+func within[T cmp.Ordered](c *checker, field string, value, least, most T) bool {
 	name := field[strings.LastIndex(field, ".")+1:]
 	return c.require(least <= value && value <= most, field, "%s is %v; set it to a value from %v to %v", name, value, least, most)
 }
@@ -51,10 +56,15 @@ func (c *checker) oneOf(field, what, value string, choices []string) bool {
 	return c.require(slices.Contains(choices, value), field, "unknown %s %q; %s", what, value, suggest(value, choices))
 }
 
-// Check says what is wrong with the scenario, and where. If nothing is, it works
-// out the roster and the specs.
-func (s *Scenario) Check() error {
-	c := &checker{Scenario: s}
+// Recheck takes in changed fields, or says what is wrong with them. It names no
+// line, since the file was right.
+func (s *Scenario) Recheck() error {
+	return s.check(func(_, format string, args ...any) error { return fmt.Errorf(format, args...) })
+}
+
+// check finds the first mistake. If there is none, it works out the roster and the specs.
+func (s *Scenario) check(blame blame) error {
+	c := &checker{Scenario: s, blame: blame}
 	for _, check := range []func(){c.times, c.sites, c.workload, c.metrics, c.faults} {
 		if check(); c.err != nil {
 			return c.err
@@ -66,7 +76,7 @@ func (s *Scenario) Check() error {
 
 // CheckPolicies says whether the scenario names a policy that is not among those known.
 func (s *Scenario) CheckPolicies(known []string) error {
-	c := &checker{Scenario: s}
+	c := &checker{Scenario: s, blame: s.origin.mistake}
 	for i, name := range s.Policies {
 		c.oneOf(fmt.Sprint("policies.", i), "policy", name, known)
 	}

@@ -136,7 +136,7 @@ func (s *Scenario) pick(f *Fault, shape *dht.Shape, rng *rand.Rand) []int {
 		count := int(math.Ceil(share*float64(len(all)) - 1e-9))
 		return append(roots, others[:max(count-len(roots), 0)]...)
 	}
-	zone, _ := dht.ParseZone(f.Sites) // Check has seen it
+	zone, _ := dht.ParseZone(f.Sites) // it has been checked
 	if f.Sites == anyZone {
 		zones := slices.DeleteFunc(shape.Zones(), func(z dht.Vertex) bool { return z.Depth() != 1 })
 		if zone = dht.Root; len(zones) > 0 {

@@ -68,7 +68,7 @@ func Parse(path string, text []byte) (*Scenario, error) {
 	if err := s.read(path, text); err != nil {
 		return nil, err
 	}
-	return s, s.Check()
+	return s, s.check(s.origin.mistake)
 }
 
 // read lays a file over s.
@@ -101,6 +101,12 @@ func (s *Scenario) read(path string, text []byte) error {
 	decoder.KnownFields(true)
 	if err := decoder.Decode(s); err != nil {
 		return explain(path, err)
+	}
+	// The library would round these down without a word.
+	for _, field := range []string{"sites", "zones", "flows.keys", "walks.volatile"} {
+		if node := file.find(field); node != nil && node.Tag == "!!float" {
+			return file.mistake(field, "this must be %s", inWords("int"))
+		}
 	}
 	var more yaml.Node
 	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].Tag != "!!null") {

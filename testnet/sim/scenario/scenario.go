@@ -16,7 +16,7 @@ import (
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
 
-// A Scenario is one file. After changing a field, call Check.
+// A Scenario is one file. After changing a field, call Recheck.
 type Scenario struct {
 	Name string `yaml:"-"`
 	// Base names a built-in scenario, which supplies all that the file leaves out.
@@ -42,7 +42,7 @@ type Scenario struct {
 	Faults   []Fault
 	Policies []string
 
-	// What Check works out.
+	// What the check works out.
 	roster dht.Roster
 	paths  map[dht.Site]string
 	specs  []aggregate.Spec

@@ -1,0 +1,140 @@
+package scenario_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/testnet/sim/scenario"
+)
+
+func parse(t *testing.T, text string) *scenario.Scenario {
+	t.Helper()
+	s, err := scenario.Parse("test.yaml", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	for _, name := range scenario.Builtins() {
+		file, _ := scenario.Builtin(name)
+		clean := string(file)
+		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+		if err != nil {
+			t.Fatal(err)
+		}
+		want, _ := json.Marshal(parse(t, clean))
+		for _, variant := range []string{
+			"\ufeff" + clean, wide, strings.ToUpper(clean), "---\n" + clean + "---\n",
+			strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "  \n\n"),
+		} {
+			if got, _ := json.Marshal(parse(t, variant)); string(got) != string(want) {
+				t.Errorf("%q gives\n%s, want\n%s", variant, got, want)
+			}
+		}
+	}
+}
+
+func TestMistakesGetALineAndAFix(t *testing.T) {
+	for text, want := range map[string]string{
+		"durration: 90s":                  `:2: unknown field "durration"; did you mean "duration"?`,
+		"flows:\n  ratee: 5":              `:3: unknown field "ratee"; did you mean "rate"?`,
+		"links: {colour: red}":            `:2: unknown field "colour"; choose from preset, delay, jitter, bandwidth, loss`,
+		"links: 5g":                       `:2: unknown kind of link "5g"; choose from 3g, 4g, backbone, datacentre, internet`,
+		"links: datacenter":               `did you mean "datacentre"?`,
+		"links: {bandwidth: 10 Mb/s}":     `:2: "10 mb/s" is no bandwidth in bits; write it like 10 Mbit/s`,
+		"links: {loss: 5}":                `:2: "5" is no share from 0% to 100%; write it like 30% or 0.3`,
+		"duration: 90":                    `:2: "90" is no duration; write it like 90s`,
+		"duration: 30s":                   `:2: costs are counted after the first window; set a duration of over 1m0s`,
+		"sites: many":                     `:2: this must be a whole number`,
+		"sites: 2.5":                      `:2: this must be a whole number`,
+		"sites: 0":                        `:2: sites is 0; set it to a value from 1 to 50000`,
+		"sites: 2\nsites: 3":              `:3: mapping key "sites" already defined at line 2; remove one of the two`,
+		"flows: {rate: .nan}":             `:2: rate is NaN; set it`,
+		"flows: 3":                        `:2: this must be a mapping of the fields rate, site_skew,`,
+		"flows:\n\trate: 5":               `:3: found character that cannot start any token; check the indentation`,
+		"walks: {step: 1}\nflows: {}":     `it has 2 workloads`,
+		"names:\n- a\n- a/b":              `:3: a cannot be both a site and the zone`,
+		"names:\n- a\n- A":                `:4: a is named twice`,
+		"metrics:\n- traffic\n- rtt":      `:4: unknown metric for this workload "rtt"; choose from traffic, top_dst`,
+		"captures: nowhere":               `:2: nowhere is no folder`,
+		"faults:\n- {do: crush}":          `:3: unknown fault "crush"; did you mean "crash"?`,
+		"faults:\n- {do: crash}":          `:3: "" names no sites; give a site like z1/s01`,
+		"faults:\n- {do: skew, sites: /}": `:3: a skew, and no other fault, takes by or up_to`,
+		"faults:\n- {do: crash, at: 1h}":  `:3: at is 1h0m0s; set it to a value from 0s to 3m0s`,
+		"---\nsites: 3":                   ` holds more than one document`,
+	} {
+		_, err := scenario.Parse("test.yaml", []byte("base: backbone\n"+text))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%q gives %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestAFolderKeepsItsCaseAndIsBesideTheFile(t *testing.T) {
+	folder := t.TempDir()
+	for name, text := range map[string]string{"Monday/jp/Tokyo.pcap": "", "mine.yaml": "Duration: 2m\nCaptures: Monday"} {
+		path := filepath.Join(folder, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := scenario.Load(filepath.Join(folder, "mine.yaml"))
+	if err != nil || !slices.Equal(s.Roster().Sites(), dht.Set{"jp/tokyo"}) || len(s.Specs()) != 10 {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+func TestChurnHasItsFaults(t *testing.T) {
+	s := parse(t, "{base: churn, sites: 100}")
+	shape := dht.NewShape(s.Roster())
+	sites, times := map[scenario.Action][]dht.Site{}, map[scenario.Action]time.Duration{}
+	for _, change := range s.Changes(1) {
+		for _, site := range change.Sites {
+			sites[change.Do], times[change.Do] = append(sites[change.Do], s.Roster().Sites()[site]), change.At
+		}
+	}
+	crashed := dht.NewSet(sites[scenario.Crash]...)
+	if len(crashed) != 10 || !slices.Equal(crashed, dht.NewSet(sites[scenario.Restart]...)) || times[scenario.Restart] > 120*time.Second {
+		t.Errorf("%v crash and %v restart", crashed, sites[scenario.Restart])
+	}
+	for _, spec := range s.Specs() {
+		if root := shape.Rank(spec.Name, dht.Root)[0]; !crashed.Has(root) {
+			t.Errorf("%s, the root of %s, does not crash", root, spec.Name)
+		}
+	}
+	cut := sites[scenario.Partition]
+	zone, _ := shape.Parent(cut[0].Vertex())
+	if !slices.Equal(cut, shape.Sites(zone)) || times[scenario.Heal]-times[scenario.Partition] != 30*time.Second || len(sites[scenario.Skew]) != 5 {
+		t.Errorf("got %v at %v", sites, times)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, name := range []string{"backbone", "churn", "volatile"} {
+		file, _ := scenario.Builtin(name)
+		f.Add(file)
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if strings.Contains(strings.ToLower(string(text)), "captures") {
+			t.Skip("it would read folders")
+		}
+		if s, err := scenario.Parse("fuzz.yaml", text); err == nil {
+			s.Changes(1)
+		} else if !strings.HasPrefix(err.Error(), "fuzz.yaml") {
+			t.Errorf("%v names no file", err)
+		}
+	})
+}

@@ -1,0 +1,27 @@
+package sim
+
+import (
+	"testing"
+
+	"github.com/treeline-net/treeline/testnet/sim/scenario"
+)
+
+// BenchmarkScenario runs one policy on one built-in scenario, for a profile.
+func BenchmarkScenario(b *testing.B) {
+	for _, name := range scenario.Builtins() {
+		for _, policy := range Policies() {
+			b.Run(name+"/"+policy, func(b *testing.B) {
+				s, err := scenario.Load(name)
+				if err != nil {
+					b.Fatal(err)
+				}
+				s.Policies = []string{policy}
+				for b.Loop() {
+					if _, err := (Trial{Scenario: s, Seed: 1}).Run(b.Context(), nil); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+	}
+}
