@@ -2,14 +2,18 @@ package node
 
 import (
 	"context"
+	"net/netip"
 	"strings"
 
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/link"
 	"github.com/treeline-net/treeline/node/serve"
 )
 
@@ -43,7 +47,7 @@ func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
 	input := &treelinev1.Input{
 		State: "reading", Frames: stats.Frames, IpPackets: stats.IPPackets, IpBytes: stats.IPBytes,
 		Duplicates: stats.Duplicates, NotIp: stats.NotIP, Malformed: stats.Malformed, Late: stats.Late,
-		Flows: stats.Flows, FlowsEvicted: stats.Evicted,
+		Flows: stats.Flows, FlowsBegun: stats.Begun, FlowsEvicted: stats.Evicted,
 	}
 	ended, err := in.Ended()
 	switch {
@@ -78,3 +82,8 @@ func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
 
 // text makes a file's name fit for protobuf, whose strings must be UTF-8.
 func text(s string) string { return strings.ToValidUTF8(s, "?") }
+
+// Dial connects to a peer. The caller closes the connection.
+func (n *Node) Dial(_ dht.Site, address netip.AddrPort) (*grpc.ClientConn, error) {
+	return link.Connect(address)
+}

@@ -28,6 +28,8 @@ type ReplayConfig struct {
 	Answers func([]*aggregate.Answer) error
 	// Warn is told once of each capture that is cut short.
 	Warn func(string)
+	// Progress, if set, is told how many of the captures' bytes have been read.
+	Progress func(read, size int64)
 }
 
 type replay struct {
@@ -119,11 +121,16 @@ func (r *replay) meet(ctx context.Context, exchange func(int, *process) (reply, 
 	if err := group.Wait(); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
+	var read, size int64
 	for i, reply := range replies {
+		read, size = read+reply.Read, size+reply.Size
 		if site := r.processes[i].site; reply.Warning != "" && !r.warned[site] {
 			r.warned[site] = true
 			r.Warn(reply.Warning)
 		}
+	}
+	if r.Progress != nil {
+		r.Progress(read, size)
 	}
 	return replies, nil
 }

@@ -45,6 +45,7 @@ type reply struct {
 	Failure        string
 	Listen, Gossip netip.AddrPort
 	Warning        string
+	Read, Size     int64 // of the capture
 	node.Progress
 }
 
@@ -144,6 +145,7 @@ func replaySite(ctx context.Context, config node.Config, path string, orders *go
 		} else if cause != nil {
 			next.Warning = cause.Error()
 		}
+		next.Read, next.Size = config.Input.Progress()
 		if err = replies.Encode(next); err != nil {
 			break
 		}

@@ -18,7 +18,8 @@ const OnePercentTrim = 2.326
 // A Histogram summarises samples finely enough to trim their outliers. Its
 // size follows the bins in use, at most 7,424. The zero value is empty.
 type Histogram struct {
-	bins []bin // by rising index
+	bins  []bin // by rising index
+	spare []bin // memory for the next Merge
 }
 
 type bin struct {
@@ -35,9 +36,19 @@ func (h *Histogram) Add(sample uint64) {
 
 // Merge counts all the samples of other.
 func (h *Histogram) Merge(other *Histogram) {
+	merged, own := h.spare[:0], h.bins
 	for _, b := range other.bins {
-		h.add(b)
+		for len(own) > 0 && own[0].index < b.index {
+			merged, own = append(merged, own[0]), own[1:]
+		}
+		if len(own) > 0 && own[0].index == b.index {
+			b.merge(own[0])
+			own = own[1:]
+		}
+		merged = append(merged, b)
 	}
+	merged = append(merged, own...)
+	h.bins, h.spare = merged, h.bins
 }
 
 // Reset empties the histogram and keeps its memory.

@@ -1,9 +1,10 @@
 package main
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -34,16 +35,16 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 			if config.Captures, err = testnet.FindCaptures(args[0]); err != nil {
 				return err
 			}
-			out := bufio.NewWriter(cmd.OutOrStdout())
-			config.Warn = func(text string) { warn(cmd.ErrOrStderr(), "%s", text) }
-			config.Answers = func(answers []*aggregate.Answer) error {
-				for _, answer := range answers {
-					if err := printReplayed(out, answer, asJSON); err != nil {
-						return err
-					}
-				}
-				return out.Flush()
+			bar := newProgress(cmd.ErrOrStderr(), "replaying")
+			defer bar.clear()
+			if !isTerminal(cmd.OutOrStdout()) { // there, the answers themselves show progress
+				config.Progress = bar.set
 			}
+			config.Warn = func(text string) {
+				bar.clear()
+				warn(cmd.ErrOrStderr(), "%s", text)
+			}
+			config.Answers = func(answers []*aggregate.Answer) error { return printReplayed(cmd.OutOrStdout(), answers, asJSON) }
 			if err = testnet.Replay(cmd.Context(), config); errors.Is(err, context.Canceled) {
 				return errors.New("interrupted before the captures ended")
 			}
@@ -58,11 +59,20 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 	return cmd
 }
 
-func printReplayed(w io.Writer, answer *aggregate.Answer, asJSON bool) error {
-	if asJSON {
-		return printJSON(w, api.JSON(api.EncodeAnswer(answer, 0)))
-	}
+func printReplayed(w io.Writer, answers []*aggregate.Answer, asJSON bool) error {
 	const keysOnALine = 3
-	a := api.EncodeAnswer(answer, keysOnALine)
-	return printf(w, "%s  %-15s  %-12s  %s\n", tickText(a), a.GetMetric(), a.GetZone(), answerSummary(a, answer.Tick.Time()))
+	var text bytes.Buffer
+	for _, answer := range answers {
+		if !asJSON {
+			a := api.EncodeAnswer(answer, keysOnALine)
+			fmt.Fprintf(&text, "%s  %-15s  %-12s  %s\n", tickText(a), a.GetMetric(), a.GetZone(), answerSummary(a, answer.Tick.Time()))
+		} else if err := printJSON(&text, api.JSON(api.EncodeAnswer(answer, 0))); err != nil {
+			return err
+		}
+	}
+	if asJSON {
+		_, err := text.WriteTo(w)
+		return err
+	}
+	return printf(w, "%s", &text)
 }

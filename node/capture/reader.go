@@ -118,3 +118,12 @@ func (r *Reader) explain(err error) error {
 	}
 	return fmt.Errorf("%s: %w", r.name, err)
 }
+
+// Progress returns the bytes read so far and the file's size, as it is stored.
+// The size is 0 if it cannot be known.
+func (r *Reader) Progress() (read, size int64) {
+	if r.input == nil {
+		return 0, 0
+	}
+	return r.input.read, r.input.size
+}

@@ -78,6 +78,14 @@ func (in *Input) Close() {
 	}
 }
 
+// Progress is capture.Reader's, for an input that is a file.
+func (in *Input) Progress() (read, size int64) {
+	if file, ok := in.source.(*capture.Reader); ok {
+		return file.Progress()
+	}
+	return 0, 0
+}
+
 // Shift moves every frame that is still to be counted.
 func (in *Input) Shift(by time.Duration) { in.shift += int64(by) }
 

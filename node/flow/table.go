@@ -23,12 +23,12 @@ type Config struct {
 // Invariant: each live entry is in the queue of its stage, in the order of filed.
 type Table struct {
 	store
-	config  Config
-	queues  [stages]queue
-	changed []slot // each at most once; those of all entries with news
-	clock   int64  // the latest time given
-	due     int64  // no timer is due before it
-	evicted uint64
+	config         Config
+	queues         [stages]queue
+	changed        []slot // each at most once; those of all entries with news
+	clock          int64  // the latest time given
+	due            int64  // no timer is due before it
+	begun, evicted uint64
 
 	// The callbacks' arguments live here so that they cost no allocation.
 	delta   Delta
@@ -59,6 +59,7 @@ func (t *Table) Add(p *packet.Packet, flow uint64, now int64) {
 		if t.live >= t.config.Limit {
 			t.evict()
 		}
+		t.begun++
 		i = t.allocate(hash)
 		e = t.at(i)
 		from = e.begin(p, hash, now)
@@ -113,6 +114,9 @@ func (t *Table) Drain() {
 
 // Len is the number of flows in the table.
 func (t *Table) Len() int { return t.live }
+
+// Begun counts the flows that have ever entered the table.
+func (t *Table) Begun() uint64 { return t.begun }
 
 // Evicted counts the flows that left early because the table was full.
 func (t *Table) Evicted() uint64 { return t.evicted }

@@ -41,6 +41,7 @@ type Stats struct {
 	Late         uint64 // frames stamped before a second that had closed
 	Forgotten    uint64 // packets whose duplicates could pass, because that filter was full
 	Flows        uint64 // in the table now
+	Begun        uint64 // flows that have ever entered it
 	Evicted      uint64 // flows that left it because it was full
 }
 
@@ -144,7 +145,7 @@ func (m *Meter) Relearn() { m.detector.Relearn() }
 // Stats returns the counts so far.
 func (m *Meter) Stats() Stats {
 	stats := m.stats
-	stats.Flows, stats.Evicted = uint64(m.table.Len()), m.table.Evicted()
+	stats.Flows, stats.Begun, stats.Evicted = uint64(m.table.Len()), m.table.Begun(), m.table.Evicted()
 	if m.duplicates != nil {
 		stats.Forgotten = m.duplicates.Forgotten()
 	}

@@ -58,7 +58,7 @@ func TestEachCountLandsInTheSecondItBecameKnown(t *testing.T) {
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v\nwant %v", got, want)
 	}
-	if got, want := m.Stats(), (Stats{Frames: 9, IPPackets: 7, IPBytes: 480, Duplicates: 1, Malformed: 1, Late: 1, Flows: 1}); got != want {
+	if got, want := m.Stats(), (Stats{Frames: 9, IPPackets: 7, IPBytes: 480, Duplicates: 1, Malformed: 1, Late: 1, Flows: 1, Begun: 1}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -32,6 +33,8 @@ type Node interface {
 	// Inspect runs f with sole use of the node's state. It must be quick.
 	Inspect(ctx context.Context, f func(State)) error
 	Status(ctx context.Context) (*treelinev1.StatusResponse, error)
+	// Dial connects to a peer with the node's credentials. The caller closes it.
+	Dial(site dht.Site, address netip.AddrPort) (*grpc.ClientConn, error)
 }
 
 // State is a node's knowledge at one moment.
