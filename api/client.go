@@ -12,10 +12,11 @@ import (
 	"fmt"
 	"iter"
 	"net"
+	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
@@ -25,68 +26,80 @@ import (
 // DefaultAddress is where a node serves gRPC unless it is told otherwise.
 const DefaultAddress = "127.0.0.1:7400"
 
-// maxResponse is above the tree of the largest roster.
-const maxResponse = 64 << 20
-
 // A Client asks one node, which answers for the whole cluster. It is safe for
 // concurrent use. Its errors read as one line, and status.Code still knows them.
 type Client struct {
-	address string
-	conn    *grpc.ClientConn
-	service treelinev1.TreelineClient
-	admin   treelinev1.AdminClient
+	address    string
+	credential func() (credential, error)
+	conn       atomic.Pointer[connection]
+
+	replacing sync.Mutex // held to change conn or closed
+	closed    bool
 }
 
 // Dial returns a client of the node at a host and port. It connects on first use.
-func Dial(address string) (*Client, error) {
+// A cluster with a secret needs an option that gives a credential.
+func Dial(address string, options ...Option) (*Client, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, fmt.Errorf("bad node address %q; give a host and a port, like %s", address, DefaultAddress)
 	}
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithNoProxy(),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponse)))
-	if err != nil {
-		return nil, fmt.Errorf("bad node address %q: %w", address, err)
+	c := &Client{address: address, credential: func() (credential, error) { return credential{}, nil }}
+	for _, option := range options {
+		option(c)
 	}
-	return &Client{address, conn, treelinev1.NewTreelineClient(conn), treelinev1.NewAdminClient(conn)}, nil
+	with, err := c.credential()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := connect(address, with)
+	if err != nil {
+		return nil, err
+	}
+	c.conn.Store(conn)
+	return c, nil
 }
 
 // Close releases the connection.
-func (c *Client) Close() error { return c.conn.Close() }
+func (c *Client) Close() error {
+	c.replacing.Lock()
+	defer c.replacing.Unlock()
+	c.closed = true
+	return c.conn.Load().Close()
+}
 
 // Query returns the latest answer for a metric and zone.
 func (c *Client) Query(ctx context.Context, request *treelinev1.QueryRequest) (*treelinev1.Answer, error) {
-	return call(ctx, c, c.service.Query, request)
+	return call[treelinev1.Answer](ctx, c, treelinev1.Treeline_Query_FullMethodName, request)
 }
 
 // Sites lists the roster as the node sees it.
 func (c *Client) Sites(ctx context.Context, request *treelinev1.SitesRequest) (*treelinev1.SitesResponse, error) {
-	return call(ctx, c, c.service.Sites, request)
+	return call[treelinev1.SitesResponse](ctx, c, treelinev1.Treeline_Sites_FullMethodName, request)
 }
 
 // Tree shows who hosts each vertex of a metric's tree, and its grants.
 func (c *Client) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*treelinev1.TreeResponse, error) {
-	return call(ctx, c, c.service.Tree, request)
+	return call[treelinev1.TreeResponse](ctx, c, treelinev1.Treeline_Tree_FullMethodName, request)
 }
 
 // Status describes the node, or the node of any other site.
 func (c *Client) Status(ctx context.Context, request *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error) {
-	return call(ctx, c, c.service.Status, request)
+	return call[treelinev1.StatusResponse](ctx, c, treelinev1.Treeline_Status_FullMethodName, request)
 }
 
 // Retire takes a site that is not running off the roster, or lets its name be used again.
 func (c *Client) Retire(ctx context.Context, request *treelinev1.RetireRequest) (*treelinev1.RetireResponse, error) {
-	return call(ctx, c, c.admin.Retire, request)
+	return call[treelinev1.RetireResponse](ctx, c, treelinev1.Admin_Retire_FullMethodName, request)
 }
 
 // Relearn makes the node forget its congestion baselines.
 func (c *Client) Relearn(ctx context.Context, request *treelinev1.RelearnRequest) (*treelinev1.RelearnResponse, error) {
-	return call(ctx, c, c.admin.Relearn, request)
+	return call[treelinev1.RelearnResponse](ctx, c, treelinev1.Admin_Relearn_FullMethodName, request)
 }
 
 // Revoke makes every node refuse one token.
 func (c *Client) Revoke(ctx context.Context, request *treelinev1.RevokeRequest) (*treelinev1.RevokeResponse, error) {
-	return call(ctx, c, c.admin.Revoke, request)
+	return call[treelinev1.RevokeResponse](ctx, c, treelinev1.Admin_Revoke_FullMethodName, request)
 }
 
 // Watch yields the latest answer and then one for each tick. It ends with one
@@ -95,42 +108,54 @@ func (c *Client) Watch(ctx context.Context, request *treelinev1.QueryRequest) it
 	return func(yield func(*treelinev1.Answer, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		stream, err := c.service.Watch(ctx, request)
-		connected := err == nil
-		for err == nil {
-			var answer *treelinev1.Answer
-			if answer, err = stream.Recv(); err == nil && !yield(answer, nil) {
-				return
+		var last *treelinev1.Answer
+		for {
+			conn := c.conn.Load()
+			stream, err := treelinev1.NewTreelineClient(conn).Watch(ctx, request)
+			connected := err == nil
+			for resumed := last != nil; err == nil; resumed = false {
+				var answer *treelinev1.Answer
+				if answer, err = stream.Recv(); err != nil || resumed && answer.GetTime().AsTime().Equal(last.GetTime().AsTime()) {
+					continue
+				}
+				if last = answer; !yield(answer, nil) {
+					return
+				}
 			}
-		}
-		switch {
-		case ctx.Err() != nil:
-			yield(nil, ctx.Err())
-		case connected && status.Code(err) == codes.Unavailable:
-			yield(nil, &callError{err, fmt.Sprintf("lost the node at %s; ask another, or start it again", c.address)})
-		default:
-			yield(nil, c.explain(err, connected))
+			switch err = conn.mismatch(c.address, err); {
+			case ctx.Err() != nil:
+				yield(nil, ctx.Err())
+			case c.renew(conn, err):
+				continue
+			case connected && status.Code(err) == codes.Unavailable:
+				yield(nil, &callError{err, fmt.Sprintf("lost the node at %s; ask another, or start it again", c.address)})
+			default:
+				yield(nil, c.explain(err, connected))
+			}
+			return
 		}
 	}
 }
 
-func call[Request, Response any](
-	ctx context.Context, c *Client,
-	method func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
-) (Response, error) {
-	var reached peer.Peer
-	response, err := method(ctx, request, grpc.Peer(&reached))
-	if err != nil {
-		err = c.explain(err, reached.Addr != nil)
+func call[Response any](ctx context.Context, c *Client, method string, request any) (*Response, error) {
+	for {
+		var reached peer.Peer
+		conn, response := c.conn.Load(), new(Response)
+		err := conn.Invoke(ctx, method, request, response, grpc.Peer(&reached))
+		if err == nil {
+			return response, nil
+		}
+		if err = conn.mismatch(c.address, err); !c.renew(conn, err) {
+			return nil, c.explain(err, reached.Addr != nil)
+		}
 	}
-	return response, err
 }
 
 func (c *Client) explain(err error, connected bool) error {
 	switch code := status.Code(err); {
 	case code == codes.Canceled:
 		return &callError{err, "interrupted"}
-	case !connected || code == codes.Unimplemented:
+	case code != codes.Unauthenticated && !connected, code == codes.Unimplemented:
 		return &callError{err, fmt.Sprintf("no node answers at %s; start one with \"treeline node\", or give a running node's --listen address", c.address)}
 	case code == codes.DeadlineExceeded:
 		return &callError{err, fmt.Sprintf("the node at %s did not answer in time; try again, or ask another", c.address)}

@@ -108,7 +108,7 @@ func (f form) read(path string) ([]string, error) {
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	if info.Mode().IsRegular() && info.Mode().Perm()&0o077 != 0 {
+	if exposed(info) {
 		return nil, fmt.Errorf("the %s file is open to other users; run: chmod 600 %s", f.name, ShellWord(path))
 	}
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFile+1))
@@ -118,7 +118,21 @@ func (f form) read(path string) ([]string, error) {
 	if len(data) > maxFile {
 		return nil, unreadable(fmt.Errorf("it is over %d KiB", maxFile>>10))
 	}
-	return strings.Split(strings.TrimRight(string(data), "\r\n"), "\n"), nil
+	return strings.Split(strings.ReplaceAll(strings.TrimRight(string(data), "\r\n"), "\r\n", "\n"), "\n"), nil
+}
+
+// Print writes a secret or token as a line. If that goes to a file, which a shell
+// creates for all to read, it makes the file private first.
+func Print(w io.Writer, credential interface{ Reveal() string }) error {
+	if file, ok := w.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && exposed(info) {
+			if err := file.Chmod(0o600); err != nil {
+				return fmt.Errorf("cannot make the output private: %w; write to a file of your own", cause(err))
+			}
+		}
+	}
+	_, err := fmt.Fprintln(w, credential.Reveal())
+	return err
 }
 
 // cause leaves out the path, which the caller's message has already.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,13 +18,28 @@ const callTimeout = 10 * time.Second
 
 // clientFlags are the flags of every command that asks a node.
 type clientFlags struct {
-	address string
-	asJSON  bool
+	address               string
+	secretFile, tokenFile string
+	asJSON                bool
 }
 
 func (f *clientFlags) register(cmd *cobra.Command, jsonUsage string) {
 	cmd.Flags().StringVar(&f.address, "node", api.DefaultAddress, "the --listen `address` of the node to ask")
+	cmd.Flags().StringVar(&f.secretFile, "secret-file", "", "the `file` of the cluster's secret")
+	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "the `file` of a read-only token, in place of the secret")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, jsonUsage)
+}
+
+func (f *clientFlags) dial() (*api.Client, error) {
+	switch {
+	case f.secretFile != "" && f.tokenFile != "":
+		return nil, errors.New("--secret-file and --token-file are both given; choose one")
+	case f.secretFile != "":
+		return api.Dial(f.address, api.WithSecretFile(f.secretFile))
+	case f.tokenFile != "":
+		return api.Dial(f.address, api.WithTokenFile(f.tokenFile))
+	}
+	return api.Dial(f.address)
 }
 
 func zoneFlag(cmd *cobra.Command, zone *string) {
@@ -45,7 +61,7 @@ func callInTime[Request, Response any](
 func askAndPrint[Request any, Response proto.Message](
 	cmd *cobra.Command, flags *clientFlags, method clientMethod[Request, Response], request Request, text func(Response) string,
 ) error {
-	client, err := api.Dial(flags.address)
+	client, err := flags.dial()
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/treeline-net/treeline/api"
 )
 
 func topCommand() *cobra.Command {
@@ -32,7 +31,7 @@ second, until q or Ctrl-C. Without a terminal it prints plain lines.`,
 }
 
 func runTop(cmd *cobra.Command, flags *clientFlags, zone string) error {
-	client, err := api.Dial(flags.address)
+	client, err := flags.dial()
 	if err != nil {
 		return err
 	}

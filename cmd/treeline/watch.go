@@ -31,7 +31,7 @@ until it is interrupted. A reader that is slow skips ticks.`,
 }
 
 func printTicks(cmd *cobra.Command, flags *clientFlags, request *treelinev1.QueryRequest) error {
-	client, err := api.Dial(flags.address)
+	client, err := flags.dial()
 	if err != nil {
 		return err
 	}
