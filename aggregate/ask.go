@@ -60,6 +60,9 @@ func (e *Engine) renewAsks(now time.Time) {
 			continue
 		}
 		host, live := e.routing.Host(a.Metric, a.Zone)
+		if host != a.host && a.after.Time().After(now) {
+			a.after = 0 // the last host's clock was fast
+		}
 		a.host, a.renew = host, now.Add(renewInterval)
 		if live {
 			frame := e.frame(now, Stream{Peer: host})

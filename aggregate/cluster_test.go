@@ -25,17 +25,18 @@ type event struct {
 // A cluster joins engines by streams in virtual time, and holds every answer
 // that any of them gives to the exact value.
 type cluster struct {
-	t       *testing.T
-	rng     *rand.Rand
-	specs   []aggregate.Spec
-	sites   dht.Set
-	nodes   map[dht.Site]*member
-	pipes   []*pipe
-	now     time.Time
-	oracle  oracle
-	traffic func(dht.Site, aggregate.Tick) []event
-	delay   func() time.Duration
-	blocked func(from, to dht.Site) bool
+	t          *testing.T
+	rng        *rand.Rand
+	specs      []aggregate.Spec
+	sites      dht.Set
+	nodes      map[dht.Site]*member
+	pipes      []*pipe
+	now        time.Time
+	oracle     oracle
+	traffic    func(dht.Site, aggregate.Tick) []event
+	delay      func() time.Duration
+	blocked    func(from, to dht.Site) bool
+	undialable dht.Site
 
 	sent    []sent
 	answers map[aggregate.Topic]*aggregate.Answer // the last one given
@@ -178,7 +179,7 @@ func (c *cluster) deliver(p *pipe, end int) {
 		frame := p.queue[end][0].frame
 		p.queue[end] = p.queue[end][1:]
 		if !p.accepted {
-			if m.engine == nil {
+			if m.engine == nil || m.site == c.undialable {
 				c.sever(p)
 				return
 			}

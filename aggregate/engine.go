@@ -64,7 +64,10 @@ type Engine struct {
 	reroute  bool
 	links    map[Stream]*link
 	suspects map[dht.Site]time.Time // silent hosts, and when to probe each
-	idle     time.Duration          // after which a stream is closed
+	// shunned says that no child has reached this node since heard, though some should.
+	shunned bool
+	heard   time.Time
+	idle    time.Duration // after which a stream is closed
 
 	asked  []*asking
 	leases []lease
@@ -119,9 +122,30 @@ func (e *Engine) SetView(view dht.View) {
 }
 
 // View is the node's belief, in which hosts that have fallen silent are down.
+// Its own site never is, but steps back from hosting if others cannot use it.
 func (e *Engine) View() dht.View {
-	down := e.view.Down.Union(dht.NewSet(slices.Collect(maps.Keys(e.suspects))...))
-	return dht.View{Shape: e.view.Shape, Down: down.Minus(dht.Set{e.site})}
+	view, self := e.view, dht.Set{e.site}
+	if e.shunned || view.Down.Has(e.site) {
+		view.Declined = view.Declined.Union(self)
+	}
+	view.Down = view.Down.Union(dht.NewSet(slices.Collect(maps.Keys(e.suspects))...)).Minus(self)
+	return view
+}
+
+// Restart drops every tick, stream and promise, as is needed after the clock has
+// been set. The view and the asks stay.
+func (e *Engine) Restart() {
+	for stream := range e.links {
+		e.refuse(stream, nil)
+	}
+	for _, t := range e.trees {
+		*t = *newTree(t.layout.Spec, e.site)
+	}
+	for _, a := range e.asked {
+		*a = asking{Topic: a.Topic}
+	}
+	clear(e.suspects)
+	e.leases, e.local, e.heard, e.shunned, e.reroute = nil, Frame{}, time.Time{}, false, true
 }
 
 // Close reads a window of one of the engine's metrics, which has just closed a tick.

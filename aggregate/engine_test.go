@@ -208,3 +208,17 @@ func ticksAfter(r aggregate.Report, n aggregate.Tick) (reports []aggregate.Repor
 	}
 	return reports
 }
+
+func TestRootThatCannotBeDialledStepsBack(t *testing.T) {
+	c := steady(t, sum)
+	root := c.rootHost("sum")
+	c.undialable = root
+	c.ask(root, "sum", dht.Root)
+	c.run(9 * time.Second)
+	c.wantMissing(dht.Root)
+	c.undialable = ""
+	c.run(5 * time.Second)
+	if c.wantMissing(dht.Root); c.answer("sum", dht.Root).Host != root {
+		t.Errorf("%s does not host the root again", root)
+	}
+}

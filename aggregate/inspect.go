@@ -9,7 +9,7 @@ import (
 type Child struct {
 	Edge
 	Host      dht.Site // the node that reports it
-	Done      Tick     // the last tick that it reported
+	Late      bool     // it missed the last tick that its parent settled
 	Sites     int      // how many it covers
 	OtherSpec bool     // it is left out, since its spec differs
 	// Grant is nil until the child has had one.
@@ -30,7 +30,7 @@ func (e *Engine) Children(metric string) []Child {
 	for _, v := range t.vertices {
 		for _, s := range v.slots {
 			child := Child{
-				Edge: Edge{metric, s.child, v.id}, Host: s.peer, Done: s.done,
+				Edge: Edge{metric, s.child, v.id}, Host: s.peer, Late: s.late,
 				Sites: len(s.state.coverage), OtherSpec: s.otherSpec, Focus: len(s.focus),
 				Exact: s.exact, Cost: s.claim.Rate() / t.layout.Every.Seconds(),
 			}

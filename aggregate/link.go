@@ -60,6 +60,7 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 	}
 	var err error
 	if stream.Inbound {
+		e.heard, e.reroute, e.shunned = now, e.reroute || e.shunned, false
 		err = e.takeUpward(now, stream.Peer, frame)
 	} else {
 		err = e.takeDownward(stream.Peer, frame)
@@ -179,6 +180,7 @@ func (e *Engine) watchLinks(now time.Time) {
 	if e.replay {
 		return
 	}
+	e.watchChildren(now)
 	for stream, l := range e.links {
 		overdue := !l.due.IsZero() && !now.Before(l.due)
 		switch {
@@ -194,6 +196,20 @@ func (e *Engine) watchLinks(now time.Time) {
 	for host, probe := range e.suspects {
 		if stream := (Stream{Peer: host}); e.links[stream] == nil && !now.Before(probe) {
 			e.frame(now, stream)
+		}
+	}
+}
+
+// watchChildren notices that this node cannot be dialled. Its children have then
+// gone to the next host in rank, and it follows them until one of their probes
+// gets through.
+func (e *Engine) watchChildren(now time.Time) {
+	for _, t := range e.trees {
+		for _, v := range t.vertices {
+			silence := min(now.Sub(v.born), now.Sub(e.heard))
+			if !e.shunned && len(v.awaited) > 1 && silence > v.layout.Every+patience {
+				e.shunned, e.reroute = true, true
+			}
 		}
 	}
 }

@@ -63,7 +63,7 @@ func (c *cluster) someSites(share float64) dht.Set {
 // disturb does one random thing to the cluster.
 func (c *cluster) disturb(zones []dht.Vertex) {
 	site := c.sites[c.rng.IntN(len(c.sites))]
-	switch m := c.nodes[site]; c.rng.IntN(14) {
+	switch m := c.nodes[site]; c.rng.IntN(16) {
 	case 0:
 		c.kill(site)
 	case 1, 2:
@@ -82,6 +82,13 @@ func (c *cluster) disturb(zones []dht.Vertex) {
 	case 9:
 		deaf, mute := c.someSites(0.3), c.someSites(0.3)
 		c.blocked = func(from, to dht.Site) bool { return mute.Has(from) && deaf.Has(to) }
+	case 10:
+		c.undialable = site
+	case 11:
+		if m.engine != nil {
+			m.engine.Restart()
+			m.stirred = true
+		}
 	default:
 		c.ask(site, c.specs[c.rng.IntN(len(c.specs))].Name, zones[c.rng.IntN(len(zones))])
 	}
@@ -106,6 +113,7 @@ func (c *cluster) storm(d time.Duration) {
 }
 
 func (c *cluster) heal() {
+	c.undialable = ""
 	c.delay, c.blocked = func() time.Duration { return 0 }, func(_, _ dht.Site) bool { return false }
 	for _, site := range c.sites {
 		m := c.nodes[site]

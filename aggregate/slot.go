@@ -25,6 +25,7 @@ type slot struct {
 	at     Tick
 	queue  []Report // by rising tick, all after at
 	done   Tick     // the last tick reported
+	late   bool     // it had not reported the last tick when that settled
 	height int
 
 	// What the child has been granted.

@@ -116,6 +116,14 @@ func (s *Spec) hash() uint64 {
 		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.Key))
 }
 
+// Digest identifies what the cells of all the specs mean.
+func Digest(specs []Spec) (digest uint64) {
+	for i := range specs {
+		digest ^= specs[i].hash()
+	}
+	return digest
+}
+
 // coarseness is the width of floors and unfocused keys, as a part of the
 // threshold. Wider ones change less often, but put more keys in focus.
 const coarseness = 0.6

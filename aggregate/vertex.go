@@ -84,7 +84,7 @@ func (v *vertex) complete(tick Tick) bool {
 func (v *vertex) settle(tick Tick, policy precision.Policy) {
 	parts := make([]*state, 0, len(v.slots))
 	for _, s := range v.slots {
-		if s.advance(tick) {
+		if s.late = s.done < tick; s.advance(tick) {
 			parts = append(parts, &s.state)
 		}
 	}

@@ -131,3 +131,15 @@ func TestSetsAgainstFilters(t *testing.T) {
 		}
 	}
 }
+
+func TestDecliningSiteHostsOnlyIfItMust(t *testing.T) {
+	view := dht.View{Shape: shapeOf(t, 3, 1)}
+	rank := view.Rank("m", dht.Root)
+	view.Declined = dht.Set{rank[0]}
+	for want, down := range map[dht.Site]dht.Set{rank[1]: nil, rank[0]: dht.NewSet(rank[1:]...)} {
+		view.Down = down
+		if host, _ := view.Host("m", dht.Root); host != want {
+			t.Errorf("with %v down, %s hosts, want %s", down, host, want)
+		}
+	}
+}

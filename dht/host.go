@@ -28,15 +28,20 @@ func (s *Shape) Rank(metric string, v Vertex) []Site {
 // A View is what one node believes about the cluster.
 type View struct {
 	*Shape
-	Down Set // the sites on the roster that are not live
+	Down     Set // the sites on the roster that take no part
+	Declined Set // those that host a vertex only if no other beneath it can
 }
 
-// Host is the first live site in v's rank. There is none if all are down.
-func (v View) Host(metric string, vertex Vertex) (Site, bool) {
+// Host is the first live and willing site in v's rank. There is none if all are down.
+func (v View) Host(metric string, vertex Vertex) (host Site, live bool) {
 	for _, site := range v.Rank(metric, vertex) {
-		if !v.Down.Has(site) {
+		switch {
+		case v.Down.Has(site):
+		case !v.Declined.Has(site):
 			return site, true
+		case !live:
+			host, live = site, true
 		}
 	}
-	return "", false
+	return host, live
 }
