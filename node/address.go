@@ -1,10 +1,12 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -15,29 +17,107 @@ const (
 	DefaultHTTP   = "127.0.0.1:7402"
 )
 
-// loopback parses the address given for a flag. Nodes trust whoever reaches
-// them, so nothing beyond this machine may.
-func loopback(flag, text string) (netip.AddrPort, error) {
-	host, port, err := net.SplitHostPort(strings.TrimSpace(text))
+// addresses are a config's, checked.
+type addresses struct {
+	listen, gossip, http netip.AddrPort // http may be absent
+	advertise            netip.Addr     // absent if peers use the two above
+	seeds                []string
+}
+
+func (c *Config) addresses() (a addresses, err error) {
+	if a.listen, err = c.bindAddress("--listen", c.Listen); err != nil {
+		return a, err
+	}
+	if a.gossip, err = c.bindAddress("--gossip", c.Gossip); err != nil {
+		return a, err
+	}
+	if c.HTTP != "" {
+		if a.http, err = c.bindAddress("--http", c.HTTP); err != nil {
+			return a, err
+		}
+	}
+	for _, text := range c.Join {
+		host, port, err := c.split("--join", text)
+		if err != nil {
+			return a, err
+		}
+		a.seeds = append(a.seeds, net.JoinHostPort(host, strconv.Itoa(int(port))))
+	}
+	a.advertise, err = c.advertised(a)
+	return a, err
+}
+
+// split parses a flag's host and port. Without a secret a node trusts whoever
+// reaches it, so then nothing beyond this machine may.
+func (c *Config) split(flag, text string) (string, uint16, error) {
+	host, portText, err := net.SplitHostPort(strings.TrimSpace(text))
+	port, badPort := strconv.ParseUint(portText, 10, 16)
+	if err != nil || badPort != nil {
+		return "", 0, fmt.Errorf("%s %q is no address; give a host and a port, like %s", flag, text, DefaultGossip)
+	}
 	if strings.EqualFold(host, "localhost") {
 		host = "127.0.0.1"
 	}
-	if ip, _ := netip.ParseAddr(host); err == nil && !ip.IsLoopback() {
-		return netip.AddrPort{}, fmt.Errorf(
-			"%s %s is not on loopback, and without a cluster secret a node talks to this machine only; use 127.0.0.1:%s", flag, text, port)
+	if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && c.SecretFile == "" {
+		return "", 0, needsSecret(flag, text)
 	}
-	address, err := netip.ParseAddrPort(net.JoinHostPort(host, port))
-	if err != nil {
-		return address, fmt.Errorf("%s %q is no address; give a host and a port, like %s", flag, text, DefaultGossip)
-	}
-	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port()), nil
+	return host, uint16(port), nil
 }
 
-func listen(flag, text string) (net.Listener, error) {
-	address, err := loopback(flag, text)
+func needsSecret(flag, text string) error {
+	return fmt.Errorf(`%s %s is not on loopback, which takes a cluster secret; make one with "treeline keygen", and give it to every node with --secret-file`, flag, text)
+}
+
+func (c *Config) bindAddress(flag, text string) (netip.AddrPort, error) {
+	host, port, err := c.split(flag, text)
 	if err != nil {
-		return nil, err
+		return netip.AddrPort{}, err
 	}
+	ip, err := netip.ParseAddr(cmp.Or(host, "0.0.0.0"))
+	if err != nil {
+		return netip.AddrPort{}, fmt.Errorf("%s %s names no IP address; give one of this machine's, or 0.0.0.0 for all", flag, text)
+	}
+	return netip.AddrPortFrom(ip.Unmap(), port), nil
+}
+
+// advertised is the address at which peers reach both gRPC and gossip, if that is
+// not simply where each listens.
+func (c *Config) advertised(a addresses) (netip.Addr, error) {
+	listen, gossip := a.listen.Addr(), a.gossip.Addr()
+	switch ip, err := netip.ParseAddr(strings.TrimSpace(c.Advertise)); {
+	case listen.IsLoopback() && !gossip.IsLoopback():
+		return ip, fmt.Errorf("other machines could gossip with this node but not reach --listen %s; move that off loopback too", a.listen)
+	case c.Advertise == "" && gossip.IsLoopback() && listen.IsUnspecified():
+		return gossip, nil
+	case c.Advertise == "" && (listen.IsUnspecified() || gossip.IsUnspecified()):
+		return onlyAddress()
+	case c.Advertise == "":
+		return netip.Addr{}, nil
+	case err != nil || ip.IsUnspecified():
+		return ip, fmt.Errorf("--advertise %q is no IP address; give the one at which other nodes reach this machine, without a port", c.Advertise)
+	case !ip.IsLoopback() && c.SecretFile == "":
+		return ip, needsSecret("--advertise", c.Advertise)
+	default:
+		return ip.Unmap(), nil
+	}
+}
+
+// onlyAddress is the machine's address, where there is no choice to make.
+func onlyAddress() (netip.Addr, error) {
+	assigned, err := net.InterfaceAddrs()
+	var candidates []netip.Addr
+	for _, address := range assigned {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
+			candidates = append(candidates, prefix.Addr())
+		}
+	}
+	if err != nil || len(candidates) != 1 {
+		return netip.Addr{}, fmt.Errorf("this machine has the addresses %v; say at which one other nodes reach it, with --advertise", candidates)
+	}
+	return candidates[0], nil
+}
+
+func listen(flag string, address netip.AddrPort) (net.Listener, error) {
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
 	if err != nil {
 		return nil, cannotListen(flag, address, err)
@@ -49,7 +129,7 @@ func cannotListen(flag string, address netip.AddrPort, err error) error {
 	// The innermost cause is last, and memberlist keeps nothing but its text.
 	text := err.Error()
 	cause := errors.New(strings.TrimSpace(text[strings.LastIndexByte(text, ':')+1:]))
-	return fmt.Errorf("cannot listen on %s: %w; choose another port with %s", address, cause, flag)
+	return fmt.Errorf("cannot listen on %s: %w; choose another address with %s", address, cause, flag)
 }
 
 func addressOf(listener net.Listener) netip.AddrPort {

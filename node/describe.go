@@ -2,18 +2,14 @@ package node
 
 import (
 	"context"
-	"net/netip"
 	"strings"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/link"
 	"github.com/treeline-net/treeline/node/serve"
 )
 
@@ -30,11 +26,16 @@ func (n *Node) Status(ctx context.Context) (*treelinev1.StatusResponse, error) {
 		Site: string(n.config.Site), Listen: n.Address().String(), Gossip: new(n.GossipAddress().String()),
 		Started: timestamppb.New(n.started), GossipBytesSent: n.gossip.BytesSent(),
 	}
+	if offset := n.gossip.ClockOffset(); offset != nil {
+		status.ClockOffsetS = new(offset.Seconds())
+	}
 	for _, spec := range n.specs {
 		status.Metrics = append(status.Metrics, spec.Name)
 	}
 	return status, n.overlay.do(ctx, func() {
-		proto.Merge(status, n.measured)
+		if n.measured != nil {
+			proto.Merge(status, n.measured)
+		}
 		n.overlay.links.Describe(status)
 	})
 }
@@ -82,8 +83,3 @@ func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
 
 // text makes a file's name fit for protobuf, whose strings must be UTF-8.
 func text(s string) string { return strings.ToValidUTF8(s, "?") }
-
-// Dial connects to a peer. The caller closes the connection.
-func (n *Node) Dial(_ dht.Site, address netip.AddrPort) (*grpc.ClientConn, error) {
-	return link.Connect(address)
-}

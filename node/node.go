@@ -1,132 +1,118 @@
 // Package node runs one site: it wires the site's input, the aggregation
-// engine, gossip, the streams to its peers and the public service together.
+// engine, gossip, the streams to its peers, its store and its services together.
 //
 // A Node runs live, by the wall clock. A Replay runs in capture time.
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
+	"io"
 	"net"
-	"net/http"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/clock"
+	"github.com/treeline-net/treeline/node/congestion"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/link"
+	"github.com/treeline-net/treeline/node/secure"
 	"github.com/treeline-net/treeline/node/serve"
+	"github.com/treeline-net/treeline/node/store"
 )
-
-// MaxWindow is the longest window of the built-in metrics.
-const MaxWindow = aggregate.MaxWindowTicks * time.Second
-
-// Config describes a live node. Addresses must be on loopback; port 0 takes any.
-type Config struct {
-	Site           dht.Site
-	Listen, Gossip string
-	HTTP           string   // empty for none
-	Join           []string // gossip addresses of other nodes
-	Window         time.Duration
-	KeepDuplicates bool
-	Input          *feed.Input // nil for none; the caller closes it
-	Log            *slog.Logger
-}
 
 // A Node is one live site.
 type Node struct {
+	link.Dialer
 	config   Config
 	started  time.Time
 	specs    []aggregate.Spec
-	site     *feed.Site
+	store    *store.Store
+	ledger   *ledger.Ledger
 	overlay  *overlay
 	gossip   *gossip.Gossip
 	answers  *serve.Answers
 	listener net.Listener
+	address  netip.AddrPort // of listener, as peers reach it
 	http     net.Listener
+
+	baselines atomic.Pointer[congestion.Baselines] // as of the site's last tick
+	relearn   chan chan struct{}
 
 	// These belong to the overlay's goroutine.
 	membership gossip.Membership
 	measured   *treelinev1.StatusResponse // as of the site's last tick
 }
 
-// CheckWindow says why the built-in metrics cannot have this window, or returns nil.
-func CheckWindow(window time.Duration) error {
-	if window < time.Second || window > MaxWindow || window%time.Second != 0 {
-		return fmt.Errorf("bad --window %v; give whole seconds, from 1s to %v", window, MaxWindow)
-	}
-	return nil
-}
-
-// New checks the config and binds the node's ports, which Run releases.
+// New checks the config, opens the node's store and binds its ports. Run
+// releases them.
 func New(config Config) (*Node, error) {
-	if err := CheckWindow(config.Window); err != nil {
-		return nil, err
-	}
-	n := &Node{config: config, started: time.Now(), specs: aggregate.Builtins(config.Window)}
-	if config.Input == nil {
-		n.config.Input = &feed.Input{Start: n.started}
-	}
-	n.answers = serve.NewAnswers(n)
-	var err error
-	n.site, err = feed.NewSite(feed.Config{
-		Site: config.Site, Specs: n.specs, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
-		Since: aggregate.Tick(n.config.Input.Start.Add(time.Second - 1).Unix()),
-	})
-	if err != nil {
-		return nil, err
-	}
-	if n.overlay, err = newOverlay(aggregate.Config{Site: config.Site, Specs: n.specs}, config.Log, n.answers.Publish); err != nil {
-		return nil, err
-	}
-	if err := n.bind(); err != nil {
-		for _, listener := range []net.Listener{n.listener, n.http} {
-			if listener != nil {
-				_ = listener.Close() // the error to report is the first
+	config.Clock = cmp.Or(config.Clock, new(clock.Clock))
+	config.Input = cmp.Or(config.Input, &feed.Input{Start: time.Now()})
+	n := &Node{config: config, started: time.Now(), specs: aggregate.Builtins(config.Window), relearn: make(chan chan struct{})}
+	if err := n.open(); err != nil {
+		for _, held := range []io.Closer{n.listener, n.http, n.store} {
+			if held != nil {
+				_ = held.Close() // the error to report is the first
 			}
 		}
 		return nil, err
 	}
-	n.measured = describeSite(n.site, n.config.Input)
-	n.setMembership(n.gossip.Membership())
 	return n, nil
 }
 
-func (n *Node) bind() (err error) {
-	config := gossip.Config{Site: n.config.Site, Log: n.config.Log}
-	if config.Address, err = loopback("--gossip", n.config.Gossip); err != nil {
+func (n *Node) open() error {
+	config := &n.config
+	addresses, err := config.addresses()
+	if err = cmp.Or(err, CheckWindow(config.Window)); err != nil {
 		return err
 	}
-	for _, text := range n.config.Join {
-		seed, err := loopback("--join", text)
-		if err != nil {
-			return err
-		}
-		config.Seeds = append(config.Seeds, seed)
-	}
-	if n.listener, err = listen("--listen", n.config.Listen); err != nil {
+	n.Network = config.Network
+	n.Guard, err = secure.Open(secure.Config{
+		Site: config.Site, SecretFile: config.SecretFile, CertFile: config.CertFile, KeyFile: config.KeyFile, Log: config.Log,
+		Revoked: func(id string) bool { return n.ledger.Has(ledger.Revoked, id) },
+	})
+	if err != nil {
 		return err
 	}
-	if n.config.HTTP != "" {
-		if n.http, err = listen("--http", n.config.HTTP); err != nil {
+	n.answers = serve.NewAnswers(n)
+	if n.overlay, err = newOverlay(n.specs, link.Config{Site: config.Site, Dialer: n.Dialer, Log: config.Log}, config.Clock, n.answers.Publish); err != nil {
+		return err
+	}
+	if n.listener, err = listen("--listen", addresses.listen); err != nil {
+		return err
+	}
+	n.address = netip.AddrPortFrom(cmp.Or(addresses.advertise, addresses.listen.Addr()), addressOf(n.listener).Port())
+	if addresses.http.IsValid() {
+		if n.http, err = listen("--http", addresses.http); err != nil {
 			return err
 		}
 	}
-	config.Listen = n.Address()
-	if n.gossip, err = gossip.Listen(config); err != nil {
-		return cannotListen("--gossip", config.Address, err)
+	if err := n.openStore(); err != nil {
+		return err
 	}
+	n.gossip, err = gossip.Listen(gossip.Config{
+		Site: config.Site, Address: addresses.gossip, Advertise: addresses.advertise, Listen: n.address, Seeds: addresses.seeds,
+		Specs: aggregate.Digest(n.specs), DeclinesHosting: config.DeclinesHosting,
+		Keyring: n.Guard.Keyring(), Network: config.Network, Ledger: n.ledger, Clock: config.Clock, Log: config.Log,
+	})
+	if err != nil {
+		return cannotListen("--gossip", addresses.gossip, err)
+	}
+	n.setMembership(n.gossip.Membership())
 	return nil
 }
 
 // Address is where the node serves gRPC.
-func (n *Node) Address() netip.AddrPort { return addressOf(n.listener) }
+func (n *Node) Address() netip.AddrPort { return n.address }
 
 // GossipAddress is what other nodes join.
 func (n *Node) GossipAddress() netip.AddrPort { return n.gossip.Address() }
@@ -140,91 +126,35 @@ func (n *Node) Joined() <-chan struct{} { return n.gossip.Joined() }
 // Run serves until ctx is done, which is no error.
 func (n *Node) Run(parent context.Context) error {
 	group, ctx := errgroup.WithContext(parent)
-	group.Go(func() error { return n.overlay.run(ctx) })
-	group.Go(func() error { return n.gossip.Run(ctx) })
-	group.Go(func() error { return n.followMembership(ctx) })
-	group.Go(func() error { return n.play(ctx) })
-	group.Go(func() error { return n.answers.Run(ctx) })
-	group.Go(func() error { return n.serve(ctx) })
-	if n.http != nil {
-		group.Go(func() error { return serveHealth(ctx, n.http) })
+	for _, task := range []func(context.Context) error{
+		n.overlay.run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.followMembership, n.keepSaving, n.play, n.serve, n.serveHTTP,
+	} {
+		group.Go(func() error { return task(ctx) })
 	}
-	if err := group.Wait(); parent.Err() == nil {
-		return err
+	err := group.Wait()
+	if parent.Err() != nil {
+		err = nil
 	}
-	return nil
+	return errors.Join(err, n.save(), n.store.Close())
 }
 
-func (n *Node) followMembership(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-n.gossip.Changed():
-			if err := n.overlay.do(ctx, func() { n.setMembership(n.gossip.Membership()) }); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-func (n *Node) setMembership(m gossip.Membership) {
-	n.membership = m
-	n.overlay.setMembership(m)
-}
-
-func (n *Node) play(ctx context.Context) error {
-	input, noted := n.config.Input, false
-	return feed.Play(ctx, input, n.site, func(tick aggregate.Tick, windows []*aggregate.Window) error {
-		if ended, err := input.Ended(); ended && !noted {
-			noteEnd(n.config.Log, input, err)
-			noted = true
-		}
-		measured := describeSite(n.site, input)
-		measured.Tick = timestamp(tick)
-		return n.overlay.do(ctx, func() {
-			n.measured = measured
-			n.overlay.close(windows)
-		})
-	})
-}
-
-func noteEnd(log *slog.Logger, input *feed.Input, cause error) {
-	if log = log.With("input", input.Name); cause != nil {
-		log = log.With("cause", cause)
-	}
-	switch {
-	case input.Failed():
-		log.Error("the input is gone, so answers name this site as missing; restart the node with a working one")
-	case cause != nil:
-		log.Warn("the capture is cut short; the site is silent from here")
-	default:
-		log.Info("the capture has ended; the site is silent from here")
-	}
-}
-
-// serve starts answering once the node has tried to join, since before that it
-// would take itself for the whole cluster.
-func (n *Node) serve(ctx context.Context) error {
+// awaitJoin holds a task back until the node knows its cluster. Before that it
+// would take itself for the whole of it.
+func (n *Node) awaitJoin(ctx context.Context) error {
 	select {
 	case <-n.Joined():
+		return n.refreshMembership(ctx)
 	case <-ctx.Done():
+		return ctx.Err()
 	}
-	if ctx.Err() == nil {
-		n.config.Log.Info("serving", "site", n.config.Site, "listen", n.Address(), "gossip", n.GossipAddress())
-	}
-	server := serve.NewServer(n.overlay.links, n)
-	serve.Register(server, n, n.answers)
-	return serve.Run(ctx, server, n.listener)
 }
 
-func serveHealth(ctx context.Context, listener net.Listener) error {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
+func (n *Node) serve(ctx context.Context) error {
+	if err := n.awaitJoin(ctx); err != nil {
+		return errors.Join(err, n.listener.Close())
 	}
-	return nil
+	n.config.Log.Info("serving", "site", n.config.Site, "listen", n.Address(), "gossip", n.GossipAddress())
+	server := serve.NewServer(n.overlay.links, n, n.Guard.ServerOptions()...)
+	serve.Register(server, n, n.answers)
+	return serve.Run(ctx, server, n.listener)
 }

@@ -32,7 +32,10 @@ const (
 	window  = 2 * time.Second
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// memberlist's Shutdown does not wait for its last probe to time out.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
+}
 
 // A running node, with a client of it.
 type running struct {
@@ -207,12 +210,12 @@ func TestMistakesNameTheWayOut(t *testing.T) {
 		}
 	}
 	for want, spoil := range map[string]func(*node.Config){
-		"in use; choose another port with --listen": func(c *node.Config) { c.Listen = n.Address().String() },
-		"in use; choose another port with --gossip": func(c *node.Config) { c.Gossip = n.GossipAddress().String() },
-		"--http 0.0.0.0:0 is not on loopback":       func(c *node.Config) { c.HTTP = "0.0.0.0:0" },
-		"--listen :0 is not on loopback":            func(c *node.Config) { c.Listen = ":0" },
-		`--gossip "7401" is no address`:             func(c *node.Config) { c.Gossip = "7401" },
-		"give whole seconds":                        func(c *node.Config) { c.Window = time.Second / 2 },
+		"in use; choose another address with --listen": func(c *node.Config) { c.Listen = n.Address().String() },
+		"in use; choose another address with --gossip": func(c *node.Config) { c.Gossip = n.GossipAddress().String() },
+		"--http 0.0.0.0:0 is not on loopback":          func(c *node.Config) { c.HTTP = "0.0.0.0:0" },
+		"--listen :0 is not on loopback":               func(c *node.Config) { c.Listen = ":0" },
+		`--gossip "7401" is no address`:                func(c *node.Config) { c.Gossip = "7401" },
+		"give whole seconds":                           func(c *node.Config) { c.Window = time.Second / 2 },
 	} {
 		config := configOf(t, "jp/b", nil)
 		spoil(&config)

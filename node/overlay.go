@@ -3,11 +3,10 @@ package node
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/clock"
 	"github.com/treeline-net/treeline/node/gossip"
 	"github.com/treeline-net/treeline/node/link"
 )
@@ -19,7 +18,7 @@ var errStopped = errors.New("the node is stopping")
 type overlay struct {
 	engine *aggregate.Engine
 	links  *link.Table
-	replay bool
+	clock  *clock.Clock // nil in replay
 	// stepped is called after each step, with the answers that it gave.
 	stepped func([]*aggregate.Answer)
 
@@ -27,23 +26,24 @@ type overlay struct {
 	stopped chan struct{}
 }
 
-func newOverlay(config aggregate.Config, log *slog.Logger, stepped func([]*aggregate.Answer)) (*overlay, error) {
-	engine, err := aggregate.NewEngine(config)
+func newOverlay(specs []aggregate.Spec, links link.Config, wall *clock.Clock, stepped func([]*aggregate.Answer)) (*overlay, error) {
+	links.Unpaced = wall == nil
+	engine, err := aggregate.NewEngine(aggregate.Config{Site: links.Site, Specs: specs, Replay: wall == nil})
 	if err != nil {
 		return nil, err
 	}
 	return &overlay{
-		engine: engine, links: link.NewTable(config.Site, log), replay: config.Replay, stepped: stepped,
+		engine: engine, links: link.NewTable(links), clock: wall, stepped: stepped,
 		calls: make(chan func()), stopped: make(chan struct{}),
 	}, nil
 }
 
 // now is the engine's time. In replay it stands still, so nothing times out.
 func (o *overlay) now() time.Time {
-	if o.replay {
+	if o.clock == nil {
 		return time.Unix(0, 0)
 	}
-	return time.Now()
+	return o.clock.Now()
 }
 
 // run drives the engine until ctx is done. In replay a lost stream ends it too.
@@ -68,7 +68,7 @@ func (o *overlay) run(ctx context.Context) error {
 			lost = errors.Join(lost, o.links.Deliver(<-o.links.Events(), o.engine, o.now()))
 		}
 		out := o.engine.Step(o.now())
-		if o.replay {
+		if o.clock == nil {
 			for _, closure := range out.Close {
 				lost = errors.Join(lost, closure.Fault)
 			}
@@ -76,7 +76,7 @@ func (o *overlay) run(ctx context.Context) error {
 				return lost
 			}
 		} else if !out.Wake.IsZero() {
-			wake.Reset(time.Until(out.Wake))
+			wake.Reset(out.Wake.Sub(o.now()))
 		}
 		o.links.Dispatch(out)
 		o.stepped(out.Answers)
@@ -99,7 +99,7 @@ func (o *overlay) do(ctx context.Context, f func()) error {
 
 func (o *overlay) setMembership(m gossip.Membership) {
 	o.links.Addresses = m.Addresses
-	o.engine.SetView(dht.View{Shape: dht.NewShape(m.Roster), Down: m.Down})
+	o.engine.SetView(m.View())
 }
 
 func (o *overlay) close(windows []*aggregate.Window) {

@@ -14,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/link"
 	"github.com/treeline-net/treeline/node/serve"
 )
 
@@ -55,10 +56,10 @@ func NewReplay(config Config) (*Replay, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.overlay, err = newOverlay(aggregate.Config{Site: config.Site, Specs: r.specs, Replay: true}, config.Log, r.stepped); err != nil {
+	if r.overlay, err = newOverlay(r.specs, link.Config{Site: config.Site, Log: config.Log}, nil, r.stepped); err != nil {
 		return nil, err
 	}
-	r.listener, err = listen("--listen", "127.0.0.1:0")
+	r.listener, err = net.Listen("tcp", "127.0.0.1:0")
 	return r, err
 }
 

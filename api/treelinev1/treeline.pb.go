@@ -785,8 +785,8 @@ type Vertex struct {
 	Host *string `protobuf:"bytes,4,opt,name=host,proto3,oneof" json:"host,omitempty"`
 	// The sites beneath it on the roster.
 	Expected uint32 `protobuf:"varint,5,opt,name=expected,proto3" json:"expected,omitempty"`
-	// The rest is what the parent's host says. It is absent at the root, and if
-	// the vertex does not report there or that host could not be asked.
+	// The rest is what the parent's host says. It is absent if the vertex does not
+	// report there or that host could not be asked. The root has only its sites.
 	Sites *uint32 `protobuf:"varint,6,opt,name=sites,proto3,oneof" json:"sites,omitempty"`
 	Grant *Grant  `protobuf:"bytes,7,opt,name=grant,proto3" json:"grant,omitempty"`
 	// It is left out of answers, because its spec differs from its parent's.
@@ -794,7 +794,9 @@ type Vertex struct {
 	// Updates a second between nodes, in its subtree and on its own edge.
 	Cost *float64 `protobuf:"fixed64,9,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
 	// It lists every key exactly, which costs it less than using its grant.
-	Exact         *bool `protobuf:"varint,10,opt,name=exact,proto3,oneof" json:"exact,omitempty"`
+	Exact *bool `protobuf:"varint,10,opt,name=exact,proto3,oneof" json:"exact,omitempty"`
+	// It missed the last tick, and so is left out of it.
+	Late          *bool `protobuf:"varint,11,opt,name=late,proto3,oneof" json:"late,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -895,6 +897,13 @@ func (x *Vertex) GetCost() float64 {
 func (x *Vertex) GetExact() bool {
 	if x != nil && x.Exact != nil {
 		return *x.Exact
+	}
+	return false
+}
+
+func (x *Vertex) GetLate() bool {
+	if x != nil && x.Late != nil {
+		return *x.Late
 	}
 	return false
 }
@@ -1756,7 +1765,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05depth\x18\x03 \x01(\rR\x05depth\"W\n" +
 	"\fTreeResponse\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12/\n" +
-	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\xe5\x02\n" +
+	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\x87\x03\n" +
 	"\x06Vertex\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\tR\x06vertex\x12\x1b\n" +
 	"\x06parent\x18\x02 \x01(\tH\x00R\x06parent\x88\x01\x01\x12\x14\n" +
@@ -1769,13 +1778,15 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"other_spec\x18\b \x01(\bH\x03R\totherSpec\x88\x01\x01\x12\x17\n" +
 	"\x04cost\x18\t \x01(\x01H\x04R\x04cost\x88\x01\x01\x12\x19\n" +
 	"\x05exact\x18\n" +
-	" \x01(\bH\x05R\x05exact\x88\x01\x01B\t\n" +
+	" \x01(\bH\x05R\x05exact\x88\x01\x01\x12\x17\n" +
+	"\x04late\x18\v \x01(\bH\x06R\x04late\x88\x01\x01B\t\n" +
 	"\a_parentB\a\n" +
 	"\x05_hostB\b\n" +
 	"\x06_sitesB\r\n" +
 	"\v_other_specB\a\n" +
 	"\x05_costB\b\n" +
-	"\x06_exact\"\x83\x01\n" +
+	"\x06_exactB\a\n" +
+	"\x05_late\"\x83\x01\n" +
 	"\x05Grant\x12\x1a\n" +
 	"\babsolute\x18\x01 \x01(\x01R\babsolute\x12\x14\n" +
 	"\x05share\x18\x02 \x01(\x01R\x05share\x12\x1a\n" +

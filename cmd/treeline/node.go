@@ -24,10 +24,12 @@ func nodeCommand() *cobra.Command {
 its part in every metric's tree, and answers queries for any zone.
 
 The site's name is a path, and every prefix of it is a zone: jp/chubu/nagaoka is
-in jp/chubu, jp and /. A node listens on loopback only.`,
+in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
 		Example: `  treeline node --site jp/chubu/nagaoka --read evening.pcap
   treeline node --site jp/kanto/tokyo --read tokyo.pcap.gz --join 127.0.0.1:7401 \
       --listen 127.0.0.1:7410 --gossip 127.0.0.1:7411 --http 127.0.0.1:7412
+  treeline node --site us/east/nyc --read - --secret-file cluster.secret \
+      --listen 0.0.0.0:7400 --gossip 0.0.0.0:7401 --join 192.0.2.1:7401
   tcpdump -i eth0 -s 128 -U -w - | treeline node --site lab/rack1 --read -`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -36,6 +38,11 @@ in jp/chubu, jp and /. A node listens on loopback only.`,
 			}
 			if config.Site, err = dht.ParseSite(site); err != nil {
 				return err
+			}
+			if config.Data == "" {
+				if config.Data, err = node.DefaultData(config.Site); err != nil {
+					return err
+				}
 			}
 			if read != "" {
 				if config.Input, err = feed.OpenLive(cmd.Context(), read); err != nil {
@@ -58,7 +65,12 @@ in jp/chubu, jp and /. A node listens on loopback only.`,
 	flags.StringVar(&config.Listen, "listen", api.DefaultAddress, "the `address` for gRPC, from clients and other nodes")
 	flags.StringVar(&config.Gossip, "gossip", node.DefaultGossip, "the `address` for gossip, over UDP and TCP")
 	flags.StringVar(&config.HTTP, "http", node.DefaultHTTP, "the `address` that serves /healthz; empty for none")
-	flags.String("data", "", "the node's own `folder`; a node keeps all its state in memory, and writes nothing there")
+	flags.StringVar(&config.Advertise, "advertise", "", "the `IP` address at which other nodes reach this one, on a host that has several")
+	flags.StringVar(&config.SecretFile, "secret-file", "", "the cluster's secret, from \"treeline keygen\", in a private `file`")
+	flags.StringVar(&config.CertFile, "tls-cert", "", "your own certificate for the public ports, in a PEM `file`")
+	flags.StringVar(&config.KeyFile, "tls-key", "", "the PEM `file` of that certificate's key")
+	flags.StringVar(&config.Data, "data", "", "the `folder` for the roster and baselines (default: treeline/sites/NAME in the user's config folder)")
+	flags.BoolVar(&config.DeclinesHosting, "decline-hosting", false, "host a zone's vertex only if no other site of it can; for a thin link")
 	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics; the same on every node")
 	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
 	flags.BoolVar(&verbose, "verbose", false, "also log gossip, and every stream that ends")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -15,10 +16,17 @@ func sitesCommand() *cobra.Command {
 	var request treelinev1.SitesRequest
 	cmd := &cobra.Command{
 		Use:   "sites",
-		Short: "List the roster, and which of its sites are live",
-		Long: `Sites lists the sites that ought to report, as one node sees them. A site is
-live; down, if gossip has lost it; or unreachable, if it gossips but does not
-answer that node's reports.`,
+		Short: "List the roster, and why any of its sites is missing",
+		Long: `Sites lists the sites that ought to report. A site is live if the zone's answers
+cover it. Otherwise it is:
+
+  down         gossip has lost its node
+  left         its node was stopped cleanly
+  unreachable  it gossips, but its reports do not arrive
+  late         they arrive after their ticks have settled
+  clock skew   its clock is over half a second from its peers'
+  other spec   it measures something else, such as over another --window
+  no data      it reports that it does not know, as when its input has failed`,
 		Example: `  treeline sites
   treeline sites --zone jp/chubu
   treeline sites --json | jq -r '.sites[] | select(.state != "live") | .site'`,
@@ -29,18 +37,71 @@ answer that node's reports.`,
 	}
 	flags.register(cmd, "print one JSON object")
 	zoneFlag(cmd, &request.Zone)
+	cmd.Flags().StringVar(&request.Metric, "metric", "traffic", "the `metric` from whose answers sites may be missing")
+	cmd.AddCommand(retireCommand(), relearnCommand())
 	return cmd
 }
 
 func rosterText(r *treelinev1.SitesResponse) string {
-	t, live := newTable("SITE", "STATE", "ADDRESS"), 0
+	t, live := newTable("SITE", "STATE", "ADDRESS", "HOSTS"), 0
 	for _, site := range r.GetSites() {
 		style := alarm
 		if site.GetState() == "live" {
 			style = stateStyle("normal")
 			live++
 		}
-		t.add(site.GetSite(), style.Render(site.GetState()), cmp.Or(printable(site.GetAddress()), absent))
+		hosts := absent
+		if site.Hosts != nil {
+			hosts = map[bool]string{true: "yes", false: "no"}[site.GetHosts()]
+		}
+		t.add(site.GetSite(), style.Render(site.GetState()), cmp.Or(printable(site.GetAddress()), absent), hosts)
 	}
 	return fmt.Sprintf("%s\n%d of %s live, as %s sees them.\n", t, live, counted(len(r.GetSites()), "site"), r.GetSelf())
+}
+
+func retireCommand() *cobra.Command {
+	var flags clientFlags
+	var request treelinev1.RetireRequest
+	cmd := &cobra.Command{
+		Use:   "retire SITE",
+		Short: "Take a site off the roster for good",
+		Long: `Retire takes a site whose node has stopped off every node's roster, so answers no
+longer name it as missing. A node that starts under its name is refused.`,
+		Example: `  treeline sites retire jp/chubu/nagaoka
+  treeline sites retire jp/chubu/nagaoka --undo`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New(`name one site to retire; "treeline sites" lists them`)
+			}
+			request.Site = args[0]
+			return askAndPrint(cmd, &flags, (*api.Client).Retire, &request, func(r *treelinev1.RetireResponse) string {
+				if r.GetRetired() {
+					return r.GetSite() + " is retired.\n"
+				}
+				return r.GetSite() + " is on the roster again.\n"
+			})
+		},
+	}
+	flags.register(cmd, "print one JSON object")
+	cmd.Flags().BoolVar(&request.Undo, "undo", false, "put a retired site back, so that its name can be used again")
+	return cmd
+}
+
+func relearnCommand() *cobra.Command {
+	var flags clientFlags
+	cmd := &cobra.Command{
+		Use:   "relearn",
+		Short: "Make a node learn its site's congestion baselines anew",
+		Long: `Relearn makes the node that is asked forget what calm looks like at its site.
+Run it in calm time, after the site's network has changed.`,
+		Example: "  treeline sites relearn --node 127.0.0.1:7410",
+		Args:    onlyFlags,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return askAndPrint(cmd, &flags, (*api.Client).Relearn, &treelinev1.RelearnRequest{}, func(r *treelinev1.RelearnResponse) string {
+				return r.GetSite() + " is learning its baselines anew.\n"
+			})
+		},
+	}
+	flags.register(cmd, "print one JSON object")
+	return cmd
 }

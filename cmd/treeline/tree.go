@@ -23,7 +23,9 @@ it covers, and the grant from its parent. A grant lets a range be
   ABSOLUTE + RELATIVE x the value + SHARE x the vertex's own total
 
 wide. For a keyed metric's floor, and for keys that are not in focus, COARSE
-takes the place of SHARE. FOCUS counts the keys that are.`,
+takes the place of SHARE. FOCUS counts the keys that are, and says "exact" for a
+child that finds it cheaper to list every key. COST is the updates a second
+that pass between nodes, beneath the vertex and from it to its parent.`,
 		Example: `  treeline tree traffic
   treeline tree top_dst --zone jp --depth 1`,
 		Args: oneMetric,
@@ -41,13 +43,15 @@ takes the place of SHARE. FOCUS counts the keys that are.`,
 func treeText(r *treelinev1.TreeResponse) string {
 	// A part that no grant has takes no column.
 	parts := slices.DeleteFunc(slices.Clone(grantParts), func(part grantPart) bool {
-		return !part.always && !slices.ContainsFunc(r.GetVertices(), func(v *treelinev1.Vertex) bool { return part.of(v.GetGrant()) > 0 })
+		return !part.always && !slices.ContainsFunc(r.GetVertices(), func(v *treelinev1.Vertex) bool {
+			return part.of(v.GetGrant()) > 0 || part.exact(v)
+		})
 	})
 	headings := []string{"VERTEX", "HOST", ">SITES"}
 	for _, part := range parts {
 		headings = append(headings, ">"+part.heading)
 	}
-	t, notes := newTable(headings...), ""
+	t, notes := newTable(append(headings, ">COST")...), ""
 	for i, branch := range branches(r.GetVertices()) {
 		v := r.GetVertices()[i]
 		name := v.GetVertex()
@@ -56,12 +60,18 @@ func treeText(r *treelinev1.TreeResponse) string {
 		}
 		cells := []string{faint.Render(branch) + name, hostText(v), vertexCoverage(v)}
 		for _, part := range parts {
-			cells = append(cells, part.text(v.GetGrant()))
+			cells = append(cells, part.text(v))
 		}
-		t.add(cells...)
+		cost := absent
+		if v.Cost != nil {
+			cost = fmt.Sprintf("%.1f/s", v.GetCost())
+		}
+		t.add(append(cells, cost)...)
 		switch {
 		case v.GetOtherSpec():
 			notes += caution.Render(v.GetVertex()+" is left out: its spec differs from its parent's.") + "\n"
+		case v.GetLate():
+			notes += caution.Render(v.GetVertex()+" is left out: it missed the last tick.") + "\n"
 		case v.Parent != nil && v.Sites == nil:
 			notes += caution.Render(v.GetVertex()+" does not report, or its parent's host did not answer.") + "\n"
 		}
@@ -84,14 +94,19 @@ var grantParts = []grantPart{
 	{"FOCUS", false, false, func(g *treelinev1.Grant) float64 { return float64(g.GetFocus()) }},
 }
 
-func (p grantPart) text(g *treelinev1.Grant) string {
-	switch {
+func (p grantPart) exact(v *treelinev1.Vertex) bool { return p.heading == "FOCUS" && v.GetExact() }
+
+func (p grantPart) text(v *treelinev1.Vertex) string {
+	switch g := v.GetGrant(); {
+	case p.exact(v):
+		return "exact"
 	case g == nil:
 		return absent
 	case p.percent:
 		return fmt.Sprintf("%.3g%%", 100*p.of(g))
+	default:
+		return humanCount(uint64(p.of(g)))
 	}
-	return humanCount(uint64(p.of(g)))
 }
 
 func hostText(v *treelinev1.Vertex) string {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/clock"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/packet/packettest"
 )
@@ -52,7 +53,7 @@ func TestTicksGoOnWhileAPipeIsSilent(t *testing.T) {
 	first := len(c.Pcap())
 	c.UDP(time.Microsecond, 200)
 	site, sent := newSite(t), 0
-	err = feed.Play(t.Context(), input, site, func(aggregate.Tick, []*aggregate.Window) (err error) {
+	err = feed.Play(t.Context(), input, site, new(clock.Clock), func(aggregate.Tick, []*aggregate.Window) (err error) {
 		// Each packet is written only after a tick has closed without it.
 		switch stats := site.Stats(); {
 		case input.Failed():

@@ -30,9 +30,11 @@ type Input struct {
 	source source
 	// tap marks the output of a running capture, whose end is a loss of sight.
 	tap bool
-	// origin gives the moment to which the first frame is moved, if it is.
+	// origin gives the moment to which the first frame is moved, if it is, by the
+	// clock as it stood at the start.
 	origin func() time.Time
 	shift  int64
+	steps  time.Duration // of the clock, that shift allows for
 
 	frame capture.Frame
 	held  bool // frame has been read, but not counted
@@ -45,7 +47,8 @@ type Input struct {
 func OpenLive(ctx context.Context, path string) (*Input, error) {
 	start := time.Now()
 	if info, err := os.Stat(path); path == "-" || err == nil && info.Mode()&os.ModeNamedPipe != 0 {
-		in := &Input{Name: path, Start: start, source: openPipe(ctx, path), tap: true, origin: time.Now}
+		in := &Input{Name: path, Start: start, source: openPipe(ctx, path), tap: true}
+		in.origin = func() time.Time { return start.Add(time.Since(start)) }
 		if path == "-" {
 			in.Name = "standard input"
 		}
@@ -101,7 +104,7 @@ func (in *Input) read() {
 	switch err := in.source.Next(&in.frame); {
 	case err == nil:
 		if !in.began && in.origin != nil {
-			in.shift = in.origin().UnixNano() - in.frame.Time
+			in.shift += in.origin().UnixNano() - in.frame.Time
 		}
 		in.held, in.began = true, true
 	case !errors.Is(err, errIdle):

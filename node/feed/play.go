@@ -2,25 +2,27 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/clock"
 )
+
+// ErrClockSet ends Play when the clock jumps. The site's windows then hold input
+// under the wrong ticks, so the next Play needs a new site.
+var ErrClockSet = errors.New("the clock has been set")
 
 // Play feeds the site until ctx is done, and closes each tick a short grace
 // after it on the wall clock. The windows belong to closed until it returns.
 //
 // A file is always read up to the tick first, so a slow machine makes ticks late
 // but never wrong. An input that turns out to be no capture at all is an error.
-func Play(ctx context.Context, in *Input, site *Site, closed func(aggregate.Tick, []*aggregate.Window) error) error {
-	first := time.Now()
-	if in.Start.Before(first) {
-		first = in.Start
-	}
-	for tick := aggregate.Tick(first.Unix() + 1); ; tick++ {
+func Play(ctx context.Context, in *Input, site *Site, wall *clock.Clock, closed func(aggregate.Tick, []*aggregate.Window) error) error {
+	for tick := aggregate.Tick(min(in.Start.Unix(), wall.Now().Unix()) + 1); ; tick++ {
 		due := tick.Time().Add(aggregate.Grace)
 		for !in.Fill(site, tick) && ctx.Err() == nil {
-			if in.tap && time.Now().After(due) {
+			if _, set := wall.SteppedSince(in.steps); set || in.tap && wall.Now().After(due) {
 				break // what comes later counts in the next tick, as late
 			}
 		}
@@ -30,16 +32,33 @@ func Play(ctx context.Context, in *Input, site *Site, closed func(aggregate.Tick
 		if in.Failed() {
 			site.Blind()
 		}
-		// Timers do not follow the wall clock when it is set back, so look again.
-		for wait := time.Until(due); wait > 0 || ctx.Err() != nil; wait = time.Until(due) {
-			select {
-			case <-time.After(min(wait, time.Second)):
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+		if err := in.await(ctx, wall, due); err != nil {
+			return err
 		}
 		if err := closed(tick, site.Tick(tick)); err != nil {
 			return err
 		}
 	}
+}
+
+// await waits for a moment on the wall clock. If that is set meanwhile, the input
+// moves with it, and starts again.
+func (in *Input) await(ctx context.Context, wall *clock.Clock, due time.Time) error {
+	for ctx.Err() == nil {
+		now := wall.Now()
+		if step, set := wall.SteppedSince(in.steps); set {
+			in.steps += step
+			in.Start = wall.Now()
+			in.Shift(step)
+			return ErrClockSet
+		}
+		if !now.Before(due) {
+			return nil
+		}
+		select {
+		case <-time.After(min(due.Sub(now), time.Second)):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
 }

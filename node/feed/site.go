@@ -23,7 +23,8 @@ type Config struct {
 	Window         time.Duration // of the congestion signs
 	KeepDuplicates bool
 	// Since is the second from which the site has seen all its traffic.
-	Since aggregate.Tick
+	Since     aggregate.Tick
+	Baselines congestion.Baselines // from an earlier run, if any
 }
 
 // A Site hands the delta of each flow that changed to every metric, so a metric
@@ -87,7 +88,9 @@ func NewSite(config Config) (*Site, error) {
 			}
 		}
 	}
-	s.Meter = meter.New(meter.Config{Window: config.Window, KeepDuplicates: config.KeepDuplicates, OnDelta: s.take})
+	s.Meter = meter.New(meter.Config{
+		Window: config.Window, KeepDuplicates: config.KeepDuplicates, Baselines: config.Baselines, OnDelta: s.take,
+	})
 	return s, nil
 }
 

@@ -1,5 +1,10 @@
 // Package gossip keeps a node's view of the cluster: the roster, who on it is
-// live, and where each serves. It wraps memberlist.
+// live and where, and whether the node's own clock agrees with theirs. It wraps
+// memberlist, and spreads the ledger.
+//
+// Each run of a node is a member of its own, named by its site and a random ID.
+// So a restart, at any address, never waits for its predecessor to be declared
+// dead, and two nodes with one name can see each other and settle it.
 package gossip
 
 import (
@@ -7,68 +12,86 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net/netip"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/clock"
+	"github.com/treeline-net/treeline/node/ledger"
 )
 
-const (
-	// Seeds and lost sites are called again and again, since memberlist by itself
-	// heals no partition. The pause doubles from firstPause to longestPause.
-	firstPause   = 250 * time.Millisecond
-	longestPause = 8 * time.Second
-	// callsPerRound bounds the work when many sites are lost.
-	callsPerRound = 3
-	// leaveTimeout is how long a stopping node tries to say so.
-	leaveTimeout = time.Second
-)
+// leaveTimeout is how long a stopping node tries to say so.
+const leaveTimeout = time.Second
 
 // Config describes a node to its peers.
 type Config struct {
-	Site    dht.Site
-	Address netip.AddrPort // for gossip, over UDP and TCP; port 0 takes any
-	Listen  netip.AddrPort // where the node serves gRPC
-	Seeds   []netip.AddrPort
+	Site      dht.Site
+	Address   netip.AddrPort // for gossip, over UDP and TCP; port 0 takes any
+	Advertise netip.Addr     // where peers reach it, if not at Address
+	Listen    netip.AddrPort // where peers reach its gRPC
+	Seeds     []string       // hosts and ports
+
+	Specs           uint64 // a digest; a node with another is left out
+	DeclinesHosting bool
+
+	// Keyring encrypts gossip. Without one, only loopback addresses are believed.
+	Keyring *memberlist.Keyring
+	Network Network // nil for the real one
+	Ledger  *ledger.Ledger
+	Clock   *clock.Clock
 	Log     *slog.Logger
 }
 
 // Gossip is one node's membership of a cluster.
 type Gossip struct {
 	config    Config
+	address   netip.AddrPort // as advertised
 	transport *transport
 	members   *members
+	list      atomic.Pointer[memberlist.Memberlist]
+	news      memberlist.TransmitLimitedQueue
 	joined    chan struct{}
+
+	clockReplies chan *peerv1.ClockReply
+	clockChecks  chan chan struct{}
+	clockOffset  atomic.Pointer[time.Duration]
 }
 
 // Listen binds the gossip ports. Run releases them, or else Close must.
 func Listen(config Config) (*Gossip, error) {
-	transport, err := listen(config.Address, config.Log)
+	transport, err := listen(config)
 	if err != nil {
 		return nil, err
 	}
-	config.Address = netip.AddrPortFrom(config.Address.Addr(), uint16(transport.GetAutoBindPort()))
-	members, err := newMembers(config)
-	if err != nil {
-		return nil, errors.Join(err, transport.Shutdown())
+	host := config.Advertise
+	if !host.IsValid() {
+		host = config.Address.Addr()
 	}
-	return &Gossip{config, transport, members, make(chan struct{})}, nil
+	g := &Gossip{
+		config: config, transport: transport, address: netip.AddrPortFrom(host, uint16(transport.GetAutoBindPort())),
+		joined: make(chan struct{}), clockReplies: make(chan *peerv1.ClockReply, clockPeers), clockChecks: make(chan chan struct{}),
+	}
+	g.members = newMembers(config, g.address)
+	g.news.NumNodes, g.news.RetransmitMult = g.members.count, memberlist.DefaultLANConfig().RetransmitMult
+	return g, nil
 }
 
 // Close releases the ports of a Gossip that will not be run.
 func (g *Gossip) Close() error { return g.transport.Shutdown() }
 
-// Address is where the node gossips.
-func (g *Gossip) Address() netip.AddrPort { return g.config.Address }
+// Address is what other nodes join.
+func (g *Gossip) Address() netip.AddrPort { return g.address }
 
 // BytesSent counts the gossip payload that the node has sent.
 func (g *Gossip) BytesSent() uint64 { return g.transport.sent.Load() }
 
-// Joined is closed once the node has tried its seeds for the first time.
+// Joined is closed once the node has tried its seeds, found its name free among
+// those who answered, and compared its clock with theirs.
 func (g *Gossip) Joined() <-chan struct{} { return g.joined }
 
 // Changed signals that Membership has something new.
@@ -84,7 +107,15 @@ func (g *Gossip) Run(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("cannot start gossip: %w", err), g.Close())
 	}
-	err = g.keepJoining(ctx, list)
+	g.list.Store(list)
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return g.keepJoining(running) })
+	group.Go(func() error { return g.keepTime(running) })
+	group.Go(func() error { return g.keepSpreading(running) })
+	if err = group.Wait(); err == nil && g.members.own().GetAdmitted() {
+		err = g.config.Ledger.Put(ledger.Left, string(g.config.Site), "")
+		g.spread(g.config.Ledger.Written())
+	}
 	// Peers that miss the farewell notice the silence a few seconds later.
 	_ = list.Leave(leaveTimeout)
 	return errors.Join(err, list.Shutdown())
@@ -92,50 +123,23 @@ func (g *Gossip) Run(ctx context.Context) error {
 
 func (g *Gossip) settings() *memberlist.Config {
 	c := memberlist.DefaultLANConfig()
-	c.Name, c.Transport = string(g.config.Site), g.transport
-	c.AdvertiseAddr, c.AdvertisePort = g.config.Address.Addr().String(), int(g.config.Address.Port())
-	c.Delegate, c.Events, c.Alive = g.members, g.members, g.members
+	c.Name, c.Transport, c.Keyring = g.members.name, g.transport, g.config.Keyring
+	c.AdvertiseAddr, c.AdvertisePort = g.address.Addr().String(), int(g.address.Port())
+	c.Delegate, c.Events, c.Alive = delegate{g}, g.members, g.members
 	c.Logger = slog.NewLogLogger(g.config.Log.Handler(), slog.LevelDebug)
 	// Sites are far apart. The trees route around a silent host by themselves, so
 	// gossip can afford to allow a round trip across the world, and some more.
 	c.ProbeTimeout = 700 * time.Millisecond
 	c.TCPTimeout = 3 * time.Second
-	// A site that has been declared dead may come back at another address at once.
-	c.DeadNodeReclaimTime = time.Millisecond
+	// Where few can confirm a suspicion, the default would wait six times the least.
+	c.SuspicionMaxTimeoutMult = 2
 	return c
 }
 
-func (g *Gossip) keepJoining(ctx context.Context, list *memberlist.Memberlist) error {
-	pause, first, warned := firstPause, true, false
-	for {
-		alone := list.NumMembers() == 1
-		absent := g.members.absent(g.config.Seeds)
-		rand.Shuffle(len(absent), func(i, j int) { absent[i], absent[j] = absent[j], absent[i] })
-		for _, address := range absent[:min(len(absent), callsPerRound)] {
-			if ctx.Err() != nil {
-				break
-			}
-			if _, err := list.Join([]string{address.String()}); err != nil {
-				if !warned && alone && pause == longestPause && slices.Contains(g.config.Seeds, address) {
-					g.config.Log.Warn("no node answers at the address to join; it must be a node's gossip address. Still trying", "join", address)
-					warned = true
-				}
-			} else if err := g.members.clash(); err != nil && alone {
-				return fmt.Errorf("cannot join the cluster at %s: %w", address, err)
-			}
-		}
-		if first {
-			close(g.joined)
-			first = false
-		}
-		pause = min(2*pause, longestPause)
-		if len(absent) == 0 {
-			pause = 4 * firstPause
-		}
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-ctx.Done():
-			return nil
-		}
+// announce changes what the node says of itself.
+func (g *Gossip) announce(change func(*peerv1.Member)) {
+	if g.members.changeOwn(change) {
+		// It is queued at once, and goes on spreading after the wait has timed out.
+		_ = g.list.Load().UpdateNode(time.Nanosecond)
 	}
 }

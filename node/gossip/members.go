@@ -1,86 +1,59 @@
 package gossip
 
 import (
+	"cmp"
 	"errors"
-	"log/slog"
+	"fmt"
+	"maps"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/hashicorp/memberlist"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/ledger"
 )
 
-// Membership is the cluster as one node sees it. It is never changed.
-type Membership struct {
-	Roster dht.Roster
-	Down   dht.Set
-	// Addresses holds where each site last served gRPC, if the node ever knew.
-	Addresses map[dht.Site]netip.AddrPort
-}
-
+// A member is one live run of a node. It is never changed.
 type member struct {
+	*peerv1.Member
+	name           string
+	site           dht.Site
 	listen, gossip netip.AddrPort
-	live           bool
 }
 
-// members is memberlist's delegate. Its methods run under memberlist's locks, so
-// they copy what they are given and never call back.
+// compareAge puts the member that started first first.
+func (m member) compareAge(other member) int {
+	return cmp.Or(cmp.Compare(m.GetStarted(), other.GetStarted()), cmp.Compare(m.name, other.name))
+}
+
+// members follows memberlist's events. Those come under memberlist's locks, so
+// it copies what it is given and never calls back.
 type members struct {
-	self    dht.Site
-	listen  netip.AddrPort
-	log     *slog.Logger
+	config  Config
+	name    string
 	changed chan struct{}
 
-	mu      sync.Mutex
-	roster  dht.Roster
-	known   map[dht.Site]member
-	refusal error // why the node's own name does not fit a peer's roster
+	mu     sync.Mutex
+	self   member
+	others map[string]member // by name
+	listen map[dht.Site]netip.AddrPort
 }
 
-func newMembers(config Config) (*members, error) {
-	roster, err := dht.NewRoster(config.Site)
+func newMembers(config Config, address netip.AddrPort) *members {
+	name := fmt.Sprintf("%s@%08x", config.Site, rand.Uint32())
+	own := &peerv1.Member{
+		Site: string(config.Site), Listen: config.Listen.String(), Started: config.Clock.Now().UnixNano(),
+		Specs: config.Specs, DeclinesHosting: config.DeclinesHosting,
+	}
 	return &members{
-		self: config.Site, listen: config.Listen, log: config.Log, changed: make(chan struct{}, 1), roster: roster,
-		known: map[dht.Site]member{config.Site: {config.Listen, config.Address, true}},
-	}, err
-}
-
-func (m *members) snapshot() Membership {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	s := Membership{Roster: m.roster, Addresses: map[dht.Site]netip.AddrPort{}}
-	for _, site := range m.roster.Sites() {
-		member, known := m.known[site]
-		if known {
-			s.Addresses[site] = member.listen
-		}
-		if !member.live {
-			s.Down = append(s.Down, site)
-		}
+		config: config, name: name, changed: make(chan struct{}, 1),
+		self: member{own, name, config.Site, config.Listen, address}, others: map[string]member{}, listen: map[dht.Site]netip.AddrPort{},
 	}
-	return s
-}
-
-// absent lists the gossip addresses of seeds and lost sites at which nobody is live.
-func (m *members) absent(seeds []netip.AddrPort) []netip.AddrPort {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	addresses, live := slices.Clone(seeds), map[netip.AddrPort]bool{}
-	for _, member := range m.known {
-		addresses = append(addresses, member.gossip)
-		live[member.gossip] = live[member.gossip] || member.live
-	}
-	slices.SortFunc(addresses, netip.AddrPort.Compare)
-	return slices.DeleteFunc(slices.Compact(addresses), func(address netip.AddrPort) bool { return live[address] })
-}
-
-func (m *members) clash() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.refusal
 }
 
 func (m *members) signal() {
@@ -90,77 +63,122 @@ func (m *members) signal() {
 	}
 }
 
-func describe(node *memberlist.Node) (member, error) {
-	listen, err := netip.ParseAddrPort(string(node.Meta))
-	address, _ := netip.AddrFromSlice(node.Addr)
-	if err != nil || !listen.Addr().IsLoopback() || !address.IsLoopback() {
-		return member{}, errors.New("it is no Treeline node on loopback")
-	}
-	return member{listen: listen, gossip: netip.AddrPortFrom(address.Unmap(), node.Port)}, nil
-}
-
-// NotifyAlive keeps out the nodes that cannot be on the roster.
-func (m *members) NotifyAlive(node *memberlist.Node) error {
-	if _, err := describe(node); err != nil {
-		return err
-	}
+func (m *members) own() member {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.roster.Admits(dht.Site(node.Name))
+	return m.self
 }
 
-func (m *members) NotifyJoin(node *memberlist.Node)   { m.set(node, true, "site is live") }
-func (m *members) NotifyUpdate(node *memberlist.Node) { m.set(node, true, "site has moved") }
-func (m *members) NotifyLeave(node *memberlist.Node)  { m.set(node, false, "site is down") }
-
-func (m *members) set(node *memberlist.Node, live bool, news string) {
-	site := dht.Site(node.Name)
-	member, err := describe(node)
-	if err != nil || site == m.self {
-		return
-	}
-	member.live = live
+func (m *members) changeOwn(change func(*peerv1.Member)) (changed bool) {
 	m.mu.Lock()
-	if m.roster, err = m.roster.With(site); err == nil {
-		m.known[site] = member
-	}
-	m.mu.Unlock()
-	if err == nil {
-		m.log.Info(news, "site", site, "address", member.listen)
+	defer m.mu.Unlock()
+	own := proto.CloneOf(m.self.Member)
+	change(own)
+	if changed = !proto.Equal(own, m.self.Member); changed {
+		m.self.Member = own
 		m.signal()
 	}
+	return changed
 }
 
-func (m *members) NodeMeta(int) []byte { return []byte(m.listen.String()) }
-
-// LocalState spreads the roster, which outlasts memberlist's memory of the dead.
-func (m *members) LocalState(bool) []byte {
+func (m *members) count() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var names []byte
-	for _, site := range m.roster.Sites() {
-		names = append(append(names, site...), '\n')
-	}
-	return names
+	return len(m.others) + 1
 }
 
-func (m *members) MergeRemoteState(names []byte, _ bool) {
+// peers lists the other members, oldest first.
+func (m *members) peers() []member {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	alone, _ := dht.NewRoster(m.self) // newMembers has checked the name
-	before := len(m.roster.Sites())
-	m.refusal = nil
-	for name := range strings.FieldsSeq(string(names)) {
-		site := dht.Site(name)
-		if err := alone.Admits(site); err != nil && site.Valid() {
-			m.refusal = err
+	return slices.SortedFunc(maps.Values(m.others), member.compareAge)
+}
+
+// elders lists the members of the node's own site that have a better right to
+// its name: those that take part already, and of equals the older.
+func (m *members) elders() []member {
+	own := m.own()
+	return slices.DeleteFunc(m.peers(), func(peer member) bool {
+		if peer.site != own.site || peer.GetAdmitted() != own.GetAdmitted() {
+			return peer.site != own.site || own.GetAdmitted()
 		}
-		m.roster, _ = m.roster.With(site) // a name that does not fit stays off it
+		return peer.compareAge(own) > 0
+	})
+}
+
+// sites lists every name that has joined and is not retired.
+func (m *members) sites() dht.Set {
+	var sites []dht.Site
+	for name := range m.config.Ledger.List(ledger.Site) {
+		sites = append(sites, dht.Site(name))
 	}
-	if len(m.roster.Sites()) > before {
+	for _, peer := range m.peers() {
+		if peer.GetAdmitted() {
+			sites = append(sites, peer.site)
+		}
+	}
+	return slices.DeleteFunc(dht.NewSet(sites...), func(site dht.Site) bool {
+		return !site.Valid() || m.config.Ledger.Has(ledger.Retired, string(site))
+	})
+}
+
+// absent lists the seeds, and the addresses of lost sites, at which nobody is live.
+func (m *members) absent() []string {
+	addresses, peers := slices.Clone(m.config.Seeds), m.peers()
+	live := map[string]bool{}
+	for _, peer := range append(peers, m.own()) {
+		live[peer.gossip.String()] = true
+	}
+	// A seed given by a host name cannot be matched, so it serves only a node that is alone.
+	addresses = slices.DeleteFunc(addresses, func(seed string) bool {
+		_, err := netip.ParseAddrPort(seed)
+		return err != nil && len(peers) > 0
+	})
+	for site, address := range m.config.Ledger.List(ledger.Site) {
+		if parsed, err := netip.ParseAddrPort(address); err == nil && m.believes(parsed) && !m.config.Ledger.Has(ledger.Retired, site) {
+			addresses = append(addresses, address)
+		}
+	}
+	slices.Sort(addresses)
+	return slices.DeleteFunc(slices.Compact(addresses), func(address string) bool { return live[address] })
+}
+
+func (m *members) believes(address netip.AddrPort) bool {
+	return m.config.Keyring != nil || address.Addr().IsLoopback()
+}
+
+func (m *members) describe(node *memberlist.Node) (member, error) {
+	meta := &peerv1.Member{}
+	err := proto.Unmarshal(node.Meta, meta)
+	listen, badAddress := netip.ParseAddrPort(meta.GetListen())
+	host, _ := netip.AddrFromSlice(node.Addr)
+	peer := member{meta, node.Name, dht.Site(meta.GetSite()), listen, netip.AddrPortFrom(host.Unmap(), node.Port)}
+	if err != nil || badAddress != nil || !peer.site.Valid() || !m.believes(peer.listen) || !m.believes(peer.gossip) {
+		return peer, errors.New("it is no Treeline node, or is beyond loopback without a secret")
+	}
+	return peer, nil
+}
+
+// NotifyAlive keeps out whatever is not a node of this cluster.
+func (m *members) NotifyAlive(node *memberlist.Node) error {
+	_, err := m.describe(node)
+	return err
+}
+
+func (m *members) NotifyJoin(node *memberlist.Node) { m.NotifyUpdate(node) }
+
+func (m *members) NotifyUpdate(node *memberlist.Node) {
+	if peer, err := m.describe(node); err == nil && peer.name != m.name {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.others[peer.name] = peer
 		m.signal()
 	}
 }
 
-func (*members) NotifyMsg([]byte)                {}
-func (*members) GetBroadcasts(int, int) [][]byte { return nil }
+func (m *members) NotifyLeave(node *memberlist.Node) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.others, node.Name)
+	m.signal()
+}

@@ -2,19 +2,21 @@ package link
 
 import (
 	"context"
+	"net"
 	"net/netip"
 	"strings"
 	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/secure"
 )
 
 // A stream names both of its ends, since an address may pass to another site.
@@ -29,13 +31,21 @@ func ServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window)}
 }
 
-// Connect returns a connection to a peer, which the caller must close.
-func Connect(address netip.AddrPort) (*grpc.ClientConn, error) {
+// A Dialer connects a node to its peers. The zero Dialer uses plain TCP.
+type Dialer struct {
+	Guard   *secure.Guard
+	Network gossip.Network
+}
+
+// Dial returns a connection to a peer, which the caller must close.
+func (d Dialer) Dial(site dht.Site, address netip.AddrPort) (*grpc.ClientConn, error) {
 	if !address.IsValid() {
 		return nil, status.Error(codes.Unavailable, "its address is not known")
 	}
-	return grpc.NewClient("passthrough:///"+address.String(),
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+	return grpc.NewClient("passthrough:///"+address.String(), d.Guard.DialOption(site), grpc.WithNoProxy(),
+		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+			return gossip.Dial(ctx, d.Network, address)
+		}),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
 }
 
@@ -43,13 +53,13 @@ func Connect(address netip.AddrPort) (*grpc.ClientConn, error) {
 // alone decides when to try again.
 func (t *Table) dial(l *link, address netip.AddrPort) {
 	defer func() { t.post(Event{link: l, lost: context.Cause(l.ctx)}) }()
-	conn, err := Connect(address)
+	conn, err := t.config.Dial(l.stream.Peer, address)
 	if err != nil {
 		l.cancel(err)
 		return
 	}
 	defer conn.Close()
-	ctx := metadata.AppendToOutgoingContext(l.ctx, fromKey, string(t.site), toKey, string(l.stream.Peer))
+	ctx := metadata.AppendToOutgoingContext(l.ctx, fromKey, string(t.config.Site), toKey, string(l.stream.Peer))
 	stream, err := peerv1.NewPeerClient(conn).Link(ctx)
 	if err != nil {
 		l.cancel(err)
@@ -66,8 +76,13 @@ func (t *Table) Accept(stream peerv1.Peer_LinkServer) error {
 	named := func(key string) dht.Site {
 		return dht.Site(strings.Join(metadata.ValueFromIncomingContext(stream.Context(), key), ","))
 	}
-	if !named(fromKey).Valid() || named(toKey) != t.site {
-		return status.Errorf(codes.FailedPrecondition, "this is site %s; a stream must name it and its caller", t.site)
+	caller := secure.CallerOf(stream.Context()).Site
+	if !named(fromKey).Valid() || named(toKey) != t.config.Site || caller != "" && caller != named(fromKey) {
+		return status.Errorf(codes.FailedPrecondition, "this is site %s; a stream must name it and its caller", t.config.Site)
+	}
+	defer t.inbound.Add(-1)
+	if t.inbound.Add(1) > MaxInbound {
+		return status.Errorf(codes.ResourceExhausted, "site %s already has %d streams from peers", t.config.Site, MaxInbound)
 	}
 	l := t.newLink(aggregate.Stream{Peer: named(fromKey), Inbound: true})
 	t.post(Event{link: l})

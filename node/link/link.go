@@ -11,6 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -22,6 +25,14 @@ import (
 // MaxQueued is the most frames that wait to be sent on a stream. One more
 // resets it, so a slow peer never holds up a vertex.
 const MaxQueued = 256
+
+// Limits on what one stream may bring in a second, and how many seconds' worth may
+// come at once, as they do after a freeze. A peer past them loses the stream.
+const (
+	MaxFrameRate = 500
+	MaxByteRate  = 8 << 20
+	burst        = 10
+)
 
 var (
 	errBacklog  = fmt.Errorf("over %d frames wait to be sent", MaxQueued)
@@ -44,6 +55,7 @@ type link struct {
 	cancel context.CancelCauseFunc
 
 	traffic, total *traffic
+	frames, bytes  *rate.Limiter // nil for no limit
 }
 
 // A conduit is either end of a gRPC stream.
@@ -94,10 +106,16 @@ func (l *link) receive(c conduit, events chan<- Event) error {
 	var decoder wire.Decoder
 	for size := 0; ; {
 		m, err := c.Recv()
+		if code := status.Code(err); code == codes.Internal || code == codes.ResourceExhausted && l.stream.Inbound {
+			return fmt.Errorf("%w: %w", errBadFrame, err) // gRPC could not parse it, or found it too large
+		}
 		if err != nil {
 			return err
 		}
-		size += proto.Size(m)
+		n := proto.Size(m)
+		if size += n; l.frames != nil && (!l.frames.Allow() || !l.bytes.AllowN(time.Now(), n)) {
+			return fmt.Errorf("%w: over %d frames or %d bytes a second", errBadFrame, MaxFrameRate, MaxByteRate)
+		}
 		frame, complete, err := decoder.Decode(m)
 		if err != nil {
 			return fmt.Errorf("%w: %w", errBadFrame, err)

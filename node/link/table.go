@@ -9,8 +9,10 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -22,14 +24,26 @@ import (
 // stop reading, and their peers' queues fill in turn.
 const eventBacklog = 256
 
+// MaxInbound is the most streams that peers may have open to one node.
+const MaxInbound = 1 << 14
+
+// Config sets up a Table.
+type Config struct {
+	Site dht.Site
+	Dialer
+	// Unpaced lifts the limits on rate, for a replay.
+	Unpaced bool
+	Log     *slog.Logger
+}
+
 // A Table holds a node's open streams. Only Accept and Events are safe to call
 // outside the goroutine that owns the engine.
 type Table struct {
 	// Addresses says where each peer serves.
 	Addresses map[dht.Site]netip.AddrPort
 
-	site      dht.Site
-	log       *slog.Logger
+	config    Config
+	inbound   atomic.Int64
 	events    chan Event
 	ctx       context.Context
 	stop      context.CancelFunc
@@ -40,10 +54,10 @@ type Table struct {
 }
 
 // NewTable returns a table with no streams.
-func NewTable(site dht.Site, log *slog.Logger) *Table {
+func NewTable(config Config) *Table {
 	ctx, stop := context.WithCancel(context.Background())
 	return &Table{
-		site: site, log: log, ctx: ctx, stop: stop,
+		config: config, ctx: ctx, stop: stop,
 		events: make(chan Event, eventBacklog), open: map[aggregate.Stream]*link{},
 	}
 }
@@ -114,11 +128,14 @@ func (t *Table) note(stream aggregate.Stream, cause error) {
 		t.badFrames++
 		level = slog.LevelWarn
 	}
-	t.log.Log(t.ctx, level, "dropped a stream", "peer", stream.Peer, "inbound", stream.Inbound, "cause", cause)
+	t.config.Log.Log(t.ctx, level, "dropped a stream", "peer", stream.Peer, "inbound", stream.Inbound, "cause", cause)
 }
 
 func (t *Table) newLink(stream aggregate.Stream) *link {
 	l := &link{stream: stream, opened: time.Now(), queue: make(chan aggregate.Frame, MaxQueued), traffic: &traffic{}, total: &t.total}
+	if !t.config.Unpaced {
+		l.frames, l.bytes = rate.NewLimiter(MaxFrameRate, burst*MaxFrameRate), rate.NewLimiter(MaxByteRate, burst*MaxByteRate)
+	}
 	l.ctx, l.cancel = context.WithCancelCause(t.ctx)
 	return l
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/link"
 )
 
@@ -33,6 +34,8 @@ type Node interface {
 	// Inspect runs f with sole use of the node's state. It must be quick.
 	Inspect(ctx context.Context, f func(State)) error
 	Status(ctx context.Context) (*treelinev1.StatusResponse, error)
+	Ledger() *ledger.Ledger
+	Relearn(ctx context.Context) error
 	// Dial connects to a peer with the node's credentials. The caller closes it.
 	Dial(site dht.Site, address netip.AddrPort) (*grpc.ClientConn, error)
 }
@@ -47,8 +50,9 @@ type State struct {
 
 // NewServer returns a server with the peer service. Without a node it only
 // accepts streams.
-func NewServer(links *link.Table, node Node) *grpc.Server {
-	server := grpc.NewServer(append(link.ServerOptions(), grpc.MaxConcurrentStreams(MaxCalls), grpc.WaitForHandlers(true))...)
+func NewServer(links *link.Table, node Node, options ...grpc.ServerOption) *grpc.Server {
+	options = append(options, grpc.MaxConcurrentStreams(MaxCalls), grpc.WaitForHandlers(true))
+	server := grpc.NewServer(append(options, link.ServerOptions()...)...)
 	peerv1.RegisterPeerServer(server, &peer{links: links, node: node})
 	return server
 }
@@ -56,6 +60,7 @@ func NewServer(links *link.Table, node Node) *grpc.Server {
 // Register adds the public services to a server.
 func Register(server *grpc.Server, node Node, answers *Answers) {
 	treelinev1.RegisterTreelineServer(server, &public{node: node, answers: answers})
+	treelinev1.RegisterAdminServer(server, &admin{node: node})
 	checks := health.NewServer()
 	checks.SetServingStatus(treelinev1.Treeline_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)

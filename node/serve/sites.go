@@ -1,32 +1,128 @@
 package serve
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"sync"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/gossip"
 )
 
+// The states of a site that the trees tell, besides those that gossip does.
+const (
+	live        = "live"
+	unreachable = "unreachable"
+	late        = "late"
+	noData      = "no data"
+)
+
+// hostsTried is how far down a vertex's rank an inquiry goes to find its host.
+const hostsTried = 3
+
+// An inquiry follows a tree down to wherever sites drop out of it.
+type inquiry struct {
+	*public
+	metric     string
+	membership gossip.Membership
+
+	mu      sync.Mutex
+	view    dht.View
+	reasons map[dht.Site]string
+}
+
 func (p *public) Sites(ctx context.Context, request *treelinev1.SitesRequest) (*treelinev1.SitesResponse, error) {
-	zone, err := parseZone(request.GetZone())
+	name, err := parseTopic(cmp.Or(request.GetMetric(), "traffic"), request.GetZone())
 	if err != nil {
 		return nil, err
 	}
+	q := &inquiry{public: p, metric: name.Metric, reasons: map[dht.Site]string{}}
 	response := &treelinev1.SitesResponse{}
-	return response, inspect(ctx, p.node, func(s State) error {
-		response.Self = string(s.Site)
-		view := s.Engine.View()
-		for _, name := range view.Sites(zone) {
-			site := &treelinev1.Site{Site: string(name), State: "live"}
-			if s.Down.Has(name) {
-				site.State = "down"
-			} else if view.Down.Has(name) {
-				site.State = "unreachable"
-			}
-			if address, known := s.Addresses[name]; known {
-				site.Address = new(address.String())
-			}
-			response.Sites = append(response.Sites, site)
+	if err := inspect(ctx, p.node, func(s State) error {
+		response.Self, q.membership, q.view = string(s.Site), s.Membership, s.Engine.View()
+		return s.checkTopic(name)
+	}); err != nil {
+		return nil, err
+	}
+	q.view.Shape = dht.NewShape(q.membership.Roster) // the engine's own is not to be shared
+
+	// Asked about one site, the question is why its zone lacks it.
+	top := name.Zone
+	if len(q.view.Children(top)) == 0 {
+		top, _ = q.view.Parent(top)
+	}
+	ctx, cancel := context.WithTimeout(ctx, treeTimeout)
+	defer cancel()
+	q.explain(ctx, top)
+
+	m := q.membership
+	for _, name := range q.view.Sites(name.Zone) {
+		site := &treelinev1.Site{Site: string(name), State: cmp.Or(string(m.Absent[name]), q.reasons[name], live)}
+		if address, known := m.Addresses[name]; known {
+			site.Address = new(address.String())
 		}
-		return s.checkZone(zone)
-	})
+		if m.Running(name) {
+			site.Hosts = new(m.Absent[name] == "" && !m.Declined.Has(name))
+		}
+		response.Sites = append(response.Sites, site)
+	}
+	return response, nil
+}
+
+// explain finds a reason for each site beneath v that v does not cover.
+func (q *inquiry) explain(ctx context.Context, v dht.Vertex) {
+	reports := q.reportsTo(ctx, v)
+	var deeper sync.WaitGroup
+	defer deeper.Wait()
+	for _, child := range q.view.Children(v) {
+		var best *treelinev1.Vertex
+		for _, r := range reports {
+			if r.GetVertex() == string(child) && (best == nil || best.GetLate() || !r.GetLate() && r.GetSites() > best.GetSites()) {
+				best = r
+			}
+		}
+		switch {
+		case best == nil:
+			q.blame(child, unreachable)
+		case best.GetOtherSpec():
+			q.blame(child, string(gossip.OtherSpec))
+		case best.GetLate():
+			q.blame(child, late)
+		case int(best.GetSites()) >= len(q.view.Sites(child)):
+		case len(q.view.Children(child)) == 0:
+			q.blame(child, noData)
+		default:
+			deeper.Go(func() { q.explain(ctx, child) })
+		}
+	}
+}
+
+func (q *inquiry) blame(v dht.Vertex, reason string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, site := range q.view.Sites(v) {
+		q.reasons[site] = reason
+	}
+}
+
+// reportsTo asks v's host about its children, failing over as the children do.
+func (q *inquiry) reportsTo(ctx context.Context, v dht.Vertex) []*treelinev1.Vertex {
+	var silent dht.Set
+	for range hostsTried {
+		q.mu.Lock()
+		view := q.view
+		view.Down = view.Down.Union(silent)
+		host, found := view.Host(q.metric, v)
+		q.mu.Unlock()
+		if !found {
+			break
+		}
+		if reports, err := q.childrenAt(ctx, host, q.membership.Addresses[host], q.metric); err == nil {
+			return slices.DeleteFunc(reports, func(r *treelinev1.Vertex) bool { return r.GetParent() != string(v) })
+		}
+		silent = silent.Union(dht.Set{host})
+	}
+	return nil
 }

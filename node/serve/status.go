@@ -11,7 +11,6 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/link"
 )
 
 // peerTimeout is how long a node waits when it asks another for a client.
@@ -26,7 +25,7 @@ func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) 
 		case err != nil, request.GetSite() == "", named == s.Site:
 			return err
 		case !s.Roster.Sites().Has(named):
-			return status.Errorf(codes.NotFound, "unknown site %q; \"treeline sites\" lists them", zone)
+			return unknownSite(named)
 		default:
 			site, address = named, s.Addresses[named]
 			return nil
@@ -36,7 +35,7 @@ func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) 
 		return nil, err
 	}
 	if site != "" {
-		return statusAt(ctx, site, address)
+		return p.statusAt(ctx, site, address)
 	}
 	response, err := p.node.Status(ctx)
 	if err != nil {
@@ -45,9 +44,9 @@ func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) 
 	return response, nil
 }
 
-func statusAt(ctx context.Context, site dht.Site, address netip.AddrPort) (*treelinev1.StatusResponse, error) {
+func (p *public) statusAt(ctx context.Context, site dht.Site, address netip.AddrPort) (*treelinev1.StatusResponse, error) {
 	var response *treelinev1.StatusResponse
-	err := callPeer(ctx, address, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
+	err := p.callPeer(ctx, site, address, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
 		response, err = treelinev1.NewTreelineClient(conn).Status(ctx, &treelinev1.StatusRequest{})
 		return err
 	})
@@ -57,8 +56,8 @@ func statusAt(ctx context.Context, site dht.Site, address netip.AddrPort) (*tree
 	return response, nil
 }
 
-func callPeer(ctx context.Context, address netip.AddrPort, call func(context.Context, grpc.ClientConnInterface) error) error {
-	conn, err := link.Connect(address)
+func (p *public) callPeer(ctx context.Context, site dht.Site, address netip.AddrPort, call func(context.Context, grpc.ClientConnInterface) error) error {
+	conn, err := p.node.Dial(site, address)
 	if err != nil {
 		return err
 	}

@@ -54,15 +54,36 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 	hosts.SetLimit(hostsAtOnce)
 	for host, vertices := range walk.byParentHost {
 		hosts.Go(func() error {
-			return callPeer(ctx, addresses[host], func(ctx context.Context, conn grpc.ClientConnInterface) error {
-				response, err := peerv1.NewPeerClient(conn).Children(ctx, &peerv1.ChildrenRequest{Metric: name.Metric})
-				fillIn(vertices, response.GetChildren())
-				return err
-			})
+			children, err := p.childrenAt(ctx, host, addresses[host], name.Metric)
+			fillIn(vertices, children)
+			return err
 		})
 	}
 	_ = hosts.Wait() // what a silent host would have said stays absent
+	if top := walk.vertices[0]; top.Parent == nil {
+		top.Sites = coverageOf(top, walk.vertices)
+	}
 	return &treelinev1.TreeResponse{Metric: name.Metric, Vertices: walk.vertices}, nil
+}
+
+func (p *public) childrenAt(ctx context.Context, host dht.Site, address netip.AddrPort, metric string) ([]*treelinev1.Vertex, error) {
+	var response *peerv1.ChildrenResponse
+	err := p.callPeer(ctx, host, address, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
+		response, err = peerv1.NewPeerClient(conn).Children(ctx, &peerv1.ChildrenRequest{Metric: metric})
+		return err
+	})
+	return response.GetChildren(), err
+}
+
+// coverageOf counts the sites that the root covers, since it has no parent to say so.
+func coverageOf(root *treelinev1.Vertex, vertices []*treelinev1.Vertex) (sites *uint32) {
+	var sum uint32
+	for _, v := range vertices {
+		if v.GetParent() == root.GetVertex() && v.Sites != nil && !v.GetLate() {
+			sum, sites = sum+v.GetSites(), &sum
+		}
+	}
+	return sites
 }
 
 func (w *treeWalk) visit(id dht.Vertex, level uint32) {
@@ -90,7 +111,7 @@ func fillIn(vertices, children []*treelinev1.Vertex) {
 		for _, child := range children {
 			if child.GetVertex() == v.GetVertex() && child.GetParent() == v.GetParent() && child.GetHost() == v.GetHost() {
 				v.Sites, v.Grant, v.OtherSpec = child.Sites, child.GetGrant(), child.OtherSpec
-				v.Cost, v.Exact = child.Cost, child.Exact
+				v.Cost, v.Exact, v.Late = child.Cost, child.Exact, child.Late
 			}
 		}
 	}

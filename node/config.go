@@ -1,0 +1,60 @@
+package node
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/clock"
+	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/gossip"
+)
+
+// MaxWindow is the longest window of the built-in metrics.
+const MaxWindow = aggregate.MaxWindowTicks * time.Second
+
+// Config describes a live node.
+type Config struct {
+	Site dht.Site
+	Data string // the folder of its store; empty to keep nothing
+
+	// Addresses beyond loopback need a secret. Port 0 takes any.
+	Listen, Gossip string
+	HTTP           string   // empty for none
+	Advertise      string   // the IP address at which peers reach it, if it has several
+	Join           []string // gossip addresses of other nodes
+
+	SecretFile        string
+	CertFile, KeyFile string // an operator's own certificate for the public ports
+
+	Window          time.Duration
+	KeepDuplicates  bool
+	DeclinesHosting bool
+	Input           *feed.Input // nil for none; the caller closes it
+	Log             *slog.Logger
+
+	// Network and Clock stand in for the real ones, to rehearse faults. They may be nil.
+	Network gossip.Network
+	Clock   *clock.Clock
+}
+
+// CheckWindow says why the built-in metrics cannot have this window, or returns nil.
+func CheckWindow(window time.Duration) error {
+	if window < time.Second || window > MaxWindow || window%time.Second != 0 {
+		return fmt.Errorf("bad --window %v; give whole seconds, from 1s to %v", window, MaxWindow)
+	}
+	return nil
+}
+
+// DefaultData is a site's data folder unless it is given another.
+func DefaultData(site dht.Site) (string, error) {
+	base, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("no place for the node's data: %w; name a folder with --data", err)
+	}
+	return filepath.Join(base, "treeline", "sites", filepath.FromSlash(string(site))), nil
+}

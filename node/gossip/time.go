@@ -1,0 +1,124 @@
+package gossip
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/node/clock"
+)
+
+const (
+	// clockPeers is how many clocks a node compares its own with.
+	clockPeers = 9
+	// clockInterval is the time between comparisons. In doubt it is clockRetry.
+	clockInterval = 10 * time.Second
+	clockRetry    = time.Second
+	// clockWait is how long replies may take.
+	clockWait = 700 * time.Millisecond
+)
+
+// CheckClock compares the node's clock with its peers' now. Membership then has
+// the verdict.
+func (g *Gossip) CheckClock(ctx context.Context) {
+	done := make(chan struct{})
+	select {
+	case g.clockChecks <- done:
+		<-done
+	case <-ctx.Done():
+	}
+}
+
+func (g *Gossip) keepTime(ctx context.Context) error {
+	var settled time.Time // when a comparison last left no doubt
+	var among int
+	for {
+		done := make(chan struct{})
+		select {
+		case <-ctx.Done():
+			return nil
+		case done = <-g.clockChecks:
+		case <-time.After(clockRetry):
+			if time.Since(settled) < clockInterval && among == min(g.members.count(), clockPeers) {
+				continue
+			}
+		}
+		settled, among = time.Time{}, min(g.members.count(), clockPeers)
+		if g.compareClocks(ctx) {
+			settled = time.Now()
+		}
+		close(done)
+	}
+}
+
+// compareClocks reports whether it found the node's clock right.
+func (g *Gossip) compareClocks(ctx context.Context) bool {
+	own := g.members.own()
+	peers := slices.DeleteFunc(g.members.peers(), func(peer member) bool { return peer.site == own.site || !peer.GetAdmitted() })
+	// Of two nodes that disagree, the one that noticed first stands aside.
+	if len(peers) == 0 || len(peers) == 1 && peers[0].GetClockSkewed() && !own.GetClockSkewed() {
+		g.judgeClock(nil, false)
+		return true
+	}
+	rand.Shuffle(len(peers), func(i, j int) { peers[i], peers[j] = peers[j], peers[i] })
+	peers = peers[:min(len(peers), clockPeers)]
+	samples := g.sampleClocks(ctx, peers)
+	if 2*len(samples) < len(peers) {
+		return false // too few to speak for the rest
+	}
+	offset, skewed := clock.Judge(samples)
+	g.judgeClock(&offset, skewed)
+	return !skewed
+}
+
+func (g *Gossip) sampleClocks(ctx context.Context, peers []member) []clock.Sample {
+	asked := map[uint64]time.Time{}
+	for _, peer := range peers {
+		nonce := rand.Uint64()
+		asked[nonce] = g.config.Clock.Now()
+		g.send(peer.gossip, &peerv1.Gossip{ClockAsk: &peerv1.ClockAsk{Nonce: nonce, From: g.address.String()}})
+	}
+	ctx, cancel := context.WithTimeout(ctx, clockWait)
+	defer cancel()
+	var samples []clock.Sample
+	for len(asked) > 0 && ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case reply := <-g.clockReplies:
+			if before, ours := asked[reply.GetNonce()]; ours {
+				delete(asked, reply.GetNonce())
+				samples = append(samples, clock.Sample{Before: before, Peer: time.Unix(0, reply.GetNow()), After: g.config.Clock.Now()})
+			}
+		}
+	}
+	return samples
+}
+
+func (g *Gossip) judgeClock(offset *time.Duration, skewed bool) {
+	g.clockOffset.Store(offset)
+	g.announce(func(own *peerv1.Member) { own.ClockSkewed = skewed })
+}
+
+// ClockOffset is how far the node's clock was last found ahead of its peers'
+// median. Without peers it is nil.
+func (g *Gossip) ClockOffset() *time.Duration { return g.clockOffset.Load() }
+
+// ClockSkewed reports whether the node's clock is too far off for it to take part.
+func (g *Gossip) ClockSkewed() bool { return g.members.own().GetClockSkewed() }
+
+func (g *Gossip) tellTime(ask *peerv1.ClockAsk) {
+	if from, err := netip.ParseAddrPort(ask.GetFrom()); err == nil && g.members.believes(from) {
+		g.send(from, &peerv1.Gossip{ClockReply: &peerv1.ClockReply{Nonce: ask.GetNonce(), Now: g.config.Clock.Now().UnixNano()}})
+	}
+}
+
+func (g *Gossip) send(to netip.AddrPort, message *peerv1.Gossip) {
+	if list := g.list.Load(); list != nil {
+		_ = list.SendToAddress(memberlist.Address{Addr: to.String()}, encode(message)) // as good as lost
+	}
+}

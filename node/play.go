@@ -1,0 +1,81 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/feed"
+)
+
+// play measures the site. When the clock is set, it starts again with empty
+// windows, once the peers have said whether the new time is right.
+func (n *Node) play(ctx context.Context) error {
+	if err := n.awaitJoin(ctx); err != nil {
+		return err
+	}
+	for since := n.config.Input.Start; ; {
+		if err := n.playSince(ctx, since); !errors.Is(err, feed.ErrClockSet) {
+			return err
+		}
+		n.config.Log.Warn("the clock has been set, so the site's windows start again")
+		n.gossip.CheckClock(ctx)
+		if err := errors.Join(n.refreshMembership(ctx), n.overlay.do(ctx, n.overlay.engine.Restart)); err != nil {
+			return err
+		}
+		// The old windows may have taken up to a second's input in advance.
+		since = n.config.Input.Start.Add(time.Second)
+	}
+}
+
+func (n *Node) playSince(ctx context.Context, since time.Time) error {
+	config, input := &n.config, n.config.Input
+	site, err := feed.NewSite(feed.Config{
+		Site: config.Site, Specs: n.specs, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
+		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Baselines: *n.baselines.Load(),
+	})
+	if err != nil {
+		return err
+	}
+	if err := n.overlay.do(ctx, func() { n.measured = describeSite(site, input) }); err != nil {
+		return err
+	}
+	noted := false
+	return feed.Play(ctx, input, site, config.Clock, func(tick aggregate.Tick, windows []*aggregate.Window) error {
+		if ended, err := input.Ended(); ended && !noted {
+			noteEnd(config.Log, input, err)
+			noted = true
+		}
+		select {
+		case done := <-n.relearn:
+			site.Relearn()
+			defer close(done)
+		default:
+		}
+		n.baselines.Store(new(site.Baselines()))
+		measured := describeSite(site, input)
+		measured.Tick = timestamp(tick)
+		return n.overlay.do(ctx, func() {
+			// A skewed site's ticks are not the times that they name.
+			if n.measured = measured; !n.gossip.ClockSkewed() {
+				n.overlay.close(windows)
+			}
+		})
+	})
+}
+
+func noteEnd(log *slog.Logger, input *feed.Input, cause error) {
+	if log = log.With("input", input.Name); cause != nil {
+		log = log.With("cause", cause)
+	}
+	switch {
+	case input.Failed():
+		log.Error("the input is gone, so answers name this site as missing; restart the node with a working one")
+	case cause != nil:
+		log.Warn("the capture is cut short; the site is silent from here")
+	default:
+		log.Info("the capture has ended; the site is silent from here")
+	}
+}

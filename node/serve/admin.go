@@ -1,0 +1,77 @@
+package serve
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/ledger"
+)
+
+type admin struct {
+	treelinev1.UnimplementedAdminServer
+	node Node
+}
+
+func (a *admin) Retire(ctx context.Context, request *treelinev1.RetireRequest) (*treelinev1.RetireResponse, error) {
+	site, err := dht.ParseSite(request.GetSite())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	book, name := a.node.Ledger(), string(site)
+	if err := inspect(ctx, a.node, func(s State) error {
+		switch {
+		case !s.Roster.Sites().Has(site) && !book.Has(ledger.Site, name):
+			return unknownSite(site)
+		case s.Running(site) && !request.GetUndo():
+			return status.Errorf(codes.FailedPrecondition, "site %s is running; stop its node first", site)
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	if request.GetUndo() {
+		err = book.Delete(ledger.Retired, name)
+	} else {
+		err = book.Put(ledger.Retired, name, "")
+	}
+	return &treelinev1.RetireResponse{Site: name, Retired: !request.GetUndo()}, a.saved(err)
+}
+
+func (a *admin) Revoke(_ context.Context, request *treelinev1.RevokeRequest) (*treelinev1.RevokeResponse, error) {
+	id, err := secret.ParseID(request.GetId())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return &treelinev1.RevokeResponse{Id: id}, a.saved(a.node.Ledger().Put(ledger.Revoked, id, ""))
+}
+
+func (a *admin) Relearn(ctx context.Context, _ *treelinev1.RelearnRequest) (*treelinev1.RelearnResponse, error) {
+	if err := a.node.Relearn(ctx); err != nil {
+		return nil, unavailable(err)
+	}
+	response := &treelinev1.RelearnResponse{}
+	return response, inspect(ctx, a.node, func(s State) error {
+		response.Site = string(s.Site)
+		return nil
+	})
+}
+
+// saved makes a write to the ledger durable before it is acknowledged.
+func (a *admin) saved(written error) error {
+	if written != nil {
+		return status.Error(codes.ResourceExhausted, written.Error())
+	}
+	if err := a.node.Ledger().Save(); err != nil {
+		return status.Errorf(codes.Internal, "done, but this node cannot store it: %v", err)
+	}
+	return nil
+}
+
+func unknownSite(site dht.Site) error {
+	return status.Errorf(codes.NotFound, "unknown site %q; \"treeline sites\" lists them", site)
+}

@@ -1,0 +1,103 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/treeline-net/treeline/node/congestion"
+	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/store"
+)
+
+const (
+	// saveInterval is the most learning that a kill can lose.
+	saveInterval = 5 * time.Second
+	// savePause bounds how often a stream of changes to the ledger is written.
+	savePause = 100 * time.Millisecond
+
+	baselineTable = "baselines"
+)
+
+// A storedBaseline is a congestion.Baseline in format 1 of the store.
+type storedBaseline struct {
+	Sum         float64 `json:"sum"`
+	Samples     float64 `json:"samples"`
+	Scatter     float64 `json:"scatter"`
+	Squares     float64 `json:"squares"`
+	RaisedSince int64   `json:"raised_since"`
+}
+
+var baselineKeys = map[string]int{"rtt": congestion.RTT, "fin_no_ack": congestion.FINNoACK, "retransmits": congestion.Retransmits}
+
+func (n *Node) openStore() (err error) {
+	if n.config.Data != "" {
+		if n.store, err = store.Open(n.config.Data, n.config.Site); err != nil {
+			return err
+		}
+	}
+	if n.ledger, err = ledger.Open(n.store); err != nil {
+		return err
+	}
+	stored, err := store.Load[storedBaseline](n.store, baselineTable)
+	var baselines congestion.Baselines
+	for key, sign := range baselineKeys {
+		b := stored[key]
+		evidence := congestion.Evidence{Sum: b.Sum, Samples: b.Samples, Scatter: b.Scatter}
+		baselines[sign] = congestion.Baseline{Evidence: evidence, Squares: b.Squares, RaisedSince: b.RaisedSince}
+	}
+	n.baselines.Store(&baselines)
+	return err
+}
+
+func (n *Node) save() error {
+	stored, baselines := map[string]storedBaseline{}, n.baselines.Load()
+	for key, sign := range baselineKeys {
+		b := baselines[sign]
+		stored[key] = storedBaseline{b.Sum, b.Samples, b.Scatter, b.Squares, b.RaisedSince}
+	}
+	if err := errors.Join(n.ledger.Save(), store.Save(n.store, baselineTable, stored)); err != nil {
+		return fmt.Errorf("cannot write to the store in %s: %w", n.config.Data, err)
+	}
+	return nil
+}
+
+// keepSaving outlasts a full disk: a monitor is of more use forgetful than dead.
+func (n *Node) keepSaving(ctx context.Context) error {
+	saved, failing := *n.baselines.Load(), false
+	for {
+		changed, err := n.ledger.Changed(), n.ledger.Save()
+		if learnt := *n.baselines.Load(); err == nil && learnt != saved {
+			if err = n.save(); err == nil {
+				saved = learnt
+			}
+		}
+		if err != nil && !failing {
+			n.config.Log.Error("the store cannot be written, so a restart would lose what the node has learnt", "cause", err)
+		}
+		failing = err != nil
+		time.Sleep(savePause)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+		case <-time.After(saveInterval):
+		}
+	}
+}
+
+// Ledger is what the node shares with all others.
+func (n *Node) Ledger() *ledger.Ledger { return n.ledger }
+
+// Relearn makes the site forget its congestion baselines, at its next tick.
+func (n *Node) Relearn(ctx context.Context) error {
+	done := make(chan struct{})
+	select {
+	case n.relearn <- done:
+		<-done
+		return n.save()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
