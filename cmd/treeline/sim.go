@@ -126,7 +126,7 @@ func (f *simFlags) load(cmd *cobra.Command, name string) (*scenario.Scenario, er
 	return s, nil
 }
 
-// run does the one run, or those of the sweep. It prints each JSON line as it comes.
+// run does the one run, or those of the sweep.
 func (f *simFlags) run(cmd *cobra.Command, s *scenario.Scenario) ([]*sim.Result, error) {
 	trials, err := sim.Trials(s, f.seed, f.sweep)
 	if err != nil {
@@ -134,20 +134,7 @@ func (f *simFlags) run(cmd *cobra.Command, s *scenario.Scenario) ([]*sim.Result,
 	}
 	bar := newShareBar(cmd.ErrOrStderr(), s.Name)
 	defer bar.clear()
-	var results []*sim.Result
-	for i, trial := range trials {
-		result, err := trial.Run(cmd.Context(), func(done float64) { bar.set((float64(i) + done) / float64(len(trials))) })
-		if err != nil {
-			return nil, err
-		}
-		if results = append(results, result); f.asJSON {
-			bar.clear()
-			if err := printJSON(cmd.OutOrStdout(), result); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return results, nil
+	return sim.RunAll(cmd.Context(), trials, bar.set)
 }
 
 func (f *simFlags) finish(cmd *cobra.Command, results []*sim.Result) error {
@@ -155,7 +142,11 @@ func (f *simFlags) finish(cmd *cobra.Command, results []*sim.Result) error {
 	switch out := cmd.OutOrStdout(); {
 	case f.asCSV:
 		err = report.CSV(out, results)
-	case !f.asJSON:
+	case f.asJSON:
+		for _, r := range results {
+			err = cmp.Or(err, printJSON(out, r))
+		}
+	default:
 		err = printSim(out, results)
 	}
 	if err == nil && f.plot != "" {

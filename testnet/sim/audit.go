@@ -160,5 +160,5 @@ func (a *audit) finish() *Quality {
 		at := func(percent int) float64 { return rounded(a.ages[(len(a.ages)*percent+99)/100-1].Seconds()) }
 		a.Age = &Age{at(50), at(99), at(100)}
 	}
-	return &a.Quality
+	return new(a.Quality) // a copy, so that a result does not keep the cluster in memory
 }

@@ -49,7 +49,7 @@ func (c *cluster) start(m *machine, down dht.Set) {
 	n.believe(down)
 }
 
-func (n *node) alive() bool { return n.machine.node == n }
+func (n *node) alive() bool { return n.node == n }
 
 // now is the time on the node's own clock.
 func (n *node) now() time.Time { return workload.Tick(0).Time().Add(n.cluster.clock.Now() + n.skew) }

@@ -1,13 +1,19 @@
 package sim
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/treeline-net/treeline/testnet/sim/scenario"
 )
@@ -108,4 +114,30 @@ func Trials(base *scenario.Scenario, seed uint64, sweep string) ([]Trial, error)
 		trials = append(trials, t)
 	}
 	return trials, nil
+}
+
+// RunAll runs the trials, several at once if they would leave processors idle.
+// It tells progress the share that is done, one call at a time.
+func RunAll(ctx context.Context, trials []Trial, progress func(float64)) ([]*Result, error) {
+	results := make([]*Result, len(trials))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(max(runtime.GOMAXPROCS(0)/cmp.Or(len(trials[0].Scenario.Policies), len(policies)), 1))
+	var lock sync.Mutex
+	var done float64
+	for i, trial := range trials {
+		if ctx.Err() != nil {
+			return nil, cmp.Or(group.Wait(), ctx.Err())
+		}
+		group.Go(func() (err error) {
+			var own float64
+			results[i], err = trial.Run(ctx, func(share float64) {
+				lock.Lock()
+				defer lock.Unlock()
+				done, own = done+share-own, share
+				progress(done / float64(len(trials)))
+			})
+			return err
+		})
+	}
+	return results, group.Wait()
 }

@@ -24,10 +24,10 @@ func TestEventsHappenByTimeAndThenByAge(t *testing.T) {
 func TestSendersQueueAtASlowReceiver(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 0))
 	slow := &network.Port{Link: network.Link{Delay: 30 * time.Millisecond, Bandwidth: 8000}}
-	for i := range time.Duration(3) {
+	for i := range 3 {
 		fast := &network.Port{Link: network.Link{Delay: time.Millisecond, Bandwidth: 1e9}}
 		// With its headers, the message takes a second.
-		if got, want := network.Transit(rng, 0, fast, slow, 934), (i+1)*time.Second+slow.Delay; got != want {
+		if got, want := network.Transit(rng, 0, fast, slow, 934), time.Duration(i+1)*time.Second+slow.Delay; got != want {
 			t.Errorf("message %d arrives at %v, want %v", i, got, want)
 		}
 	}

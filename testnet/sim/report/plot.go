@@ -58,7 +58,7 @@ func Plot(w io.Writer, results []*sim.Result) error {
 	svg := vgsvg.New(width, height)
 	page := draw.New(svg)
 	page.SetColor(color.White)
-	page.Fill(page.Rectangle.Path())
+	page.Fill(page.Path())
 	tiles := draw.Tiles{Rows: 1, Cols: 2, PadX: 2 * margin, PadTop: margin, PadBottom: margin, PadLeft: margin, PadRight: legendWidth + margin}
 	for i, canvas := range plot.Align([][]*plot.Plot{panels}, tiles, page)[0] {
 		panels[i].Draw(canvas)

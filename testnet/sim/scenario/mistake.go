@@ -58,7 +58,7 @@ var (
 
 // explain rewords the YAML library's first complaint for the person who wrote the file.
 func explain(path string, err error) error {
-	text, fix := err.Error(), "; check the indentation, which takes spaces, and the colons and brackets"
+	text, fix := err.Error(), "; check the indentation and brackets, and use plain spaces to indent and after each colon"
 	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
 		text, fix = typeError.Errors[0], ""
 	}

@@ -24,11 +24,11 @@ func newZipf(ranks int, exponent float64) zipf {
 	var z zipf
 	var weights []float64
 	var sum float64
-	for first, width := 0, 0; first < ranks; first += width {
-		width = min(max(first/bandRatio, 1), ranks-first)
+	for first := 0; first < ranks; {
+		width := min(max(first/bandRatio, 1), ranks-first)
 		weight := float64(width) * math.Pow(float64(first)+float64(width+1)/2, -exponent)
 		z = append(z, band{first: uint32(first), width: uint32(width), other: uint32(len(z))})
-		weights, sum = append(weights, weight), sum+weight
+		weights, sum, first = append(weights, weight), sum+weight, first+width
 	}
 	var light, heavy []uint32
 	file := func(i uint32) {
