@@ -20,6 +20,8 @@ const (
 	// strangerTime is how long a caller may take over its handshake, and then stay
 	// connected without a valid credential. It is time enough to be told why.
 	strangerTime = 10 * time.Second
+	// maxStrangers is how many a sweep leaves connected so.
+	maxStrangers = 1024
 	// A node renews with maxRenewing peers at once, and gives each renewTimeout.
 	maxRenewing  = 16
 	renewTimeout = 3 * time.Second
@@ -41,7 +43,7 @@ type conn struct {
 	pass   atomic.Pointer[pass] // the last that was accepted
 	dialed bool
 
-	trusted time.Time // when it last had a valid pass; belongs to sweep
+	doubted time.Time // since when it has had no valid pass, if so; belongs to sweep
 	shown   *secrets  // what a dialed peer has seen of ours; belongs to renew
 }
 
@@ -58,7 +60,7 @@ func (g *Guard) identify(chain []*x509.Certificate) (*holder, error) {
 
 // track has sweeps check a connection until it is closed.
 func (g *Guard) track(c *conn) *conn {
-	c.guard, c.trusted = g, time.Now()
+	c.guard = g
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.conns[c] = struct{}{}
@@ -97,17 +99,23 @@ func (g *Guard) snapshot() ([]*conn, []*call) {
 // sweep ends what has no valid credential.
 func (g *Guard) sweep(now time.Time) {
 	conns, calls := g.snapshot()
+	inUse, strangers := map[*conn]bool{}, 0
 	for _, c := range calls {
 		if err := g.check(c.pass, now); err != nil {
 			c.end(lapse{err})
-		} else if c.conn != nil {
-			c.conn.trusted = now
+		} else {
+			inUse[c.conn] = true
 		}
 	}
 	for _, c := range conns {
-		if p := c.pass.Load(); p != nil && g.check(p, now) == nil {
-			c.trusted = now
-		} else if c.dialed || now.Sub(c.trusted) > strangerTime {
+		if p := c.pass.Load(); inUse[c] || p != nil && g.check(p, now) == nil {
+			c.doubted = time.Time{}
+			continue
+		}
+		if c.doubted.IsZero() {
+			c.doubted = now
+		}
+		if strangers++; c.dialed || now.Sub(c.doubted) > strangerTime || strangers > maxStrangers {
 			go c.Close() // TLS waits seconds to say goodbye to one who does not read
 		}
 	}
