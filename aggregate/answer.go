@@ -56,10 +56,12 @@ func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set
 		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage, Caveats: sum.caveats,
 		Values: l.values(sum.cells), Keyed: l.Kind == Keyed,
 	}
-	if a.Sites == 0 {
-		for i, v := range a.Values {
+	for i, v := range a.Values {
+		if a.Sites == 0 || l.Kind == Sum && a.Unknown&(1<<i) != 0 {
 			a.Values[i] = Value{Name: v.Name}
 		}
+	}
+	if a.Sites == 0 {
 		return a
 	}
 	a.WithinTolerance = true

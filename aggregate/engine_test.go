@@ -222,3 +222,23 @@ func TestRootThatCannotBeDialledStepsBack(t *testing.T) {
 		t.Errorf("%s does not host the root again", root)
 	}
 }
+
+func TestWhatASiteCannotSeeStandsBesideTheAnswer(t *testing.T) {
+	c := steady(t, sum)
+	c.ask("east/a", "sum", dht.Root)
+	c.ask("east/a", "sum", "east")
+	for range 2 {
+		c.run(time.Second)
+		for _, site := range []dht.Site{"west/a", "west/b"} {
+			c.nodes[site].windows[0].Note(aggregate.Caveats{Sampled: 1, Dropped: 5})
+		}
+	}
+	c.nodes["west/a"].windows[0].Unknown(1)
+	c.run(time.Second)
+	if a := c.answer("sum", dht.Root); a.Sampled != 2 || a.Dropped != 20 || a.Warming != 6 || !a.Values[0].Known || a.Values[1].Known {
+		t.Errorf("got %+v", a)
+	}
+	if a := c.answer("sum", "east"); a.Sampled != 0 || !a.Values[1].Known {
+		t.Errorf("got %+v", a)
+	}
+}

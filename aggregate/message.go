@@ -110,8 +110,22 @@ type KeyRange struct {
 
 // Caveats count what the covered sites could not see.
 type Caveats struct {
-	Warming uint64 // sites whose window is not full yet
-	Late    uint64 // packets in the window that belonged to an earlier tick
+	Warming  uint64 // sites whose window is not full yet
+	Sampled  uint64 // sites whose counts are scaled up from samples
+	Overlong uint64 // sites with flow records that span more than the window
+	Late     uint64 // packets in the window that belonged to an earlier tick
+	Dropped  uint64 // packets in the window that were lost before they were counted
+	// Unknown has a bit for each value of a Sum that some covered site cannot know.
+	Unknown uint64
+}
+
+func (c *Caveats) add(more Caveats) {
+	c.Warming += more.Warming
+	c.Sampled += more.Sampled
+	c.Overlong += more.Overlong
+	c.Late += more.Late
+	c.Dropped += more.Dropped
+	c.Unknown |= more.Unknown
 }
 
 // A Grant tells a child how wide its ranges may be, and which keys are in focus.

@@ -47,7 +47,7 @@ func (o oracle) judge(spec *aggregate.Spec, a *aggregate.Answer) error {
 			return fmt.Errorf("%s is %v, but cannot be known", v.Name, v)
 		case v.Known && (value < v.Lo || v.Hi < value):
 			return fmt.Errorf("%v misses %v", v, value)
-		case !v.Known && exists && a.Sites > 0 && spec.Tolerance.Absolute == 0:
+		case !v.Known && exists && a.Sites > 0 && a.Unknown == 0 && spec.Tolerance.Absolute == 0:
 			return fmt.Errorf("%s is absent, and should be %v", v.Name, value)
 		}
 	}

@@ -79,8 +79,7 @@ func (s *state) addUp(l *layout, parts []*state) {
 		}
 		added = append(added, part)
 		s.coverage = s.coverage.Union(part.coverage)
-		s.caveats.Warming += part.caveats.Warming
-		s.caveats.Late += part.caveats.Late
+		s.caveats.add(part.caveats)
 		s.floor, s.exact = precision.Sum(s.floor, part.floor), s.exact && part.exact
 		l.combine(s.cells, part.cells)
 	}
@@ -120,7 +119,7 @@ func (s *state) read(w *Window, site dht.Site, up *uplink) {
 	if w.abstained {
 		return
 	}
-	s.coverage, s.caveats = dht.Set{site}, w.caveats()
+	s.coverage, s.caveats = dht.Set{site}, w.caveats
 	copy(s.cells, w.cells)
 	if w.keys == nil {
 		return

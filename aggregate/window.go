@@ -19,7 +19,7 @@ type Window struct {
 
 	// The window as of tick.
 	cells     []precision.Range
-	late      uint64
+	caveats   Caveats
 	abstained bool
 }
 
@@ -29,7 +29,7 @@ type bucket struct {
 	tick      Tick
 	used      bool
 	abstained bool
-	late      uint64
+	caveats   Caveats
 	cells     []precision.Range
 	samples   summary.Histogram
 	keys      keyBucket
@@ -75,11 +75,15 @@ func (w *Window) Observe(sample uint64) {
 	}
 }
 
-// CountLate notes that some packets of the open tick belonged to an earlier one.
-func (w *Window) CountLate(packets uint64) {
-	w.open.used = w.open.used || packets > 0
-	w.open.late += packets
+// Note adds to what the site could not see in the open tick.
+func (w *Window) Note(c Caveats) {
+	w.open.used = w.open.used || c != Caveats{}
+	w.open.caveats.add(c)
 }
+
+// Unknown says that the site cannot know one value of a Sum in the open tick.
+// Answers that cover it then leave that value absent.
+func (w *Window) Unknown(value int) { w.Note(Caveats{Unknown: 1 << value}) }
 
 // Abstain keeps the site out of the open tick's coverage: it does not know.
 func (w *Window) Abstain() { w.open.abstained = true }
@@ -108,10 +112,14 @@ func (w *Window) Close(tick Tick) {
 		w.open = bucket{cells: w.layout.blank(nil)}
 	}
 
-	w.cells, w.late = w.layout.blank(w.cells[:0]), 0
+	w.cells, w.caveats = w.layout.blank(w.cells[:0]), Caveats{}
 	for _, b := range w.closed {
 		w.layout.combine(w.cells, b.cells)
-		w.late += b.late
+		w.caveats.add(b.caveats)
+	}
+	w.caveats.Sampled, w.caveats.Overlong = min(w.caveats.Sampled, 1), min(w.caveats.Overlong, 1)
+	if !w.layout.Gauge && tick-span < w.since {
+		w.caveats.Warming = 1
 	}
 	if w.layout.Kind == Distribution {
 		w.finishDistribution()
@@ -131,12 +139,4 @@ func (w *Window) finishDistribution() {
 		kept = samples.Trimmed(w.layout.Trim)
 	}
 	w.cells[keptCell], w.cells[keptSumCell] = precision.Exactly(kept.Count), precision.Exactly(kept.Sum)
-}
-
-func (w *Window) caveats() Caveats {
-	c := Caveats{Late: w.late}
-	if !w.layout.Gauge && w.tick-ticks(w.layout.Window) < w.since {
-		c.Warming = 1
-	}
-	return c
 }

@@ -18,7 +18,8 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 		Metric: a.Metric, Zone: string(a.Zone), Time: timestamppb.New(a.Tick.Time()), WindowS: uint32(a.Window / time.Second),
 		Coverage: &treelinev1.Coverage{
 			Sites: uint32(a.Sites), Expected: uint32(a.Expected), Missing: Strings[string](a.Missing),
-			Warming: uint32(a.Warming), LatePackets: a.Late,
+			Warming: uint32(a.Warming), Sampled: uint32(a.Sampled), Overlong: uint32(a.Overlong),
+			LatePackets: a.Late, DroppedPackets: a.Dropped,
 		},
 		WithinTolerance: a.WithinTolerance, Keyed: a.Keyed, EveryS: uint32(a.Every / time.Second),
 	}
@@ -53,7 +54,10 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 		Tick:  aggregate.Tick(m.GetTime().GetSeconds()), Window: time.Duration(m.GetWindowS()) * time.Second,
 		Every: time.Duration(m.GetEveryS()) * time.Second, Host: dht.Site(m.GetHost()),
 		Sites: int(coverage.GetSites()), Expected: int(coverage.GetExpected()), Missing: Strings[dht.Site](coverage.GetMissing()),
-		Caveats:         aggregate.Caveats{Warming: uint64(coverage.GetWarming()), Late: coverage.GetLatePackets()},
+		Caveats: aggregate.Caveats{
+			Warming: uint64(coverage.GetWarming()), Sampled: uint64(coverage.GetSampled()), Overlong: uint64(coverage.GetOverlong()),
+			Late: coverage.GetLatePackets(), Dropped: coverage.GetDroppedPackets(),
+		},
 		WithinTolerance: m.GetWithinTolerance(), Keyed: m.GetKeyed(), Floor: m.GetFloor(),
 	}
 	for _, v := range m.GetValues() {

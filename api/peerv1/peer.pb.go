@@ -190,11 +190,11 @@ type Report struct {
 	Named       [][]byte `protobuf:"bytes,6,rep,name=named,proto3" json:"named,omitempty"`
 	NamedRanges []uint64 `protobuf:"varint,7,rep,packed,name=named_ranges,json=namedRanges,proto3" json:"named_ranges,omitempty"`
 	// The difference from the last floor.
-	Floor   *int64   `protobuf:"zigzag64,8,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
-	Joined  []string `protobuf:"bytes,9,rep,name=joined,proto3" json:"joined,omitempty"`
-	Left    []string `protobuf:"bytes,10,rep,name=left,proto3" json:"left,omitempty"`
-	Warming *uint64  `protobuf:"varint,11,opt,name=warming,proto3,oneof" json:"warming,omitempty"`
-	Late    *uint64  `protobuf:"varint,12,opt,name=late,proto3,oneof" json:"late,omitempty"`
+	Floor  *int64   `protobuf:"zigzag64,8,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
+	Joined []string `protobuf:"bytes,9,rep,name=joined,proto3" json:"joined,omitempty"`
+	Left   []string `protobuf:"bytes,10,rep,name=left,proto3" json:"left,omitempty"`
+	// All of them, if any has changed.
+	Caveats *Caveats `protobuf:"bytes,11,opt,name=caveats,proto3" json:"caveats,omitempty"`
 	Height  *uint32  `protobuf:"varint,13,opt,name=height,proto3,oneof" json:"height,omitempty"`
 	// Whether the child has begun or ceased to list every key exactly.
 	Switched bool `protobuf:"varint,14,opt,name=switched,proto3" json:"switched,omitempty"`
@@ -309,18 +309,11 @@ func (x *Report) GetLeft() []string {
 	return nil
 }
 
-func (x *Report) GetWarming() uint64 {
-	if x != nil && x.Warming != nil {
-		return *x.Warming
+func (x *Report) GetCaveats() *Caveats {
+	if x != nil {
+		return x.Caveats
 	}
-	return 0
-}
-
-func (x *Report) GetLate() uint64 {
-	if x != nil && x.Late != nil {
-		return *x.Late
-	}
-	return 0
+	return nil
 }
 
 func (x *Report) GetHeight() uint32 {
@@ -365,6 +358,90 @@ func (x *Report) GetWithdrawn() bool {
 	return false
 }
 
+type Caveats struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Warming       uint64                 `protobuf:"varint,1,opt,name=warming,proto3" json:"warming,omitempty"`
+	Sampled       uint64                 `protobuf:"varint,2,opt,name=sampled,proto3" json:"sampled,omitempty"`
+	Overlong      uint64                 `protobuf:"varint,3,opt,name=overlong,proto3" json:"overlong,omitempty"`
+	Late          uint64                 `protobuf:"varint,4,opt,name=late,proto3" json:"late,omitempty"`
+	Dropped       uint64                 `protobuf:"varint,5,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Unknown       uint64                 `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Caveats) Reset() {
+	*x = Caveats{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Caveats) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Caveats) ProtoMessage() {}
+
+func (x *Caveats) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Caveats.ProtoReflect.Descriptor instead.
+func (*Caveats) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Caveats) GetWarming() uint64 {
+	if x != nil {
+		return x.Warming
+	}
+	return 0
+}
+
+func (x *Caveats) GetSampled() uint64 {
+	if x != nil {
+		return x.Sampled
+	}
+	return 0
+}
+
+func (x *Caveats) GetOverlong() uint64 {
+	if x != nil {
+		return x.Overlong
+	}
+	return 0
+}
+
+func (x *Caveats) GetLate() uint64 {
+	if x != nil {
+		return x.Late
+	}
+	return 0
+}
+
+func (x *Caveats) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+func (x *Caveats) GetUnknown() uint64 {
+	if x != nil {
+		return x.Unknown
+	}
+	return 0
+}
+
 type Grant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Edge  uint32                 `protobuf:"varint,1,opt,name=edge,proto3" json:"edge,omitempty"`
@@ -384,7 +461,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +473,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +486,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Grant) GetEdge() uint32 {
@@ -473,7 +550,7 @@ type Allowance struct {
 
 func (x *Allowance) Reset() {
 	*x = Allowance{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +562,7 @@ func (x *Allowance) String() string {
 func (*Allowance) ProtoMessage() {}
 
 func (x *Allowance) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +575,7 @@ func (x *Allowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
 func (*Allowance) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Allowance) GetAbsolute() float64 {
@@ -541,7 +618,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -553,7 +630,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -566,7 +643,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Ask) GetMetric() string {
@@ -599,7 +676,7 @@ type ChildrenRequest struct {
 
 func (x *ChildrenRequest) Reset() {
 	*x = ChildrenRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +688,7 @@ func (x *ChildrenRequest) String() string {
 func (*ChildrenRequest) ProtoMessage() {}
 
 func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +701,7 @@ func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenRequest.ProtoReflect.Descriptor instead.
 func (*ChildrenRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ChildrenRequest) GetMetric() string {
@@ -644,7 +721,7 @@ type ChildrenResponse struct {
 
 func (x *ChildrenResponse) Reset() {
 	*x = ChildrenResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +733,7 @@ func (x *ChildrenResponse) String() string {
 func (*ChildrenResponse) ProtoMessage() {}
 
 func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +746,7 @@ func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenResponse.ProtoReflect.Descriptor instead.
 func (*ChildrenResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ChildrenResponse) GetChildren() []*treelinev1.Vertex {
@@ -694,7 +771,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
-	"\x06parent\x18\x03 \x01(\tR\x06parent\"\x8b\x04\n" +
+	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xf3\x03\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x12\n" +
 	"\x04skip\x18\x02 \x01(\x12R\x04skip\x12\x14\n" +
@@ -706,20 +783,23 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x05floor\x18\b \x01(\x12H\x00R\x05floor\x88\x01\x01\x12\x16\n" +
 	"\x06joined\x18\t \x03(\tR\x06joined\x12\x12\n" +
 	"\x04left\x18\n" +
-	" \x03(\tR\x04left\x12\x1d\n" +
-	"\awarming\x18\v \x01(\x04H\x01R\awarming\x88\x01\x01\x12\x17\n" +
-	"\x04late\x18\f \x01(\x04H\x02R\x04late\x88\x01\x01\x12\x1b\n" +
-	"\x06height\x18\r \x01(\rH\x03R\x06height\x88\x01\x01\x12\x1a\n" +
+	" \x03(\tR\x04left\x123\n" +
+	"\acaveats\x18\v \x01(\v2\x19.treeline.peer.v1.CaveatsR\acaveats\x12\x1b\n" +
+	"\x06height\x18\r \x01(\rH\x01R\x06height\x88\x01\x01\x12\x1a\n" +
 	"\bswitched\x18\x0e \x01(\bR\bswitched\x12\x12\n" +
 	"\x04cost\x18\x0f \x01(\rR\x04cost\x122\n" +
 	"\bsnapshot\x18\x10 \x01(\v2\x16.treeline.peer.v1.EdgeR\bsnapshot\x12\x12\n" +
 	"\x04spec\x18\x11 \x01(\x06R\x04spec\x12\x1c\n" +
 	"\twithdrawn\x18\x12 \x01(\bR\twithdrawnB\b\n" +
-	"\x06_floorB\n" +
-	"\n" +
-	"\b_warmingB\a\n" +
-	"\x05_lateB\t\n" +
-	"\a_height\"\xe4\x01\n" +
+	"\x06_floorB\t\n" +
+	"\a_height\"\xa1\x01\n" +
+	"\aCaveats\x12\x18\n" +
+	"\awarming\x18\x01 \x01(\x04R\awarming\x12\x18\n" +
+	"\asampled\x18\x02 \x01(\x04R\asampled\x12\x1a\n" +
+	"\boverlong\x18\x03 \x01(\x04R\boverlong\x12\x12\n" +
+	"\x04late\x18\x04 \x01(\x04R\x04late\x12\x18\n" +
+	"\adropped\x18\x05 \x01(\x04R\adropped\x12\x18\n" +
+	"\aunknown\x18\x06 \x01(\x04R\aunknown\"\xe4\x01\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x12R\athrough\x129\n" +
@@ -757,37 +837,39 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Frame)(nil),             // 0: treeline.peer.v1.Frame
 	(*Edge)(nil),              // 1: treeline.peer.v1.Edge
 	(*Report)(nil),            // 2: treeline.peer.v1.Report
-	(*Grant)(nil),             // 3: treeline.peer.v1.Grant
-	(*Allowance)(nil),         // 4: treeline.peer.v1.Allowance
-	(*Ask)(nil),               // 5: treeline.peer.v1.Ask
-	(*ChildrenRequest)(nil),   // 6: treeline.peer.v1.ChildrenRequest
-	(*ChildrenResponse)(nil),  // 7: treeline.peer.v1.ChildrenResponse
-	(*treelinev1.Answer)(nil), // 8: treeline.v1.Answer
-	(*treelinev1.Vertex)(nil), // 9: treeline.v1.Vertex
+	(*Caveats)(nil),           // 3: treeline.peer.v1.Caveats
+	(*Grant)(nil),             // 4: treeline.peer.v1.Grant
+	(*Allowance)(nil),         // 5: treeline.peer.v1.Allowance
+	(*Ask)(nil),               // 6: treeline.peer.v1.Ask
+	(*ChildrenRequest)(nil),   // 7: treeline.peer.v1.ChildrenRequest
+	(*ChildrenResponse)(nil),  // 8: treeline.peer.v1.ChildrenResponse
+	(*treelinev1.Answer)(nil), // 9: treeline.v1.Answer
+	(*treelinev1.Vertex)(nil), // 10: treeline.v1.Vertex
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
-	5,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
-	3,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	8,  // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
-	1,  // 4: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	4,  // 5: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	1,  // 6: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	9,  // 7: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	0,  // 8: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	6,  // 9: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	0,  // 10: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	7,  // 11: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	10, // [10:12] is the sub-list for method output_type
-	8,  // [8:10] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	6,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
+	4,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
+	9,  // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	3,  // 4: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	1,  // 5: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
+	5,  // 6: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	1,  // 7: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	10, // 8: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	0,  // 9: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	7,  // 10: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	0,  // 11: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	8,  // 12: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	11, // [11:13] is the sub-list for method output_type
+	9,  // [9:11] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -802,7 +884,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

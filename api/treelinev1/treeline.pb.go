@@ -244,7 +244,13 @@ type Coverage struct {
 	// Up to 100 of the sites that it does not include.
 	Missing []string `protobuf:"bytes,4,rep,name=missing,proto3" json:"missing,omitempty"`
 	// Packets counted in this window that belonged to an earlier tick.
-	LatePackets   uint64 `protobuf:"varint,5,opt,name=late_packets,json=latePackets,proto3" json:"late_packets,omitempty"`
+	LatePackets uint64 `protobuf:"varint,5,opt,name=late_packets,json=latePackets,proto3" json:"late_packets,omitempty"`
+	// Packets of this window that were lost before a site could count them.
+	DroppedPackets uint64 `protobuf:"varint,6,opt,name=dropped_packets,json=droppedPackets,proto3" json:"dropped_packets,omitempty"`
+	// Covered sites whose counts are scaled up from samples.
+	Sampled uint32 `protobuf:"varint,7,opt,name=sampled,proto3" json:"sampled,omitempty"`
+	// Covered sites with flow records that span more than the window.
+	Overlong      uint32 `protobuf:"varint,8,opt,name=overlong,proto3" json:"overlong,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +316,27 @@ func (x *Coverage) GetMissing() []string {
 func (x *Coverage) GetLatePackets() uint64 {
 	if x != nil {
 		return x.LatePackets
+	}
+	return 0
+}
+
+func (x *Coverage) GetDroppedPackets() uint64 {
+	if x != nil {
+		return x.DroppedPackets
+	}
+	return 0
+}
+
+func (x *Coverage) GetSampled() uint32 {
+	if x != nil {
+		return x.Sampled
+	}
+	return 0
+}
+
+func (x *Coverage) GetOverlong() uint32 {
+	if x != nil {
+		return x.Overlong
 	}
 	return 0
 }
@@ -1728,13 +1755,16 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05floor\x18\v \x01(\x04H\x01R\x05floor\x88\x01\x01\x12\x17\n" +
 	"\aevery_s\x18\f \x01(\rR\x06everySB\a\n" +
 	"\x05_hostB\b\n" +
-	"\x06_floor\"\x93\x01\n" +
+	"\x06_floor\"\xf2\x01\n" +
 	"\bCoverage\x12\x14\n" +
 	"\x05sites\x18\x01 \x01(\rR\x05sites\x12\x1a\n" +
 	"\bexpected\x18\x02 \x01(\rR\bexpected\x12\x18\n" +
 	"\awarming\x18\x03 \x01(\rR\awarming\x12\x18\n" +
 	"\amissing\x18\x04 \x03(\tR\amissing\x12!\n" +
-	"\flate_packets\x18\x05 \x01(\x04R\vlatePackets\"E\n" +
+	"\flate_packets\x18\x05 \x01(\x04R\vlatePackets\x12'\n" +
+	"\x0fdropped_packets\x18\x06 \x01(\x04R\x0edroppedPackets\x12\x18\n" +
+	"\asampled\x18\a \x01(\rR\asampled\x12\x1a\n" +
+	"\boverlong\x18\b \x01(\rR\boverlong\"E\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05range\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x05range\"'\n" +

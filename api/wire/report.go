@@ -22,9 +22,15 @@ func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
 	}
 	m.Skip = int64(r.Tick - last.expected())
 	last.reach(r.Tick)
-	m.Height = ifChanged[uint32](&last.height, r.Height)
-	m.Warming = ifChanged[uint64](&last.caveats.Warming, r.Caveats.Warming)
-	m.Late = ifChanged[uint64](&last.caveats.Late, r.Caveats.Late)
+	if r.Height != last.height {
+		m.Height, last.height = new(uint32(r.Height)), r.Height
+	}
+	if c := r.Caveats; c != last.caveats {
+		last.caveats = c
+		m.Caveats = &peerv1.Caveats{
+			Warming: c.Warming, Sampled: c.Sampled, Overlong: c.Overlong, Late: c.Late, Dropped: c.Dropped, Unknown: c.Unknown,
+		}
+	}
 	m.Cost, m.Switched, last.exact = uint32(r.Cost), r.Exact != last.exact, r.Exact
 	m.Joined, m.Left = api.Strings[string](r.Joined), api.Strings[string](r.Left)
 	if r.Floor != nil {
@@ -60,9 +66,16 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 	r.Snapshot, r.Spec = m.GetSnapshot() != nil, m.GetSpec()
 	r.Tick = last.expected() + aggregate.Tick(m.GetSkip())
 	last.reach(r.Tick)
-	r.Height = orLast(&last.height, m.Height)
-	r.Caveats.Warming = orLast(&last.caveats.Warming, m.Warming)
-	r.Caveats.Late = orLast(&last.caveats.Late, m.Late)
+	if m.Height != nil {
+		last.height = int(m.GetHeight())
+	}
+	if c := m.GetCaveats(); c != nil {
+		last.caveats = aggregate.Caveats{
+			Warming: c.GetWarming(), Sampled: c.GetSampled(), Overlong: c.GetOverlong(),
+			Late: c.GetLate(), Dropped: c.GetDropped(), Unknown: c.GetUnknown(),
+		}
+	}
+	r.Height, r.Caveats = last.height, last.caveats
 	last.exact = last.exact != m.GetSwitched()
 	r.Cost, r.Exact = int(m.GetCost()), last.exact
 	r.Joined, r.Left = api.Strings[dht.Site](m.GetJoined()), api.Strings[dht.Site](m.GetLeft())
@@ -102,23 +115,4 @@ func decodeKeys(m *peerv1.Report, last *edge) ([]aggregate.KeyRange, error) {
 		keys = append(keys, aggregate.KeyRange{Key: key, Range: last.keyRanges.take(uint64(number), pair[0], pair[1])})
 	}
 	return keys, nil
-}
-
-type integer interface{ int | uint32 | uint64 }
-
-// ifChanged returns the field to send for value, which is nil if it repeats last.
-func ifChanged[Field, Value integer](last *Value, value Value) *Field {
-	if *last == value {
-		return nil
-	}
-	*last = value
-	return new(Field(value))
-}
-
-// orLast undoes ifChanged.
-func orLast[Field, Value integer](last *Value, field *Field) Value {
-	if field != nil {
-		*last = Value(*field)
-	}
-	return *last
 }

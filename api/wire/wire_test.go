@@ -93,7 +93,7 @@ func (k talker) report() aggregate.Report {
 	r := aggregate.Report{
 		Edge: edge, Snapshot: fresh, Tick: aggregate.Tick(k.IntN(5)), Height: k.IntN(2), Unlisted: removed,
 		Cost: k.IntN(3), Exact: k.IntN(2) == 0,
-		Caveats: aggregate.Caveats{Warming: k.Uint64N(2), Late: k.Uint64N(2)},
+		Caveats: aggregate.Caveats{Warming: k.Uint64N(2), Sampled: k.Uint64N(2), Overlong: 3, Late: 4, Dropped: 5, Unknown: 6},
 	}
 	if fresh {
 		r.Spec, r.Joined = k.Uint64(), dht.Set{"a/s0", "a/s1"}
@@ -126,7 +126,7 @@ func (k talker) frame() aggregate.Frame {
 		Asks: []aggregate.Ask{{Topic: topic, After: 7}},
 		Answers: []*aggregate.Answer{{
 			Topic: topic, Tick: 9, Window: time.Minute, Host: "a/s0", Sites: 1, Expected: 2, Missing: dht.Set{"a/s1"},
-			Caveats: aggregate.Caveats{Warming: 1, Late: 2}, WithinTolerance: true, Keyed: true, Floor: k.number(),
+			Caveats: aggregate.Caveats{Warming: 1, Sampled: 2, Overlong: 3, Late: 4, Dropped: 5}, WithinTolerance: true, Keyed: true, Floor: k.number(),
 			Values: []aggregate.Value{{Name: "bytes", Known: true, Lo: 1, Hi: 2}, {Name: "ratio"}},
 			Top:    []aggregate.KeyRange{{Key: "k", Range: k.anyRange()}},
 		}},

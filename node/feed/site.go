@@ -156,7 +156,7 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 		if s.blind {
 			w.Abstain()
 		}
-		w.CountLate(late - s.late[w])
+		w.Note(aggregate.Caveats{Late: late - s.late[w]})
 		s.late[w] = late
 		w.Close(tick)
 		closed = append(closed, w)
