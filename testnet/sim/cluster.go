@@ -40,6 +40,7 @@ type machine struct {
 	site   dht.Site
 	port   network.Port
 	skew   time.Duration
+	aside  bool  // it has found its clock wrong, and takes no part
 	cuts   []int // the partitions that have cut it off; it reaches the machines with the same
 	closed int   // the last second that it has closed or slept through
 	node   *node // nil while it is down
@@ -61,6 +62,7 @@ func newCluster(s *scenario.Scenario, budgets precision.Policy, history *workloa
 	c.audit = newAudit(c)
 	for _, m := range c.machines {
 		c.start(m, nil)
+		c.watchClock(m, time.Duration(c.faultRand.Int64N(int64(clockInterval))))
 	}
 	for _, change := range changes {
 		c.clock.At(change.At, func() { c.apply(change) })
@@ -99,6 +101,7 @@ func (c *cluster) apply(change scenario.Change) {
 		case scenario.Restart:
 			// It gets the membership whole from the node that it joins.
 			c.start(m, slices.DeleteFunc(c.downFor(m, c.machines), func(site dht.Site) bool { return site == m.site }))
+			c.checkClock(m)
 		case scenario.Partition:
 			m.cuts = append(m.cuts, change.Fault)
 		case scenario.Heal:
@@ -106,9 +109,7 @@ func (c *cluster) apply(change scenario.Change) {
 		case scenario.SetLink:
 			m.port.Link = change.Link
 		case scenario.Skew:
-			if m.skew = change.Skew; m.node != nil {
-				m.node.step()
-			}
+			c.setClock(m, change.Skew)
 		}
 	}
 	switch change.Do {
@@ -125,31 +126,4 @@ func (c *cluster) apply(change scenario.Change) {
 			l.deliver()
 		}
 	}
-}
-
-// gossip has each node learn the state of some machines, after a lag of its own.
-func (c *cluster) gossip(about []*machine) {
-	sites := make(dht.Set, len(about))
-	for i, m := range about {
-		sites[i] = m.site
-	}
-	for _, m := range c.machines {
-		lag := time.Duration(c.faultRand.Float64() * float64(c.scenario.MembershipLag))
-		c.clock.At(c.clock.Now()+lag, func() {
-			if n := m.node; n != nil {
-				n.believe(n.down.Minus(sites).Union(c.downFor(m, about)))
-			}
-		})
-	}
-}
-
-// downFor lists those of some machines that are dead, or out of m's reach.
-func (c *cluster) downFor(m *machine, among []*machine) dht.Set {
-	var down dht.Set
-	for _, other := range among {
-		if other.node == nil || !m.reaches(other) {
-			down = append(down, other.site)
-		}
-	}
-	return down
 }

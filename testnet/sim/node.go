@@ -34,11 +34,9 @@ func (c *cluster) start(m *machine, down dht.Set) {
 		c.fail(err)
 		return
 	}
-	// It misses the second in which it starts.
-	m.closed = max(m.closed, int((c.clock.Now()+m.skew+time.Second-1)/time.Second))
-	n := &node{machine: m, cluster: c, engine: engine, since: m.closed, streams: map[aggregate.Stream]*end{}}
+	n := &node{machine: m, cluster: c, engine: engine, streams: map[aggregate.Stream]*end{}}
+	n.emptyWindows()
 	for _, spec := range c.specs {
-		n.windows = append(n.windows, aggregate.NewWindow(spec, workload.Tick(n.since)))
 		for v, ok := c.shape.Parent(m.site.Vertex()); ok; v, ok = c.shape.Parent(v) {
 			if !v.IsGroup() {
 				n.topics = append(n.topics, topic{Topic: aggregate.Topic{Metric: spec.Name, Zone: v}})
@@ -47,6 +45,15 @@ func (c *cluster) start(m *machine, down dht.Set) {
 	}
 	m.node = n
 	n.believe(down)
+}
+
+// emptyWindows starts the node's watch. It misses the second that is under way.
+func (n *node) emptyWindows() {
+	n.closed = max(n.closed, int((n.cluster.clock.Now()+n.skew+time.Second-1)/time.Second))
+	n.since, n.windows = n.closed, nil
+	for _, spec := range n.cluster.specs {
+		n.windows = append(n.windows, aggregate.NewWindow(spec, workload.Tick(n.since)))
+	}
 }
 
 func (n *node) alive() bool { return n.node == n }
@@ -135,15 +142,16 @@ func (n *node) closeSecond(now time.Time) {
 			w.Abstain()
 		}
 		if w.Spec().Due(tick) {
-			w.Close(tick)
-			n.engine.Close(now, w)
+			if w.Close(tick); !n.aside {
+				n.engine.Close(now, w)
+			}
 		}
 	}
 	n.cluster.audit.oracle.Closed(n.index, n.since, n.closed)
 }
 
 // askAtHost asks for the answers of just those zones that the node believes it
-// hosts. So every answer that anybody could get is seen, and none crosses a link.
+// hosts. So every answer that anybody could get is seen, at no cost.
 func (n *node) askAtHost() {
 	view := n.engine.View()
 	for i := range n.topics {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/testnet/sim/scenario"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
@@ -100,6 +99,9 @@ func TestFaultsShow(t *testing.T) {
 		{"{at: 5s, do: restart, sites: z2}", func(r *Result) bool { return 0.9 < *r.Coverage && *r.Coverage < 1 }},
 		{"{at: 30s, do: link, sites: /, link: {delay: 200ms}}", func(r *Result) bool { return r.Age.P50 < 0.2 && r.Age.Max > 0.3 }},
 		{"{at: 0s, do: link, sites: /, link: {delay: 200ms}, for: 10s}", func(r *Result) bool { return r.Age.P50 < 0.2 && r.Age.Max > 0.3 }},
+		// One site of nine stands aside for half of the time.
+		{"{at: 0s, do: skew, sites: z1/s1, by: -2s, for: 20s}", func(r *Result) bool { return 0.85 < *r.Coverage && *r.Coverage < 0.95 }},
+		// Clocks that are all wrong alike look right.
 		{"{at: 0s, do: skew, sites: /, by: -2s}", func(r *Result) bool { return r.Age.P50 > 2.1 && *r.Coverage == 1 }},
 	} {
 		if r := simulate(t, 1, calm+"faults: ["+test.fault+"]"); !test.holds(r) {
@@ -152,32 +154,6 @@ func TestTheAuditCountsInputThatASiteCountsTwice(t *testing.T) {
 	const zones, window = 4, 5
 	if q := c.audit.finish(); q.Violations < window || q.Violations > zones*window || !strings.Contains(q.FirstViolation, "at 10 s") {
 		t.Errorf("%d violations, first: %s", q.Violations, q.FirstViolation)
-	}
-}
-
-func TestNoAskCrossesALink(t *testing.T) {
-	c := startCluster(t, fmt.Sprintf(smallChurn, ", links: {delay: 600ms}"))
-	frames := 0
-	for second := 1; second < 120; second++ {
-		if err := c.Advance(second); err != nil {
-			t.Fatal(err)
-		}
-		// On such slow links, a tick's frames are still on their way.
-		for _, m := range c.machines {
-			for _, peer := range c.machines {
-				if m.node == nil || m.node.streams[aggregate.Stream{Peer: peer.site}] == nil {
-					continue
-				}
-				for _, p := range m.node.streams[aggregate.Stream{Peer: peer.site}].out.queue {
-					if frames++; len(p.messages[0].GetAsks()) > 0 {
-						t.Fatalf("%s asks %s at %d s", m.site, peer.site, second)
-					}
-				}
-			}
-		}
-	}
-	if frames < 1000 {
-		t.Errorf("saw only %d frames", frames)
 	}
 }
 

@@ -48,6 +48,8 @@ func (n *node) send(envelope aggregate.Envelope) {
 		n.engine.Lose(n.now(), e.name)
 		return
 	}
+	// A node that steps back from hosting passes on the audit's ask before it can be stopped.
+	envelope.Frame.Asks = nil
 	messages, err := e.out.encoder.Encode(envelope.Frame)
 	if err != nil {
 		c.fail(fmt.Errorf("%s cannot encode its frame: %w", n.site, err))

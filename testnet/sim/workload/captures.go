@@ -52,8 +52,6 @@ type tap struct {
 	meter  *meter.Meter
 	next   capture.Frame
 	end    error
-	flows  map[aggregate.Path]int // the last second in which each was seen
-	second int
 }
 
 // NewCaptures returns a source for the built-in metrics that reads a capture for
@@ -66,8 +64,8 @@ func NewCaptures(sites dht.Set, paths map[dht.Site]string, specs []aggregate.Spe
 			s.Close()
 			return nil, err
 		}
-		t := &tap{site: site, reader: reader, flows: map[aggregate.Path]int{}}
-		t.meter = meter.New(meter.Config{Window: specs[0].Window, OnDelta: func(d *flow.Delta) { s.take(t, d) }})
+		t := &tap{site: site, reader: reader}
+		t.meter = meter.New(meter.Config{Window: specs[0].Window, OnDelta: s.take})
 		s.taps = append(s.taps, t)
 		t.end = reader.Next(&t.next)
 		if first := time.Unix(0, t.next.Time).Truncate(time.Second); t.end == nil && (s.start.IsZero() || first.Before(s.start)) {
@@ -90,7 +88,8 @@ func (s *captureSource) Next(second int) ([]Second, error) {
 	var seconds []Second
 	end := s.start.Add(time.Duration(second) * time.Second).UnixNano()
 	for _, t := range s.taps {
-		s.open, t.second = Second{Metrics: make([]Input, len(s.specs))}, second
+		s.open = Second{Metrics: make([]Input, len(s.specs))}
+		before := t.meter.Stats().Begun
 		for i := range s.specs {
 			s.open.Metrics[i].Sums = make([]uint64, max(len(s.specs[i].Values), 2))
 			s.tallies[i].Reset()
@@ -102,7 +101,7 @@ func (s *captureSource) Next(second int) ([]Second, error) {
 			return nil, t.end
 		}
 		t.meter.Close(end)
-		t.forgetIdleFlows()
+		s.open.Flows = int(t.meter.Stats().Begun - before)
 		for i := range s.specs {
 			in := &s.open.Metrics[i]
 			if s.specs[i].Key == aggregate.BySite {
@@ -117,28 +116,10 @@ func (s *captureSource) Next(second int) ([]Second, error) {
 	return seconds, nil
 }
 
-// flowTimeout is the idle seconds after which an exporter would begin a new record.
-const flowTimeout = 120
-
-func (t *tap) forgetIdleFlows() {
-	if t.second%flowTimeout != 0 {
-		return
-	}
-	for path, seen := range t.flows {
-		if t.second-seen > flowTimeout {
-			delete(t.flows, path)
-		}
-	}
-}
-
-func (s *captureSource) take(t *tap, d *flow.Delta) {
+func (s *captureSource) take(d *flow.Delta) {
 	up := aggregate.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port()}
 	down := up
 	down.Src, down.Dst = up.Dst, up.Src
-	if seen, known := t.flows[up]; !known || t.second-seen > flowTimeout {
-		s.open.Flows++
-	}
-	t.flows[up] = t.second
 	for i := range s.specs {
 		switch spec, in := &s.specs[i], &s.open.Metrics[i]; {
 		case spec.Key == aggregate.BySite:
