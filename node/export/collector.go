@@ -1,0 +1,116 @@
+package export
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// queueDepth is the most datagrams read ahead. Past it the kernel's buffer
+	// fills, and what that drops shows as Counts.Lost.
+	queueDepth    = 4096
+	receiveBuffer = 16 << 20 // asked of the kernel, which may grant less
+)
+
+// A Datagram is one that a Collector accepted.
+type Datagram struct {
+	From netip.AddrPort
+	Time int64
+	Data []byte
+}
+
+// A Collector receives datagrams from the exporters that it accepts.
+type Collector struct {
+	conn     *net.UDPConn
+	accepted []netip.Prefix
+	queue    chan Datagram
+
+	strangers atomic.Uint64
+	stranger  atomic.Pointer[netip.Addr]
+}
+
+// Listen binds a UDP address. exporters are the addresses and prefixes to accept.
+// Only a loopback address can do without them, and then accepts all.
+func Listen(address string, exporters []string) (*Collector, error) {
+	c := &Collector{queue: make(chan Datagram, queueDepth)}
+	for _, text := range exporters {
+		prefix, err := parseExporter(strings.TrimSpace(text))
+		if err != nil {
+			return nil, fmt.Errorf("bad --exporters %q; give addresses or prefixes, like 192.0.2.1 or 2001:db8::/32", text)
+		}
+		c.accepted = append(c.accepted, prefix)
+	}
+	local, err := net.ResolveUDPAddr("udp", address)
+	if err != nil {
+		return nil, fmt.Errorf("bad --flows %q; give an address and a port, like 127.0.0.1:2055", address)
+	}
+	if !local.IP.IsLoopback() && len(c.accepted) == 0 {
+		return nil, fmt.Errorf("exports carry no secret, so anyone who reaches %s could forge traffic; name your routers with --exporters", address)
+	}
+	if c.conn, err = net.ListenUDP("udp", local); err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --flows", err)
+	}
+	_ = c.conn.SetReadBuffer(receiveBuffer) // a smaller one still works
+	return c, nil
+}
+
+func parseExporter(text string) (netip.Prefix, error) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.Unmap().Prefix(address.Unmap().BitLen())
+	}
+	return netip.ParsePrefix(text)
+}
+
+// Address is where the collector listens.
+func (c *Collector) Address() netip.AddrPort { return c.conn.LocalAddr().(*net.UDPAddr).AddrPort() }
+
+// Datagrams is closed when Run returns.
+func (c *Collector) Datagrams() <-chan Datagram { return c.queue }
+
+// Strangers counts the datagrams that were not accepted, and names the last sender.
+func (c *Collector) Strangers() (uint64, netip.Addr) {
+	if last := c.stranger.Load(); last != nil {
+		return c.strangers.Load(), *last
+	}
+	return 0, netip.Addr{}
+}
+
+// Run receives until ctx is done, and then releases the port.
+func (c *Collector) Run(ctx context.Context) {
+	defer close(c.queue)
+	defer c.conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = c.conn.Close() })()
+	buffer := make([]byte, math.MaxUint16)
+	for {
+		size, from, err := c.conn.ReadFromUDPAddrPort(buffer)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		// Any other error concerns one datagram.
+		if err != nil || !c.accepts(from.Addr().Unmap().WithZone("")) {
+			continue
+		}
+		select {
+		case c.queue <- Datagram{from, time.Now().UnixNano(), bytes.Clone(buffer[:size])}:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (c *Collector) accepts(sender netip.Addr) bool {
+	if len(c.accepted) == 0 || slices.ContainsFunc(c.accepted, func(p netip.Prefix) bool { return p.Contains(sender) }) {
+		return true
+	}
+	c.strangers.Add(1)
+	c.stranger.Store(new(sender))
+	return false
+}

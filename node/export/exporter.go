@@ -1,0 +1,144 @@
+package export
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/node/flow"
+)
+
+// Limits on what is kept for one exporter.
+const (
+	maxStreams = 256 // whose sequence numbers are followed; past it, all start again
+	maxListed  = 64  // missing templates, and distinct rates, that describe it
+	// maxGap is the longest step in sequence numbers that is a loss, not a restart.
+	maxGap = 1 << 20
+	// maxReorder is how far back a number may be and still be late, not a restart.
+	maxReorder = 1 << 10
+)
+
+// Counts is what came from one exporter, or from all.
+type Counts struct {
+	Datagrams        uint64
+	Records          uint64      // flows and packet samples, without option records
+	Exported, Scaled flow.Counts // their forward counters, before and after the rates
+	Longest          time.Duration
+
+	Sampled       uint64 // records with a rate above 1
+	Unstated      uint64 // records for which the exporter had stated no rate
+	Unrated       uint64 // those of them that are sampled, with no Config.Rate to stand in
+	UndecodedSets uint64 // sets of records whose template had not come
+	Malformed     uint64 // damaged datagrams, and records with impossible counters
+	Lost          uint64 // skipped sequence numbers: records in v5 and IPFIX, else datagrams
+	Evicted       uint64 // templates that met a full table
+}
+
+func (c *Counts) addRecord(r *Record) {
+	c.Records++
+	c.Exported, c.Scaled = plus(c.Exported, r.Exported), plus(c.Scaled, r.Scale(r.Exported))
+	c.Longest = max(c.Longest, r.Duration)
+	if r.Rate > 1 {
+		c.Sampled++
+	}
+	if r.Unrated {
+		c.Unrated++
+	}
+}
+
+func (c *Counts) add(more *Counts) {
+	c.Datagrams += more.Datagrams
+	c.Records += more.Records
+	c.Exported, c.Scaled = plus(c.Exported, more.Exported), plus(c.Scaled, more.Scaled)
+	c.Longest = max(c.Longest, more.Longest)
+	c.Sampled += more.Sampled
+	c.Unstated += more.Unstated
+	c.Unrated += more.Unrated
+	c.UndecodedSets += more.UndecodedSets
+	c.Malformed += more.Malformed
+	c.Lost += more.Lost
+	c.Evicted += more.Evicted
+}
+
+func plus(a, b flow.Counts) flow.Counts {
+	return flow.Counts{Bytes: a.Bytes + b.Bytes, Packets: a.Packets + b.Packets}
+}
+
+// An Exporter describes one sender of datagrams.
+type Exporter struct {
+	Address netip.Addr
+	Formats []string // such as "IPFIX"
+	Heard   int64    // when its last datagram came
+	Counts
+	Rates   []float64    // those that it stated for its records, rising
+	Missing []TemplateID // those that its sets have used, and that have still not come
+}
+
+// A TemplateID names a template among those of one exporter.
+type TemplateID struct {
+	Domain uint32 // the observation domain, or v9's source ID
+	ID     uint16
+}
+
+// A stream is one exporting process. A router may run several, each with its
+// own templates and sequence numbers.
+type stream struct {
+	domain uint32
+	port   uint16
+	format format
+}
+
+type exporter struct {
+	formats   format
+	heard     int64
+	counts    Counts
+	rates     []float64
+	sampling  sampling
+	templates map[templateKey]*template
+	missing   map[TemplateID]bool
+	sequences map[stream]sequence
+}
+
+func newExporter() *exporter {
+	return &exporter{templates: map[templateKey]*template{}, missing: map[TemplateID]bool{}, sequences: map[stream]sequence{}}
+}
+
+func (e *exporter) noteRate(rate float64) {
+	if at, found := slices.BinarySearch(e.rates, rate); !found && len(e.rates) < maxListed {
+		e.rates = slices.Insert(e.rates, at, rate)
+	}
+}
+
+func (e *exporter) describe(address netip.Addr) Exporter {
+	return Exporter{
+		Address: address, Formats: e.formats.names(), Heard: e.heard, Counts: e.counts, Rates: slices.Clone(e.rates),
+		Missing: slices.SortedFunc(maps.Keys(e.missing), func(a, b TemplateID) int {
+			return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.ID, b.ID))
+		}),
+	}
+}
+
+// A sequence is the number of a stream's latest datagram, and how many numbers
+// that datagram took up.
+type sequence struct{ number, size uint32 }
+
+// follow counts the numbers that the stream has skipped. Exporters differ on
+// whether a datagram's number includes its own size, so either is taken.
+func (d *Decoder) follow(next sequence) {
+	sequences := d.from.sequences
+	last, known := sequences[d.stream]
+	if !known && len(sequences) == maxStreams {
+		clear(sequences)
+	}
+	step, due := next.number-last.number, max(last.size, next.size)
+	switch {
+	case !known:
+	case -step <= maxReorder && step != 0:
+		return
+	case step > due && step <= maxGap:
+		d.counts.Lost += uint64(step - due)
+	}
+	sequences[d.stream] = next
+}

@@ -1,0 +1,99 @@
+package export
+
+import "github.com/treeline-net/treeline/node/flow"
+
+const (
+	netflow5Header, netflow5Record = 24, 48
+	netflow5Rate                   = 0x3fff // the bits above it give the mode
+	netflow9Header                 = 20
+	ipfixHeader                    = 16
+	setHeader                      = 4
+
+	netflow9Templates, netflow9Options = 0, 1
+	ipfixTemplates, ipfixOptions       = 2, 3
+)
+
+func (d *Decoder) netflow5(datagram []byte) bool {
+	count, rate := int(be.Uint16(datagram[2:])), float64(be.Uint16(datagram[22:])&netflow5Rate)
+	d.stream.domain = uint32(be.Uint16(datagram[20:])) // the engine's type and ID
+	d.follow(sequence{be.Uint32(datagram[16:]), uint32(count)})
+	for i := range count {
+		b := datagram[netflow5Header+i*netflow5Record:][:netflow5Record]
+		counts := flow.Counts{Packets: uint64(be.Uint32(b[16:])), Bytes: uint64(be.Uint32(b[20:]))}
+		d.record = Record{Exported: counts, Forward: counts, Duration: uptime.between(uint64(be.Uint32(b[24:])), uint64(be.Uint32(b[28:])))}
+		d.record.setEnds(ipv4(b), ipv4(b[4:]), be.Uint16(b[32:]), be.Uint16(b[34:]), b[38])
+		d.emit(rate, false)
+	}
+	return true
+}
+
+// message reads NetFlow v9 (RFC 3954) or IPFIX (RFC 7011), which differ in little
+// but their headers.
+func (d *Decoder) message(datagram []byte) bool {
+	if d.stream.format == netflow9 {
+		d.stream.domain = be.Uint32(datagram[16:])
+		d.follow(sequence{be.Uint32(datagram[12:]), 1})
+		_, sound := d.sets(datagram[netflow9Header:], netflow9Templates, netflow9Options)
+		return sound
+	}
+	d.stream.domain = be.Uint32(datagram[12:])
+	records, sound := d.sets(datagram[ipfixHeader:be.Uint16(datagram[2:])], ipfixTemplates, ipfixOptions)
+	if sound && d.counts.UndecodedSets == 0 {
+		d.follow(sequence{be.Uint32(datagram[8:]), records})
+	} else { // IPFIX numbers records, and these could not be counted
+		delete(d.from.sequences, d.stream)
+	}
+	return sound
+}
+
+func (d *Decoder) sets(data []byte, templates, options uint16) (records uint32, sound bool) {
+	for sound = true; !allZero(data); {
+		id, set, rest, ok := cutSet(data)
+		switch data = rest; {
+		case !ok:
+			return records, false
+		case id == templates || id == options:
+			ok = d.learn(set, id == options)
+		case id >= firstTemplate:
+			var count uint32
+			count, ok = d.dataSet(id, set)
+			records += count
+		}
+		sound = sound && ok
+	}
+	return records, sound
+}
+
+func cutSet(data []byte) (id uint16, set, rest []byte, ok bool) {
+	if len(data) < setHeader {
+		return 0, nil, nil, false
+	}
+	length := int(be.Uint16(data[2:]))
+	if length < setHeader || length > len(data) {
+		return 0, nil, nil, false
+	}
+	return be.Uint16(data), data[setHeader:length], data[length:], true
+}
+
+func (d *Decoder) dataSet(id uint16, set []byte) (records uint32, sound bool) {
+	t := d.template(id)
+	var v values
+	for ; t != nil && len(set) >= t.least; records++ {
+		if set, sound = t.read(set, &v); !sound {
+			return records, false
+		}
+		rate, sampled := v.rate(t), false
+		if t.options {
+			if rate > 0 {
+				d.from.sampling.state(v.scope(t, d.stream.domain), rate)
+			}
+			continue
+		}
+		if rate == 0 {
+			rate, sampled = d.from.sampling.rate(d.stream.domain, id, &v)
+		}
+		v.record(t, &d.record)
+		d.emit(rate, sampled || v.number[sampler] != 0)
+	}
+	return records, true
+}
