@@ -1310,11 +1310,12 @@ func (x *Queue) GetRefused() uint64 {
 // Input counts what the site has read since it started.
 type Input struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A file's name, or "standard input". Absent if the node has no input.
+	// A file's name, "standard input", the interfaces' names, or the address for
+	// flow exports. Absent if the node has no input.
 	Source *string `protobuf:"bytes,1,opt,name=source,proto3,oneof" json:"source,omitempty"`
-	// "none", "reading", "ended" or "failed".
+	// "none", "reading", "blind" (for now), "ended" or "failed".
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
-	// Why it failed, or that it was cut short.
+	// Why it is blind or has failed, or that it was cut short.
 	Problem   *string `protobuf:"bytes,3,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
 	Frames    uint64  `protobuf:"varint,4,opt,name=frames,proto3" json:"frames,omitempty"`
 	IpPackets uint64  `protobuf:"varint,5,opt,name=ip_packets,json=ipPackets,proto3" json:"ip_packets,omitempty"`
@@ -1326,9 +1327,13 @@ type Input struct {
 	// Frames stamped before a tick that had closed. They count in the next.
 	Late uint64 `protobuf:"varint,10,opt,name=late,proto3" json:"late,omitempty"`
 	// Flows in the table now, ever begun, and evicted because it was full.
-	Flows         uint64 `protobuf:"varint,11,opt,name=flows,proto3" json:"flows,omitempty"`
-	FlowsBegun    uint64 `protobuf:"varint,12,opt,name=flows_begun,json=flowsBegun,proto3" json:"flows_begun,omitempty"`
-	FlowsEvicted  uint64 `protobuf:"varint,13,opt,name=flows_evicted,json=flowsEvicted,proto3" json:"flows_evicted,omitempty"`
+	Flows        uint64 `protobuf:"varint,11,opt,name=flows,proto3" json:"flows,omitempty"`
+	FlowsBegun   uint64 `protobuf:"varint,12,opt,name=flows_begun,json=flowsBegun,proto3" json:"flows_begun,omitempty"`
+	FlowsEvicted uint64 `protobuf:"varint,13,opt,name=flows_evicted,json=flowsEvicted,proto3" json:"flows_evicted,omitempty"`
+	// Those of a live capture.
+	Interfaces []*Interface `protobuf:"bytes,14,rep,name=interfaces,proto3" json:"interfaces,omitempty"`
+	// Absent unless the input is flow exports.
+	Exports       *Exports `protobuf:"bytes,15,opt,name=exports,proto3" json:"exports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1454,6 +1459,316 @@ func (x *Input) GetFlowsEvicted() uint64 {
 	return 0
 }
 
+func (x *Input) GetInterfaces() []*Interface {
+	if x != nil {
+		return x.Interfaces
+	}
+	return nil
+}
+
+func (x *Input) GetExports() *Exports {
+	if x != nil {
+		return x.Exports
+	}
+	return nil
+}
+
+type Interface struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// It exists, is up and has a carrier.
+	Up bool `protobuf:"varint,2,opt,name=up,proto3" json:"up,omitempty"`
+	// The times that it has gone down.
+	Outages uint64 `protobuf:"varint,3,opt,name=outages,proto3" json:"outages,omitempty"`
+	Frames  uint64 `protobuf:"varint,4,opt,name=frames,proto3" json:"frames,omitempty"`
+	// Frames that the kernel dropped because the node did not keep up.
+	Dropped       uint64 `protobuf:"varint,5,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Interface) Reset() {
+	*x = Interface{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Interface) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Interface) ProtoMessage() {}
+
+func (x *Interface) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Interface.ProtoReflect.Descriptor instead.
+func (*Interface) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Interface) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Interface) GetUp() bool {
+	if x != nil {
+		return x.Up
+	}
+	return false
+}
+
+func (x *Interface) GetOutages() uint64 {
+	if x != nil {
+		return x.Outages
+	}
+	return 0
+}
+
+func (x *Interface) GetFrames() uint64 {
+	if x != nil {
+		return x.Frames
+	}
+	return 0
+}
+
+func (x *Interface) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+type Exports struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Datagrams from senders that are not accepted, and the last such sender.
+	Strangers    uint64  `protobuf:"varint,1,opt,name=strangers,proto3" json:"strangers,omitempty"`
+	LastStranger *string `protobuf:"bytes,2,opt,name=last_stranger,json=lastStranger,proto3,oneof" json:"last_stranger,omitempty"`
+	// Datagrams of another protocol, and those from one exporter too many.
+	NotExport uint64 `protobuf:"varint,3,opt,name=not_export,json=notExport,proto3" json:"not_export,omitempty"`
+	Refused   uint64 `protobuf:"varint,4,opt,name=refused,proto3" json:"refused,omitempty"`
+	// The counts of all exporters together.
+	Total *Exporter `protobuf:"bytes,5,opt,name=total,proto3" json:"total,omitempty"`
+	// Up to 100 of them, by address.
+	Exporters     []*Exporter `protobuf:"bytes,6,rep,name=exporters,proto3" json:"exporters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exports) Reset() {
+	*x = Exports{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exports) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exports) ProtoMessage() {}
+
+func (x *Exports) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exports.ProtoReflect.Descriptor instead.
+func (*Exports) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Exports) GetStrangers() uint64 {
+	if x != nil {
+		return x.Strangers
+	}
+	return 0
+}
+
+func (x *Exports) GetLastStranger() string {
+	if x != nil && x.LastStranger != nil {
+		return *x.LastStranger
+	}
+	return ""
+}
+
+func (x *Exports) GetNotExport() uint64 {
+	if x != nil {
+		return x.NotExport
+	}
+	return 0
+}
+
+func (x *Exports) GetRefused() uint64 {
+	if x != nil {
+		return x.Refused
+	}
+	return 0
+}
+
+func (x *Exports) GetTotal() *Exporter {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
+func (x *Exports) GetExporters() []*Exporter {
+	if x != nil {
+		return x.Exporters
+	}
+	return nil
+}
+
+type Exporter struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Address *string                `protobuf:"bytes,1,opt,name=address,proto3,oneof" json:"address,omitempty"`
+	// Such as "IPFIX".
+	Formats []string `protobuf:"bytes,2,rep,name=formats,proto3" json:"formats,omitempty"`
+	// The sampling rates that it has stated for its records.
+	Rates     []float64 `protobuf:"fixed64,3,rep,packed,name=rates,proto3" json:"rates,omitempty"`
+	Datagrams uint64    `protobuf:"varint,4,opt,name=datagrams,proto3" json:"datagrams,omitempty"`
+	Records   uint64    `protobuf:"varint,5,opt,name=records,proto3" json:"records,omitempty"`
+	// Sampled records that were left out because their rate is not known.
+	UnratedRecords uint64 `protobuf:"varint,6,opt,name=unrated_records,json=unratedRecords,proto3" json:"unrated_records,omitempty"`
+	// Sets of records whose template had not come.
+	UndecodedSets uint64 `protobuf:"varint,7,opt,name=undecoded_sets,json=undecodedSets,proto3" json:"undecoded_sets,omitempty"`
+	Malformed     uint64 `protobuf:"varint,8,opt,name=malformed,proto3" json:"malformed,omitempty"`
+	// Skipped sequence numbers: records in NetFlow v5 and IPFIX, else datagrams.
+	Lost             uint64  `protobuf:"varint,9,opt,name=lost,proto3" json:"lost,omitempty"`
+	EvictedTemplates uint64  `protobuf:"varint,10,opt,name=evicted_templates,json=evictedTemplates,proto3" json:"evicted_templates,omitempty"`
+	LongestRecordS   float64 `protobuf:"fixed64,11,opt,name=longest_record_s,json=longestRecordS,proto3" json:"longest_record_s,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Exporter) Reset() {
+	*x = Exporter{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exporter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exporter) ProtoMessage() {}
+
+func (x *Exporter) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exporter.ProtoReflect.Descriptor instead.
+func (*Exporter) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Exporter) GetAddress() string {
+	if x != nil && x.Address != nil {
+		return *x.Address
+	}
+	return ""
+}
+
+func (x *Exporter) GetFormats() []string {
+	if x != nil {
+		return x.Formats
+	}
+	return nil
+}
+
+func (x *Exporter) GetRates() []float64 {
+	if x != nil {
+		return x.Rates
+	}
+	return nil
+}
+
+func (x *Exporter) GetDatagrams() uint64 {
+	if x != nil {
+		return x.Datagrams
+	}
+	return 0
+}
+
+func (x *Exporter) GetRecords() uint64 {
+	if x != nil {
+		return x.Records
+	}
+	return 0
+}
+
+func (x *Exporter) GetUnratedRecords() uint64 {
+	if x != nil {
+		return x.UnratedRecords
+	}
+	return 0
+}
+
+func (x *Exporter) GetUndecodedSets() uint64 {
+	if x != nil {
+		return x.UndecodedSets
+	}
+	return 0
+}
+
+func (x *Exporter) GetMalformed() uint64 {
+	if x != nil {
+		return x.Malformed
+	}
+	return 0
+}
+
+func (x *Exporter) GetLost() uint64 {
+	if x != nil {
+		return x.Lost
+	}
+	return 0
+}
+
+func (x *Exporter) GetEvictedTemplates() uint64 {
+	if x != nil {
+		return x.EvictedTemplates
+	}
+	return 0
+}
+
+func (x *Exporter) GetLongestRecordS() float64 {
+	if x != nil {
+		return x.LongestRecordS
+	}
+	return 0
+}
+
 type Congestion struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "no_data", "learning", "normal", "warning" or "congested".
@@ -1465,7 +1780,7 @@ type Congestion struct {
 
 func (x *Congestion) Reset() {
 	*x = Congestion{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1792,7 @@ func (x *Congestion) String() string {
 func (*Congestion) ProtoMessage() {}
 
 func (x *Congestion) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1805,7 @@ func (x *Congestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Congestion.ProtoReflect.Descriptor instead.
 func (*Congestion) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Congestion) GetState() string {
@@ -1521,7 +1836,7 @@ type Sign struct {
 
 func (x *Sign) Reset() {
 	*x = Sign{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1848,7 @@ func (x *Sign) String() string {
 func (*Sign) ProtoMessage() {}
 
 func (x *Sign) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1861,7 @@ func (x *Sign) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sign.ProtoReflect.Descriptor instead.
 func (*Sign) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Sign) GetName() string {
@@ -1597,7 +1912,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1609,7 +1924,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1622,7 +1937,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Link) GetPeer() string {
@@ -1667,7 +1982,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1994,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +2007,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Traffic) GetFramesSent() uint64 {
@@ -1853,7 +2168,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\awaiting\x18\x04 \x01(\rR\awaiting\x12\x16\n" +
 	"\x06served\x18\x05 \x01(\x04R\x06served\x12\x1c\n" +
 	"\tforwarded\x18\x06 \x01(\x04R\tforwarded\x12\x18\n" +
-	"\arefused\x18\a \x01(\x04R\arefused\"\x87\x03\n" +
+	"\arefused\x18\a \x01(\x04R\arefused\"\xef\x03\n" +
 	"\x05Input\x12\x1b\n" +
 	"\x06source\x18\x01 \x01(\tH\x00R\x06source\x88\x01\x01\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
@@ -1872,10 +2187,44 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05flows\x18\v \x01(\x04R\x05flows\x12\x1f\n" +
 	"\vflows_begun\x18\f \x01(\x04R\n" +
 	"flowsBegun\x12#\n" +
-	"\rflows_evicted\x18\r \x01(\x04R\fflowsEvictedB\t\n" +
+	"\rflows_evicted\x18\r \x01(\x04R\fflowsEvicted\x126\n" +
+	"\n" +
+	"interfaces\x18\x0e \x03(\v2\x16.treeline.v1.InterfaceR\n" +
+	"interfaces\x12.\n" +
+	"\aexports\x18\x0f \x01(\v2\x14.treeline.v1.ExportsR\aexportsB\t\n" +
 	"\a_sourceB\n" +
 	"\n" +
-	"\b_problem\"K\n" +
+	"\b_problem\"{\n" +
+	"\tInterface\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02up\x18\x02 \x01(\bR\x02up\x12\x18\n" +
+	"\aoutages\x18\x03 \x01(\x04R\aoutages\x12\x16\n" +
+	"\x06frames\x18\x04 \x01(\x04R\x06frames\x12\x18\n" +
+	"\adropped\x18\x05 \x01(\x04R\adropped\"\xfe\x01\n" +
+	"\aExports\x12\x1c\n" +
+	"\tstrangers\x18\x01 \x01(\x04R\tstrangers\x12(\n" +
+	"\rlast_stranger\x18\x02 \x01(\tH\x00R\flastStranger\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"not_export\x18\x03 \x01(\x04R\tnotExport\x12\x18\n" +
+	"\arefused\x18\x04 \x01(\x04R\arefused\x12+\n" +
+	"\x05total\x18\x05 \x01(\v2\x15.treeline.v1.ExporterR\x05total\x123\n" +
+	"\texporters\x18\x06 \x03(\v2\x15.treeline.v1.ExporterR\texportersB\x10\n" +
+	"\x0e_last_stranger\"\xf6\x02\n" +
+	"\bExporter\x12\x1d\n" +
+	"\aaddress\x18\x01 \x01(\tH\x00R\aaddress\x88\x01\x01\x12\x18\n" +
+	"\aformats\x18\x02 \x03(\tR\aformats\x12\x14\n" +
+	"\x05rates\x18\x03 \x03(\x01R\x05rates\x12\x1c\n" +
+	"\tdatagrams\x18\x04 \x01(\x04R\tdatagrams\x12\x18\n" +
+	"\arecords\x18\x05 \x01(\x04R\arecords\x12'\n" +
+	"\x0funrated_records\x18\x06 \x01(\x04R\x0eunratedRecords\x12%\n" +
+	"\x0eundecoded_sets\x18\a \x01(\x04R\rundecodedSets\x12\x1c\n" +
+	"\tmalformed\x18\b \x01(\x04R\tmalformed\x12\x12\n" +
+	"\x04lost\x18\t \x01(\x04R\x04lost\x12+\n" +
+	"\x11evicted_templates\x18\n" +
+	" \x01(\x04R\x10evictedTemplates\x12(\n" +
+	"\x10longest_record_s\x18\v \x01(\x01R\x0elongestRecordSB\n" +
+	"\n" +
+	"\b_address\"K\n" +
 	"\n" +
 	"Congestion\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12'\n" +
@@ -1920,7 +2269,7 @@ func file_treeline_v1_treeline_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_treeline_proto_rawDescData
 }
 
-var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*QueryRequest)(nil),          // 0: treeline.v1.QueryRequest
 	(*Answer)(nil),                // 1: treeline.v1.Answer
@@ -1939,14 +2288,17 @@ var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*StatusResponse)(nil),        // 14: treeline.v1.StatusResponse
 	(*Queue)(nil),                 // 15: treeline.v1.Queue
 	(*Input)(nil),                 // 16: treeline.v1.Input
-	(*Congestion)(nil),            // 17: treeline.v1.Congestion
-	(*Sign)(nil),                  // 18: treeline.v1.Sign
-	(*Link)(nil),                  // 19: treeline.v1.Link
-	(*Traffic)(nil),               // 20: treeline.v1.Traffic
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*Interface)(nil),             // 17: treeline.v1.Interface
+	(*Exports)(nil),               // 18: treeline.v1.Exports
+	(*Exporter)(nil),              // 19: treeline.v1.Exporter
+	(*Congestion)(nil),            // 20: treeline.v1.Congestion
+	(*Sign)(nil),                  // 21: treeline.v1.Sign
+	(*Link)(nil),                  // 22: treeline.v1.Link
+	(*Traffic)(nil),               // 23: treeline.v1.Traffic
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
 }
 var file_treeline_v1_treeline_proto_depIdxs = []int32{
-	21, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
+	24, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
 	2,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
 	3,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
 	5,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
@@ -1954,31 +2306,35 @@ var file_treeline_v1_treeline_proto_depIdxs = []int32{
 	8,  // 5: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
 	11, // 6: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
 	12, // 7: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
-	21, // 8: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	21, // 9: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
+	24, // 8: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	24, // 9: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
 	16, // 10: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
-	17, // 11: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
-	19, // 12: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
-	20, // 13: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
+	20, // 11: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
+	22, // 12: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
+	23, // 13: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
 	15, // 14: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
-	18, // 15: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
-	21, // 16: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
-	20, // 17: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
-	0,  // 18: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
-	0,  // 19: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
-	6,  // 20: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
-	9,  // 21: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
-	13, // 22: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
-	1,  // 23: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
-	1,  // 24: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
-	7,  // 25: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
-	10, // 26: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
-	14, // 27: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
-	23, // [23:28] is the sub-list for method output_type
-	18, // [18:23] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	17, // 15: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
+	18, // 16: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
+	19, // 17: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
+	19, // 18: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
+	21, // 19: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
+	24, // 20: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
+	23, // 21: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
+	0,  // 22: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
+	0,  // 23: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
+	6,  // 24: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
+	9,  // 25: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
+	13, // 26: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
+	1,  // 27: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
+	1,  // 28: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
+	7,  // 29: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
+	10, // 30: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
+	14, // 31: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
+	27, // [27:32] is the sub-list for method output_type
+	22, // [22:27] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_treeline_proto_init() }
@@ -1992,13 +2348,15 @@ func file_treeline_v1_treeline_proto_init() {
 	file_treeline_v1_treeline_proto_msgTypes[14].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[16].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[18].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[19].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_treeline_proto_rawDesc), len(file_treeline_v1_treeline_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
