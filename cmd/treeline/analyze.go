@@ -22,8 +22,8 @@ func analyzeCommand() *cobra.Command {
 		Long: `Analyze reads captures and prints their traffic, their ten largest sources and
 destinations, and each minute's congestion signs and state. It needs no node.
 
-A FILE is pcap or pcapng, plain or gzip, and - is standard input. Several are
-read as one stream in time order.`,
+A FILE is pcap or pcapng, plain or compressed with gzip, zstd or lz4, and - is
+standard input. Several are read as one stream in time order.`,
 		Example: `  treeline analyze evening.pcap
   treeline analyze uplink.pcap.gz downlink.pcap.gz
   tcpdump -i eth0 -s 128 -c 1000000 -w - | treeline analyze -

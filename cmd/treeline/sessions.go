@@ -24,8 +24,8 @@ func sessionsCommand() *cobra.Command {
 		Long: `Sessions reads captures and prints a line for each TCP session: its ends, its
 payload bytes, its handshake RTT, its retransmissions and how it closed.
 
-A FILE is pcap or pcapng, plain or gzip, and - is standard input. Several are
-read as one stream in time order. With --json or --csv, each session is printed
+A FILE is pcap or pcapng, plain or compressed with gzip, zstd or lz4, and - is
+standard input. Several are read as one stream in time order. With --json or --csv, each session is printed
 once it has been idle for some minutes, or at the end of the input.`,
 		Example: `  treeline sessions evening.pcap
   treeline sessions evening.pcap --csv > sessions.csv

@@ -106,7 +106,7 @@ func (p *player) play(ctx context.Context, paths []string) (*Input, error) {
 	}
 	p.meter.Stop(p.open)
 	input.Stats = p.meter.Stats()
-	input.Warnings = warnings(input.Stats, stream.CutShort())
+	input.Warnings = warnings(input.Stats, stream)
 	return input, interrupted(err)
 }
 
@@ -140,10 +140,17 @@ func interrupted(err error) error {
 }
 
 // warnings names whatever makes the results less than the whole truth.
-func warnings(stats meter.Stats, cutShort []error) []string {
+func warnings(stats meter.Stats, stream *capture.Stream) []string {
 	lines := []string{}
-	for _, err := range cutShort {
+	for _, err := range stream.CutShort() {
 		lines = append(lines, fmt.Sprintf("%v; the results cover the frames before the cut", err))
+	}
+	flaws := stream.Flaws()
+	if flaws.Drops.Frames > 0 {
+		lines = append(lines, fmt.Sprintf("frames that the capture says it dropped: %d; they are in no count; see treeline doctor", flaws.Drops.Frames))
+	}
+	if flaws.Undated > 0 {
+		lines = append(lines, fmt.Sprintf("frames dated outside the years 1970 to 2242: %d; each takes the time of the one before it; check the capturing machine's clock", flaws.Undated))
 	}
 	if stats.Evicted > 0 {
 		lines = append(lines, fmt.Sprintf("flows evicted from a full table: %d; their bytes count, but sessions may be split; raise --max-flows", stats.Evicted))

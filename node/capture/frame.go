@@ -1,4 +1,4 @@
-// Package capture reads frames from pcap and pcapng files, plain or gzip.
+// Package capture reads frames from pcap and pcapng files, plain or compressed.
 //
 // It parses both formats in place, in one buffer, so a frame costs no copy and
 // no allocation, and no length field in a file can claim more than a fixed
@@ -23,23 +23,42 @@ type LinkType uint16
 
 // The link types that Treeline decodes.
 const (
-	LinkEthernet LinkType = 1
-	LinkRaw      LinkType = 101 // IPv4 or IPv6, with nothing before it
-	LinkCooked   LinkType = 113 // Linux's "any" device
-	LinkCooked2  LinkType = 276
+	LinkLoopback  LinkType = 0 // BSD's
+	LinkEthernet  LinkType = 1
+	LinkPPP       LinkType = 9
+	LinkPPPoE     LinkType = 51
+	LinkRaw       LinkType = 101 // IPv4 or IPv6, with nothing before it
+	LinkCiscoHDLC LinkType = 104
+	LinkCooked    LinkType = 113 // Linux's "any" device
+	LinkCooked2   LinkType = 276
 )
 
-// linkType folds the several numbers for raw IP into one.
+// linkType folds the several numbers that some link types have into one.
 func linkType(number uint16) LinkType {
 	switch number {
 	case 12, 14, 228, 229:
 		return LinkRaw
+	case 108:
+		return LinkLoopback
+	case 50:
+		return LinkPPP
 	}
 	return LinkType(number)
 }
 
-func (l LinkType) known() bool {
-	return l == LinkEthernet || l == LinkRaw || l == LinkCooked || l == LinkCooked2
+var linkNames = map[LinkType]string{
+	LinkLoopback: "BSD loopback", LinkEthernet: "Ethernet", LinkPPP: "PPP link", LinkPPPoE: "PPPoE link", LinkRaw: "raw IP",
+	LinkCiscoHDLC: "Cisco HDLC", LinkCooked: "Linux cooked", LinkCooked2: "Linux cooked v2",
+}
+
+// Known reports whether Treeline decodes the link type.
+func (l LinkType) Known() bool { return linkNames[l] != "" }
+
+func (l LinkType) String() string {
+	if !l.Known() {
+		return fmt.Sprintf("link type %d", uint16(l))
+	}
+	return linkNames[l]
 }
 
 // A length beyond these is damage.
@@ -54,7 +73,7 @@ var ErrCutShort = errors.New("cut short")
 
 var (
 	errEmpty     = errors.New("the capture is empty; check that the program that wrote it captured anything")
-	errNoCapture = errors.New("not a pcap or pcapng capture, plain or gzip; decompress it, or convert it with editcap -F pcap")
+	errNoCapture = errors.New("not a pcap or pcapng capture, plain, gzip, zstd or lz4; decompress it, or convert it with editcap -F pcap")
 	errNoHeader  = errors.New("the capture ends inside its file header, before any frame; copy or capture it again")
 )
 

@@ -5,6 +5,10 @@ const (
 	pcapNanoseconds  = 0xa1b23c4d
 	pcapFileHeader   = 24
 	pcapRecordHeader = 16
+
+	// maxExcess is how much more of a frame a record may hold than was sent.
+	// Some writers leave a link header of their own making out of that length.
+	maxExcess = 64
 )
 
 // pcap is the classic format: one link type, then records.
@@ -31,7 +35,7 @@ func openPcap(in *buffer) (format, error) {
 	}
 	// The upper half of the field describes the frame check sequence.
 	p.link = linkType(uint16(p.order.uint32(in.take(pcapFileHeader)[20:])))
-	if !p.link.known() {
+	if !p.link.Known() {
 		return nil, unknownLink(p.link)
 	}
 	return p, nil
@@ -41,9 +45,12 @@ func (p *pcap) next(f *Frame) error {
 	if err := p.in.need(pcapRecordHeader); err != nil {
 		return err
 	}
-	captured := p.order.uint32(p.in.unread[8:])
-	if captured > maxFrame {
-		return damaged("a frame claims %d bytes, over the limit of %d", captured, maxFrame)
+	header := p.in.unread[:pcapRecordHeader]
+	captured, sent := p.order.uint32(header[8:]), p.order.uint32(header[12:])
+	if captured > min(sent, maxFrame) || sent == 0 {
+		if err := checkRecord(header, captured, sent); err != nil {
+			return err
+		}
 	}
 	size := pcapRecordHeader + int(captured)
 	if err := p.in.need(size); err != nil {
@@ -53,6 +60,22 @@ func (p *pcap) next(f *Frame) error {
 	f.Time = int64(p.order.uint32(record))*1e9 + int64(p.order.uint32(record[4:]))*p.unit
 	f.Link = p.link
 	f.Data = record[pcapRecordHeader:]
-	f.Length = max(int(p.order.uint32(record[12:])), len(f.Data))
+	f.Length = int(max(sent, captured))
 	return nil
 }
+
+// checkRecord judges odd lengths. Nothing else in the format shows damage, and
+// a wrong length that passed would turn the rest of the file into made-up frames.
+func checkRecord(header []byte, captured, sent uint32) error {
+	switch {
+	case captured > maxFrame:
+		return damaged("a frame claims %d bytes, over the limit of %d", captured, maxFrame)
+	case sent > 0 && captured > sent+maxExcess:
+		return damaged("a frame claims %d bytes, of %d that were sent", captured, sent)
+	case [pcapRecordHeader]byte(header) == [pcapRecordHeader]byte{}:
+		return damaged("zeros stand in place of a frame")
+	}
+	return nil
+}
+
+func (p *pcap) flaws() Flaws { return Flaws{} }

@@ -10,10 +10,12 @@ const (
 	blockInterface      = 1
 	blockObsoletePacket = 2
 	blockSimplePacket   = 3
+	blockStatistics     = 5
 	blockPacket         = 6
 	blockOverhead       = 12 // the type, and the length before and after the body
 	byteOrderMagic      = 0x1a2b3c4d
 
+	optionHeader     = 4
 	optionResolution = 9
 	optionOffset     = 14
 )
@@ -30,6 +32,9 @@ type pcapng struct {
 	devices   []device // of the current section
 	decodable bool     // some interface so far had a known link type
 	time      int64    // of the last frame, for those that carry none
+
+	earlierDrops Drops // of the sections before this one
+	undated      uint64
 }
 
 // A device is what pcapng calls an interface.
@@ -38,6 +43,8 @@ type device struct {
 	snap      uint32 // 0 is no limit
 	perSecond uint64 // steps of a timestamp
 	offset    int64  // seconds to add to it
+
+	framesSay, statisticsSay Drops
 }
 
 func openPcapng(in *buffer) (format, error) {
@@ -58,7 +65,9 @@ func (p *pcapng) next(f *Frame) error {
 		case blockSimplePacket:
 			return p.simplePacket(body, f)
 		case blockSection:
-			p.devices = p.devices[:0]
+			p.earlierDrops, p.devices = p.drops(), p.devices[:0]
+		case blockStatistics:
+			p.addStatistics(body)
 		case blockInterface:
 			if err := p.addDevice(body); err != nil {
 				return err
@@ -100,11 +109,10 @@ func (p *pcapng) addDevice(body []byte) error {
 		return damaged("a section has over %d interfaces", maxInterfaces)
 	}
 	d := device{link: linkType(p.order.uint16(body)), snap: p.order.uint32(body[4:]), perSecond: 1e6}
-	for options := body[8:]; len(options) >= 4; {
-		code, size := p.order.uint16(options), int(p.order.uint16(options[2:]))
-		value := options[4:]
-		switch {
-		case size > len(value):
+	for options := body[8:]; len(options) >= optionHeader; {
+		code, value, rest, ok := p.option(options)
+		switch size := len(value); {
+		case !ok:
 			return damaged("an interface's option runs past its block")
 		case code == optionResolution && size == 1:
 			if d.perSecond = stepsPerSecond(value[0]); d.perSecond == 0 {
@@ -113,12 +121,23 @@ func (p *pcapng) addDevice(body []byte) error {
 		case code == optionOffset && size == 8:
 			d.offset = int64(p.order.uint64(value))
 		}
-		options = value[min((size+3)&^3, len(value)):]
+		options = rest
 	}
 	p.devices = append(p.devices, d)
-	p.decodable = p.decodable || d.link.known()
+	p.decodable = p.decodable || d.link.Known()
 	return nil
 }
+
+// option splits off the first of some options, and reports whether it is whole.
+func (p *pcapng) option(options []byte) (code uint16, value, rest []byte, ok bool) {
+	code, size := p.order.uint16(options), int(p.order.uint16(options[2:]))
+	if rest = options[optionHeader:]; size > len(rest) {
+		return code, nil, nil, false
+	}
+	return code, rest[:size], afterPadding(rest, size), true
+}
+
+func afterPadding(b []byte, size int) []byte { return b[min((size+3)&^3, len(b)):] }
 
 // stepsPerSecond expands a power of 10, or of 2 if the top bit is set. It
 // returns 0 if the result does not fit.
@@ -161,19 +180,25 @@ func (p *pcapng) packet(kind uint32, body []byte, f *Frame) error {
 	if err != nil {
 		return err
 	}
-	stamp := uint64(p.order.uint32(body[4:]))<<32 | uint64(p.order.uint32(body[8:]))
+	p.date(d, uint64(p.order.uint32(body[4:]))<<32|uint64(p.order.uint32(body[8:])))
+	data := body[header:][:p.order.uint32(body[12:])]
+	if options := afterPadding(body[header:], len(data)); len(options) > 0 {
+		d.framesSay = d.framesSay.plus(p.stated(options, optionDropCount))
+	}
+	*f = Frame{p.time, d.link, data, max(int(p.order.uint32(body[16:])), len(data))}
+	return nil
+}
+
+func (p *pcapng) date(d *device, stamp uint64) {
 	whole := stamp / d.perSecond
 	second := int64(whole) + d.offset
 	if whole > lastSecond || second < 0 || second > lastSecond {
-		return damaged("a frame is dated outside the years 1970 to 2242")
+		p.undated++
+		return
 	}
 	hi, lo := bits.Mul64(stamp%d.perSecond, uint64(time.Second))
 	fraction, _ := bits.Div64(hi, lo, d.perSecond)
 	p.time = second*int64(time.Second) + int64(fraction)
-
-	data := body[header:][:p.order.uint32(body[12:])]
-	*f = Frame{p.time, d.link, data, max(int(p.order.uint32(body[16:])), len(data))}
-	return nil
 }
 
 func (p *pcapng) simplePacket(body []byte, f *Frame) error {

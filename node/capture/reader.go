@@ -1,16 +1,12 @@
 package capture
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-
-	"github.com/klauspost/compress/flate"
-	"github.com/klauspost/compress/gzip"
 )
 
 // A Reader yields the frames of one capture, in the order of the file.
@@ -19,9 +15,13 @@ type Reader struct {
 	format format
 	input  *input // nil if the caller owns the stream
 	frames uint64
+	large  bool // its decompressor may hold megabytes
 }
 
-type format interface{ next(*Frame) error }
+type format interface {
+	next(*Frame) error
+	flaws() Flaws
+}
 
 // Open opens a capture file, or standard input if path is "-".
 func Open(path string) (*Reader, error) { return OpenContext(context.Background(), path) }
@@ -45,8 +45,7 @@ func OpenContext(ctx context.Context, path string) (*Reader, error) {
 // NewReader reads a capture from r, starting with its header. Errors use the name.
 func NewReader(r io.Reader, name string) (*Reader, error) {
 	reader := &Reader{name: name}
-	var err error
-	reader.format, err = openFormat(r)
+	err := reader.open(r)
 	switch {
 	case errors.Is(err, io.EOF):
 		err = errEmpty
@@ -59,24 +58,24 @@ func NewReader(r io.Reader, name string) (*Reader, error) {
 	return reader, nil
 }
 
-func openFormat(r io.Reader) (format, error) {
-	in := &buffer{source: r}
-	err := in.need(4)
-	if err == nil && bytes.HasPrefix(in.unread, []byte{0x1f, 0x8b}) {
-		if r, err = gzip.NewReader(io.MultiReader(bytes.NewReader(in.unread), r)); err != nil {
-			return nil, err
-		}
-		in = &buffer{source: r}
+func (r *Reader) open(source io.Reader) error {
+	in := &buffer{source: source}
+	if err := in.need(4); err != nil {
+		return err
+	}
+	plain, err := decompress(in)
+	if err == nil && plain != nil {
+		in, r.large = &buffer{source: plain}, plain.large
 		err = in.need(4)
 	}
 	switch {
 	case err != nil:
-		return nil, err
 	case binary.BigEndian.Uint32(in.unread) == blockSection:
-		return openPcapng(in)
+		r.format, err = openPcapng(in)
 	default:
-		return openPcap(in)
+		r.format, err = openPcap(in)
 	}
+	return err
 }
 
 // Next reads one frame, and waits for no byte beyond it. f.Data is valid until
@@ -90,6 +89,9 @@ func (r *Reader) Next(f *Frame) error {
 	return nil
 }
 
+// Flaws covers the frames read so far.
+func (r *Reader) Flaws() Flaws { return r.format.flaws() }
+
 // Close releases the file, and makes a Next that is waiting for it return. It
 // leaves open a stream that was given to NewReader.
 func (r *Reader) Close() error {
@@ -102,16 +104,15 @@ func (r *Reader) Close() error {
 // explain makes err a line for a person: the file, the cause and the way out.
 func (r *Reader) explain(err error) error {
 	var (
-		field      damage
-		compressed flate.CorruptInputError
-		system     *fs.PathError
+		field  damage
+		system *fs.PathError
 	)
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("%s is %w after frame %d", r.name, ErrCutShort, r.frames)
-	case errors.As(err, &field), errors.As(err, &compressed), errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader):
+	case errors.As(err, &field):
 		return fmt.Errorf("%s is damaged after frame %d: %w; copy or capture it again", r.name, r.frames, err)
 	case errors.As(err, &system):
 		return unreadable(r.name, system)

@@ -194,7 +194,8 @@ func TestRefusals(t *testing.T) {
 		"lengths of a block differ": fields(le, ethernet, [3]uint32{9, 12, 16}),
 		"runs past its block":       slices.Concat(ethernet, block(le, blockPacket, [5]uint32{3: 4})),
 		"names interface 1":         slices.Concat(ethernet, block(le, blockPacket, [5]uint32{1})),
-		"outside the years":         slices.Concat(ethernet, block(le, blockPacket, [5]uint32{1: 1 << 31})),
+		"of 60 that were sent":      fields(le, asPcap(t, nil), [4]uint32{2: 1<<16 + 60, 3: 60}),
+		"zeros stand in place":      fields(le, asPcap(t, nil), [4]uint32{}),
 		"invalid checksum":          badSum,
 	} {
 		_, err := readAll(bytes.NewReader(file))

@@ -9,19 +9,32 @@ import (
 	"slices"
 )
 
-// MaxFiles is the most captures in one Stream. All are open at once.
-const MaxFiles = 4096
+const (
+	// MaxFiles is the most captures in one Stream.
+	MaxFiles = 4096
+	// maxLarge is the most zstd and lz4 files that may overlap in time, since
+	// each holds megabytes while it is open.
+	maxLarge = 32
+)
 
 // A Stream yields the frames of several captures in the order of their times,
-// so it suits both rotated files and the two directions of a tap.
+// so it suits both rotated files and the two directions of a tap. A file is
+// open only from its first frame's turn to its last's, so memory follows the
+// files that overlap.
 type Stream struct {
-	readers  []*Reader
-	waiting  heads // of the readers that have not ended
-	started  bool
+	ctx      context.Context
+	waiting  heads // of the captures that have not ended
+	yielded  bool  // the earliest head's frame has been returned
+	large    int   // open readers with a large decompressor
 	cutShort []error
+
+	size    int64 // 0 if it cannot be known
+	read    int64 // as flaws, of the captures that have ended
+	flaws   Flaws
+	reading []*Reader
 }
 
-// OpenStream opens every path as OpenContext does.
+// OpenStream checks every path as OpenContext does, and finds its first frame.
 func OpenStream(ctx context.Context, paths []string) (*Stream, error) {
 	if len(paths) > MaxFiles {
 		return nil, fmt.Errorf("%d captures are over the limit of %d; join some with mergecap", len(paths), MaxFiles)
@@ -29,14 +42,29 @@ func OpenStream(ctx context.Context, paths []string) (*Stream, error) {
 	if i := slices.Index(paths, "-"); i >= 0 && slices.Contains(paths[i+1:], "-") {
 		return nil, errors.New("standard input can be read only once; give - a single time")
 	}
-	s := &Stream{}
-	for _, path := range paths {
-		r, err := OpenContext(ctx, path)
-		if err != nil {
+	s, sized := &Stream{ctx: ctx}, true
+	for rank, path := range paths {
+		h := &head{path: path, rank: rank}
+		if err := s.open(h); err != nil {
 			s.Close()
 			return nil, err
 		}
-		s.readers = append(s.readers, r)
+		size := h.reader.input.size
+		s.size, sized = s.size+size, sized && size > 0
+		if err := h.reader.Next(&h.frame); err != nil {
+			if !s.end(h, err) {
+				s.Close()
+				return nil, err
+			}
+			continue
+		}
+		if canReopen := size > 0 && path != "-"; canReopen && len(paths) > 1 {
+			s.release(h)
+		}
+		heap.Push(&s.waiting, h)
+	}
+	if !sized {
+		s.size = 0
 	}
 	return s, nil
 }
@@ -44,76 +72,101 @@ func OpenStream(ctx context.Context, paths []string) (*Stream, error) {
 // Next returns the earliest frame, which is valid until the next call, or
 // io.EOF after the last. A capture that is cut short just ends: see CutShort.
 func (s *Stream) Next() (*Frame, error) {
-	if !s.started {
-		if err := s.start(); err != nil {
-			return nil, err
-		}
-	} else if len(s.waiting) > 0 {
+	for len(s.waiting) > 0 {
 		first := s.waiting[0]
+		if first.reader == nil {
+			if err := s.open(first); err != nil {
+				return nil, err
+			}
+		} else if !s.yielded {
+			s.yielded = true
+			return &first.frame, nil
+		}
+		s.yielded = false
 		if err := first.reader.Next(&first.frame); err != nil {
-			if !s.ended(err) {
+			if !s.end(first, err) {
 				return nil, err
 			}
 			heap.Pop(&s.waiting)
-		} else if len(s.waiting) > 1 {
+		} else if len(s.waiting) == 1 {
+			s.yielded = true
+			return &first.frame, nil
+		} else {
 			heap.Fix(&s.waiting, 0)
 		}
 	}
-	if len(s.waiting) == 0 {
-		return nil, io.EOF
-	}
-	return &s.waiting[0].frame, nil
+	return nil, io.EOF
 }
 
-func (s *Stream) start() error {
-	s.started = true
-	for rank, r := range s.readers {
-		h := &head{reader: r, rank: rank}
-		if err := r.Next(&h.frame); err == nil {
-			heap.Push(&s.waiting, h)
-		} else if !s.ended(err) {
-			return err
+func (s *Stream) open(h *head) (err error) {
+	if h.reader, err = OpenContext(s.ctx, h.path); err != nil {
+		return err
+	}
+	s.reading = append(s.reading, h.reader)
+	if h.reader.large {
+		if s.large++; s.large > maxLarge {
+			return fmt.Errorf("%s overlaps in time with %d other zstd or lz4 captures, which is the limit; join some with mergecap", h.reader.name, maxLarge)
 		}
 	}
 	return nil
 }
 
-func (s *Stream) ended(err error) bool {
+// release closes a head's file, and keeps only the time of its frame.
+func (s *Stream) release(h *head) {
+	if h.reader.large {
+		s.large--
+	}
+	h.reader.input.close()
+	s.reading = slices.DeleteFunc(s.reading, func(r *Reader) bool { return r == h.reader })
+	h.reader, h.frame.Data = nil, nil
+}
+
+// end reports whether err is the end of a capture rather than a failure.
+func (s *Stream) end(h *head, err error) bool {
 	if errors.Is(err, ErrCutShort) {
 		s.cutShort = append(s.cutShort, err)
-		return true
+	} else if !errors.Is(err, io.EOF) {
+		return false
 	}
-	return errors.Is(err, io.EOF)
+	s.read, s.flaws = s.read+h.reader.input.read, s.flaws.plus(h.reader.Flaws())
+	s.release(h)
+	return true
 }
 
 // CutShort has an error for each capture so far that ended inside a record.
 func (s *Stream) CutShort() []error { return s.cutShort }
 
+// Flaws covers the frames read so far.
+func (s *Stream) Flaws() Flaws {
+	flaws := s.flaws
+	for _, r := range s.reading {
+		flaws = flaws.plus(r.Flaws())
+	}
+	return flaws
+}
+
 // Progress returns the bytes read so far and the size of all the files, as
 // they are stored. The size is 0 if it cannot be known.
 func (s *Stream) Progress() (read, size int64) {
-	known := true
-	for _, r := range s.readers {
-		read, size = read+r.input.read, size+r.input.size
-		known = known && r.input.size > 0
+	read = s.read
+	for _, r := range s.reading {
+		read += r.input.read
 	}
-	if !known {
-		return read, 0
-	}
-	return read, size
+	return read, s.size
 }
 
 // Close releases all the files.
 func (s *Stream) Close() {
-	for _, r := range s.readers {
+	for _, r := range s.reading {
 		r.input.close()
 	}
 }
 
-// A head is the next frame of one reader.
+// A head is the next frame of one capture.
 type head struct {
 	frame  Frame
-	reader *Reader
+	reader *Reader // nil until the first frame's turn comes
+	path   string
 	rank   int // breaks ties in time
 }
 

@@ -10,68 +10,46 @@ import (
 // as the innermost, whatever it carries.
 const MaxTunnels = 8
 
-const (
-	maxTags = 8 // VLAN tags on one frame
-
-	etherIPv4      = 0x0800
-	etherIPv6      = 0x86dd
-	etherVLAN      = 0x8100
-	etherQinQ      = 0x88a8
-	etherQinQOlder = 0x9100
-)
-
 var be = binary.BigEndian
 
 // Decode sets p to the innermost IP packet of f. p refers to f.Data afterwards.
 func Decode(f *capture.Frame, p *Packet) Verdict {
-	data, verdict := skipLink(f.Link, f.Data)
+	data, verdict := f.Data, IP
+	w := walk{uncaptured: f.Length - len(data)}
+	if f.Link == capture.LinkEthernet && len(data) >= ethernetHeader && isIP(be.Uint16(data[12:])) {
+		data = data[ethernetHeader:]
+	} else {
+		data, verdict = w.link(f.Link, data)
+	}
+	if verdict == IP && !p.decodeIP(data, len(data)+w.uncaptured) {
+		verdict = Malformed
+	}
 	if verdict != IP {
+		*p = Packet{Through: w.through, EtherType: w.unknown}
 		return verdict
 	}
-	if !p.decodeIP(data, f.Length-(len(f.Data)-len(data))) {
-		return Malformed
-	}
-	for range MaxTunnels {
-		if p.Protocol != UDP {
-			break
-		}
-		// What only looks like a tunnel, or is cut off inside, counts as the outer packet.
-		var inner Packet
-		if data, sent := p.tunnelled(); data == nil || !inner.decodeIP(data, sent) {
-			break
-		}
-		*p = inner
+	p.Through = w.through
+	if p.Protocol != TCP {
+		p.enterTunnels()
 	}
 	return IP
 }
 
-// skipLink returns what follows the link's headers, if that is IP.
-func skipLink(link capture.LinkType, data []byte) ([]byte, Verdict) {
-	var typeAt, size int
-	switch link {
-	case capture.LinkEthernet:
-		typeAt, size = 12, 14
-	case capture.LinkCooked:
-		typeAt, size = 14, 16
-	case capture.LinkCooked2:
-		typeAt, size = 0, 20
-	case capture.LinkRaw:
-		return data, IP
-	default:
-		return nil, NotIP
-	}
-	for range maxTags + 1 {
-		if len(data) < size {
-			break
+// enterTunnels replaces p by the packet inside it, as long as there is one.
+// What only looks like a tunnel, or is cut off inside, counts as the outer packet.
+func (p *Packet) enterTunnels() {
+	for depth := 0; !p.LaterFragment && !p.BadTransport; depth++ {
+		w := walk{through: p.Through, uncaptured: int(p.uncaptured)}
+		data, verdict := w.tunnel(p)
+		if verdict == NotIP {
+			return
 		}
-		switch be.Uint16(data[typeAt:]) {
-		case etherIPv4, etherIPv6:
-			return data[size:], IP
-		case etherVLAN, etherQinQ, etherQinQOlder:
-			data, typeAt, size = data[size:], 2, 4
-		default:
-			return nil, NotIP
+		var inner Packet
+		if verdict == Malformed || depth == MaxTunnels || !inner.decodeIP(data, len(data)+w.uncaptured) {
+			p.Unopened = true
+			return
 		}
+		*p = inner
+		p.Through = w.through
 	}
-	return nil, Malformed
 }

@@ -13,10 +13,11 @@ const (
 	authentication = 51
 	noNextHeader   = 59
 	destination    = 60
+	shim6          = 140
 )
 
 // maxExtensions bounds the IPv6 extension headers that are skipped. RFC 8200
-// allows each of the five once, and one of them twice.
+// allows each of its five once, and one of them twice.
 const maxExtensions = 8
 
 // decodeIP reports whether data begins with a sound IP header. sent is how long
@@ -45,9 +46,15 @@ func (p *Packet) decodeIPv4(data []byte, sent int) bool {
 	p.Protocol, p.Length = data[9], uint32(length)
 	p.fragment = uint64(be.Uint32(data[4:]))
 	p.content = between(data, header, length)
-	if offset := p.fragment & 0x1fff; offset == 0 {
-		p.decodeTransport(length - header)
+	if offset := p.fragment & 0x1fff; offset != 0 {
+		p.LaterFragment = true
+		return true
 	}
+	if p.Protocol == authentication && len(p.content) >= 2 {
+		p.Protocol, header = p.content[0], header+authenticationSize(p.content)
+		p.content = between(data, header, length)
+	}
+	p.decodeTransport(length - header)
 	return true
 }
 
@@ -63,7 +70,7 @@ func (p *Packet) decodeIPv6(data []byte, sent int) {
 	for skipped := 0; ; skipped++ {
 		p.content = between(data, header, length)
 		switch p.Protocol {
-		case hopByHop, routing, fragmentHeader, authentication, destination:
+		case hopByHop, routing, fragmentHeader, authentication, destination, shim6:
 		default:
 			p.decodeTransport(length - header)
 			return
@@ -79,16 +86,18 @@ func (p *Packet) decodeIPv6(data []byte, sent int) {
 			header += 8
 			p.fragment = be.Uint64(p.content)
 			if offset := be.Uint16(p.content[2:]) >> 3; offset != 0 {
-				p.content = p.content[8:]
+				p.content, p.LaterFragment = p.content[8:], true
 				return
 			}
 		case authentication:
-			header += (int(p.content[1]) + 2) * 4
+			header += authenticationSize(p.content)
 		default:
 			header += (int(p.content[1]) + 1) * 8
 		}
 	}
 }
+
+func authenticationSize(header []byte) int { return (int(header[1]) + 2) * 4 }
 
 // between is as much of data[from:to] as was captured.
 func between(data []byte, from, to int) []byte {
@@ -118,7 +127,9 @@ func (p *Packet) decodeTransport(length int) {
 			p.BadTransport = true
 			return
 		}
+		p.uncaptured = uint32(length - len(data))
 	default:
+		p.uncaptured = uint32(max(length-len(data), 0))
 		return
 	}
 	p.SrcPort, p.DstPort, p.HasPorts = be.Uint16(data), be.Uint16(data[2:]), true

@@ -25,6 +25,8 @@ type Packet struct {
 	IPv6             bool
 	HasPorts         bool   // its transport header was decoded
 	BadTransport     bool   // it ought to have one, which is damaged or was not captured
+	LaterFragment    bool   // a fragment but not the first, so it has no transport header
+	Unopened         bool   // a tunnel whose inside is damaged, too deep, or was not captured
 	Length           uint32 // from the IP header on, as sent
 
 	// These are set for TCP with HasPorts.
@@ -32,8 +34,13 @@ type Packet struct {
 	Payload  uint32 // bytes, as sent
 	Flags    Flags
 
-	fragment uint64 // the IP ID, and the place among the fragments that share it
-	content  []byte // the captured bytes after the IP headers, less a TCP payload; a part of the frame
+	// These are set whatever the verdict.
+	EtherType uint16        // what a frame that is not IP holds instead, if it says
+	Through   Encapsulation // the headers that were passed
+
+	uncaptured uint32 // of content, unless it is TCP
+	fragment   uint64 // the IP ID, and the place among the fragments that share it
+	content    []byte // the captured bytes after the IP headers, less a TCP payload; a part of the frame
 }
 
 // Flags are those of a TCP header.
@@ -67,7 +74,7 @@ func (a Addr) IP(ipv6 bool) netip.Addr {
 // A Verdict says what a frame turned out to hold.
 type Verdict uint8
 
-// The verdicts. Only with IP does the Packet mean anything.
+// The verdicts. Only with IP does the whole Packet mean anything.
 const (
 	IP        Verdict = iota
 	NotIP             // another protocol, or a link that is not decoded

@@ -1,7 +1,107 @@
 package packet
 
+// The IP protocols and UDP ports of tunnels.
 const (
-	gtpPort      = 2152
+	protocolIPv4     = 4
+	protocolIPv6     = 41
+	protocolGRE      = 47
+	protocolEtherIP  = 97
+	protocolMPLS     = 137
+	protocolEthernet = 143 // under segment routing
+
+	gtpPort        = 2152
+	grePort        = 4754
+	vxlanPort      = 4789
+	vxlanGPEPort   = 4790
+	genevePort     = 6081
+	mplsPort       = 6635
+	vxlanLinuxPort = 8472
+)
+
+// tunnel returns what p carries, or NotIP if p is no tunnel or has no IP in it.
+func (w *walk) tunnel(p *Packet) ([]byte, Verdict) {
+	switch data := p.content; p.Protocol {
+	case UDP:
+		if len(data) < udpHeader {
+			return nil, NotIP
+		}
+		inner, verdict := w.overUDP(p.DstPort, data[udpHeader:])
+		if verdict == NotIP && p.SrcPort != p.DstPort { // as in replies through a NAT
+			w.through = p.Through
+			return w.overUDP(p.SrcPort, data[udpHeader:])
+		}
+		return inner, verdict
+	case protocolIPv4, protocolIPv6:
+		w.through |= IPInIP
+		return data, IP
+	case protocolGRE:
+		return w.gre(data)
+	case protocolMPLS:
+		return w.follow(etherMPLS, data)
+	case protocolEtherIP:
+		w.through |= EthernetInIP
+		return w.skip(data, 2, etherBridged)
+	case protocolEthernet:
+		w.through |= EthernetInIP
+		return w.ethernet(data)
+	}
+	return nil, NotIP
+}
+
+func (w *walk) overUDP(port uint16, data []byte) ([]byte, Verdict) {
+	switch port {
+	case gtpPort:
+		return w.gtp(data)
+	case vxlanPort, vxlanLinuxPort, vxlanGPEPort:
+		return w.vxlan(data, port == vxlanGPEPort)
+	case genevePort:
+		return w.geneve(data)
+	case grePort:
+		return w.gre(data)
+	case mplsPort:
+		return w.follow(etherMPLS, data)
+	}
+	return nil, NotIP
+}
+
+// vxlan follows RFC 7348, and the generic protocol extension.
+func (w *walk) vxlan(data []byte, extended bool) ([]byte, Verdict) {
+	const header, hasNetwork, hasProtocol = 8, 0x08, 0x04
+	if len(data) < header {
+		return nil, Malformed
+	}
+	if data[0]&hasNetwork == 0 {
+		return nil, NotIP
+	}
+	w.through |= VXLAN
+	if !extended || data[0]&hasProtocol == 0 {
+		return w.ethernet(data[header:])
+	}
+	switch data[3] {
+	case 1, 2:
+		return data[header:], IP
+	case 3:
+		return w.ethernet(data[header:])
+	case 5:
+		return w.follow(etherMPLS, data[header:])
+	}
+	return nil, NotIP
+}
+
+// geneve follows RFC 8926.
+func (w *walk) geneve(data []byte) ([]byte, Verdict) {
+	const header = 8
+	if len(data) < header {
+		return nil, Malformed
+	}
+	if version := data[0] >> 6; version != 0 {
+		return nil, NotIP
+	}
+	w.through |= Geneve
+	return w.typed(data, 2, header+int(data[0])*4)
+}
+
+const (
 	gtpHeader    = 8
 	gtpVersion1  = 0x30 // with the bit that tells GTP from GTP'
 	gtpOptional  = 0x07 // any of these flags adds four bytes
@@ -10,20 +110,15 @@ const (
 	gtpMaxExtras = 16 // extension headers
 )
 
-// tunnelled returns the packet that the UDP packet p carries, and its length
-// as sent, or nil if p is no tunnel.
-func (p *Packet) tunnelled() (data []byte, sent int) {
-	if (p.DstPort == gtpPort || p.SrcPort == gtpPort) && len(p.content) > udpHeader {
-		return skipGTP(p.content[udpHeader:])
+// gtp follows 3GPP TS 29.281, section 5.
+func (w *walk) gtp(data []byte) ([]byte, Verdict) {
+	if len(data) >= 2 && (data[0]&0xf0 != gtpVersion1 || data[1] != gtpUserData) {
+		return nil, NotIP
 	}
-	return nil, 0
-}
-
-// skipGTP follows 3GPP TS 29.281, section 5.
-func skipGTP(data []byte) (inner []byte, sent int) {
-	if len(data) < gtpHeader+4 || data[0]&0xf0 != gtpVersion1 || data[1] != gtpUserData {
-		return nil, 0
+	if len(data) < gtpHeader+4 {
+		return nil, Malformed
 	}
+	w.through |= GTPU
 	header := gtpHeader
 	if data[0]&gtpOptional != 0 {
 		header += 4
@@ -31,11 +126,11 @@ func skipGTP(data []byte) (inner []byte, sent int) {
 	// Each header ends with the type of the next, and each extension begins with its size.
 	for skipped := 0; data[0]&gtpExtended != 0 && data[header-1] != 0; skipped++ {
 		if skipped == gtpMaxExtras || header == len(data) || data[header] == 0 {
-			return nil, 0
+			return nil, Malformed
 		}
 		if header += int(data[header]) * 4; header > len(data) {
-			return nil, 0
+			return nil, Malformed
 		}
 	}
-	return data[header:], gtpHeader + int(be.Uint16(data[2:])) - header
+	return data[header:], IP
 }
