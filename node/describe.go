@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/export"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/serve"
 )
@@ -50,12 +51,20 @@ func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
 		Duplicates: stats.Duplicates, NotIp: stats.NotIP, Malformed: stats.Malformed, Late: stats.Late,
 		Flows: stats.Flows, FlowsBegun: stats.Begun, FlowsEvicted: stats.Evicted,
 	}
+	for _, i := range in.Interfaces() {
+		input.Interfaces = append(input.Interfaces, &treelinev1.Interface{Name: text(i.Name), Up: i.Up, Outages: i.Outages, Frames: i.Frames, Dropped: i.Dropped})
+	}
+	if exports := in.Exports(); exports != nil {
+		input.IpPackets, input.IpBytes, input.Exports = exports.Traffic.Packets, exports.Traffic.Bytes, describeExports(exports)
+	}
 	ended, err := in.Ended()
 	switch {
 	case in.Name == "":
 		input.State = "none"
 	case in.Failed():
 		input.State, input.Problem = "failed", new("the pipe was closed")
+	case in.Blind() != "":
+		input.State, input.Problem = "blind", new(in.Blind())
 	case ended:
 		input.State = "ended"
 	}
@@ -79,6 +88,35 @@ func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
 		congestion.Signs = append(congestion.Signs, sign)
 	}
 	return &treelinev1.StatusResponse{Input: input, Congestion: congestion}
+}
+
+// listedExporters is the most that a status describes one by one.
+const listedExporters = 100
+
+func describeExports(source *feed.Exports) *treelinev1.Exports {
+	stats, exporters := source.Stats(), source.Exporters()
+	exports := &treelinev1.Exports{NotExport: stats.NotExport, Refused: stats.Refused, Total: describeCounts(stats.Counts)}
+	if count, last := source.Strangers(); count > 0 {
+		exports.Strangers, exports.LastStranger = count, new(last.String())
+	}
+	for _, e := range exporters[:min(len(exporters), listedExporters)] {
+		exports.Exporters = append(exports.Exporters, DescribeExporter(e))
+	}
+	return exports
+}
+
+// DescribeExporter gives an exporter as a status shows it.
+func DescribeExporter(e export.Exporter) *treelinev1.Exporter {
+	exporter := describeCounts(e.Counts)
+	exporter.Address, exporter.Formats, exporter.Rates = new(e.Address.String()), e.Formats, e.Rates
+	return exporter
+}
+
+func describeCounts(c export.Counts) *treelinev1.Exporter {
+	return &treelinev1.Exporter{
+		Datagrams: c.Datagrams, Records: c.Records, UnratedRecords: c.Unrated, UndecodedSets: c.UndecodedSets,
+		Malformed: c.Malformed, Lost: c.Lost, EvictedTemplates: c.Evicted, LongestRecordS: c.Longest.Seconds(),
+	}
 }
 
 // text makes a file's name fit for protobuf, whose strings must be UTF-8.

@@ -42,11 +42,15 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 	if err := n.overlay.do(ctx, func() { n.measured = describeSite(site, input) }); err != nil {
 		return err
 	}
-	noted := false
+	noted, blind := false, ""
 	return feed.Play(ctx, input, site, config.Clock, func(tick aggregate.Tick, windows []*aggregate.Window) error {
 		if ended, err := input.Ended(); ended && !noted {
 			noteEnd(config.Log, input, err)
 			noted = true
+		}
+		if now := input.Blind(); now != blind {
+			noteSight(config.Log, input)
+			blind = now
 		}
 		select {
 		case done := <-n.relearn:
@@ -64,6 +68,14 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 			}
 		})
 	})
+}
+
+func noteSight(log *slog.Logger, input *feed.Input) {
+	if cause := input.Blind(); cause != "" {
+		log.Warn("the site cannot see, so answers name it as missing", "input", input.Name, "cause", cause)
+	} else {
+		log.Info("the site can see", "input", input.Name)
+	}
 }
 
 func noteEnd(log *slog.Logger, input *feed.Input, cause error) {

@@ -50,6 +50,15 @@ func caveatsOf(a *treelinev1.Answer, now time.Time) []caveat {
 	if c.GetLatePackets() > 0 {
 		add("LATE", "the window includes %s from an earlier tick", counted(c.GetLatePackets(), "packet"))
 	}
+	if c.GetDroppedPackets() > 0 {
+		add("DROPPED", "at least %s of the window could not be counted", counted(c.GetDroppedPackets(), "packet"))
+	}
+	if c.GetSampled() > 0 {
+		add("SAMPLED", "the counts of %s are estimates, scaled up from samples", counted(c.GetSampled(), "site"))
+	}
+	if c.GetOverlong() > 0 {
+		add("OVERLONG", "flow records at %s span more than the window, and count whole in it", counted(c.GetOverlong(), "site"))
+	}
 	return caveats
 }
 

@@ -19,6 +19,15 @@ type source interface {
 	Close() error
 }
 
+// A sensor is a source that watches the network itself. Its frames bear the time
+// of day, and it knows what it has missed.
+type sensor interface {
+	count(*Site, *capture.Frame)
+	// look tells the site what was missed in the second that ends at tick. If that
+	// was everything, it says why.
+	look(site *Site, tick aggregate.Tick) (blind string)
+}
+
 // An Input is a site's frames, and how far they have been read. One goroutine
 // uses it. The zero Input has no frames.
 type Input struct {
@@ -29,7 +38,9 @@ type Input struct {
 
 	source source
 	// tap marks the output of a running capture, whose end is a loss of sight.
-	tap bool
+	tap    bool
+	shards int
+	blind  string // why the last tick saw nothing
 	// origin gives the moment to which the first frame is moved, if it is, by the
 	// clock as it stood at the start.
 	origin func() time.Time
@@ -116,13 +127,17 @@ func (in *Input) read() {
 // whether there can be no more of them.
 func (in *Input) Fill(site *Site, tick aggregate.Tick) (complete bool) {
 	end := tick.Time().UnixNano()
+	count := (*Site).Add
+	if sensor, ok := in.source.(sensor); ok {
+		count = sensor.count
+	}
 	for range fillBatch {
 		at, ok := in.Peek()
 		if !ok || at >= end {
 			return ok || in.end != nil || in.source == nil
 		}
 		in.frame.Time, in.held = at, false
-		site.Add(&in.frame)
+		count(site, &in.frame)
 	}
 	return false
 }
@@ -138,6 +153,10 @@ func (in *Input) Ended() (bool, error) {
 	}
 	return in.end != nil, in.end
 }
+
+// Blind says why the site could not see in the last tick, though it may again.
+// It is empty if it could.
+func (in *Input) Blind() string { return in.blind }
 
 // Failed reports whether the input has ended while its traffic may go on.
 func (in *Input) Failed() bool {

@@ -54,21 +54,26 @@ func (p *pipe) read(ctx context.Context, path string) error {
 	}
 }
 
-func (p *pipe) Next(frame *capture.Frame) error {
+func (p *pipe) Next(frame *capture.Frame) (err error) {
 	var open bool
-	select {
-	case *frame, open = <-p.frames:
-	default:
-		select {
-		case *frame, open = <-p.frames:
-		case <-time.After(pipePoll):
-			return errIdle
-		}
-	}
-	if !open {
+	if *frame, open, err = receive(p.frames); err == nil && !open {
 		return p.err
 	}
-	return nil
+	return err
+}
+
+// receive returns errIdle if nothing comes within pipePoll.
+func receive[T any](from <-chan T) (item T, open bool, err error) {
+	select {
+	case item, open = <-from:
+	default:
+		select {
+		case item, open = <-from:
+		case <-time.After(pipePoll):
+			err = errIdle
+		}
+	}
+	return item, open, err
 }
 
 func (p *pipe) Close() error {

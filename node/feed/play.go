@@ -19,6 +19,9 @@ var ErrClockSet = errors.New("the clock has been set")
 // A file is always read up to the tick first, so a slow machine makes ticks late
 // but never wrong. An input that turns out to be no capture at all is an error.
 func Play(ctx context.Context, in *Input, site *Site, wall *clock.Clock, closed func(aggregate.Tick, []*aggregate.Window) error) error {
+	if in.shards > 1 {
+		defer site.spread(in.shards)()
+	}
 	for tick := aggregate.Tick(min(in.Start.Unix(), wall.Now().Unix()) + 1); ; tick++ {
 		due := tick.Time().Add(aggregate.Grace)
 		for !in.Fill(site, tick) && ctx.Err() == nil {
@@ -29,11 +32,14 @@ func Play(ctx context.Context, in *Input, site *Site, wall *clock.Clock, closed 
 		if _, err := in.Ended(); err != nil && in.Failed() && !in.began && ctx.Err() == nil {
 			return err
 		}
-		if in.Failed() {
-			site.Blind()
-		}
 		if err := in.await(ctx, wall, due); err != nil {
 			return err
+		}
+		if sensor, ok := in.source.(sensor); ok {
+			in.blind = sensor.look(site, tick)
+		}
+		if in.Failed() || in.blind != "" {
+			site.Blind()
 		}
 		if err := closed(tick, site.Tick(tick)); err != nil {
 			return err
@@ -49,7 +55,11 @@ func (in *Input) await(ctx context.Context, wall *clock.Clock, due time.Time) er
 		if step, set := wall.SteppedSince(in.steps); set {
 			in.steps += step
 			in.Start = wall.Now()
-			in.Shift(step)
+			if _, ok := in.source.(sensor); ok {
+				in.held = false // it bears the old time, and later frames the new
+			} else {
+				in.Shift(step)
+			}
 			return ErrClockSet
 		}
 		if !now.Before(due) {

@@ -1,7 +1,8 @@
 // Package feed turns a site's frames into the windows of its metrics.
 //
 // A Site is a plain value, driven by frames and the ends of seconds. An Input
-// supplies the frames, and Play paces them by the wall clock.
+// supplies the frames, from a capture, interfaces or flow exports, and Play
+// paces them by the wall clock and spreads them over cores.
 package feed
 
 import (
@@ -11,6 +12,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/capture"
 	"github.com/treeline-net/treeline/node/congestion"
 	"github.com/treeline-net/treeline/node/flow"
 	"github.com/treeline-net/treeline/node/meter"
@@ -31,10 +33,12 @@ type Config struct {
 // costs nothing per packet.
 type Site struct {
 	*meter.Meter
-	name    dht.Site
+	sight
+	config  Config
+	shards  *shards // nil unless they take the frames in place of the Meter
 	windows []*aggregate.Window
-	blind   bool
-	late    map[*aggregate.Window]uint64 // the late frames that each has been told of
+	closed  int64  // the end of the last second
+	late    uint64 // frames, as of then
 
 	sums    []sum
 	keyed   []keyed
@@ -75,7 +79,7 @@ var (
 
 // NewSite returns a site with empty windows, or says which spec it cannot feed.
 func NewSite(config Config) (*Site, error) {
-	s := &Site{name: config.Site, late: map[*aggregate.Window]uint64{}}
+	s := &Site{config: config, sight: sight{warmedAt: map[*aggregate.Window]aggregate.Tick{}}}
 	for _, spec := range config.Specs {
 		if err := spec.Validate(); err != nil {
 			return nil, err
@@ -110,6 +114,32 @@ func (s *Site) connect(w *aggregate.Window, index int, value string) bool {
 	return value == "rtt"
 }
 
+// spread starts shards, which run until stop is called.
+func (s *Site) spread(count int) (stop func()) {
+	s.shards = startShards(count, meter.Config{Window: s.config.Window, KeepDuplicates: s.config.KeepDuplicates}, func(d *flow.Delta) {
+		s.Judge(d)
+		s.take(d)
+	})
+	return s.shards.stop
+}
+
+// Add counts a frame in the open second, even if it is stamped earlier.
+func (s *Site) Add(f *capture.Frame) {
+	if s.shards != nil {
+		s.shards.add(f)
+	} else {
+		s.Meter.Add(f)
+	}
+}
+
+// Stats returns the counts so far or, with shards, as of the last tick.
+func (s *Site) Stats() meter.Stats {
+	if s.shards != nil {
+		return s.shards.stats
+	}
+	return s.Meter.Stats()
+}
+
 func (s *Site) take(d *flow.Delta) {
 	for _, sum := range s.sums {
 		if amount := sum.of(d); amount > 0 {
@@ -128,7 +158,7 @@ func (s *Site) take(d *flow.Delta) {
 }
 
 func (s *Site) takeDirection(path *aggregate.Path, counts flow.Counts) {
-	if counts.Packets == 0 {
+	if counts == (flow.Counts{}) {
 		return
 	}
 	for _, k := range s.keyed {
@@ -137,27 +167,31 @@ func (s *Site) takeDirection(path *aggregate.Path, counts flow.Counts) {
 	}
 }
 
-// Blind takes the site out of all coverage from now on. Its input has failed,
+// Blind takes the site out of all coverage for the open second. It cannot see,
 // and zeros would pass for a quiet network.
 func (s *Site) Blind() { s.blind = true }
 
 // Tick ends the open second, and returns the windows that closed a tick with it.
 func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
-	s.Close(tick.Time().UnixNano())
+	if s.closed = tick.Time().UnixNano(); s.shards != nil {
+		s.shards.close(s.closed)
+	}
+	s.Close(s.closed)
 	late := s.Stats().Late
+	s.unseen.Late, s.late = s.unseen.Late+late-s.late, late
+	if s.blind {
+		s.blindAt = tick
+	}
+	defer s.nextSecond()
 	var closed []*aggregate.Window
 	for _, w := range s.windows {
+		s.qualify(w, tick)
 		if !w.Spec().Due(tick) {
 			continue
 		}
 		if slices.Contains(s.gauges, w) {
 			s.gauge(w)
 		}
-		if s.blind {
-			w.Abstain()
-		}
-		w.Note(aggregate.Caveats{Late: late - s.late[w]})
-		s.late[w] = late
 		w.Close(tick)
 		closed = append(closed, w)
 	}
@@ -169,9 +203,9 @@ func (s *Site) gauge(w *aggregate.Window) {
 	case congestion.NoData, congestion.Learning:
 		w.Abstain()
 	case congestion.Warning:
-		w.AddKey([]byte(s.name), 1)
+		w.AddKey([]byte(s.config.Site), 1)
 	case congestion.Congested:
-		w.AddKey([]byte(s.name), 2)
+		w.AddKey([]byte(s.config.Site), 2)
 	}
 }
 

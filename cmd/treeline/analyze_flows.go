@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node"
+	"github.com/treeline-net/treeline/node/analysis"
+)
+
+// readsExports gives analyze its --flows, which replaces what the command runs.
+func readsExports(cmd *cobra.Command, asJSON *bool) {
+	flows := cmd.Flags().Bool("flows", false, "the captures hold NetFlow, IPFIX or sFlow datagrams; sum up the traffic that those tell of")
+	rate := cmd.Flags().Uint32("sampling-rate", 0, samplingRateUsage)
+	analyzePackets := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if !*flows {
+			if cmd.Flags().Changed("sampling-rate") {
+				return errors.New("--sampling-rate is about flow exports; give --flows too")
+			}
+			return analyzePackets(cmd, paths)
+		}
+		bar := newProgress(cmd.ErrOrStderr(), "reading")
+		report, err := analysis.Exports(cmd.Context(), paths, *rate, analysis.Options{Progress: bar.set})
+		bar.clear()
+		if report == nil {
+			return err
+		}
+		defer printInputWarnings(cmd.ErrOrStderr(), &report.Input)
+		if *asJSON {
+			return cmp.Or(printJSON(cmd.OutOrStdout(), newExportReportJSON(report)), err)
+		}
+		return cmp.Or(printExportReport(cmd.OutOrStdout(), report), err)
+	}
+}
+
+func printExportReport(w io.Writer, r *analysis.ExportReport) error {
+	var totals labelled
+	exports := r.Exports
+	totals.line("Frames", "%s, with %s", humanCount(r.Frames), counted(exports.Datagrams, "export datagram"))
+	totals.line("Records", "%s, of %s (%s)", humanCount(exports.Records), counted(exports.Exported.Packets, "packet"), humanBytes(exports.Exported.Bytes))
+	traffic := fmt.Sprintf("%s (%s)", counted(r.IPPackets, "IP packet"), humanBytes(r.IPBytes))
+	if exports.Sampled > 0 {
+		traffic += ", estimated from samples"
+	}
+	totals.line("Traffic", "%s", traffic)
+	parts := []string{totals.String()}
+	if len(r.Exporters) > 0 {
+		parts = append(parts, exporterTable(describeExporters(r)))
+	}
+	if r.IPBytes > 0 {
+		minutes := newTable("MINUTE", ">BYTES", ">PACKETS")
+		for _, m := range r.Minutes {
+			minutes.add(captureTime(m.Start).Format(time.RFC3339), humanBytes(m.Traffic.Bytes), humanCount(m.Traffic.Packets))
+		}
+		parts = append(parts, talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes), minutes.String())
+	}
+	return printf(w, "%s", strings.Join(parts, "\n"))
+}
+
+func describeExporters(r *analysis.ExportReport) (exporters []*treelinev1.Exporter) {
+	for _, e := range r.Exporters {
+		exporters = append(exporters, node.DescribeExporter(e))
+	}
+	return exporters
+}
+
+// exportReportJSON hides behind null the counts that exports cannot give.
+type exportReportJSON struct {
+	reportJSON
+	Sessions *uint64            `json:"sessions"`
+	Minutes  []exportMinuteJSON `json:"minutes"`
+	Flows    flowsJSON          `json:"flows"`
+}
+
+type exportMinuteJSON struct {
+	minuteJSON
+	Sessions   *uint64 `json:"sessions"`
+	RTTSamples *uint64 `json:"rtt_samples"`
+	Ended      *uint64 `json:"ended"`
+	Sent       *uint64 `json:"sent"`
+}
+
+type flowsJSON struct {
+	Records       uint64 `json:"records"`
+	Bytes         uint64 `json:"bytes"`
+	Packets       uint64 `json:"packets"`
+	ScaledBytes   uint64 `json:"scaled_bytes"`
+	ScaledPackets uint64 `json:"scaled_packets"`
+	UndecodedSets uint64 `json:"undecoded_sets"`
+	Sampled       bool   `json:"sampled"`
+	Exporters     []any  `json:"exporters"`
+}
+
+func newExportReportJSON(r *analysis.ExportReport) exportReportJSON {
+	e := r.Exports
+	report := exportReportJSON{reportJSON: newReportJSON(&r.Report), Minutes: []exportMinuteJSON{}, Flows: flowsJSON{
+		Records: e.Records, Bytes: e.Exported.Bytes, Packets: e.Exported.Packets, ScaledBytes: e.Scaled.Bytes, ScaledPackets: e.Scaled.Packets,
+		UndecodedSets: e.UndecodedSets, Sampled: e.Sampled+e.Unrated > 0, Exporters: []any{},
+	}}
+	for _, m := range report.reportJSON.Minutes {
+		report.Minutes = append(report.Minutes, exportMinuteJSON{minuteJSON: m})
+	}
+	for _, exporter := range describeExporters(r) {
+		report.Flows.Exporters = append(report.Flows.Exporters, api.JSON(exporter))
+	}
+	return report
+}

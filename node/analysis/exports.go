@@ -1,0 +1,124 @@
+package analysis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/node/capture"
+	"github.com/treeline-net/treeline/node/export"
+	"github.com/treeline-net/treeline/node/flow"
+	"github.com/treeline-net/treeline/node/meter"
+)
+
+// An ExportReport sums up captures of flow exports. Frames and times are the
+// capture's; IP packets, top lists and minutes are of the traffic that the
+// records tell of, scaled. Sessions and congestion cannot be known.
+type ExportReport struct {
+	Report
+	Exports   export.Stats
+	Exporters []export.Exporter
+}
+
+// Exports is Analyze for captures of NetFlow, IPFIX and sFlow datagrams. rate is
+// the sampling rate of exporters that state none, or 0.
+//
+// Routers state their rates only now and then, so files are read a second time
+// if any record came before its rate.
+func Exports(ctx context.Context, paths []string, rate uint32, options Options) (*ExportReport, error) {
+	first := &exportAnalyzer{}
+	first.decoder = export.NewDecoder(export.Config{Rate: rate, OnRecord: first.add})
+	report, err := first.read(ctx, paths, options)
+	again := &exportAnalyzer{}
+	again.decoder = first.decoder.Hindsight(export.Config{Rate: rate, OnRecord: again.add})
+	if report == nil || ctx.Err() != nil || again.decoder == nil || slices.ContainsFunc(paths, readsOnce) {
+		return report, err
+	}
+	return again.read(ctx, paths, options)
+}
+
+func readsOnce(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || err != nil || !info.Mode().IsRegular()
+}
+
+type exportAnalyzer struct {
+	decoder *export.Decoder
+	talkers *talkers
+	report  ExportReport
+}
+
+func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Options) (*ExportReport, error) {
+	stream, err := capture.OpenStream(ctx, paths)
+	if err != nil {
+		return nil, interrupted(err)
+	}
+	defer stream.Close()
+	a.talkers = newTalkers(maxTalkers)
+	r := &a.report
+	var f *capture.Frame
+	for f, err = stream.Next(); err == nil; f, err = stream.Next() {
+		if r.Frames++; r.Frames == 1 {
+			r.First = f.Time
+		}
+		r.First, r.Last = min(r.First, f.Time), max(r.Last, f.Time)
+		a.decoder.AddFrame(f)
+		if options.Progress != nil && r.Frames%1024 == 0 {
+			options.Progress(stream.Progress())
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	} else if r.Frames == 0 {
+		return nil, interrupted(err)
+	}
+	r.TopSrc, r.TopDst = a.talkers.top()
+	r.Exports, r.Exporters = a.decoder.Stats(), a.decoder.Exporters()
+	r.Warnings = exportWarnings(r.Exports, stream)
+	return r, interrupted(err)
+}
+
+func (a *exportAnalyzer) add(record *export.Record) {
+	var d flow.Delta
+	if !record.Delta(&d) {
+		return
+	}
+	r := &a.report
+	if start := r.Last - r.Last%minute; len(r.Minutes) == 0 || r.Minutes[len(r.Minutes)-1].Start != start {
+		r.Minutes = append(r.Minutes, Minute{Start: start})
+	}
+	bytes, packets, open := d.Up.Bytes+d.Down.Bytes, d.Up.Packets+d.Down.Packets, &r.Minutes[len(r.Minutes)-1].Traffic
+	r.IPBytes, r.IPPackets = r.IPBytes+bytes, r.IPPackets+packets
+	open.Bytes, open.Packets = open.Bytes+bytes, open.Packets+packets
+	a.talkers.add(d.Client.Addr(), d.Up.Bytes, d.Down.Bytes)
+	a.talkers.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
+}
+
+func exportWarnings(stats export.Stats, stream *capture.Stream) []string {
+	lines := warnings(meter.Stats{}, stream)
+	if stats.Datagrams == 0 {
+		lines = append(lines, "no NetFlow, IPFIX or sFlow datagram was found; capture the collector's UDP port with whole frames, or leave out --flows")
+	}
+	for _, w := range []struct {
+		count  uint64
+		format string
+	}{
+		{stats.UndecodedSets, "sets whose template had not come: %d; their records are left out; capture for longer than the exporter's template interval"},
+		{stats.Unrated, "sampled records with no stated rate: %d; they count unscaled; give the rate with --sampling-rate"},
+		{stats.Malformed, "damaged datagrams or records: %d; check that the capture keeps whole frames"},
+		{stats.Lost, "skipped sequence numbers: %d; some exports are not in the capture"},
+		{stats.Refused, "datagrams left out because there were too many exporters: %d; split the capture by source address"},
+	} {
+		if w.count > 0 {
+			lines = append(lines, fmt.Sprintf(w.format, w.count))
+		}
+	}
+	if stats.Longest > time.Minute {
+		lines = append(lines, fmt.Sprintf("records span up to %v, and each counts in the minute of its arrival; shorten the exporter's active timeout", stats.Longest.Round(time.Millisecond)))
+	}
+	return lines
+}

@@ -1,0 +1,130 @@
+package feed
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/capture"
+	"github.com/treeline-net/treeline/node/export"
+	"github.com/treeline-net/treeline/node/flow"
+)
+
+// OpenExports listens for flow exports as export.Listen does. rate is the
+// sampling rate of exporters that state none, or 0.
+func OpenExports(address string, exporters []string, rate uint32) (*Input, error) {
+	collector, err := export.Listen(address, exporters)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	go collector.Run(ctx)
+	source := &Exports{Collector: collector, stop: stop}
+	source.Decoder = export.NewDecoder(export.Config{Rate: rate, OnRecord: source.take})
+	return &Input{Name: "exports to " + collector.Address().String(), Start: time.Now(), source: source, tap: true}, nil
+}
+
+// Exports is nil unless the input is flow exports.
+func (in *Input) Exports() *Exports {
+	source, _ := in.source.(*Exports)
+	return source
+}
+
+// Exports is the source of a site that routers report to. Each of its frames is
+// one datagram, whose records count in the tick in which it arrived.
+type Exports struct {
+	*export.Collector
+	*export.Decoder
+	// Traffic is what the site has counted, scaled.
+	Traffic flow.Counts
+	stop    context.CancelFunc
+
+	// These describe the datagram at hand.
+	from  netip.AddrPort
+	site  *Site
+	late  bool
+	delta flow.Delta
+
+	// The last ticks in which anything came, anything counted, and anything could
+	// not be read, and the counts as of the last look.
+	heard, counted, undecoded, unrated aggregate.Tick
+	before                             export.Counts
+}
+
+// Next implements the source of an Input.
+func (e *Exports) Next(f *capture.Frame) error {
+	datagram, open, err := receive(e.Datagrams())
+	if err == nil && !open {
+		err = context.Canceled
+	}
+	e.from, *f = datagram.From, capture.Frame{Time: min(datagram.Time, time.Now().UnixNano()), Data: datagram.Data}
+	return err
+}
+
+// Close returns when the port is free.
+func (e *Exports) Close() error {
+	e.stop()
+	for range e.Datagrams() { //nolint:revive // it is closed last
+	}
+	return nil
+}
+
+func (e *Exports) count(site *Site, f *capture.Frame) {
+	e.site, e.late = site, f.Time < site.closed
+	e.Add(e.from, f.Time, f.Data)
+}
+
+func (e *Exports) take(r *export.Record) {
+	if !r.Delta(&e.delta) {
+		return
+	}
+	site, packets := e.site, e.delta.Up.Packets+e.delta.Down.Packets
+	if r.Unrated { // as it is, it would be too small by an unknown factor
+		site.unseen.Dropped += packets
+		return
+	}
+	e.Traffic.Bytes += e.delta.Up.Bytes + e.delta.Down.Bytes
+	e.Traffic.Packets += packets
+	if e.late {
+		site.unseen.Late += packets
+	}
+	if r.Rate > 1 {
+		site.unseen.Sampled = 1
+	}
+	site.longest = max(site.longest, r.Duration)
+	site.lacksPackets = site.lacksPackets || packets == 0
+	site.take(&e.delta)
+}
+
+// look finds the site blind when the window holds no sign that the exporters
+// work: a router that has stopped looks the same as one with nothing to say.
+func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
+	now, before := e.Stats().Counts, e.before
+	e.before, site.exported = now, true
+	// Each of these held a packet at the least.
+	site.unseen.Dropped += now.UndecodedSets - before.UndecodedSets + now.Lost - before.Lost + now.Malformed - before.Malformed
+	if now.Datagrams-before.Datagrams > now.Malformed-before.Malformed {
+		e.heard = tick
+	}
+	if now.Records-before.Records > now.Unrated-before.Unrated {
+		e.counted = tick
+	}
+	if now.UndecodedSets > before.UndecodedSets {
+		e.undecoded = tick
+	}
+	if now.Unrated > before.Unrated {
+		e.unrated = tick
+	}
+	switch since := tick - aggregate.Tick(site.config.Window/time.Second); {
+	case e.counted > since:
+		return ""
+	case e.unrated > since:
+		return "records are sampled at a rate that their exporter has not stated; have it send its sampler table, or give --sampling-rate"
+	case e.undecoded > since:
+		return "records have come, but not their templates; have the exporter send them more often"
+	case e.heard <= since:
+		return "no export has come within the window"
+	}
+	return ""
+}

@@ -1,0 +1,62 @@
+package feed
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/capture"
+	"github.com/treeline-net/treeline/node/live"
+)
+
+// OpenInterfaces starts to capture from the interfaces that make up one site.
+// Play spreads their frames over the given number of shards.
+func OpenInterfaces(names []string, shards int) (*Input, error) {
+	if shards < 1 || shards > MaxShards {
+		return nil, fmt.Errorf("--shards is %d; give a number from 1 to %d", shards, MaxShards)
+	}
+	links, err := live.Open(names)
+	if err != nil {
+		return nil, err
+	}
+	source := &interfaces{Capture: links, state: links.Interfaces()}
+	return &Input{Name: strings.Join(names, ", "), Start: time.Now(), source: source, tap: true, shards: shards}, nil
+}
+
+// Interfaces describes those of a live capture, as of the last tick.
+func (in *Input) Interfaces() []live.Interface {
+	if source, ok := in.source.(*interfaces); ok {
+		return source.state
+	}
+	return nil
+}
+
+type interfaces struct {
+	*live.Capture
+	state []live.Interface // as of the last look
+}
+
+func (i *interfaces) Next(f *capture.Frame) error {
+	err := i.Capture.Next(f)
+	if errors.Is(err, live.ErrIdle) {
+		return errIdle
+	}
+	return err
+}
+
+func (*interfaces) count(site *Site, f *capture.Frame) { site.Add(f) }
+
+// look finds the site blind unless some link was up for the whole second.
+func (i *interfaces) look(site *Site, _ aggregate.Tick) (blind string) {
+	before := i.state
+	i.state, blind = i.Interfaces(), "no interface is up"
+	for n, now := range i.state {
+		site.unseen.Dropped += now.Dropped - before[n].Dropped
+		if now.Up && before[n].Up && now.Outages == before[n].Outages {
+			blind = ""
+		}
+	}
+	return blind
+}
