@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/admission"
 	"github.com/treeline-net/treeline/node/clock"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/gossip"
@@ -33,6 +34,7 @@ type Config struct {
 
 	Window          time.Duration
 	KeepDuplicates  bool
+	Admission       admission.Config // zero for the default
 	DeclinesHosting bool
 	Input           *feed.Input // nil for none; the caller closes it
 	Log             *slog.Logger

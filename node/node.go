@@ -40,6 +40,7 @@ type Node struct {
 	overlay  *overlay
 	gossip   *gossip.Gossip
 	answers  *serve.Answers
+	queries  *serve.Admission
 	listener net.Listener
 	address  netip.AddrPort // of listener, as peers reach it
 	http     net.Listener
@@ -81,6 +82,9 @@ func (n *Node) open() error {
 		Revoked: func(id string) bool { return n.ledger.Has(ledger.Revoked, id) },
 	})
 	if err != nil {
+		return err
+	}
+	if n.queries, err = serve.NewAdmission(n, config.Admission); err != nil {
 		return err
 	}
 	n.answers = serve.NewAnswers(n)
@@ -127,7 +131,8 @@ func (n *Node) Joined() <-chan struct{} { return n.gossip.Joined() }
 func (n *Node) Run(parent context.Context) error {
 	group, ctx := errgroup.WithContext(parent)
 	for _, task := range []func(context.Context) error{
-		n.overlay.run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.followMembership, n.keepSaving, n.play, n.serve, n.serveHTTP,
+		n.overlay.run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.queries.Run,
+		n.followMembership, n.keepSaving, n.play, n.serve, n.serveHTTP,
 	} {
 		group.Go(func() error { return task(ctx) })
 	}
@@ -154,7 +159,11 @@ func (n *Node) serve(ctx context.Context) error {
 		return errors.Join(err, n.listener.Close())
 	}
 	n.config.Log.Info("serving", "site", n.config.Site, "listen", n.Address(), "gossip", n.GossipAddress())
-	server := serve.NewServer(n.overlay.links, n, n.Guard.ServerOptions()...)
-	serve.Register(server, n, n.answers)
+	options := n.Guard.ServerOptions()
+	if n.Guard == nil {
+		options = append(options, serve.TakeTurns())
+	}
+	server := serve.NewServer(n.overlay.links, n, options...)
+	serve.Register(server, n, n.answers, n.queries)
 	return serve.Run(ctx, server, n.listener)
 }

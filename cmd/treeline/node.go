@@ -10,12 +10,12 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/feed"
 )
 
 func nodeCommand() *cobra.Command {
 	var config node.Config
-	var site, read string
+	var site string
+	var input inputFlags
 	var verbose, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "node --site NAME",
@@ -25,7 +25,8 @@ its part in every metric's tree, and answers queries for any zone.
 
 The site's name is a path, and every prefix of it is a zone: jp/chubu/nagaoka is
 in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
-		Example: `  treeline node --site jp/chubu/nagaoka --read evening.pcap
+		Example: `  treeline node --site jp/chubu/nagaoka --interface eth1
+  treeline node --site jp/kinki/osaka --flows 0.0.0.0:2055 --exporters 192.0.2.0/28
   treeline node --site jp/kanto/tokyo --read tokyo.pcap.gz --join 127.0.0.1:7401 \
       --listen 127.0.0.1:7410 --gossip 127.0.0.1:7411 --http 127.0.0.1:7412
   treeline node --site us/east/nyc --read - --secret-file cluster.secret \
@@ -44,12 +45,10 @@ in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
 					return err
 				}
 			}
-			if read != "" {
-				if config.Input, err = feed.OpenLive(cmd.Context(), read); err != nil {
-					return err
-				}
-				defer config.Input.Close()
+			if config.Input, err = input.open(cmd); err != nil {
+				return err
 			}
+			defer config.Input.Close()
 			config.Log = newLogger(cmd, verbose, asJSON)
 			n, err := node.New(config)
 			if err != nil {
@@ -60,7 +59,7 @@ in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&site, "site", "", "the site's `name`, like jp/chubu/nagaoka")
-	flags.StringVar(&read, "read", "", "play a capture `file` at its own pace, shifted to start now; - is standard input")
+	input.register(cmd)
 	flags.StringSliceVar(&config.Join, "join", nil, "the gossip `address` of a node in the cluster; may be repeated")
 	flags.StringVar(&config.Listen, "listen", api.DefaultAddress, "the `address` for gRPC, from clients and other nodes")
 	flags.StringVar(&config.Gossip, "gossip", node.DefaultGossip, "the `address` for gossip, over UDP and TCP")
@@ -73,6 +72,7 @@ in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
 	flags.BoolVar(&config.DeclinesHosting, "decline-hosting", false, "host a zone's vertex only if no other site of it can; for a thin link")
 	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics; the same on every node")
 	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
+	admissionFlags(flags, &config.Admission)
 	flags.BoolVar(&verbose, "verbose", false, "also log gossip, and every stream that ends")
 	flags.BoolVar(&asJSON, "json", false, "log JSON lines")
 	return cmd

@@ -21,8 +21,9 @@ func statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Describe a node: its input, drops, congestion signs and links",
 		Long: `Status describes one node: what it has read and dropped, its congestion state
-with the signs behind it, and its streams to other nodes. Counts are since the
-node started. Any node passes the question on to the site that --site names.`,
+with the signs behind it, its queues of queries, and its streams to other nodes.
+Counts are since the node started. Any node passes the question on to the site
+that --site names.`,
 		Example: `  treeline status
   treeline status --site jp/chubu/nagaoka
   treeline status --json | jq .input`,
@@ -66,7 +67,7 @@ func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 	links.line("Received", "%s in %s; %s bad", humanBytes(total.GetBytesReceived()),
 		counted(total.GetFramesReceived(), "frame"), humanCount(s.GetBadFrames()))
 	links.WriteString(linkTable(s.GetLinks(), now))
-	return strings.Join([]string{node.String(), inputText(s.GetInput()), congestion.String(), links.String()}, "\n")
+	return strings.Join([]string{node.String(), inputText(s.GetInput()), congestion.String(), queueTable(s.GetQueues()), links.String()}, "\n")
 }
 
 func lastTickText(s *treelinev1.StatusResponse, now time.Time) string {
@@ -90,13 +91,16 @@ func inputText(in *treelinev1.Input) string {
 	if in.GetProblem() != "" {
 		text.line("Problem", "%s", alarm.Render(printable(in.GetProblem())))
 	}
+	if in.GetExports() != nil {
+		return text.String() + exportsText(in)
+	}
 	text.line("Read", "%s: %s (%s), %s late", counted(in.GetFrames(), "frame"),
 		counted(in.GetIpPackets(), "IP packet"), humanBytes(in.GetIpBytes()), humanCount(in.GetLate()))
 	text.line("Dropped", "%s, %s not IP, %s malformed", counted(in.GetDuplicates(), "duplicate"),
 		humanCount(in.GetNotIp()), humanCount(in.GetMalformed()))
 	text.line("Flows", "%s in the table, %s begun, %s evicted", humanCount(in.GetFlows()),
 		humanCount(in.GetFlowsBegun()), humanCount(in.GetFlowsEvicted()))
-	return text.String()
+	return text.String() + interfaceTable(in.GetInterfaces())
 }
 
 func signTable(c *treelinev1.Congestion) string {
@@ -127,6 +131,15 @@ func raisedSigns(c *treelinev1.Congestion) []string {
 		}
 	}
 	return reasons
+}
+
+func queueTable(queues []*treelinev1.Queue) string {
+	t := newTable("QUERIES", ">WEIGHT", ">WAITING", ">LIMIT", ">SERVED", ">FORWARDED", ">REFUSED")
+	for _, q := range queues {
+		t.add(q.GetClass(), humanCount(uint64(q.GetWeight())), humanCount(uint64(q.GetWaiting())), humanCount(uint64(q.GetLimit())),
+			humanCount(q.GetServed()), humanCount(q.GetForwarded()), humanCount(q.GetRefused()))
+	}
+	return t.String()
 }
 
 func linkTable(links []*treelinev1.Link, now time.Time) string {

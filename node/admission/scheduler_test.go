@@ -28,19 +28,20 @@ func flood(s *Scheduler[Class], classes ...Class) (started [Classes]int) {
 
 func TestWorkersAreSharedAndLent(t *testing.T) {
 	for _, c := range []struct {
+		workers   int
 		busy      []Class
 		noLending bool
 		want      [Classes]int
 	}{
-		{[]Class{Critical, Interactive, Bulk}, false, [...]int{8, 6, 2}},
-		{[]Class{Critical}, false, [...]int{16, 0, 0}},
-		{[]Class{Bulk}, false, [...]int{0, 0, 14}},
-		{[]Class{Bulk}, true, [...]int{0, 0, 2}},
-		{[]Class{Critical, Bulk}, false, [...]int{13, 0, 3}},
-		{[]Class{Interactive, Bulk}, false, [...]int{0, 11, 4}},
+		{16, []Class{Critical, Interactive, Bulk}, false, [...]int{8, 6, 2}},
+		{16, []Class{Critical}, false, [...]int{16, 0, 0}},
+		{16, []Class{Bulk}, false, [...]int{0, 0, 14}},
+		{16, []Class{Bulk}, true, [...]int{0, 0, 2}},
+		{16, []Class{Critical, Bulk}, false, [...]int{13, 0, 3}},
+		{17, []Class{Interactive, Bulk}, false, [...]int{0, 12, 4}},
 	} {
 		config := DefaultConfig()
-		config.NoLending = c.noLending
+		config.Workers, config.NoLending = c.workers, c.noLending
 		s, _ := NewScheduler[Class](config)
 		if got := flood(s, c.busy...); got != c.want {
 			t.Errorf("%+v: got %v", c, got)

@@ -2,20 +2,25 @@ package serve
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/admission"
 )
 
-// Limits on what a node follows for its clients. Past them it refuses at once.
+// Limits on what a node follows for its clients. Past them it has no room.
 const (
 	MaxTopics  = 1024
 	MaxReaders = 1 << 14 // watchers, and queries that wait for a first answer
 )
+
+// within is the part of a limit that a class may fill. Each leaves an eighth to
+// the class above it.
+func within(limit int, class admission.Class) int { return limit - int(class)*limit/8 }
 
 // linger is how long a topic is still fetched after its last reader, so that
 // somebody who polls is served from the copy.
@@ -33,7 +38,7 @@ type Answers struct {
 }
 
 type topic struct {
-	latest  *aggregate.Answer
+	latest  *edition
 	changed chan struct{} // closed when latest is replaced
 	readers int
 	read    time.Time
@@ -51,7 +56,7 @@ func (a *Answers) Publish(answers []*aggregate.Answer) {
 	for _, answer := range answers {
 		if t := a.topics[answer.Topic]; t != nil {
 			close(t.changed)
-			t.latest, t.changed = answer, make(chan struct{})
+			t.latest, t.changed = &edition{Answer: answer}, make(chan struct{})
 		}
 	}
 }
@@ -86,9 +91,22 @@ func (a *Answers) expire(now time.Time) (expired []aggregate.Topic) {
 	return expired
 }
 
+// latest returns the copy of a topic's answer, or nil if there is none yet.
+func (a *Answers) latest(name aggregate.Topic) *edition {
+	now := time.Now()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t := a.topics[name]
+	if t == nil {
+		return nil
+	}
+	t.read = now
+	return t.latest
+}
+
 // follow makes the caller a reader of a topic, until it calls leave.
-func (a *Answers) follow(ctx context.Context, name aggregate.Topic) (*topic, error) {
-	if t, err := a.join(name, false); t != nil || err != nil {
+func (a *Answers) follow(ctx context.Context, name aggregate.Topic, class admission.Class) (*topic, error) {
+	if t, err := a.join(name, class, false); t != nil || err != nil {
 		return t, err
 	}
 	var t *topic
@@ -96,7 +114,7 @@ func (a *Answers) follow(ctx context.Context, name aggregate.Topic) (*topic, err
 		if err = s.checkTopic(name); err != nil {
 			return err
 		}
-		if t, err = a.join(name, true); err == nil {
+		if t, err = a.join(name, class, true); err == nil {
 			s.Engine.Ask(name)
 		}
 		return err
@@ -104,15 +122,15 @@ func (a *Answers) follow(ctx context.Context, name aggregate.Topic) (*topic, err
 	return t, err
 }
 
-func (a *Answers) join(name aggregate.Topic, create bool) (*topic, error) {
+func (a *Answers) join(name aggregate.Topic, class admission.Class, create bool) (*topic, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	t := a.topics[name]
 	switch {
-	case a.readers >= MaxReaders:
-		return nil, status.Errorf(codes.ResourceExhausted, "this node already has %d readers; ask another", MaxReaders)
-	case t == nil && len(a.topics) >= MaxTopics:
-		return nil, status.Errorf(codes.ResourceExhausted, "this node already follows %d metrics and zones; ask another", MaxTopics)
+	case a.readers >= within(MaxReaders, class):
+		return nil, noRoom(fmt.Sprintf("this node already has %d readers", a.readers))
+	case t == nil && len(a.topics) >= within(MaxTopics, class):
+		return nil, noRoom(fmt.Sprintf("this node already follows %d metrics and zones", len(a.topics)))
 	case t == nil && !create:
 		return nil, nil
 	case t == nil:
@@ -133,7 +151,7 @@ func (a *Answers) leave(t *topic) {
 }
 
 // after waits for an answer other than last. A slow reader gets the latest.
-func (a *Answers) after(ctx context.Context, t *topic, last *aggregate.Answer) (*aggregate.Answer, error) {
+func (a *Answers) after(ctx context.Context, t *topic, last *edition) (*edition, error) {
 	for {
 		a.mu.Lock()
 		latest, changed := t.latest, t.changed

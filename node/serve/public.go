@@ -2,58 +2,118 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/admission"
 )
 
 // queryTimeout outlasts a failover, or the wait for a slow metric's first tick.
 const queryTimeout = 8 * time.Second
 
+// public is the service for clients. All of it but Status passes admission.
 type public struct {
 	treelinev1.UnimplementedTreelineServer
-	node    Node
-	answers *Answers
+	node      Node
+	answers   *Answers
+	admission *Admission
 }
 
-func (p *public) follow(ctx context.Context, request *treelinev1.QueryRequest) (*topic, error) {
-	name, err := parseTopic(request.GetMetric(), request.GetZone())
-	if err != nil {
-		return nil, err
+// A question is a QueryRequest that has been checked, and given its class.
+type question struct {
+	aggregate.Topic
+	limit uint32
+	class admission.Class
+}
+
+func (p *public) parse(ctx context.Context, request *treelinev1.QueryRequest) (q question, err error) {
+	if q.Topic, err = parseTopic(request.GetMetric(), request.GetZone()); err != nil {
+		return q, err
 	}
-	return p.answers.follow(ctx, name)
+	q.limit = request.GetLimit()
+	q.class, err = p.admission.classOf(ctx, request.GetClass(), q.Metric)
+	return q, err
 }
 
 func (p *public) Query(ctx context.Context, request *treelinev1.QueryRequest) (*treelinev1.Answer, error) {
-	t, err := p.follow(ctx, request)
+	q, err := p.parse(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	defer p.answers.leave(t)
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	answer, err := p.answers.after(ctx, t, nil)
-	if err != nil {
-		return nil, status.Errorf(codes.Unavailable, "the zone's host has given no answer in %v; try again, or see \"treeline tree %s\"", queryTimeout, request.GetMetric())
+	answer, err := p.answerHere(ctx, q)
+	if _, full := errors.AsType[noRoom](err); full {
+		if answer := p.admission.forward(ctx, q); answer != nil {
+			return answer, nil
+		}
 	}
-	return api.EncodeAnswer(answer, int(request.GetLimit())), nil
+	return answer, p.admission.refusal(q.class, err)
 }
 
+func (p *public) answerHere(ctx context.Context, q question) (answer *treelinev1.Answer, err error) {
+	deadline := time.Now().Add(queryTimeout)
+	var awaited *topic
+	if err := p.admission.work(ctx, q.class, func() (err error) {
+		if latest := p.answers.latest(q.Topic); latest != nil {
+			answer, err = latest.encode(q.limit)
+		} else {
+			awaited, err = p.answers.follow(ctx, q.Topic, q.class)
+		}
+		return err
+	}); awaited == nil {
+		return answer, err
+	}
+
+	// The wait for a first answer holds no worker.
+	defer p.answers.leave(awaited)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	first, err := p.answers.after(ctx, awaited, nil)
+	if err != nil {
+		return nil, status.Errorf(codes.Unavailable, "the zone's host has given no answer in %v; try again, or see \"treeline tree %s\"", queryTimeout, q.Metric)
+	}
+	return first.encode(q.limit)
+}
+
+// Watch passes admission once, to begin. Its answers then wait for no worker.
 func (p *public) Watch(request *treelinev1.QueryRequest, stream treelinev1.Treeline_WatchServer) error {
-	t, err := p.follow(stream.Context(), request)
+	ctx := stream.Context()
+	q, err := p.parse(ctx, request)
+	if err != nil {
+		return err
+	}
+	t, err := admit(ctx, p.admission, q.class, func() (*topic, error) { return p.answers.follow(ctx, q.Topic, q.class) })
 	if err != nil {
 		return err
 	}
 	defer p.answers.leave(t)
-	answer, err := p.answers.after(stream.Context(), t, nil)
-	for ; err == nil; answer, err = p.answers.after(stream.Context(), t, answer) {
-		if err := stream.Send(api.EncodeAnswer(answer, int(request.GetLimit()))); err != nil {
+	for last := (*edition)(nil); ; {
+		if last, err = p.answers.after(ctx, t, last); err != nil {
+			return err
+		}
+		answer, err := last.encode(q.limit)
+		if err != nil {
+			return err
+		}
+		if err := stream.Send(answer); err != nil {
 			return err
 		}
 	}
-	return err
+}
+
+// admitted is the public service with Sites and Tree behind admission too. Their
+// requests claim no class.
+type admitted struct{ *public }
+
+func (p admitted) Sites(ctx context.Context, request *treelinev1.SitesRequest) (*treelinev1.SitesResponse, error) {
+	return admit(ctx, p.admission, admission.Interactive, func() (*treelinev1.SitesResponse, error) { return p.public.Sites(ctx, request) })
+}
+
+// Tree is bulk, since it costs a call to every host in the tree.
+func (p admitted) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*treelinev1.TreeResponse, error) {
+	return admit(ctx, p.admission, admission.Bulk, func() (*treelinev1.TreeResponse, error) { return p.public.Tree(ctx, request) })
 }

@@ -41,6 +41,7 @@ func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) 
 	if err != nil {
 		return nil, unavailable(err)
 	}
+	response.Queues = p.admission.queues()
 	return response, nil
 }
 
