@@ -18,21 +18,21 @@ const (
 type keyWindow struct {
 	open    *summary.Keys
 	pinned  []string // the keys in focus, which the next tick must not forget
-	index   map[string]int32
-	entries []keyEntry
-	free    []int32
-	floor   uint64 // the sum of the buckets' floors
-	changes int    // the keys whose totals the last tick changed
+	entries summary.Table[keyEntry]
+	index   []struct{}      // as long as there are entries
+	spare   []keyPart       // of a bucket that has expired
+	gone    []summary.Place // memory for the next expire
+	floor   uint64          // the sum of the buckets' floors
+	changes int             // the keys whose totals the last tick changed
 }
 
 // A keyEntry is a key's total over the buckets that remember it. In the others
 // it may have had up to their floors, so it lies in [lo, floor + excess].
 type keyEntry struct {
-	key     string
 	lo      uint64
 	excess  int64  // under 0 for a pinned key that is smaller than the floors
 	added   uint64 // in the last tick, while the window slides
-	buckets int32  // 0 marks a free entry
+	buckets int32
 }
 
 // A keyBucket is what one tick added to the entries, kept to take it out again.
@@ -42,14 +42,14 @@ type keyBucket struct {
 }
 
 type keyPart struct {
-	entry  int32
+	entry  summary.Place
 	lo     uint64
 	excess int64
 }
 
 func newKeyWindow(ticks int) *keyWindow {
 	limit := min(max(windowKeys/ticks, leastTickKeys), mostTickKeys)
-	return &keyWindow{open: summary.NewKeys(limit), index: map[string]int32{}}
+	return &keyWindow{open: summary.NewKeys(limit)}
 }
 
 // slide ends the open tick and takes out the expired ones.
@@ -60,62 +60,77 @@ func (w *keyWindow) slide(expired []bucket) keyBucket {
 		w.expire(expired[i].keys)
 	}
 	for _, part := range b.parts {
-		w.entries[part.entry].added = 0
+		w.entries.At(part.entry).added = 0
 	}
+	w.index = make([]struct{}, w.entries.Len())
 	return b
 }
 
 func (w *keyWindow) close() keyBucket {
-	b := keyBucket{floor: w.open.Floor(), parts: make([]keyPart, 0, w.open.Len())}
-	for key, total := range w.open.All() {
-		part := keyPart{lo: total.Lo, excess: int64(total.Hi - b.floor)}
-		if part.lo == 0 && part.excess == 0 {
-			continue
+	b := keyBucket{floor: w.open.Floor(), parts: w.spare[:0]}
+	if n := w.open.Len(); cap(b.parts) < n || cap(b.parts) > 2*n {
+		b.parts = make([]keyPart, 0, n+n/8)
+	}
+	w.spare = nil
+	totals := w.open.Totals()
+	var batch [summary.BatchSize]summary.Key
+	for first := summary.Place(0); first < totals.End(); first += summary.BatchSize {
+		keys := batch[:min(totals.End()-first, summary.BatchSize)]
+		for i := range keys {
+			keys[i] = totals.Key(first + summary.Place(i))
 		}
-		part.entry = w.entryOf(key)
-		entry := &w.entries[part.entry]
-		entry.lo += part.lo
-		entry.excess += part.excess
-		entry.buckets++
-		entry.added = part.lo
-		b.parts = append(b.parts, part)
+		w.entries.Warm(keys)
+		for i, key := range keys {
+			w.add(&b, key, *totals.At(first + summary.Place(i)))
+		}
 	}
 	w.floor += b.floor
 	w.open.Reset(w.pinned)
 	return b
 }
 
-func (w *keyWindow) entryOf(key string) int32 {
-	i, ok := w.index[key]
-	if ok {
-		return i
+func (w *keyWindow) add(b *keyBucket, key summary.Key, total precision.Range) {
+	part := keyPart{lo: total.Lo, excess: int64(total.Hi - b.floor)}
+	if part.lo == 0 && part.excess == 0 {
+		return
 	}
-	if last := len(w.free) - 1; last >= 0 {
-		i, w.free = w.free[last], w.free[:last]
-	} else {
-		i, w.entries = int32(len(w.entries)), append(w.entries, keyEntry{})
+	var known bool
+	if part.entry, known = w.entries.Find(key); !known {
+		part.entry = w.entries.Insert(key, keyEntry{})
 	}
-	w.entries[i].key, w.index[key] = key, i
-	return i
+	entry := w.entries.At(part.entry)
+	entry.lo += part.lo
+	entry.excess += part.excess
+	entry.buckets++
+	entry.added = part.lo
+	b.parts = append(b.parts, part)
 }
 
+// expire has no branch on an entry in its first loop, so that the misses of the
+// processor's cache overlap.
 func (w *keyWindow) expire(b keyBucket) {
 	w.floor -= b.floor
 	for _, part := range b.parts {
-		entry := &w.entries[part.entry]
+		entry := w.entries.At(part.entry)
+		entry.lo -= part.lo
+		entry.excess -= part.excess
+		entry.buckets--
+	}
+	w.gone = w.gone[:0]
+	for _, part := range b.parts {
+		entry := w.entries.At(part.entry)
 		switch entry.added {
 		case 0:
 			w.changes++
 		case part.lo:
 			w.changes-- // as much came as went
 		}
-		entry.lo -= part.lo
-		entry.excess -= part.excess
-		if entry.buckets--; entry.buckets == 0 {
-			delete(w.index, entry.key)
-			entry.key, w.free = "", append(w.free, part.entry)
+		if entry.buckets == 0 {
+			w.gone = append(w.gone, part.entry)
 		}
 	}
+	w.entries.DeleteAll(w.gone)
+	w.spare = b.parts
 }
 
 func (w *keyWindow) rangeOf(entry *keyEntry) precision.Range {
@@ -124,8 +139,8 @@ func (w *keyWindow) rangeOf(entry *keyEntry) precision.Range {
 
 // lookup returns a key's range, and whether any bucket remembers the key.
 func (w *keyWindow) lookup(key string) (precision.Range, bool) {
-	if i, ok := w.index[key]; ok {
-		return w.rangeOf(&w.entries[i]), true
+	if p, ok := w.entries.Find(summary.KeyOf([]byte(key))); ok {
+		return w.rangeOf(w.entries.At(p)), true
 	}
 	return precision.Range{Hi: w.floor}, false
 }
@@ -134,10 +149,9 @@ func (w *keyWindow) lookup(key string) (precision.Range, bool) {
 func (w *keyWindow) list(cut uint64, keys map[string]precision.Range) uint64 {
 	floor := w.floor
 	cut = max(cut, floor)
-	for i := range w.entries {
-		entry := &w.entries[i]
-		if r := w.rangeOf(entry); r.Hi > cut {
-			keys[entry.key] = r
+	for p := range w.entries.End() { // a free place is at the floor, and so changes nothing
+		if r := w.rangeOf(w.entries.At(p)); r.Hi > cut {
+			keys[w.entries.Key(p).String()] = r
 		} else {
 			floor = max(floor, r.Hi)
 		}

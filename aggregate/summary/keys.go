@@ -14,84 +14,110 @@ import (
 // what it forgot widens the floor and the ranges of the keys that come later.
 // The floor stays under 2/limit of the total.
 type Keys struct {
-	limit   int
-	index   map[string]int32
-	entries []entry // the pinned ones first
-	pinned  int
-	floor   uint64
+	limit  int
+	totals Table[precision.Range] // in the order of arrival, the pinned ones first
+	pinned int
+	floor  uint64
+
+	// Amounts wait until there is a batch of them, or the summary is read.
+	waiting int
+	keys    [BatchSize]Key
+	amounts [BatchSize]uint64
+	texts   []byte // of the long keys among them
+
+	// Memory for the next forgetLighterHalf.
+	spare   Table[precision.Range]
 	scratch []uint64
 }
 
-type entry struct {
-	key   string
-	total precision.Range
-}
-
 // NewKeys returns a summary of at most limit keys, not counting pinned ones.
-func NewKeys(limit int) *Keys {
-	return &Keys{limit: max(limit, 2), index: map[string]int32{}}
-}
+func NewKeys(limit int) *Keys { return &Keys{limit: max(limit, 2)} }
 
 // Add counts amount toward key. It does not keep the slice.
 func (k *Keys) Add(key []byte, amount uint64) {
-	if i, ok := k.index[string(key)]; ok {
-		total := &k.entries[i].total
-		*total = total.Add(precision.Exactly(amount))
-		return
+	if len(key) > shortKey {
+		k.texts = append(k.texts, key...)
+		k.keys[k.waiting] = KeyOf(k.texts[len(k.texts)-len(key):])
+	} else {
+		k.keys[k.waiting] = Key{stamp: pack(key)}
 	}
-	if len(k.entries)-k.pinned >= k.limit {
-		k.forgetLighterHalf()
+	k.amounts[k.waiting] = amount
+	if k.waiting++; k.waiting == BatchSize {
+		k.settle()
 	}
-	k.insert(string(key), precision.Range{Lo: amount, Hi: precision.Sum(amount, k.floor)})
+}
+
+func (k *Keys) settle() {
+	keys := k.keys[:k.waiting]
+	k.totals.Warm(keys)
+	for i, key := range keys {
+		amount := k.amounts[i]
+		if p, ok := k.totals.Find(key); ok {
+			total := k.totals.At(p)
+			*total = total.Add(precision.Exactly(amount))
+			continue
+		}
+		if k.totals.Len()-k.pinned >= k.limit {
+			k.forgetLighterHalf()
+		}
+		k.totals.Insert(key, precision.Range{Lo: amount, Hi: precision.Sum(amount, k.floor)})
+	}
+	k.waiting, k.texts = 0, k.texts[:0]
 }
 
 // Floor is the most that a key can be when All does not yield it.
-func (k *Keys) Floor() uint64 { return k.floor }
+func (k *Keys) Floor() uint64 {
+	k.settle()
+	return k.floor
+}
 
 // Len counts the keys that are remembered.
-func (k *Keys) Len() int { return len(k.entries) }
+func (k *Keys) Len() int { return k.Totals().Len() }
+
+// Totals lends out the keys that are remembered, placed in the order of their
+// arrival. The table is for reading, until the summary next changes.
+func (k *Keys) Totals() *Table[precision.Range] {
+	k.settle()
+	return &k.totals
+}
 
 // All yields the keys that are remembered, in the order of their arrival.
 func (k *Keys) All() iter.Seq2[string, precision.Range] {
 	return func(yield func(string, precision.Range) bool) {
-		for _, e := range k.entries {
-			if !yield(e.key, e.total) {
+		totals := k.Totals()
+		for p := range totals.End() {
+			if !yield(totals.Key(p).String(), *totals.At(p)) {
 				return
 			}
 		}
 	}
 }
 
-// Reset empties the summary. The pinned keys stay exact until the next Reset.
+// Reset empties the summary. The pinned keys, which must differ from each other,
+// stay exact until the next Reset.
 func (k *Keys) Reset(pinned []string) {
-	clear(k.index)
-	clear(k.entries)
-	k.entries, k.floor, k.pinned = k.entries[:0], 0, len(pinned)
-	for _, key := range pinned {
-		k.insert(key, precision.Range{})
+	k.totals.Reset()
+	k.floor, k.pinned, k.waiting, k.texts = 0, len(pinned), 0, k.texts[:0]
+	var key []byte
+	for _, text := range pinned {
+		key = append(key[:0], text...)
+		k.totals.Insert(KeyOf(key), precision.Range{})
 	}
-}
-
-func (k *Keys) insert(key string, total precision.Range) {
-	k.index[key] = int32(len(k.entries))
-	k.entries = append(k.entries, entry{key, total})
 }
 
 func (k *Keys) forgetLighterHalf() {
 	k.scratch = k.scratch[:0]
-	for _, e := range k.entries[k.pinned:] {
-		k.scratch = append(k.scratch, e.total.Hi)
+	for p := Place(k.pinned); p < k.totals.End(); p++ {
+		k.scratch = append(k.scratch, k.totals.At(p).Hi)
 	}
 	slices.Sort(k.scratch)
 	k.floor = k.scratch[(len(k.scratch)-1)/2]
 
-	all := k.entries
-	clear(k.index)
-	k.entries = all[:0]
-	for i, e := range all {
-		if i < k.pinned || e.total.Hi > k.floor {
-			k.insert(e.key, e.total)
+	k.spare.Reset()
+	for p := range k.totals.End() {
+		if total := *k.totals.At(p); int(p) < k.pinned || total.Hi > k.floor {
+			k.spare.Insert(k.totals.Key(p), total)
 		}
 	}
-	clear(all[len(k.entries):])
+	k.totals, k.spare = k.spare, k.totals
 }

@@ -75,3 +75,52 @@ func TestEqualSamplesAreAllKept(t *testing.T) {
 		t.Errorf("kept %d of 1000", got.Count)
 	}
 }
+
+func TestTableAgainstAMap(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	var table summary.Table[int]
+	places, values := map[string]summary.Place{}, map[string]int{}
+	for step := range 30_000 {
+		// Keys of every size around a stamp's, most of which differ only in that size or in one byte.
+		text := make([]byte, rng.IntN(20))
+		if len(text) > 0 {
+			text[rng.IntN(len(text))] = byte(rng.IntN(4))
+		}
+		key, name := summary.KeyOf(text), string(text)
+		table.Warm([]summary.Key{key})
+		got, found := table.Find(key)
+		want, known := places[name]
+		switch {
+		case found != known || table.Len() != len(places):
+			t.Fatalf("step %d: %q is found: %v, among %d; want %v, among %d", step, name, found, table.Len(), known, len(places))
+		case !known:
+			places[name], values[name] = table.Insert(key, step), step
+		case got != want || *table.At(got) != values[name] || table.Key(got).String() != name:
+			t.Fatalf("step %d: %q finds %q with %d, want %d", step, name, table.Key(got), *table.At(got), values[name])
+		case step%5000 == 0:
+			table.Reset()
+			clear(places)
+		case rng.IntN(2) == 0:
+			table.DeleteAll([]summary.Place{got})
+			delete(places, name)
+		}
+	}
+	if distinct := summary.Place(20 + 3*190); table.End() > distinct {
+		t.Errorf("%d places for at most %d keys", table.End(), distinct)
+	}
+}
+
+func TestAddDoesNotAllocate(t *testing.T) {
+	keys, key := summary.NewKeys(100), make([]byte, 13)
+	round := func() {
+		keys.Reset(nil)
+		for n := range 1000 {
+			key[0], key[1] = byte(n), byte(n>>8)
+			keys.Add(key[:4+n%10], uint64(n))
+		}
+	}
+	round()
+	if n := testing.AllocsPerRun(5, round); n != 0 {
+		t.Errorf("%v allocations for 1,000 keys", n)
+	}
+}

@@ -32,6 +32,10 @@ func (t Top) Exact() bool {
 func rank(keys *summary.Keys) Top {
 	top := Top{Floor: keys.Floor()}
 	for key, bytes := range keys.All() {
+		if len(top.Talkers) == topLength && bytes.Hi < top.Talkers[topLength-1].Bytes.Hi {
+			top.Floor = max(top.Floor, bytes.Hi)
+			continue
+		}
 		addr, _ := netip.AddrFromSlice([]byte(key))
 		talker := Talker{addr, bytes}
 		place, _ := slices.BinarySearchFunc(top.Talkers, talker, func(a, b Talker) int {

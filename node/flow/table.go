@@ -29,6 +29,7 @@ type Table struct {
 	clock          int64  // the latest time given
 	due            int64  // no timer is due before it
 	begun, evicted uint64
+	loaded         uint64 // keeps the compiler from dropping the loads that warm the cache
 
 	// The callbacks' arguments live here so that they cost no allocation.
 	delta   Delta

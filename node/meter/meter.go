@@ -47,7 +47,9 @@ type Stats struct {
 
 // A Meter turns frames into deltas and a congestion status.
 type Meter struct {
-	packet     packet.Packet
+	batch      flow.Batch // decoded, but not yet in the table
+	prints     [flow.BatchSize]packet.Fingerprint
+	sifted     int // of the batch, the packets known to be no duplicates and counted
 	hasher     packet.Hasher
 	duplicates *packet.Duplicates // nil if they are kept
 	table      *flow.Table
@@ -76,14 +78,16 @@ func New(config Config) *Meter {
 	return m
 }
 
-// Add counts a frame in the open second, even if it is stamped earlier. A flow
-// that leaves the table meanwhile hands over its delta during the call.
+// Add counts a frame in the open second, even if it is stamped earlier. Packets
+// reach the flow table in batches, so a flow that has to leave it hands over its
+// delta during this call, a later one, or Close.
 func (m *Meter) Add(f *capture.Frame) {
 	m.stats.Frames++
 	if f.Time < m.closed {
 		m.stats.Late++
 	}
-	p := &m.packet
+	b := &m.batch
+	p := &b.Packets[b.Len]
 	switch packet.Decode(f, p) {
 	case packet.NotIP:
 		m.stats.NotIP++
@@ -93,16 +97,45 @@ func (m *Meter) Add(f *capture.Frame) {
 		return
 	}
 	hash := m.hasher.Flow(p)
-	if m.duplicates != nil && m.duplicates.Seen(p, hash, f.Time) {
-		m.stats.Duplicates++
-		return
+	if m.duplicates != nil {
+		m.prints[b.Len] = m.duplicates.Fingerprint(p, hash)
 	}
-	m.stats.IPPackets++
-	m.stats.IPBytes += uint64(p.Length)
-	if p.BadTransport {
-		m.stats.BadTransport++
+	b.Flows[b.Len], b.Times[b.Len] = hash, f.Time
+	if b.Len++; b.Len == flow.BatchSize {
+		m.settle()
 	}
-	m.table.Add(p, hash, f.Time)
+}
+
+// sift takes the duplicates out of the batch, and counts the rest.
+func (m *Meter) sift() {
+	b, kept := &m.batch, m.sifted
+	if m.duplicates != nil {
+		m.duplicates.Warm(m.prints[kept:b.Len])
+	}
+	for i := kept; i < b.Len; i++ {
+		if m.duplicates != nil && m.duplicates.Seen(m.prints[i], b.Times[i]) {
+			m.stats.Duplicates++
+			continue
+		}
+		p := &b.Packets[i]
+		m.stats.IPPackets++
+		m.stats.IPBytes += uint64(p.Length)
+		if p.BadTransport {
+			m.stats.BadTransport++
+		}
+		if kept != i {
+			b.Packets[kept], b.Flows[kept], b.Times[kept] = *p, b.Flows[i], b.Times[i]
+		}
+		kept++
+	}
+	b.Len, m.sifted = kept, kept
+}
+
+// settle brings the table up to date.
+func (m *Meter) settle() {
+	m.sift()
+	m.table.AddBatch(&m.batch)
+	m.sifted = 0
 }
 
 // Close ends the open second at end, a whole second before which the caller has
@@ -110,6 +143,7 @@ func (m *Meter) Add(f *capture.Frame) {
 // of every flow that changed, and judges congestion. Calls rise, and a jump of
 // any length costs no more than the flows that it touches.
 func (m *Meter) Close(end int64) {
+	m.settle()
 	m.table.Advance(end)
 	m.Stop(end)
 }
@@ -117,17 +151,27 @@ func (m *Meter) Close(end int64) {
 // Stop is Close for the second in which the input ended. It fires no timer, as
 // a FIN is not unanswered just because the capture stopped.
 func (m *Meter) Stop(end int64) {
+	m.settle()
 	m.table.Flush()
 	m.detector.Close(end)
 	m.closed = end
 }
 
 // Drain empties the flow table, so that OnSession sees the sessions still in it.
-func (m *Meter) Drain() { m.table.Drain() }
+func (m *Meter) Drain() {
+	m.settle()
+	m.table.Drain()
+}
 
 // NextTimer returns a time no later than the next at which a delta could arise
 // without another frame, or false if none can.
-func (m *Meter) NextTimer() (int64, bool) { return m.table.NextTimer() }
+func (m *Meter) NextTimer() (int64, bool) {
+	due, ok := m.table.NextTimer()
+	if first := m.batch.Times[0]; m.batch.Len > 0 && (!ok || first < due) {
+		return first, true
+	}
+	return due, ok
+}
 
 // Idle reports whether the congestion window is empty, so that the status
 // stands until the next frame or timer.
@@ -142,8 +186,9 @@ func (m *Meter) Baselines() congestion.Baselines { return m.detector.Baselines()
 // Relearn forgets the baselines.
 func (m *Meter) Relearn() { m.detector.Relearn() }
 
-// Stats returns the counts so far.
+// Stats returns the counts so far. Between calls of Close, those of flows may lag by a batch.
 func (m *Meter) Stats() Stats {
+	m.sift()
 	stats := m.stats
 	stats.Flows, stats.Begun, stats.Evicted = uint64(m.table.Len()), m.table.Begun(), m.table.Evicted()
 	if m.duplicates != nil {

@@ -22,7 +22,7 @@ func newFilter() *filter { return &filter{NewDuplicates(NewHasher(1)), NewHasher
 func (f *filter) seen(data []byte, at time.Duration) bool {
 	var p Packet
 	Decode(&capture.Frame{Link: capture.LinkRaw, Data: data}, &p)
-	return f.Seen(&p, f.hasher.Flow(&p), int64(time.Hour+at))
+	return f.Seen(f.Fingerprint(&p, f.hasher.Flow(&p)), int64(time.Hour+at))
 }
 
 func datagram() []byte {
@@ -79,7 +79,7 @@ func TestDuplicatesAgreeWithAMap(t *testing.T) {
 
 func TestAFullFilterForgetsTheOldest(t *testing.T) {
 	f := newFilter()
-	seen := func(n uint64) bool { return f.Seen(&Packet{fragment: n}, 1, 0) }
+	seen := func(n uint64) bool { return f.Seen(f.Fingerprint(&Packet{fragment: n}, 1), 0) }
 	for n := range uint64(maxRemembered + 1) {
 		seen(n)
 	}
