@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -78,16 +79,19 @@ func (a *Answer) rank(l *layout, sum *state) {
 	total := sum.total(l)
 	threshold := l.Threshold * float64(total)
 	a.Floor = sum.floor
-	for key, r := range sum.keys {
+	for _, k := range sum.keys {
+		r := k.Range
 		if r.Hi == 0 || float64(r.Hi) < threshold {
 			a.Floor = max(a.Floor, r.Hi)
 			continue
 		}
-		a.Top = append(a.Top, KeyRange{l.Key.Format(key), r})
+		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), r})
 		a.WithinTolerance = a.WithinTolerance && l.Tolerance.Allows(r, total)
 	}
 	a.WithinTolerance = a.WithinTolerance && float64(a.Floor) <= threshold
-	slices.SortFunc(a.Top, heaviestFirst)
+	slices.SortFunc(a.Top, func(a, b KeyRange) int {
+		return cmp.Or(cmp.Compare(b.Hi, a.Hi), cmp.Compare(b.Lo, a.Lo), cmp.Compare(a.Key, b.Key))
+	})
 }
 
 // values derives what an answer shows from the cells, by range arithmetic.

@@ -1,8 +1,6 @@
 package aggregate
 
 import (
-	"maps"
-
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -119,14 +117,6 @@ func (v *vertex) weights(even precision.Allowance) [][]float64 {
 		add(cell, l.toleranceOf(cell, even.Tolerance))
 	}
 	return rows
-}
-
-// childFocus is the keys that the children must keep narrow: the parent's first.
-func (v *vertex) childFocus() keySet {
-	focus := maps.Clone(v.up.focus)
-	own := v.focus.minus(focus)
-	focus.change(own[:min(len(own), MaxFocus-len(focus))], nil)
-	return focus
 }
 
 // grants hands send each child's grant.

@@ -157,7 +157,7 @@ func (e *Engine) Close(now time.Time, w *Window) {
 	v.sum.read(w, e.site, &v.up)
 	v.settled = w.tick
 	if w.keys != nil {
-		w.keys.pinned = v.up.focus.minus(nil)
+		w.keys.pinned = v.up.focus
 	}
 	e.publish(now, v)
 }

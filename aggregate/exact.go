@@ -51,19 +51,20 @@ type trial struct {
 }
 
 // weighRanges runs a trial for a tick, and reports whether ranges have won.
-func (s *slot) weighRanges(l *layout, focus keySet) bool {
+func (s *slot) weighRanges(l *layout, focus keyList) bool {
 	first := s.trial == nil
 	if first {
 		s.trial = &trial{uplink: newUplink(l)}
 	}
 	t := s.trial
-	g := Grant{Allowance: &s.allowance, Focus: focus.minus(t.focus), Release: t.focus.minus(focus)}
-	t.accept(&g)
+	var g Grant
+	g.moveFocus(t.focus, focus)
+	t.allowance, t.focus = s.allowance, focus
 	report := t.revise(l, &s.state)
 	if first {
 		return false
 	}
-	ranged := report.updates() + len(g.Focus) + len(g.Release)
+	ranged := report.updates() + g.updates()
 	t.gain = max(t.gain+exactEdge*float64(s.state.changes)-float64(ranged), 0)
 	// Taking up ranges costs a grant and a report for each key in focus.
 	return t.gain > float64(2*len(focus)+2)

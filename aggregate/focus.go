@@ -13,54 +13,42 @@ const MaxFocus = 1 << 13
 // rising key is then already narrow when it first shows in an answer.
 const focusLead = 0.9
 
-type keySet map[string]bool
+// Sets of keys in focus are never changed in place, so they can be shared.
 
-func (s keySet) change(add, remove []string) {
-	for _, key := range remove {
-		delete(s, key)
-	}
-	for _, key := range add {
-		s[key] = true
-	}
-}
-
-// minus lists, in order, the keys of s that are not in other.
-func (s keySet) minus(other keySet) []string {
-	var rest []string
-	for key := range s {
-		if !other[key] {
-			rest = append(rest, key)
-		}
-	}
-	slices.Sort(rest)
-	return rest
-}
-
-// refocus updates the keys that a zone keeps narrow for its own answers.
-func (s keySet) refocus(l *layout, sum *state) {
+// refocus returns the keys that a zone must now keep narrow for its own answers.
+func refocus(l *layout, focus keyList, sum *state) keyList {
 	level := max(focusLead*l.Threshold*float64(sum.total(l)), 1)
-	// Exact children have no floor, but are judged by the one that they would have.
+	// Out of focus a key can gain up to a floor of doubt. If that brought it back,
+	// it would cost every site two updates for nothing. Exact children have no
+	// floor, but are judged by the one that they would have.
 	doubt := float64(max(sum.floor, l.allowance().LowestFloor(sum.total(l))))
-	for key := range s {
-		// Out of focus a key can gain up to a floor of doubt. If that brought it
-		// back, it would cost every site two updates for nothing.
-		r, listed := sum.key(key)
-		if hi := float64(r.Hi); !listed || hi < level && (r.Lo == 0 || hi+doubt < level) {
-			delete(s, key)
+	var next keyList
+	for _, k := range sum.keys {
+		hi := float64(k.Hi)
+		if hi < level {
+			if k.Lo == 0 || hi+doubt < level {
+				continue
+			}
+			if _, held := focus.seek(k.key); !held {
+				continue
+			}
 		}
+		next = append(next, k)
 	}
-	var rising []KeyRange
-	for key, r := range sum.keys {
-		if float64(r.Hi) >= level && !s[key] {
-			rising = append(rising, KeyRange{key, r})
-		}
+	if len(next) > MaxFocus {
+		slices.SortStableFunc(next, func(a, b listed) int { return cmp.Compare(b.Hi, a.Hi) })
+		next = sorted(next[:MaxFocus])
 	}
-	slices.SortFunc(rising, heaviestFirst)
-	for _, k := range rising[:min(len(rising), MaxFocus-len(s))] {
-		s[k.Key] = true
-	}
+	return next
 }
 
-func heaviestFirst(a, b KeyRange) int {
-	return cmp.Or(cmp.Compare(b.Hi, a.Hi), cmp.Compare(b.Lo, a.Lo), cmp.Compare(a.Key, b.Key))
+// childFocus is the keys that the children must keep narrow: the parent's first.
+func (v *vertex) childFocus() keyList {
+	own := v.focus.minus(v.up.focus)
+	return slices.Clone(v.up.focus).merge(own[:min(len(own), MaxFocus-len(v.up.focus))], replace)
+}
+
+// moveFocus makes g lead from one set of keys to another.
+func (g *Grant) moveFocus(from, to keyList) {
+	g.Focus, g.Release = to.minus(from).texts(), from.minus(to).texts()
 }

@@ -31,7 +31,7 @@ type slot struct {
 	// What the child has been granted.
 	everGranted bool
 	allowance   precision.Allowance
-	focus       keySet
+	focus       keyList
 
 	claim precision.Claim
 	spent int // updates of its subtree since the last tick settled
@@ -43,7 +43,7 @@ type slot struct {
 }
 
 func newSlot(l *layout, child dht.Vertex, peer dht.Site, local bool) *slot {
-	return &slot{peer: peer, child: child, local: local, state: newState(l), focus: keySet{}, claim: precision.NewClaim()}
+	return &slot{peer: peer, child: child, local: local, state: newState(l), claim: precision.NewClaim()}
 }
 
 func (s *slot) charge(updates int) {
@@ -94,17 +94,17 @@ func (s *slot) advance(tick Tick) bool {
 }
 
 // grant returns what the child must be told to hold this allowance and focus.
-func (s *slot) grant(allowance precision.Allowance, focus keySet) Grant {
+func (s *slot) grant(allowance precision.Allowance, focus keyList) Grant {
 	g := Grant{First: !s.everGranted, Relax: s.relaxing}
 	if s.relaxing {
 		s.exact, s.relaxing = false, false
 	}
 	if s.exact {
 		g.First = g.First || len(s.focus) > 0 // one update releases every key
-		clear(s.focus)
+		s.focus = nil
 	} else {
-		g.Focus, g.Release = focus.minus(s.focus), s.focus.minus(focus)
-		s.focus.change(g.Focus, g.Release)
+		g.moveFocus(s.focus, focus)
+		s.focus = focus
 	}
 	if g.First || allowance != s.allowance {
 		g.Allowance = &allowance

@@ -17,26 +17,18 @@ type state struct {
 	coverage dht.Set
 	caveats  Caveats
 	cells    []precision.Range
-	keys     map[string]precision.Range
+	keys     keyList
 	floor    uint64 // every key not in keys lies in [0, floor]
 
 	// exact says that every key is known exactly. If so, population counts those
 	// above 0, and changes is what the tick would cost if each change were sent.
 	exact               bool
 	population, changes int
-	earlier             map[string]precision.Range // the keys of the tick before
+	earlier             keyList // the keys of the tick before
 }
 
 func newState(l *layout) state {
-	return state{cells: make([]precision.Range, l.cells), keys: map[string]precision.Range{}, earlier: map[string]precision.Range{}}
-}
-
-// key returns a key's range, and whether it is listed.
-func (s *state) key(key string) (precision.Range, bool) {
-	if r, listed := s.keys[key]; listed {
-		return r, true
-	}
-	return precision.Range{Hi: s.floor}, false
+	return state{cells: make([]precision.Range, l.cells)}
 }
 
 // total is the least that the metric's total can be.
@@ -46,20 +38,14 @@ func (s *state) total(l *layout) uint64 { return s.cells[l.totalCell()].Lo }
 func (s *state) apply(r *Report) {
 	if r.Snapshot {
 		clear(s.cells)
-		clear(s.keys)
-		s.coverage, s.floor = nil, 0
+		s.coverage, s.keys, s.floor = nil, nil, 0
 	}
 	s.coverage, s.caveats = s.coverage.Minus(r.Left).Union(r.Joined), r.Caveats
 	s.exact, s.changes = r.Exact, r.updates()
 	for _, change := range r.Cells {
 		s.cells[change.Cell] = change.Range
 	}
-	for _, key := range r.Unlisted {
-		delete(s.keys, key)
-	}
-	for _, change := range r.Keys {
-		s.keys[change.Key] = change.Range
-	}
+	s.keys = s.keys.merge(setOf(r.Unlisted), remove).merge(listOf(r.Keys), replace)
 	if r.Floor != nil {
 		s.floor = *r.Floor
 	}
@@ -83,28 +69,53 @@ func (s *state) addUp(l *layout, parts []*state) {
 		s.floor, s.exact = precision.Sum(s.floor, part.floor), s.exact && part.exact
 		l.combine(s.cells, part.cells)
 	}
-	// A key starts as if no part listed it; each that does trades its floor for the range.
-	for _, part := range added {
-		for key, listed := range part.keys {
-			r, _ := s.key(key)
-			r.Hi -= part.floor
-			s.keys[key] = r.Add(listed)
-		}
-	}
+	s.addUpKeys(added)
 	s.limitKeys()
 	if s.exact = s.exact && s.floor == 0; s.exact {
 		s.countChanges()
 	}
 }
 
+func (s *state) addUpKeys(parts []*state) {
+	type cursor struct {
+		rest  keyList
+		floor uint64
+	}
+	var cursors []cursor
+	for _, part := range parts {
+		if len(part.keys) > 0 {
+			cursors = append(cursors, cursor{part.keys, part.floor})
+		}
+	}
+	for len(cursors) > 0 {
+		// A key starts as if no part listed it; each that does trades its floor for the range.
+		sum := listed{cursors[0].rest[0].key, precision.Range{Hi: s.floor}}
+		for i := range cursors {
+			if first := &cursors[i].rest[0]; first.before(sum.key) {
+				sum.key = first.key
+			}
+		}
+		for i := len(cursors) - 1; i >= 0; i-- {
+			if c := &cursors[i]; c.rest[0].is(sum.key) {
+				sum.Hi -= c.floor
+				sum.Range = sum.Add(c.rest[0].Range)
+				if c.rest = c.rest[1:]; len(c.rest) == 0 {
+					cursors = slices.Delete(cursors, i, i+1)
+				}
+			}
+		}
+		s.keys = append(s.keys, sum)
+	}
+}
+
 func (s *state) countChanges() {
-	stayed := 0
-	for key, r := range s.keys {
-		before, listed := s.earlier[key]
-		if listed {
+	earlier, stayed := s.earlier, 0
+	for _, k := range s.keys {
+		before, found := earlier.seek(k.key)
+		if found {
 			stayed++
 		}
-		if r != before {
+		if k.Range != before {
 			s.changes++
 		}
 	}
@@ -124,23 +135,15 @@ func (s *state) read(w *Window, site dht.Site, up *uplink) {
 	if w.keys == nil {
 		return
 	}
-	s.population, s.changes = len(w.keys.index), w.keys.changes+1 // and the total
+	s.population, s.changes = len(w.keys.entries), len(w.keys.changes)+1 // and the total
 	s.exact = w.keys.floor == 0 && s.population <= MaxKeys
-	s.floor = w.keys.list(up.inForce().LowestFloor(s.total(w.layout)), s.keys)
-	for key := range up.promised.keys {
-		if r, remembered := w.keys.lookup(key); remembered {
-			s.keys[key] = r
-		}
-	}
+	s.keys, s.floor = w.keys.list(s.keys, up.inForce().LowestFloor(s.total(w.layout)), up.promised.keys)
 	s.limitKeys()
-	for key := range up.focus {
-		s.keys[key], _ = w.keys.lookup(key)
-	}
+	s.keys = s.keys.merge(w.keys.lookUp(up.focus.minus(s.keys)), replace)
 }
 
 func (s *state) reset(l *layout) {
-	clear(s.keys)
-	*s = state{cells: l.blank(s.cells[:0]), keys: s.keys, earlier: s.earlier}
+	*s = state{cells: l.blank(s.cells[:0]), keys: s.keys[:0], earlier: s.earlier}
 }
 
 func (s *state) limitKeys() {
@@ -148,15 +151,11 @@ func (s *state) limitKeys() {
 		return
 	}
 	his := make([]uint64, 0, len(s.keys))
-	for _, r := range s.keys {
-		his = append(his, r.Hi)
+	for _, k := range s.keys {
+		his = append(his, k.Hi)
 	}
 	slices.Sort(his)
 	cut := his[len(his)-MaxKeys-1]
 	s.floor = max(s.floor, cut)
-	for key, r := range s.keys {
-		if r.Hi <= cut {
-			delete(s.keys, key)
-		}
-	}
+	s.keys = slices.DeleteFunc(s.keys, func(k listed) bool { return k.Hi <= cut })
 }

@@ -119,7 +119,7 @@ func (e *Engine) takeGrant(peer dht.Site, g *Grant) error {
 	}
 	v.regrant = true
 	if len(v.up.focus) > MaxFocus {
-		clear(v.up.focus)
+		v.up.focus = nil
 		return fmt.Errorf("it puts over %d keys in focus", MaxFocus)
 	}
 	return nil

@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/treeline-net/treeline/dht"
@@ -22,7 +21,7 @@ type uplink struct {
 	promised state
 
 	allowance precision.Allowance
-	focus     keySet
+	focus     keyList
 	granted   Tick
 
 	// exact sets the allowance aside. Until then, regret is how many more updates
@@ -32,7 +31,7 @@ type uplink struct {
 }
 
 func newUplink(l *layout) uplink {
-	return uplink{promised: newState(l), allowance: l.allowance().Scale(firstGuess), focus: keySet{}}
+	return uplink{promised: newState(l), allowance: l.allowance().Scale(firstGuess)}
 }
 
 // revise returns the changes that make the promises true of actual, and makes them.
@@ -68,40 +67,44 @@ func (u *uplink) reviseKeys(allowance precision.Allowance, actual *state, total 
 	if floor != u.promised.floor {
 		r.Floor = &floor
 	}
-	hidden := precision.Range{Hi: floor}
-	revise := func(key string, value precision.Range, present bool) {
-		tolerance, hides := allowance.Unfocused(), value.Hi <= floor
-		if u.focus[key] {
+	hidden, coarse := precision.Range{Hi: floor}, allowance.Unfocused()
+	focus := u.focus
+	revise := func(k key, value precision.Range, present bool, promised *listed) {
+		tolerance, hides := coarse, value.Hi <= floor
+		if _, focused := focus.seek(k); focused {
 			tolerance = allowance.Tolerance
-			hides = tolerance.Revise(hidden, value, total) == hidden
+			hides = hides && tolerance.Revise(hidden, value, total) == hidden
 		}
-		promised, listed := u.promised.keys[key]
 		switch {
-		case !listed && hides:
-		case !listed:
-			r.Keys = append(r.Keys, KeyRange{key, tolerance.Pad(value, total)})
+		case promised == nil && hides:
+		case promised == nil:
+			r.Keys = append(r.Keys, KeyRange{k.text, tolerance.Pad(value, total)})
 		case hides && !present:
-			r.Unlisted = append(r.Unlisted, key)
+			r.Unlisted = append(r.Unlisted, k.text)
 		default:
 			// A listed key that still keeps its promise is cheapest left alone.
-			if next := tolerance.Revise(promised, value, total); next != promised && hides {
-				r.Unlisted = append(r.Unlisted, key)
-			} else if next != promised {
-				r.Keys = append(r.Keys, KeyRange{key, next})
+			if next := tolerance.Revise(promised.Range, value, total); next != promised.Range && hides {
+				r.Unlisted = append(r.Unlisted, k.text)
+			} else if next != promised.Range {
+				r.Keys = append(r.Keys, KeyRange{k.text, next})
 			}
 		}
 	}
-	for key, value := range actual.keys {
-		revise(key, value, true)
-	}
-	absent := precision.Range{Hi: actual.floor}
-	for key := range u.promised.keys {
-		if _, present := actual.keys[key]; !present {
-			revise(key, absent, false)
+	for now, was := actual.keys, u.promised.keys; len(now)+len(was) > 0; {
+		switch {
+		case len(now) > 0 && len(was) > 0 && now[0].is(was[0].key):
+			if now[0].Range != was[0].Range || was[0].Width() > 0 { // an exact value that stands is fine
+				revise(now[0].key, now[0].Range, true, &was[0])
+			}
+			now, was = now[1:], was[1:]
+		case len(was) == 0 || len(now) > 0 && now[0].before(was[0].key):
+			revise(now[0].key, now[0].Range, true, nil)
+			now = now[1:]
+		default:
+			revise(was[0].key, precision.Range{Hi: actual.floor}, false, &was[0])
+			was = was[1:]
 		}
 	}
-	sortKeys(r.Keys)
-	slices.Sort(r.Unlisted)
 }
 
 // snapshot returns all the promises, for a parent that has none of them.
@@ -113,26 +116,21 @@ func (u *uplink) snapshot(l *layout) Report {
 			r.Cells = append(r.Cells, CellRange{cell, value})
 		}
 	}
-	for key, value := range promised.keys {
-		r.Keys = append(r.Keys, KeyRange{key, value})
+	for _, k := range promised.keys {
+		r.Keys = append(r.Keys, KeyRange{k.text, k.Range})
 	}
-	sortKeys(r.Keys)
 	if promised.floor > 0 {
 		r.Floor = new(promised.floor)
 	}
 	return r
 }
 
-func sortKeys(keys []KeyRange) {
-	slices.SortFunc(keys, func(a, b KeyRange) int { return cmp.Compare(a.Key, b.Key) })
-}
-
 // accept takes on a grant. It shapes later promises; none made so far depends on it.
 func (u *uplink) accept(g *Grant) {
 	if g.First {
-		clear(u.focus)
+		u.focus = nil
 	}
-	u.focus.change(g.Focus, g.Release)
+	u.focus = slices.Clone(u.focus).merge(setOf(g.Release), remove).merge(setOf(g.Focus), replace)
 	u.granted = g.Through
 	if g.Allowance != nil {
 		u.allowance = *g.Allowance

@@ -25,7 +25,7 @@ type vertex struct {
 
 	settled Tick // 0 before the first
 	sum     state
-	focus   keySet // for its own answers; the parent's is in up
+	focus   keyList // for its own answers; the parent's is in up
 	up      uplink
 	// regrant says that something has changed on which the children's grants depend.
 	regrant bool
@@ -34,7 +34,7 @@ type vertex struct {
 }
 
 func newVertex(l *layout, id dht.Vertex, born time.Time) *vertex {
-	return &vertex{layout: l, id: id, born: born, sum: newState(l), focus: keySet{}, up: newUplink(l)}
+	return &vertex{layout: l, id: id, born: born, sum: newState(l), up: newUplink(l)}
 }
 
 func (v *vertex) find(child dht.Vertex, peer dht.Site) (int, bool) {
@@ -95,7 +95,7 @@ func (v *vertex) settle(tick Tick, policy precision.Policy) {
 		return
 	}
 	if v.layout.meetsTolerance(v.id) {
-		v.focus.refocus(v.layout, &v.sum)
+		v.focus = refocus(v.layout, v.focus, &v.sum)
 	}
 	focus := v.childFocus()
 	for _, s := range v.slots {

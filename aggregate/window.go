@@ -32,7 +32,7 @@ type bucket struct {
 	caveats   Caveats
 	cells     []precision.Range
 	samples   summary.Histogram
-	keys      keyBucket
+	keys      keyTotals
 }
 
 // NewWindow returns an empty window for a site that has been watching since the

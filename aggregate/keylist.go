@@ -1,0 +1,137 @@
+package aggregate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/treeline-net/treeline/precision"
+)
+
+// A tick visits every listed key of every child. So keys are kept in order, in
+// slices that are merged rather than searched, which is several times faster
+// than maps.
+
+// A key carries its first bytes and its length in rank, so comparing two keys
+// seldom needs to follow text.
+type key struct {
+	rank uint64
+	text string
+}
+
+const rankedBytes = 7
+
+func keyOf(text string) key {
+	rank := uint64(min(len(text), rankedBytes+1))
+	for i := range min(len(text), rankedBytes) {
+		rank |= uint64(text[i]) << (56 - 8*i)
+	}
+	return key{rank, text}
+}
+
+func (k key) before(other key) bool {
+	return k.rank < other.rank || k.rank == other.rank && len(k.text) > rankedBytes && k.text < other.text
+}
+
+func (k key) is(other key) bool {
+	return k.rank == other.rank && (len(k.text) <= rankedBytes || k.text == other.text)
+}
+
+type listed struct {
+	key
+	precision.Range
+}
+
+// A keyList holds ranges by key. A set of keys is one whose ranges mean nothing.
+// Invariant: the keys rise strictly.
+type keyList []listed
+
+// sorted makes a keyList of entries in any order. Of equal keys it keeps one.
+func sorted(entries []listed) keyList {
+	slices.SortFunc(entries, func(a, b listed) int {
+		if a.rank != b.rank {
+			return cmp.Compare(a.rank, b.rank)
+		}
+		return cmp.Compare(a.text, b.text)
+	})
+	return slices.CompactFunc(entries, func(a, b listed) bool { return a.is(b.key) })
+}
+
+func setOf(texts []string) keyList {
+	entries := make([]listed, len(texts))
+	for i, text := range texts {
+		entries[i].key = keyOf(text)
+	}
+	return sorted(entries)
+}
+
+func listOf(ranges []KeyRange) keyList {
+	entries := make([]listed, len(ranges))
+	for i, k := range ranges {
+		entries[i] = listed{keyOf(k.Key), k.Range}
+	}
+	return sorted(entries)
+}
+
+func (l keyList) texts() []string {
+	var texts []string
+	for i := range l {
+		texts = append(texts, l[i].text)
+	}
+	return texts
+}
+
+// seek drops the entries before k from the front of l, and returns k's range if
+// it is then the first. Seeking rising keys walks a list once.
+func (l *keyList) seek(k key) (r precision.Range, found bool) {
+	rest, i := *l, 0
+	for i < len(rest) && rest[i].before(k) {
+		i++
+	}
+	if *l = rest[i:]; i < len(rest) && rest[i].is(k) {
+		return rest[i].Range, true
+	}
+	return r, false
+}
+
+// minus returns the entries of l whose keys are not in other.
+func (l keyList) minus(other keyList) keyList {
+	var rest keyList
+	for i := range l {
+		if _, found := other.seek(l[i].key); !found {
+			rest = append(rest, l[i])
+		}
+	}
+	return rest
+}
+
+// A merger gives the range that a change makes of a key's old one, which is zero
+// if it had none, and says whether the key stays.
+type merger func(old, change precision.Range) (precision.Range, bool)
+
+func replace(_, change precision.Range) (precision.Range, bool) { return change, true }
+func remove(_, change precision.Range) (precision.Range, bool)  { return change, false }
+
+// merge applies changes to l, in l's own memory.
+func (l keyList) merge(changes keyList, apply merger) keyList {
+	if len(changes) == 0 {
+		return l
+	}
+	// With the old entries moved to the end, the new never overtake them.
+	whole := slices.Grow(l, len(changes))[:len(l)+len(changes)]
+	rest, merged := whole[len(changes):], whole[:0]
+	copy(rest, whole)
+	for _, change := range changes {
+		before := rest
+		old, found := rest.seek(change.key)
+		merged = append(merged, before[:len(before)-len(rest)]...)
+		if found {
+			rest = rest[1:]
+		}
+		if r, stays := apply(old, change.Range); stays {
+			merged = append(merged, listed{change.key, r})
+		}
+	}
+	merged = append(merged, rest...)
+	clear(whole[len(merged):])
+	return merged
+}
