@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/treeline-net/treeline/precision"
 )
 
@@ -11,8 +13,8 @@ import (
 // slices that are merged rather than searched, which is several times faster
 // than maps.
 
-// A key carries its first bytes and its length in rank, so comparing two keys
-// seldom needs to follow text.
+// A key's rank holds its bytes and length if it is short, and else its hash. So
+// ordering two different keys hardly ever needs to follow their texts.
 type key struct {
 	rank uint64
 	text string
@@ -21,8 +23,11 @@ type key struct {
 const rankedBytes = 7
 
 func keyOf(text string) key {
-	rank := uint64(min(len(text), rankedBytes+1))
-	for i := range min(len(text), rankedBytes) {
+	if len(text) > rankedBytes {
+		return key{xxhash.Sum64String(text)<<8 | (rankedBytes + 1), text}
+	}
+	rank := uint64(len(text))
+	for i := range len(text) {
 		rank |= uint64(text[i]) << (56 - 8*i)
 	}
 	return key{rank, text}

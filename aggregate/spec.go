@@ -126,7 +126,7 @@ func Digest(specs []Spec) (digest uint64) {
 
 // coarseness is the width of floors and unfocused keys, as a part of the
 // threshold. Wider ones change less often, but put more keys in focus.
-const coarseness = 0.6
+const coarseness = 0.7
 
 // allowance is what a zone may hand to its children and still meet the spec.
 func (s *Spec) allowance() precision.Allowance {
