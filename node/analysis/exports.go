@@ -117,8 +117,8 @@ func exportWarnings(stats export.Stats, stream *capture.Stream) []string {
 			lines = append(lines, fmt.Sprintf(w.format, w.count))
 		}
 	}
-	if stats.Longest > time.Minute {
-		lines = append(lines, fmt.Sprintf("records span up to %v, and each counts in the minute of its arrival; shorten the exporter's active timeout", stats.Longest.Round(time.Millisecond)))
+	if longest := stats.Longest.Truncate(time.Second); longest > time.Minute {
+		lines = append(lines, fmt.Sprintf("records span up to %v, and each counts in the minute of its arrival; shorten the exporter's active timeout", longest))
 	}
 	return lines
 }

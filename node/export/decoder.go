@@ -27,7 +27,7 @@ var be = binary.BigEndian
 // Config sets up a Decoder.
 type Config struct {
 	// Rate is the sampling rate of exporters that state none. With 0 they are
-	// taken to be unsampled, unless their records name a sampler.
+	// taken to be unsampled, unless they show some sign of sampling.
 	Rate uint32
 	// OnRecord may be nil. Its argument is valid only during the call.
 	OnRecord func(*Record)

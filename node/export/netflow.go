@@ -78,22 +78,22 @@ func cutSet(data []byte) (id uint16, set, rest []byte, ok bool) {
 func (d *Decoder) dataSet(id uint16, set []byte) (records uint32, sound bool) {
 	t := d.template(id)
 	var v values
-	for ; t != nil && len(set) >= t.least; records++ {
+	for ; t != nil && !t.isPadding(set); records++ {
 		if set, sound = t.read(set, &v); !sound {
 			return records, false
 		}
-		rate, sampled := v.rate(t), false
+		rate, sampling := v.rate(t), &d.from.sampling
 		if t.options {
-			if rate > 0 {
-				d.from.sampling.state(v.scope(t, d.stream.domain), rate)
+			if t.hasRate() {
+				sampling.state(v.scope(t, d.stream), rate)
 			}
 			continue
 		}
 		if rate == 0 {
-			rate, sampled = d.from.sampling.rate(d.stream.domain, id, &v)
+			rate = sampling.rate(d.stream, id, &v)
 		}
 		v.record(t, &d.record)
-		d.emit(rate, sampled || v.number[sampler] != 0)
+		d.emit(rate, sampling.likely(&v, d.now))
 	}
 	return records, true
 }

@@ -22,7 +22,7 @@ type templateKey struct {
 // A template is a plan for reading records.
 type template struct {
 	steps   []step
-	least   int // bytes in a record; fewer are padding
+	least   int // bytes in a record
 	options bool
 	present uint64 // a bit for each field
 	ranks   [fields]uint8
@@ -35,6 +35,8 @@ type step struct {
 }
 
 func (t *template) has(f field) bool { return t.present&(1<<f) != 0 }
+
+func (t *template) hasRate() bool { return t.present&rateFields != 0 }
 
 func (t *template) add(e element, size uint16) {
 	if t.least++; size != variableLength {
@@ -49,6 +51,12 @@ func (t *template) add(e element, size uint16) {
 	if size > 0 {
 		t.steps = append(t.steps, step{size, e})
 	}
+}
+
+// isPadding reports whether the rest of a set holds no record. Exporters pad to
+// four bytes even where a record could be shorter.
+func (t *template) isPadding(rest []byte) bool {
+	return len(rest) < t.least || len(rest) < 4 && allZero(rest)
 }
 
 // read sets v to the first record of data, and returns what follows it.
@@ -103,6 +111,9 @@ func (d *Decoder) learn(set []byte, options bool) bool {
 		d.keep(templateKey{d.stream, id}, t)
 		d.keep(templateKey{d.stream.anyPort(), id}, t)
 		delete(d.from.missing, TemplateID{d.stream.domain, id})
+		if options && t.hasRate() {
+			d.from.sampling.expect(d.now)
+		}
 	}
 	return true
 }

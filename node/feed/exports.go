@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -65,7 +66,8 @@ func (e *Exports) Next(f *capture.Frame) error {
 // Close returns when the port is free.
 func (e *Exports) Close() error {
 	e.stop()
-	for range e.Datagrams() { //nolint:revive // it is closed last
+	for range e.Datagrams() {
+		continue
 	}
 	return nil
 }
@@ -124,6 +126,9 @@ func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
 	case e.undecoded > since:
 		return "records have come, but not their templates; have the exporter send them more often"
 	case e.heard <= since:
+		if strangers, last := e.Strangers(); strangers > 0 {
+			return fmt.Sprintf("no export has come within the window from within --exporters, which leaves out %v", last)
+		}
 		return "no export has come within the window"
 	}
 	return ""

@@ -23,7 +23,8 @@ type sight struct {
 // qualify tells a window of the second that ends at tick.
 func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 	spec, unseen := w.Spec(), s.unseen
-	if s.longest > spec.Window {
+	// Routers overshoot their timeout by milliseconds.
+	if s.longest.Truncate(time.Second) > spec.Window {
 		unseen.Overlong = 1
 	}
 	w.Note(unseen)

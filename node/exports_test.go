@@ -1,0 +1,80 @@
+package node_test
+
+import (
+	"context"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	x "github.com/treeline-net/treeline/node/export/exporttest"
+	"github.com/treeline-net/treeline/node/feed"
+)
+
+func TestASiteFedByExports(t *testing.T) {
+	t.Parallel()
+	input, err := feed.OpenExports(anyPort, nil, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(input.Close)
+	router, err := net.Dial("udp", input.Exports().Address().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer router.Close()
+	config := configOf(t, "east/a", nil)
+	config.Input = input
+	site := start(t, config)
+
+	// exportUntil sends the datagram at each tick, until the site's traffic and input are as wanted.
+	exportUntil := func(datagram []byte, problem string, wanted func(*treelinev1.Answer) bool) *treelinev1.Answer {
+		t.Helper()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		for answer, err := range site.Watch(ctx, &treelinev1.QueryRequest{Metric: "traffic"}) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			status, err := site.Client.Status(ctx, &treelinev1.StatusRequest{})
+			if err == nil && wanted(answer) && strings.Contains(status.GetInput().GetProblem(), problem) {
+				return answer
+			}
+			if _, err := router.Write(datagram); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return nil
+	}
+	missing := func(a *treelinev1.Answer) bool {
+		return a.GetCoverage().GetSites() == 0 && api.Value(a, "bytes") == nil
+	}
+	stream, record := x.Stream{Version: 9}, x.Flow(1000, 2, x.Number(48, 1), x.Number(161, 9000))
+	exportUntil(stream.Message(x.Data(256, record)), "templates", missing)
+	exportUntil(stream.Whole(256, record), "--sampling-rate", missing)
+
+	template, rate := stream.Options(300, x.Number(1, 0), x.Number(48, 1), x.Number(50, 100))
+	whole := stream.Message(template, rate, x.Data(256, record))
+	first := exportUntil(whole, "", func(a *treelinev1.Answer) bool { return !missing(a) })
+	if c := first.GetCoverage(); c.GetWarming() != 1 {
+		t.Errorf("the window has a gap, but the coverage is %v", c)
+	}
+	answer := exportUntil(whole, "", func(a *treelinev1.Answer) bool {
+		packets := api.Value(a, "packets")
+		return a.GetCoverage().GetDroppedPackets() == 0 && packets.GetLo() <= 400 && packets.GetHi() >= 400
+	})
+	wantBytes(t, answer, 200_000)
+	if c := answer.GetCoverage(); c.GetSampled() != 1 || c.GetOverlong() != 1 || api.Value(answer, "sessions") != nil {
+		t.Errorf("got %v", answer)
+	}
+	for metric, sites := range map[string]uint32{"rtt": 0, "fin_no_ack": 0, "retransmits": 0, "congested_sites": 0, "top_ports": 1} {
+		a, err := site.Query(t.Context(), &treelinev1.QueryRequest{Metric: metric})
+		if err != nil || a.GetCoverage().GetSites() != sites || sites == 1 && a.GetTop()[0].GetKey() != "tcp/443" {
+			t.Errorf("%s: got %v, %v", metric, a, err)
+		}
+	}
+	exportUntil(stream.Message(x.Data(256, record), x.Data(257, record)), "", func(a *treelinev1.Answer) bool { return a.GetCoverage().GetDroppedPackets() > 0 })
+	exportUntil([]byte("not an export"), "no export", missing)
+}

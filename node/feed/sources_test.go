@@ -1,0 +1,130 @@
+package feed
+
+import (
+	"maps"
+	"math/rand/v2"
+	"net/netip"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/capture"
+	"github.com/treeline-net/treeline/node/export"
+	x "github.com/treeline-net/treeline/node/export/exporttest"
+	"github.com/treeline-net/treeline/node/flow"
+	"github.com/treeline-net/treeline/node/meter"
+	"github.com/treeline-net/treeline/node/packet/packettest"
+)
+
+// tunnelled puts a frame's packet in GTP-U, whose outer headers differ by direction.
+func tunnelled(f capture.Frame) capture.Frame {
+	inner, length := f.Data[14:], f.Length-14
+	outer := x.Words(0x4500<<16|(36+length), 0, 64<<24|17<<16, int(inner[15]), 9, int(inner[21])<<16|2152, (16+length)<<16, 0x30ff<<16|length, 1)
+	return capture.Frame{Time: f.Time, Link: capture.LinkRaw, Data: slices.Concat(outer, inner), Length: len(outer) + length}
+}
+
+func downloads(count int) []capture.Frame {
+	var c packettest.Capture
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range count {
+		c.AddDownload(packettest.Download{
+			At: time.Duration(random.IntN(5e9)), RTT: time.Duration(random.IntN(1e8)), Segments: 1 + random.IntN(20), Resend: i%7 == 0, Vanish: i%9 == 0,
+			Client: netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, 0, byte(i >> 8), byte(i)}), 50000), Server: netip.MustParseAddrPort("198.51.100.1:443"),
+		})
+	}
+	c.Sort()
+	return c.Frames
+}
+
+func TestShardsAgreeWithOneMeter(t *testing.T) {
+	type key struct {
+		second int64
+		delta  flow.Delta
+	}
+	var second int64
+	want, got := map[key]int{}, map[key]int{}
+	one := meter.New(meter.Config{OnDelta: func(d *flow.Delta) { want[key{second, *d}]++ }})
+	many := startShards(3, meter.Config{}, func(d *flow.Delta) { got[key{second, *d}]++ })
+	defer many.stop()
+	frames := downloads(500)
+	for ; second < 20; second++ {
+		end := packettest.Start + (second+1)*1e9
+		for ; len(frames) > 0 && frames[0].Time < end; frames = frames[1:] {
+			f := tunnelled(frames[0])
+			for range 1 + len(frames)%2 { // a mirror's copy
+				one.Add(&f)
+				many.add(&f)
+			}
+			clear(f.Data) // as a ring takes its memory back
+		}
+		one.Close(end)
+		many.close(end)
+	}
+	if !maps.Equal(got, want) || many.stats != one.Stats() || many.stats.Begun != 500 || many.stats.Duplicates == 0 {
+		t.Errorf("%d deltas and %+v; want %d and %+v", len(got), many.stats, len(want), one.Stats())
+	}
+	for _, s := range many.all {
+		if s.meter.Stats().Begun < 100 {
+			t.Errorf("a shard had only %+v", s.meter.Stats())
+		}
+	}
+}
+
+func TestEveryCountOfAShardIsAdded(t *testing.T) {
+	var one, sum meter.Stats
+	for _, field := range reflect.ValueOf(&one).Elem().Fields() {
+		field.SetUint(1)
+	}
+	if sum.Add(one); sum != one {
+		t.Errorf("got %+v", sum)
+	}
+}
+
+// BenchmarkExports takes sampled IPFIX records through to all the built-in
+// windows, at 100,000 a tick. Each has a client of its own out of a million,
+// and a server from a Zipf law.
+func BenchmarkExports(b *testing.B) {
+	const perDatagram, perTick = 20, 100_000
+	random, stream := rand.New(rand.NewPCG(1, 1)), x.Stream{Version: 10}
+	servers := rand.NewZipf(random, 1.1, 1, 1<<20)
+	record := func() []x.Field {
+		n := x.Number
+		return []x.Field{
+			n(8, 1<<30+int(servers.Uint64())), n(12, 10<<24+random.IntN(1<<20)), n(7, 443), n(11, 32768+random.IntN(1<<15)), n(4, 6),
+			n(1, 40+random.IntN(1e5)), n(2, 9), n(22, 1), n(21, 900), n(10, 1), n(14, 2), n(16, 0), n(17, 0), n(6, 0x1b), n(302, 1),
+		}
+	}
+	var datagrams [][]byte
+	for range 1 << 15 {
+		var records [][]x.Field
+		for range perDatagram {
+			records = append(records, record())
+		}
+		datagrams = append(datagrams, stream.Message(x.Data(256, records...)))
+	}
+	for _, name := range []string{"decode", "site"} {
+		b.Run(name, func(b *testing.B) {
+			site, err := NewSite(Config{Site: "a", Specs: aggregate.Builtins(time.Minute), Window: time.Minute})
+			if err != nil {
+				b.Fatal(err)
+			}
+			source, config := &Exports{}, export.Config{}
+			if name == "site" {
+				config.OnRecord = source.take
+			}
+			source.Decoder = export.NewDecoder(config)
+			template, rate := stream.Options(300, x.Number(302, 1), x.Number(34, 100))
+			source.count(site, &capture.Frame{Data: stream.Message(stream.Template(256, record()), template, rate)})
+			for i := 1; b.Loop(); i++ {
+				if source.count(site, &capture.Frame{Data: datagrams[i%len(datagrams)]}); i*perDatagram%perTick == 0 {
+					tick := aggregate.Tick(i * perDatagram / perTick)
+					source.look(site, tick)
+					site.Tick(tick)
+				}
+			}
+			b.ReportMetric(float64(source.Stats().Sampled)/b.Elapsed().Seconds(), "records/s")
+		})
+	}
+}
