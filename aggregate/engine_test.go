@@ -242,3 +242,28 @@ func TestWhatASiteCannotSeeStandsBesideTheAnswer(t *testing.T) {
 		t.Errorf("got %+v", a)
 	}
 }
+
+func TestOneMissedTickKeepsTheFocus(t *testing.T) {
+	top := specOf("top", aggregate.Keyed, precision.Tolerance{Share: 0.001, Relative: 0.02})
+	c := steady(t, top)
+	c.traffic = func(site dht.Site, tick aggregate.Tick) []event {
+		events := []event{{string(site), 10_000}}
+		for i := range 200 {
+			events = append(events, event{fmt.Sprint(tick, "/", i), 10})
+		}
+		return events
+	}
+	c.run(10500 * time.Millisecond)
+	rank := c.nodes["east/a"].engine.View().Rank("top", "east")
+	c.nodes[rank[2]].frozen, c.sent = true, nil
+	c.run(1500 * time.Millisecond)
+	c.nodes[rank[2]].frozen = false
+	c.run(3 * time.Second)
+	for _, s := range c.sent {
+		for _, g := range s.Frame.Grants {
+			if len(g.Release) > 0 {
+				t.Errorf("%s released %q", g.Parent, g.Release)
+			}
+		}
+	}
+}

@@ -88,13 +88,15 @@ func (v *vertex) settle(tick Tick, policy precision.Policy) {
 			parts = append(parts, &s.state)
 		}
 	}
+	covered := len(v.sum.coverage)
 	v.sum.addUp(v.layout, parts)
 	v.settled, v.regrant = tick, true
 	v.tune(policy)
 	if v.layout.Threshold == 0 {
 		return
 	}
-	if v.layout.meetsTolerance(v.id) {
+	// A child that misses one tick is back in the next, with all its heavy keys.
+	if v.layout.meetsTolerance(v.id) && len(v.sum.coverage) >= covered {
 		v.focus = refocus(v.layout, v.focus, &v.sum)
 	}
 	focus := v.childFocus()

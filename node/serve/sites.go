@@ -73,7 +73,7 @@ func (p *public) Sites(ctx context.Context, request *treelinev1.SitesRequest) (*
 
 // explain finds a reason for each site beneath v that v does not cover.
 func (q *inquiry) explain(ctx context.Context, v dht.Vertex) {
-	reports := q.reportsTo(ctx, v)
+	host, reports := q.reportsTo(ctx, v)
 	var deeper sync.WaitGroup
 	defer deeper.Wait()
 	for _, child := range q.view.Children(v) {
@@ -84,6 +84,8 @@ func (q *inquiry) explain(ctx context.Context, v dht.Vertex) {
 			}
 		}
 		switch {
+		case best == nil && host.Vertex() == child:
+			q.blame(child, late) // it reports to itself, and has yet to close a tick
 		case best == nil:
 			q.blame(child, unreachable)
 		case best.GetOtherSpec():
@@ -108,7 +110,7 @@ func (q *inquiry) blame(v dht.Vertex, reason string) {
 }
 
 // reportsTo asks v's host about its children, failing over as the children do.
-func (q *inquiry) reportsTo(ctx context.Context, v dht.Vertex) []*treelinev1.Vertex {
+func (q *inquiry) reportsTo(ctx context.Context, v dht.Vertex) (dht.Site, []*treelinev1.Vertex) {
 	var silent dht.Set
 	for range hostsTried {
 		q.mu.Lock()
@@ -120,9 +122,9 @@ func (q *inquiry) reportsTo(ctx context.Context, v dht.Vertex) []*treelinev1.Ver
 			break
 		}
 		if reports, err := q.childrenAt(ctx, host, q.membership.Addresses[host], q.metric); err == nil {
-			return slices.DeleteFunc(reports, func(r *treelinev1.Vertex) bool { return r.GetParent() != string(v) })
+			return host, slices.DeleteFunc(reports, func(r *treelinev1.Vertex) bool { return r.GetParent() != string(v) })
 		}
 		silent = silent.Union(dht.Set{host})
 	}
-	return nil
+	return "", nil
 }
