@@ -1,5 +1,5 @@
 // Package testnet runs many node processes on one machine: live, with traffic
-// that the caller supplies, or as a replay of captures.
+// that the caller supplies and faults that it orders, or as a replay of captures.
 //
 // Each process is the running executable, started with SiteCommand, which must
 // call RunSite. Its standard input is its lifeline: however the parent ends, the
@@ -10,7 +10,6 @@ import (
 	"bufio"
 	"encoding/gob"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"sync"
@@ -28,7 +27,6 @@ var SiteCommand = []string{"testnet", "site"}
 type process struct {
 	site    dht.Site
 	command *exec.Cmd
-	stdin   io.WriteCloser
 	orders  *gob.Encoder
 	replies *gob.Decoder
 	// wait reaps the process, once, and says why it ended.
@@ -43,7 +41,8 @@ func startProcess(setup setup) (*process, error) {
 	p := &process{site: setup.Site, command: exec.Command(executable, SiteCommand...)}
 	// It logs nothing, so only a crash can appear on standard error.
 	p.command.Stderr, p.command.SysProcAttr = os.Stderr, tiedToParent()
-	if p.stdin, err = p.command.StdinPipe(); err != nil {
+	stdin, err := p.command.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	stdout, err := p.command.StdoutPipe()
@@ -53,7 +52,7 @@ func startProcess(setup setup) (*process, error) {
 	if err := p.command.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start a process for site %s: %w", p.site, err)
 	}
-	p.orders, p.replies = gob.NewEncoder(p.stdin), gob.NewDecoder(bufio.NewReader(stdout))
+	p.orders, p.replies = gob.NewEncoder(stdin), gob.NewDecoder(bufio.NewReader(stdout))
 	p.wait = sync.OnceValue(func() error {
 		_ = p.command.Wait() // the state says the same
 		return fmt.Errorf("the process of site %s has ended: %v", p.site, p.command.ProcessState)

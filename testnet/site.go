@@ -1,7 +1,6 @@
 package testnet
 
 import (
-	"bufio"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -10,17 +9,13 @@ import (
 	"net/netip"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/capture"
 	"github.com/treeline-net/treeline/node/feed"
 )
 
-// A setup is the first thing that a process reads. A live one then reads its
-// capture from the same pipe, and one that replays reads orders.
+// A setup is the first thing that a process reads. Orders follow.
 type setup struct {
 	Site           dht.Site
 	Window         time.Duration
@@ -33,16 +28,24 @@ type setup struct {
 	Replay string // the capture's path
 }
 
-// An order either begins a replay or plays some ticks of it.
+// An order does one thing, which its fields that are set tell.
 type order struct {
+	// To a live process:
+	Traffic    []byte // what it is hungry for
+	Conditions *conditions
+	Measure    bool
+
+	// To begin a replay, and to play some ticks of it:
 	Addresses   map[dht.Site]netip.AddrPort
 	Shift       time.Duration
 	First, Last aggregate.Tick
 }
 
-// A reply answers the setup or an order.
+// A reply answers the setup or an order, unless it is Hungry.
 type reply struct {
 	Failure        string
+	Hungry         bool // for more traffic
+	Usage          Usage
 	Listen, Gossip netip.AddrPort
 	Warning        string
 	Read, Size     int64 // of the capture
@@ -51,8 +54,7 @@ type reply struct {
 
 // RunSite is the whole of a testnet's process. It returns when its input closes.
 func RunSite(ctx context.Context, input io.Reader, output io.Writer) error {
-	buffered := bufio.NewReader(input) // so that gob reads no further than it must
-	orders, replies := gob.NewDecoder(buffered), gob.NewEncoder(output)
+	orders, replies := gob.NewDecoder(input), gob.NewEncoder(output)
 	var s setup
 	if err := orders.Decode(&s); err != nil {
 		return errors.New(`only a testnet runs this command; see "treeline testnet --help"`)
@@ -65,49 +67,12 @@ func RunSite(ctx context.Context, input io.Reader, output io.Writer) error {
 	if s.Replay != "" {
 		err = replaySite(ctx, config, s.Replay, orders, replies)
 	} else {
-		err = liveSite(ctx, config, s.Start, buffered, replies)
+		err = liveSite(ctx, config, s.Start, orders, replies)
 	}
 	if err != nil && !errors.Is(err, context.Canceled) {
 		_ = replies.Encode(reply{Failure: err.Error()}) // a parent that has gone needs no reason
 	}
 	return nil
-}
-
-func liveSite(ctx context.Context, config node.Config, start time.Time, input io.Reader, replies *gob.Encoder) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	reader, err := capture.NewReader(lifeline{input, cancel}, "generated traffic")
-	if err != nil {
-		return err
-	}
-	config.Input = feed.NewInput("generated traffic", reader)
-	config.Input.Start = start
-	n, err := node.New(config)
-	if err != nil {
-		return err
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return n.Run(ctx) })
-	select {
-	case <-n.Joined():
-		group.Go(func() error { return replies.Encode(reply{Listen: n.Address(), Gossip: n.GossipAddress()}) })
-	case <-ctx.Done():
-	}
-	return group.Wait()
-}
-
-// A lifeline stops the node when the parent's pipe closes.
-type lifeline struct {
-	io.Reader
-	cut context.CancelFunc
-}
-
-func (l lifeline) Read(p []byte) (int, error) {
-	n, err := l.Reader.Read(p)
-	if err != nil {
-		l.cut()
-	}
-	return n, err
 }
 
 func replaySite(ctx context.Context, config node.Config, path string, orders *gob.Decoder, replies *gob.Encoder) (err error) {

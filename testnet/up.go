@@ -17,9 +17,10 @@ const anyPort = "127.0.0.1:0"
 // A Site is one node of a live testnet, and its traffic.
 type Site struct {
 	Name dht.Site
-	// Feed writes a pcap stream, in order, stamped in wall-clock time from the
-	// testnet's Start on. The pipe paces it, and the node waits for it before it
-	// closes a tick, so every packet counts in its own second.
+	// Feed writes a pcap stream, stamped in wall-clock time from the testnet's
+	// Start on, with one Write for each second; the first begins with the header.
+	// The writer paces it, and the node waits for it before it closes a tick, so
+	// every packet counts in its own second.
 	Feed func(ctx context.Context, w io.Writer) error
 }
 
@@ -33,20 +34,46 @@ type Config struct {
 	Port int
 }
 
-// A Node is a running process of a testnet.
+// A State is what has become of a node's process.
+type State string
+
+// The states of a process.
+const (
+	Running State = "running"
+	Frozen  State = "frozen"
+	Killed  State = "killed"
+)
+
+// A Node is a site's latest process, and the faults that it is under.
 type Node struct {
 	Site           dht.Site
 	Listen, Gossip string
 	PID            int
+	State          State
+	Since          time.Time // the first second of traffic that the process was given
+
+	Delay, Skew time.Duration
+	CutFrom     dht.Set // the sites that its packets do not reach
+	Undialable  bool
 }
 
-// A Cluster is a live testnet.
+// A member is a site of a cluster, through all the runs of its node.
+type member struct {
+	Node
+	tap *tap
+	run *run
+}
+
+// A Cluster is a live testnet. It is safe for concurrent use.
 type Cluster struct {
-	processes []*process
-	nodes     []Node
-	ctx       context.Context // done, with the cause, when anything has failed
-	fail      context.CancelCauseFunc
-	tasks     sync.WaitGroup
+	window time.Duration
+	ctx    context.Context // done, with the cause, when anything has failed
+	fail   context.CancelCauseFunc
+	tasks  sync.WaitGroup
+
+	mu      sync.Mutex // held for the whole of a fault's making
+	members []*member
+	vacated map[string]bool // addresses that nodes have given up
 }
 
 // Up starts a process for each site, and returns once all serve and have joined
@@ -59,16 +86,17 @@ func Up(ctx context.Context, config Config) (*Cluster, error) {
 	if err := checkSites(names, config.Window); err != nil {
 		return nil, err
 	}
-	c := &Cluster{}
+	c := &Cluster{window: config.Window, vacated: map[string]bool{}}
 	c.ctx, c.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	for i, site := range config.Sites {
-		s := setup{Site: site.Name, Window: config.Window, Start: config.Start, Listen: anyPort, Gossip: anyPort}
+		s := setup{Start: config.Start, Listen: anyPort, Gossip: anyPort}
 		if i > 0 {
-			s.Join = []string{c.nodes[0].Gossip}
+			s.Join = []string{c.members[0].Gossip}
 		} else if config.Port != 0 {
 			s.Listen, s.Gossip = fmt.Sprint("127.0.0.1:", config.Port), fmt.Sprint("127.0.0.1:", config.Port+1)
 		}
-		if err := c.start(ctx, s, site); err != nil {
+		if err := c.start(ctx, c.add(site, config.Start), s); err != nil {
+			err = cmp.Or(ctx.Err(), context.Cause(c.ctx), err)
 			c.Close()
 			return nil, err
 		}
@@ -89,48 +117,65 @@ func checkSites(sites []dht.Site, window time.Duration) error {
 	return node.CheckWindow(window)
 }
 
-func (c *Cluster) start(ctx context.Context, s setup, site Site) error {
-	p, err := startProcess(s)
+// add begins a site's traffic.
+func (c *Cluster) add(site Site, start time.Time) *member {
+	m := &member{Node: Node{Site: site.Name, State: Killed}, tap: newTap(c.ctx, start)}
+	c.members = append(c.members, m)
+	c.tasks.Go(m.tap.spill)
+	c.tasks.Go(func() {
+		c.fail(fmt.Errorf("the traffic of site %s has ended: %w", site.Name, cmp.Or(site.Feed(c.ctx, m.tap), io.EOF)))
+	})
+	return m
+}
+
+// start runs a node for a member that has none, and waits until it has joined.
+func (c *Cluster) start(ctx context.Context, m *member, s setup) error {
+	s.Site, s.Window = m.Site, c.window
+	r, err := startRun(s)
 	if err != nil {
 		return err
 	}
-	c.processes = append(c.processes, p)
-	defer context.AfterFunc(ctx, p.kill)()
 	c.tasks.Go(func() {
-		// A failure to write only means that the process has died, which is told below.
-		pipe := &watchedWriter{Writer: p.stdin}
-		if err := site.Feed(c.ctx, pipe); !pipe.failed {
-			c.fail(fmt.Errorf("the traffic of site %s has ended: %w", site.Name, cmp.Or(err, io.EOF)))
-			p.kill()
-		}
+		defer context.AfterFunc(c.ctx, r.kill)()
+		r.attend(m.tap.stream(s.Start))
 	})
-	r, err := p.reply()
-	if err != nil {
-		return cmp.Or(ctx.Err(), context.Cause(c.ctx), err)
+	bound, err := r.call(ctx, nil)
+	if err == nil {
+		m.run, m.PID, m.Since, m.Listen, m.Gossip = r, r.command.Process.Pid, s.Start, bound.Listen.String(), bound.Gossip.String()
+		delete(c.vacated, m.Listen)
+		delete(c.vacated, m.Gossip)
+		// The others learn of its addresses first, or its joining would slip through a cut.
+		if err = c.impose(ctx); err == nil {
+			r.imposed = c.conditionsOf(m)
+			_, err = r.call(ctx, &order{Conditions: &r.imposed})
+		}
 	}
-	c.nodes = append(c.nodes, Node{site.Name, r.Listen.String(), r.Gossip.String(), p.command.Process.Pid})
+	if err != nil {
+		r.end()
+		return err
+	}
+	m.State = Running
 	c.tasks.Go(func() {
-		_, err := p.reply() // there is no other, but for its last words
-		c.fail(err)
+		if <-r.ended; !r.doomed.Load() {
+			c.fail(r.cause)
+		}
 	})
 	return nil
 }
 
-type watchedWriter struct {
-	io.Writer
-	failed bool
+// Nodes lists the nodes in the order of their sites.
+func (c *Cluster) Nodes() []Node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	nodes := make([]Node, len(c.members))
+	for i, m := range c.members {
+		nodes[i] = m.Node
+	}
+	return nodes
 }
 
-func (w *watchedWriter) Write(data []byte) (int, error) {
-	n, err := w.Writer.Write(data)
-	w.failed = w.failed || err != nil
-	return n, err
-}
-
-// Nodes lists the processes in the order of their sites.
-func (c *Cluster) Nodes() []Node { return c.nodes }
-
-// Wait returns nil when ctx is done, or an error when a node or its traffic ends.
+// Wait returns nil when ctx is done, or an error when a site's traffic ends, or a
+// node that was not killed on purpose.
 func (c *Cluster) Wait(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
@@ -140,9 +185,10 @@ func (c *Cluster) Wait(ctx context.Context) error {
 	}
 }
 
-// Close ends every process, and waits for them.
+// Close ends every process, frozen or not, and waits for them.
 func (c *Cluster) Close() {
-	c.fail(nil)
-	stopAll(c.processes)
+	c.fail(errClosed)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.tasks.Wait()
 }

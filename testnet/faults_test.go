@@ -1,0 +1,188 @@
+package testnet_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/testnet"
+)
+
+// A drill is a fault, what the answers come to while it lasts, and its end.
+type drill struct {
+	name       string
+	begin, end func(*rehearsal)
+	outcomes   []outcome
+}
+
+func heal(r *rehearsal) { r.must(r.Heal(r.ctx)) }
+
+// processDrills and the others all hit the host of traffic's root, or its zone.
+func processDrills() []drill {
+	victim, rest := root(), []outcome{among(without(root()))}
+	kill := func(r *rehearsal) { r.must(r.Kill(r.ctx, string(victim))) }
+	restart := func(at testnet.Place) func(*rehearsal) {
+		return func(r *rehearsal) {
+			before := r.node(victim)
+			r.restart(at, victim)
+			if after := r.node(victim); after.PID == before.PID || at == testnet.SameAddress && after.Listen != before.Listen {
+				r.Errorf("%+v came back as %+v", before, after)
+			}
+		}
+	}
+	drills := []drill{
+		{"kill-same-address", kill, restart(testnet.SameAddress), rest},
+		{"kill-new-address", kill, restart(testnet.NewAddress), rest},
+	}
+	if runtime.GOOS == "windows" {
+		return drills
+	}
+	freeze := func(r *rehearsal) { r.must(r.Freeze(r.ctx, string(victim))) }
+	return append(drills, drill{"freeze", freeze, func(r *rehearsal) { r.must(r.Thaw(r.ctx, string(victim))) }, rest})
+}
+
+func cutDrills() []drill {
+	cut := func(cut testnet.Cut, name string) func(*rehearsal) {
+		return func(r *rehearsal) { r.must(r.Partition(r.ctx, cut, name)) }
+	}
+	alone := []outcome{among(without(root())), among(dht.Set{root()})}
+	return []drill{
+		{"cut-zone", cut(testnet.BothWays, "west"), heal, []outcome{among(zone("east")), among(zone("west"))}},
+		{"cut-outbound", cut(testnet.Outbound, string(root())), heal, alone},
+		{"cut-inbound", cut(testnet.Inbound, string(root())), heal, alone},
+	}
+}
+
+func hostDrills() []drill {
+	skew := func(by time.Duration) func(*rehearsal) { return func(r *rehearsal) { r.skew(by, root()) } }
+	delay := func(by time.Duration) func(*rehearsal) {
+		return func(r *rehearsal) { r.must(r.Delay(r.ctx, by, string(root()))) }
+	}
+	undialable := func(r *rehearsal) { r.must(r.Partition(r.ctx, testnet.Dialling, string(root()))) }
+	whole, rest := []outcome{among(sites)}, []outcome{among(without(root()))}
+	return []drill{
+		{"undialable", func(r *rehearsal) { undialable(r); r.awaitOtherRoot() }, heal, whole},
+		{"clock-fast", skew(time.Hour), heal, rest},
+		{"clock-slow", skew(-3 * time.Second), heal, rest},
+		{"delay-100ms", delay(100 * time.Millisecond), heal, whole},
+		{"delay-2s", delay(2 * time.Second), heal, rest},
+	}
+}
+
+// awaitOtherRoot tells a failover from a fault that has had no effect.
+func (r *rehearsal) awaitOtherRoot() {
+	ctx, cancel := context.WithTimeout(r.ctx, patience)
+	defer cancel()
+	for {
+		r.mu.Lock()
+		host, changed := r.latest[post{without(root())[0], "traffic", "/"}].GetHost(), r.changed
+		r.mu.Unlock()
+		if host != string(root()) {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			r.Fatalf("%s still hosts the root", host)
+		}
+	}
+}
+
+func TestAnswersStayTrueThroughFaults(t *testing.T) {
+	t.Parallel()
+	// They mostly wait, so they run side by side however few the cores.
+	var groups sync.WaitGroup
+	defer groups.Wait()
+	for name, drills := range map[string][]drill{"processes": processDrills(), "cuts": cutDrills(), "hosts": hostDrills()} {
+		groups.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				r := rehearse(t, "traffic", "top_dst")
+				for _, d := range drills {
+					t.Log(d.name)
+					d.begin(r)
+					r.await(d.outcomes...)
+					d.end(r)
+					r.awaitWhole()
+				}
+			})
+		})
+	}
+}
+
+var faultFor = flag.Duration("fault", 15*time.Second, "how long each fault of BenchmarkRecovery lasts, at least")
+
+// BenchmarkRecovery reports the longest time, over all nodes and runs, from a fault
+// to answers that cover all that they can, and from its end to whole ones. The
+// metrics tick every 1 s and every 5 s.
+func BenchmarkRecovery(b *testing.B) {
+	periods := map[string]string{"traffic": "1s", "top_dst": "1s", "top_src": "5s"}
+	for _, d := range slices.Concat(processDrills(), cutDrills(), hostDrills()) {
+		b.Run(d.name, func(b *testing.B) {
+			r, longest := rehearse(b, "traffic", "top_dst", "top_src"), map[string]float64{}
+			measure := func(phase string, act func(*rehearsal), length time.Duration, outcomes ...outcome) {
+				began := time.Now()
+				act(r)
+				for metric, reached := range r.awaitSteady(began.Add(length), outcomes...) {
+					unit := "s-" + phase + "/" + periods[metric]
+					longest[unit] = max(longest[unit], reached.Sub(began).Seconds())
+				}
+			}
+			for b.Loop() {
+				measure("fault", d.begin, *faultFor, d.outcomes...)
+				measure("end", d.end, 15*time.Second, among(sites))
+			}
+			b.ReportMetric(0, "ns/op")
+			for unit, seconds := range longest {
+				b.ReportMetric(seconds, unit)
+			}
+		})
+	}
+}
+
+func TestBadFaultsChangeNothingAndTheAuditCanFail(t *testing.T) {
+	t.Parallel()
+	r := rehearse(t, "traffic", "top_dst")
+	before := fmt.Sprint(r.Nodes())
+	for want, err := range map[string]error{
+		"name a site or a zone":  r.Kill(r.ctx),
+		`no site or zone "eas"`:  r.Kill(r.ctx, "west", "eas"),
+		`no site or zone ""`:     r.Kill(r.ctx, ""),
+		"bad zone name":          r.Restart(r.ctx, testnet.NewAddress, "a b"),
+		"needs two sides":        r.Partition(r.ctx, testnet.BothWays, "EAST/", "west"),
+		`unknown cut "sideways"`: r.Partition(r.ctx, "sideways", "east"),
+		"bad delay":              r.Delay(r.ctx, -time.Second, "east"),
+		"bad skew":               r.Skew(r.ctx, -2*testnet.MaxSkew, "east"),
+	} {
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if after := fmt.Sprint(r.Nodes()); after != before {
+		t.Errorf("%s became %s", before, after)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for name, falsify := range map[string]func(*treelinev1.Answer){
+		"a site counted twice": func(a *treelinev1.Answer) { a.Values[0].Range.Lo *= 1.1 },
+		"a site not named":     func(a *treelinev1.Answer) { a.Coverage.Missing = []string{"east/a"} },
+		"a site too many":      func(a *treelinev1.Answer) { a.Coverage.Sites-- },
+		"another tick":         func(a *treelinev1.Answer) { a.Time.Seconds-- },
+		"a key left out":       func(a *treelinev1.Answer) { a.Top = a.GetTop()[1:] },
+	} {
+		answer := proto.CloneOf(r.latest[post{root(), "top_dst", "/"}].Answer)
+		if falsify(answer); r.audit(answer) == nil {
+			t.Errorf("%s passes the audit", name)
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package wan
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const peer = "127.0.0.1:1"
+
+// arrives reports whether the text can be read within a time, which is virtual.
+func arrives(t *testing.T, conn net.Conn, text string, within time.Duration) bool {
+	t.Helper()
+	_ = conn.SetReadDeadline(time.Now().Add(within))
+	got := make([]byte, len(text))
+	_, err := io.ReadFull(conn, got)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return false
+	}
+	if err != nil || string(got) != text {
+		t.Fatalf("read %q, %v; want %q", got, err, text)
+	}
+	return true
+}
+
+func TestAConnectionIsDelayedAndCutAndLosesNothing(t *testing.T) {
+	// The test also fails if any goroutine of the relay is left.
+	synctest.Test(t, func(t *testing.T) {
+		n := New()
+		far, remote := net.Pipe()
+		local := n.relay(peer, far)
+		say := func(conn net.Conn, text string) { _, _ = io.WriteString(conn, text) }
+
+		n.Set(map[string]Path{peer: {Delay: time.Second}})
+		for from, to := range map[net.Conn]net.Conn{local: remote, remote: local} {
+			say(from, "a")
+			say(from, "b")
+			if arrives(t, to, "ab", 999*time.Millisecond) || !arrives(t, to, "ab", 2*time.Millisecond) {
+				t.Error("two writes did not take the delay, once")
+			}
+		}
+
+		n.Set(map[string]Path{peer: {CutIn: true}})
+		say(local, "out")
+		say(remote, "in")
+		if !arrives(t, remote, "out", time.Second) || arrives(t, local, "in", time.Hour) {
+			t.Error("a cut inward did not stop just what comes in")
+		}
+		n.Set(map[string]Path{peer: {CutOut: true}})
+		if !arrives(t, local, "in", time.Second) {
+			t.Error("what the cut held up did not follow")
+		}
+		say(local, "last")
+		_ = local.Close()
+		if arrives(t, remote, "last", time.Hour) {
+			t.Error("it crossed a cut outward")
+		}
+		n.Set(nil)
+		_ = remote.SetReadDeadline(time.Time{})
+		if rest, err := io.ReadAll(remote); string(rest) != "last" || err != nil {
+			t.Errorf("after healing: %q, %v", rest, err)
+		}
+	})
+}
+
+func TestDatagramsAndDials(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for path, want := range map[Path]int{{}: 1, {Delay: time.Second}: 1, {CutIn: true}: 1, {CutOut: true}: 0, {Vacant: true}: 0} {
+			n, sent, began := New(), make(chan time.Time, 1), time.Now()
+			n.Set(map[string]Path{peer: path})
+			n.Send(peer, func() { sent <- time.Now() })
+			time.Sleep(time.Minute)
+			if len(sent) != want || want == 1 && (<-sent).Sub(began) != path.Delay {
+				t.Errorf("%+v: want %d datagrams, after the delay", path, want)
+			}
+			if !path.CutIn && want == 1 {
+				continue
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			_, err := n.Dial(ctx, peer)
+			if cancel(); err == nil || errors.Is(err, context.DeadlineExceeded) == path.Vacant {
+				t.Errorf("%+v: a dial gave %v", path, err)
+			}
+		}
+	})
+}
