@@ -9,8 +9,10 @@ import (
 func testnetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   testnet.SiteCommand[0],
-		Short: "Run many node processes on this machine",
+		Short: "Run many node processes on this machine, and rehearse faults",
 		Example: `  treeline testnet up --sites 8
+  treeline testnet partition zone2
+  treeline testnet heal
   treeline testnet replay captures/ --json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -22,5 +24,6 @@ func testnetCommand() *cobra.Command {
 			return testnet.RunSite(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 		},
 	})
+	cmd.AddCommand(faultCommands()...)
 	return cmd
 }

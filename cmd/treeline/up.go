@@ -1,18 +1,22 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/testnet"
+	"github.com/treeline-net/treeline/testnet/control"
 	"github.com/treeline-net/treeline/testnet/demo"
 )
+
+// testnetPort puts the first node where the client commands look by default.
+const testnetPort = 7400
 
 func upCommand() *cobra.Command {
 	var calm demo.Calm
@@ -23,7 +27,9 @@ func upCommand() *cobra.Command {
 		Short: "Run nodes with generated traffic, until interrupted",
 		Long: `Up starts a node process for each site, on loopback, and feeds each with
 generated traffic. It prints the nodes once all have joined, and runs until it
-is interrupted or a node ends. It leaves no process behind.`,
+is interrupted or a node ends by itself. It leaves no process or file behind.
+
+Meanwhile the other testnet commands can kill, freeze, delay and cut its nodes.`,
 		Example: `  treeline testnet up
   treeline testnet up --sites 20 --zones 4 --window 30s
   treeline testnet up --port 0 --json`,
@@ -44,10 +50,7 @@ is interrupted or a node ends. It leaves no process behind.`,
 				return unlessInterrupted(cmd.Context(), err)
 			}
 			defer cluster.Close()
-			if err := printNodes(cmd.OutOrStdout(), cluster.Nodes(), asJSON); err != nil {
-				return err
-			}
-			return unlessInterrupted(cmd.Context(), cluster.Wait(cmd.Context()))
+			return serveTestnet(cmd, cluster, asJSON)
 		},
 	}
 	flags := cmd.Flags()
@@ -56,36 +59,47 @@ is interrupted or a node ends. It leaves no process behind.`,
 	flags.Float64Var(&calm.Flows, "rate", 1000, "new `flows` a second at each site")
 	flags.Uint64Var(&calm.Seed, "seed", 1, "the seed of the traffic")
 	flags.DurationVar(&config.Window, "window", demo.Window, "the window of the built-in metrics")
-	flags.IntVar(&config.Port, "port", 7400, "the first node's gRPC port, with gossip on the next; 0 is any")
+	flags.IntVar(&config.Port, "port", testnetPort, "the first node's gRPC port, with gossip on the next; 0 is any")
 	flags.BoolVar(&asJSON, "json", false, "print the nodes as one JSON object")
 	return cmd
 }
 
-func printNodes(w io.Writer, nodes []testnet.Node, asJSON bool) error {
-	type nodeJSON struct {
-		Site   string `json:"site"`
-		Listen string `json:"listen"`
-		Gossip string `json:"gossip"`
-		PID    int    `json:"pid"`
+// serveTestnet prints the nodes, and takes faults until the testnet ends.
+func serveTestnet(cmd *cobra.Command, cluster *testnet.Cluster, asJSON bool) error {
+	nodes, port := cluster.Nodes(), control.Port(cluster)
+	server, err := control.Listen(port)
+	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return err
 	}
-	var list []nodeJSON
-	t := newTable("SITE", "LISTEN", "GOSSIP", ">PID")
-	for _, n := range nodes {
-		list = append(list, nodeJSON{string(n.Site), n.Listen, n.Gossip, n.PID})
-		t.add(string(n.Site), n.Listen, n.Gossip, strconv.Itoa(n.PID))
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	if server != nil {
+		go server.Serve(ctx, cluster)
 	}
-	if asJSON {
-		return printJSON(w, map[string]any{"nodes": list})
+	if err := printNodes(cmd.OutOrStdout(), port, nodes, asJSON); err != nil {
+		return err
 	}
-	ask := ""
-	if nodes[0].Listen != api.DefaultAddress {
-		ask = " --node " + nodes[0].Listen
+	if !asJSON {
+		if err := printHints(cmd.OutOrStdout(), port, nodes, server != nil); err != nil {
+			return err
+		}
 	}
-	return printf(w, `%s
+	return unlessInterrupted(ctx, cluster.Wait(ctx))
+}
+
+func printHints(w io.Writer, port int, nodes []testnet.Node, takesFaults bool) error {
+	ask, which, fault, last := "", "", "", nodes[len(nodes)-1].Site
+	if port != testnetPort {
+		ask, which = " --node "+nodes[0].Listen, fmt.Sprint(" --port ", port)
+	}
+	if takesFaults {
+		fault = fmt.Sprintf("  treeline testnet freeze %s%s\n", last, which)
+	}
+	return printf(w, `
 Ctrl-C stops them all. Meanwhile, try in another terminal:
-  treeline query traffic%[2]s
-  treeline tree top_dst%[2]s
-  treeline status --site %[3]s%[2]s
-  treeline top%[2]s
-`, t, ask, nodes[len(nodes)-1].Site)
+  treeline query traffic%[1]s
+  treeline tree top_dst%[1]s
+  treeline status --site %[2]s%[1]s
+  treeline top%[1]s
+%[3]s`, ask, last, fault)
 }
