@@ -40,11 +40,21 @@ func (v *vertex) evenGrant() precision.Allowance {
 // scale is the grant at a factor. One key may lie wholly at any one child, so
 // the relative part of a keyed metric cannot be traded between them.
 func (l *layout) scale(even precision.Allowance, factor float64) precision.Allowance {
-	grant := even.Scale(factor)
+	grant := even.Scale(min(factor, l.widestFactor(even))) // the even grant may have grown since
 	if l.Kind == Keyed {
 		grant.Relative = even.Relative
 	}
 	return grant
+}
+
+// widestFactor keeps every floor under the threshold, however the traffic shifts,
+// and every range narrower than half its value.
+func (l *layout) widestFactor(even precision.Allowance) float64 {
+	widest := min(mostFactor, 0.5/max(even.Share, even.Relative))
+	if even.Coarse > 0 {
+		widest = min(widest, l.Threshold/even.Coarse)
+	}
+	return max(widest, 1)
 }
 
 // tune charges each child for the tick, and lets the policy move allowance.
@@ -74,16 +84,9 @@ func (v *vertex) tune(policy precision.Policy) {
 
 func (v *vertex) bound(s *slot, even precision.Allowance) {
 	l, claim := v.layout, &s.claim
-	claim.Least, claim.Most = leastFactor, mostFactor
+	claim.Least, claim.Most = leastFactor, l.widestFactor(even)
 	if s.height > 0 && l.meetsTolerance(s.child) {
-		claim.Most = mostZoneFactor
-	}
-	if even.Coarse > 0 {
-		// However the traffic then shifts, no floor can pass the threshold.
-		claim.Most = min(claim.Most, max(l.Threshold/even.Coarse, 1))
-	}
-	if widest := max(even.Share, even.Relative); widest > 0 {
-		claim.Most = min(claim.Most, max(0.5/widest, 1))
+		claim.Most = min(claim.Most, mostZoneFactor)
 	}
 	if s.exact || s.otherSpec {
 		claim.Least, claim.Most = claim.Factor, claim.Factor // its cost does not depend on its grant
