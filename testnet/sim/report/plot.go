@@ -1,11 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"image/color"
 	"io"
 	"math"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -69,6 +69,18 @@ func Plot(w io.Writer, results []*sim.Result) error {
 	return err
 }
 
+// mostTicks is the most values of a knob that each get a mark on the axis.
+const mostTicks = 10
+
+// across places a run of a sweep on the x axis: on a log scale if it has few values, none of them 0.
+// The library's own log scale would set the axis labels off centre.
+func across(results []*sim.Result, r *sim.Result) float64 {
+	if len(results) > mostTicks || slices.ContainsFunc(results, func(r *sim.Result) bool { return r.Sweep.Value == 0 }) {
+		return r.Sweep.Value
+	}
+	return math.Log10(r.Sweep.Value)
+}
+
 func series(results []*sim.Result, policy, unit string, place int) plotter.XYs {
 	var points plotter.XYs
 	for _, r := range results {
@@ -76,47 +88,39 @@ func series(results []*sim.Result, policy, unit string, place int) plotter.XYs {
 		if unit == "bytes" {
 			total = r.Policies[policy].Bytes
 		}
-		point := plotter.XY{X: float64(place), Y: r.Rate(total)}
+		point := plotter.XY{X: float64(place), Y: math.Log10(r.Rate(total))}
 		if r.Sweep != nil {
-			point.X = r.Sweep.Value
+			point.X = across(results, r)
 		}
 		if total > 0 {
 			points = append(points, point)
 		}
 	}
+	slices.SortFunc(points, func(a, b plotter.XY) int { return cmp.Compare(a.X, b.X) })
 	return points
 }
 
 // label sets the axes, once the points are in.
 func label(p *plot.Plot, results []*sim.Result, policies []string) {
 	if p.Y.Min > p.Y.Max {
-		p.Y.Min, p.Y.Max = 1, 1
+		p.Y.Min, p.Y.Max = 0, 0
 	}
-	var decades plot.ConstantTicks
-	for power := math.Floor(math.Log10(p.Y.Min)); power <= math.Floor(math.Log10(p.Y.Max))+1; power++ {
-		decades = append(decades, tick(math.Pow10(int(power))))
+	p.Y.Min, p.Y.Max = math.Floor(p.Y.Min), math.Floor(p.Y.Max)+1
+	var decades, values plot.ConstantTicks
+	for power := p.Y.Min; power <= p.Y.Max; power++ {
+		decades = append(decades, plot.Tick{Value: power, Label: number(new(math.Pow10(int(power))))})
 	}
-	p.Y.Scale, p.Y.Tick.Marker, p.Y.Min, p.Y.Max = plot.LogScale{}, decades, decades[0].Value, decades[len(decades)-1].Value
+	p.Y.Tick.Marker = decades
 
 	if results[0].Sweep == nil {
 		p.NominalX(policies...)
 		p.X.Min, p.X.Max = -0.5, float64(len(policies))-0.5
 		return
 	}
-	var values []float64
-	var ticks plot.ConstantTicks
 	for _, r := range results {
-		values, ticks = append(values, r.Sweep.Value), append(ticks, tick(r.Sweep.Value))
+		values = append(values, plot.Tick{Value: across(results, r), Label: number(&r.Sweep.Value)})
 	}
-	p.X.Label.Text, p.X.Min, p.X.Max = results[0].Sweep.Label(), slices.Min(values), slices.Max(values)
-	const mostTicks = 10
-	if len(ticks) <= mostTicks {
-		if p.X.Tick.Marker = ticks; 0 < p.X.Min && p.X.Min < p.X.Max {
-			p.X.Scale = plot.LogScale{}
-		}
+	if p.X.Label.Text = results[0].Sweep.Label(); len(values) <= mostTicks {
+		p.X.Tick.Marker = values
 	}
-}
-
-func tick(value float64) plot.Tick {
-	return plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'f', -1, 64)}
 }
