@@ -36,13 +36,14 @@ func simulate(t *testing.T, config admission.Config, arrivals int) (waits [admis
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	var working []job // the first to end is first
-	for now, arrival := 0.0, 0.0; arrivals > 0; {
+	for arrival := 0.0; arrivals > 0; {
+		now := arrival
 		if len(working) > 0 && working[0].ends < arrival {
 			s.Done(working[0].class)
 			now = working[0].ends
 			working = slices.Delete(working, 0, 1)
 		} else {
-			now, arrival = arrival, arrival+random.ExpFloat64()/(arrivalRate*float64(admission.Classes))
+			arrival += random.ExpFloat64() / (arrivalRate * float64(admission.Classes))
 			class := admission.Class(random.IntN(int(admission.Classes)))
 			if _, queued := s.Add(class, job{class: class, arrives: now}); !queued {
 				t.Fatalf("the %v queue is full", class)
