@@ -50,8 +50,9 @@ func fieldJSON(field protoreflect.FieldDescriptor, value protoreflect.Value) any
 }
 
 // answerJSON puts the values under their names, and gives only keyed metrics a
-// top and a floor.
-func answerJSON(a *treelinev1.Answer) object {
+// top and a floor. It returns a struct, because encoding/json scans again all that
+// a MarshalJSON gives it, and the top keys are most of what a replay prints.
+func answerJSON(a *treelinev1.Answer) any {
 	var values object
 	for _, v := range a.GetValues() {
 		var bounds any
@@ -60,9 +61,18 @@ func answerJSON(a *treelinev1.Answer) object {
 		}
 		values = append(values, member{v.GetName(), bounds})
 	}
-	fields := object{
-		{"metric", a.GetMetric()}, {"zone", a.GetZone()}, {"time", JSON(a.GetTime())}, {"window_s", a.GetWindowS()},
-		{"host", a.Host}, {"coverage", JSON(a.GetCoverage())}, {"within_tolerance", a.GetWithinTolerance()}, {"values", values},
+	type answer struct {
+		Metric   string  `json:"metric"`
+		Zone     string  `json:"zone"`
+		Time     any     `json:"time"`
+		Window   any     `json:"window_s"`
+		Host     *string `json:"host"`
+		Coverage any     `json:"coverage"`
+		Within   bool    `json:"within_tolerance"`
+		Values   object  `json:"values"`
+	}
+	fields := answer{
+		a.GetMetric(), a.GetZone(), JSON(a.GetTime()), a.GetWindowS(), a.Host, JSON(a.GetCoverage()), a.GetWithinTolerance(), values,
 	}
 	if !a.GetKeyed() {
 		return fields
@@ -76,7 +86,11 @@ func answerJSON(a *treelinev1.Answer) object {
 	for i, k := range a.GetTop() {
 		top[i] = key{k.GetKey(), k.GetLo(), k.GetHi()}
 	}
-	return append(fields, member{"top", top}, member{"floor", a.Floor})
+	return struct {
+		answer
+		Top   []key   `json:"top"`
+		Floor *uint64 `json:"floor"`
+	}{fields, top, a.Floor}
 }
 
 // An object is a JSON object whose members keep their order.

@@ -40,6 +40,6 @@ it covers, at the time it names.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(demoCommand(), nodeCommand(), queryCommand(), watchCommand(), topCommand(), statusCommand(), sitesCommand(), treeCommand(),
-		keygenCommand(), tokenCommand(), testnetCommand(), analyzeCommand(), sessionsCommand(), simCommand())
+		keygenCommand(), tokenCommand(), testnetCommand(), analyzeCommand(), sessionsCommand(), doctorCommand(), benchCommand(), simCommand())
 	return root
 }

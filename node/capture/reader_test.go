@@ -241,15 +241,17 @@ func FuzzReader(f *testing.F) {
 			f.Add(changed)
 		}
 	}
-	f.Fuzz(func(t *testing.T, file []byte) {
-		frames, err := readAll(bytes.NewReader(file))
-		for _, f := range frames {
-			if f.Time < 0 || f.Length < len(f.Data) {
-				t.Errorf("an impossible frame: %+v", f)
-			}
+	f.Fuzz(checkAnyFile)
+}
+
+func checkAnyFile(t *testing.T, file []byte) {
+	frames, err := readAll(bytes.NewReader(file))
+	for _, f := range frames {
+		if f.Time < 0 || f.Length < len(f.Data) {
+			t.Errorf("an impossible frame: %+v", f)
 		}
-		if strings.Contains(err.Error(), "\n") {
-			t.Errorf("more than a line: %q", err)
-		}
-	})
+	}
+	if strings.Contains(err.Error(), "\n") {
+		t.Errorf("more than a line: %q", err)
+	}
 }

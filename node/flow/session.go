@@ -10,6 +10,7 @@ type Session struct {
 	Begin, End     int64 // of its first and last packets
 	Client, Server netip.AddrPort
 	SYNSeen        bool
+	UnderWay       bool // it had a segment besides SYNs and resets
 	Closing        Closing
 	Up, Down       Counts // here bytes are TCP payload, resent bytes included
 	Sent, Resent   uint64 // as in Delta
@@ -63,7 +64,7 @@ func (c *Closing) add(step Step) {
 func (e *entry) session(reason Step) Session {
 	t := &e.tcp
 	s := Session{
-		Begin: t.begin, End: t.end, SYNSeen: t.has(sawSYN), Closing: t.closing,
+		Begin: t.begin, End: t.end, SYNSeen: t.has(sawSYN), UnderWay: t.has(sawPlain), Closing: t.closing,
 		Up: t.total[client], Down: t.total[server], Sent: t.sent, Resent: t.resent,
 		RTT: t.rtt, HasRTT: t.has(timed),
 		FINNoACK:    t.has(unanswered),

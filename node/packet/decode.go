@@ -25,7 +25,7 @@ func Decode(f *capture.Frame, p *Packet) Verdict {
 		verdict = Malformed
 	}
 	if verdict != IP {
-		*p = Packet{Through: w.through, EtherType: w.unknown}
+		*p = Packet{Through: w.through, EtherType: w.unknown, RanOut: verdict == Malformed && w.ranOut(data)}
 		return verdict
 	}
 	p.Through = w.through
@@ -33,6 +33,12 @@ func Decode(f *capture.Frame, p *Packet) Verdict {
 		p.enterTunnels()
 	}
 	return IP
+}
+
+// ranOut tells why a walk found no sound IP header at data, which is nil if it
+// got to none.
+func (w *walk) ranOut(data []byte) bool {
+	return w.headers <= maxLinkHeaders && (len(data) < ipv4Header || len(data) < ipv6Header && data[0]>>4 == 6)
 }
 
 // enterTunnels replaces p by the packet inside it, as long as there is one.
@@ -46,7 +52,7 @@ func (p *Packet) enterTunnels() {
 		}
 		var inner Packet
 		if verdict == Malformed || depth == MaxTunnels || !inner.decodeIP(data, len(data)+w.uncaptured) {
-			p.Unopened = true
+			p.Unopened, p.RanOut = true, depth < MaxTunnels && w.ranOut(data)
 			return
 		}
 		*p = inner

@@ -76,7 +76,7 @@ func (p *Packet) decodeIPv6(data []byte, sent int) {
 			return
 		}
 		if len(p.content) < 8 || skipped == maxExtensions {
-			p.BadTransport = true
+			p.BadTransport, p.RanOut = true, len(p.content) < 8
 			return
 		}
 		kind := p.Protocol
@@ -111,7 +111,7 @@ func (p *Packet) decodeTransport(length int) {
 	switch p.Protocol {
 	case TCP:
 		if len(data) < tcpNeeded {
-			p.BadTransport = true
+			p.BadTransport, p.RanOut = true, true
 			return
 		}
 		header := int(data[12]>>4) * 4
@@ -124,7 +124,7 @@ func (p *Packet) decodeTransport(length int) {
 		p.content = data[:min(header, len(data))]
 	case UDP, SCTP:
 		if len(data) < 4 || length < udpHeader {
-			p.BadTransport = true
+			p.BadTransport, p.RanOut = true, len(data) < 4
 			return
 		}
 		p.uncaptured = uint32(length - len(data))

@@ -36,6 +36,7 @@ type Packet struct {
 
 	// These are set whatever the verdict.
 	EtherType uint16        // what a frame that is not IP holds instead, if it says
+	RanOut    bool          // if a header was unreadable, that is for lack of bytes
 	Through   Encapsulation // the headers that were passed
 
 	uncaptured uint32 // of content, unless it is TCP

@@ -22,13 +22,11 @@ const (
 func (w *walk) tunnel(p *Packet) ([]byte, Verdict) {
 	switch data := p.content; p.Protocol {
 	case UDP:
-		if len(data) < udpHeader {
-			return nil, NotIP
-		}
-		inner, verdict := w.overUDP(p.DstPort, data[udpHeader:])
+		data = data[min(udpHeader, len(data)):]
+		inner, verdict := w.overUDP(p.DstPort, data)
 		if verdict == NotIP && p.SrcPort != p.DstPort { // as in replies through a NAT
 			w.through = p.Through
-			return w.overUDP(p.SrcPort, data[udpHeader:])
+			return w.overUDP(p.SrcPort, data)
 		}
 		return inner, verdict
 	case protocolIPv4, protocolIPv6:
