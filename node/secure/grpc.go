@@ -24,6 +24,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/admission"
 )
 
 // readOnly is all that a token may call. A method takes the secret until it is named here.
@@ -64,6 +65,7 @@ func (g *Guard) DialOption(peer dht.Site) grpc.DialOption {
 
 // authorize judges a call by its headers, so a stranger's messages are never read.
 func (g *Guard) authorize(ctx context.Context, info *tap.Info) (context.Context, error) {
+	admission.TakeTurn() // a server has only this one tap handle
 	from, _ := peer.FromContext(ctx)
 	over := from.AuthInfo.(authInfo)
 	if over.SecurityLevel != credentials.PrivacyAndIntegrity {
