@@ -74,7 +74,12 @@ func start(t *testing.T, config node.Config) *running {
 		return <-ended
 	})}
 	t.Cleanup(func() { _ = r.stop() })
-	<-n.Joined()
+	select {
+	case <-n.Joined():
+	case err := <-ended:
+		ended <- err
+		t.Fatalf("%s ended before it joined: %v", config.Site, err)
+	}
 	return r
 }
 

@@ -56,7 +56,8 @@ func (g *Gossip) keepJoining(ctx context.Context) error {
 }
 
 // call tries some of the addresses, and reports whether a node answered. It does
-// not wait for the rest once one has; shutting memberlist down ends them.
+// not wait for the rest once one has, unless they may know that the site is no
+// longer retired. Shutting memberlist down ends them.
 func (g *Gossip) call(ctx context.Context, addresses []string) bool {
 	rand.Shuffle(len(addresses), func(i, j int) { addresses[i], addresses[j] = addresses[j], addresses[i] })
 	var calls sync.WaitGroup
@@ -68,7 +69,9 @@ func (g *Gossip) call(ctx context.Context, addresses []string) bool {
 		calls.Go(func() {
 			if _, err := g.list.Load().Join([]string{address}); err == nil && g.members.count() > before {
 				reached.Store(true)
-				done()
+				if !g.retired() {
+					done()
+				}
 			}
 		})
 	}
@@ -77,10 +80,12 @@ func (g *Gossip) call(ctx context.Context, addresses []string) bool {
 	return reached.Load()
 }
 
+func (g *Gossip) retired() bool { return g.config.Ledger.Has(ledger.Retired, string(g.config.Site)) }
+
 // checkName says why the node must not run under its name, or returns nil.
 func (g *Gossip) checkName(newcomer bool) error {
 	site := g.config.Site
-	if g.config.Ledger.Has(ledger.Retired, string(site)) {
+	if g.retired() {
 		return fmt.Errorf("site %s has been retired; choose another name, or run \"treeline sites retire --undo %[1]s\"", site)
 	}
 	if newcomer {

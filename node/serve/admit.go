@@ -34,6 +34,7 @@ type Admission struct {
 	config admission.Config
 	gate   *admission.Gate
 	relay  relay
+	peers  peers
 	counts [admission.Classes]struct{ served, forwarded, refused atomic.Uint64 }
 
 	classes atomic.Pointer[map[string]admission.Class] // of the metrics that name one
@@ -53,21 +54,22 @@ func NewAdmission(node Node, config admission.Config) (*Admission, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Admission{node: node, config: config, gate: gate}, nil
+	return &Admission{node: node, config: config, gate: gate, peers: peers{node: node, conns: map[target]*peerConn{}}}, nil
 }
 
 // Run follows the node's metrics and peers until ctx is done.
 func (a *Admission) Run(ctx context.Context) error {
-	defer a.relay.aim(a.node, nil)
+	defer func() { a.peers.closeIdle(time.Now().Add(time.Hour)) }()
 	for {
-		var peers []target
+		var targets []target
 		if err := a.node.Inspect(ctx, func(s State) {
 			a.noteClasses(s)
-			peers = s.forwardTargets()
+			targets = s.forwardTargets()
 		}); err != nil {
 			return err
 		}
-		a.relay.aim(a.node, peers)
+		a.relay.aim(targets)
+		a.peers.closeIdle(time.Now().Add(-peerIdle))
 		select {
 		case <-ctx.Done():
 			return nil

@@ -3,7 +3,6 @@ package serve
 import (
 	"cmp"
 	"context"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -39,11 +38,14 @@ func (a *Admission) forward(ctx context.Context, q question) *treelinev1.Answer 
 	if peer == nil {
 		return nil
 	}
-	call, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, forwardedKey, "1"), peerTimeout)
-	defer cancel()
-	// The call bears this node's credentials, so it names the class that the caller's gave it.
-	answer, err := treelinev1.NewTreelineClient(peer.conn).Query(call, &treelinev1.QueryRequest{
-		Metric: q.Metric, Zone: string(q.Zone), Limit: q.limit, Class: q.class.String(),
+	var answer *treelinev1.Answer
+	marked := metadata.AppendToOutgoingContext(ctx, forwardedKey, "1")
+	err := a.peers.call(marked, peer.target, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
+		// The call bears this node's credentials, so it names the class that the caller's gave it.
+		answer, err = treelinev1.NewTreelineClient(conn).Query(ctx, &treelinev1.QueryRequest{
+			Metric: q.Metric, Zone: string(q.Zone), Limit: q.limit, Class: q.class.String(),
+		})
+		return err
 	})
 	callersFault := ctx.Err() != nil || status.Code(err) == codes.NotFound
 	a.relay.release(peer, q.class, err != nil && !callersFault)
@@ -52,12 +54,6 @@ func (a *Admission) forward(ctx context.Context, q question) *treelinev1.Answer 
 	}
 	a.counts[q.class].forwarded.Add(1)
 	return answer
-}
-
-// A target is a node to forward to.
-type target struct {
-	site    dht.Site
-	address netip.AddrPort
 }
 
 // forwardTargets picks live nodes, those of the nearest zone first. Among equals
@@ -93,39 +89,33 @@ func sharedZones(a, b dht.Site) int {
 	return strings.Count(string(a[:same]), "/")
 }
 
-// A relay holds the connections over which queries are forwarded.
+// A relay takes turns among the nodes to which queries are forwarded.
 type relay struct {
 	mu       sync.Mutex
-	peers    []*relayPeer // only aim replaces it
+	peers    []*relayPeer
 	turn     int
 	underway [admission.Classes]int
 }
 
 type relayPeer struct {
 	target
-	conn *grpc.ClientConn // it connects on first use
 	// resume is when a peer that failed a class is asked again. Without the pause,
 	// a cluster that is full everywhere would handle every query twice.
 	resume [admission.Classes]time.Time
 }
 
-// aim keeps a connection to each target, and to no other node. It has one caller.
-func (r *relay) aim(node Node, targets []target) {
-	var peers []*relayPeer
-	dropped := slices.Clone(r.peers)
-	for _, t := range targets {
-		if i := slices.IndexFunc(dropped, func(p *relayPeer) bool { return p.target == t }); i >= 0 {
-			peers = append(peers, dropped[i])
-			dropped = slices.Delete(dropped, i, i+1)
-		} else if conn, err := node.Dial(t.site, t.address); err == nil {
-			peers = append(peers, &relayPeer{target: t, conn: conn})
-		}
-	}
+// aim replaces the nodes. One that stays keeps its pauses.
+func (r *relay) aim(targets []target) {
 	r.mu.Lock()
-	r.peers = peers
-	r.mu.Unlock()
-	for _, p := range dropped {
-		_ = p.conn.Close() // it fails only if closed already
+	defer r.mu.Unlock()
+	before := r.peers
+	r.peers = nil
+	for _, t := range targets {
+		peer := &relayPeer{target: t}
+		if i := slices.IndexFunc(before, func(p *relayPeer) bool { return p.target == t }); i >= 0 {
+			peer = before[i]
+		}
+		r.peers = append(r.peers, peer)
 	}
 }
 

@@ -3,7 +3,6 @@ package serve
 import (
 	"context"
 	"net/netip"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -12,9 +11,6 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 )
-
-// peerTimeout is how long a node waits when it asks another for a client.
-const peerTimeout = 2 * time.Second
 
 func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error) {
 	var site dht.Site // stays empty for this node
@@ -47,7 +43,7 @@ func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) 
 
 func (p *public) statusAt(ctx context.Context, site dht.Site, address netip.AddrPort) (*treelinev1.StatusResponse, error) {
 	var response *treelinev1.StatusResponse
-	err := p.callPeer(ctx, site, address, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
+	err := p.admission.peers.call(ctx, target{site, address}, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
 		response, err = treelinev1.NewTreelineClient(conn).Status(ctx, &treelinev1.StatusRequest{})
 		return err
 	})
@@ -55,15 +51,4 @@ func (p *public) statusAt(ctx context.Context, site dht.Site, address netip.Addr
 		return nil, status.Errorf(codes.Unavailable, "site %s does not answer; \"treeline sites\" shows whether it is down", site)
 	}
 	return response, nil
-}
-
-func (p *public) callPeer(ctx context.Context, site dht.Site, address netip.AddrPort, call func(context.Context, grpc.ClientConnInterface) error) error {
-	conn, err := p.node.Dial(site, address)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
-	defer cancel()
-	return call(ctx, conn)
 }

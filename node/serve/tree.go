@@ -68,7 +68,7 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 
 func (p *public) childrenAt(ctx context.Context, host dht.Site, address netip.AddrPort, metric string) ([]*treelinev1.Vertex, error) {
 	var response *peerv1.ChildrenResponse
-	err := p.callPeer(ctx, host, address, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
+	err := p.admission.peers.call(ctx, target{host, address}, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
 		response, err = peerv1.NewPeerClient(conn).Children(ctx, &peerv1.ChildrenRequest{Metric: metric})
 		return err
 	})
