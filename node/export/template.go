@@ -3,10 +3,10 @@ package export
 import "math"
 
 const (
-	// MaxTemplates is the most that one exporter keeps, and MaxAllTemplates that
-	// all do together. Past either, a new one replaces an idle one of its exporter.
+	// MaxTemplates is the most that one exporter keeps. Past it, or past the limit
+	// for all together, a new one replaces an idle one of its exporter.
 	MaxTemplates    = 1 << 12
-	MaxAllTemplates = 1 << 16
+	maxAllTemplates = 1 << 16
 	maxFields       = 512 // in one template
 
 	firstTemplate  = 256
@@ -169,7 +169,7 @@ func (d *Decoder) template(id uint16) *template {
 
 func (d *Decoder) keep(key templateKey, t *template) {
 	d.forget(key)
-	if len(d.from.templates) == MaxTemplates || d.templates == MaxAllTemplates {
+	if len(d.from.templates) == MaxTemplates || d.templates == maxAllTemplates {
 		if d.counts.Evicted++; len(d.from.templates) == 0 {
 			return
 		}
