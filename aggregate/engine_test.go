@@ -267,3 +267,16 @@ func TestOneMissedTickKeepsTheFocus(t *testing.T) {
 		}
 	}
 }
+
+func TestHostBehindASlowLinkIsKept(t *testing.T) {
+	c := steady(t, sum)
+	c.delay = func() time.Duration { return 1300 * time.Millisecond }
+	c.run(30 * time.Second)
+	c.sent = nil
+	c.run(20 * time.Second)
+	for _, s := range c.sent {
+		if slices.ContainsFunc(s.Frame.Reports, func(r aggregate.Report) bool { return r.Snapshot }) {
+			t.Fatalf("%s still moves between hosts", s.from)
+		}
+	}
+}

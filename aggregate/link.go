@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,11 +13,19 @@ import (
 // Timing of failover. A host answers every frame within ackDelay, with an empty
 // one if it has nothing to say, so a sender notices silence without gossip.
 const (
-	ackDelay = 1500 * time.Millisecond
-	// patience is ackDelay, and as much again for the network and a busy host.
-	patience = 2 * ackDelay
-	// probeInterval is the pause between attempts to reach a silent host.
+	// ackDelay lets one acknowledgement serve two ticks of a second.
+	ackDelay = 1200 * time.Millisecond
+	// patience is ackDelay, and a second for the network and a busy host. A stream
+	// that was slow to open gets that time on top, up to mostLag.
+	patience = ackDelay + time.Second
+	mostLag  = 2 * time.Second
+	// probeInterval is the pause between attempts to reach a silent host. Nothing
+	// waits for one, so it can have probePatience, enough for the slowest link.
 	probeInterval = time.Second
+	probePatience = 6 * time.Second
+	// scouts is how many hosts are tried along with the next in rank. In a partition
+	// that one may be silent too, and trying each in turn would take too long.
+	scouts = 2
 
 	// A stream that carries nothing for idleTicks of the slowest metric, and
 	// idleMargin on top, is closed.
@@ -32,6 +41,7 @@ type link struct {
 	// outbound one has been silent too long. It is zero if nothing is owed.
 	due     time.Time
 	pending *Frame
+	lag     time.Duration // until the peer first answered; 0 before that
 }
 
 // Receive takes a frame from a peer. A bad one closes its stream.
@@ -52,7 +62,7 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 	case l == nil:
 		return // this node never opened it
 	default:
-		l.due = time.Time{}
+		l.due, l.lag = time.Time{}, cmp.Or(l.lag, min(now.Sub(l.opened)+1, mostLag))
 		if _, suspect := e.suspects[stream.Peer]; suspect {
 			delete(e.suspects, stream.Peer)
 			e.reroute = true
@@ -122,6 +132,25 @@ func (e *Engine) Lose(now time.Time, stream Stream) {
 	}
 	e.out.Close = slices.DeleteFunc(e.out.Close, func(c Closure) bool { return c.Stream == stream })
 	e.forget(stream)
+}
+
+func (e *Engine) patienceWith(host dht.Site, l *link) time.Duration {
+	if _, suspect := e.suspects[host]; suspect {
+		return probePatience
+	}
+	return patience + l.lag
+}
+
+// scout sends an empty frame to the hosts that would follow a vertex's present one.
+func (e *Engine) scout(now time.Time, view dht.View, metric string, v dht.Vertex) {
+	for range 1 + scouts {
+		host, live := view.Host(metric, v)
+		if !live || host == e.site {
+			return
+		}
+		e.frame(now, Stream{Peer: host})
+		view.Down = view.Down.Union(dht.Set{host})
+	}
 }
 
 func (e *Engine) suspect(now time.Time, host dht.Site) {
@@ -207,7 +236,7 @@ func (e *Engine) watchChildren(now time.Time) {
 	for _, t := range e.trees {
 		for _, v := range t.vertices {
 			silence := min(now.Sub(v.born), now.Sub(e.heard))
-			if !e.shunned && len(v.awaited) > 1 && silence > v.layout.Every+patience {
+			if !e.shunned && len(v.awaited) > 1 && silence > v.layout.Every+patience+mostLag {
 				e.shunned, e.reroute = true, true
 			}
 		}
@@ -223,7 +252,7 @@ func (e *Engine) flush(now time.Time) {
 			if stream.Inbound {
 				l.due = time.Time{}
 			} else if l.active = now; l.due.IsZero() {
-				l.due = now.Add(patience)
+				l.due = now.Add(e.patienceWith(stream.Peer, l))
 			}
 		}
 		e.wakeBy(l.due)

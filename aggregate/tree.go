@@ -168,6 +168,9 @@ func (e *Engine) attach(now time.Time, v *vertex) {
 	if v.up.synced && v.up.edge == edge && v.up.host == host {
 		return
 	}
+	if _, silent := e.suspects[v.up.host]; silent {
+		e.scout(now, e.routing, edge.Metric, parent)
+	}
 	e.withdraw(now, v)
 	if live {
 		v.up.edge, v.up.host, v.up.synced = edge, host, true

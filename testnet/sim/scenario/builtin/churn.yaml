@@ -18,6 +18,7 @@ flows:
   speed: 1 MB/s
 
 metrics: [traffic, top_dst]
+policies: [treeline] # the baselines have no model of faults
 
 faults:
   - {at: 0s, do: skew, sites: 5%, up_to: 1s}
