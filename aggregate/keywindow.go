@@ -16,78 +16,170 @@ const (
 	mostTickKeys  = 1 << 15
 )
 
-// keyTotals is the totals by key of one tick or of many. A key that a tick forgot
-// may have had up to that tick's floor. So Hi holds only the key's excess over
-// the floor, modulo 2^64, and then ticks add and subtract entry by entry.
-type keyTotals struct {
-	floor   uint64
-	entries keyList // none is zero, which is what an absent key has
-}
-
-func plus(a, b precision.Range) (precision.Range, bool) {
-	sum := precision.Range{Lo: a.Lo + b.Lo, Hi: a.Hi + b.Hi}
-	return sum, sum != precision.Range{}
-}
-
-func less(a, b precision.Range) (precision.Range, bool) {
-	return plus(a, precision.Range{Lo: -b.Lo, Hi: -b.Hi})
-}
-
 // A keyWindow holds the totals by key of a window's closed ticks.
 type keyWindow struct {
-	keyTotals
-	open    *summary.Keys
-	pinned  keyList // the keys in focus, which the next tick must not forget
-	changes keyList // what the last tick did to the entries
+	open   *summary.Keys
+	pinned keyList // the keys in focus, which the next tick must not forget
+	totals summary.Table[keyEntry]
+	floor  uint64 // the sum of the buckets' floors
+	lists  uint32 // the calls of list so far
+
+	// Their lengths count the keys, and those whose totals the last tick changed.
+	entries, changes []struct{}
+
+	// Memory for the next tick.
+	spare []keyPart
+	gone  []summary.Place
+	over  keyList
+}
+
+// A keyEntry is a key's total over the buckets that remember it. In the others
+// it may have had up to their floors, so it lies in [lo, floor + excess].
+type keyEntry struct {
+	lo      uint64
+	excess  int64  // under 0 for a pinned key that is smaller than the floors
+	added   uint64 // in the last tick, while the window slides
+	buckets int32
+	watched uint32 // in which call of list it last was
+}
+
+// keyTotals is what one tick added to the entries, kept to take it out again.
+type keyTotals struct {
+	floor uint64
+	parts []keyPart
+}
+
+type keyPart struct {
+	entry  summary.Place
+	lo     uint64
+	excess int64
 }
 
 func newKeyWindow(ticks int) *keyWindow {
-	return &keyWindow{open: summary.NewKeys(min(max(windowKeys/ticks, leastTickKeys), mostTickKeys))}
+	limit := min(max(windowKeys/ticks, leastTickKeys), mostTickKeys)
+	return &keyWindow{open: summary.NewKeys(limit)}
 }
 
-// slide ends the open tick, which it returns, and takes out the expired ones.
+// slide ends the open tick and takes out the expired ones.
 func (w *keyWindow) slide(expired []bucket) keyTotals {
-	tick := keyTotals{floor: w.open.Floor(), entries: make(keyList, 0, w.open.Len())}
-	for text, total := range w.open.All() {
-		if total.Hi -= tick.floor; total != (precision.Range{}) {
-			tick.entries = append(tick.entries, listed{keyOf(text), total})
-		}
-	}
-	tick.entries = sorted(tick.entries)
-	w.open.Reset(w.pinned.texts())
-
-	w.floor, w.changes = w.floor+tick.floor, append(w.changes[:0], tick.entries...)
+	b := w.close()
+	changes := len(b.parts)
 	for i := range expired {
-		w.floor, w.changes = w.floor-expired[i].keys.floor, w.changes.merge(expired[i].keys.entries, less)
+		changes += w.expire(expired[i].keys)
 	}
-	w.entries = w.entries.merge(w.changes, plus)
-	return tick
+	for _, part := range b.parts {
+		w.totals.At(part.entry).added = 0
+	}
+	w.entries, w.changes = make([]struct{}, w.totals.Len()), make([]struct{}, changes)
+	return b
 }
 
-// list appends to keys those that may exceed cut or are watched, and returns the
-// floor of the rest.
-func (w *keyWindow) list(keys keyList, cut uint64, watched keyList) (keyList, uint64) {
-	floor := w.floor
-	cut = max(cut, floor)
-	for _, entry := range w.entries {
-		entry.Hi += w.floor
-		if entry.Hi <= cut {
-			if _, found := watched.seek(entry.key); !found {
-				floor = max(floor, entry.Hi)
-				continue
-			}
-		}
-		keys = append(keys, entry)
+func (w *keyWindow) close() keyTotals {
+	b := keyTotals{floor: w.open.Floor(), parts: w.spare[:0]}
+	if n := w.open.Len(); cap(b.parts) < n || cap(b.parts) > 2*n {
+		b.parts = make([]keyPart, 0, n+n/8)
 	}
-	return keys, floor
+	w.spare = nil
+	open := w.open.Totals()
+	var batch [summary.BatchSize]summary.Key
+	for first := summary.Place(0); first < open.End(); first += summary.BatchSize {
+		keys := batch[:min(open.End()-first, summary.BatchSize)]
+		for i := range keys {
+			keys[i] = open.Key(first + summary.Place(i))
+		}
+		w.totals.Warm(keys)
+		for i, key := range keys {
+			w.add(&b, key, *open.At(first + summary.Place(i)))
+		}
+	}
+	w.floor += b.floor
+	w.open.Reset(w.pinned.texts())
+	return b
+}
+
+func (w *keyWindow) add(b *keyTotals, key summary.Key, total precision.Range) {
+	part := keyPart{lo: total.Lo, excess: int64(total.Hi - b.floor)}
+	if part.lo == 0 && part.excess == 0 {
+		return
+	}
+	var known bool
+	if part.entry, known = w.totals.Find(key); !known {
+		part.entry = w.totals.Insert(key, keyEntry{})
+	}
+	entry := w.totals.At(part.entry)
+	entry.lo += part.lo
+	entry.excess += part.excess
+	entry.buckets++
+	entry.added = part.lo
+	b.parts = append(b.parts, part)
+}
+
+// expire returns how many more keys have changed by it. Its first loop has no
+// branch on an entry, so that the misses of the processor's cache overlap.
+func (w *keyWindow) expire(b keyTotals) (changes int) {
+	w.floor -= b.floor
+	for _, part := range b.parts {
+		entry := w.totals.At(part.entry)
+		entry.lo -= part.lo
+		entry.excess -= part.excess
+		entry.buckets--
+	}
+	w.gone = w.gone[:0]
+	for _, part := range b.parts {
+		entry := w.totals.At(part.entry)
+		switch entry.added {
+		case 0:
+			changes++
+		case part.lo:
+			changes-- // as much came as went
+		}
+		if entry.buckets == 0 {
+			w.gone = append(w.gone, part.entry)
+		}
+	}
+	w.totals.DeleteAll(w.gone)
+	w.spare = b.parts
+	return changes
+}
+
+func (w *keyWindow) rangeOf(entry *keyEntry) precision.Range {
+	return precision.Range{Lo: entry.lo, Hi: w.floor + uint64(entry.excess)}
+}
+
+// list fills keys, which is empty, with those that may exceed cut or are watched,
+// and returns the floor of the rest. Only the keys that are new to the list cost
+// a string and a place in a sort.
+func (w *keyWindow) list(keys keyList, cut uint64, watched keyList) (keyList, uint64) {
+	w.lists++
+	for _, k := range watched {
+		if p, ok := w.totals.Find(summary.KeyOf([]byte(k.text))); ok {
+			entry := w.totals.At(p)
+			entry.watched, keys = w.lists, append(keys, listed{k.key, w.rangeOf(entry)})
+		}
+	}
+	floor := w.floor
+	cut, w.over = max(cut, floor), w.over[:0]
+	for p := range w.totals.End() { // a free place is at the floor, and so changes nothing
+		entry := w.totals.At(p)
+		switch r := w.rangeOf(entry); {
+		case entry.watched == w.lists:
+		case r.Hi > cut:
+			w.over = append(w.over, listed{keyOf(w.totals.Key(p).String()), r})
+		default:
+			floor = max(floor, r.Hi)
+		}
+	}
+	return keys.merge(sorted(w.over), replace), floor
 }
 
 // lookUp returns the ranges of some keys, remembered or not.
 func (w *keyWindow) lookUp(keys keyList) keyList {
-	ranges, entries := slices.Clone(keys), w.entries
+	ranges := slices.Clone(keys)
 	for i := range ranges {
-		ranges[i].Range, _ = entries.seek(ranges[i].key)
-		ranges[i].Hi += w.floor
+		ranges[i].Range = precision.Range{Hi: w.floor}
+		if p, ok := w.totals.Find(summary.KeyOf([]byte(ranges[i].text))); ok {
+			ranges[i].Range = w.rangeOf(w.totals.At(p))
+		}
 	}
 	return ranges
 }

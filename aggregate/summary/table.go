@@ -47,14 +47,15 @@ func pack(short []byte) uint64 {
 	return stamp
 }
 
-func (k Key) String() string {
+// Append adds the key's bytes to b.
+func (k Key) Append(b []byte) []byte {
 	if k.long != nil {
-		return string(k.long)
+		return append(b, k.long...)
 	}
-	var b [8]byte
-	binary.LittleEndian.PutUint64(b[:], k.stamp)
-	return string(b[:b[7]])
+	return binary.LittleEndian.AppendUint64(b, k.stamp)[:len(b)+int(k.stamp>>56)]
 }
+
+func (k Key) String() string { return string(k.Append(make([]byte, 0, 64))) }
 
 func hashOf(stamp uint64) uint32 {
 	hi, lo := bits.Mul64(stamp^secret[0], secret[1])

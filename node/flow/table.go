@@ -85,10 +85,13 @@ func (t *Table) Add(p *packet.Packet, flow uint64, now int64) {
 
 // Flush hands over the delta of every flow that changed since its last one.
 func (t *Table) Flush() {
-	for _, i := range t.changed {
-		e := t.at(i)
-		e.listed = false
-		t.report(e)
+	for slots := range slices.Chunk(t.changed, BatchSize) {
+		t.warm(slots)
+		for _, i := range slots {
+			e := t.at(i)
+			e.listed = false
+			t.report(e)
+		}
 	}
 	t.changed = t.changed[:0]
 }
