@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -43,6 +44,8 @@ func processDrills() []drill {
 	drills := []drill{
 		{"kill-same-address", kill, restart(testnet.SameAddress), rest},
 		{"kill-new-address", kill, restart(testnet.NewAddress), rest},
+		// Here gossip has had no time to miss the old node.
+		{"restart-new-then-same-address", restart(testnet.NewAddress), restart(testnet.SameAddress), []outcome{among(sites)}},
 	}
 	if runtime.GOOS == "windows" {
 		return drills
@@ -130,6 +133,7 @@ func BenchmarkRecovery(b *testing.B) {
 		b.Run(d.name, func(b *testing.B) {
 			r, longest := rehearse(b, "traffic", "top_dst", "top_src"), map[string]float64{}
 			measure := func(phase string, act func(*rehearsal), length time.Duration, outcomes ...outcome) {
+				r.pause(rand.N(5 * time.Second)) // so that it falls anywhere between two ticks
 				began := time.Now()
 				act(r)
 				for metric, reached := range r.awaitSteady(began.Add(length), outcomes...) {
