@@ -85,6 +85,10 @@ func (w *Window) Note(c Caveats) {
 // Answers that cover it then leave that value absent.
 func (w *Window) Unknown(value int) { w.Note(Caveats{Unknown: 1 << value}) }
 
+// Resume says that the site could not see until the given second. It is warming
+// again until the window lies wholly after that.
+func (w *Window) Resume(since Tick) { w.since = since }
+
 // Abstain keeps the site out of the open tick's coverage: it does not know.
 func (w *Window) Abstain() { w.open.abstained = true }
 

@@ -8,16 +8,13 @@ import (
 
 // sight is what a site could not see, which stands beside its answers.
 type sight struct {
-	exported bool           // its input is flow records, which tell nothing of TCP
-	blindAt  aggregate.Tick // the last second in which it saw nothing
+	exported bool // its input is flow records, which tell nothing of TCP
 
 	// These describe the open second.
 	blind        bool
 	unseen       aggregate.Caveats
 	longest      time.Duration // of its records
 	lacksPackets bool          // some record counted bytes alone
-
-	warmedAt map[*aggregate.Window]aggregate.Tick // the last tick that marked it as warming
 }
 
 // qualify tells a window of the second that ends at tick.
@@ -29,19 +26,11 @@ func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 	}
 	w.Note(unseen)
 	known := s.markUnknown(w)
-	if !spec.Due(tick) {
-		return
+	if s.blind {
+		w.Resume(tick)
 	}
-	if !known || s.blind {
+	if spec.Due(tick) && (!known || s.blind) {
 		w.Abstain()
-		return
-	}
-	// A window with a gap in it is not full. One mark lasts as long as the window,
-	// and a second within it would count the site twice.
-	since := tick - aggregate.Tick(spec.Window/time.Second)
-	if warmed, ever := s.warmedAt[w]; s.blindAt != 0 && s.blindAt > since && !spec.Gauge && (!ever || warmed <= since) {
-		w.Note(aggregate.Caveats{Warming: 1})
-		s.warmedAt[w] = tick
 	}
 }
 

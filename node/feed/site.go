@@ -79,7 +79,7 @@ var (
 
 // NewSite returns a site with empty windows, or says which spec it cannot feed.
 func NewSite(config Config) (*Site, error) {
-	s := &Site{config: config, sight: sight{warmedAt: map[*aggregate.Window]aggregate.Tick{}}}
+	s := &Site{config: config}
 	for _, spec := range config.Specs {
 		if err := spec.Validate(); err != nil {
 			return nil, err
@@ -179,9 +179,6 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 	s.Close(s.closed)
 	late := s.Stats().Late
 	s.unseen.Late, s.late = s.unseen.Late+late-s.late, late
-	if s.blind {
-		s.blindAt = tick
-	}
 	defer s.nextSecond()
 	var closed []*aggregate.Window
 	for _, w := range s.windows {
