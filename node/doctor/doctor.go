@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -52,7 +53,7 @@ var (
 	signs     = []string{"rtt", "fin_no_ack", "retransmits", "congested_sites"}
 	volumes   = []string{"traffic", "top_dst", "top_src", "top_flows", "top_ports", "top_dst_prefix"}
 	byPort    = []string{"top_flows", "top_ports"}
-	every     = append(volumes[:len(volumes):len(volumes)], signs...)
+	every     = slices.Concat(volumes, signs)
 )
 
 // A harm is what a check means if it finds a problem.

@@ -125,7 +125,7 @@ func (t *tally) add(f *capture.Frame) {
 		t.cutTooShort++
 	case unreadable:
 		t.damaged++
-	case verdict == packet.NotIP && !(f.Link.Known() && isControl(p.EtherType)):
+	case verdict == packet.NotIP && (!f.Link.Known() || !isControl(p.EtherType)):
 		t.others[other{f.Link, p.EtherType}]++
 	}
 	if verdict == packet.IP {

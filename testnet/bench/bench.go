@@ -17,8 +17,9 @@ import (
 
 // Limits on a Config.
 const (
-	MinPackets, MaxPackets = 10_000, 100_000_000
-	MaxRounds              = 100
+	MinPackets = 10_000
+	MaxPackets = 100_000_000
+	MaxRounds  = 100
 )
 
 // span is the capture time of the usual capture.
