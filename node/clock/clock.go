@@ -33,8 +33,10 @@ func (c *Clock) Steps() time.Duration {
 // to put input in the wrong tick.
 func (c *Clock) SteppedSince(before time.Duration) (time.Duration, bool) {
 	step := (c.Steps() - before).Round(time.Millisecond)
-	return step, step.Abs() > MaxSkew/2
+	return step, isStep(step)
 }
+
+func isStep(jump time.Duration) bool { return jump.Abs() > MaxSkew/2 }
 
 // A Sample is a peer's time, read between two readings of this clock.
 type Sample struct{ Before, Peer, After time.Time }

@@ -19,8 +19,9 @@ const (
 	// clockInterval is the time between comparisons. In doubt it is clockRetry.
 	clockInterval = 10 * time.Second
 	clockRetry    = time.Second
-	// clockWait is how long replies may take.
-	clockWait = 700 * time.Millisecond
+	// The first reply may take clockPatience, and the others clockWait more.
+	clockWait     = 700 * time.Millisecond
+	clockPatience = 3 * time.Second
 )
 
 // CheckClock compares the node's clock with its peers' now. Membership then has
@@ -37,6 +38,7 @@ func (g *Gossip) CheckClock(ctx context.Context) {
 func (g *Gossip) keepTime(ctx context.Context) error {
 	var settled time.Time // when a comparison last left no doubt
 	var among int
+	var standing clock.Standing
 	for {
 		done := make(chan struct{})
 		select {
@@ -49,7 +51,7 @@ func (g *Gossip) keepTime(ctx context.Context) error {
 			}
 		}
 		settled, among = time.Time{}, min(g.members.count(), clockPeers)
-		if g.compareClocks(ctx) {
+		if g.compareClocks(ctx, &standing) {
 			settled = time.Now()
 		}
 		close(done)
@@ -57,23 +59,26 @@ func (g *Gossip) keepTime(ctx context.Context) error {
 }
 
 // compareClocks reports whether it found the node's clock right.
-func (g *Gossip) compareClocks(ctx context.Context) bool {
+func (g *Gossip) compareClocks(ctx context.Context, standing *clock.Standing) bool {
 	own := g.members.own()
 	peers := slices.DeleteFunc(g.members.peers(), func(peer member) bool { return peer.site == own.site || !peer.GetAdmitted() })
 	// Of two nodes that disagree, the one that noticed first stands aside.
-	if len(peers) == 0 || len(peers) == 1 && peers[0].GetClockSkewed() && !own.GetClockSkewed() {
-		g.judgeClock(nil, false)
-		return true
+	if len(peers) == 1 && peers[0].GetClockSkewed() && !own.GetClockSkewed() {
+		peers = nil
 	}
 	rand.Shuffle(len(peers), func(i, j int) { peers[i], peers[j] = peers[j], peers[i] })
 	peers = peers[:min(len(peers), clockPeers)]
+	steps := g.config.Clock.Steps()
 	samples := g.sampleClocks(ctx, peers)
-	if 2*len(samples) < len(peers) {
-		return false // too few to speak for the rest
+	right := standing.Weigh(len(peers), samples, steps)
+	if len(peers) == 0 {
+		g.clockOffset.Store(nil)
+	} else if 2*len(samples) >= len(peers) {
+		offset, _ := clock.Judge(samples)
+		g.clockOffset.Store(&offset)
 	}
-	offset, skewed := clock.Judge(samples)
-	g.judgeClock(&offset, skewed)
-	return !skewed
+	g.announce(func(own *peerv1.Member) { own.ClockSkewed = standing.Skewed })
+	return right
 }
 
 func (g *Gossip) sampleClocks(ctx context.Context, peers []member) []clock.Sample {
@@ -83,25 +88,26 @@ func (g *Gossip) sampleClocks(ctx context.Context, peers []member) []clock.Sampl
 		asked[nonce] = g.config.Clock.Now()
 		g.send(peer.gossip, &peerv1.Gossip{ClockAsk: &peerv1.ClockAsk{Nonce: nonce, From: g.address.String()}})
 	}
-	ctx, cancel := context.WithTimeout(ctx, clockWait)
-	defer cancel()
+	timeout := time.NewTimer(clockPatience)
+	defer timeout.Stop()
 	var samples []clock.Sample
-	for len(asked) > 0 && ctx.Err() == nil {
+	for len(asked) > 0 {
 		select {
 		case <-ctx.Done():
+			return samples
+		case <-timeout.C:
+			return samples
 		case reply := <-g.clockReplies:
 			if before, ours := asked[reply.GetNonce()]; ours {
 				delete(asked, reply.GetNonce())
+				if len(samples) == 0 {
+					timeout.Reset(clockWait)
+				}
 				samples = append(samples, clock.Sample{Before: before, Peer: time.Unix(0, reply.GetNow()), After: g.config.Clock.Now()})
 			}
 		}
 	}
 	return samples
-}
-
-func (g *Gossip) judgeClock(offset *time.Duration, skewed bool) {
-	g.clockOffset.Store(offset)
-	g.announce(func(own *peerv1.Member) { own.ClockSkewed = skewed })
 }
 
 // ClockOffset is how far the node's clock was last found ahead of its peers'
