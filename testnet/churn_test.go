@@ -21,47 +21,48 @@ var churnFor = flag.Duration("churn", 3*time.Minute, "how long BenchmarkChurn la
 const periods = 6
 
 // BenchmarkChurn makes one random fault after another, while watchers come and
-// go. Two nodes are never killed, and it measures those after each recovery.
+// go. Two nodes are never killed, and it measures those after each recovery,
+// and logs the medians of each period.
 func BenchmarkChurn(b *testing.B) {
 	r, random := rehearse(b, "traffic", "top_dst"), rand.New(rand.NewPCG(1, 1))
 	survivors := dht.NewSet(root(), without(root())[0])
-	samples, faults := map[dht.Site]*[periods][]testnet.Usage{}, 0
-	for _, site := range survivors {
-		samples[site] = new([periods][]testnet.Usage)
-	}
-	for began := time.Now(); time.Since(began) < *churnFor; faults++ {
-		period := time.Since(began) * periods / *churnFor
-		visit, leave := context.WithCancel(r.ctx)
-		for range 20 {
-			topic := &treelinev1.QueryRequest{
-				Metric: pick(random, []string{"traffic", "top_dst", "top_src"}),
-				Zone:   pick(random, []string{"/", "east", "west"}),
+	began, faults := time.Now(), 0
+	for period := range time.Duration(periods) {
+		heaps, goroutines := map[dht.Site][]float64{}, map[dht.Site][]float64{}
+		for end := began.Add((period + 1) * *churnFor / periods); len(heaps) == 0 || time.Now().Before(end); faults++ {
+			leave := r.visit(random, survivors)
+			r.churn(random, pick(random, sites.Minus(survivors)))
+			leave()
+			r.awaitWhole()
+			for _, site := range survivors {
+				usage, err := r.Usage(r.ctx, site)
+				r.must(err)
+				heaps[site] = append(heaps[site], float64(usage.Heap)/1e6)
+				goroutines[site] = append(goroutines[site], float64(usage.Goroutines))
 			}
-			r.watch(visit, pick(random, survivors), topic)
 		}
-		r.churn(random, pick(random, sites.Minus(survivors)))
-		leave()
-		r.awaitWhole()
+		line := fmt.Sprintf("to %v, %d faults", time.Since(began).Round(time.Second), faults)
 		for _, site := range survivors {
-			usage, err := r.Usage(r.ctx, site)
-			r.must(err)
-			samples[site][period] = append(samples[site][period], usage)
+			line += fmt.Sprintf("; %s %.2f MB, %.0f goroutines", site, median(heaps[site]), median(goroutines[site]))
 		}
+		b.Log(line)
 	}
-
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(faults), "faults")
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(r.auditor[root()].answers), "answers")
-	for _, site := range survivors {
-		heaps, goroutines := "", ""
-		for _, usages := range samples[site] {
-			heaps += median(usages, "%7.2f", func(u testnet.Usage) float64 { return float64(u.Heap) / 1e6 })
-			goroutines += median(usages, "%7.0f", func(u testnet.Usage) float64 { return float64(u.Goroutines) })
-		}
-		b.Logf("%s, median in each %v:\nheap, MB  %s\ngoroutines%s", site, *churnFor/periods, heaps, goroutines)
+}
+
+// visit sends 20 more watchers to some nodes, until they are told to leave.
+func (r *rehearsal) visit(random *rand.Rand, nodes dht.Set) (leave func()) {
+	ctx, leave := context.WithCancel(r.ctx)
+	for range 20 {
+		r.watch(ctx, pick(random, nodes), &treelinev1.QueryRequest{
+			Metric: pick(random, []string{"traffic", "top_dst", "top_src"}),
+			Zone:   pick(random, []string{"/", "east", "west"}),
+		})
 	}
+	return leave
 }
 
 // churn makes one fault, lets it last from 1 to 12 s, and ends it.
@@ -86,14 +87,4 @@ func (r *rehearsal) churn(random *rand.Rand, victim dht.Site) {
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-func median(usages []testnet.Usage, format string, of func(testnet.Usage) float64) string {
-	if len(usages) == 0 {
-		return "      -"
-	}
-	values := make([]float64, len(usages))
-	for i, u := range usages {
-		values[i] = of(u)
-	}
-	slices.Sort(values)
-	return fmt.Sprintf(format, values[len(values)/2])
-}
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
