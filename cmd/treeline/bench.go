@@ -26,7 +26,7 @@ time and peak memory of each, and fails if Treeline's counts are wrong.
   longer   the small one's load for ten times as long
   flood    SYNs, each from a new address
 
-The captures take about 220 bytes for each of --packets in the temporary folder.`,
+The captures take about 240 bytes for each of --packets in the temporary folder.`,
 		Example: `  treeline bench
   treeline bench --packets 500000 --rounds 1 --json`,
 		Args: cobra.NoArgs,
