@@ -2,14 +2,19 @@ package aggregate
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
 )
 
-// MaxLeases is the most pairs of an asking node and a topic that a host serves.
-const MaxLeases = 1 << 14
+// Limits on the pairs of an asking node and a topic that a host serves, and on the
+// asks in one frame.
+const (
+	MaxLeases = 1 << 14
+	MaxAsks   = 1 << 11
+)
 
 const (
 	// renewInterval is short because a renewal is also what finds a silent host.
@@ -25,11 +30,42 @@ type asking struct {
 	renew time.Time // zero for at once
 }
 
-// A lease is a topic that this node sends to a peer, or to itself.
-type lease struct {
-	Topic
-	peer  dht.Site
-	until time.Time
+// leases holds the topics that this node sends to peers, or to itself, and when
+// each peer last renewed its lease.
+type leases struct {
+	renewed map[Topic]map[dht.Site]time.Time
+	count   int
+}
+
+// renew returns when the lease was renewed before, which is long ago for a new one.
+func (l *leases) renew(now time.Time, topic Topic, peer dht.Site) (time.Time, error) {
+	before, held := l.renewed[topic][peer]
+	if !held {
+		if l.count >= MaxLeases {
+			l.drop(func(_ Topic, _ dht.Site, renewed time.Time) bool { return now.Sub(renewed) > leaseTime })
+		}
+		if l.count >= MaxLeases {
+			return before, fmt.Errorf("this node already serves %d asks", MaxLeases)
+		}
+		if l.renewed == nil {
+			l.renewed = map[Topic]map[dht.Site]time.Time{}
+		}
+		if l.count++; l.renewed[topic] == nil {
+			l.renewed[topic] = map[dht.Site]time.Time{}
+		}
+	}
+	l.renewed[topic][peer] = now
+	return before, nil
+}
+
+func (l *leases) drop(ended func(Topic, dht.Site, time.Time) bool) {
+	for topic, peers := range l.renewed {
+		l.count -= len(peers)
+		maps.DeleteFunc(peers, func(peer dht.Site, renewed time.Time) bool { return ended(topic, peer, renewed) })
+		if l.count += len(peers); len(peers) == 0 {
+			delete(l.renewed, topic)
+		}
+	}
 }
 
 // Ask makes Step yield the topic's latest answer, and from then on one for each
@@ -54,12 +90,21 @@ func (e *Engine) asking(topic Topic) *asking {
 	return nil
 }
 
+// hostOf is whom to ask. A node that takes no part has nothing to tell itself.
+func (e *Engine) hostOf(topic Topic) (dht.Site, bool) {
+	host, live := e.routing.Host(topic.Metric, topic.Zone)
+	if host == e.site && e.view.Down.Has(host) {
+		return "", false
+	}
+	return host, live
+}
+
 func (e *Engine) renewAsks(now time.Time) {
 	for _, a := range e.asked {
 		if now.Before(a.renew) {
 			continue
 		}
-		host, live := e.routing.Host(a.Metric, a.Zone)
+		host, live := e.hostOf(a.Topic)
 		if host != a.host && a.after.Time().After(now) {
 			a.after = 0 // the last host's clock was fast
 		}
@@ -84,40 +129,30 @@ func (e *Engine) takeAsk(now time.Time, peer dht.Site, ask Ask) error {
 	if !ask.Zone.Valid() {
 		return fmt.Errorf("it asks about %q, which is no zone", ask.Zone)
 	}
-	renewed := false
-	e.leases = slices.DeleteFunc(e.leases, func(l lease) bool {
-		same, expired := l.Topic == ask.Topic && l.peer == peer, now.After(l.until)
-		renewed = renewed || same && !expired
-		return same || expired
-	})
-	if len(e.leases) >= MaxLeases {
-		return fmt.Errorf("this node already serves %d asks", MaxLeases)
-	}
-	e.leases = append(e.leases, lease{ask.Topic, peer, now.Add(leaseTime)})
+	before, err := e.leases.renew(now, ask.Topic, peer)
 	// Under a running lease the latest answer is on its way, unless the asker began anew.
-	if v := t.vertex(ask.Zone); v != nil && v.settled > ask.After && (!renewed || ask.After == 0) {
+	age := now.Sub(before)
+	if v := t.vertex(ask.Zone); err == nil && v != nil && v.settled > ask.After && (age > leaseTime || ask.After == 0 && age > 0) {
 		e.sendAnswer(now, peer, e.answer(v))
 	}
-	return nil
+	return err
 }
 
 func (e *Engine) answerLeases(now time.Time, v *vertex) {
-	var answer *Answer
-	for _, l := range e.leases {
-		if l.Zone != v.id || l.Metric != v.layout.Name || now.After(l.until) {
-			continue
+	for peer, renewed := range e.leases.renewed[Topic{v.layout.Name, v.id}] {
+		if now.Sub(renewed) <= leaseTime {
+			e.sendAnswer(now, peer, e.answer(v))
 		}
-		if answer == nil {
-			answer = e.answer(v)
-		}
-		e.sendAnswer(now, l.peer, answer)
 	}
 }
 
+// answer is worked out once a tick, however many ask.
 func (e *Engine) answer(v *vertex) *Answer {
-	answer := newAnswer(v.layout, v.id, v.settled, &v.sum, e.view.Sites(v.id))
-	answer.Host = e.site
-	return answer
+	if v.answer == nil || v.answer.Tick != v.settled {
+		v.answer = newAnswer(v.layout, v.id, v.settled, &v.sum, e.view.Sites(v.id))
+		v.answer.Host = e.site
+	}
+	return v.answer
 }
 
 func (e *Engine) sendAnswer(now time.Time, peer dht.Site, answer *Answer) {
@@ -127,7 +162,7 @@ func (e *Engine) sendAnswer(now time.Time, peer dht.Site, answer *Answer) {
 
 // takeAnswer passes on what is new and comes from the host that is being asked.
 func (e *Engine) takeAnswer(answer *Answer) {
-	if a := e.asking(answer.Topic); a != nil && answer.Host == a.host && answer.Tick > a.after {
+	if a := e.asking(answer.Topic); a != nil && answer.Host == a.host && a.after < answer.Tick && answer.Tick <= lastTick {
 		a.after = answer.Tick
 		e.out.Answers = append(e.out.Answers, answer)
 	}

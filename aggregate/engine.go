@@ -32,6 +32,9 @@ const (
 	// levelStep is how much longer each level of a tree waits for a silent child.
 	// It has to cover one link's delay and the difference between two clocks.
 	levelStep = 500 * time.Millisecond
+	// tooEarly is how far ahead of its tick a report proves its sender's clock wrong.
+	// Sound clocks may lie half a second to either side.
+	tooEarly = time.Second
 	// hopeless is the age past which a site does not bother to report a tick.
 	hopeless = 5 * time.Second
 	// maxHeight bounds the wait that a child can impose.
@@ -70,7 +73,7 @@ type Engine struct {
 	idle    time.Duration // after which a stream is closed
 
 	asked  []*asking
-	leases []lease
+	leases leases
 	local  Frame // from this node to itself
 	out    Output
 }
@@ -145,7 +148,7 @@ func (e *Engine) Restart() {
 		*a = asking{Topic: a.Topic}
 	}
 	clear(e.suspects)
-	e.leases, e.local, e.heard, e.shunned, e.reroute = nil, Frame{}, time.Time{}, false, true
+	e.leases, e.local, e.heard, e.shunned, e.reroute = leases{}, Frame{}, time.Time{}, false, true
 }
 
 // Close reads a window of one of the engine's metrics, which has just closed a tick.

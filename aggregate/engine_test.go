@@ -2,6 +2,7 @@ package aggregate_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -186,6 +187,8 @@ func TestBadReportClosesOnlyItsStream(t *testing.T) {
 		"its parent":     func(r aggregate.Report) reports { r.Child, r.Parent = r.Parent, r.Child; return reports{r} },
 		"its coverage":   func(r aggregate.Report) reports { r.Joined = dht.Set{"north/a"}; return reports{r} },
 		"cannot hold":    func(r aggregate.Report) reports { r.Cells = []aggregate.CellRange{{Cell: 9}}; return reports{r} },
+		"no tick of":     func(r aggregate.Report) reports { r.Tick = math.MaxInt64; return reports{r} },
+		"its floor":      func(r aggregate.Report) reports { r.Floor = new(uint64(1 << 63)); return reports{r} },
 		"follows tick":   func(r aggregate.Report) reports { return reports{r, {Edge: r.Edge, Tick: r.Tick}} },
 		"wait for their": func(r aggregate.Report) reports { return append(reports{r}, ticksAfter(r, aggregate.MaxQueued)...) },
 	} {
@@ -278,5 +281,26 @@ func TestHostBehindASlowLinkIsKept(t *testing.T) {
 		if slices.ContainsFunc(s.Frame.Reports, func(r aggregate.Report) bool { return r.Snapshot }) {
 			t.Fatalf("%s still moves between hosts", s.from)
 		}
+	}
+}
+
+func TestFastClockIsLeftOutBeforeGossipKnows(t *testing.T) {
+	c := steady(t, sum)
+	root := c.rootHost("sum")
+	fast := c.nodes[root].engine.View().Rank("sum", dht.Vertex(root[:4]))[2]
+	c.nodes[fast].skew = 5 * time.Second
+	c.ask(root, "sum", dht.Root)
+	c.run(15 * time.Second)
+	c.wantMissing(dht.Root, fast)
+}
+
+func TestRepeatedAskGetsOneAnswer(t *testing.T) {
+	c := steady(t, sum)
+	c.run(3 * time.Second)
+	engine := c.nodes["east/a"].engine
+	asks := slices.Repeat([]aggregate.Ask{{Topic: aggregate.Topic{Metric: "sum", Zone: "east/a"}}}, 100)
+	engine.Receive(c.now, aggregate.Stream{Peer: "north", Inbound: true}, aggregate.Frame{Asks: asks})
+	if sent := engine.Step(c.now).Send; len(sent) != 1 || len(sent[0].Frame.Answers) != 1 {
+		t.Errorf("sent %v", sent)
 	}
 }

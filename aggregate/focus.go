@@ -45,7 +45,7 @@ func refocus(l *layout, focus keyList, sum *state) keyList {
 // childFocus is the keys that the children must keep narrow: the parent's first.
 func (v *vertex) childFocus() keyList {
 	own := v.focus.minus(v.up.focus)
-	return slices.Clone(v.up.focus).merge(own[:min(len(own), MaxFocus-len(v.up.focus))], replace)
+	return slices.Clone(v.up.focus).with(own[:min(len(own), MaxFocus-len(v.up.focus))])
 }
 
 // moveFocus makes g lead from one set of keys to another.

@@ -109,15 +109,11 @@ func (l keyList) minus(other keyList) keyList {
 	return rest
 }
 
-// A merger gives the range that a change makes of a key's old one, which is zero
-// if it had none, and says whether the key stays.
-type merger func(old, change precision.Range) (precision.Range, bool)
+// with adds or replaces entries, and without removes them. Both use l's own memory.
+func (l keyList) with(changes keyList) keyList { return l.merge(changes, true) }
+func (l keyList) without(keys keyList) keyList { return l.merge(keys, false) }
 
-func replace(_, change precision.Range) (precision.Range, bool) { return change, true }
-func remove(_, change precision.Range) (precision.Range, bool)  { return change, false }
-
-// merge applies changes to l, in l's own memory.
-func (l keyList) merge(changes keyList, apply merger) keyList {
+func (l keyList) merge(changes keyList, keep bool) keyList {
 	if len(changes) == 0 {
 		return l
 	}
@@ -127,13 +123,13 @@ func (l keyList) merge(changes keyList, apply merger) keyList {
 	copy(rest, whole)
 	for _, change := range changes {
 		before := rest
-		old, found := rest.seek(change.key)
+		_, found := rest.seek(change.key)
 		merged = append(merged, before[:len(before)-len(rest)]...)
 		if found {
 			rest = rest[1:]
 		}
-		if r, stays := apply(old, change.Range); stays {
-			merged = append(merged, listed{change.key, r})
+		if keep {
+			merged = append(merged, change)
 		}
 	}
 	merged = append(merged, rest...)

@@ -24,7 +24,7 @@ func TestKeyListAgainstAMap(t *testing.T) {
 				delete(twin, texts[i])
 			}
 		}
-		list = list.merge(listOf(changes), map[bool]merger{false: replace, true: remove}[removing])
+		list = list.merge(listOf(changes), !removing)
 		if !slices.Equal(slices.Sorted(slices.Values(list.texts())), slices.Sorted(maps.Keys(twin))) || slices.ContainsFunc(list, func(k listed) bool { return k.Range != twin[k.text] }) {
 			t.Fatalf("round %d: got %v, want %v", round, list, twin)
 		}

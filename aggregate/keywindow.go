@@ -24,8 +24,7 @@ type keyWindow struct {
 	floor  uint64 // the sum of the buckets' floors
 	lists  uint32 // the calls of list so far
 
-	// Their lengths count the keys, and those whose totals the last tick changed.
-	entries, changes []struct{}
+	changes int // the keys whose totals the last tick changed
 
 	// Memory for the next tick.
 	spare []keyPart
@@ -63,14 +62,13 @@ func newKeyWindow(ticks int) *keyWindow {
 // slide ends the open tick and takes out the expired ones.
 func (w *keyWindow) slide(expired []bucket) keyTotals {
 	b := w.close()
-	changes := len(b.parts)
+	w.changes = len(b.parts)
 	for i := range expired {
-		changes += w.expire(expired[i].keys)
+		w.changes += w.expire(expired[i].keys)
 	}
 	for _, part := range b.parts {
 		w.totals.At(part.entry).added = 0
 	}
-	w.entries, w.changes = make([]struct{}, w.totals.Len()), make([]struct{}, changes)
 	return b
 }
 
@@ -169,7 +167,7 @@ func (w *keyWindow) list(keys keyList, cut uint64, watched keyList) (keyList, ui
 			floor = max(floor, r.Hi)
 		}
 	}
-	return keys.merge(sorted(w.over), replace), floor
+	return keys.with(sorted(w.over)), floor
 }
 
 // lookUp returns the ranges of some keys, remembered or not.

@@ -10,29 +10,6 @@ import (
 	"github.com/treeline-net/treeline/dht"
 )
 
-// Timing of failover. A host answers every frame within ackDelay, with an empty
-// one if it has nothing to say, so a sender notices silence without gossip.
-const (
-	// ackDelay lets one acknowledgement serve two ticks of a second.
-	ackDelay = 1200 * time.Millisecond
-	// patience is ackDelay, and a second for the network and a busy host. A stream
-	// that was slow to open gets that time on top, up to mostLag.
-	patience = ackDelay + time.Second
-	mostLag  = 2 * time.Second
-	// probeInterval is the pause between attempts to reach a silent host. Nothing
-	// waits for one, so it can have probePatience, enough for the slowest link.
-	probeInterval = time.Second
-	probePatience = 6 * time.Second
-	// scouts is how many hosts are tried along with the next in rank. In a partition
-	// that one may be silent too, and trying each in turn would take too long.
-	scouts = 2
-
-	// A stream that carries nothing for idleTicks of the slowest metric, and
-	// idleMargin on top, is closed.
-	idleTicks  = 3
-	idleMargin = 15 * time.Second
-)
-
 // A link is the engine's record of an open stream.
 type link struct {
 	opened time.Time
@@ -87,6 +64,9 @@ func (e *Engine) takeUpward(now time.Time, peer dht.Site, frame Frame) error {
 			return fmt.Errorf("report of %q for %q: %w", r.Child, r.Metric, err)
 		}
 	}
+	if len(frame.Asks) > MaxAsks {
+		return fmt.Errorf("over %d asks in one frame", MaxAsks)
+	}
 	for _, ask := range frame.Asks {
 		if err := e.takeAsk(now, peer, ask); err != nil {
 			return err
@@ -134,31 +114,6 @@ func (e *Engine) Lose(now time.Time, stream Stream) {
 	e.forget(stream)
 }
 
-func (e *Engine) patienceWith(host dht.Site, l *link) time.Duration {
-	if _, suspect := e.suspects[host]; suspect {
-		return probePatience
-	}
-	return patience + l.lag
-}
-
-// scout sends an empty frame to the hosts that would follow a vertex's present one.
-func (e *Engine) scout(now time.Time, view dht.View, metric string, v dht.Vertex) {
-	for range 1 + scouts {
-		host, live := view.Host(metric, v)
-		if !live || host == e.site {
-			return
-		}
-		e.frame(now, Stream{Peer: host})
-		view.Down = view.Down.Union(dht.Set{host})
-	}
-}
-
-func (e *Engine) suspect(now time.Time, host dht.Site) {
-	if !e.view.Down.Has(host) {
-		e.suspects[host] = now.Add(probeInterval)
-	}
-}
-
 func (e *Engine) refuse(stream Stream, fault error) {
 	e.out.Close = append(e.out.Close, Closure{stream, fault})
 	e.forget(stream)
@@ -178,7 +133,7 @@ func (e *Engine) forget(stream Stream) {
 		}
 	}
 	if stream.Inbound {
-		e.leases = slices.DeleteFunc(e.leases, func(l lease) bool { return l.peer == stream.Peer })
+		e.leases.drop(func(_ Topic, peer dht.Site, _ time.Time) bool { return peer == stream.Peer })
 		return
 	}
 	for _, a := range e.asked {
@@ -202,45 +157,6 @@ func (e *Engine) frame(now time.Time, stream Stream) *Frame {
 		l.pending = &Frame{}
 	}
 	return l.pending
-}
-
-// watchLinks acknowledges frames, gives up on silent hosts and probes them.
-func (e *Engine) watchLinks(now time.Time) {
-	if e.replay {
-		return
-	}
-	e.watchChildren(now)
-	for stream, l := range e.links {
-		overdue := !l.due.IsZero() && !now.Before(l.due)
-		switch {
-		case overdue && stream.Inbound:
-			e.frame(now, stream)
-		case overdue:
-			e.suspect(now, stream.Peer)
-			e.refuse(stream, nil)
-		case now.Sub(l.active) > e.idle:
-			e.refuse(stream, nil)
-		}
-	}
-	for host, probe := range e.suspects {
-		if stream := (Stream{Peer: host}); e.links[stream] == nil && !now.Before(probe) {
-			e.frame(now, stream)
-		}
-	}
-}
-
-// watchChildren notices that this node cannot be dialled. Its children have then
-// gone to the next host in rank, and it follows them until one of their probes
-// gets through.
-func (e *Engine) watchChildren(now time.Time) {
-	for _, t := range e.trees {
-		for _, v := range t.vertices {
-			silence := min(now.Sub(v.born), now.Sub(e.heard))
-			if !e.shunned && len(v.awaited) > 1 && silence > v.layout.Every+patience+mostLag {
-				e.shunned, e.reroute = true, true
-			}
-		}
-	}
 }
 
 // flush moves the pending frames to the output.

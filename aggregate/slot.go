@@ -3,6 +3,7 @@ package aggregate
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/treeline-net/treeline/dht"
@@ -21,12 +22,13 @@ type slot struct {
 	// otherSpec marks a child whose cells mean something else. It covers nothing.
 	otherSpec bool
 
-	state  state
-	at     Tick
-	queue  []Report // by rising tick, all after at
-	done   Tick     // the last tick reported
-	late   bool     // it had not reported the last tick when that settled
-	height int
+	state    state
+	at       Tick
+	untimely bool     // the report of at came before its time
+	queue    []queued // by rising tick, all after at
+	done     Tick     // the last tick reported
+	late     bool     // it had not reported the last tick when that settled
+	height   int
 
 	// What the child has been granted.
 	everGranted bool
@@ -42,6 +44,11 @@ type slot struct {
 	local bool // its updates cross no network, and cost nothing
 }
 
+type queued struct {
+	Report
+	untimely bool
+}
+
 func newSlot(l *layout, child dht.Vertex, peer dht.Site, local bool) *slot {
 	return &slot{peer: peer, child: child, local: local, state: newState(l), claim: precision.NewClaim()}
 }
@@ -52,8 +59,9 @@ func (s *slot) charge(updates int) {
 	}
 }
 
-// enqueue holds a report until its tick settles.
-func (s *slot) enqueue(l *layout, r *Report) error {
+// enqueue holds a report until its tick settles. An untimely one is applied like
+// any other, but leaves its child out of that tick.
+func (s *slot) enqueue(l *layout, r *Report, untimely bool) error {
 	if r.Snapshot {
 		s.otherSpec = r.Spec != l.hash()
 	}
@@ -70,7 +78,7 @@ func (s *slot) enqueue(l *layout, r *Report) error {
 	if err := checkReport(l, r); err != nil {
 		return err
 	}
-	s.queue = append(s.queue, *r)
+	s.queue = append(s.queue, queued{*r, untimely})
 	if !r.Snapshot {
 		s.spent += r.Cost
 		s.charge(r.updates())
@@ -86,11 +94,11 @@ func (s *slot) enqueue(l *layout, r *Report) error {
 func (s *slot) advance(tick Tick) bool {
 	applied := 0
 	for ; applied < len(s.queue) && s.queue[applied].Tick <= tick; applied++ {
-		s.state.apply(&s.queue[applied])
-		s.at = s.queue[applied].Tick
+		s.state.apply(&s.queue[applied].Report)
+		s.at, s.untimely = s.queue[applied].Tick, s.queue[applied].untimely
 	}
 	s.queue = slices.Delete(s.queue, 0, applied)
-	return s.at == tick && !s.otherSpec
+	return s.at == tick && !s.untimely && !s.otherSpec
 }
 
 // grant returns what the child must be told to hold this allowance and focus.
@@ -121,7 +129,9 @@ func checkReport(l *layout, r *Report) error {
 	switch {
 	case r.Cost < 0 || r.Height < 0:
 		return errors.New("its cost or height is negative")
-	case !l.Due(r.Tick):
+	case r.Floor != nil && *r.Floor > math.MaxUint64/MaxSlots:
+		return errors.New("its floor is too large to add up")
+	case r.Tick > lastTick || !l.Due(r.Tick):
 		return fmt.Errorf("%d is no tick of the metric", r.Tick)
 	case !r.Joined.Valid() || !r.Left.Valid() || slices.ContainsFunc(r.Joined, outside):
 		return errors.New("its coverage is no set of sites beneath it")

@@ -137,6 +137,9 @@ func (s *Spec) allowance() precision.Allowance {
 // epoch. Tick T covers [T - window, T).
 type Tick int64
 
+// lastTick, in the year 9999, keeps every tick a valid time.
+const lastTick Tick = 253_402_300_799
+
 // Time is the tick as a moment in UTC.
 func (t Tick) Time() time.Time { return time.Unix(int64(t), 0).UTC() }
 

@@ -45,7 +45,7 @@ func (s *state) apply(r *Report) {
 	for _, change := range r.Cells {
 		s.cells[change.Cell] = change.Range
 	}
-	s.keys = s.keys.merge(setOf(r.Unlisted), remove).merge(listOf(r.Keys), replace)
+	s.keys = s.keys.without(setOf(r.Unlisted)).with(listOf(r.Keys))
 	if r.Floor != nil {
 		s.floor = *r.Floor
 	}
@@ -135,11 +135,11 @@ func (s *state) read(w *Window, site dht.Site, up *uplink) {
 	if w.keys == nil {
 		return
 	}
-	s.population, s.changes = len(w.keys.entries), len(w.keys.changes)+1 // and the total
+	s.population, s.changes = w.keys.totals.Len(), w.keys.changes+1 // and the total
 	s.exact = w.keys.floor == 0 && s.population <= MaxKeys
 	s.keys, s.floor = w.keys.list(s.keys, up.inForce().LowestFloor(s.total(w.layout)), up.promised.keys)
 	s.limitKeys()
-	s.keys = s.keys.merge(w.keys.lookUp(up.focus.minus(s.keys)), replace)
+	s.keys = s.keys.with(w.keys.lookUp(up.focus.minus(s.keys)))
 }
 
 func (s *state) reset(l *layout) {

@@ -64,7 +64,7 @@ func (e *Engine) takeReport(now time.Time, peer dht.Site, r *Report) error {
 		return nil
 	}
 	s := v.slots[i]
-	if err := s.enqueue(t.layout, r); err != nil {
+	if err := s.enqueue(t.layout, r, !e.replay && r.Tick.Time().Sub(now) > tooEarly); err != nil {
 		return err
 	}
 	s.advance(v.settled)
@@ -141,7 +141,7 @@ func (e *Engine) route(now time.Time) {
 		})
 	}
 	for _, a := range e.asked {
-		if host, _ := e.routing.Host(a.Metric, a.Zone); host != a.host {
+		if host, _ := e.hostOf(a.Topic); host != a.host {
 			a.renew = time.Time{}
 		}
 	}

@@ -130,7 +130,7 @@ func (u *uplink) accept(g *Grant) {
 	if g.First {
 		u.focus = nil
 	}
-	u.focus = slices.Clone(u.focus).merge(setOf(g.Release), remove).merge(setOf(g.Focus), replace)
+	u.focus = slices.Clone(u.focus).without(setOf(g.Release)).with(setOf(g.Focus))
 	u.granted = g.Through
 	if g.Allowance != nil {
 		u.allowance = *g.Allowance

@@ -25,6 +25,7 @@ type vertex struct {
 
 	settled Tick // 0 before the first
 	sum     state
+	answer  *Answer // the last one made of sum
 	focus   keyList // for its own answers; the parent's is in up
 	up      uplink
 	// regrant says that something has changed on which the children's grants depend.

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -68,14 +67,6 @@ func (e *edge) unlisted(gaps []uint64) ([]string, error) {
 		keys = append(keys, key)
 	}
 	return keys, nil
-}
-
-// named numbers a key that the peer has named.
-func (e *edge) named(key string) (uint32, error) {
-	if _, known := e.keys.of[key]; known || len(key) > aggregate.MaxKeyLength || len(e.keys.of) >= maxEdgeKeys {
-		return 0, fmt.Errorf("a key is named twice, is over %d bytes, or is one of over %d", aggregate.MaxKeyLength, maxEdgeKeys)
-	}
-	return e.keys.add(key), nil
 }
 
 // A numbering gives names small numbers, and reuses those that are freed.

@@ -44,7 +44,7 @@ func (d *Decoder) grant(m *peerv1.Grant) (aggregate.Grant, error) {
 		return g, err
 	}
 	for _, key := range g.Focus {
-		if _, err := last.named(key); err != nil {
+		if _, err := d.name(last, key); err != nil {
 			return g, err
 		}
 	}

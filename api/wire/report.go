@@ -60,7 +60,7 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 	}
 	r := aggregate.Report{Edge: last.name, Withdrawn: m.GetWithdrawn()}
 	if r.Withdrawn {
-		delete(d.edges, m.GetEdge())
+		d.drop(m.GetEdge())
 		return r, nil
 	}
 	r.Snapshot, r.Spec = m.GetSnapshot() != nil, m.GetSpec()
@@ -89,11 +89,11 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 	if r.Unlisted, err = last.unlisted(m.GetUnlisted()); err != nil {
 		return r, err
 	}
-	r.Keys, err = decodeKeys(m, last)
+	r.Keys, err = d.keyRanges(m, last)
 	return r, err
 }
 
-func decodeKeys(m *peerv1.Report, last *edge) ([]aggregate.KeyRange, error) {
+func (d *Decoder) keyRanges(m *peerv1.Report, last *edge) ([]aggregate.KeyRange, error) {
 	numbered, err := last.keyRanges.takeAll(m.GetKeys(), len(last.keys.names))
 	if err != nil || len(m.GetNamedRanges()) != 2*len(m.GetNamed()) {
 		return nil, errMalformed
@@ -108,7 +108,7 @@ func decodeKeys(m *peerv1.Report, last *edge) ([]aggregate.KeyRange, error) {
 	}
 	for i, name := range m.GetNamed() {
 		key, pair := string(name), m.GetNamedRanges()[2*i:]
-		number, err := last.named(key)
+		number, err := d.name(last, key)
 		if err != nil {
 			return nil, err
 		}

@@ -24,7 +24,10 @@ const (
 	// ChunkSize keeps every message well under gRPC's limit of 4 MiB.
 	ChunkSize = 1 << 20
 	MaxFrame  = 64 << 20
-	MaxEdges  = 1 << 14
+	MaxEdges  = 1 << 12
+	// MaxKeys counts the keys of all edges, each at the most that it has listed.
+	MaxKeys     = 1 << 21
+	maxEdgeName = 1024
 )
 
 // An Encoder writes one direction of a stream. The zero value is ready.
@@ -82,6 +85,7 @@ func (e *Encoder) edge(name aggregate.Edge, fresh bool) (uint32, *edge) {
 // error it is useless, and the stream must be dropped.
 type Decoder struct {
 	edges  map[uint32]*edge
+	keys   int
 	chunks []byte
 }
 
@@ -132,7 +136,11 @@ func (d *Decoder) edge(number uint32, name *peerv1.Edge) (*edge, error) {
 	if number >= MaxEdges {
 		return nil, fmt.Errorf("over %d edges on one stream", MaxEdges)
 	}
+	if proto.Size(name) > maxEdgeName {
+		return nil, fmt.Errorf("an edge with a name of over %d bytes", maxEdgeName)
+	}
 	if name != nil {
+		d.drop(number)
 		if d.edges == nil {
 			d.edges = map[uint32]*edge{}
 		}
@@ -144,6 +152,27 @@ func (d *Decoder) edge(number uint32, name *peerv1.Edge) (*edge, error) {
 		return nil, fmt.Errorf("edge %d has no name", number)
 	}
 	return d.edges[number], nil
+}
+
+func (d *Decoder) drop(number uint32) {
+	if e := d.edges[number]; e != nil {
+		d.keys -= len(e.keys.names)
+		delete(d.edges, number)
+	}
+}
+
+// name numbers a key that the peer has named.
+func (d *Decoder) name(e *edge, key string) (uint32, error) {
+	if _, known := e.keys.of[key]; known || len(key) > aggregate.MaxKeyLength {
+		return 0, fmt.Errorf("a key is named twice, or is over %d bytes", aggregate.MaxKeyLength)
+	}
+	if len(e.keys.free) == 0 {
+		d.keys++
+	}
+	if len(e.keys.of) >= maxEdgeKeys || d.keys > MaxKeys {
+		return 0, fmt.Errorf("over %d keys on one edge, or %d on one stream", maxEdgeKeys, MaxKeys)
+	}
+	return e.keys.add(key), nil
 }
 
 func encodeEdge(name aggregate.Edge) *peerv1.Edge {

@@ -32,7 +32,7 @@ in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
   treeline node --site us/east/nyc --read - --secret-file cluster.secret \
       --listen 0.0.0.0:7400 --gossip 0.0.0.0:7401 --join 192.0.2.1:7401
   tcpdump -i eth0 -s 128 -U -w - | treeline node --site lab/rack1 --read -`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if !cmd.Flags().Changed("site") {
 				return errors.New("a node needs a name; give one with --site, like --site jp/chubu/nagaoka")

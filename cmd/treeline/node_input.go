@@ -32,7 +32,9 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 // open gives a node with no feed an input that has no frames.
 func (f *inputFlags) open(cmd *cobra.Command) (*feed.Input, error) {
 	given := cmd.Flags().Changed
-	switch live, read, flows := given("interface"), f.read != "", given("flows"); {
+	switch live, read, flows := given("interface"), given("read"), given("flows"); {
+	case read && f.read == "":
+		return nil, errors.New("--read is empty; name a capture, or - for standard input")
 	case live && read, live && flows, read && flows:
 		return nil, errors.New("a site has one feed; give only one of --interface, --read and --flows")
 	case !flows && (given("exporters") || given("sampling-rate")):

@@ -25,7 +25,7 @@ capture time, as fast as they go. It prints every zone's answer for every metric
 and tick until the windows have drained, and skips stretches without traffic.
 
 FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
-.pcap or .pcapng, and may be compressed with gzip.`,
+.pcap or .pcapng, and may be compressed with gzip, zstd or lz4.`,
 		Example: `  treeline testnet replay captures/
   treeline testnet replay captures/ --align --json | jq 'select(.metric == "rtt" and .zone == "/")'`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {

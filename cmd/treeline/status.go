@@ -56,6 +56,9 @@ func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 	started := s.GetStarted().AsTime()
 	node.line("Started", "%s (%v ago)", started.Format(time.RFC3339), now.Sub(started).Round(time.Second))
 	node.line("Last tick", "%s", lastTickText(s, now))
+	if s.ClockOffsetS != nil {
+		node.line("Clock", "%+.3f s from its peers' median", s.GetClockOffsetS())
+	}
 	node.line("Metrics", "%s", strings.Join(s.GetMetrics(), ", "))
 
 	congestion.line("Congestion", "%s", styledState(s.GetCongestion().GetState()))

@@ -14,7 +14,7 @@ func testnetCommand() *cobra.Command {
   treeline testnet partition zone2
   treeline testnet heal
   treeline testnet replay captures/ --json`,
-		Args: cobra.NoArgs,
+		Args: knownCommand,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(upCommand(), replayCommand(), &cobra.Command{

@@ -32,12 +32,12 @@ func TestSpecThatNoSiteCanFeed(t *testing.T) {
 	}
 }
 
-func TestTicksGoOnWhileAPipeIsSilent(t *testing.T) {
+func openPipe(t *testing.T) (*feed.Input, *os.File) {
 	read, write, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer read.Close()
+	t.Cleanup(func() { read.Close(); write.Close() })
 	path := filepath.Join("/dev/fd", fmt.Sprint(read.Fd()))
 	if _, err := os.Stat(path); err != nil {
 		t.Skip("this system has no /dev/fd")
@@ -46,14 +46,18 @@ func TestTicksGoOnWhileAPipeIsSilent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer input.Close()
+	t.Cleanup(input.Close)
+	return input, write
+}
 
+func TestTicksGoOnWhileAPipeIsSilent(t *testing.T) {
+	input, write := openPipe(t)
 	var c packettest.Capture
 	c.UDP(0, 100)
 	first := len(c.Pcap())
 	c.UDP(time.Microsecond, 200)
 	site, sent := newSite(t), 0
-	err = feed.Play(t.Context(), input, site, new(clock.Clock), func(aggregate.Tick, []*aggregate.Window) (err error) {
+	err := feed.Play(t.Context(), input, site, new(clock.Clock), func(aggregate.Tick, []*aggregate.Window) (err error) {
 		// Each packet is written only after a tick has closed without it.
 		switch stats := site.Stats(); {
 		case input.Failed():
@@ -69,5 +73,28 @@ func TestTicksGoOnWhileAPipeIsSilent(t *testing.T) {
 	})
 	if stats := site.Stats(); !errors.Is(err, context.Canceled) || stats.IPBytes != 300 || stats.Late != 1 {
 		t.Errorf("got %+v, %v; want both packets, the second late", stats, err)
+	}
+}
+
+func TestRunningCaptureKeepsItsOwnTimes(t *testing.T) {
+	input, write := openPipe(t)
+	site := newSite(t)
+	err := feed.Play(t.Context(), input, site, new(clock.Clock), func(tick aggregate.Tick, _ []*aggregate.Window) error {
+		switch {
+		case site.Stats().Frames > 0:
+			return context.Canceled
+		case input.Blind() == "":
+			return nil
+		}
+		// One that the writer held back, one from the future, and one behind that.
+		var c packettest.Capture
+		for _, ahead := range []time.Duration{-3 * time.Second, time.Hour, 0} {
+			c.UDP(tick.Time().Add(ahead).Sub(time.Unix(0, packettest.Start)), 100)
+		}
+		_, err := write.Write(c.Pcap())
+		return err
+	})
+	if stats := site.Stats(); !errors.Is(err, context.Canceled) || stats.Frames != 3 || stats.Late == 0 {
+		t.Errorf("got %+v, %v; want all three at once, the first late", stats, err)
 	}
 }

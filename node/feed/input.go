@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/capture"
+	"github.com/treeline-net/treeline/node/clock"
 )
 
 // errIdle says that a source has no frame just now.
@@ -41,11 +42,12 @@ type Input struct {
 	tap    bool
 	shards int
 	blind  string // why the last tick saw nothing
-	// origin gives the moment to which the first frame is moved, if it is, by the
-	// clock as it stood at the start.
-	origin func() time.Time
-	shift  int64
-	steps  time.Duration // of the clock, that shift allows for
+	// recorded says that the first frame is moved to the moment at which it is read,
+	// or for a file to Start. current says that frames bear the time of day instead.
+	recorded, current bool
+	wall              *clock.Clock // set by Play
+	shift             int64
+	steps             time.Duration // of the clock, that shift allows for
 
 	frame capture.Frame
 	held  bool // frame has been read, but not counted
@@ -58,8 +60,7 @@ type Input struct {
 func OpenLive(ctx context.Context, path string) (*Input, error) {
 	start := time.Now()
 	if info, err := os.Stat(path); path == "-" || err == nil && info.Mode()&os.ModeNamedPipe != 0 {
-		in := &Input{Name: path, Start: start, source: openPipe(ctx, path), tap: true}
-		in.origin = func() time.Time { return start.Add(time.Since(start)) }
+		in := &Input{Name: path, Start: start, source: openPipe(ctx, path), tap: true, recorded: true}
 		if path == "-" {
 			in.Name = "standard input"
 		}
@@ -67,7 +68,7 @@ func OpenLive(ctx context.Context, path string) (*Input, error) {
 	}
 	in, err := Open(path)
 	if err == nil {
-		in.Start, in.origin = start, func() time.Time { return start }
+		in.Start, in.recorded = start, true
 	}
 	return in, err
 }
@@ -114,12 +115,28 @@ func (in *Input) Peek() (int64, bool) {
 func (in *Input) read() {
 	switch err := in.source.Next(&in.frame); {
 	case err == nil:
-		if !in.began && in.origin != nil {
-			in.shift += in.origin().UnixNano() - in.frame.Time
+		if !in.began && in.recorded {
+			in.anchor()
 		}
 		in.held, in.began = true, true
 	case !errors.Is(err, errIdle):
 		in.end = err
+	}
+}
+
+// recent is the age up to which a pipe's first frame shows a running capture. Were
+// that shifted, whatever delayed its first frame would delay all the rest.
+const recent = 5 * time.Minute
+
+func (in *Input) anchor() {
+	first, origin := time.Unix(0, in.frame.Time), in.Start
+	if in.tap {
+		origin = in.wall.Now().Round(0)
+	}
+	if in.current = in.tap && origin.Sub(first).Abs() < recent; in.current {
+		in.shift = 0
+	} else {
+		in.shift = origin.UnixNano() - in.frame.Time
 	}
 }
 
@@ -133,6 +150,12 @@ func (in *Input) Fill(site *Site, tick aggregate.Tick) (complete bool) {
 	}
 	for range fillBatch {
 		at, ok := in.Peek()
+		// Waiting for a frame from the future would hold up all those behind it.
+		if ok && at >= end && in.current {
+			if now := in.wall.Now().UnixNano(); at > now+int64(time.Second) {
+				in.frame.Time, at = now, now
+			}
+		}
 		if !ok || at >= end {
 			return ok || in.end != nil || in.source == nil
 		}

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/treeline-net/treeline/node/capture"
@@ -19,6 +20,7 @@ type pipe struct {
 	frames chan capture.Frame
 	err    error // set before frames is closed
 	stop   context.CancelFunc
+	opened atomic.Bool
 }
 
 func openPipe(ctx context.Context, path string) *pipe {
@@ -37,6 +39,7 @@ func (p *pipe) read(ctx context.Context, path string) error {
 		return err
 	}
 	defer reader.Close()
+	p.opened.Store(true)
 	// One buffer for each queued frame, the one being counted and the one being read.
 	var buffers [pipeDepth + 2][]byte
 	for i := 0; ; i = (i + 1) % len(buffers) {
@@ -52,6 +55,14 @@ func (p *pipe) read(ctx context.Context, path string) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// trouble says why silence in the pipe would not mean silence on the network.
+func (p *pipe) trouble() string {
+	if !p.opened.Load() {
+		return "no capture has begun in the pipe"
+	}
+	return ""
 }
 
 func (p *pipe) Next(frame *capture.Frame) (err error) {

@@ -19,6 +19,8 @@ var ErrClockSet = errors.New("the clock has been set")
 // A file is always read up to the tick first, so a slow machine makes ticks late
 // but never wrong. An input that turns out to be no capture at all is an error.
 func Play(ctx context.Context, in *Input, site *Site, wall *clock.Clock, closed func(aggregate.Tick, []*aggregate.Window) error) error {
+	_, sensing := in.source.(sensor)
+	in.wall, in.current = wall, in.current || sensing
 	if in.shards > 1 {
 		defer site.spread(in.shards)()
 	}
@@ -37,6 +39,8 @@ func Play(ctx context.Context, in *Input, site *Site, wall *clock.Clock, closed 
 		}
 		if sensor, ok := in.source.(sensor); ok {
 			in.blind = sensor.look(site, tick)
+		} else if pipe, ok := in.source.(*pipe); ok {
+			in.blind = pipe.trouble()
 		}
 		if in.Failed() || in.blind != "" {
 			site.Blind()
@@ -55,7 +59,7 @@ func (in *Input) await(ctx context.Context, wall *clock.Clock, due time.Time) er
 		if step, set := wall.SteppedSince(in.steps); set {
 			in.steps += step
 			in.Start = wall.Now()
-			if _, ok := in.source.(sensor); ok {
+			if in.current {
 				in.held = false // it bears the old time, and later frames the new
 			} else {
 				in.Shift(step)

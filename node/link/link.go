@@ -95,8 +95,9 @@ func (l *link) send(c conduit) error {
 					return err
 				}
 			}
-			l.traffic.sent(size, frame.Updates())
-			l.total.sent(size, frame.Updates())
+			updates := frame.Updates()
+			l.traffic.sent(size, updates)
+			l.total.sent(size, updates)
 		}
 	}
 }

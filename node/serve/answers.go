@@ -26,6 +26,10 @@ func within(limit int, class admission.Class) int { return limit - int(class)*li
 // somebody who polls is served from the copy.
 const linger = 15 * time.Second
 
+// failover is how long past its next tick a copy is still served. An older one
+// would pass for the present.
+const failover = 5 * time.Second
+
 // Answers holds the latest answer of each topic that is being asked. The node
 // fetches it once a tick, however many read it.
 type Answers struct {
@@ -39,6 +43,7 @@ type Answers struct {
 
 type topic struct {
 	latest  *edition
+	stale   time.Time     // when latest is too old to begin with
 	changed chan struct{} // closed when latest is replaced
 	readers int
 	read    time.Time
@@ -57,6 +62,7 @@ func (a *Answers) Publish(answers []*aggregate.Answer) {
 		if t := a.topics[answer.Topic]; t != nil {
 			close(t.changed)
 			t.latest, t.changed = &edition{Answer: answer}, make(chan struct{})
+			t.stale = time.Now().Add(answer.Every + failover)
 		}
 	}
 }
@@ -91,13 +97,13 @@ func (a *Answers) expire(now time.Time) (expired []aggregate.Topic) {
 	return expired
 }
 
-// latest returns the copy of a topic's answer, or nil if there is none yet.
+// latest returns the copy of a topic's answer, or nil if there is no fresh one.
 func (a *Answers) latest(name aggregate.Topic) *edition {
 	now := time.Now()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	t := a.topics[name]
-	if t == nil {
+	if t == nil || now.After(t.stale) {
 		return nil
 	}
 	t.read = now
@@ -154,9 +160,9 @@ func (a *Answers) leave(t *topic) {
 func (a *Answers) after(ctx context.Context, t *topic, last *edition) (*edition, error) {
 	for {
 		a.mu.Lock()
-		latest, changed := t.latest, t.changed
+		latest, changed, stale := t.latest, t.changed, t.stale
 		a.mu.Unlock()
-		if latest != last {
+		if latest != last && time.Now().Before(stale) {
 			return latest, nil
 		}
 		select {

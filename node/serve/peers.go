@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// peerTimeout is how long a node waits when it asks another for a client.
-	peerTimeout = 2 * time.Second
+	// peerTimeout is how long a node waits when it asks another for a client. It allows
+	// for the handshakes of a slow link.
+	peerTimeout = 4 * time.Second
 	// A connection to a peer is kept for peerIdle after its last call, unless there
 	// are more than maxIdlePeers.
 	peerIdle     = 30 * time.Second
@@ -52,8 +53,8 @@ func (p *peers) call(ctx context.Context, to target, f func(context.Context, grp
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	err = f(ctx, conn)
-	// A new connection tries at once, where the old one would back off or hang.
-	p.release(to, conn, status.Code(err) == codes.Unavailable || status.Code(err) == codes.DeadlineExceeded)
+	// A new connection tries at once, where the old one would back off.
+	p.release(to, conn, status.Code(err) == codes.Unavailable)
 	return err
 }
 

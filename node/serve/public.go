@@ -16,7 +16,7 @@ import (
 // queryTimeout outlasts a failover, or the wait for a slow metric's first tick.
 const queryTimeout = 8 * time.Second
 
-// public is the service for clients. All of it but Status passes admission.
+// public is the service for clients.
 type public struct {
 	treelinev1.UnimplementedTreelineServer
 	node      Node
@@ -105,7 +105,7 @@ func (p *public) Watch(request *treelinev1.QueryRequest, stream treelinev1.Treel
 	}
 }
 
-// admitted is the public service with Sites and Tree behind admission too. Their
+// admitted is the public service with the other calls behind admission too. Their
 // requests claim no class.
 type admitted struct{ *public }
 
@@ -116,4 +116,13 @@ func (p admitted) Sites(ctx context.Context, request *treelinev1.SitesRequest) (
 // Tree is bulk, since it costs a call to every host in the tree.
 func (p admitted) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*treelinev1.TreeResponse, error) {
 	return admit(ctx, p.admission, admission.Bulk, func() (*treelinev1.TreeResponse, error) { return p.public.Tree(ctx, request) })
+}
+
+// Status is how an overload is seen, so a question about this node never waits,
+// unless its token is capped below critical.
+func (p admitted) Status(ctx context.Context, request *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error) {
+	if request.GetSite() == "" && capOf(ctx) == admission.Critical {
+		return p.public.Status(ctx, request)
+	}
+	return admit(ctx, p.admission, admission.Interactive, func() (*treelinev1.StatusResponse, error) { return p.public.Status(ctx, request) })
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/gossip"
 )
 
 const (
 	// hostsAtOnce is how many hosts one Tree call asks at a time.
 	hostsAtOnce = 32
 	// treeTimeout ends the asking. The hosts not reached by then stay unknown.
-	treeTimeout = 6 * time.Second
+	treeTimeout = 8 * time.Second
 )
 
 // A treeWalk lays out a tree by this node's view, and notes whom to ask for grants.
@@ -36,17 +37,15 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 		return nil, err
 	}
 	walk := treeWalk{metric: name.Metric, depth: request.GetDepth(), byParentHost: map[dht.Site][]*treelinev1.Vertex{}}
-	var addresses map[dht.Site]netip.AddrPort
+	var membership gossip.Membership
 	if err := inspect(ctx, p.node, func(s State) error {
-		if err := s.checkTopic(name); err != nil {
-			return err
-		}
-		walk.view, addresses = s.Engine.View(), s.Addresses
-		walk.visit(name.Zone, 0)
-		return nil
+		walk.view, membership = s.Engine.View(), s.Membership
+		return s.checkTopic(name)
 	}); err != nil {
 		return nil, err
 	}
+	walk.view.Shape = dht.NewShape(membership.Roster) // the engine's own is not to be shared
+	walk.visit(name.Zone, 0)
 
 	ctx, cancel := context.WithTimeout(ctx, treeTimeout)
 	defer cancel()
@@ -54,7 +53,7 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 	hosts.SetLimit(hostsAtOnce)
 	for host, vertices := range walk.byParentHost {
 		hosts.Go(func() error {
-			children, err := p.childrenAt(ctx, host, addresses[host], name.Metric)
+			children, err := p.childrenAt(ctx, host, membership.Addresses[host], name.Metric)
 			fillIn(vertices, children)
 			return err
 		})
