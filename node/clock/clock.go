@@ -39,7 +39,10 @@ func (c *Clock) SteppedSince(before time.Duration) (time.Duration, bool) {
 func isStep(jump time.Duration) bool { return jump.Abs() > MaxSkew/2 }
 
 // A Sample is a peer's time, read between two readings of this clock.
-type Sample struct{ Before, Peer, After time.Time }
+type Sample struct {
+	Before, Peer, After time.Time
+	Skewed              bool // the peer says that its own clock is wrong
+}
 
 // Judge returns how far this clock is ahead of the peers' median, and whether
 // that is certainly over MaxSkew, however the round trips were divided.

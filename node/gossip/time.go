@@ -70,6 +70,10 @@ func (g *Gossip) compareClocks(ctx context.Context, standing *clock.Standing) bo
 	peers = peers[:min(len(peers), clockPeers)]
 	steps := g.config.Clock.Steps()
 	samples := g.sampleClocks(ctx, peers)
+	// Clocks that are known to be wrong cannot, by themselves, condemn one that is not.
+	if !own.GetClockSkewed() && !slices.ContainsFunc(samples, func(s clock.Sample) bool { return !s.Skewed }) {
+		samples = nil
+	}
 	right := standing.Weigh(len(peers), samples, steps)
 	if len(peers) == 0 {
 		g.clockOffset.Store(nil)
@@ -82,10 +86,10 @@ func (g *Gossip) compareClocks(ctx context.Context, standing *clock.Standing) bo
 }
 
 func (g *Gossip) sampleClocks(ctx context.Context, peers []member) []clock.Sample {
-	asked := map[uint64]time.Time{}
+	asked := map[uint64]clock.Sample{}
 	for _, peer := range peers {
 		nonce := rand.Uint64()
-		asked[nonce] = g.config.Clock.Now()
+		asked[nonce] = clock.Sample{Before: g.config.Clock.Now(), Skewed: peer.GetClockSkewed()}
 		g.send(peer.gossip, &peerv1.Gossip{ClockAsk: &peerv1.ClockAsk{Nonce: nonce, From: g.address.String()}})
 	}
 	timeout := time.NewTimer(clockPatience)
@@ -98,12 +102,13 @@ func (g *Gossip) sampleClocks(ctx context.Context, peers []member) []clock.Sampl
 		case <-timeout.C:
 			return samples
 		case reply := <-g.clockReplies:
-			if before, ours := asked[reply.GetNonce()]; ours {
+			if sample, ours := asked[reply.GetNonce()]; ours {
 				delete(asked, reply.GetNonce())
 				if len(samples) == 0 {
 					timeout.Reset(clockWait)
 				}
-				samples = append(samples, clock.Sample{Before: before, Peer: time.Unix(0, reply.GetNow()), After: g.config.Clock.Now()})
+				sample.Peer, sample.After = time.Unix(0, reply.GetNow()), g.config.Clock.Now()
+				samples = append(samples, sample)
 			}
 		}
 	}
