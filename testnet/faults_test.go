@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -101,25 +100,30 @@ func (r *rehearsal) awaitOtherRoot() {
 	}
 }
 
-func TestAnswersStayTrueThroughFaults(t *testing.T) {
-	t.Parallel()
-	// They mostly wait, so they run side by side however few the cores.
-	var groups sync.WaitGroup
-	defer groups.Wait()
-	for name, drills := range map[string][]drill{"processes": processDrills(), "cuts": cutDrills(), "hosts": hostDrills()} {
-		groups.Go(func() {
-			t.Run(name, func(t *testing.T) {
-				r := rehearse(t, "traffic", "top_dst")
-				for _, d := range drills {
-					t.Log(d.name)
-					d.begin(r)
-					r.await(d.outcomes...)
-					d.end(r)
-					r.awaitWhole()
-				}
-			})
-		})
+func (r *rehearsal) run(drills []drill) {
+	for _, d := range drills {
+		r.Log(d.name)
+		d.begin(r)
+		r.await(d.outcomes...)
+		d.end(r)
+		r.awaitWhole()
 	}
+}
+
+// TestAnswersStayTrueThroughFaults has the machine to itself and two clusters at
+// most, since a starved node misses every deadline.
+func TestAnswersStayTrueThroughFaults(t *testing.T) {
+	t.Run("kills, freezes and cuts", func(t *testing.T) {
+		t.Parallel()
+		rehearse(t, "traffic", "top_dst").run(slices.Concat(processDrills(), cutDrills()))
+	})
+	t.Run("an unfit root", func(t *testing.T) {
+		t.Parallel()
+		r := rehearse(t, "traffic", "top_dst")
+		r.checkBadFaultsChangeNothing()
+		r.checkTheAuditCanFail()
+		r.run(hostDrills())
+	})
 }
 
 var faultFor = flag.Duration("fault", 15*time.Second, "how long each fault of BenchmarkRecovery lasts, at least")
@@ -153,9 +157,7 @@ func BenchmarkRecovery(b *testing.B) {
 	}
 }
 
-func TestBadFaultsChangeNothingAndTheAuditCanFail(t *testing.T) {
-	t.Parallel()
-	r := rehearse(t, "traffic", "top_dst")
+func (r *rehearsal) checkBadFaultsChangeNothing() {
 	before := fmt.Sprint(r.Nodes())
 	for want, err := range map[string]error{
 		"name a site or a zone":  r.Kill(r.ctx),
@@ -168,13 +170,15 @@ func TestBadFaultsChangeNothingAndTheAuditCanFail(t *testing.T) {
 		"bad skew":               r.Skew(r.ctx, -2*testnet.MaxSkew, "east"),
 	} {
 		if !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("got %v, want %q", err, want)
+			r.Errorf("got %v, want %q", err, want)
 		}
 	}
 	if after := fmt.Sprint(r.Nodes()); after != before {
-		t.Errorf("%s became %s", before, after)
+		r.Errorf("%s became %s", before, after)
 	}
+}
 
+func (r *rehearsal) checkTheAuditCanFail() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for name, falsify := range map[string]func(*treelinev1.Answer){
@@ -186,7 +190,7 @@ func TestBadFaultsChangeNothingAndTheAuditCanFail(t *testing.T) {
 	} {
 		answer := proto.CloneOf(r.latest[post{root(), "top_dst", "/"}].Answer)
 		if falsify(answer); r.audit(answer) == nil {
-			t.Errorf("%s passes the audit", name)
+			r.Errorf("%s passes the audit", name)
 		}
 	}
 }

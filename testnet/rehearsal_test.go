@@ -58,9 +58,14 @@ func rehearse(tb testing.TB, metrics ...string) *rehearsal {
 	}
 	config := testnet.Config{Window: window, Start: time.Now().Truncate(time.Second)}
 	for i, site := range sites {
-		// Sites differ in size, so that one cannot pass for another.
+		// Sites differ in size, so that one cannot pass for another. Tests, which run
+		// under the race detector, get less.
+		flows := 8 + 3*i
+		if _, test := tb.(*testing.T); test {
+			flows = 3 + i
+		}
 		generator := traffic.New(traffic.Config{
-			Seed: 1, Site: i, Start: config.Start, History: 5 * time.Minute, Settings: traffic.Steady(traffic.Calm(float64(8 + 3*i))),
+			Seed: 1, Site: i, Start: config.Start, History: 5 * time.Minute, Settings: traffic.Steady(traffic.Calm(float64(flows))),
 		})
 		r.auditor[site] = &source{generator: generator, starts: []time.Time{config.Start}}
 		config.Sites = append(config.Sites, testnet.Site{Name: site, Feed: generator.Feed})
