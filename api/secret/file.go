@@ -84,6 +84,17 @@ func content(line string) string {
 	return strings.TrimSpace(text)
 }
 
+// CheckArguments refuses a command line with a secret or token in it, which an
+// error or a log would go on to repeat.
+func CheckArguments(args []string) error {
+	for i, arg := range args {
+		if f, found := formIn(arg); found {
+			return fmt.Errorf("argument %d holds a %s, where other users can see it; save it in a file, and name that with --%[2]s-file", i+1, f.name)
+		}
+	}
+	return nil
+}
+
 func checkPath(path string) error {
 	if f, found := formIn(path); found {
 		return fmt.Errorf("a %s was given in place of a file's name, where other users can see it; save it in a file, and name that", f.name)

@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/treeline-net/treeline/api/secret"
 )
 
 func main() { os.Exit(run()) }
@@ -22,7 +24,11 @@ func run() int {
 	defer stop()
 	// A second signal ends a command that is slow to stop.
 	context.AfterFunc(ctx, stop)
-	if err := rootCommand().ExecuteContext(ctx); err != nil {
+	err := secret.CheckArguments(os.Args[1:])
+	if err == nil {
+		err = rootCommand().ExecuteContext(ctx)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "treeline:", err)
 		return 1
 	}
