@@ -244,6 +244,33 @@ func TestATunnelWithoutIPCountsAsItself(t *testing.T) {
 	}
 }
 
+func TestOtherTrafficOnATunnelsPortCountsAsItself(t *testing.T) {
+	b := builder{rand.New(rand.NewPCG(5, 5))}
+	for _, port := range []layers.UDPPort{gtpPort, grePort, vxlanPort, genevePort, mplsPort} {
+		for range 200 {
+			data := b.udp(port, payload{data: b.bytes(1200)}).data
+			var p Packet
+			if Decode(&capture.Frame{Link: capture.LinkRaw, Data: data, Length: len(data)}, &p); int(p.Length) != len(data) || p.DstPort != uint16(port) {
+				t.Fatalf("port %d: %d bytes count as %+v", port, len(data), p)
+			}
+		}
+	}
+}
+
+func TestAFirstFragmentOfMPLSInUDPIsOpened(t *testing.T) {
+	b := builder{rand.New(rand.NewPCG(6, 6))}
+	ip := func(protocol layers.IPProtocol, flags layers.IPv4Flag) *layers.IPv4 {
+		return &layers.IPv4{Version: 4, Protocol: protocol, Flags: flags, SrcIP: b.bytes(4), DstIP: b.bytes(4)}
+	}
+	inner := payload{data: b.bytes(1460)}.under(etherIPv4, ip(TCP, 0), &layers.TCP{})
+	udp := b.labels(inner).under(0, &layers.UDP{SrcPort: 50000, DstPort: mplsPort}).data
+	data := payload{data: udp[:800]}.under(etherIPv4, ip(UDP, layers.IPv4MoreFragments)).data
+	var p Packet
+	if Decode(&capture.Frame{Link: capture.LinkRaw, Data: data, Length: len(data)}, &p); p.Protocol != TCP || p.Length != 1500 {
+		t.Errorf("got %+v", p)
+	}
+}
+
 // FuzzEncapsulations has seeds, which every test run takes, that are nested
 // frames with a header byte changed, cut at random.
 func FuzzEncapsulations(f *testing.F) {

@@ -19,6 +19,16 @@ func (w *walk) mpls(data []byte) ([]byte, Verdict) {
 	return w.underLabels(data[labelSize:])
 }
 
+// mplsInUDP follows RFC 7510. A NAT may give any flow that port, and one random
+// payload in eight looks like a label and IP, so the length must agree too.
+func (w *walk) mplsInUDP(data []byte) ([]byte, Verdict) {
+	inner, verdict := w.follow(etherMPLS, data)
+	if verdict == IP && len(inner) >= ipv4Header && lengthField(inner) != 0 && !w.fills(inner) {
+		return nil, NotIP
+	}
+	return inner, verdict
+}
+
 // underLabels has to tell the payload by its looks, since only the routers know
 // what a label means. The first four bits are not enough: in a pseudowire
 // without a control word (RFC 4448) they begin a MAC address, and can be anything.
@@ -61,9 +71,17 @@ func (w *walk) fills(data []byte) bool {
 	if len(data) < ipv4Header {
 		return false
 	}
-	sent, length := len(data)+w.uncaptured, int(be.Uint16(data[2:]))
+	sent, length := len(data)+w.uncaptured, lengthField(data)
 	if data[0]>>4 == 6 {
-		length = ipv6Header + int(be.Uint16(data[4:]))
+		length += ipv6Header
 	}
 	return length <= sent && (sent-length <= checkSequence || sent+ethernetHeader <= shortestFrame)
+}
+
+// lengthField is that of an IP header of either version. Offload leaves it 0.
+func lengthField(header []byte) int {
+	if header[0]>>4 == 6 {
+		return int(be.Uint16(header[4:]))
+	}
+	return int(be.Uint16(header[2:]))
 }

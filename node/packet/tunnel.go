@@ -22,6 +22,9 @@ const (
 func (w *walk) tunnel(p *Packet) ([]byte, Verdict) {
 	switch data := p.content; p.Protocol {
 	case UDP:
+		if len(data) >= udpHeader { // in a first fragment, only UDP's length covers the rest
+			w.uncaptured = max(w.uncaptured, int(be.Uint16(data[4:]))-len(data))
+		}
 		data = data[min(udpHeader, len(data)):]
 		inner, verdict := w.overUDP(p.DstPort, data)
 		if verdict == NotIP && p.SrcPort != p.DstPort { // as in replies through a NAT
@@ -57,7 +60,7 @@ func (w *walk) overUDP(port uint16, data []byte) ([]byte, Verdict) {
 	case grePort:
 		return w.gre(data)
 	case mplsPort:
-		return w.follow(etherMPLS, data)
+		return w.mplsInUDP(data)
 	}
 	return nil, NotIP
 }
