@@ -21,29 +21,48 @@ type pcap struct {
 
 // openPcap reads the file header, of which four bytes are already in the buffer.
 func openPcap(in *buffer) (format, error) {
-	p := &pcap{in: in, order: byteOrder{big: in.unread[0] == pcapMicroseconds>>24}}
-	switch p.order.uint32(in.unread) {
+	p := &pcap{in: in}
+	return p, p.fileHeader()
+}
+
+// pcapMagic reads the first four bytes of a file. unit is 0 if they are not pcap's.
+func pcapMagic(b []byte) (order byteOrder, unit int64) {
+	order.big = b[0] == pcapMicroseconds>>24
+	switch order.uint32(b) {
 	case pcapMicroseconds:
-		p.unit = 1000
+		return order, 1000
 	case pcapNanoseconds:
-		p.unit = 1
-	default:
-		return nil, errNoCapture
+		return order, 1
 	}
-	if err := in.need(pcapFileHeader); err != nil {
-		return nil, err
+	return order, 0
+}
+
+func (p *pcap) fileHeader() error {
+	if p.order, p.unit = pcapMagic(p.in.unread); p.unit == 0 {
+		return errNoCapture
+	}
+	if err := p.in.need(pcapFileHeader); err != nil {
+		return err
 	}
 	// The upper half of the field describes the frame check sequence.
-	p.link = linkType(uint16(p.order.uint32(in.take(pcapFileHeader)[20:])))
+	p.link = linkType(uint16(p.order.uint32(p.in.take(pcapFileHeader)[20:])))
 	if !p.link.Known() {
-		return nil, unknownLink(p.link)
+		return unknownLink(p.link)
 	}
-	return p, nil
+	return nil
 }
 
 func (p *pcap) next(f *Frame) error {
-	if err := p.in.need(pcapRecordHeader); err != nil {
-		return err
+	for {
+		if err := p.in.need(pcapRecordHeader); err != nil {
+			return err
+		}
+		if !beginsFile(p.in.unread) {
+			break
+		}
+		if err := p.fileHeader(); err != nil {
+			return err
+		}
 	}
 	header := p.in.unread[:pcapRecordHeader]
 	captured, sent := p.order.uint32(header[8:]), p.order.uint32(header[12:])
@@ -62,6 +81,16 @@ func (p *pcap) next(f *Frame) error {
 	f.Data = record[pcapRecordHeader:]
 	f.Length = int(max(sent, captured))
 	return nil
+}
+
+// beginsFile tells a file's header from a record's, where files were joined as
+// by cat. In place of the length that was sent, it has a field that is always 0.
+func beginsFile(header []byte) bool {
+	if [4]byte(header[12:]) != [4]byte{} {
+		return false
+	}
+	_, unit := pcapMagic(header)
+	return unit != 0
 }
 
 // checkRecord judges odd lengths. Nothing else in the format shows damage, and

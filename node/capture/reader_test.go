@@ -121,6 +121,16 @@ func TestReadsWhatGopacketWrites(t *testing.T) {
 	}
 }
 
+func TestJoinedPcapFiles(t *testing.T) {
+	want := randomFrames(20, 100)
+	got, err := readAll(bytes.NewReader(slices.Concat(
+		asPcap(t, want[:10]), asPcap(t, nil), pcapWith(pcapgo.NewWriterNanos)(t, want[10:]), asPcap(t, nil),
+	)))
+	if !errors.Is(err, io.EOF) || !reflect.DeepEqual(got, want) {
+		t.Errorf("%d frames that differ, then %v", len(got), err)
+	}
+}
+
 func TestByteOrdersSectionsAndResolutions(t *testing.T) {
 	be, le, data := binary.BigEndian, binary.LittleEndian, []byte("abcd")
 	for name, c := range map[string]struct {
