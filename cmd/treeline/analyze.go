@@ -45,7 +45,7 @@ standard input. Several are read as one stream in time order.`,
 	}
 	readsCaptures(cmd, &options)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	readsExports(cmd, &asJSON)
+	readsExports(cmd, &options, &asJSON)
 	return cmd
 }
 

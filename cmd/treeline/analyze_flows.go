@@ -17,7 +17,7 @@ import (
 )
 
 // readsExports gives analyze its --flows, which replaces what the command runs.
-func readsExports(cmd *cobra.Command, asJSON *bool) {
+func readsExports(cmd *cobra.Command, options *analysis.Options, asJSON *bool) {
 	flows := cmd.Flags().Bool("flows", false, "the captures hold NetFlow, IPFIX or sFlow datagrams; sum up the traffic that those tell of")
 	rate := cmd.Flags().Uint32("sampling-rate", 0, samplingRateUsage)
 	analyzePackets := cmd.RunE
@@ -29,7 +29,8 @@ func readsExports(cmd *cobra.Command, asJSON *bool) {
 			return analyzePackets(cmd, paths)
 		}
 		bar := newProgress(cmd.ErrOrStderr(), "reading")
-		report, err := analysis.Exports(cmd.Context(), paths, *rate, analysis.Options{Progress: bar.set})
+		options.Progress = bar.set
+		report, err := analysis.Exports(cmd.Context(), paths, *rate, *options)
 		bar.clear()
 		if report == nil {
 			return err
@@ -46,6 +47,9 @@ func printExportReport(w io.Writer, r *analysis.ExportReport) error {
 	var totals labelled
 	exports := r.Exports
 	totals.line("Frames", "%s, with %s", humanCount(r.Frames), counted(exports.Datagrams, "export datagram"))
+	if r.Duplicates > 0 {
+		totals.line("Duplicates", "%s dropped; --keep-duplicates counts them", humanCount(r.Duplicates))
+	}
 	totals.line("Records", "%s, of %s (%s)", humanCount(exports.Records), counted(exports.Exported.Packets, "packet"), humanBytes(exports.Exported.Bytes))
 	traffic := fmt.Sprintf("%s (%s)", counted(r.IPPackets, "IP packet"), humanBytes(r.IPBytes))
 	if exports.Sampled > 0 {

@@ -21,6 +21,7 @@ func TestAnalyzeFlows(t *testing.T) {
 		stream.Whole(256, record),           // before its rate
 		stream.Message(stream.Options(300, x.Number(1, 0), x.Number(48, 1), x.Number(50, 100))),
 		x.NetFlow5(0, 0, 1), // with no rate
+		x.NetFlow5(0, 0, 1), // a copy
 	} {
 		headers := x.Words(0x4500<<16|(28+len(datagram)), 0, 64<<24|17<<16, 0x7f000001, 0x7f000001, 40000<<16|9999, (8+len(datagram))<<16)
 		frame := slices.Concat(make([]byte, 12), []byte{8, 0}, headers, datagram)
@@ -33,8 +34,9 @@ func TestAnalyzeFlows(t *testing.T) {
 	for args, wanted := range map[string][]string{
 		"--json": {
 			`"flows":{"records":2,"bytes":2000,"packets":4,"scaled_bytes":101000,"scaled_packets":202,"undecoded_sets":1,"sampled":true,`,
-			`"top_dst":[{"key":"192.0.2.7","bytes":101000,`, `"rtt_ms":null`, `"sessions":null,"minutes"`, "template had not come: 1;",
+			`"top_dst":[{"key":"192.0.2.7","bytes":101000,`, `"duplicates":1`, `"rtt_ms":null`, `"sessions":null,"minutes"`, "template had not come: 1;",
 		},
+		"--json --keep-duplicates": {`"records":3,`, `"duplicates":0`},
 		"--json --sampling-rate 5": {`"scaled_bytes":105000`},
 		"":                         {"202 IP packets (101 kB), estimated from samples", "NetFlow v5, NetFlow v9"},
 	} {

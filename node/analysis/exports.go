@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/node/export"
 	"github.com/treeline-net/treeline/node/flow"
 	"github.com/treeline-net/treeline/node/meter"
+	"github.com/treeline-net/treeline/node/packet"
 )
 
 // An ExportReport sums up captures of flow exports. Frames and times are the
@@ -60,13 +62,18 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	defer stream.Close()
 	a.talkers = newTalkers(maxTalkers)
 	r := &a.report
+	isCopy := copyFilter(options)
 	var f *capture.Frame
 	for f, err = stream.Next(); err == nil; f, err = stream.Next() {
 		if r.Frames++; r.Frames == 1 {
 			r.First = f.Time
 		}
 		r.First, r.Last = min(r.First, f.Time), max(r.Last, f.Time)
-		a.decoder.AddFrame(f)
+		if isCopy(f) {
+			r.Duplicates++
+		} else {
+			a.decoder.AddFrame(f)
+		}
 		if options.Progress != nil && r.Frames%1024 == 0 {
 			options.Progress(stream.Progress())
 		}
@@ -80,6 +87,17 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	r.Exports, r.Exporters = a.decoder.Stats(), a.decoder.Exporters()
 	r.Warnings = exportWarnings(r.Exports, stream)
 	return r, interrupted(err)
+}
+
+// copyFilter recognises duplicates as a meter does. tcpdump -i any shows each
+// datagram twice if it came over a VLAN, bond or bridge.
+func copyFilter(options Options) func(*capture.Frame) bool {
+	hasher := packet.NewHasher(rand.Uint64())
+	duplicates := packet.NewDuplicates(hasher)
+	var p packet.Packet
+	return func(f *capture.Frame) bool {
+		return !options.KeepDuplicates && packet.Decode(f, &p) == packet.IP && duplicates.Seen(duplicates.Fingerprint(&p, hasher.Flow(&p)), f.Time)
+	}
 }
 
 func (a *exportAnalyzer) add(record *export.Record) {
