@@ -24,6 +24,7 @@ type ExportReport struct {
 	Report
 	Exports   export.Stats
 	Exporters []export.Exporter
+	CutShort  []error // as in capture.Stream
 }
 
 // Exports is Analyze for captures of NetFlow, IPFIX and sFlow datagrams. rate is
@@ -85,7 +86,7 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	}
 	r.TopSrc, r.TopDst = a.talkers.top()
 	r.Exports, r.Exporters = a.decoder.Stats(), a.decoder.Exporters()
-	r.Warnings = exportWarnings(r.Exports, stream)
+	r.CutShort, r.Warnings = stream.CutShort(), exportWarnings(r.Exports, stream)
 	return r, interrupted(err)
 }
 

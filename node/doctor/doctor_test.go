@@ -161,19 +161,32 @@ func TestExports(t *testing.T) {
 		"drops tcp_signs":          {netflow5(0, time.Second, 0), netflow5(9, time.Second, 0)},
 		"templates tcp_signs":      {orphanSet},
 	} {
-		c := &packettest.Capture{}
-		for _, d := range datagrams {
-			c.UDP(0, 28+len(d))
-			f := &c.Frames[len(c.Frames)-1]
-			f.Data = append(f.Data[:14+28], d...)
-		}
-		r, err := ExportFiles(t.Context(), write(t, c.Pcap()), ExportOptions{Window: time.Minute}, nil)
+		r, err := ExportFiles(t.Context(), write(t, exported(datagrams...)), ExportOptions{Window: time.Minute}, nil)
 		if got := problems(t, r, err); got != want {
 			t.Errorf("got %q, want %q: %+v", got, want, r)
 		}
 		if bytes.Equal(datagrams[0], orphanSet) && !strings.Contains(r.Checks[1].Saw, "300 of 192.0.2.1") {
 			t.Errorf("the template is not named: %+v", r.Checks[1])
 		}
+	}
+}
+
+// exported is a capture of the datagrams.
+func exported(datagrams ...[]byte) []byte {
+	c := &packettest.Capture{}
+	for _, d := range datagrams {
+		c.UDP(0, 28+len(d))
+		f := &c.Frames[len(c.Frames)-1]
+		f.Data = append(f.Data[:14+28], d...)
+	}
+	return c.Pcap()
+}
+
+func TestACutCaptureOfExports(t *testing.T) {
+	file := exported(netflow5(0, time.Second, 0), netflow5(1, time.Second, 0))
+	r, err := ExportFiles(t.Context(), write(t, file[:len(file)-1]), ExportOptions{Window: time.Minute}, nil)
+	if got := problems(t, r, err); got != "input tcp_signs" {
+		t.Errorf("got %q: %+v", got, r)
 	}
 }
 

@@ -25,6 +25,9 @@ func ExportFiles(ctx context.Context, paths []string, options ExportOptions, pro
 	}
 	source := judge("input", read.Exports.Datagrams == 0, some(read.Exports.Datagrams, read.Frames, "frames")+" complete an export datagram",
 		harm{every, "there is nothing to measure", "capture the collector's UDP port with whole frames, or leave out --flows"})
+	if files := wholeFiles(read.CutShort, err); files.Status == Problem {
+		source = files
+	}
 	return exportReport(read.Exports, read.Exporters, options, source), err
 }
 
