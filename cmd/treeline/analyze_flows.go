@@ -51,7 +51,8 @@ func printExportReport(w io.Writer, r *analysis.ExportReport) error {
 		totals.line("Duplicates", "%s dropped; --keep-duplicates counts them", humanCount(r.Duplicates))
 	}
 	totals.line("Records", "%s, of %s (%s)", humanCount(exports.Records), counted(exports.Exported.Packets, "packet"), humanBytes(exports.Exported.Bytes))
-	traffic := fmt.Sprintf("%s (%s)", counted(r.IPPackets, "IP packet"), humanBytes(r.IPBytes))
+	traffic := fmt.Sprintf("%s (%s)",
+		textOr(counted(r.IPPackets, "IP packet"), r.HasPackets(), "packets unknown"), textOr(humanBytes(r.IPBytes), r.HasBytes(), "bytes unknown"))
 	if exports.Sampled > 0 {
 		traffic += ", estimated from samples"
 	}
@@ -63,11 +64,18 @@ func printExportReport(w io.Writer, r *analysis.ExportReport) error {
 	if r.IPBytes > 0 {
 		minutes := newTable("MINUTE", ">BYTES", ">PACKETS")
 		for _, m := range r.Minutes {
-			minutes.add(captureTime(m.Start).Format(time.RFC3339), humanBytes(m.Traffic.Bytes), humanCount(m.Traffic.Packets))
+			minutes.add(captureTime(m.Start).Format(time.RFC3339), humanBytes(m.Traffic.Bytes), textOr(humanCount(m.Traffic.Packets), r.HasPackets(), absent))
 		}
 		parts = append(parts, talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes), minutes.String())
 	}
 	return printf(w, "%s", strings.Join(parts, "\n"))
+}
+
+func textOr(text string, known bool, otherwise string) string {
+	if !known {
+		return otherwise
+	}
+	return text
 }
 
 func describeExporters(r *analysis.ExportReport) (exporters []*treelinev1.Exporter) {
@@ -80,13 +88,17 @@ func describeExporters(r *analysis.ExportReport) (exporters []*treelinev1.Export
 // exportReportJSON hides behind null the counts that exports cannot give.
 type exportReportJSON struct {
 	reportJSON
-	Sessions *uint64            `json:"sessions"`
-	Minutes  []exportMinuteJSON `json:"minutes"`
-	Flows    flowsJSON          `json:"flows"`
+	IPPackets *uint64            `json:"ip_packets"`
+	IPBytes   *uint64            `json:"ip_bytes"`
+	Sessions  *uint64            `json:"sessions"`
+	Minutes   []exportMinuteJSON `json:"minutes"`
+	Flows     flowsJSON          `json:"flows"`
 }
 
 type exportMinuteJSON struct {
 	minuteJSON
+	Bytes      *uint64 `json:"bytes"`
+	Packets    *uint64 `json:"packets"`
 	Sessions   *uint64 `json:"sessions"`
 	RTTSamples *uint64 `json:"rtt_samples"`
 	Ended      *uint64 `json:"ended"`
@@ -110,8 +122,9 @@ func newExportReportJSON(r *analysis.ExportReport) exportReportJSON {
 		Records: e.Records, Bytes: e.Exported.Bytes, Packets: e.Exported.Packets, ScaledBytes: e.Scaled.Bytes, ScaledPackets: e.Scaled.Packets,
 		UndecodedSets: e.UndecodedSets, Sampled: e.Sampled+e.Unrated > 0, Exporters: []any{},
 	}}
+	report.IPPackets, report.IPBytes = orNull(r.IPPackets, r.HasPackets()), orNull(r.IPBytes, r.HasBytes())
 	for _, m := range report.reportJSON.Minutes {
-		report.Minutes = append(report.Minutes, exportMinuteJSON{minuteJSON: m})
+		report.Minutes = append(report.Minutes, exportMinuteJSON{minuteJSON: m, Bytes: orNull(m.Bytes, r.HasBytes()), Packets: orNull(m.Packets, r.HasPackets())})
 	}
 	for _, exporter := range describeExporters(r) {
 		report.Flows.Exporters = append(report.Flows.Exporters, api.JSON(exporter))

@@ -13,16 +13,10 @@ import (
 	"github.com/treeline-net/treeline/node/packet/packettest"
 )
 
-func TestAnalyzeFlows(t *testing.T) {
-	stream, record := x.Stream{Version: 9}, x.Flow(1000, 2, x.Number(48, 1))
+// exportCapture writes a capture of the datagrams, and returns its path.
+func exportCapture(t *testing.T, datagrams ...[]byte) string {
 	var c packettest.Capture
-	for _, datagram := range [][]byte{
-		stream.Message(x.Data(256, record)), // before its template
-		stream.Whole(256, record),           // before its rate
-		stream.Message(stream.Options(300, x.Number(1, 0), x.Number(48, 1), x.Number(50, 100))),
-		x.NetFlow5(0, 0, 1), // with no rate
-		x.NetFlow5(0, 0, 1), // a copy
-	} {
+	for _, datagram := range datagrams {
 		headers := x.Words(0x4500<<16|(28+len(datagram)), 0, 64<<24|17<<16, 0x7f000001, 0x7f000001, 40000<<16|9999, (8+len(datagram))<<16)
 		frame := slices.Concat(make([]byte, 12), []byte{8, 0}, headers, datagram)
 		c.Frames = append(c.Frames, capture.Frame{Time: packettest.Start, Data: frame, Length: len(frame)})
@@ -31,6 +25,18 @@ func TestAnalyzeFlows(t *testing.T) {
 	if err := os.WriteFile(path, c.Pcap(), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	return path
+}
+
+func TestAnalyzeFlows(t *testing.T) {
+	stream, record := x.Stream{Version: 9}, x.Flow(1000, 2, x.Number(48, 1))
+	path := exportCapture(t,
+		stream.Message(x.Data(256, record)), // before its template
+		stream.Whole(256, record),           // before its rate
+		stream.Message(stream.Options(300, x.Number(1, 0), x.Number(48, 1), x.Number(50, 100))),
+		x.NetFlow5(0, 0, 1), // with no rate
+		x.NetFlow5(0, 0, 1), // a copy
+	)
 	for args, wanted := range map[string][]string{
 		"--json": {
 			`"flows":{"records":2,"bytes":2000,"packets":4,"scaled_bytes":101000,"scaled_packets":202,"undecoded_sets":1,"sampled":true,`,
@@ -50,6 +56,21 @@ func TestAnalyzeFlows(t *testing.T) {
 			if err != nil || !strings.Contains(out.String(), want) {
 				t.Errorf("%s: %v; no %s in %s", args, err, want, &out)
 			}
+		}
+	}
+}
+
+func TestCountsThatRecordsLackAreNull(t *testing.T) {
+	for element, want := range map[int]string{
+		231: `"ip_packets":null,"ip_bytes":7,`, 2: `"ip_packets":7,"ip_bytes":null,`, 230: `"ip_packets":null,"ip_bytes":null,`,
+	} {
+		var out bytes.Buffer
+		cmd := analyzeCommand()
+		cmd.SetOut(&out)
+		cmd.SetErr(&out)
+		cmd.SetArgs([]string{"--json", "--flows", exportCapture(t, x.Stream{Version: 9}.Whole(256, []x.Field{x.Number(element, 7)}))})
+		if err := cmd.ExecuteContext(t.Context()); err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("element %d: %v; no %s in %s", element, err, want, &out)
 		}
 	}
 }

@@ -25,7 +25,17 @@ type ExportReport struct {
 	Exports   export.Stats
 	Exporters []export.Exporter
 	CutShort  []error // as in capture.Stream
+
+	lacksPackets bool // some record counted bytes alone
 }
+
+// HasBytes is false if no record had a byte counter.
+func (r *ExportReport) HasBytes() bool {
+	return r.Exports.Unsized == 0 || r.Exports.Unsized < r.Exports.Records
+}
+
+// HasPackets is false if some records, or all, left their packets uncounted.
+func (r *ExportReport) HasPackets() bool { return !r.lacksPackets && (r.HasBytes() || r.IPPackets > 0) }
 
 // Exports is Analyze for captures of NetFlow, IPFIX and sFlow datagrams. rate is
 // the sampling rate of exporters that state none, or 0.
@@ -112,6 +122,7 @@ func (a *exportAnalyzer) add(record *export.Record) {
 	}
 	bytes, packets, open := d.Up.Bytes+d.Down.Bytes, d.Up.Packets+d.Down.Packets, &r.Minutes[len(r.Minutes)-1].Traffic
 	r.IPBytes, r.IPPackets = r.IPBytes+bytes, r.IPPackets+packets
+	r.lacksPackets = r.lacksPackets || packets == 0
 	open.Bytes, open.Packets = open.Bytes+bytes, open.Packets+packets
 	a.talkers.add(d.Client.Addr(), d.Up.Bytes, d.Down.Bytes)
 	a.talkers.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
@@ -128,6 +139,7 @@ func exportWarnings(stats export.Stats, stream *capture.Stream) []string {
 	}{
 		{stats.UndecodedSets, "sets whose template had not come: %d; their records are left out; capture for longer than the exporter's template interval"},
 		{stats.Unrated, "sampled records with no stated rate: %d; they count unscaled; give the rate with --sampling-rate"},
+		{stats.Unsized, "records with no byte counter: %d; they add no bytes; if they tell of traffic, add one to the exporter's flow record"},
 		{stats.Malformed, "damaged datagrams or records: %d; check that the capture keeps whole frames"},
 		{stats.Lost, "skipped sequence numbers: %d; some exports are not in the capture"},
 		{stats.Refused, "datagrams left out because there were too many exporters: %d; split the capture by source address"},

@@ -14,6 +14,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/capture"
+	x "github.com/treeline-net/treeline/node/export/exporttest"
 	"github.com/treeline-net/treeline/node/live"
 	"github.com/treeline-net/treeline/node/packet/packettest"
 )
@@ -159,6 +160,7 @@ func TestExports(t *testing.T) {
 		"export_timeout tcp_signs": {netflow5(0, 30*time.Minute, 0)},
 		"sampling tcp_signs":       {netflow5(0, time.Second, 1000)},
 		"drops tcp_signs":          {netflow5(0, time.Second, 0), netflow5(9, time.Second, 0)},
+		"counters tcp_signs":       {x.Stream{Version: 9}.Whole(256, []x.Field{x.Number(230, 1)})},
 		"templates tcp_signs":      {orphanSet},
 	} {
 		r, err := ExportFiles(t.Context(), write(t, exported(datagrams...)), ExportOptions{Window: time.Minute}, nil)

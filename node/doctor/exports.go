@@ -68,6 +68,8 @@ func exportReport(stats export.Stats, exporters []export.Exporter, options Expor
 	}
 	r.Checks = append(r.Checks,
 		templates(stats, exporters), timeouts(stats, options.Window), sampling(stats, options.Rate),
+		judge("counters", stats.Unsized > 0 && stats.Unsized == stats.Records, some(stats.Unsized, stats.Records, "records")+" have no byte counter",
+			harm{volumes, "there is nothing to measure", "add a byte counter to the exporter's flow record"}),
 		judge("drops", stats.Lost > 0, fmt.Sprintf("%d sequence numbers were skipped", stats.Lost),
 			harm{volumes, "traffic is undercounted", "check the path from the exporter, and raise net.core.rmem_max on the collector"}),
 		judge("undecoded", stats.Malformed > 0, fmt.Sprintf("%d datagrams or records are damaged", stats.Malformed),
@@ -118,7 +120,7 @@ func sampling(stats export.Stats, given uint32) Check {
 		return unknown("sampling", "no record was decoded")
 	case stats.Unrated > 0:
 		return judge("sampling", true, some(stats.Unrated, stats.Records, "records")+" are sampled at no stated rate",
-			harm{volumes, "they count unscaled, so far too low", "have the exporter send its sampler options, or give --sampling-rate"})
+			harm{volumes, "a node leaves them out, and analyze counts them unscaled", "have the exporter send its sampler options, or give --sampling-rate"})
 	case stats.Sampled == 0 && stats.Unstated > 0 && given == 0:
 		return unknown("sampling", some(stats.Unstated, stats.Records, "records")+" state no rate and count as unsampled; if the exporter samples, give --sampling-rate")
 	}

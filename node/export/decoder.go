@@ -123,7 +123,7 @@ func (d *Decoder) admit(address netip.Addr, now int64) *exporter {
 func (d *Decoder) emit(stated float64, sampled bool) {
 	r := &d.record
 	r.Rate = cmp.Or(stated, float64(d.config.Rate), 1)
-	r.Unrated = sampled && stated == 0 && d.config.Rate == 0
+	r.Unrated = sampled && stated == 0 && d.config.Rate == 0 && !r.Unsized
 	if !r.plausible() {
 		d.counts.Malformed++
 		return

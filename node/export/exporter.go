@@ -30,6 +30,7 @@ type Counts struct {
 	Sampled       uint64 // records with a rate above 1
 	Unstated      uint64 // records for which the exporter had stated no rate
 	Unrated       uint64 // those of them that are sampled, with no Config.Rate to stand in
+	Unsized       uint64 // records with no byte counter, which are never Unrated
 	UndecodedSets uint64 // sets of records whose template had not come
 	Malformed     uint64 // damaged datagrams, and records with impossible counters
 	Lost          uint64 // skipped sequence numbers: records in v5 and IPFIX, else datagrams
@@ -46,6 +47,9 @@ func (c *Counts) addRecord(r *Record) {
 	if r.Unrated {
 		c.Unrated++
 	}
+	if r.Unsized {
+		c.Unsized++
+	}
 }
 
 func (c *Counts) add(more *Counts) {
@@ -56,6 +60,7 @@ func (c *Counts) add(more *Counts) {
 	c.Sampled += more.Sampled
 	c.Unstated += more.Unstated
 	c.Unrated += more.Unrated
+	c.Unsized += more.Unsized
 	c.UndecodedSets += more.UndecodedSets
 	c.Malformed += more.Malformed
 	c.Lost += more.Lost

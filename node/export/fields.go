@@ -49,6 +49,7 @@ const (
 	fields
 
 	rateFields = 1<<probability | (1<<fields - 1<<interval)
+	sizeFields = 1<<octets | 1<<reverseOctets | 1<<frameSection | 1<<ipSection
 )
 
 // An element says how a field is read. Where a template has several elements
@@ -186,6 +187,7 @@ func (v *values) record(t *template, r *Record) {
 	n := &v.number
 	counts := flow.Counts{Bytes: n[octets], Packets: n[packets]}
 	*r = Record{Exported: counts, Forward: counts, Reverse: flow.Counts{Bytes: n[reverseOctets], Packets: n[reversePackets]}}
+	r.Unsized = t.present&sizeFields == 0
 	r.setEnds(v.address(src4, src6), v.address(dst4, dst6), uint16(n[srcPort]), uint16(n[dstPort]), uint8(n[protocol]))
 	if t.has(start) && t.has(end) && t.ranks[start] == t.ranks[end] {
 		r.Duration = clocks[t.ranks[start]].between(n[start], n[end])

@@ -28,6 +28,8 @@ type Record struct {
 	Rate float64
 	// Unrated marks a sampled record whose rate is not known. Its Rate is 1.
 	Unrated bool
+	// Unsized marks a record whose template has no byte counter, as a NAT's log has not.
+	Unsized bool
 }
 
 // Scale estimates the traffic of which c is a sample.

@@ -49,8 +49,8 @@ type Exports struct {
 
 	// The last ticks in which anything came, anything counted, and anything could
 	// not be read, and the counts as of the last look.
-	heard, counted, undecoded, unrated aggregate.Tick
-	before                             export.Counts
+	heard, counted, undecoded, unrated, unsized aggregate.Tick
+	before                                      export.Counts
 }
 
 // Next implements the source of an Input.
@@ -82,7 +82,7 @@ func (e *Exports) take(r *export.Record) {
 		return
 	}
 	site, packets := e.site, e.delta.Up.Packets+e.delta.Down.Packets
-	if r.Unrated { // as it is, it would be too small by an unknown factor
+	if r.Unrated || r.Unsized { // as it is, it would be too small by an unknown amount
 		site.unseen.Dropped += packets
 		return
 	}
@@ -109,7 +109,7 @@ func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
 	if now.Datagrams-before.Datagrams > now.Malformed-before.Malformed {
 		e.heard = tick
 	}
-	if now.Records-before.Records > now.Unrated-before.Unrated {
+	if now.Records-before.Records > now.Unrated-before.Unrated+now.Unsized-before.Unsized {
 		e.counted = tick
 	}
 	if now.UndecodedSets > before.UndecodedSets {
@@ -118,6 +118,9 @@ func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
 	if now.Unrated > before.Unrated {
 		e.unrated = tick
 	}
+	if now.Unsized > before.Unsized {
+		e.unsized = tick
+	}
 	switch since := tick - aggregate.Tick(site.config.Window/time.Second); {
 	case e.counted > since:
 		return ""
@@ -125,6 +128,8 @@ func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
 		return "records are sampled at a rate that their exporter has not stated; have it send its sampler table, or give --sampling-rate"
 	case e.undecoded > since:
 		return "records have come, but not their templates; have the exporter send them more often"
+	case e.unsized > since:
+		return "records have come, but with no byte counter; add one to the exporter's flow record"
 	case e.heard <= since:
 		if strangers, last := e.Strangers(); strangers > 0 {
 			return fmt.Sprintf("no export has come within the window from within --exporters, which leaves out %v", last)

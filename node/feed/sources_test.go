@@ -82,6 +82,25 @@ func TestEveryCountOfAShardIsAdded(t *testing.T) {
 	}
 }
 
+func TestRecordsWithNoByteCounterLeaveASiteBlind(t *testing.T) {
+	site, err := NewSite(Config{Site: "a", Specs: aggregate.Builtins(time.Minute), Window: time.Minute})
+	if err != nil {
+		t.Fatal(err)
+	}
+	source := &Exports{}
+	source.Decoder = export.NewDecoder(export.Config{OnRecord: source.take})
+	natEvent, packetsAlone := []x.Field{x.Number(230, 1)}, []x.Field{x.Number(2, 7)}
+	for i, c := range []struct {
+		record []x.Field
+		blind  bool
+	}{{natEvent, true}, {packetsAlone, true}, {x.Flow(0, 1), false}, {natEvent, false}} {
+		source.count(site, &capture.Frame{Data: x.Stream{Version: 9, Sequence: i}.Whole(256, c.record)})
+		if why := source.look(site, aggregate.Tick(1000+i)); (why != "") != c.blind {
+			t.Errorf("record %d: blind for %q, want %v", i, why, c.blind)
+		}
+	}
+}
+
 // BenchmarkExports takes sampled IPFIX records through to all the built-in
 // windows, at 100,000 a tick. Each has a client of its own out of a million,
 // and a server from a Zipf law.
