@@ -52,6 +52,9 @@ func Drop(path string) (Ring, error) {
 		if f.added() >= 0 {
 			return nil, fmt.Errorf("the new secret in %s is not in use yet; --promote comes before --drop", path)
 		}
+		if len(f.at) == 1 {
+			return nil, fmt.Errorf("%s has only the secret in use, so there is none to drop; the stages are --add, --promote and --drop", path)
+		}
 		for _, i := range slices.Backward(f.at[1:]) {
 			f.lines = slices.Delete(f.lines, i, i+1)
 		}

@@ -148,8 +148,8 @@ func exportWarnings(stats export.Stats, stream *capture.Stream) []string {
 			lines = append(lines, fmt.Sprintf(w.format, w.count))
 		}
 	}
-	if longest := stats.Longest.Truncate(time.Second); longest > time.Minute {
-		lines = append(lines, fmt.Sprintf("records span up to %v, and each counts in the minute of its arrival; shorten the exporter's active timeout", longest))
+	if export.Overlong(stats.Longest, time.Minute) {
+		lines = append(lines, fmt.Sprintf("records span up to %v, and each counts in the minute of its arrival; shorten the exporter's active timeout", stats.Longest.Truncate(time.Second)))
 	}
 	return lines
 }

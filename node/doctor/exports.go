@@ -108,7 +108,7 @@ func timeouts(stats export.Stats, window time.Duration) Check {
 		return unknown("export_timeout", "no record states a duration; sFlow's samples need none")
 	}
 	saw := fmt.Sprintf("the longest record spans %v, against a window of %v", stats.Longest.Round(time.Millisecond), window)
-	return judge("export_timeout", stats.Longest > window, saw, harm{
+	return judge("export_timeout", export.Overlong(stats.Longest, window), saw, harm{
 		volumes, "a record counts when it arrives, so long flows show late and as spikes",
 		fmt.Sprintf("set the exporter's active timeout to %v or less", window/2),
 	})

@@ -48,6 +48,7 @@ type Decoder struct {
 	sweptAt   int64 // when silent exporters were last looked for
 	stats     Stats
 	fragments map[fragmentKey]*fragments
+	totals    totals
 
 	// These describe the datagram at hand.
 	from   *exporter

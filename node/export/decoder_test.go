@@ -250,3 +250,18 @@ func TestAnyLayoutGivesTheSameTotals(t *testing.T) {
 		}
 	})
 }
+
+func TestRunningTotalsCountOnce(t *testing.T) {
+	var datagrams [][]byte
+	for _, record := range [][2]int{{7, 1000}, {7, 2000}, {7, 3500}, {8, 4000}, {8, 500}} {
+		fields := append(x.Flow(0, 0)[:5:5], x.Number(150, record[0]), x.Number(85, record[1]), x.Number(86, record[1]/100))
+		datagrams = append(datagrams, ipfix.Whole(256, fields))
+	}
+	var got []uint64
+	for _, r := range decode(0, datagrams...).records {
+		got = append(got, r.Forward.Bytes)
+	}
+	if want := []uint64{1000, 1000, 1500, 4000, 500}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -93,6 +93,7 @@ func (d *Decoder) dataSet(id uint16, set []byte) (records uint32, sound bool) {
 			rate = sampling.rate(d.stream, id, &v)
 		}
 		v.record(t, &d.record)
+		d.subtractEarlier(t, &v)
 		d.emit(rate, sampling.likely(&v, d.now))
 	}
 	return records, true

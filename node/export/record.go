@@ -77,3 +77,7 @@ func (r *Record) setPacket(link capture.LinkType, header []byte, length int) boo
 
 func ipv4(b []byte) netip.Addr { return netip.AddrFrom4([4]byte(b)) }
 func ipv6(b []byte) netip.Addr { return netip.AddrFrom16([16]byte(b)) }
+
+// Overlong reports whether a record spans more than a window. Routers overshoot
+// their timeouts by milliseconds, which does not count.
+func Overlong(span, window time.Duration) bool { return span.Truncate(time.Second) > window }

@@ -16,7 +16,7 @@ const (
 	rawHeader, sampledIPv4, sampledIPv6 = 1, 3, 4
 )
 
-var headerLinks = map[uint32]capture.LinkType{1: capture.LinkEthernet, 11: capture.LinkRaw, 12: capture.LinkRaw}
+var headerLinks = map[uint32]capture.LinkType{1: capture.LinkEthernet, 7: capture.LinkPPP, 11: capture.LinkRaw, 12: capture.LinkRaw}
 
 // agentSize is the size of an address of the given type, or -1.
 func agentSize(kind uint32) int {
@@ -91,9 +91,12 @@ func (d *Decoder) sample(x *xdr, expanded bool) bool {
 		kind, record := x.uint32(), x.opaque()
 		switch {
 		case kind == rawHeader:
-			link, length := headerLinks[record.uint32()], record.uint32()
+			link, known := headerLinks[record.uint32()]
+			length := record.uint32()
 			record.take(4) // the bytes stripped
-			r.setPacket(link, record.opaque().data, int(length))
+			if header := record.opaque().data; known {
+				r.setPacket(link, header, int(length))
+			}
 			r.Exported.Bytes, hasHeader = uint64(length), true
 		case (kind == sampledIPv4 || kind == sampledIPv6) && r.Forward.Packets == 0:
 			if r.setSampledIP(&record, kind == sampledIPv6); !hasHeader {

@@ -51,6 +51,7 @@ type Exports struct {
 	// not be read, and the counts as of the last look.
 	heard, counted, undecoded, unrated, unsized aggregate.Tick
 	before                                      export.Counts
+	refused                                     uint64 // datagrams, as of then
 }
 
 // Next implements the source of an Input.
@@ -104,6 +105,8 @@ func (e *Exports) take(r *export.Record) {
 func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
 	now, before := e.Stats().Counts, e.before
 	e.before, site.exported = now, true
+	site.unseen.Dropped += e.Stats().Refused - e.refused
+	e.refused = e.Stats().Refused
 	// Each of these held a packet at the least.
 	site.unseen.Dropped += now.UndecodedSets - before.UndecodedSets + now.Lost - before.Lost + now.Malformed - before.Malformed
 	if now.Datagrams-before.Datagrams > now.Malformed-before.Malformed {

@@ -48,15 +48,21 @@ func (i *interfaces) Next(f *capture.Frame) error {
 
 func (*interfaces) count(site *Site, f *capture.Frame) { site.Add(f) }
 
-// look finds the site blind unless some link was up for the whole second.
+// look finds the site blind unless every link that has ever carried a frame was
+// up for the whole second. With one direction of a tap gone, the other alone would
+// pass for half the traffic and for sessions that go unanswered.
 func (i *interfaces) look(site *Site, _ aggregate.Tick) (blind string) {
-	before := i.state
-	i.state, blind = i.Interfaces(), "no interface is up"
+	before, anyUp := i.state, false
+	i.state = i.Interfaces()
 	for n, now := range i.state {
 		site.unseen.Dropped += now.Dropped - before[n].Dropped
-		if now.Up && before[n].Up && now.Outages == before[n].Outages {
-			blind = ""
+		up := now.Up && before[n].Up && now.Outages == before[n].Outages
+		if anyUp = anyUp || up; !up && now.Frames > 0 {
+			blind = "interface " + now.Name + " is down"
 		}
+	}
+	if !anyUp {
+		return "no interface is up"
 	}
 	return blind
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/export"
 )
 
 // sight is what a site could not see, which stands beside its answers.
@@ -20,8 +21,7 @@ type sight struct {
 // qualify tells a window of the second that ends at tick.
 func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 	spec, unseen := w.Spec(), s.unseen
-	// Routers overshoot their timeout by milliseconds.
-	if s.longest.Truncate(time.Second) > spec.Window {
+	if export.Overlong(s.longest, spec.Window) {
 		unseen.Overlong = 1
 	}
 	w.Note(unseen)

@@ -148,7 +148,7 @@ func TestASiteSeesRealCongestionAndOutages(t *testing.T) {
 
 	server.run("ip link set dev upload down")
 	awaitStatus("one link is down", func(s *treelinev1.StatusResponse) bool {
-		return s.GetInput().GetState() == "reading" && !s.GetInput().GetInterfaces()[0].GetUp()
+		return s.GetInput().GetState() == "blind" && !s.GetInput().GetInterfaces()[0].GetUp()
 	})
 	server.run("ip link set dev download down")
 	awaitTraffic("the site is missing", 0, 0)

@@ -20,7 +20,8 @@ const (
 	// strangerTime is how long a caller may take over its handshake, and then stay
 	// connected without a valid credential. It is time enough to be told why.
 	strangerTime = 10 * time.Second
-	// maxStrangers is how many a sweep leaves connected so.
+	// maxStrangers is how many a sweep leaves connected so, and how many may be in
+	// their handshake.
 	maxStrangers = 1024
 	// A node renews with maxRenewing peers at once, and gives each renewTimeout.
 	maxRenewing  = 16

@@ -133,6 +133,10 @@ func (t transport) ClientHandshake(ctx context.Context, _ string, raw net.Conn) 
 // calls can be refused with the reason.
 func (t transport) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	const tlsHandshake = 22 // the type of a client's first record
+	defer t.guard.handshakes.Add(-1)
+	if t.guard.handshakes.Add(1) > maxStrangers {
+		return nil, nil, errors.New("too many handshakes are under way")
+	}
 	first := make([]byte, 1)
 	if _, err := io.ReadFull(raw, first); err != nil {
 		return nil, nil, err

@@ -38,11 +38,12 @@ type Config struct {
 
 // A Guard is the security of one node.
 type Guard struct {
-	config   Config
-	key      secret.Key
-	keyring  *memberlist.Keyring
-	secrets  atomic.Pointer[secrets]
-	operator atomic.Pointer[tls.Certificate]
+	handshakes atomic.Int32 // under way on the gRPC port
+	config     Config
+	key        secret.Key
+	keyring    *memberlist.Keyring
+	secrets    atomic.Pointer[secrets]
+	operator   atomic.Pointer[tls.Certificate]
 
 	mu      sync.Mutex
 	conns   map[*conn]struct{}

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"time"
 
@@ -81,7 +82,7 @@ func setKeys(keyring *memberlist.Keyring, ring secret.Ring) error {
 
 func (g *Guard) loadCertificate() error {
 	// A group may read the key, as is usual for one that several servers share.
-	if info, err := os.Stat(g.config.KeyFile); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o007 != 0 {
+	if info, err := os.Stat(g.config.KeyFile); err == nil && runtime.GOOS != "windows" && info.Mode().IsRegular() && info.Mode().Perm()&0o007 != 0 {
 		return fmt.Errorf("the --tls-key file is open to other users; run: chmod 600 %s", secret.ShellWord(g.config.KeyFile))
 	}
 	certificate, err := readKeyPair(g.config.CertFile, g.config.KeyFile)
