@@ -27,9 +27,9 @@ func BenchmarkChurn(b *testing.B) {
 	r, random := rehearse(b, "traffic", "top_dst"), rand.New(rand.NewPCG(1, 1))
 	survivors := dht.NewSet(root(), without(root())[0])
 	began, faults := time.Now(), 0
-	for period := range time.Duration(periods) {
+	for period := range periods {
 		heaps, goroutines := map[dht.Site][]float64{}, map[dht.Site][]float64{}
-		for end := began.Add((period + 1) * *churnFor / periods); len(heaps) == 0 || time.Now().Before(end); faults++ {
+		for end := began.Add(*churnFor / periods * time.Duration(period+1)); len(heaps) == 0 || time.Now().Before(end); faults++ {
 			leave := r.visit(random, survivors)
 			r.churn(random, pick(random, sites.Minus(survivors)))
 			leave()
