@@ -152,7 +152,7 @@ func (in *Input) Fill(site *Site, tick aggregate.Tick) (complete bool) {
 		at, ok := in.Peek()
 		// Waiting for a frame from the future would hold up all those behind it.
 		if ok && at >= end && in.current {
-			if now := in.wall.Now().UnixNano(); at > now+int64(time.Second) {
+			if now := in.wall.Now().UnixNano(); at > now+int64(2*time.Second) {
 				in.frame.Time, at = now, now
 			}
 		}

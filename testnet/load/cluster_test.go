@@ -32,8 +32,12 @@ func check(b *testing.B, err error) {
 	}
 }
 
-// up starts a cluster with a secret, and gives a node once its answers are whole.
 func up(b *testing.B) *target {
+	return upWith(b, demo.Calm{Sites: sites, Zones: 1, Flows: 1000, Seed: 1}, 5*time.Second)
+}
+
+// upWith starts a cluster with a secret, and gives a node once its answers are whole.
+func upWith(b *testing.B, calm demo.Calm, window time.Duration) *target {
 	folder, ring := b.TempDir(), secret.Ring{secret.New()}
 	program, secretFile := filepath.Join(folder, "treeline"), filepath.Join(folder, "secret")
 	if output, err := exec.CommandContext(b.Context(), "go", "build", "-o", program, "../../cmd/treeline").CombinedOutput(); err != nil {
@@ -42,21 +46,21 @@ func up(b *testing.B) *target {
 	check(b, os.WriteFile(secretFile, []byte(ring[0].Reveal()), 0o600))
 	token, err := ring.NewToken(time.Now().Add(time.Hour), "critical")
 	check(b, err)
-	plan, err := demo.Calm{Sites: sites, Zones: 1, Flows: 1000, Seed: 1}.Plan(time.Now().Truncate(time.Second))
+	plan, err := calm.Plan(time.Now().Truncate(time.Second))
 	check(b, err)
 
-	node, flags := &target{token: token}, []string{"--secret-file", secretFile}
+	node, flags := &target{token: token}, []string{"--secret-file", secretFile, "--window", window.String()}
 	for _, site := range plan {
 		var gossip string
 		node.address, gossip = start(b, program, site, flags)
 		flags = append(flags, "--join", gossip)
 	}
-	ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(b.Context(), window+time.Minute)
 	defer cancel()
 	for _, request := range []*treelinev1.QueryRequest{traffic, topTen} {
 		for answer, err := range node.dial(b).Watch(ctx, request) {
 			check(b, err)
-			if c := answer.GetCoverage(); c.GetSites() == sites && c.GetWarming() == 0 {
+			if c := answer.GetCoverage(); int(c.GetSites()) == calm.Sites && c.GetWarming() == 0 {
 				break
 			}
 		}
@@ -68,7 +72,7 @@ func up(b *testing.B) *target {
 func start(b *testing.B, program string, site testnet.Site, flags []string) (listen, gossip string) {
 	const anyPort = "127.0.0.1:0"
 	process := exec.CommandContext(b.Context(), program, append([]string{
-		"node", "--site", string(site.Name), "--data", b.TempDir(), "--read", "-", "--window", "5s", "--json",
+		"node", "--site", string(site.Name), "--data", b.TempDir(), "--read", "-", "--json",
 		"--listen", anyPort, "--gossip", anyPort, "--http", "",
 	}, flags...)...)
 	capture, errIn := process.StdinPipe()
