@@ -121,7 +121,8 @@ func NewEngine(config Config) (*Engine, error) {
 // roster must hold the node's own site.
 func (e *Engine) SetView(view dht.View) {
 	e.view, e.reroute = view, true
-	maps.DeleteFunc(e.suspects, func(site dht.Site, _ time.Time) bool { return view.Down.Has(site) })
+	// A suspect stays one while it is down, or each flap of gossip would bring its children back.
+	maps.DeleteFunc(e.suspects, func(site dht.Site, _ time.Time) bool { return !view.Has(site.Vertex()) })
 }
 
 // View is the node's belief, in which hosts that have fallen silent are down.

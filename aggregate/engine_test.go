@@ -304,3 +304,19 @@ func TestRepeatedAskGetsOneAnswer(t *testing.T) {
 		t.Errorf("sent %v", sent)
 	}
 }
+
+func TestFlappingGossipDoesNotBringBackASilentHost(t *testing.T) {
+	c := steady(t, sum)
+	root := c.rootHost("sum")
+	c.ask(otherThan(root), "sum", dht.Root)
+	c.run(5 * time.Second)
+	c.nodes[root].frozen = true
+	c.run(8 * time.Second)
+	for _, down := range []dht.Set{{root}, nil, {root}, nil} {
+		for _, site := range sixSites {
+			c.believe(site, c.sites, down)
+		}
+		c.run(3 * time.Second)
+		c.wantMissing(dht.Root, root)
+	}
+}

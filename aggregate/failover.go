@@ -48,8 +48,8 @@ func (e *Engine) watchLinks(now time.Time) {
 		}
 	}
 	for host, probe := range e.suspects {
-		if stream := (Stream{Peer: host}); e.links[stream] == nil && !now.Before(probe) {
-			e.frame(now, stream)
+		if e.awaitsProbe(host) && !now.Before(probe) {
+			e.frame(now, Stream{Peer: host})
 		}
 	}
 }
@@ -87,8 +87,9 @@ func (e *Engine) scout(now time.Time, view dht.View, metric string, v dht.Vertex
 	}
 }
 
-func (e *Engine) suspect(now time.Time, host dht.Site) {
-	if !e.view.Down.Has(host) {
-		e.suspects[host] = now.Add(probeInterval)
-	}
+func (e *Engine) suspect(now time.Time, host dht.Site) { e.suspects[host] = now.Add(probeInterval) }
+
+// awaitsProbe reports whether a suspect is live by gossip, with no probe under way.
+func (e *Engine) awaitsProbe(host dht.Site) bool {
+	return e.links[Stream{Peer: host}] == nil && !e.view.Down.Has(host)
 }

@@ -174,7 +174,7 @@ func (e *Engine) flush(now time.Time) {
 		e.wakeBy(l.due)
 	}
 	for host, probe := range e.suspects {
-		if e.links[Stream{Peer: host}] == nil {
+		if e.awaitsProbe(host) {
 			e.wakeBy(probe)
 		}
 	}

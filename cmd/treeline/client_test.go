@@ -142,7 +142,7 @@ func TestClientCommands(t *testing.T) {
 		"status":                           `^Site +zone1/site1\n(?s:.*)generated traffic \(reading\)(?s:.*)\nrtt +[\d.]+ ms(?s:.*)\nPEER `,
 		"status --site zone2/site3":        `^Site +zone2/site3\n`,
 		"status --json":                    `^\{"site":"zone1/site1",.*"duplicates":0,`,
-		"sites":                            `\nzone2/site3 +live +` + n.Nodes[2].Listen + `\n\n3 of 3 sites live, as zone1/site1 sees them`,
+		"sites":                            `\nzone2/site3 +live +` + n.Nodes[2].Listen + ` +yes\n\n3 of 3 sites live, as zone1/site1 sees them`,
 		"sites --zone zone2 --json":        `"sites":\[\{"site":"zone2/site3","state":"live",[^}]*\}\]`,
 		"tree traffic":                     `\n/ .*\n├ zone1 .*\n│ ├ site1 +itself .*%.*\n│ └ site2 .*\n└ zone2 .*\n  └ site3 `,
 		"tree top_dst --depth 1":           `COARSE.*\n/ .*\n├ zone1 .*\n└ zone2 .*\n$`,
