@@ -61,7 +61,7 @@ func (e *Engine) watchChildren(now time.Time) {
 	for _, t := range e.trees {
 		for _, v := range t.vertices {
 			silence := min(now.Sub(v.born), now.Sub(e.heard))
-			if !e.shunned && len(v.awaited) > 1 && silence > v.layout.Every+patience+mostLag {
+			if !e.shunned && len(v.awaited) > 1 && silence > v.layout.Every+patience {
 				e.shunned, e.reroute = true, true
 			}
 		}
