@@ -105,6 +105,11 @@ func (u *uplink) reviseKeys(allowance precision.Allowance, actual *state, total 
 			was = was[1:]
 		}
 	}
+	// Exact children list no key that they lack, not even one in focus.
+	focus = u.focus
+	for _, k := range u.focus.minus(actual.keys).minus(u.promised.keys) {
+		revise(k.key, precision.Range{Hi: actual.floor}, false, nil)
+	}
 }
 
 // snapshot returns all the promises, for a parent that has none of them.
