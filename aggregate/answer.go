@@ -89,9 +89,11 @@ func (a *Answer) rank(l *layout, sum *state) {
 		a.WithinTolerance = a.WithinTolerance && l.Tolerance.Allows(r, total)
 	}
 	a.WithinTolerance = a.WithinTolerance && float64(a.Floor) <= threshold
-	slices.SortFunc(a.Top, func(a, b KeyRange) int {
-		return cmp.Or(cmp.Compare(b.Hi, a.Hi), cmp.Compare(b.Lo, a.Lo), cmp.Compare(a.Key, b.Key))
-	})
+	slices.SortFunc(a.Top, heaviestFirst)
+}
+
+func heaviestFirst(a, b KeyRange) int {
+	return cmp.Or(cmp.Compare(b.Hi, a.Hi), cmp.Compare(b.Lo, a.Lo), cmp.Compare(a.Key, b.Key))
 }
 
 // values derives what an answer shows from the cells, by range arithmetic.

@@ -54,19 +54,23 @@ func (e *Engine) asking(topic Topic) *asking {
 	return nil
 }
 
+func (e *Engine) hostOf(topic Topic) (dht.Site, bool) {
+	return e.byName[topic.Metric].within(e.routing).Host(topic.Metric, topic.Zone)
+}
+
 func (e *Engine) renewAsks(now time.Time) {
 	for _, a := range e.asked {
 		if now.Before(a.renew) {
 			continue
 		}
-		host, live := e.routing.Host(a.Metric, a.Zone)
+		host, live := e.hostOf(a.Topic)
 		if host != a.host && a.after.Time().After(now) {
 			a.after = 0 // the last host's clock was fast
 		}
 		a.host, a.renew = host, now.Add(renewInterval)
 		if live {
 			frame := e.frame(now, Stream{Peer: host})
-			frame.Asks = append(frame.Asks, Ask{a.Topic, a.after})
+			frame.Asks = append(frame.Asks, Ask{a.Topic, e.byName[a.Metric].layout.hash, a.after})
 			continue
 		}
 		// That every site of the zone is missing is an answer too.
@@ -78,7 +82,8 @@ func (e *Engine) renewAsks(now time.Time) {
 
 func (e *Engine) takeAsk(now time.Time, peer dht.Site, ask Ask) error {
 	t := e.byName[ask.Metric]
-	if t == nil {
+	if t == nil || ask.Spec != t.layout.hash {
+		e.tellVersion(now, peer, ask.Metric)
 		return nil
 	}
 	if !ask.Zone.Valid() {

@@ -88,7 +88,7 @@ func (v *vertex) bound(s *slot, even precision.Allowance) {
 	if s.height > 0 && l.meetsTolerance(s.child) {
 		claim.Most = min(claim.Most, mostZoneFactor)
 	}
-	if s.exact || s.otherSpec {
+	if s.exact {
 		claim.Least, claim.Most = claim.Factor, claim.Factor // its cost does not depend on its grant
 	}
 }
@@ -127,9 +127,6 @@ func (v *vertex) grants(send func(to dht.Site, g Grant)) {
 	v.regrant = false
 	even, focus := v.evenGrant(), v.childFocus()
 	for _, s := range v.slots {
-		if s.otherSpec {
-			continue
-		}
 		g := s.grant(v.layout.scale(even, s.claim.Factor), focus)
 		g.Edge, g.Through = Edge{v.layout.Name, s.child, v.id}, v.settled
 		send(s.peer, g)

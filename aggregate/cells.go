@@ -28,12 +28,13 @@ const MaxCells = 1024
 // between the kinds on the way up a tree, so one vertex serves them all.
 type layout struct {
 	Spec
+	hash  uint64
 	cells int
 	edges []uint64 // rising; no sample is above the last
 }
 
 func newLayout(spec Spec) *layout {
-	l := &layout{Spec: spec, cells: len(spec.Values)}
+	l := &layout{Spec: spec, hash: spec.Hash(), cells: len(spec.Values)}
 	switch spec.Kind {
 	case Min, Max:
 		l.cells = extremeCell + 1

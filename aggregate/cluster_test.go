@@ -52,7 +52,7 @@ type member struct {
 	site    dht.Site
 	engine  *aggregate.Engine // nil while it is dead
 	windows []*aggregate.Window
-	seen    map[aggregate.Tick][]event // since it started, by the tick that ends the second
+	seen    map[*aggregate.Window]map[aggregate.Tick][]event // by the tick that ends the second
 	streams map[aggregate.Stream]*pipe
 	skew    time.Duration
 	frozen  bool
@@ -97,11 +97,31 @@ func (c *cluster) start(site dht.Site, specs []aggregate.Spec) {
 		c.t.Fatal(err)
 	}
 	m.closed = max(m.closed, aggregate.Tick(c.clock(m).Unix()))
-	m.engine, m.windows, m.seen, m.frozen = engine, nil, map[aggregate.Tick][]event{}, false
+	m.engine, m.windows, m.seen, m.frozen = engine, nil, map[*aggregate.Window]map[aggregate.Tick][]event{}, false
 	for _, spec := range specs {
 		m.windows = append(m.windows, aggregate.NewWindow(spec, m.closed))
 	}
 	c.believe(site, c.sites, nil)
+}
+
+// respec changes a running node's metrics. Those that count as before keep their windows.
+func (c *cluster) respec(site dht.Site, specs []aggregate.Spec) {
+	m := c.nodes[site]
+	if m.engine == nil {
+		return
+	}
+	if err := m.engine.SetSpecs(c.clock(m), specs); err != nil {
+		c.t.Fatal(err)
+	}
+	before := m.windows
+	m.windows, m.stirred = nil, true
+	for _, spec := range specs {
+		w := aggregate.NewWindow(spec, m.closed)
+		if i := slices.IndexFunc(before, func(w *aggregate.Window) bool { return w.Spec().Hash() == spec.Hash() }); i >= 0 {
+			w = before[i]
+		}
+		m.windows = append(m.windows, w)
+	}
 }
 
 func (c *cluster) kill(site dht.Site) {
@@ -204,12 +224,17 @@ func (c *cluster) deliver(p *pipe, end int) {
 func (c *cluster) closeTicks(m *member) {
 	for !c.clock(m).Before((m.closed + 1).Time().Add(aggregate.Grace)) {
 		m.closed++
-		m.seen[m.closed], m.stirred = c.traffic(m.site, m.closed), true
+		events := c.traffic(m.site, m.closed)
+		m.stirred = true
 		for _, w := range m.windows {
-			fill(w, m.seen[m.closed])
+			if m.seen[w] == nil {
+				m.seen[w] = map[aggregate.Tick][]event{}
+			}
+			m.seen[w][m.closed] = events
+			fill(w, events)
 			if w.Spec().Due(m.closed) {
 				w.Close(m.closed)
-				c.oracle.record(m.site, w.Spec(), m.closed, m.seen)
+				c.oracle.record(m.site, w.Spec(), m.closed, m.seen[w])
 				m.engine.Close(c.clock(m), w)
 			}
 		}

@@ -69,6 +69,8 @@ type Engine struct {
 	heard   time.Time
 	idle    time.Duration // after which a stream is closed
 
+	recheck time.Time // when to ask hosts on other specs again
+
 	asked  []*asking
 	leases []lease
 	local  Frame // from this node to itself
@@ -99,16 +101,8 @@ func NewEngine(config Config) (*Engine, error) {
 		site: config.Site, replay: config.Replay, policy: cmp.Or[precision.Policy](config.Policy, precision.Tuned{}), byName: map[string]*tree{},
 		links: map[Stream]*link{}, suspects: map[dht.Site]time.Time{},
 	}
-	for _, spec := range config.Specs {
-		if err := spec.Validate(); err != nil {
-			return nil, err
-		}
-		if e.byName[spec.Name] != nil {
-			return nil, fmt.Errorf("two metrics are named %q", spec.Name)
-		}
-		t := newTree(spec, config.Site)
-		e.trees, e.byName[spec.Name] = append(e.trees, t), t
-		e.idle = max(e.idle, idleTicks*spec.Every+idleMargin)
+	if err := e.SetSpecs(time.Time{}, config.Specs); err != nil {
+		return nil, err
 	}
 	e.SetView(dht.View{Shape: dht.NewShape(roster)})
 	return e, nil
@@ -148,9 +142,13 @@ func (e *Engine) Restart() {
 	e.leases, e.local, e.heard, e.shunned, e.reroute = nil, Frame{}, time.Time{}, false, true
 }
 
-// Close reads a window of one of the engine's metrics, which has just closed a tick.
+// Close reads a window that has just closed a tick, unless its spec is none of the engine's.
 func (e *Engine) Close(now time.Time, w *Window) {
-	v := e.byName[w.layout.Name].leaf()
+	t := e.byName[w.layout.Name]
+	if t == nil || t.layout.hash != w.layout.hash {
+		return
+	}
+	v := t.leaf()
 	if w.tick <= v.settled || !e.replay && now.Sub(w.tick.Time()) > hopeless {
 		return
 	}
@@ -184,6 +182,7 @@ func (e *Engine) Step(now time.Time) Output {
 		}
 		busy = e.deliverLocal(now) || e.reroute
 	}
+	e.recheckVersions(now)
 	e.flush(now)
 	for _, a := range e.asked {
 		e.wakeBy(a.renew)

@@ -105,22 +105,47 @@ func TestCutOffZoneAnswersForItself(t *testing.T) {
 	}
 }
 
-func TestChildOnAnotherSpecIsLeftOut(t *testing.T) {
+func TestHostOnAnotherSpecLosesOnlyItself(t *testing.T) {
 	c := steady(t, sum)
-	root := c.rootHost("sum")
-	zone := dht.Vertex(root[:4])
-	rank := c.nodes[root].engine.View().Rank("sum", zone)
+	odd := c.rootHost("sum")
 	longer, looser := sum, sum
 	longer.Window *= 2
 	looser.Tolerance.Relative *= 2
-	c.start(rank[1], []aggregate.Spec{longer})
-	c.start(rank[2], []aggregate.Spec{looser})
-	c.ask(root, "sum", dht.Root)
-	c.run(10 * time.Second)
-	c.wantMissing(dht.Root, rank[1])
-	for _, child := range c.nodes[root].engine.Children("sum") {
-		if child.OtherSpec != (child.Child == rank[1].Vertex()) {
-			t.Errorf("%s: other spec is %t", child.Child, child.OtherSpec)
+	c.ask(otherThan(odd), "sum", dht.Root)
+	c.run(6 * time.Second)
+	for _, specs := range [][]aggregate.Spec{{longer}, nil} {
+		c.respec(odd, specs)
+		c.run(4 * time.Second)
+		c.wantMissing(dht.Root, odd)
+		c.respec(odd, []aggregate.Spec{looser})
+		c.run(4 * time.Second)
+		c.wantMissing(dht.Root)
+	}
+	c.run(2 * time.Second)
+	c.respec(odd, []aggregate.Spec{sum})
+	c.run(time.Second)
+	if a := c.answer("sum", dht.Root); a.Warming > 0 || a.Host != odd || len(a.Missing) > 0 {
+		t.Errorf("a change of tolerance alone gave %+v", a)
+	}
+}
+
+func TestReadingsAddUpExactly(t *testing.T) {
+	top := specOf("top", aggregate.Keyed, precision.Tolerance{Relative: 0.1})
+	c := steady(t, top)
+	c.traffic = func(site dht.Site, _ aggregate.Tick) []event {
+		return []event{{"heavy", 1000}, {"light", 1}, {string(site), 2}}
+	}
+	c.run(5500 * time.Millisecond)
+	var readings []aggregate.Report
+	for _, site := range sixSites[1:] {
+		readings = append(readings, c.nodes[site].windows[0].Read(site, []string{"light"}))
+	}
+	for want, only := range map[aggregate.KeyRange][]string{
+		{Key: "heavy", Range: precision.Exactly(20_000)}: nil, {Key: "light", Range: precision.Exactly(20)}: {"light"},
+	} {
+		a, err := aggregate.Combine(top, dht.Root, epoch+5, c.sites, readings, only)
+		if err != nil || c.oracle.judge(&top, a) != nil || !slices.Equal(a.Top, []aggregate.KeyRange{want}) || a.Sites != 5 {
+			t.Errorf("got %+v, %v; want %v", a, err, want)
 		}
 	}
 }

@@ -42,6 +42,8 @@ type link struct {
 	due     time.Time
 	pending *Frame
 	lag     time.Duration // until the peer first answered; 0 before that
+	// differed says that the peer has been sent a Version.
+	differed bool
 }
 
 // Receive takes a frame from a peer. A bad one closes its stream.
@@ -73,7 +75,7 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 		e.heard, e.reroute, e.shunned = now, e.reroute || e.shunned, false
 		err = e.takeUpward(now, stream.Peer, frame)
 	} else {
-		err = e.takeDownward(stream.Peer, frame)
+		err = e.takeDownward(now, stream.Peer, frame)
 	}
 	if err != nil {
 		e.refuse(stream, err)
@@ -87,6 +89,9 @@ func (e *Engine) takeUpward(now time.Time, peer dht.Site, frame Frame) error {
 			return fmt.Errorf("report of %q for %q: %w", r.Child, r.Metric, err)
 		}
 	}
+	for _, metric := range frame.Checks {
+		e.tellVersion(now, peer, metric)
+	}
 	for _, ask := range frame.Asks {
 		if err := e.takeAsk(now, peer, ask); err != nil {
 			return err
@@ -95,7 +100,10 @@ func (e *Engine) takeUpward(now time.Time, peer dht.Site, frame Frame) error {
 	return nil
 }
 
-func (e *Engine) takeDownward(peer dht.Site, frame Frame) error {
+func (e *Engine) takeDownward(now time.Time, peer dht.Site, frame Frame) error {
+	for _, version := range frame.Versions {
+		e.takeVersion(now, peer, version)
+	}
 	for i := range frame.Grants {
 		g := &frame.Grants[i]
 		if err := e.takeGrant(peer, g); err != nil {
@@ -113,7 +121,7 @@ func (e *Engine) takeDownward(peer dht.Site, frame Frame) error {
 func (e *Engine) deliverLocal(now time.Time) bool {
 	frame := e.local
 	e.local = Frame{}
-	if err := errors.Join(e.takeUpward(now, e.site, frame), e.takeDownward(e.site, frame)); err != nil {
+	if err := errors.Join(e.takeUpward(now, e.site, frame), e.takeDownward(now, e.site, frame)); err != nil {
 		// A limit was reached, or the clock stepped back. Start over, as with a peer.
 		e.local = Frame{}
 		e.forget(Stream{e.site, true})

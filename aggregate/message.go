@@ -40,8 +40,11 @@ type Envelope struct {
 type Frame struct {
 	Reports []Report
 	Asks    []Ask
-	Grants  []Grant
-	Answers []*Answer
+	Checks  []string // metrics whose Version the sender wants
+
+	Versions []Version
+	Grants   []Grant
+	Answers  []*Answer
 }
 
 // Updates counts the frame's ranges, floors, allowances and changes of focus:
@@ -158,5 +161,13 @@ type Topic struct {
 // An Ask takes or renews a short lease on a topic's answers.
 type Ask struct {
 	Topic
-	After Tick // the last answer that the asker has
+	Spec  uint64 // the hash of the asker's
+	After Tick   // the last answer that the asker has
+}
+
+// A Version is a host's word on a metric. It sends one when it is asked, and when
+// it has dropped or turned away what a peer sent under another spec.
+type Version struct {
+	Metric string
+	Spec   uint64 // its hash, or 0 if the host has no such metric
 }

@@ -16,6 +16,7 @@ type oracle map[reading][]event
 type reading struct {
 	site   dht.Site
 	metric string
+	window time.Duration
 	tick   aggregate.Tick
 }
 
@@ -24,7 +25,7 @@ func (o oracle) record(site dht.Site, spec *aggregate.Spec, tick aggregate.Tick,
 	for ago := range aggregate.Tick(spec.Window / time.Second) {
 		events = append(events, seen[tick-ago]...)
 	}
-	o[reading{site, spec.Name, tick}] = events
+	o[reading{site, spec.Name, spec.Window, tick}] = events
 }
 
 func (o oracle) judge(spec *aggregate.Spec, a *aggregate.Answer) error {
@@ -33,7 +34,7 @@ func (o oracle) judge(spec *aggregate.Spec, a *aggregate.Answer) error {
 	}
 	var events []event
 	for _, site := range a.Coverage {
-		window, closed := o[reading{site, a.Metric, a.Tick}]
+		window, closed := o[reading{site, a.Metric, a.Window, a.Tick}]
 		if !closed || !a.Zone.MayHold(site) {
 			return fmt.Errorf("covers %s, which has no such tick in this zone", site)
 		}

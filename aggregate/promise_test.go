@@ -63,7 +63,7 @@ func (c *cluster) someSites(share float64) dht.Set {
 // disturb does one random thing to the cluster.
 func (c *cluster) disturb(zones []dht.Vertex) {
 	site := c.sites[c.rng.IntN(len(c.sites))]
-	switch m := c.nodes[site]; c.rng.IntN(16) {
+	switch m := c.nodes[site]; c.rng.IntN(18) {
 	case 0:
 		c.kill(site)
 	case 1, 2:
@@ -89,6 +89,12 @@ func (c *cluster) disturb(zones []dht.Vertex) {
 			m.engine.Restart()
 			m.stirred = true
 		}
+	case 12:
+		other := slices.Clone(c.specs[c.rng.IntN(2):])
+		other[c.rng.IntN(len(other))].Window *= 2
+		c.respec(site, other)
+	case 13:
+		c.respec(site, c.specs)
 	default:
 		c.ask(site, c.specs[c.rng.IntN(len(c.specs))].Name, zones[c.rng.IntN(len(zones))])
 	}
@@ -121,6 +127,7 @@ func (c *cluster) heal() {
 			c.start(site, c.specs)
 		}
 		c.believe(site, c.sites, nil)
+		c.respec(site, c.specs)
 	}
 }
 

@@ -18,8 +18,6 @@ const MaxQueued = 64
 type slot struct {
 	peer  dht.Site
 	child dht.Vertex
-	// otherSpec marks a child whose cells mean something else. It covers nothing.
-	otherSpec bool
 
 	state  state
 	at     Tick
@@ -54,9 +52,6 @@ func (s *slot) charge(updates int) {
 
 // enqueue holds a report until its tick settles.
 func (s *slot) enqueue(l *layout, r *Report) error {
-	if r.Snapshot {
-		s.otherSpec = r.Spec != l.hash()
-	}
 	switch {
 	case r.Tick <= s.done:
 		return fmt.Errorf("tick %d follows tick %d", r.Tick, s.done)
@@ -64,9 +59,6 @@ func (s *slot) enqueue(l *layout, r *Report) error {
 		return fmt.Errorf("over %d reports wait for their ticks; is the sender's clock fast?", MaxQueued)
 	}
 	s.done, s.height = r.Tick, r.Height
-	if s.otherSpec {
-		return nil
-	}
 	if err := checkReport(l, r); err != nil {
 		return err
 	}
@@ -90,7 +82,7 @@ func (s *slot) advance(tick Tick) bool {
 		s.at = s.queue[applied].Tick
 	}
 	s.queue = slices.Delete(s.queue, 0, applied)
-	return s.at == tick && !s.otherSpec
+	return s.at == tick
 }
 
 // grant returns what the child must be told to hold this allowance and focus.

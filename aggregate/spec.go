@@ -40,6 +40,9 @@ type Spec struct {
 	// Values names what a site measures. Sum takes several, Ratio a part and a
 	// whole, and the other kinds one.
 	Values []string
+	// Source is whatever else decides what a site counts, such as a predicate, masks
+	// and the digests of key files. The engine only hashes it.
+	Source string
 	// Gauge makes each tick's input stand alone, instead of adding to the window.
 	Gauge bool
 
@@ -109,17 +112,17 @@ func validAllowance(a precision.Allowance) bool {
 	return 0 <= a.Absolute && a.Absolute < math.MaxInt64 && isShare(a.Share) && isShare(a.Relative) && isShare(a.Coarse)
 }
 
-// hash identifies what the cells mean. The tolerance and threshold stay out of
+// Hash identifies what the cells mean. The tolerance and threshold stay out of
 // it: they change how wide ranges are, and such ranges still add up.
-func (s *Spec) hash() uint64 {
-	return xxhash.Sum64String(fmt.Sprintf("%q %d %d %d %q %t %d %g %q",
-		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.Key))
+func (s *Spec) Hash() uint64 {
+	return xxhash.Sum64String(fmt.Sprintf("%q %d %d %d %q %t %d %g %q %q",
+		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.Key, s.Source))
 }
 
 // Digest identifies what the cells of all the specs mean.
 func Digest(specs []Spec) (digest uint64) {
 	for i := range specs {
-		digest ^= specs[i].hash()
+		digest ^= specs[i].Hash()
 	}
 	return digest
 }

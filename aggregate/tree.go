@@ -20,13 +20,14 @@ const (
 type tree struct {
 	layout   *layout
 	vertices []*vertex // the site's own first
+	foreign  dht.Set   // hosts on another spec
 }
 
 func newTree(spec Spec, site dht.Site) *tree {
 	l := newLayout(spec)
 	leaf := newVertex(l, site.Vertex(), time.Time{})
 	leaf.leaf = true
-	return &tree{l, []*vertex{leaf}}
+	return &tree{layout: l, vertices: []*vertex{leaf}}
 }
 
 func (t *tree) leaf() *vertex { return t.vertices[0] }
@@ -40,24 +41,36 @@ func (t *tree) vertex(id dht.Vertex) *vertex {
 	return nil
 }
 
+// slot finds a slot by its index in its vertex. A nil tree has none.
+func (t *tree) slot(edge Edge, peer dht.Site) (v *vertex, i int, found bool) {
+	if t != nil {
+		v = t.vertex(edge.Parent)
+	}
+	if v != nil {
+		i, found = v.find(edge.Child, peer)
+	}
+	return v, i, found
+}
+
 // takeReport files a report in its slot, which a snapshot creates.
 func (e *Engine) takeReport(now time.Time, peer dht.Site, r *Report) error {
 	t := e.byName[r.Metric]
-	if t == nil {
-		return nil // the peer has a metric that this node has not
-	}
 	if r.Snapshot {
+		if t == nil || r.Spec != t.layout.hash {
+			e.tellVersion(now, peer, r.Metric)
+			return nil
+		}
 		if err := e.openSlot(now, t, peer, r.Edge); err != nil {
 			return err
 		}
 	}
-	v := t.vertex(r.Parent)
-	if v == nil {
-		return errNoSnapshot
-	}
-	i, found := v.find(r.Child, peer)
+	v, i, found := t.slot(r.Edge, peer)
 	if !found {
-		return errNoSnapshot
+		// A peer goes on reporting until it hears that the specs differ.
+		if l := e.links[Stream{peer, true}]; l != nil && l.differed {
+			return nil
+		}
+		return errors.New("it follows no snapshot")
 	}
 	if r.Withdrawn {
 		v.slots, e.reroute = slices.Delete(v.slots, i, i+1), true
@@ -70,8 +83,6 @@ func (e *Engine) takeReport(now time.Time, peer dht.Site, r *Report) error {
 	s.advance(v.settled)
 	return s.checkSize()
 }
-
-var errNoSnapshot = errors.New("it follows no snapshot")
 
 func (e *Engine) openSlot(now time.Time, t *tree, peer dht.Site, edge Edge) error {
 	if !edge.Child.Valid() || !edge.Parent.Valid() || !edge.Parent.Above(edge.Child) {
@@ -110,7 +121,7 @@ func (e *Engine) takeGrant(peer dht.Site, g *Grant) error {
 		return nil
 	}
 	if g.Allowance != nil && !validAllowance(*g.Allowance) {
-		return errors.New("its allowance is out of bounds")
+		return fmt.Errorf("its allowance, %+v, is out of bounds", *g.Allowance)
 	}
 	v.up.accept(g)
 	v.up.granting += g.updates()
@@ -133,7 +144,7 @@ func (e *Engine) route(now time.Time) {
 		t.vertices = slices.DeleteFunc(t.vertices, func(v *vertex) bool {
 			if v.leaf || len(v.slots) > 0 {
 				e.place(v)
-				e.attach(now, v)
+				e.attach(now, v, t.within(e.routing))
 				return false
 			}
 			e.withdraw(now, v)
@@ -141,7 +152,7 @@ func (e *Engine) route(now time.Time) {
 		})
 	}
 	for _, a := range e.asked {
-		if host, _ := e.routing.Host(a.Metric, a.Zone); host != a.host {
+		if host, _ := e.hostOf(a.Topic); host != a.host {
 			a.renew = time.Time{}
 		}
 	}
@@ -158,13 +169,13 @@ func (e *Engine) place(v *vertex) {
 }
 
 // attach makes sure that the host of v's parent has v's promises.
-func (e *Engine) attach(now time.Time, v *vertex) {
-	parent, ok := e.routing.Parent(v.id)
+func (e *Engine) attach(now time.Time, v *vertex, view dht.View) {
+	parent, ok := view.Parent(v.id)
 	if !ok || v.settled == 0 {
 		return
 	}
 	edge := Edge{v.layout.Name, v.id, parent}
-	host, live := e.routing.Host(edge.Metric, parent)
+	host, live := view.Host(edge.Metric, parent)
 	if v.up.synced && v.up.edge == edge && v.up.host == host {
 		return
 	}

@@ -110,7 +110,7 @@ func (u *uplink) reviseKeys(allowance precision.Allowance, actual *state, total 
 // snapshot returns all the promises, for a parent that has none of them.
 func (u *uplink) snapshot(l *layout) Report {
 	promised := &u.promised
-	r := Report{Snapshot: true, Spec: l.hash(), Caveats: promised.caveats, Exact: promised.exact, Joined: promised.coverage}
+	r := Report{Snapshot: true, Spec: l.hash, Caveats: promised.caveats, Exact: promised.exact, Joined: promised.coverage}
 	for cell, value := range promised.cells {
 		if value.Hi > 0 {
 			r.Cells = append(r.Cells, CellRange{cell, value})

@@ -49,6 +49,9 @@ func NewWindow(spec Spec, since Tick) *Window {
 // Spec is the window's metric.
 func (w *Window) Spec() *Spec { return &w.layout.Spec }
 
+// Tick is the last one closed.
+func (w *Window) Tick() Tick { return w.tick }
+
 // Add counts amount toward one of the values of a Sum or a Ratio.
 func (w *Window) Add(value int, amount uint64) {
 	w.open.used = true

@@ -30,6 +30,9 @@ type Frame struct {
 	Asks    []*Ask                 `protobuf:"bytes,2,rep,name=asks,proto3" json:"asks,omitempty"`
 	Grants  []*Grant               `protobuf:"bytes,3,rep,name=grants,proto3" json:"grants,omitempty"`
 	Answers []*treelinev1.Answer   `protobuf:"bytes,4,rep,name=answers,proto3" json:"answers,omitempty"`
+	// Metrics whose version the caller wants, and the versions that come back.
+	Checks   []string   `protobuf:"bytes,5,rep,name=checks,proto3" json:"checks,omitempty"`
+	Versions []*Version `protobuf:"bytes,6,rep,name=versions,proto3" json:"versions,omitempty"`
 	// A large frame travels as chunks of its own encoding, in frames that hold
 	// nothing else. All but the last say that more follow.
 	Chunk         []byte `protobuf:"bytes,14,opt,name=chunk,proto3" json:"chunk,omitempty"`
@@ -92,6 +95,20 @@ func (x *Frame) GetGrants() []*Grant {
 func (x *Frame) GetAnswers() []*treelinev1.Answer {
 	if x != nil {
 		return x.Answers
+	}
+	return nil
+}
+
+func (x *Frame) GetChecks() []string {
+	if x != nil {
+		return x.Checks
+	}
+	return nil
+}
+
+func (x *Frame) GetVersions() []*Version {
+	if x != nil {
+		return x.Versions
 	}
 	return nil
 }
@@ -611,7 +628,8 @@ type Ask struct {
 	Metric string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
 	Zone   string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
 	// The tick of the last answer that the asker has.
-	After         int64 `protobuf:"varint,3,opt,name=after,proto3" json:"after,omitempty"`
+	After         int64  `protobuf:"varint,3,opt,name=after,proto3" json:"after,omitempty"`
+	Spec          uint64 `protobuf:"fixed64,4,opt,name=spec,proto3" json:"spec,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -667,6 +685,66 @@ func (x *Ask) GetAfter() int64 {
 	return 0
 }
 
+func (x *Ask) GetSpec() uint64 {
+	if x != nil {
+		return x.Spec
+	}
+	return 0
+}
+
+type Version struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Metric string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
+	// The hash of its spec, or 0 if the node has no such metric.
+	Spec          uint64 `protobuf:"fixed64,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Version) Reset() {
+	*x = Version{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Version) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Version) ProtoMessage() {}
+
+func (x *Version) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Version.ProtoReflect.Descriptor instead.
+func (*Version) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Version) GetMetric() string {
+	if x != nil {
+		return x.Metric
+	}
+	return ""
+}
+
+func (x *Version) GetSpec() uint64 {
+	if x != nil {
+		return x.Spec
+	}
+	return 0
+}
+
 type ChildrenRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Metric        string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
@@ -676,7 +754,7 @@ type ChildrenRequest struct {
 
 func (x *ChildrenRequest) Reset() {
 	*x = ChildrenRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +766,7 @@ func (x *ChildrenRequest) String() string {
 func (*ChildrenRequest) ProtoMessage() {}
 
 func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +779,7 @@ func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenRequest.ProtoReflect.Descriptor instead.
 func (*ChildrenRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ChildrenRequest) GetMetric() string {
@@ -714,14 +792,16 @@ func (x *ChildrenRequest) GetMetric() string {
 type ChildrenResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each has all but its level and expected.
-	Children      []*treelinev1.Vertex `protobuf:"bytes,1,rep,name=children,proto3" json:"children,omitempty"`
+	Children []*treelinev1.Vertex `protobuf:"bytes,1,rep,name=children,proto3" json:"children,omitempty"`
+	// As in Version.
+	Spec          uint64 `protobuf:"fixed64,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ChildrenResponse) Reset() {
 	*x = ChildrenResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +813,7 @@ func (x *ChildrenResponse) String() string {
 func (*ChildrenResponse) ProtoMessage() {}
 
 func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +826,7 @@ func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenResponse.ProtoReflect.Descriptor instead.
 func (*ChildrenResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ChildrenResponse) GetChildren() []*treelinev1.Vertex {
@@ -756,16 +836,25 @@ func (x *ChildrenResponse) GetChildren() []*treelinev1.Vertex {
 	return nil
 }
 
+func (x *ChildrenResponse) GetSpec() uint64 {
+	if x != nil {
+		return x.Spec
+	}
+	return 0
+}
+
 var File_treeline_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1atreeline/v1/treeline.proto\"\xf0\x01\n" +
+	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1atreeline/v1/treeline.proto\"\xbf\x02\n" +
 	"\x05Frame\x122\n" +
 	"\areports\x18\x01 \x03(\v2\x18.treeline.peer.v1.ReportR\areports\x12)\n" +
 	"\x04asks\x18\x02 \x03(\v2\x15.treeline.peer.v1.AskR\x04asks\x12/\n" +
 	"\x06grants\x18\x03 \x03(\v2\x17.treeline.peer.v1.GrantR\x06grants\x12-\n" +
-	"\aanswers\x18\x04 \x03(\v2\x13.treeline.v1.AnswerR\aanswers\x12\x14\n" +
+	"\aanswers\x18\x04 \x03(\v2\x13.treeline.v1.AnswerR\aanswers\x12\x16\n" +
+	"\x06checks\x18\x05 \x03(\tR\x06checks\x125\n" +
+	"\bversions\x18\x06 \x03(\v2\x19.treeline.peer.v1.VersionR\bversions\x12\x14\n" +
 	"\x05chunk\x18\x0e \x01(\fR\x05chunk\x12\x12\n" +
 	"\x04more\x18\x0f \x01(\bR\x04more\"L\n" +
 	"\x04Edge\x12\x16\n" +
@@ -812,15 +901,20 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\babsolute\x18\x01 \x01(\x01R\babsolute\x12\x14\n" +
 	"\x05share\x18\x02 \x01(\x01R\x05share\x12\x1a\n" +
 	"\brelative\x18\x03 \x01(\x01R\brelative\x12\x16\n" +
-	"\x06coarse\x18\x04 \x01(\x01R\x06coarse\"G\n" +
+	"\x06coarse\x18\x04 \x01(\x01R\x06coarse\"[\n" +
 	"\x03Ask\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
-	"\x05after\x18\x03 \x01(\x03R\x05after\")\n" +
+	"\x05after\x18\x03 \x01(\x03R\x05after\x12\x12\n" +
+	"\x04spec\x18\x04 \x01(\x06R\x04spec\"5\n" +
+	"\aVersion\x12\x16\n" +
+	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
+	"\x04spec\x18\x02 \x01(\x06R\x04spec\")\n" +
 	"\x0fChildrenRequest\x12\x16\n" +
-	"\x06metric\x18\x01 \x01(\tR\x06metric\"C\n" +
+	"\x06metric\x18\x01 \x01(\tR\x06metric\"W\n" +
 	"\x10ChildrenResponse\x12/\n" +
-	"\bchildren\x18\x01 \x03(\v2\x13.treeline.v1.VertexR\bchildren2\x97\x01\n" +
+	"\bchildren\x18\x01 \x03(\v2\x13.treeline.v1.VertexR\bchildren\x12\x12\n" +
+	"\x04spec\x18\x02 \x01(\x06R\x04spec2\x97\x01\n" +
 	"\x04Peer\x12<\n" +
 	"\x04Link\x12\x17.treeline.peer.v1.Frame\x1a\x17.treeline.peer.v1.Frame(\x010\x01\x12Q\n" +
 	"\bChildren\x12!.treeline.peer.v1.ChildrenRequest\x1a\".treeline.peer.v1.ChildrenResponseB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
@@ -837,7 +931,7 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Frame)(nil),             // 0: treeline.peer.v1.Frame
 	(*Edge)(nil),              // 1: treeline.peer.v1.Edge
@@ -846,30 +940,32 @@ var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Grant)(nil),             // 4: treeline.peer.v1.Grant
 	(*Allowance)(nil),         // 5: treeline.peer.v1.Allowance
 	(*Ask)(nil),               // 6: treeline.peer.v1.Ask
-	(*ChildrenRequest)(nil),   // 7: treeline.peer.v1.ChildrenRequest
-	(*ChildrenResponse)(nil),  // 8: treeline.peer.v1.ChildrenResponse
-	(*treelinev1.Answer)(nil), // 9: treeline.v1.Answer
-	(*treelinev1.Vertex)(nil), // 10: treeline.v1.Vertex
+	(*Version)(nil),           // 7: treeline.peer.v1.Version
+	(*ChildrenRequest)(nil),   // 8: treeline.peer.v1.ChildrenRequest
+	(*ChildrenResponse)(nil),  // 9: treeline.peer.v1.ChildrenResponse
+	(*treelinev1.Answer)(nil), // 10: treeline.v1.Answer
+	(*treelinev1.Vertex)(nil), // 11: treeline.v1.Vertex
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
 	6,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
 	4,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	9,  // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
-	3,  // 4: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
-	1,  // 5: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	5,  // 6: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	1,  // 7: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	10, // 8: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	0,  // 9: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	7,  // 10: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	0,  // 11: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	8,  // 12: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	10, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	7,  // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
+	3,  // 5: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	1,  // 6: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
+	5,  // 7: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	1,  // 8: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	11, // 9: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	0,  // 10: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	8,  // 11: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	0,  // 12: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	9,  // 13: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	12, // [12:14] is the sub-list for method output_type
+	10, // [10:12] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -884,7 +980,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

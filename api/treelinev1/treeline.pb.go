@@ -816,8 +816,6 @@ type Vertex struct {
 	// report there or that host could not be asked. The root has only its sites.
 	Sites *uint32 `protobuf:"varint,6,opt,name=sites,proto3,oneof" json:"sites,omitempty"`
 	Grant *Grant  `protobuf:"bytes,7,opt,name=grant,proto3" json:"grant,omitempty"`
-	// It is left out of answers, because its spec differs from its parent's.
-	OtherSpec *bool `protobuf:"varint,8,opt,name=other_spec,json=otherSpec,proto3,oneof" json:"other_spec,omitempty"`
 	// Updates a second between nodes, in its subtree and on its own edge.
 	Cost *float64 `protobuf:"fixed64,9,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
 	// It lists every key exactly, which costs it less than using its grant.
@@ -905,13 +903,6 @@ func (x *Vertex) GetGrant() *Grant {
 		return x.Grant
 	}
 	return nil
-}
-
-func (x *Vertex) GetOtherSpec() bool {
-	if x != nil && x.OtherSpec != nil {
-		return *x.OtherSpec
-	}
-	return false
 }
 
 func (x *Vertex) GetCost() float64 {
@@ -2110,7 +2101,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05depth\x18\x03 \x01(\rR\x05depth\"W\n" +
 	"\fTreeResponse\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12/\n" +
-	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\x87\x03\n" +
+	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\xd4\x02\n" +
 	"\x06Vertex\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\tR\x06vertex\x12\x1b\n" +
 	"\x06parent\x18\x02 \x01(\tH\x00R\x06parent\x88\x01\x01\x12\x14\n" +
@@ -2118,17 +2109,14 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x04host\x18\x04 \x01(\tH\x01R\x04host\x88\x01\x01\x12\x1a\n" +
 	"\bexpected\x18\x05 \x01(\rR\bexpected\x12\x19\n" +
 	"\x05sites\x18\x06 \x01(\rH\x02R\x05sites\x88\x01\x01\x12(\n" +
-	"\x05grant\x18\a \x01(\v2\x12.treeline.v1.GrantR\x05grant\x12\"\n" +
-	"\n" +
-	"other_spec\x18\b \x01(\bH\x03R\totherSpec\x88\x01\x01\x12\x17\n" +
-	"\x04cost\x18\t \x01(\x01H\x04R\x04cost\x88\x01\x01\x12\x19\n" +
+	"\x05grant\x18\a \x01(\v2\x12.treeline.v1.GrantR\x05grant\x12\x17\n" +
+	"\x04cost\x18\t \x01(\x01H\x03R\x04cost\x88\x01\x01\x12\x19\n" +
 	"\x05exact\x18\n" +
-	" \x01(\bH\x05R\x05exact\x88\x01\x01\x12\x17\n" +
-	"\x04late\x18\v \x01(\bH\x06R\x04late\x88\x01\x01B\t\n" +
+	" \x01(\bH\x04R\x05exact\x88\x01\x01\x12\x17\n" +
+	"\x04late\x18\v \x01(\bH\x05R\x04late\x88\x01\x01B\t\n" +
 	"\a_parentB\a\n" +
 	"\x05_hostB\b\n" +
-	"\x06_sitesB\r\n" +
-	"\v_other_specB\a\n" +
+	"\x06_sitesB\a\n" +
 	"\x05_costB\b\n" +
 	"\x06_exactB\a\n" +
 	"\x05_late\"\x83\x01\n" +

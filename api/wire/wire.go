@@ -35,12 +35,15 @@ type Encoder struct {
 
 // Encode returns the messages that carry a frame: one, unless it needs chunks.
 func (e *Encoder) Encode(frame aggregate.Frame) ([]*peerv1.Frame, error) {
-	m := &peerv1.Frame{}
+	m := &peerv1.Frame{Checks: frame.Checks}
+	for _, v := range frame.Versions {
+		m.Versions = append(m.Versions, &peerv1.Version{Metric: v.Metric, Spec: v.Spec})
+	}
 	for i := range frame.Reports {
 		m.Reports = append(m.Reports, e.report(&frame.Reports[i]))
 	}
 	for _, ask := range frame.Asks {
-		m.Asks = append(m.Asks, &peerv1.Ask{Metric: ask.Metric, Zone: string(ask.Zone), After: int64(ask.After)})
+		m.Asks = append(m.Asks, &peerv1.Ask{Metric: ask.Metric, Zone: string(ask.Zone), Spec: ask.Spec, After: int64(ask.After)})
 	}
 	for i := range frame.Grants {
 		m.Grants = append(m.Grants, e.grant(&frame.Grants[i]))
@@ -103,6 +106,10 @@ func (d *Decoder) Decode(m *peerv1.Frame) (frame aggregate.Frame, complete bool,
 	if d.chunks != nil {
 		return frame, false, errors.New("a frame among the chunks of another")
 	}
+	frame.Checks = m.GetChecks()
+	for _, v := range m.GetVersions() {
+		frame.Versions = append(frame.Versions, aggregate.Version{Metric: v.GetMetric(), Spec: v.GetSpec()})
+	}
 	for _, report := range m.GetReports() {
 		r, err := d.report(report)
 		if err != nil {
@@ -112,7 +119,7 @@ func (d *Decoder) Decode(m *peerv1.Frame) (frame aggregate.Frame, complete bool,
 	}
 	for _, ask := range m.GetAsks() {
 		topic := aggregate.Topic{Metric: ask.GetMetric(), Zone: dht.Vertex(ask.GetZone())}
-		frame.Asks = append(frame.Asks, aggregate.Ask{Topic: topic, After: aggregate.Tick(ask.GetAfter())})
+		frame.Asks = append(frame.Asks, aggregate.Ask{Topic: topic, Spec: ask.GetSpec(), After: aggregate.Tick(ask.GetAfter())})
 	}
 	for _, grant := range m.GetGrants() {
 		g, err := d.grant(grant)

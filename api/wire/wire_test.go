@@ -123,7 +123,7 @@ func (k talker) frame() aggregate.Frame {
 	topic := aggregate.Topic{Metric: "top", Zone: "a"}
 	return aggregate.Frame{
 		Reports: []aggregate.Report{k.report(), k.report()}, Grants: []aggregate.Grant{k.grant()},
-		Asks: []aggregate.Ask{{Topic: topic, After: 7}},
+		Asks: []aggregate.Ask{{Topic: topic, Spec: 8, After: 7}}, Checks: []string{"top"}, Versions: []aggregate.Version{{Metric: "top", Spec: 8}},
 		Answers: []*aggregate.Answer{{
 			Topic: topic, Tick: 9, Window: time.Minute, Host: "a/s0", Sites: 1, Expected: 2, Missing: dht.Set{"a/s1"},
 			Caveats: aggregate.Caveats{Warming: 1, Sampled: 2, Overlong: 3, Late: 4, Dropped: 5}, WithinTolerance: true, Keyed: true, Floor: k.number(),

@@ -68,8 +68,6 @@ func treeText(r *treelinev1.TreeResponse) string {
 		}
 		t.add(append(cells, cost)...)
 		switch {
-		case v.GetOtherSpec():
-			notes += caution.Render(v.GetVertex()+" is left out: its spec differs from its parent's.") + "\n"
 		case v.GetLate():
 			notes += caution.Render(v.GetVertex()+" is left out: it missed the last tick.") + "\n"
 		case v.Parent != nil && v.Sites == nil:

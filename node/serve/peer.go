@@ -22,10 +22,11 @@ func (p *peer) Children(ctx context.Context, request *peerv1.ChildrenRequest) (*
 	}
 	response := &peerv1.ChildrenResponse{}
 	return response, inspect(ctx, p.node, func(s State) error {
+		response.Spec = s.hashOf(request.GetMetric())
 		for _, c := range s.Engine.Children(request.GetMetric()) {
 			child := &treelinev1.Vertex{
 				Vertex: string(c.Child), Parent: new(string(c.Parent)), Host: new(string(c.Host)),
-				Sites: new(uint32(c.Sites)), OtherSpec: new(c.OtherSpec), Cost: new(c.Cost), Exact: new(c.Exact), Late: new(c.Late),
+				Sites: new(uint32(c.Sites)), Cost: new(c.Cost), Exact: new(c.Exact), Late: new(c.Late),
 			}
 			if g := c.Grant; g != nil {
 				child.Grant = &treelinev1.Grant{

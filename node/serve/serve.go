@@ -124,3 +124,13 @@ func (s State) checkZone(zone dht.Vertex) error {
 	}
 	return status.Errorf(codes.NotFound, "unknown zone or site %q; the zones are %s, and \"treeline sites\" lists the sites", zone, strings.Join(zones, ", "))
 }
+
+// hashOf is 0 for a metric that the node lacks.
+func (s State) hashOf(metric string) uint64 {
+	for i := range s.Specs {
+		if s.Specs[i].Name == metric {
+			return s.Specs[i].Hash()
+		}
+	}
+	return 0
+}

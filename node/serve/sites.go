@@ -3,6 +3,7 @@ package serve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -26,6 +27,7 @@ const hostsTried = 3
 type inquiry struct {
 	*public
 	metric     string
+	spec       uint64
 	membership gossip.Membership
 
 	mu      sync.Mutex
@@ -41,7 +43,8 @@ func (p *public) Sites(ctx context.Context, request *treelinev1.SitesRequest) (*
 	q := &inquiry{public: p, metric: name.Metric, reasons: map[dht.Site]string{}}
 	response := &treelinev1.SitesResponse{}
 	if err := inspect(ctx, p.node, func(s State) error {
-		response.Self, q.membership, q.view = string(s.Site), s.Membership, s.Engine.View()
+		response.Self, q.membership, q.view = string(s.Site), s.Membership, s.Engine.ViewFor(name.Metric)
+		q.spec = s.hashOf(name.Metric)
 		return s.checkTopic(name)
 	}); err != nil {
 		return nil, err
@@ -87,9 +90,7 @@ func (q *inquiry) explain(ctx context.Context, v dht.Vertex) {
 		case best == nil && host.Vertex() == child:
 			q.blame(child, late) // it reports to itself, and has yet to close a tick
 		case best == nil:
-			q.blame(child, unreachable)
-		case best.GetOtherSpec():
-			q.blame(child, string(gossip.OtherSpec))
+			deeper.Go(func() { q.explainSilence(ctx, child) })
 		case best.GetLate():
 			q.blame(child, late)
 		case int(best.GetSites()) >= len(q.view.Sites(child)):
@@ -97,6 +98,18 @@ func (q *inquiry) explain(ctx context.Context, v dht.Vertex) {
 			q.blame(child, noData)
 		default:
 			deeper.Go(func() { q.explain(ctx, child) })
+		}
+	}
+}
+
+// explainSilence asks a vertex that does not report whether its spec is the cause.
+func (q *inquiry) explainSilence(ctx context.Context, v dht.Vertex) {
+	q.blame(v, unreachable)
+	if site := q.view.Sites(v)[0]; q.membership.Absent[site] == "" {
+		ctx, cancel := context.WithTimeout(ctx, peerTimeout/4)
+		defer cancel()
+		if _, err := q.childrenAt(ctx, site, q.membership.Addresses[site], q.metric, q.spec); errors.Is(err, errOtherSpec) {
+			q.blame(v, string(gossip.OtherSpec))
 		}
 	}
 }
@@ -121,7 +134,7 @@ func (q *inquiry) reportsTo(ctx context.Context, v dht.Vertex) (dht.Site, []*tre
 		if !found {
 			break
 		}
-		if reports, err := q.childrenAt(ctx, host, q.membership.Addresses[host], q.metric); err == nil {
+		if reports, err := q.childrenAt(ctx, host, q.membership.Addresses[host], q.metric, q.spec); err == nil {
 			return host, slices.DeleteFunc(reports, func(r *treelinev1.Vertex) bool { return r.GetParent() != string(v) })
 		}
 		silent = silent.Union(dht.Set{host})

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"time"
 
@@ -36,12 +37,14 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 		return nil, err
 	}
 	walk := treeWalk{metric: name.Metric, depth: request.GetDepth(), byParentHost: map[dht.Site][]*treelinev1.Vertex{}}
+	var spec uint64
 	var addresses map[dht.Site]netip.AddrPort
 	if err := inspect(ctx, p.node, func(s State) error {
 		if err := s.checkTopic(name); err != nil {
 			return err
 		}
-		walk.view, addresses = s.Engine.View(), s.Addresses
+		walk.view, addresses = s.Engine.ViewFor(name.Metric), s.Addresses
+		spec = s.hashOf(name.Metric)
 		walk.visit(name.Zone, 0)
 		return nil
 	}); err != nil {
@@ -54,7 +57,7 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 	hosts.SetLimit(hostsAtOnce)
 	for host, vertices := range walk.byParentHost {
 		hosts.Go(func() error {
-			children, err := p.childrenAt(ctx, host, addresses[host], name.Metric)
+			children, err := p.childrenAt(ctx, host, addresses[host], name.Metric, spec)
 			fillIn(vertices, children)
 			return err
 		})
@@ -66,12 +69,17 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 	return &treelinev1.TreeResponse{Metric: name.Metric, Vertices: walk.vertices}, nil
 }
 
-func (p *public) childrenAt(ctx context.Context, host dht.Site, address netip.AddrPort, metric string) ([]*treelinev1.Vertex, error) {
+var errOtherSpec = errors.New("the host is on another spec")
+
+func (p *public) childrenAt(ctx context.Context, host dht.Site, address netip.AddrPort, metric string, spec uint64) ([]*treelinev1.Vertex, error) {
 	var response *peerv1.ChildrenResponse
 	err := p.admission.peers.call(ctx, target{host, address}, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
 		response, err = peerv1.NewPeerClient(conn).Children(ctx, &peerv1.ChildrenRequest{Metric: metric})
 		return err
 	})
+	if err == nil && response.GetSpec() != spec {
+		return nil, errOtherSpec
+	}
 	return response.GetChildren(), err
 }
 
@@ -110,7 +118,7 @@ func fillIn(vertices, children []*treelinev1.Vertex) {
 	for _, v := range vertices {
 		for _, child := range children {
 			if child.GetVertex() == v.GetVertex() && child.GetParent() == v.GetParent() && child.GetHost() == v.GetHost() {
-				v.Sites, v.Grant, v.OtherSpec = child.Sites, child.GetGrant(), child.OtherSpec
+				v.Sites, v.Grant = child.Sites, child.GetGrant()
 				v.Cost, v.Exact, v.Late = child.Cost, child.Exact, child.Late
 			}
 		}

@@ -1,0 +1,63 @@
+package aggregate
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
+)
+
+// Read gives the tick that the window has just closed as a snapshot with no
+// padding, for a query that goes to the sites instead of to the tree. Of a keyed
+// metric it lists the given keys, and those that are heavy at this site.
+func (w *Window) Read(site dht.Site, keys []string) Report {
+	up := newUplink(w.layout)
+	up.allowance, up.focus = precision.Allowance{Coarse: w.layout.Threshold}, setOf(keys[:min(len(keys), MaxFocus)])
+	reading := newState(w.layout)
+	reading.read(w, site, &up)
+	up.promised = reading
+	r := up.snapshot(w.layout)
+	r.Edge, r.Tick = Edge{w.layout.Name, site.Vertex(), dht.Root}, w.tick
+	return r
+}
+
+// Combine adds up what Read gave at the sites of a roster. A reading of another
+// tick or spec leaves its site missing. If only is not empty, the answer lists
+// just those keys, heavy or not.
+func Combine(spec Spec, zone dht.Vertex, tick Tick, roster dht.Set, readings []Report, only []string) (*Answer, error) {
+	l := newLayout(spec)
+	var parts []*state
+	for i := range readings {
+		r := &readings[i]
+		if r.Tick != tick || r.Spec != l.hash {
+			continue
+		}
+		if err := checkReport(l, r); err != nil || !zone.MayHold(dht.Site(r.Child)) {
+			return nil, errors.Join(errors.New("a site's reading is unsound"), err)
+		}
+		part := newState(l)
+		part.apply(r)
+		parts = append(parts, &part)
+	}
+	sum := newState(l)
+	sum.addUp(l, parts)
+	a := newAnswer(l, zone, tick, &sum, roster)
+	if len(only) == 0 || a.Sites == 0 {
+		return a, nil
+	}
+	wanted, listed := setOf(only), sum.keys
+	a.Top, a.Floor = nil, sum.floor
+	for _, k := range wanted {
+		r, found := listed.seek(k.key)
+		if !found {
+			r.Hi = sum.floor
+		}
+		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), r})
+	}
+	for _, k := range sum.keys.minus(wanted) {
+		a.Floor = max(a.Floor, k.Hi)
+	}
+	slices.SortFunc(a.Top, heaviestFirst)
+	return a, nil
+}
