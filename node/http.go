@@ -5,21 +5,37 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
+
+	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/gateway"
+	"github.com/treeline-net/treeline/node/scrape"
+	"github.com/treeline-net/treeline/node/serve"
+	"github.com/treeline-net/treeline/node/web"
 )
 
-const httpTimeout = 10 * time.Second
+// Limits on the HTTP port.
+const (
+	maxHTTPConns    = 4096
+	maxHTTPHeader   = 64 << 10
+	httpReadTimeout = 10 * time.Second
+	// httpWriteTimeout outlasts a queue and a failover. A watch sets its own.
+	httpWriteTimeout = 30 * time.Second
+	httpIdleTimeout  = 90 * time.Second
+)
 
 func (n *Node) serveHTTP(ctx context.Context) error {
 	if n.http == nil {
 		return nil
 	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	listener, handler := n.Guard.HTTP(n.http, mux)
+	listener, url := n.Guard.ListenHTTP(n.http)
+	n.config.Log.Info("serving the web page", "url", url)
 	server := &http.Server{
-		Handler: handler, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout,
+		Handler: n.httpHandler(), ConnState: limitConns(maxHTTPConns), MaxHeaderBytes: maxHTTPHeader,
+		ReadTimeout: httpReadTimeout, WriteTimeout: httpWriteTimeout, IdleTimeout: httpIdleTimeout,
 		ErrorLog: slog.NewLogLogger(n.config.Log.Handler(), slog.LevelDebug),
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
@@ -27,4 +43,46 @@ func (n *Node) serveHTTP(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+func (n *Node) httpHandler() http.Handler {
+	service := serve.NewLocal(n, n.answers, n.queries)
+	guarded := func(h http.Handler) http.Handler { return web.SameOrigin(n.Guard.Require(n.onceJoined(h))) }
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.Handle("GET /", web.Page())
+	mux.Handle("GET /api/", guarded(gateway.Handler(service)))
+	mux.Handle("GET /metrics", guarded(scrape.Handler(service)))
+	if n.Guard == nil {
+		return web.Confine(web.LoopbackOnly(mux))
+	}
+	return web.Confine(mux) // any name will do, since no other site has the token
+}
+
+// onceJoined holds requests back for as long as gRPC's are.
+func (n *Node) onceJoined(h http.Handler) http.Handler {
+	var joined atomic.Bool
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		admission.TakeTurn()
+		if !joined.Load() {
+			if err := n.awaitJoin(r.Context()); err != nil {
+				http.Error(w, "the node has not joined its cluster; try again, or ask another", http.StatusServiceUnavailable)
+				return
+			}
+			joined.Store(true)
+		}
+		h.ServeHTTP(w, r)
+	})
+}
+
+// limitConns closes each connection that is one too many.
+func limitConns(limit int64) func(net.Conn, http.ConnState) {
+	var open atomic.Int64
+	return func(conn net.Conn, state http.ConnState) {
+		if state == http.StateClosed {
+			open.Add(-1)
+		} else if state == http.StateNew && open.Add(1) > limit {
+			_ = conn.Close() // the server finds it so, and reports it closed
+		}
+	}
 }

@@ -95,11 +95,7 @@ func (g *Guard) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo,
 
 func (g *Guard) stream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	defer g.follow(stream.Context().Value(callKey{}).(*call))()
-	err := handler(server, stream)
-	if lapsed, ok := errors.AsType[lapse](context.Cause(stream.Context())); ok {
-		return unauthenticated(lapsed)
-	}
-	return err
+	return Explain(stream.Context(), handler(server, stream))
 }
 
 func unauthenticated(err error) error { return status.Error(codes.Unauthenticated, err.Error()) }

@@ -1,25 +1,37 @@
 package secure
 
 import (
+	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 )
 
-// HTTP makes a port beyond loopback require TLS and a credential. A request's
-// context is done when its credential lapses.
-func (g *Guard) HTTP(l net.Listener, h http.Handler) (net.Listener, http.Handler) {
+// ListenHTTP puts TLS on a port beyond loopback, and returns the port's URL.
+func (g *Guard) ListenHTTP(l net.Listener) (net.Listener, string) {
 	if address, ok := l.Addr().(*net.TCPAddr); g == nil || ok && address.IP.IsLoopback() {
-		return l, h
+		return l, "http://" + l.Addr().String()
 	}
 	if g.config.CertFile == "" {
 		g.config.Log.Info("the HTTP port serves the cluster's own certificate; for browsers and Prometheus, give --tls-cert and --tls-key")
 	}
-	return tls.NewListener(l, g.serverTLS("h2", "http/1.1")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return tls.NewListener(l, g.serverTLS("h2", "http/1.1")), "https://" + l.Addr().String()
+}
+
+// Require makes a handler need a credential, on loopback too. A request's context
+// bears the caller, and is done when the credential lapses.
+//
+// It takes no cookie and no password, since a browser would send those by itself,
+// whichever site had made the request.
+func (g *Guard) Require(h http.Handler) http.Handler {
+	if g == nil {
+		return h
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, err := g.admitRequest(r)
 		if err != nil {
-			w.Header().Add("WWW-Authenticate", `Bearer realm="treeline"`)
-			w.Header().Add("WWW-Authenticate", `Basic realm="treeline"`)
+			w.Header().Set("WWW-Authenticate", `Bearer realm="treeline"`)
 			http.Error(w, err.Error(), http.StatusUnauthorized)
 			return
 		}
@@ -30,20 +42,26 @@ func (g *Guard) HTTP(l net.Listener, h http.Handler) (net.Listener, http.Handler
 	})
 }
 
+var errNoToken = errors.New(`this cluster has a secret; send "Authorization: Bearer TOKEN", with one from "treeline token create"`)
+
 func (g *Guard) admitRequest(r *http.Request) (*pass, error) {
-	if r.TLS == nil {
-		return nil, errNoCredential
-	}
-	if chain := r.TLS.PeerCertificates; len(chain) > 0 {
-		h, err := g.identify(chain)
+	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
+		h, err := g.identify(r.TLS.PeerCertificates)
 		if err != nil {
 			return nil, err
 		}
 		return g.admit(h, "")
 	}
-	// A browser can ask its user for a password, but not for a bearer token.
-	if _, password, ok := r.BasicAuth(); ok {
-		return g.admit(nil, "Bearer "+password)
+	if authorization := r.Header.Get("Authorization"); authorization != "" {
+		return g.admit(nil, authorization)
 	}
-	return g.admit(nil, r.Header.Get("Authorization"))
+	return nil, errNoToken
+}
+
+// Explain returns the error of a call, or why its credential has lapsed if that ended it.
+func Explain(ctx context.Context, err error) error {
+	if lapsed, ok := errors.AsType[lapse](context.Cause(ctx)); ok {
+		return unauthenticated(lapsed)
+	}
+	return err
 }

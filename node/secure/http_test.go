@@ -44,10 +44,11 @@ func TestHTTPBeyondLoopbackNeedsTLSAndACredential(t *testing.T) {
 	usual, token := saveKeyPair(t, pair), newToken(ring[0], time.Hour)
 	g := must(Open(Config{Site: "jp/a", SecretFile: newFile(t, ring...), CertFile: pair, KeyFile: pair}))
 	local := must(net.Listen("tcp", "127.0.0.1:0"))
-	if l, _ := g.HTTP(local, nil); l != local {
-		t.Error("loopback is guarded")
+	if l, url := g.ListenHTTP(local); l != local || url != "http://"+local.Addr().String() {
+		t.Errorf("loopback has TLS, at %s", url)
 	}
-	listener, handler := g.HTTP(beyondLoopback{local}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	listener, _ := g.ListenHTTP(beyondLoopback{local})
+	handler := g.Require(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "class %q", CallerOf(r.Context()).MaxClass)
 		if r.URL.Path == "/stream" {
 			g.sweep(token.Expires)
@@ -80,7 +81,7 @@ func TestHTTPBeyondLoopbackNeedsTLSAndACredential(t *testing.T) {
 	bearer := "Bearer " + token.Reveal()
 	expect(usual, "/", bearer, `200 class "bulk"`)
 	expect(usual, "/stream", bearer, `200 class "bulk"`)
-	expect(usual, "/", "Basic "+base64.StdEncoding.EncodeToString([]byte(":"+token.Reveal())), `200 class "bulk"`)
+	expect(usual, "/", "Basic "+base64.StdEncoding.EncodeToString([]byte(":"+token.Reveal())), "401")
 	expect(secret.ClientTLS(must(ring.Certify(secret.NewKey(), "")), ring.Authorities(), ""), "/", "", `200 class ""`)
 	expect(nil, "/", bearer, "400")
 	expect(usual, "/", "", "401 this cluster has a secret")

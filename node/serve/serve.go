@@ -59,7 +59,7 @@ func NewServer(links *link.Table, node Node, options ...grpc.ServerOption) *grpc
 
 // Register adds the public services to a server.
 func Register(server *grpc.Server, node Node, answers *Answers, admission *Admission) {
-	treelinev1.RegisterTreelineServer(server, admitted{&public{node: node, answers: answers, admission: admission}})
+	treelinev1.RegisterTreelineServer(server, NewLocal(node, answers, admission).admitted)
 	treelinev1.RegisterAdminServer(server, &admin{node: node})
 	checks := health.NewServer()
 	checks.SetServingStatus(treelinev1.Treeline_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)

@@ -1,0 +1,77 @@
+package gateway
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// Parameters is URL.Query, except that it refuses what that would skip in silence.
+func Parameters(r *http.Request) (url.Values, error) {
+	parameters, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, badRequest("bad URL: %v; write it like ?metric=traffic&zone=jp", err)
+	}
+	return parameters, nil
+}
+
+// fill sets a request's fields from the parameters of the same names.
+func fill(request proto.Message, parameters url.Values) error {
+	message := request.ProtoReflect()
+	fields := message.Descriptor().Fields()
+	for _, name := range slices.Sorted(maps.Keys(parameters)) {
+		field := fields.ByName(protoreflect.Name(name))
+		if field == nil {
+			var names []string
+			for i := range fields.Len() {
+				names = append(names, string(fields.Get(i).Name()))
+			}
+			return badRequest("unknown parameter %.32q; this call takes %s", name, strings.Join(names, ", "))
+		}
+		if len(parameters[name]) > 1 {
+			return badRequest("%s is given %d times; give it once", name, len(parameters[name]))
+		}
+		value, err := parse(field, parameters.Get(name))
+		if err != nil {
+			return err
+		}
+		message.Set(field, value)
+	}
+	return nil
+}
+
+func parse(field protoreflect.FieldDescriptor, text string) (value protoreflect.Value, err error) {
+	var valid bool
+	var want string
+	switch kind := field.Kind(); {
+	case field.IsList():
+		want = "it over gRPC"
+	case kind == protoreflect.StringKind:
+		value, valid, want = protoreflect.ValueOfString(text), utf8.ValidString(text), "text in UTF-8"
+	case kind == protoreflect.Uint32Kind:
+		number, err := strconv.ParseUint(text, 10, 32)
+		value, valid, want = protoreflect.ValueOfUint32(uint32(number)), err == nil, "a whole number, 0 or more"
+	case kind == protoreflect.BoolKind:
+		truth, err := strconv.ParseBool(text)
+		value, valid, want = protoreflect.ValueOfBool(truth), err == nil, "true or false"
+	default:
+		want = "it over gRPC"
+	}
+	if !valid {
+		return value, badRequest("bad %s %.32q; give %s", field.Name(), text, want)
+	}
+	return value, nil
+}
+
+func badRequest(format string, args ...any) error {
+	return status.Errorf(codes.InvalidArgument, format, args...)
+}

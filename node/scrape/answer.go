@@ -1,0 +1,50 @@
+package scrape
+
+import (
+	"maps"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
+
+// addAnswer takes a nil answer for a query that has failed.
+func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answer) {
+	topic := labels{"metric": request.GetMetric(), "zone": request.GetZone()}
+	gauge := func(name, help string, value float64) { s.gauge("answer_"+name, help, value, topic) }
+	gauge("up", "Whether the node had an answer for this metric and zone.", oneIf(a != nil))
+	if a == nil {
+		return
+	}
+	c := a.GetCoverage()
+	gauge("tick_timestamp_seconds", "The end of the answer's window.", float64(a.GetTime().GetSeconds()))
+	gauge("window_seconds", "The length of the answer's window.", float64(a.GetWindowS()))
+	gauge("covered_sites", "The sites that the answer includes.", float64(c.GetSites()))
+	gauge("expected_sites", "The sites that ought to report.", float64(c.GetExpected()))
+	if c.GetSites() == 0 {
+		return
+	}
+	gauge("within_tolerance", "Whether every range is as narrow as the metric's spec asks.", oneIf(a.GetWithinTolerance()))
+	gauge("warming_sites", "Covered sites whose window is not full yet.", float64(c.GetWarming()))
+	gauge("sampled_sites", "Covered sites whose counts are scaled up from samples.", float64(c.GetSampled()))
+	gauge("overlong_sites", "Covered sites with flow records that span more than the window.", float64(c.GetOverlong()))
+	gauge("late_packets", "Packets in the window that belonged to an earlier tick.", float64(c.GetLatePackets()))
+	gauge("dropped_packets", "Packets of the window that were lost before they were counted.", float64(c.GetDroppedPackets()))
+	if a.Floor != nil {
+		gauge("floor", "The most that any key outside treeline_answer_key can be.", float64(a.GetFloor()))
+	}
+
+	bounds := func(label, help, name string, lo, hi float64) {
+		for bound, value := range map[string]float64{"lo": lo, "hi": hi} {
+			with := labels{label: name, "bound": bound}
+			maps.Copy(with, topic)
+			s.gauge("answer_"+label, help, value, with)
+		}
+	}
+	for _, v := range a.GetValues() {
+		if r := v.GetRange(); r != nil {
+			bounds("value", "The bounds of a value, over the window and the covered sites.", v.GetName(), r.GetLo(), r.GetHi())
+		}
+	}
+	for _, k := range a.GetTop() {
+		bounds("key", "The bounds of one of the largest keys, over the window and the covered sites.", k.GetKey(), float64(k.GetLo()), float64(k.GetHi()))
+	}
+}

@@ -1,0 +1,48 @@
+// The parts of the node's JSON that the page reads. Only the type checker sees this file.
+
+interface Bounds { lo: number; hi: number }
+
+interface Answer {
+  metric: string;
+  zone: string;
+  time: string;
+  window_s: number;
+  coverage: {
+    sites: number; expected: number; missing: string[]; warming: number;
+    late_packets: number; dropped_packets: number; sampled: number; overlong: number;
+  };
+  within_tolerance: boolean;
+  values: Record<string, Bounds | null>;
+  top?: (Bounds & { key: string })[];
+  floor?: number | null;
+}
+
+interface RosterSite { site: string; state: string }
+
+interface Sign { name: string; value: number | null; baseline: number | null; samples: number; raised: boolean }
+
+interface Status {
+  site: string;
+  metrics: string[];
+  gossip_bytes_sent: number;
+  total: { bytes_sent: number } | null;
+  congestion: { state: string; signs: Sign[] } | null;
+  input: {
+    source: string | null; state: string; problem: string | null; flows_begun: number;
+    exports: { total: { records: number } | null } | null;
+  } | null;
+}
+
+interface Grant { absolute: number; share: number; relative: number; coarse: number; focus: number }
+
+interface Vertex {
+  vertex: string;
+  level: number;
+  host: string | null;
+  expected: number;
+  sites: number | null;
+  grant: Grant | null;
+  cost: number | null;
+  exact: boolean | null;
+  late: boolean | null;
+}

@@ -1,0 +1,101 @@
+// A value over time, as a band from lo to hi. Where there was no answer there is a gap.
+
+import { isPartial, pills } from "./coverage.js";
+import { html, note, svg } from "./dom.js";
+import { clock, one, span } from "./format.js";
+
+/** @typedef {import("./series.js").Series} Series */
+/** @typedef {{from: number, to: number, now: number, cursor?: number}} Period */
+/**
+ * @typedef {object} Measure
+ * @property {string} title
+ * @property {import("./format.js").Unit} unit
+ * @property {(answer: Answer) => Bounds | null | undefined} of
+ * @property {(answer: Answer) => string} detail
+ */
+
+const width = 1000, height = 100;
+
+/** @param {Answer} answer */
+const toneOf = answer => isPartial(answer) ? "warn" : answer.coverage.warming ? "faint" : "good";
+
+/** Splits a series wherever a tick or a value is absent, or the coverage changes. @param {Series} series @param {Measure} measure @param {number} from */
+export function runsOf(series, measure, from) {
+  /** @type {{tone: string, sites: number, marks: (Bounds & {at: number})[]}[]} */
+  const runs = [];
+  let previous = -Infinity;
+  for (const { at, answer } of series.points) {
+    const bounds = measure.of(answer), tone = toneOf(answer), { sites } = answer.coverage, run = runs.at(-1);
+    if (!bounds || at < from) continue;
+    if (run?.tone === tone && run.sites === sites && at - previous <= series.step) run.marks.push({ at, ...bounds });
+    else runs.push({ tone, sites, marks: [{ at, ...bounds }] });
+    previous = at;
+  }
+  return runs;
+}
+
+/** A round number a little above the value. @param {number} value */
+function ceiling(value) {
+  const decade = 10 ** Math.floor(Math.log10(value || 1));
+  return decade * ([1.2, 1.6, 2, 3, 4, 6, 8, 10].find(step => step * decade > 1.05 * value) ?? 12);
+}
+
+/** @param {Series} series @param {Measure} measure @param {Period} period */
+function plot(series, measure, { from, to, cursor }) {
+  const runs = runsOf(series, measure, from);
+  const top = ceiling(Math.max(0, ...runs.flatMap(run => run.marks.map(mark => mark.hi))));
+  const x = (/** @type {number} */ at) => width * (at - from) / (to - from);
+  const y = (/** @type {number} */ value) => height * (1 - value / top);
+  const reach = Math.min(series.step, 1000) / 2; // gives a lone tick a width
+
+  const bands = runs.flatMap(({ tone, marks }) => {
+    const first = marks[0], last = marks[marks.length - 1], left = x(first.at - reach), right = x(last.at + reach);
+    const wide = [{ ...first, at: first.at - reach }, ...marks, { ...last, at: last.at + reach }];
+    const outline = [...wide.map(m => [x(m.at), y(m.hi)]), ...wide.toReversed().map(m => [x(m.at), y(m.lo)])];
+    return [
+      tone !== "good" && svg("rect", { class: `shade ${tone}`, x: left, width: right - left, height }),
+      svg("polygon", { class: `band ${tone}`, points: outline.flat().map(n => n.toFixed(2)).join(" ") }),
+    ];
+  });
+  const label = `${measure.title} over time. The arrow keys move through it.`;
+  return [
+    html("div", { class: "top" }, runs.length ? one(measure.unit, top) : "\u00a0"),
+    svg("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", role: "img", tabindex: 0, "aria-label": label },
+      svg("path", { class: "grid", d: `M0 ${height / 2}H${width}` }),
+      bands,
+      cursor !== undefined && svg("path", { class: "cursor", d: `M${x(cursor)} 0V${height}` })),
+    html("div", { class: "axis" }, html("span", {}, clock(from)), html("span", {}, clock(to))),
+  ];
+}
+
+/** A chart under its latest range, or the one at the cursor. @param {Series} series @param {Measure} measure @param {Period} period @param {string} kind */
+export function chart(series, measure, period, kind = "") {
+  const { cursor, now } = period, answer = cursor === undefined ? series.latest : series.at(cursor);
+  return html("div", { class: `chart ${kind}` },
+    html("div", { class: "title" }, html("h3", {}, measure.title), answer && pills(answer, cursor === undefined && series.isOld(now))),
+    html("p", { class: "range" }, answer ? span(measure.unit, measure.of(answer)) : "no answer"),
+    note(!answer ? "\u00a0" : cursor === undefined ? measure.detail(answer) : `at ${clock(answer.time)} UTC`),
+    plot(series, measure, period));
+}
+
+/**
+ * Lets a pointer or the arrow keys choose a time on any chart.
+ * @param {() => Period} period @param {(cursor: number | undefined) => void} move
+ */
+export function followCursor(period, move) {
+  const plotOf = (/** @type {Event} */ event) => event.target instanceof Element ? event.target.closest(".chart svg") : null;
+  document.addEventListener("pointermove", event => {
+    const box = plotOf(event)?.getBoundingClientRect(), { from, to, cursor } = period();
+    if (box || cursor !== undefined) move(box && from + (to - from) * (event.clientX - box.left) / box.width);
+  });
+  document.addEventListener("keydown", event => {
+    if (!plotOf(event) || event.altKey) return;
+    const { from, to, cursor = to } = period(), stride = Math.max(1000, (to - from) / 100);
+    if (event.key === "ArrowLeft") move(Math.max(from, cursor - stride));
+    else if (event.key === "ArrowRight" && cursor + stride < to) move(cursor + stride);
+    else if (event.key === "ArrowRight" || event.key === "Escape") move(undefined);
+  });
+  for (const leaving of ["focusout", "pointerout"]) {
+    document.addEventListener(leaving, event => { if (plotOf(event)) move(undefined); });
+  }
+}

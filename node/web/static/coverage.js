@@ -1,0 +1,48 @@
+// The ways in which an answer is less than whole, in the words that the commands use.
+
+import { banner, html } from "./dom.js";
+import { clock, counted } from "./format.js";
+
+const mostNamed = 5;
+
+/** @param {Answer} answer */
+export const isPartial = ({ coverage }) => coverage.sites < coverage.expected;
+
+/** @param {Answer} answer */
+const sitesText = ({ coverage }) => `${coverage.sites} of ${counted(coverage.expected, "site")}`;
+
+/** @param {Answer} answer */
+function missingText({ coverage }) {
+  const named = coverage.missing.slice(0, mostNamed), more = coverage.expected - coverage.sites - named.length;
+  return named.length ? ` Missing: ${named.join(", ")}${more > 0 ? ` and ${more} more` : ""}.` : "";
+}
+
+/** @param {Answer} answer @param {boolean} old */
+function caveatsOf(answer, old) {
+  const c = answer.coverage;
+  /** @type {[unknown, string, string, string][]} */
+  const all = [
+    [old, "bad", "Old", `The latest answer is from ${clock(answer.time)} UTC.`],
+    [!c.sites, "bad", "Empty", `No site is covered.${missingText(answer)}`],
+    [c.sites && isPartial(answer), "warn", "Partial", `These figures cover only ${sitesText(answer)}.${missingText(answer)}`],
+    [c.warming, "faint", "Warming", `The window is not full yet at ${counted(c.warming, "site")}, so counts and rates are low.`],
+    [c.sites && !answer.within_tolerance, "faint", "Wide", "The ranges hold, but are wider than the metric's tolerance."],
+    [c.late_packets, "faint", "Late", `The window includes ${counted(c.late_packets, "packet")} from an earlier tick.`],
+    [c.dropped_packets, "warn", "Dropped", `At least ${counted(c.dropped_packets, "packet")} of the window could not be counted.`],
+    [c.sampled, "faint", "Sampled", `The counts of ${counted(c.sampled, "site")} are estimates, scaled up from samples.`],
+    [c.overlong, "faint", "Overlong", `Flow records at ${counted(c.overlong, "site")} span more than the window, and count whole in it.`],
+  ];
+  return all.filter(([holds]) => holds).map(([, tone, word, detail]) => ({ tone, word, detail }));
+}
+
+/** An answer's coverage, and a word for each caveat. @param {Answer} answer @param {boolean} old */
+export function pills(answer, old) {
+  return html("span", { class: "pills" },
+    html("span", { class: `pill ${isPartial(answer) || old ? "warn" : "good"}` }, sitesText(answer)),
+    caveatsOf(answer, old).map(({ tone, word, detail }) => html("span", { class: `pill ${tone}`, title: detail }, word)));
+}
+
+/** The caveats in full, but for those that come and go and leave the figures true. @param {Answer} answer @param {boolean} old */
+export function banners(answer, old) {
+  return caveatsOf(answer, old).filter(({ word }) => word !== "Wide" && word !== "Late").map(({ tone, word, detail }) => banner(tone, word, detail));
+}

@@ -1,0 +1,68 @@
+// The page's calls to the node that served it.
+
+/** A node that has sent nothing for this long, in ms, is taken for lost. */
+const patience = 15_000;
+
+/** A Refusal is the node's reason for not answering. */
+export class Refusal extends Error {
+  /** @param {number} status @param {string} reason */
+  constructor(status, reason) {
+    super(reason);
+    this.status = status;
+  }
+}
+
+/** Keeps the token from what was pasted, which may be a whole token file. @param {string} pasted */
+export function setToken(pasted) {
+  sessionStorage.setItem("token", pasted.match(/treeline-token-[\w-]+/i)?.[0] ?? "invalid"); // a pasted secret is never sent
+}
+
+export const hasToken = () => sessionStorage.getItem("token") !== null;
+
+let nodeAhead = 0;
+
+/** The time by the node's clock, to about a second. The browser's may be wrong. */
+export const now = () => Date.now() + nodeAhead;
+
+/** @param {string} call @param {string[][] | Record<string, string>} parameters @param {AbortSignal} signal */
+async function request(call, parameters, signal) {
+  const headers = new Headers(hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` } : {});
+  const response = await fetch(`api/v1/${call}?${new URLSearchParams(parameters)}`, { headers, signal });
+  if (!response.ok) throw new Refusal(response.status, (await response.text()).trim());
+  nodeAhead = Date.parse(response.headers.get("Date") ?? "") - Date.now() || 0;
+  return response;
+}
+
+/** @param {string} call @param {Record<string, string>} parameters @param {AbortSignal} signal */
+export async function get(call, parameters, signal) {
+  return (await request(call, parameters, AbortSignal.any([signal, AbortSignal.timeout(patience)]))).json();
+}
+
+/**
+ * Calls take with each answer. It only ends by throwing.
+ * @param {string[]} metrics @param {string} zone @param {number} limit @param {AbortSignal} signal @param {(answer: Answer) => void} take
+ */
+export async function watch(metrics, zone, limit, signal, take) {
+  const silence = new AbortController(), wait = () => setTimeout(() => silence.abort(), patience);
+  let timer = wait();
+  try {
+    const parameters = [...metrics.map(metric => ["metric", metric]), ["zone", zone], ["limit", String(limit)]];
+    const response = await request("watch", parameters, AbortSignal.any([signal, silence.signal]));
+    const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
+    for (let rest = ""; ; ) {
+      const { value, done } = await reader.read();
+      if (done) throw new Error("the stream has ended");
+      clearTimeout(timer);
+      timer = wait();
+      const lines = (rest + value).split("\n");
+      rest = lines.pop() ?? "";
+      for (const line of lines.map(text => JSON.parse(text))) {
+        if (line.error) throw new Refusal(response.status, line.error);
+        take(line);
+      }
+    }
+  } finally {
+    clearTimeout(timer);
+    silence.abort();
+  }
+}

@@ -1,0 +1,44 @@
+import { now } from "./node.js";
+
+/** @typedef {import("./view.js").View} View */
+/** @typedef {{name: string, state: string, missing: boolean, tone: string, mark: string, rank: number}} Site */
+
+/** The states of a site that reports. Rank 2 is for those that do not. @type {Map<string, Pick<Site, "tone" | "mark" | "rank">>} */
+const looks = new Map([
+  ["congested", { tone: "bad", mark: "■", rank: 0 }],
+  ["warning", { tone: "warn", mark: "▲", rank: 1 }],
+  ["normal", { tone: "good", mark: "●", rank: 4 }],
+]);
+const missingLook = { tone: "warn", mark: "✕", rank: 2 }, unsureLook = { tone: "faint", mark: "○", rank: 3 };
+
+/** The zone's sites, by name. None is called normal unless a fresh answer shows it to be. @param {View} view @returns {Site[]} */
+export function sitesOf(view) {
+  const series = view.series("congested_sites"), answer = series.isOld(now()) ? undefined : series.latest;
+  const severities = new Map(answer?.top?.map(key => [key.key, key.lo])), uncovered = new Set(answer?.coverage.missing);
+  const restAreNormal = answer?.floor === 0 && answer.coverage.sites + uncovered.size === view.roster?.length;
+
+  /** @param {string} name */
+  const congestionOf = name => {
+    const severity = severities.get(name), own = answer && view.statuses.get(name)?.congestion?.state;
+    if (severity) return severity > 1 ? "congested" : "warning";
+    if (restAreNormal && !uncovered.has(name)) return "normal";
+    return own === "no_data" ? "too quiet" : own ?? "unknown";
+  };
+  return (view.roster ?? []).map(({ site: name, state: presence }) => {
+    const missing = presence !== "live", state = missing ? presence : congestionOf(name);
+    return { name, state, missing, ...(missing ? missingLook : looks.get(state) ?? unsureLook) };
+  });
+}
+
+/** @param {Site} a @param {Site} b */
+export const byRank = (a, b) => a.rank - b.rank;
+
+/** @param {View} view */
+export const worstFirst = view => sitesOf(view).sort(byRank);
+
+/** "1 congested, 3 normal". @param {Site[]} sites */
+export function tally(sites) {
+  const counts = new Map();
+  for (const { state } of sites.toSorted(byRank)) counts.set(state, (counts.get(state) ?? 0) + 1);
+  return [...counts].map(([state, count]) => `${count} ${state}`).join(", ");
+}

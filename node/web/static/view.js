@@ -1,0 +1,97 @@
+import { get, Refusal, watch } from "./node.js";
+import { seriesOf } from "./series.js";
+import { worstFirst } from "./states.js";
+
+const overview = ["traffic", "rtt", "fin_no_ack", "retransmits", "congested_sites"];
+
+/** The most keys of an answer, and the most sites that are asked for their status. */
+const mostKeys = 100, mostSurveyed = 32;
+/** A browser has six connections to a node, for all its tabs. */
+const askedAtOnce = 2;
+/** A larger zone's tree is shown only two levels deep. */
+const mostInWholeTree = 64;
+/** Pauses, in ms. */
+const retryAfter = 2000, surveyEvery = 4000, treeEvery = 10_000;
+
+/** A View follows one place, and holds what is known of it. */
+export class View {
+  /** The node that serves the page. @type {Status | undefined} */
+  node;
+  /** @type {RosterSite[] | undefined} */
+  roster;
+  /** @type {Map<string, Status>} */
+  statuses = new Map();
+  /** @type {Vertex[] | undefined} */
+  tree;
+  /** Why each part is not up to date, if so. @type {{answers?: Error, node?: Error, sites?: Error, tree?: Error}} */
+  trouble = {};
+
+  #ended = new AbortController();
+  #signal = this.#ended.signal;
+  #changed;
+
+  /** @param {import("./place.js").Place} place @param {() => void} changed @param {View} [before] */
+  constructor({ zone, metric }, changed, before) {
+    this.zone = zone;
+    this.metric = metric;
+    this.#changed = changed;
+    this.node = before?.node;
+    if (before?.zone === zone) ({ roster: this.roster, statuses: this.statuses } = before);
+  }
+
+  /** @param {() => boolean} treeIsShown */
+  start(treeIsShown) {
+    const seen = () => !document.hidden;
+    this.#repeat("answers", retryAfter, () => true, () => this.#watch());
+    this.#repeat("node", treeEvery, seen, async () => { this.node = await get("status", {}, this.#signal); });
+    this.#repeat("sites", surveyEvery, seen, () => this.#survey());
+    this.#repeat("tree", treeEvery, () => seen() && treeIsShown() && !!this.roster, () => this.#fetchTree());
+  }
+
+  stop() { this.#ended.abort(); }
+
+  /** @param {string} metric */
+  series(metric) { return seriesOf(metric, this.zone); }
+
+  /** @param {keyof View["trouble"]} part @param {number} pause @param {() => boolean} wanted @param {() => Promise<void>} job */
+  async #repeat(part, pause, wanted, job) {
+    /** @param {number} ms */
+    const sleep = ms => new Promise(resolve => setTimeout(resolve, ms));
+    for (; ; await sleep(pause)) {
+      while (!this.#signal.aborted && !wanted()) await sleep(200);
+      if (this.#signal.aborted) return;
+      this.trouble[part] = await job().then(() => undefined, error => error);
+      if (!this.#signal.aborted) this.#changed();
+    }
+  }
+
+  #watch() {
+    return watch([...overview, this.metric], this.zone, mostKeys, this.#signal, answer => {
+      this.series(answer.metric).add(answer);
+      // After a mistaken metric or zone, the others' first answers are no recovery.
+      const mistaken = this.trouble.answers instanceof Refusal && answer.metric !== this.metric;
+      if (!mistaken) this.trouble.answers = undefined;
+      this.#changed();
+    });
+  }
+
+  async #survey() {
+    this.roster = (await get("sites", { zone: this.zone }, this.#signal)).sites;
+    this.#changed();
+    const running = worstFirst(this).filter(site => !["down", "left"].includes(site.state));
+    const waiting = running.slice(0, mostSurveyed), statuses = new Map();
+    const ask = async () => {
+      for (let site; (site = waiting.shift()); ) {
+        const status = await get("status", { site: site.name }, this.#signal).catch(() => undefined); // shown as not given
+        if (status) statuses.set(site.name, status);
+      }
+    };
+    await Promise.all(Array.from({ length: askedAtOnce }, ask));
+    this.statuses = statuses;
+  }
+
+  async #fetchTree() {
+    const depth = (this.roster?.length ?? 0) > mostInWholeTree ? "2" : "0";
+    this.tree = (await get("tree", { metric: this.metric, zone: this.zone, depth }, this.#signal)).vertices;
+  }
+}
