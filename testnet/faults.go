@@ -69,9 +69,9 @@ func (c *Cluster) Restart(ctx context.Context, at Place, names ...string) error 
 	return c.change(ctx, names, func(m *member, _ dht.Set) error {
 		c.kill(m)
 		m.tap.unplugged.Store(false)
-		s := setup{Listen: m.Listen, Gossip: m.Gossip, Start: time.Now().Truncate(time.Second)}
+		s := setup{Listen: m.Listen, Gossip: m.Gossip, HTTP: m.HTTP, Start: time.Now().Truncate(time.Second)}
 		if at == NewAddress {
-			s.Listen, s.Gossip = anyPort, anyPort
+			s.Listen, s.Gossip, s.HTTP = anyPort, anyPort, anyPort
 		}
 		// It has no store to tell it where the others are.
 		for _, other := range c.members {

@@ -59,7 +59,7 @@ func liveSite(ctx context.Context, config node.Config, start time.Time, orders *
 	if err != nil {
 		return err
 	}
-	next := reply{Listen: n.Address(), Gossip: n.GossipAddress()}
+	next := reply{Listen: n.Address(), Gossip: n.GossipAddress(), HTTP: n.HTTPAddress()}
 	for running := false; replies.Encode(next) == nil; running = true {
 		select {
 		case o := <-l.orders:

@@ -22,6 +22,7 @@ type setup struct {
 	KeepDuplicates bool
 
 	Listen, Gossip string
+	HTTP           string
 	Join           []string
 	Start          time.Time
 
@@ -47,6 +48,7 @@ type reply struct {
 	Hungry         bool // for more traffic
 	Usage          Usage
 	Listen, Gossip netip.AddrPort
+	HTTP           netip.AddrPort
 	Warning        string
 	Read, Size     int64 // of the capture
 	node.Progress
@@ -60,7 +62,7 @@ func RunSite(ctx context.Context, input io.Reader, output io.Writer) error {
 		return errors.New(`only a testnet runs this command; see "treeline testnet --help"`)
 	}
 	config := node.Config{
-		Site: s.Site, Listen: s.Listen, Gossip: s.Gossip, Join: s.Join,
+		Site: s.Site, Listen: s.Listen, Gossip: s.Gossip, HTTP: s.HTTP, Join: s.Join,
 		Window: s.Window, KeepDuplicates: s.KeepDuplicates, Log: slog.New(slog.DiscardHandler),
 	}
 	var err error

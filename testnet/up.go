@@ -29,8 +29,8 @@ type Config struct {
 	Sites  []Site
 	Window time.Duration
 	Start  time.Time // a whole second
-	// Port is the first node's for gRPC, and it gossips on the next. The other
-	// nodes take any free ports, as it does too if Port is 0.
+	// Port is the first node's for gRPC, and the next two for gossip and HTTP. The
+	// other nodes take any free ports, as it does too if Port is 0.
 	Port int
 }
 
@@ -48,6 +48,7 @@ const (
 type Node struct {
 	Site           dht.Site
 	Listen, Gossip string
+	HTTP           string
 	PID            int
 	State          State
 	Since          time.Time // the first second of traffic that the process was given
@@ -56,6 +57,9 @@ type Node struct {
 	CutFrom     dht.Set // the sites that its packets do not reach
 	Undialable  bool
 }
+
+// Page is the address of the node's web page.
+func (n Node) Page() string { return "http://" + n.HTTP }
 
 // A member is a site of a cluster, through all the runs of its node.
 type member struct {
@@ -89,11 +93,12 @@ func Up(ctx context.Context, config Config) (*Cluster, error) {
 	c := &Cluster{window: config.Window, vacated: map[string]bool{}}
 	c.ctx, c.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	for i, site := range config.Sites {
-		s := setup{Start: config.Start, Listen: anyPort, Gossip: anyPort}
+		s := setup{Start: config.Start, Listen: anyPort, Gossip: anyPort, HTTP: anyPort}
 		if i > 0 {
 			s.Join = []string{c.members[0].Gossip}
 		} else if config.Port != 0 {
 			s.Listen, s.Gossip = fmt.Sprint("127.0.0.1:", config.Port), fmt.Sprint("127.0.0.1:", config.Port+1)
+			s.HTTP = fmt.Sprint("127.0.0.1:", config.Port+2)
 		}
 		if err := c.start(ctx, c.add(site, config.Start), s); err != nil {
 			err = cmp.Or(ctx.Err(), context.Cause(c.ctx), err)
@@ -142,6 +147,7 @@ func (c *Cluster) start(ctx context.Context, m *member, s setup) error {
 	bound, err := r.call(ctx, nil)
 	if err == nil {
 		m.run, m.PID, m.Since, m.Listen, m.Gossip = r, r.command.Process.Pid, s.Start, bound.Listen.String(), bound.Gossip.String()
+		m.HTTP = bound.HTTP.String()
 		delete(c.vacated, m.Listen)
 		delete(c.vacated, m.Gossip)
 		// The others learn of its addresses first, or its joining would slip through a cut.

@@ -12,6 +12,7 @@ type sceneJSON struct {
 	ElapsedS float64            `json:"elapsed_s"`
 	Story    string             `json:"story"`
 	Node     string             `json:"node"`
+	Page     string             `json:"page"`
 	Sites    map[string]any     `json:"sites"`
 	Coverage map[string]any     `json:"coverage"`
 	Values   []comparisonJSON   `json:"values"`
@@ -47,7 +48,7 @@ type placedHitterJSON struct {
 
 func newSceneJSON(s *demo.Scene) *sceneJSON {
 	j := &sceneJSON{
-		Time: s.Time, ElapsedS: s.Elapsed.Seconds(), Story: s.Story, Node: s.Address,
+		Time: s.Time, ElapsedS: s.Elapsed.Seconds(), Story: s.Story, Node: s.Address, Page: s.Page,
 		Sites: map[string]any{}, Coverage: map[string]any{}, Values: []comparisonJSON{}, Hitters: []placedHitterJSON{},
 	}
 	for _, site := range s.Sites {

@@ -27,7 +27,7 @@ func (l *demoLog) add(s *demo.Scene) error {
 	var text strings.Builder
 	if l.last == nil {
 		l.last, l.states = &demo.Scene{}, map[string]string{}
-		fmt.Fprintf(&text, "%s\nCtrl-C ends it. In another terminal: treeline top --node %s\n\n", demoTitle, s.Address)
+		fmt.Fprintf(&text, "%s\nThe web page is at %s\nCtrl-C ends it. In another terminal: treeline top --node %s\n\n", demoTitle, s.Page, s.Address)
 	}
 	tell := func(topic, format string, args ...any) {
 		fmt.Fprintf(&text, "%s  %-10s  %s\n", elapsedText(s.Elapsed), topic, fmt.Sprintf(format, args...))

@@ -39,7 +39,7 @@ func demoPage(s *demo.Scene, width, height int) string {
 	v.values = min(2+spare/3, len(shownValues))
 	v.hitters = min(2+spare-(v.values-2), demo.MaxHitters)
 	return v.heading() + spread(v.Story, faint.Render("q quits"), v.width) + "\n" + v.body() +
-		faint.Render("In another terminal: ") + "treeline top --node " + s.Address
+		faint.Render("Open ") + s.Page + faint.Render(", or run ") + "treeline top --node " + s.Address
 }
 
 // demoSummary is the page without its live parts.

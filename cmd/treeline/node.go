@@ -63,7 +63,7 @@ in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
 	flags.StringSliceVar(&config.Join, "join", nil, "the gossip `address` of a node in the cluster; may be repeated")
 	flags.StringVar(&config.Listen, "listen", api.DefaultAddress, "the `address` for gRPC, from clients and other nodes")
 	flags.StringVar(&config.Gossip, "gossip", node.DefaultGossip, "the `address` for gossip, over UDP and TCP")
-	flags.StringVar(&config.HTTP, "http", node.DefaultHTTP, "the `address` that serves /healthz; empty for none")
+	flags.StringVar(&config.HTTP, "http", node.DefaultHTTP, "the `address` of the web page, the JSON API and /metrics; empty for none")
 	flags.StringVar(&config.Advertise, "advertise", "", "the `IP` address at which other nodes reach this one, on a host that has several")
 	flags.StringVar(&config.SecretFile, "secret-file", "", "the cluster's secret, from \"treeline keygen\", in a private `file`")
 	flags.StringVar(&config.CertFile, "tls-cert", "", "your own certificate for the public ports, in a PEM `file`")

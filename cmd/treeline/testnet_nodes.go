@@ -15,6 +15,7 @@ type testnetNodeJSON struct {
 	Site       string   `json:"site"`
 	Listen     string   `json:"listen"`
 	Gossip     string   `json:"gossip"`
+	HTTP       string   `json:"http"`
 	PID        *int     `json:"pid"`
 	State      string   `json:"state"`
 	Delay      float64  `json:"delay_s"`
@@ -28,7 +29,7 @@ func printNodes(w io.Writer, port int, nodes []testnet.Node, asJSON bool) error 
 	t := newTable("SITE", "LISTEN", "GOSSIP", ">PID", "STATE", "FAULTS")
 	for _, n := range nodes {
 		row := testnetNodeJSON{
-			Site: string(n.Site), Listen: n.Listen, Gossip: n.Gossip, State: string(n.State), Delay: n.Delay.Seconds(), Skew: n.Skew.Seconds(),
+			Site: string(n.Site), Listen: n.Listen, Gossip: n.Gossip, HTTP: n.HTTP, State: string(n.State), Delay: n.Delay.Seconds(), Skew: n.Skew.Seconds(),
 			CutFrom: append([]string{}, api.Strings[string](n.CutFrom)...), Undialable: n.Undialable,
 		}
 		pid := absent

@@ -35,8 +35,8 @@ Meanwhile the other testnet commands can kill, freeze, delay and cut its nodes.`
   treeline testnet up --port 0 --json`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if config.Port < 0 || config.Port >= math.MaxUint16 {
-				return fmt.Errorf("bad --port %d; give from 1 to %d, or 0 for any", config.Port, math.MaxUint16-1)
+			if config.Port < 0 || config.Port > math.MaxUint16-2 {
+				return fmt.Errorf("bad --port %d; give from 1 to %d, or 0 for any", config.Port, math.MaxUint16-2)
 			}
 			if !cmd.Flags().Changed("zones") {
 				calm.Zones = min(calm.Zones, calm.Sites)
@@ -59,7 +59,7 @@ Meanwhile the other testnet commands can kill, freeze, delay and cut its nodes.`
 	flags.Float64Var(&calm.Flows, "rate", 1000, "new `flows` a second at each site")
 	flags.Uint64Var(&calm.Seed, "seed", 1, "the seed of the traffic")
 	flags.DurationVar(&config.Window, "window", demo.Window, "the window of the built-in metrics")
-	flags.IntVar(&config.Port, "port", testnetPort, "the first node's gRPC port, with gossip on the next; 0 is any")
+	flags.IntVar(&config.Port, "port", testnetPort, "the first node's gRPC port, with gossip and HTTP on the next two; 0 is any")
 	flags.BoolVar(&asJSON, "json", false, "print the nodes as one JSON object")
 	return cmd
 }
@@ -96,10 +96,11 @@ func printHints(w io.Writer, port int, nodes []testnet.Node, takesFaults bool) e
 		fault = fmt.Sprintf("  treeline testnet freeze %s%s\n", last, which)
 	}
 	return printf(w, `
+The web page is at %[4]s
 Ctrl-C stops them all. Meanwhile, try in another terminal:
   treeline query traffic%[1]s
   treeline tree top_dst%[1]s
   treeline status --site %[2]s%[1]s
   treeline top%[1]s
-%[3]s`, ask, last, fault)
+%[3]s`, ask, last, fault, nodes[0].Page())
 }

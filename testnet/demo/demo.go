@@ -154,7 +154,7 @@ func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, 
 		}
 		shown = root.GetTime().AsTime()
 		if err := show(&Scene{
-			Time: shown, Elapsed: shown.Sub(e.start), Story: story(shown.Sub(e.start) - time.Second), Address: e.nodes[0].Listen,
+			Time: shown, Elapsed: shown.Sub(e.start), Story: story(shown.Sub(e.start) - time.Second), Address: e.nodes[0].Listen, Page: e.nodes[0].Page(),
 			Sites: statuses, Answers: maps.Clone(e.answers), Hitters: e.own.hitters(root, len(e.nodes)), Audit: e.Audit,
 		}); err != nil {
 			return err

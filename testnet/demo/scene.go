@@ -17,6 +17,7 @@ type Scene struct {
 	Elapsed time.Duration
 	Story   string
 	Address string // of a node that anybody may ask
+	Page    string // that node's web page
 
 	Sites []*treelinev1.StatusResponse // by name
 	// Answers holds the root's latest answer for each metric that has one.
