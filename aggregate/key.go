@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"net/netip"
 	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // MaxKeyLength is the most bytes in a key.
@@ -21,7 +24,9 @@ const (
 	ByDestination       KeyKind = "dst"
 	ByDestinationPrefix KeyKind = "dst_prefix" // the /24, or the /48 for IPv6
 	ByServicePort       KeyKind = "port"
-	ByFlow              KeyKind = "flow" // one direction of a 5-tuple
+	ByFlow              KeyKind = "flow"   // one direction of a 5-tuple
+	ByPrefix            KeyKind = "prefix" // made by AppendPrefix
+	ByLabel             KeyKind = "label"  // text, which is its own key
 )
 
 // Sizes of the parts of a key, in bytes.
@@ -36,6 +41,7 @@ type Path struct {
 	Src, Dst    netip.AddrPort
 	Protocol    uint8
 	ServicePort uint16
+	FromServer  bool
 }
 
 // Append adds the key of path to buffer. A site's key is its name.
@@ -59,6 +65,11 @@ func (k KeyKind) Append(buffer []byte, path *Path) []byte {
 	return buffer
 }
 
+// AppendPrefix adds a ByPrefix key to buffer. It holds none of the host's bits.
+func AppendPrefix(buffer []byte, prefix netip.Prefix) []byte {
+	return append(appendAddress(buffer, prefix.Masked().Addr()), byte(prefix.Bits()))
+}
+
 func appendAddress(buffer []byte, address netip.Addr) []byte {
 	buffer, _ = address.AppendBinary(buffer) // it cannot fail
 	return buffer
@@ -78,6 +89,10 @@ func (k KeyKind) Format(key string) string {
 		return netip.PrefixFrom(address(append(b, 0)), 8*n).String()
 	case k == ByDestinationPrefix && n == ipv6PrefixSize:
 		return netip.PrefixFrom(address(append(b, make([]byte, ipv6Size-n)...)), 8*n).String()
+	case k == ByPrefix && (n == ipv4Size+1 || n == ipv6Size+1) && int(b[n-1]) <= 8*(n-1):
+		return netip.PrefixFrom(address(b[:n-1]), int(b[n-1])).String()
+	case k == ByLabel && Printable(key):
+		return key
 	case k == ByServicePort && n == 1+portSize:
 		if port := binary.BigEndian.Uint16(b[1:]); port != 0 {
 			return fmt.Sprintf("%s/%d", protocolName(b[0]), port)
@@ -91,6 +106,11 @@ func (k KeyKind) Format(key string) string {
 		return key
 	}
 	return quoted
+}
+
+// Printable reports whether text is fit to be a ByLabel key as it is.
+func Printable(text string) bool {
+	return text != "" && utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
 }
 
 func address(b []byte) netip.Addr {
@@ -112,4 +132,16 @@ func protocolName(number uint8) string {
 		return name
 	}
 	return fmt.Sprintf("ip-%d", number)
+}
+
+// ParseProtocol reads an IP protocol as a key's text names it.
+func ParseProtocol(name string) (number uint8, ok bool) {
+	for number, known := range protocolNames {
+		if name == known {
+			return number, true
+		}
+	}
+	digits, named := strings.CutPrefix(name, "ip-")
+	n, err := strconv.ParseUint(digits, 10, 8)
+	return uint8(n), named && err == nil
 }

@@ -70,9 +70,13 @@ func answerJSON(a *treelinev1.Answer) any {
 		Coverage any     `json:"coverage"`
 		Within   bool    `json:"within_tolerance"`
 		Values   object  `json:"values"`
+		Parts    []any   `json:"parts,omitempty"`
 	}
 	fields := answer{
-		a.GetMetric(), a.GetZone(), JSON(a.GetTime()), a.GetWindowS(), a.Host, JSON(a.GetCoverage()), a.GetWithinTolerance(), values,
+		a.GetMetric(), a.GetZone(), JSON(a.GetTime()), a.GetWindowS(), a.Host, JSON(a.GetCoverage()), a.GetWithinTolerance(), values, nil,
+	}
+	for _, part := range a.GetParts() {
+		fields.Parts = append(fields.Parts, answerJSON(part))
 	}
 	if !a.GetKeyed() {
 		return fields

@@ -843,6 +843,120 @@ func (x *ChildrenResponse) GetSpec() uint64 {
 	return 0
 }
 
+type ReadRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Metric string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
+	Spec   uint64                 `protobuf:"fixed64,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	Tick   int64                  `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
+	// Keys to list even if they are light at this site.
+	Keys          [][]byte `protobuf:"bytes,4,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadRequest) Reset() {
+	*x = ReadRequest{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadRequest) ProtoMessage() {}
+
+func (x *ReadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
+func (*ReadRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ReadRequest) GetMetric() string {
+	if x != nil {
+		return x.Metric
+	}
+	return ""
+}
+
+func (x *ReadRequest) GetSpec() uint64 {
+	if x != nil {
+		return x.Spec
+	}
+	return 0
+}
+
+func (x *ReadRequest) GetTick() int64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *ReadRequest) GetKeys() [][]byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+type ReadResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One report, as the start of a stream would carry it.
+	Frames        []*Frame `protobuf:"bytes,1,rep,name=frames,proto3" json:"frames,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadResponse) Reset() {
+	*x = ReadResponse{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadResponse) ProtoMessage() {}
+
+func (x *ReadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
+func (*ReadResponse) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ReadResponse) GetFrames() []*Frame {
+	if x != nil {
+		return x.Frames
+	}
+	return nil
+}
+
 var File_treeline_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_peer_proto_rawDesc = "" +
@@ -914,10 +1028,18 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\"W\n" +
 	"\x10ChildrenResponse\x12/\n" +
 	"\bchildren\x18\x01 \x03(\v2\x13.treeline.v1.VertexR\bchildren\x12\x12\n" +
-	"\x04spec\x18\x02 \x01(\x06R\x04spec2\x97\x01\n" +
+	"\x04spec\x18\x02 \x01(\x06R\x04spec\"a\n" +
+	"\vReadRequest\x12\x16\n" +
+	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
+	"\x04spec\x18\x02 \x01(\x06R\x04spec\x12\x12\n" +
+	"\x04tick\x18\x03 \x01(\x03R\x04tick\x12\x12\n" +
+	"\x04keys\x18\x04 \x03(\fR\x04keys\"?\n" +
+	"\fReadResponse\x12/\n" +
+	"\x06frames\x18\x01 \x03(\v2\x17.treeline.peer.v1.FrameR\x06frames2\xde\x01\n" +
 	"\x04Peer\x12<\n" +
 	"\x04Link\x12\x17.treeline.peer.v1.Frame\x1a\x17.treeline.peer.v1.Frame(\x010\x01\x12Q\n" +
-	"\bChildren\x12!.treeline.peer.v1.ChildrenRequest\x1a\".treeline.peer.v1.ChildrenResponseB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
+	"\bChildren\x12!.treeline.peer.v1.ChildrenRequest\x1a\".treeline.peer.v1.ChildrenResponse\x12E\n" +
+	"\x04Read\x12\x1d.treeline.peer.v1.ReadRequest\x1a\x1e.treeline.peer.v1.ReadResponseB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
 
 var (
 	file_treeline_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -931,7 +1053,7 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Frame)(nil),             // 0: treeline.peer.v1.Frame
 	(*Edge)(nil),              // 1: treeline.peer.v1.Edge
@@ -943,29 +1065,34 @@ var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Version)(nil),           // 7: treeline.peer.v1.Version
 	(*ChildrenRequest)(nil),   // 8: treeline.peer.v1.ChildrenRequest
 	(*ChildrenResponse)(nil),  // 9: treeline.peer.v1.ChildrenResponse
-	(*treelinev1.Answer)(nil), // 10: treeline.v1.Answer
-	(*treelinev1.Vertex)(nil), // 11: treeline.v1.Vertex
+	(*ReadRequest)(nil),       // 10: treeline.peer.v1.ReadRequest
+	(*ReadResponse)(nil),      // 11: treeline.peer.v1.ReadResponse
+	(*treelinev1.Answer)(nil), // 12: treeline.v1.Answer
+	(*treelinev1.Vertex)(nil), // 13: treeline.v1.Vertex
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
 	6,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
 	4,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	10, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	12, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
 	7,  // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
 	3,  // 5: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
 	1,  // 6: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
 	5,  // 7: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
 	1,  // 8: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	11, // 9: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	0,  // 10: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	8,  // 11: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	0,  // 12: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	9,  // 13: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	12, // [12:14] is the sub-list for method output_type
-	10, // [10:12] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	13, // 9: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	0,  // 10: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	0,  // 11: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	8,  // 12: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	10, // 13: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
+	0,  // 14: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	9,  // 15: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	11, // 16: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	14, // [14:17] is the sub-list for method output_type
+	11, // [11:14] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -980,7 +1107,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Peer_Link_FullMethodName     = "/treeline.peer.v1.Peer/Link"
 	Peer_Children_FullMethodName = "/treeline.peer.v1.Peer/Children"
+	Peer_Read_FullMethodName     = "/treeline.peer.v1.Peer/Read"
 )
 
 // PeerClient is the client API for Peer service.
@@ -34,6 +35,8 @@ type PeerClient interface {
 	Link(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Frame, Frame], error)
 	// Children lists who reports to this node for a metric.
 	Children(ctx context.Context, in *ChildrenRequest, opts ...grpc.CallOption) (*ChildrenResponse, error)
+	// Read waits for a tick, and gives the site's window at it with no padding.
+	Read(ctx context.Context, in *ReadRequest, opts ...grpc.CallOption) (*ReadResponse, error)
 }
 
 type peerClient struct {
@@ -67,6 +70,16 @@ func (c *peerClient) Children(ctx context.Context, in *ChildrenRequest, opts ...
 	return out, nil
 }
 
+func (c *peerClient) Read(ctx context.Context, in *ReadRequest, opts ...grpc.CallOption) (*ReadResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadResponse)
+	err := c.cc.Invoke(ctx, Peer_Read_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServer is the server API for Peer service.
 // All implementations must embed UnimplementedPeerServer
 // for forward compatibility.
@@ -78,6 +91,8 @@ type PeerServer interface {
 	Link(grpc.BidiStreamingServer[Frame, Frame]) error
 	// Children lists who reports to this node for a metric.
 	Children(context.Context, *ChildrenRequest) (*ChildrenResponse, error)
+	// Read waits for a tick, and gives the site's window at it with no padding.
+	Read(context.Context, *ReadRequest) (*ReadResponse, error)
 	mustEmbedUnimplementedPeerServer()
 }
 
@@ -93,6 +108,9 @@ func (UnimplementedPeerServer) Link(grpc.BidiStreamingServer[Frame, Frame]) erro
 }
 func (UnimplementedPeerServer) Children(context.Context, *ChildrenRequest) (*ChildrenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Children not implemented")
+}
+func (UnimplementedPeerServer) Read(context.Context, *ReadRequest) (*ReadResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Read not implemented")
 }
 func (UnimplementedPeerServer) mustEmbedUnimplementedPeerServer() {}
 func (UnimplementedPeerServer) testEmbeddedByValue()              {}
@@ -140,6 +158,24 @@ func _Peer_Children_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Peer_Read_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).Read(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_Read_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).Read(ctx, req.(*ReadRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Peer_ServiceDesc is the grpc.ServiceDesc for Peer service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -150,6 +186,10 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Children",
 			Handler:    _Peer_Children_Handler,
+		},
+		{
+			MethodName: "Read",
+			Handler:    _Peer_Read_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

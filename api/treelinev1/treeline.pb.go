@@ -30,7 +30,14 @@ type QueryRequest struct {
 	// If not 0, the most keys to list. The floor then covers those that were cut.
 	Limit uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
 	// "critical", "interactive" or "bulk". Empty means the metric's own class.
-	Class         string `protobuf:"bytes,4,opt,name=class,proto3" json:"class,omitempty"`
+	Class string `protobuf:"bytes,4,opt,name=class,proto3" json:"class,omitempty"`
+	// Leave out the padding that ranges get on their way up the tree.
+	Exact bool `protobuf:"varint,5,opt,name=exact,proto3" json:"exact,omitempty"`
+	// "zone" or "site": add a part for each one directly in the zone, or for each
+	// site beneath it.
+	By string `protobuf:"bytes,6,opt,name=by,proto3" json:"by,omitempty"`
+	// List only this key, heavy or not. It implies by "site", unless by is given.
+	Key           string `protobuf:"bytes,7,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -93,6 +100,27 @@ func (x *QueryRequest) GetClass() string {
 	return ""
 }
 
+func (x *QueryRequest) GetExact() bool {
+	if x != nil {
+		return x.Exact
+	}
+	return false
+}
+
+func (x *QueryRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *QueryRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 // Every range in an Answer contains the exact value, over the sites that it
 // covers, in the window that ends at its time.
 type Answer struct {
@@ -115,7 +143,9 @@ type Answer struct {
 	// The most that a key outside top can be. Absent if no site is covered.
 	Floor *uint64 `protobuf:"varint,11,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
 	// The time between the metric's ticks.
-	EveryS        uint32 `protobuf:"varint,12,opt,name=every_s,json=everyS,proto3" json:"every_s,omitempty"`
+	EveryS uint32 `protobuf:"varint,12,opt,name=every_s,json=everyS,proto3" json:"every_s,omitempty"`
+	// The same tick for each zone or site of a breakdown, with up to 25 keys each.
+	Parts         []*Answer `protobuf:"bytes,13,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,6 +262,13 @@ func (x *Answer) GetEveryS() uint32 {
 		return x.EveryS
 	}
 	return 0
+}
+
+func (x *Answer) GetParts() []*Answer {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
 }
 
 type Coverage struct {
@@ -2040,12 +2077,15 @@ var File_treeline_v1_treeline_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\n" +
-	"\x1atreeline/v1/treeline.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"f\n" +
+	"\x1atreeline/v1/treeline.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9e\x01\n" +
 	"\fQueryRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\rR\x05limit\x12\x14\n" +
-	"\x05class\x18\x04 \x01(\tR\x05class\"\xa3\x03\n" +
+	"\x05class\x18\x04 \x01(\tR\x05class\x12\x14\n" +
+	"\x05exact\x18\x05 \x01(\bR\x05exact\x12\x0e\n" +
+	"\x02by\x18\x06 \x01(\tR\x02by\x12\x10\n" +
+	"\x03key\x18\a \x01(\tR\x03key\"\xce\x03\n" +
 	"\x06Answer\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12.\n" +
@@ -2059,7 +2099,8 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x03top\x18\n" +
 	" \x03(\v2\x10.treeline.v1.KeyR\x03top\x12\x19\n" +
 	"\x05floor\x18\v \x01(\x04H\x01R\x05floor\x88\x01\x01\x12\x17\n" +
-	"\aevery_s\x18\f \x01(\rR\x06everySB\a\n" +
+	"\aevery_s\x18\f \x01(\rR\x06everyS\x12)\n" +
+	"\x05parts\x18\r \x03(\v2\x13.treeline.v1.AnswerR\x05partsB\a\n" +
 	"\x05_hostB\b\n" +
 	"\x06_floor\"\xf2\x01\n" +
 	"\bCoverage\x12\x14\n" +
@@ -2290,39 +2331,40 @@ var file_treeline_v1_treeline_proto_depIdxs = []int32{
 	2,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
 	3,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
 	5,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
-	4,  // 4: treeline.v1.Value.range:type_name -> treeline.v1.Range
-	8,  // 5: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
-	11, // 6: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
-	12, // 7: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
-	24, // 8: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	24, // 9: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
-	16, // 10: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
-	20, // 11: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
-	22, // 12: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
-	23, // 13: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
-	15, // 14: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
-	17, // 15: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
-	18, // 16: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
-	19, // 17: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
-	19, // 18: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
-	21, // 19: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
-	24, // 20: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
-	23, // 21: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
-	0,  // 22: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
-	0,  // 23: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
-	6,  // 24: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
-	9,  // 25: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
-	13, // 26: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
-	1,  // 27: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
-	1,  // 28: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
-	7,  // 29: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
-	10, // 30: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
-	14, // 31: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
-	27, // [27:32] is the sub-list for method output_type
-	22, // [22:27] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	1,  // 4: treeline.v1.Answer.parts:type_name -> treeline.v1.Answer
+	4,  // 5: treeline.v1.Value.range:type_name -> treeline.v1.Range
+	8,  // 6: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
+	11, // 7: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
+	12, // 8: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
+	24, // 9: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	24, // 10: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
+	16, // 11: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
+	20, // 12: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
+	22, // 13: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
+	23, // 14: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
+	15, // 15: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
+	17, // 16: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
+	18, // 17: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
+	19, // 18: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
+	19, // 19: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
+	21, // 20: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
+	24, // 21: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
+	23, // 22: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
+	0,  // 23: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
+	0,  // 24: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
+	6,  // 25: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
+	9,  // 26: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
+	13, // 27: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
+	1,  // 28: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
+	1,  // 29: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
+	7,  // 30: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
+	10, // 31: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
+	14, // 32: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
+	28, // [28:33] is the sub-list for method output_type
+	23, // [23:28] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_treeline_proto_init() }

@@ -37,6 +37,7 @@ const (
 	Left    Kind = "left"    // a site whose node was stopped cleanly
 	Retired Kind = "retired" // a site that is off the roster
 	Revoked Kind = "revoked" // the ID of a token
+	Metric  Kind = "metric"  // an operator's own spec
 )
 
 // An Entry is one version of one named thing.
