@@ -10,6 +10,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/spelling"
 	"github.com/treeline-net/treeline/precision"
 	"github.com/treeline-net/treeline/testnet"
 	"github.com/treeline-net/treeline/testnet/sim/network"
@@ -53,7 +54,7 @@ func within[T cmp.Ordered](c *checker, field string, value, least, most T) bool 
 }
 
 func (c *checker) oneOf(field, what, value string, choices []string) bool {
-	return c.require(slices.Contains(choices, value), field, "unknown %s %q; %s", what, value, suggest(value, choices))
+	return c.require(slices.Contains(choices, value), field, "unknown %s %q; %s", what, value, spelling.Suggest(value, choices))
 }
 
 // Recheck takes in changed fields, or says what is wrong with them. It names no

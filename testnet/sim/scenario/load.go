@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // MaxFileSize is the most bytes in a scenario's file.
@@ -47,7 +48,7 @@ func Load(name string) (*Scenario, error) {
 	}
 	file, err := os.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is neither a file nor a built-in scenario; %s", name, suggest(name, Builtins()))
+		return nil, fmt.Errorf("%s is neither a file nor a built-in scenario; %s", name, spelling.Suggest(name, Builtins()))
 	} else if err != nil {
 		return nil, err
 	}
@@ -88,7 +89,7 @@ func (s *Scenario) read(path string, text []byte) error {
 	if base := file.find("base"); base != nil {
 		baseText, ok := Builtin(base.Value)
 		if !ok {
-			return file.mistake("base", "%q is no built-in scenario; %s", base.Value, suggest(base.Value, Builtins()))
+			return file.mistake("base", "%q is no built-in scenario; %s", base.Value, spelling.Suggest(base.Value, Builtins()))
 		}
 		if err := s.read(base.Value, baseText); err != nil {
 			return err

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // An origin is the file that a scenario came from, kept to point at its lines.
@@ -67,7 +69,7 @@ func explain(path string, err error) error {
 		path += ":" + match[1]
 	}
 	if m := unknownField.FindStringSubmatch(text); m != nil {
-		text = fmt.Sprintf("unknown field %q; %s", m[1], suggest(m[1], fieldsOf(m[2])))
+		text = fmt.Sprintf("unknown field %q; %s", m[1], spelling.Suggest(m[1], fieldsOf(m[2])))
 	} else if m := wrongType.FindStringSubmatch(text); m != nil {
 		text = "this must be " + inWords(m[2])
 	} else if strings.Contains(text, "already defined") {
@@ -108,37 +110,4 @@ func fieldsOf(typeName string) []string {
 		}
 	}
 	return names
-}
-
-// suggest names the choice that was probably meant, or else all of them.
-func suggest(typed string, choices []string) string {
-	best, least := "", min(len(typed)/3, 2)+1
-	for _, choice := range choices {
-		if d := distance(typed, choice); d < least {
-			best, least = choice, d
-		}
-	}
-	if best != "" {
-		return fmt.Sprintf("did you mean %q?", best)
-	}
-	return "choose from " + strings.Join(choices, ", ")
-}
-
-// distance is the fewest letters to add, drop or change to turn a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
