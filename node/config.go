@@ -34,6 +34,8 @@ type Config struct {
 
 	Window          time.Duration
 	KeepDuplicates  bool
+	Owns            string           // a predicate for the traffic that the site counts; empty for all
+	KeyFiles        string           // the folder of metrics' key files; empty for "keys" in Data
 	Admission       admission.Config // zero for the default
 	DeclinesHosting bool
 	Input           *feed.Input // nil for none; the caller closes it

@@ -30,8 +30,8 @@ func (n *Node) Status(ctx context.Context) (*treelinev1.StatusResponse, error) {
 	if offset := n.gossip.ClockOffset(); offset != nil {
 		status.ClockOffsetS = new(offset.Seconds())
 	}
-	for _, spec := range n.specs {
-		status.Metrics = append(status.Metrics, spec.Name)
+	for _, m := range n.catalog.Current().Metrics {
+		status.Metrics = append(status.Metrics, m.Name)
 	}
 	return status, n.overlay.do(ctx, func() {
 		if n.measured != nil {

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -24,6 +25,7 @@ import (
 	"github.com/treeline-net/treeline/node/gossip"
 	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/link"
+	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/secure"
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/store"
@@ -34,7 +36,10 @@ type Node struct {
 	link.Dialer
 	config   Config
 	started  time.Time
-	specs    []aggregate.Spec
+	catalog  *metric.Catalog
+	owns     feed.Predicate
+	records  feed.Records
+	readings readings
 	store    *store.Store
 	ledger   *ledger.Ledger
 	overlay  *overlay
@@ -49,6 +54,8 @@ type Node struct {
 	relearn   chan chan struct{}
 
 	// These belong to the overlay's goroutine.
+	metrics    *metric.Set
+	specs      []aggregate.Spec // of those metrics
 	membership gossip.Membership
 	measured   *treelinev1.StatusResponse // as of the site's last tick
 }
@@ -75,6 +82,9 @@ func (n *Node) open() error {
 	addresses, err := config.addresses()
 	if err = cmp.Or(err, CheckWindow(config.Window)); err != nil {
 		return err
+	}
+	if n.owns, err = metric.CompilePredicate(config.Owns); err != nil {
+		return fmt.Errorf("bad --owns: %w", err)
 	}
 	n.Network = config.Network
 	n.Guard, err = secure.Open(secure.Config{
@@ -103,9 +113,12 @@ func (n *Node) open() error {
 	if err := n.openStore(); err != nil {
 		return err
 	}
+	if err := n.openMetrics(); err != nil {
+		return err
+	}
 	n.gossip, err = gossip.Listen(gossip.Config{
 		Site: config.Site, Address: addresses.gossip, Advertise: addresses.advertise, Listen: n.address, Seeds: addresses.seeds,
-		Specs: aggregate.Digest(n.specs), DeclinesHosting: config.DeclinesHosting,
+		Specs: aggregate.Digest(aggregate.Builtins(config.Window)), DeclinesHosting: config.DeclinesHosting,
 		Keyring: n.Guard.Keyring(), Network: config.Network, Ledger: n.ledger, Clock: config.Clock, Log: config.Log,
 	})
 	if err != nil {
@@ -132,7 +145,7 @@ func (n *Node) Run(parent context.Context) error {
 	group, ctx := errgroup.WithContext(parent)
 	for _, task := range []func(context.Context) error{
 		n.overlay.run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.queries.Run,
-		n.followMembership, n.keepSaving, n.play, n.serve, n.serveHTTP,
+		n.followMembership, n.followMetrics, n.keepSaving, n.play, n.serve, n.serveHTTP,
 	} {
 		group.Go(func() error { return task(ctx) })
 	}
@@ -148,7 +161,7 @@ func (n *Node) Run(parent context.Context) error {
 func (n *Node) awaitJoin(ctx context.Context) error {
 	select {
 	case <-n.Joined():
-		return n.refreshMembership(ctx)
+		return cmp.Or(n.refreshMembership(ctx), n.RefreshMetrics(ctx))
 	case <-ctx.Done():
 		return ctx.Err()
 	}

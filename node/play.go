@@ -21,6 +21,7 @@ func (n *Node) play(ctx context.Context) error {
 			return err
 		}
 		n.config.Log.Warn("the clock has been set, so the site's windows start again")
+		n.records.Clear()
 		n.gossip.CheckClock(ctx)
 		if err := errors.Join(n.refreshMembership(ctx), n.overlay.do(ctx, n.overlay.engine.Restart)); err != nil {
 			return err
@@ -33,8 +34,9 @@ func (n *Node) play(ctx context.Context) error {
 func (n *Node) playSince(ctx context.Context, since time.Time) error {
 	config, input := &n.config, n.config.Input
 	site, err := feed.NewSite(feed.Config{
-		Site: config.Site, Specs: n.specs, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
+		Site: config.Site, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Baselines: *n.baselines.Load(),
+		Metrics: n.catalog.Fed, Owns: n.owns, Records: &n.records,
 	})
 	if err != nil {
 		return err
@@ -61,9 +63,13 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 		n.baselines.Store(new(site.Baselines()))
 		measured := describeSite(site, input)
 		measured.Tick = timestamp(tick)
+		// A skewed site's ticks are not the times that they name.
+		skewed := n.gossip.ClockSkewed()
+		if !skewed {
+			defer n.readings.serve(config.Site, site, tick) // after the tree, which has a deadline
+		}
 		return n.overlay.do(ctx, func() {
-			// A skewed site's ticks are not the times that they name.
-			if n.measured = measured; !n.gossip.ClockSkewed() {
+			if n.measured = measured; !skewed {
 				n.overlay.close(windows)
 			}
 		})

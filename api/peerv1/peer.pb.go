@@ -844,12 +844,12 @@ func (x *ChildrenResponse) GetSpec() uint64 {
 }
 
 type ReadRequest struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Metric string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
-	Spec   uint64                 `protobuf:"fixed64,2,opt,name=spec,proto3" json:"spec,omitempty"`
-	Tick   int64                  `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The hash of the metric's spec.
+	Spec uint64 `protobuf:"fixed64,1,opt,name=spec,proto3" json:"spec,omitempty"`
+	Tick int64  `protobuf:"varint,2,opt,name=tick,proto3" json:"tick,omitempty"`
 	// Keys to list even if they are light at this site.
-	Keys          [][]byte `protobuf:"bytes,4,rep,name=keys,proto3" json:"keys,omitempty"`
+	Keys          [][]byte `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -882,13 +882,6 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
 	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *ReadRequest) GetMetric() string {
-	if x != nil {
-		return x.Metric
-	}
-	return ""
 }
 
 func (x *ReadRequest) GetSpec() uint64 {
@@ -1028,12 +1021,11 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\"W\n" +
 	"\x10ChildrenResponse\x12/\n" +
 	"\bchildren\x18\x01 \x03(\v2\x13.treeline.v1.VertexR\bchildren\x12\x12\n" +
-	"\x04spec\x18\x02 \x01(\x06R\x04spec\"a\n" +
-	"\vReadRequest\x12\x16\n" +
-	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
-	"\x04spec\x18\x02 \x01(\x06R\x04spec\x12\x12\n" +
-	"\x04tick\x18\x03 \x01(\x03R\x04tick\x12\x12\n" +
-	"\x04keys\x18\x04 \x03(\fR\x04keys\"?\n" +
+	"\x04spec\x18\x02 \x01(\x06R\x04spec\"I\n" +
+	"\vReadRequest\x12\x12\n" +
+	"\x04spec\x18\x01 \x01(\x06R\x04spec\x12\x12\n" +
+	"\x04tick\x18\x02 \x01(\x03R\x04tick\x12\x12\n" +
+	"\x04keys\x18\x03 \x03(\fR\x04keys\"?\n" +
 	"\fReadResponse\x12/\n" +
 	"\x06frames\x18\x01 \x03(\v2\x17.treeline.peer.v1.FrameR\x06frames2\xde\x01\n" +
 	"\x04Peer\x12<\n" +

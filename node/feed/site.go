@@ -6,7 +6,6 @@
 package feed
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -18,7 +17,7 @@ import (
 	"github.com/treeline-net/treeline/node/meter"
 )
 
-// Config describes what a site measures.
+// Config describes what a site measures. Its last three fields may be nil.
 type Config struct {
 	Site           dht.Site
 	Specs          []aggregate.Spec
@@ -27,6 +26,12 @@ type Config struct {
 	// Since is the second from which the site has seen all its traffic.
 	Since     aggregate.Tick
 	Baselines congestion.Baselines // from an earlier run, if any
+
+	// Metrics takes the place of Specs, and is asked again at each tick.
+	Metrics func() []*Metric
+	// Owns picks the traffic that metrics count. Congestion is judged on all of it.
+	Owns    Predicate
+	Records *Records
 }
 
 // A Site hands the delta of each flow that changed to every metric, so a metric
@@ -34,84 +39,35 @@ type Config struct {
 type Site struct {
 	*meter.Meter
 	sight
-	config  Config
-	shards  *shards // nil unless they take the frames in place of the Meter
-	windows []*aggregate.Window
-	closed  int64  // the end of the last second
-	late    uint64 // frames, as of then
+	config Config
+	shards *shards // nil unless they take the frames in place of the Meter
+	closed int64   // the end of the last second
+	late   uint64  // frames, as of then
 
-	sums    []sum
-	keyed   []keyed
-	samples []*aggregate.Window
-	gauges  []*aggregate.Window
-	key     []byte
+	metrics  []*Metric
+	fed      []fed
+	all      taps    // of the metrics with no predicate
+	filtered []*taps // one for each of the others
+
+	// These describe the delta at hand.
+	paths         paths
+	owned, picked flow.Delta
 }
-
-type sum struct {
-	window *aggregate.Window
-	value  int
-	of     func(*flow.Delta) uint64
-}
-
-type keyed struct {
-	window *aggregate.Window
-	kind   aggregate.KeyKind
-	of     func(flow.Counts) uint64
-}
-
-// The values that a spec can name: those of one direction of a flow, and those
-// of a whole flow. Besides them there are "rtt" and the site's "severity".
-var (
-	directedValues = map[string]func(flow.Counts) uint64{
-		"bytes":   func(c flow.Counts) uint64 { return c.Bytes },
-		"packets": func(c flow.Counts) uint64 { return c.Packets },
-	}
-	flowValues = map[string]func(*flow.Delta) uint64{
-		"bytes":      func(d *flow.Delta) uint64 { return d.Up.Bytes + d.Down.Bytes },
-		"packets":    func(d *flow.Delta) uint64 { return d.Up.Packets + d.Down.Packets },
-		"sessions":   func(d *flow.Delta) uint64 { return uint64(d.Opened) },
-		"ended":      func(d *flow.Delta) uint64 { return uint64(d.Ended) },
-		"unanswered": func(d *flow.Delta) uint64 { return uint64(d.Unanswered) },
-		"sent":       func(d *flow.Delta) uint64 { return uint64(d.Sent) },
-		"resent":     func(d *flow.Delta) uint64 { return uint64(d.Resent) },
-	}
-)
 
 // NewSite returns a site with empty windows, or says which spec it cannot feed.
 func NewSite(config Config) (*Site, error) {
 	s := &Site{config: config, sight: sight{warmedAt: map[*aggregate.Window]aggregate.Tick{}}}
-	for _, spec := range config.Specs {
-		if err := spec.Validate(); err != nil {
-			return nil, err
-		}
-		w := aggregate.NewWindow(spec, config.Since)
-		s.windows = append(s.windows, w)
-		for i, value := range spec.Values {
-			if !s.connect(w, i, value) {
-				return nil, fmt.Errorf("metric %q: a site has no value %q for this kind of metric", spec.Name, value)
-			}
-		}
+	metrics := Plain(config.Specs)
+	if config.Metrics != nil {
+		metrics = config.Metrics()
+	}
+	if err := s.setMetrics(metrics, config.Since); err != nil {
+		return nil, err
 	}
 	s.Meter = meter.New(meter.Config{
 		Window: config.Window, KeepDuplicates: config.KeepDuplicates, Baselines: config.Baselines, OnDelta: s.take,
 	})
 	return s, nil
-}
-
-func (s *Site) connect(w *aggregate.Window, index int, value string) bool {
-	switch spec := w.Spec(); {
-	case spec.Key == aggregate.BySite:
-		s.gauges = append(s.gauges, w)
-		return value == "severity"
-	case spec.Kind == aggregate.Keyed:
-		s.keyed = append(s.keyed, keyed{w, spec.Key, directedValues[value]})
-		return directedValues[value] != nil
-	case spec.Kind == aggregate.Sum || spec.Kind == aggregate.Ratio:
-		s.sums = append(s.sums, sum{w, index, flowValues[value]})
-		return flowValues[value] != nil
-	}
-	s.samples = append(s.samples, w)
-	return value == "rtt"
 }
 
 // spread starts shards, which run until stop is called.
@@ -141,29 +97,18 @@ func (s *Site) Stats() meter.Stats {
 }
 
 func (s *Site) take(d *flow.Delta) {
-	for _, sum := range s.sums {
-		if amount := sum.of(d); amount > 0 {
-			sum.window.Add(sum.value, amount)
+	s.paths.set(d)
+	if s.config.Owns != nil {
+		if !s.paths.narrow(&s.owned, d, s.config.Owns) {
+			return
 		}
+		d = &s.owned
 	}
-	if d.HasRTT {
-		for _, w := range s.samples {
-			w.Observe(uint64(max(d.RTT, 0)))
+	s.all.take(d, &s.paths)
+	for _, t := range s.filtered {
+		if s.paths.narrow(&s.picked, d, t.where) {
+			t.take(&s.picked, &s.paths)
 		}
-	}
-	path := aggregate.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port()}
-	s.takeDirection(&path, d.Up)
-	path.Src, path.Dst = path.Dst, path.Src
-	s.takeDirection(&path, d.Down)
-}
-
-func (s *Site) takeDirection(path *aggregate.Path, counts flow.Counts) {
-	if counts == (flow.Counts{}) {
-		return
-	}
-	for _, k := range s.keyed {
-		s.key = k.kind.Append(s.key[:0], path)
-		k.window.AddKey(s.key, k.of(counts))
 	}
 }
 
@@ -183,19 +128,45 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 		s.blindAt = tick
 	}
 	defer s.nextSecond()
+	s.followMetrics(tick)
+	if s.config.Records != nil {
+		s.takeRecords(tick)
+	}
 	var closed []*aggregate.Window
-	for _, w := range s.windows {
-		s.qualify(w, tick)
-		if !w.Spec().Due(tick) {
+	for _, f := range s.fed {
+		if !f.Recorded {
+			s.qualify(f.window, tick)
+		}
+		if !f.Due(tick) {
 			continue
 		}
-		if slices.Contains(s.gauges, w) {
-			s.gauge(w)
+		if f.Unable {
+			f.window.Abstain()
+		} else if f.Key == aggregate.BySite {
+			s.gauge(f.window)
 		}
-		w.Close(tick)
-		closed = append(closed, w)
+		f.window.Close(tick)
+		closed = append(closed, f.window)
 	}
 	return closed
+}
+
+// followMetrics runs between two seconds, when no flow holds anything back.
+func (s *Site) followMetrics(tick aggregate.Tick) {
+	if s.config.Metrics == nil {
+		return
+	}
+	if metrics := s.config.Metrics(); !slices.Equal(metrics, s.metrics) {
+		_ = s.setMetrics(metrics, max(tick, s.config.Since)) // the site is missing from one that it cannot feed
+	}
+}
+
+// Window returns the window of the spec with this hash, or nil.
+func (s *Site) Window(spec uint64) *aggregate.Window {
+	if i := slices.IndexFunc(s.fed, func(f fed) bool { return f.hash == spec }); i >= 0 {
+		return s.fed[i].window
+	}
+	return nil
 }
 
 func (s *Site) gauge(w *aggregate.Window) {
@@ -212,5 +183,5 @@ func (s *Site) gauge(w *aggregate.Window) {
 // Drained reports whether every window is empty, so that no answer can change
 // before the next frame or timer.
 func (s *Site) Drained() bool {
-	return s.Idle() && !slices.ContainsFunc(s.windows, func(w *aggregate.Window) bool { return !w.Empty() })
+	return s.Idle() && !slices.ContainsFunc(s.fed, func(f fed) bool { return !f.window.Empty() })
 }

@@ -39,7 +39,7 @@ func (a *admin) Retire(ctx context.Context, request *treelinev1.RetireRequest) (
 	} else {
 		err = book.Put(ledger.Retired, name, "")
 	}
-	return &treelinev1.RetireResponse{Site: name, Retired: !request.GetUndo()}, a.saved(err)
+	return &treelinev1.RetireResponse{Site: name, Retired: !request.GetUndo()}, saved(book, err)
 }
 
 func (a *admin) Revoke(_ context.Context, request *treelinev1.RevokeRequest) (*treelinev1.RevokeResponse, error) {
@@ -47,7 +47,7 @@ func (a *admin) Revoke(_ context.Context, request *treelinev1.RevokeRequest) (*t
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	return &treelinev1.RevokeResponse{Id: id}, a.saved(a.node.Ledger().Put(ledger.Revoked, id, ""))
+	return &treelinev1.RevokeResponse{Id: id}, saved(a.node.Ledger(), a.node.Ledger().Put(ledger.Revoked, id, ""))
 }
 
 func (a *admin) Relearn(ctx context.Context, _ *treelinev1.RelearnRequest) (*treelinev1.RelearnResponse, error) {
@@ -62,11 +62,11 @@ func (a *admin) Relearn(ctx context.Context, _ *treelinev1.RelearnRequest) (*tre
 }
 
 // saved makes a write to the ledger durable before it is acknowledged.
-func (a *admin) saved(written error) error {
+func saved(book *ledger.Ledger, written error) error {
 	if written != nil {
 		return status.Error(codes.ResourceExhausted, written.Error())
 	}
-	if err := a.node.Ledger().Save(); err != nil {
+	if err := book.Save(); err != nil {
 		return status.Errorf(codes.Internal, "done, but this node cannot store it: %v", err)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -40,6 +41,7 @@ type Answers struct {
 type topic struct {
 	latest  *edition
 	changed chan struct{} // closed when latest is replaced
+	ended   error         // set once its metric is deleted
 	readers int
 	read    time.Time
 }
@@ -57,6 +59,30 @@ func (a *Answers) Publish(answers []*aggregate.Answer) {
 		if t := a.topics[answer.Topic]; t != nil {
 			close(t.changed)
 			t.latest, t.changed = &edition{Answer: answer}, make(chan struct{})
+		}
+	}
+}
+
+// Forget drops the answers of a metric whose spec has changed. Its readers wait for new ones.
+func (a *Answers) Forget(metric string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for name, t := range a.topics {
+		if name.Metric == metric {
+			t.latest = nil
+		}
+	}
+}
+
+// End drops the topics of a metric that has been deleted, and tells their readers.
+func (a *Answers) End(metric string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for name, t := range a.topics {
+		if name.Metric == metric {
+			t.ended = status.Errorf(codes.NotFound, "the metric %s has been deleted", metric)
+			close(t.changed)
+			delete(a.topics, name)
 		}
 	}
 }
@@ -154,10 +180,10 @@ func (a *Answers) leave(t *topic) {
 func (a *Answers) after(ctx context.Context, t *topic, last *edition) (*edition, error) {
 	for {
 		a.mu.Lock()
-		latest, changed := t.latest, t.changed
+		latest, changed, ended := t.latest, t.changed, t.ended
 		a.mu.Unlock()
-		if latest != last {
-			return latest, nil
+		if ended != nil || latest != nil && latest != last {
+			return latest, ended
 		}
 		select {
 		case <-changed:

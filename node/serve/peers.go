@@ -45,11 +45,15 @@ type peerConn struct {
 
 // call runs f with a connection to the target, for at most peerTimeout.
 func (p *peers) call(ctx context.Context, to target, f func(context.Context, grpc.ClientConnInterface) error) error {
+	return p.callWithin(ctx, peerTimeout, to, f)
+}
+
+func (p *peers) callWithin(ctx context.Context, limit time.Duration, to target, f func(context.Context, grpc.ClientConnInterface) error) error {
 	conn, err := p.take(to)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err = f(ctx, conn)
 	// A new connection tries at once, where the old one would back off or hang.

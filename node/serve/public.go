@@ -45,6 +45,9 @@ func (p *public) Query(ctx context.Context, request *treelinev1.QueryRequest) (*
 	if err != nil {
 		return nil, err
 	}
+	if asksSites(request) {
+		return p.readSites(ctx, q, request)
+	}
 	answer, err := p.answerHere(ctx, q)
 	if _, full := errors.AsType[noRoom](err); full {
 		if answer := p.admission.forward(ctx, q); answer != nil {
@@ -73,7 +76,9 @@ func (p *public) answerHere(ctx context.Context, q question) (answer *treelinev1
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	first, err := p.answers.after(ctx, awaited, nil)
-	if err != nil {
+	if status.Code(err) == codes.NotFound {
+		return nil, err
+	} else if err != nil {
 		return nil, status.Errorf(codes.Unavailable, "the zone's host has given no answer in %v; try again, or see \"treeline tree %s\"", queryTimeout, q.Metric)
 	}
 	return first.encode(q.limit)
@@ -85,6 +90,9 @@ func (p *public) Watch(request *treelinev1.QueryRequest, stream treelinev1.Treel
 	q, err := p.parse(ctx, request)
 	if err != nil {
 		return err
+	}
+	if asksSites(request) {
+		return status.Error(codes.InvalidArgument, "exact, by and key ask the sites for one tick; use Query for them")
 	}
 	t, err := admit(ctx, p.admission, q.class, func() (*topic, error) { return p.answers.follow(ctx, q.Topic, q.class) })
 	if err != nil {

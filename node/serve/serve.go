@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -21,9 +22,11 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/gossip"
 	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/link"
+	"github.com/treeline-net/treeline/node/metric"
 )
 
 // MaxCalls is the most calls in progress on one connection. More wait at the client.
@@ -36,6 +39,12 @@ type Node interface {
 	Status(ctx context.Context) (*treelinev1.StatusResponse, error)
 	Ledger() *ledger.Ledger
 	Relearn(ctx context.Context) error
+	Catalog() *metric.Catalog
+	RefreshMetrics(ctx context.Context) error
+	Record(m *feed.Metric, points []feed.Point) (dht.Site, error)
+	// Read waits for a tick, and reads the site's window of the spec with that hash.
+	Read(ctx context.Context, spec uint64, tick aggregate.Tick, keys []string) (aggregate.Report, error)
+	Now() time.Time
 	// Dial connects to a peer with the node's credentials. The caller closes it.
 	Dial(site dht.Site, address netip.AddrPort) (*grpc.ClientConn, error)
 }
@@ -61,6 +70,7 @@ func NewServer(links *link.Table, node Node, options ...grpc.ServerOption) *grpc
 func Register(server *grpc.Server, node Node, answers *Answers, admission *Admission) {
 	treelinev1.RegisterTreelineServer(server, NewLocal(node, answers, admission).admitted)
 	treelinev1.RegisterAdminServer(server, &admin{node: node})
+	treelinev1.RegisterMetricsServer(server, &metrics{node: node, admission: admission})
 	checks := health.NewServer()
 	checks.SetServingStatus(treelinev1.Treeline_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)
@@ -90,7 +100,7 @@ func unavailable(err error) error { return status.Error(codes.Unavailable, err.E
 // parseTopic tidies a metric and zone as a person typed them.
 func parseTopic(metric, zone string) (aggregate.Topic, error) {
 	vertex, err := parseZone(zone)
-	return aggregate.Topic{Metric: strings.ToLower(strings.TrimSpace(metric)), Zone: vertex}, err
+	return aggregate.Topic{Metric: metricName(metric), Zone: vertex}, err
 }
 
 func parseZone(text string) (dht.Vertex, error) {

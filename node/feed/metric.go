@@ -1,0 +1,91 @@
+package feed
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/treeline-net/treeline/aggregate"
+)
+
+// A Predicate picks directions of flows.
+type Predicate func(*aggregate.Path) bool
+
+// A Metric is a spec, with the code that its Source stands for. With none, it
+// counts all traffic as its kind of key says. It is never changed.
+type Metric struct {
+	aggregate.Spec
+	Where Predicate
+	KeyOf func(buffer []byte, path *aggregate.Path) []byte
+	// Band makes a keyed metric count samples. It turns a key into that of the
+	// band in which the sample lies, and may use the key's memory.
+	Band func(key []byte, sample uint64) []byte
+	// Recorded says that its input is Records, not traffic.
+	Recorded bool
+	// Unable keeps the site out of its coverage.
+	Unable bool
+}
+
+// Plain returns the metrics of specs that have no Source.
+func Plain(specs []aggregate.Spec) []*Metric {
+	metrics := make([]*Metric, len(specs))
+	for i, spec := range specs {
+		metrics[i] = &Metric{Spec: spec}
+	}
+	return metrics
+}
+
+// A fed metric has a window at this site.
+type fed struct {
+	*Metric
+	hash   uint64
+	window *aggregate.Window
+}
+
+// setMetrics keeps the windows whose cells still mean the same. The others start
+// empty, having seen all traffic from since.
+func (s *Site) setMetrics(metrics []*Metric, since aggregate.Tick) error {
+	before := s.fed
+	s.metrics, s.fed, s.all, s.filtered = metrics, nil, taps{}, nil
+	var faults error
+	for _, m := range metrics {
+		if err := m.Validate(); err != nil {
+			faults = cmp.Or(faults, err)
+			continue
+		}
+		f := fed{Metric: m, hash: m.Hash()}
+		if i := slices.IndexFunc(before, func(old fed) bool { return old.hash == f.hash && old.Unable == m.Unable }); i >= 0 {
+			f.window = before[i].window
+			*f.window.Spec() = m.Spec
+			before = slices.Delete(before, i, i+1)
+		} else {
+			f.window = aggregate.NewWindow(m.Spec, since)
+		}
+		if err := s.connect(f); err != nil {
+			faults = cmp.Or(faults, err)
+			continue
+		}
+		s.fed = append(s.fed, f)
+	}
+	for _, gone := range before {
+		delete(s.warmedAt, gone.window)
+	}
+	return faults
+}
+
+func (s *Site) connect(f fed) error {
+	if f.Recorded || f.Unable {
+		return nil
+	}
+	to := &s.all
+	if f.Where != nil {
+		to = &taps{where: f.Where}
+		s.filtered = append(s.filtered, to)
+	}
+	for i, value := range f.Values {
+		if !to.connect(f, i, value) {
+			return fmt.Errorf("metric %q: a site has no value %q for this kind of metric", f.Name, value)
+		}
+	}
+	return nil
+}

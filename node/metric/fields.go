@@ -1,0 +1,152 @@
+package metric
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
+
+type spec = treelinev1.Spec
+
+// fields sets each field of a spec from its text in a file.
+var fields = map[string]func(*spec, string) error{
+	"name":       field(asText, func(s *spec, v string) { s.Name = v }),
+	"kind":       field(asText, func(s *spec, v string) { s.Kind = v }),
+	"input":      field(asText, func(s *spec, v string) { s.Input = v }),
+	"value":      field(asText, func(s *spec, v string) { s.Values = append(s.Values, strings.Split(v, ",")...) }),
+	"key":        field(asText, func(s *spec, v string) { s.Key = v }),
+	"key_file":   field(asText, func(s *spec, v string) { s.KeyFile = v }),
+	"key_digest": field(asText, func(s *spec, v string) { s.KeyDigest = v }),
+	"predicate":  field(asText, func(s *spec, v string) { s.Predicate = v }),
+	"class":      field(asText, func(s *spec, v string) { s.Class = v }),
+	"unit":       field(asText, func(s *spec, v string) { s.Unit = v }),
+	"window":     field(asSeconds, func(s *spec, v uint32) { s.WindowS = v }),
+	"every":      field(asSeconds, func(s *spec, v uint32) { s.EveryS = v }),
+	"threshold":  field(asShare, func(s *spec, v float64) { s.Threshold = &v }),
+	"depth":      field(asWhole, func(s *spec, v uint32) { s.Depth = &v }),
+	"decimals":   field(asWhole, func(s *spec, v uint32) { s.Decimals = &v }),
+	"trim":       field(asNumber, func(s *spec, v float64) { s.Trim = v }),
+	"edges":      field(asNumber, func(s *spec, v float64) { s.Edges = append(s.Edges, v) }),
+
+	"mask":      field(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv4 = &v }),
+	"mask.ipv4": field(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv4 = &v }),
+	"mask.ipv6": field(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv6 = &v }),
+
+	"tolerance":          field(asShare, func(s *spec, v float64) { made(&s.Tolerance).Relative = v }),
+	"tolerance.relative": field(asShare, func(s *spec, v float64) { made(&s.Tolerance).Relative = v }),
+	"tolerance.share":    field(asShare, func(s *spec, v float64) { made(&s.Tolerance).Share = v }),
+	"tolerance.absolute": field(asNumber, func(s *spec, v float64) { made(&s.Tolerance).Absolute = v }),
+}
+
+func field[T any](parse func(string) (T, error), set func(*spec, T)) func(*spec, string) error {
+	return func(s *spec, text string) error {
+		value, err := parse(text)
+		set(s, value)
+		return err
+	}
+}
+
+func made[T any](pointer **T) *T {
+	*pointer = cmp.Or(*pointer, new(T))
+	return *pointer
+}
+
+func fieldsWithin(prefix string) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if rest, ok := strings.CutPrefix(name, prefix); ok && !strings.Contains(rest, ".") {
+			names = append(names, rest)
+		}
+	}
+	return names
+}
+
+func unless(ok bool, fix string) error { return either(ok, nil, errors.New(fix)) }
+
+func asText(text string) (string, error) {
+	return text, unless(text != "", "it is empty; fill it in, or remove the line")
+}
+
+func asWhole(text string) (uint32, error) {
+	n, err := strconv.ParseUint(text, 10, 31)
+	return uint32(n), unless(err == nil, "give a whole number, like 2")
+}
+
+func asBits(text string) (uint32, error) {
+	n, err := asWhole(strings.TrimPrefix(text, "/"))
+	return n, unless(err == nil, "give a prefix's length, like 24, or both as {ipv4: 24, ipv6: 48}")
+}
+
+func asNumber(text string) (float64, error) {
+	n, err := strconv.ParseFloat(text, 64)
+	return n, unless(err == nil, "give a number like 1500 or 2.5, with no unit, and several in brackets")
+}
+
+func asSeconds(text string) (uint32, error) {
+	d, err := time.ParseDuration(strings.ReplaceAll(tidy(text), " ", ""))
+	whole := err == nil && d > 0 && d%time.Second == 0 && d/time.Second <= math.MaxUint32
+	return uint32(d / time.Second), unless(whole, "give whole seconds with their unit, like 30s or 5m")
+}
+
+// asShare insists on the sign, since a bare 1 could mean 1% or all.
+func asShare(text string) (float64, error) {
+	if text == "0" || tidy(text) == "exact" {
+		return 0, nil
+	}
+	digits, signed := strings.CutSuffix(text, "%")
+	share, err := strconv.ParseFloat(strings.TrimSpace(digits)+"e-2", 64)
+	return share, unless(signed && err == nil, "give a percentage with its sign, like 2% or 0.5%")
+}
+
+func numberText(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+
+func percentText(share float64) string {
+	percent, _ := strconv.ParseFloat(numberText(share)+"e2", 64) // moving the point adds no error, as multiplying would
+	return numberText(percent) + "%"
+}
+
+// Text writes a spec as a file that Read takes.
+func Text(s *treelinev1.Spec) string {
+	var text strings.Builder
+	line := func(name string, given bool, format string, args ...any) {
+		if given {
+			fmt.Fprintf(&text, name+": "+format+"\n", args...)
+		}
+	}
+	line("name", true, "%s", s.GetName())
+	line("kind", true, "%s", s.GetKind())
+	line("input", s.GetInput() != fromTraffic, "%s", s.GetInput())
+	line("value", true, either(len(s.GetValues()) > 1, "[%s]", "%s"), strings.Join(s.GetValues(), ", "))
+	line("unit", s.GetUnit() != "", "%s", s.GetUnit())
+	line("decimals", s.Decimals != nil, "%d", s.GetDecimals())
+	line("key", s.GetKey() != "", "%s", s.GetKey())
+	line("mask", s.GetMask() != nil, "{ipv4: %d, ipv6: %d}", s.GetMask().GetIpv4(), s.GetMask().GetIpv6())
+	line("key_file", s.GetKeyFile() != "", "%s", quoted(s.GetKeyFile()))
+	line("key_digest", s.GetKeyDigest() != "", "%s", s.GetKeyDigest())
+	line("edges", len(s.GetEdges()) > 0, "%s", strings.ReplaceAll(fmt.Sprint(s.GetEdges()), " ", ", "))
+	line("trim", s.GetTrim() != 0, "%v", s.GetTrim())
+	line("predicate", s.GetPredicate() != "", "%s", quoted(s.GetPredicate()))
+	line("window", true, "%ds", s.GetWindowS())
+	line("every", true, "%ds", s.GetEveryS())
+	t := s.GetTolerance()
+	line("tolerance", true, "{absolute: %s, share: %s, relative: %s}", numberText(t.GetAbsolute()), percentText(t.GetShare()), percentText(t.GetRelative()))
+	line("threshold", s.Threshold != nil, "%s", percentText(s.GetThreshold()))
+	line("depth", s.Depth != nil, "%d", s.GetDepth())
+	line("class", s.GetClass() != "", "%s", s.GetClass())
+	return text.String()
+}
+
+// quoted prefers single quotes, inside which a predicate's own need no escapes.
+func quoted(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return r == '\'' || !strconv.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return "'" + text + "'"
+}

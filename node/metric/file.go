@@ -1,0 +1,149 @@
+package metric
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
+
+// MaxFile is the most bytes in a file of specs.
+const MaxFile = 1 << 20
+
+// Read gives the specs of a YAML file, which has one in each document, or a list
+// of them. A mistake is reported with the file's name and its line.
+func Read(name string, file io.Reader) ([]*treelinev1.Spec, error) {
+	data, err := io.ReadAll(io.LimitReader(file, MaxFile+1))
+	if err != nil {
+		return nil, err
+	} else if len(data) > MaxFile {
+		return nil, fmt.Errorf("%s is over %d MiB; split it", name, MaxFile>>20)
+	}
+	var specs []*treelinev1.Spec
+	text := strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n")
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, syntaxError(name, err)
+		}
+		for _, item := range items(document.Content[0]) {
+			spec, err := readSpec(item, text)
+			if err != nil {
+				return nil, fmt.Errorf("%s:%w", name, err)
+			}
+			specs = append(specs, spec)
+		}
+	}
+	if len(specs) == 0 {
+		return nil, fmt.Errorf("%s holds no spec; \"treeline metric show top_dst\" prints one to start from", name)
+	}
+	return specs, nil
+}
+
+var syntaxLine = regexp.MustCompile(`^yaml:(?: line (\d+:))?`)
+
+func syntaxError(name string, err error) error {
+	return fmt.Errorf("%s:%s; indent with plain spaces, put one after each colon, and put a predicate in single quotes",
+		name, syntaxLine.ReplaceAllString(err.Error(), "$1"))
+}
+
+// items takes one thing for a list of it, and nothing for an empty list.
+func items(node *yaml.Node) []*yaml.Node {
+	switch node = resolve(node); {
+	case node.Kind == yaml.SequenceNode:
+		return node.Content
+	case node.Tag == "!!null":
+		return nil
+	}
+	return []*yaml.Node{node}
+}
+
+func resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
+
+// A reader fills in a spec, and remembers the line of each field.
+type reader struct {
+	spec  *treelinev1.Spec
+	lines map[string]int
+	text  []string // of the file, by line
+}
+
+// afterBang finds the bare ! that the library drops with no trace, and that would
+// turn a predicate into its opposite.
+func (r reader) afterBang(node *yaml.Node) bool {
+	if node.Line > len(r.text) {
+		return false
+	}
+	line := []rune(r.text[node.Line-1])
+	return node.Column <= len(line) && line[node.Column-1] == '!'
+}
+
+func readSpec(node *yaml.Node, text []string) (*treelinev1.Spec, error) {
+	r := reader{&treelinev1.Spec{}, map[string]int{}, text}
+	if node = resolve(node); node.Kind != yaml.MappingNode {
+		return nil, fmt.Errorf("%d: this is no spec; write lines like name: dns_bytes, with a space after the colon", node.Line)
+	}
+	if err := r.mapping("", node); err != nil {
+		return nil, err
+	}
+	_, err := Compile(r.spec)
+	if m, ok := errors.AsType[*Mistake](err); ok {
+		return nil, fmt.Errorf("%d: %w", cmp.Or(r.lines[m.Field], node.Line), err)
+	}
+	return r.spec, err
+}
+
+// synonyms are the other names that a field goes by.
+var synonyms = map[string]string{"values": "value", "period": "every"}
+
+func (r reader) mapping(within string, node *yaml.Node) error {
+	for pair := range slices.Chunk(node.Content, 2) {
+		name, line := within+strings.ReplaceAll(tidy(pair[0].Value), "-", "_"), pair[0].Line
+		name = cmp.Or(synonyms[name], name)
+		if fields[name] == nil {
+			return fmt.Errorf("%d: %w", line, unknown("field", strings.TrimPrefix(name, within), fieldsWithin(within)))
+		}
+		if first := r.lines[name]; first != 0 {
+			return fmt.Errorf("%d: %s is already on line %d; remove one, or put a line of --- between two specs", line, name, first)
+		}
+		r.lines[name] = line
+		if err := r.field(name, line, resolve(pair[1])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r reader) field(name string, line int, node *yaml.Node) error {
+	if node.Kind == yaml.MappingNode && len(node.Content) > 0 && len(fieldsWithin(name+".")) > 0 {
+		return r.mapping(name+".", node)
+	}
+	values := items(node)
+	if len(values) == 0 {
+		return fmt.Errorf("%d: %s is empty; fill it in, or remove the line", line, name)
+	}
+	for _, value := range values {
+		var err error
+		switch value = resolve(value); {
+		case value.Style&yaml.TaggedStyle != 0, name == "predicate" && r.afterBang(value):
+			err = errors.New("YAML drops a leading !; write not in its place")
+		case value.Kind != yaml.ScalarNode, len(values) > 1 && name != "value" && name != "edges":
+			err = errors.New("give one plain value here")
+		default:
+			err = fields[name](r.spec, strings.TrimSpace(value.Value))
+		}
+		if err != nil {
+			return fmt.Errorf("%d: %s: %w", value.Line, name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,199 @@
+// Package metric turns the specs that operators write into metrics that a site
+// can feed, and keeps a node's Catalog of them in step with the ledger.
+//
+// Its contract: whatever decides what a site counts is in the spec's hash, and a
+// node that cannot count just that stays out of the metric's coverage.
+package metric
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/spelling"
+)
+
+// A Metric is a spec that has been checked and compiled. It is never changed once
+// a Catalog has given it out.
+type Metric struct {
+	feed.Metric
+	// Written is the spec as people write it, with its defaults filled in.
+	Written *treelinev1.Spec
+	BuiltIn bool
+	// Problem says why this site is Unable.
+	Problem string
+
+	keyKind aggregate.KeyKind // of the key, before a band is added to it
+	lookup  string            // what its key file gives, if it has one
+	bands   []string
+}
+
+// A Mistake is what is wrong with one field of a spec, named as in a file.
+type Mistake struct{ Field, Text string }
+
+func (m *Mistake) Error() string { return m.Field + ": " + m.Text }
+
+func mistake(field, format string, args ...any) error {
+	return &Mistake{field, fmt.Sprintf(format, args...)}
+}
+
+func blame(field string, err error) error {
+	if err != nil {
+		return &Mistake{field, err.Error()}
+	}
+	return nil
+}
+
+func unknown(what, typed string, choices []string) error {
+	typed = fmt.Sprintf("%.40s", typed)
+	return fmt.Errorf("unknown %s %q; %s", what, typed, spelling.Suggest(typed, choices))
+}
+
+func tidy(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+var validName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
+
+func checkName(field, name string) error {
+	if !validName.MatchString(name) {
+		return mistake(field, "%.40q will not do; give up to 64 letters, digits and underscores, starting with a letter", name)
+	}
+	return nil
+}
+
+// The inputs of a metric.
+const (
+	fromTraffic = "traffic"
+	fromRecord  = "record"
+)
+
+var kindNames = []string{
+	aggregate.Sum: "sum", aggregate.Ratio: "ratio", aggregate.Min: "min", aggregate.Max: "max", aggregate.Distribution: "distribution",
+}
+
+// Compile checks a spec, all but its key file. Its errors are Mistakes.
+func Compile(spec *treelinev1.Spec) (*Metric, error) {
+	w := proto.CloneOf(cmp.Or(spec, &treelinev1.Spec{}))
+	for _, word := range []*string{&w.Name, &w.Kind, &w.Input, &w.Key, &w.KeyDigest, &w.Predicate, &w.Class, &w.Unit} {
+		*word = tidy(*word)
+	}
+	for i := range w.Values {
+		w.Values[i] = tidy(w.Values[i])
+	}
+	m := &Metric{Written: w}
+	for _, step := range []func(*treelinev1.Spec) error{
+		m.setKind, m.setValues, m.setSamples, m.setKey, m.setBands, m.setPredicate, m.setTimes, m.setTolerance,
+	} {
+		if err := step(w); err != nil {
+			return nil, err
+		}
+	}
+	m.Source = fmt.Sprintf("%q %q %q %d %d %q %q %g %q %d", w.Input, w.Values, w.Key,
+		w.Mask.GetIpv4(), w.Mask.GetIpv6(), w.KeyDigest, w.Predicate, w.Edges, w.Unit, w.GetDecimals())
+	return m, blame("name", m.Validate())
+}
+
+func (m *Metric) setKind(w *treelinev1.Spec) error {
+	w.Input = cmp.Or(w.Input, fromTraffic)
+	w.Kind = cmp.Or(w.Kind, either(slices.Contains(w.Values, "rtt"), "distribution", "sum"))
+	m.Name, m.Class, m.Kind, m.Recorded = w.Name, w.Class, aggregate.Kind(slices.Index(kindNames, w.Kind)), w.Input == fromRecord
+	switch {
+	case m.Kind < 0:
+		return blame("kind", unknown("kind", w.Kind, kindNames))
+	case w.Input != fromTraffic && !m.Recorded:
+		return blame("input", unknown("input", w.Input, []string{fromTraffic, fromRecord}))
+	case w.Class != "":
+		if _, err := admission.ParseClass(w.Class); err != nil {
+			return blame("class", err)
+		}
+	}
+	return checkName("name", w.Name)
+}
+
+func (m *Metric) takesSamples() bool { return m.Written.Kind != "sum" && m.Written.Kind != "ratio" }
+
+func (m *Metric) setValues(w *treelinev1.Spec) error {
+	m.Values = w.Values
+	switch n := len(w.Values); {
+	case n == 0:
+		return mistake("value", "the spec names nothing to measure; add a line like value: bytes")
+	case m.Kind == aggregate.Ratio && n != 2:
+		return mistake("value", "a ratio takes a part and a whole, like [resent, sent]")
+	case n > 1 && m.takesSamples():
+		return mistake("value", "a %s takes one value; write a metric for each", w.Kind)
+	case n > aggregate.MaxValues:
+		return mistake("value", "a sum takes at most %d values; write a second metric", aggregate.MaxValues)
+	}
+	for i, value := range w.Values {
+		switch counts := feed.Counts(); {
+		case slices.Index(w.Values, value) < i:
+			return mistake("value", "%.40q is named twice; remove one", value)
+		case m.Recorded && (value == "ratio" || value == "severity"):
+			return mistake("value", "%q has a meaning of its own in answers; choose another name", value)
+		case m.Recorded:
+			if err := checkName("value", value); err != nil {
+				return err
+			}
+		case value != "rtt" && !slices.Contains(counts, value):
+			return blame("value", unknown("value", value, append(counts, "rtt")))
+		case m.takesSamples() != (value == "rtt"):
+			return mistake("value", "a %s cannot take %s; rtt goes with distribution, min or max, and the rest with sum or ratio", w.Kind, value)
+		}
+	}
+	return nil
+}
+
+const defaultDecimals, mostDecimals = 3, 9
+
+func (m *Metric) setSamples(w *treelinev1.Spec) error {
+	switch own := m.Recorded && m.takesSamples(); {
+	case w.Trim != 0 && (m.Kind != aggregate.Distribution || w.Key != ""):
+		return mistake("trim", "only a distribution with no key has a mean to trim; remove it")
+	case w.Trim < 0 || math.IsNaN(w.Trim) || math.IsInf(w.Trim, 0):
+		return mistake("trim", "give a number of standard deviations, like 2.326")
+	case !own && (w.Unit != "" || w.Decimals != nil):
+		return mistake(either(w.Unit != "", "unit", "decimals"), "only a recorded distribution, min or max takes it; remove it")
+	case w.GetDecimals() > mostDecimals:
+		return mistake("decimals", "give from 0 to %d", mostDecimals)
+	case own:
+		w.Decimals = cmp.Or(w.Decimals, new(uint32(defaultDecimals)))
+		m.Unit, m.PerUnit = w.Unit, math.Pow10(int(w.GetDecimals()))
+	case m.takesSamples():
+		m.Unit, m.PerUnit, m.FirstEdge = "ms", float64(time.Millisecond), uint64(10*time.Microsecond)
+	}
+	if m.Trim = w.Trim; w.Unit != "" {
+		return checkName("unit", w.Unit)
+	}
+	return nil
+}
+
+func (m *Metric) setPredicate(w *treelinev1.Spec) (err error) {
+	if m.Recorded && w.Predicate != "" {
+		return mistake("predicate", "a recorded metric has no traffic to pick from; remove it")
+	}
+	m.Where, err = CompilePredicate(w.Predicate)
+	return blame("predicate", err)
+}
+
+// builtIn describes a built-in metric as an operator would have written it.
+func builtIn(spec aggregate.Spec) *Metric {
+	w := &treelinev1.Spec{
+		Name: spec.Name, Kind: kindNames[either(spec.Kind == aggregate.Keyed, aggregate.Sum, spec.Kind)], Input: fromTraffic,
+		Values: spec.Values, Key: string(spec.Key), Class: spec.Class, Trim: spec.Trim,
+		WindowS: uint32(spec.Window / time.Second), EveryS: uint32(spec.Every / time.Second),
+		Tolerance: &treelinev1.Tolerance{Absolute: spec.Tolerance.Absolute, Share: spec.Tolerance.Share, Relative: spec.Tolerance.Relative},
+	}
+	if spec.Threshold > 0 {
+		w.Threshold = &spec.Threshold
+	}
+	return &Metric{Metric: feed.Metric{Spec: spec, KeyOf: spec.Key.Append}, Written: w, BuiltIn: true, keyKind: spec.Key}
+}

@@ -1,0 +1,67 @@
+package metric
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/precision"
+)
+
+// A threshold under the least would lie among what a site's summary may forget.
+const defaultThreshold, leastThreshold = 0.001, 0.0005
+
+func (m *Metric) setTimes(w *treelinev1.Spec) error {
+	w.WindowS = cmp.Or(w.WindowS, uint32(aggregate.DefaultWindow/time.Second))
+	fits := func(every uint32) bool { return w.WindowS%every == 0 && w.WindowS/every <= aggregate.MaxWindowTicks }
+	// Plain sums cost little, and so tick each second, as the built-in ones do.
+	for _, every := range []uint32{either[uint32](m.Kind == aggregate.Sum, 1, 5), 5, 10, 30, 60, 1} {
+		if w.EveryS == 0 && fits(every) {
+			w.EveryS = every
+		}
+	}
+	m.Window, m.Every = time.Duration(w.WindowS)*time.Second, time.Duration(w.EveryS)*time.Second
+	switch {
+	case w.EveryS == 0:
+		return mistake("window", "%v cannot be cut into %d ticks or fewer; give whole minutes, up to %v",
+			m.Window, aggregate.MaxWindowTicks, aggregate.MaxWindowTicks*aggregate.MaxEvery)
+	case m.Every > aggregate.MaxEvery:
+		return mistake("every", "ticks may be at most %v apart; a longer span goes under window", aggregate.MaxEvery)
+	case !fits(w.EveryS):
+		return mistake("every", "a window of %v is not 1 to %d whole ticks of %v; change one of the two", m.Window, aggregate.MaxWindowTicks, m.Every)
+	}
+	return nil
+}
+
+func (m *Metric) setTolerance(w *treelinev1.Spec) error {
+	usual := &treelinev1.Tolerance{Relative: 0.02}
+	switch m.Kind {
+	case aggregate.Ratio, aggregate.Distribution:
+		usual.Relative = 0.04
+	case aggregate.Keyed:
+		usual.Share, w.Threshold = 0.0001, cmp.Or(w.Threshold, new(defaultThreshold))
+	}
+	w.Tolerance = cmp.Or(w.Tolerance, usual)
+	t := precision.Tolerance{Absolute: w.Tolerance.Absolute, Share: w.Tolerance.Share, Relative: w.Tolerance.Relative}
+	if m.Kind == aggregate.Min || m.Kind == aggregate.Max {
+		t.Absolute *= m.PerUnit
+	}
+	if m.Tolerance, m.Threshold = t, w.GetThreshold(); w.Depth != nil {
+		m.Depth = new(int(w.GetDepth()))
+	}
+	switch {
+	case !within(t.Share, 0, 1) || !within(t.Relative, 0, 1):
+		return mistake("tolerance", "give percentages from 0%% to under 100%%")
+	case !within(t.Absolute, 0, 1e18):
+		return mistake("tolerance", "its absolute part is negative or too large; give a width in the value's unit")
+	case m.Kind != aggregate.Keyed && w.Threshold != nil:
+		return mistake("threshold", "only a metric with a key has one; remove it, or add a key")
+	case m.Kind == aggregate.Keyed && !within(m.Threshold, leastThreshold, 1):
+		return mistake("threshold", "give from %v to under 100%%", percentText(leastThreshold))
+	}
+	return nil
+}
+
+// within is false for NaN.
+func within(x, from, below float64) bool { return from <= x && x < below }

@@ -1,0 +1,233 @@
+package metric
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
+	"github.com/gaissmai/bart"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/feed"
+)
+
+// MaxPredicate is the most bytes in a predicate, which bounds its nesting and cost too.
+const MaxPredicate = 16 << 10
+
+type path = aggregate.Path
+
+// ends are the four ways to name an end of a path.
+var ends = map[string]func(*path) netip.AddrPort{
+	"src":    func(p *path) netip.AddrPort { return p.Src },
+	"dst":    func(p *path) netip.AddrPort { return p.Dst },
+	"client": func(p *path) netip.AddrPort { return either(p.FromServer, p.Dst, p.Src) },
+	"server": func(p *path) netip.AddrPort { return either(p.FromServer, p.Src, p.Dst) },
+}
+
+func either[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
+}
+
+// A number is a field of a path that is not an address.
+type number struct {
+	of   func(*path) int
+	most int
+}
+
+var numbers = func() map[string]number {
+	fields := map[string]number{
+		"protocol":   {func(p *path) int { return int(p.Protocol) }, 255},
+		"ip_version": {func(p *path) int { return either(p.Src.Addr().Is4(), 4, 6) }, 6},
+	}
+	for name, end := range ends {
+		fields[name+"_port"] = number{func(p *path) int { return int(end(p).Port()) }, 65535}
+	}
+	return fields
+}()
+
+// CompilePredicate reads expr's syntax, in any letter case. Of that language it
+// takes only comparisons of a field with constants, joined by and, or and not. So
+// the result cannot fail, allocate or read a clock. Blank text gives nil.
+func CompilePredicate(text string) (feed.Predicate, error) {
+	if text = tidy(text); text == "" {
+		return nil, nil
+	}
+	if len(text) > MaxPredicate {
+		return nil, fmt.Errorf("it is over %d KiB long; use shorter prefixes, or a file of groups", MaxPredicate>>10)
+	}
+	tree, err := parser.Parse(text)
+	if syntax, ok := errors.AsType[*file.Error](err); ok {
+		err = fmt.Errorf("%s at column %d", syntax.Message, syntax.Column+1)
+	}
+	if err != nil {
+		return nil, fmt.Errorf(`%w; write it like dst_port == 53 and src in "10.0.0.0/8", with addresses in quotes`, err)
+	}
+	return condition(tree.Node)
+}
+
+func condition(node ast.Node) (feed.Predicate, error) {
+	switch n := node.(type) {
+	case *ast.BoolNode:
+		return func(*path) bool { return n.Value }, nil
+	case *ast.UnaryNode:
+		if n.Operator == "not" || n.Operator == "!" {
+			return negated(condition(n.Node))
+		}
+	case *ast.BinaryNode:
+		switch n.Operator {
+		case "and", "&&", "or", "||":
+			return junction(n)
+		case "==", "in":
+			return membership(n)
+		case "!=":
+			return negated(membership(n))
+		case "<", "<=", ">", ">=":
+			return order(n)
+		}
+	}
+	return nil, fmt.Errorf("%.60q is no comparison; write one like dst_port == 53, and negate it as not (dst_port == 53)", node)
+}
+
+func negated(inner feed.Predicate, err error) (feed.Predicate, error) {
+	return func(p *path) bool { return !inner(p) }, err
+}
+
+func junction(n *ast.BinaryNode) (feed.Predicate, error) {
+	left, err := condition(n.Left)
+	if err != nil {
+		return nil, err
+	}
+	right, err := condition(n.Right)
+	if n.Operator == "and" || n.Operator == "&&" {
+		return func(p *path) bool { return left(p) && right(p) }, err
+	}
+	return func(p *path) bool { return left(p) || right(p) }, err
+}
+
+// sides finds which side of a comparison is the field.
+func sides(n *ast.BinaryNode) (field string, constant ast.Node, swapped bool, err error) {
+	name, ok := n.Left.(*ast.IdentifierNode)
+	if constant, swapped = n.Right, !ok; swapped {
+		name, ok = n.Right.(*ast.IdentifierNode)
+		constant = n.Left
+	}
+	switch {
+	case !ok || swapped && n.Operator == "in":
+		return "", nil, false, fmt.Errorf("%.60q does not compare a field with a constant; write it like dst_port == 53", n)
+	case ends[name.Value] == nil && numbers[name.Value].of == nil:
+		fields := append(slices.Sorted(maps.Keys(ends)), slices.Sorted(maps.Keys(numbers))...)
+		return "", nil, false, unknown("field", name.Value, fields)
+	}
+	return name.Value, constant, swapped, nil
+}
+
+func membership(n *ast.BinaryNode) (feed.Predicate, error) {
+	field, constant, _, err := sides(n)
+	if err != nil {
+		return nil, err
+	}
+	members := []ast.Node{constant}
+	if list, ok := constant.(*ast.ArrayNode); ok {
+		members = list.Nodes
+	}
+	if end := ends[field]; end != nil {
+		prefixes, err := prefixesOf(field, members)
+		return func(p *path) bool { return prefixes.Contains(end(p).Addr()) }, err
+	}
+	spans, err := spansOf(field, members)
+	of := numbers[field].of
+	return func(p *path) bool {
+		value := of(p)
+		return slices.ContainsFunc(spans, func(s [2]int) bool { return s[0] <= value && value <= s[1] })
+	}, err
+}
+
+func order(n *ast.BinaryNode) (feed.Predicate, error) {
+	field, constant, swapped, err := sides(n)
+	if err != nil {
+		return nil, err
+	}
+	if ends[field] != nil {
+		return nil, fmt.Errorf(`addresses have no order; write %s in "10.0.0.0/8"`, field)
+	}
+	limit, err := numberOf(field, constant)
+	of, below, equal := numbers[field].of, (n.Operator[0] == '<') != swapped, strings.HasSuffix(n.Operator, "=")
+	return func(p *path) bool {
+		value := of(p)
+		return either(value == limit, equal, value < limit == below)
+	}, err
+}
+
+func prefixesOf(field string, members []ast.Node) (*bart.Lite, error) {
+	prefixes := new(bart.Lite)
+	for _, member := range members {
+		text, ok := member.(*ast.StringNode)
+		if !ok {
+			return nil, fmt.Errorf(`%s is an address, and %.40s is not; give an address or a prefix in quotes, like "10.0.0.0/8"`, field, member)
+		}
+		prefix, err := parsePrefix(text.Value)
+		if err != nil {
+			return nil, err
+		}
+		prefixes.Insert(prefix)
+	}
+	return prefixes, nil
+}
+
+// parsePrefix takes an address for the prefix that holds it alone.
+func parsePrefix(text string) (netip.Prefix, error) {
+	text = strings.TrimSpace(text)
+	if address, err := netip.ParseAddr(text); err == nil {
+		return netip.PrefixFrom(address, address.BitLen()), nil
+	}
+	prefix, err := netip.ParsePrefix(text)
+	switch {
+	case err != nil:
+		return prefix, fmt.Errorf("%.60q is no address or prefix; write it like 192.0.2.7 or 2001:db8::/32", text)
+	case prefix != prefix.Masked():
+		return prefix, fmt.Errorf("%s has bits beyond its length; write %s, or %s for the one address", prefix, prefix.Masked(), prefix.Addr())
+	}
+	return prefix, nil
+}
+
+func spansOf(field string, members []ast.Node) (spans [][2]int, err error) {
+	for _, member := range members {
+		limits, span := [2]ast.Node{member, member}, [2]int{}
+		if r, ok := member.(*ast.BinaryNode); ok && r.Operator == ".." {
+			limits = [2]ast.Node{r.Left, r.Right}
+		}
+		for i := range span {
+			if span[i], err = numberOf(field, limits[i]); err != nil {
+				return nil, err
+			}
+		}
+		if span[0] > span[1] {
+			return nil, fmt.Errorf("the range %d..%d is empty; put the lesser number first", span[0], span[1])
+		}
+		spans = append(spans, span)
+	}
+	return spans, nil
+}
+
+func numberOf(field string, node ast.Node) (int, error) {
+	most := numbers[field].most
+	if n, ok := node.(*ast.IntegerNode); ok && n.Value <= most {
+		return n.Value, nil
+	}
+	if field != "protocol" {
+		return 0, fmt.Errorf("%s cannot be %.40s; give a whole number from 0 to %d, with no quotes", field, node, most)
+	}
+	if protocol, ok := aggregate.ParseProtocol(strings.Trim(node.String(), `"`)); ok {
+		return int(protocol), nil
+	}
+	return 0, fmt.Errorf(`unknown protocol %.40s; give a name like "tcp", "udp" or "icmp", or a number up to %d`, node, most)
+}

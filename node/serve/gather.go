@@ -1,0 +1,90 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/wire"
+)
+
+const (
+	// readLead is the time that a request has to reach a site before its tick. It
+	// covers a new connection, and the difference between two clocks.
+	readLead = time.Second
+	// readTimeout allows for the lead, the wait for a whole second, and the way back.
+	readTimeout = readLead + time.Second + peerTimeout
+)
+
+// gather asks all the sites for one tick. Those that give no reading are missing.
+func (p *public) gather(ctx context.Context, r *read, keys []string) {
+	// A window stands until its next tick, so a slow metric's last one will do.
+	second := aggregate.Tick(p.node.Now().Add(readLead).Unix() + 1)
+	r.tick = second - second%aggregate.Tick(r.spec.Every/time.Second)
+	request := &peerv1.ReadRequest{Spec: r.spec.Hash(), Tick: int64(r.tick), Keys: api.Strings[[]byte](keys)}
+
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	readings := make([]aggregate.Report, len(r.targets))
+	var calls sync.WaitGroup
+	for i, to := range r.targets {
+		calls.Go(func() {
+			var reading aggregate.Report
+			var err error
+			if to.site == r.self {
+				reading, err = p.node.Read(ctx, request.Spec, r.tick, keys)
+			} else {
+				reading, err = p.readAt(ctx, to, request)
+			}
+			if err == nil && reading.Child == to.site.Vertex() {
+				readings[i] = reading
+			}
+		})
+	}
+	calls.Wait()
+	r.readings = slices.DeleteFunc(readings, func(reading aggregate.Report) bool { return reading.Child == "" })
+}
+
+func (p *public) readAt(ctx context.Context, to target, request *peerv1.ReadRequest) (aggregate.Report, error) {
+	var response *peerv1.ReadResponse
+	if err := p.admission.peers.callWithin(ctx, readTimeout, to, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
+		response, err = peerv1.NewPeerClient(conn).Read(ctx, request)
+		return err
+	}); err != nil {
+		return aggregate.Report{}, err
+	}
+	var decoder wire.Decoder
+	for _, message := range response.GetFrames() {
+		frame, _, err := decoder.Decode(message)
+		if err != nil {
+			return aggregate.Report{}, err
+		}
+		if len(frame.Reports) == 1 {
+			return frame.Reports[0], nil
+		}
+	}
+	return aggregate.Report{}, errors.New("the response holds no reading")
+}
+
+func (p *peer) Read(ctx context.Context, request *peerv1.ReadRequest) (*peerv1.ReadResponse, error) {
+	if p.node == nil {
+		return p.UnimplementedPeerServer.Read(ctx, request)
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	reading, err := p.node.Read(ctx, request.GetSpec(), aggregate.Tick(request.GetTick()), api.Strings[string](request.GetKeys()))
+	if err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	frames, err := new(wire.Encoder).Encode(aggregate.Frame{Reports: []aggregate.Report{reading}})
+	return &peerv1.ReadResponse{Frames: frames}, err
+}

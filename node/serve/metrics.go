@@ -1,0 +1,124 @@
+package serve
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/spelling"
+)
+
+// metrics manages specs. What a token may call of it passes admission.
+type metrics struct {
+	treelinev1.UnimplementedMetricsServer
+	node      Node
+	admission *Admission
+}
+
+func (m *metrics) Apply(ctx context.Context, request *treelinev1.ApplyRequest) (*treelinev1.ApplyResponse, error) {
+	applied, err := m.node.Catalog().Apply(request.GetSpecs())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return &treelinev1.ApplyResponse{Metrics: applied}, m.takeEffect(ctx, nil)
+}
+
+func (m *metrics) Delete(ctx context.Context, request *treelinev1.DeleteRequest) (*treelinev1.DeleteResponse, error) {
+	name, book := metricName(request.GetName()), m.node.Ledger()
+	builtIn := m.node.Catalog().IsBuiltIn(name)
+	switch {
+	case book.Has(ledger.Metric, name):
+		return &treelinev1.DeleteResponse{Name: name, Restored: builtIn}, m.takeEffect(ctx, book.Delete(ledger.Metric, name))
+	case builtIn:
+		return nil, status.Errorf(codes.FailedPrecondition, "%s is built in, and cannot be deleted; \"treeline metric list\" shows which are your own", name)
+	}
+	return nil, unknownMetric(m.node.Catalog().Current(), name)
+}
+
+// takeEffect returns once a change is on this node's disk and in its engine.
+func (m *metrics) takeEffect(ctx context.Context, written error) error {
+	if err := saved(m.node.Ledger(), written); err != nil {
+		return err
+	}
+	if err := m.node.RefreshMetrics(ctx); err != nil {
+		return unavailable(err)
+	}
+	return nil
+}
+
+func (m *metrics) List(ctx context.Context, _ *treelinev1.ListRequest) (*treelinev1.ListResponse, error) {
+	return admit(ctx, m.admission, admission.Interactive, func() (*treelinev1.ListResponse, error) {
+		set, list := m.node.Catalog().Current(), &treelinev1.ListResponse{}
+		for _, one := range set.Metrics {
+			list.Metrics = append(list.Metrics, describeMetric(one))
+		}
+		for _, name := range slices.Sorted(maps.Keys(set.Unusable)) {
+			list.Metrics = append(list.Metrics, &treelinev1.Metric{Spec: &treelinev1.Spec{Name: name}, Problem: new(set.Unusable[name])})
+		}
+		return list, nil
+	})
+}
+
+func (m *metrics) Show(ctx context.Context, request *treelinev1.ShowRequest) (*treelinev1.Metric, error) {
+	return admit(ctx, m.admission, admission.Interactive, func() (*treelinev1.Metric, error) {
+		one, err := findMetric(m.node, request.GetName())
+		if err != nil {
+			return nil, err
+		}
+		return describeMetric(one), nil
+	})
+}
+
+func describeMetric(m *metric.Metric) *treelinev1.Metric {
+	described := &treelinev1.Metric{Spec: m.Written, BuiltIn: m.BuiltIn}
+	if m.Unable {
+		described.Problem = new(strings.ToValidUTF8(m.Problem, "?"))
+	}
+	return described
+}
+
+func (m *metrics) Record(_ context.Context, request *treelinev1.RecordRequest) (*treelinev1.RecordResponse, error) {
+	one, err := findMetric(m.node, request.GetMetric())
+	if err != nil {
+		return nil, err
+	}
+	points, err := one.Points(request.GetPoints())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	site, err := m.node.Record(&one.Metric, points)
+	if err != nil {
+		return nil, status.Error(codes.ResourceExhausted, err.Error())
+	}
+	return &treelinev1.RecordResponse{Site: string(site), Points: uint64(len(points))}, nil
+}
+
+func metricName(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
+
+func findMetric(node Node, typed string) (*metric.Metric, error) {
+	set, name := node.Catalog().Current(), metricName(typed)
+	if one := set.Find(name); one != nil {
+		return one, nil
+	}
+	return nil, unknownMetric(set, name)
+}
+
+func unknownMetric(set *metric.Set, name string) error {
+	if cause, known := set.Unusable[name]; known {
+		return status.Errorf(codes.FailedPrecondition, "this node cannot use the metric %s: %s", name, cause)
+	}
+	var names []string
+	for _, m := range set.Metrics {
+		names = append(names, m.Name)
+	}
+	const longestName = 64
+	return status.Errorf(codes.NotFound, "unknown metric %.64q; %s", name, spelling.Suggest(name[:min(len(name), longestName)], names))
+}

@@ -1,0 +1,163 @@
+package serve
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+)
+
+// Limits on the queries that go to the sites.
+const (
+	MaxReads     = 8   // under way at one node
+	MaxReadSites = 256 // in the zone, since all are asked at once
+	maxPartKeys  = 25
+)
+
+// A read is a query that the sites answer for one tick, without the tree.
+type read struct {
+	question
+	spec    aggregate.Spec
+	by      string
+	only    []string // the keys asked for, if any
+	self    dht.Site
+	roster  dht.Set
+	targets []target
+
+	tick     aggregate.Tick
+	readings []aggregate.Report
+}
+
+func asksSites(request *treelinev1.QueryRequest) bool {
+	return request.GetExact() || request.GetBy() != "" || request.GetKey() != ""
+}
+
+// readSites passes admission to begin. The wait for the tick holds no worker.
+func (p *public) readSites(ctx context.Context, q question, request *treelinev1.QueryRequest) (*treelinev1.Answer, error) {
+	r, err := admit(ctx, p.admission, q.class, func() (*read, error) {
+		r, err := p.plan(ctx, q, request)
+		if err == nil && int(p.admission.reads.Add(1)) > within(MaxReads, q.class) {
+			p.admission.reads.Add(-1)
+			err = noRoom("this node has too many queries to the sites under way")
+		}
+		return r, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer p.admission.reads.Add(-1)
+
+	p.gather(ctx, r, r.only)
+	whole, err := r.combine(r.Zone, r.roster)
+	if err == nil && request.GetExact() && r.only == nil {
+		// A site lists only its own heavy keys, so the zone's must be asked for by name.
+		if heavy := r.inexactTop(whole); heavy != nil {
+			p.gather(ctx, r, heavy)
+			whole, err = r.combine(r.Zone, r.roster)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.encode(whole)
+}
+
+func (p *public) plan(ctx context.Context, q question, request *treelinev1.QueryRequest) (*read, error) {
+	r := &read{question: q, by: strings.ToLower(strings.TrimSpace(request.GetBy()))}
+	if r.by != "" && r.by != "zone" && r.by != "site" {
+		return nil, status.Errorf(codes.InvalidArgument, "cannot break an answer down by %.32q; choose zone or site", r.by)
+	}
+	m, err := findMetric(p.node, q.Metric)
+	if err != nil {
+		return nil, err
+	}
+	if r.spec = m.Spec; request.GetKey() != "" {
+		if r.only, err = m.ParseKey(request.GetKey()); err != nil {
+			return nil, status.Error(codes.InvalidArgument, err.Error())
+		}
+		if r.by == "" {
+			r.by = "site"
+		}
+	}
+	return r, inspect(ctx, p.node, func(s State) error {
+		r.self, r.roster = s.Site, slices.Clone(s.Engine.View().Sites(q.Zone))
+		if len(r.roster) > MaxReadSites {
+			return status.Errorf(codes.FailedPrecondition, "%s has %d sites, and at most %d are asked one by one; name a smaller zone", q.Zone, len(r.roster), MaxReadSites)
+		}
+		for _, site := range r.roster {
+			if s.Absent[site] == "" {
+				r.targets = append(r.targets, target{site, s.Addresses[site]})
+			}
+		}
+		return s.checkZone(q.Zone)
+	})
+}
+
+// combine adds up the readings of some of the sites.
+func (r *read) combine(zone dht.Vertex, sites dht.Set) (*aggregate.Answer, error) {
+	readings := slices.DeleteFunc(slices.Clone(r.readings), func(one aggregate.Report) bool { return !sites.Has(dht.Site(one.Child)) })
+	answer, err := aggregate.Combine(r.spec, zone, r.tick, sites, readings, r.only)
+	if err != nil {
+		return nil, status.Error(codes.Internal, strings.ReplaceAll(err.Error(), "\n", ": "))
+	}
+	if answer.Host = r.self; r.only != nil && answer.Sites > 0 { // the keys that were not asked for do not matter
+		total := uint64(answer.Values[0].Lo)
+		answer.WithinTolerance = !slices.ContainsFunc(answer.Top, func(k aggregate.KeyRange) bool { return !r.spec.Tolerance.Allows(k.Range, total) })
+	}
+	return answer, nil
+}
+
+// inexactTop gives an answer's keys as windows hold them, or nil if all are exact already.
+func (r *read) inexactTop(answer *aggregate.Answer) (keys []string) {
+	wanted, widest := map[string]bool{}, uint64(0)
+	for _, k := range answer.Top {
+		wanted[k.Key], widest = true, max(widest, k.Width())
+	}
+	if widest == 0 {
+		return nil
+	}
+	for _, reading := range r.readings {
+		for _, k := range reading.Keys {
+			if text := r.spec.Key.Format(k.Key); wanted[text] && len(keys) < aggregate.MaxFocus {
+				keys, wanted[text] = append(keys, k.Key), false
+			}
+		}
+	}
+	return keys
+}
+
+func (r *read) encode(whole *aggregate.Answer) (*treelinev1.Answer, error) {
+	limit, partLimit := int(r.limit), maxPartKeys
+	if r.only != nil {
+		limit, partLimit = 0, 0
+	} else if limit > 0 {
+		partLimit = min(limit, partLimit)
+	}
+	answer := api.EncodeAnswer(whole, limit)
+	for rest := r.roster; r.by != "" && len(rest) > 0; {
+		zone := r.partOf(rest[0])
+		sites := slices.DeleteFunc(slices.Clone(rest), func(site dht.Site) bool { return r.partOf(site) != zone })
+		part, err := r.combine(zone, sites)
+		if err != nil {
+			return nil, err
+		}
+		answer.Parts, rest = append(answer.Parts, api.EncodeAnswer(part, partLimit)), rest.Minus(sites)
+	}
+	return answer, nil
+}
+
+// partOf names the part of the breakdown that holds a site.
+func (r *read) partOf(site dht.Site) dht.Vertex {
+	if r.by == "site" {
+		return site.Vertex()
+	}
+	steps := strings.Split(string(site), "/")
+	return dht.Vertex(strings.Join(steps[:min(len(steps), r.Zone.Depth()+1)], "/"))
+}
