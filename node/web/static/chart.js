@@ -40,8 +40,8 @@ function ceiling(value) {
   return decade * ([1.2, 1.6, 2, 3, 4, 6, 8, 10].find(step => step * decade > 1.05 * value) ?? 12);
 }
 
-/** @param {Series} series @param {Measure} measure @param {Period} period */
-function plot(series, measure, { from, to, cursor }) {
+/** @param {Series} series @param {Measure} measure @param {Period} period @param {Element | undefined} coverage */
+function plot(series, measure, { from, to, cursor }, coverage) {
   const runs = runsOf(series, measure, from);
   const top = ceiling(Math.max(0, ...runs.flatMap(run => run.marks.map(mark => mark.hi))));
   const x = (/** @type {number} */ at) => width * (at - from) / (to - from);
@@ -59,7 +59,7 @@ function plot(series, measure, { from, to, cursor }) {
   });
   const label = `${measure.title} over time. The arrow keys move through it.`;
   return [
-    html("div", { class: "top" }, runs.length ? one(measure.unit, top) : "\u00a0"),
+    html("div", { class: "top" }, html("span", {}, runs.length > 0 && one(measure.unit, top)), coverage),
     svg("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", role: "img", tabindex: 0, "aria-label": label },
       svg("path", { class: "grid", d: `M0 ${height / 2}H${width}` }),
       bands,
@@ -72,10 +72,10 @@ function plot(series, measure, { from, to, cursor }) {
 export function chart(series, measure, period, kind = "") {
   const { cursor, now } = period, answer = cursor === undefined ? series.latest : series.at(cursor);
   return html("div", { class: `chart ${kind}` },
-    html("div", { class: "title" }, html("h3", {}, measure.title), answer && pills(answer, cursor === undefined && series.isOld(now))),
+    html("h3", {}, measure.title),
     html("p", { class: "range" }, answer ? span(measure.unit, measure.of(answer)) : "no answer"),
     note(!answer ? "\u00a0" : cursor === undefined ? measure.detail(answer) : `at ${clock(answer.time)} UTC`),
-    plot(series, measure, period));
+    plot(series, measure, period, answer && pills(answer, cursor === undefined && series.isOld(now))));
 }
 
 /**

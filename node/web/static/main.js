@@ -32,7 +32,7 @@ function open() {
 
 /** @returns {import("./chart.js").Period} */
 function period() {
-  const from = view.series("traffic").points[0]?.at ?? now();
+  const from = Math.min(now(), ...["traffic", "rtt"].map(name => view.series(name).points[0]?.at ?? Infinity));
   return { from, to: Math.max(now(), from + leastPeriod), now: now(), cursor };
 }
 

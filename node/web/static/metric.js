@@ -27,7 +27,7 @@ function hitters(answer, top, old, allKeys) {
   const rows = shown.map(key => [key.key, bar(key, top[0].hi, tone), span(unit, key), span("percent", shareOf(key))]);
   return [
     html("div", { class: "title" }, note(`In the ${answer.window_s} s to ${clock(answer.time)} UTC. Total: ${span(unit, total)}`), pills(answer, old)),
-    table([["Key", "key"], ["", "drawn"], [name[0].toUpperCase() + name.slice(1), "figure"], ["Share", "figure"]], rows, { class: "hitters" }),
+    table([["Key", "key"], ["", "drawn"], [name[0].toUpperCase() + name.slice(1), "figure"], ["Share", "figure share"]], rows, { class: "hitters" }),
     html("div", { class: "title note" },
       floor === null ? "No site is covered." : `No ${shown.length ? "other " : ""}key is above ${one(unit, floor, 1)}.`,
       top.length > fewKeys && html("button", { id: "more", type: "button" }, allKeys ? `Show ${fewKeys}` : `Show ${top.length}`)),

@@ -26,7 +26,7 @@ export function headline(view) {
   const alike = sites.filter(site => site.state === worst.state).length;
   const subject = alike > 1 ? `${counted(alike, "site")} are` : `${worst.name} is`;
   let text = sites.length > 1 ? tally(sites) : `${worst.name}: ${worst.state}`;
-  if (worst.state === "congested") text = `${subject} congested`;
+  if (worst.state === "congested" || worst.state === "missing") text = `${subject} ${worst.state}`;
   if (worst.state === "warning") text = `${subject} showing a sign of congestion`;
   if (worst.state === "normal") text = `${alike > 1 ? "All " : ""}${subject} normal`;
   return { ...worst, text };

@@ -9,40 +9,51 @@ import { byRank, sitesOf, tally } from "./states.js";
 /** @typedef {import("./states.js").Site} Site */
 
 /** Past these, the worst are shown and the rest are counted. */
-const mostReasons = 8, mostZones = 48, mostTiles = 16, mostTilesAlone = 256;
+const mostReasons = 8, mostNamed = 4, mostZones = 48, mostTiles = 16, mostTilesAlone = 256;
 
 const signNames = new Map([["rtt", "RTT"], ["fin_no_ack", "FIN-No-ACK"], ["retransmits", "Retransmissions"]]);
 
 const whyMissing = new Map([
-  ["down", "Gossip has lost its node."],
-  ["left", "Its node was stopped cleanly."],
-  ["unreachable", "It gossips, but its reports do not arrive."],
-  ["late", "Its reports arrive after their ticks have settled."],
-  ["clock skew", "Its clock is over half a second from its peers'."],
-  ["other spec", "It measures something else, such as over another window."],
-  ["no data", "It reports that it does not know."],
+  ["down", "Gossip has lost the node."],
+  ["left", "The node was stopped cleanly."],
+  ["unreachable", "The node gossips, but its reports do not arrive."],
+  ["late", "Reports arrive after their ticks have settled."],
+  ["clock skew", "The node's clock is over half a second from its peers'."],
+  ["other spec", "The node measures something else, such as over another window."],
+  ["no data", "The node reports that it does not know."],
 ]);
 
 /** @param {View} view */
 export function sites(view) {
-  const all = sitesOf(view), troubled = all.filter(site => site.tone === "bad" || site.tone === "warn").sort(byRank);
+  const all = sitesOf(view), raised = all.filter(site => site.state === "congested" || site.state === "warning").sort(byRank);
   return [
-    view.trouble.sites && note(`The list of sites is not up to date: ${view.trouble.sites.message}`),
     html("ul", { class: "reasons" },
-      troubled.slice(0, mostReasons).map(site => reason(site, view.statuses.get(site.name))),
-      troubled.length > mostReasons && html("li", { class: "note" }, `And ${troubled.length - mostReasons} more.`)),
+      view.trouble.sites && html("li", { class: "note" }, `This list is not up to date: ${view.trouble.sites.message}`),
+      raised.slice(0, mostReasons).map(site => congestion(site, view.statuses.get(site.name))),
+      raised.length > mostReasons && html("li", { class: "note" }, `And ${raised.length - mostReasons} more.`),
+      [...Map.groupBy(all, site => site.absence)].map(([why, missing]) => why && absence(why, missing, view))),
     html("div", {}, all[0]?.name === view.zone ? details(view.statuses.get(view.zone)) : zones(all)),
   ];
 }
 
+/** @param {Site} site */
+const link = ({ name }) => html("a", { href: linkTo({ zone: name }) }, name);
+
 /** @param {Site} site @param {Status | undefined} status */
-function reason(site, status) {
+function congestion(site, status) {
   const raised = status?.congestion?.signs.filter(sign => sign.raised).map(({ name, value, baseline }) =>
-    `${signNames.get(name) ?? name} ${one(unitOf(name), value)}, against ${one(unitOf(name), baseline)} in calm time`);
-  const lines = site.missing ? [whyMissing.get(site.state), status?.input?.problem] : raised?.length ? raised : ["Its node has not given the signs yet."];
-  return html("li", { class: `banner ${site.tone}` },
-    html("a", { href: linkTo({ zone: site.name }) }, site.name), " ", html("strong", {}, site.state),
-    lines.map(line => line && html("div", {}, line)));
+    html("div", {}, `${signNames.get(name) ?? name} ${one(unitOf(name), value)}, against ${one(unitOf(name), baseline)} in calm time`));
+  return html("li", { class: `banner ${site.tone}` }, html("strong", {}, site.state), " ", link(site),
+    raised?.length ? raised : html("div", {}, "Its node has not given the signs yet."));
+}
+
+/** The sites that are missing for one reason. @param {string} why @param {Site[]} missing @param {View} view */
+function absence(why, missing, { statuses }) {
+  const named = missing.slice(0, mostNamed);
+  return html("li", { class: "banner warn" }, html("strong", {}, why), " ", named.flatMap(site => [link(site), " "]),
+    missing.length > mostNamed && `and ${missing.length - mostNamed} more`,
+    html("div", {}, whyMissing.get(why)),
+    named.map(({ name }) => statuses.get(name)?.input?.problem).map((problem, i) => problem && html("div", {}, `${named[i].name}: ${problem}`)));
 }
 
 /** Keeps the worst, in the order of their names. @template {{name: string, rank: number}} T @param {T[]} items @param {number} most */
@@ -57,12 +68,7 @@ function zones(all) {
   const first = partsOf(all[0].name);
   let depth = 0;
   while (depth < first.length - 1 && all.every(site => partsOf(site.name)[depth] === first[depth])) depth++;
-  const byZone = new Map();
-  for (const site of all) {
-    const name = partsOf(site.name).slice(0, -1).slice(0, depth + 1).join("/") || "/";
-    if (!byZone.has(name)) byZone.set(name, []);
-    byZone.get(name).push(site);
-  }
+  const byZone = Map.groupBy(all, site => partsOf(site.name).slice(0, -1).slice(0, depth + 1).join("/") || "/");
   const groups = [...byZone].map(([name, members]) => ({ name, members, rank: members.toSorted(byRank)[0].rank }));
   return [
     ...worst(groups, mostZones).map(({ name, members }) => zone(name, members, groups.length > 1 ? mostTiles : mostTilesAlone)),
@@ -73,9 +79,9 @@ function zones(all) {
 /** @param {string} name @param {Site[]} members @param {number} most */
 function zone(name, members, most) {
   const tiles = worst(members, most).map(site => html("li", {},
-    html("a", { class: `tile ${site.tone}${site.missing ? " missing" : ""}`, href: linkTo({ zone: site.name }) },
+    html("a", { class: `tile ${site.tone}${site.absence ? " missing" : ""}`, href: linkTo({ zone: site.name }) },
       name === "/" ? site.name : site.name.slice(name.length + 1), " ",
-      html("span", { class: "toned" }, html("span", { "aria-hidden": "true" }, `${site.mark} `), site.state))));
+      html("span", { class: "toned" }, html("span", { "aria-hidden": "true" }, `${site.mark} `), site.state === "missing" ? site.absence : site.state))));
   return html("div", { class: "zone" },
     html("div", { class: "title" }, html("h3", {}, html("a", { href: linkTo({ zone: name }) }, name)), note(tally(members))),
     html("ul", { class: "tiles" }, tiles, members.length > most && html("li", { class: "note" }, `and ${members.length - most} more`)));

@@ -1,15 +1,24 @@
 import { now } from "./node.js";
 
 /** @typedef {import("./view.js").View} View */
-/** @typedef {{name: string, state: string, missing: boolean, tone: string, mark: string, rank: number}} Site */
+/**
+ * @typedef {object} Site
+ * @property {string} name
+ * @property {string} state its congestion, or "missing"
+ * @property {string} absence why the zone's answers do not cover it, or ""
+ * @property {string} tone
+ * @property {string} mark
+ * @property {number} rank the worst is least
+ */
 
-/** The states of a site that reports. Rank 2 is for those that do not. @type {Map<string, Pick<Site, "tone" | "mark" | "rank">>} */
+/** @type {Map<string, Pick<Site, "tone" | "mark" | "rank">>} */
 const looks = new Map([
   ["congested", { tone: "bad", mark: "■", rank: 0 }],
   ["warning", { tone: "warn", mark: "▲", rank: 1 }],
+  ["missing", { tone: "warn", mark: "✕", rank: 2 }],
   ["normal", { tone: "good", mark: "●", rank: 4 }],
 ]);
-const missingLook = { tone: "warn", mark: "✕", rank: 2 }, unsureLook = { tone: "faint", mark: "○", rank: 3 };
+const unsureLook = { tone: "faint", mark: "○", rank: 3 };
 
 /** The zone's sites, by name. None is called normal unless a fresh answer shows it to be. @param {View} view @returns {Site[]} */
 export function sitesOf(view) {
@@ -25,8 +34,10 @@ export function sitesOf(view) {
     return own === "no_data" ? "too quiet" : own ?? "unknown";
   };
   return (view.roster ?? []).map(({ site: name, state: presence }) => {
-    const missing = presence !== "live", state = missing ? presence : congestionOf(name);
-    return { name, state, missing, ...(missing ? missingLook : looks.get(state) ?? unsureLook) };
+    // Congestion can be what makes a site late, so being missing does not hide it.
+    const absence = presence === "live" ? "" : presence, congestion = congestionOf(name);
+    const state = absence && congestion !== "congested" && congestion !== "warning" ? "missing" : congestion;
+    return { name, state, absence, ...looks.get(state) ?? unsureLook };
   });
 }
 

@@ -78,7 +78,7 @@ export class View {
   async #survey() {
     this.roster = (await get("sites", { zone: this.zone }, this.#signal)).sites;
     this.#changed();
-    const running = worstFirst(this).filter(site => !["down", "left"].includes(site.state));
+    const running = worstFirst(this).filter(site => !["down", "left"].includes(site.absence));
     const waiting = running.slice(0, mostSurveyed), statuses = new Map();
     const ask = async () => {
       for (let site; (site = waiting.shift()); ) {

@@ -1,0 +1,148 @@
+package web_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+// A browser is one tab of a real Chromium, driven over its DevTools pipe.
+type browser struct {
+	t        *testing.T
+	commands *os.File
+	replies  *bufio.Reader
+	session  string
+	calls    int
+	// faults are the page's uncaught exceptions, and what its content policy has blocked.
+	faults []string
+}
+
+type object = map[string]any
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newBrowser(t *testing.T) *browser {
+	program, err := exec.LookPath("chromium")
+	if err != nil && os.Getenv("CI") != "true" {
+		t.Skip("chromium is not installed")
+	}
+	chromium := exec.Command(program, "--headless", "--remote-debugging-pipe", "--user-data-dir="+t.TempDir(), "--disable-gpu", "--disable-quic",
+		"--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+	if os.Geteuid() == 0 {
+		chromium.Args = append(chromium.Args, "--no-sandbox") // it will not start as root otherwise
+	}
+	theirCommands, commands, _ := os.Pipe()
+	replies, theirReplies, _ := os.Pipe()
+	chromium.ExtraFiles = []*os.File{theirCommands, theirReplies}
+	chromium.Stderr = new(strings.Builder) // so that Wait waits for its helpers too
+	if err := chromium.Start(); err != nil {
+		t.Fatal(err)
+	}
+	theirCommands.Close()
+	theirReplies.Close()
+	b := &browser{t: t, commands: commands, replies: bufio.NewReader(replies)}
+	t.Cleanup(func() {
+		commands.Close() // which ends it
+		_ = chromium.Wait()
+		replies.Close()
+		for _, fault := range b.faults {
+			t.Error(fault)
+		}
+	})
+	target := b.call("Target.createTarget", object{"url": "about:blank"})["targetId"]
+	b.session = b.call("Target.attachToTarget", object{"targetId": target, "flatten": true})["sessionId"].(string)
+	b.call("Runtime.enable", nil)
+	b.call("Log.enable", nil)
+	b.call("Emulation.setFocusEmulationEnabled", object{"enabled": true})
+	return b
+}
+
+// call returns nil if the browser refuses, as it does in the middle of a navigation.
+func (b *browser) call(method string, parameters object) object {
+	b.t.Helper()
+	b.calls++
+	command := object{"id": b.calls, "method": method}
+	if parameters != nil {
+		command["params"] = parameters
+	}
+	if b.session != "" {
+		command["sessionId"] = b.session
+	}
+	fmt.Fprintf(b.commands, "%s\x00", must(json.Marshal(command)))
+	for {
+		text, err := b.replies.ReadString(0)
+		if err != nil {
+			b.t.Fatalf("chromium has ended: %v", err)
+		}
+		var reply struct {
+			ID     int
+			Method string
+			Result object
+		}
+		if err := json.Unmarshal([]byte(text[:len(text)-1]), &reply); err != nil {
+			b.t.Fatal(err)
+		}
+		if reply.ID == b.calls {
+			return reply.Result
+		}
+		if reply.Method == "Runtime.exceptionThrown" || reply.Method == "Log.entryAdded" && strings.Contains(text, `"source":"security"`) {
+			b.faults = append(b.faults, text)
+		}
+	}
+}
+
+func (b *browser) visit(url string) { b.call("Page.navigate", object{"url": url}) }
+
+// eval gives a script's value as text.
+func (b *browser) eval(script string) string {
+	result, _ := b.call("Runtime.evaluate", object{"expression": script, "awaitPromise": true, "returnByValue": true})["result"].(object)
+	if result["description"] != nil {
+		return fmt.Sprint(result["description"])
+	}
+	return fmt.Sprint(result["value"])
+}
+
+// await waits until a script's value contains want.
+func (b *browser) await(script, want string) {
+	b.t.Helper()
+	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
+		got := b.eval(script)
+		if strings.Contains(got, want) {
+			return
+		}
+		if time.Since(start) > time.Minute {
+			b.t.Fatalf("%s is %q, want %q", script, got, want)
+		}
+	}
+}
+
+// awaitText waits until an element shows a text, whatever its line breaks.
+func (b *browser) awaitText(selector, want string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`(e => e.checkVisibility() && e.innerText.replace(/\s+/g, " "))(document.querySelector(%q))`, selector), want)
+}
+
+func (b *browser) focus(selector string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`(e => (e.focus(), e === document.activeElement))(document.querySelector(%q))`, selector), "true")
+}
+
+func (b *browser) press(key string) {
+	event := object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": map[string]int{"Enter": 13, "ArrowLeft": 37, "ArrowDown": 40}[key]}
+	if key == "Enter" {
+		event["text"] = "\r"
+	}
+	b.call("Input.dispatchKeyEvent", event)
+	b.call("Input.dispatchKeyEvent", object{"type": "keyUp", "key": key})
+}

@@ -1,0 +1,149 @@
+package web_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/node"
+)
+
+// TestPage shares one browser, which is slow to start.
+func TestPage(t *testing.T) {
+	b := newBrowser(t)
+	run := func(name string, test func(*testing.T, *browser)) {
+		t.Run(name, func(t *testing.T) {
+			b.t = t
+			test(t, b)
+		})
+	}
+	run("shows the zone, and never a partial answer as a whole one", testOverview)
+	run("drills down by keyboard", testKeyboard)
+	run("fits a phone, in dark and light", testLooks)
+	run("rounds outward and leaves gaps", testFigures)
+	run("asks for a token", testToken)
+}
+
+func testOverview(t *testing.T, b *browser) {
+	s := newStage(t)
+	b.visit(s.URL)
+	b.awaitText("#verdict", "west/a is congested 3 of 3 sites")
+	b.awaitText("#sites", "Congested west/a RTT 812 ms, against 41.0 ms in calm time")
+	b.awaitText("#sites", "west 1 congested, 1 normal")
+	b.awaitText("#signs", "Traffic 0.98 to 1.02 Mbit/s 0.98 to 1.02 MB in 8 s 1.20 Mbit/s 3 of 3 sites")
+	b.awaitText("#signs", "Handshake RTT unknown")
+	b.awaitText("#metric", markup+" 500 to 505 kB 49.5 to 51.1% No other key is above 1.01 kB")
+	b.awaitText("#tree", "west west/b 2 of 2 1.60%")
+	b.awaitText("#savings", "130 kB saved, or 90.0%")
+
+	s.eastIsDown.Store(true)
+	b.awaitText("#verdict", "Partial These figures cover only 2 of 3 sites. Missing: east/c.")
+	b.awaitText("#metric", "2 of 3 sites Partial")
+	b.awaitText("#sites", "Down east/c Gossip has lost the node.")
+	b.await(`document.querySelectorAll("#signs .band.warn").length`, "1")
+
+	b.visit(s.URL + "#metric=" + url.QueryEscape(markup))
+	b.awaitText("#trouble", "unknown metric "+markup)
+	b.visit(s.URL + "#metric=own")
+	b.awaitText("#metric", "1,200 to 1,234")
+	s.end()
+	b.awaitText("#trouble", "Not live The node does not answer")
+}
+
+func testKeyboard(t *testing.T, b *browser) {
+	b.visit(newStage(t).URL)
+	b.focus(`.tile[href="#zone=west/b"]`)
+	b.awaitText("#savings", "saved") // so the page has been drawn again since
+	b.press("Enter")
+	b.awaitText("#verdict", "west/b is normal 1 of 1 site")
+	b.awaitText("#sites", "Input: "+markup)
+
+	b.focus(`#path a[href="#zone=west"]`)
+	b.press("Enter")
+	b.awaitText("#verdict", "2 of 2 sites")
+	b.focus("#choice")
+	b.press("ArrowDown")
+	b.await("location.hash", "#zone=west&metric=own")
+	b.call("Page.reload", nil)
+	b.awaitText("#metric", "logins 1,200 to 1,234 over 8 s 1,600 2 of 2 sites")
+
+	b.focus("#signs svg")
+	b.press("ArrowLeft")
+	b.await(`document.querySelectorAll(".cursor").length`, "5")
+}
+
+func testLooks(t *testing.T, b *browser) {
+	const background = "getComputedStyle(document.body).backgroundColor"
+	b.call("Emulation.setDeviceMetricsOverride", object{"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false})
+	defer b.call("Emulation.clearDeviceMetricsOverride", nil)
+	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": "dark"}}})
+	b.visit(newStage(t).URL)
+	b.awaitText("#metric", markup)
+	b.awaitText("#tree", "west")
+	b.await("document.documentElement.scrollWidth <= innerWidth", "true")
+	b.await(background, "rgb(14, 19, 21)")
+	b.focus("#theme")
+	b.press("Enter")
+	b.await(background, "rgb(243, 245, 244)")
+}
+
+func testFigures(t *testing.T, b *browser) {
+	b.visit(newStage(t).URL)
+	b.awaitText("#verdict", "congested")
+	b.await(`import("./format.js").then(({ span }) => {
+		let seed = 1;
+		const random = () => (seed = seed * 48271 % 2147483647) / 2147483647;
+		const powers = { "%": -2, k: 3, M: 6, G: 9, T: 12 };
+		for (let i = 0; i < 2000; i++) {
+			const unit = ["count", "bytes", "bit/s", "ms", "percent"][i % 5], lo = 10 ** (18 * random() - 6), hi = lo * (1 + random() ** 8);
+			const text = span(unit, { lo, hi }), power = powers[text.match(/[%kMGT]/)?.[0]] ?? 0;
+			const ends = text.replaceAll(",", "").match(/[\d.]+/g).map(figure => Number(figure + "e" + power));
+			if (ends[0] > lo || ends.at(-1) < hi) return [lo, hi, text].join();
+		}
+		return "all hold";
+	})`, "all hold")
+	b.await(`Promise.all([import("./series.js"), import("./chart.js")]).then(([{ Series }, { runsOf }]) => {
+		const series = new Series();
+		for (const [second, sites, hi] of [[0, 2, 1], [5, 2, 1], [15, 2, 1], [20, 2, 1], [20, 2, 1], [25, 2, null], [30, 2, 1], [35, 1, 1]]) {
+			series.add({ time: new Date(1000 * second).toISOString(), coverage: { sites, expected: 2 }, hi });
+		}
+		return runsOf(series, { of: ({ hi }) => hi && { lo: 0, hi } }, 0).map(run => run.tone + run.marks.length).join() + ".";
+	})`, "good2,good2,good1,warn1.")
+}
+
+func testToken(t *testing.T, b *browser) {
+	const anyPort = "127.0.0.1:0"
+	file := filepath.Join(t.TempDir(), "secret")
+	ring := must(secret.Create(file))
+	n := must(node.New(node.Config{
+		Site: "jp/a", Listen: anyPort, Gossip: anyPort, HTTP: anyPort, SecretFile: file, Window: 2 * time.Second, Log: slog.New(slog.DiscardHandler),
+	}))
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- n.Run(ctx) }()
+	defer func() {
+		stop()
+		if err := <-ended; err != nil {
+			t.Error(err)
+		}
+	}()
+
+	enter := func(ring secret.Ring) {
+		b.focus("#token")
+		b.call("Input.insertText", object{"text": "\ufeff# the wall's " + must(ring.NewToken(time.Now().Add(time.Hour), "bulk")).Reveal() + " "})
+		b.press("Enter")
+	}
+	b.visit(fmt.Sprintf("http://%s/#zone=jp", n.HTTPAddress()))
+	b.awaitText("#login", "This cluster has a secret")
+	enter(secret.Ring{secret.New()})
+	b.awaitText("#refusal", "the token is of another cluster")
+	enter(ring)
+	b.awaitText("#signs", "of 1 site")
+	b.awaitText("#footer", "Served by jp/a")
+	b.await(`JSON.stringify([location.hash, document.cookie, localStorage.length])`, `["#zone=jp","",0]`)
+}

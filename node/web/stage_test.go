@@ -1,0 +1,106 @@
+package web_test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/gateway"
+	"github.com/treeline-net/treeline/node/web"
+)
+
+const markup = `<img src="x"><b>&amp;`
+
+// A stage is a cluster that does as a test says. Its site west/a is congested.
+type stage struct {
+	gateway.Service
+	*httptest.Server
+	eastIsDown atomic.Bool
+}
+
+func newStage(t *testing.T) *stage {
+	s, mux := &stage{}, http.NewServeMux()
+	mux.Handle("/", web.Page())
+	mux.Handle("/api/", web.SameOrigin(gateway.Handler(s)))
+	s.Server = httptest.NewServer(web.Confine(mux))
+	t.Cleanup(s.end)
+	return s
+}
+
+func (s *stage) end() {
+	s.Config.Close()
+	s.Close()
+}
+
+func (s *stage) Sites(_ context.Context, request *treelinev1.SitesRequest) (*treelinev1.SitesResponse, error) {
+	response := &treelinev1.SitesResponse{}
+	for _, name := range []string{"east/c", "west/a", "west/b"} {
+		site := &treelinev1.Site{Site: name, State: "live"}
+		if name == "east/c" && s.eastIsDown.Load() {
+			site.State = "down"
+		}
+		if strings.HasPrefix(name, strings.Trim(request.GetZone(), "/")) {
+			response.Sites = append(response.Sites, site)
+		}
+	}
+	return response, nil
+}
+
+func (*stage) Status(_ context.Context, request *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error) {
+	return &treelinev1.StatusResponse{
+		Metrics: []string{"top_dst", "own"}, Total: &treelinev1.Traffic{BytesSent: 4000}, GossipBytesSent: 800,
+		Input: &treelinev1.Input{Source: new(markup), State: "reading", FlowsBegun: 1000},
+		Congestion: &treelinev1.Congestion{State: "learning", Signs: []*treelinev1.Sign{
+			{Name: "rtt", Value: new(812.0), Baseline: new(41.0), Raised: request.GetSite() == "west/a"},
+		}},
+	}, nil
+}
+
+func (*stage) Tree(context.Context, *treelinev1.TreeRequest) (*treelinev1.TreeResponse, error) {
+	return &treelinev1.TreeResponse{Vertices: []*treelinev1.Vertex{
+		{Vertex: "west", Level: 1, Host: new("west/b"), Expected: 2, Sites: new(uint32(2)), Grant: &treelinev1.Grant{Relative: 0.016}},
+	}}, nil
+}
+
+func (s *stage) Watch(ctx context.Context, request *treelinev1.QueryRequest, send func(*treelinev1.Answer) error) error {
+	value := func(name string, lo, hi float64) []*treelinev1.Value {
+		return []*treelinev1.Value{{Name: name, Range: &treelinev1.Range{Lo: lo, Hi: hi}}}
+	}
+	for ticks := time.Tick(250 * time.Millisecond); ctx.Err() == nil; <-ticks {
+		a := &treelinev1.Answer{
+			Metric: request.GetMetric(), Time: timestamppb.New(time.Now().Truncate(time.Second)), WindowS: 8, WithinTolerance: true,
+			Coverage: &treelinev1.Coverage{}, Values: value("bytes", 989_999, 1_010_001),
+		}
+		roster, _ := s.Sites(ctx, &treelinev1.SitesRequest{Zone: request.GetZone()})
+		for _, site := range roster.GetSites() {
+			if a.Coverage.Expected++; site.GetState() == "live" {
+				a.Coverage.Sites++
+			} else {
+				a.Coverage.Missing = append(a.Coverage.Missing, site.GetSite())
+			}
+		}
+		switch a.Metric {
+		case "congested_sites":
+			a.Keyed, a.Floor, a.Top = true, new(uint64(0)), []*treelinev1.Key{{Key: "west/a", Lo: 2, Hi: 2}}
+		case "top_dst":
+			a.Keyed, a.Floor, a.Top = true, new(uint64(1001)), []*treelinev1.Key{{Key: markup, Lo: 500_000, Hi: 505_000}}
+		case "own":
+			a.Values = value("logins", 1200, 1234)
+		case markup:
+			return status.Error(codes.NotFound, "unknown metric "+markup)
+		}
+		if err := send(a); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
