@@ -2,6 +2,10 @@ package api
 
 import (
 	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
@@ -29,7 +33,19 @@ func (c *Client) DeleteMetric(ctx context.Context, request *treelinev1.DeleteReq
 	return call[treelinev1.DeleteResponse](ctx, c, treelinev1.Metrics_Delete_FullMethodName, request)
 }
 
-// Record counts an application's numbers at the node's site.
+// Record counts an application's numbers at the node's site. While the site is
+// full it tries again, until ctx is done.
 func (c *Client) Record(ctx context.Context, request *treelinev1.RecordRequest) (*treelinev1.RecordResponse, error) {
-	return call[treelinev1.RecordResponse](ctx, c, treelinev1.Metrics_Record_FullMethodName, request)
+	const pause = 250 * time.Millisecond
+	for {
+		response, err := call[treelinev1.RecordResponse](ctx, c, treelinev1.Metrics_Record_FullMethodName, request)
+		if status.Code(err) != codes.ResourceExhausted {
+			return response, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, err
+		}
+	}
 }

@@ -14,6 +14,11 @@ import (
 // built-in metric has a tick every 5 s, which takes a few more to settle.
 const oldAfter = 10 * time.Second
 
+// oldAge is oldAfter, or more for a metric that is slower still.
+func oldAge(a *treelinev1.Answer) time.Duration {
+	return max(oldAfter, time.Duration(a.GetEveryS())*time.Second+oldAfter/2)
+}
+
 // namedMissing is the most missing sites that a caveat names.
 const namedMissing = 5
 
@@ -32,7 +37,7 @@ func caveatsOf(a *treelinev1.Answer, now time.Time) []caveat {
 		caveats = append(caveats, caveat{mark, fmt.Sprintf(format, args...)})
 	}
 	c := a.GetCoverage()
-	if age := now.Sub(a.GetTime().AsTime()); age > oldAfter {
+	if age := now.Sub(a.GetTime().AsTime()); age > oldAge(a) {
 		add("OLD", "this answer is from %v ago", age.Round(time.Second))
 	}
 	switch {

@@ -72,6 +72,8 @@ in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
 	flags.BoolVar(&config.DeclinesHosting, "decline-hosting", false, "host a zone's vertex only if no other site of it can; for a thin link")
 	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics; the same on every node")
 	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
+	flags.StringVar(&config.Owns, "owns", "", "count only the traffic that this `predicate` picks, like 'src in \"192.0.2.0/24\"'")
+	flags.StringVar(&config.KeyFiles, "key-files", "", "the `folder` of the prefix groups and MMDB files that metrics name (default: keys in --data)")
 	admissionFlags(flags, &config.Admission)
 	flags.BoolVar(&verbose, "verbose", false, "also log gossip, and every stream that ends")
 	flags.BoolVar(&asJSON, "json", false, "log JSON lines")

@@ -21,6 +21,8 @@ const defaultKeys = 10
 func queryCommand() *cobra.Command {
 	var flags questionFlags
 	var required coverageFlag
+	var by, key string
+	var exact bool
 	cmd := &cobra.Command{
 		Use:   "query METRIC",
 		Short: "Print a metric's latest answer for a zone",
@@ -29,10 +31,16 @@ exact value over the covered sites, in the window that ends at the answer's
 time. Counts are totals over that window, not rates.
 
 The built-in metrics are traffic, rtt, fin_no_ack, retransmits, congested_sites,
-top_dst, top_src, top_flows, top_ports and top_dst_prefix.`,
+top_dst, top_src, top_flows, top_ports and top_dst_prefix. "treeline metric" adds
+your own.
+
+--by, --key and --exact ask the zone's sites themselves for one coming tick, so
+they take a few seconds, and their ranges have no padding.`,
 		Example: `  treeline query traffic
   treeline query rtt --zone jp/chubu
   treeline query top_dst -n 25 --node 127.0.0.1:7410
+  treeline query traffic --by zone
+  treeline query top_dst --key 198.51.100.1
   treeline query traffic --class bulk --require-coverage 100%
   treeline query congested_sites --json | jq -r '.top[].key'`,
 		Args: oneMetric,
@@ -42,14 +50,19 @@ top_dst, top_src, top_flows, top_ports and top_dst_prefix.`,
 				answer, err = client.Query(ctx, request)
 				return answer, err
 			}
-			text := func(a *treelinev1.Answer) string { return answerText(a, time.Now()) }
-			if err := askAndPrint(cmd, &flags.clientFlags, query, flags.request(cmd, args[0]), text); err != nil {
+			request := flags.request(cmd, args[0])
+			request.By, request.Key, request.Exact = by, key, exact
+			text := func(a *treelinev1.Answer) string { return breakdownText(request, a, time.Now()) }
+			if err := askAndPrint(cmd, &flags.clientFlags, query, request, text); err != nil {
 				return err
 			}
 			return required.check(answer.GetCoverage())
 		},
 	}
 	flags.register(cmd, "print one JSON object")
+	cmd.Flags().StringVar(&by, "by", "", "break the answer down by `part`: zone or site")
+	cmd.Flags().StringVar(&key, "key", "", "give only this `key`, heavy or not, and the sites that carry it")
+	cmd.Flags().BoolVar(&exact, "exact", false, "ask the sites for the exact values of one tick")
 	cmd.Flags().Var(&required, "require-coverage", "fail, after printing it, if the answer covers less than this `share` of the sites, like 100%")
 	return cmd
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,10 @@ const (
 	inBytes
 	inMillis
 	inPercent
+	inFigures // of a unit that only an operator's own spec knows
 )
+
+var derivedFromSamples = regexp.MustCompile(`^(mean|min|max|p\d\d)(_|$)`)
 
 // unitOf goes by the name of a value or a sign.
 func unitOf(name string) unit {
@@ -28,6 +32,8 @@ func unitOf(name string) unit {
 		return inMillis
 	case name == "ratio" || name == "fin_no_ack" || name == "retransmits":
 		return inPercent
+	case derivedFromSamples.MatchString(name):
+		return inFigures
 	}
 	return inCounts
 }

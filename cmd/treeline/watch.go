@@ -37,12 +37,13 @@ func printTicks(cmd *cobra.Command, flags *clientFlags, request *treelinev1.Quer
 	}
 	defer client.Close()
 	// A stream has no deadline, so one call shows first that the node answers.
-	if _, err := callInTime(cmd.Context(), client, (*api.Client).Query, request); err != nil {
+	first, err := callInTime(cmd.Context(), client, (*api.Client).Query, request)
+	if err != nil {
 		return err
 	}
 
-	silence := time.AfterFunc(oldAfter, func() {
-		warn(cmd.ErrOrStderr(), "no answer from %s for %v; still waiting", flags.address, oldAfter)
+	silence := time.AfterFunc(oldAge(first), func() {
+		warn(cmd.ErrOrStderr(), "no answer from %s for %v; still waiting", flags.address, oldAge(first))
 	})
 	defer silence.Stop()
 	for answer, err := range client.Watch(cmd.Context(), request) {
@@ -58,7 +59,7 @@ func printTicks(cmd *cobra.Command, flags *clientFlags, request *treelinev1.Quer
 		if err != nil {
 			return fmt.Errorf("cannot print the answer: %w", err)
 		}
-		silence.Reset(oldAfter)
+		silence.Reset(oldAge(first))
 	}
 	return nil
 }

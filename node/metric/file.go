@@ -19,7 +19,7 @@ import (
 const MaxFile = 1 << 20
 
 // Read gives the specs of a YAML file, which has one in each document, or a list
-// of them. A mistake is reported with the file's name and its line.
+// of them, with their defaults filled in. A mistake is reported with the file's name and its line.
 func Read(name string, file io.Reader) ([]*treelinev1.Spec, error) {
 	data, err := io.ReadAll(io.LimitReader(file, MaxFile+1))
 	if err != nil {
@@ -95,11 +95,13 @@ func readSpec(node *yaml.Node, text []string) (*treelinev1.Spec, error) {
 	if err := r.mapping("", node); err != nil {
 		return nil, err
 	}
-	_, err := Compile(r.spec)
+	compiled, err := Compile(r.spec)
 	if m, ok := errors.AsType[*Mistake](err); ok {
 		return nil, fmt.Errorf("%d: %w", cmp.Or(r.lines[m.Field], node.Line), err)
+	} else if err != nil {
+		return nil, err
 	}
-	return r.spec, err
+	return compiled.Written, nil
 }
 
 // synonyms are the other names that a field goes by.

@@ -28,12 +28,18 @@ func (m *Metric) Points(given []*treelinev1.Point) ([]feed.Point, error) {
 	case len(given) > api.MaxPoints:
 		return nil, fmt.Errorf("%d points are too many for one call; send at most %d", len(given), api.MaxPoints)
 	}
-	points := make([]feed.Point, len(given))
+	points, sum := make([]feed.Point, len(given)), 0.0
 	for i, p := range given {
 		var err error
 		if points[i], err = m.Point(p); err != nil {
 			return nil, fmt.Errorf("point %d: %w", i+1, err)
 		}
+		for _, n := range points[i].Numbers {
+			sum += float64(n)
+		}
+	}
+	if sum > feed.MaxWaitingSum {
+		return nil, fmt.Errorf("the numbers add up to over %g; count in a larger unit", feed.MaxWaitingSum/max(m.PerUnit, 1))
 	}
 	return points, nil
 }

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
+
+// breakdownText writes an answer, and then its parts.
+func breakdownText(request *treelinev1.QueryRequest, a *treelinev1.Answer, now time.Time) string {
+	text, heading := answerText(a, now), "SITE"
+	if strings.EqualFold(request.GetBy(), "zone") {
+		heading = "ZONE"
+	}
+	switch {
+	case len(a.GetParts()) == 0 || a.GetCoverage().GetSites() == 0:
+		return text
+	case request.GetKey() != "":
+		return text + "\n" + carrierTable(heading, a)
+	}
+	return text + "\n" + partTable(heading, a, now)
+}
+
+func partTable(heading string, a *treelinev1.Answer, now time.Time) string {
+	headings := []string{heading}
+	for _, v := range a.GetValues() {
+		headings = append(headings, ">"+strings.ToUpper(v.GetName()))
+	}
+	if a.GetKeyed() {
+		headings = append(headings, "HEAVIEST KEY")
+	}
+	t := newTable(append(headings, "COVERAGE")...)
+	for _, part := range a.GetParts() {
+		row := []string{part.GetZone()}
+		for _, v := range part.GetValues() {
+			row = append(row, valueText(v))
+		}
+		if top := part.GetTop(); len(top) > 0 {
+			row = append(row, top[0].GetKey()+" ("+keyText(a, top[0])+")")
+		} else if a.GetKeyed() {
+			row = append(row, absent)
+		}
+		t.add(append(row, coverageMarks(part, now))...)
+	}
+	return t.String()
+}
+
+// carrierTable lists the parts that may carry the key that was asked for.
+func carrierTable(heading string, a *treelinev1.Answer) string {
+	t, none := newTable(heading, "KEY", ">"+strings.ToUpper(keyValue(a))), 0
+	for _, part := range a.GetParts() {
+		carried := slices.DeleteFunc(slices.Clone(part.GetTop()), func(k *treelinev1.Key) bool { return k.GetHi() == 0 })
+		for _, k := range carried {
+			t.add(part.GetZone(), k.GetKey(), keyText(a, k))
+		}
+		if len(carried) == 0 {
+			none += int(part.GetCoverage().GetSites())
+		}
+	}
+	switch none {
+	case int(a.GetCoverage().GetSites()):
+		return "No covered site carries it.\n"
+	case 0:
+		return t.String()
+	}
+	return t.String() + faint.Render("It has none at "+counted(none, "other covered site")+".") + "\n"
+}
+
+func keyText(a *treelinev1.Answer, k *treelinev1.Key) string {
+	return keyUnit(a).span(float64(k.GetLo()), float64(k.GetHi()))
+}
