@@ -41,6 +41,7 @@ type Path struct {
 	Src, Dst    netip.AddrPort
 	Protocol    uint8
 	ServicePort uint16
+	VLAN        uint16
 	FromServer  bool
 }
 

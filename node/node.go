@@ -86,6 +86,9 @@ func (n *Node) open() error {
 	if n.owns, err = metric.CompilePredicate(config.Owns); err != nil {
 		return fmt.Errorf("bad --owns: %w", err)
 	}
+	if metric.NeedsVLAN(config.Owns) && config.Input.Exports() != nil {
+		return errors.New("bad --owns: VLANs are not read from flow exports; pick the site's traffic by its addresses")
+	}
 	n.Network = config.Network
 	n.Guard, err = secure.Open(secure.Config{
 		Site: config.Site, SecretFile: config.SecretFile, CertFile: config.CertFile, KeyFile: config.KeyFile, Log: config.Log,

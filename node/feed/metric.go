@@ -22,6 +22,8 @@ type Metric struct {
 	Band func(key []byte, sample uint64) []byte
 	// Recorded says that its input is Records, not traffic.
 	Recorded bool
+	// NeedsVLAN keeps a site that flow exports feed out of its coverage.
+	NeedsVLAN bool
 	// Unable keeps the site out of its coverage.
 	Unable bool
 }

@@ -140,7 +140,7 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 		if !f.Due(tick) {
 			continue
 		}
-		if f.Unable {
+		if f.Unable || f.NeedsVLAN && s.exported {
 			f.window.Abstain()
 		} else if f.Key == aggregate.BySite {
 			s.gauge(f.window)

@@ -34,8 +34,8 @@ func Counts() []string { return slices.Sorted(maps.Keys(flowValues)) }
 type paths struct{ up, down aggregate.Path }
 
 func (p *paths) set(d *flow.Delta) {
-	p.up = aggregate.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port()}
-	p.down = aggregate.Path{Src: d.Server, Dst: d.Client, Protocol: d.Protocol, ServicePort: d.Server.Port(), FromServer: true}
+	p.up = aggregate.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port(), VLAN: d.UpVLAN}
+	p.down = aggregate.Path{Src: d.Server, Dst: d.Client, Protocol: d.Protocol, ServicePort: d.Server.Port(), VLAN: d.DownVLAN, FromServer: true}
 }
 
 // narrow sets part to as much of d as the predicate picks, and reports whether

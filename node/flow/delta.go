@@ -22,6 +22,8 @@ type Delta struct {
 	Protocol       uint8
 	Up, Down       Counts // client to server, and back
 
+	UpVLAN, DownVLAN uint16 // 0 if untagged, or not known
+
 	Opened     uint32 // sessions opened by a SYN
 	Ended      uint32 // sessions that ended with both sides seen
 	Unanswered uint32 // those of them whose server's FIN drew nothing in time

@@ -40,6 +40,7 @@ type news struct {
 	traffic                          [2]Counts
 	sent, resent                     uint32
 	opened, ended, unanswered, timed bool
+	vlan                             [2]uint16 // of each side's packets; this outlives the delta
 }
 
 func (e *entry) isSession() bool { return e.protocol == packet.TCP && e.hasPorts }
@@ -63,7 +64,7 @@ func (e *entry) begin(p *packet.Packet, hash uint32, now int64) side {
 	e.port[from], e.port[1-from] = p.SrcPort, p.DstPort
 	e.protocol, e.ipv6, e.hasPorts = p.Protocol, p.IPv6, p.HasPorts
 	e.hash, e.listed = hash, listed
-	e.tcp.begin = now
+	e.tcp.begin, e.news.vlan = now, [2]uint16{p.VLAN, p.VLAN}
 	return from
 }
 
@@ -113,10 +114,11 @@ func (e *entry) takeNews(d *Delta) {
 	d.Protocol, d.Up, d.Down = e.protocol, n.traffic[client], n.traffic[server]
 	d.Opened, d.Ended, d.Unanswered = count(n.opened), count(n.ended), count(n.unanswered)
 	d.Sent, d.Resent = n.sent, n.resent
+	d.UpVLAN, d.DownVLAN = n.vlan[client], n.vlan[server]
 	if d.RTT, d.HasRTT = 0, n.timed; n.timed {
 		d.RTT = e.tcp.rtt
 	}
-	*n, e.changed = news{}, false
+	*n, e.changed = news{vlan: n.vlan}, false
 }
 
 func count(happened bool) uint32 {

@@ -66,6 +66,10 @@ func (t *Table) Add(p *packet.Packet, flow uint64, now int64) {
 		from = e.begin(p, hash, now)
 	}
 
+	if p.VLAN != e.news.vlan[from] { // a delta has one VLAN each way
+		t.report(e)
+		e.news.vlan[from] = p.VLAN
+	}
 	t.touch(i, e)
 	e.news.traffic[from].Packets++
 	e.news.traffic[from].Bytes += uint64(p.Length)

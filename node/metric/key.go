@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -21,9 +22,11 @@ const (
 	byCountry = "country"
 )
 
+const untagged = "untagged"
+
 // keyNames lists the keys of traffic. Most are an end, alone or with an aspect of it.
 var keyNames = func() []string {
-	names := []string{"flow", "port"}
+	names := []string{"flow", "port", "vlan"}
 	for _, end := range slices.Sorted(maps.Keys(ends)) {
 		for _, aspect := range []string{"", "_prefix", "_port", "_" + byGroup, "_" + byAS, "_" + byCountry} {
 			names = append(names, end+aspect)
@@ -96,6 +99,13 @@ func keyOfPath(w *treelinev1.Spec, end func(*path) netip.AddrPort, aspect string
 		return aggregate.ByFlow, func(key []byte, p *path) []byte {
 			src, dst := netip.AddrPortFrom(masked(p.Src).Addr(), p.Src.Port()), netip.AddrPortFrom(masked(p.Dst).Addr(), p.Dst.Port())
 			return aggregate.ByFlow.Append(key, &path{Src: src, Dst: dst, Protocol: p.Protocol})
+		}
+	case w.Key == "vlan":
+		return aggregate.ByLabel, func(key []byte, p *path) []byte {
+			if p.VLAN == 0 {
+				return append(key, untagged...)
+			}
+			return strconv.AppendUint(key, uint64(p.VLAN), 10)
 		}
 	case end == nil:
 		return aggregate.KeyKind(w.Key), aggregate.KeyKind(w.Key).Append

@@ -97,7 +97,7 @@ func Compile(spec *treelinev1.Spec) (*Metric, error) {
 			return nil, err
 		}
 	}
-	m.Source = fmt.Sprintf("%q %q %q %d %d %q %q %g %q %d", w.Input, w.Values, w.Key,
+	m.Source = fmt.Sprintf("%q %q %q %t %d %d %q %q %g %q %d", w.Input, w.Values, w.Key, w.Mask != nil,
 		w.Mask.GetIpv4(), w.Mask.GetIpv6(), w.KeyDigest, w.Predicate, w.Edges, w.Unit, w.GetDecimals())
 	return m, blame("name", m.Validate())
 }
@@ -107,6 +107,8 @@ func (m *Metric) setKind(w *treelinev1.Spec) error {
 	w.Kind = cmp.Or(w.Kind, either(slices.Contains(w.Values, "rtt"), "distribution", "sum"))
 	m.Name, m.Class, m.Kind, m.Recorded = w.Name, w.Class, aggregate.Kind(slices.Index(kindNames, w.Kind)), w.Input == fromRecord
 	switch {
+	case w.Name == "":
+		return mistake("name", "the spec has none; add a line like name: dns_bytes")
 	case m.Kind < 0:
 		return blame("kind", unknown("kind", w.Kind, kindNames))
 	case w.Input != fromTraffic && !m.Recorded:
@@ -180,6 +182,7 @@ func (m *Metric) setPredicate(w *treelinev1.Spec) (err error) {
 	if m.Recorded && w.Predicate != "" {
 		return mistake("predicate", "a recorded metric has no traffic to pick from; remove it")
 	}
+	m.NeedsVLAN = !m.Recorded && w.Key == "vlan" || NeedsVLAN(w.Predicate)
 	m.Where, err = CompilePredicate(w.Predicate)
 	return blame("predicate", err)
 }

@@ -84,6 +84,9 @@ func (m *Metric) parseLabel(typed string) (key, example string, ok bool) {
 	switch text := tidy(typed); {
 	case m.Recorded:
 		return typed, "those that were recorded", validLabel(typed)
+	case m.Written.Key == "vlan":
+		id, err := strconv.ParseUint(either(text == untagged, "0", text), 10, 16)
+		return string(m.KeyOf(nil, &path{VLAN: uint16(id)})), "100 or " + untagged, err == nil && id <= maxVLAN
 	case m.lookup == byGroup || text == unlisted:
 		return text, "a group's name in " + m.Written.KeyFile, validLabel(text)
 	case m.lookup == byCountry:

@@ -20,6 +20,8 @@ import (
 // MaxPredicate is the most bytes in a predicate, which bounds its nesting and cost too.
 const MaxPredicate = 16 << 10
 
+const maxVLAN = 4095
+
 type path = aggregate.Path
 
 // ends are the four ways to name an end of a path.
@@ -46,6 +48,7 @@ type number struct {
 var numbers = func() map[string]number {
 	fields := map[string]number{
 		"protocol":   {func(p *path) int { return int(p.Protocol) }, 255},
+		"vlan":       {func(p *path) int { return int(p.VLAN) }, maxVLAN},
 		"ip_version": {func(p *path) int { return either(p.Src.Addr().Is4(), 4, 6) }, 6},
 	}
 	for name, end := range ends {
@@ -73,6 +76,9 @@ func CompilePredicate(text string) (feed.Predicate, error) {
 	}
 	return condition(tree.Node)
 }
+
+// NeedsVLAN reports whether a predicate mentions the one field that flow exports do not give.
+func NeedsVLAN(predicate string) bool { return strings.Contains(tidy(predicate), "vlan") }
 
 func condition(node ast.Node) (feed.Predicate, error) {
 	switch n := node.(type) {

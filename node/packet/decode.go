@@ -28,7 +28,7 @@ func Decode(f *capture.Frame, p *Packet) Verdict {
 		*p = Packet{Through: w.through, EtherType: w.unknown, RanOut: verdict == Malformed && w.ranOut(data)}
 		return verdict
 	}
-	p.Through = w.through
+	p.Through, p.VLAN = w.through, w.vlan
 	if p.Protocol != TCP {
 		p.enterTunnels()
 	}
@@ -45,7 +45,7 @@ func (w *walk) ranOut(data []byte) bool {
 // What only looks like a tunnel, or is cut off inside, counts as the outer packet.
 func (p *Packet) enterTunnels() {
 	for depth := 0; !p.LaterFragment && !p.BadTransport; depth++ {
-		w := walk{through: p.Through, uncaptured: int(p.uncaptured)}
+		w := walk{through: p.Through, uncaptured: int(p.uncaptured), vlan: p.VLAN}
 		data, verdict := w.tunnel(p)
 		if verdict == NotIP {
 			return
@@ -56,6 +56,6 @@ func (p *Packet) enterTunnels() {
 			return
 		}
 		*p = inner
-		p.Through = w.through
+		p.Through, p.VLAN = w.through, w.vlan
 	}
 }

@@ -40,6 +40,7 @@ type walk struct {
 	uncaptured int    // bytes that were sent after the last one captured
 	headers    int    // passed so far, on any path that was tried
 	unknown    uint16 // the EtherType at which it gave up
+	vlan       uint16 // as in Packet
 }
 
 func isIP(etherType uint16) bool { return etherType == etherIPv4 || etherType == etherIPv6 }
@@ -71,7 +72,10 @@ func (w *walk) link(link capture.LinkType, data []byte) ([]byte, Verdict) {
 
 const ciscoUnicast = 0x0f // HDLC's address; the top bit makes it multicast
 
-func (w *walk) ethernet(data []byte) ([]byte, Verdict) { return w.typed(data, 12, ethernetHeader) }
+func (w *walk) ethernet(data []byte) ([]byte, Verdict) {
+	w.vlan = 0
+	return w.typed(data, 12, ethernetHeader)
+}
 
 // typed passes a header of some size that has an EtherType in it.
 func (w *walk) typed(data []byte, typeAt, size int) ([]byte, Verdict) {
@@ -101,6 +105,9 @@ func (w *walk) follow(etherType uint16, data []byte) ([]byte, Verdict) {
 	switch etherType {
 	case etherVLAN, etherQinQ, etherQinQOlder:
 		w.through |= VLAN
+		if w.vlan == 0 && len(data) >= 2 {
+			w.vlan = be.Uint16(data) & 0x0fff
+		}
 		if len(data) >= 4 && be.Uint16(data[2:]) == etherVLAN {
 			w.through |= QinQ
 		}

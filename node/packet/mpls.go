@@ -46,10 +46,10 @@ func (w *walk) underLabels(data []byte) ([]byte, Verdict) {
 // pseudowire reports whether data is an Ethernet frame with IP in it. If not,
 // it leaves no mark on the walk but the headers spent.
 func (w *walk) pseudowire(data []byte) ([]byte, bool) {
-	before := w.through
+	through, vlan := w.through, w.vlan
 	inner, verdict := w.follow(etherBridged, data)
 	if verdict != IP || len(inner) == 0 || inner[0]>>4 != 4 && inner[0]>>4 != 6 {
-		w.through = before
+		w.through, w.vlan = through, vlan
 		return nil, false
 	}
 	w.through |= Pseudowire

@@ -27,6 +27,7 @@ type Packet struct {
 	BadTransport     bool   // it ought to have one, which is damaged or was not captured
 	LaterFragment    bool   // a fragment but not the first, so it has no transport header
 	Unopened         bool   // a tunnel whose inside is damaged, too deep, or was not captured
+	VLAN             uint16 // in the first tag of the innermost Ethernet frame; 0 if it has none
 	Length           uint32 // from the IP header on, as sent
 
 	// These are set for TCP with HasPorts.

@@ -25,7 +25,7 @@ func (w *walk) tunnel(p *Packet) ([]byte, Verdict) {
 		data = data[min(udpHeader, len(data)):]
 		inner, verdict := w.overUDP(p.DstPort, data)
 		if verdict == NotIP && p.SrcPort != p.DstPort { // as in replies through a NAT
-			w.through = p.Through
+			w.through, w.vlan = p.Through, p.VLAN
 			return w.overUDP(p.SrcPort, data)
 		}
 		return inner, verdict
