@@ -22,7 +22,7 @@ const (
 	maxHTTPConns    = 4096
 	maxHTTPHeader   = 64 << 10
 	httpReadTimeout = 10 * time.Second
-	// httpWriteTimeout outlasts a queue and a failover. A watch sets its own.
+	// httpWriteTimeout outlasts a scrape. The gateway sets its own.
 	httpWriteTimeout = 30 * time.Second
 	httpIdleTimeout  = 90 * time.Second
 )

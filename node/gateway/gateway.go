@@ -11,6 +11,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
@@ -20,6 +21,9 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
+
+// stallTimeout is how long a client may leave a response, or a line of one, untaken.
+const stallTimeout = 30 * time.Second
 
 // A Service answers in the name of the caller that a context bears. Its errors
 // are gRPC statuses.
@@ -55,7 +59,10 @@ func unary[Request any, Response proto.Message](call func(context.Context, *Requ
 		}
 		var response Response
 		if err == nil {
+			// An exact query waits for a tick, which can be a minute away.
+			_ = setDeadline(w, time.Time{}) // the write fails too
 			response, err = call(r.Context(), request)
+			_ = setDeadline(w, time.Now().Add(stallTimeout))
 		}
 		if err != nil {
 			Fail(w, err)
@@ -64,6 +71,11 @@ func unary[Request any, Response proto.Message](call func(context.Context, *Requ
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(api.JSON(response)) // the client has gone
 	}
+}
+
+// setDeadline replaces the server's write timeout.
+func setDeadline(w http.ResponseWriter, t time.Time) error {
+	return http.NewResponseController(w).SetWriteDeadline(t)
 }
 
 var httpStatus = map[codes.Code]int{

@@ -29,6 +29,9 @@ func (echo) Query(_ context.Context, request *treelinev1.QueryRequest) (*treelin
 		refusal, _ := status.New(codes.ResourceExhausted, "no room").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(1200 * time.Millisecond)})
 		return nil, refusal.Err()
 	}
+	if request.GetExact() {
+		<-time.After(2 * writeTimeout)
+	}
 	return &treelinev1.Answer{Metric: request.GetMetric(), Zone: request.GetZone(), WindowS: request.GetLimit()}, nil
 }
 
@@ -71,7 +74,7 @@ func TestRequestsAndFailures(t *testing.T) {
 	}
 }
 
-func TestAWatchOutlastsTheWriteTimeoutAndSaysWhyItEnds(t *testing.T) {
+func TestWaitsOutlastTheWriteTimeout(t *testing.T) {
 	for _, version := range []int{1, 2} {
 		t.Run(fmt.Sprint("HTTP", version), func(t *testing.T) {
 			t.Parallel()
@@ -79,6 +82,11 @@ func TestAWatchOutlastsTheWriteTimeoutAndSaysWhyItEnds(t *testing.T) {
 			server.Config.WriteTimeout, server.EnableHTTP2 = writeTimeout, version == 2
 			server.StartTLS()
 			defer server.Close()
+			slow, err := server.Client().Get(server.URL + "/api/v1/query?exact=true")
+			if err != nil || slow.StatusCode != http.StatusOK {
+				t.Fatal(slow, err)
+			}
+			slow.Body.Close()
 			response, err := server.Client().Get(server.URL + "/api/v1/watch?metric=a&metric=b&metric=a")
 			if err != nil {
 				t.Fatal(err)

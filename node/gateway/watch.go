@@ -16,13 +16,9 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
-const (
-	// MaxWatched is the most metrics of one stream. A stream takes several because
-	// a browser opens only six connections to a node.
-	MaxWatched = 16
-	// stallTimeout is how long a reader may leave a line untaken.
-	stallTimeout = 30 * time.Second
-)
+// MaxWatched is the most metrics of one stream. A stream takes several because a
+// browser opens only six connections to a node.
+const MaxWatched = 16
 
 func watch(service Service) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -35,7 +31,7 @@ func watch(service Service) http.HandlerFunc {
 			return // it could never be sent a line, and so would never end
 		}
 		out := &stream{w: w}
-		_ = out.deadline(time.Time{}) // the first write fails too
+		_ = setDeadline(w, time.Time{}) // the first write fails too
 		out.end(watchAll(r.Context(), service, requests, out))
 	}
 }
@@ -88,15 +84,11 @@ func (s *stream) line(value any) error {
 		s.w.Header().Set("X-Accel-Buffering", "no") // or nginx in front would hold lines back
 	}
 	return errors.Join(
-		s.deadline(time.Now().Add(stallTimeout)),
+		setDeadline(s.w, time.Now().Add(stallTimeout)),
 		json.NewEncoder(s.w).Encode(value),
 		http.NewResponseController(s.w).Flush(),
-		s.deadline(time.Time{}), // HTTP/2 would enforce it while the stream only waits for a tick
+		setDeadline(s.w, time.Time{}), // HTTP/2 would enforce it while the stream only waits for a tick
 	)
-}
-
-func (s *stream) deadline(t time.Time) error {
-	return http.NewResponseController(s.w).SetWriteDeadline(t)
 }
 
 // end says why there are no more answers: by the status, if that is still unsent.

@@ -42,7 +42,7 @@ func testOverview(t *testing.T, b *browser) {
 	b.awaitText("#savings", "130 kB saved, or 90.0%")
 
 	s.eastIsDown.Store(true)
-	b.awaitText("#verdict", "Partial These figures cover only 2 of 3 sites. Missing: east/c.")
+	b.awaitText("#verdict", "Partial The answer for traffic covers only 2 of 3 sites. Missing: east/c.")
 	b.awaitText("#metric", "2 of 3 sites Partial")
 	b.awaitText("#sites", "Down east/c Gossip has lost the node.")
 	b.await(`document.querySelectorAll("#signs .band.warn").length`, "1")

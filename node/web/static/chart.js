@@ -46,7 +46,7 @@ function plot(series, measure, { from, to, cursor }, coverage) {
   const top = ceiling(Math.max(0, ...runs.flatMap(run => run.marks.map(mark => mark.hi))));
   const x = (/** @type {number} */ at) => width * (at - from) / (to - from);
   const y = (/** @type {number} */ value) => height * (1 - value / top);
-  const reach = Math.min(series.step, 1000) / 2; // gives a lone tick a width
+  const reach = (Number.isFinite(series.step) ? series.step : 1000) / 2; // so that only a missed tick leaves a gap
 
   const bands = runs.flatMap(({ tone, marks }) => {
     const first = marks[0], last = marks[marks.length - 1], left = x(first.at - reach), right = x(last.at + reach);
