@@ -10,7 +10,9 @@ import (
 )
 
 // answerText writes an answer in full. Its caveats come before its numbers.
-func answerText(a *treelinev1.Answer, now time.Time) string {
+func answerText(a *treelinev1.Answer, now time.Time) string { return answerTextIn(unitOf, a, now) }
+
+func answerTextIn(in units, a *treelinev1.Answer, now time.Time) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s in %s, over the %d s to %s\n", bold.Render(a.GetMetric()), bold.Render(a.GetZone()), a.GetWindowS(), tickText(a))
 	source := coverageText(a.GetCoverage())
@@ -23,9 +25,9 @@ func answerText(a *treelinev1.Answer, now time.Time) string {
 	case listsStates(a):
 		text.WriteString("\n" + stateTable(a))
 	case a.GetKeyed():
-		text.WriteString("\n" + valueTable(a) + "\n" + keyTable(a))
+		text.WriteString("\n" + valueTable(in, a) + "\n" + keyTable(in, a))
 	default:
-		text.WriteString("\n" + valueTable(a))
+		text.WriteString("\n" + valueTable(in, a))
 	}
 	return text.String()
 }
@@ -65,10 +67,10 @@ func answerFigures(a *treelinev1.Answer) []string {
 
 func tickText(a *treelinev1.Answer) string { return a.GetTime().AsTime().Format(time.RFC3339) }
 
-func valueTable(a *treelinev1.Answer) string {
+func valueTable(in units, a *treelinev1.Answer) string {
 	t := newTable("VALUE", "RANGE")
 	for _, v := range a.GetValues() {
-		t.add(v.GetName(), valueText(v))
+		t.add(v.GetName(), in.valueText(v))
 	}
 	return t.String()
 }
@@ -83,8 +85,8 @@ func keyValue(a *treelinev1.Answer) string {
 
 func keyUnit(a *treelinev1.Answer) unit { return unitOf(keyValue(a)) }
 
-func keyTable(a *treelinev1.Answer) string {
-	u, total := keyUnit(a), api.Value(a, keyValue(a))
+func keyTable(in units, a *treelinev1.Answer) string {
+	u, total := in(keyValue(a)), api.Value(a, keyValue(a))
 	floor := u.bound(float64(a.GetFloor()))
 	if len(a.GetTop()) == 0 {
 		return "No key reaches the threshold. Each has at most " + floor + ".\n"

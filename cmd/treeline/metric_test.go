@@ -7,6 +7,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
 // TestOwnMetricsFromTheManual applies every spec in the manual, on nodes with a secret.
@@ -63,4 +66,15 @@ func TestOwnMetricsFromTheManual(t *testing.T) {
 	c.start("metric delete traffic" + admin).fails("built in")
 	c.start("node --site a --data @bad --owns src").fails("bad --owns")
 	want("metric delete top_src"+admin, `built-in metric of that name is back`)
+}
+
+func TestExactBytesKeepEveryDigit(t *testing.T) {
+	answer := &treelinev1.Answer{
+		Coverage: &treelinev1.Coverage{Sites: 1, Expected: 1}, Keyed: true,
+		Values: []*treelinev1.Value{{Name: "bytes", Range: &treelinev1.Range{Lo: 5664123, Hi: 5664123}}},
+		Top:    []*treelinev1.Key{{Key: "192.0.2.7", Lo: 275431, Hi: 275431}},
+	}
+	if text := breakdownText(&treelinev1.QueryRequest{Exact: true}, answer, time.Unix(0, 0)); !strings.Contains(text, " 5,664,123\n") || !strings.Contains(text, " 275,431 ") {
+		t.Error(text)
+	}
 }

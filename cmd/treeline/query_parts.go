@@ -10,7 +10,11 @@ import (
 
 // breakdownText writes an answer, and then its parts.
 func breakdownText(request *treelinev1.QueryRequest, a *treelinev1.Answer, now time.Time) string {
-	text, heading := answerText(a, now), "SITE"
+	in := units(unitOf)
+	if request.GetExact() {
+		in = inFull
+	}
+	text, heading := answerTextIn(in, a, now), "SITE"
 	if strings.EqualFold(request.GetBy(), "zone") {
 		heading = "ZONE"
 	}
@@ -18,12 +22,12 @@ func breakdownText(request *treelinev1.QueryRequest, a *treelinev1.Answer, now t
 	case len(a.GetParts()) == 0 || a.GetCoverage().GetSites() == 0:
 		return text
 	case request.GetKey() != "":
-		return text + "\n" + carrierTable(heading, a)
+		return text + "\n" + carrierTable(in, heading, a)
 	}
-	return text + "\n" + partTable(heading, a, now)
+	return text + "\n" + partTable(in, heading, a, now)
 }
 
-func partTable(heading string, a *treelinev1.Answer, now time.Time) string {
+func partTable(in units, heading string, a *treelinev1.Answer, now time.Time) string {
 	headings := []string{heading}
 	for _, v := range a.GetValues() {
 		headings = append(headings, ">"+strings.ToUpper(v.GetName()))
@@ -35,10 +39,10 @@ func partTable(heading string, a *treelinev1.Answer, now time.Time) string {
 	for _, part := range a.GetParts() {
 		row := []string{part.GetZone()}
 		for _, v := range part.GetValues() {
-			row = append(row, valueText(v))
+			row = append(row, in.valueText(v))
 		}
 		if top := part.GetTop(); len(top) > 0 {
-			row = append(row, top[0].GetKey()+" ("+keyText(a, top[0])+")")
+			row = append(row, top[0].GetKey()+" ("+in.keyText(a, top[0])+")")
 		} else if a.GetKeyed() {
 			row = append(row, absent)
 		}
@@ -48,12 +52,12 @@ func partTable(heading string, a *treelinev1.Answer, now time.Time) string {
 }
 
 // carrierTable lists the parts that may carry the key that was asked for.
-func carrierTable(heading string, a *treelinev1.Answer) string {
+func carrierTable(in units, heading string, a *treelinev1.Answer) string {
 	t, none := newTable(heading, "KEY", ">"+strings.ToUpper(keyValue(a))), 0
 	for _, part := range a.GetParts() {
 		carried := slices.DeleteFunc(slices.Clone(part.GetTop()), func(k *treelinev1.Key) bool { return k.GetHi() == 0 })
 		for _, k := range carried {
-			t.add(part.GetZone(), k.GetKey(), keyText(a, k))
+			t.add(part.GetZone(), k.GetKey(), in.keyText(a, k))
 		}
 		if len(carried) == 0 {
 			none += int(part.GetCoverage().GetSites())
@@ -68,6 +72,6 @@ func carrierTable(heading string, a *treelinev1.Answer) string {
 	return t.String() + faint.Render("It has none at "+counted(none, "other covered site")+".") + "\n"
 }
 
-func keyText(a *treelinev1.Answer, k *treelinev1.Key) string {
-	return keyUnit(a).span(float64(k.GetLo()), float64(k.GetHi()))
+func (in units) keyText(a *treelinev1.Answer, k *treelinev1.Key) string {
+	return in(keyValue(a)).span(float64(k.GetLo()), float64(k.GetHi()))
 }

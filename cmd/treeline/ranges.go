@@ -38,6 +38,17 @@ func unitOf(name string) unit {
 	return inCounts
 }
 
+// units choose the unit of each value, by its name.
+type units func(name string) unit
+
+// inFull is unitOf with every digit of a count of bytes.
+func inFull(name string) unit {
+	if u := unitOf(name); u != inBytes {
+		return u
+	}
+	return inCounts
+}
+
 // one writes a single value, rounded to the nearest.
 func (u unit) one(value float64) string {
 	switch u {
@@ -69,11 +80,13 @@ func (u unit) bound(hi float64) string {
 }
 
 // valueText writes one of an answer's values.
-func valueText(v *treelinev1.Value) string {
+func valueText(v *treelinev1.Value) string { return units(unitOf).valueText(v) }
+
+func (in units) valueText(v *treelinev1.Value) string {
 	if v.GetRange() == nil {
 		return absent
 	}
-	return unitOf(v.GetName()).span(v.GetRange().GetLo(), v.GetRange().GetHi())
+	return in(v.GetName()).span(v.GetRange().GetLo(), v.GetRange().GetHi())
 }
 
 // A scale writes values in units of 10^power, with so many decimals.

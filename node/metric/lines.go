@@ -46,7 +46,7 @@ func (m *Metric) ReadPoints(input io.Reader, send func([]*treelinev1.Point) erro
 			end = fmt.Errorf("line %d is over %d KiB long; give one point on each line", number, maxLine>>10)
 		}
 		line := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-		if line != "" && (end == nil || end == io.EOF) {
+		if line != "" && (end == nil || errors.Is(end, io.EOF)) {
 			if p, err := m.ParsePoint(line); err != nil {
 				skip(fmt.Errorf("line %d: %w", number, err))
 			} else {
@@ -61,7 +61,7 @@ func (m *Metric) ReadPoints(input io.Reader, send func([]*treelinev1.Point) erro
 			batch = nil
 		}
 		if end != nil {
-			return either(end == io.EOF, nil, end)
+			return either(errors.Is(end, io.EOF), nil, end)
 		}
 	}
 }

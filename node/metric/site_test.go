@@ -151,9 +151,9 @@ func TestSessionsBelongToTheClientsDirection(t *testing.T) {
 - {name: opened, value: sessions, key: src}
 - {name: back, value: [sessions, sent], predicate: src_port == 443}`, "created")
 	var c packettest.Capture
-	for i, rtt := range []time.Duration{10, 11, 50, 80} {
+	for i, rtt := range []int{10, 11, 50, 80} {
 		c.AddDownload(packettest.Download{
-			Client: netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(50000+i)), RTT: rtt * time.Millisecond, Segments: 2,
+			Client: netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(50000+i)), RTT: time.Duration(rtt) * time.Millisecond, Segments: 2,
 			Server: netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 51, 100, byte(1 + i/3)}), 443),
 		})
 	}

@@ -25,11 +25,16 @@ const (
 	readTimeout = readLead + time.Second + peerTimeout
 )
 
+// comingTick is the tick at which the sites' windows will stand when a request is
+// served. A window stands until its next tick, so a slow metric's last one will do.
+func (p *public) comingTick(r *read) aggregate.Tick {
+	second := aggregate.Tick(p.node.Now().Add(readLead).Unix() + 1)
+	return second - second%aggregate.Tick(r.spec.Every/time.Second)
+}
+
 // gather asks all the sites for one tick. Those that give no reading are missing.
 func (p *public) gather(ctx context.Context, r *read, keys []string) {
-	// A window stands until its next tick, so a slow metric's last one will do.
-	second := aggregate.Tick(p.node.Now().Add(readLead).Unix() + 1)
-	r.tick = second - second%aggregate.Tick(r.spec.Every/time.Second)
+	r.tick = p.comingTick(r)
 	request := &peerv1.ReadRequest{Spec: r.spec.Hash(), Tick: int64(r.tick), Keys: api.Strings[[]byte](keys)}
 
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -19,6 +20,8 @@ const (
 	MaxReads     = 8   // under way at one node
 	MaxReadSites = 256 // in the zone, since all are asked at once
 	maxPartKeys  = 25
+	// lastRound is how long after its start a query may still ask the sites again.
+	lastRound = 5 * time.Second
 )
 
 // A read is a query that the sites answer for one tick, without the tree.
@@ -54,19 +57,22 @@ func (p *public) readSites(ctx context.Context, q question, request *treelinev1.
 	}
 	defer p.admission.reads.Add(-1)
 
-	p.gather(ctx, r, r.only)
-	whole, err := r.combine(r.Zone, r.roster)
-	if err == nil && request.GetExact() && r.only == nil {
-		// A site lists only its own heavy keys, so the zone's must be asked for by name.
-		if heavy := r.inexactTop(whole); heavy != nil {
-			p.gather(ctx, r, heavy)
-			whole, err = r.combine(r.Zone, r.roster)
+	began := time.Now()
+	for round, keys := 1, r.only; ; round++ {
+		p.gather(ctx, r, keys)
+		whole, err := r.combine(r.Zone, r.roster)
+		if err != nil {
+			return nil, err
 		}
+		// A site lists only its own heavy keys, so the zone's must be asked for by
+		// name. If a new tick has brought others, they are asked for while it stands.
+		again := round == 1 || round == 2 && p.comingTick(r) == r.tick && time.Since(began) < lastRound
+		inexact := slices.ContainsFunc(whole.Top, func(k aggregate.KeyRange) bool { return k.Lo != k.Hi })
+		if !request.GetExact() || r.only != nil || !inexact || !again {
+			return r.encode(whole)
+		}
+		keys = r.candidates(whole)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return r.encode(whole)
 }
 
 func (p *public) plan(ctx context.Context, q question, request *treelinev1.QueryRequest) (*read, error) {
@@ -114,23 +120,27 @@ func (r *read) combine(zone dht.Vertex, sites dht.Set) (*aggregate.Answer, error
 	return answer, nil
 }
 
-// inexactTop gives an answer's keys as windows hold them, or nil if all are exact already.
-func (r *read) inexactTop(answer *aggregate.Answer) (keys []string) {
-	wanted, widest := map[string]bool{}, uint64(0)
+// candidates gives the keys that any site has listed, since the next tick may make
+// them heavy. If they are too many, the answer's own come first.
+func (r *read) candidates(answer *aggregate.Answer) []string {
+	inTop, seen := map[string]bool{}, map[string]bool{}
 	for _, k := range answer.Top {
-		wanted[k.Key], widest = true, max(widest, k.Width())
+		inTop[k.Key] = true
 	}
-	if widest == 0 {
-		return nil
-	}
+	var heavy, light []string
 	for _, reading := range r.readings {
 		for _, k := range reading.Keys {
-			if text := r.spec.Key.Format(k.Key); wanted[text] && len(keys) < aggregate.MaxFocus {
-				keys, wanted[text] = append(keys, k.Key), false
+			switch {
+			case seen[k.Key]:
+			case inTop[r.spec.Key.Format(k.Key)]:
+				heavy = append(heavy, k.Key)
+			default:
+				light = append(light, k.Key)
 			}
+			seen[k.Key] = true
 		}
 	}
-	return keys
+	return append(heavy, light...)[:min(len(seen), aggregate.MaxFocus)]
 }
 
 func (r *read) encode(whole *aggregate.Answer) (*treelinev1.Answer, error) {
