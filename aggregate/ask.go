@@ -92,7 +92,7 @@ func (e *Engine) asking(topic Topic) *asking {
 
 // hostOf is whom to ask. A node that takes no part has nothing to tell itself.
 func (e *Engine) hostOf(topic Topic) (dht.Site, bool) {
-	host, live := e.routing.Host(topic.Metric, topic.Zone)
+	host, live := e.byName[topic.Metric].within(e.routing).Host(topic.Metric, topic.Zone)
 	if host == e.site && e.view.Down.Has(host) {
 		return "", false
 	}
@@ -111,7 +111,7 @@ func (e *Engine) renewAsks(now time.Time) {
 		a.host, a.renew = host, now.Add(renewInterval)
 		if live {
 			frame := e.frame(now, Stream{Peer: host})
-			frame.Asks = append(frame.Asks, Ask{a.Topic, a.after})
+			frame.Asks = append(frame.Asks, Ask{a.Topic, e.byName[a.Metric].layout.hash, a.after})
 			continue
 		}
 		// That every site of the zone is missing is an answer too.
@@ -123,7 +123,8 @@ func (e *Engine) renewAsks(now time.Time) {
 
 func (e *Engine) takeAsk(now time.Time, peer dht.Site, ask Ask) error {
 	t := e.byName[ask.Metric]
-	if t == nil {
+	if t == nil || ask.Spec != t.layout.hash {
+		e.tellVersion(now, peer, ask.Metric)
 		return nil
 	}
 	if !ask.Zone.Valid() {

@@ -30,7 +30,14 @@ type QueryRequest struct {
 	// If not 0, the most keys to list. The floor then covers those that were cut.
 	Limit uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
 	// "critical", "interactive" or "bulk". Empty means the metric's own class.
-	Class         string `protobuf:"bytes,4,opt,name=class,proto3" json:"class,omitempty"`
+	Class string `protobuf:"bytes,4,opt,name=class,proto3" json:"class,omitempty"`
+	// Leave out the padding that ranges get on their way up the tree.
+	Exact bool `protobuf:"varint,5,opt,name=exact,proto3" json:"exact,omitempty"`
+	// "zone" or "site": add a part for each one directly in the zone, or for each
+	// site beneath it.
+	By string `protobuf:"bytes,6,opt,name=by,proto3" json:"by,omitempty"`
+	// List only this key, heavy or not. It implies by "site", unless by is given.
+	Key           string `protobuf:"bytes,7,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -93,6 +100,27 @@ func (x *QueryRequest) GetClass() string {
 	return ""
 }
 
+func (x *QueryRequest) GetExact() bool {
+	if x != nil {
+		return x.Exact
+	}
+	return false
+}
+
+func (x *QueryRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *QueryRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 // Every range in an Answer contains the exact value, over the sites that it
 // covers, in the window that ends at its time.
 type Answer struct {
@@ -115,7 +143,9 @@ type Answer struct {
 	// The most that a key outside top can be. Absent if no site is covered.
 	Floor *uint64 `protobuf:"varint,11,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
 	// The time between the metric's ticks.
-	EveryS        uint32 `protobuf:"varint,12,opt,name=every_s,json=everyS,proto3" json:"every_s,omitempty"`
+	EveryS uint32 `protobuf:"varint,12,opt,name=every_s,json=everyS,proto3" json:"every_s,omitempty"`
+	// The same tick for each zone or site of a breakdown, with up to 25 keys each.
+	Parts         []*Answer `protobuf:"bytes,13,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,6 +262,13 @@ func (x *Answer) GetEveryS() uint32 {
 		return x.EveryS
 	}
 	return 0
+}
+
+func (x *Answer) GetParts() []*Answer {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
 }
 
 type Coverage struct {
@@ -816,8 +853,6 @@ type Vertex struct {
 	// report there or that host could not be asked. The root has only its sites.
 	Sites *uint32 `protobuf:"varint,6,opt,name=sites,proto3,oneof" json:"sites,omitempty"`
 	Grant *Grant  `protobuf:"bytes,7,opt,name=grant,proto3" json:"grant,omitempty"`
-	// It is left out of answers, because its spec differs from its parent's.
-	OtherSpec *bool `protobuf:"varint,8,opt,name=other_spec,json=otherSpec,proto3,oneof" json:"other_spec,omitempty"`
 	// Updates a second between nodes, in its subtree and on its own edge.
 	Cost *float64 `protobuf:"fixed64,9,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
 	// It lists every key exactly, which costs it less than using its grant.
@@ -905,13 +940,6 @@ func (x *Vertex) GetGrant() *Grant {
 		return x.Grant
 	}
 	return nil
-}
-
-func (x *Vertex) GetOtherSpec() bool {
-	if x != nil && x.OtherSpec != nil {
-		return *x.OtherSpec
-	}
-	return false
 }
 
 func (x *Vertex) GetCost() float64 {
@@ -2049,12 +2077,15 @@ var File_treeline_v1_treeline_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\n" +
-	"\x1atreeline/v1/treeline.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"f\n" +
+	"\x1atreeline/v1/treeline.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9e\x01\n" +
 	"\fQueryRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\rR\x05limit\x12\x14\n" +
-	"\x05class\x18\x04 \x01(\tR\x05class\"\xa3\x03\n" +
+	"\x05class\x18\x04 \x01(\tR\x05class\x12\x14\n" +
+	"\x05exact\x18\x05 \x01(\bR\x05exact\x12\x0e\n" +
+	"\x02by\x18\x06 \x01(\tR\x02by\x12\x10\n" +
+	"\x03key\x18\a \x01(\tR\x03key\"\xce\x03\n" +
 	"\x06Answer\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12.\n" +
@@ -2068,7 +2099,8 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x03top\x18\n" +
 	" \x03(\v2\x10.treeline.v1.KeyR\x03top\x12\x19\n" +
 	"\x05floor\x18\v \x01(\x04H\x01R\x05floor\x88\x01\x01\x12\x17\n" +
-	"\aevery_s\x18\f \x01(\rR\x06everySB\a\n" +
+	"\aevery_s\x18\f \x01(\rR\x06everyS\x12)\n" +
+	"\x05parts\x18\r \x03(\v2\x13.treeline.v1.AnswerR\x05partsB\a\n" +
 	"\x05_hostB\b\n" +
 	"\x06_floor\"\xf2\x01\n" +
 	"\bCoverage\x12\x14\n" +
@@ -2110,7 +2142,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05depth\x18\x03 \x01(\rR\x05depth\"W\n" +
 	"\fTreeResponse\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12/\n" +
-	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\x87\x03\n" +
+	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\xd4\x02\n" +
 	"\x06Vertex\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\tR\x06vertex\x12\x1b\n" +
 	"\x06parent\x18\x02 \x01(\tH\x00R\x06parent\x88\x01\x01\x12\x14\n" +
@@ -2118,17 +2150,14 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x04host\x18\x04 \x01(\tH\x01R\x04host\x88\x01\x01\x12\x1a\n" +
 	"\bexpected\x18\x05 \x01(\rR\bexpected\x12\x19\n" +
 	"\x05sites\x18\x06 \x01(\rH\x02R\x05sites\x88\x01\x01\x12(\n" +
-	"\x05grant\x18\a \x01(\v2\x12.treeline.v1.GrantR\x05grant\x12\"\n" +
-	"\n" +
-	"other_spec\x18\b \x01(\bH\x03R\totherSpec\x88\x01\x01\x12\x17\n" +
-	"\x04cost\x18\t \x01(\x01H\x04R\x04cost\x88\x01\x01\x12\x19\n" +
+	"\x05grant\x18\a \x01(\v2\x12.treeline.v1.GrantR\x05grant\x12\x17\n" +
+	"\x04cost\x18\t \x01(\x01H\x03R\x04cost\x88\x01\x01\x12\x19\n" +
 	"\x05exact\x18\n" +
-	" \x01(\bH\x05R\x05exact\x88\x01\x01\x12\x17\n" +
-	"\x04late\x18\v \x01(\bH\x06R\x04late\x88\x01\x01B\t\n" +
+	" \x01(\bH\x04R\x05exact\x88\x01\x01\x12\x17\n" +
+	"\x04late\x18\v \x01(\bH\x05R\x04late\x88\x01\x01B\t\n" +
 	"\a_parentB\a\n" +
 	"\x05_hostB\b\n" +
-	"\x06_sitesB\r\n" +
-	"\v_other_specB\a\n" +
+	"\x06_sitesB\a\n" +
 	"\x05_costB\b\n" +
 	"\x06_exactB\a\n" +
 	"\x05_late\"\x83\x01\n" +
@@ -2302,39 +2331,40 @@ var file_treeline_v1_treeline_proto_depIdxs = []int32{
 	2,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
 	3,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
 	5,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
-	4,  // 4: treeline.v1.Value.range:type_name -> treeline.v1.Range
-	8,  // 5: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
-	11, // 6: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
-	12, // 7: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
-	24, // 8: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	24, // 9: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
-	16, // 10: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
-	20, // 11: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
-	22, // 12: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
-	23, // 13: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
-	15, // 14: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
-	17, // 15: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
-	18, // 16: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
-	19, // 17: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
-	19, // 18: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
-	21, // 19: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
-	24, // 20: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
-	23, // 21: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
-	0,  // 22: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
-	0,  // 23: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
-	6,  // 24: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
-	9,  // 25: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
-	13, // 26: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
-	1,  // 27: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
-	1,  // 28: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
-	7,  // 29: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
-	10, // 30: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
-	14, // 31: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
-	27, // [27:32] is the sub-list for method output_type
-	22, // [22:27] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	1,  // 4: treeline.v1.Answer.parts:type_name -> treeline.v1.Answer
+	4,  // 5: treeline.v1.Value.range:type_name -> treeline.v1.Range
+	8,  // 6: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
+	11, // 7: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
+	12, // 8: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
+	24, // 9: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	24, // 10: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
+	16, // 11: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
+	20, // 12: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
+	22, // 13: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
+	23, // 14: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
+	15, // 15: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
+	17, // 16: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
+	18, // 17: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
+	19, // 18: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
+	19, // 19: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
+	21, // 20: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
+	24, // 21: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
+	23, // 22: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
+	0,  // 23: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
+	0,  // 24: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
+	6,  // 25: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
+	9,  // 26: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
+	13, // 27: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
+	1,  // 28: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
+	1,  // 29: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
+	7,  // 30: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
+	10, // 31: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
+	14, // 32: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
+	28, // [28:33] is the sub-list for method output_type
+	23, // [23:28] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_treeline_proto_init() }

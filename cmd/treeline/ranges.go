@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,10 @@ const (
 	inBytes
 	inMillis
 	inPercent
+	inFigures // of a unit that only an operator's own spec knows
 )
+
+var derivedFromSamples = regexp.MustCompile(`^(mean|min|max|p\d\d)(_|$)`)
 
 // unitOf goes by the name of a value or a sign.
 func unitOf(name string) unit {
@@ -28,6 +32,19 @@ func unitOf(name string) unit {
 		return inMillis
 	case name == "ratio" || name == "fin_no_ack" || name == "retransmits":
 		return inPercent
+	case derivedFromSamples.MatchString(name):
+		return inFigures
+	}
+	return inCounts
+}
+
+// units choose the unit of each value, by its name.
+type units func(name string) unit
+
+// inFull is unitOf with every digit of a count of bytes.
+func inFull(name string) unit {
+	if u := unitOf(name); u != inBytes {
+		return u
 	}
 	return inCounts
 }
@@ -63,11 +80,13 @@ func (u unit) bound(hi float64) string {
 }
 
 // valueText writes one of an answer's values.
-func valueText(v *treelinev1.Value) string {
+func valueText(v *treelinev1.Value) string { return units(unitOf).valueText(v) }
+
+func (in units) valueText(v *treelinev1.Value) string {
 	if v.GetRange() == nil {
 		return absent
 	}
-	return unitOf(v.GetName()).span(v.GetRange().GetLo(), v.GetRange().GetHi())
+	return in(v.GetName()).span(v.GetRange().GetLo(), v.GetRange().GetHi())
 }
 
 // A scale writes values in units of 10^power, with so many decimals.

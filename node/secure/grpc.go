@@ -34,6 +34,8 @@ var readOnly = map[string]bool{
 	treelinev1.Treeline_Sites_FullMethodName:                                     true,
 	treelinev1.Treeline_Tree_FullMethodName:                                      true,
 	treelinev1.Treeline_Status_FullMethodName:                                    true,
+	treelinev1.Metrics_List_FullMethodName:                                       true,
+	treelinev1.Metrics_Show_FullMethodName:                                       true,
 	grpc_health_v1.Health_Check_FullMethodName:                                   true,
 	grpc_health_v1.Health_List_FullMethodName:                                    true,
 	grpc_health_v1.Health_Watch_FullMethodName:                                   true,
@@ -95,11 +97,7 @@ func (g *Guard) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo,
 
 func (g *Guard) stream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	defer g.follow(stream.Context().Value(callKey{}).(*call))()
-	err := handler(server, stream)
-	if lapsed, ok := errors.AsType[lapse](context.Cause(stream.Context())); ok {
-		return unauthenticated(lapsed)
-	}
-	return err
+	return Explain(stream.Context(), handler(server, stream))
 }
 
 func unauthenticated(err error) error { return status.Error(codes.Unauthenticated, err.Error()) }

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"time"
 
@@ -37,9 +38,10 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 		return nil, err
 	}
 	walk := treeWalk{metric: name.Metric, depth: request.GetDepth(), byParentHost: map[dht.Site][]*treelinev1.Vertex{}}
+	var spec uint64
 	var membership gossip.Membership
 	if err := inspect(ctx, p.node, func(s State) error {
-		walk.view, membership = s.Engine.View(), s.Membership
+		walk.view, membership, spec = s.Engine.ViewFor(name.Metric), s.Membership, s.hashOf(name.Metric)
 		return s.checkTopic(name)
 	}); err != nil {
 		return nil, err
@@ -53,7 +55,7 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 	hosts.SetLimit(hostsAtOnce)
 	for host, vertices := range walk.byParentHost {
 		hosts.Go(func() error {
-			children, err := p.childrenAt(ctx, host, membership.Addresses[host], name.Metric)
+			children, err := p.childrenAt(ctx, host, membership.Addresses[host], name.Metric, spec)
 			fillIn(vertices, children)
 			return err
 		})
@@ -65,12 +67,17 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 	return &treelinev1.TreeResponse{Metric: name.Metric, Vertices: walk.vertices}, nil
 }
 
-func (p *public) childrenAt(ctx context.Context, host dht.Site, address netip.AddrPort, metric string) ([]*treelinev1.Vertex, error) {
+var errOtherSpec = errors.New("the host is on another spec")
+
+func (p *public) childrenAt(ctx context.Context, host dht.Site, address netip.AddrPort, metric string, spec uint64) ([]*treelinev1.Vertex, error) {
 	var response *peerv1.ChildrenResponse
 	err := p.admission.peers.call(ctx, target{host, address}, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
 		response, err = peerv1.NewPeerClient(conn).Children(ctx, &peerv1.ChildrenRequest{Metric: metric})
 		return err
 	})
+	if err == nil && response.GetSpec() != spec {
+		return nil, errOtherSpec
+	}
 	return response.GetChildren(), err
 }
 
@@ -109,7 +116,7 @@ func fillIn(vertices, children []*treelinev1.Vertex) {
 	for _, v := range vertices {
 		for _, child := range children {
 			if child.GetVertex() == v.GetVertex() && child.GetParent() == v.GetParent() && child.GetHost() == v.GetHost() {
-				v.Sites, v.Grant, v.OtherSpec = child.Sites, child.GetGrant(), child.OtherSpec
+				v.Sites, v.Grant = child.Sites, child.GetGrant()
 				v.Cost, v.Exact, v.Late = child.Cost, child.Exact, child.Late
 			}
 		}
