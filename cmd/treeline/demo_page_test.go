@@ -18,7 +18,7 @@ func fullScene() *demo.Scene {
 	answer.Coverage.Sites, answer.WithinTolerance = 11, false
 	answer.Coverage.Missing = []string{"jp/kanto/yokohama"}
 	s := &demo.Scene{
-		Time: sampleTick, Elapsed: time.Minute, Address: "127.0.0.1:65535", Audit: demo.Audit{Checked: 1_000_000},
+		Time: sampleTick, Elapsed: time.Minute, Address: "127.0.0.1:65535", Page: "http://127.0.0.1:65535", Audit: demo.Audit{Checked: 1_000_000},
 		Answers: map[string]*demo.Checked{"top_dst": {Answer: answer}},
 	}
 	for i := range 12 {
