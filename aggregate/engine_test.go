@@ -29,8 +29,8 @@ func otherThan(host dht.Site) dht.Site {
 	return sixSites[(slices.Index(sixSites, host)+1)%len(sixSites)]
 }
 
-func (c *cluster) rootHost(metric string) dht.Site {
-	host, _ := c.nodes[c.sites[0]].engine.View().Host(metric, dht.Root)
+func (c *cluster) rootHost() dht.Site {
+	host, _ := c.nodes[c.sites[0]].engine.View().Host("sum", dht.Root)
 	return host
 }
 
@@ -74,7 +74,7 @@ func TestFailoverNeedsNoGossip(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := steady(t, sum)
-			root := c.rootHost("sum")
+			root := c.rootHost()
 			c.ask(otherThan(root), "sum", dht.Root)
 			c.run(6 * time.Second)
 			c.wantMissing(dht.Root)
@@ -108,7 +108,7 @@ func TestCutOffZoneAnswersForItself(t *testing.T) {
 
 func TestChildOnAnotherSpecIsLeftOut(t *testing.T) {
 	c := steady(t, sum)
-	root := c.rootHost("sum")
+	root := c.rootHost()
 	zone := dht.Vertex(root[:4])
 	rank := c.nodes[root].engine.View().Rank("sum", zone)
 	longer, looser := sum, sum
@@ -214,7 +214,7 @@ func ticksAfter(r aggregate.Report, n aggregate.Tick) (reports []aggregate.Repor
 
 func TestRootThatCannotBeDialledStepsBack(t *testing.T) {
 	c := steady(t, sum)
-	root := c.rootHost("sum")
+	root := c.rootHost()
 	c.undialable = root
 	c.ask(root, "sum", dht.Root)
 	c.run(9 * time.Second)
@@ -286,7 +286,7 @@ func TestHostBehindASlowLinkIsKept(t *testing.T) {
 
 func TestFastClockIsLeftOutBeforeGossipKnows(t *testing.T) {
 	c := steady(t, sum)
-	root := c.rootHost("sum")
+	root := c.rootHost()
 	fast := c.nodes[root].engine.View().Rank("sum", dht.Vertex(root[:4]))[2]
 	c.nodes[fast].skew = 5 * time.Second
 	c.ask(root, "sum", dht.Root)
@@ -307,7 +307,7 @@ func TestRepeatedAskGetsOneAnswer(t *testing.T) {
 
 func TestFlappingGossipDoesNotBringBackASilentHost(t *testing.T) {
 	c := steady(t, sum)
-	root := c.rootHost("sum")
+	root := c.rootHost()
 	c.ask(otherThan(root), "sum", dht.Root)
 	c.run(5 * time.Second)
 	c.nodes[root].frozen = true

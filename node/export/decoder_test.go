@@ -254,7 +254,7 @@ func TestAnyLayoutGivesTheSameTotals(t *testing.T) {
 func TestRunningTotalsCountOnce(t *testing.T) {
 	var datagrams [][]byte
 	for _, record := range [][2]int{{7, 1000}, {7, 2000}, {7, 3500}, {8, 4000}, {8, 500}} {
-		fields := append(x.Flow(0, 0)[:5:5], x.Number(150, record[0]), x.Number(85, record[1]), x.Number(86, record[1]/100))
+		fields := slices.Concat(x.Flow(0, 0)[:5], []x.Field{x.Number(150, record[0]), x.Number(85, record[1]), x.Number(86, record[1]/100)})
 		datagrams = append(datagrams, ipfix.Whole(256, fields))
 	}
 	var got []uint64
