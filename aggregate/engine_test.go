@@ -320,3 +320,14 @@ func TestFlappingGossipDoesNotBringBackASilentHost(t *testing.T) {
 		c.wantMissing(dht.Root, root)
 	}
 }
+
+func TestUnfitHostTurnsAwayThoseThatHaveNotHeard(t *testing.T) {
+	c := steady(t, sum)
+	root := c.rootHost()
+	c.ask(otherThan(root), "sum", dht.Root)
+	c.run(5 * time.Second)
+	c.nodes[root].skew = -time.Hour
+	c.believe(root, c.sites, dht.Set{root})
+	c.run(6 * time.Second)
+	c.wantMissing(dht.Root, root)
+}

@@ -30,6 +30,9 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 	case stream.Peer == e.site:
 		e.out.Close = append(e.out.Close, Closure{stream, errors.New("it has this node's own name")})
 		return
+	case stream.Inbound && e.view.Down.Has(e.site):
+		e.refuse(stream, nil) // a peer that gossip has not told must look elsewhere too
+		return
 	case stream.Inbound && l == nil:
 		e.frame(now, stream) // the first frame is answered at once
 	case stream.Inbound:

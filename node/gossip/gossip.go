@@ -28,6 +28,10 @@ import (
 // leaveTimeout is how long a stopping node tries to say so.
 const leaveTimeout = time.Second
 
+// retransmits is how often a small cluster passes news on. At memberlist's 4, about
+// one node in a hundred misses it, and then waits for the next exchange.
+const retransmits = 7
+
 // Config describes a node to its peers.
 type Config struct {
 	Site      dht.Site
@@ -77,7 +81,7 @@ func Listen(config Config) (*Gossip, error) {
 		joined: make(chan struct{}), clockReplies: make(chan *peerv1.ClockReply, clockPeers), clockChecks: make(chan chan struct{}),
 	}
 	g.members = newMembers(config, g.address)
-	g.news.NumNodes, g.news.RetransmitMult = g.members.count, memberlist.DefaultLANConfig().RetransmitMult
+	g.news.NumNodes, g.news.RetransmitMult = g.members.count, retransmits
 	return g, nil
 }
 
@@ -131,6 +135,7 @@ func (g *Gossip) settings() *memberlist.Config {
 	// gossip can afford to allow a round trip across the world, and some more.
 	c.ProbeTimeout = 700 * time.Millisecond
 	c.TCPTimeout = 3 * time.Second
+	c.RetransmitMult = retransmits
 	// Where few can confirm a suspicion, the default would wait six times the least.
 	c.SuspicionMaxTimeoutMult = 2
 	return c

@@ -24,6 +24,8 @@ import (
 const (
 	// history covers an answer's window, its age, and how far a generator runs ahead.
 	history = Window + 20*time.Second
+	// mostLag is how far behind the nodes a scene may be.
+	mostLag = 3 * time.Second
 	// surveyTimeout is how long a node may take over its status.
 	surveyTimeout = 10 * time.Second
 )
@@ -153,6 +155,10 @@ func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, 
 			return err
 		}
 		shown = root.GetTime().AsTime()
+		// States from now must not stand beside a tick from long ago.
+		if statuses[0].GetTick().AsTime().Sub(shown) > mostLag {
+			continue
+		}
 		if err := show(&Scene{
 			Time: shown, Elapsed: shown.Sub(e.start), Story: story(shown.Sub(e.start) - time.Second), Address: e.nodes[0].Listen,
 			Sites: statuses, Answers: maps.Clone(e.answers), Hitters: e.own.hitters(root, len(e.nodes)), Audit: e.Audit,
