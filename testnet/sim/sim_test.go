@@ -49,7 +49,7 @@ const smallChurn = "{base: churn, sites: 20, window: 10s, flows: {rate: 3, keys:
 func TestASeedFixesTheResult(t *testing.T) {
 	var printed []string
 	for _, seed := range []uint64{1, 1, 2} {
-		r := simulate(t, seed, fmt.Sprintf(smallChurn, ""))
+		r := simulate(t, seed, fmt.Sprintf(smallChurn, ", policies: ["+strings.Join(Policies(), ", ")+"]"))
 		if r.Seed = 0; len(r.Policies) != len(policies) {
 			t.Fatalf("ran only %v", r.Policies)
 		}
