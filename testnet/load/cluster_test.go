@@ -32,12 +32,12 @@ func check(b *testing.B, err error) {
 	}
 }
 
-func up(b *testing.B) *target {
-	return upWith(b, demo.Calm{Sites: sites, Zones: 1, Flows: 1000, Seed: 1}, 5*time.Second)
+func up(b *testing.B, flags ...string) *target {
+	return upWith(b, demo.Calm{Sites: sites, Zones: 1, Flows: 1000, Seed: 1}, 5*time.Second, flags...)
 }
 
 // upWith starts a cluster with a secret, and gives a node once its answers are whole.
-func upWith(b *testing.B, calm demo.Calm, window time.Duration) *target {
+func upWith(b *testing.B, calm demo.Calm, window time.Duration, flags ...string) *target {
 	folder, ring := b.TempDir(), secret.Ring{secret.New()}
 	program, secretFile := filepath.Join(folder, "treeline"), filepath.Join(folder, "secret")
 	if output, err := exec.CommandContext(b.Context(), "go", "build", "-o", program, "../../cmd/treeline").CombinedOutput(); err != nil {
@@ -49,7 +49,8 @@ func upWith(b *testing.B, calm demo.Calm, window time.Duration) *target {
 	plan, err := calm.Plan(time.Now().Truncate(time.Second))
 	check(b, err)
 
-	node, flags := &target{token: token}, []string{"--secret-file", secretFile, "--window", window.String()}
+	node := &target{token: token}
+	flags = append(flags, "--secret-file", secretFile, "--window", window.String())
 	for _, site := range plan {
 		var gossip string
 		node.address, gossip = start(b, program, site, flags)

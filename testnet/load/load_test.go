@@ -5,12 +5,13 @@ package load
 import (
 	"context"
 	"math"
-	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -50,12 +51,19 @@ func BenchmarkServe(b *testing.B) {
 // BenchmarkOverload finds how many bulk calls a node's workers serve, offers ten
 // times that, and meanwhile asks critical queries and watches.
 func BenchmarkOverload(b *testing.B) {
-	for _, call := range []*flood{
-		{method: treelinev1.Treeline_Query_FullMethodName, request: &treelinev1.QueryRequest{Metric: "top_dst", Class: "bulk"}},
-		{method: treelinev1.Treeline_Tree_FullMethodName, request: &treelinev1.TreeRequest{Metric: "top_dst"}},
+	tree := &treelinev1.TreeRequest{Metric: "top_dst"}
+	for _, call := range []struct {
+		name, method string
+		request      proto.Message
+		flags        []string
+	}{
+		{"Query", treelinev1.Treeline_Query_FullMethodName, &treelinev1.QueryRequest{Metric: "top_dst", Class: "bulk"}, nil},
+		{"Tree", treelinev1.Treeline_Tree_FullMethodName, tree, nil},
+		// A client on the node's own cores can outrun it ten times only if it has few workers.
+		{"FewWorkers", treelinev1.Treeline_Tree_FullMethodName, tree, []string{"--workers", "3"}},
 	} {
-		b.Run(path.Base(call.method), func(b *testing.B) {
-			node := up(b)
+		b.Run(call.name, func(b *testing.B) {
+			node := up(b, call.flags...)
 			// These calls keep the workers busy, and fit in the queue.
 			const trial = 3 * time.Second
 			ctx, cancel := context.WithTimeout(b.Context(), trial)
