@@ -84,8 +84,8 @@ func (w *Window) Note(c Caveats) {
 	w.open.caveats.add(c)
 }
 
-// Unknown says that the site cannot know one value of a Sum in the open tick.
-// Answers that cover it then leave that value absent.
+// Unknown says that the site cannot know one value in the open tick. While the
+// window holds that tick, a Sum leaves the value absent, and other kinds the site.
 func (w *Window) Unknown(value int) { w.Note(Caveats{Unknown: 1 << value}) }
 
 // Resume says that the site could not see until the given second. It is warming
@@ -125,6 +125,7 @@ func (w *Window) Close(tick Tick) {
 		w.caveats.add(b.caveats)
 	}
 	w.caveats.Sampled, w.caveats.Overlong = min(w.caveats.Sampled, 1), min(w.caveats.Overlong, 1)
+	w.abstained = w.abstained || w.layout.Kind != Sum && w.caveats.Unknown != 0
 	if !w.layout.Gauge && tick-span < w.since {
 		w.caveats.Warming = 1
 	}

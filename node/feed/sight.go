@@ -25,31 +25,25 @@ func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 		unseen.Overlong = 1
 	}
 	w.Note(unseen)
-	known := s.markUnknown(w)
+	s.markUnknown(w)
 	if s.blind {
 		w.Resume(tick)
 	}
-	if spec.Due(tick) && (!known || s.blind) {
+	if spec.Due(tick) && s.blind {
 		w.Abstain()
 	}
 }
 
-// markUnknown marks the values of a Sum that the input cannot give, and reports
-// whether the metric can be known at all.
-func (s *sight) markUnknown(w *aggregate.Window) bool {
+// markUnknown marks the values that the input cannot give.
+func (s *sight) markUnknown(w *aggregate.Window) {
 	if !s.exported {
-		return true
+		return
 	}
 	for i, value := range w.Spec().Values {
-		if directedValues[value] != nil && (value != "packets" || !s.lacksPackets) {
-			continue
+		if directedValues[value] == nil || value == "packets" && s.lacksPackets {
+			w.Unknown(i)
 		}
-		if w.Spec().Kind != aggregate.Sum {
-			return false
-		}
-		w.Unknown(i)
 	}
-	return true
 }
 
 func (s *sight) nextSecond() {

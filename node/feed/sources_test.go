@@ -101,6 +101,32 @@ func TestRecordsWithNoByteCounterLeaveASiteBlind(t *testing.T) {
 	}
 }
 
+func TestRecordsWithNoPacketCounterKeepASiteOutForAWindow(t *testing.T) {
+	const window, first = 4, 1000
+	for _, spec := range []aggregate.Spec{
+		{Kind: aggregate.Keyed, Key: aggregate.BySource, Values: []string{"packets"}},
+		{Kind: aggregate.Ratio, Values: []string{"bytes", "packets"}},
+	} {
+		spec.Name, spec.Window, spec.Every = "m", window*time.Second, 2*time.Second
+		site, err := NewSite(Config{Site: "a", Specs: []aggregate.Spec{spec}, Window: time.Minute})
+		if err != nil {
+			t.Fatal(err)
+		}
+		source := &Exports{}
+		source.Decoder = export.NewDecoder(export.Config{OnRecord: source.take})
+		for i := range 2 * window {
+			tick, packets := aggregate.Tick(first+1+i), min(i, 1)
+			source.count(site, &capture.Frame{Data: x.Stream{Version: 9, Sequence: i}.Whole(256, x.Flow(1500, packets))})
+			source.look(site, tick)
+			for _, w := range site.Tick(tick) {
+				if covered := len(w.Read("a", nil).Joined) > 0; covered != (tick > first+window) {
+					t.Errorf("%v at tick %d: covered is %v", spec.Values, tick, covered)
+				}
+			}
+		}
+	}
+}
+
 // BenchmarkExports takes sampled IPFIX records through to all the built-in
 // windows, at 100,000 a tick. Each has a client of its own out of a million,
 // and a server from a Zipf law.
