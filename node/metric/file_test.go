@@ -88,6 +88,7 @@ func TestMistakesGetALineAndAFix(t *testing.T) {
 		"value: bytes\nkind: max":                          `m.yaml:2: value: a max cannot take bytes`,
 		"value: rtt\nkind: max\nkey: server":               `m.yaml:4: key: a max cannot have a key`,
 		"value: rtt\nkey: server\nedges: [2, 1]":           `m.yaml:4: edges: give up to 32 rising numbers`,
+		"value: rtt\nkey: server\nedges: 0.0000025":        `m.yaml:4: edges: 0.0000025 has more decimals`,
 		"value: n\ninput: record\npredicate: vlan == 1":    `m.yaml:4: predicate: a recorded metric has no traffic`,
 		"value: bytes\n---\nname: two words\nvalue: bytes": `m.yaml:4: name: "two words" will not do`,
 		"key: src": `m.yaml:1: value: the spec names nothing to measure`,

@@ -149,6 +149,9 @@ func (m *Metric) setBands(w *treelinev1.Spec) error {
 		if i == maxEdges || !within(scaled, 0, maxNumber) || i > 0 && uint64(scaled) <= edges[i-1] {
 			return mistake("edges", "give up to %d rising numbers, none negative, like [10, 50, 200]", maxEdges)
 		}
+		if scaled/m.PerUnit != edge { // rounded, it would put samples in a band that does not hold them
+			return mistake("edges", "%s has more decimals than the samples; round it", numberText(edge))
+		}
 		from := "up"
 		if i > 0 {
 			from = numberText(w.Edges[i-1])
