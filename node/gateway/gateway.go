@@ -59,7 +59,7 @@ func unary[Request any, Response proto.Message](call func(context.Context, *Requ
 		}
 		var response Response
 		if err == nil {
-			// An exact query waits for a tick, which can be a minute away.
+			// The wait for a worker and a tick must not use up the time to write.
 			_ = setDeadline(w, time.Time{}) // the write fails too
 			response, err = call(r.Context(), request)
 			_ = setDeadline(w, time.Now().Add(stallTimeout))
@@ -79,14 +79,15 @@ func setDeadline(w http.ResponseWriter, t time.Time) error {
 }
 
 var httpStatus = map[codes.Code]int{
-	codes.InvalidArgument:   http.StatusBadRequest,
-	codes.Unauthenticated:   http.StatusUnauthorized,
-	codes.PermissionDenied:  http.StatusForbidden,
-	codes.NotFound:          http.StatusNotFound,
-	codes.ResourceExhausted: http.StatusTooManyRequests,
-	codes.Canceled:          http.StatusServiceUnavailable,
-	codes.Unavailable:       http.StatusServiceUnavailable,
-	codes.DeadlineExceeded:  http.StatusGatewayTimeout,
+	codes.InvalidArgument:    http.StatusBadRequest,
+	codes.FailedPrecondition: http.StatusBadRequest,
+	codes.Unauthenticated:    http.StatusUnauthorized,
+	codes.PermissionDenied:   http.StatusForbidden,
+	codes.NotFound:           http.StatusNotFound,
+	codes.ResourceExhausted:  http.StatusTooManyRequests,
+	codes.Canceled:           http.StatusServiceUnavailable,
+	codes.Unavailable:        http.StatusServiceUnavailable,
+	codes.DeadlineExceeded:   http.StatusGatewayTimeout,
 }
 
 // Fail responds with the HTTP form of a gRPC status.

@@ -29,6 +29,9 @@ func (echo) Query(_ context.Context, request *treelinev1.QueryRequest) (*treelin
 		refusal, _ := status.New(codes.ResourceExhausted, "no room").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(1200 * time.Millisecond)})
 		return nil, refusal.Err()
 	}
+	if request.GetZone() == "vast" {
+		return nil, status.Error(codes.FailedPrecondition, "name a smaller zone")
+	}
 	if request.GetExact() {
 		<-time.After(2 * writeTimeout)
 	}
@@ -57,6 +60,7 @@ func TestRequestsAndFailures(t *testing.T) {
 		"query?metric=rtt&zone=jp%2Fa&limit=7": `200 {"metric":"rtt","zone":"jp/a","time":"1970-01-01T00:00:00Z","window_s":7,"host":null`,
 		"query?metric=busy":                    "429 2no room",
 		"watch?metric=busy":                    "429 2no room",
+		"query?zone=vast&by=site":              "400 name a smaller zone",
 		"query?metrc=rtt":                      `400 unknown parameter "metrc"; this call takes metric, zone, limit, class`,
 		"query?limit=-1":                       `400 bad limit "-1"; give a whole number`,
 		"query?metric=%ff":                     `400 bad metric "\xff"; give text in UTF-8`,
