@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
@@ -21,14 +23,14 @@ const MaxFile = 1 << 20
 // Read gives the specs of a YAML file, which has one in each document, or a list
 // of them, with their defaults filled in. A mistake is reported with the file's name and its line.
 func Read(name string, file io.Reader) ([]*treelinev1.Spec, error) {
-	data, err := io.ReadAll(io.LimitReader(file, MaxFile+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxFile+1))
 	if err != nil {
 		return nil, err
 	} else if len(data) > MaxFile {
 		return nil, fmt.Errorf("%s is over %d MiB; split it", name, MaxFile>>20)
 	}
 	var specs []*treelinev1.Spec
-	text := strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n")
+	text := lineBreak.Split(string(data), -1)
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -50,7 +52,11 @@ func Read(name string, file io.Reader) ([]*treelinev1.Spec, error) {
 	return specs, nil
 }
 
-var syntaxLine = regexp.MustCompile(`^yaml:(?: line (\d+:))?`)
+var (
+	syntaxLine  = regexp.MustCompile(`^yaml:(?: line (\d+:))?`)
+	lineBreak   = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`) // as the library counts lines
+	leadingBang = regexp.MustCompile(`^(?:&\S+\s+)?!`)                    // after an anchor, if any
+)
 
 func syntaxError(name string, err error) error {
 	return fmt.Errorf("%s:%s; indent with plain spaces, put one after each colon, and put a predicate in single quotes",
@@ -84,7 +90,7 @@ func (r reader) afterBang(node *yaml.Node) bool {
 		return false
 	}
 	line := []rune(r.text[node.Line-1])
-	return node.Column <= len(line) && line[node.Column-1] == '!'
+	return node.Column <= len(line) && leadingBang.MatchString(string(line[node.Column-1:]))
 }
 
 func readSpec(node *yaml.Node, text []string) (*treelinev1.Spec, error) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -59,6 +60,19 @@ func TestWhatIsShownCanBeApplied(t *testing.T) {
 		spec := read(t, text)[0]
 		if again := read(t, metric.Text(spec))[0]; !proto.Equal(spec, again) {
 			t.Errorf("%v came back as %v", spec, again)
+		}
+	}
+}
+
+func TestADroppedBangIsFoundHoweverTheFileIsSaved(t *testing.T) {
+	const negated = "name: a\nvalue: bytes\npredicate: ! (vlan == 1)\n"
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(negated)
+	for _, text := range []string{
+		wide, strings.ReplaceAll(negated, "\n", "\r"), strings.ReplaceAll(negated, "\n", "\r\n"),
+		"# pasted\u2028\n" + negated, strings.Replace(negated, "!", "&guests !", 1),
+	} {
+		if _, err := metric.Read("m.yaml", strings.NewReader(text)); !strings.Contains(fmt.Sprint(err), "YAML drops a leading !") {
+			t.Errorf("%q: got %v", text, err)
 		}
 	}
 }
