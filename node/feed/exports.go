@@ -124,6 +124,7 @@ func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
 	if now.Unsized > before.Unsized {
 		e.unsized = tick
 	}
+	site.heard = max(e.heard, e.counted)
 	switch since := tick - aggregate.Tick(site.config.Window/time.Second); {
 	case e.counted > since:
 		return ""

@@ -9,7 +9,8 @@ import (
 
 // sight is what a site could not see, which stands beside its answers.
 type sight struct {
-	exported bool // its input is flow records, which tell nothing of TCP
+	exported bool           // its input is flow records, which tell nothing of TCP
+	heard    aggregate.Tick // the last in which an export came
 
 	// These describe the open second.
 	blind        bool
@@ -29,7 +30,9 @@ func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 	if s.blind {
 		w.Resume(tick)
 	}
-	if spec.Due(tick) && s.blind {
+	// A window shorter than the site's own runs out of exports before the site is blind.
+	unheard := s.exported && tick.Time().Sub(s.heard.Time()) >= spec.Window
+	if spec.Due(tick) && (s.blind || unheard) {
 		w.Abstain()
 	}
 }

@@ -127,6 +127,24 @@ func TestRecordsWithNoPacketCounterKeepASiteOutForAWindow(t *testing.T) {
 	}
 }
 
+func TestAShortWindowWithNoExportLeavesASiteOut(t *testing.T) {
+	const window, first = 3, 1000
+	spec := aggregate.Spec{Name: "m", Values: []string{"bytes"}, Window: window * time.Second, Every: time.Second}
+	site, err := NewSite(Config{Site: "a", Specs: []aggregate.Spec{spec}, Window: time.Minute})
+	if err != nil {
+		t.Fatal(err)
+	}
+	source := &Exports{}
+	source.Decoder = export.NewDecoder(export.Config{OnRecord: source.take})
+	source.count(site, &capture.Frame{Data: x.Stream{Version: 9}.Whole(256, x.Flow(1500, 1))})
+	for tick := aggregate.Tick(first + 1); tick <= first+2*window; tick++ {
+		source.look(site, tick)
+		if covered := len(site.Tick(tick)[0].Read("a", nil).Joined) > 0; covered != (tick <= first+window) {
+			t.Errorf("at tick %d, covered is %v", tick, covered)
+		}
+	}
+}
+
 // BenchmarkExports takes sampled IPFIX records through to all the built-in
 // windows, at 100,000 a tick. Each has a client of its own out of a million,
 // and a server from a Zipf law.
