@@ -51,6 +51,9 @@ func (m *Metric) parseKey(typed string) (key, example string, ok bool) {
 	case aggregate.ByServicePort:
 		name, digits, hasPort := strings.Cut(text, "/")
 		protocol, named := aggregate.ParseProtocol(name)
+		if !hasPort && (name == "tcp" || name == "udp") { // it would pass for all of that protocol
+			return "", fmt.Sprintf("%s/443, or %[1]s/0 for the packets with no port", name), false
+		}
 		port, err := strconv.ParseUint(either(hasPort, digits, "0"), 10, 16)
 		end := netip.AddrPortFrom(netip.IPv4Unspecified(), uint16(port))
 		return keyOf(path{Src: end, Dst: end, Protocol: protocol, ServicePort: end.Port()}), "tcp/443", named && err == nil
