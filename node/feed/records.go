@@ -12,8 +12,8 @@ import (
 // Limits on the records that wait for their tick, which is for about a second.
 const (
 	MaxWaitingPoints = 1 << 18
-	// MaxWaitingSum keeps the totals of windows far from overflow.
-	MaxWaitingSum = 1e15
+	// MaxWaitingSum keeps a site's total over the longest window under 2^63.
+	MaxWaitingSum = 1e14
 )
 
 // ErrRecordsFull refuses a batch that would pass one of those limits.
