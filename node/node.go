@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/netip"
 	"sync/atomic"
@@ -77,16 +78,24 @@ func New(config Config) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) open() error {
+// Check gives the errors of New that need no port or store to find, so it is safe
+// beside a running node. exports says whether the input would be flow exports.
+func Check(config Config, exports bool) error {
+	config.Log = slog.New(slog.DiscardHandler)
+	_, err := config.addresses()
+	return cmp.Or(err, (&Node{config: config}).prepare(exports))
+}
+
+// prepare makes the parts that hold nothing open.
+func (n *Node) prepare(exports bool) (err error) {
 	config := &n.config
-	addresses, err := config.addresses()
-	if err = cmp.Or(err, CheckWindow(config.Window)); err != nil {
+	if err := CheckWindow(config.Window); err != nil {
 		return err
 	}
 	if n.owns, err = metric.CompilePredicate(config.Owns); err != nil {
 		return fmt.Errorf("bad --owns: %w", err)
 	}
-	if metric.NeedsVLAN(config.Owns) && config.Input.Exports() != nil {
+	if metric.NeedsVLAN(config.Owns) && exports {
 		return errors.New("bad --owns: VLANs are not read from flow exports; pick the site's traffic by its addresses")
 	}
 	n.Network = config.Network
@@ -97,7 +106,14 @@ func (n *Node) open() error {
 	if err != nil {
 		return err
 	}
-	if n.queries, err = serve.NewAdmission(n, config.Admission); err != nil {
+	n.queries, err = serve.NewAdmission(n, config.Admission)
+	return err
+}
+
+func (n *Node) open() error {
+	config := &n.config
+	addresses, err := config.addresses()
+	if err = cmp.Or(err, n.prepare(config.Input.Exports() != nil)); err != nil {
 		return err
 	}
 	n.answers = serve.NewAnswers(n)

@@ -42,6 +42,7 @@ func rootCommand() *cobra.Command {
 		Long: `Treeline runs one node at each capture site, and any node answers for any zone.
 Every answer is a range that contains the exact value, over the sites it says
 it covers, at the time it names.`,
+		Version:       thisBuild().Version,
 		Args:          knownCommand,
 		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		SilenceErrors: true,
@@ -55,7 +56,7 @@ it covers, at the time it names.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(demoCommand(), nodeCommand(), queryCommand(), watchCommand(), topCommand(), statusCommand(), sitesCommand(), treeCommand(),
-		metricCommand(), recordCommand(),
+		metricCommand(), recordCommand(), configCommand(), versionCommand(),
 		keygenCommand(), tokenCommand(), testnetCommand(), analyzeCommand(), sessionsCommand(), doctorCommand(), benchCommand(), simCommand())
 	return root
 }

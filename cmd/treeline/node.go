@@ -13,10 +13,7 @@ import (
 )
 
 func nodeCommand() *cobra.Command {
-	var config node.Config
-	var site string
-	var input inputFlags
-	var verbose, asJSON bool
+	var flags nodeFlags
 	cmd := &cobra.Command{
 		Use:   "node --site NAME",
 		Short: "Run the node of one capture site",
@@ -24,8 +21,12 @@ func nodeCommand() *cobra.Command {
 its part in every metric's tree, and answers queries for any zone.
 
 The site's name is a path, and every prefix of it is a zone: jp/chubu/nagaoka is
-in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
+in jp/chubu, jp and /. Without a secret, a node listens on loopback only.
+
+Every flag is also a key of the --config file, and a variable like TREELINE_SITE.
+Flags win over variables, and those over the file.`,
 		Example: `  treeline node --site jp/chubu/nagaoka --interface eth1
+  treeline node --config /etc/treeline/treeline.yaml
   treeline node --site jp/kinki/osaka --flows 0.0.0.0:2055 --exporters 192.0.2.0/28
   treeline node --site jp/kanto/tokyo --read tokyo.pcap.gz --join 127.0.0.1:7401 \
       --listen 127.0.0.1:7410 --gossip 127.0.0.1:7411 --http 127.0.0.1:7412
@@ -33,33 +34,61 @@ in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
       --listen 0.0.0.0:7400 --gossip 0.0.0.0:7401 --join 192.0.2.1:7401
   tcpdump -i eth0 -s 128 -U -w - | treeline node --site lab/rack1 --read -`,
 		Args: onlyFlags,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if !cmd.Flags().Changed("site") {
-				return errors.New("a node needs a name; give one with --site, like --site jp/chubu/nagaoka")
-			}
-			if config.Site, err = dht.ParseSite(site); err != nil {
-				return err
-			}
-			if config.Data == "" {
-				if config.Data, err = node.DefaultData(config.Site); err != nil {
-					return err
-				}
-			}
-			if config.Input, err = input.open(cmd); err != nil {
-				return err
-			}
-			defer config.Input.Close()
-			config.Log = newLogger(cmd, verbose, asJSON)
-			n, err := node.New(config)
-			if err != nil {
-				return err
-			}
-			return n.Run(cmd.Context())
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := configured(cmd, flags.run)
+			return err
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&site, "site", "", "the site's `name`, like jp/chubu/nagaoka")
-	input.register(cmd)
+	flags.register(cmd)
+	return cmd
+}
+
+// nodeFlags are a node's settings, from wherever they come.
+type nodeFlags struct {
+	config          node.Config
+	site            string
+	input           inputFlags
+	verbose, asJSON bool
+}
+
+func (f *nodeFlags) run(cmd *cobra.Command) (err error) {
+	if err := f.complete(cmd); err != nil {
+		return err
+	}
+	if f.config.Input, err = f.input.open(cmd); err != nil {
+		return err
+	}
+	defer f.config.Input.Close()
+	n, err := node.New(f.config)
+	if err != nil {
+		return err
+	}
+	return n.Run(cmd.Context())
+}
+
+// complete fills in the parts of the config that no flag sets directly. It opens nothing.
+func (f *nodeFlags) complete(cmd *cobra.Command) (err error) {
+	config := &f.config
+	if !cmd.Flags().Changed("site") {
+		return errors.New("a node needs a name; give one with --site, like --site jp/chubu/nagaoka, or as site in its config")
+	}
+	if config.Site, err = dht.ParseSite(f.site); err != nil {
+		return err
+	}
+	if config.Data == "" {
+		if config.Data, err = node.DefaultData(config.Site); err != nil {
+			return err
+		}
+	}
+	config.Log = newLogger(cmd, f.verbose, f.asJSON)
+	return nil
+}
+
+func (f *nodeFlags) register(cmd *cobra.Command) {
+	flags, config := cmd.Flags(), &f.config
+	configFlag(cmd)
+	flags.StringVar(&f.site, "site", "", "the site's `name`, like jp/chubu/nagaoka")
+	f.input.register(cmd)
 	flags.StringSliceVar(&config.Join, "join", nil, "the gossip `address` of a node in the cluster; may be repeated")
 	flags.StringVar(&config.Listen, "listen", api.DefaultAddress, "the `address` for gRPC, from clients and other nodes")
 	flags.StringVar(&config.Gossip, "gossip", node.DefaultGossip, "the `address` for gossip, over UDP and TCP")
@@ -75,9 +104,8 @@ in jp/chubu, jp and /. Without a secret, a node listens on loopback only.`,
 	flags.StringVar(&config.Owns, "owns", "", "count only the traffic that this `predicate` picks, like 'src in \"192.0.2.0/24\"'")
 	flags.StringVar(&config.KeyFiles, "key-files", "", "the `folder` of the prefix groups and MMDB files that metrics name (default: keys in --data)")
 	admissionFlags(flags, &config.Admission)
-	flags.BoolVar(&verbose, "verbose", false, "also log gossip, and every stream that ends")
-	flags.BoolVar(&asJSON, "json", false, "log JSON lines")
-	return cmd
+	flags.BoolVar(&f.verbose, "verbose", false, "also log gossip, and every stream that ends")
+	flags.BoolVar(&f.asJSON, "json", false, "log JSON lines")
 }
 
 func newLogger(cmd *cobra.Command, verbose, asJSON bool) *slog.Logger {

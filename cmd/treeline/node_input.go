@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/node/export"
 	"github.com/treeline-net/treeline/node/feed"
 )
 
@@ -29,25 +30,49 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	flags.Uint32Var(&f.rate, "sampling-rate", 0, samplingRateUsage)
 }
 
-// open gives a node with no feed an input that has no frames.
-func (f *inputFlags) open(cmd *cobra.Command) (*feed.Input, error) {
+// agree says why the flags make no one feed, or else fills in their defaults.
+func (f *inputFlags) agree(cmd *cobra.Command) error {
 	given := cmd.Flags().Changed
 	switch live, read, flows := given("interface"), given("read"), given("flows"); {
 	case read && f.read == "":
-		return nil, errors.New("--read is empty; name a capture, or - for standard input")
+		return errors.New("--read is empty; name a capture, or - for standard input")
 	case live && read, live && flows, read && flows:
-		return nil, errors.New("a site has one feed; give only one of --interface, --read and --flows")
+		return errors.New("a site has one feed; give only one of --interface, --read and --flows")
 	case !flows && (given("exporters") || given("sampling-rate")):
-		return nil, errors.New("--exporters and --sampling-rate are about flow exports; give --flows too")
+		return errors.New("--exporters and --sampling-rate are about flow exports; give --flows too")
 	case !live && given("shards"):
-		return nil, errors.New("--shards is about live capture; give --interface too")
-	case live && given("shards"):
+		return errors.New("--shards is about live capture; give --interface too")
+	case !given("shards"):
+		f.shards = feed.DefaultShards()
+	}
+	return nil
+}
+
+// check finds what it can of open's errors, beside a running node and with no privilege.
+func (f *inputFlags) check(cmd *cobra.Command) error {
+	switch given, err := cmd.Flags().Changed, f.agree(cmd); {
+	case err != nil:
+		return err
+	case given("interface"):
+		return feed.CheckInterfaces(f.interfaces, f.shards)
+	case given("flows"):
+		return export.Check(f.flows, f.exporters)
+	case given("read"):
+		return feed.CheckLive(f.read)
+	}
+	return nil
+}
+
+// open gives a node with no feed an input that has no frames.
+func (f *inputFlags) open(cmd *cobra.Command) (*feed.Input, error) {
+	switch given, err := cmd.Flags().Changed, f.agree(cmd); {
+	case err != nil:
+		return nil, err
+	case given("interface"):
 		return feed.OpenInterfaces(f.interfaces, f.shards)
-	case live:
-		return feed.OpenInterfaces(f.interfaces, feed.DefaultShards())
-	case flows:
+	case given("flows"):
 		return feed.OpenExports(f.flows, f.exporters, f.rate)
-	case read:
+	case given("read"):
 		return feed.OpenLive(cmd.Context(), f.read)
 	}
 	return &feed.Input{Start: time.Now()}, nil

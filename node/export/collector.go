@@ -42,6 +42,24 @@ type Collector struct {
 // Only a loopback address can do without them, and then accepts all.
 func Listen(address string, exporters []string) (*Collector, error) {
 	c := &Collector{queue: make(chan Datagram, queueDepth)}
+	local, err := c.parse(address, exporters)
+	if err != nil {
+		return nil, err
+	}
+	if c.conn, err = net.ListenUDP("udp", local); err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --flows", err)
+	}
+	_ = c.conn.SetReadBuffer(receiveBuffer) // a smaller one still works
+	return c, nil
+}
+
+// Check gives the errors of Listen that need no socket to find.
+func Check(address string, exporters []string) error {
+	_, err := new(Collector).parse(address, exporters)
+	return err
+}
+
+func (c *Collector) parse(address string, exporters []string) (*net.UDPAddr, error) {
 	for _, text := range exporters {
 		prefix, err := parseExporter(strings.TrimSpace(text))
 		if err != nil {
@@ -56,11 +74,7 @@ func Listen(address string, exporters []string) (*Collector, error) {
 	if !local.IP.IsLoopback() && len(c.accepted) == 0 {
 		return nil, fmt.Errorf("exports carry no secret, so anyone who reaches %s could forge traffic; name your routers with --exporters", address)
 	}
-	if c.conn, err = net.ListenUDP("udp", local); err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --flows", err)
-	}
-	_ = c.conn.SetReadBuffer(receiveBuffer) // a smaller one still works
-	return c, nil
+	return local, nil
 }
 
 func parseExporter(text string) (netip.Prefix, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -59,7 +58,7 @@ type Input struct {
 // that is "-" or a pipe may fall silent, and ticks then go on without it.
 func OpenLive(ctx context.Context, path string) (*Input, error) {
 	start := time.Now()
-	if info, err := os.Stat(path); path == "-" || err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+	if isPipe(path) {
 		in := &Input{Name: path, Start: start, source: openPipe(ctx, path), tap: true, recorded: true}
 		if path == "-" {
 			in.Name = "standard input"

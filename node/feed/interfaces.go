@@ -2,7 +2,6 @@ package feed
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -14,8 +13,8 @@ import (
 // OpenInterfaces starts to capture from the interfaces that make up one site.
 // Play spreads their frames over the given number of shards.
 func OpenInterfaces(names []string, shards int) (*Input, error) {
-	if shards < 1 || shards > MaxShards {
-		return nil, fmt.Errorf("--shards is %d; give a number from 1 to %d", shards, MaxShards)
+	if err := checkShards(shards); err != nil {
+		return nil, err
 	}
 	links, err := live.Open(names)
 	if err != nil {

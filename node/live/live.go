@@ -58,16 +58,26 @@ type tap struct {
 	held bool
 }
 
-// Open starts to capture, in promiscuous mode. An interface must exist, but may be down.
-func Open(names []string) (*Capture, error) {
+// CheckNames says why no capture can have these interfaces, or returns nil.
+func CheckNames(names []string) error {
 	if len(names) == 0 || len(names) > MaxInterfaces {
-		return nil, fmt.Errorf("%d interfaces given; name from 1 to %d", len(names), MaxInterfaces)
+		return fmt.Errorf("%d interfaces given; name from 1 to %d", len(names), MaxInterfaces)
 	}
-	c := &Capture{}
 	for i, name := range names {
 		if slices.Contains(names[:i], name) {
-			return nil, errors.Join(fmt.Errorf("interface %q is given twice; name it once", name), c.Close())
+			return fmt.Errorf("interface %q is given twice; name it once", name)
 		}
+	}
+	return nil
+}
+
+// Open starts to capture, in promiscuous mode. An interface must exist, but may be down.
+func Open(names []string) (*Capture, error) {
+	if err := CheckNames(names); err != nil {
+		return nil, err
+	}
+	c := &Capture{}
+	for _, name := range names {
 		ring, err := openRing(name)
 		if err != nil {
 			return nil, errors.Join(err, c.Close())

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/node"
+	"github.com/treeline-net/treeline/node/config"
+)
+
+func configFlag(cmd *cobra.Command) {
+	cmd.Flags().String(config.FileFlag, "", "a YAML `file` whose keys are these flags")
+}
+
+// configured runs a job once the environment and the file have set the command's flags.
+func configured(cmd *cobra.Command, job func(*cobra.Command) error) (config.Origins, error) {
+	origins, err := config.Apply(cmd.Flags())
+	if err != nil {
+		return nil, err
+	}
+	return origins, origins.Locate(job(cmd))
+}
+
+func configCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "config",
+		Short: "Check a node's config file",
+		Args:  knownCommand,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(configCheckCommand())
+	return cmd
+}
+
+func configCheckCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Check a node's settings, and show where each comes from",
+		Long: `Check reads the file, or the one in TREELINE_CONFIG, and the TREELINE_ variables
+as "treeline node" would. It takes no port and writes nothing, so it is safe beside
+a running node. Run it on the node's machine, as the node's user.`,
+		Example: `  treeline config check treeline.yaml
+  TREELINE_SITE=jp/kanto/tokyo treeline config check shared.yaml --json`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var flags nodeFlags
+			standIn := &cobra.Command{}
+			flags.register(standIn)
+			for _, path := range args {
+				if err := standIn.Flags().Set(config.FileFlag, path); err != nil {
+					return err
+				}
+			}
+			for _, stray := range config.Strays(standIn.Flags()) {
+				warn(cmd.ErrOrStderr(), "%s", stray)
+			}
+			origins, err := configured(standIn, flags.check)
+			if err != nil {
+				return err
+			}
+			return printSettings(cmd, standIn, origins, asJSON)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+func (f *nodeFlags) check(cmd *cobra.Command) error {
+	if err := f.complete(cmd); err != nil {
+		return err
+	}
+	if err := f.input.check(cmd); err != nil {
+		return err
+	}
+	return node.Check(f.config, cmd.Flags().Changed("flows"))
+}
+
+func printSettings(cmd, standIn *cobra.Command, origins config.Origins, asJSON bool) error {
+	type setting struct {
+		Value string `json:"value"`
+		From  string `json:"from"`
+	}
+	settings, t := map[string]setting{}, newTable("KEY", "VALUE", "FROM")
+	for _, name := range slices.Sorted(maps.Keys(origins)) {
+		if name != config.FileFlag {
+			value := standIn.Flag(name).Value.String()
+			settings[name] = setting{value, origins[name]}
+			t.add(name, strconv.Quote(value), origins[name])
+		}
+	}
+	if asJSON {
+		return printJSON(cmd.OutOrStdout(), settings)
+	}
+	return printf(cmd.OutOrStdout(), "%sNo mistake found. All other keys have their defaults.\n", t)
+}

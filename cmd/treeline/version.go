@@ -1,0 +1,44 @@
+package main
+
+import (
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/node/store"
+)
+
+// A buildInfo is what Go stamped into the binary, and the format of store that it reads.
+type buildInfo struct {
+	Version     string `json:"version"`
+	Go          string `json:"go"`
+	Platform    string `json:"platform"`
+	StoreFormat int    `json:"store_format"`
+}
+
+func thisBuild() buildInfo {
+	build := buildInfo{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, store.Format}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		build.Version = info.Main.Version
+	}
+	return build
+}
+
+func versionCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print this program's version",
+		Args:  onlyFlags,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			b := thisBuild()
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), b)
+			}
+			return printf(cmd.OutOrStdout(), "treeline %s, %s, %s, store format %d\n", b.Version, b.Go, b.Platform, b.StoreFormat)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}

@@ -1,0 +1,135 @@
+// Package config sets a command's flags from the environment and from a YAML
+// file. The keys are the flags' names, so a new flag needs nothing here.
+//
+// The command line wins over the environment, and that over the file. A value
+// replaces the one beneath it whole: lists are not joined.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/node/spelling"
+)
+
+const (
+	// FileFlag is the flag that names the file. The flag set must have it.
+	FileFlag = "config"
+	// CommandLine is the origin of a flag that was given as one.
+	CommandLine = "command line"
+
+	variablePrefix = "TREELINE_"
+)
+
+// Origins says where each flag that is not at its default was set: at
+// CommandLine, by a variable, or at a file's name and line.
+type Origins map[string]string
+
+// Apply sets the flags that the command line left alone, and marks them as changed.
+func Apply(flags *pflag.FlagSet) (Origins, error) {
+	origins := Origins{}
+	flags.Visit(func(flag *pflag.Flag) { origins[flag.Name] = CommandLine })
+	for _, name := range append(keys(flags), FileFlag) {
+		text := strings.TrimSpace(os.Getenv(variable(name)))
+		if text == "" || origins[name] != "" {
+			continue
+		}
+		origins[name] = variable(name)
+		if err := set(flags, name, text); err != nil {
+			return nil, fmt.Errorf("%s: %w", variable(name), err)
+		}
+	}
+	if origins[FileFlag] == "" {
+		return origins, nil
+	}
+	return origins, applyFile(flags, origins, flags.Lookup(FileFlag).Value.String())
+}
+
+// Strays describes the variables that look like settings, but are none. They are
+// no error, since a container platform makes such names for a service called treeline.
+func Strays(flags *pflag.FlagSet) []string {
+	var known, strays []string
+	for _, name := range append(keys(flags), FileFlag) {
+		known = append(known, variable(name))
+	}
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if upper := strings.ToUpper(name); strings.HasPrefix(upper, variablePrefix) && !slices.Contains(known, name) {
+			strays = append(strays, fmt.Sprintf("%s is ignored; %s", name, spelling.Suggest(upper, known)))
+		}
+	}
+	return strays
+}
+
+var flagName = regexp.MustCompile(`(?:--|^bad )([a-z][a-z-]*)`)
+
+// Locate puts before an error the origin of the first flag that it names, unless
+// that is the command line.
+func (o Origins) Locate(err error) error {
+	if err == nil {
+		return nil
+	}
+	if named := flagName.FindStringSubmatch(err.Error()); named != nil && o[named[1]] != "" && o[named[1]] != CommandLine {
+		return fmt.Errorf("%s: %w", o[named[1]], err)
+	}
+	return err
+}
+
+// keys are the flags that a file may set.
+func keys(flags *pflag.FlagSet) (names []string) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != FileFlag && flag.Name != "help" {
+			names = append(names, flag.Name)
+		}
+	})
+	return names
+}
+
+func variable(name string) string {
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}
+
+var (
+	errSecret = errors.New("this holds a secret or token; save that in a private file of its own, and give the file's name")
+	switches  = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
+)
+
+func holdsSecret(text string) bool { return secret.CheckArguments([]string{text}) != nil }
+
+// set gives a flag a value, as a person would write it.
+func set(flags *pflag.FlagSet, name, text string) error {
+	if holdsSecret(text) {
+		return errSecret
+	}
+	value, wanted := text, ""
+	switch kind := flags.Lookup(name).Value.Type(); {
+	case kind == "bool":
+		value, wanted = strings.ToLower(text), "true or false"
+		if word, ok := switches[value]; ok {
+			value = word
+		}
+	case kind == "duration":
+		value, wanted = strings.ToLower(strings.ReplaceAll(text, " ", "")), "a number and a unit, like 90s, 5m or 24h"
+	case strings.HasPrefix(kind, "int"), strings.HasPrefix(kind, "uint"):
+		wanted = "a whole number in its range"
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			value = strconv.FormatInt(n, 10) // or 010 would be eight
+		}
+	}
+	err := flags.Set(name, value)
+	switch {
+	case err == nil:
+		return nil
+	case wanted != "":
+		return fmt.Errorf("%s cannot be %q; give %s", name, text, wanted)
+	}
+	return fmt.Errorf("%s cannot be %q: %w", name, text, errors.Unwrap(err))
+}
