@@ -74,6 +74,8 @@ type Engine struct {
 
 	recheck time.Time // when to ask hosts on other specs again
 
+	tellsSettled bool
+
 	asked  []*asking
 	leases leases
 	local  Frame // from this node to itself
@@ -85,6 +87,7 @@ type Output struct {
 	Close   []Closure
 	Send    []Envelope
 	Answers []*Answer // for the topics asked, by rising tick
+	Settled []Settled // only after TellSettled
 	Wake    time.Time // when to call Step if nothing happens first; zero for never
 }
 
@@ -242,6 +245,7 @@ func settlesAt(v *vertex, tick Tick) time.Time {
 // publish passes on the tick that v has just settled, to its parent and its askers.
 func (e *Engine) publish(now time.Time, v *vertex) {
 	e.answerLeases(now, v)
+	e.noteSettled(v)
 	if v.id == dht.Root {
 		return
 	}

@@ -23,6 +23,8 @@ type Config struct {
 	Site dht.Site
 	Data string // the folder of its store; empty to keep nothing
 
+	HistoryMB uint32 // the most that past answers may take in Data; 0 to keep none
+
 	// Addresses beyond loopback need a secret. Port 0 takes any.
 	Listen, Gossip string
 	HTTP           string   // empty for none

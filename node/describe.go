@@ -38,6 +38,7 @@ func (n *Node) Status(ctx context.Context) (*treelinev1.StatusResponse, error) {
 			proto.Merge(status, n.measured)
 		}
 		n.overlay.links.Describe(status)
+		status.Total.BytesSent += n.keeper.BytesSent()
 	})
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/treeline-net/treeline/node/congestion"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/link"
 	"github.com/treeline-net/treeline/node/metric"
@@ -42,6 +43,8 @@ type Node struct {
 	records  feed.Records
 	readings readings
 	store    *store.Store
+	history  *history.Store
+	keeper   *serve.Keeper
 	ledger   *ledger.Ledger
 	overlay  *overlay
 	gossip   *gossip.Gossip
@@ -68,7 +71,7 @@ func New(config Config) (*Node, error) {
 	config.Input = cmp.Or(config.Input, &feed.Input{Start: time.Now()})
 	n := &Node{config: config, started: time.Now(), specs: aggregate.Builtins(config.Window), relearn: make(chan chan struct{})}
 	if err := n.open(); err != nil {
-		for _, held := range []io.Closer{n.listener, n.http, n.store} {
+		for _, held := range []io.Closer{n.listener, n.http, n.history, n.store} {
 			if held != nil {
 				_ = held.Close() // the error to report is the first
 			}
@@ -132,6 +135,9 @@ func (n *Node) open() error {
 	if err := n.openStore(); err != nil {
 		return err
 	}
+	if err := n.openHistory(); err != nil {
+		return err
+	}
 	if err := n.openMetrics(); err != nil {
 		return err
 	}
@@ -163,7 +169,7 @@ func (n *Node) Joined() <-chan struct{} { return n.gossip.Joined() }
 func (n *Node) Run(parent context.Context) error {
 	group, ctx := errgroup.WithContext(parent)
 	for _, task := range []func(context.Context) error{
-		n.overlay.run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.queries.Run,
+		n.overlay.run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.queries.Run, n.keeper.Run,
 		n.followMembership, n.followMetrics, n.keepSaving, n.play, n.serve, n.serveHTTP,
 	} {
 		group.Go(func() error { return task(ctx) })
@@ -172,7 +178,7 @@ func (n *Node) Run(parent context.Context) error {
 	if parent.Err() != nil {
 		err = nil
 	}
-	return errors.Join(err, n.save(), n.store.Close())
+	return errors.Join(err, n.save(), n.history.Close(), n.store.Close())
 }
 
 // awaitJoin holds a task back until the node knows its cluster. Before that it

@@ -21,6 +21,7 @@ type overlay struct {
 	clock  *clock.Clock // nil in replay
 	// stepped is called after each step, with the answers that it gave.
 	stepped func([]*aggregate.Answer)
+	settled func([]aggregate.Settled) // set if the engine is to tell of those
 
 	calls   chan func()
 	stopped chan struct{}
@@ -79,6 +80,9 @@ func (o *overlay) run(ctx context.Context) error {
 			wake.Reset(out.Wake.Sub(o.now()))
 		}
 		o.links.Dispatch(out)
+		if len(out.Settled) > 0 {
+			o.settled(out.Settled)
+		}
 		o.stepped(out.Answers)
 	}
 }

@@ -954,7 +954,7 @@ var File_treeline_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1atreeline/v1/treeline.proto\"\xbf\x02\n" +
+	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1atreeline/v1/treeline.proto\"\xbf\x02\n" +
 	"\x05Frame\x122\n" +
 	"\areports\x18\x01 \x03(\v2\x18.treeline.peer.v1.ReportR\areports\x12)\n" +
 	"\x04asks\x18\x02 \x03(\v2\x15.treeline.peer.v1.AskR\x04asks\x12/\n" +
@@ -1027,11 +1027,13 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04tick\x18\x02 \x01(\x03R\x04tick\x12\x12\n" +
 	"\x04keys\x18\x03 \x03(\fR\x04keys\"?\n" +
 	"\fReadResponse\x12/\n" +
-	"\x06frames\x18\x01 \x03(\v2\x17.treeline.peer.v1.FrameR\x06frames2\xde\x01\n" +
+	"\x06frames\x18\x01 \x03(\v2\x17.treeline.peer.v1.FrameR\x06frames2\xf2\x02\n" +
 	"\x04Peer\x12<\n" +
 	"\x04Link\x12\x17.treeline.peer.v1.Frame\x1a\x17.treeline.peer.v1.Frame(\x010\x01\x12Q\n" +
 	"\bChildren\x12!.treeline.peer.v1.ChildrenRequest\x1a\".treeline.peer.v1.ChildrenResponse\x12E\n" +
-	"\x04Read\x12\x1d.treeline.peer.v1.ReadRequest\x1a\x1e.treeline.peer.v1.ReadResponseB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
+	"\x04Read\x12\x1d.treeline.peer.v1.ReadRequest\x1a\x1e.treeline.peer.v1.ReadResponse\x12E\n" +
+	"\x04Keep\x12\x1d.treeline.peer.v1.KeepRequest\x1a\x1e.treeline.peer.v1.KeepResponse\x12K\n" +
+	"\x06Recall\x12\x1f.treeline.peer.v1.RecallRequest\x1a .treeline.peer.v1.RecallResponseB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
 
 var (
 	file_treeline_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -1061,6 +1063,10 @@ var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*ReadResponse)(nil),      // 11: treeline.peer.v1.ReadResponse
 	(*treelinev1.Answer)(nil), // 12: treeline.v1.Answer
 	(*treelinev1.Vertex)(nil), // 13: treeline.v1.Vertex
+	(*KeepRequest)(nil),       // 14: treeline.peer.v1.KeepRequest
+	(*RecallRequest)(nil),     // 15: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),      // 16: treeline.peer.v1.KeepResponse
+	(*RecallResponse)(nil),    // 17: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
@@ -1077,11 +1083,15 @@ var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	0,  // 11: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
 	8,  // 12: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
 	10, // 13: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	0,  // 14: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	9,  // 15: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	11, // 16: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	14, // [14:17] is the sub-list for method output_type
-	11, // [11:14] is the sub-list for method input_type
+	14, // 14: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	15, // 15: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 16: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	9,  // 17: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	11, // 18: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	16, // 19: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	17, // 20: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	16, // [16:21] is the sub-list for method output_type
+	11, // [11:16] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name
@@ -1092,6 +1102,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 	if File_treeline_peer_v1_peer_proto != nil {
 		return
 	}
+	file_treeline_peer_v1_history_proto_init()
 	file_treeline_peer_v1_peer_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

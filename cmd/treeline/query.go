@@ -21,11 +21,12 @@ const defaultKeys = 10
 func queryCommand() *cobra.Command {
 	var flags questionFlags
 	var required coverageFlag
+	var past pastFlags
 	var by, key string
 	var exact bool
 	cmd := &cobra.Command{
 		Use:   "query METRIC",
-		Short: "Print a metric's latest answer for a zone",
+		Short: "Print a metric's latest answer for a zone, or past ones",
 		Long: `Query asks any node for the latest answer of a metric. Each range contains the
 exact value over the covered sites, in the window that ends at the answer's
 time. Counts are totals over that window, not rates.
@@ -35,16 +36,24 @@ top_dst, top_src, top_flows, top_ports and top_dst_prefix. "treeline metric" add
 your own.
 
 --by, --key and --exact ask the zone's sites themselves for one coming tick, so
-they take a few seconds, and their ranges have no padding.`,
+they take a few seconds, and their ranges have no padding.
+
+--at and --since read history: answers as they were given, with up to 25 keys,
+and further apart as they age.`,
 		Example: `  treeline query traffic
   treeline query rtt --zone jp/chubu
   treeline query top_dst -n 25 --node 127.0.0.1:7410
   treeline query traffic --by zone
   treeline query top_dst --key 198.51.100.1
+  treeline query top_dst --at 2012-08-02T19:30+09:00
+  treeline query rtt --zone jp --since 12h
   treeline query traffic --class bulk --require-coverage 100%
   treeline query congested_sites --json | jq -r '.top[].key'`,
 		Args: oneMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if past.given(cmd) {
+				return past.run(cmd, &flags, args[0], &required)
+			}
 			var answer *treelinev1.Answer
 			query := func(client *api.Client, ctx context.Context, request *treelinev1.QueryRequest) (_ *treelinev1.Answer, err error) {
 				answer, err = client.Query(ctx, request)
@@ -60,6 +69,7 @@ they take a few seconds, and their ranges have no padding.`,
 		},
 	}
 	flags.register(cmd, "print one JSON object")
+	past.register(cmd)
 	cmd.Flags().StringVar(&by, "by", "", "break the answer down by `part`: zone or site")
 	cmd.Flags().StringVar(&key, "key", "", "give only this `key`, heavy or not, and the sites that carry it")
 	cmd.Flags().BoolVar(&exact, "exact", false, "ask the sites for the exact values of one tick")

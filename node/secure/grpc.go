@@ -34,6 +34,7 @@ var readOnly = map[string]bool{
 	treelinev1.Treeline_Sites_FullMethodName:                                     true,
 	treelinev1.Treeline_Tree_FullMethodName:                                      true,
 	treelinev1.Treeline_Status_FullMethodName:                                    true,
+	treelinev1.History_Read_FullMethodName:                                       true,
 	treelinev1.Metrics_List_FullMethodName:                                       true,
 	treelinev1.Metrics_Show_FullMethodName:                                       true,
 	grpc_health_v1.Health_Check_FullMethodName:                                   true,

@@ -45,6 +45,7 @@ type Node interface {
 	// Read waits for a tick, and reads the site's window of the spec with that hash.
 	Read(ctx context.Context, spec uint64, tick aggregate.Tick, keys []string) (aggregate.Report, error)
 	Now() time.Time
+	Keeper() *Keeper
 	// Dial connects to a peer with the node's credentials. The caller closes it.
 	Dial(site dht.Site, address netip.AddrPort) (*grpc.ClientConn, error)
 }
@@ -71,6 +72,7 @@ func Register(server *grpc.Server, node Node, answers *Answers, admission *Admis
 	treelinev1.RegisterTreelineServer(server, NewLocal(node, answers, admission).admitted)
 	treelinev1.RegisterAdminServer(server, &admin{node: node})
 	treelinev1.RegisterMetricsServer(server, &metrics{node: node, admission: admission})
+	treelinev1.RegisterHistoryServer(server, &past{node: node, admission: admission})
 	checks := health.NewServer()
 	checks.SetServingStatus(treelinev1.Treeline_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)

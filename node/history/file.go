@@ -1,0 +1,113 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+// FileName is the history's name within a data folder.
+const FileName = "history.db"
+
+// FileFormat is the version of the layout that this release writes: a bucket of
+// records for each tier, and the format as the sequence of the bucket "history".
+const FileFormat = 1
+
+// MinLimit is the least limit on the file's size, in bytes.
+const MinLimit = 1_000_000
+
+var stampBucket = []byte("history")
+
+// Open opens the history in a folder, and makes it if need be. A file that is over
+// the limit loses its oldest records.
+func Open(folder string, limit int64) (*Store, error) {
+	s := &Store{path: filepath.Join(folder, FileName), limit: max(limit, MinLimit)}
+	if err := s.open(); err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(s.path)
+	if err == nil && info.Size() > s.limit {
+		err = s.shrink()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot bring %s within its limit: %w; free some disk, or move it aside", s.path, err), s.db.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) openBolt(path string) (*bbolt.DB, error) {
+	// Small pages on every machine, so that a write and a limit mean the same on all.
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 2 * time.Second, PageSize: 4096, FreelistType: bbolt.FreelistMapType})
+	if err == nil {
+		db.AllocSize = int(min(s.limit/32, 1<<20))
+	}
+	return db, err
+}
+
+func (s *Store) open() error {
+	db, err := s.openBolt(s.path)
+	if err != nil {
+		return fmt.Errorf("cannot open %s: %w; check its permissions, or move it aside to start with no history", s.path, err)
+	}
+	if err := db.Update(s.stamp); err != nil {
+		return errors.Join(err, db.Close())
+	}
+	s.db = db
+	return nil
+}
+
+// stamp lays out an empty file, and checks any other.
+func (s *Store) stamp(tx *bbolt.Tx) error {
+	if name, _ := tx.Cursor().First(); name != nil {
+		switch stamp := tx.Bucket(stampBucket); {
+		case stamp == nil:
+			return fmt.Errorf("%s is no Treeline history; move it aside", s.path)
+		case stamp.Sequence() != FileFormat:
+			return fmt.Errorf("%s has format %d, and this release reads format %d; run the release that wrote it, or move it aside",
+				s.path, stamp.Sequence(), FileFormat)
+		}
+		return nil
+	}
+	for _, t := range tiers {
+		if _, err := tx.CreateBucket(t.name); err != nil {
+			return err
+		}
+	}
+	stamp, err := tx.CreateBucket(stampBucket)
+	if err != nil {
+		return err
+	}
+	return stamp.SetSequence(FileFormat)
+}
+
+// shrink copies what fits into a new file, since bbolt never gives space back.
+func (s *Store) shrink() error {
+	const copiedAtOnce = 4 << 20
+	draft := s.path + ".new"
+	if err := errors.Join(s.makeRoom(), os.RemoveAll(draft)); err != nil {
+		return err
+	}
+	smaller, err := s.openBolt(draft)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(bbolt.Compact(smaller, s.db, copiedAtOnce), smaller.Close(), s.db.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, s.path); err != nil {
+		return err
+	}
+	return s.open()
+}
+
+// Close writes what is waiting, and releases the file.
+func (s *Store) Close() error {
+	if s == nil {
+		return nil
+	}
+	return errors.Join(s.Flush(), s.db.Close())
+}

@@ -1,0 +1,64 @@
+package history
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"go.etcd.io/bbolt"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/peerv1"
+)
+
+// Recall returns what Select picks from the records on the disk.
+func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Record, error) {
+	since, until, step := request.GetSince(), request.GetUntil(), request.GetStep()
+	if since < 0 || until < since || until > 1<<40 || step < 1 || (until-since)/step > max(MaxPoints, 2*reach) {
+		return nil, fmt.Errorf("bad period: from %d to %d by %d s", since, until, step)
+	}
+	if s == nil {
+		return nil, nil
+	}
+	var records []*Record
+	err := s.db.View(func(tx *bbolt.Tx) error {
+		for i, t := range tiers {
+			from := since
+			if i+1 < len(tiers) && tiers[i+1].step <= step {
+				// The next tier has each step's first record. This one may have the period's last.
+				from = max(since, until-tiers[i+1].step-int64(aggregate.MaxEvery/time.Second))
+			}
+			found, err := t.scan(tx.Bucket(t.name).Cursor(), request, from)
+			if err != nil {
+				return fmt.Errorf("%s is damaged: %w; move it aside to start with no history", s.path, err)
+			}
+			records = append(records, found...)
+		}
+		return nil
+	})
+	return Select(records, request), err
+}
+
+// scan seeks the topic in each of the tier's steps, and skips those that hold nothing.
+func (t tier) scan(cursor *bbolt.Cursor, request *peerv1.RecallRequest, from int64) (records []*Record, err error) {
+	for tick := from - from%t.step; tick <= request.GetUntil(); {
+		wanted := t.key(tick, request.GetMetric(), request.GetZone())
+		key, value := cursor.Seek(wanted)
+		if key == nil {
+			break
+		}
+		if bytes.Equal(key, wanted) {
+			record := &Record{}
+			if err := proto.Unmarshal(value, record); err != nil {
+				return nil, err
+			}
+			if records = append(records, record); len(records) > 4*reach {
+				records = Select(records, request) // so memory follows the points, not the period
+			}
+		}
+		tick = max(tick+t.step, int64(binary.BigEndian.Uint64(key)))
+	}
+	return records, nil
+}

@@ -1,0 +1,102 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
+
+// Limits on the answers of one period.
+const (
+	MinPoints     = 3
+	DefaultPoints = 120
+	MaxPoints     = 1000
+)
+
+// reach is how many seconds from a time its neighbours in the coarsest tier can be.
+const reach = 2 * coarsestStep
+
+// Plan turns what a client asks into what keepers are asked.
+func Plan(topic aggregate.Topic, request *treelinev1.HistoryRequest, now time.Time) (*peerv1.RecallRequest, error) {
+	plan := &peerv1.RecallRequest{Metric: topic.Metric, Zone: string(topic.Zone), Limit: min(request.GetLimit(), MaxKeys), Step: 1}
+	if request.GetAt() != "" {
+		if request.GetSince() != "" || request.GetUntil() != "" || request.GetPoints() != 0 {
+			return nil, errors.New("at is one time, and since, until and points are for a period; give one or the other")
+		}
+		at, err := parseTime("at", request.GetAt(), now)
+		if err == nil && at > now.Unix() {
+			err = inFuture("at", at, now)
+		}
+		plan.Around, plan.Since, plan.Until = &at, max(at-reach, 0), at+reach
+		return plan, err
+	}
+	if request.GetSince() == "" {
+		return nil, errors.New("no time is given; give at for one answer, or since for a period")
+	}
+	since, sinceErr := parseTime("since", request.GetSince(), now)
+	until, untilErr := parseTime("until", cmp.Or(request.GetUntil(), "0s"), now)
+	points := int64(cmp.Or(request.GetPoints(), DefaultPoints))
+	switch err := cmp.Or(sinceErr, untilErr); {
+	case err != nil:
+		return nil, err
+	case since > now.Unix():
+		return nil, inFuture("since", since, now)
+	case since > until:
+		return nil, fmt.Errorf("since, %s, is after until, %s; swap them", Format(since), Format(until))
+	case points < MinPoints || points > MaxPoints:
+		return nil, fmt.Errorf("bad points %d; give from %d to %d", points, MinPoints, MaxPoints)
+	}
+	plan.Since, plan.Until = since, min(until, now.Unix())
+	plan.Step = stepFor(plan.Until-plan.Since, points)
+	return plan, nil
+}
+
+// stepFor is the least round step that cuts a span into about so many points. Each
+// is a multiple of the tiers' steps below it.
+func stepFor(span, points int64) int64 {
+	const hour = 3600
+	least := span/(points-2) + 1 // a step is cut at each end, and the last record is extra
+	for _, step := range []int64{1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800} {
+		if step >= least {
+			return step
+		}
+	}
+	return (least + hour - 1) / hour * hour
+}
+
+// parseTime refuses a time of day with no offset, which the client and the node
+// might take for different moments.
+func parseTime(name, text string, now time.Time) (int64, error) {
+	tidy := strings.ToUpper(strings.TrimSpace(text))
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
+		if t, err := time.Parse(layout, strings.Replace(tidy, " ", "T", 1)); err == nil {
+			return max(t.Unix(), 0), nil
+		}
+	}
+	tidy = strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(tidy), "-"), "ago"))
+	var days uint64
+	if number, rest, found := strings.Cut(tidy, "d"); found {
+		if n, err := strconv.ParseUint(number, 10, 16); err == nil {
+			days, tidy = n, cmp.Or(rest, "0s")
+		}
+	}
+	ago, err := time.ParseDuration(tidy)
+	if err != nil || ago < 0 {
+		return 0, fmt.Errorf("bad %s %.40q; give how long ago, like 90m or 7d, or a time with its offset, like %s", name, text, Format(now.Unix()))
+	}
+	return max(now.Add(-ago).Unix()-int64(days)*24*3600, 0), nil
+}
+
+func inFuture(name string, tick int64, now time.Time) error {
+	return fmt.Errorf("%s, %s, is in the future; the node's time is %s", name, Format(tick), Format(now.Unix()))
+}
+
+// Format writes a tick as a request takes it.
+func Format(tick int64) string { return time.Unix(tick, 0).UTC().Format(time.RFC3339) }

@@ -1,0 +1,155 @@
+package history
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"go.etcd.io/bbolt"
+	"google.golang.org/protobuf/proto"
+)
+
+// MaxWaiting is the most records that wait to be written. More are dropped.
+const MaxWaiting = 1 << 13
+
+const coarsestStep = 600
+
+// A tier holds each topic's first record of each step. A record enters all its
+// tiers at once, and each loses its oldest when the file is full, so the coarser
+// reach further back. A bucket's sequence counts the bytes in it.
+type tier struct {
+	name []byte
+	step int64 // in seconds
+	keys int
+}
+
+var tiers = []tier{{[]byte("1s"), 1, MaxKeys}, {[]byte("10s"), 10, MaxKeys}, {[]byte("1m"), 60, 10}, {[]byte("10m"), coarsestStep, 10}}
+
+// key puts time first, so that a write touches only the last pages of a tier.
+func (t tier) key(tick int64, metric, zone string) []byte {
+	return append(binary.BigEndian.AppendUint64(nil, uint64(tick-tick%t.step)), metric+" "+zone...)
+}
+
+// A Store is one node's history. It is safe for concurrent use. A nil Store keeps nothing.
+type Store struct {
+	db    *bbolt.DB
+	path  string
+	limit int64
+
+	flushing sync.Mutex // held while records are neither waiting nor written
+
+	mu      sync.Mutex
+	waiting []*Record
+	dropped int
+}
+
+// Add queues records for the next Flush. It never waits for the disk.
+func (s *Store) Add(records ...*Record) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	room := min(len(records), MaxWaiting-len(s.waiting))
+	s.waiting = append(s.waiting, records[:room]...)
+	s.dropped += len(records) - room
+}
+
+// Flush returns once the records added so far are on the disk, or lost.
+func (s *Store) Flush() (lost error) {
+	if s == nil {
+		return nil
+	}
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
+	s.mu.Lock()
+	records := s.waiting
+	if s.dropped > 0 {
+		lost = fmt.Errorf("the disk is too slow, and %d answers were dropped", s.dropped)
+	}
+	s.waiting, s.dropped = nil, 0
+	s.mu.Unlock()
+	for len(records) > 0 {
+		err := s.makeRoom()
+		if err == nil {
+			err = s.db.Update(func(tx *bbolt.Tx) (err error) {
+				records, err = s.write(tx, records)
+				return err
+			})
+		}
+		if err != nil {
+			return errors.Join(lost, err)
+		}
+	}
+	return lost
+}
+
+// write stops well within the room that makeRoom leaves, and returns the rest.
+func (s *Store) write(tx *bbolt.Tx, records []*Record) ([]*Record, error) {
+	for written := int64(0); len(records) > 0 && written < s.limit/32; records = records[1:] {
+		for _, t := range tiers {
+			size, err := t.put(tx.Bucket(t.name), records[0])
+			if err != nil {
+				return nil, err
+			}
+			written += int64(size)
+		}
+	}
+	return records, nil
+}
+
+func (t tier) put(bucket *bbolt.Bucket, r *Record) (int, error) {
+	key := t.key(tickOf(r), r.GetAnswer().GetMetric(), r.GetAnswer().GetZone())
+	if bucket.Get(key) != nil {
+		return 0, nil
+	}
+	value, err := proto.Marshal(Trim(r, t.keys))
+	if err != nil {
+		return 0, err
+	}
+	bucket.FillPercent = 0.9 // keys come nearly in order
+	size := len(key) + len(value)
+	return size, errors.Join(bucket.Put(key, value), bucket.SetSequence(bucket.Sequence()+uint64(size)))
+}
+
+// makeRoom drops records until a quarter of the limit is free, for the next write
+// and the pages that bbolt copies. It frees a little more, so that it is seldom needed.
+func (s *Store) makeRoom() error {
+	for {
+		var used int64
+		if err := s.db.View(func(tx *bbolt.Tx) error {
+			used = tx.Size() - int64(s.db.Stats().FreeAlloc)
+			return nil
+		}); err != nil || used <= s.limit/4*3 {
+			return err
+		}
+		if err := s.db.Update(func(tx *bbolt.Tx) error { return dropOldest(tx, max(s.limit/64, (used-s.limit)/4)) }); err != nil {
+			return err
+		}
+	}
+}
+
+// dropOldest takes so many bytes from the largest tier.
+func dropOldest(tx *bbolt.Tx, size int64) error {
+	bucket := tx.Bucket(slices.MaxFunc(tiers, func(a, b tier) int {
+		return cmp.Compare(tx.Bucket(a.name).Sequence(), tx.Bucket(b.name).Sequence())
+	}).name)
+	var keys [][]byte
+	var freed int64
+	cursor := bucket.Cursor()
+	for key, value := cursor.First(); key != nil && freed < size; key, value = cursor.Next() {
+		keys, freed = append(keys, key), freed+int64(len(key)+len(value))
+	}
+	if freed == 0 {
+		return errors.New("no record is left to drop")
+	}
+	for _, key := range keys {
+		if err := bucket.Delete(key); err != nil {
+			return err
+		}
+	}
+	return bucket.SetSequence(bucket.Sequence() - uint64(freed))
+}

@@ -1,0 +1,128 @@
+package node_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+)
+
+// awaitPast asks for the root's traffic until the node finds what is wanted.
+func (r *running) awaitPast(t *testing.T, request *treelinev1.HistoryRequest, wanted func(*treelinev1.HistoryResponse) bool) *treelinev1.HistoryResponse {
+	t.Helper()
+	request.Metric = "traffic"
+	for giveUp, polls := time.After(time.Minute), time.Tick(100*time.Millisecond); ; <-polls {
+		response, err := r.History(t.Context(), request)
+		if err == nil && wanted(response) {
+			return response
+		}
+		select {
+		case <-giveUp:
+			t.Fatalf("%v gives %v, %v", request, response, err)
+		default:
+		}
+	}
+}
+
+func TestHistoryOutlivesItsKeepers(t *testing.T) {
+	t.Parallel()
+	roster, err := dht.NewRoster("a", "b", "c", "d")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rank, folders := dht.NewShape(roster).Rank("traffic", dht.Root), map[dht.Site]string{}
+	launch := func(site dht.Site, join *running) *running {
+		if folders[site] == "" {
+			folders[site] = t.TempDir()
+		}
+		config := configOf(t, site, join)
+		config.Data, config.HistoryMB, config.Input = folders[site], 10, steady(t, 100)
+		return start(t, config)
+	}
+	stop := func(r *running) {
+		if err := r.stop(); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	// The last two in rank begin alone, and so are the keepers.
+	host := launch(rank[2], nil)
+	second := launch(rank[3], host)
+	given := second.await(t, "traffic", "/", 2)
+	for given.GetTime().GetSeconds()%5 != 0 || given.GetHost() != string(rank[2]) { // until one that is copied
+		time.Sleep(100 * time.Millisecond)
+		given = second.await(t, "traffic", "/", 2)
+	}
+	then := given.GetTime().AsTime().Format(time.RFC3339)
+	isGiven := func(r *treelinev1.HistoryResponse) bool { return proto.Equal(r.GetPoints()[0].GetAnswer(), given) }
+	second.awaitPast(t, &treelinev1.HistoryRequest{At: then}, isGiven)
+
+	// Two that rank higher take over, and find what they never held.
+	first := launch(rank[0], second)
+	other := launch(rank[1], second)
+	first.await(t, "traffic", "/", 4)
+	other.awaitPast(t, &treelinev1.HistoryRequest{At: then}, isGiven)
+	first.awaitPast(t, &treelinev1.HistoryRequest{Since: "5m", Points: 1000}, func(r *treelinev1.HistoryResponse) bool {
+		last := r.GetPoints()[len(r.GetPoints())-1].GetAnswer()
+		return last.GetHost() == string(rank[0]) && last.GetTime().GetSeconds() > given.GetTime().GetSeconds()+4
+	})
+
+	// The copy stands in for the host, but a site's own history goes down with it.
+	stop(host)
+	stopped := time.Now()
+	other.awaitPast(t, &treelinev1.HistoryRequest{At: then}, isGiven)
+	own := &treelinev1.HistoryRequest{Zone: string(rank[2]), Since: then}
+	other.awaitPast(t, own, func(r *treelinev1.HistoryResponse) bool { return len(r.GetPoints()) == 0 && r.GetUnheardSites() == 1 })
+
+	// It comes back with its past, and a gap.
+	for now := stopped; now.Sub(stopped) < 3*time.Second; time.Sleep(100 * time.Millisecond) {
+		now = first.await(t, "traffic", "/", 4, string(rank[2])).GetTime().AsTime()
+	}
+	launch(rank[2], first)
+	points := other.awaitPast(t, own, func(r *treelinev1.HistoryResponse) bool {
+		return slices.ContainsFunc(r.GetPoints(), func(m *treelinev1.Moment) bool {
+			return m.GetAfterGap() && m.GetAnswer().GetTime().AsTime().After(stopped)
+		})
+	}).GetPoints()
+	wantBytes(t, points[0].GetAnswer(), 2*100)
+	inGap := &treelinev1.HistoryRequest{Metric: "traffic", Zone: string(rank[2]), At: stopped.Add(2 * time.Second).Format(time.RFC3339)}
+	if _, err := other.History(t.Context(), inGap); status.Code(err) != codes.NotFound || !strings.Contains(err.Error(), "Z or ") {
+		t.Errorf("a time in the gap gives %v", err)
+	}
+
+	for parameters, want := range map[string]string{
+		"metric=traffic&at=" + then:    `"time":"` + then + `"`,
+		"metric=volume&since=1h":       "unknown metric",
+		"metric=traffic&since=morning": "give how long ago",
+	} {
+		response, err := http.Get(fmt.Sprintf("http://%s/api/v1/history?%s", first.HTTPAddress(), parameters))
+		if err != nil {
+			t.Fatal(err)
+		}
+		body, _ := io.ReadAll(response.Body)
+		if response.Body.Close(); !strings.Contains(string(body), want) {
+			t.Errorf("%s gives %s, want %s", parameters, body, want)
+		}
+	}
+}
+
+func TestNodeWithNoFolderKeepsNoHistory(t *testing.T) {
+	t.Parallel()
+	config := configOf(t, "a", nil)
+	config.HistoryMB = 10
+	n := start(t, config)
+	n.await(t, "traffic", "/", 1)
+	if response, err := n.History(t.Context(), &treelinev1.HistoryRequest{Metric: "traffic", Since: "1h"}); err != nil || len(response.GetPoints()) > 0 {
+		t.Errorf("%v, %v", response, err)
+	}
+}

@@ -1,0 +1,159 @@
+package serve
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/encoding/gzip"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/secure"
+)
+
+// Limits on reading history.
+const (
+	MaxLookups     = 16  // under way at one node
+	MaxKeepersSeen = 256 // sites that one lookup asks
+	keepersAtOnce  = 32
+)
+
+// past is the History service.
+type past struct {
+	treelinev1.UnimplementedHistoryServer
+	node      Node
+	admission *Admission
+}
+
+// History returns past answers.
+func (l Local) History(ctx context.Context, request *treelinev1.HistoryRequest) (*treelinev1.HistoryResponse, error) {
+	response, err := (&past{node: l.node, admission: l.admission}).Read(ctx, request)
+	return response, secure.Explain(ctx, err)
+}
+
+// A lookup is one search for the records of a topic.
+type lookup struct {
+	plan    *peerv1.RecallRequest
+	self    dht.Site
+	keepers []target
+	spec    uint64
+	unknown error // set if the metric or zone is gone, or never was
+
+	records []*history.Record
+	unheard int
+}
+
+// Read passes admission to begin. The wait for the keepers holds no worker.
+func (p *past) Read(ctx context.Context, request *treelinev1.HistoryRequest) (*treelinev1.HistoryResponse, error) {
+	topic, err := parseTopic(request.GetMetric(), request.GetZone())
+	if err != nil {
+		return nil, err
+	}
+	l, keeper := &lookup{}, p.node.Keeper()
+	if l.plan, err = history.Plan(topic, request, p.node.Now()); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	lookups := keeper.lookups.Add(1)
+	defer keeper.lookups.Add(-1)
+	if _, err := admit(ctx, p.admission, admission.Bulk, func() (any, error) {
+		if lookups > MaxLookups {
+			return nil, noRoom(fmt.Sprintf("this node already reads history for %d clients", MaxLookups))
+		}
+		return nil, inspect(ctx, p.node, func(s State) error {
+			l.self, l.spec, l.unknown = s.Site, s.hashOf(topic.Metric), s.checkTopic(topic)
+			if l.spec == 0 {
+				topic.Metric = "" // ranks are remembered, and so only for names that are in use
+			}
+			l.keepers, l.unheard = s.keepers(topic, MaxKeepersSeen), len(s.Engine.View().Sites(topic.Zone))
+			return nil
+		})
+	}); err != nil {
+		return nil, err
+	}
+	if len(l.plan.GetMetric()) <= dht.MaxNameLength {
+		keeper.search(ctx, l)
+	}
+	return l.response()
+}
+
+// search asks the zone's two keepers. While gaps remain it goes on down the rank,
+// where those that kept the zone before are.
+func (k *Keeper) search(ctx context.Context, l *lookup) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	var mu sync.Mutex
+	for rest, wave := l.keepers, 2; len(rest) > 0 && ctx.Err() == nil; wave = keepersAtOnce {
+		var calls sync.WaitGroup
+		wave = min(wave, len(rest))
+		for _, to := range rest[:wave] {
+			calls.Go(func() {
+				records, err := k.recallAt(ctx, to, l)
+				mu.Lock()
+				defer mu.Unlock()
+				if err == nil {
+					l.records = history.Select(append(l.records, records...), l.plan)
+					l.unheard--
+				}
+			})
+		}
+		calls.Wait()
+		if rest = rest[wave:]; history.Complete(l.records, l.plan) {
+			l.unheard = 0
+			return
+		}
+	}
+}
+
+func (k *Keeper) recallAt(ctx context.Context, to target, l *lookup) ([]*history.Record, error) {
+	if to.site == l.self {
+		return k.recall(l.plan)
+	}
+	var response *peerv1.RecallResponse
+	err := k.peers.call(ctx, to, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
+		response, err = peerv1.NewPeerClient(conn).Recall(ctx, l.plan, grpc.UseCompressor(gzip.Name))
+		return err
+	})
+	return response.GetRecords(), err
+}
+
+func (l *lookup) response() (*treelinev1.HistoryResponse, error) {
+	if len(l.records) == 0 && l.unknown != nil {
+		return nil, l.unknown
+	}
+	since, until := l.plan.GetSince(), l.plan.GetUntil()
+	if l.plan.Around != nil {
+		since, until = l.plan.GetAround(), l.plan.GetAround()
+		record := history.At(l.records, since)
+		if record == nil {
+			return nil, l.gap()
+		}
+		l.records = []*history.Record{record}
+	}
+	return &treelinev1.HistoryResponse{
+		Since: timestamppb.New(time.Unix(since, 0)), Until: timestamppb.New(time.Unix(until, 0)), StepS: uint32(l.plan.GetStep()),
+		Points: history.Moments(l.records, since, l.spec), UnheardSites: uint32(l.unheard),
+	}, nil
+}
+
+func (l *lookup) gap() error {
+	text := fmt.Sprintf("no answer of %s in %s was found for %s", l.plan.GetMetric(), l.plan.GetZone(), history.Format(l.plan.GetAround()))
+	if l.unheard > 0 {
+		text += fmt.Sprintf(", but %d of its sites could not be asked", l.unheard)
+	}
+	if len(l.records) == 0 {
+		return status.Error(codes.NotFound, text+"; ask for a period with since, to see what is kept")
+	}
+	for i, record := range l.records {
+		text += [...]string{"; try ", " or "}[i] + history.Format(record.GetAnswer().GetTime().GetSeconds())
+	}
+	return status.Error(codes.NotFound, text)
+}
