@@ -66,6 +66,9 @@ func applyFile(flags *pflag.FlagSet, origins Origins, path string) error {
 	return nil
 }
 
+// blankLine matches the white space of an empty line, in which YAML forbids a tab.
+var blankLine = regexp.MustCompile(`(?m)^[ \t]+\r?$`)
+
 func read(path string) (string, error) {
 	source, err := os.Open(path)
 	if err != nil {
@@ -76,7 +79,7 @@ func read(path string) (string, error) {
 	if len(data) > MaxFile {
 		err = fmt.Errorf("%s is over %d MiB", path, MaxFile>>20)
 	}
-	return string(data), err
+	return blankLine.ReplaceAllString(string(data), ""), err
 }
 
 func (f file) mistake(line int, format string, args ...any) error {
@@ -113,6 +116,8 @@ func (f file) apply(flag *pflag.Flag, line int, node *yaml.Node) error {
 	switch node = resolve(node); {
 	case node.Tag == "!!null" && repeats:
 		return nil
+	case node.Tag == "!!null" && flag.Value.Type() != "string":
+		return f.mistake(line, "%s is empty; fill it in, or remove the line for the default", flag.Name)
 	case node.Tag == "!!null":
 		return f.mistake(line, `%s is empty; fill it in, remove the line for the default, or write "" for none`, flag.Name)
 	case node.Kind == yaml.SequenceNode && repeats:
