@@ -170,7 +170,7 @@ func (n *Node) Run(parent context.Context) error {
 	group, ctx := errgroup.WithContext(parent)
 	for _, task := range []func(context.Context) error{
 		n.overlay.run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.queries.Run, n.keeper.Run,
-		n.followMembership, n.followMetrics, n.keepSaving, n.play, n.serve, n.serveHTTP,
+		n.followMembership, n.followMetrics, n.keepSaving, n.sendAlerts, n.play, n.serve, n.serveHTTP,
 	} {
 		group.Go(func() error { return task(ctx) })
 	}

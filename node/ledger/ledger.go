@@ -38,6 +38,8 @@ const (
 	Retired Kind = "retired" // a site that is off the roster
 	Revoked Kind = "revoked" // the ID of a token
 	Metric  Kind = "metric"  // an operator's own spec
+	Alert   Kind = "alert"   // an operator's rule, with its receiver's URL
+	Firing  Kind = "firing"  // what one sender knows of one alert's incidents
 )
 
 // An Entry is one version of one named thing.

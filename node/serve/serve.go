@@ -73,6 +73,7 @@ func Register(server *grpc.Server, node Node, answers *Answers, admission *Admis
 	treelinev1.RegisterAdminServer(server, &admin{node: node})
 	treelinev1.RegisterMetricsServer(server, &metrics{node: node, admission: admission})
 	treelinev1.RegisterHistoryServer(server, &past{node: node, admission: admission})
+	treelinev1.RegisterAlertsServer(server, &alerts{node: node, admission: admission})
 	checks := health.NewServer()
 	checks.SetServingStatus(treelinev1.Treeline_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/alert"
+)
+
+func alertCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "alert",
+		Short: "Add, list and delete alerts, and see what is firing",
+		Long: `Alert manages the cluster's alerts through any node. One node judges them at
+each tick, and tells a webhook or Alertmanager when one fires or resolves.`,
+		Args: knownCommand,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(alertApplyCommand(), alertListCommand(), alertDeleteCommand())
+	return cmd
+}
+
+func alertApplyCommand() *cobra.Command {
+	var flags clientFlags
+	cmd := &cobra.Command{
+		Use:   "apply FILE...",
+		Short: "Add or change the alerts that YAML files define",
+		Long: `Apply adds the alerts in YAML files, or changes those of the same names. - is
+standard input. If one rule is wrong, none is applied. A file looks like this:
+
+  name: flood
+  on: heavy_hitter    # or congestion, threshold, coverage
+  zone: jp
+  metric: top_dst
+  over: 20%           # or a number
+  when: certainly     # or possibly
+  for: 10s
+  labels: {severity: page}
+  alertmanager: http://127.0.0.1:9093   # or webhook: URL`,
+		Example: `  treeline alert apply alerts.yaml
+  echo '{name: congested, on: congestion, webhook: "http://127.0.0.1:8080/"}' | treeline alert apply -`,
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if len(files) == 0 {
+				return errors.New("name a YAML file, or - for standard input; \"treeline alert apply --help\" shows one")
+			}
+			request := &treelinev1.ApplyAlertsRequest{}
+			for _, name := range files {
+				rules, err := readAlertFile(cmd.InOrStdin(), name)
+				if err != nil {
+					return err
+				}
+				request.Rules = append(request.Rules, rules...)
+			}
+			return askAndPrint(cmd, &flags, (*api.Client).ApplyAlerts, request, func(response *treelinev1.ApplyAlertsResponse) string {
+				var text strings.Builder
+				for _, a := range response.GetAlerts() {
+					fmt.Fprintln(&text, bold.Render(a.GetName()), a.GetOutcome())
+				}
+				return text.String()
+			})
+		},
+	}
+	flags.register(cmd, "print one JSON object")
+	return cmd
+}
+
+func readAlertFile(stdin io.Reader, name string) ([]*treelinev1.AlertRule, error) {
+	if name == "-" {
+		return alert.Read("standard input", stdin)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return alert.Read(name, file)
+}
+
+func alertListCommand() *cobra.Command {
+	var flags clientFlags
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the alerts, and what is firing",
+		Example: `  treeline alert list --json | jq -r '.alerts[].firing[].summary'`,
+		Args:    onlyFlags,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return askAndPrint(cmd, &flags, (*api.Client).ListAlerts, &treelinev1.ListAlertsRequest{}, alertTables)
+		},
+	}
+	flags.register(cmd, "print one JSON object")
+	return cmd
+}
+
+func alertTables(list *treelinev1.ListAlertsResponse) string {
+	if len(list.GetAlerts()) == 0 {
+		return "There are no alerts; \"treeline alert apply --help\" shows how to add one.\n"
+	}
+	rules, firing := newTable("ALERT", "ZONE", "FIRES ON", "RECEIVER", ">FIRING", ">UNSENT"), newTable("FIRING", "SINCE", "AT THAT TICK")
+	var notes strings.Builder
+	for _, a := range list.GetAlerts() {
+		r := a.GetRule()
+		if r.GetOn() != "" {
+			rules.add(r.GetName(), r.GetZone(), conditionText(r), r.GetReceiver(), fmt.Sprint(len(a.GetFiring())), fmt.Sprint(a.GetUnsent()))
+		}
+		for _, f := range a.GetFiring() {
+			firing.add(r.GetName(), f.GetSince().AsTime().Format(time.RFC3339), f.GetSummary())
+		}
+		if a.Problem != nil {
+			fmt.Fprintln(&notes, caution.Render(r.GetName()+":"), a.GetProblem())
+		}
+	}
+	text := rules.String()
+	if len(firing.rows) > 0 {
+		text += "\n" + firing.String()
+	}
+	if list.Sender != nil {
+		fmt.Fprintf(&notes, "The sender is %s.\n", list.GetSender())
+	}
+	return text + "\n" + notes.String()
+}
+
+func conditionText(r *treelinev1.AlertRule) string {
+	limit := fmt.Sprintf("%.12g", r.GetOver())
+	if r.OverShare != nil {
+		limit = fmt.Sprintf("%.12g%%", 100*r.GetOverShare())
+	}
+	text := map[string]string{
+		"congestion":   "a site's state " + r.GetState(),
+		"coverage":     fmt.Sprintf("over %s of the sites missing from %s", limit, r.GetMetric()),
+		"heavy_hitter": fmt.Sprintf("a key of %s %s over %s", r.GetMetric(), r.GetWhen(), limit),
+		"threshold":    fmt.Sprintf("%s of %s %s over %s", r.GetValue(), r.GetMetric(), r.GetWhen(), limit),
+	}[r.GetOn()]
+	if r.GetForS() > 0 {
+		text += fmt.Sprintf(" for %d s", r.GetForS())
+	}
+	return text
+}
+
+func alertDeleteCommand() *cobra.Command {
+	var flags clientFlags
+	cmd := &cobra.Command{
+		Use:     "delete ALERT",
+		Short:   "Delete an alert from every node, and resolve what it is firing for",
+		Example: "  treeline alert delete flood",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one alert; \"treeline alert list\" lists them")
+			}
+			return askAndPrint(cmd, &flags, (*api.Client).DeleteAlert, &treelinev1.DeleteAlertRequest{Name: args[0]}, func(r *treelinev1.DeleteAlertResponse) string {
+				return bold.Render(r.GetName()) + " deleted\n"
+			})
+		},
+	}
+	flags.register(cmd, "print one JSON object")
+	return cmd
+}

@@ -1,0 +1,150 @@
+package alert
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/alert/judge"
+	"github.com/treeline-net/treeline/node/ledger"
+)
+
+const hook = "webhook: http://127.0.0.1:1/s3cret\n"
+
+func testCluster(t *testing.T) (*ledger.Ledger, Cluster) {
+	l, err := ledger.Open(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	roster, _ := dht.NewRoster("jp/a")
+	return l, Cluster{aggregate.Builtins(time.Minute), roster}
+}
+
+func mustRead(t *testing.T, text string) []*treelinev1.AlertRule {
+	t.Helper()
+	rules, err := Read("f", strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rules
+}
+
+func TestAFileAsPeopleSaveIt(t *testing.T) {
+	clean := mustRead(t, "name: x\non: heavy_hitter\nzone: jp\nover: 20%\nwhen: possibly\nlabels: {a: B, c: d}\n"+hook)
+	messy := mustRead(t, "\ufeff---\r\n\r\n- Name: X\r\n  ON: Heavy Hitter\r\n  zone: /JP/\r\n  over: 20 %\r\n\r\n  when: Possibly\r\n  labels: {C: d, a: B}\r\n  "+hook+"---\r\n")
+	if len(messy) != 1 || !proto.Equal(clean[0], messy[0]) || clean[0].GetOverShare() != 0.2 || clean[0].GetMetric() != "top_dst" {
+		t.Errorf("%v, and %v", clean, messy)
+	}
+}
+
+func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
+	const flood, rtt = "name: x\non: heavy_hitter\n" + hook, "name: x\non: threshold\nwhen: certainly\nmetric: rtt\n" + hook
+	for text, want := range map[string]string{
+		"":                                    "holds no rule",
+		"http://127.0.0.1/s3cret":             "f:1: this is no rule",
+		"name: x\n\ton: coverage":             "f:2: ",
+		"name: x\non: coverage":               "f:1: receiver: there is none",
+		"{webhook:http://127.0.0.1/s3cret}":   "f:1: field: give one of name, on",
+		"name: x\non: http://h/s3cret":        "f:2: on: give one of",
+		"name: x\non: congestion\nover: 1":    "f:3: over: an alert on congestion has none",
+		flood + "ovr: 1":                      `f:4: field: "ovr" is unknown; did you mean "over"?`,
+		flood + "name: y":                     "f:4: name is already on line 1",
+		flood + "over: 5 GB":                  "f:4: over: give a number with no unit",
+		flood + "over: NaN":                   "f:4: over: give a number from 0 up",
+		flood + "over: 100%":                  "f:4: over: no share",
+		flood + "over: 1":                     "f:1: when: say certainly",
+		flood + "for: 5":                      "f:4: for: give whole seconds",
+		flood + "zone:":                       "f:4: zone: give one plain value",
+		flood + "alertmanager: http://h":      "f:4: alertmanager: a rule has one receiver",
+		flood + "over: 0.01%\nwhen: possibly": "over: top_dst lists keys only from 0.1%",
+		rtt + "value: p95\nover: 1":           `alert x: value: "p95" is unknown`,
+		rtt + "value: p95_ms\nover: 1%":       "f:7: over: only the value ratio",
+
+		"name: x\non: coverage\nwebhook: http://u:s3cret%zz@h":             "f:3: webhook: give a URL",
+		"name: x\non: coverage\nwebhook: file:///s3cret":                   "f:3: webhook: give a URL",
+		"name: x\non: coverage\nlabels: {zone: a}\n" + hook:                "f:3: labels: the alert already has a label zone",
+		"name: x\non: coverage\nzone: us\n" + hook:                         "alert x: zone: no site is in it",
+		"name: x\non: coverage\nmetric: trafic\n" + hook:                   `did you mean "traffic"?`,
+		flood + "metric: traffic\nover: 1\nwhen: possibly":                 "traffic has no key",
+		strings.Repeat("name: x\non: coverage\n"+hook+"---\n", 2):          "two rules are named x",
+		strings.Repeat("name: x\non: coverage\n"+hook+"---\n", MaxRules+1): "a cluster may have 128 alerts",
+	} {
+		l, cluster := testCluster(t)
+		rules, err := Read("f", strings.NewReader(text))
+		if err == nil {
+			_, err = Apply(l, cluster, rules)
+		}
+		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "s3cret") || len(l.All()) > 0 {
+			t.Errorf("%.200q: got %s, want %s and nothing applied", text, got, want)
+		}
+	}
+}
+
+func TestALaterFormatIsLeftAlone(t *testing.T) {
+	l, cluster := testCluster(t)
+	if err := l.Put(ledger.Alert, "x", `{"format": 2, "rule": {"url": "s3cret"}}`); err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(List(l, cluster)); !strings.Contains(got, "format 2") || strings.Contains(got, "s3cret") || len(readBook(l).rules) > 0 {
+		t.Error(got)
+	}
+}
+
+func TestTheLargestRecordFitsTheLedger(t *testing.T) {
+	written := mustRead(t, "name: x\non: congestion\n"+hook)[0]
+	written.Url += strings.Repeat("x", MaxURL-len(written.GetUrl()))
+	for n := range MaxLabels {
+		written.Labels = append(written.Labels, &treelinev1.AlertLabel{Name: fmt.Sprintf("l%063d", n), Value: strings.Repeat(`"`, MaxLabelValue)})
+	}
+	long := judge.Evidence{Tick: 1 << 32, Range: judge.Range{Lo: math.Pi / 1e5, Hi: math.Pi / 1e5}, Sites: dht.MaxSites, Expected: dht.MaxSites}
+	state := &judge.State{MissingSince: map[uint64]aggregate.Tick{}}
+	for n := range uint64(judge.MaxIncidents) {
+		state.MissingSince[^n] = long.Tick
+		state.Incidents = append(state.Incidents, judge.Incident{Key: strings.Repeat("k", dht.MaxNameLength), Began: long, Ended: &long, Told: true})
+	}
+	if text, err := (entry{State: state}).encode(&rule{written: written}); err != nil || len(text) > ledger.MaxValue {
+		t.Errorf("%d bytes, %v", len(text), err)
+	}
+}
+
+func TestAPostFollowsNoRedirectAndFailsInItsOwnWords(t *testing.T) {
+	var followed atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch _, password, _ := r.BasicAuth(); {
+		case r.URL.Path == "/moved":
+			followed.Store(true)
+		case r.URL.Path == "/s3cret":
+			http.Redirect(w, r, "/moved", http.StatusTemporaryRedirect)
+		case r.URL.Path == "/broken":
+			panic(http.ErrAbortHandler)
+		case password != "s3cret":
+			http.Error(w, r.URL.String(), http.StatusForbidden)
+		}
+	}))
+	defer server.Close()
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	for url, want := range map[string]string{
+		server.URL + "/s3cret":        "it answers 307, and no redirect is followed; give the final URL",
+		server.URL + "/?key=s3cret":   "it answers 403 Forbidden",
+		server.URL + "/broken?s3cret": "it gives no HTTP response; check the URL's scheme and port",
+		closed.URL + "/s3cret":        "connection refused",
+
+		strings.Replace(server.URL, "//", "//me:s3cret@", 1): "<nil>",
+	} {
+		r := &rule{written: &treelinev1.AlertRule{Url: url}}
+		if got := fmt.Sprint(r.post(t.Context(), nil)); got != want || followed.Load() {
+			t.Errorf("%s: got %s, want %s and no redirect", url, got, want)
+		}
+	}
+}

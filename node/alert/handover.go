@@ -1,0 +1,75 @@
+package alert
+
+import (
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/ledger"
+)
+
+// obey takes up the rule as it now stands, and the records of other senders.
+func (w *watch) obey(o orders) {
+	if w.ruled = o.current.rule != nil; w.ruled {
+		if !sameReceiver(w.rule, o.current.rule) {
+			w.state.Retell()
+			w.failure, w.retry, w.next = "", 0, time.Time{}
+		}
+		w.rule, w.version = o.current.rule, o.current.Version
+	}
+	book, own := w.sender.Ledger, recordName(w.rule, w.sender.Site)
+	var adopted []string
+	for _, r := range o.records {
+		if text, _ := book.Get(ledger.Firing, r.name); text == r.text && r.name != own {
+			w.adopt(r)
+			adopted = append(adopted, r.name)
+		}
+	}
+	now := aggregate.Tick(w.sender.Now().Unix())
+	if !w.ruled {
+		w.state.Withdraw(now)
+	}
+	if dropped := w.state.GiveUp(now); dropped > 0 {
+		w.log.Error("gave up on incidents whose notices the receiver has not taken", "incidents", dropped, "cause", w.failure)
+	}
+	if w.save(); !w.unsaved {
+		for _, name := range adopted {
+			_ = book.Delete(ledger.Firing, name) // a deletion meets no limit
+		}
+	}
+}
+
+func (w *watch) adopt(r record) {
+	if w.state.Adopt(*r.State); !sameReceiver(r.rule, w.rule) {
+		w.state.Retell()
+	}
+}
+
+func sameReceiver(a, b *rule) bool {
+	return a.written.GetReceiver() == b.written.GetReceiver() && a.written.GetUrl() == b.written.GetUrl()
+}
+
+// save writes the watch's record, which costs no gossip unless it has changed.
+func (w *watch) save() {
+	book, name := w.sender.Ledger, recordName(w.rule, w.sender.Site)
+	// What this watch did not write is from the site's earlier run, or turn as the sender.
+	if text, found := book.Get(ledger.Firing, name); found && text != w.saved {
+		if r, err := decode(ledger.Entry{Value: text}); err == nil && r.State != nil {
+			w.adopt(r)
+		}
+		w.saved = text
+	}
+	settled := len(w.state.Incidents) == 0
+	text, err := entry{Version: w.version, State: &w.state, Failure: w.failure}.encode(w.rule)
+	if settled {
+		err = book.Delete(ledger.Firing, name)
+	} else if err == nil {
+		err = book.Put(ledger.Firing, name, text)
+	}
+	if err == nil {
+		w.saved = text
+	} else if !w.unsaved {
+		w.log.Error("what is firing cannot be shared, so the next sender would not resolve it", "cause", err)
+	}
+	w.unsaved = err != nil
+	w.settled.Store(settled)
+}

@@ -1,0 +1,95 @@
+// Package judge decides from a topic's answers when an alert fires and when it
+// resolves, and which notices are owed. It is a plain value: answers go in, and
+// nothing here reads a clock or does I/O.
+//
+// An alert resolves only on evidence: its range is wholly at or under the limit,
+// no window is warming, and no site has gone missing since it fired.
+package judge
+
+import (
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+)
+
+// A Subject is what a condition looks at in an answer.
+type Subject string
+
+// The subjects, and what each compares with the limit.
+const (
+	Congestion  Subject = "congestion"   // each site's severity
+	HeavyHitter Subject = "heavy_hitter" // each key
+	Threshold   Subject = "threshold"    // one value
+	Coverage    Subject = "coverage"     // the number of missing sites
+)
+
+// Others is the key that stands for the greatest of those with no incident of
+// their own: the keys under an answer's floor, and those past MaxFiring.
+const Others = "(others)"
+
+// A Condition says when an alert fires.
+type Condition struct {
+	On       Subject
+	Value    string // of a Threshold
+	Over     float64
+	Share    bool // Over is a share of the total, or of the expected sites
+	Possibly bool // some of a range over the limit is enough
+
+	For, ResolveAfter time.Duration
+}
+
+// A Range contains the exact value of what is judged.
+type Range struct {
+	Lo float64 `json:"lo"`
+	Hi float64 `json:"hi"`
+}
+
+func (c Condition) met(r Range) bool { return r.Lo > c.Over || c.Possibly && r.Hi > c.Over }
+
+// gone is not the opposite of met. A range that straddles the limit resolves
+// nothing, so its width is the hysteresis of an alert that fires on certainty.
+func (c Condition) gone(r Range) bool { return r.Hi <= c.Over }
+
+// A reading is the range of one key. Subjects with no keys have the key "".
+type reading struct {
+	key string
+	Range
+}
+
+// read gives the ranges that an answer knows, heaviest first, and the range of
+// any other key if it knows that.
+func (c Condition) read(a *aggregate.Answer) (listed []reading, rest *Range) {
+	switch c.On {
+	case Coverage:
+		missing, expected := float64(a.Expected-a.Sites), float64(a.Expected)
+		if expected > 0 {
+			listed = []reading{{"", c.scale(Range{missing, missing}, Range{expected, expected})}}
+		}
+	case Threshold:
+		if i := slices.IndexFunc(a.Values, func(v aggregate.Value) bool { return v.Name == c.Value && v.Known }); i >= 0 {
+			listed = []reading{{"", Range{a.Values[i].Lo, a.Values[i].Hi}}}
+		}
+	case Congestion, HeavyHitter:
+		if !a.Keyed || len(a.Values) == 0 || !a.Values[0].Known {
+			return nil, nil
+		}
+		total := Range{a.Values[0].Lo, a.Values[0].Hi}
+		for _, k := range a.Top {
+			listed = append(listed, reading{k.Key, c.scale(Range{float64(k.Lo), float64(k.Hi)}, total)})
+		}
+		rest = new(c.scale(Range{0, float64(a.Floor)}, total))
+	}
+	return listed, rest
+}
+
+// scale puts a part in the terms of the limit.
+func (c Condition) scale(part, whole Range) Range {
+	switch {
+	case !c.Share:
+		return part
+	case part.Hi == 0 || whole.Hi == 0:
+		return Range{}
+	}
+	return Range{part.Lo / whole.Hi, part.Hi / max(whole.Lo, part.Hi)}
+}

@@ -1,0 +1,190 @@
+package judge
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+)
+
+// MaxFiring is the most keys that fire for one alert. Others fires for the rest.
+const MaxFiring = 50
+
+// Evidence is what an answer showed at one tick.
+type Evidence struct {
+	Tick aggregate.Tick `json:"tick"`
+	Range
+	Sites    int `json:"sites"`
+	Expected int `json:"expected"`
+}
+
+// An Incident is one key's time over the limit.
+type Incident struct {
+	Key   string    `json:"key,omitempty"`
+	Began Evidence  `json:"began"`
+	Ended *Evidence `json:"ended,omitempty"`
+	// Withdrawn means that it ended with its rule, so Ended has only a tick.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+	// Told means that the receiver has accepted the firing notice.
+	Told bool `json:"told,omitempty"`
+}
+
+// Firing reports whether the incident has yet to end.
+func (i Incident) Firing() bool { return i.Ended == nil }
+
+// A State is all that is known of one alert. Its exported fields are what the
+// next sender needs. The zero State has judged nothing.
+type State struct {
+	// Incidents are those that fire or are owed a notice, oldest first.
+	// Invariant: of each key only the last may be firing.
+	Incidents []Incident `json:"incidents"`
+	// MissingSince has the sites that the last answer named as missing, by their
+	// hash, and the tick from which each has been so.
+	MissingSince map[uint64]aggregate.Tick `json:"missing_since,omitempty"`
+
+	tick    aggregate.Tick
+	turning map[string]aggregate.Tick // since when each key has been due to fire or resolve
+}
+
+// Judge takes the next answer. One that is no newer than the last is passed over.
+func (s *State) Judge(c Condition, a *aggregate.Answer) {
+	if a.Tick <= s.tick {
+		return
+	}
+	s.tick = a.Tick
+	s.noteMissing(a)
+	before := s.turning
+	s.turning = map[string]aggregate.Tick{}
+	lasted := func(key string, wait time.Duration) bool {
+		since, found := before[key]
+		if !found {
+			since = a.Tick
+		}
+		if a.Tick.Time().Sub(since.Time()) >= wait {
+			return true
+		}
+		s.turning[key] = since
+		return false
+	}
+	for _, r := range s.readings(c, a) {
+		evidence := Evidence{a.Tick, r.Range, a.Sites, a.Expected}
+		switch open := s.firing(r.key); {
+		case open == nil && c.met(r.Range) && lasted(r.key, c.For):
+			s.Incidents = append(s.Incidents, Incident{Key: r.key, Began: evidence})
+		case open != nil && c.gone(r.Range) && s.vouches(c, a, open) && lasted(r.key, c.ResolveAfter):
+			open.Ended = &evidence
+		}
+	}
+}
+
+// readings gives a range for each key that is firing or has room to, and for Others.
+func (s *State) readings(c Condition, a *aggregate.Answer) (readings []reading) {
+	listed, rest := c.read(a)
+	if rest == nil {
+		return listed
+	}
+	firing := map[string]bool{}
+	for _, i := range s.Incidents {
+		if i.Firing() && i.Key != Others {
+			firing[i.Key] = true
+		}
+	}
+	room, others := MaxFiring-len(firing), *rest
+	for _, r := range listed {
+		switch {
+		case firing[r.key]:
+			delete(firing, r.key)
+			readings = append(readings, r)
+		case !c.met(r.Range):
+		case room > 0 && r.key != Others:
+			room--
+			readings = append(readings, r)
+		default:
+			others = Range{max(others.Lo, r.Lo), max(others.Hi, r.Hi)}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(firing)) {
+		readings = append(readings, reading{key, *rest})
+	}
+	return append(readings, reading{Others, others})
+}
+
+func (s *State) firing(key string) *Incident {
+	if i := slices.IndexFunc(s.Incidents, func(i Incident) bool { return i.Key == key && i.Firing() }); i >= 0 {
+		return &s.Incidents[i]
+	}
+	return nil
+}
+
+func (s *State) noteMissing(a *aggregate.Answer) {
+	before := s.MissingSince
+	s.MissingSince = map[uint64]aggregate.Tick{}
+	for _, site := range a.Missing {
+		hash := xxhash.Sum64String(string(site))
+		since, found := before[hash]
+		if !found {
+			since = a.Tick
+		}
+		s.MissingSince[hash] = since
+	}
+}
+
+// vouches reports whether an answer sees all that an incident may rest on. A site
+// that has been missing ever since it fired had no part in it.
+func (s *State) vouches(c Condition, a *aggregate.Answer, i *Incident) bool {
+	allNamed := len(a.Missing) == a.Expected-a.Sites
+	switch {
+	case a.Tick <= i.Began.Tick || a.Warming > 0:
+		return false
+	case c.On == Coverage:
+		return true
+	case c.On == Congestion && i.Key != Others:
+		// An answer names the first of its missing sites, in order.
+		at, missing := slices.BinarySearch(a.Missing, dht.Site(i.Key))
+		return !missing && (allNamed || at < len(a.Missing))
+	}
+	return allNamed && !slices.ContainsFunc(slices.Collect(maps.Values(s.MissingSince)), func(since aggregate.Tick) bool {
+		return since > i.Began.Tick
+	})
+}
+
+// Withdraw ends what is firing, because its rule is no more.
+func (s *State) Withdraw(now aggregate.Tick) {
+	for n, i := range s.Incidents {
+		if i.Firing() {
+			s.Incidents[n].Ended, s.Incidents[n].Withdrawn = &Evidence{Tick: max(now, i.Began.Tick)}, true
+		}
+	}
+}
+
+// Adopt takes over the state of an earlier sender, or of one across a partition.
+func (s *State) Adopt(other State) {
+	if s.tick == 0 && len(s.Incidents) == 0 {
+		s.MissingSince = maps.Clone(other.MissingSince)
+	}
+	// A site that either sender has seen may have a part in the incidents.
+	for site, since := range s.MissingSince {
+		if theirs, missing := other.MissingSince[site]; missing {
+			s.MissingSince[site] = max(since, theirs)
+		} else {
+			delete(s.MissingSince, site)
+		}
+	}
+	for _, theirs := range other.Incidents {
+		switch open := s.firing(theirs.Key); {
+		case slices.ContainsFunc(s.Incidents, theirs.same):
+		case open == nil:
+			s.Incidents = append(s.Incidents, theirs)
+		case theirs.Firing() && theirs.Began.Tick < open.Began.Tick:
+			open.Began = theirs.Began
+		}
+	}
+}
+
+func (i Incident) same(other Incident) bool {
+	return i.Key == other.Key && i.Began.Tick == other.Began.Tick
+}

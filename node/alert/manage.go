@@ -1,0 +1,146 @@
+package alert
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/alert/judge"
+	"github.com/treeline-net/treeline/node/ledger"
+)
+
+// A Cluster is what rules can refer to. It is never changed.
+type Cluster struct {
+	Specs  []aggregate.Spec
+	Roster dht.Roster
+}
+
+// check says why a rule cannot be judged in the cluster, or returns nil.
+func (c Cluster) check(r *rule) error {
+	var metrics, values []string
+	for _, spec := range c.Specs {
+		metrics = append(metrics, spec.Name)
+	}
+	if err := oneOf("metric", r.topic.Metric, metrics...); err != nil {
+		return err
+	}
+	spec, zone := c.Specs[slices.Index(metrics, r.topic.Metric)], r.topic.Zone
+	switch {
+	case !slices.ContainsFunc(c.Roster.Sites(), func(site dht.Site) bool { return site.Vertex() == zone || zone.Above(site.Vertex()) }):
+		return wrong("zone", "no site is in it; \"treeline sites\" lists them")
+	case r.On == judge.HeavyHitter && spec.Kind != aggregate.Keyed:
+		return wrong("metric", "%s has no key; choose one that has, like top_dst, or alert on a threshold", spec.Name)
+	case r.On == judge.HeavyHitter && r.Share && r.Over < spec.Threshold:
+		return wrong("over", "%s lists keys only from %.4g%% of the total; give at least that, or lower the metric's threshold", spec.Name, 100*spec.Threshold)
+	case r.On != judge.Threshold:
+		return nil
+	}
+	empty, err := aggregate.Combine(spec, zone, 0, nil, nil, nil)
+	if err != nil {
+		return err
+	}
+	for _, v := range empty.Values {
+		values = append(values, v.Name)
+	}
+	return oneOf("value", r.Value, values...)
+}
+
+var errTooMany = fmt.Errorf("a cluster may have %d alerts; delete some", MaxRules)
+
+// Apply checks all the rules, and then writes them to the ledger.
+func Apply(l *ledger.Ledger, c Cluster, rules []*treelinev1.AlertRule) ([]*treelinev1.Applied, error) {
+	if len(rules) > MaxRules {
+		return nil, errTooMany
+	}
+	before, texts := l.List(ledger.Alert), map[string]string{}
+	count := len(before)
+	var applied []*treelinev1.Applied
+	for i, given := range rules {
+		r, err := compile(given)
+		if err != nil {
+			return nil, fmt.Errorf("rule %d: %w", i+1, err)
+		}
+		name := r.written.GetName()
+		if texts[name] != "" {
+			return nil, fmt.Errorf("two rules are named %s; rename one", name)
+		}
+		texts[name], err = entry{}.encode(r)
+		if err = cmp.Or(err, c.check(r)); err != nil {
+			return nil, fmt.Errorf("alert %s: %w", name, err)
+		}
+		outcome := "changed"
+		switch before[name] {
+		case texts[name]:
+			outcome = "unchanged"
+		case "":
+			if outcome, count = "created", count+1; count > MaxRules {
+				return nil, errTooMany
+			}
+		}
+		applied = append(applied, &treelinev1.Applied{Name: name, Outcome: outcome})
+	}
+	for _, a := range applied {
+		if err := l.Put(ledger.Alert, a.GetName(), texts[a.GetName()]); err != nil {
+			return nil, fmt.Errorf("alert %s and those after it are not applied: %w", a.GetName(), err)
+		}
+	}
+	return applied, nil
+}
+
+// Find gives the name of an alert in the ledger, from how a person typed it.
+func Find(l *ledger.Ledger, typed string) (string, error) {
+	names := slices.Sorted(maps.Keys(l.List(ledger.Alert)))
+	if len(names) == 0 {
+		return "", wrong("alert", "the cluster has none; \"treeline alert apply\" adds one")
+	}
+	return tidy(typed), oneOf("alert", tidy(typed), names...)
+}
+
+// List describes the alerts in a ledger, by name, without their URLs.
+func List(l *ledger.Ledger, c Cluster) (alerts []*treelinev1.Alert) {
+	b := readBook(l)
+	for identity, r := range b.rules {
+		alerts = append(alerts, describe(r.rule, b.records[identity], c))
+	}
+	for name, cause := range b.unusable {
+		alerts = append(alerts, &treelinev1.Alert{Rule: &treelinev1.AlertRule{Name: name}, Problem: &cause})
+	}
+	slices.SortFunc(alerts, func(a, b *treelinev1.Alert) int { return cmp.Compare(a.GetRule().GetName(), b.GetRule().GetName()) })
+	return alerts
+}
+
+func describe(r *rule, records []record, c Cluster) *treelinev1.Alert {
+	alert := &treelinev1.Alert{Rule: proto.CloneOf(r.written)}
+	alert.Rule.Url = ""
+	var state judge.State
+	for _, record := range records {
+		if state.Adopt(*record.State); record.Failure != "" {
+			alert.Problem = new("its receiver takes no notices: " + record.Failure)
+		}
+	}
+	if err := c.check(r); err != nil {
+		alert.Problem = new("it cannot be judged: " + err.Error())
+	}
+	alert.Unsent = uint32(state.Unsent())
+	for _, i := range state.Incidents {
+		if !i.Firing() {
+			continue
+		}
+		firing := &treelinev1.Firing{
+			Id: r.identity(i.Key), Since: timestamppb.New(i.Began.Tick.Time()),
+			Range: &treelinev1.Range{Lo: i.Began.Lo, Hi: i.Began.Hi}, Summary: r.summary(i),
+		}
+		if i.Key != "" {
+			firing.Key = &i.Key
+		}
+		alert.Firing = append(alert.Firing, firing)
+	}
+	return alert
+}

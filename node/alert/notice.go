@@ -1,0 +1,139 @@
+package alert
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/alert/judge"
+)
+
+// Alertmanager resolves by itself what is not told again, so each notice that
+// fires is repeated, and outlasts a few repeats that fail.
+const (
+	repeatInterval = time.Minute
+	noticeLife     = 4 * repeatInterval
+)
+
+// labels are an alert's identity. They hold nothing that depends on the sender,
+// the time or the limit.
+func (r *rule) labels(key string) map[string]string {
+	labels := map[string]string{"alertname": r.written.GetName(), "on": string(r.On), "zone": string(r.topic.Zone), "metric": r.topic.Metric}
+	switch {
+	case r.On == judge.Threshold:
+		labels["value"] = r.Value
+	case key != "" && r.On == judge.Congestion:
+		labels["site"] = key
+	case key != "":
+		labels["key"] = key
+	}
+	for _, l := range r.written.GetLabels() {
+		labels[l.GetName()] = l.GetValue()
+	}
+	return labels
+}
+
+// identity is a digest of the labels. With no key, it is that of the rule.
+func (r *rule) identity(key string) string {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q", r.labels(key))) // a map is printed in order
+	return fmt.Sprintf("%x", digest[:8])
+}
+
+func latest(i judge.Incident) *judge.Evidence { return cmp.Or(i.Ended, &i.Began) }
+
+// summary is a notice in one line, for a person.
+func (r *rule) summary(i judge.Incident) string {
+	e, zone := latest(i), r.topic.Zone
+	switch {
+	case i.Withdrawn:
+		return "its rule was deleted or replaced"
+	case r.On == judge.Coverage:
+		return fmt.Sprintf("%s in %s lacks %d of %d sites", r.topic.Metric, zone, e.Expected-e.Sites, e.Expected)
+	case r.On == judge.Congestion:
+		return i.Key + " is " + []string{"normal", "in warning", "congested"}[int(max(0, min(e.Hi, 2)))]
+	}
+	value, verdict := r.amount(e.Lo, math.Floor), "not"
+	if e.Hi > e.Lo {
+		value += " to " + r.amount(e.Hi, math.Ceil)
+	} else {
+		value = r.amount(e.Lo, math.Round)
+	}
+	if e.Lo > r.Over {
+		verdict = "certainly"
+	} else if e.Hi > r.Over {
+		verdict = "possibly"
+	}
+	return fmt.Sprintf("%s of %s in %s is %s, %s over %s (%d of %d sites)",
+		cmp.Or(i.Key, r.Value), r.topic.Metric, zone, value, verdict, r.amount(r.Over, math.Round), e.Sites, e.Expected)
+}
+
+// amount rounds to four decimals, in the direction that keeps a range true.
+func (r *rule) amount(x float64, round func(float64) float64) string {
+	const decimals = 1e4
+	sign := ""
+	if r.Share {
+		x, sign = 100*x, "%"
+	}
+	if x != math.Trunc(x) {
+		x = round(x*decimals) / decimals
+	}
+	return strconv.FormatFloat(x, 'f', -1, 64) + sign
+}
+
+type coverage struct {
+	Sites    int `json:"sites"`
+	Expected int `json:"expected"`
+}
+
+// A notice is what a webhook gets.
+type notice struct {
+	ID       string            `json:"id"`
+	Status   string            `json:"status"`
+	Labels   map[string]string `json:"labels"`
+	Summary  string            `json:"summary"`
+	Since    time.Time         `json:"since"`
+	Time     time.Time         `json:"time"`
+	Range    *judge.Range      `json:"range"`
+	Coverage *coverage         `json:"coverage"`
+	Sender   dht.Site          `json:"sender"`
+}
+
+func (r *rule) notice(i judge.Incident, sender dht.Site) notice {
+	e := latest(i)
+	n := notice{
+		ID: r.identity(i.Key), Status: "resolved", Labels: r.labels(i.Key), Summary: r.summary(i),
+		Since: i.Began.Tick.Time(), Time: e.Tick.Time(), Sender: sender,
+	}
+	if i.Firing() {
+		n.Status = "firing"
+	}
+	if !i.Withdrawn {
+		n.Range, n.Coverage = &e.Range, &coverage{e.Sites, e.Expected}
+	}
+	return n
+}
+
+// body is what to post, as JSON, to the rule's receiver.
+func (r *rule) body(owed []judge.Incident, sender dht.Site, now time.Time) any {
+	var notices []notice
+	var alerts []map[string]any
+	for _, i := range owed {
+		n := r.notice(i, sender)
+		ends := n.Time
+		if i.Firing() {
+			ends = now.Add(noticeLife)
+		}
+		notices, alerts = append(notices, n), append(alerts, map[string]any{
+			"labels": n.Labels, "startsAt": n.Since, "endsAt": ends,
+			"annotations": map[string]string{"summary": n.Summary, "id": n.ID, "sender": string(sender)},
+		})
+	}
+	if r.written.GetReceiver() == alertmanager {
+		return alerts
+	}
+	return map[string]any{"alerts": notices}
+}

@@ -1,0 +1,71 @@
+package alert
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	postTimeout      = 5 * time.Second
+	alertmanagerPath = "/api/v2/alerts"
+)
+
+// post sends one body to the rule's receiver. Its errors are in our own words,
+// since the library's and the receiver's may repeat the URL.
+func (r *rule) post(ctx context.Context, body any) error {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.written.GetUrl(), bytes.NewReader(data))
+	if err != nil {
+		return errors.New("its URL is not valid; apply the rule again")
+	}
+	if u := request.URL; r.written.GetReceiver() == alertmanager {
+		u.Path, u.RawPath = strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), alertmanagerPath)+alertmanagerPath, ""
+	}
+	request.Header.Set("Content-Type", "application/json")
+	client := http.Client{
+		Timeout:       postTimeout,
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return unreached(err)
+	}
+	defer response.Body.Close()
+	switch code := response.StatusCode; code / 100 {
+	case 2:
+		return nil
+	case 3:
+		return fmt.Errorf("it answers %d, and no redirect is followed; give the final URL", code)
+	default:
+		return fmt.Errorf("it answers %d %s", code, http.StatusText(code))
+	}
+}
+
+func unreached(err error) error {
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return errors.New("its host's name does not resolve")
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return errors.New("its certificate is not trusted, or is for another name")
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("it does not answer within %v", postTimeout)
+	}
+	return errors.New("it gives no HTTP response; check the URL's scheme and port")
+}

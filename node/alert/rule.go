@@ -1,0 +1,204 @@
+// Package alert tells an operator's receivers when answers cross a limit.
+//
+// Rules live in the ledger. The first live site in rank is the sender: it follows
+// each rule's answers, has package judge weigh them, and posts the notices. It
+// keeps what is firing in the ledger too, where the next sender finds it.
+//
+// A receiver's URL may hold a credential. No error, log or response has any of it.
+package alert
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/alert/judge"
+	"github.com/treeline-net/treeline/node/spelling"
+)
+
+// Limits on rules.
+const (
+	MaxRules      = 128
+	MaxLabels     = 16
+	MaxLabelValue = 256
+	MaxURL        = 2048
+	MaxFor        = 24 * time.Hour
+)
+
+// The kinds of receiver.
+const (
+	webhook      = "webhook"
+	alertmanager = "alertmanager"
+)
+
+// coverageFor outlasts the moment for which a site is missing as it joins.
+const coverageFor = 3
+
+// A rule is an AlertRule that has been checked, with its defaults filled in.
+type rule struct {
+	written *treelinev1.AlertRule
+	judge.Condition
+	topic aggregate.Topic
+}
+
+// A mistake is what is wrong with one field of a rule.
+type mistake struct{ field, fix string }
+
+func (m *mistake) Error() string { return m.field + ": " + m.fix }
+
+func wrong(field, format string, args ...any) error {
+	return &mistake{field, fmt.Sprintf(format, args...)}
+}
+
+var word = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
+
+func tidy(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+// oneOf repeats only a plain word, since a slip can put the URL in any field.
+func oneOf(field, typed string, choices ...string) error {
+	switch {
+	case slices.Contains(choices, typed):
+		return nil
+	case word.MatchString(typed):
+		return wrong(field, "%q is unknown; %s", typed, spelling.Suggest(typed, choices))
+	}
+	return wrong(field, "give one of %s", strings.Join(choices, ", "))
+}
+
+func checkWord(field, text string) error {
+	if !word.MatchString(text) {
+		return wrong(field, "give a name of up to 64 letters, digits and underscores, starting with a letter")
+	}
+	return nil
+}
+
+// compile checks all that can be checked without a cluster.
+func compile(given *treelinev1.AlertRule) (*rule, error) {
+	w := proto.CloneOf(given)
+	for _, text := range []*string{&w.Name, &w.On, &w.Metric, &w.Value, &w.When, &w.State, &w.Receiver} {
+		*text = tidy(*text)
+	}
+	w.On = strings.NewReplacer(" ", "_", "-", "_").Replace(w.On)
+	r := &rule{written: w}
+	zone, err := dht.ParseZone(w.Zone)
+	if err != nil {
+		err = wrong("zone", "name a zone or a site like jp/chubu, or / for all")
+	}
+	if err := cmp.Or(checkWord("name", w.Name), r.setCondition(), err, checkLabels(w.Labels), checkReceiver(w)); err != nil {
+		return nil, err
+	}
+	w.Zone, r.topic = string(zone), aggregate.Topic{Metric: w.Metric, Zone: zone}
+	return r, nil
+}
+
+// takes has the fields that each subject has besides those of all.
+var takes = map[judge.Subject][]string{
+	judge.Congestion:  {"state"},
+	judge.HeavyHitter: {"metric", "over", "when"},
+	judge.Threshold:   {"metric", "value", "over", "when"},
+	judge.Coverage:    {"metric", "over"},
+}
+
+const congestedSites = "congested_sites"
+
+func (r *rule) setCondition() error {
+	w, on := r.written, judge.Subject(r.written.On)
+	if err := oneOf("on", w.On, string(judge.Congestion), string(judge.HeavyHitter), string(judge.Threshold), string(judge.Coverage)); err != nil {
+		return err
+	}
+	limited := w.Over != nil || w.OverShare != nil
+	given := map[string]bool{
+		"metric": w.Metric != "" && w.Metric != congestedSites, "value": w.Value != "", "over": limited, "when": w.When != "", "state": w.State != "",
+	}
+	for _, field := range []string{"metric", "value", "over", "when", "state"} {
+		if given[field] && !slices.Contains(takes[on], field) {
+			return wrong(field, "an alert on %s has none; remove it", on)
+		}
+	}
+	r.Condition = judge.Condition{On: on, Value: w.Value, Over: w.GetOver() + w.GetOverShare(), Share: w.OverShare != nil, Possibly: w.When == "possibly"}
+	var err error
+	switch on {
+	case judge.Congestion:
+		w.Metric, w.State = congestedSites, cmp.Or(w.State, "congested")
+		states := []string{"warning", "congested"} // of severity 1 and 2
+		r.Over, err = float64(slices.Index(states, w.State)), oneOf("state", w.State, states...)
+	case judge.Coverage:
+		w.Metric, w.ForS = cmp.Or(w.Metric, "traffic"), cmp.Or(w.ForS, new(uint32(coverageFor)))
+	case judge.HeavyHitter:
+		w.Metric = cmp.Or(w.Metric, "top_dst")
+	case judge.Threshold:
+		err = checkWord("value", w.Value)
+	}
+	w.ForS = cmp.Or(w.ForS, new(uint32))
+	r.For, r.ResolveAfter = time.Duration(w.GetForS())*time.Second, time.Duration(w.ResolveAfterS)*time.Second
+	return cmp.Or(checkWord("metric", w.Metric), err, r.checkLimits(limited))
+}
+
+func (r *rule) checkLimits(limited bool) error {
+	w, ranged := r.written, slices.Contains(takes[r.On], "when")
+	switch {
+	case ranged && !limited, w.Over != nil && w.OverShare != nil:
+		return wrong("over", "give one limit, a number like 5e9 or a share like 20%%")
+	case math.IsNaN(r.Over) || math.IsInf(r.Over, 0) || r.Over < 0:
+		return wrong("over", "give a number from 0 up")
+	case r.Share && r.Over >= 1:
+		return wrong("over", "no share is over 100%%; give less")
+	case r.Share && r.On == judge.Threshold && r.Value != "ratio":
+		return wrong("over", "only the value ratio is a share; give a plain number")
+	case r.For > MaxFor:
+		return wrong("for", "give at most %v", MaxFor)
+	case r.ResolveAfter > MaxFor:
+		return wrong("resolve_after", "give at most %v", MaxFor)
+	case ranged && w.When == "":
+		return wrong("when", "say certainly, to fire when all of a range is over the limit, or possibly, when any of it is")
+	case ranged:
+		return oneOf("when", w.When, "certainly", "possibly")
+	}
+	return nil
+}
+
+// ownLabels are those that a notice gets from its rule and its key.
+var ownLabels = []string{"alertname", "on", "zone", "metric", "value", "key", "site"}
+
+func checkLabels(labels []*treelinev1.AlertLabel) error {
+	if len(labels) > MaxLabels {
+		return wrong("labels", "give at most %d", MaxLabels)
+	}
+	taken := slices.Clone(ownLabels)
+	for _, l := range labels {
+		l.Name = tidy(l.Name)
+		switch err := checkWord("labels", l.Name); {
+		case err != nil:
+			return err
+		case slices.Contains(taken, l.Name):
+			return wrong("labels", "the alert already has a label %s; choose another name", l.Name)
+		case l.Value == "" || len(l.Value) > MaxLabelValue || strings.ContainsFunc(l.Value, unicode.IsControl):
+			return wrong("labels", "give %s one line of up to %d bytes", l.Name, MaxLabelValue)
+		}
+		taken = append(taken, l.Name)
+	}
+	slices.SortFunc(labels, func(a, b *treelinev1.AlertLabel) int { return cmp.Compare(a.Name, b.Name) })
+	return nil
+}
+
+func checkReceiver(w *treelinev1.AlertRule) error {
+	if w.Receiver != webhook && w.Receiver != alertmanager {
+		return wrong("receiver", "there is none; give a URL under webhook or alertmanager")
+	}
+	u, err := url.Parse(w.Url)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || len(w.Url) > MaxURL || strings.Contains(w.Url, " ") {
+		return wrong(w.Receiver, "give a URL like https://host:port/path, of up to %d bytes, with any odd characters percent-encoded", MaxURL)
+	}
+	return nil
+}
