@@ -74,7 +74,7 @@ func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 		"name: x\non: coverage\nwebhook: file:///s3cret":                   "f:3: webhook: give a URL",
 		"name: x\non: coverage\nlabels: {zone: a}\n" + hook:                "f:3: labels: the alert already has a label zone",
 		"name: x\non: coverage\nzone: us\n" + hook:                         "alert x: zone: no site is in it",
-		"name: x\non: coverage\nmetric: trafic\n" + hook:                   `did you mean "traffic"?`,
+		"name: x\non: coverage\nmetric: traffix\n" + hook:                  `did you mean "traffic"?`,
 		flood + "metric: traffic\nover: 1\nwhen: possibly":                 "traffic has no key",
 		strings.Repeat("name: x\non: coverage\n"+hook+"---\n", 2):          "two rules are named x",
 		strings.Repeat("name: x\non: coverage\n"+hook+"---\n", MaxRules+1): "a cluster may have 128 alerts",
@@ -110,7 +110,7 @@ func TestTheLargestRecordFitsTheLedger(t *testing.T) {
 	state := &judge.State{MissingSince: map[uint64]aggregate.Tick{}}
 	for n := range uint64(judge.MaxIncidents) {
 		state.MissingSince[^n] = long.Tick
-		state.Incidents = append(state.Incidents, judge.Incident{Key: strings.Repeat("k", dht.MaxNameLength), Began: long, Ended: &long, Told: true})
+		state.Incidents = append(state.Incidents, judge.Incident{Key: strings.Repeat("k", dht.MaxNameLength), Began: long, Ended: &long, Told: true, Widest: dht.MaxSites})
 	}
 	if text, err := (entry{State: state}).encode(&rule{written: written}); err != nil || len(text) > ledger.MaxValue {
 		t.Errorf("%d bytes, %v", len(text), err)

@@ -81,8 +81,8 @@ var scripts = map[string]struct {
 	"a site that had no part is not awaited": {
 		Condition{On: Threshold, Over: 10}, "v=11 missing=a > +; v=0 missing=a,b; v=0 missing=a > -",
 	},
-	"but it is once it has been back": {
-		Condition{On: Threshold, Over: 10}, "v=11 missing=a > +; v=11; v=0 missing=a; v=0 missing=a; v=0 > -",
+	"but once it is back, it is, and the alert is told again": {
+		Condition{On: Threshold, Over: 10}, "v=11 missing=a > +; v=11 > +; v=11; v=0 missing=a; v=0 missing=a; v=0 > -",
 	},
 	"for and resolve_after": {
 		Condition{On: Threshold, Over: 10, For: 2 * time.Second, ResolveAfter: time.Second},
@@ -144,6 +144,14 @@ func TestKeysPastTheLimitFireAsOthers(t *testing.T) {
 	s.Judge(c, answerOf(2, []string{"v=0"}))
 	if got := deliver(s); strings.Count(got, "-") != MaxFiring+1 || len(s.Incidents) > 0 {
 		t.Error(got)
+	}
+}
+
+func TestOnlyARepeatTellsWhatIsFiringAgain(t *testing.T) {
+	s := &State{}
+	s.Judge(Condition{On: Coverage}, answerOf(1, []string{"missing=a"}))
+	if deliver(s); len(s.Owed(false)) != 0 || len(s.Owed(true)) != 1 || s.Unsent() != 0 {
+		t.Error(s.Incidents)
 	}
 }
 

@@ -31,6 +31,8 @@ type Incident struct {
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	// Told means that the receiver has accepted the firing notice.
 	Told bool `json:"told,omitempty"`
+	// Widest is the most sites that were covered when it was told again.
+	Widest int `json:"widest,omitempty"`
 }
 
 // Firing reports whether the incident has yet to end.
@@ -77,8 +79,17 @@ func (s *State) Judge(c Condition, a *aggregate.Answer) {
 			s.Incidents = append(s.Incidents, Incident{Key: r.key, Began: evidence})
 		case open != nil && c.gone(r.Range) && s.vouches(c, a, open) && lasted(r.key, c.ResolveAfter):
 			open.Ended = &evidence
+		case open != nil && c.met(r.Range) && open.regains(c, a):
+			open.Told, open.Widest = false, a.Sites
 		}
 	}
+}
+
+// regains reports whether an incident that began on part of its zone now sees more
+// of it. Those sites may have had a sender of their own, across a partition, who has
+// resolved the same identity meanwhile.
+func (i Incident) regains(c Condition, a *aggregate.Answer) bool {
+	return (c.On == Threshold || c.On == HeavyHitter) && i.Began.Sites < i.Began.Expected && a.Sites > max(i.Began.Sites, i.Widest)
 }
 
 // readings gives a range for each key that is firing or has room to, and for Others.
