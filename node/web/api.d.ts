@@ -17,6 +17,8 @@ interface Answer {
   floor?: number | null;
 }
 
+interface Moment { answer: Answer; after_gap: boolean; other_spec: boolean }
+
 interface RosterSite { site: string; state: string }
 
 interface Sign { name: string; value: number | null; baseline: number | null; samples: number; raised: boolean }

@@ -24,6 +24,7 @@ func TestPage(t *testing.T) {
 	}
 	run("shows the zone, and never a partial answer as a whole one", testOverview)
 	run("drills down by keyboard", testKeyboard)
+	run("looks back", testHistory)
 	run("fits a phone, in dark and light", testLooks)
 	run("rounds outward and leaves gaps", testFigures)
 	run("asks for a token", testToken)
@@ -75,6 +76,21 @@ func testKeyboard(t *testing.T, b *browser) {
 	b.focus("#signs svg")
 	b.press("ArrowLeft")
 	b.await(`document.querySelectorAll(".cursor").length`, "5")
+}
+
+func testHistory(t *testing.T, b *browser) {
+	b.visit(newStage(t).URL + "#since=6h")
+	b.awaitText("#verdict", "congested")
+	b.focus("#since")
+	b.press("ArrowDown")
+	b.await("location.hash", "#since=24h")
+	b.await(`[...document.querySelector("#signs svg").querySelectorAll(".band.warn")].map(band => band.points.length / 2 - 2).join() + "."`, "11,12.")
+	b.focus("#signs svg")
+	for range 10 {
+		b.press("ArrowLeft")
+	}
+	b.awaitText("#signs", "Traffic 7.00 to 8.00 Mbit/s")
+	b.awaitText("#metric", "last night's")
 }
 
 func testLooks(t *testing.T, b *browser) {

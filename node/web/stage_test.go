@@ -71,6 +71,19 @@ func (*stage) Tree(context.Context, *treelinev1.TreeRequest) (*treelinev1.TreeRe
 	}}, nil
 }
 
+// History has an answer for each hour of the last day, and a gap half way. For a shorter period it has none.
+func (*stage) History(_ context.Context, request *treelinev1.HistoryRequest) (*treelinev1.HistoryResponse, error) {
+	response := &treelinev1.HistoryResponse{}
+	for ago := 23; ago > 0 && request.GetSince() == "24h"; ago-- {
+		response.Points = append(response.Points, &treelinev1.Moment{AfterGap: ago == 12, Answer: &treelinev1.Answer{
+			Time: timestamppb.New(time.Now().Add(-time.Duration(ago) * time.Hour)), WindowS: 8, Coverage: &treelinev1.Coverage{Sites: 3, Expected: 4},
+			Values: []*treelinev1.Value{{Name: "bytes", Range: &treelinev1.Range{Lo: 7e6, Hi: 8e6}}},
+			Keyed:  request.GetMetric() == "top_dst", Floor: new(uint64(5)), Top: []*treelinev1.Key{{Key: "last night's", Lo: 6, Hi: 7}},
+		}})
+	}
+	return response, nil
+}
+
 func (s *stage) Watch(ctx context.Context, request *treelinev1.QueryRequest, send func(*treelinev1.Answer) error) error {
 	value := func(name string, lo, hi float64) []*treelinev1.Value {
 		return []*treelinev1.Value{{Name: name, Range: &treelinev1.Range{Lo: lo, Hi: hi}}}

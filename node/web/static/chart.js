@@ -2,7 +2,7 @@
 
 import { isPartial, pills } from "./coverage.js";
 import { html, note, svg } from "./dom.js";
-import { clock, one, span } from "./format.js";
+import { moment, one, span } from "./format.js";
 
 /** @typedef {import("./series.js").Series} Series */
 /** @typedef {{from: number, to: number, now: number, cursor?: number}} Period */
@@ -23,13 +23,13 @@ const toneOf = answer => isPartial(answer) ? "warn" : answer.coverage.warming ? 
 export function runsOf(series, measure, from) {
   /** @type {{tone: string, sites: number, marks: (Bounds & {at: number})[]}[]} */
   const runs = [];
-  let previous = -Infinity;
-  for (const { at, answer } of series.points) {
+  let previous = -1;
+  for (const [index, { at, answer }] of series.points.entries()) {
     const bounds = measure.of(answer), tone = toneOf(answer), { sites } = answer.coverage, run = runs.at(-1);
     if (!bounds || at < from) continue;
-    if (run?.tone === tone && run.sites === sites && at - previous <= series.step) run.marks.push({ at, ...bounds });
+    if (run?.tone === tone && run.sites === sites && previous === index - 1 && series.isJoined(index)) run.marks.push({ at, ...bounds });
     else runs.push({ tone, sites, marks: [{ at, ...bounds }] });
-    previous = at;
+    previous = index;
   }
   return runs;
 }
@@ -41,7 +41,8 @@ function ceiling(value) {
 }
 
 /** @param {Series} series @param {Measure} measure @param {Period} period @param {Element | undefined} coverage */
-function plot(series, measure, { from, to, cursor }, coverage) {
+function plot(series, measure, period, coverage) {
+  const { from, to, cursor } = period;
   const runs = runsOf(series, measure, from);
   const top = ceiling(Math.max(0, ...runs.flatMap(run => run.marks.map(mark => mark.hi))));
   const x = (/** @type {number} */ at) => width * (at - from) / (to - from);
@@ -64,7 +65,7 @@ function plot(series, measure, { from, to, cursor }, coverage) {
       svg("path", { class: "grid", d: `M0 ${height / 2}H${width}` }),
       bands,
       cursor !== undefined && svg("path", { class: "cursor", d: `M${x(cursor)} 0V${height}` })),
-    html("div", { class: "axis" }, html("span", {}, clock(from)), html("span", {}, clock(to))),
+    html("div", { class: "axis" }, html("span", {}, moment(from, period)), html("span", {}, moment(to, period))),
   ];
 }
 
@@ -74,7 +75,7 @@ export function chart(series, measure, period, kind = "") {
   return html("div", { class: `chart ${kind}` },
     html("h3", {}, measure.title),
     html("p", { class: "range" }, answer ? span(measure.unit, measure.of(answer)) : "no answer"),
-    note(!answer ? "\u00a0" : cursor === undefined ? measure.detail(answer) : `at ${clock(answer.time)} UTC`),
+    note(!answer ? "\u00a0" : cursor === undefined ? measure.detail(answer) : `at ${moment(answer.time, period)} UTC`),
     plot(series, measure, period, answer && pills(answer, cursor === undefined && series.isOld(now))));
 }
 

@@ -50,3 +50,9 @@ export const counted = (n, noun) => `${one("count", n)} ${noun}${n === 1 ? "" : 
 
 /** The time of day in UTC. @param {number | string} time */
 export const clock = time => new Date(time).toISOString().slice(11, 19);
+
+/** A time within a period, with its date if the period has two. @param {number | string} time @param {{from: number, to: number}} period */
+export function moment(time, { from, to }) {
+  const date = (/** @type {number | string} */ at) => new Date(at).toISOString().slice(5, 10);
+  return date(from) === date(to) ? clock(time) : `${date(time)} ${clock(time)}`;
+}

@@ -4,7 +4,7 @@ import { clock } from "./format.js";
 import { metric } from "./metric.js";
 import { hasToken, now, Refusal, setToken } from "./node.js";
 import { headline, path, signs, verdict } from "./overview.js";
-import { here, linkTo } from "./place.js";
+import { here, linkTo, periods } from "./place.js";
 import { savings } from "./savings.js";
 import { sites } from "./sites.js";
 import { tree } from "./tree.js";
@@ -14,6 +14,7 @@ import { View } from "./view.js";
 const leastPeriod = 60_000;
 
 const choice = /** @type {HTMLSelectElement} */ (byId("choice"));
+const since = /** @type {HTMLSelectElement} */ (byId("since"));
 const token = /** @type {HTMLInputElement} */ (byId("token"));
 const treePanel = /** @type {HTMLDetailsElement} */ (byId("tree-panel"));
 
@@ -26,13 +27,15 @@ let allKeys = false, drawDue = false;
 function open() {
   view?.stop();
   view = new View(here(), drawSoon, view);
+  since.value = view.since;
   view.start(() => treePanel.open);
   drawSoon();
 }
 
 /** @returns {import("./chart.js").Period} */
 function period() {
-  const from = Math.min(now(), ...["traffic", "rtt"].map(name => view.series(name).points[0]?.at ?? Infinity));
+  const first = Math.min(now(), ...["traffic", "rtt"].map(name => view.series(name).points[0]?.at ?? Infinity));
+  const from = Math.max(first, now() - 60_000 * (periods.get(view.since) ?? 0));
   return { from, to: Math.max(now(), from + leastPeriod), now: now(), cursor };
 }
 
@@ -72,6 +75,7 @@ function draw() {
     ? banner("bad", "Not live", `${lost.message}. `, html("a", { href: "#" }, "Back to all sites"))
     : banner("bad", "Not live", "The node does not answer. The page keeps trying; any other node serves it too.")));
   show("verdict", verdict(view, shown));
+  show("past", view.trouble.past && !lost && `History could not be read: ${view.trouble.past.message}.`);
   show("signs", signs(view, shown));
   show("sites", sites(view));
   show("savings", savings(view));
@@ -90,6 +94,8 @@ addEventListener("hashchange", () => {
   choice.value = view.metric;
 });
 choice.addEventListener("change", () => { location.hash = linkTo({ metric: choice.value }); });
+since.append(...[...periods.keys()].map(name => html("option", { value: name }, name)));
+since.addEventListener("change", () => { location.hash = linkTo({ since: since.value }); });
 byId("metric").addEventListener("click", event => {
   if (event.target === byId("more")) allKeys = !allKeys;
   drawSoon();

@@ -3,7 +3,7 @@
 import { chart } from "./chart.js";
 import { isPartial, pills } from "./coverage.js";
 import { bar, html, note, table } from "./dom.js";
-import { clock, one, span, unitOf } from "./format.js";
+import { moment, one, span, unitOf } from "./format.js";
 
 /** @typedef {import("./view.js").View} View */
 
@@ -13,20 +13,27 @@ const fewKeys = 10;
 export function metric(view, period, allKeys) {
   const series = view.series(view.metric), answer = series.latest;
   if (!answer) return [note("No answer yet.")];
-  if (answer.top) return hitters(answer, answer.top, series.isOld(period.now), allKeys);
+  if (answer.top && period.cursor !== undefined) {
+    const then = series.at(period.cursor);
+    return then?.top ? hitters(then, then.top, period, false, false) : [note("There is no answer for that time.")];
+  }
+  if (answer.top) return hitters(answer, answer.top, period, series.isOld(period.now), allKeys);
   return [html("div", { class: "charts" }, Object.keys(answer.values).map(name =>
     chart(series, { title: name, unit: unitOf(name), of: a => a.values[name], detail: a => `over ${a.window_s} s` }, period)))];
 }
 
-/** @param {Answer} answer @param {NonNullable<Answer["top"]>} top @param {boolean} old @param {boolean} allKeys */
-function hitters(answer, top, old, allKeys) {
+/**
+ * @param {Answer} answer @param {NonNullable<Answer["top"]>} top @param {import("./chart.js").Period} period
+ * @param {boolean} old @param {boolean} allKeys
+ */
+function hitters(answer, top, period, old, allKeys) {
   const [name, total] = Object.entries(answer.values)[0] ?? ["value", null], unit = unitOf(name);
   const shown = allKeys ? top : top.slice(0, fewKeys), tone = isPartial(answer) || old ? "warn" : "good";
   const floor = typeof answer.floor === "number" ? Math.max(answer.floor, top[shown.length]?.hi ?? 0) : null;
   const shareOf = (/** @type {Bounds} */ key) => total?.lo ? { lo: key.lo / total.hi, hi: Math.min(1, key.hi / total.lo) } : null;
   const rows = shown.map(key => [key.key, bar(key, top[0].hi, tone), span(unit, key), span("percent", shareOf(key))]);
   return [
-    html("div", { class: "title" }, note(`In the ${answer.window_s} s to ${clock(answer.time)} UTC. Total: ${span(unit, total)}`), pills(answer, old)),
+    html("div", { class: "title" }, note(`In the ${answer.window_s} s to ${moment(answer.time, period)} UTC. Total: ${span(unit, total)}`), pills(answer, old)),
     table([["Key", "key"], ["", "drawn"], [name[0].toUpperCase() + name.slice(1), "figure"], ["Share", "figure share"]], rows, { class: "hitters" }),
     html("div", { class: "title note" },
       floor === null ? "No site is covered." : `No ${shown.length ? "other " : ""}key is above ${one(unit, floor, 1)}.`,

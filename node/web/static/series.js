@@ -4,32 +4,69 @@ const mostPoints = 3600, mostSeries = 64;
 /** How long, in ms, a tick may take to settle and arrive before its predecessor is old. */
 const settling = 9000;
 
-/** @typedef {{at: number, answer: Answer}} Point */
+/** A point keeps this many keys. */
+export const pastKeys = 10;
 
-/** A Series is the answers for one metric and zone since the page was opened. */
+/** A point is joined to the one before if history has no gap between them. @typedef {{at: number, answer: Answer, joined?: boolean}} Point */
+
+/** A Series is the answers for one metric and zone: those from history, and those seen live. */
 export class Series {
-  /** Oldest first, without their keys. @type {Point[]} */
+  /** Oldest first. @type {Point[]} */
   points = [];
   /** @type {Answer | undefined} */
   latest;
   /** The time between ticks, in ms, as far as it has shown. */
   step = Infinity;
 
+  /** @type {Point[]} */
+  #live = [];
+  /** @type {Point[]} */
+  #past = [];
+
   /** @param {Answer} answer */
   add(answer) {
-    const at = Date.parse(answer.time), last = this.points.at(-1);
+    const at = Date.parse(answer.time), live = this.#live, last = live.at(-1);
     if (last && at > last.at) this.step = Math.min(this.step, at - last.at);
     // A tick can come again, after a reconnection or from another host.
-    while ((this.points.at(-1)?.at ?? -Infinity) >= at) this.points.pop();
-    this.points.push({ at, answer: { ...answer, top: undefined } });
-    if (this.points.length > mostPoints) this.points.shift();
+    while ((live.at(-1)?.at ?? -Infinity) >= at) live.pop();
+    const cut = answer.top?.[pastKeys];
+    live.push({ at, answer: cut ? { ...answer, top: answer.top?.slice(0, pastKeys), floor: Math.max(answer.floor ?? 0, cut.hi) } : answer });
+    if (live.length > mostPoints) live.shift();
     this.latest = answer;
+    this.#merge();
   }
 
-  /** The answer that was the latest at a time, unless that time is in a gap. @param {number} time */
-  at(time) {
-    return this.points.findLast(point => point.at <= time && time < point.at + this.step)?.answer;
+  /** Answers under an earlier spec may mean something else, so they are left out. @param {Moment[]} moments */
+  setPast(moments) {
+    this.#past = moments.filter(m => !m.other_spec).map(({ answer, after_gap }) => ({ at: Date.parse(answer.time), answer, joined: !after_gap }));
+    this.#merge();
   }
+
+  #merge() {
+    const past = this.#past;
+    let next = 0;
+    this.points = [];
+    for (const point of this.#live) {
+      while (past[next]?.at < point.at) this.points.push(past[next++]);
+      this.points.push({ ...point, joined: next > 0 && past[next]?.joined });
+      if (past[next]?.at === point.at) next++;
+    }
+    this.points.push(...past.slice(next));
+  }
+
+  /** Whether no tick is lacking before a point. @param {number} index */
+  isJoined(index) {
+    const point = this.points[index], before = this.points[index - 1];
+    return !!point && !!before && (point.joined || point.at - before.at <= this.#tick());
+  }
+
+  /** The last answer at a time, unless that time is in a gap. @param {number} time */
+  at(time) {
+    const index = this.points.findLastIndex(point => point.at <= time), point = this.points[index];
+    return point && (time < point.at + this.#tick() || this.isJoined(index + 1)) ? point.answer : undefined;
+  }
+
+  #tick() { return Number.isFinite(this.step) ? this.step : 1000; }
 
   /** @param {number} now */
   isOld(now) {

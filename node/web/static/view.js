@@ -1,8 +1,8 @@
 import { get, Refusal, watch } from "./node.js";
-import { seriesOf } from "./series.js";
+import { pastKeys, seriesOf } from "./series.js";
 import { worstFirst } from "./states.js";
 
-const overview = ["traffic", "rtt", "fin_no_ack", "retransmits", "congested_sites"];
+const charted = ["traffic", "rtt", "fin_no_ack", "retransmits"], overview = [...charted, "congested_sites"];
 
 /** The most keys of an answer, and the most sites that are asked for their status. */
 const mostKeys = 100, mostSurveyed = 32;
@@ -11,7 +11,9 @@ const askedAtOnce = 2;
 /** A larger zone's tree is shown only two levels deep. */
 const mostInWholeTree = 64;
 /** Pauses, in ms. */
-const retryAfter = 2000, surveyEvery = 4000, treeEvery = 10_000;
+const retryAfter = 2000, surveyEvery = 4000, treeEvery = 10_000, pastEvery = 600_000;
+/** How many answers of history a chart starts from. */
+const pastPoints = 200;
 
 /** A View follows one place, and holds what is known of it. */
 export class View {
@@ -23,17 +25,20 @@ export class View {
   statuses = new Map();
   /** @type {Vertex[] | undefined} */
   tree;
-  /** Why each part is not up to date, if so. @type {{answers?: Error, node?: Error, sites?: Error, tree?: Error}} */
+  /** Why each part is not up to date, if so. @type {{answers?: Error, node?: Error, sites?: Error, tree?: Error, past?: Error}} */
   trouble = {};
 
   #ended = new AbortController();
   #signal = this.#ended.signal;
   #changed;
+  #isLive = false;
+  #pastDue = 0;
 
   /** @param {import("./place.js").Place} place @param {() => void} changed @param {View} [before] */
-  constructor({ zone, metric }, changed, before) {
+  constructor({ zone, metric, since }, changed, before) {
     this.zone = zone;
     this.metric = metric;
+    this.since = since;
     this.#changed = changed;
     this.node = before?.node;
     if (before?.zone === zone) ({ roster: this.roster, statuses: this.statuses } = before);
@@ -43,6 +48,8 @@ export class View {
   start(treeIsShown) {
     const seen = () => !document.hidden;
     this.#repeat("answers", retryAfter, () => true, () => this.#watch());
+    // History is read once the watch has begun, so that the two meet.
+    this.#repeat("past", treeEvery, () => seen() && this.#isLive && Date.now() >= this.#pastDue, () => this.#fetchPast());
     this.#repeat("node", treeEvery, seen, async () => { this.node = await get("status", {}, this.#signal); });
     this.#repeat("sites", surveyEvery, seen, () => this.#survey());
     this.#repeat("tree", treeEvery, () => seen() && treeIsShown() && !!this.roster, () => this.#fetchTree());
@@ -68,11 +75,21 @@ export class View {
   #watch() {
     return watch([...overview, this.metric], this.zone, mostKeys, this.#signal, answer => {
       this.series(answer.metric).add(answer);
+      this.#isLive = true;
       // After a mistaken metric or zone, the others' first answers are no recovery.
       const mistaken = this.trouble.answers instanceof Refusal && answer.metric !== this.metric;
       if (!mistaken) this.trouble.answers = undefined;
       this.#changed();
     });
+  }
+
+  async #fetchPast() {
+    for (const metric of new Set([...charted, this.metric])) {
+      const parameters = { metric, zone: this.zone, since: this.since, points: String(pastPoints), limit: String(pastKeys) };
+      this.series(metric).setPast((await get("history", parameters, this.#signal)).points);
+      this.#changed();
+    }
+    this.#pastDue = Date.now() + pastEvery;
   }
 
   async #survey() {
