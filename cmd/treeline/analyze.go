@@ -10,12 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/treeline-net/treeline/node/analysis"
-	"github.com/treeline-net/treeline/node/congestion"
 )
 
 func analyzeCommand() *cobra.Command {
 	var options analysis.Options
-	var asJSON bool
+	var asJSON, asHTML bool
 	cmd := &cobra.Command{
 		Use:   "analyze FILE...",
 		Short: "Sum up a capture: traffic, top talkers, and congestion by the minute",
@@ -27,6 +26,7 @@ standard input. Several are read as one stream in time order.`,
 		Example: `  treeline analyze evening.pcap
   treeline analyze uplink.pcap.gz downlink.pcap.gz
   tcpdump -i eth0 -s 128 -c 1000000 -w - | treeline analyze -
+  treeline analyze evening.pcap --html > evening.html
   treeline analyze evening.pcap --json | jq '.minutes[] | select(.state == "congested")'`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			bar := newProgress(cmd.ErrOrStderr(), "reading")
@@ -37,6 +37,9 @@ standard input. Several are read as one stream in time order.`,
 				return err
 			}
 			defer printInputWarnings(cmd.ErrOrStderr(), &report.Input)
+			if asHTML {
+				return cmp.Or(printReportHTML(cmd.OutOrStdout(), paths, report, err), err)
+			}
 			if asJSON {
 				return cmp.Or(printJSON(cmd.OutOrStdout(), newReportJSON(report)), err)
 			}
@@ -45,7 +48,14 @@ standard input. Several are read as one stream in time order.`,
 	}
 	readsCaptures(cmd, &options)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.Flags().BoolVar(&asHTML, "html", false, "print a web page, with plots")
 	readsExports(cmd, &options, &asJSON)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if other := anyGiven(cmd, "json", "flows"); asHTML && other != "" {
+			return fmt.Errorf("--html and --%s are both given; choose one", other)
+		}
+		return nil
+	}
 	return cmd
 }
 
@@ -105,10 +115,7 @@ func minuteTable(minutes []analysis.Minute) string {
 		cells := []string{captureTime(m.Start).Format(time.RFC3339), humanBytes(m.Traffic.Bytes), humanCount(m.Sessions)}
 		var reasons []string
 		for i, sign := range m.Signs {
-			human, value := humanPercent, absent
-			if i == congestion.RTT {
-				human = humanMillis
-			}
+			human, value := signUnit(i), absent
 			if sign.HasValue {
 				value = human(sign.Value)
 			}
