@@ -67,7 +67,9 @@ func TestHistoryOutlivesItsKeepers(t *testing.T) {
 	isGiven := func(r *treelinev1.HistoryResponse) bool { return proto.Equal(r.GetPoints()[0].GetAnswer(), given) }
 	second.awaitPast(t, &treelinev1.HistoryRequest{At: then}, isGiven)
 
-	// Two that rank higher take over, and find what they never held.
+	// Two that rank higher take over, and find what they never held. A new host may
+	// answer the latest tick anew, so that must be a later one.
+	second.awaitPast(t, &treelinev1.HistoryRequest{Since: then}, func(r *treelinev1.HistoryResponse) bool { return len(r.GetPoints()) > 2 })
 	first := launch(rank[0], second)
 	other := launch(rank[1], second)
 	first.await(t, "traffic", "/", 4)
