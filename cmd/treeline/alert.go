@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -48,17 +46,11 @@ standard input. If one rule is wrong, none is applied. A file looks like this:
 		Example: `  treeline alert apply alerts.yaml
   echo '{name: congested, on: congestion, webhook: "http://127.0.0.1:8080/"}' | treeline alert apply -`,
 		RunE: func(cmd *cobra.Command, files []string) error {
-			if len(files) == 0 {
-				return errors.New("name a YAML file, or - for standard input; \"treeline alert apply --help\" shows one")
+			rules, err := readDefinitions(cmd, files, alert.Read)
+			if err != nil {
+				return err
 			}
-			request := &treelinev1.ApplyAlertsRequest{}
-			for _, name := range files {
-				rules, err := readAlertFile(cmd.InOrStdin(), name)
-				if err != nil {
-					return err
-				}
-				request.Rules = append(request.Rules, rules...)
-			}
+			request := &treelinev1.ApplyAlertsRequest{Rules: rules}
 			return askAndPrint(cmd, &flags, (*api.Client).ApplyAlerts, request, func(response *treelinev1.ApplyAlertsResponse) string {
 				var text strings.Builder
 				for _, a := range response.GetAlerts() {
@@ -70,18 +62,6 @@ standard input. If one rule is wrong, none is applied. A file looks like this:
 	}
 	flags.register(cmd, "print one JSON object")
 	return cmd
-}
-
-func readAlertFile(stdin io.Reader, name string) ([]*treelinev1.AlertRule, error) {
-	if name == "-" {
-		return alert.Read("standard input", stdin)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return alert.Read(name, file)
 }
 
 func alertListCommand() *cobra.Command {

@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -51,7 +49,7 @@ with an empty window. A new tolerance, threshold or class keeps the window.`,
   treeline metric apply --check metrics/*.yaml
   echo '{name: quic, value: bytes, predicate: protocol == "udp" and server_port == 443}' | treeline metric apply -`,
 		RunE: func(cmd *cobra.Command, files []string) error {
-			specs, err := readSpecs(cmd, files)
+			specs, err := readDefinitions(cmd, files, metric.Read)
 			if err != nil {
 				return err
 			}
@@ -64,32 +62,6 @@ with an empty window. A new tolerance, threshold or class keeps the window.`,
 	flags.register(cmd, "print one JSON object")
 	cmd.Flags().BoolVar(&checkOnly, "check", false, "ask no node; only check the files, and print their specs with the defaults filled in")
 	return cmd
-}
-
-func readSpecs(cmd *cobra.Command, files []string) (specs []*treelinev1.Spec, err error) {
-	if len(files) == 0 {
-		return nil, errors.New("name a YAML file, or - for standard input; \"treeline metric apply --help\" shows one")
-	}
-	for _, name := range files {
-		read, err := readSpecFile(cmd, name)
-		if err != nil {
-			return nil, err
-		}
-		specs = append(specs, read...)
-	}
-	return specs, nil
-}
-
-func readSpecFile(cmd *cobra.Command, name string) ([]*treelinev1.Spec, error) {
-	if name == "-" {
-		return metric.Read("standard input", cmd.InOrStdin())
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return metric.Read(name, file)
 }
 
 func printChecked(cmd *cobra.Command, specs []*treelinev1.Spec, asJSON bool) error {
