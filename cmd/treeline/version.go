@@ -6,19 +6,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/store"
 )
 
-// A buildInfo is what Go stamped into the binary, and the format of store that it reads.
+// A buildInfo is what Go stamped into the binary, and the formats of the files that it reads.
 type buildInfo struct {
-	Version     string `json:"version"`
-	Go          string `json:"go"`
-	Platform    string `json:"platform"`
-	StoreFormat int    `json:"store_format"`
+	Version       string `json:"version"`
+	Go            string `json:"go"`
+	Platform      string `json:"platform"`
+	StoreFormat   int    `json:"store_format"`
+	HistoryFormat int    `json:"history_format"`
 }
 
 func thisBuild() buildInfo {
-	build := buildInfo{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, store.Format}
+	build := buildInfo{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, store.Format, history.FileFormat}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		build.Version = info.Main.Version
 	}
@@ -36,7 +38,8 @@ func versionCommand() *cobra.Command {
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), b)
 			}
-			return printf(cmd.OutOrStdout(), "treeline %s, %s, %s, store format %d\n", b.Version, b.Go, b.Platform, b.StoreFormat)
+			return printf(cmd.OutOrStdout(), "treeline %s, %s, %s, store format %d, history format %d\n",
+				b.Version, b.Go, b.Platform, b.StoreFormat, b.HistoryFormat)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
