@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/netip"
 	"sync/atomic"
@@ -23,6 +24,7 @@ import (
 	"github.com/treeline-net/treeline/node/congestion"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/link"
 	"github.com/treeline-net/treeline/node/metric"
@@ -41,6 +43,8 @@ type Node struct {
 	records  feed.Records
 	readings readings
 	store    *store.Store
+	history  *history.Store
+	keeper   *serve.Keeper
 	ledger   *ledger.Ledger
 	overlay  *overlay
 	gossip   *gossip.Gossip
@@ -67,7 +71,7 @@ func New(config Config) (*Node, error) {
 	config.Input = cmp.Or(config.Input, &feed.Input{Start: time.Now()})
 	n := &Node{config: config, started: time.Now(), specs: aggregate.Builtins(config.Window), relearn: make(chan chan struct{})}
 	if err := n.open(); err != nil {
-		for _, held := range []io.Closer{n.listener, n.http, n.store} {
+		for _, held := range []io.Closer{n.listener, n.http, n.history, n.store} {
 			if held != nil {
 				_ = held.Close() // the error to report is the first
 			}
@@ -77,16 +81,24 @@ func New(config Config) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) open() error {
+// Check gives the errors of New that need no port or store to find, so it is safe
+// beside a running node. exports says whether the input would be flow exports.
+func Check(config Config, exports bool) error {
+	config.Log = slog.New(slog.DiscardHandler)
+	_, err := config.addresses()
+	return cmp.Or(err, (&Node{config: config}).prepare(exports))
+}
+
+// prepare makes the parts that hold nothing open.
+func (n *Node) prepare(exports bool) (err error) {
 	config := &n.config
-	addresses, err := config.addresses()
-	if err = cmp.Or(err, CheckWindow(config.Window)); err != nil {
+	if err := CheckWindow(config.Window); err != nil {
 		return err
 	}
 	if n.owns, err = metric.CompilePredicate(config.Owns); err != nil {
 		return fmt.Errorf("bad --owns: %w", err)
 	}
-	if metric.NeedsVLAN(config.Owns) && config.Input.Exports() != nil {
+	if metric.NeedsVLAN(config.Owns) && exports {
 		return errors.New("bad --owns: VLANs are not read from flow exports; pick the site's traffic by its addresses")
 	}
 	n.Network = config.Network
@@ -97,7 +109,14 @@ func (n *Node) open() error {
 	if err != nil {
 		return err
 	}
-	if n.queries, err = serve.NewAdmission(n, config.Admission); err != nil {
+	n.queries, err = serve.NewAdmission(n, config.Admission)
+	return err
+}
+
+func (n *Node) open() error {
+	config := &n.config
+	addresses, err := config.addresses()
+	if err = cmp.Or(err, n.prepare(config.Input.Exports() != nil)); err != nil {
 		return err
 	}
 	n.answers = serve.NewAnswers(n)
@@ -114,6 +133,9 @@ func (n *Node) open() error {
 		}
 	}
 	if err := n.openStore(); err != nil {
+		return err
+	}
+	if err := n.openHistory(); err != nil {
 		return err
 	}
 	if err := n.openMetrics(); err != nil {
@@ -147,8 +169,8 @@ func (n *Node) Joined() <-chan struct{} { return n.gossip.Joined() }
 func (n *Node) Run(parent context.Context) error {
 	group, ctx := errgroup.WithContext(parent)
 	for _, task := range []func(context.Context) error{
-		n.overlay.run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.queries.Run,
-		n.followMembership, n.followMetrics, n.keepSaving, n.play, n.serve, n.serveHTTP,
+		n.overlay.run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.queries.Run, n.keeper.Run,
+		n.followMembership, n.followMetrics, n.keepSaving, n.sendAlerts, n.play, n.serve, n.serveHTTP,
 	} {
 		group.Go(func() error { return task(ctx) })
 	}
@@ -156,7 +178,7 @@ func (n *Node) Run(parent context.Context) error {
 	if parent.Err() != nil {
 		err = nil
 	}
-	return errors.Join(err, n.save(), n.store.Close())
+	return errors.Join(err, n.save(), n.history.Close(), n.store.Close())
 }
 
 // awaitJoin holds a task back until the node knows its cluster. Before that it
