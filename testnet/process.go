@@ -41,6 +41,10 @@ func startProcess(setup setup) (*process, error) {
 	p := &process{site: setup.Site, command: exec.Command(executable, SiteCommand...)}
 	// It logs nothing, so only a crash can appear on standard error.
 	p.command.Stderr, p.command.SysProcAttr = os.Stderr, tiedToParent()
+	if setup.Replay != "" {
+		// In replay the reader and the engine take turns, so a second thread would only spin.
+		p.command.Env = append(os.Environ(), "GOMAXPROCS=1")
+	}
 	stdin, err := p.command.StdinPipe()
 	if err != nil {
 		return nil, err
