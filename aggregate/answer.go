@@ -37,6 +37,8 @@ type Answer struct {
 	Keyed bool
 	Top   []KeyRange
 	Floor uint64
+
+	Events []byte // what a tree of Events shows of this tick
 }
 
 // A Value is a named range in an answer.
@@ -55,7 +57,7 @@ func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set
 		Topic: Topic{l.Name, zone}, Tick: tick, Window: l.Window, Every: l.Every,
 		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing),
 		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage, Caveats: sum.caveats,
-		Values: l.values(sum.cells), Keyed: l.Kind == Keyed,
+		Values: l.values(sum.cells), Keyed: l.Kind == Keyed, Events: sum.shown,
 	}
 	for i, v := range a.Values {
 		if a.Sites == 0 || l.Kind == Sum && a.Unknown&(1<<i) != 0 {

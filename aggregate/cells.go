@@ -38,6 +38,8 @@ func newLayout(spec Spec) *layout {
 	switch spec.Kind {
 	case Min, Max:
 		l.cells = extremeCell + 1
+	case Events:
+		l.cells = 1 // a total, which stays 0
 	case Distribution:
 		l.edges = edgesFrom(max(spec.FirstEdge, 1))
 		l.cells = firstEdgeCell + len(l.edges)

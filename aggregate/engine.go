@@ -210,6 +210,9 @@ func (e *Engine) advance(now time.Time, v *vertex) {
 			break
 		}
 		v.settle(tick, e.policy)
+		if v.layout.Kind == Events {
+			v.relayEvents(e.view.Sites(v.id))
+		}
 		e.publish(now, v)
 		for _, s := range v.slots {
 			if err := s.checkSize(); err != nil {

@@ -89,6 +89,7 @@ type Report struct {
 	Keys         []KeyRange
 	Unlisted     []string // keys that fall back to [0, floor]
 	Floor        *uint64  // nil if it has not changed
+	Events       []byte   // of this tick alone, in a tree of Events
 }
 
 func (r *Report) updates() int {

@@ -123,6 +123,8 @@ func checkReport(l *layout, r *Report) error {
 		return errors.New("its cost or height is negative")
 	case r.Floor != nil && *r.Floor > math.MaxUint64/MaxSlots:
 		return errors.New("its floor is too large to add up")
+	case len(r.Events) > MaxEventBytes || len(r.Events) > 0 && l.Kind != Events:
+		return errors.New("it has more events than the metric can hold")
 	case r.Tick > lastTick || !l.Due(r.Tick):
 		return fmt.Errorf("%d is no tick of the metric", r.Tick)
 	case !r.Joined.Valid() || !r.Left.Valid() || slices.ContainsFunc(r.Joined, outside):

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
 
@@ -29,6 +30,7 @@ const (
 	Max                      // the greatest sample
 	Distribution             // the mean and percentiles of the samples
 	Keyed                    // a total, and the keys that weigh most in it
+	Events                   // no cells, but each tick's events, which a Relay reads
 )
 
 // A Spec defines a metric.
@@ -67,6 +69,9 @@ type Spec struct {
 	// Depth limits the tolerance to the zones down to that depth, the root's being
 	// 0. Deeper zones are still answered, as narrowly as happens. Nil means all.
 	Depth *int
+
+	// NewRelay starts an inner vertex of a tree of Events.
+	NewRelay func(dht.Vertex) Relay `json:"-"`
 }
 
 // Validate says what is wrong with the spec, or returns nil.
@@ -85,6 +90,8 @@ func (s *Spec) fault() error {
 	case Ratio:
 		least, most = 2, 2
 	case Min, Max, Distribution, Keyed:
+	case Events:
+		least, most = 0, 0
 	default:
 		return errors.New("unknown kind")
 	}
@@ -99,6 +106,8 @@ func (s *Spec) fault() error {
 		return fmt.Errorf("it has %d values, and its kind takes %d to %d", len(s.Values), least, most)
 	case (s.Kind == Keyed) != (s.Key != ""):
 		return errors.New("keyed metrics, and only those, need a key")
+	case (s.Kind == Events) != (s.NewRelay != nil):
+		return errors.New("trees of events, and only those, need a relay")
 	case s.Depth != nil && *s.Depth < 0:
 		return errors.New("the depth of its tolerance is negative")
 	case !validAllowance(s.allowance()) || s.Threshold >= 1:

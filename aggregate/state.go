@@ -25,6 +25,11 @@ type state struct {
 	exact               bool
 	population, changes int
 	earlier             keyList // the keys of the tick before
+
+	// A tree of Events has the tick's own: for the parent, for the answer, and
+	// from each part that was added up.
+	events, shown []byte
+	below         [][]byte
 }
 
 func newState(l *layout) state {
@@ -41,7 +46,7 @@ func (s *state) apply(r *Report) {
 		s.coverage, s.keys, s.floor = nil, nil, 0
 	}
 	s.coverage, s.caveats = s.coverage.Minus(r.Left).Union(r.Joined), r.Caveats
-	s.exact, s.changes = r.Exact, r.updates()
+	s.exact, s.changes, s.events = r.Exact, r.updates(), r.Events
 	for _, change := range r.Cells {
 		s.cells[change.Cell] = change.Range
 	}
@@ -68,6 +73,9 @@ func (s *state) addUp(l *layout, parts []*state) {
 		s.caveats.add(part.caveats)
 		s.floor, s.exact = precision.Sum(s.floor, part.floor), s.exact && part.exact
 		l.combine(s.cells, part.cells)
+		if len(part.events) > 0 {
+			s.below = append(s.below, part.events)
+		}
 	}
 	s.addUpKeys(added)
 	s.limitKeys()
@@ -132,6 +140,7 @@ func (s *state) read(w *Window, site dht.Site, up *uplink) {
 	}
 	s.coverage, s.caveats = dht.Set{site}, w.caveats
 	copy(s.cells, w.cells)
+	s.carry(w.relayed)
 	if w.keys == nil {
 		return
 	}

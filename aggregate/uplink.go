@@ -41,7 +41,7 @@ func (u *uplink) revise(l *layout, actual *state) Report {
 		u.relax(0)
 	}
 	allowance := u.inForce()
-	r := Report{Caveats: actual.caveats, Exact: u.exact}
+	r := Report{Caveats: actual.caveats, Exact: u.exact, Events: actual.events}
 	if !slices.Equal(actual.coverage, promised.coverage) {
 		r.Joined, r.Left = actual.coverage.Minus(promised.coverage), promised.coverage.Minus(actual.coverage)
 	}
@@ -116,6 +116,7 @@ func (u *uplink) reviseKeys(allowance precision.Allowance, actual *state, total 
 func (u *uplink) snapshot(l *layout) Report {
 	promised := &u.promised
 	r := Report{Snapshot: true, Spec: l.hash, Caveats: promised.caveats, Exact: promised.exact, Joined: promised.coverage}
+	r.Events = promised.events
 	for cell, value := range promised.cells {
 		if value.Hi > 0 {
 			r.Cells = append(r.Cells, CellRange{cell, value})

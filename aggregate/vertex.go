@@ -28,6 +28,7 @@ type vertex struct {
 	answer  *Answer // the last one made of sum
 	focus   keyList // for its own answers; the parent's is in up
 	up      uplink
+	relay   Relay // in a tree of Events
 	// regrant says that something has changed on which the children's grants depend.
 	regrant bool
 	turns   int // how often its budget has been tuned

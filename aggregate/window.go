@@ -21,6 +21,7 @@ type Window struct {
 	cells     []precision.Range
 	caveats   Caveats
 	abstained bool
+	relayed   Relayed
 }
 
 // A bucket is the input of one tick. A distribution's edge cells count the
@@ -33,6 +34,7 @@ type bucket struct {
 	cells     []precision.Range
 	samples   summary.Histogram
 	keys      keyTotals
+	relayed   Relayed
 }
 
 // NewWindow returns an empty window for a site that has been watching since the
@@ -101,6 +103,7 @@ func (w *Window) Empty() bool { return !w.open.used && len(w.closed) == 0 }
 // Close ends the open tick. Ticks rise, and may skip those without input.
 func (w *Window) Close(tick Tick) {
 	w.tick, w.abstained, w.open.abstained = tick, w.open.abstained, false
+	w.relayed, w.open.relayed = w.open.relayed, Relayed{}
 	span := ticks(w.layout.Window)
 	if w.layout.Gauge {
 		span = ticks(w.layout.Every)

@@ -33,6 +33,8 @@ type Frame struct {
 	// Metrics whose version the caller wants, and the versions that come back.
 	Checks   []string   `protobuf:"bytes,5,rep,name=checks,proto3" json:"checks,omitempty"`
 	Versions []*Version `protobuf:"bytes,6,rep,name=versions,proto3" json:"versions,omitempty"`
+	// The events that answers show, by the answer's place in this frame.
+	Shown map[uint32][]byte `protobuf:"bytes,7,rep,name=shown,proto3" json:"shown,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A large frame travels as chunks of its own encoding, in frames that hold
 	// nothing else. All but the last say that more follow.
 	Chunk         []byte `protobuf:"bytes,14,opt,name=chunk,proto3" json:"chunk,omitempty"`
@@ -109,6 +111,13 @@ func (x *Frame) GetChecks() []string {
 func (x *Frame) GetVersions() []*Version {
 	if x != nil {
 		return x.Versions
+	}
+	return nil
+}
+
+func (x *Frame) GetShown() map[uint32][]byte {
+	if x != nil {
+		return x.Shown
 	}
 	return nil
 }
@@ -212,7 +221,9 @@ type Report struct {
 	Left   []string `protobuf:"bytes,10,rep,name=left,proto3" json:"left,omitempty"`
 	// All of them, if any has changed.
 	Caveats *Caveats `protobuf:"bytes,11,opt,name=caveats,proto3" json:"caveats,omitempty"`
-	Height  *uint32  `protobuf:"varint,13,opt,name=height,proto3,oneof" json:"height,omitempty"`
+	// This tick's events, in a tree of rules. Absent is none.
+	Events []byte  `protobuf:"bytes,12,opt,name=events,proto3" json:"events,omitempty"`
+	Height *uint32 `protobuf:"varint,13,opt,name=height,proto3,oneof" json:"height,omitempty"`
 	// Whether the child has begun or ceased to list every key exactly.
 	Switched bool `protobuf:"varint,14,opt,name=switched,proto3" json:"switched,omitempty"`
 	// The updates beneath the child in this tick. Unlike the rest, absent is 0.
@@ -329,6 +340,13 @@ func (x *Report) GetLeft() []string {
 func (x *Report) GetCaveats() *Caveats {
 	if x != nil {
 		return x.Caveats
+	}
+	return nil
+}
+
+func (x *Report) GetEvents() []byte {
+	if x != nil {
+		return x.Events
 	}
 	return nil
 }
@@ -954,20 +972,25 @@ var File_treeline_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1atreeline/v1/treeline.proto\"\xbf\x02\n" +
+	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1atreeline/v1/treeline.proto\"\xb3\x03\n" +
 	"\x05Frame\x122\n" +
 	"\areports\x18\x01 \x03(\v2\x18.treeline.peer.v1.ReportR\areports\x12)\n" +
 	"\x04asks\x18\x02 \x03(\v2\x15.treeline.peer.v1.AskR\x04asks\x12/\n" +
 	"\x06grants\x18\x03 \x03(\v2\x17.treeline.peer.v1.GrantR\x06grants\x12-\n" +
 	"\aanswers\x18\x04 \x03(\v2\x13.treeline.v1.AnswerR\aanswers\x12\x16\n" +
 	"\x06checks\x18\x05 \x03(\tR\x06checks\x125\n" +
-	"\bversions\x18\x06 \x03(\v2\x19.treeline.peer.v1.VersionR\bversions\x12\x14\n" +
+	"\bversions\x18\x06 \x03(\v2\x19.treeline.peer.v1.VersionR\bversions\x128\n" +
+	"\x05shown\x18\a \x03(\v2\".treeline.peer.v1.Frame.ShownEntryR\x05shown\x12\x14\n" +
 	"\x05chunk\x18\x0e \x01(\fR\x05chunk\x12\x12\n" +
-	"\x04more\x18\x0f \x01(\bR\x04more\"L\n" +
+	"\x04more\x18\x0f \x01(\bR\x04more\x1a8\n" +
+	"\n" +
+	"ShownEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"L\n" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
-	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xf3\x03\n" +
+	"\x06parent\x18\x03 \x01(\tR\x06parent\"\x8b\x04\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x12\n" +
 	"\x04skip\x18\x02 \x01(\x12R\x04skip\x12\x14\n" +
@@ -980,7 +1003,8 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x06joined\x18\t \x03(\tR\x06joined\x12\x12\n" +
 	"\x04left\x18\n" +
 	" \x03(\tR\x04left\x123\n" +
-	"\acaveats\x18\v \x01(\v2\x19.treeline.peer.v1.CaveatsR\acaveats\x12\x1b\n" +
+	"\acaveats\x18\v \x01(\v2\x19.treeline.peer.v1.CaveatsR\acaveats\x12\x16\n" +
+	"\x06events\x18\f \x01(\fR\x06events\x12\x1b\n" +
 	"\x06height\x18\r \x01(\rH\x01R\x06height\x88\x01\x01\x12\x1a\n" +
 	"\bswitched\x18\x0e \x01(\bR\bswitched\x12\x12\n" +
 	"\x04cost\x18\x0f \x01(\rR\x04cost\x122\n" +
@@ -1047,7 +1071,7 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Frame)(nil),             // 0: treeline.peer.v1.Frame
 	(*Edge)(nil),              // 1: treeline.peer.v1.Edge
@@ -1061,40 +1085,42 @@ var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*ChildrenResponse)(nil),  // 9: treeline.peer.v1.ChildrenResponse
 	(*ReadRequest)(nil),       // 10: treeline.peer.v1.ReadRequest
 	(*ReadResponse)(nil),      // 11: treeline.peer.v1.ReadResponse
-	(*treelinev1.Answer)(nil), // 12: treeline.v1.Answer
-	(*treelinev1.Vertex)(nil), // 13: treeline.v1.Vertex
-	(*KeepRequest)(nil),       // 14: treeline.peer.v1.KeepRequest
-	(*RecallRequest)(nil),     // 15: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),      // 16: treeline.peer.v1.KeepResponse
-	(*RecallResponse)(nil),    // 17: treeline.peer.v1.RecallResponse
+	nil,                       // 12: treeline.peer.v1.Frame.ShownEntry
+	(*treelinev1.Answer)(nil), // 13: treeline.v1.Answer
+	(*treelinev1.Vertex)(nil), // 14: treeline.v1.Vertex
+	(*KeepRequest)(nil),       // 15: treeline.peer.v1.KeepRequest
+	(*RecallRequest)(nil),     // 16: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),      // 17: treeline.peer.v1.KeepResponse
+	(*RecallResponse)(nil),    // 18: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
 	6,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
 	4,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	12, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	13, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
 	7,  // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
-	3,  // 5: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
-	1,  // 6: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	5,  // 7: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	1,  // 8: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	13, // 9: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	0,  // 10: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	0,  // 11: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	8,  // 12: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	10, // 13: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	14, // 14: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	15, // 15: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 16: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	9,  // 17: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	11, // 18: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	16, // 19: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	17, // 20: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	16, // [16:21] is the sub-list for method output_type
-	11, // [11:16] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	12, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
+	3,  // 6: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	1,  // 7: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
+	5,  // 8: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	1,  // 9: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	14, // 10: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	0,  // 11: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	0,  // 12: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	8,  // 13: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	10, // 14: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
+	15, // 15: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	16, // 16: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 17: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	9,  // 18: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	11, // 19: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	17, // 20: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	18, // 21: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	17, // [17:22] is the sub-list for method output_type
+	12, // [12:17] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -1110,7 +1136,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -11,7 +11,7 @@ import (
 
 func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
 	number, last := e.edge(r.Edge, r.Snapshot)
-	m := &peerv1.Report{Edge: number, Withdrawn: r.Withdrawn}
+	m := &peerv1.Report{Edge: number, Withdrawn: r.Withdrawn, Events: r.Events}
 	if r.Withdrawn {
 		e.numbers.remove(number)
 		e.edges[number] = nil
@@ -58,7 +58,7 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 	if err != nil {
 		return aggregate.Report{}, err
 	}
-	r := aggregate.Report{Edge: last.name, Withdrawn: m.GetWithdrawn()}
+	r := aggregate.Report{Edge: last.name, Withdrawn: m.GetWithdrawn(), Events: m.GetEvents()}
 	if r.Withdrawn {
 		d.drop(m.GetEdge())
 		return r, nil

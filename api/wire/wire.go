@@ -38,7 +38,7 @@ type Encoder struct {
 
 // Encode returns the messages that carry a frame: one, unless it needs chunks.
 func (e *Encoder) Encode(frame aggregate.Frame) ([]*peerv1.Frame, error) {
-	m := &peerv1.Frame{Checks: frame.Checks}
+	m := &peerv1.Frame{Checks: frame.Checks, Shown: map[uint32][]byte{}}
 	for _, v := range frame.Versions {
 		m.Versions = append(m.Versions, &peerv1.Version{Metric: v.Metric, Spec: v.Spec})
 	}
@@ -51,8 +51,11 @@ func (e *Encoder) Encode(frame aggregate.Frame) ([]*peerv1.Frame, error) {
 	for i := range frame.Grants {
 		m.Grants = append(m.Grants, e.grant(&frame.Grants[i]))
 	}
-	for _, answer := range frame.Answers {
+	for i, answer := range frame.Answers {
 		m.Answers = append(m.Answers, api.EncodeAnswer(answer, 0))
+		if len(answer.Events) > 0 {
+			m.Shown[uint32(i)] = answer.Events
+		}
 	}
 	if proto.Size(m) <= ChunkSize {
 		return []*peerv1.Frame{m}, nil
@@ -132,8 +135,9 @@ func (d *Decoder) Decode(m *peerv1.Frame) (frame aggregate.Frame, complete bool,
 		}
 		frame.Grants = append(frame.Grants, g)
 	}
-	for _, answer := range m.GetAnswers() {
+	for i, answer := range m.GetAnswers() {
 		frame.Answers = append(frame.Answers, api.DecodeAnswer(answer))
+		frame.Answers[i].Events = m.GetShown()[uint32(i)]
 	}
 	return frame, true, nil
 }

@@ -1,0 +1,41 @@
+package aggregate
+
+import "github.com/treeline-net/treeline/dht"
+
+// MaxEventBytes is the most that one report carries of a tick's events.
+const MaxEventBytes = 1 << 20
+
+// A Relay computes one vertex of a tree of Events. The tree gives it what the
+// children sent for each tick, once and in order, and never reads the bytes. It
+// lasts as long as this node hosts the vertex.
+type Relay interface {
+	// Settle takes the events up to a tick, but for those of the missing sites.
+	// A tick that it was not given has been missed whole.
+	Settle(tick Tick, missing dht.Set, below [][]byte) Relayed
+}
+
+// Relayed is what a vertex makes of one tick's events.
+type Relayed struct {
+	Up    []byte // for its parent
+	Shown []byte // for its answer
+	// Unsure says that this tick may lack events because of what an earlier one
+	// lacked. The covered sites then count as warming.
+	Unsure bool
+}
+
+// Carry gives a window of Events what the site made of the open tick.
+func (w *Window) Carry(r Relayed) { w.open.relayed = r }
+
+func (v *vertex) relayEvents(roster dht.Set) {
+	if v.relay == nil {
+		v.relay = v.layout.NewRelay(v.id)
+	}
+	v.sum.carry(v.relay.Settle(v.settled, roster.Minus(v.sum.coverage), v.sum.below))
+}
+
+func (s *state) carry(r Relayed) {
+	s.events, s.shown = r.Up, r.Shown
+	if r.Unsure {
+		s.caveats.Warming = uint64(len(s.coverage))
+	}
+}
