@@ -12,16 +12,13 @@ func (n *Node) sendAlerts(ctx context.Context) error {
 		return err
 	}
 	sender := &alert.Sender{
-		Site: n.config.Site, Ledger: n.ledger, Log: n.config.Log, Now: n.Now, Chosen: n.isAlertSender, Follow: n.answers.FollowUrgently,
+		Site: n.config.Site, Ledger: n.ledger, Log: n.config.Log, Now: n.Now,
+		Line: n.alertLine, Call: n.queries.Call, Follow: n.answers.FollowUrgently,
 	}
 	return sender.Run(ctx)
 }
 
-func (n *Node) isAlertSender(ctx context.Context) bool {
-	chosen := false
-	err := n.Inspect(ctx, func(s serve.State) {
-		site, live := s.AlertSender()
-		chosen = live && site == s.Site
-	})
-	return err == nil && chosen
+func (n *Node) alertLine(ctx context.Context) (line alert.Line) {
+	_ = n.Inspect(ctx, func(s serve.State) { line = s.AlertLine(n.ledger) }) // a node that is stopping is in no line
+	return line
 }

@@ -33,10 +33,13 @@ type AlertRule struct {
 	Metric string `protobuf:"bytes,4,opt,name=metric,proto3" json:"metric,omitempty"`
 	// For a threshold: which of the metric's values, such as "p95_ms".
 	Value string `protobuf:"bytes,5,opt,name=value,proto3" json:"value,omitempty"`
-	// The limit, as a number or as a share from 0 to 1. Give one of the two.
+	// The limit, as a number or as a share from 0 to 1. Give just one limit.
 	Over      *float64 `protobuf:"fixed64,6,opt,name=over,proto3,oneof" json:"over,omitempty"`
 	OverShare *float64 `protobuf:"fixed64,7,opt,name=over_share,json=overShare,proto3,oneof" json:"over_share,omitempty"`
-	// "certainly" or "possibly": whether all of a range must be over the limit.
+	// For a threshold: a limit that fires when the value is under it.
+	Under      *float64 `protobuf:"fixed64,15,opt,name=under,proto3,oneof" json:"under,omitempty"`
+	UnderShare *float64 `protobuf:"fixed64,16,opt,name=under_share,json=underShare,proto3,oneof" json:"under_share,omitempty"`
+	// "certainly" or "possibly": whether all of a range must be past the limit.
 	When string `protobuf:"bytes,8,opt,name=when,proto3" json:"when,omitempty"`
 	// For congestion: the least state that fires, "warning" or "congested".
 	State string `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
@@ -127,6 +130,20 @@ func (x *AlertRule) GetOver() float64 {
 func (x *AlertRule) GetOverShare() float64 {
 	if x != nil && x.OverShare != nil {
 		return *x.OverShare
+	}
+	return 0
+}
+
+func (x *AlertRule) GetUnder() float64 {
+	if x != nil && x.Under != nil {
+		return *x.Under
+	}
+	return 0
+}
+
+func (x *AlertRule) GetUnderShare() float64 {
+	if x != nil && x.UnderShare != nil {
+		return *x.UnderShare
 	}
 	return 0
 }
@@ -652,7 +669,7 @@ var File_treeline_v1_alerts_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_alerts_proto_rawDesc = "" +
 	"\n" +
-	"\x18treeline/v1/alerts.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\xa0\x03\n" +
+	"\x18treeline/v1/alerts.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\xfb\x03\n" +
 	"\tAlertRule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02on\x18\x02 \x01(\tR\x02on\x12\x12\n" +
@@ -661,17 +678,22 @@ const file_treeline_v1_alerts_proto_rawDesc = "" +
 	"\x05value\x18\x05 \x01(\tR\x05value\x12\x17\n" +
 	"\x04over\x18\x06 \x01(\x01H\x00R\x04over\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"over_share\x18\a \x01(\x01H\x01R\toverShare\x88\x01\x01\x12\x12\n" +
+	"over_share\x18\a \x01(\x01H\x01R\toverShare\x88\x01\x01\x12\x19\n" +
+	"\x05under\x18\x0f \x01(\x01H\x02R\x05under\x88\x01\x01\x12$\n" +
+	"\vunder_share\x18\x10 \x01(\x01H\x03R\n" +
+	"underShare\x88\x01\x01\x12\x12\n" +
 	"\x04when\x18\b \x01(\tR\x04when\x12\x14\n" +
 	"\x05state\x18\t \x01(\tR\x05state\x12\x18\n" +
 	"\x05for_s\x18\n" +
-	" \x01(\rH\x02R\x04forS\x88\x01\x01\x12&\n" +
+	" \x01(\rH\x04R\x04forS\x88\x01\x01\x12&\n" +
 	"\x0fresolve_after_s\x18\v \x01(\rR\rresolveAfterS\x12/\n" +
 	"\x06labels\x18\f \x03(\v2\x17.treeline.v1.AlertLabelR\x06labels\x12\x1a\n" +
 	"\breceiver\x18\r \x01(\tR\breceiver\x12\x15\n" +
 	"\x03url\x18\x0e \x01(\tB\x03\x80\x01\x01R\x03urlB\a\n" +
 	"\x05_overB\r\n" +
 	"\v_over_shareB\b\n" +
+	"\x06_underB\x0e\n" +
+	"\f_under_shareB\b\n" +
 	"\x06_for_s\"6\n" +
 	"\n" +
 	"AlertLabel\x12\x12\n" +

@@ -38,7 +38,7 @@ standard input. If one rule is wrong, none is applied. A file looks like this:
   on: heavy_hitter    # or congestion, threshold, coverage
   zone: jp
   metric: top_dst
-  over: 20%           # or a number
+  over: 20%           # or a number; a threshold may have under instead
   when: certainly     # or possibly
   for: 10s
   labels: {severity: page}
@@ -108,15 +108,20 @@ func alertTables(list *treelinev1.ListAlertsResponse) string {
 }
 
 func conditionText(r *treelinev1.AlertRule) string {
-	limit := fmt.Sprintf("%.12g", r.GetOver())
-	if r.OverShare != nil {
-		limit = fmt.Sprintf("%.12g%%", 100*r.GetOverShare())
+	limit := fmt.Sprintf("over %.12g", r.GetOver())
+	switch {
+	case r.OverShare != nil:
+		limit = fmt.Sprintf("over %.12g%%", 100*r.GetOverShare())
+	case r.Under != nil:
+		limit = fmt.Sprintf("under %.12g", r.GetUnder())
+	case r.UnderShare != nil:
+		limit = fmt.Sprintf("under %.12g%%", 100*r.GetUnderShare())
 	}
 	text := map[string]string{
 		"congestion":   "a site's state " + r.GetState(),
-		"coverage":     fmt.Sprintf("over %s of the sites missing from %s", limit, r.GetMetric()),
-		"heavy_hitter": fmt.Sprintf("a key of %s %s over %s", r.GetMetric(), r.GetWhen(), limit),
-		"threshold":    fmt.Sprintf("%s of %s %s over %s", r.GetValue(), r.GetMetric(), r.GetWhen(), limit),
+		"coverage":     fmt.Sprintf("%s of the sites missing from %s", limit, r.GetMetric()),
+		"heavy_hitter": fmt.Sprintf("a key of %s %s %s", r.GetMetric(), r.GetWhen(), limit),
+		"threshold":    fmt.Sprintf("%s of %s %s %s", r.GetValue(), r.GetMetric(), r.GetWhen(), limit),
 	}[r.GetOn()]
 	if r.GetForS() > 0 {
 		text += fmt.Sprintf(" for %d s", r.GetForS())

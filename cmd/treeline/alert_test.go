@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -75,6 +76,45 @@ func (c *securedCluster) awaitOutput(command, pattern string) string {
 			return found[len(found)-1]
 		} else if time.Since(start) > time.Minute {
 			c.t.Fatalf("%s printed\n%s\nwant %s", command, output, pattern)
+		}
+	}
+}
+
+func TestAFrozenSenderIsReplacedAndReturns(t *testing.T) {
+	t.Parallel()
+	c, in, nodes := &securedCluster{t: t, folder: t.TempDir()}, newInbox(t), map[string]*securedNode{}
+	for _, site := range []string{"a", "b", "c"} {
+		nodes[site] = c.node(site, "")
+	}
+	c.awaitOutput("query traffic --json --node "+nodes["c"].listen, `"expected":3`)
+	sender := c.awaitOutput("alert list --json --node "+nodes["c"].listen, `"sender":"(.*)"`)
+	other := slices.DeleteFunc([]string{"a", "b"}, func(site string) bool { return site == sender })[0]
+	at := " --node " + nodes[other].listen
+	c.save("load.yaml", "{name: load, input: record, value: load, window: 2s, every: 1s}")
+	c.run("metric apply @load.yaml" + at)
+	c.awaitOutput("query load --json"+at, `"sites":3,"expected":3,"warming":0`)
+	c.save("alerts.yaml", fmt.Sprintf(`
+- {name: begun, on: threshold, zone: %s, metric: load, value: load, under: 1, when: certainly, for: 4s, webhook: &hook %q}
+- {name: idle, on: threshold, zone: %[1]s, metric: load, value: load, under: 1, when: certainly, for: 7s, webhook: *hook}`, other, in.URL))
+	c.run("alert apply @alerts.yaml" + at)
+	begun := in.expect("begun firing")["begun firing"]
+	c.awaitOutput("alert list"+at, `\nbegun .* load of load certainly under 1 for 4 s +webhook +1 +0\n`)
+
+	if err := nodes[sender].Process.Signal(syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	frozen, idle := time.Now(), in.expect("idle firing")["idle firing"]
+	t.Logf("idle firing from %s, %v after %s froze", idle.Sender, idle.arrived.Sub(frozen).Round(time.Millisecond), sender)
+	if err := nodes[sender].Process.Signal(syscall.SIGCONT); err != nil || idle.Sender == sender {
+		t.Fatal(err, idle)
+	}
+	c.awaitOutput("alert list --json"+at, `"sender":"`+sender+`"`)
+	c.run("alert delete begun" + at)
+	for last := (heardNotice{}); last.ID != begun.ID || last.Status != "resolved"; { // the thawed sender may repeat what fires
+		select {
+		case last = <-in.notices:
+		case <-time.After(time.Minute):
+			t.Fatal("the alert was not resolved")
 		}
 	}
 }

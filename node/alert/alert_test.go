@@ -50,25 +50,28 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 	const flood, rtt = "name: x\non: heavy_hitter\n" + hook, "name: x\non: threshold\nwhen: certainly\nmetric: rtt\n" + hook
 	for text, want := range map[string]string{
-		"":                                    "holds no rule",
-		"http://127.0.0.1/s3cret":             "f:1: this is no rule",
-		"name: x\n\ton: coverage":             "f:2: ",
-		"name: x\non: coverage":               "f:1: receiver: there is none",
-		"{webhook:http://127.0.0.1/s3cret}":   "f:1: field: give one of name, on",
-		"name: x\non: http://h/s3cret":        "f:2: on: give one of",
-		"name: x\non: congestion\nover: 1":    "f:3: over: an alert on congestion has none",
-		flood + "ovr: 1":                      `f:4: field: "ovr" is unknown; did you mean "over"?`,
-		flood + "name: y":                     "f:4: name is already on line 1",
-		flood + "over: 5 GB":                  "f:4: over: give a number with no unit",
-		flood + "over: NaN":                   "f:4: over: give a number from 0 up",
-		flood + "over: 100%":                  "f:4: over: no share",
-		flood + "over: 1":                     "f:1: when: say certainly",
-		flood + "for: 5":                      "f:4: for: give whole seconds",
-		flood + "zone:":                       "f:4: zone: give one plain value",
-		flood + "alertmanager: http://h":      "f:4: alertmanager: a rule has one receiver",
-		flood + "over: 0.01%\nwhen: possibly": "over: top_dst lists keys only from 0.1%",
-		rtt + "value: p95\nover: 1":           `alert x: value: "p95" is unknown`,
-		rtt + "value: p95_ms\nover: 1%":       "f:7: over: only the value ratio",
+		"":                                        "holds no rule",
+		"http://127.0.0.1/s3cret":                 "f:1: this is no rule",
+		"name: x\n\ton: coverage":                 "f:2: ",
+		"name: x\non: coverage":                   "f:1: receiver: there is none",
+		"{webhook:http://127.0.0.1/s3cret}":       "f:1: field: give one of name, on",
+		"name: x\non: http://h/s3cret":            "f:2: on: give one of",
+		"name: x\non: congestion\nover: 1":        "f:3: over: an alert on congestion has none",
+		flood + "ovr: 1":                          `f:4: field: "ovr" is unknown; did you mean "over"?`,
+		flood + "name: y":                         "f:4: name is already on line 1",
+		flood + "over: 5 GB":                      "f:4: over: give a number with no unit",
+		flood + "over: NaN":                       "f:4: over: give a number from 0 up",
+		flood + "over: 100%":                      "f:4: over: no share",
+		flood + "over: 1":                         "f:1: when: say certainly",
+		flood + "for: 5":                          "f:4: for: give whole seconds",
+		flood + "zone:":                           "f:4: zone: give one plain value",
+		flood + "alertmanager: http://h":          "f:4: alertmanager: a rule has one receiver",
+		flood + "over: 0.01%\nwhen: possibly":     "over: top_dst lists keys only from 0.1%",
+		rtt + "value: p95\nover: 1":               `alert x: value: "p95" is unknown`,
+		rtt + "value: samples\nunder: 0":          "f:7: under: no value is under 0",
+		rtt + "value: samples\nunder: 1\nover: 9": "f:7: under: give one limit",
+		flood + "under: 1":                        "f:4: under: an alert on heavy_hitter has none",
+		rtt + "value: p95_ms\nover: 1%":           "f:7: over: only the value ratio",
 
 		"name: x\non: coverage\nwebhook: http://u:s3cret%zz@h":             "f:3: webhook: give a URL",
 		"name: x\non: coverage\nwebhook: file:///s3cret":                   "f:3: webhook: give a URL",
@@ -107,9 +110,9 @@ func TestTheLargestRecordFitsTheLedger(t *testing.T) {
 		written.Labels = append(written.Labels, &treelinev1.AlertLabel{Name: fmt.Sprintf("l%063d", n), Value: strings.Repeat(`"`, MaxLabelValue)})
 	}
 	long := judge.Evidence{Tick: 1 << 32, Range: judge.Range{Lo: math.Pi / 1e5, Hi: math.Pi / 1e5}, Sites: dht.MaxSites, Expected: dht.MaxSites}
-	state := &judge.State{MissingSince: map[uint64]aggregate.Tick{}}
+	state := &judge.State{MissingSince: map[uint64]aggregate.Tick{}, Waiting: map[uint64]aggregate.Tick{}}
 	for n := range uint64(judge.MaxIncidents) {
-		state.MissingSince[^n] = long.Tick
+		state.MissingSince[^n], state.Waiting[^(n/2)] = long.Tick, long.Tick
 		state.Incidents = append(state.Incidents, judge.Incident{Key: strings.Repeat("k", dht.MaxNameLength), Began: long, Ended: &long, Told: true, Widest: dht.MaxSites})
 	}
 	if text, err := (entry{State: state}).encode(&rule{written: written}); err != nil || len(text) > ledger.MaxValue {

@@ -15,8 +15,9 @@ import (
 	"github.com/treeline-net/treeline/node/ledger"
 )
 
-// format is the version of both kinds of entry. It rises when either gains a field
-// or a meaning, so that older nodes leave the entry alone.
+// format is the version of both kinds of entry. It rises when a field changes its
+// meaning, so that older nodes leave the entry alone. They do so too with a rule
+// that has a field which they do not know.
 const format = 1
 
 // An entry is a rule in the ledger, or with the rest of its fields a sender's record.
@@ -52,7 +53,7 @@ type record struct {
 func decode(from ledger.Entry) (r record, err error) {
 	written := &treelinev1.AlertRule{}
 	if json.Unmarshal([]byte(from.Value), &r.entry) != nil || r.Format != format || protojson.Unmarshal(r.Rule, written) != nil {
-		return r, fmt.Errorf("its rule is in format %d, and this node reads sound ones of format %d; upgrade the node", r.Format, format)
+		return r, fmt.Errorf("this node cannot read its rule, of format %d, which a later version may have written; upgrade the node", r.Format)
 	}
 	r.name, r.text = from.Name, from.Value
 	r.rule, err = compile(written)

@@ -21,7 +21,7 @@ import (
 const MaxFile = 1 << 20
 
 var fieldNames = []string{
-	"name", "on", "zone", "metric", "value", "over", "when", "state", "for", "resolve_after", "labels", webhook, alertmanager,
+	"name", "on", "zone", "metric", "value", "over", "under", "when", "state", "for", "resolve_after", "labels", webhook, alertmanager,
 }
 
 // Read gives the rules of a YAML file, which has one in each document, or a list
@@ -93,7 +93,9 @@ func setField(w *treelinev1.AlertRule, field string, node *yaml.Node) (err error
 	}
 	switch field {
 	case "over":
-		return setLimit(w, text)
+		return setLimit(field, text, &w.Over, &w.OverShare)
+	case "under":
+		return setLimit(field, text, &w.Under, &w.UnderShare)
 	case "for":
 		w.ForS = new(uint32)
 		*w.ForS, err = seconds(field, text)
@@ -130,14 +132,13 @@ func setLabels(w *treelinev1.AlertRule, node *yaml.Node) error {
 	return nil
 }
 
-func setLimit(w *treelinev1.AlertRule, text string) error {
-	limit := &w.Over
+func setLimit(field, text string, limit, asShare **float64) error {
 	if digits, share := strings.CutSuffix(text, "%"); share {
-		limit, text = &w.OverShare, strings.TrimSpace(digits)+"e-2"
+		limit, text = asShare, strings.TrimSpace(digits)+"e-2"
 	}
 	number, err := strconv.ParseFloat(text, 64)
 	if err != nil {
-		return wrong("over", "give a number with no unit, like 1500 or 5e9, or a share like 20%%")
+		return wrong(field, "give a number with no unit, like 1500 or 5e9, or a share like 20%%")
 	}
 	*limit = &number
 	return nil

@@ -57,8 +57,10 @@ func (w *watch) save() {
 			w.adopt(r)
 		}
 		w.saved = text
+	} else if !found && !w.settled.Load() && !w.unsaved && w.saved != "" {
+		w.state.Relieved() // only a sender that has adopted a record deletes it
 	}
-	settled := len(w.state.Incidents) == 0
+	settled := w.state.Idle()
 	text, err := entry{Version: w.version, State: &w.state, Failure: w.failure}.encode(w.rule)
 	if settled {
 		err = book.Delete(ledger.Firing, name)

@@ -37,7 +37,7 @@ func (c Cluster) check(r *rule) error {
 		return wrong("zone", "no site is in it; \"treeline sites\" lists them")
 	case r.On == judge.HeavyHitter && spec.Kind != aggregate.Keyed:
 		return wrong("metric", "%s has no key; choose one that has, like top_dst, or alert on a threshold", spec.Name)
-	case r.On == judge.HeavyHitter && r.Share && r.Over < spec.Threshold:
+	case r.On == judge.HeavyHitter && r.Share && r.Limit < spec.Threshold:
 		return wrong("over", "%s lists keys only from %.4g%% of the total; give at least that, or lower the metric's threshold", spec.Name, 100*spec.Threshold)
 	case r.On != judge.Threshold:
 		return nil

@@ -62,13 +62,13 @@ func (r *rule) summary(i judge.Incident) string {
 	} else {
 		value = r.amount(e.Lo, math.Round)
 	}
-	if e.Lo > r.Over {
+	if certainly, possibly := r.Past(e.Range); certainly {
 		verdict = "certainly"
-	} else if e.Hi > r.Over {
+	} else if possibly {
 		verdict = "possibly"
 	}
-	return fmt.Sprintf("%s of %s in %s is %s, %s over %s (%d of %d sites)",
-		cmp.Or(i.Key, r.Value), r.topic.Metric, zone, value, verdict, r.amount(r.Over, math.Round), e.Sites, e.Expected)
+	return fmt.Sprintf("%s of %s in %s is %s, %s %s %s (%d of %d sites)",
+		cmp.Or(i.Key, r.Value), r.topic.Metric, zone, value, verdict, r.side(), r.amount(r.Limit, math.Round), e.Sites, e.Expected)
 }
 
 // amount rounds to four decimals, in the direction that keeps a range true.

@@ -106,7 +106,7 @@ func compile(given *treelinev1.AlertRule) (*rule, error) {
 var takes = map[judge.Subject][]string{
 	judge.Congestion:  {"state"},
 	judge.HeavyHitter: {"metric", "over", "when"},
-	judge.Threshold:   {"metric", "value", "over", "when"},
+	judge.Threshold:   {"metric", "value", "over", "under", "when"},
 	judge.Coverage:    {"metric", "over"},
 }
 
@@ -117,22 +117,26 @@ func (r *rule) setCondition() error {
 	if err := oneOf("on", w.On, string(judge.Congestion), string(judge.HeavyHitter), string(judge.Threshold), string(judge.Coverage)); err != nil {
 		return err
 	}
-	limited := w.Over != nil || w.OverShare != nil
+	over, under := w.Over != nil || w.OverShare != nil, w.Under != nil || w.UnderShare != nil
 	given := map[string]bool{
-		"metric": w.Metric != "" && w.Metric != congestedSites, "value": w.Value != "", "over": limited, "when": w.When != "", "state": w.State != "",
+		"metric": w.Metric != "" && w.Metric != congestedSites, "value": w.Value != "",
+		"over": over, "under": under, "when": w.When != "", "state": w.State != "",
 	}
-	for _, field := range []string{"metric", "value", "over", "when", "state"} {
+	for _, field := range []string{"metric", "value", "over", "under", "when", "state"} {
 		if given[field] && !slices.Contains(takes[on], field) {
 			return wrong(field, "an alert on %s has none; remove it", on)
 		}
 	}
-	r.Condition = judge.Condition{On: on, Value: w.Value, Over: w.GetOver() + w.GetOverShare(), Share: w.OverShare != nil, Possibly: w.When == "possibly"}
+	r.Condition = judge.Condition{
+		On: on, Value: w.Value, Limit: w.GetOver() + w.GetOverShare() + w.GetUnder() + w.GetUnderShare(),
+		Under: under, Share: w.OverShare != nil || w.UnderShare != nil, Possibly: w.When == "possibly",
+	}
 	var err error
 	switch on {
 	case judge.Congestion:
 		w.Metric, w.State = congestedSites, cmp.Or(w.State, "congested")
 		states := []string{"warning", "congested"} // of severity 1 and 2
-		r.Over, err = float64(slices.Index(states, w.State)), oneOf("state", w.State, states...)
+		r.Limit, err = float64(slices.Index(states, w.State)), oneOf("state", w.State, states...)
 	case judge.Coverage:
 		w.Metric, w.ForS = cmp.Or(w.Metric, "traffic"), cmp.Or(w.ForS, new(uint32(coverageFor)))
 	case judge.HeavyHitter:
@@ -142,26 +146,37 @@ func (r *rule) setCondition() error {
 	}
 	w.ForS = cmp.Or(w.ForS, new(uint32))
 	r.For, r.ResolveAfter = time.Duration(w.GetForS())*time.Second, time.Duration(w.ResolveAfterS)*time.Second
-	return cmp.Or(checkWord("metric", w.Metric), err, r.checkLimits(limited))
+	return cmp.Or(checkWord("metric", w.Metric), err, r.checkLimits())
 }
 
-func (r *rule) checkLimits(limited bool) error {
+// side is the field that holds the limit.
+func (r *rule) side() string {
+	if r.Under {
+		return "under"
+	}
+	return "over"
+}
+
+func (r *rule) checkLimits() error {
 	w, ranged := r.written, slices.Contains(takes[r.On], "when")
+	limits := slices.DeleteFunc([]*float64{w.Over, w.OverShare, w.Under, w.UnderShare}, func(limit *float64) bool { return limit == nil })
 	switch {
-	case ranged && !limited, w.Over != nil && w.OverShare != nil:
-		return wrong("over", "give one limit, a number like 5e9 or a share like 20%%")
-	case math.IsNaN(r.Over) || math.IsInf(r.Over, 0) || r.Over < 0:
-		return wrong("over", "give a number from 0 up")
-	case r.Share && r.Over >= 1:
-		return wrong("over", "no share is over 100%%; give less")
+	case ranged && len(limits) == 0, len(limits) > 1:
+		return wrong(r.side(), "give one limit, a number like 5e9 or a share like 20%%")
+	case math.IsNaN(r.Limit) || math.IsInf(r.Limit, 0) || r.Limit < 0:
+		return wrong(r.side(), "give a number from 0 up")
+	case r.Under && r.Limit == 0:
+		return wrong("under", "no value is under 0; give more, like 1")
+	case r.Share && r.Limit >= 1:
+		return wrong(r.side(), "no share is over 100%%; give less")
 	case r.Share && r.On == judge.Threshold && r.Value != "ratio":
-		return wrong("over", "only the value ratio is a share; give a plain number")
+		return wrong(r.side(), "only the value ratio is a share; give a plain number")
 	case r.For > MaxFor:
 		return wrong("for", "give at most %v", MaxFor)
 	case r.ResolveAfter > MaxFor:
 		return wrong("resolve_after", "give at most %v", MaxFor)
 	case ranged && w.When == "":
-		return wrong("when", "say certainly, to fire when all of a range is over the limit, or possibly, when any of it is")
+		return wrong("when", "say certainly, to fire when all of a range is past the limit, or possibly, when any of it is")
 	case ranged:
 		return oneOf("when", w.When, "certainly", "possibly")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -14,9 +15,6 @@ import (
 // surveyInterval is how often a node looks at the rules and its rank, while there are any.
 const surveyInterval = 200 * time.Millisecond
 
-// SenderOf is the site that sends the alerts: the first in rank that is live.
-func SenderOf(view dht.View) (dht.Site, bool) { return view.Host("alerts", dht.Root) }
-
 // A Sender judges the alerts and posts their notices, while its site has that job.
 // Set the exported fields, and call Run.
 type Sender struct {
@@ -24,12 +22,15 @@ type Sender struct {
 	Ledger *ledger.Ledger
 	Log    *slog.Logger
 	Now    func() time.Time
-	// Chosen reports whether the site is the sender, as its node sees the cluster.
-	Chosen func(context.Context) bool
+	// Line gives the sites in line to send, as this one's node sees the cluster.
+	Line func(context.Context) Line
+	// Call fails unless the node of a site answers.
+	Call func(context.Context, dht.Site) error
 	// Follow calls take with each answer of a topic, until it fails.
 	Follow func(ctx context.Context, topic aggregate.Topic, take func(*aggregate.Answer)) error
 
 	watches map[string]*watch // by the rule's identity
+	needed  atomic.Bool       // there are rules, or notices are owed
 	running sync.WaitGroup
 }
 
@@ -37,12 +38,15 @@ type Sender struct {
 func (s *Sender) Run(ctx context.Context) error {
 	s.watches = map[string]*watch{}
 	defer s.running.Wait()
+	s.running.Go(func() { s.deputise(ctx) })
 	for ctx.Err() == nil {
 		changed := s.Ledger.Changed()
+		_ = s.Ledger.Delete(ledger.Doubted, string(s.Site)) // a deletion meets no limit
 		b := readBook(s.Ledger)
+		s.needed.Store(len(b.rules)+len(b.records) > 0)
 		for stale := false; !stale; {
 			var again <-chan time.Time
-			if len(b.rules)+len(b.records)+len(s.watches) > 0 {
+			if s.needed.Load() || len(s.watches) > 0 {
 				s.survey(ctx, b)
 				again = time.After(surveyInterval)
 			}
@@ -61,7 +65,8 @@ func (s *Sender) Run(ctx context.Context) error {
 
 // survey gives each rule and each record a watch, if this site is the sender.
 func (s *Sender) survey(ctx context.Context, b book) {
-	chosen := s.Chosen(ctx)
+	first, _ := s.Line(ctx).Sender(s.Ledger)
+	chosen := first == s.Site
 	for identity, w := range s.watches {
 		_, ruled := b.rules[identity]
 		// A rule that this node cannot read has not been deleted, so it resolves nothing.

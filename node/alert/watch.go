@@ -131,8 +131,9 @@ func (w *watch) judge(a *aggregate.Answer) {
 	}
 	known := len(w.state.Incidents)
 	w.state.Judge(w.rule.Condition, a)
-	// One that is already waiting is not held again, or a stream of incidents would starve it.
-	if now := time.Now(); len(w.state.Incidents) > known && w.next.Before(now) {
+	// News waits out no pause between retries, since the receiver may be back. What is
+	// about to go is not held again, or a stream of incidents would starve it.
+	if now := time.Now(); len(w.state.Incidents) > known && (w.next.Before(now) || w.next.Sub(now) > headStart) {
 		w.next = now.Add(headStart)
 	}
 	w.save()

@@ -33,6 +33,7 @@ type Service interface {
 	Tree(context.Context, *treelinev1.TreeRequest) (*treelinev1.TreeResponse, error)
 	Status(context.Context, *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error)
 	History(context.Context, *treelinev1.HistoryRequest) (*treelinev1.HistoryResponse, error)
+	Alerts(context.Context, *treelinev1.ListAlertsRequest) (*treelinev1.ListAlertsResponse, error)
 	// Watch calls send with each answer, until either fails.
 	Watch(ctx context.Context, request *treelinev1.QueryRequest, send func(*treelinev1.Answer) error) error
 }
@@ -45,9 +46,10 @@ func Handler(service Service) http.Handler {
 	mux.Handle("GET /api/v1/tree", unary(service.Tree))
 	mux.Handle("GET /api/v1/status", unary(service.Status))
 	mux.Handle("GET /api/v1/history", unary(service.History))
+	mux.Handle("GET /api/v1/alerts", unary(service.Alerts))
 	mux.Handle("GET /api/v1/watch", watch(service))
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "unknown call; under /api/v1/ are query, watch, history, sites, tree and status", http.StatusNotFound)
+		http.Error(w, "unknown call; under /api/v1/ are query, watch, history, alerts, sites, tree and status", http.StatusNotFound)
 	})
 	return mux
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"net/url"
@@ -35,7 +36,7 @@ func fill(request proto.Message, parameters url.Values) error {
 			for i := range fields.Len() {
 				names = append(names, string(fields.Get(i).Name()))
 			}
-			return badRequest("unknown parameter %.32q; this call takes %s", name, strings.Join(names, ", "))
+			return badRequest("unknown parameter %.32q; this call takes %s", name, cmp.Or(strings.Join(names, ", "), "none"))
 		}
 		if len(parameters[name]) > 1 {
 			return badRequest("%s is given %d times; give it once", name, len(parameters[name]))

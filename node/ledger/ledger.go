@@ -40,6 +40,7 @@ const (
 	Metric  Kind = "metric"  // an operator's own spec
 	Alert   Kind = "alert"   // an operator's rule, with its receiver's URL
 	Firing  Kind = "firing"  // what one sender knows of one alert's incidents
+	Doubted Kind = "doubted" // a site that does not answer those behind it in line to send alerts
 )
 
 // An Entry is one version of one named thing.

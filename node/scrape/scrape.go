@@ -27,6 +27,7 @@ const longestWait = 8 * time.Second
 type Service interface {
 	Query(context.Context, *treelinev1.QueryRequest) (*treelinev1.Answer, error)
 	Status(context.Context, *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error)
+	Alerts(context.Context, *treelinev1.ListAlertsRequest) (*treelinev1.ListAlertsResponse, error)
 }
 
 // Handler serves /metrics.
@@ -61,10 +62,12 @@ func gather(service Service, r *http.Request) (*samples, error) {
 	for i, request := range requests {
 		queries.Go(func() { answers[i], failures[i] = service.Query(ctx, request) })
 	}
+	alerts, _ := service.Alerts(ctx, &treelinev1.ListAlertsRequest{}) // what is not known has no series
 	queries.Wait()
 
 	all := &samples{}
 	all.addHealth(node)
+	all.addAlerts(alerts, node.GetSite())
 	for i, request := range requests {
 		// Only the asker's own mistakes fail the scrape: a zone that has gone must not hide the node's health.
 		switch status.Code(failures[i]) {

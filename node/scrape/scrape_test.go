@@ -47,6 +47,13 @@ func (canned) Query(ctx context.Context, request *treelinev1.QueryRequest) (*tre
 	return nil, status.Error(codes.NotFound, "unknown metric")
 }
 
+func (canned) Alerts(context.Context, *treelinev1.ListAlertsRequest) (*treelinev1.ListAlertsResponse, error) {
+	return &treelinev1.ListAlertsResponse{Sender: new("jp/b"), Alerts: []*treelinev1.Alert{
+		{Rule: &treelinev1.AlertRule{Name: "jam", On: "congestion"}, Firing: []*treelinev1.Firing{{}, {}}, Unsent: 1},
+		{Rule: &treelinev1.AlertRule{Name: "later"}, Problem: new("upgrade")},
+	}}, nil
+}
+
 func get(node canned, query string) (int, string) {
 	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/metrics?"+query, nil)
 	r.Header.Set("X-Prometheus-Scrape-Timeout-Seconds", "0.05")
@@ -66,6 +73,8 @@ func TestSeries(t *testing.T) {
 			`treeline_answer_expected_sites{metric="dns",zone="jp/a"} 3`,
 			`treeline_answer_covered_sites{metric="empty",zone="jp/a"} 0`,
 			`treeline_congestion_state{state="warning"} 1`, `treeline_sign_raised{sign="rtt"} 1`,
+			`treeline_alert_firing{alert="jam"} 2`, `treeline_alert_unsent_notices{alert="jam"} 1`, `treeline_alert_problem{alert="jam"} 0`,
+			`treeline_alert_problem{alert="later"} 1`, `!firing{alert="later"}`, "treeline_alert_sender 0",
 			`!value="mean"`, `!sign="retransmits"`, `!floor{metric="empty"`, `!dropped_packets{metric="empty"`, "!treeline_node_tick", "!treeline_input",
 		},
 		"metric=DNS&metric=dns&zone=&zone=/&zone=JP/&keys=3": {`floor{metric="dns",zone="/"} 3`, `floor{metric="dns",zone="jp"} 3`, `!"empty"`},

@@ -5,7 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -14,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/node/admission"
 	"github.com/treeline-net/treeline/node/alert"
 	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/secure"
 )
 
 // alerts manages rules. What a token may call of it passes admission.
@@ -26,7 +29,7 @@ type alerts struct {
 func (a *alerts) survey(ctx context.Context) (cluster alert.Cluster, sender *string, err error) {
 	err = inspect(ctx, a.node, func(s State) error {
 		cluster = alert.Cluster{Specs: s.Specs, Roster: s.Roster}
-		if site, live := s.AlertSender(); live {
+		if site, live := s.AlertLine(a.node.Ledger()).Sender(a.node.Ledger()); live {
 			sender = new(string(site))
 		}
 		return nil
@@ -65,11 +68,29 @@ func (a *alerts) List(ctx context.Context, _ *treelinev1.ListAlertsRequest) (*tr
 	})
 }
 
-// AlertSender is the site that sends alerts. It goes by gossip alone, on which nodes
-// come to agree; which hosts they find silent may differ for good.
-func (s State) AlertSender() (dht.Site, bool) {
+// Alerts lists the alerts, and what they are firing for.
+func (l Local) Alerts(ctx context.Context, request *treelinev1.ListAlertsRequest) (*treelinev1.ListAlertsResponse, error) {
+	response, err := (&alerts{node: l.node, admission: l.admission}).List(ctx, request)
+	return response, secure.Explain(ctx, err)
+}
+
+// AlertLine is the sites in line to send alerts. It goes by gossip alone, on which
+// nodes come to agree; which hosts they find silent may differ for good.
+func (s State) AlertLine(book *ledger.Ledger) alert.Line {
 	down := dht.NewSet(slices.Collect(maps.Keys(s.Absent))...)
-	return alert.SenderOf(dht.View{Shape: s.Engine.View().Shape, Down: down, Declined: s.Declined})
+	return alert.LineOf(dht.View{Shape: s.Engine.View().Shape, Down: down, Declined: s.Declined}, book)
+}
+
+// Call fails unless the node of a site answers.
+func (a *Admission) Call(ctx context.Context, site dht.Site) error {
+	to := target{site: site}
+	if err := a.peers.node.Inspect(ctx, func(s State) { to.address = s.Addresses[site] }); err != nil {
+		return err
+	}
+	return a.peers.call(ctx, to, func(ctx context.Context, conn grpc.ClientConnInterface) error {
+		_, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
+		return err
+	})
 }
 
 // FollowUrgently calls take with each answer of a topic, in the most urgent class,

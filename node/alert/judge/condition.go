@@ -2,7 +2,7 @@
 // resolves, and which notices are owed. It is a plain value: answers go in, and
 // nothing here reads a clock or does I/O.
 //
-// An alert resolves only on evidence: its range is wholly at or under the limit,
+// An alert resolves only on evidence: its range is wholly on the good side of the limit,
 // no window is warming, and no site has gone missing since it fired.
 package judge
 
@@ -32,9 +32,10 @@ const Others = "(others)"
 type Condition struct {
 	On       Subject
 	Value    string // of a Threshold
-	Over     float64
-	Share    bool // Over is a share of the total, or of the expected sites
-	Possibly bool // some of a range over the limit is enough
+	Limit    float64
+	Under    bool // a Threshold fires under its limit, not over it
+	Share    bool // Limit is a share of the total, or of the expected sites
+	Possibly bool // some of a range past the limit is enough
 
 	For, ResolveAfter time.Duration
 }
@@ -45,11 +46,31 @@ type Range struct {
 	Hi float64 `json:"hi"`
 }
 
-func (c Condition) met(r Range) bool { return r.Lo > c.Over || c.Possibly && r.Hi > c.Over }
+// Past reports whether all of a range is past the limit, and whether any of it is.
+func (c Condition) Past(r Range) (certainly, possibly bool) {
+	if c.Under {
+		return r.Hi < c.Limit, r.Lo < c.Limit
+	}
+	return r.Lo > c.Limit, r.Hi > c.Limit
+}
+
+func (c Condition) met(r Range) bool {
+	certainly, possibly := c.Past(r)
+	return certainly || c.Possibly && possibly
+}
 
 // gone is not the opposite of met. A range that straddles the limit resolves
 // nothing, so its width is the hysteresis of an alert that fires on certainty.
-func (c Condition) gone(r Range) bool { return r.Hi <= c.Over }
+func (c Condition) gone(r Range) bool {
+	_, possibly := c.Past(r)
+	return !possibly
+}
+
+// trusts reports whether an answer can fire the alert. A count over a part of the
+// sites or of the window may be low for that reason alone.
+func (c Condition) trusts(a *aggregate.Answer) bool {
+	return !c.Under || c.Possibly || a.Sites == a.Expected && a.Warming == 0
+}
 
 // A reading is the range of one key. Subjects with no keys have the key "".
 type reading struct {

@@ -73,45 +73,50 @@ var scripts = map[string]struct {
 	Condition
 	steps string
 }{
-	"certainly": {Condition{On: Threshold, Over: 10}, "v=10; v=9..12; v=11..12 > +; v=20; v=9..11; v=9..10 > -; v=3; v=11 > +"},
-	"possibly":  {Condition{On: Threshold, Over: 10, Possibly: true}, "v=9..10; v=9..11 > +; v=11; v=9..11; v=9..10 > -"},
+	"certainly": {Condition{On: Threshold, Limit: 10}, "v=10; v=9..12; v=11..12 > +; v=20; v=9..11; v=9..10 > -; v=3; v=11 > +"},
+	"possibly":  {Condition{On: Threshold, Limit: 10, Possibly: true}, "v=9..10; v=9..11 > +; v=11; v=9..11; v=9..10 > -"},
+	"certainly under needs the whole zone and window": {
+		Condition{On: Threshold, Limit: 10, Under: true},
+		"v=0 warming; v=0 missing=a; unknown; v=9..10; v=8..9 > +; v=9..11; v=11 missing=a; v=10..11 > -",
+	},
+	"possibly under": {Condition{On: Threshold, Limit: 10, Under: true, Possibly: true}, "v=10..11; v=9..11 missing=a > +; v=10 > -"},
 	"no evidence resolves nothing": {
-		Condition{On: Threshold, Over: 10}, "unknown; v=11 > +; unknown; v=0 warming; v=0 missing=a; v=0 unnamed=1; v=0 > -",
+		Condition{On: Threshold, Limit: 10}, "unknown; v=11 > +; unknown; v=0 warming; v=0 missing=a; v=0 unnamed=1; v=0 > -",
 	},
 	"a site that had no part is not awaited": {
-		Condition{On: Threshold, Over: 10}, "v=11 missing=a > +; v=0 missing=a,b; v=0 missing=a > -",
+		Condition{On: Threshold, Limit: 10}, "v=11 missing=a > +; v=0 missing=a,b; v=0 missing=a > -",
 	},
 	"but once it is back, it is, and the alert is told again": {
-		Condition{On: Threshold, Over: 10}, "v=11 missing=a > +; v=11 > +; v=11; v=0 missing=a; v=0 missing=a; v=0 > -",
+		Condition{On: Threshold, Limit: 10}, "v=11 missing=a > +; v=11 > +; v=11; v=0 missing=a; v=0 missing=a; v=0 > -",
 	},
 	"for and resolve_after": {
-		Condition{On: Threshold, Over: 10, For: 2 * time.Second, ResolveAfter: time.Second},
+		Condition{On: Threshold, Limit: 10, For: 2 * time.Second, ResolveAfter: time.Second},
 		"v=11; v=11; v=9; v=11; v=11; v=11 > +; v=0; v=0 missing=a; v=0; v=0 > -",
 	},
 	"a receiver that was down hears it all in order": {
-		Condition{On: Threshold, Over: 10}, "v=11 !; v=0 !; v=11 !; v=11 > + - +",
+		Condition{On: Threshold, Limit: 10}, "v=11 !; v=0 !; v=11 !; v=11 > + - +",
 	},
 	"heavy hitters": {
-		Condition{On: HeavyHitter, Over: 10}, "v=99 x=11 y=9..12 > +x; v=99 y=11 floor=11 > +y; v=99 y=11 missing=a; v=99 y=11 floor=10 > -x; unknown; v=0 > -y",
+		Condition{On: HeavyHitter, Limit: 10}, "v=99 x=11 y=9..12 > +x; v=99 y=11 floor=11 > +y; v=99 y=11 missing=a; v=99 y=11 floor=10 > -x; unknown; v=0 > -y",
 	},
 	"a floor over the limit may hide a key": {
-		Condition{On: HeavyHitter, Over: 10, Possibly: true}, "v=99 floor=10; v=99 floor=11 > +(others); v=99 floor=3 > -(others)",
+		Condition{On: HeavyHitter, Limit: 10, Possibly: true}, "v=99 floor=10; v=99 floor=11 > +(others); v=99 floor=3 > -(others)",
 	},
 	"a share is of the total's range": {
-		Condition{On: HeavyHitter, Over: 0.5, Share: true}, "v=100..120 x=55; v=100..120 x=61 > +x; v=100..120 x=51; v=0..9 x=0..1; v=0 > -x",
+		Condition{On: HeavyHitter, Limit: 0.5, Share: true}, "v=100..120 x=55; v=100..120 x=61 > +x; v=100..120 x=51; v=0..9 x=0..1; v=0 > -x",
 	},
 	"congestion awaits only its own site": {
-		Condition{On: Congestion, Over: 1},
+		Condition{On: Congestion, Limit: 1},
 		"v=1 b=1; v=2 b=2 > +b; v=0 missing=b; v=0 missing=a unnamed=2; unknown; v=1 b=1 missing=a,c unnamed=2 > -b",
 	},
 	"coverage":         {Condition{On: Coverage}, "v=0; missing=a > +; unnamed=9; warming; v=0 > -"},
-	"a share of sites": {Condition{On: Coverage, Over: 0.2, Share: true}, "missing=a; missing=a,b > +; missing=b > -"},
+	"a share of sites": {Condition{On: Coverage, Limit: 0.2, Share: true}, "missing=a; missing=a,b > +; missing=b > -"},
 }
 
 func TestScripts(t *testing.T) {
 	for name, script := range scripts {
 		script.Value = "v"
-		// With a new sender at every tick the notices are the same, but waits would begin anew.
+		// With a new sender at every tick the notices are the same, but short waits would begin anew.
 		for _, churn := range []bool{false, script.For == 0} {
 			s := &State{}
 			for n, step := range strings.Split(script.steps, "; ") {
@@ -132,8 +137,64 @@ func TestScripts(t *testing.T) {
 	}
 }
 
+// play judges answers by tick, with a new sender after each that ends in ^, and lists the notices.
+func play(t *testing.T, c Condition, script string) (heard string) {
+	s := &State{}
+	for step := range strings.SplitSeq(script, "; ") {
+		step, replaced := strings.CutSuffix(step, "^")
+		words := strings.Fields(step)
+		tick, _ := strconv.Atoi(words[0])
+		a := answerOf(aggregate.Tick(tick), words[1:])
+		a.Every = time.Second
+		if s.Judge(c, a); len(s.Owed(false)) > 0 {
+			heard += fmt.Sprint(deliver(s), tick, " ")
+		}
+		if replaced {
+			s = successor(t, s)
+		}
+	}
+	return strings.TrimSpace(heard)
+}
+
+func TestWaitsAndClocks(t *testing.T) {
+	prompt := Condition{On: Threshold, Value: "v", Limit: 10}
+	patient := prompt
+	patient.For, patient.ResolveAfter = 12*time.Second, 12*time.Second
+	for _, test := range []struct {
+		name string
+		Condition
+		script, want string
+	}{
+		{"waits outlive their sender", patient, "1 v=11; 4 v=11^; 12 v=11; 13 v=11; 14 v=0; 20 v=0^; 25 v=0; 26 v=0", "+13 -26"},
+		{"but not a long time without one", patient, "1 v=11; 4 v=11^; 100 v=11; 111 v=11; 112 v=11", "+112"},
+		{"nor a long time without answers", patient, "1 v=11; 20 v=11; 31 v=11; 32 v=11", "+32"},
+		{"a late answer is passed over", prompt, "10 v=0; 9 v=11; 10 v=11; 11 v=11", "+11"},
+		{"a clock set back still fires", prompt, "5000 v=0; 100 v=11", "+100"},
+		{"and resolves", prompt, "5000 v=11^; 100 v=0", "+5000 -100"},
+		{"but not for lost coverage", prompt, "5000 v=11; 5001 v=0 missing=a; 100 v=0 missing=a; 101 v=0 missing=b; 102 v=0", "+5000 -102"},
+		{"and its waits begin anew", patient, "5000 v=11; 5004 v=11; 100 v=11; 112 v=11", "+112"},
+	} {
+		if got := play(t, test.Condition, test.script); got != test.want {
+			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+func TestASenderThatWasRelievedTellsAgainOnlyWhatHolds(t *testing.T) {
+	c, s := Condition{On: HeavyHitter, Limit: 10}, &State{}
+	s.Judge(c, answerOf(1, []string{"v=99", "x=11", "y=11"}))
+	deliver(s)
+	s.Relieved()
+	for n, want := range []string{"+x -y", ""} {
+		s.Judge(c, answerOf(aggregate.Tick(2+n), []string{"v=99", "x=11"}))
+		if got := deliver(s); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestKeysPastTheLimitFireAsOthers(t *testing.T) {
-	c, s, words := Condition{On: HeavyHitter, Over: 10}, &State{}, []string{"v=9999"}
+	c, s, words := Condition{On: HeavyHitter, Limit: 10}, &State{}, []string{"v=9999"}
 	for n := range MaxFiring + 5 {
 		words = append(words, fmt.Sprintf("k%d=20", n))
 	}
@@ -156,7 +217,7 @@ func TestOnlyARepeatTellsWhatIsFiringAgain(t *testing.T) {
 }
 
 func TestWhatIsOwedIsBounded(t *testing.T) {
-	c, s, dropped := Condition{On: Threshold, Value: "v", Over: 0}, &State{}, 0
+	c, s, dropped := Condition{On: Threshold, Value: "v", Limit: 0}, &State{}, 0
 	const flaps = 2 * MaxIncidents
 	for tick := aggregate.Tick(1); tick < 2*flaps; tick++ {
 		if s.Judge(c, answerOf(tick, []string{fmt.Sprint("v=", tick%2)})); tick == 1 {
@@ -173,7 +234,7 @@ func TestWhatIsOwedIsBounded(t *testing.T) {
 }
 
 func TestAHealedPartitionResolvesNothingUnseen(t *testing.T) {
-	c, here, there := Condition{On: Threshold, Value: "v", Over: 10}, &State{}, &State{}
+	c, here, there := Condition{On: Threshold, Value: "v", Limit: 10}, &State{}, &State{}
 	here.Judge(c, answerOf(1, []string{"v=0", "missing=b"}))
 	there.Judge(c, answerOf(2, []string{"v=11", "missing=a"}))
 	deliver(there)

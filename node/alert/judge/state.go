@@ -3,7 +3,6 @@ package judge
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -33,6 +32,8 @@ type Incident struct {
 	Told bool `json:"told,omitempty"`
 	// Widest is the most sites that were covered when it was told again.
 	Widest int `json:"widest,omitempty"`
+
+	unsure bool // another sender may have resolved it
 }
 
 // Firing reports whether the incident has yet to end.
@@ -47,40 +48,30 @@ type State struct {
 	// MissingSince has the sites that the last answer named as missing, by their
 	// hash, and the tick from which each has been so.
 	MissingSince map[uint64]aggregate.Tick `json:"missing_since,omitempty"`
+	// Waiting has the waits to fire or resolve that have lasted a while.
+	Waiting waits `json:"waiting,omitempty"`
 
-	tick    aggregate.Tick
-	turning map[string]aggregate.Tick // since when each key has been due to fire or resolve
+	tick  aggregate.Tick
+	waits waits
 }
 
 // Judge takes the next answer. One that is no newer than the last is passed over.
 func (s *State) Judge(c Condition, a *aggregate.Answer) {
-	if a.Tick <= s.tick {
+	if s.followClock(a); a.Tick <= s.tick {
 		return
 	}
+	lasted := s.beginWaits(a)
 	s.tick = a.Tick
 	s.noteMissing(a)
-	before := s.turning
-	s.turning = map[string]aggregate.Tick{}
-	lasted := func(key string, wait time.Duration) bool {
-		since, found := before[key]
-		if !found {
-			since = a.Tick
-		}
-		if a.Tick.Time().Sub(since.Time()) >= wait {
-			return true
-		}
-		s.turning[key] = since
-		return false
-	}
 	for _, r := range s.readings(c, a) {
 		evidence := Evidence{a.Tick, r.Range, a.Sites, a.Expected}
 		switch open := s.firing(r.key); {
-		case open == nil && c.met(r.Range) && lasted(r.key, c.For):
+		case open == nil && c.met(r.Range) && c.trusts(a) && lasted(r.key, c.For):
 			s.Incidents = append(s.Incidents, Incident{Key: r.key, Began: evidence})
 		case open != nil && c.gone(r.Range) && s.vouches(c, a, open) && lasted(r.key, c.ResolveAfter):
 			open.Ended = &evidence
-		case open != nil && c.met(r.Range) && open.regains(c, a):
-			open.Told, open.Widest = false, a.Sites
+		case open != nil && c.met(r.Range) && (open.unsure || open.regains(c, a)):
+			open.Told, open.Widest, open.unsure = false, max(open.Widest, a.Sites), false
 		}
 	}
 }
@@ -165,6 +156,7 @@ func (s *State) vouches(c Condition, a *aggregate.Answer, i *Incident) bool {
 
 // Withdraw ends what is firing, because its rule is no more.
 func (s *State) Withdraw(now aggregate.Tick) {
+	s.waits, s.Waiting = nil, nil
 	for n, i := range s.Incidents {
 		if i.Firing() {
 			s.Incidents[n].Ended, s.Incidents[n].Withdrawn = &Evidence{Tick: max(now, i.Began.Tick)}, true
@@ -172,10 +164,25 @@ func (s *State) Withdraw(now aggregate.Tick) {
 	}
 }
 
+// Relieved notes that another sender has had the incidents, and may have resolved
+// them. Each is told again if it turns out to hold.
+func (s *State) Relieved() {
+	for n := range s.Incidents {
+		s.Incidents[n].unsure = true
+	}
+}
+
+// Idle reports whether the next sender would need nothing of the state.
+func (s *State) Idle() bool { return len(s.Incidents)+len(s.Waiting) == 0 }
+
 // Adopt takes over the state of an earlier sender, or of one across a partition.
 func (s *State) Adopt(other State) {
 	if s.tick == 0 && len(s.Incidents) == 0 {
 		s.MissingSince = maps.Clone(other.MissingSince)
+	}
+	s.waits = s.waits.with(other.Waiting)
+	if s.tick == 0 {
+		s.Waiting = maps.Clone(other.Waiting)
 	}
 	// A site that either sender has seen may have a part in the incidents.
 	for site, since := range s.MissingSince {
