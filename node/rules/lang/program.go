@@ -15,9 +15,11 @@ const (
 	MaxFields       = 32
 	MaxContexts     = 64
 	MaxRules        = 256
-	MaxSteps        = 8  // events, NOT included, in one alternative of a pattern
-	MaxAlternatives = 16 // that the ORs of one pattern make
-	MaxNesting      = 64 // of a pattern or an expression
+	MaxSteps        = 8       // events, NOT included, in one alternative of a pattern
+	MaxAlternatives = 16      // that the ORs of one pattern make
+	MaxNesting      = 64      // of a pattern or an expression
+	MaxName         = 64      // bytes
+	MaxTerms        = 1 << 17 // of all expressions, with alternatives and lists multiplied out
 	MaxWithin       = 24 * 60 * 60 * event.Second
 )
 
@@ -75,6 +77,7 @@ type Rule struct {
 	// Derives is set for Derive, and Target, a single context, for the others.
 	Derives *event.Type
 	Target  Contexts
+	target  string // its name
 
 	In     Contexts // in any of which it runs; 0 is always
 	Scope  Scope
