@@ -18,6 +18,7 @@ const MaxMissing = 100
 // contains the exact value over the zone's sites that are not missing.
 type Answer struct {
 	Topic
+	Spec   uint64 // the hash of its metric's spec, or 0 if its host does not say
 	Tick   Tick
 	Window time.Duration
 	Every  time.Duration
@@ -37,6 +38,8 @@ type Answer struct {
 	Keyed bool
 	Top   []KeyRange
 	Floor uint64
+	// Distributions has the keys with a band in Top, in the order of their first.
+	Distributions []KeyDistribution
 
 	Events []byte // what a tree of Events shows of this tick
 }
@@ -54,7 +57,7 @@ var percentiles = []uint64{50, 95, 99}
 func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set) *Answer {
 	missing := roster.Minus(sum.coverage)
 	a := &Answer{
-		Topic: Topic{l.Name, zone}, Tick: tick, Window: l.Window, Every: l.Every,
+		Topic: Topic{l.Name, zone}, Spec: l.hash, Tick: tick, Window: l.Window, Every: l.Every,
 		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing),
 		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage, Caveats: sum.caveats,
 		Values: l.values(sum.cells), Keyed: l.Kind == Keyed, Events: sum.shown,
@@ -90,8 +93,8 @@ func (a *Answer) rank(l *layout, sum *state) {
 		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), r})
 		a.WithinTolerance = a.WithinTolerance && l.Tolerance.Allows(r, total)
 	}
-	a.WithinTolerance = a.WithinTolerance && float64(a.Floor) <= threshold
 	slices.SortFunc(a.Top, heaviestFirst)
+	a.WithinTolerance = a.distribute(l, sum, l.Tolerance) && a.WithinTolerance && float64(a.Floor) <= threshold
 }
 
 func heaviestFirst(a, b KeyRange) int {
@@ -162,14 +165,19 @@ func (l *layout) percentile(percent uint64, cells []precision.Range) Value {
 }
 
 func (l *layout) inUnit(v Value) Value {
+	if l.PerUnit > 0 {
+		v.Lo, v.Hi = v.Lo/l.PerUnit, v.Hi/l.PerUnit
+	}
+	return l.named(v)
+}
+
+// named adds the unit to a value's name, and leaves an unknown one nothing else.
+func (l *layout) named(v Value) Value {
 	if !v.Known {
 		v = Value{Name: v.Name}
 	}
 	if l.Unit != "" {
 		v.Name += "_" + l.Unit
-	}
-	if l.PerUnit > 0 {
-		v.Lo, v.Hi = v.Lo/l.PerUnit, v.Hi/l.PerUnit
 	}
 	return v
 }

@@ -124,7 +124,7 @@ func (e *Engine) renewAsks(now time.Time) {
 func (e *Engine) takeAsk(now time.Time, peer dht.Site, ask Ask) error {
 	t := e.byName[ask.Metric]
 	if t == nil || ask.Spec != t.layout.hash {
-		e.tellVersion(now, peer, ask.Metric)
+		e.tellDifference(now, peer, ask.Metric)
 		return nil
 	}
 	if !ask.Zone.Valid() {
@@ -133,7 +133,14 @@ func (e *Engine) takeAsk(now time.Time, peer dht.Site, ask Ask) error {
 	before, err := e.leases.renew(now, ask.Topic, peer)
 	// Under a running lease the latest answer is on its way, unless the asker began anew.
 	age := now.Sub(before)
-	if v := t.vertex(ask.Zone); err == nil && v != nil && v.settled > ask.After && (age > leaseTime || ask.After == 0 && age > 0) {
+	switch v := t.vertex(ask.Zone); {
+	case err != nil:
+	case v == nil || v.settled == 0:
+		// A zone's host that has just started may yet be sent its children's last tick.
+		if age <= leaseTime || ask.Zone == e.site.Vertex() {
+			e.tellWait(now, peer, ask.Topic)
+		}
+	case v.settled > ask.After && (age > leaseTime || ask.After == 0 && age > 0):
 		e.sendAnswer(now, peer, e.answer(v))
 	}
 	return err
@@ -161,9 +168,13 @@ func (e *Engine) sendAnswer(now time.Time, peer dht.Site, answer *Answer) {
 	frame.Answers = append(frame.Answers, answer)
 }
 
-// takeAnswer passes on what is new and comes from the host that is being asked.
+// takeAnswer passes on what is new, of the present spec, and from the host that is being asked.
 func (e *Engine) takeAnswer(answer *Answer) {
-	if a := e.asking(answer.Topic); a != nil && answer.Host == a.host && a.after < answer.Tick && answer.Tick <= lastTick {
+	a := e.asking(answer.Topic)
+	if a == nil || answer.Host != a.host || answer.Spec != 0 && answer.Spec != e.byName[a.Metric].layout.hash {
+		return
+	}
+	if a.after < answer.Tick && answer.Tick <= lastTick {
 		a.after = answer.Tick
 		e.out.Answers = append(e.out.Answers, answer)
 	}

@@ -22,6 +22,16 @@ type event struct {
 	amount uint64
 }
 
+// cell gives what the event adds to a keyed metric.
+func (e event) cell(spec *aggregate.Spec) (key string, amount uint64) {
+	for _, band := range spec.Bands {
+		if float64(e.amount) <= band.Edge {
+			return e.key + aggregate.BandSeparator + band.Name, 1
+		}
+	}
+	return e.key, e.amount
+}
+
 // A cluster joins engines by streams in virtual time, and holds every answer
 // that any of them gives to the exact value.
 type cluster struct {
@@ -248,7 +258,8 @@ func fill(w *aggregate.Window, events []event) {
 			w.Add(0, e.amount)
 			w.Add(1, 1)
 		case aggregate.Keyed:
-			w.AddKey([]byte(e.key), e.amount)
+			cell, amount := e.cell(w.Spec())
+			w.AddKey([]byte(cell), amount)
 		default:
 			w.Observe(e.amount)
 		}

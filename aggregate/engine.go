@@ -87,7 +87,8 @@ type Output struct {
 	Close   []Closure
 	Send    []Envelope
 	Answers []*Answer // for the topics asked, by rising tick
-	Settled []Settled // only after TellSettled
+	Waits   []Wait    // for those that will have none for a while
+	Settled []*Answer // only after TellSettled
 	Wake    time.Time // when to call Step if nothing happens first; zero for never
 }
 

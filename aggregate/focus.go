@@ -35,9 +35,9 @@ func refocus(l *layout, focus keyList, sum *state) keyList {
 		}
 		next = append(next, k)
 	}
-	if len(next) > MaxFocus {
+	if len(next) > MaxFocus || l.Bands != nil {
 		slices.SortStableFunc(next, func(a, b listed) int { return cmp.Compare(b.Hi, a.Hi) })
-		next = sorted(next[:MaxFocus])
+		next = l.focusOn(next.texts())
 	}
 	return next
 }

@@ -19,7 +19,7 @@ type link struct {
 	due     time.Time
 	pending *Frame
 	lag     time.Duration // until the peer first answered; 0 before that
-	// differed says that the peer has been sent a Version.
+	// differed says that the peer has been told of a spec that is not its own.
 	differed bool
 }
 
@@ -96,6 +96,9 @@ func (e *Engine) takeDownward(now time.Time, peer dht.Site, frame Frame) error {
 	for _, answer := range frame.Answers {
 		e.takeAnswer(answer)
 	}
+	for _, wait := range frame.Waits {
+		e.takeWait(peer, wait)
+	}
 	return nil
 }
 
@@ -135,6 +138,9 @@ func (e *Engine) forget(stream Stream) {
 	delete(e.links, stream)
 	e.reroute = true
 	for _, t := range e.trees {
+		if !stream.Inbound {
+			delete(t.checked, stream.Peer)
+		}
 		for _, v := range t.vertices {
 			if stream.Inbound {
 				v.slots = slices.DeleteFunc(v.slots, func(s *slot) bool { return s.peer == stream.Peer })

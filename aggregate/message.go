@@ -45,6 +45,7 @@ type Frame struct {
 	Versions []Version
 	Grants   []Grant
 	Answers  []*Answer
+	Waits    []Wait
 }
 
 // Updates counts the frame's ranges, floors, allowances and changes of focus:

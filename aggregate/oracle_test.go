@@ -1,6 +1,7 @@
 package aggregate_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -53,7 +54,7 @@ func (o oracle) judge(spec *aggregate.Spec, a *aggregate.Answer) error {
 		}
 	}
 	if spec.Kind == aggregate.Keyed {
-		return judgeKeys(a, events)
+		return errors.Join(judgeKeys(spec, a, events), judgeDistributions(a, events))
 	}
 	return nil
 }
@@ -80,10 +81,24 @@ func exactValues(spec *aggregate.Spec, events []event) map[string]float64 {
 	return exact
 }
 
-func judgeKeys(a *aggregate.Answer, events []event) error {
+func judgeDistributions(a *aggregate.Answer, events []event) error {
+	for _, d := range a.Distributions {
+		own := slices.DeleteFunc(slices.Clone(events), func(e event) bool { return e.key != d.Key })
+		exact := exactValues(&aggregate.Spec{Kind: aggregate.Distribution}, own)
+		for _, v := range d.Values {
+			if value, exists := exact[v.Name]; v.Known && (!exists || value < v.Lo || v.Hi < value) {
+				return fmt.Errorf("%v of %s misses %v", v, d.Key, value)
+			}
+		}
+	}
+	return nil
+}
+
+func judgeKeys(spec *aggregate.Spec, a *aggregate.Answer, events []event) error {
 	exact := map[string]uint64{}
 	for _, e := range events {
-		exact[e.key] += e.amount
+		cell, amount := e.cell(spec)
+		exact[cell] += amount
 	}
 	for i, k := range a.Top {
 		if exact[k.Key] < k.Lo || k.Hi < exact[k.Key] || i > 0 && k.Hi > a.Top[i-1].Hi {

@@ -29,6 +29,15 @@ func specOf(name string, kind aggregate.Kind, tolerance precision.Tolerance) agg
 	return spec
 }
 
+func banded(tolerance precision.Tolerance) aggregate.Spec {
+	spec := specOf("banded", aggregate.Keyed, tolerance)
+	spec.Key, spec.Values = aggregate.ByLabel, []string{"samples"}
+	for _, edge := range []float64{15, 50, 200, 1000, math.Inf(1)} {
+		spec.Bands = append(spec.Bands, aggregate.Band{Name: fmt.Sprint("to ", edge), Edge: edge})
+	}
+	return spec
+}
+
 func randomCluster(t *testing.T, seed uint64) *cluster {
 	rng := rand.New(rand.NewPCG(seed, 1))
 	var specs []aggregate.Spec
@@ -38,6 +47,7 @@ func randomCluster(t *testing.T, seed uint64) *cluster {
 		spec.Every *= time.Duration(1 + rng.IntN(2))
 		specs = append(specs, spec)
 	}
+	specs = append(specs, banded(precision.Tolerance{Relative: 0.1}))
 	zones := [][]string{{"a/", "b/x/", "b/y/", ""}, {"a/"}}[seed%4/3] // one zone alone needs groups
 	var sites []dht.Site
 	for i := range 3 + rng.IntN(9) + 15*int(seed%4/3) {

@@ -13,7 +13,7 @@ import (
 // metric it lists the given keys, and those that are heavy at this site.
 func (w *Window) Read(site dht.Site, keys []string) Report {
 	up := newUplink(w.layout)
-	up.allowance, up.focus = precision.Allowance{Coarse: w.layout.Threshold}, setOf(keys[:min(len(keys), MaxFocus)])
+	up.allowance, up.focus = precision.Allowance{Coarse: w.layout.Threshold}, w.layout.focusOn(keys)
 	reading := newState(w.layout)
 	reading.read(w, site, &up)
 	up.promised = reading
@@ -46,18 +46,17 @@ func Combine(spec Spec, zone dht.Vertex, tick Tick, roster dht.Set, readings []R
 	if len(only) == 0 || a.Sites == 0 {
 		return a, nil
 	}
-	wanted, listed := setOf(only), sum.keys
-	a.Top, a.Floor = nil, sum.floor
+	wanted := setOf(only)
+	a.Top, a.Floor, a.WithinTolerance = nil, sum.floor, true // the other keys do not matter
 	for _, k := range wanted {
-		r, found := listed.seek(k.key)
-		if !found {
-			r.Hi = sum.floor
-		}
+		r := sum.rangeOf(k.key)
 		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), r})
+		a.WithinTolerance = a.WithinTolerance && l.Tolerance.Allows(r, sum.total(l))
 	}
 	for _, k := range sum.keys.minus(wanted) {
 		a.Floor = max(a.Floor, k.Hi)
 	}
 	slices.SortFunc(a.Top, heaviestFirst)
+	a.WithinTolerance = a.distribute(l, &sum, l.Tolerance) && a.WithinTolerance
 	return a, nil
 }

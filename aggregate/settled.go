@@ -1,16 +1,11 @@
 package aggregate
 
-// Settled is the answer of a site or zone that this node has computed itself.
-type Settled struct {
-	*Answer
-	Spec uint64 // the hash of its metric's spec
-}
-
-// TellSettled makes Step yield every such answer of a metric, whether or not it is asked.
+// TellSettled makes Step yield, asked or not, the answers of a metric that this
+// node has computed itself, for its site and for the zones that it hosts.
 func (e *Engine) TellSettled() { e.tellsSettled = true }
 
 func (e *Engine) noteSettled(v *vertex) {
 	if e.tellsSettled && v.layout.Kind != Events && !v.id.IsGroup() {
-		e.out.Settled = append(e.out.Settled, Settled{e.answer(v), v.layout.hash})
+		e.out.Settled = append(e.out.Settled, e.answer(v))
 	}
 }

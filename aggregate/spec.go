@@ -63,6 +63,8 @@ type Spec struct {
 	Trim float64
 
 	Key KeyKind
+	// Bands make a Keyed metric a distribution by key. Source must stand for them.
+	Bands []Band
 	// Threshold is the share of a zone's total from which a key is a heavy hitter.
 	Threshold float64
 	Tolerance precision.Tolerance

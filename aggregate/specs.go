@@ -52,31 +52,49 @@ func (e *Engine) dropTree(now time.Time, t *tree) {
 	for _, v := range t.vertices {
 		e.withdraw(now, v)
 		for _, s := range v.slots {
-			e.tellVersion(now, s.peer, metric)
+			e.tellDifference(now, s.peer, metric)
 		}
 	}
 	e.local.Reports = slices.DeleteFunc(e.local.Reports, func(r Report) bool { return r.Metric == metric })
+	e.out.Answers = slices.DeleteFunc(e.out.Answers, func(a *Answer) bool { return a.Metric == metric })
 	e.leases.drop(func(topic Topic, _ dht.Site, _ time.Time) bool { return topic.Metric == metric })
 	e.asked = slices.DeleteFunc(e.asked, func(a *asking) bool {
 		if a.Metric == metric {
-			a.renew = time.Time{}
+			a.renew, a.after = time.Time{}, 0
 		}
 		return e.byName[a.Metric] == nil
 	})
 }
 
-// tellVersion tells a peer which spec this node has, since the peer's may differ.
-func (e *Engine) tellVersion(now time.Time, peer dht.Site, metric string) {
-	if peer == e.site {
-		return
+// tellDifference tells a peer that what it has sent is of another spec.
+func (e *Engine) tellDifference(now time.Time, peer dht.Site, metric string) {
+	if peer != e.site {
+		e.tellVersion(now, peer, metric)
+		e.links[Stream{peer, true}].differed = true
 	}
+}
+
+func (e *Engine) tellVersion(now time.Time, peer dht.Site, metric string) {
 	version := Version{Metric: metric}
 	if t := e.byName[metric]; t != nil {
 		version.Spec = t.layout.hash
 	}
 	frame := e.frame(now, Stream{peer, true})
 	frame.Versions = append(frame.Versions, version)
-	e.links[Stream{peer, true}].differed = true
+}
+
+// mayReportTo holds keys back until their host has said that it has the same spec.
+// This node may be the one that has not heard of a mask.
+func (e *Engine) mayReportTo(now time.Time, t *tree, host dht.Site) bool {
+	if t.layout.Kind != Keyed || host == e.site || e.replay {
+		return true
+	}
+	agreed, asked := t.checked[host]
+	if !asked {
+		frame := e.frame(now, Stream{Peer: host})
+		frame.Checks, t.checked[host] = append(frame.Checks, t.layout.Name), false
+	}
+	return agreed
 }
 
 // takeVersion passes over a host whose cells would mean something else. So one
@@ -88,8 +106,10 @@ func (e *Engine) takeVersion(now time.Time, host dht.Site, version Version) {
 	}
 	if e.reroute = true; version.Spec == t.layout.hash {
 		t.foreign = t.foreign.Minus(dht.Set{host})
+		t.checked[host] = true
 		return
 	}
+	delete(t.checked, host)
 	t.foreign = t.foreign.Union(dht.Set{host})
 	for _, v := range t.vertices {
 		if v.up.host == host {

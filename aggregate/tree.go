@@ -3,6 +3,7 @@ package aggregate
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,13 +22,16 @@ type tree struct {
 	layout   *layout
 	vertices []*vertex // the site's own first
 	foreign  dht.Set   // hosts on another spec
+	// checked has the hosts that were asked for their spec, and whether each has
+	// just answered with this one.
+	checked map[dht.Site]bool
 }
 
 func newTree(spec Spec, site dht.Site) *tree {
 	l := newLayout(spec)
 	leaf := newVertex(l, site.Vertex(), time.Time{})
 	leaf.leaf = true
-	return &tree{layout: l, vertices: []*vertex{leaf}}
+	return &tree{layout: l, vertices: []*vertex{leaf}, checked: map[dht.Site]bool{}}
 }
 
 func (t *tree) leaf() *vertex { return t.vertices[0] }
@@ -57,7 +61,7 @@ func (e *Engine) takeReport(now time.Time, peer dht.Site, r *Report) error {
 	t := e.byName[r.Metric]
 	if r.Snapshot {
 		if t == nil || r.Spec != t.layout.hash {
-			e.tellVersion(now, peer, r.Metric)
+			e.tellDifference(now, peer, r.Metric)
 			return nil
 		}
 		if err := e.openSlot(now, t, peer, r.Edge); err != nil {
@@ -144,12 +148,13 @@ func (e *Engine) route(now time.Time) {
 		t.vertices = slices.DeleteFunc(t.vertices, func(v *vertex) bool {
 			if v.leaf || len(v.slots) > 0 {
 				e.place(v)
-				e.attach(now, v, t.within(e.routing))
+				e.attach(now, t, v)
 				return false
 			}
 			e.withdraw(now, v)
 			return true
 		})
+		maps.DeleteFunc(t.checked, func(_ dht.Site, agreed bool) bool { return agreed })
 	}
 	for _, a := range e.asked {
 		if host, _ := e.hostOf(a.Topic); host != a.host {
@@ -169,7 +174,8 @@ func (e *Engine) place(v *vertex) {
 }
 
 // attach makes sure that the host of v's parent has v's promises.
-func (e *Engine) attach(now time.Time, v *vertex, view dht.View) {
+func (e *Engine) attach(now time.Time, t *tree, v *vertex) {
+	view := t.within(e.routing)
 	parent, ok := view.Parent(v.id)
 	if !ok || v.settled == 0 {
 		return
@@ -183,8 +189,11 @@ func (e *Engine) attach(now time.Time, v *vertex, view dht.View) {
 		e.scout(now, e.routing, edge.Metric, parent)
 	}
 	e.withdraw(now, v)
-	if live {
-		v.up.edge, v.up.host, v.up.synced = edge, host, true
+	if !live {
+		return
+	}
+	v.up.edge, v.up.host = edge, host
+	if v.up.synced = e.mayReportTo(now, t, host); v.up.synced {
 		e.report(now, v, v.up.snapshot(v.layout))
 	}
 }

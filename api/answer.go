@@ -22,20 +22,18 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 			LatePackets: a.Late, DroppedPackets: a.Dropped,
 		},
 		WithinTolerance: a.WithinTolerance, Keyed: a.Keyed, EveryS: uint32(a.Every / time.Second),
+		SpecHash: a.Spec, Values: encodeValues(a.Values),
 	}
 	if a.Host != "" {
 		m.Host = new(string(a.Host))
 	}
-	for _, v := range a.Values {
-		value := &treelinev1.Value{Name: v.Name}
-		if v.Known {
-			value.Range = &treelinev1.Range{Lo: v.Lo, Hi: v.Hi}
-		}
-		m.Values = append(m.Values, value)
-	}
-	top, floor := a.Top, a.Floor
+	top, floor, distributions := a.Top, a.Floor, a.Distributions
 	if 0 < limit && limit < len(top) {
 		top, floor = top[:limit], max(floor, top[limit].Hi)
+		distributions = distributions[:min(limit, len(distributions))]
+	}
+	for _, d := range distributions {
+		m.Distributions = append(m.Distributions, &treelinev1.Distribution{Key: d.Key, Values: encodeValues(d.Values)})
 	}
 	for _, k := range top {
 		m.Top = append(m.Top, &treelinev1.Key{Key: k.Key, Lo: k.Lo, Hi: k.Hi})
@@ -59,15 +57,34 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 			Late: coverage.GetLatePackets(), Dropped: coverage.GetDroppedPackets(),
 		},
 		WithinTolerance: m.GetWithinTolerance(), Keyed: m.GetKeyed(), Floor: m.GetFloor(),
+		Spec: m.GetSpecHash(), Values: decodeValues(m.GetValues()),
 	}
-	for _, v := range m.GetValues() {
-		r := v.GetRange()
-		a.Values = append(a.Values, aggregate.Value{Name: v.GetName(), Known: r != nil, Lo: r.GetLo(), Hi: r.GetHi()})
+	for _, d := range m.GetDistributions() {
+		a.Distributions = append(a.Distributions, aggregate.KeyDistribution{Key: d.GetKey(), Values: decodeValues(d.GetValues())})
 	}
 	for _, k := range m.GetTop() {
 		a.Top = append(a.Top, aggregate.KeyRange{Key: k.GetKey(), Range: precision.Range{Lo: k.GetLo(), Hi: k.GetHi()}})
 	}
 	return a
+}
+
+func encodeValues(values []aggregate.Value) (encoded []*treelinev1.Value) {
+	for _, v := range values {
+		value := &treelinev1.Value{Name: v.Name}
+		if v.Known {
+			value.Range = &treelinev1.Range{Lo: v.Lo, Hi: v.Hi}
+		}
+		encoded = append(encoded, value)
+	}
+	return encoded
+}
+
+func decodeValues(encoded []*treelinev1.Value) (values []aggregate.Value) {
+	for _, v := range encoded {
+		r := v.GetRange()
+		values = append(values, aggregate.Value{Name: v.GetName(), Known: r != nil, Lo: r.GetLo(), Hi: r.GetHi()})
+	}
+	return values
 }
 
 // Value returns the range of one of an answer's values, or nil if it is not known.

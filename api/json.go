@@ -3,6 +3,8 @@ package api
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"math"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -12,7 +14,8 @@ import (
 )
 
 // JSON returns what encoding/json needs to write a message as the commands print
-// it. Unlike protobuf's own JSON, counts are numbers and what is absent is null.
+// it. Unlike protobuf's own JSON, counts are numbers and what is absent or
+// unbounded is null.
 func JSON(m proto.Message) any {
 	switch m := m.(type) {
 	case *timestamppb.Timestamp:
@@ -46,34 +49,57 @@ func fieldJSON(field protoreflect.FieldDescriptor, value protoreflect.Value) any
 	if field.Message() != nil {
 		return JSON(value.Message().Interface())
 	}
+	switch kind := field.Kind(); {
+	case kind == protoreflect.Fixed64Kind:
+		return hashJSON(value.Uint())
+	case kind == protoreflect.DoubleKind && math.IsInf(value.Float(), 0):
+		return nil
+	}
 	return value.Interface()
+}
+
+// hashJSON gives text, since many readers of JSON would round so large a number.
+func hashJSON(hash uint64) any {
+	if hash == 0 {
+		return nil
+	}
+	return fmt.Sprintf("%016x", hash)
+}
+
+func valuesJSON(values []*treelinev1.Value) (named object) {
+	for _, v := range values {
+		var bounds any
+		if v.GetRange() != nil {
+			bounds = JSON(v.GetRange())
+		}
+		named = append(named, member{v.GetName(), bounds})
+	}
+	return named
 }
 
 // answerJSON puts the values under their names, and gives only keyed metrics a
 // top and a floor. It returns a struct, because encoding/json scans again all that
 // a MarshalJSON gives it, and the top keys are most of what a replay prints.
 func answerJSON(a *treelinev1.Answer) any {
-	var values object
-	for _, v := range a.GetValues() {
-		var bounds any
-		if v.GetRange() != nil {
-			bounds = JSON(v.GetRange())
-		}
-		values = append(values, member{v.GetName(), bounds})
-	}
 	type answer struct {
-		Metric   string  `json:"metric"`
-		Zone     string  `json:"zone"`
-		Time     any     `json:"time"`
-		Window   any     `json:"window_s"`
-		Host     *string `json:"host"`
-		Coverage any     `json:"coverage"`
-		Within   bool    `json:"within_tolerance"`
-		Values   object  `json:"values"`
-		Parts    []any   `json:"parts,omitempty"`
+		Metric   string   `json:"metric"`
+		Zone     string   `json:"zone"`
+		Time     any      `json:"time"`
+		Window   any      `json:"window_s"`
+		Host     *string  `json:"host"`
+		Coverage any      `json:"coverage"`
+		Within   bool     `json:"within_tolerance"`
+		Spec     any      `json:"spec_hash"`
+		Values   object   `json:"values"`
+		Parts    []any    `json:"parts,omitempty"`
+		ByKey    []object `json:"distributions,omitempty"`
 	}
 	fields := answer{
-		a.GetMetric(), a.GetZone(), JSON(a.GetTime()), a.GetWindowS(), a.Host, JSON(a.GetCoverage()), a.GetWithinTolerance(), values, nil,
+		a.GetMetric(), a.GetZone(), JSON(a.GetTime()), a.GetWindowS(), a.Host, JSON(a.GetCoverage()), a.GetWithinTolerance(),
+		hashJSON(a.GetSpecHash()), valuesJSON(a.GetValues()), nil, nil,
+	}
+	for _, d := range a.GetDistributions() {
+		fields.ByKey = append(fields.ByKey, object{{"key", d.GetKey()}, {"values", valuesJSON(d.GetValues())}})
 	}
 	for _, part := range a.GetParts() {
 		fields.Parts = append(fields.Parts, answerJSON(part))

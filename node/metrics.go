@@ -25,7 +25,7 @@ func (n *Node) openMetrics() error {
 	if folder == "" && n.config.Data != "" {
 		folder = filepath.Join(n.config.Data, "keys")
 	}
-	n.records.Clock = n.config.Clock
+	n.records.Clock, n.overlay.waits = n.config.Clock, n.answers.Postpone
 	n.catalog = metric.NewCatalog(aggregate.Builtins(n.config.Window), n.ledger, folder, n.config.Log)
 	n.catalog.Refresh()
 	return n.setMetrics()

@@ -19,6 +19,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
+	"github.com/treeline-net/treeline/node/clock"
 	x "github.com/treeline-net/treeline/node/export/exporttest"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/metric"
@@ -232,6 +233,60 @@ func TestRecordedNumbersAddUpOverSites(t *testing.T) {
 	if answer, err := a.Query(t.Context(), sold); err != nil || api.Value(answer, "items").GetLo() != 9 {
 		t.Errorf("got %v, %v", answer, err)
 	}
+}
+
+func TestPercentilesByKey(t *testing.T) {
+	t.Parallel()
+	a := start(t, configOf(t, "east/a", nil))
+	b := start(t, configOf(t, "west/b", a))
+	const spec = "{name: waits, input: record, kind: distribution, value: wait, unit: ms, key: page, edges: [10, 50], every: 1s}"
+	for r, waits := range map[*running][]float64{a: {3, 20, 20}, b: {30, 70}} {
+		r.applySpecs(t, spec)
+		request := &treelinev1.RecordRequest{Metric: "waits"}
+		for _, wait := range waits {
+			request.Points = append(request.Points, &treelinev1.Point{Key: "/a", Numbers: []float64{wait}})
+		}
+		if _, err := r.Client.Record(t.Context(), request); err != nil {
+			t.Fatal(err)
+		}
+	}
+	a.awaitSummary(t, &treelinev1.QueryRequest{Metric: "waits"}, "/ warming /a: 10 to 50 ms=3 /a: over 50 ms=1 /a: up to 10 ms=1")
+	const want = `200 "distributions":[{"key":"/a","values":{"p50_ms":{"lo":10,"hi":50},"p95_ms":{"lo":50,"hi":null},"p99_ms":{"lo":50,"hi":null},"samples":{"lo":5,"hi":5}}}]`
+	for _, more := range []string{"", "&limit=1", "&key=/a", "&exact=true"} {
+		a.expectHTTP(t, want, "/api/v1/query?metric=waits"+more)
+	}
+
+	hash := fmt.Sprintf(`200 "spec_hash":"%016x"`, a.Catalog().Current().Find("waits").Hash())
+	for _, call := range []string{"query?metric=waits", "metric/show?name=Waits", "metric/list"} {
+		b.expectHTTP(t, hash, "/api/v1/"+call)
+	}
+	b.expectHTTP(t, "404 did you mean", "/api/v1/metric/show?name=wait")
+	b.expectHTTP(t, "400 this call takes none", "/api/v1/metric/list?name=waits")
+}
+
+func TestQueryBeforeTheFirstTick(t *testing.T) {
+	t.Parallel()
+	// The clocks stand just after a whole minute.
+	behind := time.Since(time.Now().Truncate(time.Minute)) - 2*time.Second
+	var a, b *running
+	for _, site := range []dht.Site{"east/a", "west/b"} {
+		config := configOf(t, site, a)
+		config.Clock = new(clock.Clock)
+		config.Clock.Skew(-behind)
+		a, b = start(t, config), a
+	}
+	for _, r := range []*running{a, b} {
+		r.applySpecs(t, "[{name: slow, value: bytes, every: 1m}, {name: soon, value: bytes, every: 4s}]")
+	}
+	first := a.Now().Truncate(time.Minute).Add(time.Minute).UTC().Format(time.RFC3339)
+	var asking sync.WaitGroup
+	for _, query := range []string{"", "&zone=east", "&zone=west/b", "&by=site"} {
+		asking.Go(func() {
+			a.expectHTTP(t, "503 slow has no answer before its first tick, at "+first, "/api/v1/query?metric=slow"+query)
+		})
+		asking.Go(func() { a.expectHTTP(t, `200 "bytes":{"lo":0`, "/api/v1/query?metric=soon"+query) })
+	}
+	asking.Wait()
 }
 
 func TestFlowExportsGiveNoVLAN(t *testing.T) {

@@ -21,7 +21,8 @@ type overlay struct {
 	clock  *clock.Clock // nil in replay
 	// stepped is called after each step, with the answers that it gave.
 	stepped func([]*aggregate.Answer)
-	settled func([]aggregate.Settled) // set if the engine is to tell of those
+	settled func([]*aggregate.Answer) // set if the engine is to tell of those
+	waits   func([]aggregate.Wait)    // nil in replay, which has none
 
 	calls   chan func()
 	stopped chan struct{}
@@ -82,6 +83,9 @@ func (o *overlay) run(ctx context.Context) error {
 		o.links.Dispatch(out)
 		if len(out.Settled) > 0 {
 			o.settled(out.Settled)
+		}
+		if len(out.Waits) > 0 {
+			o.waits(out.Waits)
 		}
 		o.stepped(out.Answers)
 	}

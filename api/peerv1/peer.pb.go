@@ -35,6 +35,7 @@ type Frame struct {
 	Versions []*Version `protobuf:"bytes,6,rep,name=versions,proto3" json:"versions,omitempty"`
 	// The events that answers show, by the answer's place in this frame.
 	Shown map[uint32][]byte `protobuf:"bytes,7,rep,name=shown,proto3" json:"shown,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Waits []*Wait           `protobuf:"bytes,8,rep,name=waits,proto3" json:"waits,omitempty"`
 	// A large frame travels as chunks of its own encoding, in frames that hold
 	// nothing else. All but the last say that more follow.
 	Chunk         []byte `protobuf:"bytes,14,opt,name=chunk,proto3" json:"chunk,omitempty"`
@@ -118,6 +119,13 @@ func (x *Frame) GetVersions() []*Version {
 func (x *Frame) GetShown() map[uint32][]byte {
 	if x != nil {
 		return x.Shown
+	}
+	return nil
+}
+
+func (x *Frame) GetWaits() []*Wait {
+	if x != nil {
+		return x.Waits
 	}
 	return nil
 }
@@ -710,6 +718,67 @@ func (x *Ask) GetSpec() uint64 {
 	return 0
 }
 
+// A Wait answers an ask that has come well before the host's first tick.
+type Wait struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Metric        string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
+	Zone          string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
+	Until         int64                  `protobuf:"varint,3,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wait) Reset() {
+	*x = Wait{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wait) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wait) ProtoMessage() {}
+
+func (x *Wait) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wait.ProtoReflect.Descriptor instead.
+func (*Wait) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Wait) GetMetric() string {
+	if x != nil {
+		return x.Metric
+	}
+	return ""
+}
+
+func (x *Wait) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Wait) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
 type Version struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Metric string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
@@ -721,7 +790,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +802,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +815,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Version) GetMetric() string {
@@ -772,7 +841,7 @@ type ChildrenRequest struct {
 
 func (x *ChildrenRequest) Reset() {
 	*x = ChildrenRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +853,7 @@ func (x *ChildrenRequest) String() string {
 func (*ChildrenRequest) ProtoMessage() {}
 
 func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +866,7 @@ func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenRequest.ProtoReflect.Descriptor instead.
 func (*ChildrenRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ChildrenRequest) GetMetric() string {
@@ -819,7 +888,7 @@ type ChildrenResponse struct {
 
 func (x *ChildrenResponse) Reset() {
 	*x = ChildrenResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +900,7 @@ func (x *ChildrenResponse) String() string {
 func (*ChildrenResponse) ProtoMessage() {}
 
 func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +913,7 @@ func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenResponse.ProtoReflect.Descriptor instead.
 func (*ChildrenResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ChildrenResponse) GetChildren() []*treelinev1.Vertex {
@@ -874,7 +943,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +955,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +968,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReadRequest) GetSpec() uint64 {
@@ -933,7 +1002,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1014,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1027,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReadResponse) GetFrames() []*Frame {
@@ -972,7 +1041,7 @@ var File_treeline_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1atreeline/v1/treeline.proto\"\xb3\x03\n" +
+	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1atreeline/v1/treeline.proto\"\xe1\x03\n" +
 	"\x05Frame\x122\n" +
 	"\areports\x18\x01 \x03(\v2\x18.treeline.peer.v1.ReportR\areports\x12)\n" +
 	"\x04asks\x18\x02 \x03(\v2\x15.treeline.peer.v1.AskR\x04asks\x12/\n" +
@@ -980,7 +1049,8 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\aanswers\x18\x04 \x03(\v2\x13.treeline.v1.AnswerR\aanswers\x12\x16\n" +
 	"\x06checks\x18\x05 \x03(\tR\x06checks\x125\n" +
 	"\bversions\x18\x06 \x03(\v2\x19.treeline.peer.v1.VersionR\bversions\x128\n" +
-	"\x05shown\x18\a \x03(\v2\".treeline.peer.v1.Frame.ShownEntryR\x05shown\x12\x14\n" +
+	"\x05shown\x18\a \x03(\v2\".treeline.peer.v1.Frame.ShownEntryR\x05shown\x12,\n" +
+	"\x05waits\x18\b \x03(\v2\x16.treeline.peer.v1.WaitR\x05waits\x12\x14\n" +
 	"\x05chunk\x18\x0e \x01(\fR\x05chunk\x12\x12\n" +
 	"\x04more\x18\x0f \x01(\bR\x04more\x1a8\n" +
 	"\n" +
@@ -1037,7 +1107,11 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\x03R\x05after\x12\x12\n" +
-	"\x04spec\x18\x04 \x01(\x06R\x04spec\"5\n" +
+	"\x04spec\x18\x04 \x01(\x06R\x04spec\"H\n" +
+	"\x04Wait\x12\x16\n" +
+	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
+	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
+	"\x05until\x18\x03 \x01(\x03R\x05until\"5\n" +
 	"\aVersion\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\x06R\x04spec\")\n" +
@@ -1071,7 +1145,7 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Frame)(nil),             // 0: treeline.peer.v1.Frame
 	(*Edge)(nil),              // 1: treeline.peer.v1.Edge
@@ -1080,47 +1154,49 @@ var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Grant)(nil),             // 4: treeline.peer.v1.Grant
 	(*Allowance)(nil),         // 5: treeline.peer.v1.Allowance
 	(*Ask)(nil),               // 6: treeline.peer.v1.Ask
-	(*Version)(nil),           // 7: treeline.peer.v1.Version
-	(*ChildrenRequest)(nil),   // 8: treeline.peer.v1.ChildrenRequest
-	(*ChildrenResponse)(nil),  // 9: treeline.peer.v1.ChildrenResponse
-	(*ReadRequest)(nil),       // 10: treeline.peer.v1.ReadRequest
-	(*ReadResponse)(nil),      // 11: treeline.peer.v1.ReadResponse
-	nil,                       // 12: treeline.peer.v1.Frame.ShownEntry
-	(*treelinev1.Answer)(nil), // 13: treeline.v1.Answer
-	(*treelinev1.Vertex)(nil), // 14: treeline.v1.Vertex
-	(*KeepRequest)(nil),       // 15: treeline.peer.v1.KeepRequest
-	(*RecallRequest)(nil),     // 16: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),      // 17: treeline.peer.v1.KeepResponse
-	(*RecallResponse)(nil),    // 18: treeline.peer.v1.RecallResponse
+	(*Wait)(nil),              // 7: treeline.peer.v1.Wait
+	(*Version)(nil),           // 8: treeline.peer.v1.Version
+	(*ChildrenRequest)(nil),   // 9: treeline.peer.v1.ChildrenRequest
+	(*ChildrenResponse)(nil),  // 10: treeline.peer.v1.ChildrenResponse
+	(*ReadRequest)(nil),       // 11: treeline.peer.v1.ReadRequest
+	(*ReadResponse)(nil),      // 12: treeline.peer.v1.ReadResponse
+	nil,                       // 13: treeline.peer.v1.Frame.ShownEntry
+	(*treelinev1.Answer)(nil), // 14: treeline.v1.Answer
+	(*treelinev1.Vertex)(nil), // 15: treeline.v1.Vertex
+	(*KeepRequest)(nil),       // 16: treeline.peer.v1.KeepRequest
+	(*RecallRequest)(nil),     // 17: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),      // 18: treeline.peer.v1.KeepResponse
+	(*RecallResponse)(nil),    // 19: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
 	6,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
 	4,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	13, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
-	7,  // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
-	12, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
-	3,  // 6: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
-	1,  // 7: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	5,  // 8: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	1,  // 9: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	14, // 10: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	0,  // 11: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	0,  // 12: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	8,  // 13: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	10, // 14: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	15, // 15: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	16, // 16: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 17: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	9,  // 18: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	11, // 19: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	17, // 20: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	18, // 21: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	17, // [17:22] is the sub-list for method output_type
-	12, // [12:17] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	14, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	8,  // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
+	13, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
+	7,  // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
+	3,  // 7: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	1,  // 8: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
+	5,  // 9: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	1,  // 10: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	15, // 11: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	0,  // 12: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	0,  // 13: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	9,  // 14: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	11, // 15: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
+	16, // 16: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	17, // 17: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 18: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	10, // 19: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	12, // 20: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	18, // 21: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	19, // 22: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	18, // [18:23] is the sub-list for method output_type
+	13, // [13:18] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -1136,7 +1212,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

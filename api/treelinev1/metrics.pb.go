@@ -342,7 +342,9 @@ type Metric struct {
 	Spec    *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	BuiltIn bool                   `protobuf:"varint,2,opt,name=built_in,json=builtIn,proto3" json:"built_in,omitempty"`
 	// Why the node that answered cannot measure it, and so is missing from it.
-	Problem       *string `protobuf:"bytes,3,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
+	Problem *string `protobuf:"bytes,3,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
+	// As in its answers. It is 0 for a spec that the node cannot read.
+	SpecHash      uint64 `protobuf:"fixed64,4,opt,name=spec_hash,json=specHash,proto3" json:"spec_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -396,6 +398,13 @@ func (x *Metric) GetProblem() string {
 		return *x.Problem
 	}
 	return ""
+}
+
+func (x *Metric) GetSpecHash() uint64 {
+	if x != nil {
+		return x.SpecHash
+	}
+	return 0
 }
 
 type ApplyRequest struct {
@@ -960,11 +969,12 @@ const file_treeline_v1_metrics_proto_rawDesc = "" +
 	"\tTolerance\x12\x1a\n" +
 	"\babsolute\x18\x01 \x01(\x01R\babsolute\x12\x14\n" +
 	"\x05share\x18\x02 \x01(\x01R\x05share\x12\x1a\n" +
-	"\brelative\x18\x03 \x01(\x01R\brelative\"u\n" +
+	"\brelative\x18\x03 \x01(\x01R\brelative\"\x92\x01\n" +
 	"\x06Metric\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.treeline.v1.SpecR\x04spec\x12\x19\n" +
 	"\bbuilt_in\x18\x02 \x01(\bR\abuiltIn\x12\x1d\n" +
-	"\aproblem\x18\x03 \x01(\tH\x00R\aproblem\x88\x01\x01B\n" +
+	"\aproblem\x18\x03 \x01(\tH\x00R\aproblem\x88\x01\x01\x12\x1b\n" +
+	"\tspec_hash\x18\x04 \x01(\x06R\bspecHashB\n" +
 	"\n" +
 	"\b_problem\"7\n" +
 	"\fApplyRequest\x12'\n" +

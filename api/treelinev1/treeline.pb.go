@@ -145,7 +145,13 @@ type Answer struct {
 	// The time between the metric's ticks.
 	EveryS uint32 `protobuf:"varint,12,opt,name=every_s,json=everyS,proto3" json:"every_s,omitempty"`
 	// The same tick for each zone or site of a breakdown, with up to 25 keys each.
-	Parts         []*Answer `protobuf:"bytes,13,rep,name=parts,proto3" json:"parts,omitempty"`
+	Parts []*Answer `protobuf:"bytes,13,rep,name=parts,proto3" json:"parts,omitempty"`
+	// The hash of all in the metric's spec that decides what is counted. Answers
+	// with different hashes are about different things.
+	SpecHash uint64 `protobuf:"fixed64,14,opt,name=spec_hash,json=specHash,proto3" json:"spec_hash,omitempty"`
+	// A distribution with a key has one for each key with a band in top, in the
+	// order in which they first appear there.
+	Distributions []*Distribution `protobuf:"bytes,15,rep,name=distributions,proto3" json:"distributions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -271,6 +277,74 @@ func (x *Answer) GetParts() []*Answer {
 	return nil
 }
 
+func (x *Answer) GetSpecHash() uint64 {
+	if x != nil {
+		return x.SpecHash
+	}
+	return 0
+}
+
+func (x *Answer) GetDistributions() []*Distribution {
+	if x != nil {
+		return x.Distributions
+	}
+	return nil
+}
+
+// A Distribution has the percentiles and the number of one key's samples. The hi
+// of a percentile that may lie over the last edge is infinite.
+type Distribution struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Values        []*Value               `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Distribution) Reset() {
+	*x = Distribution{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Distribution) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Distribution) ProtoMessage() {}
+
+func (x *Distribution) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Distribution.ProtoReflect.Descriptor instead.
+func (*Distribution) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Distribution) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Distribution) GetValues() []*Value {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 type Coverage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many sites the answer includes, and how many ought to report.
@@ -294,7 +368,7 @@ type Coverage struct {
 
 func (x *Coverage) Reset() {
 	*x = Coverage{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[2]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -306,7 +380,7 @@ func (x *Coverage) String() string {
 func (*Coverage) ProtoMessage() {}
 
 func (x *Coverage) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[2]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -319,7 +393,7 @@ func (x *Coverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Coverage.ProtoReflect.Descriptor instead.
 func (*Coverage) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{2}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Coverage) GetSites() uint32 {
@@ -389,7 +463,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[3]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +475,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[3]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,7 +488,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{3}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Value) GetName() string {
@@ -441,7 +515,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[4]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +527,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[4]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +540,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{4}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Range) GetLo() float64 {
@@ -494,7 +568,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[5]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +580,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[5]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +593,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{5}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Key) GetKey() string {
@@ -555,7 +629,7 @@ type SitesRequest struct {
 
 func (x *SitesRequest) Reset() {
 	*x = SitesRequest{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[6]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +641,7 @@ func (x *SitesRequest) String() string {
 func (*SitesRequest) ProtoMessage() {}
 
 func (x *SitesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[6]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,7 +654,7 @@ func (x *SitesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SitesRequest.ProtoReflect.Descriptor instead.
 func (*SitesRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{6}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SitesRequest) GetZone() string {
@@ -608,7 +682,7 @@ type SitesResponse struct {
 
 func (x *SitesResponse) Reset() {
 	*x = SitesResponse{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[7]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +694,7 @@ func (x *SitesResponse) String() string {
 func (*SitesResponse) ProtoMessage() {}
 
 func (x *SitesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[7]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +707,7 @@ func (x *SitesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SitesResponse.ProtoReflect.Descriptor instead.
 func (*SitesResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{7}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SitesResponse) GetSelf() string {
@@ -666,7 +740,7 @@ type Site struct {
 
 func (x *Site) Reset() {
 	*x = Site{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +752,7 @@ func (x *Site) String() string {
 func (*Site) ProtoMessage() {}
 
 func (x *Site) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +765,7 @@ func (x *Site) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Site.ProtoReflect.Descriptor instead.
 func (*Site) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{8}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Site) GetSite() string {
@@ -735,7 +809,7 @@ type TreeRequest struct {
 
 func (x *TreeRequest) Reset() {
 	*x = TreeRequest{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +821,7 @@ func (x *TreeRequest) String() string {
 func (*TreeRequest) ProtoMessage() {}
 
 func (x *TreeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +834,7 @@ func (x *TreeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeRequest.ProtoReflect.Descriptor instead.
 func (*TreeRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{9}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TreeRequest) GetMetric() string {
@@ -795,7 +869,7 @@ type TreeResponse struct {
 
 func (x *TreeResponse) Reset() {
 	*x = TreeResponse{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +881,7 @@ func (x *TreeResponse) String() string {
 func (*TreeResponse) ProtoMessage() {}
 
 func (x *TreeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +894,7 @@ func (x *TreeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeResponse.ProtoReflect.Descriptor instead.
 func (*TreeResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{10}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TreeResponse) GetMetric() string {
@@ -865,7 +939,7 @@ type Vertex struct {
 
 func (x *Vertex) Reset() {
 	*x = Vertex{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +951,7 @@ func (x *Vertex) String() string {
 func (*Vertex) ProtoMessage() {}
 
 func (x *Vertex) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +964,7 @@ func (x *Vertex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vertex.ProtoReflect.Descriptor instead.
 func (*Vertex) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{11}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Vertex) GetVertex() string {
@@ -980,7 +1054,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1066,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1079,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{12}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Grant) GetAbsolute() float64 {
@@ -1053,7 +1127,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1139,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1152,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{13}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StatusRequest) GetSite() string {
@@ -1115,7 +1189,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1201,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1214,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{14}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StatusResponse) GetSite() string {
@@ -1258,7 +1332,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1344,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1357,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{15}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Queue) GetClass() string {
@@ -1368,7 +1442,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1454,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1467,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{16}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Input) GetSource() string {
@@ -1517,7 +1591,7 @@ type Interface struct {
 
 func (x *Interface) Reset() {
 	*x = Interface{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1529,7 +1603,7 @@ func (x *Interface) String() string {
 func (*Interface) ProtoMessage() {}
 
 func (x *Interface) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1542,7 +1616,7 @@ func (x *Interface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interface.ProtoReflect.Descriptor instead.
 func (*Interface) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Interface) GetName() string {
@@ -1598,7 +1672,7 @@ type Exports struct {
 
 func (x *Exports) Reset() {
 	*x = Exports{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1610,7 +1684,7 @@ func (x *Exports) String() string {
 func (*Exports) ProtoMessage() {}
 
 func (x *Exports) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1623,7 +1697,7 @@ func (x *Exports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exports.ProtoReflect.Descriptor instead.
 func (*Exports) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Exports) GetStrangers() uint64 {
@@ -1692,7 +1766,7 @@ type Exporter struct {
 
 func (x *Exporter) Reset() {
 	*x = Exporter{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1778,7 @@ func (x *Exporter) String() string {
 func (*Exporter) ProtoMessage() {}
 
 func (x *Exporter) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +1791,7 @@ func (x *Exporter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exporter.ProtoReflect.Descriptor instead.
 func (*Exporter) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Exporter) GetAddress() string {
@@ -1808,7 +1882,7 @@ type Congestion struct {
 
 func (x *Congestion) Reset() {
 	*x = Congestion{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1820,7 +1894,7 @@ func (x *Congestion) String() string {
 func (*Congestion) ProtoMessage() {}
 
 func (x *Congestion) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1833,7 +1907,7 @@ func (x *Congestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Congestion.ProtoReflect.Descriptor instead.
 func (*Congestion) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Congestion) GetState() string {
@@ -1864,7 +1938,7 @@ type Sign struct {
 
 func (x *Sign) Reset() {
 	*x = Sign{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1876,7 +1950,7 @@ func (x *Sign) String() string {
 func (*Sign) ProtoMessage() {}
 
 func (x *Sign) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1889,7 +1963,7 @@ func (x *Sign) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sign.ProtoReflect.Descriptor instead.
 func (*Sign) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Sign) GetName() string {
@@ -1940,7 +2014,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2026,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2039,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Link) GetPeer() string {
@@ -2010,7 +2084,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2022,7 +2096,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2035,7 +2109,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Traffic) GetFramesSent() uint64 {
@@ -2085,7 +2159,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05class\x18\x04 \x01(\tR\x05class\x12\x14\n" +
 	"\x05exact\x18\x05 \x01(\bR\x05exact\x12\x0e\n" +
 	"\x02by\x18\x06 \x01(\tR\x02by\x12\x10\n" +
-	"\x03key\x18\a \x01(\tR\x03key\"\xce\x03\n" +
+	"\x03key\x18\a \x01(\tR\x03key\"\xac\x04\n" +
 	"\x06Answer\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12.\n" +
@@ -2100,9 +2174,14 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	" \x03(\v2\x10.treeline.v1.KeyR\x03top\x12\x19\n" +
 	"\x05floor\x18\v \x01(\x04H\x01R\x05floor\x88\x01\x01\x12\x17\n" +
 	"\aevery_s\x18\f \x01(\rR\x06everyS\x12)\n" +
-	"\x05parts\x18\r \x03(\v2\x13.treeline.v1.AnswerR\x05partsB\a\n" +
+	"\x05parts\x18\r \x03(\v2\x13.treeline.v1.AnswerR\x05parts\x12\x1b\n" +
+	"\tspec_hash\x18\x0e \x01(\x06R\bspecHash\x12?\n" +
+	"\rdistributions\x18\x0f \x03(\v2\x19.treeline.v1.DistributionR\rdistributionsB\a\n" +
 	"\x05_hostB\b\n" +
-	"\x06_floor\"\xf2\x01\n" +
+	"\x06_floor\"L\n" +
+	"\fDistribution\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
+	"\x06values\x18\x02 \x03(\v2\x12.treeline.v1.ValueR\x06values\"\xf2\x01\n" +
 	"\bCoverage\x12\x14\n" +
 	"\x05sites\x18\x01 \x01(\rR\x05sites\x12\x1a\n" +
 	"\bexpected\x18\x02 \x01(\rR\bexpected\x12\x18\n" +
@@ -2298,73 +2377,76 @@ func file_treeline_v1_treeline_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_treeline_proto_rawDescData
 }
 
-var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*QueryRequest)(nil),          // 0: treeline.v1.QueryRequest
 	(*Answer)(nil),                // 1: treeline.v1.Answer
-	(*Coverage)(nil),              // 2: treeline.v1.Coverage
-	(*Value)(nil),                 // 3: treeline.v1.Value
-	(*Range)(nil),                 // 4: treeline.v1.Range
-	(*Key)(nil),                   // 5: treeline.v1.Key
-	(*SitesRequest)(nil),          // 6: treeline.v1.SitesRequest
-	(*SitesResponse)(nil),         // 7: treeline.v1.SitesResponse
-	(*Site)(nil),                  // 8: treeline.v1.Site
-	(*TreeRequest)(nil),           // 9: treeline.v1.TreeRequest
-	(*TreeResponse)(nil),          // 10: treeline.v1.TreeResponse
-	(*Vertex)(nil),                // 11: treeline.v1.Vertex
-	(*Grant)(nil),                 // 12: treeline.v1.Grant
-	(*StatusRequest)(nil),         // 13: treeline.v1.StatusRequest
-	(*StatusResponse)(nil),        // 14: treeline.v1.StatusResponse
-	(*Queue)(nil),                 // 15: treeline.v1.Queue
-	(*Input)(nil),                 // 16: treeline.v1.Input
-	(*Interface)(nil),             // 17: treeline.v1.Interface
-	(*Exports)(nil),               // 18: treeline.v1.Exports
-	(*Exporter)(nil),              // 19: treeline.v1.Exporter
-	(*Congestion)(nil),            // 20: treeline.v1.Congestion
-	(*Sign)(nil),                  // 21: treeline.v1.Sign
-	(*Link)(nil),                  // 22: treeline.v1.Link
-	(*Traffic)(nil),               // 23: treeline.v1.Traffic
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*Distribution)(nil),          // 2: treeline.v1.Distribution
+	(*Coverage)(nil),              // 3: treeline.v1.Coverage
+	(*Value)(nil),                 // 4: treeline.v1.Value
+	(*Range)(nil),                 // 5: treeline.v1.Range
+	(*Key)(nil),                   // 6: treeline.v1.Key
+	(*SitesRequest)(nil),          // 7: treeline.v1.SitesRequest
+	(*SitesResponse)(nil),         // 8: treeline.v1.SitesResponse
+	(*Site)(nil),                  // 9: treeline.v1.Site
+	(*TreeRequest)(nil),           // 10: treeline.v1.TreeRequest
+	(*TreeResponse)(nil),          // 11: treeline.v1.TreeResponse
+	(*Vertex)(nil),                // 12: treeline.v1.Vertex
+	(*Grant)(nil),                 // 13: treeline.v1.Grant
+	(*StatusRequest)(nil),         // 14: treeline.v1.StatusRequest
+	(*StatusResponse)(nil),        // 15: treeline.v1.StatusResponse
+	(*Queue)(nil),                 // 16: treeline.v1.Queue
+	(*Input)(nil),                 // 17: treeline.v1.Input
+	(*Interface)(nil),             // 18: treeline.v1.Interface
+	(*Exports)(nil),               // 19: treeline.v1.Exports
+	(*Exporter)(nil),              // 20: treeline.v1.Exporter
+	(*Congestion)(nil),            // 21: treeline.v1.Congestion
+	(*Sign)(nil),                  // 22: treeline.v1.Sign
+	(*Link)(nil),                  // 23: treeline.v1.Link
+	(*Traffic)(nil),               // 24: treeline.v1.Traffic
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
 }
 var file_treeline_v1_treeline_proto_depIdxs = []int32{
-	24, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
-	2,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
-	3,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
-	5,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
+	25, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
+	3,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
+	4,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
+	6,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
 	1,  // 4: treeline.v1.Answer.parts:type_name -> treeline.v1.Answer
-	4,  // 5: treeline.v1.Value.range:type_name -> treeline.v1.Range
-	8,  // 6: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
-	11, // 7: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
-	12, // 8: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
-	24, // 9: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	24, // 10: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
-	16, // 11: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
-	20, // 12: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
-	22, // 13: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
-	23, // 14: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
-	15, // 15: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
-	17, // 16: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
-	18, // 17: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
-	19, // 18: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
-	19, // 19: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
-	21, // 20: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
-	24, // 21: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
-	23, // 22: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
-	0,  // 23: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
-	0,  // 24: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
-	6,  // 25: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
-	9,  // 26: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
-	13, // 27: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
-	1,  // 28: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
-	1,  // 29: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
-	7,  // 30: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
-	10, // 31: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
-	14, // 32: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
-	28, // [28:33] is the sub-list for method output_type
-	23, // [23:28] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	2,  // 5: treeline.v1.Answer.distributions:type_name -> treeline.v1.Distribution
+	4,  // 6: treeline.v1.Distribution.values:type_name -> treeline.v1.Value
+	5,  // 7: treeline.v1.Value.range:type_name -> treeline.v1.Range
+	9,  // 8: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
+	12, // 9: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
+	13, // 10: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
+	25, // 11: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	25, // 12: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
+	17, // 13: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
+	21, // 14: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
+	23, // 15: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
+	24, // 16: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
+	16, // 17: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
+	18, // 18: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
+	19, // 19: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
+	20, // 20: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
+	20, // 21: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
+	22, // 22: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
+	25, // 23: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
+	24, // 24: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
+	0,  // 25: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
+	0,  // 26: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
+	7,  // 27: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
+	10, // 28: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
+	14, // 29: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
+	1,  // 30: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
+	1,  // 31: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
+	8,  // 32: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
+	11, // 33: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
+	15, // 34: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
+	30, // [30:35] is the sub-list for method output_type
+	25, // [25:30] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_treeline_proto_init() }
@@ -2373,20 +2455,20 @@ func file_treeline_v1_treeline_proto_init() {
 		return
 	}
 	file_treeline_v1_treeline_proto_msgTypes[1].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[8].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[11].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[14].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[16].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[18].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[9].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[12].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[15].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[17].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[19].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[21].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[20].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_treeline_proto_rawDesc), len(file_treeline_v1_treeline_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

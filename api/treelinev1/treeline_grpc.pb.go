@@ -33,6 +33,7 @@ const (
 // Treeline is the public service of a node. Any node answers for any zone.
 type TreelineClient interface {
 	// Query returns the latest answer. An unknown metric or zone is NOT_FOUND.
+	// A metric whose first tick is over 5 s away is UNAVAILABLE, with a RetryInfo.
 	Query(ctx context.Context, in *QueryRequest, opts ...grpc.CallOption) (*Answer, error)
 	// Watch sends the latest answer and then one for each tick. A slow reader
 	// skips ticks.
@@ -119,6 +120,7 @@ func (c *treelineClient) Status(ctx context.Context, in *StatusRequest, opts ...
 // Treeline is the public service of a node. Any node answers for any zone.
 type TreelineServer interface {
 	// Query returns the latest answer. An unknown metric or zone is NOT_FOUND.
+	// A metric whose first tick is over 5 s away is UNAVAILABLE, with a RetryInfo.
 	Query(context.Context, *QueryRequest) (*Answer, error)
 	// Watch sends the latest answer and then one for each tick. A slow reader
 	// skips ticks.

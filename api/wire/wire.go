@@ -42,6 +42,9 @@ func (e *Encoder) Encode(frame aggregate.Frame) ([]*peerv1.Frame, error) {
 	for _, v := range frame.Versions {
 		m.Versions = append(m.Versions, &peerv1.Version{Metric: v.Metric, Spec: v.Spec})
 	}
+	for _, w := range frame.Waits {
+		m.Waits = append(m.Waits, &peerv1.Wait{Metric: w.Metric, Zone: string(w.Zone), Until: int64(w.Until)})
+	}
 	for i := range frame.Reports {
 		m.Reports = append(m.Reports, e.report(&frame.Reports[i]))
 	}
@@ -116,6 +119,10 @@ func (d *Decoder) Decode(m *peerv1.Frame) (frame aggregate.Frame, complete bool,
 	frame.Checks = m.GetChecks()
 	for _, v := range m.GetVersions() {
 		frame.Versions = append(frame.Versions, aggregate.Version{Metric: v.GetMetric(), Spec: v.GetSpec()})
+	}
+	for _, w := range m.GetWaits() {
+		topic := aggregate.Topic{Metric: w.GetMetric(), Zone: dht.Vertex(w.GetZone())}
+		frame.Waits = append(frame.Waits, aggregate.Wait{Topic: topic, Until: aggregate.Tick(w.GetUntil())})
 	}
 	for _, report := range m.GetReports() {
 		r, err := d.report(report)

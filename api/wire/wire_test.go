@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -124,8 +125,10 @@ func (k talker) frame() aggregate.Frame {
 	return aggregate.Frame{
 		Reports: []aggregate.Report{k.report(), k.report()}, Grants: []aggregate.Grant{k.grant()},
 		Asks: []aggregate.Ask{{Topic: topic, Spec: 8, After: 7}}, Checks: []string{"top"}, Versions: []aggregate.Version{{Metric: "top", Spec: 8}},
+		Waits: []aggregate.Wait{{Topic: topic, Until: 60}},
 		Answers: []*aggregate.Answer{{
-			Topic: topic, Tick: 9, Window: time.Minute, Host: "a/s0", Sites: 1, Expected: 2, Missing: dht.Set{"a/s1"},
+			Distributions: []aggregate.KeyDistribution{{Key: "k", Values: []aggregate.Value{{Name: "p50", Known: true, Lo: 1, Hi: math.Inf(1)}}}},
+			Topic:         topic, Spec: 8, Tick: 9, Window: time.Minute, Host: "a/s0", Sites: 1, Expected: 2, Missing: dht.Set{"a/s1"},
 			Caveats: aggregate.Caveats{Warming: 1, Sampled: 2, Overlong: 3, Late: 4, Dropped: 5}, WithinTolerance: true, Keyed: true, Floor: k.number(),
 			Values: []aggregate.Value{{Name: "bytes", Known: true, Lo: 1, Hi: 2}, {Name: "ratio"}},
 			Top:    []aggregate.KeyRange{{Key: "k", Range: k.anyRange()}},

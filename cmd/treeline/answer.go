@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +26,8 @@ func answerTextIn(in units, a *treelinev1.Answer, now time.Time) string {
 	case a.GetCoverage().GetSites() == 0:
 	case listsStates(a):
 		text.WriteString("\n" + stateTable(a))
+	case len(a.GetDistributions()) > 0:
+		text.WriteString("\n" + valueTable(in, a) + "\n" + distributionTable(in, a))
 	case a.GetKeyed():
 		text.WriteString("\n" + valueTable(in, a) + "\n" + keyTable(in, a))
 	default:
@@ -55,7 +59,13 @@ func answerFigures(a *treelinev1.Answer) []string {
 	for _, v := range a.GetValues() {
 		parts = append(parts, bold.Render(v.GetName())+" "+valueText(v))
 	}
-	if a.GetKeyed() {
+	for _, d := range a.GetDistributions() {
+		parts = append(parts, bold.Render(d.GetKey()))
+		for _, v := range d.GetValues() {
+			parts[len(parts)-1] += " " + v.GetName() + " " + valueText(v)
+		}
+	}
+	if a.GetKeyed() && len(a.GetDistributions()) == 0 {
 		u := keyUnit(a)
 		for _, k := range a.GetTop() {
 			parts = append(parts, bold.Render(k.GetKey())+" "+u.span(float64(k.GetLo()), float64(k.GetHi())))
@@ -100,6 +110,31 @@ func keyTable(in units, a *treelinev1.Answer) string {
 		t.add(k.GetKey(), u.span(lo, hi), share)
 	}
 	return t.String() + faint.Render("Any other key has at most "+floor+".") + "\n"
+}
+
+// distributionTable gives the percentiles of each key, those with most samples first.
+func distributionTable(in units, a *treelinev1.Answer) string {
+	rows, headings := slices.Clone(a.GetDistributions()), []string{"KEY"}
+	slices.SortStableFunc(rows, func(a, b *treelinev1.Distribution) int { return cmp.Compare(mostSamples(b), mostSamples(a)) })
+	for _, v := range rows[0].GetValues() {
+		headings = append(headings, ">"+strings.ToUpper(v.GetName()))
+	}
+	t := newTable(headings...)
+	for _, d := range rows {
+		t.add(append([]string{d.GetKey()}, in.valueTexts(d.GetValues())...)...)
+	}
+	return t.String() + faint.Render("Any other key has at most "+counted(a.GetFloor(), "sample")+" in each band.") + "\n"
+}
+
+func mostSamples(d *treelinev1.Distribution) float64 {
+	return api.Value(&treelinev1.Answer{Values: d.GetValues()}, "samples").GetHi()
+}
+
+func (in units) valueTexts(values []*treelinev1.Value) (texts []string) {
+	for _, v := range values {
+		texts = append(texts, in.valueText(v))
+	}
+	return texts
 }
 
 // listsStates reports whether an answer's keys are sites, with their congestion states.

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"math"
 	"os"
 	"regexp"
 	"strings"
@@ -66,6 +67,22 @@ func TestOwnMetricsFromTheManual(t *testing.T) {
 	c.start("metric delete traffic" + admin).fails("built in")
 	c.start("node --site a --data @bad --owns src").fails("bad --owns")
 	want("metric delete top_src"+admin, `built-in metric of that name is back`)
+}
+
+func TestPercentilesByKeyInPrint(t *testing.T) {
+	of := func(key string, p99, p99Hi, samples float64) *treelinev1.Distribution {
+		return &treelinev1.Distribution{Key: key, Values: []*treelinev1.Value{
+			{Name: "p99_ms", Range: &treelinev1.Range{Lo: p99, Hi: p99Hi}}, {Name: "samples", Range: &treelinev1.Range{Lo: samples, Hi: samples}},
+		}}
+	}
+	answer := &treelinev1.Answer{
+		Coverage: &treelinev1.Coverage{Sites: 1, Expected: 1}, Keyed: true, Floor: new(uint64(3)),
+		Distributions: []*treelinev1.Distribution{of("a", 200, math.Inf(1), 40), of("b", 10, 50, 1200)},
+	}
+	want := regexp.MustCompile(`KEY.*P99_MS.*SAMPLES.*\nb +10.0 to 50.0 ms +1,200\na +200 ms or more +40\n.*Any other key has at most 3 samples in each band`)
+	if text := answerText(answer, time.Unix(0, 0)); !want.MatchString(text) {
+		t.Error(text)
+	}
 }
 
 func TestExactBytesKeepEveryDigit(t *testing.T) {

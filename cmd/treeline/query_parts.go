@@ -37,10 +37,7 @@ func partTable(in units, heading string, a *treelinev1.Answer, now time.Time) st
 	}
 	t := newTable(append(headings, "COVERAGE")...)
 	for _, part := range a.GetParts() {
-		row := []string{part.GetZone()}
-		for _, v := range part.GetValues() {
-			row = append(row, in.valueText(v))
-		}
+		row := append([]string{part.GetZone()}, in.valueTexts(part.GetValues())...)
 		if top := part.GetTop(); len(top) > 0 {
 			row = append(row, top[0].GetKey()+" ("+in.keyText(a, top[0])+")")
 		} else if a.GetKeyed() {

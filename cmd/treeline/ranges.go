@@ -65,6 +65,10 @@ func (u unit) one(value float64) string {
 // span writes a range: "0.99 to 1.01 GB". It rounds lo down and hi up, so that
 // the printed range holds all that the real one does.
 func (u unit) span(lo, hi float64) string {
+	if math.IsInf(hi, 1) {
+		s := u.scaleFor(lo)
+		return s.round(lo, down) + s.suffix + " or more"
+	}
 	s := u.scaleFor(hi)
 	from, to := s.round(lo, down), s.round(hi, up)
 	if from == to {

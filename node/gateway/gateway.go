@@ -34,6 +34,8 @@ type Service interface {
 	Status(context.Context, *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error)
 	History(context.Context, *treelinev1.HistoryRequest) (*treelinev1.HistoryResponse, error)
 	Alerts(context.Context, *treelinev1.ListAlertsRequest) (*treelinev1.ListAlertsResponse, error)
+	ListMetrics(context.Context, *treelinev1.ListRequest) (*treelinev1.ListResponse, error)
+	ShowMetric(context.Context, *treelinev1.ShowRequest) (*treelinev1.Metric, error)
 	// Watch calls send with each answer, until either fails.
 	Watch(ctx context.Context, request *treelinev1.QueryRequest, send func(*treelinev1.Answer) error) error
 }
@@ -47,9 +49,11 @@ func Handler(service Service) http.Handler {
 	mux.Handle("GET /api/v1/status", unary(service.Status))
 	mux.Handle("GET /api/v1/history", unary(service.History))
 	mux.Handle("GET /api/v1/alerts", unary(service.Alerts))
+	mux.Handle("GET /api/v1/metric/list", unary(service.ListMetrics))
+	mux.Handle("GET /api/v1/metric/show", unary(service.ShowMetric))
 	mux.Handle("GET /api/v1/watch", watch(service))
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "unknown call; under /api/v1/ are query, watch, history, alerts, sites, tree and status", http.StatusNotFound)
+		http.Error(w, "unknown call; under /api/v1/ are query, watch, history, alerts, sites, tree, status, metric/list and metric/show", http.StatusNotFound)
 	})
 	return mux
 }

@@ -66,6 +66,7 @@ func Trim(r *Record, keys int) *Record {
 	r = proto.CloneOf(r)
 	a := r.GetAnswer()
 	a.Top, a.Floor = a.Top[:keys], new(max(a.GetFloor(), a.Top[keys].GetHi()))
+	a.Distributions = a.Distributions[:min(keys, len(a.Distributions))]
 	return r
 }
 

@@ -131,7 +131,6 @@ const maxEdges = 32
 var defaultEdges = []float64{1, 2, 5, 10, 20, 50, 100, 200, 500, 1000}
 
 // setBands makes a distribution with a key count the samples of each key and band.
-// Counts add up over sites, as each key's percentiles would not.
 func (m *Metric) setBands(w *treelinev1.Spec) error {
 	if w.Key == "" || !m.takesSamples() {
 		if len(w.Edges) > 0 {
@@ -156,13 +155,15 @@ func (m *Metric) setBands(w *treelinev1.Spec) error {
 		if i > 0 {
 			from = numberText(w.Edges[i-1])
 		}
-		edges, m.bands = append(edges, uint64(scaled)), append(m.bands, fmt.Sprintf(": %s to %s%s", from, numberText(edge), unit))
+		edges = append(edges, uint64(scaled))
+		m.Bands = append(m.Bands, aggregate.Band{Name: fmt.Sprintf("%s to %s%s", from, numberText(edge), unit), Edge: edge})
 	}
-	m.bands = append(m.bands, ": over "+numberText(w.Edges[len(edges)-1])+unit)
+	m.Bands = append(m.Bands, aggregate.Band{Name: "over " + numberText(w.Edges[len(edges)-1]) + unit, Edge: math.Inf(1)})
 	m.Key, m.Values = aggregate.ByLabel, []string{"samples"}
 	m.Band = func(key []byte, sample uint64) []byte {
 		band, _ := slices.BinarySearch(edges, sample)
-		return append(append(key[:0], m.keyKind.Format(string(key))...), m.bands[band]...)
+		key = append(key[:0], m.keyKind.Format(string(key))...)
+		return append(append(key, aggregate.BandSeparator...), m.Bands[band].Name...)
 	}
 	return nil
 }

@@ -35,7 +35,6 @@ type Metric struct {
 
 	keyKind aggregate.KeyKind // of the key, before a band is added to it
 	lookup  string            // what its key file gives, if it has one
-	bands   []string
 }
 
 // A Mistake is what is wrong with one field of a spec, named as in a file.

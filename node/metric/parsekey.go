@@ -17,7 +17,11 @@ func (m *Metric) ParseKey(text string) ([]string, error) {
 	if m.Kind != aggregate.Keyed {
 		return nil, fmt.Errorf("%s has no keys; ask about a metric that has, like top_dst", m.Name)
 	}
-	for _, band := range m.bands {
+	var bands []string
+	for _, band := range m.Bands {
+		bands = append(bands, aggregate.BandSeparator+band.Name)
+	}
+	for _, band := range bands {
 		if base, ok := strings.CutSuffix(text, band); ok {
 			if key, _, ok := m.parseKey(base); ok {
 				return []string{m.keyKind.Format(key) + band}, nil
@@ -28,11 +32,11 @@ func (m *Metric) ParseKey(text string) ([]string, error) {
 	if !ok {
 		return nil, fmt.Errorf("%.64q is no key of %s; give one like %s", text, m.Name, example)
 	}
-	if m.bands == nil {
+	if bands == nil {
 		return []string{key}, nil
 	}
 	var keys []string
-	for _, band := range m.bands {
+	for _, band := range bands {
 		keys = append(keys, m.keyKind.Format(key)+band)
 	}
 	return keys, nil

@@ -40,7 +40,8 @@ func (m *Metric) setTolerance(w *treelinev1.Spec) error {
 	case aggregate.Ratio, aggregate.Distribution:
 		usual.Relative = 0.04
 	case aggregate.Keyed:
-		usual.Share, w.Threshold = 0.0001, cmp.Or(w.Threshold, new(defaultThreshold))
+		// A share of all samples would drown the few that decide one key's percentiles.
+		usual.Share, w.Threshold = either(m.Bands == nil, 0.0001, 0), cmp.Or(w.Threshold, new(defaultThreshold))
 	}
 	w.Tolerance = cmp.Or(w.Tolerance, usual)
 	t := precision.Tolerance{Absolute: w.Tolerance.Absolute, Share: w.Tolerance.Share, Relative: w.Tolerance.Relative}

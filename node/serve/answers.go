@@ -44,9 +44,10 @@ type Answers struct {
 
 type topic struct {
 	latest  *edition
-	stale   time.Time     // when latest is too old to begin with
-	changed chan struct{} // closed when latest is replaced
-	ended   error         // set once its metric is deleted
+	stale   time.Time      // when latest is too old to begin with
+	wait    aggregate.Wait // its host's last word, if that was no answer
+	changed chan struct{}  // closed when latest or wait is replaced
+	ended   error          // set once its metric is deleted
 	readers int
 	read    time.Time
 }
@@ -63,7 +64,7 @@ func (a *Answers) Publish(answers []*aggregate.Answer) {
 	for _, answer := range answers {
 		if t := a.topics[answer.Topic]; t != nil {
 			close(t.changed)
-			t.latest, t.changed = &edition{Answer: answer}, make(chan struct{})
+			t.latest, t.wait, t.changed = &edition{Answer: answer}, aggregate.Wait{}, make(chan struct{})
 			t.stale = time.Now().Add(answer.Every + failover)
 		}
 	}
@@ -75,7 +76,7 @@ func (a *Answers) Forget(metric string) {
 	defer a.mu.Unlock()
 	for name, t := range a.topics {
 		if name.Metric == metric {
-			t.latest = nil
+			t.latest, t.wait = nil, aggregate.Wait{}
 		}
 	}
 }
@@ -180,21 +181,4 @@ func (a *Answers) leave(t *topic) {
 	t.readers--
 	a.readers--
 	t.read = time.Now()
-}
-
-// after waits for an answer other than last. A slow reader gets the latest.
-func (a *Answers) after(ctx context.Context, t *topic, last *edition) (*edition, error) {
-	for {
-		a.mu.Lock()
-		latest, changed, stale, ended := t.latest, t.changed, t.stale, t.ended
-		a.mu.Unlock()
-		if ended != nil || latest != nil && latest != last && time.Now().Before(stale) {
-			return latest, ended
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return nil, status.FromContextError(ctx.Err()).Err()
-		}
-	}
 }

@@ -32,6 +32,16 @@ func (p *public) comingTick(r *read) aggregate.Tick {
 	return second - second%aggregate.Tick(r.spec.Every/time.Second)
 }
 
+// awaitFirstTick waits until a new metric's first tick is the coming one, if that is soon.
+func (p *public) awaitFirstTick(ctx context.Context, r *read) {
+	if wait := r.first.Time().Sub(p.node.Now()); wait <= aggregate.Soon {
+		select {
+		case <-time.After(wait - readLead - time.Second/2):
+		case <-ctx.Done():
+		}
+	}
+}
+
 // gather asks all the sites for one tick. Those that give no reading are missing.
 func (p *public) gather(ctx context.Context, r *read, keys []string) {
 	r.tick = p.comingTick(r)

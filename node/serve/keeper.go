@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,11 +52,11 @@ func NewKeeper(node Node, store *history.Store, admission *Admission, log *slog.
 }
 
 // Take takes the ticks that the engine has settled. It never waits for a disk or a peer.
-func (k *Keeper) Take(settled []aggregate.Settled) {
+func (k *Keeper) Take(settled []*aggregate.Answer) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, s := range settled {
-		record := k.recorder.Record(s.Answer, s.Spec)
+		record := k.recorder.Record(s, s.Spec)
 		k.store.Add(record)
 		step := aggregate.Tick(copyStep)
 		if len(s.Top) > 0 {
@@ -102,6 +103,9 @@ func (k *Keeper) addressCopies(ctx context.Context) map[target][]*history.Record
 	_ = k.node.Inspect(ctx, func(s State) { // it fails only when the node stops
 		for _, record := range copies {
 			answer := record.GetAnswer()
+			if len(answer.GetTop()) > 0 && !s.sharesSpec(answer.GetMetric(), record.GetSpec()) {
+				continue
+			}
 			for _, to := range s.keepers(aggregate.Topic{Metric: answer.GetMetric(), Zone: dht.Vertex(answer.GetZone())}, 2) {
 				if to.site != s.Site {
 					addressed[to] = append(addressed[to], record)
@@ -111,6 +115,12 @@ func (k *Keeper) addressCopies(ctx context.Context) map[target][]*history.Record
 		}
 	})
 	return addressed
+}
+
+// sharesSpec reports whether a peer reports to this node under that spec. If none
+// does, this node may be the one that has not heard of a mask, and keeps its keys.
+func (s State) sharesSpec(metric string, spec uint64) bool {
+	return spec == s.hashOf(metric) && slices.ContainsFunc(s.Engine.Children(metric), func(c aggregate.Child) bool { return c.Host != s.Site })
 }
 
 // send tries once. The host still has what it fails to copy.

@@ -77,8 +77,18 @@ func (m *metrics) Show(ctx context.Context, request *treelinev1.ShowRequest) (*t
 	})
 }
 
+// ListMetrics gives every metric that the node knows.
+func (l Local) ListMetrics(ctx context.Context, request *treelinev1.ListRequest) (*treelinev1.ListResponse, error) {
+	return (&metrics{node: l.node, admission: l.admission}).List(ctx, request)
+}
+
+// ShowMetric gives one metric's spec.
+func (l Local) ShowMetric(ctx context.Context, request *treelinev1.ShowRequest) (*treelinev1.Metric, error) {
+	return (&metrics{node: l.node, admission: l.admission}).Show(ctx, request)
+}
+
 func describeMetric(m *metric.Metric) *treelinev1.Metric {
-	described := &treelinev1.Metric{Spec: m.Written, BuiltIn: m.BuiltIn}
+	described := &treelinev1.Metric{Spec: m.Written, BuiltIn: m.BuiltIn, SpecHash: m.Hash()}
 	if m.Unable {
 		described.Problem = new(strings.ToValidUTF8(m.Problem, "?"))
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/treeline-net/treeline/node/admission"
 )
 
-// queryTimeout outlasts a failover, or the wait for a slow metric's first tick.
+// queryTimeout outlasts a failover, or the wait for a first tick that comes soon.
 const queryTimeout = 8 * time.Second
 
 // public is the service for clients.
@@ -50,11 +50,20 @@ func (p *public) Query(ctx context.Context, request *treelinev1.QueryRequest) (*
 	}
 	answer, err := p.answerHere(ctx, q)
 	if _, full := errors.AsType[noRoom](err); full {
-		if answer := p.admission.forward(ctx, q); answer != nil {
+		if answer := p.admission.forward(ctx, q); answer != nil && p.ofOwnSpec(answer) {
 			return answer, nil
 		}
 	}
 	return answer, p.admission.refusal(q.class, err)
+}
+
+// ofOwnSpec is false for the answer of a peer that is ahead of this node or behind it.
+func (p *public) ofOwnSpec(answer *treelinev1.Answer) bool {
+	if answer.GetSpecHash() == 0 {
+		return true // the peer does not say
+	}
+	own := p.node.Catalog().Current().Find(answer.GetMetric())
+	return own != nil && own.Hash() == answer.GetSpecHash()
 }
 
 func (p *public) answerHere(ctx context.Context, q question) (answer *treelinev1.Answer, err error) {
@@ -75,8 +84,8 @@ func (p *public) answerHere(ctx context.Context, q question) (answer *treelinev1
 	defer p.answers.leave(awaited)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	first, err := p.answers.after(ctx, awaited, nil)
-	if status.Code(err) == codes.NotFound {
+	first, err := p.answers.soon(ctx, awaited)
+	if code := status.Code(err); code == codes.NotFound || code == codes.Unavailable {
 		return nil, err
 	} else if err != nil {
 		return nil, status.Errorf(codes.Unavailable, "the zone's host has given no answer in %v; try again, or see \"treeline tree %s\"", queryTimeout, q.Metric)

@@ -33,6 +33,7 @@ type read struct {
 	self    dht.Site
 	roster  dht.Set
 	targets []target
+	first   aggregate.Tick // of the metric at this site, if that is still to come
 
 	tick     aggregate.Tick
 	readings []aggregate.Report
@@ -58,21 +59,32 @@ func (p *public) readSites(ctx context.Context, q question, request *treelinev1.
 	defer p.admission.reads.Add(-1)
 
 	began := time.Now()
+	p.awaitFirstTick(ctx, r)
 	for round, keys := 1, r.only; ; round++ {
 		p.gather(ctx, r, keys)
+		if len(r.readings) == 0 && r.tick < r.first {
+			return nil, beforeFirstTick(r.Metric, r.first, p.node.Now())
+		}
 		whole, err := r.combine(r.Zone, r.roster)
 		if err != nil {
 			return nil, err
 		}
 		// A site lists only its own heavy keys, so the zone's must be asked for by
 		// name. If a new tick has brought others, they are asked for while it stands.
-		again := round == 1 || round == 2 && p.comingTick(r) == r.tick && time.Since(began) < lastRound
-		inexact := slices.ContainsFunc(whole.Top, func(k aggregate.KeyRange) bool { return k.Lo != k.Hi })
-		if !request.GetExact() || r.only != nil || !inexact || !again {
+		again := (round == 1 || round == 2 && p.comingTick(r) == r.tick) && time.Since(began) < lastRound
+		if !request.GetExact() || r.only != nil || exactKeys(whole) || !again {
 			return r.encode(whole)
 		}
 		keys = r.candidates(whole)
 	}
+}
+
+func exactKeys(a *aggregate.Answer) bool {
+	return !slices.ContainsFunc(a.Top, func(k aggregate.KeyRange) bool { return k.Lo != k.Hi }) &&
+		!slices.ContainsFunc(a.Distributions, func(d aggregate.KeyDistribution) bool {
+			samples := d.Values[len(d.Values)-1]
+			return samples.Lo != samples.Hi
+		})
 }
 
 func (p *public) plan(ctx context.Context, q question, request *treelinev1.QueryRequest) (*read, error) {
@@ -94,6 +106,7 @@ func (p *public) plan(ctx context.Context, q question, request *treelinev1.Query
 	}
 	return r, inspect(ctx, p.node, func(s State) error {
 		r.self, r.roster = s.Site, slices.Clone(s.Engine.View().Sites(q.Zone))
+		r.first = s.Engine.FirstTick(p.node.Now(), q.Metric)
 		if len(r.roster) > MaxReadSites {
 			return status.Errorf(codes.FailedPrecondition, "%s has %d sites, and at most %d are asked one by one; name a smaller zone", q.Zone, len(r.roster), MaxReadSites)
 		}
@@ -113,10 +126,7 @@ func (r *read) combine(zone dht.Vertex, sites dht.Set) (*aggregate.Answer, error
 	if err != nil {
 		return nil, status.Error(codes.Internal, strings.ReplaceAll(err.Error(), "\n", ": "))
 	}
-	if answer.Host = r.self; r.only != nil && answer.Sites > 0 { // the keys that were not asked for do not matter
-		total := uint64(answer.Values[0].Lo)
-		answer.WithinTolerance = !slices.ContainsFunc(answer.Top, func(k aggregate.KeyRange) bool { return !r.spec.Tolerance.Allows(k.Range, total) })
-	}
+	answer.Host = r.self
 	return answer, nil
 }
 
