@@ -26,6 +26,18 @@ type Relayed struct {
 // Carry gives a window of Events what the site made of the open tick.
 func (w *Window) Carry(r Relayed) { w.open.relayed = r }
 
+// Relays returns those of the vertices that this node computes in a tree of Events.
+func (e *Engine) Relays(name string) (relays []Relay) {
+	if t := e.byName[name]; t != nil {
+		for _, v := range t.vertices {
+			if v.relay != nil {
+				relays = append(relays, v.relay)
+			}
+		}
+	}
+	return relays
+}
+
 func (v *vertex) relayEvents(roster dht.Set) {
 	if v.relay == nil {
 		v.relay = v.layout.NewRelay(v.id)

@@ -90,6 +90,9 @@ func (s Site) Valid() bool { return checkName(string(s)) == nil }
 // Vertex is the site's own place in every tree.
 func (s Site) Vertex() Vertex { return Vertex(s) }
 
+// Zone is the one that the site is directly in.
+func (s Site) Zone() Vertex { return s.Vertex().enclosing() }
+
 // Valid reports whether v could be a place in some tree.
 func (v Vertex) Valid() bool {
 	zone, bits, group := strings.Cut(string(v), groupMark)
@@ -130,6 +133,14 @@ func (v Vertex) Above(other Vertex) bool {
 		return v != other && strings.HasPrefix(string(other), string(v))
 	}
 	return v.MayHold(Site(other.Zone()))
+}
+
+// Common is the deepest site or zone that is, or holds, both of two such.
+func Common(a, b Vertex) Vertex {
+	for !a.MayHold(Site(b)) {
+		a = a.enclosing()
+	}
+	return a
 }
 
 // enclosing is the nearest zone above v, which must not be the root.

@@ -18,7 +18,7 @@ const module = "github.com/treeline-net/treeline/"
 var layers = []string{"cmd", "testnet", "node", "api", "aggregate", "dht", "precision"}
 
 // plainValues are the folders whose code holds no goroutine, clock, socket or lock.
-var plainValues = []string{"aggregate", "dht", "precision", "api/wire", "node/flow", "node/congestion", "node/alert/judge"}
+var plainValues = []string{"aggregate", "dht", "precision", "api/wire", "node/flow", "node/congestion", "node/alert/judge", "node/rules"}
 
 func eachSource(t *testing.T, visit func(name string, file *ast.File)) {
 	root, visited := os.DirFS("../.."), 0

@@ -35,10 +35,13 @@ func IntOf(n int64) Value { return Value{bits: uint64(n), kind: Int} }
 
 // FloatOf returns a float, which is absent unless x is finite.
 func FloatOf(x float64) Value {
-	if x-x != 0 {
+	switch {
+	case math.IsNaN(x) || math.IsInf(x, 0):
 		return Value{}
+	case x == 0:
+		return Value{kind: Float} // -0 has other bits
 	}
-	return Value{bits: math.Float64bits(x + 0), kind: Float} // adding 0 turns -0 into 0
+	return Value{bits: math.Float64bits(x), kind: Float}
 }
 
 // TextOf returns a text.

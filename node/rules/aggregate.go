@@ -1,0 +1,110 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/lang"
+)
+
+// A grouping is one alternative of an operator with aggregates.
+type grouping struct {
+	typeID    int
+	filter    value
+	by, items []value // items has the argument of each aggregate
+}
+
+func compileGroupings(r *lang.Rule) (groupings []grouping) {
+	for _, a := range r.Alternatives {
+		g := grouping{typeID: a.Steps[0].Type.ID, filter: compileAll(a.Where), by: compileEach(a.GroupBy)}
+		for _, aggregate := range a.Aggregates {
+			g.items = append(g.items, compile(aggregate.Of))
+		}
+		groupings = append(groupings, g)
+	}
+	return groupings
+}
+
+// An aggregator is the state of an operator with aggregates.
+type aggregator struct {
+	*Engine
+	op     *operator
+	groups map[string]*group
+	joined []joined // one for each event that a group took, oldest first
+
+	// These are about the event at hand.
+	alternative int
+	group       *group
+	binding     binding
+	key         []byte
+	hasFired    bool
+}
+
+type joined struct {
+	at    event.Time
+	group *group
+}
+
+func newAggregator(e *Engine, op *operator) *aggregator {
+	a := &aggregator{Engine: e, op: op, groups: map[string]*group{}}
+	a.binding.events[0], a.binding.aggregates = &e.current, make([]event.Value, len(op.groupings[0].items))
+	return a
+}
+
+func (a *aggregator) expire(before event.Time) bool {
+	for ; len(a.joined) > 0 && a.joined[0].at < before; a.joined = a.joined[1:] {
+		g := a.joined[0].group
+		g.expire(before)
+		if g.joined--; g.joined == 0 {
+			delete(a.groups, g.key)
+		}
+		a.joined[0].group = nil
+		a.counters.Held--
+	}
+	return len(a.joined) > 0
+}
+
+func (a *aggregator) admit() bool {
+	a.hasFired = false
+	a.alternative = slices.IndexFunc(a.op.groupings, func(g grouping) bool { return g.typeID == a.current.Type.ID })
+	grouping := &a.op.groupings[a.alternative]
+	if !grouping.filter(&a.binding).True() || !a.hold(a.op, len(a.joined)) {
+		return false
+	}
+	a.key = a.current.Partition.Append(a.key[:0])
+	for _, part := range grouping.by {
+		a.key = part(&a.binding).Append(a.key)
+	}
+	if a.group = a.groups[string(a.key)]; a.group == nil {
+		a.group = &group{key: string(a.key), back: make([]total, len(grouping.items))}
+		a.groups[a.group.key] = a.group
+	}
+	a.group.joined++
+	a.joined = append(a.joined, joined{a.now, a.group})
+	a.group.times = append(a.group.times, a.now)
+	for i, item := range grouping.items {
+		a.group.add(i, item(&a.binding))
+	}
+	return true
+}
+
+func (a *aggregator) evaluate(from event.Time) bool {
+	totals := a.group.since(from)
+	for i, aggregate := range a.op.Alternatives[a.alternative].Aggregates {
+		a.binding.aggregates[i] = totals[i].plus(a.group.back[i]).result(aggregate)
+	}
+	return true
+}
+
+func (a *aggregator) deliver(r *rule) {
+	if r.having[a.alternative](&a.binding).True() {
+		a.hasFired = true
+		a.fire(r, a.alternative, &a.binding, a.current.Partition)
+	}
+}
+
+func (a *aggregator) finish() {
+	if a.hasFired && a.op.Consume {
+		a.group.empty()
+	}
+}

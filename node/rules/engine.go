@@ -1,0 +1,261 @@
+// Package rules evaluates the programs of package lang.
+//
+// Compile turns rules into a Plan, in which each is a context window over a
+// filter, a pattern or an aggregate, and a projection or a change of context. An
+// Engine runs a plan for one site or zone. It hands an event only to the
+// operators whose contexts hold in the event's partition, and rules that ask
+// the same of their events share one operator. No plan changes what is derived.
+//
+// An Engine is a plain value, with no goroutine, clock, socket or lock. Time is
+// that of the events.
+package rules
+
+import (
+	"hash/maphash"
+	"math"
+
+	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/lang"
+)
+
+// never is before every event, and leaves room to subtract spans from it.
+const never event.Time = math.MinInt64 / 2
+
+// An Engine is the state of one plan at one site or zone.
+//
+// Input events are matched as they come. What they derive waits until the
+// instant closes, and is then passed on rule by rule, so the order of events
+// does not depend on the plan, or on which engine runs which rule.
+type Engine struct {
+	plan  *Plan
+	place event.Value
+	emit  func(*event.Event)
+
+	now     event.Time // the open instant, or done
+	done    event.Time // the last that closed
+	second  event.Time // the end of the one that holds now
+	current held       // the event at hand
+
+	// These keep a sender of events from aiming at one chain. No result depends on them.
+	seed   maphash.Seed
+	secret uint64
+
+	contexts  contexts
+	operators []evaluator
+	stateful  bitset // operators that may hold events
+	young     []*rule
+
+	derived [][]event.Event // in the open instant, by rule
+	fired   bitset          // rules that have any
+	queued  int
+	waiting waitingMatches
+	waited  uint64
+
+	missed   []event.Time // by rule, the last time of an event that it may have missed
+	counters Counters
+}
+
+// An evaluator is an operator's state. The engine calls its methods in this order.
+type evaluator interface {
+	// expire forgets the events before a time, and reports whether any are left.
+	expire(before event.Time) bool
+	// admit reports whether the event at hand passes the filter, and may fire a rule.
+	admit() bool
+	// evaluate looks at the events from a time on, and reports whether a rule may fire.
+	evaluate(from event.Time) bool
+	// deliver fires a rule with the result of the last evaluate.
+	deliver(r *rule)
+	// finish consumes what has fired, and keeps the event for later ones.
+	finish()
+}
+
+// NewEngine returns an engine in which every partition is in the default context.
+// Its derived events name place, unless that is empty. It calls emit with each,
+// by time and then by rule; emit must not keep the pointer, or call the engine.
+func NewEngine(plan *Plan, place string, emit func(*event.Event)) *Engine {
+	e := &Engine{
+		plan: plan, emit: emit, now: never, done: never, second: never, seed: maphash.MakeSeed(), contexts: newContexts(plan),
+		derived: make([][]event.Event, len(plan.rules)), missed: make([]event.Time, len(plan.rules)),
+	}
+	if e.secret = maphash.String(e.seed, place); place != "" {
+		e.place = event.TextOf(place)
+	}
+	for i := range e.missed {
+		e.missed[i] = never
+	}
+	for _, op := range plan.operators {
+		if op.Aggregated {
+			e.operators = append(e.operators, newAggregator(e, op))
+		} else {
+			e.operators = append(e.operators, newMatcher(e, op))
+		}
+	}
+	return e
+}
+
+// Push takes an input event, or one that another engine derived by a rule that
+// this plan lacks. It keeps the event's fields, but not the pointer. It reports
+// false if the event is late, and so dropped.
+func (e *Engine) Push(ev *event.Event) bool {
+	if ev.Time < e.now || ev.Time <= e.done {
+		e.counters.Late++
+		return false
+	}
+	if ev.Time > e.now {
+		e.Advance(ev.Time - 1)
+		e.reach(ev.Time)
+	}
+	e.counters.Events++
+	if ev.Type.Origin == event.Derived {
+		e.enqueue(ev)
+	} else {
+		e.route(ev)
+	}
+	return true
+}
+
+// Advance says that no more events will come at or before a time.
+func (e *Engine) Advance(through event.Time) {
+	if through < e.now {
+		return
+	}
+	e.closeInstant()
+	for len(e.waiting) > 0 && e.waiting[0].deadline <= through {
+		e.reach(e.waiting[0].deadline)
+		e.closeInstant()
+	}
+	e.reach(through)
+	e.done = through
+}
+
+// Wants reports whether an event of the type could matter now. So a caller need
+// not even make the events that only suspended rules read.
+func (e *Engine) Wants(typeID int) bool { return e.plan.readers[typeID].meets(&e.contexts.awake) }
+
+// Holding is the contexts that hold in any partition, or else the default.
+func (e *Engine) Holding() lang.Contexts { return e.contexts.holding() }
+
+// reach moves time on. Once a second, even suspended operators let go of their events.
+func (e *Engine) reach(now event.Time) {
+	if e.now = now; now <= e.second {
+		return
+	}
+	e.second = (now + event.Second - 1) / event.Second * event.Second
+	for i := e.stateful.next(0); i < maxBits; i = e.stateful.next(i + 1) {
+		if !e.operators[i].expire(now - e.plan.operators[i].Within) {
+			e.stateful.remove(i)
+		}
+	}
+}
+
+// route is the context window at the foot of the plan.
+func (e *Engine) route(ev *event.Event) {
+	if !e.Wants(ev.Type.ID) {
+		return
+	}
+	p := e.contexts.of(ev.Partition)
+	awake := e.plan.readers[ev.Type.ID].and(&p.awake)
+	first := awake.next(0)
+	if first == maxBits {
+		return
+	}
+	e.current.Event = *ev
+	e.current.arrival++
+	for i := first; i < maxBits; i = awake.next(i + 1) {
+		state := e.operators[i]
+		if state.admit() {
+			e.serve(e.plan.operators[i], state, p)
+		}
+		state.finish()
+	}
+}
+
+// serve evaluates an operator once for all its rules whose windows are older than
+// its WITHIN, as they see the same events, and then for the younger ones.
+func (e *Engine) serve(op *operator, state evaluator, p *partition) {
+	oldest := e.now - op.Within
+	evaluated, fires, young := never, false, e.young[:0]
+	serve := func(r *rule, from event.Time) {
+		if from != evaluated {
+			evaluated, fires = from, state.evaluate(from)
+		}
+		if fires {
+			state.deliver(r)
+		}
+	}
+	for _, r := range op.rules {
+		switch {
+		case r.in&p.holds == 0:
+		case p.opened[r.window] < oldest:
+			serve(r, oldest)
+		default:
+			young = append(young, r)
+		}
+	}
+	for _, r := range young {
+		serve(r, p.opened[r.window]+1)
+	}
+	if e.young = young; evaluated == never {
+		state.evaluate(oldest) // only without push-down: the context window then drops the result
+	}
+}
+
+// fire is the top of a rule's plan: its projection, or its change of context.
+func (e *Engine) fire(r *rule, alternative int, b *binding, partition event.Value) {
+	ev := event.Event{Type: r.Derives, Time: e.now, Partition: partition, Rule: r.Index}
+	if r.Action == lang.Derive {
+		ev.Fields = make([]event.Value, len(r.Derives.Fields))
+		for i, output := range r.outputs[alternative] {
+			ev.Fields[i] = output(b)
+		}
+		ev.Fields[r.Derives.Place] = e.place
+	}
+	e.enqueue(&ev)
+}
+
+func (e *Engine) enqueue(ev *event.Event) {
+	if e.queued >= e.plan.limits.Derived {
+		e.counters.Dropped++
+		e.lose(e.plan.rules[ev.Rule])
+		return
+	}
+	e.queued++
+	e.fired.add(ev.Rule)
+	e.derived[ev.Rule] = append(e.derived[ev.Rule], *ev)
+}
+
+// closeInstant goes through the rules in order. By its turn, a rule has seen all
+// that it reads, so its waiting matches can be judged and its events passed on.
+func (e *Engine) closeInstant() {
+	for e.queued > 0 || e.waiting.due(e.now) {
+		i := e.fired.next(0)
+		if e.waiting.due(e.now) && e.waiting[0].rule.Index <= i {
+			e.endWait()
+			continue
+		}
+		r, events := e.plan.rules[i], e.derived[i]
+		for j := range events {
+			e.passOn(r, &events[j])
+		}
+		clear(events)
+		e.derived[i], e.queued = events[:0], e.queued-len(events)
+		e.fired.remove(i)
+	}
+	if len(e.contexts.changing) > 0 {
+		e.contexts.commit(e.now)
+	}
+}
+
+func (e *Engine) passOn(r *rule, ev *event.Event) {
+	if r.Action != lang.Derive {
+		if !e.contexts.change(r, ev.Partition, e.now) {
+			e.counters.Unswitched++
+		}
+		return
+	}
+	if r.operator != nil {
+		e.counters.Derived++
+		e.emit(ev)
+	}
+	e.route(ev)
+}

@@ -1,0 +1,95 @@
+package rules
+
+import "github.com/treeline-net/treeline/node/rules/event"
+
+// Limits bound one engine. What they refuse is counted, and is missed as by Miss.
+type Limits struct {
+	Held        int // events kept for partial matches, NOTs and aggregates
+	HeldByOne   int // the same for one operator, so that it cannot starve the others
+	Waiting     int // matches that wait for a NOT to run out
+	Comparisons int // held events that one operator looks at in a second
+	Derived     int // events derived in one instant, and not yet passed on
+	Partitions  int // that are outside the default context, or have just come back to it
+}
+
+// DefaultLimits keep an engine to about 300 MB, and an operator to about a tenth of a core.
+var DefaultLimits = Limits{
+	Held: 1 << 19, HeldByOne: 1 << 18, Waiting: 1 << 17, Comparisons: 1 << 22, Derived: 1 << 18, Partitions: 1 << 17,
+}
+
+// Counters tell what an engine has done, and what its limits have cost.
+type Counters struct {
+	Events, Derived uint64
+	Late            uint64 // events that came after a later one, and were dropped
+	Withheld        uint64 // matches whose NOT spanned a stretch in which events may have been missed
+
+	Unheld     uint64 // events and waiting matches for which there was no room
+	CutShort   uint64 // searches that ran out of comparisons
+	Dropped    uint64 // derived events past the limit of an instant
+	Unswitched uint64 // changes of context in partitions for which there was no room
+
+	Held, Waiting, Partitions int // at present
+}
+
+// Add counts in another engine's counters.
+func (c *Counters) Add(more Counters) {
+	c.Events += more.Events
+	c.Derived += more.Derived
+	c.Late += more.Late
+	c.Withheld += more.Withheld
+	c.Unheld += more.Unheld
+	c.CutShort += more.CutShort
+	c.Dropped += more.Dropped
+	c.Unswitched += more.Unswitched
+	c.Held += more.Held
+	c.Waiting += more.Waiting
+	c.Partitions += more.Partitions
+}
+
+// Losses counts all that a limit has cost.
+func (c Counters) Losses() uint64 { return c.Unheld + c.CutShort + c.Dropped + c.Unswitched }
+
+// Counters returns the counts so far.
+func (e *Engine) Counters() Counters {
+	c := e.counters
+	c.Waiting, c.Partitions = len(e.waiting), e.contexts.count()
+	return c
+}
+
+// Miss says that a rule, given by its index, may lack events up to a time. No NOT
+// of it, or of a rule that builds on it, fires over that time. Call it before
+// pushing the events of that stretch.
+func (e *Engine) Miss(index int, through event.Time) {
+	affected := &e.plan.rules[index].affects
+	for i := affected.next(0); i < maxBits; i = affected.next(i + 1) {
+		e.missed[i] = max(e.missed[i], through)
+	}
+}
+
+// Unsure reports whether what was missed could have led to a match after a time.
+func (e *Engine) Unsure(after event.Time) bool {
+	for i, r := range e.plan.rules {
+		if r.operator != nil && e.missed[i]+r.memory > after {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Engine) lose(rules ...*rule) {
+	for _, r := range rules {
+		e.Miss(r.Index, e.now)
+	}
+}
+
+// hold makes room for one more event in an operator that has some already.
+func (e *Engine) hold(op *operator, has int) bool {
+	if has >= e.plan.limits.HeldByOne || e.counters.Held >= e.plan.limits.Held {
+		e.counters.Unheld++
+		e.lose(op.rules...)
+		return false
+	}
+	e.counters.Held++
+	e.stateful.add(op.index)
+	return true
+}

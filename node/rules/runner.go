@@ -1,0 +1,152 @@
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/lang"
+)
+
+// A Runner evaluates a whole program in one place, with an engine for each site
+// and zone that its events name. It derives what a healthy cluster would.
+type Runner struct {
+	emit    func(*event.Event)
+	scopes  []lang.Scope // those across zones
+	plans   map[lang.Scope]*Plan
+	engines map[placed]*Engine
+	busy    map[*Engine]bool // true for a site's
+
+	latest, flushAt event.Time
+	shared, derived []event.Event // since the last flush: for the zones, and for emit
+}
+
+type placed struct {
+	scope lang.Scope
+	place string
+}
+
+// NewRunner returns a runner that calls emit with each derived event: by time,
+// then rule, then place, and at most a second of event time late.
+func NewRunner(program *lang.Program, options Options, emit func(*event.Event)) *Runner {
+	r := &Runner{emit: emit, plans: map[lang.Scope]*Plan{}, engines: map[placed]*Engine{}, busy: map[*Engine]bool{}, flushAt: never}
+	for _, scope := range Scopes(program) {
+		r.plans[scope] = Compile(program, func(rule *lang.Rule) bool { return rule.Scope == scope }, options)
+		if scope.Across {
+			r.scopes = append(r.scopes, scope)
+		}
+	}
+	return r
+}
+
+// Scopes lists those of a program's rules, and always first that of a site.
+func Scopes(program *lang.Program) []lang.Scope {
+	scopes := []lang.Scope{{}}
+	for _, rule := range program.Rules {
+		if !slices.Contains(scopes, rule.Scope) {
+			scopes = append(scopes, rule.Scope)
+		}
+	}
+	return scopes
+}
+
+// Push takes the next input event.
+func (r *Runner) Push(ev *event.Event) error {
+	site := ev.Place()
+	switch {
+	case ev.Time < r.latest:
+		return errors.New("it is earlier than the event before it; sort the events by time")
+	case site == "" && slices.ContainsFunc(r.scopes, func(s lang.Scope) bool { return s.Zone.Depth() > 0 && s.Zone != "" }):
+		return errors.New(`it needs a "site", as some rules run across a named zone`)
+	case len(r.engines) >= dht.MaxSites && r.engines[placed{place: site}] == nil:
+		return fmt.Errorf("the events name over %d sites and zones", dht.MaxSites)
+	}
+	if ev.Time > r.flushAt {
+		r.Advance(ev.Time - 1)
+		r.flushAt = ev.Time + event.Second
+	}
+	r.latest = ev.Time
+	r.engine(lang.Scope{}, site).Push(ev)
+	r.share(ev)
+	return nil
+}
+
+// Wants reports whether any rule reads a type.
+func (r *Runner) Wants(t *event.Type) bool {
+	return slices.ContainsFunc(r.plans[lang.Scope{}].rules, func(rule *rule) bool { return Reads(rule.Rule, t) })
+}
+
+// Advance says that no more events will come at or before a time, and emits all up to it.
+func (r *Runner) Advance(through event.Time) {
+	if through < r.latest {
+		return
+	}
+	r.advance(true, through)
+	slices.SortStableFunc(r.shared, ByOrigin)
+	for i := range r.shared {
+		ev := &r.shared[i]
+		for _, scope := range r.scopes {
+			if site := dht.Site(ev.Place()); scope.Zone == "" || scope.Zone.MayHold(site) {
+				r.engine(scope, string(cmp.Or(scope.Zone, site.Zone()))).Push(ev)
+			}
+		}
+	}
+	r.advance(false, through)
+	slices.SortStableFunc(r.derived, AsShown)
+	for i := range r.derived {
+		r.emit(&r.derived[i])
+	}
+	r.shared, r.derived, r.latest = r.shared[:0], r.derived[:0], through+1
+}
+
+// Counters adds up those of all its engines.
+func (r *Runner) Counters() (sum Counters) {
+	for _, e := range r.engines {
+		sum.Add(e.Counters())
+	}
+	return sum
+}
+
+func (r *Runner) advance(sites bool, through event.Time) {
+	for e, atSite := range r.busy {
+		if atSite != sites {
+			continue
+		}
+		if e.Advance(through); len(e.waiting) == 0 {
+			delete(r.busy, e)
+		}
+	}
+}
+
+func (r *Runner) engine(scope lang.Scope, place string) *Engine {
+	e := r.engines[placed{scope, place}]
+	if e == nil {
+		e = NewEngine(r.plans[scope], place, func(ev *event.Event) {
+			if r.derived = append(r.derived, *ev); !scope.Across {
+				r.share(ev)
+			}
+		})
+		r.engines[placed{scope, place}] = e
+	}
+	r.busy[e] = !scope.Across
+	return e
+}
+
+func (r *Runner) share(ev *event.Event) {
+	if slices.ContainsFunc(r.scopes, func(s lang.Scope) bool { return r.plans[s].readers[ev.Type.ID] != bitset{} }) {
+		r.shared = append(r.shared, *ev)
+	}
+}
+
+// ByOrigin is the order in which a zone's rules see the events of its sites. Sort stably.
+func ByOrigin(a, b event.Event) int {
+	return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Place(), b.Place()))
+}
+
+// AsShown is the order in which derived events are shown. Sort stably.
+func AsShown(a, b event.Event) int {
+	return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Place(), b.Place()))
+}

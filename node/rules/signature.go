@@ -1,0 +1,50 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/treeline-net/treeline/node/rules/lang"
+)
+
+// signature is equal for rules that can share an operator. Names, and the order
+// of the parts of WHERE, make no difference.
+func signature(r *lang.Rule) string {
+	var b strings.Builder
+	fmt.Fprint(&b, r.Within, r.Select, r.Aggregated, r.Consume)
+	if r.Consume {
+		// What is left to match then depends on all that has fired.
+		fmt.Fprint(&b, " in ", r.In)
+	}
+	for _, a := range r.Alternatives {
+		for _, s := range a.Steps {
+			fmt.Fprint(&b, " step ", s.Type.ID, s.Not, s.After)
+		}
+		fmt.Fprint(&b, " where ", slices.Sorted(slices.Values(spellEach(a.Where, true))), " by ", spellEach(a.GroupBy, true))
+		for _, aggregate := range a.Aggregates {
+			fmt.Fprint(&b, " aggregate ", aggregate.Function, spell(aggregate.Of, true))
+		}
+		if r.Consume && a.Having != nil {
+			fmt.Fprint(&b, " having ", spell(a.Having, true))
+		}
+	}
+	return b.String()
+}
+
+// spell is equal for equal expressions. Without steps, it is so for those that
+// say the same of one event each.
+func spell(x *lang.Expr, steps bool) string {
+	step := 0
+	if steps {
+		step = x.Step
+	}
+	return fmt.Sprintf("(%d %d %d %d %v %q %v %v)", x.Op, x.Kind, step, x.Index, x.Value, x.Zone, x.Prefix, spellEach(x.Args, steps))
+}
+
+func spellEach(xs []*lang.Expr, steps bool) (spelt []string) {
+	for _, x := range xs {
+		spelt = append(spelt, spell(x, steps))
+	}
+	return spelt
+}

@@ -1,0 +1,80 @@
+package rules
+
+import (
+	"cmp"
+	"container/heap"
+
+	"github.com/treeline-net/treeline/node/rules/event"
+)
+
+// A waitingMatch has all its events, and fires at its deadline unless one has come
+// by then that breaks a NOT.
+type waitingMatch struct {
+	rule     *rule
+	search   *search
+	events   []held // by step
+	first    event.Time
+	deadline event.Time
+	order    uint64
+
+	earliestAbsence event.Time
+}
+
+// waitingMatches is a heap, in the order in which they would fire.
+type waitingMatches []*waitingMatch
+
+func (w waitingMatches) Len() int      { return len(w) }
+func (w waitingMatches) Swap(i, j int) { w[i], w[j] = w[j], w[i] }
+func (w *waitingMatches) Push(x any)   { *w = append(*w, x.(*waitingMatch)) }
+
+func (w waitingMatches) Less(i, j int) bool {
+	a, b := w[i], w[j]
+	return cmp.Or(cmp.Compare(a.deadline, b.deadline), cmp.Compare(a.rule.Index, b.rule.Index), cmp.Compare(a.order, b.order)) < 0
+}
+
+func (w *waitingMatches) Pop() any {
+	last := len(*w) - 1
+	x := (*w)[last]
+	(*w)[last], *w = nil, (*w)[:last]
+	return x
+}
+
+func (w waitingMatches) due(now event.Time) bool { return len(w) > 0 && w[0].deadline <= now }
+
+// wait sets the bound match aside.
+func (m *matcher) wait(r *rule, s *search, earliestAbsence event.Time) {
+	if len(m.waiting) >= m.plan.limits.Waiting {
+		m.counters.Unheld++
+		m.lose(r)
+		return
+	}
+	m.waited++
+	w := &waitingMatch{
+		rule: r, search: s, events: make([]held, len(r.Alternatives[s.alternative].Steps)),
+		first: m.now, order: m.waited, earliestAbsence: earliestAbsence,
+	}
+	for steps := s.steps; steps != 0; steps &= steps - 1 {
+		step := lowest(steps)
+		w.events[step] = *m.binding.events[step]
+		w.first = min(w.first, w.events[step].Time)
+	}
+	w.deadline = w.first + r.Within
+	heap.Push(&m.waiting, w)
+}
+
+// endWait judges the match that is due. What lay before its first event was
+// looked at when it began to wait.
+func (e *Engine) endWait() {
+	w := heap.Pop(&e.waiting).(*waitingMatch)
+	r, m := w.rule, e.operators[w.rule.operator.index].(*matcher)
+	m.from, m.partition = w.first, w.events[w.search.step].Partition
+	if p := e.contexts.of(m.partition); r.in&p.holds == 0 || p.opened[r.window] >= w.first {
+		return
+	}
+	for step := range w.events {
+		m.binding.events[step] = &w.events[step]
+	}
+	if !m.broken(w.search) {
+		m.conclude(r, w.search, w.earliestAbsence)
+	}
+}
