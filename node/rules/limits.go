@@ -66,14 +66,15 @@ func (e *Engine) Miss(index int, through event.Time) {
 	}
 }
 
-// Unsure reports whether what was missed could have led to a match after a time.
-func (e *Engine) Unsure(after event.Time) bool {
+// Missed is the last time at which the plan's rules may have missed an event that
+// could have led to a match after a time. It reports false if there is none.
+func (e *Engine) Missed(after event.Time) (last event.Time, unsure bool) {
 	for i, r := range e.plan.rules {
 		if r.operator != nil && e.missed[i]+r.memory > after {
-			return true
+			last, unsure = max(last, e.missed[i]), true
 		}
 	}
-	return false
+	return last, unsure
 }
 
 func (e *Engine) lose(rules ...*rule) {

@@ -12,8 +12,9 @@ import (
 // A batch is one tick's events at one vertex.
 type batch struct {
 	events []item // in the order that each place gave
-	// lost says that rules at or beneath the vertex may have missed events in this tick.
-	lost    bool
+	// missed is the last tick at which rules at or beneath the vertex may have missed
+	// events, if that still matters to those above. Otherwise it is 0.
+	missed  aggregate.Tick
 	leftOut uint64 // events that would have been shown
 }
 
@@ -24,7 +25,7 @@ type item struct {
 
 // A codec writes the batches of one program. An empty batch takes no bytes.
 //
-//	batch: leftOut<<1 | lost, event...
+//	batch: 0 or 1 + the ticks since missed, leftOut, event...
 //	event: type<<3 | flags, [time], [place], [rule, [partition]], field...
 //
 // Time counts back from the tick. It and the place are left out where they are
@@ -88,14 +89,14 @@ func (c *codec) carries(t *event.Type, field int, shown bool) bool {
 // A writer is a batch on its way out.
 type writer struct {
 	*codec
-	end   event.Time
+	tick  aggregate.Tick
 	bytes []byte
 	time  event.Time
 	place string
 }
 
 func (c *codec) writer(tick aggregate.Tick) *writer {
-	return &writer{codec: c, end: end(tick), time: end(tick)}
+	return &writer{codec: c, tick: tick, time: end(tick)}
 }
 
 // write adds an event, unless the batch would then be over limit bytes.
@@ -108,7 +109,7 @@ func (w *writer) write(ev *event.Event, shown bool, limit int) (size int, fits b
 	}
 	b := binary.AppendUvarint(w.bytes, head)
 	if head&hasTime != 0 {
-		b = binary.AppendUvarint(b, uint64(w.end-ev.Time))
+		b = binary.AppendUvarint(b, uint64(end(w.tick)-ev.Time))
 	}
 	if head&hasPlace != 0 {
 		b = ev.Fields[ev.Type.Place].Append(b)
@@ -130,15 +131,15 @@ func (w *writer) write(ev *event.Event, shown bool, limit int) (size int, fits b
 	return size, true
 }
 
-func (w *writer) finish(lost bool, leftOut uint64) []byte {
-	head := leftOut << 1
-	if lost {
-		head |= 1
-	}
-	if head == 0 && len(w.bytes) == 0 {
+func (w *writer) finish(missed aggregate.Tick, leftOut uint64) []byte {
+	if missed == 0 && leftOut == 0 && len(w.bytes) == 0 {
 		return nil
 	}
-	return append(binary.AppendUvarint(nil, head), w.bytes...)
+	var age uint64
+	if missed != 0 {
+		age = uint64(w.tick-missed) + 1
+	}
+	return append(binary.AppendUvarint(binary.AppendUvarint(nil, age), leftOut), w.bytes...)
 }
 
 // read adds what a peer wrote to a batch. On a fault it keeps the events before it.
@@ -147,8 +148,10 @@ func (c *codec) read(b *batch, tick aggregate.Tick, bytes []byte) error {
 		return nil
 	}
 	r := event.Reader{Rest: bytes}
-	head := r.Number(math.MaxInt64 >> 10)
-	b.lost, b.leftOut = b.lost || head&1 != 0, b.leftOut+head>>1
+	if age := r.Number(uint64(tick)); age > 0 {
+		b.missed = max(b.missed, tick+1-aggregate.Tick(age))
+	}
+	b.leftOut += r.Number(math.MaxUint64 / aggregate.MaxSlots)
 	at, place := end(tick), event.Value{}
 	for count := 0; len(r.Rest) > 0; count++ {
 		head := r.Number(uint64(len(c.program.Types)) << flagBits)

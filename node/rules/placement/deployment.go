@@ -67,7 +67,7 @@ func Deploy(name, source string, policy Policy, options rules.Options) (*Deploym
 func (d *Deployment) Spec() aggregate.Spec {
 	return aggregate.Spec{
 		Name: Tree(d.Name), Kind: aggregate.Events, Window: time.Second, Every: time.Second, Gauge: true,
-		Source: d.Policy.Name() + "\n" + d.Source, NewRelay: func(v dht.Vertex) aggregate.Relay { return d.newRelay(v) },
+		Source: d.Policy.Name() + "\n" + d.Source, NewRelay: func(v dht.Vertex) aggregate.Relay { return d.newRelay(v, !v.IsGroup()) },
 	}
 }
 

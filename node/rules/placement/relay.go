@@ -33,10 +33,10 @@ type route struct {
 	filter *rules.Filter
 }
 
-func (d *Deployment) newRelay(v dht.Vertex) *Relay {
+func (d *Deployment) newRelay(v dht.Vertex, isZone bool) *Relay {
 	r := &Relay{Deployment: d, vertex: v, routes: make([][]route, len(d.Program.Types))}
 	for _, u := range d.units {
-		if u.at == v || u.at == "" && !v.IsGroup() {
+		if u.at == v || u.at == "" && isZone {
 			r.engines = append(r.engines, engine{u, rules.NewEngine(u.plan, string(cmp.Or(u.scope.Zone, v)), r.derive)})
 		}
 	}
@@ -52,7 +52,7 @@ func (d *Deployment) newRelay(v dht.Vertex) *Relay {
 func (r *Relay) Settle(tick aggregate.Tick, missing dht.Set, below [][]byte) aggregate.Relayed {
 	for _, bytes := range below {
 		if r.codec.read(&r.batch, tick, bytes) != nil {
-			r.batch.lost = true
+			r.batch.missed = tick
 			r.unsent++
 		}
 	}
@@ -61,31 +61,46 @@ func (r *Relay) Settle(tick aggregate.Tick, missing dht.Set, below [][]byte) agg
 
 func (r *Relay) settle(tick aggregate.Tick, missing dht.Set) aggregate.Relayed {
 	b := &r.batch
-	// A relay that has just come here lacks what its rules held before.
-	b.lost, r.settled = b.lost || tick != r.settled+1, tick
+	if tick != r.settled+1 {
+		b.missed = tick // it has just come here, and lacks what its rules held before
+	}
+	r.settled = tick
 	slices.SortStableFunc(b.events, func(x, y item) int { return rules.ByOrigin(x.Event, y.Event) })
-	arrived, unsure := len(b.events), false
+	arrived, missed, unsure := b.events, b.missed, false
 	for _, e := range r.engines {
-		for _, rule := range r.Program.Rules {
-			if rule.Scope == e.scope && (b.lost || r.lacks(e, rule.Index, missing)) {
-				e.Miss(rule.Index, end(tick))
-			}
+		r.run(e, arrived, missed, missing)
+		last, stillMatters := e.Missed(end(tick - 1))
+		// The parent may have taken earlier ticks from another host of this vertex, so
+		// it cannot tell from its own coverage what this one lacks.
+		if unsure = unsure || stillMatters; stillMatters && e.at != e.scope.Zone {
+			b.missed = max(b.missed, aggregate.Tick((last+event.Second-1)/event.Second))
 		}
-		for i := range arrived {
-			if ev := b.events[i].Event; r.feeds(e, &ev) {
-				e.Push(&ev)
-			}
-		}
-		e.Advance(end(tick))
-		unsure = unsure || e.Unsure(end(tick-1))
 	}
 	if losses := r.Counters().Losses(); losses != r.losses {
-		b.lost, r.losses = true, losses
+		b.missed, r.losses = tick, losses
 	}
 	out := r.send(tick)
 	out.Unsure = out.Unsure || unsure
 	*b = batch{}
 	return out
+}
+
+func (r *Relay) run(e engine, events []item, missed aggregate.Tick, missing dht.Set) {
+	for _, rule := range r.Program.Rules {
+		switch {
+		case rule.Scope != e.scope:
+		case r.lacks(e, rule.Index, missing):
+			e.Miss(rule.Index, end(r.settled))
+		case missed != 0:
+			e.Miss(rule.Index, end(missed))
+		}
+	}
+	for i := range events {
+		if ev := &events[i].Event; r.feeds(e, ev) {
+			e.Push(ev)
+		}
+	}
+	e.Advance(end(r.settled))
 }
 
 func (r *Relay) derive(ev *event.Event) {

@@ -11,19 +11,19 @@ import (
 const (
 	// MaxSent counts the events, which must also fit aggregate.MaxEventBytes. What
 	// is past either is missed by the rules above.
-	MaxSent = 1 << 15
+	MaxSent = 1 << 14
 	// MaxShown and MaxShownBytes apply to each derived type, so that a torrent of one
 	// cannot hide another. What is past them is counted as left out.
 	MaxShown      = 1000
 	MaxShownBytes = 64 << 10
 
-	room = aggregate.MaxEventBytes - binary.MaxVarintLen64
+	room = aggregate.MaxEventBytes - 2*binary.MaxVarintLen64
 )
 
 // send writes the batch for the parent, and for the vertex's answer.
 func (r *Relay) send(tick aggregate.Tick) aggregate.Relayed {
 	b := &r.batch
-	if len(b.events) == 0 && !b.lost && b.leftOut == 0 {
+	if len(b.events) == 0 && b.missed == 0 && b.leftOut == 0 {
 		return aggregate.Relayed{}
 	}
 	up, answer := r.codec.writer(tick), r.codec.writer(tick)
@@ -57,8 +57,8 @@ func (r *Relay) send(tick aggregate.Tick) aggregate.Relayed {
 		if fits {
 			sent++
 		} else {
-			b.lost, r.unsent, r.losses = true, r.unsent+1, r.losses+1
+			b.missed, r.unsent, r.losses = tick, r.unsent+1, r.losses+1
 		}
 	}
-	return aggregate.Relayed{Up: up.finish(b.lost, b.leftOut), Shown: answer.finish(false, b.leftOut), Unsure: b.lost}
+	return aggregate.Relayed{Up: up.finish(b.missed, b.leftOut), Shown: answer.finish(0, b.leftOut), Unsure: b.missed == tick}
 }

@@ -1,8 +1,6 @@
 package placement
 
 import (
-	"slices"
-
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules"
@@ -23,9 +21,7 @@ type Site struct {
 
 // NewSite returns a site that has missed all that came before its first tick.
 func (d *Deployment) NewSite(name dht.Site) *Site {
-	s := &Site{relay: d.newRelay(name.Vertex())}
-	// The rules of every zone have no place at a site.
-	s.relay.engines = slices.DeleteFunc(s.relay.engines, func(e engine) bool { return e.at == "" })
+	s := &Site{relay: d.newRelay(name.Vertex(), false)}
 	s.engine = rules.NewEngine(d.atSites, string(name), func(ev *event.Event) {
 		if showable(ev.Type) {
 			s.derived = append(s.derived, *ev)
@@ -40,7 +36,7 @@ func (d *Deployment) NewSite(name dht.Site) *Site {
 // Open begins a tick. whole is false if some of its input may be lacking.
 func (s *Site) Open(tick aggregate.Tick, whole bool) {
 	if !whole || tick != s.tick+1 {
-		s.relay.batch.lost = true
+		s.relay.batch.missed = tick
 		for _, r := range s.relay.Program.Rules {
 			s.engine.Miss(r.Index, end(tick))
 		}
@@ -74,10 +70,12 @@ func (s *Site) forward(ev *event.Event) {
 func (s *Site) Close() (aggregate.Relayed, []event.Event) {
 	s.engine.Advance(end(s.tick))
 	if losses := s.engine.Counters().Losses(); losses != s.losses {
-		s.relay.batch.lost, s.losses = true, losses
+		s.relay.batch.missed, s.losses = s.tick, losses
 	}
 	out := s.relay.settle(s.tick, nil)
-	out.Unsure = out.Unsure || s.engine.Unsure(end(s.tick-1))
+	if _, unsure := s.engine.Missed(end(s.tick - 1)); unsure {
+		out.Unsure = true
+	}
 	return out, s.derived
 }
 
