@@ -23,7 +23,8 @@ type Config struct {
 	Site dht.Site
 	Data string // the folder of its store; empty to keep nothing
 
-	HistoryMB uint32 // the most that past answers may take in Data; 0 to keep none
+	HistoryMB   uint32   // the most that past answers may take in Data; 0 to keep none
+	HistoryFile *os.File // a scratch file that holds them instead; it may be nil
 
 	// Addresses beyond loopback need a secret. Port 0 takes any.
 	Listen, Gossip string

@@ -10,10 +10,15 @@ const DefaultHistoryMB = 500
 
 // openHistory comes after openStore, which checks that the folder is this site's.
 func (n *Node) openHistory() (err error) {
-	if n.config.Data != "" && n.config.HistoryMB > 0 {
-		if n.history, err = history.Open(n.config.Data, int64(n.config.HistoryMB)*1e6); err != nil {
-			return err
-		}
+	switch limit := int64(n.config.HistoryMB) * 1e6; {
+	case limit == 0:
+	case n.config.HistoryFile != nil:
+		n.history, err = history.OpenScratch(n.config.HistoryFile, limit)
+	case n.config.Data != "":
+		n.history, err = history.Open(n.config.Data, limit)
+	}
+	if err != nil {
+		return err
 	}
 	n.keeper = serve.NewKeeper(n, n.history, n.queries, n.config.Log)
 	n.overlay.settled = n.keeper.Take

@@ -115,14 +115,19 @@ func (r *rehearsal) run(drills []drill) {
 func TestAnswersStayTrueThroughFaults(t *testing.T) {
 	t.Run("kills, freezes and cuts", func(t *testing.T) {
 		t.Parallel()
-		rehearse(t, "traffic", "top_dst").run(slices.Concat(processDrills(), cutDrills()))
+		r := rehearse(t, "traffic", "top_dst")
+		whole := time.Now()
+		r.run(slices.Concat(processDrills(), cutDrills()))
+		r.auditHistory(whole)
 	})
 	t.Run("an unfit root", func(t *testing.T) {
 		t.Parallel()
 		r := rehearse(t, "traffic", "top_dst")
 		r.checkBadFaultsChangeNothing()
 		r.checkTheAuditCanFail()
+		whole := time.Now()
 		r.run(hostDrills())
+		r.auditHistory(whole)
 	})
 }
 

@@ -28,7 +28,7 @@ func without(missing ...dht.Site) dht.Set { return sites.Minus(dht.NewSet(missin
 
 func zone(name string) dht.Set {
 	return slices.DeleteFunc(slices.Clone(sites), func(site dht.Site) bool {
-		return name != "/" && !strings.HasPrefix(string(site), name+"/")
+		return name != "/" && !strings.HasPrefix(string(site)+"/", name+"/")
 	})
 }
 

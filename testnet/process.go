@@ -33,7 +33,8 @@ type process struct {
 	wait func() error
 }
 
-func startProcess(setup setup) (*process, error) {
+// startProcess hands the process a file for its history, unless that is nil.
+func startProcess(setup setup, history *os.File) (*process, error) {
 	executable, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -44,6 +45,9 @@ func startProcess(setup setup) (*process, error) {
 	if setup.Replay != "" {
 		// In replay the reader and the engine take turns, so a second thread would only spin.
 		p.command.Env = append(os.Environ(), "GOMAXPROCS=1")
+	}
+	if history != nil {
+		setup.KeepsHistory, p.command.ExtraFiles = true, []*os.File{history}
 	}
 	stdin, err := p.command.StdinPipe()
 	if err != nil {

@@ -52,7 +52,7 @@ func Replay(ctx context.Context, config ReplayConfig) error {
 	r := &replay{ReplayConfig: config, warned: map[dht.Site]bool{}}
 	defer func() { stopAll(r.processes) }()
 	for _, c := range config.Captures {
-		p, err := startProcess(setup{Site: c.Site, Replay: c.Path, Window: config.Window, KeepDuplicates: config.KeepDuplicates})
+		p, err := startProcess(setup{Site: c.Site, Replay: c.Path, Window: config.Window, KeepDuplicates: config.KeepDuplicates}, nil)
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package testnet
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 )
@@ -20,8 +21,8 @@ type run struct {
 	cause  error // set before ended is closed
 }
 
-func startRun(s setup) (*run, error) {
-	p, err := startProcess(s)
+func startRun(s setup, history *os.File) (*run, error) {
+	p, err := startProcess(s, history)
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ type setup struct {
 	HTTP           string
 	Join           []string
 	Start          time.Time
+	KeepsHistory   bool // in the file that it inherits
 
 	Replay string // the capture's path
 }
@@ -64,6 +65,9 @@ func RunSite(ctx context.Context, input io.Reader, output io.Writer) error {
 	config := node.Config{
 		Site: s.Site, Listen: s.Listen, Gossip: s.Gossip, HTTP: s.HTTP, Join: s.Join,
 		Window: s.Window, KeepDuplicates: s.KeepDuplicates, Log: slog.New(slog.DiscardHandler),
+	}
+	if s.KeepsHistory {
+		config.HistoryMB, config.HistoryFile = HistoryMB, inheritedHistory()
 	}
 	var err error
 	if s.Replay != "" {

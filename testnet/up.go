@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"time"
 
@@ -64,8 +65,9 @@ func (n Node) Page() string { return "http://" + n.HTTP }
 // A member is a site of a cluster, through all the runs of its node.
 type member struct {
 	Node
-	tap *tap
-	run *run
+	tap     *tap
+	run     *run
+	history *os.File
 }
 
 // A Cluster is a live testnet. It is safe for concurrent use.
@@ -136,7 +138,14 @@ func (c *Cluster) add(site Site, start time.Time) *member {
 // start runs a node for a member that has none, and waits until it has joined.
 func (c *Cluster) start(ctx context.Context, m *member, s setup) error {
 	s.Site, s.Window = m.Site, c.window
-	r, err := startRun(s)
+	if m.history == nil {
+		history, err := newHistory()
+		if err != nil {
+			return err
+		}
+		m.history = history
+	}
+	r, err := startRun(s, m.history)
 	if err != nil {
 		return err
 	}
@@ -197,4 +206,7 @@ func (c *Cluster) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tasks.Wait()
+	for _, m := range c.members {
+		_ = m.history.Close() // it may be nil, and nothing in it is wanted
+	}
 }

@@ -130,7 +130,10 @@ type HistoryResponse struct {
 	Points []*Moment `protobuf:"bytes,4,rep,name=points,proto3" json:"points,omitempty"`
 	// If there are gaps: how many of the zone's sites were down, silent or not
 	// asked. They may keep more.
-	UnheardSites  uint32 `protobuf:"varint,5,opt,name=unheard_sites,json=unheardSites,proto3" json:"unheard_sites,omitempty"`
+	UnheardSites uint32 `protobuf:"varint,5,opt,name=unheard_sites,json=unheardSites,proto3" json:"unheard_sites,omitempty"`
+	// Some tick after the last point, or of a period with none, is not known to have
+	// had an answer. Ticks that are too recent to have settled do not count.
+	EndsInGap     bool `protobuf:"varint,6,opt,name=ends_in_gap,json=endsInGap,proto3" json:"ends_in_gap,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +201,13 @@ func (x *HistoryResponse) GetUnheardSites() uint32 {
 		return x.UnheardSites
 	}
 	return 0
+}
+
+func (x *HistoryResponse) GetEndsInGap() bool {
+	if x != nil {
+		return x.EndsInGap
+	}
+	return false
 }
 
 // A Moment is an answer as it was given at its tick, with fewer keys.
@@ -276,13 +286,14 @@ const file_treeline_v1_history_proto_rawDesc = "" +
 	"\x02at\x18\x04 \x01(\tR\x02at\x12\x14\n" +
 	"\x05since\x18\x05 \x01(\tR\x05since\x12\x14\n" +
 	"\x05until\x18\x06 \x01(\tR\x05until\x12\x16\n" +
-	"\x06points\x18\a \x01(\rR\x06points\"\xde\x01\n" +
+	"\x06points\x18\a \x01(\rR\x06points\"\xfe\x01\n" +
 	"\x0fHistoryResponse\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x15\n" +
 	"\x06step_s\x18\x03 \x01(\rR\x05stepS\x12+\n" +
 	"\x06points\x18\x04 \x03(\v2\x13.treeline.v1.MomentR\x06points\x12#\n" +
-	"\runheard_sites\x18\x05 \x01(\rR\funheardSites\"q\n" +
+	"\runheard_sites\x18\x05 \x01(\rR\funheardSites\x12\x1e\n" +
+	"\vends_in_gap\x18\x06 \x01(\bR\tendsInGap\"q\n" +
 	"\x06Moment\x12+\n" +
 	"\x06answer\x18\x01 \x01(\v2\x13.treeline.v1.AnswerR\x06answer\x12\x1b\n" +
 	"\tafter_gap\x18\x02 \x01(\bR\bafterGap\x12\x1d\n" +

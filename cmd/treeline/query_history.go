@@ -86,9 +86,8 @@ func periodText(r *treelinev1.HistoryResponse) string {
 	var text strings.Builder
 	known := r.GetSince().AsTime()
 	gap := func(end time.Time) {
-		fmt.Fprintf(&text, "%s answers are lacking between %s and %s\n", caution.Render("GAP:"), known.Format(time.RFC3339), end.Format(time.RFC3339))
+		fmt.Fprintf(&text, "%s some answers are lacking between %s and %s\n", caution.Render("GAP:"), known.Format(time.RFC3339), end.Format(time.RFC3339))
 	}
-	var overdue time.Duration
 	for _, point := range r.GetPoints() {
 		answer := point.GetAnswer()
 		tick := answer.GetTime().AsTime()
@@ -100,10 +99,12 @@ func periodText(r *treelinev1.HistoryResponse) string {
 			text.WriteString("  " + caution.Render("OTHER SPEC"))
 		}
 		text.WriteString("\n")
-		known, overdue = tick, oldAge(answer)
+		known = tick
 	}
-	if until := r.GetUntil().AsTime(); len(r.GetPoints()) == 0 || until.Sub(known) > overdue {
-		gap(until)
+	if r.GetEndsInGap() {
+		gap(r.GetUntil().AsTime())
+	} else if len(r.GetPoints()) == 0 {
+		text.WriteString("The period lies between two kept answers; ask for a longer one, or use --at.\n")
 	}
 	if r.GetUnheardSites() > 0 {
 		fmt.Fprintf(&text, "%s could not be asked, and may keep more.\n", counted(r.GetUnheardSites(), "site"))

@@ -14,7 +14,7 @@ func TestPeriodShowsEveryGap(t *testing.T) {
 		return &treelinev1.Moment{AfterGap: afterGap, Answer: &treelinev1.Answer{Time: &timestamppb.Timestamp{Seconds: tick}, EveryS: 1}}
 	}
 	text := periodText(&treelinev1.HistoryResponse{
-		Since: &timestamppb.Timestamp{}, Until: &timestamppb.Timestamp{Seconds: 600}, UnheardSites: 2,
+		Since: &timestamppb.Timestamp{}, Until: &timestamppb.Timestamp{Seconds: 600}, UnheardSites: 2, EndsInGap: true,
 		Points: []*treelinev1.Moment{point(0, false), point(60, false), point(180, true)},
 	})
 	for _, want := range []string{

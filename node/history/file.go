@@ -39,9 +39,24 @@ func Open(folder string, limit int64) (*Store, error) {
 	return s, nil
 }
 
+// OpenScratch opens the history in a file that need have no name, and need not outlast
+// the machine. It must not be over the limit. The Store closes it.
+func OpenScratch(file *os.File, limit int64) (*Store, error) {
+	s := &Store{path: file.Name(), limit: max(limit, MinLimit), scratch: file}
+	if err := s.open(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
 func (s *Store) openBolt(path string) (*bbolt.DB, error) {
 	// Small pages on every machine, so that a write and a limit mean the same on all.
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 2 * time.Second, PageSize: 4096, FreelistType: bbolt.FreelistMapType})
+	options := &bbolt.Options{Timeout: 2 * time.Second, PageSize: 4096, FreelistType: bbolt.FreelistMapType}
+	if s.scratch != nil {
+		options.NoSync, options.NoGrowSync = true, true
+		options.OpenFile = func(string, int, os.FileMode) (*os.File, error) { return s.scratch, nil }
+	}
+	db, err := bbolt.Open(path, 0o600, options)
 	if err == nil {
 		db.AllocSize = int(min(s.limit/32, 1<<20))
 	}
@@ -88,7 +103,7 @@ func (s *Store) stamp(tx *bbolt.Tx) error {
 func (s *Store) shrink() error {
 	const copiedAtOnce = 4 << 20
 	draft := s.path + ".new"
-	if err := errors.Join(s.makeRoom(), os.RemoveAll(draft)); err != nil {
+	if err := errors.Join(s.makeRoom(time.Now().Unix()), os.RemoveAll(draft)); err != nil {
 		return err
 	}
 	smaller, err := s.openBolt(draft)

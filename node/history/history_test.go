@@ -18,7 +18,7 @@ import (
 	"github.com/treeline-net/treeline/precision"
 )
 
-const epoch = 1_800_000_000
+const epoch, later = 1_800_000_000, 1_900_000_000
 
 var topic = aggregate.Topic{Metric: "top", Zone: "jp"}
 
@@ -110,12 +110,14 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 		var gaps, joins, found int
 		for range 40 {
 			since, points := first+random.Int64N(end-first), 3+random.Uint32N(200)
-			plan, records := read(&treelinev1.HistoryRequest{Since: Format(since), Points: points, Limit: random.Uint32N(30)})
-			if len(records) > int(points) {
+			until := min(end, since+random.Int64N(end-first))
+			plan, records := read(&treelinev1.HistoryRequest{Since: Format(since), Until: Format(until), Points: points, Limit: random.Uint32N(30)})
+			moments := Moments(records, since, until, 1)
+			if len(moments) > int(points) {
 				t.Fatalf("seed %d: %d points for %v", seed, len(records), plan)
 			}
 			known := since - 1
-			for _, m := range Moments(records, since, 1) {
+			for _, m := range moments {
 				tick := m.GetAnswer().GetTime().GetSeconds()
 				wantTrue(t, m.GetAnswer(), given[tick])
 				if m.GetAfterGap() != lacks(known, tick) {
@@ -127,8 +129,13 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 					joins++
 				}
 			}
-			if _, records = read(&treelinev1.HistoryRequest{At: Format(since)}); At(records, since) != nil {
-				r := At(records, since)
+			// A gap just past the period's end cannot be told from one within it.
+			gap := EndsInGap(records, since, until, later)
+			if !gap && lacks(known, until+1) || gap && !lacks(known, until+reach) {
+				t.Fatalf("seed %d: from %d to the end at %d, a gap is %v", seed, known, until, gap)
+			}
+			if _, records = read(&treelinev1.HistoryRequest{At: Format(since)}); At(records, since, later) != nil {
+				r := At(records, since, later)
 				wantTrue(t, r.GetAnswer(), given[tickOf(r)])
 				if found++; tickOf(r) > since || lacks(tickOf(r), since+1) {
 					t.Fatalf("seed %d: %d stands for %d, across a gap", seed, tickOf(r), since)
@@ -167,10 +174,64 @@ func TestOldAnswersAreCoarserWithinTheLimit(t *testing.T) {
 	for _, since := range []int64{epoch, epoch + seconds - 1200, epoch + seconds - 120} {
 		records, err := s.Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: since, Until: since + 119, Step: 1})
 		check(t, err)
-		counts = append(counts, len(records))
+		if EndsInGap(records, since, since+119, epoch+seconds) {
+			t.Errorf("coarsening made a gap at the end of the two minutes from %d", since)
+		}
+		counts = append(counts, len(Moments(records, since, since+119, 1)))
 	}
 	if !slices.Equal(counts, []int{2, 12, 120}) {
 		t.Errorf("two minutes have %v answers, from the oldest to the newest", counts)
+	}
+}
+
+func TestAFastClockLeavesNoTraceOnceItIsSet(t *testing.T) {
+	for _, ahead := range []int64{0, 1e8} {
+		s, random := openStore(t, t.TempDir(), MinLimit), rand.New(rand.NewPCG(1, 1))
+		var recorder Recorder
+		given := map[int64]*aggregate.Answer{}
+		for _, run := range [][2]int64{{epoch + ahead, 3000}, {epoch, 150}} {
+			for tick := run[0]; tick < run[0]+run[1]; tick++ {
+				given[tick] = randomAnswer(random, tick, 1)
+				given[tick].Sites = 5
+				s.Add(recorder.Record(given[tick], 1))
+			}
+			check(t, s.Flush())
+		}
+		records, err := s.Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: epoch, Until: epoch + 149, Step: 1})
+		check(t, err)
+		moments := Moments(records, epoch, epoch+149, 1)
+		for _, m := range moments {
+			wantTrue(t, m.GetAnswer(), given[m.GetAnswer().GetTime().GetSeconds()])
+		}
+		if len(moments) < 15 || ahead > 0 && len(moments) < 150 {
+			t.Errorf("after a clock %d s ahead, %d answers are kept", ahead, len(moments))
+		}
+	}
+}
+
+func TestTheLatestAnswerStandsForThePresent(t *testing.T) {
+	records := []*Record{new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1), 1)}
+	if At(records, epoch+1, epoch+1) == nil || At(records, epoch+1, epoch+10) != nil || At(records, epoch+10, epoch+10) != nil {
+		t.Error("a tick is lacking only once it has had time to settle")
+	}
+}
+
+func TestTheLimitHoldsForRecordsOfAnySize(t *testing.T) {
+	folder, random := t.TempDir(), rand.New(rand.NewPCG(1, 1))
+	s := openStore(t, folder, MinLimit)
+	var recorder Recorder
+	for n := range int64(20_000) {
+		a := randomAnswer(random, epoch+n/10, 1)
+		a.Metric = fmt.Sprint("m", n%10)
+		for i := range a.Top {
+			a.Top[i].Key = strings.Repeat("k", int(n%10*n%7)*aggregate.MaxKeyLength/6)
+		}
+		if s.Add(recorder.Record(a, 1)); n%20 == 0 {
+			check(t, s.Flush())
+		}
+	}
+	if info, err := os.Stat(filepath.Join(folder, FileName)); err != nil || info.Size() > MinLimit {
+		t.Errorf("the file has %d bytes, %v", info.Size(), err)
 	}
 }
 
@@ -202,7 +263,8 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"90m": "2012-08-02T10:30:00Z", " 1D12H ": "2012-08-01T00:00:00Z", "-1d": "2012-08-01T12:00:00Z", "2h ago": "2012-08-02T10:00:00Z",
 		"2012-08-02 19:30+09:00": "2012-08-02T10:30:00Z", "2012-08-02t10:30:05z": "2012-08-02T10:30:05Z",
-		"2012-08-02T10:30:00": "with its offset", "5": "how long ago", "2013-01-01T00:00:00Z": "in the future",
+		"2012-08-02T19:30 09:00": "2012-08-02T10:30:00Z",
+		"2012-08-02T10:30:00":    "with its offset", "5": "how long ago", "2013-01-01T00:00:00Z": "in the future",
 	} {
 		plan, err := Plan(topic, &treelinev1.HistoryRequest{At: text}, now)
 		got := Format(plan.GetAround())

@@ -13,6 +13,8 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 )
 
+const longestTick = int64(aggregate.MaxEvery / time.Second)
+
 // Recall returns what Select picks from the records on the disk.
 func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Record, error) {
 	since, until, step := request.GetSince(), request.GetUntil(), request.GetStep()
@@ -25,12 +27,12 @@ func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Record, error) {
 	var records []*Record
 	err := s.db.View(func(tx *bbolt.Tx) error {
 		for i, t := range tiers {
-			from := since
+			from, to := since, until+t.step+longestTick // which has the next record after the period
 			if i+1 < len(tiers) && tiers[i+1].step <= step {
 				// The next tier has each step's first record. This one may have the period's last.
-				from = max(since, until-tiers[i+1].step-int64(aggregate.MaxEvery/time.Second))
+				from = max(since, until-tiers[i+1].step-longestTick)
 			}
-			found, err := t.scan(tx.Bucket(t.name).Cursor(), request, from)
+			found, err := t.scan(tx.Bucket(t.name).Cursor(), request, from, to)
 			if err != nil {
 				return fmt.Errorf("%s is damaged: %w; move it aside to start with no history", s.path, err)
 			}
@@ -42,8 +44,8 @@ func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Record, error) {
 }
 
 // scan seeks the topic in each of the tier's steps, and skips those that hold nothing.
-func (t tier) scan(cursor *bbolt.Cursor, request *peerv1.RecallRequest, from int64) (records []*Record, err error) {
-	for tick := from - from%t.step; tick <= request.GetUntil(); {
+func (t tier) scan(cursor *bbolt.Cursor, request *peerv1.RecallRequest, from, to int64) (records []*Record, err error) {
+	for tick := from - from%t.step; tick <= to; {
 		wanted := t.key(tick, request.GetMetric(), request.GetZone())
 		key, value := cursor.Seek(wanted)
 		if key == nil {

@@ -75,8 +75,10 @@ func stepFor(span, points int64) int64 {
 // might take for different moments.
 func parseTime(name, text string, now time.Time) (int64, error) {
 	tidy := strings.ToUpper(strings.TrimSpace(text))
+	date, clock, _ := strings.Cut(strings.Replace(tidy, "T", " ", 1), " ")
+	stamp := date + "T" + strings.Replace(clock, " ", "+", 1) // a URL makes a space of the plus
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
-		if t, err := time.Parse(layout, strings.Replace(tidy, " ", "T", 1)); err == nil {
+		if t, err := time.Parse(layout, stamp); err == nil {
 			return max(t.Unix(), 0), nil
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 
@@ -35,9 +36,10 @@ func (t tier) key(tick int64, metric, zone string) []byte {
 
 // A Store is one node's history. It is safe for concurrent use. A nil Store keeps nothing.
 type Store struct {
-	db    *bbolt.DB
-	path  string
-	limit int64
+	db      *bbolt.DB
+	path    string
+	limit   int64
+	scratch *os.File // if set, it stands in for the path
 
 	flushing sync.Mutex // held while records are neither waiting nor written
 
@@ -73,7 +75,7 @@ func (s *Store) Flush() (lost error) {
 	s.waiting, s.dropped = nil, 0
 	s.mu.Unlock()
 	for len(records) > 0 {
-		err := s.makeRoom()
+		err := s.makeRoom(tickOf(records[len(records)-1]))
 		if err == nil {
 			err = s.db.Update(func(tx *bbolt.Tx) (err error) {
 				records, err = s.write(tx, records)
@@ -103,7 +105,8 @@ func (s *Store) write(tx *bbolt.Tx, records []*Record) ([]*Record, error) {
 
 func (t tier) put(bucket *bbolt.Bucket, r *Record) (int, error) {
 	key := t.key(tickOf(r), r.GetAnswer().GetMetric(), r.GetAnswer().GetZone())
-	if bucket.Get(key) != nil {
+	held := bucket.Get(key)
+	if held != nil && !displaces(r, held) {
 		return 0, nil
 	}
 	value, err := proto.Marshal(Trim(r, t.keys))
@@ -111,13 +114,23 @@ func (t tier) put(bucket *bbolt.Bucket, r *Record) (int, error) {
 		return 0, err
 	}
 	bucket.FillPercent = 0.9 // keys come nearly in order
-	size := len(key) + len(value)
-	return size, errors.Join(bucket.Put(key, value), bucket.SetSequence(bucket.Sequence()+uint64(size)))
+	size, total := len(key)+len(value), bucket.Sequence()
+	if held != nil {
+		total -= uint64(len(key) + len(held))
+	}
+	return size, errors.Join(bucket.Put(key, value), bucket.SetSequence(total+uint64(size)))
+}
+
+// displaces reports whether a record takes the place of its step from the one that
+// is held. A tick comes twice from two hosts, or once a clock that was fast has been set.
+func displaces(r *Record, held []byte) bool {
+	other := &Record{}
+	return proto.Unmarshal(held, other) != nil || cmp.Or(cmp.Compare(tickOf(r), tickOf(other)), cmp.Compare(sitesOf(other), sitesOf(r))) <= 0
 }
 
 // makeRoom drops records until a quarter of the limit is free, for the next write
 // and the pages that bbolt copies. It frees a little more, so that it is seldom needed.
-func (s *Store) makeRoom() error {
+func (s *Store) makeRoom(now int64) error {
 	for {
 		var used int64
 		if err := s.db.View(func(tx *bbolt.Tx) error {
@@ -126,21 +139,26 @@ func (s *Store) makeRoom() error {
 		}); err != nil || used <= s.limit/4*3 {
 			return err
 		}
-		if err := s.db.Update(func(tx *bbolt.Tx) error { return dropOldest(tx, max(s.limit/64, (used-s.limit)/4)) }); err != nil {
+		if err := s.db.Update(func(tx *bbolt.Tx) error { return dropOldest(tx, now, max(s.limit/64, (used-s.limit)/4)) }); err != nil {
 			return err
 		}
 	}
 }
 
-// dropOldest takes so many bytes from the largest tier.
-func dropOldest(tx *bbolt.Tx, size int64) error {
+// dropOldest takes so many bytes from the largest tier. What a wrong clock has put
+// in the future goes first, or in time it would leave no room for the present.
+func dropOldest(tx *bbolt.Tx, now, size int64) error {
 	bucket := tx.Bucket(slices.MaxFunc(tiers, func(a, b tier) int {
 		return cmp.Compare(tx.Bucket(a.name).Sequence(), tx.Bucket(b.name).Sequence())
 	}).name)
 	var keys [][]byte
 	var freed int64
 	cursor := bucket.Cursor()
-	for key, value := cursor.First(); key != nil && freed < size; key, value = cursor.Next() {
+	key, value := cursor.Seek(binary.BigEndian.AppendUint64(nil, uint64(now)+coarsestStep))
+	if key == nil {
+		key, value = cursor.First()
+	}
+	for ; key != nil && freed < size; key, value = cursor.Next() {
 		keys, freed = append(keys, key), freed+int64(len(key)+len(value))
 	}
 	if freed == 0 {

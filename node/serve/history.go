@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,6 +26,8 @@ const (
 	MaxLookups     = 16  // under way at one node
 	MaxKeepersSeen = 256 // sites that one lookup asks
 	keepersAtOnce  = 32
+	// maxRecalled holds the most points, with the longest keys and names.
+	maxRecalled = 16 << 20
 )
 
 // past is the History service.
@@ -42,6 +45,7 @@ func (l Local) History(ctx context.Context, request *treelinev1.HistoryRequest) 
 
 // A lookup is one search for the records of a topic.
 type lookup struct {
+	now     int64
 	plan    *peerv1.RecallRequest
 	self    dht.Site
 	keepers []target
@@ -58,8 +62,9 @@ func (p *past) Read(ctx context.Context, request *treelinev1.HistoryRequest) (*t
 	if err != nil {
 		return nil, err
 	}
-	l, keeper := &lookup{}, p.node.Keeper()
-	if l.plan, err = history.Plan(topic, request, p.node.Now()); err != nil {
+	now, keeper := p.node.Now(), p.node.Keeper()
+	l := &lookup{now: now.Unix()}
+	if l.plan, err = history.Plan(topic, request, now); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	lookups := keeper.lookups.Add(1)
@@ -85,8 +90,8 @@ func (p *past) Read(ctx context.Context, request *treelinev1.HistoryRequest) (*t
 	return l.response()
 }
 
-// search asks the zone's two keepers. While gaps remain it goes on down the rank,
-// where those that kept the zone before are.
+// search asks the zone's two keepers. While gaps or narrow answers remain it goes on
+// down the rank, where those are that kept the zone before, or across a partition.
 func (k *Keeper) search(ctx context.Context, l *lookup) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
@@ -106,10 +111,12 @@ func (k *Keeper) search(ctx context.Context, l *lookup) {
 			})
 		}
 		calls.Wait()
-		if rest = rest[wave:]; history.Complete(l.records, l.plan) {
-			l.unheard = 0
-			return
+		if rest = rest[wave:]; history.Gapless(l.records, l.plan, l.now) && !slices.ContainsFunc(l.records, history.Narrow) {
+			break
 		}
+	}
+	if history.Gapless(l.records, l.plan, l.now) {
+		l.unheard = 0
 	}
 }
 
@@ -119,7 +126,7 @@ func (k *Keeper) recallAt(ctx context.Context, to target, l *lookup) ([]*history
 	}
 	var response *peerv1.RecallResponse
 	err := k.peers.call(ctx, to, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
-		response, err = peerv1.NewPeerClient(conn).Recall(ctx, l.plan, grpc.UseCompressor(gzip.Name))
+		response, err = peerv1.NewPeerClient(conn).Recall(ctx, l.plan, grpc.UseCompressor(gzip.Name), grpc.MaxCallRecvMsgSize(maxRecalled))
 		return err
 	})
 	return response.GetRecords(), err
@@ -132,7 +139,7 @@ func (l *lookup) response() (*treelinev1.HistoryResponse, error) {
 	since, until := l.plan.GetSince(), l.plan.GetUntil()
 	if l.plan.Around != nil {
 		since, until = l.plan.GetAround(), l.plan.GetAround()
-		record := history.At(l.records, since)
+		record := history.At(l.records, since, l.now)
 		if record == nil {
 			return nil, l.gap()
 		}
@@ -140,7 +147,8 @@ func (l *lookup) response() (*treelinev1.HistoryResponse, error) {
 	}
 	return &treelinev1.HistoryResponse{
 		Since: timestamppb.New(time.Unix(since, 0)), Until: timestamppb.New(time.Unix(until, 0)), StepS: uint32(l.plan.GetStep()),
-		Points: history.Moments(l.records, since, l.spec), UnheardSites: uint32(l.unheard),
+		Points: history.Moments(l.records, since, until, l.spec), UnheardSites: uint32(l.unheard),
+		EndsInGap: l.plan.Around == nil && history.EndsInGap(l.records, since, until, l.now),
 	}, nil
 }
 
