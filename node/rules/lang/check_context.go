@@ -45,7 +45,7 @@ func (c *checker) context(name token) Contexts {
 	switch {
 	case c.file.contexts == nil:
 		c.file.contexts = []token{name} // so that only the first use complains
-		c.fail(name.at, "the file declares no contexts; add CONTEXTS calm, %s; with the default first", name.lower())
+		c.fail(name.at, "the file declares no contexts; list them in a CONTEXTS statement, the default first")
 	case c.Contexts == nil:
 		c.skip()
 	case i < 0:

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -120,11 +121,7 @@ func scan(rest string) (t token, size int) {
 		return scanText(s), len(s)
 	}
 	if s := sign.FindString(rest); s != "" {
-		key, ok := synonyms[s]
-		if !ok {
-			key = s
-		}
-		return token{kind: signToken, text: s, key: key}, len(s)
+		return token{kind: signToken, text: s, key: cmp.Or(synonyms[s], s)}, len(s)
 	}
 	r, size := utf8.DecodeRuneInString(rest)
 	switch r {

@@ -44,6 +44,9 @@ func (p *parser) clause(r *ruleSyntax, first token) {
 	switch first.key {
 	case "PATTERN":
 		r.pattern = p.pattern()
+		if t := p.peek(); t.key == "," {
+			p.fail(t.at, "a comma does not say how events relate; write SEQ(p, q), AND(p, q) or OR(p, q)")
+		}
 		r.reads = r.pattern.typeNames(nil)
 	case "WHERE":
 		r.where = p.expression()

@@ -39,6 +39,9 @@ func (p *parser) patternPart() *patternSyntax {
 	if p.peek().key == "(" {
 		p.fail(t.at, "unknown pattern %s; join events with SEQ, AND or OR, and put conditions in WHERE", t)
 	}
+	if as := p.peek(); as.key == "AS" {
+		p.fail(as.at, "an event's name follows its type directly; remove AS")
+	}
 	if p.atName() {
 		e.name = p.take()
 	}

@@ -77,24 +77,31 @@ func absent(kind event.Kind) *Expr { return &Expr{Op: Literal, Kind: kind} }
 
 // named returns the types of the events that have a name, in all the alternatives.
 func (c *checker) named(r *Rule, name token) (types []*event.Type) {
+	lower := name.lower()
+	for _, alt := range r.Alternatives {
+		if i := stepNamed(alt.Steps, lower); i >= 0 {
+			types = append(types, alt.Steps[i].Type)
+		}
+	}
+	if types == nil {
+		c.fail(name.at, "the pattern names no event %s; %s", name, suggestEvent(r, lower))
+	}
+	return types
+}
+
+func suggestEvent(r *Rule, typed string) string {
 	var names []string
 	for _, alt := range r.Alternatives {
 		for _, step := range alt.Steps {
-			if step.Name == name.lower() {
-				types = append(types, step.Type)
-			} else if step.Name != "" && !slices.Contains(names, step.Name) {
+			if step.Name != "" && !slices.Contains(names, step.Name) {
 				names = append(names, step.Name)
 			}
 		}
 	}
-	switch {
-	case types != nil:
-	case names == nil:
-		c.fail(name.at, "the pattern names no event %s; write the name after its type, as in %s %s", name, r.Alternatives[0].Steps[0].Type.Name, name.lower())
-	default:
-		c.fail(name.at, "the pattern names no event %s; %s", name, suggest(name.text, names))
+	if names == nil {
+		return "write the name after its type, as in " + r.Alternatives[0].Steps[0].Type.Name + " " + typed
 	}
-	return types
+	return suggest(typed, names)
 }
 
 // bareName fails, with a guess at what a word by itself was meant to be.

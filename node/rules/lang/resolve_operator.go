@@ -108,6 +108,9 @@ func (r *resolver) fitText(op Op, field, text *Expr, at position) {
 		if _, err := netip.ParsePrefix(typed); err == nil {
 			r.fail(at, "an address never equals a prefix; write IN %q with no parentheses, and join several with OR", typed)
 		}
+		if address, err := netip.ParseAddr(typed); err == nil {
+			text.Value = event.TextOf(address.String())
+		}
 	}
 }
 
