@@ -138,6 +138,14 @@ func (b *browser) focus(selector string) {
 	b.await(fmt.Sprintf(`(e => (e.focus(), e === document.activeElement))(document.querySelector(%q))`, selector), "true")
 }
 
+// tap touches an element at a share of its width.
+func (b *browser) tap(selector string, share float64) {
+	var x, y float64
+	_, _ = fmt.Sscan(b.eval(fmt.Sprintf(`(r => (r.x + %g * r.width) + " " + (r.y + 9))(document.querySelector(%q).getBoundingClientRect())`, share, selector)), &x, &y)
+	b.call("Input.dispatchTouchEvent", object{"type": "touchStart", "touchPoints": []object{{"x": x, "y": y}}})
+	b.call("Input.dispatchTouchEvent", object{"type": "touchEnd", "touchPoints": []object{}})
+}
+
 func (b *browser) press(key string) {
 	event := object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": map[string]int{"Enter": 13, "ArrowLeft": 37, "ArrowDown": 40}[key]}
 	if key == "Enter" {

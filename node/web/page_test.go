@@ -25,6 +25,8 @@ func TestPage(t *testing.T) {
 	run("shows the zone, and never a partial answer as a whole one", testOverview)
 	run("drills down by keyboard", testKeyboard)
 	run("looks back", testHistory)
+	run("stays at a time, in a link", testStaying)
+	run("holds no connection while hidden, and catches up", testCatchingUp)
 	run("fits a phone, in dark and light", testLooks)
 	run("rounds outward and leaves gaps", testFigures)
 	run("asks for a token", testToken)
@@ -71,7 +73,7 @@ func testKeyboard(t *testing.T, b *browser) {
 	b.press("ArrowDown")
 	b.await("location.hash", "#zone=west&metric=own")
 	b.call("Page.reload", nil)
-	b.awaitText("#metric", "logins 1,200 to 1,234 over 8 s 1,600 2 of 2 sites")
+	b.awaitText("#metric", "retransmits 1,200 to 1,234 over 8 s 1,600 2 of 2 sites")
 
 	b.focus("#signs svg")
 	b.press("ArrowLeft")
@@ -93,6 +95,48 @@ func testHistory(t *testing.T, b *browser) {
 	b.awaitText("#metric", "last night's")
 }
 
+func testStaying(t *testing.T, b *browser) {
+	s := newStage(t)
+	b.visit(s.URL + "#since=24h")
+	b.await(`document.querySelectorAll("#signs .band.warn").length > 0`, "true")
+	b.tap("#signs svg", 0.25)
+	b.awaitText("#past", "The charts and keys are as at")
+	b.focus(`.tile[href^="#zone=west/b&since=24h&at="]`)
+	b.awaitText("#metric", "last night's")
+	b.focus("#signs svg")
+	b.press("Escape")
+	b.awaitText("#metric", markup)
+	b.press("ArrowLeft")
+	b.press("Enter")
+	b.await("location.hash", "&at=")
+
+	b.visit(s.URL + "#zone=west&at=" + time.Now().Add(-450*time.Minute).In(time.FixedZone("", 9*3600)).Format(time.RFC3339))
+	b.awaitText("#signs", "Traffic 7.00 to 8.00 Mbit/s")
+	b.focus("#past a")
+	b.press("Enter")
+	b.awaitText("#signs", "Traffic 0.98 to 1.02 Mbit/s")
+}
+
+func testCatchingUp(t *testing.T, b *browser) {
+	const hide = `Object.defineProperty(document, "hidden", { value: %t, configurable: true }).dispatchEvent(new Event("visibilitychange"))`
+	const charts = 5
+	s := newStage(t)
+	b.visit(s.URL)
+	b.await("document.title", "west/a is congested")
+	until(t, "history is read", func() bool { return s.reads.Load() == charts })
+
+	b.eval(fmt.Sprintf(hide, true))
+	until(t, "the watch has ended", func() bool { return s.watches.Load() == 0 })
+	b.await(`"<" + document.title + ">"`, "<Treeline>")
+	b.eval(fmt.Sprintf(hide, false))
+	b.await("document.title", "west/a is congested")
+	until(t, "history is read on return", func() bool { return s.reads.Load() >= 2*charts })
+
+	before := s.reads.Load()
+	s.CloseClientConnections()
+	until(t, "history is read after a lost connection", func() bool { return s.reads.Load() >= before+charts })
+}
+
 func testLooks(t *testing.T, b *browser) {
 	const background = "getComputedStyle(document.body).backgroundColor"
 	b.call("Emulation.setDeviceMetricsOverride", object{"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false})
@@ -102,6 +146,7 @@ func testLooks(t *testing.T, b *browser) {
 	b.awaitText("#metric", markup)
 	b.awaitText("#tree", "west")
 	b.await("document.documentElement.scrollWidth <= innerWidth", "true")
+	b.await(`[...document.querySelectorAll(".chart .top")].every(top => top.scrollWidth <= top.clientWidth)`, "true")
 	b.await(background, "rgb(14, 19, 21)")
 	b.focus("#theme")
 	b.press("Enter")
@@ -130,6 +175,11 @@ func testFigures(t *testing.T, b *browser) {
 		}
 		return runsOf(series, { of: ({ hi }) => hi && { lo: 0, hi } }, 0).map(run => run.tone + run.marks.length).join() + ".";
 	})`, "good2,good2,good1,warn1.")
+	b.await(`import("./series.js").then(({ Series }) => {
+		const series = new Series();
+		series.setPast([600, 1200].map(second => ({ answer: { time: new Date(1000 * second).toISOString(), second }, after_gap: true })));
+		return [400, 590, 650, 900, 1150, 1400].map(second => series.at(1000 * second, 100_000)?.second ?? "gap").join() + ".";
+	})`, "gap,600,600,gap,1200,gap.")
 }
 
 func testToken(t *testing.T, b *browser) {
@@ -156,6 +206,11 @@ func testToken(t *testing.T, b *browser) {
 	}
 	b.visit(fmt.Sprintf("http://%s/#zone=jp", n.HTTPAddress()))
 	b.awaitText("#login", "This cluster has a secret")
+	b.focus("#token")
+	b.call("Input.insertText", object{"text": ring[0].Reveal()})
+	b.press("Enter")
+	b.awaitText("#refusal", "That is no token")
+	b.await("sessionStorage.length", "0")
 	enter(secret.Ring{secret.New()})
 	b.awaitText("#refusal", "the token is of another cluster")
 	enter(ring)

@@ -25,6 +25,8 @@ type stage struct {
 	gateway.Service
 	*httptest.Server
 	eastIsDown atomic.Bool
+	watches    atomic.Int64 // that are open
+	reads      atomic.Int64 // of history
 }
 
 func newStage(t *testing.T) *stage {
@@ -34,6 +36,16 @@ func newStage(t *testing.T) *stage {
 	s.Server = httptest.NewServer(web.Confine(mux))
 	t.Cleanup(s.end)
 	return s
+}
+
+// until waits for something to become true of a stage.
+func until(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for start := time.Now(); !holds(); time.Sleep(50 * time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
 }
 
 func (s *stage) end() {
@@ -72,7 +84,8 @@ func (*stage) Tree(context.Context, *treelinev1.TreeRequest) (*treelinev1.TreeRe
 }
 
 // History has an answer for each hour of the last day, and a gap half way. For a shorter period it has none.
-func (*stage) History(_ context.Context, request *treelinev1.HistoryRequest) (*treelinev1.HistoryResponse, error) {
+func (s *stage) History(_ context.Context, request *treelinev1.HistoryRequest) (*treelinev1.HistoryResponse, error) {
+	s.reads.Add(1)
 	response := &treelinev1.HistoryResponse{}
 	for ago := 23; ago > 0 && request.GetSince() == "24h"; ago-- {
 		response.Points = append(response.Points, &treelinev1.Moment{AfterGap: ago == 12, Answer: &treelinev1.Answer{
@@ -85,6 +98,8 @@ func (*stage) History(_ context.Context, request *treelinev1.HistoryRequest) (*t
 }
 
 func (s *stage) Watch(ctx context.Context, request *treelinev1.QueryRequest, send func(*treelinev1.Answer) error) error {
+	s.watches.Add(1)
+	defer s.watches.Add(-1)
 	value := func(name string, lo, hi float64) []*treelinev1.Value {
 		return []*treelinev1.Value{{Name: name, Range: &treelinev1.Range{Lo: lo, Hi: hi}}}
 	}
@@ -107,7 +122,7 @@ func (s *stage) Watch(ctx context.Context, request *treelinev1.QueryRequest, sen
 		case "top_dst":
 			a.Keyed, a.Floor, a.Top = true, new(uint64(1001)), []*treelinev1.Key{{Key: markup, Lo: 500_000, Hi: 505_000}}
 		case "own":
-			a.Values = value("logins", 1200, 1234)
+			a.Values = value("retransmits", 1200, 1234)
 		case markup:
 			return status.Error(codes.NotFound, "unknown metric "+markup)
 		}

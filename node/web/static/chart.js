@@ -1,6 +1,7 @@
 // A value over time, as a band from lo to hi. Where there was no answer there is a gap.
 
 import { isPartial, pills } from "./coverage.js";
+import { strideOf } from "./cursor.js";
 import { html, note, svg } from "./dom.js";
 import { moment, one, span } from "./format.js";
 
@@ -44,7 +45,7 @@ function ceiling(value) {
 function plot(series, measure, period, coverage) {
   const { from, to, cursor } = period;
   const runs = runsOf(series, measure, from);
-  const top = ceiling(Math.max(0, ...runs.flatMap(run => run.marks.map(mark => mark.hi))));
+  const highest = Math.max(0, ...runs.flatMap(run => run.marks.map(mark => mark.hi))), top = ceiling(highest);
   const x = (/** @type {number} */ at) => width * (at - from) / (to - from);
   const y = (/** @type {number} */ value) => height * (1 - value / top);
   const reach = (Number.isFinite(series.step) ? series.step : 1000) / 2; // so that only a missed tick leaves a gap
@@ -58,9 +59,9 @@ function plot(series, measure, period, coverage) {
       svg("polygon", { class: `band ${tone}`, points: outline.flat().map(n => n.toFixed(2)).join(" ") }),
     ];
   });
-  const label = `${measure.title} over time. The arrow keys move through it.`;
+  const label = `${measure.title} over time. The arrow keys move through it, and Enter stays at a time.`;
   return [
-    html("div", { class: "top" }, html("span", {}, runs.length > 0 && one(measure.unit, top)), coverage),
+    html("div", { class: "top" }, html("span", {}, highest > 0 && one(measure.unit, top)), coverage),
     svg("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", role: "img", tabindex: 0, "aria-label": label },
       svg("path", { class: "grid", d: `M0 ${height / 2}H${width}` }),
       bands,
@@ -71,32 +72,10 @@ function plot(series, measure, period, coverage) {
 
 /** A chart under its latest range, or the one at the cursor. @param {Series} series @param {Measure} measure @param {Period} period @param {string} kind */
 export function chart(series, measure, period, kind = "") {
-  const { cursor, now } = period, answer = cursor === undefined ? series.latest : series.at(cursor);
+  const { cursor, now } = period, answer = cursor === undefined ? series.latest : series.at(cursor, strideOf(period));
   return html("div", { class: `chart ${kind}` },
     html("h3", {}, measure.title),
     html("p", { class: "range" }, answer ? span(measure.unit, measure.of(answer)) : "no answer"),
     note(!answer ? "\u00a0" : cursor === undefined ? measure.detail(answer) : `at ${moment(answer.time, period)} UTC`),
     plot(series, measure, period, answer && pills(answer, cursor === undefined && series.isOld(now))));
-}
-
-/**
- * Lets a pointer or the arrow keys choose a time on any chart.
- * @param {() => Period} period @param {(cursor: number | undefined) => void} move
- */
-export function followCursor(period, move) {
-  const plotOf = (/** @type {Event} */ event) => event.target instanceof Element ? event.target.closest(".chart svg") : null;
-  document.addEventListener("pointermove", event => {
-    const box = plotOf(event)?.getBoundingClientRect(), { from, to, cursor } = period();
-    if (box || cursor !== undefined) move(box && from + (to - from) * (event.clientX - box.left) / box.width);
-  });
-  document.addEventListener("keydown", event => {
-    if (!plotOf(event) || event.altKey) return;
-    const { from, to, cursor = to } = period(), stride = Math.max(1000, (to - from) / 100);
-    if (event.key === "ArrowLeft") move(Math.max(from, cursor - stride));
-    else if (event.key === "ArrowRight" && cursor + stride < to) move(cursor + stride);
-    else if (event.key === "ArrowRight" || event.key === "Escape") move(undefined);
-  });
-  for (const leaving of ["focusout", "pointerout"]) {
-    document.addEventListener(leaving, event => { if (plotOf(event)) move(undefined); });
-  }
 }

@@ -2,12 +2,15 @@
 
 /** @typedef {"count" | "bytes" | "bit/s" | "ms" | "percent"} Unit */
 
-/** The unit of a value or a sign, by its name. @param {string} name @returns {Unit} */
+/** The unit of a metric's value, by its name. @param {string} name @returns {Unit} */
 export function unitOf(name) {
   if (name === "bytes") return "bytes";
-  if (name === "rtt" || name.endsWith("_ms")) return "ms";
-  return ["ratio", "fin_no_ack", "retransmits"].includes(name) ? "percent" : "count";
+  if (name.endsWith("_ms")) return "ms";
+  return name === "ratio" ? "percent" : "count";
 }
+
+/** @param {string} sign @returns {Unit} */
+export const unitOfSign = sign => sign === "rtt" ? "ms" : "percent";
 
 /** A scale writes multiples of 10^power, with three figures for the largest. @param {Unit} unit @param {number} largest */
 function scaleFor(unit, largest) {
@@ -50,6 +53,9 @@ export const counted = (n, noun) => `${one("count", n)} ${noun}${n === 1 ? "" : 
 
 /** The time of day in UTC. @param {number | string} time */
 export const clock = time => new Date(time).toISOString().slice(11, 19);
+
+/** The date and the time of day in UTC. @param {number} time */
+export const dated = time => `${new Date(time).toISOString().slice(0, 10)} ${clock(time)}`;
 
 /** A time within a period, with its date if the period has two. @param {number | string} time @param {{from: number, to: number}} period */
 export function moment(time, { from, to }) {

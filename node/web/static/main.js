@@ -1,6 +1,6 @@
-import { followCursor } from "./chart.js";
+import { followCursor } from "./cursor.js";
 import { banner, byId, html, show } from "./dom.js";
-import { clock } from "./format.js";
+import { clock, dated } from "./format.js";
 import { metric } from "./metric.js";
 import { hasToken, now, Refusal, setToken } from "./node.js";
 import { headline, path, signs, verdict } from "./overview.js";
@@ -20,7 +20,7 @@ const treePanel = /** @type {HTMLDetailsElement} */ (byId("tree-panel"));
 
 /** @type {View} */
 let view;
-/** @type {number | undefined} */
+/** The time under the pointer or the arrow keys. @type {number | undefined} */
 let cursor;
 let allKeys = false, drawDue = false;
 
@@ -28,15 +28,21 @@ function open() {
   view?.stop();
   view = new View(here(), drawSoon, view);
   since.value = view.since;
+  if (document.hidden) {
+    // It is not drawn, so its title would go stale, and it would hold one of the browser's six connections.
+    view.stop();
+    document.title = "Treeline";
+    return;
+  }
   view.start(() => treePanel.open);
   drawSoon();
 }
 
 /** @returns {import("./chart.js").Period} */
 function period() {
-  const first = Math.min(now(), ...["traffic", "rtt"].map(name => view.series(name).points[0]?.at ?? Infinity));
+  const first = Math.min(now(), ...["traffic", "rtt", view.metric].map(name => view.series(name).points[0]?.at ?? Infinity));
   const from = Math.max(first, now() - 60_000 * (periods.get(view.since) ?? 0));
-  return { from, to: Math.max(now(), from + leastPeriod), now: now(), cursor };
+  return { from, to: Math.max(now(), from + leastPeriod), now: now(), cursor: cursor ?? here().at };
 }
 
 function drawSoon() {
@@ -44,6 +50,7 @@ function drawSoon() {
   drawDue = true;
   requestAnimationFrame(() => {
     drawDue = false;
+    if (view.isStopped) return;
     const denial = Object.values(view.trouble).find(error => error instanceof Refusal && error.status === 401);
     if (denial) askForToken(denial);
     else if (view.node || view.trouble.node) draw();
@@ -63,7 +70,7 @@ function askForToken(denial) {
 }
 
 function draw() {
-  const shown = period(), lost = view.trouble.answers, latest = view.series("traffic").latest, { mark, text } = headline(view);
+  const shown = period(), lost = view.trouble.answers, latest = view.series("traffic").latest, { mark, text } = headline(view), { at } = here();
   byId("login").hidden = true;
   byId("view").hidden = false;
   byId("view").classList.toggle("lost", !!lost);
@@ -75,7 +82,8 @@ function draw() {
     ? banner("bad", "Not live", `${lost.message}. `, html("a", { href: "#" }, "Back to all sites"))
     : banner("bad", "Not live", "The node does not answer. The page keeps trying; any other node serves it too.")));
   show("verdict", verdict(view, shown));
-  show("past", view.trouble.past && !lost && `History could not be read: ${view.trouble.past.message}.`);
+  show("past", !!at && html("strong", {}, `The charts and keys are as at ${dated(at)} UTC. `, html("a", { href: linkTo({ at: undefined }) }, "Back to the present")),
+    view.trouble.past && !lost && ` History could not be read: ${view.trouble.past.message}.`);
   show("signs", signs(view, shown));
   show("sites", sites(view));
   show("savings", savings(view));
@@ -88,30 +96,33 @@ function draw() {
 }
 
 addEventListener("hashchange", () => {
-  const moved = here().zone !== view.zone;
-  open();
+  const { zone, metric, since } = here(), moved = zone !== view.zone;
+  if (moved || metric !== view.metric || since !== view.since) open();
   if (moved) byId("verdict").focus();
   choice.value = view.metric;
+  drawSoon();
 });
+document.addEventListener("visibilitychange", open);
 choice.addEventListener("change", () => { location.hash = linkTo({ metric: choice.value }); });
 since.append(...[...periods.keys()].map(name => html("option", { value: name }, name)));
-since.addEventListener("change", () => { location.hash = linkTo({ since: since.value }); });
+since.addEventListener("change", () => { location.hash = linkTo({ since: since.value, at: undefined }); });
 byId("metric").addEventListener("click", event => {
   if (event.target === byId("more")) allKeys = !allKeys;
   drawSoon();
 });
 byId("login").addEventListener("submit", event => {
   event.preventDefault();
-  setToken(token.value);
+  const isToken = setToken(token.value);
   token.value = "";
-  show("refusal");
+  show("refusal", !isToken && "That is no token. A token begins with treeline-token-, and the command above prints one.");
+  if (!isToken) return;
   view.node = undefined;
   open();
 });
 followCursor(period, time => {
   cursor = time;
   drawSoon();
-});
+}, at => { location.hash = linkTo({ at }); });
 
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";

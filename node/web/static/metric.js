@@ -2,6 +2,7 @@
 
 import { chart } from "./chart.js";
 import { isPartial, pills } from "./coverage.js";
+import { strideOf } from "./cursor.js";
 import { bar, html, note, table } from "./dom.js";
 import { moment, one, span, unitOf } from "./format.js";
 
@@ -14,7 +15,7 @@ export function metric(view, period, allKeys) {
   const series = view.series(view.metric), answer = series.latest;
   if (!answer) return [note("No answer yet.")];
   if (answer.top && period.cursor !== undefined) {
-    const then = series.at(period.cursor);
+    const then = series.at(period.cursor, strideOf(period));
     return then?.top ? hitters(then, then.top, period, false, false) : [note("There is no answer for that time.")];
   }
   if (answer.top) return hitters(answer, answer.top, period, series.isOld(period.now), allKeys);
@@ -34,7 +35,7 @@ function hitters(answer, top, period, old, allKeys) {
   const rows = shown.map(key => [key.key, bar(key, top[0].hi, tone), span(unit, key), span("percent", shareOf(key))]);
   return [
     html("div", { class: "title" }, note(`In the ${answer.window_s} s to ${moment(answer.time, period)} UTC. Total: ${span(unit, total)}`), pills(answer, old)),
-    table([["Key", "key"], ["", "drawn"], [name[0].toUpperCase() + name.slice(1), "figure"], ["Share", "figure share"]], rows, { class: "hitters" }),
+    rows.length > 0 && table([["Key", "key"], ["", "drawn"], [name[0].toUpperCase() + name.slice(1), "figure"], ["Share", "figure share"]], rows, { class: "hitters" }),
     html("div", { class: "title note" },
       floor === null ? "No site is covered." : `No ${shown.length ? "other " : ""}key is above ${one(unit, floor, 1)}.`,
       top.length > fewKeys && html("button", { id: "more", type: "button" }, allKeys ? `Show ${fewKeys}` : `Show ${top.length}`)),

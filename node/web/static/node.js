@@ -12,9 +12,15 @@ export class Refusal extends Error {
   }
 }
 
-/** Keeps the token from what was pasted, which may be a whole token file. @param {string} pasted */
+/**
+ * Keeps the token from what was pasted, which may be a whole token file, and says whether there was one.
+ * Nothing else is kept, so a pasted secret is never sent.
+ * @param {string} pasted
+ */
 export function setToken(pasted) {
-  sessionStorage.setItem("token", pasted.match(/treeline-token-[\w-]+/i)?.[0] ?? "invalid"); // a pasted secret is never sent
+  const token = pasted.match(/treeline-token-[\w-]+/i)?.[0];
+  if (token) sessionStorage.setItem("token", token);
+  return !!token;
 }
 
 export const hasToken = () => sessionStorage.getItem("token") !== null;

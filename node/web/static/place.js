@@ -1,6 +1,8 @@
 // What the page shows is all in its address, so that a link can be shared.
 
-/** @typedef {{zone: string, metric: string, since: string}} Place */
+import { now } from "./node.js";
+
+/** Without a time to be at, in ms, a place is in the present. @typedef {{zone: string, metric: string, since: string, at?: number}} Place */
 
 const defaultMetric = "top_dst", defaultSince = "15m";
 
@@ -12,16 +14,22 @@ export function here() {
   const given = new URLSearchParams(location.hash.slice(1));
   /** @param {string} name */
   const tidy = name => (given.get(name) ?? "").toLowerCase().replace(/^[\s/]+|[\s/]+$/g, "");
-  return { zone: tidy("zone") || "/", metric: tidy("metric") || defaultMetric, since: periods.has(tidy("since")) ? tidy("since") : defaultSince };
+  // In a query, the + of an offset reads as a space.
+  const at = Date.parse(tidy("at").toUpperCase().replace(/(T.*) /, "$1+")) || undefined, asked = periods.has(tidy("since")) ? tidy("since") : defaultSince;
+  // A link may be opened long after it was made, and must still reach back to its time.
+  const needed = Math.max(periods.get(asked) ?? 0, at ? (now() - at) / 60_000 : 0);
+  const since = [...periods].find(([, minutes]) => minutes >= needed)?.[0] ?? asked;
+  return { zone: tidy("zone") || "/", metric: tidy("metric") || defaultMetric, since, at };
 }
 
 /** The link to the present place with a change. @param {Partial<Place>} change */
 export function linkTo(change) {
-  const { zone, metric, since } = { ...here(), ...change }, parameters = new URLSearchParams();
+  const { zone, metric, since, at } = { ...here(), ...change }, parameters = new URLSearchParams();
   if (zone !== "/") parameters.set("zone", zone);
   if (metric !== defaultMetric) parameters.set("metric", metric);
   if (since !== defaultSince) parameters.set("since", since);
-  return `#${parameters}`.replaceAll("%2F", "/");
+  if (at) parameters.set("at", `${new Date(at).toISOString().slice(0, 19)}Z`);
+  return `#${parameters}`.replaceAll("%2F", "/").replaceAll("%3A", ":");
 }
 
 /** @param {string} zone */

@@ -60,10 +60,15 @@ export class Series {
     return !!point && !!before && (point.joined || point.at - before.at <= this.#tick());
   }
 
-  /** The last answer at a time, unless that time is in a gap. @param {number} time */
-  at(time) {
-    const index = this.points.findLastIndex(point => point.at <= time), point = this.points[index];
-    return point && (time < point.at + this.#tick() || this.isJoined(index + 1)) ? point.answer : undefined;
+  /**
+   * The last answer at a time. In a gap it is the nearest within reach, since no pointer could hit one tick of a day.
+   * @param {number} time @param {number} reach
+   */
+  at(time, reach) {
+    const index = this.points.findLastIndex(point => point.at <= time), before = this.points[index], after = this.points[index + 1];
+    if (before && (time < before.at + this.#tick() || this.isJoined(index + 1))) return before.answer;
+    const nearest = !before || after && after.at - time < time - before.at ? after : before;
+    return nearest && Math.abs(nearest.at - time) <= reach ? nearest.answer : undefined;
   }
 
   #tick() { return Number.isFinite(this.step) ? this.step : 1000; }

@@ -1,7 +1,7 @@
 // The zones and sites, with their states and the reasons for them.
 
 import { html, note, table } from "./dom.js";
-import { counted, one, unitOf } from "./format.js";
+import { counted, one, unitOfSign } from "./format.js";
 import { linkTo, partsOf } from "./place.js";
 import { byRank, sitesOf, tally } from "./states.js";
 
@@ -42,7 +42,7 @@ const link = ({ name }) => html("a", { href: linkTo({ zone: name }) }, name);
 /** @param {Site} site @param {Status | undefined} status */
 function congestion(site, status) {
   const raised = status?.congestion?.signs.filter(sign => sign.raised).map(({ name, value, baseline }) =>
-    html("div", {}, `${signNames.get(name) ?? name} ${one(unitOf(name), value)}, against ${one(unitOf(name), baseline)} in calm time`));
+    html("div", {}, `${signNames.get(name) ?? name} ${one(unitOfSign(name), value)}, against ${one(unitOfSign(name), baseline)} in calm time`));
   return html("li", { class: `banner ${site.tone}` }, html("strong", {}, site.state), " ", link(site),
     raised?.length ? raised : html("div", {}, "Its node has not given the signs yet."));
 }
@@ -93,7 +93,7 @@ function details(status) {
   const { source, state, problem } = status.input;
   const rows = status.congestion.signs.map(({ name, value, baseline, samples, raised }) => [
     [signNames.get(name) ?? name, " ", raised && html("span", { class: "pill bad" }, "raised")],
-    one(unitOf(name), value), one(unitOf(name), baseline), one("count", samples),
+    one(unitOfSign(name), value), one(unitOfSign(name), baseline), one("count", samples),
   ]);
   return [
     html("div", { class: "scrolls" }, table([["Sign", ""], ["Now", "figure"], ["Baseline", "figure"], ["Samples", "figure"]], rows)),

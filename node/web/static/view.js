@@ -46,16 +46,17 @@ export class View {
 
   /** @param {() => boolean} treeIsShown */
   start(treeIsShown) {
-    const seen = () => !document.hidden;
     this.#repeat("answers", retryAfter, () => true, () => this.#watch());
     // History is read once the watch has begun, so that the two meet.
-    this.#repeat("past", treeEvery, () => seen() && this.#isLive && Date.now() >= this.#pastDue, () => this.#fetchPast());
-    this.#repeat("node", treeEvery, seen, async () => { this.node = await get("status", {}, this.#signal); });
-    this.#repeat("sites", surveyEvery, seen, () => this.#survey());
-    this.#repeat("tree", treeEvery, () => seen() && treeIsShown() && !!this.roster, () => this.#fetchTree());
+    this.#repeat("past", surveyEvery, () => this.#isLive && Date.now() >= this.#pastDue, () => this.#fetchPast());
+    this.#repeat("node", treeEvery, () => true, async () => { this.node = await get("status", {}, this.#signal); });
+    this.#repeat("sites", surveyEvery, () => true, () => this.#survey());
+    this.#repeat("tree", treeEvery, () => treeIsShown() && !!this.roster, () => this.#fetchTree());
   }
 
   stop() { this.#ended.abort(); }
+
+  get isStopped() { return this.#signal.aborted; }
 
   /** @param {string} metric */
   series(metric) { return seriesOf(metric, this.zone); }
@@ -80,6 +81,9 @@ export class View {
       const mistaken = this.trouble.answers instanceof Refusal && answer.metric !== this.metric;
       if (!mistaken) this.trouble.answers = undefined;
       this.#changed();
+    }).finally(() => {
+      this.#isLive = false;
+      this.#pastDue = 0; // history will have the ticks that are missed from now on
     });
   }
 
