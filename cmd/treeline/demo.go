@@ -22,7 +22,7 @@ site's own top ten. Each range stands beside the exact value, which only the
 generator knows, and the bytes sent beside what central collection would send.
 
 It runs until q or Ctrl-C, or for --duration. It fails if any exact value was
-outside its range. Without a terminal it prints plain lines.`,
+outside its range, or if none was checked. Without a terminal it prints plain lines.`,
 		Example: `  treeline demo
   treeline demo --duration 60s | tee demo.log
   treeline demo --duration 45s --json | tail -1 | jq .bytes`,

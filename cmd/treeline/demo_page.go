@@ -164,6 +164,9 @@ func (v demoView) ranges() string {
 }
 
 func auditText(a demo.Audit) string {
+	if a.Checked == 0 {
+		return "no exact value checked yet"
+	}
 	style := good
 	if a.Outside > 0 {
 		style = alarm

@@ -29,8 +29,8 @@ func TestDemo(t *testing.T) {
 	program := buildProgram(t)
 	t.Run("shows what it promises", func(t *testing.T) { testTheEvening(t, program) })
 	t.Run("prints plain lines and ends", func(t *testing.T) {
-		out, err := startCommand(t, program, "demo", "--duration", "2s").finish()
-		want := `(?s)web page is at http://127\.0\.0\.1:[1-9].*treeline top --node 127.*\n0:\d\d  congestion .*jp/kanto .*exact values? checked, 0 outside.*Central collection`
+		out, err := startCommand(t, program, "demo", "--duration", "1ms").finish()
+		want := `(?s)web page is at http://127\.0\.0\.1:[1-9].*treeline top --node 127.*\n0:\d\d  congestion .*jp/kanto .*[1-9][\d,]* exact values? checked, 0 outside.*Central collection`
 		if err != nil || !regexp.MustCompile(want).MatchString(out) || strings.Contains(out, "\x1b") {
 			t.Errorf("%v\n%s", err, out)
 		}

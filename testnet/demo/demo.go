@@ -7,6 +7,7 @@ package demo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
@@ -26,6 +27,8 @@ const (
 	history = Window + 20*time.Second
 	// mostLag is how far behind the nodes a scene may be.
 	mostLag = 3 * time.Second
+	// overtime is how long an evening may outlast its duration, waiting for a first value to check.
+	overtime = 10 * time.Second
 	// surveyTimeout is how long a node may take over its status.
 	surveyTimeout = 10 * time.Second
 )
@@ -41,7 +44,8 @@ type Config struct {
 
 // Run starts the nodes, and calls show with a scene for each tick, until the
 // duration is over or ctx is done. It leaves no process behind. An exact value
-// outside its range is an error, though not one that ends the run early.
+// outside its range is an error, though not one that ends the run early. So is
+// a run that has shown no check at all.
 func Run(ctx context.Context, config Config, show func(*Scene) error) error {
 	if config.Duration < 0 {
 		return fmt.Errorf("bad --duration %v; give a time like 60s, or 0 to run until interrupted", config.Duration)
@@ -54,8 +58,13 @@ func Run(ctx context.Context, config Config, show func(*Scene) error) error {
 	if ctx.Err() != nil {
 		err = nil
 	}
+	if err == nil && !e.showedCheck {
+		err = errNoCheck
+	}
 	return cmp.Or(e.verdict(), err)
 }
+
+var errNoCheck = errors.New("the demo ended before it had checked any value, so it has shown nothing; let it run for longer, or on a less busy machine")
 
 // An evening is one run.
 type evening struct {
@@ -66,6 +75,14 @@ type evening struct {
 	answers map[string]*Checked // the root's, by metric
 	own     ownAnswers
 	auditor
+	showedCheck bool // whether a scene has told of a checked value
+}
+
+func (e *evening) isOver(elapsed time.Duration) bool {
+	if !e.showedCheck {
+		elapsed -= overtime
+	}
+	return e.config.Duration > 0 && elapsed >= e.config.Duration
 }
 
 func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
@@ -135,7 +152,7 @@ func follow(ctx context.Context, client *api.Client, request *treelinev1.QueryRe
 
 // play checks every answer of the root, and makes a scene of each tick of top_dst.
 func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, show func(*Scene) error) error {
-	for shown := e.start; e.config.Duration == 0 || shown.Sub(e.start) < e.config.Duration; {
+	for shown := e.start; !e.isOver(shown.Sub(e.start)); {
 		select {
 		case answer := <-arrivals:
 			if answer.GetZone() == string(dht.Root) {
@@ -159,6 +176,7 @@ func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, 
 		if statuses[0].GetTick().AsTime().Sub(shown) > mostLag {
 			continue
 		}
+		e.showedCheck = e.Checked > 0
 		if err := show(&Scene{
 			Time: shown, Elapsed: shown.Sub(e.start), Story: story(shown.Sub(e.start) - time.Second), Address: e.nodes[0].Listen, Page: e.nodes[0].Page(),
 			Sites: statuses, Answers: maps.Clone(e.answers), Hitters: e.own.hitters(root, len(e.nodes)), Audit: e.Audit,
