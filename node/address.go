@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/treeline-net/treeline/api"
 )
 
 // The addresses that a node uses unless it is told otherwise, besides
@@ -16,6 +18,8 @@ const (
 	DefaultGossip = "127.0.0.1:7401"
 	DefaultHTTP   = "127.0.0.1:7402"
 )
+
+var examples = map[string]string{"--listen": api.DefaultAddress, "--gossip": DefaultGossip, "--join": DefaultGossip, "--http": DefaultHTTP}
 
 // addresses are a config's, checked.
 type addresses struct {
@@ -36,6 +40,9 @@ func (c *Config) addresses() (a addresses, err error) {
 			return a, err
 		}
 	}
+	if collide(a.listen, a.gossip) || collide(a.listen, a.http) || collide(a.gossip, a.http) {
+		return a, fmt.Errorf("two of listen (%s), gossip (%s) and http (%s) have one port; give each its own", c.Listen, c.Gossip, cmp.Or(c.HTTP, "none"))
+	}
 	for _, text := range c.Join {
 		host, port, err := c.split("--join", text)
 		if err != nil {
@@ -47,13 +54,18 @@ func (c *Config) addresses() (a addresses, err error) {
 	return a, err
 }
 
+// collide says whether two listeners would need the same port.
+func collide(a, b netip.AddrPort) bool {
+	return a.Port() != 0 && a.Port() == b.Port() && (a.Addr() == b.Addr() || a.Addr().IsUnspecified() || b.Addr().IsUnspecified())
+}
+
 // split parses a flag's host and port. Without a secret a node trusts whoever
 // reaches it, so then nothing beyond this machine may.
 func (c *Config) split(flag, text string) (string, uint16, error) {
 	host, portText, err := net.SplitHostPort(strings.TrimSpace(text))
 	port, badPort := strconv.ParseUint(portText, 10, 16)
 	if err != nil || badPort != nil {
-		return "", 0, fmt.Errorf("%s %q is no address; give a host and a port, like %s", flag, text, DefaultGossip)
+		return "", 0, fmt.Errorf("%s %q is no address; give a host and a port, like %s", flag, text, examples[flag])
 	}
 	if strings.EqualFold(host, "localhost") {
 		host = "127.0.0.1"

@@ -219,6 +219,8 @@ func TestMistakesNameTheWayOut(t *testing.T) {
 		"in use; choose another address with --gossip": func(c *node.Config) { c.Gossip = n.GossipAddress().String() },
 		"--http 0.0.0.0:0 is not on loopback":          func(c *node.Config) { c.HTTP = "0.0.0.0:0" },
 		"--listen :0 is not on loopback":               func(c *node.Config) { c.Listen = ":0" },
+		"a port, like 127.0.0.1:7400":                  func(c *node.Config) { c.Listen = "7400" },
+		"have one port; give each its own":             func(c *node.Config) { c.Listen, c.HTTP = "127.0.0.1:7400", "localhost:7400" },
 		`--gossip "7401" is no address`:                func(c *node.Config) { c.Gossip = "7401" },
 		"give whole seconds":                           func(c *node.Config) { c.Window = time.Second / 2 },
 	} {

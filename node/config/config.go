@@ -99,6 +99,7 @@ func variable(name string) string {
 
 var (
 	errSecret = errors.New("this holds a secret or token; save that in a private file of its own, and give the file's name")
+	comma     = regexp.MustCompile(`\s*,\s*`)
 	switches  = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
 )
 
@@ -116,6 +117,8 @@ func set(flags *pflag.FlagSet, name, text string) error {
 		if word, ok := switches[value]; ok {
 			value = word
 		}
+	case kind == "stringSlice":
+		value = comma.ReplaceAllString(text, ",")
 	case kind == "duration":
 		value, wanted = strings.ToLower(strings.ReplaceAll(text, " ", "")), "a number and a unit, like 90s, 5m or 24h"
 	case strings.HasPrefix(kind, "int"), strings.HasPrefix(kind, "uint"):

@@ -62,6 +62,8 @@ func TestAFileMeansTheSameHoweverItIsSaved(t *testing.T) {
 		"letter case":  with("site", "Site", "secret-file", "SECRET_FILE", "true", "Yes", "90s", "90 S"),
 		"blocks":       with(" [a:1, b:2]", "\n  - a:1\n  - b:2", " bulk=2,critical=3", "\n  bulk: 2\n  critical: 3"),
 		"as flags":     with("[a:1, b:2]", "a:1,b:2", "site", "--site"),
+		"spaced list":  with("[a:1, b:2]", "a:1 , b:2"),
+		"from the web": with(" ", "\u00a0"),
 		"leading zero": with("10", "010"),
 	} {
 		if flags, _, err := load(t, text); err != nil || changed(flags) != want {
@@ -72,7 +74,7 @@ func TestAFileMeansTheSameHoweverItIsSaved(t *testing.T) {
 
 func TestFlagsWinOverVariablesAndThoseOverTheFile(t *testing.T) {
 	t.Setenv("TREELINE_SITE", "variable")
-	t.Setenv("TREELINE_JOIN", "c:3,d:4")
+	t.Setenv("TREELINE_JOIN", "c:3, d:4")
 	t.Setenv("TREELINE_SECRET_FILE", "s")
 	t.Setenv("TREELINE_WORKERS", "")
 	flags, origins, err := load(t, "site: file\njoin: [a:1]\nworkers: 5\nverbose: true\n", "--site=flag", "--verbose=false")
@@ -105,6 +107,8 @@ func TestAMistakeGetsItsLineAndTheWayOut(t *testing.T) {
 		"site: [a, b]":                 "t.yaml:1: site takes a plain value",
 		"join: &a [*a]":                "t.yaml:1: join takes a plain value",
 		"site: ! (port == 53)":         "t.yaml:1: YAML drops the !",
+		"secret-file: “s”":             "t.yaml:1: secret-file is in curly quotes",
+		"secret-file: $HOME/s":         "t.yaml:1: variables are not expanded in secret-file; write the path out, or set TREELINE_SECRET_FILE",
 		"window: 60":                   `t.yaml:1: window cannot be "60"; give a number and a unit`,
 		"workers: 1,000":               `t.yaml:1: workers cannot be "1,000"; give a whole number`,
 		"verbose: maybe":               `t.yaml:1: verbose cannot be "maybe"; give true or false`,

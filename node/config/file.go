@@ -79,7 +79,8 @@ func read(path string) (string, error) {
 	if len(data) > MaxFile {
 		err = fmt.Errorf("%s is over %d MiB", path, MaxFile>>20)
 	}
-	return blankLine.ReplaceAllString(string(data), ""), err
+	// Text that is copied from a web page has no-break spaces.
+	return blankLine.ReplaceAllString(strings.ReplaceAll(string(data), "\u00a0", " "), ""), err
 }
 
 func (f file) mistake(line int, format string, args ...any) error {
@@ -153,6 +154,10 @@ func (f file) text(flag *pflag.Flag, node *yaml.Node) (string, error) {
 		return "", fmt.Errorf("%s takes a plain value here; put it in single quotes if it has brackets or a colon", flag.Name)
 	case f.beginsWithBang(node):
 		return "", fmt.Errorf("YAML drops the ! at the start of %s; put the value in single quotes", flag.Name)
+	case strings.IndexAny(text, "“”‘’„") == 0:
+		return "", fmt.Errorf(`%s is in curly quotes, which YAML takes for a part of the value; use straight ones, ' or "`, flag.Name)
+	case (takes == "file" || takes == "folder") && strings.HasPrefix(text, "$"):
+		return "", fmt.Errorf("variables are not expanded in %s; write the path out, or set %s", flag.Name, variable(flag.Name))
 	case takes == "file", takes == "folder":
 		return f.locate(text)
 	}
