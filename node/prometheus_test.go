@@ -17,14 +17,16 @@ import (
 	"time"
 )
 
-// startPrometheus scrapes a node's root zone, and returns Prometheus's address.
+// startPrometheus scrapes a node twice, as the manual does, and returns Prometheus's address.
 func startPrometheus(t *testing.T, n *running) string {
 	program, err := exec.LookPath("prometheus")
 	if err != nil && os.Getenv("CI") != "true" {
 		t.Skip("prometheus is not installed")
 	}
 	dir := t.TempDir()
-	config := fmt.Sprintf(`scrape_configs: [{job_name: treeline, scrape_interval: 2s, params: {zone: [/]}, static_configs: [{targets: ["%s"]}]}]`, n.HTTPAddress())
+	config := fmt.Sprintf(`{global: {scrape_interval: 2s}, scrape_configs: [
+  {job_name: nodes, static_configs: [{targets: ["%[1]s"]}]},
+  {job_name: zones, params: {zone: [/]}, static_configs: [{targets: ["%[1]s"]}]}]}`, n.HTTPAddress())
 	if err := os.WriteFile(filepath.Join(dir, "config.yml"), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +95,7 @@ func TestPrometheusScrapesWhatTheDashboardDraws(t *testing.T) {
 	var dashboard struct {
 		Panels []struct {
 			Title   string
-			Targets []struct{ Expr string }
+			Targets []struct{ Expr, LegendFormat string }
 		}
 	}
 	text, err := os.ReadFile("../docs/grafana.json")
@@ -107,9 +109,13 @@ func TestPrometheusScrapesWhatTheDashboardDraws(t *testing.T) {
 	variables := strings.NewReplacer("$node", n.HTTPAddress().String(), "$zone", "/", "$keyed", "top_dst", "$__rate_interval", "1m",
 		`"congested_sites"`, `"top_src"`, `"rtt",value="mean_ms"`, `"rtt",value="samples"`,
 		`"fin_no_ack",value="ratio"`, `"fin_no_ack",value="ended"`, `"retransmits",value="ratio"`, `"retransmits",value="sent"`)
+	awaitSeries(t, prometheus, "count(rate(treeline_input_packets_total[1m])) == 2")
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			awaitSeries(t, prometheus, variables.Replace(target.Expr))
+			lines := awaitSeries(t, prometheus, "count("+variables.Replace(target.Expr)+")")[""]
+			if target.LegendFormat == "{{instance}}" && lines != 1 {
+				t.Errorf("%s draws %v lines for one node", panel.Title, lines)
+			}
 		}
 	}
 	const bitsASecond = 8 * 1000
