@@ -58,6 +58,7 @@ it covers, at the time it names.`,
 	root.AddCommand(demoCommand(), nodeCommand(), queryCommand(), watchCommand(), topCommand(), statusCommand(), sitesCommand(), treeCommand(),
 		metricCommand(), recordCommand(), alertCommand(), configCommand(), versionCommand(),
 		keygenCommand(), tokenCommand(), testnetCommand(), analyzeCommand(), sessionsCommand(), doctorCommand(), benchCommand(), simCommand())
+	completeNames(root)
 	return root
 }
 
