@@ -3,6 +3,9 @@
 package main
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
@@ -12,11 +15,16 @@ import (
 )
 
 var (
-	// notRun are the examples that change the machine, or that take long and have tests of their own.
-	notRun = regexp.MustCompile(`^(go install|\.ci/package|sudo apt|journalctl|treeline (demo|bench|sim))\b`)
+	// notRun are the examples that change the machine, that need a past or a second cluster, or that
+	// take long and have tests of their own.
+	notRun = regexp.MustCompile(`^(go install|export PATH|\.ci/package|sudo (apt|ip|ethtool)|journalctl|tail -F|treeline (demo|bench|sim|node|top))\b|grpcurl|--at 2012`)
+	// elsewhere matches the hosts of the examples, which a test must not call.
+	elsewhere = regexp.MustCompile(`https?://[\w.]+\.example\.\w+(:\d+)?`)
+	curlPath  = regexp.MustCompile(`^curl .*'http://127\.0\.0\.1:7402(/\S+)'$`)
+	writes    = regexp.MustCompile(`treeline (record|\w+ (apply|delete))\b`)
 	// asOthers drops what needs root, and takes the machine's folders for the test's.
 	asOthers = strings.NewReplacer(
-		"sudo -u treeline ./", "", "sudo -u treeline ", "", "sudo ", "", "-o treeline ", "",
+		"./treeline", "treeline", "sudo -u treeline ", "", "sudo ", "", "-o treeline ", "",
 		"/etc/treeline/", "etc/", "/var/lib/treeline", "data", "interface: eth1", "read: ../evening.pcap")
 	siteRow = regexp.MustCompile("(?m)^\\| `(\\S+)` \\| 192\\.0\\.2\\.")
 )
@@ -24,7 +32,9 @@ var (
 // A manualReader does as the pages say, with loopback for their network.
 type manualReader struct {
 	securedCluster
-	sites []string
+	sites    []string
+	page     string // the address of the first node's HTTP port
+	receiver string // of alerts
 }
 
 func TestManualExamplesRun(t *testing.T) {
@@ -36,6 +46,9 @@ func TestManualExamplesRun(t *testing.T) {
 	}
 	r.save("evening.pcap", string(evening.Pcap()))
 	r.shell("mkdir etc")
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer receiver.Close()
+	r.receiver = receiver.URL
 	for _, row := range siteRow.FindAllStringSubmatch(readPage(t, "docs/start.md"), -1) {
 		r.sites = append(r.sites, row[1])
 	}
@@ -43,9 +56,12 @@ func TestManualExamplesRun(t *testing.T) {
 	if len(r.nodes) != 3 {
 		t.Fatalf("the first three sites are %d", len(r.nodes))
 	}
-	for _, page := range []string{"docs/config.md", "docs/sizing.md", "docs/upgrade.md", "docs/troubleshooting.md"} {
-		r.follow(page, "treeline.yaml")
+	for _, page := range []string{"history", "http", "security", "config", "sizing", "upgrade", "troubleshooting"} {
+		r.follow("docs/"+page+".md", "treeline.yaml")
 	}
+	r.follow("docs/alerts.md", "alerts.yaml")
+	r.follow("docs/own-metrics.md", "dns.yaml")
+	r.pressTab()
 
 	// The packaged config is right once its comments are taken up, but for a choice of feed.
 	packaged := regexp.MustCompile(`(?m)^#(\w)`).ReplaceAllString(strings.Replace(readPage(t, ".ci/deb/treeline.yaml"), "#interface", "# ", 1), "$1")
@@ -58,13 +74,24 @@ func (r *manualReader) follow(page, yamlName string) {
 	for _, block := range fencedBlock.FindAllStringSubmatch(readPage(r.t, page), -1) {
 		switch block[1] {
 		case "yaml":
-			r.save(yamlName, asOthers.Replace(block[2]))
+			r.save(yamlName, elsewhere.ReplaceAllString(asOthers.Replace(block[2]), r.receiver))
+			if page == "docs/own-metrics.md" {
+				r.applySpecs(yamlName)
+			}
 		case "sh":
-			for line := range strings.Lines(block[2]) {
+			for line := range strings.Lines(strings.ReplaceAll(block[2], "\\\n", " ")) {
 				line, _, _ = strings.Cut(strings.TrimSpace(line), " #")
 				r.enter(line)
 			}
 		}
+	}
+}
+
+func (r *manualReader) applySpecs(file string) {
+	if strings.Contains(r.read(file), "key_file") {
+		r.enter("treeline metric apply --check " + file) // the nodes lack its key file
+	} else {
+		r.enter("treeline metric apply " + file)
 	}
 }
 
@@ -73,6 +100,9 @@ func (r *manualReader) enter(line string) {
 	case notRun.MatchString(line):
 	case line == "sudo systemctl enable --now treeline":
 		r.startSites()
+	case strings.HasPrefix(line, "treeline keygen --out") && len(r.nodes) > 0: // it has its secret
+	case curlPath.MatchString(line):
+		r.get(curlPath.FindStringSubmatch(line)[1])
 	default:
 		r.shell(asOthers.Replace(line) + r.clientFlags(line))
 	}
@@ -81,17 +111,49 @@ func (r *manualReader) enter(line string) {
 // clientFlags points a command that asks a node at the test's own.
 func (r *manualReader) clientFlags(line string) string {
 	for _, args := range commandLines("`" + line + "`") {
-		if cmd, err := findCommand(args); err == nil && cmd.Flag("node") != nil {
+		switch cmd, err := findCommand(args); {
+		case err != nil || cmd.Flag("node") == nil:
+		case strings.Contains(line, "--secret-file") || strings.Contains(line, "--token-file"):
+			return " --node " + r.nodes[0].listen
+		case writes.MatchString(line):
+			return " --secret-file cluster.secret --node " + r.nodes[0].listen
+		default:
 			return " --token-file my.token --node " + r.nodes[0].listen
 		}
 	}
 	return ""
 }
 
+func (r *manualReader) get(path string) {
+	request, _ := http.NewRequestWithContext(r.t.Context(), http.MethodGet, r.page+path, nil)
+	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(r.read("my.token")))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		r.t.Errorf("%s: %s", path, response.Status)
+	}
+}
+
+func (r *manualReader) pressTab() {
+	for line, want := range map[string]string{
+		"query %s dns":        "\ndns_by_source\n",
+		"top %s --zone j":     "jp\njp/chubu\njp/chubu/nagaoka\njp/kanto\njp/kanto/chiba\njp/kanto/tokyo\n:",
+		"status %s --site jp": "jp/chubu/nagaoka\njp/kanto/chiba\njp/kanto/tokyo\n:",
+	} {
+		if got := r.run("__complete " + fmt.Sprintf(line, "--token-file @my.token --node "+r.nodes[0].listen)); !strings.Contains(got, want) {
+			r.t.Errorf("Tab after %q offers %q", line, got)
+		}
+	}
+}
+
 func (r *manualReader) startSites() {
 	for _, site := range r.sites {
-		r.node(site, "--config @etc/treeline.yaml --advertise= --join=")
+		r.node(site, "--config @etc/treeline.yaml --advertise= --join= --http 127.0.0.1:0")
 	}
+	r.page = regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(r.said.String())[1]
 	for _, metric := range []string{"traffic", "traffic --zone jp/kanto"} {
 		watch := r.start("watch " + metric + " --json --secret-file @cluster.secret --node " + r.nodes[0].listen)
 		watch.await(`"sites":(3,"expected":3|2,"expected":2),"warming":0`)
