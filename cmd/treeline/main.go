@@ -56,7 +56,7 @@ it covers, at the time it names.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(demoCommand(), nodeCommand(), queryCommand(), watchCommand(), topCommand(), statusCommand(), sitesCommand(), treeCommand(),
-		metricCommand(), recordCommand(), alertCommand(), configCommand(), versionCommand(),
+		metricCommand(), recordCommand(), alertCommand(), rulesCommand(), configCommand(), versionCommand(),
 		keygenCommand(), tokenCommand(), testnetCommand(), analyzeCommand(), sessionsCommand(), doctorCommand(), benchCommand(), simCommand())
 	completeNames(root)
 	return root

@@ -8,9 +8,18 @@ import (
 
 // Suggest names the choice that was probably meant, or else all of them.
 func Suggest(typed string, choices []string) string {
+	return suggest(typed, choices, func(choice string) string { return choice })
+}
+
+// SuggestAnyCase is Suggest, blind to letter case.
+func SuggestAnyCase(typed string, choices []string) string {
+	return suggest(strings.ToLower(typed), choices, strings.ToLower)
+}
+
+func suggest(typed string, choices []string, compared func(string) string) string {
 	best, least := "", min(len(typed)/3, 2)+1
 	for _, choice := range choices {
-		if d := distance(typed, choice); d < least {
+		if d := distance(typed, compared(choice)); d < least {
 			best, least = choice, d
 		}
 	}

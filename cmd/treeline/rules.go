@@ -1,0 +1,35 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/node/rules/event"
+)
+
+func rulesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rules",
+		Short: "Write, test and run rules that derive events from events",
+		Long: `Rules find patterns in events, such as a subscriber whose sessions time out three
+times in a minute while its site is congested. A file of them looks like this:
+
+  DERIVE Slow(s.client, s.rtt_ms)
+  PATTERN Session s
+  WHERE s.rtt_ms > 200;`,
+		Args: knownCommand,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand()
+	return cmd
+}
+
+// printEvent prints an event on one line.
+func printEvent(w io.Writer, ev *event.Event, asJSON bool) error {
+	if asJSON {
+		return printJSON(w, ev)
+	}
+	_, err := io.WriteString(w, ev.String()+"\n")
+	return err
+}
