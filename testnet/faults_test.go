@@ -117,6 +117,7 @@ func TestAnswersStayTrueThroughFaults(t *testing.T) {
 		t.Parallel()
 		r := rehearse(t, "traffic", "top_dst")
 		whole := time.Now()
+		r.auditHistory(whole) // a read writes the last seconds, which the first kill would lose
 		r.run(slices.Concat(processDrills(), cutDrills()))
 		r.auditHistory(whole)
 	})

@@ -214,6 +214,10 @@ func TestTheLatestAnswerStandsForThePresent(t *testing.T) {
 	if At(records, epoch+1, epoch+1) == nil || At(records, epoch+1, epoch+10) != nil || At(records, epoch+10, epoch+10) != nil {
 		t.Error("a tick is lacking only once it has had time to settle")
 	}
+	records = append(records, new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch+2, 1), 1))
+	if At(records, epoch+1, epoch+2) != nil {
+		t.Error("or once a later one has settled")
+	}
 }
 
 func TestTheLimitHoldsForRecordsOfAnySize(t *testing.T) {

@@ -82,14 +82,17 @@ func Moments(records []*Record, since, until int64, spec uint64) (moments []*tre
 }
 
 // EndsInGap reports whether a tick after the last selected record of a period may
-// have had no answer. Those of the last few seconds may yet get one.
+// have had no answer. Those of the last few seconds may yet get one, unless a later has.
 func EndsInGap(records []*Record, since, until, now int64) bool {
 	within, after := split(records, until)
 	if len(within) == 0 {
 		return !follows(after, since-1)
 	}
 	last := within[len(within)-1]
-	return !follows(after, tickOf(last)) && tickOf(last)+everyOf(last) <= min(until, now-computing)
+	if after == nil {
+		until = min(until, now-computing)
+	}
+	return !follows(after, tickOf(last)) && tickOf(last)+everyOf(last) <= until
 }
 
 // At returns the last of the selected records at or before a time, or nil if the
