@@ -24,12 +24,16 @@ type Answer struct {
 	Every  time.Duration
 	Host   dht.Site // empty if no site of the zone is live
 
-	// It covers Sites of the Expected sites that its host knows. Missing names up
-	// to MaxMissing of the rest. Coverage names the covered, but only at the host.
-	Sites, Expected   int
-	Missing, Coverage dht.Set
+	// It covers Sites of the Expected sites, which are those that its host knows but
+	// for the Dormant. Missing names up to MaxMissing of the rest. Coverage names the
+	// covered, but only at the host.
+	Sites, Expected, Dormant int
+	Missing, Coverage        dht.Set
 	Caveats
 
+	// WithinTolerance is by the spec's own tolerance, and by that of each of the
+	// Contexts that holds at all covered sites.
+	Contexts        []ContextSites
 	WithinTolerance bool
 	Values          []Value
 
@@ -55,10 +59,10 @@ type Value struct {
 var percentiles = []uint64{50, 95, 99}
 
 func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set) *Answer {
-	missing := roster.Minus(sum.coverage)
+	missing := roster.Minus(sum.coverage).Minus(sum.dormant)
 	a := &Answer{
 		Topic: Topic{l.Name, zone}, Spec: l.hash, Tick: tick, Window: l.Window, Every: l.Every,
-		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing),
+		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing), Dormant: len(sum.dormant), Contexts: sum.contexts,
 		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage, Caveats: sum.caveats,
 		Values: l.values(sum.cells), Keyed: l.Kind == Keyed, Events: sum.shown,
 	}
@@ -70,19 +74,20 @@ func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set
 	if a.Sites == 0 {
 		return a
 	}
+	aim := l.aim(sum)
 	a.WithinTolerance = true
 	for cell, r := range sum.cells {
-		a.WithinTolerance = a.WithinTolerance && l.toleranceOf(cell, l.Tolerance).Allows(r, sum.total(l))
+		a.WithinTolerance = a.WithinTolerance && l.toleranceOf(cell, aim.Tolerance).Allows(r, sum.total(l))
 	}
 	if a.Keyed {
-		a.rank(l, sum)
+		a.rank(l, sum, aim)
 	}
 	return a
 }
 
-func (a *Answer) rank(l *layout, sum *state) {
+func (a *Answer) rank(l *layout, sum *state, aim Context) {
 	total := sum.total(l)
-	threshold := l.Threshold * float64(total)
+	threshold := aim.Threshold * float64(total)
 	a.Floor = sum.floor
 	for _, k := range sum.keys {
 		r := k.Range
@@ -91,10 +96,10 @@ func (a *Answer) rank(l *layout, sum *state) {
 			continue
 		}
 		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), r})
-		a.WithinTolerance = a.WithinTolerance && l.Tolerance.Allows(r, total)
+		a.WithinTolerance = a.WithinTolerance && aim.Tolerance.Allows(r, total)
 	}
 	slices.SortFunc(a.Top, heaviestFirst)
-	a.WithinTolerance = a.distribute(l, sum, l.Tolerance) && a.WithinTolerance && float64(a.Floor) <= threshold
+	a.WithinTolerance = a.distribute(l, sum, aim.Tolerance) && a.WithinTolerance && float64(a.Floor) <= threshold
 }
 
 func heaviestFirst(a, b KeyRange) int {

@@ -88,8 +88,10 @@ func (v *vertex) bound(s *slot, even precision.Allowance) {
 	if s.height > 0 && l.meetsTolerance(s.child) {
 		claim.Most = min(claim.Most, mostZoneFactor)
 	}
-	if s.exact {
-		claim.Least, claim.Most = claim.Factor, claim.Factor // its cost does not depend on its grant
+	// The cost of an exact child does not depend on its grant, and one in a context
+	// could not use what that cost would take from the others.
+	if s.exact || len(s.state.contexts) > 0 {
+		claim.Least, claim.Most = claim.Factor, claim.Factor
 	}
 }
 

@@ -44,6 +44,7 @@ type cluster struct {
 	now        time.Time
 	oracle     oracle
 	traffic    func(dht.Site, aggregate.Tick) []event
+	contexts   func(dht.Site, aggregate.Tick) []string
 	delay      func() time.Duration
 	blocked    func(from, to dht.Site) bool
 	undialable dht.Site
@@ -87,10 +88,11 @@ func newCluster(t *testing.T, seed uint64, specs []aggregate.Spec, sites ...dht.
 	c := &cluster{
 		t: t, rng: rand.New(rand.NewPCG(seed, 0)), specs: specs, sites: dht.NewSet(sites...),
 		nodes: map[dht.Site]*member{}, now: time.Unix(epoch, 0), oracle: oracle{},
-		traffic: func(dht.Site, aggregate.Tick) []event { return nil },
-		delay:   func() time.Duration { return 0 },
-		blocked: func(_, _ dht.Site) bool { return false },
-		answers: map[aggregate.Topic]*aggregate.Answer{},
+		traffic:  func(dht.Site, aggregate.Tick) []event { return nil },
+		contexts: func(dht.Site, aggregate.Tick) []string { return nil },
+		delay:    func() time.Duration { return 0 },
+		blocked:  func(_, _ dht.Site) bool { return false },
+		answers:  map[aggregate.Topic]*aggregate.Answer{},
 	}
 	for _, site := range c.sites {
 		c.nodes[site] = &member{site: site, closed: epoch}
@@ -234,17 +236,19 @@ func (c *cluster) deliver(p *pipe, end int) {
 func (c *cluster) closeTicks(m *member) {
 	for !c.clock(m).Before((m.closed + 1).Time().Add(aggregate.Grace)) {
 		m.closed++
-		events := c.traffic(m.site, m.closed)
+		events, contexts := c.traffic(m.site, m.closed), c.contexts(m.site, m.closed)
 		m.stirred = true
 		for _, w := range m.windows {
 			if m.seen[w] == nil {
 				m.seen[w] = map[aggregate.Tick][]event{}
 			}
-			m.seen[w][m.closed] = events
-			fill(w, events)
-			if w.Spec().Due(m.closed) {
+			if w.Running() {
+				m.seen[w][m.closed] = events
+				fill(w, events)
+			}
+			if w.SetContexts(m.closed, contexts); w.Spec().Due(m.closed) {
 				w.Close(m.closed)
-				c.oracle.record(m.site, w.Spec(), m.closed, m.seen[w])
+				c.oracle.record(m.site, w.Spec(), m.closed, m.seen[w], contexts)
 				m.engine.Close(c.clock(m), w)
 			}
 		}

@@ -160,7 +160,7 @@ func (e *Engine) Close(now time.Time, w *Window) {
 	if w.tick <= v.settled || !e.replay && now.Sub(w.tick.Time()) > hopeless {
 		return
 	}
-	v.sum.read(w, e.site, &v.up)
+	v.sum.read(t.layout, w, e.site, &v.up)
 	v.settled = w.tick
 	if w.keys != nil {
 		w.keys.pinned = v.up.focus

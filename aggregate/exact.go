@@ -14,10 +14,13 @@ import "github.com/treeline-net/treeline/precision"
 // exactEdge is how much cheaper ranges must be before an exact child takes them up.
 const exactEdge = 0.95
 
-// inForce is the allowance that the uplink actually uses.
-func (u *uplink) inForce() precision.Allowance {
+// inForce is the allowance that the uplink actually uses for a state.
+func (u *uplink) inForce(l *layout, s *state) precision.Allowance {
 	if u.exact {
 		return precision.Allowance{}
+	}
+	if whole, finer := l.allowance(), l.aim(s).allowance(); finer != whole {
+		return u.allowance.Refine(whole, finer)
 	}
 	return u.allowance
 }

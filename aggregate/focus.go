@@ -17,11 +17,12 @@ const focusLead = 0.9
 
 // refocus returns the keys that a zone must now keep narrow for its own answers.
 func refocus(l *layout, focus keyList, sum *state) keyList {
-	level := max(focusLead*l.Threshold*float64(sum.total(l)), 1)
+	aim := l.aim(sum)
+	level := max(focusLead*aim.Threshold*float64(sum.total(l)), 1)
 	// Out of focus a key can gain up to a floor of doubt. If that brought it back,
 	// it would cost every site two updates for nothing. Exact children have no
 	// floor, but are judged by the one that they would have.
-	doubt := float64(max(sum.floor, l.allowance().LowestFloor(sum.total(l))))
+	doubt := float64(max(sum.floor, aim.allowance().LowestFloor(sum.total(l))))
 	var next keyList
 	for _, k := range sum.keys {
 		hi := float64(k.Hi)

@@ -8,9 +8,10 @@ import (
 // A Child describes one slot of a vertex that this node computes.
 type Child struct {
 	Edge
-	Host  dht.Site // the node that reports it
-	Late  bool     // it missed the last tick that its parent settled
-	Sites int      // how many it covers
+	Host    dht.Site // the node that reports it
+	Late    bool     // it missed the last tick that its parent settled
+	Sites   int      // how many it covers
+	Dormant int
 	// Grant is nil until the child has had one.
 	Grant *precision.Allowance
 	Focus int  // how many keys it must keep narrow
@@ -30,7 +31,7 @@ func (e *Engine) Children(metric string) []Child {
 		for _, s := range v.slots {
 			child := Child{
 				Edge: Edge{metric, s.child, v.id}, Host: s.peer, Late: s.late,
-				Sites: len(s.state.coverage), Focus: len(s.focus),
+				Sites: len(s.state.coverage), Dormant: len(s.state.dormant), Focus: len(s.focus),
 				Exact: s.exact, Cost: s.claim.Rate() / t.layout.Every.Seconds(),
 			}
 			if s.everGranted {

@@ -84,8 +84,11 @@ type Report struct {
 	Cost int
 	// Exact says that the child lists every key exactly, and so needs no focus.
 	Exact bool
+	// Contexts has those of its spec that hold at any covered site.
+	Contexts []ContextSites
 
 	Joined, Left dht.Set // changes of coverage
+	Slept, Woke  dht.Set // changes of the dormant sites
 	Cells        []CellRange
 	Keys         []KeyRange
 	Unlisted     []string // keys that fall back to [0, floor]

@@ -9,10 +9,17 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
 )
 
 // An oracle is the engine's naive twin. It keeps every event of every window.
-type oracle map[reading][]event
+type oracle map[reading]truth
+
+type truth struct {
+	events   []event
+	contexts []string
+	dormant  bool
+}
 
 type reading struct {
 	site   dht.Site
@@ -21,12 +28,14 @@ type reading struct {
 	tick   aggregate.Tick
 }
 
-func (o oracle) record(site dht.Site, spec *aggregate.Spec, tick aggregate.Tick, seen map[aggregate.Tick][]event) {
+func (o oracle) record(site dht.Site, spec *aggregate.Spec, tick aggregate.Tick, seen map[aggregate.Tick][]event, contexts []string) {
 	events := []event{}
 	for ago := range aggregate.Tick(spec.Window / time.Second) {
 		events = append(events, seen[tick-ago]...)
 	}
-	o[reading{site, spec.Name, spec.Window, tick}] = events
+	_, ran := seen[tick]
+	runs := spec.OnlyIn == nil || slices.ContainsFunc(spec.OnlyIn, func(name string) bool { return slices.Contains(contexts, name) })
+	o[reading{site, spec.Name, spec.Window, tick}] = truth{events, contexts, !ran || !runs}
 }
 
 func (o oracle) judge(spec *aggregate.Spec, a *aggregate.Answer) error {
@@ -36,10 +45,13 @@ func (o oracle) judge(spec *aggregate.Spec, a *aggregate.Answer) error {
 	var events []event
 	for _, site := range a.Coverage {
 		window, closed := o[reading{site, a.Metric, a.Window, a.Tick}]
-		if !closed || !a.Zone.MayHold(site) {
+		if !closed || window.dormant || !a.Zone.MayHold(site) {
 			return fmt.Errorf("covers %s, which has no such tick in this zone", site)
 		}
-		events = append(events, window...)
+		events = append(events, window.events...)
+	}
+	if err := o.judgeContexts(spec, a); err != nil {
+		return err
 	}
 	exact := exactValues(spec, events)
 	for _, v := range a.Values {
@@ -55,6 +67,37 @@ func (o oracle) judge(spec *aggregate.Spec, a *aggregate.Answer) error {
 	}
 	if spec.Kind == aggregate.Keyed {
 		return errors.Join(judgeKeys(spec, a, events), judgeDistributions(a, events))
+	}
+	return nil
+}
+
+// judgeContexts checks the counts of sites, and what a sum says of its tolerance.
+func (o oracle) judgeContexts(spec *aggregate.Spec, a *aggregate.Answer) error {
+	var counts []aggregate.ContextSites
+	var tolerances []precision.Tolerance
+	for _, context := range spec.Contexts {
+		sites := 0
+		for _, site := range a.Coverage {
+			if slices.Contains(o[reading{site, a.Metric, a.Window, a.Tick}].contexts, context.Name) {
+				sites++
+			}
+		}
+		if sites > 0 {
+			counts = append(counts, aggregate.ContextSites{Name: context.Name, Sites: sites})
+		}
+		if sites == a.Sites {
+			tolerances = append(tolerances, context.Tolerance)
+		}
+	}
+	if !slices.Equal(a.Contexts, counts) {
+		return fmt.Errorf("it has the contexts %v, and should have %v", a.Contexts, counts)
+	}
+	for _, t := range tolerances {
+		for _, v := range a.Values {
+			if spec.Kind == aggregate.Sum && a.WithinTolerance && v.Hi-v.Lo > t.Width(uint64(v.Lo), uint64(v.Lo))+1e-3 {
+				return fmt.Errorf("%v is said to be within %+v", v, t)
+			}
+		}
 	}
 	return nil
 }

@@ -48,6 +48,9 @@ func randomCluster(t *testing.T, seed uint64) *cluster {
 		specs = append(specs, spec)
 	}
 	specs = append(specs, banded(precision.Tolerance{Relative: 0.1}))
+	for i := range specs {
+		specs[i] = withContexts(specs[i], rng)
+	}
 	zones := [][]string{{"a/", "b/x/", "b/y/", ""}, {"a/"}}[seed%4/3] // one zone alone needs groups
 	var sites []dht.Site
 	for i := range 3 + rng.IntN(9) + 15*int(seed%4/3) {
@@ -63,7 +66,34 @@ func randomCluster(t *testing.T, seed uint64) *cluster {
 		}
 		return events
 	}
+	// Congestion comes and goes at single sites, and a flood at all of a zone's.
+	c.contexts = func(site dht.Site, tick aggregate.Tick) (names []string) {
+		holds := func(place int, span aggregate.Tick) bool {
+			return rand.New(rand.NewPCG(seed, uint64(tick/span)<<16|uint64(place))).IntN(2) == 0
+		}
+		if place := slices.Index(c.sites, site); holds(place, aggregate.Tick(1+place%5)) {
+			names = append(names, "congested")
+		}
+		if holds(int(site[0]), 3) {
+			names = append(names, "flooded")
+		}
+		return names
+	}
 	return c
+}
+
+// withContexts leaves some specs plain, and gives the rest finer contexts or runs them only in some.
+func withContexts(spec aggregate.Spec, rng *rand.Rand) aggregate.Spec {
+	for _, name := range []string{"congested", "flooded"} {
+		if t := spec.Tolerance; rng.IntN(2) == 0 {
+			finer := precision.Tolerance{Absolute: t.Absolute * rng.Float64(), Share: t.Share * rng.Float64(), Relative: t.Relative / 5}
+			spec.Contexts = append(spec.Contexts, aggregate.Context{Name: name, Tolerance: finer, Threshold: spec.Threshold / float64(1+rng.IntN(2))})
+		}
+		if rng.IntN(5) == 0 {
+			spec.OnlyIn = append(spec.OnlyIn, name)
+		}
+	}
+	return spec
 }
 
 func (c *cluster) someSites(share float64) dht.Set {
@@ -161,7 +191,7 @@ func TestPromiseHoldsThroughFaults(t *testing.T) {
 			for _, spec := range c.specs {
 				for _, zone := range c.zones() {
 					a := c.answer(spec.Name, zone)
-					if age := c.now.Sub(a.Tick.Time()); len(a.Missing) > 0 || a.Warming > 0 || age > spec.Every+time.Second {
+					if age := c.now.Sub(a.Tick.Time()); len(a.Missing) > 0 || a.Warming > 0 && spec.OnlyIn == nil || age > spec.Every+time.Second {
 						t.Errorf("%s in %s is %v old, lacks %v, and has %d warming", spec.Name, zone, age, a.Missing, a.Warming)
 					}
 				}
@@ -183,7 +213,7 @@ func TestCalmClustersMeetTheTolerance(t *testing.T) {
 		for range 30 {
 			c.run(time.Second)
 			for topic, a := range c.answers {
-				if all[topic.Metric]++; a.WithinTolerance {
+				if all[topic.Metric]++; a.WithinTolerance || a.Expected == 0 {
 					within[topic.Metric]++
 				}
 			}

@@ -15,7 +15,7 @@ func (w *Window) Read(site dht.Site, keys []string) Report {
 	up := newUplink(w.layout)
 	up.allowance, up.focus = precision.Allowance{Coarse: w.layout.Threshold}, w.layout.focusOn(keys)
 	reading := newState(w.layout)
-	reading.read(w, site, &up)
+	reading.read(w.layout, w, site, &up)
 	up.promised = reading
 	r := up.snapshot(w.layout)
 	r.Edge, r.Tick = Edge{w.layout.Name, site.Vertex(), dht.Root}, w.tick
@@ -46,17 +46,17 @@ func Combine(spec Spec, zone dht.Vertex, tick Tick, roster dht.Set, readings []R
 	if len(only) == 0 || a.Sites == 0 {
 		return a, nil
 	}
-	wanted := setOf(only)
+	wanted, tolerance := setOf(only), l.aim(&sum).Tolerance
 	a.Top, a.Floor, a.WithinTolerance = nil, sum.floor, true // the other keys do not matter
 	for _, k := range wanted {
 		r := sum.rangeOf(k.key)
 		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), r})
-		a.WithinTolerance = a.WithinTolerance && l.Tolerance.Allows(r, sum.total(l))
+		a.WithinTolerance = a.WithinTolerance && tolerance.Allows(r, sum.total(l))
 	}
 	for _, k := range sum.keys.minus(wanted) {
 		a.Floor = max(a.Floor, k.Hi)
 	}
 	slices.SortFunc(a.Top, heaviestFirst)
-	a.WithinTolerance = a.distribute(l, &sum, l.Tolerance) && a.WithinTolerance
+	a.WithinTolerance = a.distribute(l, &sum, tolerance) && a.WithinTolerance
 	return a, nil
 }

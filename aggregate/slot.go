@@ -99,7 +99,7 @@ func (s *slot) grant(allowance precision.Allowance, focus keyList) Grant {
 	if s.relaxing {
 		s.exact, s.relaxing = false, false
 	}
-	if s.exact {
+	if s.exact || s.state.asleep() {
 		g.First = g.First || len(s.focus) > 0 // one update releases every key
 		s.focus = nil
 	} else {
@@ -118,6 +118,7 @@ func checkReport(l *layout, r *Report) error {
 	outside := func(site dht.Site) bool { return !r.Child.MayHold(site) }
 	badCell := func(c CellRange) bool { return c.Cell < 0 || c.Cell >= l.cells || c.Lo > c.Hi }
 	badKey := func(k KeyRange) bool { return l.Kind != Keyed || len(k.Key) > MaxKeyLength || k.Lo > k.Hi }
+	badContext := func(c ContextSites) bool { return len(c.Name) > MaxContextName || c.Sites < 0 }
 	switch {
 	case r.Cost < 0 || r.Height < 0:
 		return errors.New("its cost or height is negative")
@@ -129,6 +130,10 @@ func checkReport(l *layout, r *Report) error {
 		return fmt.Errorf("%d is no tick of the metric", r.Tick)
 	case !r.Joined.Valid() || !r.Left.Valid() || slices.ContainsFunc(r.Joined, outside):
 		return errors.New("its coverage is no set of sites beneath it")
+	case !r.Slept.Valid() || !r.Woke.Valid() || slices.ContainsFunc(r.Slept, outside):
+		return errors.New("its dormant sites are no set of sites beneath it")
+	case len(r.Contexts) > MaxContexts || slices.ContainsFunc(r.Contexts, badContext):
+		return errors.New("it has contexts that no spec can have")
 	case slices.ContainsFunc(r.Cells, badCell) || slices.ContainsFunc(r.Keys, badKey):
 		return errors.New("it has a range that the metric cannot hold")
 	}
@@ -137,7 +142,7 @@ func checkReport(l *layout, r *Report) error {
 
 // checkSize refuses a child that has outgrown what any honest one sends.
 func (s *slot) checkSize() error {
-	if len(s.state.keys) > MaxKeys+MaxFocus || len(s.state.coverage) > dht.MaxSites {
+	if len(s.state.keys) > MaxKeys+MaxFocus || len(s.state.coverage)+len(s.state.dormant) > dht.MaxSites {
 		return fmt.Errorf("it lists over %d keys or covers over %d sites", MaxKeys+MaxFocus, dht.MaxSites)
 	}
 	return nil

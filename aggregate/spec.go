@@ -71,6 +71,11 @@ type Spec struct {
 	// Depth limits the tolerance to the zones down to that depth, the root's being
 	// 0. Deeper zones are still answered, as narrowly as happens. Nil means all.
 	Depth *int
+	// Contexts ask more of the sites at which they hold.
+	Contexts []Context
+	// OnlyIn, if not empty, has the contexts outside all of which a site is dormant:
+	// it measures nothing, and is neither covered nor missing.
+	OnlyIn []string
 
 	// NewRelay starts an inner vertex of a tree of Events.
 	NewRelay func(dht.Vertex) Relay `json:"-"`
@@ -115,7 +120,7 @@ func (s *Spec) fault() error {
 	case !validAllowance(s.allowance()) || s.Threshold >= 1:
 		return errors.New("its tolerance or threshold is negative, or a share of 100% or more")
 	}
-	return nil
+	return s.contextFault()
 }
 
 func validAllowance(a precision.Allowance) bool {
@@ -123,11 +128,15 @@ func validAllowance(a precision.Allowance) bool {
 	return 0 <= a.Absolute && a.Absolute < math.MaxInt64 && isShare(a.Share) && isShare(a.Relative) && isShare(a.Coarse)
 }
 
-// Hash identifies what the cells mean. The tolerance and threshold stay out of
+// Hash identifies what the cells mean. Tolerances and thresholds stay out of
 // it: they change how wide ranges are, and such ranges still add up.
 func (s *Spec) Hash() uint64 {
-	return xxhash.Sum64String(fmt.Sprintf("%q %d %d %d %q %t %d %g %q %q",
-		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.Key, s.Source))
+	meaning := fmt.Sprintf("%q %d %d %d %q %t %d %g %q %q",
+		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.Key, s.Source)
+	for _, context := range s.OnlyIn {
+		meaning += fmt.Sprintf(" %q", context)
+	}
+	return xxhash.Sum64String(meaning)
 }
 
 // Digest identifies what the cells of all the specs mean.
@@ -144,7 +153,7 @@ const coarseness = 0.7
 
 // allowance is what a zone may hand to its children and still meet the spec.
 func (s *Spec) allowance() precision.Allowance {
-	return precision.Allowance{Tolerance: s.Tolerance, Coarse: coarseness * s.Threshold}
+	return Context{Tolerance: s.Tolerance, Threshold: s.Threshold}.allowance()
 }
 
 // A Tick is a moment at which metrics are read, in seconds since the Unix

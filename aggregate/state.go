@@ -15,6 +15,8 @@ const MaxKeys = 1 << 15
 // Invariant: each cell, and each key, of the sum over coverage lies in its range.
 type state struct {
 	coverage dht.Set
+	dormant  dht.Set
+	contexts []ContextSites // never changed in place
 	caveats  Caveats
 	cells    []precision.Range
 	keys     keyList
@@ -43,9 +45,10 @@ func (s *state) total(l *layout) uint64 { return s.cells[l.totalCell()].Lo }
 func (s *state) apply(r *Report) {
 	if r.Snapshot {
 		clear(s.cells)
-		s.coverage, s.keys, s.floor = nil, nil, 0
+		s.coverage, s.dormant, s.keys, s.floor = nil, nil, nil, 0
 	}
 	s.coverage, s.caveats = s.coverage.Minus(r.Left).Union(r.Joined), r.Caveats
+	s.dormant, s.contexts = s.dormant.Minus(r.Woke).Union(r.Slept), r.Contexts
 	s.exact, s.changes, s.events = r.Exact, r.updates(), r.Events
 	for _, change := range r.Cells {
 		s.cells[change.Cell] = change.Range
@@ -65,6 +68,7 @@ func (s *state) addUp(l *layout, parts []*state) {
 	s.exact = l.Kind == Keyed
 	added := parts[:0]
 	for _, part := range parts {
+		s.dormant = s.dormant.Union(part.dormant)
 		if len(part.coverage) == 0 || !s.coverage.Disjoint(part.coverage) {
 			continue
 		}
@@ -77,6 +81,13 @@ func (s *state) addUp(l *layout, parts []*state) {
 			s.below = append(s.below, part.events)
 		}
 	}
+	s.dormant = s.dormant.Minus(s.coverage)
+	s.contexts = l.tally(func(context string) (sites int) {
+		for _, part := range added {
+			sites += part.sitesIn(context)
+		}
+		return sites
+	})
 	s.addUpKeys(added)
 	s.limitKeys()
 	if s.exact = s.exact && s.floor == 0; s.exact {
@@ -133,12 +144,22 @@ func (s *state) countChanges() {
 
 // read makes s the site's window. Keys that the uplink can hide under its floor
 // are left out, unless it is already watching them.
-func (s *state) read(w *Window, site dht.Site, up *uplink) {
-	s.reset(w.layout)
+func (s *state) read(l *layout, w *Window, site dht.Site, up *uplink) {
+	s.reset(l)
 	if w.abstained {
 		return
 	}
+	if w.dormant {
+		s.dormant = dht.Set{site}
+		return
+	}
 	s.coverage, s.caveats = dht.Set{site}, w.caveats
+	s.contexts = l.tally(func(context string) int {
+		if slices.Contains(w.contexts, context) {
+			return 1
+		}
+		return 0
+	})
 	copy(s.cells, w.cells)
 	s.carry(w.relayed)
 	if w.keys == nil {
@@ -146,7 +167,7 @@ func (s *state) read(w *Window, site dht.Site, up *uplink) {
 	}
 	s.population, s.changes = w.keys.totals.Len(), w.keys.changes+1 // and the total
 	s.exact = w.keys.floor == 0 && s.population <= MaxKeys
-	s.keys, s.floor = w.keys.list(s.keys, up.inForce().LowestFloor(s.total(w.layout)), up.promised.keys)
+	s.keys, s.floor = w.keys.list(s.keys, up.inForce(l, s).LowestFloor(s.total(l)), up.promised.keys)
 	s.limitKeys()
 	s.keys = s.keys.with(w.keys.lookUp(up.focus.minus(s.keys)))
 }

@@ -40,14 +40,16 @@ func (u *uplink) revise(l *layout, actual *state) Report {
 	if !actual.exact {
 		u.relax(0)
 	}
-	allowance := u.inForce()
-	r := Report{Caveats: actual.caveats, Exact: u.exact, Events: actual.events}
+	allowance := u.inForce(l, actual)
+	r := Report{Caveats: actual.caveats, Exact: u.exact, Contexts: actual.contexts, Events: actual.events}
 	if !slices.Equal(actual.coverage, promised.coverage) {
 		r.Joined, r.Left = actual.coverage.Minus(promised.coverage), promised.coverage.Minus(actual.coverage)
 	}
+	r.Slept, r.Woke = actual.dormant.Minus(promised.dormant), promised.dormant.Minus(actual.dormant)
 	// Shares are of the total as promised, which is the one that the parent adds up.
 	reviseCell := func(cell int, total uint64) precision.Range {
-		return l.toleranceOf(cell, allowance.Tolerance).Revise(promised.cells[cell], actual.cells[cell], total)
+		value := actual.cells[cell]
+		return actual.keepGain(l.toleranceOf(cell, allowance.Tolerance).Revise(promised.cells[cell], value, total), value)
 	}
 	total := reviseCell(l.totalCell(), 0).Lo
 	for cell := range actual.cells {
@@ -62,6 +64,15 @@ func (u *uplink) revise(l *layout, actual *state) Report {
 	return r
 }
 
+// keepGain stops padding from taking up the width that the sites in a context have
+// saved, so that the zones further up gain from them too.
+func (s *state) keepGain(promise, value precision.Range) precision.Range {
+	if s.mixed() {
+		return precision.Hug(promise, value)
+	}
+	return promise
+}
+
 func (u *uplink) reviseKeys(allowance precision.Allowance, actual *state, total uint64, r *Report) {
 	floor := allowance.ReviseFloor(u.promised.floor, actual.floor, total)
 	if floor != u.promised.floor {
@@ -71,19 +82,26 @@ func (u *uplink) reviseKeys(allowance precision.Allowance, actual *state, total 
 	focus := u.focus
 	revise := func(k key, value precision.Range, present bool, promised *listed) {
 		tolerance, hides := coarse, value.Hi <= floor
-		if _, focused := focus.seek(k); focused {
+		_, focused := focus.seek(k)
+		fit := func(promise precision.Range) precision.Range {
+			if focused {
+				return actual.keepGain(promise, value)
+			}
+			return promise
+		}
+		if focused {
 			tolerance = allowance.Tolerance
 			hides = hides && tolerance.Revise(hidden, value, total) == hidden
 		}
 		switch {
 		case promised == nil && hides:
 		case promised == nil:
-			r.Keys = append(r.Keys, KeyRange{k.text, tolerance.Pad(value, total)})
+			r.Keys = append(r.Keys, KeyRange{k.text, fit(tolerance.Pad(value, total))})
 		case hides && !present:
 			r.Unlisted = append(r.Unlisted, k.text)
 		default:
 			// A listed key that still keeps its promise is cheapest left alone.
-			if next := tolerance.Revise(promised.Range, value, total); next != promised.Range && hides {
+			if next := fit(tolerance.Revise(promised.Range, value, total)); next != promised.Range && hides {
 				r.Unlisted = append(r.Unlisted, k.text)
 			} else if next != promised.Range {
 				r.Keys = append(r.Keys, KeyRange{k.text, next})
@@ -116,7 +134,7 @@ func (u *uplink) reviseKeys(allowance precision.Allowance, actual *state, total 
 func (u *uplink) snapshot(l *layout) Report {
 	promised := &u.promised
 	r := Report{Snapshot: true, Spec: l.hash, Caveats: promised.caveats, Exact: promised.exact, Joined: promised.coverage}
-	r.Events = promised.events
+	r.Slept, r.Contexts, r.Events = promised.dormant, promised.contexts, promised.events
 	for cell, value := range promised.cells {
 		if value.Hi > 0 {
 			r.Cells = append(r.Cells, CellRange{cell, value})

@@ -10,18 +10,20 @@ import (
 // A Window is one metric's recent input at one site. Input goes into the open
 // tick, and Close slides the window past it. Engine.Close then reads it.
 type Window struct {
-	layout *layout
-	since  Tick
-	tick   Tick     // the last one closed
-	open   bucket   // the input since then
-	closed []bucket // those with input, oldest first
-	keys   *keyWindow
+	layout  *layout
+	since   Tick
+	tick    Tick     // the last one closed
+	open    bucket   // the input since then
+	closed  []bucket // those with input, oldest first
+	keys    *keyWindow
+	present situation
 
 	// The window as of tick.
 	cells     []precision.Range
 	caveats   Caveats
 	abstained bool
 	relayed   Relayed
+	situation
 }
 
 // A bucket is the input of one tick. A distribution's edge cells count the
@@ -41,6 +43,7 @@ type bucket struct {
 // given second. Until the window lies wholly after it, the site is warming.
 func NewWindow(spec Spec, since Tick) *Window {
 	w := &Window{layout: newLayout(spec), since: since}
+	w.present.dormant = !w.Running()
 	w.open.cells = w.layout.blank(nil)
 	if spec.Kind == Keyed {
 		w.keys = newKeyWindow(int(spec.Window / spec.Every))
@@ -92,7 +95,7 @@ func (w *Window) Unknown(value int) { w.Note(Caveats{Unknown: 1 << value}) }
 
 // Resume says that the site could not see until the given second. It is warming
 // again until the window lies wholly after that.
-func (w *Window) Resume(since Tick) { w.since = since }
+func (w *Window) Resume(since Tick) { w.since = max(w.since, since) }
 
 // Abstain keeps the site out of the open tick's coverage: it does not know.
 func (w *Window) Abstain() { w.open.abstained = true }
@@ -103,6 +106,7 @@ func (w *Window) Empty() bool { return !w.open.used && len(w.closed) == 0 }
 // Close ends the open tick. Ticks rise, and may skip those without input.
 func (w *Window) Close(tick Tick) {
 	w.tick, w.abstained, w.open.abstained = tick, w.open.abstained, false
+	w.situation = w.present
 	w.relayed, w.open.relayed = w.open.relayed, Relayed{}
 	span := ticks(w.layout.Window)
 	if w.layout.Gauge {

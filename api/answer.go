@@ -19,7 +19,7 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 		Coverage: &treelinev1.Coverage{
 			Sites: uint32(a.Sites), Expected: uint32(a.Expected), Missing: Strings[string](a.Missing),
 			Warming: uint32(a.Warming), Sampled: uint32(a.Sampled), Overlong: uint32(a.Overlong),
-			LatePackets: a.Late, DroppedPackets: a.Dropped,
+			LatePackets: a.Late, DroppedPackets: a.Dropped, Dormant: uint32(a.Dormant), Contexts: EncodeContexts(a.Contexts),
 		},
 		WithinTolerance: a.WithinTolerance, Keyed: a.Keyed, EveryS: uint32(a.Every / time.Second),
 		SpecHash: a.Spec, Values: encodeValues(a.Values),
@@ -57,6 +57,7 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 			Late: coverage.GetLatePackets(), Dropped: coverage.GetDroppedPackets(),
 		},
 		WithinTolerance: m.GetWithinTolerance(), Keyed: m.GetKeyed(), Floor: m.GetFloor(),
+		Dormant: int(coverage.GetDormant()), Contexts: DecodeContexts(coverage.GetContexts()),
 		Spec: m.GetSpecHash(), Values: decodeValues(m.GetValues()),
 	}
 	for _, d := range m.GetDistributions() {
@@ -66,6 +67,22 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 		a.Top = append(a.Top, aggregate.KeyRange{Key: k.GetKey(), Range: precision.Range{Lo: k.GetLo(), Hi: k.GetHi()}})
 	}
 	return a
+}
+
+// EncodeContexts converts the counts of the sites in contexts for the wire.
+func EncodeContexts(counts []aggregate.ContextSites) (encoded []*treelinev1.ContextSites) {
+	for _, c := range counts {
+		encoded = append(encoded, &treelinev1.ContextSites{Context: c.Name, Sites: uint32(c.Sites)})
+	}
+	return encoded
+}
+
+// DecodeContexts undoes EncodeContexts.
+func DecodeContexts(encoded []*treelinev1.ContextSites) (counts []aggregate.ContextSites) {
+	for _, c := range encoded {
+		counts = append(counts, aggregate.ContextSites{Name: c.GetContext(), Sites: int(c.GetSites())})
+	}
+	return counts
 }
 
 func encodeValues(values []aggregate.Value) (encoded []*treelinev1.Value) {

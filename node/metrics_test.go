@@ -289,6 +289,21 @@ func TestQueryBeforeTheFirstTick(t *testing.T) {
 	asking.Wait()
 }
 
+func TestDormantSitesAreNoFault(t *testing.T) {
+	t.Parallel()
+	a := start(t, configOf(t, "east/a", nil))
+	b := start(t, configOf(t, "west/b", a))
+	a.applySpecs(t, "{name: rare, value: bytes, only_in: flooded}")
+	b.awaitSummary(t, &treelinev1.QueryRequest{Metric: "rare", By: "site"}, "/ (east/a) (west/b)")
+	b.awaitSummary(t, &treelinev1.QueryRequest{Metric: "rare"}, "/")
+	for call, want := range map[string]string{
+		"query?metric=rare": `"dormant":2,"contexts":[]}`, "query?metric=rare&zone=east": `"values":{"bytes":null}`,
+		"sites?metric=rare": `"site":"east/a","state":"dormant"`, "tree?metric=rare": `"expected":0,"sites":0,"grant":null`,
+	} {
+		b.expectHTTP(t, "200 "+want, "/api/v1/"+call)
+	}
+}
+
 func TestFlowExportsGiveNoVLAN(t *testing.T) {
 	t.Parallel()
 	input, err := feed.OpenExports(anyPort, nil, 0)

@@ -41,6 +41,16 @@ func (t Tolerance) Pad(actual Range, total uint64) Range {
 	return Range{actual.Lo - below, Sum(actual.Hi, padding-below)}
 }
 
+// Hug narrows a promise until no more of it is padding than the part that a vertex
+// keeps, however little of their allowance its children have used.
+func Hug(promise, actual Range) Range {
+	width := float64(actual.Width())
+	if (1-Kept)*float64(promise.Width()) <= width {
+		return promise
+	}
+	return Tolerance{Absolute: (1 + Kept) * width}.Pad(actual, 0)
+}
+
 // ReviseFloor is Revise for the floor of a keyed metric. A floor that has
 // fallen far under its allowance is raised, since a higher one hides more keys.
 func (a Allowance) ReviseFloor(promised, actual, total uint64) uint64 {

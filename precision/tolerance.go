@@ -52,3 +52,18 @@ func (a Allowance) Min(other Allowance) Allowance {
 		min(a.Coarse, other.Coarse),
 	}
 }
+
+// Refine takes a as a grant out of whole, and gives the like grant out of finer. It
+// is never wider than finer itself.
+func (a Allowance) Refine(whole, finer Allowance) Allowance {
+	part := func(granted, whole, finer float64) float64 {
+		if granted >= whole {
+			return finer
+		}
+		return granted / whole * finer
+	}
+	return Allowance{
+		Tolerance{part(a.Absolute, whole.Absolute, finer.Absolute), part(a.Share, whole.Share, finer.Share), part(a.Relative, whole.Relative, finer.Relative)},
+		part(a.Coarse, whole.Coarse, finer.Coarse),
+	}
+}

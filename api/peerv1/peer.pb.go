@@ -240,7 +240,12 @@ type Report struct {
 	Snapshot *Edge  `protobuf:"bytes,16,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	Spec     uint64 `protobuf:"fixed64,17,opt,name=spec,proto3" json:"spec,omitempty"`
 	// The edge ends, and its number is free.
-	Withdrawn     bool `protobuf:"varint,18,opt,name=withdrawn,proto3" json:"withdrawn,omitempty"`
+	Withdrawn bool `protobuf:"varint,18,opt,name=withdrawn,proto3" json:"withdrawn,omitempty"`
+	// The sites that have become dormant, and those that have ceased to be.
+	Slept []string `protobuf:"bytes,19,rep,name=slept,proto3" json:"slept,omitempty"`
+	Woke  []string `protobuf:"bytes,20,rep,name=woke,proto3" json:"woke,omitempty"`
+	// All of them, if any has changed.
+	Contexts      *Contexts `protobuf:"bytes,21,opt,name=contexts,proto3" json:"contexts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -401,6 +406,71 @@ func (x *Report) GetWithdrawn() bool {
 	return false
 }
 
+func (x *Report) GetSlept() []string {
+	if x != nil {
+		return x.Slept
+	}
+	return nil
+}
+
+func (x *Report) GetWoke() []string {
+	if x != nil {
+		return x.Woke
+	}
+	return nil
+}
+
+func (x *Report) GetContexts() *Contexts {
+	if x != nil {
+		return x.Contexts
+	}
+	return nil
+}
+
+type Contexts struct {
+	state         protoimpl.MessageState     `protogen:"open.v1"`
+	Contexts      []*treelinev1.ContextSites `protobuf:"bytes,1,rep,name=contexts,proto3" json:"contexts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Contexts) Reset() {
+	*x = Contexts{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Contexts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Contexts) ProtoMessage() {}
+
+func (x *Contexts) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Contexts.ProtoReflect.Descriptor instead.
+func (*Contexts) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Contexts) GetContexts() []*treelinev1.ContextSites {
+	if x != nil {
+		return x.Contexts
+	}
+	return nil
+}
+
 type Caveats struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Warming       uint64                 `protobuf:"varint,1,opt,name=warming,proto3" json:"warming,omitempty"`
@@ -415,7 +485,7 @@ type Caveats struct {
 
 func (x *Caveats) Reset() {
 	*x = Caveats{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -427,7 +497,7 @@ func (x *Caveats) String() string {
 func (*Caveats) ProtoMessage() {}
 
 func (x *Caveats) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,7 +510,7 @@ func (x *Caveats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caveats.ProtoReflect.Descriptor instead.
 func (*Caveats) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Caveats) GetWarming() uint64 {
@@ -504,7 +574,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +586,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +599,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Grant) GetEdge() uint32 {
@@ -593,7 +663,7 @@ type Allowance struct {
 
 func (x *Allowance) Reset() {
 	*x = Allowance{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +675,7 @@ func (x *Allowance) String() string {
 func (*Allowance) ProtoMessage() {}
 
 func (x *Allowance) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +688,7 @@ func (x *Allowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
 func (*Allowance) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Allowance) GetAbsolute() float64 {
@@ -662,7 +732,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +744,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +757,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Ask) GetMetric() string {
@@ -730,7 +800,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +812,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +825,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Wait) GetMetric() string {
@@ -790,7 +860,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +872,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +885,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Version) GetMetric() string {
@@ -841,7 +911,7 @@ type ChildrenRequest struct {
 
 func (x *ChildrenRequest) Reset() {
 	*x = ChildrenRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +923,7 @@ func (x *ChildrenRequest) String() string {
 func (*ChildrenRequest) ProtoMessage() {}
 
 func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +936,7 @@ func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenRequest.ProtoReflect.Descriptor instead.
 func (*ChildrenRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ChildrenRequest) GetMetric() string {
@@ -888,7 +958,7 @@ type ChildrenResponse struct {
 
 func (x *ChildrenResponse) Reset() {
 	*x = ChildrenResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -900,7 +970,7 @@ func (x *ChildrenResponse) String() string {
 func (*ChildrenResponse) ProtoMessage() {}
 
 func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -913,7 +983,7 @@ func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenResponse.ProtoReflect.Descriptor instead.
 func (*ChildrenResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ChildrenResponse) GetChildren() []*treelinev1.Vertex {
@@ -943,7 +1013,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1025,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1038,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReadRequest) GetSpec() uint64 {
@@ -1002,7 +1072,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1084,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1097,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReadResponse) GetFrames() []*Frame {
@@ -1060,7 +1130,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
-	"\x06parent\x18\x03 \x01(\tR\x06parent\"\x8b\x04\n" +
+	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xed\x04\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x12\n" +
 	"\x04skip\x18\x02 \x01(\x12R\x04skip\x12\x14\n" +
@@ -1080,9 +1150,14 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04cost\x18\x0f \x01(\rR\x04cost\x122\n" +
 	"\bsnapshot\x18\x10 \x01(\v2\x16.treeline.peer.v1.EdgeR\bsnapshot\x12\x12\n" +
 	"\x04spec\x18\x11 \x01(\x06R\x04spec\x12\x1c\n" +
-	"\twithdrawn\x18\x12 \x01(\bR\twithdrawnB\b\n" +
+	"\twithdrawn\x18\x12 \x01(\bR\twithdrawn\x12\x14\n" +
+	"\x05slept\x18\x13 \x03(\tR\x05slept\x12\x12\n" +
+	"\x04woke\x18\x14 \x03(\tR\x04woke\x126\n" +
+	"\bcontexts\x18\x15 \x01(\v2\x1a.treeline.peer.v1.ContextsR\bcontextsB\b\n" +
 	"\x06_floorB\t\n" +
-	"\a_height\"\xa1\x01\n" +
+	"\a_height\"A\n" +
+	"\bContexts\x125\n" +
+	"\bcontexts\x18\x01 \x03(\v2\x19.treeline.v1.ContextSitesR\bcontexts\"\xa1\x01\n" +
 	"\aCaveats\x12\x18\n" +
 	"\awarming\x18\x01 \x01(\x04R\awarming\x12\x18\n" +
 	"\asampled\x18\x02 \x01(\x04R\asampled\x12\x1a\n" +
@@ -1145,58 +1220,62 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
-	(*Frame)(nil),             // 0: treeline.peer.v1.Frame
-	(*Edge)(nil),              // 1: treeline.peer.v1.Edge
-	(*Report)(nil),            // 2: treeline.peer.v1.Report
-	(*Caveats)(nil),           // 3: treeline.peer.v1.Caveats
-	(*Grant)(nil),             // 4: treeline.peer.v1.Grant
-	(*Allowance)(nil),         // 5: treeline.peer.v1.Allowance
-	(*Ask)(nil),               // 6: treeline.peer.v1.Ask
-	(*Wait)(nil),              // 7: treeline.peer.v1.Wait
-	(*Version)(nil),           // 8: treeline.peer.v1.Version
-	(*ChildrenRequest)(nil),   // 9: treeline.peer.v1.ChildrenRequest
-	(*ChildrenResponse)(nil),  // 10: treeline.peer.v1.ChildrenResponse
-	(*ReadRequest)(nil),       // 11: treeline.peer.v1.ReadRequest
-	(*ReadResponse)(nil),      // 12: treeline.peer.v1.ReadResponse
-	nil,                       // 13: treeline.peer.v1.Frame.ShownEntry
-	(*treelinev1.Answer)(nil), // 14: treeline.v1.Answer
-	(*treelinev1.Vertex)(nil), // 15: treeline.v1.Vertex
-	(*KeepRequest)(nil),       // 16: treeline.peer.v1.KeepRequest
-	(*RecallRequest)(nil),     // 17: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),      // 18: treeline.peer.v1.KeepResponse
-	(*RecallResponse)(nil),    // 19: treeline.peer.v1.RecallResponse
+	(*Frame)(nil),                   // 0: treeline.peer.v1.Frame
+	(*Edge)(nil),                    // 1: treeline.peer.v1.Edge
+	(*Report)(nil),                  // 2: treeline.peer.v1.Report
+	(*Contexts)(nil),                // 3: treeline.peer.v1.Contexts
+	(*Caveats)(nil),                 // 4: treeline.peer.v1.Caveats
+	(*Grant)(nil),                   // 5: treeline.peer.v1.Grant
+	(*Allowance)(nil),               // 6: treeline.peer.v1.Allowance
+	(*Ask)(nil),                     // 7: treeline.peer.v1.Ask
+	(*Wait)(nil),                    // 8: treeline.peer.v1.Wait
+	(*Version)(nil),                 // 9: treeline.peer.v1.Version
+	(*ChildrenRequest)(nil),         // 10: treeline.peer.v1.ChildrenRequest
+	(*ChildrenResponse)(nil),        // 11: treeline.peer.v1.ChildrenResponse
+	(*ReadRequest)(nil),             // 12: treeline.peer.v1.ReadRequest
+	(*ReadResponse)(nil),            // 13: treeline.peer.v1.ReadResponse
+	nil,                             // 14: treeline.peer.v1.Frame.ShownEntry
+	(*treelinev1.Answer)(nil),       // 15: treeline.v1.Answer
+	(*treelinev1.ContextSites)(nil), // 16: treeline.v1.ContextSites
+	(*treelinev1.Vertex)(nil),       // 17: treeline.v1.Vertex
+	(*KeepRequest)(nil),             // 18: treeline.peer.v1.KeepRequest
+	(*RecallRequest)(nil),           // 19: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),            // 20: treeline.peer.v1.KeepResponse
+	(*RecallResponse)(nil),          // 21: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
-	6,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
-	4,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	14, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
-	8,  // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
-	13, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
-	7,  // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
-	3,  // 7: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	7,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
+	5,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
+	15, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	9,  // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
+	14, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
+	8,  // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
+	4,  // 7: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
 	1,  // 8: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	5,  // 9: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	1,  // 10: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	15, // 11: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	0,  // 12: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	0,  // 13: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	9,  // 14: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	11, // 15: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	16, // 16: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	17, // 17: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 18: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	10, // 19: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	12, // 20: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	18, // 21: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	19, // 22: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	18, // [18:23] is the sub-list for method output_type
-	13, // [13:18] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	3,  // 9: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
+	16, // 10: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
+	6,  // 11: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	1,  // 12: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	17, // 13: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	0,  // 14: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	0,  // 15: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	10, // 16: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	12, // 17: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
+	18, // 18: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	19, // 19: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 20: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	11, // 21: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	13, // 22: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	20, // 23: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	21, // 24: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	20, // [20:25] is the sub-list for method output_type
+	15, // [15:20] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -1212,7 +1291,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -55,8 +55,12 @@ type Spec struct {
 	// this many standard deviations above its own mean. 0 keeps all.
 	Trim float64 `protobuf:"fixed64,17,opt,name=trim,proto3" json:"trim,omitempty"`
 	// The unit of recorded samples, and the decimals to which they are rounded.
-	Unit          string  `protobuf:"bytes,18,opt,name=unit,proto3" json:"unit,omitempty"`
-	Decimals      *uint32 `protobuf:"varint,19,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
+	Unit     string  `protobuf:"bytes,18,opt,name=unit,proto3" json:"unit,omitempty"`
+	Decimals *uint32 `protobuf:"varint,19,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
+	// What is asked of the sites at which a context holds.
+	InContext []*InContext `protobuf:"bytes,20,rep,name=in_context,json=inContext,proto3" json:"in_context,omitempty"`
+	// If not empty, a site measures only while one of these contexts holds there.
+	OnlyIn        []string `protobuf:"bytes,21,rep,name=only_in,json=onlyIn,proto3" json:"only_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -224,6 +228,81 @@ func (x *Spec) GetDecimals() uint32 {
 	return 0
 }
 
+func (x *Spec) GetInContext() []*InContext {
+	if x != nil {
+		return x.InContext
+	}
+	return nil
+}
+
+func (x *Spec) GetOnlyIn() []string {
+	if x != nil {
+		return x.OnlyIn
+	}
+	return nil
+}
+
+// What is absent is the spec's own, which no part of the rest may exceed.
+type InContext struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Context       string                 `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
+	Tolerance     *Tolerance             `protobuf:"bytes,2,opt,name=tolerance,proto3" json:"tolerance,omitempty"`
+	Threshold     *float64               `protobuf:"fixed64,3,opt,name=threshold,proto3,oneof" json:"threshold,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InContext) Reset() {
+	*x = InContext{}
+	mi := &file_treeline_v1_metrics_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InContext) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InContext) ProtoMessage() {}
+
+func (x *InContext) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_metrics_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InContext.ProtoReflect.Descriptor instead.
+func (*InContext) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *InContext) GetContext() string {
+	if x != nil {
+		return x.Context
+	}
+	return ""
+}
+
+func (x *InContext) GetTolerance() *Tolerance {
+	if x != nil {
+		return x.Tolerance
+	}
+	return nil
+}
+
+func (x *InContext) GetThreshold() float64 {
+	if x != nil && x.Threshold != nil {
+		return *x.Threshold
+	}
+	return 0
+}
+
 type Mask struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ipv4          *uint32                `protobuf:"varint,1,opt,name=ipv4,proto3,oneof" json:"ipv4,omitempty"`
@@ -234,7 +313,7 @@ type Mask struct {
 
 func (x *Mask) Reset() {
 	*x = Mask{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[1]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -246,7 +325,7 @@ func (x *Mask) String() string {
 func (*Mask) ProtoMessage() {}
 
 func (x *Mask) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[1]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -259,7 +338,7 @@ func (x *Mask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mask.ProtoReflect.Descriptor instead.
 func (*Mask) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{1}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Mask) GetIpv4() uint32 {
@@ -288,7 +367,7 @@ type Tolerance struct {
 
 func (x *Tolerance) Reset() {
 	*x = Tolerance{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[2]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -300,7 +379,7 @@ func (x *Tolerance) String() string {
 func (*Tolerance) ProtoMessage() {}
 
 func (x *Tolerance) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[2]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -313,7 +392,7 @@ func (x *Tolerance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tolerance.ProtoReflect.Descriptor instead.
 func (*Tolerance) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{2}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Tolerance) GetAbsolute() float64 {
@@ -351,7 +430,7 @@ type Metric struct {
 
 func (x *Metric) Reset() {
 	*x = Metric{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[3]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -363,7 +442,7 @@ func (x *Metric) String() string {
 func (*Metric) ProtoMessage() {}
 
 func (x *Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[3]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -376,7 +455,7 @@ func (x *Metric) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metric.ProtoReflect.Descriptor instead.
 func (*Metric) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{3}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Metric) GetSpec() *Spec {
@@ -416,7 +495,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[4]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -428,7 +507,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[4]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -441,7 +520,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{4}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ApplyRequest) GetSpecs() []*Spec {
@@ -460,7 +539,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[5]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +551,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[5]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +564,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{5}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ApplyResponse) GetMetrics() []*Applied {
@@ -507,7 +586,7 @@ type Applied struct {
 
 func (x *Applied) Reset() {
 	*x = Applied{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[6]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -519,7 +598,7 @@ func (x *Applied) String() string {
 func (*Applied) ProtoMessage() {}
 
 func (x *Applied) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[6]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -532,7 +611,7 @@ func (x *Applied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Applied.ProtoReflect.Descriptor instead.
 func (*Applied) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{6}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Applied) GetName() string {
@@ -557,7 +636,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[7]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +648,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[7]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +661,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{7}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{8}
 }
 
 type ListResponse struct {
@@ -594,7 +673,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[8]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +685,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[8]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +698,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{8}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListResponse) GetMetrics() []*Metric {
@@ -638,7 +717,7 @@ type ShowRequest struct {
 
 func (x *ShowRequest) Reset() {
 	*x = ShowRequest{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[9]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +729,7 @@ func (x *ShowRequest) String() string {
 func (*ShowRequest) ProtoMessage() {}
 
 func (x *ShowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[9]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +742,7 @@ func (x *ShowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowRequest.ProtoReflect.Descriptor instead.
 func (*ShowRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{9}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ShowRequest) GetName() string {
@@ -682,7 +761,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[10]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +773,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[10]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +786,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{10}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeleteRequest) GetName() string {
@@ -728,7 +807,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[11]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +819,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[11]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +832,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{11}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteResponse) GetName() string {
@@ -781,7 +860,7 @@ type RecordRequest struct {
 
 func (x *RecordRequest) Reset() {
 	*x = RecordRequest{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[12]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +872,7 @@ func (x *RecordRequest) String() string {
 func (*RecordRequest) ProtoMessage() {}
 
 func (x *RecordRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[12]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +885,7 @@ func (x *RecordRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordRequest.ProtoReflect.Descriptor instead.
 func (*RecordRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{12}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RecordRequest) GetMetric() string {
@@ -836,7 +915,7 @@ type Point struct {
 
 func (x *Point) Reset() {
 	*x = Point{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[13]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +927,7 @@ func (x *Point) String() string {
 func (*Point) ProtoMessage() {}
 
 func (x *Point) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[13]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +940,7 @@ func (x *Point) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Point.ProtoReflect.Descriptor instead.
 func (*Point) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{13}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Point) GetKey() string {
@@ -888,7 +967,7 @@ type RecordResponse struct {
 
 func (x *RecordResponse) Reset() {
 	*x = RecordResponse{}
-	mi := &file_treeline_v1_metrics_proto_msgTypes[14]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -900,7 +979,7 @@ func (x *RecordResponse) String() string {
 func (*RecordResponse) ProtoMessage() {}
 
 func (x *RecordResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_metrics_proto_msgTypes[14]
+	mi := &file_treeline_v1_metrics_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -913,7 +992,7 @@ func (x *RecordResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordResponse.ProtoReflect.Descriptor instead.
 func (*RecordResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{14}
+	return file_treeline_v1_metrics_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RecordResponse) GetSite() string {
@@ -934,7 +1013,7 @@ var File_treeline_v1_metrics_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_metrics_proto_rawDesc = "" +
 	"\n" +
-	"\x19treeline/v1/metrics.proto\x12\vtreeline.v1\"\xaf\x04\n" +
+	"\x19treeline/v1/metrics.proto\x12\vtreeline.v1\"\xff\x04\n" +
 	"\x04Spec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
@@ -956,11 +1035,20 @@ const file_treeline_v1_metrics_proto_rawDesc = "" +
 	"\x05edges\x18\x10 \x03(\x01R\x05edges\x12\x12\n" +
 	"\x04trim\x18\x11 \x01(\x01R\x04trim\x12\x12\n" +
 	"\x04unit\x18\x12 \x01(\tR\x04unit\x12\x1f\n" +
-	"\bdecimals\x18\x13 \x01(\rH\x02R\bdecimals\x88\x01\x01B\f\n" +
+	"\bdecimals\x18\x13 \x01(\rH\x02R\bdecimals\x88\x01\x01\x125\n" +
+	"\n" +
+	"in_context\x18\x14 \x03(\v2\x16.treeline.v1.InContextR\tinContext\x12\x17\n" +
+	"\aonly_in\x18\x15 \x03(\tR\x06onlyInB\f\n" +
 	"\n" +
 	"_thresholdB\b\n" +
 	"\x06_depthB\v\n" +
-	"\t_decimals\"J\n" +
+	"\t_decimals\"\x8c\x01\n" +
+	"\tInContext\x12\x18\n" +
+	"\acontext\x18\x01 \x01(\tR\acontext\x124\n" +
+	"\ttolerance\x18\x02 \x01(\v2\x16.treeline.v1.ToleranceR\ttolerance\x12!\n" +
+	"\tthreshold\x18\x03 \x01(\x01H\x00R\tthreshold\x88\x01\x01B\f\n" +
+	"\n" +
+	"_threshold\"J\n" +
 	"\x04Mask\x12\x17\n" +
 	"\x04ipv4\x18\x01 \x01(\rH\x00R\x04ipv4\x88\x01\x01\x12\x17\n" +
 	"\x04ipv6\x18\x02 \x01(\rH\x01R\x04ipv6\x88\x01\x01B\a\n" +
@@ -1022,47 +1110,50 @@ func file_treeline_v1_metrics_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_metrics_proto_rawDescData
 }
 
-var file_treeline_v1_metrics_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_treeline_v1_metrics_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_treeline_v1_metrics_proto_goTypes = []any{
 	(*Spec)(nil),           // 0: treeline.v1.Spec
-	(*Mask)(nil),           // 1: treeline.v1.Mask
-	(*Tolerance)(nil),      // 2: treeline.v1.Tolerance
-	(*Metric)(nil),         // 3: treeline.v1.Metric
-	(*ApplyRequest)(nil),   // 4: treeline.v1.ApplyRequest
-	(*ApplyResponse)(nil),  // 5: treeline.v1.ApplyResponse
-	(*Applied)(nil),        // 6: treeline.v1.Applied
-	(*ListRequest)(nil),    // 7: treeline.v1.ListRequest
-	(*ListResponse)(nil),   // 8: treeline.v1.ListResponse
-	(*ShowRequest)(nil),    // 9: treeline.v1.ShowRequest
-	(*DeleteRequest)(nil),  // 10: treeline.v1.DeleteRequest
-	(*DeleteResponse)(nil), // 11: treeline.v1.DeleteResponse
-	(*RecordRequest)(nil),  // 12: treeline.v1.RecordRequest
-	(*Point)(nil),          // 13: treeline.v1.Point
-	(*RecordResponse)(nil), // 14: treeline.v1.RecordResponse
+	(*InContext)(nil),      // 1: treeline.v1.InContext
+	(*Mask)(nil),           // 2: treeline.v1.Mask
+	(*Tolerance)(nil),      // 3: treeline.v1.Tolerance
+	(*Metric)(nil),         // 4: treeline.v1.Metric
+	(*ApplyRequest)(nil),   // 5: treeline.v1.ApplyRequest
+	(*ApplyResponse)(nil),  // 6: treeline.v1.ApplyResponse
+	(*Applied)(nil),        // 7: treeline.v1.Applied
+	(*ListRequest)(nil),    // 8: treeline.v1.ListRequest
+	(*ListResponse)(nil),   // 9: treeline.v1.ListResponse
+	(*ShowRequest)(nil),    // 10: treeline.v1.ShowRequest
+	(*DeleteRequest)(nil),  // 11: treeline.v1.DeleteRequest
+	(*DeleteResponse)(nil), // 12: treeline.v1.DeleteResponse
+	(*RecordRequest)(nil),  // 13: treeline.v1.RecordRequest
+	(*Point)(nil),          // 14: treeline.v1.Point
+	(*RecordResponse)(nil), // 15: treeline.v1.RecordResponse
 }
 var file_treeline_v1_metrics_proto_depIdxs = []int32{
-	1,  // 0: treeline.v1.Spec.mask:type_name -> treeline.v1.Mask
-	2,  // 1: treeline.v1.Spec.tolerance:type_name -> treeline.v1.Tolerance
-	0,  // 2: treeline.v1.Metric.spec:type_name -> treeline.v1.Spec
-	0,  // 3: treeline.v1.ApplyRequest.specs:type_name -> treeline.v1.Spec
-	6,  // 4: treeline.v1.ApplyResponse.metrics:type_name -> treeline.v1.Applied
-	3,  // 5: treeline.v1.ListResponse.metrics:type_name -> treeline.v1.Metric
-	13, // 6: treeline.v1.RecordRequest.points:type_name -> treeline.v1.Point
-	4,  // 7: treeline.v1.Metrics.Apply:input_type -> treeline.v1.ApplyRequest
-	7,  // 8: treeline.v1.Metrics.List:input_type -> treeline.v1.ListRequest
-	9,  // 9: treeline.v1.Metrics.Show:input_type -> treeline.v1.ShowRequest
-	10, // 10: treeline.v1.Metrics.Delete:input_type -> treeline.v1.DeleteRequest
-	12, // 11: treeline.v1.Metrics.Record:input_type -> treeline.v1.RecordRequest
-	5,  // 12: treeline.v1.Metrics.Apply:output_type -> treeline.v1.ApplyResponse
-	8,  // 13: treeline.v1.Metrics.List:output_type -> treeline.v1.ListResponse
-	3,  // 14: treeline.v1.Metrics.Show:output_type -> treeline.v1.Metric
-	11, // 15: treeline.v1.Metrics.Delete:output_type -> treeline.v1.DeleteResponse
-	14, // 16: treeline.v1.Metrics.Record:output_type -> treeline.v1.RecordResponse
-	12, // [12:17] is the sub-list for method output_type
-	7,  // [7:12] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	2,  // 0: treeline.v1.Spec.mask:type_name -> treeline.v1.Mask
+	3,  // 1: treeline.v1.Spec.tolerance:type_name -> treeline.v1.Tolerance
+	1,  // 2: treeline.v1.Spec.in_context:type_name -> treeline.v1.InContext
+	3,  // 3: treeline.v1.InContext.tolerance:type_name -> treeline.v1.Tolerance
+	0,  // 4: treeline.v1.Metric.spec:type_name -> treeline.v1.Spec
+	0,  // 5: treeline.v1.ApplyRequest.specs:type_name -> treeline.v1.Spec
+	7,  // 6: treeline.v1.ApplyResponse.metrics:type_name -> treeline.v1.Applied
+	4,  // 7: treeline.v1.ListResponse.metrics:type_name -> treeline.v1.Metric
+	14, // 8: treeline.v1.RecordRequest.points:type_name -> treeline.v1.Point
+	5,  // 9: treeline.v1.Metrics.Apply:input_type -> treeline.v1.ApplyRequest
+	8,  // 10: treeline.v1.Metrics.List:input_type -> treeline.v1.ListRequest
+	10, // 11: treeline.v1.Metrics.Show:input_type -> treeline.v1.ShowRequest
+	11, // 12: treeline.v1.Metrics.Delete:input_type -> treeline.v1.DeleteRequest
+	13, // 13: treeline.v1.Metrics.Record:input_type -> treeline.v1.RecordRequest
+	6,  // 14: treeline.v1.Metrics.Apply:output_type -> treeline.v1.ApplyResponse
+	9,  // 15: treeline.v1.Metrics.List:output_type -> treeline.v1.ListResponse
+	4,  // 16: treeline.v1.Metrics.Show:output_type -> treeline.v1.Metric
+	12, // 17: treeline.v1.Metrics.Delete:output_type -> treeline.v1.DeleteResponse
+	15, // 18: treeline.v1.Metrics.Record:output_type -> treeline.v1.RecordResponse
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_metrics_proto_init() }
@@ -1072,14 +1163,15 @@ func file_treeline_v1_metrics_proto_init() {
 	}
 	file_treeline_v1_metrics_proto_msgTypes[0].OneofWrappers = []any{}
 	file_treeline_v1_metrics_proto_msgTypes[1].OneofWrappers = []any{}
-	file_treeline_v1_metrics_proto_msgTypes[3].OneofWrappers = []any{}
+	file_treeline_v1_metrics_proto_msgTypes[2].OneofWrappers = []any{}
+	file_treeline_v1_metrics_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_metrics_proto_rawDesc), len(file_treeline_v1_metrics_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -133,7 +133,8 @@ type Answer struct {
 	// The site that computed the zone's vertex. Absent if none of them is live.
 	Host     *string   `protobuf:"bytes,5,opt,name=host,proto3,oneof" json:"host,omitempty"`
 	Coverage *Coverage `protobuf:"bytes,6,opt,name=coverage,proto3" json:"coverage,omitempty"`
-	// Whether every range is as narrow as the metric's spec asks.
+	// Whether every range is as narrow as the metric's spec asks: by its own
+	// tolerance, and by that of each context that holds at all covered sites.
 	WithinTolerance bool     `protobuf:"varint,7,opt,name=within_tolerance,json=withinTolerance,proto3" json:"within_tolerance,omitempty"`
 	Values          []*Value `protobuf:"bytes,8,rep,name=values,proto3" json:"values,omitempty"`
 	// Whether the metric has keys, and so a top and a floor.
@@ -361,7 +362,13 @@ type Coverage struct {
 	// Covered sites whose counts are scaled up from samples.
 	Sampled uint32 `protobuf:"varint,7,opt,name=sampled,proto3" json:"sampled,omitempty"`
 	// Covered sites with flow records that span more than the window.
-	Overlong      uint32 `protobuf:"varint,8,opt,name=overlong,proto3" json:"overlong,omitempty"`
+	Overlong uint32 `protobuf:"varint,8,opt,name=overlong,proto3" json:"overlong,omitempty"`
+	// Sites that are outside the contexts in which the metric runs. They are not
+	// covered, and neither expected nor missing.
+	Dormant uint32 `protobuf:"varint,9,opt,name=dormant,proto3" json:"dormant,omitempty"`
+	// The contexts with a tolerance of their own that hold at any covered site. A
+	// site counts under each that holds there.
+	Contexts      []*ContextSites `protobuf:"bytes,10,rep,name=contexts,proto3" json:"contexts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -452,6 +459,72 @@ func (x *Coverage) GetOverlong() uint32 {
 	return 0
 }
 
+func (x *Coverage) GetDormant() uint32 {
+	if x != nil {
+		return x.Dormant
+	}
+	return 0
+}
+
+func (x *Coverage) GetContexts() []*ContextSites {
+	if x != nil {
+		return x.Contexts
+	}
+	return nil
+}
+
+type ContextSites struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Context       string                 `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
+	Sites         uint32                 `protobuf:"varint,2,opt,name=sites,proto3" json:"sites,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContextSites) Reset() {
+	*x = ContextSites{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContextSites) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContextSites) ProtoMessage() {}
+
+func (x *ContextSites) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContextSites.ProtoReflect.Descriptor instead.
+func (*ContextSites) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ContextSites) GetContext() string {
+	if x != nil {
+		return x.Context
+	}
+	return ""
+}
+
+func (x *ContextSites) GetSites() uint32 {
+	if x != nil {
+		return x.Sites
+	}
+	return 0
+}
+
 type Value struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -463,7 +536,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[4]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +548,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[4]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +561,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{4}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Value) GetName() string {
@@ -515,7 +588,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[5]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -527,7 +600,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[5]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -540,7 +613,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{5}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Range) GetLo() float64 {
@@ -568,7 +641,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[6]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -580,7 +653,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[6]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -593,7 +666,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{6}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Key) GetKey() string {
@@ -629,7 +702,7 @@ type SitesRequest struct {
 
 func (x *SitesRequest) Reset() {
 	*x = SitesRequest{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[7]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +714,7 @@ func (x *SitesRequest) String() string {
 func (*SitesRequest) ProtoMessage() {}
 
 func (x *SitesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[7]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +727,7 @@ func (x *SitesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SitesRequest.ProtoReflect.Descriptor instead.
 func (*SitesRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{7}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SitesRequest) GetZone() string {
@@ -682,7 +755,7 @@ type SitesResponse struct {
 
 func (x *SitesResponse) Reset() {
 	*x = SitesResponse{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +767,7 @@ func (x *SitesResponse) String() string {
 func (*SitesResponse) ProtoMessage() {}
 
 func (x *SitesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +780,7 @@ func (x *SitesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SitesResponse.ProtoReflect.Descriptor instead.
 func (*SitesResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{8}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SitesResponse) GetSelf() string {
@@ -728,7 +801,8 @@ type Site struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
 	// "live" if the zone's answers cover it. Otherwise why they do not: "down",
-	// "left", "unreachable", "late", "clock skew", "other spec" or "no data".
+	// "left", "unreachable", "late", "clock skew", "other spec", "no data" or
+	// "dormant", which is no fault.
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	// Where it last served gRPC.
 	Address *string `protobuf:"bytes,3,opt,name=address,proto3,oneof" json:"address,omitempty"`
@@ -740,7 +814,7 @@ type Site struct {
 
 func (x *Site) Reset() {
 	*x = Site{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +826,7 @@ func (x *Site) String() string {
 func (*Site) ProtoMessage() {}
 
 func (x *Site) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +839,7 @@ func (x *Site) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Site.ProtoReflect.Descriptor instead.
 func (*Site) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{9}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Site) GetSite() string {
@@ -809,7 +883,7 @@ type TreeRequest struct {
 
 func (x *TreeRequest) Reset() {
 	*x = TreeRequest{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +895,7 @@ func (x *TreeRequest) String() string {
 func (*TreeRequest) ProtoMessage() {}
 
 func (x *TreeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +908,7 @@ func (x *TreeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeRequest.ProtoReflect.Descriptor instead.
 func (*TreeRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{10}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TreeRequest) GetMetric() string {
@@ -869,7 +943,7 @@ type TreeResponse struct {
 
 func (x *TreeResponse) Reset() {
 	*x = TreeResponse{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +955,7 @@ func (x *TreeResponse) String() string {
 func (*TreeResponse) ProtoMessage() {}
 
 func (x *TreeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +968,7 @@ func (x *TreeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeResponse.ProtoReflect.Descriptor instead.
 func (*TreeResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{11}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TreeResponse) GetMetric() string {
@@ -921,7 +995,7 @@ type Vertex struct {
 	Level uint32 `protobuf:"varint,3,opt,name=level,proto3" json:"level,omitempty"`
 	// Absent if no site beneath it is live.
 	Host *string `protobuf:"bytes,4,opt,name=host,proto3,oneof" json:"host,omitempty"`
-	// The sites beneath it on the roster.
+	// The sites beneath it on the roster, but for the dormant.
 	Expected uint32 `protobuf:"varint,5,opt,name=expected,proto3" json:"expected,omitempty"`
 	// The rest is what the parent's host says. It is absent if the vertex does not
 	// report there or that host could not be asked. The root has only its sites.
@@ -932,14 +1006,16 @@ type Vertex struct {
 	// It lists every key exactly, which costs it less than using its grant.
 	Exact *bool `protobuf:"varint,10,opt,name=exact,proto3,oneof" json:"exact,omitempty"`
 	// It missed the last tick, and so is left out of it.
-	Late          *bool `protobuf:"varint,11,opt,name=late,proto3,oneof" json:"late,omitempty"`
+	Late *bool `protobuf:"varint,11,opt,name=late,proto3,oneof" json:"late,omitempty"`
+	// The sites beneath it that are outside the contexts in which the metric runs.
+	Dormant       uint32 `protobuf:"varint,12,opt,name=dormant,proto3" json:"dormant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Vertex) Reset() {
 	*x = Vertex{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1027,7 @@ func (x *Vertex) String() string {
 func (*Vertex) ProtoMessage() {}
 
 func (x *Vertex) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1040,7 @@ func (x *Vertex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vertex.ProtoReflect.Descriptor instead.
 func (*Vertex) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{12}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Vertex) GetVertex() string {
@@ -1037,6 +1113,13 @@ func (x *Vertex) GetLate() bool {
 	return false
 }
 
+func (x *Vertex) GetDormant() uint32 {
+	if x != nil {
+		return x.Dormant
+	}
+	return 0
+}
+
 // A Grant lets a range be absolute + share x total + relative x value wide,
 // where total is the vertex's own.
 type Grant struct {
@@ -1054,7 +1137,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1149,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1162,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{13}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Grant) GetAbsolute() float64 {
@@ -1127,7 +1210,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1222,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1235,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{14}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StatusRequest) GetSite() string {
@@ -1189,7 +1272,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1284,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1297,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{15}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StatusResponse) GetSite() string {
@@ -1332,7 +1415,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1427,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1440,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{16}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Queue) GetClass() string {
@@ -1442,7 +1525,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1537,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1550,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Input) GetSource() string {
@@ -1591,7 +1674,7 @@ type Interface struct {
 
 func (x *Interface) Reset() {
 	*x = Interface{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1603,7 +1686,7 @@ func (x *Interface) String() string {
 func (*Interface) ProtoMessage() {}
 
 func (x *Interface) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1616,7 +1699,7 @@ func (x *Interface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interface.ProtoReflect.Descriptor instead.
 func (*Interface) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Interface) GetName() string {
@@ -1672,7 +1755,7 @@ type Exports struct {
 
 func (x *Exports) Reset() {
 	*x = Exports{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1684,7 +1767,7 @@ func (x *Exports) String() string {
 func (*Exports) ProtoMessage() {}
 
 func (x *Exports) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1697,7 +1780,7 @@ func (x *Exports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exports.ProtoReflect.Descriptor instead.
 func (*Exports) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Exports) GetStrangers() uint64 {
@@ -1766,7 +1849,7 @@ type Exporter struct {
 
 func (x *Exporter) Reset() {
 	*x = Exporter{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +1861,7 @@ func (x *Exporter) String() string {
 func (*Exporter) ProtoMessage() {}
 
 func (x *Exporter) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +1874,7 @@ func (x *Exporter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exporter.ProtoReflect.Descriptor instead.
 func (*Exporter) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Exporter) GetAddress() string {
@@ -1882,7 +1965,7 @@ type Congestion struct {
 
 func (x *Congestion) Reset() {
 	*x = Congestion{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1894,7 +1977,7 @@ func (x *Congestion) String() string {
 func (*Congestion) ProtoMessage() {}
 
 func (x *Congestion) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1907,7 +1990,7 @@ func (x *Congestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Congestion.ProtoReflect.Descriptor instead.
 func (*Congestion) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Congestion) GetState() string {
@@ -1938,7 +2021,7 @@ type Sign struct {
 
 func (x *Sign) Reset() {
 	*x = Sign{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1950,7 +2033,7 @@ func (x *Sign) String() string {
 func (*Sign) ProtoMessage() {}
 
 func (x *Sign) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1963,7 +2046,7 @@ func (x *Sign) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sign.ProtoReflect.Descriptor instead.
 func (*Sign) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Sign) GetName() string {
@@ -2014,7 +2097,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2026,7 +2109,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2039,7 +2122,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Link) GetPeer() string {
@@ -2084,7 +2167,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2096,7 +2179,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2109,7 +2192,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{24}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Traffic) GetFramesSent() uint64 {
@@ -2181,7 +2264,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x06_floor\"L\n" +
 	"\fDistribution\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x06values\x18\x02 \x03(\v2\x12.treeline.v1.ValueR\x06values\"\xf2\x01\n" +
+	"\x06values\x18\x02 \x03(\v2\x12.treeline.v1.ValueR\x06values\"\xc3\x02\n" +
 	"\bCoverage\x12\x14\n" +
 	"\x05sites\x18\x01 \x01(\rR\x05sites\x12\x1a\n" +
 	"\bexpected\x18\x02 \x01(\rR\bexpected\x12\x18\n" +
@@ -2190,7 +2273,13 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\flate_packets\x18\x05 \x01(\x04R\vlatePackets\x12'\n" +
 	"\x0fdropped_packets\x18\x06 \x01(\x04R\x0edroppedPackets\x12\x18\n" +
 	"\asampled\x18\a \x01(\rR\asampled\x12\x1a\n" +
-	"\boverlong\x18\b \x01(\rR\boverlong\"E\n" +
+	"\boverlong\x18\b \x01(\rR\boverlong\x12\x18\n" +
+	"\adormant\x18\t \x01(\rR\adormant\x125\n" +
+	"\bcontexts\x18\n" +
+	" \x03(\v2\x19.treeline.v1.ContextSitesR\bcontexts\">\n" +
+	"\fContextSites\x12\x18\n" +
+	"\acontext\x18\x01 \x01(\tR\acontext\x12\x14\n" +
+	"\x05sites\x18\x02 \x01(\rR\x05sites\"E\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05range\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x05range\"'\n" +
@@ -2221,7 +2310,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05depth\x18\x03 \x01(\rR\x05depth\"W\n" +
 	"\fTreeResponse\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12/\n" +
-	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\xd4\x02\n" +
+	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\xee\x02\n" +
 	"\x06Vertex\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\tR\x06vertex\x12\x1b\n" +
 	"\x06parent\x18\x02 \x01(\tH\x00R\x06parent\x88\x01\x01\x12\x14\n" +
@@ -2233,7 +2322,8 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x04cost\x18\t \x01(\x01H\x03R\x04cost\x88\x01\x01\x12\x19\n" +
 	"\x05exact\x18\n" +
 	" \x01(\bH\x04R\x05exact\x88\x01\x01\x12\x17\n" +
-	"\x04late\x18\v \x01(\bH\x05R\x04late\x88\x01\x01B\t\n" +
+	"\x04late\x18\v \x01(\bH\x05R\x04late\x88\x01\x01\x12\x18\n" +
+	"\adormant\x18\f \x01(\rR\adormantB\t\n" +
 	"\a_parentB\a\n" +
 	"\x05_hostB\b\n" +
 	"\x06_sitesB\a\n" +
@@ -2377,76 +2467,78 @@ func file_treeline_v1_treeline_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_treeline_proto_rawDescData
 }
 
-var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*QueryRequest)(nil),          // 0: treeline.v1.QueryRequest
 	(*Answer)(nil),                // 1: treeline.v1.Answer
 	(*Distribution)(nil),          // 2: treeline.v1.Distribution
 	(*Coverage)(nil),              // 3: treeline.v1.Coverage
-	(*Value)(nil),                 // 4: treeline.v1.Value
-	(*Range)(nil),                 // 5: treeline.v1.Range
-	(*Key)(nil),                   // 6: treeline.v1.Key
-	(*SitesRequest)(nil),          // 7: treeline.v1.SitesRequest
-	(*SitesResponse)(nil),         // 8: treeline.v1.SitesResponse
-	(*Site)(nil),                  // 9: treeline.v1.Site
-	(*TreeRequest)(nil),           // 10: treeline.v1.TreeRequest
-	(*TreeResponse)(nil),          // 11: treeline.v1.TreeResponse
-	(*Vertex)(nil),                // 12: treeline.v1.Vertex
-	(*Grant)(nil),                 // 13: treeline.v1.Grant
-	(*StatusRequest)(nil),         // 14: treeline.v1.StatusRequest
-	(*StatusResponse)(nil),        // 15: treeline.v1.StatusResponse
-	(*Queue)(nil),                 // 16: treeline.v1.Queue
-	(*Input)(nil),                 // 17: treeline.v1.Input
-	(*Interface)(nil),             // 18: treeline.v1.Interface
-	(*Exports)(nil),               // 19: treeline.v1.Exports
-	(*Exporter)(nil),              // 20: treeline.v1.Exporter
-	(*Congestion)(nil),            // 21: treeline.v1.Congestion
-	(*Sign)(nil),                  // 22: treeline.v1.Sign
-	(*Link)(nil),                  // 23: treeline.v1.Link
-	(*Traffic)(nil),               // 24: treeline.v1.Traffic
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*ContextSites)(nil),          // 4: treeline.v1.ContextSites
+	(*Value)(nil),                 // 5: treeline.v1.Value
+	(*Range)(nil),                 // 6: treeline.v1.Range
+	(*Key)(nil),                   // 7: treeline.v1.Key
+	(*SitesRequest)(nil),          // 8: treeline.v1.SitesRequest
+	(*SitesResponse)(nil),         // 9: treeline.v1.SitesResponse
+	(*Site)(nil),                  // 10: treeline.v1.Site
+	(*TreeRequest)(nil),           // 11: treeline.v1.TreeRequest
+	(*TreeResponse)(nil),          // 12: treeline.v1.TreeResponse
+	(*Vertex)(nil),                // 13: treeline.v1.Vertex
+	(*Grant)(nil),                 // 14: treeline.v1.Grant
+	(*StatusRequest)(nil),         // 15: treeline.v1.StatusRequest
+	(*StatusResponse)(nil),        // 16: treeline.v1.StatusResponse
+	(*Queue)(nil),                 // 17: treeline.v1.Queue
+	(*Input)(nil),                 // 18: treeline.v1.Input
+	(*Interface)(nil),             // 19: treeline.v1.Interface
+	(*Exports)(nil),               // 20: treeline.v1.Exports
+	(*Exporter)(nil),              // 21: treeline.v1.Exporter
+	(*Congestion)(nil),            // 22: treeline.v1.Congestion
+	(*Sign)(nil),                  // 23: treeline.v1.Sign
+	(*Link)(nil),                  // 24: treeline.v1.Link
+	(*Traffic)(nil),               // 25: treeline.v1.Traffic
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
 }
 var file_treeline_v1_treeline_proto_depIdxs = []int32{
-	25, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
+	26, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
-	4,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
-	6,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
+	5,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
+	7,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
 	1,  // 4: treeline.v1.Answer.parts:type_name -> treeline.v1.Answer
 	2,  // 5: treeline.v1.Answer.distributions:type_name -> treeline.v1.Distribution
-	4,  // 6: treeline.v1.Distribution.values:type_name -> treeline.v1.Value
-	5,  // 7: treeline.v1.Value.range:type_name -> treeline.v1.Range
-	9,  // 8: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
-	12, // 9: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
-	13, // 10: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
-	25, // 11: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	25, // 12: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
-	17, // 13: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
-	21, // 14: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
-	23, // 15: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
-	24, // 16: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
-	16, // 17: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
-	18, // 18: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
-	19, // 19: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
-	20, // 20: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
-	20, // 21: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
-	22, // 22: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
-	25, // 23: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
-	24, // 24: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
-	0,  // 25: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
-	0,  // 26: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
-	7,  // 27: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
-	10, // 28: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
-	14, // 29: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
-	1,  // 30: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
-	1,  // 31: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
-	8,  // 32: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
-	11, // 33: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
-	15, // 34: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
-	30, // [30:35] is the sub-list for method output_type
-	25, // [25:30] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	5,  // 6: treeline.v1.Distribution.values:type_name -> treeline.v1.Value
+	4,  // 7: treeline.v1.Coverage.contexts:type_name -> treeline.v1.ContextSites
+	6,  // 8: treeline.v1.Value.range:type_name -> treeline.v1.Range
+	10, // 9: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
+	13, // 10: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
+	14, // 11: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
+	26, // 12: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	26, // 13: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
+	18, // 14: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
+	22, // 15: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
+	24, // 16: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
+	25, // 17: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
+	17, // 18: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
+	19, // 19: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
+	20, // 20: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
+	21, // 21: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
+	21, // 22: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
+	23, // 23: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
+	26, // 24: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
+	25, // 25: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
+	0,  // 26: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
+	0,  // 27: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
+	8,  // 28: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
+	11, // 29: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
+	15, // 30: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
+	1,  // 31: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
+	1,  // 32: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
+	9,  // 33: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
+	12, // 34: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
+	16, // 35: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
+	31, // [31:36] is the sub-list for method output_type
+	26, // [26:31] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_treeline_proto_init() }
@@ -2455,20 +2547,20 @@ func file_treeline_v1_treeline_proto_init() {
 		return
 	}
 	file_treeline_v1_treeline_proto_msgTypes[1].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[9].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[12].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[15].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[17].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[19].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[10].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[13].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[16].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[18].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[20].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[22].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[21].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_treeline_proto_rawDesc), len(file_treeline_v1_treeline_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

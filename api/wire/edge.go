@@ -21,6 +21,7 @@ type edge struct {
 	tick, step aggregate.Tick
 	height     int
 	caveats    aggregate.Caveats
+	contexts   []aggregate.ContextSites
 	exact      bool
 	floor      uint64
 	cells      ranges

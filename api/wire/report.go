@@ -1,7 +1,10 @@
 package wire
 
 import (
+	"fmt"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
@@ -31,8 +34,12 @@ func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
 			Warming: c.Warming, Sampled: c.Sampled, Overlong: c.Overlong, Late: c.Late, Dropped: c.Dropped, Unknown: c.Unknown,
 		}
 	}
+	if !slices.Equal(r.Contexts, last.contexts) {
+		m.Contexts, last.contexts = &peerv1.Contexts{Contexts: api.EncodeContexts(r.Contexts)}, r.Contexts
+	}
 	m.Cost, m.Switched, last.exact = uint32(r.Cost), r.Exact != last.exact, r.Exact
 	m.Joined, m.Left = api.Strings[string](r.Joined), api.Strings[string](r.Left)
+	m.Slept, m.Woke = api.Strings[string](r.Slept), api.Strings[string](r.Woke)
 	if r.Floor != nil {
 		m.Floor, last.floor = new(int64(*r.Floor-last.floor)), *r.Floor
 	}
@@ -75,10 +82,17 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 			Late: c.GetLate(), Dropped: c.GetDropped(), Unknown: c.GetUnknown(),
 		}
 	}
-	r.Height, r.Caveats = last.height, last.caveats
+	if c := m.GetContexts(); c != nil {
+		if proto.Size(c) > maxContextBytes {
+			return r, fmt.Errorf("contexts of over %d bytes", maxContextBytes)
+		}
+		last.contexts = api.DecodeContexts(c.GetContexts())
+	}
+	r.Height, r.Caveats, r.Contexts = last.height, last.caveats, last.contexts
 	last.exact = last.exact != m.GetSwitched()
 	r.Cost, r.Exact = int(m.GetCost()), last.exact
 	r.Joined, r.Left = api.Strings[dht.Site](m.GetJoined()), api.Strings[dht.Site](m.GetLeft())
+	r.Slept, r.Woke = api.Strings[dht.Site](m.GetSlept()), api.Strings[dht.Site](m.GetWoke())
 	if m.Floor != nil {
 		last.floor += uint64(m.GetFloor())
 		r.Floor = new(last.floor)

@@ -26,8 +26,9 @@ const (
 	MaxFrame  = 64 << 20
 	MaxEdges  = 1 << 12
 	// MaxKeys counts the keys of all edges, each at the most that it has listed.
-	MaxKeys     = 1 << 21
-	maxEdgeName = 1024
+	MaxKeys         = 1 << 21
+	maxEdgeName     = 1024
+	maxContextBytes = 2 * aggregate.MaxContexts * aggregate.MaxContextName
 )
 
 // An Encoder writes one direction of a stream. The zero value is ready.

@@ -96,6 +96,9 @@ func (k talker) report() aggregate.Report {
 		Cost: k.IntN(3), Exact: k.IntN(2) == 0,
 		Caveats: aggregate.Caveats{Warming: k.Uint64N(2), Sampled: k.Uint64N(2), Overlong: 3, Late: 4, Dropped: 5, Unknown: 6},
 	}
+	if k.IntN(2) == 0 {
+		r.Contexts, r.Slept, r.Woke = []aggregate.ContextSites{{Name: "congested", Sites: 1 + k.IntN(2)}}, dht.Set{"a/s2"}, dht.Set{"a/s3"}
+	}
 	if fresh {
 		r.Spec, r.Joined = k.Uint64(), dht.Set{"a/s0", "a/s1"}
 	} else if k.IntN(2) == 0 {
@@ -127,6 +130,7 @@ func (k talker) frame() aggregate.Frame {
 		Asks: []aggregate.Ask{{Topic: topic, Spec: 8, After: 7}}, Checks: []string{"top"}, Versions: []aggregate.Version{{Metric: "top", Spec: 8}},
 		Waits: []aggregate.Wait{{Topic: topic, Until: 60}},
 		Answers: []*aggregate.Answer{{
+			Dormant: 3, Contexts: []aggregate.ContextSites{{Name: "congested", Sites: 1}},
 			Distributions: []aggregate.KeyDistribution{{Key: "k", Values: []aggregate.Value{{Name: "p50", Known: true, Lo: 1, Hi: math.Inf(1)}}}},
 			Topic:         topic, Spec: 8, Tick: 9, Window: time.Minute, Host: "a/s0", Sites: 1, Expected: 2, Missing: dht.Set{"a/s1"},
 			Caveats: aggregate.Caveats{Warming: 1, Sampled: 2, Overlong: 3, Late: 4, Dropped: 5}, WithinTolerance: true, Keyed: true, Floor: k.number(),

@@ -21,7 +21,7 @@ func answerTextIn(in units, a *treelinev1.Answer, now time.Time) string {
 	if a.Host != nil {
 		source += ", computed at " + a.GetHost()
 	}
-	fmt.Fprintf(&text, "%s\n%s", faint.Render(source), caveatLines(a, now))
+	fmt.Fprintf(&text, "%s\n%s%s", faint.Render(source), caveatLines(a, now), contextLines(a.GetCoverage()))
 	switch {
 	case a.GetCoverage().GetSites() == 0:
 	case listsStates(a):

@@ -41,6 +41,7 @@ func caveatsOf(a *treelinev1.Answer, now time.Time) []caveat {
 		add("OLD", "this answer is from %v ago", age.Round(time.Second))
 	}
 	switch {
+	case allDormant(c):
 	case c.GetSites() == 0:
 		add("EMPTY", "no site is covered%s", missingText(a))
 	case c.GetSites() < c.GetExpected():
@@ -97,10 +98,44 @@ func caveatLines(a *treelinev1.Answer, now time.Time) string {
 	return text.String()
 }
 
+// allDormant reports whether no site is covered because none is meant to be.
+func allDormant(c *treelinev1.Coverage) bool { return c.GetExpected() == 0 && c.GetDormant() > 0 }
+
+// contextLines says what contexts have done to an answer, none of which is a fault.
+func contextLines(c *treelinev1.Coverage) string {
+	var text strings.Builder
+	if c.GetDormant() > 0 {
+		fmt.Fprintf(&text, "%s the metric does not run at %s, outside its contexts\n", bold.Render("DORMANT:"), counted(c.GetDormant(), "site"))
+	}
+	for _, in := range c.GetContexts() {
+		sites := humanCount(uint64(in.GetSites())) + " of " + counted(c.GetSites(), "covered site")
+		if in.GetSites() == c.GetSites() {
+			sites = "every covered site, and so to this answer"
+		}
+		fmt.Fprintf(&text, "%s the tolerance of %s applies to %s\n", bold.Render("CONTEXT:"), printable(in.GetContext()), sites)
+	}
+	return text.String()
+}
+
+// contextMarks is contextLines in a few words: "(3 dormant, 1 congested)".
+func contextMarks(c *treelinev1.Coverage) []string {
+	var counts []string
+	if c.GetDormant() > 0 {
+		counts = append(counts, humanCount(uint64(c.GetDormant()))+" dormant")
+	}
+	for _, in := range c.GetContexts() {
+		counts = append(counts, humanCount(uint64(in.GetSites()))+" "+printable(in.GetContext()))
+	}
+	if counts == nil {
+		return nil
+	}
+	return []string{"(" + strings.Join(counts, ", ") + ")"}
+}
+
 // coverageMarks is an answer's coverage and its caveats in a few words:
 // "11 of 12 sites PARTIAL WARMING".
 func coverageMarks(a *treelinev1.Answer, now time.Time) string {
-	words := []string{coverageText(a.GetCoverage())}
+	words := append([]string{coverageText(a.GetCoverage())}, contextMarks(a.GetCoverage())...)
 	for _, c := range caveatsOf(a, now) {
 		words = append(words, caution.Render(c.mark))
 	}

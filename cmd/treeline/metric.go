@@ -42,6 +42,8 @@ standard input. If one spec is wrong, none is applied. A file looks like this:
   window: 60s
   every: 5s
   tolerance: 2%
+  in_context: {congested: {tolerance: 0.5%}}   # finer at the sites that are in it
+  only_in: [congested, flooded]                # and not measured at any other
 
 Only the name and the value are needed. A metric whose meaning changes starts
 with an empty window. A new tolerance, threshold or class keeps the window.`,

@@ -85,6 +85,20 @@ func TestPercentilesByKeyInPrint(t *testing.T) {
 	}
 }
 
+func TestContextsInPrint(t *testing.T) {
+	congested := []*treelinev1.ContextSites{{Context: "congested", Sites: 2}}
+	for want, coverage := range map[string]*treelinev1.Coverage{
+		"does not run at 3 sites":                 {Dormant: 3},
+		"congested applies to 2 of 5 covered":     {Sites: 5, Expected: 5, Contexts: congested},
+		"congested applies to every covered site": {Sites: 2, Expected: 2, Dormant: 3, Contexts: congested},
+	} {
+		answer, all := &treelinev1.Answer{Coverage: coverage, WithinTolerance: true}, coverageFlag(100)
+		if text := answerText(answer, time.Unix(0, 0)); !strings.Contains(text, want) || caveatsOf(answer, time.Unix(0, 0)) != nil || all.check(coverage) != nil {
+			t.Errorf("want %q and no fault in\n%s", want, text)
+		}
+	}
+}
+
 func TestExactBytesKeepEveryDigit(t *testing.T) {
 	answer := &treelinev1.Answer{
 		Coverage: &treelinev1.Coverage{Sites: 1, Expected: 1}, Keyed: true,

@@ -122,7 +122,7 @@ func (f *coverageFlag) Set(text string) error {
 }
 
 func (f *coverageFlag) check(c *treelinev1.Coverage) error {
-	if 100*float64(c.GetSites())/float64(max(c.GetExpected(), 1)) >= float64(*f) {
+	if allDormant(c) || 100*float64(c.GetSites())/float64(max(c.GetExpected(), 1)) >= float64(*f) {
 		return nil
 	}
 	return fmt.Errorf("the answer covers %d of %d sites, less than the required %v%%; \"treeline sites\" says why", c.GetSites(), c.GetExpected(), f)

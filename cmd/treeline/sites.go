@@ -26,7 +26,8 @@ cover it. Otherwise it is:
   late         they arrive after their ticks have settled
   clock skew   its clock is over half a second from its peers'
   other spec   it measures something else, such as over another --window
-  no data      it reports that it does not know, as when its input has failed`,
+  no data      it reports that it does not know, as when its input has failed
+  dormant      it is outside the contexts in which --metric runs, which is no fault`,
 		Example: `  treeline sites
   treeline sites --zone jp/chubu
   treeline sites --json | jq -r '.sites[] | select(.state != "live") | .site'`,
@@ -46,7 +47,7 @@ func rosterText(r *treelinev1.SitesResponse) string {
 	t, live := newTable("SITE", "STATE", "ADDRESS", "HOSTS"), 0
 	for _, site := range r.GetSites() {
 		style := alarm
-		if site.GetState() == "live" {
+		if site.GetState() == "live" || site.GetState() == "dormant" {
 			style = stateStyle("normal")
 			live++
 		}

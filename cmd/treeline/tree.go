@@ -145,6 +145,9 @@ func vertexCoverage(v *treelinev1.Vertex) string {
 		return fmt.Sprintf("%s of %d", absent, v.GetExpected())
 	}
 	text := fmt.Sprintf("%d of %d", v.GetSites(), v.GetExpected())
+	if v.GetDormant() > 0 {
+		text += fmt.Sprintf(" (%d dormant)", v.GetDormant())
+	}
 	if v.GetSites() < v.GetExpected() {
 		return caution.Render(text)
 	}

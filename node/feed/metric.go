@@ -73,7 +73,7 @@ func (s *Site) setMetrics(metrics []*Metric, since aggregate.Tick) error {
 }
 
 func (s *Site) connect(f fed) error {
-	if f.Recorded || f.Unable {
+	if f.Recorded || f.Unable || !f.window.Running() {
 		return nil
 	}
 	to := &s.all

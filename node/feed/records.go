@@ -84,10 +84,10 @@ func (r *Records) takeBefore(tick aggregate.Tick) (taken []recorded) {
 	return taken
 }
 
-// takeRecords passes over the batches of a spec that has since been changed.
+// takeRecords passes over the batches of a spec that has since been changed, or is dormant.
 func (s *Site) takeRecords(tick aggregate.Tick) {
 	for _, b := range s.config.Records.takeBefore(tick) {
-		if i := slices.IndexFunc(s.fed, func(f fed) bool { return f.hash == b.spec }); i >= 0 {
+		if i := slices.IndexFunc(s.fed, func(f fed) bool { return f.hash == b.spec }); i >= 0 && s.fed[i].window.Running() {
 			for _, p := range b.points {
 				s.fed[i].record(p)
 			}

@@ -45,6 +45,7 @@ type Site struct {
 	late   uint64  // frames, as of then
 
 	metrics  []*Metric
+	contexts []string
 	fed      []fed
 	all      taps    // of the metrics with no predicate
 	filtered []*taps // one for each of the others
@@ -129,6 +130,7 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 	if s.config.Records != nil {
 		s.takeRecords(tick)
 	}
+	s.followContexts(tick)
 	var closed []*aggregate.Window
 	for _, f := range s.fed {
 		if !f.Recorded {

@@ -18,9 +18,12 @@ import (
 	"github.com/treeline-net/treeline/node/ledger"
 )
 
-// format is the version of the ledger's entries. It rises when a spec gains a
-// field or a meaning, so that older nodes stay out of the metric.
-const format = 1
+// The formats of the ledger's entries. A spec that uses a new field or meaning has
+// a new one, so that older nodes stay out of that metric.
+const (
+	plainFormat   = 1
+	contextFormat = 2
+)
 
 type entry struct {
 	Format int             `json:"format"`
@@ -32,6 +35,7 @@ func encode(spec *treelinev1.Spec) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	format := either(len(spec.GetInContext())+len(spec.GetOnlyIn()) > 0, contextFormat, plainFormat)
 	text, err := json.Marshal(entry{format, written}) // it also takes out protojson's random spaces
 	return string(text), err
 }
@@ -39,8 +43,8 @@ func encode(spec *treelinev1.Spec) (string, error) {
 func decode(name, text string) (*Metric, error) {
 	var e entry
 	spec := &treelinev1.Spec{}
-	if json.Unmarshal([]byte(text), &e) != nil || e.Format != format || protojson.Unmarshal(e.Spec, spec) != nil || spec.GetName() != name {
-		return nil, fmt.Errorf("its spec is in format %d, and this node reads sound ones of format %d; upgrade the node", e.Format, format)
+	if json.Unmarshal([]byte(text), &e) != nil || e.Format < plainFormat || e.Format > contextFormat || protojson.Unmarshal(e.Spec, spec) != nil || spec.GetName() != name {
+		return nil, fmt.Errorf("its spec is in format %d, and this node reads sound ones up to format %d; upgrade the node", e.Format, contextFormat)
 	}
 	return Compile(spec)
 }

@@ -104,7 +104,7 @@ func TestApplying(t *testing.T) {
 
 func TestASpecOfAnotherFormatIsLeftAlone(t *testing.T) {
 	s := newShelf(t)
-	if err := s.book.Put(ledger.Metric, "top_src", `{"format":2,"spec":{"name":"top_src","values":["bytes"],"key":"src"}}`); err != nil {
+	if err := s.book.Put(ledger.Metric, "top_src", `{"format":3,"spec":{"name":"top_src","values":["bytes"],"key":"src"}}`); err != nil {
 		t.Fatal(err)
 	}
 	if s.Refresh(); s.Current().Find("top_src") != nil || !strings.Contains(s.Current().Unusable["top_src"], "upgrade") {

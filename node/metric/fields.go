@@ -36,6 +36,9 @@ var fields = map[string]func(*spec, string) error{
 	"trim":       field(asNumber, func(s *spec, v float64) { s.Trim = v }),
 	"edges":      field(asNumber, func(s *spec, v float64) { s.Edges = append(s.Edges, v) }),
 
+	"only_in": field(asText, func(s *spec, v string) { s.OnlyIn = append(s.OnlyIn, strings.Split(v, ",")...) }),
+	inContext: func(*spec, string) error { return errContextForm }, // a reader takes the mapping itself
+
 	"mask":      field(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv4 = &v }),
 	"mask.ipv4": field(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv4 = &v }),
 	"mask.ipv6": field(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv6 = &v }),
@@ -135,12 +138,19 @@ func Text(s *treelinev1.Spec) string {
 	line("predicate", s.GetPredicate() != "", "%s", quoted(s.GetPredicate()))
 	line("window", true, "%ds", s.GetWindowS())
 	line("every", true, "%ds", s.GetEveryS())
-	t := s.GetTolerance()
-	line("tolerance", true, "{absolute: %s, share: %s, relative: %s}", numberText(t.GetAbsolute()), percentText(t.GetShare()), percentText(t.GetRelative()))
+	line("tolerance", true, "%s", toleranceText(s.GetTolerance()))
 	line("threshold", s.Threshold != nil, "%s", percentText(s.GetThreshold()))
 	line("depth", s.Depth != nil, "%d", s.GetDepth())
 	line("class", s.GetClass() != "", "%s", s.GetClass())
+	line("only_in", len(s.GetOnlyIn()) > 0, "[%s]", strings.Join(s.GetOnlyIn(), ", "))
+	if len(s.GetInContext()) > 0 {
+		text.WriteString(inContext + ":" + contextsText(s.GetInContext()) + "\n")
+	}
 	return text.String()
+}
+
+func toleranceText(t *treelinev1.Tolerance) string {
+	return fmt.Sprintf("{absolute: %s, share: %s, relative: %s}", numberText(t.GetAbsolute()), percentText(t.GetShare()), percentText(t.GetRelative()))
 }
 
 // quoted prefers single quotes, inside which a predicate's own need no escapes.

@@ -135,6 +135,9 @@ func (r reader) field(name string, line int, node *yaml.Node) error {
 	if node.Kind == yaml.MappingNode && len(node.Content) > 0 && len(fieldsWithin(name+".")) > 0 {
 		return r.mapping(name+".", node)
 	}
+	if name == inContext && node.Kind != yaml.ScalarNode {
+		return r.contexts(line, node)
+	}
 	values := items(node)
 	if len(values) == 0 {
 		return fmt.Errorf("%d: %s is empty; fill it in, or remove the line", line, name)
@@ -144,7 +147,7 @@ func (r reader) field(name string, line int, node *yaml.Node) error {
 		switch value = resolve(value); {
 		case value.Style&yaml.TaggedStyle != 0, name == "predicate" && r.afterBang(value):
 			err = errors.New("YAML drops a leading !; write not in its place")
-		case value.Kind != yaml.ScalarNode, len(values) > 1 && name != "value" && name != "edges":
+		case value.Kind != yaml.ScalarNode, len(values) > 1 && name != "value" && name != "edges" && name != "only_in":
 			err = errors.New("give one plain value here")
 		default:
 			err = fields[name](r.spec, strings.TrimSpace(value.Value))

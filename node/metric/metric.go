@@ -91,6 +91,7 @@ func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	m := &Metric{Written: w}
 	for _, step := range []func(*treelinev1.Spec) error{
 		m.setKind, m.setValues, m.setSamples, m.setKey, m.setBands, m.setPredicate, m.setTimes, m.setTolerance,
+		m.setContexts, m.setOnlyIn,
 	} {
 		if err := step(w); err != nil {
 			return nil, err

@@ -34,7 +34,7 @@ func (m *Metric) setTimes(w *treelinev1.Spec) error {
 	return nil
 }
 
-func (m *Metric) setTolerance(w *treelinev1.Spec) error {
+func (m *Metric) setTolerance(w *treelinev1.Spec) (err error) {
 	usual := &treelinev1.Tolerance{Relative: 0.02}
 	switch m.Kind {
 	case aggregate.Ratio, aggregate.Distribution:
@@ -44,24 +44,33 @@ func (m *Metric) setTolerance(w *treelinev1.Spec) error {
 		usual.Share, w.Threshold = either(m.Bands == nil, 0.0001, 0), cmp.Or(w.Threshold, new(defaultThreshold))
 	}
 	w.Tolerance = cmp.Or(w.Tolerance, usual)
-	t := precision.Tolerance{Absolute: w.Tolerance.Absolute, Share: w.Tolerance.Share, Relative: w.Tolerance.Relative}
+	if w.Depth != nil {
+		m.Depth = new(int(w.GetDepth()))
+	}
+	m.Tolerance, m.Threshold, err = m.precisionOf(w.Tolerance, w.Threshold)
+	return err
+}
+
+// precisionOf checks a tolerance and a threshold, and gives them as the engine takes them.
+func (m *Metric) precisionOf(written *treelinev1.Tolerance, share *float64) (t precision.Tolerance, threshold float64, err error) {
+	t = precision.Tolerance{Absolute: written.Absolute, Share: written.Share, Relative: written.Relative}
 	if m.Kind == aggregate.Min || m.Kind == aggregate.Max {
 		t.Absolute *= m.PerUnit
 	}
-	if m.Tolerance, m.Threshold = t, w.GetThreshold(); w.Depth != nil {
-		m.Depth = new(int(w.GetDepth()))
+	if share != nil {
+		threshold = *share
 	}
 	switch {
 	case !within(t.Share, 0, 1) || !within(t.Relative, 0, 1):
-		return mistake("tolerance", "give percentages from 0%% to under 100%%")
+		err = mistake("tolerance", "give percentages from 0%% to under 100%%")
 	case !within(t.Absolute, 0, 1e18):
-		return mistake("tolerance", "its absolute part is negative or too large; give a width in the value's unit")
-	case m.Kind != aggregate.Keyed && w.Threshold != nil:
-		return mistake("threshold", "only a metric with a key has one; remove it, or add a key")
-	case m.Kind == aggregate.Keyed && !within(m.Threshold, leastThreshold, 1):
-		return mistake("threshold", "give from %v to under 100%%", percentText(leastThreshold))
+		err = mistake("tolerance", "its absolute part is negative or too large; give a width in the value's unit")
+	case m.Kind != aggregate.Keyed && share != nil:
+		err = mistake("threshold", "only a metric with a key has one; remove it, or add a key")
+	case m.Kind == aggregate.Keyed && !within(threshold, leastThreshold, 1):
+		err = mistake("threshold", "give from %v to under 100%%", percentText(leastThreshold))
 	}
-	return nil
+	return t, threshold, err
 }
 
 // within is false for NaN.

@@ -26,7 +26,7 @@ func (p *peer) Children(ctx context.Context, request *peerv1.ChildrenRequest) (*
 		for _, c := range s.Engine.Children(request.GetMetric()) {
 			child := &treelinev1.Vertex{
 				Vertex: string(c.Child), Parent: new(string(c.Parent)), Host: new(string(c.Host)),
-				Sites: new(uint32(c.Sites)), Cost: new(c.Cost), Exact: new(c.Exact), Late: new(c.Late),
+				Sites: new(uint32(c.Sites)), Cost: new(c.Cost), Exact: new(c.Exact), Late: new(c.Late), Dormant: uint32(c.Dormant),
 			}
 			if g := c.Grant; g != nil {
 				child.Grant = &treelinev1.Grant{

@@ -18,6 +18,7 @@ const (
 	unreachable = "unreachable"
 	late        = "late"
 	noData      = "no data"
+	dormant     = "dormant"
 )
 
 // hostsTried is how far down a vertex's rank an inquiry goes to find its host.
@@ -94,6 +95,8 @@ func (q *inquiry) explain(ctx context.Context, v dht.Vertex) {
 		case best.GetLate():
 			q.blame(child, late)
 		case int(best.GetSites()) >= len(q.view.Sites(child)):
+		case int(best.GetDormant()) >= len(q.view.Sites(child)):
+			q.blame(child, dormant)
 		case len(q.view.Children(child)) == 0:
 			q.blame(child, noData)
 		default:

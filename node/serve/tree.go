@@ -62,7 +62,7 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 	}
 	_ = hosts.Wait() // what a silent host would have said stays absent
 	if top := walk.vertices[0]; top.Parent == nil {
-		top.Sites = coverageOf(top, walk.vertices)
+		coverRoot(top, walk.vertices)
 	}
 	return &treelinev1.TreeResponse{Metric: name.Metric, Vertices: walk.vertices}, nil
 }
@@ -81,15 +81,19 @@ func (p *public) childrenAt(ctx context.Context, host dht.Site, address netip.Ad
 	return response.GetChildren(), err
 }
 
-// coverageOf counts the sites that the root covers, since it has no parent to say so.
-func coverageOf(root *treelinev1.Vertex, vertices []*treelinev1.Vertex) (sites *uint32) {
-	var sum uint32
+// coverRoot counts the sites that the root covers, since it has no parent to say so.
+func coverRoot(root *treelinev1.Vertex, vertices []*treelinev1.Vertex) {
 	for _, v := range vertices {
 		if v.GetParent() == root.GetVertex() && v.Sites != nil && !v.GetLate() {
-			sum, sites = sum+v.GetSites(), &sum
+			root.Sites = new(root.GetSites() + v.GetSites())
+			excuse(root, v.GetDormant())
 		}
 	}
-	return sites
+}
+
+// excuse takes dormant sites out of those that a vertex is expected to cover.
+func excuse(v *treelinev1.Vertex, dormant uint32) {
+	v.Dormant, v.Expected = v.Dormant+dormant, v.Expected-min(dormant, v.Expected)
 }
 
 func (w *treeWalk) visit(id dht.Vertex, level uint32) {
@@ -118,6 +122,7 @@ func fillIn(vertices, children []*treelinev1.Vertex) {
 			if child.GetVertex() == v.GetVertex() && child.GetParent() == v.GetParent() && child.GetHost() == v.GetHost() {
 				v.Sites, v.Grant = child.Sites, child.GetGrant()
 				v.Cost, v.Exact, v.Late = child.Cost, child.Exact, child.Late
+				excuse(v, child.GetDormant())
 			}
 		}
 	}

@@ -9,7 +9,7 @@ interface Answer {
   window_s: number;
   coverage: {
     sites: number; expected: number; missing: string[]; warming: number;
-    late_packets: number; dropped_packets: number; sampled: number; overlong: number;
+    late_packets: number; dropped_packets: number; sampled: number; overlong: number; dormant: number;
   };
   within_tolerance: boolean;
   values: Record<string, Bounds | null>;

@@ -44,6 +44,8 @@ type machine struct {
 	cuts   []int // the partitions that have cut it off; it reaches the machines with the same
 	closed int   // the last second that it has closed or slept through
 	node   *node // nil while it is down
+
+	contexts []string // that hold at its site
 }
 
 func (m *machine) reaches(other *machine) bool { return slices.Equal(m.cuts, other.cuts) }

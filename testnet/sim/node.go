@@ -141,7 +141,7 @@ func (n *node) closeSecond(now time.Time) {
 		if in.Abstain {
 			w.Abstain()
 		}
-		if w.Spec().Due(tick) {
+		if w.SetContexts(tick, n.contexts); w.Spec().Due(tick) {
 			if w.Close(tick); !n.aside {
 				n.engine.Close(now, w)
 			}

@@ -23,8 +23,9 @@ function caveatsOf(answer, old) {
   /** @type {[unknown, string, string, string][]} */
   const all = [
     [old, "bad", "Old", `The latest answer is from ${clock(answer.time)} UTC.`],
-    [!c.sites, "bad", "Empty", `No site is covered.${missingText(answer)}`],
+    [!c.sites && (c.expected || !c.dormant), "bad", "Empty", `No site is covered.${missingText(answer)}`],
     [c.sites && isPartial(answer), "warn", "Partial", `The answer for ${answer.metric} covers only ${sitesText(answer)}.${missingText(answer)}`],
+    [c.dormant, "faint", "Dormant", `The metric does not run at ${counted(c.dormant, "site")}, outside its contexts.`],
     [c.warming, "faint", "Warming", `The window is not full yet at ${counted(c.warming, "site")}, so counts and rates are low.`],
     [c.sites && !answer.within_tolerance, "faint", "Wide", "The ranges hold, but are wider than the metric's tolerance."],
     [c.late_packets, "faint", "Late", `The window includes ${counted(c.late_packets, "packet")} from an earlier tick.`],

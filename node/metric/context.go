@@ -1,0 +1,101 @@
+package metric
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
+
+const inContext = "in_context"
+
+var errContextForm = errors.New("write it like in_context: {congested: {tolerance: 0.5%}}")
+
+func (m *Metric) setOnlyIn(w *treelinev1.Spec) error {
+	for i, name := range w.OnlyIn {
+		w.OnlyIn[i] = tidy(name)
+		if err := checkName("only_in", w.OnlyIn[i]); err != nil {
+			return err
+		}
+	}
+	slices.Sort(w.OnlyIn) // their order must not reach the hash
+	w.OnlyIn = slices.Compact(w.OnlyIn)
+	if m.OnlyIn = w.OnlyIn; len(w.OnlyIn) > aggregate.MaxContexts {
+		return mistake("only_in", "name at most %d contexts", aggregate.MaxContexts)
+	}
+	return nil
+}
+
+func (m *Metric) setContexts(w *treelinev1.Spec) error {
+	if len(w.InContext) > aggregate.MaxContexts {
+		return mistake(inContext, "name at most %d contexts", aggregate.MaxContexts)
+	}
+	for _, c := range w.InContext {
+		name := tidy(c.GetContext())
+		if err := checkName(inContext, name); err != nil {
+			return err
+		}
+		field := inContext + "." + name
+		t, threshold, err := m.precisionOf(cmp.Or(c.Tolerance, w.Tolerance), cmp.Or(c.Threshold, w.Threshold))
+		switch own := m.Tolerance; {
+		case err != nil:
+			return blame(field, err)
+		case slices.ContainsFunc(m.Contexts, func(other aggregate.Context) bool { return other.Name == name }):
+			return mistake(field, "it is named twice; remove one")
+		case c.Tolerance == nil && c.Threshold == nil:
+			return mistake(field, "it asks for nothing; %v", errContextForm)
+		case t.Absolute > own.Absolute || t.Share > own.Share || t.Relative > own.Relative:
+			return mistake(field, "a part of its tolerance is wider than in the spec's own, %s; give the spec the coarse one, and contexts the finer", toleranceText(w.Tolerance))
+		case threshold > m.Threshold:
+			return mistake(field, "its threshold is over the spec's own, %s; give the spec the high one, and contexts the lower", percentText(m.Threshold))
+		}
+		c.Context, m.Contexts = name, append(m.Contexts, aggregate.Context{Name: name, Tolerance: t, Threshold: threshold})
+	}
+	return nil
+}
+
+// contexts reads each context's fields as it would those of a spec.
+func (r reader) contexts(line int, node *yaml.Node) error {
+	if node.Kind != yaml.MappingNode || len(node.Content) == 0 {
+		return fmt.Errorf("%d: %s: %w", line, inContext, errContextForm)
+	}
+	for pair := range slices.Chunk(node.Content, 2) {
+		name, body := tidy(pair[0].Value), resolve(pair[1])
+		r.lines[inContext+"."+name] = pair[0].Line
+		if body.Kind != yaml.MappingNode {
+			return fmt.Errorf("%d: %s: %w", pair[0].Line, inContext, errContextForm)
+		}
+		for field := range slices.Chunk(body.Content, 2) {
+			if known := []string{"threshold", "tolerance"}; !slices.Contains(known, tidy(field[0].Value)) {
+				return fmt.Errorf("%d: %w", field[0].Line, unknown("field of a context", tidy(field[0].Value), known))
+			}
+		}
+		own := reader{&treelinev1.Spec{}, map[string]int{}, r.text}
+		if err := own.mapping("", body); err != nil {
+			return err
+		}
+		r.spec.InContext = append(r.spec.InContext, &treelinev1.InContext{Context: name, Tolerance: own.spec.Tolerance, Threshold: own.spec.Threshold})
+	}
+	return nil
+}
+
+// contextsText writes what follows "in_context:".
+func contextsText(contexts []*treelinev1.InContext) string {
+	var text strings.Builder
+	for _, c := range contexts {
+		fmt.Fprintf(&text, "\n  %s:", c.GetContext())
+		if c.GetTolerance() != nil {
+			text.WriteString("\n    tolerance: " + toleranceText(c.GetTolerance()))
+		}
+		if c.Threshold != nil {
+			text.WriteString("\n    threshold: " + percentText(c.GetThreshold()))
+		}
+	}
+	return text.String()
+}
