@@ -84,7 +84,9 @@ func (d *Deployment) Read(answer *aggregate.Answer) (Shown, error) {
 	err := d.codec.read(&b, answer.Tick, answer.Events)
 	shown := Shown{LeftOut: b.leftOut}
 	for _, it := range b.events {
-		shown.Events = append(shown.Events, it.Event)
+		if it.shown {
+			shown.Events = append(shown.Events, it.Event)
+		}
 	}
 	slices.SortStableFunc(shown.Events, rules.AsShown)
 	return shown, err

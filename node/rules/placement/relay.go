@@ -17,10 +17,14 @@ type Relay struct {
 	vertex  dht.Vertex
 	engines []engine
 	routes  [][]route // by type: those that end here or above
-	settled aggregate.Tick
+	losses  uint64    // of its engines, as of the last tick
+	dropped uint64
+
+	// These are about the open tick, or else the last.
+	tick    aggregate.Tick
 	batch   batch
-	losses  uint64 // of its engines, as of the last tick
-	unsent  uint64
+	kept    int   // the events that have arisen here
+	offered []int // by type, those of them that are to be shown
 }
 
 type engine struct {
@@ -34,10 +38,11 @@ type route struct {
 }
 
 func (d *Deployment) newRelay(v dht.Vertex, isZone bool) *Relay {
-	r := &Relay{Deployment: d, vertex: v, routes: make([][]route, len(d.Program.Types))}
+	r := &Relay{Deployment: d, vertex: v, routes: make([][]route, len(d.Program.Types)), offered: make([]int, len(d.Program.Types))}
+	derive := func(ev *event.Event) { r.keep(ev, false) }
 	for _, u := range d.units {
 		if u.at == v || u.at == "" && isZone {
-			r.engines = append(r.engines, engine{u, rules.NewEngine(u.plan, string(cmp.Or(u.scope.Zone, v)), r.derive)})
+			r.engines = append(r.engines, engine{u, rules.NewEngine(u.plan, string(cmp.Or(u.scope.Zone, v)), derive)})
 		}
 	}
 	for _, source := range d.Routes {
@@ -50,39 +55,53 @@ func (d *Deployment) newRelay(v dht.Vertex, isZone bool) *Relay {
 
 // Settle makes a Relay an aggregate.Relay.
 func (r *Relay) Settle(tick aggregate.Tick, missing dht.Set, below [][]byte) aggregate.Relayed {
+	r.open(tick)
 	for _, bytes := range below {
-		if r.codec.read(&r.batch, tick, bytes) != nil {
-			r.batch.missed = tick
-			r.unsent++
+		had, count := len(r.batch.events), Count(bytes)
+		if had+count > MaxGathered || r.codec.read(&r.batch, tick, bytes) != nil {
+			r.drop(max(had+count-len(r.batch.events), 1))
 		}
 	}
-	return r.settle(tick, missing)
+	return r.close(missing)
 }
 
-func (r *Relay) settle(tick aggregate.Tick, missing dht.Set) aggregate.Relayed {
-	b := &r.batch
-	if tick != r.settled+1 {
-		b.missed = tick // it has just come here, and lacks what its rules held before
+func (r *Relay) open(tick aggregate.Tick) {
+	if tick != r.tick+1 {
+		r.batch.missed = tick // it has just come here, and lacks what its rules held before
 	}
-	r.settled = tick
-	slices.SortStableFunc(b.events, func(x, y item) int { return rules.ByOrigin(x.Event, y.Event) })
-	arrived, missed, unsure := b.events, b.missed, false
+	r.tick, r.kept = tick, 0
+	clear(r.offered)
+}
+
+func (r *Relay) close(missing dht.Set) aggregate.Relayed {
+	b := &r.batch
+	if len(r.engines) > 0 { // otherwise each site's events stay together, in which order they take fewer bytes
+		slices.SortStableFunc(b.events, func(x, y item) int { return rules.ByOrigin(x.Event, y.Event) })
+	}
+	arrived, missed, unsure, losses := b.events, b.missed, false, uint64(0)
 	for _, e := range r.engines {
 		r.run(e, arrived, missed, missing)
-		last, stillMatters := e.Missed(end(tick - 1))
-		// The parent may have taken earlier ticks from another host of this vertex, so
-		// it cannot tell from its own coverage what this one lacks.
-		if unsure = unsure || stillMatters; stillMatters && e.at != e.scope.Zone {
-			b.missed = max(b.missed, aggregate.Tick((last+event.Second-1)/event.Second))
-		}
+		losses += e.Counters().Losses()
+		unsure = r.doubt(e.Engine, e.at != e.scope.Zone) || unsure
 	}
-	if losses := r.Counters().Losses(); losses != r.losses {
-		b.missed, r.losses = tick, losses
+	if losses != r.losses {
+		b.missed, r.losses = r.tick, losses
 	}
-	out := r.send(tick)
+	out := r.send()
 	out.Unsure = out.Unsure || unsure
 	*b = batch{}
 	return out
+}
+
+// doubt reports whether what an engine has missed can still show in this tick. If
+// rules above may build on that engine, they are told at every such tick: they may
+// have taken the earlier ones from another host, or another run, of this vertex.
+func (r *Relay) doubt(e *rules.Engine, builtOn bool) bool {
+	last, stillMatters := e.Missed(end(r.tick - 1))
+	if stillMatters && builtOn {
+		r.batch.missed = max(r.batch.missed, aggregate.Tick((last+event.Second-1)/event.Second))
+	}
+	return stillMatters
 }
 
 func (r *Relay) run(e engine, events []item, missed aggregate.Tick, missing dht.Set) {
@@ -90,7 +109,7 @@ func (r *Relay) run(e engine, events []item, missed aggregate.Tick, missing dht.
 		switch {
 		case rule.Scope != e.scope:
 		case r.lacks(e, rule.Index, missing):
-			e.Miss(rule.Index, end(r.settled))
+			e.Miss(rule.Index, end(r.tick))
 		case missed != 0:
 			e.Miss(rule.Index, end(missed))
 		}
@@ -100,11 +119,7 @@ func (r *Relay) run(e engine, events []item, missed aggregate.Tick, missing dht.
 			e.Push(ev)
 		}
 	}
-	e.Advance(end(r.settled))
-}
-
-func (r *Relay) derive(ev *event.Event) {
-	r.batch.events = append(r.batch.events, item{*ev, showable(ev.Type)})
+	e.Advance(end(r.tick))
 }
 
 // lacks reports whether a missing site could have had events for a rule.
@@ -146,7 +161,7 @@ func (r *Relay) routed(ev *event.Event, here bool) bool {
 
 // Counters are those of its engines. Events that could not be sent or read count as dropped.
 func (r *Relay) Counters() rules.Counters {
-	sum := rules.Counters{Dropped: r.unsent}
+	sum := rules.Counters{Dropped: r.dropped}
 	for _, e := range r.engines {
 		sum.Add(e.Counters())
 	}

@@ -10,72 +10,89 @@ import (
 
 // A Site is a leaf of a deployment. It runs the rules that each site has to itself,
 // and checks the routes' conditions on its events. For each tick in turn, call
-// Open, then Push with the events of the second up to it, then Close.
+// Open, then Push with the events after the tick before and up to this one, then Close.
 type Site struct {
 	relay   *Relay
 	engine  *rules.Engine
-	tick    aggregate.Tick
 	derived []event.Event
 	losses  uint64
 }
 
 // NewSite returns a site that has missed all that came before its first tick.
 func (d *Deployment) NewSite(name dht.Site) *Site {
-	s := &Site{relay: d.newRelay(name.Vertex(), false)}
-	s.engine = rules.NewEngine(d.atSites, string(name), func(ev *event.Event) {
-		if showable(ev.Type) {
-			s.derived = append(s.derived, *ev)
-			s.relay.derive(ev)
-		} else {
-			s.forward(ev)
-		}
-	})
+	s := &Site{}
+	s.begin(d, name.Vertex())
 	return s
 }
 
-// Open begins a tick. whole is false if some of its input may be lacking.
-func (s *Site) Open(tick aggregate.Tick, whole bool) {
-	if !whole || tick != s.tick+1 {
-		s.relay.batch.missed = tick
-		for _, r := range s.relay.Program.Rules {
-			s.engine.Miss(r.Index, end(tick))
-		}
+func (s *Site) begin(d *Deployment, v dht.Vertex) {
+	*s = Site{relay: d.newRelay(v, false), engine: rules.NewEngine(d.atSites, string(v), s.derive)}
+}
+
+func (s *Site) derive(ev *event.Event) {
+	s.relay.keep(ev, true)
+	switch {
+	case !showable(ev.Type):
+	case len(s.derived) < MaxGathered:
+		s.derived = append(s.derived, *ev)
+	default:
+		s.relay.dropped++
 	}
-	s.tick, s.derived = tick, nil
+}
+
+// Open begins a tick. whole is false if some of its input may be lacking. If the
+// tick is not after the last, the clock has been set back, and the site starts anew.
+func (s *Site) Open(tick aggregate.Tick, whole bool) {
+	if tick <= s.relay.tick {
+		s.begin(s.relay.Deployment, s.relay.vertex)
+	}
+	whole = whole && tick == s.relay.tick+1
+	if s.relay.open(tick); !whole {
+		s.miss()
+	}
+	s.derived = nil
 	s.engine.Advance(end(tick - 1))
+}
+
+// miss tells every rule, here and above, that the open tick lacks events.
+func (s *Site) miss() {
+	s.relay.batch.missed = s.relay.tick
+	for _, r := range s.relay.Program.Rules {
+		s.engine.Miss(r.Index, end(s.relay.tick))
+	}
 }
 
 // Wants reports whether an event of a type could matter at a time, which must not
 // be before the last one pushed.
 func (s *Site) Wants(typeID int, at event.Time) bool {
-	s.engine.Advance(at - 1)
+	s.engine.Advance(min(at, end(s.relay.tick)) - 1)
 	return s.engine.Wants(typeID) || len(s.relay.routes[typeID]) > 0
 }
 
-// Push takes an input event of the open tick, which must name this site.
+// Push takes an input event, which must name this site. One that is out of order,
+// or outside the open tick, is dropped, and counts as missed.
 func (s *Site) Push(ev *event.Event) {
-	if s.engine.Push(ev) {
-		s.forward(ev)
+	switch {
+	case ev.Time > end(s.relay.tick):
+		s.relay.dropped++
+		s.miss()
+	case !s.engine.Push(ev):
+		s.miss()
+	default:
+		s.relay.keep(ev, true)
 	}
 }
 
-func (s *Site) forward(ev *event.Event) {
-	if s.relay.routed(ev, true) {
-		s.relay.batch.events = append(s.relay.batch.events, item{Event: *ev})
-	}
-}
-
-// Close ends the tick. It returns what the site's window is to carry, and the events
-// that the site's own rules derived, but for the private ones.
+// Close ends the tick. It returns what the site's window is to carry, and the first
+// MaxGathered events that the site's own rules derived, but for the private ones.
 func (s *Site) Close() (aggregate.Relayed, []event.Event) {
-	s.engine.Advance(end(s.tick))
+	s.engine.Advance(end(s.relay.tick))
 	if losses := s.engine.Counters().Losses(); losses != s.losses {
-		s.relay.batch.missed, s.losses = s.tick, losses
+		s.relay.batch.missed, s.losses = s.relay.tick, losses
 	}
-	out := s.relay.settle(s.tick, nil)
-	if _, unsure := s.engine.Missed(end(s.tick - 1)); unsure {
-		out.Unsure = true
-	}
+	unsure := s.relay.doubt(s.engine, true)
+	out := s.relay.close(nil)
+	out.Unsure = out.Unsure || unsure
 	return out, s.derived
 }
 
