@@ -141,6 +141,7 @@ func (e *Engine) takeAsk(now time.Time, peer dht.Site, ask Ask) error {
 			e.tellWait(now, peer, ask.Topic)
 		}
 	case v.settled > ask.After && (age > leaseTime || ask.After == 0 && age > 0):
+		e.sendRecent(now, peer, v, ask.After)
 		e.sendAnswer(now, peer, e.answer(v))
 	}
 	return err

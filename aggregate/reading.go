@@ -12,15 +12,29 @@ import (
 // padding, for a query that goes to the sites instead of to the tree. Of a keyed
 // metric it lists the given keys, and those that are heavy at this site.
 func (w *Window) Read(site dht.Site, keys []string) Report {
+	up := w.reading(site, keys)
+	r := up.snapshot(w.layout)
+	r.Edge, r.Tick = Edge{w.layout.Name, site.Vertex(), dht.Root}, w.tick
+	return r
+}
+
+// reading is an uplink that promises just what the window holds.
+func (w *Window) reading(site dht.Site, keys []string) *uplink {
 	up := newUplink(w.layout)
 	up.allowance, up.focus = precision.Allowance{Coarse: w.layout.Threshold}, w.layout.focusOn(keys)
 	reading := newState(w.layout)
 	reading.read(w.layout, w, site, &up)
 	up.promised = reading
-	r := up.snapshot(w.layout)
-	r.Edge, r.Tick = Edge{w.layout.Name, site.Vertex(), dht.Root}, w.tick
-	return r
+	return &up
 }
+
+// Answer is the site's own for the tick that the window has just closed, with no padding.
+func (w *Window) Answer(site dht.Site) *Answer {
+	return newAnswer(w.layout, site.Vertex(), w.tick, &w.reading(site, nil).promised, dht.Set{site})
+}
+
+// Whole reports whether the site knew the metric over all of the window that has just closed.
+func (w *Window) Whole() bool { return !w.abstained && w.caveats.Warming == 0 }
 
 // Combine adds up what Read gave at the sites of a roster. A reading of another
 // tick or spec leaves its site missing. If only is not empty, the answer lists

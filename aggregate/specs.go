@@ -8,8 +8,11 @@ import (
 	"github.com/treeline-net/treeline/dht"
 )
 
-// MaxMetrics is the most metrics that an engine computes.
-const MaxMetrics = 256
+// Limits on the trees that an engine computes.
+const (
+	MaxMetrics    = 256
+	MaxEventTrees = 16
+)
 
 // recheckInterval is how often a host on another spec is asked whether it still is.
 const recheckInterval = time.Second
@@ -17,8 +20,8 @@ const recheckInterval = time.Second
 // SetSpecs replaces the engine's metrics. One whose Hash stays the same keeps its
 // tree and takes on its new tolerance. Any other starts from nothing.
 func (e *Engine) SetSpecs(now time.Time, specs []Spec) error {
-	if len(specs) > MaxMetrics {
-		return fmt.Errorf("%d metrics are over the limit of %d", len(specs), MaxMetrics)
+	if len(specs) > MaxMetrics+MaxEventTrees {
+		return fmt.Errorf("%d trees are over the limit of %d", len(specs), MaxMetrics+MaxEventTrees)
 	}
 	trees, byName := make([]*tree, len(specs)), map[string]*tree{}
 	for i, spec := range specs {

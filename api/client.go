@@ -14,6 +14,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -105,20 +106,32 @@ func (c *Client) Revoke(ctx context.Context, request *treelinev1.RevokeRequest) 
 // Watch yields the latest answer and then one for each tick. It ends with one
 // error, which is the context's if that is done.
 func (c *Client) Watch(ctx context.Context, request *treelinev1.QueryRequest) iter.Seq2[*treelinev1.Answer, error] {
-	return func(yield func(*treelinev1.Answer, error) bool) {
+	var last int64
+	return follow(ctx, c, func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.ServerStreamingClient[treelinev1.Answer], error) {
+		return treelinev1.NewTreelineClient(conn).Watch(ctx, request)
+	}, func(answer *treelinev1.Answer, reopened bool) (repeats bool) {
+		repeats, last = reopened && answer.GetTime().GetSeconds() == last, answer.GetTime().GetSeconds()
+		return repeats
+	})
+}
+
+// follow yields a stream's messages, but for those that repeat, and opens it again
+// when the credential has been renewed.
+func follow[Message any](
+	ctx context.Context, c *Client,
+	open func(context.Context, grpc.ClientConnInterface) (grpc.ServerStreamingClient[Message], error),
+	repeats func(m *Message, reopened bool) bool,
+) iter.Seq2[*Message, error] {
+	return func(yield func(*Message, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		var last *treelinev1.Answer
-		for {
+		for reopened := false; ; reopened = true {
 			conn := c.conn.Load()
-			stream, err := treelinev1.NewTreelineClient(conn).Watch(ctx, request)
+			stream, err := open(ctx, conn)
 			connected := err == nil
-			for resumed := last != nil; err == nil; resumed = false {
-				var answer *treelinev1.Answer
-				if answer, err = stream.Recv(); err != nil || resumed && answer.GetTime().AsTime().Equal(last.GetTime().AsTime()) {
-					continue
-				}
-				if last = answer; !yield(answer, nil) {
+			for err == nil {
+				var m *Message
+				if m, err = stream.Recv(); err == nil && !repeats(m, reopened) && !yield(m, nil) {
 					return
 				}
 			}
@@ -133,6 +146,22 @@ func (c *Client) Watch(ctx context.Context, request *treelinev1.QueryRequest) it
 				yield(nil, c.explain(err, connected))
 			}
 			return
+		}
+	}
+}
+
+// callWhenFree tries again for as long as the node has no room.
+func callWhenFree[Response any](ctx context.Context, c *Client, method string, request any) (*Response, error) {
+	const pause = 250 * time.Millisecond
+	for {
+		response, err := call[Response](ctx, c, method, request)
+		if status.Code(err) != codes.ResourceExhausted {
+			return response, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, err
 		}
 	}
 }

@@ -20,6 +20,8 @@ func JSON(m proto.Message) any {
 	switch m := m.(type) {
 	case *timestamppb.Timestamp:
 		return m.AsTime()
+	case *treelinev1.Event:
+		return eventJSON(m)
 	case *treelinev1.Answer:
 		return answerJSON(m)
 	}

@@ -2,10 +2,6 @@ package api
 
 import (
 	"context"
-	"time"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
@@ -36,16 +32,5 @@ func (c *Client) DeleteMetric(ctx context.Context, request *treelinev1.DeleteReq
 // Record counts an application's numbers at the node's site. While the site is
 // full it tries again, until ctx is done.
 func (c *Client) Record(ctx context.Context, request *treelinev1.RecordRequest) (*treelinev1.RecordResponse, error) {
-	const pause = 250 * time.Millisecond
-	for {
-		response, err := call[treelinev1.RecordResponse](ctx, c, treelinev1.Metrics_Record_FullMethodName, request)
-		if status.Code(err) != codes.ResourceExhausted {
-			return response, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, err
-		}
-	}
+	return callWhenFree[treelinev1.RecordResponse](ctx, c, treelinev1.Metrics_Record_FullMethodName, request)
 }

@@ -17,7 +17,7 @@ import (
 // Inspect runs f with the node's engine and membership, which it must not keep.
 func (n *Node) Inspect(ctx context.Context, f func(serve.State)) error {
 	return n.overlay.do(ctx, func() {
-		f(serve.State{Site: n.config.Site, Specs: n.specs, Engine: n.overlay.engine, Membership: n.membership})
+		f(serve.State{Site: n.config.Site, Specs: n.specs, Engine: n.overlay.engine, Membership: n.membership, Rules: n.ruleSet, RuleStatus: n.ruleStatus})
 	})
 }
 

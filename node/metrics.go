@@ -10,6 +10,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/ruleset"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	metricsPause = 50 * time.Millisecond
 )
 
-// openMetrics takes up the specs in the store, before the node has a goroutine.
+// openMetrics takes up the specs and rules in the store, before the node has a goroutine.
 func (n *Node) openMetrics() error {
 	folder := n.config.KeyFiles
 	if folder == "" && n.config.Data != "" {
@@ -28,6 +29,7 @@ func (n *Node) openMetrics() error {
 	n.records.Clock, n.overlay.waits = n.config.Clock, n.answers.Postpone
 	n.catalog = metric.NewCatalog(aggregate.Builtins(n.config.Window), n.ledger, folder, n.config.Log)
 	n.catalog.Refresh()
+	n.rules, n.events.Now = ruleset.NewCatalog(n.ledger, n.config.Log), n.Now
 	return n.setMetrics()
 }
 
@@ -50,6 +52,7 @@ func (n *Node) followMetrics(ctx context.Context) error {
 // RefreshMetrics brings the engine in step with the ledger. The site follows at its next tick.
 func (n *Node) RefreshMetrics(ctx context.Context) (err error) {
 	n.catalog.Refresh()
+	n.rules.Refresh()
 	if stopped := n.overlay.do(ctx, func() { err = n.setMetrics() }); stopped != nil {
 		return stopped
 	}
@@ -57,19 +60,21 @@ func (n *Node) RefreshMetrics(ctx context.Context) (err error) {
 }
 
 func (n *Node) setMetrics() error {
-	set, before := n.catalog.Current(), n.specs
-	if set == n.metrics {
+	metrics, rules := n.catalog.Current(), n.rules.Current()
+	if metrics == n.metrics && rules == n.ruleSet {
 		return nil
 	}
-	n.metrics, n.specs = set, set.Specs()
+	before := n.trees
+	n.metrics, n.specs, n.ruleSet = metrics, metrics.Specs(), rules
+	n.trees = slices.Concat(n.specs, rules.Specs())
 	for _, old := range before {
-		if i := slices.IndexFunc(n.specs, func(s aggregate.Spec) bool { return s.Name == old.Name }); i < 0 {
+		if i := slices.IndexFunc(n.trees, func(s aggregate.Spec) bool { return s.Name == old.Name }); i < 0 {
 			n.answers.End(old.Name)
-		} else if n.specs[i].Hash() != old.Hash() {
+		} else if n.trees[i].Hash() != old.Hash() {
 			n.answers.Forget(old.Name)
 		}
 	}
-	return n.overlay.engine.SetSpecs(n.overlay.now(), n.specs)
+	return n.overlay.engine.SetSpecs(n.overlay.now(), n.trees)
 }
 
 // Catalog is the node's metrics.

@@ -28,6 +28,7 @@ import (
 	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/link"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/ruleset"
 	"github.com/treeline-net/treeline/node/secure"
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/store"
@@ -41,6 +42,8 @@ type Node struct {
 	catalog  *metric.Catalog
 	owns     feed.Predicate
 	records  feed.Records
+	rules    *ruleset.Catalog
+	events   ruleset.Records
 	readings readings
 	store    *store.Store
 	history  *history.Store
@@ -60,8 +63,11 @@ type Node struct {
 	// These belong to the overlay's goroutine.
 	metrics    *metric.Set
 	specs      []aggregate.Spec // of those metrics
+	ruleSet    *ruleset.Set
+	trees      []aggregate.Spec // of the metrics and the rules
 	membership gossip.Membership
 	measured   *treelinev1.StatusResponse // as of the site's last tick
+	ruleStatus map[uint64]ruleset.Status  // likewise
 }
 
 // New checks the config, opens the node's store and binds its ports. Run

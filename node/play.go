@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/ruleset"
 )
 
 // play measures the site. When the clock is set, it starts again with empty
@@ -22,6 +23,7 @@ func (n *Node) play(ctx context.Context) error {
 		}
 		n.config.Log.Warn("the clock has been set, so the site's windows start again")
 		n.records.Clear()
+		n.events.Clear()
 		n.gossip.CheckClock(ctx)
 		if err := errors.Join(n.refreshMembership(ctx), n.overlay.do(ctx, n.overlay.engine.Restart)); err != nil {
 			return err
@@ -33,10 +35,11 @@ func (n *Node) play(ctx context.Context) error {
 
 func (n *Node) playSince(ctx context.Context, since time.Time) error {
 	config, input := &n.config, n.config.Input
+	rules := ruleset.NewSite(config.Site, n.rules.Current(), &n.events)
 	site, err := feed.NewSite(feed.Config{
 		Site: config.Site, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Baselines: *n.baselines.Load(),
-		Metrics: n.catalog.Fed, Owns: n.owns, Records: &n.records,
+		Metrics: n.catalog.Fed, Owns: n.owns, Records: &n.records, OnSession: rules.EndSession,
 	})
 	if err != nil {
 		return err
@@ -61,7 +64,8 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 		default:
 		}
 		n.baselines.Store(new(site.Baselines()))
-		measured := describeSite(site, input)
+		windows = n.runRules(rules, site, tick, windows)
+		measured, ruleStatus := describeSite(site, input), rules.Status()
 		measured.Tick = timestamp(tick)
 		// A skewed site's ticks are not the times that they name.
 		skewed := n.gossip.ClockSkewed()
@@ -69,7 +73,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 			defer n.readings.serve(config.Site, site, tick) // after the tree, which has a deadline
 		}
 		return n.overlay.do(ctx, func() {
-			if n.measured = measured; !skewed {
+			if n.measured, n.ruleStatus = measured, ruleStatus; !skewed {
 				n.overlay.close(windows)
 			}
 		})

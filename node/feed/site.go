@@ -17,7 +17,7 @@ import (
 	"github.com/treeline-net/treeline/node/meter"
 )
 
-// Config describes what a site measures. Its last three fields may be nil.
+// Config describes what a site measures. Its last four fields may be nil.
 type Config struct {
 	Site           dht.Site
 	Specs          []aggregate.Spec
@@ -32,6 +32,8 @@ type Config struct {
 	// Owns picks the traffic that metrics count. Congestion is judged on all of it.
 	Owns    Predicate
 	Records *Records
+	// OnSession sees each TCP session leave the flow table. Shards call it at the same time.
+	OnSession func(*flow.Session)
 }
 
 // A Site hands the delta of each flow that changed to every metric, so a metric
@@ -66,14 +68,15 @@ func NewSite(config Config) (*Site, error) {
 		return nil, err
 	}
 	s.Meter = meter.New(meter.Config{
-		Window: config.Window, KeepDuplicates: config.KeepDuplicates, Baselines: config.Baselines, OnDelta: s.take,
+		Window: config.Window, KeepDuplicates: config.KeepDuplicates, Baselines: config.Baselines, OnDelta: s.take, OnSession: config.OnSession,
 	})
 	return s, nil
 }
 
 // spread starts shards, which run until stop is called.
 func (s *Site) spread(count int) (stop func()) {
-	s.shards = startShards(count, meter.Config{Window: s.config.Window, KeepDuplicates: s.config.KeepDuplicates}, func(d *flow.Delta) {
+	config := meter.Config{Window: s.config.Window, KeepDuplicates: s.config.KeepDuplicates, OnSession: s.config.OnSession}
+	s.shards = startShards(count, config, func(d *flow.Delta) {
 		s.Judge(d)
 		s.take(d)
 	})

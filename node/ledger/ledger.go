@@ -38,6 +38,7 @@ const (
 	Retired Kind = "retired" // a site that is off the roster
 	Revoked Kind = "revoked" // the ID of a token
 	Metric  Kind = "metric"  // an operator's own spec
+	Rules   Kind = "rules"   // an operator's file of rules
 	Alert   Kind = "alert"   // an operator's rule, with its receiver's URL
 	Firing  Kind = "firing"  // what one sender knows of one alert's incidents
 	Doubted Kind = "doubted" // a site that does not answer those behind it in line to send alerts

@@ -37,6 +37,8 @@ var readOnly = map[string]bool{
 	treelinev1.History_Read_FullMethodName:                                       true,
 	treelinev1.Metrics_List_FullMethodName:                                       true,
 	treelinev1.Metrics_Show_FullMethodName:                                       true,
+	treelinev1.Rules_List_FullMethodName:                                         true,
+	treelinev1.Rules_Watch_FullMethodName:                                        true,
 	treelinev1.Alerts_List_FullMethodName:                                        true,
 	grpc_health_v1.Health_Check_FullMethodName:                                   true,
 	grpc_health_v1.Health_List_FullMethodName:                                    true,

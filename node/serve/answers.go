@@ -11,6 +11,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
 // Limits on what a node follows for its clients. Past them it has no room.
@@ -44,6 +45,7 @@ type Answers struct {
 
 type topic struct {
 	latest  *edition
+	journal journal        // of a topic of events
 	stale   time.Time      // when latest is too old to begin with
 	wait    aggregate.Wait // its host's last word, if that was no answer
 	changed chan struct{}  // closed when latest or wait is replaced
@@ -66,6 +68,9 @@ func (a *Answers) Publish(answers []*aggregate.Answer) {
 			close(t.changed)
 			t.latest, t.wait, t.changed = &edition{Answer: answer}, aggregate.Wait{}, make(chan struct{})
 			t.stale = time.Now().Add(answer.Every + failover)
+			if _, ofEvents := placement.IsTree(answer.Metric); ofEvents {
+				t.journal.add(answer)
+			}
 		}
 	}
 }
@@ -139,12 +144,16 @@ func (a *Answers) latest(name aggregate.Topic) *edition {
 
 // follow makes the caller a reader of a topic, until it calls leave.
 func (a *Answers) follow(ctx context.Context, name aggregate.Topic, class admission.Class) (*topic, error) {
+	return a.followIf(ctx, name, class, func(s State) error { return s.checkTopic(name) })
+}
+
+func (a *Answers) followIf(ctx context.Context, name aggregate.Topic, class admission.Class, check func(State) error) (*topic, error) {
 	if t, err := a.join(name, class, false); t != nil || err != nil {
 		return t, err
 	}
 	var t *topic
 	err := inspect(ctx, a.node, func(s State) (err error) {
-		if err = s.checkTopic(name); err != nil {
+		if err = check(s); err != nil {
 			return err
 		}
 		if t, err = a.join(name, class, true); err == nil {

@@ -28,7 +28,7 @@ func (m *metrics) Apply(ctx context.Context, request *treelinev1.ApplyRequest) (
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	return &treelinev1.ApplyResponse{Metrics: applied}, m.takeEffect(ctx, nil)
+	return &treelinev1.ApplyResponse{Metrics: applied}, takeEffect(ctx, m.node, nil)
 }
 
 func (m *metrics) Delete(ctx context.Context, request *treelinev1.DeleteRequest) (*treelinev1.DeleteResponse, error) {
@@ -36,7 +36,7 @@ func (m *metrics) Delete(ctx context.Context, request *treelinev1.DeleteRequest)
 	builtIn := m.node.Catalog().IsBuiltIn(name)
 	switch {
 	case book.Has(ledger.Metric, name):
-		return &treelinev1.DeleteResponse{Name: name, Restored: builtIn}, m.takeEffect(ctx, book.Delete(ledger.Metric, name))
+		return &treelinev1.DeleteResponse{Name: name, Restored: builtIn}, takeEffect(ctx, m.node, book.Delete(ledger.Metric, name))
 	case builtIn:
 		return nil, status.Errorf(codes.FailedPrecondition, "%s is built in, and cannot be deleted; \"treeline metric list\" shows which are your own", name)
 	}
@@ -44,11 +44,11 @@ func (m *metrics) Delete(ctx context.Context, request *treelinev1.DeleteRequest)
 }
 
 // takeEffect returns once a change is on this node's disk and in its engine.
-func (m *metrics) takeEffect(ctx context.Context, written error) error {
-	if err := saved(m.node.Ledger(), written); err != nil {
+func takeEffect(ctx context.Context, node Node, written error) error {
+	if err := saved(node.Ledger(), written); err != nil {
 		return err
 	}
-	if err := m.node.RefreshMetrics(ctx); err != nil {
+	if err := node.RefreshMetrics(ctx); err != nil {
 		return unavailable(err)
 	}
 	return nil

@@ -27,6 +27,8 @@ import (
 	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/link"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/rules/placement"
+	"github.com/treeline-net/treeline/node/ruleset"
 )
 
 // MaxCalls is the most calls in progress on one connection. More wait at the client.
@@ -40,6 +42,8 @@ type Node interface {
 	Ledger() *ledger.Ledger
 	Relearn(ctx context.Context) error
 	Catalog() *metric.Catalog
+	Rules() *ruleset.Catalog
+	RecordEvents(events []*treelinev1.Event) (dht.Site, error)
 	RefreshMetrics(ctx context.Context) error
 	Record(m *feed.Metric, points []feed.Point) (dht.Site, error)
 	// Read waits for a tick, and reads the site's window of the spec with that hash.
@@ -56,6 +60,8 @@ type State struct {
 	Specs  []aggregate.Spec
 	Engine *aggregate.Engine
 	gossip.Membership
+	Rules      *ruleset.Set              // whose trees the engine has
+	RuleStatus map[uint64]ruleset.Status // as of the site's last tick
 }
 
 // NewServer returns a server with the peer service. Without a node it only
@@ -74,6 +80,7 @@ func Register(server *grpc.Server, node Node, answers *Answers, admission *Admis
 	treelinev1.RegisterMetricsServer(server, &metrics{node: node, admission: admission})
 	treelinev1.RegisterHistoryServer(server, &past{node: node, admission: admission})
 	treelinev1.RegisterAlertsServer(server, &alerts{node: node, admission: admission})
+	treelinev1.RegisterRulesServer(server, &ruleFiles{node: node, answers: answers, admission: admission})
 	checks := health.NewServer()
 	checks.SetServingStatus(treelinev1.Treeline_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)
@@ -102,6 +109,9 @@ func unavailable(err error) error { return status.Error(codes.Unavailable, err.E
 
 // parseTopic tidies a metric and zone as a person typed them.
 func parseTopic(metric, zone string) (aggregate.Topic, error) {
+	if name, ofEvents := placement.IsTree(metricName(metric)); ofEvents {
+		return aggregate.Topic{}, status.Errorf(codes.NotFound, "rules are no metric; try \"treeline rules watch %.64s\"", name)
+	}
 	vertex, err := parseZone(zone)
 	return aggregate.Topic{Metric: metricName(metric), Zone: vertex}, err
 }

@@ -1,0 +1,28 @@
+package node
+
+import (
+	"slices"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/ruleset"
+)
+
+// Rules is the node's files of rules.
+func (n *Node) Rules() *ruleset.Catalog { return n.rules }
+
+// RecordEvents hands events to the site's rules, in its open tick.
+func (n *Node) RecordEvents(events []*treelinev1.Event) (dht.Site, error) {
+	return n.config.Site, n.events.Add(n.rules.Current(), n.config.Site, events)
+}
+
+// runRules runs on the site's goroutine, once it has closed a tick. It returns the
+// windows of the metrics and of the rules, which then share a frame.
+func (n *Node) runRules(rules *ruleset.Site, site *feed.Site, tick aggregate.Tick, windows []*aggregate.Window) []*aggregate.Window {
+	rules.Follow(n.rules.Current())
+	input := n.config.Input
+	out := rules.Tick(ruleset.Second{Tick: tick, Congestion: site.Congestion(), Windows: windows, Blind: input.Failed() || input.Blind() != ""})
+	return slices.Concat(windows, out.Windows)
+}

@@ -1,0 +1,165 @@
+package ruleset
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/congestion"
+	"github.com/treeline-net/treeline/node/flow"
+	"github.com/treeline-net/treeline/node/rules"
+	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/lang"
+)
+
+// A Second is what a site has measured in the one that ends at Tick.
+type Second struct {
+	Tick       aggregate.Tick
+	Congestion congestion.Status
+	Windows    []*aggregate.Window // those that closed with it
+	// Blind says that the site could not see all its traffic.
+	Blind bool
+
+	sessions []flow.Session
+	answers  []*aggregate.Answer // by window, once a file has wanted it
+}
+
+func (s *Second) answer(site dht.Site, window int) *aggregate.Answer {
+	if s.answers == nil {
+		s.answers = make([]*aggregate.Answer, len(s.Windows))
+	}
+	if s.answers[window] == nil {
+		s.answers[window] = s.Windows[window].Answer(site)
+	}
+	return s.answers[window]
+}
+
+// A sink takes the events of one file at one site.
+type sink interface {
+	Wants(typeID int, at event.Time) bool
+	Push(*event.Event)
+}
+
+// inputs makes the events of the built-in types for one file, but only those that
+// a rule could use just then. Each bears the tick at which the site knew of it.
+type inputs struct {
+	site  dht.Site
+	types []*event.Type
+	// steps has, by type, a filter for each step that reads it. Of Tick and HeavyHitter
+	// it tests the metric's name, and otherwise nothing.
+	steps map[int][]*rules.Filter
+	state event.Value // the last one told
+}
+
+const metricField = 1 // of Tick and of HeavyHitter
+
+func newInputs(site dht.Site, program *lang.Program) *inputs {
+	in := &inputs{site: site, types: program.Types, steps: map[int][]*rules.Filter{}}
+	for _, r := range program.Rules {
+		for i := range r.Alternatives {
+			a := &r.Alternatives[i]
+			for step, s := range a.Steps {
+				if s.Type.Origin == event.BuiltIn {
+					in.steps[s.Type.ID] = append(in.steps[s.Type.ID], rules.NewFilter(slices.DeleteFunc(rules.Conditions(a, step), namesMoreThanMetric)))
+				}
+			}
+		}
+	}
+	return in
+}
+
+func namesMoreThanMetric(x *lang.Expr) bool {
+	return x.Op == lang.TimeOf || x.Op == lang.FieldOf && x.Index != metricField || slices.ContainsFunc(x.Args, namesMoreThanMetric)
+}
+
+func (in *inputs) reads(typeID int) bool { return len(in.steps[typeID]) > 0 }
+
+func (in *inputs) readsMetric(typeID int, name string) bool {
+	probe := event.Event{Fields: []event.Value{metricField: event.TextOf(name)}}
+	return slices.ContainsFunc(in.steps[typeID], func(f *rules.Filter) bool { return f.Passes(&probe) })
+}
+
+// lacks reports whether the second is without some input that a rule reads.
+func (in *inputs) lacks(s *Second) bool {
+	if s.Blind && len(in.steps) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(s.Windows, func(w *aggregate.Window) bool {
+		return !w.Whole() && (in.readsMetric(event.Tick, w.Spec().Name) || in.readsMetric(event.HeavyHitter, w.Spec().Name))
+	})
+}
+
+func (in *inputs) supply(to sink, s *Second) {
+	at := event.Time(s.Tick) * event.Second
+	push := func(typeID int, fields ...event.Value) {
+		fields[0] = event.TextOf(string(in.site))
+		ev := in.types[typeID].New(at, fields)
+		to.Push(&ev)
+	}
+	if to.Wants(event.Session, at) {
+		for i := range s.sessions {
+			push(event.Session, sessionFields(&s.sessions[i])...)
+		}
+	}
+	if state := event.TextOf(s.Congestion.State.String()); state != in.state {
+		if to.Wants(event.Congestion, at) {
+			push(event.Congestion, event.Value{}, state, in.state, event.TextOf(strings.Join(s.Congestion.Raised(), ",")))
+		}
+		in.state = state
+	}
+	for _, typeID := range []int{event.Tick, event.HeavyHitter} {
+		if !to.Wants(typeID, at) {
+			continue
+		}
+		for i, w := range s.Windows {
+			if !w.Whole() || !in.readsMetric(typeID, w.Spec().Name) {
+				continue
+			}
+			for _, fields := range metricFields(typeID, s.answer(in.site, i)) {
+				push(typeID, fields...)
+			}
+		}
+	}
+}
+
+// metricFields gives a Tick for each of an answer's values, or a HeavyHitter for each of its keys.
+func metricFields(typeID int, a *aggregate.Answer) (events [][]event.Value) {
+	metric, window := event.TextOf(a.Metric), event.IntOf(int64(a.Window/time.Second))
+	if typeID == event.Tick {
+		for _, v := range a.Values {
+			events = append(events, []event.Value{{}, metric, event.TextOf(v.Name), known(v.Known, event.FloatOf(v.Lo)), known(v.Known, event.FloatOf(v.Hi)), window})
+		}
+		return events
+	}
+	for _, k := range a.Top {
+		events = append(events, []event.Value{{}, metric, text(k.Key), count(k.Lo), count(k.Hi), count(uint64(a.Values[0].Hi)), window})
+	}
+	return events
+}
+
+func sessionFields(s *flow.Session) []event.Value {
+	return []event.Value{
+		{},
+		event.TextOf(s.Client.Addr().String()), count(uint64(s.Client.Port())),
+		event.TextOf(s.Server.Addr().String()), count(uint64(s.Server.Port())),
+		event.TextOf(s.Closing.String()), event.BoolOf(slices.Contains(s.Closing[:], flow.Timeout)),
+		event.BoolOf(s.SYNSeen), known(s.HasFINNoACK, event.BoolOf(s.FINNoACK)),
+		event.FloatOf(time.Duration(s.End - s.Begin).Seconds()), known(s.HasRTT, event.FloatOf(float64(s.RTT)/float64(time.Millisecond))),
+		count(s.Up.Bytes), count(s.Down.Bytes), count(s.Sent), count(s.Resent),
+	}
+}
+
+func known(is bool, v event.Value) event.Value {
+	if !is {
+		return event.Value{}
+	}
+	return v
+}
+
+func count(n uint64) event.Value { return known(int64(n) >= 0, event.IntOf(int64(n))) }
+
+func text(s string) event.Value {
+	return event.TextOf(strings.ToValidUTF8(s[:min(len(s), event.MaxText)], ""))
+}

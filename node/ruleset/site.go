@@ -1,0 +1,108 @@
+package ruleset
+
+import (
+	"slices"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/flow"
+	"github.com/treeline-net/treeline/node/rules"
+	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/placement"
+)
+
+// A Site runs every file at one site, once a second. One goroutine drives it.
+type Site struct {
+	name     dht.Site
+	records  *Records
+	sessions sessions
+	set      *Set
+	running  []*running
+}
+
+type running struct {
+	*File
+	site    *placement.Site
+	inputs  *inputs
+	window  *aggregate.Window
+	dropped uint64 // sessions
+}
+
+// An Outcome is what the rules made of one second.
+type Outcome struct {
+	Windows  []*aggregate.Window // of their trees, just closed
+	Derived  []event.Event       // by the site's own rules, but for the private ones
+	Contexts []string            // that hold from now on, sorted
+}
+
+// NewSite returns a site that runs a set. records may be nil.
+func NewSite(name dht.Site, set *Set, records *Records) *Site {
+	s := &Site{name: name, records: records}
+	s.Follow(set)
+	return s
+}
+
+// Follow changes the set between two seconds. A file that stays the same keeps its state.
+func (s *Site) Follow(set *Set) {
+	if set == s.set {
+		return
+	}
+	before := s.running
+	s.set, s.running = set, nil
+	for _, f := range set.Files {
+		if i := slices.IndexFunc(before, func(r *running) bool { return r.Hash == f.Hash }); i >= 0 {
+			s.running = append(s.running, before[i])
+		} else {
+			s.running = append(s.running, &running{File: f, site: f.NewSite(s.name), inputs: newInputs(s.name, f.Program), window: aggregate.NewWindow(f.Spec, 0)})
+		}
+	}
+	s.sessions.wanted.Store(slices.ContainsFunc(s.running, func(r *running) bool { return r.inputs.reads(event.Session) }))
+}
+
+// EndSession takes one that has left the flow table. Any goroutine may call it.
+func (s *Site) EndSession(session *flow.Session) { s.sessions.add(session) }
+
+// Tick runs the rules on a second.
+func (s *Site) Tick(second Second) (out Outcome) {
+	var dropped uint64
+	second.sessions, dropped = s.sessions.take()
+	recorded := s.records.takeThrough(event.Time(second.Tick) * event.Second)
+	for _, r := range s.running {
+		whole := !r.inputs.lacks(&second)
+		if dropped > 0 && r.inputs.reads(event.Session) {
+			whole, r.dropped = false, r.dropped+dropped
+		}
+		r.site.Open(second.Tick, whole)
+		for i := range recorded {
+			if recorded[i].file == r.Hash {
+				r.site.Push(&recorded[i].Event)
+			}
+		}
+		r.inputs.supply(r.site, &second)
+		relayed, derived := r.site.Close()
+		r.window.Carry(relayed)
+		r.window.Close(second.Tick)
+		out.Windows, out.Derived = append(out.Windows, r.window), append(out.Derived, derived...)
+		out.Contexts = append(out.Contexts, r.Program.ContextNames(r.site.Holding())...)
+	}
+	slices.Sort(out.Contexts)
+	out.Contexts = slices.Compact(out.Contexts)
+	return out
+}
+
+// A Status is how one file stands at a site.
+type Status struct {
+	Contexts []string
+	Counters rules.Counters
+}
+
+// Status describes each file, by its hash.
+func (s *Site) Status() map[uint64]Status {
+	all := map[uint64]Status{}
+	for _, r := range s.running {
+		counters := r.site.Counters()
+		counters.Dropped += r.dropped
+		all[r.Hash] = Status{r.Program.ContextNames(r.site.Holding()), counters}
+	}
+	return all
+}

@@ -1,0 +1,85 @@
+package ruleset
+
+import (
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/rules/event"
+)
+
+// Describe turns an answer of the file's tree into what watchers get, but for its gap.
+func (f *File) Describe(answer *aggregate.Answer) *treelinev1.EventTick {
+	plain := api.EncodeAnswer(answer, 0)
+	shown, err := f.Read(answer)
+	if err != nil {
+		shown.LeftOut++ // at least
+	}
+	tick := &treelinev1.EventTick{
+		Rules: f.Name, Zone: plain.GetZone(), Time: plain.GetTime(), Host: plain.Host, Coverage: plain.GetCoverage(), LeftOut: shown.LeftOut,
+	}
+	for i := range shown.Events {
+		tick.Events = append(tick.Events, Encode(&shown.Events[i]))
+	}
+	return tick
+}
+
+// Encode converts an event for the wire.
+func Encode(ev *event.Event) *treelinev1.Event {
+	m := &treelinev1.Event{Type: ev.Type.Name, Time: timestamppb.New(ev.Time.Moment())}
+	for i, v := range ev.Fields {
+		m.Fields = append(m.Fields, api.NewField(ev.Type.Fields[i].Name, v.Any()))
+	}
+	return m
+}
+
+// Gaps follows the ticks of one file that one watcher gets, and finds the stretches
+// in which matches may have been missed.
+type Gaps struct {
+	Last aggregate.Tick // at first, when the watch began
+	open *treelinev1.Gap
+}
+
+// At takes the next tick, and returns the gap that it lies in or comes after, if any.
+func (g *Gaps) At(tick *treelinev1.EventTick) *treelinev1.Gap {
+	now, doubt := aggregate.Tick(tick.GetTime().GetSeconds()), doubtOf(tick)
+	begin := func(after aggregate.Tick, cause string) {
+		if g.open == nil {
+			g.open = &treelinev1.Gap{After: timestamppb.New(after.Time()), Cause: cause}
+		}
+	}
+	if now > g.Last+1 {
+		begin(g.Last, "some ticks did not arrive: a host or the rules changed, or the watcher fell behind")
+	}
+	if g.Last = now; doubt != "" {
+		begin(now-1, doubt)
+		return g.open
+	}
+	if g.open == nil {
+		return nil
+	}
+	ended := &treelinev1.Gap{After: g.open.GetAfter(), Through: timestamppb.New((now - 1).Time()), Cause: g.open.GetCause()}
+	g.open = nil
+	return ended
+}
+
+func doubtOf(tick *treelinev1.EventTick) string {
+	const mostNamed = 3
+	coverage := tick.GetCoverage()
+	missing := coverage.GetMissing()
+	switch more := int(coverage.GetExpected()-coverage.GetSites()) - mostNamed; {
+	case more > 0 && len(missing) > mostNamed:
+		return fmt.Sprintf("missing %s and %d more", strings.Join(missing[:mostNamed], ", "), more)
+	case len(missing) > 0:
+		return "missing " + strings.Join(missing, ", ")
+	case tick.GetLeftOut() > 0:
+		return "there were more events than one tick can show"
+	case coverage.GetWarming() > 0:
+		return "rules lack earlier events: they have just started or moved, or some input was lost"
+	}
+	return ""
+}

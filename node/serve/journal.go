@@ -1,0 +1,76 @@
+package serve
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/ruleset"
+)
+
+// Limits on a journal. A watcher that falls behind them is told of a gap.
+const (
+	journalTicks = 30 // for which every tick is kept, and not just those with events
+	journalBytes = 4 * aggregate.MaxEventBytes
+)
+
+// A journal holds the answers of a topic of events, since no tick's stands in for
+// another's. Its pages are never changed, so a reader can take the slice.
+type journal struct {
+	pages []*page
+	added uint64
+}
+
+type page struct {
+	*aggregate.Answer
+	number uint64
+
+	decode sync.Once
+	tick   *treelinev1.EventTick
+}
+
+func (j *journal) add(answer *aggregate.Answer) {
+	j.added++
+	kept, bytes := []*page{{Answer: answer, number: j.added}}, len(answer.Events)
+	for _, p := range slices.Backward(j.pages) {
+		age := answer.Tick - p.Tick
+		if bytes += len(p.Events); bytes > journalBytes || age > aggregate.RecentTicks || len(kept) == aggregate.MaxRecent+journalTicks {
+			break
+		}
+		if age < journalTicks || len(p.Events) > 0 {
+			kept = append(kept, p)
+		}
+	}
+	slices.Reverse(kept)
+	j.pages = kept
+}
+
+// read is shared by the watchers, who must not change it.
+func (p *page) read(file *ruleset.File) *treelinev1.EventTick {
+	p.decode.Do(func() { p.tick = file.Describe(p.Answer) })
+	return p.tick
+}
+
+// pagesAfter waits for the pages with higher numbers than one.
+func (a *Answers) pagesAfter(ctx context.Context, t *topic, number uint64) ([]*page, error) {
+	for {
+		a.mu.Lock()
+		pages, changed, ended := t.journal.pages, t.changed, t.ended
+		a.mu.Unlock()
+		if first := slices.IndexFunc(pages, func(p *page) bool { return p.number > number }); first >= 0 {
+			return pages[first:], nil
+		}
+		if ended != nil {
+			return nil, ended
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, status.FromContextError(ctx.Err()).Err()
+		}
+	}
+}

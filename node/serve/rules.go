@@ -1,0 +1,118 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/rules/placement"
+	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/secure"
+	"github.com/treeline-net/treeline/node/spelling"
+)
+
+// ruleFiles manages files of rules. What a token may call of it passes admission.
+type ruleFiles struct {
+	treelinev1.UnimplementedRulesServer
+	node      Node
+	answers   *Answers
+	admission *Admission
+}
+
+func (r *ruleFiles) Apply(ctx context.Context, request *treelinev1.ApplyRulesRequest) (*treelinev1.ApplyRulesResponse, error) {
+	applied, err := r.node.Rules().Apply(request.GetFiles())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return &treelinev1.ApplyRulesResponse{Files: applied}, takeEffect(ctx, r.node, nil)
+}
+
+func (r *ruleFiles) Delete(ctx context.Context, request *treelinev1.DeleteRulesRequest) (*treelinev1.DeleteResponse, error) {
+	name, book := ruleset.Name(request.GetName()), r.node.Ledger()
+	switch {
+	case book.Has(ledger.Rules, name):
+		return &treelinev1.DeleteResponse{Name: name, Restored: name == ruleset.DefaultName}, takeEffect(ctx, r.node, book.Delete(ledger.Rules, name))
+	case name == ruleset.DefaultName:
+		return nil, status.Error(codes.FailedPrecondition, "the default rules are built in, and cannot be deleted; apply a file of that name to replace them")
+	}
+	return nil, unknownRules(r.node.Rules().Current(), name)
+}
+
+func (r *ruleFiles) List(ctx context.Context, _ *treelinev1.ListRulesRequest) (*treelinev1.ListRulesResponse, error) {
+	return admit(ctx, r.admission, admission.Interactive, func() (*treelinev1.ListRulesResponse, error) {
+		set, list := r.node.Rules().Current(), &treelinev1.ListRulesResponse{}
+		err := inspect(ctx, r.node, func(s State) error {
+			list.Site = string(s.Site)
+			for _, f := range set.Files {
+				list.Files = append(list.Files, s.describeRules(f))
+			}
+			return nil
+		})
+		for _, name := range slices.Sorted(maps.Keys(set.Unusable)) {
+			list.Files = append(list.Files, &treelinev1.InstalledRules{File: &treelinev1.RuleFile{Name: name}, Problem: new(set.Unusable[name])})
+		}
+		return list, err
+	})
+}
+
+// Rules lists the files of rules.
+func (l Local) Rules(ctx context.Context, request *treelinev1.ListRulesRequest) (*treelinev1.ListRulesResponse, error) {
+	response, err := l.ruleFiles().List(ctx, request)
+	return response, secure.Explain(ctx, err)
+}
+
+func (l Local) ruleFiles() *ruleFiles {
+	return &ruleFiles{node: l.node, answers: l.answers, admission: l.admission}
+}
+
+func (s State) describeRules(f *ruleset.File) *treelinev1.InstalledRules {
+	here := s.RuleStatus[f.Hash]
+	c := here.Counters
+	for _, relay := range s.Engine.Relays(f.Spec.Name) {
+		c.Add(relay.(*placement.Relay).Counters())
+	}
+	described := &treelinev1.InstalledRules{
+		File:    &treelinev1.RuleFile{Name: f.Name, Source: f.Source, Placement: f.Policy.Name()},
+		BuiltIn: f.BuiltIn, Contexts: here.Contexts,
+		Counters: &treelinev1.RuleCounters{
+			Events: c.Events, Derived: c.Derived, Withheld: c.Withheld,
+			Unheld: c.Unheld, CutShort: c.CutShort, Dropped: c.Dropped + c.Late, Unswitched: c.Unswitched,
+			Held: uint64(c.Held), Waiting: uint64(c.Waiting), Partitions: uint64(c.Partitions),
+		},
+	}
+	for _, t := range f.Shown() {
+		described.Derives = append(described.Derives, t.Name)
+	}
+	return described
+}
+
+func (r *ruleFiles) Record(_ context.Context, request *treelinev1.RecordEventsRequest) (*treelinev1.RecordEventsResponse, error) {
+	switch site, err := r.node.RecordEvents(request.GetEvents()); {
+	case errors.Is(err, ruleset.ErrFull):
+		return nil, status.Error(codes.ResourceExhausted, err.Error())
+	case err != nil:
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	default:
+		return &treelinev1.RecordEventsResponse{Site: string(site), Events: uint64(len(request.GetEvents()))}, nil
+	}
+}
+
+func unknownRules(set *ruleset.Set, name string) error {
+	if cause, known := set.Unusable[name]; known {
+		return status.Errorf(codes.FailedPrecondition, "this node cannot run the rules %s: %s", name, cause)
+	}
+	var names []string
+	for _, f := range set.Files {
+		names = append(names, f.Name)
+	}
+	name = fmt.Sprintf("%.64s", name)
+	return status.Errorf(codes.NotFound, "unknown rules %q; %s", name, spelling.Suggest(name, names))
+}
