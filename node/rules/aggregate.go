@@ -31,6 +31,7 @@ type aggregator struct {
 	op     *operator
 	groups map[string]*group
 	joined []joined // one for each event that a group took, oldest first
+	most   int      // that it has had
 
 	// These are about the event at hand.
 	alternative int
@@ -61,6 +62,9 @@ func (a *aggregator) expire(before event.Time) bool {
 		a.joined[0].group = nil
 		a.counters.Held--
 	}
+	if oversized(len(a.joined), a.most) {
+		a.groups, a.joined, a.most = rebuilt(a.groups), slices.Clone(a.joined), len(a.joined)
+	}
 	return len(a.joined) > 0
 }
 
@@ -76,22 +80,23 @@ func (a *aggregator) admit() bool {
 		a.key = part(&a.binding).Append(a.key)
 	}
 	if a.group = a.groups[string(a.key)]; a.group == nil {
-		a.group = &group{key: string(a.key), back: make([]total, len(grouping.items))}
+		a.group = &group{key: string(a.key), running: make([]total, len(grouping.items))}
 		a.groups[a.group.key] = a.group
 	}
 	a.group.joined++
 	a.joined = append(a.joined, joined{a.now, a.group})
-	a.group.times = append(a.group.times, a.now)
+	a.most = max(a.most, len(a.joined))
+	a.group.join(a.now)
 	for i, item := range grouping.items {
-		a.group.add(i, item(&a.binding))
+		a.group.running[i] = a.group.running[i].plus(totalOf(item(&a.binding)))
 	}
 	return true
 }
 
 func (a *aggregator) evaluate(from event.Time) bool {
-	totals := a.group.since(from)
+	before := a.group.since(from)
 	for i, aggregate := range a.op.Alternatives[a.alternative].Aggregates {
-		a.binding.aggregates[i] = totals[i].plus(a.group.back[i]).result(aggregate)
+		a.binding.aggregates[i] = a.group.running[i].minus(before[i]).result(aggregate)
 	}
 	return true
 }

@@ -2,7 +2,7 @@ package rules
 
 import (
 	"cmp"
-	"maps"
+	"container/list"
 	"math/bits"
 	"slices"
 
@@ -13,13 +13,16 @@ import (
 // A partition is the contexts of one value of the field that a file is partitioned by.
 // Invariant: holds is the default alone, or some of the others.
 type partition struct {
+	key    event.Value
 	holds  lang.Contexts
 	awake  bitset       // the operators that run in those
 	opened []event.Time // by window: it has the events after this time
 
 	next     lang.Contexts // what will hold after the open instant, if it is changing
 	changing bool
-	changed  event.Time
+
+	rests  *list.Element // in resting, if it is in the default
+	rested event.Time    // since when
 }
 
 // contexts holds the partitions that differ from a new one.
@@ -36,14 +39,12 @@ type contexts struct {
 	held     lang.Contexts         // those with any
 	awake    bitset                // the operators that may run in some partition
 
-	sweepAt int // the count at which to look for partitions to forget
-	swept   event.Time
+	resting list.List // of the partitions that are back in the default, the earliest first
+	most    int       // that the maps have had
 }
 
-const firstSweep = 1024
-
 func newContexts(plan *Plan) contexts {
-	c := contexts{plan: plan, numbers: map[int64]*partition{}, texts: map[string]*partition{}, sweepAt: firstSweep, swept: never}
+	c := contexts{plan: plan, numbers: map[int64]*partition{}, texts: map[string]*partition{}}
 	c.fresh = partition{holds: lang.Default, awake: plan.awakeIn(lang.Default), opened: slices.Repeat([]event.Time{never}, len(plan.windows))}
 	c.awake = c.fresh.awake
 	return c
@@ -70,13 +71,13 @@ func (c *contexts) of(key event.Value) (p *partition) {
 
 // change notes what a rule does to a partition once the instant has closed. It
 // reports false if there is no room for the partition.
-func (c *contexts) change(r *rule, key event.Value, now event.Time) bool {
+func (c *contexts) change(r *rule, key event.Value) bool {
 	p := c.of(key)
 	if p == &c.fresh {
 		if r.after(lang.Default) == lang.Default {
 			return true
 		}
-		if p = c.add(key, now); p == nil {
+		if p = c.add(key); p == nil {
 			return false
 		}
 	}
@@ -101,15 +102,12 @@ func (r *rule) after(holds lang.Contexts) lang.Contexts {
 	return cmp.Or(holds&^lang.Default, lang.Default)
 }
 
-func (c *contexts) add(key event.Value, now event.Time) *partition {
-	limit := c.plan.limits.Partitions
-	if c.count() >= min(c.sweepAt, limit) && now >= c.swept+event.Second {
-		c.sweep(now)
-	}
-	if c.count() >= limit {
+func (c *contexts) add(key event.Value) *partition {
+	if c.count() >= c.plan.limits.Partitions && key != absent {
 		return nil
 	}
-	p := &partition{holds: lang.Default, awake: c.fresh.awake, opened: slices.Clone(c.fresh.opened), changed: never}
+	c.most = max(c.most, c.count())
+	p := &partition{key: key, holds: lang.Default, awake: c.fresh.awake, opened: slices.Clone(c.fresh.opened)}
 	switch key.Kind() {
 	case event.Null:
 		c.absent = p
@@ -121,20 +119,35 @@ func (c *contexts) add(key event.Value, now event.Time) *partition {
 	return p
 }
 
-// sweep forgets the partitions that no rule can tell from a new one.
-func (c *contexts) sweep(now event.Time) {
-	settled := func(p *partition) bool {
-		return p.holds == lang.Default && !p.changing && p.changed < now-c.plan.longest
+// expire forgets the partitions that have rested since before a time, as no rule
+// can tell them from new ones.
+func (c *contexts) expire(before event.Time) {
+	for first := c.resting.Front(); first != nil && first.Value.(*partition).rested < before; first = c.resting.Front() {
+		switch key := c.resting.Remove(first).(*partition).key; key.Kind() {
+		case event.Null:
+			c.absent = nil
+		case event.Text:
+			delete(c.texts, key.Text())
+		default:
+			delete(c.numbers, key.Int())
+		}
 	}
-	maps.DeleteFunc(c.numbers, func(_ int64, p *partition) bool { return settled(p) })
-	maps.DeleteFunc(c.texts, func(_ string, p *partition) bool { return settled(p) })
-	c.sweepAt, c.swept = max(firstSweep, 2*c.count()), now
+	if oversized(c.count(), c.most) {
+		c.numbers, c.texts, c.changing, c.most = rebuilt(c.numbers), rebuilt(c.texts), nil, c.count()
+	}
 }
 
 // commit makes the changes of the instant. The events that operators still hold
 // need no clearing: those from before a window opened are passed over.
 func (c *contexts) commit(now event.Time) {
 	for _, p := range c.changing {
+		switch {
+		case p.next == lang.Default && p.rests == nil:
+			p.rests, p.rested = c.resting.PushBack(p), now
+		case p.next != lang.Default && p.rests != nil:
+			c.resting.Remove(p.rests)
+			p.rests = nil
+		}
 		if p.changing = false; p.next == p.holds {
 			continue
 		}
@@ -145,7 +158,7 @@ func (c *contexts) commit(now event.Time) {
 		}
 		c.tally(p.holds&^p.next, -1)
 		c.tally(p.next&^p.holds, 1)
-		p.holds, p.awake, p.changed = p.next, c.plan.awakeIn(p.next), now
+		p.holds, p.awake = p.next, c.plan.awakeIn(p.next)
 	}
 	c.changing = c.changing[:0]
 	if c.plan.Program.PartitionBy == "" {

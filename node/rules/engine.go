@@ -34,7 +34,8 @@ type Engine struct {
 	now     event.Time // the open instant, or done
 	done    event.Time // the last that closed
 	second  event.Time // the end of the one that holds now
-	current held       // the event at hand
+	trimAt  event.Time
+	current held // the event at hand
 
 	// These keep a sender of events from aiming at one chain. No result depends on them.
 	seed   maphash.Seed
@@ -44,6 +45,7 @@ type Engine struct {
 	operators []evaluator
 	stateful  bitset // operators that may hold events
 	young     []*rule
+	matches   []match // of the operator at hand
 
 	derived [][]event.Event // in the open instant, by rule
 	fired   bitset          // rules that have any
@@ -95,10 +97,16 @@ func NewEngine(plan *Plan, place string, emit func(*event.Event)) *Engine {
 
 // Push takes an input event, or one that another engine derived by a rule that
 // this plan lacks. It keeps the event's fields, but not the pointer. It reports
-// false if the event is late, and so dropped.
+// false if the event is late: it is then dropped, and missed as by Miss.
 func (e *Engine) Push(ev *event.Event) bool {
 	if ev.Time < e.now || ev.Time <= e.done {
 		e.counters.Late++
+		readers := &e.plan.readers[ev.Type.ID]
+		for i := readers.next(0); i < maxBits; i = readers.next(i + 1) {
+			for _, r := range e.plan.operators[i].rules {
+				e.Miss(r.Index, ev.Time)
+			}
+		}
 		return false
 	}
 	if ev.Time > e.now {
@@ -129,7 +137,8 @@ func (e *Engine) Advance(through event.Time) {
 }
 
 // Wants reports whether an event of the type could matter now. So a caller need
-// not even make the events that only suspended rules read.
+// not even make the events that only suspended rules read. Contexts change as
+// instants close, so first Advance to just before the event's time.
 func (e *Engine) Wants(typeID int) bool { return e.plan.readers[typeID].meets(&e.contexts.awake) }
 
 // Holding is the contexts that hold in any partition, or else the default.
@@ -141,11 +150,7 @@ func (e *Engine) reach(now event.Time) {
 		return
 	}
 	e.second = (now + event.Second - 1) / event.Second * event.Second
-	for i := e.stateful.next(0); i < maxBits; i = e.stateful.next(i + 1) {
-		if !e.operators[i].expire(now - e.plan.operators[i].Within) {
-			e.stateful.remove(i)
-		}
-	}
+	e.expire()
 }
 
 // route is the context window at the foot of the plan.
@@ -248,8 +253,9 @@ func (e *Engine) closeInstant() {
 
 func (e *Engine) passOn(r *rule, ev *event.Event) {
 	if r.Action != lang.Derive {
-		if !e.contexts.change(r, ev.Partition, e.now) {
+		if !e.contexts.change(r, ev.Partition) {
 			e.counters.Unswitched++
+			e.lose(r)
 		}
 		return
 	}

@@ -1,6 +1,10 @@
 package rules
 
-import "github.com/treeline-net/treeline/node/rules/event"
+import (
+	"cmp"
+
+	"github.com/treeline-net/treeline/node/rules/event"
+)
 
 // Limits bound one engine. What they refuse is counted, and is missed as by Miss.
 type Limits struct {
@@ -15,6 +19,14 @@ type Limits struct {
 // DefaultLimits keep an engine to about 300 MB, and an operator to about a tenth of a core.
 var DefaultLimits = Limits{
 	Held: 1 << 19, HeldByOne: 1 << 18, Waiting: 1 << 17, Comparisons: 1 << 22, Derived: 1 << 18, Partitions: 1 << 17,
+}
+
+func (l Limits) orDefault() Limits {
+	d := DefaultLimits
+	return Limits{
+		cmp.Or(l.Held, d.Held), cmp.Or(l.HeldByOne, d.HeldByOne), cmp.Or(l.Waiting, d.Waiting),
+		cmp.Or(l.Comparisons, d.Comparisons), cmp.Or(l.Derived, d.Derived), cmp.Or(l.Partitions, d.Partitions),
+	}
 }
 
 // Counters tell what an engine has done, and what its limits have cost.
@@ -57,9 +69,12 @@ func (e *Engine) Counters() Counters {
 }
 
 // Miss says that a rule, given by its index, may lack events up to a time. No NOT
-// of it, or of a rule that builds on it, fires over that time. Call it before
-// pushing the events of that stretch.
+// fires over that time in it, or in a rule that builds on it or whose contexts it
+// changes. Call it before pushing the events of that stretch.
 func (e *Engine) Miss(index int, through event.Time) {
+	if e.missed[index] >= through {
+		return
+	}
 	affected := &e.plan.rules[index].affects
 	for i := affected.next(0); i < maxBits; i = affected.next(i + 1) {
 		e.missed[i] = max(e.missed[i], through)

@@ -25,7 +25,6 @@ type matcher struct {
 	binding   binding
 	partition event.Value
 	from      event.Time
-	matches   []match
 }
 
 type match struct {
@@ -42,6 +41,7 @@ func (m *matcher) expire(before event.Time) bool {
 		gone := m.stores[i].expire(before)
 		m.held, m.counters.Held = m.held-gone, m.counters.Held-gone
 	}
+	m.binding = binding{} // it may point into a ring that has been replaced
 	return m.held > 0
 }
 
@@ -110,7 +110,11 @@ func (m *matcher) scan(j *join, s *search, depth int) (stop bool) {
 		return false
 	}
 	from, through := m.bounds(j)
-	hash, direction := m.hash(j.key), older
+	hash, known := m.hash(j.key)
+	if !known {
+		return false
+	}
+	direction := older
 	if m.op.Select == lang.First && !j.not {
 		direction = newer
 	}
@@ -121,6 +125,8 @@ func (m *matcher) scan(j *join, s *search, depth int) (stop bool) {
 		case e.Time < from && direction == older, e.Time > through && direction == newer:
 			return false
 		case e.hash != hash:
+		case e.Time < m.from && e.Partition == m.partition:
+			store.unlink(e) // it has left the window for good, and would stand in the way of every search
 		case !m.compare():
 			return m.cutShort()
 		case e.Time < from || e.Time > through || e.Partition != m.partition || m.isBound(j.distinct, e.arrival):
@@ -168,12 +174,17 @@ func (m *matcher) cutShort() (stop bool) {
 	return true
 }
 
-func (m *matcher) hash(key []value) uint64 {
-	hash := m.mix(m.secret, m.partition)
+// hash reports false if a part of the key is absent, and so equal to nothing.
+func (m *matcher) hash(key []value) (hash uint64, known bool) {
+	hash = m.mix(m.secret, m.partition)
 	for _, part := range key {
-		hash = m.mix(hash, part(&m.binding))
+		v := part(&m.binding)
+		if v.Kind() == event.Null {
+			return 0, false
+		}
+		hash = m.mix(hash, v)
 	}
-	return hash
+	return hash, true
 }
 
 func (m *matcher) mix(hash uint64, v event.Value) uint64 {
@@ -237,9 +248,12 @@ func (m *matcher) finish() {
 		if x.typeID != m.current.Type.ID || consumed && !x.not {
 			continue
 		}
-		if m.binding.events[x.step] = &m.current; x.filter(&m.binding).True() && m.hold(m.op, m.held) {
+		if m.binding.events[x.step] = &m.current; !x.filter(&m.binding).True() {
+			continue
+		}
+		if hash, known := m.hash(x.key); known && m.hold(m.op, m.held) {
 			m.held++
-			m.stores[i].add(&m.current, m.hash(x.key))
+			m.stores[i].add(&m.current, hash)
 		}
 	}
 }

@@ -115,31 +115,40 @@ func equated(a *lang.Alternative, step int, bound lang.Steps) (own, known []*lan
 			sides = append(sides, x.Args...)
 		}
 	}
-	names := spellEach(sides, true)
-	class := make([]int, len(sides))
-	for i, name := range names {
-		class[i] = slices.Index(names, name)
+	names, classes := spellEach(sides, true), classes{}
+	for i := 0; i < len(names); i += 2 {
+		classes.unite(names[i], names[i+1])
 	}
-	for i := 0; i < len(class); i += 2 {
-		from, to := class[i+1], class[i]
-		for k := range class {
-			if class[k] == from {
-				class[k] = to
-			}
+	boundIn := map[string]*lang.Expr{} // by class, the first
+	for i, side := range slices.Backward(sides) {
+		if steps := side.Steps(); steps != 0 && steps&^bound == 0 {
+			boundIn[classes.of(names[i])] = side
 		}
 	}
+	paired := map[string]bool{}
 	for i, side := range sides {
-		if side.Steps() != 1<<step || slices.Index(names, names[i]) < i {
-			continue
-		}
-		for k, other := range sides {
-			if steps := other.Steps(); class[k] == class[i] && steps != 0 && steps&^bound == 0 {
-				own, known = append(own, side), append(known, other)
-				break
-			}
+		if other := boundIn[classes.of(names[i])]; other != nil && side.Steps() == 1<<step && !paired[names[i]] {
+			own, known, paired[names[i]] = append(own, side), append(known, other), true
 		}
 	}
 	return own, known
+}
+
+// classes is a union-find: each name leads to the one that stands for its class.
+type classes map[string]string
+
+func (c classes) of(name string) string {
+	if next, leads := c[name]; leads {
+		c[name] = c.of(next)
+		return c[name]
+	}
+	return name
+}
+
+func (c classes) unite(a, b string) {
+	if a, b = c.of(a), c.of(b); a != b {
+		c[b] = a
+	}
 }
 
 // following is the steps, NOTs apart, that must come after one.

@@ -19,7 +19,7 @@ type Options struct {
 	NoPushDown bool
 	// NoSharing gives every rule an operator of its own.
 	NoSharing bool
-	Limits    Limits // the zero value means DefaultLimits
+	Limits    Limits // each that is 0 is as in DefaultLimits
 }
 
 // A Plan is some of a program's rules, compiled. It is never changed, so any
@@ -47,7 +47,7 @@ type rule struct {
 	having  []value
 	outputs [][]value
 
-	affects bitset // itself, and the rules that build on it
+	affects bitset // itself, and the rules that build on it or whose contexts it changes
 	// A missed event can show this much later in what the rule reads, and in what it derives.
 	lag, memory event.Time
 }
@@ -64,7 +64,7 @@ type operator struct {
 
 // Compile plans those of a program's rules that pick accepts. They must all be of one scope.
 func Compile(program *lang.Program, pick func(*lang.Rule) bool, options Options) *Plan {
-	p := &Plan{Program: program, limits: cmp.Or(options.Limits, DefaultLimits), readers: make([]bitset, len(program.Types))}
+	p := &Plan{Program: program, limits: options.Limits.orDefault(), readers: make([]bitset, len(program.Types))}
 	shared := map[string]*operator{}
 	for _, source := range program.Rules {
 		r := p.addRule(source)
@@ -84,21 +84,43 @@ func Compile(program *lang.Program, pick func(*lang.Rule) bool, options Options)
 			p.runsIn[bits.TrailingZeros64(uint64(wakes))].add(r.operator.index)
 		}
 	}
+	p.traceEffects()
 	return p
+}
+
+// traceEffects finds what each rule affects, by what it derives or by a change of context.
+func (p *Plan) traceEffects() {
+	for _, via := range p.rules {
+		for _, r := range p.rules {
+			if via.Action != lang.Derive && r.Scope == via.Scope && r.In&via.mayChange() != 0 {
+				via.affects.add(r.Index)
+			}
+		}
+	}
+	for _, via := range p.rules {
+		for _, r := range p.rules {
+			if r.affects.next(via.Index) == via.Index {
+				r.affects.include(&via.affects)
+			}
+		}
+	}
+}
+
+// mayChange is the contexts that a rule can begin or end.
+func (r *rule) mayChange() lang.Contexts {
+	if r.Action == lang.Switch {
+		return r.Target | lang.Default | r.in
+	}
+	return r.Target | lang.Default
 }
 
 func (p *Plan) addRule(source *lang.Rule) *rule {
 	r := &rule{Rule: source, in: cmp.Or(source.In, always)}
 	r.affects.add(r.Index)
 	for _, earlier := range p.rules {
-		if !Reads(source, earlier.Derives) {
-			continue
-		}
-		r.lag = max(r.lag, earlier.memory)
-		for _, origin := range p.rules {
-			if origin.affects.next(earlier.Index) == earlier.Index {
-				origin.affects.add(r.Index)
-			}
+		if Reads(source, earlier.Derives) {
+			r.lag = max(r.lag, earlier.memory)
+			earlier.affects.add(r.Index)
 		}
 	}
 	r.memory = r.lag + r.Within

@@ -24,6 +24,9 @@ type Runner struct {
 	shared, derived []event.Event // since the last flush: for the zones, and for emit
 }
 
+// flushAbove is how many events a Runner gathers before it flushes early, at the end of an instant.
+const flushAbove = 1 << 16
+
 type placed struct {
 	scope lang.Scope
 	place string
@@ -64,7 +67,7 @@ func (r *Runner) Push(ev *event.Event) error {
 	case len(r.engines) >= dht.MaxSites && r.engines[placed{place: site}] == nil:
 		return fmt.Errorf("the events name over %d sites and zones", dht.MaxSites)
 	}
-	if ev.Time > r.flushAt {
+	if ev.Time > r.flushAt || len(r.shared)+len(r.derived) > flushAbove {
 		r.Advance(ev.Time - 1)
 		r.flushAt = ev.Time + event.Second
 	}
@@ -88,11 +91,7 @@ func (r *Runner) Advance(through event.Time) {
 	slices.SortStableFunc(r.shared, ByOrigin)
 	for i := range r.shared {
 		ev := &r.shared[i]
-		for _, scope := range r.scopes {
-			if site := dht.Site(ev.Place()); scope.Zone == "" || scope.Zone.MayHold(site) {
-				r.engine(scope, string(cmp.Or(scope.Zone, site.Zone()))).Push(ev)
-			}
-		}
+		r.eachZone(ev.Place(), func(zone *Engine) { zone.Push(ev) })
 	}
 	r.advance(false, through)
 	slices.SortStableFunc(r.derived, AsShown)
@@ -117,6 +116,22 @@ func (r *Runner) advance(sites bool, through event.Time) {
 		}
 		if e.Advance(through); len(e.waiting) == 0 {
 			delete(r.busy, e)
+		}
+		if atSite && e.counters.Losses() > 0 {
+			r.eachZone(e.place.Text(), func(zone *Engine) {
+				for index, through := range e.missed {
+					zone.Miss(index, through)
+				}
+			})
+		}
+	}
+}
+
+// eachZone visits the engines whose rules span a site.
+func (r *Runner) eachZone(place string, visit func(*Engine)) {
+	for _, scope := range r.scopes {
+		if site := dht.Site(place); scope.Zone == "" || scope.Zone.MayHold(site) {
+			visit(r.engine(scope, string(cmp.Or(scope.Zone, site.Zone()))))
 		}
 	}
 }

@@ -13,8 +13,9 @@ import (
 func signature(r *lang.Rule) string {
 	var b strings.Builder
 	fmt.Fprint(&b, r.Within, r.Select, r.Aggregated, r.Consume)
-	if r.Consume {
-		// What is left to match then depends on all that has fired.
+	if r.Consume || r.Select == lang.First {
+		// Under CONSUME, what is left to match depends on all that has fired. FIRST
+		// searches from the oldest event, so it cannot afford those of an older window.
 		fmt.Fprint(&b, " in ", r.In)
 	}
 	for _, a := range r.Alternatives {

@@ -31,7 +31,7 @@ type entry struct {
 	held
 	hash     uint64
 	next     [2]int
-	consumed bool // it is in no chain
+	unlinked bool // it is in no chain
 }
 
 const leastRing = 16
@@ -63,10 +63,10 @@ func (s *store) link(position int) {
 }
 
 func (s *store) unlink(e *entry) {
-	if e.consumed {
+	if e.unlinked {
 		return
 	}
-	e.consumed = true
+	e.unlinked = true
 	for direction, beyond := range e.next {
 		if before := e.next[1-direction]; before == 0 {
 			s.chain(e.hash)[direction] = beyond
@@ -102,7 +102,7 @@ func (s *store) resize(size int) {
 	old := *s
 	s.ring, s.chains = make([]entry, size), make([][2]int, size)
 	for position := s.head + 1; position <= s.tail; position++ {
-		if *s.at(position) = *old.at(position); !s.at(position).consumed {
+		if *s.at(position) = *old.at(position); !s.at(position).unlinked {
 			s.link(position)
 		}
 	}

@@ -23,7 +23,7 @@ func (v Value) Append(b []byte) []byte {
 	case Float:
 		return binary.LittleEndian.AppendUint64(append(b, 1), v.bits)
 	}
-	// An int is shifted to leave room for absence. The one that has none takes an escape.
+	// An int is shifted to leave room for absence. The two that have none take an escape.
 	if n := protowire.EncodeZigZag(v.Int()); n < math.MaxUint64-1 {
 		return binary.AppendUvarint(b, n+1)
 	}
@@ -54,13 +54,19 @@ func (r *Reader) Value(kind Kind) Value {
 	switch {
 	case n == 0:
 	case kind == Int && n == math.MaxUint64:
-		return IntOf(protowire.DecodeZigZag(r.uvarint()))
+		if n = r.uvarint(); r.Err == nil {
+			return IntOf(protowire.DecodeZigZag(n))
+		}
 	case kind == Int:
 		return IntOf(protowire.DecodeZigZag(n - 1))
-	case kind == Bool:
-		return BoolOf(n > 1)
-	case kind == Float && len(r.Rest) >= 8:
-		return FloatOf(math.Float64frombits(binary.LittleEndian.Uint64(r.take(8))))
+	case kind == Bool && (n == 1 || n == 3):
+		return BoolOf(n == 3)
+	case kind == Float && n == 1 && len(r.Rest) >= 8:
+		v := FloatOf(math.Float64frombits(binary.LittleEndian.Uint64(r.take(8))))
+		if v.kind == Null {
+			r.Fail()
+		}
+		return v
 	case kind == Text && n-1 <= uint64(min(len(r.Rest), MaxText)) && utf8.Valid(r.Rest[:n-1]):
 		return TextOf(string(r.take(int(n - 1))))
 	default:
