@@ -1,0 +1,134 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/node/rules"
+	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/lang"
+)
+
+// A rulesRun prints what a file of rules derives from the events that are pushed to it.
+type rulesRun struct {
+	events, untilText string
+	asJSON, private   bool
+
+	program *lang.Program
+	replay  rules.Replay
+	until   event.Time // or -1
+	out     *bufio.Writer
+}
+
+// errPastUntil stops the reading of events.
+var errPastUntil = errors.New("past --until")
+
+func rulesRunCommand() *cobra.Command {
+	var r rulesRun
+	cmd := &cobra.Command{
+		Use:   "run FILE --events EVENTS",
+		Short: "Run a file of rules on events, and print what they derive",
+		Long: `Run reads events as JSON lines, in the order of their times, and prints what the
+rules derive from them as it goes. It asks no node. An event looks like this:
+
+  {"type": "Session", "time": 60, "site": "jp/tokyo", "client": "10.0.0.7", "rtt_ms": 250}
+
+The time is in seconds, or in RFC 3339. A field that is left out is absent. Time
+stops at the last line, and a line with only a time moves it on.`,
+		Example: `  treeline rules run edge.rules --events evening.jsonl
+  tail -f events.jsonl | treeline rules run edge.rules --events - --json`,
+		Args: oneRulesFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case r.events == "":
+				return errors.New("name the events with --events FILE, or --events - for standard input")
+			case r.events == "-" && args[0] == "-":
+				return errors.New("the rules and the events cannot both be standard input; put one in a file")
+			}
+			if err := r.start(cmd, args[0]); err != nil {
+				return err
+			}
+			return r.finish(cmd, r.readEvents(cmd))
+		},
+	}
+	cmd.Flags().StringVar(&r.events, "events", "", "read events from this `file` of JSON lines; - is standard input")
+	cmd.Flags().StringVar(&r.untilText, "until", "", "let time run to this `time`, in seconds or RFC 3339, and read no event after it")
+	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print one JSON object for each event")
+	cmd.Flags().BoolVar(&r.private, "private", false, "also print the events of PRIVATE types")
+	return cmd
+}
+
+func (r *rulesRun) start(cmd *cobra.Command, file string) (err error) {
+	if r.until = -1; r.untilText != "" {
+		if r.until, err = event.ParseTime(r.untilText); err != nil {
+			return fmt.Errorf("--until: %w", err)
+		}
+	}
+	if _, r.program, err = readRules(cmd, file); err != nil {
+		return err
+	}
+	r.out = bufio.NewWriter(cmd.OutOrStdout())
+	r.replay.Runner = rules.NewRunner(r.program, rules.Options{}, func(ev *event.Event) {
+		if r.private || !ev.Type.Private {
+			_ = printEvent(r.out, ev, r.asJSON) // Flush reports it
+		}
+	})
+	return nil
+}
+
+func (r *rulesRun) readEvents(cmd *cobra.Command) error {
+	input, err := openInput(cmd, r.events)
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	err = event.ReadJSON(inputName(r.events), flushBeforeRead{input, r.out}, r.program.Types, r.push)
+	if err != nil && cmd.Context().Err() != nil {
+		return errInterrupted // rather than the line that it cut
+	}
+	return err
+}
+
+func (r *rulesRun) push(ev *event.Event) error {
+	if r.until >= 0 && ev.Time > r.until {
+		return errPastUntil
+	}
+	return r.replay.Push(ev)
+}
+
+// finish takes the error with which the reading of events ended.
+func (r *rulesRun) finish(cmd *cobra.Command, err error) error {
+	if err != nil && !errors.Is(err, errPastUntil) {
+		_ = r.out.Flush() // the first error says more
+		return err
+	}
+	end := r.replay.End(r.until)
+	if err := r.out.Flush(); err != nil {
+		return err
+	}
+	counters := r.replay.Counters()
+	for _, cost := range counters.Costs() {
+		warn(cmd.ErrOrStderr(), "%s", cost)
+	}
+	if counters.Waiting > 0 {
+		warn(cmd.ErrOrStderr(), "matches that still wait on a NOT at %s: %d; give a later time with --until", end.Text(), counters.Waiting)
+	}
+	return nil
+}
+
+// flushBeforeRead keeps output from sitting in its buffer while input is awaited.
+type flushBeforeRead struct {
+	in  io.Reader
+	out *bufio.Writer
+}
+
+func (f flushBeforeRead) Read(p []byte) (int, error) {
+	if err := f.out.Flush(); err != nil {
+		return 0, err
+	}
+	return f.in.Read(p)
+}
