@@ -21,7 +21,7 @@ times in a minute while its site is congested. A file of them looks like this:
 		Args: knownCommand,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand()
+	cmd.AddCommand(rulesCheckCommand(), rulesRunCommand(), rulesTestCommand(), rulesExplainCommand())
 	return cmd
 }
 

@@ -112,4 +112,6 @@ func CutWord(line string) (word, rest string) {
 }
 
 // IsComment reports whether a text starts with -- or #.
-func IsComment(text string) bool { return strings.HasPrefix(text, "--") || strings.HasPrefix(text, "#") }
+func IsComment(text string) bool {
+	return strings.HasPrefix(text, "--") || strings.HasPrefix(text, "#")
+}
