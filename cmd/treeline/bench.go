@@ -49,16 +49,11 @@ The captures take about 240 bytes for each of --packets in the temporary folder.
 	flags.IntVar(&config.Rounds, "rounds", 5, "how often each program runs; times are medians")
 	flags.Uint64Var(&config.Seed, "seed", 1, "of the traffic")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.AddCommand(benchRulesCommand())
 	return cmd
 }
 
 func printBench(w io.Writer, results []*bench.Result) error {
-	figure := func(format string, value *float64) string {
-		if value == nil {
-			return absent
-		}
-		return fmt.Sprintf(format, *value)
-	}
 	t := newTable("CAPTURE", "PROGRAM", ">PACKETS", ">CPU", ">PACKETS/CPU-S", ">PEAK", ">SPEED/PEER", ">TIME/SMALL")
 	for _, r := range results {
 		t.add(r.Capture, r.Program, humanCount(r.Packets), threeFigures(r.Seconds)+" s",
@@ -69,4 +64,11 @@ func printBench(w io.Writer, results []*bench.Result) error {
 		return printf(w, "%s\nNo peer is installed. Debian has them in argus-server and nfdump.\n", t)
 	}
 	return t.print(w)
+}
+
+func figure(format string, value *float64) string {
+	if value == nil {
+		return absent
+	}
+	return fmt.Sprintf(format, *value)
 }

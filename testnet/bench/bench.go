@@ -127,19 +127,19 @@ func compare(trials []*trial) []*Result {
 	}
 	results := make([]*Result, len(trials))
 	for i, t := range trials {
-		results[i], t.Seconds = &t.Result, median(t.rounds)
+		results[i], t.Seconds = &t.Result, Median(t.rounds)
 		if t.Capture == Usual && !t.program.peer {
-			t.TimesPeer = ratio(peer, t.rounds)
+			t.TimesPeer = Ratio(peer, t.rounds)
 		}
 		if t.Capture == Usual || t.Capture == Longer {
-			t.TimesSmall = ratio(t.rounds, small[t.Program])
+			t.TimesSmall = Ratio(t.rounds, small[t.Program])
 		}
 	}
 	return results
 }
 
-// ratio is nil if either side is missing, or too quick for the system's clock.
-func ratio(above, below []float64) *float64 {
+// Ratio is the median of the rounds' own ratios. It is nil if either side is missing, or too quick for the system's clock.
+func Ratio(above, below []float64) *float64 {
 	if len(above) == 0 || len(below) == 0 || slices.Contains(below, 0) {
 		return nil
 	}
@@ -147,10 +147,11 @@ func ratio(above, below []float64) *float64 {
 	for i := range ratios {
 		ratios[i] = above[i] / below[i]
 	}
-	return new(median(ratios))
+	return new(Median(ratios))
 }
 
-func median(values []float64) float64 {
+// Median needs at least one value.
+func Median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/treeline-net/treeline/testnet/sim"
 )
 
-// palette is Okabe and Ito's, which holds up under colour blindness.
-var palette = []color.RGBA{
+// Palette is Okabe and Ito's, which holds up under colour blindness.
+var Palette = []color.RGBA{
 	{0, 114, 178, 255}, {86, 180, 233, 255}, {213, 94, 0, 255}, {0, 0, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255}, {230, 159, 0, 255},
 }
 
@@ -43,7 +43,7 @@ func Plot(w io.Writer, results []*sim.Result) error {
 			if err != nil {
 				return err
 			}
-			line.Color, line.Width = palette[style%len(palette)], 1.5
+			line.Color, line.Width = Palette[style%len(Palette)], 1.5
 			dots.Color, dots.Shape, dots.Radius = line.Color, plotutil.Shape(style), 3.5
 			if names = append(names, name); len(line.XYs) > 0 {
 				p.Add(line, dots)

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/testnet/bench/rulebench"
+)
+
+func benchRulesCommand() *cobra.Command {
+	var config rulebench.Config
+	var asJSON bool
+	var plot string
+	cmd := &cobra.Command{
+		Use:   "rules",
+		Short: "Measure the rule engine, beside plans without push-down or sharing",
+		Long: `Rules runs three benchmarks on generated events in memory, and prints their CPU
+time. It fails if a baseline derives other events than the default plan does.
+
+  contexts  a road's rules, against evaluating every rule always
+  sharing   30 overlapping context windows, against an operator for each rule
+  tolls     two chained rules, in a context that holds half the time`,
+		Example: `  treeline bench rules
+  treeline bench rules --rounds 1 --json --plot gain.svg`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.Step = func(step string) { fmt.Fprintln(cmd.ErrOrStderr(), step) }
+			results, err := rulebench.Run(cmd.Context(), config)
+			switch {
+			case errors.Is(err, context.Canceled):
+				return errors.New("interrupted before the last round")
+			case err != nil:
+				return err
+			case asJSON:
+				err = printJSON(cmd.OutOrStdout(), map[string]any{"results": results})
+			default:
+				err = printBenchRules(cmd.OutOrStdout(), results)
+			}
+			if err != nil || plot == "" {
+				return err
+			}
+			var svg bytes.Buffer
+			if err := rulebench.Plot(&svg, results); err != nil {
+				return err
+			}
+			return os.WriteFile(plot, svg.Bytes(), 0o644)
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&config.Segments, "segments", 50, "of the road; all workloads grow with it")
+	flags.IntVar(&config.Rounds, "rounds", 3, "how often each plan runs; times are medians")
+	flags.Uint64Var(&config.Seed, "seed", 1, "of the traffic")
+	flags.StringVar(&plot, "plot", "", "draw the gain against the share of time that contexts hold, in this SVG `file`")
+	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+func printBenchRules(w io.Writer, results []rulebench.Result) error {
+	t := newTable("BENCHMARK", "WORKLOAD", ">TIME HELD", ">REPORTS HELD", ">EVENTS", ">DERIVED", ">EVENTS/CPU-S", ">BASELINE", ">GAIN")
+	for _, r := range results {
+		rate := func(seconds *float64) string {
+			if seconds == nil || *seconds == 0 {
+				return absent
+			}
+			return threeFigures(float64(r.Events)/1e6 / *seconds) + " M"
+		}
+		if r.Headline {
+			r.Benchmark += " *"
+		}
+		t.add(r.Benchmark, r.Workload, humanPercent(r.TimeShare), humanPercent(r.ReportShare), humanCount(uint64(r.Events)),
+			humanCount(r.Derived), rate(&r.Seconds), rate(r.BaselineSeconds), figure("%.1fx", r.Gain))
+	}
+	return printf(w, "%s\n* is a headline workload. Held is in a context other than the default.\n", t)
+}
