@@ -36,12 +36,14 @@ func simCommand() *cobra.Command {
 		Short: "Simulate a cluster, and compare its cost with the alternatives",
 		Long: `Sim runs the production engine for every site of a scenario, in one process and in
 simulated time. It checks every answer against the exact value, and counts what
-other policies would send on the same work. The same seed prints the same bytes.
+other policies would send on the same work. For a scenario of rules, it compares
+the ways to place them, on each kind of link. The same seed prints the same bytes.
 
 SCENARIO is a YAML file, or one of ` + strings.Join(scenario.Builtins(), ", ") + ".",
 		Example: `  treeline sim backbone
   treeline sim churn --sites 1000 --policies treeline --json
   treeline sim volatile --sweep tolerance=0.25,1,4 --plot cost.svg
+  treeline sim selective --links backbone --sweep share=0.1,1,10
   treeline sim churn --print > mine.yaml`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -69,8 +71,8 @@ SCENARIO is a YAML file, or one of ` + strings.Join(scenario.Builtins(), ", ") +
 	flags.DurationVar(&f.duration, "duration", 0, "the simulated time, in place of the scenario's")
 	flags.Float64Var(&f.scale, "scale", 1, "multiply the duration, the window and the times of the faults")
 	flags.StringVar(&f.links, "links", "", "the kind of link, in place of the scenario's: datacentre, backbone, internet, 4g or 3g")
-	flags.StringSliceVar(&f.policies, "policies", nil, "run only some of "+strings.Join(sim.Policies(), ","))
-	flags.StringVar(&f.sweep, "sweep", "", "run once for each value of tolerance (a multiple), flows, sites or seed: `KNOB=1,2,4` or KNOB=1..20")
+	flags.StringSliceVar(&f.policies, "policies", nil, "run only some of "+strings.Join(sim.Policies(), ",")+"; for rules, distributed,central")
+	flags.StringVar(&f.sweep, "sweep", "", "run once for each value of tolerance (a multiple), flows, share (a percentage), sites or seed: `KNOB=1,2,4` or KNOB=1..20")
 	flags.StringVar(&f.plot, "plot", "", "also draw the costs in this SVG `FILE`")
 	flags.BoolVar(&f.asJSON, "json", false, "print a JSON line for each run")
 	flags.BoolVar(&f.asCSV, "csv", false, "print a CSV row for each run and policy")
@@ -97,6 +99,9 @@ func (f *simFlags) load(cmd *cobra.Command, name string) (*scenario.Scenario, er
 	if folder, err := os.Stat(filepath.Dir(f.plot)); err != nil || !folder.IsDir() {
 		return nil, fmt.Errorf("%s is no folder; make it, or give --plot another file", filepath.Dir(f.plot))
 	}
+	if f.plot != "" && s.HasRules() {
+		return nil, errors.New("--plot draws the costs of metrics, and this scenario has rules; use --csv")
+	}
 	if valid := 0 < f.scale && f.scale <= 1000; !valid {
 		return nil, fmt.Errorf("--scale is %g; give a factor over 0 and up to 1000, like 0.5", f.scale)
 	}
@@ -115,8 +120,8 @@ func (f *simFlags) load(cmd *cobra.Command, name string) (*scenario.Scenario, er
 	}
 	for _, typed := range f.policies {
 		policy := strings.ToLower(strings.TrimSpace(typed))
-		if !slices.Contains(sim.Policies(), policy) {
-			return nil, fmt.Errorf("unknown policy %q; choose from %s", typed, strings.Join(sim.Policies(), ", "))
+		if !slices.Contains(sim.PoliciesOf(s), policy) {
+			return nil, fmt.Errorf("unknown policy %q; choose from %s", typed, strings.Join(sim.PoliciesOf(s), ", "))
 		}
 		s.Policies = append(s.Policies, policy)
 	}
@@ -146,6 +151,8 @@ func (f *simFlags) finish(cmd *cobra.Command, results []*sim.Result) error {
 		for _, r := range results {
 			err = cmp.Or(err, printJSON(out, r))
 		}
+	case results[0].Placements != nil:
+		err = printPlacements(out, results)
 	default:
 		err = printSim(out, results)
 	}

@@ -58,16 +58,17 @@ func qualityCells(q *sim.Quality) []string {
 		}
 		return format(*x)
 	}
-	seconds := func(s float64) string { return threeFigures(s) + " s" }
 	median, oldest := absent, absent
 	if q.Age != nil {
-		median, oldest = seconds(q.Age.P50), seconds(q.Age.Max)
+		median, oldest = simSeconds(q.Age.P50), simSeconds(q.Age.Max)
 	}
 	return []string{
 		humanCount(uint64(q.Answers)), humanCount(uint64(q.Violations)), known(q.WithinTolerance, humanPercent),
-		known(q.Coverage, humanPercent), median, oldest, known(q.SurgeListed, seconds),
+		known(q.Coverage, humanPercent), median, oldest, known(q.SurgeListed, simSeconds),
 	}
 }
+
+func simSeconds(s float64) string { return threeFigures(s) + " s" }
 
 func multiple(cost, base uint64) string {
 	if base == 0 {

@@ -12,7 +12,7 @@ import (
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
 
-// An audit sees every answer of a cluster, and rates them.
+// An audit is the job of a cluster that keeps metrics. It sees every answer, and rates them.
 type audit struct {
 	cluster *cluster
 	oracle  *oracle.Oracle
@@ -43,6 +43,33 @@ type rootAnswer struct {
 func newAudit(c *cluster) *audit {
 	return &audit{cluster: c, oracle: oracle.New(c.scenario.Roster().Sites(), c.specs, c.history), ticks: map[int]*rootTick{}}
 }
+
+func (a *audit) feed(n *node) {
+	history := a.cluster.history
+	for metric, w := range n.windows {
+		in := &history.At(n.index, n.closed).Metrics[metric]
+		switch w.Spec().Kind {
+		case aggregate.Keyed:
+			for _, count := range in.Keys {
+				w.AddKey([]byte(history.Name(count.Key)), count.Amount)
+			}
+		case aggregate.Distribution:
+			for _, sample := range in.Samples {
+				w.Observe(sample)
+			}
+		default:
+			for value, sum := range in.Sums[:min(len(in.Sums), len(w.Spec().Values))] {
+				w.Add(value, sum)
+			}
+		}
+		if in.Abstain {
+			w.Abstain()
+		}
+	}
+	a.oracle.Closed(n.index, n.since, n.closed)
+}
+
+func (a *audit) updates(frame *aggregate.Frame) int { return frame.Updates() }
 
 // expect notes who is live and reachable at a tick.
 func (a *audit) expect(second int) {
@@ -156,9 +183,6 @@ func (a *audit) finish() *Quality {
 		a.retire(second)
 	}
 	a.WithinTolerance, a.Coverage = ratio(float64(a.within), a.tested), ratio(a.shares, a.count)
-	if slices.Sort(a.ages); len(a.ages) > 0 {
-		at := func(percent int) float64 { return rounded(a.ages[(len(a.ages)*percent+99)/100-1].Seconds()) }
-		a.Age = &Age{at(50), at(99), at(100)}
-	}
+	a.Age, a.RefusedStreams = newAge(a.ages), a.cluster.refused
 	return new(a.Quality) // a copy, so that a result does not keep the cluster in memory
 }

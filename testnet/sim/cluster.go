@@ -30,8 +30,21 @@ type cluster struct {
 	// Faults have their own numbers, so that every policy meets the same ones.
 	linkRand, faultRand *rand.Rand
 	stalled             []*lane // by a partition
-	audit               *audit
+	refused             int     // streams, on which a node took a frame for a bad one
+	job                 job
+	audit               *audit // the job, if that is to keep metrics
 	err                 error
+}
+
+// A job is what the nodes of a cluster compute, and what judges their answers.
+type job interface {
+	// expect is told of each tick as it comes.
+	expect(second int)
+	// feed puts the second that a node is closing into its windows.
+	feed(*node)
+	// updates counts what a frame carries.
+	updates(*aggregate.Frame) int
+	take(*aggregate.Answer)
 }
 
 // A machine is what a site keeps through a crash.
@@ -50,10 +63,20 @@ type machine struct {
 
 func (m *machine) reaches(other *machine) bool { return slices.Equal(m.cuts, other.cuts) }
 
+// newCluster returns one that keeps the scenario's metrics.
 func newCluster(s *scenario.Scenario, budgets precision.Policy, history *workload.History, changes []scenario.Change, seed uint64) *cluster {
+	c := layOut(s, s.Specs(), seed)
+	c.budgets, c.history = budgets, history
+	c.audit = newAudit(c)
+	c.launch(c.audit, changes)
+	return c
+}
+
+// layOut returns a cluster whose nodes are yet to be launched.
+func layOut(s *scenario.Scenario, specs []aggregate.Spec, seed uint64) *cluster {
 	sites := s.Roster().Sites()
 	c := &cluster{
-		Meter: cost.NewMeter(len(sites)), scenario: s, specs: s.Specs(), budgets: budgets, history: history,
+		Meter: cost.NewMeter(len(sites)), scenario: s, specs: specs,
 		shape: dht.NewShape(s.Roster()), named: map[dht.Site]*machine{},
 		linkRand: rand.New(rand.NewPCG(seed, 2)), faultRand: rand.New(rand.NewPCG(seed, 3)),
 	}
@@ -61,7 +84,11 @@ func newCluster(s *scenario.Scenario, budgets precision.Policy, history *workloa
 		m := &machine{index: i, site: site, port: network.Port{Link: s.Links.Figures()}}
 		c.machines, c.named[site] = append(c.machines, m), m
 	}
-	c.audit = newAudit(c)
+	return c
+}
+
+func (c *cluster) launch(j job, changes []scenario.Change) {
+	c.job = j
 	for _, m := range c.machines {
 		c.start(m, nil)
 		c.watchClock(m, time.Duration(c.faultRand.Int64N(int64(clockInterval))))
@@ -69,7 +96,6 @@ func newCluster(s *scenario.Scenario, budgets precision.Policy, history *workloa
 	for _, change := range changes {
 		c.clock.At(change.At, func() { c.apply(change) })
 	}
-	return c
 }
 
 // Advance runs from a tick to just before the next.
@@ -77,7 +103,7 @@ func (c *cluster) Advance(second int) error {
 	tick := time.Duration(second) * time.Second
 	c.clock.RunUntil(tick)
 	c.Running = second > c.scenario.Window.Seconds()
-	c.audit.expect(second)
+	c.job.expect(second)
 	c.clock.RunUntil(tick + time.Second)
 	if second == c.scenario.Duration.Seconds() {
 		c.Running = false

@@ -6,6 +6,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
 
@@ -15,8 +16,9 @@ type node struct {
 	cluster *cluster
 	engine  *aggregate.Engine
 	windows []*aggregate.Window
-	since   int     // it has seen all the seconds after this one
-	down    dht.Set // as it believes
+	rules   *placement.Site // if its job is to run some
+	since   int             // it has seen all the seconds after this one
+	down    dht.Set         // as it believes
 	streams map[aggregate.Stream]*end
 	topics  []topic
 	alarm   time.Duration // the earliest that is set; 0 for none
@@ -50,7 +52,7 @@ func (c *cluster) start(m *machine, down dht.Set) {
 // emptyWindows starts the node's watch. It misses the second that is under way.
 func (n *node) emptyWindows() {
 	n.closed = max(n.closed, int((n.cluster.clock.Now()+n.skew+time.Second-1)/time.Second))
-	n.since, n.windows = n.closed, nil
+	n.since, n.windows, n.rules = n.closed, nil, nil
 	for _, spec := range n.cluster.specs {
 		n.windows = append(n.windows, aggregate.NewWindow(spec, workload.Tick(n.since)))
 	}
@@ -82,7 +84,7 @@ func (n *node) step() {
 	out := n.engine.Step(now)
 	for _, closure := range out.Close {
 		if closure.Fault != nil {
-			c.audit.RefusedStreams++
+			c.refused++
 		}
 		if e := n.streams[closure.Stream]; e != nil {
 			e.close()
@@ -92,7 +94,7 @@ func (n *node) step() {
 		n.send(envelope)
 	}
 	for _, answer := range out.Answers {
-		c.audit.take(answer)
+		c.job.take(answer)
 	}
 	if next.IsZero() || !out.Wake.IsZero() && out.Wake.Before(next) {
 		next = out.Wake
@@ -121,33 +123,15 @@ func (n *node) wakeAt(at time.Duration) {
 
 func (n *node) closeSecond(now time.Time) {
 	n.closed++
-	history, tick := n.cluster.history, workload.Tick(n.closed)
-	for metric, w := range n.windows {
-		in := &history.At(n.index, n.closed).Metrics[metric]
-		switch w.Spec().Kind {
-		case aggregate.Keyed:
-			for _, count := range in.Keys {
-				w.AddKey([]byte(history.Name(count.Key)), count.Amount)
-			}
-		case aggregate.Distribution:
-			for _, sample := range in.Samples {
-				w.Observe(sample)
-			}
-		default:
-			for value, sum := range in.Sums[:min(len(in.Sums), len(w.Spec().Values))] {
-				w.Add(value, sum)
-			}
-		}
-		if in.Abstain {
-			w.Abstain()
-		}
+	n.cluster.job.feed(n)
+	tick := workload.Tick(n.closed)
+	for _, w := range n.windows {
 		if w.SetContexts(tick, n.contexts); w.Spec().Due(tick) {
 			if w.Close(tick); !n.aside {
 				n.engine.Close(now, w)
 			}
 		}
 	}
-	n.cluster.audit.oracle.Closed(n.index, n.since, n.closed)
 }
 
 // askAtHost asks for the answers of just those zones that the node believes it

@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/precision"
 	"github.com/treeline-net/treeline/testnet/sim/baseline"
+	"github.com/treeline-net/treeline/testnet/sim/scenario"
 )
 
 // A policy is either the production engine with a way to divide its budgets, or a baseline.
@@ -12,7 +14,7 @@ type policy struct {
 	baseline func(*baseline.Work) baseline.Baseline
 }
 
-// policies is all that a scenario can name. To try a precision.Policy, add a line.
+// policies is all that a scenario of metrics can name. To try a precision.Policy, add a line.
 var policies = []policy{
 	{name: "treeline", budgets: precision.Tuned{}},
 	{name: "even", budgets: precision.Even{}},
@@ -22,7 +24,18 @@ var policies = []policy{
 	{name: "exact", baseline: baseline.Exact},
 }
 
-// Policies names the policies, in the order in which to show them.
+// PoliciesOf names those that can run a scenario.
+func PoliciesOf(s *scenario.Scenario) (names []string) {
+	if !s.HasRules() {
+		return Policies()
+	}
+	for _, p := range placement.Policies {
+		names = append(names, p.Name())
+	}
+	return names
+}
+
+// Policies names the policies for metrics, in the order in which to show them.
 func Policies() []string {
 	var names []string
 	for _, p := range policies {

@@ -3,7 +3,10 @@ package sim
 import (
 	"fmt"
 	"math"
+	"slices"
+	"time"
 
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/testnet/sim/cost"
 )
 
@@ -19,7 +22,9 @@ type Result struct {
 
 	// Quality is that of the first policy that ran the engine, if any did.
 	*Quality
-	Policies map[string]Outcome `json:"policies"`
+	Policies map[string]Outcome `json:"policies,omitempty"`
+	// Placements takes the place of both in a scenario of rules.
+	Placements []Placed `json:"placements,omitempty"`
 }
 
 // An Outcome is how one policy did. A baseline gives no answers to rate.
@@ -46,11 +51,50 @@ type Quality struct {
 	SurgeListed *float64 `json:"surge_listed_s"`
 }
 
-// Age is the seconds from a tick until the root has its answer.
+// Age is the seconds from a tick, or from an event, until the root has its answer.
 type Age struct {
 	P50 float64 `json:"p50"`
 	P99 float64 `json:"p99"`
 	Max float64 `json:"max"`
+}
+
+// newAge sorts the times, and returns nil if there are none.
+func newAge(times []time.Duration) *Age {
+	if slices.Sort(times); len(times) == 0 {
+		return nil
+	}
+	at := func(percent int) float64 { return rounded(times[(len(times)*percent+99)/100-1].Seconds()) }
+	return &Age{at(50), at(99), at(100)}
+}
+
+// A Placed is how one policy of placement did on one kind of link, after the first window.
+type Placed struct {
+	Links  string `json:"links"`
+	Policy string `json:"policy"`
+	// At has the vertex of each rule, or nothing for one that runs at every site or in every zone.
+	At []dht.Vertex `json:"at"`
+
+	// These are as in a cost.Cost. An event counts on each link that it crosses.
+	Bytes        uint64 `json:"bytes"`
+	Messages     uint64 `json:"messages"`
+	EventsSent   uint64 `json:"events_sent"`
+	BusiestBytes uint64 `json:"busiest_bytes"`
+	// Delay is from the time of a derived event until the root has the answer that shows it.
+	Delay *Age `json:"delay_s"`
+
+	// A Runner Derived so many events. The root has Shown these of them, and some Other ones.
+	Derived int  `json:"derived"`
+	Shown   int  `json:"shown"`
+	Other   int  `json:"other"`
+	Same    bool `json:"same"` // events, in the same order
+	// At UnsureTicks a watcher is told that matches may have been missed. At
+	// UntoldTicks it is not, and yet the events are not the Runner's.
+	UnsureTicks    int `json:"unsure_ticks"`
+	UntoldTicks    int `json:"untold_ticks"`
+	RefusedStreams int `json:"refused_streams"`
+
+	// remembers says that contexts or CONSUME can carry a gap on past the unsure ticks.
+	remembers bool
 }
 
 func newResult(t Trial, runs []run) *Result {
@@ -76,6 +120,11 @@ func (r *Result) Broken() error {
 	for _, name := range Policies() {
 		if q := r.Policies[name].Quality; q != nil && q.Violations > 0 {
 			return fmt.Errorf("policy %s broke the promise in %d answers with seed %d, first: %s", name, q.Violations, r.Seed, q.FirstViolation)
+		}
+	}
+	for _, p := range r.Placements {
+		if p.UntoldTicks > 0 && !p.remembers {
+			return fmt.Errorf("policy %s on %s links showed other events than a runner's, without warning, at %d ticks with seed %d", p.Policy, p.Links, p.UntoldTicks, r.Seed)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 // Package sim runs a whole cluster in one process and in simulated time, with the
 // production engine and wire encoding, and counts what the alternatives would
-// send on the same work. An oracle judges every answer.
+// send on the same work. An oracle judges every answer. A scenario of rules
+// compares the ways to place them instead, and holds each to a rules.Runner.
 //
 // The same scenario and seed give the same Result. Policies run side by side,
 // a second at a time, and share nothing but the input that they read.
@@ -30,8 +31,11 @@ const (
 // Run simulates the trial. If progress is not nil, it is told the share that is done.
 func (t Trial) Run(ctx context.Context, progress func(float64)) (*Result, error) {
 	s, seed := t.Scenario, t.Seed
-	if err := s.CheckPolicies(Policies()); err != nil {
+	if err := s.CheckPolicies(PoliciesOf(s)); err != nil {
 		return nil, err
+	}
+	if s.HasRules() {
+		return t.place(ctx, progress)
 	}
 	source, err := s.Source(seed)
 	if err != nil {

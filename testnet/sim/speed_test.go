@@ -9,12 +9,12 @@ import (
 // BenchmarkScenario runs one policy on one built-in scenario, for a profile.
 func BenchmarkScenario(b *testing.B) {
 	for _, name := range scenario.Builtins() {
-		for _, policy := range Policies() {
+		s, err := scenario.Load(name)
+		if err != nil {
+			b.Fatal(err)
+		}
+		for _, policy := range PoliciesOf(s) {
 			b.Run(name+"/"+policy, func(b *testing.B) {
-				s, err := scenario.Load(name)
-				if err != nil {
-					b.Fatal(err)
-				}
 				s.Policies = []string{policy}
 				for b.Loop() {
 					if _, err := (Trial{Scenario: s, Seed: 1}).Run(b.Context(), nil); err != nil {

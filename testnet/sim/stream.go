@@ -56,7 +56,7 @@ func (n *node) send(envelope aggregate.Envelope) {
 		return
 	}
 	size := cost.Size(messages)
-	c.Count(n.index, e.out.to.machine.index, envelope.Frame.Updates(), size)
+	c.Count(n.index, e.out.to.machine.index, c.job.updates(&envelope.Frame), size)
 	e.out.post(messages, size)
 }
 

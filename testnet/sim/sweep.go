@@ -35,14 +35,23 @@ type knob struct {
 
 var knobs = map[string]knob{
 	"tolerance": {"tolerance, as a multiple of the scenario's", false, func(t *Trial, value float64) error {
+		if t.Scenario.HasRules() {
+			return errors.New("rules have no tolerance; sweep share, sites or seed")
+		}
 		t.Scenario.ScaleTolerance(value)
 		return nil
 	}},
 	"flows": {"new flows a second at the mean site", false, func(t *Trial, value float64) error {
 		if t.Scenario.Flows == nil {
-			return errors.New("this scenario generates no flows; sweep tolerance, sites or seed")
+			return errors.New("this scenario generates no flows; sweep something else")
 		}
 		t.Scenario.Flows.Rate = value
+		return nil
+	}},
+	"share": {"the percentage of events in which a field is true", false, func(t *Trial, value float64) error {
+		if !t.Scenario.SetChance(value) {
+			return errors.New("this scenario has no events with a percentage in a field; sweep something else")
+		}
 		return nil
 	}},
 	"sites": {"sites", true, func(t *Trial, value float64) error {

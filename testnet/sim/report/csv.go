@@ -12,6 +12,9 @@ import (
 
 // CSV writes a row for each run and policy. What was not measured is empty.
 func CSV(w io.Writer, results []*sim.Result) error {
+	if results[0].Placements != nil {
+		return placementsCSV(w, results)
+	}
 	header := []string{
 		"knob", "value", "seed", "sites", "measured_s", "policy", "updates", "bytes", "messages", "busiest_messages", "busiest_bytes",
 		"answers", "violations", "within_tolerance", "coverage", "surge_listed_s", "age_p50_s", "age_p99_s", "age_max_s",
@@ -33,14 +36,42 @@ func CSV(w io.Writer, results []*sim.Result) error {
 					cells = append(cells, number(&q.Age.P50), number(&q.Age.P99), number(&q.Age.Max))
 				}
 			}
-			row := make([]string, len(header))
-			for i, cell := range cells {
-				row[i] = fmt.Sprint(cell)
-			}
-			rows = append(rows, row)
+			rows = append(rows, row(header, cells))
 		}
 	}
 	return csv.NewWriter(w).WriteAll(rows)
+}
+
+func placementsCSV(w io.Writer, results []*sim.Result) error {
+	header := []string{
+		"knob", "value", "seed", "sites", "measured_s", "links", "policy", "bytes", "messages", "events_sent", "busiest_bytes",
+		"derived", "shown", "other", "same", "unsure_ticks", "untold_ticks", "delay_p50_s", "delay_p99_s", "delay_max_s",
+	}
+	rows := [][]string{header}
+	for _, r := range results {
+		for _, p := range r.Placements {
+			cells := []any{
+				"", "", r.Seed, r.Sites, r.Seconds, p.Links, p.Policy, p.Bytes, p.Messages, p.EventsSent, p.BusiestBytes,
+				p.Derived, p.Shown, p.Other, p.Same, p.UnsureTicks, p.UntoldTicks,
+			}
+			if r.Sweep != nil {
+				cells[0], cells[1] = r.Sweep.Knob, number(&r.Sweep.Value)
+			}
+			if p.Delay != nil {
+				cells = append(cells, number(&p.Delay.P50), number(&p.Delay.P99), number(&p.Delay.Max))
+			}
+			rows = append(rows, row(header, cells))
+		}
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}
+
+func row(header []string, cells []any) []string {
+	texts := make([]string, len(header))
+	for i, cell := range cells {
+		texts[i] = fmt.Sprint(cell)
+	}
+	return texts
 }
 
 func number(x *float64) string {

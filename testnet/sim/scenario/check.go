@@ -66,7 +66,11 @@ func (s *Scenario) Recheck() error {
 // check finds the first mistake. If there is none, it works out the roster and the specs.
 func (s *Scenario) check(blame blame) error {
 	c := &checker{Scenario: s, blame: blame}
-	for _, check := range []func(){c.times, c.sites, c.workload, c.metrics, c.faults} {
+	job := c.metrics
+	if s.HasRules() {
+		job = c.rules
+	}
+	for _, check := range []func(){c.times, c.sites, c.workload, job, c.faults} {
 		if check(); c.err != nil {
 			return c.err
 		}
@@ -126,8 +130,8 @@ func (c *checker) sites() {
 }
 
 func (c *checker) workload() {
-	kinds := slices.DeleteFunc([]bool{c.Flows != nil, c.Walks != nil, c.Captures != ""}, func(given bool) bool { return !given })
-	c.require(len(kinds) == 1, "walks", "it has %d workloads; give one of flows, walks and captures", len(kinds))
+	kinds := slices.DeleteFunc([]bool{c.Flows != nil, c.Walks != nil, c.Captures != "", c.HasRules()}, func(given bool) bool { return !given })
+	c.require(len(kinds) == 1, "walks", "it has %d workloads; give one of flows, walks, captures and events", len(kinds))
 	sites := len(c.roster.Sites())
 	if w := c.Walks; w != nil {
 		within(c, "walks.start", w.Start, 0, maxSize)

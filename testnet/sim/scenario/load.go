@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -46,15 +47,10 @@ func Load(name string) (*Scenario, error) {
 	if text, ok := Builtin(name); ok {
 		return Parse(strings.ToLower(name), text)
 	}
-	file, err := os.Open(name)
+	text, err := readStart(name, MaxFileSize+1)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s is neither a file nor a built-in scenario; %s", name, spelling.Suggest(name, Builtins()))
 	} else if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
-	if err != nil {
 		return nil, err
 	}
 	if len(text) > MaxFileSize {
@@ -63,7 +59,16 @@ func Load(name string) (*Scenario, error) {
 	return Parse(name, text)
 }
 
-// Parse reads and checks a scenario. A folder of captures is relative to path.
+func readStart(path string, most int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, most))
+}
+
+// Parse reads and checks a scenario. The files and folders that it names are relative to path.
 func Parse(path string, text []byte) (*Scenario, error) {
 	s := &Scenario{Window: Duration(aggregate.DefaultWindow)}
 	if err := s.read(path, text); err != nil {
@@ -97,7 +102,7 @@ func (s *Scenario) read(path string, text []byte) error {
 	}
 	s.dropReplaced(file)
 
-	// Letter case means nothing in a scenario, except in the name of a folder.
+	// Letter case means nothing in a scenario, except in paths, rules and events' values.
 	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ToLower(text)))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(s); err != nil {
@@ -119,7 +124,7 @@ func (s *Scenario) read(path string, text []byte) error {
 		}
 	}
 	s.Name, s.origin = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), file
-	return nil
+	return cmp.Or(s.readRules(file), s.keepCase(file))
 }
 
 // dropReplaced forgets the base's sites or workload where the file has another kind.
@@ -132,5 +137,11 @@ func (s *Scenario) dropReplaced(file origin) {
 	}
 	if file.find("flows") != nil || file.find("captures") != nil {
 		s.Walks = nil
+	}
+	if !s.HasRules() && file.find("events") != nil {
+		s.Flows, s.Walks, s.Metrics, s.Policies = nil, nil, nil, nil
+	}
+	if file.find("flows") != nil || file.find("walks") != nil || file.find("captures") != nil {
+		s.Events, s.Rules = nil, ""
 	}
 }

@@ -88,6 +88,8 @@ func inWords(goType string) string {
 		return "true or false"
 	case goType == "string":
 		return "one name"
+	case strings.HasPrefix(goType, "map["):
+		return "a mapping, like {server_port: 443}"
 	case strings.HasPrefix(goType, "[]"):
 		return "a list, like [a, b]"
 	}
@@ -98,7 +100,7 @@ func inWords(goType string) string {
 // fieldsOf lists the fields of one of this package's types, as a file names them.
 func fieldsOf(typeName string) []string {
 	var names []string
-	for _, value := range []any{Scenario{}, Flows{}, Surge{}, Walks{}, Metric{}, Tolerance{}, Link{}, Fault{}} {
+	for _, value := range []any{Scenario{}, Flows{}, Surge{}, Walks{}, Metric{}, Tolerance{}, Link{}, Fault{}, Events{}} {
 		if t := reflect.TypeOf(value); strings.EqualFold(t.Name(), typeName) {
 			for field := range t.Fields() {
 				if name := field.Tag.Get("yaml"); field.IsExported() && name == "" {

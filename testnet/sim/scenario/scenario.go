@@ -1,5 +1,5 @@
 // Package scenario reads the YAML files that describe a simulation: sites and
-// zones, links, workload, metrics and timed faults.
+// zones, links, workload, metrics or rules, and timed faults.
 package scenario
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/rules/lang"
 	"github.com/treeline-net/treeline/testnet/sim/network"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
@@ -33,20 +34,25 @@ type Scenario struct {
 	// MembershipLag is the longest that a node takes to learn who is up.
 	MembershipLag Duration `yaml:"membership_lag"`
 
-	// The workload is one of these three.
+	// The workload is one of these four.
 	Flows    *Flows
 	Walks    *Walks
 	Captures string // a folder
+	Events   []Events
+
+	Rules string // for the events, in place of metrics
 
 	Metrics  []Metric
 	Faults   []Fault
 	Policies []string
 
 	// What the check works out.
-	roster dht.Roster
-	paths  map[dht.Site]string
-	specs  []aggregate.Spec
-	origin origin
+	roster   dht.Roster
+	paths    map[dht.Site]string
+	specs    []aggregate.Spec
+	program  *lang.Program
+	arrivals []workload.Arrivals
+	origin   origin
 }
 
 // Flows is workload.Flows as a file gives it.
@@ -121,6 +127,14 @@ func (l *Link) UnmarshalYAML(decode func(any) error) error {
 
 const defaultPreset = "backbone"
 
+// Name is the preset, marked if l differs from it.
+func (l Link) Name() string {
+	if l != (Link{Preset: l.Preset}) {
+		return cmp.Or(l.Preset, defaultPreset) + ", changed"
+	}
+	return cmp.Or(l.Preset, defaultPreset)
+}
+
 // Figures gives the link that l describes.
 func (l Link) Figures() network.Link {
 	link := network.Presets[cmp.Or(l.Preset, defaultPreset)]
@@ -188,7 +202,7 @@ func numberedSites(count, zones int) []dht.Site {
 // Clone returns a copy that can be changed.
 func (s *Scenario) Clone() *Scenario {
 	c := *s
-	c.Metrics, c.Faults = slices.Clone(s.Metrics), slices.Clone(s.Faults)
+	c.Metrics, c.Faults, c.Events = slices.Clone(s.Metrics), slices.Clone(s.Faults), slices.Clone(s.Events)
 	if s.Flows != nil {
 		c.Flows = new(*s.Flows)
 	}
