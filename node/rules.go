@@ -23,6 +23,10 @@ func (n *Node) RecordEvents(events []*treelinev1.Event) (dht.Site, error) {
 func (n *Node) runRules(rules *ruleset.Site, site *feed.Site, tick aggregate.Tick, windows []*aggregate.Window) []*aggregate.Window {
 	rules.Follow(n.rules.Current())
 	input := n.config.Input
-	out := rules.Tick(ruleset.Second{Tick: tick, Congestion: site.Congestion(), Windows: windows, Blind: input.Failed() || input.Blind() != ""})
+	out := rules.Tick(ruleset.Second{
+		Tick: tick, Congestion: site.Congestion(), Windows: windows,
+		Blind: input.Failed() || input.Blind() != "", EndsLost: !site.SawEveryEnd(),
+	})
+	site.SetContexts(out.Contexts)
 	return slices.Concat(windows, out.Windows)
 }

@@ -32,8 +32,9 @@ type Minute struct {
 // covers the frames before that error.
 func Analyze(ctx context.Context, paths []string, options Options) (*Report, error) {
 	a := &analyzer{talkers: newTalkers(maxTalkers)}
-	p := newPlayer(options, meter.Config{OnDelta: a.add})
-	a.meter, p.onClose = p.meter, a.close
+	a.meter = newMeter(options, meter.Config{OnDelta: a.add})
+	p := newPlayer(options, a.meter)
+	p.onClose = a.close
 	input, err := p.play(ctx, paths)
 	if input == nil {
 		return nil, err

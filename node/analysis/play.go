@@ -1,4 +1,4 @@
-// Package analysis computes what the analyze and sessions commands print, by
+// Package analysis computes what the analyze, sessions and rules commands print, by
 // playing captures through a meter as fast as they can be read.
 package analysis
 
@@ -47,15 +47,15 @@ func Sessions(ctx context.Context, paths []string, options Options, each func(*f
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var refused error
-	p := newPlayer(options, meter.Config{OnSession: func(s *flow.Session) {
+	m := newMeter(options, meter.Config{OnSession: func(s *flow.Session) {
 		if refused == nil {
 			if refused = each(s); refused != nil {
 				stop()
 			}
 		}
 	}})
-	input, err := p.play(ctx, paths)
-	p.meter.Drain()
+	input, err := newPlayer(options, m).play(ctx, paths)
+	m.Drain()
 	if refused != nil {
 		return nil, refused
 	}
@@ -64,15 +64,29 @@ func Sessions(ctx context.Context, paths []string, options Options, each func(*f
 
 // A player stands in for a node's clock: it closes seconds as frames pass them.
 type player struct {
-	meter    *meter.Meter
+	meter    played
 	progress func(read, size int64)
 	onClose  func(end int64)
 	open     int64 // the end of the open second; 0 before the first frame
 }
 
-func newPlayer(options Options, config meter.Config) *player {
+// played is a meter.Meter, or something built around one.
+type played interface {
+	Add(*capture.Frame)
+	Close(end int64)
+	Stop(end int64)
+	Idle() bool
+	NextTimer() (int64, bool)
+	Stats() meter.Stats
+}
+
+func newMeter(options Options, config meter.Config) *meter.Meter {
 	config.Window, config.KeepDuplicates, config.MaxFlows = time.Minute, options.KeepDuplicates, options.MaxFlows
-	return &player{meter: meter.New(config), progress: options.Progress, onClose: func(int64) {}}
+	return meter.New(config)
+}
+
+func newPlayer(options Options, m played) *player {
+	return &player{meter: m, progress: options.Progress, onClose: func(int64) {}}
 }
 
 func (p *player) play(ctx context.Context, paths []string) (*Input, error) {

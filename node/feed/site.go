@@ -32,8 +32,8 @@ type Config struct {
 	// Owns picks the traffic that metrics count. Congestion is judged on all of it.
 	Owns    Predicate
 	Records *Records
-	// OnSession sees each TCP session leave the flow table. Shards call it at the same time.
-	OnSession func(*flow.Session)
+	// OnEnd sees each TCP session whose end is known. Shards call it at the same time.
+	OnEnd func(*flow.Session)
 }
 
 // A Site hands the delta of each flow that changed to every metric, so a metric
@@ -44,7 +44,9 @@ type Site struct {
 	config Config
 	shards *shards // nil unless they take the frames in place of the Meter
 	closed int64   // the end of the last second
-	late   uint64  // frames, as of then
+	// As of then: frames, flows, and whether that second told of every session that ended in it.
+	late, evicted uint64
+	everyEnd      bool
 
 	metrics  []*Metric
 	contexts []string
@@ -68,14 +70,14 @@ func NewSite(config Config) (*Site, error) {
 		return nil, err
 	}
 	s.Meter = meter.New(meter.Config{
-		Window: config.Window, KeepDuplicates: config.KeepDuplicates, Baselines: config.Baselines, OnDelta: s.take, OnSession: config.OnSession,
+		Window: config.Window, KeepDuplicates: config.KeepDuplicates, Baselines: config.Baselines, OnDelta: s.take, OnEnd: config.OnEnd,
 	})
 	return s, nil
 }
 
 // spread starts shards, which run until stop is called.
 func (s *Site) spread(count int) (stop func()) {
-	config := meter.Config{Window: s.config.Window, KeepDuplicates: s.config.KeepDuplicates, OnSession: s.config.OnSession}
+	config := meter.Config{Window: s.config.Window, KeepDuplicates: s.config.KeepDuplicates, OnEnd: s.config.OnEnd}
 	s.shards = startShards(count, config, func(d *flow.Delta) {
 		s.Judge(d)
 		s.take(d)
@@ -126,8 +128,9 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 		s.shards.close(s.closed)
 	}
 	s.Close(s.closed)
-	late := s.Stats().Late
-	s.unseen.Late, s.late = s.unseen.Late+late-s.late, late
+	stats := s.Stats()
+	s.unseen.Late, s.late = s.unseen.Late+stats.Late-s.late, stats.Late
+	s.everyEnd, s.evicted = !s.exported && stats.Evicted == s.evicted, stats.Evicted
 	defer s.nextSecond()
 	s.followMetrics(tick)
 	if s.config.Records != nil {
@@ -152,6 +155,10 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 	}
 	return closed
 }
+
+// SawEveryEnd is false after a second in which flows were evicted, and for flow
+// exports, which tell nothing of sessions.
+func (s *Site) SawEveryEnd() bool { return s.everyEnd }
 
 // followMetrics runs between two seconds, when no flow holds anything back.
 func (s *Site) followMetrics(tick aggregate.Tick) {

@@ -120,7 +120,7 @@ func (t *Table) fire(i slot) {
 	if e.tcp.finOverdue(&e.news); e.news.ended {
 		t.touch(i, e)
 	}
-	if e.replaced {
+	if t.tellEnd(e); e.replaced {
 		t.drop(i, Timeout)
 	} else {
 		t.refile(i, e, closed)
@@ -134,6 +134,7 @@ func (t *Table) abandon(i slot, e *entry) {
 		e.tcp.finish(&e.news)
 		e.changed = e.changed || e.news.ended
 	}
+	t.tellEnd(e)
 	t.drop(i, Timeout)
 }
 

@@ -16,6 +16,9 @@ type Config struct {
 	Limit     int // of flows; 0 is DefaultLimit
 	OnDelta   func(*Delta)
 	OnSession func(*Session) // for each TCP session, as it leaves the table
+	// OnEnd sees a session sooner: at the first Flush after a reset, after its server's
+	// FIN was answered or overdue, or as it times out. It never sees one that is evicted.
+	OnEnd func(*Session)
 }
 
 // A Table follows every flow that it is shown, up to a limit. Its memory grows
@@ -167,4 +170,20 @@ func (t *Table) report(e *entry) {
 	if t.config.OnDelta != nil {
 		t.config.OnDelta(&t.delta)
 	}
+	if e.tcp.facts&(ended|told) == ended {
+		t.tellEnd(e)
+	}
+}
+
+func (t *Table) tellEnd(e *entry) {
+	if t.config.OnEnd == nil || !e.isSession() || e.tcp.has(told) {
+		return
+	}
+	reason := Timeout
+	if e.tcp.has(finACKed) {
+		reason = 0
+	}
+	e.tcp.facts |= told
+	t.session = e.session(reason)
+	t.config.OnEnd(&t.session)
 }

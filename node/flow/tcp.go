@@ -44,6 +44,7 @@ const (
 	unjudged        // it became overdue with the client never seen
 	reset           // by either side
 	ended           // counted, or found to be in neither count
+	told            // to OnEnd
 )
 
 func (t *tcp) has(anyOf fact) bool { return t.facts&anyOf != 0 }
@@ -130,7 +131,7 @@ func (t *tcp) addSYN(p *packet.Packet, from side, now int64, n *news) {
 		}
 		t.first[server], t.synEnd[server], t.handshake = p.Seq, p.Seq+1+p.Payload, now
 		// A reset before this point refused only an earlier try of the same SYN.
-		t.facts, t.closing = t.facts&^(reset|ended)|sawSYNACK, Closing{}
+		t.facts, t.closing = t.facts&^(reset|ended|told)|sawSYNACK, Closing{}
 		if !t.download.acknowledged { // or else the ACK has passed already
 			t.facts |= timing
 		}

@@ -25,6 +25,7 @@ type Config struct {
 	Baselines      congestion.Baselines // from an earlier run, if any
 	OnDelta        func(*flow.Delta)
 	OnSession      func(*flow.Session) // for each TCP session, as it leaves the table
+	OnEnd          func(*flow.Session) // sooner, as flow.Config says
 }
 
 // Stats counts what a meter has seen.
@@ -67,7 +68,7 @@ func New(config Config) *Meter {
 		m.duplicates = packet.NewDuplicates(hasher)
 	}
 	m.table = flow.NewTable(flow.Config{
-		Limit: config.MaxFlows, OnSession: config.OnSession,
+		Limit: config.MaxFlows, OnSession: config.OnSession, OnEnd: config.OnEnd,
 		OnDelta: func(d *flow.Delta) {
 			m.detector.Add(d)
 			if config.OnDelta != nil {

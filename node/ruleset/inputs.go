@@ -19,8 +19,9 @@ type Second struct {
 	Tick       aggregate.Tick
 	Congestion congestion.Status
 	Windows    []*aggregate.Window // those that closed with it
-	// Blind says that the site could not see all its traffic.
-	Blind bool
+	// Blind says that the site could not see all its traffic, and EndsLost that
+	// it may not know of every session that ended.
+	Blind, EndsLost bool
 
 	sessions []flow.Session
 	answers  []*aggregate.Answer // by window, once a file has wanted it
@@ -81,14 +82,16 @@ func (in *inputs) readsMetric(typeID int, name string) bool {
 	return slices.ContainsFunc(in.steps[typeID], func(f *rules.Filter) bool { return f.Passes(&probe) })
 }
 
+func (in *inputs) readsWindow(metric string) bool {
+	return in.readsMetric(event.Tick, metric) || in.readsMetric(event.HeavyHitter, metric)
+}
+
 // lacks reports whether the second is without some input that a rule reads.
 func (in *inputs) lacks(s *Second) bool {
-	if s.Blind && len(in.steps) > 0 {
+	if s.Blind && len(in.steps) > 0 || s.EndsLost && in.reads(event.Session) {
 		return true
 	}
-	return slices.ContainsFunc(s.Windows, func(w *aggregate.Window) bool {
-		return !w.Whole() && (in.readsMetric(event.Tick, w.Spec().Name) || in.readsMetric(event.HeavyHitter, w.Spec().Name))
-	})
+	return slices.ContainsFunc(s.Windows, func(w *aggregate.Window) bool { return !w.Whole() && in.readsWindow(w.Spec().Name) })
 }
 
 func (in *inputs) supply(to sink, s *Second) {
@@ -140,11 +143,13 @@ func metricFields(typeID int, a *aggregate.Answer) (events [][]event.Value) {
 }
 
 func sessionFields(s *flow.Session) []event.Value {
+	// With the client unseen, nobody can tell whether it answered the server's FIN.
+	judged := s.HasFINNoACK || !slices.Contains(s.Closing[:], flow.ServerFIN)
 	return []event.Value{
 		{},
 		event.TextOf(s.Client.Addr().String()), count(uint64(s.Client.Port())),
 		event.TextOf(s.Server.Addr().String()), count(uint64(s.Server.Port())),
-		event.TextOf(s.Closing.String()), event.BoolOf(slices.Contains(s.Closing[:], flow.Timeout)),
+		event.TextOf(s.Closing.String()), known(judged, event.BoolOf(slices.Contains(s.Closing[:], flow.Timeout))),
 		event.BoolOf(s.SYNSeen), known(s.HasFINNoACK, event.BoolOf(s.FINNoACK)),
 		event.FloatOf(time.Duration(s.End - s.Begin).Seconds()), known(s.HasRTT, event.FloatOf(float64(s.RTT)/float64(time.Millisecond))),
 		count(s.Up.Bytes), count(s.Down.Bytes), count(s.Sent), count(s.Resent),

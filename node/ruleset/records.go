@@ -26,6 +26,8 @@ const (
 // ErrFull refuses events that would pass one of those limits.
 var ErrFull = errors.New("the site has taken all the events that it can in this second; send again in a moment")
 
+var errTimed = errors.New("it has a time, but the node gives an event the time at which it arrives; leave it out")
+
 // Records holds applications' events until their second ends. It is safe for concurrent use.
 type Records struct {
 	Now func() time.Time
@@ -56,8 +58,10 @@ func (r *Records) Add(set *Set, site dht.Site, events []*treelinev1.Event) error
 			records = append(records, record{ev, f.Hash, proto.Size(m)})
 			bytes += proto.Size(m)
 		})
-		if err != nil {
+		if err != nil && len(events) > 1 {
 			return fmt.Errorf("event %d: %w", i+1, err)
+		} else if err != nil {
+			return err
 		}
 	}
 	r.mu.Lock()
@@ -76,7 +80,7 @@ func (r *Records) Add(set *Set, site dht.Site, events []*treelinev1.Event) error
 // admit calls take for each file that declares an event's type.
 func (s *Set) admit(site dht.Site, m *treelinev1.Event, take func(*File, event.Event)) error {
 	if m.GetTime() != nil {
-		return errors.New("it has a time, but the node gives an event the time at which it arrives; leave it out")
+		return errTimed
 	}
 	fields, taken := map[string]any{}, false
 	for _, f := range m.GetFields() {

@@ -23,7 +23,7 @@ type sessions struct {
 }
 
 func (q *sessions) add(s *flow.Session) {
-	if !q.wanted.Load() || slices.Contains(s.Closing[:], flow.Open) {
+	if !q.wanted.Load() {
 		return
 	}
 	q.mu.Lock()

@@ -59,7 +59,7 @@ func (s *Site) Follow(set *Set) {
 	s.sessions.wanted.Store(slices.ContainsFunc(s.running, func(r *running) bool { return r.inputs.reads(event.Session) }))
 }
 
-// EndSession takes one that has left the flow table. Any goroutine may call it.
+// EndSession takes one whose end is known. Any goroutine may call it.
 func (s *Site) EndSession(session *flow.Session) { s.sessions.add(session) }
 
 // Tick runs the rules on a second.

@@ -37,6 +37,26 @@ func Encode(ev *event.Event) *treelinev1.Event {
 	return m
 }
 
+// Decode undoes Encode, as far as is needed to print an event: its type is its own.
+func Decode(m *treelinev1.Event) *event.Event {
+	ev := &event.Event{Type: &event.Type{Name: m.GetType(), Origin: event.Derived, Place: -1}, Time: event.At(m.GetTime().AsTime())}
+	for _, f := range m.GetFields() {
+		var v event.Value
+		switch value := api.FieldValue(f).(type) {
+		case int64:
+			v = event.IntOf(value)
+		case float64:
+			v = event.FloatOf(value)
+		case string:
+			v = event.TextOf(value)
+		case bool:
+			v = event.BoolOf(value)
+		}
+		ev.Type.Fields, ev.Fields = append(ev.Type.Fields, event.Field{Name: f.GetName(), Kind: v.Kind()}), append(ev.Fields, v)
+	}
+	return ev
+}
+
 // Gaps follows the ticks of one file that one watcher gets, and finds the stretches
 // in which matches may have been missed.
 type Gaps struct {
