@@ -11,7 +11,7 @@ import (
 func rulesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rules",
-		Short: "Write, test and run rules that derive events from events",
+		Short: "Write, test, install and watch rules that derive events from events",
 		Long: `Rules find patterns in events, such as a subscriber whose sessions time out three
 times in a minute while its site is congested. A file of them looks like this:
 
@@ -21,7 +21,8 @@ times in a minute while its site is congested. A file of them looks like this:
 		Args: knownCommand,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(rulesCheckCommand(), rulesRunCommand(), rulesTestCommand(), rulesExplainCommand())
+	cmd.AddCommand(rulesCheckCommand(), rulesRunCommand(), rulesTestCommand(), rulesExplainCommand(),
+		rulesApplyCommand(), rulesListCommand(), rulesShowCommand(), rulesDeleteCommand(), rulesRecordCommand(), rulesWatchCommand())
 	return cmd
 }
 

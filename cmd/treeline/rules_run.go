@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/analysis"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -16,6 +19,9 @@ import (
 // A rulesRun prints what a file of rules derives from the events that are pushed to it.
 type rulesRun struct {
 	events, untilText string
+	captures          []string
+	site              string
+	options           analysis.Options
 	asJSON, private   bool
 
 	program *lang.Program
@@ -30,32 +36,46 @@ var errPastUntil = errors.New("past --until")
 func rulesRunCommand() *cobra.Command {
 	var r rulesRun
 	cmd := &cobra.Command{
-		Use:   "run FILE --events EVENTS",
-		Short: "Run a file of rules on events, and print what they derive",
+		Use:   "run FILE (--events EVENTS | --capture CAPTURE)",
+		Short: "Run a file of rules on events or a capture, and print what they derive",
 		Long: `Run reads events as JSON lines, in the order of their times, and prints what the
 rules derive from them as it goes. It asks no node. An event looks like this:
 
   {"type": "Session", "time": 60, "site": "jp/tokyo", "client": "10.0.0.7", "rtt_ms": 250}
 
 The time is in seconds, or in RFC 3339. A field that is left out is absent. Time
-stops at the last line, and a line with only a time moves it on.`,
+stops at the last line, and a line with only a time moves it on.
+
+Of a capture it makes the events that a node would: its sessions' ends, its
+changes of congestion state, and the ticks of the built-in metrics.`,
 		Example: `  treeline rules run edge.rules --events evening.jsonl
-  tail -f events.jsonl | treeline rules run edge.rules --events - --json`,
+  tail -f events.jsonl | treeline rules run edge.rules --events - --json
+  treeline rules run edge.rules --capture evening.pcap --site jp/tokyo`,
 		Args: oneRulesFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
-			case r.events == "":
-				return errors.New("name the events with --events FILE, or --events - for standard input")
-			case r.events == "-" && args[0] == "-":
+			case r.events == "" && len(r.captures) == 0:
+				return errors.New("name the events with --events FILE, or a capture with --capture FILE; - is standard input")
+			case len(r.captures) > 0 && r.events+r.untilText != "":
+				return errors.New("a capture gives its own events and its own end; leave out --events and --until")
+			case len(r.captures) == 0 && cmd.Flags().Changed("site"):
+				return errors.New(`--site is for a capture; give each event its "site"`)
+			case args[0] == "-" && (r.events == "-" || slices.Contains(r.captures, "-")):
 				return errors.New("the rules and the events cannot both be standard input; put one in a file")
 			}
 			if err := r.start(cmd, args[0]); err != nil {
 				return err
 			}
+			if len(r.captures) > 0 {
+				return r.finish(cmd, r.readCaptures(cmd))
+			}
 			return r.finish(cmd, r.readEvents(cmd))
 		},
 	}
 	cmd.Flags().StringVar(&r.events, "events", "", "read events from this `file` of JSON lines; - is standard input")
+	cmd.Flags().StringArrayVar(&r.captures, "capture", nil, "make the events of this capture `file`; give the flag again for more")
+	cmd.Flags().StringVar(&r.site, "site", "capture", "the `name` of the capture's site")
+	cmd.Flags().BoolVar(&r.options.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
 	cmd.Flags().StringVar(&r.untilText, "until", "", "let time run to this `time`, in seconds or RFC 3339, and read no event after it")
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print one JSON object for each event")
 	cmd.Flags().BoolVar(&r.private, "private", false, "also print the events of PRIVATE types")
@@ -89,6 +109,19 @@ func (r *rulesRun) readEvents(cmd *cobra.Command) error {
 	err = event.ReadJSON(inputName(r.events), flushBeforeRead{input, r.out}, r.program.Types, r.push)
 	if err != nil && cmd.Context().Err() != nil {
 		return errInterrupted // rather than the line that it cut
+	}
+	return err
+}
+
+func (r *rulesRun) readCaptures(cmd *cobra.Command) error {
+	site, err := dht.ParseSite(r.site)
+	if err != nil {
+		return fmt.Errorf("--site: %w", err)
+	}
+	r.options.Progress = func(_, _ int64) { _ = r.out.Flush() } // for a live pipe's sake; the writer keeps its error
+	input, err := analysis.Rules(cmd.Context(), r.captures, r.options, site, r.program, r.replay.Runner)
+	if input != nil {
+		printInputWarnings(cmd.ErrOrStderr(), input)
 	}
 	return err
 }
