@@ -16,7 +16,7 @@ type Limits struct {
 	Partitions  int // that are outside the default context, or have just come back to it
 }
 
-// DefaultLimits keep an engine to about 300 MB, and an operator to about a tenth of a core.
+// DefaultLimits are far above real use. docs/rules-reference.md says what they can cost.
 var DefaultLimits = Limits{
 	Held: 1 << 19, HeldByOne: 1 << 18, Waiting: 1 << 17, Comparisons: 1 << 22, Derived: 1 << 18, Partitions: 1 << 17,
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
 )
 
@@ -36,11 +37,22 @@ func signature(r *lang.Rule) string {
 // spell is equal for equal expressions. Without steps, it is so for those that
 // say the same of one event each.
 func spell(x *lang.Expr, steps bool) string {
-	step := 0
+	return string(appendSpelling(nil, x, steps))
+}
+
+func appendSpelling(b []byte, x *lang.Expr, steps bool) []byte {
+	b = append(b, byte(x.Op), byte(x.Kind))
 	if steps {
-		step = x.Step
+		b = append(b, byte(x.Step))
 	}
-	return fmt.Sprintf("(%d %d %d %d %v %q %v %v)", x.Op, x.Kind, step, x.Index, x.Value, x.Zone, x.Prefix, spellEach(x.Args, steps))
+	b = x.Value.Append(event.IntOf(int64(x.Index)).Append(b))
+	if x.Op == lang.InZone || x.Op == lang.InPrefix {
+		b = fmt.Appendf(b, "%q %v;", x.Zone, x.Prefix)
+	}
+	for _, arg := range x.Args { // the op says how many there are
+		b = appendSpelling(b, arg, steps)
+	}
+	return b
 }
 
 func spellEach(xs []*lang.Expr, steps bool) (spelt []string) {
