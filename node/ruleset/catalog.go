@@ -115,7 +115,9 @@ func (c *Catalog) Refresh() {
 		if len(next.Files) == MaxFiles { // only writers at several nodes at once get here
 			err = errTooMany
 		} else if file == nil || file.entry != entries[name] {
-			file, err = load(name, entries[name])
+			if file, err = load(name, entries[name]); err == nil && !file.BuiltIn {
+				c.log.Info("running", "rules", name)
+			}
 		}
 		if err == nil {
 			next.Files = append(next.Files, file)
