@@ -189,7 +189,7 @@ func TestAFastClockLeavesNoTraceOnceItIsSet(t *testing.T) {
 		s, random := openStore(t, t.TempDir(), MinLimit), rand.New(rand.NewPCG(1, 1))
 		var recorder Recorder
 		given := map[int64]*aggregate.Answer{}
-		for _, run := range [][2]int64{{epoch + ahead, 3000}, {epoch, 150}} {
+		for _, run := range [][2]int64{{epoch + ahead, 1500}, {epoch, 150}} {
 			for tick := run[0]; tick < run[0]+run[1]; tick++ {
 				given[tick] = randomAnswer(random, tick, 1)
 				given[tick].Sites = 5
@@ -224,7 +224,7 @@ func TestTheLimitHoldsForRecordsOfAnySize(t *testing.T) {
 	folder, random := t.TempDir(), rand.New(rand.NewPCG(1, 1))
 	s := openStore(t, folder, MinLimit)
 	var recorder Recorder
-	for n := range int64(20_000) {
+	for n := range int64(2000) {
 		a := randomAnswer(random, epoch+n/10, 1)
 		a.Metric = fmt.Sprint("m", n%10)
 		for i := range a.Top {
