@@ -85,7 +85,7 @@ func explanationText(e placement.Explanation) string {
 		}
 		var routes planRows
 		for _, route := range plan.Routes {
-			routes.add("route", route.Type+listed(" where ", route.Where, " AND ")+" ("+e.Placement+")")
+			routes.add("route", route.Type+listed(" e where ", route.Where, " AND ")+"  "+faint.Render("("+e.Placement+")"))
 		}
 		if routes.Len() > 0 {
 			blocks = append(blocks, routes.String())

@@ -28,7 +28,7 @@ type PlanView struct {
 // A RouteView is the events that are sent to a plan.
 type RouteView struct {
 	Type  string   `json:"type"`
-	Where []string `json:"where"` // what the sender checks
+	Where []string `json:"where"` // what the sender checks of an event e
 }
 
 // Explain shows the plans that the deployment's sites and relays run.
@@ -55,11 +55,20 @@ func (d *Deployment) routesTo(u unit) []RouteView {
 	for _, route := range d.Routes {
 		travels := route.Type.Origin != event.Derived ||
 			slices.ContainsFunc(d.Program.Rules, func(r *lang.Rule) bool { return r.Derives == route.Type && !here(r) })
-		view := RouteView{route.Type.Name, rules.ConditionTexts(route.Of, route.Conditions)}
+		view := RouteView{route.Type.Name, rules.ConditionTexts(nameAll(*route.Of, "e"), route.Conditions)}
 		same := func(other RouteView) bool { return other.Type == view.Type && slices.Equal(other.Where, view.Where) }
 		if here(route.Rule) && travels && !slices.ContainsFunc(views, same) {
 			views = append(views, view)
 		}
 	}
 	return views
+}
+
+// nameAll gives every step one name, so that the filters of two steps can read the same.
+func nameAll(a lang.Alternative, name string) *lang.Alternative {
+	a.Steps = slices.Clone(a.Steps)
+	for i := range a.Steps {
+		a.Steps[i].Name = name
+	}
+	return &a
 }
