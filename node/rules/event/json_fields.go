@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,7 +83,10 @@ func valueOf(kind Kind, given any) (Value, error) {
 	case int64:
 		return valueOf(kind, json.Number(strconv.FormatInt(v, 10)))
 	case float64:
-		return valueOf(kind, json.Number(strconv.FormatFloat(v, 'g', 17, 64)))
+		if v == math.Trunc(v) {
+			return valueOf(kind, json.Number(strconv.FormatFloat(v, 'f', 0, 64))) // with every digit
+		}
+		return valueOf(kind, json.Number(strconv.FormatFloat(v, 'g', -1, 64)))
 	case json.Number:
 		if kind == Int {
 			return intOf(v)
@@ -147,18 +151,20 @@ func exactly(number json.Number) *big.Rat {
 	return x
 }
 
+var decimal = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+
 var errTimeRange = errors.New("the time is outside the years 1970 to 9999; give it in seconds, not in milliseconds")
 
 // ParseTime reads seconds, or a moment in RFC 3339, to the nearest microsecond.
 func ParseTime(text string) (Time, error) {
 	micros := int64(-1)
-	if _, err := strconv.ParseFloat(text, 64); !errors.Is(err, strconv.ErrSyntax) {
+	if decimal.MatchString(text) {
 		if x := exactly(json.Number(text)); x != nil {
 			if n, err := strconv.ParseInt(strings.Replace(x.FloatString(6), ".", "", 1), 10, 64); err == nil {
 				micros = n
 			}
 		}
-	} else if moment, err := time.Parse(time.RFC3339, strings.ToUpper(text)); err == nil {
+	} else if moment, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1))); err == nil {
 		micros = moment.Round(time.Microsecond).UnixMicro()
 	} else {
 		return 0, fmt.Errorf("%.64q is not a time; give seconds, such as 60.5, or a moment such as 2026-05-01T09:00:00Z", text)

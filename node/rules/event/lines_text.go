@@ -51,9 +51,6 @@ func (v Value) word() string {
 // wordField matches name=value at the start of a text.
 var wordField = regexp.MustCompile(`^([^\s="]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^\s"'=“”]*[^\s"'=“”,])(?:\s+|$)`)
 
-// wordNumber matches a decimal number.
-var wordNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
-
 // ParseText undoes String, but leaves the fields for FromMap or Values. A text
 // with no space in it needs no quotes, and -- or # after a space starts a comment.
 func ParseText(types []*Type, line string) (t *Type, at Time, fields map[string]any, err error) {
@@ -96,7 +93,7 @@ func fromWord(word string, isText bool) (any, error) {
 	case isText:
 	case lower == "true" || lower == "false":
 		return lower == "true", nil
-	case wordNumber.MatchString(word):
+	case decimal.MatchString(word):
 		return json.Number(word), nil
 	}
 	return word, nil
