@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -91,8 +90,15 @@ func (op *operator) named() (named []*lang.Alternative) {
 	for i, a := range op.Alternatives {
 		a.Steps = slices.Clone(a.Steps)
 		for step := range a.Steps {
-			if a.Steps[step].Name == "" && slices.ContainsFunc(op.rules, func(r *rule) bool { return r.Alternatives[i].Steps[step].Name != "" }) {
-				a.Steps[step].Name = fmt.Sprint("$", step+1)
+			for _, r := range op.rules {
+				name := r.Alternatives[i].Steps[step].Name
+				if name == "" || a.Steps[step].Name != "" {
+					continue
+				}
+				for slices.ContainsFunc(a.Steps, func(s lang.Step) bool { return strings.EqualFold(s.Name, name) }) {
+					name += "_"
+				}
+				a.Steps[step].Name = name
 			}
 		}
 		named = append(named, &a)

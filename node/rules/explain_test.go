@@ -2,7 +2,6 @@ package rules_test
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"testing"
 
@@ -48,13 +47,14 @@ func TestExplainedPatternsMeanTheSame(t *testing.T) {
 		c := rulestest.New(seed, rulestest.Options{Events: 1})
 		for i, op := range explainAll(c.Program, rules.Options{NoSharing: true}) {
 			for k, branch := range op.Branches {
-				source := c.Source + "\nDERIVE Again() PATTERN " + branch.Pattern + " WITHIN 1s;"
+				// A lone event could have no WITHIN, so each pattern gets one more.
+				source := c.Source + "\nDERIVE Again() PATTERN AND(" + branch.Pattern + ", A) WITHIN 1s;"
 				again, err := lang.Parse("again", []byte(source))
 				if err != nil {
 					t.Fatalf("%v\n%s", err, source)
 				}
 				added := again.Rules[slices.IndexFunc(again.Rules, func(r *lang.Rule) bool { return r.Name() == "Again" })]
-				if got, want := order(added.Alternatives[0]), order(c.Program.Rules[i].Alternatives[k]); !reflect.DeepEqual(got, want) {
+				if got, want := order(added.Alternatives[0]), order(c.Program.Rules[i].Alternatives[k]); !slices.Equal(got[:len(got)-1], want) {
 					t.Fatalf("%s is %v, want %v\n%s", branch.Pattern, got, want, c.Source)
 				}
 			}

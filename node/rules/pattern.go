@@ -111,7 +111,8 @@ func (p *pattern) compileJoin(a *lang.Alternative, step int, bound lang.Steps) j
 func equated(a *lang.Alternative, step int, bound lang.Steps) (own, known []*lang.Expr) {
 	var sides []*lang.Expr // in pairs
 	for _, x := range a.Where {
-		if x.Op == lang.Equal && x.Steps()&nots(a)&^(1<<step) == 0 {
+		// A filter has already seen to an equality with a constant.
+		if x.Op == lang.Equal && x.Args[0].Steps() != 0 && x.Args[1].Steps() != 0 && x.Steps()&nots(a)&^(1<<step) == 0 {
 			sides = append(sides, x.Args...)
 		}
 	}
