@@ -84,6 +84,8 @@ func TestHTTPGivesWhatTheCommandsPrint(t *testing.T) {
 	n.expectHTTP(t, `200 {"vertex":"jp/a","parent":"jp"`, "/api/v1/tree?metric=rtt")
 	n.expectHTTP(t, `200 {"site":"jp/a"`, "/api/v1/status")
 	n.expectHTTP(t, `404 unknown metric "nothing"`, "/api/v1/watch?metric=nothing")
+	n.expectHTTP(t, `200 "derives":["SiteCongested"`, "/api/v1/rules/list")
+	n.expectHTTP(t, `404 did you mean "Flood"`, "/api/v1/rules/watch?types=Flod")
 }
 
 func TestOtherSitesCannotUseABrowser(t *testing.T) {
@@ -119,7 +121,10 @@ func TestASecretGuardsHTTPOnLoopbackToo(t *testing.T) {
 	for _, path := range []string{"/healthz", "/", "/main.js"} {
 		n.expectHTTP(t, "200", path)
 	}
-	for _, path := range []string{"/metrics", "/api/v1/status", "/api/v1/sites", "/api/v1/query?metric=rtt", "/api/v1/tree?metric=rtt", "/api/v1/watch?metric=rtt"} {
+	for _, path := range []string{
+		"/metrics", "/api/v1/status", "/api/v1/sites", "/api/v1/query?metric=rtt", "/api/v1/tree?metric=rtt", "/api/v1/watch?metric=rtt",
+		"/api/v1/rules/list", "/api/v1/rules/watch",
+	} {
 		n.expectHTTP(t, "401 this cluster has a secret", path)
 	}
 	for _, path := range []string{"/metrics", "/api/v1/query", "/api/v1/watch"} {

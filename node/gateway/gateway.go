@@ -36,8 +36,11 @@ type Service interface {
 	Alerts(context.Context, *treelinev1.ListAlertsRequest) (*treelinev1.ListAlertsResponse, error)
 	ListMetrics(context.Context, *treelinev1.ListRequest) (*treelinev1.ListResponse, error)
 	ShowMetric(context.Context, *treelinev1.ShowRequest) (*treelinev1.Metric, error)
+	Rules(context.Context, *treelinev1.ListRulesRequest) (*treelinev1.ListRulesResponse, error)
 	// Watch calls send with each answer, until either fails.
 	Watch(ctx context.Context, request *treelinev1.QueryRequest, send func(*treelinev1.Answer) error) error
+	// WatchEvents calls send with what each file of rules derives at each tick, until either fails.
+	WatchEvents(ctx context.Context, request *treelinev1.WatchEventsRequest, send func(*treelinev1.EventTick) error) error
 }
 
 // Handler serves the paths under /api/.
@@ -51,9 +54,12 @@ func Handler(service Service) http.Handler {
 	mux.Handle("GET /api/v1/alerts", unary(service.Alerts))
 	mux.Handle("GET /api/v1/metric/list", unary(service.ListMetrics))
 	mux.Handle("GET /api/v1/metric/show", unary(service.ShowMetric))
-	mux.Handle("GET /api/v1/watch", watch(service))
+	mux.Handle("GET /api/v1/rules/list", unary(service.Rules))
+	mux.Handle("GET /api/v1/rules/watch", streaming(service, eventSources))
+	mux.Handle("GET /api/v1/watch", streaming(service, answerSources))
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "unknown call; under /api/v1/ are query, watch, history, alerts, sites, tree, status, metric/list and metric/show", http.StatusNotFound)
+		const calls = "query, watch, history, alerts, sites, tree, status, metric/list, metric/show, rules/list and rules/watch"
+		http.Error(w, "unknown call; under /api/v1/ are "+calls, http.StatusNotFound)
 	})
 	return mux
 }

@@ -51,6 +51,13 @@ func (e echo) Watch(ctx context.Context, request *treelinev1.QueryRequest, send 
 	return status.Error(codes.Unavailable, "that is all")
 }
 
+func (echo) WatchEvents(_ context.Context, request *treelinev1.WatchEventsRequest, send func(*treelinev1.EventTick) error) error {
+	if request.GetRules() == "gone" {
+		return status.Error(codes.NotFound, "unknown rules")
+	}
+	return send(&treelinev1.EventTick{Rules: fmt.Sprint(request.GetTypes(), request.GetRecent()), Zone: request.GetZone()})
+}
+
 func TestRequestsAndFailures(t *testing.T) {
 	tooMany := ""
 	for i := range gateway.MaxWatched + 1 {
@@ -68,6 +75,12 @@ func TestRequestsAndFailures(t *testing.T) {
 		"query?metric=a;zone=b":                "400 bad URL",
 		"watch":                                "400 a watch takes from 1 to 16 metrics",
 		"watch?" + tooMany:                     "400 a watch takes from 1 to 16 metrics",
+		"watch?metric=a&events=all":            `400 bad events "all"; give true or false`,
+		"watch?metric=a&events=false":          `200 {"metric":"a"`,
+		"watch?metric=a&events=true&zone=jp":   `200 {"rules":"[] true","zone":"jp"`,
+		"rules/watch?types=A&types=B&zone=jp":  `200 {"rules":"[A B] false","zone":"jp"`,
+		"rules/watch?types=A&types=%ff":        `400 bad types "\xff"`,
+		"rules/watch?rules=gone":               "404 unknown rules",
 		"retire?site=a":                        "404 unknown call",
 	} {
 		w := httptest.NewRecorder()

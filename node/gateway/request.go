@@ -38,14 +38,19 @@ func fill(request proto.Message, parameters url.Values) error {
 			}
 			return badRequest("unknown parameter %.32q; this call takes %s", name, cmp.Or(strings.Join(names, ", "), "none"))
 		}
-		if len(parameters[name]) > 1 {
+		if len(parameters[name]) > 1 && !field.IsList() {
 			return badRequest("%s is given %d times; give it once", name, len(parameters[name]))
 		}
-		value, err := parse(field, parameters.Get(name))
-		if err != nil {
-			return err
+		for _, text := range parameters[name] {
+			switch value, err := parse(field, text); {
+			case err != nil:
+				return err
+			case field.IsList():
+				message.Mutable(field).List().Append(value)
+			default:
+				message.Set(field, value)
+			}
 		}
-		message.Set(field, value)
 	}
 	return nil
 }
@@ -53,15 +58,13 @@ func fill(request proto.Message, parameters url.Values) error {
 func parse(field protoreflect.FieldDescriptor, text string) (value protoreflect.Value, err error) {
 	var valid bool
 	var want string
-	switch kind := field.Kind(); {
-	case field.IsList():
-		want = "it over gRPC"
-	case kind == protoreflect.StringKind:
+	switch field.Kind() {
+	case protoreflect.StringKind:
 		value, valid, want = protoreflect.ValueOfString(text), utf8.ValidString(text), "text in UTF-8"
-	case kind == protoreflect.Uint32Kind:
+	case protoreflect.Uint32Kind:
 		number, err := strconv.ParseUint(text, 10, 32)
 		value, valid, want = protoreflect.ValueOfUint32(uint32(number)), err == nil, "a whole number, 0 or more"
-	case kind == protoreflect.BoolKind:
+	case protoreflect.BoolKind:
 		truth, err := strconv.ParseBool(text)
 		value, valid, want = protoreflect.ValueOfBool(truth), err == nil, "true or false"
 	default:

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -16,13 +18,21 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
-// MaxWatched is the most metrics of one stream. A stream takes several because a
-// browser opens only six connections to a node.
+// MaxWatched is the most metrics of one stream. A stream takes several, and events
+// too, because a browser opens only six connections to a node.
 const MaxWatched = 16
 
-func watch(service Service) http.HandlerFunc {
+// A source sends the lines of one watch to a stream, until either fails.
+type source func(context.Context, Service, *stream) error
+
+// streaming merges the sources that a URL names into one response, which ends with the first of them.
+func streaming(service Service, sourcesOf func(url.Values) ([]source, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		requests, err := watchRequests(r)
+		var sources []source
+		parameters, err := Parameters(r)
+		if err == nil {
+			sources, err = sourcesOf(parameters)
+		}
 		if err != nil {
 			Fail(w, err)
 			return
@@ -32,38 +42,55 @@ func watch(service Service) http.HandlerFunc {
 		}
 		out := &stream{w: w}
 		_ = setDeadline(w, time.Time{}) // the first write fails too
-		out.end(watchAll(r.Context(), service, requests, out))
+		watches, ctx := errgroup.WithContext(r.Context())
+		for _, run := range sources {
+			watches.Go(func() error { return run(ctx, service, out) })
+		}
+		out.end(watches.Wait())
 	}
 }
 
-// watchRequests gives one request for each metric that the URL names.
-func watchRequests(r *http.Request) ([]*treelinev1.QueryRequest, error) {
-	parameters, err := Parameters(r)
-	if err != nil {
-		return nil, err
-	}
+// answerSources gives one source for each metric, and one for the zone's events if they are wanted.
+func answerSources(parameters url.Values) (sources []source, err error) {
 	metrics := slices.Compact(slices.Sorted(slices.Values(parameters["metric"])))
 	if len(metrics) == 0 || len(metrics) > MaxWatched {
 		return nil, badRequest("a watch takes from 1 to %d metrics, like ?metric=traffic&metric=rtt", MaxWatched)
 	}
-	var requests []*treelinev1.QueryRequest
+	if parameters.Has("events") {
+		wanted, err := strconv.ParseBool(parameters.Get("events"))
+		if err != nil || len(parameters["events"]) > 1 {
+			return nil, badRequest("bad events %.32q; give true or false, once", parameters.Get("events"))
+		}
+		if parameters.Del("events"); wanted {
+			sources = append(sources, events(&treelinev1.WatchEventsRequest{Zone: parameters.Get("zone"), Recent: true}))
+		}
+	}
 	for _, metric := range metrics {
 		parameters.Set("metric", metric)
 		request := &treelinev1.QueryRequest{}
 		if err := fill(request, parameters); err != nil {
 			return nil, err
 		}
-		requests = append(requests, request)
+		sources = append(sources, answers(request))
 	}
-	return requests, nil
+	return sources, nil
 }
 
-func watchAll(ctx context.Context, service Service, requests []*treelinev1.QueryRequest, out *stream) error {
-	watches, ctx := errgroup.WithContext(ctx)
-	for _, request := range requests {
-		watches.Go(func() error { return service.Watch(ctx, request, out.send) })
+func eventSources(parameters url.Values) ([]source, error) {
+	request := &treelinev1.WatchEventsRequest{}
+	return []source{events(request)}, fill(request, parameters)
+}
+
+func answers(request *treelinev1.QueryRequest) source {
+	return func(ctx context.Context, service Service, out *stream) error {
+		return service.Watch(ctx, request, func(answer *treelinev1.Answer) error { return out.line(api.JSON(answer)) })
 	}
-	return watches.Wait()
+}
+
+func events(request *treelinev1.WatchEventsRequest) source {
+	return func(ctx context.Context, service Service, out *stream) error {
+		return service.WatchEvents(ctx, request, func(tick *treelinev1.EventTick) error { return out.line(api.JSON(tick)) })
+	}
 }
 
 // A stream is a response of JSON lines, which outlasts the server's write timeout.
@@ -72,8 +99,6 @@ type stream struct {
 	w     http.ResponseWriter
 	begun bool
 }
-
-func (s *stream) send(answer *treelinev1.Answer) error { return s.line(api.JSON(answer)) }
 
 func (s *stream) line(value any) error {
 	s.mu.Lock()
@@ -91,7 +116,7 @@ func (s *stream) line(value any) error {
 	)
 }
 
-// end says why there are no more answers: by the status, if that is still unsent.
+// end says why there are no more lines: by the status, if that is still unsent.
 func (s *stream) end(err error) {
 	if !s.begun {
 		Fail(s.w, err)

@@ -2,15 +2,18 @@
 
 interface Bounds { lo: number; hi: number }
 
+interface Coverage {
+  sites: number; expected: number; missing: string[]; warming: number;
+  late_packets: number; dropped_packets: number; sampled: number; overlong: number;
+  dormant: number; contexts: { context: string; sites: number }[];
+}
+
 interface Answer {
   metric: string;
   zone: string;
   time: string;
   window_s: number;
-  coverage: {
-    sites: number; expected: number; missing: string[]; warming: number;
-    late_packets: number; dropped_packets: number; sampled: number; overlong: number; dormant: number;
-  };
+  coverage: Coverage;
   within_tolerance: boolean;
   values: Record<string, Bounds | null>;
   top?: (Bounds & { key: string })[];
@@ -47,4 +50,18 @@ interface Vertex {
   cost: number | null;
   exact: boolean | null;
   late: boolean | null;
+}
+
+interface InstalledRules { file: { name: string }; problem: string | null }
+
+interface DerivedEvent { type: string; time: number; [field: string]: string | number | boolean | null }
+
+interface EventTick {
+  rules: string;
+  time: string;
+  coverage: Coverage;
+  events: DerivedEvent[];
+  left_out: number;
+  gap: { after: string; through: string | null; cause: string } | null;
+  recent: boolean;
 }

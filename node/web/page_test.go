@@ -6,10 +6,12 @@ import (
 	"log/slog"
 	"net/url"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node"
 )
 
@@ -24,6 +26,9 @@ func TestPage(t *testing.T) {
 	}
 	run("shows the zone, and never a partial answer as a whole one", testOverview)
 	run("drills down by keyboard", testKeyboard)
+	run("lists events, newest first", testEvents)
+	run("never lets silence pass for calm", testSilence)
+	run("says what contexts have done to an answer", testContexts)
 	run("looks back", testHistory)
 	run("stays at a time, in a link", testStaying)
 	run("holds no connection while hidden, and catches up", testCatchingUp)
@@ -142,7 +147,11 @@ func testLooks(t *testing.T, b *browser) {
 	b.call("Emulation.setDeviceMetricsOverride", object{"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false})
 	defer b.call("Emulation.clearDeviceMetricsOverride", nil)
 	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": "dark"}}})
-	b.visit(newStage(t).URL)
+	s := newStage(t)
+	s.rules.play("edge", 0, &treelinev1.EventTick{Events: derived("Long", "text", strings.Repeat("w", 1024), "site", "west/a")})
+	b.visit(s.URL)
+	b.awaitText("#events", "Long west/a")
+	b.await(`(list => list.scrollWidth <= list.clientWidth)(document.querySelector("#events"))`, "true")
 	b.awaitText("#metric", markup)
 	b.awaitText("#tree", "west")
 	b.await("document.documentElement.scrollWidth <= innerWidth", "true")
@@ -216,5 +225,6 @@ func testToken(t *testing.T, b *browser) {
 	enter(ring)
 	b.awaitText("#signs", "of 1 site")
 	b.awaitText("#footer", "Served by jp/a")
+	b.awaitText("#events-state", "The rules are done through")
 	b.await(`JSON.stringify([location.hash, document.cookie, localStorage.length])`, `["#zone=jp","",0]`)
 }

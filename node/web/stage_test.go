@@ -27,10 +27,11 @@ type stage struct {
 	eastIsDown atomic.Bool
 	watches    atomic.Int64 // that are open
 	reads      atomic.Int64 // of history
+	rules      script
 }
 
 func newStage(t *testing.T) *stage {
-	s, mux := &stage{}, http.NewServeMux()
+	s, mux := &stage{rules: script{start: time.Now().Truncate(time.Second)}}, http.NewServeMux()
 	mux.Handle("/", web.Page())
 	mux.Handle("/api/", web.SameOrigin(gateway.Handler(s)))
 	s.Server = httptest.NewServer(web.Confine(mux))
@@ -123,6 +124,8 @@ func (s *stage) Watch(ctx context.Context, request *treelinev1.QueryRequest, sen
 			a.Keyed, a.Floor, a.Top = true, new(uint64(1001)), []*treelinev1.Key{{Key: markup, Lo: 500_000, Hi: 505_000}}
 		case "own":
 			a.Values = value("retransmits", 1200, 1234)
+		case "fine":
+			a.Coverage.Dormant, a.Coverage.Contexts = 4, []*treelinev1.ContextSites{{Context: "congested", Sites: 1}}
 		case markup:
 			return status.Error(codes.NotFound, "unknown metric "+markup)
 		}

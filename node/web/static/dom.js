@@ -64,6 +64,21 @@ export function show(id, ...children) {
   patchChildren(byId(id), html("div", {}, ...children));
 }
 
+/**
+ * Is show for a list that gains rows anywhere. Each row has a data-key, and keeps
+ * its element, so that the link in focus is not turned into another's.
+ * @param {string} id @param {HTMLElement[]} rows
+ */
+export function showRows(id, rows) {
+  const list = byId(id), keyOf = (/** @type {Element} */ row) => row.getAttribute("data-key"), wanted = new Set(rows.map(keyOf));
+  for (const old of [...list.children]) if (!wanted.has(keyOf(old))) old.remove();
+  rows.forEach((row, i) => {
+    const old = list.children.item(i);
+    if (old && keyOf(old) === keyOf(row)) patch(old, row);
+    else list.insertBefore(row, old);
+  });
+}
+
 /** @param {Element} shown @param {Element} wanted */
 function patchChildren(shown, wanted) {
   const have = [...shown.childNodes], want = [...wanted.childNodes];

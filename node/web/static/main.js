@@ -1,5 +1,6 @@
 import { followCursor } from "./cursor.js";
-import { banner, byId, html, show } from "./dom.js";
+import { banner, byId, html, show, showRows } from "./dom.js";
+import { eventRows, eventsReach, eventsState } from "./events.js";
 import { clock, dated } from "./format.js";
 import { metric } from "./metric.js";
 import { hasToken, now, Refusal, setToken } from "./node.js";
@@ -86,6 +87,9 @@ function draw() {
     view.trouble.past && !lost && ` History could not be read: ${view.trouble.past.message}.`);
   show("signs", signs(view, shown));
   show("sites", sites(view));
+  show("events-state", eventsState(view, shown.now));
+  showRows("events", eventRows(view, shown.now));
+  show("events-reach", eventsReach(view, shown.now));
   show("savings", savings(view));
   show("choice", [...new Set([...view.node?.metrics ?? [], view.metric])].map(name => html("option", { value: name }, name)));
   if (document.activeElement !== choice) choice.value = view.metric;

@@ -1,7 +1,7 @@
 // The chosen metric: its heavy hitters if it has keys, and else a chart of each value.
 
 import { chart } from "./chart.js";
-import { isPartial, pills } from "./coverage.js";
+import { contextNotes, isPartial, pills } from "./coverage.js";
 import { strideOf } from "./cursor.js";
 import { bar, html, note, table } from "./dom.js";
 import { moment, one, span, unitOf } from "./format.js";
@@ -14,12 +14,12 @@ const fewKeys = 10;
 export function metric(view, period, allKeys) {
   const series = view.series(view.metric), answer = series.latest;
   if (!answer) return [note("No answer yet.")];
+  const shown = period.cursor === undefined ? answer : series.at(period.cursor, strideOf(period));
   if (answer.top && period.cursor !== undefined) {
-    const then = series.at(period.cursor, strideOf(period));
-    return then?.top ? hitters(then, then.top, period, false, false) : [note("There is no answer for that time.")];
+    return shown?.top ? hitters(shown, shown.top, period, false, false) : [note("There is no answer for that time.")];
   }
   if (answer.top) return hitters(answer, answer.top, period, series.isOld(period.now), allKeys);
-  return [html("div", { class: "charts" }, Object.keys(answer.values).map(name =>
+  return [...shown ? contextNotes(shown) : [], html("div", { class: "charts" }, Object.keys(answer.values).map(name =>
     chart(series, { title: name, unit: unitOf(name), of: a => a.values[name], detail: a => `over ${a.window_s} s` }, period)))];
 }
 
@@ -35,6 +35,7 @@ function hitters(answer, top, period, old, allKeys) {
   const rows = shown.map(key => [key.key, bar(key, top[0].hi, tone), span(unit, key), span("percent", shareOf(key))]);
   return [
     html("div", { class: "title" }, note(`In the ${answer.window_s} s to ${moment(answer.time, period)} UTC. Total: ${span(unit, total)}`), pills(answer, old)),
+    ...contextNotes(answer),
     rows.length > 0 && table([["Key", "key"], ["", "drawn"], [name[0].toUpperCase() + name.slice(1), "figure"], ["Share", "figure share"]], rows, { class: "hitters" }),
     html("div", { class: "title note" },
       floor === null ? "No site is covered." : `No ${shown.length ? "other " : ""}key is above ${one(unit, floor, 1)}.`,

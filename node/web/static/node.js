@@ -45,14 +45,20 @@ export async function get(call, parameters, signal) {
 }
 
 /**
- * Calls take with each answer. It only ends by throwing.
- * @param {string[]} metrics @param {string} zone @param {number} limit @param {AbortSignal} signal @param {(answer: Answer) => void} take
+ * Keeps the digits of a number that a double cannot hold, such as a subscriber's 64-bit ID.
+ * @param {string} _ @param {unknown} value @param {{source?: string}} [context]
+ */
+const keepDigits = (_, value, context) => Number.isInteger(value) && !Number.isSafeInteger(value) ? context?.source ?? `about ${value}` : value;
+
+/**
+ * Calls take with each answer, and each tick of the zone's events. It only ends by throwing.
+ * @param {string[]} metrics @param {string} zone @param {number} limit @param {AbortSignal} signal @param {(line: Answer | EventTick) => void} take
  */
 export async function watch(metrics, zone, limit, signal, take) {
   const silence = new AbortController(), wait = () => setTimeout(() => silence.abort(), patience);
   let timer = wait();
   try {
-    const parameters = [...metrics.map(metric => ["metric", metric]), ["zone", zone], ["limit", String(limit)]];
+    const parameters = [...metrics.map(metric => ["metric", metric]), ["zone", zone], ["limit", String(limit)], ["events", "true"]];
     const response = await request("watch", parameters, AbortSignal.any([signal, silence.signal]));
     const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = ""; ; ) {
@@ -62,9 +68,10 @@ export async function watch(metrics, zone, limit, signal, take) {
       timer = wait();
       const lines = (rest + value).split("\n");
       rest = lines.pop() ?? "";
-      for (const line of lines.map(text => JSON.parse(text))) {
+      for (const text of lines) {
+        const line = JSON.parse(text);
         if (line.error) throw new Refusal(response.status, line.error);
-        take(line);
+        take(line.events?.length ? JSON.parse(text, keepDigits) : line);
       }
     }
   } finally {

@@ -2,7 +2,7 @@
 const mostPoints = 3600, mostSeries = 64;
 
 /** How long, in ms, a tick may take to settle and arrive before its predecessor is old. */
-const settling = 9000;
+export const settling = 9000;
 
 /** A point keeps this many keys. */
 export const pastKeys = 10;

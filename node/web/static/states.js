@@ -35,7 +35,7 @@ export function sitesOf(view) {
   };
   return (view.roster ?? []).map(({ site: name, state: presence }) => {
     // Congestion can be what makes a site late, so being missing does not hide it.
-    const absence = presence === "live" ? "" : presence, congestion = congestionOf(name);
+    const absence = presence === "live" || presence === "dormant" ? "" : presence, congestion = congestionOf(name);
     const state = absence && congestion !== "congested" && congestion !== "warning" ? "missing" : congestion;
     return { name, state, absence, ...looks.get(state) ?? unsureLook };
   });

@@ -1,3 +1,4 @@
+import { Log } from "./log.js";
 import { get, Refusal, watch } from "./node.js";
 import { pastKeys, seriesOf } from "./series.js";
 import { worstFirst } from "./states.js";
@@ -25,7 +26,10 @@ export class View {
   statuses = new Map();
   /** @type {Vertex[] | undefined} */
   tree;
-  /** Why each part is not up to date, if so. @type {{answers?: Error, node?: Error, sites?: Error, tree?: Error, past?: Error}} */
+  /** @type {InstalledRules[] | undefined} */
+  files;
+  log = new Log();
+  /** Why each part is not up to date, if so. @type {{answers?: Error, node?: Error, sites?: Error, tree?: Error, past?: Error, rules?: Error}} */
   trouble = {};
 
   #ended = new AbortController();
@@ -33,6 +37,7 @@ export class View {
   #changed;
   #isLive = false;
   #pastDue = 0;
+  #endedWatches = 0;
 
   /** @param {import("./place.js").Place} place @param {() => void} changed @param {View} [before] */
   constructor({ zone, metric, since }, changed, before) {
@@ -41,7 +46,8 @@ export class View {
     this.since = since;
     this.#changed = changed;
     this.node = before?.node;
-    if (before?.zone === zone) ({ roster: this.roster, statuses: this.statuses } = before);
+    this.files = before?.files;
+    if (before?.zone === zone) ({ roster: this.roster, statuses: this.statuses, log: this.log } = before);
   }
 
   /** @param {() => boolean} treeIsShown */
@@ -50,6 +56,7 @@ export class View {
     // History is read once the watch has begun, so that the two meet.
     this.#repeat("past", surveyEvery, () => this.#isLive && Date.now() >= this.#pastDue, () => this.#fetchPast());
     this.#repeat("node", treeEvery, () => true, async () => { this.node = await get("status", {}, this.#signal); });
+    this.#repeat("rules", treeEvery, () => true, () => this.#fetchRules());
     this.#repeat("sites", surveyEvery, () => true, () => this.#survey());
     this.#repeat("tree", treeEvery, () => treeIsShown() && !!this.roster, () => this.#fetchTree());
   }
@@ -74,26 +81,40 @@ export class View {
   }
 
   #watch() {
-    return watch([...overview, this.metric], this.zone, mostKeys, this.#signal, answer => {
-      this.series(answer.metric).add(answer);
-      this.#isLive = true;
-      // After a mistaken metric or zone, the others' first answers are no recovery.
-      const mistaken = this.trouble.answers instanceof Refusal && answer.metric !== this.metric;
-      if (!mistaken) this.trouble.answers = undefined;
+    this.log.interrupt();
+    return watch([...overview, this.metric], this.zone, mostKeys, this.#signal, line => {
+      if ("rules" in line) this.log.add(line);
+      else this.#take(line);
       this.#changed();
     }).finally(() => {
       this.#isLive = false;
+      this.#endedWatches++;
       this.#pastDue = 0; // history will have the ticks that are missed from now on
     });
   }
 
+  /** @param {Answer} answer */
+  #take(answer) {
+    this.series(answer.metric).add(answer);
+    this.#isLive = true;
+    // After a mistaken metric or zone, the others' first answers are no recovery.
+    const mistaken = this.trouble.answers instanceof Refusal && answer.metric !== this.metric;
+    if (!mistaken) this.trouble.answers = undefined;
+  }
+
+  async #fetchRules() {
+    const files = this.files = /** @type {InstalledRules[]} */ ((await get("rules/list", {}, this.#signal)).files);
+    this.log.keepTo(files.map(({ file }) => file.name));
+  }
+
   async #fetchPast() {
+    const watches = this.#endedWatches;
     for (const metric of new Set([...charted, this.metric])) {
       const parameters = { metric, zone: this.zone, since: this.since, points: String(pastPoints), limit: String(pastKeys) };
       this.series(metric).setPast((await get("history", parameters, this.#signal)).points);
       this.#changed();
     }
-    this.#pastDue = Date.now() + pastEvery;
+    if (watches === this.#endedWatches) this.#pastDue = Date.now() + pastEvery;
   }
 
   async #survey() {
