@@ -19,8 +19,14 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 	gauge("window_seconds", "The length of the answer's window.", float64(a.GetWindowS()))
 	gauge("covered_sites", "The sites that the answer includes.", float64(c.GetSites()))
 	gauge("expected_sites", "The sites that ought to report.", float64(c.GetExpected()))
+	gauge("dormant_sites", "Sites outside the contexts in which the metric runs.", float64(c.GetDormant()))
 	if c.GetSites() == 0 {
 		return
+	}
+	for _, in := range c.GetContexts() {
+		with := labels{"context": in.GetContext()}
+		maps.Copy(with, topic)
+		s.gauge("answer_context_sites", "Covered sites at which a context with a tolerance of its own holds.", float64(in.GetSites()), with)
 	}
 	gauge("within_tolerance", "Whether every range is as narrow as the metric's spec asks.", oneIf(a.GetWithinTolerance()))
 	gauge("warming_sites", "Covered sites whose window is not full yet.", float64(c.GetWarming()))

@@ -28,6 +28,7 @@ type Service interface {
 	Query(context.Context, *treelinev1.QueryRequest) (*treelinev1.Answer, error)
 	Status(context.Context, *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error)
 	Alerts(context.Context, *treelinev1.ListAlertsRequest) (*treelinev1.ListAlertsResponse, error)
+	Rules(context.Context, *treelinev1.ListRulesRequest) (*treelinev1.ListRulesResponse, error)
 }
 
 // Handler serves /metrics.
@@ -63,11 +64,13 @@ func gather(service Service, r *http.Request) (*samples, error) {
 		queries.Go(func() { answers[i], failures[i] = service.Query(ctx, request) })
 	}
 	alerts, _ := service.Alerts(ctx, &treelinev1.ListAlertsRequest{}) // what is not known has no series
+	rules, _ := service.Rules(ctx, &treelinev1.ListRulesRequest{})
 	queries.Wait()
 
 	all := &samples{}
 	all.addHealth(node)
 	all.addAlerts(alerts, node.GetSite())
+	all.addRules(rules)
 	for i, request := range requests {
 		// Only the asker's own mistakes fail the scrape: a zone that has gone must not hide the node's health.
 		switch status.Code(failures[i]) {

@@ -33,7 +33,8 @@ func (canned) Query(ctx context.Context, request *treelinev1.QueryRequest) (*tre
 	switch request.GetMetric() {
 	case "dns":
 		return &treelinev1.Answer{
-			Coverage: &treelinev1.Coverage{Sites: 2, Expected: 3}, Keyed: true, Floor: new(uint64(request.GetLimit())),
+			Coverage: &treelinev1.Coverage{Sites: 2, Expected: 3, Dormant: 4, Contexts: []*treelinev1.ContextSites{{Context: "flooded", Sites: 1}}},
+			Keyed:    true, Floor: new(uint64(request.GetLimit())),
 			Values: []*treelinev1.Value{{Name: "bytes", Range: &treelinev1.Range{Lo: 98, Hi: 102}}, {Name: "mean"}},
 			Top:    []*treelinev1.Key{{Key: "a\"} 1\nb", Lo: 40, Hi: 44}},
 		}, nil
@@ -51,6 +52,13 @@ func (canned) Alerts(context.Context, *treelinev1.ListAlertsRequest) (*treelinev
 	return &treelinev1.ListAlertsResponse{Sender: new("jp/b"), Alerts: []*treelinev1.Alert{
 		{Rule: &treelinev1.AlertRule{Name: "jam", On: "congestion"}, Firing: []*treelinev1.Firing{{}, {}}, Unsent: 1},
 		{Rule: &treelinev1.AlertRule{Name: "later"}, Problem: new("upgrade")},
+	}}, nil
+}
+
+func (canned) Rules(context.Context, *treelinev1.ListRulesRequest) (*treelinev1.ListRulesResponse, error) {
+	return &treelinev1.ListRulesResponse{Files: []*treelinev1.InstalledRules{
+		{File: &treelinev1.RuleFile{Name: "edge"}, Contexts: []string{"flooded"}, Counters: &treelinev1.RuleCounters{Events: 9, Derived: 5, CutShort: 2, Held: 7}},
+		{File: &treelinev1.RuleFile{Name: "later"}, Problem: new("upgrade")},
 	}}, nil
 }
 
@@ -75,6 +83,10 @@ func TestSeries(t *testing.T) {
 			`treeline_congestion_state{state="warning"} 1`, `treeline_sign_raised{sign="rtt"} 1`,
 			`treeline_alert_firing{alert="jam"} 2`, `treeline_alert_unsent_notices{alert="jam"} 1`, `treeline_alert_problem{alert="jam"} 0`,
 			`treeline_alert_problem{alert="later"} 1`, `!firing{alert="later"}`, "treeline_alert_sender 0",
+			`treeline_answer_dormant_sites{metric="dns",zone="jp/a"} 4`, `treeline_answer_context_sites{context="flooded",metric="dns",zone="jp/a"} 1`,
+			`treeline_rules_input_events_total{rules="edge"} 9`, `treeline_rules_derived_events_total{rules="edge"} 5`,
+			`treeline_rules_losses_total{loss="cut_short",rules="edge"} 2`, `treeline_rules_held_events{rules="edge"} 7`,
+			`treeline_rules_context{context="flooded",rules="edge"} 1`, `treeline_rules_problem{rules="later"} 1`, `!total{rules="later"}`,
 			`!value="mean"`, `!sign="retransmits"`, `!floor{metric="empty"`, `!dropped_packets{metric="empty"`, "!treeline_node_tick", "!treeline_input",
 		},
 		"metric=DNS&metric=dns&zone=&zone=/&zone=JP/&keys=3": {`floor{metric="dns",zone="/"} 3`, `floor{metric="dns",zone="jp"} 3`, `!"empty"`},
