@@ -17,6 +17,7 @@ type sceneJSON struct {
 	Coverage map[string]any     `json:"coverage"`
 	Values   []comparisonJSON   `json:"values"`
 	Hitters  []placedHitterJSON `json:"hitters"`
+	Events   []any              `json:"events"`
 	Audit    struct {
 		Checked    uint64           `json:"checked"`
 		Outside    uint64           `json:"outside"`
@@ -49,7 +50,7 @@ type placedHitterJSON struct {
 func newSceneJSON(s *demo.Scene) *sceneJSON {
 	j := &sceneJSON{
 		Time: s.Time, ElapsedS: s.Elapsed.Seconds(), Story: s.Story, Node: s.Address, Page: s.Page,
-		Sites: map[string]any{}, Coverage: map[string]any{}, Values: []comparisonJSON{}, Hitters: []placedHitterJSON{},
+		Sites: map[string]any{}, Coverage: map[string]any{}, Values: []comparisonJSON{}, Hitters: []placedHitterJSON{}, Events: []any{},
 	}
 	for _, site := range s.Sites {
 		j.Sites[site.GetSite()] = api.JSON(site.GetCongestion())
@@ -68,6 +69,9 @@ func newSceneJSON(s *demo.Scene) *sceneJSON {
 			hitter.BestPlace, hitter.BestSite = &h.Place, &h.Site
 		}
 		j.Hitters = append(j.Hitters, hitter)
+	}
+	for _, event := range s.Events {
+		j.Events = append(j.Events, api.JSON(event))
 	}
 	j.Audit.Checked, j.Audit.Outside, j.Audit.Unchecked = s.Audit.Checked, s.Audit.Outside, s.Audit.Unchecked
 	j.Audit.Violations = []comparisonJSON{}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/testnet/demo"
 )
 
@@ -37,6 +38,13 @@ func (l *demoLog) add(s *demo.Scene) error {
 	}
 	for _, change := range l.stateChanges(s) {
 		tell("congestion", "%s", change)
+	}
+	for _, event := range s.Events {
+		words := []string{event.GetType()}
+		for _, field := range event.GetFields() {
+			words = append(words, printable(fmt.Sprintf("%s=%v", field.GetName(), api.FieldValue(field))))
+		}
+		tell("event", "%s", strings.Join(words, " "))
 	}
 	if len(s.Hitters) > 0 && s.Hitters[0].Hidden() && s.Hitters[0].Name != l.hidden {
 		h := s.Hitters[0]

@@ -41,17 +41,23 @@ func testTheEvening(t *testing.T, program string) {
 	const festival, stream = "jp/chubu/nagaoka", "203.0.113.77"
 	var scene struct {
 		sceneJSON
-		Sites map[string]struct{ State string } `json:"sites"`
+		Sites  map[string]struct{ State string } `json:"sites"`
+		Events []struct{ Type, Site string }     `json:"events"`
 	}
 	evening := startCommand(t, program, "demo", "--json")
-	for hidden := false; !hidden || scene.Sites[festival].State != "congested"; {
-		scene.Hitters = nil
+	for hidden, derived := false, false; !hidden || !derived || scene.Sites[festival].State != "congested"; {
+		scene.Hitters, scene.Events = nil, nil
 		if evening.awaitJSON(&scene); scene.ElapsedS > 45 {
 			t.Fatalf("after 45 s of the evening: %+v", scene)
 		}
 		for site, congestion := range scene.Sites {
 			if (congestion.State == "warning" || congestion.State == "congested") && (site != festival || scene.ElapsedS <= 21) {
 				t.Fatalf("a false alarm at %s: %+v", site, scene)
+			}
+		}
+		for _, event := range scene.Events {
+			if derived = event.Type == "SiteCongested" && event.Site == festival; !derived {
+				t.Fatalf("a false event: %+v", scene)
 			}
 		}
 		if h := scene.Hitters; len(h) > 0 && h[0].Name == stream && h[0].BestPlace != nil && *h[0].BestPlace > 10 {

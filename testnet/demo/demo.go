@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"sync"
 	"time"
@@ -74,6 +75,7 @@ type evening struct {
 	clients []*api.Client       // of each node
 	answers map[string]*Checked // the root's, by metric
 	own     ownAnswers
+	events  []*treelinev1.Event // that no scene has shown
 	auditor
 	showedCheck bool // whether a scene has told of a checked value
 }
@@ -110,14 +112,17 @@ func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
 	// The first task to end stops the others, and its reason is the run's.
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	arrivals := make(chan *treelinev1.Answer)
+	arrivals, derived := make(chan *treelinev1.Answer), make(chan *treelinev1.EventTick)
 	tasks := []func() error{
 		func() error { return cluster.Wait(ctx) },
-		func() error { return e.play(ctx, arrivals, show) },
+		func() error { return e.play(ctx, arrivals, derived, show) },
+		func() error {
+			return follow(ctx, e.clients[0].WatchEvents(ctx, &treelinev1.WatchEventsRequest{}), derived)
+		},
 	}
 	watch := func(client *api.Client, metric string, zone dht.Vertex) {
 		request := &treelinev1.QueryRequest{Metric: metric, Zone: string(zone)}
-		tasks = append(tasks, func() error { return follow(ctx, client, request, arrivals) })
+		tasks = append(tasks, func() error { return follow(ctx, client.Watch(ctx, request), arrivals) })
 	}
 	for _, metric := range metrics {
 		watch(e.clients[0], metric, dht.Root)
@@ -137,13 +142,13 @@ func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
 	return err
 }
 
-func follow(ctx context.Context, client *api.Client, request *treelinev1.QueryRequest, arrivals chan<- *treelinev1.Answer) error {
-	for answer, err := range client.Watch(ctx, request) {
+func follow[Message any](ctx context.Context, watch iter.Seq2[Message, error], arrivals chan<- Message) error {
+	for message, err := range watch {
 		if err != nil {
 			return err
 		}
 		select {
-		case arrivals <- answer:
+		case arrivals <- message:
 		case <-ctx.Done():
 		}
 	}
@@ -151,7 +156,7 @@ func follow(ctx context.Context, client *api.Client, request *treelinev1.QueryRe
 }
 
 // play checks every answer of the root, and makes a scene of each tick of top_dst.
-func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, show func(*Scene) error) error {
+func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, derived <-chan *treelinev1.EventTick, show func(*Scene) error) error {
 	for shown := e.start; !e.isOver(shown.Sub(e.start)); {
 		select {
 		case answer := <-arrivals:
@@ -160,6 +165,8 @@ func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, 
 			} else {
 				e.own.add(answer)
 			}
+		case tick := <-derived:
+			e.events = append(e.events, tick.GetEvents()...)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -179,10 +186,11 @@ func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, 
 		e.showedCheck = e.Checked > 0
 		if err := show(&Scene{
 			Time: shown, Elapsed: shown.Sub(e.start), Story: story(shown.Sub(e.start) - time.Second), Address: e.nodes[0].Listen, Page: e.nodes[0].Page(),
-			Sites: statuses, Answers: maps.Clone(e.answers), Hitters: e.own.hitters(root, len(e.nodes)), Audit: e.Audit,
+			Sites: statuses, Answers: maps.Clone(e.answers), Hitters: e.own.hitters(root, len(e.nodes)), Events: e.events, Audit: e.Audit,
 		}); err != nil {
 			return err
 		}
+		e.events = nil
 	}
 	return nil
 }

@@ -24,7 +24,9 @@ type Scene struct {
 	Answers map[string]*Checked
 	// Hitters are the root's largest destinations at this tick.
 	Hitters []Hitter
-	Audit   Audit
+	// Events are those that the rules have derived since the scene before.
+	Events []*treelinev1.Event
+	Audit  Audit
 }
 
 // A Checked is an answer, with the exact values for its own tick and sites.
