@@ -27,9 +27,9 @@ func (n *Node) openMetrics() error {
 		folder = filepath.Join(n.config.Data, "keys")
 	}
 	n.records.Clock, n.overlay.waits = n.config.Clock, n.answers.Postpone
-	n.catalog = metric.NewCatalog(aggregate.Builtins(n.config.Window), n.ledger, folder, n.config.Log)
-	n.catalog.Refresh()
 	n.rules, n.events.Now = ruleset.NewCatalog(n.ledger, n.config.Log), n.Now
+	n.catalog = metric.NewCatalog(aggregate.Builtins(n.config.Window), n.ledger, n.rules, folder, n.config.Log)
+	n.catalog.Refresh()
 	return n.setMetrics()
 }
 
@@ -51,8 +51,8 @@ func (n *Node) followMetrics(ctx context.Context) error {
 
 // RefreshMetrics brings the engine in step with the ledger. The site follows at its next tick.
 func (n *Node) RefreshMetrics(ctx context.Context) (err error) {
+	n.rules.Refresh() // first, as metrics of events go by them
 	n.catalog.Refresh()
-	n.rules.Refresh()
 	if stopped := n.overlay.do(ctx, func() { err = n.setMetrics() }); stopped != nil {
 		return stopped
 	}

@@ -28,5 +28,6 @@ func (n *Node) runRules(rules *ruleset.Site, site *feed.Site, tick aggregate.Tic
 		Blind: input.Failed() || input.Blind() != "", EndsLost: !site.SawEveryEnd(),
 	})
 	site.SetContexts(out.Contexts)
+	site.SetDerived(n.catalog.Current().Derive(out.Derived))
 	return slices.Concat(windows, out.Windows)
 }

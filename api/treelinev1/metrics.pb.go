@@ -27,7 +27,7 @@ type Spec struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// "sum", "ratio", "min", "max" or "distribution".
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
-	// "traffic", or "record" for a metric that Record feeds.
+	// "traffic", "record" for a metric that Record feeds, or "event".
 	Input string `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
 	// Such as "bytes". A sum with no key takes several, and a ratio two.
 	Values []string `protobuf:"bytes,4,rep,name=values,proto3" json:"values,omitempty"`
@@ -60,7 +60,11 @@ type Spec struct {
 	// What is asked of the sites at which a context holds.
 	InContext []*InContext `protobuf:"bytes,20,rep,name=in_context,json=inContext,proto3" json:"in_context,omitempty"`
 	// If not empty, a site measures only while one of these contexts holds there.
-	OnlyIn        []string `protobuf:"bytes,21,rep,name=only_in,json=onlyIn,proto3" json:"only_in,omitempty"`
+	OnlyIn []string `protobuf:"bytes,21,rep,name=only_in,json=onlyIn,proto3" json:"only_in,omitempty"`
+	// The derived type that feeds it, and the file of rules that derives that. The
+	// key and the values are then its fields, and the value "events" counts.
+	Event         string `protobuf:"bytes,22,opt,name=event,proto3" json:"event,omitempty"`
+	Rules         string `protobuf:"bytes,23,opt,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +244,20 @@ func (x *Spec) GetOnlyIn() []string {
 		return x.OnlyIn
 	}
 	return nil
+}
+
+func (x *Spec) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *Spec) GetRules() string {
+	if x != nil {
+		return x.Rules
+	}
+	return ""
 }
 
 // What is absent is the spec's own, which no part of the rest may exceed.
@@ -579,7 +597,9 @@ type Applied struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// "created", "changed" (its window starts empty), "tuned" (its window is
 	// kept) or "unchanged".
-	Outcome       string `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Outcome string `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// What may be a mistake in it, though it has been applied.
+	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -626,6 +646,13 @@ func (x *Applied) GetOutcome() string {
 		return x.Outcome
 	}
 	return ""
+}
+
+func (x *Applied) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
 }
 
 type ListRequest struct {
@@ -1013,7 +1040,7 @@ var File_treeline_v1_metrics_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_metrics_proto_rawDesc = "" +
 	"\n" +
-	"\x19treeline/v1/metrics.proto\x12\vtreeline.v1\"\xff\x04\n" +
+	"\x19treeline/v1/metrics.proto\x12\vtreeline.v1\"\xab\x05\n" +
 	"\x04Spec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
@@ -1038,7 +1065,9 @@ const file_treeline_v1_metrics_proto_rawDesc = "" +
 	"\bdecimals\x18\x13 \x01(\rH\x02R\bdecimals\x88\x01\x01\x125\n" +
 	"\n" +
 	"in_context\x18\x14 \x03(\v2\x16.treeline.v1.InContextR\tinContext\x12\x17\n" +
-	"\aonly_in\x18\x15 \x03(\tR\x06onlyInB\f\n" +
+	"\aonly_in\x18\x15 \x03(\tR\x06onlyIn\x12\x14\n" +
+	"\x05event\x18\x16 \x01(\tR\x05event\x12\x14\n" +
+	"\x05rules\x18\x17 \x01(\tR\x05rulesB\f\n" +
 	"\n" +
 	"_thresholdB\b\n" +
 	"\x06_depthB\v\n" +
@@ -1068,10 +1097,11 @@ const file_treeline_v1_metrics_proto_rawDesc = "" +
 	"\fApplyRequest\x12'\n" +
 	"\x05specs\x18\x01 \x03(\v2\x11.treeline.v1.SpecR\x05specs\"?\n" +
 	"\rApplyResponse\x12.\n" +
-	"\ametrics\x18\x01 \x03(\v2\x14.treeline.v1.AppliedR\ametrics\"7\n" +
+	"\ametrics\x18\x01 \x03(\v2\x14.treeline.v1.AppliedR\ametrics\"S\n" +
 	"\aApplied\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\aoutcome\x18\x02 \x01(\tR\aoutcome\"\r\n" +
+	"\aoutcome\x18\x02 \x01(\tR\aoutcome\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\r\n" +
 	"\vListRequest\"=\n" +
 	"\fListResponse\x12-\n" +
 	"\ametrics\x18\x01 \x03(\v2\x13.treeline.v1.MetricR\ametrics\"!\n" +

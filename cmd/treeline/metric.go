@@ -46,7 +46,10 @@ standard input. If one spec is wrong, none is applied. A file looks like this:
   only_in: [congested, flooded]                # and not measured at any other
 
 Only the name and the value are needed. A metric whose meaning changes starts
-with an empty window. A new tolerance, threshold or class keeps the window.`,
+with an empty window. A new tolerance, threshold or class keeps the window.
+
+With a line like "event: Struggling", a metric counts the events that rules
+derive at the sites. Its key and its values are then the event's fields.`,
 		Example: `  treeline metric apply dns.yaml
   treeline metric apply --check metrics/*.yaml
   echo '{name: quic, value: bytes, predicate: protocol == "udp" and server_port == 443}' | treeline metric apply -`,
@@ -58,7 +61,14 @@ with an empty window. A new tolerance, threshold or class keeps the window.`,
 			if checkOnly {
 				return printChecked(cmd, specs, flags.asJSON)
 			}
-			return askAndPrint(cmd, &flags, (*api.Client).ApplyMetrics, &treelinev1.ApplyRequest{Specs: specs}, appliedText)
+			return askAndPrint(cmd, &flags, (*api.Client).ApplyMetrics, &treelinev1.ApplyRequest{Specs: specs}, func(r *treelinev1.ApplyResponse) string {
+				for _, m := range r.GetMetrics() {
+					for _, warning := range m.GetWarnings() {
+						warn(cmd.ErrOrStderr(), "%s: %s", m.GetName(), warning)
+					}
+				}
+				return appliedText(r)
+			})
 		},
 	}
 	flags.register(cmd, "print one JSON object")
@@ -116,6 +126,8 @@ func metricTable(list *treelinev1.ListResponse) string {
 			origin = "built in"
 		case s.GetInput() == "record":
 			origin = "own, recorded"
+		case s.GetEvent() != "":
+			origin = "own, of " + s.GetEvent()
 		}
 		key := cmp.Or(s.GetKey(), absent)
 		if mask := s.GetMask(); mask != nil {

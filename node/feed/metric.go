@@ -20,8 +20,9 @@ type Metric struct {
 	// Band makes a keyed metric count samples. It turns a key into that of the
 	// band in which the sample lies, and may use the key's memory.
 	Band func(key []byte, sample uint64) []byte
-	// Recorded says that its input is Records, not traffic.
-	Recorded bool
+	// Recorded says that its input is points, not traffic. They come from Records,
+	// or from SetDerived if it is Derived too.
+	Recorded, Derived bool
 	// NeedsVLAN keeps a site that flow exports feed out of its coverage.
 	NeedsVLAN bool
 	// Unable keeps the site out of its coverage.

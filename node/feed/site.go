@@ -50,6 +50,7 @@ type Site struct {
 
 	metrics  []*Metric
 	contexts []string
+	derived  map[uint64]Derived
 	fed      []fed
 	all      taps    // of the metrics with no predicate
 	filtered []*taps // one for each of the others
@@ -124,6 +125,7 @@ func (s *Site) Blind() { s.blind = true }
 
 // Tick ends the open second, and returns the windows that closed a tick with it.
 func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
+	follows := s.closed == (tick - 1).Time().UnixNano()
 	if s.closed = tick.Time().UnixNano(); s.shards != nil {
 		s.shards.close(s.closed)
 	}
@@ -139,7 +141,9 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 	s.followContexts(tick)
 	var closed []*aggregate.Window
 	for _, f := range s.fed {
-		if !f.Recorded {
+		if f.Derived {
+			s.takeDerived(f, tick, follows)
+		} else if !f.Recorded {
 			s.qualify(f.window, tick)
 		}
 		if !f.Due(tick) {
@@ -153,6 +157,7 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 		f.window.Close(tick)
 		closed = append(closed, f.window)
 	}
+	s.derived = nil
 	return closed
 }
 

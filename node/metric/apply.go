@@ -43,7 +43,9 @@ func (c *Catalog) Apply(specs []*treelinev1.Spec) ([]*treelinev1.Applied, error)
 		if err := c.ledger.Put(ledger.Metric, m.Name, texts[i]); err != nil {
 			return nil, fmt.Errorf("metric %q and those after it are not applied: %w", m.Name, err)
 		}
-		applied = append(applied, &treelinev1.Applied{Name: m.Name, Outcome: outcome(c.Current().Find(m.Name), m)})
+		applied = append(applied, &treelinev1.Applied{
+			Name: m.Name, Outcome: outcome(c.Current().Find(m.Name), m), Warnings: m.unknownContexts(c.rules.Current().Contexts()),
+		})
 	}
 	return applied, nil
 }
@@ -66,6 +68,11 @@ func (c *Catalog) check(spec *treelinev1.Spec) (m *Metric, text string, err erro
 		}
 		m.Written.KeyDigest = t.digest
 		if m, err = Compile(m.Written); err != nil {
+			return nil, "", err
+		}
+	}
+	if m.Derived {
+		if err := m.bind(c.rules.Current()); err != nil {
 			return nil, "", err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/ruleset"
 )
 
 // The formats of the ledger's entries. A spec that uses a new field or meaning has
@@ -23,6 +24,7 @@ import (
 const (
 	plainFormat   = 1
 	contextFormat = 2
+	eventFormat   = 3
 )
 
 type entry struct {
@@ -36,6 +38,7 @@ func encode(spec *treelinev1.Spec) (string, error) {
 		return "", err
 	}
 	format := either(len(spec.GetInContext())+len(spec.GetOnlyIn()) > 0, contextFormat, plainFormat)
+	format = either(spec.GetEvent() != "", eventFormat, format)
 	text, err := json.Marshal(entry{format, written}) // it also takes out protojson's random spaces
 	return string(text), err
 }
@@ -43,8 +46,8 @@ func encode(spec *treelinev1.Spec) (string, error) {
 func decode(name, text string) (*Metric, error) {
 	var e entry
 	spec := &treelinev1.Spec{}
-	if json.Unmarshal([]byte(text), &e) != nil || e.Format < plainFormat || e.Format > contextFormat || protojson.Unmarshal(e.Spec, spec) != nil || spec.GetName() != name {
-		return nil, fmt.Errorf("its spec is in format %d, and this node reads sound ones up to format %d; upgrade the node", e.Format, contextFormat)
+	if json.Unmarshal([]byte(text), &e) != nil || e.Format < plainFormat || e.Format > eventFormat || protojson.Unmarshal(e.Spec, spec) != nil || spec.GetName() != name {
+		return nil, fmt.Errorf("its spec is in format %d, and this node reads sound ones up to format %d; upgrade the node", e.Format, eventFormat)
 	}
 	return Compile(spec)
 }
@@ -75,6 +78,7 @@ func (s *Set) Specs() (specs []aggregate.Spec) {
 // A Catalog is the metrics of one node. It is safe for concurrent use.
 type Catalog struct {
 	ledger   *ledger.Ledger
+	rules    *ruleset.Catalog
 	log      *slog.Logger
 	builtIns Set
 	current  atomic.Pointer[Set]
@@ -85,8 +89,8 @@ type Catalog struct {
 }
 
 // NewCatalog returns a catalog that has only the built-in metrics until Refresh.
-func NewCatalog(builtIns []aggregate.Spec, book *ledger.Ledger, keyFiles string, log *slog.Logger) *Catalog {
-	c := &Catalog{ledger: book, log: log, folder: folder{keyFiles, map[fileUse]*keyFile{}}}
+func NewCatalog(builtIns []aggregate.Spec, book *ledger.Ledger, rules *ruleset.Catalog, keyFiles string, log *slog.Logger) *Catalog {
+	c := &Catalog{ledger: book, rules: rules, log: log, folder: folder{keyFiles, map[fileUse]*keyFile{}}}
 	for _, spec := range builtIns {
 		c.builtIns.Metrics = append(c.builtIns.Metrics, builtIn(spec))
 	}
@@ -105,7 +109,7 @@ func (c *Catalog) Fed() (metrics []*feed.Metric) {
 	return metrics
 }
 
-// Refresh takes up what has changed in the ledger, and the key files that were lacking.
+// Refresh takes up what has changed in the ledger and the rules, and the key files that were lacking.
 func (c *Catalog) Refresh() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -138,7 +142,8 @@ var errTooMany = fmt.Errorf("a cluster may have %d metrics; delete some", aggreg
 
 // load returns old if nothing about it has changed.
 func (c *Catalog) load(name, text string, old *Metric) (*Metric, error) {
-	same := old != nil && !old.BuiltIn && c.entries[name] == text
+	rules := c.rules.Current()
+	same := old != nil && !old.BuiltIn && c.entries[name] == text && old.isBoundTo(rules)
 	if same && !old.Unable {
 		return old, nil
 	}
@@ -146,6 +151,10 @@ func (c *Catalog) load(name, text string, old *Metric) (*Metric, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case m.Derived:
+		if err := m.bind(rules); err != nil {
+			m.Unable, m.Problem = true, err.Error()
+		}
 	case m.lookup == "":
 	case m.Written.GetKeyDigest() == "":
 		return nil, errors.New("its spec has no key_digest; apply it again")

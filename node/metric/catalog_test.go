@@ -17,12 +17,14 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/ruleset"
 )
 
 type shelf struct {
 	*metric.Catalog
 	t      testing.TB
 	book   *ledger.Ledger
+	rules  *ruleset.Catalog
 	folder string
 }
 
@@ -32,7 +34,8 @@ func newShelf(t testing.TB) *shelf {
 		t.Fatal(err)
 	}
 	s := &shelf{t: t, book: book, folder: t.TempDir()}
-	s.Catalog = metric.NewCatalog(aggregate.Builtins(time.Minute), book, s.folder, slog.New(slog.DiscardHandler))
+	s.rules = ruleset.NewCatalog(book, slog.New(slog.DiscardHandler))
+	s.Catalog = metric.NewCatalog(aggregate.Builtins(time.Minute), book, s.rules, s.folder, slog.New(slog.DiscardHandler))
 	return s
 }
 
@@ -104,7 +107,7 @@ func TestApplying(t *testing.T) {
 
 func TestASpecOfAnotherFormatIsLeftAlone(t *testing.T) {
 	s := newShelf(t)
-	if err := s.book.Put(ledger.Metric, "top_src", `{"format":3,"spec":{"name":"top_src","values":["bytes"],"key":"src"}}`); err != nil {
+	if err := s.book.Put(ledger.Metric, "top_src", `{"format":4,"spec":{"name":"top_src","values":["bytes"],"key":"src"}}`); err != nil {
 		t.Fatal(err)
 	}
 	if s.Refresh(); s.Current().Find("top_src") != nil || !strings.Contains(s.Current().Unusable["top_src"], "upgrade") {

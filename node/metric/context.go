@@ -11,6 +11,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 const inContext = "in_context"
@@ -58,6 +59,26 @@ func (m *Metric) setContexts(w *treelinev1.Spec) error {
 		c.Context, m.Contexts = name, append(m.Contexts, aggregate.Context{Name: name, Tolerance: t, Threshold: threshold})
 	}
 	return nil
+}
+
+// unknownContexts gives warnings and no error, since the rules may be applied later.
+func (m *Metric) unknownContexts(known []string) (warnings []string) {
+	check := func(field, name, effect string) {
+		advice := "apply rules that have it"
+		if len(known) > 0 {
+			advice = spelling.Suggest(name, known)
+		}
+		if !slices.Contains(known, name) {
+			warnings = append(warnings, fmt.Sprintf("%s: no rules have the context %q, so %s; %s", field, name, effect, advice))
+		}
+	}
+	for _, c := range m.Contexts {
+		check(inContext, c.Name, "its precision applies nowhere")
+	}
+	for _, name := range m.OnlyIn {
+		check("only_in", name, "no site measures in it")
+	}
+	return warnings
 }
 
 // contexts reads each context's fields as it would those of a spec.

@@ -21,6 +21,8 @@ var fields = map[string]func(*spec, string) error{
 	"name":       field(asText, func(s *spec, v string) { s.Name = v }),
 	"kind":       field(asText, func(s *spec, v string) { s.Kind = v }),
 	"input":      field(asText, func(s *spec, v string) { s.Input = v }),
+	"event":      field(asText, func(s *spec, v string) { s.Event = v }),
+	"rules":      field(asText, func(s *spec, v string) { s.Rules = v }),
 	"value":      field(asText, func(s *spec, v string) { s.Values = append(s.Values, strings.Split(v, ",")...) }),
 	"key":        field(asText, func(s *spec, v string) { s.Key = v }),
 	"key_file":   field(asText, func(s *spec, v string) { s.KeyFile = v }),
@@ -125,7 +127,9 @@ func Text(s *treelinev1.Spec) string {
 	}
 	line("name", true, "%s", s.GetName())
 	line("kind", true, "%s", s.GetKind())
-	line("input", s.GetInput() != fromTraffic, "%s", s.GetInput())
+	line("input", s.GetInput() == fromRecord, "%s", s.GetInput())
+	line("event", s.GetEvent() != "", "%s", s.GetEvent())
+	line("rules", s.GetRules() != "", "%s", s.GetRules())
 	line("value", true, either(len(s.GetValues()) > 1, "[%s]", "%s"), strings.Join(s.GetValues(), ", "))
 	line("unit", s.GetUnit() != "", "%s", s.GetUnit())
 	line("decimals", s.Decimals != nil, "%d", s.GetDecimals())

@@ -35,6 +35,7 @@ type Metric struct {
 
 	keyKind aggregate.KeyKind // of the key, before a band is added to it
 	lookup  string            // what its key file gives, if it has one
+	binding *binding          // of a metric of events, unless it is Unable
 }
 
 // A Mistake is what is wrong with one field of a spec, named as in a file.
@@ -73,16 +74,17 @@ func checkName(field, name string) error {
 const (
 	fromTraffic = "traffic"
 	fromRecord  = "record"
+	fromEvent   = "event"
 )
 
 var kindNames = []string{
 	aggregate.Sum: "sum", aggregate.Ratio: "ratio", aggregate.Min: "min", aggregate.Max: "max", aggregate.Distribution: "distribution",
 }
 
-// Compile checks a spec, all but its key file. Its errors are Mistakes.
+// Compile checks a spec, all but its key file and its rules. Its errors are Mistakes.
 func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	w := proto.CloneOf(cmp.Or(spec, &treelinev1.Spec{}))
-	for _, word := range []*string{&w.Name, &w.Kind, &w.Input, &w.Key, &w.KeyDigest, &w.Predicate, &w.Class, &w.Unit} {
+	for _, word := range []*string{&w.Name, &w.Kind, &w.Input, &w.Key, &w.KeyDigest, &w.Predicate, &w.Class, &w.Unit, &w.Rules} {
 		*word = tidy(*word)
 	}
 	for i := range w.Values {
@@ -90,7 +92,7 @@ func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	}
 	m := &Metric{Written: w}
 	for _, step := range []func(*treelinev1.Spec) error{
-		m.setKind, m.setValues, m.setSamples, m.setKey, m.setBands, m.setPredicate, m.setTimes, m.setTolerance,
+		m.setKind, m.setEvent, m.setValues, m.setSamples, m.setKey, m.setBands, m.setPredicate, m.setTimes, m.setTolerance,
 		m.setContexts, m.setOnlyIn,
 	} {
 		if err := step(w); err != nil {
@@ -103,16 +105,19 @@ func Compile(spec *treelinev1.Spec) (*Metric, error) {
 }
 
 func (m *Metric) setKind(w *treelinev1.Spec) error {
-	w.Input = cmp.Or(w.Input, fromTraffic)
-	w.Kind = cmp.Or(w.Kind, either(slices.Contains(w.Values, "rtt"), "distribution", "sum"))
-	m.Name, m.Class, m.Kind, m.Recorded = w.Name, w.Class, aggregate.Kind(slices.Index(kindNames, w.Kind)), w.Input == fromRecord
+	w.Input = cmp.Or(w.Input, either(w.Event == "", fromTraffic, fromEvent))
+	m.Recorded, m.Derived = w.Input == fromRecord || w.Input == fromEvent, w.Input == fromEvent
+	// Where users name the values, rtt may be one of several that a sum adds.
+	samples := slices.Contains(w.Values, "rtt") && (!m.Recorded || len(w.Values) == 1)
+	w.Kind = cmp.Or(w.Kind, either(samples, "distribution", "sum"))
+	m.Name, m.Class, m.Kind = w.Name, w.Class, aggregate.Kind(slices.Index(kindNames, w.Kind))
 	switch {
 	case w.Name == "":
 		return mistake("name", "the spec has none; add a line like name: dns_bytes")
 	case m.Kind < 0:
 		return blame("kind", unknown("kind", w.Kind, kindNames))
 	case w.Input != fromTraffic && !m.Recorded:
-		return blame("input", unknown("input", w.Input, []string{fromTraffic, fromRecord}))
+		return blame("input", unknown("input", w.Input, []string{fromTraffic, fromRecord, fromEvent}))
 	case w.Class != "":
 		if _, err := admission.ParseClass(w.Class); err != nil {
 			return blame("class", err)
@@ -163,7 +168,7 @@ func (m *Metric) setSamples(w *treelinev1.Spec) error {
 	case w.Trim < 0 || math.IsNaN(w.Trim) || math.IsInf(w.Trim, 0):
 		return mistake("trim", "give a number of standard deviations, like 2.326")
 	case !own && (w.Unit != "" || w.Decimals != nil):
-		return mistake(either(w.Unit != "", "unit", "decimals"), "only a recorded distribution, min or max takes it; remove it")
+		return mistake(either(w.Unit != "", "unit", "decimals"), "only a distribution, min or max of recorded numbers or of events takes it; remove it")
 	case w.GetDecimals() > mostDecimals:
 		return mistake("decimals", "give from 0 to %d", mostDecimals)
 	case own:
@@ -179,7 +184,9 @@ func (m *Metric) setSamples(w *treelinev1.Spec) error {
 }
 
 func (m *Metric) setPredicate(w *treelinev1.Spec) (err error) {
-	if m.Recorded && w.Predicate != "" {
+	if m.Derived && w.Predicate != "" {
+		return mistake("predicate", "a metric of events counts all of its type; remove it, and pick them with WHERE in the rule")
+	} else if m.Recorded && w.Predicate != "" {
 		return mistake("predicate", "a recorded metric has no traffic to pick from; remove it")
 	}
 	m.NeedsVLAN = !m.Recorded && w.Key == "vlan" || NeedsVLAN(w.Predicate)

@@ -23,8 +23,8 @@ func validLabel(text string) bool { return len(text) <= maxLabel && aggregate.Pr
 // Points checks what an application records, and converts it for a window.
 func (m *Metric) Points(given []*treelinev1.Point) ([]feed.Point, error) {
 	switch {
-	case !m.Recorded:
-		return nil, fmt.Errorf("%s measures traffic; record into a metric whose spec says input: record", m.Name)
+	case !m.Recorded || m.Derived:
+		return nil, fmt.Errorf("%s measures %s; record into a metric whose spec says input: record", m.Name, either(m.Derived, "events", "traffic"))
 	case len(given) > api.MaxPoints:
 		return nil, fmt.Errorf("%d points are too many for one call; send at most %d", len(given), api.MaxPoints)
 	}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/treeline-net/treeline/node/rules/event"
 )
@@ -90,6 +91,19 @@ func (e *Engine) Missed(after event.Time) (last event.Time, unsure bool) {
 		}
 	}
 	return last, unsure
+}
+
+// Unsure is Missed for the events of one derived type.
+func (e *Engine) Unsure(t *event.Type, after event.Time) bool {
+	var deriving bitset
+	for i, r := range e.plan.rules {
+		if r.Derives == t {
+			deriving.add(i)
+		}
+	}
+	return slices.ContainsFunc(e.plan.rules, func(r *rule) bool {
+		return r.operator != nil && e.missed[r.Index]+r.memory > after && r.affects.meets(&deriving)
+	})
 }
 
 func (e *Engine) lose(rules ...*rule) {

@@ -31,7 +31,7 @@ type running struct {
 // An Outcome is what the rules made of one second.
 type Outcome struct {
 	Windows  []*aggregate.Window // of their trees, just closed
-	Derived  []event.Event       // by the site's own rules, but for the private ones
+	Derived  map[uint64]Yield    // by the hash of the file
 	Contexts []string            // that hold from now on, sorted
 }
 
@@ -65,6 +65,7 @@ func (s *Site) EndSession(session *flow.Session) { s.sessions.add(session) }
 // Tick runs the rules on a second.
 func (s *Site) Tick(second Second) (out Outcome) {
 	var dropped uint64
+	out.Derived = map[uint64]Yield{}
 	second.sessions, dropped = s.sessions.take()
 	recorded := s.records.takeThrough(event.Time(second.Tick) * event.Second)
 	for _, r := range s.running {
@@ -82,7 +83,8 @@ func (s *Site) Tick(second Second) (out Outcome) {
 		relayed, derived := r.site.Close()
 		r.window.Carry(relayed)
 		r.window.Close(second.Tick)
-		out.Windows, out.Derived = append(out.Windows, r.window), append(out.Derived, derived...)
+		out.Windows = append(out.Windows, r.window)
+		out.Derived[r.Hash] = Yield{derived, !whole || len(derived) == placement.MaxGathered, r.site.Unsure}
 		out.Contexts = append(out.Contexts, r.Program.ContextNames(r.site.Holding())...)
 	}
 	slices.Sort(out.Contexts)

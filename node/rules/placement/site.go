@@ -96,6 +96,11 @@ func (s *Site) Close() (aggregate.Relayed, []event.Event) {
 	return out, s.derived
 }
 
+// Unsure reports whether the last tick may lack events of a type that the site derives.
+func (s *Site) Unsure(typeID int) bool {
+	return s.engine.Unsure(s.relay.Program.Types[typeID], end(s.relay.tick-1))
+}
+
 // Holding is the contexts that hold in any of the site's partitions.
 func (s *Site) Holding() lang.Contexts { return s.engine.Holding() }
 
