@@ -129,7 +129,8 @@ func (v *vertex) grants(send func(to dht.Site, g Grant)) {
 	v.regrant = false
 	even, focus := v.evenGrant(), v.childFocus()
 	for _, s := range v.slots {
-		g := s.grant(v.layout.scale(even, s.claim.Factor), focus)
+		alone := len(v.layout.OnlyIn) > 0 && len(v.sum.coverage) == 1 && len(s.state.coverage) == 1
+		g := s.grant(v.layout.scale(even, s.claim.Factor), focus, alone)
 		g.Edge, g.Through = Edge{v.layout.Name, s.child, v.id}, v.settled
 		send(s.peer, g)
 	}

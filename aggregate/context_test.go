@@ -97,6 +97,25 @@ func TestDormantSitesAreNeitherCoveredNorMissing(t *testing.T) {
 	after(8*time.Second, "0 of 1 [east/b] 5 dormant 0 warming false")
 }
 
+func TestALoneSiteNarrowsANewHeavyKeyAtOnce(t *testing.T) {
+	spec := specOf("m", aggregate.Keyed, precision.Tolerance{Relative: 0.01})
+	spec.OnlyIn = []string{"congested"}
+	c := steady(t, spec)
+	c.congest("east/a")
+	c.traffic = func(_ dht.Site, tick aggregate.Tick) []event {
+		events := []event{{fmt.Sprint("heavy", tick), 100_000}}
+		for i := range 50 {
+			events = append(events, event{fmt.Sprint(tick, "/", i), 1})
+		}
+		return events
+	}
+	c.ask("west/a", "m", dht.Root)
+	c.run(8500 * time.Millisecond)
+	if a := c.answer("m", dht.Root); len(a.Top) != 4 || a.Floor < 1000 || !a.WithinTolerance {
+		t.Errorf("got %+v", a)
+	}
+}
+
 func TestOnlyWhatIsCountedIsInTheHash(t *testing.T) {
 	spec := aggregate.Builtins(time.Minute)[0]
 	spec.Contexts = []aggregate.Context{{Name: "congested"}}

@@ -62,7 +62,7 @@ func (s *slot) weighRanges(l *layout, focus keyList) bool {
 	t := s.trial
 	var g Grant
 	g.moveFocus(t.focus, focus)
-	t.allowance, t.focus = s.allowance, focus
+	t.allowance, t.alone, t.focus = s.allowance, s.alone, focus
 	report := t.revise(l, &s.state)
 	if first {
 		return false

@@ -13,12 +13,16 @@ const MaxFocus = 1 << 13
 // rising key is then already narrow when it first shows in an answer.
 const focusLead = 0.9
 
+func focusLevel(aim Context, total uint64) float64 {
+	return max(focusLead*aim.Threshold*float64(total), 1)
+}
+
 // Sets of keys in focus are never changed in place, so they can be shared.
 
 // refocus returns the keys that a zone must now keep narrow for its own answers.
 func refocus(l *layout, focus keyList, sum *state) keyList {
 	aim := l.aim(sum)
-	level := max(focusLead*aim.Threshold*float64(sum.total(l)), 1)
+	level := focusLevel(aim, sum.total(l))
 	// Out of focus a key can gain up to a floor of doubt. If that brought it back,
 	// it would cost every site two updates for nothing. Exact children have no
 	// floor, but are judged by the one that they would have.

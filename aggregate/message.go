@@ -147,6 +147,9 @@ type Grant struct {
 	Relax          bool
 	Allowance      *precision.Allowance // nil if it has not changed
 	Focus, Release []string
+	// Alone, which comes with each Allowance, says that the parent's other sites are
+	// dormant. The child then puts keys in focus by itself, a tick sooner.
+	Alone bool
 }
 
 func (g *Grant) updates() int {

@@ -31,6 +31,7 @@ type slot struct {
 	// What the child has been granted.
 	everGranted bool
 	allowance   precision.Allowance
+	alone       bool
 	focus       keyList
 
 	claim precision.Claim
@@ -94,7 +95,7 @@ func (s *slot) advance(tick Tick) bool {
 }
 
 // grant returns what the child must be told to hold this allowance and focus.
-func (s *slot) grant(allowance precision.Allowance, focus keyList) Grant {
+func (s *slot) grant(allowance precision.Allowance, focus keyList, alone bool) Grant {
 	g := Grant{First: !s.everGranted, Relax: s.relaxing}
 	if s.relaxing {
 		s.exact, s.relaxing = false, false
@@ -106,10 +107,10 @@ func (s *slot) grant(allowance precision.Allowance, focus keyList) Grant {
 		g.moveFocus(s.focus, focus)
 		s.focus = focus
 	}
-	if g.First || allowance != s.allowance {
-		g.Allowance = &allowance
+	if g.First || allowance != s.allowance || alone != s.alone {
+		g.Allowance, g.Alone = &allowance, alone
 	}
-	s.everGranted, s.allowance = true, allowance
+	s.everGranted, s.allowance, s.alone = true, allowance, alone
 	s.charge(g.updates())
 	return g
 }

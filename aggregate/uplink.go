@@ -21,6 +21,7 @@ type uplink struct {
 	promised state
 
 	allowance precision.Allowance
+	alone     bool
 	focus     keyList
 	granted   Tick
 
@@ -58,7 +59,7 @@ func (u *uplink) revise(l *layout, actual *state) Report {
 		}
 	}
 	if l.Kind == Keyed {
-		u.reviseKeys(allowance, actual, total, &r)
+		u.reviseKeys(l, allowance, actual, total, &r)
 	}
 	promised.apply(&r)
 	return r
@@ -73,16 +74,17 @@ func (s *state) keepGain(promise, value precision.Range) precision.Range {
 	return promise
 }
 
-func (u *uplink) reviseKeys(allowance precision.Allowance, actual *state, total uint64, r *Report) {
+func (u *uplink) reviseKeys(l *layout, allowance precision.Allowance, actual *state, total uint64, r *Report) {
 	floor := allowance.ReviseFloor(u.promised.floor, actual.floor, total)
 	if floor != u.promised.floor {
 		r.Floor = &floor
 	}
 	hidden, coarse := precision.Range{Hi: floor}, allowance.Unfocused()
-	focus := u.focus
+	focus, heavy := u.focus, focusLevel(l.aim(actual), total)
 	revise := func(k key, value precision.Range, present bool, promised *listed) {
 		tolerance, hides := coarse, value.Hi <= floor
 		_, focused := focus.seek(k)
+		focused = focused || u.alone && float64(coarse.Pad(value, total).Hi) >= heavy
 		fit := func(promise precision.Range) precision.Range {
 			if focused {
 				return actual.keepGain(promise, value)
@@ -157,6 +159,6 @@ func (u *uplink) accept(g *Grant) {
 	u.focus = slices.Clone(u.focus).without(setOf(g.Release)).with(setOf(g.Focus))
 	u.granted = g.Through
 	if g.Allowance != nil {
-		u.allowance = *g.Allowance
+		u.allowance, u.alone = *g.Allowance, g.Alone
 	}
 }

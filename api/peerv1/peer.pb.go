@@ -567,7 +567,9 @@ type Grant struct {
 	// The first grant of an edge names it, and builds on nothing.
 	First *Edge `protobuf:"bytes,6,opt,name=first,proto3" json:"first,omitempty"`
 	// An exact child should take up ranges again.
-	Relax         bool `protobuf:"varint,7,opt,name=relax,proto3" json:"relax,omitempty"`
+	Relax bool `protobuf:"varint,7,opt,name=relax,proto3" json:"relax,omitempty"`
+	// With each allowance: the child has the only site that is not dormant.
+	Alone         bool `protobuf:"varint,8,opt,name=alone,proto3" json:"alone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -647,6 +649,13 @@ func (x *Grant) GetFirst() *Edge {
 func (x *Grant) GetRelax() bool {
 	if x != nil {
 		return x.Relax
+	}
+	return false
+}
+
+func (x *Grant) GetAlone() bool {
+	if x != nil {
+		return x.Alone
 	}
 	return false
 }
@@ -1164,7 +1173,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\boverlong\x18\x03 \x01(\x04R\boverlong\x12\x12\n" +
 	"\x04late\x18\x04 \x01(\x04R\x04late\x12\x18\n" +
 	"\adropped\x18\x05 \x01(\x04R\adropped\x12\x18\n" +
-	"\aunknown\x18\x06 \x01(\x04R\aunknown\"\xe4\x01\n" +
+	"\aunknown\x18\x06 \x01(\x04R\aunknown\"\xfa\x01\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x12R\athrough\x129\n" +
@@ -1172,7 +1181,8 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\arelease\x18\x04 \x03(\x04R\arelease\x12\x14\n" +
 	"\x05focus\x18\x05 \x03(\fR\x05focus\x12,\n" +
 	"\x05first\x18\x06 \x01(\v2\x16.treeline.peer.v1.EdgeR\x05first\x12\x14\n" +
-	"\x05relax\x18\a \x01(\bR\x05relax\"q\n" +
+	"\x05relax\x18\a \x01(\bR\x05relax\x12\x14\n" +
+	"\x05alone\x18\b \x01(\bR\x05alone\"q\n" +
 	"\tAllowance\x12\x1a\n" +
 	"\babsolute\x18\x01 \x01(\x01R\babsolute\x12\x14\n" +
 	"\x05share\x18\x02 \x01(\x01R\x05share\x12\x1a\n" +

@@ -10,7 +10,7 @@ import (
 func (e *Encoder) grant(g *aggregate.Grant) *peerv1.Grant {
 	number, last := e.edge(g.Edge, g.First)
 	m := &peerv1.Grant{
-		Edge: number, Relax: g.Relax, Through: int64(g.Through - last.tick),
+		Edge: number, Relax: g.Relax, Alone: g.Alone, Through: int64(g.Through - last.tick),
 		Release: last.unlist(g.Release), Focus: api.Strings[[]byte](g.Focus),
 	}
 	last.tick = g.Through
@@ -33,7 +33,7 @@ func (d *Decoder) grant(m *peerv1.Grant) (aggregate.Grant, error) {
 	}
 	last.tick += aggregate.Tick(m.GetThrough())
 	g := aggregate.Grant{
-		Edge: last.name, First: m.GetFirst() != nil, Relax: m.GetRelax(), Through: last.tick,
+		Edge: last.name, First: m.GetFirst() != nil, Relax: m.GetRelax(), Alone: m.GetAlone(), Through: last.tick,
 		Focus: api.Strings[string](m.GetFocus()),
 	}
 	if a := m.GetAllowance(); a != nil {

@@ -118,6 +118,7 @@ func (k talker) grant() aggregate.Grant {
 	g := aggregate.Grant{Edge: edge, First: fresh, Relax: k.IntN(2) == 0, Through: aggregate.Tick(k.IntN(9)), Focus: touched, Release: removed}
 	if k.IntN(3) == 0 {
 		g.Allowance = &precision.Allowance{Tolerance: precision.Tolerance{Absolute: k.Float64(), Share: k.Float64(), Relative: k.Float64()}, Coarse: k.Float64()}
+		g.Alone = k.IntN(2) == 0
 		delete(k.listed, edge)
 	}
 	return g

@@ -26,12 +26,12 @@ func BenchmarkContexts(b *testing.B) {
 	}{
 		{"always_fine", func(*aggregate.Spec) {}, "nowhere"},
 		{"in_context/calm", inContext, "nowhere"},
-		{"in_context/site", inContext, "z1/s01"},
-		{"in_context/zone", inContext, "z1"},
+		{"in_context/site", inContext, "z2/s02"},
+		{"in_context/zone", inContext, "z2"},
 		{"in_context/all", inContext, dht.Root},
 		{"only_in/calm", onlyIn, "nowhere"},
-		{"only_in/site", onlyIn, "z1/s01"},
-		{"only_in/zone", onlyIn, "z1"},
+		{"only_in/site", onlyIn, "z2/s02"},
+		{"only_in/zone", onlyIn, "z2"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
