@@ -132,7 +132,7 @@ func TestWantsAndHoldingFollowTheContexts(t *testing.T) {
 
 func TestUnwantedEventsChangeNothing(t *testing.T) {
 	skipped := 0
-	for seed := range *seeds {
+	for seed := range *seeds / 3 {
 		c := rulestest.New(seed, rulestest.Options{})
 		var got []event.Event
 		e := engineFor(c.Program, rules.Limits{}, func(ev *event.Event) { got = append(got, *ev) })

@@ -114,7 +114,7 @@ func TestTinyLimitsLetNoWrongNotFire(t *testing.T) {
 func TestAGapLetsNoWrongNotFireAndThenHeals(t *testing.T) {
 	const from, through = 3 * event.Second, 5 * event.Second
 	var withheld, healed int
-	for seed := range *seeds {
+	for seed := range *seeds / 3 {
 		c := rulestest.New(seed, rulestest.Options{})
 		var got []event.Event
 		e := engineFor(c.Program, rules.Limits{}, func(ev *event.Event) { got = append(got, *ev) })

@@ -48,21 +48,62 @@ func difference(gotEvents, wantEvents []event.Event) string {
 	return ""
 }
 
+func holdToTwin(t *testing.T, seed uint64, c rulestest.Case) *twin {
+	t.Helper()
+	twin := runTwin(c.Program, c.Events, c.End)
+	for _, options := range everyPlan {
+		got, counters := run(t, c, options)
+		if d := difference(got, twin.derived); d != "" {
+			t.Fatalf("seed %d, %+v: %s\n%v", seed, options, d, c)
+		}
+		if counters.Losses()+counters.Withheld+counters.Late > 0 || counters.Waiting > 0 {
+			t.Fatalf("seed %d, %+v: %+v", seed, options, counters)
+		}
+	}
+	return twin
+}
+
+// A plan could easily get these wrong, and random files seldom have them.
+const rareShapes = `
+	EVENT A(id int, k int, v int, x float, t text, p int);
+	EVENT B(id int, k int, v int, x float, t text, p int);
+	EVENT C(id int, k int, v int, x float, t text, p int);
+	-- Alike but for when they empty their windows.
+	DERIVE Two(count(*) AS n) PATTERN A WITHIN 3s HAVING count(*) = 2 CONSUME;
+	DERIVE Three(count(*) AS n) PATTERN A WITHIN 3s HAVING count(*) = 3 CONSUME;
+	-- That both equal an event under NOT does not make a and c equal.
+	DERIVE Apart(a.id, c.id AS last) PATTERN SEQ(A a, NOT B b, C c) WHERE a.k = b.k AND b.k = c.k WITHIN 2s;
+	-- One type in every part, each with an index of its own.
+	DERIVE Own(a.id, b.id AS last) PATTERN AND(A a, A b, NOT A n) WHERE a.k = b.v AND n.t = a.t WITHIN 1s CONSUME;
+	DERIVE Nots(b.id) PATTERN SEQ(NOT A m, B b, NOT C n, NOT A o) WHERE m.k = b.k AND n.k = b.k AND o.t = b.t WITHIN 500ms;
+	DERIVE Long(a.id, e.id AS last) PATTERN SEQ(AND(A a, B b), NOT C n, AND(SEQ(B c, C d), A e))
+		WHERE a.k = c.k AND c.k = e.k AND n.t = d.t WITHIN 2s SELECT FIRST CONSUME;`
+
+func TestEveryPlanDerivesRareShapesAsTheTwinDoes(t *testing.T) {
+	program, err := lang.Parse("rare.rules", []byte(rareShapes))
+	if err != nil {
+		t.Fatal(err)
+	}
+	fired := map[int]bool{}
+	for seed := range max(*seeds/20, 6) {
+		c := rulestest.New(seed, rulestest.Options{})
+		c.Source, c.Program = rareShapes, program
+		for i, ev := range c.Events {
+			c.Events[i] = program.Type(ev.Type.Name).New(ev.Time, ev.Fields)
+		}
+		for _, ev := range holdToTwin(t, seed, c).derived {
+			fired[ev.Rule] = true
+		}
+	}
+	if len(fired) < len(program.Rules) {
+		t.Errorf("only these rules fired: %v", fired)
+	}
+}
+
 func TestEveryPlanDerivesWhatTheTwinDoes(t *testing.T) {
 	seen := map[string]uint64{} // in how many cases
 	for seed := range *seeds {
-		c := randomCase(seed)
-		twin := runTwin(c.Program, c.Events, c.End)
-		for _, options := range everyPlan {
-			got, counters := run(t, c, options)
-			if d := difference(got, twin.derived); d != "" {
-				t.Fatalf("seed %d, %+v: %s\n%v", seed, options, d, c)
-			}
-			if counters.Losses()+counters.Withheld+counters.Late > 0 || counters.Waiting > 0 {
-				t.Fatalf("seed %d, %+v: %+v", seed, options, counters)
-			}
-		}
-		for feature := range twin.seen {
+		for feature := range holdToTwin(t, seed, randomCase(seed)).seen {
 			seen[feature]++
 		}
 	}

@@ -23,7 +23,7 @@ func TestValuesReadBackWholeOrNotAtAll(t *testing.T) {
 			if got := r.Value(kind); got != v || r.Number(8) != 7 || r.Err != nil || len(r.Rest) > 0 {
 				t.Errorf("%v reads back as %v, with %+v", v, got, r)
 			}
-			for size := range len(written) {
+			for size := range written {
 				r := Reader{Rest: written[:size]}
 				if got := r.Value(kind); got != (Value{}) || r.Err == nil {
 					t.Errorf("%d bytes of %v read as %v, with the error %v", size, v, got, r.Err)

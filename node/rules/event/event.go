@@ -13,7 +13,7 @@ type Time int64
 // Second is one tick of a tree of rules.
 const Second Time = 1e6
 
-// MaxTime, in the year 9999, is the last time of an event. The first is 0.
+// MaxTime is the last time of an event, in the year 9999. The first is 0.
 const MaxTime = 253_402_300_799 * Second
 
 // At converts a moment.
