@@ -109,7 +109,7 @@ func readRules(cmd *cobra.Command, name string) (source string, program *lang.Pr
 
 // showMistakes prints each above its line, and returns an error that counts them.
 func showMistakes(w io.Writer, name, source string, err error) error {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // Parse joins them itself
+	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {
 		return err
 	}

@@ -66,6 +66,7 @@ func TestParseRefuses(t *testing.T) {
 		`{"type": "Alarm", "time": 1}`:         "Alarm is derived",
 		withFields(`"sites": "a"`):             `no field "sites"; did you mean "site"?`,
 		withFields(`"n": 1, "N": 2`):           `"n" is given twice`,
+		withFields(`"n": 1, "n": 2`):           `"n" is given twice`,
 		withFields(`"n": [1]`):                 `"n" is a list`,
 		withFields(`"n": 1.5`):                 `field "n" of Sample: 1.5 is not a whole number`,
 		withFields(`"n": 9223372036854775808`): "does not fit an int",
@@ -118,4 +119,14 @@ func FuzzBothFormsReadBack(f *testing.F) {
 			t.Errorf("%s reads back as %v: %v", &ev, values, err)
 		}
 	})
+}
+
+func BenchmarkParse(b *testing.B) {
+	line := []byte(`{"type": "Sample", "time": 1234.56, "site": "jp/a", "s": "10.0.0.7", "x": 250}`)
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := event.Parse(types, line); err != nil {
+			b.Fatal(err)
+		}
+	}
 }
