@@ -133,8 +133,8 @@ func validAllowance(a precision.Allowance) bool {
 func (s *Spec) Hash() uint64 {
 	meaning := fmt.Sprintf("%q %d %d %d %q %t %d %g %q %q",
 		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.Key, s.Source)
-	for _, context := range s.OnlyIn {
-		meaning += fmt.Sprintf(" %q", context)
+	if len(s.OnlyIn) > 0 {
+		meaning += fmt.Sprintf(" %q", s.OnlyIn)
 	}
 	return xxhash.Sum64String(meaning)
 }

@@ -49,6 +49,8 @@ func latest(i judge.Incident) *judge.Evidence { return cmp.Or(i.Ended, &i.Began)
 func (r *rule) summary(i judge.Incident) string {
 	e, zone := latest(i), r.topic.Zone
 	switch {
+	case i.Withdrawn && e.Dormant > 0:
+		return fmt.Sprintf("%s in %s is dormant: its context has ended at every site", r.topic.Metric, zone)
 	case i.Withdrawn:
 		return "its rule was deleted or replaced"
 	case r.On == judge.Coverage:

@@ -84,7 +84,7 @@ func (c Condition) read(a *aggregate.Answer) (listed []reading, rest *Range) {
 	switch c.On {
 	case Coverage:
 		missing, expected := float64(a.Expected-a.Sites), float64(a.Expected)
-		if expected > 0 {
+		if a.Expected+a.Dormant > 0 {
 			listed = []reading{{"", c.scale(Range{missing, missing}, Range{expected, expected})}}
 		}
 	case Threshold:

@@ -15,7 +15,7 @@ import (
 )
 
 // answerOf reads words like v=5..7 (the value), k=3 (a key), floor=2, missing=a,b,
-// unnamed=1 (more sites missing) and warming. The zone has nine sites.
+// unnamed=1 (more sites missing), dormant=2 and warming. The zone has nine sites.
 func answerOf(tick aggregate.Tick, words []string) *aggregate.Answer {
 	a := &aggregate.Answer{Tick: tick, Sites: 9, Expected: 9, Keyed: true, Values: []aggregate.Value{{Name: "v"}}}
 	for _, word := range words {
@@ -31,6 +31,8 @@ func answerOf(tick aggregate.Tick, words []string) *aggregate.Answer {
 		case "warming":
 			a.Warming = 1
 		case "unknown":
+		case "dormant":
+			a.Dormant, a.Sites, a.Expected = int(hi), a.Sites-int(hi), a.Expected-int(hi)
 		case "unnamed":
 			a.Sites -= int(hi)
 		case "missing":
@@ -109,8 +111,12 @@ var scripts = map[string]struct {
 		Condition{On: Congestion, Limit: 1},
 		"v=1 b=1; v=2 b=2 > +b; v=0 missing=b; v=0 missing=a unnamed=2; unknown; v=1 b=1 missing=a,c unnamed=2 > -b",
 	},
-	"coverage":         {Condition{On: Coverage}, "v=0; missing=a > +; unnamed=9; warming; v=0 > -"},
-	"a share of sites": {Condition{On: Coverage, Limit: 0.2, Share: true}, "missing=a; missing=a,b > +; missing=b > -"},
+	"a metric that is dormant everywhere resolves, unless a site is lost": {
+		Condition{On: HeavyHitter, Limit: 10}, "dormant=9; v=99 x=11 dormant=8 > +x; dormant=8 missing=a; dormant=9 > -x",
+	},
+	"dormant sites are not missing": {Condition{On: Coverage}, "dormant=9; dormant=8 missing=a > +; dormant=9 > -"},
+	"coverage":                      {Condition{On: Coverage}, "v=0; missing=a > +; unnamed=9; warming; v=0 > -"},
+	"a share of sites":              {Condition{On: Coverage, Limit: 0.2, Share: true}, "missing=a; missing=a,b > +; missing=b > -"},
 }
 
 func TestScripts(t *testing.T) {

@@ -19,6 +19,7 @@ type Evidence struct {
 	Range
 	Sites    int `json:"sites"`
 	Expected int `json:"expected"`
+	Dormant  int `json:"dormant,omitempty"`
 }
 
 // An Incident is one key's time over the limit.
@@ -26,7 +27,8 @@ type Incident struct {
 	Key   string    `json:"key,omitempty"`
 	Began Evidence  `json:"began"`
 	Ended *Evidence `json:"ended,omitempty"`
-	// Withdrawn means that it ended with its rule, so Ended has only a tick.
+	// Withdrawn means that it ended with its rule, or because its metric no longer
+	// runs at any site, so Ended has no range.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	// Told means that the receiver has accepted the firing notice.
 	Told bool `json:"told,omitempty"`
@@ -64,7 +66,7 @@ func (s *State) Judge(c Condition, a *aggregate.Answer) {
 	s.tick = a.Tick
 	s.noteMissing(a)
 	for _, r := range s.readings(c, a) {
-		evidence := Evidence{a.Tick, r.Range, a.Sites, a.Expected}
+		evidence := Evidence{a.Tick, r.Range, a.Sites, a.Expected, a.Dormant}
 		switch open := s.firing(r.key); {
 		case open == nil && c.met(r.Range) && c.trusts(a) && lasted(r.key, c.For):
 			s.Incidents = append(s.Incidents, Incident{Key: r.key, Began: evidence})
@@ -72,6 +74,14 @@ func (s *State) Judge(c Condition, a *aggregate.Answer) {
 			open.Ended = &evidence
 		case open != nil && c.met(r.Range) && (open.unsure || open.regains(c, a)):
 			open.Told, open.Widest, open.unsure = false, max(open.Widest, a.Sites), false
+		}
+	}
+	if a.Sites > 0 || a.Dormant == 0 || c.On == Coverage {
+		return
+	}
+	for n := range s.Incidents {
+		if i := &s.Incidents[n]; i.Firing() && s.vouches(c, a, i) && lasted(i.Key, c.ResolveAfter) {
+			i.Ended, i.Withdrawn = &Evidence{Tick: a.Tick, Dormant: a.Dormant}, true
 		}
 	}
 }
