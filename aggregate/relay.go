@@ -45,6 +45,12 @@ func (v *vertex) relayEvents(roster dht.Set) {
 	v.sum.carry(v.relay.Settle(v.settled, roster.Minus(v.sum.coverage), v.sum.below))
 }
 
+func (v *vertex) retireRelay() {
+	if v.relay != nil && v.layout.RetireRelay != nil {
+		v.layout.RetireRelay(v.relay)
+	}
+}
+
 func (s *state) carry(r Relayed) {
 	s.events, s.shown = r.Up, r.Shown
 	if r.Unsure {

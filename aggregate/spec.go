@@ -79,6 +79,8 @@ type Spec struct {
 
 	// NewRelay starts an inner vertex of a tree of Events.
 	NewRelay func(dht.Vertex) Relay `json:"-"`
+	// RetireRelay, if not nil, is given the relay of each vertex that this node ceases to compute.
+	RetireRelay func(Relay) `json:"-"`
 }
 
 // Validate says what is wrong with the spec, or returns nil.

@@ -152,6 +152,7 @@ func (e *Engine) route(now time.Time) {
 				return false
 			}
 			e.withdraw(now, v)
+			v.retireRelay()
 			return true
 		})
 		maps.DeleteFunc(t.checked, func(_ dht.Site, agreed bool) bool { return agreed })

@@ -127,6 +127,9 @@ func TestRulesAcrossAZoneThroughTheDeathOfTheirHost(t *testing.T) {
 	if w.untilSeen("Unanswered5"); strings.Join(w.seen, " ") != "Answered1 Unanswered2 Answered4 Unanswered5" {
 		t.Errorf("got %q", w.seen)
 	}
+	if list, err := replier.ListRules(t.Context(), &treelinev1.ListRulesRequest{}); err != nil || list.GetFiles()[0].GetCounters().GetWithheld() == 0 {
+		t.Errorf("a counter fell when its vertex moved away: %v, %v", list, err)
+	}
 
 	if _, err := host.DeleteRules(t.Context(), &treelinev1.DeleteRulesRequest{Name: "calls"}); err != nil {
 		t.Fatal(err)

@@ -269,7 +269,7 @@ type InstalledRules struct {
 	Derives []string `protobuf:"bytes,3,rep,name=derives,proto3" json:"derives,omitempty"`
 	// The contexts that hold at this site.
 	Contexts []string `protobuf:"bytes,4,rep,name=contexts,proto3" json:"contexts,omitempty"`
-	// Of this site's rules, and of the vertices that this node hosts now.
+	// Of this site's rules, and of the vertices that this node hosts or has hosted.
 	Counters *RuleCounters `protobuf:"bytes,5,opt,name=counters,proto3" json:"counters,omitempty"`
 	// Why this node cannot run the file.
 	Problem       *string `protobuf:"bytes,6,opt,name=problem,proto3,oneof" json:"problem,omitempty"`

@@ -43,13 +43,21 @@ var (
 	errTooMany = fmt.Errorf("a cluster may have %d files of rules; join or delete some", MaxFiles)
 )
 
-// A File is one that a node runs. It is never changed.
+// A File is one that a node runs. Only Retired ever changes.
 type File struct {
 	*placement.Deployment
 	Spec    aggregate.Spec
 	Hash    uint64 // of Spec
 	BuiltIn bool
+	// Retired counts the work of vertices that have moved away, so that no total
+	// falls. It belongs to the engine's goroutine.
+	Retired rules.Counters
 	entry   string
+}
+
+func (f *File) retire(relay aggregate.Relay) {
+	f.Retired.Add(relay.(*placement.Relay).Counters())
+	f.Retired.Held, f.Retired.Waiting, f.Retired.Partitions = 0, 0, 0
 }
 
 // Shown lists the derived types that are not private.
@@ -158,7 +166,9 @@ func load(name, entry string) (*File, error) {
 		return nil, err
 	}
 	spec := d.Spec()
-	return &File{Deployment: d, Spec: spec, Hash: spec.Hash(), BuiltIn: name == DefaultName && entry == defaultEntry, entry: entry}, nil
+	f := &File{Deployment: d, Spec: spec, Hash: spec.Hash(), BuiltIn: name == DefaultName && entry == defaultEntry, entry: entry}
+	f.Spec.RetireRelay = f.retire
+	return f, nil
 }
 
 // Default returns the built-in file.

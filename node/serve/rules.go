@@ -76,6 +76,7 @@ func (l Local) ruleFiles() *ruleFiles {
 func (s State) describeRules(f *ruleset.File) *treelinev1.InstalledRules {
 	here := s.RuleStatus[f.Hash]
 	c := here.Counters
+	c.Add(f.Retired)
 	for _, relay := range s.Engine.Relays(f.Spec.Name) {
 		c.Add(relay.(*placement.Relay).Counters())
 	}
