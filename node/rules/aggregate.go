@@ -10,7 +10,7 @@ import (
 // A grouping is one alternative of an operator with aggregates.
 type grouping struct {
 	typeID    int
-	filter    value
+	filter    condition
 	by, items []value // items has the argument of each aggregate
 }
 
@@ -72,7 +72,7 @@ func (a *aggregator) admit() bool {
 	a.hasFired = false
 	a.alternative = slices.IndexFunc(a.op.groupings, func(g grouping) bool { return g.typeID == a.current.Type.ID })
 	grouping := &a.op.groupings[a.alternative]
-	if !grouping.filter(&a.binding).True() || !a.hold(a.op, len(a.joined)) {
+	if !grouping.filter(&a.binding) || !a.hold(a.op, len(a.joined)) {
 		return false
 	}
 	a.key = a.current.Partition.Append(a.key[:0])
@@ -102,7 +102,7 @@ func (a *aggregator) evaluate(from event.Time) bool {
 }
 
 func (a *aggregator) deliver(r *rule) {
-	if r.having[a.alternative](&a.binding).True() {
+	if r.having[a.alternative](&a.binding) {
 		a.hasFired = true
 		a.fire(r, a.alternative, &a.binding, a.current.Partition)
 	}

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"math"
 	"net/netip"
 
@@ -26,22 +25,6 @@ func compileEach(xs []*lang.Expr) (values []value) {
 		values = append(values, compile(x))
 	}
 	return values
-}
-
-// compileAll is true where all the conditions are, and false otherwise.
-func compileAll(conditions []*lang.Expr) value {
-	parts := compileEach(conditions)
-	if len(parts) == 1 {
-		return parts[0]
-	}
-	return func(b *binding) event.Value {
-		for _, part := range parts {
-			if !part(b).True() {
-				return event.BoolOf(false)
-			}
-		}
-		return event.BoolOf(true)
-	}
 }
 
 func compile(x *lang.Expr) value {
@@ -117,32 +100,12 @@ func unary(x *lang.Expr) func(event.Value) event.Value {
 
 func binary(op lang.Op, kind event.Kind) func(l, r event.Value) event.Value {
 	switch {
-	case op == lang.Equal:
-		return func(l, r event.Value) event.Value { return event.BoolOf(l == r) }
-	case op == lang.NotEqual:
-		return func(l, r event.Value) event.Value { return event.BoolOf(l != r) }
-	case op >= lang.Less:
-		return ordering(op, kind)
+	case op >= lang.Equal:
+		return func(l, r event.Value) event.Value { return event.BoolOf(accepted[op][1+order(l, r)]) }
 	case kind == event.Float:
 		return floatArithmetic[op]
 	}
 	return intArithmetic[op]
-}
-
-func ordering(op lang.Op, kind event.Kind) func(l, r event.Value) event.Value {
-	// What the op gives when l is less than, equal to and greater than r.
-	results := [3]event.Value{
-		event.BoolOf(op == lang.Less || op == lang.LessOrEqual),
-		event.BoolOf(op == lang.LessOrEqual || op == lang.GreaterOrEqual),
-		event.BoolOf(op == lang.Greater || op == lang.GreaterOrEqual),
-	}
-	switch kind {
-	case event.Float:
-		return func(l, r event.Value) event.Value { return results[1+cmp.Compare(l.Float(), r.Float())] }
-	case event.Text:
-		return func(l, r event.Value) event.Value { return results[1+cmp.Compare(l.Text(), r.Text())] }
-	}
-	return func(l, r event.Value) event.Value { return results[1+cmp.Compare(l.Int(), r.Int())] }
 }
 
 var floatArithmetic = [...]func(l, r event.Value) event.Value{

@@ -18,7 +18,7 @@ func Conditions(a *lang.Alternative, step int) (conditions []*lang.Expr) {
 
 // A Filter evaluates conditions on one event, apart from any engine. It is for one goroutine.
 type Filter struct {
-	test    value
+	test    condition
 	event   held
 	binding binding
 }
@@ -35,5 +35,5 @@ func NewFilter(conditions []*lang.Expr) *Filter {
 // Passes reports whether the event meets every condition.
 func (f *Filter) Passes(ev *event.Event) bool {
 	f.event.Event = *ev
-	return f.test(&f.binding).True()
+	return f.test(&f.binding)
 }

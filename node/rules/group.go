@@ -25,12 +25,14 @@ func (g *group) join(now event.Time) {
 
 // since returns what running was before a time. Some event must be that late.
 func (g *group) since(from event.Time) []total {
-	first, _ := slices.BinarySearch(g.times, from)
+	first := g.expired
+	if g.times[first] < from {
+		first, _ = slices.BinarySearch(g.times, from)
+	}
 	return g.before[first*len(g.running):]
 }
 
-// expire forgets the events before a time. Once they are half of all, the totals
-// start anew, so that a huge float that has left does not keep them on their slow path.
+// expire forgets the events before a time, and takes back their room once they are half of all.
 func (g *group) expire(before event.Time) {
 	for g.expired < len(g.times) && g.times[g.expired] < before {
 		g.expired++
@@ -39,16 +41,24 @@ func (g *group) expire(before event.Time) {
 	case g.expired == len(g.times):
 		g.empty()
 	case 2*g.expired >= len(g.times):
-		width := len(g.running)
-		kept := g.before[g.expired*width:]
-		for i := range kept {
-			g.before[i] = kept[i].minus(kept[i%width])
+		g.before = trimmed(slices.Delete(g.before, 0, g.expired*len(g.running)))
+		g.times, g.expired = trimmed(slices.Delete(g.times, 0, g.expired)), 0
+		for i, running := range g.running {
+			if running.wide != nil {
+				g.restart(i)
+			}
 		}
-		for i := range g.running {
-			g.running[i] = g.running[i].minus(kept[i])
-		}
-		g.before, g.times, g.expired = trimmed(g.before[:len(kept)]), trimmed(slices.Delete(g.times, 0, g.expired)), 0
 	}
+}
+
+// restart counts an aggregate from the first event, so that a huge float that has
+// left does not keep its totals on their slow path.
+func (g *group) restart(aggregate int) {
+	gone := g.before[aggregate]
+	for i := aggregate; i < len(g.before); i += len(g.running) {
+		g.before[i] = g.before[i].minus(gone)
+	}
+	g.running[aggregate] = g.running[aggregate].minus(gone)
 }
 
 func (g *group) empty() {

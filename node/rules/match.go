@@ -51,7 +51,7 @@ func (m *matcher) admit() bool {
 		if s.typeID != m.current.Type.ID {
 			continue
 		}
-		if m.binding.events[s.step] = &m.current; s.filter(&m.binding).True() {
+		if m.binding.events[s.step] = &m.current; s.filter(&m.binding) {
 			m.admitted = append(m.admitted, s)
 		}
 	}
@@ -131,7 +131,7 @@ func (m *matcher) scan(j *join, s *search, depth int) (stop bool) {
 			return m.cutShort()
 		case e.Time < from || e.Time > through || e.Partition != m.partition || m.isBound(j.distinct, e.arrival):
 		default:
-			if m.binding.events[j.step] = &e.held; j.check(&m.binding).True() && (j.not || m.extend(s, depth+1)) {
+			if m.binding.events[j.step] = &e.held; j.check(&m.binding) && (j.not || m.extend(s, depth+1)) {
 				return true
 			}
 		}
@@ -200,8 +200,8 @@ func (m *matcher) mix(hash uint64, v event.Value) uint64 {
 func compareMatches(a, b match) int {
 	left, right := a.search.steps, b.search.steps
 	for ; left != 0 && right != 0; left, right = left&(left-1), right&(right-1) {
-		if order := cmp.Compare(a.events[lowest(left)].arrival, b.events[lowest(right)].arrival); order != 0 {
-			return order
+		if c := cmp.Compare(a.events[lowest(left)].arrival, b.events[lowest(right)].arrival); c != 0 {
+			return c
 		}
 	}
 	return cmp.Or(cmp.Compare(left, right), cmp.Compare(a.search.alternative, b.search.alternative))
@@ -248,7 +248,7 @@ func (m *matcher) finish() {
 		if x.typeID != m.current.Type.ID || consumed && !x.not {
 			continue
 		}
-		if m.binding.events[x.step] = &m.current; !x.filter(&m.binding).True() {
+		if m.binding.events[x.step] = &m.current; !x.filter(&m.binding) {
 			continue
 		}
 		if hash, known := m.hash(x.key); known && m.hold(m.op, m.held) {

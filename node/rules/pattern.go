@@ -19,7 +19,7 @@ type pattern struct {
 type search struct {
 	alternative, step int
 	typeID            int
-	filter            value
+	filter            condition
 	steps             lang.Steps // all but the NOTs
 	joins             []join     // for the others of those, from left to right
 	absences          []join     // for the NOTs
@@ -31,7 +31,7 @@ type join struct {
 	step, index int
 	not         bool
 	key         []value // to look up
-	check       value
+	check       condition
 	// Of the steps bound so far: those that must be earlier, later, and another event.
 	earlier, later, distinct lang.Steps
 }
@@ -43,7 +43,7 @@ type index struct {
 	typeID int
 	step   int // as which filter and key see an event
 	not    bool
-	filter value
+	filter condition
 	key    []value
 	by     []*lang.Expr // the key's source, in the alternative of
 	of     *lang.Alternative

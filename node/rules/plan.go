@@ -44,7 +44,7 @@ type rule struct {
 	window   int
 
 	// By alternative.
-	having  []value
+	having  []condition
 	outputs [][]value
 
 	affects bitset // itself, and the rules that build on it or whose contexts it changes
@@ -155,7 +155,7 @@ func (p *Plan) subscribe(r *rule, op *operator) {
 	for _, a := range r.Alternatives {
 		having := compileAll(nil)
 		if a.Having != nil {
-			having = compile(a.Having)
+			having = compileCondition(a.Having)
 		}
 		r.having, r.outputs = append(r.having, having), append(r.outputs, compileEach(a.Outputs))
 	}

@@ -44,9 +44,15 @@ func twoSum(a, b float64) (sum, lost float64) {
 	return sum, (a - (sum - fromB)) + (b - fromB)
 }
 
+// plain reports whether near is all of the sum, as it is for counts and most ints.
+func (t total) plain() bool { return t.rest == 0 && t.wide == nil }
+
 func (t total) plus(more total) total {
 	sum := total{count: t.count + more.count}
 	near, lost := twoSum(t.near, more.near)
+	if lost == 0 && t.plain() && more.plain() {
+		return total{count: sum.count, near: near}
+	}
 	rest, lostFirst := twoSum(t.rest, more.rest)
 	rest, lostNext := twoSum(rest, lost)
 	sum.near, sum.rest = twoSum(near, rest)

@@ -2,7 +2,6 @@ package rulebench
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/treeline-net/treeline/node/rules"
@@ -25,40 +24,39 @@ SWITCH CONTEXT accident PATTERN Crash CONTEXT clear, congestion;
 SWITCH CONTEXT clear PATTERN SEQ(Crash c, NOT Crash later) WITHIN 1m CONTEXT accident;
 `
 
-// A service is a rule that is bound to contexts. In its text, # is the number of its copy.
+// A service is a rule that is bound to contexts.
 type service struct {
 	text     string
 	within   int // seconds
 	contexts string
 }
 
-// write makes a copy of the rule. Copies of one variant ask the same of their events.
-// Others differ by milliseconds of WITHIN, so they do as much work but cannot share it.
-func (s service) write(number, variant int) string {
-	text := strings.ReplaceAll(s.text, "#", strconv.Itoa(number))
-	return fmt.Sprintf("DERIVE %s WITHIN %dms CONTEXT %s;\n", text, 1000*s.within+variant, s.contexts)
+// write gives the rule, with a suffix to its name and some milliseconds more of WITHIN.
+func (s service) write(suffix string, longer int) string {
+	text := strings.Replace(s.text, "(", suffix+"(", 1)
+	return fmt.Sprintf("DERIVE %s WITHIN %dms CONTEXT %s;\n", text, 1000*s.within+longer, s.contexts)
 }
 
 var (
-	entered = service{`Entered#(p.id) PATTERN SEQ(NOT Position before, Position p)
+	entered = service{`Entered(p.id) PATTERN SEQ(NOT Position before, Position p)
 		WHERE before.id = p.id AND p.lane != 4`, 30, "congestion, accident"}
-	toll = service{`Toll#(e.id, 2 * (count(p) / 2 - 50) * (count(p) / 2 - 50) AS amount) PATTERN OR(Position p, Entered# e)
+	toll = service{`Toll(e.id, 2 * (count(p) / 2 - 50) * (count(p) / 2 - 50) AS amount) PATTERN OR(Position p, Entered e)
 		HAVING e.id IS NOT NULL AND count(p) > 100`, 60, "congestion"}
-	warning = service{`Warning#(e.id, c.pos) PATTERN SEQ(Crash c, Entered# e) SELECT LAST`, 60, "accident"}
+	warning = service{`Warning(e.id, c.pos) PATTERN SEQ(Crash c, Entered e) SELECT LAST`, 60, "accident"}
 
-	braking = service{`Braking#(b.id) PATTERN SEQ(Position a, Position b)
+	braking = service{`Braking(b.id) PATTERN SEQ(Position a, Position b)
 		WHERE a.id = b.id AND a.speed - b.speed > 17`, 30, "congestion, accident"}
-	weaving = service{`Weaving#(c.id) PATTERN SEQ(Position a, Position b, Position c)
+	weaving = service{`Weaving(c.id) PATTERN SEQ(Position a, Position b, Position c)
 		WHERE a.id = b.id AND b.id = c.id AND a.lane != b.lane AND b.lane != c.lane`, 60, "congestion"}
-	tailgating = service{`Tailgating#(b.id) PATTERN SEQ(Position a, Position b)
+	tailgating = service{`Tailgating(b.id) PATTERN SEQ(Position a, Position b)
 		WHERE a.lane = b.lane AND a.pos - b.pos > 0 AND a.pos - b.pos < 30`, 1, "congestion"}
-	slowLane = service{`SlowLane#(p.lane, mean(p.speed) AS speed) PATTERN Position p
+	slowLane = service{`SlowLane(p.lane, mean(p.speed) AS speed) PATTERN Position p
 		GROUP BY p.lane HAVING count(p) > 10 AND mean(p.speed) < 28`, 60, "congestion"}
-	delayed = service{`Delayed#(p.id) PATTERN Position p
+	delayed = service{`Delayed(p.id) PATTERN Position p
 		GROUP BY p.id HAVING count(p) > 4 AND mean(p.speed) < 25`, 120, "congestion"}
-	queue = service{`Queue#(p.pos, count(p) AS reports) PATTERN Position p
+	queue = service{`Queue(p.pos, count(p) AS reports) PATTERN Position p
 		GROUP BY p.pos - p.pos % 528 HAVING count(p) > 30`, 60, "accident"}
-	speeding = service{`Speeding#(p.id) PATTERN SEQ(Crash c, Position p)
+	speeding = service{`Speeding(p.id) PATTERN SEQ(Crash c, Position p)
 		WHERE p.lane = 1 AND p.speed > 38 SELECT LAST`, 60, "accident"}
 
 	linearRoad  = []service{entered, toll, warning}
@@ -67,25 +65,23 @@ var (
 
 const (
 	roadSeconds   = 4 * spell
-	headlineShare = 0.02
+	headlineShare = 0.02 // half an hour a day
 )
 
+func roadRules(services []service) string {
+	source := detection
+	for _, s := range services {
+		source += s.write("", 0)
+	}
+	return source
+}
+
 func contextWorkloads(config Config) (all []workload) {
-	for _, set := range []struct {
-		services []service
-		copies   int
-		headline bool
-	}{{linearRoad, 1, false}, {controlRoom, 1, true}, {controlRoom, 2, false}} {
-		source := detection
-		for n := range set.copies {
-			for _, s := range set.services {
-				source += s.write(n, n)
-			}
-		}
-		name := fmt.Sprintf("%d rules", set.copies*len(set.services))
+	for _, services := range [][]service{linearRoad, controlRoom} {
+		source, name := roadRules(services), fmt.Sprintf("%d rules", len(services))
 		for _, share := range []float64{0.01, headlineShare, 0.05, 0.1, 0.3, 1} {
 			all = append(all, workload{
-				Result:   Result{Benchmark: Contexts, Workload: name, Headline: set.headline && share == headlineShare},
+				Result:   Result{Benchmark: Contexts, Workload: name, Headline: len(services) == len(controlRoom) && share == headlineShare},
 				source:   source,
 				traffic:  road{config.Seed, config.Segments, roadSeconds, share}.traffic,
 				baseline: &rules.Options{NoPushDown: true},

@@ -33,11 +33,11 @@ func Plot(w io.Writer, results []Result) error {
 	}
 
 	p, grid := plot.New(), plotter.NewGrid()
-	p.Title.Text = "Suspending rules, on generated road traffic"
-	p.X.Label.Text, p.Y.Label.Text = "share of time that congestion or an accident holds", "times as fast as evaluating every rule always"
+	p.Title.Text = "Suspending rules, against evaluating every rule always"
+	p.X.Label.Text, p.Y.Label.Text = "share of time that congestion or an accident holds", "times as fast"
 	p.X.Tick.Marker, p.Y.Tick.Marker = logTicks("%g%%", 1, 2, 5, 10, 20, 50, 100), logTicks("%g", 1, 2, 4, 8, 16, 32)
 	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, 2, 0, math.Log10(16)
-	p.Legend.Top, p.Legend.Padding = true, 3
+	p.Legend.Top, p.Legend.Left, p.Legend.XOffs, p.Legend.Padding = true, true, 0.7*width, 3
 	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{225}, nil
 	p.Add(grid)
 	for i, name := range names {
@@ -48,7 +48,7 @@ func Plot(w io.Writer, results []Result) error {
 		line.Color, line.Width = report.Palette[2*i%len(report.Palette)], 1.5
 		dots.Color, dots.Shape, dots.Radius = line.Color, plotutil.Shape(i), 3.5
 		p.Add(line, dots)
-		p.Legend.Add(name+" in contexts", line, dots)
+		p.Legend.Add(name, line, dots)
 	}
 
 	svg := vgsvg.New(width, height)

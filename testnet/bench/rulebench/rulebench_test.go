@@ -39,11 +39,7 @@ func TestBaselinesDeriveTheSameEvents(t *testing.T) {
 
 // A rule that never matches would be work for the baseline alone.
 func TestEveryRuleOfTheRoadFires(t *testing.T) {
-	source := detection
-	for _, s := range controlRoom {
-		source += s.write(0, 0)
-	}
-	program, fired := parse(t, source), map[*event.Type]bool{}
+	program, fired := parse(t, roadRules(controlRoom)), map[*event.Type]bool{}
 	run(compile(program, rules.Options{}), road{1, 5, roadSeconds, 0.4}.traffic(program), func(ev *event.Event) { fired[ev.Type] = true })
 	for _, r := range program.Rules {
 		if r.Derives != nil && !fired[r.Derives] {

@@ -48,11 +48,13 @@ func (o overlap) source() string {
 		fmt.Fprintf(&b, "INITIATE CONTEXT %s PATTERN Open o WHERE o.number = %d;\n", context, n)
 		fmt.Fprintf(&b, "TERMINATE CONTEXT %s PATTERN Close c WHERE c.number = %d;\n", context, n)
 		for i, s := range inEachWindow {
-			if s.contexts = context; i < o.common {
-				b.WriteString(s.write(n, 0))
-			} else {
-				b.WriteString(s.write(n, n))
+			// A few milliseconds leave a rule with as much work, but none that it can share.
+			longer := n
+			if i < o.common {
+				longer = 0
 			}
+			s.contexts = context
+			b.WriteString(s.write(fmt.Sprint(n), longer))
 		}
 	}
 	return positionEvent + "EVENT Open(number int, seg int); EVENT Close(number int, seg int);\n" +
