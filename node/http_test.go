@@ -131,8 +131,8 @@ func TestASecretGuardsHTTPOnLoopbackToo(t *testing.T) {
 		n.expectHTTP(t, "403 at most the class bulk", path+"?metric=traffic&class=critical", bearer)
 	}
 	n.expectHTTP(t, `200 "metric":"traffic"`, "/api/v1/query?metric=traffic", bearer, "Host: proxy.example")
-	// That query, and the refused scrape's calls for the status and the rules.
-	n.expectHTTP(t, `200 treeline_queries_total{class="bulk",outcome="served"} 3`+"\n", "/metrics?metric=", bearer)
+	// That query, and the refused scrape's calls for the status, the alerts and the rules.
+	n.expectHTTP(t, `200 treeline_queries_total{class="bulk",outcome="served"} 4`+"\n", "/metrics?metric=", bearer)
 
 	response := request(t, n.url("/api/v1/watch?metric=traffic"), bearer)
 	defer response.Body.Close()
