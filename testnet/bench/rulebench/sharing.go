@@ -49,9 +49,10 @@ func (o overlap) source() string {
 		fmt.Fprintf(&b, "TERMINATE CONTEXT %s PATTERN Close c WHERE c.number = %d;\n", context, n)
 		for i, s := range inEachWindow {
 			// A few milliseconds leave a rule with as much work, but none that it can share.
-			longer := n
-			if i < o.common {
-				longer = 0
+			// The rules differ in cost, so they take turns at that.
+			longer := 0
+			if (i+n)%len(inEachWindow) >= o.common {
+				longer = 1 + n
 			}
 			s.contexts = context
 			b.WriteString(s.write(fmt.Sprint(n), longer))
