@@ -69,11 +69,11 @@ const (
 )
 
 func roadRules(services []service) string {
-	source := detection
+	var b strings.Builder
 	for _, s := range services {
-		source += s.write("", 0)
+		b.WriteString(s.write("", 0))
 	}
-	return source
+	return detection + b.String()
 }
 
 func contextWorkloads(config Config) (all []workload) {

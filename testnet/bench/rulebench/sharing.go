@@ -41,10 +41,10 @@ func sharingWorkloads(config Config) (all []workload) {
 
 func (o overlap) source() string {
 	var b strings.Builder
-	contexts := "idle"
+	contexts := []string{"idle"}
 	for n := range windows {
 		context := fmt.Sprint("window", n)
-		contexts += ", " + context
+		contexts = append(contexts, context)
 		fmt.Fprintf(&b, "INITIATE CONTEXT %s PATTERN Open o WHERE o.number = %d;\n", context, n)
 		fmt.Fprintf(&b, "TERMINATE CONTEXT %s PATTERN Close c WHERE c.number = %d;\n", context, n)
 		for i, s := range inEachWindow {
@@ -59,7 +59,7 @@ func (o overlap) source() string {
 		}
 	}
 	return positionEvent + "EVENT Open(number int, seg int); EVENT Close(number int, seg int);\n" +
-		"CONTEXTS " + contexts + " PARTITION BY seg;\n" + b.String()
+		"CONTEXTS " + strings.Join(contexts, ", ") + " PARTITION BY seg;\n" + b.String()
 }
 
 // traffic is the road's, with the events that open and close each window in each segment.

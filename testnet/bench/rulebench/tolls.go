@@ -46,7 +46,8 @@ func tollTraffic(program *lang.Program, seed uint64, seconds int) (events []even
 	rng, position := rand.New(rand.NewPCG(seed, 0)), program.Type("Position")
 	signals := []*event.Type{program.Type("Slow"), program.Type("Flowing")}
 	for now := range seconds {
-		trips := append(due[now%reportEvery], trip{now, rng.IntN(tollSegments), 1 + rng.IntN(longestTrip)})
+		trips := due[now%reportEvery]
+		trips = append(trips, trip{now, rng.IntN(tollSegments), 1 + rng.IntN(longestTrip)})
 		going := trips[:0]
 		for _, t := range trips {
 			lane := "travel"
