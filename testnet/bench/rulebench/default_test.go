@@ -1,0 +1,87 @@
+package rulebench
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/capture"
+	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/testnet/traffic"
+)
+
+// A calmSite is a node's packet path, from frames in memory to closed windows.
+type calmSite struct {
+	input   *feed.Input
+	site    *feed.Site
+	rules   *ruleset.Site // nil for the baseline
+	seconds float64
+}
+
+func newCalmSite(b *testing.B, pcap []byte, rules *ruleset.Site) *calmSite {
+	config := feed.Config{Site: "jp/a", Specs: aggregate.Builtins(time.Minute), Window: time.Minute}
+	if rules != nil {
+		config.OnEnd = rules.EndSession
+	}
+	site, err := feed.NewSite(config)
+	if err != nil {
+		b.Fatal(err)
+	}
+	reader, err := capture.NewReader(bytes.NewReader(pcap), "calm")
+	if err != nil {
+		b.Fatal(err)
+	}
+	return &calmSite{input: feed.NewInput("calm", reader), site: site, rules: rules}
+}
+
+func (s *calmSite) play(b *testing.B, tick aggregate.Tick) {
+	start := cpuSeconds()
+	for filled := false; !filled; {
+		filled = s.input.Fill(s.site, tick)
+	}
+	windows := s.site.Tick(tick)
+	if s.rules != nil {
+		out := s.rules.Tick(ruleset.Second{Tick: tick, Congestion: s.site.Congestion(), Windows: windows})
+		if s.site.SetContexts(out.Contexts); !slices.Equal(out.Contexts, []string{"calm"}) {
+			b.Fatalf("the site is %v", out.Contexts)
+		}
+	}
+	s.seconds += cpuSeconds() - start
+}
+
+// BenchmarkDefaultRules gives the same five minutes to a site with the default rules
+// and to one with none. They take turns at each second, so both meet the same noise.
+func BenchmarkDefaultRules(b *testing.B) {
+	const seconds = 300
+	start := time.Date(2024, 8, 2, 10, 0, 0, 0, time.UTC)
+	file, err := ruleset.Default()
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, flows := range []float64{100, 1000} {
+		var pcap bytes.Buffer
+		g := traffic.New(traffic.Config{Seed: 1, Start: start, Settings: traffic.Steady(traffic.Calm(flows)), History: time.Second})
+		if err := g.WriteUntil(&pcap, start.Add(seconds*time.Second)); err != nil {
+			b.Fatal(err)
+		}
+		b.Run(fmt.Sprintf("flows_per_s=%v", flows), func(b *testing.B) {
+			var with, without, packets float64
+			for b.Loop() {
+				rules := ruleset.NewSite("jp/a", &ruleset.Set{Files: []*ruleset.File{file}}, nil)
+				sites := []*calmSite{newCalmSite(b, pcap.Bytes(), nil), newCalmSite(b, pcap.Bytes(), rules)}
+				for second := range seconds {
+					for turn := range sites {
+						sites[(turn+second)%2].play(b, aggregate.Tick(start.Unix())+aggregate.Tick(second+1))
+					}
+				}
+				without, with, packets = without+sites[0].seconds, with+sites[1].seconds, float64(sites[0].site.Stats().Frames)
+			}
+			b.ReportMetric(packets/seconds, "packets/s")
+			b.ReportMetric(100*(with/without-1), "%more-CPU")
+		})
+	}
+}
