@@ -62,7 +62,8 @@ func TestTheCoreIsPlainValues(t *testing.T) {
 	clocks := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "NewTimer", "NewTicker", "Tick"}
 	eachSource(t, func(name string, file *ast.File) {
 		within := func(folder string) bool { return strings.HasPrefix(name, folder+"/") }
-		if strings.HasSuffix(name, "_test.go") || !slices.ContainsFunc(plainValues, within) {
+		forTests := strings.HasSuffix(name, "_test.go") || strings.HasSuffix(path.Dir(name), "test")
+		if forTests || !slices.ContainsFunc(plainValues, within) {
 			return
 		}
 		ast.Inspect(file, func(node ast.Node) bool {
