@@ -18,6 +18,7 @@ type sceneJSON struct {
 	Values   []comparisonJSON   `json:"values"`
 	Hitters  []placedHitterJSON `json:"hitters"`
 	Events   []any              `json:"events"`
+	Partial  bool               `json:"events_partial"`
 	Audit    struct {
 		Checked    uint64           `json:"checked"`
 		Outside    uint64           `json:"outside"`
@@ -50,7 +51,8 @@ type placedHitterJSON struct {
 func newSceneJSON(s *demo.Scene) *sceneJSON {
 	j := &sceneJSON{
 		Time: s.Time, ElapsedS: s.Elapsed.Seconds(), Story: s.Story, Node: s.Address, Page: s.Page,
-		Sites: map[string]any{}, Coverage: map[string]any{}, Values: []comparisonJSON{}, Hitters: []placedHitterJSON{}, Events: []any{},
+		Sites: map[string]any{}, Coverage: map[string]any{}, Values: []comparisonJSON{}, Hitters: []placedHitterJSON{},
+		Events: []any{}, Partial: s.EventsArePartial,
 	}
 	for _, site := range s.Sites {
 		j.Sites[site.GetSite()] = api.JSON(site.GetCongestion())

@@ -39,6 +39,9 @@ func (l *demoLog) add(s *demo.Scene) error {
 	for _, change := range l.stateChanges(s) {
 		tell("congestion", "%s", change)
 	}
+	if s.EventsArePartial && !l.last.EventsArePartial {
+		tell("event", "some may be missed, since not every site has reported in time")
+	}
 	for _, event := range s.Events {
 		words := []string{event.GetType()}
 		for _, field := range event.GetFields() {

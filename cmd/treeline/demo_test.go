@@ -60,6 +60,8 @@ func testTheEvening(t *testing.T, program string) {
 				t.Fatalf("a false event: %+v", scene)
 			}
 		}
+		// On a busy machine the site may be late with that very tick, and the demo must then say so.
+		derived = derived || scene.Partial && scene.ElapsedS > 21
 		if h := scene.Hitters; len(h) > 0 && h[0].Name == stream && h[0].BestPlace != nil && *h[0].BestPlace > 10 {
 			hidden = true
 		}

@@ -87,7 +87,7 @@ func testEvents(t *testing.T, b *browser) {
 	r.play("edge", 0, &treelinev1.EventTick{Events: derived("Pair", "site", "west/a", "ok", false, "zone", "west")})
 	r.play("late", -30, &treelinev1.EventTick{Recent: true, LeftOut: 1200, Events: derived("Door", "zone", "garage", "n", int64(0), "site", "east/c")})
 	b.visit(s.URL)
-	b.await(undated, fmt.Sprintf("%s Pair west site west/a ok false %s Left out There was no room for 1,200 more events of the rules late in this second. "+
+	b.await(undated, fmt.Sprintf("%s Pair west site west/a ok false %s Left out There was no room for 1,200 more events of the rules “late” in this second. "+
 		"%[2]s Door east/c zone garage n 0 %s Slow west/a id 4611686018427387905 name %s rtt absent Gaps are known from %[1]s",
 		r.clock(0), r.clock(-30), r.clock(-60), markup))
 
@@ -110,16 +110,17 @@ func testSilence(t *testing.T, b *browser) {
 	r := &s.rules
 	r.install(installed("a", nil), installed("b", nil), installed("mute", nil), installed("later", new(markup)))
 	b.visit(s.URL)
-	b.awaitText("#events-state", "Waiting for the rules. Not running This node cannot run the rules later: "+markup)
+	b.awaitText("#events-state", "Waiting for the rules. Not running This node cannot run the rules “later”: "+markup)
 	for _, file := range []string{"a", "b"} {
 		r.play(file, 1, &treelinev1.EventTick{Gap: &treelinev1.Gap{After: r.at(0), Cause: "missing east/c"}})
 	}
-	b.await(undated, fmt.Sprintf("Gap Matches of the rules a, b may be missing after %s UTC: missing east/c.", r.clock(0)))
-	b.awaitText("#events-state", "mute, so their events are not known")
+	b.await(undated, fmt.Sprintf("Gap Matches of the rules “a”, “b” may be missing after %s UTC. First cause: missing east/c.", r.clock(0)))
+	b.awaitText("#events-state", "“mute”, so their events are not known")
 	for _, file := range []string{"a", "b"} {
 		r.play(file, 2, &treelinev1.EventTick{Gap: &treelinev1.Gap{After: r.at(0), Through: r.at(1), Cause: "missing east/c"}})
 	}
-	b.await(undated, fmt.Sprintf("%s Gap Matches of the rules a, b may have been missed after %s: missing east/c. No events to show.", r.clock(1), r.clock(0)))
+	b.await(undated, fmt.Sprintf("%s Gap Matches of the rules “a”, “b” may have been missed after %s. First cause: missing east/c. No events to show.",
+		r.clock(1), r.clock(0)))
 	b.await(undated+`.includes("may be missing")`, "false")
 }
 

@@ -75,7 +75,7 @@ type evening struct {
 	clients []*api.Client       // of each node
 	answers map[string]*Checked // the root's, by metric
 	own     ownAnswers
-	events  []*treelinev1.Event // that no scene has shown
+	events  unshownEvents
 	auditor
 	showedCheck bool // whether a scene has told of a checked value
 }
@@ -113,12 +113,11 @@ func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	arrivals, derived := make(chan *treelinev1.Answer), make(chan *treelinev1.EventTick)
+	defaultEvents := e.clients[0].WatchEvents(ctx, &treelinev1.WatchEventsRequest{Rules: "default"})
 	tasks := []func() error{
 		func() error { return cluster.Wait(ctx) },
 		func() error { return e.play(ctx, arrivals, derived, show) },
-		func() error {
-			return follow(ctx, e.clients[0].WatchEvents(ctx, &treelinev1.WatchEventsRequest{}), derived)
-		},
+		func() error { return follow(ctx, defaultEvents, derived) },
 	}
 	watch := func(client *api.Client, metric string, zone dht.Vertex) {
 		request := &treelinev1.QueryRequest{Metric: metric, Zone: string(zone)}
@@ -166,7 +165,7 @@ func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, 
 				e.own.add(answer)
 			}
 		case tick := <-derived:
-			e.events = append(e.events, tick.GetEvents()...)
+			e.events.add(tick)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -186,11 +185,12 @@ func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, 
 		e.showedCheck = e.Checked > 0
 		if err := show(&Scene{
 			Time: shown, Elapsed: shown.Sub(e.start), Story: story(shown.Sub(e.start) - time.Second), Address: e.nodes[0].Listen, Page: e.nodes[0].Page(),
-			Sites: statuses, Answers: maps.Clone(e.answers), Hitters: e.own.hitters(root, len(e.nodes)), Events: e.events, Audit: e.Audit,
+			Sites: statuses, Answers: maps.Clone(e.answers), Hitters: e.own.hitters(root, len(e.nodes)), Audit: e.Audit,
+			Events: e.events.list, EventsArePartial: e.events.arePartial,
 		}); err != nil {
 			return err
 		}
-		e.events = nil
+		e.events.list, e.events.arePartial = nil, false
 	}
 	return nil
 }

@@ -26,7 +26,9 @@ type Scene struct {
 	Hitters []Hitter
 	// Events are those that the rules have derived since the scene before.
 	Events []*treelinev1.Event
-	Audit  Audit
+	// EventsArePartial says that a site was missing from a tick of those, or a tick itself.
+	EventsArePartial bool
+	Audit            Audit
 }
 
 // A Checked is an answer, with the exact values for its own tick and sites.

@@ -13,7 +13,7 @@ import { settling } from "./series.js";
 const when = (time, now) => moment(time, { from: time, to: now });
 
 /** @param {string[]} files */
-const rulesText = files => `the rules ${files.toSorted().join(", ")}`;
+const rulesText = files => `the rules ${files.toSorted().map(file => `“${file}”`).join(", ")}`;
 
 /** How far the rules have got, and every doubt that holds now. @param {View} view @param {number} now */
 export function eventsState({ log, files, trouble }, now) {
@@ -21,7 +21,7 @@ export function eventsState({ log, files, trouble }, now) {
   const doneThrough = (/** @type {string} */ file) => Date.parse(log.latest.get(file)?.time ?? "") || 0;
   const silent = running.filter(file => now - doneThrough(file) > settling), through = Math.min(...running.map(doneThrough));
   const least = running.flatMap(file => log.latest.get(file) ?? []).sort((a, b) => a.coverage.sites - b.coverage.sites)[0];
-  const gaps = Map.groupBy(log.openGaps, ([, { after, cause }]) => `after ${when(after, now)} UTC: ${cause}.`);
+  const gaps = Map.groupBy(log.openGaps, ([, { after, cause }]) => `after ${when(after, now)} UTC. First cause: ${cause}.`);
   return [
     html("div", { class: "title" },
       note(least && through ? `The rules are done through ${when(through, now)} UTC.` : "Waiting for the rules."),
@@ -50,7 +50,7 @@ export function eventRows({ log, roster = [] }, now) {
     const attributes = { "data-key": id }, time = html("time", { class: "note" }, when(at, now));
     if (event) return html("li", attributes, time, html("strong", { title: `From ${rulesText(files)}` }, event.type), placeAndFields(event, known));
     const [word, text] = gap
-      ? ["Gap", `Matches of ${rulesText(files)} may have been missed after ${when(gap.after, now)}: ${gap.cause}.`]
+      ? ["Gap", `Matches of ${rulesText(files)} may have been missed after ${when(gap.after, now)}. First cause: ${gap.cause}.`]
       : ["Left out", `There was no room for ${counted(leftOut, "more event")} of ${rulesText(files)} in this second.`];
     return html("li", { ...attributes, class: "doubt warn" }, time, html("strong", { class: "toned" }, word), html("span", {}, text));
   });
@@ -62,7 +62,7 @@ function placeAndFields(event, known) {
   const [site, zone] = ["site", "zone"].map(place => fields.find(([name]) => name.toLowerCase() === place));
   // An event has one of the two as its place, but a rule may give it an output of the other's name.
   const place = site && !known.has(zone?.[1]) ? site : zone;
-  const link = (/** @type {unknown} */ name) => html("a", { href: linkTo({ zone: String(name) }) }, String(name));
+  const link = (/** @type {unknown} */ name) => html("a", { href: linkTo({ zone: String(name) }) }, name === "/" ? "all sites" : String(name));
   return [
     html("span", {}, place && link(place[1])),
     html("span", { class: "fields" }, fields.filter(field => field !== place).map(([name, value]) =>
