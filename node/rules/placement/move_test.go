@@ -147,3 +147,24 @@ func TestContextsStartFromTheDefaultAtANewHost(t *testing.T) {
 		s.require(t, 10, 40)
 	})
 }
+
+// A parent may take one tick from a vertex's old host, and the next from a new one whose first it never saw.
+func TestAVertexTellsOfAGapForAsLongAsItMatters(t *testing.T) {
+	for _, scope := range []string{"", ` ACROSS ZONE "/"`} {
+		d := deploy(t, declarations+`DERIVE PRIVATE Twice(b.k) PATTERN SEQ(A a, A b) WHERE a.site = "x" AND b.site = "x" WITHIN 3s`+scope+`;
+			DERIVE D(b.k) PATTERN SEQ(NOT Twice t, B b) WITHIN 1s ACROSS ZONE "/";`, placement.Distributed{})
+		root, x := warmRelay(d, dht.Root), d.NewSite("x")
+		x.Open(open-1, true)
+		x.Close()
+		var fired []int
+		for tick := open; tick < open+6; tick++ {
+			x.Open(tick, true)
+			x.Push(new(input(d, "B", end(tick), "x", 0, "")))
+			out, _ := x.Close()
+			fired = append(fired, placement.Count(root.Settle(tick, nil, [][]byte{out.Up}).Shown))
+		}
+		if !slices.Equal(fired, []int{0, 0, 0, 0, 1, 1}) {
+			t.Errorf("with%s, the NOT fires %v times", scope, fired)
+		}
+	}
+}

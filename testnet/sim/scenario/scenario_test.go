@@ -32,12 +32,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		want, _ := json.Marshal(parse(t, clean))
+		read := func(text string) []byte {
+			s := parse(t, text)
+			s.Rules = strings.ToLower(strings.Join(strings.Fields(s.Rules), " ")) // they are kept as spelt
+			all, _ := json.Marshal(s)
+			return all
+		}
+		want := read(clean)
 		for _, variant := range []string{
 			"\ufeff" + clean, wide, strings.ToUpper(clean), "---\n" + clean + "---\n",
 			strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "  \n\n"),
 		} {
-			if got, _ := json.Marshal(parse(t, variant)); string(got) != string(want) {
+			if got := read(variant); string(got) != string(want) {
 				t.Errorf("%q gives\n%s, want\n%s", variant, got, want)
 			}
 		}
@@ -123,13 +129,13 @@ func TestChurnHasItsFaults(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, name := range []string{"backbone", "churn", "volatile"} {
+	for _, name := range []string{"backbone", "churn", "volatile", "either"} {
 		file, _ := scenario.Builtin(name)
 		f.Add(file)
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if strings.Contains(strings.ToLower(string(text)), "captures") {
-			t.Skip("it would read folders")
+		if lower := strings.ToLower(string(text)); strings.Contains(lower, "captures") || strings.Contains(lower, ".rules") {
+			t.Skip("it would read other files")
 		}
 		if s, err := scenario.Parse("fuzz.yaml", text); err == nil {
 			s.Changes(1)
