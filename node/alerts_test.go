@@ -77,10 +77,14 @@ func TestCongestionFiresAndResolvesInAlertmanager(t *testing.T) {
 	c.Sort()
 	config := configOf(t, "jp/a", nil)
 	config.Input = open(t, c.Pcap())
-	start(t, config).applyAlerts(t, "{name: jam, on: congestion, zone: jp, labels: {severity: page}, alertmanager: %q}", manager)
+	start(t, config).applyAlerts(t, `
+- {name: jam, on: congestion, zone: jp, labels: {severity: page}, alertmanager: %q}
+- {name: told, on: event, event: SiteCongested, resolved_by: SiteRecovered, alertmanager: %[1]q}`, manager)
 	for _, want := range []string{
-		`^\[\{"annotations":\{"id":"\w+","sender":"jp/a","summary":"jp/a is congested"\}.*"state":"active".*` +
-			`"labels":\{"alertname":"jam","metric":"congested_sites","on":"congestion","severity":"page","site":"jp/a","zone":"jp"\}\}\]\n$`,
+		`\{"annotations":\{"id":"\w+","sender":"jp/a","summary":"jp/a is congested"\}.*"state":"active".*` +
+			`"labels":\{"alertname":"jam","metric":"congested_sites","on":"congestion","severity":"page","site":"jp/a","zone":"jp"\}\}`,
+		`\{"annotations":\{"field_signs":"rtt","id":"\w+","sender":"jp/a","summary":"SiteCongested at jp/a signs=rtt"\}.*"state":"active".*` +
+			`"labels":\{"alertname":"told","event":"SiteCongested","on":"event","rules":"default","site":"jp/a","zone":"/"\}\}`,
 		`^\[\]\n$`,
 	} {
 		until(t, func() (any, bool) {

@@ -26,7 +26,7 @@ const (
 type AlertRule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "congestion", "heavy_hitter", "threshold" or "coverage".
+	// "congestion", "heavy_hitter", "threshold", "coverage" or "event".
 	On string `protobuf:"bytes,2,opt,name=on,proto3" json:"on,omitempty"`
 	// A zone or a site. Empty means the root, "/".
 	Zone   string `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
@@ -43,7 +43,15 @@ type AlertRule struct {
 	When string `protobuf:"bytes,8,opt,name=when,proto3" json:"when,omitempty"`
 	// For congestion: the least state that fires, "warning" or "congested".
 	State string `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
-	// How long it must hold before it fires, and be gone before it resolves.
+	// For an event: the derived type that fires, and the file of rules that derives it.
+	Event string `protobuf:"bytes,17,opt,name=event,proto3" json:"event,omitempty"`
+	Rules string `protobuf:"bytes,18,opt,name=rules,proto3" json:"rules,omitempty"`
+	// The fields by which it is keyed, besides where the event arose.
+	By []string `protobuf:"bytes,19,rep,name=by,proto3" json:"by,omitempty"`
+	// A type of the same file that resolves it.
+	ResolvedBy string `protobuf:"bytes,20,opt,name=resolved_by,json=resolvedBy,proto3" json:"resolved_by,omitempty"`
+	// How long it must hold before it fires, and be gone before it resolves. For an
+	// event, a resolve_after_s of 0 means 5 minutes, or 24 hours with resolved_by.
 	ForS          *uint32       `protobuf:"varint,10,opt,name=for_s,json=forS,proto3,oneof" json:"for_s,omitempty"`
 	ResolveAfterS uint32        `protobuf:"varint,11,opt,name=resolve_after_s,json=resolveAfterS,proto3" json:"resolve_after_s,omitempty"`
 	Labels        []*AlertLabel `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty"`
@@ -158,6 +166,34 @@ func (x *AlertRule) GetWhen() string {
 func (x *AlertRule) GetState() string {
 	if x != nil {
 		return x.State
+	}
+	return ""
+}
+
+func (x *AlertRule) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *AlertRule) GetRules() string {
+	if x != nil {
+		return x.Rules
+	}
+	return ""
+}
+
+func (x *AlertRule) GetBy() []string {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *AlertRule) GetResolvedBy() string {
+	if x != nil {
+		return x.ResolvedBy
 	}
 	return ""
 }
@@ -502,9 +538,9 @@ type Firing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The identity that its notices bear.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The site or heavy hitter. Other alerts have none.
+	// The site, the heavy hitter, or the labels that an event gave. Other alerts have none.
 	Key *string `protobuf:"bytes,2,opt,name=key,proto3,oneof" json:"key,omitempty"`
-	// The tick at which it fired, and the range at that tick.
+	// The tick at which it fired, and the range at that tick. An event has none.
 	Since         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
 	Range         *Range                 `protobuf:"bytes,4,opt,name=range,proto3" json:"range,omitempty"`
 	Summary       string                 `protobuf:"bytes,5,opt,name=summary,proto3" json:"summary,omitempty"`
@@ -669,7 +705,7 @@ var File_treeline_v1_alerts_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_alerts_proto_rawDesc = "" +
 	"\n" +
-	"\x18treeline/v1/alerts.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\xfb\x03\n" +
+	"\x18treeline/v1/alerts.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\xd8\x04\n" +
 	"\tAlertRule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02on\x18\x02 \x01(\tR\x02on\x12\x12\n" +
@@ -683,7 +719,12 @@ const file_treeline_v1_alerts_proto_rawDesc = "" +
 	"\vunder_share\x18\x10 \x01(\x01H\x03R\n" +
 	"underShare\x88\x01\x01\x12\x12\n" +
 	"\x04when\x18\b \x01(\tR\x04when\x12\x14\n" +
-	"\x05state\x18\t \x01(\tR\x05state\x12\x18\n" +
+	"\x05state\x18\t \x01(\tR\x05state\x12\x14\n" +
+	"\x05event\x18\x11 \x01(\tR\x05event\x12\x14\n" +
+	"\x05rules\x18\x12 \x01(\tR\x05rules\x12\x0e\n" +
+	"\x02by\x18\x13 \x03(\tR\x02by\x12\x1f\n" +
+	"\vresolved_by\x18\x14 \x01(\tR\n" +
+	"resolvedBy\x12\x18\n" +
 	"\x05for_s\x18\n" +
 	" \x01(\rH\x04R\x04forS\x88\x01\x01\x12&\n" +
 	"\x0fresolve_after_s\x18\v \x01(\rR\rresolveAfterS\x12/\n" +

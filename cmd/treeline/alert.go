@@ -35,14 +35,21 @@ func alertApplyCommand() *cobra.Command {
 standard input. If one rule is wrong, none is applied. A file looks like this:
 
   name: flood
-  on: heavy_hitter    # or congestion, threshold, coverage
+  on: heavy_hitter    # or congestion, threshold, coverage, event
   zone: jp
   metric: top_dst
   over: 20%           # or a number; a threshold may have under instead
   when: certainly     # or possibly
   for: 10s
   labels: {severity: page}
-  alertmanager: http://127.0.0.1:9093   # or webhook: URL`,
+  alertmanager: http://127.0.0.1:9093   # or webhook: URL
+
+An alert on the events that rules derive has these in place of a metric and a limit:
+
+  on: event
+  event: FloodTarget
+  by: [target]        # one alert for each site and target
+  resolve_after: 1m   # with no further event; or resolved_by: TYPE`,
 		Example: `  treeline alert apply alerts.yaml
   echo '{name: congested, on: congestion, webhook: "http://127.0.0.1:8080/"}' | treeline alert apply -`,
 		RunE: func(cmd *cobra.Command, files []string) error {
@@ -122,7 +129,14 @@ func conditionText(r *treelinev1.AlertRule) string {
 		"coverage":     fmt.Sprintf("%s of the sites missing from %s", limit, r.GetMetric()),
 		"heavy_hitter": fmt.Sprintf("a key of %s %s %s", r.GetMetric(), r.GetWhen(), limit),
 		"threshold":    fmt.Sprintf("%s of %s %s %s", r.GetValue(), r.GetMetric(), r.GetWhen(), limit),
+		"event":        r.GetEvent() + " of the rules " + r.GetRules(),
 	}[r.GetOn()]
+	if by := r.GetBy(); len(by) > 0 {
+		text += ", by " + strings.Join(by, ", ")
+	}
+	if r.GetResolvedBy() != "" {
+		text += ", until " + r.GetResolvedBy()
+	}
 	if r.GetForS() > 0 {
 		text += fmt.Sprintf(" for %d s", r.GetForS())
 	}

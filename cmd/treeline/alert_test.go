@@ -18,9 +18,9 @@ import (
 )
 
 type heardNotice struct {
-	ID, Status, Sender string
-	Labels             map[string]string
-	Time, arrived      time.Time
+	ID, Status, Sender, Summary string
+	Labels, Fields              map[string]string
+	Time, arrived               time.Time
 }
 
 // An inbox is a webhook.

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"fmt"
+	"log/slog"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -17,6 +18,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/ruleset"
 )
 
 const hook = "webhook: http://127.0.0.1:1/s3cret\n"
@@ -27,7 +29,7 @@ func testCluster(t *testing.T) (*ledger.Ledger, Cluster) {
 		t.Fatal(err)
 	}
 	roster, _ := dht.NewRoster("jp/a")
-	return l, Cluster{aggregate.Builtins(time.Minute), roster}
+	return l, Cluster{aggregate.Builtins(time.Minute), roster, ruleset.NewCatalog(l, slog.New(slog.DiscardHandler)).Current(), 100}
 }
 
 func mustRead(t *testing.T, text string) []*treelinev1.AlertRule {
@@ -49,6 +51,7 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 
 func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 	const flood, rtt = "name: x\non: heavy_hitter\n" + hook, "name: x\non: threshold\nwhen: certainly\nmetric: rtt\n" + hook
+	const event = "name: x\non: event\n" + hook + "event: "
 	for text, want := range map[string]string{
 		"":                                        "holds no rule",
 		"http://127.0.0.1/s3cret":                 "f:1: this is no rule",
@@ -72,6 +75,22 @@ func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 		rtt + "value: samples\nunder: 1\nover: 9": "f:7: under: give one limit",
 		flood + "under: 1":                        "f:4: under: an alert on heavy_hitter has none",
 		rtt + "value: p95_ms\nover: 1%":           "f:7: over: only the value ratio",
+
+		event + "http://h/s3cret":                                 "f:4: event: name a type",
+		event + "Flood\nrules: http://h/s3cret":                   "f:5: rules: give the name",
+		event + "Flood\nby: [http://h/s3cret]":                    "f:5: by: name fields",
+		event + "Floood":                                          `did you mean "Flood"?`,
+		event + "Session":                                         "Session is an input of rules",
+		event + "Flood\nfor: 5s":                                  "f:5: for: an event fires at once",
+		event + "Flood\nresolve_after: 0s":                        "f:5: resolve_after: an event lasts no time",
+		event + "Flood\nby: site":                                 "f:5: by: the alert is always keyed",
+		event + "Flood\nresolved_by: flood":                       "f:5: resolved_by: name another type",
+		event + "Flood\nresolved_by: ZoneCongested":               "one arises at sites and the other in zones",
+		event + "FloodTarget\nby: [targt]":                        `did you mean "target"?`,
+		event + "FloodTarget\nby: target\nresolved_by: FloodOver": `FloodOver has no field "target"`,
+		event + "FloodTarget\nby: target\nlabels: {target: a}":    "f:6: labels: the alert already has a label target",
+		event + "ZoneCongested\nzone: jp/a":                       "zone: ZoneCongested is derived across a zone",
+		flood + "event: Flood":                                    "f:4: event: an alert on heavy_hitter has none",
 
 		"name: x\non: coverage\nwebhook: http://u:s3cret%zz@h":             "f:3: webhook: give a URL",
 		"name: x\non: coverage\nwebhook: file:///s3cret":                   "f:3: webhook: give a URL",

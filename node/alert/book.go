@@ -9,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
@@ -24,6 +25,8 @@ const format = 1
 type entry struct {
 	Format int             `json:"format"`
 	Rule   json.RawMessage `json:"rule"`
+	// Since is when a rule on events was applied. Earlier events do not fire it.
+	Since aggregate.Tick `json:"since,omitempty"`
 
 	// A record has its own copy of the rule, to resolve with once that is deleted.
 	Version uint64       `json:"version,omitempty"` // of the rule's entry

@@ -15,13 +15,15 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/alert/judge"
 )
 
 // MaxFile is the most bytes in a file of rules.
 const MaxFile = 1 << 20
 
 var fieldNames = []string{
-	"name", "on", "zone", "metric", "value", "over", "under", "when", "state", "for", "resolve_after", "labels", webhook, alertmanager,
+	"name", "on", "zone", "metric", "value", "over", "under", "when", "state", "event", "rules", "by", "resolved_by",
+	"for", "resolve_after", "labels", webhook, alertmanager,
 }
 
 // Read gives the rules of a YAML file, which has one in each document, or a list
@@ -76,6 +78,9 @@ func readRule(node *yaml.Node) (*rule, int, error) {
 		}
 		lines[field] = line
 	}
+	if line := lines["resolve_after"]; line != 0 && w.ResolveAfterS == 0 && tidy(w.On) == string(judge.Event) {
+		return nil, line, wrong("resolve_after", "an event lasts no time, so it would resolve as it fires; give 1s or more")
+	}
 	r, err := compile(w)
 	if m, ok := errors.AsType[*mistake](err); ok {
 		return nil, cmp.Or(lines[m.field], node.Line), err
@@ -87,6 +92,12 @@ func setField(w *treelinev1.AlertRule, field string, node *yaml.Node) (err error
 	if field == "labels" {
 		return setLabels(w, node)
 	}
+	if field == "by" && node.Kind == yaml.SequenceNode {
+		for _, item := range node.Content {
+			w.By = append(w.By, scalar(item))
+		}
+		return nil
+	}
 	text := scalar(node)
 	if text == "" {
 		return wrong(field, "give one plain value, or remove the line")
@@ -96,6 +107,8 @@ func setField(w *treelinev1.AlertRule, field string, node *yaml.Node) (err error
 		return setLimit(field, text, &w.Over, &w.OverShare)
 	case "under":
 		return setLimit(field, text, &w.Under, &w.UnderShare)
+	case "by":
+		w.By = strings.Split(text, ",")
 	case "for":
 		w.ForS = new(uint32)
 		*w.ForS, err = seconds(field, text)
@@ -109,6 +122,7 @@ func setField(w *treelinev1.AlertRule, field string, node *yaml.Node) (err error
 	default:
 		*map[string]*string{
 			"name": &w.Name, "on": &w.On, "zone": &w.Zone, "metric": &w.Metric, "value": &w.Value, "when": &w.When, "state": &w.State,
+			"event": &w.Event, "rules": &w.Rules, "resolved_by": &w.ResolvedBy,
 		}[field] = text
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/ledger"
 )
 
@@ -14,7 +15,7 @@ func (w *watch) obey(o orders) {
 			w.state.Retell()
 			w.failure, w.retry, w.next = "", 0, time.Time{}
 		}
-		w.rule, w.version = o.current.rule, o.current.Version
+		w.rule, w.version, w.since = o.current.rule, o.current.Version, o.current.Since
 	}
 	book, own := w.sender.Ledger, recordName(w.rule, w.sender.Site)
 	var adopted []string
@@ -61,7 +62,10 @@ func (w *watch) save() {
 		w.state.Relieved() // only a sender that has adopted a record deletes it
 	}
 	settled := w.state.Idle()
-	text, err := entry{Version: w.version, State: &w.state, Failure: w.failure}.encode(w.rule)
+	text, err := w.encode(w.state)
+	if len(text) > ledger.MaxValue {
+		text, err = w.encode(w.state.WithoutFields())
+	}
 	if settled {
 		err = book.Delete(ledger.Firing, name)
 	} else if err == nil {
@@ -74,4 +78,8 @@ func (w *watch) save() {
 	}
 	w.unsaved = err != nil
 	w.settled.Store(settled)
+}
+
+func (w *watch) encode(state judge.State) (string, error) {
+	return entry{Version: w.version, State: &state, Failure: w.failure}.encode(w.rule)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,16 +15,34 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/ruleset"
 )
 
 // A Cluster is what rules can refer to. It is never changed.
 type Cluster struct {
 	Specs  []aggregate.Spec
 	Roster dht.Roster
+	Rules  *ruleset.Set
+	Now    aggregate.Tick
+}
+
+func (c Cluster) sitesIn(zone dht.Vertex) []dht.Site {
+	return slices.DeleteFunc(slices.Clone(c.Roster.Sites()), func(site dht.Site) bool { return !zone.MayHold(site) })
 }
 
 // check says why a rule cannot be judged in the cluster, or returns nil.
 func (c Cluster) check(r *rule) error {
+	zone := r.topic.Zone
+	if len(c.sitesIn(zone)) == 0 {
+		return wrong("zone", "no site is in it; \"treeline sites\" lists them")
+	}
+	if r.On == judge.Event {
+		types, err := r.findTypes(c.Rules)
+		if err == nil && !types[0].ArisesIn(zone, c.Roster.Sites().Has(dht.Site(zone))) {
+			err = wrong("zone", "%s is derived across a zone that is not within it; name that zone, or / for all", types[0].Name)
+		}
+		return err
+	}
 	var metrics, values []string
 	for _, spec := range c.Specs {
 		metrics = append(metrics, spec.Name)
@@ -31,10 +50,8 @@ func (c Cluster) check(r *rule) error {
 	if err := oneOf("metric", r.topic.Metric, metrics...); err != nil {
 		return err
 	}
-	spec, zone := c.Specs[slices.Index(metrics, r.topic.Metric)], r.topic.Zone
+	spec := c.Specs[slices.Index(metrics, r.topic.Metric)]
 	switch {
-	case !slices.ContainsFunc(c.Roster.Sites(), func(site dht.Site) bool { return site.Vertex() == zone || zone.Above(site.Vertex()) }):
-		return wrong("zone", "no site is in it; \"treeline sites\" lists them")
 	case r.On == judge.HeavyHitter && spec.Kind != aggregate.Keyed:
 		return wrong("metric", "%s has no key; choose one that has, like top_dst, or alert on a threshold", spec.Name)
 	case r.On == judge.HeavyHitter && r.Share && r.Limit < spec.Threshold:
@@ -50,6 +67,24 @@ func (c Cluster) check(r *rule) error {
 		values = append(values, v.Name)
 	}
 	return oneOf("value", r.Value, values...)
+}
+
+// write gives a rule's entry, given the one that it replaces, if any.
+func (c Cluster) write(r *rule, replaced string) (string, error) {
+	if err := c.check(r); err != nil {
+		return "", err
+	}
+	var e entry
+	if r.On == judge.Event {
+		if err := r.pinTypes(c.Rules); err != nil {
+			return "", err
+		}
+		e.Since = c.Now
+		if old, err := decode(ledger.Entry{Value: replaced}); err == nil && old.rule.identity("") == r.identity("") {
+			e.Since = old.Since
+		}
+	}
+	return e.encode(r)
 }
 
 var errTooMany = fmt.Errorf("a cluster may have %d alerts; delete some", MaxRules)
@@ -71,8 +106,7 @@ func Apply(l *ledger.Ledger, c Cluster, rules []*treelinev1.AlertRule) ([]*treel
 		if texts[name] != "" {
 			return nil, fmt.Errorf("two rules are named %s; rename one", name)
 		}
-		texts[name], err = entry{}.encode(r)
-		if err = cmp.Or(err, c.check(r)); err != nil {
+		if texts[name], err = c.write(r, before[name]); err != nil {
 			return nil, fmt.Errorf("alert %s: %w", name, err)
 		}
 		outcome := "changed"
@@ -135,10 +169,13 @@ func describe(r *rule, records []record, c Cluster) *treelinev1.Alert {
 		}
 		firing := &treelinev1.Firing{
 			Id: r.identity(i.Key), Since: timestamppb.New(i.Began.Tick.Time()),
-			Range: &treelinev1.Range{Lo: i.Began.Lo, Hi: i.Began.Hi}, Summary: r.summary(i),
+			Summary: r.summary(i),
+		}
+		if r.On != judge.Event {
+			firing.Range = &treelinev1.Range{Lo: i.Began.Lo, Hi: i.Began.Hi}
 		}
 		if i.Key != "" {
-			firing.Key = &i.Key
+			firing.Key = new(strings.ReplaceAll(i.Key, keySeparator, " "))
 		}
 		alert.Firing = append(alert.Firing, firing)
 	}

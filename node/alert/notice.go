@@ -24,6 +24,9 @@ const (
 func (r *rule) labels(key string) map[string]string {
 	labels := map[string]string{"alertname": r.written.GetName(), "on": string(r.On), "zone": string(r.topic.Zone), "metric": r.topic.Metric}
 	switch {
+	case r.On == judge.Event:
+		delete(labels, "metric")
+		r.addEventLabels(labels, key)
 	case r.On == judge.Threshold:
 		labels["value"] = r.Value
 	case key != "" && r.On == judge.Congestion:
@@ -53,6 +56,8 @@ func (r *rule) summary(i judge.Incident) string {
 		return fmt.Sprintf("%s in %s is dormant: its context has ended at every site", r.topic.Metric, zone)
 	case i.Withdrawn:
 		return "its rule was deleted or replaced"
+	case r.On == judge.Event:
+		return r.eventSummary(i)
 	case r.On == judge.Coverage:
 		return fmt.Sprintf("%s in %s lacks %d of %d sites", r.topic.Metric, zone, e.Expected-e.Sites, e.Expected)
 	case r.On == judge.Congestion:
@@ -102,19 +107,23 @@ type notice struct {
 	Range    *judge.Range      `json:"range"`
 	Coverage *coverage         `json:"coverage"`
 	Sender   dht.Site          `json:"sender"`
+	Fields   map[string]string `json:"fields,omitempty"`
 }
 
 func (r *rule) notice(i judge.Incident, sender dht.Site) notice {
 	e := latest(i)
 	n := notice{
 		ID: r.identity(i.Key), Status: "resolved", Labels: r.labels(i.Key), Summary: r.summary(i),
-		Since: i.Began.Tick.Time(), Time: e.Tick.Time(), Sender: sender,
+		Since: i.Began.Tick.Time(), Time: e.Tick.Time(), Sender: sender, Fields: i.Fields,
 	}
 	if i.Firing() {
 		n.Status = "firing"
 	}
 	if !i.Withdrawn {
 		n.Range, n.Coverage = &e.Range, &coverage{e.Sites, e.Expected}
+	}
+	if r.On == judge.Event {
+		n.Range = nil
 	}
 	return n
 }
@@ -129,9 +138,12 @@ func (r *rule) body(owed []judge.Incident, sender dht.Site, now time.Time) any {
 		if i.Firing() {
 			ends = now.Add(noticeLife)
 		}
+		annotations := map[string]string{"summary": n.Summary, "id": n.ID, "sender": string(sender)}
+		for name, value := range n.Fields {
+			annotations["field_"+name] = value
+		}
 		notices, alerts = append(notices, n), append(alerts, map[string]any{
-			"labels": n.Labels, "startsAt": n.Since, "endsAt": ends,
-			"annotations": map[string]string{"summary": n.Summary, "id": n.ID, "sender": string(sender)},
+			"labels": n.Labels, "startsAt": n.Since, "endsAt": ends, "annotations": annotations,
 		})
 	}
 	if r.written.GetReceiver() == alertmanager {

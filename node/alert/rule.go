@@ -1,4 +1,5 @@
-// Package alert tells an operator's receivers when answers cross a limit.
+// Package alert tells an operator's receivers when answers cross a limit, or rules
+// derive an event.
 //
 // Rules live in the ledger. The first live site in rank is the sender: it follows
 // each rule's answers, has package judge weigh them, and posts the notices. It
@@ -86,7 +87,7 @@ func checkWord(field, text string) error {
 // compile checks all that can be checked without a cluster.
 func compile(given *treelinev1.AlertRule) (*rule, error) {
 	w := proto.CloneOf(given)
-	for _, text := range []*string{&w.Name, &w.On, &w.Metric, &w.Value, &w.When, &w.State, &w.Receiver} {
+	for _, text := range []*string{&w.Name, &w.On, &w.Metric, &w.Value, &w.When, &w.State, &w.Receiver, &w.Rules} {
 		*text = tidy(*text)
 	}
 	w.On = strings.NewReplacer(" ", "_", "-", "_").Replace(w.On)
@@ -95,7 +96,7 @@ func compile(given *treelinev1.AlertRule) (*rule, error) {
 	if err != nil {
 		err = wrong("zone", "name a zone or a site like jp/chubu, or / for all")
 	}
-	if err := cmp.Or(checkWord("name", w.Name), r.setCondition(), err, checkLabels(w.Labels), checkReceiver(w)); err != nil {
+	if err := cmp.Or(checkWord("name", w.Name), r.setCondition(), err, r.checkLabels(), checkReceiver(w)); err != nil {
 		return nil, err
 	}
 	w.Zone, r.topic = string(zone), aggregate.Topic{Metric: w.Metric, Zone: zone}
@@ -108,21 +109,23 @@ var takes = map[judge.Subject][]string{
 	judge.HeavyHitter: {"metric", "over", "when"},
 	judge.Threshold:   {"metric", "value", "over", "under", "when"},
 	judge.Coverage:    {"metric", "over"},
+	judge.Event:       {"event", "rules", "by", "resolved_by"},
 }
 
 const congestedSites = "congested_sites"
 
 func (r *rule) setCondition() error {
 	w, on := r.written, judge.Subject(r.written.On)
-	if err := oneOf("on", w.On, string(judge.Congestion), string(judge.HeavyHitter), string(judge.Threshold), string(judge.Coverage)); err != nil {
+	if err := oneOf("on", w.On, string(judge.Congestion), string(judge.HeavyHitter), string(judge.Threshold), string(judge.Coverage), string(judge.Event)); err != nil {
 		return err
 	}
 	over, under := w.Over != nil || w.OverShare != nil, w.Under != nil || w.UnderShare != nil
 	given := map[string]bool{
 		"metric": w.Metric != "" && w.Metric != congestedSites, "value": w.Value != "",
 		"over": over, "under": under, "when": w.When != "", "state": w.State != "",
+		"event": w.Event != "", "rules": w.Rules != "", "by": len(w.By) > 0, "resolved_by": w.ResolvedBy != "",
 	}
-	for _, field := range []string{"metric", "value", "over", "under", "when", "state"} {
+	for _, field := range fieldNames {
 		if given[field] && !slices.Contains(takes[on], field) {
 			return wrong(field, "an alert on %s has none; remove it", on)
 		}
@@ -143,10 +146,15 @@ func (r *rule) setCondition() error {
 		w.Metric = cmp.Or(w.Metric, "top_dst")
 	case judge.Threshold:
 		err = checkWord("value", w.Value)
+	case judge.Event:
+		w.Metric, err = "", r.setEvent()
+	}
+	if on != judge.Event {
+		err = cmp.Or(checkWord("metric", w.Metric), err)
 	}
 	w.ForS = cmp.Or(w.ForS, new(uint32))
 	r.For, r.ResolveAfter = time.Duration(w.GetForS())*time.Second, time.Duration(w.ResolveAfterS)*time.Second
-	return cmp.Or(checkWord("metric", w.Metric), err, r.checkLimits())
+	return cmp.Or(err, r.checkLimits())
 }
 
 // side is the field that holds the limit.
@@ -186,11 +194,15 @@ func (r *rule) checkLimits() error {
 // ownLabels are those that a notice gets from its rule and its key.
 var ownLabels = []string{"alertname", "on", "zone", "metric", "value", "key", "site"}
 
-func checkLabels(labels []*treelinev1.AlertLabel) error {
+func (r *rule) checkLabels() error {
+	labels := r.written.Labels
 	if len(labels) > MaxLabels {
 		return wrong("labels", "give at most %d", MaxLabels)
 	}
 	taken := slices.Clone(ownLabels)
+	if r.On == judge.Event {
+		taken = slices.Concat(eventLabels, r.written.By)
+	}
 	for _, l := range labels {
 		l.Name = tidy(l.Name)
 		switch err := checkWord("labels", l.Name); {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/ledger"
 )
@@ -28,6 +29,10 @@ type Sender struct {
 	Call func(context.Context, dht.Site) error
 	// Follow calls take with each answer of a topic, until it fails.
 	Follow func(ctx context.Context, topic aggregate.Topic, take func(*aggregate.Answer)) error
+	// FollowEvents does the same with ticks of events.
+	FollowEvents func(context.Context, *treelinev1.WatchEventsRequest, func(*treelinev1.EventTick) error) error
+	// Cluster gives the node's present view.
+	Cluster func(context.Context) (Cluster, error)
 
 	watches map[string]*watch // by the rule's identity
 	needed  atomic.Bool       // there are rules, or notices are owed

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
 )
 
@@ -22,6 +23,8 @@ const (
 	// followRetry is the pause before a topic that failed is asked for again.
 	followRetry = time.Second
 )
+
+const unjudged = "an alert cannot be judged, so it neither fires nor resolves"
 
 // orders are what the ledger holds for one watch.
 type orders struct {
@@ -50,6 +53,7 @@ type watch struct {
 	log     *slog.Logger
 	rule    *rule
 	version uint64
+	since   aggregate.Tick
 	ruled   bool
 	state   judge.State
 	saved   string // its record, as it last wrote it
@@ -85,7 +89,12 @@ func (w *watch) run(ctx context.Context) {
 		return
 	}
 	answers, outcomes, topic := make(chan *aggregate.Answer), make(chan outcome, 1), w.rule.topic
-	helpers.Go(func() { w.follow(ctx, topic, answers) })
+	events := &listener{w, w.rule.written.GetRules(), make(chan heard), &helpers, map[dht.Vertex]context.CancelFunc{}}
+	if w.rule.On == judge.Event {
+		helpers.Go(func() { events.listen(ctx, topic.Zone, "") })
+	} else {
+		helpers.Go(func() { w.follow(ctx, topic, answers) })
+	}
 	for {
 		// Orders come at each survey, and so serve as its clock.
 		select {
@@ -93,6 +102,8 @@ func (w *watch) run(ctx context.Context) {
 			w.obey(o)
 		case a := <-answers:
 			w.judge(a)
+		case tick := <-events.ticks:
+			events.hear(ctx, tick)
 		case o := <-outcomes:
 			if ctx.Err() == nil || o.err == nil {
 				w.conclude(o)
@@ -119,7 +130,7 @@ func (w *watch) follow(ctx context.Context, topic aggregate.Topic, answers chan<
 			}
 		})
 		if !warned && ctx.Err() == nil {
-			w.log.Warn("an alert cannot be judged, so it neither fires nor resolves", "cause", err)
+			w.log.Warn(unjudged, "cause", err)
 			warned = true
 		}
 	}
@@ -131,6 +142,11 @@ func (w *watch) judge(a *aggregate.Answer) {
 	}
 	known := len(w.state.Incidents)
 	w.state.Judge(w.rule.Condition, a)
+	w.judged(known)
+}
+
+// judged takes the number of incidents that there were before.
+func (w *watch) judged(known int) {
 	// News waits out no pause between retries, since the receiver may be back. What is
 	// about to go is not held again, or a stream of incidents would starve it.
 	if now := time.Now(); len(w.state.Incidents) > known && (w.next.Before(now) || w.next.Sub(now) > headStart) {

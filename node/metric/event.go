@@ -113,7 +113,7 @@ func (s *Set) Derive(yields map[uint64]ruleset.Yield) map[uint64]feed.Derived {
 		if m.binding == nil {
 			continue
 		}
-		if yield, ran := yields[m.binding.file]; ran && !yield.Lacking {
+		if yield, ran := yields[m.binding.file]; ran {
 			bySpec[m.binding.spec] = m.derive(yield)
 		}
 	}
@@ -122,7 +122,7 @@ func (s *Set) Derive(yields map[uint64]ruleset.Yield) map[uint64]feed.Derived {
 
 func (m *Metric) derive(yield ruleset.Yield) feed.Derived {
 	b := m.binding
-	d, sums := feed.Derived{Unsure: yield.Unsure(b.typeID)}, make([]float64, len(b.values))
+	d, sums := feed.Derived{Unsure: yield.Unsure(b.typeID), Blind: yield.Lacking}, make([]float64, len(b.values))
 	for _, ev := range yield.Events {
 		absent := func(field int) bool { return field != noField && ev.Fields[field].Kind() == event.Null }
 		// Only in a plain sum does an absent number leave the others their meaning.

@@ -1,6 +1,7 @@
 package ruleset
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,7 +10,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/lang"
 	"github.com/treeline-net/treeline/node/spelling"
 )
 
@@ -75,6 +78,14 @@ func (s Shown) FindField(name string, otherChoices ...string) (int, error) {
 
 // AtSites reports whether each site derives the type by itself.
 func (s Shown) AtSites() bool { return s.Fields[s.Place].Name == "site" }
+
+// ArisesIn reports whether the type can be derived at or beneath a zone, or a site.
+func (s Shown) ArisesIn(zone dht.Vertex, isSite bool) bool {
+	return slices.ContainsFunc(s.File.Program.Rules, func(r *lang.Rule) bool {
+		across := cmp.Or(r.Scope.Zone, zone)
+		return r.Derives == s.Type && (!r.Scope.Across || zone == r.Scope.Zone || !isSite && zone.MayHold(dht.Site(across)))
+	})
+}
 
 // ValidName reports whether a file of rules could have a name.
 func ValidName(name string) bool { return validName.MatchString(name) }

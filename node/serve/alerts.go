@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -28,7 +29,7 @@ type alerts struct {
 
 func (a *alerts) survey(ctx context.Context) (cluster alert.Cluster, sender *string, err error) {
 	err = inspect(ctx, a.node, func(s State) error {
-		cluster = alert.Cluster{Specs: s.Specs, Roster: s.Roster}
+		cluster = s.AlertCluster(a.node.Now())
 		if site, live := s.AlertLine(a.node.Ledger()).Sender(a.node.Ledger()); live {
 			sender = new(string(site))
 		}
@@ -72,6 +73,11 @@ func (a *alerts) List(ctx context.Context, _ *treelinev1.ListAlertsRequest) (*tr
 func (l Local) Alerts(ctx context.Context, request *treelinev1.ListAlertsRequest) (*treelinev1.ListAlertsResponse, error) {
 	response, err := (&alerts{node: l.node, admission: l.admission}).List(ctx, request)
 	return response, secure.Explain(ctx, err)
+}
+
+// AlertCluster is what alerts can refer to.
+func (s State) AlertCluster(now time.Time) alert.Cluster {
+	return alert.Cluster{Specs: s.Specs, Roster: s.Roster, Rules: s.Rules, Now: aggregate.Tick(now.Unix())}
 }
 
 // AlertLine is the sites in line to send alerts. It goes by gossip alone, on which

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
 )
 
 // A Subject is what a condition looks at in an answer.
@@ -22,6 +23,7 @@ const (
 	HeavyHitter Subject = "heavy_hitter" // each key
 	Threshold   Subject = "threshold"    // one value
 	Coverage    Subject = "coverage"     // the number of missing sites
+	Event       Subject = "event"        // nothing: it hears ticks of events, and no answers
 )
 
 // Others is the key that stands for the greatest of those with no incident of
@@ -38,6 +40,10 @@ type Condition struct {
 	Possibly bool // some of a range past the limit is enough
 
 	For, ResolveAfter time.Duration
+
+	// Of an Event: the alert's zone, and whether each site derives the type by itself.
+	Zone    dht.Vertex
+	AtSites bool
 }
 
 // A Range contains the exact value of what is judged.

@@ -35,7 +35,14 @@ type Incident struct {
 	// Widest is the most sites that were covered when it was told again.
 	Widest int `json:"widest,omitempty"`
 
+	// Of an Event: where it arose, its fields, and whether another event ended it.
+	Place    dht.Vertex        `json:"place,omitempty"`
+	Fields   map[string]string `json:"fields,omitempty"`
+	Answered bool              `json:"answered,omitempty"`
+
 	unsure bool // another sender may have resolved it
+	// The ticks of its last event, and the last of its zone that may have lacked one.
+	last, doubted aggregate.Tick
 }
 
 // Firing reports whether the incident has yet to end.
@@ -52,9 +59,13 @@ type State struct {
 	MissingSince map[uint64]aggregate.Tick `json:"missing_since,omitempty"`
 	// Waiting has the waits to fire or resolve that have lasted a while.
 	Waiting waits `json:"waiting,omitempty"`
+	// Through is the tick up to which events are done with. It moves only when an incident
+	// begins or ends, as hearing the later ones again changes nothing.
+	Through aggregate.Tick `json:"through,omitempty"`
 
-	tick  aggregate.Tick
-	waits waits
+	tick   aggregate.Tick
+	waits  waits
+	places map[dht.Vertex]*place
 }
 
 // Judge takes the next answer. One that is no newer than the last is passed over.
@@ -166,7 +177,7 @@ func (s *State) vouches(c Condition, a *aggregate.Answer, i *Incident) bool {
 
 // Withdraw ends what is firing, because its rule is no more.
 func (s *State) Withdraw(now aggregate.Tick) {
-	s.waits, s.Waiting = nil, nil
+	s.waits, s.Waiting, s.Through, s.places = nil, nil, 0, nil
 	for n, i := range s.Incidents {
 		if i.Firing() {
 			s.Incidents[n].Ended, s.Incidents[n].Withdrawn = &Evidence{Tick: max(now, i.Began.Tick)}, true
@@ -183,14 +194,14 @@ func (s *State) Relieved() {
 }
 
 // Idle reports whether the next sender would need nothing of the state.
-func (s *State) Idle() bool { return len(s.Incidents)+len(s.Waiting) == 0 }
+func (s *State) Idle() bool { return len(s.Incidents)+len(s.Waiting) == 0 && s.Through == 0 }
 
 // Adopt takes over the state of an earlier sender, or of one across a partition.
 func (s *State) Adopt(other State) {
 	if s.tick == 0 && len(s.Incidents) == 0 {
 		s.MissingSince = maps.Clone(other.MissingSince)
 	}
-	s.waits = s.waits.with(other.Waiting)
+	s.waits, s.Through = s.waits.with(other.Waiting), max(s.Through, other.Through)
 	if s.tick == 0 {
 		s.Waiting = maps.Clone(other.Waiting)
 	}
