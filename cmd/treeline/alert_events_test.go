@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -73,16 +74,17 @@ func TestEventsRaiseAlertsAndFeedMetricsThroughTheSendersDeath(t *testing.T) {
 		c.awaitOutput("alert list"+at(site), `\nopen +/ +Opened of the rules doors\d+, by door, until Closed +webhook +1 +0\n`)
 	}
 
-	// These arise while the events' host and the sender are dead. The older ones are not told again.
-	if err := nodes[sender].Process.Kill(); err != nil {
+	// These arise while the events' host and the sender are frozen, which unlike a kill
+	// closes no connection, and so loses ticks. The older events are not told again.
+	if err := nodes[sender].Process.Signal(syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
-	killed := time.Now()
+	frozen := time.Now()
 	move(there, "north", true)
 	move(here, "west", false)
 	after := in.expect("open firing", "open resolved")
 	for what, n := range after {
-		t.Logf("%s, %v after the kill", what, n.arrived.Sub(killed).Round(time.Millisecond))
+		t.Logf("%s, %v after the sender froze", what, n.arrived.Sub(frozen).Round(time.Millisecond))
 	}
 	if after["open resolved"].ID != west.ID || after["open firing"].Labels["door"] != "north" {
 		t.Errorf("got %+v", after)

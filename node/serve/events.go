@@ -62,9 +62,9 @@ type eventWatch struct {
 	zone    dht.Vertex
 	types   []string
 	recent  bool
-	began   aggregate.Tick
 
 	sending sync.Mutex
+	began   aggregate.Tick
 	send    func(*treelinev1.EventTick) error
 }
 
@@ -172,6 +172,9 @@ func (w *eventWatch) follow(ctx context.Context, name string) error {
 }
 
 func (w *eventWatch) pass(shared *treelinev1.EventTick, gaps *ruleset.Gaps) error {
+	w.sending.Lock()
+	defer w.sending.Unlock()
+	w.began = min(w.began, aggregate.Tick(w.answers.node.Now().Unix())) // the clock may have been set back
 	tick := &treelinev1.EventTick{
 		Rules: shared.GetRules(), Zone: shared.GetZone(), Time: shared.GetTime(), Host: shared.Host, Coverage: shared.GetCoverage(),
 		Events: shared.GetEvents(), LeftOut: shared.GetLeftOut(), Recent: shared.GetTime().GetSeconds() <= int64(w.began),
@@ -187,7 +190,5 @@ func (w *eventWatch) pass(shared *treelinev1.EventTick, gaps *ruleset.Gaps) erro
 	if !tick.Recent {
 		tick.Gap = gaps.At(tick)
 	}
-	w.sending.Lock()
-	defer w.sending.Unlock()
 	return w.send(tick)
 }
