@@ -3,7 +3,8 @@
 // nothing here reads a clock or does I/O.
 //
 // An alert resolves only on evidence: its range is wholly on the good side of the limit,
-// no window is warming, and no site has gone missing since it fired.
+// no window is warming, and no site has gone missing since it fired. One on events
+// resolves on an event that ends it, or after a stretch in which none can have been missed.
 package judge
 
 import (

@@ -61,6 +61,9 @@ func (s *State) Hear(c Condition, h *Hearing, sites []dht.Site) {
 	if !skipped {
 		sites = h.Missing
 	}
+	for at := range s.firingPlaces() { // those of adopted incidents come before any limit
+		s.addPlace(at, before)
+	}
 	if c.AtSites {
 		s.fallBehind(sites, before)
 	}
