@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // A checker turns the syntax of a file into its Program.
@@ -132,7 +133,7 @@ func (c *checker) partition() {
 	}
 	if known != nil && !doubt && !slices.Contains(known, field.lower()) {
 		slices.Sort(known)
-		c.fail(field.at, "no event that the rules read has a field %q; %s", field.lower(), suggest(field.text, slices.Compact(known)))
+		c.fail(field.at, "no event that the rules read has a field %q; %s", field.lower(), spelling.SuggestAnyCase(field.text, slices.Compact(known)))
 	}
 	c.PartitionBy = field.lower()
 }
@@ -147,7 +148,7 @@ func (c *checker) read(name token, scope Scope) *event.Type {
 	switch {
 	case t == nil:
 		names := each(c.Types, func(t *event.Type) string { return t.Name })
-		c.fail(name.at, "unknown type %s, which no EVENT declares and no rule derives; %s", name, suggest(name.text, names))
+		c.fail(name.at, "unknown type %s, which no EVENT declares and no rule derives; %s", name, spelling.SuggestAnyCase(name.text, names))
 	case c.flawed[t]:
 		c.skip()
 	case t.Origin == event.Derived:

@@ -3,6 +3,8 @@ package lang
 import (
 	"fmt"
 	"slices"
+
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 func (c *checker) declareContexts() {
@@ -49,7 +51,7 @@ func (c *checker) context(name token) Contexts {
 	case c.Contexts == nil:
 		c.skip()
 	case i < 0:
-		c.fail(name.at, "unknown context %s; %s", name, suggest(name.text, c.Contexts))
+		c.fail(name.at, "unknown context %s; %s", name, spelling.SuggestAnyCase(name.text, c.Contexts))
 	}
 	return 1 << i
 }

@@ -5,10 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // MaxMistakes is the most that Parse reports at once.
@@ -70,17 +66,6 @@ func (r *report) err() error {
 		first = append(first, m)
 	}
 	return errors.Join(first...)
-}
-
-// suggest is spelling.Suggest, blind to letter case.
-func suggest(typed string, choices []string) string {
-	advice := spelling.Suggest(strings.ToLower(typed), each(choices, strings.ToLower))
-	for _, choice := range choices {
-		if strings.Contains(advice, strconv.Quote(strings.ToLower(choice))) {
-			return fmt.Sprintf("did you mean %q?", choice)
-		}
-	}
-	return "choose from " + strings.Join(choices, ", ")
 }
 
 func each[From, To any](items []From, convert func(From) To) (converted []To) {

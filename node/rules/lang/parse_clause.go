@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 var (
@@ -31,7 +32,7 @@ func (p *parser) clauses(r *ruleSyntax) {
 		p.fail(t.at, `this ";" ends the rule before its %s; remove it`, p.ahead(1).key)
 	case t.key == ";" || t.kind == endToken || p.atStatement():
 	case t.kind == wordToken:
-		p.fail(t.at, "unknown clause %s; %s", t, suggest(t.text, clauseWords))
+		p.fail(t.at, "unknown clause %s; %s", t, spelling.SuggestAnyCase(t.text, clauseWords))
 	default:
 		p.expected(`a clause, or ";" to end the rule`)
 	}

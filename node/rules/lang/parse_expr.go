@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // signs has each operator as it is written.
@@ -150,7 +151,7 @@ func (p *parser) operand() *exprSyntax {
 
 func (p *parser) call(function token) *exprSyntax {
 	if !slices.Contains(functionNames, function.lower()) {
-		p.fail(function.at, "unknown function %s; %s", function, suggest(function.text, functionNames))
+		p.fail(function.at, "unknown function %s; %s", function, spelling.SuggestAnyCase(function.text, functionNames))
 	}
 	start, arg := p.next, &exprSyntax{form: nameForm, token: p.peek()}
 	if function.key != "COUNT" || !p.accept("*") {

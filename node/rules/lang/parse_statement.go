@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 var (
@@ -66,7 +67,7 @@ func (p *parser) statement() {
 	case slices.Contains(actionWords, t.key):
 		p.rule()
 	case t.kind == wordToken:
-		p.fail(t.at, "unknown statement %s; %s", t, suggest(t.text, statementWords))
+		p.fail(t.at, "unknown statement %s; %s", t, spelling.SuggestAnyCase(t.text, statementWords))
 	default:
 		p.expected("a statement, such as EVENT or DERIVE")
 	}
@@ -87,7 +88,7 @@ func (p *parser) event() {
 		names := each(kinds, event.Kind.String)
 		i := slices.Index(names, kind.lower())
 		if i < 0 {
-			p.fail(kind.at, "unknown kind %s; %s", kind, suggest(kind.text, names))
+			p.fail(kind.at, "unknown kind %s; %s", kind, spelling.SuggestAnyCase(kind.text, names))
 		}
 		e.fields = append(e.fields, fieldSyntax{name, kinds[i]})
 	})

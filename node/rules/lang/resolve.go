@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 var functionNames = []string{Count: "count", Sum: "sum", Mean: "mean"}
@@ -101,7 +102,7 @@ func suggestEvent(r *Rule, typed string) string {
 	if names == nil {
 		return "write the name after its type, as in " + r.Alternatives[0].Steps[0].Type.Name + " " + typed
 	}
-	return suggest(typed, names)
+	return spelling.SuggestAnyCase(typed, names)
 }
 
 // bareName fails, with a guess at what a word by itself was meant to be.
@@ -148,7 +149,7 @@ func (r *resolver) fieldKind(s *exprSyntax) (kind event.Kind) {
 	}
 	owner := slices.IndexFunc(types, func(t *event.Type) bool { return t.Field(name) >= 0 })
 	if owner < 0 {
-		r.fail(s.field.at, "unknown field %s; %s", s.field, suggest(name, append(fieldNames(types[0]), "time")))
+		r.fail(s.field.at, "unknown field %s; %s", s.field, spelling.SuggestAnyCase(name, append(fieldNames(types[0]), "time")))
 	}
 	kind = types[owner].Fields[types[owner].Field(name)].Kind
 	for _, t := range types {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 func apply(op Op, kind event.Kind, args ...*Expr) *Expr { return &Expr{Op: op, Kind: kind, Args: args} }
@@ -102,7 +103,7 @@ func (r *resolver) fitText(op Op, field, text *Expr, at position) {
 		text.Value = event.TextOf(string(r.zone(typed, at)))
 	case t.ID == event.Congestion && (name == "state" || name == "was"):
 		if !slices.Contains(congestionStates, typed) {
-			r.fail(at, "unknown state %q; %s", typed, suggest(typed, congestionStates))
+			r.fail(at, "unknown state %q; %s", typed, spelling.SuggestAnyCase(typed, congestionStates))
 		}
 	case t.ID == event.Session && (name == "client" || name == "server") && equality:
 		if _, err := netip.ParsePrefix(typed); err == nil {
