@@ -185,7 +185,7 @@ func (e *Engine) Step(now time.Time) Output {
 		e.out.Wake = time.Time{}
 		for _, t := range e.trees {
 			for _, v := range t.vertices {
-				e.advance(now, v)
+				e.advance(now, t, v)
 			}
 		}
 		busy = e.deliverLocal(now) || e.reroute
@@ -201,7 +201,7 @@ func (e *Engine) Step(now time.Time) Output {
 }
 
 // advance settles the ticks of a vertex that are due, and sends its grants.
-func (e *Engine) advance(now time.Time, v *vertex) {
+func (e *Engine) advance(now time.Time, t *tree, v *vertex) {
 	for tick, ok := v.pending(); ok; tick, ok = v.pending() {
 		if e.replay && !v.complete(tick) {
 			break
@@ -212,7 +212,7 @@ func (e *Engine) advance(now time.Time, v *vertex) {
 		}
 		v.settle(tick, e.policy)
 		if v.layout.Kind == Events {
-			v.relayEvents(e.view.Sites(v.id))
+			t.relayEvents(v, e.view.Sites(v.id))
 		}
 		e.publish(now, v)
 		for _, s := range v.slots {
@@ -222,6 +222,7 @@ func (e *Engine) advance(now time.Time, v *vertex) {
 			}
 		}
 	}
+	e.copyMemos(now, t, v)
 	// In replay a vertex grants once a tick, when it has its own grant for it.
 	if v.regrant && len(v.slots) > 0 && (!e.replay || v.id == dht.Root || v.up.granted >= v.settled) {
 		v.grants(func(to dht.Site, g Grant) {

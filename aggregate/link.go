@@ -50,7 +50,11 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 			e.reroute = true
 		}
 	}
-	var err error
+	err := e.takeMemos(frame.Memos)
+	if err != nil {
+		e.refuse(stream, err)
+		return
+	}
 	if stream.Inbound {
 		e.heard, e.reroute, e.shunned = now, e.reroute || e.shunned, false
 		err = e.takeUpward(now, stream.Peer, frame)

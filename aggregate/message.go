@@ -46,6 +46,8 @@ type Frame struct {
 	Grants   []Grant
 	Answers  []*Answer
 	Waits    []Wait
+
+	Memos []Memo // either way
 }
 
 // Updates counts the frame's ranges, floors, allowances and changes of focus:

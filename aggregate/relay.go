@@ -12,12 +12,16 @@ type Relay interface {
 	// Settle takes the events up to a tick, but for those of the missing sites.
 	// A tick that it was not given has been missed whole.
 	Settle(tick Tick, missing dht.Set, below [][]byte) Relayed
+	// Recall comes just before the Settle of a tick, if another host's Memo is newer
+	// than any that the relay has written or recalled.
+	Recall(next Tick, memo []byte)
 }
 
 // Relayed is what a vertex makes of one tick's events.
 type Relayed struct {
 	Up    []byte // for its parent
 	Shown []byte // for its answer
+	Memo  []byte // for its next host, or nil if that has not changed
 	// Unsure says that this tick may lack events because of what an earlier one
 	// lacked. The covered sites then count as warming.
 	Unsure bool
@@ -38,11 +42,19 @@ func (e *Engine) Relays(name string) (relays []Relay) {
 	return relays
 }
 
-func (v *vertex) relayEvents(roster dht.Set) {
+func (t *tree) relayEvents(v *vertex, roster dht.Set) {
 	if v.relay == nil {
 		v.relay = v.layout.NewRelay(v.id)
 	}
-	v.sum.carry(v.relay.Settle(v.settled, roster.Minus(v.sum.coverage), v.sum.below))
+	if m := t.memoOf(v.id); m != nil && m.Version > v.memo {
+		v.memo = m.Version
+		v.relay.Recall(v.settled, m.Bytes)
+	}
+	out := v.relay.Settle(v.settled, roster.Minus(v.sum.coverage), v.sum.below)
+	if v.sum.carry(out); out.Memo != nil {
+		v.memo = max(v.memo+1, v.settled)
+		t.keepMemo(Memo{Topic{t.layout.Name, v.id}, t.layout.hash, v.memo, out.Memo})
+	}
 }
 
 func (v *vertex) retireRelay() {

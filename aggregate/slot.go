@@ -33,6 +33,7 @@ type slot struct {
 	allowance   precision.Allowance
 	alone       bool
 	focus       keyList
+	memosSent   int // as of the tree's memosKept
 
 	claim precision.Claim
 	spent int // updates of its subtree since the last tick settled

@@ -25,6 +25,9 @@ type tree struct {
 	// checked has the hosts that were asked for their spec, and whether each has
 	// just answered with this one.
 	checked map[dht.Site]bool
+
+	memos     []Memo
+	memosKept int // how often they have changed
 }
 
 func newTree(spec Spec, site dht.Site) *tree {
@@ -195,6 +198,7 @@ func (e *Engine) attach(now time.Time, t *tree, v *vertex) {
 	}
 	v.up.edge, v.up.host = edge, host
 	if v.up.synced = e.mayReportTo(now, t, host); v.up.synced {
+		e.sendMemos(now, t, Stream{Peer: host}, func(of dht.Vertex) bool { return of.Above(v.id) })
 		e.report(now, v, v.up.snapshot(v.layout))
 	}
 }

@@ -29,6 +29,7 @@ type vertex struct {
 	focus   keyList // for its own answers; the parent's is in up
 	up      uplink
 	relay   Relay // in a tree of Events
+	memo    Tick  // the version that its relay has
 	recent  []*Answer
 	// regrant says that something has changed on which the children's grants depend.
 	regrant bool

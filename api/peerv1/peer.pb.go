@@ -36,6 +36,7 @@ type Frame struct {
 	// The events that answers show, by the answer's place in this frame.
 	Shown map[uint32][]byte `protobuf:"bytes,7,rep,name=shown,proto3" json:"shown,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Waits []*Wait           `protobuf:"bytes,8,rep,name=waits,proto3" json:"waits,omitempty"`
+	Memos []*Memo           `protobuf:"bytes,9,rep,name=memos,proto3" json:"memos,omitempty"`
 	// A large frame travels as chunks of its own encoding, in frames that hold
 	// nothing else. All but the last say that more follow.
 	Chunk         []byte `protobuf:"bytes,14,opt,name=chunk,proto3" json:"chunk,omitempty"`
@@ -126,6 +127,13 @@ func (x *Frame) GetShown() map[uint32][]byte {
 func (x *Frame) GetWaits() []*Wait {
 	if x != nil {
 		return x.Waits
+	}
+	return nil
+}
+
+func (x *Frame) GetMemos() []*Memo {
+	if x != nil {
+		return x.Memos
 	}
 	return nil
 }
@@ -858,6 +866,83 @@ func (x *Wait) GetUntil() int64 {
 	return 0
 }
 
+// A Memo is the contexts of one vertex of a tree of rules, for its next host.
+type Memo struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tree          string                 `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
+	Vertex        string                 `protobuf:"bytes,2,opt,name=vertex,proto3" json:"vertex,omitempty"`
+	Spec          uint64                 `protobuf:"fixed64,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	Version       int64                  `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	Contexts      []byte                 `protobuf:"bytes,5,opt,name=contexts,proto3" json:"contexts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Memo) Reset() {
+	*x = Memo{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Memo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Memo) ProtoMessage() {}
+
+func (x *Memo) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Memo.ProtoReflect.Descriptor instead.
+func (*Memo) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Memo) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
+func (x *Memo) GetVertex() string {
+	if x != nil {
+		return x.Vertex
+	}
+	return ""
+}
+
+func (x *Memo) GetSpec() uint64 {
+	if x != nil {
+		return x.Spec
+	}
+	return 0
+}
+
+func (x *Memo) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Memo) GetContexts() []byte {
+	if x != nil {
+		return x.Contexts
+	}
+	return nil
+}
+
 type Version struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Metric string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
@@ -869,7 +954,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +966,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +979,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Version) GetMetric() string {
@@ -920,7 +1005,7 @@ type ChildrenRequest struct {
 
 func (x *ChildrenRequest) Reset() {
 	*x = ChildrenRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1017,7 @@ func (x *ChildrenRequest) String() string {
 func (*ChildrenRequest) ProtoMessage() {}
 
 func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1030,7 @@ func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenRequest.ProtoReflect.Descriptor instead.
 func (*ChildrenRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ChildrenRequest) GetMetric() string {
@@ -967,7 +1052,7 @@ type ChildrenResponse struct {
 
 func (x *ChildrenResponse) Reset() {
 	*x = ChildrenResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -979,7 +1064,7 @@ func (x *ChildrenResponse) String() string {
 func (*ChildrenResponse) ProtoMessage() {}
 
 func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -992,7 +1077,7 @@ func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenResponse.ProtoReflect.Descriptor instead.
 func (*ChildrenResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ChildrenResponse) GetChildren() []*treelinev1.Vertex {
@@ -1022,7 +1107,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1119,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1132,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReadRequest) GetSpec() uint64 {
@@ -1081,7 +1166,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1178,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1191,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReadResponse) GetFrames() []*Frame {
@@ -1120,7 +1205,7 @@ var File_treeline_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1atreeline/v1/treeline.proto\"\xe1\x03\n" +
+	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1atreeline/v1/treeline.proto\"\x8f\x04\n" +
 	"\x05Frame\x122\n" +
 	"\areports\x18\x01 \x03(\v2\x18.treeline.peer.v1.ReportR\areports\x12)\n" +
 	"\x04asks\x18\x02 \x03(\v2\x15.treeline.peer.v1.AskR\x04asks\x12/\n" +
@@ -1129,7 +1214,8 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x06checks\x18\x05 \x03(\tR\x06checks\x125\n" +
 	"\bversions\x18\x06 \x03(\v2\x19.treeline.peer.v1.VersionR\bversions\x128\n" +
 	"\x05shown\x18\a \x03(\v2\".treeline.peer.v1.Frame.ShownEntryR\x05shown\x12,\n" +
-	"\x05waits\x18\b \x03(\v2\x16.treeline.peer.v1.WaitR\x05waits\x12\x14\n" +
+	"\x05waits\x18\b \x03(\v2\x16.treeline.peer.v1.WaitR\x05waits\x12,\n" +
+	"\x05memos\x18\t \x03(\v2\x16.treeline.peer.v1.MemoR\x05memos\x12\x14\n" +
 	"\x05chunk\x18\x0e \x01(\fR\x05chunk\x12\x12\n" +
 	"\x04more\x18\x0f \x01(\bR\x04more\x1a8\n" +
 	"\n" +
@@ -1196,7 +1282,13 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Wait\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
-	"\x05until\x18\x03 \x01(\x03R\x05until\"5\n" +
+	"\x05until\x18\x03 \x01(\x03R\x05until\"|\n" +
+	"\x04Memo\x12\x12\n" +
+	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x16\n" +
+	"\x06vertex\x18\x02 \x01(\tR\x06vertex\x12\x12\n" +
+	"\x04spec\x18\x03 \x01(\x06R\x04spec\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x03R\aversion\x12\x1a\n" +
+	"\bcontexts\x18\x05 \x01(\fR\bcontexts\"5\n" +
 	"\aVersion\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\x06R\x04spec\")\n" +
@@ -1230,7 +1322,7 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Frame)(nil),                   // 0: treeline.peer.v1.Frame
 	(*Edge)(nil),                    // 1: treeline.peer.v1.Edge
@@ -1241,51 +1333,53 @@ var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Allowance)(nil),               // 6: treeline.peer.v1.Allowance
 	(*Ask)(nil),                     // 7: treeline.peer.v1.Ask
 	(*Wait)(nil),                    // 8: treeline.peer.v1.Wait
-	(*Version)(nil),                 // 9: treeline.peer.v1.Version
-	(*ChildrenRequest)(nil),         // 10: treeline.peer.v1.ChildrenRequest
-	(*ChildrenResponse)(nil),        // 11: treeline.peer.v1.ChildrenResponse
-	(*ReadRequest)(nil),             // 12: treeline.peer.v1.ReadRequest
-	(*ReadResponse)(nil),            // 13: treeline.peer.v1.ReadResponse
-	nil,                             // 14: treeline.peer.v1.Frame.ShownEntry
-	(*treelinev1.Answer)(nil),       // 15: treeline.v1.Answer
-	(*treelinev1.ContextSites)(nil), // 16: treeline.v1.ContextSites
-	(*treelinev1.Vertex)(nil),       // 17: treeline.v1.Vertex
-	(*KeepRequest)(nil),             // 18: treeline.peer.v1.KeepRequest
-	(*RecallRequest)(nil),           // 19: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),            // 20: treeline.peer.v1.KeepResponse
-	(*RecallResponse)(nil),          // 21: treeline.peer.v1.RecallResponse
+	(*Memo)(nil),                    // 9: treeline.peer.v1.Memo
+	(*Version)(nil),                 // 10: treeline.peer.v1.Version
+	(*ChildrenRequest)(nil),         // 11: treeline.peer.v1.ChildrenRequest
+	(*ChildrenResponse)(nil),        // 12: treeline.peer.v1.ChildrenResponse
+	(*ReadRequest)(nil),             // 13: treeline.peer.v1.ReadRequest
+	(*ReadResponse)(nil),            // 14: treeline.peer.v1.ReadResponse
+	nil,                             // 15: treeline.peer.v1.Frame.ShownEntry
+	(*treelinev1.Answer)(nil),       // 16: treeline.v1.Answer
+	(*treelinev1.ContextSites)(nil), // 17: treeline.v1.ContextSites
+	(*treelinev1.Vertex)(nil),       // 18: treeline.v1.Vertex
+	(*KeepRequest)(nil),             // 19: treeline.peer.v1.KeepRequest
+	(*RecallRequest)(nil),           // 20: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),            // 21: treeline.peer.v1.KeepResponse
+	(*RecallResponse)(nil),          // 22: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
 	7,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
 	5,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	15, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
-	9,  // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
-	14, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
+	16, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	10, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
+	15, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
 	8,  // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
-	4,  // 7: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
-	1,  // 8: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	3,  // 9: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
-	16, // 10: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
-	6,  // 11: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	1,  // 12: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	17, // 13: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	0,  // 14: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	0,  // 15: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	10, // 16: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	12, // 17: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	18, // 18: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	19, // 19: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 20: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	11, // 21: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	13, // 22: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	20, // 23: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	21, // 24: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	20, // [20:25] is the sub-list for method output_type
-	15, // [15:20] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	9,  // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
+	4,  // 8: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	1,  // 9: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
+	3,  // 10: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
+	17, // 11: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
+	6,  // 12: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	1,  // 13: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	18, // 14: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	0,  // 15: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	0,  // 16: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	11, // 17: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	13, // 18: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
+	19, // 19: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	20, // 20: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 21: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	12, // 22: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	14, // 23: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	21, // 24: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	22, // 25: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	21, // [21:26] is the sub-list for method output_type
+	16, // [16:21] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -1301,7 +1395,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

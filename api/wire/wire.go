@@ -46,6 +46,9 @@ func (e *Encoder) Encode(frame aggregate.Frame) ([]*peerv1.Frame, error) {
 	for _, w := range frame.Waits {
 		m.Waits = append(m.Waits, &peerv1.Wait{Metric: w.Metric, Zone: string(w.Zone), Until: int64(w.Until)})
 	}
+	for _, memo := range frame.Memos {
+		m.Memos = append(m.Memos, &peerv1.Memo{Tree: memo.Metric, Vertex: string(memo.Zone), Spec: memo.Spec, Version: int64(memo.Version), Contexts: memo.Bytes})
+	}
 	for i := range frame.Reports {
 		m.Reports = append(m.Reports, e.report(&frame.Reports[i]))
 	}
@@ -124,6 +127,10 @@ func (d *Decoder) Decode(m *peerv1.Frame) (frame aggregate.Frame, complete bool,
 	for _, w := range m.GetWaits() {
 		topic := aggregate.Topic{Metric: w.GetMetric(), Zone: dht.Vertex(w.GetZone())}
 		frame.Waits = append(frame.Waits, aggregate.Wait{Topic: topic, Until: aggregate.Tick(w.GetUntil())})
+	}
+	for _, memo := range m.GetMemos() {
+		topic := aggregate.Topic{Metric: memo.GetTree(), Zone: dht.Vertex(memo.GetVertex())}
+		frame.Memos = append(frame.Memos, aggregate.Memo{Topic: topic, Spec: memo.GetSpec(), Version: aggregate.Tick(memo.GetVersion()), Bytes: memo.GetContexts()})
 	}
 	for _, report := range m.GetReports() {
 		r, err := d.report(report)

@@ -35,6 +35,7 @@ type contexts struct {
 	absent  *partition
 
 	changing []*partition
+	switches uint64
 	holders  [lang.MaxContexts]int // partitions, for each context but the default
 	held     lang.Contexts         // those with any
 	awake    bitset                // the operators that may run in some partition
@@ -71,10 +72,10 @@ func (c *contexts) of(key event.Value) (p *partition) {
 
 // change notes what a rule does to a partition once the instant has closed. It
 // reports false if there is no room for the partition.
-func (c *contexts) change(r *rule, key event.Value) bool {
+func (c *contexts) change(key event.Value, after func(lang.Contexts) lang.Contexts) bool {
 	p := c.of(key)
 	if p == &c.fresh {
-		if r.after(lang.Default) == lang.Default {
+		if after(lang.Default) == lang.Default {
 			return true
 		}
 		if p = c.add(key); p == nil {
@@ -85,7 +86,7 @@ func (c *contexts) change(r *rule, key event.Value) bool {
 		p.changing, p.next = true, p.holds
 		c.changing = append(c.changing, p)
 	}
-	p.next = r.after(p.next)
+	p.next = after(p.next)
 	return true
 }
 
@@ -156,6 +157,7 @@ func (c *contexts) commit(now event.Time) {
 				p.opened[i] = now
 			}
 		}
+		c.switches++
 		c.tally(p.holds&^p.next, -1)
 		c.tally(p.next&^p.holds, 1)
 		p.holds, p.awake = p.next, c.plan.awakeIn(p.next)

@@ -253,7 +253,7 @@ func (e *Engine) closeInstant() {
 
 func (e *Engine) passOn(r *rule, ev *event.Event) {
 	if r.Action != lang.Derive {
-		if !e.contexts.change(r, ev.Partition) {
+		if !e.contexts.change(ev.Partition, r.after) {
 			e.counters.Unswitched++
 			e.lose(r)
 		}

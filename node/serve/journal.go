@@ -34,6 +34,10 @@ type page struct {
 }
 
 func (j *journal) add(answer *aggregate.Answer) {
+	// After a host with a fast clock, an asker starts over, and may be sent a tick again.
+	if len(answer.Events) > 0 && slices.ContainsFunc(j.pages, func(p *page) bool { return p.Tick == answer.Tick && slices.Equal(p.Events, answer.Events) }) {
+		return
+	}
 	j.added++
 	kept, bytes := []*page{{Answer: answer, number: j.added}}, len(answer.Events)
 	for _, p := range slices.Backward(j.pages) {

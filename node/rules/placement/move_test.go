@@ -132,20 +132,74 @@ func TestANotDoesNotFireOnADeadSitesSilence(t *testing.T) {
 	}
 }
 
-func TestContextsStartFromTheDefaultAtANewHost(t *testing.T) {
-	onStage(t, `CONTEXTS calm, busy;
-		DERIVE D(a.k) PATTERN A a WHERE a.site = "X" CONTEXT busy ACROSS ZONE "/";
-		INITIATE CONTEXT busy PATTERN B b WHERE b.site = "Y" ACROSS ZONE "/";`, func(t *testing.T, s *stage) {
-		for _, second := range []int{5, 10, 30, 40} {
-			s.at(second, "A", s.x)
+func TestContextsMoveWithTheirRules(t *testing.T) {
+	for _, partitioned := range []string{"", " PARTITION BY note"} {
+		onStage(t, `CONTEXTS calm, busy`+partitioned+`;
+			DERIVE D(a.k) PATTERN A a WHERE a.site = "X" CONTEXT busy ACROSS ZONE "/";
+			INITIATE CONTEXT busy PATTERN B b WHERE b.site = "Y" ACROSS ZONE "/";
+			TERMINATE CONTEXT busy PATTERN C c WHERE c.site = "Y" ACROSS ZONE "/";`, func(t *testing.T, s *stage) {
+			for _, second := range []int{5, 10, 30, 37, 50, 70} {
+				s.at(second, "A", s.x)
+			}
+			s.at(7, "B", s.y)
+			s.at(35, "C", s.y)
+			s.at(55, "B", s.y)
+			s.until(20)
+			s.kill(s.runner, true) // the next host begins busy
+			s.until(40)
+			s.start(s.runner) // and hands back the calm
+			s.until(60)
+			s.kill(s.runner, true)
+			s.start(s.runner) // a restart is too quick for a next host
+			s.until(75)
+			s.require(t, 10, 30, 70)
+		})
+	}
+}
+
+// The root and its only child have one host, and the root has no other node to tell.
+func TestContextsOutliveAHostOfSeveralLevels(t *testing.T) {
+	d := deploy(t, declarations+`CONTEXTS calm, busy; INITIATE CONTEXT busy PATTERN B ACROSS ZONE "/";
+		DERIVE D(a.k) PATTERN A a CONTEXT busy ACROSS ZONE "/";`, placement.Distributed{})
+	s := &stage{cluster: newCluster(t, 1, d, "jp/x/a", "jp/x/b", "jp/x/c")}
+	rank := s.shape.Rank(d.Spec().Name, dht.Root)
+	s.root = s.watch(rank[2], dht.Root)
+	s.at(5, "B", rank[0])
+	s.at(30, "A", rank[2])
+	s.until(20)
+	s.kill(rank[0], false)
+	s.until(35)
+	s.require(t, 30)
+}
+
+func TestAMemoHoldsWhatFitsAndIsChecked(t *testing.T) {
+	d := deploy(t, declarations+`CONTEXTS calm, busy PARTITION BY k; INITIATE CONTEXT busy PATTERN B ACROSS ZONE "/";
+		DERIVE D(a.k) PATTERN A a CONTEXT busy ACROSS ZONE "/";`, placement.Distributed{})
+	send := func(name string, count int) [][]byte {
+		x := d.NewSite("x")
+		x.Open(open, true)
+		for k := range count {
+			x.Push(new(input(d, name, end(open), "x", k, "")))
 		}
-		s.at(7, "B", s.y)
-		s.at(35, "B", s.y)
-		s.until(20)
-		s.kill(s.runner, true)
-		s.until(45)
-		s.require(t, 10, 40)
-	})
+		out, _ := x.Close()
+		return [][]byte{out.Up}
+	}
+	busyAfter := func(memo []byte) int {
+		next := warmRelay(d, dht.Root)
+		next.Recall(open, memo)
+		return placement.Count(next.Settle(open, nil, send("A", 900)).Shown)
+	}
+	for partitions, want := range map[int]int{1: 1, 900: 900, 2000: 0, 5000: 0} {
+		memo := warmRelay(d, dht.Root).Settle(open, nil, send("B", partitions)).Memo
+		if got := busyAfter(memo); got != want || len(memo) > aggregate.MaxMemo {
+			t.Errorf("of %d partitions, %d are busy after a memo of %d bytes", partitions, got, len(memo))
+		}
+	}
+	for _, memo := range [][]byte{{1, 1}, {1, 1, 2}, {1, 1, 1, 0}} { // cut short, with an unknown context, and too long
+		if busyAfter(memo) != 0 {
+			t.Errorf("the memo %v was taken", memo)
+		}
+	}
 }
 
 // A parent may take one tick from a vertex's old host, and the next from a new one whose first it never saw.

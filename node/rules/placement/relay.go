@@ -14,11 +14,12 @@ import (
 // and passes on what is needed or shown above.
 type Relay struct {
 	*Deployment
-	vertex  dht.Vertex
-	engines []engine
-	routes  [][]route // by type: those that end here or above
-	losses  uint64    // of its engines, as of the last tick
-	dropped uint64
+	vertex   dht.Vertex
+	engines  []engine
+	routes   [][]route // by type: those that end here or above
+	losses   uint64    // of its engines, as of the last tick
+	switches uint64    // likewise
+	dropped  uint64
 
 	// These are about the open tick, or else the last.
 	tick    aggregate.Tick
@@ -62,7 +63,9 @@ func (r *Relay) Settle(tick aggregate.Tick, missing dht.Set, below [][]byte) agg
 			r.drop(max(had+count-len(r.batch.events), 1))
 		}
 	}
-	return r.close(missing)
+	out := r.close(missing)
+	out.Memo = r.memo()
+	return out
 }
 
 func (r *Relay) open(tick aggregate.Tick) {
