@@ -58,7 +58,7 @@ func floodStory(t *testing.T, seconds int, usual uint64, rate func(second int) u
 		traffic.Close(aggregate.Tick(second))
 		top.Close(aggregate.Tick(second))
 		out := site.Tick(Second{Tick: aggregate.Tick(second), Windows: []*aggregate.Window{traffic, top}})
-		for _, ev := range out.Derived {
+		for _, ev := range derivedIn(out) {
 			if told := fmt.Sprint(ev.Type.Name, " ", ev.Fields[0].Text()); !slices.Contains(story, told) || ev.Type.Name != "FloodTarget" {
 				story = append(story, told)
 			}

@@ -3,6 +3,7 @@ package ruleset
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/treeline-net/treeline/node/congestion"
 	"github.com/treeline-net/treeline/node/flow"
 	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/rules/event"
 )
 
 func apply(c *Catalog, nameAndSource ...string) (string, error) {
@@ -76,8 +78,15 @@ func ping(fields ...any) *treelinev1.Event {
 	return m
 }
 
+func derivedIn(out Outcome) (events []event.Event) {
+	for _, file := range slices.Sorted(maps.Keys(out.Derived)) {
+		events = append(events, out.Derived[file].Events...)
+	}
+	return events
+}
+
 func told(out Outcome) (events []string) {
-	for _, ev := range out.Derived {
+	for _, ev := range derivedIn(out) {
 		events = append(events, Decode(Encode(&ev)).String())
 	}
 	return events
