@@ -180,7 +180,7 @@ func TestMetricsOfEventsAreCheckedAgainstTheRules(t *testing.T) {
 	s.install("shop", shop)
 	s.install("loop", `DERIVE Jam(t.lo, 1 AS events) PATTERN Tick t WHERE t.metric = "jams";`)
 	for spec, want := range map[string]string{
-		"a, event: Sales":                              `did you mean "Sale"`,
+		"a, event: Sales":                             `did you mean "Sale"`,
 		"a, event: Sale, rules: shopp":                `did you mean "shop"`,
 		"a, event: Sale, key: whoo":                   `did you mean "who"`,
 		"a, event: Sale, value: event":                `did you mean "events"`,
