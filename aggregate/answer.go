@@ -18,7 +18,7 @@ const MaxMissing = 100
 // contains the exact value over the zone's sites that are not missing.
 type Answer struct {
 	Topic
-	Spec   uint64 // the hash of its metric's spec, or 0 if its host does not say
+	Spec   uint64 // the hash of its metric's spec
 	Tick   Tick
 	Window time.Duration
 	Every  time.Duration

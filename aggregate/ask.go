@@ -172,7 +172,7 @@ func (e *Engine) sendAnswer(now time.Time, peer dht.Site, answer *Answer) {
 // takeAnswer passes on what is new, of the present spec, and from the host that is being asked.
 func (e *Engine) takeAnswer(answer *Answer) {
 	a := e.asking(answer.Topic)
-	if a == nil || answer.Host != a.host || answer.Spec != 0 && answer.Spec != e.byName[a.Metric].layout.hash {
+	if a == nil || answer.Host != a.host || answer.Spec != e.byName[a.Metric].layout.hash {
 		return
 	}
 	if a.after < answer.Tick && answer.Tick <= lastTick {

@@ -19,13 +19,9 @@ import (
 	"github.com/treeline-net/treeline/node/ruleset"
 )
 
-// The formats of the ledger's entries. A spec that uses a new field or meaning has
-// a new one, so that older nodes stay out of that metric.
-const (
-	plainFormat   = 1
-	contextFormat = 2
-	eventFormat   = 3
-)
+// format is the version of the ledger's entries. It rises when a field changes its
+// meaning. A node also stays out of a metric whose spec has a field that it does not know.
+const format = 1
 
 type entry struct {
 	Format int             `json:"format"`
@@ -37,8 +33,6 @@ func encode(spec *treelinev1.Spec) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	format := either(len(spec.GetInContext())+len(spec.GetOnlyIn()) > 0, contextFormat, plainFormat)
-	format = either(spec.GetEvent() != "", eventFormat, format)
 	text, err := json.Marshal(entry{format, written}) // it also takes out protojson's random spaces
 	return string(text), err
 }
@@ -46,8 +40,8 @@ func encode(spec *treelinev1.Spec) (string, error) {
 func decode(name, text string) (*Metric, error) {
 	var e entry
 	spec := &treelinev1.Spec{}
-	if json.Unmarshal([]byte(text), &e) != nil || e.Format < plainFormat || e.Format > eventFormat || protojson.Unmarshal(e.Spec, spec) != nil || spec.GetName() != name {
-		return nil, fmt.Errorf("its spec is in format %d, and this node reads sound ones up to format %d; upgrade the node", e.Format, eventFormat)
+	if json.Unmarshal([]byte(text), &e) != nil || e.Format != format || protojson.Unmarshal(e.Spec, spec) != nil || spec.GetName() != name {
+		return nil, fmt.Errorf("its spec is in format %d, and this node reads sound ones of format %d; upgrade the node", e.Format, format)
 	}
 	return Compile(spec)
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/clock"
 	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/packet/packettest"
 )
@@ -50,16 +49,11 @@ func TestContextsInFiles(t *testing.T) {
 	}
 }
 
-func TestOnlySpecsWithContextsNeedTheirFormat(t *testing.T) {
+func TestAContextsToleranceTunesAndOnlyInChanges(t *testing.T) {
 	s := newShelf(t)
-	for _, step := range []struct{ more, outcome, format string }{
-		{"", "created", "1"}, {", in_context: {congested: {tolerance: 1%}}", "tuned", "2"}, {", only_in: congested", "changed", "2"},
-	} {
-		s.want("{name: a, value: bytes"+step.more+"}", step.outcome)
-		if stored := s.book.List(ledger.Metric)["a"]; !strings.HasPrefix(stored, `{"format":`+step.format) || s.Current().Find("a") == nil {
-			t.Errorf("stored %s", stored)
-		}
-	}
+	s.want("{name: a, value: bytes}", "created")
+	s.want("{name: a, value: bytes, in_context: {congested: {tolerance: 1%}}}", "tuned")
+	s.want("{name: a, value: bytes, only_in: congested}", "changed")
 }
 
 func TestASiteMeasuresOnlyInTheContext(t *testing.T) {

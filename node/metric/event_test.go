@@ -170,9 +170,6 @@ func TestEventsThatMayBeLackingAreNeverZero(t *testing.T) {
 	if restarted.Refresh(); restarted.Current().Find("sales").Hash() != before {
 		t.Error("the same rules and spec give another hash")
 	}
-	if text, _ := c.book.Get(ledger.Metric, "sales"); !strings.HasPrefix(text, `{"format":3,`) {
-		t.Errorf("older nodes would read %s", text)
-	}
 }
 
 func TestMetricsOfEventsAreCheckedAgainstTheRules(t *testing.T) {

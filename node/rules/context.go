@@ -36,6 +36,7 @@ type contexts struct {
 
 	changing []*partition
 	switches uint64
+	switched event.Time            // the last
 	holders  [lang.MaxContexts]int // partitions, for each context but the default
 	held     lang.Contexts         // those with any
 	awake    bitset                // the operators that may run in some partition
@@ -45,7 +46,7 @@ type contexts struct {
 }
 
 func newContexts(plan *Plan) contexts {
-	c := contexts{plan: plan, numbers: map[int64]*partition{}, texts: map[string]*partition{}}
+	c := contexts{plan: plan, switched: never, numbers: map[int64]*partition{}, texts: map[string]*partition{}}
 	c.fresh = partition{holds: lang.Default, awake: plan.awakeIn(lang.Default), opened: slices.Repeat([]event.Time{never}, len(plan.windows))}
 	c.awake = c.fresh.awake
 	return c
@@ -157,7 +158,7 @@ func (c *contexts) commit(now event.Time) {
 				p.opened[i] = now
 			}
 		}
-		c.switches++
+		c.switches, c.switched = c.switches+1, now
 		c.tally(p.holds&^p.next, -1)
 		c.tally(p.next&^p.holds, 1)
 		p.holds, p.awake = p.next, c.plan.awakeIn(p.next)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/lang"
 )
 
 // Limits bound one engine. What they refuse is counted, and is missed as by Miss.
@@ -86,7 +87,7 @@ func (e *Engine) Miss(index int, through event.Time) {
 // could have led to a match after a time. It reports false if there is none.
 func (e *Engine) Missed(after event.Time) (last event.Time, unsure bool) {
 	for i, r := range e.plan.rules {
-		if r.operator != nil && e.missed[i]+r.memory > after {
+		if e.doubts(r, after) {
 			last, unsure = max(last, e.missed[i]), true
 		}
 	}
@@ -101,9 +102,24 @@ func (e *Engine) Unsure(t *event.Type, after event.Time) bool {
 			deriving.add(i)
 		}
 	}
-	return slices.ContainsFunc(e.plan.rules, func(r *rule) bool {
-		return r.operator != nil && e.missed[r.Index]+r.memory > after && r.affects.meets(&deriving)
-	})
+	return slices.ContainsFunc(e.plan.rules, func(r *rule) bool { return e.doubts(r, after) && r.affects.meets(&deriving) })
+}
+
+// doubts reports whether what a rule has missed can show after a time. It cannot if the
+// rule has slept since then, or woke after it. Whether it ought to have woken is the
+// doubt of the rule that would have woken it.
+func (e *Engine) doubts(r *rule, after event.Time) bool {
+	c, missed := &e.contexts, e.missed[r.Index]
+	switch {
+	case r.operator == nil || missed+r.memory <= after:
+		return false
+	case missed > after || c.switched > after:
+		return true
+	case e.plan.Program.PartitionBy != "":
+		return r.in&(c.held|lang.Default) != 0
+	}
+	whole := c.of(absent)
+	return r.in&whole.holds != 0 && whole.opened[r.window] < missed+r.lag
 }
 
 func (e *Engine) lose(rules ...*rule) {

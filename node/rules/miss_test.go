@@ -45,6 +45,19 @@ func TestNoNotFiresOverAMissedStretch(t *testing.T) {
 	}
 }
 
+func TestOnlyARuleThatWasAwakeDoubtsWhatItMissed(t *testing.T) {
+	for events, want := range map[string]bool{"": false, "C@19": true, "C@20": false, "C@19 B@25": false, "C@19 B@30.5": true} {
+		r := newRig(t, rules.Limits{}, `CONTEXTS calm, busy; INITIATE CONTEXT busy PATTERN C; TERMINATE CONTEXT busy PATTERN B;
+			DERIVE D(a.k) PATTERN SEQ(A, A a) WITHIN 1m CONTEXT busy;`)
+		r.Miss(0, 20*event.Second)
+		r.push(events)
+		r.Advance(31 * event.Second)
+		if _, unsure := r.Missed(30 * event.Second); unsure != want {
+			t.Errorf("after %q, unsure is %v", events, unsure)
+		}
+	}
+}
+
 func TestAMissLeavesOtherRulesAlone(t *testing.T) {
 	r := newRig(t, rules.Limits{}, unanswered+strings.Replace(unanswered, "D(", "E(", 1)+"DERIVE F(a.k) PATTERN A a;")
 	r.Miss(0, 20*event.Second)

@@ -96,3 +96,13 @@ func TestDefaultRulesOnFloods(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDefaultRulesAreSureOnceTheFloodsBaselineIsWhole(t *testing.T) {
+	site := NewSite("jp/a", newCatalog(t).Current(), nil)
+	for tick := aggregate.Tick(1001); tick < 1700; tick++ {
+		answer := site.Tick(Second{Tick: tick}).Windows[0].Answer("jp/a")
+		if unsure := answer.Warming > 0; unsure != (tick <= 1601) {
+			t.Fatalf("at tick %d, unsure is %v", tick, unsure)
+		}
+	}
+}

@@ -59,11 +59,12 @@ func SendLines(ctx context.Context, name string, r io.Reader, send func([]*treel
 		case <-ctx.Done():
 			return ctx.Err()
 		case l, open := <-lines:
-			if !open {
+			switch {
+			case !open:
 				return readErr
-			} else if l.err != nil {
+			case l.err != nil:
 				refuse(l, l.err)
-			} else {
+			default:
 				batch, bytes = append(batch, l), bytes+l.bytes
 			}
 		}

@@ -59,9 +59,6 @@ func (p *public) Query(ctx context.Context, request *treelinev1.QueryRequest) (*
 
 // ofOwnSpec is false for the answer of a peer that is ahead of this node or behind it.
 func (p *public) ofOwnSpec(answer *treelinev1.Answer) bool {
-	if answer.GetSpecHash() == 0 {
-		return true // the peer does not say
-	}
 	own := p.node.Catalog().Current().Find(answer.GetMetric())
 	return own != nil && own.Hash() == answer.GetSpecHash()
 }

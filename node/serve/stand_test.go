@@ -22,6 +22,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/secure"
 )
 
@@ -50,6 +51,8 @@ func (s *stand) Inspect(_ context.Context, f func(State)) error {
 func (s *stand) Status(context.Context) (*treelinev1.StatusResponse, error) {
 	return &treelinev1.StatusResponse{}, nil
 }
+
+func (s *stand) Catalog() *metric.Catalog { return metric.NewCatalog(s.state.Specs, nil, nil, "", nil) }
 
 func (s *stand) Dial(site dht.Site, address netip.AddrPort) (*grpc.ClientConn, error) {
 	s.dials.Add(1)
@@ -142,7 +145,7 @@ func (s *stand) publish(t *testing.T, metrics ...string) {
 		name := aggregate.Topic{Metric: metric, Zone: dht.Root}
 		followed, err := s.answers.follow(t.Context(), name, admission.Critical)
 		check(t, err)
-		s.answers.Publish([]*aggregate.Answer{{Topic: name, Host: s.state.Site}})
+		s.answers.Publish([]*aggregate.Answer{{Topic: name, Spec: s.state.hashOf(name.Metric), Host: s.state.Site}})
 		s.answers.leave(followed)
 	}
 }
