@@ -56,6 +56,8 @@ type Change struct {
 	Fault int   // its place in the scenario
 	Link  network.Link
 	Skew  time.Duration
+
+	ends Action // the kind of fault that it undoes, if any
 }
 
 func (c *checker) faults() {
@@ -108,12 +110,41 @@ func (s *Scenario) Changes(seed uint64) []Change {
 				c.Link = f.Link.Figures()
 			}
 			if changes = append(changes, c); f.For > 0 {
-				changes = append(changes, Change{At: c.At + time.Duration(f.For), Do: undo[f.Do], Sites: group, Fault: i, Link: s.Links.Figures()})
+				changes = append(changes, Change{At: c.At + time.Duration(f.For), Do: undo[f.Do], Sites: group, Fault: i, Link: s.Links.Figures(), ends: f.Do})
 			}
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.At, b.At) })
-	return changes
+	return overlap(changes)
+}
+
+// overlap keeps the end of a fault from undoing another of its kind that still holds
+// at the site. The latest of those applies again. Partitions add up by themselves.
+func overlap(changes []Change) (kept []Change) {
+	type place struct {
+		site int
+		kind Action
+	}
+	holding := map[place][]Change{}
+	for _, c := range changes {
+		switch at := (place{c.Sites[0], cmp.Or(c.ends, c.Do)}); {
+		case at.kind == Partition:
+		case at.kind == Restart:
+			delete(holding, place{at.site, Crash})
+		case c.ends == "":
+			holding[at] = append(holding[at], c)
+		default:
+			others := slices.DeleteFunc(holding[at], func(begun Change) bool { return begun.Fault == c.Fault })
+			if holding[at] = others; len(others) > 0 {
+				if at.kind == Crash {
+					continue
+				}
+				c.Link, c.Skew = others[len(others)-1].Link, others[len(others)-1].Skew
+			}
+		}
+		kept = append(kept, c)
+	}
+	return kept
 }
 
 // pick chooses a fault's sites.

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -109,7 +110,11 @@ func (s *Scenario) read(path string, text []byte) error {
 		return explain(path, err)
 	}
 	// The library would round these down without a word.
-	for _, field := range []string{"sites", "zones", "flows.keys", "walks.volatile"} {
+	whole := []string{"sites", "zones", "flows.keys", "walks.volatile"}
+	for i := range s.Metrics {
+		whole = append(whole, fmt.Sprintf("metrics.%d.depth", i))
+	}
+	for _, field := range whole {
 		if node := file.find(field); node != nil && node.Tag == "!!float" {
 			return file.mistake(field, "this must be %s", inWords("int"))
 		}
@@ -118,8 +123,8 @@ func (s *Scenario) read(path string, text []byte) error {
 	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].Tag != "!!null") {
 		return fmt.Errorf("%s holds more than one document; give each scenario a file of its own", path)
 	}
-	if s.Captures != "" {
-		if s.Captures = file.find("captures").Value; !filepath.IsAbs(s.Captures) {
+	if spelt := file.find("captures"); spelt != nil && s.Captures != "" {
+		if s.Captures = spelt.Value; !filepath.IsAbs(s.Captures) {
 			s.Captures = filepath.Join(filepath.Dir(path), s.Captures)
 		}
 	}
@@ -129,19 +134,28 @@ func (s *Scenario) read(path string, text []byte) error {
 
 // dropReplaced forgets the base's sites or workload where the file has another kind.
 func (s *Scenario) dropReplaced(file origin) {
-	if file.find("names") != nil || file.find("captures") != nil {
+	has := func(fields ...string) bool {
+		return slices.ContainsFunc(fields, func(field string) bool { return file.find(field) != nil })
+	}
+	if has("names", "captures") {
 		s.Sites, s.Zones = 0, 0
 	}
-	if file.find("walks") != nil || file.find("captures") != nil {
+	if has("sites", "captures") {
+		s.Names = nil
+	}
+	if s.Flows != nil && has("walks") || s.Walks != nil && has("flows", "captures") {
+		s.Metrics = nil // walks feed none that traffic does
+	}
+	if has("walks", "captures") {
 		s.Flows = nil
 	}
-	if file.find("flows") != nil || file.find("captures") != nil {
+	if has("flows", "captures") {
 		s.Walks = nil
 	}
-	if !s.HasRules() && file.find("events") != nil {
+	if !s.HasRules() && has("events") {
 		s.Flows, s.Walks, s.Metrics, s.Policies = nil, nil, nil, nil
 	}
-	if file.find("flows") != nil || file.find("walks") != nil || file.find("captures") != nil {
+	if has("flows", "walks", "captures") {
 		s.Events, s.Rules = nil, ""
 	}
 }

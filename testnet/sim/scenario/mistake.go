@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -23,19 +24,30 @@ type origin struct {
 func (o origin) find(path string) *yaml.Node {
 	node := o.root
 	for step := range strings.SplitSeq(path, ".") {
-		var next *yaml.Node
-		for i, child := range node.Content {
-			if node.Kind == yaml.SequenceNode && strconv.Itoa(i) == step {
-				next = child
-			} else if node.Kind == yaml.MappingNode && i%2 == 1 && strings.EqualFold(node.Content[i-1].Value, step) {
-				next = child
-			}
-		}
-		if node = next; node == nil {
+		if node = child(node, step); node == nil {
 			return nil
 		}
+		node = cmp.Or(node.Alias, node)
 	}
 	return node
+}
+
+func child(node *yaml.Node, step string) (found *yaml.Node) {
+	if node.Kind == yaml.SequenceNode {
+		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(node.Content) {
+			return node.Content[i]
+		}
+		return nil
+	}
+	var fields map[string]yaml.Node // with those that << merges in
+	_ = node.Decode(&fields)        // what is no mapping has none
+	for name, value := range fields {
+		// A merged field may be spelt in another case than the later one that replaces it.
+		if strings.EqualFold(name, step) && (found == nil || cmp.Or(value.Line-found.Line, value.Column-found.Column) > 0) {
+			found = &value
+		}
+	}
+	return found
 }
 
 // mistake blames a field, or else the nearest one around it that the file has.

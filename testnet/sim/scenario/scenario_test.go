@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -63,6 +64,9 @@ func TestMistakesGetALineAndAFix(t *testing.T) {
 		"duration: 30s":                   `:2: costs are counted after the first window; set a duration of over 1m0s`,
 		"sites: many":                     `:2: this must be a whole number`,
 		"sites: 2.5":                      `:2: this must be a whole number`,
+		"metrics: [{depth: 0.5}]":         `:2: this must be a whole number`,
+		"<<: {captures: Nowhere}":         `:2: Nowhere is no folder`,
+		"<<: &a {<<: *a}":                 `contains itself`,
 		"sites: 0":                        `:2: sites is 0; set it to a value from 1 to 50000`,
 		"sites: 2\nsites: 3":              `:3: mapping key "sites" already defined at line 2; remove one of the two`,
 		"flows: {rate: .nan}":             `:2: rate is NaN; set it`,
@@ -143,4 +147,47 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("%v names no file", err)
 		}
 	})
+}
+
+func TestAnchorsKeepLetterCase(t *testing.T) {
+	const head = "{duration: 2m, sites: 2, rules: 'EVENT Login(user text); DERIVE Seen(l.user) PATTERN Login l;', events: "
+	want := parse(t, head+"[{type: Login, rate: 1, fields: {user: Ann}}, {type: Login, rate: 1, fields: {user: Ann}}]}")
+	for _, events := range []string{
+		"[&e {type: Login, rate: 1, fields: {user: Ann}}, *e]",
+		"[&e {type: Login, rate: 1, fields: {user: Ann}}, {<<: *e}]",
+		"[{type: Login, rate: 1, fields: &f {user: Ann}}, {type: Login, rate: 1, fields: *f}]",
+		"[{type: Login, rate: 1, fields: {user: &u Ann}}, {type: Login, rate: 1, fields: {user: *u}}]",
+	} {
+		if got := parse(t, head+events+"}"); !reflect.DeepEqual(got.Events, want.Events) {
+			t.Errorf("%s gives %v, want %v", events, got.Events, want.Events)
+		}
+	}
+}
+
+func TestAFileReplacesItsBasesSitesAndWorkload(t *testing.T) {
+	if s := parse(t, "{base: either, sites: 3, events: [{type: A, rate: 1}]}"); len(s.Roster().Sites()) != 3 {
+		t.Errorf("the sites are %v", s.Roster().Sites())
+	}
+	if s := parse(t, "{base: backbone, walks: {step: 1}}"); len(s.Specs()) != 1 || s.Specs()[0].Name != "level" {
+		t.Errorf("the metrics are %v", s.Specs())
+	}
+}
+
+func TestTheEndOfAFaultLeavesAnotherInForce(t *testing.T) {
+	for faults, want := range map[string]string{
+		"{do: crash, at: 10s, for: 60s}, {do: crash, at: 20s, for: 5s}":                   "10s crash, 20s crash, 1m10s restart",
+		"{do: crash, at: 10s}, {do: crash, at: 20s, for: 5s}":                             "10s crash, 20s crash",
+		"{do: crash, at: 10s}, {do: restart, at: 15s}, {do: crash, at: 20s, for: 5s}":     "10s crash, 15s restart, 20s crash, 25s restart",
+		"{do: skew, by: 1s, at: 10s, for: 60s}, {do: skew, by: 2s, at: 20s, for: 5s}":     "10s skew 1s, 20s skew 2s, 25s skew 1s, 1m10s skew 0s",
+		"{do: link, link: 4g, at: 10s, for: 15s}, {do: link, link: 3g, at: 20s, for: 9s}": "10s link 35ms, 20s link 100ms, 25s link 100ms, 29s link 10ms",
+	} {
+		var got []string
+		for _, c := range parse(t, "{base: backbone, sites: 1, faults: ["+strings.ReplaceAll(faults, "{", "{sites: /, ")+"]}").Changes(1) {
+			to := map[scenario.Action]string{scenario.Skew: " " + c.Skew.String(), scenario.SetLink: " " + c.Link.Delay.String()}
+			got = append(got, c.At.String()+" "+string(c.Do)+to[c.Do])
+		}
+		if got := strings.Join(got, ", "); got != want {
+			t.Errorf("%s gives %s, want %s", faults, got, want)
+		}
+	}
 }
