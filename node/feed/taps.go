@@ -29,6 +29,9 @@ var (
 // Counts names the values of traffic that can be added up.
 func Counts() []string { return slices.Sorted(maps.Keys(flowValues)) }
 
+// Count reads one of Counts from a flow's delta.
+func Count(name string, d *flow.Delta) uint64 { return flowValues[name](d) }
+
 // paths are the two directions of the flow at hand. What concerns a session as a
 // whole, such as its RTT, belongs to the one from the client.
 type paths struct{ up, down aggregate.Path }

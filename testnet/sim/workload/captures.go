@@ -13,23 +13,13 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/capture"
 	"github.com/treeline-net/treeline/node/congestion"
+	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/flow"
 	"github.com/treeline-net/treeline/node/meter"
 )
 
 // binRatio spaces the bins in which baselines send samples, as Treeline's edges are spaced.
 const binRatio = 12.0 / 11
-
-// deltaValues reads the values of the built-in sums and ratios.
-var deltaValues = map[string]func(*flow.Delta) uint64{
-	"bytes":      func(d *flow.Delta) uint64 { return d.Up.Bytes + d.Down.Bytes },
-	"packets":    func(d *flow.Delta) uint64 { return d.Up.Packets + d.Down.Packets },
-	"sessions":   func(d *flow.Delta) uint64 { return uint64(d.Opened) },
-	"ended":      func(d *flow.Delta) uint64 { return uint64(d.Ended) },
-	"unanswered": func(d *flow.Delta) uint64 { return uint64(d.Unanswered) },
-	"sent":       func(d *flow.Delta) uint64 { return uint64(d.Sent) },
-	"resent":     func(d *flow.Delta) uint64 { return uint64(d.Resent) },
-}
 
 type captureSource struct {
 	specs []aggregate.Spec
@@ -130,7 +120,7 @@ func (s *captureSource) take(d *flow.Delta) {
 			s.count(i, d.Down.Bytes)
 		case spec.Kind != aggregate.Distribution:
 			for value, name := range spec.Values {
-				in.Sums[value] += deltaValues[name](d)
+				in.Sums[value] += feed.Count(name, d)
 			}
 		case d.HasRTT:
 			sample := uint64(max(d.RTT, 0))
