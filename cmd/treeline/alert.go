@@ -59,11 +59,7 @@ An alert on the events that rules derive has these in place of a metric and a li
 			}
 			request := &treelinev1.ApplyAlertsRequest{Rules: rules}
 			return askAndPrint(cmd, &flags, (*api.Client).ApplyAlerts, request, func(response *treelinev1.ApplyAlertsResponse) string {
-				var text strings.Builder
-				for _, a := range response.GetAlerts() {
-					fmt.Fprintln(&text, bold.Render(a.GetName()), a.GetOutcome())
-				}
-				return text.String()
+				return outcomeLines(response.GetAlerts())
 			})
 		},
 	}

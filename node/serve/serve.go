@@ -1,5 +1,5 @@
-// Package serve is a node's gRPC face: the public service, with reflection and
-// health, and the service that peers use.
+// Package serve is a node's gRPC face: the public services, with admission,
+// reflection and health, and the service that peers use.
 package serve
 
 import (
