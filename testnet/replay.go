@@ -13,9 +13,13 @@ import (
 	"github.com/treeline-net/treeline/dht"
 )
 
-// stride is how many ticks the sites play between meetings, at which they may
-// jump ahead together. Every built-in metric has a tick at its end.
-const stride = 5
+// The sites meet after some ticks, and may then jump ahead together.
+const (
+	// stride is the fewest. Every built-in metric has a tick at its end.
+	stride = 5
+	// busyStride is the most, for when packets are about to keep the windows from draining.
+	busyStride = 30
+)
 
 // ReplayConfig describes a replay.
 type ReplayConfig struct {
@@ -59,9 +63,16 @@ func Replay(ctx context.Context, config ReplayConfig) error {
 		r.processes = append(r.processes, p)
 	}
 	next, err := r.begin(ctx)
-	for played := aggregate.Tick(0); err == nil && !next.IsZero(); played += stride {
-		played = max(played, aggregate.Tick(next.Unix()/stride*stride))
-		next, err = r.play(ctx, played+1, played+stride)
+	for played, drained := aggregate.Tick(0), true; err == nil && (!drained || !next.IsZero()); {
+		if drained {
+			played = max(played, aggregate.Tick(next.Unix()/stride*stride))
+		}
+		ticks := aggregate.Tick(stride)
+		if !drained && !next.IsZero() && next.Before((played + stride).Time()) {
+			ticks = min(busyStride, max(stride, aggregate.Tick(config.Window/time.Second)/stride*stride))
+		}
+		next, drained, err = r.play(ctx, played+1, played+ticks)
+		played += ticks
 	}
 	return err
 }
@@ -86,24 +97,22 @@ func (r *replay) begin(ctx context.Context) (time.Time, error) {
 	return start, err
 }
 
-// play runs some ticks, and returns when the next are needed: zero for never.
-func (r *replay) play(ctx context.Context, first, last aggregate.Tick) (time.Time, error) {
+// play runs some ticks. It returns when the next packet or timer is, which is zero for
+// never, and whether all windows are empty.
+func (r *replay) play(ctx context.Context, first, last aggregate.Tick) (next time.Time, drained bool, err error) {
 	replies, err := r.meet(ctx, func(_ int, p *process) (reply, error) { return p.ask(order{First: first, Last: last}) })
 	if err != nil {
-		return time.Time{}, err
+		return next, false, err
 	}
 	var answers []*aggregate.Answer
-	next := earliest(replies)
+	drained = true
 	for _, reply := range replies {
-		answers = append(answers, reply.Answers...)
-		if !reply.Drained {
-			next = last.Time()
-		}
+		answers, drained = append(answers, reply.Answers...), drained && reply.Drained
 	}
 	slices.SortFunc(answers, func(a, b *aggregate.Answer) int {
 		return cmp.Or(cmp.Compare(a.Tick, b.Tick), cmp.Compare(a.Metric, b.Metric), cmp.Compare(a.Zone, b.Zone))
 	})
-	return next, r.Answers(answers)
+	return earliest(replies), drained, r.Answers(answers)
 }
 
 // meet has one exchange with every process at once. The first failure ends them
