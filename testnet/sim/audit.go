@@ -131,7 +131,7 @@ func (a *audit) take(answer *aggregate.Answer) {
 			a.within++
 		}
 	}
-	if answer.Zone == dht.Root {
+	if answer.Zone == dht.Root && answer.Host != "" { // a node that reaches no host has no answer to rate
 		// A fast clock can answer for a tick before it has come.
 		c.clock.At(time.Duration(second)*time.Second, func() { a.takeRoot(answer, metric) })
 	}

@@ -110,6 +110,14 @@ func TestFaultsShow(t *testing.T) {
 	}
 }
 
+func TestAnAnswerWithNoHostIsNotRated(t *testing.T) {
+	// Half the clocks are wrong, so every site stands aside.
+	r := simulate(t, 1, "{base: backbone, sites: 4, duration: 40s, window: 10s, flows: {rate: 20}, faults: [{do: skew, sites: 50%, at: 15s, by: 60s, for: 5s}]}")
+	if *r.Coverage >= 1 {
+		t.Errorf("the coverage is %v", *r.Coverage)
+	}
+}
+
 func TestASurgeIsListedAtTheNextTick(t *testing.T) {
 	r := simulate(t, 1, "{base: surge, sites: 9, window: 5s, duration: 14s, flows: {rate: 50, surge: {at: 10s}}}")
 	if r.SurgeListed == nil || *r.SurgeListed < 1.1 || *r.SurgeListed > 1.5 {
