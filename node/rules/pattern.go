@@ -52,35 +52,39 @@ type index struct {
 func compilePattern(r *lang.Rule) (p pattern) {
 	for i := range r.Alternatives {
 		a := &r.Alternatives[i]
+		equal := slices.Repeat([]equalities{equalitiesOf(a, nots(a))}, len(a.Steps))
+		for steps := nots(a); steps != 0; steps &= steps - 1 { // a NOT's own hold only for it
+			equal[lowest(steps)] = equalitiesOf(a, nots(a)&^(1<<lowest(steps)))
+		}
 		for step, s := range a.Steps {
 			if !s.Not && following(a, step) == 0 {
-				p.searches = append(p.searches, p.compileSearch(a, i, step))
+				p.searches = append(p.searches, p.compileSearch(a, equal, i, step))
 			}
 		}
 	}
 	return p
 }
 
-func (p *pattern) compileSearch(a *lang.Alternative, alternative, last int) *search {
+func (p *pattern) compileSearch(a *lang.Alternative, equal []equalities, alternative, last int) *search {
 	s := &search{
 		alternative: alternative, step: last, typeID: a.Steps[last].Type.ID,
 		filter: compileAll(Conditions(a, last)), steps: 1 << last, waits: waits(*a),
 	}
 	for step := range a.Steps {
 		if step != last && !a.Steps[step].Not {
-			s.joins = append(s.joins, p.compileJoin(a, step, s.steps))
+			s.joins = append(s.joins, p.compileJoin(a, equal[step], step, s.steps))
 			s.steps |= 1 << step
 		}
 	}
 	for step := range a.Steps {
 		if a.Steps[step].Not {
-			s.absences = append(s.absences, p.compileJoin(a, step, s.steps))
+			s.absences = append(s.absences, p.compileJoin(a, equal[step], step, s.steps))
 		}
 	}
 	return s
 }
 
-func (p *pattern) compileJoin(a *lang.Alternative, step int, bound lang.Steps) join {
+func (p *pattern) compileJoin(a *lang.Alternative, equal equalities, step int, bound lang.Steps) join {
 	s := a.Steps[step]
 	j := join{step: step, not: s.Not, earlier: s.After & bound, later: following(a, step) & bound}
 	for other := range a.Steps {
@@ -94,7 +98,7 @@ func (p *pattern) compileJoin(a *lang.Alternative, step int, bound lang.Steps) j
 			checks = append(checks, x)
 		}
 	}
-	own, known := equated(a, step, bound)
+	own, known := equal.pair(step, bound)
 	j.key, j.check = compileEach(known), compileAll(checks)
 
 	conditions := Conditions(a, step)
@@ -104,52 +108,6 @@ func (p *pattern) compileJoin(a *lang.Alternative, step int, bound lang.Steps) j
 		p.indexes = append(p.indexes, &index{name, s.Type.ID, step, s.Not, compileAll(conditions), compileEach(own), own, a})
 	}
 	return j
-}
-
-// equated pairs expressions of one step with those of bound steps that they must
-// equal, also by way of steps that are not bound yet.
-func equated(a *lang.Alternative, step int, bound lang.Steps) (own, known []*lang.Expr) {
-	var sides []*lang.Expr // in pairs
-	for _, x := range a.Where {
-		// A filter has already seen to an equality with a constant.
-		if x.Op == lang.Equal && x.Args[0].Steps() != 0 && x.Args[1].Steps() != 0 && x.Steps()&nots(a)&^(1<<step) == 0 {
-			sides = append(sides, x.Args...)
-		}
-	}
-	names, classes := spellEach(sides, true), classes{}
-	for i := 0; i < len(names); i += 2 {
-		classes.unite(names[i], names[i+1])
-	}
-	boundIn := map[string]*lang.Expr{} // by class, the first
-	for i, side := range slices.Backward(sides) {
-		if steps := side.Steps(); steps != 0 && steps&^bound == 0 {
-			boundIn[classes.of(names[i])] = side
-		}
-	}
-	paired := map[string]bool{}
-	for i, side := range sides {
-		if other := boundIn[classes.of(names[i])]; other != nil && side.Steps() == 1<<step && !paired[names[i]] {
-			own, known, paired[names[i]] = append(own, side), append(known, other), true
-		}
-	}
-	return own, known
-}
-
-// classes is a union-find: each name leads to the one that stands for its class.
-type classes map[string]string
-
-func (c classes) of(name string) string {
-	if next, leads := c[name]; leads {
-		c[name] = c.of(next)
-		return c[name]
-	}
-	return name
-}
-
-func (c classes) unite(a, b string) {
-	if a, b = c.of(a), c.of(b); a != b {
-		c[b] = a
-	}
 }
 
 // following is the steps, NOTs apart, that must come after one.
