@@ -39,16 +39,11 @@ func (c *Client) RecordEvents(ctx context.Context, request *treelinev1.RecordEve
 // WatchEvents yields what each file of rules derives at each tick. It ends with one
 // error, which is the context's if that is done.
 func (c *Client) WatchEvents(ctx context.Context, request *treelinev1.WatchEventsRequest) iter.Seq2[*treelinev1.EventTick, error] {
-	seen := map[string]int64{} // by file, so that a stream opened anew repeats nothing
+	seams := seams{}
 	return follow(ctx, c, func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.ServerStreamingClient[treelinev1.EventTick], error) {
+		seams.cut()
 		return treelinev1.NewRulesClient(conn).Watch(ctx, request)
-	}, func(tick *treelinev1.EventTick, reopened bool) (repeats bool) {
-		if reopened && tick.GetTime().GetSeconds() <= seen[tick.GetRules()] {
-			return true
-		}
-		seen[tick.GetRules()] = tick.GetTime().GetSeconds()
-		return false
-	})
+	}, func(tick *treelinev1.EventTick, _ bool) bool { return seams.join(tick) })
 }
 
 // NewField takes an int64, a float64, a string or a bool. Any other value is absent.

@@ -58,17 +58,15 @@ func printEventTicks(cmd *cobra.Command, flags *clientFlags, request *treelinev1
 		warn(cmd.ErrOrStderr(), "no tick from %s for %v, so events may be missed; still waiting", flags.address, eventSilence)
 	})
 	defer silence.Stop()
-	inGap := map[string]bool{} // by file
+	told := map[string]time.Time{} // by file, when the last gap that it told of began
 	for tick, err := range client.WatchEvents(cmd.Context(), request) {
 		if err != nil {
 			return err
 		}
 		silence.Stop()
-		lasts := tick.Gap != nil && tick.Gap.Through == nil
-		if tick.Gap != nil && (!lasts || !inGap[tick.GetRules()]) {
-			err = printGap(cmd, tick, flags.asJSON)
+		if gap := tick.GetGap(); gap != nil && (gap.Through != nil || !gap.GetAfter().AsTime().Equal(told[tick.GetRules()])) {
+			told[tick.GetRules()], err = gap.GetAfter().AsTime(), printGap(cmd, tick, flags.asJSON)
 		}
-		inGap[tick.GetRules()] = lasts
 		for _, m := range tick.GetEvents() {
 			if err == nil {
 				err = printEvent(cmd.OutOrStdout(), ruleset.Decode(m), flags.asJSON)

@@ -172,6 +172,9 @@ func TestGaps(t *testing.T) {
 		{13, whole, "10 to 12: missing jp/b"},
 		{14, whole, ""},
 		{17, whole, "14 to 16: some ticks"},
+		{18, &treelinev1.Coverage{Warming: 1}, "17 to 0: rules lack"},
+		{5, whole, "4 to 0: the clock has been set back"},
+		{6, whole, "4 to 5: the clock"},
 	} {
 		got := ""
 		if gap := gaps.At(&treelinev1.EventTick{Time: &timestamppb.Timestamp{Seconds: step.tick}, Coverage: step.coverage}); gap != nil {

@@ -68,11 +68,13 @@ type Gaps struct {
 func (g *Gaps) At(tick *treelinev1.EventTick) *treelinev1.Gap {
 	now, doubt := aggregate.Tick(tick.GetTime().GetSeconds()), doubtOf(tick)
 	begin := func(after aggregate.Tick, cause string) {
-		if g.open == nil {
+		if g.open == nil || g.open.GetAfter().GetSeconds() > int64(after) {
 			g.open = &treelinev1.Gap{After: timestamppb.New(after.Time()), Cause: cause}
 		}
 	}
-	if now > g.Last+1 {
+	if now < g.Last {
+		doubt = "the clock has been set back"
+	} else if now > g.Last+1 {
 		begin(g.Last, "some ticks did not arrive: a host or the rules changed, or the watcher fell behind")
 	}
 	if g.Last = now; doubt != "" {

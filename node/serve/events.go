@@ -62,9 +62,9 @@ type eventWatch struct {
 	zone    dht.Vertex
 	types   []string
 	recent  bool
+	began   moment
 
 	sending sync.Mutex
-	began   aggregate.Tick
 	send    func(*treelinev1.EventTick) error
 }
 
@@ -73,7 +73,7 @@ func (a *Answers) newEventWatch(
 ) (w *eventWatch, err error) {
 	w = &eventWatch{
 		answers: a, class: class, file: ruleset.Name(request.GetRules()), recent: request.GetRecent(),
-		began: aggregate.Tick(a.node.Now().Unix()), send: send,
+		began: a.now(), send: send,
 	}
 	if w.zone, err = parseZone(request.GetZone()); err != nil {
 		return nil, err
@@ -111,16 +111,16 @@ func findTypes(set *ruleset.Set, file string, typed []string) (found []string, e
 
 func (w *eventWatch) run(ctx context.Context) error {
 	if w.file != "" {
-		return w.follow(ctx, w.file)
+		return w.follow(ctx, w.file, w.began)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	var following sync.Map
-	for ctx.Err() == nil {
+	for since := w.began; ctx.Err() == nil; since = w.answers.now() {
 		for _, f := range w.answers.node.Rules().Current().Files {
 			if _, already := following.LoadOrStore(f.Name, true); !already {
 				group.Go(func() error {
 					defer following.Delete(f.Name)
-					if err := w.follow(ctx, f.Name); status.Code(err) != codes.NotFound {
+					if err := w.follow(ctx, f.Name, since); status.Code(err) != codes.NotFound {
 						return err
 					}
 					return nil
@@ -138,7 +138,8 @@ func (w *eventWatch) run(ctx context.Context) error {
 	return status.FromContextError(ctx.Err()).Err()
 }
 
-func (w *eventWatch) follow(ctx context.Context, name string) error {
+// follow tells of gaps after since, which is later than the watch's start for a file that is new.
+func (w *eventWatch) follow(ctx context.Context, name string, since moment) error {
 	topic := aggregate.Topic{Metric: placement.Tree(name), Zone: w.zone}
 	t, err := w.answers.followIf(ctx, topic, w.class, func(s State) error {
 		if s.Rules.Find(name) == nil {
@@ -150,7 +151,7 @@ func (w *eventWatch) follow(ctx context.Context, name string) error {
 		return err
 	}
 	defer w.answers.leave(t)
-	gaps := ruleset.Gaps{Last: aggregate.Tick(w.answers.node.Now().Unix())}
+	var gaps ruleset.Gaps
 	for read := uint64(0); ; {
 		pages, err := w.answers.pagesAfter(ctx, t, read)
 		if status.Code(err) == codes.NotFound {
@@ -158,37 +159,62 @@ func (w *eventWatch) follow(ctx context.Context, name string) error {
 		} else if err != nil {
 			return err
 		}
-		read = pages[len(pages)-1].number
+		// Only the first pages can be from before the watch, whatever clocks do later.
+		newest, isRecent := pages[len(pages)-1], func(aggregate.Tick) bool { return false }
+		if read == 0 {
+			began := w.began.by(newest.Tick)
+			isRecent = func(tick aggregate.Tick) bool { return tick <= began || tick > newest.Tick }
+			gaps.Last = min(since.by(newest.Tick), newest.Tick)
+			if live := slices.IndexFunc(pages, func(p *page) bool { return !isRecent(p.Tick) }); live >= 0 {
+				gaps.Last = min(gaps.Last, pages[live].Tick-1)
+			}
+		}
+		read = newest.number
 		file := w.answers.node.Rules().Current().Find(name)
 		for _, p := range pages {
 			if file == nil || p.Spec != file.Hash {
 				continue
 			}
-			if err := w.pass(p.read(file), &gaps); err != nil {
+			if err := w.pass(p.read(file), isRecent(p.Tick), &gaps); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (w *eventWatch) pass(shared *treelinev1.EventTick, gaps *ruleset.Gaps) error {
-	w.sending.Lock()
-	defer w.sending.Unlock()
-	w.began = min(w.began, aggregate.Tick(w.answers.node.Now().Unix())) // the clock may have been set back
+func (w *eventWatch) pass(shared *treelinev1.EventTick, recent bool, gaps *ruleset.Gaps) error {
 	tick := &treelinev1.EventTick{
 		Rules: shared.GetRules(), Zone: shared.GetZone(), Time: shared.GetTime(), Host: shared.Host, Coverage: shared.GetCoverage(),
-		Events: shared.GetEvents(), LeftOut: shared.GetLeftOut(), Recent: shared.GetTime().GetSeconds() <= int64(w.began),
+		Events: shared.GetEvents(), LeftOut: shared.GetLeftOut(), Recent: recent,
 	}
 	if len(w.types) > 0 {
 		tick.Events = slices.DeleteFunc(slices.Clone(tick.Events), func(e *treelinev1.Event) bool {
 			return !slices.ContainsFunc(w.types, func(name string) bool { return strings.EqualFold(name, e.GetType()) })
 		})
 	}
-	if tick.Recent && (!w.recent || len(tick.Events) == 0) {
+	if !recent {
+		tick.Gap = gaps.At(tick)
+	} else if !w.recent || len(tick.Events) == 0 {
 		return nil
 	}
-	if !tick.Recent {
-		tick.Gap = gaps.At(tick)
-	}
+	w.sending.Lock()
+	defer w.sending.Unlock()
 	return w.send(tick)
+}
+
+// A moment is kept both by the node's clock, which may be wrong, and by one that is never set.
+type moment struct {
+	tick   aggregate.Tick
+	steady time.Time
+}
+
+func (a *Answers) now() moment { return moment{aggregate.Tick(a.node.Now().Unix()), time.Now()} }
+
+// by gives the last tick before a moment, by the clock of the host whose newest tick is at hand.
+func (m moment) by(newest aggregate.Tick) aggregate.Tick {
+	const mostLag = aggregate.Tick(failover / time.Second)
+	if latest := newest - aggregate.Tick(time.Since(m.steady)/time.Second) - 1; m.tick < latest || m.tick > latest+mostLag {
+		return latest
+	}
+	return m.tick
 }
