@@ -43,7 +43,7 @@ type ruledSite struct {
 func (r *ruledSite) Close(end int64) {
 	tick := aggregate.Tick(end / second)
 	windows := r.Tick(tick)
-	r.err = r.rules.Tick(ruleset.Second{Tick: tick, Congestion: r.Congestion(), Windows: windows})
+	r.err = r.rules.Tick(ruleset.Second{Tick: tick, Congestion: r.Congestion(), Windows: windows, EndsLost: !r.SawEveryEnd()})
 }
 
 // Stop gives the last second's events, unless the captures had no frame.

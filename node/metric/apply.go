@@ -24,6 +24,10 @@ func (c *Catalog) Apply(specs []*treelinev1.Spec) ([]*treelinev1.Applied, error)
 	names := c.ledger.List(ledger.Metric)
 	for _, spec := range specs {
 		m, text, err := c.check(spec)
+		if err == nil {
+			kept := slices.DeleteFunc(slices.Clone(c.Current().Metrics), func(old *Metric) bool { return checked.Find(old.Name) != nil })
+			err = m.checkCircle(append(kept, checked.Metrics...), c.rules.Current())
+		}
 		if err == nil && checked.Find(m.Name) != nil {
 			err = mistake("name", "two specs have it; rename one")
 		}

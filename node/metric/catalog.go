@@ -116,6 +116,9 @@ func (c *Catalog) Refresh() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		m, err := c.load(name, entries[name], before.Find(name))
+		if err == nil {
+			err = m.checkCircle(next.Metrics, c.rules.Current())
+		}
 		if err == nil && len(next.Metrics) == aggregate.MaxMetrics { // only writers at several nodes at once get here
 			err = errTooMany
 		}

@@ -200,6 +200,25 @@ func TestMetricsOfEventsAreCheckedAgainstTheRules(t *testing.T) {
 	}
 }
 
+func TestFilesCannotWaitForEachOthersMetrics(t *testing.T) {
+	s := newShelf(t)
+	reads := func(metric string) string {
+		return `DERIVE Seen(t.lo) PATTERN Tick t WHERE t.metric = "` + metric + `";`
+	}
+	s.install("one", reads("c"))
+	s.install("two", reads("a"))
+	s.install("three", reads("b"))
+	s.want("{name: a, event: Seen, rules: one}", "created")
+	s.want("{name: b, event: Seen, rules: two}", "created")
+	s.want("{name: c, event: Seen, rules: three}", "each would wait for the other")
+
+	s.install("one", reads("traffic"))
+	s.want("{name: c, event: Seen, rules: three}", "created")
+	if s.install("one", reads("c")); !strings.Contains(s.Current().Unusable["c"], "each would wait") || s.Current().Find("b") == nil {
+		t.Errorf("after rules closed the circle: %q", s.Current().Unusable)
+	}
+}
+
 func TestApplyWarnsOfContextsThatNoRulesHave(t *testing.T) {
 	s := newShelf(t)
 	s.install("shop", shop)

@@ -58,6 +58,7 @@ func (a *aggregator) expire(before event.Time) bool {
 		g.expire(before)
 		if g.joined--; g.joined == 0 {
 			delete(a.groups, g.key)
+			a.text -= len(g.key)
 		}
 		a.joined[0].group = nil
 		a.counters.Held--
@@ -82,6 +83,7 @@ func (a *aggregator) admit() bool {
 	if a.group = a.groups[string(a.key)]; a.group == nil {
 		a.group = &group{key: string(a.key), running: make([]total, len(grouping.items))}
 		a.groups[a.group.key] = a.group
+		a.text += len(a.key)
 	}
 	a.group.joined++
 	a.joined = append(a.joined, joined{a.now, a.group})
@@ -102,7 +104,9 @@ func (a *aggregator) evaluate(from event.Time) bool {
 }
 
 func (a *aggregator) deliver(r *rule) {
-	if r.having[a.alternative](&a.binding) {
+	if !a.brake.Allows(r.cost) {
+		a.halt()
+	} else if r.having[a.alternative](&a.binding) {
 		a.hasFired = true
 		a.fire(r, a.alternative, &a.binding, a.current.Partition)
 	}

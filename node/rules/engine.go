@@ -55,6 +55,9 @@ type Engine struct {
 
 	missed   []event.Time // by rule, the last time of an event that it may have missed
 	counters Counters
+	text     int // as Limits.Text counts
+	brake    *Brake
+	halted   event.Time // the last second in which that has refused work
 }
 
 // An evaluator is an operator's state. The engine calls its methods in this order.
@@ -77,7 +80,7 @@ type evaluator interface {
 func NewEngine(plan *Plan, place string, emit func(*event.Event)) *Engine {
 	e := &Engine{
 		plan: plan, emit: emit, now: never, done: never, second: never, seed: maphash.MakeSeed(), contexts: newContexts(plan),
-		derived: make([][]event.Event, len(plan.rules)), missed: make([]event.Time, len(plan.rules)),
+		derived: make([][]event.Event, len(plan.rules)), missed: make([]event.Time, len(plan.rules)), brake: &Brake{}, halted: never,
 	}
 	if e.secret = maphash.String(e.seed, place); place != "" {
 		e.place = event.TextOf(place)
@@ -167,9 +170,13 @@ func (e *Engine) route(ev *event.Event) {
 	e.current.Event = *ev
 	e.current.arrival++
 	for i := first; i < maxBits; i = awake.next(i + 1) {
-		state := e.operators[i]
+		op, state := e.plan.operators[i], e.operators[i]
+		if !e.brake.Allows(op.cost) {
+			e.halt()
+			return
+		}
 		if state.admit() {
-			e.serve(e.plan.operators[i], state, p)
+			e.serve(op, state, p)
 		}
 		state.finish()
 	}

@@ -18,6 +18,7 @@ func Conditions(a *lang.Alternative, step int) (conditions []*lang.Expr) {
 
 // A Filter evaluates conditions on one event, apart from any engine. It is for one goroutine.
 type Filter struct {
+	Cost    int // as a Brake counts
 	test    condition
 	event   held
 	binding binding
@@ -25,7 +26,7 @@ type Filter struct {
 
 // NewFilter compiles conditions that all name the same step.
 func NewFilter(conditions []*lang.Expr) *Filter {
-	f := &Filter{test: compileAll(conditions)}
+	f := &Filter{Cost: overhead + terms(conditions...), test: compileAll(conditions)}
 	for i := range f.binding.events {
 		f.binding.events[i] = &f.event
 	}

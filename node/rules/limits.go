@@ -12,6 +12,7 @@ import (
 type Limits struct {
 	Held        int // events kept for partial matches, NOTs and aggregates
 	HeldByOne   int // the same for one operator, so that it cannot starve the others
+	Text        int // bytes in the events that patterns hold, and in the keys of groups
 	Waiting     int // matches that wait for a NOT to run out
 	Comparisons int // held events that one operator looks at in a second
 	Derived     int // events derived in one instant, and not yet passed on
@@ -20,13 +21,13 @@ type Limits struct {
 
 // DefaultLimits are far above real use. docs/rules-reference.md says what they can cost.
 var DefaultLimits = Limits{
-	Held: 1 << 19, HeldByOne: 1 << 18, Waiting: 1 << 17, Comparisons: 1 << 22, Derived: 1 << 18, Partitions: 1 << 17,
+	Held: 1 << 19, HeldByOne: 1 << 18, Text: 128 << 20, Waiting: 1 << 17, Comparisons: 1 << 22, Derived: 1 << 18, Partitions: 1 << 17,
 }
 
 func (l Limits) orDefault() Limits {
 	d := DefaultLimits
 	return Limits{
-		cmp.Or(l.Held, d.Held), cmp.Or(l.HeldByOne, d.HeldByOne), cmp.Or(l.Waiting, d.Waiting),
+		cmp.Or(l.Held, d.Held), cmp.Or(l.HeldByOne, d.HeldByOne), cmp.Or(l.Text, d.Text), cmp.Or(l.Waiting, d.Waiting),
 		cmp.Or(l.Comparisons, d.Comparisons), cmp.Or(l.Derived, d.Derived), cmp.Or(l.Partitions, d.Partitions),
 	}
 }
@@ -38,7 +39,7 @@ type Counters struct {
 	Withheld        uint64 // matches whose NOT spanned a stretch in which events may have been missed
 
 	Unheld     uint64 // events and waiting matches for which there was no room
-	CutShort   uint64 // searches that ran out of comparisons
+	CutShort   uint64 // searches that ran out of comparisons, and work that a Brake refused
 	Dropped    uint64 // derived events past the limit of an instant
 	Unswitched uint64 // changes of context in partitions for which there was no room
 
@@ -130,7 +131,7 @@ func (e *Engine) lose(rules ...*rule) {
 
 // hold makes room for one more event in an operator that has some already.
 func (e *Engine) hold(op *operator, has int) bool {
-	if has >= e.plan.limits.HeldByOne || e.counters.Held >= e.plan.limits.Held {
+	if has >= e.plan.limits.HeldByOne || e.counters.Held >= e.plan.limits.Held || e.text >= e.plan.limits.Text {
 		e.counters.Unheld++
 		e.lose(op.rules...)
 		return false

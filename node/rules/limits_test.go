@@ -28,6 +28,10 @@ func TestEachLimitRefusesCountsAndRecovers(t *testing.T) {
 			"A1@1 A2@1 A3@1 C1@2 C1@2 C1@2 B1@3  A4@60 A5@60 B1@61", "E1@2 E2@2 D1@3 D2@3 D4@61 D5@61", rules.Counters{Unheld: 2},
 		},
 		{
+			"Text", rules.Limits{Text: 1}, "DERIVE E(count(*) AS n) PATTERN C c GROUP BY c.k WITHIN 10s;",
+			"C1@1 C2@2  C3@60", "E1@1 E1@60", rules.Counters{Unheld: 1},
+		},
+		{
 			"Held, of what NOT looks for", rules.Limits{Held: 1}, unanswered,
 			"A1@1 B2@2 B1@3  A3@60 B2@61", "D3@70", rules.Counters{Unheld: 1, Withheld: 1},
 		},
@@ -68,6 +72,17 @@ func TestEachLimitRefusesCountsAndRecovers(t *testing.T) {
 				t.Error("it does not own to a loss")
 			}
 		})
+	}
+}
+
+func TestLongTextsAreHeldOnlyUpToTheirLimit(t *testing.T) {
+	r := newRig(t, rules.Limits{Text: 3000}, "EVENT T(k int, note text); DERIVE D(t.k) PATTERN SEQ(T t, B) WITHIN 10s;")
+	for _, second := range []event.Time{1, 60} {
+		for k := range int64(5) {
+			r.Push(new(r.program.Type("T").New(second*event.Second, []event.Value{event.IntOf(k), event.TextOf(strings.Repeat("x", 1000)), {}})))
+		}
+		r.push(fmt.Sprint("B0@", int(second+1)))
+		r.expect(second+1, fmt.Sprintf("D0@%d D1@%[1]d D2@%[1]d", second+1))
 	}
 }
 

@@ -38,8 +38,8 @@ func newMatcher(e *Engine, op *operator) *matcher {
 
 func (m *matcher) expire(before event.Time) bool {
 	for i := range m.stores {
-		gone := m.stores[i].expire(before)
-		m.held, m.counters.Held = m.held-gone, m.counters.Held-gone
+		gone, text := m.stores[i].expire(before)
+		m.held, m.counters.Held, m.text = m.held-gone, m.counters.Held-gone, m.text-text
 	}
 	m.binding = binding{} // it may point into a ring that has been replaced
 	return m.held > 0
@@ -127,6 +127,9 @@ func (m *matcher) scan(j *join, s *search, depth int) (stop bool) {
 		case e.hash != hash:
 		case e.Time < m.from && e.Partition == m.partition:
 			store.unlink(e) // it has left the window for good, and would stand in the way of every search
+		case !m.brake.Allows(m.op.cost):
+			m.halt()
+			return true
 		case !m.compare():
 			return m.cutShort()
 		case e.Time < from || e.Time > through || e.Partition != m.partition || m.isBound(j.distinct, e.arrival):
@@ -209,6 +212,10 @@ func compareMatches(a, b match) int {
 
 func (m *matcher) deliver(r *rule) {
 	for i := range m.matches {
+		if !m.brake.Allows(r.cost) {
+			m.halt()
+			return
+		}
 		s := m.matches[i].search
 		m.binding.events = m.matches[i].events
 		if earliest := m.earliestAbsence(s); s.waits {
@@ -253,7 +260,7 @@ func (m *matcher) finish() {
 		}
 		if hash, known := m.hash(x.key); known && m.hold(m.op, m.held) {
 			m.held++
-			m.stores[i].add(&m.current, hash)
+			m.text += m.stores[i].add(&m.current, hash)
 		}
 	}
 }

@@ -124,6 +124,35 @@ func TestTinyLimitsLetNoWrongNotFire(t *testing.T) {
 	}
 }
 
+func TestABrakeLetsNoWrongNotFire(t *testing.T) {
+	var sum rules.Counters
+	for seed := range *seeds / 3 {
+		c := rulestest.New(seed, rulestest.Options{})
+		var got []event.Event
+		e, brake := engineFor(c.Program, rules.Limits{}, func(ev *event.Event) { got = append(got, *ev) }), &rules.Brake{Overdue: func() bool { return true }}
+		e.Obey(brake)
+		for i, ev := range c.Events {
+			if i%16 == 0 { // so that it comes on at all sorts of places
+				brake.Release()
+				brake.Allows(rules.BrakeInterval - 1 - (i+int(seed))*37%2000)
+			}
+			e.Push(&ev)
+		}
+		e.Advance(c.End)
+		want := runTwin(c.Program, c.Events, c.End).derived
+		if line := invented(c, got, want); line != "" {
+			t.Fatalf("seed %d: it derived\n\t%s\n%v", seed, line, c)
+		}
+		if d := difference(got, want); d != "" && e.Counters().Losses() == 0 {
+			t.Fatalf("seed %d: it counted no loss, but %s\n%v", seed, d, c)
+		}
+		sum.Add(e.Counters())
+	}
+	if min(sum.CutShort, sum.Withheld, sum.Derived) == 0 {
+		t.Errorf("the brake was never on, or always: %+v", sum)
+	}
+}
+
 func TestAGapLetsNoWrongNotFireAndThenHeals(t *testing.T) {
 	const from, through = 3 * event.Second, 5 * event.Second
 	var withheld, healed int

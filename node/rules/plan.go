@@ -46,6 +46,7 @@ type rule struct {
 	// By alternative.
 	having  []condition
 	outputs [][]value
+	cost    int // of one match, as a Brake counts
 
 	affects bitset // itself, and the rules that build on it or whose contexts it changes
 	// A missed event can show this much later in what the rule reads, and in what it derives.
@@ -57,6 +58,7 @@ type operator struct {
 	*lang.Rule // the first of them
 	index      int
 	rules      []*rule
+	cost       int // of one event or comparison, as a Brake counts
 
 	pattern   pattern
 	groupings []grouping // by alternative, if it is Aggregated
@@ -149,6 +151,7 @@ func (p *Plan) addOperator(source *lang.Rule) *operator {
 
 func (p *Plan) subscribe(r *rule, op *operator) {
 	r.operator, op.rules = op, append(op.rules, r)
+	op.cost, r.cost = costsOf(r.Rule)
 	if r.window = slices.Index(p.windows, r.in); r.window < 0 {
 		r.window, p.windows = len(p.windows), append(p.windows, r.in)
 	}

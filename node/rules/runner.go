@@ -77,9 +77,16 @@ func (r *Runner) Push(ev *event.Event) error {
 	return nil
 }
 
-// Wants reports whether any rule reads a type.
-func (r *Runner) Wants(t *event.Type) bool {
-	return slices.ContainsFunc(r.plans[lang.Scope{}].rules, func(rule *rule) bool { return Reads(rule.Rule, t) })
+// Miss says that a site may lack events up to a time, so that no NOT fires over it.
+// Call it after Advance to the start of that stretch.
+func (r *Runner) Miss(site string, through event.Time) {
+	miss := func(e *Engine) {
+		for i := range e.missed {
+			e.Miss(i, through)
+		}
+	}
+	miss(r.engine(lang.Scope{}, site))
+	r.eachZone(site, miss)
 }
 
 // Advance says that no more events will come at or before a time, and emits all up to it.

@@ -31,7 +31,8 @@ type entry struct {
 	held
 	hash     uint64
 	next     [2]int
-	unlinked bool // it is in no chain
+	text     int32 // bytes in its fields
+	unlinked bool  // it is in no chain
 }
 
 const leastRing = 16
@@ -42,13 +43,18 @@ func (s *store) at(position int) *entry { return &s.ring[position&(len(s.ring)-1
 
 func (s *store) chain(hash uint64) *[2]int { return &s.chains[hash&uint64(len(s.chains)-1)] }
 
-func (s *store) add(h *held, hash uint64) {
+// add returns the bytes of text that it now holds more.
+func (s *store) add(h *held, hash uint64) (text int) {
+	for i := range h.Fields {
+		text += len(h.Fields[i].Text())
+	}
 	if s.len() == len(s.ring) {
 		s.resize(max(leastRing, 2*len(s.ring)))
 	}
 	s.tail++
-	*s.at(s.tail) = entry{held: *h, hash: hash}
+	*s.at(s.tail) = entry{held: *h, hash: hash, text: int32(text)}
 	s.link(s.tail)
+	return text
 }
 
 func (s *store) link(position int) {
@@ -84,18 +90,19 @@ func (s *store) consume(arrival uint64) {
 	}
 }
 
-// expire forgets the events before a time, and counts them.
-func (s *store) expire(before event.Time) int {
+// expire forgets the events before a time, and counts them and their text.
+func (s *store) expire(before event.Time) (events, text int) {
 	head := s.head
 	for s.head < s.tail && s.at(s.head+1).Time < before {
 		s.head++
 		s.unlink(s.at(s.head))
+		text += int(s.at(s.head).text)
 		s.at(s.head).Event = event.Event{}
 	}
 	for len(s.ring) > leastRing && s.len() < len(s.ring)/8 {
 		s.resize(len(s.ring) / 2)
 	}
-	return s.head - head
+	return s.head - head, text
 }
 
 func (s *store) resize(size int) {

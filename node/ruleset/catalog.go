@@ -20,6 +20,7 @@ import (
 	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/lang"
 	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
@@ -43,7 +44,7 @@ var (
 	errTooMany = fmt.Errorf("a cluster may have %d files of rules; join or delete some", MaxFiles)
 )
 
-// A File is one that a node runs. Only Retired ever changes.
+// A File is one that a node runs. Of what it exports, only Retired ever changes.
 type File struct {
 	*placement.Deployment
 	Spec    aggregate.Spec
@@ -53,10 +54,13 @@ type File struct {
 	// falls. It belongs to the engine's goroutine.
 	Retired rules.Counters
 	entry   string
+
+	probing sync.Mutex
+	probe   *inputs // of no site
 }
 
 func (f *File) retire(relay aggregate.Relay) {
-	f.Retired.Add(relay.(*placement.Relay).Counters())
+	f.Retired.Add(relay.(Relay).Counters())
 	f.Retired.Held, f.Retired.Waiting, f.Retired.Partitions = 0, 0, 0
 }
 
@@ -93,6 +97,7 @@ type Catalog struct {
 	ledger  *ledger.Ledger
 	log     *slog.Logger
 	current atomic.Pointer[Set]
+	relays  *pacer // belongs to the engine's goroutine
 
 	mu      sync.Mutex
 	entries map[string]string // of which current was made
@@ -100,7 +105,7 @@ type Catalog struct {
 
 // NewCatalog returns a catalog that is in step with the ledger.
 func NewCatalog(book *ledger.Ledger, log *slog.Logger) *Catalog {
-	c := &Catalog{ledger: book, log: log}
+	c := &Catalog{ledger: book, log: log, relays: newPacer()}
 	c.current.Store(&Set{})
 	c.Refresh()
 	return c
@@ -123,7 +128,7 @@ func (c *Catalog) Refresh() {
 		if len(next.Files) == MaxFiles { // only writers at several nodes at once get here
 			err = errTooMany
 		} else if file == nil || file.entry != entries[name] {
-			if file, err = load(name, entries[name]); err == nil && !file.BuiltIn {
+			if file, err = load(name, entries[name], c.relays); err == nil && !file.BuiltIn {
 				c.log.Info("running", "rules", name)
 			}
 		}
@@ -151,13 +156,27 @@ func entryOf(file *treelinev1.RuleFile) string {
 	return format + policy + "\n" + strings.ReplaceAll(strings.TrimPrefix(file.GetSource(), "\ufeff"), "\r\n", "\n")
 }
 
-func load(name, entry string) (*File, error) {
+func splitEntry(entry string) (policy placement.Policy, source string, err error) {
 	header, source, _ := strings.Cut(entry, "\n")
 	policyName, known := strings.CutPrefix(header, format)
 	if !known {
-		return nil, errors.New("it is stored in a later format; upgrade the node")
+		return nil, "", errors.New("it is stored in a later format; upgrade the node")
 	}
-	policy, err := ParsePolicy(policyName)
+	policy, err = ParsePolicy(policyName)
+	return policy, source, err
+}
+
+// check finds what load would, without the cost of compiling.
+func check(name, entry string) error {
+	_, source, err := splitEntry(entry)
+	if err == nil {
+		_, err = lang.Parse(name, []byte(source))
+	}
+	return err
+}
+
+func load(name, entry string, relays *pacer) (*File, error) {
+	policy, source, err := splitEntry(entry)
 	if err != nil {
 		return nil, err
 	}
@@ -167,12 +186,13 @@ func load(name, entry string) (*File, error) {
 	}
 	spec := d.Spec()
 	f := &File{Deployment: d, Spec: spec, Hash: spec.Hash(), BuiltIn: name == DefaultName && entry == defaultEntry, entry: entry}
-	f.Spec.RetireRelay = f.retire
+	f.Spec.RetireRelay, f.probe = f.retire, newInputs("", d.Program)
+	f.pace(relays)
 	return f, nil
 }
 
 // Default returns the built-in file.
-func Default() (*File, error) { return load(DefaultName, defaultEntry) }
+func Default() (*File, error) { return load(DefaultName, defaultEntry, newPacer()) }
 
 // ParsePolicy finds a placement policy by its name.
 func ParsePolicy(name string) (placement.Policy, error) {
@@ -209,7 +229,7 @@ func (c *Catalog) Apply(files []*treelinev1.RuleFile) (applied []*treelinev1.App
 		case old == entry:
 			outcome = "unchanged"
 		}
-		if _, err := load(name, entry); err != nil {
+		if err := check(name, entry); err != nil {
 			return nil, err
 		}
 		entries[name], applied = entry, append(applied, &treelinev1.Applied{Name: name, Outcome: outcome})

@@ -24,7 +24,16 @@ type Second struct {
 	Blind, EndsLost bool
 
 	sessions []flow.Session
+	fields   [][]event.Value     // by session, once a file has wanted them
 	answers  []*aggregate.Answer // by window, once a file has wanted it
+}
+
+// sessionFields makes the events' fields once, for all the files.
+func (s *Second) sessionFields() [][]event.Value {
+	for i := len(s.fields); i < len(s.sessions); i++ {
+		s.fields = append(s.fields, fieldsOf(&s.sessions[i]))
+	}
+	return s.fields
 }
 
 func (s *Second) answer(site dht.Site, window int) *aggregate.Answer {
@@ -102,8 +111,8 @@ func (in *inputs) supply(to sink, s *Second) {
 		to.Push(&ev)
 	}
 	if to.Wants(event.Session, at) {
-		for i := range s.sessions {
-			push(event.Session, sessionFields(&s.sessions[i])...)
+		for _, fields := range s.sessionFields() {
+			push(event.Session, fields...)
 		}
 	}
 	if state := event.TextOf(s.Congestion.State.String()); state != in.state {
@@ -142,14 +151,16 @@ func metricFields(typeID int, a *aggregate.Answer) (events [][]event.Value) {
 	return events
 }
 
-func sessionFields(s *flow.Session) []event.Value {
+func fieldsOf(s *flow.Session) []event.Value {
 	// With the client unseen, nobody can tell whether it answered the server's FIN.
 	judged := s.HasFINNoACK || !slices.Contains(s.Closing[:], flow.ServerFIN)
+	// After both FINs, Closing has no room for a timeout.
+	timedOut := s.FINNoACK || slices.Contains(s.Closing[:], flow.Timeout)
 	return []event.Value{
 		{},
 		event.TextOf(s.Client.Addr().String()), count(uint64(s.Client.Port())),
 		event.TextOf(s.Server.Addr().String()), count(uint64(s.Server.Port())),
-		event.TextOf(s.Closing.String()), known(judged, event.BoolOf(slices.Contains(s.Closing[:], flow.Timeout))),
+		event.TextOf(s.Closing.String()), known(judged, event.BoolOf(timedOut)),
 		event.BoolOf(s.SYNSeen), known(s.HasFINNoACK, event.BoolOf(s.FINNoACK)),
 		event.FloatOf(time.Duration(s.End - s.Begin).Seconds()), known(s.HasRTT, event.FloatOf(float64(s.RTT)/float64(time.Millisecond))),
 		count(s.Up.Bytes), count(s.Down.Bytes), count(s.Sent), count(s.Resent),

@@ -42,8 +42,13 @@ func (o *Offline) EndSession(session *flow.Session) { o.sessions.add(session) }
 func (o *Offline) Tick(second Second) error {
 	sessions, dropped := o.sessions.take()
 	second.sessions, o.Dropped = sessions, o.Dropped+dropped
+	end := event.Time(second.Tick) * event.Second
+	if second.EndsLost = second.EndsLost || dropped > 0; o.inputs.lacks(&second) {
+		o.runner.Advance(end - event.Second)
+		o.runner.Miss(string(o.inputs.site), end)
+	}
 	o.inputs.supply(offlineSink{o}, &second)
-	o.runner.Advance(event.Time(second.Tick) * event.Second)
+	o.runner.Advance(end)
 	return o.err
 }
 

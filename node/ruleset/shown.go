@@ -92,8 +92,9 @@ func ValidName(name string) bool { return validName.MatchString(name) }
 
 // ReadsMetric reports whether a rule reads the ticks or the heavy hitters of a metric.
 func (f *File) ReadsMetric(name string) bool {
-	in := newInputs("", f.Program)
-	return in.readsMetric(event.Tick, name) || in.readsMetric(event.HeavyHitter, name)
+	f.probing.Lock()
+	defer f.probing.Unlock()
+	return f.probe.readsWindow(name)
 }
 
 // Contexts lists those of all files, in lower case.

@@ -18,6 +18,7 @@ type Site struct {
 	sessions sessions
 	set      *Set
 	running  []*running
+	pacer    *pacer
 }
 
 type running struct {
@@ -37,7 +38,7 @@ type Outcome struct {
 
 // NewSite returns a site that runs a set. records may be nil.
 func NewSite(name dht.Site, set *Set, records *Records) *Site {
-	s := &Site{name: name, records: records}
+	s := &Site{name: name, records: records, pacer: newPacer()}
 	s.Follow(set)
 	return s
 }
@@ -53,7 +54,9 @@ func (s *Site) Follow(set *Set) {
 		if i := slices.IndexFunc(before, func(r *running) bool { return r.Hash == f.Hash }); i >= 0 {
 			s.running = append(s.running, before[i])
 		} else {
-			s.running = append(s.running, &running{File: f, site: f.NewSite(s.name), inputs: newInputs(s.name, f.Program), window: aggregate.NewWindow(f.Spec, 0)})
+			r := &running{File: f, site: f.NewSite(s.name), inputs: newInputs(s.name, f.Program), window: aggregate.NewWindow(f.Spec, 0)}
+			r.site.Pace(s.pacer.overdue)
+			s.running = append(s.running, r)
 		}
 	}
 	s.sessions.wanted.Store(slices.ContainsFunc(s.running, func(r *running) bool { return r.inputs.reads(event.Session) }))
@@ -73,6 +76,7 @@ func (s *Site) Tick(second Second) (out Outcome) {
 		if dropped > 0 && r.inputs.reads(event.Session) {
 			whole, r.dropped = false, r.dropped+dropped
 		}
+		s.pacer.begin(r.Hash)
 		r.site.Open(second.Tick, whole)
 		for i := range recorded {
 			if recorded[i].file == r.Hash {

@@ -13,7 +13,6 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/admission"
 	"github.com/treeline-net/treeline/node/ledger"
-	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/node/ruleset"
 	"github.com/treeline-net/treeline/node/secure"
 	"github.com/treeline-net/treeline/node/spelling"
@@ -78,7 +77,7 @@ func (s State) describeRules(f *ruleset.File) *treelinev1.InstalledRules {
 	c := here.Counters
 	c.Add(f.Retired)
 	for _, relay := range s.Engine.Relays(f.Spec.Name) {
-		c.Add(relay.(*placement.Relay).Counters())
+		c.Add(relay.(ruleset.Relay).Counters())
 	}
 	described := &treelinev1.InstalledRules{
 		File:    &treelinev1.RuleFile{Name: f.Name, Source: f.Source, Placement: f.Policy.Name()},

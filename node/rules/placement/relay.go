@@ -20,6 +20,7 @@ type Relay struct {
 	losses   uint64    // of its engines, as of the last tick
 	switches uint64    // likewise
 	dropped  uint64
+	brake    rules.Brake
 
 	// These are about the open tick, or else the last.
 	tick    aggregate.Tick
@@ -27,6 +28,9 @@ type Relay struct {
 	kept    int   // the events that have arisen here
 	offered []int // by type, those of them that are to be shown
 }
+
+// readCost is the work of decoding and sorting one event, as a Brake counts.
+const readCost = 16
 
 type engine struct {
 	unit
@@ -43,7 +47,9 @@ func (d *Deployment) newRelay(v dht.Vertex, isZone bool) *Relay {
 	derive := func(ev *event.Event) { r.keep(ev, false) }
 	for _, u := range d.units {
 		if u.at == v || u.at == "" && isZone {
-			r.engines = append(r.engines, engine{u, rules.NewEngine(u.plan, string(cmp.Or(u.scope.Zone, v)), derive)})
+			e := rules.NewEngine(u.plan, string(cmp.Or(u.scope.Zone, v)), derive)
+			e.Obey(&r.brake)
+			r.engines = append(r.engines, engine{u, e})
 		}
 	}
 	for _, source := range d.Routes {
@@ -54,12 +60,16 @@ func (d *Deployment) newRelay(v dht.Vertex, isZone bool) *Relay {
 	return r
 }
 
+// Pace has the vertex ask now and then whether a tick has taken too long. It then
+// gives up the rest of its work, in a gap.
+func (r *Relay) Pace(overdue func() bool) { r.brake.Overdue = overdue }
+
 // Settle makes a Relay an aggregate.Relay.
 func (r *Relay) Settle(tick aggregate.Tick, missing dht.Set, below [][]byte) aggregate.Relayed {
 	r.open(tick)
 	for _, bytes := range below {
 		had, count := len(r.batch.events), Count(bytes)
-		if had+count > MaxGathered || r.codec.read(&r.batch, tick, bytes) != nil {
+		if had+count > MaxGathered || !r.brake.Allows(count*readCost) || r.codec.read(&r.batch, tick, bytes) != nil {
 			r.drop(max(had+count-len(r.batch.events), 1))
 		}
 	}
@@ -74,6 +84,7 @@ func (r *Relay) open(tick aggregate.Tick) {
 	}
 	r.tick, r.kept = tick, 0
 	clear(r.offered)
+	r.brake.Release()
 }
 
 func (r *Relay) close(missing dht.Set) aggregate.Relayed {
@@ -90,6 +101,7 @@ func (r *Relay) close(missing dht.Set) aggregate.Relayed {
 	if losses != r.losses {
 		b.missed, r.losses = r.tick, losses
 	}
+	r.brake.Release()
 	out := r.send()
 	out.Unsure = out.Unsure || unsure
 	*b = batch{}
@@ -146,9 +158,14 @@ func (r *Relay) across(ev *event.Event) bool {
 	return ev.Type.Origin == event.Derived && r.Program.Rules[ev.Rule].Scope.Across
 }
 
-// routed reports whether a rule above needs an event, or, if here is set, one at this vertex.
+// routed reports whether a rule above needs an event, or, if here is set, one at this
+// vertex. With no time left to find out, it drops the event.
 func (r *Relay) routed(ev *event.Event, here bool) bool {
 	for _, route := range r.routes[ev.Type.ID] {
+		if !r.brake.Allows(route.filter.Cost) {
+			r.drop(1)
+			return false
+		}
 		to := route.to
 		if to == "" && r.across(ev) {
 			continue

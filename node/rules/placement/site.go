@@ -21,13 +21,18 @@ type Site struct {
 // NewSite returns a site that has missed all that came before its first tick.
 func (d *Deployment) NewSite(name dht.Site) *Site {
 	s := &Site{}
-	s.begin(d, name.Vertex())
+	s.begin(d, name.Vertex(), nil)
 	return s
 }
 
-func (s *Site) begin(d *Deployment, v dht.Vertex) {
+func (s *Site) begin(d *Deployment, v dht.Vertex, overdue func() bool) {
 	*s = Site{relay: d.newRelay(v, false), engine: rules.NewEngine(d.atSites, string(v), s.derive)}
+	s.engine.Obey(&s.relay.brake)
+	s.Pace(overdue)
 }
+
+// Pace is as for a Relay.
+func (s *Site) Pace(overdue func() bool) { s.relay.Pace(overdue) }
 
 func (s *Site) derive(ev *event.Event) {
 	s.relay.keep(ev, true)
@@ -44,7 +49,7 @@ func (s *Site) derive(ev *event.Event) {
 // tick is not after the last, the clock has been set back, and the site starts anew.
 func (s *Site) Open(tick aggregate.Tick, whole bool) {
 	if tick <= s.relay.tick {
-		s.begin(s.relay.Deployment, s.relay.vertex)
+		s.begin(s.relay.Deployment, s.relay.vertex, s.relay.brake.Overdue)
 	}
 	whole = whole && tick == s.relay.tick+1
 	if s.relay.open(tick); !whole {
@@ -63,9 +68,11 @@ func (s *Site) miss() {
 }
 
 // Wants reports whether an event of a type could matter at a time, which must not
-// be before the last one pushed.
+// be before the last one pushed. The first few of that type are then seen however late
+// it is, so that a torrent cannot hide the event that would end its context.
 func (s *Site) Wants(typeID int, at event.Time) bool {
 	s.engine.Advance(min(at, end(s.relay.tick)) - 1)
+	s.relay.brake.Release()
 	return s.engine.Wants(typeID) || len(s.relay.routes[typeID]) > 0
 }
 

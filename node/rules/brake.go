@@ -1,0 +1,74 @@
+package rules
+
+import "github.com/treeline-net/treeline/node/rules/lang"
+
+// BrakeInterval is the work between two looks at the time: a few milliseconds' at most.
+const BrakeInterval = 1 << 18
+
+// A Brake lets whoever owns the time stop engines that take too much of it. Work is
+// counted in terms of expressions. The zero Brake never stops any.
+type Brake struct {
+	// Overdue is asked after each BrakeInterval of work. Once it says so, all work
+	// is refused until Release.
+	Overdue func() bool
+
+	work int
+	on   bool
+}
+
+// Allows reports whether some more work may be done.
+func (b *Brake) Allows(terms int) bool {
+	b.work += terms
+	return b.work < BrakeInterval || b.check()
+}
+
+func (b *Brake) check() bool {
+	if b.on = b.on || b.Overdue != nil && b.Overdue(); b.on {
+		b.work = BrakeInterval
+	} else {
+		b.work = 0
+	}
+	return !b.on
+}
+
+// Release allows another BrakeInterval of work, whatever the time.
+func (b *Brake) Release() { b.work, b.on = 0, false }
+
+// Obey gives the engine a brake, which others on its goroutine may share. Release it
+// at the start of each second of event time, or more often.
+func (e *Engine) Obey(b *Brake) { e.brake = b }
+
+// halt gives up what the brake has refused, and with it the rest of the second.
+func (e *Engine) halt() {
+	e.counters.CutShort++
+	if e.halted != e.second {
+		e.halted = e.second
+		for i := range e.missed {
+			e.missed[i] = max(e.missed[i], e.second)
+		}
+	}
+}
+
+// overhead stands for the work on an event that no expression accounts for.
+const overhead = 4
+
+func terms(xs ...*lang.Expr) (count int) {
+	for _, x := range xs {
+		if x != nil {
+			count += 1 + terms(x.Args...)
+		}
+	}
+	return count
+}
+
+// costsOf bounds the work of a rule on one event or comparison, and on one match.
+func costsOf(r *lang.Rule) (test, fire int) {
+	for _, a := range r.Alternatives {
+		test += overhead + terms(a.Where...) + terms(a.GroupBy...)
+		for _, aggregate := range a.Aggregates {
+			test += terms(aggregate.Of)
+		}
+		fire = max(fire, overhead+terms(a.Having)+terms(a.Outputs...))
+	}
+	return test, fire
+}

@@ -1,0 +1,69 @@
+package ruleset
+
+import (
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/rules/placement"
+)
+
+// Allowance is the time in each second that a site's rules may take, and apart from
+// that those of the vertices that a node hosts. Each shares a goroutine with the
+// metrics, whose reports are waited for twice as long.
+const Allowance = 250 * time.Millisecond
+
+// A pacer divides the Allowance equally among the files that have much to do. It is
+// for one goroutine.
+type pacer struct {
+	now func() time.Time
+
+	second int64
+	spent  map[uint64]time.Duration // in that second, by each such file
+	rivals int                      // how many there were in the one before
+
+	file  uint64    // that is running
+	since time.Time // its time before this is in spent
+}
+
+func newPacer() *pacer { return &pacer{now: time.Now, spent: map[uint64]time.Duration{}} }
+
+// begin comes before each stretch of a file's work.
+func (p *pacer) begin(file uint64) {
+	p.file, p.since = file, p.now()
+	if second := p.since.Unix(); second != p.second {
+		p.second, p.rivals = second, len(p.spent)
+		clear(p.spent)
+	}
+}
+
+// overdue is asked only of a file that has much to do.
+func (p *pacer) overdue() bool {
+	now := p.now()
+	p.spent[p.file] += now.Sub(p.since)
+	p.since = now
+	return p.spent[p.file] > Allowance/time.Duration(max(p.rivals, len(p.spent)))
+}
+
+// A Relay is a vertex of a file's tree, held to the node's Allowance.
+type Relay struct {
+	*placement.Relay
+	file  uint64
+	pacer *pacer
+}
+
+// Settle makes a Relay an aggregate.Relay.
+func (r Relay) Settle(tick aggregate.Tick, missing dht.Set, below [][]byte) aggregate.Relayed {
+	r.pacer.begin(r.file)
+	return r.Relay.Settle(tick, missing, below)
+}
+
+// pace holds the file's relays to a pacer.
+func (f *File) pace(p *pacer) {
+	unpaced := f.Spec.NewRelay
+	f.Spec.NewRelay = func(v dht.Vertex) aggregate.Relay {
+		relay := unpaced(v).(*placement.Relay)
+		relay.Pace(p.overdue)
+		return Relay{relay, f.Hash, p}
+	}
+}
