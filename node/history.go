@@ -15,7 +15,7 @@ func (n *Node) openHistory() (err error) {
 	case n.config.HistoryFile != nil:
 		n.history, err = history.OpenScratch(n.config.HistoryFile, limit)
 	case n.config.Data != "":
-		n.history, err = history.Open(n.config.Data, limit)
+		n.history, err = history.Open(n.config.Data, limit, n.config.Log)
 	}
 	if err != nil {
 		return err

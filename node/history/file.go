@@ -3,11 +3,14 @@ package history
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
+	berrors "go.etcd.io/bbolt/errors"
 )
 
 // FileName is the history's name within a data folder.
@@ -23,27 +26,38 @@ const MinLimit = 1_000_000
 var stampBucket = []byte("history")
 
 // Open opens the history in a folder, and makes it if need be. A file that is over
-// the limit loses its oldest records.
-func Open(folder string, limit int64) (*Store, error) {
-	s := &Store{path: filepath.Join(folder, FileName), limit: max(limit, MinLimit)}
-	if err := s.open(); err != nil {
+// the limit loses its oldest records, and one that is damaged is set aside.
+func Open(folder string, limit int64, log *slog.Logger) (*Store, error) {
+	s := &Store{path: filepath.Join(folder, FileName), limit: max(limit, MinLimit), log: log}
+	err := guard(s.openWithinLimit)
+	if errors.Is(err, errDamaged) {
+		err = s.startAfresh(err)
+	}
+	if err != nil {
 		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) openWithinLimit() error {
+	if err := s.open(); err != nil {
+		return err
 	}
 	info, err := os.Stat(s.path)
 	if err == nil && info.Size() > s.limit {
 		err = s.shrink()
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot bring %s within its limit: %w; free some disk, or move it aside", s.path, err), s.db.Close())
+		return errors.Join(fmt.Errorf("cannot bring %s within its limit: %w; free some disk, or move it aside", s.path, err), s.db.Close())
 	}
-	return s, nil
+	return nil
 }
 
 // OpenScratch opens the history in a file that need have no name, and need not outlast
 // the machine. It must not be over the limit. The Store closes it.
 func OpenScratch(file *os.File, limit int64) (*Store, error) {
 	s := &Store{path: file.Name(), limit: max(limit, MinLimit), scratch: file}
-	if err := s.open(); err != nil {
+	if err := guard(s.open); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -54,7 +68,13 @@ func (s *Store) openBolt(path string) (*bbolt.DB, error) {
 	options := &bbolt.Options{Timeout: 2 * time.Second, PageSize: 4096, FreelistType: bbolt.FreelistMapType}
 	if s.scratch != nil {
 		options.NoSync, options.NoGrowSync = true, true
-		options.OpenFile = func(string, int, os.FileMode) (*os.File, error) { return s.scratch, nil }
+	}
+	options.OpenFile = func(path string, flags int, mode os.FileMode) (file *os.File, err error) {
+		if file = s.scratch; file == nil {
+			file, err = os.OpenFile(path, flags, mode)
+		}
+		s.file = file
+		return file, err
 	}
 	db, err := bbolt.Open(path, 0o600, options)
 	if err == nil {
@@ -65,7 +85,10 @@ func (s *Store) openBolt(path string) (*bbolt.DB, error) {
 
 func (s *Store) open() error {
 	db, err := s.openBolt(s.path)
-	if err != nil {
+	// What neither the system nor another process has caused is bbolt's verdict on the contents.
+	if _, ofSystem := errors.AsType[syscall.Errno](err); err != nil && !ofSystem && !errors.Is(err, berrors.ErrTimeout) {
+		return fmt.Errorf("%w: %w", errDamaged, err)
+	} else if err != nil {
 		return fmt.Errorf("cannot open %s: %w; check its permissions, or move it aside to start with no history", s.path, err)
 	}
 	if err := db.Update(s.stamp); err != nil {
@@ -80,7 +103,7 @@ func (s *Store) stamp(tx *bbolt.Tx) error {
 	if name, _ := tx.Cursor().First(); name != nil {
 		switch stamp := tx.Bucket(stampBucket); {
 		case stamp == nil:
-			return fmt.Errorf("%s is no Treeline history; move it aside", s.path)
+			return fmt.Errorf("%w: it has no stamp", errDamaged)
 		case stamp.Sequence() != FileFormat:
 			return fmt.Errorf("%s has format %d, and this release reads format %d; run the release that wrote it, or move it aside",
 				s.path, stamp.Sequence(), FileFormat)
@@ -124,5 +147,5 @@ func (s *Store) Close() error {
 	if s == nil {
 		return nil
 	}
-	return errors.Join(s.Flush(), s.db.Close())
+	return errors.Join(s.Flush(), s.use(func() error { return s.db.Close() }))
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -30,7 +31,7 @@ func check(t *testing.T, err error) {
 }
 
 func openStore(t *testing.T, folder string, limit int64) *Store {
-	s, err := Open(folder, limit)
+	s, err := Open(folder, limit, slog.New(slog.DiscardHandler))
 	check(t, err)
 	s.db.NoSync = true
 	t.Cleanup(func() { _ = s.Close() })
@@ -257,7 +258,7 @@ func TestAnotherFormatIsRefused(t *testing.T) {
 	s := openStore(t, folder, MinLimit)
 	check(t, s.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(stampBucket).SetSequence(2) }))
 	check(t, s.Close())
-	if _, err := Open(folder, MinLimit); !strings.Contains(fmt.Sprint(err), "has format 2, and this release reads format 1") {
+	if _, err := Open(folder, MinLimit, nil); !strings.Contains(fmt.Sprint(err), "has format 2, and this release reads format 1") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
@@ -25,26 +24,23 @@ func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Record, error) {
 		return nil, nil
 	}
 	var records []*Record
-	err := s.db.View(func(tx *bbolt.Tx) error {
+	read := func(tx *bbolt.Tx) error {
 		for i, t := range tiers {
 			from, to := since, until+t.step+longestTick // which has the next record after the period
 			if i+1 < len(tiers) && tiers[i+1].step <= step {
 				// The next tier has each step's first record. This one may have the period's last.
 				from = max(since, until-tiers[i+1].step-longestTick)
 			}
-			found, err := t.scan(tx.Bucket(t.name).Cursor(), request, from, to)
-			if err != nil {
-				return fmt.Errorf("%s is damaged: %w; move it aside to start with no history", s.path, err)
-			}
-			records = append(records, found...)
+			records = append(records, t.scan(tx.Bucket(t.name).Cursor(), request, from, to)...)
 		}
 		return nil
-	})
+	}
+	err := s.use(func() error { return s.db.View(read) })
 	return Select(records, request), err
 }
 
-// scan seeks the topic in each of the tier's steps, and skips those that hold nothing.
-func (t tier) scan(cursor *bbolt.Cursor, request *peerv1.RecallRequest, from, to int64) (records []*Record, err error) {
+// scan seeks the topic in each of the tier's steps, and skips those that hold nothing sound.
+func (t tier) scan(cursor *bbolt.Cursor, request *peerv1.RecallRequest, from, to int64) (records []*Record) {
 	for tick := from - from%t.step; tick <= to; {
 		wanted := t.key(tick, request.GetMetric(), request.GetZone())
 		key, value := cursor.Seek(wanted)
@@ -52,15 +48,14 @@ func (t tier) scan(cursor *bbolt.Cursor, request *peerv1.RecallRequest, from, to
 			break
 		}
 		if bytes.Equal(key, wanted) {
-			record := &Record{}
-			if err := proto.Unmarshal(value, record); err != nil {
-				return nil, err
+			if record := unseal(key, value); record != nil {
+				records = append(records, record)
 			}
-			if records = append(records, record); len(records) > 4*reach {
-				records = Select(records, request) // so memory follows the points, not the period
-			}
+		}
+		if len(records) > 4*reach {
+			records = Select(records, request) // so memory follows the points, not the period
 		}
 		tick = max(tick+t.step, int64(binary.BigEndian.Uint64(key)))
 	}
-	return records, nil
+	return records
 }

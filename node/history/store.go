@@ -5,12 +5,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"sync"
 
 	"go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
 )
 
 // MaxWaiting is the most records that wait to be written. More are dropped.
@@ -36,10 +36,15 @@ func (t tier) key(tick int64, metric, zone string) []byte {
 
 // A Store is one node's history. It is safe for concurrent use. A nil Store keeps nothing.
 type Store struct {
-	db      *bbolt.DB
 	path    string
 	limit   int64
 	scratch *os.File // if set, it stands in for the path
+	log     *slog.Logger
+
+	replacing sync.RWMutex // read-held while the file is in use
+	db        *bbolt.DB
+	file      *os.File // that of db
+	broken    error    // why a damaged file could not be replaced
 
 	flushing sync.Mutex // held while records are neither waiting nor written
 
@@ -74,19 +79,22 @@ func (s *Store) Flush() (lost error) {
 	}
 	s.waiting, s.dropped = nil, 0
 	s.mu.Unlock()
+	return errors.Join(lost, s.use(func() error { return s.writeAll(records) }))
+}
+
+func (s *Store) writeAll(records []*Record) error {
 	for len(records) > 0 {
-		err := s.makeRoom(tickOf(records[len(records)-1]))
-		if err == nil {
-			err = s.db.Update(func(tx *bbolt.Tx) (err error) {
-				records, err = s.write(tx, records)
-				return err
-			})
+		if err := s.makeRoom(tickOf(records[len(records)-1])); err != nil {
+			return err
 		}
-		if err != nil {
-			return errors.Join(lost, err)
+		if err := s.db.Update(func(tx *bbolt.Tx) (err error) {
+			records, err = s.write(tx, records)
+			return err
+		}); err != nil {
+			return err
 		}
 	}
-	return lost
+	return nil
 }
 
 // write stops well within the room that makeRoom leaves, and returns the rest.
@@ -106,10 +114,10 @@ func (s *Store) write(tx *bbolt.Tx, records []*Record) ([]*Record, error) {
 func (t tier) put(bucket *bbolt.Bucket, r *Record) (int, error) {
 	key := t.key(tickOf(r), r.GetAnswer().GetMetric(), r.GetAnswer().GetZone())
 	held := bucket.Get(key)
-	if held != nil && !displaces(r, held) {
+	if held != nil && !displaces(r, unseal(key, held)) {
 		return 0, nil
 	}
-	value, err := proto.Marshal(Trim(r, t.keys))
+	value, err := seal(key, Trim(r, t.keys))
 	if err != nil {
 		return 0, err
 	}
@@ -123,9 +131,8 @@ func (t tier) put(bucket *bbolt.Bucket, r *Record) (int, error) {
 
 // displaces reports whether a record takes the place of its step from the one that
 // is held. A tick comes twice from two hosts, or once a clock that was fast has been set.
-func displaces(r *Record, held []byte) bool {
-	other := &Record{}
-	return proto.Unmarshal(held, other) != nil || cmp.Or(cmp.Compare(tickOf(r), tickOf(other)), cmp.Compare(sitesOf(other), sitesOf(r))) <= 0
+func displaces(r, held *Record) bool {
+	return held == nil || cmp.Or(cmp.Compare(tickOf(r), tickOf(held)), cmp.Compare(sitesOf(held), sitesOf(r))) <= 0
 }
 
 // makeRoom drops records until a quarter of the limit is free, for the next write
