@@ -72,7 +72,7 @@ func (v *vertex) tune(policy precision.Policy) {
 		return // every child can have the whole budget
 	}
 	// A window that is filling says little about what it will cost when full.
-	if v.sum.caveats.Warming == uint64(len(v.sum.coverage)) {
+	if v.sum.caveats.Warming >= uint64(len(v.sum.coverage)) {
 		for _, claim := range split.Claims {
 			claim.Forget()
 		}
@@ -88,9 +88,9 @@ func (v *vertex) bound(s *slot, even precision.Allowance) {
 	if s.height > 0 && l.meetsTolerance(s.child) {
 		claim.Most = min(claim.Most, mostZoneFactor)
 	}
-	// The cost of an exact child does not depend on its grant, and one in a context
-	// could not use what that cost would take from the others.
-	if s.exact || len(s.state.contexts) > 0 {
+	// The cost of an exact child does not depend on its grant, and that of one in
+	// a context cannot be weighed against those of children outside it.
+	if s.exact || len(s.state.contexts) > 0 && v.sum.mixed() {
 		claim.Least, claim.Most = claim.Factor, claim.Factor
 	}
 }

@@ -66,3 +66,12 @@ func TestSumStopsAtTheLargestCount(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestRefineKeepsAGrantsPartOfTheWhole(t *testing.T) {
+	whole, finer := Allowance{Tolerance{Share: 0.25, Relative: 0.5}, 0}, Allowance{Tolerance{Share: 0.125}, 0}
+	for _, factor := range []float64{0.5, 1, 2} {
+		if got := whole.Scale(factor).Refine(whole, finer); got != finer.Scale(factor) {
+			t.Errorf("%v times the whole is refined to %+v", factor, got)
+		}
+	}
+}

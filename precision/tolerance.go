@@ -53,11 +53,10 @@ func (a Allowance) Min(other Allowance) Allowance {
 	}
 }
 
-// Refine takes a as a grant out of whole, and gives the like grant out of finer. It
-// is never wider than finer itself.
+// Refine takes a as a grant out of whole, and gives the like grant out of finer.
 func (a Allowance) Refine(whole, finer Allowance) Allowance {
 	part := func(granted, whole, finer float64) float64 {
-		if granted >= whole {
+		if whole == 0 {
 			return finer
 		}
 		return granted / whole * finer
