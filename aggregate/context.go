@@ -102,6 +102,10 @@ func (w *Window) SetContexts(second Tick, names []string) {
 	}
 }
 
+// DoubtContexts says that at this second the site may have missed the beginning of a context
+// of OnlyIn. While it is dormant, it is warming until the window lies wholly after that.
+func (w *Window) DoubtContexts(second Tick) { w.doubted = second }
+
 // Running reports whether the window is to be given input.
 func (w *Window) Running() bool {
 	holds := func(context string) bool { return slices.Contains(w.present.contexts, context) }

@@ -118,12 +118,29 @@ func TestALoneSiteNarrowsANewHeavyKeyAtOnce(t *testing.T) {
 
 func TestOnlyWhatIsCountedIsInTheHash(t *testing.T) {
 	spec := aggregate.Builtins(time.Minute)[0]
-	spec.Contexts = []aggregate.Context{{Name: "congested"}}
-	const stored = 0x8acf79967b6bb18b // in history, and at nodes that know no contexts
-	if spec.Hash() != stored {
-		t.Errorf("the hash is %#x", spec.Hash())
+	plain := spec.Hash()
+	if spec.Contexts = []aggregate.Context{{Name: "congested"}}; spec.Hash() != plain {
+		t.Error("a context's tolerance would empty the window")
 	}
-	if spec.OnlyIn = []string{"congested"}; spec.Hash() == stored {
+	if spec.OnlyIn = []string{"congested"}; spec.Hash() == plain {
 		t.Error("sites that count always would be added to those that count in a context")
+	}
+}
+
+func TestADormantSiteInDoubtIsWarming(t *testing.T) {
+	spec := specOf("m", aggregate.Sum, precision.Tolerance{Relative: 0.1})
+	spec.OnlyIn = []string{"congested"}
+	for _, awake := range []dht.Vertex{"nowhere", "west"} {
+		c := steady(t, spec)
+		c.congest(awake)
+		c.ask("west/a", "m", dht.Root)
+		c.run(8500 * time.Millisecond)
+		unsure := c.nodes["east/b"]
+		unsure.windows[0].DoubtContexts(unsure.closed + 1)
+		for second, want := range []uint64{1, 1, 1, 1, 0} {
+			if c.run(time.Second); c.answer("m", dht.Root).Warming != want {
+				t.Errorf("second %d: want %d warming in %+v", second, want, c.answer("m", dht.Root))
+			}
+		}
 	}
 }

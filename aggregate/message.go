@@ -120,7 +120,7 @@ type KeyRange struct {
 
 // Caveats count what the covered sites could not see.
 type Caveats struct {
-	Warming  uint64 // sites whose window is not full yet
+	Warming  uint64 // sites whose window is not full yet, or that may be dormant wrongly
 	Sampled  uint64 // sites whose counts are scaled up from samples
 	Overlong uint64 // sites with flow records that span more than the window
 	Late     uint64 // packets in the window that belonged to an earlier tick

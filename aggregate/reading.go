@@ -34,7 +34,10 @@ func (w *Window) Answer(site dht.Site) *Answer {
 }
 
 // Whole reports whether the site knew the metric over all of the window that has just closed.
-func (w *Window) Whole() bool { return !w.abstained && w.caveats.Warming == 0 }
+func (w *Window) Whole() bool { return !w.dormant && !w.Lacking() }
+
+// Lacking reports whether the site ought to have known more of it. A dormant one ought not.
+func (w *Window) Lacking() bool { return w.abstained || !w.dormant && w.caveats.Warming > 0 }
 
 // Combine adds up what Read gave at the sites of a roster. A reading of another
 // tick or spec leaves its site missing. If only is not empty, the answer lists

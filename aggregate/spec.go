@@ -133,11 +133,8 @@ func validAllowance(a precision.Allowance) bool {
 // Hash identifies what the cells mean. Tolerances and thresholds stay out of
 // it: they change how wide ranges are, and such ranges still add up.
 func (s *Spec) Hash() uint64 {
-	meaning := fmt.Sprintf("%q %d %d %d %q %t %d %g %q %q",
-		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.Key, s.Source)
-	if len(s.OnlyIn) > 0 {
-		meaning += fmt.Sprintf(" %q", s.OnlyIn)
-	}
+	meaning := fmt.Sprintf("%q %d %d %d %q %t %d %g %q %q %q",
+		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.Key, s.Source, s.OnlyIn)
 	return xxhash.Sum64String(meaning)
 }
 

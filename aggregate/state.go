@@ -68,13 +68,15 @@ func (s *state) addUp(l *layout, parts []*state) {
 	s.exact = l.Kind == Keyed
 	added := parts[:0]
 	for _, part := range parts {
+		if !s.coverage.Disjoint(part.coverage) || !s.dormant.Disjoint(part.dormant) {
+			continue
+		}
 		s.dormant = s.dormant.Union(part.dormant)
-		if len(part.coverage) == 0 || !s.coverage.Disjoint(part.coverage) {
+		if s.caveats.add(part.caveats); len(part.coverage) == 0 {
 			continue
 		}
 		added = append(added, part)
 		s.coverage = s.coverage.Union(part.coverage)
-		s.caveats.add(part.caveats)
 		s.floor, s.exact = precision.Sum(s.floor, part.floor), s.exact && part.exact
 		l.combine(s.cells, part.cells)
 		if len(part.events) > 0 {
@@ -149,11 +151,11 @@ func (s *state) read(l *layout, w *Window, site dht.Site, up *uplink) {
 	if w.abstained {
 		return
 	}
-	if w.dormant {
+	if s.caveats = w.caveats; w.dormant {
 		s.dormant = dht.Set{site}
 		return
 	}
-	s.coverage, s.caveats = dht.Set{site}, w.caveats
+	s.coverage = dht.Set{site}
 	s.contexts = l.tally(func(context string) int {
 		if slices.Contains(w.contexts, context) {
 			return 1

@@ -12,6 +12,7 @@ import (
 type Window struct {
 	layout  *layout
 	since   Tick
+	doubted Tick     // the last second at which it may have been dormant wrongly
 	tick    Tick     // the last one closed
 	open    bucket   // the input since then
 	closed  []bucket // those with input, oldest first
@@ -133,7 +134,10 @@ func (w *Window) Close(tick Tick) {
 	}
 	w.caveats.Sampled, w.caveats.Overlong = min(w.caveats.Sampled, 1), min(w.caveats.Overlong, 1)
 	w.abstained = w.abstained || w.layout.Kind != Sum && w.caveats.Unknown != 0
-	if !w.layout.Gauge && tick-span < w.since {
+	if w.dormant {
+		w.caveats = Caveats{}
+	}
+	if w.dormant && tick-span < w.doubted || !w.dormant && !w.layout.Gauge && tick-span < w.since {
 		w.caveats.Warming = 1
 	}
 	if w.layout.Kind == Distribution {

@@ -27,7 +27,7 @@ func (n *Node) runRules(rules *ruleset.Site, site *feed.Site, tick aggregate.Tic
 		Tick: tick, Congestion: site.Congestion(), Windows: windows,
 		Blind: input.Failed() || input.Blind() != "", EndsLost: !site.SawEveryEnd(),
 	})
-	site.SetContexts(out.Contexts)
+	site.SetContexts(out.Contexts, out.Unsure)
 	site.SetDerived(n.catalog.Current().Derive(out.Derived))
 	return slices.Concat(windows, out.Windows)
 }

@@ -351,7 +351,7 @@ type Coverage struct {
 	// How many sites the answer includes, and how many ought to report.
 	Sites    uint32 `protobuf:"varint,1,opt,name=sites,proto3" json:"sites,omitempty"`
 	Expected uint32 `protobuf:"varint,2,opt,name=expected,proto3" json:"expected,omitempty"`
-	// Covered sites whose window is not full yet.
+	// Covered sites whose window is not full yet, and dormant ones that may have missed the start of a context.
 	Warming uint32 `protobuf:"varint,3,opt,name=warming,proto3" json:"warming,omitempty"`
 	// Up to 100 of the sites that it does not include.
 	Missing []string `protobuf:"bytes,4,rep,name=missing,proto3" json:"missing,omitempty"`

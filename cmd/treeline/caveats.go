@@ -47,7 +47,11 @@ func caveatsOf(a *treelinev1.Answer, now time.Time) []caveat {
 	case c.GetSites() < c.GetExpected():
 		add("PARTIAL", "%s%s", coverageText(c), missingText(a))
 	}
-	if c.GetWarming() > 0 {
+	switch {
+	case c.GetWarming() == 0:
+	case c.GetDormant() > 0:
+		add("WARMING", "the window is not full yet, or rules may have missed the start of a context, at %s", counted(c.GetWarming(), "site"))
+	default:
 		add("WARMING", "the window is not full yet at %s", counted(c.GetWarming(), "site"))
 	}
 	if c.GetSites() > 0 && !a.GetWithinTolerance() {

@@ -50,6 +50,7 @@ type Site struct {
 
 	metrics  []*Metric
 	contexts []string
+	unsure   []string // contexts
 	derived  map[uint64]Derived
 	fed      []fed
 	all      taps    // of the metrics with no predicate
@@ -138,7 +139,7 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 	if s.config.Records != nil {
 		s.takeRecords(tick)
 	}
-	s.followContexts(tick)
+	s.followContexts(tick, follows)
 	var closed []*aggregate.Window
 	for _, f := range s.fed {
 		if f.Derived {

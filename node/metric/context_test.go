@@ -64,25 +64,29 @@ func TestASiteMeasuresOnlyInTheContext(t *testing.T) {
 	site := s.site("", nil)
 	var c packettest.Capture
 	for second, step := range []struct{ contexts, want string }{
-		{"calm", "1 dormant, asked 0"},
-		{"Congested", "1 dormant, asked 0"},
+		{"calm", "1 dormant, 1 warming, asked 0"}, // it has just started
+		{"Congested", "1 dormant, 1 warming, asked 0"},
 		{"congested", "1 packets, 1 warming, [], asked 1"},
 		{"congested flooded", "2 packets, 0 warming, [{flooded 1}], asked 2"},
-		{"flooded", "1 dormant, asked 3"},
-		{"", "1 dormant, asked 3"},
+		{"flooded", "1 dormant, 0 warming, asked 3"},
+		{"?flooded", "1 dormant, 0 warming, asked 3"}, // what follows ? is unsure
+		{"?Congested", "1 dormant, 1 warming, asked 3"},
+		{"", "1 dormant, 1 warming, asked 3"},
+		{"", "1 dormant, 0 warming, asked 3"},
 	} {
 		c.Add(packettest.Segment{
 			At: time.Duration(second) * time.Second, Flags: "udp", From: netip.MustParseAddrPort("192.0.2.1:50000"), To: netip.MustParseAddrPort("192.0.2.2:53"),
 		})
 		site.Add(&c.Frames[second])
-		site.SetContexts(strings.Fields(step.contexts))
+		holding, unsure, _ := strings.Cut(step.contexts, "?")
+		site.SetContexts(strings.Fields(holding), strings.Fields(unsure))
 		site.Tick(firstTick + aggregate.Tick(second+1))
 		w := site.Window(m.Hash())
 		a, err := aggregate.Combine(m.Spec, dht.Root, w.Tick(), dht.Set{"a"}, []aggregate.Report{w.Read("a", nil)}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := fmt.Sprint(a.Dormant, " dormant")
+		got := fmt.Sprint(a.Dormant, " dormant, ", a.Warming, " warming")
 		if a.Expected > 0 {
 			got = fmt.Sprint(a.Values[0].Lo, " packets, ", a.Warming, " warming, ", a.Contexts)
 		}
@@ -96,7 +100,7 @@ func TestADormantSiteDropsRecords(t *testing.T) {
 	s, records := newShelf(t), &feed.Records{Clock: new(clock.Clock)}
 	s.want("{name: m, input: record, value: n, only_in: congested}", "created")
 	site := s.site("", records)
-	site.SetContexts([]string{"congested"})
+	site.SetContexts([]string{"congested"}, nil)
 	for i, n := range []uint64{100, 1} {
 		if err := records.Add(&s.Current().Find("m").Metric, []feed.Point{{Numbers: []uint64{n}}}); err != nil {
 			t.Fatal(err)

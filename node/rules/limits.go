@@ -106,6 +106,16 @@ func (e *Engine) Unsure(t *event.Type, after event.Time) bool {
 	return slices.ContainsFunc(e.plan.rules, func(r *rule) bool { return e.doubts(r, after) && r.affects.meets(&deriving) })
 }
 
+// UnsureContexts is those that might hold after a time, or not, but for what was missed.
+func (e *Engine) UnsureContexts(after event.Time) (unsure lang.Contexts) {
+	for _, r := range e.plan.rules {
+		if r.Action != lang.Derive && e.doubts(r, after) {
+			unsure |= r.mayChange()
+		}
+	}
+	return unsure
+}
+
 // doubts reports whether what a rule has missed can show after a time. It cannot if the
 // rule has slept since then, or woke after it. Whether it ought to have woken is the
 // doubt of the rule that would have woken it.

@@ -100,7 +100,7 @@ func (in *inputs) lacks(s *Second) bool {
 	if s.Blind && len(in.steps) > 0 || s.EndsLost && in.reads(event.Session) {
 		return true
 	}
-	return slices.ContainsFunc(s.Windows, func(w *aggregate.Window) bool { return !w.Whole() && in.readsWindow(w.Spec().Name) })
+	return slices.ContainsFunc(s.Windows, func(w *aggregate.Window) bool { return w.Lacking() && in.readsWindow(w.Spec().Name) })
 }
 
 func (in *inputs) supply(to sink, s *Second) {

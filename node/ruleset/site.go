@@ -34,6 +34,7 @@ type Outcome struct {
 	Windows  []*aggregate.Window // of their trees, just closed
 	Derived  map[uint64]Yield    // by the hash of the file
 	Contexts []string            // that hold from now on, sorted
+	Unsure   []string            // the contexts whose switch may have been missed
 }
 
 // NewSite returns a site that runs a set. records may be nil.
@@ -90,6 +91,7 @@ func (s *Site) Tick(second Second) (out Outcome) {
 		out.Windows = append(out.Windows, r.window)
 		out.Derived[r.Hash] = Yield{derived, !whole || len(derived) == placement.MaxGathered, r.site.Unsure}
 		out.Contexts = append(out.Contexts, r.Program.ContextNames(r.site.Holding())...)
+		out.Unsure = append(out.Unsure, r.Program.ContextNames(r.site.UnsureContexts())...)
 	}
 	slices.Sort(out.Contexts)
 	out.Contexts = slices.Compact(out.Contexts)

@@ -185,3 +185,23 @@ func TestGaps(t *testing.T) {
 		}
 	}
 }
+
+// The file also reads a metric that is dormant, which is no lack of input.
+func TestContextsAreUnsureOnlyWhileASwitchMayHaveBeenMissed(t *testing.T) {
+	c := newCatalog(t)
+	must(apply(c, "default", `EVENT Ping(n int); CONTEXTS usual, busy, odd;
+		INITIATE CONTEXT busy PATTERN Ping p WITHIN 3s HAVING count(p) > 5;
+		INITIATE CONTEXT odd PATTERN Ping p WHERE p.n = 1;
+		DERIVE Load(t.lo) PATTERN Tick t WHERE t.metric = "fine" WITHIN 1h HAVING count(t) = 9;`))
+	site := NewSite("jp/a", c.Current(), nil)
+	dormant := aggregate.NewWindow(aggregate.Spec{Name: "fine", Window: time.Second, Every: time.Second, Values: []string{"n"}, OnlyIn: []string{"busy"}}, 0)
+	for i, want := range []string{"usual busy odd", "usual busy", "usual busy", "usual busy", "", ""} {
+		tick := aggregate.Tick(10 + i)
+		dormant.SetContexts(tick, nil)
+		dormant.Close(tick)
+		out := site.Tick(Second{Tick: tick, Windows: []*aggregate.Window{dormant}})
+		if got := strings.Join(out.Unsure, " "); got != want || out.Derived[c.Current().Files[0].Hash].Lacking {
+			t.Errorf("second %d: %q are unsure, want %q, and no input lacking: %+v", i, got, want, out.Derived)
+		}
+	}
+}

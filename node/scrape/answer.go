@@ -1,15 +1,14 @@
 package scrape
 
-import (
-	"maps"
-
-	"github.com/treeline-net/treeline/api/treelinev1"
-)
+import "github.com/treeline-net/treeline/api/treelinev1"
 
 // addAnswer takes a nil answer for a query that has failed.
 func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answer) {
-	topic := labels{"metric": request.GetMetric(), "zone": request.GetZone()}
-	gauge := func(name, help string, value float64) { s.gauge("answer_"+name, help, value, topic) }
+	gaugeOf := func(name, help string, value float64, with labels) {
+		with["metric"], with["zone"] = request.GetMetric(), request.GetZone()
+		s.gauge("answer_"+name, help, value, with)
+	}
+	gauge := func(name, help string, value float64) { gaugeOf(name, help, value, labels{}) }
 	gauge("up", "Whether the node had an answer for this metric and zone.", oneIf(a != nil))
 	if a == nil {
 		return
@@ -20,16 +19,16 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 	gauge("covered_sites", "The sites that the answer includes.", float64(c.GetSites()))
 	gauge("expected_sites", "The sites that ought to report.", float64(c.GetExpected()))
 	gauge("dormant_sites", "Sites outside the contexts in which the metric runs.", float64(c.GetDormant()))
+	if c.GetSites()+c.GetDormant() > 0 {
+		gauge("warming_sites", "Sites whose window is not full yet, or that may be dormant wrongly.", float64(c.GetWarming()))
+	}
 	if c.GetSites() == 0 {
 		return
 	}
 	for _, in := range c.GetContexts() {
-		with := labels{"context": in.GetContext()}
-		maps.Copy(with, topic)
-		s.gauge("answer_context_sites", "Covered sites at which a context with a tolerance of its own holds.", float64(in.GetSites()), with)
+		gaugeOf("context_sites", "Covered sites at which a context with a tolerance of its own holds.", float64(in.GetSites()), labels{"context": in.GetContext()})
 	}
 	gauge("within_tolerance", "Whether every range is as narrow as the metric's spec asks.", oneIf(a.GetWithinTolerance()))
-	gauge("warming_sites", "Covered sites whose window is not full yet.", float64(c.GetWarming()))
 	gauge("sampled_sites", "Covered sites whose counts are scaled up from samples.", float64(c.GetSampled()))
 	gauge("overlong_sites", "Covered sites with flow records that span more than the window.", float64(c.GetOverlong()))
 	gauge("late_packets", "Packets in the window that belonged to an earlier tick.", float64(c.GetLatePackets()))
@@ -38,19 +37,25 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 		gauge("floor", "The most that any key outside treeline_answer_key can be.", float64(a.GetFloor()))
 	}
 
-	bounds := func(label, help, name string, lo, hi float64) {
-		for bound, value := range map[string]float64{"lo": lo, "hi": hi} {
-			with := labels{label: name, "bound": bound}
-			maps.Copy(with, topic)
-			s.gauge("answer_"+label, help, value, with)
+	bounds := func(name, help string, r *treelinev1.Range, with labels) {
+		if r == nil {
+			return
+		}
+		for bound, value := range map[string]float64{"lo": r.GetLo(), "hi": r.GetHi()} {
+			with["bound"] = bound
+			gaugeOf(name, help, value, with)
 		}
 	}
 	for _, v := range a.GetValues() {
-		if r := v.GetRange(); r != nil {
-			bounds("value", "The bounds of a value, over the window and the covered sites.", v.GetName(), r.GetLo(), r.GetHi())
-		}
+		bounds("value", "The bounds of a value, over the window and the covered sites.", v.GetRange(), labels{"value": v.GetName()})
 	}
 	for _, k := range a.GetTop() {
-		bounds("key", "The bounds of one of the largest keys, over the window and the covered sites.", k.GetKey(), float64(k.GetLo()), float64(k.GetHi()))
+		r := &treelinev1.Range{Lo: float64(k.GetLo()), Hi: float64(k.GetHi())}
+		bounds("key", "The bounds of one of the largest keys, over the window and the covered sites.", r, labels{"key": k.GetKey()})
+	}
+	for _, d := range a.GetDistributions() {
+		for _, v := range d.GetValues() {
+			bounds("key_value", "The bounds of a percentile, or of the samples, of one key of a distribution.", v.GetRange(), labels{"key": d.GetKey(), "value": v.GetName()})
+		}
 	}
 }

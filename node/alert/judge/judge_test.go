@@ -111,8 +111,8 @@ var scripts = map[string]struct {
 		Condition{On: Congestion, Limit: 1},
 		"v=1 b=1; v=2 b=2 > +b; v=0 missing=b; v=0 missing=a unnamed=2; unknown; v=1 b=1 missing=a,c unnamed=2 > -b",
 	},
-	"a metric that is dormant everywhere resolves, unless a site is lost": {
-		Condition{On: HeavyHitter, Limit: 10}, "dormant=9; v=99 x=11 dormant=8 > +x; dormant=8 missing=a; dormant=9 > -x",
+	"a metric that is dormant everywhere resolves, unless a site is lost or in doubt": {
+		Condition{On: HeavyHitter, Limit: 10}, "dormant=9; v=99 x=11 dormant=8 > +x; dormant=8 missing=a; dormant=9 warming; dormant=9 > -x",
 	},
 	"dormant sites are not missing": {Condition{On: Coverage}, "dormant=9; dormant=8 missing=a > +; dormant=9 > -"},
 	"coverage":                      {Condition{On: Coverage}, "v=0; missing=a > +; unnamed=9; warming; v=0 > -"},

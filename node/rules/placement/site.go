@@ -111,6 +111,9 @@ func (s *Site) Unsure(typeID int) bool {
 // Holding is the contexts that hold in any of the site's partitions.
 func (s *Site) Holding() lang.Contexts { return s.engine.Holding() }
 
+// UnsureContexts is those whose switch the site may have missed, as of the last tick.
+func (s *Site) UnsureContexts() lang.Contexts { return s.engine.UnsureContexts(end(s.relay.tick - 1)) }
+
 // Counters adds up those of the site's engines.
 func (s *Site) Counters() rules.Counters {
 	sum := s.relay.Counters()

@@ -34,7 +34,7 @@ function caveatsOf(answer, old) {
     [old, "bad", "Old", `The latest answer is from ${clock(answer.time)} UTC.`],
     [!c.sites && (c.expected || !c.dormant), "bad", "Empty", `No site is covered.${missingText(answer)}`],
     [c.sites && isPartial(answer), "warn", "Partial", `The answer for ${answer.metric} covers only ${sitesText(answer)}.${missingText(answer)}`],
-    [c.warming, "faint", "Warming", `The window is not full yet at ${counted(c.warming, "site")}, so counts and rates are low.`],
+    [c.warming, "faint", "Warming", `The window is not full yet${c.dormant ? ", or rules may have missed the start of a context," : ""} at ${counted(c.warming, "site")}, so counts and rates are low.`],
     [c.sites && !answer.within_tolerance, "faint", "Wide", "The ranges hold, but are wider than the metric's tolerance."],
     [c.late_packets, "faint", "Late", `The window includes ${counted(c.late_packets, "packet")} from an earlier tick.`],
     [c.dropped_packets, "warn", "Dropped", `At least ${counted(c.dropped_packets, "packet")} of the window could not be counted.`],

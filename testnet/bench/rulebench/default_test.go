@@ -46,7 +46,7 @@ func (s *calmSite) play(b *testing.B, tick aggregate.Tick) {
 	windows := s.site.Tick(tick)
 	if s.rules != nil {
 		out := s.rules.Tick(ruleset.Second{Tick: tick, Congestion: s.site.Congestion(), Windows: windows})
-		if s.site.SetContexts(out.Contexts); !slices.Equal(out.Contexts, []string{"calm"}) {
+		if s.site.SetContexts(out.Contexts, out.Unsure); !slices.Equal(out.Contexts, []string{"calm"}) {
 			b.Fatalf("the site is %v", out.Contexts)
 		}
 	}
