@@ -68,7 +68,8 @@ func TestSumStopsAtTheLargestCount(t *testing.T) {
 }
 
 func TestRefineKeepsAGrantsPartOfTheWhole(t *testing.T) {
-	whole, finer := Allowance{Tolerance{Share: 0.25, Relative: 0.5}, 0}, Allowance{Tolerance{Share: 0.125}, 0}
+	whole := precision.Allowance{Tolerance: precision.Tolerance{Share: 0.25, Relative: 0.5}}
+	finer := precision.Allowance{Tolerance: precision.Tolerance{Share: 0.125}}
 	for _, factor := range []float64{0.5, 1, 2} {
 		if got := whole.Scale(factor).Refine(whole, finer); got != finer.Scale(factor) {
 			t.Errorf("%v times the whole is refined to %+v", factor, got)
