@@ -104,4 +104,13 @@ func TestEventsRaiseAlertsAndFeedMetricsThroughTheSendersDeath(t *testing.T) {
 	if n := in.expect("open firing", "draught firing")["draught firing"]; n.Labels["zone"] != "jp" || n.Labels["site"] != "" {
 		t.Errorf("got %+v", n)
 	}
+
+	// The first sender comes back, and neither tells again nor keeps what has been resolved.
+	if err := nodes[sender].Process.Signal(syscall.SIGCONT); err != nil {
+		t.Fatal(err)
+	}
+	c.awaitOutput("alert list --json"+at(here), `"sender":"`+sender)
+	move(there, "north", false)
+	in.expect("open resolved")
+	c.awaitOutput("alert list"+at(sender), `\nopen .* webhook +1 +0\n`)
 }

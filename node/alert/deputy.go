@@ -72,6 +72,7 @@ func (s *Sender) deputise(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		s.pulse.beat()
 		var ahead Line
 		if s.needed.Load() {
 			line := s.Line(ctx)

@@ -10,6 +10,9 @@ import (
 
 // obey takes up the rule as it now stands, and the records of other senders.
 func (w *watch) obey(o orders) {
+	if w.stale() {
+		return
+	}
 	if w.ruled = o.current.rule != nil; w.ruled {
 		if !sameReceiver(w.rule, o.current.rule) {
 			w.state.Retell()
@@ -51,6 +54,9 @@ func sameReceiver(a, b *rule) bool {
 
 // save writes the watch's record, which costs no gossip unless it has changed.
 func (w *watch) save() {
+	if w.stale() {
+		return
+	}
 	book, name := w.sender.Ledger, recordName(w.rule, w.sender.Site)
 	// What this watch did not write is from the site's earlier run, or turn as the sender.
 	if text, found := book.Get(ledger.Firing, name); found && text != w.saved {

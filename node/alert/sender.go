@@ -37,6 +37,7 @@ type Sender struct {
 	watches map[string]*watch // by the rule's identity
 	needed  atomic.Bool       // there are rules, or notices are owed
 	running sync.WaitGroup
+	pulse   pulse
 }
 
 // Run works until ctx is done.
@@ -71,11 +72,11 @@ func (s *Sender) Run(ctx context.Context) error {
 // survey gives each rule and each record a watch, if this site is the sender.
 func (s *Sender) survey(ctx context.Context, b book) {
 	first, _ := s.Line(ctx).Sender(s.Ledger)
-	chosen := first == s.Site
+	chosen := first == s.Site && time.Since(s.pulse.beat()) > doubtTime
 	for identity, w := range s.watches {
 		_, ruled := b.rules[identity]
 		// A rule that this node cannot read has not been deleted, so it resolves nothing.
-		if !chosen || b.unusable[w.name] != "" || !ruled && w.settled.Load() && len(b.records[identity]) == 0 {
+		if !chosen || w.stale() || b.unusable[w.name] != "" || !ruled && w.settled.Load() && len(b.records[identity]) == 0 {
 			w.stop()
 			delete(s.watches, identity)
 		}

@@ -44,6 +44,7 @@ type outcome struct {
 // that is slow holds up neither the judging nor any other rule.
 type watch struct {
 	name    string
+	born    time.Time
 	orders  chan orders
 	settled atomic.Bool // nothing is firing or owed
 	stop    func()
@@ -67,7 +68,9 @@ type watch struct {
 
 func newWatch(s *Sender, r record) *watch {
 	name := r.rule.written.GetName()
-	return &watch{name: name, orders: make(chan orders, 1), sender: s, log: s.Log.With("alert", name), rule: r.rule, version: r.Version}
+	return &watch{
+		name: name, born: time.Now(), orders: make(chan orders, 1), sender: s, log: s.Log.With("alert", name), rule: r.rule, version: r.Version,
+	}
 }
 
 // offer replaces any orders that the watch has not taken yet.
@@ -113,7 +116,7 @@ func (w *watch) run(ctx context.Context) {
 		}
 		r, now := w.rule, time.Now()
 		repeat := r.written.GetReceiver() == alertmanager && now.After(w.repeat)
-		if owed := w.state.Owed(repeat); len(owed) > 0 && !w.posting && now.After(w.next) {
+		if owed := w.state.Owed(repeat); len(owed) > 0 && !w.posting && now.After(w.next) && !w.stale() {
 			w.posting = true
 			helpers.Go(func() { outcomes <- outcome{r, owed, repeat, r.post(ctx, r.body(owed, w.sender.Site, now))} })
 		}
