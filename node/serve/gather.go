@@ -15,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/wire"
+	"github.com/treeline-net/treeline/dht"
 )
 
 const (
@@ -45,8 +46,7 @@ func (p *public) awaitFirstTick(ctx context.Context, r *read) {
 // gather asks all the sites for one tick. Those that give no reading are missing.
 func (p *public) gather(ctx context.Context, r *read, keys []string) {
 	r.tick = p.comingTick(r)
-	request := &peerv1.ReadRequest{Spec: r.spec.Hash(), Tick: int64(r.tick), Keys: api.Strings[[]byte](keys)}
-
+	spec := r.spec.Hash()
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	readings := make([]aggregate.Report, len(r.targets))
@@ -55,10 +55,10 @@ func (p *public) gather(ctx context.Context, r *read, keys []string) {
 		calls.Go(func() {
 			var reading aggregate.Report
 			var err error
-			if to.site == r.self {
-				reading, err = p.node.Read(ctx, request.Spec, r.tick, keys)
+			if keys := r.keysFor(to.site, keys); to.site == r.self {
+				reading, err = p.node.Read(ctx, spec, r.tick, keys)
 			} else {
-				reading, err = p.readAt(ctx, to, request)
+				reading, err = p.readAt(ctx, to, &peerv1.ReadRequest{Spec: spec, Tick: int64(r.tick), Keys: api.Strings[[]byte](keys)})
 			}
 			if err == nil && reading.Child == to.site.Vertex() {
 				readings[i] = reading
@@ -67,6 +67,15 @@ func (p *public) gather(ctx context.Context, r *read, keys []string) {
 	}
 	calls.Wait()
 	r.readings = slices.DeleteFunc(readings, func(reading aggregate.Report) bool { return reading.Child == "" })
+}
+
+// keysFor holds back the keys that sites have listed from a site that has given no
+// reading. It may have a mask of which this node has not heard.
+func (r *read) keysFor(site dht.Site, keys []string) []string {
+	if r.only != nil || slices.ContainsFunc(r.readings, func(reading aggregate.Report) bool { return reading.Child == site.Vertex() }) {
+		return keys
+	}
+	return nil
 }
 
 func (p *public) readAt(ctx context.Context, to target, request *peerv1.ReadRequest) (aggregate.Report, error) {
