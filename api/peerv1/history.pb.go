@@ -29,8 +29,6 @@ type Record struct {
 	// Its host answered every tick from this one to the answer's own. So a gap shows
 	// however many records are thinned out.
 	UnbrokenSince int64 `protobuf:"varint,2,opt,name=unbroken_since,json=unbrokenSince,proto3" json:"unbroken_since,omitempty"`
-	// The hash of the metric's spec.
-	Spec          uint64 `protobuf:"fixed64,3,opt,name=spec,proto3" json:"spec,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -75,13 +73,6 @@ func (x *Record) GetAnswer() *treelinev1.Answer {
 func (x *Record) GetUnbrokenSince() int64 {
 	if x != nil {
 		return x.UnbrokenSince
-	}
-	return 0
-}
-
-func (x *Record) GetSpec() uint64 {
-	if x != nil {
-		return x.Spec
 	}
 	return 0
 }
@@ -309,11 +300,10 @@ var File_treeline_peer_v1_history_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x1atreeline/v1/treeline.proto\"p\n" +
+	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x1atreeline/v1/treeline.proto\"\\\n" +
 	"\x06Record\x12+\n" +
 	"\x06answer\x18\x01 \x01(\v2\x13.treeline.v1.AnswerR\x06answer\x12%\n" +
-	"\x0eunbroken_since\x18\x02 \x01(\x03R\runbrokenSince\x12\x12\n" +
-	"\x04spec\x18\x03 \x01(\x06R\x04spec\"A\n" +
+	"\x0eunbroken_since\x18\x02 \x01(\x03R\runbrokenSince\"A\n" +
 	"\vKeepRequest\x122\n" +
 	"\arecords\x18\x01 \x03(\v2\x18.treeline.peer.v1.RecordR\arecords\"\x0e\n" +
 	"\fKeepResponse\"\xb9\x01\n" +

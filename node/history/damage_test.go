@@ -20,7 +20,7 @@ func TestDamageIsOutlasted(t *testing.T) {
 		if given[tick] == nil {
 			given[tick] = randomAnswer(random, tick, 1)
 		}
-		s.Add(new(Recorder).Record(given[tick], 1))
+		s.Add(new(Recorder).Record(given[tick]))
 	}
 	recall := func(s *Store, since, until int64) int {
 		records, _ := s.Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: since, Until: until, Step: 1})

@@ -40,7 +40,7 @@ func openStore(t *testing.T, folder string, limit int64) *Store {
 
 func randomAnswer(random *rand.Rand, tick, every int64) *aggregate.Answer {
 	a := &aggregate.Answer{
-		Topic: topic, Tick: aggregate.Tick(tick), Every: time.Duration(every) * time.Second, Sites: 1 + random.IntN(5), Expected: 5,
+		Topic: topic, Spec: 1, Tick: aggregate.Tick(tick), Every: time.Duration(every) * time.Second, Sites: 1 + random.IntN(5), Expected: 5,
 		Values: []aggregate.Value{{Name: "bytes", Known: true, Lo: random.Float64(), Hi: 1 + random.Float64()}}, Keyed: true, Floor: random.Uint64N(100),
 	}
 	hi := uint64(10_000)
@@ -85,7 +85,7 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 				tick, host = tick+every*(1+random.Int64N(1+random.Int64N(60))), random.IntN(2)
 			}
 			given[tick] = randomAnswer(random, tick, every)
-			stores[host].Add(recorders[host].Record(given[tick], 1))
+			stores[host].Add(recorders[host].Record(given[tick]))
 		}
 		now := time.Unix(end, 0)
 		read := func(request *treelinev1.HistoryRequest) (*peerv1.RecallRequest, []*Record) {
@@ -162,7 +162,7 @@ func TestOldAnswersAreCoarserWithinTheLimit(t *testing.T) {
 	s := openStore(t, folder, 3*MinLimit)
 	var recorder Recorder
 	for tick := int64(epoch); tick < epoch+seconds; tick++ {
-		if s.Add(recorder.Record(randomAnswer(random, tick, 1), 1)); random.IntN(100) == 0 {
+		if s.Add(recorder.Record(randomAnswer(random, tick, 1))); random.IntN(100) == 0 {
 			check(t, s.Flush())
 			wantWithin(3 * MinLimit)
 		}
@@ -194,7 +194,7 @@ func TestAFastClockLeavesNoTraceOnceItIsSet(t *testing.T) {
 			for tick := run[0]; tick < run[0]+run[1]; tick++ {
 				given[tick] = randomAnswer(random, tick, 1)
 				given[tick].Sites = 5
-				s.Add(recorder.Record(given[tick], 1))
+				s.Add(recorder.Record(given[tick]))
 			}
 			check(t, s.Flush())
 		}
@@ -211,11 +211,11 @@ func TestAFastClockLeavesNoTraceOnceItIsSet(t *testing.T) {
 }
 
 func TestTheLatestAnswerStandsForThePresent(t *testing.T) {
-	records := []*Record{new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1), 1)}
+	records := []*Record{new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1))}
 	if At(records, epoch+1, epoch+1) == nil || At(records, epoch+1, epoch+10) != nil || At(records, epoch+10, epoch+10) != nil {
 		t.Error("a tick is lacking only once it has had time to settle")
 	}
-	records = append(records, new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch+2, 1), 1))
+	records = append(records, new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch+2, 1)))
 	if At(records, epoch+1, epoch+2) != nil {
 		t.Error("or once a later one has settled")
 	}
@@ -231,7 +231,7 @@ func TestTheLimitHoldsForRecordsOfAnySize(t *testing.T) {
 		for i := range a.Top {
 			a.Top[i].Key = strings.Repeat("k", int(n%10*n%7)*aggregate.MaxKeyLength/6)
 		}
-		if s.Add(recorder.Record(a, 1)); n%20 == 0 {
+		if s.Add(recorder.Record(a)); n%20 == 0 {
 			check(t, s.Flush())
 		}
 	}
@@ -244,7 +244,7 @@ func TestTheLimitHoldsForRecordsOfAnySize(t *testing.T) {
 func TestFlushedRecordsOutliveAKill(t *testing.T) {
 	folder, after := t.TempDir(), t.TempDir()
 	s := openStore(t, folder, MinLimit)
-	s.Add(new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1), 1))
+	s.Add(new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1)))
 	check(t, s.Flush())
 	check(t, os.CopyFS(after, os.DirFS(folder)))
 	records, err := openStore(t, after, MinLimit).Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: epoch, Until: epoch, Step: 1})

@@ -24,6 +24,7 @@ const (
 type Record = peerv1.Record
 
 func tickOf(r *Record) int64   { return r.GetAnswer().GetTime().GetSeconds() }
+func specOf(r *Record) uint64  { return r.GetAnswer().GetSpecHash() }
 func everyOf(r *Record) int64  { return int64(r.GetAnswer().GetEveryS()) }
 func sitesOf(r *Record) uint32 { return r.GetAnswer().GetCoverage().GetSites() }
 
@@ -31,11 +32,11 @@ func sitesOf(r *Record) uint32 { return r.GetAnswer().GetCoverage().GetSites() }
 type Recorder struct{ last map[aggregate.Topic]*Record }
 
 // Record notes for how long the answer's topic has missed no tick.
-func (r *Recorder) Record(answer *aggregate.Answer, spec uint64) *Record {
-	record := &Record{Answer: api.EncodeAnswer(answer, MaxKeys), UnbrokenSince: int64(answer.Tick), Spec: spec}
+func (r *Recorder) Record(answer *aggregate.Answer) *Record {
+	record := &Record{Answer: api.EncodeAnswer(answer, MaxKeys), UnbrokenSince: int64(answer.Tick)}
 	coverage := record.Answer.Coverage
 	coverage.Missing = coverage.Missing[:min(len(coverage.Missing), MaxMissing)]
-	if last := r.last[answer.Topic]; last.GetSpec() == spec && tickOf(last)+everyOf(last) == tickOf(record) {
+	if last := r.last[answer.Topic]; specOf(last) == answer.Spec && tickOf(last)+everyOf(last) == tickOf(record) {
 		record.UnbrokenSince = last.GetUnbrokenSince()
 	}
 	if r.last == nil {

@@ -73,8 +73,8 @@ func Moments(records []*Record, since, until int64, spec uint64) (moments []*tre
 	known := since - 1
 	for i, r := range records {
 		moments = append(moments, &treelinev1.Moment{
-			Answer: r.GetAnswer(), OtherSpec: r.GetSpec() != spec,
-			AfterGap: !follows(r, known) || i > 0 && r.GetSpec() != records[i-1].GetSpec(),
+			Answer: r.GetAnswer(), OtherSpec: specOf(r) != spec,
+			AfterGap: !follows(r, known) || i > 0 && specOf(r) != specOf(records[i-1]),
 		})
 		known = tickOf(r)
 	}

@@ -56,7 +56,7 @@ func (k *Keeper) Take(settled []*aggregate.Answer) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, s := range settled {
-		record := k.recorder.Record(s, s.Spec)
+		record := k.recorder.Record(s)
 		k.store.Add(record)
 		step := aggregate.Tick(copyStep)
 		if len(s.Top) > 0 {
@@ -103,7 +103,7 @@ func (k *Keeper) addressCopies(ctx context.Context) map[target][]*history.Record
 	_ = k.node.Inspect(ctx, func(s State) { // it fails only when the node stops
 		for _, record := range copies {
 			answer := record.GetAnswer()
-			if len(answer.GetTop()) > 0 && !s.sharesSpec(answer.GetMetric(), record.GetSpec()) {
+			if len(answer.GetTop()) > 0 && !s.sharesSpec(answer.GetMetric(), answer.GetSpecHash()) {
 				continue
 			}
 			for _, to := range s.keepers(aggregate.Topic{Metric: answer.GetMetric(), Zone: dht.Vertex(answer.GetZone())}, 2) {
