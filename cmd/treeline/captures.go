@@ -16,17 +16,25 @@ const mostFlows = 1 << 28
 
 // readsCaptures gives cmd the arguments and flags that analyze and sessions share.
 func readsCaptures(cmd *cobra.Command, options *analysis.Options) {
-	cmd.Flags().BoolVar(&options.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
-	cmd.Flags().IntVar(&options.MaxFlows, "max-flows", flow.DefaultLimit, "the most flows to follow at once, at about 300 bytes each")
 	cmd.Args = func(cmd *cobra.Command, paths []string) error {
 		if len(paths) == 0 {
 			return fmt.Errorf("no capture given; name a pcap or pcapng file, or - for standard input; see %s --help", cmd.CommandPath())
 		}
-		if options.MaxFlows < 1 || options.MaxFlows > mostFlows {
-			return fmt.Errorf("--max-flows is %d; give a number from 1 to %d", options.MaxFlows, mostFlows)
-		}
-		return nil
+		return checkCaptureFlags(options)
 	}
+	captureFlags(cmd, options)
+}
+
+func captureFlags(cmd *cobra.Command, options *analysis.Options) {
+	cmd.Flags().BoolVar(&options.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
+	cmd.Flags().IntVar(&options.MaxFlows, "max-flows", flow.DefaultLimit, "the most flows to follow at once, at about 300 bytes each")
+}
+
+func checkCaptureFlags(options *analysis.Options) error {
+	if options.MaxFlows < 1 || options.MaxFlows > mostFlows {
+		return fmt.Errorf("--max-flows is %d; give a number from 1 to %d", options.MaxFlows, mostFlows)
+	}
+	return nil
 }
 
 func printInputWarnings(w io.Writer, input *analysis.Input) {

@@ -63,6 +63,9 @@ changes of congestion state, and the ticks of the built-in metrics.`,
 			case args[0] == "-" && (r.events == "-" || slices.Contains(r.captures, "-")):
 				return errors.New("the rules and the events cannot both be standard input; put one in a file")
 			}
+			if err := checkCaptureFlags(&r.options); err != nil {
+				return err
+			}
 			if err := r.start(cmd, args[0]); err != nil {
 				return err
 			}
@@ -75,7 +78,7 @@ changes of congestion state, and the ticks of the built-in metrics.`,
 	cmd.Flags().StringVar(&r.events, "events", "", "read events from this `file` of JSON lines; - is standard input")
 	cmd.Flags().StringArrayVar(&r.captures, "capture", nil, "make the events of this capture `file`; give the flag again for more")
 	cmd.Flags().StringVar(&r.site, "site", "capture", "the `name` of the capture's site")
-	cmd.Flags().BoolVar(&r.options.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
+	captureFlags(cmd, &r.options)
 	cmd.Flags().StringVar(&r.untilText, "until", "", "let time run to this `time`, in seconds or RFC 3339, and read no event after it")
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print one JSON object for each event")
 	cmd.Flags().BoolVar(&r.private, "private", false, "also print the events of PRIVATE types")

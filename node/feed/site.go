@@ -23,6 +23,7 @@ type Config struct {
 	Specs          []aggregate.Spec
 	Window         time.Duration // of the congestion signs
 	KeepDuplicates bool
+	MaxFlows       int // 0 is flow.DefaultLimit
 	// Since is the second from which the site has seen all its traffic.
 	Since     aggregate.Tick
 	Baselines congestion.Baselines // from an earlier run, if any
@@ -72,7 +73,8 @@ func NewSite(config Config) (*Site, error) {
 		return nil, err
 	}
 	s.Meter = meter.New(meter.Config{
-		Window: config.Window, KeepDuplicates: config.KeepDuplicates, Baselines: config.Baselines, OnDelta: s.take, OnEnd: config.OnEnd,
+		Window: config.Window, KeepDuplicates: config.KeepDuplicates, MaxFlows: config.MaxFlows, Baselines: config.Baselines,
+		OnDelta: s.take, OnEnd: config.OnEnd,
 	})
 	return s, nil
 }

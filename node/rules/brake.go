@@ -2,7 +2,7 @@ package rules
 
 import "github.com/treeline-net/treeline/node/rules/lang"
 
-// BrakeInterval is the work between two looks at the time: a few milliseconds' at most.
+// BrakeInterval is the work between two looks at the time, some milliseconds' worth.
 const BrakeInterval = 1 << 18
 
 // A Brake lets whoever owns the time stop engines that take too much of it. Work is
