@@ -13,7 +13,7 @@ func (n *Node) sendAlerts(ctx context.Context) error {
 	}
 	sender := &alert.Sender{
 		Site: n.config.Site, Ledger: n.ledger, Log: n.config.Log, Now: n.Now,
-		Line: n.alertLine, Call: n.queries.Call, Follow: n.answers.FollowUrgently,
+		Line: n.alertLine, Call: n.queries.Call, PostVia: n.queries.PostVia, Follow: n.answers.FollowUrgently,
 		FollowEvents: n.answers.FollowEventsUrgently, Cluster: n.alertCluster,
 	}
 	return sender.Run(ctx)

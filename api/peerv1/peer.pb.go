@@ -22,6 +22,95 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type PostRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A hash of the receiver, which must be that of an alert at the called node.
+	Receiver      uint64 `protobuf:"fixed64,1,opt,name=receiver,proto3" json:"receiver,omitempty"`
+	Body          []byte `protobuf:"bytes,2,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PostRequest) Reset() {
+	*x = PostRequest{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PostRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PostRequest) ProtoMessage() {}
+
+func (x *PostRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PostRequest.ProtoReflect.Descriptor instead.
+func (*PostRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *PostRequest) GetReceiver() uint64 {
+	if x != nil {
+		return x.Receiver
+	}
+	return 0
+}
+
+func (x *PostRequest) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+type PostResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PostResponse) Reset() {
+	*x = PostResponse{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PostResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PostResponse) ProtoMessage() {}
+
+func (x *PostResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PostResponse.ProtoReflect.Descriptor instead.
+func (*PostResponse) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{1}
+}
+
 // A Frame is all that one node's trees have to say to a peer at one moment. It
 // builds on the frames before it in the same direction of the same stream.
 type Frame struct {
@@ -47,7 +136,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[0]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -59,7 +148,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[0]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -72,7 +161,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{0}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Frame) GetReports() []*Report {
@@ -164,7 +253,7 @@ type Edge struct {
 
 func (x *Edge) Reset() {
 	*x = Edge{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[1]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -176,7 +265,7 @@ func (x *Edge) String() string {
 func (*Edge) ProtoMessage() {}
 
 func (x *Edge) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[1]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -189,7 +278,7 @@ func (x *Edge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edge.ProtoReflect.Descriptor instead.
 func (*Edge) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{1}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Edge) GetMetric() string {
@@ -260,7 +349,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -272,7 +361,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -285,7 +374,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Report) GetEdge() uint32 {
@@ -444,7 +533,7 @@ type Contexts struct {
 
 func (x *Contexts) Reset() {
 	*x = Contexts{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -456,7 +545,7 @@ func (x *Contexts) String() string {
 func (*Contexts) ProtoMessage() {}
 
 func (x *Contexts) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -469,7 +558,7 @@ func (x *Contexts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contexts.ProtoReflect.Descriptor instead.
 func (*Contexts) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Contexts) GetContexts() []*treelinev1.ContextSites {
@@ -493,7 +582,7 @@ type Caveats struct {
 
 func (x *Caveats) Reset() {
 	*x = Caveats{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -505,7 +594,7 @@ func (x *Caveats) String() string {
 func (*Caveats) ProtoMessage() {}
 
 func (x *Caveats) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -518,7 +607,7 @@ func (x *Caveats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caveats.ProtoReflect.Descriptor instead.
 func (*Caveats) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Caveats) GetWarming() uint64 {
@@ -584,7 +673,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +685,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +698,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Grant) GetEdge() uint32 {
@@ -680,7 +769,7 @@ type Allowance struct {
 
 func (x *Allowance) Reset() {
 	*x = Allowance{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +781,7 @@ func (x *Allowance) String() string {
 func (*Allowance) ProtoMessage() {}
 
 func (x *Allowance) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +794,7 @@ func (x *Allowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
 func (*Allowance) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Allowance) GetAbsolute() float64 {
@@ -749,7 +838,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +850,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +863,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Ask) GetMetric() string {
@@ -817,7 +906,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +918,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +931,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Wait) GetMetric() string {
@@ -880,7 +969,7 @@ type Memo struct {
 
 func (x *Memo) Reset() {
 	*x = Memo{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +981,7 @@ func (x *Memo) String() string {
 func (*Memo) ProtoMessage() {}
 
 func (x *Memo) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +994,7 @@ func (x *Memo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Memo.ProtoReflect.Descriptor instead.
 func (*Memo) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Memo) GetTree() string {
@@ -954,7 +1043,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +1055,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,7 +1068,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Version) GetMetric() string {
@@ -1005,7 +1094,7 @@ type ChildrenRequest struct {
 
 func (x *ChildrenRequest) Reset() {
 	*x = ChildrenRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1106,7 @@ func (x *ChildrenRequest) String() string {
 func (*ChildrenRequest) ProtoMessage() {}
 
 func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1119,7 @@ func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenRequest.ProtoReflect.Descriptor instead.
 func (*ChildrenRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ChildrenRequest) GetMetric() string {
@@ -1052,7 +1141,7 @@ type ChildrenResponse struct {
 
 func (x *ChildrenResponse) Reset() {
 	*x = ChildrenResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1153,7 @@ func (x *ChildrenResponse) String() string {
 func (*ChildrenResponse) ProtoMessage() {}
 
 func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1166,7 @@ func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenResponse.ProtoReflect.Descriptor instead.
 func (*ChildrenResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ChildrenResponse) GetChildren() []*treelinev1.Vertex {
@@ -1107,7 +1196,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1208,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1221,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReadRequest) GetSpec() uint64 {
@@ -1166,7 +1255,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1267,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1280,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReadResponse) GetFrames() []*Frame {
@@ -1205,7 +1294,11 @@ var File_treeline_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1atreeline/v1/treeline.proto\"\x8f\x04\n" +
+	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1atreeline/v1/treeline.proto\"=\n" +
+	"\vPostRequest\x12\x1a\n" +
+	"\breceiver\x18\x01 \x01(\x06R\breceiver\x12\x12\n" +
+	"\x04body\x18\x02 \x01(\fR\x04body\"\x0e\n" +
+	"\fPostResponse\"\x8f\x04\n" +
 	"\x05Frame\x122\n" +
 	"\areports\x18\x01 \x03(\v2\x18.treeline.peer.v1.ReportR\areports\x12)\n" +
 	"\x04asks\x18\x02 \x03(\v2\x15.treeline.peer.v1.AskR\x04asks\x12/\n" +
@@ -1302,13 +1395,14 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04tick\x18\x02 \x01(\x03R\x04tick\x12\x12\n" +
 	"\x04keys\x18\x03 \x03(\fR\x04keys\"?\n" +
 	"\fReadResponse\x12/\n" +
-	"\x06frames\x18\x01 \x03(\v2\x17.treeline.peer.v1.FrameR\x06frames2\xf2\x02\n" +
+	"\x06frames\x18\x01 \x03(\v2\x17.treeline.peer.v1.FrameR\x06frames2\xb9\x03\n" +
 	"\x04Peer\x12<\n" +
 	"\x04Link\x12\x17.treeline.peer.v1.Frame\x1a\x17.treeline.peer.v1.Frame(\x010\x01\x12Q\n" +
 	"\bChildren\x12!.treeline.peer.v1.ChildrenRequest\x1a\".treeline.peer.v1.ChildrenResponse\x12E\n" +
 	"\x04Read\x12\x1d.treeline.peer.v1.ReadRequest\x1a\x1e.treeline.peer.v1.ReadResponse\x12E\n" +
 	"\x04Keep\x12\x1d.treeline.peer.v1.KeepRequest\x1a\x1e.treeline.peer.v1.KeepResponse\x12K\n" +
-	"\x06Recall\x12\x1f.treeline.peer.v1.RecallRequest\x1a .treeline.peer.v1.RecallResponseB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
+	"\x06Recall\x12\x1f.treeline.peer.v1.RecallRequest\x1a .treeline.peer.v1.RecallResponse\x12E\n" +
+	"\x04Post\x12\x1d.treeline.peer.v1.PostRequest\x1a\x1e.treeline.peer.v1.PostResponseB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
 
 var (
 	file_treeline_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -1322,61 +1416,65 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
-	(*Frame)(nil),                   // 0: treeline.peer.v1.Frame
-	(*Edge)(nil),                    // 1: treeline.peer.v1.Edge
-	(*Report)(nil),                  // 2: treeline.peer.v1.Report
-	(*Contexts)(nil),                // 3: treeline.peer.v1.Contexts
-	(*Caveats)(nil),                 // 4: treeline.peer.v1.Caveats
-	(*Grant)(nil),                   // 5: treeline.peer.v1.Grant
-	(*Allowance)(nil),               // 6: treeline.peer.v1.Allowance
-	(*Ask)(nil),                     // 7: treeline.peer.v1.Ask
-	(*Wait)(nil),                    // 8: treeline.peer.v1.Wait
-	(*Memo)(nil),                    // 9: treeline.peer.v1.Memo
-	(*Version)(nil),                 // 10: treeline.peer.v1.Version
-	(*ChildrenRequest)(nil),         // 11: treeline.peer.v1.ChildrenRequest
-	(*ChildrenResponse)(nil),        // 12: treeline.peer.v1.ChildrenResponse
-	(*ReadRequest)(nil),             // 13: treeline.peer.v1.ReadRequest
-	(*ReadResponse)(nil),            // 14: treeline.peer.v1.ReadResponse
-	nil,                             // 15: treeline.peer.v1.Frame.ShownEntry
-	(*treelinev1.Answer)(nil),       // 16: treeline.v1.Answer
-	(*treelinev1.ContextSites)(nil), // 17: treeline.v1.ContextSites
-	(*treelinev1.Vertex)(nil),       // 18: treeline.v1.Vertex
-	(*KeepRequest)(nil),             // 19: treeline.peer.v1.KeepRequest
-	(*RecallRequest)(nil),           // 20: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),            // 21: treeline.peer.v1.KeepResponse
-	(*RecallResponse)(nil),          // 22: treeline.peer.v1.RecallResponse
+	(*PostRequest)(nil),             // 0: treeline.peer.v1.PostRequest
+	(*PostResponse)(nil),            // 1: treeline.peer.v1.PostResponse
+	(*Frame)(nil),                   // 2: treeline.peer.v1.Frame
+	(*Edge)(nil),                    // 3: treeline.peer.v1.Edge
+	(*Report)(nil),                  // 4: treeline.peer.v1.Report
+	(*Contexts)(nil),                // 5: treeline.peer.v1.Contexts
+	(*Caveats)(nil),                 // 6: treeline.peer.v1.Caveats
+	(*Grant)(nil),                   // 7: treeline.peer.v1.Grant
+	(*Allowance)(nil),               // 8: treeline.peer.v1.Allowance
+	(*Ask)(nil),                     // 9: treeline.peer.v1.Ask
+	(*Wait)(nil),                    // 10: treeline.peer.v1.Wait
+	(*Memo)(nil),                    // 11: treeline.peer.v1.Memo
+	(*Version)(nil),                 // 12: treeline.peer.v1.Version
+	(*ChildrenRequest)(nil),         // 13: treeline.peer.v1.ChildrenRequest
+	(*ChildrenResponse)(nil),        // 14: treeline.peer.v1.ChildrenResponse
+	(*ReadRequest)(nil),             // 15: treeline.peer.v1.ReadRequest
+	(*ReadResponse)(nil),            // 16: treeline.peer.v1.ReadResponse
+	nil,                             // 17: treeline.peer.v1.Frame.ShownEntry
+	(*treelinev1.Answer)(nil),       // 18: treeline.v1.Answer
+	(*treelinev1.ContextSites)(nil), // 19: treeline.v1.ContextSites
+	(*treelinev1.Vertex)(nil),       // 20: treeline.v1.Vertex
+	(*KeepRequest)(nil),             // 21: treeline.peer.v1.KeepRequest
+	(*RecallRequest)(nil),           // 22: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),            // 23: treeline.peer.v1.KeepResponse
+	(*RecallResponse)(nil),          // 24: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
-	2,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
-	7,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
-	5,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	16, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
-	10, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
-	15, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
-	8,  // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
-	9,  // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
-	4,  // 8: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
-	1,  // 9: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	3,  // 10: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
-	17, // 11: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
-	6,  // 12: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	1,  // 13: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	18, // 14: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	0,  // 15: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	0,  // 16: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	11, // 17: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	13, // 18: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	19, // 19: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	20, // 20: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 21: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	12, // 22: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	14, // 23: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	21, // 24: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	22, // 25: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	21, // [21:26] is the sub-list for method output_type
-	16, // [16:21] is the sub-list for method input_type
+	4,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
+	9,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
+	7,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
+	18, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	12, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
+	17, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
+	10, // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
+	11, // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
+	6,  // 8: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	3,  // 9: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
+	5,  // 10: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
+	19, // 11: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
+	8,  // 12: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	3,  // 13: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	20, // 14: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	2,  // 15: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	2,  // 16: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	13, // 17: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	15, // 18: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
+	21, // 19: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	22, // 20: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 21: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
+	2,  // 22: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	14, // 23: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	16, // 24: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	23, // 25: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	24, // 26: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	1,  // 27: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
+	22, // [22:28] is the sub-list for method output_type
+	16, // [16:22] is the sub-list for method input_type
 	16, // [16:16] is the sub-list for extension type_name
 	16, // [16:16] is the sub-list for extension extendee
 	0,  // [0:16] is the sub-list for field type_name
@@ -1388,14 +1486,14 @@ func file_treeline_peer_v1_peer_proto_init() {
 		return
 	}
 	file_treeline_peer_v1_history_proto_init()
-	file_treeline_peer_v1_peer_proto_msgTypes[2].OneofWrappers = []any{}
+	file_treeline_peer_v1_peer_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

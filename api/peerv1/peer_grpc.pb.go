@@ -24,6 +24,7 @@ const (
 	Peer_Read_FullMethodName     = "/treeline.peer.v1.Peer/Read"
 	Peer_Keep_FullMethodName     = "/treeline.peer.v1.Peer/Keep"
 	Peer_Recall_FullMethodName   = "/treeline.peer.v1.Peer/Recall"
+	Peer_Post_FullMethodName     = "/treeline.peer.v1.Peer/Post"
 )
 
 // PeerClient is the client API for Peer service.
@@ -43,6 +44,8 @@ type PeerClient interface {
 	Keep(ctx context.Context, in *KeepRequest, opts ...grpc.CallOption) (*KeepResponse, error)
 	// Recall reads this node's own history.
 	Recall(ctx context.Context, in *RecallRequest, opts ...grpc.CallOption) (*RecallResponse, error)
+	// Post passes an alert's notices on, for a sender that cannot reach their receiver.
+	Post(ctx context.Context, in *PostRequest, opts ...grpc.CallOption) (*PostResponse, error)
 }
 
 type peerClient struct {
@@ -106,6 +109,16 @@ func (c *peerClient) Recall(ctx context.Context, in *RecallRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *peerClient) Post(ctx context.Context, in *PostRequest, opts ...grpc.CallOption) (*PostResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PostResponse)
+	err := c.cc.Invoke(ctx, Peer_Post_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServer is the server API for Peer service.
 // All implementations must embed UnimplementedPeerServer
 // for forward compatibility.
@@ -123,6 +136,8 @@ type PeerServer interface {
 	Keep(context.Context, *KeepRequest) (*KeepResponse, error)
 	// Recall reads this node's own history.
 	Recall(context.Context, *RecallRequest) (*RecallResponse, error)
+	// Post passes an alert's notices on, for a sender that cannot reach their receiver.
+	Post(context.Context, *PostRequest) (*PostResponse, error)
 	mustEmbedUnimplementedPeerServer()
 }
 
@@ -147,6 +162,9 @@ func (UnimplementedPeerServer) Keep(context.Context, *KeepRequest) (*KeepRespons
 }
 func (UnimplementedPeerServer) Recall(context.Context, *RecallRequest) (*RecallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Recall not implemented")
+}
+func (UnimplementedPeerServer) Post(context.Context, *PostRequest) (*PostResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Post not implemented")
 }
 func (UnimplementedPeerServer) mustEmbedUnimplementedPeerServer() {}
 func (UnimplementedPeerServer) testEmbeddedByValue()              {}
@@ -248,6 +266,24 @@ func _Peer_Recall_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Peer_Post_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PostRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).Post(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_Post_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).Post(ctx, req.(*PostRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Peer_ServiceDesc is the grpc.ServiceDesc for Peer service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -270,6 +306,10 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Recall",
 			Handler:    _Peer_Recall_Handler,
+		},
+		{
+			MethodName: "Post",
+			Handler:    _Peer_Post_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -101,7 +101,7 @@ func alertTables(list *treelinev1.ListAlertsResponse) string {
 		}
 	}
 	text := rules.String()
-	if len(firing.rows) > 0 {
+	if len(firing.rows) > 1 { // the first is the heading
 		text += "\n" + firing.String()
 	}
 	if list.Sender != nil {

@@ -16,7 +16,7 @@ func (w *watch) obey(o orders) {
 	if w.ruled = o.current.rule != nil; w.ruled {
 		if !sameReceiver(w.rule, o.current.rule) {
 			w.state.Retell()
-			w.failure, w.retry, w.next = "", 0, time.Time{}
+			w.failure, w.retry, w.next, w.route = "", 0, time.Time{}, route{via: w.sender.Site}
 		}
 		w.rule, w.version, w.since = o.current.rule, o.current.Version, o.current.Since
 	}

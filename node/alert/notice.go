@@ -3,6 +3,7 @@ package alert
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
@@ -129,7 +130,7 @@ func (r *rule) notice(i judge.Incident, sender dht.Site) notice {
 }
 
 // body is what to post, as JSON, to the rule's receiver.
-func (r *rule) body(owed []judge.Incident, sender dht.Site, now time.Time) any {
+func (r *rule) body(owed []judge.Incident, sender dht.Site, now time.Time) ([]byte, error) {
 	var notices []notice
 	var alerts []map[string]any
 	for _, i := range owed {
@@ -147,7 +148,7 @@ func (r *rule) body(owed []judge.Incident, sender dht.Site, now time.Time) any {
 		})
 	}
 	if r.written.GetReceiver() == alertmanager {
-		return alerts
+		return json.Marshal(alerts)
 	}
-	return map[string]any{"alerts": notices}
+	return json.Marshal(map[string]any{"alerts": notices})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -14,19 +13,15 @@ import (
 	"time"
 )
 
-const (
-	postTimeout      = 5 * time.Second
-	alertmanagerPath = "/api/v2/alerts"
-)
+// PostTimeout is how long a receiver has to accept a post.
+const PostTimeout = 5 * time.Second
+
+const alertmanagerPath = "/api/v2/alerts"
 
 // post sends one body to the rule's receiver. Its errors are in our own words,
 // since the library's and the receiver's may repeat the URL.
-func (r *rule) post(ctx context.Context, body any) error {
-	data, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.written.GetUrl(), bytes.NewReader(data))
+func (r *rule) post(ctx context.Context, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.written.GetUrl(), bytes.NewReader(body))
 	if err != nil {
 		return errors.New("its URL is not valid; apply the rule again")
 	}
@@ -35,13 +30,13 @@ func (r *rule) post(ctx context.Context, body any) error {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	client := http.Client{
-		Timeout:       postTimeout,
+		Timeout:       PostTimeout,
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return unreached(err)
+		return unreachable{unreached(err)}
 	}
 	defer response.Body.Close()
 	switch code := response.StatusCode; code / 100 {
@@ -54,6 +49,9 @@ func (r *rule) post(ctx context.Context, body any) error {
 	}
 }
 
+// An unreachable receiver has given no response, and may give another site one.
+type unreachable struct{ error }
+
 func unreached(err error) error {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return errors.New("its host's name does not resolve")
@@ -65,7 +63,7 @@ func unreached(err error) error {
 		return errno
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("it does not answer within %v", postTimeout)
+		return fmt.Errorf("it does not answer within %v", PostTimeout)
 	}
 	return errors.New("it gives no HTTP response; check the URL's scheme and port")
 }

@@ -27,6 +27,8 @@ type Sender struct {
 	Line func(context.Context) Line
 	// Call fails unless the node of a site answers.
 	Call func(context.Context, dht.Site) error
+	// PostVia has the node of a site call PostFor.
+	PostVia func(ctx context.Context, site dht.Site, receiverID uint64, body []byte) error
 	// Follow calls take with each answer of a topic, until it fails.
 	Follow func(ctx context.Context, topic aggregate.Topic, take func(*aggregate.Answer)) error
 	// FollowEvents does the same with ticks of events.

@@ -37,6 +37,7 @@ type outcome struct {
 	rule    *rule
 	notices []judge.Incident
 	repeat  bool // they included all that was firing
+	route   route
 	err     error
 }
 
@@ -61,6 +62,7 @@ type watch struct {
 	unsaved bool   // the last write failed
 
 	posting      bool
+	route        route
 	failure      string
 	retry        time.Duration
 	next, repeat time.Time // the earliest post, and when what is firing is told again
@@ -70,6 +72,7 @@ func newWatch(s *Sender, r record) *watch {
 	name := r.rule.written.GetName()
 	return &watch{
 		name: name, born: time.Now(), orders: make(chan orders, 1), sender: s, log: s.Log.With("alert", name), rule: r.rule, version: r.Version,
+		route: route{via: s.Site},
 	}
 }
 
@@ -118,7 +121,8 @@ func (w *watch) run(ctx context.Context) {
 		repeat := r.written.GetReceiver() == alertmanager && now.After(w.repeat)
 		if owed := w.state.Owed(repeat); len(owed) > 0 && !w.posting && now.After(w.next) && !w.stale() {
 			w.posting = true
-			helpers.Go(func() { outcomes <- outcome{r, owed, repeat, r.post(ctx, r.body(owed, w.sender.Site, now))} })
+			o := outcome{rule: r, notices: owed, repeat: repeat, route: w.route}
+			helpers.Go(func() { outcomes <- w.sender.send(ctx, o, now) })
 		}
 	}
 }
@@ -158,13 +162,22 @@ func (w *watch) judged(known int) {
 	w.save()
 }
 
+// send posts the notices of an outcome, and completes it.
+func (s *Sender) send(ctx context.Context, o outcome, now time.Time) outcome {
+	var body []byte
+	if body, o.err = o.rule.body(o.notices, s.Site, now); o.err == nil {
+		o.route, o.err = s.deliver(ctx, o.rule, body, o.route)
+	}
+	return o
+}
+
 // conclude takes the outcome of a post.
 func (w *watch) conclude(o outcome) {
 	w.posting = false
 	if !sameReceiver(o.rule, w.rule) {
 		return
 	}
-	if o.err != nil {
+	if w.route = o.route; o.err != nil {
 		if w.failure != o.err.Error() {
 			w.log.Warn("an alert's receiver takes no notices; trying again", "cause", o.err)
 		}

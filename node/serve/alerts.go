@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/admission"
@@ -89,14 +90,25 @@ func (s State) AlertLine(book *ledger.Ledger) alert.Line {
 
 // Call fails unless the node of a site answers.
 func (a *Admission) Call(ctx context.Context, site dht.Site) error {
-	to := target{site: site}
-	if err := a.peers.node.Inspect(ctx, func(s State) { to.address = s.Addresses[site] }); err != nil {
-		return err
-	}
-	return a.peers.call(ctx, to, func(ctx context.Context, conn grpc.ClientConnInterface) error {
+	return a.peers.callSite(ctx, peerTimeout, site, func(ctx context.Context, conn grpc.ClientConnInterface) error {
 		_, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
 		return err
 	})
+}
+
+// PostVia has the node of a site post to an alert's receiver.
+func (a *Admission) PostVia(ctx context.Context, site dht.Site, receiverID uint64, body []byte) error {
+	return a.peers.callSite(ctx, alert.PostTimeout+peerTimeout, site, func(ctx context.Context, conn grpc.ClientConnInterface) error {
+		_, err := peerv1.NewPeerClient(conn).Post(ctx, &peerv1.PostRequest{Receiver: receiverID, Body: body})
+		return err
+	})
+}
+
+func (p *peer) Post(ctx context.Context, request *peerv1.PostRequest) (*peerv1.PostResponse, error) {
+	if p.node == nil {
+		return p.UnimplementedPeerServer.Post(ctx, request)
+	}
+	return &peerv1.PostResponse{}, alert.PostFor(ctx, p.node.Ledger(), request.GetReceiver(), request.GetBody())
 }
 
 // FollowUrgently calls take with each answer of a topic, in the most urgent class,

@@ -49,6 +49,14 @@ func (p *peers) call(ctx context.Context, to target, f func(context.Context, grp
 	return p.callWithin(ctx, peerTimeout, to, f)
 }
 
+func (p *peers) callSite(ctx context.Context, limit time.Duration, site dht.Site, f func(context.Context, grpc.ClientConnInterface) error) error {
+	to := target{site: site}
+	if err := p.node.Inspect(ctx, func(s State) { to.address = s.Addresses[site] }); err != nil {
+		return err
+	}
+	return p.callWithin(ctx, limit, to, f)
+}
+
 func (p *peers) callWithin(ctx context.Context, limit time.Duration, to target, f func(context.Context, grpc.ClientConnInterface) error) error {
 	conn, err := p.take(to)
 	if err != nil {
