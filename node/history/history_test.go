@@ -281,3 +281,11 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 }
+
+func TestDormantSitesMakeAnAnswerFuller(t *testing.T) {
+	cutOff := new(Recorder).Record(&aggregate.Answer{Topic: topic, Tick: epoch, Sites: 1, Expected: 5})
+	whole := new(Recorder).Record(&aggregate.Answer{Topic: topic, Tick: epoch, Dormant: 4, Expected: 1})
+	if !Narrow(cutOff) || Narrow(whole) || Select([]*Record{cutOff, whole}, &peerv1.RecallRequest{Until: epoch})[0] != whole {
+		t.Error("the host that heard four sites of five has the fuller answer")
+	}
+}

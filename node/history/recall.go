@@ -24,19 +24,26 @@ func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Record, error) {
 		return nil, nil
 	}
 	var records []*Record
-	read := func(tx *bbolt.Tx) error {
-		for i, t := range tiers {
-			from, to := since, until+t.step+longestTick // which has the next record after the period
-			if i+1 < len(tiers) && tiers[i+1].step <= step {
-				// The next tier has each step's first record. This one may have the period's last.
-				from = max(since, until-tiers[i+1].step-longestTick)
-			}
-			records = append(records, t.scan(tx.Bucket(t.name).Cursor(), request, from, to)...)
-		}
-		return nil
-	}
-	err := s.use(func() error { return s.db.View(read) })
+	err := s.use(func() error {
+		return s.db.View(func(tx *bbolt.Tx) error {
+			records = scanTiers(tx, request)
+			return nil
+		})
+	})
 	return Select(records, request), err
+}
+
+func scanTiers(tx *bbolt.Tx, request *peerv1.RecallRequest) (records []*Record) {
+	since, until := request.GetSince(), request.GetUntil()
+	for i, t := range tiers {
+		from, to := since, until+t.step+longestTick // which has the next record after the period
+		if i+1 < len(tiers) && tiers[i+1].step <= request.GetStep() {
+			// The next tier has each step's first record. This one may have the period's last.
+			from = max(since, until-tiers[i+1].step-longestTick)
+		}
+		records = append(records, t.scan(tx.Bucket(t.name).Cursor(), request, from, to)...)
+	}
+	return records
 }
 
 // scan seeks the topic in each of the tier's steps, and skips those that hold nothing sound.

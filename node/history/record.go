@@ -23,10 +23,14 @@ const (
 // A Record is a past answer. Records are shared, so nothing changes one.
 type Record = peerv1.Record
 
-func tickOf(r *Record) int64   { return r.GetAnswer().GetTime().GetSeconds() }
-func specOf(r *Record) uint64  { return r.GetAnswer().GetSpecHash() }
-func everyOf(r *Record) int64  { return int64(r.GetAnswer().GetEveryS()) }
-func sitesOf(r *Record) uint32 { return r.GetAnswer().GetCoverage().GetSites() }
+func tickOf(r *Record) int64  { return r.GetAnswer().GetTime().GetSeconds() }
+func specOf(r *Record) uint64 { return r.GetAnswer().GetSpecHash() }
+func everyOf(r *Record) int64 { return int64(r.GetAnswer().GetEveryS()) }
+
+// sitesOf counts those that the answer's host has heard, whether covered or dormant.
+func sitesOf(r *Record) uint32 {
+	return r.GetAnswer().GetCoverage().GetSites() + r.GetAnswer().GetCoverage().GetDormant()
+}
 
 // A Recorder makes records of the answers that a node computes. The zero Recorder is ready.
 type Recorder struct{ last map[aggregate.Topic]*Record }

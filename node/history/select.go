@@ -116,4 +116,7 @@ func Gapless(records []*Record, request *peerv1.RecallRequest, now int64) bool {
 
 // Narrow reports whether a record covers no more than half of its zone. Its host
 // may have been cut off, while another had the fuller answer.
-func Narrow(r *Record) bool { return 2*sitesOf(r) <= r.GetAnswer().GetCoverage().GetExpected() }
+func Narrow(r *Record) bool {
+	coverage := r.GetAnswer().GetCoverage()
+	return 2*sitesOf(r) <= coverage.GetExpected()+coverage.GetDormant()
+}
