@@ -106,11 +106,14 @@ func (c *Client) Revoke(ctx context.Context, request *treelinev1.RevokeRequest) 
 // Watch yields the latest answer and then one for each tick. It ends with one
 // error, which is the context's if that is done.
 func (c *Client) Watch(ctx context.Context, request *treelinev1.QueryRequest) iter.Seq2[*treelinev1.Answer, error] {
-	var last int64
+	var last time.Time
+	opened := false // and no answer has come since
 	return follow(ctx, c, func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.ServerStreamingClient[treelinev1.Answer], error) {
+		opened = true
 		return treelinev1.NewTreelineClient(conn).Watch(ctx, request)
-	}, func(answer *treelinev1.Answer, reopened bool) (repeats bool) {
-		repeats, last = reopened && answer.GetTime().GetSeconds() == last, answer.GetTime().GetSeconds()
+	}, func(answer *treelinev1.Answer) (repeats bool) {
+		at := answer.GetTime().AsTime()
+		repeats, last, opened = opened && at.Equal(last), at, false
 		return repeats
 	})
 }
@@ -120,18 +123,18 @@ func (c *Client) Watch(ctx context.Context, request *treelinev1.QueryRequest) it
 func follow[Message any](
 	ctx context.Context, c *Client,
 	open func(context.Context, grpc.ClientConnInterface) (grpc.ServerStreamingClient[Message], error),
-	repeats func(m *Message, reopened bool) bool,
+	repeats func(*Message) bool,
 ) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		for reopened := false; ; reopened = true {
+		for {
 			conn := c.conn.Load()
 			stream, err := open(ctx, conn)
 			connected := err == nil
 			for err == nil {
 				var m *Message
-				if m, err = stream.Recv(); err == nil && !repeats(m, reopened) && !yield(m, nil) {
+				if m, err = stream.Recv(); err == nil && !repeats(m) && !yield(m, nil) {
 					return
 				}
 			}

@@ -43,7 +43,7 @@ func (c *Client) WatchEvents(ctx context.Context, request *treelinev1.WatchEvent
 	return follow(ctx, c, func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.ServerStreamingClient[treelinev1.EventTick], error) {
 		seams.cut()
 		return treelinev1.NewRulesClient(conn).Watch(ctx, request)
-	}, func(tick *treelinev1.EventTick, _ bool) bool { return seams.join(tick) })
+	}, seams.join)
 }
 
 // NewField takes an int64, a float64, a string or a bool. Any other value is absent.

@@ -293,7 +293,7 @@ func TestDormantSitesAreNoFault(t *testing.T) {
 	t.Parallel()
 	a := start(t, configOf(t, "east/a", nil))
 	b := start(t, configOf(t, "west/b", a))
-	a.applySpecs(t, "{name: rare, value: bytes, only_in: flooded}")
+	a.applySpecs(t, "{name: rare, value: bytes, window: 2s, every: 1s, only_in: congested}")
 	b.awaitSummary(t, &treelinev1.QueryRequest{Metric: "rare", By: "site"}, "/ (east/a) (west/b)")
 	b.awaitSummary(t, &treelinev1.QueryRequest{Metric: "rare"}, "/")
 	for call, want := range map[string]string{
