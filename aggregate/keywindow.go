@@ -84,6 +84,9 @@ func (w *keyWindow) close() keyTotals {
 		keys := batch[:min(open.End()-first, summary.BatchSize)]
 		for i := range keys {
 			keys[i] = open.Key(first + summary.Place(i))
+			if next := first + summary.Place(i) + summary.BatchSize; next < open.End() {
+				w.totals.Expect(open.Key(next))
+			}
 		}
 		w.totals.Warm(keys)
 		for i, key := range keys {

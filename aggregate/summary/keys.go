@@ -42,6 +42,7 @@ func (k *Keys) Add(key []byte, amount uint64) {
 		k.keys[k.waiting] = Key{stamp: pack(key)}
 	}
 	k.amounts[k.waiting] = amount
+	k.totals.Expect(k.keys[k.waiting])
 	if k.waiting++; k.waiting == BatchSize {
 		k.settle()
 	}

@@ -74,8 +74,6 @@ type Table[V any] struct {
 	rows  []row[V]
 	free  []Place
 	texts texts
-
-	loaded uint32 // keeps the compiler from dropping the loads that warm the cache
 }
 
 type cell struct {

@@ -1,44 +1,52 @@
 package summary
 
-// BatchSize is how many keys are worth warming at once.
+import "github.com/treeline-net/treeline/aggregate/summary/prefetch"
+
+// BatchSize is how many keys are worth looking up at once.
 const BatchSize = 32
 
-// Warm brings into the processor's cache what finding the keys will need, and
-// changes nothing. One Find after another waits for each miss in turn, since a
-// branch hangs on it. These loads have no such branch, so their misses overlap.
-func (t *Table[V]) Warm(keys []Key) {
-	if len(t.rows) == 0 {
-		return
+// Expect and Warm bring into the processor's cache what finding keys will need, and
+// change nothing. One Find after another would wait for each miss in turn.
+//
+// Expect asks for a key's cell. Call it as the key joins a batch.
+func (t *Table[V]) Expect(key Key) {
+	if len(t.cells) > 0 {
+		prefetch.Of(t.home(hashOf(key.stamp)))
 	}
-	var rows [BatchSize]uint32
-	keys = keys[:min(len(keys), BatchSize)]
-	mask := uint32(len(t.cells) - 1)
-	for i := range keys {
-		rows[i] = t.cells[hashOf(keys[i].stamp)&mask].row
-	}
-	var starts [BatchSize]uint32
-	for i := range keys {
-		starts[i] = t.rows[max(rows[i], 1)-1].text.start
-	}
-	loaded := t.loaded
-	for _, start := range starts[:len(keys)] {
-		if int(start) < len(t.texts.bytes) {
-			loaded += uint32(t.texts.bytes[start])
-		}
-	}
-	t.loaded = loaded + starts[0]
 }
 
-// DeleteAll frees places that are in use, with their misses overlapped as in Warm.
+// Warm asks for the rows of a batch of keys, and then for their texts.
+func (t *Table[V]) Warm(keys []Key) {
+	if len(t.cells) == 0 {
+		return
+	}
+	var long [BatchSize]*row[V]
+	count := 0
+	for i := range keys[:min(len(keys), BatchSize)] {
+		hash := hashOf(keys[i].stamp)
+		if c := t.home(hash); c.hash == hash && c.row != 0 {
+			prefetch.Of(&t.rows[c.row-1])
+			if keys[i].long != nil {
+				long[count], count = &t.rows[c.row-1], count+1
+			}
+		}
+	}
+	for _, r := range long[:count] {
+		if r.text.size > 0 {
+			prefetch.Of(&t.texts.bytes[r.text.start])
+		}
+	}
+}
+
+func (t *Table[V]) home(hash uint32) *cell { return &t.cells[hash&uint32(len(t.cells)-1)] }
+
+// DeleteAll frees places that are in use, asking for each one's cell some turns before.
 func (t *Table[V]) DeleteAll(places []Place) {
-	for len(places) > 0 {
-		batch := places[:min(len(places), BatchSize)]
-		for _, p := range batch {
-			t.loaded += t.cells[hashOf(t.rows[p].stamp)&uint32(len(t.cells)-1)].row
+	const lead = 8
+	for i, p := range places {
+		if i+lead < len(places) {
+			t.Expect(Key{stamp: t.rows[places[i+lead]].stamp})
 		}
-		for _, p := range batch {
-			t.delete(p)
-		}
-		places = places[len(batch):]
+		t.delete(p)
 	}
 }

@@ -1,6 +1,9 @@
 package flow
 
-import "github.com/treeline-net/treeline/node/packet"
+import (
+	"github.com/treeline-net/treeline/aggregate/summary/prefetch"
+	"github.com/treeline-net/treeline/node/packet"
+)
 
 // BatchSize is how many packets are worth adding at once.
 const BatchSize = 32
@@ -13,18 +16,36 @@ type Batch struct {
 	Times   [BatchSize]int64
 }
 
-// AddBatch is Add for each packet in turn, and empties the batch.
+// lead is how many packets pass between asking for memory and needing it.
+const lead = 8
+
+// Expect is to be called as each packet joins a batch.
 //
 // Most of a lone Add is spent waiting for memory: first for a cell, and then for
-// its entry. So those are first only loaded. No branch hangs on these loads,
-// which lets the processor wait for all of them at once.
+// its entry. So Expect asks for the newest packet's cell, and for the entry of an
+// earlier one, whose cell has come by now.
+func (t *Table) Expect(b *Batch) {
+	prefetch.Of(t.home(uint32(b.Flows[b.Len-1])))
+	if b.Len > lead {
+		t.expectEntry(uint32(b.Flows[b.Len-1-lead]))
+	}
+}
+
+func (t *Table) expectEntry(hash uint32) {
+	mask := uint32(len(t.cells) - 1)
+	c := t.cells[hash&mask]
+	if c.hash != hash {
+		c = t.cells[(hash+1)&mask]
+	}
+	if c.hash == hash && c.slot != 0 {
+		prefetch.Of(t.at(c.slot))
+	}
+}
+
+// AddBatch is Add for each packet in turn, and empties the batch.
 func (t *Table) AddBatch(b *Batch) {
-	if t.live > 0 {
-		var slots [BatchSize]slot
-		for i, flow := range b.Flows[:b.Len] {
-			slots[i] = t.cells[uint32(flow)&uint32(len(t.cells)-1)].slot
-		}
-		t.warm(slots[:b.Len])
+	for _, flow := range b.Flows[max(b.Len-lead, 0):b.Len] {
+		t.expectEntry(uint32(flow))
 	}
 	for i := range b.Len {
 		t.Add(&b.Packets[i], b.Flows[i], b.Times[i])
@@ -32,12 +53,11 @@ func (t *Table) AddBatch(b *Batch) {
 	b.Len = 0
 }
 
-// warm loads the parts of entries that every packet touches.
-func (t *Table) warm(slots []slot) {
-	loaded := t.loaded
-	for _, i := range slots {
-		e := t.at(i)
-		loaded += e.addr[client].Hi + uint64(e.next) + uint64(e.tcp.facts) + uint64(e.tcp.download.next)
+// expectTimer asks for what dropping the second and third flows of a queue will need.
+func (t *Table) expectTimer(q *queue) {
+	if q.length >= 3 {
+		second := t.at(t.at(q.front).next)
+		prefetch.Of(t.home(second.hash))
+		prefetch.Of(t.at(second.next))
 	}
-	t.loaded = loaded
 }

@@ -108,6 +108,7 @@ func (t *Table) fireBefore(now int64) {
 		}
 		t.clock = max(t.clock, t.due)
 		t.fire(t.queues[first].front)
+		t.expectTimer(&t.queues[first])
 	}
 }
 

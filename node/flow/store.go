@@ -27,6 +27,9 @@ type cell struct {
 
 func (s *store) at(i slot) *entry { return &s.pages[i/pageSize][i%pageSize] }
 
+// home is where the search for a hash begins.
+func (s *store) home(hash uint32) *cell { return &s.cells[hash&uint32(len(s.cells)-1)] }
+
 // find returns p's flow and the side that sent p. The entry is nil if there is none.
 func (s *store) find(p *packet.Packet, hash uint32) (slot, *entry, side) {
 	mask := uint32(len(s.cells) - 1)

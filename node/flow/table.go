@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/treeline-net/treeline/aggregate/summary/prefetch"
 	"github.com/treeline-net/treeline/node/packet"
 )
 
@@ -32,7 +33,6 @@ type Table struct {
 	clock          int64  // the latest time given
 	due            int64  // no timer is due before it
 	begun, evicted uint64
-	loaded         uint64 // keeps the compiler from dropping the loads that warm the cache
 
 	// The callbacks' arguments live here so that they cost no allocation.
 	delta   Delta
@@ -92,13 +92,13 @@ func (t *Table) Add(p *packet.Packet, flow uint64, now int64) {
 
 // Flush hands over the delta of every flow that changed since its last one.
 func (t *Table) Flush() {
-	for slots := range slices.Chunk(t.changed, BatchSize) {
-		t.warm(slots)
-		for _, i := range slots {
-			e := t.at(i)
-			e.listed = false
-			t.report(e)
+	for n, i := range t.changed {
+		if n+lead < len(t.changed) {
+			prefetch.Of(t.at(t.changed[n+lead]))
 		}
+		e := t.at(i)
+		e.listed = false
+		t.report(e)
 	}
 	t.changed = t.changed[:0]
 }

@@ -102,7 +102,8 @@ func (m *Meter) Add(f *capture.Frame) {
 		m.prints[b.Len] = m.duplicates.Fingerprint(p, hash)
 	}
 	b.Flows[b.Len], b.Times[b.Len] = hash, f.Time
-	if b.Len++; b.Len == flow.BatchSize {
+	b.Len++
+	if m.table.Expect(b); b.Len == flow.BatchSize {
 		m.settle()
 	}
 }
