@@ -39,7 +39,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 	site, err := feed.NewSite(feed.Config{
 		Site: config.Site, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Baselines: *n.baselines.Load(),
-		Metrics: n.catalog.Fed, Owns: n.owns, Records: &n.records, OnEnd: rules.EndSession,
+		Metrics: n.catalog.Fed, Owns: n.owns, Records: &n.records, Ends: rules,
 	})
 	if err != nil {
 		return err

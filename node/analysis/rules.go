@@ -23,7 +23,7 @@ func Rules(ctx context.Context, paths []string, options Options, site dht.Site, 
 	var err error
 	if r.Site, err = feed.NewSite(feed.Config{
 		Site: site, Specs: r.rules.Specs(aggregate.Builtins(aggregate.DefaultWindow)), Window: aggregate.DefaultWindow,
-		KeepDuplicates: options.KeepDuplicates, MaxFlows: options.MaxFlows, Since: -aggregate.MaxWindowTicks, OnEnd: r.rules.EndSession,
+		KeepDuplicates: options.KeepDuplicates, MaxFlows: options.MaxFlows, Since: -aggregate.MaxWindowTicks, Ends: r.rules,
 	}); err != nil {
 		return nil, err
 	}

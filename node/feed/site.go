@@ -33,8 +33,8 @@ type Config struct {
 	// Owns picks the traffic that metrics count. Congestion is judged on all of it.
 	Owns    Predicate
 	Records *Records
-	// OnEnd sees each TCP session whose end is known. Shards call it at the same time.
-	OnEnd func(*flow.Session)
+	// Ends sees each TCP session whose end is known. Shards call it at the same time.
+	Ends flow.Ends
 }
 
 // A Site hands the delta of each flow that changed to every metric, so a metric
@@ -74,14 +74,14 @@ func NewSite(config Config) (*Site, error) {
 	}
 	s.Meter = meter.New(meter.Config{
 		Window: config.Window, KeepDuplicates: config.KeepDuplicates, MaxFlows: config.MaxFlows, Baselines: config.Baselines,
-		OnDelta: s.take, OnEnd: config.OnEnd,
+		OnDelta: s.take, Ends: config.Ends,
 	})
 	return s, nil
 }
 
 // spread starts shards, which run until stop is called.
 func (s *Site) spread(count int) (stop func()) {
-	config := meter.Config{Window: s.config.Window, KeepDuplicates: s.config.KeepDuplicates, OnEnd: s.config.OnEnd}
+	config := meter.Config{Window: s.config.Window, KeepDuplicates: s.config.KeepDuplicates, Ends: s.config.Ends}
 	s.shards = startShards(count, config, func(d *flow.Delta) {
 		s.Judge(d)
 		s.take(d)

@@ -10,6 +10,11 @@ import (
 	"github.com/treeline-net/treeline/node/packet/packettest"
 )
 
+type onEnd func(*Session)
+
+func (onEnd) WantsEnds() bool         { return true }
+func (f onEnd) EndSession(s *Session) { f(s) }
+
 func TestEachEndIsToldOnceAsItBecomesKnown(t *testing.T) {
 	for transcript, want := range map[string]string{
 		open + "60ms < FA seq=101 ack=1\n99ms > FA seq=1 ack=102\n3s > FA seq=1 ack=102": "srv_fin/clt_fin at 1",
@@ -27,7 +32,7 @@ func TestEachEndIsToldOnceAsItBecomesKnown(t *testing.T) {
 		}
 		var got []string
 		second := 0
-		table := NewTable(Config{Limit: 2, OnEnd: func(s *Session) { got = append(got, fmt.Sprint(s.Closing, " at ", second)) }})
+		table := NewTable(Config{Limit: 2, Ends: onEnd(func(s *Session) { got = append(got, fmt.Sprint(s.Closing, " at ", second)) })})
 		for frames := capture.Frames; second < 700; table.Flush() {
 			second++
 			end := packettest.Start + int64(second)*int64(time.Second)

@@ -17,9 +17,15 @@ type Config struct {
 	Limit     int // of flows; 0 is DefaultLimit
 	OnDelta   func(*Delta)
 	OnSession func(*Session) // for each TCP session, as it leaves the table
-	// OnEnd sees a session sooner: at the first Flush after a reset, after its server's
-	// FIN was answered or overdue, or as it times out. It never sees one that is evicted.
-	OnEnd func(*Session)
+	Ends      Ends
+}
+
+// Ends sees a session sooner than OnSession: at the first Flush after a reset, after its
+// server's FIN was answered or overdue, or as it times out. It never sees one that is evicted.
+type Ends interface {
+	// WantsEnds is asked first, so that an end that nobody wants costs next to nothing.
+	WantsEnds() bool
+	EndSession(*Session)
 }
 
 // A Table follows every flow that it is shown, up to a limit. Its memory grows
@@ -176,14 +182,16 @@ func (t *Table) report(e *entry) {
 }
 
 func (t *Table) tellEnd(e *entry) {
-	if t.config.OnEnd == nil || !e.isSession() || e.tcp.has(told) {
+	if t.config.Ends == nil || !e.isSession() || e.tcp.has(told) {
+		return
+	}
+	if e.tcp.facts |= told; !t.config.Ends.WantsEnds() {
 		return
 	}
 	reason := Timeout
 	if e.tcp.has(finACKed) {
 		reason = 0
 	}
-	e.tcp.facts |= told
 	t.session = e.session(reason)
-	t.config.OnEnd(&t.session)
+	t.config.Ends.EndSession(&t.session)
 }

@@ -44,7 +44,7 @@ const (
 	unjudged        // it became overdue with the client never seen
 	reset           // by either side
 	ended           // counted, or found to be in neither count
-	told            // to OnEnd
+	told            // to Ends
 )
 
 func (t *tcp) has(anyOf fact) bool { return t.facts&anyOf != 0 }

@@ -25,7 +25,7 @@ type Config struct {
 	Baselines      congestion.Baselines // from an earlier run, if any
 	OnDelta        func(*flow.Delta)
 	OnSession      func(*flow.Session) // for each TCP session, as it leaves the table
-	OnEnd          func(*flow.Session) // sooner, as flow.Config says
+	Ends           flow.Ends
 }
 
 // Stats counts what a meter has seen.
@@ -68,7 +68,7 @@ func New(config Config) *Meter {
 		m.duplicates = packet.NewDuplicates(hasher)
 	}
 	m.table = flow.NewTable(flow.Config{
-		Limit: config.MaxFlows, OnSession: config.OnSession, OnEnd: config.OnEnd,
+		Limit: config.MaxFlows, OnSession: config.OnSession, Ends: config.Ends,
 		OnDelta: func(d *flow.Delta) {
 			m.detector.Add(d)
 			if config.OnDelta != nil {

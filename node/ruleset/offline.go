@@ -6,7 +6,6 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/flow"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -14,10 +13,10 @@ import (
 
 // An Offline gives a runner the events that a node would make of one site's seconds.
 type Offline struct {
-	runner   *rules.Runner
-	inputs   *inputs
-	sessions sessions
-	err      error
+	runner *rules.Runner
+	inputs *inputs
+	sessions
+	err error
 
 	// Dropped counts the sessions past MaxSessions.
 	Dropped uint64
@@ -26,7 +25,7 @@ type Offline struct {
 // NewOffline returns one for a runner of the program.
 func NewOffline(site dht.Site, program *lang.Program, runner *rules.Runner) *Offline {
 	o := &Offline{runner: runner, inputs: newInputs(site, program)}
-	o.sessions.wanted.Store(o.inputs.reads(event.Session))
+	o.wanted.Store(o.inputs.reads(event.Session))
 	return o
 }
 
@@ -35,12 +34,9 @@ func (o *Offline) Specs(all []aggregate.Spec) []aggregate.Spec {
 	return slices.DeleteFunc(slices.Clone(all), func(spec aggregate.Spec) bool { return !o.inputs.readsWindow(spec.Name) })
 }
 
-// EndSession takes one whose end is known.
-func (o *Offline) EndSession(session *flow.Session) { o.sessions.add(session) }
-
 // Tick runs the rules on a second. It returns the runner's first error.
 func (o *Offline) Tick(second Second) error {
-	sessions, dropped := o.sessions.take()
+	sessions, dropped := o.take()
 	second.sessions, o.Dropped = sessions, o.Dropped+dropped
 	end := event.Time(second.Tick) * event.Second
 	if second.EndsLost = second.EndsLost || dropped > 0; o.inputs.lacks(&second) {

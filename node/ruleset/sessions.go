@@ -13,7 +13,7 @@ import (
 // Past it, that second counts as one in which events were missed.
 const MaxSessions = 1 << 17
 
-// sessions gathers those that end in the open second. It is safe for concurrent use.
+// sessions is a flow.Ends that gathers those of the open second. It is safe for concurrent use.
 type sessions struct {
 	wanted atomic.Bool
 
@@ -22,10 +22,11 @@ type sessions struct {
 	dropped uint64
 }
 
-func (q *sessions) add(s *flow.Session) {
-	if !q.wanted.Load() {
-		return
-	}
+// WantsEnds reports whether any rule reads sessions.
+func (q *sessions) WantsEnds() bool { return q.wanted.Load() }
+
+// EndSession takes one whose end is known.
+func (q *sessions) EndSession(s *flow.Session) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.ended) == MaxSessions {

@@ -5,20 +5,20 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/flow"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
-// A Site runs every file at one site, once a second. One goroutine drives it.
+// A Site runs every file at one site, once a second. One goroutine drives it, but any
+// may tell it of a session's end.
 type Site struct {
-	name     dht.Site
-	records  *Records
-	sessions sessions
-	set      *Set
-	running  []*running
-	pacer    *pacer
+	name    dht.Site
+	records *Records
+	sessions
+	set     *Set
+	running []*running
+	pacer   *pacer
 }
 
 type running struct {
@@ -60,17 +60,14 @@ func (s *Site) Follow(set *Set) {
 			s.running = append(s.running, r)
 		}
 	}
-	s.sessions.wanted.Store(slices.ContainsFunc(s.running, func(r *running) bool { return r.inputs.reads(event.Session) }))
+	s.wanted.Store(slices.ContainsFunc(s.running, func(r *running) bool { return r.inputs.reads(event.Session) }))
 }
-
-// EndSession takes one whose end is known. Any goroutine may call it.
-func (s *Site) EndSession(session *flow.Session) { s.sessions.add(session) }
 
 // Tick runs the rules on a second.
 func (s *Site) Tick(second Second) (out Outcome) {
 	var dropped uint64
 	out.Derived = map[uint64]Yield{}
-	second.sessions, dropped = s.sessions.take()
+	second.sessions, dropped = s.take()
 	recorded := s.records.takeThrough(event.Time(second.Tick) * event.Second)
 	for _, r := range s.running {
 		whole := !r.inputs.lacks(&second)

@@ -25,7 +25,7 @@ type calmSite struct {
 func newCalmSite(b *testing.B, pcap []byte, rules *ruleset.Site) *calmSite {
 	config := feed.Config{Site: "jp/a", Specs: aggregate.Builtins(time.Minute), Window: time.Minute}
 	if rules != nil {
-		config.OnEnd = rules.EndSession
+		config.Ends = rules
 	}
 	site, err := feed.NewSite(config)
 	if err != nil {
