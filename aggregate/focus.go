@@ -10,8 +10,9 @@ import (
 const MaxFocus = 1 << 13
 
 // focusLead is the part of the threshold at which a key comes into focus. A
-// rising key is then already narrow when it first shows in an answer.
-const focusLead = 0.9
+// rising key is then already narrow when it first shows in an answer. At 0.9, which
+// saves 4% of the updates, one fast flow in a small zone gets ahead of it too often.
+const focusLead = 0.85
 
 func focusLevel(aim Context, total uint64) float64 {
 	return max(focusLead*aim.Threshold*float64(total), 1)
