@@ -23,6 +23,7 @@ type overlay struct {
 	stepped func([]*aggregate.Answer)
 	settled func([]*aggregate.Answer) // set if the engine is to tell of those
 	waits   func([]aggregate.Wait)    // nil in replay, which has none
+	lost    func(error)               // set in replay, which cannot go on without a stream
 
 	calls   chan func()
 	stopped chan struct{}
@@ -48,7 +49,7 @@ func (o *overlay) now() time.Time {
 	return o.clock.Now()
 }
 
-// run drives the engine until ctx is done. In replay a lost stream ends it too.
+// run drives the engine until ctx is done.
 func (o *overlay) run(ctx context.Context) error {
 	defer close(o.stopped)
 	defer o.links.Close()
@@ -75,7 +76,7 @@ func (o *overlay) run(ctx context.Context) error {
 				lost = errors.Join(lost, closure.Fault)
 			}
 			if lost != nil {
-				return lost
+				o.lost(lost)
 			}
 		} else if !out.Wake.IsZero() {
 			wake.Reset(out.Wake.Sub(o.now()))

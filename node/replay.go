@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net"
@@ -27,6 +28,7 @@ type Replay struct {
 	site     *feed.Site
 	overlay  *overlay
 	listener net.Listener
+	broken   context.Context // done, with the cause, once a stream is lost
 
 	// These belong to the overlay's goroutine.
 	answers []*aggregate.Answer
@@ -59,6 +61,7 @@ func NewReplay(config Config) (*Replay, error) {
 	if r.overlay, err = newOverlay(r.specs, link.Config{Site: config.Site, Log: config.Log}, nil, r.stepped); err != nil {
 		return nil, err
 	}
+	r.broken, r.overlay.lost = context.WithCancelCause(context.Background())
 	r.listener, err = net.Listen("tcp", "127.0.0.1:0")
 	return r, err
 }
@@ -66,7 +69,8 @@ func NewReplay(config Config) (*Replay, error) {
 // Address is where the other nodes of the replay reach this one.
 func (r *Replay) Address() netip.AddrPort { return addressOf(r.listener) }
 
-// Run serves the other nodes until ctx is done or a stream is lost.
+// Run serves the other nodes until ctx is done. It goes on after Play has
+// failed, so that they do not take this node for the cause.
 func (r *Replay) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.overlay.run(ctx) })
@@ -95,6 +99,7 @@ func (r *Replay) Begin(ctx context.Context, addresses map[dht.Site]netip.AddrPor
 
 // Play closes the ticks from first to last. It closes each only once it has the
 // grants of the one before, so the answers do not depend on any node's speed.
+// It fails once a stream has been lost.
 func (r *Replay) Play(ctx context.Context, first, last aggregate.Tick) (Progress, error) {
 	for tick := first; tick <= last; tick++ {
 		if err := r.playTick(ctx, tick); err != nil {
@@ -109,7 +114,7 @@ func (r *Replay) Play(ctx context.Context, first, last aggregate.Tick) (Progress
 	}
 	// Grants come down from the root, so every vertex above this site has settled.
 	err := r.overlay.do(ctx, func() { progress.Answers, r.answers = r.answers, nil })
-	return progress, err
+	return progress, cmp.Or(err, context.Cause(r.broken))
 }
 
 func (r *Replay) playTick(ctx context.Context, tick aggregate.Tick) error {
@@ -125,6 +130,8 @@ func (r *Replay) playTick(ctx context.Context, tick aggregate.Tick) error {
 	select {
 	case <-granted:
 		return nil
+	case <-r.broken.Done():
+		return context.Cause(r.broken)
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -110,27 +110,28 @@ func replaySite(ctx context.Context, config node.Config, path string, orders *go
 	if at, ok := config.Input.Peek(); ok {
 		next.Next = time.Unix(0, at)
 	}
-	for err == nil {
+	for ctx.Err() == nil {
 		if _, cause := config.Input.Ended(); config.Input.Failed() {
-			return cause
+			err = cause
 		} else if cause != nil {
 			next.Warning = cause.Error()
 		}
+		// A site that has failed serves on until the parent ends it. If it closed
+		// its streams, a peer's word of that could overtake the cause.
+		if err != nil {
+			next.Failure = err.Error()
+		}
 		next.Read, next.Size = config.Input.Progress()
-		if err = replies.Encode(next); err != nil {
-			break
+		if err := replies.Encode(next); err != nil {
+			return err
 		}
 		select {
 		case o := <-queue:
 			next, err = obey(ctx, r, config.Input, o)
 		case <-ctx.Done():
-			err = ctx.Err()
 		}
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
+	return context.Cause(ctx)
 }
 
 func obey(ctx context.Context, r *node.Replay, input *feed.Input, o order) (reply, error) {
