@@ -8,6 +8,7 @@ require (
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/expr-lang/expr v1.18.1
 	github.com/gaissmai/bart v0.32.2
+	github.com/go-json-experiment/json v1.27.2
 	github.com/gopacket/gopacket v1.8.0
 	github.com/hashicorp/memberlist v0.7.0
 	github.com/klauspost/compress v1.20.5

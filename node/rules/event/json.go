@@ -2,13 +2,17 @@ package event
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/treeline-net/treeline/node/spelling"
 )
@@ -65,32 +69,27 @@ func Object(line []byte) (map[string]any, error) {
 	if !utf8.Valid(line) {
 		return nil, errors.New("it is not UTF-8; save the events in that encoding")
 	}
-	d := json.NewDecoder(bytes.NewReader(line))
-	d.UseNumber()
-	if open, _ := d.Token(); open != json.Delim('{') {
+	d := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(d)
+	d.Reset(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true)) // they are found below, in any letter case
+	if open, _ := d.ReadToken(); open.Kind() != '{' {
 		return nil, errors.New(`it is not a JSON object; write one on each line, as in {"type": "Session", "time": 60}`)
 	}
 	fields := map[string]any{}
-	for d.More() {
-		key, err := d.Token()
+	for {
+		key, err := d.ReadToken()
 		if err != nil {
 			return nil, badJSON(err)
+		} else if key.Kind() == '}' {
+			break
 		}
-		value, err := d.Token()
-		if err != nil {
-			return nil, badJSON(err)
-		}
-		name := strings.ToLower(fmt.Sprint(key))
-		if _, nested := value.(json.Delim); nested {
-			return nil, fmt.Errorf("%.64q is a list or an object; give a number, a text, true, false or null", name)
-		}
+		name := strings.ToLower(key.String())
 		if _, twice := fields[name]; twice {
 			return nil, givenTwice(name)
 		}
-		fields[name] = value
-	}
-	if _, err := d.Token(); err != nil {
-		return nil, badJSON(err)
+		if fields[name], err = readScalar(d, name); err != nil {
+			return nil, err
+		}
 	}
 	if len(bytes.TrimSpace(line[d.InputOffset():])) > 0 {
 		return nil, errors.New("something follows the object; write one on each line, with no comma after it")
@@ -98,11 +97,31 @@ func Object(line []byte) (map[string]any, error) {
 	return fields, nil
 }
 
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+func readScalar(d *jsontext.Decoder, name string) (any, error) {
+	value, err := d.ReadToken()
+	if err != nil {
+		return nil, badJSON(err)
+	}
+	switch value.Kind() {
+	case 'n':
+		return nil, nil
+	case 't', 'f':
+		return value.Bool(), nil
+	case '"':
+		return value.String(), nil
+	case '0':
+		return json.Number(value.String()), nil
+	}
+	return nil, fmt.Errorf("%.64q is a list or an object; give a number, a text, true, false or null", name)
+}
+
 func badJSON(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the object does not end; write each on one line, as jq -c does")
 	}
-	return fmt.Errorf("it is not valid JSON: %w", err)
+	return fmt.Errorf("it is not valid JSON: %w", cmp.Or(errors.Unwrap(err), err)) // without the library's name
 }
 
 // Find looks a type up by its name in any letter case.

@@ -158,7 +158,9 @@ var errTimeRange = errors.New("the time is outside the years 1970 to 9999; give 
 // ParseTime reads seconds, or a moment in RFC 3339, to the nearest microsecond.
 func ParseTime(text string) (Time, error) {
 	micros := int64(-1)
-	if decimal.MatchString(text) {
+	if n, ok := plainMicros(text); ok {
+		micros = n
+	} else if decimal.MatchString(text) {
 		if x := exactly(json.Number(text)); x != nil {
 			if n, err := strconv.ParseInt(strings.Replace(x.FloatString(6), ".", "", 1), 10, 64); err == nil {
 				micros = n
@@ -173,6 +175,17 @@ func ParseTime(text string) (Time, error) {
 		return 0, errTimeRange
 	}
 	return Time(micros), nil
+}
+
+// plainMicros reads the usual form of seconds, which needs no rounding and so no big numbers.
+func plainMicros(text string) (int64, bool) {
+	const zeros = "000000"
+	whole, fraction, _ := strings.Cut(text, ".")
+	if whole == "" || len(fraction) > len(zeros) {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(whole+fraction+zeros[len(fraction):], 10, 63)
+	return int64(n), err == nil
 }
 
 // Decimal writes a time, which is not negative, as its exact number of seconds.
