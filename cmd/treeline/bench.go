@@ -33,15 +33,7 @@ The captures take about 240 bytes for each of --packets in the temporary folder.
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config.Step = func(step string) { fmt.Fprintln(cmd.ErrOrStderr(), step) }
 			results, err := bench.Run(cmd.Context(), config)
-			switch {
-			case errors.Is(err, context.Canceled):
-				return errors.New("interrupted before the last round")
-			case err != nil:
-				return err
-			case asJSON:
-				return printJSON(cmd.OutOrStdout(), map[string]any{"results": results})
-			}
-			return printBench(cmd.OutOrStdout(), results)
+			return reportBench(cmd.OutOrStdout(), results, err, asJSON, printBench)
 		},
 	}
 	flags := cmd.Flags()
@@ -51,6 +43,19 @@ The captures take about 240 bytes for each of --packets in the temporary folder.
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.AddCommand(benchRulesCommand())
 	return cmd
+}
+
+// reportBench takes what a benchmark returned.
+func reportBench[R any](w io.Writer, results []R, err error, asJSON bool, asTable func(io.Writer, []R) error) error {
+	switch {
+	case errors.Is(err, context.Canceled):
+		return errors.New("interrupted before the last round")
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(w, map[string]any{"results": results})
+	}
+	return asTable(w, results)
 }
 
 func printBench(w io.Writer, results []*bench.Result) error {

@@ -2,8 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -32,17 +30,7 @@ time. It fails if a baseline derives other events than the default plan does.
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config.Step = func(step string) { fmt.Fprintln(cmd.ErrOrStderr(), step) }
 			results, err := rulebench.Run(cmd.Context(), config)
-			switch {
-			case errors.Is(err, context.Canceled):
-				return errors.New("interrupted before the last round")
-			case err != nil:
-				return err
-			case asJSON:
-				err = printJSON(cmd.OutOrStdout(), map[string]any{"results": results})
-			default:
-				err = printBenchRules(cmd.OutOrStdout(), results)
-			}
-			if err != nil || plot == "" {
+			if err := reportBench(cmd.OutOrStdout(), results, err, asJSON, printBenchRules); err != nil || plot == "" {
 				return err
 			}
 			var svg bytes.Buffer

@@ -13,6 +13,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/node/capture"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -78,14 +79,12 @@ func openInput(cmd *cobra.Command, name string) (io.ReadCloser, error) {
 	input, output := io.Pipe()
 	go func() {
 		defer file.Close()
-		defer context.AfterFunc(cmd.Context(), func() { output.CloseWithError(errInterrupted) })()
+		defer context.AfterFunc(cmd.Context(), func() { output.CloseWithError(capture.ErrInterrupted) })()
 		_, err := io.Copy(output, file)
 		output.CloseWithError(err)
 	}()
 	return input, nil
 }
-
-var errInterrupted = errors.New("interrupted before the end of the input")
 
 // readRules reads a file of rules, and shows its mistakes on standard error.
 func readRules(cmd *cobra.Command, name string) (source string, program *lang.Program, err error) {

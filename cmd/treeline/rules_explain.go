@@ -12,7 +12,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/placement"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/ruleset"
 )
 
 func rulesExplainCommand() *cobra.Command {
@@ -53,19 +53,15 @@ run and which events are sent there. Last come the contexts and their transition
 }
 
 func explainRules(cmd *cobra.Command, file, policyName string) (e placement.Explanation, err error) {
-	var names []string
-	for _, policy := range placement.Policies {
-		names = append(names, policy.Name())
-	}
-	chosen := slices.Index(names, strings.ToLower(policyName))
-	if chosen < 0 {
-		return e, fmt.Errorf("unknown placement %q; %s", policyName, spelling.SuggestAnyCase(policyName, names))
+	policy, err := ruleset.ParsePolicy(policyName)
+	if err != nil {
+		return e, err
 	}
 	source, _, err := readRules(cmd, file)
 	if err != nil {
 		return e, err
 	}
-	d, err := placement.Deploy(file, source, placement.Policies[chosen], rules.Options{})
+	d, err := placement.Deploy(file, source, policy, rules.Options{})
 	if err != nil {
 		return e, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/analysis"
+	"github.com/treeline-net/treeline/node/capture"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -111,7 +112,7 @@ func (r *rulesRun) readEvents(cmd *cobra.Command) error {
 	defer input.Close()
 	err = event.ReadJSON(inputName(r.events), flushBeforeRead{input, r.out}, r.program.Types, r.push)
 	if err != nil && cmd.Context().Err() != nil {
-		return errInterrupted // rather than the line that it cut
+		return capture.ErrInterrupted // rather than the line that it cut
 	}
 	return err
 }

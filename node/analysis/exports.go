@@ -68,7 +68,7 @@ type exportAnalyzer struct {
 func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Options) (*ExportReport, error) {
 	stream, err := capture.OpenStream(ctx, paths)
 	if err != nil {
-		return nil, interrupted(err)
+		return nil, capture.Interrupted(err)
 	}
 	defer stream.Close()
 	a.talkers = newTalkers(maxTalkers)
@@ -92,12 +92,12 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	if errors.Is(err, io.EOF) {
 		err = nil
 	} else if r.Frames == 0 {
-		return nil, interrupted(err)
+		return nil, capture.Interrupted(err)
 	}
 	r.TopSrc, r.TopDst = a.talkers.top()
 	r.Exports, r.Exporters = a.decoder.Stats(), a.decoder.Exporters()
 	r.CutShort, r.Warnings = stream.CutShort(), exportWarnings(r.Exports, stream)
-	return r, interrupted(err)
+	return r, capture.Interrupted(err)
 }
 
 // copyFilter recognises duplicates as a meter does. tcpdump -i any shows each

@@ -92,7 +92,7 @@ func newPlayer(options Options, m played) *player {
 func (p *player) play(ctx context.Context, paths []string) (*Input, error) {
 	stream, err := capture.OpenStream(ctx, paths)
 	if err != nil {
-		return nil, interrupted(err)
+		return nil, capture.Interrupted(err)
 	}
 	defer stream.Close()
 	input := &Input{}
@@ -116,12 +116,12 @@ func (p *player) play(ctx context.Context, paths []string) (*Input, error) {
 	if errors.Is(err, io.EOF) {
 		err = nil
 	} else if p.open == 0 {
-		return nil, interrupted(err)
+		return nil, capture.Interrupted(err)
 	}
 	p.meter.Stop(p.open)
 	input.Stats = p.meter.Stats()
 	input.Warnings = warnings(input.Stats, stream)
-	return input, interrupted(err)
+	return input, capture.Interrupted(err)
 }
 
 // closeUpTo closes the seconds before start. It skips those in which nothing
@@ -144,13 +144,6 @@ func (p *player) closeUpTo(start int64) {
 		}
 		p.open = next
 	}
-}
-
-func interrupted(err error) error {
-	if errors.Is(err, context.Canceled) {
-		return errors.New("interrupted before the end of the input")
-	}
-	return err
 }
 
 // warnings names whatever makes the results less than the whole truth.

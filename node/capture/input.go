@@ -12,6 +12,17 @@ import (
 	"golang.org/x/term"
 )
 
+// ErrInterrupted tells a user who cancelled the reading of some input.
+var ErrInterrupted = errors.New("interrupted before the end of the input")
+
+// Interrupted turns a context's cancellation into ErrInterrupted, and leaves other errors.
+func Interrupted(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return ErrInterrupted
+	}
+	return err
+}
+
 // An input is a file or a pipe that counts its bytes and heeds a context.
 type input struct {
 	ctx    context.Context

@@ -4,8 +4,6 @@
 package doctor
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -96,11 +94,4 @@ func checkLook(length time.Duration) error {
 		return fmt.Errorf("cannot look for %v; give --for a time above 0 and up to %v", length, MaxLook)
 	}
 	return nil
-}
-
-func interrupted(err error) error {
-	if errors.Is(err, context.Canceled) {
-		return errors.New("interrupted before the end of the input")
-	}
-	return err
 }

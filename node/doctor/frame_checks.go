@@ -20,7 +20,7 @@ const (
 func wholeFiles(cutShort []error, failure error) Check {
 	faults := slices.Clip(cutShort)
 	if failure != nil {
-		faults = append(faults, interrupted(failure))
+		faults = append(faults, capture.Interrupted(failure))
 	}
 	saw := "read to the end"
 	if len(faults) > 0 {

@@ -31,7 +31,7 @@ const (
 func Files(ctx context.Context, paths []string, progress func(read, size int64)) (*Report, error) {
 	stream, err := capture.OpenStream(ctx, paths)
 	if err != nil {
-		return nil, interrupted(err)
+		return nil, capture.Interrupted(err)
 	}
 	defer stream.Close()
 	t := newTally()
@@ -45,7 +45,7 @@ func Files(ctx context.Context, paths []string, progress func(read, size int64))
 		err = nil
 	}
 	t.undated = stream.Flaws().Undated
-	return t.report(fileDrops(stream.Flaws().Drops, t.frames), wholeFiles(stream.CutShort(), err)), interrupted(err)
+	return t.report(fileDrops(stream.Flaws().Drops, t.frames), wholeFiles(stream.CutShort(), err)), capture.Interrupted(err)
 }
 
 // Interfaces looks at live traffic for some time, or until ctx is done.

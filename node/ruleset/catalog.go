@@ -22,6 +22,7 @@ import (
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
 	"github.com/treeline-net/treeline/node/rules/placement"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // MaxFiles is the most files of rules in a cluster, the default one included.
@@ -194,15 +195,15 @@ func load(name, entry string, relays *pacer) (*File, error) {
 // Default returns the built-in file.
 func Default() (*File, error) { return load(DefaultName, defaultEntry, newPacer()) }
 
-// ParsePolicy finds a placement policy by its name.
+// ParsePolicy finds a placement policy by its name in any letter case.
 func ParsePolicy(name string) (placement.Policy, error) {
 	var names []string
 	for _, policy := range placement.Policies {
-		if names = append(names, policy.Name()); policy.Name() == name {
+		if names = append(names, policy.Name()); strings.EqualFold(policy.Name(), name) {
 			return policy, nil
 		}
 	}
-	return nil, fmt.Errorf("unknown placement %.64q; choose from %s", name, strings.Join(names, ", "))
+	return nil, fmt.Errorf("unknown placement %.64q; %s", name, spelling.SuggestAnyCase(name, names))
 }
 
 // Name tidies the name of a file as a person typed it.
