@@ -43,9 +43,7 @@ func (e *Engine) halt() {
 	e.counters.CutShort++
 	if e.halted != e.second {
 		e.halted = e.second
-		for i := range e.missed {
-			e.missed[i] = max(e.missed[i], e.second)
-		}
+		e.MissAll(e.second)
 	}
 }
 

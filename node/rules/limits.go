@@ -12,7 +12,7 @@ import (
 type Limits struct {
 	Held        int // events kept for partial matches, NOTs and aggregates
 	HeldByOne   int // the same for one operator, so that it cannot starve the others
-	Text        int // bytes in the events that patterns hold, and in the keys of groups
+	Text        int // bytes in the events that are held or wait, and in the keys of groups
 	Waiting     int // matches that wait for a NOT to run out
 	Comparisons int // held events that one operator looks at in a second
 	Derived     int // events derived in one instant, and not yet passed on
@@ -84,6 +84,13 @@ func (e *Engine) Miss(index int, through event.Time) {
 	}
 }
 
+// MissAll is Miss for every rule.
+func (e *Engine) MissAll(through event.Time) {
+	for i := range e.missed {
+		e.missed[i] = max(e.missed[i], through)
+	}
+}
+
 // Missed is the last time at which the plan's rules may have missed an event that
 // could have led to a match after a time. It reports false if there is none.
 func (e *Engine) Missed(after event.Time) (last event.Time, unsure bool) {
@@ -137,6 +144,17 @@ func (e *Engine) lose(rules ...*rule) {
 	for _, r := range rules {
 		e.Miss(r.Index, e.now)
 	}
+}
+
+// textIn counts the bytes of text that an event keeps alive.
+func textIn(ev *event.Event) (bytes int) {
+	for i := range ev.Fields {
+		bytes += len(ev.Fields[i].Text())
+	}
+	if ev.Type.Origin == event.Derived { // any other's partition is one of its fields
+		bytes += len(ev.Partition.Text())
+	}
+	return bytes
 }
 
 // hold makes room for one more event in an operator that has some already.

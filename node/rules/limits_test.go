@@ -119,3 +119,22 @@ func TestSearchesStayLinear(t *testing.T) {
 		}
 	}
 }
+
+func TestTextCountsWhereverAnEventIsKept(t *testing.T) {
+	for name, source := range map[string]string{
+		"in a match that waits": "DERIVE D(t.k) PATTERN SEQ(T t, NOT B) WITHIN 10s;",
+		"as the partition of a derived event": `PARTITION BY note;
+			DERIVE PRIVATE E(t.k) PATTERN T t; DERIVE D(e.k) PATTERN SEQ(E e, E) WITHIN 10s;`,
+	} {
+		r := newRig(t, rules.Limits{Text: 3000}, "EVENT T(k int, note text);"+source)
+		for round, second := range []event.Time{1, 60} {
+			for k := range int64(5) {
+				r.Push(new(r.program.Type("T").New(second*event.Second, []event.Value{event.IntOf(k), event.TextOf(strings.Repeat("x", 1000)), {}})))
+			}
+			r.Advance(second * event.Second)
+			if c := r.Counters(); c.Held+c.Waiting != 3 || c.Unheld != 2*uint64(round+1) {
+				t.Errorf("%s, at second %d: %+v", name, second, c)
+			}
+		}
+	}
+}

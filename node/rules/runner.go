@@ -80,13 +80,8 @@ func (r *Runner) Push(ev *event.Event) error {
 // Miss says that a site may lack events up to a time, so that no NOT fires over it.
 // Call it after Advance to the start of that stretch.
 func (r *Runner) Miss(site string, through event.Time) {
-	miss := func(e *Engine) {
-		for i := range e.missed {
-			e.Miss(i, through)
-		}
-	}
-	miss(r.engine(lang.Scope{}, site))
-	r.eachZone(site, miss)
+	r.engine(lang.Scope{}, site).MissAll(through)
+	r.eachZone(site, func(zone *Engine) { zone.MissAll(through) })
 }
 
 // Advance says that no more events will come at or before a time, and emits all up to it.

@@ -31,7 +31,7 @@ type entry struct {
 	held
 	hash     uint64
 	next     [2]int
-	text     int32 // bytes in its fields
+	text     int32 // as textIn counts
 	unlinked bool  // it is in no chain
 }
 
@@ -45,9 +45,7 @@ func (s *store) chain(hash uint64) *[2]int { return &s.chains[hash&uint64(len(s.
 
 // add returns the bytes of text that it now holds more.
 func (s *store) add(h *held, hash uint64) (text int) {
-	for i := range h.Fields {
-		text += len(h.Fields[i].Text())
-	}
+	text = textIn(&h.Event)
 	if s.len() == len(s.ring) {
 		s.resize(max(leastRing, 2*len(s.ring)))
 	}

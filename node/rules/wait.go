@@ -13,6 +13,7 @@ type waitingMatch struct {
 	rule     *rule
 	search   *search
 	events   []held // by step
+	text     int    // in those
 	first    event.Time
 	deadline event.Time
 	order    uint64
@@ -43,7 +44,7 @@ func (w waitingMatches) due(now event.Time) bool { return len(w) > 0 && w[0].dea
 
 // wait sets the bound match aside.
 func (m *matcher) wait(r *rule, s *search, earliestAbsence event.Time) {
-	if len(m.waiting) >= m.plan.limits.Waiting {
+	if len(m.waiting) >= m.plan.limits.Waiting || m.text >= m.plan.limits.Text {
 		m.counters.Unheld++
 		m.lose(r)
 		return
@@ -57,7 +58,9 @@ func (m *matcher) wait(r *rule, s *search, earliestAbsence event.Time) {
 		step := lowest(steps)
 		w.events[step] = *m.binding.events[step]
 		w.first = min(w.first, w.events[step].Time)
+		w.text += textIn(&w.events[step].Event)
 	}
+	m.text += w.text
 	w.deadline = w.first + r.Within
 	heap.Push(&m.waiting, w)
 }
@@ -66,6 +69,7 @@ func (m *matcher) wait(r *rule, s *search, earliestAbsence event.Time) {
 // looked at when it began to wait.
 func (e *Engine) endWait() {
 	w := heap.Pop(&e.waiting).(*waitingMatch)
+	e.text -= w.text
 	r, m := w.rule, e.operators[w.rule.operator.index].(*matcher)
 	m.from, m.partition = w.first, w.events[w.search.step].Partition
 	if p := e.contexts.of(m.partition); r.in&p.holds == 0 || p.opened[r.window] >= w.first {

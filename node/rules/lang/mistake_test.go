@@ -104,6 +104,9 @@ func TestLimits(t *testing.T) {
 		{"more than 8 events", MaxSteps, func(n int) string { return "DERIVE X() WITHIN 1s PATTERN " + numbered(n, "Tick", " AND ") }},
 		{"more than 16 alternatives", MaxAlternatives, func(n int) string { return "DERIVE X() PATTERN " + numbered(n, "Tick", " OR ") }},
 		{"more than 16 alternatives", 4, func(n int) string { return "DERIVE X() WITHIN 1s PATTERN " + numbered(n, "OR(Tick, Tick)", " AND ") }},
+		{"more than 32 different", MaxAggregates, func(n int) string {
+			return "DERIVE X(sum(0) AS n) PATTERN Tick WITHIN 1s HAVING " + numbered(n, "sum(#) > 0", " OR ")
+		}},
 		{"more than 64 deep", MaxNesting - 1, func(n int) string { return "DERIVE X() PATTERN " + repeat("(", n) + "Tick" + repeat(")", n) }},
 		{"more than 64 deep", MaxNesting - 1, func(n int) string { return where + repeat("(", n) + "TRUE" + repeat(")", n) }},
 		{"more than 64 deep", MaxNesting - 1, func(n int) string { return where + repeat("NOT ", n) + "TRUE" }},

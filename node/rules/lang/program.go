@@ -17,6 +17,7 @@ const (
 	MaxRules        = 256
 	MaxSteps        = 8       // events, NOT included, in one alternative of a pattern
 	MaxAlternatives = 16      // that the ORs of one pattern make
+	MaxAggregates   = 32      // of one rule; a window keeps a total of each for every event
 	MaxNesting      = 64      // of a pattern or an expression
 	MaxName         = 64      // bytes
 	MaxTerms        = 1 << 17 // of all expressions, with alternatives and lists multiplied out

@@ -175,6 +175,9 @@ func (r *resolver) aggregate(s *exprSyntax) *Expr {
 	}
 	i := slices.Index(r.calls, s.call)
 	if i < 0 {
+		if len(r.calls) == MaxAggregates {
+			r.fail(s.token.at, "the rule has more than %d different counts, sums and means; split it in two", MaxAggregates)
+		}
 		function := Function(slices.Index(functionNames, name))
 		of := r.argument(function, s.args[0])
 		i, r.in = len(r.calls), outer
