@@ -58,6 +58,7 @@ func (r *Relay) Recall(next aggregate.Tick, memo []byte) {
 	}
 	r.switches = 0
 	for i, e := range r.engines {
+		e.MissAll(end(next)) // first, or matches that wait would fire over the other host's ticks
 		e.Advance(end(next - 1))
 		e.SetSituations(all[i])
 		r.switches += e.Switches()

@@ -222,3 +222,21 @@ func TestAVertexTellsOfAGapForAsLongAsItMatters(t *testing.T) {
 		}
 	}
 }
+
+// A host that was paused finds that another has run its vertex, and changed a context, meanwhile.
+func TestANotDoesNotFireOverTheTicksOfAnotherHost(t *testing.T) {
+	d := deploy(t, declarations+`CONTEXTS calm, busy; INITIATE CONTEXT busy PATTERN C ACROSS ZONE "/";
+		DERIVE D(a.k) PATTERN SEQ(A a, NOT B) WITHIN 5s ACROSS ZONE "/";`, placement.Distributed{})
+	send := func(name string) [][]byte {
+		x := warmSite(d, "x")
+		x.Push(new(input(d, name, end(open), "x", 0, "")))
+		out, _ := x.Close()
+		return [][]byte{out.Up}
+	}
+	paused := warmRelay(d, dht.Root)
+	paused.Settle(open, nil, send("A"))
+	paused.Recall(open+20, warmRelay(d, dht.Root).Settle(open, nil, send("C")).Memo)
+	if out := paused.Settle(open+20, nil, nil); placement.Count(out.Shown) != 0 || paused.Counters().Withheld != 1 {
+		t.Errorf("it shows %d events: %+v", placement.Count(out.Shown), paused.Counters())
+	}
+}

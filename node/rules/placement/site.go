@@ -62,9 +62,7 @@ func (s *Site) Open(tick aggregate.Tick, whole bool) {
 // miss tells every rule, here and above, that the open tick lacks events.
 func (s *Site) miss() {
 	s.relay.batch.missed = s.relay.tick
-	for _, r := range s.relay.Program.Rules {
-		s.engine.Miss(r.Index, end(s.relay.tick))
-	}
+	s.engine.MissAll(end(s.relay.tick))
 }
 
 // Wants reports whether an event of a type could matter at a time, which must not
