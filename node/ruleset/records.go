@@ -41,6 +41,7 @@ type Records struct {
 type record struct {
 	event.Event
 	file  uint64
+	set   *Set // whose files were offered the event
 	bytes int
 }
 
@@ -53,10 +54,10 @@ func (r *Records) Add(set *Set, site dht.Site, events []*treelinev1.Event) error
 	var records []record
 	bytes := 0
 	for i, m := range events {
+		size := proto.Size(m)
 		err := set.admit(site, m, func(f *File, ev event.Event) {
 			ev.Time = event.Time(i + 1)
-			records = append(records, record{ev, f.Hash, proto.Size(m)})
-			bytes += proto.Size(m)
+			records, bytes = append(records, record{ev, f.Hash, set, size}), bytes+size
 		})
 		if err != nil && len(events) > 1 {
 			return fmt.Errorf("event %d: %w", i+1, err)
@@ -132,6 +133,20 @@ func (r *Records) Clear() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.waiting, r.bytes, r.last = nil, 0, 0
+}
+
+// passedOver reports whether some records came before a file was there to take them.
+func passedOver(records []record, f *File) bool {
+	var checked *Set
+	for i := range records {
+		if set := records[i].set; set != checked {
+			if then := set.Find(f.Name); then == nil || then.Hash != f.Hash {
+				return true
+			}
+			checked = set
+		}
+	}
+	return false
 }
 
 func (r *Records) takeThrough(end event.Time) (taken []record) {

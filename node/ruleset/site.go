@@ -70,7 +70,7 @@ func (s *Site) Tick(second Second) (out Outcome) {
 	second.sessions, dropped = s.take()
 	recorded := s.records.takeThrough(event.Time(second.Tick) * event.Second)
 	for _, r := range s.running {
-		whole := !r.inputs.lacks(&second)
+		whole := !r.inputs.lacks(&second) && !passedOver(recorded, r.File)
 		if dropped > 0 && r.inputs.reads(event.Session) {
 			whole, r.dropped = false, r.dropped+dropped
 		}

@@ -205,3 +205,35 @@ func TestContextsAreUnsureOnlyWhileASwitchMayHaveBeenMissed(t *testing.T) {
 		}
 	}
 }
+
+// A site closes a second a little after its end, so a file can begin with a second that is already over.
+func TestEventsRecordedBeforeAFileChangedAreInItsGap(t *testing.T) {
+	const alone = "EVENT Ping(n int); DERIVE Alone(p.n) PATTERN SEQ(NOT Ping, Ping p) WITHIN 500ms;"
+	c := newCatalog(t)
+	must(apply(c, "default", pings))
+	var now time.Time
+	records := &Records{Now: func() time.Time { return now }}
+	record := func(milli int64) {
+		now = time.UnixMilli(milli)
+		if err := records.Add(c.Current(), "jp/a", []*treelinev1.Event{ping("n", milli)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	site := NewSite("jp/a", c.Current(), records)
+	site.Tick(Second{Tick: 9})
+	record(10_050)
+	must(apply(c, "default", alone))
+	site.Follow(c.Current())
+	site.Tick(Second{Tick: 10})
+
+	record(10_520)
+	if out := site.Tick(Second{Tick: 11}); told(out) != nil || !out.Derived[c.Current().Files[0].Hash].Lacking {
+		t.Errorf("with an event that only the old file took: %q, %+v", told(out), out.Derived)
+	}
+	record(11_600)
+	must(apply(c, "other", pings))
+	site.Follow(c.Current())
+	if got := told(site.Tick(Second{Tick: 12})); len(got) != 1 {
+		t.Errorf("when another file is applied: %q", got)
+	}
+}
