@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -12,6 +13,10 @@ import (
 	"github.com/treeline-net/treeline/node/rules/event"
 )
 
+// maxTickBytes bounds the events that a watcher gets of one tick. A report spells a text
+// once and no name at all, so written out they can take hundreds of times its bytes.
+const maxTickBytes = 16 << 20
+
 // Describe turns an answer of the file's tree into what watchers get, but for its gap.
 func (f *File) Describe(answer *aggregate.Answer) *treelinev1.EventTick {
 	plain := api.EncodeAnswer(answer, 0)
@@ -19,13 +24,26 @@ func (f *File) Describe(answer *aggregate.Answer) *treelinev1.EventTick {
 	if err != nil {
 		shown.LeftOut++ // at least
 	}
-	tick := &treelinev1.EventTick{
-		Rules: f.Name, Zone: plain.GetZone(), Time: plain.GetTime(), Host: plain.Host, Coverage: plain.GetCoverage(), LeftOut: shown.LeftOut,
+	events := encodeWhatFits(shown.Events)
+	return &treelinev1.EventTick{
+		Rules: f.Name, Zone: plain.GetZone(), Time: plain.GetTime(), Host: plain.Host, Coverage: plain.GetCoverage(),
+		Events: events, LeftOut: shown.LeftOut + uint64(len(shown.Events)-len(events)),
 	}
-	for i := range shown.Events {
-		tick.Events = append(tick.Events, Encode(&shown.Events[i]))
+}
+
+// encodeWhatFits gives each type an equal share of maxTickBytes, so that none can hide another.
+func encodeWhatFits(events []event.Event) (encoded []*treelinev1.Event) {
+	spent := map[*event.Type]int{}
+	for i := range events {
+		spent[events[i].Type] = 0
 	}
-	return tick
+	for i := range events {
+		if ev := &events[i]; spent[ev.Type] < maxTickBytes/len(spent) {
+			m := Encode(ev)
+			encoded, spent[ev.Type] = append(encoded, m), spent[ev.Type]+proto.Size(m)
+		}
+	}
+	return encoded
 }
 
 // Encode converts an event for the wire.
