@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -111,16 +112,19 @@ func findTypes(set *ruleset.Set, file string, typed []string) (found []string, e
 
 func (w *eventWatch) run(ctx context.Context) error {
 	if w.file != "" {
-		return w.follow(ctx, w.file, w.began)
+		return w.follow(ctx, &followed{name: w.file}, w.began)
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	var following sync.Map
+	files := map[string]*followed{}
 	for since := w.began; ctx.Err() == nil; since = w.answers.now() {
 		for _, f := range w.answers.node.Rules().Current().Files {
-			if _, already := following.LoadOrStore(f.Name, true); !already {
+			if files[f.Name] == nil {
+				files[f.Name] = &followed{name: f.Name}
+			}
+			if file := files[f.Name]; !file.running.Swap(true) {
 				group.Go(func() error {
-					defer following.Delete(f.Name)
-					if err := w.follow(ctx, f.Name, since); status.Code(err) != codes.NotFound {
+					defer file.running.Store(false)
+					if err := w.follow(ctx, file, since); status.Code(err) != codes.NotFound {
 						return err
 					}
 					return nil
@@ -138,8 +142,27 @@ func (w *eventWatch) run(ctx context.Context) error {
 	return status.FromContextError(ctx.Err()).Err()
 }
 
+// A followed is a file in one watch, and outlasts its deletion. If the file is soon
+// applied again, its host may never hear that it was gone, and send the same ticks anew.
+type followed struct {
+	name    string
+	running atomic.Bool
+	// Of the last page that was read.
+	spec uint64
+	tick aggregate.Tick
+}
+
+// unread leaves out the pages that were read before, unless the clock has been set back since.
+func (f *followed) unread(pages []*page) []*page {
+	if pages[len(pages)-1].Tick < f.tick {
+		return pages
+	}
+	return slices.DeleteFunc(slices.Clone(pages), func(p *page) bool { return p.Spec == f.spec && p.Tick <= f.tick })
+}
+
 // follow tells of gaps after since, which is later than the watch's start for a file that is new.
-func (w *eventWatch) follow(ctx context.Context, name string, since moment) error {
+func (w *eventWatch) follow(ctx context.Context, f *followed, since moment) error {
+	name := f.name
 	topic := aggregate.Topic{Metric: placement.Tree(name), Zone: w.zone}
 	t, err := w.answers.followIf(ctx, topic, w.class, func(s State) error {
 		if s.Rules.Find(name) == nil {
@@ -162,6 +185,7 @@ func (w *eventWatch) follow(ctx context.Context, name string, since moment) erro
 		// Only the first pages can be from before the watch, whatever clocks do later.
 		newest, isRecent := pages[len(pages)-1], func(aggregate.Tick) bool { return false }
 		if read == 0 {
+			pages = f.unread(pages)
 			began := w.began.by(newest.Tick)
 			isRecent = func(tick aggregate.Tick) bool { return tick <= began || tick > newest.Tick }
 			gaps.Last = min(since.by(newest.Tick), newest.Tick)
@@ -169,7 +193,7 @@ func (w *eventWatch) follow(ctx context.Context, name string, since moment) erro
 				gaps.Last = min(gaps.Last, pages[live].Tick-1)
 			}
 		}
-		read = newest.number
+		read, f.spec, f.tick = newest.number, newest.Spec, newest.Tick
 		file := w.answers.node.Rules().Current().Find(name)
 		for _, p := range pages {
 			if file == nil || p.Spec != file.Hash {
