@@ -13,7 +13,6 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/rules/lang"
-	"github.com/treeline-net/treeline/node/ruleset"
 	"github.com/treeline-net/treeline/node/spelling"
 )
 
@@ -121,7 +120,7 @@ func rulesShowCommand() *cobra.Command {
 			var names []string
 			for _, f := range list.GetFiles() {
 				switch names = append(names, f.GetFile().GetName()); {
-				case f.GetFile().GetName() != ruleset.Name(args[0]):
+				case f.GetFile().GetName() != spelling.Tidy(args[0]):
 				case f.Problem != nil:
 					return fmt.Errorf("this node cannot run those rules: %s", f.GetProblem())
 				case flags.asJSON:

@@ -153,7 +153,7 @@ var defaultEntry = entryOf(&treelinev1.RuleFile{Source: DefaultSource})
 
 // entryOf gives files that differ only as editors save them the same entry.
 func entryOf(file *treelinev1.RuleFile) string {
-	policy := cmp.Or(strings.ToLower(strings.TrimSpace(file.GetPlacement())), placement.Policies[0].Name())
+	policy := cmp.Or(spelling.Tidy(file.GetPlacement()), placement.Policies[0].Name())
 	return format + policy + "\n" + strings.ReplaceAll(strings.TrimPrefix(file.GetSource(), "\ufeff"), "\r\n", "\n")
 }
 
@@ -192,9 +192,6 @@ func load(name, entry string, relays *pacer) (*File, error) {
 	return f, nil
 }
 
-// Default returns the built-in file.
-func Default() (*File, error) { return load(DefaultName, defaultEntry, newPacer()) }
-
 // ParsePolicy finds a placement policy by its name in any letter case.
 func ParsePolicy(name string) (placement.Policy, error) {
 	var names []string
@@ -206,9 +203,6 @@ func ParsePolicy(name string) (placement.Policy, error) {
 	return nil, fmt.Errorf("unknown placement %.64q; %s", name, spelling.SuggestAnyCase(name, names))
 }
 
-// Name tidies the name of a file as a person typed it.
-func Name(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
-
 // Apply checks all the files, and then writes them to the ledger.
 func (c *Catalog) Apply(files []*treelinev1.RuleFile) (applied []*treelinev1.Applied, err error) {
 	c.mu.Lock()
@@ -216,7 +210,7 @@ func (c *Catalog) Apply(files []*treelinev1.RuleFile) (applied []*treelinev1.App
 	before, entries := c.listEntries(), map[string]string{}
 	count := len(before)
 	for _, file := range files {
-		name, entry := Name(file.GetName()), entryOf(file)
+		name, entry := spelling.Tidy(file.GetName()), entryOf(file)
 		outcome := "changed"
 		switch old, exists := before[name]; {
 		case !validName.MatchString(name):

@@ -34,7 +34,7 @@ func newCatalog(t *testing.T) *Catalog {
 func TestDefaultRulesOnCongestion(t *testing.T) {
 	file := must(os.Open("testdata/default.cases"))
 	defer file.Close()
-	for _, c := range must(cases.Read("default.cases", file, func(string) (*lang.Program, error) { return must(Default()).Program, nil })) {
+	for _, c := range must(cases.Read("default.cases", file, func(string) (*lang.Program, error) { return lang.Parse(DefaultName, []byte(DefaultSource)) })) {
 		if result := must(c.Run(rules.Options{})); !result.Passed() {
 			t.Errorf("%s: %v", c.Name, result.Rows)
 		}

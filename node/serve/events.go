@@ -3,10 +3,9 @@ package serve
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,7 +16,6 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/admission"
-	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/node/ruleset"
 	"github.com/treeline-net/treeline/node/secure"
 	"github.com/treeline-net/treeline/node/spelling"
@@ -61,7 +59,7 @@ type eventWatch struct {
 	class   admission.Class
 	file    string // empty for all
 	zone    dht.Vertex
-	types   []string
+	types   map[string]bool // tidied, as files may spell one differently; empty for all
 	recent  bool
 	began   moment
 
@@ -73,7 +71,7 @@ func (a *Answers) newEventWatch(
 	ctx context.Context, request *treelinev1.WatchEventsRequest, class admission.Class, send func(*treelinev1.EventTick) error,
 ) (w *eventWatch, err error) {
 	w = &eventWatch{
-		answers: a, class: class, file: ruleset.Name(request.GetRules()), recent: request.GetRecent(),
+		answers: a, class: class, file: spelling.Tidy(request.GetRules()), recent: request.GetRecent(),
 		began: a.now(), send: send,
 	}
 	if w.zone, err = parseZone(request.GetZone()); err != nil {
@@ -89,7 +87,7 @@ func (a *Answers) newEventWatch(
 	return w, inspect(ctx, a.node, func(s State) error { return s.checkZone(w.zone) })
 }
 
-func findTypes(set *ruleset.Set, file string, typed []string) (found []string, err error) {
+func findTypes(set *ruleset.Set, file string, typed []string) (map[string]bool, error) {
 	var known []string
 	for _, f := range set.Files {
 		for _, t := range f.Shown() {
@@ -98,14 +96,14 @@ func findTypes(set *ruleset.Set, file string, typed []string) (found []string, e
 			}
 		}
 	}
+	found := map[string]bool{}
 	for _, name := range typed {
-		i := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, strings.TrimSpace(name)) })
-		if name = fmt.Sprintf("%.64s", name); i < 0 {
+		tidy := spelling.Tidy(name)
+		if !slices.ContainsFunc(known, func(k string) bool { return spelling.Tidy(k) == tidy }) {
+			name = fmt.Sprintf("%.64s", name)
 			return nil, status.Errorf(codes.NotFound, "no rules show events of the type %q; %s", name, spelling.SuggestAnyCase(name, known))
 		}
-		if !slices.Contains(found, known[i]) {
-			found = append(found, known[i])
-		}
+		found[tidy] = true
 	}
 	return found, nil
 }
@@ -117,6 +115,9 @@ func (w *eventWatch) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	files := map[string]*followed{}
 	for since := w.began; ctx.Err() == nil; since = w.answers.now() {
+		maps.DeleteFunc(files, func(_ string, f *followed) bool {
+			return !f.running.Load() && f.tick < since.tick-aggregate.RecentTicks
+		})
 		for _, f := range w.answers.node.Rules().Current().Files {
 			if files[f.Name] == nil {
 				files[f.Name] = &followed{name: f.Name}
@@ -140,105 +141,4 @@ func (w *eventWatch) run(ctx context.Context) error {
 		return err
 	}
 	return status.FromContextError(ctx.Err()).Err()
-}
-
-// A followed is a file in one watch, and outlasts its deletion. If the file is soon
-// applied again, its host may never hear that it was gone, and send the same ticks anew.
-type followed struct {
-	name    string
-	running atomic.Bool
-	// Of the last page that was read.
-	spec uint64
-	tick aggregate.Tick
-}
-
-// unread leaves out the pages that were read before, unless the clock has been set back since.
-func (f *followed) unread(pages []*page) []*page {
-	if pages[len(pages)-1].Tick < f.tick {
-		return pages
-	}
-	return slices.DeleteFunc(slices.Clone(pages), func(p *page) bool { return p.Spec == f.spec && p.Tick <= f.tick })
-}
-
-// follow tells of gaps after since, which is later than the watch's start for a file that is new.
-func (w *eventWatch) follow(ctx context.Context, f *followed, since moment) error {
-	name := f.name
-	topic := aggregate.Topic{Metric: placement.Tree(name), Zone: w.zone}
-	t, err := w.answers.followIf(ctx, topic, w.class, func(s State) error {
-		if s.Rules.Find(name) == nil {
-			return unknownRules(s.Rules, name)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	defer w.answers.leave(t)
-	var gaps ruleset.Gaps
-	for read := uint64(0); ; {
-		pages, err := w.answers.pagesAfter(ctx, t, read)
-		if status.Code(err) == codes.NotFound {
-			return status.Errorf(codes.NotFound, "the rules %s have been deleted", name)
-		} else if err != nil {
-			return err
-		}
-		// Only the first pages can be from before the watch, whatever clocks do later.
-		newest, isRecent := pages[len(pages)-1], func(aggregate.Tick) bool { return false }
-		if read == 0 {
-			pages = f.unread(pages)
-			began := w.began.by(newest.Tick)
-			isRecent = func(tick aggregate.Tick) bool { return tick <= began || tick > newest.Tick }
-			gaps.Last = min(since.by(newest.Tick), newest.Tick)
-			if live := slices.IndexFunc(pages, func(p *page) bool { return !isRecent(p.Tick) }); live >= 0 {
-				gaps.Last = min(gaps.Last, pages[live].Tick-1)
-			}
-		}
-		read, f.spec, f.tick = newest.number, newest.Spec, newest.Tick
-		file := w.answers.node.Rules().Current().Find(name)
-		for _, p := range pages {
-			if file == nil || p.Spec != file.Hash {
-				continue
-			}
-			if err := w.pass(p.read(file), isRecent(p.Tick), &gaps); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-func (w *eventWatch) pass(shared *treelinev1.EventTick, recent bool, gaps *ruleset.Gaps) error {
-	tick := &treelinev1.EventTick{
-		Rules: shared.GetRules(), Zone: shared.GetZone(), Time: shared.GetTime(), Host: shared.Host, Coverage: shared.GetCoverage(),
-		Events: shared.GetEvents(), LeftOut: shared.GetLeftOut(), Recent: recent,
-	}
-	if len(w.types) > 0 {
-		tick.Events = slices.DeleteFunc(slices.Clone(tick.Events), func(e *treelinev1.Event) bool {
-			return !slices.ContainsFunc(w.types, func(name string) bool { return strings.EqualFold(name, e.GetType()) })
-		})
-	}
-	if !recent {
-		tick.Gap = gaps.At(tick)
-	} else if !w.recent || len(tick.Events) == 0 {
-		return nil
-	}
-	w.sending.Lock()
-	defer w.sending.Unlock()
-	return w.send(tick)
-}
-
-// A moment is kept both by the node's clock, which may be wrong, and by one that is never set.
-type moment struct {
-	tick   aggregate.Tick
-	steady time.Time
-}
-
-func (a *Answers) now() moment { return moment{aggregate.Tick(a.node.Now().Unix()), time.Now()} }
-
-// by gives the last tick before a moment, by the clock of the host whose newest tick is at hand.
-func (m moment) by(newest aggregate.Tick) aggregate.Tick {
-	const mostLag = aggregate.Tick(failover / time.Second)
-	if latest := newest - aggregate.Tick(time.Since(m.steady)/time.Second) - 1; m.tick < latest || m.tick > latest+mostLag {
-		return latest
-	}
-	return m.tick
 }

@@ -32,7 +32,7 @@ func (m *metrics) Apply(ctx context.Context, request *treelinev1.ApplyRequest) (
 }
 
 func (m *metrics) Delete(ctx context.Context, request *treelinev1.DeleteRequest) (*treelinev1.DeleteResponse, error) {
-	name, book := metricName(request.GetName()), m.node.Ledger()
+	name, book := spelling.Tidy(request.GetName()), m.node.Ledger()
 	builtIn := m.node.Catalog().IsBuiltIn(name)
 	switch {
 	case book.Has(ledger.Metric, name):
@@ -111,10 +111,8 @@ func (m *metrics) Record(_ context.Context, request *treelinev1.RecordRequest) (
 	return &treelinev1.RecordResponse{Site: string(site), Points: uint64(len(points))}, nil
 }
 
-func metricName(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
-
 func findMetric(node Node, typed string) (*metric.Metric, error) {
-	set, name := node.Catalog().Current(), metricName(typed)
+	set, name := node.Catalog().Current(), spelling.Tidy(typed)
 	if one := set.Find(name); one != nil {
 		return one, nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // Limits on the queries that go to the sites.
@@ -88,7 +89,7 @@ func exactKeys(a *aggregate.Answer) bool {
 }
 
 func (p *public) plan(ctx context.Context, q question, request *treelinev1.QueryRequest) (*read, error) {
-	r := &read{question: q, by: strings.ToLower(strings.TrimSpace(request.GetBy()))}
+	r := &read{question: q, by: spelling.Tidy(request.GetBy())}
 	if r.by != "" && r.by != "zone" && r.by != "site" {
 		return nil, status.Errorf(codes.InvalidArgument, "cannot break an answer down by %.32q; choose zone or site", r.by)
 	}

@@ -35,7 +35,7 @@ func (r *ruleFiles) Apply(ctx context.Context, request *treelinev1.ApplyRulesReq
 }
 
 func (r *ruleFiles) Delete(ctx context.Context, request *treelinev1.DeleteRulesRequest) (*treelinev1.DeleteResponse, error) {
-	name, book := ruleset.Name(request.GetName()), r.node.Ledger()
+	name, book := spelling.Tidy(request.GetName()), r.node.Ledger()
 	switch {
 	case book.Has(ledger.Rules, name):
 		return &treelinev1.DeleteResponse{Name: name, Restored: name == ruleset.DefaultName}, takeEffect(ctx, r.node, book.Delete(ledger.Rules, name))

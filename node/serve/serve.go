@@ -29,6 +29,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // MaxCalls is the most calls in progress on one connection. More wait at the client.
@@ -109,11 +110,12 @@ func unavailable(err error) error { return status.Error(codes.Unavailable, err.E
 
 // parseTopic tidies a metric and zone as a person typed them.
 func parseTopic(metric, zone string) (aggregate.Topic, error) {
-	if name, ofEvents := placement.IsTree(metricName(metric)); ofEvents {
+	metric = spelling.Tidy(metric)
+	if name, ofEvents := placement.IsTree(metric); ofEvents {
 		return aggregate.Topic{}, status.Errorf(codes.NotFound, "rules are no metric; try \"treeline rules watch %.64s\"", name)
 	}
 	vertex, err := parseZone(zone)
-	return aggregate.Topic{Metric: metricName(metric), Zone: vertex}, err
+	return aggregate.Topic{Metric: metric, Zone: vertex}, err
 }
 
 func parseZone(text string) (dht.Vertex, error) {

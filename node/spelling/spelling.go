@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// Tidy gives a name as it is kept, whatever letter case and spaces a person typed.
+func Tidy(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
+
 // Suggest names the choice that was probably meant, or else all of them.
 func Suggest(typed string, choices []string) string {
 	return suggest(typed, choices, func(choice string) string { return choice })

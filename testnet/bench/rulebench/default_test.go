@@ -3,6 +3,7 @@ package rulebench
 import (
 	"bytes"
 	"fmt"
+	"log/slog"
 	"slices"
 	"testing"
 	"time"
@@ -10,7 +11,9 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/capture"
 	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/store"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )
 
@@ -53,15 +56,26 @@ func (s *calmSite) play(b *testing.B, tick aggregate.Tick) {
 	s.seconds += cpuSeconds() - start
 }
 
+// defaultRules is what a new node runs.
+func defaultRules(b *testing.B) *ruleset.Set {
+	s, err := store.Open(b.TempDir(), "jp/a")
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer s.Close()
+	book, err := ledger.Open(s)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return ruleset.NewCatalog(book, slog.New(slog.DiscardHandler)).Current()
+}
+
 // BenchmarkDefaultRules gives the same five minutes to a site with the default rules
 // and to one with none. They take turns at each second, so both meet the same noise.
 func BenchmarkDefaultRules(b *testing.B) {
 	const seconds = 300
 	start := time.Date(2024, 8, 2, 10, 0, 0, 0, time.UTC)
-	file, err := ruleset.Default()
-	if err != nil {
-		b.Fatal(err)
-	}
+	defaults := defaultRules(b)
 	for _, flows := range []float64{100, 1000} {
 		var pcap bytes.Buffer
 		g := traffic.New(traffic.Config{Seed: 1, Start: start, Settings: traffic.Steady(traffic.Calm(flows)), History: time.Second})
@@ -71,7 +85,7 @@ func BenchmarkDefaultRules(b *testing.B) {
 		b.Run(fmt.Sprintf("flows_per_s=%v", flows), func(b *testing.B) {
 			var with, without, packets float64
 			for b.Loop() {
-				rules := ruleset.NewSite("jp/a", &ruleset.Set{Files: []*ruleset.File{file}}, nil)
+				rules := ruleset.NewSite("jp/a", defaults, nil)
 				sites := []*calmSite{newCalmSite(b, pcap.Bytes(), nil), newCalmSite(b, pcap.Bytes(), rules)}
 				for second := range seconds {
 					for turn := range sites {
