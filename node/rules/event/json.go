@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -69,9 +68,7 @@ func Object(line []byte) (map[string]any, error) {
 	if !utf8.Valid(line) {
 		return nil, errors.New("it is not UTF-8; save the events in that encoding")
 	}
-	d := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(d)
-	d.Reset(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true)) // they are found below, in any letter case
+	d := jsontext.NewDecoder(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true)) // they are found below, in any letter case
 	if open, _ := d.ReadToken(); open.Kind() != '{' {
 		return nil, errors.New(`it is not a JSON object; write one on each line, as in {"type": "Session", "time": 60}`)
 	}
@@ -96,8 +93,6 @@ func Object(line []byte) (map[string]any, error) {
 	}
 	return fields, nil
 }
-
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
 func readScalar(d *jsontext.Decoder, name string) (any, error) {
 	value, err := d.ReadToken()
