@@ -44,6 +44,7 @@ type aggregator struct {
 type joined struct {
 	at    event.Time
 	group *group
+	wide  int // bytes of the wide totals that it made
 }
 
 func newAggregator(e *Engine, op *operator) *aggregator {
@@ -61,6 +62,7 @@ func (a *aggregator) expire(before event.Time) bool {
 			a.text -= len(g.key)
 		}
 		a.joined[0].group = nil
+		a.text -= a.joined[0].wide
 		a.counters.Held--
 	}
 	if oversized(len(a.joined), a.most) {
@@ -86,12 +88,16 @@ func (a *aggregator) admit() bool {
 		a.text += len(a.key)
 	}
 	a.group.joined++
-	a.joined = append(a.joined, joined{a.now, a.group})
-	a.most = max(a.most, len(a.joined))
 	a.group.join(a.now)
+	wide := 0
 	for i, item := range grouping.items {
-		a.group.running[i] = a.group.running[i].plus(totalOf(item(&a.binding)))
+		running := &a.group.running[i]
+		if *running = running.plus(totalOf(item(&a.binding))); running.wide != nil {
+			wide += wideBytes
+		}
 	}
+	a.joined, a.text = append(a.joined, joined{a.now, a.group, wide}), a.text+wide
+	a.most = max(a.most, len(a.joined))
 	return true
 }
 

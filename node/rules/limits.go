@@ -12,7 +12,7 @@ import (
 type Limits struct {
 	Held        int // events kept for partial matches, NOTs and aggregates
 	HeldByOne   int // the same for one operator, so that it cannot starve the others
-	Text        int // bytes in the events that are held or wait, and in the keys of groups
+	Text        int // bytes in the events that are held or wait, in the keys of groups, and in wide totals
 	Waiting     int // matches that wait for a NOT to run out
 	Comparisons int // held events that one operator looks at in a second
 	Derived     int // events derived in one instant, and not yet passed on

@@ -138,3 +138,20 @@ func TestTextCountsWhereverAnEventIsKept(t *testing.T) {
 		}
 	}
 }
+
+func TestWideSumsCountAsText(t *testing.T) {
+	r := newRig(t, rules.Limits{Text: 2000}, "EVENT T(x float); DERIVE D(sum(t.x) AS all) PATTERN T t WITHIN 10s;")
+	push := func(second event.Time, values ...float64) rules.Counters {
+		for _, x := range values {
+			r.Push(new(r.program.Type("T").New(second*event.Second, []event.Value{event.FloatOf(x), {}})))
+		}
+		r.Advance(second * event.Second)
+		return r.Counters()
+	}
+	if c := push(1, 1e300, 1, 1e-300, 1, 1, 1, 1, 1, 1); c.Held != 7 || c.Unheld != 2 {
+		t.Errorf("floats far apart: %+v", c)
+	}
+	if c := push(60, 0.1, 0.2, 0.3, 1, 1, 1, 1, 1, 1); c.Held != 9 || c.Unheld != 2 {
+		t.Errorf("usual floats, after those have left: %+v", c)
+	}
+}

@@ -21,6 +21,9 @@ type total struct {
 // wideBits holds any sum of floats.
 const wideBits = 1024 + 1074 + 64
 
+// wideBytes is the most memory that such a sum takes.
+const wideBytes = 400
+
 // half is the weight of the upper half of an int.
 const half = 1 << 32
 
