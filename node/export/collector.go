@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 const (
@@ -61,7 +63,7 @@ func Check(address string, exporters []string) error {
 
 func (c *Collector) parse(address string, exporters []string) (*net.UDPAddr, error) {
 	for _, text := range exporters {
-		prefix, err := parseExporter(strings.TrimSpace(text))
+		prefix, err := spelling.Prefix(strings.TrimSpace(text))
 		if err != nil {
 			return nil, fmt.Errorf("bad --exporters %q; give addresses or prefixes, like 192.0.2.1 or 2001:db8::/32", text)
 		}
@@ -75,13 +77,6 @@ func (c *Collector) parse(address string, exporters []string) (*net.UDPAddr, err
 		return nil, fmt.Errorf("exports carry no secret, so anyone who reaches %s could forge traffic; name your routers with --exporters", address)
 	}
 	return local, nil
-}
-
-func parseExporter(text string) (netip.Prefix, error) {
-	if address, err := netip.ParseAddr(text); err == nil {
-		return address.Unmap().Prefix(address.Unmap().BitLen())
-	}
-	return netip.ParsePrefix(text)
 }
 
 // Address is where the collector listens.

@@ -1,4 +1,4 @@
-// Package spelling helps a person who has mistyped a name.
+// Package spelling reads names and prefixes as people type them, and helps one who has mistyped.
 package spelling
 
 import (

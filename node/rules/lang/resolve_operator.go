@@ -131,10 +131,8 @@ func (r *resolver) inText(s *exprSyntax) *Expr {
 		r.fail(s.token.at, "only a text can be in a zone or a prefix, and this is %s; write a list, as in IN (80, 443)", a(member.Kind))
 	}
 	x := apply(InPrefix, event.Bool, member)
-	if prefix, err := netip.ParsePrefix(text); err == nil {
-		x.Prefix = prefix.Masked()
-	} else if address, err := netip.ParseAddr(text); err == nil {
-		x.Prefix = netip.PrefixFrom(address, address.BitLen())
+	if prefix, err := spelling.Prefix(text); err == nil {
+		x.Prefix = prefix
 	} else if likePrefix.MatchString(text) {
 		r.fail(at, `%q is not a prefix; write one like "10.0.0.0/8" or "2001:db8::/32"`, text)
 	} else {

@@ -1,0 +1,17 @@
+package spelling
+
+import "net/netip"
+
+// Prefix reads a prefix, or an address as the prefix that holds it alone. It
+// takes IPv4 in the form ::ffff:192.0.2.1 for IPv4, so unmap what is looked up in it.
+func Prefix(typed string) (netip.Prefix, error) {
+	prefix, err := netip.ParsePrefix(typed)
+	if address, notAddress := netip.ParseAddr(typed); notAddress == nil {
+		prefix, err = address.Prefix(address.BitLen())
+	}
+	if prefix = prefix.Masked(); prefix.Addr().Is4In6() {
+		const mappingBits = 96
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappingBits)
+	}
+	return prefix, err
+}
