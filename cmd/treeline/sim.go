@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/node/spelling"
 	"github.com/treeline-net/treeline/testnet/sim"
 	"github.com/treeline-net/treeline/testnet/sim/report"
 	"github.com/treeline-net/treeline/testnet/sim/scenario"
@@ -119,7 +120,7 @@ func (f *simFlags) load(cmd *cobra.Command, name string) (*scenario.Scenario, er
 		s.Policies = nil
 	}
 	for _, typed := range f.policies {
-		policy := strings.ToLower(strings.TrimSpace(typed))
+		policy := spelling.Tidy(typed)
 		if !slices.Contains(sim.PoliciesOf(s), policy) {
 			return nil, fmt.Errorf("unknown policy %q; choose from %s", typed, strings.Join(sim.PoliciesOf(s), ", "))
 		}

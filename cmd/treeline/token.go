@@ -13,6 +13,7 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 const maxTokenDays = 3650
@@ -74,7 +75,7 @@ it reports: the cluster keeps no list of tokens, and revoking one takes its ID.`
 
 func parseLifetime(text string) (time.Duration, error) {
 	const day = 24 * time.Hour
-	tidy := strings.ToLower(strings.TrimSpace(text))
+	tidy := spelling.Tidy(text)
 	lifetime, err := time.ParseDuration(tidy)
 	if number, inDays := strings.CutSuffix(tidy, "d"); inDays {
 		var days uint64

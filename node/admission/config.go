@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // A Class is the urgency of a query. The lesser class is the more urgent.
@@ -28,7 +30,7 @@ func (c Class) String() string { return classNames[c] }
 
 // ParseClass reads a class's name, in any letter case.
 func ParseClass(name string) (Class, error) {
-	if i := slices.Index(classNames[:], strings.ToLower(strings.TrimSpace(name))); i >= 0 {
+	if i := slices.Index(classNames[:], spelling.Tidy(name)); i >= 0 {
 		return Class(i), nil
 	}
 	return 0, fmt.Errorf("unknown class %.32q; the classes are %s", name, strings.Join(classNames[:], ", "))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // MaxBy is the most fields by which an alert on events is keyed.
@@ -32,9 +33,9 @@ func (r *rule) setEvent() error {
 	}
 	w.ResolveAfterS = cmp.Or(w.ResolveAfterS, uint32(quiet/time.Second))
 	switch {
-	case !word.MatchString(tidy(w.Event)):
+	case !word.MatchString(spelling.Tidy(w.Event)):
 		return wrong("event", "name a type that rules derive, like SiteCongested")
-	case w.ResolvedBy != "" && !word.MatchString(tidy(w.ResolvedBy)) || strings.EqualFold(w.ResolvedBy, w.Event):
+	case w.ResolvedBy != "" && !word.MatchString(spelling.Tidy(w.ResolvedBy)) || strings.EqualFold(w.ResolvedBy, w.Event):
 		return wrong("resolved_by", "name another type that the same rules derive, like SiteRecovered")
 	case w.Rules != "" && !ruleset.ValidName(w.Rules):
 		return wrong("rules", "give the name of a file as \"treeline rules list\" shows it")
@@ -44,7 +45,7 @@ func (r *rule) setEvent() error {
 		return wrong("by", "give at most %d fields", MaxBy)
 	}
 	for i, field := range w.By {
-		switch w.By[i] = tidy(field); {
+		switch w.By[i] = spelling.Tidy(field); {
 		case !word.MatchString(w.By[i]):
 			return wrong("by", "name fields of the event, like [client]")
 		case w.By[i] == "site" || w.By[i] == "zone":

@@ -16,6 +16,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/alert/judge"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // MaxFile is the most bytes in a file of rules.
@@ -66,7 +67,7 @@ func readRule(node *yaml.Node) (*rule, int, error) {
 	}
 	w, lines := &treelinev1.AlertRule{}, map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		field, line := strings.ReplaceAll(tidy(pair[0].Value), "-", "_"), pair[0].Line
+		field, line := strings.ReplaceAll(spelling.Tidy(pair[0].Value), "-", "_"), pair[0].Line
 		if first := lines[field]; first != 0 {
 			return nil, line, fmt.Errorf("%s is already on line %d; remove one, or put a line of --- between two rules", field, first)
 		}
@@ -78,7 +79,7 @@ func readRule(node *yaml.Node) (*rule, int, error) {
 		}
 		lines[field] = line
 	}
-	if line := lines["resolve_after"]; line != 0 && w.ResolveAfterS == 0 && tidy(w.On) == string(judge.Event) {
+	if line := lines["resolve_after"]; line != 0 && w.ResolveAfterS == 0 && spelling.Tidy(w.On) == string(judge.Event) {
 		return nil, line, wrong("resolve_after", "an event lasts no time, so it would resolve as it fires; give 1s or more")
 	}
 	r, err := compile(w)
@@ -159,7 +160,7 @@ func setLimit(field, text string, limit, asShare **float64) error {
 }
 
 func seconds(field, text string) (uint32, error) {
-	d, err := time.ParseDuration(strings.ReplaceAll(tidy(text), " ", ""))
+	d, err := time.ParseDuration(strings.ReplaceAll(spelling.Tidy(text), " ", ""))
 	if err != nil || d < 0 || d%time.Second != 0 {
 		return 0, wrong(field, "give whole seconds with their unit, like 30s or 5m")
 	}

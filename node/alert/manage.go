@@ -16,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // A Cluster is what rules can refer to. It is never changed.
@@ -134,7 +135,7 @@ func Find(l *ledger.Ledger, typed string) (string, error) {
 	if len(names) == 0 {
 		return "", wrong("alert", "the cluster has none; \"treeline alert apply\" adds one")
 	}
-	return tidy(typed), oneOf("alert", tidy(typed), names...)
+	return spelling.Tidy(typed), oneOf("alert", spelling.Tidy(typed), names...)
 }
 
 // List describes the alerts in a ledger, by name, without their URLs.

@@ -64,8 +64,6 @@ func wrong(field, format string, args ...any) error {
 
 var word = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 
-func tidy(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
-
 // oneOf repeats only a plain word, since a slip can put the URL in any field.
 func oneOf(field, typed string, choices ...string) error {
 	switch {
@@ -88,7 +86,7 @@ func checkWord(field, text string) error {
 func compile(given *treelinev1.AlertRule) (*rule, error) {
 	w := proto.CloneOf(given)
 	for _, text := range []*string{&w.Name, &w.On, &w.Metric, &w.Value, &w.When, &w.State, &w.Receiver, &w.Rules} {
-		*text = tidy(*text)
+		*text = spelling.Tidy(*text)
 	}
 	w.On = strings.NewReplacer(" ", "_", "-", "_").Replace(w.On)
 	r := &rule{written: w}
@@ -204,7 +202,7 @@ func (r *rule) checkLabels() error {
 		taken = slices.Concat(eventLabels, r.written.By)
 	}
 	for _, l := range labels {
-		l.Name = tidy(l.Name)
+		l.Name = spelling.Tidy(l.Name)
 		switch err := checkWord("labels", l.Name); {
 		case err != nil:
 			return err

@@ -45,7 +45,7 @@ func applyFile(flags *pflag.FlagSet, origins Origins, path string) error {
 	known, seen := keys(flags), map[string]int{}
 	for pair := range slices.Chunk(pairs, 2) {
 		key, line := pair[0].Value, pair[0].Line
-		name := strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "_", "-"), "--")
+		name := strings.TrimPrefix(strings.ReplaceAll(spelling.Tidy(key), "_", "-"), "--")
 		if !slices.Contains(known, name) {
 			return f.mistake(line, "unknown key %q; %s", key, spelling.Suggest(name, known))
 		}

@@ -20,7 +20,7 @@ var errContextForm = errors.New("write it like in_context: {congested: {toleranc
 
 func (m *Metric) setOnlyIn(w *treelinev1.Spec) error {
 	for i, name := range w.OnlyIn {
-		w.OnlyIn[i] = tidy(name)
+		w.OnlyIn[i] = spelling.Tidy(name)
 		if err := checkName("only_in", w.OnlyIn[i]); err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func (m *Metric) setContexts(w *treelinev1.Spec) error {
 		return mistake(inContext, "name at most %d contexts", aggregate.MaxContexts)
 	}
 	for _, c := range w.InContext {
-		name := tidy(c.GetContext())
+		name := spelling.Tidy(c.GetContext())
 		if err := checkName(inContext, name); err != nil {
 			return err
 		}
@@ -87,14 +87,14 @@ func (r reader) contexts(line int, node *yaml.Node) error {
 		return fmt.Errorf("%d: %s: %w", line, inContext, errContextForm)
 	}
 	for pair := range slices.Chunk(node.Content, 2) {
-		name, body := tidy(pair[0].Value), resolve(pair[1])
+		name, body := spelling.Tidy(pair[0].Value), resolve(pair[1])
 		r.lines[inContext+"."+name] = pair[0].Line
 		if body.Kind != yaml.MappingNode {
 			return fmt.Errorf("%d: %s: %w", pair[0].Line, inContext, errContextForm)
 		}
 		for field := range slices.Chunk(body.Content, 2) {
-			if known := []string{"threshold", "tolerance"}; !slices.Contains(known, tidy(field[0].Value)) {
-				return fmt.Errorf("%d: %w", field[0].Line, unknown("field of a context", tidy(field[0].Value), known))
+			if known := []string{"threshold", "tolerance"}; !slices.Contains(known, spelling.Tidy(field[0].Value)) {
+				return fmt.Errorf("%d: %w", field[0].Line, unknown("field of a context", spelling.Tidy(field[0].Value), known))
 			}
 		}
 		own := reader{&treelinev1.Spec{}, map[string]int{}, r.text}

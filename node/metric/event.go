@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // eventCount is the value that counts events. All others are fields.
@@ -45,7 +46,7 @@ func (m *Metric) setEvent(w *treelinev1.Spec) error {
 	case len(w.Values) == 0:
 		w.Values = []string{eventCount}
 	}
-	if !validName.MatchString(tidy(w.Event)) {
+	if !validName.MatchString(spelling.Tidy(w.Event)) {
 		return mistake("event", "%.40q will not do; give the name of a type that rules derive", w.Event)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 type spec = treelinev1.Spec
@@ -95,14 +96,14 @@ func asNumber(text string) (float64, error) {
 }
 
 func asSeconds(text string) (uint32, error) {
-	d, err := time.ParseDuration(strings.ReplaceAll(tidy(text), " ", ""))
+	d, err := time.ParseDuration(strings.ReplaceAll(spelling.Tidy(text), " ", ""))
 	whole := err == nil && d > 0 && d%time.Second == 0 && d/time.Second <= math.MaxUint32
 	return uint32(d / time.Second), unless(whole, "give whole seconds with their unit, like 30s or 5m")
 }
 
 // asShare insists on the sign, since a bare 1 could mean 1% or all.
 func asShare(text string) (float64, error) {
-	if text == "0" || tidy(text) == "exact" {
+	if text == "0" || spelling.Tidy(text) == "exact" {
 		return 0, nil
 	}
 	digits, signed := strings.CutSuffix(text, "%")

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // MaxFile is the most bytes in a file of specs.
@@ -115,7 +116,7 @@ var synonyms = map[string]string{"values": "value", "period": "every"}
 
 func (r reader) mapping(within string, node *yaml.Node) error {
 	for pair := range slices.Chunk(node.Content, 2) {
-		name, line := within+strings.ReplaceAll(tidy(pair[0].Value), "-", "_"), pair[0].Line
+		name, line := within+strings.ReplaceAll(spelling.Tidy(pair[0].Value), "-", "_"), pair[0].Line
 		name = cmp.Or(synonyms[name], name)
 		if fields[name] == nil {
 			return fmt.Errorf("%d: %w", line, unknown("field", strings.TrimPrefix(name, within), fieldsWithin(within)))

@@ -11,7 +11,6 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -59,8 +58,6 @@ func unknown(what, typed string, choices []string) error {
 	return fmt.Errorf("unknown %s %q; %s", what, typed, spelling.Suggest(typed, choices))
 }
 
-func tidy(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
-
 var validName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 
 func checkName(field, name string) error {
@@ -85,10 +82,10 @@ var kindNames = []string{
 func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	w := proto.CloneOf(cmp.Or(spec, &treelinev1.Spec{}))
 	for _, word := range []*string{&w.Name, &w.Kind, &w.Input, &w.Key, &w.KeyDigest, &w.Predicate, &w.Class, &w.Unit, &w.Rules} {
-		*word = tidy(*word)
+		*word = spelling.Tidy(*word)
 	}
 	for i := range w.Values {
-		w.Values[i] = tidy(w.Values[i])
+		w.Values[i] = spelling.Tidy(w.Values[i])
 	}
 	m := &Metric{Written: w}
 	for _, step := range []func(*treelinev1.Spec) error{

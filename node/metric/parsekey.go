@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // ParseKey gives the keys, as windows hold them, that a person means by some
@@ -44,7 +45,7 @@ func (m *Metric) ParseKey(text string) ([]string, error) {
 
 // parseKey makes up a path that has the key, so the metric's own masks apply.
 func (m *Metric) parseKey(typed string) (key, example string, ok bool) {
-	text := tidy(typed)
+	text := spelling.Tidy(typed)
 	keyOf := func(p path) string { return string(m.KeyOf(nil, &p)) }
 	switch m.keyKind {
 	case aggregate.ByLabel:
@@ -88,7 +89,7 @@ var (
 )
 
 func (m *Metric) parseLabel(typed string) (key, example string, ok bool) {
-	switch text := tidy(typed); {
+	switch text := spelling.Tidy(typed); {
 	case m.Recorded:
 		return typed, "those that were recorded", validLabel(typed)
 	case m.Written.Key == "vlan":

@@ -15,6 +15,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // MaxPredicate is the most bytes in a predicate, which bounds its nesting and cost too.
@@ -61,7 +62,7 @@ var numbers = func() map[string]number {
 // takes only comparisons of a field with constants, joined by and, or and not. So
 // the result cannot fail, allocate or read a clock. Blank text gives nil.
 func CompilePredicate(text string) (feed.Predicate, error) {
-	if text = tidy(text); text == "" {
+	if text = spelling.Tidy(text); text == "" {
 		return nil, nil
 	}
 	if len(text) > MaxPredicate {
@@ -78,7 +79,7 @@ func CompilePredicate(text string) (feed.Predicate, error) {
 }
 
 // NeedsVLAN reports whether a predicate mentions the one field that flow exports do not give.
-func NeedsVLAN(predicate string) bool { return strings.Contains(tidy(predicate), "vlan") }
+func NeedsVLAN(predicate string) bool { return strings.Contains(spelling.Tidy(predicate), "vlan") }
 
 func condition(node ast.Node) (feed.Predicate, error) {
 	switch n := node.(type) {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/gaissmai/bart"
 	"github.com/oschwald/maxminddb-golang/v2"
+
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // Limits on a key file, which is held in memory.
@@ -50,7 +52,7 @@ func parseGroups(name, text string) (*table, error) {
 	groups, number, first := map[netip.Prefix]string{}, 0, true
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		number++
-		if line = strings.Trim(tidy(line), separators); line == "" || line[0] == '#' {
+		if line = strings.Trim(spelling.Tidy(line), separators); line == "" || line[0] == '#' {
 			continue
 		}
 		split := strings.IndexAny(line+" ", separators)
@@ -135,7 +137,7 @@ func labelOf(record maxminddb.Result, lookup string) string {
 		if record.DecodePath(&value, at...) != nil {
 			continue
 		}
-		switch text := tidy(fmt.Sprint(value)); {
+		switch text := spelling.Tidy(fmt.Sprint(value)); {
 		case lookup == byAS && asLabel.MatchString(text):
 			return asLabel.ReplaceAllString(text, "AS$1")
 		case lookup == byCountry && countryLabel.MatchString(text):

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -12,6 +11,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/gateway"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // Limits on one scrape.
@@ -62,7 +62,7 @@ func choose(r *http.Request, node *treelinev1.StatusResponse) ([]*treelinev1.Que
 func tidyMetrics(given []string) []string {
 	var names []string
 	for _, text := range given {
-		if name := strings.ToLower(strings.TrimSpace(text)); name != "" {
+		if name := spelling.Tidy(text); name != "" {
 			names = append(names, name) // ToLower has made it valid UTF-8, as a label must be
 		}
 	}
