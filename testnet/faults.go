@@ -27,6 +27,7 @@ func (c *Cluster) Kill(ctx context.Context, names ...string) error {
 func (c *Cluster) kill(m *member) {
 	if m.State != Killed {
 		m.run.end()
+		m.release = reserve(m.Listen, m.Gossip, m.HTTP)
 		m.State, c.vacated[m.Listen], c.vacated[m.Gossip] = Killed, true, true
 		m.tap.unplugged.Store(true)
 	}

@@ -68,6 +68,7 @@ type member struct {
 	tap     *tap
 	run     *run
 	history *os.File
+	release func() // frees the ports that are kept for it while it is killed
 }
 
 // A Cluster is a live testnet. It is safe for concurrent use.
@@ -126,7 +127,7 @@ func checkSites(sites []dht.Site, window time.Duration) error {
 
 // add begins a site's traffic.
 func (c *Cluster) add(site Site, start time.Time) *member {
-	m := &member{Node: Node{Site: site.Name, State: Killed}, tap: newTap(c.ctx, start)}
+	m := &member{Node: Node{Site: site.Name, State: Killed}, tap: newTap(c.ctx, start), release: func() {}}
 	c.members = append(c.members, m)
 	c.tasks.Go(m.tap.spill)
 	c.tasks.Go(func() {
@@ -169,6 +170,7 @@ func (c *Cluster) start(ctx context.Context, m *member, s setup) error {
 		r.end()
 		return err
 	}
+	m.release()
 	m.State = Running
 	c.tasks.Go(func() {
 		if <-r.ended; !r.doomed.Load() {
@@ -207,6 +209,7 @@ func (c *Cluster) Close() {
 	defer c.mu.Unlock()
 	c.tasks.Wait()
 	for _, m := range c.members {
+		m.release()
 		_ = m.history.Close() // it may be nil, and nothing in it is wanted
 	}
 }
