@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
@@ -27,64 +29,117 @@ func TestMain(m *testing.M) {
 	}
 }
 
+const agreedWindow, slowTick = 10 * time.Second, 5 * time.Second
+
 // TestBytesAgreeWithATestnet plays the same packets through node processes and
 // through the simulator, with all the built-in metrics.
 func TestBytesAgreeWithATestnet(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it runs in real time")
 	}
-	const window, duration, slowTick = 10 * time.Second, 20 * time.Second, 5 * time.Second
 	start, folder := time.Now().Truncate(slowTick), t.TempDir()
 	generator := func(site int) *traffic.Generator {
 		return traffic.New(traffic.Config{Seed: 1, Site: site, Start: start, Settings: traffic.Steady(traffic.Calm(50))})
 	}
-	config := testnet.Config{Window: window, Start: start}
+	config := testnet.Config{Window: agreedWindow, Start: start}
 	for i, name := range []dht.Site{"east/a", "east/b", "east/c", "west/d", "west/e", "west/f"} {
 		config.Sites = append(config.Sites, testnet.Site{Name: name, Feed: generator(i).Feed})
 	}
-	cluster, err := testnet.Up(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer cluster.Close()
-	// Late in a second, that tick's frames have been sent and the next one's have not.
-	const lull = 900 * time.Millisecond
-	before, after := sentBy(t, cluster, start.Add(window+lull)), sentBy(t, cluster, start.Add(duration+lull))
+	before, after := calmSpan(t, config)
 
 	for i, site := range config.Sites {
 		var pcap bytes.Buffer
 		path := filepath.Join(folder, string(site.Name)+".pcap")
-		err := errors.Join(generator(i).WriteUntil(&pcap, start.Add(duration)), os.MkdirAll(filepath.Dir(path), 0o700))
+		err := errors.Join(generator(i).WriteUntil(&pcap, after.tick), os.MkdirAll(filepath.Dir(path), 0o700))
 		if err := errors.Join(err, os.WriteFile(path, pcap.Bytes(), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	result := simulate(t, 1, fmt.Sprintf("{captures: %q, window: %v, duration: %v, links: datacentre, policies: [treeline]}", folder, window, duration))
-
-	live, simulated := float64(after-before), float64(result.Policies["treeline"].Bytes)
-	t.Logf("the testnet sent %.0f bytes and the simulator %.0f: %+.2f%%", live, simulated, 100*(simulated/live-1))
+	simulatedBy := func(tick time.Time) uint64 {
+		duration := tick.Sub(start)
+		if duration == agreedWindow {
+			return 0 // the simulator counts from there
+		}
+		const scenario = "{captures: %q, window: %v, duration: %v, links: datacentre, policies: [treeline]}"
+		return simulate(t, 1, fmt.Sprintf(scenario, folder, agreedWindow, duration)).Policies["treeline"].Bytes
+	}
+	live, simulated := float64(after.sent-before.sent), float64(simulatedBy(after.tick)-simulatedBy(before.tick))
+	t.Logf("in %v the testnet sent %.0f bytes and the simulator %.0f: %+.2f%%", after.tick.Sub(before.tick), live, simulated, 100*(simulated/live-1))
 	if simulated < 0.8*live || simulated > 1.2*live {
 		t.Error("they differ by over 20%")
 	}
 }
 
-// sentBy adds up the bytes that the nodes have sent by a moment on the wall clock.
-func sentBy(t *testing.T, cluster *testnet.Cluster, moment time.Time) (sent uint64) {
-	until, cancel := context.WithDeadline(t.Context(), moment)
-	defer cancel()
-	if err := cluster.Wait(until); err != nil {
+// A census is what the nodes had sent once they had all closed a tick, and none the next.
+type census struct {
+	tick       time.Time
+	sent       uint64
+	lastOpened time.Time // of any stream
+}
+
+// calmSpan runs a testnet until it has two censuses, a window or more apart, with no
+// new stream between them or just before. A busy machine makes nodes fail over,
+// which costs bytes that the simulated ones have no cause to send.
+func calmSpan(t *testing.T, config testnet.Config) (before, after census) {
+	cluster, err := testnet.Up(t.Context(), config)
+	if err != nil {
 		t.Fatal(err)
 	}
+	defer cluster.Close()
+	var clients []*api.Client
 	for _, n := range cluster.Nodes() {
 		client, err := api.Dial(n.Listen)
 		if err != nil {
 			t.Fatal(err)
 		}
-		status, err := client.Status(t.Context(), &treelinev1.StatusRequest{})
-		if err := errors.Join(err, client.Close()); err != nil {
+		defer client.Close()
+		clients = append(clients, client)
+	}
+	// Late in a second, that tick's frames have been sent and the next one's have not.
+	const lull, settling, patience = 800 * time.Millisecond, 2 * time.Second, 3 * time.Minute
+	for tick := config.Start.Add(agreedWindow); tick.Sub(config.Start) < patience; tick = tick.Add(slowTick) {
+		until, cancel := context.WithDeadline(t.Context(), tick.Add(lull))
+		err := cluster.Wait(until)
+		if cancel(); err != nil {
 			t.Fatal(err)
 		}
-		sent += status.GetTotal().GetBytesSent()
+		first, _ := takeCensus(t, clients, tick)
+		switch now, taken := takeCensus(t, clients, tick); {
+		case !taken || now.sent != first.sent:
+			t.Logf("at %v, some node is still sending, or at another tick", tick.Sub(config.Start))
+		case now.lastOpened.Add(settling).After(before.tick):
+			before = now
+		case tick.Sub(before.tick) >= agreedWindow:
+			return before, now
+		}
 	}
-	return sent
+	t.Fatalf("the testnet was never calm for %v", agreedWindow)
+	return before, after
+}
+
+func takeCensus(t *testing.T, clients []*api.Client, tick time.Time) (c census, taken bool) {
+	statuses := make([]*treelinev1.StatusResponse, len(clients))
+	var calls errgroup.Group
+	for i, client := range clients {
+		calls.Go(func() (err error) {
+			statuses[i], err = client.Status(t.Context(), &treelinev1.StatusRequest{})
+			return err
+		})
+	}
+	if err := calls.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	c.tick = tick
+	for _, status := range statuses {
+		if !status.GetTick().AsTime().Equal(tick) {
+			return c, false
+		}
+		c.sent += status.GetTotal().GetBytesSent()
+		for _, link := range status.GetLinks() {
+			if opened := link.GetOpened().AsTime(); opened.After(c.lastOpened) {
+				c.lastOpened = opened
+			}
+		}
+	}
+	return c, true
 }
