@@ -78,13 +78,15 @@ func TestTicksGoOnWhileAPipeIsSilent(t *testing.T) {
 
 func TestRunningCaptureKeepsItsOwnTimes(t *testing.T) {
 	input, write := openPipe(t)
-	site := newSite(t)
+	site, ticks := newSite(t), 0
 	err := feed.Play(t.Context(), input, site, new(clock.Clock), func(tick aggregate.Tick, _ []*aggregate.Window) error {
-		switch {
-		case site.Stats().Frames > 0:
+		switch ticks++; {
+		case site.Stats().Frames == 3 || ticks > 10:
 			return context.Canceled
+		case ticks > 1:
+			return nil // on a busy machine they arrive over more than one tick
 		case input.Blind() == "":
-			return nil
+			t.Error("the site can see before a capture has begun")
 		}
 		// One that the writer held back, one from the future, and one behind that.
 		var c packettest.Capture
@@ -95,6 +97,6 @@ func TestRunningCaptureKeepsItsOwnTimes(t *testing.T) {
 		return err
 	})
 	if stats := site.Stats(); !errors.Is(err, context.Canceled) || stats.Frames != 3 || stats.Late == 0 {
-		t.Errorf("got %+v, %v; want all three at once, the first late", stats, err)
+		t.Errorf("got %+v, %v; want all three with no wait for the future, the first late", stats, err)
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -91,22 +93,43 @@ func TestRequestsAndFailures(t *testing.T) {
 	}
 }
 
+// pipes is a listener in memory, for a server in virtual time.
+type pipes chan net.Conn
+
+func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
+	client, server := net.Pipe()
+	p <- server
+	return client, nil
+}
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, open := <-p; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error { close(p); return nil }
+func (pipes) Addr() net.Addr { return &net.TCPAddr{} }
+
 func TestWaitsOutlastTheWriteTimeout(t *testing.T) {
 	for _, version := range []int{1, 2} {
-		t.Run(fmt.Sprint("HTTP", version), func(t *testing.T) {
-			t.Parallel()
-			server := httptest.NewUnstartedServer(gateway.Handler(echo{}))
-			server.Config.WriteTimeout, server.EnableHTTP2 = writeTimeout, version == 2
-			server.StartTLS()
+		synctest.Test(t, func(t *testing.T) {
+			listener, protocols := make(pipes), new(http.Protocols)
+			protocols.SetHTTP1(version == 1)
+			protocols.SetUnencryptedHTTP2(version == 2)
+			server := &http.Server{Handler: gateway.Handler(echo{}), WriteTimeout: writeTimeout, Protocols: protocols}
+			go func() { _ = server.Serve(listener) }()
 			defer server.Close()
-			slow, err := server.Client().Get(server.URL + "/api/v1/query?exact=true")
+			client := &http.Client{Transport: &http.Transport{DialContext: listener.dial, Protocols: protocols}}
+			slow, err := client.Get("http://localhost/api/v1/query?exact=true")
 			if err != nil || slow.StatusCode != http.StatusOK {
-				t.Fatal(slow, err)
+				t.Fatal(version, slow, err)
 			}
 			slow.Body.Close()
-			response, err := server.Client().Get(server.URL + "/api/v1/watch?metric=a&metric=b&metric=a")
+			response, err := client.Get("http://localhost/api/v1/watch?metric=a&metric=b&metric=a")
 			if err != nil {
-				t.Fatal(err)
+				t.Fatal(version, err)
 			}
 			defer response.Body.Close()
 			body, err := io.ReadAll(response.Body)

@@ -139,13 +139,13 @@ func (s *stand) connect(t *testing.T, maxClass string) (context.Context, *grpc.C
 	return metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+token.Reveal()), conn
 }
 
-// publish gives the root's answer for each metric.
+// publish gives the root's answer for each metric. It stays fresh however slow the test is.
 func (s *stand) publish(t *testing.T, metrics ...string) {
 	for _, metric := range metrics {
 		name := aggregate.Topic{Metric: metric, Zone: dht.Root}
 		followed, err := s.answers.follow(t.Context(), name, admission.Critical)
 		check(t, err)
-		s.answers.Publish([]*aggregate.Answer{{Topic: name, Spec: s.state.hashOf(name.Metric), Host: s.state.Site}})
+		s.answers.Publish([]*aggregate.Answer{{Topic: name, Spec: s.state.hashOf(name.Metric), Host: s.state.Site, Every: time.Hour}})
 		s.answers.leave(followed)
 	}
 }

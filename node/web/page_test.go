@@ -77,7 +77,9 @@ func testKeyboard(t *testing.T, b *browser) {
 	b.focus("#choice")
 	b.press("ArrowDown")
 	b.await("location.hash", "#zone=west&metric=own")
+	b.eval("window.old = true")
 	b.call("Page.reload", nil)
+	b.await(`"old" in window`, "false") // or the page that is leaving could take the keys
 	b.awaitText("#metric", "retransmits 1,200 to 1,234 over 8 s 1,600 2 of 2 sites")
 
 	b.focus("#signs svg")
