@@ -69,12 +69,24 @@ func TestASiteFedByExports(t *testing.T) {
 	if c := answer.GetCoverage(); c.GetSampled() != 1 || c.GetOverlong() != 1 || api.Value(answer, "sessions") != nil {
 		t.Errorf("got %v", answer)
 	}
-	for metric, sites := range map[string]uint32{"rtt": 0, "fin_no_ack": 0, "retransmits": 0, "congested_sites": 0, "top_ports": 1} {
-		a, err := site.Query(t.Context(), &treelinev1.QueryRequest{Metric: metric})
-		if err != nil || a.GetCoverage().GetSites() != sites || sites == 1 && a.GetTop()[0].GetKey() != "tcp/443" {
-			t.Errorf("%s: got %v, %v", metric, a, err)
+	// An answer for another tick than the traffic's could be from when the site was blind.
+	wantSites := map[string]uint32{"rtt": 0, "fin_no_ack": 0, "retransmits": 0, "congested_sites": 0, "top_ports": 1}
+	exportUntil(whole, "", func(traffic *treelinev1.Answer) bool {
+		for metric, sites := range wantSites {
+			a, err := site.Query(t.Context(), &treelinev1.QueryRequest{Metric: metric})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if missing(traffic) || !a.GetTime().AsTime().Equal(traffic.GetTime().AsTime()) {
+				continue
+			}
+			if a.GetCoverage().GetSites() != sites || sites == 1 && a.GetTop()[0].GetKey() != "tcp/443" {
+				t.Errorf("%s: got %v", metric, a)
+			}
+			delete(wantSites, metric)
 		}
-	}
+		return len(wantSites) == 0
+	})
 	exportUntil(stream.Message(x.Data(256, record), x.Data(257, record)), "", func(a *treelinev1.Answer) bool { return a.GetCoverage().GetDroppedPackets() > 0 })
 	exportUntil([]byte("not an export"), "no export", missing)
 }

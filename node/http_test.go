@@ -42,12 +42,25 @@ func (r *running) url(path string) string { return fmt.Sprint("http://", r.HTTPA
 // expectHTTP wants a status, and then a part of the body: "200 ok".
 func (r *running) expectHTTP(t *testing.T, want, path string, headers ...string) {
 	t.Helper()
+	if seen, matches := r.tryHTTP(t, want, path, headers...); !matches {
+		t.Error(seen)
+	}
+}
+
+// awaitHTTP is expectHTTP for what holds only at a tick that no site has missed.
+func (r *running) awaitHTTP(t *testing.T, want, path string) {
+	t.Helper()
+	until(t, func() (any, bool) { return r.tryHTTP(t, want, path) })
+}
+
+func (r *running) tryHTTP(t *testing.T, want, path string, headers ...string) (seen string, matches bool) {
+	t.Helper()
 	response := request(t, r.url(path), headers...)
 	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body)
-	if code, part, _ := strings.Cut(want, " "); fmt.Sprint(response.StatusCode) != code || !strings.Contains(string(body), part) {
-		t.Errorf("%s with %q: got %d %.300s, want %s", path, headers, response.StatusCode, body, want)
-	}
+	code, part, _ := strings.Cut(want, " ")
+	seen = fmt.Sprintf("%s with %q: got %d %.300s, want %s", path, headers, response.StatusCode, body, want)
+	return seen, fmt.Sprint(response.StatusCode) == code && strings.Contains(string(body), part)
 }
 
 func TestHTTPGivesWhatTheCommandsPrint(t *testing.T) {

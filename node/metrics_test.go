@@ -1,7 +1,6 @@
 package node_test
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"net/netip"
@@ -38,19 +37,15 @@ func (r *running) applySpecs(t *testing.T, text string) {
 }
 
 // awaitSummary asks until the answer's summary is as wanted.
-func (r *running) awaitSummary(t *testing.T, request *treelinev1.QueryRequest, want string) {
+func (r *running) awaitSummary(t *testing.T, request *treelinev1.QueryRequest, want string) (answer *treelinev1.Answer) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	for got := ""; got != want; {
-		answer, err := r.Query(ctx, request)
-		if ctx.Err() != nil {
-			t.Fatalf("%v: got %q, want %q", request, got, want)
-		} else if got = fmt.Sprint(err); err == nil {
-			got = summaryOf(answer)
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
+	until(t, func() (any, bool) {
+		var err error
+		answer, err = r.Query(t.Context(), request)
+		got := summaryOf(answer)
+		return fmt.Sprintf("%v: got %q, %v, want %q", request, got, err, want), err == nil && got == want
+	})
+	return answer
 }
 
 // summaryOf gives an answer's missing sites, its keys or else its values, and its parts.
@@ -229,9 +224,8 @@ func TestRecordedNumbersAddUpOverSites(t *testing.T) {
 	if err := record(b, point("Tōkyō", 2)); err != nil {
 		t.Fatal(err)
 	}
-	a.awaitSummary(t, sold, "/ warming Tōkyō=5 Ōsaka=4")
-	if answer, err := a.Query(t.Context(), sold); err != nil || api.Value(answer, "items").GetLo() != 9 {
-		t.Errorf("got %v, %v", answer, err)
+	if answer := a.awaitSummary(t, sold, "/ warming Tōkyō=5 Ōsaka=4"); api.Value(answer, "items").GetLo() != 9 {
+		t.Errorf("got %v", answer)
 	}
 }
 
@@ -253,7 +247,7 @@ func TestPercentilesByKey(t *testing.T) {
 	a.awaitSummary(t, &treelinev1.QueryRequest{Metric: "waits"}, "/ warming /a: 10 to 50 ms=3 /a: over 50 ms=1 /a: up to 10 ms=1")
 	const want = `200 "distributions":[{"key":"/a","values":{"p50_ms":{"lo":10,"hi":50},"p95_ms":{"lo":50,"hi":null},"p99_ms":{"lo":50,"hi":null},"samples":{"lo":5,"hi":5}}}]`
 	for _, more := range []string{"", "&limit=1", "&key=/a", "&exact=true"} {
-		a.expectHTTP(t, want, "/api/v1/query?metric=waits"+more)
+		a.awaitHTTP(t, want, "/api/v1/query?metric=waits"+more)
 	}
 
 	hash := fmt.Sprintf(`200 "spec_hash":"%016x"`, a.Catalog().Current().Find("waits").Hash())
@@ -280,13 +274,17 @@ func TestQueryBeforeTheFirstTick(t *testing.T) {
 	}
 	first := a.Now().Truncate(time.Minute).Add(time.Minute).UTC().Format(time.RFC3339)
 	var asking sync.WaitGroup
-	for _, query := range []string{"", "&zone=east", "&zone=west/b", "&by=site"} {
+	queries := []string{"", "&zone=east", "&zone=west/b", "&by=site"}
+	for _, query := range queries {
 		asking.Go(func() {
 			a.expectHTTP(t, "503 slow has no answer before its first tick, at "+first, "/api/v1/query?metric=slow"+query)
 		})
-		asking.Go(func() { a.expectHTTP(t, `200 "bytes":{"lo":0`, "/api/v1/query?metric=soon"+query) })
+		asking.Go(func() { a.expectHTTP(t, `200 "metric":"soon"`, "/api/v1/query?metric=soon"+query) })
 	}
 	asking.Wait()
+	for _, query := range queries {
+		a.awaitHTTP(t, `200 "bytes":{"lo":0`, "/api/v1/query?metric=soon"+query)
+	}
 }
 
 func TestDormantSitesAreNoFault(t *testing.T) {
@@ -300,7 +298,7 @@ func TestDormantSitesAreNoFault(t *testing.T) {
 		"query?metric=rare": `"dormant":2,"contexts":[]}`, "query?metric=rare&zone=east": `"values":{"bytes":null}`,
 		"sites?metric=rare": `"site":"east/a","state":"dormant"`, "tree?metric=rare": `"expected":0,"sites":0,"grant":null`,
 	} {
-		b.expectHTTP(t, "200 "+want, "/api/v1/"+call)
+		b.awaitHTTP(t, "200 "+want, "/api/v1/"+call)
 	}
 }
 

@@ -3,12 +3,15 @@ package node_test
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -44,9 +47,20 @@ type running struct {
 	stop func() error
 }
 
+// gossipAddress gives each test a loopback host of its own, where the system has many.
+// Nodes go on calling one that has stopped, and would join whichever cluster took its port.
+func gossipAddress(t *testing.T) string {
+	if runtime.GOOS != "linux" {
+		return anyPort
+	}
+	test, _, _ := strings.Cut(t.Name(), "/")
+	n := crc32.ChecksumIEEE(fmt.Append(nil, os.Getpid(), test))
+	return fmt.Sprintf("127.%d.%d.%d:0", 1+byte(n>>16)%254, byte(n>>8), byte(n))
+}
+
 func configOf(t *testing.T, site dht.Site, join *running) node.Config {
 	config := node.Config{
-		Site: site, Listen: anyPort, Gossip: anyPort, HTTP: anyPort, Window: window,
+		Site: site, Listen: anyPort, Gossip: gossipAddress(t), HTTP: anyPort, Window: window,
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", site),
 	}
 	if join != nil {
@@ -154,16 +168,22 @@ func TestClusterAnswersThroughDeathAndReturn(t *testing.T) {
 	wantBytes(t, nodes["east/a"].await(t, "top_dst", "WEST/", 2), 2*1200)
 	wantBytes(t, nodes["east/a"].await(t, "traffic", "west/b", 1), 2*800)
 
-	root := seed.await(t, "traffic", "/", 4).GetHost()
-	tree, err := seed.Tree(t.Context(), &treelinev1.TreeRequest{Metric: "traffic"})
-	if err != nil || len(tree.GetVertices()) != 7 || tree.GetVertices()[0].GetHost() != root {
-		t.Fatalf("%v, %v", tree, err)
-	}
-	for _, v := range tree.GetVertices()[1:] {
-		if v.GetSites() != v.GetExpected() || v.GetGrant().GetRelative() <= 0 {
-			t.Errorf("no grant, or not every site: %v", v)
+	// On a busy machine the next in rank may stand in for a while.
+	root := string(rankOf(slices.Collect(maps.Keys(sizes))...)[0])
+	until(t, func() (any, bool) {
+		host := seed.await(t, "traffic", "/", 4).GetHost()
+		return host, host == root
+	})
+	until(t, func() (any, bool) {
+		tree, err := seed.Tree(t.Context(), &treelinev1.TreeRequest{Metric: "traffic"})
+		if err != nil || len(tree.GetVertices()) != 7 {
+			t.Fatalf("%v, %v", tree, err)
 		}
-	}
+		lacks := func(v *treelinev1.Vertex) bool {
+			return v.GetSites() != v.GetExpected() || v.GetGrant().GetRelative() <= 0
+		}
+		return tree, tree.GetVertices()[0].GetHost() == root && !slices.ContainsFunc(tree.GetVertices()[1:], lacks)
+	})
 	if s, err := nodes["east/a"].Client.Status(t.Context(), &treelinev1.StatusRequest{Site: "west/b"}); s.GetSite() != "west/b" ||
 		s.GetInput().GetIpBytes() != 800*s.GetInput().GetIpPackets() || s.GetTotal().GetBytesSent() == 0 || len(s.GetLinks()) == 0 {
 		t.Errorf("%v, %v", s, err)

@@ -31,9 +31,11 @@ func (r *running) recordEvent(t *testing.T, name string, n int64) {
 
 // An eventWatcher keeps the type and the first field of each event that it has read.
 type eventWatcher struct {
-	t    *testing.T
-	next func() (*treelinev1.EventTick, error, bool)
-	seen []string
+	t       *testing.T
+	next    func() (*treelinev1.EventTick, error, bool)
+	seen    []string
+	second  int64 // of the last tick
+	skipped bool  // that tick did not follow the one before
 }
 
 func (r *running) watchEvents(t *testing.T, request *treelinev1.WatchEventsRequest) *eventWatcher {
@@ -50,6 +52,8 @@ func (w *eventWatcher) until(wanted func(*treelinev1.EventTick) bool) *treelinev
 		if err != nil {
 			w.t.Fatalf("%v, after %q", err, w.seen)
 		}
+		second := tick.GetTime().GetSeconds()
+		w.second, w.skipped = second, second != w.second+1
 		for _, e := range tick.GetEvents() {
 			w.seen = append(w.seen, e.GetType()+string(rune('0'+e.GetFields()[0].GetInt())))
 		}
@@ -66,9 +70,48 @@ func (w *eventWatcher) untilSure(sites uint32) *treelinev1.EventTick {
 	})
 }
 
-func (w *eventWatcher) untilSeen(event string) {
+// disturbed reports whether the last tick owns to a loss, beyond that of the dead sites.
+func (w *eventWatcher) disturbed(tick *treelinev1.EventTick, live uint32) bool {
+	coverage, inGap := tick.GetCoverage(), tick.Gap != nil && tick.Gap.Through == nil
+	return w.skipped || coverage.GetSites() < live || inGap && coverage.GetExpected() == live
+}
+
+// expect records some events, and wants just these to be derived. A site that is late
+// with a tick loses that tick's, and says so. Only then are they recorded again, until
+// the watch's deadline. No loss excuses an event that is not wanted.
+func (w *eventWatcher) expect(live uint32, record func(), want ...string) (atFirstTry bool) {
 	w.t.Helper()
-	w.until(func(*treelinev1.EventTick) bool { return slices.Contains(w.seen, event) })
+	defer func() { w.seen = nil }()
+	for try := 1; ; try++ {
+		record()
+		tick := w.until(func(tick *treelinev1.EventTick) bool {
+			return w.disturbed(tick, live) || slices.Contains(w.seen, want[len(want)-1])
+		})
+		if !w.disturbed(tick, live) {
+			if !slices.Equal(w.seen, want) {
+				w.t.Errorf("got %q, want %q", w.seen, want)
+			}
+			return try == 1
+		}
+		w.outlast(live)
+		if slices.ContainsFunc(w.seen, func(event string) bool { return !slices.Contains(want, event) }) {
+			w.t.Errorf("got %q over a loss, want no more than %q", w.seen, want)
+		}
+		w.seen = nil
+	}
+}
+
+// outlast waits until nothing that has been recorded or lost can bear on a match.
+func (w *eventWatcher) outlast(live uint32) {
+	w.t.Helper()
+	const within = 3 // seconds, as in the rules
+	through := time.Now().Unix() + within + 1
+	w.until(func(tick *treelinev1.EventTick) bool {
+		if w.disturbed(tick, live) {
+			through = max(through, w.second+within+1)
+		}
+		return w.second > through
+	})
 }
 
 const calls = `EVENT Call(n int); EVENT Reply(n int);
@@ -90,10 +133,11 @@ func TestRulesAcrossAZoneThroughTheDeathOfTheirHost(t *testing.T) {
 
 	w := caller.watchEvents(t, &treelinev1.WatchEventsRequest{Rules: "Calls"})
 	w.untilSure(3)
-	caller.recordEvent(t, "Call", 1)
-	caller.recordEvent(t, "Call", 2)
-	replier.recordEvent(t, "Reply", 1)
-	w.untilSeen("Unanswered2")
+	w.expect(3, func() {
+		caller.recordEvent(t, "Call", 1)
+		caller.recordEvent(t, "Call", 2)
+		replier.recordEvent(t, "Reply", 1)
+	}, "Answered1", "Unanswered2")
 
 	late := replier.watchEvents(t, &treelinev1.WatchEventsRequest{Types: []string{"answered"}, Recent: true})
 	if tick := late.until(func(tick *treelinev1.EventTick) bool { return len(tick.GetEvents()) > 0 }); !tick.GetRecent() || late.seen[0] != "Answered1" {
@@ -108,14 +152,23 @@ func TestRulesAcrossAZoneThroughTheDeathOfTheirHost(t *testing.T) {
 	if moved.Gap == nil || moved.Gap.Through != nil {
 		t.Errorf("the first tick from the next host is in no gap: %v", moved)
 	}
-	caller.recordEvent(t, "Call", 3)
-	caller.recordEvent(t, "Call", 4)
-	replier.recordEvent(t, "Reply", 4)
-	w.untilSeen("Answered4")
-	w.until(func(*treelinev1.EventTick) bool {
+	withheld := func() uint64 {
 		list, err := replier.ListRules(t.Context(), &treelinev1.ListRulesRequest{})
-		return err == nil && list.GetFiles()[0].GetCounters().GetWithheld() == 1
-	})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return list.GetFiles()[0].GetCounters().GetWithheld()
+	}
+	before := withheld()
+	once := w.expect(2, func() {
+		caller.recordEvent(t, "Call", 3)
+		caller.recordEvent(t, "Call", 4)
+		replier.recordEvent(t, "Reply", 4)
+	}, "Answered4")
+	w.until(func(*treelinev1.EventTick) bool { return withheld() > before })
+	if got := withheld() - before; once && got != 1 {
+		t.Errorf("%d matches were withheld, want that of call 3", got)
+	}
 
 	if host = start(t, hostConfig); host.Rules().Current().Find("calls") == nil {
 		t.Error("the rules did not survive a restart")
@@ -123,12 +176,9 @@ func TestRulesAcrossAZoneThroughTheDeathOfTheirHost(t *testing.T) {
 	if sure := w.untilSure(3); sure.Gap == nil || !sure.Gap.After.AsTime().Before(moved.GetTime().AsTime()) {
 		t.Errorf("the gap that ends with %v leaves out %v", sure, moved)
 	}
-	caller.recordEvent(t, "Call", 5)
-	if w.untilSeen("Unanswered5"); strings.Join(w.seen, " ") != "Answered1 Unanswered2 Answered4 Unanswered5" {
-		t.Errorf("got %q", w.seen)
-	}
-	if list, err := replier.ListRules(t.Context(), &treelinev1.ListRulesRequest{}); err != nil || list.GetFiles()[0].GetCounters().GetWithheld() == 0 {
-		t.Errorf("a counter fell when its vertex moved away: %v, %v", list, err)
+	w.expect(3, func() { caller.recordEvent(t, "Call", 5) }, "Unanswered5")
+	if withheld() <= before {
+		t.Error("a counter fell when its vertex moved away")
 	}
 
 	if _, err := host.DeleteRules(t.Context(), &treelinev1.DeleteRulesRequest{Name: "calls"}); err != nil {
