@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/placement"
 )
@@ -99,8 +100,10 @@ func TestEventsRaiseAlertsAndFeedMetricsThroughTheSendersDeath(t *testing.T) {
 	in.expect("slam firing")
 	in.expect("slam resolved")
 
-	move(there, "north", true)
-	move(here, "south", true)
+	c.recordInWholeTicks(c.dial(nodes[here]), &treelinev1.WatchEventsRequest{Rules: file, Zone: "jp"}, 2, func() {
+		move(there, "north", true)
+		move(here, "south", true)
+	})
 	if n := in.expect("open firing", "draught firing")["draught firing"]; n.Labels["zone"] != "jp" || n.Labels["site"] != "" {
 		t.Errorf("got %+v", n)
 	}

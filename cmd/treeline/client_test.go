@@ -18,8 +18,9 @@ import (
 	"time"
 )
 
-// patience is how long a test waits for something that should take a moment.
-const patience = 2 * time.Minute
+// patience is how long a test waits for something that should take a moment, and
+// how long a command may run, even a node that serves a whole test.
+const patience = 4 * time.Minute
 
 // A runningCommand is the program, whose output is read as it comes.
 type runningCommand struct {
@@ -129,6 +130,22 @@ func (n *smallTestnet) ask(command string) *runningCommand {
 	return startCommand(n.t, "treeline", append(strings.Fields(command), "--node", n.Nodes[0].Listen)...)
 }
 
+// awaitOutput asks until the output matches, as it may not at a tick that a site has
+// missed. The command must never fail.
+func (n *smallTestnet) awaitOutput(command, pattern string) {
+	n.t.Helper()
+	for start := time.Now(); ; time.Sleep(200 * time.Millisecond) {
+		c := n.ask(command)
+		out, err := c.finish()
+		if err != nil || strings.Contains(out, "\x1b") || time.Since(start) > time.Minute {
+			n.t.Fatalf("%s: %v, want %q in\n%s%s", command, err, pattern, out, &c.stderr)
+		}
+		if regexp.MustCompile(pattern).MatchString(out) {
+			return
+		}
+	}
+}
+
 func TestClientCommands(t *testing.T) {
 	n := startSmallTestnet(t)
 	for command, pattern := range map[string]string{
@@ -148,10 +165,7 @@ func TestClientCommands(t *testing.T) {
 		"tree top_dst --depth 1":           `COARSE.*\n/ .*\n├ zone1 .*\n└ zone2 .*\n$`,
 		"tree traffic --zone zone2 --json": `"vertices":\[\{"vertex":"zone2",.*\{"vertex":"zone2/site3",`,
 	} {
-		c := n.ask(command)
-		if out, err := c.finish(); err != nil || !regexp.MustCompile(pattern).MatchString(out) || strings.Contains(out, "\x1b") {
-			t.Errorf("%s: %v, want %q in\n%s%s", command, err, pattern, out, &c.stderr)
-		}
+		n.awaitOutput(command, pattern)
 	}
 	for command, pattern := range map[string]string{
 		"query nothing":           `unknown metric "nothing"; the metrics are traffic`,

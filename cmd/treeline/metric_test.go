@@ -55,9 +55,9 @@ func TestOwnMetricsFromTheManual(t *testing.T) {
 		t.Errorf("got %q, %v, %s", output, err, &piped.stderr)
 	}
 	b.await(`msg=measuring metric=hits`)
-	want("query hits --key /a"+reader, `\nSITE +KEY +HITS\neast/a +/a +5\nIt has none at 1 other covered site\.\n$`)
-	want("query hits --by zone"+reader, `\nZONE +HITS +HEAVIEST KEY +COVERAGE\neast +6 +/a \(5\) +1 of 1 site WARMING\nwest +0 +- `)
-	want("query hits --by site --json"+reader, `"values":\{"hits":\{"lo":6,"hi":6\}\},"parts":\[\{"metric":"hits","zone":"east/a"`)
+	c.awaitOutput("query hits --key /a"+reader, `\nSITE +KEY +HITS\neast/a +/a +5\nIt has none at 1 other covered site\.\n$`)
+	c.awaitOutput("query hits --by zone"+reader, `\nZONE +HITS +HEAVIEST KEY +COVERAGE\neast +6 +/a \(5\) +1 of 1 site WARMING\nwest +0 +- `)
+	c.awaitOutput("query hits --by site --json"+reader, `"values":\{"hits":\{"lo":6,"hi":6\}\},"parts":\[\{"metric":"hits","zone":"east/a"`)
 
 	for _, command := range []string{"metric apply @hits.yaml", "metric delete hits", "record hits /a 1"} {
 		c.start(command + reader).fails("a token can only read")

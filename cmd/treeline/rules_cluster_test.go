@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
 func TestRulesInAClusterFromTheManual(t *testing.T) {
@@ -36,17 +38,17 @@ func TestRulesInAClusterFromTheManual(t *testing.T) {
 	c.start("rules watch --type Roming" + reader).fails(`did you mean "Roaming"`)
 	c.start("rules delete default" + atA).fails("built in")
 
-	// Until both sites report, each may host the root alone.
 	text, lines := c.start("rules watch logins"+reader), c.start("rules watch --json --recent --type roaming"+reader)
 	text.await(`^gap: logins may miss matches from \S+ on: `)
-	c.start("query traffic" + reader).await(`2 of 2 sites`)
-	want(`rules record {"type":"Login","user":"<b>\u001b","ok":false}`+atA, `^recorded 1 event at east/a\n$`)
-	piped := newRunningCommand(t, "treeline", c.words("rules record"+atB)...)
-	piped.Stdin = strings.NewReader("\ufeff" + `{"type":"login","usr":"x"}` + "\r\n\r\n" + `{"type":"login","user":"<b>\u001b","ok":false}` + "\nnonsense\n")
-	output, err := piped.Output()
-	if said := piped.stderr.String(); err == nil || string(output) != "recorded 1 event at west/b\n" || !strings.Contains(said, `input:1: for the rules logins`) || !strings.Contains(said, "input:4: ") {
-		t.Errorf("got %q, %v, %s", output, err, said)
-	}
+	c.recordInWholeTicks(c.dial(a, c.ourSecret()), &treelinev1.WatchEventsRequest{Rules: "logins"}, 2, func() {
+		want(`rules record {"type":"Login","user":"<b>\u001b","ok":false}`+atA, `^recorded 1 event at east/a\n$`)
+		piped := newRunningCommand(t, "treeline", c.words("rules record"+atB)...)
+		piped.Stdin = strings.NewReader("\ufeff" + `{"type":"login","usr":"x"}` + "\r\n\r\n" + `{"type":"login","user":"<b>\u001b","ok":false}` + "\nnonsense\n")
+		output, err := piped.Output()
+		if said := piped.stderr.String(); err == nil || string(output) != "recorded 1 event at west/b\n" || !strings.Contains(said, `input:1: for the rules logins`) || !strings.Contains(said, "input:4: ") {
+			t.Errorf("got %q, %v, %s", output, err, said)
+		}
+	})
 	text.await(`^\S+Z Roaming user="<b>\\x1b" first="east/a" second="west/b" zone="/"$`)
 	lines.await(`^\{"type":"Roaming","time":[\d.]+,"user":"\\u003cb\\u003e\\u001b","first":"east/a","second":"west/b","zone":"/"\}$`)
 	want("rules list"+reader, `\ndefault +distributed +calm .*SiteCongested.*\nlogins +distributed +\d.* Roaming\n`)

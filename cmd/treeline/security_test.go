@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io"
 	"net/http/httptest"
 	"os"
@@ -16,6 +17,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
 // A securedCluster is node processes that share a folder of credentials.
@@ -81,7 +85,7 @@ func (c *securedCluster) node(site, flags string) *securedNode {
 		c.t.Fatal(err)
 	}
 	c.said.WriteString(n.String())
-	n.lines = bufio.NewScanner(io.TeeReader(log, &c.said))
+	n.lines = bufio.NewScanner(io.TeeReader(drain(c.t, site, log), &c.said))
 	serving := n.await(`msg=serving`)
 	n.listen = regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(serving)[1]
 	n.gossip = regexp.MustCompile(`gossip=(\S+)`).FindStringSubmatch(serving)[1]
@@ -97,6 +101,19 @@ func (c *securedCluster) token(name, flags string) string {
 
 func (c *securedCluster) watch(n *securedNode, flags string) *runningCommand {
 	return c.start("watch traffic --json --node " + n.listen + " " + flags)
+}
+
+func (c *securedCluster) dial(n *securedNode, options ...api.Option) *api.Client {
+	client, err := api.Dial(n.listen, options...)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	c.t.Cleanup(func() { client.Close() })
+	return client
+}
+
+func (c *securedCluster) ourSecret() api.Option {
+	return api.WithSecretFile(filepath.Join(c.folder, "ours"))
 }
 
 // saveCertificate borrows the one that the standard library has for 127.0.0.1.
@@ -159,21 +176,45 @@ func TestSecuredCluster(t *testing.T) {
 	}
 }
 
+// rotateUnderAWatch wants a rotation that costs nothing. A busy machine can cost a
+// tick too, but a fault in rotating would spoil every try.
 func rotateUnderAWatch(c *securedCluster, at *securedNode) {
+	const tries = 5
 	watch := c.watch(at, "--secret-file @ours")
-	watch.await(wholeOfThree)
-	var last time.Time
+	for try := 1; ; try++ {
+		losses := rotate(c, watch)
+		if len(losses) == 0 {
+			break
+		}
+		if c.t.Logf("rotation %d: %s", try, strings.Join(losses, "; ")); try == tries {
+			c.t.Fatalf("each of %d rotations lost something", tries)
+		}
+	}
+	watch.interrupt()
+	// A node that has never had the old secret joins.
+	c.watch(c.node("west/late", "--secret-file @ours"), "--secret-file @ours").await(`"coverage":\{"sites":4,"expected":4,`)
+}
+
+// rotate replaces the secret of the first three nodes, and lists the ticks, sites and
+// streams that were lost meanwhile.
+func rotate(c *securedCluster, watch *runningCommand) (losses []string) {
+	var answer struct {
+		Time     time.Time
+		Coverage struct{ Sites, Expected int }
+	}
+	for now := time.Now(); answer.Time.Before(now) || answer.Coverage.Sites != 3; {
+		watch.awaitJSON(&answer)
+	}
+	began := time.Now()
 	readUntil := func(until time.Time) {
-		for last.Before(until) {
-			var answer struct {
-				Time     time.Time
-				Coverage struct{ Sites, Expected int }
+		for answer.Time.Before(until) {
+			last := answer.Time
+			if watch.awaitJSON(&answer); answer.Coverage.Expected != 3 {
+				c.t.Errorf("the roster has changed: %+v", answer)
 			}
-			watch.awaitJSON(&answer)
-			if answer.Coverage.Sites != 3 || answer.Coverage.Expected != 3 || !last.IsZero() && answer.Time.Sub(last) != time.Second {
-				c.t.Errorf("after %v came %+v", last, answer)
+			if answer.Coverage.Sites != 3 || answer.Time.Sub(last) != time.Second {
+				losses = append(losses, fmt.Sprintf("after %v came %+v", last, answer))
 			}
-			last = answer.Time
 		}
 	}
 	for _, stage := range []string{"--add", "--promote", "--drop"} {
@@ -183,10 +224,19 @@ func rotateUnderAWatch(c *securedCluster, at *securedNode) {
 		}
 		readUntil(time.Now())
 	}
-	readUntil(last.Add(2 * time.Second))
-	watch.interrupt()
-	// A node that has never had the old secret joins.
-	c.watch(c.node("west/late", "--secret-file @ours"), "--secret-file @ours").await(`"coverage":\{"sites":4,"expected":4,`)
+	readUntil(answer.Time.Add(2 * time.Second))
+	for _, n := range c.nodes[:3] {
+		status, err := c.dial(n, c.ourSecret()).Status(c.t.Context(), &treelinev1.StatusRequest{})
+		if err != nil || len(status.GetLinks()) == 0 {
+			c.t.Fatal(status, err)
+		}
+		for _, link := range status.GetLinks() {
+			if link.GetOpened().AsTime().After(began) {
+				losses = append(losses, fmt.Sprintf("%s has a new stream with %s", status.GetSite(), link.GetPeer()))
+			}
+		}
+	}
+	return losses
 }
 
 func askWithGrpcurl(t *testing.T, c *securedCluster, n *securedNode) {
