@@ -27,7 +27,10 @@ type tier struct {
 	keys int
 }
 
-var tiers = []tier{{[]byte("1s"), 1, MaxKeys}, {[]byte("10s"), 10, MaxKeys}, {[]byte("1m"), 60, 10}, {[]byte("10m"), coarsestStep, 10}}
+var (
+	copyTier = tier{[]byte("10s"), CopyStep, MaxKeys} // the finest in which a second keeper fills each step
+	tiers    = []tier{{[]byte("1s"), 1, MaxKeys}, copyTier, {[]byte("1m"), 60, 10}, {[]byte("10m"), coarsestStep, 10}}
+)
 
 // key puts time first, so that a write touches only the last pages of a tier.
 func (t tier) key(tick int64, metric, zone string) []byte {
@@ -100,8 +103,9 @@ func (s *Store) writeAll(records []*Record) error {
 // write stops well within the room that makeRoom leaves, and returns the rest.
 func (s *Store) write(tx *bbolt.Tx, records []*Record) ([]*Record, error) {
 	for written := int64(0); len(records) > 0 && written < s.limit/32; records = records[1:] {
+		record := asKept(tx, records[0])
 		for _, t := range tiers {
-			size, err := t.put(tx.Bucket(t.name), records[0])
+			size, err := t.put(tx.Bucket(t.name), record)
 			if err != nil {
 				return nil, err
 			}

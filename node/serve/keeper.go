@@ -25,7 +25,7 @@ const (
 
 	// A zone's second keeper is sent one answer for each copyStep seconds, or each
 	// keyedCopyStep if it lists keys, of which it gets copiedKeys.
-	copyStep, keyedCopyStep = 5, 10
+	copyStep, keyedCopyStep = 5, history.CopyStep
 	copiedKeys              = 10
 	// maxCopies is the most that wait to be sent. More are dropped.
 	maxCopies = 1024
