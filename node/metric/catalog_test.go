@@ -122,12 +122,16 @@ func TestKeyFiles(t *testing.T) {
 	s.want(spec, "created")
 	for text, want := range map[string]string{
 		"\ufeffPrefix,Name\r\n\r\n# ours\r\n\"192.0.2.7/32\",\"Big Corp\",\r\n192.0.2.0/24;\tACME": "unchanged",
-		groups + "192.0.2.0/24 other": `g:3: 192.0.2.0/24 is already in the group "acme"`,
-		"192.0.2/24 acme":             "g:1: \"192.0.2/24\" is no address",
-		"192.0.2.0/24":                "g:1: write a prefix and one name",
-		"192.0.2.0/24,acme,tokyo":     "g:1: write a prefix and one name",
-		"\xff\xfe1\x009\x002\x00":     "UTF-8",
-		"# nothing":                   "names no group",
+		groups + "192.0.2.0/24 other":             `g:3: 192.0.2.0/24 is already in the group "acme"`,
+		"192.0.2/24 acme":                         "g:1: \"192.0.2/24\" is no address",
+		"192.0.2.0/24":                            "g:1: write a prefix and one name",
+		"192.0.2.0/24,acme,tokyo":                 "g:1: write a prefix and one name",
+		"\xff\xfe1\x009\x002\x00":                 "UTF-8",
+		"192.0.2.0/24,\x93\x8c\x8b\x9e":           "g:1: this is not UTF-8", // Shift JIS, in which any two names would be one
+		"R\xe9seau,Nom\n# caf\xe9\n" + groups:     "unchanged",
+		strings.ReplaceAll(groups, "\n", "\r"):    "unchanged",
+		strings.ReplaceAll(groups, " ", "\u00a0"): "unchanged",
+		"# nothing":                               "names no group",
 	} {
 		s.save("g", text)
 		s.want(spec, want)

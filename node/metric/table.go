@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gaissmai/bart"
 	"github.com/oschwald/maxminddb-golang/v2"
@@ -45,13 +46,18 @@ func readTable(name string, info os.FileInfo, lookup string) (*table, error) {
 	return parseMMDB(info.Name(), data, lookup)
 }
 
+// asTyped takes out what editors and spreadsheets add to a file, and people do not see.
+var asTyped = strings.NewReplacer("\ufeff", "", "\u00a0", " ", "\r\n", "\n", "\r", "\n")
+
 // parseGroups reads lines of a prefix and its group's name. The digest is of their
 // meaning, so copies that were saved or sorted differently still agree.
 func parseGroups(name, text string) (*table, error) {
 	const separators = ",; \t"
 	groups, number, first := map[netip.Prefix]string{}, 0, true
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for line := range strings.Lines(asTyped.Replace(text)) {
 		number++
+		// In another encoding, Tidy would make one name of any two that are as long.
+		isText := utf8.ValidString(line) && !strings.Contains(line, "\x00")
 		if line = strings.Trim(spelling.Tidy(line), separators); line == "" || line[0] == '#' {
 			continue
 		}
@@ -62,7 +68,7 @@ func parseGroups(name, text string) (*table, error) {
 		switch first = false; {
 		case heading:
 			continue
-		case strings.Contains(line, "\x00"):
+		case !isText:
 			err = errors.New("this is not UTF-8 text; save it as that")
 		case err != nil:
 		case !validLabel(group) || strings.ContainsAny(group, `,;"#`):
