@@ -20,7 +20,7 @@ import (
 func Parameters(r *http.Request) (url.Values, error) {
 	parameters, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return nil, badRequest("bad URL: %v; write it like ?metric=traffic&zone=jp", err)
+		return nil, BadRequest("bad URL: %v; write it like ?metric=traffic&zone=jp", err)
 	}
 	return parameters, nil
 }
@@ -36,10 +36,10 @@ func fill(request proto.Message, parameters url.Values) error {
 			for i := range fields.Len() {
 				names = append(names, string(fields.Get(i).Name()))
 			}
-			return badRequest("unknown parameter %.32q; this call takes %s", name, cmp.Or(strings.Join(names, ", "), "none"))
+			return BadRequest("unknown parameter %.32q; this call takes %s", name, cmp.Or(strings.Join(names, ", "), "none"))
 		}
 		if len(parameters[name]) > 1 && !field.IsList() {
-			return badRequest("%s is given %d times; give it once", name, len(parameters[name]))
+			return BadRequest("%s is given %d times; give it once", name, len(parameters[name]))
 		}
 		for _, text := range parameters[name] {
 			switch value, err := parse(field, text); {
@@ -71,11 +71,12 @@ func parse(field protoreflect.FieldDescriptor, text string) (value protoreflect.
 		want = "it over gRPC"
 	}
 	if !valid {
-		return value, badRequest("bad %s %.32q; give %s", field.Name(), text, want)
+		return value, BadRequest("bad %s %.32q; give %s", field.Name(), text, want)
 	}
 	return value, nil
 }
 
-func badRequest(format string, args ...any) error {
+// BadRequest is an error that Fail reports as the client's own mistake.
+func BadRequest(format string, args ...any) error {
 	return status.Errorf(codes.InvalidArgument, format, args...)
 }

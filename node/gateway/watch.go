@@ -54,12 +54,12 @@ func streaming(service Service, sourcesOf func(url.Values) ([]source, error)) ht
 func answerSources(parameters url.Values) (sources []source, err error) {
 	metrics := slices.Compact(slices.Sorted(slices.Values(parameters["metric"])))
 	if len(metrics) == 0 || len(metrics) > MaxWatched {
-		return nil, badRequest("a watch takes from 1 to %d metrics, like ?metric=traffic&metric=rtt", MaxWatched)
+		return nil, BadRequest("a watch takes from 1 to %d metrics, like ?metric=traffic&metric=rtt", MaxWatched)
 	}
 	if parameters.Has("events") {
 		wanted, err := strconv.ParseBool(parameters.Get("events"))
 		if err != nil || len(parameters["events"]) > 1 {
-			return nil, badRequest("bad events %.32q; give true or false, once", parameters.Get("events"))
+			return nil, BadRequest("bad events %.32q; give true or false, once", parameters.Get("events"))
 		}
 		if parameters.Del("events"); wanted {
 			sources = append(sources, events(&treelinev1.WatchEventsRequest{Zone: parameters.Get("zone"), Recent: true}))

@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/gateway"
@@ -40,14 +37,14 @@ func choose(r *http.Request, node *treelinev1.StatusResponse) ([]*treelinev1.Que
 			keys, err = parseKeys(given[0])
 		case "class":
 		default:
-			err = badRequest("unknown parameter %.32q; /metrics takes metric, zone, keys and class", name)
+			err = gateway.BadRequest("unknown parameter %.32q; /metrics takes metric, zone, keys and class", name)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	if count := len(metrics) * len(zones); count > MaxAnswers {
-		return nil, badRequest("%d metrics in %d zones are over the %d answers of one scrape; name fewer with metric= and zone=", len(metrics), len(zones), MaxAnswers)
+		return nil, gateway.BadRequest("%d metrics in %d zones are over the %d answers of one scrape; name fewer with metric= and zone=", len(metrics), len(zones), MaxAnswers)
 	}
 	var requests []*treelinev1.QueryRequest
 	for _, zone := range zones {
@@ -74,7 +71,7 @@ func tidyZones(given []string) ([]string, error) {
 	for _, text := range given {
 		zone, err := dht.ParseZone(text)
 		if err != nil {
-			return nil, badRequest("%v", err)
+			return nil, gateway.BadRequest("%v", err)
 		}
 		names = append(names, string(zone))
 	}
@@ -89,11 +86,7 @@ func unique(names []string) []string {
 func parseKeys(text string) (uint32, error) {
 	keys, err := strconv.ParseUint(text, 10, 32)
 	if err != nil || keys < 1 || keys > MaxKeys {
-		return 0, badRequest("bad keys %.32q; give from 1 to %d", text, MaxKeys)
+		return 0, gateway.BadRequest("bad keys %.32q; give from 1 to %d", text, MaxKeys)
 	}
 	return uint32(keys), nil
-}
-
-func badRequest(format string, args ...any) error {
-	return status.Errorf(codes.InvalidArgument, format, args...)
 }
