@@ -47,6 +47,12 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 	if len(messy) != 1 || !proto.Equal(clean[0], messy[0]) || clean[0].GetOverShare() != 0.2 || clean[0].GetMetric() != "top_dst" {
 		t.Errorf("%v, and %v", clean, messy)
 	}
+	const plain = "name: x\non: coverage\nlabels:\n  a: b\n" + hook
+	for _, text := range []string{strings.ReplaceAll(plain, "\n", "\n\t\n"), strings.ReplaceAll(plain, " ", "\u00a0"), "\ufeff# joined by cat\n\ufeff" + plain} {
+		if got, err := Read("f", strings.NewReader(text)); err != nil || !proto.Equal(got[0], mustRead(t, plain)[0]) {
+			t.Errorf("%q gave %v, %v", text, got, err)
+		}
+	}
 }
 
 func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
@@ -67,6 +73,9 @@ func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 		flood + "over: 100%":                      "f:4: over: no share",
 		flood + "over: 1":                         "f:1: when: say certainly",
 		flood + "for: 5":                          "f:4: for: give whole seconds",
+		flood + "zone: ! jp":                      "f:4: zone: YAML drops a leading !",
+		flood + "labels: {severity: “page”}":      "f:4: labels: it is in curly quotes",
+		"{labels: {a: é!, b: ü}, zone: ! jp}":     "f:1: zone: YAML drops a leading !",
 		flood + "zone:":                           "f:4: zone: give one plain value",
 		flood + "alertmanager: http://h":          "f:4: alertmanager: a rule has one receiver",
 		flood + "over: 0.01%\nwhen: possibly":     "over: top_dst lists keys only from 0.1%",

@@ -1,7 +1,6 @@
 package alert
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -17,10 +16,8 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/yamlfile"
 )
-
-// MaxFile is the most bytes in a file of rules.
-const MaxFile = 1 << 20
 
 var fieldNames = []string{
 	"name", "on", "zone", "metric", "value", "over", "under", "when", "state", "event", "rules", "by", "resolved_by",
@@ -29,39 +26,32 @@ var fieldNames = []string{
 
 // Read gives the rules of a YAML file, which has one in each document, or a list
 // of them. A mistake is reported with the file's name and its line.
-func Read(name string, file io.Reader) (rules []*treelinev1.AlertRule, err error) {
-	data, err := io.ReadAll(io.LimitReader(file, MaxFile+1))
-	if len(data) > MaxFile || err != nil {
-		return nil, cmp.Or(err, fmt.Errorf("%s is over %d MiB; split it", name, MaxFile>>20))
+func Read(name string, source io.Reader) (rules []*treelinev1.AlertRule, _ error) {
+	file, err := yamlfile.Read(name, source)
+	if err != nil {
+		return nil, err
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && len(rules) == 0:
-			return nil, fmt.Errorf("%s holds no rule; \"treeline alert apply --help\" shows one", name)
-		case errors.Is(err, io.EOF):
-			return rules, nil
-		case err != nil:
-			cause := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml:"), " line ")
-			return nil, fmt.Errorf("%s:%s; indent with plain spaces, and put one after each colon", name, cause)
-		}
-		items := document.Content
-		if top := items[0]; top.Kind == yaml.SequenceNode || top.Tag == "!!null" {
-			items = top.Content
-		}
-		for _, item := range items {
-			r, line, err := readRule(cmp.Or(item.Alias, item))
+	documents, err := file.Documents()
+	if err != nil {
+		return nil, err
+	}
+	for _, document := range documents {
+		for _, item := range yamlfile.Items(document) {
+			r, line, err := readRule(file, yamlfile.Resolve(item))
 			if err != nil {
 				return nil, fmt.Errorf("%s:%d: %w", name, line, err)
 			}
 			rules = append(rules, r.written)
 		}
 	}
+	if len(rules) == 0 {
+		return nil, fmt.Errorf("%s holds no rule; \"treeline alert apply --help\" shows one", name)
+	}
+	return rules, nil
 }
 
 // readRule also gives the line of a mistake.
-func readRule(node *yaml.Node) (*rule, int, error) {
+func readRule(file yamlfile.File, node *yaml.Node) (*rule, int, error) {
 	if node.Kind != yaml.MappingNode {
 		return nil, node.Line, errors.New("this is no rule; write lines like name: congested, with a space after the colon")
 	}
@@ -74,7 +64,7 @@ func readRule(node *yaml.Node) (*rule, int, error) {
 		if err := oneOf("field", field, fieldNames...); err != nil {
 			return nil, line, err
 		}
-		if err := setField(w, field, cmp.Or(pair[1].Alias, pair[1])); err != nil {
+		if err := setField(file, w, field, yamlfile.Resolve(pair[1])); err != nil {
 			return nil, line, err
 		}
 		lines[field] = line
@@ -89,27 +79,36 @@ func readRule(node *yaml.Node) (*rule, int, error) {
 	return r, node.Line, err
 }
 
-func setField(w *treelinev1.AlertRule, field string, node *yaml.Node) (err error) {
+func setField(file yamlfile.File, w *treelinev1.AlertRule, field string, node *yaml.Node) error {
 	if field == "labels" {
-		return setLabels(w, node)
+		return setLabels(file, w, node)
 	}
+	values := []*yaml.Node{node}
 	if field == "by" && node.Kind == yaml.SequenceNode {
-		for _, item := range node.Content {
-			w.By = append(w.By, scalar(item))
+		values = node.Content
+	}
+	for _, value := range values {
+		text, err := file.Text(value)
+		if err != nil {
+			return wrong(field, "%v", err)
+		} else if text == "" {
+			return wrong(field, "give one plain value, or remove the line")
 		}
-		return nil
+		if err := setText(w, field, text); err != nil {
+			return err
+		}
 	}
-	text := scalar(node)
-	if text == "" {
-		return wrong(field, "give one plain value, or remove the line")
-	}
+	return nil
+}
+
+func setText(w *treelinev1.AlertRule, field, text string) (err error) {
 	switch field {
 	case "over":
 		return setLimit(field, text, &w.Over, &w.OverShare)
 	case "under":
 		return setLimit(field, text, &w.Under, &w.UnderShare)
 	case "by":
-		w.By = strings.Split(text, ",")
+		w.By = append(w.By, strings.Split(text, ",")...)
 	case "for":
 		w.ForS = new(uint32)
 		*w.ForS, err = seconds(field, text)
@@ -129,20 +128,16 @@ func setField(w *treelinev1.AlertRule, field string, node *yaml.Node) (err error
 	return err
 }
 
-// scalar is empty for anything but a plain value.
-func scalar(node *yaml.Node) string {
-	if node = cmp.Or(node.Alias, node); node.Tag == "!!null" {
-		return ""
-	}
-	return strings.TrimSpace(node.Value)
-}
-
-func setLabels(w *treelinev1.AlertRule, node *yaml.Node) error {
+func setLabels(file yamlfile.File, w *treelinev1.AlertRule, node *yaml.Node) error {
 	if node.Kind != yaml.MappingNode {
 		return wrong("labels", "write them like {severity: page, team: noc}")
 	}
 	for pair := range slices.Chunk(node.Content, 2) {
-		w.Labels = append(w.Labels, &treelinev1.AlertLabel{Name: pair[0].Value, Value: scalar(pair[1])})
+		text, err := file.Text(pair[1])
+		if err != nil {
+			return wrong("labels", "%v", err)
+		}
+		w.Labels = append(w.Labels, &treelinev1.AlertLabel{Name: pair[0].Value, Value: text})
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/node/yamlfile"
 )
 
 // load applies a file, which it saves as etc/t.yaml, beneath a command line.
@@ -97,23 +98,25 @@ func TestFlagsWinOverVariablesAndThoseOverTheFile(t *testing.T) {
 func TestAMistakeGetsItsLineAndTheWayOut(t *testing.T) {
 	leaked := secret.New().Reveal()
 	for text, want := range map[string]string{
-		"\r\n\r\nwindw: 5s":            `t.yaml:3: unknown key "windw"; did you mean "window"?`,
-		"config: other.yaml":           `t.yaml:1: unknown key "config"; choose from http, join,`,
-		"site: a\nSITE: b":             "t.yaml:2: site is already on line 1",
-		"site:a":                       "t.yaml:1: this is no setting",
-		"site: a\n---\nsite: b":        "t.yaml:3: a second document",
-		"site: a\nhttp: b\n  join: c":  "t.yaml:3: mapping values are not allowed",
-		"http:":                        "t.yaml:1: http is empty",
-		"site: [a, b]":                 "t.yaml:1: site takes a plain value",
-		"join: &a [*a]":                "t.yaml:1: join takes a plain value",
-		"site: ! (port == 53)":         "t.yaml:1: YAML drops the !",
-		"secret-file: “s”":             "t.yaml:1: secret-file is in curly quotes",
-		"secret-file: $HOME/s":         "t.yaml:1: variables are not expanded in secret-file; write the path out, or set TREELINE_SECRET_FILE",
-		"window: 60":                   `t.yaml:1: window cannot be "60"; give a number and a unit`,
-		"workers: 1,000":               `t.yaml:1: workers cannot be "1,000"; give a whole number`,
-		"verbose: maybe":               `t.yaml:1: verbose cannot be "maybe"; give true or false`,
-		"\nsecret-file: " + leaked:     "t.yaml:2: this holds a secret",
-		strings.Repeat("#", MaxFile+1): "t.yaml is over 1 MiB",
+		"\r\n\r\nwindw: 5s":                     `t.yaml:3: unknown key "windw"; did you mean "window"?`,
+		"config: other.yaml":                    `t.yaml:1: unknown key "config"; choose from http, join,`,
+		"site: a\nSITE: b":                      "t.yaml:2: site is already on line 1",
+		"site:a":                                "t.yaml:1: this is no setting",
+		"site: a\n---\nsite: b":                 "t.yaml:3: a second document",
+		"site: a\nhttp: b\n  join: c":           "t.yaml:3: mapping values are not allowed",
+		"http:":                                 "t.yaml:1: http is empty",
+		"site: [a, b]":                          "t.yaml:1: site takes a plain value",
+		"join: &a [*a]":                         "t.yaml:1: join takes a plain value",
+		"site: ! (port == 53)":                  "t.yaml:1: site: YAML drops a leading !",
+		"site: &a ! (port == 53)":               "t.yaml:1: site: YAML drops a leading !",
+		"http: a\rsite: ! (port == 53)":         "t.yaml:2: site: YAML drops a leading !",
+		"secret-file: “s”":                      "t.yaml:1: secret-file: it is in curly quotes",
+		"secret-file: $HOME/s":                  "t.yaml:1: variables are not expanded in secret-file; write the path out, or set TREELINE_SECRET_FILE",
+		"window: 60":                            `t.yaml:1: window cannot be "60"; give a number and a unit`,
+		"workers: 1,000":                        `t.yaml:1: workers cannot be "1,000"; give a whole number`,
+		"verbose: maybe":                        `t.yaml:1: verbose cannot be "maybe"; give true or false`,
+		"\nsecret-file: " + leaked:              "t.yaml:2: this holds a secret",
+		strings.Repeat("#", yamlfile.MaxSize+1): "t.yaml is over 1 MiB",
 	} {
 		_, _, err := load(t, text)
 		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "\n") || strings.Contains(got, leaked) {

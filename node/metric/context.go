@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/yamlfile"
 )
 
 const inContext = "in_context"
@@ -87,7 +88,7 @@ func (r reader) contexts(line int, node *yaml.Node) error {
 		return fmt.Errorf("%d: %s: %w", line, inContext, errContextForm)
 	}
 	for pair := range slices.Chunk(node.Content, 2) {
-		name, body := spelling.Tidy(pair[0].Value), resolve(pair[1])
+		name, body := spelling.Tidy(pair[0].Value), yamlfile.Resolve(pair[1])
 		r.lines[inContext+"."+name] = pair[0].Line
 		if body.Kind != yaml.MappingNode {
 			return fmt.Errorf("%d: %s: %w", pair[0].Line, inContext, errContextForm)
@@ -97,7 +98,7 @@ func (r reader) contexts(line int, node *yaml.Node) error {
 				return fmt.Errorf("%d: %w", field[0].Line, unknown("field of a context", spelling.Tidy(field[0].Value), known))
 			}
 		}
-		own := reader{&treelinev1.Spec{}, map[string]int{}, r.text}
+		own := reader{&treelinev1.Spec{}, map[string]int{}, r.file}
 		if err := own.mapping("", body); err != nil {
 			return err
 		}

@@ -42,6 +42,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{
 		"\ufeff" + dns, strings.ReplaceAll(dns, "\n", "\r\n"), strings.ToUpper(dns), strings.ReplaceAll(dns, "\n", "  \n\n"),
 		"---\n# DNS\n" + dns + "---\n", strings.Replace(dns, "24", "/24", 1), "- " + strings.ReplaceAll(dns, "\n", "\n  "),
+		strings.ReplaceAll(dns, "\n", "\n\t\n"), strings.ReplaceAll(dns, " ", "\u00a0"), "\ufeff# joined by cat\n\ufeff" + dns,
 	} {
 		if got := read(t, text); len(got) != 1 || !proto.Equal(got[0], want) {
 			t.Errorf("%q gave %v", text, got)
