@@ -15,6 +15,7 @@ interface Answer {
   window_s: number;
   coverage: Coverage;
   within_tolerance: boolean;
+  spec_hash: string;
   values: Record<string, Bounds | null>;
   top?: (Bounds & { key: string })[];
   floor?: number | null;

@@ -9,7 +9,10 @@ export const pastKeys = 10;
 
 /** A point is joined to the one before if history has no gap between them. @typedef {{at: number, answer: Answer, joined?: boolean}} Point */
 
-/** A Series is the answers for one metric and zone: those from history, and those seen live. */
+/**
+ * A Series is the answers for one metric and zone: those from history, and those seen live.
+ * Answers under an earlier spec may mean something else, so they are left out.
+ */
 export class Series {
   /** Oldest first. @type {Point[]} */
   points = [];
@@ -25,6 +28,10 @@ export class Series {
 
   /** @param {Answer} answer */
   add(answer) {
+    if (answer.spec_hash !== this.latest?.spec_hash) {
+      this.#live = [];
+      this.step = Infinity;
+    }
     const at = Date.parse(answer.time), live = this.#live, last = live.at(-1);
     if (last && at > last.at) this.step = Math.min(this.step, at - last.at);
     // A tick can come again, after a reconnection or from another host.
@@ -36,14 +43,14 @@ export class Series {
     this.#merge();
   }
 
-  /** Answers under an earlier spec may mean something else, so they are left out. @param {Moment[]} moments */
+  /** @param {Moment[]} moments */
   setPast(moments) {
     this.#past = moments.filter(m => !m.other_spec).map(({ answer, after_gap }) => ({ at: Date.parse(answer.time), answer, joined: !after_gap }));
     this.#merge();
   }
 
   #merge() {
-    const past = this.#past;
+    const { latest } = this, past = this.#past.filter(({ answer }) => !latest || answer.spec_hash === latest.spec_hash);
     let next = 0;
     this.points = [];
     for (const point of this.#live) {
