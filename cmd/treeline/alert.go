@@ -32,7 +32,7 @@ func alertApplyCommand() *cobra.Command {
 		Use:   "apply FILE...",
 		Short: "Add or change the alerts that YAML files define",
 		Long: `Apply adds the alerts in YAML files, or changes those of the same names. - is
-standard input. If one rule is wrong, none is applied. A file looks like this:
+standard input. If one alert is wrong, none is applied. A file looks like this:
 
   name: flood
   on: heavy_hitter    # or congestion, threshold, coverage, event

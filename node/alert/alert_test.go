@@ -59,8 +59,8 @@ func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 	const flood, rtt = "name: x\non: heavy_hitter\n" + hook, "name: x\non: threshold\nwhen: certainly\nmetric: rtt\n" + hook
 	const event = "name: x\non: event\n" + hook + "event: "
 	for text, want := range map[string]string{
-		"":                                        "holds no rule",
-		"http://127.0.0.1/s3cret":                 "f:1: this is no rule",
+		"":                                        "holds no alert",
+		"http://127.0.0.1/s3cret":                 "f:1: this is no alert",
 		"name: x\n\ton: coverage":                 "f:2: ",
 		"name: x\non: coverage":                   "f:1: receiver: there is none",
 		"{webhook:http://127.0.0.1/s3cret}":       "f:1: field: give one of name, on",
@@ -77,7 +77,7 @@ func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 		flood + "labels: {severity: “page”}":      "f:4: labels: it is in curly quotes",
 		"{labels: {a: é!, b: ü}, zone: ! jp}":     "f:1: zone: YAML drops a leading !",
 		flood + "zone:":                           "f:4: zone: give one plain value",
-		flood + "alertmanager: http://h":          "f:4: alertmanager: a rule has one receiver",
+		flood + "alertmanager: http://h":          "f:4: alertmanager: an alert has one receiver",
 		flood + "over: 0.01%\nwhen: possibly":     "over: top_dst lists keys only from 0.1%",
 		rtt + "value: p95\nover: 1":               `alert x: value: "p95" is unknown`,
 		rtt + "value: samples\nunder: 0":          "f:7: under: no value is under 0",
@@ -107,7 +107,7 @@ func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 		"name: x\non: coverage\nzone: us\n" + hook:                         "alert x: zone: no site is in it",
 		"name: x\non: coverage\nmetric: traffix\n" + hook:                  `did you mean "traffic"?`,
 		flood + "metric: traffic\nover: 1\nwhen: possibly":                 "traffic has no key",
-		strings.Repeat("name: x\non: coverage\n"+hook+"---\n", 2):          "two rules are named x",
+		strings.Repeat("name: x\non: coverage\n"+hook+"---\n", 2):          "two alerts are named x",
 		strings.Repeat("name: x\non: coverage\n"+hook+"---\n", MaxRules+1): "a cluster may have 128 alerts",
 	} {
 		l, cluster := testCluster(t)

@@ -56,7 +56,7 @@ type record struct {
 func decode(from ledger.Entry) (r record, err error) {
 	written := &treelinev1.AlertRule{}
 	if json.Unmarshal([]byte(from.Value), &r.entry) != nil || r.Format != format || protojson.Unmarshal(r.Rule, written) != nil {
-		return r, fmt.Errorf("this node cannot read its rule, of format %d, which a later version may have written; upgrade the node", r.Format)
+		return r, fmt.Errorf("this node cannot read it, as it is of format %d, which a later version may have written; upgrade the node", r.Format)
 	}
 	r.name, r.text = from.Name, from.Value
 	r.rule, err = compile(written)

@@ -45,7 +45,7 @@ func Read(name string, source io.Reader) (rules []*treelinev1.AlertRule, _ error
 		}
 	}
 	if len(rules) == 0 {
-		return nil, fmt.Errorf("%s holds no rule; \"treeline alert apply --help\" shows one", name)
+		return nil, fmt.Errorf("%s holds no alert; \"treeline alert apply --help\" shows one", name)
 	}
 	return rules, nil
 }
@@ -53,13 +53,13 @@ func Read(name string, source io.Reader) (rules []*treelinev1.AlertRule, _ error
 // readRule also gives the line of a mistake.
 func readRule(file yamlfile.File, node *yaml.Node) (*rule, int, error) {
 	if node.Kind != yaml.MappingNode {
-		return nil, node.Line, errors.New("this is no rule; write lines like name: congested, with a space after the colon")
+		return nil, node.Line, errors.New("this is no alert; write lines like name: congested, with a space after the colon")
 	}
 	w, lines := &treelinev1.AlertRule{}, map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
 		field, line := strings.ReplaceAll(spelling.Tidy(pair[0].Value), "-", "_"), pair[0].Line
 		if first := lines[field]; first != 0 {
-			return nil, line, fmt.Errorf("%s is already on line %d; remove one, or put a line of --- between two rules", field, first)
+			return nil, line, fmt.Errorf("%s is already on line %d; remove one, or put a line of --- between two alerts", field, first)
 		}
 		if err := oneOf("field", field, fieldNames...); err != nil {
 			return nil, line, err
@@ -116,7 +116,7 @@ func setText(w *treelinev1.AlertRule, field, text string) (err error) {
 		w.ResolveAfterS, err = seconds(field, text)
 	case webhook, alertmanager:
 		if w.Receiver != "" {
-			return wrong(field, "a rule has one receiver; write a second rule for the other")
+			return wrong(field, "an alert has one receiver; write a second alert for the other")
 		}
 		w.Receiver, w.Url = field, text
 	default:

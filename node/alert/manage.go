@@ -101,11 +101,11 @@ func Apply(l *ledger.Ledger, c Cluster, rules []*treelinev1.AlertRule) ([]*treel
 	for i, given := range rules {
 		r, err := compile(given)
 		if err != nil {
-			return nil, fmt.Errorf("rule %d: %w", i+1, err)
+			return nil, fmt.Errorf("alert %d: %w", i+1, err)
 		}
 		name := r.written.GetName()
 		if texts[name] != "" {
-			return nil, fmt.Errorf("two rules are named %s; rename one", name)
+			return nil, fmt.Errorf("two alerts are named %s; rename one", name)
 		}
 		if texts[name], err = c.write(r, before[name]); err != nil {
 			return nil, fmt.Errorf("alert %s: %w", name, err)

@@ -23,7 +23,7 @@ const alertmanagerPath = "/api/v2/alerts"
 func (r *rule) post(ctx context.Context, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.written.GetUrl(), bytes.NewReader(body))
 	if err != nil {
-		return errors.New("its URL is not valid; apply the rule again")
+		return errors.New("its URL is not valid; apply the alert again")
 	}
 	if u := request.URL; r.written.GetReceiver() == alertmanager {
 		u.Path, u.RawPath = strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), alertmanagerPath)+alertmanagerPath, ""
