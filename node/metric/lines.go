@@ -43,7 +43,10 @@ func (m *Metric) ReadPoints(input io.Reader, send func([]*treelinev1.Point) erro
 	for number := 1; ; number++ {
 		data, end := lines.ReadSlice('\n')
 		if errors.Is(end, bufio.ErrBufferFull) {
-			end = fmt.Errorf("line %d is over %d KiB long; give one point on each line", number, maxLine>>10)
+			skip(fmt.Errorf("line %d is over %d KiB long; give one point on each line", number, maxLine>>10))
+			for data = nil; errors.Is(end, bufio.ErrBufferFull); {
+				_, end = lines.ReadSlice('\n')
+			}
 		}
 		line := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
 		if line != "" && (end == nil || errors.Is(end, io.EOF)) {

@@ -183,6 +183,7 @@ func TestRecordedLines(t *testing.T) {
 		{"value: [a, b]", "\ufeff1 2\r\n\r\n 3\t4e1", "", map[string]float64{"a": 4, "b": 42}},
 		{"value: n", "1\n-1\n0.5\nNaN\n1,000\nx 1\n1e14\n2\n", "2 3 4 5 6 7 ", map[string]float64{"n": 3}},
 		{"value: n, key: page", "/a b 1\n/A 2\n/a b 3\n7\n\x1b[0m 1\n", "4 5 ", map[string]float64{"/a b": 4, "/A": 2}},
+		{"value: n", "1\n" + strings.Repeat(" ", 1<<20) + "5\nx\n2\n", "2 3 ", map[string]float64{"n": 3}},
 		{"value: wait, kind: min, unit: s", "0.25\n3", "", map[string]float64{"min_s": 0.25, "samples": 2}},
 		{"value: wait, kind: distribution, key: page, edges: 0.5", "é 0.5\né 0.501", "", map[string]float64{"é: up to 0.5": 1, "é: over 0.5": 1}},
 		{"value: n", strings.Repeat("1\n", 3*api.MaxPoints+1), "", map[string]float64{"n": 3*api.MaxPoints + 1}},
