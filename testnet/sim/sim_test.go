@@ -24,7 +24,7 @@ policies: [treeline]
 
 func parse(t *testing.T, text string) *scenario.Scenario {
 	t.Helper()
-	s, err := scenario.Parse("test.yaml", []byte(text))
+	s, err := scenario.Parse("test.yaml", strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}

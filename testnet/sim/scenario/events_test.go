@@ -30,7 +30,7 @@ func TestMistakesInRulesAndEvents(t *testing.T) {
 		session("fields: {server_port: 9..1}"):                `:3: "9..1" is no way to make server_port`,
 		session("fields: {rtt_ms: [1, inf]}"):                 `:3: "inf" is no way to make rtt_ms`,
 	} {
-		_, err := scenario.Parse("test.yaml", []byte("base: selective\n"+text))
+		_, err := scenario.Parse("test.yaml", strings.NewReader("base: selective\n"+text))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%q gives %v, want %s", text, err, want)
 		}

@@ -14,15 +14,11 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/yamlfile"
 )
-
-// MaxFileSize is the most bytes in a scenario's file.
-const MaxFileSize = 4 << 20
 
 //go:embed builtin/*.yaml
 var builtins embed.FS
@@ -46,44 +42,34 @@ func Builtin(name string) ([]byte, bool) {
 // Load reads the built-in scenario of that name, or else the file.
 func Load(name string) (*Scenario, error) {
 	if text, ok := Builtin(name); ok {
-		return Parse(strings.ToLower(name), text)
+		return Parse(strings.ToLower(name), bytes.NewReader(text))
 	}
-	text, err := readStart(name, MaxFileSize+1)
+	file, err := os.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s is neither a file nor a built-in scenario; %s", name, spelling.Suggest(name, Builtins()))
 	} else if err != nil {
 		return nil, err
 	}
-	if len(text) > MaxFileSize {
-		return nil, fmt.Errorf("%s is over %d bytes; is it a scenario?", name, MaxFileSize)
-	}
-	return Parse(name, text)
-}
-
-func readStart(path string, most int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, most))
+	return Parse(name, file)
 }
 
 // Parse reads and checks a scenario. The files and folders that it names are relative to path.
-func Parse(path string, text []byte) (*Scenario, error) {
+func Parse(path string, source io.Reader) (*Scenario, error) {
 	s := &Scenario{Window: Duration(aggregate.DefaultWindow)}
-	if err := s.read(path, text); err != nil {
+	if err := s.read(path, source); err != nil {
 		return nil, err
 	}
 	return s, s.check(s.origin.mistake)
 }
 
 // read lays a file over s.
-func (s *Scenario) read(path string, text []byte) error {
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
+func (s *Scenario) read(path string, source io.Reader) error {
+	tidied, err := yamlfile.Read(path, source)
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return err
 	}
+	text := []byte(strings.Join(tidied.Lines, "\n"))
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
 		return explain(path, err)
@@ -97,7 +83,7 @@ func (s *Scenario) read(path string, text []byte) error {
 		if !ok {
 			return file.mistake("base", "%q is no built-in scenario; %s", base.Value, spelling.Suggest(base.Value, Builtins()))
 		}
-		if err := s.read(base.Value, baseText); err != nil {
+		if err := s.read(base.Value, bytes.NewReader(baseText)); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -93,3 +95,12 @@ func (c *checker) rules() {
 
 // Program is the scenario's rules.
 func (s *Scenario) Program() *lang.Program { return s.program }
+
+func readStart(path string, most int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, most))
+}

@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -18,7 +19,7 @@ import (
 
 func parse(t *testing.T, text string) *scenario.Scenario {
 	t.Helper()
-	s, err := scenario.Parse("test.yaml", []byte(text))
+	s, err := scenario.Parse("test.yaml", strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,6 +44,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		for _, variant := range []string{
 			"\ufeff" + clean, wide, strings.ToUpper(clean), "---\n" + clean + "---\n",
 			strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "  \n\n"),
+			strings.ReplaceAll(clean, "\n", "\n\t\n"), strings.ReplaceAll(clean, " ", "\u00a0"),
 		} {
 			if got := read(variant); string(got) != string(want) {
 				t.Errorf("%q gives\n%s, want\n%s", variant, got, want)
@@ -83,7 +85,7 @@ func TestMistakesGetALineAndAFix(t *testing.T) {
 		"faults:\n- {do: crash, at: 1h}":  `:3: at is 1h0m0s; set it to a value from 0s to 3m0s`,
 		"---\nsites: 3":                   ` holds more than one document`,
 	} {
-		_, err := scenario.Parse("test.yaml", []byte("base: backbone\n"+text))
+		_, err := scenario.Parse("test.yaml", strings.NewReader("base: backbone\n"+text))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%q gives %v, want %s", text, err, want)
 		}
@@ -141,7 +143,7 @@ func FuzzParse(f *testing.F) {
 		if lower := strings.ToLower(string(text)); strings.Contains(lower, "captures") || strings.Contains(lower, ".rules") {
 			t.Skip("it would read other files")
 		}
-		if s, err := scenario.Parse("fuzz.yaml", text); err == nil {
+		if s, err := scenario.Parse("fuzz.yaml", bytes.NewReader(text)); err == nil {
 			s.Changes(1)
 		} else if !strings.HasPrefix(err.Error(), "fuzz.yaml") {
 			t.Errorf("%v names no file", err)
