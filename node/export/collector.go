@@ -64,7 +64,9 @@ func Check(address string, exporters []string) error {
 func (c *Collector) parse(address string, exporters []string) (*net.UDPAddr, error) {
 	for _, text := range exporters {
 		prefix, err := spelling.Prefix(strings.TrimSpace(text))
-		if err != nil {
+		if errors.Is(err, spelling.ErrAllMapped) {
+			return nil, fmt.Errorf("bad --exporters: %w", err)
+		} else if err != nil {
 			return nil, fmt.Errorf("bad --exporters %q; give addresses or prefixes, like 192.0.2.1 or 2001:db8::/32", text)
 		}
 		c.accepted = append(c.accepted, prefix)

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"errors"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -133,6 +134,8 @@ func (r *resolver) inText(s *exprSyntax) *Expr {
 	x := apply(InPrefix, event.Bool, member)
 	if prefix, err := spelling.Prefix(text); err == nil {
 		x.Prefix = prefix
+	} else if errors.Is(err, spelling.ErrAllMapped) {
+		r.fail(at, "%v", err)
 	} else if likePrefix.MatchString(text) {
 		r.fail(at, `%q is not a prefix; write one like "10.0.0.0/8" or "2001:db8::/32"`, text)
 	} else {
