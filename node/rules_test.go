@@ -70,10 +70,14 @@ func (w *eventWatcher) untilSure(sites uint32) *treelinev1.EventTick {
 	})
 }
 
-// disturbed reports whether the last tick owns to a loss, beyond that of the dead sites.
+// lost reports whether the last tick lacks a live site, or came after a skip.
+func (w *eventWatcher) lost(tick *treelinev1.EventTick, live uint32) bool {
+	return w.skipped || tick.GetCoverage().GetSites() < live
+}
+
+// disturbed is lost, or in a gap that no dead site explains.
 func (w *eventWatcher) disturbed(tick *treelinev1.EventTick, live uint32) bool {
-	coverage, inGap := tick.GetCoverage(), tick.Gap != nil && tick.Gap.Through == nil
-	return w.skipped || coverage.GetSites() < live || inGap && coverage.GetExpected() == live
+	return w.lost(tick, live) || tick.Gap != nil && tick.Gap.Through == nil && tick.GetCoverage().GetExpected() == live
 }
 
 // expect records some events, and wants just these to be derived. A site that is late
@@ -93,6 +97,7 @@ func (w *eventWatcher) expect(live uint32, record func(), want ...string) (atFir
 			}
 			return try == 1
 		}
+		w.t.Logf("try %d for %q ended with %v", try, want, tick)
 		w.outlast(live)
 		if slices.ContainsFunc(w.seen, func(event string) bool { return !slices.Contains(want, event) }) {
 			w.t.Errorf("got %q over a loss, want no more than %q", w.seen, want)
@@ -107,10 +112,10 @@ func (w *eventWatcher) outlast(live uint32) {
 	const within = 3 // seconds, as in the rules
 	through := time.Now().Unix() + within + 1
 	w.until(func(tick *treelinev1.EventTick) bool {
-		if w.disturbed(tick, live) {
+		if w.lost(tick, live) {
 			through = max(through, w.second+within+1)
 		}
-		return w.second > through
+		return w.second >= through && !w.disturbed(tick, live)
 	})
 }
 
