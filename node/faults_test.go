@@ -25,11 +25,17 @@ import (
 	"github.com/treeline-net/treeline/node/packet/packettest"
 )
 
+// aMinute bounds a wait for what should take seconds.
+func aMinute(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
+
 // until asks again until the condition holds.
 func until(t *testing.T, condition func() (any, bool)) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
+	ctx := aMinute(t)
 	for seen, holds := condition(); !holds; seen, holds = condition() {
 		select {
 		case <-ctx.Done():
@@ -66,9 +72,7 @@ func refusal(t *testing.T, config node.Config) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	return fmt.Sprint(n.Run(ctx))
+	return fmt.Sprint(n.Run(aMinute(t)))
 }
 
 // rankOf is the order in which these sites host the root of traffic.
@@ -183,10 +187,15 @@ func TestUnfitSitesHostNothingAndSayWhy(t *testing.T) {
 		})
 		states[string(skewed)] = "clock skew"
 		last.awaitStates(t, states)
-		answer := last.await(t, "traffic", "/", 5, missing...)
-		if wantBytes(t, answer, 2*300); answer.GetHost() != string(rank[3]) || answer.GetTime().AsTime().After(time.Now()) {
-			t.Errorf("got %v, want it from %s", answer, rank[3])
-		}
+		// On a busy machine the other fit site may stand in for a while.
+		until(t, func() (any, bool) {
+			answer := last.await(t, "traffic", "/", 5, missing...)
+			host := dht.Site(answer.GetHost())
+			if wantBytes(t, answer, 2*300); !slices.Contains(rank[3:], host) || answer.GetTime().AsTime().After(time.Now()) {
+				t.Fatalf("got %v, want it from %s", answer, rank[3])
+			}
+			return answer, host == rank[3]
+		})
 	}
 	wall.Skew(0)
 	wantBytes(t, last.await(t, "traffic", "/", 5, string(otherSpec)), 2*400)

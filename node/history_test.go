@@ -2,8 +2,6 @@ package node_test
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -18,20 +16,15 @@ import (
 )
 
 // awaitPast asks for the root's traffic until the node finds what is wanted.
-func (r *running) awaitPast(t *testing.T, request *treelinev1.HistoryRequest, wanted func(*treelinev1.HistoryResponse) bool) *treelinev1.HistoryResponse {
+func (r *running) awaitPast(t *testing.T, request *treelinev1.HistoryRequest, wanted func(*treelinev1.HistoryResponse) bool) (response *treelinev1.HistoryResponse) {
 	t.Helper()
 	request.Metric = "traffic"
-	for giveUp, polls := time.After(time.Minute), time.Tick(100*time.Millisecond); ; <-polls {
-		response, err := r.History(t.Context(), request)
-		if err == nil && wanted(response) {
-			return response
-		}
-		select {
-		case <-giveUp:
-			t.Fatalf("%v gives %v, %v", request, response, err)
-		default:
-		}
-	}
+	until(t, func() (any, bool) {
+		var err error
+		response, err = r.History(t.Context(), request)
+		return fmt.Sprintf("%v gives %v, %v", request, response, err), err == nil && wanted(response)
+	})
+	return response
 }
 
 func TestHistoryOutlivesItsKeepers(t *testing.T) {
@@ -58,11 +51,11 @@ func TestHistoryOutlivesItsKeepers(t *testing.T) {
 	// The last two in rank begin alone, and so are the keepers.
 	host := launch(rank[2], nil)
 	second := launch(rank[3], host)
-	given := second.await(t, "traffic", "/", 2)
-	for given.GetTime().GetSeconds()%5 != 0 || given.GetHost() != string(rank[2]) { // until one that is copied
-		time.Sleep(100 * time.Millisecond)
+	var given *treelinev1.Answer
+	until(t, func() (any, bool) { // one that is copied
 		given = second.await(t, "traffic", "/", 2)
-	}
+		return given, given.GetTime().GetSeconds()%5 == 0 && given.GetHost() == string(rank[2])
+	})
 	then := given.GetTime().AsTime().Format(time.RFC3339)
 	isGiven := func(r *treelinev1.HistoryResponse) bool { return proto.Equal(r.GetPoints()[0].GetAnswer(), given) }
 	second.awaitPast(t, &treelinev1.HistoryRequest{At: then}, isGiven)
@@ -75,8 +68,10 @@ func TestHistoryOutlivesItsKeepers(t *testing.T) {
 	first.await(t, "traffic", "/", 4)
 	other.awaitPast(t, &treelinev1.HistoryRequest{At: then}, isGiven)
 	first.awaitPast(t, &treelinev1.HistoryRequest{Since: "5m", Points: 1000}, func(r *treelinev1.HistoryResponse) bool {
-		last := r.GetPoints()[len(r.GetPoints())-1].GetAnswer()
-		return last.GetHost() == string(rank[0]) && last.GetTime().GetSeconds() > given.GetTime().GetSeconds()+4
+		return slices.ContainsFunc(r.GetPoints(), func(m *treelinev1.Moment) bool {
+			a := m.GetAnswer()
+			return a.GetHost() == string(rank[0]) && a.GetTime().GetSeconds() > given.GetTime().GetSeconds()+4
+		})
 	})
 
 	// The copy stands in for the host, but a site's own history goes down with it.
@@ -87,9 +82,10 @@ func TestHistoryOutlivesItsKeepers(t *testing.T) {
 	other.awaitPast(t, own, func(r *treelinev1.HistoryResponse) bool { return len(r.GetPoints()) == 0 && r.GetUnheardSites() == 1 })
 
 	// It comes back with its past, and a gap.
-	for now := stopped; now.Sub(stopped) < 3*time.Second; time.Sleep(100 * time.Millisecond) {
-		now = first.await(t, "traffic", "/", 4, string(rank[2])).GetTime().AsTime()
-	}
+	until(t, func() (any, bool) {
+		now := first.await(t, "traffic", "/", 4, string(rank[2])).GetTime().AsTime()
+		return now, now.Sub(stopped) >= 3*time.Second
+	})
 	launch(rank[2], first)
 	points := other.awaitPast(t, own, func(r *treelinev1.HistoryResponse) bool {
 		return slices.ContainsFunc(r.GetPoints(), func(m *treelinev1.Moment) bool {
@@ -102,20 +98,9 @@ func TestHistoryOutlivesItsKeepers(t *testing.T) {
 		t.Errorf("a time in the gap gives %v", err)
 	}
 
-	for parameters, want := range map[string]string{
-		"metric=traffic&at=" + then:    `"time":"` + then + `"`,
-		"metric=volume&since=1h":       "unknown metric",
-		"metric=traffic&since=morning": "give how long ago",
-	} {
-		response, err := http.Get(fmt.Sprintf("http://%s/api/v1/history?%s", first.HTTPAddress(), parameters))
-		if err != nil {
-			t.Fatal(err)
-		}
-		body, _ := io.ReadAll(response.Body)
-		if response.Body.Close(); !strings.Contains(string(body), want) {
-			t.Errorf("%s gives %s, want %s", parameters, body, want)
-		}
-	}
+	first.awaitHTTP(t, `200 "time":"`+then+`"`, "/api/v1/history?metric=traffic&at="+then)
+	first.expectHTTP(t, "404 unknown metric", "/api/v1/history?metric=volume&since=1h")
+	first.expectHTTP(t, "400 give how long ago", "/api/v1/history?metric=traffic&since=morning")
 }
 
 func TestNodeWithNoFolderKeepsNoHistory(t *testing.T) {

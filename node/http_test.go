@@ -74,7 +74,7 @@ func TestHTTPGivesWhatTheCommandsPrint(t *testing.T) {
 	defer response.Body.Close()
 	lines, compared := bufio.NewScanner(response.Body), 0
 	var line struct{ Time time.Time }
-	for answer, err := range n.Watch(t.Context(), &treelinev1.QueryRequest{Metric: "top_dst", Zone: "jp"}) {
+	for answer, err := range n.Watch(aMinute(t), &treelinev1.QueryRequest{Metric: "top_dst", Zone: "jp"}) {
 		for err == nil && line.Time.Before(answer.GetTime().AsTime()) {
 			lines.Scan()
 			err = json.Unmarshal(lines.Bytes(), &line)
@@ -92,7 +92,7 @@ func TestHTTPGivesWhatTheCommandsPrint(t *testing.T) {
 			break
 		}
 	}
-	n.expectHTTP(t, `200 "top":[{"key":"198.51.100.1"`, "/api/v1/query?metric=top_dst")
+	n.awaitHTTP(t, `200 "top":[{"key":"198.51.100.1"`, "/api/v1/query?metric=top_dst")
 	n.expectHTTP(t, `200 "sites":[{"site":"jp/a"`, "/api/v1/sites")
 	n.expectHTTP(t, `200 {"vertex":"jp/a","parent":"jp"`, "/api/v1/tree?metric=rtt")
 	n.expectHTTP(t, `200 {"site":"jp/a"`, "/api/v1/status")

@@ -121,7 +121,7 @@ func TestOwnMetricsReachEveryNodeAndLast(t *testing.T) {
 	a.awaitSummary(t, dns, "/ 6")
 
 	deleted := false
-	for _, err := range a.Watch(t.Context(), customers) {
+	for _, err := range a.Watch(aMinute(t), customers) {
 		if err == nil && !deleted {
 			_, err = b.DeleteMetric(t.Context(), &treelinev1.DeleteRequest{Name: "customers"})
 			deleted = true
@@ -323,7 +323,7 @@ func TestFlowExportsGiveNoVLAN(t *testing.T) {
 	}
 	defer router.Close()
 	stream := x.Stream{Version: 9}
-	for answer, err := range a.Watch(t.Context(), &treelinev1.QueryRequest{Metric: "ports"}) {
+	for answer, err := range a.Watch(aMinute(t), &treelinev1.QueryRequest{Metric: "ports"}) {
 		if _, sent := router.Write(stream.Whole(256, x.Flow(1000, 2))); err != nil || sent != nil {
 			t.Fatal(err, sent)
 		}

@@ -83,19 +83,25 @@ func hostDrills() []drill {
 
 // awaitOtherRoot tells a failover from a fault that has had no effect.
 func (r *rehearsal) awaitOtherRoot() {
+	r.awaitAnswer(post{without(root())[0], "traffic", "/"}, func(a *treelinev1.Answer) bool { return a.GetHost() != string(root()) })
+}
+
+// awaitAnswer waits until the latest answer at a post is as wanted.
+func (r *rehearsal) awaitAnswer(at post, wanted func(*treelinev1.Answer) bool) *treelinev1.Answer {
+	r.Helper()
 	ctx, cancel := context.WithTimeout(r.ctx, patience)
 	defer cancel()
 	for {
 		r.mu.Lock()
-		host, changed := r.latest[post{without(root())[0], "traffic", "/"}].GetHost(), r.changed
+		answer, changed := r.latest[at].Answer, r.changed
 		r.mu.Unlock()
-		if host != string(root()) {
-			return
+		if wanted(answer) {
+			return answer
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			r.Fatalf("%s still hosts the root", host)
+			r.Fatalf("%v still has %v", at, answer)
 		}
 	}
 }
@@ -185,6 +191,8 @@ func (r *rehearsal) checkBadFaultsChangeNothing() {
 }
 
 func (r *rehearsal) checkTheAuditCanFail() {
+	// These falsehoods may be true of a partial answer.
+	whole := r.awaitAnswer(post{root(), "top_dst", "/"}, func(a *treelinev1.Answer) bool { return int(a.GetCoverage().GetSites()) == len(sites) })
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for name, falsify := range map[string]func(*treelinev1.Answer){
@@ -194,7 +202,7 @@ func (r *rehearsal) checkTheAuditCanFail() {
 		"another tick":         func(a *treelinev1.Answer) { a.Time.Seconds-- },
 		"a key left out":       func(a *treelinev1.Answer) { a.Top = a.GetTop()[1:] },
 	} {
-		answer := proto.CloneOf(r.latest[post{root(), "top_dst", "/"}].Answer)
+		answer := proto.CloneOf(whole)
 		if falsify(answer); r.audit(answer) == nil {
 			r.Errorf("%s passes the audit", name)
 		}

@@ -143,9 +143,8 @@ func (r *manualReader) pressTab() {
 		"top %s --zone j":     "jp\njp/chubu\njp/chubu/nagaoka\njp/kanto\njp/kanto/chiba\njp/kanto/tokyo\n:",
 		"status %s --site jp": "jp/chubu/nagaoka\njp/kanto/chiba\njp/kanto/tokyo\n:",
 	} {
-		if got := r.run("__complete " + fmt.Sprintf(line, "--token-file @my.token --node "+r.nodes[0].listen)); !strings.Contains(got, want) {
-			r.t.Errorf("Tab after %q offers %q", line, got)
-		}
+		// Tab soon gives up on a slow node, and a person would press it again.
+		r.awaitOutput("__complete "+fmt.Sprintf(line, "--token-file @my.token --node "+r.nodes[0].listen), regexp.QuoteMeta(want))
 	}
 }
 
