@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // A folder holds a node's key files, and reads each again only once it has changed.
@@ -33,8 +34,8 @@ func (f *folder) tableFor(m *Metric) (*table, error) {
 	}
 	name := filepath.Join(f.path, use.name)
 	info, err := os.Stat(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("this node has no key file %s; copy it there", name)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, fmt.Errorf("this node has no key file %s; %s", name, f.remedy())
 	} else if err != nil {
 		return nil, err
 	}
@@ -48,6 +49,17 @@ func (f *folder) tableFor(m *Metric) (*table, error) {
 		return nil, fmt.Errorf("this node's %s is not the one that the spec's key_digest names; copy that one there, or apply the spec with no key_digest", name)
 	}
 	return file.table, file.err
+}
+
+// remedy tells of a folder that is not there yet, since cp would make a file of its name.
+func (f *folder) remedy() string {
+	switch info, err := os.Stat(f.path); {
+	case err != nil:
+		return "make its folder, and copy it there"
+	case !info.IsDir():
+		return f.path + " is a file, and must be a folder"
+	}
+	return "copy it there"
 }
 
 func sameVersion(a, b os.FileInfo) bool {

@@ -96,7 +96,8 @@ func (m *Metric) parseLabel(typed string) (key, example string, ok bool) {
 		id, err := strconv.ParseUint(either(text == untagged, "0", text), 10, 16)
 		return string(m.KeyOf(nil, &path{VLAN: uint16(id)})), "100 or " + untagged, err == nil && id <= maxVLAN
 	case m.lookup == byGroup || text == unlisted:
-		return text, "a group's name in " + m.Written.KeyFile, validLabel(text)
+		key = groupName(text)
+		return key, "a group's name in " + m.Written.KeyFile, validLabel(key)
 	case m.lookup == byCountry:
 		return strings.ToUpper(text), "JP", countryLabel.MatchString(text)
 	default:

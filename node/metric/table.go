@@ -2,16 +2,11 @@ package metric
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"os"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/gaissmai/bart"
 	"github.com/oschwald/maxminddb-golang/v2"
 
 	"github.com/treeline-net/treeline/node/spelling"
@@ -44,55 +39,6 @@ func readTable(name string, info os.FileInfo, lookup string) (*table, error) {
 		return parseGroups(info.Name(), string(data))
 	}
 	return parseMMDB(info.Name(), data, lookup)
-}
-
-// asTyped takes out what editors and spreadsheets add to a file, and people do not see.
-var asTyped = strings.NewReplacer("\ufeff", "", "\u00a0", " ", "\r\n", "\n", "\r", "\n")
-
-// parseGroups reads lines of a prefix and its group's name. The digest is of their
-// meaning, so copies that were saved or sorted differently still agree.
-func parseGroups(name, text string) (*table, error) {
-	const separators = ",; \t"
-	groups, number, first := map[netip.Prefix]string{}, 0, true
-	for line := range strings.Lines(asTyped.Replace(text)) {
-		number++
-		// In another encoding, Tidy would make one name of any two that are as long.
-		isText := utf8.ValidString(line) && !strings.Contains(line, "\x00")
-		if line = strings.Trim(spelling.Tidy(line), separators); line == "" || line[0] == '#' {
-			continue
-		}
-		split := strings.IndexAny(line+" ", separators)
-		group := strings.Trim(line[split:], separators+`"`)
-		prefix, err := parsePrefix(strings.Trim(line[:split], `"`))
-		heading := first && err != nil && !strings.ContainsAny(line, "0123456789:\x00")
-		switch first = false; {
-		case heading:
-			continue
-		case !isText:
-			err = errors.New("this is not UTF-8 text; save it as that")
-		case err != nil:
-		case !validLabel(group) || strings.ContainsAny(group, `,;"#`):
-			err = fmt.Errorf(`write a prefix and one name, like "192.0.2.0/24 acme", in UTF-8; a name has up to %d bytes, and none of , ; " #`, maxLabel)
-		case groups[prefix] != "" && groups[prefix] != group:
-			err = fmt.Errorf("%s is already in the group %q; remove one of the two lines", prefix, groups[prefix])
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", name, number, err)
-		}
-		groups[prefix] = group
-	}
-	if len(groups) == 0 {
-		return nil, fmt.Errorf(`%s names no group; write lines like "192.0.2.0/24 acme"`, name)
-	}
-	prefixes, digest := new(bart.Table[string]), sha256.New()
-	for _, prefix := range slices.SortedFunc(maps.Keys(groups), netip.Prefix.Compare) {
-		prefixes.Insert(prefix, groups[prefix])
-		fmt.Fprintln(digest, prefix, groups[prefix])
-	}
-	return &table{fmt.Sprintf("%x", digest.Sum(nil)), func(address netip.Addr) string {
-		group, found := prefixes.Lookup(address)
-		return either(found, group, unlisted)
-	}}, nil
 }
 
 // mmdbPaths are where MaxMind and DB-IP, and then IPinfo, keep each lookup.
