@@ -71,14 +71,18 @@ func stepFor(span, points int64) int64 {
 	return (least + hour - 1) / hour * hour
 }
 
+// offsetSpacing joins a time of day to its offset, as logs often set them
+// apart. A URL makes a space of a plus.
+var offsetSpacing = strings.NewReplacer(" +", "+", " -", "-", " ", "+")
+
 // parseTime refuses a time of day with no offset, which the client and the node
 // might take for different moments.
 func parseTime(name, text string, now time.Time) (int64, error) {
-	tidy := strings.ToUpper(strings.TrimSpace(text))
+	tidy := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " UTC", "Z", 1)
 	date, clock, _ := strings.Cut(strings.Replace(tidy, "T", " ", 1), " ")
-	stamp := date + "T" + strings.Replace(clock, " ", "+", 1) // a URL makes a space of the plus
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
-		if t, err := time.Parse(layout, stamp); err == nil {
+	stamp := date + "T" + offsetSpacing.Replace(clock)
+	for _, layout := range []string{"15:04:05Z07:00", "15:04Z07:00", "15:04:05Z0700", "15:04Z0700", "15:04:05Z07"} {
+		if t, err := time.Parse(time.DateOnly+"T"+layout, stamp); err == nil {
 			return max(t.Unix(), 0), nil
 		}
 	}
