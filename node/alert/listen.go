@@ -52,7 +52,7 @@ func (l *listener) listen(ctx context.Context, zone, place dht.Vertex) {
 			}
 		})
 		if !warned && place == "" && ctx.Err() == nil {
-			l.log.Warn(unjudged, "cause", err)
+			warnUnjudged(l.log, err)
 			warned = true
 		}
 	}

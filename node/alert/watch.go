@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/grpc/status"
+
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
@@ -24,7 +26,9 @@ const (
 	followRetry = time.Second
 )
 
-const unjudged = "an alert cannot be judged, so it neither fires nor resolves"
+func warnUnjudged(log *slog.Logger, cause error) {
+	log.Warn("an alert cannot be judged, so it neither fires nor resolves", "cause", status.Convert(cause).Message())
+}
 
 // orders are what the ledger holds for one watch.
 type orders struct {
@@ -137,7 +141,7 @@ func (w *watch) follow(ctx context.Context, topic aggregate.Topic, answers chan<
 			}
 		})
 		if !warned && ctx.Err() == nil {
-			w.log.Warn(unjudged, "cause", err)
+			warnUnjudged(w.log, err)
 			warned = true
 		}
 	}
