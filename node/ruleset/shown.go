@@ -97,10 +97,21 @@ func (f *File) ReadsMetric(name string) bool {
 	return f.probe.readsWindow(name)
 }
 
-// Contexts lists those of all files, in lower case.
+// Contexts lists those of all files, in lower case, but for any that only rules across
+// a zone begin. That holds in the zone and at no site, so no metric sees it.
 func (s *Set) Contexts() (names []string) {
 	for _, f := range s.Files {
-		for _, name := range f.Program.Contexts {
+		var atSites, inZones lang.Contexts
+		for _, r := range f.Program.Rules {
+			switch {
+			case r.Action != lang.Initiate && r.Action != lang.Switch:
+			case r.Scope.Across:
+				inZones |= r.Target
+			default:
+				atSites |= r.Target
+			}
+		}
+		for _, name := range f.Program.ContextNames(lang.Default | atSites | ^inZones) {
 			names = append(names, strings.ToLower(name))
 		}
 	}

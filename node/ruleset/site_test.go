@@ -237,3 +237,13 @@ func TestEventsRecordedBeforeAFileChangedAreInItsGap(t *testing.T) {
 		t.Errorf("when another file is applied: %q", got)
 	}
 }
+
+func TestMetricsCanNameOnlyTheContextsOfSites(t *testing.T) {
+	c := newCatalog(t)
+	must(apply(c, "default", `EVENT Ping(n int); CONTEXTS Usual, busy, regional;
+		INITIATE CONTEXT busy PATTERN Ping;
+		INITIATE CONTEXT regional PATTERN Ping ACROSS ZONE;`, "pings", pings))
+	if got := c.Current().Contexts(); !slices.Equal(got, []string{"busy", "usual"}) {
+		t.Errorf("got %q", got)
+	}
+}
