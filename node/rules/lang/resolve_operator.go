@@ -132,13 +132,14 @@ func (r *resolver) inText(s *exprSyntax) *Expr {
 		r.fail(s.token.at, "only a text can be in a zone or a prefix, and this is %s; write a list, as in IN (80, 443)", a(member.Kind))
 	}
 	x := apply(InPrefix, event.Bool, member)
-	if prefix, err := spelling.Prefix(text); err == nil {
+	switch prefix, err := spelling.Prefix(text); {
+	case err == nil:
 		x.Prefix = prefix
-	} else if errors.Is(err, spelling.ErrAllMapped) {
+	case errors.Is(err, spelling.ErrAllMapped):
 		r.fail(at, "%v", err)
-	} else if likePrefix.MatchString(text) {
+	case likePrefix.MatchString(text):
 		r.fail(at, `%q is not a prefix; write one like "10.0.0.0/8" or "2001:db8::/32"`, text)
-	} else {
+	default:
 		x.Op, x.Zone = InZone, r.zone(text, at)
 	}
 	return x
