@@ -57,8 +57,10 @@ type Node struct {
 	address  netip.AddrPort // of listener, as peers reach it
 	http     net.Listener
 
-	baselines atomic.Pointer[congestion.Baselines] // as of the site's last tick
-	relearn   chan chan struct{}
+	baselines    atomic.Pointer[congestion.Baselines] // as of the site's last tick
+	relearn      chan chan struct{}
+	checkpoint   atomic.Pointer[ruleset.Checkpoint] // of the site's rules
+	checkpointed chan struct{}                      // tells of a new one
 
 	// These belong to the overlay's goroutine.
 	metrics    *metric.Set
@@ -76,6 +78,7 @@ func New(config Config) (*Node, error) {
 	config.Clock = cmp.Or(config.Clock, new(clock.Clock))
 	config.Input = cmp.Or(config.Input, &feed.Input{Start: time.Now()})
 	n := &Node{config: config, started: time.Now(), specs: aggregate.Builtins(config.Window), relearn: make(chan chan struct{})}
+	n.checkpointed = make(chan struct{}, 1)
 	if err := n.open(); err != nil {
 		for _, held := range []io.Closer{n.listener, n.http, n.history, n.store} {
 			if held != nil {

@@ -36,6 +36,8 @@ func (n *Node) play(ctx context.Context) error {
 func (n *Node) playSince(ctx context.Context, since time.Time) error {
 	config, input := &n.config, n.config.Input
 	rules := ruleset.NewSite(config.Site, n.rules.Current(), &n.events)
+	rules.Resume(*n.checkpoint.Load(), config.Window)
+	defer n.keepCheckpoint(rules)
 	site, err := feed.NewSite(feed.Config{
 		Site: config.Site, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Baselines: *n.baselines.Load(),

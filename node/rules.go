@@ -29,5 +29,17 @@ func (n *Node) runRules(rules *ruleset.Site, site *feed.Site, tick aggregate.Tic
 	})
 	site.SetContexts(out.Contexts, out.Unsure)
 	site.SetDerived(n.catalog.Current().Derive(out.Derived))
+	if rules.CheckpointDue() {
+		n.keepCheckpoint(rules)
+	}
 	return slices.Concat(windows, out.Windows)
+}
+
+// keepCheckpoint leaves the writing to keepSaving, so that no tick waits for the disk.
+func (n *Node) keepCheckpoint(rules *ruleset.Site) {
+	n.checkpoint.Store(new(rules.Checkpoint()))
+	select {
+	case n.checkpointed <- struct{}{}:
+	default:
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/congestion"
 	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/ruleset"
 	"github.com/treeline-net/treeline/node/store"
 )
 
@@ -18,6 +19,8 @@ const (
 	savePause = 100 * time.Millisecond
 
 	baselineTable = "baselines"
+
+	checkpointTable, checkpointKey = "checkpoints", "rules"
 )
 
 // A storedBaseline is a congestion.Baseline in format 1 of the store.
@@ -40,6 +43,11 @@ func (n *Node) openStore() (err error) {
 	if n.ledger, err = ledger.Open(n.store); err != nil {
 		return err
 	}
+	checkpoints, err := store.Load[ruleset.Checkpoint](n.store, checkpointTable)
+	if err != nil {
+		return err
+	}
+	n.checkpoint.Store(new(checkpoints[checkpointKey]))
 	stored, err := store.Load[storedBaseline](n.store, baselineTable)
 	var baselines congestion.Baselines
 	for key, sign := range baselineKeys {
@@ -57,7 +65,8 @@ func (n *Node) save() error {
 		b := baselines[sign]
 		stored[key] = storedBaseline{b.Sum, b.Samples, b.Scatter, b.Squares, b.RaisedSince}
 	}
-	if err := errors.Join(n.ledger.Save(), store.Save(n.store, baselineTable, stored)); err != nil {
+	checkpoints := map[string]ruleset.Checkpoint{checkpointKey: *n.checkpoint.Load()}
+	if err := errors.Join(n.ledger.Save(), store.Save(n.store, baselineTable, stored), store.Save(n.store, checkpointTable, checkpoints)); err != nil {
 		return fmt.Errorf("cannot write to the store in %s: %w", n.config.Data, err)
 	}
 	return nil
@@ -65,12 +74,12 @@ func (n *Node) save() error {
 
 // keepSaving outlasts a full disk: a monitor is of more use forgetful than dead.
 func (n *Node) keepSaving(ctx context.Context) error {
-	saved, failing := *n.baselines.Load(), false
+	saved, savedCheckpoint, failing := *n.baselines.Load(), n.checkpoint.Load(), false
 	for {
 		changed, err := n.ledger.Changed(), n.ledger.Save()
-		if learnt := *n.baselines.Load(); err == nil && learnt != saved {
+		if learnt, checkpoint := *n.baselines.Load(), n.checkpoint.Load(); err == nil && (learnt != saved || checkpoint != savedCheckpoint) {
 			if err = n.save(); err == nil {
-				saved = learnt
+				saved, savedCheckpoint = learnt, checkpoint
 			}
 		}
 		if err != nil && !failing {
@@ -82,6 +91,7 @@ func (n *Node) keepSaving(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-changed:
+		case <-n.checkpointed:
 		case <-time.After(saveInterval):
 		}
 	}

@@ -61,6 +61,8 @@ type inputs struct {
 	// it tests the metric's name, and otherwise nothing.
 	steps map[int][]*rules.Filter
 	state event.Value // the last one told
+	// congestedThrough is the tick up to which a site that restarted while congested is told of no change.
+	congestedThrough aggregate.Tick
 }
 
 const metricField = 1 // of Tick and of HeavyHitter
@@ -115,7 +117,7 @@ func (in *inputs) supply(to sink, s *Second) {
 			push(event.Session, fields...)
 		}
 	}
-	if state := event.TextOf(s.Congestion.State.String()); state != in.state {
+	if state := event.TextOf(s.Congestion.State.String()); state != in.state && s.Tick > in.congestedThrough {
 		if to.Wants(event.Congestion, at) {
 			push(event.Congestion, event.Value{}, state, in.state, event.TextOf(strings.Join(s.Congestion.Raised(), ",")))
 		}

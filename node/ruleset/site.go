@@ -19,6 +19,10 @@ type Site struct {
 	set     *Set
 	running []*running
 	pacer   *pacer
+
+	window aggregate.Tick // of the congestion signs, after Resume
+	// The last tick, and the last at which the files, their contexts or the state of congestion changed.
+	tick, changed aggregate.Tick
 }
 
 type running struct {
@@ -26,7 +30,8 @@ type running struct {
 	site    *placement.Site
 	inputs  *inputs
 	window  *aggregate.Window
-	dropped uint64 // sessions
+	dropped uint64          // sessions
+	resumed *FileCheckpoint // until the first tick
 }
 
 // An Outcome is what the rules made of one second.
@@ -50,7 +55,7 @@ func (s *Site) Follow(set *Set) {
 		return
 	}
 	before := s.running
-	s.set, s.running = set, nil
+	s.set, s.running, s.changed = set, nil, s.tick
 	for _, f := range set.Files {
 		if i := slices.IndexFunc(before, func(r *running) bool { return r.Hash == f.Hash }); i >= 0 {
 			s.running = append(s.running, before[i])
@@ -66,6 +71,7 @@ func (s *Site) Follow(set *Set) {
 // Tick runs the rules on a second.
 func (s *Site) Tick(second Second) (out Outcome) {
 	var dropped uint64
+	s.tick = second.Tick
 	out.Derived = map[uint64]Yield{}
 	second.sessions, dropped = s.take()
 	recorded := s.records.takeThrough(event.Time(second.Tick) * event.Second)
@@ -76,6 +82,8 @@ func (s *Site) Tick(second Second) (out Outcome) {
 		}
 		s.pacer.begin(r.Hash)
 		r.site.Open(second.Tick, whole)
+		r.resume(second.Tick, s.window)
+		held, state := r.site.Holding(), r.inputs.state
 		for i := range recorded {
 			if recorded[i].file == r.Hash {
 				r.site.Push(&recorded[i].Event)
@@ -83,6 +91,9 @@ func (s *Site) Tick(second Second) (out Outcome) {
 		}
 		r.inputs.supply(r.site, &second)
 		relayed, derived := r.site.Close()
+		if held != r.site.Holding() || state != r.inputs.state {
+			s.changed = second.Tick
+		}
 		r.window.Carry(relayed)
 		r.window.Close(second.Tick)
 		out.Windows = append(out.Windows, r.window)

@@ -112,6 +112,17 @@ func (s *Site) Holding() lang.Contexts { return s.engine.Holding() }
 // UnsureContexts is those whose switch the site may have missed, as of the last tick.
 func (s *Site) UnsureContexts() lang.Contexts { return s.engine.UnsureContexts(end(s.relay.tick - 1)) }
 
+// Checkpoint is that of the site's own rules as of the last tick, or nil before the first.
+func (s *Site) Checkpoint() []byte {
+	if s.relay.tick == 0 {
+		return nil
+	}
+	return s.engine.Checkpoint()
+}
+
+// Restore takes up a checkpoint just after the first Open, if it can read it.
+func (s *Site) Restore(checkpoint []byte) bool { return s.engine.Restore(checkpoint) }
+
 // Counters adds up those of the site's engines.
 func (s *Site) Counters() rules.Counters {
 	sum := s.relay.Counters()
