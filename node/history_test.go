@@ -113,3 +113,51 @@ func TestNodeWithNoFolderKeepsNoHistory(t *testing.T) {
 		t.Errorf("%v, %v", response, err)
 	}
 }
+
+func TestHistoryFromBeforeAMaskShowsNoWholeAddress(t *testing.T) {
+	t.Parallel()
+	launch := func(site dht.Site, join *running) *running {
+		config := configOf(t, site, join)
+		config.Data, config.HistoryMB, config.Input = t.TempDir(), 10, steady(t, 100)
+		return start(t, config)
+	}
+	keeper := launch("a", nil)
+	asker := launch("b", keeper)
+	var given *treelinev1.Answer
+	until(t, func() (any, bool) {
+		given = asker.await(t, "top_dst", "a", 1)
+		return given, len(given.GetTop()) == 1
+	})
+	awaitThen := func(r *running, keys int) (past *treelinev1.Answer) {
+		t.Helper()
+		request := &treelinev1.HistoryRequest{Metric: "top_dst", Zone: "a", At: given.GetTime().AsTime().Format(time.RFC3339)}
+		until(t, func() (any, bool) {
+			response, err := r.History(t.Context(), request)
+			if err != nil {
+				return err, false
+			}
+			past = response.GetPoints()[0].GetAnswer()
+			return past, proto.Equal(past.GetTime(), given.GetTime())
+		})
+		if len(past.GetTop()) != keys {
+			t.Fatalf("want %d keys in %v", keys, past)
+		}
+		return past
+	}
+	awaitThen(asker, 1)
+
+	// The keeper may not have heard of the mask when it is asked.
+	asker.applySpecs(t, "{name: top_dst, value: bytes, key: dst_prefix}")
+	if past := awaitThen(asker, 0); past.GetFloor() < given.GetTop()[0].GetHi() {
+		t.Errorf("the floor of %v is under a key of %v", past, given)
+	}
+
+	if _, err := asker.DeleteMetric(t.Context(), &treelinev1.DeleteRequest{Name: "top_dst"}); err != nil {
+		t.Fatal(err)
+	}
+	until(t, func() (any, bool) {
+		answer, err := keeper.Query(t.Context(), &treelinev1.QueryRequest{Metric: "top_dst"})
+		return answer, err == nil && answer.GetSpecHash() == given.GetSpecHash() && answer.GetCoverage().GetSites() == 2
+	})
+	awaitThen(asker, 1)
+}

@@ -168,7 +168,9 @@ type RecallRequest struct {
 	// If not 0, the most keys of an answer.
 	Limit uint32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
 	// If set, only the record on each side of this time is wanted.
-	Around        *int64 `protobuf:"varint,7,opt,name=around,proto3,oneof" json:"around,omitempty"`
+	Around *int64 `protobuf:"varint,7,opt,name=around,proto3,oneof" json:"around,omitempty"`
+	// The metric's mask at the asker, of which the keeper may not have heard yet.
+	Mask          *treelinev1.Mask `protobuf:"bytes,8,opt,name=mask,proto3" json:"mask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +254,13 @@ func (x *RecallRequest) GetAround() int64 {
 	return 0
 }
 
+func (x *RecallRequest) GetMask() *treelinev1.Mask {
+	if x != nil {
+		return x.Mask
+	}
+	return nil
+}
+
 type RecallResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Records       []*Record              `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
@@ -300,13 +309,13 @@ var File_treeline_peer_v1_history_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x1atreeline/v1/treeline.proto\"\\\n" +
+	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\\\n" +
 	"\x06Record\x12+\n" +
 	"\x06answer\x18\x01 \x01(\v2\x13.treeline.v1.AnswerR\x06answer\x12%\n" +
 	"\x0eunbroken_since\x18\x02 \x01(\x03R\runbrokenSince\"A\n" +
 	"\vKeepRequest\x122\n" +
 	"\arecords\x18\x01 \x03(\v2\x18.treeline.peer.v1.RecordR\arecords\"\x0e\n" +
-	"\fKeepResponse\"\xb9\x01\n" +
+	"\fKeepResponse\"\xe0\x01\n" +
 	"\rRecallRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
@@ -314,7 +323,8 @@ const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x12\n" +
 	"\x04step\x18\x05 \x01(\x03R\x04step\x12\x14\n" +
 	"\x05limit\x18\x06 \x01(\rR\x05limit\x12\x1b\n" +
-	"\x06around\x18\a \x01(\x03H\x00R\x06around\x88\x01\x01B\t\n" +
+	"\x06around\x18\a \x01(\x03H\x00R\x06around\x88\x01\x01\x12%\n" +
+	"\x04mask\x18\b \x01(\v2\x11.treeline.v1.MaskR\x04maskB\t\n" +
 	"\a_around\"D\n" +
 	"\x0eRecallResponse\x122\n" +
 	"\arecords\x18\x01 \x03(\v2\x18.treeline.peer.v1.RecordR\arecordsB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
@@ -339,16 +349,18 @@ var file_treeline_peer_v1_history_proto_goTypes = []any{
 	(*RecallRequest)(nil),     // 3: treeline.peer.v1.RecallRequest
 	(*RecallResponse)(nil),    // 4: treeline.peer.v1.RecallResponse
 	(*treelinev1.Answer)(nil), // 5: treeline.v1.Answer
+	(*treelinev1.Mask)(nil),   // 6: treeline.v1.Mask
 }
 var file_treeline_peer_v1_history_proto_depIdxs = []int32{
 	5, // 0: treeline.peer.v1.Record.answer:type_name -> treeline.v1.Answer
 	0, // 1: treeline.peer.v1.KeepRequest.records:type_name -> treeline.peer.v1.Record
-	0, // 2: treeline.peer.v1.RecallResponse.records:type_name -> treeline.peer.v1.Record
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	6, // 2: treeline.peer.v1.RecallRequest.mask:type_name -> treeline.v1.Mask
+	0, // 3: treeline.peer.v1.RecallResponse.records:type_name -> treeline.peer.v1.Record
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_history_proto_init() }

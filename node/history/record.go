@@ -7,11 +7,14 @@
 package history
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
 // The most keys, and names of missing sites, that a kept answer lists.
@@ -69,5 +72,23 @@ func Trim(r *Record, keys int) *Record {
 	a := r.GetAnswer()
 	a.Top, a.Floor = a.Top[:keys], new(max(a.GetFloor(), a.Top[keys].GetHi()))
 	a.Distributions = a.Distributions[:min(keys, len(a.Distributions))]
+	return r
+}
+
+// Withhold returns the record without the hidden keys, and its floor raised over them.
+func Withhold(r *Record, hidden func(key string) bool) *Record {
+	isHidden := func(k *treelinev1.Key) bool { return hidden(k.GetKey()) }
+	if !slices.ContainsFunc(r.GetAnswer().GetTop(), isHidden) {
+		return r
+	}
+	r = proto.CloneOf(r)
+	a := r.GetAnswer()
+	for _, k := range a.GetTop() {
+		if isHidden(k) {
+			a.Floor = new(max(a.GetFloor(), k.GetHi()))
+		}
+	}
+	a.Top = slices.DeleteFunc(a.Top, isHidden)
+	a.Distributions = slices.DeleteFunc(a.Distributions, func(d *treelinev1.Distribution) bool { return hidden(d.GetKey()) })
 	return r
 }

@@ -90,14 +90,11 @@ func (m *Metric) checkKey(w *treelinev1.Spec) error {
 }
 
 func keyOfPath(w *treelinev1.Spec, end func(*path) netip.AddrPort, aspect string) (aggregate.KeyKind, func([]byte, *path) []byte) {
-	ipv4, ipv6 := int(w.Mask.GetIpv4()), int(w.Mask.GetIpv6())
-	masked := func(end netip.AddrPort) netip.Prefix {
-		return netip.PrefixFrom(end.Addr(), either(end.Addr().Is4(), ipv4, ipv6)).Masked()
-	}
+	prefixOf := func(end netip.AddrPort) netip.Prefix { return masked(end.Addr(), w.Mask) }
 	switch {
 	case w.Key == "flow" && w.Mask != nil:
 		return aggregate.ByFlow, func(key []byte, p *path) []byte {
-			src, dst := netip.AddrPortFrom(masked(p.Src).Addr(), p.Src.Port()), netip.AddrPortFrom(masked(p.Dst).Addr(), p.Dst.Port())
+			src, dst := netip.AddrPortFrom(prefixOf(p.Src).Addr(), p.Src.Port()), netip.AddrPortFrom(prefixOf(p.Dst).Addr(), p.Dst.Port())
 			return aggregate.ByFlow.Append(key, &path{Src: src, Dst: dst, Protocol: p.Protocol})
 		}
 	case w.Key == "vlan":
@@ -114,7 +111,7 @@ func keyOfPath(w *treelinev1.Spec, end func(*path) netip.AddrPort, aspect string
 			return aggregate.ByServicePort.Append(key, &path{Protocol: p.Protocol, ServicePort: end(p).Port()})
 		}
 	case w.Mask != nil:
-		return aggregate.ByPrefix, func(key []byte, p *path) []byte { return aggregate.AppendPrefix(key, masked(end(p))) }
+		return aggregate.ByPrefix, func(key []byte, p *path) []byte { return aggregate.AppendPrefix(key, prefixOf(end(p))) }
 	}
 	return aggregate.BySource, func(key []byte, p *path) []byte { return aggregate.BySource.Append(key, &path{Src: end(p)}) }
 }

@@ -67,6 +67,7 @@ func (p *past) Read(ctx context.Context, request *treelinev1.HistoryRequest) (*t
 	if l.plan, err = history.Plan(topic, request, now); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
+	l.plan.Mask = p.node.Catalog().Current().MaskOf(topic.Metric)
 	lookups := keeper.lookups.Add(1)
 	defer keeper.lookups.Add(-1)
 	if _, err := admit(ctx, p.admission, admission.Bulk, func() (any, error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/metric"
 )
 
 const (
@@ -180,7 +181,8 @@ func (p *peer) Recall(ctx context.Context, request *peerv1.RecallRequest) (*peer
 	return &peerv1.RecallResponse{Records: records}, err
 }
 
-// recall writes what is waiting first, if the period may include it.
+// recall writes what is waiting first, if the period may include it. Addresses that
+// were kept before their metric had a mask stay here.
 func (k *Keeper) recall(request *peerv1.RecallRequest) ([]*history.Record, error) {
 	if request.GetUntil() > k.node.Now().Unix()-history.Settling {
 		if err := k.store.Flush(); err != nil {
@@ -190,6 +192,11 @@ func (k *Keeper) recall(request *peerv1.RecallRequest) ([]*history.Record, error
 	records, err := k.store.Recall(request)
 	if err != nil {
 		k.log.Warn("history cannot be read", "cause", err)
+	}
+	mask := k.node.Catalog().Current().MaskOf(request.GetMetric())
+	hidden := func(key string) bool { return metric.Exceeds(key, mask) || metric.Exceeds(key, request.GetMask()) }
+	for i, record := range records {
+		records[i] = history.Withhold(record, hidden)
 	}
 	return records, err
 }
