@@ -17,6 +17,9 @@ type Detector struct {
 	baselines Baselines
 	levels    [signs]level
 	status    Status
+	// resumed is set until the window is full, if a sign was raised at the start. In a few
+	// seconds of samples none stands out from the noise, which is no recovery.
+	resumed bool
 
 	lessonAt  int64           // when the window to learn next is complete; 0 before any sample
 	troubled  bool            // a sign was raised during that window
@@ -29,7 +32,7 @@ func NewDetector(length time.Duration, baselines Baselines) *Detector {
 	d := &Detector{window: window{length: length}, baselines: baselines}
 	for i, b := range baselines {
 		if b.RaisedSince != 0 {
-			d.troubled = true
+			d.troubled, d.resumed = true, true
 		}
 		d.status.Signs[i] = Sign{Name: rules[i].name}
 		d.describeBaseline(i)
@@ -75,7 +78,7 @@ func (d *Detector) Baselines() Baselines { return d.baselines }
 // Relearn forgets the baselines. The status shows it from the next Close.
 func (d *Detector) Relearn() {
 	d.baselines, d.levels, d.candidate = Baselines{}, [signs]level{}, [signs]Evidence{}
-	d.lessonAt, d.troubled = 0, false
+	d.lessonAt, d.troubled, d.resumed = 0, false, false
 }
 
 func (d *Detector) hasBaseline(i int) bool { return d.baselines[i].Samples >= rules[i].enough }
@@ -146,7 +149,7 @@ func (d *Detector) learn(evidence [signs]Evidence, end int64) {
 			d.candidate[i] = now
 		}
 	}
-	d.lessonAt, d.troubled = end+int64(length), false
+	d.lessonAt, d.troubled, d.resumed = end+int64(length), false, false
 	if d.window.empty() {
 		d.lessonAt = 0
 	}
@@ -169,6 +172,8 @@ func (d *Detector) state(evidence [signs]Evidence) State {
 		return Congested
 	case weight == raised:
 		return Warning
+	case d.resumed:
+		return NoData
 	}
 	return state
 }

@@ -207,3 +207,20 @@ func TestValuesAgreeWithARecount(t *testing.T) {
 		}
 	}
 }
+
+func TestARestartInTroubleIsNoRecovery(t *testing.T) {
+	trouble := load{100, 1, 1.5, 1.5}
+	for seed := range uint64(10) {
+		s := newSite(time.Minute, seed)
+		s.run(400, calmAt(100))
+		s.run(120, trouble)
+		stored := s.Baselines()
+
+		s.Detector = NewDetector(time.Minute, stored)
+		if states := s.run(120, trouble); slices.Contains(states, Normal) || s.Status().State != Congested {
+			t.Errorf("with seed %d the states were %v", seed, states)
+		}
+		s.Detector, s.unanswered = NewDetector(time.Minute, stored), map[int64]uint32{}
+		s.expect(t, 60, calmAt(100), NoData, Normal)
+	}
+}
