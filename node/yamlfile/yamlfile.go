@@ -20,9 +20,8 @@ import (
 const MaxSize = 1 << 20
 
 var (
-	lineBreak  = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`) // as the library counts lines
-	syntaxLine = regexp.MustCompile(`^yaml:(?: line (\d+:))?`)
-	bang       = regexp.MustCompile(`(?:&[\w-]+\s+)?!`) // after an anchor, if any
+	lineBreak = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`) // as the library counts lines
+	bang      = regexp.MustCompile(`(?:&[\w-]+\s+)?!`)                  // after an anchor, if any
 
 	// Text from a web page has no-break spaces, and files that cat has joined have a BOM each.
 	unseen = strings.NewReplacer("\u00a0", " ", "\ufeff", "")
@@ -47,7 +46,9 @@ func Read(name string, source io.Reader) (File, error) {
 	}
 	f := File{name, lineBreak.Split(unseen.Replace(string(data)), -1), map[position]bool{}}
 	for i, line := range f.Lines {
-		if strings.TrimSpace(line) == "" {
+		if !utf8.ValidString(line) {
+			return File{}, fmt.Errorf("%s:%d: this line is not UTF-8; save the file as UTF-8", name, i+1)
+		} else if strings.TrimSpace(line) == "" {
 			f.Lines[i] = "" // YAML forbids a tab even there
 		}
 		f.findBangs(i+1, line)
@@ -62,8 +63,7 @@ func (f File) Documents() (roots []*yaml.Node, _ error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s:%s; indent with plain spaces, put one after each colon, and put a predicate or an IPv6 address in single quotes",
-				f.Name, syntaxLine.ReplaceAllString(err.Error(), "$1"))
+			return nil, f.explain(err)
 		}
 		if root := Resolve(document.Content[0]); root.Tag != "!!null" {
 			roots = append(roots, root)

@@ -69,15 +69,13 @@ func (s *Scenario) read(path string, source io.Reader) error {
 	if err != nil {
 		return err
 	}
-	text := []byte(strings.Join(tidied.Lines, "\n"))
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		return explain(path, err)
-	}
-	if len(document.Content) == 0 {
+	documents, err := tidied.Documents()
+	if err != nil {
+		return err
+	} else if len(documents) == 0 {
 		return fmt.Errorf("%s is empty; start from the output of: treeline sim backbone --print", path)
 	}
-	file := origin{path, document.Content[0]}
+	file := origin{path, documents[0]}
 	if base := file.find("base"); base != nil {
 		baseText, ok := Builtin(base.Value)
 		if !ok {
@@ -90,7 +88,7 @@ func (s *Scenario) read(path string, source io.Reader) error {
 	s.dropReplaced(file)
 
 	// Letter case means nothing in a scenario, except in paths, rules and events' values.
-	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ToLower(text)))
+	decoder := yaml.NewDecoder(strings.NewReader(strings.ToLower(strings.Join(tidied.Lines, "\n"))))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(s); err != nil {
 		return explain(path, err)

@@ -72,9 +72,9 @@ var (
 
 // explain rewords the YAML library's first complaint for the person who wrote the file.
 func explain(path string, err error) error {
-	text, fix := err.Error(), "; check the indentation and brackets, and use plain spaces to indent and after each colon"
+	text, fix := err.Error(), ""
 	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
-		text, fix = typeError.Errors[0], ""
+		text = typeError.Errors[0]
 	}
 	match := located.FindStringSubmatch(text)
 	if text = match[2]; match[1] != "" {

@@ -73,7 +73,7 @@ func TestMistakesGetALineAndAFix(t *testing.T) {
 		"sites: 2\nsites: 3":              `:3: mapping key "sites" already defined at line 2; remove one of the two`,
 		"flows: {rate: .nan}":             `:2: rate is NaN; set it`,
 		"flows: 3":                        `:2: this must be a mapping of the fields rate, site_skew,`,
-		"flows:\n\trate: 5":               `:3: found character that cannot start any token; check the indentation`,
+		"flows:\n\trate: 5":               `:3: found character that cannot start any token; check the brackets, indent with plain spaces`,
 		"walks: {step: 1}\nflows: {}":     `it has 2 workloads`,
 		"names:\n- a\n- a/b":              `:3: a cannot be both a site and the zone`,
 		"names:\n- a\n- A":                `:4: a is named twice`,
