@@ -48,6 +48,9 @@ func (c *Config) addresses() (a addresses, err error) {
 		if err != nil {
 			return a, err
 		}
+		if a.gossip.Addr().IsLoopback() && !onLoopback(host) {
+			return a, unreachableGossip("--join", text, a.gossip)
+		}
 		a.seeds = append(a.seeds, net.JoinHostPort(host, strconv.Itoa(int(port))))
 	}
 	a.advertise, err = c.advertised(a)
@@ -70,10 +73,19 @@ func (c *Config) split(flag, text string) (string, uint16, error) {
 	if strings.EqualFold(host, "localhost") {
 		host = "127.0.0.1"
 	}
-	if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && c.SecretFile == "" {
+	if !onLoopback(host) && c.SecretFile == "" {
 		return "", 0, needsSecret(flag, text)
 	}
 	return host, uint16(port), nil
+}
+
+func onLoopback(host string) bool {
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback()
+}
+
+func unreachableGossip(flag, text string, gossip netip.AddrPort) error {
+	return fmt.Errorf("%s %s is not on loopback, but no other machine can reach --gossip %s; move that and --listen off loopback too", flag, text, gossip)
 }
 
 func needsSecret(flag, text string) error {
@@ -109,6 +121,8 @@ func (c *Config) advertised(a addresses) (netip.Addr, error) {
 		return ip, fmt.Errorf("--advertise %q is no IP address; give the one at which other nodes reach this machine, without a port", c.Advertise)
 	case !ip.IsLoopback() && c.SecretFile == "":
 		return ip, needsSecret("--advertise", c.Advertise)
+	case !ip.IsLoopback() && gossip.IsLoopback():
+		return ip, unreachableGossip("--advertise", c.Advertise, a.gossip)
 	default:
 		return ip.Unmap(), nil
 	}

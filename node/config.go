@@ -57,6 +57,14 @@ func CheckWindow(window time.Duration) error {
 	return nil
 }
 
+// checkFolder lets one pass that is not there yet.
+func checkFolder(flag, path string) error {
+	if found, err := os.Stat(path); err == nil && !found.IsDir() {
+		return fmt.Errorf("bad %s: %s is a file; name a folder", flag, path)
+	}
+	return nil
+}
+
 // DefaultData is a site's data folder unless it is given another.
 func DefaultData(site dht.Site) (string, error) {
 	base, err := os.UserConfigDir()

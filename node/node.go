@@ -104,6 +104,9 @@ func (n *Node) prepare(exports bool) (err error) {
 	if err := CheckWindow(config.Window); err != nil {
 		return err
 	}
+	if err := cmp.Or(checkFolder("--data", config.Data), checkFolder("--key-files", config.KeyFiles)); err != nil {
+		return err
+	}
 	if n.owns, err = metric.CompilePredicate(config.Owns); err != nil {
 		return fmt.Errorf("bad --owns: %w", err)
 	}
