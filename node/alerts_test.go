@@ -145,7 +145,7 @@ func TestAnAlertOutlastsAFailingReceiverARestartAndItsRule(t *testing.T) {
 	if _, err := n.DeleteAlert(t.Context(), &treelinev1.DeleteAlertRequest{Name: "Flood"}); err != nil {
 		t.Fatal(err)
 	}
-	hear(`^/second\[\{resolved its rule was deleted`)
+	hear(`^/second\[\{resolved its alert was deleted`)
 	until(t, func() (any, bool) {
 		entries := fmt.Sprint(n.Ledger().All())
 		return entries, !strings.Contains(entries, receiver.URL)

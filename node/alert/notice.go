@@ -56,7 +56,7 @@ func (r *rule) summary(i judge.Incident) string {
 	case i.Withdrawn && e.Dormant > 0:
 		return fmt.Sprintf("%s in %s is dormant: its context has ended at every site", r.topic.Metric, zone)
 	case i.Withdrawn:
-		return "its rule was deleted or replaced"
+		return "its alert was deleted or replaced"
 	case r.On == judge.Event:
 		return r.eventSummary(i)
 	case r.On == judge.Coverage:

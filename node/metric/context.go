@@ -70,7 +70,7 @@ func (m *Metric) unknownContexts(known []string) (warnings []string) {
 			advice = spelling.Suggest(name, known)
 		}
 		if !slices.Contains(known, name) {
-			warnings = append(warnings, fmt.Sprintf("%s: no rules have the context %q, so %s; %s", field, name, effect, advice))
+			warnings = append(warnings, fmt.Sprintf("%s: no rules at sites have the context %q, so %s; %s", field, name, effect, advice))
 		}
 	}
 	for _, c := range m.Contexts {

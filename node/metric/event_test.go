@@ -226,7 +226,7 @@ func TestApplyWarnsOfContextsThatNoRulesHave(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if w := applied[0].GetWarnings(); len(w) != 2 || !strings.HasSuffix(w[0], `did you mean "busy"?`) || !strings.HasPrefix(w[1], `only_in: no rules have the context "floded"`) {
+	if w := applied[0].GetWarnings(); len(w) != 2 || !strings.HasSuffix(w[0], `did you mean "busy"?`) || !strings.HasPrefix(w[1], `only_in: no rules at sites have the context "floded"`) {
 		t.Errorf("got %q", w)
 	}
 }

@@ -53,7 +53,7 @@ func Parse(types []*Type, line []byte) (Event, error) {
 		return Event{Time: at}, nil
 	}
 	if !named {
-		return Event{}, errors.New(`"type" must name the event, as in "type": "Session"`)
+		return Event{}, errors.New(`"type" must name the event, as in "type": "Login"`)
 	}
 	t, err := Find(types, name)
 	if err != nil {
@@ -70,7 +70,7 @@ func Object(line []byte) (map[string]any, error) {
 	}
 	d := jsontext.NewDecoder(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true)) // they are found below, in any letter case
 	if open, _ := d.ReadToken(); open.Kind() != '{' {
-		return nil, errors.New(`it is not a JSON object; write one on each line, as in {"type": "Session", "time": 60}`)
+		return nil, errors.New(`it is not a JSON object; write one on each line, as in {"type": "Login", "time": 60}`)
 	}
 	fields := map[string]any{}
 	for {
