@@ -50,10 +50,20 @@ func (e *entry) sender(p *packet.Packet) (side, bool) {
 	if e.protocol != p.Protocol || e.ipv6 != p.IPv6 || e.hasPorts != p.HasPorts {
 		return 0, false
 	}
-	if e.port[client] == p.SrcPort && e.port[server] == p.DstPort && e.addr[client] == p.Src && e.addr[server] == p.Dst {
-		return client, true
+	// The ports nearly always tell, and with no branch that the processor could not predict.
+	from := client
+	if e.port[client] != p.SrcPort {
+		from = server
 	}
-	return server, e.port[server] == p.SrcPort && e.port[client] == p.DstPort && e.addr[server] == p.Src && e.addr[client] == p.Dst
+	if e.goes(from, p) {
+		return from, true
+	}
+	return server, e.goes(server, p)
+}
+
+func (e *entry) goes(from side, p *packet.Packet) bool {
+	to := from ^ 1
+	return e.port[from] == p.SrcPort && e.port[to] == p.DstPort && e.addr[from] == p.Src && e.addr[to] == p.Dst
 }
 
 // begin makes e the flow whose first packet is p, and returns p's sender.

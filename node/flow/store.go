@@ -11,7 +11,7 @@ const (
 )
 
 // A store holds entries, and finds them by an index with linear probing.
-// Invariant: at most half of the cells are in use.
+// Invariant: at most a quarter of the cells are in use, so nearly every search ends at its first.
 type store struct {
 	pages []*[pageSize]entry
 	last  slot // the highest that was ever used
@@ -55,7 +55,7 @@ func (s *store) allocate(hash uint32) slot {
 			s.pages = append(s.pages, new([pageSize]entry))
 		}
 	}
-	if s.live++; 2*s.live > len(s.cells) {
+	if s.live++; 4*s.live > len(s.cells) {
 		old := s.cells
 		s.cells = make([]cell, 2*len(old))
 		for _, c := range old {
