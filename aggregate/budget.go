@@ -124,11 +124,14 @@ func (v *vertex) weights(even precision.Allowance) [][]float64 {
 	return rows
 }
 
-// grants hands send each child's grant.
-func (v *vertex) grants(send func(to dht.Site, g Grant)) {
+// grants hands send the grant of each child that is heard.
+func (v *vertex) grants(heard func(*slot) bool, send func(to dht.Site, g Grant)) {
 	v.regrant = false
 	even, focus := v.evenGrant(), v.childFocus()
 	for _, s := range v.slots {
+		if !heard(s) {
+			continue
+		}
 		alone := len(v.layout.OnlyIn) > 0 && len(v.sum.coverage) == 1 && len(s.state.coverage) == 1
 		g := s.grant(v.layout.scale(even, s.claim.Factor), focus, alone)
 		g.Edge, g.Through = Edge{v.layout.Name, s.child, v.id}, v.settled

@@ -225,7 +225,7 @@ func (e *Engine) advance(now time.Time, t *tree, v *vertex) {
 	e.copyMemos(now, t, v)
 	// In replay a vertex grants once a tick, when it has its own grant for it.
 	if v.regrant && len(v.slots) > 0 && (!e.replay || v.id == dht.Root || v.up.granted >= v.settled) {
-		v.grants(func(to dht.Site, g Grant) {
+		v.grants(func(s *slot) bool { return e.hears(now, v, s) }, func(to dht.Site, g Grant) {
 			if e.replay || g.updates() > 0 {
 				frame := e.frame(now, Stream{to, true})
 				frame.Grants = append(frame.Grants, g)

@@ -91,6 +91,44 @@ func TestFailoverNeedsNoGossip(t *testing.T) {
 	}
 }
 
+// A chattyRelay has a new memo at every tick.
+type chattyRelay struct{}
+
+func (chattyRelay) Recall(aggregate.Tick, []byte) {}
+func (chattyRelay) Settle(aggregate.Tick, dht.Set, [][]byte) aggregate.Relayed {
+	return aggregate.Relayed{Memo: []byte{1}}
+}
+
+func TestSiteThatIsNotHeardGetsNothingToTakeForAnAcknowledgement(t *testing.T) {
+	events := aggregate.Spec{Name: "events", Kind: aggregate.Events, Every: time.Second, Window: time.Second}
+	events.NewRelay = func(dht.Vertex) aggregate.Relay { return chattyRelay{} }
+	for _, spec := range []aggregate.Spec{events, specOf("top", aggregate.Keyed, precision.Tolerance{Share: 0.001, Relative: 0.02})} {
+		for _, muted := range sixSites {
+			c := steady(t, spec)
+			c.traffic = func(site dht.Site, tick aggregate.Tick) (traffic []event) {
+				if spec.Kind == aggregate.Events {
+					return nil
+				}
+				for i := range 200 {
+					traffic = append(traffic, event{fmt.Sprint(site, tick, "/", i), 10})
+				}
+				return append(traffic, event{fmt.Sprint(tick / 2), 1000}) // a new heavy key, and so a new grant
+			}
+			c.run(10 * time.Second)
+			c.blocked = func(from, _ dht.Site) bool { return from == muted }
+			c.run(3 * time.Second)
+			c.sent = nil
+			c.run(10 * time.Second)
+			for _, s := range c.sent {
+				if s.Stream == (aggregate.Stream{Peer: muted, Inbound: true}) {
+					t.Errorf("%s still sends %s %+v", s.from, muted, s.Frame)
+					break
+				}
+			}
+		}
+	}
+}
+
 func TestCutOffZoneAnswersForItself(t *testing.T) {
 	c := steady(t, sum)
 	c.blocked = func(from, to dht.Site) bool { return from[0] != to[0] }

@@ -68,6 +68,13 @@ func (e *Engine) watchChildren(now time.Time) {
 	}
 }
 
+// hears reports whether a child of v is still sending. One that is not gets nothing unasked:
+// it would take that for an acknowledgement, and stay with a host that it cannot reach.
+func (e *Engine) hears(now time.Time, v *vertex, s *slot) bool {
+	l := e.links[Stream{s.peer, true}]
+	return e.replay || l == nil || now.Sub(l.active) <= v.layout.Every+ackDelay
+}
+
 func (e *Engine) patienceWith(host dht.Site, l *link) time.Duration {
 	if _, suspect := e.suspects[host]; suspect {
 		return probePatience
