@@ -60,7 +60,7 @@ func NewAdmission(node Node, config admission.Config) (*Admission, error) {
 
 // Run follows the node's metrics and peers until ctx is done.
 func (a *Admission) Run(ctx context.Context) error {
-	defer func() { a.peers.closeIdle(time.Now().Add(time.Hour)) }()
+	defer a.peers.close()
 	for {
 		var targets []target
 		if err := a.node.Inspect(ctx, func(s State) {

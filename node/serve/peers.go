@@ -34,8 +34,9 @@ type target struct {
 type peers struct {
 	node Node
 
-	mu    sync.Mutex
-	conns map[target]*peerConn
+	mu     sync.Mutex
+	conns  map[target]*peerConn
+	closed bool
 }
 
 type peerConn struct {
@@ -88,7 +89,7 @@ func (p *peers) take(to target) (*peerConn, error) {
 func (p *peers) release(to target, conn *peerConn, broken bool) {
 	p.mu.Lock()
 	conn.calls--
-	if p.conns[to] == conn && (broken || len(p.conns) > maxIdlePeers) {
+	if p.conns[to] == conn && (broken || p.closed || len(p.conns) > maxIdlePeers) {
 		delete(p.conns, to)
 	}
 	last := conn.calls == 0 && p.conns[to] != conn
@@ -96,6 +97,14 @@ func (p *peers) release(to target, conn *peerConn, broken bool) {
 	if last {
 		_ = conn.Close() // it fails only if closed already
 	}
+}
+
+// close keeps no connection from now on. The node's other tasks may yet make a last call.
+func (p *peers) close() {
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.closeIdle(time.Now().Add(time.Hour))
 }
 
 // closeIdle lets go of the connections last used before a moment. One that is in
