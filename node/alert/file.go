@@ -27,22 +27,16 @@ var fieldNames = []string{
 // Read gives the rules of a YAML file, which has one in each document, or a list
 // of them. A mistake is reported with the file's name and its line.
 func Read(name string, source io.Reader) (rules []*treelinev1.AlertRule, _ error) {
-	file, err := yamlfile.Read(name, source)
+	file, items, err := yamlfile.ReadItems(name, source)
 	if err != nil {
 		return nil, err
 	}
-	documents, err := file.Documents()
-	if err != nil {
-		return nil, err
-	}
-	for _, document := range documents {
-		for _, item := range yamlfile.Items(document) {
-			r, line, err := readRule(file, yamlfile.Resolve(item))
-			if err != nil {
-				return nil, fmt.Errorf("%s:%d: %w", name, line, err)
-			}
-			rules = append(rules, r.written)
+	for _, item := range items {
+		r, line, err := readRule(file, yamlfile.Resolve(item))
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", name, line, err)
 		}
+		rules = append(rules, r.written)
 	}
 	if len(rules) == 0 {
 		return nil, fmt.Errorf("%s holds no alert; \"treeline alert apply --help\" shows one", name)

@@ -18,23 +18,17 @@ import (
 // Read gives the specs of a YAML file, which has one in each document, or a list
 // of them, with their defaults filled in. A mistake is reported with the file's name and its line.
 func Read(name string, source io.Reader) ([]*treelinev1.Spec, error) {
-	file, err := yamlfile.Read(name, source)
-	if err != nil {
-		return nil, err
-	}
-	documents, err := file.Documents()
+	file, items, err := yamlfile.ReadItems(name, source)
 	if err != nil {
 		return nil, err
 	}
 	var specs []*treelinev1.Spec
-	for _, document := range documents {
-		for _, item := range yamlfile.Items(document) {
-			spec, err := readSpec(item, file)
-			if err != nil {
-				return nil, fmt.Errorf("%s:%w", name, err)
-			}
-			specs = append(specs, spec)
+	for _, item := range items {
+		spec, err := readSpec(item, file)
+		if err != nil {
+			return nil, fmt.Errorf("%s:%w", name, err)
 		}
+		specs = append(specs, spec)
 	}
 	if len(specs) == 0 {
 		return nil, fmt.Errorf("%s holds no spec; \"treeline metric show top_dst\" prints one to start from", name)

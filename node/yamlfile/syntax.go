@@ -14,10 +14,16 @@ var (
 	placeless   = regexp.MustCompile(`^(control characters|unknown anchor)`)
 )
 
+// CutLine takes a complaint of the library's apart. The line is 0 if it names none.
+func CutLine(complaint string) (line int, problem string) {
+	match := syntaxError.FindStringSubmatch(complaint)
+	line, _ = strconv.Atoi(match[1])
+	return line, match[2]
+}
+
 func (f File) explain(err error) error {
-	match := syntaxError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(match[1]) // 0 if it is left out
-	place, problem := f.Name, match[2]
+	place := f.Name
+	line, problem := CutLine(err.Error())
 	if line == 0 || ofParser.MatchString(problem) {
 		line++
 	}

@@ -56,6 +56,18 @@ func Read(name string, source io.Reader) (File, error) {
 	return f, nil
 }
 
+// ReadItems reads a file that has one item in each document, or a list of them.
+func ReadItems(name string, source io.Reader) (f File, items []*yaml.Node, err error) {
+	if f, err = Read(name, source); err != nil {
+		return f, nil, err
+	}
+	roots, err := f.Documents()
+	for _, root := range roots {
+		items = append(items, Items(root)...)
+	}
+	return f, items, err
+}
+
 // Documents gives the root of each document that is not empty. Its errors repeat no value.
 func (f File) Documents() (roots []*yaml.Node, _ error) {
 	for decoder := yaml.NewDecoder(strings.NewReader(strings.Join(f.Lines, "\n"))); ; {

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/yamlfile"
 )
 
 // An origin is the file that a scenario came from, kept to point at its lines.
@@ -65,7 +66,6 @@ func (o origin) mistake(field, format string, args ...any) error {
 }
 
 var (
-	located      = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 	unknownField = regexp.MustCompile(`(?s)^field (.*) not found in type scenario\.(\w+)$`)
 	wrongType    = regexp.MustCompile("(?s)^cannot unmarshal !!\\w+ (?:`(.*)` )?into (\\S+)$")
 )
@@ -76,9 +76,9 @@ func explain(path string, err error) error {
 	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
 		text = typeError.Errors[0]
 	}
-	match := located.FindStringSubmatch(text)
-	if text = match[2]; match[1] != "" {
-		path += ":" + match[1]
+	line, text := yamlfile.CutLine(text)
+	if line > 0 {
+		path += ":" + strconv.Itoa(line)
 	}
 	if m := unknownField.FindStringSubmatch(text); m != nil {
 		text = fmt.Sprintf("unknown field %q; %s", m[1], spelling.Suggest(m[1], fieldsOf(m[2])))
