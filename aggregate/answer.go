@@ -51,8 +51,14 @@ type Answer struct {
 // A Value is a named range in an answer.
 type Value struct {
 	Name   string
+	Unit   Unit
 	Known  bool // false for a mean of no samples, or a sum over no sites
 	Lo, Hi float64
+}
+
+func (v Value) in(unit Unit) Value {
+	v.Unit = unit
+	return v
 }
 
 // percentiles are those that a Distribution answers.
@@ -68,7 +74,7 @@ func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set
 	}
 	for i, v := range a.Values {
 		if a.Sites == 0 || l.Kind == Sum && a.Unknown&(1<<i) != 0 {
-			a.Values[i] = Value{Name: v.Name}
+			a.Values[i] = Value{Name: v.Name, Unit: v.Unit}
 		}
 	}
 	if a.Sites == 0 {
@@ -113,18 +119,18 @@ func (l *layout) values(cells []precision.Range) []Value {
 	case Min, Max:
 		extreme := bounded(map[Kind]string{Min: "min", Max: "max"}[l.Kind], cells[extremeCell])
 		extreme.Known = cells[samplesCell].Lo > 0
-		return []Value{l.inUnit(extreme), bounded("samples", cells[samplesCell])}
+		return []Value{l.inUnit(extreme), bounded("samples", cells[samplesCell]).in(Count)}
 	case Distribution:
 		values = append(values, l.inUnit(quotient("mean", cells[keptSumCell], cells[keptCell])))
 		for _, percent := range percentiles {
 			values = append(values, l.inUnit(l.percentile(percent, cells)))
 		}
-		return append(values, bounded("samples", cells[samplesCell]))
+		return append(values, bounded("samples", cells[samplesCell]).in(Count))
 	case Ratio:
-		values = append(values, quotient("ratio", cells[partCell], cells[wholeCell]))
+		values = append(values, quotient("ratio", cells[partCell], cells[wholeCell]).in(Fraction))
 	}
 	for cell, name := range l.Values {
-		values = append(values, bounded(name, cells[cell]))
+		values = append(values, bounded(name, cells[cell]).in(l.unitOf(cell)))
 	}
 	return values
 }
@@ -132,7 +138,7 @@ func (l *layout) values(cells []precision.Range) []Value {
 // bounded converts a range, rounding outward where a float64 cannot hold it.
 func bounded(name string, r precision.Range) Value {
 	const exactBelow = 1 << 53
-	v := Value{name, true, float64(r.Lo), float64(r.Hi)}
+	v := Value{Name: name, Known: true, Lo: float64(r.Lo), Hi: float64(r.Hi)}
 	if r.Hi > exactBelow {
 		v.Lo, v.Hi = math.Nextafter(v.Lo, 0), math.Nextafter(v.Hi, math.Inf(1))
 	}
@@ -144,7 +150,7 @@ func quotient(name string, part, whole precision.Range) Value {
 		return Value{Name: name}
 	}
 	p, w := bounded(name, part), bounded(name, whole)
-	return Value{name, true, p.Lo / w.Hi, p.Hi / w.Lo}
+	return Value{Name: name, Known: true, Lo: p.Lo / w.Hi, Hi: p.Hi / w.Lo}
 }
 
 // percentile bounds the least sample that has at least percent of all samples at
@@ -176,7 +182,7 @@ func (l *layout) inUnit(v Value) Value {
 	return l.named(v)
 }
 
-// named adds the unit to a value's name, and leaves an unknown one nothing else.
+// named gives a value the unit of samples, in its name too, and leaves an unknown one nothing else.
 func (l *layout) named(v Value) Value {
 	if !v.Known {
 		v = Value{Name: v.Name}
@@ -184,5 +190,5 @@ func (l *layout) named(v Value) Value {
 	if l.Unit != "" {
 		v.Name += "_" + l.Unit
 	}
-	return v
+	return v.in(Unit(l.Unit))
 }

@@ -82,14 +82,17 @@ func (a *Answer) distribute(l *layout, sum *state, tolerance precision.Tolerance
 			count := sum.rangeOf(keyOf(cell))
 			counts, within = append(counts, count), within && tolerance.Allows(count, sum.total(l))
 		}
-		d := KeyDistribution{Key: key}
-		for _, percent := range percentiles {
-			d.Values = append(d.Values, l.named(l.bandPercentile(percent, counts)))
-		}
-		d.Values = append(d.Values, bounded("samples", addAll(counts)))
-		a.Distributions = append(a.Distributions, d)
+		a.Distributions = append(a.Distributions, KeyDistribution{key, l.bandValues(counts)})
 	}
 	return within
+}
+
+// bandValues derives one key's values from the counts of its bands.
+func (l *layout) bandValues(counts []precision.Range) (values []Value) {
+	for _, percent := range percentiles {
+		values = append(values, l.named(l.bandPercentile(percent, counts)))
+	}
+	return append(values, bounded("samples", addAll(counts)).in(Count))
 }
 
 // bandPercentile bounds the least sample that has at least percent of all samples

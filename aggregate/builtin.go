@@ -19,14 +19,14 @@ func Builtins(window time.Duration) []Spec {
 	signs := precision.Tolerance{Relative: 0.04}
 	top := func(name string, key KeyKind, every time.Duration) Spec {
 		return Spec{
-			Name: name, Kind: Keyed, Every: every, Values: []string{"bytes"}, Key: key,
+			Name: name, Kind: Keyed, Every: every, Values: []string{"bytes"}, Units: []Unit{Bytes}, Key: key,
 			Threshold: 0.001, Tolerance: precision.Tolerance{Share: 0.0001, Relative: 0.02},
 		}
 	}
 	specs := []Spec{
 		{
 			Name: "traffic", Class: "critical", Kind: Sum, Every: fast, Values: []string{"bytes", "packets", "sessions"},
-			Tolerance: precision.Tolerance{Relative: 0.02},
+			Units: []Unit{Bytes}, Tolerance: precision.Tolerance{Relative: 0.02},
 		},
 		{
 			Name: "rtt", Kind: Distribution, Every: slow, Values: []string{"rtt"}, Tolerance: signs,
@@ -35,7 +35,10 @@ func Builtins(window time.Duration) []Spec {
 		},
 		{Name: "fin_no_ack", Kind: Ratio, Every: slow, Values: []string{"unanswered", "ended"}, Tolerance: signs},
 		{Name: "retransmits", Kind: Ratio, Every: slow, Values: []string{"resent", "sent"}, Tolerance: signs},
-		{Name: "congested_sites", Kind: Keyed, Every: fast, Values: []string{"severity"}, Key: BySite, Gauge: true, Class: "critical"},
+		{
+			Name: "congested_sites", Class: "critical", Kind: Keyed, Every: fast, Key: BySite, Gauge: true,
+			Values: []string{"severity"}, Units: []Unit{Severity},
+		},
 		top("top_dst", ByDestination, fast),
 		top("top_src", BySource, slow),
 		top("top_flows", ByFlow, slow),

@@ -42,6 +42,8 @@ type Spec struct {
 	// Values names what a site measures. Sum takes several, Ratio a part and a
 	// whole, and the other kinds one.
 	Values []string
+	// Units are those of the totals of Values, in their order. The rest are counts.
+	Units []Unit
 	// Source is whatever else decides what a site counts, such as a predicate, masks
 	// and the digests of key files. The engine only hashes it.
 	Source string

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -87,7 +88,7 @@ func DecodeContexts(encoded []*treelinev1.ContextSites) (counts []aggregate.Cont
 
 func encodeValues(values []aggregate.Value) (encoded []*treelinev1.Value) {
 	for _, v := range values {
-		value := &treelinev1.Value{Name: v.Name}
+		value := &treelinev1.Value{Name: v.Name, Unit: string(v.Unit)}
 		if v.Known {
 			value.Range = &treelinev1.Range{Lo: v.Lo, Hi: v.Hi}
 		}
@@ -99,7 +100,9 @@ func encodeValues(values []aggregate.Value) (encoded []*treelinev1.Value) {
 func decodeValues(encoded []*treelinev1.Value) (values []aggregate.Value) {
 	for _, v := range encoded {
 		r := v.GetRange()
-		values = append(values, aggregate.Value{Name: v.GetName(), Known: r != nil, Lo: r.GetLo(), Hi: r.GetHi()})
+		values = append(values, aggregate.Value{
+			Name: v.GetName(), Unit: aggregate.Unit(v.GetUnit()), Known: r != nil, Lo: r.GetLo(), Hi: r.GetHi(),
+		})
 	}
 	return values
 }
@@ -112,6 +115,31 @@ func Value(answer *treelinev1.Answer, name string) *treelinev1.Range {
 		}
 	}
 	return nil
+}
+
+// Unit returns the unit of one of an answer's values.
+func Unit(answer *treelinev1.Answer, name string) aggregate.Unit {
+	for _, v := range Columns(answer) {
+		if v.GetName() == name {
+			return aggregate.Unit(v.GetUnit())
+		}
+	}
+	return ""
+}
+
+// Columns returns one value of each name in an answer: its own, and then those that
+// its distributions have besides.
+func Columns(answer *treelinev1.Answer) []*treelinev1.Value {
+	columns := slices.Clip(answer.GetValues())
+	if len(answer.GetDistributions()) == 0 {
+		return columns
+	}
+	for _, v := range answer.GetDistributions()[0].GetValues() {
+		if !slices.ContainsFunc(columns, func(c *treelinev1.Value) bool { return c.GetName() == v.GetName() }) {
+			columns = append(columns, v)
+		}
+	}
+	return columns
 }
 
 // Strings converts a list between string types, such as site names and their

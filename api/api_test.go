@@ -49,7 +49,7 @@ func TestJSON(t *testing.T) {
 		`"values":{"bytes":{"lo":990000000000000,"hi":1000000000000000}},"top":[{"key":"a","lo":30,"hi":31}],"floor":21}`: api.EncodeAnswer(keyed, 1),
 		`"host":null,"coverage":{"sites":0,"expected":0,"warming":0,"missing":[]`:                                         api.EncodeAnswer(unknown, 0),
 		`"values":{"bytes":null},"top":[],"floor":null}`:                                                                  api.EncodeAnswer(unknown, 0),
-		`{"name":"rtt","value":0,"baseline":null,"samples":7,"raised":false}`:                                             &treelinev1.Sign{Name: "rtt", Value: new(0.0), Samples: 7},
+		`{"name":"rtt","value":0,"baseline":null,"samples":7,"raised":false,`:                                             &treelinev1.Sign{Name: "rtt", Value: new(0.0), Samples: 7},
 	} {
 		if got, err := json.Marshal(api.JSON(message)); !strings.Contains(string(got), want) {
 			t.Errorf("got %s, %v; want it to hold %s", got, err, want)

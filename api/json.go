@@ -79,6 +79,20 @@ func valuesJSON(values []*treelinev1.Value) (named object) {
 	return named
 }
 
+// units has the unit of each value, by its name.
+type units map[string]*string
+
+func unitsJSON(a *treelinev1.Answer) units {
+	named := units{}
+	for _, v := range Columns(a) {
+		named[v.GetName()] = nil
+		if v.GetUnit() != "" {
+			named[v.GetName()] = &v.Unit
+		}
+	}
+	return named
+}
+
 // answerJSON puts the values under their names, and gives only keyed metrics a
 // top and a floor. It returns a struct, because encoding/json scans again all that
 // a MarshalJSON gives it, and the top keys are most of what a replay prints.
@@ -92,13 +106,14 @@ func answerJSON(a *treelinev1.Answer) any {
 		Coverage any      `json:"coverage"`
 		Within   bool     `json:"within_tolerance"`
 		Spec     any      `json:"spec_hash"`
+		Units    units    `json:"units"`
 		Values   object   `json:"values"`
 		Parts    []any    `json:"parts,omitempty"`
 		ByKey    []object `json:"distributions,omitempty"`
 	}
 	fields := answer{
 		a.GetMetric(), a.GetZone(), JSON(a.GetTime()), a.GetWindowS(), a.Host, JSON(a.GetCoverage()), a.GetWithinTolerance(),
-		hashJSON(a.GetSpecHash()), valuesJSON(a.GetValues()), nil, nil,
+		hashJSON(a.GetSpecHash()), unitsJSON(a), valuesJSON(a.GetValues()), nil, nil,
 	}
 	for _, d := range a.GetDistributions() {
 		fields.ByKey = append(fields.ByKey, object{{"key", d.GetKey()}, {"values", valuesJSON(d.GetValues())}})

@@ -79,7 +79,7 @@ func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
 	status := site.Congestion()
 	congestion := &treelinev1.Congestion{State: status.State.String()}
 	for _, s := range status.Signs {
-		sign := &treelinev1.Sign{Name: s.Name, Samples: s.Samples, Raised: s.Raised}
+		sign := &treelinev1.Sign{Name: s.Name, Unit: string(s.Unit), Samples: s.Samples, Raised: s.Raised}
 		if s.HasValue {
 			sign.Value = &s.Value
 		}

@@ -54,7 +54,7 @@ type Spec struct {
 	// A site leaves samples out of a distribution's mean if they are more than
 	// this many standard deviations above its own mean. 0 keeps all.
 	Trim float64 `protobuf:"fixed64,17,opt,name=trim,proto3" json:"trim,omitempty"`
-	// The unit of recorded samples, and the decimals to which they are rounded.
+	// The unit of recorded numbers or an event's fields, and the decimals to which samples are rounded.
 	Unit     string  `protobuf:"bytes,18,opt,name=unit,proto3" json:"unit,omitempty"`
 	Decimals *uint32 `protobuf:"varint,19,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
 	// What is asked of the sites at which a context holds.

@@ -529,7 +529,11 @@ type Value struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Absent if the value cannot be known, such as a mean of no samples.
-	Range         *Range `protobuf:"bytes,2,opt,name=range,proto3" json:"range,omitempty"`
+	Range *Range `protobuf:"bytes,2,opt,name=range,proto3" json:"range,omitempty"`
+	// "count", "bytes", "ms", "ratio" (1 is the whole), "severity" (1 is warning, and
+	// 2 congested) or the word that the metric's spec gives. Empty for samples that
+	// were given none. Keys and the floor are in the unit of an answer's first value.
+	Unit          string `protobuf:"bytes,3,opt,name=unit,proto3" json:"unit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -576,6 +580,13 @@ func (x *Value) GetRange() *Range {
 		return x.Range
 	}
 	return nil
+}
+
+func (x *Value) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
 }
 
 type Range struct {
@@ -2009,12 +2020,14 @@ func (x *Congestion) GetSigns() []*Sign {
 
 type Sign struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "rtt", in milliseconds, or the ratios "fin_no_ack" and "retransmits".
-	Name          string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Value         *float64 `protobuf:"fixed64,2,opt,name=value,proto3,oneof" json:"value,omitempty"`
-	Baseline      *float64 `protobuf:"fixed64,3,opt,name=baseline,proto3,oneof" json:"baseline,omitempty"`
-	Samples       uint64   `protobuf:"varint,4,opt,name=samples,proto3" json:"samples,omitempty"`
-	Raised        bool     `protobuf:"varint,5,opt,name=raised,proto3" json:"raised,omitempty"`
+	// "rtt", "fin_no_ack" or "retransmits".
+	Name     string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value    *float64 `protobuf:"fixed64,2,opt,name=value,proto3,oneof" json:"value,omitempty"`
+	Baseline *float64 `protobuf:"fixed64,3,opt,name=baseline,proto3,oneof" json:"baseline,omitempty"`
+	Samples  uint64   `protobuf:"varint,4,opt,name=samples,proto3" json:"samples,omitempty"`
+	Raised   bool     `protobuf:"varint,5,opt,name=raised,proto3" json:"raised,omitempty"`
+	// Of the value and the baseline, as in a Value: "ms" or "ratio".
+	Unit          string `protobuf:"bytes,6,opt,name=unit,proto3" json:"unit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2082,6 +2095,13 @@ func (x *Sign) GetRaised() bool {
 		return x.Raised
 	}
 	return false
+}
+
+func (x *Sign) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
 }
 
 type Link struct {
@@ -2279,10 +2299,11 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	" \x03(\v2\x19.treeline.v1.ContextSitesR\bcontexts\">\n" +
 	"\fContextSites\x12\x18\n" +
 	"\acontext\x18\x01 \x01(\tR\acontext\x12\x14\n" +
-	"\x05sites\x18\x02 \x01(\rR\x05sites\"E\n" +
+	"\x05sites\x18\x02 \x01(\rR\x05sites\"Y\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
-	"\x05range\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x05range\"'\n" +
+	"\x05range\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x05range\x12\x12\n" +
+	"\x04unit\x18\x03 \x01(\tR\x04unit\"'\n" +
 	"\x05Range\x12\x0e\n" +
 	"\x02lo\x18\x01 \x01(\x01R\x02lo\x12\x0e\n" +
 	"\x02hi\x18\x02 \x01(\x01R\x02hi\"7\n" +
@@ -2426,13 +2447,14 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\n" +
 	"Congestion\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12'\n" +
-	"\x05signs\x18\x02 \x03(\v2\x11.treeline.v1.SignR\x05signs\"\x9f\x01\n" +
+	"\x05signs\x18\x02 \x03(\v2\x11.treeline.v1.SignR\x05signs\"\xb3\x01\n" +
 	"\x04Sign\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05value\x18\x02 \x01(\x01H\x00R\x05value\x88\x01\x01\x12\x1f\n" +
 	"\bbaseline\x18\x03 \x01(\x01H\x01R\bbaseline\x88\x01\x01\x12\x18\n" +
 	"\asamples\x18\x04 \x01(\x04R\asamples\x12\x16\n" +
-	"\x06raised\x18\x05 \x01(\bR\x06raisedB\b\n" +
+	"\x06raised\x18\x05 \x01(\bR\x06raised\x12\x12\n" +
+	"\x04unit\x18\x06 \x01(\tR\x04unitB\b\n" +
 	"\x06_valueB\v\n" +
 	"\t_baseline\"\x98\x01\n" +
 	"\x04Link\x12\x12\n" +

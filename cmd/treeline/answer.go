@@ -12,9 +12,9 @@ import (
 )
 
 // answerText writes an answer in full. Its caveats come before its numbers.
-func answerText(a *treelinev1.Answer, now time.Time) string { return answerTextIn(unitOf, a, now) }
+func answerText(a *treelinev1.Answer, now time.Time) string { return answerTextIn(asGiven, a, now) }
 
-func answerTextIn(in units, a *treelinev1.Answer, now time.Time) string {
+func answerTextIn(in notation, a *treelinev1.Answer, now time.Time) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s in %s, over the %d s to %s\n", bold.Render(a.GetMetric()), bold.Render(a.GetZone()), a.GetWindowS(), tickText(a))
 	source := coverageText(a.GetCoverage())
@@ -77,7 +77,7 @@ func answerFigures(a *treelinev1.Answer) []string {
 
 func tickText(a *treelinev1.Answer) string { return a.GetTime().AsTime().Format(time.RFC3339) }
 
-func valueTable(in units, a *treelinev1.Answer) string {
+func valueTable(in notation, a *treelinev1.Answer) string {
 	t := newTable("VALUE", "RANGE")
 	for _, v := range a.GetValues() {
 		t.add(v.GetName(), in.valueText(v))
@@ -93,10 +93,13 @@ func keyValue(a *treelinev1.Answer) string {
 	return a.GetValues()[0].GetName()
 }
 
-func keyUnit(a *treelinev1.Answer) unit { return unitOf(keyValue(a)) }
+// keyUnit is that of a keyed metric's keys and floor.
+func (in notation) keyUnit(a *treelinev1.Answer) unit { return in(string(api.Unit(a, keyValue(a)))) }
 
-func keyTable(in units, a *treelinev1.Answer) string {
-	u, total := in(keyValue(a)), api.Value(a, keyValue(a))
+func keyUnit(a *treelinev1.Answer) unit { return notation(asGiven).keyUnit(a) }
+
+func keyTable(in notation, a *treelinev1.Answer) string {
+	u, total := in.keyUnit(a), api.Value(a, keyValue(a))
 	floor := u.bound(float64(a.GetFloor()))
 	if len(a.GetTop()) == 0 {
 		return "No key reaches the threshold. Each has at most " + floor + ".\n"
@@ -113,7 +116,7 @@ func keyTable(in units, a *treelinev1.Answer) string {
 }
 
 // distributionTable gives the percentiles of each key, those with most samples first.
-func distributionTable(in units, a *treelinev1.Answer) string {
+func distributionTable(in notation, a *treelinev1.Answer) string {
 	rows, headings := slices.Clone(a.GetDistributions()), []string{"KEY"}
 	slices.SortStableFunc(rows, func(a, b *treelinev1.Distribution) int { return cmp.Compare(mostSamples(b), mostSamples(a)) })
 	for _, v := range rows[0].GetValues() {
@@ -130,7 +133,7 @@ func mostSamples(d *treelinev1.Distribution) float64 {
 	return api.Value(&treelinev1.Answer{Values: d.GetValues()}, "samples").GetHi()
 }
 
-func (in units) valueTexts(values []*treelinev1.Value) (texts []string) {
+func (in notation) valueTexts(values []*treelinev1.Value) (texts []string) {
 	for _, v := range values {
 		texts = append(texts, in.valueText(v))
 	}
@@ -138,7 +141,7 @@ func (in units) valueTexts(values []*treelinev1.Value) (texts []string) {
 }
 
 // listsStates reports whether an answer's keys are sites, with their congestion states.
-func listsStates(a *treelinev1.Answer) bool { return keyValue(a) == "severity" }
+func listsStates(a *treelinev1.Answer) bool { return keyUnit(a) == inStates }
 
 func severityState(severity uint64) string {
 	return [...]string{"normal", "warning", "congested"}[min(severity, 2)]

@@ -26,7 +26,7 @@ func keyedAnswer(metric, value string, keys ...*treelinev1.Key) *treelinev1.Answ
 	return &treelinev1.Answer{
 		Metric: metric, Zone: "jp", Time: timestamppb.New(sampleTick), WindowS: 60, Host: new("jp/kanto/tokyo"),
 		Coverage: &treelinev1.Coverage{Sites: 12, Expected: 12}, WithinTolerance: true,
-		Values: []*treelinev1.Value{{Name: value, Range: &treelinev1.Range{Lo: 990e6, Hi: 1008e6}}},
+		Values: []*treelinev1.Value{{Name: value, Unit: value, Range: &treelinev1.Range{Lo: 990e6, Hi: 1008e6}}},
 		Keyed:  true, Top: keys, Floor: new(uint64(0)),
 	}
 }
@@ -91,7 +91,7 @@ func TestOnlyCoveredAndUncutSitesAreCalledNormal(t *testing.T) {
 
 func TestTopFitsItsTerminalAndKeepsItsFloor(t *testing.T) {
 	o := overview{traffic: keyedAnswer("traffic", "bytes"), states: keyedAnswer("congested_sites", "severity"), hitters: keyedAnswer("top_dst", "bytes")}
-	raised := &treelinev1.Sign{Name: "retransmits", Value: new(0.03), Baseline: new(0.01), Raised: true}
+	raised := &treelinev1.Sign{Name: "retransmits", Unit: "ratio", Value: new(0.03), Baseline: new(0.01), Raised: true}
 	for i := range 12 {
 		o.states.Top = append(o.states.Top, &treelinev1.Key{Key: fmt.Sprint("jp/chubu/site", i), Lo: 2, Hi: 2})
 		o.signs = append(o.signs, &treelinev1.Congestion{Signs: []*treelinev1.Sign{raised, raised, raised}})

@@ -9,6 +9,7 @@ import (
 
 	"charm.land/lipgloss/v2"
 
+	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/testnet/demo"
 )
 
@@ -149,8 +150,9 @@ func (v demoView) heavyHitters() string {
 func (v demoView) ranges() string {
 	t := comparisonTable("", "")
 	for _, shown := range shownValues[:v.values] {
-		label, u := shown.metric+" "+shown.name, unitOf(shown.name)
+		label := shown.metric + " " + shown.name
 		if c, ok := v.Answers[shown.metric].Find(shown.name); ok {
+			u := unit(api.Unit(v.Answers[shown.metric].Answer, shown.name))
 			t.add(label, u.span(c.Lo, c.Hi), exactText(c, u), v.marks(shown.metric))
 		} else {
 			t.add(label, absent, absent+"  ", v.marks(shown.metric))

@@ -29,9 +29,9 @@ func fullScene() *demo.Scene {
 		s.Hitters = append(s.Hitters, demo.Hitter{Comparison: demo.Comparison{Name: "2001:db8:100::e3", Lo: 14e6, Hi: 15e6, Exact: 14.5e6}, Place: 14})
 	}
 	s.Sites[0].Congestion = &treelinev1.Congestion{State: "congested", Signs: []*treelinev1.Sign{
-		{Name: "rtt", Value: new(863.0), Baseline: new(43.3), Raised: true},
-		{Name: "fin_no_ack", Value: new(0.05), Baseline: new(0.02), Raised: true},
-		{Name: "retransmits", Value: new(0.025), Baseline: new(0.01), Raised: true},
+		{Name: "rtt", Unit: "ms", Value: new(863.0), Baseline: new(43.3), Raised: true},
+		{Name: "fin_no_ack", Unit: "ratio", Value: new(0.05), Baseline: new(0.02), Raised: true},
+		{Name: "retransmits", Unit: "ratio", Value: new(0.025), Baseline: new(0.01), Raised: true},
 	}}
 	return s
 }

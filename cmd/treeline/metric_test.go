@@ -72,7 +72,7 @@ func TestOwnMetricsFromTheManual(t *testing.T) {
 func TestPercentilesByKeyInPrint(t *testing.T) {
 	of := func(key string, p99, p99Hi, samples float64) *treelinev1.Distribution {
 		return &treelinev1.Distribution{Key: key, Values: []*treelinev1.Value{
-			{Name: "p99_ms", Range: &treelinev1.Range{Lo: p99, Hi: p99Hi}}, {Name: "samples", Range: &treelinev1.Range{Lo: samples, Hi: samples}},
+			{Name: "p99_ms", Unit: "ms", Range: &treelinev1.Range{Lo: p99, Hi: p99Hi}}, {Name: "samples", Range: &treelinev1.Range{Lo: samples, Hi: samples}},
 		}}
 	}
 	answer := &treelinev1.Answer{
@@ -102,7 +102,7 @@ func TestContextsInPrint(t *testing.T) {
 func TestExactBytesKeepEveryDigit(t *testing.T) {
 	answer := &treelinev1.Answer{
 		Coverage: &treelinev1.Coverage{Sites: 1, Expected: 1}, Keyed: true,
-		Values: []*treelinev1.Value{{Name: "bytes", Range: &treelinev1.Range{Lo: 5664123, Hi: 5664123}}},
+		Values: []*treelinev1.Value{{Name: "bytes", Unit: "bytes", Range: &treelinev1.Range{Lo: 5664123, Hi: 5664123}}},
 		Top:    []*treelinev1.Key{{Key: "192.0.2.7", Lo: 275431, Hi: 275431}},
 	}
 	if text := breakdownText(&treelinev1.QueryRequest{Exact: true}, answer, time.Unix(0, 0)); !strings.Contains(text, " 5,664,123\n") || !strings.Contains(text, " 275,431 ") {

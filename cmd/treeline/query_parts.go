@@ -10,7 +10,7 @@ import (
 
 // breakdownText writes an answer, and then its parts.
 func breakdownText(request *treelinev1.QueryRequest, a *treelinev1.Answer, now time.Time) string {
-	in := units(unitOf)
+	in := notation(asGiven)
 	if request.GetExact() {
 		in = inFull
 	}
@@ -27,7 +27,7 @@ func breakdownText(request *treelinev1.QueryRequest, a *treelinev1.Answer, now t
 	return text + "\n" + partTable(in, heading, a, now)
 }
 
-func partTable(in units, heading string, a *treelinev1.Answer, now time.Time) string {
+func partTable(in notation, heading string, a *treelinev1.Answer, now time.Time) string {
 	headings := []string{heading}
 	for _, v := range a.GetValues() {
 		headings = append(headings, ">"+strings.ToUpper(v.GetName()))
@@ -49,7 +49,7 @@ func partTable(in units, heading string, a *treelinev1.Answer, now time.Time) st
 }
 
 // carrierTable lists the parts that may carry the key that was asked for.
-func carrierTable(in units, heading string, a *treelinev1.Answer) string {
+func carrierTable(in notation, heading string, a *treelinev1.Answer) string {
 	t, none := newTable(heading, "KEY", ">"+strings.ToUpper(keyValue(a))), 0
 	for _, part := range a.GetParts() {
 		carried := slices.DeleteFunc(slices.Clone(part.GetTop()), func(k *treelinev1.Key) bool { return k.GetHi() == 0 })
@@ -69,6 +69,6 @@ func carrierTable(in units, heading string, a *treelinev1.Answer) string {
 	return t.String() + faint.Render("It has none at "+counted(none, "other covered site")+".") + "\n"
 }
 
-func (in units) keyText(a *treelinev1.Answer, k *treelinev1.Key) string {
-	return in(keyValue(a)).span(float64(k.GetLo()), float64(k.GetHi()))
+func (in notation) keyText(a *treelinev1.Answer, k *treelinev1.Key) string {
+	return in.keyUnit(a).span(float64(k.GetLo()), float64(k.GetHi()))
 }

@@ -3,50 +3,34 @@ package main
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
-	"strings"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
-// A unit is how a value is written for a person.
-type unit int
+// A unit writes the values that are in it, for a person.
+type unit aggregate.Unit
 
 const (
-	inCounts unit = iota
-	inBytes
-	inMillis
-	inPercent
-	inFigures // of a unit that only an operator's own spec knows
+	inCounts  = unit(aggregate.Count)
+	inBytes   = unit(aggregate.Bytes)
+	inMillis  = unit(aggregate.Milliseconds)
+	inPercent = unit(aggregate.Fraction)
+	inStates  = unit(aggregate.Severity)
 )
 
-var derivedFromSamples = regexp.MustCompile(`^(mean|min|max|p\d\d)(_|$)`)
+// A notation chooses the unit in which to write a value, given the one that it came in.
+type notation func(given string) unit
 
-// unitOf goes by the name of a value or a sign.
-func unitOf(name string) unit {
-	switch {
-	case name == "bytes":
-		return inBytes
-	case name == "rtt" || strings.HasSuffix(name, "_ms"):
-		return inMillis
-	case name == "ratio" || name == "fin_no_ack" || name == "retransmits":
-		return inPercent
-	case derivedFromSamples.MatchString(name):
-		return inFigures
+func asGiven(given string) unit { return unit(given) }
+
+// inFull keeps every digit of a count of bytes.
+func inFull(given string) unit {
+	if unit(given) == inBytes {
+		return inCounts
 	}
-	return inCounts
-}
-
-// units choose the unit of each value, by its name.
-type units func(name string) unit
-
-// inFull is unitOf with every digit of a count of bytes.
-func inFull(name string) unit {
-	if u := unitOf(name); u != inBytes {
-		return u
-	}
-	return inCounts
+	return unit(given)
 }
 
 // one writes a single value, rounded to the nearest.
@@ -59,17 +43,18 @@ func (u unit) one(value float64) string {
 	case inPercent:
 		return humanPercent(value)
 	}
-	return humanCount(uint64(value))
+	s := u.scaleFor(value, value)
+	return s.round(value, nearest) + s.suffix
 }
 
 // span writes a range: "0.99 to 1.01 GB". It rounds lo down and hi up, so that
 // the printed range holds all that the real one does.
 func (u unit) span(lo, hi float64) string {
 	if math.IsInf(hi, 1) {
-		s := u.scaleFor(lo)
+		s := u.scaleFor(lo, lo)
 		return s.round(lo, down) + s.suffix + " or more"
 	}
-	s := u.scaleFor(hi)
+	s := u.scaleFor(lo, hi)
 	from, to := s.round(lo, down), s.round(hi, up)
 	if from == to {
 		return to + s.suffix
@@ -79,18 +64,18 @@ func (u unit) span(lo, hi float64) string {
 
 // bound writes the upper end of a range.
 func (u unit) bound(hi float64) string {
-	s := u.scaleFor(hi)
+	s := u.scaleFor(hi, hi)
 	return s.round(hi, up) + s.suffix
 }
 
 // valueText writes one of an answer's values.
-func valueText(v *treelinev1.Value) string { return units(unitOf).valueText(v) }
+func valueText(v *treelinev1.Value) string { return notation(asGiven).valueText(v) }
 
-func (in units) valueText(v *treelinev1.Value) string {
+func (in notation) valueText(v *treelinev1.Value) string {
 	if v.GetRange() == nil {
 		return absent
 	}
-	return in(v.GetName()).span(v.GetRange().GetLo(), v.GetRange().GetHi())
+	return in(v.GetUnit()).span(v.GetRange().GetLo(), v.GetRange().GetHi())
 }
 
 // A scale writes values in units of 10^power, with so many decimals.
@@ -99,35 +84,41 @@ type scale struct {
 	suffix          string
 }
 
-// scaleFor gives value three figures, or keeps every digit of a count.
-func (u unit) scaleFor(value float64) scale {
+// scaleFor gives hi three figures, or keeps every digit of whole numbers.
+func (u unit) scaleFor(lo, hi float64) scale {
 	var s scale
 	switch u {
-	case inCounts:
-		return s
 	case inMillis:
 		s.suffix = " ms"
 	case inPercent:
 		s.power, s.suffix = -2, "%"
 	case inBytes:
-		if s.suffix = " B"; value < 1000 {
+		s.suffix = " B"
+		if hi < 1000 {
 			return s
 		}
 		for _, prefix := range "kMGTPE" {
-			if value >= math.Pow10(s.power+3) {
+			if hi >= math.Pow10(s.power+3) {
 				s.power, s.suffix = s.power+3, " "+string(prefix)+"B"
 			}
 		}
+	default:
+		if u != "" && u != inCounts && u != inStates {
+			s.suffix = " " + string(u)
+		}
+		if lo == math.Trunc(lo) && hi == math.Trunc(hi) {
+			return s
+		}
 	}
 	const mostDecimals = 4
-	for value > 0 && s.decimals < mostDecimals && value < math.Pow10(s.power+2-s.decimals) {
+	for hi > 0 && s.decimals < mostDecimals && hi < math.Pow10(s.power+2-s.decimals) {
 		s.decimals++
 	}
 	return s
 }
 
 // The directions of rounding.
-const down, up = -1, 1
+const down, nearest, up = -1, 0, 1
 
 func (s scale) round(value, direction float64) string {
 	// The division is inexact, so the nearest step is read back as a person would

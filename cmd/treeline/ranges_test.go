@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
 func TestSpans(t *testing.T) {
@@ -24,6 +26,10 @@ func TestSpans(t *testing.T) {
 		{inMillis, 0.0109, 0.0119, "0.0109 to 0.0119 ms"},
 		{inMillis, 81.29, 81.31, "81.2 to 81.4 ms"},
 		{inPercent, 0.07, 0.07, "7.00%"},
+		{"", 0.051, 2.5, "0.05 to 2.50"},
+		{"", 5, 5, "5"},
+		{"requests", 1200, 1234, "1,200 to 1,234 requests"},
+		{"s", 0.25, 0.25, "0.250 s"},
 		{inPercent, 0, 0, "0%"},
 		{inPercent, 1e-9, 2e-9, "0.0000 to 0.0001%"},
 	} {
@@ -35,10 +41,10 @@ func TestSpans(t *testing.T) {
 
 func TestAPrintedRangeHoldsTheRealOneAndLittleMore(t *testing.T) {
 	form := regexp.MustCompile(`^(?:([\d.]+) to )?([\d.]+) ?(.*)$`)
-	powers := map[string]string{"": "0", "B": "0", "ms": "0", "%": "-2", "kB": "3", "MB": "6", "GB": "9", "TB": "12", "PB": "15"}
+	powers := map[string]string{"": "0", "B": "0", "ms": "0", "s": "0", "%": "-2", "kB": "3", "MB": "6", "GB": "9", "TB": "12", "PB": "15"}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 20_000 {
-		u := unit(random.IntN(4))
+		u := [...]unit{inCounts, inBytes, inMillis, inPercent, "", "s"}[random.IntN(6)]
 		// Values on a step, or just beside one, are where rounding goes wrong.
 		lo := float64(random.IntN(2000)) * math.Pow10(random.IntN(14)-4)
 		lo = [...]float64{lo, math.Nextafter(lo, 0), math.Nextafter(lo, math.Inf(1))}[random.IntN(3)]
@@ -58,6 +64,17 @@ func TestAPrintedRangeHoldsTheRealOneAndLittleMore(t *testing.T) {
 		slack := 0.0101*hi + 1
 		if from, to := read(parts[1]), read(parts[2]); from > lo || to < hi || lo-from > slack || to-hi > slack {
 			t.Fatalf("%v to %v is printed as %q", lo, hi, text)
+		}
+	}
+}
+
+func TestAValueIsPrintedInItsUnitWhateverItsName(t *testing.T) {
+	for _, name := range []string{"retransmits", "bytes", "ratio", "rtt", "wait_ms", "mean"} {
+		for given, want := range map[string]string{"count": "5", "": "5", "ratio": "500%", "ms": "5.00 ms", "bytes": "5 B"} {
+			v := &treelinev1.Value{Name: name, Unit: given, Range: &treelinev1.Range{Lo: 5, Hi: 5}}
+			if got := valueText(v); got != want {
+				t.Errorf("%s in %q is %q, want %q", name, given, got, want)
+			}
 		}
 	}
 }

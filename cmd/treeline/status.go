@@ -122,7 +122,7 @@ func signFigure(sign *treelinev1.Sign, figure *float64) string {
 	if figure == nil {
 		return absent
 	}
-	return unitOf(sign.GetName()).one(*figure)
+	return unit(sign.GetUnit()).one(*figure)
 }
 
 // raisedSigns gives the reasons for a state: "rtt 812 ms (baseline 41.0 ms)".

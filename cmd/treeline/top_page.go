@@ -29,7 +29,7 @@ func (o *overview) page(problem error) page {
 		text += "\n" + section("Congestion", coverageMarks(o.states, now), width) + o.congestionTable((rows()-frame)/2, width)
 		hitters := absent + "\n"
 		if o.hitters.GetCoverage().GetSites() > 0 {
-			hitters = keyTable(unitOf, firstKeys(o.hitters, max(rows(), 1)))
+			hitters = keyTable(asGiven, firstKeys(o.hitters, max(rows(), 1)))
 		}
 		return text + "\n" + section("Heavy hitters by destination", coverageMarks(o.hitters, now), width) + hitters
 	}

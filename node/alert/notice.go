@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
 )
@@ -64,11 +65,12 @@ func (r *rule) summary(i judge.Incident) string {
 	case r.On == judge.Congestion:
 		return i.Key + " is " + []string{"normal", "in warning", "congested"}[int(max(0, min(e.Hi, 2)))]
 	}
-	value, verdict := r.amount(e.Lo, math.Floor), "not"
+	unit := r.unit(e)
+	value, verdict := amount(unit, e.Lo, math.Floor), "not"
 	if e.Hi > e.Lo {
-		value += " to " + r.amount(e.Hi, math.Ceil)
+		value += " to " + amount(unit, e.Hi, math.Ceil)
 	} else {
-		value = r.amount(e.Lo, math.Round)
+		value = amount(unit, e.Lo, math.Round)
 	}
 	if certainly, possibly := r.Past(e.Range); certainly {
 		verdict = "certainly"
@@ -76,15 +78,29 @@ func (r *rule) summary(i judge.Incident) string {
 		verdict = "possibly"
 	}
 	return fmt.Sprintf("%s of %s in %s is %s, %s %s %s (%d of %d sites)",
-		cmp.Or(i.Key, r.Value), r.topic.Metric, zone, value, verdict, r.side(), r.amount(r.Limit, math.Round), e.Sites, e.Expected)
+		cmp.Or(i.Key, r.Value), r.topic.Metric, zone, value, verdict, r.side(), amount(unit, r.Limit, math.Round),
+		e.Sites, e.Expected)
 }
 
-// amount rounds to four decimals, in the direction that keeps a range true.
-func (r *rule) amount(x float64, round func(float64) float64) string {
+// unit is that of the evidence. A stored incident may have none.
+func (r *rule) unit(e *judge.Evidence) aggregate.Unit {
+	if r.Share {
+		return aggregate.Fraction
+	}
+	return e.Unit
+}
+
+// amount keeps every digit, so that a range can be held against its limit. It
+// rounds to four decimals, in the direction that keeps a range true.
+func amount(unit aggregate.Unit, x float64, round func(float64) float64) string {
 	const decimals = 1e4
 	sign := ""
-	if r.Share {
+	switch unit {
+	case "", aggregate.Count, aggregate.Severity:
+	case aggregate.Fraction:
 		x, sign = 100*x, "%"
+	default:
+		sign = " " + string(unit)
 	}
 	if x != math.Trunc(x) {
 		x = round(x*decimals) / decimals
@@ -106,6 +122,7 @@ type notice struct {
 	Since    time.Time         `json:"since"`
 	Time     time.Time         `json:"time"`
 	Range    *judge.Range      `json:"range"`
+	Unit     aggregate.Unit    `json:"unit,omitempty"`
 	Coverage *coverage         `json:"coverage"`
 	Sender   dht.Site          `json:"sender"`
 	Fields   map[string]string `json:"fields,omitempty"`
@@ -121,7 +138,7 @@ func (r *rule) notice(i judge.Incident, sender dht.Site) notice {
 		n.Status = "firing"
 	}
 	if !i.Withdrawn {
-		n.Range, n.Coverage = &e.Range, &coverage{e.Sites, e.Expected}
+		n.Range, n.Unit, n.Coverage = &e.Range, r.unit(e), &coverage{e.Sites, e.Expected}
 	}
 	if r.On == judge.Event {
 		n.Range = nil

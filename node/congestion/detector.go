@@ -34,7 +34,7 @@ func NewDetector(length time.Duration, baselines Baselines) *Detector {
 		if b.RaisedSince != 0 {
 			d.troubled, d.resumed = true, true
 		}
-		d.status.Signs[i] = Sign{Name: rules[i].name}
+		d.status.Signs[i] = Sign{Name: rules[i].name, Unit: rules[i].unit}
 		d.describeBaseline(i)
 	}
 	return d

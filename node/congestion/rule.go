@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/treeline-net/treeline/aggregate"
 )
 
 // A rule says when one sign is raised.
 type rule struct {
 	name         string
+	unit         aggregate.Unit
 	enough       float64 // samples, to judge a window or to have a baseline
 	raise, lower float64 // multiples of the baseline
 	noise        float64 // a rise under this is none, in the sign's own unit
@@ -17,9 +20,9 @@ type rule struct {
 // In the carrier study behind these signs, each ratio rose by about half and
 // RTT about 20 times. The thresholds lie well inside both.
 var rules = [signs]rule{
-	RTT:         {name: "rtt", enough: 30, raise: 1.5, lower: 1.25, noise: 1},
-	FINNoACK:    {name: "fin_no_ack", enough: 30, raise: 1.3, lower: 1.15, noise: 0.001},
-	Retransmits: {name: "retransmits", enough: 100, raise: 1.3, lower: 1.15, noise: 0.001},
+	RTT:         {name: "rtt", unit: aggregate.Milliseconds, enough: 30, raise: 1.5, lower: 1.25, noise: 1},
+	FINNoACK:    {name: "fin_no_ack", unit: aggregate.Fraction, enough: 30, raise: 1.3, lower: 1.15, noise: 0.001},
+	Retransmits: {name: "retransmits", unit: aggregate.Fraction, enough: 100, raise: 1.3, lower: 1.15, noise: 0.001},
 }
 
 const (

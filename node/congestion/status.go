@@ -5,6 +5,8 @@
 // are Unix nanoseconds, given by the caller.
 package congestion
 
+import "github.com/treeline-net/treeline/aggregate"
+
 // A State is the verdict on a site.
 type State uint8
 
@@ -31,8 +33,9 @@ const (
 
 // A Sign is one reason for a state.
 type Sign struct {
-	Name                  string  // rtt, fin_no_ack or retransmits
-	Value, Baseline       float64 // milliseconds for rtt, else a ratio
+	Name                  string // rtt, fin_no_ack or retransmits
+	Unit                  aggregate.Unit
+	Value, Baseline       float64
 	HasValue, HasBaseline bool
 	Samples               uint64 // in the window: handshakes, ended sessions or download segments
 	Raised                bool

@@ -83,7 +83,9 @@ func (w *window) read() (described [signs]Sign, evidence [signs]Evidence) {
 	rtt := w.rtt.sum()
 	evidence = [signs]Evidence{trimmed(rtt), ratio(w.seconds[FINNoACK]), ratio(w.seconds[Retransmits])}
 	for i, e := range evidence {
-		described[i] = Sign{Name: rules[i].name, Value: e.mean(), HasValue: e.Samples > 0, Samples: uint64(e.Samples)}
+		described[i] = Sign{
+			Name: rules[i].name, Unit: rules[i].unit, Value: e.mean(), HasValue: e.Samples > 0, Samples: uint64(e.Samples),
+		}
 	}
 	described[RTT].Samples = rtt.All().Count // with those that were trimmed
 	evidence[FINNoACK] = ratio(w.matched)

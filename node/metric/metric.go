@@ -89,8 +89,8 @@ func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	}
 	m := &Metric{Written: w}
 	for _, step := range []func(*treelinev1.Spec) error{
-		m.setKind, m.setEvent, m.setValues, m.setSamples, m.setKey, m.setBands, m.setPredicate, m.setTimes, m.setTolerance,
-		m.setContexts, m.setOnlyIn,
+		m.setKind, m.setEvent, m.setValues, m.setSamples, m.setUnits, m.setKey, m.setBands, m.setPredicate,
+		m.setTimes, m.setTolerance, m.setContexts, m.setOnlyIn,
 	} {
 		if err := step(w); err != nil {
 			return nil, err
@@ -164,8 +164,8 @@ func (m *Metric) setSamples(w *treelinev1.Spec) error {
 		return mistake("trim", "only a distribution with no key has a mean to trim; remove it")
 	case w.Trim < 0 || math.IsNaN(w.Trim) || math.IsInf(w.Trim, 0):
 		return mistake("trim", "give a number of standard deviations, like 2.326")
-	case !own && (w.Unit != "" || w.Decimals != nil):
-		return mistake(either(w.Unit != "", "unit", "decimals"), "only a distribution, min or max of recorded numbers or of events takes it; remove it")
+	case !own && w.Decimals != nil:
+		return mistake("decimals", "only a distribution, min or max of recorded numbers or of events takes it; remove it")
 	case w.GetDecimals() > mostDecimals:
 		return mistake("decimals", "give from 0 to %d", mostDecimals)
 	case own:
@@ -174,10 +174,39 @@ func (m *Metric) setSamples(w *treelinev1.Spec) error {
 	case m.takesSamples():
 		m.Unit, m.PerUnit, m.FirstEdge = "ms", float64(time.Millisecond), uint64(10*time.Microsecond)
 	}
-	if m.Trim = w.Trim; w.Unit != "" {
-		return checkName("unit", w.Unit)
-	}
+	m.Trim = w.Trim
 	return nil
+}
+
+// setUnits gives totals their units. Those of traffic are fixed. Where users name
+// the values, a name means nothing, and only the spec's unit does.
+func (m *Metric) setUnits(w *treelinev1.Spec) error {
+	unit := aggregate.Unit(w.Unit)
+	switch {
+	case unit != "" && !m.Recorded:
+		return mistake("unit", "only a metric of recorded numbers or of events takes it; remove it")
+	case m.takesSamples():
+	case unit == aggregate.Fraction || unit == aggregate.Severity:
+		return mistake("unit", "%q has a meaning of its own in answers; choose another word", unit)
+	default:
+		for _, value := range w.Values {
+			m.Units = append(m.Units, m.unitOfTotal(value))
+		}
+	}
+	if unit == "" {
+		return nil
+	}
+	return checkName("unit", w.Unit)
+}
+
+func (m *Metric) unitOfTotal(value string) aggregate.Unit {
+	switch {
+	case !m.Recorded && value == "bytes":
+		return aggregate.Bytes
+	case m.Derived && value == eventCount:
+		return aggregate.Count
+	}
+	return cmp.Or(aggregate.Unit(m.Written.Unit), aggregate.Count)
 }
 
 func (m *Metric) setPredicate(w *treelinev1.Spec) (err error) {

@@ -1,6 +1,9 @@
 package scrape
 
-import "github.com/treeline-net/treeline/api/treelinev1"
+import (
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
 
 // addAnswer takes a nil answer for a query that has failed.
 func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answer) {
@@ -19,6 +22,11 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 	gauge("covered_sites", "The sites that the answer includes.", float64(c.GetSites()))
 	gauge("expected_sites", "The sites that ought to report.", float64(c.GetExpected()))
 	gauge("dormant_sites", "Sites outside the contexts in which the metric runs.", float64(c.GetDormant()))
+	for _, v := range api.Columns(a) {
+		if v.GetUnit() != "" {
+			gaugeOf("unit_info", "1, with the unit of a value.", 1, labels{"value": v.GetName(), "unit": v.GetUnit()})
+		}
+	}
 	if c.GetSites()+c.GetDormant() > 0 {
 		gauge("warming_sites", "Sites whose window is not full yet, or that may be dormant wrongly.", float64(c.GetWarming()))
 	}

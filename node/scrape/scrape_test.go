@@ -36,10 +36,10 @@ func (canned) Query(ctx context.Context, request *treelinev1.QueryRequest) (*tre
 		return &treelinev1.Answer{
 			Coverage: &treelinev1.Coverage{Sites: 2, Expected: 3, Dormant: 4, Contexts: []*treelinev1.ContextSites{{Context: "flooded", Sites: 1}}},
 			Keyed:    true, Floor: new(uint64(request.GetLimit())),
-			Values: []*treelinev1.Value{{Name: "bytes", Range: &treelinev1.Range{Lo: 98, Hi: 102}}, {Name: "mean"}},
+			Values: []*treelinev1.Value{{Name: "bytes", Unit: "bytes", Range: &treelinev1.Range{Lo: 98, Hi: 102}}, {Name: "mean"}},
 			Top:    []*treelinev1.Key{{Key: "a\"} 1\nb", Lo: 40, Hi: 44}},
 			Distributions: []*treelinev1.Distribution{{Key: "k", Values: []*treelinev1.Value{
-				{Name: "p99", Range: &treelinev1.Range{Lo: 200, Hi: math.Inf(1)}}, {Name: "mean"},
+				{Name: "p99", Unit: "s", Range: &treelinev1.Range{Lo: 200, Hi: math.Inf(1)}}, {Name: "mean"},
 			}}},
 		}, nil
 	case "empty":
@@ -81,6 +81,8 @@ func TestSeries(t *testing.T) {
 			`treeline_answer_value{bound="hi",metric="dns",value="bytes",zone="jp/a"} 102`,
 			`treeline_answer_key{bound="hi",key="a\"} 1\nb",metric="dns",zone="jp/a"} 44`,
 			`key_value{bound="lo",key="k",metric="dns",value="p99",zone="jp/a"} 200`, `key_value{bound="hi",key="k",metric="dns",value="p99",zone="jp/a"} +Inf`,
+			`treeline_answer_unit_info{metric="dns",unit="bytes",value="bytes",zone="jp/a"} 1`,
+			`treeline_answer_unit_info{metric="dns",unit="s",value="p99",zone="jp/a"} 1`,
 			`treeline_answer_floor{metric="dns",zone="jp/a"} 10`,
 			`treeline_answer_covered_sites{metric="dns",zone="jp/a"} 2`,
 			`treeline_answer_expected_sites{metric="dns",zone="jp/a"} 3`,

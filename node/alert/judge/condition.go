@@ -111,6 +111,22 @@ func (c Condition) read(a *aggregate.Answer) (listed []reading, rest *Range) {
 	return listed, rest
 }
 
+// unit is that of the limit, and of the ranges that read gives.
+func (c Condition) unit(a *aggregate.Answer) aggregate.Unit {
+	switch {
+	case c.Share:
+		return aggregate.Fraction
+	case c.On == Coverage:
+		return aggregate.Count
+	}
+	for _, v := range a.Values {
+		if c.On != Threshold || v.Name == c.Value {
+			return v.Unit
+		}
+	}
+	return ""
+}
+
 // scale puts a part in the terms of the limit.
 func (c Condition) scale(part, whole Range) Range {
 	switch {

@@ -17,9 +17,10 @@ const MaxFiring = 50
 type Evidence struct {
 	Tick aggregate.Tick `json:"tick"`
 	Range
-	Sites    int `json:"sites"`
-	Expected int `json:"expected"`
-	Dormant  int `json:"dormant,omitempty"`
+	Unit     aggregate.Unit `json:"unit,omitempty"`
+	Sites    int            `json:"sites"`
+	Expected int            `json:"expected"`
+	Dormant  int            `json:"dormant,omitempty"`
 }
 
 // An Incident is one key's time over the limit.
@@ -77,7 +78,7 @@ func (s *State) Judge(c Condition, a *aggregate.Answer) {
 	s.tick = a.Tick
 	s.noteMissing(a)
 	for _, r := range s.readings(c, a) {
-		evidence := Evidence{a.Tick, r.Range, a.Sites, a.Expected, a.Dormant}
+		evidence := Evidence{a.Tick, r.Range, c.unit(a), a.Sites, a.Expected, a.Dormant}
 		switch open := s.firing(r.key); {
 		case open == nil && c.met(r.Range) && c.trusts(a) && lasted(r.key, c.For):
 			s.Incidents = append(s.Incidents, Incident{Key: r.key, Began: evidence})
