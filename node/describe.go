@@ -61,13 +61,13 @@ func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
 	ended, err := in.Ended()
 	switch {
 	case in.Name == "":
-		input.State = "none"
+		input.State, input.Problem = "none", new(feed.NoFeed)
 	case in.Failed():
 		input.State, input.Problem = "failed", new("the pipe was closed")
 	case in.Blind() != "":
 		input.State, input.Problem = "blind", new(in.Blind())
 	case ended:
-		input.State = "ended"
+		input.State, input.Problem = "ended", new("the capture has ended")
 	}
 	if in.Name != "" {
 		input.Source = new(text(in.Name))

@@ -60,7 +60,7 @@ func gossipAddress(t *testing.T) string {
 
 func configOf(t *testing.T, site dht.Site, join *running) node.Config {
 	config := node.Config{
-		Site: site, Listen: anyPort, Gossip: gossipAddress(t), HTTP: anyPort, Window: window,
+		Site: site, Listen: anyPort, Gossip: gossipAddress(t), HTTP: anyPort, Window: window, Input: quiet(t),
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", site),
 	}
 	if join != nil {
@@ -102,6 +102,16 @@ func steady(t *testing.T, size int) *feed.Input {
 	var c packettest.Capture
 	for second := range 300 {
 		c.UDP(time.Duration(second)*time.Second, size)
+	}
+	return open(t, c.Pcap())
+}
+
+// quiet is the capture of a link that carries nothing but a frame a day, which is not IP.
+func quiet(t *testing.T) *feed.Input {
+	var c packettest.Capture
+	for day := range 2 {
+		c.UDP(time.Duration(day)*24*time.Hour, 100)
+		c.Frames[day].Data[13] = 6 // ARP
 	}
 	return open(t, c.Pcap())
 }

@@ -98,8 +98,8 @@ func noteEnd(log *slog.Logger, input *feed.Input, cause error) {
 	case input.Failed():
 		log.Error("the input is gone, so answers name this site as missing; restart the node with a working one")
 	case cause != nil:
-		log.Warn("the capture is cut short; the site is silent from here")
+		log.Warn("the capture is cut short; the site is missing once its window has passed")
 	default:
-		log.Info("the capture has ended; the site is silent from here")
+		log.Info("the capture has ended; the site is missing once its window has passed")
 	}
 }

@@ -22,10 +22,9 @@ func (n *Node) RecordEvents(events []*treelinev1.Event) (dht.Site, error) {
 // windows of the metrics and of the rules, which then share a frame.
 func (n *Node) runRules(rules *ruleset.Site, site *feed.Site, tick aggregate.Tick, windows []*aggregate.Window) []*aggregate.Window {
 	rules.Follow(n.rules.Current())
-	input := n.config.Input
 	out := rules.Tick(ruleset.Second{
 		Tick: tick, Congestion: site.Congestion(), Windows: windows,
-		Blind: input.Failed() || input.Blind() != "", EndsLost: !site.SawEveryEnd(),
+		Blind: !site.Saw(), EndsLost: !site.SawEveryEnd(),
 	})
 	site.SetContexts(out.Contexts, out.Unsure)
 	site.SetDerived(n.catalog.Current().Derive(out.Derived))

@@ -818,7 +818,9 @@ type Site struct {
 	// Where it last served gRPC.
 	Address *string `protobuf:"bytes,3,opt,name=address,proto3,oneof" json:"address,omitempty"`
 	// Whether it is willing and fit to host vertices. Absent if it is not running.
-	Hosts         *bool `protobuf:"varint,4,opt,name=hosts,proto3,oneof" json:"hosts,omitempty"`
+	Hosts *bool `protobuf:"varint,4,opt,name=hosts,proto3,oneof" json:"hosts,omitempty"`
+	// With "no data", what its node says is wrong with its input. Up to 100 sites are asked.
+	Problem       *string `protobuf:"bytes,5,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -879,6 +881,13 @@ func (x *Site) GetHosts() bool {
 		return *x.Hosts
 	}
 	return false
+}
+
+func (x *Site) GetProblem() string {
+	if x != nil && x.Problem != nil {
+		return *x.Problem
+	}
+	return ""
 }
 
 type TreeRequest struct {
@@ -1511,7 +1520,7 @@ type Input struct {
 	Source *string `protobuf:"bytes,1,opt,name=source,proto3,oneof" json:"source,omitempty"`
 	// "none", "reading", "blind" (for now), "ended" or "failed".
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
-	// Why it is blind or has failed, or that it was cut short.
+	// Why it is not "reading".
 	Problem   *string `protobuf:"bytes,3,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
 	Frames    uint64  `protobuf:"varint,4,opt,name=frames,proto3" json:"frames,omitempty"`
 	IpPackets uint64  `protobuf:"varint,5,opt,name=ip_packets,json=ipPackets,proto3" json:"ip_packets,omitempty"`
@@ -2316,15 +2325,18 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x06metric\x18\x02 \x01(\tR\x06metric\"L\n" +
 	"\rSitesResponse\x12\x12\n" +
 	"\x04self\x18\x01 \x01(\tR\x04self\x12'\n" +
-	"\x05sites\x18\x02 \x03(\v2\x11.treeline.v1.SiteR\x05sites\"\x80\x01\n" +
+	"\x05sites\x18\x02 \x03(\v2\x11.treeline.v1.SiteR\x05sites\"\xab\x01\n" +
 	"\x04Site\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
 	"\aaddress\x18\x03 \x01(\tH\x00R\aaddress\x88\x01\x01\x12\x19\n" +
-	"\x05hosts\x18\x04 \x01(\bH\x01R\x05hosts\x88\x01\x01B\n" +
+	"\x05hosts\x18\x04 \x01(\bH\x01R\x05hosts\x88\x01\x01\x12\x1d\n" +
+	"\aproblem\x18\x05 \x01(\tH\x02R\aproblem\x88\x01\x01B\n" +
 	"\n" +
 	"\b_addressB\b\n" +
-	"\x06_hosts\"O\n" +
+	"\x06_hostsB\n" +
+	"\n" +
+	"\b_problem\"O\n" +
 	"\vTreeRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +

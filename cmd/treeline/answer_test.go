@@ -37,6 +37,7 @@ func TestAnswerText(t *testing.T) {
 	const want = `top_dst in jp, over the 60 s to 2012-08-02T10:31:05Z
 11 of 12 sites, computed at jp/kanto/tokyo
 PARTIAL: 11 of 12 sites; missing jp/chubu/nagaoka
+"treeline sites --metric top_dst" says why a site is missing.
 
 VALUE  RANGE
 bytes  0.99 to 1.01 GB

@@ -99,6 +99,9 @@ func caveatLines(a *treelinev1.Answer, now time.Time) string {
 	for _, c := range caveatsOf(a, now) {
 		fmt.Fprintf(&text, "%s %s\n", caution.Render(c.mark+":"), c.detail)
 	}
+	if c := a.GetCoverage(); c.GetSites() < c.GetExpected() && !listsStates(a) {
+		fmt.Fprintf(&text, "\"treeline sites --metric %s\" says why a site is missing.\n", printable(a.GetMetric()))
+	}
 	return text.String()
 }
 

@@ -63,7 +63,7 @@ func (f *inputFlags) check(cmd *cobra.Command) error {
 	return nil
 }
 
-// open gives a node with no feed an input that has no frames.
+// open gives a node with no feed an input that leaves its site missing.
 func (f *inputFlags) open(cmd *cobra.Command) (*feed.Input, error) {
 	switch given, err := cmd.Flags().Changed, f.agree(cmd); {
 	case err != nil:

@@ -26,7 +26,7 @@ cover it. Otherwise it is:
   late         they arrive after their ticks have settled
   clock skew   its clock is over half a second from its peers'
   other spec   it measures something else, such as over another --window
-  no data      it reports that it does not know, as when its input has failed
+  no data      it reports that it does not know, as when it has no feed or that has failed
   dormant      it is outside the contexts in which --metric runs, which is no fault`,
 		Example: `  treeline sites
   treeline sites --zone jp/chubu
@@ -45,7 +45,11 @@ cover it. Otherwise it is:
 
 func rosterText(r *treelinev1.SitesResponse) string {
 	t, live := newTable("SITE", "STATE", "ADDRESS", "HOSTS"), 0
+	problems := ""
 	for _, site := range r.GetSites() {
+		if site.Problem != nil {
+			problems += fmt.Sprintf("%s: %s\n", site.GetSite(), printable(site.GetProblem()))
+		}
 		style := alarm
 		if site.GetState() == "live" || site.GetState() == "dormant" {
 			style = stateStyle("normal")
@@ -57,7 +61,8 @@ func rosterText(r *treelinev1.SitesResponse) string {
 		}
 		t.add(site.GetSite(), style.Render(site.GetState()), cmp.Or(printable(site.GetAddress()), absent), hosts)
 	}
-	return fmt.Sprintf("%s\n%d of %s live, as %s sees them.\n", t, live, counted(len(r.GetSites()), "site"), r.GetSelf())
+	sites := counted(len(r.GetSites()), "site")
+	return fmt.Sprintf("%s\n%s%d of %s live, as %s sees them.\n", t, problems, live, sites, r.GetSelf())
 }
 
 func retireCommand() *cobra.Command {

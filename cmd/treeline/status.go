@@ -87,7 +87,7 @@ func lastTickText(s *treelinev1.StatusResponse, now time.Time) string {
 func inputText(in *treelinev1.Input) string {
 	var text labelled
 	if in.GetSource() == "" {
-		text.line("Input", "none")
+		text.line("Input", "none, so the site is missing from every metric of traffic")
 		return text.String()
 	}
 	text.line("Input", "%s (%s)", printable(in.GetSource()), in.GetState())

@@ -29,7 +29,7 @@ type sensor interface {
 }
 
 // An Input is a site's frames, and how far they have been read. One goroutine
-// uses it. The zero Input has no frames.
+// uses it. The zero Input is that of a site with no feed.
 type Input struct {
 	// Name is for people. It is empty if there is no input.
 	Name string
@@ -48,10 +48,11 @@ type Input struct {
 	shift             int64
 	steps             time.Duration // of the clock, that shift allows for
 
-	frame capture.Frame
-	held  bool // frame has been read, but not counted
-	began bool
-	end   error
+	frame  capture.Frame
+	held   bool  // frame has been read, but not counted
+	latest int64 // the time of the latest frame that has been counted
+	began  bool
+	end    error
 }
 
 // OpenLive opens a capture to be played as if it were happening now. A path
@@ -159,6 +160,7 @@ func (in *Input) Fill(site *Site, tick aggregate.Tick) (complete bool) {
 			return ok || in.end != nil || in.source == nil
 		}
 		in.frame.Time, in.held = at, false
+		in.latest = max(in.latest, at)
 		count(site, &in.frame)
 	}
 	return false
@@ -176,8 +178,8 @@ func (in *Input) Ended() (bool, error) {
 	return in.end != nil, in.end
 }
 
-// Blind says why the site could not see in the last tick, though it may again.
-// It is empty if it could.
+// Blind says why the site could not see in the last tick, unless that is because
+// the input has ended. It is empty if it could.
 func (in *Input) Blind() string { return in.blind }
 
 // Failed reports whether the input has ended while its traffic may go on.

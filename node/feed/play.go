@@ -13,6 +13,9 @@ import (
 // under the wrong ticks, so the next Play needs a new site.
 var ErrClockSet = errors.New("the clock has been set")
 
+// NoFeed is why a site with no input is missing from the metrics of traffic.
+const NoFeed = "the node has no feed; give it --interface, --flows or --read"
+
 // Play feeds the site until ctx is done, and closes each tick a short grace
 // after it on the wall clock. The windows belong to closed until it returns.
 //
@@ -37,19 +40,34 @@ func Play(ctx context.Context, in *Input, site *Site, wall *clock.Clock, closed 
 		if err := in.await(ctx, wall, due); err != nil {
 			return err
 		}
-		if sensor, ok := in.source.(sensor); ok {
-			in.blind = sensor.look(site, tick)
-		} else if pipe, ok := in.source.(*pipe); ok {
-			in.blind = pipe.trouble()
-		}
-		if in.Failed() || in.blind != "" {
-			site.Blind()
-		}
+		in.look(site, tick)
 		if err := closed(tick, site.Tick(tick)); err != nil {
 			return err
 		}
 	}
 }
+
+// look tells the site what it has not seen of the second that ends at tick.
+func (in *Input) look(site *Site, tick aggregate.Tick) {
+	switch source := in.source.(type) {
+	case nil:
+		in.blind = NoFeed
+	case sensor:
+		in.blind = source.look(site, tick)
+	case *pipe:
+		in.blind = source.trouble()
+	}
+	if in.Failed() || in.blind != "" {
+		site.Blind()
+	}
+	last := tickOf(in.latest)
+	if in.end != nil && tick > last {
+		site.endAt(last)
+	}
+}
+
+// tickOf gives the tick that closes the second of a frame.
+func tickOf(at int64) aggregate.Tick { return aggregate.Tick(at/int64(time.Second) + 1) }
 
 // await waits for a moment on the wall clock. If that is set meanwhile, the input
 // moves with it, and starts again.
@@ -58,7 +76,7 @@ func (in *Input) await(ctx context.Context, wall *clock.Clock, due time.Time) er
 		now := wall.Now()
 		if step, set := wall.SteppedSince(in.steps); set {
 			in.steps += step
-			in.Start = wall.Now()
+			in.Start, in.latest = wall.Now(), 0
 			if in.current {
 				in.held = false // it bears the old time, and later frames the new
 			} else {

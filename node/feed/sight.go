@@ -10,7 +10,8 @@ import (
 // sight is what a site could not see, which stands beside its answers.
 type sight struct {
 	exported bool           // its input is flow records, which tell nothing of TCP
-	heard    aggregate.Tick // the last in which an export came
+	ended    bool           // its input is over
+	heard    aggregate.Tick // the last in which an export came, or the last frame of an input that is over
 
 	// These describe the open second.
 	blind        bool
@@ -18,6 +19,11 @@ type sight struct {
 	longest      time.Duration // of its records
 	lacksPackets bool          // some record counted bytes alone
 }
+
+// endAt says that the input ended in an earlier second. A capture tells nothing of the
+// time after it, so each window is incomplete from then on, and missing once it has
+// no second of the capture left.
+func (s *sight) endAt(last aggregate.Tick) { s.ended, s.heard = true, last }
 
 // qualify tells a window of the second that ends at tick.
 func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
@@ -27,12 +33,12 @@ func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 	}
 	w.Note(unseen)
 	s.markUnknown(w)
-	if s.blind {
+	if s.blind || s.ended {
 		w.Resume(tick)
 	}
 	// A window shorter than the site's own runs out of exports before the site is blind.
-	unheard := s.exported && tick.Time().Sub(s.heard.Time()) >= spec.Window
-	if spec.Due(tick) && (s.blind || unheard) {
+	unheard := (s.exported || s.ended) && tick.Time().Sub(s.heard.Time()) >= spec.Window
+	if spec.Due(tick) && (s.blind || unheard || s.ended && spec.Gauge) {
 		w.Abstain()
 	}
 }

@@ -48,6 +48,7 @@ type Site struct {
 	// As of then: frames, flows, and whether that second told of every session that ended in it.
 	late, evicted uint64
 	everyEnd      bool
+	saw           bool // that second's traffic
 
 	metrics  []*Metric
 	contexts []string
@@ -132,7 +133,12 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 	if s.closed = tick.Time().UnixNano(); s.shards != nil {
 		s.shards.close(s.closed)
 	}
-	s.Close(s.closed)
+	if s.ended {
+		s.Stop(s.closed)
+	} else {
+		s.Close(s.closed)
+	}
+	s.saw = !s.blind && !s.ended
 	stats := s.Stats()
 	s.unseen.Late, s.late = s.unseen.Late+stats.Late-s.late, stats.Late
 	s.everyEnd, s.evicted = !s.exported && stats.Evicted == s.evicted, stats.Evicted
@@ -163,6 +169,9 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 	s.derived = nil
 	return closed
 }
+
+// Saw reports whether the site could see the traffic of the last second.
+func (s *Site) Saw() bool { return s.saw }
 
 // SawEveryEnd is false after a second in which flows were evicted, and for flow
 // exports, which tell nothing of sessions.

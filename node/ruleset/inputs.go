@@ -99,7 +99,8 @@ func (in *inputs) readsWindow(metric string) bool {
 
 // lacks reports whether the second is without some input that a rule reads.
 func (in *inputs) lacks(s *Second) bool {
-	if s.Blind && len(in.steps) > 0 || s.EndsLost && in.reads(event.Session) {
+	// Each window knows for itself, since a recorded metric needs no traffic.
+	if s.Blind && in.reads(event.Congestion) || (s.Blind || s.EndsLost) && in.reads(event.Session) {
 		return true
 	}
 	return slices.ContainsFunc(s.Windows, func(w *aggregate.Window) bool { return w.Lacking() && in.readsWindow(w.Spec().Name) })

@@ -72,7 +72,26 @@ func (p *public) Sites(ctx context.Context, request *treelinev1.SitesRequest) (*
 		}
 		response.Sites = append(response.Sites, site)
 	}
+	p.addProblems(ctx, response.Sites)
 	return response, nil
+}
+
+// maxAsked is the most sites that one inquiry asks why they have no data.
+const maxAsked = 100
+
+func (p *public) addProblems(ctx context.Context, sites []*treelinev1.Site) {
+	lacking := slices.DeleteFunc(slices.Clone(sites), func(s *treelinev1.Site) bool { return s.GetState() != noData })
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	for _, site := range lacking[:min(len(lacking), maxAsked)] {
+		asking.Go(func() {
+			// A node that does not answer has no problem to show.
+			status, _ := p.Status(ctx, &treelinev1.StatusRequest{Site: site.GetSite()})
+			if input := status.GetInput(); input != nil {
+				site.Problem = input.Problem
+			}
+		})
+	}
 }
 
 // explain finds a reason for each site beneath v that v does not cover.
