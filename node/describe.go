@@ -100,6 +100,10 @@ func describeExports(source *feed.Exports) *treelinev1.Exports {
 	if count, last := source.Strangers(); count > 0 {
 		exports.Strangers, exports.LastStranger = count, new(last.String())
 	}
+	notes := source.Notes()
+	for _, note := range notes[:min(len(notes), listedExporters)] {
+		exports.Notes = append(exports.Notes, note.String())
+	}
 	for _, e := range exporters[:min(len(exporters), listedExporters)] {
 		exports.Exporters = append(exports.Exporters, DescribeExporter(e))
 	}

@@ -50,6 +50,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 		return err
 	}
 	noted, blind := false, ""
+	logged := 0 // notes on exports
 	return feed.Play(ctx, input, site, config.Clock, func(tick aggregate.Tick, windows []*aggregate.Window) error {
 		if ended, err := input.Ended(); ended && !noted {
 			noteEnd(config.Log, input, err)
@@ -59,6 +60,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 			noteSight(config.Log, input)
 			blind = now
 		}
+		logged = noteExports(config.Log, input, logged)
 		select {
 		case done := <-n.relearn:
 			site.Relearn()
@@ -80,6 +82,22 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 			}
 		})
 	})
+}
+
+// noteExports logs the notes after those that it has logged, and returns how many there are.
+func noteExports(log *slog.Logger, input *feed.Input, logged int) int {
+	if input.Exports() == nil {
+		return 0
+	}
+	notes := input.Exports().Notes()
+	for _, note := range notes[logged:] {
+		level := slog.LevelInfo
+		if note.Change != "" {
+			level = slog.LevelWarn
+		}
+		log.Log(context.Background(), level, "flow exports", "note", note.String())
+	}
+	return len(notes)
 }
 
 func noteSight(log *slog.Logger, input *feed.Input) {

@@ -1768,7 +1768,9 @@ type Exports struct {
 	// The counts of all exporters together.
 	Total *Exporter `protobuf:"bytes,5,opt,name=total,proto3" json:"total,omitempty"`
 	// Up to 100 of them, by address.
-	Exporters     []*Exporter `protobuf:"bytes,6,rep,name=exporters,proto3" json:"exporters,omitempty"`
+	Exporters []*Exporter `protobuf:"bytes,6,rep,name=exporters,proto3" json:"exporters,omitempty"`
+	// Up to 100 sentences on bytes that are left out and packets that are exported twice, oldest first.
+	Notes         []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1841,6 +1843,13 @@ func (x *Exports) GetTotal() *Exporter {
 func (x *Exports) GetExporters() []*Exporter {
 	if x != nil {
 		return x.Exporters
+	}
+	return nil
+}
+
+func (x *Exports) GetNotes() []string {
+	if x != nil {
+		return x.Notes
 	}
 	return nil
 }
@@ -2431,7 +2440,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x02up\x18\x02 \x01(\bR\x02up\x12\x18\n" +
 	"\aoutages\x18\x03 \x01(\x04R\aoutages\x12\x16\n" +
 	"\x06frames\x18\x04 \x01(\x04R\x06frames\x12\x18\n" +
-	"\adropped\x18\x05 \x01(\x04R\adropped\"\xfe\x01\n" +
+	"\adropped\x18\x05 \x01(\x04R\adropped\"\x94\x02\n" +
 	"\aExports\x12\x1c\n" +
 	"\tstrangers\x18\x01 \x01(\x04R\tstrangers\x12(\n" +
 	"\rlast_stranger\x18\x02 \x01(\tH\x00R\flastStranger\x88\x01\x01\x12\x1d\n" +
@@ -2439,7 +2448,8 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"not_export\x18\x03 \x01(\x04R\tnotExport\x12\x18\n" +
 	"\arefused\x18\x04 \x01(\x04R\arefused\x12+\n" +
 	"\x05total\x18\x05 \x01(\v2\x15.treeline.v1.ExporterR\x05total\x123\n" +
-	"\texporters\x18\x06 \x03(\v2\x15.treeline.v1.ExporterR\texportersB\x10\n" +
+	"\texporters\x18\x06 \x03(\v2\x15.treeline.v1.ExporterR\texporters\x12\x14\n" +
+	"\x05notes\x18\a \x03(\tR\x05notesB\x10\n" +
 	"\x0e_last_stranger\"\xf6\x02\n" +
 	"\bExporter\x12\x1d\n" +
 	"\aaddress\x18\x01 \x01(\tH\x00R\aaddress\x88\x01\x01\x12\x18\n" +

@@ -35,6 +35,9 @@ func exportsText(in *treelinev1.Input) string {
 	if exports.GetStrangers() > 0 {
 		text.line("Strangers", "%s from outside --exporters, the last from %s", counted(exports.GetStrangers(), "datagram"), printable(exports.GetLastStranger()))
 	}
+	for _, note := range exports.GetNotes() {
+		text.line("Note", "%s", printable(note))
+	}
 	return text.String() + exporterTable(exports.GetExporters())
 }
 

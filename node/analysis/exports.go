@@ -24,6 +24,7 @@ type ExportReport struct {
 	Report
 	Exports   export.Stats
 	Exporters []export.Exporter
+	Notes     []export.Note
 	CutShort  []error // as in capture.Stream
 
 	lacksPackets bool // some record counted bytes alone
@@ -97,6 +98,10 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	r.TopSrc, r.TopDst = a.talkers.top()
 	r.Exports, r.Exporters = a.decoder.Stats(), a.decoder.Exporters()
 	r.CutShort, r.Warnings = stream.CutShort(), exportWarnings(r.Exports, stream)
+	r.Notes = a.decoder.Notes()
+	for _, note := range r.Notes {
+		r.Warnings = append(r.Warnings, note.String())
+	}
 	return r, capture.Interrupted(err)
 }
 
@@ -122,7 +127,7 @@ func (a *exportAnalyzer) add(record *export.Record) {
 	}
 	bytes, packets, open := d.Up.Bytes+d.Down.Bytes, d.Up.Packets+d.Down.Packets, &r.Minutes[len(r.Minutes)-1].Traffic
 	r.IPBytes, r.IPPackets = r.IPBytes+bytes, r.IPPackets+packets
-	r.lacksPackets = r.lacksPackets || packets == 0
+	r.lacksPackets = r.lacksPackets || record.LacksPackets()
 	open.Bytes, open.Packets = open.Bytes+bytes, open.Packets+packets
 	a.talkers.add(d.Client.Addr(), d.Up.Bytes, d.Down.Bytes)
 	a.talkers.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
@@ -133,13 +138,17 @@ func exportWarnings(stats export.Stats, stream *capture.Stream) []string {
 	if stats.Datagrams == 0 {
 		lines = append(lines, "no NetFlow, IPFIX or sFlow datagram was found; capture the collector's UDP port with whole frames, or leave out --flows")
 	}
+	unsized := stats.Unsized
+	if unsized < stats.Records { // a firewall's other events have the bytes
+		unsized -= stats.Events
+	}
 	for _, w := range []struct {
 		count  uint64
 		format string
 	}{
 		{stats.UndecodedSets, "sets whose template had not come: %d; their records are left out; capture for longer than the exporter's template interval"},
 		{stats.Unrated, "sampled records with no stated rate: %d; they count unscaled; give the rate with --sampling-rate"},
-		{stats.Unsized, "records with no byte counter: %d; they add no bytes; if they tell of traffic, add one to the exporter's flow record"},
+		{unsized, "records with no byte counter: %d; they add no bytes; if they tell of traffic, add one to the exporter's flow record"},
 		{stats.Malformed, "damaged datagrams or records: %d; check that the capture keeps whole frames"},
 		{stats.Lost, "skipped sequence numbers: %d; some exports are not in the capture"},
 		{stats.Refused, "datagrams left out because there were too many exporters: %d; split the capture by source address"},

@@ -28,7 +28,7 @@ func ExportFiles(ctx context.Context, paths []string, options ExportOptions, pro
 	if files := wholeFiles(read.CutShort, err); files.Status == Problem {
 		source = files
 	}
-	return exportReport(read.Exports, read.Exporters, options, source), err
+	return exportReport(read.Exports, read.Exporters, read.Notes, options, source), err
 }
 
 // Collector listens on a UDP address for some time, or until ctx is done.
@@ -54,10 +54,12 @@ func Collector(ctx context.Context, address string, length time.Duration, option
 		source = judge("input", true, fmt.Sprintf("%s; %d more were refused, the last from %s", source.Saw, refused, last),
 			harm{volumes, "their records are left out", "if that is your router, add it to --exporters"})
 	}
-	return exportReport(stats, decoder.Exporters(), options, source), nil
+	return exportReport(stats, decoder.Exporters(), decoder.Notes(), options, source), nil
 }
 
-func exportReport(stats export.Stats, exporters []export.Exporter, options ExportOptions, source Check) *Report {
+func exportReport(
+	stats export.Stats, exporters []export.Exporter, notes []export.Note, options ExportOptions, source Check,
+) *Report {
 	r := &Report{Unit: "records", Count: stats.Records, Kinds: []Kind{}, Checks: []Check{source}}
 	for _, e := range exporters {
 		r.Kinds = append(r.Kinds, Kind{e.Address.String() + ", " + strings.Join(e.Formats, ", "), e.Records})
@@ -68,8 +70,7 @@ func exportReport(stats export.Stats, exporters []export.Exporter, options Expor
 	}
 	r.Checks = append(r.Checks,
 		templates(stats, exporters), timeouts(stats, options.Window), sampling(stats, options.Rate),
-		judge("counters", stats.Unsized > 0 && stats.Unsized == stats.Records, some(stats.Unsized, stats.Records, "records")+" have no byte counter",
-			harm{volumes, "there is nothing to measure", "add a byte counter to the exporter's flow record"}),
+		counters(stats, notes), overlap(stats, notes),
 		judge("drops", stats.Lost > 0, fmt.Sprintf("%d sequence numbers were skipped", stats.Lost),
 			harm{volumes, "traffic is undercounted", "check the path from the exporter, and raise net.core.rmem_max on the collector"}),
 		judge("undecoded", stats.Malformed > 0, fmt.Sprintf("%d datagrams or records are damaged", stats.Malformed),

@@ -1,5 +1,5 @@
-// Package export reads what routers say about their traffic: NetFlow v5 and v9,
-// IPFIX and sFlow v5.
+// Package export reads what routers say about their traffic: NetFlow v1, v5, v7
+// and v9, IPFIX and sFlow v5.
 //
 // A Decoder is a plain value that turns datagrams, or the frames of a capture of
 // them, into Records. A Collector receives datagrams from the network. Times are
@@ -42,17 +42,22 @@ type Stats struct {
 
 // A Decoder follows the templates and sampling rates of each exporter.
 type Decoder struct {
-	config    Config
-	exporters map[netip.Addr]*exporter
-	templates int   // of all exporters
-	sweptAt   int64 // when silent exporters were last looked for
-	stats     Stats
-	fragments map[fragmentKey]*fragments
-	totals    totals
+	config      Config
+	exporters   map[netip.Addr]*exporter
+	templates   int   // of all exporters
+	sweptAt     int64 // when silent exporters were last looked for
+	stats       Stats
+	fragments   map[fragmentKey]*fragments
+	totals      recent[flowKey, total]
+	connections recent[flowKey, tally]
+	paths       recent[uint64, int64] // when each was last metered at ingress
+	overlap     overlap
+	notes       notes
 
 	// These describe the datagram at hand.
 	from   *exporter
 	stream stream
+	header header
 	now    int64
 	counts Counts
 	record Record
@@ -93,9 +98,10 @@ func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
 
 // decode reports whether the whole datagram was sound.
 func (d *Decoder) decode(datagram []byte) bool {
+	d.header = d.stream.format.header(datagram)
 	switch d.stream.format {
-	case netflow5:
-		return d.netflow5(datagram)
+	case netflow1, netflow5, netflow7:
+		return d.fixed(datagram)
 	case sflow5:
 		return d.sflow(datagram)
 	}
@@ -115,7 +121,7 @@ func (d *Decoder) admit(address netip.Addr, now int64) *exporter {
 	if len(d.exporters) == MaxExporters {
 		return nil
 	}
-	d.exporters[address] = newExporter()
+	d.exporters[address] = newExporter(address)
 	return d.exporters[address]
 }
 
@@ -129,6 +135,7 @@ func (d *Decoder) emit(stated float64, sampled bool) {
 		d.counts.Malformed++
 		return
 	}
+	d.countOnce(r)
 	d.counts.addRecord(r)
 	if stated == 0 {
 		d.counts.Unstated++
@@ -153,16 +160,18 @@ func (d *Decoder) Exporters() []Exporter {
 }
 
 // Hindsight returns a decoder for reading the same datagrams again, which knows
-// from the start the first rates that each exporter went on to state. It returns
-// nil if no record came before its exporter's rates.
+// from the start the first rates that each exporter went on to state, and what its
+// outgoing counters mean. It returns nil if no record came before those were known.
 func (d *Decoder) Hindsight(config Config) *Decoder {
 	again, useful := NewDecoder(config), false
 	for address, e := range d.exporters {
-		again.exporters[address] = newExporter()
+		again.exporters[address] = newExporter(address)
 		again.exporters[address].heard = e.heard
 		for _, statement := range e.sampling.first {
 			again.exporters[address].sampling.state(statement.scope, statement.rate)
 		}
+		again.exporters[address].outVotes = e.outVotes.hindsight()
+		useful = useful || e.outVotes.misled()
 		useful = useful || e.counts.Unstated > 0 && len(e.sampling.first) > 0
 	}
 	if !useful {

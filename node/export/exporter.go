@@ -2,6 +2,7 @@ package export
 
 import (
 	"cmp"
+	"hash/maphash"
 	"maps"
 	"net/netip"
 	"slices"
@@ -31,6 +32,8 @@ type Counts struct {
 	Unstated      uint64 // records for which the exporter had stated no rate
 	Unrated       uint64 // those of them that are sampled, with no Config.Rate to stand in
 	Unsized       uint64 // records with no byte counter, which are never Unrated
+	Events        uint64 // those of them that are a firewall's events, which need none
+	Repeated      uint64 // records whose traffic was, in whole or part, told of from elsewhere too
 	UndecodedSets uint64 // sets of records whose template had not come
 	Malformed     uint64 // damaged datagrams, and records with impossible counters
 	Lost          uint64 // skipped sequence numbers: records in v5 and IPFIX, else datagrams
@@ -47,6 +50,9 @@ func (c *Counts) addRecord(r *Record) {
 	if r.Unrated {
 		c.Unrated++
 	}
+	if r.repeated != [2]flow.Counts{} {
+		c.Repeated++
+	}
 	if r.Unsized {
 		c.Unsized++
 	}
@@ -61,6 +67,8 @@ func (c *Counts) add(more *Counts) {
 	c.Unstated += more.Unstated
 	c.Unrated += more.Unrated
 	c.Unsized += more.Unsized
+	c.Events += more.Events
+	c.Repeated += more.Repeated
 	c.UndecodedSets += more.UndecodedSets
 	c.Malformed += more.Malformed
 	c.Lost += more.Lost
@@ -70,6 +78,14 @@ func (c *Counts) add(more *Counts) {
 func plus(a, b flow.Counts) flow.Counts {
 	return flow.Counts{Bytes: a.Bytes + b.Bytes, Packets: a.Packets + b.Packets}
 }
+
+// minus stops at zero.
+func minus(a, b flow.Counts) flow.Counts {
+	return flow.Counts{Bytes: a.Bytes - min(a.Bytes, b.Bytes), Packets: a.Packets - min(a.Packets, b.Packets)}
+}
+
+// covers reports whether a has at least the bytes and the packets of b.
+func covers(a, b flow.Counts) bool { return a.Bytes >= b.Bytes && a.Packets >= b.Packets }
 
 // An Exporter describes one sender of datagrams.
 type Exporter struct {
@@ -96,18 +112,25 @@ type stream struct {
 }
 
 type exporter struct {
+	address   netip.Addr
+	salt      uint64 // keeps its keys apart from others' in a shared table
 	formats   format
 	heard     int64
 	counts    Counts
 	rates     []float64
 	sampling  sampling
+	outVotes  outVotes
+	sides     sides
 	templates map[templateKey]*template
 	missing   map[TemplateID]bool
 	sequences map[stream]sequence
 }
 
-func newExporter() *exporter {
-	return &exporter{templates: map[templateKey]*template{}, missing: map[TemplateID]bool{}, sequences: map[stream]sequence{}}
+func newExporter(address netip.Addr) *exporter {
+	return &exporter{
+		address: address, salt: maphash.Comparable(seed, address),
+		templates: map[templateKey]*template{}, missing: map[TemplateID]bool{}, sequences: map[stream]sequence{},
+	}
 }
 
 func (e *exporter) noteRate(rate float64) {

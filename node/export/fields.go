@@ -3,10 +3,6 @@ package export
 import (
 	"math"
 	"net/netip"
-	"time"
-
-	"github.com/treeline-net/treeline/node/capture"
-	"github.com/treeline-net/treeline/node/flow"
 )
 
 // A field is an information element that Treeline reads.
@@ -30,11 +26,27 @@ const (
 	packets
 	reverseOctets
 	reversePackets
+	clientOctets
+	clientPackets
+	serverOctets
+	serverPackets
+	outOctets
+	outPackets
+	layer2Octets
+	layer2Frames
 	frameSize
+	packetSize
 	start
 	end
 	duration
+	eventTime
+	event
+	endReason
+	connection
+	initiator
+	direction
 	ingress
+	egress
 	sampler
 	scopeTemplate
 	scopeDomain
@@ -49,7 +61,13 @@ const (
 	fields
 
 	rateFields = 1<<probability | (1<<fields - 1<<interval)
-	sizeFields = 1<<octets | 1<<reverseOctets | 1<<frameSection | 1<<ipSection
+)
+
+// Ranks that mean more than an order.
+const (
+	prefixRank     = 1 // of an address: the prefix of an aggregated flow
+	connectionRank = 2 // of an address or port: the client's as source, the server's as destination
+	totalRank      = 2 // of a counter, from here up: it runs from the flow's start
 )
 
 // An element says how a field is read. Where a template has several elements
@@ -62,14 +80,19 @@ type element struct {
 // elements is by number in IANA's IPFIX registry, which extends that of NetFlow v9.
 var elements = map[uint16]element{
 	8: {src4, 0}, 12: {dst4, 0}, 27: {src6, 0}, 28: {dst6, 0},
-	44: {src4, 1}, 45: {dst4, 1}, 170: {src6, 1}, 169: {dst6, 1}, // prefixes, of aggregated flows
+	44: {src4, prefixRank}, 45: {dst4, prefixRank}, 170: {src6, prefixRank}, 169: {dst6, prefixRank},
 	7: {srcPort, 0}, 180: {srcPort, 0}, 182: {srcPort, 0}, 11: {dstPort, 0}, 181: {dstPort, 0}, 183: {dstPort, 0},
 	4: {protocol, 0}, 315: {frameSection, 0}, 313: {ipSection, 0}, 312: {frameSize, 0},
+	104: {frameSection, 1}, 224: {packetSize, 0}, 190: {packetSize, 1},
 
-	// Deltas, then a firewall's initiator, then totals, then those on the way out.
-	1: {octets, 0}, 231: {octets, 1}, 85: {octets, 2}, 23: {octets, 3}, 352: {octets, 4},
-	2: {packets, 0}, 298: {packets, 1}, 86: {packets, 2}, 24: {packets, 3},
-	232: {reverseOctets, 1}, 299: {reversePackets, 1},
+	1: {octets, 0}, 2: {packets, 0}, 85: {octets, totalRank}, 86: {packets, totalRank},
+	231: {clientOctets, 1}, 298: {clientPackets, 1}, 232: {serverOctets, 1}, 299: {serverPackets, 1},
+	23: {outOctets, 0}, 24: {outPackets, 0}, 171: {outOctets, totalRank}, 172: {outPackets, totalRank},
+	352: {layer2Octets, 0}, 417: {layer2Octets, 1}, 353: {layer2Octets, totalRank}, 420: {layer2Octets, totalRank + 1},
+	430: {layer2Frames, 0}, 431: {layer2Frames, totalRank},
+
+	233: {event, 0}, 323: {eventTime, 0}, 136: {endReason, 0}, 148: {connection, 0}, 239: {initiator, 0},
+	61: {direction, 0}, 14: {egress, 0},
 
 	// The rank of a time is its place in clocks.
 	152: {start, 0}, 153: {end, 0}, 22: {start, 1}, 21: {end, 1}, 154: {start, 2}, 155: {end, 2},
@@ -81,40 +104,8 @@ var elements = map[uint16]element{
 	307: {timeInterval, 0}, 308: {timeSpace, 0}, 309: {sampleSize, 0}, 310: {population, 0}, 311: {probability, 0},
 }
 
-// reverseEnterprise numbers the other direction of a biflow (RFC 5103).
-const reverseEnterprise = 29305
-
-var (
-	reverseElements = map[uint16]element{1: {reverseOctets, 0}, 85: {reverseOctets, 2}, 2: {reversePackets, 0}, 86: {reversePackets, 2}}
-	// netflow9Scopes has the scope fields of v9, which are numbered apart.
-	netflow9Scopes = map[uint16]element{2: {ingress, 0}, 5: {scopeTemplate, 0}}
-)
-
-// A clock is a way of writing times.
-type clock struct {
-	unit      float64 // in nanoseconds
-	wraps     bool    // at 32 bits
-	backwards bool    // it counts back from the export
-}
-
-var (
-	uptime = clock{unit: 1e6, wraps: true}
-	clocks = [...]clock{{unit: 1e6}, uptime, {unit: 1e9 / (1 << 32)}, {unit: 1e3, backwards: true}, {unit: 1e9}, {unit: 1e3}}
-)
-
-// between is 0 for times that are out of order, unset, or over a year apart.
-func (c clock) between(start, end uint64) time.Duration {
-	ticks := int64(end - start)
-	if c.wraps {
-		ticks = int64(int32(ticks))
-	} else if c.backwards {
-		ticks = -ticks
-	}
-	if span := float64(ticks) * c.unit; span > 0 && span < float64(365*24*time.Hour) {
-		return time.Duration(span)
-	}
-	return 0
-}
+// netflow9Scopes has the scope fields of v9, which are numbered apart.
+var netflow9Scopes = map[uint16]element{2: {ingress, 0}, 5: {scopeTemplate, 0}}
 
 // fits reports whether the field can have the size that a template gives it.
 func (f field) fits(size uint16) bool {
@@ -181,26 +172,4 @@ func (v *values) address(as4, as6 field) netip.Addr {
 		return ipv4(v.bytes[as4])
 	}
 	return netip.IPv4Unspecified()
-}
-
-func (v *values) record(t *template, r *Record) {
-	n := &v.number
-	counts := flow.Counts{Bytes: n[octets], Packets: n[packets]}
-	*r = Record{Exported: counts, Forward: counts, Reverse: flow.Counts{Bytes: n[reverseOctets], Packets: n[reversePackets]}}
-	r.Unsized = t.present&sizeFields == 0
-	r.setEnds(v.address(src4, src6), v.address(dst4, dst6), uint16(n[srcPort]), uint16(n[dstPort]), uint8(n[protocol]))
-	if t.has(start) && t.has(end) && t.ranks[start] == t.ranks[end] {
-		r.Duration = clocks[t.ranks[start]].between(n[start], n[end])
-	} else {
-		r.Duration = clocks[t.ranks[duration]].between(0, n[duration])
-	}
-
-	// A packet report (RFC 5476) carries the packet's own headers.
-	link, header := capture.LinkEthernet, v.bytes[frameSection]
-	if header == nil {
-		link, header = capture.LinkRaw, v.bytes[ipSection]
-	}
-	if header != nil && r.setPacket(link, header, int(uint16(n[frameSize]))) && counts.Packets > 1 {
-		r.Forward = counts
-	}
 }

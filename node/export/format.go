@@ -4,13 +4,15 @@ package export
 type format uint8
 
 const (
-	netflow5 format = 1 << iota
+	netflow1 format = 1 << iota
+	netflow5
+	netflow7
 	netflow9
 	ipfix
 	sflow5
 )
 
-var formatNames = [...]string{"NetFlow v5", "NetFlow v9", "IPFIX", "sFlow v5"}
+var formatNames = [...]string{"NetFlow v1", "NetFlow v5", "NetFlow v7", "NetFlow v9", "IPFIX", "sFlow v5"}
 
 func (f format) names() (names []string) {
 	for i, name := range formatNames {
@@ -27,8 +29,12 @@ func formatOf(datagram []byte) format {
 		return 0
 	}
 	switch version := be.Uint16(datagram); {
+	case version == 1:
+		return netflow1
 	case version == 5:
 		return netflow5
+	case version == 7:
+		return netflow7
 	case version == 9:
 		return netflow9
 	case version == 10:
@@ -43,9 +49,12 @@ func formatOf(datagram []byte) format {
 // DNS query whose ID happens to be a version number has not.
 func (f format) begins(datagram []byte) bool {
 	switch f {
-	case netflow5:
+	case netflow1, netflow5, netflow7:
+		header, record := f.fixedSizes()
 		count := int(be.Uint16(datagram[2:]))
-		return count > 0 && len(datagram) >= netflow5Header+count*netflow5Record
+		spare := len(datagram) - header - count*record
+		// Many protocols begin with a 1, so version 1 must fit to the byte.
+		return count > 0 && (spare == 0 || spare > 0 && f != netflow1)
 	case netflow9:
 		if len(datagram) < netflow9Header {
 			return false
@@ -59,4 +68,39 @@ func (f format) begins(datagram []byte) bool {
 		return len(datagram) >= sflowHeader && agentSize(be.Uint32(datagram[4:])) >= 0
 	}
 	return false
+}
+
+// fixedSizes gives the sizes of the header and of a record, in the versions of
+// NetFlow that have no templates.
+func (f format) fixedSizes() (header, record int) {
+	switch f {
+	case netflow1:
+		return 16, 48
+	case netflow7:
+		return 24, 52
+	}
+	return 24, 48
+}
+
+// A header is what a NetFlow or IPFIX datagram says of when it was sent.
+type header struct {
+	seconds   uint32 // Unix time, by the exporter's clock
+	uptime    uint32 // in milliseconds
+	hasUptime bool
+	sequence  uint32
+}
+
+// header reads a datagram that begins in this format.
+func (f format) header(datagram []byte) header {
+	switch f {
+	case sflow5:
+		return header{}
+	case ipfix:
+		return header{seconds: be.Uint32(datagram[4:]), sequence: be.Uint32(datagram[8:])}
+	}
+	h := header{seconds: be.Uint32(datagram[8:]), uptime: be.Uint32(datagram[4:]), hasUptime: true}
+	if f == netflow9 {
+		h.sequence = be.Uint32(datagram[12:])
+	}
+	return h
 }

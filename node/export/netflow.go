@@ -3,25 +3,32 @@ package export
 import "github.com/treeline-net/treeline/node/flow"
 
 const (
-	netflow5Header, netflow5Record = 24, 48
-	netflow5Rate                   = 0x3fff // the bits above it give the mode
-	netflow9Header                 = 20
-	ipfixHeader                    = 16
-	setHeader                      = 4
+	netflow5Rate   = 0x3fff // the bits above it give the mode
+	netflow9Header = 20
+	ipfixHeader    = 16
+	setHeader      = 4
 
 	netflow9Templates, netflow9Options = 0, 1
 	ipfixTemplates, ipfixOptions       = 2, 3
 )
 
-func (d *Decoder) netflow5(datagram []byte) bool {
-	count, rate := int(be.Uint16(datagram[2:])), float64(be.Uint16(datagram[22:])&netflow5Rate)
-	d.stream.domain = uint32(be.Uint16(datagram[20:])) // the engine's type and ID
-	d.follow(sequence{be.Uint32(datagram[16:]), uint32(count)})
+// fixed reads NetFlow v1, v5 or v7, whose records begin alike.
+func (d *Decoder) fixed(datagram []byte) bool {
+	count, rate := int(be.Uint16(datagram[2:])), 0.0
+	if d.stream.format == netflow5 {
+		rate = float64(be.Uint16(datagram[22:]) & netflow5Rate)
+		d.stream.domain = uint32(be.Uint16(datagram[20:])) // the engine's type and ID
+	}
+	if d.stream.format != netflow1 {
+		d.follow(sequence{be.Uint32(datagram[16:]), uint32(count)})
+	}
+	header, size := d.stream.format.fixedSizes()
 	for i := range count {
-		b := datagram[netflow5Header+i*netflow5Record:][:netflow5Record]
+		b := datagram[header+i*size:][:size]
 		counts := flow.Counts{Packets: uint64(be.Uint32(b[16:])), Bytes: uint64(be.Uint32(b[20:]))}
-		d.record = Record{Exported: counts, Forward: counts, Duration: uptime.between(uint64(be.Uint32(b[24:])), uint64(be.Uint32(b[28:])))}
+		d.record = Record{Exported: counts, Forward: counts}
 		d.record.setEnds(ipv4(b), ipv4(b[4:]), be.Uint16(b[32:]), be.Uint16(b[34:]), b[38])
+		d.record.setTimes(uptime, uint64(be.Uint32(b[24:])), uint64(be.Uint32(b[28:])), &d.header)
 		d.emit(rate, false)
 	}
 	return true
@@ -92,9 +99,35 @@ func (d *Decoder) dataSet(id uint16, set []byte) (records uint32, sound bool) {
 		if rate == 0 {
 			rate = sampling.rate(d.stream, id, &v)
 		}
-		v.record(t, &d.record)
-		d.subtractEarlier(t, &v)
+		d.readRecord(id, t, &v)
 		d.emit(rate, sampling.likely(&v, d.now))
 	}
 	return records, true
+}
+
+// readRecord sets d.record to the traffic that a data record adds to those before it.
+func (d *Decoder) readRecord(id uint16, t *template, v *values) {
+	r, n := &d.record, &v.number
+	*r = Record{Unsized: t.counters.unsized, aggregated: t.ranks[src4] == prefixRank || t.ranks[src6] == prefixRank}
+	r.setEnds(v.address(src4, src6), v.address(dst4, dst6), uint16(n[srcPort]), uint16(n[dstPort]), uint8(n[protocol]))
+	r.setPath(t, v)
+	if t.has(start) && t.has(end) && t.ranks[start] == t.ranks[end] {
+		r.setTimes(&clocks[t.ranks[start]], n[start], n[end], &d.header)
+	} else {
+		r.Duration = clocks[t.ranks[duration]].between(0, n[duration])
+	}
+	d.readCounters(id, t, v)
+	if t.counters.events {
+		d.followConnection(t, v)
+	} else if t.counters.totals != [4]bool{} {
+		d.subtractEarlier(t, v)
+	}
+	if t.present&packetFields != 0 {
+		r.setReport(t, v)
+	}
+	if r.Unsized && n[event] != 0 {
+		d.counts.Events++
+	} else if !t.counters.named {
+		d.nameUnread(t)
+	}
 }

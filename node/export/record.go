@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"math"
 	"net/netip"
 	"time"
@@ -30,6 +31,21 @@ type Record struct {
 	Unrated bool
 	// Unsized marks a record whose template has no byte counter, as a NAT's log has not.
 	Unsized bool
+
+	// repeated is the part of Forward and Reverse, scaled, that has been counted from other records.
+	repeated [2]flow.Counts
+	// The rest tell whether another record is of the same packets.
+	aggregated bool // its addresses are prefixes
+	side       side
+	path       path
+	timed      bool          // age and stamp are known
+	age        time.Duration // from its last packet to its export
+	stamp      uint32        // the low bits of its start, as written
+}
+
+// LacksPackets reports whether the exporter counted bytes alone.
+func (r *Record) LacksPackets() bool {
+	return r.Exported.Packets == 0 && r.Forward.Packets == 0 && r.Reverse.Packets == 0
 }
 
 // Scale estimates the traffic of which c is a sample.
@@ -41,9 +57,11 @@ func (r *Record) Scale(c flow.Counts) flow.Counts {
 	return flow.Counts{Bytes: scale(c.Bytes), Packets: scale(c.Packets)}
 }
 
-// Delta sets d to the record's scaled traffic, and reports whether it has any.
+// Delta sets d to the record's scaled traffic, less what other records have told
+// of, and reports whether it has any.
 func (r *Record) Delta(d *flow.Delta) bool {
-	*d = flow.Delta{Client: r.Src, Server: r.Dst, Protocol: r.Protocol, Up: r.Scale(r.Forward), Down: r.Scale(r.Reverse)}
+	*d = flow.Delta{Client: r.Src, Server: r.Dst, Protocol: r.Protocol}
+	d.Up, d.Down = minus(r.Scale(r.Forward), r.repeated[0]), minus(r.Scale(r.Reverse), r.repeated[1])
 	if flow.IsServer(r.Src.Port(), r.Dst.Port()) {
 		d.Client, d.Server, d.Up, d.Down = d.Server, d.Client, d.Down, d.Up
 	}
@@ -58,10 +76,40 @@ func (r *Record) plausible() bool {
 // setEnds leaves out the ports of other protocols, where exporters put such
 // things as an ICMP type.
 func (r *Record) setEnds(src, dst netip.Addr, srcPort, dstPort uint16, protocol uint8) {
-	if protocol != packet.TCP && protocol != packet.UDP && protocol != packet.SCTP {
+	if !hasPorts(protocol) {
 		srcPort, dstPort = 0, 0
 	}
 	r.Src, r.Dst, r.Protocol = netip.AddrPortFrom(src, srcPort), netip.AddrPortFrom(dst, dstPort), protocol
+}
+
+func hasPorts(protocol uint8) bool {
+	return protocol == packet.TCP || protocol == packet.UDP || protocol == packet.SCTP
+}
+
+// setReport reads a packet report (RFC 5476), which carries the packet's own
+// headers, or its length in place of counters.
+func (r *Record) setReport(t *template, v *values) {
+	counted, n := r.Forward, &v.number
+	link, header := capture.LinkEthernet, v.bytes[frameSection]
+	if header == nil {
+		link, header = capture.LinkRaw, v.bytes[ipSection]
+	}
+	decoded := header != nil && r.setPacket(link, header, int(uint16(n[frameSize])))
+	switch {
+	case counted.Packets > 1 && counted.Bytes > 0: // a flow, with one of its packets
+		r.Forward = counted
+	case counted.Packets > 1:
+		r.Forward, r.Unsized = counted, !t.has(t.counters.from[0])
+	case !decoded && counted.Bytes == 0 && n[packetSize] > 0:
+		r.Forward = flow.Counts{Bytes: n[packetSize], Packets: 1}
+	case !decoded && counted.Bytes == 0 && header == nil && n[frameSize] > 0:
+		r.Forward = flow.Counts{Bytes: n[frameSize], Packets: 1}
+	}
+	if r.Exported.Bytes == 0 && r.Exported.Packets <= 1 {
+		if size := cmp.Or(n[frameSize], r.Forward.Bytes); size > 0 {
+			r.Exported = flow.Counts{Bytes: size, Packets: 1}
+		}
+	}
 }
 
 // setPacket makes r the innermost IP packet of a sampled frame, if it has one.

@@ -27,6 +27,9 @@ type template struct {
 	present uint64 // a bit for each field
 	ranks   [fields]uint8
 	used    int64
+
+	counters counters
+	unread   []elementID // vendors' elements that could be counters, until they have been named
 }
 
 type step struct {
@@ -126,21 +129,25 @@ func (d *Decoder) readFields(t *template, set []byte, count, scopes int) (rest [
 		if len(set) < 4 {
 			return nil, false
 		}
-		number, size, known := be.Uint16(set), be.Uint16(set[2:]), elements
-		switch set = set[4:]; {
-		case i < scopes:
-			known = netflow9Scopes
-		case d.stream.format == ipfix && number&enterpriseBit != 0:
+		id, size := elementID{number: be.Uint16(set)}, be.Uint16(set[2:])
+		set = set[4:]
+		if d.stream.format == ipfix && id.number&enterpriseBit != 0 {
 			if len(set) < 4 {
 				return nil, false
 			}
-			if known = nil; be.Uint32(set) == reverseEnterprise {
-				known = reverseElements
-			}
-			number, set = number&^enterpriseBit, set[4:]
+			id = elementID{be.Uint32(set), id.number &^ enterpriseBit}
+			set = set[4:]
 		}
-		t.add(known[number], size)
+		e, known := id.lookUp()
+		if i < scopes {
+			e = netflow9Scopes[id.number]
+		}
+		if !known && id.mayCountBytes(size) {
+			t.unread = append(t.unread, id)
+		}
+		t.add(e, size)
 	}
+	t.chooseCounters()
 	return set, t.least > 0
 }
 

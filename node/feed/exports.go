@@ -96,7 +96,7 @@ func (e *Exports) take(r *export.Record) {
 		site.unseen.Sampled = 1
 	}
 	site.longest = max(site.longest, r.Duration)
-	site.lacksPackets = site.lacksPackets || packets == 0
+	site.lacksPackets = site.lacksPackets || r.LacksPackets()
 	site.take(&e.delta)
 }
 
