@@ -83,6 +83,7 @@ func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
 			return
 		}
 	}
+	d.from.since = cmp.Or(d.from.since, now)
 	d.stream, d.now, d.counts = stream{format: format, port: from.Port()}, now, Counts{Datagrams: 1}
 	switch {
 	case format == 0:

@@ -115,6 +115,8 @@ type exporter struct {
 	address   netip.Addr
 	salt      uint64 // keeps its keys apart from others' in a shared table
 	formats   format
+	noted     [habits]bool
+	since     int64 // when its first datagram came
 	heard     int64
 	counts    Counts
 	rates     []float64

@@ -10,6 +10,10 @@ const (
 	teardown = 2
 )
 
+// A connection that began longAgo before its firewall was first heard has had
+// updates that went unheard. Its teardown would bring days of traffic into one tick.
+const longAgo = 5 * time.Minute
+
 // A tally follows one connection through a Cisco firewall's events (NSEL). Each
 // update has the traffic since the last. The teardown has, in the same elements,
 // the traffic since the start, so it adds only what no update told of: all of it
@@ -38,15 +42,21 @@ func (d *Decoder) followConnection(t *template, v *values) {
 	}
 	key, told := d.flowKey(marks), both{r.Forward, r.Reverse}
 	last, known := d.connections.get(key)
-	next := tally{arrived: d.now}
+	open, next := known && !last.closed, tally{arrived: d.now}
+	if open {
+		r.Duration = min(r.Duration, time.Duration(max(d.now-last.arrived, 0)))
+	}
 	switch {
 	case n[event] == teardown:
-		if known && !last.closed {
+		lived := v.lifetime(t)
+		if open && lived > time.Duration(d.now-d.from.since)+longAgo {
+			told = both{}
+		} else if open {
 			told = t.counters.beyond(last.counts, told)
 		}
 		next.counts, next.closed = told, true
-		if r.Duration == 0 && n[start] != 0 && !known && t.ranks[start] == 0 {
-			r.Duration = milliseconds.between(n[start], n[eventTime])
+		if told != (both{}) {
+			r.Duration = max(r.Duration, lived)
 		}
 	case n[event] == created && !identified: // a new connection has the same ends
 		next.counts = told
@@ -59,11 +69,16 @@ func (d *Decoder) followConnection(t *template, v *values) {
 	default:
 		next.counts = both{plus(last.counts[0], told[0]), plus(last.counts[1], told[1])}
 	}
-	if known && !last.closed {
-		r.Duration = min(r.Duration, time.Duration(max(d.now-last.arrived, 0)))
-	}
 	r.Forward, r.Reverse = told[0], told[1]
 	d.connections.put(key, next, d.now, flowRetention)
+}
+
+// lifetime is how old a connection is at its event, or 0.
+func (v *values) lifetime(t *template) time.Duration {
+	if &clocks[t.ranks[start]] != milliseconds {
+		return 0
+	}
+	return milliseconds.between(v.number[start], v.number[eventTime])
 }
 
 // beyond returns what a teardown adds to the sum of the updates. One that has

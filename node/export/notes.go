@@ -49,6 +49,41 @@ func (d *Decoder) note(n Note) {
 	notes.list = append(notes.list, n)
 }
 
+// A habit is something that an exporter may do in every record.
+type habit int
+
+const (
+	bothSides habit = iota
+	repeatedCounters
+	bareFrames
+	onlyFrames
+	habits
+)
+
+// habitNotes lack the exporter's address, which begins each.
+var habitNotes = [habits]Note{
+	bothSides: {OfOverlap, "exports the same packets at ingress and at egress", "they count once", ""},
+	repeatedCounters: {
+		OfCounters, "repeats its incoming counters in the outgoing ones (elements 23 and 24)", "those are left out", "",
+	},
+	bareFrames: {OfCounters, "counts layer 2 bytes in records that have no IP bytes", "they are left out", ""},
+	onlyFrames: {
+		OfCounters, "counts only layer 2 bytes", "they count as IP bytes, though each packet has 14 or more too many",
+		"add element 1 to its flow record",
+	},
+}
+
+// noteOnce notes a habit of the exporter at hand, and costs next to nothing after that.
+func (d *Decoder) noteOnce(h habit) {
+	if d.from.noted[h] {
+		return
+	}
+	d.from.noted[h] = true
+	n := habitNotes[h]
+	n.Saw = d.from.address.String() + " " + n.Saw
+	d.note(n)
+}
+
 // Notes returns the notes so far, oldest first. The list only grows, and the
 // caller must not change it.
 func (d *Decoder) Notes() []Note { return slices.Clip(d.notes.list) }

@@ -266,7 +266,7 @@ func (d *Decoder) shares(f *sharedFlow, joined bool) bool {
 	key := [2]vantageID{min(other, o.id), max(other, o.id)}
 	a, b := o.vantages[key[0]-1], o.vantages[key[1]-1]
 	if a.address == b.address && a.format == b.format && a.egress != b.egress {
-		d.nameSides()
+		d.noteOnce(bothSides)
 		return true
 	}
 	p := o.pairs[key]

@@ -35,7 +35,11 @@ func (r *recent[K, V]) get(key K) (V, bool) {
 func (r *recent[K, V]) put(key K, value V, now int64, limit retention) (crowded bool) {
 	crowded = len(r.newer) >= limit.most
 	if crowded || r.newer == nil || now-r.turned > int64(limit.keep) {
-		r.older, r.newer, r.turned = r.newer, map[K]V{}, now
+		r.older, r.newer, r.turned = r.newer, r.older, now
+		clear(r.newer) // its room will be needed again
+		if r.newer == nil {
+			r.newer = map[K]V{}
+		}
 	}
 	r.newer[key] = value
 	return crowded

@@ -1,7 +1,6 @@
 package export
 
 import (
-	"fmt"
 	"math"
 	"net/netip"
 	"time"
@@ -36,7 +35,6 @@ type sides struct {
 	// fixed marks a probe that gives both directions the same path, and by egress
 	// means only the way back.
 	fixed bool
-	named bool
 }
 
 func (r *Record) setPath(t *template, v *values) {
@@ -71,7 +69,7 @@ func (d *Decoder) meteredAtIngress(r *Record) bool {
 	}
 	for _, p := range [...]path{r.path, {r.path.in, anyInterface}} {
 		if at, known := d.paths.get(d.pathKey(p, src)); known && d.now-at <= int64(pathRetention.keep) {
-			d.nameSides()
+			d.noteOnce(bothSides)
 			return true
 		}
 	}
@@ -85,12 +83,4 @@ func (d *Decoder) pathKey(p path, src netip.Addr) uint64 {
 		salt = ^salt
 	}
 	return salt ^ uint64(p.in)<<32 ^ uint64(p.out)
-}
-
-func (d *Decoder) nameSides() {
-	if !d.from.sides.named {
-		d.from.sides.named = true
-		saw := fmt.Sprintf("%s exports the same packets at ingress and at egress", d.from.address)
-		d.note(Note{Topic: OfOverlap, Saw: saw, Effect: "they count once"})
-	}
 }

@@ -85,12 +85,7 @@ func (id elementID) String() string {
 func (d *Decoder) nameUnread(t *template) {
 	t.counters.named = true
 	if t.counters.from[0] == layer2Octets {
-		d.note(Note{
-			Topic:  OfCounters,
-			Saw:    fmt.Sprintf("%s counts only layer 2 bytes", d.from.address),
-			Effect: "they count as IP bytes, which makes each packet 14 bytes or more too long",
-			Change: "add element 1 to its flow record",
-		})
+		d.noteOnce(onlyFrames)
 	}
 	if len(t.unread) == 0 {
 		return
