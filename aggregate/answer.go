@@ -38,7 +38,8 @@ type Answer struct {
 	Values          []Value
 
 	// A keyed metric lists every key that may reach the threshold, heaviest
-	// first. No other key exceeds Floor.
+	// first. No other key exceeds Floor. If the keys cannot be bounded, none is listed,
+	// and Floor is precision.Unbounded.
 	Keyed bool
 	Top   []KeyRange
 	Floor uint64
@@ -52,7 +53,7 @@ type Answer struct {
 type Value struct {
 	Name   string
 	Unit   Unit
-	Known  bool // false for a mean of no samples, or a sum over no sites
+	Known  bool // false for a mean of no samples, a sum over no sites, or one that may reach 2^64 - 1
 	Lo, Hi float64
 }
 
@@ -84,8 +85,15 @@ func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set
 	a.WithinTolerance = true
 	for cell, r := range sum.cells {
 		a.WithinTolerance = a.WithinTolerance && l.toleranceOf(cell, aim.Tolerance).Allows(r, sum.total(l))
+		if r.Hi == precision.Unbounded && l.additive() {
+			a.WithinTolerance = false
+		}
 	}
-	if a.Keyed {
+	switch {
+	case a.Keyed && !sum.boundsKeys():
+		a.Floor, a.WithinTolerance, a.Values[0].Known = precision.Unbounded, false, false
+		a.Values[0].Lo, a.Values[0].Hi = 0, 0
+	case a.Keyed:
 		a.rank(l, sum, aim)
 	}
 	return a
@@ -119,18 +127,18 @@ func (l *layout) values(cells []precision.Range) []Value {
 	case Min, Max:
 		extreme := bounded(map[Kind]string{Min: "min", Max: "max"}[l.Kind], cells[extremeCell])
 		extreme.Known = cells[samplesCell].Lo > 0
-		return []Value{l.inUnit(extreme), bounded("samples", cells[samplesCell]).in(Count)}
+		return []Value{l.inUnit(extreme), summed("samples", cells[samplesCell]).in(Count)}
 	case Distribution:
 		values = append(values, l.inUnit(quotient("mean", cells[keptSumCell], cells[keptCell])))
 		for _, percent := range percentiles {
 			values = append(values, l.inUnit(l.percentile(percent, cells)))
 		}
-		return append(values, bounded("samples", cells[samplesCell]).in(Count))
+		return append(values, summed("samples", cells[samplesCell]).in(Count))
 	case Ratio:
 		values = append(values, quotient("ratio", cells[partCell], cells[wholeCell]).in(Fraction))
 	}
 	for cell, name := range l.Values {
-		values = append(values, bounded(name, cells[cell]).in(l.unitOf(cell)))
+		values = append(values, summed(name, cells[cell]).in(l.unitOf(cell)))
 	}
 	return values
 }
@@ -145,8 +153,16 @@ func bounded(name string, r precision.Range) Value {
 	return v
 }
 
+// summed is bounded for a sum, which has no range once it has stopped.
+func summed(name string, r precision.Range) Value {
+	if r.Hi == precision.Unbounded {
+		return Value{Name: name}
+	}
+	return bounded(name, r)
+}
+
 func quotient(name string, part, whole precision.Range) Value {
-	if whole.Lo == 0 {
+	if whole.Lo == 0 || max(part.Hi, whole.Hi) == precision.Unbounded {
 		return Value{Name: name}
 	}
 	p, w := bounded(name, part), bounded(name, whole)
@@ -157,7 +173,7 @@ func quotient(name string, part, whole precision.Range) Value {
 // or under it: that is, at most the remaining share above it.
 func (l *layout) percentile(percent uint64, cells []precision.Range) Value {
 	name, samples := fmt.Sprintf("p%d", percent), cells[samplesCell]
-	if samples.Lo == 0 {
+	if samples.Lo == 0 || samples.Hi == precision.Unbounded {
 		return Value{Name: name}
 	}
 	rest := func(n uint64) uint64 { return n/100*(100-percent) + n%100*(100-percent)/100 }

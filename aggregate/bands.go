@@ -92,7 +92,7 @@ func (l *layout) bandValues(counts []precision.Range) (values []Value) {
 	for _, percent := range percentiles {
 		values = append(values, l.named(l.bandPercentile(percent, counts)))
 	}
-	return append(values, bounded("samples", addAll(counts)).in(Count))
+	return append(values, summed("samples", addAll(counts)).in(Count))
 }
 
 // bandPercentile bounds the least sample that has at least percent of all samples

@@ -251,7 +251,6 @@ func TestBadReportClosesOnlyItsStream(t *testing.T) {
 		"its coverage":   func(r aggregate.Report) reports { r.Joined = dht.Set{"north/a"}; return reports{r} },
 		"cannot hold":    func(r aggregate.Report) reports { r.Cells = []aggregate.CellRange{{Cell: 9}}; return reports{r} },
 		"no tick of":     func(r aggregate.Report) reports { r.Tick = math.MaxInt64; return reports{r} },
-		"its floor":      func(r aggregate.Report) reports { r.Floor = new(uint64(1 << 63)); return reports{r} },
 		"follows tick":   func(r aggregate.Report) reports { return reports{r, {Edge: r.Edge, Tick: r.Tick}} },
 		"wait for their": func(r aggregate.Report) reports { return append(reports{r}, ticksAfter(r, aggregate.MaxQueued)...) },
 	} {

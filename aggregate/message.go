@@ -130,11 +130,11 @@ type Caveats struct {
 }
 
 func (c *Caveats) add(more Caveats) {
-	c.Warming += more.Warming
-	c.Sampled += more.Sampled
-	c.Overlong += more.Overlong
-	c.Late += more.Late
-	c.Dropped += more.Dropped
+	c.Warming = precision.Sum(c.Warming, more.Warming)
+	c.Sampled = precision.Sum(c.Sampled, more.Sampled)
+	c.Overlong = precision.Sum(c.Overlong, more.Overlong)
+	c.Late = precision.Sum(c.Late, more.Late)
+	c.Dropped = precision.Sum(c.Dropped, more.Dropped)
 	c.Unknown |= more.Unknown
 }
 

@@ -60,7 +60,7 @@ func Combine(spec Spec, zone dht.Vertex, tick Tick, roster dht.Set, readings []R
 	sum := newState(l)
 	sum.addUp(l, parts)
 	a := newAnswer(l, zone, tick, &sum, roster)
-	if len(only) == 0 || a.Sites == 0 {
+	if len(only) == 0 || a.Sites == 0 || a.Floor == precision.Unbounded {
 		return a, nil
 	}
 	wanted, tolerance := setOf(only), l.aim(&sum).Tolerance

@@ -3,7 +3,6 @@ package aggregate
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/treeline-net/treeline/dht"
@@ -124,8 +123,6 @@ func checkReport(l *layout, r *Report) error {
 	switch {
 	case r.Cost < 0 || r.Height < 0:
 		return errors.New("its cost or height is negative")
-	case r.Floor != nil && *r.Floor > math.MaxUint64/MaxSlots:
-		return errors.New("its floor is too large to add up")
 	case len(r.Events) > MaxEventBytes || len(r.Events) > 0 && l.Kind != Events:
 		return errors.New("it has more events than the metric can hold")
 	case r.Tick > lastTick || !l.Due(r.Tick):

@@ -41,6 +41,12 @@ func newState(l *layout) state {
 // total is the least that the metric's total can be.
 func (s *state) total(l *layout) uint64 { return s.cells[l.totalCell()].Lo }
 
+// boundsKeys reports whether the state of a keyed metric has an upper bound for every key.
+func (s *state) boundsKeys() bool {
+	return max(s.cells[0].Hi, s.floor) != precision.Unbounded &&
+		!slices.ContainsFunc(s.keys, func(k listed) bool { return k.Hi == precision.Unbounded })
+}
+
 // apply brings the state to the report's tick.
 func (s *state) apply(r *Report) {
 	if r.Snapshot {
@@ -118,7 +124,9 @@ func (s *state) addUpKeys(parts []*state) {
 		}
 		for i := len(cursors) - 1; i >= 0; i-- {
 			if c := &cursors[i]; c.rest[0].is(sum.key) {
-				sum.Hi -= c.floor
+				if sum.Hi != precision.Unbounded {
+					sum.Hi -= c.floor
+				}
 				sum.Range = sum.Add(c.rest[0].Range)
 				if c.rest = c.rest[1:]; len(c.rest) == 0 {
 					cursors = slices.Delete(cursors, i, i+1)
@@ -165,6 +173,11 @@ func (s *state) read(l *layout, w *Window, site dht.Site, up *uplink) {
 	copy(s.cells, w.cells)
 	s.carry(w.relayed)
 	if w.keys == nil {
+		return
+	}
+	// The totals by key wrap where the total stops. They are right again once it is bounded.
+	if s.cells[0].Hi == precision.Unbounded {
+		s.floor = precision.Unbounded
 		return
 	}
 	s.population, s.changes = w.keys.totals.Len(), w.keys.changes+1 // and the total

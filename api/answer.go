@@ -39,7 +39,7 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 	for _, k := range top {
 		m.Top = append(m.Top, &treelinev1.Key{Key: k.Key, Lo: k.Lo, Hi: k.Hi})
 	}
-	if a.Keyed && a.Sites > 0 {
+	if a.Keyed && a.Sites > 0 && floor != precision.Unbounded {
 		m.Floor = &floor
 	}
 	return m
@@ -60,6 +60,9 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 		WithinTolerance: m.GetWithinTolerance(), Keyed: m.GetKeyed(), Floor: m.GetFloor(),
 		Dormant: int(coverage.GetDormant()), Contexts: DecodeContexts(coverage.GetContexts()),
 		Spec: m.GetSpecHash(), Values: decodeValues(m.GetValues()),
+	}
+	if a.Keyed && a.Sites > 0 && m.Floor == nil {
+		a.Floor = precision.Unbounded
 	}
 	for _, d := range m.GetDistributions() {
 		a.Distributions = append(a.Distributions, aggregate.KeyDistribution{Key: d.GetKey(), Values: decodeValues(d.GetValues())})

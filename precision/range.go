@@ -15,6 +15,9 @@ import (
 // Invariant: Lo <= Hi.
 type Range struct{ Lo, Hi uint64 }
 
+// Unbounded is where sums stop. As the upper end of a sum's range, it bounds nothing.
+const Unbounded = math.MaxUint64
+
 // Exactly returns the range that holds only value.
 func Exactly(value uint64) Range { return Range{value, value} }
 
@@ -35,12 +38,12 @@ func (r Range) Max(other Range) Range { return Range{max(r.Lo, other.Lo), max(r.
 
 func (r Range) String() string { return fmt.Sprintf("[%d, %d]", r.Lo, r.Hi) }
 
-// Sum adds two counts. It stops at the largest one instead of wrapping, so no
+// Sum adds two counts. It stops at Unbounded instead of wrapping, so no
 // input can turn a range inside out.
 func Sum(a, b uint64) uint64 {
 	sum, carry := bits.Add64(a, b, 0)
 	if carry != 0 {
-		return math.MaxUint64
+		return Unbounded
 	}
 	return sum
 }

@@ -73,7 +73,7 @@ func (b *bin) merge(other bin) {
 
 // Moments describes a set of samples.
 type Moments struct {
-	Count, Sum uint64
+	Count, Sum uint64  // Sum stops at precision.Unbounded
 	Deviation  float64 // the population's standard deviation
 }
 
@@ -87,6 +87,9 @@ func (h *Histogram) All() Moments { return h.upTo(math.Inf(1)) }
 // deviations above the mean. A bin is kept or dropped whole, by its own mean.
 func (h *Histogram) Trimmed(deviations float64) Moments {
 	all := h.All()
+	if all.Sum == precision.Unbounded {
+		return all // with no mean, nothing is known to lie above it
+	}
 	return h.upTo(all.Mean() + deviations*all.Deviation)
 }
 

@@ -65,7 +65,7 @@ func answerFigures(a *treelinev1.Answer) []string {
 			parts[len(parts)-1] += " " + v.GetName() + " " + valueText(v)
 		}
 	}
-	if a.GetKeyed() && len(a.GetDistributions()) == 0 {
+	if a.Floor != nil && len(a.GetDistributions()) == 0 {
 		u := keyUnit(a)
 		for _, k := range a.GetTop() {
 			parts = append(parts, bold.Render(k.GetKey())+" "+u.span(float64(k.GetLo()), float64(k.GetHi())))
@@ -99,6 +99,9 @@ func (in notation) keyUnit(a *treelinev1.Answer) unit { return in(string(api.Uni
 func keyUnit(a *treelinev1.Answer) unit { return notation(asGiven).keyUnit(a) }
 
 func keyTable(in notation, a *treelinev1.Answer) string {
+	if a.Floor == nil {
+		return "The total is too large to count, so no key has a range.\n"
+	}
 	u, total := in.keyUnit(a), api.Value(a, keyValue(a))
 	floor := u.bound(float64(a.GetFloor()))
 	if len(a.GetTop()) == 0 {

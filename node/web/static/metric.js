@@ -38,7 +38,7 @@ function hitters(answer, top, period, old, allKeys) {
     ...contextNotes(answer),
     rows.length > 0 && table([["Key", "key"], ["", "drawn"], [name[0].toUpperCase() + name.slice(1), "figure"], ["Share", "figure share"]], rows, { class: "hitters" }),
     html("div", { class: "title note" },
-      floor === null ? "No site is covered." : `No ${shown.length ? "other " : ""}key is above ${one(unit, floor, 1)}.`,
+      floor === null ? answer.coverage.sites ? "The total is too large to count." : "No site is covered." : `No ${shown.length ? "other " : ""}key is above ${one(unit, floor, 1)}.`,
       top.length > fewKeys && html("button", { id: "more", type: "button" }, allKeys ? `Show ${fewKeys}` : `Show ${top.length}`)),
   ];
 }
