@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate/summary"
@@ -33,6 +34,8 @@ type bucket struct {
 	tick      Tick
 	used      bool
 	abstained bool
+	lost      bool // some of its input is lacking
+	backdated Tick // if not 0, some of its input is as old as the second before this
 	caveats   Caveats
 	cells     []precision.Range
 	samples   summary.Histogram
@@ -98,6 +101,16 @@ func (w *Window) Unknown(value int) { w.Note(Caveats{Unknown: 1 << value}) }
 // again until the window lies wholly after that.
 func (w *Window) Resume(since Tick) { w.since = max(w.since, since) }
 
+// Lose says that the open tick lacks an unknown amount of input. The site is missing
+// for as long as the window holds that tick.
+func (w *Window) Lose() { w.open.used, w.open.lost = true, true }
+
+// Backdate says that some of the open tick's input belongs to an earlier second, the
+// one that ends at own. The site is missing while the window holds the tick without that second.
+func (w *Window) Backdate(own Tick) {
+	w.open.used, w.open.backdated = true, min(cmp.Or(w.open.backdated, own), own)
+}
+
 // Abstain keeps the site out of the open tick's coverage: it does not know.
 func (w *Window) Abstain() { w.open.abstained = true }
 
@@ -131,6 +144,9 @@ func (w *Window) Close(tick Tick) {
 	for _, b := range w.closed {
 		w.layout.combine(w.cells, b.cells)
 		w.caveats.add(b.caveats)
+		if b.lost || b.backdated != 0 && b.backdated <= tick-span {
+			w.abstained = w.abstained || !w.dormant
+		}
 	}
 	w.caveats.Sampled, w.caveats.Overlong = min(w.caveats.Sampled, 1), min(w.caveats.Overlong, 1)
 	w.abstained = w.abstained || w.layout.Kind != Sum && w.caveats.Unknown != 0

@@ -32,7 +32,7 @@ Flags win over variables, and those over the file.`,
       --listen 127.0.0.1:7410 --gossip 127.0.0.1:7411 --http 127.0.0.1:7412
   treeline node --site us/east/nyc --read - --secret-file cluster.secret \
       --listen 0.0.0.0:7400 --gossip 0.0.0.0:7401 --join 192.0.2.1:7401
-  tcpdump -i eth0 -s 128 -U -w - | treeline node --site lab/rack1 --read -`,
+  tcpdump -i eth0 -s 128 --immediate-mode -U -w - | treeline node --site lab/rack1 --read -`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := configured(cmd, flags.run)

@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -26,7 +27,7 @@ const (
 // A Datagram is one that a Collector accepted.
 type Datagram struct {
 	From netip.AddrPort
-	Time int64
+	Time int64 // at which it reached the machine
 	Data []byte
 }
 
@@ -35,6 +36,7 @@ type Collector struct {
 	conn     *net.UDPConn
 	accepted []netip.Prefix
 	queue    chan Datagram
+	drained  atomic.Int64
 
 	strangers atomic.Uint64
 	stranger  atomic.Pointer[netip.Addr]
@@ -50,6 +52,9 @@ func Listen(address string, exporters []string) (*Collector, error) {
 	}
 	if c.conn, err = net.ListenUDP("udp", local); err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --flows", err)
+	}
+	if err := stampArrivals(c.conn); err != nil {
+		return nil, errors.Join(err, c.conn.Close())
 	}
 	_ = c.conn.SetReadBuffer(receiveBuffer) // a smaller one still works
 	return c, nil
@@ -100,21 +105,37 @@ func (c *Collector) Run(ctx context.Context) {
 	defer close(c.queue)
 	defer c.conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = c.conn.Close() })()
-	buffer := make([]byte, math.MaxUint16)
+	buffer, note := make([]byte, math.MaxUint16), make([]byte, 64)
+	c.checkDrained()
 	for {
-		size, from, err := c.conn.ReadFromUDPAddrPort(buffer)
-		if errors.Is(err, net.ErrClosed) {
+		size, noted, _, from, err := c.conn.ReadMsgUDPAddrPort(buffer, note)
+		switch {
+		case errors.Is(err, net.ErrClosed):
 			return
-		}
-		// Any other error concerns one datagram.
-		if err != nil || !c.accepts(from.Addr().Unmap().WithZone("")) {
-			continue
-		}
-		select {
-		case c.queue <- Datagram{from, time.Now().UnixNano(), bytes.Clone(buffer[:size])}:
-		case <-ctx.Done():
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			c.checkDrained()
+		case err != nil: // it concerns one datagram
+		case !c.accepts(from.Addr().Unmap().WithZone("")):
+			c.drained.Store(arrival(note[:noted])) // a flood of these never leaves the socket empty
+		default:
+			select {
+			case c.queue <- Datagram{from, arrival(note[:noted]), bytes.Clone(buffer[:size])}:
+			case <-ctx.Done():
+			}
 		}
 	}
+}
+
+// Drained gives a time before which every datagram that arrived has been put in Datagrams.
+func (c *Collector) Drained() int64 { return c.drained.Load() }
+
+func (c *Collector) checkDrained() {
+	const every = 20 * time.Millisecond // well inside a tick's grace
+	now := time.Now()
+	if isEmpty(c.conn) {
+		c.drained.Store(now.UnixNano())
+	}
+	_ = c.conn.SetReadDeadline(now.Add(every)) // it fails only once the socket is closed
 }
 
 func (c *Collector) accepts(sender netip.Addr) bool {

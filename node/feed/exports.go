@@ -40,6 +40,7 @@ type Exports struct {
 	// Traffic is what the site has counted, scaled.
 	Traffic flow.Counts
 	stop    context.CancelFunc
+	drained int64
 
 	// These describe the datagram at hand.
 	from  netip.AddrPort
@@ -56,6 +57,7 @@ type Exports struct {
 
 // Next implements the source of an Input.
 func (e *Exports) Next(f *capture.Frame) error {
+	e.drained = e.Drained() // first, so that all it vouches for is in the queue
 	datagram, open, err := receive(e.Datagrams())
 	if err == nil && !open {
 		err = context.Canceled
@@ -63,6 +65,9 @@ func (e *Exports) Next(f *capture.Frame) error {
 	e.from, *f = datagram.From, capture.Frame{Time: min(datagram.Time, time.Now().UnixNano()), Data: datagram.Data}
 	return err
 }
+
+// through allows for the time between a datagram's stamp and its place in the socket.
+func (e *Exports) through() int64 { return e.drained - int64(aggregate.Grace/2) }
 
 // Close returns when the port is free.
 func (e *Exports) Close() error {

@@ -19,13 +19,19 @@ type source interface {
 	Close() error
 }
 
-// A sensor is a source that watches the network itself. Its frames bear the time
-// of day, and it knows what it has missed.
-type sensor interface {
-	count(*Site, *capture.Frame)
+// A tap is a source that may fall silent while its traffic goes on, and knows what it has missed.
+type tap interface {
+	// through gives a time before which no frame is still to come. It is for after errIdle.
+	through() int64
 	// look tells the site what was missed in the second that ends at tick. If that
 	// was everything, it says why.
 	look(site *Site, tick aggregate.Tick) (blind string)
+}
+
+// A sensor is a source that watches the network itself. Its frames bear the time
+// of day.
+type sensor interface {
+	count(*Site, *capture.Frame)
 }
 
 // An Input is a site's frames, and how far they have been read. One goroutine
@@ -156,14 +162,27 @@ func (in *Input) Fill(site *Site, tick aggregate.Tick) (complete bool) {
 				in.frame.Time, at = now, now
 			}
 		}
-		if !ok || at >= end {
-			return ok || in.end != nil || in.source == nil
+		if !ok {
+			return in.exhausted(end)
+		}
+		if at >= end {
+			return true
+		}
+		// Its tick was closed on silence. A frame that is merely out of order follows a later one.
+		if at < site.closed && in.latest < site.closed && in.tap {
+			site.overdue(tickOf(at))
 		}
 		in.frame.Time, in.held = at, false
 		in.latest = max(in.latest, at)
 		count(site, &in.frame)
 	}
 	return false
+}
+
+// exhausted reports whether an input with no frame at hand can have none before end.
+func (in *Input) exhausted(end int64) bool {
+	source, isTap := in.source.(tap)
+	return in.source == nil || in.end != nil || isTap && source.through() >= end
 }
 
 // fillBatch is the most frames that one Fill counts, so its caller stays alert.

@@ -45,6 +45,8 @@ func (i *interfaces) Next(f *capture.Frame) error {
 	return err
 }
 
+func (i *interfaces) through() int64 { return i.Drained() - int64(aggregate.Grace) }
+
 func (*interfaces) count(site *Site, f *capture.Frame) { site.Add(f) }
 
 // look finds the site blind unless every link that has ever carried a frame was
@@ -53,15 +55,23 @@ func (*interfaces) count(site *Site, f *capture.Frame) { site.Add(f) }
 func (i *interfaces) look(site *Site, _ aggregate.Tick) (blind string) {
 	before, anyUp := i.state, false
 	i.state = i.Interfaces()
+	// A node that is behind learns of trouble in seconds that it has yet to close.
+	present := tickOf(time.Now().UnixNano())
 	for n, now := range i.state {
-		site.unseen.Dropped += now.Dropped - before[n].Dropped
+		if now.Dropped > before[n].Dropped {
+			site.lose(present, "frames were lost in the full ring of "+now.Name)
+		}
 		up := now.Up && before[n].Up && now.Outages == before[n].Outages
-		if anyUp = anyUp || up; !up && now.Frames > 0 {
+		anyUp = anyUp || up
+		if !up && now.Frames > 0 {
 			blind = "interface " + now.Name + " is down"
 		}
 	}
 	if !anyUp {
-		return "no interface is up"
+		blind = "no interface is up"
+	}
+	if blind != "" {
+		site.blindThrough = present
 	}
 	return blind
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/capture"
 )
 
@@ -21,6 +22,7 @@ type pipe struct {
 	err    error // set before frames is closed
 	stop   context.CancelFunc
 	opened atomic.Bool
+	pace   pace
 }
 
 func openPipe(ctx context.Context, path string) *pipe {
@@ -57,8 +59,13 @@ func (p *pipe) read(ctx context.Context, path string) error {
 	}
 }
 
-// trouble says why silence in the pipe would not mean silence on the network.
-func (p *pipe) trouble() string {
+func (p *pipe) through() int64 { return p.pace.through }
+
+// look says why silence in the pipe would not mean silence on the network.
+func (p *pipe) look(site *Site, tick aggregate.Tick) (blind string) {
+	if gap := p.pace.gap; tickOf(gap.from) <= tick && tick <= tickOf(gap.to) {
+		site.lose(tick, "the pipe has a gap from when the node was stalled")
+	}
 	if !p.opened.Load() {
 		return "no capture has begun in the pipe"
 	}
@@ -67,7 +74,13 @@ func (p *pipe) trouble() string {
 
 func (p *pipe) Next(frame *capture.Frame) (err error) {
 	var open bool
-	if *frame, open, err = receive(p.frames); err == nil && !open {
+	*frame, open, err = receive(p.frames)
+	switch {
+	case err != nil:
+		p.pace.idle(time.Now())
+	case open:
+		p.pace.frame(time.Now(), frame.Time)
+	default:
 		return p.err
 	}
 	return err

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -19,19 +20,21 @@ const NoFeed = "the node has no feed; give it --interface, --flows or --read"
 // Play feeds the site until ctx is done, and closes each tick a short grace
 // after it on the wall clock. The windows belong to closed until it returns.
 //
-// A file is always read up to the tick first, so a slow machine makes ticks late
-// but never wrong. An input that turns out to be no capture at all is an error.
+// The input is always read up to the tick first, so a slow or stalled machine makes
+// ticks late but never wrong. Where frames were lost meanwhile, the site is missing.
+// An input that turns out to be no capture at all is an error.
 func Play(ctx context.Context, in *Input, site *Site, wall *clock.Clock, closed func(aggregate.Tick, []*aggregate.Window) error) error {
 	_, sensing := in.source.(sensor)
 	in.wall, in.current = wall, in.current || sensing
+	site.began = tickOf(wall.Now().UnixNano())
 	if in.shards > 1 {
 		defer site.spread(in.shards)()
 	}
 	for tick := aggregate.Tick(min(in.Start.Unix(), wall.Now().Unix()) + 1); ; tick++ {
 		due := tick.Time().Add(aggregate.Grace)
 		for !in.Fill(site, tick) && ctx.Err() == nil {
-			if _, set := wall.SteppedSince(in.steps); set || in.tap && wall.Now().After(due) {
-				break // what comes later counts in the next tick, as late
+			if _, set := wall.SteppedSince(in.steps); set {
+				break
 			}
 		}
 		if _, err := in.Ended(); err != nil && in.Failed() && !in.began && ctx.Err() == nil {
@@ -52,14 +55,13 @@ func (in *Input) look(site *Site, tick aggregate.Tick) {
 	switch source := in.source.(type) {
 	case nil:
 		in.blind = NoFeed
-	case sensor:
+	case tap:
 		in.blind = source.look(site, tick)
-	case *pipe:
-		in.blind = source.trouble()
 	}
 	if in.Failed() || in.blind != "" {
 		site.Blind()
 	}
+	in.blind = cmp.Or(in.blind, site.loss(tick))
 	last := tickOf(in.latest)
 	if in.end != nil && tick > last {
 		site.endAt(last)

@@ -47,6 +47,7 @@ type batch struct {
 	frames []capture.Frame
 	data   []byte
 	closes int64 // the end of the second that it completes, or 0
+	missed int64 // the same, if that second lacks frames
 }
 
 // startShards calls take for every delta, from one goroutine at a time, and
@@ -86,6 +87,7 @@ func (s *shard) run(handOver, closed func()) {
 			s.meter.Add(&b.frames[i])
 		}
 		if b.closes != 0 {
+			s.meter.Missed(b.missed)
 			s.meter.Close(b.closes)
 			handOver()
 			closed()

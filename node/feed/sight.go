@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -13,8 +14,14 @@ type sight struct {
 	ended    bool           // its input is over
 	heard    aggregate.Tick // the last in which an export came, or the last frame of an input that is over
 
+	// Any second from the open one through these may lack frames, or be without a link.
+	lostThrough, blindThrough aggregate.Tick
+	lossCause                 string
+	began                     aggregate.Tick // the first that the site could have read in time
+
 	// These describe the open second.
 	blind        bool
+	backdated    aggregate.Tick // if not 0, the earliest to which its frames belong
 	unseen       aggregate.Caveats
 	longest      time.Duration // of its records
 	lacksPackets bool          // some record counted bytes alone
@@ -25,6 +32,23 @@ type sight struct {
 // no second of the capture left.
 func (s *sight) endAt(last aggregate.Tick) { s.ended, s.heard = true, last }
 
+// lose says that frames may have been lost in any second from the open one to the
+// one that ends at through. The site is missing from each window that holds one.
+func (s *sight) lose(through aggregate.Tick, cause string) {
+	s.lostThrough, s.lossCause = max(s.lostThrough, through), cause
+}
+
+// overdue says that the open second has a frame of a tick that closed without it.
+func (s *sight) overdue(own aggregate.Tick) { s.backdated = min(cmp.Or(s.backdated, own), own) }
+
+// loss says why the site is missing from its own window at tick, if lost frames are why.
+func (s *Site) loss(tick aggregate.Tick) string {
+	if s.lostThrough <= s.began || tick.Time().Sub(s.lostThrough.Time()) >= s.config.Window {
+		return ""
+	}
+	return s.lossCause + "; the site is back once that has left the window"
+}
+
 // qualify tells a window of the second that ends at tick.
 func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 	spec, unseen := w.Spec(), s.unseen
@@ -33,6 +57,13 @@ func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 	}
 	w.Note(unseen)
 	s.markUnknown(w)
+	// What was lost while the node was starting only puts off its start.
+	if s.began < tick && tick <= s.lostThrough {
+		w.Lose()
+	}
+	if s.backdated != 0 {
+		w.Backdate(s.backdated)
+	}
 	if s.blind || s.ended {
 		w.Resume(tick)
 	}
@@ -56,5 +87,6 @@ func (s *sight) markUnknown(w *aggregate.Window) {
 }
 
 func (s *sight) nextSecond() {
+	s.backdated = 0
 	s.blind, s.unseen, s.longest, s.lacksPackets = false, aggregate.Caveats{}, 0, false
 }

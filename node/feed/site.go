@@ -130,7 +130,12 @@ func (s *Site) Blind() { s.blind = true }
 // Tick ends the open second, and returns the windows that closed a tick with it.
 func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 	follows := s.closed == (tick - 1).Time().UnixNano()
-	if s.closed = tick.Time().UnixNano(); s.shards != nil {
+	s.closed = tick.Time().UnixNano()
+	s.blind = s.blind || tick <= max(s.lostThrough, s.blindThrough)
+	if s.blind {
+		s.missed()
+	}
+	if s.shards != nil {
 		s.shards.close(s.closed)
 	}
 	if s.ended {
@@ -138,7 +143,7 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 	} else {
 		s.Close(s.closed)
 	}
-	s.saw = !s.blind && !s.ended
+	s.saw = !s.blind && !s.ended && s.backdated == 0
 	stats := s.Stats()
 	s.unseen.Late, s.late = s.unseen.Late+stats.Late-s.late, stats.Late
 	s.everyEnd, s.evicted = !s.exported && stats.Evicted == s.evicted, stats.Evicted
@@ -168,6 +173,16 @@ func (s *Site) Tick(tick aggregate.Tick) []*aggregate.Window {
 	}
 	s.derived = nil
 	return closed
+}
+
+// missed tells the flow tables that the second which is closing lacks frames.
+func (s *Site) missed() {
+	s.Missed(s.closed)
+	if s.shards != nil {
+		for _, one := range s.shards.all {
+			one.filling.missed = s.closed
+		}
+	}
 }
 
 // Saw reports whether the site could see the traffic of the last second.

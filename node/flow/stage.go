@@ -118,7 +118,12 @@ func (t *Table) fire(i slot) {
 		t.abandon(i, e)
 		return
 	}
-	if e.tcp.finOverdue(&e.news); e.news.ended {
+	if e.filed < t.missed {
+		e.tcp.facts = e.tcp.facts&^awaitsACK | unjudged | ended
+	} else {
+		e.tcp.finOverdue(&e.news)
+	}
+	if e.news.ended {
 		t.touch(i, e)
 	}
 	if t.tellEnd(e); e.replaced {

@@ -38,6 +38,7 @@ type Table struct {
 	changed        []slot // each at most once; those of all entries with news
 	clock          int64  // the latest time given
 	due            int64  // no timer is due before it
+	missed         int64  // packets from before it may have been lost
 	begun, evicted uint64
 
 	// The callbacks' arguments live here so that they cost no allocation.
@@ -128,6 +129,10 @@ func (t *Table) Drain() {
 		}
 	}
 }
+
+// Missed says that packets from before end were lost. One of them may have answered
+// a FIN, so no FIN that was sent by then counts as unanswered.
+func (t *Table) Missed(end int64) { t.missed = max(t.missed, end) }
 
 // Len is the number of flows in the table.
 func (t *Table) Len() int { return t.live }

@@ -41,7 +41,7 @@ const (
 	awaitsACK       // the server's FIN is neither answered nor overdue
 	finACKed        // it was acknowledged in time
 	unanswered      // it became overdue
-	unjudged        // it became overdue with the client never seen
+	unjudged        // it became overdue with the client never seen, or packets lost
 	reset           // by either side
 	ended           // counted, or found to be in neither count
 	told            // to Ends

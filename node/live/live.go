@@ -22,8 +22,8 @@ const (
 	// retireAfter is how long the kernel fills a block before it hands it over.
 	retireAfter = 8 * time.Millisecond
 	// holdBack is how long a frame waits for an earlier one from a ring that is
-	// empty just now. It allows for two of the kernel's timers, and lies well
-	// inside a tick's grace.
+	// empty just now. It allows for the time between a frame's stamp and its place in
+	// the ring, and lies well inside a tick's grace.
 	holdBack = 40 * time.Millisecond
 	// idleWait is how long Next waits for a frame.
 	idleWait = 5 * time.Millisecond
@@ -48,6 +48,7 @@ type Interface struct {
 type Capture struct {
 	taps         []*tap
 	now, checked int64
+	drained      int64
 }
 
 // A tap is one interface, and its earliest frame that Next has not given.
@@ -102,15 +103,21 @@ func (c *Capture) Next(f *capture.Frame) error {
 	return nil
 }
 
+// Drained is the time at which Next last found nothing to give: no frame in a ring,
+// nor in a block that the kernel had yet to hand over. It is for after ErrIdle.
+func (c *Capture) Drained() int64 { return c.drained }
+
 // earliest returns the tap whose frame is certainly next, or nil.
 func (c *Capture) earliest() *tap {
 	// A ring that is found empty has nothing from before this, as c.now has passed.
-	settled := c.now - int64(holdBack)
+	looked := c.now
+	settled := looked - int64(holdBack)
 	var first *tap
-	all := true
+	all, filling := true, false
 	for _, t := range c.taps {
 		if !t.held {
 			t.held = t.ring.next(&t.head)
+			filling = filling || !t.held && t.ring.filling()
 		}
 		if t.held && t.head.Time > c.now {
 			c.readClock()
@@ -120,9 +127,14 @@ func (c *Capture) earliest() *tap {
 			first = t
 		}
 	}
+	if filling {
+		c.drained = 0 // on a starved machine the kernel's timer is late, so its frames may be of any age
+		return nil
+	}
 	if first != nil && (all || first.head.Time <= settled) {
 		return first
 	}
+	c.drained = looked
 	return nil
 }
 

@@ -79,6 +79,7 @@ func (r *ring) next(f *capture.Frame) bool {
 func (r *ring) nextBlock() bool {
 	for r.left == 0 {
 		if r.ours {
+			r.blockHeader().Num_pkts = 0 // for filling, until the kernel opens the block again
 			atomic.StoreUint32(&r.blockHeader().Block_status, unix.TP_STATUS_KERNEL)
 			r.block = (r.block + 1) % blocks
 		}
@@ -90,6 +91,9 @@ func (r *ring) nextBlock() bool {
 	}
 	return true
 }
+
+// filling reports whether the block that next has just waited for holds frames.
+func (r *ring) filling() bool { return atomic.LoadUint32(&r.blockHeader().Num_pkts) > 0 }
 
 func (r *ring) blockHeader() *unix.TpacketHdrV1 {
 	return (*unix.TpacketHdrV1)(unsafe.Pointer(&r.memory[r.block*blockSize+int(unsafe.Offsetof(unix.TpacketBlockDesc{}.Hdr))]))

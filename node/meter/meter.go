@@ -159,6 +159,9 @@ func (m *Meter) Stop(end int64) {
 	m.closed = end
 }
 
+// Missed says that the caller has lost frames from before end.
+func (m *Meter) Missed(end int64) { m.table.Missed(end) }
+
 // Drain empties the flow table, so that OnSession sees the sessions still in it.
 func (m *Meter) Drain() {
 	m.settle()
