@@ -1,7 +1,6 @@
 package export
 
 import (
-	"fmt"
 	"hash/maphash"
 	"net/netip"
 	"time"
@@ -17,7 +16,8 @@ import (
 // a flow has moved to another router, and counts whole.
 //
 // While a site has one vantage, its records are only written down in a ring, in
-// case a second appears.
+// case a second appears. Vantages that prove to have no flows in common get only
+// spot checks, as a large table is slow.
 const (
 	maxVantages = 1 << 14 // past it, all are forgotten
 	maxPairs    = 1 << 14 // of vantages with flows in common; past it, samples of a new pair add up
@@ -34,6 +34,12 @@ const (
 	// are matched. One estimate set against another loses some accuracy, which a
 	// few flows that changed routers do not justify.
 	sampledProof = 8
+
+	// After disjointProof flows with none in common, only one flow in spotCheck is
+	// matched, and every large record. The first in common ends that.
+	disjointProof = 1 << 15
+	spotCheck     = 64
+	largeRecord   = 1 << 20 // bytes
 )
 
 var overlapRetention = retention{keep: 5 * time.Minute, most: 400_000}
@@ -59,33 +65,17 @@ type sighting struct {
 	sampled  bool
 }
 
-// A sharedFlow is what has been told of one direction of a flow.
-// Invariant: counted covers each of told.
-type sharedFlow struct {
-	counted  flow.Counts
-	told     [followed]flow.Counts
-	from, to int64 // the counted packets passed within these
-	stamp    uint32
-	by       [followed]vantageID
-	lead     vantageID // the last whose record counted
-	sampled  bool
-}
-
-// A pair is what two vantages have in common.
-type pair struct {
-	flows                      int
-	namedExact, namedEstimated bool
-}
-
 type overlap struct {
 	vantages []vantage
 	ids      map[vantage]vantageID
 	pairs    map[[2]vantageID]*pair
 
-	current     vantage // that of the latest record
-	id          vantageID
-	sharedUntil int64 // a second vantage has been heard lately until then
+	current      vantage // that of the latest record
+	id           vantageID
+	sharedUntil  int64 // a second vantage has been heard lately until then
+	overlapUntil int64 // and a flow in common has been seen lately until then
 
+	atHand  sighting
 	journal []sighting // a ring, of the lone vantage
 	oldest  int
 	flows   recent[uint64, sharedFlow]
@@ -104,56 +94,70 @@ func (d *Decoder) countOnce(r *Record) {
 	if v := (vantage{d.from.address, d.stream.domain, d.stream.format, r.side == atEgress}); v != o.current {
 		d.turnTo(v)
 	}
-	for i, counts := range [...]flow.Counts{r.Forward, r.Reverse} {
-		if counts == (flow.Counts{}) {
-			continue
-		}
-		s := d.sighting(r, i == 1)
-		s.counts = r.Scale(counts)
-		if d.now < o.sharedUntil {
-			r.repeated[i] = d.match(&s)
-		} else {
-			o.writeDown(&s)
-		}
+	if r.Forward != (flow.Counts{}) {
+		r.repeated[0] = d.sight(r, &r.Src, &r.Dst, r.Forward)
+	}
+	if r.Reverse != (flow.Counts{}) {
+		r.repeated[1] = d.sight(r, &r.Dst, &r.Src, r.Reverse)
 	}
 }
 
-func (d *Decoder) sighting(r *Record, reverse bool) sighting {
-	src, dst := r.Src, r.Dst
-	if reverse {
-		src, dst = dst, src
+// sight takes one direction of r, and returns the part that has been counted already.
+func (d *Decoder) sight(r *Record, src, dst *netip.AddrPort, counts flow.Counts) (repeated flow.Counts) {
+	o := &d.overlap
+	lone := d.now >= o.sharedUntil
+	s := &o.atHand
+	if lone {
+		s = o.nextInJournal()
 	}
-	type key struct {
-		src, dst [16]byte
-		rest     uint64
-	}
-	rest := uint64(src.Port())<<24 | uint64(dst.Port())<<8 | uint64(r.Protocol)
-	s := sighting{stamp: r.stamp, timed: r.timed, sampled: r.Rate > 1}
-	s.flow = maphash.Comparable(seed, key{src.Addr().As16(), dst.Addr().As16(), rest})
-	// A record that sums up many flows may be of other ones than another
-	// exporter's. It can only be matched with its own exporter's other side.
-	portless := hasPorts(r.Protocol) && (src.Port() == 0 || dst.Port() == 0)
-	if portless || r.aggregated || r.Protocol == 0 || src.Addr().IsUnspecified() || dst.Addr().IsUnspecified() {
-		s.flow ^= d.from.salt + uint64(d.stream.domain)
-	}
+	s.flow, s.counts = d.flowHash(r, src, dst), r.Scale(counts)
+	s.stamp, s.timed, s.sampled = r.stamp, r.timed, r.Rate > 1
 	s.to = d.now - int64(r.age)
 	s.from = s.to - int64(r.Duration)
 	if !r.timed {
 		s.from -= exportLag
 	}
-	return s
+	disjoint := d.now >= o.overlapUntil && len(o.flows.newer) >= disjointProof
+	if lone || disjoint && s.flow%spotCheck != 0 && counts.Bytes < largeRecord {
+		return flow.Counts{}
+	}
+	return d.match(s)
 }
 
-func (o *overlap) writeDown(s *sighting) {
+// flowHash stands for one direction of r's flow, the same from every vantage.
+func (d *Decoder) flowHash(r *Record, src, dst *netip.AddrPort) uint64 {
+	key := [3]uint64{2: uint64(src.Port())<<24 | uint64(dst.Port())<<8 | uint64(r.Protocol)}
+	key[0], key[1] = addressHash(src.Addr()), addressHash(dst.Addr())
+	hash := maphash.Comparable(seed, key)
+	// A record that sums up many flows may be of other ones than another
+	// exporter's. It can only be matched with its own exporter's other side.
+	portless := hasPorts(r.Protocol) && (src.Port() == 0 || dst.Port() == 0)
+	if portless || r.aggregated || r.Protocol == 0 || src.Addr().IsUnspecified() || dst.Addr().IsUnspecified() {
+		hash ^= d.from.salt + uint64(d.stream.domain)
+	}
+	return hash
+}
+
+func addressHash(a netip.Addr) uint64 {
+	if a.Is4() {
+		b := a.As4()
+		return uint64(be.Uint32(b[:]))
+	}
+	return maphash.Comparable(seed, a.As16())
+}
+
+// nextInJournal returns the place for a sighting of the lone vantage.
+func (o *overlap) nextInJournal() *sighting {
 	if o.flows.newer != nil {
 		o.flows = recent[uint64, sharedFlow]{}
 	}
 	if len(o.journal) < maxJournal {
-		o.journal = append(o.journal, *s)
-		return
+		o.journal = append(o.journal, sighting{})
+		return &o.journal[len(o.journal)-1]
 	}
-	o.journal[o.oldest] = *s
+	s := &o.journal[o.oldest]
 	o.oldest = (o.oldest + 1) % maxJournal
+	return s
 }
 
 // turnTo makes v the current vantage, and begins to match flows unless it is the first.
@@ -174,132 +178,4 @@ func (d *Decoder) turnTo(v vantage) {
 		o.ids[v] = vantageID(len(o.vantages))
 	}
 	o.current, o.id = v, o.ids[v]
-}
-
-// match takes a sighting from the current vantage, and returns the part of it
-// that has been counted already.
-func (d *Decoder) match(s *sighting) (repeated flow.Counts) {
-	o := &d.overlap
-	f, known := o.flows.get(s.flow)
-	if !known {
-		f = sharedFlow{from: s.from, to: s.to, lead: o.id}
-	}
-	told, joined := f.sumOf(o.id)
-	f.sampled = f.sampled || s.sampled
-	switch {
-	case !known:
-	case f.endedBefore(s, joined):
-		*told = f.counted
-	case f.beganAfter(s):
-	default:
-		owed := minus(f.counted, *told)
-		repeated = minus(s.counts, minus(s.counts, owed))
-	}
-	if repeated != (flow.Counts{}) && !d.shares(&f, joined) {
-		*told, repeated = f.counted, flow.Counts{}
-	}
-	*told = plus(*told, s.counts)
-	if repeated != s.counts {
-		f.counted = plus(f.counted, minus(s.counts, repeated))
-		f.from, f.to, f.stamp, f.lead = min(f.from, s.from), max(f.to, s.to), s.stamp, o.id
-	}
-	began := o.flows.turned
-	crowded := o.flows.put(s.flow, f, d.now, overlapRetention)
-	if crowded && d.now-began < exportLag && len(o.pairs) > 0 {
-		d.note(Note{
-			Topic:  OfOverlap,
-			Saw:    "exporters with flows in common send more flows than can be remembered for two minutes",
-			Effect: "a flow that the second tells of late counts twice",
-			Change: "export each packet from one place only",
-		})
-	}
-	return repeated
-}
-
-// sumOf returns what a vantage has told of the flow, and whether it is new to it.
-func (f *sharedFlow) sumOf(id vantageID) (told *flow.Counts, joined bool) {
-	for i, by := range f.by {
-		if by == id || by == 0 {
-			f.by[i] = id
-			return &f.told[i], by == 0
-		}
-	}
-	// It takes the place of one that is not in the lead.
-	i := followed - 1
-	if f.by[i] == f.lead {
-		i--
-	}
-	f.by[i], f.told[i] = id, flow.Counts{}
-	return &f.told[i], true
-}
-
-// endedBefore reports whether s began after all that has been counted.
-func (f *sharedFlow) endedBefore(s *sighting, joined bool) bool {
-	if f.beganWith(s) {
-		return false
-	}
-	// A long record from a new vantage that begins just as the others left off
-	// is of a flow that has moved there.
-	if joined && s.timed && s.to-s.from > 4*timeSlack {
-		return s.from > f.to-timeSlack
-	}
-	return s.from > f.to+timeSlack
-}
-
-func (f *sharedFlow) beganAfter(s *sighting) bool {
-	return s.to < f.from-timeSlack && !f.beganWith(s)
-}
-
-// beganWith reports whether s gives the very start that the last counted record gave.
-func (f *sharedFlow) beganWith(s *sighting) bool { return s.stamp != 0 && s.stamp == f.stamp }
-
-// shares notes that the current vantage repeats the lead of a flow, and reports
-// whether that is to be believed.
-func (d *Decoder) shares(f *sharedFlow, joined bool) bool {
-	o := &d.overlap
-	other := f.lead
-	for _, id := range f.by { // having led in bytes, a vantage may yet lag in packets
-		if other == o.id && id != 0 {
-			other = id
-		}
-	}
-	key := [2]vantageID{min(other, o.id), max(other, o.id)}
-	a, b := o.vantages[key[0]-1], o.vantages[key[1]-1]
-	if a.address == b.address && a.format == b.format && a.egress != b.egress {
-		d.noteOnce(bothSides)
-		return true
-	}
-	p := o.pairs[key]
-	if p == nil {
-		if len(o.pairs) == maxPairs {
-			return !f.sampled
-		}
-		p = &pair{}
-		o.pairs[key] = p
-	}
-	if joined {
-		p.flows++
-	}
-	switch {
-	case f.sampled && !p.namedEstimated:
-		p.namedEstimated = true
-		d.note(Note{
-			Topic:  OfOverlap,
-			Saw:    sameFlows(a, b) + " from samples",
-			Effect: "a flow that both have sampled can count once, but small flows count twice",
-			Change: "export each packet from one place only",
-		})
-	case !f.sampled && !p.namedExact:
-		p.namedExact = true
-		d.note(Note{Topic: OfOverlap, Saw: sameFlows(a, b), Effect: "each counts once, as the one that saw most of it"})
-	}
-	return !f.sampled || p.flows >= sampledProof
-}
-
-func sameFlows(a, b vantage) string {
-	if a.address != b.address {
-		return fmt.Sprintf("%s and %s tell of the same flows", a.address, b.address)
-	}
-	name := func(v vantage) string { return fmt.Sprintf("%s, domain %d", v.format.names()[0], v.domain) }
-	return fmt.Sprintf("%s (%s) and %[1]s (%[3]s) tell of the same flows", a.address, name(a), name(b))
 }

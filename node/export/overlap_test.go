@@ -135,6 +135,34 @@ func TestProbesThatCutAnywhereCountEachPacketOnce(t *testing.T) {
 	})
 }
 
+func TestSpotChecksFindAnOverlapThatBeginsLate(t *testing.T) {
+	const perDatagram, apart, shared = 30, 40_000, 9000
+	h, datagram := hear(nil), x.NetFlow5(0, 0, perDatagram)
+	send := func(exporter byte, sequence, firstFlow int) {
+		binary.BigEndian.PutUint32(datagram[16:], uint32(sequence))
+		for j := range perDatagram {
+			binary.BigEndian.PutUint32(datagram[24+48*j:], uint32(1+firstFlow+j))
+		}
+		h.Add(netip.AddrPortFrom(netip.AddrFrom4([4]byte{203, 0, 113, exporter}), 1), 1, datagram)
+	}
+	i := 0
+	for ; i < apart; i += perDatagram {
+		send(1, i, i)
+		send(2, i, 1<<24+i)
+	}
+	if len(h.Notes()) > 0 {
+		t.Errorf("got %q", h.Notes())
+	}
+	for end := i + shared; i < end; i += perDatagram {
+		send(1, i, i)
+		send(2, i, i)
+	}
+	// Some 64 flows pass before one is checked, and 3,000 less than once in 10^20 runs.
+	if got := h.Stats().Repeated; got < shared-3000 || got > shared || len(h.Notes()) != 1 {
+		t.Errorf("%d records were repeats, with %q", got, h.Notes())
+	}
+}
+
 // BenchmarkVantages decodes records that are each of a new flow, at 100,000 a second.
 func BenchmarkVantages(b *testing.B) {
 	const perDatagram = 30
