@@ -20,6 +20,9 @@ func (n *Node) openHistory() (err error) {
 	if err != nil {
 		return err
 	}
+	if n.history != nil {
+		n.history.Site = n.config.Site
+	}
 	n.keeper = serve.NewKeeper(n, n.history, n.queries, n.config.Log)
 	n.overlay.settled = n.keeper.Take
 	n.overlay.engine.TellSettled()

@@ -4,11 +4,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -27,40 +27,40 @@ func guard(use func() error) (err error) {
 	return use()
 }
 
-// use runs work on the file. If that proves damaged, it is replaced by an empty one.
+// use runs work on the file. If that proves damaged, it is salvaged and the work runs again.
 func (s *Store) use(work func() error) error {
-	s.replacing.RLock()
-	db, err := s.db, s.broken
-	if err == nil {
-		err = guard(work)
-	}
-	s.replacing.RUnlock()
-	if !errors.Is(err, errDamaged) {
+	db, err := s.try(work)
+	if db != nil && !errors.Is(err, errDamaged) {
 		return err
 	}
-	s.replacing.Lock()
-	defer s.replacing.Unlock()
-	if s.db == db && s.broken == nil {
-		s.broken = s.startAfresh(err)
-	}
+	s.recoverFrom(db, err)
+	_, err = s.try(work)
 	return err
 }
 
-// startAfresh keeps a damaged file under another name. Past answers are no reason
-// to stop measuring.
-func (s *Store) startAfresh(cause error) error {
-	if s.scratch != nil {
-		return cause
+// try also returns the database that it used, or nil if none is open.
+func (s *Store) try(work func() error) (*bbolt.DB, error) {
+	s.replacing.RLock()
+	defer s.replacing.RUnlock()
+	if s.db == nil {
+		return nil, s.broken
 	}
-	// A panic may have left bbolt's locks held, so that closing it would never return.
-	// Its map of the file stays until the process ends.
-	aside := s.path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000Z")
-	_ = s.file.Close() // bbolt has done so if it refused the file
-	if err := os.Rename(s.path, aside); err != nil {
-		return fmt.Errorf("%s is damaged, and cannot be set aside: %w; remove it to start with no history", s.path, err)
+	return s.db, guard(work)
+}
+
+// recoverFrom gives up a damaged database, and opens the file anew if it is time to.
+func (s *Store) recoverFrom(db *bbolt.DB, cause error) {
+	s.replacing.Lock()
+	defer s.replacing.Unlock()
+	if db != nil && db == s.db {
+		// A panic may have left bbolt's locks held, so that closing it would never return.
+		// Its map of the file stays until the process ends.
+		_ = s.file.Close()
+		s.db, s.damage, s.broken = nil, cause, cause
 	}
-	s.log.Error("history is damaged, so it is set aside and starts empty", "file", aside, "cause", cause)
-	return s.open()
+	if s.db == nil && s.scratch == nil && time.Now().After(s.retry) {
+		s.reopen()
+	}
 }
 
 // bbolt does not check its values, and a changed bit would make a range false. So each
@@ -76,10 +76,15 @@ func seal(key []byte, r *Record) ([]byte, error) {
 	return binary.BigEndian.AppendUint32(value, checksum(key, value)), err
 }
 
+func sealed(key, value []byte) bool {
+	end := len(value) - checksumSize
+	return end >= 0 && binary.BigEndian.Uint32(value[end:]) == checksum(key, value[:end])
+}
+
 // unseal returns nil for a value that has been damaged.
 func unseal(key, value []byte) *Record {
-	r, end := &Record{}, len(value)-checksumSize
-	if end < 0 || binary.BigEndian.Uint32(value[end:]) != checksum(key, value[:end]) || proto.Unmarshal(value[:end], r) != nil {
+	r := &Record{}
+	if !sealed(key, value) || proto.Unmarshal(value[:len(value)-checksumSize], r) != nil {
 		return nil
 	}
 	return r

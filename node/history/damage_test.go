@@ -2,71 +2,194 @@ package history
 
 import (
 	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 )
 
-// However a file is damaged, the store opens, gives only true answers, and keeps new ones.
-func TestDamageIsOutlasted(t *testing.T) {
-	const page, ticks = 4096, 60
-	random, given := rand.New(rand.NewPCG(1, 1)), map[int64]*aggregate.Answer{}
-	add := func(s *Store, tick int64) {
-		if given[tick] == nil {
-			given[tick] = randomAnswer(random, tick, 1)
-		}
-		s.Add(new(Recorder).Record(given[tick]))
-	}
-	recall := func(s *Store, since, until int64) int {
-		records, _ := s.Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: since, Until: until, Step: 1})
-		for _, r := range records {
-			wantTrue(t, r.GetAnswer(), given[tickOf(r)])
-		}
-		return len(records)
-	}
-	s := openStore(t, t.TempDir(), MinLimit)
-	for tick := range int64(ticks) {
-		add(s, epoch+tick)
-	}
-	check(t, s.Close())
-	sound, err := os.ReadFile(s.path)
-	check(t, err)
-	sound = sound[:(len(bytes.TrimRight(sound, "\x00"))/page+1)*page]
+// A sample is a sound file, and what it holds.
+type sample struct {
+	content []byte
+	given   map[int64]*aggregate.Answer
+	last    int64
+	kept    []*Record
+}
 
-	files := [][]byte{[]byte("notes"), bytes.Repeat([]byte("notes"), page), sound[:page], sound[:3*page], sound[:len(sound)/2],
-		bytes.ReplaceAll(sound, []byte("192.0.2.1"), []byte("192.0.2.0")), bytes.ReplaceAll(sound, stampBucket, []byte("mystery"))}
-	for at := 0; at < len(sound); at += page {
-		files = append(files, slices.Concat(sound[:at], make([]byte, page), sound[at+page:]))
+func newSample(t *testing.T, seconds int64) sample {
+	s := openStore(t, t.TempDir(), MinLimit)
+	p := sample{given: run(t, s, epoch, seconds, 5), last: epoch + seconds - 1}
+	p.kept = recall(t, s, epoch, p.last, 1)
+	check(t, s.Close())
+	content, err := os.ReadFile(s.path)
+	check(t, err)
+	p.content = content[:pagesOf(content).metas()[0].pages*pageSize]
+	check(t, surveyFile(pagesOf(p.content)).damage)
+	return p
+}
+
+func pagesOf(content []byte) pageFile {
+	return pageFile{bytes.NewReader(content), uint64(len(content) / pageSize)}
+}
+
+func (p sample) zeroed(id int) []byte {
+	content := slices.Clone(p.content)
+	clear(content[id*pageSize:][:pageSize])
+	return content
+}
+
+func openContent(t *testing.T, content []byte) (*Store, *strings.Builder) {
+	t.Helper()
+	folder, log := t.TempDir(), new(strings.Builder)
+	check(t, os.WriteFile(filepath.Join(folder, FileName), content, 0o600))
+	s, err := Open(folder, MinLimit, slog.New(slog.NewTextHandler(log, nil)))
+	check(t, err)
+	s.db.NoSync = true
+	return s, log
+}
+
+// lostBy opens a damaged file, and counts the answers that are gone. Those that are left
+// must be true, each loss must be told as a gap, and new answers must be kept.
+func (p sample) lostBy(t *testing.T, what string, content []byte) (lost, gaps int) {
+	t.Helper()
+	s, log := openContent(t, content)
+	defer s.Close()
+	records := recall(t, s, epoch, p.last, 1)
+	for _, m := range Moments(records, epoch, p.last, 1) {
+		wantTrue(t, m.GetAnswer(), p.given[m.GetAnswer().GetTime().GetSeconds()])
+		if m.GetAfterGap() {
+			gaps++
+		}
 	}
-	setAside := 0
-	for i, content := range files {
-		folder := t.TempDir()
-		check(t, os.WriteFile(filepath.Join(folder, FileName), content, 0o600))
-		s := openStore(t, folder, MinLimit)
-		recall(s, epoch, epoch+ticks)
-		for range 2 { // the first write may be what finds the damage
-			add(s, later)
-			err = s.Flush()
+	for _, r := range p.kept {
+		found := At(records, tickOf(r), later)
+		if found != nil && tickOf(found) == tickOf(r) {
+			continue
 		}
-		if err != nil || recall(s, later, later) != 1 {
-			t.Errorf("file %d: a new answer is not kept: %v", i, err)
+		lost++
+		if found != nil {
+			t.Fatalf("%s: %d is lost, and is no gap", what, tickOf(r))
 		}
-		check(t, s.Close())
-		kept, _ := filepath.Glob(filepath.Join(folder, FileName+".damaged-*"))
-		if setAside += len(kept); i < 2 {
-			if len(kept) != 1 {
-				t.Fatalf("file %d is kept as %v", i, kept)
-			} else if got, _ := os.ReadFile(kept[0]); !bytes.Equal(got, content) {
-				t.Errorf("file %d was changed", i)
+	}
+	if lost > 0 && !strings.Contains(log.String(), "file="+s.path+" ") {
+		t.Fatalf("%s: the log has %q", what, log)
+	}
+	wantAll(t, s, run(t, s, later, 3, 5), later, later+2)
+	return lost, gaps
+}
+
+// held counts the records of the leaf that a page is part of.
+func (p sample) held(id int) int {
+	for first := id; first >= metaPages; first-- {
+		leaf := pagesOf(p.content).read(uint64(first))
+		if leaf.is(leafPage) && first+len(leaf)/pageSize > id {
+			return leaf.count()
+		}
+	}
+	return 0
+}
+
+func TestABadPageCostsOnlyWhatItHeld(t *testing.T) {
+	for _, seconds := range []int64{60, 1200} { // the longer has been thinned
+		p, total := newSample(t, seconds), 0
+		for id := range len(p.content) / pageSize {
+			page := pagesOf(p.content).read(uint64(id))
+			if seconds > 60 && id%16 != 1 && (page == nil || page.is(leafPage)) && id != int(pagesOf(p.content).metas()[0].root) {
+				continue
 			}
+			what := fmt.Sprintf("page %d of %d s", id, seconds)
+			lost, gaps := p.lostBy(t, what, p.zeroed(id))
+			if lost > p.held(id) || gaps > lost+1 || lost == 0 && gaps > 0 {
+				t.Errorf("%s held %d answers, and cost %d, with %d gaps", what, p.held(id), lost, gaps)
+			}
+			total += lost
+		}
+		if total == 0 {
+			t.Errorf("no page of %d s held an answer", seconds)
 		}
 	}
-	if setAside < len(files)/2 {
-		t.Errorf("only %d of %d files were set aside", setAside, len(files))
+}
+
+func TestACutFileKeepsWhatIsLeft(t *testing.T) {
+	p := newSample(t, 60)
+	for size := 100; size < len(p.content); size += 2*pageSize + 100 {
+		lost, _ := p.lostBy(t, fmt.Sprint("cut at ", size), p.content[:size])
+		if size > len(p.content)*3/4 && lost > len(p.kept)/2 {
+			t.Errorf("a cut to %d of %d bytes cost %d answers", size, len(p.content), lost)
+		}
+	}
+	if lost, _ := p.lostBy(t, "no meta", slices.Concat(make([]byte, 2*pageSize), p.content[2*pageSize:])); lost > 0 {
+		t.Errorf("the meta pages cost %d answers", lost)
+	}
+}
+
+func TestAFlippedBitGivesNoFalseAnswer(t *testing.T) {
+	p, random := newSample(t, 60), rand.New(rand.NewPCG(1, 1))
+	for range 150 {
+		id := random.IntN(len(p.content) / pageSize)
+		at := id*pageSize + random.IntN([]int{16, 128, pageSize}[random.IntN(3)]) // most harm is done near a page's start
+		content := slices.Clone(p.content)
+		content[at] ^= 1 << random.IntN(8)
+		if lost, _ := p.lostBy(t, fmt.Sprint("byte ", at), content); lost > p.held(id) {
+			t.Errorf("byte %d cost %d answers", at, lost)
+		}
+	}
+}
+
+func TestDamageUnderARunningNode(t *testing.T) {
+	p := newSample(t, 60)
+	id := int(surveyFile(pagesOf(p.content)).tiers["1s"].leaves[2].id)
+	s, log := openContent(t, p.content)
+	defer s.Close()
+	_, err := s.file.WriteAt(make([]byte, pageSize), int64(id*pageSize))
+	check(t, err)
+	records := recall(t, s, epoch, p.last, 1)
+	whole := Gapless(records, &peerv1.RecallRequest{Since: epoch, Until: p.last}, later)
+	if whole || len(records) < len(p.kept)-p.held(id) || !strings.Contains(log.String(), s.path) {
+		t.Errorf("%d answers are left, and the log has %q", len(records), log)
+	}
+}
+
+func TestAnotherKindOfFileIsSetAsideUnchanged(t *testing.T) {
+	for _, content := range [][]byte{[]byte("notes"), bytes.Repeat([]byte("notes"), pageSize)} {
+		s, _ := openContent(t, content)
+		check(t, s.Close())
+		aside, _ := filepath.Glob(s.path + ".damaged-*")
+		if len(aside) != 1 {
+			t.Fatalf("it is kept as %v", aside)
+		}
+		if got, _ := os.ReadFile(aside[0]); !bytes.Equal(got, content) {
+			t.Error("it was changed")
+		}
+	}
+}
+
+// The file is from a lone node of commit 610c8e3, site jp/a, which ran for half a minute.
+func TestFormat1OpensWhole(t *testing.T) {
+	const first, last = 1798762066, 1798762100
+	packed, err := os.ReadFile("testdata/format1.db.gz")
+	check(t, err)
+	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	check(t, err)
+	content, err := io.ReadAll(unpacker)
+	check(t, err)
+	s, log := openContent(t, content)
+	defer s.Close()
+	s.Site = "jp/a"
+	for metric, answers := range map[string]int{"traffic": 35, "top_dst": 35, "rtt": 7, "congested_sites": 35} {
+		request := &peerv1.RecallRequest{Metric: metric, Zone: "jp/a", Since: first, Until: last, Step: 1}
+		records, err := s.Recall(request)
+		if err != nil || len(records) != answers || !Gapless(records, request, later) || log.Len() > 0 {
+			t.Errorf("%s has %d answers, with %v and the log %q", metric, len(records), err, log)
+		}
 	}
 }

@@ -1,11 +1,14 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -26,17 +29,71 @@ const MinLimit = 1_000_000
 var stampBucket = []byte("history")
 
 // Open opens the history in a folder, and makes it if need be. A file that is over
-// the limit loses its oldest records, and one that is damaged is set aside.
+// the limit loses its oldest records, and one that is damaged is salvaged.
+//
+// Past answers are no reason to stop measuring. So if the disk has no room for that, Open
+// succeeds, and the Store has a Failure until a later use finds room.
 func Open(folder string, limit int64, log *slog.Logger) (*Store, error) {
 	s := &Store{path: filepath.Join(folder, FileName), limit: max(limit, MinLimit), log: log}
-	err := guard(s.openWithinLimit)
-	if errors.Is(err, errDamaged) {
-		err = s.startAfresh(err)
-	}
-	if err != nil {
-		return nil, err
+	s.reopen()
+	if s.broken != nil && !noRoom(s.broken) {
+		return nil, s.broken
 	}
 	return s, nil
+}
+
+func noRoom(err error) bool {
+	// bbolt keeps only the text of some causes.
+	return slices.ContainsFunc([]error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}, func(cause error) bool {
+		return strings.Contains(err.Error(), cause.Error())
+	})
+}
+
+// reopen sets either db or broken. Tries that fail take a tenth of the time at most.
+func (s *Store) reopen() {
+	began := time.Now()
+	s.broken = s.check()
+	if s.broken == nil {
+		s.broken = guard(s.openWithinLimit)
+	}
+	if s.broken != nil {
+		s.db, s.retry = nil, time.Now().Add(9*time.Since(began))
+	}
+	if errors.Is(s.broken, errDamaged) {
+		s.damage = s.broken
+	}
+}
+
+// check reads all of the file before bbolt trusts it, and salvages it if it is damaged.
+func (s *Store) check() error {
+	file, err := os.Open(s.path)
+	if err != nil {
+		return nil // bbolt makes it, or says what is wrong
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || info.IsDir() || info.Size() == 0 && s.damage == nil {
+		return err
+	}
+	found := surveyFile(pageFile{file, uint64(info.Size() / pageSize)})
+	if found.format > FileFormat && found.format <= maxFormat {
+		return s.otherFormat(found.format)
+	}
+	s.damage = cmp.Or(found.damage, s.damage)
+	if s.damage == nil {
+		return nil
+	}
+	draft, err := s.salvage(found)
+	if err != nil {
+		return fmt.Errorf("%s is damaged, and cannot be repaired: %w; make room for a copy, or remove it", s.path, err)
+	}
+	_ = file.Close() // Windows renames no open file
+	return s.replaceWith(draft)
+}
+
+func (s *Store) otherFormat(format uint64) error {
+	return fmt.Errorf("%s has format %d, and this release reads format %d; run the release that wrote it, or move it aside",
+		s.path, format, FileFormat)
 }
 
 func (s *Store) openWithinLimit() error {
@@ -65,7 +122,7 @@ func OpenScratch(file *os.File, limit int64) (*Store, error) {
 
 func (s *Store) openBolt(path string) (*bbolt.DB, error) {
 	// Small pages on every machine, so that a write and a limit mean the same on all.
-	options := &bbolt.Options{Timeout: 2 * time.Second, PageSize: 4096, FreelistType: bbolt.FreelistMapType}
+	options := &bbolt.Options{Timeout: 2 * time.Second, PageSize: pageSize, FreelistType: bbolt.FreelistMapType}
 	if s.scratch != nil {
 		options.NoSync, options.NoGrowSync = true, true
 	}
@@ -105,8 +162,7 @@ func (s *Store) stamp(tx *bbolt.Tx) error {
 		case stamp == nil:
 			return fmt.Errorf("%w: it has no stamp", errDamaged)
 		case stamp.Sequence() != FileFormat:
-			return fmt.Errorf("%s has format %d, and this release reads format %d; run the release that wrote it, or move it aside",
-				s.path, stamp.Sequence(), FileFormat)
+			return s.otherFormat(stamp.Sequence())
 		}
 		return nil
 	}
@@ -126,6 +182,7 @@ func (s *Store) stamp(tx *bbolt.Tx) error {
 func (s *Store) shrink() error {
 	const copiedAtOnce = 4 << 20
 	draft := s.path + ".new"
+	defer os.Remove(draft) // one that is left would keep a disk full
 	if err := errors.Join(s.makeRoom(time.Now().Unix()), os.RemoveAll(draft)); err != nil {
 		return err
 	}
@@ -147,5 +204,7 @@ func (s *Store) Close() error {
 	if s == nil {
 		return nil
 	}
-	return errors.Join(s.Flush(), s.use(func() error { return s.db.Close() }))
+	lost := s.Flush()
+	_, err := s.try(func() error { return s.db.Close() })
+	return cmp.Or(lost, err)
 }

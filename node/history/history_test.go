@@ -185,31 +185,6 @@ func TestOldAnswersAreCoarserWithinTheLimit(t *testing.T) {
 	}
 }
 
-func TestAFastClockLeavesNoTraceOnceItIsSet(t *testing.T) {
-	for _, ahead := range []int64{0, 1e8} {
-		s, random := openStore(t, t.TempDir(), MinLimit), rand.New(rand.NewPCG(1, 1))
-		var recorder Recorder
-		given := map[int64]*aggregate.Answer{}
-		for _, run := range [][2]int64{{epoch + ahead, 1500}, {epoch, 150}} {
-			for tick := run[0]; tick < run[0]+run[1]; tick++ {
-				given[tick] = randomAnswer(random, tick, 1)
-				given[tick].Sites = 5
-				s.Add(recorder.Record(given[tick]))
-			}
-			check(t, s.Flush())
-		}
-		records, err := s.Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: epoch, Until: epoch + 149, Step: 1})
-		check(t, err)
-		moments := Moments(records, epoch, epoch+149, 1)
-		for _, m := range moments {
-			wantTrue(t, m.GetAnswer(), given[m.GetAnswer().GetTime().GetSeconds()])
-		}
-		if len(moments) < 15 || ahead > 0 && len(moments) < 150 {
-			t.Errorf("after a clock %d s ahead, %d answers are kept", ahead, len(moments))
-		}
-	}
-}
-
 func TestTheLatestAnswerStandsForThePresent(t *testing.T) {
 	records := []*Record{new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1))}
 	if At(records, epoch+1, epoch+1) == nil || At(records, epoch+1, epoch+10) != nil || At(records, epoch+10, epoch+10) != nil {

@@ -2,7 +2,6 @@ package history
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"time"
 
@@ -26,14 +25,18 @@ func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Record, error) {
 	var records []*Record
 	err := s.use(func() error {
 		return s.db.View(func(tx *bbolt.Tx) error {
-			records = scanTiers(tx, request)
-			return nil
+			found, err := scanTiers(tx, request)
+			records = Select(found, request)
+			for i, r := range records {
+				records[i] = s.asFound(tx, r)
+			}
+			return err
 		})
 	})
-	return Select(records, request), err
+	return records, err
 }
 
-func scanTiers(tx *bbolt.Tx, request *peerv1.RecallRequest) (records []*Record) {
+func scanTiers(tx *bbolt.Tx, request *peerv1.RecallRequest) (records []*Record, _ error) {
 	since, until := request.GetSince(), request.GetUntil()
 	for i, t := range tiers {
 		from, to := since, until+t.step+longestTick // which has the next record after the period
@@ -41,18 +44,25 @@ func scanTiers(tx *bbolt.Tx, request *peerv1.RecallRequest) (records []*Record) 
 			// The next tier has each step's first record. This one may have the period's last.
 			from = max(since, until-tiers[i+1].step-longestTick)
 		}
-		records = append(records, t.scan(tx.Bucket(t.name).Cursor(), request, from, to)...)
+		found, err := t.scan(tx.Bucket(t.name).Cursor(), request, from, to)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, found...)
 	}
-	return records
+	return records, nil
 }
 
-// scan seeks the topic in each of the tier's steps, and skips those that hold nothing sound.
-func (t tier) scan(cursor *bbolt.Cursor, request *peerv1.RecallRequest, from, to int64) (records []*Record) {
+// scan seeks the topic in each of the tier's steps.
+func (t tier) scan(cursor *bbolt.Cursor, request *peerv1.RecallRequest, from, to int64) (records []*Record, _ error) {
 	for tick := from - from%t.step; tick <= to; {
 		wanted := t.key(tick, request.GetMetric(), request.GetZone())
 		key, value := cursor.Seek(wanted)
 		if key == nil {
 			break
+		}
+		if !sealed(key, value) && !isMark(key, value) {
+			return nil, fmt.Errorf("%w: a record fails its checksum", errDamaged)
 		}
 		if bytes.Equal(key, wanted) {
 			if record := unseal(key, value); record != nil {
@@ -62,7 +72,7 @@ func (t tier) scan(cursor *bbolt.Cursor, request *peerv1.RecallRequest, from, to
 		if len(records) > 4*reach {
 			records = Select(records, request) // so memory follows the points, not the period
 		}
-		tick = max(tick+t.step, int64(binary.BigEndian.Uint64(key)))
+		tick = max(tick+t.step, tickOfKey(key))
 	}
-	return records
+	return records, nil
 }

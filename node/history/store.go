@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -9,14 +10,23 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/treeline-net/treeline/dht"
 )
 
 // MaxWaiting is the most records that wait to be written. More are dropped.
 const MaxWaiting = 1 << 13
 
 const coarsestStep = 600
+
+// tickSize is the length of the time with which a key begins.
+const tickSize = 8
+
+// recovery is how many writes in a row end a Failure. On a full disk, one may fit by luck.
+const recovery = 3
 
 // A tier holds each topic's first record of each step. A record enters all its
 // tiers at once, and each loses its oldest when the file is full, so the coarser
@@ -37,8 +47,21 @@ func (t tier) key(tick int64, metric, zone string) []byte {
 	return append(binary.BigEndian.AppendUint64(nil, uint64(tick-tick%t.step)), metric+" "+zone...)
 }
 
+func (t tier) keyOf(r *Record) []byte {
+	return t.key(tickOf(r), r.GetAnswer().GetMetric(), r.GetAnswer().GetZone())
+}
+
+func tickOfKey(key []byte) int64 { return int64(binary.BigEndian.Uint64(key)) }
+
+func isTier(name []byte) bool {
+	return slices.ContainsFunc(tiers, func(t tier) bool { return bytes.Equal(t.name, name) })
+}
+
 // A Store is one node's history. It is safe for concurrent use. A nil Store keeps nothing.
 type Store struct {
+	// Site is the host whose every answer is added. Of others' there are only copies. Set it before use.
+	Site dht.Site
+
 	path    string
 	limit   int64
 	scratch *os.File // if set, it stands in for the path
@@ -46,14 +69,18 @@ type Store struct {
 
 	replacing sync.RWMutex // read-held while the file is in use
 	db        *bbolt.DB
-	file      *os.File // that of db
-	broken    error    // why a damaged file could not be replaced
+	file      *os.File  // that of db
+	broken    error     // why there is no db
+	damage    error     // what is wrong with the file, until it is salvaged
+	retry     time.Time // the earliest next try to open it
 
 	flushing sync.Mutex // held while records are neither waiting nor written
 
 	mu      sync.Mutex
 	waiting []*Record
 	dropped int
+	failure error
+	written int // flushes since the failure
 }
 
 // Add queues records for the next Flush. It never waits for the disk.
@@ -82,7 +109,29 @@ func (s *Store) Flush() (lost error) {
 	}
 	s.waiting, s.dropped = nil, 0
 	s.mu.Unlock()
-	return errors.Join(lost, s.use(func() error { return s.writeAll(records) }))
+	lost = errors.Join(lost, s.use(func() error { return s.writeAll(records) }))
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if lost != nil {
+		s.failure, s.written = lost, 0
+	} else if len(records) > 0 {
+		s.written++
+	}
+	return lost
+}
+
+// Failure says why answers are being lost, or is nil.
+func (s *Store) Failure() error {
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.written >= recovery {
+		return nil
+	}
+	return s.failure
 }
 
 func (s *Store) writeAll(records []*Record) error {
@@ -103,6 +152,9 @@ func (s *Store) writeAll(records []*Record) error {
 // write stops well within the room that makeRoom leaves, and returns the rest.
 func (s *Store) write(tx *bbolt.Tx, records []*Record) ([]*Record, error) {
 	for written := int64(0); len(records) > 0 && written < s.limit/32; records = records[1:] {
+		if holdsTick(tx, records[0]) {
+			continue
+		}
 		record := asKept(tx, records[0])
 		for _, t := range tiers {
 			size, err := t.put(tx.Bucket(t.name), record)
@@ -115,28 +167,37 @@ func (s *Store) write(tx *bbolt.Tx, records []*Record) ([]*Record, error) {
 	return records, nil
 }
 
+// holdsTick reports whether any tier has an answer of a record's topic and tick. A tick
+// comes twice from two hosts, or after a clock is set back. The first answer stands.
+func holdsTick(tx *bbolt.Tx, r *Record) bool {
+	return slices.ContainsFunc(tiers, func(t tier) bool {
+		key := t.keyOf(r)
+		held := unseal(key, tx.Bucket(t.name).Get(key))
+		return held != nil && tickOf(held) == tickOf(r)
+	})
+}
+
+// put keeps a record unless its step has one, and returns the bytes that it took.
 func (t tier) put(bucket *bbolt.Bucket, r *Record) (int, error) {
-	key := t.key(tickOf(r), r.GetAnswer().GetMetric(), r.GetAnswer().GetZone())
-	held := bucket.Get(key)
-	if held != nil && !displaces(r, unseal(key, held)) {
+	key := t.keyOf(r)
+	if bucket.Get(key) != nil {
 		return 0, nil
 	}
 	value, err := seal(key, Trim(r, t.keys))
 	if err != nil {
 		return 0, err
 	}
-	bucket.FillPercent = 0.9 // keys come nearly in order
-	size, total := len(key)+len(value), bucket.Sequence()
-	if held != nil {
-		total -= uint64(len(key) + len(held))
-	}
-	return size, errors.Join(bucket.Put(key, value), bucket.SetSequence(total+uint64(size)))
+	return len(key) + len(value), store(bucket, key, value)
 }
 
-// displaces reports whether a record takes the place of its step from the one that
-// is held. A tick comes twice from two hosts, or once a clock that was fast has been set.
-func displaces(r, held *Record) bool {
-	return held == nil || cmp.Or(cmp.Compare(tickOf(r), tickOf(held)), cmp.Compare(sitesOf(held), sitesOf(r))) <= 0
+// store puts a value, and keeps count of the bucket's bytes.
+func store(bucket *bbolt.Bucket, key, value []byte) error {
+	bucket.FillPercent = 0.9 // keys come nearly in order
+	total := bucket.Sequence() + uint64(len(key)+len(value))
+	if held := bucket.Get(key); held != nil {
+		total -= uint64(len(key) + len(held))
+	}
+	return errors.Join(bucket.Put(key, value), bucket.SetSequence(total))
 }
 
 // makeRoom drops records until a quarter of the limit is free, for the next write
@@ -156,8 +217,7 @@ func (s *Store) makeRoom(now int64) error {
 	}
 }
 
-// dropOldest takes so many bytes from the largest tier. What a wrong clock has put
-// in the future goes first, or in time it would leave no room for the present.
+// dropOldest takes so many bytes from the largest tier.
 func dropOldest(tx *bbolt.Tx, now, size int64) error {
 	bucket := tx.Bucket(slices.MaxFunc(tiers, func(a, b tier) int {
 		return cmp.Compare(tx.Bucket(a.name).Sequence(), tx.Bucket(b.name).Sequence())
@@ -165,11 +225,7 @@ func dropOldest(tx *bbolt.Tx, now, size int64) error {
 	var keys [][]byte
 	var freed int64
 	cursor := bucket.Cursor()
-	key, value := cursor.Seek(binary.BigEndian.AppendUint64(nil, uint64(now)+coarsestStep))
-	if key == nil {
-		key, value = cursor.First()
-	}
-	for ; key != nil && freed < size; key, value = cursor.Next() {
+	for key, value := seekOldest(cursor, now); key != nil && freed < size; key, value = cursor.Next() {
 		keys, freed = append(keys, key), freed+int64(len(key)+len(value))
 	}
 	if freed == 0 {
@@ -181,4 +237,16 @@ func dropOldest(tx *bbolt.Tx, now, size int64) error {
 		}
 	}
 	return bucket.SetSequence(bucket.Sequence() - uint64(freed))
+}
+
+// seekOldest finds the record to drop first. That is the earliest, unless the clock has been
+// set back and the records ahead of it begin further off than that. Those are then the older
+// by any clock, and left alone they would in time leave no room for the present.
+func seekOldest(cursor *bbolt.Cursor, now int64) (key, value []byte) {
+	first, _ := cursor.First()
+	key, value = cursor.Seek(binary.BigEndian.AppendUint64(nil, uint64(now)+Settling))
+	if key != nil && tickOfKey(key)-now > now-tickOfKey(first) {
+		return key, value
+	}
+	return cursor.First()
 }

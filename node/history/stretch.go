@@ -1,6 +1,10 @@
 package history
 
-import "go.etcd.io/bbolt"
+import (
+	"bytes"
+
+	"go.etcd.io/bbolt"
+)
 
 // CopyStep is the most seconds of which a keeper is given just one of a topic's answers.
 const CopyStep = 10
@@ -19,4 +23,26 @@ func asKept(tx *bbolt.Tx, r *Record) *Record {
 		}
 	}
 	return &Record{Answer: r.GetAnswer(), UnbrokenSince: max(since, r.GetUnbrokenSince())}
+}
+
+// asFound shortens a record's unbroken stretch to its own tick, if the file has lost the
+// one before. The finest tier that reaches back so far tells a loss from thinning.
+func (s *Store) asFound(tx *bbolt.Tx, r *Record) *Record {
+	answer, before := r.GetAnswer(), tickOf(r)-everyOf(r)
+	if before < r.GetUnbrokenSince() {
+		return r
+	}
+	isCopy := answer.GetHost() != string(s.Site)
+	for _, t := range tiers {
+		bucket, key := tx.Bucket(t.name), t.key(before, answer.GetMetric(), answer.GetZone())
+		oldest, _ := bucket.Cursor().First()
+		switch {
+		case isCopy && t.step < CopyStep, oldest == nil, bytes.Compare(key, oldest) < 0:
+		case bucket.Get(key) == nil:
+			return &Record{Answer: answer, UnbrokenSince: tickOf(r)}
+		default:
+			return r
+		}
+	}
+	return r
 }

@@ -14,6 +14,7 @@ func TestWhatAKeeperLacksIsAGap(t *testing.T) {
 	const leaves, returns, end = epoch + 120, epoch + 720, epoch + 840
 	for _, kept := range []struct{ every, step int64 }{{1, 1}, {1, 5}, {1, 10}, {5, 10}, {6, 10}, {60, 10}} {
 		keeper, standIn := openStore(t, t.TempDir(), 10*MinLimit), openStore(t, t.TempDir(), 10*MinLimit)
+		keeper.Site, standIn.Site = "jp/a", "jp/b" // neither is the host
 		random, recorder := rand.New(rand.NewPCG(1, 1)), Recorder{}
 		for tick := int64(epoch); tick <= end; tick += kept.every {
 			switch record := recorder.Record(randomAnswer(random, tick, kept.every)); {
