@@ -43,7 +43,7 @@ func mustRead(t *testing.T, text string) []*treelinev1.AlertRule {
 
 func TestAFileAsPeopleSaveIt(t *testing.T) {
 	clean := mustRead(t, "name: x\non: heavy_hitter\nzone: jp\nover: 20%\nwhen: possibly\nlabels: {a: B, c: d}\n"+hook)
-	messy := mustRead(t, "\ufeff---\r\n\r\n- Name: X\r\n  ON: Heavy Hitter\r\n  zone: /JP/\r\n  over: 20 %\r\n\r\n  when: Possibly\r\n  labels: {C: d, a: B}\r\n  "+hook+"---\r\n")
+	messy := mustRead(t, "\ufeff---\r\n\r\n- Name: x\r\n  ON: Heavy Hitter\r\n  zone: /JP/\r\n  over: 20 %\r\n\r\n  when: Possibly\r\n  labels: {c: d, a: B}\r\n  "+hook+"---\r\n")
 	if len(messy) != 1 || !proto.Equal(clean[0], messy[0]) || clean[0].GetOverShare() != 0.2 || clean[0].GetMetric() != "top_dst" {
 		t.Errorf("%v, and %v", clean, messy)
 	}

@@ -103,5 +103,5 @@ func readBook(l *ledger.Ledger) book {
 // recordName is where a sender keeps a rule's state. Each has a place of its own,
 // so that two across a partition do not write over each other.
 func recordName(r *rule, sender dht.Site) string {
-	return fmt.Sprintf("%s/%s/%x", r.written.GetName(), r.identity(""), xxhash.Sum64String(string(sender)))
+	return fmt.Sprintf("%s/%s/%x", r.key(), r.identity(""), xxhash.Sum64String(string(sender)))
 }

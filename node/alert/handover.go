@@ -13,12 +13,19 @@ func (w *watch) obey(o orders) {
 	if w.stale() {
 		return
 	}
-	if w.ruled = o.current.rule != nil; w.ruled {
+	deleted := w.ruled && o.current.rule == nil
+	if deleted {
+		w.abandonPost()
+		w.retry, w.next = 0, time.Time{}
+	}
+	w.ruled = o.current.rule != nil
+	if w.ruled {
 		if !sameReceiver(w.rule, o.current.rule) {
+			w.abandonPost()
 			w.state.Retell()
 			w.failure, w.retry, w.next, w.route = "", 0, time.Time{}, route{via: w.sender.Site}
 		}
-		w.rule, w.version, w.since = o.current.rule, o.current.Version, o.current.Since
+		w.rule, w.text, w.version, w.since = o.current.rule, o.current.text, o.current.Version, o.current.Since
 	}
 	book, own := w.sender.Ledger, recordName(w.rule, w.sender.Site)
 	var adopted []string
@@ -29,9 +36,6 @@ func (w *watch) obey(o orders) {
 		}
 	}
 	now := aggregate.Tick(w.sender.Now().Unix())
-	if !w.ruled {
-		w.state.Withdraw(now)
-	}
 	if dropped := w.state.GiveUp(now); dropped > 0 {
 		w.log.Error("gave up on incidents whose notices the receiver has not taken", "incidents", dropped, "cause", w.failure)
 	}
@@ -40,6 +44,15 @@ func (w *watch) obey(o orders) {
 			_ = book.Delete(ledger.Firing, name) // a deletion meets no limit
 		}
 	}
+}
+
+// outdated reports whether the rule has been deleted or replaced since the last orders.
+func (w *watch) outdated() bool {
+	if !w.ruled {
+		return false
+	}
+	text, _ := w.sender.Ledger.Get(ledger.Alert, w.name)
+	return text != w.text
 }
 
 func (w *watch) adopt(r record) {
@@ -66,6 +79,9 @@ func (w *watch) save() {
 		w.saved = text
 	} else if !found && !w.settled.Load() && !w.unsaved && w.saved != "" {
 		w.state.Relieved() // only a sender that has adopted a record deletes it
+	}
+	if !w.ruled { // after all that is adopted
+		w.state.Withdraw(aggregate.Tick(w.sender.Now().Unix()))
 	}
 	settled := w.state.Idle()
 	text, err := w.encode(w.state)

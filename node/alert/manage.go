@@ -103,7 +103,7 @@ func Apply(l *ledger.Ledger, c Cluster, rules []*treelinev1.AlertRule) ([]*treel
 		if err != nil {
 			return nil, fmt.Errorf("alert %d: %w", i+1, err)
 		}
-		name := r.written.GetName()
+		name := r.key()
 		if texts[name] != "" {
 			return nil, fmt.Errorf("two alerts are named %s; rename one", name)
 		}
@@ -119,10 +119,11 @@ func Apply(l *ledger.Ledger, c Cluster, rules []*treelinev1.AlertRule) ([]*treel
 				return nil, errTooMany
 			}
 		}
-		applied = append(applied, &treelinev1.Applied{Name: name, Outcome: outcome})
+		applied = append(applied, &treelinev1.Applied{Name: r.written.GetName(), Outcome: outcome})
 	}
 	for _, a := range applied {
-		if err := l.Put(ledger.Alert, a.GetName(), texts[a.GetName()]); err != nil {
+		name := spelling.Tidy(a.GetName())
+		if err := l.Put(ledger.Alert, name, texts[name]); err != nil {
 			return nil, fmt.Errorf("alert %s and those after it are not applied: %w", a.GetName(), err)
 		}
 	}
@@ -147,8 +148,33 @@ func List(l *ledger.Ledger, c Cluster) (alerts []*treelinev1.Alert) {
 	for name, cause := range b.unusable {
 		alerts = append(alerts, &treelinev1.Alert{Rule: &treelinev1.AlertRule{Name: name}, Problem: &cause})
 	}
+	for identity, records := range b.records {
+		if _, ruled := b.rules[identity]; !ruled {
+			alerts = noteUnresolved(alerts, records)
+		}
+	}
 	slices.SortFunc(alerts, func(a, b *treelinev1.Alert) int { return cmp.Compare(a.GetRule().GetName(), b.GetRule().GetName()) })
 	return alerts
+}
+
+// noteUnresolved shows a deleted alert for as long as its receiver fails to take its resolved notices.
+func noteUnresolved(alerts []*treelinev1.Alert, records []record) []*treelinev1.Alert {
+	failed := slices.IndexFunc(records, func(r record) bool { return r.Failure != "" })
+	if failed < 0 {
+		return alerts
+	}
+	r := records[failed]
+	name := r.rule.written.GetName()
+	cause := "is tried for up to an hour, as it takes no resolved notices: " + r.Failure
+	heir := slices.IndexFunc(alerts, func(a *treelinev1.Alert) bool { return strings.EqualFold(a.GetRule().GetName(), name) })
+	if heir >= 0 {
+		alerts[heir].Problem = cmp.Or(alerts[heir].Problem, new("the receiver of the alert that it replaced "+cause))
+		return alerts
+	}
+	return append(alerts, &treelinev1.Alert{
+		Rule: &treelinev1.AlertRule{Name: name}, Unsent: uint32(len(r.State.Incidents)),
+		Problem: new("it is deleted, and its receiver " + cause),
+	})
 }
 
 func describe(r *rule, records []record, c Cluster) *treelinev1.Alert {

@@ -53,6 +53,10 @@ type rule struct {
 	topic aggregate.Topic
 }
 
+// key is the rule's name in the ledger. Notices have the name as it was typed, but no
+// two alerts differ only in letter case.
+func (r *rule) key() string { return spelling.Tidy(r.written.GetName()) }
+
 // A mistake is what is wrong with one field of a rule.
 type mistake struct{ field, fix string }
 
@@ -62,7 +66,7 @@ func wrong(field, format string, args ...any) error {
 	return &mistake{field, fmt.Sprintf(format, args...)}
 }
 
-var word = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
+var word = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
 
 // oneOf repeats only a plain word, since a slip can put the URL in any field.
 func oneOf(field, typed string, choices ...string) error {
@@ -85,9 +89,10 @@ func checkWord(field, text string) error {
 // compile checks all that can be checked without a cluster.
 func compile(given *treelinev1.AlertRule) (*rule, error) {
 	w := proto.CloneOf(given)
-	for _, text := range []*string{&w.Name, &w.On, &w.Metric, &w.Value, &w.When, &w.State, &w.Receiver, &w.Rules} {
+	for _, text := range []*string{&w.On, &w.Metric, &w.Value, &w.When, &w.State, &w.Receiver, &w.Rules} {
 		*text = spelling.Tidy(*text)
 	}
+	w.Name = strings.TrimSpace(w.Name)
 	w.On = strings.NewReplacer(" ", "_", "-", "_").Replace(w.On)
 	r := &rule{written: w}
 	zone, err := dht.ParseZone(w.Zone)
@@ -202,7 +207,7 @@ func (r *rule) checkLabels() error {
 		taken = slices.Concat(eventLabels, r.written.By)
 	}
 	for _, l := range labels {
-		l.Name = spelling.Tidy(l.Name)
+		l.Name = strings.TrimSpace(l.Name) // Alertmanager tells Team from team
 		switch err := checkWord("labels", l.Name); {
 		case err != nil:
 			return err

@@ -38,11 +38,12 @@ type orders struct {
 
 // An outcome is how a post ended.
 type outcome struct {
-	rule    *rule
-	notices []judge.Incident
-	repeat  bool // they included all that was firing
-	route   route
-	err     error
+	rule      *rule
+	notices   []judge.Incident
+	repeat    bool // they included all that was firing
+	route     route
+	err       error
+	abandoned bool // it was cut short, which is no failure of the receiver
 }
 
 // A watch judges one rule and posts its notices, one post at a time. A receiver
@@ -58,6 +59,7 @@ type watch struct {
 	sender  *Sender
 	log     *slog.Logger
 	rule    *rule
+	text    string // of the rule, in the ledger
 	version uint64
 	since   aggregate.Tick
 	ruled   bool
@@ -66,6 +68,7 @@ type watch struct {
 	unsaved bool   // the last write failed
 
 	posting      bool
+	abandonPost  func()
 	route        route
 	failure      string
 	retry        time.Duration
@@ -73,10 +76,10 @@ type watch struct {
 }
 
 func newWatch(s *Sender, r record) *watch {
-	name := r.rule.written.GetName()
+	name := r.rule.key()
 	return &watch{
 		name: name, born: time.Now(), orders: make(chan orders, 1), sender: s, log: s.Log.With("alert", name), rule: r.rule, version: r.Version,
-		route: route{via: s.Site},
+		route: route{via: s.Site}, abandonPost: func() {},
 	}
 }
 
@@ -115,18 +118,21 @@ func (w *watch) run(ctx context.Context) {
 		case tick := <-events.ticks:
 			events.hear(ctx, tick)
 		case o := <-outcomes:
-			if ctx.Err() == nil || o.err == nil {
-				w.conclude(o)
-			}
+			w.conclude(o)
 		case <-ctx.Done():
 			return
 		}
 		r, now := w.rule, time.Now()
 		repeat := r.written.GetReceiver() == alertmanager && now.After(w.repeat)
-		if owed := w.state.Owed(repeat); len(owed) > 0 && !w.posting && now.After(w.next) && !w.stale() {
-			w.posting = true
+		owed := w.state.Owed(repeat)
+		if len(owed) > 0 && !w.posting && now.After(w.next) && !w.stale() && !w.outdated() {
+			ctx, cancel := context.WithCancel(ctx)
+			w.posting, w.abandonPost = true, cancel
 			o := outcome{rule: r, notices: owed, repeat: repeat, route: w.route}
-			helpers.Go(func() { outcomes <- w.sender.send(ctx, o, now) })
+			helpers.Go(func() {
+				defer cancel()
+				outcomes <- w.sender.send(ctx, o, now)
+			})
 		}
 	}
 }
@@ -172,13 +178,14 @@ func (s *Sender) send(ctx context.Context, o outcome, now time.Time) outcome {
 	if body, o.err = o.rule.body(o.notices, s.Site, now); o.err == nil {
 		o.route, o.err = s.deliver(ctx, o.rule, body, o.route)
 	}
+	o.abandoned = o.err != nil && ctx.Err() != nil
 	return o
 }
 
 // conclude takes the outcome of a post.
 func (w *watch) conclude(o outcome) {
 	w.posting = false
-	if !sameReceiver(o.rule, w.rule) {
+	if o.abandoned || !sameReceiver(o.rule, w.rule) {
 		return
 	}
 	if w.route = o.route; o.err != nil {

@@ -176,10 +176,12 @@ func (s *State) vouches(c Condition, a *aggregate.Answer, i *Incident) bool {
 	})
 }
 
-// Withdraw ends what is firing, because its rule is no more.
+// Withdraw ends what is firing, because its rule is no more. Only resolved notices are
+// then owed. Each incident has one, since a post that failed may yet have arrived.
 func (s *State) Withdraw(now aggregate.Tick) {
 	s.waits, s.Waiting, s.Through, s.places = nil, nil, 0, nil
 	for n, i := range s.Incidents {
+		s.Incidents[n].Told = true
 		if i.Firing() {
 			s.Incidents[n].Ended, s.Incidents[n].Withdrawn = &Evidence{Tick: max(now, i.Began.Tick)}, true
 		}
