@@ -35,8 +35,9 @@ type Admission struct {
 	gate   *admission.Gate
 	relay  relay
 	peers  peers
-	reads  atomic.Int32 // queries to the sites that are under way
 	counts [admission.Classes]struct{ served, forwarded, refused atomic.Uint64 }
+
+	reads, lookups, inquiries underWay
 
 	classes atomic.Pointer[map[string]admission.Class] // of the metrics that name one
 }

@@ -23,7 +23,7 @@ import (
 
 // Limits on reading history.
 const (
-	MaxLookups     = 16  // under way at one node
+	MaxLookups     = 16  // under way for one zone
 	MaxKeepersSeen = 256 // sites that one lookup asks
 	keepersAtOnce  = 32
 	// maxRecalled holds the most points, with the longest keys and names.
@@ -68,23 +68,22 @@ func (p *past) Read(ctx context.Context, request *treelinev1.HistoryRequest) (*t
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	l.plan.Mask = p.node.Catalog().Current().MaskOf(topic.Metric)
-	lookups := keeper.lookups.Add(1)
-	defer keeper.lookups.Add(-1)
 	if _, err := admit(ctx, p.admission, admission.Bulk, func() (any, error) {
-		if lookups > MaxLookups {
-			return nil, noRoom(fmt.Sprintf("this node already reads history for %d clients", MaxLookups))
-		}
-		return nil, inspect(ctx, p.node, func(s State) error {
+		if err := inspect(ctx, p.node, func(s State) error {
 			l.self, l.spec, l.unknown = s.Site, s.hashOf(topic.Metric), s.checkTopic(topic)
 			if l.spec == 0 {
 				topic.Metric = "" // ranks are remembered, and so only for names that are in use
 			}
 			l.keepers, l.unheard = s.keepers(topic, MaxKeepersSeen), len(s.Engine.View().Sites(topic.Zone))
 			return nil
-		})
+		}); err != nil {
+			return nil, err
+		}
+		return nil, p.admission.lookups.enter(topic.Zone, MaxLookups, "reads of history")
 	}); err != nil {
 		return nil, err
 	}
+	defer p.admission.lookups.leave(topic.Zone)
 	if len(l.plan.GetMetric()) <= dht.MaxNameLength {
 		keeper.search(ctx, l)
 	}

@@ -35,12 +35,11 @@ const (
 // A Keeper keeps the answers that its node computes: the site's own, and those of
 // the zones that it hosts, as their first in rank. It sends the second a copy.
 type Keeper struct {
-	node    Node
-	store   *history.Store
-	peers   *peers
-	log     *slog.Logger
-	lookups atomic.Int32
-	sent    atomic.Uint64
+	node  Node
+	store *history.Store
+	peers *peers
+	log   *slog.Logger
+	sent  atomic.Uint64
 
 	mu       sync.Mutex
 	recorder history.Recorder

@@ -124,12 +124,14 @@ func (p *public) Watch(request *treelinev1.QueryRequest, stream treelinev1.Treel
 type admitted struct{ *public }
 
 func (p admitted) Sites(ctx context.Context, request *treelinev1.SitesRequest) (*treelinev1.SitesResponse, error) {
-	return admit(ctx, p.admission, admission.Interactive, func() (*treelinev1.SitesResponse, error) { return p.public.Sites(ctx, request) })
+	call := func() (*treelinev1.SitesResponse, error) { return p.public.Sites(ctx, request) }
+	return admitInquiry(ctx, p.admission, admission.Interactive, request.GetZone(), call)
 }
 
 // Tree is bulk, since it costs a call to every host in the tree.
 func (p admitted) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*treelinev1.TreeResponse, error) {
-	return admit(ctx, p.admission, admission.Bulk, func() (*treelinev1.TreeResponse, error) { return p.public.Tree(ctx, request) })
+	call := func() (*treelinev1.TreeResponse, error) { return p.public.Tree(ctx, request) }
+	return admitInquiry(ctx, p.admission, admission.Bulk, request.GetZone(), call)
 }
 
 // Status is how an overload is seen, so a question about this node never waits,
@@ -138,5 +140,6 @@ func (p admitted) Status(ctx context.Context, request *treelinev1.StatusRequest)
 	if request.GetSite() == "" && capOf(ctx) == admission.Critical {
 		return p.public.Status(ctx, request)
 	}
-	return admit(ctx, p.admission, admission.Interactive, func() (*treelinev1.StatusResponse, error) { return p.public.Status(ctx, request) })
+	call := func() (*treelinev1.StatusResponse, error) { return p.public.Status(ctx, request) }
+	return admitInquiry(ctx, p.admission, admission.Interactive, request.GetSite(), call)
 }

@@ -18,7 +18,7 @@ import (
 
 // Limits on the queries that go to the sites.
 const (
-	MaxReads     = 8   // under way at one node
+	MaxReads     = 8   // under way for one zone
 	MaxReadSites = 256 // in the zone, since all are asked at once
 	maxPartKeys  = 25
 	// lastRound is how long after its start a query may still ask the sites again.
@@ -48,16 +48,15 @@ func asksSites(request *treelinev1.QueryRequest) bool {
 func (p *public) readSites(ctx context.Context, q question, request *treelinev1.QueryRequest) (*treelinev1.Answer, error) {
 	r, err := admit(ctx, p.admission, q.class, func() (*read, error) {
 		r, err := p.plan(ctx, q, request)
-		if err == nil && int(p.admission.reads.Add(1)) > within(MaxReads, q.class) {
-			p.admission.reads.Add(-1)
-			err = noRoom("this node has too many queries to the sites under way")
+		if err != nil {
+			return nil, err
 		}
-		return r, err
+		return r, p.admission.reads.enter(q.Zone, within(MaxReads, q.class), "queries to the sites")
 	})
 	if err != nil {
 		return nil, err
 	}
-	defer p.admission.reads.Add(-1)
+	defer p.admission.reads.leave(q.Zone)
 
 	began := time.Now()
 	p.awaitFirstTick(ctx, r)
