@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -144,7 +145,9 @@ func onlyAddress() (netip.Addr, error) {
 }
 
 func listen(flag string, address netip.AddrPort) (net.Listener, error) {
-	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
+	config := net.ListenConfig{Control: limitUnread}
+	config.SetMultipathTCP(false) // which lacks those limits
+	listener, err := config.Listen(context.Background(), "tcp", address.String())
 	if err != nil {
 		return nil, cannotListen(flag, address, err)
 	}
