@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -22,6 +21,8 @@ const MaxWindow = aggregate.MaxWindowTicks * time.Second
 type Config struct {
 	Site dht.Site
 	Data string // the folder of its store; empty to keep nothing
+
+	formerData string // where an earlier release had the default Data
 
 	HistoryMB   uint32   // the most that past answers may take in Data; 0 to keep none
 	HistoryFile *os.File // a scratch file that holds them instead; it may be nil
@@ -63,13 +64,4 @@ func checkFolder(flag, path string) error {
 		return fmt.Errorf("bad %s: %s is a file; name a folder", flag, path)
 	}
 	return nil
-}
-
-// DefaultData is a site's data folder unless it is given another.
-func DefaultData(site dht.Site) (string, error) {
-	base, err := os.UserConfigDir()
-	if err != nil {
-		return "", fmt.Errorf("no place for the node's data: %w; name a folder with --data", err)
-	}
-	return filepath.Join(base, "treeline", "sites", filepath.FromSlash(string(site))), nil
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/export"
 	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/serve"
+	"github.com/treeline-net/treeline/node/store"
 )
 
 // Inspect runs f with the node's engine and membership, which it must not keep.
@@ -25,7 +27,7 @@ func (n *Node) Inspect(ctx context.Context, f func(serve.State)) error {
 func (n *Node) Status(ctx context.Context) (*treelinev1.StatusResponse, error) {
 	status := &treelinev1.StatusResponse{
 		Site: string(n.config.Site), Listen: n.Address().String(), Gossip: new(n.GossipAddress().String()),
-		Started: timestamppb.New(n.started), GossipBytesSent: n.gossip.BytesSent(),
+		Started: timestamppb.New(n.started), GossipBytesSent: n.gossip.BytesSent(), Files: n.describeFiles(),
 	}
 	if offset := n.gossip.ClockOffset(); offset != nil {
 		status.ClockOffsetS = new(offset.Seconds())
@@ -40,6 +42,23 @@ func (n *Node) Status(ctx context.Context) (*treelinev1.StatusResponse, error) {
 		n.overlay.links.Describe(status)
 		status.Total.BytesSent += n.keeper.BytesSent()
 	})
+}
+
+func (n *Node) describeFiles() (files []*treelinev1.DataFile) {
+	add := func(name string, failure error) {
+		file := &treelinev1.DataFile{Name: name}
+		if failure != nil {
+			file.Problem = new(text(failure.Error()))
+		}
+		files = append(files, file)
+	}
+	if failure := n.saveFailure.Load(); n.store != nil && failure != nil {
+		add(store.FileName, *failure)
+	}
+	if n.history != nil {
+		add(history.FileName, n.history.Failure())
+	}
+	return files
 }
 
 func timestamp(tick aggregate.Tick) *timestamppb.Timestamp { return timestamppb.New(tick.Time()) }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -49,7 +50,7 @@ func (n *Node) httpHandler() http.Handler {
 	service := serve.NewLocal(n, n.answers, n.queries)
 	guarded := func(h http.Handler) http.Handler { return web.SameOrigin(n.Guard.Require(n.onceJoined(h))) }
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /healthz", n.serveHealth)
 	mux.Handle("GET /", web.Page())
 	mux.Handle("GET /api/", guarded(gateway.Handler(service)))
 	mux.Handle("GET /metrics", guarded(scrape.Handler(service)))
@@ -57,6 +58,23 @@ func (n *Node) httpHandler() http.Handler {
 		return web.Confine(web.LoopbackOnly(mux))
 	}
 	return web.Confine(mux) // any name will do, since no other site has the token
+}
+
+// serveHealth needs no token, so it leaves out causes, which name paths.
+func (n *Node) serveHealth(w http.ResponseWriter, _ *http.Request) {
+	var failing []string
+	for _, file := range n.describeFiles() {
+		if file.Problem != nil {
+			failing = append(failing, file.GetName())
+		}
+	}
+	if len(failing) == 0 {
+		fmt.Fprintln(w, "ok")
+		return
+	}
+	w.WriteHeader(http.StatusServiceUnavailable)
+	fmt.Fprintf(w, "%s cannot be written; the disk may be full, and \"treeline status\" has the cause\n",
+		strings.Join(failing, " and "))
 }
 
 // onceJoined holds requests back for as long as gRPC's are.

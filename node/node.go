@@ -60,6 +60,7 @@ type Node struct {
 	baselines    atomic.Pointer[congestion.Baselines] // as of the site's last tick
 	relearn      chan chan struct{}
 	checkpoint   atomic.Pointer[ruleset.Checkpoint] // of the site's rules
+	saveFailure  atomic.Pointer[error]              // of the last write to the store
 	checkpointed chan struct{}                      // tells of a new one
 
 	// These belong to the overlay's goroutine.
@@ -144,6 +145,7 @@ func (n *Node) open() error {
 			return err
 		}
 	}
+	config.moveFormerData()
 	if err := n.openStore(); err != nil {
 		return err
 	}

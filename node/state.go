@@ -86,6 +86,7 @@ func (n *Node) keepSaving(ctx context.Context) error {
 			n.config.Log.Error("the store cannot be written, so a restart would lose what the node has learnt", "cause", err)
 		}
 		failing = err != nil
+		n.saveFailure.Store(&err)
 		time.Sleep(savePause)
 		select {
 		case <-ctx.Done():

@@ -1284,8 +1284,10 @@ type StatusResponse struct {
 	BadFrames       uint64   `protobuf:"varint,11,opt,name=bad_frames,json=badFrames,proto3" json:"bad_frames,omitempty"`
 	Metrics         []string `protobuf:"bytes,12,rep,name=metrics,proto3" json:"metrics,omitempty"`
 	// How far this node's clock is ahead of its peers' median. Absent without peers.
-	ClockOffsetS  *float64 `protobuf:"fixed64,13,opt,name=clock_offset_s,json=clockOffsetS,proto3,oneof" json:"clock_offset_s,omitempty"`
-	Queues        []*Queue `protobuf:"bytes,14,rep,name=queues,proto3" json:"queues,omitempty"`
+	ClockOffsetS *float64 `protobuf:"fixed64,13,opt,name=clock_offset_s,json=clockOffsetS,proto3,oneof" json:"clock_offset_s,omitempty"`
+	Queues       []*Queue `protobuf:"bytes,14,rep,name=queues,proto3" json:"queues,omitempty"`
+	// The files that the node keeps.
+	Files         []*DataFile `protobuf:"bytes,15,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1418,6 +1420,67 @@ func (x *StatusResponse) GetQueues() []*Queue {
 	return nil
 }
 
+func (x *StatusResponse) GetFiles() []*DataFile {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+type DataFile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "node.db" or "history.db".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Why it cannot be written, as when the disk is full. Absent while it can.
+	Problem       *string `protobuf:"bytes,2,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DataFile) Reset() {
+	*x = DataFile{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DataFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DataFile) ProtoMessage() {}
+
+func (x *DataFile) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DataFile.ProtoReflect.Descriptor instead.
+func (*DataFile) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *DataFile) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DataFile) GetProblem() string {
+	if x != nil && x.Problem != nil {
+		return *x.Problem
+	}
+	return ""
+}
+
 // A Queue is the admission of one class of queries. Its counts are since the start.
 type Queue struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1435,7 +1498,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1447,7 +1510,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1460,7 +1523,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Queue) GetClass() string {
@@ -1545,7 +1608,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +1620,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +1633,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Input) GetSource() string {
@@ -1694,7 +1757,7 @@ type Interface struct {
 
 func (x *Interface) Reset() {
 	*x = Interface{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1706,7 +1769,7 @@ func (x *Interface) String() string {
 func (*Interface) ProtoMessage() {}
 
 func (x *Interface) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1719,7 +1782,7 @@ func (x *Interface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interface.ProtoReflect.Descriptor instead.
 func (*Interface) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Interface) GetName() string {
@@ -1777,7 +1840,7 @@ type Exports struct {
 
 func (x *Exports) Reset() {
 	*x = Exports{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1789,7 +1852,7 @@ func (x *Exports) String() string {
 func (*Exports) ProtoMessage() {}
 
 func (x *Exports) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1802,7 +1865,7 @@ func (x *Exports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exports.ProtoReflect.Descriptor instead.
 func (*Exports) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Exports) GetStrangers() uint64 {
@@ -1878,7 +1941,7 @@ type Exporter struct {
 
 func (x *Exporter) Reset() {
 	*x = Exporter{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1890,7 +1953,7 @@ func (x *Exporter) String() string {
 func (*Exporter) ProtoMessage() {}
 
 func (x *Exporter) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1903,7 +1966,7 @@ func (x *Exporter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exporter.ProtoReflect.Descriptor instead.
 func (*Exporter) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Exporter) GetAddress() string {
@@ -1994,7 +2057,7 @@ type Congestion struct {
 
 func (x *Congestion) Reset() {
 	*x = Congestion{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2006,7 +2069,7 @@ func (x *Congestion) String() string {
 func (*Congestion) ProtoMessage() {}
 
 func (x *Congestion) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2019,7 +2082,7 @@ func (x *Congestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Congestion.ProtoReflect.Descriptor instead.
 func (*Congestion) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Congestion) GetState() string {
@@ -2052,7 +2115,7 @@ type Sign struct {
 
 func (x *Sign) Reset() {
 	*x = Sign{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2064,7 +2127,7 @@ func (x *Sign) String() string {
 func (*Sign) ProtoMessage() {}
 
 func (x *Sign) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2077,7 +2140,7 @@ func (x *Sign) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sign.ProtoReflect.Descriptor instead.
 func (*Sign) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Sign) GetName() string {
@@ -2135,7 +2198,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2147,7 +2210,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2160,7 +2223,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{24}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Link) GetPeer() string {
@@ -2205,7 +2268,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2217,7 +2280,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2230,7 +2293,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{25}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Traffic) GetFramesSent() uint64 {
@@ -2379,7 +2442,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x06coarse\x18\x04 \x01(\x01R\x06coarse\x12\x14\n" +
 	"\x05focus\x18\x05 \x01(\rR\x05focus\"#\n" +
 	"\rStatusRequest\x12\x12\n" +
-	"\x04site\x18\x01 \x01(\tR\x04site\"\xd1\x04\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\"\xfe\x04\n" +
 	"\x0eStatusResponse\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x16\n" +
 	"\x06listen\x18\x02 \x01(\tR\x06listen\x12\x1b\n" +
@@ -2398,9 +2461,15 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"bad_frames\x18\v \x01(\x04R\tbadFrames\x12\x18\n" +
 	"\ametrics\x18\f \x03(\tR\ametrics\x12)\n" +
 	"\x0eclock_offset_s\x18\r \x01(\x01H\x01R\fclockOffsetS\x88\x01\x01\x12*\n" +
-	"\x06queues\x18\x0e \x03(\v2\x12.treeline.v1.QueueR\x06queuesB\t\n" +
+	"\x06queues\x18\x0e \x03(\v2\x12.treeline.v1.QueueR\x06queues\x12+\n" +
+	"\x05files\x18\x0f \x03(\v2\x15.treeline.v1.DataFileR\x05filesB\t\n" +
 	"\a_gossipB\x11\n" +
-	"\x0f_clock_offset_s\"\xb5\x01\n" +
+	"\x0f_clock_offset_s\"I\n" +
+	"\bDataFile\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\aproblem\x18\x02 \x01(\tH\x00R\aproblem\x88\x01\x01B\n" +
+	"\n" +
+	"\b_problem\"\xb5\x01\n" +
 	"\x05Queue\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\tR\x05class\x12\x16\n" +
 	"\x06weight\x18\x02 \x01(\rR\x06weight\x12\x14\n" +
@@ -2511,7 +2580,7 @@ func file_treeline_v1_treeline_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_treeline_proto_rawDescData
 }
 
-var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*QueryRequest)(nil),          // 0: treeline.v1.QueryRequest
 	(*Answer)(nil),                // 1: treeline.v1.Answer
@@ -2530,19 +2599,20 @@ var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*Grant)(nil),                 // 14: treeline.v1.Grant
 	(*StatusRequest)(nil),         // 15: treeline.v1.StatusRequest
 	(*StatusResponse)(nil),        // 16: treeline.v1.StatusResponse
-	(*Queue)(nil),                 // 17: treeline.v1.Queue
-	(*Input)(nil),                 // 18: treeline.v1.Input
-	(*Interface)(nil),             // 19: treeline.v1.Interface
-	(*Exports)(nil),               // 20: treeline.v1.Exports
-	(*Exporter)(nil),              // 21: treeline.v1.Exporter
-	(*Congestion)(nil),            // 22: treeline.v1.Congestion
-	(*Sign)(nil),                  // 23: treeline.v1.Sign
-	(*Link)(nil),                  // 24: treeline.v1.Link
-	(*Traffic)(nil),               // 25: treeline.v1.Traffic
-	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*DataFile)(nil),              // 17: treeline.v1.DataFile
+	(*Queue)(nil),                 // 18: treeline.v1.Queue
+	(*Input)(nil),                 // 19: treeline.v1.Input
+	(*Interface)(nil),             // 20: treeline.v1.Interface
+	(*Exports)(nil),               // 21: treeline.v1.Exports
+	(*Exporter)(nil),              // 22: treeline.v1.Exporter
+	(*Congestion)(nil),            // 23: treeline.v1.Congestion
+	(*Sign)(nil),                  // 24: treeline.v1.Sign
+	(*Link)(nil),                  // 25: treeline.v1.Link
+	(*Traffic)(nil),               // 26: treeline.v1.Traffic
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
 }
 var file_treeline_v1_treeline_proto_depIdxs = []int32{
-	26, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
+	27, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
 	5,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
 	7,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
@@ -2554,35 +2624,36 @@ var file_treeline_v1_treeline_proto_depIdxs = []int32{
 	10, // 9: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
 	13, // 10: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
 	14, // 11: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
-	26, // 12: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	26, // 13: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
-	18, // 14: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
-	22, // 15: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
-	24, // 16: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
-	25, // 17: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
-	17, // 18: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
-	19, // 19: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
-	20, // 20: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
-	21, // 21: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
-	21, // 22: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
-	23, // 23: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
-	26, // 24: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
-	25, // 25: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
-	0,  // 26: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
-	0,  // 27: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
-	8,  // 28: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
-	11, // 29: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
-	15, // 30: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
-	1,  // 31: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
-	1,  // 32: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
-	9,  // 33: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
-	12, // 34: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
-	16, // 35: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
-	31, // [31:36] is the sub-list for method output_type
-	26, // [26:31] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	27, // 12: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	27, // 13: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
+	19, // 14: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
+	23, // 15: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
+	25, // 16: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
+	26, // 17: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
+	18, // 18: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
+	17, // 19: treeline.v1.StatusResponse.files:type_name -> treeline.v1.DataFile
+	20, // 20: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
+	21, // 21: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
+	22, // 22: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
+	22, // 23: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
+	24, // 24: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
+	27, // 25: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
+	26, // 26: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
+	0,  // 27: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
+	0,  // 28: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
+	8,  // 29: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
+	11, // 30: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
+	15, // 31: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
+	1,  // 32: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
+	1,  // 33: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
+	9,  // 34: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
+	12, // 35: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
+	16, // 36: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
+	32, // [32:37] is the sub-list for method output_type
+	27, // [27:32] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_treeline_proto_init() }
@@ -2594,17 +2665,18 @@ func file_treeline_v1_treeline_proto_init() {
 	file_treeline_v1_treeline_proto_msgTypes[10].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[13].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[16].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[18].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[20].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[17].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[19].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[21].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[23].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[22].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[24].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_treeline_proto_rawDesc), len(file_treeline_v1_treeline_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -76,7 +76,7 @@ func (f *nodeFlags) complete(cmd *cobra.Command) (err error) {
 		return err
 	}
 	if config.Data == "" {
-		if config.Data, err = node.DefaultData(config.Site); err != nil {
+		if err := config.UseDefaultData(); err != nil {
 			return err
 		}
 	}
@@ -97,7 +97,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&config.SecretFile, "secret-file", "", "the cluster's secret, from \"treeline keygen\", in a private `file`")
 	flags.StringVar(&config.CertFile, "tls-cert", "", "your own certificate for the public ports, in a PEM `file`")
 	flags.StringVar(&config.KeyFile, "tls-key", "", "the PEM `file` of that certificate's key")
-	flags.StringVar(&config.Data, "data", "", "the `folder` for the roster, baselines and history (default: treeline/sites/NAME in the user's config folder)")
+	flags.StringVar(&config.Data, "data", "", "the `folder` for the roster, baselines and history (default: treeline/sites/NAME in the user's state folder, like ~/.local/state)")
 	flags.Uint32Var(&config.HistoryMB, "history-mb", node.DefaultHistoryMB, "the most `megabytes` that past answers may take in --data; 0 keeps none")
 	flags.BoolVar(&config.DeclinesHosting, "decline-hosting", false, "host a zone's vertex only if no other site of it can; for a thin link")
 	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics; the same on every node")

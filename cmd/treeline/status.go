@@ -59,6 +59,11 @@ func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 	if s.ClockOffsetS != nil {
 		node.line("Clock", "%+.3f s from its peers' median", s.GetClockOffsetS())
 	}
+	for _, file := range s.GetFiles() {
+		if file.Problem != nil {
+			node.line("Disk", "%s %s", caution.Render(file.GetName()+" cannot be written:"), file.GetProblem())
+		}
+	}
 	node.line("Metrics", "%s", strings.Join(s.GetMetrics(), ", "))
 
 	congestion.line("Congestion", "%s", styledState(s.GetCongestion().GetState()))

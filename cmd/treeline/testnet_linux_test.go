@@ -15,7 +15,7 @@ import (
 func TestFaultCommands(t *testing.T) {
 	// Whatever file the testnet might make, it would make in one of these.
 	folder := t.TempDir()
-	for _, variable := range []string{"HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"} {
+	for _, variable := range []string{"HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"} {
 		t.Setenv(variable, folder)
 	}
 	t.Chdir(folder)

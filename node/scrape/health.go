@@ -15,6 +15,10 @@ func (s *samples) addHealth(node *treelinev1.StatusResponse) {
 	if node.ClockOffsetS != nil {
 		s.gauge("node_clock_offset_seconds", "How far the node's clock is ahead of its peers' median.", node.GetClockOffsetS(), nil)
 	}
+	for _, file := range node.GetFiles() {
+		s.gauge("node_file_failing", "Whether a file in the data folder cannot be written, as on a full disk.",
+			oneIf(file.Problem != nil), labels{"file": file.GetName()})
+	}
 	s.addOverlay(node)
 	for _, q := range node.GetQueues() {
 		s.gauge("queries_waiting", "Queries that wait for a worker.", float64(q.GetWaiting()), labels{"class": q.GetClass()})
