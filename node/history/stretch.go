@@ -29,10 +29,11 @@ func asKept(tx *bbolt.Tx, r *Record) *Record {
 // one before. The finest tier that reaches back so far tells a loss from thinning.
 func (s *Store) asFound(tx *bbolt.Tx, r *Record) *Record {
 	answer, before := r.GetAnswer(), tickOf(r)-everyOf(r)
-	if before < r.GetUnbrokenSince() {
+	isCopy := answer.GetHost() != string(s.Site)
+	// Another keeper may have the last few seconds before a first copy.
+	if before < r.GetUnbrokenSince() || isCopy && tickOf(r)-CopyStep < r.GetUnbrokenSince() {
 		return r
 	}
-	isCopy := answer.GetHost() != string(s.Site)
 	for _, t := range tiers {
 		bucket, key := tx.Bucket(t.name), t.key(before, answer.GetMetric(), answer.GetZone())
 		oldest, _ := bucket.Cursor().First()
