@@ -32,11 +32,12 @@ func (d *Decoder) match(s *sighting) (repeated flow.Counts) {
 	if !known {
 		f = sharedFlow{from: s.from, to: s.to, lead: o.id}
 	}
+	full := f.by[followed-1] != 0 // so one that joins may have been here before
 	told, joined := f.sumOf(o.id)
 	f.sampled = f.sampled || s.sampled
 	switch {
 	case !known:
-	case f.endedBefore(s, joined):
+	case f.endedBefore(s, joined && !full):
 		*told = f.counted
 	case f.beganAfter(s):
 	default:

@@ -105,7 +105,7 @@ func TestProbesThatCutAnywhereCountEachPacketOnce(t *testing.T) {
 	n := families[0]
 	rapid.Check(t, func(t *rapid.T) {
 		var story x.Story
-		want, probes, timed := 0, rapid.IntRange(1, 3).Draw(t, "probes"), rapid.Bool().Draw(t, "timed")
+		want, probes, timed := 0, rapid.IntRange(1, 5).Draw(t, "probes"), rapid.Bool().Draw(t, "timed")
 		for port := range rapid.IntRange(1, 3).Draw(t, "flows") {
 			perSecond := rapid.SliceOfN(rapid.IntRange(1, 9), 1, 60).Draw(t, "packets in each second")
 			for probe := range probes {
