@@ -47,6 +47,9 @@ type Answer struct {
 	Distributions []KeyDistribution
 
 	Events []byte // what a tree of Events shows of this tick
+	// Onset is set while a tree of Events lacks sites or is warming. It has the tick
+	// and the coverage with which that began, as far back as this host has seen.
+	Onset *Answer
 }
 
 // A Value is a named range in an answer.

@@ -249,6 +249,7 @@ func settlesAt(v *vertex, tick Tick) time.Time {
 
 // publish passes on the tick that v has just settled, to its parent and its askers.
 func (e *Engine) publish(now time.Time, v *vertex) {
+	e.noteOnset(v)
 	e.answerLeases(now, v)
 	e.remember(v)
 	e.noteSettled(v)

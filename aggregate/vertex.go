@@ -31,6 +31,7 @@ type vertex struct {
 	relay   Relay // in a tree of Events
 	memo    Tick  // the version that its relay has
 	recent  []*Answer
+	onset   *Answer // see Answer.Onset
 	// regrant says that something has changed on which the children's grants depend.
 	regrant bool
 	turns   int // how often its budget has been tuned

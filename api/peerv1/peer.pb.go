@@ -126,6 +126,8 @@ type Frame struct {
 	Shown map[uint32][]byte `protobuf:"bytes,7,rep,name=shown,proto3" json:"shown,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Waits []*Wait           `protobuf:"bytes,8,rep,name=waits,proto3" json:"waits,omitempty"`
 	Memos []*Memo           `protobuf:"bytes,9,rep,name=memos,proto3" json:"memos,omitempty"`
+	// For answers of events that lie in a gap, by their place too: its first tick and coverage.
+	Onsets map[uint32]*treelinev1.Answer `protobuf:"bytes,13,rep,name=onsets,proto3" json:"onsets,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A large frame travels as chunks of its own encoding, in frames that hold
 	// nothing else. All but the last say that more follow.
 	Chunk         []byte `protobuf:"bytes,14,opt,name=chunk,proto3" json:"chunk,omitempty"`
@@ -223,6 +225,13 @@ func (x *Frame) GetWaits() []*Wait {
 func (x *Frame) GetMemos() []*Memo {
 	if x != nil {
 		return x.Memos
+	}
+	return nil
+}
+
+func (x *Frame) GetOnsets() map[uint32]*treelinev1.Answer {
+	if x != nil {
+		return x.Onsets
 	}
 	return nil
 }
@@ -1298,7 +1307,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\vPostRequest\x12\x1a\n" +
 	"\breceiver\x18\x01 \x01(\x06R\breceiver\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\"\x0e\n" +
-	"\fPostResponse\"\x8f\x04\n" +
+	"\fPostResponse\"\x9c\x05\n" +
 	"\x05Frame\x122\n" +
 	"\areports\x18\x01 \x03(\v2\x18.treeline.peer.v1.ReportR\areports\x12)\n" +
 	"\x04asks\x18\x02 \x03(\v2\x15.treeline.peer.v1.AskR\x04asks\x12/\n" +
@@ -1308,13 +1317,17 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\bversions\x18\x06 \x03(\v2\x19.treeline.peer.v1.VersionR\bversions\x128\n" +
 	"\x05shown\x18\a \x03(\v2\".treeline.peer.v1.Frame.ShownEntryR\x05shown\x12,\n" +
 	"\x05waits\x18\b \x03(\v2\x16.treeline.peer.v1.WaitR\x05waits\x12,\n" +
-	"\x05memos\x18\t \x03(\v2\x16.treeline.peer.v1.MemoR\x05memos\x12\x14\n" +
+	"\x05memos\x18\t \x03(\v2\x16.treeline.peer.v1.MemoR\x05memos\x12;\n" +
+	"\x06onsets\x18\r \x03(\v2#.treeline.peer.v1.Frame.OnsetsEntryR\x06onsets\x12\x14\n" +
 	"\x05chunk\x18\x0e \x01(\fR\x05chunk\x12\x12\n" +
 	"\x04more\x18\x0f \x01(\bR\x04more\x1a8\n" +
 	"\n" +
 	"ShownEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"L\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1aN\n" +
+	"\vOnsetsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.treeline.v1.AnswerR\x05value:\x028\x01\"L\n" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
@@ -1416,7 +1429,7 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*PostRequest)(nil),             // 0: treeline.peer.v1.PostRequest
 	(*PostResponse)(nil),            // 1: treeline.peer.v1.PostResponse
@@ -1436,48 +1449,51 @@ var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*ReadRequest)(nil),             // 15: treeline.peer.v1.ReadRequest
 	(*ReadResponse)(nil),            // 16: treeline.peer.v1.ReadResponse
 	nil,                             // 17: treeline.peer.v1.Frame.ShownEntry
-	(*treelinev1.Answer)(nil),       // 18: treeline.v1.Answer
-	(*treelinev1.ContextSites)(nil), // 19: treeline.v1.ContextSites
-	(*treelinev1.Vertex)(nil),       // 20: treeline.v1.Vertex
-	(*KeepRequest)(nil),             // 21: treeline.peer.v1.KeepRequest
-	(*RecallRequest)(nil),           // 22: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),            // 23: treeline.peer.v1.KeepResponse
-	(*RecallResponse)(nil),          // 24: treeline.peer.v1.RecallResponse
+	nil,                             // 18: treeline.peer.v1.Frame.OnsetsEntry
+	(*treelinev1.Answer)(nil),       // 19: treeline.v1.Answer
+	(*treelinev1.ContextSites)(nil), // 20: treeline.v1.ContextSites
+	(*treelinev1.Vertex)(nil),       // 21: treeline.v1.Vertex
+	(*KeepRequest)(nil),             // 22: treeline.peer.v1.KeepRequest
+	(*RecallRequest)(nil),           // 23: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),            // 24: treeline.peer.v1.KeepResponse
+	(*RecallResponse)(nil),          // 25: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	4,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
 	9,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
 	7,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	18, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	19, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
 	12, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
 	17, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
 	10, // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
 	11, // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
-	6,  // 8: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
-	3,  // 9: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	5,  // 10: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
-	19, // 11: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
-	8,  // 12: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	3,  // 13: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	20, // 14: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	2,  // 15: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	2,  // 16: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	13, // 17: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	15, // 18: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	21, // 19: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	22, // 20: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 21: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
-	2,  // 22: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	14, // 23: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	16, // 24: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	23, // 25: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	24, // 26: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	1,  // 27: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
-	22, // [22:28] is the sub-list for method output_type
-	16, // [16:22] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	18, // 8: treeline.peer.v1.Frame.onsets:type_name -> treeline.peer.v1.Frame.OnsetsEntry
+	6,  // 9: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	3,  // 10: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
+	5,  // 11: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
+	20, // 12: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
+	8,  // 13: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	3,  // 14: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	21, // 15: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	2,  // 16: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	19, // 17: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
+	2,  // 18: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	13, // 19: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	15, // 20: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
+	22, // 21: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	23, // 22: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 23: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
+	2,  // 24: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	14, // 25: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	16, // 26: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	24, // 27: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	25, // 28: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	1,  // 29: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
+	24, // [24:30] is the sub-list for method output_type
+	18, // [18:24] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -1493,7 +1509,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -16,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 )
 
@@ -39,7 +40,7 @@ type Encoder struct {
 
 // Encode returns the messages that carry a frame: one, unless it needs chunks.
 func (e *Encoder) Encode(frame aggregate.Frame) ([]*peerv1.Frame, error) {
-	m := &peerv1.Frame{Checks: frame.Checks, Shown: map[uint32][]byte{}}
+	m := &peerv1.Frame{Checks: frame.Checks, Shown: map[uint32][]byte{}, Onsets: map[uint32]*treelinev1.Answer{}}
 	for _, v := range frame.Versions {
 		m.Versions = append(m.Versions, &peerv1.Version{Metric: v.Metric, Spec: v.Spec})
 	}
@@ -62,6 +63,9 @@ func (e *Encoder) Encode(frame aggregate.Frame) ([]*peerv1.Frame, error) {
 		m.Answers = append(m.Answers, api.EncodeAnswer(answer, 0))
 		if len(answer.Events) > 0 {
 			m.Shown[uint32(i)] = answer.Events
+		}
+		if answer.Onset != nil {
+			m.Onsets[uint32(i)] = api.EncodeAnswer(answer.Onset, 0)
 		}
 	}
 	if proto.Size(m) <= ChunkSize {
@@ -153,6 +157,9 @@ func (d *Decoder) Decode(m *peerv1.Frame) (frame aggregate.Frame, complete bool,
 	for i, answer := range m.GetAnswers() {
 		frame.Answers = append(frame.Answers, api.DecodeAnswer(answer))
 		frame.Answers[i].Events = m.GetShown()[uint32(i)]
+		if onset := m.GetOnsets()[uint32(i)]; onset != nil {
+			frame.Answers[i].Onset = api.DecodeAnswer(onset)
+		}
 	}
 	return frame, true, nil
 }

@@ -10,18 +10,21 @@ import (
 )
 
 func TestAnAnswerStoredWithoutUnitsGetsThoseOfItsSpec(t *testing.T) {
-	const present, gone = 1, 2
-	stored := func(spec uint64, unit string) *history.Record {
+	const releasedTraffic = 0x6d62cdbab02f12cf // the hash of traffic over 60 s, as history 1 has it
+	own := aggregate.Spec{
+		Name: "own", Kind: aggregate.Keyed, Values: []string{"bytes"}, Unit: "s", Bands: []aggregate.Band{{Edge: 1}},
+	}
+	stored := func(metric string, spec uint64, unit string) *history.Record {
 		return &history.Record{Answer: &treelinev1.Answer{
-			SpecHash: spec, Values: []*treelinev1.Value{{Name: "bytes", Unit: unit}},
+			Metric: metric, WindowS: 60, SpecHash: spec, Values: []*treelinev1.Value{{Name: "bytes", Unit: unit}},
 			Distributions: []*treelinev1.Distribution{{Values: []*treelinev1.Value{{Name: "p50_s"}}}},
 		}}
 	}
-	records := []*history.Record{stored(present, ""), stored(gone, ""), stored(gone, "count")}
-	got := history.WithUnits(records, func(spec uint64) map[string]aggregate.Unit {
-		return map[uint64]map[string]aggregate.Unit{present: {"bytes": aggregate.Bytes, "p50_s": "s"}}[spec]
-	})
-	for i, want := range []aggregate.Unit{aggregate.Bytes, "", aggregate.Count} {
+	records := []*history.Record{
+		stored("own", own.Hash(), ""), stored("traffic", releasedTraffic, ""), stored("traffic", 1, ""), stored("own", 2, "ms"),
+	}
+	got := history.WithUnits(records, []aggregate.Spec{own})
+	for i, want := range []aggregate.Unit{aggregate.Count, aggregate.Bytes, "", aggregate.Milliseconds} {
 		if unit := api.Unit(got[i].GetAnswer(), "bytes"); unit != want {
 			t.Errorf("record %d is in %q, want %q", i, unit, want)
 		}

@@ -61,17 +61,6 @@ func (s *Set) Find(name string) *Metric {
 	return nil
 }
 
-// UnitsOf returns a function that gives the units of a metric's answers under a
-// spec, by its hash, or nil if that spec is gone. A built-in metric's never differ.
-func (s *Set) UnitsOf(name string) func(spec uint64) map[string]aggregate.Unit {
-	m := s.Find(name)
-	if m == nil {
-		return func(uint64) map[string]aggregate.Unit { return nil }
-	}
-	hash, units := m.Hash(), m.AnswerUnits()
-	return func(spec uint64) map[string]aggregate.Unit { return either(m.BuiltIn || spec == hash, units, nil) }
-}
-
 // Specs gives the metrics as an engine takes them.
 func (s *Set) Specs() (specs []aggregate.Spec) {
 	for _, m := range s.Metrics {

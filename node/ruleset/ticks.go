@@ -82,6 +82,16 @@ type Gaps struct {
 	open *treelinev1.Gap
 }
 
+// Recall takes the onset of the next tick, if it has one. So a gap has its real start
+// and cause also for a watcher that came later.
+func (g *Gaps) Recall(onset *aggregate.Answer) {
+	if onset == nil || g.open != nil {
+		return
+	}
+	cause := doubtOf(&treelinev1.EventTick{Coverage: api.EncodeAnswer(onset, 0).GetCoverage()})
+	g.open = &treelinev1.Gap{After: timestamppb.New((onset.Tick - 1).Time()), Cause: cause}
+}
+
 // At takes the next tick, and returns the gap that it lies in or comes after, if any.
 func (g *Gaps) At(tick *treelinev1.EventTick) *treelinev1.Gap {
 	now, doubt := aggregate.Tick(tick.GetTime().GetSeconds()), doubtOf(tick)

@@ -33,6 +33,7 @@ var (
 	errNoCredential = errors.New(`this cluster has a secret; give --secret-file or --token-file, or send "Authorization: Bearer TOKEN" over TLS`)
 	errSecret       = errors.New("the node does not accept this secret, or no longer; use the cluster's current secret file")
 	errTokenSecret  = errors.New(`the token is of another cluster, or of a secret since dropped; make a new one with "treeline token create"`)
+	errCutToken     = errors.New(`that is no whole token: it is cut short or mistyped; copy it again, or make one with "treeline token create"`)
 	errBadToken     = errors.New(`the Authorization header holds no whole token; send "Bearer TOKEN", with one from "treeline token create"`)
 )
 
@@ -60,9 +61,12 @@ func (g *Guard) admit(h *holder, authorization string) (*pass, error) {
 		return nil, errNoCredential
 	}
 	scheme, text, _ := strings.Cut(authorization, " ")
-	token, err := secret.ParseToken(text)
-	if err != nil || !strings.EqualFold(scheme, "Bearer") {
+	if !strings.EqualFold(scheme, "Bearer") {
 		return nil, errBadToken
+	}
+	token, err := secret.ParseToken(text)
+	if err != nil {
+		return nil, errCutToken
 	}
 	if !g.secrets.Load().ring.Signed(token) {
 		return nil, errTokenSecret

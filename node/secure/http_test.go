@@ -85,7 +85,7 @@ func TestHTTPBeyondLoopbackNeedsTLSAndACredential(t *testing.T) {
 	expect(secret.ClientTLS(must(ring.Certify(secret.NewKey(), "")), ring.Authorities(), ""), "/", "", `200 class ""`)
 	expect(nil, "/", bearer, "400")
 	expect(usual, "/", "", "401 this cluster has a secret")
-	expect(usual, "/", "Bearer "+ring[0].Reveal(), "401 the Authorization header holds no whole token")
+	expect(usual, "/", "Bearer "+ring[0].Reveal(), "401 that is no whole token")
 	expect(usual, "/", "Bearer "+newToken(secret.New(), time.Hour).Reveal(), "401 the token is of another cluster")
 
 	renewed := saveKeyPair(t, pair)

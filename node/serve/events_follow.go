@@ -73,6 +73,9 @@ func (w *eventWatch) follow(ctx context.Context, f *followed, since moment) erro
 			if file == nil || p.Spec != file.Hash {
 				continue
 			}
+			if !isRecent(p.Tick) {
+				gaps.Recall(p.Onset)
+			}
 			if err := w.pass(p.read(file), isRecent(p.Tick), &gaps); err != nil {
 				return err
 			}

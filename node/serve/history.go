@@ -87,7 +87,7 @@ func (p *past) Read(ctx context.Context, request *treelinev1.HistoryRequest) (*t
 	if len(l.plan.GetMetric()) <= dht.MaxNameLength {
 		keeper.search(ctx, l)
 	}
-	l.records = history.WithUnits(l.records, p.node.Catalog().Current().UnitsOf(l.plan.GetMetric()))
+	l.records = history.WithUnits(l.records, p.node.Catalog().Current().Specs())
 	return l.response()
 }
 
