@@ -2,6 +2,11 @@
 
 interface Bounds { lo: number; hi: number }
 
+/** A percentile past the last edge has no hi. */
+interface OpenBounds { lo: number; hi: number | null }
+
+interface Distribution { key: string; values: Record<string, OpenBounds | null> }
+
 interface Coverage {
   sites: number; expected: number; missing: string[]; warming: number;
   late_packets: number; dropped_packets: number; sampled: number; overlong: number;
@@ -16,16 +21,20 @@ interface Answer {
   coverage: Coverage;
   within_tolerance: boolean;
   spec_hash: string;
+  units: Record<string, string | null>;
   values: Record<string, Bounds | null>;
+  distributions?: Distribution[];
   top?: (Bounds & { key: string })[];
   floor?: number | null;
 }
 
 interface Moment { answer: Answer; after_gap: boolean; other_spec: boolean }
 
+interface PastAnswers { since: string; points: Moment[]; unheard_sites: number }
+
 interface RosterSite { site: string; state: string }
 
-interface Sign { name: string; value: number | null; baseline: number | null; samples: number; raised: boolean }
+interface Sign { name: string; unit: string; value: number | null; baseline: number | null; samples: number; raised: boolean }
 
 interface Status {
   site: string;

@@ -104,6 +104,13 @@ func (b *browser) call(method string, parameters object) object {
 
 func (b *browser) visit(url string) { b.call("Page.navigate", object{"url": url}) }
 
+// visitAnew opens a link in a page that holds nothing yet.
+func (b *browser) visitAnew(url string) {
+	b.visit("about:blank")
+	b.await("location.href", "about:blank")
+	b.visit(url)
+}
+
 // eval gives a script's value as text.
 func (b *browser) eval(script string) string {
 	result, _ := b.call("Runtime.evaluate", object{"expression": script, "awaitPromise": true, "returnByValue": true})["result"].(object)
@@ -138,12 +145,65 @@ func (b *browser) focus(selector string) {
 	b.await(fmt.Sprintf(`(e => (e.focus(), e === document.activeElement))(document.querySelector(%q))`, selector), "true")
 }
 
-// tap touches an element at a share of its width.
+// spot gives the place that is at a share of an element's width.
+func (b *browser) spot(selector string, share float64) (x, y float64) {
+	const script = `(r => (r.x + %g * r.width) + " " + (r.y + 9))(document.querySelector(%q).getBoundingClientRect())`
+	_, _ = fmt.Sscan(b.eval(fmt.Sprintf(script, share, selector)), &x, &y)
+	return x, y
+}
+
 func (b *browser) tap(selector string, share float64) {
-	var x, y float64
-	_, _ = fmt.Sscan(b.eval(fmt.Sprintf(`(r => (r.x + %g * r.width) + " " + (r.y + 9))(document.querySelector(%q).getBoundingClientRect())`, share, selector)), &x, &y)
+	x, y := b.spot(selector, share)
 	b.call("Input.dispatchTouchEvent", object{"type": "touchStart", "touchPoints": []object{{"x": x, "y": y}}})
 	b.call("Input.dispatchTouchEvent", object{"type": "touchEnd", "touchPoints": []object{}})
+}
+
+// mouse sends events such as mouseMoved, all at one spot.
+func (b *browser) mouse(x, y float64, kinds ...string) {
+	for _, kind := range kinds {
+		event := object{"type": kind, "x": x, "y": y}
+		if kind != "mouseMoved" {
+			event["button"], event["clickCount"] = "left", 1
+		}
+		b.call("Input.dispatchMouseEvent", event)
+	}
+}
+
+// resize lasts until the test ends.
+func (b *browser) resize(width, height int) {
+	b.call("Emulation.setDeviceMetricsOverride", object{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
+	b.t.Cleanup(func() { b.call("Emulation.clearDeviceMetricsOverride", nil) })
+}
+
+// throughout holds a script to one value in every frame, until the page has shown so many more ticks.
+func (b *browser) throughout(ticks int, script, want string) {
+	b.t.Helper()
+	got := b.eval(fmt.Sprintf(`(async () => {
+		for (const seen = new Set(); seen.size <= %d; await new Promise(requestAnimationFrame)) {
+			const got = String(%s);
+			if (got !== %q) return got;
+			seen.add(document.querySelector("#link").textContent);
+		}
+		return %[3]q;
+	})()`, ticks, script, want))
+	if got != want {
+		b.t.Fatalf("%s became %q, want %q", script, got, want)
+	}
+}
+
+// awaitUncut waits until an element shows a text on the first screen, where no box around it cuts any of it off.
+func (b *browser) awaitUncut(selector, text string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`((root, text) => {
+		for (const walk = document.createTreeWalker(root, NodeFilter.SHOW_TEXT); walk.nextNode(); ) {
+			const node = walk.currentNode, at = node.data.indexOf(text), range = new Range();
+			if (at < 0) continue;
+			range.setStart(node, at);
+			range.setEnd(node, at + text.length);
+			const isSeen = (x, y) => document.elementFromPoint(x, y) === node.parentElement;
+			return [...range.getClientRects()].every(r => isSeen(r.left + 1, r.top + 3) && isSeen(r.right - 1, r.bottom - 3));
+		}
+	})(document.querySelector(%q), %q)`, selector, text), "true")
 }
 
 func (b *browser) press(key string) {

@@ -1,9 +1,7 @@
 package web_test
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -32,16 +30,23 @@ func TestPage(t *testing.T) {
 	run("looks back", testHistory)
 	run("stays at a time, in a link", testStaying)
 	run("holds no connection while hidden, and catches up", testCatchingUp)
+	run("keeps the figures under a resting mouse", testRestingMouse)
+	run("goes back to the present", testGoingBack)
+	run("has a headline that agrees with its coverage", testHeadline)
+	run("names the sites that a sign lacks", testPartialSign)
+	run("moves nothing when a banner shows", testStillness)
+	run("cuts no number on a phone", testPhone)
 	run("fits a phone, in dark and light", testLooks)
 	run("rounds outward and leaves gaps", testFigures)
 	run("asks for a token", testToken)
+	run("with real nodes", testCluster)
 }
 
 func testOverview(t *testing.T, b *browser) {
 	s := newStage(t)
 	b.visit(s.URL)
 	b.awaitText("#verdict", "west/a is congested 3 of 3 sites")
-	b.awaitText("#sites", "Congested west/a RTT 812 ms, against 41.0 ms in calm time")
+	b.awaitText("#notices", "Congested west/a RTT 812 ms, against 41.0 ms in calm time")
 	b.awaitText("#sites", "west 1 congested, 1 normal")
 	b.awaitText("#signs", "Traffic 0.98 to 1.02 Mbit/s 0.98 to 1.02 MB in 8 s 1.20 Mbit/s 3 of 3 sites")
 	b.awaitText("#signs", "Handshake RTT unknown")
@@ -50,13 +55,15 @@ func testOverview(t *testing.T, b *browser) {
 	b.awaitText("#savings", "130 kB saved, or 90.0%")
 
 	s.eastIsDown.Store(true)
-	b.awaitText("#verdict", "Partial The answer for traffic covers only 2 of 3 sites. Missing: east/c.")
+	b.awaitText("#notices", "Partial The answer for traffic covers only 2 of 3 sites. Missing: east/c.")
 	b.awaitText("#metric", "2 of 3 sites Partial")
-	b.awaitText("#sites", "Down east/c Gossip has lost the node.")
+	b.awaitText("#notices", "Down east/c Gossip has lost the node.")
 	b.await(`document.querySelectorAll("#signs .band.warn").length`, "1")
 
 	b.visit(s.URL + "#metric=" + url.QueryEscape(markup))
-	b.awaitText("#trouble", "unknown metric "+markup)
+	b.awaitText("#metric", "There is no metric “"+markup+"”")
+	b.visit(s.URL + "#metric=congested_sites")
+	b.awaitText("#metric", "west/a congested 1 site normal")
 	b.visit(s.URL + "#metric=own")
 	b.awaitText("#metric", "1,200 to 1,234")
 	s.end()
@@ -146,8 +153,7 @@ func testCatchingUp(t *testing.T, b *browser) {
 
 func testLooks(t *testing.T, b *browser) {
 	const background = "getComputedStyle(document.body).backgroundColor"
-	b.call("Emulation.setDeviceMetricsOverride", object{"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false})
-	defer b.call("Emulation.clearDeviceMetricsOverride", nil)
+	b.resize(360, 740)
 	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": "dark"}}})
 	s := newStage(t)
 	s.rules.play("edge", 0, &treelinev1.EventTick{Events: derived("Long", "text", strings.Repeat("w", 1024), "site", "west/a")})
@@ -172,7 +178,7 @@ func testFigures(t *testing.T, b *browser) {
 		const random = () => (seed = seed * 48271 % 2147483647) / 2147483647;
 		const powers = { "%": -2, k: 3, M: 6, G: 9, T: 12 };
 		for (let i = 0; i < 2000; i++) {
-			const unit = ["count", "bytes", "bit/s", "ms", "percent"][i % 5], lo = 10 ** (18 * random() - 6), hi = lo * (1 + random() ** 8);
+			const unit = ["count", "bytes", "bit/s", "ms", "ratio", null][i % 6], lo = 10 ** (18 * random() - 6), hi = lo * (1 + random() ** 8);
 			const text = span(unit, { lo, hi }), power = powers[text.match(/[%kMGT]/)?.[0]] ?? 0;
 			const ends = text.replaceAll(",", "").match(/[\d.]+/g).map(figure => Number(figure + "e" + power));
 			if (ends[0] > lo || ends.at(-1) < hi) return [lo, hi, text].join();
@@ -182,7 +188,7 @@ func testFigures(t *testing.T, b *browser) {
 	b.await(`Promise.all([import("./series.js"), import("./chart.js")]).then(([{ Series }, { runsOf }]) => {
 		const series = new Series();
 		for (const [second, sites, hi] of [[0, 2, 1], [5, 2, 1], [15, 2, 1], [20, 2, 1], [20, 2, 1], [25, 2, null], [30, 2, 1], [35, 1, 1]]) {
-			series.add({ time: new Date(1000 * second).toISOString(), coverage: { sites, expected: 2 }, hi });
+			series.add({ time: new Date(1000 * second).toISOString(), coverage: { sites, expected: 2, missing: [] }, hi });
 		}
 		return runsOf(series, { of: ({ hi }) => hi && { lo: 0, hi } }, 0).map(run => run.tone + run.marks.length).join() + ".";
 	})`, "good2,good2,good1,warn1.")
@@ -194,21 +200,9 @@ func testFigures(t *testing.T, b *browser) {
 }
 
 func testToken(t *testing.T, b *browser) {
-	const anyPort = "127.0.0.1:0"
 	file := filepath.Join(t.TempDir(), "secret")
 	ring := must(secret.Create(file))
-	n := must(node.New(node.Config{
-		Site: "jp/a", Listen: anyPort, Gossip: anyPort, HTTP: anyPort, SecretFile: file, Window: 2 * time.Second, Log: slog.New(slog.DiscardHandler),
-	}))
-	ctx, stop := context.WithCancel(t.Context())
-	ended := make(chan error)
-	go func() { ended <- n.Run(ctx) }()
-	defer func() {
-		stop()
-		if err := <-ended; err != nil {
-			t.Error(err)
-		}
-	}()
+	n := startNode(t, node.Config{Site: "jp/a", SecretFile: file})
 
 	enter := func(ring secret.Ring) {
 		b.focus("#token")
@@ -222,6 +216,9 @@ func testToken(t *testing.T, b *browser) {
 	b.press("Enter")
 	b.awaitText("#refusal", "That is no token")
 	b.await("sessionStorage.length", "0")
+	b.call("Input.insertText", object{"text": must(ring.NewToken(time.Now().Add(time.Hour), "bulk")).Reveal()[:60]})
+	b.press("Enter")
+	b.awaitText("#refusal", "Refused: that is no whole token: it is cut short or mistyped; copy it again")
 	enter(secret.Ring{secret.New()})
 	b.awaitText("#refusal", "the token is of another cluster")
 	enter(ring)

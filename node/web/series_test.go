@@ -8,7 +8,7 @@ func TestAChartHoldsOneSpec(t *testing.T) {
 	b.visit(newStage(t).URL)
 	b.awaitText("#verdict", "congested")
 	b.await(`Promise.all([import("./series.js"), import("./chart.js")]).then(([{ Series }, { runsOf }]) => {
-		const series = new Series(), answer = (second, spec_hash) => ({ time: new Date(1000 * second).toISOString(), coverage: { sites: 1, expected: 1 }, spec_hash });
+		const series = new Series(), answer = (second, spec_hash) => ({ time: new Date(1000 * second).toISOString(), coverage: { sites: 1, expected: 1, missing: [] }, spec_hash });
 		series.setPast([{ answer: answer(1, "old") }]);
 		for (const second of [2, 3, 4]) series.add(answer(second, "old"));
 		for (const second of [5, 10, 15]) series.add(answer(second, "new"));

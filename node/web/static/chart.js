@@ -1,16 +1,17 @@
 // A value over time, as a band from lo to hi. Where there was no answer there is a gap.
 
-import { isPartial, pills } from "./coverage.js";
-import { strideOf } from "./cursor.js";
+import { coverageLine, coveredOf, isPartial } from "./coverage.js";
 import { html, note, svg } from "./dom.js";
 import { moment, one, span } from "./format.js";
 
 /** @typedef {import("./series.js").Series} Series */
-/** @typedef {{from: number, to: number, now: number, cursor?: number}} Period */
+/** @typedef {import("./sight.js").Sight} Sight */
+/** The cursor is at the time that is pointed at, or else at the one that the page stays at.
+ * @typedef {{from: number, to: number, now: number, pointed?: number, cursor?: number}} Period */
 /**
  * @typedef {object} Measure
  * @property {string} title
- * @property {import("./format.js").Unit} unit
+ * @property {(answer: Answer) => import("./format.js").Unit} unit
  * @property {(answer: Answer) => Bounds | null | undefined} of
  * @property {(answer: Answer) => string} detail
  */
@@ -20,13 +21,14 @@ const width = 1000, height = 100;
 /** @param {Answer} answer */
 const toneOf = answer => isPartial(answer) ? "warn" : answer.coverage.warming ? "faint" : "good";
 
-/** Splits a series wherever a tick or a value is absent, or the coverage changes. @param {Series} series @param {Measure} measure @param {number} from */
+/** Splits a series wherever a tick or a value is absent, or it covers other sites.
+ * @param {Series} series @param {Measure} measure @param {number} from */
 export function runsOf(series, measure, from) {
-  /** @type {{tone: string, sites: number, marks: (Bounds & {at: number})[]}[]} */
+  /** @type {{tone: string, sites: string, marks: (Bounds & {at: number})[]}[]} */
   const runs = [];
   let previous = -1;
   for (const [index, { at, answer }] of series.points.entries()) {
-    const bounds = measure.of(answer), tone = toneOf(answer), { sites } = answer.coverage, run = runs.at(-1);
+    const bounds = measure.of(answer), tone = toneOf(answer), sites = coveredOf(answer), run = runs.at(-1);
     if (!bounds || at < from) continue;
     if (run?.tone === tone && run.sites === sites && previous === index - 1 && series.isJoined(index)) run.marks.push({ at, ...bounds });
     else runs.push({ tone, sites, marks: [{ at, ...bounds }] });
@@ -41,8 +43,8 @@ function ceiling(value) {
   return decade * ([1.2, 1.6, 2, 3, 4, 6, 8, 10].find(step => step * decade > 1.05 * value) ?? 12);
 }
 
-/** @param {Series} series @param {Measure} measure @param {Period} period @param {Element | undefined} coverage */
-function plot(series, measure, period, coverage) {
+/** @param {Sight} sight @param {Measure} measure @param {Period} period */
+function plot({ metric, series, answer, isOld }, measure, period) {
   const { from, to, cursor } = period;
   const runs = runsOf(series, measure, from);
   const highest = Math.max(0, ...runs.flatMap(run => run.marks.map(mark => mark.hi))), top = ceiling(highest);
@@ -59,10 +61,12 @@ function plot(series, measure, period, coverage) {
       svg("polygon", { class: `band ${tone}`, points: outline.flat().map(n => n.toFixed(2)).join(" ") }),
     ];
   });
+  const viewBox = `0 0 ${width} ${height}`;
   const label = `${measure.title} over time. The arrow keys move through it, and Enter stays at a time.`;
   return [
-    html("div", { class: "top" }, html("span", {}, highest > 0 && one(measure.unit, top)), coverage),
-    svg("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", role: "img", tabindex: 0, "aria-label": label },
+    html("div", { class: "top" }, highest > 0 && one(measure.unit(series.points[series.points.length - 1].answer), top)),
+    answer ? coverageLine(answer, isOld) : html("div", { class: "coverage" }),
+    svg("svg", { viewBox, preserveAspectRatio: "none", role: "img", tabindex: 0, "aria-label": label, "data-metric": metric },
       svg("path", { class: "grid", d: `M0 ${height / 2}H${width}` }),
       bands,
       cursor !== undefined && svg("path", { class: "cursor", d: `M${x(cursor)} 0V${height}` })),
@@ -70,12 +74,13 @@ function plot(series, measure, period, coverage) {
   ];
 }
 
-/** A chart under its latest range, or the one at the cursor. @param {Series} series @param {Measure} measure @param {Period} period @param {string} kind */
-export function chart(series, measure, period, kind = "") {
-  const { cursor, now } = period, answer = cursor === undefined ? series.latest : series.at(cursor, strideOf(period));
-  return html("div", { class: `chart ${kind}` },
+/** A chart under the range that is on show.
+ * @param {Sight} sight @param {Measure} measure @param {Period} period @param {string} kind */
+export function chart(sight, measure, period, kind = "") {
+  const { answer, isPast } = sight;
+  return html("div", { class: `chart ${kind}`, "data-key": measure.title },
     html("h3", {}, measure.title),
-    html("p", { class: "range" }, answer ? span(measure.unit, measure.of(answer)) : "no answer"),
-    note(!answer ? "\u00a0" : cursor === undefined ? measure.detail(answer) : `at ${moment(answer.time, period)} UTC`),
-    plot(series, measure, period, answer && pills(answer, cursor === undefined && series.isOld(now))));
+    html("p", { class: "range" }, answer ? span(measure.unit(answer), measure.of(answer)) : "no answer"),
+    note(answer && (isPast ? `at ${moment(answer.time, period)} UTC` : measure.detail(answer))),
+    plot(sight, measure, period));
 }

@@ -4,6 +4,8 @@ import { banner, html, note } from "./dom.js";
 import { clock, counted } from "./format.js";
 
 const mostNamed = 5;
+/** History keeps this many names of missing sites. */
+const mostKeptNames = 20;
 
 /** @param {{coverage: Coverage}} answer */
 export const isPartial = ({ coverage }) => coverage.sites < coverage.expected;
@@ -52,11 +54,18 @@ export function sitesPill(answer, old) {
 /** @param {Answer} answer */
 export const contextNotes = answer => contextsOf(answer).map(({ detail }) => note(detail));
 
+/** The pills, and then the names of the missing sites. @param {Answer} answer @param {boolean} old */
+export const coverageLine = (answer, old) => html("div", { class: "coverage note" }, pills(answer, old), missingText(answer));
+
+/** Is the same for answers over the same sites. @param {Answer} answer */
+export const coveredOf = ({ coverage: { sites, expected, dormant, missing } }) =>
+  [sites, expected, dormant, ...missing.slice(0, mostKeptNames)].join(" ");
+
 /** An answer's coverage, and a word for each caveat. @param {Answer} answer @param {boolean} old */
 export function pills(answer, old) {
   return html("span", { class: "pills" },
     sitesPill(answer, old),
-    caveatsOf(answer, old).map(({ tone, word, detail }) => html("span", { class: `pill ${tone}`, title: detail }, word)));
+    caveatsOf(answer, old).flatMap(({ tone, word, detail }) => [" ", html("span", { class: `pill ${tone}`, title: detail }, word)]));
 }
 
 /** The caveats in full, but for those that come and go and leave the figures true. @param {Answer} answer @param {boolean} old */

@@ -32,16 +32,21 @@ export function byId(id) {
 export const note = (...children) => html("p", { class: "note" }, ...children);
 
 /** @param {string} tone @param {string} word @param {(Child | Child[])[]} children */
-export const banner = (tone, word, ...children) => html("p", { class: `banner ${tone}` }, html("strong", {}, word), " ", ...children);
+export const banner = (tone, word, ...children) =>
+  html("p", { class: `banner ${tone}`, "data-key": word }, html("strong", {}, word), " ", ...children);
 
 /**
- * A table whose columns each have a heading and a class.
+ * A table whose columns each have a heading and a class. On a narrow screen, one of
+ * the class "stacks" sets each cell beside its heading.
  * @param {[string, string][]} columns @param {(Child | Child[])[][]} rows @param {Attributes} attributes
+ * @param {string[]} keys of the rows, if they hold links
  */
-export function table(columns, rows, attributes = {}) {
+export function table(columns, rows, attributes = {}, keys = []) {
+  /** @param {Child | Child[]} content @param {number} i */
+  const cell = (content, i) => html("td", { class: columns[i][1], "data-heading": columns[i][0] }, content);
   return html("table", attributes,
     html("thead", {}, html("tr", {}, columns.map(([heading, kind]) => html("th", { class: kind }, heading)))),
-    html("tbody", {}, rows.map(row => html("tr", {}, row.map((cell, i) => html("td", { class: columns[i][1] }, cell))))));
+    html("tbody", {}, rows.map((row, i) => html("tr", keys[i] ? { "data-key": keys[i] } : {}, row.map(cell)))));
 }
 
 /**
@@ -64,31 +69,31 @@ export function show(id, ...children) {
   patchChildren(byId(id), html("div", {}, ...children));
 }
 
-/**
- * Is show for a list that gains rows anywhere. Each row has a data-key, and keeps
- * its element, so that the link in focus is not turned into another's.
- * @param {string} id @param {HTMLElement[]} rows
- */
-export function showRows(id, rows) {
-  const list = byId(id), keyOf = (/** @type {Element} */ row) => row.getAttribute("data-key"), wanted = new Set(rows.map(keyOf));
-  for (const old of [...list.children]) if (!wanted.has(keyOf(old))) old.remove();
-  rows.forEach((row, i) => {
-    const old = list.children.item(i);
-    if (old && keyOf(old) === keyOf(row)) patch(old, row);
-    else list.insertBefore(row, old);
-  });
-}
+/** @param {Node} node */
+const keyOf = node => node instanceof Element ? node.getAttribute("data-key") : null;
 
-/** @param {Element} shown @param {Element} wanted */
+/**
+ * A child with a data-key keeps its element wherever others come and go, so a link
+ * in focus or a chosen option is never turned into another. The rest pair up in order.
+ * @param {Element} shown @param {Element} wanted
+ */
 function patchChildren(shown, wanted) {
-  const have = [...shown.childNodes], want = [...wanted.childNodes];
-  for (const extra of have.slice(want.length)) extra.remove();
-  want.forEach((node, i) => {
-    const old = have[i];
-    if (!old) shown.append(node);
-    else if (old instanceof Element && node instanceof Element && old.tagName === node.tagName) patch(old, node);
-    else if (!old.isEqualNode(node)) old.replaceWith(node);
+  const have = Map.groupBy([...shown.childNodes], keyOf);
+  const children = [...wanted.childNodes].map(node => {
+    const old = have.get(keyOf(node))?.shift();
+    if (!(old instanceof Element && node instanceof Element && old.tagName === node.tagName)) {
+      return old?.isEqualNode(node) ? old : node;
+    }
+    patch(old, node);
+    return old;
   });
+  const kept = new Set(children);
+  for (const old of [...shown.childNodes]) if (!kept.has(old)) old.remove();
+  let next = shown.firstChild;
+  for (const child of children) {
+    if (child === next) next = child.nextSibling;
+    else shown.insertBefore(child, next);
+  }
 }
 
 /** @param {Element} shown @param {Element} wanted */

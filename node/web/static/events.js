@@ -22,14 +22,18 @@ export function eventsState({ log, files, trouble }, now) {
   const silent = running.filter(file => now - doneThrough(file) > settling), through = Math.min(...running.map(doneThrough));
   const least = running.flatMap(file => log.latest.get(file) ?? []).sort((a, b) => a.coverage.sites - b.coverage.sites)[0];
   const gaps = Map.groupBy(log.openGaps, ([, { after, cause }]) => `after ${when(after, now)} UTC. First cause: ${cause}.`);
-  return [
-    html("div", { class: "title" },
-      note(least && through ? `The rules are done through ${when(through, now)} UTC.` : "Waiting for the rules."),
-      least && sitesPill(least, silent.length > 0)),
+  const doubts = [
     ...[...gaps].map(([text, open]) => banner("warn", "Gap", `Matches of ${rulesText(open.map(([file]) => file))} may be missing ${text}`)),
     !!log.watchedFrom && silent.length > 0 && banner("warn", "Silent", `No tick is arriving from ${rulesText(silent)}, so their events are not known.`),
     ...(files ?? []).map(({ file, problem }) => problem && banner("bad", "Not running", `This node cannot run ${rulesText([file.name])}: ${problem}.`)),
     trouble.rules && !trouble.answers && note(`The list of rules is not up to date: ${trouble.rules.message}`),
+  ].filter(Boolean);
+  const isSure = !doubts.length && !!log.watchedFrom && !trouble.answers;
+  return [
+    html("div", { class: "title" },
+      note(least && through ? `The rules are done through ${when(through, now)} UTC.` : "Waiting for the rules."),
+      least && sitesPill(least, silent.length > 0)),
+    html("div", { class: "notices" }, doubts, isSure && banner("calm", "No gap", "The rules have all of their input.")),
   ];
 }
 

@@ -1,28 +1,21 @@
 // Figures for a person. A range is rounded outward, so it still contains the exact value.
 
-/** @typedef {"count" | "bytes" | "bit/s" | "ms" | "percent"} Unit */
+/** A unit as an answer gives it, or "bit/s". @typedef {string | null | undefined} Unit */
 
-/** The unit of a metric's value, by its name. @param {string} name @returns {Unit} */
-export function unitOf(name) {
-  if (name === "bytes") return "bytes";
-  if (name.endsWith("_ms")) return "ms";
-  return name === "ratio" ? "percent" : "count";
-}
-
-/** @param {string} sign @returns {Unit} */
-export const unitOfSign = sign => sign === "rtt" ? "ms" : "percent";
-
-/** A scale writes multiples of 10^power, with three figures for the largest. @param {Unit} unit @param {number} largest */
-function scaleFor(unit, largest) {
-  let power = unit === "percent" ? -2 : 0, suffix = { count: "", bytes: " B", "bit/s": " bit/s", ms: " ms", percent: "%" }[unit];
+/** A scale writes multiples of 10^power, with three figures for hi or every digit of whole numbers.
+ * @param {Unit} unit @param {number} lo @param {number} hi */
+function scaleFor(unit, lo, hi) {
+  let power = 0, suffix = unit && unit !== "count" && unit !== "severity" ? ` ${unit}` : "";
+  let isWhole = unit !== "ms" && Number.isInteger(lo) && Number.isInteger(hi);
+  if (unit === "ratio") [power, suffix, isWhole] = [-2, "%", false];
   if (unit === "bytes" || unit === "bit/s") {
-    const prefixes = [..."kMGTPE"].filter((_, i) => largest >= 1000 ** (i + 1));
+    const prefixes = [..."kMGTPE"].filter((_, i) => hi >= 1000 ** (i + 1));
     power = 3 * prefixes.length;
-    suffix = ` ${prefixes.at(-1) ?? ""}${suffix.trim()}`;
+    suffix = ` ${prefixes.at(-1) ?? ""}${unit === "bytes" ? "B" : unit}`;
+    isWhole = unit === "bytes" && power === 0;
   }
-  const whole = power === 0 && (unit === "count" || unit === "bytes") && Number.isInteger(largest);
   let decimals = 0;
-  while (!whole && largest > 0 && decimals < 4 && largest < 10 ** (power + 2 - decimals)) decimals++;
+  while (!isWhole && hi > 0 && decimals < 4 && hi < 10 ** (power + 2 - decimals)) decimals++;
   return { power, decimals, suffix };
 }
 
@@ -37,14 +30,15 @@ function round({ power, decimals }, value, direction) {
 /** One value, to the nearest unless a direction is given. @param {Unit} unit @param {number | null} value @param {-1 | 0 | 1} direction */
 export function one(unit, value, direction = 0) {
   if (value === null) return "unknown";
-  const scale = scaleFor(unit, value);
+  const scale = scaleFor(unit, value, value);
   return round(scale, value, direction) + scale.suffix;
 }
 
-/** "0.99 to 1.01 GB". @param {Unit} unit @param {Bounds | null | undefined} bounds */
+/** "0.99 to 1.01 GB". @param {Unit} unit @param {OpenBounds | null | undefined} bounds */
 export function span(unit, bounds) {
   if (!bounds) return "unknown";
-  const scale = scaleFor(unit, bounds.hi), from = round(scale, bounds.lo, -1), to = round(scale, bounds.hi, 1);
+  if (bounds.hi === null) return `${one(unit, bounds.lo, -1)} or more`;
+  const scale = scaleFor(unit, bounds.lo, bounds.hi), from = round(scale, bounds.lo, -1), to = round(scale, bounds.hi, 1);
   return (from === to ? to : `${from} to ${to}`) + scale.suffix;
 }
 

@@ -1,11 +1,12 @@
-import { followCursor } from "./cursor.js";
-import { banner, byId, html, show, showRows } from "./dom.js";
+import { followCursor, strideOf } from "./cursor.js";
+import { byId, html, show } from "./dom.js";
 import { eventRows, eventsReach, eventsState } from "./events.js";
 import { clock, dated } from "./format.js";
-import { metric } from "./metric.js";
+import { metric, metricTitle } from "./metric.js";
 import { hasToken, now, Refusal, setToken } from "./node.js";
+import { notices, trouble } from "./notices.js";
 import { headline, path, signs, verdict } from "./overview.js";
-import { here, linkTo, periods } from "./place.js";
+import { here, linkTo, periods, stamp } from "./place.js";
 import { savings } from "./savings.js";
 import { sites } from "./sites.js";
 import { tree } from "./tree.js";
@@ -22,12 +23,13 @@ const treePanel = /** @type {HTMLDetailsElement} */ (byId("tree-panel"));
 /** @type {View} */
 let view;
 /** The time under the pointer or the arrow keys. @type {number | undefined} */
-let cursor;
+let pointed;
 let allKeys = false, drawDue = false;
 
 function open() {
   view?.stop();
   view = new View(here(), drawSoon, view);
+  view.stayAt(here().at);
   since.value = view.since;
   if (document.hidden) {
     // It is not drawn, so its title would go stale, and it would hold one of the browser's six connections.
@@ -43,7 +45,7 @@ function open() {
 function period() {
   const first = Math.min(now(), ...["traffic", "rtt", view.metric].map(name => view.series(name).points[0]?.at ?? Infinity));
   const from = Math.max(first, now() - 60_000 * (periods.get(view.since) ?? 0));
-  return { from, to: Math.max(now(), from + leastPeriod), now: now(), cursor: cursor ?? here().at };
+  return { from, to: Math.max(now(), from + leastPeriod), now: now(), pointed, cursor: pointed ?? view.pin?.time };
 }
 
 function drawSoon() {
@@ -71,7 +73,12 @@ function askForToken(denial) {
 }
 
 function draw() {
-  const shown = period(), lost = view.trouble.answers, latest = view.series("traffic").latest, { mark, text } = headline(view), { at } = here();
+  const shown = period(), lost = view.trouble.answers, latest = view.series("traffic").latest, { mark, text } = headline(view);
+  // A time such as "90m" would mean another one tomorrow, so the address gets the moment itself.
+  const { pin } = view;
+  if (pin?.time !== undefined && pin.at === here().at && pin.at !== stamp(pin.time)) {
+    location.replace(linkTo({ at: stamp(pin.time) }));
+  }
   byId("login").hidden = true;
   byId("view").hidden = false;
   byId("view").classList.toggle("lost", !!lost);
@@ -79,33 +86,51 @@ function draw() {
 
   show("path", path(view.zone));
   show("link", lost ? "not live" : latest && `${clock(latest.time)} UTC`);
-  show("trouble", lost && (lost instanceof Refusal
-    ? banner("bad", "Not live", `${lost.message}. `, html("a", { href: "#" }, "Back to all sites"))
-    : banner("bad", "Not live", "The node does not answer. The page keeps trying; any other node serves it too.")));
+  show("trouble", trouble(view));
   show("verdict", verdict(view, shown));
-  show("past", !!at && html("strong", {}, `The charts and keys are as at ${dated(at)} UTC. `, html("a", { href: linkTo({ at: undefined }) }, "Back to the present")),
-    view.trouble.past && !lost && ` History could not be read: ${view.trouble.past.message}.`);
+  show("notices", notices(view));
+  show("past", pastNotice(shown));
   show("signs", signs(view, shown));
   show("sites", sites(view));
   show("events-state", eventsState(view, shown.now));
-  showRows("events", eventRows(view, shown.now));
+  show("events", eventRows(view, shown.now));
   show("events-reach", eventsReach(view, shown.now));
   show("savings", savings(view));
-  show("choice", [...new Set([...view.node?.metrics ?? [], view.metric])].map(name => html("option", { value: name }, name)));
-  if (document.activeElement !== choice) choice.value = view.metric;
-  show("metric-title", view.series(view.metric).latest?.top ? "Heavy hitters" : "Values");
+  show("choice", [...new Set([...view.node?.metrics ?? [], view.metric])]
+    .map(name => html("option", { value: name, "data-key": name }, name)));
+  if (choice.value !== here().metric) choice.value = here().metric;
+  show("metric-title", metricTitle(view));
   show("metric", metric(view, shown, allKeys));
   show("tree", tree(view));
   show("footer", "Every range contains the exact value, over the sites that it covers. ", view.node && `Served by ${view.node.site}.`);
 }
 
-addEventListener("hashchange", () => {
-  const { zone, metric, since } = here(), moved = zone !== view.zone;
+/** Says so whenever the figures are not those of the present. @param {import("./chart.js").Period} period */
+function pastNotice({ cursor }) {
+  const back = view.pin && html("a", { href: linkTo({ at: undefined }) }, "Back to the present");
+  if (cursor === undefined) return back;
+  return html("strong", {}, `The charts and keys are as at ${dated(cursor)} UTC. `, back);
+}
+
+/** Stays at the tick that a metric's chart shows for a time, or with none returns to the present.
+ * @param {number} [time] @param {string} metric */
+function stay(time, metric = "") {
+  const shown = time && view.series(metric).at(time, strideOf(period()));
+  location.hash = linkTo({ at: time ? stamp(shown ? Date.parse(shown.time) : time) : undefined });
+  follow();
+}
+
+/** Makes the page show what its address says. */
+function follow() {
+  const { zone, metric, since, at } = here(), moved = zone !== view.zone;
+  pointed = undefined;
   if (moved || metric !== view.metric || since !== view.since) open();
   if (moved) byId("verdict").focus();
-  choice.value = view.metric;
+  view.stayAt(at);
   drawSoon();
-});
+}
+
+addEventListener("hashchange", follow);
 document.addEventListener("visibilitychange", open);
 choice.addEventListener("change", () => { location.hash = linkTo({ metric: choice.value }); });
 since.append(...[...periods.keys()].map(name => html("option", { value: name }, name)));
@@ -124,9 +149,9 @@ byId("login").addEventListener("submit", event => {
   open();
 });
 followCursor(period, time => {
-  cursor = time;
-  drawSoon();
-}, at => { location.hash = linkTo({ at }); });
+  if (time !== pointed) drawSoon();
+  pointed = time;
+}, stay);
 
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";

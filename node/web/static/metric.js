@@ -1,44 +1,120 @@
-// The chosen metric: its heavy hitters if it has keys, and else a chart of each value.
+// The chosen metric: its heavy hitters or each key's percentiles if it has keys, and else a chart of each value.
 
 import { chart } from "./chart.js";
-import { contextNotes, isPartial, pills } from "./coverage.js";
-import { strideOf } from "./cursor.js";
+import { contextNotes, coverageLine, isPartial } from "./coverage.js";
 import { bar, html, note, table } from "./dom.js";
-import { moment, one, span, unitOf } from "./format.js";
+import { counted, moment, one, span } from "./format.js";
+import { Refusal } from "./node.js";
+import { sightOf } from "./sight.js";
 
 /** @typedef {import("./view.js").View} View */
+/** @typedef {import("./chart.js").Period} Period */
+/** What a keyed answer lists: how many keys it has, the table of the first, and what it says of the rest.
+ * @typedef {{keys: number, table: Element | false, rest: string}} Listing */
 
 const fewKeys = 10;
 
-/** @param {View} view @param {import("./chart.js").Period} period @param {boolean} allKeys */
-export function metric(view, period, allKeys) {
-  const series = view.series(view.metric), answer = series.latest;
-  if (!answer) return [note("No answer yet.")];
-  const shown = period.cursor === undefined ? answer : series.at(period.cursor, strideOf(period));
-  if (answer.top && period.cursor !== undefined) {
-    return shown?.top ? hitters(shown, shown.top, period, false, false) : [note("There is no answer for that time.")];
-  }
-  if (answer.top) return hitters(answer, answer.top, period, series.isOld(period.now), allKeys);
-  return [...shown ? contextNotes(shown) : [], html("div", { class: "charts" }, Object.keys(answer.values).map(name =>
-    chart(series, { title: name, unit: unitOf(name), of: a => a.values[name], detail: a => `over ${a.window_s} s` }, period)))];
+/** The states that a severity stands for. */
+const states = ["normal", "warning", "congested"];
+
+/** @param {View} view */
+export function metricTitle(view) {
+  const answer = view.series(view.metric).latest;
+  if (answer?.distributions) return "Percentiles by key";
+  return answer?.top ? "Heavy hitters" : "Values";
 }
 
-/**
- * @param {Answer} answer @param {NonNullable<Answer["top"]>} top @param {import("./chart.js").Period} period
- * @param {boolean} old @param {boolean} allKeys
- */
-function hitters(answer, top, period, old, allKeys) {
-  const [name, total] = Object.entries(answer.values)[0] ?? ["value", null], unit = unitOf(name);
-  const shown = allKeys ? top : top.slice(0, fewKeys), tone = isPartial(answer) || old ? "warn" : "good";
-  const floor = typeof answer.floor === "number" ? Math.max(answer.floor, top[shown.length]?.hi ?? 0) : null;
-  const shareOf = (/** @type {Bounds} */ key) => total?.lo ? { lo: key.lo / total.hi, hi: Math.min(1, key.hi / total.lo) } : null;
-  const rows = shown.map(key => [key.key, bar(key, top[0].hi, tone), span(unit, key), span("percent", shareOf(key))]);
-  return [
-    html("div", { class: "title" }, note(`In the ${answer.window_s} s to ${moment(answer.time, period)} UTC. Total: ${span(unit, total)}`), pills(answer, old)),
-    ...contextNotes(answer),
-    rows.length > 0 && table([["Key", "key"], ["", "drawn"], [name[0].toUpperCase() + name.slice(1), "figure"], ["Share", "figure share"]], rows, { class: "hitters" }),
-    html("div", { class: "title note" },
-      floor === null ? answer.coverage.sites ? "The total is too large to count." : "No site is covered." : `No ${shown.length ? "other " : ""}key is above ${one(unit, floor, 1)}.`,
-      top.length > fewKeys && html("button", { id: "more", type: "button" }, allKeys ? `Show ${fewKeys}` : `Show ${top.length}`)),
+/** Why the chosen metric has no answers while the others have, if so. @param {View} view */
+export function metricTrouble({ metric: name, trouble: { metric: error, answers: lost } }) {
+  if (error && lost) return note("No answer yet.");
+  if (error instanceof Refusal && error.status === 404) {
+    return note(`There is no metric “${name}”. It has been deleted, or was never applied. Choose another.`);
+  }
+  return error && note(`“${name}” has no answers now: ${error.message}.`);
+}
+
+/** @param {View} view @param {Period} period @param {boolean} allKeys */
+export function metric(view, period, allKeys) {
+  const sight = sightOf(view, view.metric, period), trouble = metricTrouble(view), { answer } = sight;
+  const model = answer ?? sight.series.latest;
+  if (trouble && !(sight.isPast && answer)) return [trouble];
+  if (!model || model.top && !answer) return [note(sight.lack)];
+  const notes = [
+    !answer && note(sight.lack),
+    sight.isOtherSpec && note("The metric has been changed or deleted since this answer."),
+    ...answer ? contextNotes(answer) : [],
   ];
+  if (model.top) return [...keys(model, sight.isOld, period, allKeys), ...notes];
+  const charts = Object.keys(model.values).map(name => chart(sight, {
+    title: name, unit: a => a.units[name], of: a => a.values[name], detail: a => `over ${a.window_s} s`,
+  }, period));
+  return [html("div", { class: "charts", "data-key": "charts" }, charts), ...notes];
+}
+
+/** @param {Answer} answer @param {boolean} old @param {Period} period @param {boolean} allKeys */
+function keys(answer, old, period, allKeys) {
+  const [name, total] = Object.entries(answer.values)[0] ?? ["value", null], unit = answer.units[name];
+  const most = allKeys ? Infinity : fewKeys;
+  const listing = answer.distributions ? percentiles(answer, answer.distributions, most)
+    : unit === "severity" ? severities(answer, most) : hitters(answer, name, old, most);
+  const whyNoFloor = answer.coverage.sites ? "The total is too large to count." : "No site is covered.";
+  const totalText = unit === "severity" ? "" : ` Total: ${span(unit, total)}${answer.distributions ? ` ${name}` : ""}`;
+  return [
+    note(`In the ${answer.window_s} s to ${moment(answer.time, period)} UTC.${totalText}`),
+    coverageLine(answer, old),
+    listing.table,
+    html("div", { class: "title note", "data-key": "rest" },
+      typeof answer.floor === "number" ? listing.rest : whyNoFloor,
+      listing.keys > fewKeys && html("button", { id: "more", type: "button" }, `Show ${allKeys ? fewKeys : listing.keys}`)),
+  ];
+}
+
+/** The most that a key can be if it is not among the first. @param {Answer} answer @param {number} shown */
+const floorAfter = ({ floor, top }, shown) => Math.max(floor ?? 0, top?.[shown]?.hi ?? 0);
+
+/** @param {Answer} answer @param {string} name @param {boolean} old @param {number} most @returns {Listing} */
+function hitters(answer, name, old, most) {
+  const { top = [] } = answer, total = answer.values[name], unit = answer.units[name];
+  const tone = isPartial(answer) || old ? "warn" : "good";
+  /** @param {Bounds} key */
+  const shareOf = key => total?.lo ? { lo: key.lo / total.hi, hi: Math.min(1, key.hi / total.lo) } : null;
+  const rows = top.slice(0, most).map(key =>
+    [key.key, bar(key, top[0].hi, tone), span(unit, key), span("ratio", shareOf(key))]);
+  /** @type {[string, string][]} */
+  const columns = [["Key", "key"], ["", "drawn"], [name[0].toUpperCase() + name.slice(1), "figure"], ["Share", "figure share"]];
+  return {
+    keys: top.length,
+    table: rows.length > 0 && table(columns, rows, { class: "hitters" }),
+    rest: `No ${rows.length ? "other " : ""}key is above ${one(unit, floorAfter(answer, rows.length), 1)}.`,
+  };
+}
+
+/** @param {Answer} answer @param {number} most @returns {Listing} */
+function severities(answer, most) {
+  const { top = [] } = answer, stateOf = (/** @type {number} */ severity) => states[Math.min(severity, 2)];
+  const rows = top.slice(0, most).map(({ key, hi }) => [key, stateOf(hi)]), floor = floorAfter(answer, rows.length);
+  const others = counted(Math.max(0, answer.coverage.sites - rows.length), "site");
+  return {
+    keys: top.length,
+    table: rows.length > 0 && table([["Site", "key"], ["State", "figure"]], rows, { class: "hitters" }),
+    rest: floor ? `${others} not listed, at worst ${stateOf(floor)}.` : `${others} normal.`,
+  };
+}
+
+/** Those with most samples come first.
+ * @param {Answer} answer @param {Distribution[]} distributions @param {number} most @returns {Listing} */
+function percentiles({ top = [], floor, units }, distributions, most) {
+  const samplesOf = (/** @type {Distribution} */ { values }) => values.samples?.hi ?? 0;
+  const shown = distributions.toSorted((a, b) => samplesOf(b) - samplesOf(a)).slice(0, most);
+  const names = Object.keys(distributions[0].values), listed = new Set(shown.map(({ key }) => key));
+  // Each of top is one band of a key: "KEY: BAND".
+  const heaviestOther = top.find(({ key }) => !listed.has(key.slice(0, key.lastIndexOf(": "))));
+  /** @type {[string, string][]} */
+  const figures = names.map(name => [name, "figure"]);
+  const rows = shown.map(({ key, values }) => [key, ...names.map(name => span(units[name], values[name]))]);
+  return {
+    keys: distributions.length,
+    table: table([["Key", "key"], ...figures], rows, { class: "hitters stacks" }),
+    rest: `Any other key has at most ${counted(Math.max(floor ?? 0, heaviestOther?.hi ?? 0), "sample")} in each band.`,
+  };
 }

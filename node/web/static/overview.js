@@ -1,14 +1,17 @@
 // The top of the page: where this is, how it stands, and its traffic and three signs.
 
 import { chart } from "./chart.js";
-import { banners, pills } from "./coverage.js";
+import { pills } from "./coverage.js";
 import { html } from "./dom.js";
 import { counted, span } from "./format.js";
+import { now } from "./node.js";
 import { linkTo, partsOf } from "./place.js";
-import { byRank, sitesOf, tally } from "./states.js";
+import { sightOf } from "./sight.js";
+import { tally, worstFirst } from "./states.js";
 
 /** @typedef {import("./view.js").View} View */
 /** @typedef {import("./chart.js").Period} Period */
+/** @typedef {import("./chart.js").Measure} Measure */
 
 /** @param {string} zone */
 export function path(zone) {
@@ -19,43 +22,51 @@ export function path(zone) {
   ]);
 }
 
-/** The zone in one line, which claims calm only for the sites that show it. @param {View} view */
+/** The zone in one line, which claims calm only for the sites that show it, and agrees with the coverage beside it.
+ * @param {View} view */
 export function headline(view) {
-  const sites = sitesOf(view).sort(byRank), worst = sites[0];
-  if (!worst) return { tone: "faint", mark: "○", text: "Waiting for the node" };
-  const alike = sites.filter(site => site.state === worst.state).length;
+  const sites = worstFirst(view), worst = sites[0], series = view.series("traffic"), coverage = series.latest?.coverage;
+  const unsure = (/** @type {string} */ text) => ({ tone: "faint", mark: "○", text });
+  if (series.isOld(now())) return unsure("No fresh answer");
+  if (!worst || !coverage) return unsure("Waiting for the node");
+  const alike = worst.state === "missing"
+    ? coverage.expected - coverage.sites : sites.filter(site => site.state === worst.state).length;
   const subject = alike > 1 ? `${counted(alike, "site")} are` : `${worst.name} is`;
-  let text = sites.length > 1 ? tally(sites) : `${worst.name}: ${worst.state}`;
-  if (worst.state === "congested" || worst.state === "missing") text = `${subject} ${worst.state}`;
-  if (worst.state === "warning") text = `${subject} showing a sign of congestion`;
-  if (worst.state === "normal") text = `${alike > 1 ? "All " : ""}${subject} normal`;
-  return { ...worst, text };
+  if (worst.state === "congested" || worst.state === "missing") return { ...worst, text: `${subject} ${worst.state}` };
+  if (worst.state === "warning") return { ...worst, text: `${subject} showing a sign of congestion` };
+  if (sites.length !== coverage.sites) return unsure("Waiting for the list of sites");
+  if (worst.state === "normal") return { ...worst, text: `${alike > 1 ? "All " : ""}${subject} normal` };
+  return { ...worst, text: sites.length > 1 ? tally(sites) : `${worst.name}: ${worst.state}` };
 }
 
 /** @param {View} view @param {Period} period */
-export function verdict(view, { now }) {
-  const { tone, mark, text } = headline(view), series = view.series("traffic"), answer = series.latest, old = series.isOld(now);
+export function verdict(view, period) {
+  const { tone, mark, text } = headline(view), series = view.series("traffic"), answer = series.latest;
   return [
-    html("div", { class: "title" },
-      html("h1", {}, html("span", { class: `toned ${tone}`, "aria-hidden": "true" }, `${mark} `), text),
-      answer && pills(answer, old)),
-    ...(answer ? banners(answer, old) : []),
+    html("h1", {}, html("span", { class: `toned ${tone}`, "aria-hidden": "true" }, `${mark} `), text),
+    answer && pills(answer, series.isOld(period.now)),
   ];
 }
 
-/** @type {Record<string, import("./chart.js").Measure>} */
+/** @param {Answer} answer @param {string} name */
+const valueText = (answer, name) => span(answer.units[name], answer.values[name]);
+
+/** @param {string} name @returns {Pick<Measure, "unit" | "of">} */
+const value = name => ({ unit: a => a.units[name], of: a => a.values[name] });
+
+/** @type {Record<string, Measure>} */
 const measures = {
   traffic: {
-    title: "Traffic", unit: "bit/s",
+    title: "Traffic", unit: () => "bit/s",
     of: ({ values: { bytes }, window_s }) => bytes && { lo: 8 * bytes.lo / window_s, hi: 8 * bytes.hi / window_s },
-    detail: a => `${span("bytes", a.values.bytes)} in ${a.window_s} s`,
+    detail: a => `${valueText(a, "bytes")} in ${a.window_s} s`,
   },
-  rtt: { title: "Handshake RTT", unit: "ms", of: a => a.values.mean_ms, detail: a => `mean; p95 ${span("ms", a.values.p95_ms)}` },
-  fin_no_ack: { title: "FIN-No-ACK", unit: "percent", of: a => a.values.ratio, detail: a => `sessions: ${span("count", a.values.ended)}` },
-  retransmits: { title: "Retransmissions", unit: "percent", of: a => a.values.ratio, detail: a => `segments: ${span("count", a.values.sent)}` },
+  rtt: { title: "Handshake RTT", ...value("mean_ms"), detail: a => `mean; p95 ${valueText(a, "p95_ms")}` },
+  fin_no_ack: { title: "FIN-No-ACK", ...value("ratio"), detail: a => `sessions: ${valueText(a, "ended")}` },
+  retransmits: { title: "Retransmissions", ...value("ratio"), detail: a => `segments: ${valueText(a, "sent")}` },
 };
 
 /** @param {View} view @param {Period} period */
 export function signs(view, period) {
-  return Object.entries(measures).map(([metric, measure]) => chart(view.series(metric), measure, period, "card"));
+  return Object.entries(measures).map(([metric, measure]) => chart(sightOf(view, metric, period), measure, period, "card"));
 }

@@ -2,24 +2,34 @@
 
 import { now } from "./node.js";
 
-/** Without a time to be at, in ms, a place is in the present. @typedef {{zone: string, metric: string, since: string, at?: number}} Place */
+/** Without a time to be at, a place is in the present. A since that is none of the periods is strange.
+ * @typedef {{zone: string, metric: string, since: string, at?: string, strangeSince?: string}} Place */
 
-const defaultMetric = "top_dst", defaultSince = "15m";
+const defaultMetric = "top_dst", defaultSince = "15m", longestSince = "30d";
 
 /** How far back the charts can reach, in minutes. */
 export const periods = new Map([["15m", 15], ["1h", 60], ["6h", 360], ["24h", 1440], ["7d", 10_080], ["30d", 43_200]]);
+
+/** A time as the page writes it in a link. @param {number} time */
+export const stamp = time => `${new Date(time).toISOString().slice(0, 19)}Z`;
+
+/** Undoes stamp. Any other form of a time is for the node to read. @param {string} text */
+export function timeOf(text) {
+  const time = Date.parse(text);
+  return time >= 0 && stamp(time) === text ? time : undefined;
+}
 
 /** @returns {Place} */
 export function here() {
   const given = new URLSearchParams(location.hash.slice(1));
   /** @param {string} name */
   const tidy = name => (given.get(name) ?? "").toLowerCase().replace(/^[\s/]+|[\s/]+$/g, "");
-  // In a query, the + of an offset reads as a space.
-  const at = Date.parse(tidy("at").toUpperCase().replace(/(T.*) /, "$1+")) || undefined, asked = periods.has(tidy("since")) ? tidy("since") : defaultSince;
+  const at = given.get("at")?.trim() || undefined, time = timeOf(at ?? "");
+  const asked = tidy("since") || defaultSince, strangeSince = periods.has(asked) ? undefined : asked.slice(0, 40);
   // A link may be opened long after it was made, and must still reach back to its time.
-  const needed = Math.max(periods.get(asked) ?? 0, at ? (now() - at) / 60_000 : 0);
-  const since = [...periods].find(([, minutes]) => minutes >= needed)?.[0] ?? asked;
-  return { zone: tidy("zone") || "/", metric: tidy("metric") || defaultMetric, since, at };
+  const needed = Math.max(periods.get(asked) ?? 0, time ? (now() - time) / 60_000 : 0);
+  const since = [...periods].find(([, minutes]) => minutes >= needed)?.[0] ?? longestSince;
+  return { zone: tidy("zone") || "/", metric: tidy("metric") || defaultMetric, since, at, strangeSince };
 }
 
 /** The link to the present place with a change. @param {Partial<Place>} change */
@@ -28,7 +38,7 @@ export function linkTo(change) {
   if (zone !== "/") parameters.set("zone", zone);
   if (metric !== defaultMetric) parameters.set("metric", metric);
   if (since !== defaultSince) parameters.set("since", since);
-  if (at) parameters.set("at", `${new Date(at).toISOString().slice(0, 19)}Z`);
+  if (at) parameters.set("at", at);
   return `#${parameters}`.replaceAll("%2F", "/").replaceAll("%3A", ":");
 }
 

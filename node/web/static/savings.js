@@ -17,7 +17,7 @@ export function savings({ statuses, roster }) {
   const central = flowRecord * flows;
   /** @param {string} name @param {number} bytes @param {string} tone */
   const row = (name, bytes, tone) => [name, bar({ lo: bytes, hi: bytes }, Math.max(sent, central), tone), one("bytes", bytes)];
-  const summary = sent < central ? `${one("bytes", central - sent)} saved, or ${one("percent", 1 - sent / central, -1)}` : "Nothing saved so far";
+  const summary = sent < central ? `${one("bytes", central - sent)} saved, or ${one("ratio", 1 - sent / central, -1)}` : "Nothing saved so far";
   return [
     html("p", { class: "range" }, summary),
     table([["", ""], ["", "drawn"], ["Sent", "figure"]], [row("Treeline", sent, "good"), row("Central collection", central, "faint")]),

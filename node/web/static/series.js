@@ -9,6 +9,16 @@ export const pastKeys = 10;
 
 /** A point is joined to the one before if history has no gap between them. @typedef {{at: number, answer: Answer, joined?: boolean}} Point */
 
+/** @param {Answer} answer @returns {Answer} */
+function withFewKeys(answer) {
+  const { top, floor, distributions } = answer, cut = top?.[pastKeys];
+  if (!cut) return answer;
+  return {
+    ...answer, top: top.slice(0, pastKeys), floor: Math.max(floor ?? 0, cut.hi),
+    distributions: distributions?.slice(0, pastKeys),
+  };
+}
+
 /**
  * A Series is the answers for one metric and zone: those from history, and those seen live.
  * Answers under an earlier spec may mean something else, so they are left out.
@@ -36,8 +46,7 @@ export class Series {
     if (last && at > last.at) this.step = Math.min(this.step, at - last.at);
     // A tick can come again, after a reconnection or from another host.
     while ((live.at(-1)?.at ?? -Infinity) >= at) live.pop();
-    const cut = answer.top?.[pastKeys];
-    live.push({ at, answer: cut ? { ...answer, top: answer.top?.slice(0, pastKeys), floor: Math.max(answer.floor ?? 0, cut.hi) } : answer });
+    live.push({ at, answer: withFewKeys(answer) });
     if (live.length > mostPoints) live.shift();
     this.latest = answer;
     this.#merge();
@@ -76,6 +85,11 @@ export class Series {
     if (before && (time < before.at + this.#tick() || this.isJoined(index + 1))) return before.answer;
     const nearest = !before || after && after.at - time < time - before.at ? after : before;
     return nearest && Math.abs(nearest.at - time) <= reach ? nearest.answer : undefined;
+  }
+
+  /** The answer of the very tick that a time lies in, if the series has that. @param {number} time */
+  stoodAt(time) {
+    return this.points.findLast(({ at }) => at <= time && time < at + this.#tick())?.answer;
   }
 
   #tick() { return Number.isFinite(this.step) ? this.step : 1000; }

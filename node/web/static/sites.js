@@ -1,7 +1,7 @@
-// The zones and sites, with their states and the reasons for them.
+// The zones and sites, with their states.
 
 import { html, note, table } from "./dom.js";
-import { counted, one, unitOfSign } from "./format.js";
+import { counted, one } from "./format.js";
 import { linkTo, partsOf } from "./place.js";
 import { byRank, sitesOf, tally } from "./states.js";
 
@@ -9,51 +9,20 @@ import { byRank, sitesOf, tally } from "./states.js";
 /** @typedef {import("./states.js").Site} Site */
 
 /** Past these, the worst are shown and the rest are counted. */
-const mostReasons = 8, mostNamed = 4, mostZones = 48, mostTiles = 16, mostTilesAlone = 256;
+const mostZones = 48, mostTiles = 16, mostTilesAlone = 256;
 
 const signNames = new Map([["rtt", "RTT"], ["fin_no_ack", "FIN-No-ACK"], ["retransmits", "Retransmissions"]]);
 
-const whyMissing = new Map([
-  ["down", "Gossip has lost the node."],
-  ["left", "The node was stopped cleanly."],
-  ["unreachable", "The node gossips, but its reports do not arrive."],
-  ["late", "Reports arrive after their ticks have settled."],
-  ["clock skew", "The node's clock is over half a second from its peers'."],
-  ["other spec", "The node measures something else, such as over another window."],
-  ["no data", "The node reports that it does not know."],
-]);
+/** @param {string} name */
+export const signName = name => signNames.get(name) ?? name;
 
 /** @param {View} view */
 export function sites(view) {
-  const all = sitesOf(view), raised = all.filter(site => site.state === "congested" || site.state === "warning").sort(byRank);
+  const all = sitesOf(view);
   return [
-    html("ul", { class: "reasons" },
-      view.trouble.sites && html("li", { class: "note" }, `This list is not up to date: ${view.trouble.sites.message}`),
-      raised.slice(0, mostReasons).map(site => congestion(site, view.statuses.get(site.name))),
-      raised.length > mostReasons && html("li", { class: "note" }, `And ${raised.length - mostReasons} more.`),
-      [...Map.groupBy(all, site => site.absence)].map(([why, missing]) => why && absence(why, missing, view))),
     html("div", {}, all[0]?.name === view.zone ? details(view.statuses.get(view.zone)) : zones(all)),
+    view.trouble.sites && !view.trouble.answers && note(`This list is not up to date: ${view.trouble.sites.message}`),
   ];
-}
-
-/** @param {Site} site */
-const link = ({ name }) => html("a", { href: linkTo({ zone: name }) }, name);
-
-/** @param {Site} site @param {Status | undefined} status */
-function congestion(site, status) {
-  const raised = status?.congestion?.signs.filter(sign => sign.raised).map(({ name, value, baseline }) =>
-    html("div", {}, `${signNames.get(name) ?? name} ${one(unitOfSign(name), value)}, against ${one(unitOfSign(name), baseline)} in calm time`));
-  return html("li", { class: `banner ${site.tone}` }, html("strong", {}, site.state), " ", link(site),
-    raised?.length ? raised : html("div", {}, "Its node has not given the signs yet."));
-}
-
-/** The sites that are missing for one reason. @param {string} why @param {Site[]} missing @param {View} view */
-function absence(why, missing, { statuses }) {
-  const named = missing.slice(0, mostNamed);
-  return html("li", { class: "banner warn" }, html("strong", {}, why), " ", named.flatMap(site => [link(site), " "]),
-    missing.length > mostNamed && `and ${missing.length - mostNamed} more`,
-    html("div", {}, whyMissing.get(why)),
-    named.map(({ name }) => statuses.get(name)?.input?.problem).map((problem, i) => problem && html("div", {}, `${named[i].name}: ${problem}`)));
 }
 
 /** Keeps the worst, in the order of their names. @template {{name: string, rank: number}} T @param {T[]} items @param {number} most */
@@ -78,11 +47,11 @@ function zones(all) {
 
 /** @param {string} name @param {Site[]} members @param {number} most */
 function zone(name, members, most) {
-  const tiles = worst(members, most).map(site => html("li", {},
+  const tiles = worst(members, most).map(site => html("li", { "data-key": site.name },
     html("a", { class: `tile ${site.tone}${site.absence ? " missing" : ""}`, href: linkTo({ zone: site.name }) },
       name === "/" ? site.name : site.name.slice(name.length + 1), " ",
       html("span", { class: "toned" }, html("span", { "aria-hidden": "true" }, `${site.mark} `), site.state === "missing" ? site.absence : site.state))));
-  return html("div", { class: "zone" },
+  return html("div", { class: "zone", "data-key": name },
     html("div", { class: "title" }, html("h3", {}, html("a", { href: linkTo({ zone: name }) }, name)), note(tally(members))),
     html("ul", { class: "tiles" }, tiles, members.length > most && html("li", { class: "note" }, `and ${members.length - most} more`)));
 }
@@ -91,12 +60,12 @@ function zone(name, members, most) {
 function details(status) {
   if (!status?.congestion || !status.input) return [note("The site's node has not given its status.")];
   const { source, state, problem } = status.input;
-  const rows = status.congestion.signs.map(({ name, value, baseline, samples, raised }) => [
-    [signNames.get(name) ?? name, " ", raised && html("span", { class: "pill bad" }, "raised")],
-    one(unitOfSign(name), value), one(unitOfSign(name), baseline), one("count", samples),
+  const rows = status.congestion.signs.map(({ name, unit, value, baseline, samples, raised }) => [
+    [signName(name), " ", raised && html("span", { class: "pill bad" }, "raised")],
+    one(unit, value), one(unit, baseline), one("count", samples),
   ]);
   return [
-    html("div", { class: "scrolls" }, table([["Sign", ""], ["Now", "figure"], ["Baseline", "figure"], ["Samples", "figure"]], rows)),
+    table([["Sign", ""], ["Now", "figure"], ["Baseline", "figure"], ["Samples", "figure"]], rows, { class: "stacks" }),
     note(source === null ? "The node has no input." : `Input: ${source} (${state})${problem ? `: ${problem}` : ""}`),
   ];
 }

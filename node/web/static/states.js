@@ -33,12 +33,29 @@ export function sitesOf(view) {
     if (restAreNormal && !uncovered.has(name)) return "normal";
     return own === "no_data" ? "too quiet" : own ?? "unknown";
   };
-  return (view.roster ?? []).map(({ site: name, state: presence }) => {
+  return [...absences(view)].map(([name, absence]) => {
     // Congestion can be what makes a site late, so being missing does not hide it.
-    const absence = presence === "live" || presence === "dormant" ? "" : presence, congestion = congestionOf(name);
+    const congestion = congestionOf(name);
     const state = absence && congestion !== "congested" && congestion !== "warning" ? "missing" : congestion;
     return { name, state, absence, ...looks.get(state) ?? unsureLook };
   });
+}
+
+/**
+ * Why each site is missing, or "". Which ones are is read from the answer whose coverage the
+ * headline shows, so the two agree. The roster, which is asked for less often, adds the reasons.
+ * @param {View} view
+ */
+function absences(view) {
+  const series = view.series("traffic"), coverage = series.isOld(now()) ? undefined : series.latest?.coverage;
+  const reasons = new Map(view.roster?.map(({ site, state }) => [site, state === "live" || state === "dormant" ? "" : state]));
+  if (!coverage) return reasons;
+  const missing = new Set(coverage.missing), areAllNamed = coverage.sites + missing.size >= coverage.expected;
+  return new Map([...new Set([...reasons.keys(), ...missing])].map(name => {
+    const reason = reasons.get(name) ?? "";
+    if (missing.has(name)) return [name, reason || "missing"];
+    return [name, areAllNamed ? "" : reason];
+  }));
 }
 
 /** @param {Site} a @param {Site} b */

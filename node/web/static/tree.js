@@ -2,10 +2,11 @@
 
 import { html, note, table } from "./dom.js";
 import { one } from "./format.js";
+import { metricTrouble } from "./metric.js";
 import { linkTo } from "./place.js";
 
 /** @param {number} share */
-const percent = share => one("percent", share);
+const percent = share => one("ratio", share);
 
 /** @type {[string, keyof Grant, (part: number) => string][]} */
 const grantParts = [
@@ -14,7 +15,9 @@ const grantParts = [
 ];
 
 /** @param {import("./view.js").View} view */
-export function tree({ tree: vertices, trouble, metric }) {
+export function tree(view) {
+  const { tree: vertices, trouble, metric } = view;
+  if (trouble.metric) return [metricTrouble(view)];
   if (trouble.tree || !vertices) return [note(trouble.tree?.message ?? "No answer yet.")];
   const parts = grantParts.filter(([, part]) => vertices.some(v => v.grant?.[part] || part === "focus" && v.exact));
   const rows = vertices.map(v => [
@@ -26,7 +29,8 @@ export function tree({ tree: vertices, trouble, metric }) {
   /** @type {[string, string][]} */
   const figures = ["Sites", ...parts.map(([heading]) => heading), "Updates/s"].map(heading => [heading, "figure"]);
   return [
-    html("div", { class: "scrolls" }, table([["Vertex", ""], ["Host", ""], ...figures], rows, { "aria-label": `The tree of ${metric}` })),
+    html("div", { class: "scrolls" }, table([["Vertex", ""], ["Host", ""], ...figures], rows,
+      { class: "stacks", "aria-label": `The tree of ${metric}` }, vertices.map(v => v.vertex))),
     note(`A grant lets a range of ${metric} be absolute + relative × its value + share × the vertex's total wide.`,
       parts.some(([, part]) => part === "coarse") && " For keys that are not in focus, coarse takes the place of share."),
   ];

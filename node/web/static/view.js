@@ -1,6 +1,7 @@
 import { Log } from "./log.js";
 import { get, Refusal, watch } from "./node.js";
-import { pastKeys, seriesOf } from "./series.js";
+import { Backdrop, Pin } from "./past.js";
+import { seriesOf } from "./series.js";
 import { worstFirst } from "./states.js";
 
 const charted = ["traffic", "rtt", "fin_no_ack", "retransmits"], overview = [...charted, "congested_sites"];
@@ -12,9 +13,7 @@ const askedAtOnce = 2;
 /** A larger zone's tree is shown only two levels deep. */
 const mostInWholeTree = 64;
 /** Pauses, in ms. */
-const retryAfter = 2000, surveyEvery = 4000, treeEvery = 10_000, pastEvery = 600_000;
-/** How many answers of history a chart starts from. */
-const pastPoints = 200;
+const retryAfter = 2000, surveyEvery = 4000, treeEvery = 10_000, pollEvery = 200;
 
 /** A View follows one place, and holds what is known of it. */
 export class View {
@@ -29,15 +28,19 @@ export class View {
   /** @type {InstalledRules[] | undefined} */
   files;
   log = new Log();
-  /** Why each part is not up to date, if so. @type {{answers?: Error, node?: Error, sites?: Error, tree?: Error, past?: Error, rules?: Error}} */
+  backdrop = new Backdrop();
+  /** The time that the page stays at, if any. @type {Pin | undefined} */
+  pin;
+  /** Why each part is not up to date, if so. While the chosen metric is not, the watch goes on without it.
+   * @type {Partial<Record<"answers" | "metric" | "node" | "sites" | "tree" | "past" | "pin" | "rules", Error>>} */
   trouble = {};
 
   #ended = new AbortController();
   #signal = this.#ended.signal;
   #changed;
   #isLive = false;
-  #pastDue = 0;
-  #endedWatches = 0;
+  /** Ends the present watch, so that the next can begin. */
+  #rewatch = new AbortController();
 
   /** @param {import("./place.js").Place} place @param {() => void} changed @param {View} [before] */
   constructor({ zone, metric, since }, changed, before) {
@@ -54,11 +57,22 @@ export class View {
   start(treeIsShown) {
     this.#repeat("answers", retryAfter, () => true, () => this.#watch());
     // History is read once the watch has begun, so that the two meet.
-    this.#repeat("past", surveyEvery, () => this.#isLive && Date.now() >= this.#pastDue, () => this.#fetchPast());
+    const drawn = [...new Set([this.metric, ...charted])], { zone, since, backdrop } = this;
+    this.#repeat("past", pollEvery, () => this.#isLive && backdrop.isDue,
+      () => backdrop.read(drawn, zone, since, this.#signal, this.#changed));
+    this.#repeat("pin", pollEvery, () => !!this.pin?.isDue, async () => this.pin?.read(drawn, zone, this.#signal, this.#changed));
+    this.#repeat("metric", retryAfter, () => !!this.trouble.metric && this.#isLive, () => this.#tryMetric());
     this.#repeat("node", treeEvery, () => true, async () => { this.node = await get("status", {}, this.#signal); });
     this.#repeat("rules", treeEvery, () => true, () => this.#fetchRules());
     this.#repeat("sites", surveyEvery, () => true, () => this.#survey());
     this.#repeat("tree", treeEvery, () => treeIsShown() && !!this.roster, () => this.#fetchTree());
+  }
+
+  /** @param {string | undefined} at as the address has it, or none for the present */
+  stayAt(at) {
+    if (at === this.pin?.at) return;
+    this.pin = at ? new Pin(at) : undefined;
+    this.trouble.pin = undefined;
   }
 
   stop() { this.#ended.abort(); }
@@ -73,23 +87,38 @@ export class View {
     /** @param {number} ms */
     const sleep = ms => new Promise(resolve => setTimeout(resolve, ms));
     for (; ; await sleep(pause)) {
-      while (!this.#signal.aborted && !wanted()) await sleep(200);
+      while (!this.#signal.aborted && !wanted()) await sleep(pollEvery);
       if (this.#signal.aborted) return;
       this.trouble[part] = await job().then(() => undefined, error => error);
       if (!this.#signal.aborted) this.#changed();
     }
   }
 
-  #watch() {
+  /** One metric's refusal ends the whole stream. So the chosen one is left out, to see whether it was the cause. */
+  async #watch() {
+    for (;;) {
+      const chosen = this.trouble.metric ? [] : [this.metric];
+      this.#rewatch = new AbortController();
+      try {
+        await this.#follow([...overview, ...chosen], AbortSignal.any([this.#signal, this.#rewatch.signal]));
+      } catch (error) {
+        if (this.#rewatch.signal.aborted && !this.isStopped) continue;
+        if (!(error instanceof Refusal) || !chosen.length || overview.includes(this.metric)) throw error;
+        this.trouble.metric = error;
+      }
+    }
+  }
+
+  /** @param {string[]} metrics @param {AbortSignal} signal */
+  #follow(metrics, signal) {
     this.log.interrupt();
-    return watch([...overview, this.metric], this.zone, mostKeys, this.#signal, line => {
+    return watch(metrics, this.zone, mostKeys, signal, line => {
       if ("rules" in line) this.log.add(line);
       else this.#take(line);
       this.#changed();
     }).finally(() => {
       this.#isLive = false;
-      this.#endedWatches++;
-      this.#pastDue = 0; // history will have the ticks that are missed from now on
+      this.#readHistorySoon(); // it will have the ticks that are missed from now on
     });
   }
 
@@ -97,9 +126,19 @@ export class View {
   #take(answer) {
     this.series(answer.metric).add(answer);
     this.#isLive = true;
-    // After a mistaken metric or zone, the others' first answers are no recovery.
-    const mistaken = this.trouble.answers instanceof Refusal && answer.metric !== this.metric;
-    if (!mistaken) this.trouble.answers = undefined;
+    this.trouble.answers = undefined;
+  }
+
+  /** Takes the chosen metric into the watch again, once the node answers for it. */
+  async #tryMetric() {
+    await get("query", { metric: this.metric, zone: this.zone, limit: "1" }, this.#signal);
+    this.trouble.metric = undefined;
+    this.#rewatch.abort();
+  }
+
+  #readHistorySoon() {
+    this.backdrop.hurry();
+    this.pin?.hurry();
   }
 
   async #fetchRules() {
@@ -107,18 +146,11 @@ export class View {
     this.log.keepTo(files.map(({ file }) => file.name));
   }
 
-  async #fetchPast() {
-    const watches = this.#endedWatches;
-    for (const metric of new Set([...charted, this.metric])) {
-      const parameters = { metric, zone: this.zone, since: this.since, points: String(pastPoints), limit: String(pastKeys) };
-      this.series(metric).setPast((await get("history", parameters, this.#signal)).points);
-      this.#changed();
-    }
-    if (watches === this.#endedWatches) this.#pastDue = Date.now() + pastEvery;
-  }
-
   async #survey() {
+    const live = () => this.roster?.filter(({ state }) => state === "live").map(({ site }) => site) ?? [];
+    const before = this.roster && new Set(live());
     this.roster = (await get("sites", { zone: this.zone }, this.#signal)).sites;
+    if (before && live().some(site => !before.has(site))) this.#readHistorySoon(); // a keeper may be back
     this.#changed();
     const running = worstFirst(this).filter(site => !["down", "left"].includes(site.absence));
     const waiting = running.slice(0, mostSurveyed), statuses = new Map();
