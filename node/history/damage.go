@@ -78,7 +78,7 @@ func seal(key []byte, r *Record) ([]byte, error) {
 
 func sealed(key, value []byte) bool {
 	end := len(value) - checksumSize
-	return end >= 0 && binary.BigEndian.Uint32(value[end:]) == checksum(key, value[:end])
+	return len(key) > tickSize && end >= 0 && binary.BigEndian.Uint32(value[end:]) == checksum(key, value[:end])
 }
 
 // unseal returns nil for a value that has been damaged.

@@ -134,9 +134,18 @@ func TestACutFileKeepsWhatIsLeft(t *testing.T) {
 
 func TestAFlippedBitGivesNoFalseAnswer(t *testing.T) {
 	p, random := newSample(t, 60), rand.New(rand.NewPCG(1, 1))
-	for range 150 {
-		id := random.IntN(len(p.content) / pageSize)
-		at := id*pageSize + random.IntN([]int{16, 128, pageSize}[random.IntN(3)]) // most harm is done near a page's start
+	var places []int
+	for range 100 { // most harm is done near a page's start
+		places = append(places, random.IntN(len(p.content)/pageSize)*pageSize+random.IntN(16<<random.IntN(9)))
+	}
+	for id := range len(p.content) / pageSize {
+		if branch := pagesOf(p.content).read(uint64(id)); branch.is(branchPage) {
+			firstKey := id*pageSize + pageHeaderSize + branch.count()*elementSize
+			places = append(places, id*pageSize+pageHeaderSize, firstKey, firstKey+tickSize-1)
+		}
+	}
+	for _, at := range places {
+		id := at / pageSize
 		content := slices.Clone(p.content)
 		content[at] ^= 1 << random.IntN(8)
 		if lost, _ := p.lostBy(t, fmt.Sprint("byte ", at), content); lost > p.held(id) {

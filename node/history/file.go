@@ -36,6 +36,9 @@ var stampBucket = []byte("history")
 func Open(folder string, limit int64, log *slog.Logger) (*Store, error) {
 	s := &Store{path: filepath.Join(folder, FileName), limit: max(limit, MinLimit), log: log}
 	s.reopen()
+	if errors.Is(s.broken, errDamaged) { // by bbolt's verdict alone
+		s.reopen()
+	}
 	if s.broken != nil && !noRoom(s.broken) {
 		return nil, s.broken
 	}
@@ -148,7 +151,11 @@ func (s *Store) open() error {
 	} else if err != nil {
 		return fmt.Errorf("cannot open %s: %w; check its permissions, or move it aside to start with no history", s.path, err)
 	}
-	if err := db.Update(s.stamp); err != nil {
+	err = db.View(s.stamp) // so a full disk leaves the past readable
+	if errors.Is(err, berrors.ErrTxNotWritable) {
+		err = db.Update(s.stamp)
+	}
+	if err != nil {
 		return errors.Join(err, db.Close())
 	}
 	s.db = db

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -137,16 +138,20 @@ func (s *survey) copyLeaves(tx *bbolt.Tx, leaves []leaf, t tier, coarser []tier)
 }
 
 func (t tier) restore(tx *bbolt.Tx, e element, coarser []tier) error {
-	r, bucket := unseal(e.key, e.value), tx.Bucket(t.name)
+	bucket := tx.Bucket(t.name)
 	// Strays can hold one answer twice, with more keys and with fewer.
-	if r == nil || !bytes.Equal(t.keyOf(r), e.key) || len(bucket.Get(e.key)) >= len(e.value) {
+	if !sealed(e.key, e.value) || len(bucket.Get(e.key)) >= len(e.value) {
 		return nil
 	}
 	if err := store(bucket, e.key, e.value); err != nil {
 		return err
 	}
+	metric, zone, _ := strings.Cut(string(e.key[tickSize:]), " ")
 	for _, c := range coarser {
-		if _, err := c.put(tx.Bucket(c.name), r); err != nil {
+		if tx.Bucket(c.name).Get(c.key(tickOfKey(e.key), metric, zone)) != nil {
+			continue // as for nearly all, which so need no decoding
+		}
+		if _, err := c.put(tx.Bucket(c.name), unseal(e.key, e.value)); err != nil {
 			return err
 		}
 	}

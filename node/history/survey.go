@@ -97,7 +97,7 @@ func (s *survey) walkTier(name string, id uint64, root page, size uint64) {
 		root = s.file.read(id)
 	}
 	elements, all := root.elements()
-	if !all || root.is(branchPage) && (id == 0 || len(elements) == 0) {
+	if !all || root.is(branchPage) && (id == 0 || !s.agreesWithFirstChild(elements)) {
 		s.note("page %d, the root of a tier, is bad", id)
 		return
 	}
@@ -110,6 +110,15 @@ func (s *survey) walkTier(name string, id uint64, root page, size uint64) {
 	if t.size != size {
 		s.note("a tier has %d bytes of its %d", t.size, size)
 	}
+}
+
+// agreesWithFirstChild is false for a branch whose first key cannot be trusted.
+func (s *survey) agreesWithFirstChild(branch []element) bool {
+	if len(branch) == 0 {
+		return false
+	}
+	below, _ := s.file.read(branch[0].child).elements()
+	return len(below) == 0 || bytes.Equal(below[0].key, branch[0].key)
 }
 
 // walk goes into a page only if it begins with the key that its parent has for it.
