@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/treeline-net/treeline/node/export"
@@ -36,7 +37,7 @@ func withNotes(check Check, notes []export.Note) Check {
 			}
 		}
 	}
-	saw := append(harmful, harmless...)
+	saw := slices.Concat(harmful, harmless)
 	if len(saw) > mostNamed {
 		saw = append(saw[:mostNamed], fmt.Sprintf("and %d more", len(saw)-mostNamed))
 	}

@@ -19,7 +19,7 @@ const created, teardown, denied, update = 1, 2, 3, 5
 // event is a Cisco firewall's record of size times 100 bytes up and 3,000 down.
 func (n hosts) event(kind, id, size int, more ...x.Field) []x.Field {
 	counters := numbers(233, kind, 148, id, 231, 100*size, 232, 3000*size, 298, size, 299, 2*size)
-	return n.up(0, append(counters, more...)...)
+	return n.up(append(counters, more...)...)
 }
 
 func sized(size int) string { return fmt.Sprintf("{%d %d} {%d %d}", 100*size, size, 3000*size, 2*size) }
@@ -28,27 +28,40 @@ func TestAFirewallsEvents(t *testing.T) {
 	testStories(t, func(n hosts) []storyCase {
 		e := n.event
 		older := func(kind int) x.Field { return x.Number(40005&0x7fff, kind).Of(9) }
-		bare := func(kind, id int) []x.Field { return n.up(0, numbers(233, kind, 148, id)...) }
-		old := func(kind, bytes int) []x.Field { return n.up(0, append(numbers(148, 7, 231, bytes), older(kind))...) }
-		oldest := func(id, bytes int) []x.Field { return n.up(0, append(numbers(148, id, 85, bytes), older(teardown))...) }
-		delta := func(kind, bytes int) []x.Field { return n.up(0, numbers(233, kind, 148, 7, 1, bytes, 2, 1)...) }
+		bare := func(kind, id int) []x.Field { return n.up(numbers(233, kind, 148, id)...) }
+		old := func(kind, bytes int) []x.Field { return n.up(append(numbers(148, 7, 231, bytes), older(kind))...) }
+		oldest := func(id, bytes int) []x.Field { return n.up(append(numbers(148, id, 85, bytes), older(teardown))...) }
+		delta := func(kind, bytes int) []x.Field { return n.up(numbers(233, kind, 148, 7, 1, bytes, 2, 1)...) }
 		began := func(ms uint64) x.Field { return x.Long(152, 1e12+ms) }
 		aged := func(age time.Duration) []x.Field {
 			return []x.Field{began(0), x.Long(323, 1e12+uint64(age.Milliseconds()))}
 		}
 		return []storyCase{
-			{"updates and their sum", inTurn(bare(created, 7), e(update, 7, 1), e(update, 7, 2), e(teardown, 7, 3)), sized(3), ""},
+			{
+				"updates and their sum",
+				inTurn(bare(created, 7), e(update, 7, 1), e(update, 7, 2), e(teardown, 7, 3)),
+				sized(3), "",
+			},
 			{"in one datagram", atOnce(e(update, 7, 1), e(teardown, 7, 1)), sized(1), ""},
 			{"a teardown alone", inTurn(bare(denied, 0), e(teardown, 7, 3)), sized(3), ""},
 			{"a lost update", inTurn(e(update, 7, 1), e(teardown, 7, 3)), sized(3), ""},
 			{"an overtaken update", overtaken(inTurn(e(update, 7, 1), e(update, 7, 2), e(teardown, 7, 3))), sized(3), ""},
-			{"two with the same ends", inTurn(e(update, 7, 1), e(update, 8, 2), e(teardown, 7, 1), e(teardown, 8, 5)), sized(6), ""},
+			{
+				"two with the same ends",
+				inTurn(e(update, 7, 1), e(update, 8, 2), e(teardown, 7, 1), e(teardown, 8, 5)),
+				sized(6), "",
+			},
 			{"an ID in use again", inTurn(e(update, 7, 1), e(teardown, 7, 1), e(update, 7, 2), e(teardown, 7, 2)), sized(3), ""},
 			{"no ID", inTurn(e(teardown, 0, 5), e(update, 0, 2), e(teardown, 0, 2), e(teardown, 0, 2)), sized(9), ""},
-			{"no ID, and a lost teardown", inTurn(e(update, 0, 5), bare(created, 0), e(update, 0, 2), e(teardown, 0, 2)), sized(7), ""},
+			{
+				"no ID, and a lost teardown",
+				inTurn(e(update, 0, 5), bare(created, 0), e(update, 0, 2), e(teardown, 0, 2)),
+				sized(7), "",
+			},
 			{
 				"known by their starts",
-				inTurn(e(update, 0, 1, began(0)), e(update, 0, 2, began(9)), e(teardown, 0, 4, began(0)), e(teardown, 0, 2, began(9))),
+				inTurn(e(update, 0, 1, began(0)), e(update, 0, 2, began(9)),
+					e(teardown, 0, 4, began(0)), e(teardown, 0, 2, began(9))),
 				sized(6), "",
 			},
 			{"a last delta", inTurn(e(update, 7, 5), e(teardown, 7, 1)), sized(6), ""},
@@ -88,7 +101,7 @@ func TestAnyLossAndOrderOfUpdatesGivesTheTeardownsSum(t *testing.T) {
 func TestRunningTotals(t *testing.T) {
 	testStories(t, func(n hosts) []storyCase {
 		total := func(packets int, more ...int) []x.Field {
-			return n.up(0, numbers(append(more, 85, 1000*packets, 86, packets)...)...)
+			return n.up(numbers(append(more, 85, 1000*packets, 86, packets)...)...)
 		}
 		want := func(packets int) string { return fmt.Sprintf("{%d %d} {0 0}", 1000*packets, packets) }
 		afterHours := inTurn(total(1), total(2))
@@ -107,15 +120,15 @@ func TestRunningTotals(t *testing.T) {
 			{"past 2^32", inTurn(total(4e6), total(5e6), total(6e6)), want(6e6), ""},
 			{"beside deltas", inTurn(total(7, 1, 1000, 2, 1), total(9, 1, 2000, 2, 2)), want(3), ""},
 			{"packets alone", inTurn(total(1, 1, 1000), total(3, 1, 2000)), want(3), ""},
-			{"outgoing", inTurn(n.up(0, numbers(171, 1000, 172, 1)...), n.up(0, numbers(171, 2000, 172, 2)...)), want(2), ""},
-			{"of layer 2", inTurn(n.up(0, numbers(353, 1000, 431, 1)...), n.up(0, numbers(353, 2000, 431, 2)...)), want(2), "layer 2"},
+			{"outgoing", inTurn(n.up(numbers(171, 1000, 172, 1)...), n.up(numbers(171, 2000, 172, 2)...)), want(2), ""},
+			{"of layer 2", inTurn(n.up(numbers(353, 1000, 431, 1)...), n.up(numbers(353, 2000, 431, 2)...)), want(2), "layer 2"},
 		}
 	})
 }
 
 func TestABiflowsTotals(t *testing.T) {
 	n := families[0]
-	total := func(up, down int) []x.Field { return n.up(0, x.Number(85, up), x.Number(85, down).Of(29305)) }
+	total := func(up, down int) []x.Field { return n.up(x.Number(85, up), x.Number(85, down).Of(29305)) }
 	h := hear(inTurn(total(10, 500), total(10, 900), total(30, 900)).Arrivals(10, false))
 	if got := fmt.Sprint(h.sent[n.client], h.sent[n.server]); got != "{30 0} {900 0}" {
 		t.Errorf("got %s", got)
@@ -123,7 +136,7 @@ func TestABiflowsTotals(t *testing.T) {
 }
 
 func (n hosts) inAndOut(in, inPackets, out, outPackets int, more ...int) []x.Field {
-	return n.up(0, numbers(append(more, 1, in, 2, inPackets, 23, out, 24, outPackets)...)...)
+	return n.up(numbers(append(more, 1, in, 2, inPackets, 23, out, 24, outPackets)...)...)
 }
 
 func TestOutgoingCounters(t *testing.T) {
@@ -140,7 +153,7 @@ func TestOutgoingCounters(t *testing.T) {
 			{"after translation", inTurn(r(2000, 4, 2080, 4), r(60, 1, 80, 1)), "{2060 5} {0 0}", repeats},
 			{"after drops", inTurn(r(20000, 20, 19000, 19)), "{20000 20} {0 0}", repeats},
 			{"at egress", inTurn(r(0, 0, 900, 2, 61, 1)), "{900 2} {0 0}", ""},
-			{"the only ones", inTurn(n.up(0, numbers(23, 900, 24, 2)...)), "{900 2} {0 0}", ""},
+			{"the only ones", inTurn(n.up(numbers(23, 900, 24, 2)...)), "{900 2} {0 0}", ""},
 		}
 	})
 }
@@ -164,16 +177,18 @@ func TestClientsAndServers(t *testing.T) {
 			id = 12238
 		}
 		ends := []x.Field{
-			x.Address(id, n.client).Of(cisco), x.Address(id+1, n.server).Of(cisco), x.Number(12241, 443).Of(cisco), x.Number(4, 6),
+			x.Address(id, n.client).Of(cisco), x.Address(id+1, n.server).Of(cisco),
+			x.Number(12241, 443).Of(cisco), x.Number(4, 6),
 		}
 		counters := numbers(231, 200, 232, 5000, 298, 3, 299, 4)
-		network := append(numbers(231, 80, 232, 4840, 298, 3, 299, 4), x.Long(8338, 200).Of(cisco), x.Long(8337, 5000).Of(cisco))
+		payload := numbers(231, 80, 232, 4840, 298, 3, 299, 4)
+		network := append(payload, x.Long(8338, 200).Of(cisco), x.Long(8337, 5000).Of(cisco))
 		return []storyCase{
 			{"in Cisco's elements", inTurn(slices.Concat(ends, counters)), want, ""},
 			{"with IP headers", inTurn(slices.Concat(ends, network)), want, ""},
 			{"beside a packet's ends", inTurn(slices.Concat(ends, n.down(0), counters)), want, ""},
 			{"beside their sum", inTurn(slices.Concat(ends, counters, numbers(1, 5200, 2, 7))), want, ""},
-			{"beside the forward counters", inTurn(slices.Concat(n.up(0), counters, numbers(1, 200, 2, 3))), want, ""},
+			{"beside the forward counters", inTurn(slices.Concat(n.up(), counters, numbers(1, 200, 2, 3))), want, ""},
 			{"the destination began", inTurn(slices.Concat(n.down(0), counters, numbers(239, 2))), want, ""},
 		}
 	})
@@ -210,18 +225,19 @@ func TestBytesThatAreLeftOutAreNamed(t *testing.T) {
 		note    string
 		harmful bool
 	}{
-		{n.up(0, x.Long(3, 900).Of(15397)), "203.0.113.1 sends elements that are not read (3 of enterprise 15397)", true},
-		{n.up(0, x.Number(1, 60), x.Long(176, 900).Of(3054)), "(176 of enterprise 3054)", false},
-		{n.up(0, x.Number(1, 60), x.Number(20, 900)), "(20)", false},
-		{n.up(0, x.Number(352, 900)), "only layer 2 bytes", true},
-		{n.up(0, x.Number(1, 0), x.Number(352, 900)), "layer 2 bytes in records that have no IP bytes", false},
-		{n.up(0, x.Number(1, 60), x.Number(352, 74), x.Number(22, 1).Of(29305), x.Number(5, 0)), "", false},
+		{n.up(x.Long(3, 900).Of(15397)), "203.0.113.1 sends elements that are not read (3 of enterprise 15397)", true},
+		{n.up(x.Number(1, 60), x.Long(176, 900).Of(3054)), "(176 of enterprise 3054)", false},
+		{n.up(x.Number(1, 60), x.Number(20, 900)), "(20)", false},
+		{n.up(x.Number(352, 900)), "only layer 2 bytes", true},
+		{n.up(x.Number(1, 0), x.Number(352, 900)), "layer 2 bytes in records that have no IP bytes", false},
+		{n.up(x.Number(1, 60), x.Number(352, 74), x.Number(22, 1).Of(29305), x.Number(5, 0)), "", false},
 	} {
 		notes := hear(inTurn(c.record, c.record).Arrivals(10, false)).Notes()
 		if c.note == "" && len(notes) == 0 {
 			continue
 		}
-		if len(notes) != 1 || c.note == "" || !strings.Contains(notes[0].Saw, c.note) || (notes[0].Change != "") != c.harmful {
+		if len(notes) != 1 || c.note == "" || !strings.Contains(notes[0].Saw, c.note) ||
+			(notes[0].Change != "") != c.harmful {
 			t.Errorf("got %q, want %q", notes, c.note)
 		}
 	}
@@ -232,7 +248,8 @@ func TestNotesHaveALimit(t *testing.T) {
 	for id := range 2000 {
 		story = append(story, x.Export{Record: x.Flow(1, 1, x.Long(id, 1).Of(99))})
 	}
-	if notes := hear(story.Arrivals(10, true)).Notes(); len(notes) != 1024 || !strings.Contains(notes[1023].Saw, "too many") {
+	notes := hear(story.Arrivals(10, true)).Notes()
+	if len(notes) != 1024 || !strings.Contains(notes[1023].Saw, "too many") {
 		t.Errorf("got %d notes", len(notes))
 	}
 }
@@ -242,7 +259,7 @@ func TestPacketReports(t *testing.T) {
 	for want, record := range map[string][]x.Field{
 		"{218 1} {200 1}": {frame, x.Number(312, 218)},
 		"{200 1} {200 1}": {packet},
-		"{300 1} {300 1}": families[1].up(0, x.Number(224, 300)),
+		"{300 1} {300 1}": families[1].up(x.Number(224, 300)),
 		"{900 3} {900 3}": {packet, x.Number(1, 900), x.Number(2, 3)},
 		"{60 1} {0 0}":    {{ID: 315, Value: []byte{12: 8, 6, 59: 0}, Variable: true}, x.Number(312, 60)},
 	} {

@@ -47,16 +47,24 @@ func TestIngressAndEgress(t *testing.T) {
 			{"ingress first", atOnce(in(0, 5), out(0, 5), in(1, 3), out(1, 3)), downloaded(8), twice},
 			{"egress first", inTurn(out(0, 5), out(1, 3), in(0, 5), out(2, 1), in(1, 3), in(2, 1)), downloaded(9), twice},
 			{"cut apart", inTurn(out(0, 2), in(0, 5), out(0, 7), in(0, 4)), downloaded(9), twice},
-			{"no interfaces", inTurn(bare(ingress, 0), bare(egress, 0), bare(egress, 1), bare(egress, 2), bare(ingress, 1)), downloaded(15), twice},
+			{
+				"no interfaces",
+				inTurn(bare(ingress, 0), bare(egress, 0), bare(egress, 1), bare(egress, 2), bare(ingress, 1)),
+				downloaded(15), twice,
+			},
 			{"no way out", inTurn(n.down(0, counts(5, 61, ingress, 10, 1)...), out(0, 5)), downloaded(5), twice},
 			{"on two line cards", lineCards, downloaded(5), twice},
 			{"sampled apart", inTurn(in(0, 1, 34, 100), out(1, 1, 34, 100)), downloaded(100), twice},
 			{"through a NAT", inTurn(translated, out(0, 5)), downloaded(5), twice},
-			{"running totals", inTurn(n.down(0, numbers(61, 0, 85, 9)...), n.down(0, numbers(61, 1, 85, 9)...)), "{0 0} {9 0}", twice},
+			{
+				"running totals",
+				inTurn(n.down(0, numbers(61, 0, 85, 9)...), n.down(0, numbers(61, 1, 85, 9)...)),
+				"{0 0} {9 0}", twice,
+			},
 			{"only egress", inTurn(out(0, 5), out(0, 5), out(1, 3)), downloaded(13), ""},
-			{"one WAN port", inTurn(in(0, 5), n.up(0, via(egress, 2, 1, 5)...)), "{5000 5} {5000 5}", ""},
+			{"one WAN port", inTurn(in(0, 5), n.up(via(egress, 2, 1, 5)...)), "{5000 5} {5000 5}", ""},
 			{"egress of another input", inTurn(in(0, 5), n.down(1, via(egress, 3, 2, 5)...)), downloaded(10), ""},
-			{"a probe's way back", inTurn(in(0, 5), n.up(0, via(egress, 1, 2, 5)...), out(1, 3)), "{5000 5} {8000 8}", ""},
+			{"a probe's way back", inTurn(in(0, 5), n.up(via(egress, 1, 2, 5)...), out(1, 3)), "{5000 5} {8000 8}", ""},
 			{"the meter moved", meterMoved, downloaded(8), ""},
 		}
 	})
@@ -77,23 +85,43 @@ func TestTwoVantages(t *testing.T) {
 		}
 		d := func(port, packets int, more ...int) []x.Field { return n.down(port, counts(packets, more...)...) }
 		portless := append(x.Ends(6, at(n.server, 0), at(n.client, 0)), counts(5)...)
-		biflow := n.up(0, numbers(231, 100, 298, 1, 232, 5000, 299, 5)...)
+		biflow := n.up(numbers(231, 100, 298, 1, 232, 5000, 299, 5)...)
 		var sampled x.Story
 		for port := range 20 {
 			sampled = append(sampled, by(1, 0, d(port, 1, 34, 10)), by(2, 0, d(port, 1, 34, 10)))
 		}
 		return []storyCase{
-			{"one tap", x.Story{by(1, 0, d(0, 5)), by(1, 0, d(1, 3)), by(2, 1, d(1, 3)), by(2, 1, d(0, 5))}, downloaded(8), same},
-			{"two domains", x.Story{{Domain: 1, Record: d(0, 5)}, {Domain: 2, Record: d(0, 5)}}, downloaded(5), "domain 2) tell of"},
-			{"cut apart", x.Story{by(1, 30, d(0, 3)), by(2, 45, d(0, 5)), by(1, 60, d(0, 6)), by(2, 70, d(0, 4))}, downloaded(9), same},
+			{
+				"one tap",
+				x.Story{by(1, 0, d(0, 5)), by(1, 0, d(1, 3)), by(2, 1, d(1, 3)), by(2, 1, d(0, 5))},
+				downloaded(8), same,
+			},
+			{
+				"two domains",
+				x.Story{{Domain: 1, Record: d(0, 5)}, {Domain: 2, Record: d(0, 5)}},
+				downloaded(5), "domain 2) tell of",
+			},
+			{
+				"cut apart",
+				x.Story{by(1, 30, d(0, 3)), by(2, 45, d(0, 5)), by(1, 60, d(0, 6)), by(2, 70, d(0, 4))},
+				downloaded(9), same,
+			},
 			{"one misses some", x.Story{by(1, 0, d(0, 4)), by(2, 0, d(0, 5)), by(2, 0, d(1, 1))}, downloaded(6), same},
 			{"a firewall and a router", x.Story{by(1, 0, biflow), by(2, 9, d(0, 5))}, "{100 1} {5000 5}", same},
-			{"a long timeout", x.Story{by(1, 10, during(d(0, 5), 0, 5)), by(2, 290, during(d(0, 5), 0, 5))}, downloaded(5), same},
+			{
+				"a long timeout",
+				x.Story{by(1, 10, during(d(0, 5), 0, 5)), by(2, 290, during(d(0, 5), 0, 5))},
+				downloaded(5), same,
+			},
 			{"halves", x.Story{by(1, 0, d(0, 5)), by(2, 0, d(1, 5))}, downloaded(10), ""},
-			{"one direction each", x.Story{by(1, 0, d(0, 5)), by(2, 0, n.up(0, counts(5)...))}, "{5000 5} {5000 5}", ""},
+			{"one direction each", x.Story{by(1, 0, d(0, 5)), by(2, 0, n.up(counts(5)...))}, "{5000 5} {5000 5}", ""},
 			{"sums of flows", x.Story{by(1, 0, portless), by(2, 0, portless)}, downloaded(10), ""},
 			{"a flow moves", x.Story{by(1, 45, during(d(0, 5), 0, 30)), by(2, 75, during(d(0, 5), 30, 60))}, downloaded(10), ""},
-			{"it is told of late", x.Story{by(2, 31, during(d(0, 5), 20, 30)), by(1, 40, during(d(0, 5), 0, 10))}, downloaded(10), ""},
+			{
+				"it is told of late",
+				x.Story{by(2, 31, during(d(0, 5), 20, 30)), by(1, 40, during(d(0, 5), 0, 10))},
+				downloaded(10), "",
+			},
 			{"minutes apart", x.Story{by(1, 0, d(0, 5)), by(2, 200, d(0, 5))}, downloaded(10), ""},
 			{"samples, once the overlap is proved", sampled, downloaded(10 * (20 + 7)), same + " from samples"},
 		}

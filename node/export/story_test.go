@@ -22,9 +22,9 @@ func at(address string, port int) string {
 	return netip.AddrPortFrom(netip.MustParseAddr(address), uint16(port)).String()
 }
 
-// up is a TCP flow from a port of the client to the server, and down the other way.
-func (n hosts) up(port int, more ...x.Field) []x.Field {
-	return append(x.Ends(6, at(n.client, 50000+port), at(n.server, 443)), more...)
+// up is a TCP flow from the client to the server, and down one to any of its ports.
+func (n hosts) up(more ...x.Field) []x.Field {
+	return append(x.Ends(6, at(n.client, 50000), at(n.server, 443)), more...)
 }
 
 func (n hosts) down(port int, more ...x.Field) []x.Field {
