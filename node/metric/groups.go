@@ -1,13 +1,14 @@
 package metric
 
 import (
+	"bufio"
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
+	"io"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -25,7 +26,7 @@ const (
 
 var (
 	// asTyped takes out what editors and spreadsheets add to a file, and people do not see.
-	asTyped = strings.NewReplacer("\ufeff", "", "\u00a0", " ", "\r\n", "\n", "\r", "\n")
+	asTyped = strings.NewReplacer("\ufeff", "", "\u00a0", " ")
 	// quotedName is a cell as a spreadsheet writes it, and any empty ones after it.
 	quotedName = regexp.MustCompile(`^"((?:[^"]|"")+)"(?:[` + separators + `]+"")*$`)
 	ipVersion  = regexp.MustCompile(`ipv[46]`)
@@ -34,17 +35,25 @@ var (
 // groupName makes one name of the ways in which its letters can be typed.
 func groupName(typed string) string { return norm.NFC.String(spelling.Tidy(typed)) }
 
-// parseGroups reads lines of a prefix and its group's name. The digest is of their
-// meaning, so copies that were saved or sorted differently still agree.
-func parseGroups(name, text string) (*table, error) {
-	groups, number, headings := map[netip.Prefix]string{}, 0, 0
-	for typed := range strings.Lines(asTyped.Replace(text)) {
-		number++
+// groups gives each prefix its name. A name is kept once, however many lines have it.
+type groups struct {
+	prefixes bart.Table[uint32] // the place of each one's name
+	names    []string
+}
+
+// parseGroups reads lines of a prefix and its group's name, one at a time.
+func parseGroups(name string, source io.Reader) (*table, error) {
+	g, places, headings := new(groups), map[string]uint32{}, 0
+	lines := bufio.NewScanner(source)
+	lines.Buffer(nil, MaxGroupFile+1)
+	lines.Split(scanLines)
+	for number := 1; lines.Scan(); number++ {
+		typed := asTyped.Replace(lines.Text())
 		line := strings.Trim(spelling.Tidy(typed), separators)
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		if len(groups) == 0 && headings < maxHeadings && isHeading(line) {
+		if len(g.names) == 0 && headings < maxHeadings && isHeading(line) {
 			headings++
 			continue
 		}
@@ -53,26 +62,62 @@ func parseGroups(name, text string) (*table, error) {
 		// In another encoding, Tidy would make one name of any two that are as long.
 		case !utf8.ValidString(typed) || strings.Contains(typed, "\x00"):
 			err = errors.New("this is not UTF-8 text; save it as that")
-		case err == nil && groups[prefix] != "" && groups[prefix] != group:
-			err = fmt.Errorf("%s is already in the group %q; remove one of the two lines", prefix, groups[prefix])
+		case err == nil:
+			err = g.add(prefix, group, places)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", name, number, err)
 		}
-		groups[prefix] = group
 	}
-	if len(groups) == 0 {
+	if err := lines.Err(); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", name, err)
+	}
+	if len(g.names) == 0 {
 		return nil, fmt.Errorf(`%s names no group; write lines like "192.0.2.0/24 acme"`, name)
 	}
-	prefixes, digest := new(bart.Table[string]), sha256.New()
-	for _, prefix := range slices.SortedFunc(maps.Keys(groups), netip.Prefix.Compare) {
-		prefixes.Insert(prefix, groups[prefix])
-		fmt.Fprintln(digest, prefix, groups[prefix])
+	return &table{g.digest(), g.label}, nil
+}
+
+// scanLines ends a line at LF, CRLF or CR.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := bytes.IndexAny(data, "\r\n")
+	if end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
 	}
-	return &table{fmt.Sprintf("%x", digest.Sum(nil)), func(address netip.Addr) string {
-		group, found := prefixes.Lookup(address)
-		return either(found, group, unlisted)
-	}}, nil
+	return bufio.ScanLines(data, atEOF)
+}
+
+func (g *groups) add(prefix netip.Prefix, name string, places map[string]uint32) error {
+	if place, listed := g.prefixes.Get(prefix); listed && g.names[place] != name {
+		return fmt.Errorf("%s is already in the group %q; remove one of the two lines", prefix, g.names[place])
+	}
+	place, known := places[name]
+	if !known {
+		name, place = strings.Clone(name), uint32(len(g.names)) // without the rest of its line
+		g.names, places[name] = append(g.names, name), place
+	}
+	g.prefixes.Insert(prefix, place)
+	return nil
+}
+
+// digest is of the meaning, so copies that were saved or sorted differently still agree.
+// Specs store it, so its form is fixed.
+func (g *groups) digest() string {
+	digest := sha256.New()
+	var line []byte
+	for prefix, place := range g.prefixes.AllSorted() {
+		line = append(prefix.AppendTo(line[:0]), ' ')
+		line = append(append(line, g.names[place]...), '\n')
+		digest.Write(line)
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil))
+}
+
+func (g *groups) label(address netip.Addr) string {
+	if place, found := g.prefixes.Lookup(address.Unmap()); found {
+		return g.names[place]
+	}
+	return unlisted
 }
 
 func cutCell(line string) (first, rest string) {
@@ -98,7 +143,7 @@ func isHeading(line string) bool {
 
 func parseGroup(line string) (netip.Prefix, string, error) {
 	first, rest := cutCell(line)
-	prefix, err := parsePrefix(first)
+	prefix, err := spelling.ExactPrefix(first)
 	group, quoted := strings.Trim(rest, separators+`"`), quotedName.FindStringSubmatch(rest)
 	if quoted != nil {
 		group = strings.ReplaceAll(quoted[1], `""`, `"`)

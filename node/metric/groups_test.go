@@ -1,8 +1,13 @@
 package metric_test
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"math/rand/v2"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,4 +71,48 @@ func TestAMissingKeyFolderIsNamed(t *testing.T) {
 	s.want(byGroups, "make its folder")
 	s.save("", "192.0.2.0/24 acme") // as cp leaves it
 	s.want(byGroups, "is a file, and must be a folder")
+}
+
+// Stored specs hold the digest, so it must stay that of the sorted lines.
+func TestTheDigestOfGroupsIsThatOfTheirSortedLines(t *testing.T) {
+	rng, seen := rand.New(rand.NewPCG(1, 1)), map[netip.Prefix]bool{}
+	for range 5000 {
+		var octets [16]byte
+		for i := range 4 {
+			octets[i] = byte(rng.IntN(4) << rng.IntN(7))
+		}
+		address, _ := netip.AddrFromSlice(octets[:4+12*rng.IntN(2)])
+		seen[netip.PrefixFrom(address, rng.IntN(33)).Masked()] = true
+	}
+	var lines []string
+	for _, prefix := range slices.SortedFunc(maps.Keys(seen), netip.Prefix.Compare) {
+		lines = append(lines, fmt.Sprintf("%s g%d\n", prefix, rng.IntN(50)))
+	}
+	want := fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(lines, ""))))
+	slices.Reverse(lines)
+	s := newShelf(t)
+	for i, end := range []string{"\n", "\r\n", "\r"} {
+		s.save("g", strings.ReplaceAll(strings.Join(lines, ""), "\n", end))
+		s.want(byGroups, []string{"created", "unchanged", "unchanged"}[i])
+		if got := s.Current().Find("a").Written.GetKeyDigest(); got != want {
+			t.Errorf("with %q, got %s, want %s", end, got, want)
+		}
+	}
+}
+
+func TestIPv4WrittenAsIPv6IsIPv4(t *testing.T) {
+	s := newShelf(t)
+	s.save("g", "::ffff:10.0.0.0/104 inside")
+	s.want(`{name: a, value: bytes, key: src_group, key_file: g, predicate: 'src in "::ffff:10.0.0.0/104"'}`, "created")
+	m := s.Current().Find("a")
+	for source, want := range map[string]bool{"10.1.2.3:1": true, "11.0.0.1:1": false, "[2001:db8::1]:1": false} {
+		path := &aggregate.Path{Src: netip.MustParseAddrPort(source)}
+		if key := string(m.KeyOf(nil, path)); m.Where(path) != want || (key == "inside") != want {
+			t.Errorf("%s: picked is %v, and its group %s", source, m.Where(path), key)
+		}
+	}
+	s.save("g", "::ffff:0:0/96 bogons")
+	s.want(byGroups, "every IPv4 address")
+	s.save("g", "::ffff:10.0.0.1/104 inside")
+	s.want(byGroups, "10.0.0.1/8 has bits beyond its length")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // MaskOf is nil if the metric has no mask, or there is no such metric.
@@ -23,7 +24,7 @@ func Exceeds(key string, mask *treelinev1.Mask) bool {
 	}
 	key, _, _ = strings.Cut(key, aggregate.BandSeparator)
 	for word := range strings.FieldsSeq(key) {
-		if prefix, err := parsePrefix(word); err == nil && prefix.Bits() > masked(prefix.Addr(), mask).Bits() {
+		if prefix, err := spelling.ExactPrefix(word); err == nil && prefix.Bits() > masked(prefix.Addr(), mask).Bits() {
 			return true
 		}
 		if end, err := netip.ParseAddrPort(word); err == nil && end.Addr() != masked(end.Addr(), mask).Addr() {

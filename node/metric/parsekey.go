@@ -74,7 +74,7 @@ func (m *Metric) parseKey(typed string) (key, example string, ok bool) {
 		return keyOf(path{Src: netip.AddrPortFrom(address, 0), Dst: netip.AddrPortFrom(address, 0)})
 	}
 	example = m.keyKind.Format(at(netip.MustParseAddr("192.0.2.7"))) + " or " + m.keyKind.Format(at(netip.MustParseAddr("2001:db8::7")))
-	prefix, err := parsePrefix(text)
+	prefix, err := spelling.ExactPrefix(text)
 	if err != nil {
 		return "", example, false
 	}

@@ -148,7 +148,7 @@ func membership(n *ast.BinaryNode) (feed.Predicate, error) {
 	}
 	if end := ends[field]; end != nil {
 		prefixes, err := prefixesOf(field, members)
-		return func(p *path) bool { return prefixes.Contains(end(p).Addr()) }, err
+		return func(p *path) bool { return prefixes.Contains(end(p).Addr().Unmap()) }, err
 	}
 	spans, err := spansOf(field, members)
 	of := numbers[field].of
@@ -181,29 +181,13 @@ func prefixesOf(field string, members []ast.Node) (*bart.Lite, error) {
 		if !ok {
 			return nil, fmt.Errorf(`%s is an address, and %.40s is not; give an address or a prefix in quotes, like "10.0.0.0/8"`, field, member)
 		}
-		prefix, err := parsePrefix(text.Value)
+		prefix, err := spelling.ExactPrefix(text.Value)
 		if err != nil {
 			return nil, err
 		}
 		prefixes.Insert(prefix)
 	}
 	return prefixes, nil
-}
-
-// parsePrefix takes an address for the prefix that holds it alone.
-func parsePrefix(text string) (netip.Prefix, error) {
-	text = strings.TrimSpace(text)
-	if address, err := netip.ParseAddr(text); err == nil {
-		return netip.PrefixFrom(address, address.BitLen()), nil
-	}
-	prefix, err := netip.ParsePrefix(text)
-	switch {
-	case err != nil:
-		return prefix, fmt.Errorf("%.60q is no address or prefix; write it like 192.0.2.7 or 2001:db8::/32", text)
-	case prefix != prefix.Masked():
-		return prefix, fmt.Errorf("%s has bits beyond its length; write %s, or %s for the one address", prefix, prefix.Masked(), prefix.Addr())
-	}
-	return prefix, nil
 }
 
 func spansOf(field string, members []ast.Node) (spans [][2]int, err error) {

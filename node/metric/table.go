@@ -31,12 +31,17 @@ func readTable(name string, info os.FileInfo, lookup string) (*table, error) {
 	if most := either[int64](lookup == byGroup, MaxGroupFile, MaxMMDB); !info.Mode().IsRegular() || info.Size() > most {
 		return nil, fmt.Errorf("%s is not a plain file of at most %d MiB; use a smaller one", info.Name(), most>>20)
 	}
+	if lookup == byGroup {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return parseGroups(info.Name(), file)
+	}
 	data, err := os.ReadFile(name)
 	if err != nil {
 		return nil, err
-	}
-	if lookup == byGroup {
-		return parseGroups(info.Name(), string(data))
 	}
 	return parseMMDB(info.Name(), data, lookup)
 }
