@@ -18,7 +18,7 @@ func configFlag(cmd *cobra.Command) {
 
 // configured runs a job once the environment and the file have set the command's flags.
 func configured(cmd *cobra.Command, job func(*cobra.Command) error) (config.Origins, error) {
-	origins, err := config.Apply(cmd.Flags())
+	origins, err := interruptibly(cmd.Context(), func() (config.Origins, error) { return config.Apply(cmd.Flags()) })
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +50,7 @@ a running node. Run it on the node's machine, as the node's user.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var flags nodeFlags
 			standIn := &cobra.Command{}
+			standIn.SetContext(cmd.Context())
 			flags.register(standIn)
 			for _, path := range args {
 				if err := standIn.Flags().Set(config.FileFlag, path); err != nil {

@@ -25,7 +25,7 @@ func readDefinitions[T any](cmd *cobra.Command, files []string, read func(string
 		return read(name, file)
 	}
 	for _, name := range files {
-		some, err := readFile(name)
+		some, err := interruptibly(cmd.Context(), func() ([]T, error) { return readFile(name) })
 		if err != nil {
 			return nil, err
 		}

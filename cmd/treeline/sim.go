@@ -53,7 +53,7 @@ SCENARIO is a YAML file, or one of ` + strings.Join(scenario.Builtins(), ", ") +
 			if f.source {
 				return printBuiltin(cmd, args[0])
 			}
-			s, err := f.load(cmd, args[0])
+			s, err := interruptibly(cmd.Context(), func() (*scenario.Scenario, error) { return f.load(cmd, args[0]) })
 			if err != nil {
 				return err
 			}

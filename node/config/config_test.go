@@ -106,7 +106,7 @@ func TestAMistakeGetsItsLineAndTheWayOut(t *testing.T) {
 		"site: a\nhttp: b\n  join: c":           "t.yaml:3: mapping values are not allowed",
 		"http:":                                 "t.yaml:1: http is empty",
 		"site: [a, b]":                          "t.yaml:1: site takes a plain value",
-		"join: &a [*a]":                         "t.yaml:1: join takes a plain value",
+		"join: &a [*a]":                         "t.yaml:1: this is nested over 32 deep",
 		"site: ! (port == 53)":                  "t.yaml:1: site: YAML drops a leading !",
 		"site: &a ! (port == 53)":               "t.yaml:1: site: YAML drops a leading !",
 		"http: a\rsite: ! (port == 53)":         "t.yaml:2: site: YAML drops a leading !",

@@ -16,9 +16,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxSize is the most bytes in a file.
-const MaxSize = 1 << 20
-
 var (
 	lineBreak = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`) // as the library counts lines
 	bang      = regexp.MustCompile(`(?:&[\w-]+\s+)?!`)                  // after an anchor, if any
@@ -65,17 +62,24 @@ func ReadItems(name string, source io.Reader) (f File, items []*yaml.Node, err e
 	for _, root := range roots {
 		items = append(items, Items(root)...)
 	}
+	if len(items) > MaxItems {
+		return f, nil, fmt.Errorf("%s has over %d items, which is more than a cluster takes", name, MaxItems)
+	}
 	return f, items, err
 }
 
 // Documents gives the root of each document that is not empty. Its errors repeat no value.
 func (f File) Documents() (roots []*yaml.Node, _ error) {
+	size := meter{name: f.Name}
 	for decoder := yaml.NewDecoder(strings.NewReader(strings.Join(f.Lines, "\n"))); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
 			return nil, f.explain(err)
+		}
+		if err := size.measure(&document, 0, 0); err != nil {
+			return nil, err
 		}
 		if root := Resolve(document.Content[0]); root.Tag != "!!null" {
 			roots = append(roots, root)

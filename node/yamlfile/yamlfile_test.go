@@ -30,3 +30,24 @@ func TestASyntaxErrorNamesItsLine(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatStandsForTooMuchIsRefused(t *testing.T) {
+	laughs := "- &a0 [x, x]\n"
+	for i := 1; i < 25; i++ {
+		laughs += fmt.Sprintf("- &a%d [*a%d, *a%[2]d]\n", i, i-1)
+	}
+	long := "- &a " + strings.Repeat("x", 16<<10) + "\n"
+	for text, want := range map[string]string{
+		laughs:                                 "f:20: with its aliases written out",
+		long + strings.Repeat("- *a\n", 200):   "<nil>",
+		long + strings.Repeat("- *a\n", 300):   "f:256: with its aliases written out",
+		long + strings.Repeat("--- *a\n", 300): "f:256: with its aliases written out",
+		"&a [*a]":                              "f:1: this is nested over 32 deep",
+		strings.Repeat("a: 1\n", 129):          "f:1: this has over 128 fields",
+		strings.Repeat("- a\n", 1001):          "f has over 1000 items",
+	} {
+		if _, _, err := yamlfile.ReadItems("f", strings.NewReader(text)); !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("%.40q gives %v, want %s", text, err, want)
+		}
+	}
+}

@@ -5,13 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/yamlfile"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
 
@@ -42,10 +45,16 @@ func (c *Choices) UnmarshalYAML(decode func(any) error) error {
 
 // keepCase takes the fields' values as the file spells them.
 func (s *Scenario) keepCase(file origin) error {
-	for i, e := range s.Events {
+	listed := file.list("events")
+	for i, e := range s.Events[:min(len(s.Events), len(listed))] {
+		// The check refuses these, and to find each would take time by the square of their number.
+		if len(e.Fields) > yamlfile.MaxFields {
+			continue
+		}
+		fields := origin{file.path, cmp.Or(listed[i].find("fields"), &yaml.Node{})}
 		for name := range e.Fields {
 			var spelt Choices
-			if node := file.find(fmt.Sprintf("events.%d.fields.%s", i, name)); node != nil {
+			if node := fields.find(name); node != nil {
 				if err := node.Decode(&spelt); err != nil {
 					return explain(file.path, err)
 				}
@@ -79,7 +88,10 @@ func (c *checker) events() {
 			inputs = append(inputs, strings.ToLower(t.Name))
 		}
 	}
-	c.require(len(c.Events) <= MaxEventList, "events", "it lists over %d kinds of event; give one a zone of sites", MaxEventList)
+	const tooMany = "it lists over %d kinds of event; give one a zone of sites"
+	if !c.require(len(c.Events) <= MaxEventList, "events", tooMany, MaxEventList) {
+		return
+	}
 	shape, total := dht.NewShape(c.roster), 0.0
 	c.arrivals = nil
 	for i, e := range c.Events {
@@ -148,7 +160,7 @@ func parseDraw(kind event.Kind, text string) (draw workload.Draw, like string) {
 		}
 		return draw, "true, false or 1%"
 	}
-	if prefix, err := netip.ParsePrefix(text); err == nil {
+	if prefix, err := spelling.Prefix(text); err == nil && strings.Contains(text, "/") {
 		draw = workload.Addresses(prefix)
 	} else if len(text) <= event.MaxText {
 		draw = workload.Always(event.TextOf(text))

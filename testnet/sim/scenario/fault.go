@@ -61,7 +61,10 @@ type Change struct {
 }
 
 func (c *checker) faults() {
-	c.require(len(c.Faults) <= MaxFaults, "faults", "it has over %d faults; give one fault a percentage of the sites", MaxFaults)
+	const tooMany = "it has over %d faults; give one fault a percentage of the sites"
+	if !c.require(len(c.Faults) <= MaxFaults, "faults", tooMany, MaxFaults) {
+		return
+	}
 	shape := dht.NewShape(c.roster)
 	for i, f := range c.Faults {
 		field := fmt.Sprintf("faults.%d.", i)

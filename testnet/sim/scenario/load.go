@@ -76,6 +76,9 @@ func (s *Scenario) read(path string, source io.Reader) error {
 		return fmt.Errorf("%s is empty; start from the output of: treeline sim backbone --print", path)
 	}
 	file := origin{path, documents[0]}
+	if err := file.checkRepeats(file.root); err != nil {
+		return err
+	}
 	if base := file.find("base"); base != nil {
 		baseText, ok := Builtin(base.Value)
 		if !ok {
@@ -88,19 +91,24 @@ func (s *Scenario) read(path string, source io.Reader) error {
 	s.dropReplaced(file)
 
 	// Letter case means nothing in a scenario, except in paths, rules and events' values.
-	decoder := yaml.NewDecoder(strings.NewReader(strings.ToLower(strings.Join(tidied.Lines, "\n"))))
+	lowered := strings.ToLower(strings.Join(tidied.Lines, "\n"))
+	// Two anchors may have become one, so the limits are checked again.
+	if _, err := (yamlfile.File{Name: path, Lines: []string{lowered}}).Documents(); err != nil {
+		return err
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(lowered))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(s); err != nil {
 		return explain(path, err)
 	}
 	// The library would round these down without a word.
-	whole := []string{"sites", "zones", "flows.keys", "walks.volatile"}
-	for i := range s.Metrics {
-		whole = append(whole, fmt.Sprintf("metrics.%d.depth", i))
+	whole := []*yaml.Node{file.find("sites"), file.find("zones"), file.find("flows.keys"), file.find("walks.volatile")}
+	for _, metric := range file.list("metrics") {
+		whole = append(whole, metric.find("depth"))
 	}
-	for _, field := range whole {
-		if node := file.find(field); node != nil && node.Tag == "!!float" {
-			return file.mistake(field, "this must be %s", inWords("int"))
+	for _, node := range whole {
+		if node != nil && node.Tag == "!!float" {
+			return fmt.Errorf("%s:%d: this must be %s", path, node.Line, inWords("int"))
 		}
 	}
 	var more yaml.Node

@@ -33,22 +33,58 @@ func (o origin) find(path string) *yaml.Node {
 	return node
 }
 
-func child(node *yaml.Node, step string) (found *yaml.Node) {
+// list gives each item of a list as an origin of its own, so that the way to it is found once.
+func (o origin) list(path string) (items []origin) {
+	if node := o.find(path); node != nil {
+		for _, item := range yamlfile.Items(node) {
+			items = append(items, origin{o.path, yamlfile.Resolve(item)})
+		}
+	}
+	return items
+}
+
+// checkRepeats refuses the first field that a mapping has twice. The library would word every pair of them.
+func (o origin) checkRepeats(node *yaml.Node) error {
+	lines := map[string]int{}
+	for i, inner := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 {
+			name := strings.ToLower(inner.Value)
+			if lines[name] != 0 {
+				const form = "%s:%d: mapping key %q already defined at line %d; remove one of the two"
+				return fmt.Errorf(form, o.path, inner.Line, name, lines[name])
+			}
+			lines[name] = inner.Line
+		}
+		if err := o.checkRepeats(inner); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func child(node *yaml.Node, step string) *yaml.Node {
 	if node.Kind == yaml.SequenceNode {
 		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(node.Content) {
 			return node.Content[i]
 		}
 		return nil
 	}
-	var fields map[string]yaml.Node // with those that << merges in
-	_ = node.Decode(&fields)        // what is no mapping has none
-	for name, value := range fields {
-		// A merged field may be spelt in another case than the later one that replaces it.
-		if strings.EqualFold(name, step) && (found == nil || cmp.Or(value.Line-found.Line, value.Column-found.Column) > 0) {
-			found = &value
+	// A mapping's own field comes before those that << merges in, and of those the first.
+	var merged []*yaml.Node
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		name, value := yamlfile.Resolve(node.Content[i]), node.Content[i+1]
+		if name.Tag == "!!merge" {
+			merged = yamlfile.Items(value)
+		} else if strings.EqualFold(name.Value, step) {
+			return value
 		}
 	}
-	return found
+	for _, other := range merged {
+		if found := child(yamlfile.Resolve(other), step); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 // mistake blames a field, or else the nearest one around it that the file has.
@@ -72,7 +108,7 @@ var (
 
 // explain rewords the YAML library's first complaint for the person who wrote the file.
 func explain(path string, err error) error {
-	text, fix := err.Error(), ""
+	text := err.Error()
 	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
 		text = typeError.Errors[0]
 	}
@@ -84,10 +120,8 @@ func explain(path string, err error) error {
 		text = fmt.Sprintf("unknown field %q; %s", m[1], spelling.Suggest(m[1], fieldsOf(m[2])))
 	} else if m := wrongType.FindStringSubmatch(text); m != nil {
 		text = "this must be " + inWords(m[2])
-	} else if strings.Contains(text, "already defined") {
-		fix = "; remove one of the two"
 	}
-	return fmt.Errorf("%s: %s%s", path, text, fix)
+	return fmt.Errorf("%s: %s", path, text)
 }
 
 func inWords(goType string) string {
