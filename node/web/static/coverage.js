@@ -54,8 +54,9 @@ export function sitesPill(answer, old) {
 /** @param {Answer} answer */
 export const contextNotes = answer => contextsOf(answer).map(({ detail }) => note(detail));
 
-/** The pills, and then the names of the missing sites. @param {Answer} answer @param {boolean} old */
-export const coverageLine = (answer, old) => html("div", { class: "coverage note" }, pills(answer, old), missingText(answer));
+/** The pills, and the names of the missing sites. @param {Answer} answer @param {boolean} old */
+export const coverageLine = (answer, old) =>
+  html("div", { class: "coverage note" }, pills(answer, old), html("span", { class: "names" }, missingText(answer)));
 
 /** Is the same for answers over the same sites. @param {Answer} answer */
 export const coveredOf = ({ coverage: { sites, expected, dormant, missing } }) =>

@@ -25,8 +25,8 @@ export function metricTitle(view) {
 }
 
 /** Why the chosen metric has no answers while the others have, if so. @param {View} view */
-export function metricTrouble({ metric: name, trouble: { metric: error, answers: lost } }) {
-  if (error && lost) return note("No answer yet.");
+export function metricTrouble({ metric: name, isLive, trouble: { metric: error } }) {
+  if (error && !isLive) return note("No answer yet."); // the fault may yet prove to be the whole watch's
   if (error instanceof Refusal && error.status === 404) {
     return note(`There is no metric “${name}”. It has been deleted, or was never applied. Choose another.`);
   }

@@ -77,6 +77,9 @@ export class View {
 
   stop() { this.#ended.abort(); }
 
+  /** Whether the present watch has given answers. */
+  get isLive() { return this.#isLive; }
+
   get isStopped() { return this.#signal.aborted; }
 
   /** @param {string} metric */
@@ -103,8 +106,9 @@ export class View {
         await this.#follow([...overview, ...chosen], AbortSignal.any([this.#signal, this.#rewatch.signal]));
       } catch (error) {
         if (this.#rewatch.signal.aborted && !this.isStopped) continue;
-        if (!(error instanceof Refusal) || !chosen.length || overview.includes(this.metric)) throw error;
-        this.trouble.metric = error;
+        const isSuspect = error instanceof Refusal && chosen.length > 0 && !overview.includes(this.metric);
+        this.trouble.metric = isSuspect ? error : undefined;
+        if (!isSuspect) throw error;
       }
     }
   }
