@@ -166,7 +166,9 @@ func noteUnresolved(alerts []*treelinev1.Alert, records []record) []*treelinev1.
 	r := records[failed]
 	name := r.rule.written.GetName()
 	cause := "is tried for up to an hour, as it takes no resolved notices: " + r.Failure
-	heir := slices.IndexFunc(alerts, func(a *treelinev1.Alert) bool { return strings.EqualFold(a.GetRule().GetName(), name) })
+	heir := slices.IndexFunc(alerts, func(a *treelinev1.Alert) bool {
+		return strings.EqualFold(a.GetRule().GetName(), name)
+	})
 	if heir >= 0 {
 		alerts[heir].Problem = cmp.Or(alerts[heir].Problem, new("the receiver of the alert that it replaced "+cause))
 		return alerts

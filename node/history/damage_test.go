@@ -15,6 +15,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/node/boltfile"
 )
 
 // A sample is a sound file, and what it holds.
@@ -32,13 +33,13 @@ func newSample(t *testing.T, seconds int64) sample {
 	check(t, s.Close())
 	content, err := os.ReadFile(s.path)
 	check(t, err)
-	p.content = content[:pagesOf(content).metas()[0].pages*pageSize]
+	p.content = content[:pagesOf(content).Metas()[0].Pages*pageSize]
 	check(t, surveyFile(pagesOf(p.content)).damage)
 	return p
 }
 
-func pagesOf(content []byte) pageFile {
-	return pageFile{bytes.NewReader(content), uint64(len(content) / pageSize)}
+func pagesOf(content []byte) boltfile.File {
+	return boltfile.File{ReaderAt: bytes.NewReader(content), PageSize: pageSize, Pages: uint64(len(content) / pageSize)}
 }
 
 func (p sample) zeroed(id int) []byte {
@@ -89,10 +90,10 @@ func (p sample) lostBy(t *testing.T, what string, content []byte) (lost, gaps in
 
 // held counts the records of the leaf that a page is part of.
 func (p sample) held(id int) int {
-	for first := id; first >= metaPages; first-- {
-		leaf := pagesOf(p.content).read(uint64(first))
-		if leaf.is(leafPage) && first+len(leaf)/pageSize > id {
-			return leaf.count()
+	for first := id; first >= boltfile.MetaPages; first-- {
+		leaf := pagesOf(p.content).Page(uint64(first))
+		if leaf.Is(boltfile.Leaf) && first+len(leaf)/pageSize > id {
+			return leaf.Count()
 		}
 	}
 	return 0
@@ -102,8 +103,9 @@ func TestABadPageCostsOnlyWhatItHeld(t *testing.T) {
 	for _, seconds := range []int64{60, 1200} { // the longer has been thinned
 		p, total := newSample(t, seconds), 0
 		for id := range len(p.content) / pageSize {
-			page := pagesOf(p.content).read(uint64(id))
-			if seconds > 60 && id%16 != 1 && (page == nil || page.is(leafPage)) && id != int(pagesOf(p.content).metas()[0].root) {
+			page := pagesOf(p.content).Page(uint64(id))
+			isRoot := id == int(pagesOf(p.content).Metas()[0].Root)
+			if seconds > 60 && id%16 != 1 && (page == nil || page.Is(boltfile.Leaf)) && !isRoot {
 				continue
 			}
 			what := fmt.Sprintf("page %d of %d s", id, seconds)
@@ -139,9 +141,9 @@ func TestAFlippedBitGivesNoFalseAnswer(t *testing.T) {
 		places = append(places, random.IntN(len(p.content)/pageSize)*pageSize+random.IntN(16<<random.IntN(9)))
 	}
 	for id := range len(p.content) / pageSize {
-		if branch := pagesOf(p.content).read(uint64(id)); branch.is(branchPage) {
-			firstKey := id*pageSize + pageHeaderSize + branch.count()*elementSize
-			places = append(places, id*pageSize+pageHeaderSize, firstKey, firstKey+tickSize-1)
+		if branch := pagesOf(p.content).Page(uint64(id)); branch.Is(boltfile.Branch) {
+			firstKey := id*pageSize + boltfile.HeaderSize + branch.Count()*boltfile.ElementSize
+			places = append(places, id*pageSize+boltfile.HeaderSize, firstKey, firstKey+tickSize-1)
 		}
 	}
 	for _, at := range places {

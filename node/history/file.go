@@ -14,6 +14,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	berrors "go.etcd.io/bbolt/errors"
+
+	"github.com/treeline-net/treeline/node/boltfile"
 )
 
 // FileName is the history's name within a data folder.
@@ -25,6 +27,8 @@ const FileFormat = 1
 
 // MinLimit is the least limit on the file's size, in bytes.
 const MinLimit = 1_000_000
+
+const pageSize = 4096
 
 var stampBucket = []byte("history")
 
@@ -78,7 +82,7 @@ func (s *Store) check() error {
 	if err != nil || info.IsDir() || info.Size() == 0 && s.damage == nil {
 		return err
 	}
-	found := surveyFile(pageFile{file, uint64(info.Size() / pageSize)})
+	found := surveyFile(boltfile.File{ReaderAt: file, PageSize: pageSize, Pages: uint64(info.Size() / pageSize)})
 	if found.format > FileFormat && found.format <= maxFormat {
 		return s.otherFormat(found.format)
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/treeline-net/treeline/node/boltfile"
 )
 
 // salvage copies all the sound records of a damaged file into a new one. Each record has
@@ -52,7 +54,7 @@ func (s *Store) restore(db *bbolt.DB, old *survey) error {
 	strays := old.strays()
 	for i, t := range slices.Backward(tiers) { // the coarser first, for the finer fill in what they lack
 		leaves, oldest := old.leavesOf(t, strays)
-		if oldest == nil && int64(old.file.pages)*pageSize < s.limit/2 {
+		if oldest == nil && int64(old.file.Pages)*pageSize < s.limit/2 {
 			oldest = make([]byte, tickSize) // the file has had no need to drop anything
 		}
 		for batch := range slices.Chunk(leaves, leavesAtOnce) {
@@ -74,7 +76,7 @@ type stray struct {
 }
 
 func (s *survey) strays() (strays []stray) {
-	for id := uint64(metaPages); id < s.file.pages; id++ {
+	for id := uint64(boltfile.MetaPages); id < s.file.Pages; id++ {
 		if s.reached[id] {
 			continue
 		}
@@ -82,17 +84,17 @@ func (s *survey) strays() (strays []stray) {
 		for _, t := range tiers {
 			found.fits[string(t.name)] = true
 		}
-		elements, _ := s.file.read(id).elements()
+		elements, _ := s.file.Page(id).Elements()
 		for _, e := range elements {
-			r := unseal(e.key, e.value)
+			r := unseal(e.Key, e.Value)
 			if r == nil {
 				continue
 			}
 			if found.first == nil {
-				found.first = bytes.Clone(e.key)
+				found.first = bytes.Clone(e.Key)
 			}
 			for _, t := range tiers {
-				if !bytes.Equal(t.keyOf(r), e.key) || len(r.GetAnswer().GetTop()) > t.keys {
+				if !bytes.Equal(t.keyOf(r), e.Key) || len(r.GetAnswer().GetTop()) > t.keys {
 					delete(found.fits, string(t.name))
 				}
 			}
@@ -125,9 +127,9 @@ func (s *survey) copyLeaves(tx *bbolt.Tx, leaves []leaf, t tier, coarser []tier)
 	for _, l := range leaves {
 		p := l.inline
 		if p == nil {
-			p = s.file.read(l.id)
+			p = s.file.Page(l.id)
 		}
-		elements, _ := p.elements()
+		elements, _ := p.Elements()
 		for _, e := range elements {
 			if err := t.restore(tx, e, coarser); err != nil {
 				return err
@@ -137,21 +139,21 @@ func (s *survey) copyLeaves(tx *bbolt.Tx, leaves []leaf, t tier, coarser []tier)
 	return nil
 }
 
-func (t tier) restore(tx *bbolt.Tx, e element, coarser []tier) error {
+func (t tier) restore(tx *bbolt.Tx, e boltfile.Element, coarser []tier) error {
 	bucket := tx.Bucket(t.name)
 	// Strays can hold one answer twice, with more keys and with fewer.
-	if !sealed(e.key, e.value) || len(bucket.Get(e.key)) >= len(e.value) {
+	if !sealed(e.Key, e.Value) || len(bucket.Get(e.Key)) >= len(e.Value) {
 		return nil
 	}
-	if err := store(bucket, e.key, e.value); err != nil {
+	if err := store(bucket, e.Key, e.Value); err != nil {
 		return err
 	}
-	metric, zone, _ := strings.Cut(string(e.key[tickSize:]), " ")
+	metric, zone, _ := strings.Cut(string(e.Key[tickSize:]), " ")
 	for _, c := range coarser {
-		if tx.Bucket(c.name).Get(c.key(tickOfKey(e.key), metric, zone)) != nil {
+		if tx.Bucket(c.name).Get(c.key(tickOfKey(e.Key), metric, zone)) != nil {
 			continue // as for nearly all, which so need no decoding
 		}
-		if _, err := c.put(tx.Bucket(c.name), unseal(e.key, e.value)); err != nil {
+		if _, err := c.put(tx.Bucket(c.name), unseal(e.Key, e.Value)); err != nil {
 			return err
 		}
 	}

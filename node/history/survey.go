@@ -3,11 +3,13 @@ package history
 import (
 	"bytes"
 	"fmt"
+
+	"github.com/treeline-net/treeline/node/boltfile"
 )
 
 // A survey is a walk over all that can be reached in a file, which checks each page and record.
 type survey struct {
-	file    pageFile
+	file    boltfile.File
 	damage  error // the first that was found
 	format  uint64
 	tiers   map[string]*tierSurvey // those whose root could be read
@@ -26,20 +28,20 @@ type tierSurvey struct {
 type leaf struct {
 	first  []byte // its first key
 	id     uint64
-	inline page // of a tier so small that it lies in the list of buckets
+	inline boltfile.Page // of a tier so small that it lies in the list of buckets
 }
 
 // maxFormat is far above any release's. A stamp beyond it is damage.
 const maxFormat = 64
 
-func surveyFile(file pageFile) *survey {
+func surveyFile(file boltfile.File) *survey {
 	s := &survey{file: file, tiers: map[string]*tierSurvey{}, reached: map[uint64]bool{}, free: map[uint64]bool{}}
-	metas := file.metas()
-	if len(metas) < metaPages {
+	metas := file.Metas()
+	if len(metas) < boltfile.MetaPages {
 		s.note("a meta page is bad")
 	}
 	for _, m := range metas {
-		if s.walkBuckets(m.root) { // or else the transaction before knows most of the pages
+		if s.walkBuckets(m.Root) { // or else the transaction before knows most of the pages
 			s.account(m)
 			break
 		}
@@ -53,7 +55,7 @@ func (s *survey) note(format string, args ...any) {
 	}
 }
 
-func (s *survey) reach(id uint64, p page) {
+func (s *survey) reach(id uint64, p boltfile.Page) {
 	for i := range uint64(len(p) / pageSize) {
 		if s.reached[id+i] {
 			s.note("page %d is used twice", id+i)
@@ -64,24 +66,23 @@ func (s *survey) reach(id uint64, p page) {
 
 // walkBuckets reports whether the list of buckets could be read.
 func (s *survey) walkBuckets(root uint64) bool {
-	const isBucket = 1
-	p := s.file.read(root)
-	buckets, all := p.elements()
-	if !all || !p.is(leafPage) {
+	p := s.file.Page(root)
+	buckets, all := p.Elements()
+	if !all || !p.Is(boltfile.Leaf) {
 		s.note("page %d, the list of buckets, is bad", root)
 		return false
 	}
 	s.reach(root, p)
 	for _, b := range buckets {
-		if b.flags != isBucket || len(b.value) < bucketHeaderSize {
+		bucket, ok := b.Bucket()
+		if !ok {
 			s.note("page %d lists a bad bucket", root)
 			continue
 		}
-		id, sequence, inline := native.Uint64(b.value), native.Uint64(b.value[8:]), page(b.value[bucketHeaderSize:])
-		if bytes.Equal(b.key, stampBucket) {
-			s.format = sequence
-		} else if isTier(b.key) {
-			s.walkTier(string(b.key), id, inline, sequence)
+		if bytes.Equal(b.Key, stampBucket) {
+			s.format = bucket.Sequence
+		} else if isTier(b.Key) {
+			s.walkTier(string(b.Key), bucket.Root, bucket.Inline, bucket.Sequence)
 		}
 	}
 	const beforeStamping = 3 // the root of a file that bbolt has only just made
@@ -92,18 +93,18 @@ func (s *survey) walkBuckets(root uint64) bool {
 	return true
 }
 
-func (s *survey) walkTier(name string, id uint64, root page, size uint64) {
+func (s *survey) walkTier(name string, id uint64, root boltfile.Page, size uint64) {
 	if id != 0 {
-		root = s.file.read(id)
+		root = s.file.Page(id)
 	}
-	elements, all := root.elements()
-	if !all || root.is(branchPage) && (id == 0 || !s.agreesWithFirstChild(elements)) {
+	elements, all := root.Elements()
+	if !all || root.Is(boltfile.Branch) && (id == 0 || !s.agreesWithFirstChild(elements)) {
 		s.note("page %d, the root of a tier, is bad", id)
 		return
 	}
 	t := &tierSurvey{}
 	if len(elements) > 0 {
-		t.oldest = elements[0].key
+		t.oldest = elements[0].Key
 	}
 	s.tiers[name] = t
 	s.walk(t, id, root, t.oldest)
@@ -113,18 +114,18 @@ func (s *survey) walkTier(name string, id uint64, root page, size uint64) {
 }
 
 // agreesWithFirstChild is false for a branch whose first key cannot be trusted.
-func (s *survey) agreesWithFirstChild(branch []element) bool {
+func (s *survey) agreesWithFirstChild(branch []boltfile.Element) bool {
 	if len(branch) == 0 {
 		return false
 	}
-	below, _ := s.file.read(branch[0].child).elements()
-	return len(below) == 0 || bytes.Equal(below[0].key, branch[0].key)
+	below, _ := s.file.Page(branch[0].Child).Elements()
+	return len(below) == 0 || bytes.Equal(below[0].Key, branch[0].Key)
 }
 
 // walk goes into a page only if it begins with the key that its parent has for it.
-func (s *survey) walk(t *tierSurvey, id uint64, p page, first []byte) {
-	elements, all := p.elements()
-	if !all || s.reached[id] || len(elements) > 0 && !bytes.Equal(elements[0].key, first) {
+func (s *survey) walk(t *tierSurvey, id uint64, p boltfile.Page, first []byte) {
+	elements, all := p.Elements()
+	if !all || s.reached[id] || len(elements) > 0 && !bytes.Equal(elements[0].Key, first) {
 		s.note("page %d is bad", id)
 		return
 	}
@@ -134,41 +135,41 @@ func (s *survey) walk(t *tierSurvey, id uint64, p page, first []byte) {
 	} else {
 		s.reach(id, p)
 	}
-	if p.is(branchPage) {
+	if p.Is(boltfile.Branch) {
 		for _, e := range elements {
-			s.walk(t, e.child, s.file.read(e.child), e.key)
+			s.walk(t, e.Child, s.file.Page(e.Child), e.Key)
 		}
 		return
 	}
 	t.leaves = append(t.leaves, here)
 	for _, e := range elements {
-		if e.flags != 0 || bytes.Compare(t.last, e.key) >= 0 || !sealed(e.key, e.value) && !isMark(e.key, e.value) {
+		if e.Flags != 0 || bytes.Compare(t.last, e.Key) >= 0 || !sealed(e.Key, e.Value) && !isMark(e.Key, e.Value) {
 			s.note("page %d has a bad record", id)
 		}
-		t.last = e.key
-		t.size += uint64(len(e.key) + len(e.value))
+		t.last = e.Key
+		t.size += uint64(len(e.Key) + len(e.Value))
 	}
 }
 
 // account checks that each page is either in use or free.
-func (s *survey) account(m meta) {
-	if m.pages > s.file.pages {
-		s.note("it is cut short, to %d of its %d pages", s.file.pages, m.pages)
+func (s *survey) account(m boltfile.Meta) {
+	if m.Pages > s.file.Pages {
+		s.note("it is cut short, to %d of its %d pages", s.file.Pages, m.Pages)
 	}
-	list := s.file.read(m.freelist)
-	ids, ok := list.freeIDs()
+	list := s.file.Page(m.Freelist)
+	ids, ok := list.FreeIDs()
 	if !ok {
-		s.note("page %d, the freelist, is bad", m.freelist)
+		s.note("page %d, the freelist, is bad", m.Freelist)
 		return
 	}
-	s.reach(m.freelist, list)
+	s.reach(m.Freelist, list)
 	for _, id := range ids {
-		if id < metaPages || id >= m.pages || s.reached[id] || s.free[id] {
+		if id < boltfile.MetaPages || id >= m.Pages || s.reached[id] || s.free[id] {
 			s.note("page %d is not free, as the freelist says", id)
 		}
 		s.free[id] = true
 	}
-	if uint64(metaPages+len(s.reached)+len(s.free)) != m.pages {
+	if uint64(boltfile.MetaPages+len(s.reached)+len(s.free)) != m.Pages {
 		s.note("some pages are neither in use nor free")
 	}
 }
