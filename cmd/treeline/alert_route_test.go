@@ -25,10 +25,12 @@ func TestAnotherNodePostsWhenTheSenderGetsNoResponse(t *testing.T) {
 	defer gate.Close()
 	nodes := map[string]*securedNode{"a": c.node("a", ""), "b": c.node("b", "")}
 	at := " --node " + nodes["b"].listen
-	c.awaitOutput("query traffic --json"+at, `"sites":2,"expected":2`)
+	c.save("load.yaml", "{name: load, input: record, value: load, window: 2s, every: 1s}")
+	c.run("metric apply @load.yaml" + at)
+	c.awaitOutput("query load --json"+at, `"sites":2,"expected":2`)
 	sender := c.awaitOutput("alert list --json"+at, `"sender":"(.*)"`)
 	c.save("alerts.yaml", fmt.Sprintf(`
-- {name: idle, on: threshold, metric: traffic, value: bytes, under: 1, when: certainly, for: 2s, webhook: %q}`, gate.URL))
+- {name: idle, on: threshold, metric: load, value: load, under: 1, when: certainly, for: 2s, webhook: %q}`, gate.URL))
 	c.run("alert apply @alerts.yaml" + at)
 	if list := c.run("alert list" + at); strings.Contains(list, "SINCE") && !strings.Contains(list, "of traffic in /") {
 		t.Errorf("the table of what is firing has a heading and no row:\n%s", list)

@@ -139,7 +139,7 @@ func TestAlertsOutliveTheirSender(t *testing.T) {
 	c.save("alerts.yaml", fmt.Sprintf(`
 - {name: site, on: threshold, zone: %s, metric: load, value: load, over: 10, when: certainly, webhook: &hook "%s/s3cret"}
 - {name: zone, on: threshold, zone: jp, metric: load, value: load, over: 10, when: possibly, webhook: *hook}
-- {name: lost, on: coverage, webhook: *hook}`, busy, in.URL))
+- {name: lost, on: coverage, metric: load, webhook: *hook}`, busy, in.URL))
 	c.start("alert apply @alerts.yaml" + reader(busy)).fails("a token can only read")
 	c.awaitOutput("alert apply @alerts.yaml"+admin(busy), `^site created\nzone created\nlost created\n$`)
 	c.run("record load 100" + admin(busy))
