@@ -1,5 +1,8 @@
 // Package store is what a node keeps on disk: one bbolt file in its data folder.
 // Every write is a transaction, so a kill leaves either all of it or none.
+//
+// A store opens whole or not at all. Open checks the file's pages before bbolt
+// follows them, and then every record against the checksum in the stamp.
 package store
 
 import (
@@ -9,6 +12,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -18,8 +24,8 @@ import (
 )
 
 // Format is the version of the layout that this release writes: tables of JSON
-// values, and a stamp in the table "store".
-const Format = 1
+// values, and a stamp in the table "store". Format 1 had no checksum in its stamp.
+const Format = 2
 
 // FileName is the store's name within a data folder.
 const FileName = "node.db"
@@ -27,50 +33,71 @@ const FileName = "node.db"
 // lockWait is long enough for a node that was just killed to let go.
 const lockWait = 2 * time.Second
 
-const stampTable, stampKey = "store", "stamp"
-
-type stamp struct {
-	Format int      `json:"format"`
-	Site   dht.Site `json:"site"`
-}
-
 // A Store holds tables of values by key. A nil Store holds nothing and forgets
 // every write, for a node that needs no memory.
-type Store struct{ db *bbolt.DB }
+type Store struct {
+	db   *bbolt.DB
+	path string
 
-// Open opens the site's store in a folder, and makes both if need be.
+	mu     sync.Mutex
+	broken error // set once bbolt has panicked, after which it may hold its locks
+}
+
+// Open opens the site's store in a folder, and makes both if need be. It brings a
+// store of an earlier format up to date.
 func Open(folder string, site dht.Site) (*Store, error) {
 	path := filepath.Join(folder, FileName)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := create(path, stamp{Format, site}); err != nil {
-			return nil, fmt.Errorf("cannot make a store in %s: %w; give --data a folder that this user can write", folder, err)
+		if err := create(path, site); err != nil {
+			return nil, fmt.Errorf("cannot make a store in %s: %w; give --data a folder that this user can write",
+				folder, err)
 		}
 	}
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("another node is using %s; give each its own folder with --data", folder)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w; check its permissions, or move it aside to start empty", path, err)
-	}
-	s := &Store{db}
-	stamps, err := Load[stamp](s, stampTable)
-	switch found := stamps[stampKey]; {
-	case err != nil || found.Format == 0:
-		err = fmt.Errorf("%s is no Treeline store; move it aside, or give another folder with --data", path)
-	case found.Format != Format:
-		err = fmt.Errorf("%s has format %d, and this release reads format %d; run the release that wrote it, or a later one", path, found.Format, Format)
+	found, err := inspect(path)
+	switch {
+	case err != nil:
+		return nil, cannotOpen(path, err)
+	case found.Format > Format:
+		return nil, fmt.Errorf("%s has format %d, and this release reads up to format %d; "+
+			"run the release that wrote it, or a later one", path, found.Format, Format)
 	case found.Site != site:
-		err = fmt.Errorf("%s belongs to site %s; give %s its own folder with --data", folder, found.Site, site)
+		return nil, fmt.Errorf("%s belongs to site %s; give %s its own folder with --data", path, found.Site, site)
 	}
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait})
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, cannotOpen(path, err)
 	}
-	return s, nil
+	if found.Format < Format {
+		if err := db.Update(func(tx *bbolt.Tx) error { return stampAnew(tx, site) }); err != nil {
+			return nil, errors.Join(fmt.Errorf("cannot bring %s up to format %d: %w", path, Format, err), db.Close())
+		}
+	}
+	return &Store{db: db, path: path}, nil
+}
+
+func cannotOpen(path string, cause error) error {
+	var system syscall.Errno
+	switch {
+	case errors.Is(cause, bolterrors.ErrTimeout):
+		return fmt.Errorf("another node is using %s; give each its own folder with --data", filepath.Dir(path))
+	case errors.As(cause, &system):
+		return fmt.Errorf("cannot open %s: %w; check its permissions, or move it aside to start empty", path, cause)
+	}
+	return damaged(path, cause)
+}
+
+func damaged(path string, cause error) error {
+	return fmt.Errorf("%s is damaged: %w; move it aside and start the node with --join, "+
+		"to get the cluster's settings from another node, or put back a copy", path, cause)
+}
+
+// Damaged is the error for a record that was read but makes no sense.
+func (s *Store) Damaged(table, key string) error {
+	return damaged(s.path, fmt.Errorf("record %.80q of table %s cannot be read", key, table))
 }
 
 // create gives the file its name only once it is whole and stamped.
-func create(path string, first stamp) error {
+func create(path string, site dht.Site) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -82,7 +109,8 @@ func create(path string, first stamp) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(Save(&Store{db}, stampTable, map[string]stamp{stampKey: first}), db.Close()); err != nil {
+	err = db.Update(func(tx *bbolt.Tx) error { return stampAnew(tx, site) })
+	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
 	return os.Rename(draft, path)
@@ -93,30 +121,80 @@ func (s *Store) Close() error {
 	if s == nil {
 		return nil
 	}
-	return s.db.Close()
+	return s.guard(s.db.Close)
+}
+
+// guard makes an error of the panic or memory fault with which bbolt meets a file
+// that was damaged after Open.
+func (s *Store) guard(use func() error) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.broken != nil {
+		return s.broken
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.broken = damaged(s.path, fmt.Errorf("it changed under the running node (%.80s)", fmt.Sprint(cause)))
+			err = s.broken
+		}
+	}()
+	return use()
+}
+
+// A Change sets one record, or removes it if Value is nil.
+type Change struct {
+	Table, Key string
+	Value      any
+}
+
+// Write makes all the changes or none, and returns once they are on the disk.
+func (s *Store) Write(changes []Change) error {
+	if s == nil || len(changes) == 0 {
+		return nil
+	}
+	write := func(tx *bbolt.Tx) error {
+		stamp, err := readStamp(tx)
+		if err != nil {
+			return damaged(s.path, err)
+		}
+		for _, change := range changes {
+			difference, err := change.apply(tx)
+			if err != nil {
+				return err
+			}
+			stamp.Sum += difference
+		}
+		return stamp.write(tx)
+	}
+	return s.guard(func() error { return s.db.Update(write) })
+}
+
+// apply returns what the change adds to the store's checksum.
+func (c Change) apply(tx *bbolt.Tx) (uint64, error) {
+	table, key := []byte(c.Table), []byte(c.Key)
+	bucket, err := tx.CreateBucketIfNotExists(table)
+	if err != nil {
+		return 0, err
+	}
+	before := checksum(table, key, bucket.Get(key))
+	if c.Value == nil {
+		return -before, bucket.Delete(key)
+	}
+	data, err := json.Marshal(c.Value)
+	if err != nil {
+		return 0, err
+	}
+	return checksum(table, key, data) - before, bucket.Put(key, data)
 }
 
 // Save writes values into a table, and returns once they are on the disk.
 func Save[Value any](s *Store, table string, values map[string]Value) error {
-	if s == nil || len(values) == 0 {
-		return nil
+	var changes []Change
+	for key, value := range values {
+		changes = append(changes, Change{table, key, value})
 	}
-	return s.db.Update(func(tx *bbolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists([]byte(table))
-		if err != nil {
-			return err
-		}
-		for key, value := range values {
-			data, err := json.Marshal(value)
-			if err != nil {
-				return err
-			}
-			if err := bucket.Put([]byte(key), data); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return s.Write(changes)
 }
 
 // Load reads a whole table.
@@ -125,18 +203,19 @@ func Load[Value any](s *Store, table string) (map[string]Value, error) {
 	if s == nil {
 		return values, nil
 	}
-	return values, s.db.View(func(tx *bbolt.Tx) error {
+	read := func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket([]byte(table))
 		if bucket == nil {
 			return nil
 		}
 		return bucket.ForEach(func(key, data []byte) error {
 			var value Value
-			if err := json.Unmarshal(data, &value); err != nil {
-				return fmt.Errorf("%s is damaged at %s %q: %w; move it aside to start empty", s.db.Path(), table, key, err)
+			if json.Unmarshal(data, &value) != nil {
+				return s.Damaged(table, string(key))
 			}
 			values[string(key)] = value
 			return nil
 		})
-	})
+	}
+	return values, s.guard(func() error { return s.db.View(read) })
 }

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"go.etcd.io/bbolt"
+
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/store"
 )
 
@@ -63,30 +66,41 @@ func TestKillInMidWriteLeavesAWholeStore(t *testing.T) {
 }
 
 func TestStoresThatMustNotBeUsed(t *testing.T) {
-	for want, spoil := range map[string]func(*store.Store, string){
-		"another node is using": func(s *store.Store, _ string) { t.Cleanup(func() { s.Close() }) },
-		"belongs to site b":     func(s *store.Store, _ string) { restamp(t, s, store.Format, "b") },
-		"has format 99":         func(s *store.Store, _ string) { restamp(t, s, 99, "a") },
-		"move it aside": func(s *store.Store, folder string) {
-			s.Close()
-			_ = os.WriteFile(filepath.Join(folder, store.FileName), []byte(strings.Repeat("junk", 9000)), 0o600)
+	for want, spoil := range map[string]func(folder string){
+		"another node is using": func(folder string) { open(t, folder, "a") },
+		"belongs to site b":     func(folder string) { must(t, open(t, folder, "b").Close()) },
+		"has format 99": func(folder string) {
+			must(t, open(t, folder, "a").Close())
+			db, err := bbolt.Open(filepath.Join(folder, store.FileName), 0, nil)
+			must(t, err)
+			defer db.Close()
+			must(t, db.Update(func(tx *bbolt.Tx) error {
+				return tx.Bucket([]byte("store")).Put([]byte("stamp"), []byte(`{"format": 99, "site": "a"}`))
+			}))
+		},
+		"move it aside": func(folder string) {
+			must(t, os.WriteFile(filepath.Join(folder, store.FileName), []byte(strings.Repeat("junk", 9000)), 0o600))
 		},
 	} {
 		folder := t.TempDir()
-		s, err := store.Open(folder, "a")
-		if err != nil {
-			t.Fatal(err)
-		}
-		spoil(s, folder)
+		spoil(folder)
 		if _, err := store.Open(folder, "a"); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
-func restamp(t *testing.T, s *store.Store, format int, site string) {
-	defer s.Close()
-	if err := store.Save(s, "store", map[string]any{"stamp": map[string]any{"format": format, "site": site}}); err != nil {
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func open(t *testing.T, folder string, site dht.Site) *store.Store {
+	t.Helper()
+	s, err := store.Open(folder, site)
+	must(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	return s
 }
