@@ -26,7 +26,10 @@ type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
 	// Where it serves gRPC.
-	Listen string `protobuf:"bytes,2,opt,name=listen,proto3" json:"listen,omitempty"`
+	Listen string `protobuf:"bytes,9,opt,name=listen,proto3" json:"listen,omitempty"`
+	// The same, where releases without cluster IDs read it. They ignore a member that
+	// lacks it, so it is set only while the cluster has a node of such a release.
+	OldListen string `protobuf:"bytes,2,opt,name=old_listen,json=oldListen,proto3" json:"old_listen,omitempty"`
 	// When it started, in Unix nanoseconds.
 	Started int64 `protobuf:"varint,3,opt,name=started,proto3" json:"started,omitempty"`
 	// It has found its name free and its clock's offset, and takes part.
@@ -35,6 +38,7 @@ type Member struct {
 	ClockSkewed     bool `protobuf:"varint,6,opt,name=clock_skewed,json=clockSkewed,proto3" json:"clock_skewed,omitempty"`
 	// A digest of its built-in specs.
 	Specs         uint64 `protobuf:"fixed64,7,opt,name=specs,proto3" json:"specs,omitempty"`
+	Cluster       uint64 `protobuf:"fixed64,8,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -83,6 +87,13 @@ func (x *Member) GetListen() string {
 	return ""
 }
 
+func (x *Member) GetOldListen() string {
+	if x != nil {
+		return x.OldListen
+	}
+	return ""
+}
+
 func (x *Member) GetStarted() int64 {
 	if x != nil {
 		return x.Started
@@ -118,12 +129,21 @@ func (x *Member) GetSpecs() uint64 {
 	return 0
 }
 
-// Gossip is a message between members, or the state that two of them exchange.
+func (x *Member) GetCluster() uint64 {
+	if x != nil {
+		return x.Cluster
+	}
+	return 0
+}
+
+// Gossip is a message between members.
 type Gossip struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Entries       []*Entry               `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
-	ClockAsk      *ClockAsk              `protobuf:"bytes,2,opt,name=clock_ask,json=clockAsk,proto3" json:"clock_ask,omitempty"`
-	ClockReply    *ClockReply            `protobuf:"bytes,3,opt,name=clock_reply,json=clockReply,proto3" json:"clock_reply,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Entries    []*Entry               `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	ClockAsk   *ClockAsk              `protobuf:"bytes,2,opt,name=clock_ask,json=clockAsk,proto3" json:"clock_ask,omitempty"`
+	ClockReply *ClockReply            `protobuf:"bytes,3,opt,name=clock_reply,json=clockReply,proto3" json:"clock_reply,omitempty"`
+	// The cluster to which the entries belong.
+	Cluster       uint64 `protobuf:"fixed64,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -179,14 +199,27 @@ func (x *Gossip) GetClockReply() *ClockReply {
 	return nil
 }
 
+func (x *Gossip) GetCluster() uint64 {
+	if x != nil {
+		return x.Cluster
+	}
+	return 0
+}
+
 // An Entry is one version of something that every node stores.
 type Entry struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Version       uint64                 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
-	Deleted       bool                   `protobuf:"varint,4,opt,name=deleted,proto3" json:"deleted,omitempty"`
-	Value         string                 `protobuf:"bytes,5,opt,name=value,proto3" json:"value,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// When it was written, in Unix microseconds.
+	Version uint64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	Deleted bool   `protobuf:"varint,4,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	Value   string `protobuf:"bytes,5,opt,name=value,proto3" json:"value,omitempty"`
+	// The time, where version had to be later to pass the version before.
+	Written uint64 `protobuf:"varint,6,opt,name=written,proto3" json:"written,omitempty"`
+	// The site that wrote a setting, and the times of the versions that led to it.
+	Writer        string   `protobuf:"bytes,7,opt,name=writer,proto3" json:"writer,omitempty"`
+	Past          []uint64 `protobuf:"varint,8,rep,packed,name=past,proto3" json:"past,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +289,296 @@ func (x *Entry) GetValue() string {
 	return ""
 }
 
+func (x *Entry) GetWritten() uint64 {
+	if x != nil {
+		return x.Written
+	}
+	return 0
+}
+
+func (x *Entry) GetWriter() string {
+	if x != nil {
+		return x.Writer
+	}
+	return ""
+}
+
+func (x *Entry) GetPast() []uint64 {
+	if x != nil {
+		return x.Past
+	}
+	return nil
+}
+
+// A Hello begins an exchange, from each side. It also follows two Profiles.
+type Hello struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster uint64                 `protobuf:"fixed64,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// A digest of the whole ledger.
+	Digest uint64 `protobuf:"fixed64,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The time by which the node dates its writes, in Unix microseconds.
+	Now int64 `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
+	// A peer has agreed on that time.
+	Agreed        bool `protobuf:"varint,4,opt,name=agreed,proto3" json:"agreed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hello) Reset() {
+	*x = Hello{}
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hello) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hello) ProtoMessage() {}
+
+func (x *Hello) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hello.ProtoReflect.Descriptor instead.
+func (*Hello) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Hello) GetCluster() uint64 {
+	if x != nil {
+		return x.Cluster
+	}
+	return 0
+}
+
+func (x *Hello) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
+func (x *Hello) GetNow() int64 {
+	if x != nil {
+		return x.Now
+	}
+	return 0
+}
+
+func (x *Hello) GetAgreed() bool {
+	if x != nil {
+		return x.Agreed
+	}
+	return false
+}
+
+// A Profile is what nodes of two clusters tell each other, to find whether one may
+// follow the other.
+type Profile struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster uint64                 `protobuf:"fixed64,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Site    string                 `protobuf:"bytes,2,opt,name=site,proto3" json:"site,omitempty"`
+	// Its gossip address.
+	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	// Its cluster has settings.
+	Settled bool `protobuf:"varint,4,opt,name=settled,proto3" json:"settled,omitempty"`
+	// It has called the other as a seed.
+	Joining bool `protobuf:"varint,5,opt,name=joining,proto3" json:"joining,omitempty"`
+	// It has never met another node, and has had its seeds since before its settings.
+	Waiting bool `protobuf:"varint,6,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// Its roster, origins and former cluster IDs.
+	Entries       []*Entry `protobuf:"bytes,7,rep,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Profile) Reset() {
+	*x = Profile{}
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Profile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Profile) ProtoMessage() {}
+
+func (x *Profile) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Profile.ProtoReflect.Descriptor instead.
+func (*Profile) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Profile) GetCluster() uint64 {
+	if x != nil {
+		return x.Cluster
+	}
+	return 0
+}
+
+func (x *Profile) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *Profile) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Profile) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+func (x *Profile) GetJoining() bool {
+	if x != nil {
+		return x.Joining
+	}
+	return false
+}
+
+func (x *Profile) GetWaiting() bool {
+	if x != nil {
+		return x.Waiting
+	}
+	return false
+}
+
+func (x *Profile) GetEntries() []*Entry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+// Buckets asks for the entries of every bucket that has another digest.
+type Buckets struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Digests       []uint64               `protobuf:"fixed64,1,rep,packed,name=digests,proto3" json:"digests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Buckets) Reset() {
+	*x = Buckets{}
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Buckets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Buckets) ProtoMessage() {}
+
+func (x *Buckets) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Buckets.ProtoReflect.Descriptor instead.
+func (*Buckets) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Buckets) GetDigests() []uint64 {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
+// A Page is some of those entries. An empty Page acknowledges it.
+type Page struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entries       []*Entry               `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	More          bool                   `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Page) Reset() {
+	*x = Page{}
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Page) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Page) ProtoMessage() {}
+
+func (x *Page) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Page.ProtoReflect.Descriptor instead.
+func (*Page) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Page) GetEntries() []*Entry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *Page) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
 type ClockAsk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Nonce uint64                 `protobuf:"fixed64,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
@@ -267,7 +590,7 @@ type ClockAsk struct {
 
 func (x *ClockAsk) Reset() {
 	*x = ClockAsk{}
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -279,7 +602,7 @@ func (x *ClockAsk) String() string {
 func (*ClockAsk) ProtoMessage() {}
 
 func (x *ClockAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -292,7 +615,7 @@ func (x *ClockAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClockAsk.ProtoReflect.Descriptor instead.
 func (*ClockAsk) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{3}
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ClockAsk) GetNonce() uint64 {
@@ -320,7 +643,7 @@ type ClockReply struct {
 
 func (x *ClockReply) Reset() {
 	*x = ClockReply{}
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -332,7 +655,7 @@ func (x *ClockReply) String() string {
 func (*ClockReply) ProtoMessage() {}
 
 func (x *ClockReply) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -345,7 +668,7 @@ func (x *ClockReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClockReply.ProtoReflect.Descriptor instead.
 func (*ClockReply) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{4}
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ClockReply) GetNonce() uint64 {
@@ -366,26 +689,51 @@ var File_treeline_peer_v1_gossip_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_gossip_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtreeline/peer/v1/gossip.proto\x12\x10treeline.peer.v1\"\xce\x01\n" +
+	"\x1dtreeline/peer/v1/gossip.proto\x12\x10treeline.peer.v1\"\x87\x02\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x16\n" +
-	"\x06listen\x18\x02 \x01(\tR\x06listen\x12\x18\n" +
+	"\x06listen\x18\t \x01(\tR\x06listen\x12\x1d\n" +
+	"\n" +
+	"old_listen\x18\x02 \x01(\tR\toldListen\x12\x18\n" +
 	"\astarted\x18\x03 \x01(\x03R\astarted\x12\x1a\n" +
 	"\badmitted\x18\x04 \x01(\bR\badmitted\x12)\n" +
 	"\x10declines_hosting\x18\x05 \x01(\bR\x0fdeclinesHosting\x12!\n" +
 	"\fclock_skewed\x18\x06 \x01(\bR\vclockSkewed\x12\x14\n" +
-	"\x05specs\x18\a \x01(\x06R\x05specs\"\xb3\x01\n" +
+	"\x05specs\x18\a \x01(\x06R\x05specs\x12\x18\n" +
+	"\acluster\x18\b \x01(\x06R\acluster\"\xcd\x01\n" +
 	"\x06Gossip\x121\n" +
 	"\aentries\x18\x01 \x03(\v2\x17.treeline.peer.v1.EntryR\aentries\x127\n" +
 	"\tclock_ask\x18\x02 \x01(\v2\x1a.treeline.peer.v1.ClockAskR\bclockAsk\x12=\n" +
 	"\vclock_reply\x18\x03 \x01(\v2\x1c.treeline.peer.v1.ClockReplyR\n" +
-	"clockReply\"y\n" +
+	"clockReply\x12\x18\n" +
+	"\acluster\x18\x04 \x01(\x06R\acluster\"\xbf\x01\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x04R\aversion\x12\x18\n" +
 	"\adeleted\x18\x04 \x01(\bR\adeleted\x12\x14\n" +
-	"\x05value\x18\x05 \x01(\tR\x05value\"4\n" +
+	"\x05value\x18\x05 \x01(\tR\x05value\x12\x18\n" +
+	"\awritten\x18\x06 \x01(\x04R\awritten\x12\x16\n" +
+	"\x06writer\x18\a \x01(\tR\x06writer\x12\x12\n" +
+	"\x04past\x18\b \x03(\x04R\x04past\"c\n" +
+	"\x05Hello\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12\x10\n" +
+	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x16\n" +
+	"\x06agreed\x18\x04 \x01(\bR\x06agreed\"\xd2\x01\n" +
+	"\aProfile\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x12\n" +
+	"\x04site\x18\x02 \x01(\tR\x04site\x12\x18\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x18\n" +
+	"\asettled\x18\x04 \x01(\bR\asettled\x12\x18\n" +
+	"\ajoining\x18\x05 \x01(\bR\ajoining\x12\x18\n" +
+	"\awaiting\x18\x06 \x01(\bR\awaiting\x121\n" +
+	"\aentries\x18\a \x03(\v2\x17.treeline.peer.v1.EntryR\aentries\"#\n" +
+	"\aBuckets\x12\x18\n" +
+	"\adigests\x18\x01 \x03(\x06R\adigests\"M\n" +
+	"\x04Page\x121\n" +
+	"\aentries\x18\x01 \x03(\v2\x17.treeline.peer.v1.EntryR\aentries\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"4\n" +
 	"\bClockAsk\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x06R\x05nonce\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\"4\n" +
@@ -406,23 +754,29 @@ func file_treeline_peer_v1_gossip_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_gossip_proto_rawDescData
 }
 
-var file_treeline_peer_v1_gossip_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_treeline_peer_v1_gossip_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_treeline_peer_v1_gossip_proto_goTypes = []any{
 	(*Member)(nil),     // 0: treeline.peer.v1.Member
 	(*Gossip)(nil),     // 1: treeline.peer.v1.Gossip
 	(*Entry)(nil),      // 2: treeline.peer.v1.Entry
-	(*ClockAsk)(nil),   // 3: treeline.peer.v1.ClockAsk
-	(*ClockReply)(nil), // 4: treeline.peer.v1.ClockReply
+	(*Hello)(nil),      // 3: treeline.peer.v1.Hello
+	(*Profile)(nil),    // 4: treeline.peer.v1.Profile
+	(*Buckets)(nil),    // 5: treeline.peer.v1.Buckets
+	(*Page)(nil),       // 6: treeline.peer.v1.Page
+	(*ClockAsk)(nil),   // 7: treeline.peer.v1.ClockAsk
+	(*ClockReply)(nil), // 8: treeline.peer.v1.ClockReply
 }
 var file_treeline_peer_v1_gossip_proto_depIdxs = []int32{
 	2, // 0: treeline.peer.v1.Gossip.entries:type_name -> treeline.peer.v1.Entry
-	3, // 1: treeline.peer.v1.Gossip.clock_ask:type_name -> treeline.peer.v1.ClockAsk
-	4, // 2: treeline.peer.v1.Gossip.clock_reply:type_name -> treeline.peer.v1.ClockReply
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	7, // 1: treeline.peer.v1.Gossip.clock_ask:type_name -> treeline.peer.v1.ClockAsk
+	8, // 2: treeline.peer.v1.Gossip.clock_reply:type_name -> treeline.peer.v1.ClockReply
+	2, // 3: treeline.peer.v1.Profile.entries:type_name -> treeline.peer.v1.Entry
+	2, // 4: treeline.peer.v1.Page.entries:type_name -> treeline.peer.v1.Entry
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_gossip_proto_init() }
@@ -436,7 +790,7 @@ func file_treeline_peer_v1_gossip_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_gossip_proto_rawDesc), len(file_treeline_peer_v1_gossip_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

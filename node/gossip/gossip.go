@@ -5,6 +5,10 @@
 // Each run of a node is a member of its own, named by its site and a random ID.
 // So a restart, at any address, never waits for its predecessor to be declared
 // dead, and two nodes with one name can see each other and settle it.
+//
+// Four protocols share the gossip port, beside memberlist's own. Each has its story
+// at the top of its file: joining (join.go), rumours (spread.go), exchanges
+// (exchange.go) and the comparing of clocks (time.go).
 package gossip
 
 import (
@@ -60,6 +64,13 @@ type Gossip struct {
 	list      atomic.Pointer[memberlist.Memberlist]
 	news      memberlist.TransmitLimitedQueue
 	joined    chan struct{}
+	calls     calls
+	warnings  *recent
+	strangers *recent       // addresses at which another cluster answered
+	catchUp   chan struct{} // holds a token while a starting node fetches the ledger, so that it does that once
+	oldSeeds  atomic.Int32  // calls under way to seeds that speak no exchange
+
+	announcing chan struct{} // holds a token, so that no announcement overtakes a newer one
 
 	clockReplies chan *peerv1.ClockReply
 	clockChecks  chan chan struct{}
@@ -68,21 +79,31 @@ type Gossip struct {
 
 // Listen binds the gossip ports. Run releases them, or else Close must.
 func Listen(config Config) (*Gossip, error) {
-	transport, err := listen(config)
+	sockets, err := listen(config)
 	if err != nil {
 		return nil, err
 	}
+	return newGossip(config, sockets, uint16(sockets.GetAutoBindPort())), nil
+}
+
+func newGossip(config Config, sockets memberlist.NodeAwareTransport, port uint16) *Gossip {
 	host := config.Advertise
 	if !host.IsValid() {
 		host = config.Address.Addr()
 	}
 	g := &Gossip{
-		config: config, transport: transport, address: netip.AddrPortFrom(host, uint16(transport.GetAutoBindPort())),
-		joined: make(chan struct{}), clockReplies: make(chan *peerv1.ClockReply, clockPeers), clockChecks: make(chan chan struct{}),
+		config: config, transport: newTransport(sockets, config.Network), address: netip.AddrPortFrom(host, port),
+		joined: make(chan struct{}), warnings: newRecent(warningPause), strangers: newRecent(strangerPause),
+		announcing: make(chan struct{}, 1), catchUp: make(chan struct{}, 1),
+		clockReplies: make(chan *peerv1.ClockReply, clockPeers), clockChecks: make(chan chan struct{}),
 	}
+	config.Ledger.SetOwner(ledger.Owner{
+		Site: string(config.Site), Address: g.address.String(), Seeds: config.Seeds,
+		Now: config.Clock.Now, Log: config.Log,
+	})
 	g.members = newMembers(config, g.address)
 	g.news.NumNodes, g.news.RetransmitMult = g.members.count, retransmits
-	return g, nil
+	return g
 }
 
 // Close releases the ports of a Gossip that will not be run.
@@ -116,13 +137,18 @@ func (g *Gossip) Run(ctx context.Context) error {
 	group.Go(func() error { return g.keepJoining(running) })
 	group.Go(func() error { return g.keepTime(running) })
 	group.Go(func() error { return g.keepSpreading(running) })
-	if err = group.Wait(); err == nil && g.members.own().GetAdmitted() {
+	group.Go(func() error { return g.keepExchanging(running) })
+	err = group.Wait()
+	if err == nil && g.members.own().GetAdmitted() {
 		err = g.config.Ledger.Put(ledger.Left, string(g.config.Site), "")
 		g.spread(g.config.Ledger.Written())
 	}
 	// Peers that miss the farewell notice the silence a few seconds later.
 	_ = list.Leave(leaveTimeout)
-	return errors.Join(err, list.Shutdown())
+	g.calls.drain(leaveTimeout)
+	err = errors.Join(err, list.Shutdown())
+	g.calls.wait()
+	return err
 }
 
 func (g *Gossip) settings() *memberlist.Config {
@@ -134,7 +160,9 @@ func (g *Gossip) settings() *memberlist.Config {
 	// Sites are far apart. The trees route around a silent host by themselves, so
 	// gossip can afford to allow a round trip across the world, and some more.
 	c.ProbeTimeout = 700 * time.Millisecond
-	c.TCPTimeout = 3 * time.Second
+	// This covers a whole list of members, on a thin link. Only a node that has just
+	// answered is called for one.
+	c.TCPTimeout = 30 * time.Second
 	c.RetransmitMult = retransmits
 	// Where few can confirm a suspicion, the default would wait six times the least.
 	c.SuspicionMaxTimeoutMult = 2
@@ -143,8 +171,17 @@ func (g *Gossip) settings() *memberlist.Config {
 
 // announce changes what the node says of itself.
 func (g *Gossip) announce(change func(*peerv1.Member)) {
+	g.announcing <- struct{}{}
+	defer func() { <-g.announcing }()
 	if g.members.changeOwn(change) {
 		// It is queued at once, and goes on spreading after the wait has timed out.
 		_ = g.list.Load().UpdateNode(time.Nanosecond)
+	}
+}
+
+// warn logs a lasting trouble, and then keeps quiet about its subject for a while.
+func (g *Gossip) warn(message, subject string, facts ...any) {
+	if g.warnings.add(message + subject) {
+		g.config.Log.Warn(message, facts...)
 	}
 }

@@ -2,11 +2,13 @@ package gossip
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/netip"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/treeline-net/treeline/api/peerv1"
@@ -14,11 +16,19 @@ import (
 	"github.com/treeline-net/treeline/node/ledger"
 )
 
+// Joining. A node calls its seeds and the last addresses of the sites that it has
+// lost, and goes on calling while any of them is absent. A call is an exchange, which
+// settles whether the two are of one cluster and brings their ledgers level. Only then
+// do they swap lists of members. After its first round of calls a node checks that its
+// name is free, compares its clock, puts itself on the roster and takes part.
+
 const (
 	// Seeds and lost sites are called again and again, since memberlist by itself
 	// heals no partition. The pause doubles from firstPause to longestPause.
 	firstPause   = 250 * time.Millisecond
 	longestPause = 4 * time.Second
+	// strangerPause is the time between calls to a node of another cluster.
+	strangerPause = 15 * time.Second
 	// callsPerRound bounds the work when many sites are lost.
 	callsPerRound = 4
 	// lonely is how long a node with seeds stays alone before it says so.
@@ -29,9 +39,20 @@ const (
 
 func (g *Gossip) keepJoining(ctx context.Context) error {
 	began, pause, warned := time.Now(), firstPause, false
+	var answered sync.Map // seeds, since a host name cannot be matched with a live member
 	for first := true; ; first = false {
-		absent := g.members.absent()
-		reached := g.call(ctx, absent)
+		if g.members.count() == 1 {
+			answered.Clear()
+		}
+		absent := slices.DeleteFunc(g.members.absent(), func(address string) bool {
+			_, found := answered.Load(address)
+			return found || g.strangers.has(address)
+		})
+		reached := g.callSome(ctx, absent, &answered)
+		if ctx.Err() != nil {
+			return nil
+		}
+		g.greetOldPeers()
 		if err := g.checkName(first); err != nil {
 			return err
 		}
@@ -40,11 +61,14 @@ func (g *Gossip) keepJoining(ctx context.Context) error {
 				return err
 			}
 		}
+		absent = slices.DeleteFunc(absent, g.strangers.has)
 		if !warned && len(absent) > 0 && g.members.count() == 1 && time.Since(began) > lonely {
-			g.config.Log.Warn("no node answers; --join takes a node's gossip address, and both need the same secret. Still trying", "addresses", absent)
+			g.config.Log.Warn("no node answers; --join takes a node's gossip address, "+
+				"and both need the same secret. Still trying", "addresses", absent)
 			warned = true
 		}
-		if pause = min(2*pause, longestPause); reached || len(absent) == 0 {
+		pause = min(2*pause, longestPause)
+		if reached || len(absent) == 0 {
 			pause = 4 * firstPause
 		}
 		select {
@@ -55,29 +79,58 @@ func (g *Gossip) keepJoining(ctx context.Context) error {
 	}
 }
 
-// call tries some of the addresses, and reports whether a node answered. It does
-// not wait for the rest once one has, unless they may know that the site is no
-// longer retired. Shutting memberlist down ends them.
-func (g *Gossip) call(ctx context.Context, addresses []string) bool {
-	rand.Shuffle(len(addresses), func(i, j int) { addresses[i], addresses[j] = addresses[j], addresses[i] })
-	var calls sync.WaitGroup
-	var reached atomic.Bool
-	ctx, done := context.WithCancel(ctx)
-	defer done()
+// callSome tries some of the addresses, and reports whether it found a new member. It
+// does not wait for the rest once it has, unless they may know that the site is no
+// longer retired.
+func (g *Gossip) callSome(ctx context.Context, addresses []string, answered *sync.Map) bool {
+	addresses = sample(addresses, callsPerRound)
 	before := g.members.count()
-	for _, address := range addresses[:min(len(addresses), callsPerRound)] {
-		calls.Go(func() {
-			if _, err := g.list.Load().Join([]string{address}); err == nil && g.members.count() > before {
-				reached.Store(true)
-				if !g.retired() {
-					done()
-				}
+	outcomes := make(chan error, len(addresses))
+	for _, address := range addresses {
+		started := g.calls.start(func() {
+			err := g.join(address)
+			if _, notIP := netip.ParseAddrPort(address); err == nil && notIP != nil {
+				answered.Store(address, true)
 			}
+			outcomes <- err
 		})
+		if !started {
+			return false
+		}
 	}
-	go func() { calls.Wait(); done() }()
-	<-ctx.Done()
-	return reached.Load()
+	reached := false
+	for range addresses {
+		select {
+		case err := <-outcomes:
+			reached = reached || err == nil && g.members.count() > before
+		case <-ctx.Done():
+			return false
+		}
+		if reached && !g.retired() {
+			break
+		}
+	}
+	return reached
+}
+
+func (g *Gossip) join(address string) error {
+	seed := slices.Contains(g.config.Seeds, address)
+	err := g.exchange(address, seed)
+	switch {
+	case errors.Is(err, errNoExchange):
+		return g.joinOld(address, seed)
+	case errors.Is(err, errStranger):
+		g.strangers.add(address)
+	case err == nil:
+		_, err = g.list.Load().Join([]string{address})
+	}
+	return err
+}
+
+// sample shuffles the items, and returns at most so many.
+func sample[Item any](items []Item, most int) []Item {
+	rand.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+	return items[:min(len(items), most)]
 }
 
 func (g *Gossip) retired() bool { return g.config.Ledger.Has(ledger.Retired, string(g.config.Site)) }

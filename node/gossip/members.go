@@ -26,6 +26,9 @@ type member struct {
 	listen, gossip netip.AddrPort
 }
 
+// inCluster takes a member of an old release at its word: NotifyAlive has vetted it.
+func (m member) inCluster(cluster uint64) bool { return m.GetCluster() == cluster || m.isOld() }
+
 // compareAge puts the member that started first first.
 func (m member) compareAge(other member) int {
 	return cmp.Or(cmp.Compare(m.GetStarted(), other.GetStarted()), cmp.Compare(m.name, other.name))
@@ -37,10 +40,13 @@ type members struct {
 	config  Config
 	name    string
 	changed chan struct{}
+	arrived chan struct{} // signals a new member, or one that says something new
+	// leftBehind has the addresses of nodes that were refused for a cluster ID which this one had before.
+	leftBehind *recent
 
 	mu     sync.Mutex
 	self   member
-	others map[string]member // by name
+	others map[string]member // by name; some may have gone over to another cluster
 	listen map[dht.Site]netip.AddrPort
 }
 
@@ -48,17 +54,19 @@ func newMembers(config Config, address netip.AddrPort) *members {
 	name := fmt.Sprintf("%s@%08x", config.Site, rand.Uint32())
 	own := &peerv1.Member{
 		Site: string(config.Site), Listen: config.Listen.String(), Started: config.Clock.Now().UnixNano(),
-		Specs: config.Specs, DeclinesHosting: config.DeclinesHosting,
+		Specs: config.Specs, DeclinesHosting: config.DeclinesHosting, Cluster: uint64(config.Ledger.Cluster()),
 	}
 	return &members{
-		config: config, name: name, changed: make(chan struct{}, 1),
-		self: member{own, name, config.Site, config.Listen, address}, others: map[string]member{}, listen: map[dht.Site]netip.AddrPort{},
+		config: config, name: name, changed: make(chan struct{}, 1), arrived: make(chan struct{}, 1),
+		leftBehind: newRecent(2 * longestPause),
+		self:       member{own, name, config.Site, config.Listen, address},
+		others:     map[string]member{}, listen: map[dht.Site]netip.AddrPort{},
 	}
 }
 
-func (m *members) signal() {
+func signal(listener chan<- struct{}) {
 	select {
-	case m.changed <- struct{}{}:
+	case listener <- struct{}{}:
 	default:
 	}
 }
@@ -76,7 +84,7 @@ func (m *members) changeOwn(change func(*peerv1.Member)) (changed bool) {
 	change(own)
 	if changed = !proto.Equal(own, m.self.Member); changed {
 		m.self.Member = own
-		m.signal()
+		signal(m.changed)
 	}
 	return changed
 }
@@ -84,14 +92,35 @@ func (m *members) changeOwn(change func(*peerv1.Member)) (changed bool) {
 func (m *members) count() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return len(m.others) + 1
+	count := 1
+	for _, peer := range m.others {
+		if peer.inCluster(m.self.GetCluster()) {
+			count++
+		}
+	}
+	return count
 }
 
-// peers lists the other members, oldest first.
+// peers lists the other members of the cluster, oldest first.
 func (m *members) peers() []member {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.SortedFunc(maps.Values(m.others), member.compareAge)
+	peers := slices.SortedFunc(maps.Values(m.others), member.compareAge)
+	return slices.DeleteFunc(peers, func(peer member) bool { return !peer.inCluster(m.self.GetCluster()) })
+}
+
+// parted lists the addresses of members that were in the node's cluster, until they
+// or the node followed another.
+func (m *members) parted() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	addresses := m.leftBehind.keys()
+	for _, peer := range m.others {
+		if !peer.inCluster(m.self.GetCluster()) {
+			addresses = append(addresses, peer.gossip.String())
+		}
+	}
+	return addresses
 }
 
 // elders lists the members of the node's own site that have a better right to
@@ -122,18 +151,13 @@ func (m *members) sites() dht.Set {
 	})
 }
 
-// absent lists the seeds, and the addresses of lost sites, at which nobody is live.
+// absent lists the seeds, and the addresses of lost sites, at which no peer is live.
 func (m *members) absent() []string {
-	addresses, peers := slices.Clone(m.config.Seeds), m.peers()
+	addresses := append(m.parted(), m.config.Seeds...)
 	live := map[string]bool{}
-	for _, peer := range append(peers, m.own()) {
+	for _, peer := range append(m.peers(), m.own()) {
 		live[peer.gossip.String()] = true
 	}
-	// A seed given by a host name cannot be matched, so it serves only a node that is alone.
-	addresses = slices.DeleteFunc(addresses, func(seed string) bool {
-		_, err := netip.ParseAddrPort(seed)
-		return err != nil && len(peers) > 0
-	})
 	for site, address := range m.config.Ledger.List(ledger.Site) {
 		if parsed, err := netip.ParseAddrPort(address); err == nil && m.believes(parsed) && !m.config.Ledger.Has(ledger.Retired, site) {
 			addresses = append(addresses, address)
@@ -150,7 +174,7 @@ func (m *members) believes(address netip.AddrPort) bool {
 func (m *members) describe(node *memberlist.Node) (member, error) {
 	meta := &peerv1.Member{}
 	err := proto.Unmarshal(node.Meta, meta)
-	listen, badAddress := netip.ParseAddrPort(meta.GetListen())
+	listen, badAddress := netip.ParseAddrPort(cmp.Or(meta.GetListen(), meta.GetOldListen()))
 	host, _ := netip.AddrFromSlice(node.Addr)
 	peer := member{meta, node.Name, dht.Site(meta.GetSite()), listen, netip.AddrPortFrom(host.Unmap(), node.Port)}
 	if err != nil || badAddress != nil || !peer.site.Valid() || !m.believes(peer.listen) || !m.believes(peer.gossip) {
@@ -161,8 +185,23 @@ func (m *members) describe(node *memberlist.Node) (member, error) {
 
 // NotifyAlive keeps out whatever is not a node of this cluster.
 func (m *members) NotifyAlive(node *memberlist.Node) error {
-	_, err := m.describe(node)
-	return err
+	peer, err := m.describe(node)
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	_, known := m.others[peer.name]
+	cluster := m.self.GetCluster()
+	m.mu.Unlock()
+	// A known member may say that it has left for another cluster.
+	if known || peer.name == m.name || peer.GetCluster() == cluster || peer.isOld() && m.onRoster(peer) {
+		return nil
+	}
+	// It may have joined this node just as that moved on, and would not notice soon.
+	if m.config.Ledger.Has(ledger.Former, ledger.ClusterID(peer.GetCluster()).String()) {
+		m.leftBehind.add(peer.gossip.String())
+	}
+	return errStranger
 }
 
 func (m *members) NotifyJoin(node *memberlist.Node) { m.NotifyUpdate(node) }
@@ -172,7 +211,8 @@ func (m *members) NotifyUpdate(node *memberlist.Node) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.others[peer.name] = peer
-		m.signal()
+		signal(m.arrived)
+		signal(m.changed)
 	}
 }
 
@@ -180,5 +220,5 @@ func (m *members) NotifyLeave(node *memberlist.Node) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.others, node.Name)
-	m.signal()
+	signal(m.changed)
 }

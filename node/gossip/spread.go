@@ -2,23 +2,29 @@ package gossip
 
 import (
 	"context"
+	"slices"
 
 	"github.com/hashicorp/memberlist"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/node/ledger"
 )
 
+// Rumours. What a node writes rides in memberlist's own datagrams, and each node to
+// which it is news passes it on. An entry too large for that, or a great many at once,
+// go by exchanges instead: from the writer to every peer, and from any other node to a
+// few. A rumour that is lost is made up for by the next periodic exchange.
+
 const (
-	// largestRumour is the most that rides in gossip's own packets. The writer of
-	// a larger entry sends it to each member instead.
+	// largestRumour is the most that rides in a datagram.
 	largestRumour = 1024
-	// maxRumours bounds the queue. The periodic exchange of whole ledgers makes up
-	// for any that are dropped or lost.
-	maxRumours  = 1024
-	sendsAtOnce = 16
+	// rumoursAtOnce is the most news that is worth spreading entry by entry.
+	rumoursAtOnce = 64
+	// maxRumours bounds the queue.
+	maxRumours = 1024
+	// relayPeers is how many peers a node tells of news that is no rumour.
+	relayPeers = 3
 )
 
 // keepSpreading tells the cluster what this node writes in the ledger.
@@ -32,7 +38,7 @@ func (g *Gossip) keepSpreading(ctx context.Context) error {
 			}
 		}
 		g.spread(g.config.Ledger.Written())
-		g.members.signal()
+		signal(g.members.changed)
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -41,31 +47,38 @@ func (g *Gossip) keepSpreading(ctx context.Context) error {
 	}
 }
 
-func (g *Gossip) spread(entries []ledger.Entry) {
-	var sends errgroup.Group
-	sends.SetLimit(sendsAtOnce)
-	for _, message := range g.rumour(entries) {
-		for _, peer := range g.members.peers() {
-			node := &memberlist.Node{Name: peer.name, Addr: peer.gossip.Addr().AsSlice(), Port: peer.gossip.Port()}
-			sends.Go(func() error { return g.list.Load().SendReliable(node, message) })
-		}
+func (g *Gossip) spread(written []ledger.Entry) {
+	if !g.rumour(g.config.Ledger.Cluster(), written) {
+		g.exchangeWith(g.members.peers())
 	}
-	_ = sends.Wait() // a member that missed it gets it in an exchange
 }
 
-// rumour queues the entries that fit in a packet, and returns the other ones' messages.
-func (g *Gossip) rumour(entries []ledger.Entry) (large [][]byte) {
+// relay passes on the news from another node.
+func (g *Gossip) relay(cluster ledger.ClusterID, news []ledger.Entry) {
+	// To a newcomer the whole ledger is news, but not to anybody else.
+	if g.members.own().GetAdmitted() && !g.rumour(cluster, news) {
+		g.exchangeWith(sample(g.members.peers(), relayPeers))
+	}
+}
+
+// rumour queues the entries that it can, and reports whether that was all.
+func (g *Gossip) rumour(cluster ledger.ClusterID, entries []ledger.Entry) bool {
+	if len(entries) > rumoursAtOnce {
+		return false
+	}
+	all := true
 	for _, e := range entries {
-		if message := encodeEntries(e); len(message) > largestRumour {
-			large = append(large, message)
-		} else {
-			g.news.QueueBroadcast(rumour{string(e.Kind) + "/" + e.Name, message})
+		message := encode(&peerv1.Gossip{Cluster: uint64(cluster), Entries: toWire(e)})
+		if len(message) > largestRumour {
+			all = false
+			continue
 		}
+		g.news.QueueBroadcast(rumour{e.Key(), message})
 	}
 	if g.news.NumQueued() > maxRumours {
 		g.news.Prune(maxRumours)
 	}
-	return large
+	return all
 }
 
 type rumour struct {
@@ -80,14 +93,28 @@ func (r rumour) Finished()       {}
 // Invalidates is not called: a named broadcast replaces the one of its name.
 func (r rumour) Invalidates(memberlist.Broadcast) bool { return false }
 
-func encodeEntries(entries ...ledger.Entry) []byte {
-	message := &peerv1.Gossip{}
+func toWire(entries ...ledger.Entry) []*peerv1.Entry {
+	var wire []*peerv1.Entry
 	for _, e := range entries {
-		message.Entries = append(message.Entries, &peerv1.Entry{
-			Kind: string(e.Kind), Name: e.Name, Version: e.Version, Deleted: e.Deleted, Value: e.Value,
+		wire = append(wire, &peerv1.Entry{
+			Kind: string(e.Kind), Name: e.Name, Version: e.Version, Written: e.Written, Deleted: e.Deleted,
+			Value: e.Value, Writer: e.Writer, Past: slices.DeleteFunc(e.Past[:], func(at uint64) bool { return at == 0 }),
 		})
 	}
-	return encode(message)
+	return wire
+}
+
+func fromWire(wire []*peerv1.Entry) []ledger.Entry {
+	var entries []ledger.Entry
+	for _, w := range wire {
+		e := ledger.Entry{
+			Kind: ledger.Kind(w.GetKind()), Name: w.GetName(), Version: w.GetVersion(), Written: w.GetWritten(),
+			Deleted: w.GetDeleted(), Value: w.GetValue(), Writer: w.GetWriter(),
+		}
+		copy(e.Past[:], w.GetPast())
+		entries = append(entries, e)
+	}
+	return entries
 }
 
 func encode(message proto.Message) []byte {
@@ -104,24 +131,22 @@ func (d delegate) GetBroadcasts(overhead, limit int) [][]byte {
 	return d.news.GetBroadcasts(overhead, limit)
 }
 
-func (d delegate) LocalState(bool) []byte { return encodeEntries(d.config.Ledger.All()...) }
+// LocalState is empty: memberlist would give it to any caller, of whatever cluster.
+func (d delegate) LocalState(bool) []byte { return nil }
 
-func (d delegate) MergeRemoteState(data []byte, _ bool) { d.NotifyMsg(data) }
+func (d delegate) MergeRemoteState(data []byte, _ bool) { d.mergeOldLedger(data) }
 
 func (d delegate) NotifyMsg(data []byte) {
 	message := &peerv1.Gossip{}
 	if proto.Unmarshal(data, message) != nil {
 		return
 	}
-	var entries []ledger.Entry
-	for _, e := range message.GetEntries() {
-		entries = append(entries, ledger.Entry{
-			Kind: ledger.Kind(e.GetKind()), Name: e.GetName(), Version: e.GetVersion(), Deleted: e.GetDeleted(), Value: e.GetValue(),
-		})
-	}
-	// To a newcomer the whole ledger is news, but not to anybody else.
-	if news := d.config.Ledger.Merge(entries); d.members.own().GetAdmitted() {
-		d.rumour(news)
+	if entries := fromWire(message.GetEntries()); len(entries) > 0 {
+		cluster := ledger.ClusterID(message.GetCluster())
+		if cluster == 0 && len(d.members.oldPeers()) > 0 {
+			cluster = d.config.Ledger.Cluster()
+		}
+		d.relay(cluster, d.config.Ledger.Merge(cluster, entries))
 	}
 	if ask := message.GetClockAsk(); ask != nil {
 		d.tellTime(ask)

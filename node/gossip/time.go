@@ -13,6 +13,12 @@ import (
 	"github.com/treeline-net/treeline/node/clock"
 )
 
+// Comparing clocks. A node asks a few peers for their time, by datagram, and notes
+// its own before and after. If most of them certainly differ from it in one direction,
+// it tells the cluster that its clock is skewed, and takes no part until it is right.
+// The outcome also sets the time by which the ledger dates the node's writes: its own
+// if that is right, and otherwise its peers'.
+
 const (
 	// clockPeers is how many clocks a node compares its own with.
 	clockPeers = 9
@@ -62,12 +68,12 @@ func (g *Gossip) keepTime(ctx context.Context) error {
 func (g *Gossip) compareClocks(ctx context.Context, standing *clock.Standing) bool {
 	own := g.members.own()
 	peers := slices.DeleteFunc(g.members.peers(), func(peer member) bool { return peer.site == own.site || !peer.GetAdmitted() })
+	alone := len(peers) == 0
 	// Of two nodes that disagree, the one that noticed first stands aside.
 	if len(peers) == 1 && peers[0].GetClockSkewed() && !own.GetClockSkewed() {
 		peers = nil
 	}
-	rand.Shuffle(len(peers), func(i, j int) { peers[i], peers[j] = peers[j], peers[i] })
-	peers = peers[:min(len(peers), clockPeers)]
+	peers = sample(peers, clockPeers)
 	steps := g.config.Clock.Steps()
 	samples := g.sampleClocks(ctx, peers)
 	// Clocks that are known to be wrong cannot, by themselves, condemn one that is not.
@@ -80,9 +86,21 @@ func (g *Gossip) compareClocks(ctx context.Context, standing *clock.Standing) bo
 	} else if 2*len(samples) >= len(peers) {
 		offset, _ := clock.Judge(samples)
 		g.clockOffset.Store(&offset)
+		if standing.Skewed {
+			g.setLedgerTime(offset, steps)
+		}
+	}
+	if right && !alone {
+		g.setLedgerTime(0, steps)
 	}
 	g.announce(func(own *peerv1.Member) { own.ClockSkewed = standing.Skewed })
 	return right
+}
+
+// setLedgerTime takes how far ahead the clock was when it had made these steps.
+func (g *Gossip) setLedgerTime(offset, steps time.Duration) {
+	sinceSet := g.config.Clock.Steps() - steps
+	g.config.Ledger.SetTime(g.config.Clock.Now().Add(-offset - sinceSet))
 }
 
 func (g *Gossip) sampleClocks(ctx context.Context, peers []member) []clock.Sample {

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"bufio"
 	"context"
 	"log/slog"
 	"net"
@@ -22,17 +23,19 @@ type Network interface {
 	Send(address string, send func())
 }
 
-// A transport is memberlist's own, counting the bytes that it sends.
+// A transport is memberlist's own, counting the bytes that it sends and setting apart
+// the connections that begin an exchange. Shutdown ends every connection.
 type transport struct {
-	*memberlist.NetTransport
-	network Network
-	sent    atomic.Uint64
-	streams chan net.Conn
-	ctx     context.Context
-	stop    context.CancelFunc
+	memberlist.NodeAwareTransport
+	network   Network
+	sent      atomic.Uint64
+	streams   chan net.Conn // for memberlist
+	exchanges chan net.Conn
+	ctx       context.Context
+	stop      context.CancelFunc
 }
 
-func listen(c Config) (*transport, error) {
+func listen(c Config) (*memberlist.NetTransport, error) {
 	address := c.Address
 	config := &memberlist.NetTransportConfig{
 		BindAddrs: []string{address.Addr().String()}, BindPort: int(address.Port()),
@@ -42,27 +45,46 @@ func listen(c Config) (*transport, error) {
 	for attempt := 1; err != nil && address.Port() == 0 && attempt < bindAttempts; attempt++ {
 		inner, err = memberlist.NewNetTransport(config)
 	}
-	if err != nil {
-		return nil, err
+	return inner, err
+}
+
+func newTransport(sockets memberlist.NodeAwareTransport, network Network) *transport {
+	t := &transport{
+		NodeAwareTransport: sockets, network: network, streams: make(chan net.Conn), exchanges: make(chan net.Conn),
 	}
-	t := &transport{NetTransport: inner, network: c.Network, streams: make(chan net.Conn)}
 	t.ctx, t.stop = context.WithCancel(context.Background())
 	go t.accept()
-	return t, nil
+	return t
 }
 
 func (t *transport) accept() {
 	for {
 		select {
-		case conn := <-t.NetTransport.StreamCh():
-			select {
-			case t.streams <- countedConn{conn, &t.sent}:
-			case <-time.After(time.Second): // nobody listens any more
-				_ = conn.Close()
-			}
+		case conn := <-t.NodeAwareTransport.StreamCh():
+			go t.route(t.track(conn))
 		case <-t.ctx.Done():
 			return
 		}
+	}
+}
+
+// route hands a connection on by its first byte.
+func (t *transport) route(conn *trackedConn) {
+	_ = conn.SetReadDeadline(time.Now().Add(helloTimeout)) // the read fails if this did
+	first, err := conn.reader.Peek(1)
+	if err != nil {
+		_ = conn.Close()
+		return
+	}
+	taker := t.streams
+	if first[0] == exchangeMark {
+		taker = t.exchanges
+	}
+	select {
+	case taker <- conn:
+	case <-time.After(time.Second): // nobody listens any more
+		_ = conn.Close()
+	case <-t.ctx.Done():
 	}
 }
 
@@ -70,16 +92,16 @@ func (t *transport) StreamCh() <-chan net.Conn { return t.streams }
 
 func (t *transport) Shutdown() error {
 	defer t.stop()
-	return t.NetTransport.Shutdown()
+	return t.NodeAwareTransport.Shutdown()
 }
 
 func (t *transport) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
 	t.sent.Add(uint64(len(packet)))
 	if t.network == nil {
-		return t.NetTransport.WriteToAddress(packet, to)
+		return t.NodeAwareTransport.WriteToAddress(packet, to)
 	}
 	packet = slices.Clone(packet)
-	t.network.Send(to.Addr, func() { _, _ = t.NetTransport.WriteToAddress(packet, to) })
+	t.network.Send(to.Addr, func() { _, _ = t.NodeAwareTransport.WriteToAddress(packet, to) })
 	return time.Now(), nil
 }
 
@@ -90,7 +112,7 @@ func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Durat
 	if err != nil {
 		return nil, err
 	}
-	return countedConn{conn, &t.sent}, nil
+	return t.track(conn), nil
 }
 
 // Dial opens a TCP connection through a network, or directly if that is nil.
@@ -101,13 +123,26 @@ func Dial(ctx context.Context, network Network, address string) (net.Conn, error
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
-type countedConn struct {
+type trackedConn struct {
 	net.Conn
-	sent *atomic.Uint64
+	reader  *bufio.Reader
+	sent    *atomic.Uint64
+	untrack func() bool
 }
 
-func (c countedConn) Write(data []byte) (int, error) {
+func (t *transport) track(conn net.Conn) *trackedConn {
+	return &trackedConn{conn, bufio.NewReader(conn), &t.sent, context.AfterFunc(t.ctx, func() { _ = conn.Close() })}
+}
+
+func (c *trackedConn) Read(data []byte) (int, error) { return c.reader.Read(data) }
+
+func (c *trackedConn) Write(data []byte) (int, error) {
 	n, err := c.Conn.Write(data)
 	c.sent.Add(uint64(n))
 	return n, err
+}
+
+func (c *trackedConn) Close() error {
+	c.untrack()
+	return c.Conn.Close()
 }

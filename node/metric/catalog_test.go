@@ -144,7 +144,7 @@ func TestKeyFiles(t *testing.T) {
 	s.want("{name: b, value: bytes, key: src_country, key_file: as}", "holds no countries")
 
 	other := newShelf(t)
-	other.book.Merge(s.book.All())
+	other.book.Merge(other.book.Cluster(), s.book.All())
 	for _, step := range []struct{ file, problem string }{{"", "has no key file"}, {"192.0.2.0/24 acme", "is not the one"}, {groups, ""}} {
 		if step.file != "" {
 			other.save("g", step.file)

@@ -1,0 +1,145 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// A Kind is one sort of entry. A node keeps and spreads the kinds it does not know.
+type Kind string
+
+// The kinds of entry.
+const (
+	Site    Kind = "site"    // a site's last gossip address, written by its own node
+	Left    Kind = "left"    // a site whose node was stopped cleanly
+	Retired Kind = "retired" // a site that is off the roster
+	Revoked Kind = "revoked" // the ID of a token
+	Metric  Kind = "metric"  // an operator's own spec
+	Rules   Kind = "rules"   // an operator's file of rules
+	Alert   Kind = "alert"   // an operator's rule, with its receiver's URL
+	Firing  Kind = "firing"  // what one sender knows of one alert's incidents
+	Doubted Kind = "doubted" // a site that does not answer those behind it in line to send alerts
+	Former  Kind = "former"  // the ID of a cluster from which a node came to this one
+	Origin  Kind = "origin"  // a site and its address, as a store of format 1 had them
+)
+
+// isSetting reports whether operators write the kind. Nodes write the others by themselves.
+func (k Kind) isSetting() bool {
+	return k == Retired || k == Revoked || k == Metric || k == Rules || k == Alert
+}
+
+// An Entry is one version of one named thing.
+type Entry struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+	// Version is when it was written, in Unix microseconds. Format 1 counted edits
+	// here, so its entries are earlier than any that has a time.
+	Version uint64 `json:"version"`
+	// Written is the time, where Version had to be later to pass the version before.
+	Written uint64 `json:"written,omitempty"`
+	Deleted bool   `json:"deleted,omitempty"`
+	Value   string `json:"value,omitempty"`
+
+	// A setting also has the site that wrote it, and the times of the versions that
+	// led to it, latest first. These serve only the log.
+	Writer string  `json:"writer,omitempty"`
+	Past   History `json:"past,omitzero"`
+}
+
+// A History is the times of an entry's latest versions, and then zeros.
+type History [8]uint64
+
+// Key is the same for all versions of one thing.
+func (e Entry) Key() string { return string(e.Kind) + "/" + e.Name }
+
+func (e Entry) size() int {
+	if e.Version == 0 {
+		return 0
+	}
+	return len(e.Kind) + len(e.Name) + len(e.Value) + entryOverhead
+}
+
+func (e Entry) hash() uint64 {
+	hash := xxhash.New()
+	_, _ = fmt.Fprintf(hash, "%q %d %d %t ", e.Key(), e.Version, e.Written, e.Deleted) // a hash takes every write
+	_, _ = hash.WriteString(e.Value)
+	return hash.Sum64()
+}
+
+func (e Entry) time() uint64 { return cmp.Or(e.Written, e.Version) }
+
+func (e Entry) saysSame(other Entry) bool {
+	return e.Deleted == other.Deleted && e.Value == other.Value
+}
+
+// beats orders versions. Of two written at once, a deletion or the greater value wins.
+func (e Entry) beats(other Entry) bool {
+	if order := cmp.Or(cmp.Compare(e.Version, other.Version), cmp.Compare(e.Written, other.Written)); order != 0 {
+		return order > 0
+	}
+	if e.Deleted != other.Deleted {
+		return e.Deleted
+	}
+	return e.Value > other.Value
+}
+
+// stamped dates an entry so that it beats the one that it replaces, even if that is
+// from the future. All who replace such an entry come to the same Version, however
+// often they do it, so their times still decide between them.
+func (e Entry) stamped(at time.Time, replaced Entry) Entry {
+	now := uint64(max(at.UnixMicro(), 1))
+	switch {
+	case now > replaced.Version:
+		e.Version, e.Written = now, 0
+	case replaced.Written != 0 && now > replaced.Written:
+		e.Version, e.Written = replaced.Version, now
+	default:
+		e.Version, e.Written = replaced.Version+1, now
+	}
+	return e
+}
+
+// history is the Past of an entry that replaces this one.
+func (e Entry) history() History {
+	past := History{e.time()}
+	copy(past[1:], e.Past[:])
+	return past
+}
+
+// logLoss tells of a setting that gave way to one whose writer had not seen it. It
+// leaves the values out, since an alert's holds its receiver's URL.
+func (l *Ledger) logLoss(lost, stands Entry) {
+	if !lost.Kind.isSetting() || lost.Version == 0 || lost.saysSame(stands) ||
+		slices.Contains(stands.Past[:], lost.time()) {
+		return
+	}
+	facts := []any{"kind", lost.Kind, "name", lost.Name, "lost", lost.describe(), "stands", stands.describe()}
+	if stands.Writer == "" || lost.time() < stands.Past[len(stands.Past)-1] {
+		// No history reaches back to it, so this node may only have missed some changes.
+		l.owner.Log.Info("a change was replaced by a later one", facts...)
+		return
+	}
+	l.owner.Log.Warn("a change lost to a later one that was made without knowing of it; repeat it if it should stand",
+		facts...)
+}
+
+// mostEdits tells a count of edits from a time: it is 12 days into 1970.
+const mostEdits = 1 << 40
+
+func (e Entry) describe() string {
+	text := "applied"
+	if e.Deleted {
+		text = "deleted"
+	}
+	if e.Writer != "" {
+		text += " at " + e.Writer
+	}
+	if e.time() < mostEdits {
+		return fmt.Sprintf("%s as edit %d", text, e.Version)
+	}
+	return text + " on " + time.UnixMicro(int64(e.time())).UTC().Format(time.RFC3339Nano)
+}
