@@ -119,6 +119,9 @@ func describeExports(source *feed.Exports) *treelinev1.Exports {
 	if count, last := source.Strangers(); count > 0 {
 		exports.Strangers, exports.LastStranger = count, new(last.String())
 	}
+	if socket := source.Socket(); socket.Buffer > 0 {
+		exports.SocketBufferBytes, exports.SocketDropped = new(uint64(socket.Buffer)), &socket.Dropped
+	}
 	notes := source.Notes()
 	for _, note := range notes[:min(len(notes), listedExporters)] {
 		exports.Notes = append(exports.Notes, note.String())
@@ -139,7 +142,8 @@ func DescribeExporter(e export.Exporter) *treelinev1.Exporter {
 func describeCounts(c export.Counts) *treelinev1.Exporter {
 	return &treelinev1.Exporter{
 		Datagrams: c.Datagrams, Records: c.Records, UnratedRecords: c.Unrated, UndecodedSets: c.UndecodedSets,
-		Malformed: c.Malformed, Lost: c.Lost, EvictedTemplates: c.Evicted, LongestRecordS: c.Longest.Seconds(),
+		Malformed: c.Malformed, Lost: c.Lost(), EvictedTemplates: c.Evicted, LongestRecordS: c.Longest.Seconds(),
+		Overdue: c.Overdue, Copies: c.Copies.Datagrams,
 	}
 }
 

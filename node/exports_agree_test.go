@@ -17,6 +17,7 @@ import (
 	"github.com/treeline-net/treeline/node/analysis"
 	"github.com/treeline-net/treeline/node/capture"
 	"github.com/treeline-net/treeline/node/doctor"
+	"github.com/treeline-net/treeline/node/export"
 	x "github.com/treeline-net/treeline/node/export/exporttest"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/packet/packettest"
@@ -44,11 +45,15 @@ func everyKindOfCounter() (story x.Story) {
 	return story
 }
 
-// loopbackCapture writes a capture of the arrivals, as sent from 127.0.0.1.
+// loopbackCapture writes a capture of the arrivals, as sent from loopback addresses.
 func loopbackCapture(t *testing.T, arrivals []x.Arrival) []string {
 	var c packettest.Capture
 	for _, a := range arrivals {
-		ip := x.Words(0x4500<<16|(28+len(a.Data)), 0, 64<<24|17<<16, 0x7f000001, 0x7f000001)
+		from := 0x7f000001
+		if a.From.Addr().IsLoopback() {
+			from = 0x7f000000 | int(a.From.Addr().As4()[3])
+		}
+		ip := x.Words(0x4500<<16|(28+len(a.Data)), 0, 64<<24|17<<16, from, 0x7f000001)
 		frame := slices.Concat([]byte{12: 8, 0}, ip, x.Words(40000<<16|2055, (8+len(a.Data))<<16), a.Data)
 		c.Frames = append(c.Frames, capture.Frame{Time: packettest.Start, Data: frame, Length: len(frame)})
 	}
@@ -78,7 +83,7 @@ func (b *sharedBuffer) count(text string) int {
 
 // fedLive returns the input of a node that has been sent the arrivals, and its log.
 func fedLive(t *testing.T, arrivals []x.Arrival) (*treelinev1.Input, *sharedBuffer) {
-	input, err := feed.OpenExports(anyPort, nil, 0)
+	input, err := feed.OpenExports(anyPort, nil, export.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -115,7 +120,7 @@ func TestAnalyzeDoctorAndANodeCountExportsAlike(t *testing.T) {
 	t.Parallel()
 	arrivals := everyKindOfCounter().Arrivals(9, true)
 	paths := loopbackCapture(t, arrivals)
-	analyzed, err := analysis.Exports(t.Context(), paths, 0, analysis.Options{})
+	analyzed, err := analysis.Exports(t.Context(), paths, export.Rates{}, analysis.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

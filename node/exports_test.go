@@ -9,13 +9,14 @@ import (
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/export"
 	x "github.com/treeline-net/treeline/node/export/exporttest"
 	"github.com/treeline-net/treeline/node/feed"
 )
 
 func TestASiteFedByExports(t *testing.T) {
 	t.Parallel()
-	input, err := feed.OpenExports(anyPort, nil, 0)
+	input, err := feed.OpenExports(anyPort, nil, export.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}

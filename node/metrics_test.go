@@ -19,6 +19,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
 	"github.com/treeline-net/treeline/node/clock"
+	"github.com/treeline-net/treeline/node/export"
 	x "github.com/treeline-net/treeline/node/export/exporttest"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/metric"
@@ -304,7 +305,7 @@ func TestDormantSitesAreNoFault(t *testing.T) {
 
 func TestFlowExportsGiveNoVLAN(t *testing.T) {
 	t.Parallel()
-	input, err := feed.OpenExports(anyPort, nil, 0)
+	input, err := feed.OpenExports(anyPort, nil, export.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}

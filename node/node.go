@@ -192,7 +192,7 @@ func (n *Node) Run(parent context.Context) error {
 	if parent.Err() != nil {
 		err = nil
 	}
-	return errors.Join(err, n.save(), n.history.Close(), n.store.Close())
+	return errors.Join(err, n.save(), n.saveRates(), n.history.Close(), n.store.Close())
 }
 
 // awaitJoin holds a task back until the node knows its cluster. Before that it

@@ -17,6 +17,9 @@ func (n *Node) play(ctx context.Context) error {
 	if err := n.awaitJoin(ctx); err != nil {
 		return err
 	}
+	if exports := n.config.Input.Exports(); exports != nil && exports.Socket().Shortfall() != "" {
+		n.config.Log.Warn("flow exports", "note", exports.Socket().Shortfall())
+	}
 	for since := n.config.Input.Start; ; {
 		if err := n.playSince(ctx, since); !errors.Is(err, feed.ErrClockSet) {
 			return err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/node/congestion"
+	"github.com/treeline-net/treeline/node/export"
 	"github.com/treeline-net/treeline/node/ledger"
 	"github.com/treeline-net/treeline/node/ruleset"
 	"github.com/treeline-net/treeline/node/store"
@@ -21,6 +22,7 @@ const (
 	baselineTable = "baselines"
 
 	checkpointTable, checkpointKey = "checkpoints", "rules"
+	samplingTable, samplingKey     = "sampling", "exporters"
 )
 
 // A storedBaseline is a congestion.Baseline in format 1 of the store.
@@ -41,6 +43,9 @@ func (n *Node) openStore() (err error) {
 		}
 	}
 	if n.ledger, err = ledger.Open(n.store); err != nil {
+		return err
+	}
+	if err := n.recallRates(); err != nil {
 		return err
 	}
 	checkpoints, err := store.Load[ruleset.Checkpoint](n.store, checkpointTable)
@@ -72,14 +77,39 @@ func (n *Node) save() error {
 	return nil
 }
 
+// recallRates gives flow exports the sampling rates that they stated before a restart.
+func (n *Node) recallRates() error {
+	exports := n.config.Input.Exports()
+	if exports == nil {
+		return nil
+	}
+	stored, err := store.Load[export.Memory](n.store, samplingTable)
+	exports.Recall(stored[samplingKey])
+	return err
+}
+
+func (n *Node) saveRates() error {
+	rates := n.config.Input.Exports().Remembered()
+	if rates == nil {
+		return nil
+	}
+	return store.Save(n.store, samplingTable, map[string]export.Memory{samplingKey: *rates})
+}
+
 // keepSaving outlasts a full disk: a monitor is of more use forgetful than dead.
 func (n *Node) keepSaving(ctx context.Context) error {
 	saved, savedCheckpoint, failing := *n.baselines.Load(), n.checkpoint.Load(), false
+	var savedRates *export.Memory
 	for {
 		changed, err := n.ledger.Changed(), n.ledger.Save()
 		if learnt, checkpoint := *n.baselines.Load(), n.checkpoint.Load(); err == nil && (learnt != saved || checkpoint != savedCheckpoint) {
 			if err = n.save(); err == nil {
 				saved, savedCheckpoint = learnt, checkpoint
+			}
+		}
+		if rates := n.config.Input.Exports().Remembered(); err == nil && rates != savedRates {
+			if err = n.saveRates(); err == nil {
+				savedRates = rates
 			}
 		}
 		if err != nil && !failing {

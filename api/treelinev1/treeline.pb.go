@@ -1832,10 +1832,15 @@ type Exports struct {
 	Total *Exporter `protobuf:"bytes,5,opt,name=total,proto3" json:"total,omitempty"`
 	// Up to 100 of them, by address.
 	Exporters []*Exporter `protobuf:"bytes,6,rep,name=exporters,proto3" json:"exporters,omitempty"`
-	// Up to 100 sentences on bytes that are left out and packets that are exported twice, oldest first.
-	Notes         []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Up to 100 sentences on bytes that are left out, packets that are exported twice and
+	// sampling rates that are in doubt, oldest first.
+	Notes []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
+	// The buffer that the kernel grants the socket, and the datagrams that found it
+	// full. Absent except on Linux.
+	SocketBufferBytes *uint64 `protobuf:"varint,8,opt,name=socket_buffer_bytes,json=socketBufferBytes,proto3,oneof" json:"socket_buffer_bytes,omitempty"`
+	SocketDropped     *uint64 `protobuf:"varint,9,opt,name=socket_dropped,json=socketDropped,proto3,oneof" json:"socket_dropped,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Exports) Reset() {
@@ -1917,12 +1922,26 @@ func (x *Exports) GetNotes() []string {
 	return nil
 }
 
+func (x *Exports) GetSocketBufferBytes() uint64 {
+	if x != nil && x.SocketBufferBytes != nil {
+		return *x.SocketBufferBytes
+	}
+	return 0
+}
+
+func (x *Exports) GetSocketDropped() uint64 {
+	if x != nil && x.SocketDropped != nil {
+		return *x.SocketDropped
+	}
+	return 0
+}
+
 type Exporter struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Address *string                `protobuf:"bytes,1,opt,name=address,proto3,oneof" json:"address,omitempty"`
 	// Such as "IPFIX".
 	Formats []string `protobuf:"bytes,2,rep,name=formats,proto3" json:"formats,omitempty"`
-	// The sampling rates that it has stated for its records.
+	// The sampling rates that it has stated for its records, or that were forced on it.
 	Rates     []float64 `protobuf:"fixed64,3,rep,packed,name=rates,proto3" json:"rates,omitempty"`
 	Datagrams uint64    `protobuf:"varint,4,opt,name=datagrams,proto3" json:"datagrams,omitempty"`
 	Records   uint64    `protobuf:"varint,5,opt,name=records,proto3" json:"records,omitempty"`
@@ -1935,8 +1954,12 @@ type Exporter struct {
 	Lost             uint64  `protobuf:"varint,9,opt,name=lost,proto3" json:"lost,omitempty"`
 	EvictedTemplates uint64  `protobuf:"varint,10,opt,name=evicted_templates,json=evictedTemplates,proto3" json:"evicted_templates,omitempty"`
 	LongestRecordS   float64 `protobuf:"fixed64,11,opt,name=longest_record_s,json=longestRecordS,proto3" json:"longest_record_s,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Sequence numbers that counted as lost, and then came. They are no longer in lost.
+	Overdue uint64 `protobuf:"varint,12,opt,name=overdue,proto3" json:"overdue,omitempty"`
+	// Datagrams that had been delivered before, and were left out.
+	Copies        uint64 `protobuf:"varint,13,opt,name=copies,proto3" json:"copies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Exporter) Reset() {
@@ -2042,6 +2065,20 @@ func (x *Exporter) GetEvictedTemplates() uint64 {
 func (x *Exporter) GetLongestRecordS() float64 {
 	if x != nil {
 		return x.LongestRecordS
+	}
+	return 0
+}
+
+func (x *Exporter) GetOverdue() uint64 {
+	if x != nil {
+		return x.Overdue
+	}
+	return 0
+}
+
+func (x *Exporter) GetCopies() uint64 {
+	if x != nil {
+		return x.Copies
 	}
 	return 0
 }
@@ -2509,7 +2546,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x02up\x18\x02 \x01(\bR\x02up\x12\x18\n" +
 	"\aoutages\x18\x03 \x01(\x04R\aoutages\x12\x16\n" +
 	"\x06frames\x18\x04 \x01(\x04R\x06frames\x12\x18\n" +
-	"\adropped\x18\x05 \x01(\x04R\adropped\"\x94\x02\n" +
+	"\adropped\x18\x05 \x01(\x04R\adropped\"\xa0\x03\n" +
 	"\aExports\x12\x1c\n" +
 	"\tstrangers\x18\x01 \x01(\x04R\tstrangers\x12(\n" +
 	"\rlast_stranger\x18\x02 \x01(\tH\x00R\flastStranger\x88\x01\x01\x12\x1d\n" +
@@ -2518,8 +2555,12 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\arefused\x18\x04 \x01(\x04R\arefused\x12+\n" +
 	"\x05total\x18\x05 \x01(\v2\x15.treeline.v1.ExporterR\x05total\x123\n" +
 	"\texporters\x18\x06 \x03(\v2\x15.treeline.v1.ExporterR\texporters\x12\x14\n" +
-	"\x05notes\x18\a \x03(\tR\x05notesB\x10\n" +
-	"\x0e_last_stranger\"\xf6\x02\n" +
+	"\x05notes\x18\a \x03(\tR\x05notes\x123\n" +
+	"\x13socket_buffer_bytes\x18\b \x01(\x04H\x01R\x11socketBufferBytes\x88\x01\x01\x12*\n" +
+	"\x0esocket_dropped\x18\t \x01(\x04H\x02R\rsocketDropped\x88\x01\x01B\x10\n" +
+	"\x0e_last_strangerB\x16\n" +
+	"\x14_socket_buffer_bytesB\x11\n" +
+	"\x0f_socket_dropped\"\xa8\x03\n" +
 	"\bExporter\x12\x1d\n" +
 	"\aaddress\x18\x01 \x01(\tH\x00R\aaddress\x88\x01\x01\x12\x18\n" +
 	"\aformats\x18\x02 \x03(\tR\aformats\x12\x14\n" +
@@ -2532,7 +2573,9 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x04lost\x18\t \x01(\x04R\x04lost\x12+\n" +
 	"\x11evicted_templates\x18\n" +
 	" \x01(\x04R\x10evictedTemplates\x12(\n" +
-	"\x10longest_record_s\x18\v \x01(\x01R\x0elongestRecordSB\n" +
+	"\x10longest_record_s\x18\v \x01(\x01R\x0elongestRecordS\x12\x18\n" +
+	"\aoverdue\x18\f \x01(\x04R\aoverdue\x12\x16\n" +
+	"\x06copies\x18\r \x01(\x04R\x06copiesB\n" +
 	"\n" +
 	"\b_address\"K\n" +
 	"\n" +

@@ -14,12 +14,14 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node"
 	"github.com/treeline-net/treeline/node/analysis"
+	"github.com/treeline-net/treeline/node/export"
 )
 
 // readsExports gives analyze its --flows, which replaces what the command runs.
 func readsExports(cmd *cobra.Command, options *analysis.Options, asJSON *bool) {
 	flows := cmd.Flags().Bool("flows", false, "the captures hold NetFlow, IPFIX or sFlow datagrams; sum up the traffic that those tell of")
-	rate := cmd.Flags().Uint32("sampling-rate", 0, samplingRateUsage)
+	var rates export.Rates
+	addSamplingRate(cmd.Flags(), &rates)
 	analyzePackets := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if !*flows {
@@ -30,7 +32,7 @@ func readsExports(cmd *cobra.Command, options *analysis.Options, asJSON *bool) {
 		}
 		bar := newProgress(cmd.ErrOrStderr(), "reading")
 		options.Progress = bar.set
-		report, err := analysis.Exports(cmd.Context(), paths, *rate, *options)
+		report, err := analysis.Exports(cmd.Context(), paths, rates, *options)
 		bar.clear()
 		if report == nil {
 			return err
@@ -45,10 +47,13 @@ func readsExports(cmd *cobra.Command, options *analysis.Options, asJSON *bool) {
 
 func printExportReport(w io.Writer, r *analysis.ExportReport) error {
 	var totals labelled
-	exports := r.Exports
+	exports := r.Exports.AsExported()
 	totals.line("Frames", "%s, with %s", humanCount(r.Frames), counted(exports.Datagrams, "export datagram"))
 	if r.Duplicates > 0 {
 		totals.line("Duplicates", "%s dropped; --keep-duplicates counts them", humanCount(r.Duplicates))
+	}
+	if copies := exports.Copies.Datagrams; copies > 0 {
+		totals.line("Copies", "%s delivered again; the traffic leaves them out", counted(copies, "datagram"))
 	}
 	totals.line("Records", "%s, of %s (%s)", humanCount(exports.Records), counted(exports.Exported.Packets, "packet"), humanBytes(exports.Exported.Bytes))
 	traffic := fmt.Sprintf("%s (%s)",
@@ -117,7 +122,7 @@ type flowsJSON struct {
 }
 
 func newExportReportJSON(r *analysis.ExportReport) exportReportJSON {
-	e := r.Exports
+	e := r.Exports.AsExported()
 	report := exportReportJSON{reportJSON: newReportJSON(&r.Report), Minutes: []exportMinuteJSON{}, Flows: flowsJSON{
 		Records: e.Records, Bytes: e.Exported.Bytes, Packets: e.Exported.Packets, ScaledBytes: e.Scaled.Bytes, ScaledPackets: e.Scaled.Packets,
 		UndecodedSets: e.UndecodedSets, Sampled: e.Sampled+e.Unrated > 0, Exporters: []any{},

@@ -57,7 +57,7 @@ address with a port in their place is listened on.`,
 	flags.BoolVar(&f.flows, "flows", false, "look at flow exports, in captures or on a UDP address")
 	flags.DurationVar(&f.length, "for", 5*time.Second, "how long to look at an interface or an address")
 	flags.DurationVar(&f.exports.Window, "window", aggregate.DefaultWindow, "the window that export timeouts are held against")
-	flags.Uint32Var(&f.exports.Rate, "sampling-rate", 0, samplingRateUsage)
+	addSamplingRate(flags, &f.exports.Rates)
 	flags.StringSliceVar(&f.exports.Exporters, "exporters", nil, "the addresses and prefixes to accept exports from; needed beyond loopback")
 	flags.BoolVar(&f.asJSON, "json", false, "print one JSON object")
 	return cmd

@@ -10,14 +10,12 @@ import (
 	"github.com/treeline-net/treeline/node/feed"
 )
 
-const samplingRateUsage = "with --flows: one packet in `N` is sampled by exporters that state no rate"
-
 // inputFlags choose a node's feed.
 type inputFlags struct {
 	read, flows           string
 	interfaces, exporters []string
 	shards                int
-	rate                  uint32
+	rates                 export.Rates
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -27,7 +25,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.read, "read", "", "play a capture `file` at its own pace, shifted to start now; - is standard input")
 	flags.StringVar(&f.flows, "flows", "", "take NetFlow, IPFIX and sFlow at this UDP `address`")
 	flags.StringSliceVar(&f.exporters, "exporters", nil, "with --flows: the `addresses` or prefixes to accept; needed beyond loopback")
-	flags.Uint32Var(&f.rate, "sampling-rate", 0, samplingRateUsage)
+	addSamplingRate(flags, &f.rates)
 }
 
 // agree says why the flags make no one feed, or else fills in their defaults.
@@ -71,7 +69,8 @@ func (f *inputFlags) open(cmd *cobra.Command) (*feed.Input, error) {
 	case given("interface"):
 		return feed.OpenInterfaces(f.interfaces, f.shards)
 	case given("flows"):
-		return feed.OpenExports(f.flows, f.exporters, f.rate)
+		keep, _ := cmd.Flags().GetBool("keep-duplicates") // which every node has
+		return feed.OpenExports(f.flows, f.exporters, export.Config{Rates: f.rates, KeepCopies: keep})
 	case given("read"):
 		return feed.OpenLive(cmd.Context(), f.read)
 	}

@@ -32,6 +32,13 @@ func exportsText(in *treelinev1.Input) string {
 	text.line("Dropped", "%s with no rate, %s with no template, %s malformed, %s not exports, %s over the limit of exporters",
 		counted(total.GetUnratedRecords(), "record"), counted(total.GetUndecodedSets(), "set"), humanCount(total.GetMalformed()),
 		humanCount(exports.GetNotExport()), humanCount(exports.GetRefused()))
+	if total.GetCopies() > 0 {
+		text.line("Copies", "%s delivered again, and left out", counted(total.GetCopies(), "datagram"))
+	}
+	if exports.SocketBufferBytes != nil {
+		text.line("Socket", "%s dropped from a buffer of %s", counted(exports.GetSocketDropped(), "datagram"),
+			humanBytes(exports.GetSocketBufferBytes()))
+	}
 	if exports.GetStrangers() > 0 {
 		text.line("Strangers", "%s from outside --exporters, the last from %s", counted(exports.GetStrangers(), "datagram"), printable(exports.GetLastStranger()))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -38,17 +39,18 @@ func (r *ExportReport) HasBytes() bool {
 // HasPackets is false if some records, or all, left their packets uncounted.
 func (r *ExportReport) HasPackets() bool { return !r.lacksPackets && (r.HasBytes() || r.IPPackets > 0) }
 
-// Exports is Analyze for captures of NetFlow, IPFIX and sFlow datagrams. rate is
-// the sampling rate of exporters that state none, or 0.
+// Exports is Analyze for captures of NetFlow, IPFIX and sFlow datagrams.
 //
 // Routers state their rates only now and then, so files are read a second time
 // if any record came before its rate.
-func Exports(ctx context.Context, paths []string, rate uint32, options Options) (*ExportReport, error) {
+func Exports(ctx context.Context, paths []string, rates export.Rates, options Options) (*ExportReport, error) {
 	first := &exportAnalyzer{}
-	first.decoder = export.NewDecoder(export.Config{Rate: rate, OnRecord: first.add})
+	config := export.Config{Rates: rates, KeepCopies: options.KeepDuplicates, OnRecord: first.add}
+	first.decoder = export.NewDecoder(config)
 	report, err := first.read(ctx, paths, options)
 	again := &exportAnalyzer{}
-	again.decoder = first.decoder.Hindsight(export.Config{Rate: rate, OnRecord: again.add})
+	config.OnRecord = again.add
+	again.decoder = first.decoder.Hindsight(config)
 	if report == nil || ctx.Err() != nil || again.decoder == nil || slices.ContainsFunc(paths, readsOnce) {
 		return report, err
 	}
@@ -95,6 +97,7 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	} else if r.Frames == 0 {
 		return nil, capture.Interrupted(err)
 	}
+	a.decoder.Settle(math.MaxInt64)
 	r.TopSrc, r.TopDst = a.talkers.top()
 	r.Exports, r.Exporters = a.decoder.Stats(), a.decoder.Exporters()
 	r.CutShort, r.Warnings = stream.CutShort(), exportWarnings(r.Exports, stream)
@@ -150,7 +153,7 @@ func exportWarnings(stats export.Stats, stream *capture.Stream) []string {
 		{stats.Unrated, "sampled records with no stated rate: %d; they count unscaled; give the rate with --sampling-rate"},
 		{unsized, "records with no byte counter: %d; they add no bytes; if they tell of traffic, add one to the exporter's flow record"},
 		{stats.Malformed, "damaged datagrams or records: %d; check that the capture keeps whole frames"},
-		{stats.Lost, "skipped sequence numbers: %d; some exports are not in the capture"},
+		{stats.Lost(), "skipped sequence numbers: %d; some exports are not in the capture"},
 		{stats.Refused, "datagrams left out because there were too many exporters: %d; split the capture by source address"},
 	} {
 		if w.count > 0 {

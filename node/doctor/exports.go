@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -13,13 +14,13 @@ import (
 // ExportOptions are those that a node would be given.
 type ExportOptions struct {
 	Window    time.Duration
-	Rate      uint32   // of exporters that state none, or 0
+	Rates     export.Rates
 	Exporters []string // those that a collector accepts
 }
 
 // ExportFiles is Files for captures of NetFlow, IPFIX and sFlow datagrams.
 func ExportFiles(ctx context.Context, paths []string, options ExportOptions, progress func(read, size int64)) (*Report, error) {
-	read, err := analysis.Exports(ctx, paths, options.Rate, analysis.Options{Progress: progress})
+	read, err := analysis.Exports(ctx, paths, options.Rates, analysis.Options{Progress: progress})
 	if read == nil {
 		return nil, err
 	}
@@ -28,7 +29,7 @@ func ExportFiles(ctx context.Context, paths []string, options ExportOptions, pro
 	if files := wholeFiles(read.CutShort, err); files.Status == Problem {
 		source = files
 	}
-	return exportReport(read.Exports, read.Exporters, read.Notes, options, source), err
+	return exportReport(read.Exports, read.Exporters, read.Notes, export.Socket{}, options, source), err
 }
 
 // Collector listens on a UDP address for some time, or until ctx is done.
@@ -43,10 +44,11 @@ func Collector(ctx context.Context, address string, length time.Duration, option
 	ctx, stop := context.WithTimeout(ctx, length)
 	defer stop()
 	go c.Run(ctx)
-	decoder := export.NewDecoder(export.Config{Rate: options.Rate})
+	decoder := export.NewDecoder(export.Config{Rates: options.Rates})
 	for d := range c.Datagrams() {
 		decoder.Add(d.From, d.Time, d.Data)
 	}
+	decoder.Settle(math.MaxInt64)
 	stats := decoder.Stats()
 	source := judge("input", stats.Datagrams == 0, fmt.Sprintf("%d export datagrams came", stats.Datagrams),
 		harm{every, "there is nothing to measure", "check the exporter's destination and the firewall, or look for longer with --for"})
@@ -54,11 +56,12 @@ func Collector(ctx context.Context, address string, length time.Duration, option
 		source = judge("input", true, fmt.Sprintf("%s; %d more were refused, the last from %s", source.Saw, refused, last),
 			harm{volumes, "their records are left out", "if that is your router, add it to --exporters"})
 	}
-	return exportReport(stats, decoder.Exporters(), decoder.Notes(), options, source), nil
+	return exportReport(stats, decoder.Exporters(), decoder.Notes(), c.Socket(), options, source), nil
 }
 
 func exportReport(
-	stats export.Stats, exporters []export.Exporter, notes []export.Note, options ExportOptions, source Check,
+	stats export.Stats, exporters []export.Exporter, notes []export.Note, socket export.Socket,
+	options ExportOptions, source Check,
 ) *Report {
 	r := &Report{Unit: "records", Count: stats.Records, Kinds: []Kind{}, Checks: []Check{source}}
 	for _, e := range exporters {
@@ -69,10 +72,9 @@ func exportReport(
 		return r
 	}
 	r.Checks = append(r.Checks,
-		templates(stats, exporters), timeouts(stats, options.Window), sampling(stats, options.Rate),
+		templates(stats, exporters), timeouts(stats, options.Window), sampling(stats, notes, options.Rates.Default),
 		counters(stats, notes), overlap(stats, notes),
-		judge("drops", stats.Lost > 0, fmt.Sprintf("%d sequence numbers were skipped", stats.Lost),
-			harm{volumes, "traffic is undercounted", "check the path from the exporter, and raise net.core.rmem_max on the collector"}),
+		losses(stats, socket),
 		judge("undecoded", stats.Malformed > 0, fmt.Sprintf("%d datagrams or records are damaged", stats.Malformed),
 			harm{volumes, "what follows the damage is left out", "keep datagrams within the path's MTU, and capture whole frames"}),
 		judge("tcp_signs", true, "flow exports have no handshakes or sequence numbers",
@@ -115,16 +117,36 @@ func timeouts(stats export.Stats, window time.Duration) Check {
 	})
 }
 
-func sampling(stats export.Stats, given uint32) Check {
+func losses(stats export.Stats, socket export.Socket) Check {
+	saw := fmt.Sprintf("%d sequence numbers were skipped", stats.Lost())
+	change := "check the path from the exporter, and raise net.core.rmem_max on the collector"
+	if socket.Dropped > 0 {
+		saw += fmt.Sprintf(", and the socket had no room for %d datagrams", socket.Dropped)
+	}
+	if shortfall := socket.Shortfall(); shortfall != "" {
+		saw += "; " + shortfall
+	}
+	return judge("drops", stats.Lost()+socket.Dropped > 0, saw, harm{volumes, "traffic is undercounted", change})
+}
+
+// sampling puts what is known to be wrong before the mere fact of sampling.
+func sampling(stats export.Stats, notes []export.Note, given uint32) Check {
+	const name = string(export.OfSampling)
+	saw := some(stats.Sampled, stats.Records, "records") + " are sampled"
+	if stats.Unrated > 0 {
+		saw = some(stats.Unrated, stats.Records, "records") + " are sampled at no known rate"
+	}
+	check := withNotes(judge(name, false, saw, harm{}), notes)
 	switch {
 	case stats.Records == 0:
-		return unknown("sampling", "no record was decoded")
-	case stats.Unrated > 0:
-		return judge("sampling", true, some(stats.Unrated, stats.Records, "records")+" are sampled at no stated rate",
-			harm{volumes, "a node leaves them out, and analyze counts them unscaled", "have the exporter send its sampler options, or give --sampling-rate"})
+		return unknown(name, "no record was decoded")
+	case check.Status == Problem:
+		return check
 	case stats.Sampled == 0 && stats.Unstated > 0 && given == 0:
-		return unknown("sampling", some(stats.Unstated, stats.Records, "records")+" state no rate and count as unsampled; if the exporter samples, give --sampling-rate")
+		return unknown(name, some(stats.Unstated, stats.Records, "records")+
+			" state no rate and count as unsampled, though a new node may first wait ten minutes for one;"+
+			" give --sampling-rate, with 1 for no sampling")
 	}
-	return judge("sampling", stats.Sampled > 0, some(stats.Sampled, stats.Records, "records")+" are sampled",
+	return judge(name, stats.Sampled > 0, check.Saw,
 		harm{volumes, "counts are estimates, and small flows may be missed", "sample more densely, if the router can bear it"})
 }

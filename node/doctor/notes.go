@@ -17,6 +17,9 @@ func counters(stats export.Stats, notes []export.Note) Check {
 
 func overlap(stats export.Stats, notes []export.Note) Check {
 	saw := some(stats.Repeated, stats.Records, "records") + " repeat another's packets"
+	if copies := stats.Copies.Datagrams; copies > 0 {
+		saw += ", and " + some(copies, stats.Datagrams, "datagrams") + " are copies"
+	}
 	return withNotes(judge(string(export.OfOverlap), false, saw, harm{}), notes)
 }
 

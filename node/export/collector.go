@@ -2,6 +2,7 @@ package export
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,9 +20,10 @@ import (
 
 const (
 	// queueDepth is the most datagrams read ahead. Past it the kernel's buffer
-	// fills, and what that drops shows as Counts.Lost.
-	queueDepth    = 4096
-	receiveBuffer = 16 << 20 // asked of the kernel, which may grant less
+	// fills, and what that drops shows in Socket.
+	queueDepth = 4096
+	// ReceiveBuffer is the bytes that are asked of the kernel, which may grant less.
+	ReceiveBuffer = 16 << 20
 )
 
 // A Datagram is one that a Collector accepted.
@@ -40,6 +42,7 @@ type Collector struct {
 
 	strangers atomic.Uint64
 	stranger  atomic.Pointer[netip.Addr]
+	socket    atomic.Pointer[Socket] // as last read
 }
 
 // Listen binds a UDP address. exporters are the addresses and prefixes to accept.
@@ -56,7 +59,7 @@ func Listen(address string, exporters []string) (*Collector, error) {
 	if err := stampArrivals(c.conn); err != nil {
 		return nil, errors.Join(err, c.conn.Close())
 	}
-	_ = c.conn.SetReadBuffer(receiveBuffer) // a smaller one still works
+	_ = c.conn.SetReadBuffer(ReceiveBuffer) // a smaller one still works, and Socket tells of it
 	return c, nil
 }
 
@@ -100,11 +103,40 @@ func (c *Collector) Strangers() (uint64, netip.Addr) {
 	return 0, netip.Addr{}
 }
 
+// A Socket is what the kernel says of a Collector's. It is zero except on Linux.
+type Socket struct {
+	Buffer  int    // the bytes granted
+	Dropped uint64 // datagrams, for want of room
+}
+
+// Shortfall describes a buffer that is smaller than was asked for, or is empty.
+func (s Socket) Shortfall() string {
+	if s.Buffer == 0 || s.Buffer >= ReceiveBuffer {
+		return ""
+	}
+	return fmt.Sprintf("the kernel grants the socket a buffer of %d bytes; for bursts of exports, set net.core.rmem_max to %d",
+		s.Buffer, ReceiveBuffer)
+}
+
+// Socket describes the socket as it is, or as it was when Run ended.
+func (c *Collector) Socket() Socket {
+	if socket, ok := readSocket(c.conn); ok {
+		c.socket.Store(&socket)
+	}
+	return *cmp.Or(c.socket.Load(), &Socket{})
+}
+
+// close takes a last look at the socket first.
+func (c *Collector) close() {
+	c.Socket()
+	_ = c.conn.Close() // nothing was written
+}
+
 // Run receives until ctx is done, and then releases the port.
 func (c *Collector) Run(ctx context.Context) {
 	defer close(c.queue)
-	defer c.conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = c.conn.Close() })()
+	defer c.close()
+	defer context.AfterFunc(ctx, c.close)()
 	buffer, note := make([]byte, math.MaxUint16), make([]byte, 64)
 	c.checkDrained()
 	for {

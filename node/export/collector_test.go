@@ -3,6 +3,7 @@ package export_test
 import (
 	"context"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -87,8 +88,9 @@ func TestSoftflowd(t *testing.T) {
 					break
 				}
 			}
+			d.Settle(math.MaxInt64)
 			stats, sampled := d.Stats(), strings.Contains(options, "-s")
-			if got.Packets != exact.Packets || !sampled && got != exact || (stats.Sampled > 0) != sampled || stats.Lost+stats.Malformed+stats.UndecodedSets > 0 {
+			if got.Packets != exact.Packets || !sampled && got != exact || (stats.Sampled > 0) != sampled || stats.Lost()+stats.Malformed+stats.UndecodedSets > 0 {
 				t.Errorf("got %v, want %v: %+v", got, exact, stats)
 			}
 		})

@@ -26,9 +26,13 @@ var be = binary.BigEndian
 
 // Config sets up a Decoder.
 type Config struct {
-	// Rate is the sampling rate of exporters that state none. With 0 they are
-	// taken to be unsampled, unless they show some sign of sampling.
-	Rate uint32
+	Rates Rates
+	// Live says that a rate which comes later cannot put earlier records right. The
+	// records of a new exporter that is joined midway are then Unrated, until it
+	// has had time to state a rate.
+	Live bool
+	// KeepCopies counts a datagram each time that it is delivered.
+	KeepCopies bool
 	// OnRecord may be nil. Its argument is valid only during the call.
 	OnRecord func(*Record)
 }
@@ -53,19 +57,32 @@ type Decoder struct {
 	paths       recent[uint64, int64] // when each was last metered at ingress
 	overlap     overlap
 	notes       notes
+	originals   originals
+	unsettled   map[*sequence]bool // those with open gaps
+	settled     int64              // when they were last looked at
+	sources     map[sourceKey]*source
+	samplers    int    // exporters that have had a rate above 1
+	recalled    Memory // of exporters that have not been heard since
+	learnt      bool
 
 	// These describe the datagram at hand.
 	from   *exporter
 	stream stream
 	header header
+	place  place
 	now    int64
 	counts Counts
 	record Record
+	frame  []byte // room for a sampled header
 }
 
 // NewDecoder returns a decoder that knows no exporter yet.
 func NewDecoder(config Config) *Decoder {
-	return &Decoder{config: config, exporters: map[netip.Addr]*exporter{}, fragments: map[fragmentKey]*fragments{}}
+	return &Decoder{
+		config: config, exporters: map[netip.Addr]*exporter{}, fragments: map[fragmentKey]*fragments{},
+		originals: originals{relays: map[route]netip.AddrPort{}},
+		unsettled: map[*sequence]bool{}, sources: map[sourceKey]*source{},
+	}
 }
 
 // Add decodes a datagram that arrived at now, and keeps no part of it. The
@@ -89,24 +106,36 @@ func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
 	case format == 0:
 		d.stats.NotExport++
 		return
-	case !format.begins(datagram), !d.decode(datagram):
+	case !format.begins(datagram):
 		d.counts.Malformed++
+	default:
+		d.header = format.header(datagram)
+		d.stream.domain = d.header.domain
+		d.deliver(netip.AddrPortFrom(address, from.Port()), datagram)
 	}
 	d.from.heard, d.from.formats = now, d.from.formats|format
 	d.from.counts.add(&d.counts)
 	d.stats.add(&d.counts)
+	if now-d.settled > gapWait {
+		d.Settle(now)
+	}
 }
 
-// decode reports whether the whole datagram was sound.
-func (d *Decoder) decode(datagram []byte) bool {
-	d.header = d.stream.format.header(datagram)
+// decode reads a datagram whose header is at hand.
+func (d *Decoder) decode(datagram []byte) {
+	d.place = d.header.place()
+	var sound bool
 	switch d.stream.format {
 	case netflow1, netflow5, netflow7:
-		return d.fixed(datagram)
+		sound = d.fixed(datagram)
 	case sflow5:
-		return d.sflow(datagram)
+		sound = d.sflow(datagram)
+	default:
+		sound = d.message(datagram)
 	}
-	return d.message(datagram)
+	if !sound {
+		d.counts.Malformed++
+	}
 }
 
 func (d *Decoder) admit(address netip.Addr, now int64) *exporter {
@@ -122,27 +151,26 @@ func (d *Decoder) admit(address netip.Addr, now int64) *exporter {
 	if len(d.exporters) == MaxExporters {
 		return nil
 	}
-	d.exporters[address] = newExporter(address)
-	return d.exporters[address]
+	e := newExporter(address)
+	e.forced, e.sampling = d.config.Rates.forced(address), d.meet(address, now)
+	d.exporters[address] = e
+	return e
 }
 
-// emit hands over d.record. stated is the exporter's rate for it, or 0, and
-// sampled says that there ought to be one.
-func (d *Decoder) emit(stated float64, sampled bool) {
+// emit hands over d.record. weight is how many records it stands for, which is 1
+// unless the exporter has dropped some.
+func (d *Decoder) emit(said rating, weight float64) {
 	r := &d.record
-	r.Rate = cmp.Or(stated, float64(d.config.Rate), 1)
-	r.Unrated = sampled && stated == 0 && d.config.Rate == 0 && !r.Unsized
-	if !r.plausible() {
+	d.setRate(said)
+	if !r.plausible(weight) {
 		d.counts.Malformed++
 		return
 	}
+	d.noteRate(said)
+	exported := r.Scale(r.Exported)
+	r.Rate *= weight
 	d.countOnce(r)
-	d.counts.addRecord(r)
-	if stated == 0 {
-		d.counts.Unstated++
-	} else {
-		d.from.noteRate(stated)
-	}
+	d.counts.addRecord(r, exported)
 	if d.config.OnRecord != nil {
 		d.config.OnRecord(r)
 	}
@@ -154,10 +182,14 @@ func (d *Decoder) Stats() Stats { return d.stats }
 // Exporters describes each exporter, in the order of their addresses.
 func (d *Decoder) Exporters() []Exporter {
 	exporters := make([]Exporter, 0, len(d.exporters))
-	for _, address := range slices.SortedFunc(maps.Keys(d.exporters), netip.Addr.Compare) {
+	for _, address := range d.addresses() {
 		exporters = append(exporters, d.exporters[address].describe(address))
 	}
 	return exporters
+}
+
+func (d *Decoder) addresses() []netip.Addr {
+	return slices.SortedFunc(maps.Keys(d.exporters), netip.Addr.Compare)
 }
 
 // Hindsight returns a decoder for reading the same datagrams again, which knows
@@ -166,14 +198,12 @@ func (d *Decoder) Exporters() []Exporter {
 func (d *Decoder) Hindsight(config Config) *Decoder {
 	again, useful := NewDecoder(config), false
 	for address, e := range d.exporters {
-		again.exporters[address] = newExporter(address)
-		again.exporters[address].heard = e.heard
-		for _, statement := range e.sampling.first {
-			again.exporters[address].sampling.state(statement.scope, statement.rate)
-		}
-		again.exporters[address].outVotes = e.outVotes.hindsight()
+		known := again.admit(address, e.heard)
+		known.heard = e.heard
+		known.sampling.foresee(&e.sampling)
+		known.outVotes = e.outVotes.hindsight()
 		useful = useful || e.outVotes.misled()
-		useful = useful || e.counts.Unstated > 0 && len(e.sampling.first) > 0
+		useful = useful || e.sampling.belated || e.sampling.byInterface && e.counts.Unrated > 0
 	}
 	if !useful {
 		return nil

@@ -28,7 +28,7 @@ type recorder struct {
 
 func decode(rate uint32, datagrams ...[]byte) *recorder {
 	r := &recorder{}
-	r.Decoder = export.NewDecoder(export.Config{Rate: rate, OnRecord: func(record *export.Record) { r.records = append(r.records, *record) }})
+	r.Decoder = export.NewDecoder(export.Config{Rates: export.Rates{Default: rate}, OnRecord: func(record *export.Record) { r.records = append(r.records, *record) }})
 	for _, datagram := range datagrams {
 		r.Add(router, 1, datagram)
 	}
@@ -185,7 +185,9 @@ func TestSkippedSequenceNumbers(t *testing.T) {
 		"sFlow":   {[][]byte{x.SFlow(1), x.SFlow(3)}, 1},
 		"restart": {[][]byte{at(v9, 1e6), at(v9, 0), at(v9, 1), at(v9, 3)}, 1},
 	} {
-		if got := decode(0, c.datagrams...).Stats().Lost; got != c.lost {
+		l := listenWith(export.Config{})
+		l.hear(c.datagrams...)
+		if got := l.lost(); got != c.lost {
 			t.Errorf("%s: lost %d, want %d", name, got, c.lost)
 		}
 	}

@@ -11,15 +11,8 @@ import (
 	"github.com/treeline-net/treeline/node/flow"
 )
 
-// Limits on what is kept for one exporter.
-const (
-	maxStreams = 256 // whose sequence numbers are followed; past it, all start again
-	maxListed  = 64  // missing templates, and distinct rates, that describe it
-	// maxGap is the longest step in sequence numbers that is a loss, not a restart.
-	maxGap = 1 << 20
-	// maxReorder is how far back a number may be and still be late, not a restart.
-	maxReorder = 1 << 10
-)
+// maxListed is the most missing templates, and distinct rates, that describe an exporter.
+const maxListed = 64
 
 // Counts is what came from one exporter, or from all.
 type Counts struct {
@@ -30,19 +23,25 @@ type Counts struct {
 
 	Sampled       uint64 // records with a rate above 1
 	Unstated      uint64 // records for which the exporter had stated no rate
-	Unrated       uint64 // those of them that are sampled, with no Config.Rate to stand in
+	Unrated       uint64 // those of them that are sampled, with no default to stand in
 	Unsized       uint64 // records with no byte counter, which are never Unrated
 	Events        uint64 // those of them that are a firewall's events, which need none
 	Repeated      uint64 // records whose traffic was, in whole or part, told of from elsewhere too
 	UndecodedSets uint64 // sets of records whose template had not come
 	Malformed     uint64 // damaged datagrams, and records with impossible counters
-	Lost          uint64 // skipped sequence numbers: records in v5 and IPFIX, else datagrams
+	Missed        uint64 // sequence numbers that did not come in time: records in v5 and IPFIX, else datagrams
+	Overdue       uint64 // those of them that came after all
 	Evicted       uint64 // templates that met a full table
+
+	Copies Copies // which add to nothing above but Datagrams
 }
 
-func (c *Counts) addRecord(r *Record) {
+// Lost is the sequence numbers that have not come.
+func (c Counts) Lost() uint64 { return c.Missed - c.Overdue }
+
+func (c *Counts) addRecord(r *Record, scaled flow.Counts) {
 	c.Records++
-	c.Exported, c.Scaled = plus(c.Exported, r.Exported), plus(c.Scaled, r.Scale(r.Exported))
+	c.Exported, c.Scaled = plus(c.Exported, r.Exported), plus(c.Scaled, scaled)
 	c.Longest = max(c.Longest, r.Duration)
 	if r.Rate > 1 {
 		c.Sampled++
@@ -71,7 +70,9 @@ func (c *Counts) add(more *Counts) {
 	c.Repeated += more.Repeated
 	c.UndecodedSets += more.UndecodedSets
 	c.Malformed += more.Malformed
-	c.Lost += more.Lost
+	c.Missed += more.Missed
+	c.Overdue += more.Overdue
+	c.Copies.add(&more.Copies)
 	c.Evicted += more.Evicted
 }
 
@@ -93,7 +94,7 @@ type Exporter struct {
 	Formats []string // such as "IPFIX"
 	Heard   int64    // when its last datagram came
 	Counts
-	Rates   []float64    // those that it stated for its records, rising
+	Rates   []float64    // those that it stated for its records, or was given by force, rising
 	Missing []TemplateID // those that its sets have used, and that have still not come
 }
 
@@ -120,22 +121,25 @@ type exporter struct {
 	heard     int64
 	counts    Counts
 	rates     []float64
+	forced    uint32 // its rate by the operator's word, or 0
 	sampling  sampling
+	relays    netip.Addr // the exporter whose datagrams it repeats, if any
+	doubts    doubt
 	outVotes  outVotes
 	sides     sides
 	templates map[templateKey]*template
 	missing   map[TemplateID]bool
-	sequences map[stream]sequence
+	sequences map[stream]*sequence
 }
 
 func newExporter(address netip.Addr) *exporter {
 	return &exporter{
 		address: address, salt: maphash.Comparable(seed, address),
-		templates: map[templateKey]*template{}, missing: map[TemplateID]bool{}, sequences: map[stream]sequence{},
+		templates: map[templateKey]*template{}, missing: map[TemplateID]bool{}, sequences: map[stream]*sequence{},
 	}
 }
 
-func (e *exporter) noteRate(rate float64) {
+func (e *exporter) listRate(rate float64) {
 	if at, found := slices.BinarySearch(e.rates, rate); !found && len(e.rates) < maxListed {
 		e.rates = slices.Insert(e.rates, at, rate)
 	}
@@ -148,27 +152,4 @@ func (e *exporter) describe(address netip.Addr) Exporter {
 			return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.ID, b.ID))
 		}),
 	}
-}
-
-// A sequence is the number of a stream's latest datagram, and how many numbers
-// that datagram took up.
-type sequence struct{ number, size uint32 }
-
-// follow counts the numbers that the stream has skipped. Exporters differ on
-// whether a datagram's number includes its own size, so either is taken.
-func (d *Decoder) follow(next sequence) {
-	sequences := d.from.sequences
-	last, known := sequences[d.stream]
-	if !known && len(sequences) == maxStreams {
-		clear(sequences)
-	}
-	step, due := next.number-last.number, max(last.size, next.size)
-	switch {
-	case !known:
-	case -step <= maxReorder && step != 0:
-		return
-	case step > due && step <= maxGap:
-		d.counts.Lost += uint64(step - due)
-	}
-	sequences[d.stream] = next
 }

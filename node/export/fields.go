@@ -58,6 +58,14 @@ const (
 	timeSpace
 	sampleSize
 	population
+	flowInterval
+	flowSpace
+	flowTimeInterval
+	flowTimeSpace
+	hashMin
+	hashMax
+	selectedMin
+	selectedMax
 	fields
 
 	rateFields = 1<<probability | (1<<fields - 1<<interval)
@@ -102,6 +110,8 @@ var elements = map[uint16]element{
 	10: {ingress, 0}, 302: {sampler, 0}, 48: {sampler, 1}, 145: {scopeTemplate, 0}, 149: {scopeDomain, 0},
 	34: {interval, 0}, 50: {randomInterval, 0}, 305: {packetInterval, 0}, 306: {packetSpace, 0},
 	307: {timeInterval, 0}, 308: {timeSpace, 0}, 309: {sampleSize, 0}, 310: {population, 0}, 311: {probability, 0},
+	396: {flowInterval, 0}, 397: {flowSpace, 0}, 398: {flowTimeInterval, 0}, 399: {flowTimeSpace, 0},
+	329: {hashMin, 0}, 330: {hashMax, 0}, 331: {selectedMin, 0}, 332: {selectedMax, 0},
 }
 
 // netflow9Scopes has the scope fields of v9, which are numbered apart.

@@ -82,25 +82,40 @@ func (f format) fixedSizes() (header, record int) {
 	return 24, 48
 }
 
-// A header is what a NetFlow or IPFIX datagram says of when it was sent.
+// A header is what a datagram says of its stream, and of when it was sent.
 type header struct {
-	seconds   uint32 // Unix time, by the exporter's clock
+	seconds   uint32 // Unix time, by the exporter's clock; 0 in sFlow
 	uptime    uint32 // in milliseconds
 	hasUptime bool
 	sequence  uint32
+	domain    uint32
 }
 
 // header reads a datagram that begins in this format.
 func (f format) header(datagram []byte) header {
 	switch f {
 	case sflow5:
-		return header{}
+		h, _ := cutSFlowHeader(datagram)
+		return h
 	case ipfix:
-		return header{seconds: be.Uint32(datagram[4:]), sequence: be.Uint32(datagram[8:])}
+		return header{seconds: be.Uint32(datagram[4:]), sequence: be.Uint32(datagram[8:]), domain: be.Uint32(datagram[12:])}
 	}
 	h := header{seconds: be.Uint32(datagram[8:]), uptime: be.Uint32(datagram[4:]), hasUptime: true}
-	if f == netflow9 {
-		h.sequence = be.Uint32(datagram[12:])
+	switch f {
+	case netflow5: // whose domain is the engine's type and ID
+		h.sequence, h.domain = be.Uint32(datagram[16:]), uint32(be.Uint16(datagram[20:]))
+	case netflow7:
+		h.sequence = be.Uint32(datagram[16:])
+	case netflow9:
+		h.sequence, h.domain = be.Uint32(datagram[12:]), be.Uint32(datagram[16:])
 	}
 	return h
+}
+
+// place is that of the datagram, before its records are counted.
+func (h header) place() place {
+	if h.seconds == 0 {
+		return place{number: h.sequence, clock: h.uptime}
+	}
+	return place{number: h.sequence, clock: h.seconds * 1000}
 }

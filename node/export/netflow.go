@@ -17,11 +17,9 @@ func (d *Decoder) fixed(datagram []byte) bool {
 	count, rate := int(be.Uint16(datagram[2:])), 0.0
 	if d.stream.format == netflow5 {
 		rate = float64(be.Uint16(datagram[22:]) & netflow5Rate)
-		d.stream.domain = uint32(be.Uint16(datagram[20:])) // the engine's type and ID
 	}
-	if d.stream.format != netflow1 {
-		d.follow(sequence{be.Uint32(datagram[16:]), uint32(count)})
-	}
+	d.place.records = uint32(count)
+	d.follow()
 	header, size := d.stream.format.fixedSizes()
 	for i := range count {
 		b := datagram[header+i*size:][:size]
@@ -29,7 +27,7 @@ func (d *Decoder) fixed(datagram []byte) bool {
 		d.record = Record{Exported: counts, Forward: counts}
 		d.record.setEnds(ipv4(b), ipv4(b[4:]), be.Uint16(b[32:]), be.Uint16(b[34:]), b[38])
 		d.record.setTimes(uptime, uint64(be.Uint32(b[24:])), uint64(be.Uint32(b[28:])), &d.header)
-		d.emit(rate, false)
+		d.emit(ratingOf(rate), 1)
 	}
 	return true
 }
@@ -38,37 +36,33 @@ func (d *Decoder) fixed(datagram []byte) bool {
 // but their headers.
 func (d *Decoder) message(datagram []byte) bool {
 	if d.stream.format == netflow9 {
-		d.stream.domain = be.Uint32(datagram[16:])
-		d.follow(sequence{be.Uint32(datagram[12:]), 1})
-		_, sound := d.sets(datagram[netflow9Header:], netflow9Templates, netflow9Options)
-		return sound
+		d.noteStart(1)
+		d.follow()
+		return d.sets(datagram[netflow9Header:], netflow9Templates, netflow9Options)
 	}
-	d.stream.domain = be.Uint32(datagram[12:])
-	records, sound := d.sets(datagram[ipfixHeader:be.Uint16(datagram[2:])], ipfixTemplates, ipfixOptions)
-	if sound && d.counts.UndecodedSets == 0 {
-		d.follow(sequence{be.Uint32(datagram[8:]), records})
-	} else { // IPFIX numbers records, and these could not be counted
-		delete(d.from.sequences, d.stream)
+	d.noteStart(uint32(len(datagram) / leastFlow)) // its number may include its own records
+	sound := d.sets(datagram[ipfixHeader:be.Uint16(datagram[2:])], ipfixTemplates, ipfixOptions)
+	if !sound {
+		d.place.undecoded += uint32(len(datagram) / leastRecord)
 	}
+	d.follow()
 	return sound
 }
 
-func (d *Decoder) sets(data []byte, templates, options uint16) (records uint32, sound bool) {
+func (d *Decoder) sets(data []byte, templates, options uint16) (sound bool) {
 	for sound = true; !allZero(data); {
 		id, set, rest, ok := cutSet(data)
 		switch data = rest; {
 		case !ok:
-			return records, false
+			return false
 		case id == templates || id == options:
 			ok = d.learn(set, id == options)
 		case id >= firstTemplate:
-			var count uint32
-			count, ok = d.dataSet(id, set)
-			records += count
+			ok = d.dataSet(id, set)
 		}
 		sound = sound && ok
 	}
-	return records, sound
+	return sound
 }
 
 func cutSet(data []byte) (id uint16, set, rest []byte, ok bool) {
@@ -82,27 +76,26 @@ func cutSet(data []byte) (id uint16, set, rest []byte, ok bool) {
 	return be.Uint16(data), data[setHeader:length], data[length:], true
 }
 
-func (d *Decoder) dataSet(id uint16, set []byte) (records uint32, sound bool) {
+func (d *Decoder) dataSet(id uint16, set []byte) (sound bool) {
 	t := d.template(id)
+	if t == nil {
+		d.place.undecoded += uint32(max(1, len(set)/leastRecord))
+		return true
+	}
 	var v values
-	for ; t != nil && !t.isPadding(set); records++ {
+	for !t.isPadding(set) {
 		if set, sound = t.read(set, &v); !sound {
-			return records, false
+			return false
 		}
-		rate, sampling := v.rate(t), &d.from.sampling
+		d.place.records++
 		if t.options {
-			if t.hasRate() {
-				sampling.state(v.scope(t, d.stream), rate)
-			}
+			d.takeOption(t, &v)
 			continue
 		}
-		if rate == 0 {
-			rate = sampling.rate(d.stream, id, &v)
-		}
 		d.readRecord(id, t, &v)
-		d.emit(rate, sampling.likely(&v, d.now))
+		d.emit(d.ratingFor(id, t, &v), 1)
 	}
-	return records, true
+	return true
 }
 
 // readRecord sets d.record to the traffic that a data record adds to those before it.

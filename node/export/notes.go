@@ -11,6 +11,7 @@ type Topic string
 // The topics are also the names of the doctor's checks.
 const (
 	OfCounters Topic = "counters" // bytes that are left out, or are not IP's
+	OfSampling Topic = "sampling" // rates that are missing or in doubt
 	OfOverlap  Topic = "overlap"  // packets that are exported more than once
 )
 

@@ -167,7 +167,7 @@ func TestSpotChecksFindAnOverlapThatBeginsLate(t *testing.T) {
 	const perDatagram, apart, shared = 30, 40_000, 9000
 	h, datagram := hear(nil), x.NetFlow5(0, 0, perDatagram)
 	send := func(exporter byte, sequence, firstFlow int) {
-		binary.BigEndian.PutUint32(datagram[16:], uint32(sequence))
+		binary.BigEndian.PutUint32(datagram[16:], uint32(exporter)<<24+uint32(sequence)) // each has its own
 		for j := range perDatagram {
 			binary.BigEndian.PutUint32(datagram[24+48*j:], uint32(1+firstFlow+j))
 		}

@@ -25,7 +25,8 @@ type Record struct {
 	Forward, Reverse flow.Counts
 	Duration         time.Duration
 
-	// Rate is how many packets each one seen stands for; 1 if unsampled.
+	// Rate is how many packets each one seen stands for, with those whose samples
+	// the exporter dropped; 1 if unsampled.
 	Rate float64
 	// Unrated marks a sampled record whose rate is not known. Its Rate is 1.
 	Unrated bool
@@ -68,9 +69,9 @@ func (r *Record) Delta(d *flow.Delta) bool {
 	return d.Up != flow.Counts{} || d.Down != flow.Counts{}
 }
 
-func (r *Record) plausible() bool {
+func (r *Record) plausible(weight float64) bool {
 	most := max(r.Exported.Bytes, r.Forward.Bytes, r.Forward.Packets, r.Reverse.Bytes, r.Reverse.Packets)
-	return float64(most)*r.Rate <= maxCount
+	return float64(most)*r.Rate*weight <= maxCount
 }
 
 // setEnds leaves out the ports of other protocols, where exporters put such

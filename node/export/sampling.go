@@ -2,109 +2,164 @@ package export
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
 const (
 	// maxScopes is the most rates kept for one exporter. Past it, all are learnt anew.
 	maxScopes = 1 << 12
-	maxRate   = 1 << 32
-	// several stands for the rate of a group whose members differ.
-	several = -1
-	// rateWait is how long an exporter that has a template for rates is expected to
-	// state one. After that it is taken to have no sampler.
+
+	// rateWait is how long an exporter may take to state its rates. Most routers
+	// repeat theirs at least this often.
 	rateWait = int64(10 * time.Minute)
+	// tableWait is how long the datagrams of one table of rates may take to come.
+	tableWait = int64(5 * time.Second)
+	// slowRenewal is a little over the longest default between two statements, IOS XR's.
+	slowRenewal = int64(31 * time.Minute)
+	// missedRenewals is how many in a row can be lost before a statement lapses.
+	missedRenewals = 4
+	// steadyAfter is how long a statement must have been renewed to show its pace.
+	steadyAfter = int64(time.Minute)
 )
 
-// A scope is the records to which an option record's rate applies.
-type scope struct {
-	id     uint64
-	stream stream // zero for all of the exporter's
-	kind   scopeKind
+// A subject is the records that an option record speaks of.
+type subject struct {
+	kind subjectKind
+	id   uint64
 }
 
-type scopeKind uint32
+type subjectKind uint8
 
 const (
-	ofStream scopeKind = iota
+	ofDomain subjectKind = iota
 	ofSampler
 	ofInterface
 	ofTemplate
-	ofAnySampler // not stated: the rate that all the samplers share
+
+	// These list the statements about every sampler, and every interface.
+	ofAnySampler
+	ofAnyInterface
 )
 
-// sampling is the rates that one exporter has stated in option records.
-type sampling struct {
-	rates      map[scope]statement // each with the scope that it was stated for
-	first      []statement
-	awaitUntil int64 // 0 until a template for rates has come
+var groupOf = map[subjectKind]subjectKind{ofSampler: ofAnySampler, ofInterface: ofAnyInterface}
+
+// A scope is a subject, and the stream that it was stated for.
+type scope struct {
+	subject
+	stream stream
 }
 
+// A statement is the latest word of an exporter on one scope.
 type statement struct {
-	scope scope
-	rate  float64
+	scope
+	rating
+	opening     rating // what it said when it was met
+	met         int64
+	first, last int64 // of its unbroken renewals
+	pace        int64 // the longest wait for a renewal
+	lapsed      int64 // when a record first found it out of date, or 0
+	turn        int   // the later, the higher
+	origin      origin
+}
+
+type origin uint8
+
+const (
+	heard    origin = iota
+	recalled        // from before the node was stopped for long
+	foreseen        // from later in the capture
+)
+
+func (s *statement) steady() bool { return s.last-s.first >= steadyAfter }
+
+// life is how long the statement holds with no renewal.
+func (s *statement) life() int64 {
+	if s.steady() {
+		return max(rateWait, (missedRenewals+1)*s.pace)
+	}
+	return 2 * slowRenewal
+}
+
+func (s *statement) stale(now int64) bool { return max(now-s.last, s.last-now) > s.life() }
+
+// sampling is what one exporter has said of its rates in option records.
+type sampling struct {
+	scopes      map[scope]*statement
+	subjects    map[subject][]*statement
+	turns       int
+	began       int64 // when the first statement came
+	complete    bool  // all statements are known beforehand
+	byInterface bool  // some statement is about an interface
+	belated     bool  // a statement came after records that it may speak of
+
+	announced bool  // a template for rates has come
+	promised  int64 // until when that makes a rate likely to follow
+	unmet     int64 // until when an exporter that was joined midway may be about to state one
+
+	// Records ask the same few questions, so the answers are kept for a second.
+	answers  map[question]rating
+	answered int64
 }
 
 // expect notes a template for rates.
-func (s *sampling) expect(now int64) { s.awaitUntil = cmp.Or(s.awaitUntil, now+rateWait) }
+func (s *sampling) expect(now int64) {
+	if !s.announced {
+		s.announced, s.promised = true, now+rateWait
+	}
+}
 
-// state notes a rate, or 0 for none. Some routers state theirs in a domain of
-// its own, so it also serves the streams that state none, unless another differs.
-func (s *sampling) state(of scope, rate float64) {
-	if s.awaitUntil = -1; rate == 0 {
+// takeOption notes the rate of an option record, if it has one.
+func (d *Decoder) takeOption(t *template, v *values) {
+	d.place.options++
+	if !t.hasRate() {
 		return
 	}
-	if _, known := s.rates[of]; !known {
-		if s.rates == nil || len(s.first) == maxScopes {
-			s.rates, s.first = map[scope]statement{}, nil
-		}
-		s.first = append(s.first, statement{of, rate})
+	s, of, said := &d.from.sampling, v.scope(t, d.stream), v.rating(t)
+	if said.basis == silent && s.hasSampled(of) { // it has been turned off
+		said = rating{1, stated}
 	}
-	s.rates[of] = statement{of, rate}
-	if of.kind != ofTemplate { // whose ID means nothing in another stream
-		s.share(scope{kind: of.kind, id: of.id}, of, rate)
+	known := s.scopes[of]
+	switch {
+	case known == nil:
+		known = &statement{scope: of, opening: said, met: d.now, first: d.now}
+		s.add(known)
+		s.belated = s.belated || d.from.counts.Records+d.counts.Records > 0
+	case known.origin == foreseen:
+		known.first = d.now
+	case known.origin == heard && d.now-known.last <= max(known.life(), 2*slowRenewal):
+		known.pace = max(known.pace, d.now-known.last)
+	default: // the gap was an outage, and shows no pace
+		known.first = d.now
 	}
-	if of.kind == ofSampler {
-		s.share(scope{kind: ofAnySampler, stream: of.stream}, of, rate)
-		s.share(scope{kind: ofAnySampler}, of, rate)
+	if known.rating != said || known.origin != heard || known.stale(d.now) {
+		clear(s.answers)
+		d.learnt = true
 	}
+	s.turns++
+	s.began = cmp.Or(s.began, d.now)
+	known.rating, known.last, known.lapsed, known.turn, known.origin = said, d.now, 0, s.turns, heard
 }
 
-func (s *sampling) share(group, member scope, rate float64) {
-	switch old, known := s.rates[group]; {
-	case !known, old.scope == member && old.rate != several:
-		s.rates[group] = statement{member, rate}
-	case old.rate != rate:
-		s.rates[group] = statement{member, several}
-	}
+// hasSampled reports whether a rate was stated for the scope, from any port.
+func (s *sampling) hasSampled(of scope) bool {
+	return slices.ContainsFunc(s.subjects[of.subject], func(old *statement) bool {
+		return old.basis == stated && old.origin != foreseen && old.stream.domain == of.stream.domain
+	})
 }
 
-// rate returns the stated rate of a data record, or 0.
-func (s *sampling) rate(from stream, template uint16, v *values) float64 {
-	if len(s.rates) == 0 {
-		return 0
+func (s *sampling) add(said *statement) {
+	if s.scopes == nil || len(s.scopes) == maxScopes {
+		s.scopes, s.subjects, s.answers = map[scope]*statement{}, map[subject][]*statement{}, map[question]rating{}
 	}
-	scopes := []scope{
-		{kind: ofSampler, id: v.number[sampler]}, {kind: ofInterface, id: v.number[ingress]},
-		{kind: ofTemplate, id: uint64(template)}, {kind: ofStream}, {kind: ofAnySampler},
+	s.scopes[said.scope] = said
+	s.byInterface = s.byInterface || said.kind == ofInterface
+	s.subjects[said.subject] = append(s.subjects[said.subject], said)
+	if kind, grouped := groupOf[said.kind]; grouped {
+		group := subject{kind: kind}
+		s.subjects[group] = append(s.subjects[group], said)
 	}
-	if v.number[sampler] != 0 { // another sampler's rate says nothing of this one's
-		scopes = scopes[:len(scopes)-1]
-	}
-	for _, within := range [...]stream{from, {}} {
-		for _, of := range scopes {
-			of.stream = within
-			if rate := s.rates[of].rate; rate > 0 {
-				return rate
-			}
-		}
-	}
-	return 0
-}
-
-// likely reports whether a record with no stated rate is sampled all the same.
-func (s *sampling) likely(v *values, now int64) bool {
-	return v.number[sampler] != 0 || len(s.rates) > 0 || now < s.awaitUntil
+	clear(s.answers)
 }
 
 // scope says what an option record is about.
@@ -112,37 +167,23 @@ func (v *values) scope(t *template, from stream) scope {
 	from.domain = cmp.Or(uint32(v.number[scopeDomain]), from.domain)
 	switch {
 	case t.has(sampler):
-		return scope{kind: ofSampler, id: v.number[sampler], stream: from}
-	case v.number[ingress] != 0:
-		return scope{kind: ofInterface, id: v.number[ingress], stream: from}
+		return scope{subject{ofSampler, v.number[sampler]}, from}
+	case v.number[ingress] != 0 || v.number[egress] != 0:
+		return scope{subject{ofInterface, cmp.Or(v.number[ingress], v.number[egress])}, from}
 	case v.number[scopeTemplate] != 0:
-		return scope{kind: ofTemplate, id: v.number[scopeTemplate], stream: from}
+		return scope{subject{ofTemplate, v.number[scopeTemplate]}, from}
 	}
-	return scope{kind: ofStream, stream: from}
+	return scope{subject{kind: ofDomain}, from}
 }
 
-// rate is the one that a record itself states, in any of the ways of RFC 3954
-// and RFC 5477, or 0.
-func (v *values) rate(t *template) float64 {
-	if !t.hasRate() {
-		return 0
+// contradicts reports whether two exporters state different rates for one subject.
+func (s *sampling) contradicts(other *sampling) bool {
+	for _, ours := range s.scopes {
+		for _, theirs := range other.subjects[ours.subject] {
+			if ours.stream.domain == theirs.stream.domain && ours.rating != theirs.rating {
+				return true
+			}
+		}
 	}
-	n := func(f field) float64 { return float64(v.number[f]) }
-	var rate float64
-	switch {
-	case n(sampleSize) > 0 && n(population) > 0:
-		rate = n(population) / n(sampleSize)
-	case n(packetInterval) > 0 && t.has(packetSpace):
-		rate = (n(packetInterval) + n(packetSpace)) / n(packetInterval)
-	case n(timeInterval) > 0:
-		rate = (n(timeInterval) + n(timeSpace)) / n(timeInterval)
-	case v.probability > 0:
-		rate = 1 / v.probability
-	default: // with no space beside it, routers mean a packet interval as the rate
-		rate = cmp.Or(n(randomInterval), n(interval), n(packetInterval))
-	}
-	if rate < 1 || rate > maxRate {
-		return 0
-	}
-	return rate
+	return false
 }

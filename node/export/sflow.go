@@ -3,7 +3,6 @@ package export
 import (
 	"net/netip"
 
-	"github.com/treeline-net/treeline/node/capture"
 	"github.com/treeline-net/treeline/node/flow"
 )
 
@@ -15,8 +14,6 @@ const (
 
 	rawHeader, sampledIPv4, sampledIPv6 = 1, 3, 4
 )
-
-var headerLinks = map[uint32]capture.LinkType{1: capture.LinkEthernet, 7: capture.LinkPPP, 11: capture.LinkRaw, 12: capture.LinkRaw}
 
 // agentSize is the size of an address of the given type, or -1.
 func agentSize(kind uint32) int {
@@ -51,16 +48,23 @@ func (x *xdr) uint32() uint32 {
 
 func (x *xdr) opaque() xdr { return xdr{data: x.take(x.uint32())} }
 
-func (d *Decoder) sflow(datagram []byte) bool {
+// cutSFlowHeader returns the header, and the rest from the count of samples on.
+func cutSFlowHeader(datagram []byte) (h header, rest xdr) {
 	x := xdr{data: datagram[4:]}
 	agent := x.take(uint32(agentSize(x.uint32())))
 	// Behind a relay, several agents share one address.
-	d.stream.domain = x.uint32()
+	h.domain = x.uint32()
 	for _, b := range agent {
-		d.stream.domain = d.stream.domain*257 + uint32(b)
+		h.domain = h.domain*257 + uint32(b)
 	}
-	d.follow(sequence{x.uint32(), 1})
-	x.take(4) // uptime
+	h.sequence = x.uint32()
+	h.uptime = x.uint32()
+	return h, x
+}
+
+func (d *Decoder) sflow(datagram []byte) bool {
+	_, x := cutSFlowHeader(datagram)
+	q, late := d.follow()
 	sound := true
 	for range x.uint32() {
 		kind, sample := x.uint32(), x.opaque()
@@ -68,35 +72,38 @@ func (d *Decoder) sflow(datagram []byte) bool {
 			break
 		}
 		if kind == flowSample || kind == expandedFlowSample {
-			sound = d.sample(&sample, kind == expandedFlowSample) && sound
+			sound = d.sample(&sample, kind == expandedFlowSample, q, late) && sound
 		}
 	}
 	return sound && !x.short
 }
 
-func (d *Decoder) sample(x *xdr, expanded bool) bool {
-	// The sequence number and source come before the rate; the pool, drops and
-	// interfaces after it.
-	before, after := uint32(8), uint32(16)
+// cutSampleHeader reads what comes before a flow sample's records.
+func cutSampleHeader(x *xdr, expanded bool) (source sourceKey, h sampleHeader) {
+	h.number = x.uint32()
+	word := x.uint32()
+	source.class, source.id = word>>24, word&(1<<24-1)
+	interfaces := uint32(8)
 	if expanded {
-		before, after = 12, 24
+		source.class, source.id, interfaces = word, x.uint32(), 16
 	}
-	x.take(before)
-	rate := x.uint32()
-	x.take(after)
+	h.rate, h.pool, h.drops = x.uint32(), x.uint32(), x.uint32()
+	x.take(interfaces)
+	return source, h
+}
 
+func (d *Decoder) sample(x *xdr, expanded bool, of *sequence, late bool) bool {
+	source, h := cutSampleHeader(x, expanded)
+	source.of = of
 	r, hasHeader := &d.record, false
 	*r = Record{Exported: flow.Counts{Packets: 1}}
 	for range x.uint32() {
 		kind, record := x.uint32(), x.opaque()
 		switch {
 		case kind == rawHeader:
-			link, known := headerLinks[record.uint32()]
-			length := record.uint32()
+			protocol, length := record.uint32(), record.uint32()
 			record.take(4) // the bytes stripped
-			if header := record.opaque().data; known {
-				r.setPacket(link, header, int(length))
-			}
+			d.setSampledHeader(protocol, record.opaque().data, int(length))
 			r.Exported.Bytes, hasHeader = uint64(length), true
 		case (kind == sampledIPv4 || kind == sampledIPv6) && r.Forward.Packets == 0:
 			if r.setSampledIP(&record, kind == sampledIPv6); !hasHeader {
@@ -107,10 +114,22 @@ func (d *Decoder) sample(x *xdr, expanded bool) bool {
 			return false
 		}
 	}
-	if !x.short {
-		d.emit(float64(rate), true)
+	if x.short {
+		return false
 	}
-	return !x.short
+	said := ratingOf(float64(h.rate))
+	if said.basis == silent { // though it is a sample
+		said.basis = unknown
+	}
+	if d.from.forced != 0 || said.basis != stated { // its pool cannot be held against such a rate
+		h.rate = 0
+	}
+	weight := d.weigh(source, h, late)
+	if weight > 1 {
+		d.noteDrops()
+	}
+	d.emit(said, weight)
+	return true
 }
 
 func (r *Record) setSampledIP(x *xdr, isIPv6 bool) {

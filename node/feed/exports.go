@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -12,9 +13,11 @@ import (
 	"github.com/treeline-net/treeline/node/flow"
 )
 
-// OpenExports listens for flow exports as export.Listen does. rate is the
-// sampling rate of exporters that state none, or 0.
-func OpenExports(address string, exporters []string, rate uint32) (*Input, error) {
+// rememberEvery is how often, in ticks, rates that are only renewed are noted for the store.
+const rememberEvery = 60
+
+// OpenExports listens for flow exports as export.Listen does, and decodes them live.
+func OpenExports(address string, exporters []string, config export.Config) (*Input, error) {
 	collector, err := export.Listen(address, exporters)
 	if err != nil {
 		return nil, err
@@ -22,7 +25,8 @@ func OpenExports(address string, exporters []string, rate uint32) (*Input, error
 	ctx, stop := context.WithCancel(context.Background())
 	go collector.Run(ctx)
 	source := &Exports{Collector: collector, stop: stop}
-	source.Decoder = export.NewDecoder(export.Config{Rate: rate, OnRecord: source.take})
+	config.Live, config.OnRecord = true, source.take
+	source.Decoder = export.NewDecoder(config)
 	return &Input{Name: "exports to " + collector.Address().String(), Start: time.Now(), source: source, tap: true}, nil
 }
 
@@ -41,6 +45,7 @@ type Exports struct {
 	Traffic flow.Counts
 	stop    context.CancelFunc
 	drained int64
+	memory  atomic.Pointer[export.Memory]
 
 	// These describe the datagram at hand.
 	from  netip.AddrPort
@@ -52,7 +57,7 @@ type Exports struct {
 	// not be read, and the counts as of the last look.
 	heard, counted, undecoded, unrated, unsized aggregate.Tick
 	before                                      export.Counts
-	refused                                     uint64 // datagrams, as of then
+	turnedAway                                  uint64 // datagrams, as of then
 }
 
 // Next implements the source of an Input.
@@ -105,15 +110,33 @@ func (e *Exports) take(r *export.Record) {
 	site.take(&e.delta)
 }
 
+// Remembered is the sampling rates to store, as of a recent tick, or nil. Any
+// goroutine may call it, also on a nil Exports.
+func (e *Exports) Remembered() *export.Memory {
+	if e == nil {
+		return nil
+	}
+	return e.memory.Load()
+}
+
+func unread(c export.Counts) uint64 { return c.UndecodedSets + c.Missed + c.Malformed }
+
 // look finds the site blind when the window holds no sign that the exporters
 // work: a router that has stopped looks the same as one with nothing to say.
 func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
+	e.Settle(tick.Time().UnixNano())
+	if e.Learnt() || tick%rememberEvery == 0 {
+		e.memory.Store(new(e.Memory()))
+	}
 	now, before := e.Stats().Counts, e.before
 	e.before, site.exported = now, true
-	site.unseen.Dropped += e.Stats().Refused - e.refused
-	e.refused = e.Stats().Refused
+	turnedAway := e.Stats().Refused
+	if e.Collector != nil {
+		turnedAway += e.Socket().Dropped
+	}
 	// Each of these held a packet at the least.
-	site.unseen.Dropped += now.UndecodedSets - before.UndecodedSets + now.Lost - before.Lost + now.Malformed - before.Malformed
+	site.unseen.Dropped += turnedAway - e.turnedAway + unread(now) - unread(before)
+	e.turnedAway = turnedAway
 	if now.Datagrams-before.Datagrams > now.Malformed-before.Malformed {
 		e.heard = tick
 	}
@@ -134,7 +157,7 @@ func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
 	case e.counted > since:
 		return ""
 	case e.unrated > since:
-		return "records are sampled at a rate that their exporter has not stated; have it send its sampler table, or give --sampling-rate"
+		return "records have come, but not their sampling rate; have the exporter send its sampler table, or give --sampling-rate"
 	case e.undecoded > since:
 		return "records have come, but not their templates; have the exporter send them more often"
 	case e.unsized > since:

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"encoding/binary"
 	"maps"
 	"math/rand/v2"
 	"net/netip"
@@ -181,7 +182,10 @@ func BenchmarkExports(b *testing.B) {
 			template, rate := stream.Options(300, x.Number(302, 1), x.Number(34, 100))
 			source.count(site, &capture.Frame{Data: stream.Message(stream.Template(256, record()), template, rate)})
 			for i := 1; b.Loop(); i++ {
-				if source.count(site, &capture.Frame{Data: datagrams[i%len(datagrams)]}); i*perDatagram%perTick == 0 {
+				datagram := datagrams[i%len(datagrams)]
+				binary.BigEndian.PutUint32(datagram[8:], uint32(1+(i-1)*perDatagram)) // or it would be a copy
+				source.count(site, &capture.Frame{Data: datagram})
+				if i*perDatagram%perTick == 0 {
 					tick := aggregate.Tick(i * perDatagram / perTick)
 					source.look(site, tick)
 					site.Tick(tick)

@@ -83,7 +83,9 @@ func (s *samples) addExports(exports *treelinev1.Exports) {
 	s.counter("export_records", "Flow records and samples.", total.GetRecords(), nil)
 	for fault, count := range map[string]uint64{
 		"stranger": exports.GetStrangers(), "not_export": exports.GetNotExport(), "refused": exports.GetRefused(),
-		"unrated_record": total.GetUnratedRecords(), "undecoded_set": total.GetUndecodedSets(), "malformed": total.GetMalformed(), "lost": total.GetLost(),
+		"unrated_record": total.GetUnratedRecords(), "undecoded_set": total.GetUndecodedSets(), "malformed": total.GetMalformed(),
+		"lost":           total.GetLost() + total.GetOverdue(), // since a counter cannot fall
+		"socket_dropped": exports.GetSocketDropped(),
 	} {
 		s.counter("export_faults", "Datagrams, sets and records of flow exports that could not be counted.", count, labels{"fault": fault})
 	}

@@ -133,3 +133,23 @@ func Sample(rate int, records ...[]byte) []byte {
 func SFlow(sequence int, samples ...[]byte) []byte {
 	return slices.Concat(Words(5, 1, 0x7f000001, 0, sequence, 0, len(samples)), slices.Concat(samples...))
 }
+
+// A Source is the counters of one sFlow data source, as its next sample gives them.
+type Source struct {
+	ID, Sequence, Rate, Pool, Drops int
+	Expanded                        bool
+}
+
+// Sample is a flow sample with these counters.
+func (s Source) Sample(records ...[]byte) []byte {
+	counters, body := Words(s.Rate, s.Pool, s.Drops), slices.Concat(Words(len(records)), slices.Concat(records...))
+	if s.Expanded {
+		return Tagged(3, Words(s.Sequence, 0, s.ID), counters, Words(0, 1, 0, 2), body)
+	}
+	return Tagged(1, Words(s.Sequence, s.ID), counters, Words(1, 2), body)
+}
+
+// SampledIP is an sFlow record of a UDP packet of this many bytes.
+func SampledIP(bytes int) []byte {
+	return Tagged(3, Words(bytes, 17, 0xc0000201, 0xc6336401, 50000, 53, 0, 0))
+}

@@ -71,7 +71,7 @@ func (story Story) Arrivals(version int, packed bool) (arrivals []Arrival) {
 		story = story[count:]
 
 		key, sent := [2]int{first.Exporter, first.Domain}, Epoch.Add(first.At)
-		stream.Sequence = sequences[key]
+		stream.Sequence = 1000*first.Exporter + sequences[key] // or one would pass for another's relay
 		data := stream.Message(sets...)
 		if version == 9 {
 			copy(data[4:], Words(int((BootedBefore+first.At).Milliseconds()), int(sent.Unix())))

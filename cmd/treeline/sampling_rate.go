@@ -1,0 +1,33 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/treeline-net/treeline/node/export"
+)
+
+func addSamplingRate(flags *pflag.FlagSet, rates *export.Rates) {
+	flags.Var(ratesValue{rates}, "sampling-rate",
+		"with --flows: `[exporter=]N`, for one packet in N; alone it is for exporters that state no rate, "+
+			"and after an address or prefix it overrides theirs; may be repeated")
+}
+
+// ratesValue is a pflag.SliceValue, so that a config file can give it a list.
+type ratesValue struct{ *export.Rates }
+
+func (v ratesValue) String() string           { return strings.Join(v.List(), ",") }
+func (v ratesValue) Type() string             { return "rates" }
+func (v ratesValue) GetSlice() []string       { return v.List() }
+func (v ratesValue) Append(item string) error { return v.Set(item) }
+
+func (v ratesValue) Replace(items []string) error {
+	*v.Rates = export.Rates{}
+	for _, item := range items {
+		if err := v.Set(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
