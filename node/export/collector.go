@@ -114,8 +114,8 @@ func (s Socket) Shortfall() string {
 	if s.Buffer == 0 || s.Buffer >= ReceiveBuffer {
 		return ""
 	}
-	return fmt.Sprintf("the kernel grants the socket a buffer of %d bytes; for bursts of exports, set net.core.rmem_max to %d",
-		s.Buffer, ReceiveBuffer)
+	return fmt.Sprintf("the kernel grants the socket a buffer of %d bytes; "+
+		"for bursts of exports, set net.core.rmem_max to %d", s.Buffer, ReceiveBuffer)
 }
 
 // Socket describes the socket as it is, or as it was when Run ended.

@@ -98,7 +98,7 @@ func (d *Decoder) deliver(sender netip.AddrPort, datagram []byte) {
 	source := d.sourceOf(by)
 	switch {
 	case !found:
-	case first.sender == source && (source != sender || first.relayed):
+	case first.sender == source && (source != sender || first.relayed): // it has come by two paths
 		d.counts.Copies = first.Copies
 		return
 	case first.sender == source:
@@ -121,7 +121,8 @@ func (d *Decoder) deliver(sender netip.AddrPort, datagram []byte) {
 	d.decode(datagram)
 	c := &d.counts
 	known.keep(hash, original{
-		Copies: Copies{1, c.Records, c.Exported, c.Scaled}, sender: source, at: d.now, place: d.place, relayed: source != sender,
+		Copies: Copies{1, c.Records, c.Exported, c.Scaled}, at: d.now, place: d.place,
+		sender: source, relayed: source != sender,
 	})
 	if q := d.from.sequences[d.stream]; q != nil && c.Records > 0 && !q.moved {
 		q.unmoved++

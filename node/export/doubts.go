@@ -54,12 +54,13 @@ func (d *Decoder) noteUnstated(why basis) {
 		d.checkSilence(e)
 	case why == unknown && e.raise(notedUnknown):
 		d.note(Note{
-			Topic: OfSampling, Saw: fmt.Sprintf("%v has sent sampled records with no current rate", e.address), Effect: leftOut,
-			Change: "have it send its sampler table every minute, or " + force(e.address),
+			Topic: OfSampling, Saw: fmt.Sprintf("%v has sent sampled records with no current rate", e.address),
+			Effect: leftOut, Change: "have it send its sampler table every minute, or " + force(e.address),
 		})
 	case why == awaited && e.raise(notedAwaited):
 		d.note(Note{
-			Topic: OfSampling, Saw: fmt.Sprintf("%v is new to this node, and had not said whether it samples", e.address),
+			Topic:  OfSampling,
+			Saw:    fmt.Sprintf("%v is new to this node, and had not said whether it samples", e.address),
 			Effect: "its records are left out until it does, or for ten minutes",
 			Change: "to end the wait, " + force(e.address) + ", with 1 for no sampling",
 		})

@@ -98,7 +98,9 @@ func (f format) header(datagram []byte) header {
 		h, _ := cutSFlowHeader(datagram)
 		return h
 	case ipfix:
-		return header{seconds: be.Uint32(datagram[4:]), sequence: be.Uint32(datagram[8:]), domain: be.Uint32(datagram[12:])}
+		return header{
+			seconds: be.Uint32(datagram[4:]), sequence: be.Uint32(datagram[8:]), domain: be.Uint32(datagram[12:]),
+		}
 	}
 	h := header{seconds: be.Uint32(datagram[8:]), uptime: be.Uint32(datagram[4:]), hasUptime: true}
 	switch f {

@@ -36,14 +36,23 @@ func (d *Decoder) ratingFor(id uint16, t *template, v *values) rating {
 	}
 	if second := d.now / int64(time.Second); second != s.answered || len(s.answers) == maxScopes {
 		s.answered = second
-		clear(s.answers)
+		s.forgetAnswers()
+	}
+	if q == s.asked {
+		return s.told
 	}
 	answer, known := s.answers[q]
 	if !known {
 		answer = s.answer(q, d.now)
 		s.answers[q] = answer
 	}
+	s.asked, s.told = q, answer
 	return answer
+}
+
+func (s *sampling) forgetAnswers() {
+	clear(s.answers)
+	s.asked = question{}
 }
 
 // meteredAt is the interface at which a record's packets were sampled, or 0.
@@ -138,7 +147,7 @@ func (s *statement) afterLapse(q question, now int64) rating {
 	switch {
 	case s.basis == silent, s.rating == rating{1, stated}:
 		return s.rating
-	case q.sampler != 0 && s.kind == ofSampler && s.origin == heard: // the record shows that the sampler is still at work
+	case q.sampler != 0 && s.kind == ofSampler && s.origin == heard: // the record shows it to be at work
 		return s.rating
 	case q.sampler == 0 && s.steady() && now-s.lapsed > slowRenewal: // a router with no sampler says nothing
 		return rating{}

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -22,7 +23,10 @@ type Rates struct {
 
 // Set adds a list with commas, such as "100,192.0.2.1=1000".
 func (r *Rates) Set(list string) error {
-	for item := range strings.SplitSeq(list, ",") {
+	for i, item := range strings.Split(list, ",") {
+		if i > 0 && !strings.Contains(item, "=") { // as in 1,000
+			return errors.New("write a rate with no comma, like 1000; in a list, a bare number comes first")
+		}
 		if err := r.add(strings.TrimSpace(item)); err != nil {
 			return err
 		}

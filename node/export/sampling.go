@@ -100,6 +100,8 @@ type sampling struct {
 	// Records ask the same few questions, so the answers are kept for a second.
 	answers  map[question]rating
 	answered int64
+	asked    question // the last, or zero
+	told     rating   // its answer
 }
 
 // expect notes a template for rates.
@@ -133,7 +135,7 @@ func (d *Decoder) takeOption(t *template, v *values) {
 		known.first = d.now
 	}
 	if known.rating != said || known.origin != heard || known.stale(d.now) {
-		clear(s.answers)
+		s.forgetAnswers()
 		d.learnt = true
 	}
 	s.turns++
@@ -159,7 +161,7 @@ func (s *sampling) add(said *statement) {
 		group := subject{kind: kind}
 		s.subjects[group] = append(s.subjects[group], said)
 	}
-	clear(s.answers)
+	s.forgetAnswers()
 }
 
 // scope says what an option record is about.

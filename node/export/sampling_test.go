@@ -229,7 +229,7 @@ func TestAForcedRate(t *testing.T) {
 	l.from = netip.MustParseAddrPort("192.0.2.1:1")
 	l.wantRate(t, 1000, ipfix, number(34, 1000))
 	l.wantRate(t, 5, ipfix)
-	for _, bad := range []string{"", "1:100", "-1", "192.0.2.1", "192.0.2.1=0", "edge=10", "203.0.113.1=31", "1,000x"} {
+	for _, bad := range []string{"", "1:100", "-1", "192.0.2.1", "192.0.2.1=0", "edge=10", "203.0.113.1=31", "1,000", "192.0.2.9=1,024"} {
 		if rates.Set(bad) == nil {
 			t.Errorf("%q is taken", bad)
 		}
