@@ -68,7 +68,8 @@ func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
 	stats := site.Stats()
 	input := &treelinev1.Input{
 		State: "reading", Frames: stats.Frames, IpPackets: stats.IPPackets, IpBytes: stats.IPBytes,
-		Duplicates: stats.Duplicates, NotIp: stats.NotIP, Malformed: stats.Malformed, Late: stats.Late,
+		Duplicates: stats.Duplicates + stats.Restored, // a counter must not fall
+		NotIp:      stats.NotIP, Malformed: stats.Malformed, Late: stats.Late,
 		Flows: stats.Flows, FlowsBegun: stats.Begun, FlowsEvicted: stats.Evicted,
 	}
 	for _, i := range in.Interfaces() {

@@ -83,6 +83,7 @@ func reportTotals(r *analysis.Report) string {
 		fate  string
 	}{
 		{"Duplicates", r.Duplicates, "dropped; --keep-duplicates counts them"},
+		{"Fragments", r.TunnelFragments, "of tunnels, counted with the packets inside"},
 		{"Not IP", r.NotIP, "skipped"},
 		{"Malformed", r.Malformed, "skipped"},
 		{"Bad TCP/UDP", r.BadTransport, "counted as traffic only; the header is damaged or was not captured"},

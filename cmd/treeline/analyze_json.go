@@ -16,6 +16,7 @@ type reportJSON struct {
 	IPBytes      uint64       `json:"ip_bytes"`
 	Sessions     uint64       `json:"sessions"`
 	Duplicates   uint64       `json:"duplicates"`
+	Fragments    uint64       `json:"tunnel_fragments"`
 	NotIP        uint64       `json:"not_ip"`
 	Malformed    uint64       `json:"malformed"`
 	BadTransport uint64       `json:"bad_transport"`
@@ -67,7 +68,8 @@ func newReportJSON(r *analysis.Report) reportJSON {
 		First: orNull(captureTime(r.First), r.Frames > 0), Last: orNull(captureTime(r.Last), r.Frames > 0),
 		Frames: r.Frames, IPPackets: r.IPPackets, IPBytes: r.IPBytes, Sessions: r.Sessions,
 		Duplicates: r.Duplicates, NotIP: r.NotIP, Malformed: r.Malformed, BadTransport: r.BadTransport, Late: r.Late, Evicted: r.Evicted,
-		TopSrc: newTalkersJSON(r.TopSrc), TopDst: newTalkersJSON(r.TopDst),
+		Fragments: r.TunnelFragments,
+		TopSrc:    newTalkersJSON(r.TopSrc), TopDst: newTalkersJSON(r.TopDst),
 		TopSrcFloor: r.TopSrc.Floor, TopDstFloor: r.TopDst.Floor, TopExact: r.TopSrc.Exact() && r.TopDst.Exact(),
 		Minutes: minutes, Warnings: r.Warnings,
 	}

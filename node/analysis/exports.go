@@ -111,11 +111,10 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 // copyFilter recognises duplicates as a meter does. tcpdump -i any shows each
 // datagram twice if it came over a VLAN, bond or bridge.
 func copyFilter(options Options) func(*capture.Frame) bool {
-	hasher := packet.NewHasher(rand.Uint64())
-	duplicates := packet.NewDuplicates(hasher)
+	duplicates := packet.NewDuplicates(packet.NewHasher(rand.Uint64()))
 	var p packet.Packet
 	return func(f *capture.Frame) bool {
-		return !options.KeepDuplicates && packet.Decode(f, &p) == packet.IP && duplicates.Seen(duplicates.Fingerprint(&p, hasher.Flow(&p)), f.Time)
+		return !options.KeepDuplicates && packet.Decode(f, &p) == packet.IP && duplicates.Seen(&p, f.Time)
 	}
 }
 

@@ -104,6 +104,13 @@ func TestEachFaultIsFoundAndNoOther(t *testing.T) {
 		{"undecoded", some(func(f *capture.Frame) { f.Data[14] = 0x41 })},
 		{"sealed_tunnels", some(func(f *capture.Frame) { f.Data[23] = 50 })},
 		{"fragments", some(func(f *capture.Frame) { f.Data[21] = 185 })},
+		{"", func(c *packettest.Capture) { // a tunnel's fragments
+			var parts []capture.Frame
+			for i, f := range c.Frames {
+				parts = append(parts, packettest.Fragments(packettest.GTP(f, 1), uint16(i), 800)...)
+			}
+			c.Frames = parts
+		}},
 		{"offload", some(func(f *capture.Frame) { f.Data[16] = 0x80 })},
 		{"timestamps", func(c *packettest.Capture) { c.UDP(0, 100) }},
 	} {

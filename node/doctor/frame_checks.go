@@ -148,9 +148,15 @@ func (t *tally) sealedTunnels() Check {
 }
 
 func (t *tally) fragments() Check {
-	return judge("fragments", over(t.laterFragments, t.packets, few), some(t.laterFragments, t.packets, "packets")+" are later fragments", harm{
-		append([]string{"traffic"}, byPort...), "they have no ports, and those of a tunnel count on top of the packet inside",
-		"raise the MTU under the tunnel, or clamp the MSS",
+	tunnels := t.meter.Stats().TunnelFragments
+	plain := t.laterFragments - tunnels
+	saw := some(plain, t.packets, "packets") + " are later fragments"
+	if tunnels > 0 {
+		saw += fmt.Sprintf(", besides %d of tunnels, which count with the packets inside", tunnels)
+	}
+	return judge("fragments", over(plain, t.packets, few), saw, harm{
+		append([]string{"traffic"}, byPort...), "they have no ports, and each counts as a packet of its own",
+		"raise the MTU on the path, or clamp the MSS",
 	})
 }
 

@@ -26,6 +26,8 @@ func DefaultShards() int { return max(1, min(runtime.GOMAXPROCS(0)-1, MaxShards/
 // shards spread the packet path over goroutines, each with a meter of its own.
 // Frames are dealt by their innermost flow, which the kernel's fanout cannot
 // see, so both directions of a session and a mirror's copies meet on one shard.
+// A later fragment shows no flow, so it goes by its addresses, and that shard is
+// also shown the first fragment, to learn whether the two are a tunnel's.
 type shards struct {
 	all    []*shard
 	hasher packet.Hasher
@@ -44,10 +46,15 @@ type shard struct {
 
 // A batch is frames with their own copy of the data.
 type batch struct {
-	frames []capture.Frame
+	frames []dealt
 	data   []byte
 	closes int64 // the end of the second that it completes, or 0
 	missed int64 // the same, if that second lacks frames
+}
+
+type dealt struct {
+	capture.Frame
+	shownOnly bool // another shard counts it
 }
 
 // startShards calls take for every delta, from one goroutine at a time, and
@@ -84,7 +91,11 @@ func startShards(count int, config meter.Config, take func(*flow.Delta)) *shards
 func (s *shard) run(handOver, closed func()) {
 	for b := range s.work {
 		for i := range b.frames {
-			s.meter.Add(&b.frames[i])
+			if f := &b.frames[i]; f.shownOnly {
+				s.meter.NoteFragment(&f.Frame)
+			} else {
+				s.meter.Add(&f.Frame)
+			}
 		}
 		if b.closes != 0 {
 			s.meter.Missed(b.missed)
@@ -102,18 +113,37 @@ func (s *shard) send() {
 	s.filling = <-s.free
 }
 
-func (s *shards) add(f *capture.Frame) {
-	to := s.all[0]
-	if packet.Decode(f, &s.packet) == packet.IP {
-		to = s.all[s.hasher.Flow(&s.packet)%uint64(len(s.all))]
-	}
-	b := to.filling
-	b.frames, b.data = append(b.frames, *f), append(b.data, f.Data...)
+func (s *shard) deal(f *capture.Frame, shownOnly bool) {
+	b := s.filling
+	b.frames, b.data = append(b.frames, dealt{*f, shownOnly}), append(b.data, f.Data...)
 	b.frames[len(b.frames)-1].Data = b.data[len(b.data)-len(f.Data):]
 	if len(b.frames) == batchFrames {
-		to.send()
+		s.send()
 	}
 }
+
+func (s *shards) add(f *capture.Frame) {
+	p := &s.packet
+	var to *shard
+	switch {
+	case packet.Decode(f, p) != packet.IP:
+		to = s.all[0]
+	case p.LaterFragment:
+		to = s.pick(s.hasher.Datagram(p.Datagram()))
+	default:
+		to = s.pick(s.hasher.Flow(p))
+	}
+	to.deal(f, false)
+	if p.BeginsDatagram {
+		packet.FirstFragments(f, func(d packet.Datagram, _ bool) {
+			if other := s.pick(s.hasher.Datagram(d)); other != to {
+				other.deal(f, true)
+			}
+		})
+	}
+}
+
+func (s *shards) pick(hash uint64) *shard { return s.all[hash%uint64(len(s.all))] }
 
 // close returns when every shard has closed the second and handed over its deltas.
 func (s *shards) close(end int64) {

@@ -39,6 +39,27 @@ func downloads(count int) []capture.Frame {
 	return c.Frames
 }
 
+func TestShardsCountAFragmentedTunnelPacketOnce(t *testing.T) {
+	many := startShards(5, meter.Config{}, func(*flow.Delta) {})
+	defer many.stop()
+	frames := downloads(100)
+	var bytes uint64
+	for i, f := range frames {
+		bytes += uint64(binary.BigEndian.Uint16(f.Data[16:]))
+		parts := packettest.Fragments(packettest.GTP(f, 1), uint16(i), 600)
+		if i%2 == 0 {
+			slices.Reverse(parts)
+		}
+		for _, part := range parts {
+			many.add(&part)
+		}
+	}
+	many.close(packettest.Start + 20e9)
+	if got := many.stats; int(got.IPPackets) != len(frames) || got.IPBytes != bytes || got.TunnelFragments == 0 {
+		t.Errorf("got %+v, want %d packets and %d bytes", got, len(frames), bytes)
+	}
+}
+
 func TestShardsAgreeWithOneMeter(t *testing.T) {
 	type key struct {
 		second int64

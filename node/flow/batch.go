@@ -42,15 +42,11 @@ func (t *Table) expectEntry(hash uint32) {
 	}
 }
 
-// AddBatch is Add for each packet in turn, and empties the batch.
-func (t *Table) AddBatch(b *Batch) {
+// ExpectRest is to be called before a batch's packets are added. It asks for the entries that Expect has not.
+func (t *Table) ExpectRest(b *Batch) {
 	for _, flow := range b.Flows[max(b.Len-lead, 0):b.Len] {
 		t.expectEntry(uint32(flow))
 	}
-	for i := range b.Len {
-		t.Add(&b.Packets[i], b.Flows[i], b.Times[i])
-	}
-	b.Len = 0
 }
 
 // expectTimer asks for what dropping the second and third flows of a queue will need.

@@ -21,6 +21,7 @@ type download struct {
 	acked        uint32 // the client's latest acknowledgement, once acknowledged
 	started      bool
 	acknowledged bool
+	closed       bool           // the client's window, as of acked
 	holes        [maxHoles]hole // newest first
 }
 
@@ -30,12 +31,31 @@ type hole struct {
 	since      uint32 // microseconds, wrapping
 }
 
-func (d *download) acknowledge(ack uint32) { d.acked, d.acknowledged = ack, true }
+// acknowledge takes the client's ACK, and whether its window is closed.
+func (d *download) acknowledge(ack uint32, closed bool) {
+	switch {
+	case d.closed && ack == d.next+1: // the client took a probe's byte after all
+		d.next = ack
+	case closed && ack == d.next-1: // it refused a probe that passed before its window was known to be closed
+		d.next = ack
+	}
+	d.acked, d.acknowledged, d.closed = ack, true, closed
+}
 
-// isKeepAlive recognises the probe that repeats one byte which the client
-// already has. If the client is known to lack it, it is a retransmission.
-func (d *download) isKeepAlive(seq, payload uint32, fin bool) bool {
-	return payload == 1 && !fin && d.started && seq+1 == d.next && (!d.acknowledged || d.acked != seq)
+// isProbe recognises a segment that is sent to draw an ACK, and not to deliver data. Its numbers
+// do not count as sent, so neither the next probe nor the data that follows is a retransmission.
+func (d *download) isProbe(seq, payload uint32) bool {
+	if payload != 1 || !d.started {
+		return false
+	}
+	if d.closed && seq == d.acked {
+		return true
+	}
+	// A keep-alive repeats a byte that the client has. If it is known to lack it, that is a retransmission.
+	if d.acknowledged {
+		return seq+1 == d.acked || seq+1 == d.next && seq != d.acked
+	}
+	return seq+1 == d.next
 }
 
 // extend is add for the usual case, the very next numbers. It reports whether it applied.
@@ -53,7 +73,7 @@ func (d *download) add(start, end uint32, now int64, reordering time.Duration) b
 	if d.extend(start, end) {
 		return false
 	}
-	stamp := uint32(now / int64(time.Microsecond))
+	stamp := microseconds(now)
 	switch {
 	case !d.started || before(start, d.next-maxBehind) && before(start, d.next):
 		d.holes = [maxHoles]hole{{start - maxBehind, start, stamp}}
@@ -61,6 +81,10 @@ func (d *download) add(start, end uint32, now int64, reordering time.Duration) b
 		return false
 	case before(d.next, start):
 		d.insert(0, hole{d.next, start, stamp})
+		d.next = end
+		return false
+	case start+1 == d.next && before(d.next, end) && !d.acknowledged:
+		// With the client unseen, one byte of overlap is all that shows of a closed window.
 		d.next = end
 		return false
 	case before(d.next, end):

@@ -31,6 +31,8 @@ type entry struct {
 	prev     slot
 	next     slot
 
+	labels [2]packet.Label // of each side's latest packet; for a side not yet seen, the other's first
+
 	news news
 	tcp  tcp
 }
@@ -74,6 +76,7 @@ func (e *entry) begin(p *packet.Packet, hash uint32, now int64) side {
 	e.port[from], e.port[1-from] = p.SrcPort, p.DstPort
 	e.protocol, e.ipv6, e.hasPorts = p.Protocol, p.IPv6, p.HasPorts
 	e.hash, e.listed = hash, listed
+	e.labels = [2]packet.Label{p.Label, p.Label}
 	e.tcp.begin, e.news.vlan = now, [2]uint16{p.VLAN, p.VLAN}
 	return from
 }

@@ -36,9 +36,14 @@ func (s *store) find(p *packet.Packet, hash uint32) (slot, *entry, side) {
 	for i := hash & mask; s.cells[i].slot != 0; i = (i + 1) & mask {
 		if c := s.cells[i]; c.hash == hash {
 			e := s.at(c.slot)
-			if from, ok := e.sender(p); ok {
-				return c.slot, e, from
+			from, ok := e.sender(p)
+			if !ok {
+				continue
 			}
+			if e.labels[from] != p.Label && e.isSession() {
+				return s.findTenant(p, hash)
+			}
+			return c.slot, e, from
 		}
 	}
 	return 0, nil, 0

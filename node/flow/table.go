@@ -61,9 +61,9 @@ func (t *Table) Add(p *packet.Packet, flow uint64, now int64) {
 	t.Advance(now)
 	hash := uint32(flow)
 	i, e, from := t.find(p, hash)
-	if e != nil && p.Flags&(packet.SYN|packet.RST) == packet.SYN && e.tcp.startsAnother(p, from) {
+	for e != nil && p.Flags&(packet.SYN|packet.RST) == packet.SYN && e.tcp.startsAnother(p, from) {
 		t.replace(i, e)
-		e = nil
+		i, e, from = t.find(p, hash) // the new session may have begun already, under another label
 	}
 	isNew := e == nil
 	if isNew {
@@ -85,6 +85,7 @@ func (t *Table) Add(p *packet.Packet, flow uint64, now int64) {
 	e.news.traffic[from].Bytes += uint64(p.Length)
 	s := plain
 	if e.isSession() {
+		e.labels[from] = p.Label
 		e.tcp.add(p, from, now, &e.news)
 		s = e.tcp.stage()
 	}

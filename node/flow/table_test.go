@@ -161,7 +161,7 @@ func TestDownloadAgreesWithARecordOfEveryByte(t *testing.T) {
 	for seed := range uint64(2000) {
 		rng := rand.New(rand.NewPCG(seed, 2))
 		base, now := -rng.Uint32N(20), time.Duration(0)
-		d := download{next: base, started: true}
+		d := download{next: base, started: true, acknowledged: true}
 		var seen [40]bool
 		var skipped [40]time.Duration
 		highest := 0

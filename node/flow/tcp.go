@@ -6,8 +6,14 @@ import (
 	"github.com/treeline-net/treeline/node/packet"
 )
 
-// FINWait is how long a client has to answer the server's FIN.
-const FINWait = 10 * time.Second
+const (
+	// FINWait is how long a client has to answer the server's FIN.
+	FINWait = 10 * time.Second
+
+	// promptRequest is how soon after the SYN+ACK a request must pass to stand in for the ACK. Some
+	// clients send the two as one. If instead the ACK was missed, this is the most that the RTT is off by.
+	promptRequest = 10 * time.Millisecond
+)
 
 // tcp is the state of one session.
 type tcp struct {
@@ -17,6 +23,7 @@ type tcp struct {
 	end      int64
 	total    [2]Counts
 	sent     uint64
+	latest   [2]latest
 	download download
 
 	resent    uint64
@@ -85,6 +92,10 @@ func (t *tcp) add(p *packet.Packet, from side, now int64, n *news) {
 	t.end = max(t.end, now)
 	t.total[from].Packets++
 	t.total[from].Bytes += uint64(p.Payload)
+	if p.Payload == 0 && t.isDuplicateACK(p, from) {
+		t.latest[from].stalled = microseconds(now)
+	}
+	t.latest[from].note(p)
 	if p.Flags&packet.RST != 0 {
 		t.addReset(from, n)
 		return
@@ -149,11 +160,10 @@ func (t *tcp) addUpload(p *packet.Packet, now int64, n *news) {
 	if p.Flags&packet.ACK == 0 {
 		return
 	}
-	t.download.acknowledge(p.Ack)
+	t.download.acknowledge(p.Ack, p.ZeroWindow)
 	if t.has(timing) && before(t.first[server], p.Ack) {
 		t.facts &^= timing
-		// An ACK of later data means that the capture missed the handshake's own.
-		if within(p.Ack, t.first[server], t.synEnd[server]) && now >= t.handshake {
+		if t.completesHandshake(p, now) && now >= t.handshake {
 			t.rtt = time.Duration(now - t.handshake)
 			t.facts |= timed
 			n.timed = true
@@ -165,13 +175,28 @@ func (t *tcp) addUpload(p *packet.Packet, now int64, n *news) {
 	}
 }
 
+// completesHandshake reports whether p, the client's first ACK in the capture, is the one that it sent at
+// once. Anything else may have waited for an application, after an ACK that the capture missed.
+func (t *tcp) completesHandshake(p *packet.Packet, now int64) bool {
+	fastOpen := t.synEnd[client] != t.first[client]+1
+	switch {
+	case !within(p.Ack, t.first[server], t.synEnd[server]), !within(p.Seq, t.first[client], t.synEnd[client]):
+		return false
+	case t.sent > 0 && !fastOpen: // the server has had an ACK
+		return false
+	}
+	bare := p.Payload == 0 && p.Flags&packet.FIN == 0
+	return bare || now-t.handshake <= int64(promptRequest)
+}
+
 func (t *tcp) addDownload(p *packet.Packet, seq uint32, now int64, n *news) {
 	fin := p.Flags&packet.FIN != 0
 	if p.Payload > 0 {
 		t.sent++
 		n.sent++
 		switch d := &t.download; {
-		case d.extend(seq, seq+p.Payload), d.isKeepAlive(seq, p.Payload, fin):
+		case !fin && d.isProbe(seq, p.Payload):
+		case d.extend(seq, seq+p.Payload):
 		case d.add(seq, seq+p.Payload, now, t.reordering()):
 			t.resent++
 			n.resent++
@@ -227,7 +252,7 @@ func (t *tcp) finish(n *news) {
 // the handshake's leaves room for a handshake that was slow.
 func (t *tcp) reordering() time.Duration {
 	if !t.has(timed) || !t.has(sawSYN) {
-		return defaultReordering
+		return min(max(t.serverRTT/2, defaultReordering), maxReordering)
 	}
 	return min((t.serverRTT+t.rtt)/2, maxReordering)
 }

@@ -29,7 +29,7 @@ type Config struct {
 }
 
 // Stats counts what a meter has seen.
-// Invariant: Frames = IPPackets + Duplicates + NotIP + Malformed.
+// Invariant: Frames = IPPackets + Duplicates + TunnelFragments + NotIP + Malformed.
 type Stats struct {
 	Frames     uint64
 	IPPackets  uint64
@@ -37,7 +37,10 @@ type Stats struct {
 	Duplicates uint64
 	NotIP      uint64
 	Malformed  uint64
+	// TunnelFragments are later fragments of tunnels' packets, whose bytes counted with the packet inside.
+	TunnelFragments uint64
 
+	Restored     uint64 // frames that moved from Duplicates to IPPackets, as they turned out to begin a flood
 	BadTransport uint64 // IP packets that count as traffic only: their TCP or UDP header was unreadable
 	Late         uint64 // frames stamped before a second that had closed
 	Forgotten    uint64 // packets whose duplicates could pass, because that filter was full
@@ -50,7 +53,7 @@ type Stats struct {
 type Meter struct {
 	batch      flow.Batch // decoded, but not yet in the table
 	prints     [flow.BatchSize]packet.Fingerprint
-	sifted     int // of the batch, the packets known to be no duplicates and counted
+	fragments  fragments
 	hasher     packet.Hasher
 	duplicates *packet.Duplicates // nil if they are kept
 	table      *flow.Table
@@ -97,9 +100,16 @@ func (m *Meter) Add(f *capture.Frame) {
 		m.stats.Malformed++
 		return
 	}
+	if p.BeginsDatagram {
+		m.NoteFragment(f)
+	}
+	if p.LaterFragment && m.fragments.ofTunnel(p, f.Time) {
+		m.stats.TunnelFragments++
+		return
+	}
 	hash := m.hasher.Flow(p)
 	if m.duplicates != nil {
-		m.prints[b.Len] = m.duplicates.Fingerprint(p, hash)
+		m.duplicates.Fingerprint(&m.prints[b.Len], p, hash)
 	}
 	b.Flows[b.Len], b.Times[b.Len] = hash, f.Time
 	b.Len++
@@ -108,36 +118,60 @@ func (m *Meter) Add(f *capture.Frame) {
 	}
 }
 
-// sift takes the duplicates out of the batch, and counts the rest.
-func (m *Meter) sift() {
-	b, kept := &m.batch, m.sifted
+// settle takes the duplicates out of the batch, and brings the table up to date with the rest.
+func (m *Meter) settle() {
+	b := &m.batch
+	m.table.ExpectRest(b)
 	if m.duplicates != nil {
-		m.duplicates.Warm(m.prints[kept:b.Len])
+		m.duplicates.Warm(m.prints[:b.Len])
 	}
-	for i := kept; i < b.Len; i++ {
-		if m.duplicates != nil && m.duplicates.Seen(m.prints[i], b.Times[i]) {
-			m.stats.Duplicates++
+	for i := range b.Len {
+		p := &b.Packets[i]
+		if m.duplicates != nil {
+			if !m.duplicates.Unlike(&m.prints[i]) {
+				m.settleRepeat(i)
+				continue
+			}
+			m.duplicates.Remember(&m.prints[i], b.Times[i])
+		}
+		if p.LaterFragment {
+			m.holdFragment(p, b.Flows[i], b.Times[i])
 			continue
 		}
-		p := &b.Packets[i]
-		m.stats.IPPackets++
-		m.stats.IPBytes += uint64(p.Length)
-		if p.BadTransport {
-			m.stats.BadTransport++
-		}
-		if kept != i {
-			b.Packets[kept], b.Flows[kept], b.Times[kept] = *p, b.Flows[i], b.Times[i]
-		}
-		kept++
+		m.stats.count(p)
+		m.table.Add(p, b.Flows[i], b.Times[i])
 	}
-	b.Len, m.sifted = kept, kept
+	b.Len = 0
 }
 
-// settle brings the table up to date.
-func (m *Meter) settle() {
-	m.sift()
-	m.table.AddBatch(&m.batch)
-	m.sifted = 0
+// settleRepeat takes a packet of the batch that may have been seen before.
+func (m *Meter) settleRepeat(i int) {
+	p, hash, now := &m.batch.Packets[i], m.batch.Flows[i], m.batch.Times[i]
+	packets := m.duplicates.Count(&m.prints[i], now, func(r packet.Repeat) bool {
+		return m.table.Resent(p, hash, now, r)
+	})
+	if packets == 0 {
+		m.stats.Duplicates++
+		return
+	}
+	m.stats.Duplicates -= uint64(packets - 1)
+	m.stats.Restored += uint64(packets - 1)
+	for range packets {
+		if p.LaterFragment {
+			m.holdFragment(p, hash, now)
+			continue
+		}
+		m.stats.count(p)
+		m.table.Add(p, hash, now)
+	}
+}
+
+func (s *Stats) count(p *packet.Packet) {
+	s.IPPackets++
+	s.IPBytes += uint64(p.Length)
+	if p.BadTransport {
+		s.BadTransport++
+	}
 }
 
 // Close ends the open second at end, a whole second before which the caller has
@@ -146,14 +180,20 @@ func (m *Meter) settle() {
 // any length costs no more than the flows that it touches.
 func (m *Meter) Close(end int64) {
 	m.settle()
+	m.releaseFragments(end)
 	m.table.Advance(end)
-	m.Stop(end)
+	m.flush(end)
 }
 
 // Stop is Close for the second in which the input ended. It fires no timer, as
 // a FIN is not unanswered just because the capture stopped.
 func (m *Meter) Stop(end int64) {
 	m.settle()
+	m.releaseFragments(endOfInput)
+	m.flush(end)
+}
+
+func (m *Meter) flush(end int64) {
 	m.table.Flush()
 	m.detector.Close(end)
 	m.closed = end
@@ -165,12 +205,16 @@ func (m *Meter) Missed(end int64) { m.table.Missed(end) }
 // Drain empties the flow table, so that OnSession sees the sessions still in it.
 func (m *Meter) Drain() {
 	m.settle()
+	m.releaseFragments(endOfInput)
 	m.table.Drain()
 }
 
 // NextTimer returns a time no later than the next at which a delta could arise
 // without another frame, or false if none can.
 func (m *Meter) NextTimer() (int64, bool) {
+	if held := m.fragments.held; len(held) > 0 {
+		return max(held[0].time, m.closed), true
+	}
 	due, ok := m.table.NextTimer()
 	if first := m.batch.Times[0]; m.batch.Len > 0 && (!ok || first < due) {
 		return first, true
@@ -191,10 +235,11 @@ func (m *Meter) Baselines() congestion.Baselines { return m.detector.Baselines()
 // Relearn forgets the baselines.
 func (m *Meter) Relearn() { m.detector.Relearn() }
 
-// Stats returns the counts so far. Between calls of Close, those of flows may lag by a batch.
+// Stats returns the counts so far. Like Add, it may hand over deltas.
 func (m *Meter) Stats() Stats {
-	m.sift()
+	m.settle()
 	stats := m.stats
+	stats.Frames -= uint64(len(m.fragments.held)) // what they are is not known yet
 	stats.Flows, stats.Begun, stats.Evicted = uint64(m.table.Len()), m.table.Begun(), m.table.Evicted()
 	if m.duplicates != nil {
 		stats.Forgotten = m.duplicates.Forgotten()

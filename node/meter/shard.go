@@ -14,6 +14,8 @@ func (s *Stats) Add(more Stats) {
 	s.Duplicates += more.Duplicates
 	s.NotIP += more.NotIP
 	s.Malformed += more.Malformed
+	s.TunnelFragments += more.TunnelFragments
+	s.Restored += more.Restored
 	s.BadTransport += more.BadTransport
 	s.Late += more.Late
 	s.Forgotten += more.Forgotten

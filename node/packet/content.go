@@ -10,5 +10,12 @@ func (p *Packet) Fragment() (id uint32, offset int, more bool) {
 	if p.IPv6 {
 		return uint32(p.fragment), int(p.fragment >> 32 & 0xfff8), p.fragment>>32&1 != 0
 	}
-	return uint32(p.fragment >> 16), int(p.fragment&0x1fff) * 8, p.fragment&0x2000 != 0
+	return uint32(p.ID), int(p.fragment&0x1fff) * 8, p.fragment&0x2000 != 0
+}
+
+// Detached is p without its Content, so that it can outlive the frame.
+func (p *Packet) Detached() Packet {
+	detached := *p
+	detached.content = nil
+	return detached
 }

@@ -12,17 +12,14 @@ import (
 	"github.com/treeline-net/treeline/node/capture"
 )
 
-type filter struct {
-	*Duplicates
-	hasher Hasher
-}
+type filter struct{ *Duplicates }
 
-func newFilter() *filter { return &filter{NewDuplicates(NewHasher(1)), NewHasher(1)} }
+func newFilter() *filter { return &filter{NewDuplicates(NewHasher(1))} }
 
 func (f *filter) seen(data []byte, at time.Duration) bool {
 	var p Packet
 	Decode(&capture.Frame{Link: capture.LinkRaw, Data: data}, &p)
-	return f.Seen(f.Fingerprint(&p, f.hasher.Flow(&p)), int64(time.Hour+at))
+	return f.Seen(&p, int64(time.Hour+at))
 }
 
 func datagram() []byte {
@@ -53,24 +50,35 @@ func TestOnlyWhatARouterRewritesMayDiffer(t *testing.T) {
 func TestDuplicatesAgreeWithAMap(t *testing.T) {
 	rng, f, data := rand.New(rand.NewPCG(1, 1)), newFilter(), datagram()
 	f.oldest, f.next = 1<<32-1000, 1<<32-1000 // so that the numbers wrap
-	first, now, copies := map[uint16]time.Duration{}, time.Duration(0), 0
+	type run struct {
+		counted, last time.Duration
+		frames        int
+	}
+	runs, now, copies := map[uint16]run{}, time.Duration(0), 0
 	for i := range 60_000 {
 		// Crowded and quiet stretches alternate, on a grid that often meets the window's edge.
 		if i/10_000%2 == 0 || rng.IntN(40) == 0 {
 			now += time.Millisecond
 		}
-		id := uint16(rng.IntN(100 + i/10))
+		id := uint16(1 + rng.IntN(100+i/10))
 		be.PutUint16(data[4:], id)
-		at, known := first[id]
-		want := known && now-at <= DuplicateWindow
+		r := runs[id]
+		if now-r.last > DuplicateWindow {
+			r = run{}
+		}
+		if r.frames == maxNumberedCopies { // one more would be a flood
+			continue
+		}
+		want := r.frames > 0 && now-r.counted <= DuplicateWindow
 		if got := f.seen(data, now); got != want {
-			t.Fatalf("packet %d, %v after its like: duplicate is %v", i, now-at, got)
+			t.Fatalf("packet %d, %v after its like: duplicate is %v", i, now-r.counted, got)
 		}
 		if want {
 			copies++
 		} else {
-			first[id] = now
+			r.counted = now
 		}
+		runs[id] = run{r.counted, now, r.frames + 1}
 	}
 	if copies < 1000 || len(f.ring) == minRemembered || len(f.ring) > 4096 {
 		t.Errorf("%d copies and a ring of %d", copies, len(f.ring))
@@ -79,11 +87,21 @@ func TestDuplicatesAgreeWithAMap(t *testing.T) {
 
 func TestAFullFilterForgetsTheOldest(t *testing.T) {
 	f := newFilter()
-	seen := func(n uint64) bool { return f.Seen(f.Fingerprint(&Packet{fragment: n}, 1), 0) }
+	seen := func(n uint64) bool { return f.Seen(&Packet{fragment: n}, 0) }
 	for n := range uint64(maxRemembered + 1) {
 		seen(n)
 	}
 	if len(f.ring) != maxRemembered || f.Forgotten() != 1 || !seen(1) || seen(0) {
+		t.Errorf("a ring of %d that forgot %d", len(f.ring), f.Forgotten())
+	}
+}
+
+func TestAFloodTakesNoRoom(t *testing.T) {
+	f, data := newFilter(), datagram()
+	for i := range 100_000 {
+		f.seen(data, time.Duration(i))
+	}
+	if len(f.ring) > 2*expireEvery || f.Forgotten() > 0 {
 		t.Errorf("a ring of %d that forgot %d", len(f.ring), f.Forgotten())
 	}
 }

@@ -39,7 +39,12 @@ func (w *walk) gre(data []byte) ([]byte, Verdict) {
 	if len(data) < header {
 		return nil, Malformed
 	}
-	switch data = data[header:]; {
+	if flags&greKey != 0 {
+		keyAt := 4 + 4*bits.OnesCount16(fields&greChecksum)
+		w.noteKey(field(data, keyAt), etherType)
+	}
+	data = data[header:]
+	switch {
 	case etherType == etherERSPAN && flags&greSequence == 0:
 		w.through |= ERSPAN1
 		return w.ethernet(data)
@@ -51,6 +56,20 @@ func (w *walk) gre(data []byte) ([]byte, Verdict) {
 	}
 	w.through |= GRE
 	return w.follow(etherType, data)
+}
+
+func (w *walk) noteKey(key uint32, etherType uint16) {
+	switch {
+	case etherType == etherPPP: // PPTP has a length there, and then a call's ID
+		w.noteCircuit(key & 0xffff)
+	case etherType == etherERSPAN, etherType == etherERSPAN3: // it names a mirror
+		w.noteCircuit(key)
+	case etherType == etherBridged && key > 0xff: // in NVGRE the last byte only spreads the load (RFC 7637)
+		w.noteNetwork(key &^ 0xff)
+		w.noteCircuit(key & 0xff)
+	default:
+		w.noteNetwork(key)
+	}
 }
 
 func (w *walk) erspan3(data []byte) ([]byte, Verdict) {

@@ -27,6 +27,9 @@ func (h *Hasher) Flow(p *Packet) uint64 {
 	return fold((src+dst)^h.secret[2], uint64(p.Protocol)^h.secret[3])
 }
 
+// Datagram is the same for all fragments between two addresses.
+func (h *Hasher) Datagram(d Datagram) uint64 { return h.Flow(&Packet{Src: d.Src, Dst: d.Dst}) }
+
 func (h *Hasher) mix(a, b uint64) uint64 { return fold(a^h.secret[0], b^h.secret[1]) }
 
 // fold multiplies, and lays the two halves of the product over each other.

@@ -43,16 +43,19 @@ func (p *Packet) decodeIPv4(data []byte, sent int) bool {
 	}
 	*p = Packet{}
 	p.Src.Lo, p.Dst.Lo = uint64(be.Uint32(data[12:])), uint64(be.Uint32(data[16:]))
-	p.Protocol, p.Length = data[9], uint32(length)
+	p.Protocol, p.Length, p.ttl = data[9], uint32(length), data[8]
 	p.fragment = uint64(be.Uint32(data[4:]))
+	p.ID = uint16(p.fragment >> 16)
 	p.content = between(data, header, length)
 	if offset := p.fragment & 0x1fff; offset != 0 {
 		p.LaterFragment = true
 		return true
 	}
+	p.BeginsDatagram = p.fragment&0x2000 != 0
 	if p.Protocol == authentication && len(p.content) >= 2 {
 		p.Protocol, header = p.content[0], header+authenticationSize(p.content)
 		p.content = between(data, header, length)
+		p.fragment |= authenticated
 	}
 	p.decodeTransport(length - header)
 	return true
@@ -66,7 +69,7 @@ func (p *Packet) decodeIPv6(data []byte, sent int) {
 	*p = Packet{}
 	p.Src = Addr{be.Uint64(data[8:]), be.Uint64(data[16:])}
 	p.Dst = Addr{be.Uint64(data[24:]), be.Uint64(data[32:])}
-	p.IPv6, p.Protocol, p.Length = true, data[6], uint32(length)
+	p.IPv6, p.Protocol, p.Length, p.ttl = true, data[6], uint32(length), data[7]
 	for skipped := 0; ; skipped++ {
 		p.content = between(data, header, length)
 		switch p.Protocol {
@@ -85,10 +88,12 @@ func (p *Packet) decodeIPv6(data []byte, sent int) {
 		case fragmentHeader:
 			header += 8
 			p.fragment = be.Uint64(p.content)
+			p.ID = uint16(p.fragment)
 			if offset := be.Uint16(p.content[2:]) >> 3; offset != 0 {
 				p.content, p.LaterFragment = p.content[8:], true
 				return
 			}
+			p.BeginsDatagram = p.content[3]&1 != 0
 		case authentication:
 			header += authenticationSize(p.content)
 		default:
@@ -121,6 +126,7 @@ func (p *Packet) decodeTransport(length int) {
 		}
 		p.Seq, p.Ack, p.Flags = be.Uint32(data[4:]), be.Uint32(data[8:]), Flags(data[13])
 		p.Payload = uint32(length - header)
+		p.ZeroWindow = len(data) >= tcpNeeded+2 && be.Uint16(data[14:]) == 0
 		p.content = data[:min(header, len(data))]
 	case UDP, SCTP:
 		if len(data) < 4 || length < udpHeader {

@@ -41,6 +41,8 @@ type walk struct {
 	headers    int    // passed so far, on any path that was tried
 	unknown    uint16 // the EtherType at which it gave up
 	vlan       uint16 // as in Packet
+	label      Label
+	links      uint32
 }
 
 func isIP(etherType uint16) bool { return etherType == etherIPv4 || etherType == etherIPv6 }
@@ -50,8 +52,10 @@ func (w *walk) link(link capture.LinkType, data []byte) ([]byte, Verdict) {
 	case capture.LinkEthernet:
 		return w.ethernet(data)
 	case capture.LinkCooked:
+		w.noteLink(data)
 		return w.typed(data, 14, 16)
 	case capture.LinkCooked2:
+		w.noteLink(data)
 		return w.typed(data, 0, 20)
 	case capture.LinkRaw:
 		return data, IP
@@ -74,6 +78,7 @@ const ciscoUnicast = 0x0f // HDLC's address; the top bit makes it multicast
 
 func (w *walk) ethernet(data []byte) ([]byte, Verdict) {
 	w.vlan = 0
+	w.noteLink(data)
 	return w.typed(data, 12, ethernetHeader)
 }
 
@@ -105,6 +110,7 @@ func (w *walk) follow(etherType uint16, data []byte) ([]byte, Verdict) {
 	switch etherType {
 	case etherVLAN, etherQinQ, etherQinQOlder:
 		w.through |= VLAN
+		w.noteCircuit(field(data, 0) >> 16 & 0x0fff)
 		if w.vlan == 0 && len(data) >= 2 {
 			w.vlan = be.Uint16(data) & 0x0fff
 		}
@@ -120,6 +126,7 @@ func (w *walk) follow(etherType uint16, data []byte) ([]byte, Verdict) {
 		return w.typed(data, 6, 8)
 	case etherPBB:
 		w.through |= PBB
+		w.noteCircuit(field(data, 0) & 0xffffff)
 		return w.skip(data, 4, etherBridged)
 	case etherBridged:
 		return w.ethernet(data)
@@ -127,6 +134,7 @@ func (w *walk) follow(etherType uint16, data []byte) ([]byte, Verdict) {
 		return w.mpls(data)
 	case etherPPPoE:
 		w.through |= PPPoE
+		w.noteCircuit(field(data, 0) & 0xffff)
 		return w.skip(data, 6, etherPPP)
 	case etherPPP:
 		return w.ppp(data)

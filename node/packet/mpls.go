@@ -10,6 +10,7 @@ const (
 // mpls passes one label (RFC 3032).
 func (w *walk) mpls(data []byte) ([]byte, Verdict) {
 	w.through |= MPLS
+	w.noteCircuit(field(data, 0) >> 12)
 	switch {
 	case len(data) <= labelSize:
 		return nil, Malformed
@@ -56,10 +57,11 @@ func (w *walk) underLabels(data []byte) ([]byte, Verdict) {
 // pseudowire reports whether data is an Ethernet frame with IP in it. If not,
 // it leaves no mark on the walk but the headers spent.
 func (w *walk) pseudowire(data []byte) ([]byte, bool) {
-	through, vlan := w.through, w.vlan
+	before := *w
 	inner, verdict := w.follow(etherBridged, data)
 	if verdict != IP || len(inner) == 0 || inner[0]>>4 != 4 && inner[0]>>4 != 6 {
-		w.through, w.vlan = through, vlan
+		before.headers = w.headers
+		*w = before
 		return nil, false
 	}
 	w.through |= Pseudowire

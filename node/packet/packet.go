@@ -30,16 +30,23 @@ type Packet struct {
 	VLAN             uint16 // in the first tag of the innermost Ethernet frame; 0 if it has none
 	Length           uint32 // from the IP header on, as sent
 
+	Label          Label
+	ID             uint16 // the IP ID, or the low half of an IPv6 fragment's; 0 if it has none
+	BeginsDatagram bool   // it is a first fragment, or a tunnel around it is
+	ttl            uint8
+
 	// These are set for TCP with HasPorts.
-	Seq, Ack uint32
-	Payload  uint32 // bytes, as sent
-	Flags    Flags
+	Seq, Ack   uint32
+	Payload    uint32 // bytes, as sent
+	Flags      Flags
+	ZeroWindow bool
 
 	// These are set whatever the verdict.
 	EtherType uint16        // what a frame that is not IP holds instead, if it says
 	RanOut    bool          // if a header was unreadable, that is for lack of bytes
 	Through   Encapsulation // the headers that were passed
 
+	links      uint32 // a hash of the link addresses around it
 	uncaptured uint32 // of content, unless it is TCP
 	fragment   uint64 // the IP ID, and the place among the fragments that share it
 	content    []byte // the captured bytes after the IP headers, less a TCP payload; a part of the frame

@@ -26,9 +26,11 @@ func (w *walk) tunnel(p *Packet) ([]byte, Verdict) {
 			w.uncaptured = max(w.uncaptured, int(be.Uint16(data[4:]))-len(data))
 		}
 		data = data[min(udpHeader, len(data)):]
+		before := *w
 		inner, verdict := w.overUDP(p.DstPort, data)
 		if verdict == NotIP && p.SrcPort != p.DstPort { // as in replies through a NAT
-			w.through, w.vlan = p.Through, p.VLAN
+			before.headers = w.headers
+			*w = before
 			return w.overUDP(p.SrcPort, data)
 		}
 		return inner, verdict
@@ -47,6 +49,15 @@ func (w *walk) tunnel(p *Packet) ([]byte, Verdict) {
 		return w.ethernet(data)
 	}
 	return nil, NotIP
+}
+
+// isTunnelPort spares most UDP a walk. It knows the ports of overUDP.
+func isTunnelPort(port uint16) bool {
+	switch port {
+	case gtpPort, vxlanPort, vxlanLinuxPort, vxlanGPEPort, genevePort, grePort, mplsPort:
+		return true
+	}
+	return false
 }
 
 func (w *walk) overUDP(port uint16, data []byte) ([]byte, Verdict) {
@@ -75,6 +86,7 @@ func (w *walk) vxlan(data []byte, extended bool) ([]byte, Verdict) {
 		return nil, NotIP
 	}
 	w.through |= VXLAN
+	w.noteNetwork(field(data, 4) >> 8)
 	if !extended || data[0]&hasProtocol == 0 {
 		return w.ethernet(data[header:])
 	}
@@ -99,6 +111,7 @@ func (w *walk) geneve(data []byte) ([]byte, Verdict) {
 		return nil, NotIP
 	}
 	w.through |= Geneve
+	w.noteNetwork(field(data, 4) >> 8)
 	return w.typed(data, 2, header+int(data[0])*4)
 }
 
@@ -120,6 +133,7 @@ func (w *walk) gtp(data []byte) ([]byte, Verdict) {
 		return nil, Malformed
 	}
 	w.through |= GTPU
+	w.noteCircuit(field(data, 4))
 	header := gtpHeader
 	if data[0]&gtpOptional != 0 {
 		header += 4

@@ -27,7 +27,7 @@ const snapLength = 96
 type Segment struct {
 	At       time.Duration
 	From, To netip.AddrPort
-	Flags    string // letters from FSRA, or "udp"
+	Flags    string // letters from FSRA, and Z for a zero window; or "udp"
 	Seq, Ack uint32
 	Payload  int
 }
@@ -44,9 +44,13 @@ func (c *Capture) Add(s Segment) {
 	protocol := layers.IPProtocolUDP
 	if s.Flags != "udp" {
 		has := func(flag string) bool { return strings.Contains(s.Flags, flag) }
+		window := uint16(65535)
+		if has("Z") {
+			window = 0
+		}
 		protocol, transport = layers.IPProtocolTCP, &layers.TCP{
 			SrcPort: layers.TCPPort(s.From.Port()), DstPort: layers.TCPPort(s.To.Port()), Seq: s.Seq, Ack: s.Ack,
-			FIN: has("F"), SYN: has("S"), RST: has("R"), ACK: has("A"),
+			FIN: has("F"), SYN: has("S"), RST: has("R"), ACK: has("A"), Window: window,
 		}
 	}
 	src, dst := s.From.Addr().AsSlice(), s.To.Addr().AsSlice()
@@ -117,7 +121,7 @@ func (c *Capture) Sort() {
 func (c *Capture) Pcap() []byte {
 	var file bytes.Buffer
 	w := pcapgo.NewWriterNanos(&file)
-	must(w.WriteFileHeader(snapLength, layers.LinkTypeEthernet))
+	must(w.WriteFileHeader(1<<16, layers.LinkTypeEthernet))
 	for _, f := range c.Frames {
 		must(w.WritePacket(gopacket.CaptureInfo{Timestamp: time.Unix(0, f.Time), CaptureLength: len(f.Data), Length: f.Length}, f.Data))
 	}
