@@ -45,6 +45,7 @@ type Exports struct {
 	Traffic flow.Counts
 	stop    context.CancelFunc
 	drained int64
+	dropped uint64 // by the socket, as of the last look
 	memory  atomic.Pointer[export.Memory]
 
 	// These describe the datagram at hand.
@@ -57,7 +58,7 @@ type Exports struct {
 	// not be read, and the counts as of the last look.
 	heard, counted, undecoded, unrated, unsized aggregate.Tick
 	before                                      export.Counts
-	turnedAway                                  uint64 // datagrams, as of then
+	refused                                     uint64 // datagrams, as of then
 }
 
 // Next implements the source of an Input.
@@ -121,6 +122,15 @@ func (e *Exports) Remembered() *export.Memory {
 
 func unread(c export.Counts) uint64 { return c.UndecodedSets + c.Missed + c.Malformed }
 
+// lookAtSocket may learn of drops in seconds that a node which is behind has yet to close.
+func (e *Exports) lookAtSocket(site *Site) {
+	dropped := e.Socket().Dropped
+	if dropped != e.dropped {
+		site.lose(tickOf(time.Now().UnixNano()), "exports were lost at the full socket")
+	}
+	e.dropped = dropped
+}
+
 // look finds the site blind when the window holds no sign that the exporters
 // work: a router that has stopped looks the same as one with nothing to say.
 func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
@@ -130,13 +140,13 @@ func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
 	}
 	now, before := e.Stats().Counts, e.before
 	e.before, site.exported = now, true
-	turnedAway := e.Stats().Refused
+	refused := e.Stats().Refused
 	if e.Collector != nil {
-		turnedAway += e.Socket().Dropped
+		e.lookAtSocket(site)
 	}
 	// Each of these held a packet at the least.
-	site.unseen.Dropped += turnedAway - e.turnedAway + unread(now) - unread(before)
-	e.turnedAway = turnedAway
+	site.unseen.Dropped += refused - e.refused + unread(now) - unread(before)
+	e.refused = refused
 	if now.Datagrams-before.Datagrams > now.Malformed-before.Malformed {
 		e.heard = tick
 	}

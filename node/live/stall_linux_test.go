@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/clock"
+	"github.com/treeline-net/treeline/node/export"
 	x "github.com/treeline-net/treeline/node/export/exporttest"
 	"github.com/treeline-net/treeline/node/feed"
 	"github.com/treeline-net/treeline/node/packet/packettest"
@@ -35,7 +37,7 @@ func TestStalledSite(t *testing.T) {
 	case "pipe":
 		input, err = feed.OpenLive(t.Context(), "-")
 	case "exports":
-		input, err = feed.OpenExports(exportsAddress, nil, 0)
+		input, err = feed.OpenExports(exportsAddress, nil, export.Config{Rates: export.Rates{Default: 1}})
 	default:
 		names := strings.Fields(source)
 		input, err = feed.OpenInterfaces(names, len(names))
@@ -133,7 +135,7 @@ func startStalled(t *testing.T, source string) (*stalled, func()) {
 
 	var c packettest.Capture
 	c.UDP(0, 600)
-	frame, sent := append(c.Frames[0].Data, make([]byte, 600)...), 0
+	frame, sent := slices.Concat(c.Frames[0].Data, make([]byte, 600)), 0
 	switch source {
 	case "pipe":
 		header := new(packettest.Capture).Pcap()
@@ -173,7 +175,7 @@ func TestAStoppedProcessCountsEachPacketInItsOwnTickOrIsMissing(t *testing.T) {
 	t.Parallel()
 	var cases sync.WaitGroup // they mostly wait, so all run at once
 	defer cases.Wait()
-	for source, overflow := range map[string]int{"a": 150_000, "a b": 0, "pipe": 0, "exports": 0} {
+	for source, overflow := range map[string]int{"a": 150_000, "a b": 0, "pipe": 0, "exports": 60_000} {
 		cases.Go(func() {
 			t.Run(source, func(t *testing.T) {
 				s, send := startStalled(t, source)
@@ -188,6 +190,11 @@ func TestAStoppedProcessCountsEachPacketInItsOwnTickOrIsMissing(t *testing.T) {
 				if missing := s.follow(); missing > 0 {
 					t.Errorf("nothing was lost, but the site is missing from %d ticks", missing)
 				}
+				for range 8 { // a twelfth of a core
+					s.stop(func() { time.Sleep(220 * time.Millisecond) })
+					time.Sleep(20 * time.Millisecond)
+				}
+				s.follow()
 				if overflow == 0 {
 					return
 				}
