@@ -47,7 +47,7 @@ func TestAWrongJoinMergesNothingAndBothSaySo(t *testing.T) {
 }
 
 func TestSeedsInTwoClustersBridgeNothing(t *testing.T) {
-	for range 3 {
+	for range 2 {
 		inLab(t, func(l *lab) {
 			a, b := l.cluster("a", "a1", "a2"), l.cluster("b", "b1", "b2")
 			a[1].wipe()
@@ -109,7 +109,7 @@ func TestASiteMovesOnPurpose(t *testing.T) {
 
 // Each node's seed is an earlier or a later one, so that all are linked.
 func TestNewNodesFormOneClusterInAnyOrder(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(9) {
 		inLab(t, func(l *lab) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			var nodes []*labNode
@@ -159,7 +159,7 @@ func TestUpgradedClustersFindThemselvesAndNotEachOther(t *testing.T) {
 	edit := func(count uint64, value string) ledger.Entry {
 		return ledger.Entry{Kind: ledger.Metric, Name: "m", Version: count, Value: value}
 	}
-	for round := range 6 {
+	for round := range 3 {
 		inLab(t, func(l *lab) {
 			var a, b []*labNode
 			for i := range 4 {

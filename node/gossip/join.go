@@ -49,8 +49,10 @@ func (g *Gossip) keepJoining(ctx context.Context) error {
 			return found || g.strangers.has(address)
 		})
 		reached := g.callSome(ctx, absent, &answered)
-		if ctx.Err() != nil {
+		select {
+		case <-ctx.Done():
 			return nil
+		default:
 		}
 		g.greetOldPeers()
 		if err := g.checkName(first); err != nil {
