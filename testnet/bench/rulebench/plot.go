@@ -2,67 +2,43 @@ package rulebench
 
 import (
 	"fmt"
-	"image/color"
 	"io"
 	"math"
+	"slices"
 
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/plotutil"
-	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgsvg"
-
-	"github.com/treeline-net/treeline/testnet/sim/report"
+	"github.com/treeline-net/treeline/testnet/internal/chart"
 )
-
-const width, height, margin = 560, 320, 10
 
 // Plot draws the gain of push-down against the share of time that contexts hold,
 // on log scales, with a curve for each set of rules.
 func Plot(w io.Writer, results []Result) error {
-	var names []string
-	curves := map[string]plotter.XYs{}
+	panel := chart.Panel{
+		Title: "Suspending rules, against evaluating every rule always",
+		X:     logAxis("share of time that congestion or an accident holds", "%g%%", 1, 2, 5, 10, 20, 50, 100),
+		Y:     logAxis("times as fast", "%g", 1, 2, 4, 8, 16, 32),
+	}
 	for _, r := range results {
 		if r.Benchmark != Contexts || r.Gain == nil || r.TimeShare == 0 {
 			continue
 		}
-		if curves[r.Workload] == nil {
-			names = append(names, r.Workload)
+		i := slices.IndexFunc(panel.Series, func(s chart.Series) bool { return s.Name == r.Workload })
+		if i < 0 {
+			i = len(panel.Series)
+			panel.Series = append(panel.Series, chart.Series{Name: r.Workload, Style: 2 * i})
 		}
-		curves[r.Workload] = append(curves[r.Workload], plotter.XY{X: math.Log10(100 * r.TimeShare), Y: math.Log10(*r.Gain)})
+		point := chart.Point{X: math.Log10(100 * r.TimeShare), Y: math.Log10(*r.Gain)}
+		panel.Series[i].Points = append(panel.Series[i].Points, point)
+		panel.X.Min = min(panel.X.Min, point.X)
+		panel.Y.Min, panel.Y.Max = min(panel.Y.Min, point.Y), max(panel.Y.Max, point.Y)
 	}
-
-	p, grid := plot.New(), plotter.NewGrid()
-	p.Title.Text = "Suspending rules, against evaluating every rule always"
-	p.X.Label.Text, p.Y.Label.Text = "share of time that congestion or an accident holds", "times as fast"
-	p.X.Tick.Marker, p.Y.Tick.Marker = logTicks("%g%%", 1, 2, 5, 10, 20, 50, 100), logTicks("%g", 1, 2, 4, 8, 16, 32)
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, 2, 0, math.Log10(16)
-	p.Legend.Top, p.Legend.Left, p.Legend.XOffs, p.Legend.Padding = true, true, 0.7*width, 3
-	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{225}, nil
-	p.Add(grid)
-	for i, name := range names {
-		line, dots, err := plotter.NewLinePoints(curves[name])
-		if err != nil {
-			return err
-		}
-		line.Color, line.Width = report.Palette[2*i%len(report.Palette)], 1.5
-		dots.Color, dots.Shape, dots.Radius = line.Color, plotutil.Shape(i), 3.5
-		p.Add(line, dots)
-		p.Legend.Add(name, line, dots)
-	}
-
-	svg := vgsvg.New(width, height)
-	page := draw.New(svg)
-	page.SetColor(color.White)
-	page.Fill(page.Path())
-	p.Draw(draw.Crop(page, margin, -margin, margin, -margin))
-	_, err := svg.WriteTo(w)
-	return err
+	return chart.Write(w, panel)
 }
 
-func logTicks(format string, values ...float64) (ticks plot.ConstantTicks) {
-	for _, v := range values {
-		ticks = append(ticks, plot.Tick{Value: math.Log10(v), Label: fmt.Sprintf(format, v)})
+// logAxis runs from 1 to the last of the values, and has a tick at each.
+func logAxis(label, format string, values ...float64) chart.Axis {
+	axis := chart.Axis{Label: label, Max: math.Log10(slices.Max(values))}
+	for _, value := range values {
+		axis.Ticks = append(axis.Ticks, chart.Tick{At: math.Log10(value), Label: fmt.Sprintf(format, value)})
 	}
-	return ticks
+	return axis
 }
