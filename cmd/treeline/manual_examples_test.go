@@ -40,7 +40,8 @@ type manualReader struct {
 func TestManualExamplesRun(t *testing.T) {
 	t.Parallel()
 	r := &manualReader{securedCluster: securedCluster{t: t, folder: t.TempDir()}}
-	evening, err := packettest.Parse("0s > S\n1ms < SA ack=1\n41ms > A seq=1 ack=1\n50ms < A seq=1 ack=1 len=100\n")
+	evening, err := packettest.Parse("0s > S\n1ms < SA ack=1\n41ms > A seq=1 ack=1\n50ms < A seq=1 ack=1 len=100\n" +
+		"1h > udp len=40\n") // a site is missing once its file has ended
 	if err != nil {
 		t.Fatal(err)
 	}
