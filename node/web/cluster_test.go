@@ -67,7 +67,8 @@ func (r *running) page(place string) string {
 }
 
 func (r *running) apply(t *testing.T, spec string) {
-	must(r.client.ApplyMetrics(t.Context(), &treelinev1.ApplyRequest{Specs: must(metric.Read("m.yaml", strings.NewReader(spec)))}))
+	specs := must(metric.Read("m.yaml", strings.NewReader(spec)))
+	must(r.client.ApplyMetrics(t.Context(), &treelinev1.ApplyRequest{Specs: specs}))
 }
 
 // record waits until the site's windows take the metric.
@@ -130,7 +131,8 @@ func (c *cluster) testPercentiles(t *testing.T, b *browser) {
 	}
 	c.server.record(t, "waits", points...)
 	b.visit(c.server.page("metric=waits"))
-	b.awaitText("#metric", "Key p50_ms p95_ms p99_ms samples "+markup+" 10.0 to 50.0 ms 50.0 ms or more 50.0 ms or more 5 /few 0.0 to 10.0 ms")
+	b.awaitText("#metric", "Key p50_ms p95_ms p99_ms samples "+markup+
+		" 10.0 to 50.0 ms 50.0 ms or more 50.0 ms or more 5 /few 0.0 to 10.0 ms")
 }
 
 func (c *cluster) testChangingMetrics(t *testing.T, b *browser) {
@@ -182,7 +184,7 @@ func (c *cluster) testGap(t *testing.T, b *browser) {
 		b.awaitText("#events-state", "may be missing after")
 		began := b.eval(gap)
 		if age := ago(began, last); age < 3*time.Second || age > time.Hour {
-			t.Errorf("the nodes started at %v, and at %v the gap in %s is said to have begun at %s", c.started, last, zone, began)
+			t.Errorf("at %v the gap in %s is from %s; the nodes started at %v", last, zone, began, c.started)
 		}
 	}
 }

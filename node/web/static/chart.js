@@ -61,12 +61,13 @@ function plot({ metric, series, answer, isOld }, measure, period) {
       svg("polygon", { class: `band ${tone}`, points: outline.flat().map(n => n.toFixed(2)).join(" ") }),
     ];
   });
-  const viewBox = `0 0 ${width} ${height}`;
+  const viewBox = `0 0 ${width} ${height}`, newest = series.points.at(-1)?.answer;
   const label = `${measure.title} over time. The arrow keys move through it, and Enter stays at a time.`;
   return [
-    html("div", { class: "top" }, highest > 0 && one(measure.unit(series.points[series.points.length - 1].answer), top)),
+    html("div", { class: "top" }, highest > 0 && newest && one(measure.unit(newest), top)),
     answer ? coverageLine(answer, isOld) : html("div", { class: "coverage" }),
-    svg("svg", { viewBox, preserveAspectRatio: "none", role: "img", tabindex: 0, "aria-label": label, "data-metric": metric },
+    svg("svg",
+      { viewBox, preserveAspectRatio: "none", role: "img", tabindex: 0, "aria-label": label, "data-metric": metric },
       svg("path", { class: "grid", d: `M0 ${height / 2}H${width}` }),
       bands,
       cursor !== undefined && svg("path", { class: "cursor", d: `M${x(cursor)} 0V${height}` })),

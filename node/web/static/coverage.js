@@ -66,7 +66,8 @@ export const coveredOf = ({ coverage: { sites, expected, dormant, missing } }) =
 export function pills(answer, old) {
   return html("span", { class: "pills" },
     sitesPill(answer, old),
-    caveatsOf(answer, old).flatMap(({ tone, word, detail }) => [" ", html("span", { class: `pill ${tone}`, title: detail }, word)]));
+    caveatsOf(answer, old).flatMap(({ tone, word, detail }) =>
+      [" ", html("span", { class: `pill ${tone}`, title: detail }, word)]));
 }
 
 /** The caveats in full, but for those that come and go and leave the figures true. @param {Answer} answer @param {boolean} old */

@@ -38,7 +38,8 @@ export function one(unit, value, direction = 0) {
 export function span(unit, bounds) {
   if (!bounds) return "unknown";
   if (bounds.hi === null) return `${one(unit, bounds.lo, -1)} or more`;
-  const scale = scaleFor(unit, bounds.lo, bounds.hi), from = round(scale, bounds.lo, -1), to = round(scale, bounds.hi, 1);
+  const scale = scaleFor(unit, bounds.lo, bounds.hi);
+  const from = round(scale, bounds.lo, -1), to = round(scale, bounds.hi, 1);
   return (from === to ? to : `${from} to ${to}`) + scale.suffix;
 }
 

@@ -73,7 +73,8 @@ function askForToken(denial) {
 }
 
 function draw() {
-  const shown = period(), lost = view.trouble.answers, latest = view.series("traffic").latest, { mark, text } = headline(view);
+  const shown = period(), lost = view.trouble.answers, latest = view.series("traffic").latest;
+  const { mark, text } = headline(view);
   // A time such as "90m" would mean another one tomorrow, so the address gets the moment itself.
   const { pin } = view;
   if (pin?.time !== undefined && pin.at === here().at && pin.at !== stamp(pin.time)) {

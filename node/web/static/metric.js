@@ -65,7 +65,8 @@ function keys(answer, old, period, allKeys) {
     listing.table,
     html("div", { class: "title note", "data-key": "rest" },
       typeof answer.floor === "number" ? listing.rest : whyNoFloor,
-      listing.keys > fewKeys && html("button", { id: "more", type: "button" }, `Show ${allKeys ? fewKeys : listing.keys}`)),
+      listing.keys > fewKeys &&
+        html("button", { id: "more", type: "button" }, `Show ${allKeys ? fewKeys : listing.keys}`)),
   ];
 }
 
@@ -75,13 +76,13 @@ const floorAfter = ({ floor, top }, shown) => Math.max(floor ?? 0, top?.[shown]?
 /** @param {Answer} answer @param {string} name @param {boolean} old @param {number} most @returns {Listing} */
 function hitters(answer, name, old, most) {
   const { top = [] } = answer, total = answer.values[name], unit = answer.units[name];
-  const tone = isPartial(answer) || old ? "warn" : "good";
+  const tone = isPartial(answer) || old ? "warn" : "good", heading = name[0].toUpperCase() + name.slice(1);
   /** @param {Bounds} key */
   const shareOf = key => total?.lo ? { lo: key.lo / total.hi, hi: Math.min(1, key.hi / total.lo) } : null;
   const rows = top.slice(0, most).map(key =>
     [key.key, bar(key, top[0].hi, tone), span(unit, key), span("ratio", shareOf(key))]);
   /** @type {[string, string][]} */
-  const columns = [["Key", "key"], ["", "drawn"], [name[0].toUpperCase() + name.slice(1), "figure"], ["Share", "figure share"]];
+  const columns = [["Key", "key"], ["", "drawn"], [heading, "figure"], ["Share", "figure share"]];
   return {
     keys: top.length,
     table: rows.length > 0 && table(columns, rows, { class: "hitters" }),

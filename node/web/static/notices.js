@@ -31,7 +31,8 @@ export function trouble({ trouble: { answers: lost } }) {
   if (lost instanceof Refusal) {
     return banner("bad", "Not live", `${lost.message}. `, html("a", { href: "#" }, "Back to all sites"));
   }
-  return lost && banner("bad", "Not live", "The node does not answer. The page keeps trying; any other node serves it too.");
+  return lost &&
+    banner("bad", "Not live", "The node does not answer. The page keeps trying; any other node serves it too.");
 }
 
 /** @param {View} view */
@@ -48,7 +49,8 @@ export function notices(view) {
     ...aboutHistory(view),
   ].filter(Boolean);
   if (shown.length || !answer) return shown;
-  return [banner("calm", "Whole", `The answer for traffic covers ${counted(answer.coverage.sites, "site")}, and none is missing.`)];
+  const covered = counted(answer.coverage.sites, "site");
+  return [banner("calm", "Whole", `The answer for traffic covers ${covered}, and none is missing.`)];
 }
 
 /** What the address asks for, and the page cannot do. @param {View} view */
@@ -56,7 +58,8 @@ function aboutLink({ pin }) {
   const { strangeSince, since } = here(), known = [...periods.keys()].join(", ");
   return [
     pin?.mistake && banner("bad", "Bad time", `The link's time cannot be shown: ${pin.mistake.message}.`),
-    strangeSince && banner("warn", "Bad period", `The page looks back ${since}, since “${strangeSince}” is none of ${known}.`),
+    strangeSince &&
+      banner("warn", "Bad period", `The page looks back ${since}, since “${strangeSince}” is none of ${known}.`),
   ];
 }
 
@@ -81,7 +84,8 @@ function congestion(site, status) {
 
 /** The sites that are missing for one reason. @param {string} why @param {Site[]} missing @param {View} view */
 function absence(why, missing, { statuses }) {
-  const named = missing.slice(0, mostNamed), problemOf = (/** @type {Site} */ { name }) => statuses.get(name)?.input?.problem;
+  const named = missing.slice(0, mostNamed);
+  const problemOf = (/** @type {Site} */ { name }) => statuses.get(name)?.input?.problem;
   return html("p", { class: "banner reason warn", "data-key": `absence ${why}` },
     html("strong", {}, why), " ", named.flatMap(site => [link(site), " "]),
     missing.length > mostNamed && `and ${missing.length - mostNamed} more. `,

@@ -68,5 +68,6 @@ const measures = {
 
 /** @param {View} view @param {Period} period */
 export function signs(view, period) {
-  return Object.entries(measures).map(([metric, measure]) => chart(sightOf(view, metric, period), measure, period, "card"));
+  return Object.entries(measures).map(([metric, measure]) =>
+    chart(sightOf(view, metric, period), measure, period, "card"));
 }

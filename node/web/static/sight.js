@@ -26,7 +26,8 @@ export function sightOf(view, metric, period) {
   const series = view.series(metric), past = { metric, series, isPast: true, isOld: false }, { pin } = view;
   if (period.pointed !== undefined) {
     const unheard = view.backdrop.unheard.get(metric);
-    const lack = unheard ? `No answer was found for that time. ${unheardText(unheard)}` : "There is no answer for that time.";
+    const lack = unheard
+      ? `No answer was found for that time. ${unheardText(unheard)}` : "There is no answer for that time.";
     return { ...past, answer: series.at(period.pointed, strideOf(period)), lack };
   }
   if (!pin) {

@@ -48,7 +48,8 @@ export function sitesOf(view) {
  */
 function absences(view) {
   const series = view.series("traffic"), coverage = series.isOld(now()) ? undefined : series.latest?.coverage;
-  const reasons = new Map(view.roster?.map(({ site, state }) => [site, state === "live" || state === "dormant" ? "" : state]));
+  const reasons = new Map(view.roster?.map(({ site, state }) =>
+    [site, state === "live" || state === "dormant" ? "" : state]));
   if (!coverage) return reasons;
   const missing = new Set(coverage.missing), areAllNamed = coverage.sites + missing.size >= coverage.expected;
   return new Map([...new Set([...reasons.keys(), ...missing])].map(name => {

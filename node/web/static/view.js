@@ -60,7 +60,8 @@ export class View {
     const drawn = [...new Set([this.metric, ...charted])], { zone, since, backdrop } = this;
     this.#repeat("past", pollEvery, () => this.#isLive && backdrop.isDue,
       () => backdrop.read(drawn, zone, since, this.#signal, this.#changed));
-    this.#repeat("pin", pollEvery, () => !!this.pin?.isDue, async () => this.pin?.read(drawn, zone, this.#signal, this.#changed));
+    this.#repeat("pin", pollEvery, () => !!this.pin?.isDue,
+      async () => this.pin?.read(drawn, zone, this.#signal, this.#changed));
     this.#repeat("metric", retryAfter, () => !!this.trouble.metric && this.#isLive, () => this.#tryMetric());
     this.#repeat("node", treeEvery, () => true, async () => { this.node = await get("status", {}, this.#signal); });
     this.#repeat("rules", treeEvery, () => true, () => this.#fetchRules());
