@@ -19,7 +19,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/alert"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 func (r *running) applyAlerts(t *testing.T, format string, args ...any) {

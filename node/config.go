@@ -8,10 +8,10 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/admission"
-	"github.com/treeline-net/treeline/node/clock"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // MaxWindow is the longest window of the built-in metrics.

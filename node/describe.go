@@ -9,11 +9,11 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/export"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/input/netflow"
 	"github.com/treeline-net/treeline/node/serve"
-	"github.com/treeline-net/treeline/node/store"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // Inspect runs f with the node's engine and membership, which it must not keep.
@@ -134,13 +134,13 @@ func describeExports(source *feed.Exports) *treelinev1.Exports {
 }
 
 // DescribeExporter gives an exporter as a status shows it.
-func DescribeExporter(e export.Exporter) *treelinev1.Exporter {
+func DescribeExporter(e netflow.Exporter) *treelinev1.Exporter {
 	exporter := describeCounts(e.Counts)
 	exporter.Address, exporter.Formats, exporter.Rates = new(e.Address.String()), e.Formats, e.Rates
 	return exporter
 }
 
-func describeCounts(c export.Counts) *treelinev1.Exporter {
+func describeCounts(c netflow.Counts) *treelinev1.Exporter {
 	return &treelinev1.Exporter{
 		Datagrams: c.Datagrams, Records: c.Records, UnratedRecords: c.Unrated, UndecodedSets: c.UndecodedSets,
 		Malformed: c.Malformed, Lost: c.Lost(), EvictedTemplates: c.Evicted, LongestRecordS: c.Longest.Seconds(),

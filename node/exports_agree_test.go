@@ -14,13 +14,13 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/analysis"
-	"github.com/treeline-net/treeline/node/capture"
-	"github.com/treeline-net/treeline/node/doctor"
-	"github.com/treeline-net/treeline/node/export"
-	x "github.com/treeline-net/treeline/node/export/exporttest"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/offline"
+	"github.com/treeline-net/treeline/node/offline/doctor"
+	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 // everyKindOfCounter tells of 28,000 bytes in 28 packets, most of them twice.
@@ -83,7 +83,7 @@ func (b *sharedBuffer) count(text string) int {
 
 // fedLive returns the input of a node that has been sent the arrivals, and its log.
 func fedLive(t *testing.T, arrivals []x.Arrival) (*treelinev1.Input, *sharedBuffer) {
-	input, err := feed.OpenExports(anyPort, nil, export.Config{})
+	input, err := feed.OpenExports(anyPort, nil, netflow.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,7 +120,7 @@ func TestAnalyzeDoctorAndANodeCountExportsAlike(t *testing.T) {
 	t.Parallel()
 	arrivals := everyKindOfCounter().Arrivals(9, true)
 	paths := loopbackCapture(t, arrivals)
-	analyzed, err := analysis.Exports(t.Context(), paths, export.Rates{}, analysis.Options{})
+	analyzed, err := offline.Exports(t.Context(), paths, netflow.Rates{}, offline.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,14 +9,14 @@ import (
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/export"
-	x "github.com/treeline-net/treeline/node/export/exporttest"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 func TestASiteFedByExports(t *testing.T) {
 	t.Parallel()
-	input, err := feed.OpenExports(anyPort, nil, export.Config{})
+	input, err := feed.OpenExports(anyPort, nil, netflow.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,10 +19,10 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/clock"
-	"github.com/treeline-net/treeline/node/gossip"
-	"github.com/treeline-net/treeline/node/link"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/cluster/link"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 // aMinute bounds a wait for what should take seconds.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 // awaitProblem waits until the roster says this of why a site has no data.

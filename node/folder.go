@@ -9,7 +9,7 @@ import (
 	"runtime"
 
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/store"
+	"github.com/treeline-net/treeline/node/cluster/store"
 )
 
 // UseDefaultData gives the site a data folder among the user's state. History holds

@@ -11,11 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/treeline-net/treeline/node/admission"
-	"github.com/treeline-net/treeline/node/gateway"
-	"github.com/treeline-net/treeline/node/scrape"
+	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/serve"
-	"github.com/treeline-net/treeline/node/web"
+	"github.com/treeline-net/treeline/node/serve/gateway"
+	"github.com/treeline-net/treeline/node/serve/scrape"
+	"github.com/treeline-net/treeline/node/serve/web"
 )
 
 // Limits on the HTTP port.

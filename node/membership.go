@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
 )
 
 // membershipPause lets a burst of gossip make one new tree, not one for each site.

@@ -18,12 +18,12 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/clock"
-	"github.com/treeline-net/treeline/node/export"
-	x "github.com/treeline-net/treeline/node/export/exporttest"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 func (r *running) applySpecs(t *testing.T, text string) {
@@ -305,7 +305,7 @@ func TestDormantSitesAreNoFault(t *testing.T) {
 
 func TestFlowExportsGiveNoVLAN(t *testing.T) {
 	t.Parallel()
-	input, err := feed.OpenExports(anyPort, nil, export.Config{})
+	input, err := feed.OpenExports(anyPort, nil, netflow.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}

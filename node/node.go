@@ -20,18 +20,18 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/clock"
-	"github.com/treeline-net/treeline/node/congestion"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/link"
+	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
-	"github.com/treeline-net/treeline/node/ledger"
-	"github.com/treeline-net/treeline/node/link"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/ruleset"
-	"github.com/treeline-net/treeline/node/secure"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/serve"
-	"github.com/treeline-net/treeline/node/store"
+	"github.com/treeline-net/treeline/node/site/congestion"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // A Node is one live site.

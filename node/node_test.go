@@ -26,8 +26,8 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/clock"
-	"github.com/treeline-net/treeline/node/gossip"
-	"github.com/treeline-net/treeline/node/link"
+	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/cluster/link"
 )
 
 var errStopped = errors.New("the node is stopping")

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // play measures the site. When the clock is set, it starts again with empty

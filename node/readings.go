@@ -8,7 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // maxReadings bounds what queries can add to the work of one tick.

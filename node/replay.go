@@ -13,10 +13,10 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/gossip"
-	"github.com/treeline-net/treeline/node/link"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/cluster/link"
 	"github.com/treeline-net/treeline/node/serve"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // A Replay is a node that runs in capture time, with no deadlines and a fixed

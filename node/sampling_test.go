@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/analysis"
-	"github.com/treeline-net/treeline/node/doctor"
-	"github.com/treeline-net/treeline/node/export"
-	x "github.com/treeline-net/treeline/node/export/exporttest"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/offline"
+	"github.com/treeline-net/treeline/node/offline/doctor"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // A collecting node hears routers on 127.0.0.N, and keeps what they send.
@@ -24,8 +24,8 @@ type collecting struct {
 	heard   []x.Arrival
 }
 
-func startCollecting(t *testing.T, data string, rates export.Rates) *collecting {
-	input, err := feed.OpenExports(anyPort, nil, export.Config{Rates: rates})
+func startCollecting(t *testing.T, data string, rates netflow.Rates) *collecting {
+	input, err := feed.OpenExports(anyPort, nil, netflow.Config{Rates: rates})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func (c *collecting) status(t *testing.T, lost uint64) *treelinev1.Input {
 
 func TestAnalyzeDoctorAndANodeAgreeOnRatesAndLoss(t *testing.T) {
 	t.Parallel()
-	var rates export.Rates
+	var rates netflow.Rates
 	if err := rates.Set("127.0.0.5=100"); err != nil {
 		t.Fatal(err)
 	}
@@ -98,7 +98,7 @@ func TestAnalyzeDoctorAndANodeAgreeOnRatesAndLoss(t *testing.T) {
 	const bytes, lost, copies = 51_000 + 1000 + 11_000 + 100_000, 1, 6
 
 	paths := loopbackCapture(t, c.heard)
-	read, err := analysis.Exports(t.Context(), paths, rates, analysis.Options{})
+	read, err := offline.Exports(t.Context(), paths, rates, offline.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -133,7 +133,7 @@ func TestSamplingRatesAreWaitedForOnceAndThenStored(t *testing.T) {
 	at := func(sequence int) x.Stream { return x.Stream{Version: 10, Sequence: 70_000 + sequence} }
 	record := x.Flow(1000, 1)
 
-	first := startCollecting(t, data, export.Rates{})
+	first := startCollecting(t, data, netflow.Rates{})
 	first.send(t, 1, at(0).Whole(256, record))
 	if in := first.status(t, 0); in.GetIpBytes() != 0 || in.GetState() != "blind" {
 		t.Errorf("before the rate: %v", in)
@@ -144,7 +144,7 @@ func TestSamplingRatesAreWaitedForOnceAndThenStored(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	second := startCollecting(t, data, export.Rates{})
+	second := startCollecting(t, data, netflow.Rates{})
 	second.send(t, 1, at(50).Whole(256, record))
 	if in := second.status(t, 0); in.GetIpBytes() != 100_000 {
 		t.Errorf("after the restart: %v", in)

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/treeline-net/treeline/node/congestion"
-	"github.com/treeline-net/treeline/node/export"
-	"github.com/treeline-net/treeline/node/ledger"
-	"github.com/treeline-net/treeline/node/ruleset"
-	"github.com/treeline-net/treeline/node/store"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
 const (
@@ -83,7 +83,7 @@ func (n *Node) recallRates() error {
 	if exports == nil {
 		return nil
 	}
-	stored, err := store.Load[export.Memory](n.store, samplingTable)
+	stored, err := store.Load[netflow.Memory](n.store, samplingTable)
 	exports.Recall(stored[samplingKey])
 	return err
 }
@@ -93,13 +93,13 @@ func (n *Node) saveRates() error {
 	if rates == nil {
 		return nil
 	}
-	return store.Save(n.store, samplingTable, map[string]export.Memory{samplingKey: *rates})
+	return store.Save(n.store, samplingTable, map[string]netflow.Memory{samplingKey: *rates})
 }
 
 // keepSaving outlasts a full disk: a monitor is of more use forgetful than dead.
 func (n *Node) keepSaving(ctx context.Context) error {
 	saved, savedCheckpoint, failing := *n.baselines.Load(), n.checkpoint.Load(), false
-	var savedRates *export.Memory
+	var savedRates *netflow.Memory
 	for {
 		changed, err := n.ledger.Changed(), n.ledger.Save()
 		if learnt, checkpoint := *n.baselines.Load(), n.checkpoint.Load(); err == nil && (learnt != saved || checkpoint != savedCheckpoint) {

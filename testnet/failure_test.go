@@ -10,7 +10,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 // begunReplay starts a site for each tail, whose capture is a packet, another a minute later, and that tail.

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/capture"
-	"github.com/treeline-net/treeline/node/clock"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/testnet/wan"
 )
 

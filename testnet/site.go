@@ -12,7 +12,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // A setup is the first thing that a process reads. Orders follow.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 	"github.com/treeline-net/treeline/testnet"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/treeline-net/treeline/node/analysis"
+	"github.com/treeline-net/treeline/node/offline"
 )
 
 func analyzeCommand() *cobra.Command {
-	var options analysis.Options
+	var options offline.Options
 	var asJSON, asHTML bool
 	cmd := &cobra.Command{
 		Use:   "analyze FILE...",
@@ -31,7 +31,7 @@ standard input. Several are read as one stream in time order.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			bar := newProgress(cmd.ErrOrStderr(), "reading")
 			options.Progress = bar.set
-			report, err := analysis.Analyze(cmd.Context(), paths, options)
+			report, err := offline.Analyze(cmd.Context(), paths, options)
 			bar.clear()
 			if report == nil {
 				return err
@@ -59,7 +59,7 @@ standard input. Several are read as one stream in time order.`,
 	return cmd
 }
 
-func printReport(w io.Writer, r *analysis.Report) error {
+func printReport(w io.Writer, r *offline.Report) error {
 	parts := []string{reportTotals(r)}
 	if r.IPPackets > 0 {
 		parts = append(parts, talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes), minuteTable(r.Minutes))
@@ -67,7 +67,7 @@ func printReport(w io.Writer, r *analysis.Report) error {
 	return printf(w, "%s", strings.Join(parts, "\n"))
 }
 
-func reportTotals(r *analysis.Report) string {
+func reportTotals(r *offline.Report) string {
 	var text strings.Builder
 	line := func(label, value string) { fmt.Fprintf(&text, "%s %s\n", bold.Width(13).Render(label), value) }
 	if r.Frames > 0 {
@@ -95,7 +95,7 @@ func reportTotals(r *analysis.Report) string {
 	return text.String()
 }
 
-func talkerTable(heading string, top analysis.Top, total uint64) string {
+func talkerTable(heading string, top offline.Top, total uint64) string {
 	t := newTable(heading, ">BYTES", ">SHARE")
 	for _, talker := range top.Talkers {
 		size, share := humanBytes(talker.Bytes.Hi), humanPercent(float64(talker.Bytes.Hi)/float64(total))
@@ -110,7 +110,7 @@ func talkerTable(heading string, top analysis.Top, total uint64) string {
 	return fmt.Sprintf("%sNot exact: there were too many addresses. Any other has at most %s.\n", t, humanBytes(top.Floor))
 }
 
-func minuteTable(minutes []analysis.Minute) string {
+func minuteTable(minutes []offline.Minute) string {
 	t := newTable("MINUTE", ">BYTES", ">SESSIONS", ">RTT", ">FIN-NO-ACK", ">RETRANSMITS", "STATE", "RAISED")
 	for _, m := range minutes {
 		cells := []string{captureTime(m.Start).Format(time.RFC3339), humanBytes(m.Traffic.Bytes), humanCount(m.Sessions)}

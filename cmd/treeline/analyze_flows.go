@@ -13,14 +13,14 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/analysis"
-	"github.com/treeline-net/treeline/node/export"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/offline"
 )
 
 // readsExports gives analyze its --flows, which replaces what the command runs.
-func readsExports(cmd *cobra.Command, options *analysis.Options, asJSON *bool) {
+func readsExports(cmd *cobra.Command, options *offline.Options, asJSON *bool) {
 	flows := cmd.Flags().Bool("flows", false, "the captures hold NetFlow, IPFIX or sFlow datagrams; sum up the traffic that those tell of")
-	var rates export.Rates
+	var rates netflow.Rates
 	addSamplingRate(cmd.Flags(), &rates)
 	analyzePackets := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -32,7 +32,7 @@ func readsExports(cmd *cobra.Command, options *analysis.Options, asJSON *bool) {
 		}
 		bar := newProgress(cmd.ErrOrStderr(), "reading")
 		options.Progress = bar.set
-		report, err := analysis.Exports(cmd.Context(), paths, rates, *options)
+		report, err := offline.Exports(cmd.Context(), paths, rates, *options)
 		bar.clear()
 		if report == nil {
 			return err
@@ -45,7 +45,7 @@ func readsExports(cmd *cobra.Command, options *analysis.Options, asJSON *bool) {
 	}
 }
 
-func printExportReport(w io.Writer, r *analysis.ExportReport) error {
+func printExportReport(w io.Writer, r *offline.ExportReport) error {
 	var totals labelled
 	exports := r.Exports.AsExported()
 	totals.line("Frames", "%s, with %s", humanCount(r.Frames), counted(exports.Datagrams, "export datagram"))
@@ -83,7 +83,7 @@ func textOr(text string, known bool, otherwise string) string {
 	return text
 }
 
-func describeExporters(r *analysis.ExportReport) (exporters []*treelinev1.Exporter) {
+func describeExporters(r *offline.ExportReport) (exporters []*treelinev1.Exporter) {
 	for _, e := range r.Exporters {
 		exporters = append(exporters, node.DescribeExporter(e))
 	}
@@ -121,7 +121,7 @@ type flowsJSON struct {
 	Exporters     []any  `json:"exporters"`
 }
 
-func newExportReportJSON(r *analysis.ExportReport) exportReportJSON {
+func newExportReportJSON(r *offline.ExportReport) exportReportJSON {
 	e := r.Exports.AsExported()
 	report := exportReportJSON{reportJSON: newReportJSON(&r.Report), Minutes: []exportMinuteJSON{}, Flows: flowsJSON{
 		Records: e.Records, Bytes: e.Exported.Bytes, Packets: e.Exported.Packets, ScaledBytes: e.Scaled.Bytes, ScaledPackets: e.Scaled.Packets,

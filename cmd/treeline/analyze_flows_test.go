@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/treeline-net/treeline/node/capture"
-	x "github.com/treeline-net/treeline/node/export/exporttest"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/input/capture"
+	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 // exportCapture writes a capture of the datagrams, and returns its path.

@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/treeline-net/treeline/node/analysis"
-	"github.com/treeline-net/treeline/node/congestion"
+	"github.com/treeline-net/treeline/node/offline"
+	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
 //go:embed analyze.html
@@ -29,11 +29,11 @@ type minuteBar struct {
 }
 
 // printReportHTML writes one page that needs no other file, host or script.
-func printReportHTML(w io.Writer, paths []string, r *analysis.Report, failure error) error {
+func printReportHTML(w io.Writer, paths []string, r *offline.Report, failure error) error {
 	page, err := template.New("report").Funcs(template.FuncMap{
 		"count": humanCount, "bytes": humanBytes,
 		"time": func(t int64) string { return captureTime(t).Format(time.RFC3339) },
-		"sign": func(m analysis.Minute, i int) string {
+		"sign": func(m offline.Minute, i int) string {
 			return textOr(signUnit(i)(m.Signs[i].Value), m.Signs[i].HasValue, absent)
 		},
 	}).Parse(reportPage)
@@ -41,14 +41,14 @@ func printReportHTML(w io.Writer, paths []string, r *analysis.Report, failure er
 		return err
 	}
 	plots := []minutePlot{plotMinutes("Bytes in each minute", r.Minutes, func(v float64) string { return humanBytes(uint64(v)) },
-		func(m analysis.Minute) (float64, bool) { return float64(m.Traffic.Bytes), true })}
+		func(m offline.Minute) (float64, bool) { return float64(m.Traffic.Bytes), true })}
 	for i, title := range []string{congestion.RTT: "Handshake RTT", congestion.FINNoACK: "FIN-No-ACK", congestion.Retransmits: "Retransmissions"} {
 		plots = append(plots, plotMinutes(title, r.Minutes, signUnit(i),
-			func(m analysis.Minute) (float64, bool) { return m.Signs[i].Value, m.Signs[i].HasValue }))
+			func(m offline.Minute) (float64, bool) { return m.Signs[i].Value, m.Signs[i].HasValue }))
 	}
 	return page.Execute(w, map[string]any{
 		"Paths": paths, "Report": r, "Failure": failure, "Plots": plots,
-		"Tops": map[string]analysis.Top{"Source": r.TopSrc, "Destination": r.TopDst},
+		"Tops": map[string]offline.Top{"Source": r.TopSrc, "Destination": r.TopDst},
 	})
 }
 
@@ -59,7 +59,7 @@ func signUnit(sign int) func(float64) string {
 	return humanPercent
 }
 
-func plotMinutes(title string, minutes []analysis.Minute, human func(float64) string, of func(analysis.Minute) (float64, bool)) minutePlot {
+func plotMinutes(title string, minutes []offline.Minute, human func(float64) string, of func(offline.Minute) (float64, bool)) minutePlot {
 	var top float64
 	for _, m := range minutes {
 		if value, known := of(m); known {

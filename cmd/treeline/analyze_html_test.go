@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/treeline-net/treeline/node/analysis"
-	"github.com/treeline-net/treeline/node/congestion"
+	"github.com/treeline-net/treeline/node/offline"
+	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
 func TestHTMLReportPlotsGapsAndKeepsTextAsText(t *testing.T) {
 	const markup = `</title><script>x()</script>`
-	report := &analysis.Report{Minutes: make([]analysis.Minute, 2)}
+	report := &offline.Report{Minutes: make([]offline.Minute, 2)}
 	report.Warnings = []string{markup}
 	report.Minutes[0].Traffic.Bytes, report.Minutes[1].Traffic.Bytes = 500, 1000
 	report.Minutes[1].Start = int64(3 * time.Minute)

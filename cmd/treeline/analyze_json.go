@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/treeline-net/treeline/node/analysis"
-	"github.com/treeline-net/treeline/node/congestion"
+	"github.com/treeline-net/treeline/node/offline"
+	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
 type reportJSON struct {
@@ -52,7 +52,7 @@ type minuteJSON struct {
 	Raised          []string  `json:"raised"`
 }
 
-func newReportJSON(r *analysis.Report) reportJSON {
+func newReportJSON(r *offline.Report) reportJSON {
 	minutes := make([]minuteJSON, len(r.Minutes))
 	for i, m := range r.Minutes {
 		rtt, fins, resends := m.Signs[congestion.RTT], m.Signs[congestion.FINNoACK], m.Signs[congestion.Retransmits]
@@ -75,7 +75,7 @@ func newReportJSON(r *analysis.Report) reportJSON {
 	}
 }
 
-func newTalkersJSON(top analysis.Top) []talkerJSON {
+func newTalkersJSON(top offline.Top) []talkerJSON {
 	talkers := make([]talkerJSON, len(top.Talkers))
 	for i, t := range top.Talkers {
 		talkers[i] = talkerJSON{t.Addr, t.Bytes.Lo, t.Bytes.Hi}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/doctor"
+	"github.com/treeline-net/treeline/node/offline/doctor"
 )
 
 type doctorFlags struct {

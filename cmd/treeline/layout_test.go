@@ -17,8 +17,12 @@ const module = "github.com/treeline-net/treeline/"
 // layers are the top-level folders. Each may import only itself and those after it.
 var layers = []string{"cmd", "testnet", "node", "api", "aggregate", "dht", "precision"}
 
-// plainValues are the folders whose code holds no goroutine, clock, socket or lock.
-var plainValues = []string{"aggregate", "dht", "precision", "api/wire", "node/flow", "node/congestion", "node/alert/judge", "node/rules"}
+// plainValues are the packages whose code holds no goroutine, clock, socket or lock.
+// A name that ends in a slash stands for all those beneath it too.
+var plainValues = []string{
+	"aggregate/", "dht/", "precision/", "api/wire/", "node/site/flow/", "node/site/congestion/", "node/alert/judge/",
+	"node/rules", "node/rules/cases/", "node/rules/event/", "node/rules/lang/", "node/rules/placement/",
+}
 
 func eachSource(t *testing.T, visit func(name string, file *ast.File)) {
 	root, visited := os.DirFS("../.."), 0
@@ -61,7 +65,9 @@ func TestTheCoreIsPlainValues(t *testing.T) {
 	forbiddenImports := []string{"context", "net", "os", "sync", "sync/atomic", "log", "log/slog", "math/rand", "math/rand/v2"}
 	clocks := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "NewTimer", "NewTicker", "Tick"}
 	eachSource(t, func(name string, file *ast.File) {
-		within := func(folder string) bool { return strings.HasPrefix(name, folder+"/") }
+		within := func(folder string) bool {
+			return path.Dir(name) == folder || strings.HasSuffix(folder, "/") && strings.HasPrefix(name, folder)
+		}
 		forTests := strings.HasSuffix(name, "_test.go") || strings.HasSuffix(path.Dir(name), "test")
 		if forTests || !slices.ContainsFunc(plainValues, within) {
 			return

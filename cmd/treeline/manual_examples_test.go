@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 var (

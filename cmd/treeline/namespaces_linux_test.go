@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 // Each site sees the same packets in every second, so a full window's bytes are

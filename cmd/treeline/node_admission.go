@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // admissionFlags registers the flags by which a node shares its workers.

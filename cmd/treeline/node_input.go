@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/treeline-net/treeline/node/export"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // inputFlags choose a node's feed.
@@ -15,7 +15,7 @@ type inputFlags struct {
 	read, flows           string
 	interfaces, exporters []string
 	shards                int
-	rates                 export.Rates
+	rates                 netflow.Rates
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -54,7 +54,7 @@ func (f *inputFlags) check(cmd *cobra.Command) error {
 	case given("interface"):
 		return feed.CheckInterfaces(f.interfaces, f.shards)
 	case given("flows"):
-		return export.Check(f.flows, f.exporters)
+		return netflow.Check(f.flows, f.exporters)
 	case given("read"):
 		return feed.CheckLive(f.read)
 	}
@@ -70,7 +70,7 @@ func (f *inputFlags) open(cmd *cobra.Command) (*feed.Input, error) {
 		return feed.OpenInterfaces(f.interfaces, f.shards)
 	case given("flows"):
 		keep, _ := cmd.Flags().GetBool("keep-duplicates") // which every node has
-		return feed.OpenExports(f.flows, f.exporters, export.Config{Rates: f.rates, KeepCopies: keep})
+		return feed.OpenExports(f.flows, f.exporters, netflow.Config{Rates: f.rates, KeepCopies: keep})
 	case given("read"):
 		return feed.OpenLive(cmd.Context(), f.read)
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // defaultKeys is how many keys a person is shown without -n.

@@ -13,7 +13,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/treeline-net/treeline/node/capture"
+	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"

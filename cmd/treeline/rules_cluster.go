@@ -12,8 +12,8 @@ import (
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules/lang"
-	"github.com/treeline-net/treeline/node/spelling"
 )
 
 func rulesApplyCommand() *cobra.Command {

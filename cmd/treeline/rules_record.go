@@ -9,7 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 func rulesRecordCommand() *cobra.Command {

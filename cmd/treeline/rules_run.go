@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/analysis"
-	"github.com/treeline-net/treeline/node/capture"
+	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/offline"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -22,7 +22,7 @@ type rulesRun struct {
 	events, untilText string
 	captures          []string
 	site              string
-	options           analysis.Options
+	options           offline.Options
 	asJSON, private   bool
 
 	program *lang.Program
@@ -123,7 +123,7 @@ func (r *rulesRun) readCaptures(cmd *cobra.Command) error {
 		return fmt.Errorf("--site: %w", err)
 	}
 	r.options.Progress = func(_, _ int64) { _ = r.out.Flush() } // for a live pipe's sake; the writer keeps its error
-	input, err := analysis.Rules(cmd.Context(), r.captures, r.options, site, r.program, r.replay.Runner)
+	input, err := offline.Rules(cmd.Context(), r.captures, r.options, site, r.program, r.replay.Runner)
 	if input != nil {
 		printInputWarnings(cmd.ErrOrStderr(), input)
 	}

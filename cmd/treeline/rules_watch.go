@@ -10,7 +10,7 @@ import (
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // eventSilence outlasts a failover. A healthy watch has a message each second.

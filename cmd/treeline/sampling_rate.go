@@ -5,17 +5,17 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/treeline-net/treeline/node/export"
+	"github.com/treeline-net/treeline/node/input/netflow"
 )
 
-func addSamplingRate(flags *pflag.FlagSet, rates *export.Rates) {
+func addSamplingRate(flags *pflag.FlagSet, rates *netflow.Rates) {
 	flags.Var(ratesValue{rates}, "sampling-rate",
 		"with --flows: `[exporter=]N`, for one packet in N; alone it is for exporters that state no rate, "+
 			"and after an address or prefix it overrides theirs; may be repeated")
 }
 
 // ratesValue is a pflag.SliceValue, so that a config file can give it a list.
-type ratesValue struct{ *export.Rates }
+type ratesValue struct{ *netflow.Rates }
 
 func (v ratesValue) String() string           { return strings.Join(v.List(), ",") }
 func (v ratesValue) Type() string             { return "rates" }
@@ -23,7 +23,7 @@ func (v ratesValue) GetSlice() []string       { return v.List() }
 func (v ratesValue) Append(item string) error { return v.Set(item) }
 
 func (v ratesValue) Replace(items []string) error {
-	*v.Rates = export.Rates{}
+	*v.Rates = netflow.Rates{}
 	for _, item := range items {
 		if err := v.Set(item); err != nil {
 			return err

@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/treeline-net/treeline/node/analysis"
-	"github.com/treeline-net/treeline/node/flow"
+	"github.com/treeline-net/treeline/node/offline"
+	"github.com/treeline-net/treeline/node/site/flow"
 )
 
 func sessionsCommand() *cobra.Command {
-	var options analysis.Options
+	var options offline.Options
 	var asJSON, asCSV bool
 	cmd := &cobra.Command{
 		Use:   "sessions FILE...",
@@ -48,7 +48,7 @@ once it has been idle for some minutes, or at the end of the input.`,
 					bar.set(read, size)
 				}
 			}
-			input, err := analysis.Sessions(cmd.Context(), paths, options, printer.add)
+			input, err := offline.Sessions(cmd.Context(), paths, options, printer.add)
 			bar.clear()
 			if input == nil {
 				return err
@@ -65,7 +65,7 @@ once it has been idle for some minutes, or at the end of the input.`,
 	return cmd
 }
 
-func printSkipped(w io.Writer, input *analysis.Input) {
+func printSkipped(w io.Writer, input *offline.Input) {
 	if input.Duplicates > 0 {
 		fmt.Fprintf(w, "treeline: duplicates dropped: %s; --keep-duplicates counts them\n", humanCount(input.Duplicates))
 	}

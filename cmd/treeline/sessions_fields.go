@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/treeline-net/treeline/node/flow"
+	"github.com/treeline-net/treeline/node/site/flow"
 )
 
 // sessionFields is a session as scripts see it, in JSON and CSV alike.

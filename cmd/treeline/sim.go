@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/testnet/sim"
 	"github.com/treeline-net/treeline/testnet/sim/report"
 	"github.com/treeline-net/treeline/testnet/sim/scenario"

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
-	"github.com/treeline-net/treeline/node/store"
 )
 
 // A buildInfo is what Go stamped into the binary, and the formats of the files that it reads.

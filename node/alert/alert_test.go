@@ -17,8 +17,8 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
-	"github.com/treeline-net/treeline/node/ledger"
-	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 const hook = "webhook: http://127.0.0.1:1/s3cret\n"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
 // Gossip takes the longer to declare a death the more sites there are. So the next

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/node/alert/judge"
-	"github.com/treeline-net/treeline/node/ruleset"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // MaxBy is the most fields by which an alert on events is keyed.

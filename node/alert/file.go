@@ -15,8 +15,8 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/alert/judge"
-	"github.com/treeline-net/treeline/node/spelling"
-	"github.com/treeline-net/treeline/node/yamlfile"
+	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/yamlfile"
 )
 
 var fieldNames = []string{

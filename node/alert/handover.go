@@ -5,7 +5,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/alert/judge"
-	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
 // obey takes up the rule as it now stands, and the records of other senders.

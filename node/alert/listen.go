@@ -14,7 +14,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/rules/placement"
-	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // The most bytes of a field's value in a key, and in a notice.

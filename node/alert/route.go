@@ -8,7 +8,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
 // A route is the way from a sender to one receiver. A sender that cannot reach it

@@ -10,7 +10,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
 // surveyInterval is how often a node looks at the rules and its rank, while there are any.

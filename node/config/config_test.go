@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/treeline-net/treeline/api/secret"
-	"github.com/treeline-net/treeline/node/yamlfile"
+	"github.com/treeline-net/treeline/node/config/yamlfile"
 )
 
 // load applies a file, which it saves as etc/t.yaml, beneath a command line.

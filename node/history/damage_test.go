@@ -15,7 +15,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
-	"github.com/treeline-net/treeline/node/boltfile"
+	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
 )
 
 // A sample is a sound file, and what it holds.

@@ -15,7 +15,7 @@ import (
 	"go.etcd.io/bbolt"
 	berrors "go.etcd.io/bbolt/errors"
 
-	"github.com/treeline-net/treeline/node/boltfile"
+	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
 )
 
 // FileName is the history's name within a data folder.

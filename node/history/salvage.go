@@ -10,7 +10,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/treeline-net/treeline/node/boltfile"
+	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
 )
 
 // salvage copies all the sound records of a damaged file into a new one. Each record has

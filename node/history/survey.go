@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/treeline-net/treeline/node/boltfile"
+	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
 )
 
 // A survey is a walk over all that can be reached in a file, which checks each page and record.

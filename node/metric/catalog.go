@@ -14,9 +14,9 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/ledger"
-	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // format is the version of the ledger's entries. It rises when a field changes its

@@ -15,9 +15,9 @@ import (
 	"github.com/maxmind/mmdbwriter/mmdbtype"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 type shelf struct {

@@ -3,7 +3,7 @@ package metric
 import (
 	"slices"
 
-	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // checkCircle refuses a metric of events whose rules read, by way of other files and

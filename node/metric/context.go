@@ -11,8 +11,8 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/spelling"
-	"github.com/treeline-net/treeline/node/yamlfile"
+	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/yamlfile"
 )
 
 const inContext = "in_context"

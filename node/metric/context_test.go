@@ -11,10 +11,10 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/clock"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 func TestContextsInFiles(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules/event"
-	"github.com/treeline-net/treeline/node/ruleset"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // eventCount is the value that counts events. All others are fields.

@@ -10,10 +10,10 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/ruleset"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 const shop = `EVENT Order(who text, n int, wait float, late bool);

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
 type spec = treelinev1.Spec

@@ -11,8 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/spelling"
-	"github.com/treeline-net/treeline/node/yamlfile"
+	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/yamlfile"
 )
 
 // Read gives the specs of a YAML file, which has one in each document, or a list

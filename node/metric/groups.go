@@ -15,7 +15,7 @@ import (
 	"github.com/gaissmai/bart"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
 // MaskOf is nil if the metric has no mask, or there is no such metric.

@@ -17,9 +17,9 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/admission"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // A Metric is a spec that has been checked and compiled. It is never changed once

@@ -8,7 +8,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"github.com/gaissmai/bart"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // MaxPredicate is the most bytes in a predicate, which bounds its nesting and cost too.

@@ -18,10 +18,10 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/clock"
-	"github.com/treeline-net/treeline/node/feed"
+	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/packet/packettest"
+	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 const firstTick = aggregate.Tick(packettest.Start / 1e9)

@@ -9,7 +9,7 @@ import (
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
 type admin struct {

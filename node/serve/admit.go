@@ -16,8 +16,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/admission"
-	"github.com/treeline-net/treeline/node/secure"
+	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // surveyInterval is how often the metrics' classes and the live peers are noted,

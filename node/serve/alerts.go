@@ -15,10 +15,10 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/admission"
 	"github.com/treeline-net/treeline/node/alert"
-	"github.com/treeline-net/treeline/node/ledger"
-	"github.com/treeline-net/treeline/node/secure"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // alerts manages rules. What a token may call of it passes admission.

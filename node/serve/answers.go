@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/rules/placement"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules/placement"
-	"github.com/treeline-net/treeline/node/ruleset"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // A followed is a file in one watch, and outlasts its deletion. If the file is soon

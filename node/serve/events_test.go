@@ -14,10 +14,10 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/admission"
-	"github.com/treeline-net/treeline/node/ledger"
-	"github.com/treeline-net/treeline/node/ruleset"
-	"github.com/treeline-net/treeline/node/store"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 type ruledNode struct {

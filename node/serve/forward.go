@@ -16,7 +16,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // Limits on forwarding.

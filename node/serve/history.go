@@ -16,9 +16,9 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/history"
-	"github.com/treeline-net/treeline/node/secure"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // Limits on reading history.

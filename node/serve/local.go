@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/secure"
+	"github.com/treeline-net/treeline/node/cluster/secure"
 )
 
 // Local is the public service for the node's own HTTP handlers. A call passes

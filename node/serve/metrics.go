@@ -10,10 +10,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/admission"
-	"github.com/treeline-net/treeline/node/ledger"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // metrics manages specs. What a token may call of it passes admission.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/link"
+	"github.com/treeline-net/treeline/node/cluster/link"
 )
 
 type peer struct {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // queryTimeout outlasts a failover, or the wait for a first tick that comes soon.

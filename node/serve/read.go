@@ -13,7 +13,7 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
 // Limits on the queries that go to the sites.

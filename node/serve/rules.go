@@ -11,11 +11,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/admission"
-	"github.com/treeline-net/treeline/node/ledger"
-	"github.com/treeline-net/treeline/node/ruleset"
-	"github.com/treeline-net/treeline/node/secure"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // ruleFiles manages files of rules. What a token may call of it passes admission.

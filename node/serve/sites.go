@@ -9,7 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
 )
 
 // The states of a site that the trees tell, besides those that gossip does.

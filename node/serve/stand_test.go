@@ -21,9 +21,9 @@ import (
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/secure"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // A stand serves the public service over TLS, as a node does, but its engine

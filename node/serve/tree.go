@@ -12,7 +12,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/gossip"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
 )
 
 const (

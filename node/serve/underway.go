@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/admission"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // Limits on the calls that ask other nodes about a tree, its sites or their status.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/clock"
+	"github.com/treeline-net/treeline/node/cluster/clock"
 )
 
 // Every clockInterval a node compares its clock with those of up to clockPeers others.

@@ -7,7 +7,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/wire"
-	"github.com/treeline-net/treeline/node/link"
+	"github.com/treeline-net/treeline/node/cluster/link"
 	"github.com/treeline-net/treeline/testnet/sim/cost"
 	"github.com/treeline-net/treeline/testnet/sim/network"
 )

@@ -19,9 +19,9 @@ import (
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
 
-	"github.com/treeline-net/treeline/node/capture"
-	"github.com/treeline-net/treeline/node/flow"
-	"github.com/treeline-net/treeline/node/meter"
+	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/node/site/meter"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )
 

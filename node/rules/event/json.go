@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
 // MarshalJSON writes one flat object: the type, the time in seconds, and the

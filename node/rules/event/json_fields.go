@@ -15,7 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
 // FromMap returns an input event with the fields that Values reads.

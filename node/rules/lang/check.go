@@ -3,8 +3,8 @@ package lang
 import (
 	"slices"
 
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules/event"
-	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // A checker turns the syntax of a file into its Program.

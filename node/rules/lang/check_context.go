@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
 func (c *checker) declareContexts() {

@@ -7,8 +7,8 @@ import (
 	"unicode"
 
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules/event"
-	"github.com/treeline-net/treeline/node/spelling"
 )
 
 var (

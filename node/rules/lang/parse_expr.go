@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules/event"
-	"github.com/treeline-net/treeline/node/spelling"
 )
 
 // signs has each operator as it is written.

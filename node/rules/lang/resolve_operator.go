@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules/event"
-	"github.com/treeline-net/treeline/node/spelling"
 )
 
 func apply(op Op, kind event.Kind, args ...*Expr) *Expr { return &Expr{Op: op, Kind: kind, Args: args} }

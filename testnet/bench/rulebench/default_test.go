@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/capture"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/ledger"
-	"github.com/treeline-net/treeline/node/ruleset"
-	"github.com/treeline-net/treeline/node/store"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )
 

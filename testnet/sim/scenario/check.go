@@ -10,7 +10,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/spelling"
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/precision"
 	"github.com/treeline-net/treeline/testnet"
 	"github.com/treeline-net/treeline/testnet/sim/network"

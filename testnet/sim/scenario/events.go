@@ -12,9 +12,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/yamlfile"
 	"github.com/treeline-net/treeline/node/rules/event"
-	"github.com/treeline-net/treeline/node/spelling"
-	"github.com/treeline-net/treeline/node/yamlfile"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/treeline-net/treeline/node/spelling"
-	"github.com/treeline-net/treeline/node/yamlfile"
+	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/yamlfile"
 )
 
 // An origin is the file that a scenario came from, kept to point at its lines.

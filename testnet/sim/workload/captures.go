@@ -11,11 +11,11 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/capture"
-	"github.com/treeline-net/treeline/node/congestion"
-	"github.com/treeline-net/treeline/node/feed"
-	"github.com/treeline-net/treeline/node/flow"
-	"github.com/treeline-net/treeline/node/meter"
+	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/congestion"
+	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/node/site/meter"
 )
 
 // binRatio spaces the bins in which baselines send samples, as Treeline's edges are spaced.

@@ -1,0 +1,276 @@
+// Package ledger holds what every node must know and keep: the roster, and what
+// operators have decided.
+//
+// Any node may write an entry, and dates it by the cluster's time (time.go). Entries
+// are merged one by one, the later winning, and a deletion is a version like any other.
+// So nodes that have seen the same entries agree, in whatever order they saw them.
+// A ledger belongs to one cluster, and takes no entries from another (cluster.go).
+package ledger
+
+import (
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/treeline-net/treeline/node/cluster/store"
+)
+
+// Limits on a ledger.
+const (
+	MaxValue = 64 << 10
+	// MaxSize counts names and values, and a little for each entry.
+	MaxSize       = 16 << 20
+	maxName       = 255
+	entryOverhead = 32
+)
+
+const entryTable, clusterTable, clusterKey = "ledger", "cluster", "identity"
+
+// An Owner is the node that keeps a ledger.
+type Owner struct {
+	Site    string
+	Address string   // for gossip
+	Seeds   []string // as the operator gave them
+	Now     func() time.Time
+	Log     *slog.Logger
+}
+
+// A Ledger is safe for concurrent use.
+type Ledger struct {
+	store  *store.Store
+	owner  Owner
+	saving sync.Mutex // keeps an older Save from overtaking a newer one
+
+	mu       sync.Mutex
+	cluster  identity
+	saved    identity // as the store has it
+	clock    clusterClock
+	entries  map[string]Entry
+	unsaved  map[string]Entry // the zero Entry for one to remove
+	unspread []Entry
+	size     int
+	digest   uint64 // the sum of the entries' hashes
+	changed  chan struct{}
+}
+
+// Open reads the ledger of a store.
+func Open(s *store.Store) (*Ledger, error) {
+	entries, err := store.Load[Entry](s, entryTable)
+	if err != nil {
+		return nil, err
+	}
+	identities, err := store.Load[identity](s, clusterTable)
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{
+		store: s, owner: Owner{Now: time.Now, Log: slog.New(slog.DiscardHandler)},
+		cluster: identities[clusterKey], saved: identities[clusterKey],
+		entries: map[string]Entry{}, unsaved: map[string]Entry{}, changed: make(chan struct{}),
+	}
+	for key, e := range entries {
+		// A store of format 1 has no checksum to catch this.
+		if key != e.Key() || e.Version == 0 || e.Deleted && e.Value != "" {
+			return nil, s.Damaged(entryTable, key)
+		}
+		l.replace(key, e)
+	}
+	clear(l.unsaved)
+	if l.cluster.ID == 0 {
+		l.found()
+	}
+	return l, nil
+}
+
+// SetOwner must come before the ledger is shared with other goroutines.
+func (l *Ledger) SetOwner(owner Owner) {
+	l.owner = owner
+	if !l.cluster.Settled {
+		l.cluster.Seeds = owner.seeds()
+	}
+}
+
+// Get returns a value, and whether it exists.
+func (l *Ledger) Get(kind Kind, name string) (string, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e, found := l.entries[Entry{Kind: kind, Name: name}.Key()]
+	return e.Value, found && !e.Deleted
+}
+
+// Has reports whether an entry exists.
+func (l *Ledger) Has(kind Kind, name string) bool {
+	_, found := l.Get(kind, name)
+	return found
+}
+
+// List returns the values of a kind, by name.
+func (l *Ledger) List(kind Kind) map[string]string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	values := map[string]string{}
+	for _, e := range l.entries {
+		if e.Kind == kind && !e.Deleted {
+			values[e.Name] = e.Value
+		}
+	}
+	return values
+}
+
+// All returns every entry, deletions included, in no order.
+func (l *Ledger) All() []Entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Values(l.entries))
+}
+
+// Put writes a value. A setting is written even if it is there already, so that it
+// stands against an earlier change that the node has not heard of.
+func (l *Ledger) Put(kind Kind, name, value string) error {
+	return l.write(Entry{Kind: kind, Name: name, Value: value})
+}
+
+// Delete removes an entry. Likewise, a setting is deleted even if there is none.
+func (l *Ledger) Delete(kind Kind, name string) error {
+	return l.write(Entry{Kind: kind, Name: name, Deleted: true})
+}
+
+func (l *Ledger) write(e Entry) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	old, found := l.entries[e.Key()]
+	switch {
+	case e.Kind.isSetting():
+		e.Writer, e.Past = l.owner.Site, old.history()
+	case found && e.saysSame(old), !found && e.Deleted:
+		return nil
+	}
+	e = e.stamped(l.now(), old)
+	if err := l.set(e); err != nil {
+		return err
+	}
+	l.clock.note(e.Key(), old)
+	l.unspread = append(l.unspread, e)
+	return nil
+}
+
+// Merge takes entries from a node of the given cluster, and returns those that were
+// news. One that breaks a limit is passed over, as are all of another cluster.
+func (l *Ledger) Merge(cluster ClusterID, entries []Entry) []Entry {
+	news, replaced := l.merge(cluster, entries)
+	for i, e := range news {
+		l.logLoss(replaced[i], e)
+	}
+	return news
+}
+
+func (l *Ledger) merge(cluster ClusterID, entries []Entry) (news, replaced []Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if cluster != l.cluster.ID {
+		return nil, nil
+	}
+	for _, e := range entries {
+		old := l.entries[e.Key()]
+		if l.take(e) {
+			news, replaced = append(news, e), append(replaced, old)
+		}
+	}
+	return news, replaced
+}
+
+// take reports whether the entry was news.
+func (l *Ledger) take(e Entry) bool {
+	if e.Version == 0 || e.Deleted && e.Value != "" || !e.beats(l.entries[e.Key()]) {
+		return false
+	}
+	if l.set(e) != nil {
+		return false
+	}
+	delete(l.clock.drafts, e.Key())
+	return true
+}
+
+func (l *Ledger) set(e Entry) error {
+	growth := e.size() - l.entries[e.Key()].size()
+	switch {
+	case len(e.Key()) > maxName || len(e.Value) > MaxValue || len(e.Writer) > maxName:
+		return fmt.Errorf("a name may have %d bytes and a value %d", maxName-len(e.Kind)-1, MaxValue)
+	case growth > 0 && l.size+growth > MaxSize:
+		return fmt.Errorf("the cluster's shared state is at its limit of %d MiB", MaxSize>>20)
+	}
+	l.replace(e.Key(), e)
+	return nil
+}
+
+// replace makes every change to the entries. The zero Entry leaves no trace of one.
+func (l *Ledger) replace(key string, e Entry) {
+	if old, found := l.entries[key]; found {
+		l.size -= old.size()
+		l.digest -= old.hash()
+		delete(l.entries, key)
+	}
+	if e.Version > 0 {
+		l.size += e.size()
+		l.digest += e.hash()
+		l.entries[key] = e
+	}
+	l.unsaved[key] = e
+	l.cluster.Settled = l.cluster.Settled || e.Kind.isSetting()
+	close(l.changed)
+	l.changed = make(chan struct{})
+}
+
+// Changed returns a channel that the next change closes.
+func (l *Ledger) Changed() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.changed
+}
+
+// Written returns the entries that this node has written since the last call, and
+// that still stand.
+func (l *Ledger) Written() []Entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	written := slices.DeleteFunc(l.unspread, func(e Entry) bool { return l.entries[e.Key()] != e })
+	l.unspread = nil
+	return written
+}
+
+// Save returns once every change so far is on the disk.
+func (l *Ledger) Save() error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	l.mu.Lock()
+	unsaved, cluster, saved := maps.Clone(l.unsaved), l.cluster, l.saved
+	l.mu.Unlock()
+
+	var changes []store.Change
+	if cluster != saved {
+		changes = append(changes, store.Change{Table: clusterTable, Key: clusterKey, Value: cluster})
+	}
+	for key, e := range unsaved {
+		change := store.Change{Table: entryTable, Key: key}
+		if e.Version > 0 {
+			change.Value = e
+		}
+		changes = append(changes, change)
+	}
+	if err := l.store.Write(changes); err != nil {
+		return err
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.saved = cluster
+	for key, e := range unsaved {
+		if l.unsaved[key] == e {
+			delete(l.unsaved, key)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package link
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/cluster/secure"
+)
+
+// A stream names both of its ends, since an address may pass to another site.
+const fromKey, toKey = "treeline-from", "treeline-to"
+
+// window is gRPC's flow-control window. A fixed one stops the pings by which it
+// estimates bandwidth, and those would cost more than a small frame.
+const window = 1 << 20
+
+// ServerOptions suit a server that accepts streams.
+func ServerOptions() []grpc.ServerOption {
+	return []grpc.ServerOption{grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window)}
+}
+
+// A Dialer connects a node to its peers. The zero Dialer uses plain TCP.
+type Dialer struct {
+	Guard   *secure.Guard
+	Network gossip.Network
+}
+
+// Dial returns a connection to a peer, which the caller must close.
+func (d Dialer) Dial(site dht.Site, address netip.AddrPort) (*grpc.ClientConn, error) {
+	if !address.IsValid() {
+		return nil, status.Error(codes.Unavailable, "its address is not known")
+	}
+	return grpc.NewClient("passthrough:///"+address.String(), d.Guard.DialOption(site), grpc.WithNoProxy(),
+		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+			return gossip.Dial(ctx, d.Network, address)
+		}),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
+}
+
+// dial runs an outbound stream. Each has its own connection, so that the engine
+// alone decides when to try again.
+func (t *Table) dial(l *link, address netip.AddrPort) {
+	defer func() { t.post(Event{link: l, lost: context.Cause(l.ctx)}) }()
+	conn, err := t.config.Dial(l.stream.Peer, address)
+	if err != nil {
+		l.cancel(err)
+		return
+	}
+	defer conn.Close()
+	ctx := metadata.AppendToOutgoingContext(l.ctx, fromKey, string(t.config.Site), toKey, string(l.stream.Peer))
+	stream, err := peerv1.NewPeerClient(conn).Link(ctx)
+	if err != nil {
+		l.cancel(err)
+		return
+	}
+	var sender sync.WaitGroup
+	sender.Go(func() { l.cancel(l.send(stream)) })
+	l.cancel(l.receive(stream, t.events))
+	sender.Wait()
+}
+
+// Accept runs a stream that a peer has opened, until either end drops it.
+func (t *Table) Accept(stream peerv1.Peer_LinkServer) error {
+	named := func(key string) dht.Site {
+		return dht.Site(strings.Join(metadata.ValueFromIncomingContext(stream.Context(), key), ","))
+	}
+	caller := secure.CallerOf(stream.Context()).Site
+	if !named(fromKey).Valid() || named(toKey) != t.config.Site || caller != "" && caller != named(fromKey) {
+		return status.Errorf(codes.FailedPrecondition, "this is site %s; a stream must name it and its caller", t.config.Site)
+	}
+	defer t.inbound.Add(-1)
+	if t.inbound.Add(1) > MaxInbound {
+		return status.Errorf(codes.ResourceExhausted, "site %s already has %d streams from peers", t.config.Site, MaxInbound)
+	}
+	l := t.newLink(aggregate.Stream{Peer: named(fromKey), Inbound: true})
+	t.post(Event{link: l})
+	// Only the return of this call unblocks Send and Recv, so it cannot wait for them.
+	go func() { l.cancel(l.send(stream)) }()
+	go func() { l.cancel(l.receive(stream, t.events)) }()
+	<-l.ctx.Done()
+	t.post(Event{link: l, lost: context.Cause(l.ctx)})
+	return status.Error(codes.Aborted, context.Cause(l.ctx).Error())
+}

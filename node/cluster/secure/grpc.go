@@ -1,0 +1,176 @@
+package secure
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/query/admission"
+)
+
+// readOnly is all that a token may call. A method takes the secret until it is named here.
+var readOnly = map[string]bool{
+	treelinev1.Treeline_Query_FullMethodName:                                     true,
+	treelinev1.Treeline_Watch_FullMethodName:                                     true,
+	treelinev1.Treeline_Sites_FullMethodName:                                     true,
+	treelinev1.Treeline_Tree_FullMethodName:                                      true,
+	treelinev1.Treeline_Status_FullMethodName:                                    true,
+	treelinev1.History_Read_FullMethodName:                                       true,
+	treelinev1.Metrics_List_FullMethodName:                                       true,
+	treelinev1.Metrics_Show_FullMethodName:                                       true,
+	treelinev1.Rules_List_FullMethodName:                                         true,
+	treelinev1.Rules_Watch_FullMethodName:                                        true,
+	treelinev1.Alerts_List_FullMethodName:                                        true,
+	grpc_health_v1.Health_Check_FullMethodName:                                   true,
+	grpc_health_v1.Health_List_FullMethodName:                                    true,
+	grpc_health_v1.Health_Watch_FullMethodName:                                   true,
+	grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      true,
+	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: true,
+}
+
+var peerMethods = "/" + peerv1.Peer_ServiceDesc.ServiceName + "/"
+
+// ServerOptions make a server require TLS and a credential. They must come before
+// other interceptors, and they take the server's one tap handle.
+func (g *Guard) ServerOptions() []grpc.ServerOption {
+	if g == nil {
+		return nil
+	}
+	return []grpc.ServerOption{
+		grpc.Creds(transport{guard: g}), grpc.ConnectionTimeout(strangerTime), grpc.InTapHandle(g.authorize),
+		grpc.ChainUnaryInterceptor(g.unary), grpc.ChainStreamInterceptor(g.stream),
+	}
+}
+
+// DialOption makes a client prove that it is this node, and accept only the peer's.
+func (g *Guard) DialOption(peer dht.Site) grpc.DialOption {
+	if g == nil {
+		return grpc.WithTransportCredentials(insecure.NewCredentials())
+	}
+	return grpc.WithTransportCredentials(transport{g, peer})
+}
+
+// authorize judges a call by its headers, so a stranger's messages are never read.
+func (g *Guard) authorize(ctx context.Context, info *tap.Info) (context.Context, error) {
+	admission.TakeTurn() // a server has only this one tap handle
+	from, _ := peer.FromContext(ctx)
+	over := from.AuthInfo.(authInfo)
+	if over.SecurityLevel != credentials.PrivacyAndIntegrity {
+		return ctx, unauthenticated(errNoCredential)
+	}
+	p, err := g.admit(over.conn.holder, strings.Join(info.Header.Get("authorization"), ","))
+	switch {
+	case err != nil:
+		return ctx, unauthenticated(err)
+	case p.caller.Site == "" && strings.HasPrefix(info.FullMethodName, peerMethods):
+		return ctx, status.Error(codes.PermissionDenied, "only nodes may call this service; clients call "+treelinev1.Treeline_ServiceDesc.ServiceName)
+	case p.holder == nil && !readOnly[info.FullMethodName]:
+		return ctx, status.Error(codes.PermissionDenied, "a token can only read; give the cluster's secret with --secret-file")
+	}
+	over.conn.pass.Store(p)
+	ctx, _ = begin(ctx, p, over.conn)
+	return ctx, nil
+}
+
+// unary checks again, since a request may come long after its headers.
+func (g *Guard) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if err := g.check(ctx.Value(callKey{}).(*call).pass, time.Now()); err != nil {
+		return nil, unauthenticated(err)
+	}
+	return handler(ctx, request)
+}
+
+func (g *Guard) stream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	defer g.follow(stream.Context().Value(callKey{}).(*call))()
+	return Explain(stream.Context(), handler(server, stream))
+}
+
+func unauthenticated(err error) error { return status.Error(codes.Unauthenticated, err.Error()) }
+
+// transport is the guard's handshakes, as gRPC takes them.
+type transport struct {
+	guard *Guard
+	peer  dht.Site // whom a client means to reach
+}
+
+type authInfo struct {
+	credentials.CommonAuthInfo
+	conn *conn
+}
+
+func (authInfo) AuthType() string { return "tls" }
+
+func withInfo(c *conn, level credentials.SecurityLevel) (net.Conn, credentials.AuthInfo, error) {
+	return c, authInfo{credentials.CommonAuthInfo{SecurityLevel: level}, c}, nil
+}
+
+func (t transport) ClientHandshake(ctx context.Context, _ string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	c, err := t.guard.dial(ctx, raw, t.peer)
+	if err != nil {
+		return nil, nil, err
+	}
+	return withInfo(c, credentials.PrivacyAndIntegrity)
+}
+
+// ServerHandshake lets a client without TLS connect, only so that each of its
+// calls can be refused with the reason.
+func (t transport) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	const tlsHandshake = 22 // the type of a client's first record
+	defer t.guard.handshakes.Add(-1)
+	if t.guard.handshakes.Add(1) > maxStrangers {
+		return nil, nil, errors.New("too many handshakes are under way")
+	}
+	first := make([]byte, 1)
+	if _, err := io.ReadFull(raw, first); err != nil {
+		return nil, nil, err
+	}
+	raw = rewound{raw, io.MultiReader(bytes.NewReader(first), raw)}
+	if first[0] != tlsHandshake {
+		return withInfo(t.guard.track(&conn{Conn: raw}), credentials.NoSecurity)
+	}
+	secured := tls.Server(raw, t.guard.serverTLS("h2"))
+	if err := secured.Handshake(); err != nil {
+		return nil, nil, err
+	}
+	c := &conn{Conn: secured}
+	if chain := secured.ConnectionState().PeerCertificates; len(chain) > 0 {
+		var err error
+		if c.holder, err = t.guard.identify(chain); err != nil {
+			return nil, nil, err
+		}
+	}
+	return withInfo(t.guard.track(c), credentials.PrivacyAndIntegrity)
+}
+
+func (transport) Info() credentials.ProtocolInfo {
+	return credentials.ProtocolInfo{SecurityProtocol: "tls"}
+}
+func (t transport) Clone() credentials.TransportCredentials { return t }
+func (transport) OverrideServerName(string) error           { return errors.ErrUnsupported }
+
+// rewound is a connection whose first byte has been put back.
+type rewound struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (r rewound) Read(data []byte) (int, error) { return r.reader.Read(data) }

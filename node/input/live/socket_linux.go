@@ -1,0 +1,87 @@
+package live
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/treeline-net/treeline/node/input/capture"
+)
+
+// links gives the header that frames begin with, by the kind of interface.
+var links = map[uint16]capture.LinkType{
+	unix.ARPHRD_ETHER: capture.LinkEthernet, unix.ARPHRD_LOOPBACK: capture.LinkEthernet,
+	unix.ARPHRD_NONE: capture.LinkRaw, unix.ARPHRD_RAWIP: capture.LinkRaw, unix.ARPHRD_PPP: capture.LinkRaw,
+	unix.ARPHRD_TUNNEL: capture.LinkRaw, unix.ARPHRD_TUNNEL6: capture.LinkRaw, unix.ARPHRD_SIT: capture.LinkRaw,
+	unix.ARPHRD_IPGRE: capture.LinkRaw,
+}
+
+func openRing(name string) (*ring, error) {
+	// With protocol 0 it receives nothing until it is bound to its interface.
+	socket, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
+	if errors.Is(err, unix.EPERM) {
+		return nil, fmt.Errorf("capturing on %q needs CAP_NET_RAW; grant it with: sudo setcap cap_net_raw+ep \"$(command -v treeline)\"", name)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot capture on %q: %w", name, err)
+	}
+	r := &ring{socket: socket, name: name}
+	index, err := r.ask(unix.SIOCGIFINDEX)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("there is no interface %q; \"ip link\" lists them", name), r.close())
+	}
+	if err = r.mapMemory(); err == nil {
+		err = r.bind(int(index.Uint32()))
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot capture on %q: %w", name, err), r.close())
+	}
+	return r, nil
+}
+
+// ask puts a question about the interface, by its name.
+func (r *ring) ask(question uint) (*unix.Ifreq, error) {
+	answer, err := unix.NewIfreq(r.name)
+	if err != nil {
+		return nil, err
+	}
+	return answer, unix.IoctlIfreq(r.socket, question, answer)
+}
+
+func (r *ring) bind(index int) error {
+	hardware, err := r.ask(unix.SIOCGIFHWADDR)
+	if err != nil {
+		return err
+	}
+	kind := hardware.Uint16()
+	link, known := links[kind]
+	if !known {
+		return fmt.Errorf("its link type %d is neither Ethernet nor IP; pipe in tcpdump -i any instead", kind)
+	}
+	r.link, r.loopback = link, kind == unix.ARPHRD_LOOPBACK
+	// A mirror port's frames are addressed to others. The kernel undoes this when the socket closes.
+	promiscuous := unix.PacketMreq{Ifindex: int32(index), Type: unix.PACKET_MR_PROMISC}
+	if err := unix.SetsockoptPacketMreq(r.socket, unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, &promiscuous); err != nil {
+		return err
+	}
+	everything := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
+	return unix.Bind(r.socket, &unix.SockaddrLinklayer{Protocol: everything, Ifindex: index})
+}
+
+// follow reports whether frames can arrive, and whether the interface has been
+// taken down since the last call. The kernel resumes one that comes up again,
+// but one that was removed and made anew must be bound again.
+func (r *ring) follow() (up, wentDown bool) {
+	pending, _ := unix.GetsockoptInt(r.socket, unix.SOL_SOCKET, unix.SO_ERROR) // reading clears it
+	index, err := r.ask(unix.SIOCGIFINDEX)
+	if err != nil {
+		return false, true
+	}
+	bound, _ := unix.Getsockname(r.socket)
+	if at, ok := bound.(*unix.SockaddrLinklayer); (!ok || at.Ifindex != int(index.Uint32())) && r.bind(int(index.Uint32())) != nil {
+		return false, true
+	}
+	flags, err := r.ask(unix.SIOCGIFFLAGS)
+	return err == nil && flags.Uint16()&unix.IFF_RUNNING != 0, pending != 0
+}

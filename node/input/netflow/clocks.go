@@ -1,0 +1,64 @@
+package netflow
+
+import "time"
+
+// A clock is a way of writing times.
+type clock struct {
+	unit      float64 // in nanoseconds
+	epoch     uint64  // the seconds from its zero to 1970
+	wraps     bool    // it counts from the exporter's start, in 32 bits
+	backwards bool    // it counts back from the export
+}
+
+var (
+	clocks = [...]clock{
+		{unit: 1e6},
+		{unit: 1e6, wraps: true},
+		{unit: 1e9 / (1 << 32), epoch: 2_208_988_800}, // NTP's
+		{unit: 1e3, backwards: true},
+		{unit: 1e9},
+		{unit: 1e3},
+	}
+	milliseconds, uptime = &clocks[0], &clocks[1]
+)
+
+// since is the nanoseconds from start to end, which may be negative.
+func (c *clock) since(start, end uint64) float64 {
+	ticks := int64(end - start)
+	if c.wraps {
+		ticks = int64(int32(ticks))
+	} else if c.backwards {
+		ticks = -ticks
+	}
+	return float64(ticks) * c.unit
+}
+
+// between is 0 for times that are out of order, unset, or over a year apart.
+func (c *clock) between(start, end uint64) time.Duration {
+	if span := c.since(start, end); span > 0 && span < float64(365*24*time.Hour) {
+		return time.Duration(span)
+	}
+	return 0
+}
+
+// sent is the time of a datagram on this clock, if its header gives that.
+func (c *clock) sent(h *header) (ticks uint64, known bool) {
+	switch {
+	case c.wraps:
+		return uint64(h.uptime), h.hasUptime
+	case c.backwards:
+		return 0, true
+	}
+	return (uint64(h.seconds) + c.epoch) * uint64(1e9/c.unit), true
+}
+
+// setTimes holds a record's times against its own datagram's, so that it does
+// not matter how far the exporter's clock is off.
+func (r *Record) setTimes(c *clock, start, end uint64, h *header) {
+	r.Duration = c.between(start, end)
+	sent, known := c.sent(h)
+	age := c.since(end, sent)
+	if known && end != 0 && age > -float64(timeSlack) && age < float64(time.Hour) {
+		r.timed, r.age, r.stamp = true, time.Duration(age), uint32(start)
+	}
+}

@@ -1,0 +1,212 @@
+// Package netflow reads what routers say about their traffic: NetFlow v1, v5, v7
+// and v9, IPFIX and sFlow v5.
+//
+// A Decoder is a plain value that turns datagrams, or the frames of a capture of
+// them, into Records. A Collector receives datagrams from the network. Times are
+// Unix nanoseconds.
+package netflow
+
+import (
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+const (
+	// MaxExporters is the most addresses that a Decoder follows. Past it a new
+	// one is refused, until another has been silent for forgetAfter.
+	MaxExporters = 4096
+	forgetAfter  = int64(time.Hour)
+)
+
+var be = binary.BigEndian
+
+// Config sets up a Decoder.
+type Config struct {
+	Rates Rates
+	// Live says that a rate which comes later cannot put earlier records right. The
+	// records of a new exporter that is joined midway are then Unrated, until it
+	// has had time to state a rate.
+	Live bool
+	// KeepCopies counts a datagram each time that it is delivered.
+	KeepCopies bool
+	// OnRecord may be nil. Its argument is valid only during the call.
+	OnRecord func(*Record)
+}
+
+// Stats counts what a Decoder has seen.
+type Stats struct {
+	Counts           // of all exporters, also those since forgotten
+	NotExport uint64 // datagrams of some other protocol
+	Refused   uint64 // datagrams from exporters beyond MaxExporters
+}
+
+// A Decoder follows the templates and sampling rates of each exporter.
+type Decoder struct {
+	config      Config
+	exporters   map[netip.Addr]*exporter
+	templates   int   // of all exporters
+	sweptAt     int64 // when silent exporters were last looked for
+	stats       Stats
+	fragments   map[fragmentKey]*fragments
+	totals      recent[flowKey, total]
+	connections recent[flowKey, tally]
+	paths       recent[uint64, int64] // when each was last metered at ingress
+	overlap     overlap
+	notes       notes
+	originals   originals
+	unsettled   map[*sequence]bool // those with open gaps
+	settled     int64              // when they were last looked at
+	sources     map[sourceKey]*source
+	samplers    int    // exporters that have had a rate above 1
+	recalled    Memory // of exporters that have not been heard since
+	learnt      bool
+
+	// These describe the datagram at hand.
+	from   *exporter
+	stream stream
+	header header
+	place  place
+	now    int64
+	counts Counts
+	record Record
+	frame  []byte // room for a sampled header
+}
+
+// NewDecoder returns a decoder that knows no exporter yet.
+func NewDecoder(config Config) *Decoder {
+	return &Decoder{
+		config: config, exporters: map[netip.Addr]*exporter{}, fragments: map[fragmentKey]*fragments{},
+		originals: originals{relays: map[route]netip.AddrPort{}},
+		unsettled: map[*sequence]bool{}, sources: map[sourceKey]*source{},
+	}
+}
+
+// Add decodes a datagram that arrived at now, and keeps no part of it. The
+// records before any damage count.
+func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
+	format := formatOf(datagram)
+	address := from.Addr().Unmap()
+	if d.from = d.exporters[address]; d.from == nil {
+		if !format.begins(datagram) {
+			d.stats.NotExport++
+			return
+		}
+		if d.from = d.admit(address, now); d.from == nil {
+			d.stats.Refused++
+			return
+		}
+	}
+	d.from.since = cmp.Or(d.from.since, now)
+	d.stream, d.now, d.counts = stream{format: format, port: from.Port()}, now, Counts{Datagrams: 1}
+	switch {
+	case format == 0:
+		d.stats.NotExport++
+		return
+	case !format.begins(datagram):
+		d.counts.Malformed++
+	default:
+		d.header = format.header(datagram)
+		d.stream.domain = d.header.domain
+		d.deliver(netip.AddrPortFrom(address, from.Port()), datagram)
+	}
+	d.from.heard, d.from.formats = now, d.from.formats|format
+	d.from.counts.add(&d.counts)
+	d.stats.add(&d.counts)
+	if now-d.settled > gapWait {
+		d.Settle(now)
+	}
+}
+
+// decode reads a datagram whose header is at hand.
+func (d *Decoder) decode(datagram []byte) {
+	d.place = d.header.place()
+	var sound bool
+	switch d.stream.format {
+	case netflow1, netflow5, netflow7:
+		sound = d.fixed(datagram)
+	case sflow5:
+		sound = d.sflow(datagram)
+	default:
+		sound = d.message(datagram)
+	}
+	if !sound {
+		d.counts.Malformed++
+	}
+}
+
+func (d *Decoder) admit(address netip.Addr, now int64) *exporter {
+	if len(d.exporters) == MaxExporters && now-d.sweptAt >= int64(time.Second) {
+		d.sweptAt = now
+		for silent, e := range d.exporters {
+			if now-e.heard >= forgetAfter {
+				d.templates -= len(e.templates)
+				delete(d.exporters, silent)
+			}
+		}
+	}
+	if len(d.exporters) == MaxExporters {
+		return nil
+	}
+	e := newExporter(address)
+	e.forced, e.sampling = d.config.Rates.forced(address), d.meet(address, now)
+	d.exporters[address] = e
+	return e
+}
+
+// emit hands over d.record. weight is how many records it stands for, which is 1
+// unless the exporter has dropped some.
+func (d *Decoder) emit(said rating, weight float64) {
+	r := &d.record
+	d.setRate(said)
+	if !r.plausible(weight) {
+		d.counts.Malformed++
+		return
+	}
+	d.noteRate(said)
+	exported := r.Scale(r.Exported)
+	r.Rate *= weight
+	d.countOnce(r)
+	d.counts.addRecord(r, exported)
+	if d.config.OnRecord != nil {
+		d.config.OnRecord(r)
+	}
+}
+
+// Stats returns the counts so far.
+func (d *Decoder) Stats() Stats { return d.stats }
+
+// Exporters describes each exporter, in the order of their addresses.
+func (d *Decoder) Exporters() []Exporter {
+	exporters := make([]Exporter, 0, len(d.exporters))
+	for _, address := range d.addresses() {
+		exporters = append(exporters, d.exporters[address].describe(address))
+	}
+	return exporters
+}
+
+func (d *Decoder) addresses() []netip.Addr {
+	return slices.SortedFunc(maps.Keys(d.exporters), netip.Addr.Compare)
+}
+
+// Hindsight returns a decoder for reading the same datagrams again, which knows
+// from the start the first rates that each exporter went on to state, and what its
+// outgoing counters mean. It returns nil if no record came before those were known.
+func (d *Decoder) Hindsight(config Config) *Decoder {
+	again, useful := NewDecoder(config), false
+	for address, e := range d.exporters {
+		known := again.admit(address, e.heard)
+		known.heard = e.heard
+		known.sampling.foresee(&e.sampling)
+		known.outVotes = e.outVotes.hindsight()
+		useful = useful || e.outVotes.misled()
+		useful = useful || e.sampling.belated || e.sampling.byInterface && e.counts.Unrated > 0
+	}
+	if !useful {
+		return nil
+	}
+	return again
+}

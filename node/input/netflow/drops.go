@@ -1,0 +1,104 @@
+package netflow
+
+import "math"
+
+const (
+	// maxSources is the most sFlow data sources that are followed, of all agents
+	// together. Past it, all start again.
+	maxSources = 1 << 18
+	// maxDropped is the most samples that an agent can drop for one that it sends.
+	// A longer step is a counter that was reset.
+	maxDropped = 1 << 16
+	// poolTrial is the number of samples over which a pool is held against the rate.
+	poolTrial = 1 << 10
+)
+
+// A sourceKey names what an sFlow agent samples, most often a port.
+type sourceKey struct {
+	of        *sequence
+	class, id uint32
+}
+
+// A sampleHeader is the counters that come with each flow sample.
+type sampleHeader struct{ number, rate, pool, drops uint32 }
+
+// A source follows the samples that an agent took but could not send.
+//
+// The agent tells of them twice. Its drops are exact, but some agents cannot
+// detect any, and some give one count for all their ports. Its pool counts the
+// packets that were sampled from, so it shows all that is missing, but only beyond
+// the luck of sampling. The drops count until the pool clearly says otherwise.
+type source struct {
+	last            sampleHeader
+	skips, restarts uint32  // of its stream, at the last sample
+	weight          float64 // of the last sample
+
+	// These are in samples.
+	excess, tried float64 // what the pool holds beyond those sent and dropped, and their number
+	byPool        bool
+	counted       bool // the pool is not just the rate times the samples
+	polled        bool // the pool has stood still, so it says nothing of one sample
+}
+
+// weigh returns how many samples this one stands for: itself, and its share of
+// those that the agent dropped.
+func (d *Decoder) weigh(key sourceKey, h sampleHeader, late bool) float64 {
+	s, q := d.sources[key], key.of
+	if s == nil {
+		if len(d.sources) == maxSources {
+			clear(d.sources)
+		}
+		// What it has dropped so far, it dropped before anyone listened.
+		d.sources[key] = &source{last: h, skips: q.skips, restarts: q.restarts, weight: 1}
+		return 1
+	}
+	step := ahead(h.number, s.last.number)
+	if late && step <= 0 {
+		return s.weight
+	}
+	if step < 0 || step > maxStep || step != 1 && s.restarts != q.restarts {
+		// The agent has restarted. Only its first sample surely counts from zero.
+		fromZero := h.number == 1 && h.drops < s.last.drops
+		*s = source{last: h, skips: q.skips, restarts: q.restarts, weight: 1}
+		if !fromZero {
+			return 1
+		}
+		s.last, step = sampleHeader{rate: h.rate}, 1
+	}
+	// Samples in lost datagrams were sent, and take their share of the drops with them.
+	sent := 1.0
+	if s.skips != q.skips || !q.moved || q.top.number == 0 {
+		sent = float64(max(step, 1))
+	}
+	s.weight = 1 + s.missing(h, sent)/sent
+	s.last, s.skips, s.restarts = h, q.skips, q.restarts
+	return s.weight
+}
+
+// missing is the number of samples that the agent has dropped since the last.
+func (s *source) missing(h sampleHeader, sent float64) float64 {
+	dropped := float64(ahead(h.drops, s.last.drops))
+	if dropped < 0 || dropped > maxDropped*sent {
+		dropped = 0
+	}
+	offered := float64(ahead(h.pool, s.last.pool)) / float64(h.rate)
+	s.polled = s.polled || h.pool == s.last.pool
+	if s.polled || h.rate != s.last.rate || h.rate == 0 || offered < 0 || offered > maxDropped*sent {
+		return dropped
+	}
+	s.counted = s.counted || offered != sent
+	s.excess += offered - sent - dropped
+	s.tried += sent + dropped
+	// Luck alone goes this far less than once in a million samples.
+	margin := 5*math.Sqrt(s.tried) + 10
+	s.byPool = s.byPool || s.excess > margin || s.counted && s.excess < -margin
+	if s.byPool {
+		missing := max(dropped+s.excess, 0)
+		s.excess -= missing - dropped
+		return missing
+	}
+	if s.tried > poolTrial {
+		s.excess, s.tried = 0, 0
+	}
+	return dropped
+}

@@ -1,0 +1,145 @@
+package netflow
+
+import (
+	"net/netip"
+
+	"github.com/treeline-net/treeline/node/site/flow"
+)
+
+// The numbers of sflow.org's "sFlow Version 5".
+const (
+	sflowHeader = 24 // without the agent's address
+
+	flowSample, expandedFlowSample = 1, 3
+
+	rawHeader, sampledIPv4, sampledIPv6 = 1, 3, 4
+)
+
+// agentSize is the size of an address of the given type, or -1.
+func agentSize(kind uint32) int {
+	if sizes := [...]int{0, 4, 16}; kind < uint32(len(sizes)) {
+		return sizes[kind]
+	}
+	return -1
+}
+
+// An xdr reads RFC 4506's encoding. Past its end it gives zeros, and is short.
+type xdr struct {
+	data  []byte
+	short bool
+}
+
+func (x *xdr) take(size uint32) []byte {
+	if uint64(size) > uint64(len(x.data)) {
+		x.data, x.short = nil, true
+		return nil
+	}
+	taken := x.data[:size]
+	x.data = x.data[min(len(x.data), (len(taken)+3)&^3):]
+	return taken
+}
+
+func (x *xdr) uint32() uint32 {
+	if word := x.take(4); word != nil {
+		return be.Uint32(word)
+	}
+	return 0
+}
+
+func (x *xdr) opaque() xdr { return xdr{data: x.take(x.uint32())} }
+
+// cutSFlowHeader returns the header, and the rest from the count of samples on.
+func cutSFlowHeader(datagram []byte) (h header, rest xdr) {
+	x := xdr{data: datagram[4:]}
+	agent := x.take(uint32(agentSize(x.uint32())))
+	// Behind a relay, several agents share one address.
+	h.domain = x.uint32()
+	for _, b := range agent {
+		h.domain = h.domain*257 + uint32(b)
+	}
+	h.sequence = x.uint32()
+	h.uptime = x.uint32()
+	return h, x
+}
+
+func (d *Decoder) sflow(datagram []byte) bool {
+	_, x := cutSFlowHeader(datagram)
+	q, late := d.follow()
+	sound := true
+	for range x.uint32() {
+		kind, sample := x.uint32(), x.opaque()
+		if x.short {
+			break
+		}
+		if kind == flowSample || kind == expandedFlowSample {
+			sound = d.sample(&sample, kind == expandedFlowSample, q, late) && sound
+		}
+	}
+	return sound && !x.short
+}
+
+// cutSampleHeader reads what comes before a flow sample's records.
+func cutSampleHeader(x *xdr, expanded bool) (source sourceKey, h sampleHeader) {
+	h.number = x.uint32()
+	word := x.uint32()
+	source.class, source.id = word>>24, word&(1<<24-1)
+	interfaces := uint32(8)
+	if expanded {
+		source.class, source.id, interfaces = word, x.uint32(), 16
+	}
+	h.rate, h.pool, h.drops = x.uint32(), x.uint32(), x.uint32()
+	x.take(interfaces)
+	return source, h
+}
+
+func (d *Decoder) sample(x *xdr, expanded bool, of *sequence, late bool) bool {
+	source, h := cutSampleHeader(x, expanded)
+	source.of = of
+	r, hasHeader := &d.record, false
+	*r = Record{Exported: flow.Counts{Packets: 1}}
+	for range x.uint32() {
+		kind, record := x.uint32(), x.opaque()
+		switch {
+		case kind == rawHeader:
+			protocol, length := record.uint32(), record.uint32()
+			record.take(4) // the bytes stripped
+			d.setSampledHeader(protocol, record.opaque().data, int(length))
+			r.Exported.Bytes, hasHeader = uint64(length), true
+		case (kind == sampledIPv4 || kind == sampledIPv6) && r.Forward.Packets == 0:
+			if r.setSampledIP(&record, kind == sampledIPv6); !hasHeader {
+				r.Exported = r.Forward
+			}
+		}
+		if x.short || record.short {
+			return false
+		}
+	}
+	if x.short {
+		return false
+	}
+	said := ratingOf(float64(h.rate))
+	if said.basis == silent { // though it is a sample
+		said.basis = unknown
+	}
+	if d.from.forced != 0 || said.basis != stated { // its pool cannot be held against such a rate
+		h.rate = 0
+	}
+	weight := d.weigh(source, h, late)
+	if weight > 1 {
+		d.noteDrops()
+	}
+	d.emit(said, weight)
+	return true
+}
+
+func (r *Record) setSampledIP(x *xdr, isIPv6 bool) {
+	size := uint32(4)
+	if isIPv6 {
+		size = 16
+	}
+	length, protocol := x.uint32(), x.uint32()
+	src, _ := netip.AddrFromSlice(x.take(size)) // the caller sees if it is short
+	dst, _ := netip.AddrFromSlice(x.take(size))
+	r.setEnds(src, dst, uint16(x.uint32()), uint16(x.uint32()), uint8(protocol))
+	r.Forward = flow.Counts{Bytes: uint64(length), Packets: 1}
+}

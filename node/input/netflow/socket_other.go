@@ -1,0 +1,7 @@
+//go:build !linux
+
+package netflow
+
+import "net"
+
+func readSocket(*net.UDPConn) (Socket, bool) { return Socket{}, false }

@@ -1,0 +1,166 @@
+package offline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/node/site/meter"
+	"github.com/treeline-net/treeline/node/site/packet"
+)
+
+// An ExportReport sums up captures of flow exports. Frames and times are the
+// capture's; IP packets, top lists and minutes are of the traffic that the
+// records tell of, scaled. Sessions and congestion cannot be known.
+type ExportReport struct {
+	Report
+	Exports   netflow.Stats
+	Exporters []netflow.Exporter
+	Notes     []netflow.Note
+	CutShort  []error // as in capture.Stream
+
+	lacksPackets bool // some record counted bytes alone
+}
+
+// HasBytes is false if no record had a byte counter.
+func (r *ExportReport) HasBytes() bool {
+	return r.Exports.Unsized == 0 || r.Exports.Unsized < r.Exports.Records
+}
+
+// HasPackets is false if some records, or all, left their packets uncounted.
+func (r *ExportReport) HasPackets() bool { return !r.lacksPackets && (r.HasBytes() || r.IPPackets > 0) }
+
+// Exports is Analyze for captures of NetFlow, IPFIX and sFlow datagrams.
+//
+// Routers state their rates only now and then, so files are read a second time
+// if any record came before its rate.
+func Exports(ctx context.Context, paths []string, rates netflow.Rates, options Options) (*ExportReport, error) {
+	first := &exportAnalyzer{}
+	config := netflow.Config{Rates: rates, KeepCopies: options.KeepDuplicates, OnRecord: first.add}
+	first.decoder = netflow.NewDecoder(config)
+	report, err := first.read(ctx, paths, options)
+	again := &exportAnalyzer{}
+	config.OnRecord = again.add
+	again.decoder = first.decoder.Hindsight(config)
+	if report == nil || ctx.Err() != nil || again.decoder == nil || slices.ContainsFunc(paths, readsOnce) {
+		return report, err
+	}
+	return again.read(ctx, paths, options)
+}
+
+func readsOnce(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || err != nil || !info.Mode().IsRegular()
+}
+
+type exportAnalyzer struct {
+	decoder *netflow.Decoder
+	talkers *talkers
+	report  ExportReport
+}
+
+func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Options) (*ExportReport, error) {
+	stream, err := capture.OpenStream(ctx, paths)
+	if err != nil {
+		return nil, capture.Interrupted(err)
+	}
+	defer stream.Close()
+	a.talkers = newTalkers(maxTalkers)
+	r := &a.report
+	isCopy := copyFilter(options)
+	var f *capture.Frame
+	for f, err = stream.Next(); err == nil; f, err = stream.Next() {
+		if r.Frames++; r.Frames == 1 {
+			r.First = f.Time
+		}
+		r.First, r.Last = min(r.First, f.Time), max(r.Last, f.Time)
+		if isCopy(f) {
+			r.Duplicates++
+		} else {
+			a.decoder.AddFrame(f)
+		}
+		if options.Progress != nil && r.Frames%1024 == 0 {
+			options.Progress(stream.Progress())
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	} else if r.Frames == 0 {
+		return nil, capture.Interrupted(err)
+	}
+	a.decoder.Settle(math.MaxInt64)
+	r.TopSrc, r.TopDst = a.talkers.top()
+	r.Exports, r.Exporters = a.decoder.Stats(), a.decoder.Exporters()
+	r.CutShort, r.Warnings = stream.CutShort(), exportWarnings(r.Exports, stream)
+	r.Notes = a.decoder.Notes()
+	for _, note := range r.Notes {
+		r.Warnings = append(r.Warnings, note.String())
+	}
+	return r, capture.Interrupted(err)
+}
+
+// copyFilter recognises duplicates as a meter does. tcpdump -i any shows each
+// datagram twice if it came over a VLAN, bond or bridge.
+func copyFilter(options Options) func(*capture.Frame) bool {
+	duplicates := packet.NewDuplicates(packet.NewHasher(rand.Uint64()))
+	var p packet.Packet
+	return func(f *capture.Frame) bool {
+		return !options.KeepDuplicates && packet.Decode(f, &p) == packet.IP && duplicates.Seen(&p, f.Time)
+	}
+}
+
+func (a *exportAnalyzer) add(record *netflow.Record) {
+	var d flow.Delta
+	if !record.Delta(&d) {
+		return
+	}
+	r := &a.report
+	if start := r.Last - r.Last%minute; len(r.Minutes) == 0 || r.Minutes[len(r.Minutes)-1].Start != start {
+		r.Minutes = append(r.Minutes, Minute{Start: start})
+	}
+	bytes, packets, open := d.Up.Bytes+d.Down.Bytes, d.Up.Packets+d.Down.Packets, &r.Minutes[len(r.Minutes)-1].Traffic
+	r.IPBytes, r.IPPackets = r.IPBytes+bytes, r.IPPackets+packets
+	r.lacksPackets = r.lacksPackets || record.LacksPackets()
+	open.Bytes, open.Packets = open.Bytes+bytes, open.Packets+packets
+	a.talkers.add(d.Client.Addr(), d.Up.Bytes, d.Down.Bytes)
+	a.talkers.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
+}
+
+func exportWarnings(stats netflow.Stats, stream *capture.Stream) []string {
+	lines := warnings(meter.Stats{}, stream)
+	if stats.Datagrams == 0 {
+		lines = append(lines, "no NetFlow, IPFIX or sFlow datagram was found; capture the collector's UDP port with whole frames, or leave out --flows")
+	}
+	unsized := stats.Unsized
+	if unsized < stats.Records { // a firewall's other events have the bytes
+		unsized -= stats.Events
+	}
+	for _, w := range []struct {
+		count  uint64
+		format string
+	}{
+		{stats.UndecodedSets, "sets whose template had not come: %d; their records are left out; capture for longer than the exporter's template interval"},
+		{stats.Unrated, "sampled records with no stated rate: %d; they count unscaled; give the rate with --sampling-rate"},
+		{unsized, "records with no byte counter: %d; they add no bytes; if they tell of traffic, add one to the exporter's flow record"},
+		{stats.Malformed, "damaged datagrams or records: %d; check that the capture keeps whole frames"},
+		{stats.Lost(), "skipped sequence numbers: %d; some exports are not in the capture"},
+		{stats.Refused, "datagrams left out because there were too many exporters: %d; split the capture by source address"},
+	} {
+		if w.count > 0 {
+			lines = append(lines, fmt.Sprintf(w.format, w.count))
+		}
+	}
+	if netflow.Overlong(stats.Longest, time.Minute) {
+		lines = append(lines, fmt.Sprintf("records span up to %v, and each counts in the minute of its arrival; shorten the exporter's active timeout", stats.Longest.Truncate(time.Second)))
+	}
+	return lines
+}

@@ -1,0 +1,48 @@
+package feed
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/treeline-net/treeline/node/input/live"
+)
+
+// CheckInterfaces gives the errors of OpenInterfaces that need no privilege to find.
+func CheckInterfaces(names []string, shards int) error {
+	if err := cmp.Or(checkShards(shards), live.CheckNames(names)); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if _, err := net.InterfaceByName(name); err != nil {
+			return fmt.Errorf("bad --interface: this machine has no %q; \"ip link\" lists those it has", name)
+		}
+	}
+	return nil
+}
+
+func checkShards(shards int) error {
+	if shards < 1 || shards > MaxShards {
+		return fmt.Errorf("--shards is %d; give a number from 1 to %d", shards, MaxShards)
+	}
+	return nil
+}
+
+// CheckLive says why OpenLive would fail. It leaves a pipe alone, since what it read would be lost.
+func CheckLive(path string) error {
+	if isPipe(path) {
+		return nil
+	}
+	in, err := Open(path)
+	if err != nil {
+		return fmt.Errorf("bad --read: %w", err)
+	}
+	in.Close()
+	return nil
+}
+
+func isPipe(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || err == nil && info.Mode()&os.ModeNamedPipe != 0
+}

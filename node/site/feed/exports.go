@@ -1,0 +1,182 @@
+package feed
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/site/flow"
+)
+
+// rememberEvery is how often, in ticks, rates that are only renewed are noted for the store.
+const rememberEvery = 60
+
+// OpenExports listens for flow exports as netflow.Listen does, and decodes them live.
+func OpenExports(address string, exporters []string, config netflow.Config) (*Input, error) {
+	collector, err := netflow.Listen(address, exporters)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	go collector.Run(ctx)
+	source := &Exports{Collector: collector, stop: stop}
+	config.Live, config.OnRecord = true, source.take
+	source.Decoder = netflow.NewDecoder(config)
+	return &Input{Name: "exports to " + collector.Address().String(), Start: time.Now(), source: source, tap: true}, nil
+}
+
+// Exports is nil unless the input is flow exports.
+func (in *Input) Exports() *Exports {
+	source, _ := in.source.(*Exports)
+	return source
+}
+
+// Exports is the source of a site that routers report to. Each of its frames is
+// one datagram, whose records count in the tick in which it arrived.
+type Exports struct {
+	*netflow.Collector
+	*netflow.Decoder
+	// Traffic is what the site has counted, scaled.
+	Traffic flow.Counts
+	stop    context.CancelFunc
+	drained int64
+	dropped uint64 // by the socket, as of the last look
+	memory  atomic.Pointer[netflow.Memory]
+
+	// These describe the datagram at hand.
+	from  netip.AddrPort
+	site  *Site
+	late  bool
+	delta flow.Delta
+
+	// The last ticks in which anything came, anything counted, and anything could
+	// not be read, and the counts as of the last look.
+	heard, counted, undecoded, unrated, unsized aggregate.Tick
+	before                                      netflow.Counts
+	refused                                     uint64 // datagrams, as of then
+}
+
+// Next implements the source of an Input.
+func (e *Exports) Next(f *capture.Frame) error {
+	e.drained = e.Drained() // first, so that all it vouches for is in the queue
+	datagram, open, err := receive(e.Datagrams())
+	if err == nil && !open {
+		err = context.Canceled
+	}
+	e.from, *f = datagram.From, capture.Frame{Time: min(datagram.Time, time.Now().UnixNano()), Data: datagram.Data}
+	return err
+}
+
+// through allows for the time between a datagram's stamp and its place in the socket.
+func (e *Exports) through() int64 { return e.drained - int64(aggregate.Grace/2) }
+
+// Close returns when the port is free.
+func (e *Exports) Close() error {
+	e.stop()
+	for range e.Datagrams() {
+		continue
+	}
+	return nil
+}
+
+func (e *Exports) count(site *Site, f *capture.Frame) {
+	e.site, e.late = site, f.Time < site.closed
+	e.Add(e.from, f.Time, f.Data)
+}
+
+func (e *Exports) take(r *netflow.Record) {
+	if !r.Delta(&e.delta) {
+		return
+	}
+	site, packets := e.site, e.delta.Up.Packets+e.delta.Down.Packets
+	if r.Unrated || r.Unsized { // as it is, it would be too small by an unknown amount
+		site.unseen.Dropped += packets
+		return
+	}
+	e.Traffic.Bytes += e.delta.Up.Bytes + e.delta.Down.Bytes
+	e.Traffic.Packets += packets
+	if e.late {
+		site.unseen.Late += packets
+	}
+	if r.Rate > 1 {
+		site.unseen.Sampled = 1
+	}
+	site.longest = max(site.longest, r.Duration)
+	site.lacksPackets = site.lacksPackets || r.LacksPackets()
+	site.take(&e.delta)
+}
+
+// Remembered is the sampling rates to store, as of a recent tick, or nil. Any
+// goroutine may call it, also on a nil Exports.
+func (e *Exports) Remembered() *netflow.Memory {
+	if e == nil {
+		return nil
+	}
+	return e.memory.Load()
+}
+
+func unread(c netflow.Counts) uint64 { return c.UndecodedSets + c.Missed + c.Malformed }
+
+// lookAtSocket may learn of drops in seconds that a node which is behind has yet to close.
+func (e *Exports) lookAtSocket(site *Site) {
+	dropped := e.Socket().Dropped
+	if dropped != e.dropped {
+		site.lose(tickOf(time.Now().UnixNano()), "exports were lost at the full socket")
+	}
+	e.dropped = dropped
+}
+
+// look finds the site blind when the window holds no sign that the exporters
+// work: a router that has stopped looks the same as one with nothing to say.
+func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
+	e.Settle(tick.Time().UnixNano())
+	if e.Learnt() || tick%rememberEvery == 0 {
+		e.memory.Store(new(e.Memory()))
+	}
+	now, before := e.Stats().Counts, e.before
+	e.before, site.exported = now, true
+	refused := e.Stats().Refused
+	if e.Collector != nil {
+		e.lookAtSocket(site)
+	}
+	// Each of these held a packet at the least.
+	site.unseen.Dropped += refused - e.refused + unread(now) - unread(before)
+	e.refused = refused
+	if now.Datagrams-before.Datagrams > now.Malformed-before.Malformed {
+		e.heard = tick
+	}
+	if now.Records-before.Records > now.Unrated-before.Unrated+now.Unsized-before.Unsized {
+		e.counted = tick
+	}
+	if now.UndecodedSets > before.UndecodedSets {
+		e.undecoded = tick
+	}
+	if now.Unrated > before.Unrated {
+		e.unrated = tick
+	}
+	if now.Unsized > before.Unsized {
+		e.unsized = tick
+	}
+	site.heard = max(e.heard, e.counted)
+	switch since := tick - aggregate.Tick(site.config.Window/time.Second); {
+	case e.counted > since:
+		return ""
+	case e.unrated > since:
+		return "records have come, but not their sampling rate; have the exporter send its sampler table, or give --sampling-rate"
+	case e.undecoded > since:
+		return "records have come, but not their templates; have the exporter send them more often"
+	case e.unsized > since:
+		return "records have come, but with no byte counter; add one to the exporter's flow record"
+	case e.heard <= since:
+		if strangers, last := e.Strangers(); strangers > 0 {
+			return fmt.Sprintf("no export has come within the window from within --exporters, which leaves out %v", last)
+		}
+		return "no export has come within the window"
+	}
+	return ""
+}

@@ -1,0 +1,149 @@
+package feed
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/site/flow"
+)
+
+// The values that a spec can name: those of one direction of a flow, and those
+// of a whole flow. Besides them there are "rtt" and the site's "severity".
+var (
+	directedValues = map[string]func(flow.Counts) uint64{
+		"bytes":   func(c flow.Counts) uint64 { return c.Bytes },
+		"packets": func(c flow.Counts) uint64 { return c.Packets },
+	}
+	flowValues = map[string]func(*flow.Delta) uint64{
+		"bytes":      func(d *flow.Delta) uint64 { return d.Up.Bytes + d.Down.Bytes },
+		"packets":    func(d *flow.Delta) uint64 { return d.Up.Packets + d.Down.Packets },
+		"sessions":   func(d *flow.Delta) uint64 { return uint64(d.Opened) },
+		"ended":      func(d *flow.Delta) uint64 { return uint64(d.Ended) },
+		"unanswered": func(d *flow.Delta) uint64 { return uint64(d.Unanswered) },
+		"sent":       func(d *flow.Delta) uint64 { return uint64(d.Sent) },
+		"resent":     func(d *flow.Delta) uint64 { return uint64(d.Resent) },
+	}
+)
+
+// Counts names the values of traffic that can be added up.
+func Counts() []string { return slices.Sorted(maps.Keys(flowValues)) }
+
+// Count reads one of Counts from a flow's delta.
+func Count(name string, d *flow.Delta) uint64 { return flowValues[name](d) }
+
+// paths are the two directions of the flow at hand. What concerns a session as a
+// whole, such as its RTT, belongs to the one from the client.
+type paths struct{ up, down aggregate.Path }
+
+func (p *paths) set(d *flow.Delta) {
+	p.up = aggregate.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port(), VLAN: d.UpVLAN}
+	p.down = aggregate.Path{Src: d.Server, Dst: d.Client, Protocol: d.Protocol, ServicePort: d.Server.Port(), VLAN: d.DownVLAN, FromServer: true}
+}
+
+// narrow sets part to as much of d as the predicate picks, and reports whether
+// that can be anything.
+func (p *paths) narrow(part, d *flow.Delta, where Predicate) bool {
+	up, down := where(&p.up), d.Down != flow.Counts{} && where(&p.down)
+	switch {
+	case up && down:
+		*part = *d
+	case up:
+		*part = *d
+		part.Down = flow.Counts{}
+	case down:
+		*part = flow.Delta{Down: d.Down}
+	}
+	return up || down
+}
+
+// taps lead deltas into the windows that share a predicate, or have none.
+type taps struct {
+	where    Predicate
+	sums     []sum
+	directed []keyed[func(flow.Counts) uint64]
+	sessions []keyed[func(*flow.Delta) uint64]
+	banded   []keyed[func([]byte, uint64) []byte]
+	samples  []*aggregate.Window
+	key      []byte
+}
+
+type sum struct {
+	window *aggregate.Window
+	value  int
+	of     func(*flow.Delta) uint64
+}
+
+type keyed[Of any] struct {
+	window *aggregate.Window
+	keyOf  func([]byte, *aggregate.Path) []byte
+	of     Of
+}
+
+func newKeyed[Of any](f fed, of Of) keyed[Of] {
+	if f.KeyOf != nil {
+		return keyed[Of]{f.window, f.KeyOf, of}
+	}
+	return keyed[Of]{f.window, f.Key.Append, of}
+}
+
+// connect reports whether a metric of this kind can have the value.
+func (t *taps) connect(f fed, index int, value string) bool {
+	switch isKeyed := f.Kind == aggregate.Keyed; {
+	case f.Key == aggregate.BySite:
+		return value == "severity"
+	case f.Band != nil:
+		t.banded = append(t.banded, newKeyed(f, f.Band))
+	case !isKeyed && f.Kind != aggregate.Sum && f.Kind != aggregate.Ratio:
+		t.samples = append(t.samples, f.window)
+		return value == "rtt"
+	case flowValues[value] == nil:
+		return false
+	case !isKeyed:
+		t.sums = append(t.sums, sum{f.window, index, flowValues[value]})
+	case directedValues[value] != nil:
+		t.directed = append(t.directed, newKeyed(f, directedValues[value]))
+	default:
+		t.sessions = append(t.sessions, newKeyed(f, flowValues[value]))
+	}
+	return true
+}
+
+func (t *taps) take(d *flow.Delta, p *paths) {
+	for _, sum := range t.sums {
+		if amount := sum.of(d); amount > 0 {
+			sum.window.Add(sum.value, amount)
+		}
+	}
+	if d.HasRTT {
+		t.takeSample(&p.up, uint64(max(d.RTT, 0)))
+	}
+	for _, k := range t.sessions {
+		if amount := k.of(d); amount > 0 {
+			t.key = k.keyOf(t.key[:0], &p.up)
+			k.window.AddKey(t.key, amount)
+		}
+	}
+	t.takeDirection(&p.up, d.Up)
+	t.takeDirection(&p.down, d.Down)
+}
+
+func (t *taps) takeSample(path *aggregate.Path, sample uint64) {
+	for _, w := range t.samples {
+		w.Observe(sample)
+	}
+	for _, k := range t.banded {
+		t.key = k.of(k.keyOf(t.key[:0], path), sample)
+		k.window.AddKey(t.key, 1)
+	}
+}
+
+func (t *taps) takeDirection(path *aggregate.Path, counts flow.Counts) {
+	if counts == (flow.Counts{}) {
+		return
+	}
+	for _, k := range t.directed {
+		t.key = k.keyOf(t.key[:0], path)
+		k.window.AddKey(t.key, k.of(counts))
+	}
+}

@@ -1,0 +1,142 @@
+package flow
+
+import (
+	"net/netip"
+
+	"github.com/treeline-net/treeline/node/site/packet"
+)
+
+// A side is the sender of a packet, and an index into an entry's pairs.
+type side uint8
+
+const (
+	client side = iota
+	server
+)
+
+// An entry is one flow. It holds no pointer, so the collector never scans the table.
+type entry struct {
+	addr     [2]packet.Addr
+	port     [2]uint16
+	protocol uint8
+	ipv6     bool
+	hasPorts bool // false for later fragments, which so stay out of any session
+
+	stage    stage
+	listed   bool // the slot is in Table.changed; this outlives the flow
+	changed  bool // news holds something
+	replaced bool // out of the index, and kept only until its FIN is judged
+	hash     uint32
+	filed    int64 // when it joined the back of its stage's queue
+	prev     slot
+	next     slot
+
+	labels [2]packet.Label // of each side's latest packet; for a side not yet seen, the other's first
+
+	news news
+	tcp  tcp
+}
+
+// news is what a flow did since its last delta.
+type news struct {
+	traffic                          [2]Counts
+	sent, resent                     uint32
+	opened, ended, unanswered, timed bool
+	vlan                             [2]uint16 // of each side's packets; this outlives the delta
+}
+
+func (e *entry) isSession() bool { return e.protocol == packet.TCP && e.hasPorts }
+
+// sender returns the side that sent p, if p belongs to this flow.
+func (e *entry) sender(p *packet.Packet) (side, bool) {
+	if e.protocol != p.Protocol || e.ipv6 != p.IPv6 || e.hasPorts != p.HasPorts {
+		return 0, false
+	}
+	// The ports nearly always tell, and with no branch that the processor could not predict.
+	from := client
+	if e.port[client] != p.SrcPort {
+		from = server
+	}
+	if e.goes(from, p) {
+		return from, true
+	}
+	return server, e.goes(server, p)
+}
+
+func (e *entry) goes(from side, p *packet.Packet) bool {
+	to := from ^ 1
+	return e.port[from] == p.SrcPort && e.port[to] == p.DstPort && e.addr[from] == p.Src && e.addr[to] == p.Dst
+}
+
+// begin makes e the flow whose first packet is p, and returns p's sender.
+func (e *entry) begin(p *packet.Packet, hash uint32, now int64) side {
+	listed, from := e.listed, firstSender(p)
+	*e = entry{}
+	e.addr[from], e.addr[1-from] = p.Src, p.Dst
+	e.port[from], e.port[1-from] = p.SrcPort, p.DstPort
+	e.protocol, e.ipv6, e.hasPorts = p.Protocol, p.IPv6, p.HasPorts
+	e.hash, e.listed = hash, listed
+	e.labels = [2]packet.Label{p.Label, p.Label}
+	e.tcp.begin, e.news.vlan = now, [2]uint16{p.VLAN, p.VLAN}
+	return from
+}
+
+// firstSender tells from a flow's first packet which side sent it.
+func firstSender(p *packet.Packet) side {
+	if p.Flags&packet.SYN != 0 {
+		if p.Flags&packet.ACK != 0 {
+			return server
+		}
+		return client
+	}
+	src, dst := portRank(p.SrcPort), portRank(p.DstPort)
+	// A TCP session is met at any point of its life, so who speaks first says
+	// nothing. In other flows, the first to speak is usually the client.
+	if src < dst || src == dst && p.Protocol == packet.TCP && p.SrcPort < p.DstPort {
+		return server
+	}
+	return client
+}
+
+// portRank is lower for a port that is more likely a service's: system ports,
+// then the services that are common above them, then the other registered
+// ports, then those from which systems pick their clients' ports.
+func portRank(port uint16) int {
+	switch port {
+	case 1194, 1433, 1883, 1935, 3128, 3306, 3389, 3478, 4500, 5060, 5222, 5223, 5228, 5432, 6379, 8000, 8080, 8443, 8883:
+		return 1
+	}
+	switch {
+	case port < 1024:
+		return 0
+	case port < 32768:
+		return 2
+	}
+	return 3
+}
+
+func (e *entry) endpoints() (_, _ netip.AddrPort) {
+	return netip.AddrPortFrom(e.addr[client].IP(e.ipv6), e.port[client]),
+		netip.AddrPortFrom(e.addr[server].IP(e.ipv6), e.port[server])
+}
+
+// takeNews moves the flow's news into d.
+func (e *entry) takeNews(d *Delta) {
+	n := &e.news
+	d.Client, d.Server = e.endpoints()
+	d.Protocol, d.Up, d.Down = e.protocol, n.traffic[client], n.traffic[server]
+	d.Opened, d.Ended, d.Unanswered = count(n.opened), count(n.ended), count(n.unanswered)
+	d.Sent, d.Resent = n.sent, n.resent
+	d.UpVLAN, d.DownVLAN = n.vlan[client], n.vlan[server]
+	if d.RTT, d.HasRTT = 0, n.timed; n.timed {
+		d.RTT = e.tcp.rtt
+	}
+	*n, e.changed = news{vlan: n.vlan}, false
+}
+
+func count(happened bool) uint32 {
+	if happened {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,248 @@
+// Package meter is a site's packet path: it decodes each frame, drops a mirror
+// port's duplicates, updates the flow table, and judges congestion.
+//
+// A Meter is a plain value that one goroutine drives, with frames and with the
+// ends of seconds. Times are Unix nanoseconds.
+package meter
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"time"
+
+	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/congestion"
+	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/node/site/packet"
+)
+
+// Config sets up a Meter. The callbacks may be nil. Their arguments are valid
+// only during the call, and they must not call the meter.
+type Config struct {
+	Window         time.Duration // of the congestion signs: whole seconds, 1s to 10m; 0 is a minute
+	KeepDuplicates bool
+	MaxFlows       int                  // 0 is flow.DefaultLimit
+	Baselines      congestion.Baselines // from an earlier run, if any
+	OnDelta        func(*flow.Delta)
+	OnSession      func(*flow.Session) // for each TCP session, as it leaves the table
+	Ends           flow.Ends
+}
+
+// Stats counts what a meter has seen.
+// Invariant: Frames = IPPackets + Duplicates + TunnelFragments + NotIP + Malformed.
+type Stats struct {
+	Frames     uint64
+	IPPackets  uint64
+	IPBytes    uint64
+	Duplicates uint64
+	NotIP      uint64
+	Malformed  uint64
+	// TunnelFragments are later fragments of tunnels' packets, whose bytes counted with the packet inside.
+	TunnelFragments uint64
+
+	Restored     uint64 // frames that moved from Duplicates to IPPackets, as they turned out to begin a flood
+	BadTransport uint64 // IP packets that count as traffic only: their TCP or UDP header was unreadable
+	Late         uint64 // frames stamped before a second that had closed
+	Forgotten    uint64 // packets whose duplicates could pass, because that filter was full
+	Flows        uint64 // in the table now
+	Begun        uint64 // flows that have ever entered it
+	Evicted      uint64 // flows that left it because it was full
+}
+
+// A Meter turns frames into deltas and a congestion status.
+type Meter struct {
+	batch      flow.Batch // decoded, but not yet in the table
+	prints     [flow.BatchSize]packet.Fingerprint
+	fragments  fragments
+	hasher     packet.Hasher
+	duplicates *packet.Duplicates // nil if they are kept
+	table      *flow.Table
+	detector   *congestion.Detector
+	closed     int64 // the end of the last second that was closed
+	stats      Stats
+}
+
+// New returns a meter whose tables are empty, and grow on demand.
+func New(config Config) *Meter {
+	// The secret keeps senders from aiming at one bucket. No result depends on it.
+	hasher := packet.NewHasher(rand.Uint64())
+	m := &Meter{hasher: hasher, detector: congestion.NewDetector(cmp.Or(config.Window, time.Minute), config.Baselines)}
+	if !config.KeepDuplicates {
+		m.duplicates = packet.NewDuplicates(hasher)
+	}
+	m.table = flow.NewTable(flow.Config{
+		Limit: config.MaxFlows, OnSession: config.OnSession, Ends: config.Ends,
+		OnDelta: func(d *flow.Delta) {
+			m.detector.Add(d)
+			if config.OnDelta != nil {
+				config.OnDelta(d)
+			}
+		},
+	})
+	return m
+}
+
+// Add counts a frame in the open second, even if it is stamped earlier. Packets
+// reach the flow table in batches, so a flow that has to leave it hands over its
+// delta during this call, a later one, or Close.
+func (m *Meter) Add(f *capture.Frame) {
+	m.stats.Frames++
+	if f.Time < m.closed {
+		m.stats.Late++
+	}
+	b := &m.batch
+	p := &b.Packets[b.Len]
+	switch packet.Decode(f, p) {
+	case packet.NotIP:
+		m.stats.NotIP++
+		return
+	case packet.Malformed:
+		m.stats.Malformed++
+		return
+	}
+	if p.BeginsDatagram {
+		m.NoteFragment(f)
+	}
+	if p.LaterFragment && m.fragments.ofTunnel(p, f.Time) {
+		m.stats.TunnelFragments++
+		return
+	}
+	hash := m.hasher.Flow(p)
+	if m.duplicates != nil {
+		m.duplicates.Fingerprint(&m.prints[b.Len], p, hash)
+	}
+	b.Flows[b.Len], b.Times[b.Len] = hash, f.Time
+	b.Len++
+	if m.table.Expect(b); b.Len == flow.BatchSize {
+		m.settle()
+	}
+}
+
+// settle takes the duplicates out of the batch, and brings the table up to date with the rest.
+func (m *Meter) settle() {
+	b := &m.batch
+	m.table.ExpectRest(b)
+	if m.duplicates != nil {
+		m.duplicates.Warm(m.prints[:b.Len])
+	}
+	for i := range b.Len {
+		p := &b.Packets[i]
+		if m.duplicates != nil {
+			if !m.duplicates.Unlike(&m.prints[i]) {
+				m.settleRepeat(i)
+				continue
+			}
+			m.duplicates.Remember(&m.prints[i], b.Times[i])
+		}
+		if p.LaterFragment {
+			m.holdFragment(p, b.Flows[i], b.Times[i])
+			continue
+		}
+		m.stats.count(p)
+		m.table.Add(p, b.Flows[i], b.Times[i])
+	}
+	b.Len = 0
+}
+
+// settleRepeat takes a packet of the batch that may have been seen before.
+func (m *Meter) settleRepeat(i int) {
+	p, hash, now := &m.batch.Packets[i], m.batch.Flows[i], m.batch.Times[i]
+	packets := m.duplicates.Count(&m.prints[i], now, func(r packet.Repeat) bool {
+		return m.table.Resent(p, hash, now, r)
+	})
+	if packets == 0 {
+		m.stats.Duplicates++
+		return
+	}
+	m.stats.Duplicates -= uint64(packets - 1)
+	m.stats.Restored += uint64(packets - 1)
+	for range packets {
+		if p.LaterFragment {
+			m.holdFragment(p, hash, now)
+			continue
+		}
+		m.stats.count(p)
+		m.table.Add(p, hash, now)
+	}
+}
+
+func (s *Stats) count(p *packet.Packet) {
+	s.IPPackets++
+	s.IPBytes += uint64(p.Length)
+	if p.BadTransport {
+		s.BadTransport++
+	}
+}
+
+// Close ends the open second at end, a whole second before which the caller has
+// added every frame. It fires the timers due before end, hands over the delta
+// of every flow that changed, and judges congestion. Calls rise, and a jump of
+// any length costs no more than the flows that it touches.
+func (m *Meter) Close(end int64) {
+	m.settle()
+	m.releaseFragments(end)
+	m.table.Advance(end)
+	m.flush(end)
+}
+
+// Stop is Close for the second in which the input ended. It fires no timer, as
+// a FIN is not unanswered just because the capture stopped.
+func (m *Meter) Stop(end int64) {
+	m.settle()
+	m.releaseFragments(endOfInput)
+	m.flush(end)
+}
+
+func (m *Meter) flush(end int64) {
+	m.table.Flush()
+	m.detector.Close(end)
+	m.closed = end
+}
+
+// Missed says that the caller has lost frames from before end.
+func (m *Meter) Missed(end int64) { m.table.Missed(end) }
+
+// Drain empties the flow table, so that OnSession sees the sessions still in it.
+func (m *Meter) Drain() {
+	m.settle()
+	m.releaseFragments(endOfInput)
+	m.table.Drain()
+}
+
+// NextTimer returns a time no later than the next at which a delta could arise
+// without another frame, or false if none can.
+func (m *Meter) NextTimer() (int64, bool) {
+	if held := m.fragments.held; len(held) > 0 {
+		return max(held[0].time, m.closed), true
+	}
+	due, ok := m.table.NextTimer()
+	if first := m.batch.Times[0]; m.batch.Len > 0 && (!ok || first < due) {
+		return first, true
+	}
+	return due, ok
+}
+
+// Idle reports whether the congestion window is empty, so that the status
+// stands until the next frame or timer.
+func (m *Meter) Idle() bool { return m.detector.Idle() }
+
+// Congestion is the site's status as of the last Close.
+func (m *Meter) Congestion() congestion.Status { return m.detector.Status() }
+
+// Baselines returns what the site has learnt, for a later Config.
+func (m *Meter) Baselines() congestion.Baselines { return m.detector.Baselines() }
+
+// Relearn forgets the baselines.
+func (m *Meter) Relearn() { m.detector.Relearn() }
+
+// Stats returns the counts so far. Like Add, it may hand over deltas.
+func (m *Meter) Stats() Stats {
+	m.settle()
+	stats := m.stats
+	stats.Frames -= uint64(len(m.fragments.held)) // what they are is not known yet
+	stats.Flows, stats.Begun, stats.Evicted = uint64(m.table.Len()), m.table.Begun(), m.table.Evicted()
+	if m.duplicates != nil {
+		stats.Forgotten = m.duplicates.Forgotten()
+	}
+	return stats
+}
