@@ -34,7 +34,7 @@ type hole struct {
 // acknowledge takes the client's ACK, and whether its window is closed.
 func (d *download) acknowledge(ack uint32, closed bool) {
 	switch {
-	case d.closed && ack == d.next+1: // the client took a probe's byte after all
+	case d.closed && d.acked == d.next && before(d.next, ack): // the client took a probe's bytes after all
 		d.next = ack
 	case closed && ack == d.next-1: // it refused a probe that passed before its window was known to be closed
 		d.next = ack
@@ -45,11 +45,11 @@ func (d *download) acknowledge(ack uint32, closed bool) {
 // isProbe recognises a segment that is sent to draw an ACK, and not to deliver data. Its numbers
 // do not count as sent, so neither the next probe nor the data that follows is a retransmission.
 func (d *download) isProbe(seq, payload uint32) bool {
+	if d.closed && seq == d.acked && d.started {
+		return payload == 1 || seq == d.next // some stacks probe with a whole new segment
+	}
 	if payload != 1 || !d.started {
 		return false
-	}
-	if d.closed && seq == d.acked {
-		return true
 	}
 	// A keep-alive repeats a byte that the client has. If it is known to lack it, that is a retransmission.
 	if d.acknowledged {

@@ -48,8 +48,7 @@ func (t *Table) Resent(p *packet.Packet, flow uint64, now int64, r packet.Repeat
 		return false
 	}
 	s, l := &e.tcp, &e.tcp.latest[from]
-	copied := r.Copies >= max(s.usualCopies(client), s.usualCopies(server))
-	if copied && !s.numbers(from, p.ID) && s.hadReason(p, from, now, r.Age) {
+	if r.Copies >= s.expectedCopies(p, from) && !s.numbers(from, p.ID) && s.hadReason(p, from, now, r.Age) {
 		return true
 	}
 	switch {
@@ -67,6 +66,15 @@ func (t *tcp) numbers(of side, id uint16) bool {
 		of ^= 1
 	}
 	return id != 0 && t.latest[of].ids != uint32(id)<<16|uint32(id)
+}
+
+// expectedCopies is how many copies of p the mirror would make. It may copy one direction alone.
+func (t *tcp) expectedCopies(p *packet.Packet, from side) int {
+	if p.Payload > 0 || t.has(sawSYN) && t.has(sawSYNACK) {
+		return t.usualCopies(from)
+	}
+	// A side that only ever ACKs cannot show its own, as each might be a duplicate ACK.
+	return max(t.usualCopies(client), t.usualCopies(server))
 }
 
 // usualCopies rounds up from a quarter, since copies can lag behind their packets.
@@ -92,6 +100,7 @@ func (t *tcp) hadReason(p *packet.Packet, from side, now int64, age time.Duratio
 	case peer.hasACK && !before(peer.ack, p.Seq+p.Payload): // it has arrived
 		return false
 	}
-	askedFor := peer.ack == p.Seq && time.Duration(microseconds(now)-peer.stalled)*time.Microsecond <= age
+	// A duplicate ACK starts the repair of every hole in the flight, not only of the one that it names.
+	askedFor := time.Duration(microseconds(now)-peer.stalled)*time.Microsecond <= age
 	return askedFor || t.has(timed) && age >= t.serverRTT+t.rtt
 }

@@ -1,7 +1,5 @@
 package flow
 
-import "github.com/treeline-net/treeline/node/site/packet"
-
 // A slot is the place of an entry in a store. Slot 0 is never used, and means none.
 type slot uint32
 
@@ -29,25 +27,6 @@ func (s *store) at(i slot) *entry { return &s.pages[i/pageSize][i%pageSize] }
 
 // home is where the search for a hash begins.
 func (s *store) home(hash uint32) *cell { return &s.cells[hash&uint32(len(s.cells)-1)] }
-
-// find returns p's flow and the side that sent p. The entry is nil if there is none.
-func (s *store) find(p *packet.Packet, hash uint32) (slot, *entry, side) {
-	mask := uint32(len(s.cells) - 1)
-	for i := hash & mask; s.cells[i].slot != 0; i = (i + 1) & mask {
-		if c := s.cells[i]; c.hash == hash {
-			e := s.at(c.slot)
-			from, ok := e.sender(p)
-			if !ok {
-				continue
-			}
-			if e.labels[from] != p.Label && e.isSession() {
-				return s.findTenant(p, hash)
-			}
-			return c.slot, e, from
-		}
-	}
-	return 0, nil, 0
-}
 
 // allocate returns a slot, indexed under hash, for the caller to fill.
 func (s *store) allocate(hash uint32) slot {

@@ -98,6 +98,25 @@ func (t *Table) Add(p *packet.Packet, flow uint64, now int64) {
 	}
 }
 
+// find returns p's flow and the side that sent p. The entry is nil if there is none.
+func (t *Table) find(p *packet.Packet, hash uint32) (slot, *entry, side) {
+	mask := uint32(len(t.cells) - 1)
+	for i := hash & mask; t.cells[i].slot != 0; i = (i + 1) & mask {
+		if c := t.cells[i]; c.hash == hash {
+			e := t.at(c.slot)
+			from, ok := e.sender(p)
+			if !ok {
+				continue
+			}
+			if e.labels[from] != p.Label && e.isSession() {
+				return t.findTenant(p, hash)
+			}
+			return c.slot, e, from
+		}
+	}
+	return 0, nil, 0
+}
+
 // Flush hands over the delta of every flow that changed since its last one.
 func (t *Table) Flush() {
 	for n, i := range t.changed {

@@ -18,6 +18,7 @@ const (
 // tcp is the state of one session.
 type tcp struct {
 	facts    fact
+	synID    uint16 // the IP ID of the client's latest SYN
 	closing  Closing
 	finEnd   uint32 // the acknowledgement that covers the server's FIN
 	end      int64
@@ -123,6 +124,7 @@ func (t *tcp) addSYN(p *packet.Packet, from side, now int64, n *news) {
 			t.facts |= sawSYN
 			n.opened = true
 		}
+		t.synID = p.ID
 		if !t.has(sawSYNACK) {
 			t.handshake = now
 		}

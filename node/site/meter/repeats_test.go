@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -69,6 +70,10 @@ func doubled(all frames, delays ...time.Duration) frames {
 func routed(all frames, delay time.Duration) frames {
 	hop := func(f capture.Frame) capture.Frame { return packettest.VLAN(packettest.Routed(f), 20) }
 	return slices.Concat(all, each(later(all, delay), hop))
+}
+
+func sentBy(end netip.AddrPort, all frames) frames {
+	return slices.DeleteFunc(slices.Clone(all), func(f capture.Frame) bool { return f.Data[26] != end.Addr().As4()[0] })
 }
 
 func withID(id uint16) func(capture.Frame) capture.Frame {
@@ -155,8 +160,8 @@ func TestFloodsOfAnyShapeCountOnce(t *testing.T) {
 	}
 }
 
-// lossy is a download of ten rounds of ten segments. The first of each is lost beyond the tap,
-// draws three duplicate ACKs, and is resent.
+// lossy is a download of ten rounds of ten segments. The first and fifth of each are lost beyond the tap,
+// draw three duplicate ACKs, and are resent.
 func lossy(t *testing.T, rtt time.Duration) frames {
 	var script strings.Builder
 	line := func(at time.Duration, format string, args ...any) {
@@ -174,6 +179,7 @@ func lossy(t *testing.T, rtt time.Duration) frames {
 			line(start+rtt+time.Duration(i)*10*us, "> A seq=1 ack=%d", seq)
 		}
 		line(start+rtt+40*us, "< A seq=%d ack=1 len=100", seq)
+		line(start+rtt+50*us, "< A seq=%d ack=1 len=100", seq+400)
 		line(start+2*rtt+40*us, "> A seq=1 ack=%d", seq+1000)
 	}
 	return parse(t, script.String()).Frames
@@ -182,7 +188,9 @@ func lossy(t *testing.T, rtt time.Duration) frames {
 func TestRetransmissionsAndDuplicateACKsNeedNoID(t *testing.T) {
 	for name, strip := range withoutID {
 		for _, rtt := range []time.Duration{200 * us, 2 * ms, 20 * ms, 49 * ms} {
-			sent := each(lossy(t, rtt), strip)
+			script := lossy(t, rtt)
+			sent := each(script, strip)
+			up, down := each(sentBy(client, script), strip), each(sentBy(server, script), strip)
 			for mirror, c := range map[string]struct {
 				frames
 				packets int
@@ -192,9 +200,12 @@ func TestRetransmissionsAndDuplicateACKsNeedNoID(t *testing.T) {
 				"doubled":   {doubled(sent, 2*us), len(sent)},
 				"tripled":   {doubled(sent, 2*us, 4*us), len(sent)},
 				"routed":    {routed(sent, 3*ms), len(sent)},
+
+				"doubled on the way up":   {slices.Concat(sent, later(up, 2*us)), len(sent)},
+				"doubled on the way down": {slices.Concat(sent, later(down, 2*us)), len(sent)},
 			} {
 				got, sessions := measure(t, Config{}, c.frames)
-				if int(got.IPPackets) != c.packets || len(sessions) != 1 || sessions[0].Resent != 10 {
+				if int(got.IPPackets) != c.packets || len(sessions) != 1 || sessions[0].Resent != 20 {
 					t.Errorf("%s, RTT %v, %s: %d of %d packets count, in %+v",
 						name, rtt, mirror, got.IPPackets, c.packets, sessions)
 				}

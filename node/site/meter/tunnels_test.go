@@ -57,6 +57,13 @@ func TestTenantsAreToldApart(t *testing.T) {
 		}
 		expect("two tenants", 2, 40*ms, labelled(a, wrap, 1, 1), labelled(b, wrap, 2, 2))
 		expect("two met midstream", 2, 0, labelled(a[3:], wrap, 1, 1), labelled(far[3:], wrap, 2, 2))
+		expect("two met midstream, 2 MB apart", 2, 0,
+			labelled(a[3:], wrap, 1, 1), labelled(later(session(t, 2e6)[3:], 60*ms), wrap, 2, 2))
+		for _, delay := range []time.Duration{5 * ms, 100 * ms, time.Second} {
+			clone := each(later(a, delay), withID(99))
+			expect("clones", 2, 40*ms, labelled(a, wrap, 1, 1), labelled(clone, wrap, 2, 2))
+			expect("clones with a label each way", 2, 40*ms, labelled(a, wrap, 1, 2), labelled(clone, wrap, 3, 4))
+		}
 		expect("a label each way", 1, 40*ms, labelled(a, wrap, 1, 2))
 		expect("a label each way, midstream", 1, 0, labelled(a[3:], wrap, 1, 2))
 		expect("two with a label each way", 2, 40*ms, labelled(a, wrap, 1, 2), labelled(b, wrap, 3, 4))
@@ -67,6 +74,8 @@ func TestTenantsAreToldApart(t *testing.T) {
 		expect("a copy without the label", 1, 40*ms, labelled(a, wrap, 1, 1), later(a, us))
 		if name == "GTP-U" || name == "VLAN" || name == "MPLS" {
 			expect("a handover", 1, 40*ms, labelled(a[:4], wrap, 1, 2), labelled(a[4:], wrap, 3, 4))
+			expect("a SYN resent on another path", 1, 40*ms,
+				labelled(a[:1], wrap, 1, 2), labelled(later(a, time.Second), wrap, 3, 4))
 			expect("a switched copy", 1, 40*ms, labelled(a, wrap, 1, 1), labelled(later(a, us), wrap, 2, 2))
 		} else {
 			expect("two with equal packets", 2, 40*ms, labelled(a, wrap, 1, 1), labelled(later(a, us), wrap, 2, 2))
