@@ -6,6 +6,9 @@ import (
 	"github.com/treeline-net/treeline/node/site/packet"
 )
 
+// shortestTimer is the least that a sender waits for an ACK.
+const shortestTimer = time.Millisecond
+
 // latest is what one side of a session last said.
 type latest struct {
 	ids       uint32 // the IP IDs of its last two packets
@@ -102,5 +105,13 @@ func (t *tcp) hadReason(p *packet.Packet, from side, now int64, age time.Duratio
 	}
 	// A duplicate ACK starts the repair of every hole in the flight, not only of the one that it names.
 	askedFor := time.Duration(microseconds(now)-peer.stalled)*time.Microsecond <= age
-	return askedFor || t.has(timed) && age >= t.serverRTT+t.rtt
+	return askedFor || t.probesTail(p, from, now, age) || t.has(timed) && age >= t.serverRTT+t.rtt
+}
+
+// probesTail reports whether p is the end of a flight whose rest has been acknowledged since, after
+// which the session fell silent. That shows a round trip where the handshake was slow or not seen.
+func (t *tcp) probesTail(p *packet.Packet, from side, now int64, age time.Duration) bool {
+	silence := time.Duration(now - t.end)
+	return t.latest[from^1].ack == p.Seq && t.latest[from].next == p.Seq+p.Payload &&
+		t.hadBegun(now, age) && shortestTimer <= silence && silence < age
 }

@@ -214,6 +214,20 @@ func TestRetransmissionsAndDuplicateACKsNeedNoID(t *testing.T) {
 	}
 }
 
+func TestALostTailNeedsNoHandshake(t *testing.T) {
+	flight := "0s < A seq=1 ack=1 len=100\n1ms < A seq=101 ack=1 len=100\n"
+	for end, want := range map[string]uint64{
+		"10ms > A seq=1 ack=101\n21ms < A seq=101 ack=1 len=100":     1,
+		"1010us > A seq=1 ack=101\n1050us < A seq=101 ack=1 len=100": 0,
+		"10ms > A seq=1 ack=201\n21ms < A seq=101 ack=1 len=100":     0,
+	} {
+		_, sessions := measure(t, Config{}, each(parse(t, flight+end).Frames, packettest.OverIPv6))
+		if len(sessions) != 1 || sessions[0].Resent != want {
+			t.Errorf("%q: %+v, want %d resent", end, sessions, want)
+		}
+	}
+}
+
 func TestAMirrorsCopiesAreDropped(t *testing.T) {
 	for _, rtt := range []time.Duration{200 * us, 20 * ms} {
 		var c packettest.Capture
