@@ -42,6 +42,8 @@ type Stats struct {
 	Counts           // of all exporters, also those since forgotten
 	NotExport uint64 // datagrams of some other protocol
 	Refused   uint64 // datagrams from exporters beyond MaxExporters
+	// Retractions is how often earlier records have turned out to be miscounted.
+	Retractions uint64
 }
 
 // A Decoder follows the templates and sampling rates of each exporter.

@@ -6,8 +6,8 @@ import (
 	"net/netip"
 )
 
-// A doubt is a reason to look at an exporter's sampling. Each is noted once.
-type doubt uint8
+// A doubt is a reason to look at an exporter's counts. Each is noted once.
+type doubt uint16
 
 const (
 	hasNoRate doubt = 1 << iota // some record has counted as unsampled for want of a rate
@@ -18,6 +18,7 @@ const (
 	notedAwaited
 	notedAbsurd
 	notedDrops
+	notedMisled
 )
 
 // raise sets a doubt, and reports whether it is new.
@@ -61,7 +62,7 @@ func (d *Decoder) noteUnstated(why basis) {
 		d.note(Note{
 			Topic:  OfSampling,
 			Saw:    fmt.Sprintf("%v is new to this node, and had not said whether it samples", e.address),
-			Effect: "its records are left out until it does, or for ten minutes",
+			Effect: "its records are left out until it does or they show that it does not, for ten minutes at most",
 			Change: "to end the wait, " + force(e.address) + ", with 1 for no sampling",
 		})
 	}

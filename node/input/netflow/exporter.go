@@ -121,7 +121,8 @@ type exporter struct {
 	heard     int64
 	counts    Counts
 	rates     []float64
-	forced    uint32 // its rate by the operator's word, or 0
+	forced    uint32  // its rate by the operator's word, or 0
+	assumed   float64 // the rate of records that have counted with none stated, or 0
 	sampling  sampling
 	relays    netip.Addr // the exporter whose datagrams it repeats, if any
 	doubts    doubt

@@ -22,6 +22,7 @@ const (
 	srcPort
 	dstPort
 	protocol
+	tcpFlags
 	octets
 	packets
 	reverseOctets
@@ -90,7 +91,7 @@ var elements = map[uint16]element{
 	8: {src4, 0}, 12: {dst4, 0}, 27: {src6, 0}, 28: {dst6, 0},
 	44: {src4, prefixRank}, 45: {dst4, prefixRank}, 170: {src6, prefixRank}, 169: {dst6, prefixRank},
 	7: {srcPort, 0}, 180: {srcPort, 0}, 182: {srcPort, 0}, 11: {dstPort, 0}, 181: {dstPort, 0}, 183: {dstPort, 0},
-	4: {protocol, 0}, 315: {frameSection, 0}, 313: {ipSection, 0}, 312: {frameSize, 0},
+	4: {protocol, 0}, 6: {tcpFlags, 0}, 315: {frameSection, 0}, 313: {ipSection, 0}, 312: {frameSize, 0},
 	104: {frameSection, 1}, 224: {packetSize, 0}, 190: {packetSize, 1},
 
 	1: {octets, 0}, 2: {packets, 0}, 85: {octets, totalRank}, 86: {packets, totalRank},

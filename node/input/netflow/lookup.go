@@ -25,7 +25,7 @@ func (d *Decoder) ratingFor(id uint16, t *template, v *values) rating {
 		switch {
 		case v.number[sampler] != 0 || d.now < s.promised:
 			return rating{basis: unknown}
-		case d.now < s.unmet && !t.hasRate(): // with a field for its own rate, a record has said all
+		case d.awaitsRate(t, v):
 			return rating{basis: awaited}
 		}
 		return rating{}

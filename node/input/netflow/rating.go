@@ -115,6 +115,9 @@ func (d *Decoder) noteRate(said rating) {
 		return
 	}
 	d.counts.Unstated++
+	if !r.Unrated && !r.Unsized {
+		d.from.assumed = r.Rate
+	}
 	switch {
 	case r.Unsized:
 	case said.basis == absurd:

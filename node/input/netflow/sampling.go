@@ -96,6 +96,7 @@ type sampling struct {
 	announced bool  // a template for rates has come
 	promised  int64 // until when that makes a rate likely to follow
 	unmet     int64 // until when an exporter that was joined midway may be about to state one
+	whole     int   // meanwhile, its records of whole TCP connections, less those with one end
 
 	// Records ask the same few questions, so the answers are kept for a second.
 	answers  map[question]rating
@@ -126,6 +127,7 @@ func (d *Decoder) takeOption(t *template, v *values) {
 	case known == nil:
 		known = &statement{scope: of, opening: said, met: d.now, first: d.now}
 		s.add(known)
+		d.checkAssumption(said)
 		s.belated = s.belated || d.from.counts.Records+d.counts.Records > 0
 	case known.origin == foreseen:
 		known.first = d.now

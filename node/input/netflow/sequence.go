@@ -268,12 +268,3 @@ func (d *Decoder) Settle(now int64) {
 		}
 	}
 }
-
-// noteStart ends the wait for an exporter's rates if it has only just started,
-// since it then states them before its records. most is the highest number that
-// a first datagram can bear.
-func (d *Decoder) noteStart(most uint32) {
-	if s := &d.from.sampling; d.place.number <= most && s.unmet != 0 {
-		s.unmet, d.learnt = 0, true
-	}
-}

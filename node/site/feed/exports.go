@@ -59,6 +59,7 @@ type Exports struct {
 	heard, counted, undecoded, unrated, unsized aggregate.Tick
 	before                                      netflow.Counts
 	refused                                     uint64 // datagrams, as of then
+	retractions                                 uint64
 }
 
 // Next implements the source of an Input.
@@ -143,6 +144,10 @@ func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
 	refused := e.Stats().Refused
 	if e.Collector != nil {
 		e.lookAtSocket(site)
+	}
+	if retractions := e.Stats().Retractions; retractions != e.retractions {
+		e.retractions = retractions
+		site.lose(tick, "an exporter has shown that its earlier records were miscounted")
 	}
 	// Each of these held a packet at the least.
 	site.unseen.Dropped += refused - e.refused + unread(now) - unread(before)

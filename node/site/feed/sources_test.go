@@ -167,6 +167,30 @@ func TestAShortWindowWithNoExportLeavesASiteOut(t *testing.T) {
 	}
 }
 
+func TestRecordsThatCameBeforeTheirRateLeaveASiteOut(t *testing.T) {
+	const window, first, stated = 3, 1000, 1006
+	spec := aggregate.Spec{Name: "m", Values: []string{"bytes"}, Window: window * time.Second, Every: time.Second}
+	site, err := NewSite(Config{Site: "a", Specs: []aggregate.Spec{spec}, Window: time.Minute})
+	if err != nil {
+		t.Fatal(err)
+	}
+	source := &Exports{}
+	source.Decoder = netflow.NewDecoder(netflow.Config{Live: true, OnRecord: source.take})
+	for tick := aggregate.Tick(first + 1); tick <= stated+2*window; tick++ {
+		stream := x.Stream{Version: 9, Sequence: 2 * int(tick-first-1)}
+		source.count(site, &capture.Frame{Data: stream.Whole(256, x.Flow(1500, 1))})
+		if tick == stated {
+			stream.Sequence++
+			source.count(site, &capture.Frame{Data: stream.Message(stream.Options(300, x.Number(1, 0), x.Number(34, 100)))})
+		}
+		source.look(site, tick)
+		covered := len(site.Tick(tick)[0].Read("a", nil).Joined) > 0
+		if covered != (tick < stated || tick >= stated+window) {
+			t.Errorf("at tick %d, covered is %v", tick, covered)
+		}
+	}
+}
+
 // BenchmarkExports takes sampled IPFIX records through to all the built-in
 // windows, at 100,000 a tick. Each has a client of its own out of a million,
 // and a server from a Zipf law.

@@ -1,0 +1,75 @@
+package netflow
+
+import (
+	"fmt"
+
+	"github.com/treeline-net/treeline/node/site/packet"
+)
+
+// A running v9 or IPFIX exporter may sample, and say so only minutes after a node
+// has first heard it. A node cannot go back, so it leaves the records out until
+// then, unless they show that they are not sampled.
+
+const (
+	// wholeProof is by how many the records of whole TCP connections must outnumber
+	// those with only one end. Sampling 1 in 2 gets that far once in 65,536 times.
+	wholeProof = 16
+
+	fin, syn, ack = 0x01, 0x02, 0x10 // in element 6
+)
+
+// noteStart ends the wait for an exporter's rates if it has only just started,
+// since it then states them before its records. most is the highest number that
+// a first datagram can bear.
+func (d *Decoder) noteStart(most uint32) {
+	if d.place.number <= most {
+		d.endWait()
+	}
+}
+
+func (d *Decoder) endWait() {
+	if s := &d.from.sampling; s.unmet != 0 {
+		s.unmet, d.learnt = 0, true
+	}
+}
+
+// awaitsRate reports whether a record that states no rate must wait for one.
+func (d *Decoder) awaitsRate(t *template, v *values) bool {
+	s := &d.from.sampling
+	// A record with a field for its own rate has said all. Firewalls do not sample,
+	// and probes that pair a flow's directions send any rate with their templates.
+	if d.now >= s.unmet || t.hasRate() || t.has(event) || t.counters.from[2] != skipped {
+		return false
+	}
+	if v.number[protocol] == packet.TCP {
+		switch v.number[tcpFlags] & (fin | syn | ack) {
+		case syn | fin | ack:
+			s.whole++
+		case syn | ack, fin | ack:
+			s.whole--
+		}
+	}
+	if s.whole < wholeProof {
+		return true
+	}
+	d.endWait()
+	return false
+}
+
+// checkAssumption holds the first word on a scope against the rate at which the
+// exporter's records have counted for want of one.
+func (d *Decoder) checkAssumption(said rating) {
+	e := d.from
+	if e.assumed == 0 || said.basis != stated || said.rate == e.assumed {
+		return
+	}
+	e.assumed = 0
+	d.retract(Note{Topic: OfSampling, Saw: fmt.Sprintf("%v stated its sampling rate only after some records", e.address)})
+}
+
+// retract owns up to records that have been counted wrongly.
+func (d *Decoder) retract(n Note) {
+	d.stats.Retractions++
+	n.Effect = "those were miscounted, so a node leaves the site out until they have left the window"
+	d.note(n)
+}
