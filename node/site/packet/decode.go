@@ -18,7 +18,7 @@ func Decode(f *capture.Frame, p *Packet) Verdict { return p.decode(f, true) }
 func (p *Packet) decode(f *capture.Frame, innermost bool) Verdict {
 	data := f.Data
 	// Most frames have IP right after Ethernet, and need no walk.
-	plain := f.Link == capture.LinkEthernet && len(data) >= ethernetHeader && isIP(be.Uint16(data[12:]))
+	plain := f.Link == capture.LinkEthernet && len(data) >= ethernetHeader && isIP(be.Uint16(data[12:14]))
 	if plain && p.decodeIP(data[ethernetHeader:], f.Length-ethernetHeader) {
 		p.links = addLink(0, data)
 	} else if verdict := p.decodeLink(f); verdict != IP {

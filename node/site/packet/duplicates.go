@@ -197,16 +197,17 @@ func near(a, b int64) bool { return uint64(a-b+int64(DuplicateWindow)) <= uint64
 
 // Fingerprint sets f from p and its hash from Hasher.Flow.
 func (d *Duplicates) Fingerprint(f *Fingerprint, p *Packet, flow uint64) {
-	content := p.content
-	if len(content) < headSize {
-		var padded [headSize]byte
-		copy(padded[:], content)
-		content = padded[:]
+	var head *[headSize]byte
+	if len(p.content) >= headSize {
+		head = (*[headSize]byte)(p.content)
+	} else {
+		head = new([headSize]byte)
+		copy(head[:], p.content)
 	}
 	h := &d.hasher
 	directed := flow + p.Src.Hi*h.secret[2] + p.Src.Lo*h.secret[3]
-	transport := h.mix(be.Uint64(content), be.Uint64(content[8:]))
-	rest := h.mix(p.fragment, uint64(p.Length)<<32|uint64(be.Uint32(content[16:])))
+	transport := h.mix(be.Uint64(head[:]), be.Uint64(head[8:]))
+	rest := h.mix(p.fragment, uint64(p.Length)<<32|uint64(be.Uint32(head[16:])))
 	f.head = h.mix(directed+rest, transport)
 	headers := (p.links + p.Label.Circuit) * (golden >> 32)
 	f.place = place{network: p.Label.Network, headers: uint16(headers >> 16), ttl: p.ttl}

@@ -34,7 +34,8 @@ func (p *Packet) decodeIP(data []byte, sent int) bool {
 }
 
 func (p *Packet) decodeIPv4(data []byte, sent int) bool {
-	header, length := int(data[0]&0x0f)*4, int(be.Uint16(data[2:]))
+	fixed := (*[ipv4Header]byte)(data) // one bounds check for all its fields
+	header, length := int(fixed[0]&0x0f)*4, int(be.Uint16(fixed[2:]))
 	if length == 0 { // segmentation offload leaves it for the card to fill in
 		length = sent
 	}
@@ -42,9 +43,9 @@ func (p *Packet) decodeIPv4(data []byte, sent int) bool {
 		return false
 	}
 	*p = Packet{}
-	p.Src.Lo, p.Dst.Lo = uint64(be.Uint32(data[12:])), uint64(be.Uint32(data[16:]))
-	p.Protocol, p.Length, p.ttl = data[9], uint32(length), data[8]
-	p.fragment = uint64(be.Uint32(data[4:]))
+	p.Src.Lo, p.Dst.Lo = uint64(be.Uint32(fixed[12:])), uint64(be.Uint32(fixed[16:]))
+	p.Protocol, p.Length, p.ttl = fixed[9], uint32(length), fixed[8]
+	p.fragment = uint64(be.Uint32(fixed[4:]))
 	p.ID = uint16(p.fragment >> 16)
 	p.content = between(data, header, length)
 	if offset := p.fragment & 0x1fff; offset != 0 {
@@ -62,14 +63,15 @@ func (p *Packet) decodeIPv4(data []byte, sent int) bool {
 }
 
 func (p *Packet) decodeIPv6(data []byte, sent int) {
-	header, length := ipv6Header, ipv6Header+int(be.Uint16(data[4:]))
-	if length == ipv6Header && data[6] != noNextHeader { // offload again, or a jumbogram
+	fixed := (*[ipv6Header]byte)(data)
+	header, length := ipv6Header, ipv6Header+int(be.Uint16(fixed[4:]))
+	if length == ipv6Header && fixed[6] != noNextHeader { // offload again, or a jumbogram
 		length = max(sent, length)
 	}
 	*p = Packet{}
-	p.Src = Addr{be.Uint64(data[8:]), be.Uint64(data[16:])}
-	p.Dst = Addr{be.Uint64(data[24:]), be.Uint64(data[32:])}
-	p.IPv6, p.Protocol, p.Length, p.ttl = true, data[6], uint32(length), data[7]
+	p.Src = Addr{be.Uint64(fixed[8:]), be.Uint64(fixed[16:])}
+	p.Dst = Addr{be.Uint64(fixed[24:]), be.Uint64(fixed[32:])}
+	p.IPv6, p.Protocol, p.Length, p.ttl = true, fixed[6], uint32(length), fixed[7]
 	for skipped := 0; ; skipped++ {
 		p.content = between(data, header, length)
 		switch p.Protocol {
@@ -124,9 +126,10 @@ func (p *Packet) decodeTransport(length int) {
 			p.BadTransport = true
 			return
 		}
-		p.Seq, p.Ack, p.Flags = be.Uint32(data[4:]), be.Uint32(data[8:]), Flags(data[13])
+		fixed := (*[tcpNeeded]byte)(data)
+		p.Seq, p.Ack, p.Flags = be.Uint32(fixed[4:]), be.Uint32(fixed[8:]), Flags(fixed[13])
 		p.Payload = uint32(length - header)
-		p.ZeroWindow = len(data) >= tcpNeeded+2 && be.Uint16(data[14:]) == 0
+		p.ZeroWindow = len(data) >= tcpNeeded+2 && be.Uint16(data[14:16]) == 0
 		p.content = data[:min(header, len(data))]
 	case UDP, SCTP:
 		if len(data) < 4 || length < udpHeader {
@@ -138,5 +141,5 @@ func (p *Packet) decodeTransport(length int) {
 		p.uncaptured = uint32(max(length-len(data), 0))
 		return
 	}
-	p.SrcPort, p.DstPort, p.HasPorts = be.Uint16(data), be.Uint16(data[2:]), true
+	p.SrcPort, p.DstPort, p.HasPorts = be.Uint16(data), be.Uint16(data[2:4]), true
 }

@@ -40,7 +40,7 @@ func (w *walk) noteLink(header []byte) {
 // addLink adds the first 12 bytes of a link header to a hash, more cheaply than stir. In Ethernet
 // they are the MAC addresses, and in a cooked header they tell the interface and the direction.
 func addLink(hash uint32, header []byte) uint32 {
-	return uint32((be.Uint64(header)+uint64(hash))*golden>>32) + be.Uint32(header[8:])
+	return uint32((be.Uint64(header)+uint64(hash))*golden>>32) + be.Uint32(header[8:12])
 }
 
 // golden is 2^64 over the golden ratio, whose multiples spread well.
