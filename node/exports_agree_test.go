@@ -14,12 +14,12 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
 	"github.com/treeline-net/treeline/node/offline"
 	"github.com/treeline-net/treeline/node/offline/doctor"
 	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
@@ -55,7 +55,7 @@ func loopbackCapture(t *testing.T, arrivals []x.Arrival) []string {
 		}
 		ip := x.Words(0x4500<<16|(28+len(a.Data)), 0, 64<<24|17<<16, from, 0x7f000001)
 		frame := slices.Concat([]byte{12: 8, 0}, ip, x.Words(40000<<16|2055, (8+len(a.Data))<<16), a.Data)
-		c.Frames = append(c.Frames, capture.Frame{Time: packettest.Start, Data: frame, Length: len(frame)})
+		c.Frames = append(c.Frames, packet.Frame{Time: packettest.Start, Data: frame, Length: len(frame)})
 	}
 	path := filepath.Join(t.TempDir(), "exports.pcap")
 	if err := os.WriteFile(path, c.Pcap(), 0o600); err != nil {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
@@ -19,7 +19,7 @@ func exportCapture(t *testing.T, datagrams ...[]byte) string {
 	for _, datagram := range datagrams {
 		headers := x.Words(0x4500<<16|(28+len(datagram)), 0, 64<<24|17<<16, 0x7f000001, 0x7f000001, 40000<<16|9999, (8+len(datagram))<<16)
 		frame := slices.Concat(make([]byte, 12), []byte{8, 0}, headers, datagram)
-		c.Frames = append(c.Frames, capture.Frame{Time: packettest.Start, Data: frame, Length: len(frame)})
+		c.Frames = append(c.Frames, packet.Frame{Time: packettest.Start, Data: frame, Length: len(frame)})
 	}
 	path := filepath.Join(t.TempDir(), "exports.pcap")
 	if err := os.WriteFile(path, c.Pcap(), 0o600); err != nil {

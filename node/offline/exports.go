@@ -77,7 +77,7 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	a.talkers = newTalkers(maxTalkers)
 	r := &a.report
 	isCopy := copyFilter(options)
-	var f *capture.Frame
+	var f *packet.Frame
 	for f, err = stream.Next(); err == nil; f, err = stream.Next() {
 		if r.Frames++; r.Frames == 1 {
 			r.First = f.Time
@@ -110,10 +110,10 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 
 // copyFilter recognises duplicates as a meter does. tcpdump -i any shows each
 // datagram twice if it came over a VLAN, bond or bridge.
-func copyFilter(options Options) func(*capture.Frame) bool {
+func copyFilter(options Options) func(*packet.Frame) bool {
 	duplicates := packet.NewDuplicates(packet.NewHasher(rand.Uint64()))
 	var p packet.Packet
-	return func(f *capture.Frame) bool {
+	return func(f *packet.Frame) bool {
 		return !options.KeepDuplicates && packet.Decode(f, &p) == packet.IP && duplicates.Seen(&p, f.Time)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 const (
@@ -72,7 +73,7 @@ type player struct {
 
 // played is a meter.Meter, or something built around one.
 type played interface {
-	Add(*capture.Frame)
+	Add(*packet.Frame)
 	Close(end int64)
 	Stop(end int64)
 	Idle() bool
@@ -96,7 +97,7 @@ func (p *player) play(ctx context.Context, paths []string) (*Input, error) {
 	}
 	defer stream.Close()
 	input := &Input{}
-	var f *capture.Frame
+	var f *packet.Frame
 	for frames := 0; ; frames++ {
 		if f, err = stream.Next(); err != nil {
 			break

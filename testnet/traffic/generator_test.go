@@ -22,6 +22,7 @@ import (
 	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
+	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )
 
@@ -121,7 +122,7 @@ func TestASiteMeasuresTheSameTotalsEverySecond(t *testing.T) {
 		}
 		var got *traffic.Totals
 		m := meter.New(meter.Config{OnDelta: func(d *flow.Delta) { addDelta(got, d) }})
-		var frame capture.Frame
+		var frame packet.Frame
 		err = reader.Next(&frame)
 		for second := range seconds {
 			got = noTotals()

@@ -1,5 +1,7 @@
 package capture
 
+import "github.com/treeline-net/treeline/node/site/packet"
+
 const (
 	pcapMicroseconds = 0xa1b2c3d4
 	pcapNanoseconds  = 0xa1b23c4d
@@ -16,7 +18,7 @@ type pcap struct {
 	in    *buffer
 	order byteOrder
 	unit  int64 // nanoseconds in one step of a timestamp's fraction
-	link  LinkType
+	link  packet.LinkType
 }
 
 // openPcap reads the file header, of which four bytes are already in the buffer.
@@ -52,7 +54,7 @@ func (p *pcap) fileHeader() error {
 	return nil
 }
 
-func (p *pcap) next(f *Frame) error {
+func (p *pcap) next(f *packet.Frame) error {
 	for {
 		if err := p.in.need(pcapRecordHeader); err != nil {
 			return err

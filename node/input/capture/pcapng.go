@@ -3,6 +3,8 @@ package capture
 import (
 	"math/bits"
 	"time"
+
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 const (
@@ -39,7 +41,7 @@ type pcapng struct {
 
 // A device is what pcapng calls an interface.
 type device struct {
-	link      LinkType
+	link      packet.LinkType
 	snap      uint32 // 0 is no limit
 	perSecond uint64 // steps of a timestamp
 	offset    int64  // seconds to add to it
@@ -53,7 +55,7 @@ func openPcapng(in *buffer) (format, error) {
 	return p, err
 }
 
-func (p *pcapng) next(f *Frame) error {
+func (p *pcapng) next(f *packet.Frame) error {
 	for {
 		kind, body, err := p.block()
 		if err != nil {
@@ -167,7 +169,7 @@ func (p *pcapng) device(id uint32) (*device, error) {
 	return &p.devices[id], nil
 }
 
-func (p *pcapng) packet(kind uint32, body []byte, f *Frame) error {
+func (p *pcapng) packet(kind uint32, body []byte, f *packet.Frame) error {
 	const header = 20
 	if len(body) < header || p.order.uint32(body[12:]) > uint32(len(body)-header) {
 		return damaged("a frame runs past its block")
@@ -185,7 +187,7 @@ func (p *pcapng) packet(kind uint32, body []byte, f *Frame) error {
 	if options := afterPadding(body[header:], len(data)); len(options) > 0 {
 		d.framesSay = d.framesSay.plus(p.stated(options, optionDropCount))
 	}
-	*f = Frame{p.time, d.link, data, max(int(p.order.uint32(body[16:])), len(data))}
+	*f = packet.Frame{Time: p.time, Link: d.link, Data: data, Length: max(int(p.order.uint32(body[16:])), len(data))}
 	return nil
 }
 
@@ -201,7 +203,7 @@ func (p *pcapng) date(d *device, stamp uint64) {
 	p.time = second*int64(time.Second) + int64(fraction)
 }
 
-func (p *pcapng) simplePacket(body []byte, f *Frame) error {
+func (p *pcapng) simplePacket(body []byte, f *packet.Frame) error {
 	if len(body) < 4 {
 		return damaged("a frame runs past its block")
 	}
@@ -214,6 +216,6 @@ func (p *pcapng) simplePacket(body []byte, f *Frame) error {
 	if d.snap != 0 {
 		captured = min(captured, d.snap)
 	}
-	*f = Frame{p.time, d.link, data[:captured], max(int(length), int(captured))}
+	*f = packet.Frame{Time: p.time, Link: d.link, Data: data[:captured], Length: max(int(length), int(captured))}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // A Reader yields the frames of one capture, in the order of the file.
@@ -19,7 +21,7 @@ type Reader struct {
 }
 
 type format interface {
-	next(*Frame) error
+	next(*packet.Frame) error
 	flaws() Flaws
 }
 
@@ -81,7 +83,7 @@ func (r *Reader) open(source io.Reader) error {
 // Next reads one frame, and waits for no byte beyond it. f.Data is valid until
 // the next call. The error is io.EOF at a clean end, and matches ErrCutShort
 // at an end inside a record.
-func (r *Reader) Next(f *Frame) error {
+func (r *Reader) Next(f *packet.Frame) error {
 	if err := r.format.next(f); err != nil {
 		return r.explain(err)
 	}

@@ -17,6 +17,8 @@ import (
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
+
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 func check(t testing.TB, err error) {
@@ -27,13 +29,14 @@ func check(t testing.TB, err error) {
 }
 
 // randomFrames have whole microseconds, which every format can hold.
-func randomFrames(n, longest int) []Frame {
+func randomFrames(n, longest int) []packet.Frame {
 	source := rand.NewChaCha8([32]byte{})
-	rng, frames := rand.New(source), make([]Frame, n)
+	rng, frames := rand.New(source), make([]packet.Frame, n)
 	for i := range frames {
 		data := make([]byte, 1+rng.IntN(longest))
 		_, _ = source.Read(data)
-		frames[i] = Frame{1.7e18 + int64(i)*1_234_000, LinkEthernet, data, len(data) + rng.IntN(3)}
+		frames[i] = packet.Frame{Time: 1.7e18 + int64(i)*1_234_000, Link: packet.LinkEthernet, Data: data}
+		frames[i].Length = len(data) + rng.IntN(3)
 	}
 	return frames
 }
@@ -42,14 +45,14 @@ type packetWriter interface {
 	WritePacket(gopacket.CaptureInfo, []byte) error
 }
 
-func writeAll(t testing.TB, w packetWriter, frames []Frame) {
+func writeAll(t testing.TB, w packetWriter, frames []packet.Frame) {
 	for _, f := range frames {
 		check(t, w.WritePacket(gopacket.CaptureInfo{Timestamp: time.Unix(0, f.Time), CaptureLength: len(f.Data), Length: f.Length}, f.Data))
 	}
 }
 
-func pcapWith(newWriter func(io.Writer) *pcapgo.Writer) func(testing.TB, []Frame) []byte {
-	return func(t testing.TB, frames []Frame) []byte {
+func pcapWith(newWriter func(io.Writer) *pcapgo.Writer) func(testing.TB, []packet.Frame) []byte {
+	return func(t testing.TB, frames []packet.Frame) []byte {
 		var file bytes.Buffer
 		w := newWriter(&file)
 		check(t, w.WriteFileHeader(1<<18, layers.LinkTypeEthernet))
@@ -60,7 +63,7 @@ func pcapWith(newWriter func(io.Writer) *pcapgo.Writer) func(testing.TB, []Frame
 
 var asPcap = pcapWith(pcapgo.NewWriter)
 
-func asPcapng(t testing.TB, frames []Frame) []byte {
+func asPcapng(t testing.TB, frames []packet.Frame) []byte {
 	var file bytes.Buffer
 	w, err := pcapgo.NewNgWriter(&file, layers.LinkTypeEthernet)
 	check(t, err)
@@ -95,10 +98,10 @@ func section(order binary.ByteOrder) []byte {
 	return block(order, blockSection, uint32(byteOrderMagic), uint16(1), uint16(0), int64(-1))
 }
 
-func readAll(source io.Reader) (frames []Frame, err error) {
+func readAll(source io.Reader) (frames []packet.Frame, err error) {
 	r, err := NewReader(source, "x.pcap")
 	for err == nil {
-		var f Frame
+		var f packet.Frame
 		if err = r.Next(&f); err == nil {
 			f.Data = bytes.Clone(f.Data)
 			frames = append(frames, f)
@@ -135,11 +138,11 @@ func TestByteOrdersSectionsAndResolutions(t *testing.T) {
 	be, le, data := binary.BigEndian, binary.LittleEndian, []byte("abcd")
 	for name, c := range map[string]struct {
 		file []byte
-		want []Frame
+		want []packet.Frame
 	}{
 		"big-endian pcap of raw IPv4": {
 			fields(be, uint32(pcapNanoseconds), [4]uint32{}, uint32(228), [4]uint32{7, 9, 4, 60}, data),
-			[]Frame{{7e9 + 9, LinkRaw, data, 60}},
+			[]packet.Frame{{Time: 7e9 + 9, Link: packet.LinkRaw, Data: data, Length: 60}},
 		},
 		"pcapng": {
 			slices.Concat(
@@ -155,7 +158,12 @@ func TestByteOrdersSectionsAndResolutions(t *testing.T) {
 				block(le, blockSimplePacket, uint32(60), data),
 				block(le, blockObsoletePacket, uint16(0), uint16(9), [4]uint32{0, 2e6, 4, 4}, data),
 			),
-			[]Frame{{5000, 105, data, 4}, {101.5e9, LinkCooked, data, 60}, {101.5e9, LinkEthernet, data[:3], 60}, {2e9, LinkEthernet, data, 4}},
+			[]packet.Frame{
+				{Time: 5000, Link: 105, Data: data, Length: 4},
+				{Time: 101.5e9, Link: packet.LinkCooked, Data: data, Length: 60},
+				{Time: 101.5e9, Link: packet.LinkEthernet, Data: data[:3], Length: 60},
+				{Time: 2e9, Link: packet.LinkEthernet, Data: data, Length: 4},
+			},
 		},
 	} {
 		if got, err := readAll(bytes.NewReader(c.file)); !errors.Is(err, io.EOF) || !reflect.DeepEqual(got, c.want) {
@@ -166,7 +174,7 @@ func TestByteOrdersSectionsAndResolutions(t *testing.T) {
 
 func TestEveryCutIsNoticed(t *testing.T) {
 	frames := randomFrames(4, 30)
-	for _, encode := range []func(testing.TB, []Frame) []byte{asPcap, asPcapng} {
+	for _, encode := range []func(testing.TB, []packet.Frame) []byte{asPcap, asPcapng} {
 		file, whole := encode(t, frames), 0
 		for size := len(encode(t, nil)); size <= len(file); size++ {
 			want := ErrCutShort
@@ -226,7 +234,7 @@ func TestWaitsForNoByteBeyondTheFrame(t *testing.T) {
 			return 0, io.EOF
 		})), "pipe")
 		check(t, err)
-		check(t, r.Next(&Frame{}))
+		check(t, r.Next(&packet.Frame{}))
 	}
 }
 
@@ -234,7 +242,7 @@ func TestNextDoesNotAllocate(t *testing.T) {
 	for _, file := range [][]byte{asPcap(t, randomFrames(1001, 200)), asPcapng(t, randomFrames(1001, 200))} {
 		r, err := NewReader(bytes.NewReader(file), "x")
 		check(t, err)
-		var f Frame
+		var f packet.Frame
 		if n := testing.AllocsPerRun(1000, func() { check(t, r.Next(&f)) }); n != 0 {
 			t.Errorf("%v allocations for each frame", n)
 		}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 const (
@@ -71,7 +73,7 @@ func OpenStream(ctx context.Context, paths []string) (*Stream, error) {
 
 // Next returns the earliest frame, which is valid until the next call, or
 // io.EOF after the last. A capture that is cut short just ends: see CutShort.
-func (s *Stream) Next() (*Frame, error) {
+func (s *Stream) Next() (*packet.Frame, error) {
 	for len(s.waiting) > 0 {
 		first := s.waiting[0]
 		if first.reader == nil {
@@ -164,7 +166,7 @@ func (s *Stream) Close() {
 
 // A head is the next frame of one capture.
 type head struct {
-	frame  Frame
+	frame  packet.Frame
 	reader *Reader // nil until the first frame's turn comes
 	path   string
 	rank   int // breaks ties in time

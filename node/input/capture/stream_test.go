@@ -11,14 +11,16 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 func TestStreamMergesInTimeOrder(t *testing.T) {
 	frames := randomFrames(7, 30)
-	odd := asPcap(t, []Frame{frames[1], frames[3], frames[6]})
+	odd := asPcap(t, []packet.Frame{frames[1], frames[3], frames[6]})
 	var paths []string
 	var size int64
-	for _, file := range [][]byte{odd[:len(odd)-1], asPcap(t, nil), gzipped(t, asPcapng(t, []Frame{frames[0], frames[2], frames[4], frames[5]}))} {
+	for _, file := range [][]byte{odd[:len(odd)-1], asPcap(t, nil), gzipped(t, asPcapng(t, []packet.Frame{frames[0], frames[2], frames[4], frames[5]}))} {
 		path := filepath.Join(t.TempDir(), "x")
 		check(t, os.WriteFile(path, file, 0o600))
 		paths, size = append(paths, path), size+int64(len(file))
@@ -55,23 +57,23 @@ func TestCancelEndsTheWaitForASilentPipe(t *testing.T) {
 	r, err := OpenContext(ctx, "-")
 	check(t, err)
 	defer r.Close()
-	check(t, r.Next(&Frame{}))
+	check(t, r.Next(&packet.Frame{}))
 	go cancel()
-	if err := r.Next(&Frame{}); !errors.Is(err, context.Canceled) {
+	if err := r.Next(&packet.Frame{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the context's error", err)
 	}
 }
 
 func TestOnlyFilesThatOverlapAreOpen(t *testing.T) {
 	frames, folder := randomFrames(2*(maxLarge+1), 30), t.TempDir()
-	write := func(pick func(file int) []Frame) (paths []string) {
+	write := func(pick func(file int) []packet.Frame) (paths []string) {
 		for file := maxLarge; file >= 0; file-- {
 			paths = append(paths, filepath.Join(folder, strconv.Itoa(file)))
 			check(t, os.WriteFile(paths[len(paths)-1], asLZ4(t, asPcap(t, pick(file))), 0o600))
 		}
 		return paths
 	}
-	rotated, err := OpenStream(t.Context(), write(func(file int) []Frame { return frames[2*file:][:2] }))
+	rotated, err := OpenStream(t.Context(), write(func(file int) []packet.Frame { return frames[2*file:][:2] }))
 	check(t, err)
 	defer rotated.Close()
 	for i, want := range frames {
@@ -80,7 +82,7 @@ func TestOnlyFilesThatOverlapAreOpen(t *testing.T) {
 		}
 	}
 
-	overlapping, err := OpenStream(t.Context(), write(func(file int) []Frame { return []Frame{frames[file], frames[len(frames)-1]} }))
+	overlapping, err := OpenStream(t.Context(), write(func(file int) []packet.Frame { return []packet.Frame{frames[file], frames[len(frames)-1]} }))
 	check(t, err)
 	defer overlapping.Close()
 	for err == nil {

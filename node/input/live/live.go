@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 const (
@@ -55,7 +55,7 @@ type Capture struct {
 type tap struct {
 	Interface
 	ring *ring
-	head capture.Frame
+	head packet.Frame
 	held bool
 }
 
@@ -91,7 +91,7 @@ func Open(names []string) (*Capture, error) {
 
 // Next sets f to the next frame, whose data is valid until the next call. If
 // there is none, it waits a few milliseconds and returns ErrIdle, its only error.
-func (c *Capture) Next(f *capture.Frame) error {
+func (c *Capture) Next(f *packet.Frame) error {
 	t := c.earliest()
 	if t == nil {
 		time.Sleep(idleWait)

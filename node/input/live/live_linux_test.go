@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/input/live"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 func open(h *host, names ...string) *live.Capture {
@@ -29,7 +29,7 @@ func numbered(n, size int) []byte {
 
 func expect(t *testing.T, c *live.Capture, frame []byte) {
 	t.Helper()
-	var f capture.Frame
+	var f packet.Frame
 	eventually(t, "a frame comes", func() bool { return c.Next(&f) == nil })
 	if !bytes.Equal(f.Data, frame[:len(f.Data)]) || len(f.Data) < min(len(frame), live.SnapLength) || f.Length != len(frame) {
 		t.Fatalf("got %d bytes, %x; want %d, %x", f.Length, f.Data, len(frame), frame)
@@ -74,7 +74,7 @@ func TestEveryFrameIsReadOrCountedAsDropped(t *testing.T) {
 		send(frame)
 	}
 	eventually(t, "the counts add up", func() bool {
-		for c.Next(new(capture.Frame)) == nil {
+		for c.Next(new(packet.Frame)) == nil {
 			continue
 		}
 		i := c.Interfaces()[0]

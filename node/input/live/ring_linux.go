@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 type ring struct {
 	socket   int
 	name     string
-	link     capture.LinkType
+	link     packet.LinkType
 	loopback bool
 
 	memory []byte
@@ -53,7 +53,7 @@ func (r *ring) mapMemory() (err error) {
 }
 
 // next sets f to the next frame, if there is one. The one before it is then gone.
-func (r *ring) next(f *capture.Frame) bool {
+func (r *ring) next(f *packet.Frame) bool {
 	for r.left > 0 || r.nextBlock() {
 		record := r.memory[r.block*blockSize:][r.offset:blockSize]
 		header := (*unix.Tpacket3Hdr)(unsafe.Pointer(&record[0]))
@@ -63,13 +63,13 @@ func (r *ring) next(f *capture.Frame) bool {
 			continue
 		}
 		start, end, length := int(header.Mac), int(header.Mac)+int(header.Snaplen), int(header.Len)
-		if header.Status&unix.TP_STATUS_VLAN_VALID != 0 && r.link == capture.LinkEthernet && end-start >= macsSize {
+		if header.Status&unix.TP_STATUS_VLAN_VALID != 0 && r.link == packet.LinkEthernet && end-start >= macsSize {
 			// The kernel has taken the outer tag off. It goes back, into the room reserved.
 			start, length = start-tagSize, length+tagSize
 			copy(record[start:], record[header.Mac:][:macsSize])
 			binary.BigEndian.PutUint32(record[start+macsSize:], uint32(header.Hv1.Vlan_tpid)<<16|header.Hv1.Vlan_tci)
 		}
-		*f = capture.Frame{Time: int64(header.Sec)*1e9 + int64(header.Nsec), Link: r.link, Data: record[start:end], Length: length}
+		*f = packet.Frame{Time: int64(header.Sec)*1e9 + int64(header.Nsec), Link: r.link, Data: record[start:end], Length: length}
 		return true
 	}
 	return false

@@ -7,15 +7,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // links gives the header that frames begin with, by the kind of interface.
-var links = map[uint16]capture.LinkType{
-	unix.ARPHRD_ETHER: capture.LinkEthernet, unix.ARPHRD_LOOPBACK: capture.LinkEthernet,
-	unix.ARPHRD_NONE: capture.LinkRaw, unix.ARPHRD_RAWIP: capture.LinkRaw, unix.ARPHRD_PPP: capture.LinkRaw,
-	unix.ARPHRD_TUNNEL: capture.LinkRaw, unix.ARPHRD_TUNNEL6: capture.LinkRaw, unix.ARPHRD_SIT: capture.LinkRaw,
-	unix.ARPHRD_IPGRE: capture.LinkRaw,
+var links = map[uint16]packet.LinkType{
+	unix.ARPHRD_ETHER: packet.LinkEthernet, unix.ARPHRD_LOOPBACK: packet.LinkEthernet,
+	unix.ARPHRD_NONE: packet.LinkRaw, unix.ARPHRD_RAWIP: packet.LinkRaw, unix.ARPHRD_PPP: packet.LinkRaw,
+	unix.ARPHRD_TUNNEL: packet.LinkRaw, unix.ARPHRD_TUNNEL6: packet.LinkRaw, unix.ARPHRD_SIT: packet.LinkRaw,
+	unix.ARPHRD_IPGRE: packet.LinkRaw,
 }
 
 func openRing(name string) (*ring, error) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/site/packet"
 )
 
@@ -37,7 +36,7 @@ type fragment struct {
 
 // AddFrame is Add for a frame of a capture. It takes UDP on any port, puts
 // fragments together as the collector's kernel would, and ignores all else.
-func (d *Decoder) AddFrame(f *capture.Frame) {
+func (d *Decoder) AddFrame(f *packet.Frame) {
 	var p packet.Packet
 	if packet.Decode(f, &p) != packet.IP || p.Protocol != packet.UDP {
 		return

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // fragmented sends a datagram as raw IP packets that each carry up to size bytes.
-func fragmented(datagram []byte, ipv6 bool, size int) (frames []capture.Frame) {
+func fragmented(datagram []byte, ipv6 bool, size int) (frames []packet.Frame) {
 	udp := slices.Concat(x.Words(40000<<16|2055, (8+len(datagram))<<16), datagram)
 	for offset := 0; offset < len(udp); offset += size {
 		part, more := udp[offset:min(offset+size, len(udp))], 0
@@ -21,7 +21,7 @@ func fragmented(datagram []byte, ipv6 bool, size int) (frames []capture.Frame) {
 			header = x.Words(6<<28, (8+len(part))<<16|44<<8|64, 1, 0, 0, 1, 1, 0, 0, 2, 17<<24|offset|more, 7)
 		}
 		data := slices.Concat(header, part)
-		frames = append(frames, capture.Frame{Link: capture.LinkRaw, Data: data, Length: len(data)})
+		frames = append(frames, packet.Frame{Link: packet.LinkRaw, Data: data, Length: len(data)})
 	}
 	return frames
 }

@@ -3,10 +3,10 @@ package netflow_test
 import (
 	"testing"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
 	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // FuzzDecoder takes two datagrams, as the first may set the scene for the second.
@@ -19,8 +19,8 @@ func FuzzDecoder(f *testing.F) {
 	f.Add(parts[0].Data, parts[1].Data)
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		d := decode(0, first, second)
-		d.AddFrame(&capture.Frame{Link: capture.LinkRaw, Data: first, Length: len(first)})
-		d.AddFrame(&capture.Frame{Link: capture.LinkRaw, Data: second, Length: len(second)})
+		d.AddFrame(&packet.Frame{Link: packet.LinkRaw, Data: first, Length: len(first)})
+		d.AddFrame(&packet.Frame{Link: packet.LinkRaw, Data: second, Length: len(second)})
 		if len(d.records) > 2*(len(first)+len(second)) || d.Stats().Records != uint64(len(d.records)) {
 			t.Errorf("%d records, and %+v", len(d.records), d.Stats())
 		}

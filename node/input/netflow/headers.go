@@ -3,7 +3,7 @@ package netflow
 import (
 	"bytes"
 
-	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // The protocols of an sFlow sampled header.
@@ -48,26 +48,26 @@ func (d *Decoder) setSampledHeader(protocol uint32, header []byte, length int) {
 }
 
 // frameOf turns a sampled header into a frame of a kind that captures have.
-func (d *Decoder) frameOf(protocol uint32, header []byte) (link capture.LinkType, data []byte, ok bool) {
+func (d *Decoder) frameOf(protocol uint32, header []byte) (link packet.LinkType, data []byte, ok bool) {
 	switch protocol {
 	case headerEthernet:
-		return capture.LinkEthernet, header, true
+		return packet.LinkEthernet, header, true
 	case headerIPv4, headerIPv6:
-		return capture.LinkRaw, header, true
+		return packet.LinkRaw, header, true
 	case headerPPP, headerPOS: // either may be Cisco's HDLC
-		return capture.LinkPPP, header, true
+		return packet.LinkPPP, header, true
 	case headerMPLS:
 		return d.typed(mplsType, header)
 	case headerFrameRelay:
 		return d.frameRelay(header)
 	case headerX25:
-		return capture.LinkRaw, header[min(x25Header, len(header)):], true
+		return packet.LinkRaw, header[min(x25Header, len(header)):], true
 	case headerAAL5, headerAAL5IP:
 		if frame, bridged := bytes.CutPrefix(header, bridgedSNAP); bridged {
-			return capture.LinkEthernet, frame, true
+			return packet.LinkEthernet, frame, true
 		}
 		if len(header) > 0 && (header[0]>>4 == 4 || header[0]>>4 == 6) { // a circuit for IP alone
-			return capture.LinkRaw, header, true
+			return packet.LinkRaw, header, true
 		}
 		return d.afterLLC(header)
 	case headerTokenBus, headerTokenRing, headerFDDI, headerSMDS, headerWiFi, headerWiFiAMPDU, headerWiFiAMSDU:
@@ -77,7 +77,7 @@ func (d *Decoder) frameOf(protocol uint32, header []byte) (link capture.LinkType
 }
 
 // afterLLC passes a link header of any length by finding the LLC header that ends it.
-func (d *Decoder) afterLLC(header []byte) (link capture.LinkType, data []byte, ok bool) {
+func (d *Decoder) afterLLC(header []byte) (link packet.LinkType, data []byte, ok bool) {
 	at := bytes.Index(header, routedSNAP)
 	if at < 0 || at > maxBeforeLLC {
 		return 0, nil, false
@@ -86,19 +86,19 @@ func (d *Decoder) afterLLC(header []byte) (link capture.LinkType, data []byte, o
 }
 
 // frameRelay follows RFC 2427, or else Cisco, which puts an EtherType after the address.
-func (d *Decoder) frameRelay(header []byte) (link capture.LinkType, data []byte, ok bool) {
+func (d *Decoder) frameRelay(header []byte) (link packet.LinkType, data []byte, ok bool) {
 	const address = 2
 	data = header[min(address, len(header)):]
 	if bytes.HasPrefix(data, []byte{3, 0xcc}) || bytes.HasPrefix(data, []byte{3, 0x8e}) {
-		return capture.LinkRaw, data[2:], true
+		return packet.LinkRaw, data[2:], true
 	}
 	return d.typed(nil, bytes.TrimPrefix(data, []byte{3, 0, 0x80, 0, 0, 0}))
 }
 
 // typed makes a frame of an EtherType and what follows it, given in two parts.
-func (d *Decoder) typed(first, rest []byte) (link capture.LinkType, data []byte, ok bool) {
+func (d *Decoder) typed(first, rest []byte) (link packet.LinkType, data []byte, ok bool) {
 	d.frame = append(d.frame[:0], 0, 0) // HDLC's address and control
 	d.frame = append(d.frame, first...)
 	d.frame = append(d.frame, rest...)
-	return capture.LinkCiscoHDLC, d.frame, true
+	return packet.LinkCiscoHDLC, d.frame, true
 }

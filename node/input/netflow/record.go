@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/packet"
 )
@@ -91,9 +90,9 @@ func hasPorts(protocol uint8) bool {
 // headers, or its length in place of counters.
 func (r *Record) setReport(t *template, v *values) {
 	counted, n := r.Forward, &v.number
-	link, header := capture.LinkEthernet, v.bytes[frameSection]
+	link, header := packet.LinkEthernet, v.bytes[frameSection]
 	if header == nil {
-		link, header = capture.LinkRaw, v.bytes[ipSection]
+		link, header = packet.LinkRaw, v.bytes[ipSection]
 	}
 	decoded := header != nil && r.setPacket(link, header, int(uint16(n[frameSize])))
 	switch {
@@ -114,9 +113,9 @@ func (r *Record) setReport(t *template, v *values) {
 }
 
 // setPacket makes r the innermost IP packet of a sampled frame, if it has one.
-func (r *Record) setPacket(link capture.LinkType, header []byte, length int) bool {
+func (r *Record) setPacket(link packet.LinkType, header []byte, length int) bool {
 	var p packet.Packet
-	if packet.Decode(&capture.Frame{Link: link, Data: header, Length: max(length, len(header))}, &p) != packet.IP {
+	if packet.Decode(&packet.Frame{Link: link, Data: header, Length: max(length, len(header))}, &p) != packet.IP {
 		return false
 	}
 	r.setEnds(p.Src.IP(p.IPv6), p.Dst.IP(p.IPv6), p.SrcPort, p.DstPort, p.Protocol)

@@ -16,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/input/live"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
@@ -64,14 +65,14 @@ func problems(t *testing.T, r *Report, err error) string {
 }
 
 func TestEachFaultIsFoundAndNoOther(t *testing.T) {
-	each := func(change func(*capture.Frame)) func(*packettest.Capture) {
+	each := func(change func(*packet.Frame)) func(*packettest.Capture) {
 		return func(c *packettest.Capture) {
 			for i := range c.Frames {
 				change(&c.Frames[i])
 			}
 		}
 	}
-	some := func(change func(*capture.Frame)) func(*packettest.Capture) {
+	some := func(change func(*packet.Frame)) func(*packettest.Capture) {
 		return func(c *packettest.Capture) {
 			for range 50 {
 				c.UDP(time.Minute, 1400)
@@ -84,7 +85,7 @@ func TestEachFaultIsFoundAndNoOther(t *testing.T) {
 		spoil func(*packettest.Capture)
 	}{
 		{"", func(*packettest.Capture) {}},
-		{"", some(func(f *capture.Frame) { be.PutUint16(f.Data[12:], 0x0806) })},
+		{"", some(func(f *packet.Frame) { be.PutUint16(f.Data[12:], 0x0806) })},
 		{"", func(c *packettest.Capture) { // a scan
 			for n := range 400 {
 				from := netip.AddrPortFrom(netip.MustParseAddr("203.0.113.1"), uint16(50000+n%100))
@@ -93,25 +94,25 @@ func TestEachFaultIsFoundAndNoOther(t *testing.T) {
 		}},
 		{"traffic", func(c *packettest.Capture) { c.Frames = nil }},
 		{"one_way", func(c *packettest.Capture) {
-			c.Frames = slices.DeleteFunc(c.Frames, func(f capture.Frame) bool { return f.Data[26] == 192 })
+			c.Frames = slices.DeleteFunc(c.Frames, func(f packet.Frame) bool { return f.Data[26] == 192 })
 		}},
 		{"one_way", func(c *packettest.Capture) {
-			c.Frames = slices.DeleteFunc(c.Frames, func(f capture.Frame) bool { return f.Data[26] != 192 })
+			c.Frames = slices.DeleteFunc(c.Frames, func(f packet.Frame) bool { return f.Data[26] != 192 })
 		}},
 		{"duplicates", func(c *packettest.Capture) { c.Frames = slices.Repeat(c.Frames, 2); c.Sort() }},
-		{"snap_length", each(func(f *capture.Frame) { f.Data = f.Data[:40] })},
-		{"undecoded", some(func(f *capture.Frame) { be.PutUint16(f.Data[12:], 0x88e5) })},
-		{"undecoded", some(func(f *capture.Frame) { f.Data[14] = 0x41 })},
-		{"sealed_tunnels", some(func(f *capture.Frame) { f.Data[23] = 50 })},
-		{"fragments", some(func(f *capture.Frame) { f.Data[21] = 185 })},
+		{"snap_length", each(func(f *packet.Frame) { f.Data = f.Data[:40] })},
+		{"undecoded", some(func(f *packet.Frame) { be.PutUint16(f.Data[12:], 0x88e5) })},
+		{"undecoded", some(func(f *packet.Frame) { f.Data[14] = 0x41 })},
+		{"sealed_tunnels", some(func(f *packet.Frame) { f.Data[23] = 50 })},
+		{"fragments", some(func(f *packet.Frame) { f.Data[21] = 185 })},
 		{"", func(c *packettest.Capture) { // a tunnel's fragments
-			var parts []capture.Frame
+			var parts []packet.Frame
 			for i, f := range c.Frames {
 				parts = append(parts, packettest.Fragments(packettest.GTP(f, 1), uint16(i), 800)...)
 			}
 			c.Frames = parts
 		}},
-		{"offload", some(func(f *capture.Frame) { f.Data[16] = 0x80 })},
+		{"offload", some(func(f *packet.Frame) { f.Data[16] = 0x80 })},
 		{"timestamps", func(c *packettest.Capture) { c.UDP(0, 100) }},
 	} {
 		frames := healthy()

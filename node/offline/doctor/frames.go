@@ -35,7 +35,7 @@ func Files(ctx context.Context, paths []string, progress func(read, size int64))
 	}
 	defer stream.Close()
 	t := newTally()
-	var f *capture.Frame
+	var f *packet.Frame
 	for f, err = stream.Next(); err == nil; f, err = stream.Next() {
 		if t.add(f); progress != nil && t.frames%progressEvery == 0 {
 			progress(stream.Progress())
@@ -61,7 +61,7 @@ func Interfaces(ctx context.Context, names []string, length time.Duration) (*Rep
 	ctx, stop := context.WithTimeout(ctx, length)
 	defer stop()
 	t := newTally()
-	var f capture.Frame
+	var f packet.Frame
 	for ctx.Err() == nil {
 		if c.Next(&f) == nil {
 			t.add(&f)
@@ -92,12 +92,12 @@ type tally struct {
 }
 
 type stack struct {
-	link    capture.LinkType
+	link    packet.LinkType
 	through packet.Encapsulation
 }
 
 type other struct {
-	link      capture.LinkType
+	link      packet.LinkType
 	etherType uint16
 }
 
@@ -107,7 +107,7 @@ func newTally() *tally {
 	return t
 }
 
-func (t *tally) add(f *capture.Frame) {
+func (t *tally) add(f *packet.Frame) {
 	t.meter.Add(f)
 	t.frames++
 	if t.latest = max(t.latest, f.Time); t.latest-f.Time > int64(time.Second) {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // rememberEvery is how often, in ticks, rates that are only renewed are noted for the store.
@@ -63,13 +63,13 @@ type Exports struct {
 }
 
 // Next implements the source of an Input.
-func (e *Exports) Next(f *capture.Frame) error {
+func (e *Exports) Next(f *packet.Frame) error {
 	e.drained = e.Drained() // first, so that all it vouches for is in the queue
 	datagram, open, err := receive(e.Datagrams())
 	if err == nil && !open {
 		err = context.Canceled
 	}
-	e.from, *f = datagram.From, capture.Frame{Time: min(datagram.Time, time.Now().UnixNano()), Data: datagram.Data}
+	e.from, *f = datagram.From, packet.Frame{Time: min(datagram.Time, time.Now().UnixNano()), Data: datagram.Data}
 	return err
 }
 
@@ -85,7 +85,7 @@ func (e *Exports) Close() error {
 	return nil
 }
 
-func (e *Exports) count(site *Site, f *capture.Frame) {
+func (e *Exports) count(site *Site, f *packet.Frame) {
 	e.site, e.late = site, f.Time < site.closed
 	e.Add(e.from, f.Time, f.Data)
 }

@@ -9,13 +9,14 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // errIdle says that a source has no frame just now.
 var errIdle = errors.New("no frame yet")
 
 type source interface {
-	Next(*capture.Frame) error
+	Next(*packet.Frame) error
 	Close() error
 }
 
@@ -31,7 +32,7 @@ type tap interface {
 // A sensor is a source that watches the network itself. Its frames bear the time
 // of day.
 type sensor interface {
-	count(*Site, *capture.Frame)
+	count(*Site, *packet.Frame)
 }
 
 // An Input is a site's frames, and how far they have been read. One goroutine
@@ -54,7 +55,7 @@ type Input struct {
 	shift             int64
 	steps             time.Duration // of the clock, that shift allows for
 
-	frame  capture.Frame
+	frame  packet.Frame
 	held   bool  // frame has been read, but not counted
 	latest int64 // the time of the latest frame that has been counted
 	began  bool

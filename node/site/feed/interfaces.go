@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/input/live"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // OpenInterfaces starts to capture from the interfaces that make up one site.
@@ -37,7 +37,7 @@ type interfaces struct {
 	state []live.Interface // as of the last look
 }
 
-func (i *interfaces) Next(f *capture.Frame) error {
+func (i *interfaces) Next(f *packet.Frame) error {
 	err := i.Capture.Next(f)
 	if errors.Is(err, live.ErrIdle) {
 		return errIdle
@@ -47,7 +47,7 @@ func (i *interfaces) Next(f *capture.Frame) error {
 
 func (i *interfaces) through() int64 { return i.Drained() - int64(aggregate.Grace) }
 
-func (*interfaces) count(site *Site, f *capture.Frame) { site.Add(f) }
+func (*interfaces) count(site *Site, f *packet.Frame) { site.Add(f) }
 
 // look finds the site blind unless every link that has ever carried a frame was
 // up for the whole second. With one direction of a tap gone, the other alone would

@@ -7,6 +7,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 
 // A pipe reads a capture in the background, so that waiting for it can time out.
 type pipe struct {
-	frames chan capture.Frame
+	frames chan packet.Frame
 	err    error // set before frames is closed
 	stop   context.CancelFunc
 	opened atomic.Bool
@@ -27,7 +28,7 @@ type pipe struct {
 
 func openPipe(ctx context.Context, path string) *pipe {
 	ctx, stop := context.WithCancel(ctx)
-	p := &pipe{frames: make(chan capture.Frame, pipeDepth), stop: stop}
+	p := &pipe{frames: make(chan packet.Frame, pipeDepth), stop: stop}
 	go func() {
 		defer close(p.frames)
 		p.err = p.read(ctx, path)
@@ -45,7 +46,7 @@ func (p *pipe) read(ctx context.Context, path string) error {
 	// One buffer for each queued frame, the one being counted and the one being read.
 	var buffers [pipeDepth + 2][]byte
 	for i := 0; ; i = (i + 1) % len(buffers) {
-		var frame capture.Frame
+		var frame packet.Frame
 		if err := reader.Next(&frame); err != nil {
 			return err
 		}
@@ -72,7 +73,7 @@ func (p *pipe) look(site *Site, tick aggregate.Tick) (blind string) {
 	return ""
 }
 
-func (p *pipe) Next(frame *capture.Frame) (err error) {
+func (p *pipe) Next(frame *packet.Frame) (err error) {
 	var open bool
 	*frame, open, err = receive(p.frames)
 	switch {

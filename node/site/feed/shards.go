@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
 	"github.com/treeline-net/treeline/node/site/packet"
@@ -53,7 +52,7 @@ type batch struct {
 }
 
 type dealt struct {
-	capture.Frame
+	packet.Frame
 	shownOnly bool // another shard counts it
 }
 
@@ -113,7 +112,7 @@ func (s *shard) send() {
 	s.filling = <-s.free
 }
 
-func (s *shard) deal(f *capture.Frame, shownOnly bool) {
+func (s *shard) deal(f *packet.Frame, shownOnly bool) {
 	b := s.filling
 	b.frames, b.data = append(b.frames, dealt{*f, shownOnly}), append(b.data, f.Data...)
 	b.frames[len(b.frames)-1].Data = b.data[len(b.data)-len(f.Data):]
@@ -122,7 +121,7 @@ func (s *shard) deal(f *capture.Frame, shownOnly bool) {
 	}
 }
 
-func (s *shards) add(f *capture.Frame) {
+func (s *shards) add(f *packet.Frame) {
 	p := &s.packet
 	var to *shard
 	switch {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // Config describes what a site measures. Its last four fields may be nil.
@@ -91,7 +91,7 @@ func (s *Site) spread(count int) (stop func()) {
 }
 
 // Add counts a frame in the open second, even if it is stamped earlier.
-func (s *Site) Add(f *capture.Frame) {
+func (s *Site) Add(f *packet.Frame) {
 	if s.shards != nil {
 		s.shards.add(f)
 	} else {

@@ -11,22 +11,22 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
+	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 // tunnelled puts a frame's packet in GTP-U, whose outer headers differ by direction.
-func tunnelled(f capture.Frame) capture.Frame {
+func tunnelled(f packet.Frame) packet.Frame {
 	inner, length := f.Data[14:], f.Length-14
 	outer := x.Words(0x4500<<16|(36+length), 0, 64<<24|17<<16, int(inner[15]), 9, int(inner[21])<<16|2152, (16+length)<<16, 0x30ff<<16|length, 1)
-	return capture.Frame{Time: f.Time, Link: capture.LinkRaw, Data: slices.Concat(outer, inner), Length: len(outer) + length}
+	return packet.Frame{Time: f.Time, Link: packet.LinkRaw, Data: slices.Concat(outer, inner), Length: len(outer) + length}
 }
 
-func downloads(count int) []capture.Frame {
+func downloads(count int) []packet.Frame {
 	var c packettest.Capture
 	random := rand.New(rand.NewPCG(1, 1))
 	for i := range count {
@@ -116,7 +116,7 @@ func TestRecordsWithNoByteCounterLeaveASiteBlind(t *testing.T) {
 		record []x.Field
 		blind  bool
 	}{{natEvent, true}, {packetsAlone, true}, {x.Flow(0, 1), false}, {natEvent, false}} {
-		source.count(site, &capture.Frame{Data: x.Stream{Version: 9, Sequence: i}.Whole(256, c.record)})
+		source.count(site, &packet.Frame{Data: x.Stream{Version: 9, Sequence: i}.Whole(256, c.record)})
 		if why := source.look(site, aggregate.Tick(1000+i)); (why != "") != c.blind {
 			t.Errorf("record %d: blind for %q, want %v", i, why, c.blind)
 		}
@@ -138,7 +138,7 @@ func TestRecordsWithNoPacketCounterKeepASiteOutForAWindow(t *testing.T) {
 		source.Decoder = netflow.NewDecoder(netflow.Config{OnRecord: source.take})
 		for i := range 2 * window {
 			tick, packets := aggregate.Tick(first+1+i), min(i, 1)
-			source.count(site, &capture.Frame{Data: x.Stream{Version: 9, Sequence: i}.Whole(256, x.Flow(1500, packets))})
+			source.count(site, &packet.Frame{Data: x.Stream{Version: 9, Sequence: i}.Whole(256, x.Flow(1500, packets))})
 			source.look(site, tick)
 			for _, w := range site.Tick(tick) {
 				if covered := len(w.Read("a", nil).Joined) > 0; covered != (tick > first+window) {
@@ -158,7 +158,7 @@ func TestAShortWindowWithNoExportLeavesASiteOut(t *testing.T) {
 	}
 	source := &Exports{}
 	source.Decoder = netflow.NewDecoder(netflow.Config{OnRecord: source.take})
-	source.count(site, &capture.Frame{Data: x.Stream{Version: 9}.Whole(256, x.Flow(1500, 1))})
+	source.count(site, &packet.Frame{Data: x.Stream{Version: 9}.Whole(256, x.Flow(1500, 1))})
 	for tick := aggregate.Tick(first + 1); tick <= first+2*window; tick++ {
 		source.look(site, tick)
 		if covered := len(site.Tick(tick)[0].Read("a", nil).Joined) > 0; covered != (tick <= first+window) {
@@ -178,10 +178,10 @@ func TestRecordsThatCameBeforeTheirRateLeaveASiteOut(t *testing.T) {
 	source.Decoder = netflow.NewDecoder(netflow.Config{Live: true, OnRecord: source.take})
 	for tick := aggregate.Tick(first + 1); tick <= stated+2*window; tick++ {
 		stream := x.Stream{Version: 9, Sequence: 2 * int(tick-first-1)}
-		source.count(site, &capture.Frame{Data: stream.Whole(256, x.Flow(1500, 1))})
+		source.count(site, &packet.Frame{Data: stream.Whole(256, x.Flow(1500, 1))})
 		if tick == stated {
 			stream.Sequence++
-			source.count(site, &capture.Frame{Data: stream.Message(stream.Options(300, x.Number(1, 0), x.Number(34, 100)))})
+			source.count(site, &packet.Frame{Data: stream.Message(stream.Options(300, x.Number(1, 0), x.Number(34, 100)))})
 		}
 		source.look(site, tick)
 		covered := len(site.Tick(tick)[0].Read("a", nil).Joined) > 0
@@ -225,11 +225,11 @@ func BenchmarkExports(b *testing.B) {
 			}
 			source.Decoder = netflow.NewDecoder(config)
 			template, rate := stream.Options(300, x.Number(302, 1), x.Number(34, 100))
-			source.count(site, &capture.Frame{Data: stream.Message(stream.Template(256, record()), template, rate)})
+			source.count(site, &packet.Frame{Data: stream.Message(stream.Template(256, record()), template, rate)})
 			for i := 1; b.Loop(); i++ {
 				datagram := datagrams[i%len(datagrams)]
 				binary.BigEndian.PutUint32(datagram[8:], uint32(1+(i-1)*perDatagram)) // or it would be a copy
-				source.count(site, &capture.Frame{Data: datagram})
+				source.count(site, &packet.Frame{Data: datagram})
 				if i*perDatagram%perTick == 0 {
 					tick := aggregate.Tick(i * perDatagram / perTick)
 					source.look(site, tick)

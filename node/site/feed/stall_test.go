@@ -8,17 +8,17 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/clock"
-	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 // A backlog is a tap whose frames are all overdue, and come with pauses between them.
 type backlog struct {
-	frames []capture.Frame
+	frames []packet.Frame
 	polls  int
 }
 
-func (b *backlog) Next(f *capture.Frame) error {
+func (b *backlog) Next(f *packet.Frame) error {
 	b.polls++
 	if len(b.frames) == 0 || b.polls%3 == 0 {
 		return errIdle

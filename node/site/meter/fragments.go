@@ -4,7 +4,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/site/packet"
 )
 
@@ -75,7 +74,7 @@ func (s *fragments) ofTunnel(p *packet.Packet, now int64) bool { return s.knows(
 
 // NoteFragment learns from a frame that BeginsDatagram what its later fragments are. Add does so itself:
 // this is for a meter that gets those, while another counts the frame.
-func (m *Meter) NoteFragment(f *capture.Frame) {
+func (m *Meter) NoteFragment(f *packet.Frame) {
 	packet.FirstFragments(f, func(d packet.Datagram, opened bool) { m.fragments.note(d, opened, f.Time) })
 }
 

@@ -10,7 +10,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/packet"
@@ -85,7 +84,7 @@ func New(config Config) *Meter {
 // Add counts a frame in the open second, even if it is stamped earlier. Packets
 // reach the flow table in batches, so a flow that has to leave it hands over its
 // delta during this call, a later one, or Close.
-func (m *Meter) Add(f *capture.Frame) {
+func (m *Meter) Add(f *packet.Frame) {
 	m.stats.Frames++
 	if f.Time < m.closed {
 		m.stats.Late++

@@ -10,14 +10,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 const us, ms = time.Microsecond, time.Millisecond
 
-type frames = []capture.Frame
+type frames = []packet.Frame
 
 // measure sorts frames by time, and plays them second by second.
 func measure(t *testing.T, config Config, all frames) (stats Stats, sessions []flow.Session) {
@@ -43,7 +43,7 @@ func measure(t *testing.T, config Config, all frames) (stats Stats, sessions []f
 	return s, sessions
 }
 
-func each(all frames, change func(capture.Frame) capture.Frame) (changed frames) {
+func each(all frames, change func(packet.Frame) packet.Frame) (changed frames) {
 	for _, f := range all {
 		changed = append(changed, change(f))
 	}
@@ -51,7 +51,7 @@ func each(all frames, change func(capture.Frame) capture.Frame) (changed frames)
 }
 
 func later(all frames, by time.Duration) frames {
-	return each(all, func(f capture.Frame) capture.Frame {
+	return each(all, func(f packet.Frame) packet.Frame {
 		f.Time += int64(by)
 		return f
 	})
@@ -68,16 +68,16 @@ func doubled(all frames, delays ...time.Duration) frames {
 
 // routed adds a copy of every frame from one hop further, on a VLAN.
 func routed(all frames, delay time.Duration) frames {
-	hop := func(f capture.Frame) capture.Frame { return packettest.VLAN(packettest.Routed(f), 20) }
+	hop := func(f packet.Frame) packet.Frame { return packettest.VLAN(packettest.Routed(f), 20) }
 	return slices.Concat(all, each(later(all, delay), hop))
 }
 
 func sentBy(end netip.AddrPort, all frames) frames {
-	return slices.DeleteFunc(slices.Clone(all), func(f capture.Frame) bool { return f.Data[26] != end.Addr().As4()[0] })
+	return slices.DeleteFunc(slices.Clone(all), func(f packet.Frame) bool { return f.Data[26] != end.Addr().As4()[0] })
 }
 
-func withID(id uint16) func(capture.Frame) capture.Frame {
-	return func(f capture.Frame) capture.Frame {
+func withID(id uint16) func(packet.Frame) packet.Frame {
+	return func(f packet.Frame) packet.Frame {
 		f.Data = slices.Clone(f.Data)
 		binary.BigEndian.PutUint16(f.Data[18:], id)
 		return f
@@ -85,11 +85,11 @@ func withID(id uint16) func(capture.Frame) capture.Frame {
 }
 
 // withoutID has the ways in which a packet can lack an ID to tell it by.
-var withoutID = map[string]func(capture.Frame) capture.Frame{
+var withoutID = map[string]func(packet.Frame) packet.Frame{
 	"IPv6": packettest.OverIPv6, "ID 0": withID(0), "a constant ID": withID(7),
 }
 
-func flood(f capture.Frame, count int, gap func() time.Duration) (all frames) {
+func flood(f packet.Frame, count int, gap func() time.Duration) (all frames) {
 	for range count {
 		all = append(all, f)
 		f.Time += int64(gap())
@@ -137,7 +137,7 @@ func TestFloodsOfAnyShapeCountOnce(t *testing.T) {
 		"at random times": {random, count / 100},
 		"interleaved":     {interleaved, 0},
 		"in bursts":       {bursts, 0},
-		"with any TTL": {each(steady, func(f capture.Frame) capture.Frame {
+		"with any TTL": {each(steady, func(f packet.Frame) packet.Frame {
 			f = withID(0)(f)
 			f.Data[22] = byte(rng.Uint32())
 			return f

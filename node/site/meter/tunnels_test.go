@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 var client, server = netip.MustParseAddrPort("192.0.2.1:50000"), netip.MustParseAddrPort("198.51.100.1:443")
 
-type wrapper func(capture.Frame, uint32) capture.Frame
+type wrapper func(packet.Frame, uint32) packet.Frame
 
 var wrappers = map[string]wrapper{
 	"VXLAN": packettest.VXLAN, "Geneve": packettest.Geneve, "NVGRE": packettest.NVGRE, "GRE": packettest.GRE,
@@ -32,7 +32,7 @@ func session(t *testing.T, first int) frames {
 }
 
 func labelled(all frames, wrap wrapper, up, down uint32) frames {
-	return each(all, func(f capture.Frame) capture.Frame {
+	return each(all, func(f packet.Frame) packet.Frame {
 		if f.Data[26] == client.Addr().As4()[0] {
 			return wrap(f, up)
 		}
@@ -117,9 +117,9 @@ func backward(all frames) frames {
 func TestAFragmentedTunnelPacketCountsOnce(t *testing.T) {
 	for name, wrap := range map[string]wrapper{
 		"GTP-U": packettest.GTP, "VXLAN": packettest.VXLAN, "Geneve": packettest.Geneve, "GRE": packettest.GRE,
-		"IP in IP": func(f capture.Frame, _ uint32) capture.Frame { return packettest.IPInIP(f) },
+		"IP in IP": func(f packet.Frame, _ uint32) packet.Frame { return packettest.IPInIP(f) },
 	} {
-		overIPv6 := func(f capture.Frame, id uint32) capture.Frame { return packettest.OverIPv6(wrap(f, id)) }
+		overIPv6 := func(f packet.Frame, id uint32) packet.Frame { return packettest.OverIPv6(wrap(f, id)) }
 		for _, wrap := range []wrapper{wrap, overIPv6} {
 			parts := fragmented(t, wrap, 9, 600)
 			var nested frames

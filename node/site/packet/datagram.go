@@ -1,7 +1,5 @@
 package packet
 
-import "github.com/treeline-net/treeline/node/input/capture"
-
 // authenticated marks Packet.fragment of an IPv4 packet whose protocol was read from behind AH.
 const authenticated = 1 << 32
 
@@ -29,7 +27,7 @@ func (p *Packet) Datagram() Datagram {
 
 // FirstFragments calls found for each datagram whose first fragment f holds, outermost first.
 // opened says that it is a tunnel's, and that Decode gives a packet from inside it.
-func FirstFragments(f *capture.Frame, found func(d Datagram, opened bool)) {
+func FirstFragments(f *Frame, found func(d Datagram, opened bool)) {
 	var p Packet
 	opened := p.decode(f, false) == IP
 	for depth := 0; opened; depth++ {

@@ -1,10 +1,6 @@
 package packet
 
-import (
-	"encoding/binary"
-
-	"github.com/treeline-net/treeline/node/input/capture"
-)
+import "encoding/binary"
 
 // MaxTunnels is how deep tunnels are followed. A packet at that depth counts
 // as the innermost, whatever it carries.
@@ -13,12 +9,12 @@ const MaxTunnels = 8
 var be = binary.BigEndian
 
 // Decode sets p to the innermost IP packet of f. p refers to f.Data afterwards.
-func Decode(f *capture.Frame, p *Packet) Verdict { return p.decode(f, true) }
+func Decode(f *Frame, p *Packet) Verdict { return p.decode(f, true) }
 
-func (p *Packet) decode(f *capture.Frame, innermost bool) Verdict {
+func (p *Packet) decode(f *Frame, innermost bool) Verdict {
 	data := f.Data
 	// Most frames have IP right after Ethernet, and need no walk.
-	plain := f.Link == capture.LinkEthernet && len(data) >= ethernetHeader && isIP(be.Uint16(data[12:14]))
+	plain := f.Link == LinkEthernet && len(data) >= ethernetHeader && isIP(be.Uint16(data[12:14]))
 	if plain && p.decodeIP(data[ethernetHeader:], f.Length-ethernetHeader) {
 		p.links = addLink(0, data)
 	} else if verdict := p.decodeLink(f); verdict != IP {
@@ -33,7 +29,7 @@ func (p *Packet) decode(f *capture.Frame, innermost bool) Verdict {
 }
 
 // decodeLink sets p to the outermost IP packet of f.
-func (p *Packet) decodeLink(f *capture.Frame) Verdict {
+func (p *Packet) decodeLink(f *Frame) Verdict {
 	w := walk{uncaptured: f.Length - len(f.Data)}
 	data, verdict := w.link(f.Link, f.Data)
 	if verdict == IP && !p.decodeIP(data, len(data)+w.uncaptured) {

@@ -10,8 +10,6 @@ import (
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
-
-	"github.com/treeline-net/treeline/node/input/capture"
 )
 
 type stack = []gopacket.SerializableLayer
@@ -59,7 +57,7 @@ func randomGTP(rng *rand.Rand, inner int) gopacket.Payload {
 }
 
 // randomFrame also returns the size of the innermost payload.
-func randomFrame(rng *rand.Rand) (capture.Frame, int) {
+func randomFrame(rng *rand.Rand) (Frame, int) {
 	port := func() uint16 { return uint16(40000 + rng.IntN(1000)) }
 	var transport gopacket.SerializableLayer = &layers.UDP{SrcPort: layers.UDPPort(port()), DstPort: layers.UDPPort(port())}
 	protocol, payload := layers.IPProtocolUDP, 1+rng.IntN(200)
@@ -76,20 +74,20 @@ func randomFrame(rng *rand.Rand) (capture.Frame, int) {
 		ip, kind = randomIP(rng, layers.IPProtocolUDP)
 		data = encode(append(ip, &layers.UDP{SrcPort: gtpPort, DstPort: gtpPort}, randomGTP(rng, len(data)), gopacket.Payload(data))...)
 	}
-	link := []capture.LinkType{capture.LinkEthernet, capture.LinkCooked, capture.LinkCooked2, capture.LinkRaw}[rng.IntN(4)]
-	for tags := rng.IntN(3); tags > 0 && link == capture.LinkEthernet; tags-- {
+	link := []LinkType{LinkEthernet, LinkCooked, LinkCooked2, LinkRaw}[rng.IntN(4)]
+	for tags := rng.IntN(3); tags > 0 && link == LinkEthernet; tags-- {
 		data, kind = encode(&layers.Dot1Q{VLANIdentifier: 7, Type: kind}, gopacket.Payload(data)), layers.EthernetTypeDot1Q
 	}
 	kindBytes := be.AppendUint16(nil, uint16(kind))
 	switch link {
-	case capture.LinkEthernet:
+	case LinkEthernet:
 		data = slices.Concat(make([]byte, 12), kindBytes, data)
-	case capture.LinkCooked:
+	case LinkCooked:
 		data = slices.Concat(make([]byte, 14), kindBytes, data)
-	case capture.LinkCooked2:
+	case LinkCooked2:
 		data = slices.Concat(kindBytes, make([]byte, 18), data)
 	}
-	return capture.Frame{Link: link, Data: data, Length: len(data)}, payload
+	return Frame{Link: link, Data: data, Length: len(data)}, payload
 }
 
 // summary is what both decoders can tell.
@@ -107,7 +105,7 @@ func summarize(p *Packet) summary {
 	}
 }
 
-func decodeNaively(f capture.Frame) (s summary) {
+func decodeNaively(f Frame) (s summary) {
 	var src, dst netip.Addr
 	for _, layer := range gopacket.NewPacket(f.Data, layers.LinkType(f.Link), gopacket.Default).Layers() {
 		switch l := layer.(type) {
@@ -138,7 +136,7 @@ func TestAgreesWithGopacket(t *testing.T) {
 		padded, headers := f, f
 		padded.Data, padded.Length = append(bytes.Clone(f.Data), 0, 0, 0, 0), f.Length+4
 		headers.Data = f.Data[:len(f.Data)-payload]
-		for _, form := range []capture.Frame{f, padded, headers} {
+		for _, form := range []Frame{f, padded, headers} {
 			var p Packet
 			if verdict := Decode(&form, &p); verdict != IP || !p.HasPorts || summarize(&p) != want {
 				t.Fatalf("link %d, %x: verdict %d and %+v, want %+v", f.Link, form.Data, verdict, summarize(&p), want)
@@ -195,13 +193,13 @@ func TestOddPackets(t *testing.T) {
 		"IP version 5":                 {with(segment, 0, 0x55), result{verdict: Malformed}},
 	} {
 		var p Packet
-		verdict := Decode(&capture.Frame{Link: capture.LinkRaw, Data: c.data, Length: 9000}, &p)
+		verdict := Decode(&Frame{Link: LinkRaw, Data: c.data, Length: 9000}, &p)
 		if got := (result{verdict, p.Length, p.HasPorts, p.BadTransport}); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}
 	for want, data := range map[Verdict][]byte{NotIP: with(make([]byte, 60), 12, 0x08, 0x06), Malformed: bytes.Repeat([]byte{0x81, 0}, 100)} {
-		if got := Decode(&capture.Frame{Link: capture.LinkEthernet, Data: data}, &Packet{}); got != want {
+		if got := Decode(&Frame{Link: LinkEthernet, Data: data}, &Packet{}); got != want {
 			t.Errorf("%x: verdict %d, want %d", data, got, want)
 		}
 	}
@@ -209,7 +207,7 @@ func TestOddPackets(t *testing.T) {
 
 // checkAnyFrame holds for any bytes at all.
 func checkAnyFrame(t *testing.T, link uint16, data []byte) {
-	f := capture.Frame{Link: capture.LinkType(link), Data: data, Length: len(data)}
+	f := Frame{Link: LinkType(link), Data: data, Length: len(data)}
 	var p Packet
 	if Decode(&f, &p) != IP {
 		return

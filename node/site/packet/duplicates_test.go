@@ -8,8 +8,6 @@ import (
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
-
-	"github.com/treeline-net/treeline/node/input/capture"
 )
 
 type filter struct{ *Duplicates }
@@ -18,7 +16,7 @@ func newFilter() *filter { return &filter{NewDuplicates(NewHasher(1))} }
 
 func (f *filter) seen(data []byte, at time.Duration) bool {
 	var p Packet
-	Decode(&capture.Frame{Link: capture.LinkRaw, Data: data}, &p)
+	Decode(&Frame{Link: LinkRaw, Data: data}, &p)
 	return f.Seen(&p, int64(time.Hour+at))
 }
 

@@ -8,8 +8,6 @@ import (
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
-
-	"github.com/treeline-net/treeline/node/input/capture"
 )
 
 // A payload is some bytes, and the EtherType that announces them.
@@ -179,15 +177,15 @@ func TestEveryEncapsulationYieldsItsInnerPacket(t *testing.T) {
 	b := builder{rand.New(rand.NewPCG(1, 1))}
 	for i := range 5000 {
 		inner := b.segment()
-		want := decodeNaively(capture.Frame{Link: capture.LinkRaw, Data: inner.data})
+		want := decodeNaively(Frame{Link: LinkRaw, Data: inner.data})
 		data, through := b.frame(inner, i%4+i/4900*(MaxTunnels-3))
-		for _, f := range []capture.Frame{
+		for _, f := range []Frame{
 			{Data: data, Length: len(data)},
 			{Data: data[:len(data)-segmentPayload], Length: len(data)},
 			{Data: append(bytes.Clone(data), b.bytes(16)...), Length: len(data) + 16}, // a tap's trailer
 		} {
 			var p Packet
-			f.Link = capture.LinkEthernet
+			f.Link = LinkEthernet
 			if verdict := Decode(&f, &p); verdict != IP || summarize(&p) != want || p.Through != through || p.Unopened {
 				t.Fatalf("%x: verdict %d and %+v through %v, want %+v through %v", f.Data, verdict, summarize(&p), p.Through.Names(), want, through.Names())
 			}
@@ -202,7 +200,7 @@ func TestOffloadInsideATunnel(t *testing.T) {
 		clear(inner.data[2:4])
 		data := tunnel.wrap(b, inner).data
 		var p Packet
-		if Decode(&capture.Frame{Link: capture.LinkRaw, Data: data[:len(data)-4900], Length: len(data)}, &p); p.Length != 5040 || p.Payload != 5000 {
+		if Decode(&Frame{Link: LinkRaw, Data: data[:len(data)-4900], Length: len(data)}, &p); p.Length != 5040 || p.Payload != 5000 {
 			t.Errorf("%v: %d bytes with a payload of %d, want 5040 and 5000", tunnel.through.Names(), p.Length, p.Payload)
 		}
 	}
@@ -211,25 +209,25 @@ func TestOffloadInsideATunnel(t *testing.T) {
 func TestLinkTypes(t *testing.T) {
 	inner := builder{rand.New(rand.NewPCG(3, 3))}.segment()
 	for _, c := range []struct {
-		link   capture.LinkType
+		link   LinkType
 		header []byte
 		want   Verdict
 	}{
-		{capture.LinkLoopback, []byte{2, 0, 0, 0}, IP},
-		{capture.LinkLoopback, []byte{0, 0, 0, 24}, IP},
-		{capture.LinkLoopback, []byte{30, 0, 0, 0}, IP},
-		{capture.LinkLoopback, []byte{7, 0, 0, 0}, NotIP},
-		{capture.LinkPPP, []byte{0xff, 3, 0, 0x21}, IP},
-		{capture.LinkPPP, []byte{0xff, 3, 0xc0, 0x21}, NotIP},
-		{capture.LinkPPP, []byte{0x0f, 0, 8, 0}, IP},
-		{capture.LinkPPPoE, []byte{0x11, 0, 0, 1, 0, 0, 0x02, 0x81, 0, 1, 1, 64}, IP},
-		{capture.LinkCiscoHDLC, []byte{0x0f, 0, 8, 0}, IP},
-		{capture.LinkEthernet, raw(make([]byte, 12), []byte{0x88, 0x47}, make([]byte, 4*maxLinkHeaders), []byte{0, 0, 1, 0}), Malformed},
-		{capture.LinkEthernet, raw(make([]byte, 12), []byte{0x88, 0x47, 0, 0, 1, 0, 0x45}, make([]byte, 11), []byte{8, 6}), NotIP},
+		{LinkLoopback, []byte{2, 0, 0, 0}, IP},
+		{LinkLoopback, []byte{0, 0, 0, 24}, IP},
+		{LinkLoopback, []byte{30, 0, 0, 0}, IP},
+		{LinkLoopback, []byte{7, 0, 0, 0}, NotIP},
+		{LinkPPP, []byte{0xff, 3, 0, 0x21}, IP},
+		{LinkPPP, []byte{0xff, 3, 0xc0, 0x21}, NotIP},
+		{LinkPPP, []byte{0x0f, 0, 8, 0}, IP},
+		{LinkPPPoE, []byte{0x11, 0, 0, 1, 0, 0, 0x02, 0x81, 0, 1, 1, 64}, IP},
+		{LinkCiscoHDLC, []byte{0x0f, 0, 8, 0}, IP},
+		{LinkEthernet, raw(make([]byte, 12), []byte{0x88, 0x47}, make([]byte, 4*maxLinkHeaders), []byte{0, 0, 1, 0}), Malformed},
+		{LinkEthernet, raw(make([]byte, 12), []byte{0x88, 0x47, 0, 0, 1, 0, 0x45}, make([]byte, 11), []byte{8, 6}), NotIP},
 	} {
 		var p Packet
 		data := raw(c.header, inner.data)
-		if got := Decode(&capture.Frame{Link: c.link, Data: data, Length: len(data)}, &p); got != c.want || got == IP && int(p.Length) != len(inner.data) {
+		if got := Decode(&Frame{Link: c.link, Data: data, Length: len(data)}, &p); got != c.want || got == IP && int(p.Length) != len(inner.data) {
 			t.Errorf("%v, %x: verdict %d and %d bytes, want %d", c.link, c.header, got, p.Length, c.want)
 		}
 	}
@@ -239,7 +237,7 @@ func TestATunnelWithoutIPCountsAsItself(t *testing.T) {
 	b := builder{rand.New(rand.NewPCG(4, 4))}
 	data := b.udp(4789, b.ethernet(payload{etherARP, b.bytes(28)}), &layers.VXLAN{ValidIDFlag: true}).data
 	var p Packet
-	if Decode(&capture.Frame{Link: capture.LinkRaw, Data: data}, &p); int(p.Length) != len(data) || p.DstPort != 4789 || p.Unopened {
+	if Decode(&Frame{Link: LinkRaw, Data: data}, &p); int(p.Length) != len(data) || p.DstPort != 4789 || p.Unopened {
 		t.Errorf("got %+v", p)
 	}
 }
@@ -250,7 +248,7 @@ func TestOtherTrafficOnATunnelsPortCountsAsItself(t *testing.T) {
 		for range 200 {
 			data := b.udp(port, payload{data: b.bytes(1200)}).data
 			var p Packet
-			if Decode(&capture.Frame{Link: capture.LinkRaw, Data: data, Length: len(data)}, &p); int(p.Length) != len(data) || p.DstPort != uint16(port) {
+			if Decode(&Frame{Link: LinkRaw, Data: data, Length: len(data)}, &p); int(p.Length) != len(data) || p.DstPort != uint16(port) {
 				t.Fatalf("port %d: %d bytes count as %+v", port, len(data), p)
 			}
 		}
@@ -266,7 +264,7 @@ func TestAFirstFragmentOfMPLSInUDPIsOpened(t *testing.T) {
 	udp := b.labels(inner).under(0, &layers.UDP{SrcPort: 50000, DstPort: mplsPort}).data
 	data := payload{data: udp[:800]}.under(etherIPv4, ip(UDP, layers.IPv4MoreFragments)).data
 	var p Packet
-	if Decode(&capture.Frame{Link: capture.LinkRaw, Data: data, Length: len(data)}, &p); p.Protocol != TCP || p.Length != 1500 {
+	if Decode(&Frame{Link: LinkRaw, Data: data, Length: len(data)}, &p); p.Protocol != TCP || p.Length != 1500 {
 		t.Errorf("got %+v", p)
 	}
 }
@@ -279,7 +277,7 @@ func FuzzEncapsulations(f *testing.F) {
 		data, _ := b.frame(b.segment(), i%3)
 		data = data[:len(data)-segmentPayload]
 		data[b.IntN(len(data))] = byte(b.Uint32() >> b.IntN(32))
-		f.Add(uint16(capture.LinkEthernet), slices.Clip(data[:b.IntN(len(data)+1)]))
+		f.Add(uint16(LinkEthernet), slices.Clip(data[:b.IntN(len(data)+1)]))
 	}
 	f.Fuzz(checkAnyFrame)
 }
@@ -289,7 +287,7 @@ func TestDecodeDoesNotAllocate(t *testing.T) {
 	var p Packet
 	for range 100 {
 		data, through := b.frame(b.segment(), 2)
-		f := capture.Frame{Link: capture.LinkEthernet, Data: data, Length: len(data)}
+		f := Frame{Link: LinkEthernet, Data: data, Length: len(data)}
 		if n := testing.AllocsPerRun(5, func() { Decode(&f, &p) }); n != 0 {
 			t.Fatalf("%v allocations through %v", n, through.Names())
 		}

@@ -3,8 +3,6 @@ package packet
 import (
 	"bytes"
 	"math/bits"
-
-	"github.com/treeline-net/treeline/node/input/capture"
 )
 
 // maxLinkHeaders bounds the tags, labels and other headers before each IP header.
@@ -47,28 +45,28 @@ type walk struct {
 
 func isIP(etherType uint16) bool { return etherType == etherIPv4 || etherType == etherIPv6 }
 
-func (w *walk) link(link capture.LinkType, data []byte) ([]byte, Verdict) {
+func (w *walk) link(link LinkType, data []byte) ([]byte, Verdict) {
 	switch link {
-	case capture.LinkEthernet:
+	case LinkEthernet:
 		return w.ethernet(data)
-	case capture.LinkCooked:
+	case LinkCooked:
 		w.noteLink(data)
 		return w.typed(data, 14, 16)
-	case capture.LinkCooked2:
+	case LinkCooked2:
 		w.noteLink(data)
 		return w.typed(data, 0, 20)
-	case capture.LinkRaw:
+	case LinkRaw:
 		return data, IP
-	case capture.LinkLoopback:
+	case LinkLoopback:
 		return loopback(data)
-	case capture.LinkPPP:
+	case LinkPPP:
 		if len(data) > 0 && data[0]&0x7f == ciscoUnicast { // the link type is used for both
 			return w.typed(data, 2, 4)
 		}
 		return w.ppp(data)
-	case capture.LinkPPPoE:
+	case LinkPPPoE:
 		return w.follow(etherPPPoE, data)
-	case capture.LinkCiscoHDLC:
+	case LinkCiscoHDLC:
 		return w.typed(data, 2, 4)
 	}
 	return nil, NotIP

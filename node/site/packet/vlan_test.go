@@ -5,8 +5,6 @@ import (
 	"testing"
 
 	"github.com/gopacket/gopacket/layers"
-
-	"github.com/treeline-net/treeline/node/input/capture"
 )
 
 func TestTheVLANIsThatOfTheInnermostFrame(t *testing.T) {
@@ -29,7 +27,7 @@ func TestTheVLANIsThatOfTheInnermostFrame(t *testing.T) {
 	} {
 		var p Packet
 		data := b.ethernet(c.payload).data
-		if verdict := Decode(&capture.Frame{Link: capture.LinkEthernet, Data: data, Length: len(data)}, &p); verdict != IP || p.VLAN != c.want {
+		if verdict := Decode(&Frame{Link: LinkEthernet, Data: data, Length: len(data)}, &p); verdict != IP || p.VLAN != c.want {
 			t.Errorf("%s: got verdict %d and VLAN %d, want %d", name, verdict, p.VLAN, c.want)
 		}
 	}

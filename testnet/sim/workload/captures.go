@@ -16,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // binRatio spaces the bins in which baselines send samples, as Treeline's edges are spaced.
@@ -40,7 +41,7 @@ type tap struct {
 	site   dht.Site
 	reader *capture.Reader
 	meter  *meter.Meter
-	next   capture.Frame
+	next   packet.Frame
 	end    error
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
 
-	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // Start is 2024-08-02T10:00:00Z in Unix nanoseconds, from which times are counted.
@@ -34,7 +34,7 @@ type Segment struct {
 
 // A Capture is Ethernet frames, cut to their headers. The zero value is empty.
 type Capture struct {
-	Frames []capture.Frame
+	Frames []packet.Frame
 	buffer gopacket.SerializeBuffer
 }
 
@@ -64,8 +64,8 @@ func (c *Capture) Add(s Segment) {
 	}
 	must(gopacket.SerializeLayers(c.buffer, gopacket.SerializeOptions{FixLengths: true}, link, ip, transport, gopacket.Payload(zeros[:s.Payload])))
 	data := c.buffer.Bytes()
-	c.Frames = append(c.Frames, capture.Frame{
-		Time: Start + int64(s.At), Link: capture.LinkEthernet, Data: bytes.Clone(data[:min(len(data), snapLength)]), Length: len(data),
+	c.Frames = append(c.Frames, packet.Frame{
+		Time: Start + int64(s.At), Link: packet.LinkEthernet, Data: bytes.Clone(data[:min(len(data), snapLength)]), Length: len(data),
 	})
 }
 
@@ -114,7 +114,7 @@ func (c *Capture) AddDownload(d Download) {
 
 // Sort puts the frames in time order.
 func (c *Capture) Sort() {
-	slices.SortStableFunc(c.Frames, func(a, b capture.Frame) int { return cmp.Compare(a.Time, b.Time) })
+	slices.SortStableFunc(c.Frames, func(a, b packet.Frame) int { return cmp.Compare(a.Time, b.Time) })
 }
 
 // Pcap returns the frames as a pcap file.

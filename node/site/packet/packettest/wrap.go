@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // The functions here take an untagged Ethernet frame and return new ones, with the bytes that were cut still cut.
@@ -22,14 +22,14 @@ func words(values ...uint32) []byte {
 }
 
 // splice replaces the first bytes of a frame.
-func splice(f capture.Frame, drop int, headers ...[]byte) capture.Frame {
+func splice(f packet.Frame, drop int, headers ...[]byte) packet.Frame {
 	data := slices.Concat(slices.Concat(headers...), f.Data[drop:])
 	f.Length, f.Data = f.Length+len(data)-len(f.Data), data
 	return f
 }
 
 // ipLength leaves out Ethernet's padding.
-func ipLength(f capture.Frame) int {
+func ipLength(f packet.Frame) int {
 	if f.Data[ethernet]>>4 == 6 {
 		return ipv6 + int(be.Uint16(f.Data[ethernet+4:]))
 	}
@@ -37,17 +37,17 @@ func ipLength(f capture.Frame) int {
 }
 
 // VLAN adds a tag.
-func VLAN(f capture.Frame, id uint32) capture.Frame {
+func VLAN(f packet.Frame, id uint32) packet.Frame {
 	return splice(f, 12, f.Data[:12], words(0x8100<<16|id))
 }
 
 // MPLS adds a label.
-func MPLS(f capture.Frame, label uint32) capture.Frame {
+func MPLS(f packet.Frame, label uint32) packet.Frame {
 	return splice(f, ethernet, f.Data[:12], []byte{0x88, 0x47}, words(label<<12|0x100|64))
 }
 
 // Routed is the frame one hop later.
-func Routed(f capture.Frame) capture.Frame {
+func Routed(f packet.Frame) packet.Frame {
 	f = splice(f, 0)
 	f.Data[5]++
 	if f.Data[ethernet]>>4 == 6 {
@@ -59,47 +59,47 @@ func Routed(f capture.Frame) capture.Frame {
 }
 
 // tunnel puts a frame, less its first bytes, behind an IPv4 header and a tunnel's.
-func tunnel(f capture.Frame, drop int, protocol uint32, header []byte) capture.Frame {
+func tunnel(f packet.Frame, drop int, protocol uint32, header []byte) packet.Frame {
 	length := ipv4 + len(header) + ethernet + ipLength(f) - drop
 	ip := words(0x4500<<16|uint32(length), 0, 64<<24|protocol<<16, 0xcb007101, 0xcb007102)
 	return splice(f, drop, make([]byte, 12), []byte{8, 0}, ip, header)
 }
 
-func overUDP(f capture.Frame, drop int, port uint32, header []byte) capture.Frame {
+func overUDP(f packet.Frame, drop int, port uint32, header []byte) packet.Frame {
 	length := 8 + len(header) + ethernet + ipLength(f) - drop
 	return tunnel(f, drop, 17, append(words(50000<<16|port, uint32(length)<<16), header...))
 }
 
 // GTP puts a frame's packet in GTP-U.
-func GTP(f capture.Frame, teid uint32) capture.Frame {
+func GTP(f packet.Frame, teid uint32) packet.Frame {
 	return overUDP(f, ethernet, 2152, words(0x30ff<<16|uint32(ipLength(f)), teid))
 }
 
 // VXLAN puts a frame in VXLAN.
-func VXLAN(f capture.Frame, vni uint32) capture.Frame {
+func VXLAN(f packet.Frame, vni uint32) packet.Frame {
 	return overUDP(f, 0, 4789, words(8<<24, vni<<8))
 }
 
 // Geneve puts a frame in Geneve.
-func Geneve(f capture.Frame, vni uint32) capture.Frame {
+func Geneve(f packet.Frame, vni uint32) packet.Frame {
 	return overUDP(f, 0, 6081, words(0x6558, vni<<8))
 }
 
 // NVGRE puts a frame in GRE, with a flow ID that differs from packet to packet.
-func NVGRE(f capture.Frame, vsid uint32) capture.Frame {
+func NVGRE(f packet.Frame, vsid uint32) packet.Frame {
 	return tunnel(f, 0, 47, words(0x2000<<16|0x6558, vsid<<8|uint32(f.Time/1000%251)))
 }
 
 // GRE puts a frame's packet in GRE with a key.
-func GRE(f capture.Frame, key uint32) capture.Frame {
+func GRE(f packet.Frame, key uint32) packet.Frame {
 	return tunnel(f, ethernet, 47, words(0x2000<<16|uint32(be.Uint16(f.Data[12:])), key))
 }
 
 // IPInIP puts a frame's packet in IPv4.
-func IPInIP(f capture.Frame) capture.Frame { return tunnel(f, ethernet, 4, nil) }
+func IPInIP(f packet.Frame) packet.Frame { return tunnel(f, ethernet, 4, nil) }
 
 // OverIPv6 replaces a frame's outermost header, which is IPv4, by an IPv6 one.
-func OverIPv6(f capture.Frame) capture.Frame {
+func OverIPv6(f packet.Frame) packet.Frame {
 	ip := f.Data[ethernet:]
 	header := words(6<<28, uint32(ipLength(f)-ipv4)<<16|uint32(ip[9])<<8|64,
 		0x20010db8, 0, 0, be.Uint32(ip[12:]), 0x20010db8, 0, 0, be.Uint32(ip[16:]))
@@ -107,13 +107,13 @@ func OverIPv6(f capture.Frame) capture.Frame {
 }
 
 // Fragments cuts a frame's outermost packet into pieces with size bytes of its payload, a multiple of 8.
-func Fragments(f capture.Frame, id uint16, size int) []capture.Frame {
+func Fragments(f packet.Frame, id uint16, size int) []packet.Frame {
 	whole := append(slices.Clone(f.Data), zeros[:f.Length-len(f.Data)]...)[:ethernet+ipLength(f)]
 	isIPv6, start := whole[ethernet]>>4 == 6, ethernet+ipv4
 	if isIPv6 {
 		start = ethernet + ipv6
 	}
-	var parts []capture.Frame
+	var parts []packet.Frame
 	for offset := 0; start+offset < len(whole); offset += size {
 		payload := whole[start+offset : min(start+offset+size, len(whole))]
 		var more uint32

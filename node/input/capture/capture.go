@@ -8,57 +8,21 @@ package capture
 import (
 	"errors"
 	"fmt"
-)
 
-// A Frame is one record of a capture.
-type Frame struct {
-	Time   int64
-	Link   LinkType
-	Data   []byte // what was captured; it belongs to the reader
-	Length int    // on the wire, at least len(Data)
-}
-
-// A LinkType says which header a frame begins with, in tcpdump.org's numbering.
-type LinkType uint16
-
-// The link types that Treeline decodes.
-const (
-	LinkLoopback  LinkType = 0 // BSD's
-	LinkEthernet  LinkType = 1
-	LinkPPP       LinkType = 9
-	LinkPPPoE     LinkType = 51
-	LinkRaw       LinkType = 101 // IPv4 or IPv6, with nothing before it
-	LinkCiscoHDLC LinkType = 104
-	LinkCooked    LinkType = 113 // Linux's "any" device
-	LinkCooked2   LinkType = 276
+	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // linkType folds the several numbers that some link types have into one.
-func linkType(number uint16) LinkType {
+func linkType(number uint16) packet.LinkType {
 	switch number {
 	case 12, 14, 228, 229:
-		return LinkRaw
+		return packet.LinkRaw
 	case 108:
-		return LinkLoopback
+		return packet.LinkLoopback
 	case 50:
-		return LinkPPP
+		return packet.LinkPPP
 	}
-	return LinkType(number)
-}
-
-var linkNames = map[LinkType]string{
-	LinkLoopback: "BSD loopback", LinkEthernet: "Ethernet", LinkPPP: "PPP link", LinkPPPoE: "PPPoE link", LinkRaw: "raw IP",
-	LinkCiscoHDLC: "Cisco HDLC", LinkCooked: "Linux cooked", LinkCooked2: "Linux cooked v2",
-}
-
-// Known reports whether Treeline decodes the link type.
-func (l LinkType) Known() bool { return linkNames[l] != "" }
-
-func (l LinkType) String() string {
-	if !l.Known() {
-		return fmt.Sprintf("link type %d", uint16(l))
-	}
-	return linkNames[l]
+	return packet.LinkType(number)
 }
 
 // A length beyond these is damage.
@@ -77,7 +41,7 @@ var (
 	errNoHeader  = errors.New("the capture ends inside its file header, before any frame; copy or capture it again")
 )
 
-func unknownLink(link LinkType) error {
+func unknownLink(link packet.LinkType) error {
 	return fmt.Errorf("unknown link type %d; capture on an Ethernet or raw IP interface, or with tcpdump -i any", link)
 }
 
