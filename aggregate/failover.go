@@ -84,13 +84,13 @@ func (e *Engine) patienceWith(host dht.Site, l *link) time.Duration {
 
 // scout sends an empty frame to the hosts that would follow a vertex's present one.
 func (e *Engine) scout(now time.Time, view dht.View, metric string, v dht.Vertex) {
-	for range 1 + scouts {
-		host, live := view.Host(metric, v)
-		if !live || host == e.site {
+	tried := 0
+	for host := range view.Candidates(metric, v) {
+		if host == e.site || tried > scouts {
 			return
 		}
 		e.frame(now, Stream{Peer: host})
-		view.Down = view.Down.Union(dht.Set{host})
+		tried++
 	}
 }
 

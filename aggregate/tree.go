@@ -171,7 +171,7 @@ func (e *Engine) route(now time.Time) {
 func (e *Engine) place(v *vertex) {
 	v.leastHeight, v.awaited = e.view.Height(v.id), v.awaited[:0]
 	for _, child := range e.view.Children(v.id) {
-		if _, live := e.view.Host(v.layout.Name, child); live {
+		if e.view.Live(child) {
 			v.awaited = append(v.awaited, child)
 		}
 	}

@@ -1,11 +1,15 @@
 package dht_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/treeline-net/treeline/dht"
 )
@@ -141,5 +145,63 @@ func TestDecliningSiteHostsOnlyIfItMust(t *testing.T) {
 		if host, _ := view.Host("m", dht.Root); host != want {
 			t.Errorf("with %v down, %s hosts, want %s", down, host, want)
 		}
+	}
+}
+
+func TestCandidatesAreTheRankWithoutTheDownAndWithTheDeclinedLast(t *testing.T) {
+	rng, shape := rand.New(rand.NewPCG(1, 0)), shapeOf(t, 40, 4)
+	some := func() dht.Set {
+		share := rng.Float64() * 1.1
+		return slices.DeleteFunc(slices.Clone(shape.Sites(dht.Root)), func(dht.Site) bool { return rng.Float64() > share })
+	}
+	for i := range 200 {
+		metric, view := fmt.Sprint("metric", i), dht.View{Shape: shape, Down: some(), Declined: some()}
+		for _, zone := range shape.Zones() {
+			var willing, declined []dht.Site
+			for _, site := range shape.Rank(metric, zone) {
+				switch {
+				case view.Down.Has(site):
+				case view.Declined.Has(site):
+					declined = append(declined, site)
+				default:
+					willing = append(willing, site)
+				}
+			}
+			want, got := append(willing, declined...), slices.Collect(view.Candidates(metric, zone))
+			if !slices.Equal(got, want) || view.Live(zone) != (len(want) > 0) {
+				t.Fatalf("%s in %s: got %v, want %v", metric, zone, got, want)
+			}
+		}
+	}
+}
+
+// Nodes of every release must agree on hosts.
+func TestRankIsByTheHashOfMetricAndSite(t *testing.T) {
+	for _, metric := range []string{"traffic", strings.Repeat("long", 50)} {
+		byHash := func(a, b dht.Site) int {
+			return cmp.Compare(xxhash.Sum64String(metric+"\x00"+string(a)), xxhash.Sum64String(metric+"\x00"+string(b)))
+		}
+		if rank := shapeOf(t, 40, 4).Rank(metric, dht.Root); len(rank) != 40 || !slices.IsSortedFunc(rank, byHash) {
+			t.Errorf("%s: got %v", metric, rank)
+		}
+	}
+}
+
+func TestGoroutinesShareAViewAndFindHostsWithoutAllocating(t *testing.T) {
+	view := dht.View{Shape: shapeOf(t, 40, 4)}
+	var readers sync.WaitGroup
+	for reader := range 4 {
+		readers.Go(func() {
+			for i := range 100 {
+				metric := fmt.Sprint(reader, i)
+				if host, _ := view.Host(metric, dht.Root); host != view.Rank(metric, dht.Root)[0] {
+					t.Errorf("%s is not first in the rank", host)
+				}
+			}
+		})
+	}
+	readers.Wait()
+	if allocations := testing.AllocsPerRun(10, func() { view.Host("traffic", dht.Root) }); allocations > 0 {
+		t.Errorf("finding a host allocates %v times", allocations)
 	}
 }

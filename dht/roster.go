@@ -56,7 +56,8 @@ func (r Roster) Admits(site Site) error {
 		}
 	}
 	prefix := site + "/"
-	if i, _ := slices.BinarySearch(r.sites, prefix); i < len(r.sites) && strings.HasPrefix(string(r.sites[i]), string(prefix)) {
+	i, _ := slices.BinarySearch(r.sites, prefix)
+	if i < len(r.sites) && strings.HasPrefix(string(r.sites[i]), string(prefix)) {
 		return clash(site, r.sites[i])
 	}
 	return nil

@@ -18,10 +18,9 @@ const (
 )
 
 // A Shape is the tree that a roster gives. It is the same for every metric.
-// It remembers the rankings asked of it, so only one goroutine may use it.
+// It never changes, so goroutines may share it.
 type Shape struct {
 	places map[Vertex]*place
-	ranks  map[ranking][]Site
 }
 
 type place struct {
@@ -31,14 +30,9 @@ type place struct {
 	height   int
 }
 
-type ranking struct {
-	metric string
-	vertex Vertex
-}
-
 // NewShape lays out the roster's tree.
 func NewShape(roster Roster) *Shape {
-	shape := &Shape{places: map[Vertex]*place{}, ranks: map[ranking][]Site{}}
+	shape := &Shape{places: map[Vertex]*place{}}
 	members := map[Vertex][]Vertex{Root: nil}
 	for _, site := range roster.Sites() {
 		shape.places[site.Vertex()] = &place{sites: Set{site}}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -21,6 +22,7 @@ type node struct {
 	down    dht.Set         // as it believes
 	streams map[aggregate.Stream]*end
 	topics  []topic
+	askedBy dht.View      // the view by which it last chose among the topics
 	alarm   time.Duration // the earliest that is set; 0 for none
 }
 
@@ -137,7 +139,11 @@ func (n *node) closeSecond(now time.Time) {
 // askAtHost asks for the answers of just those zones that the node believes it
 // hosts. So every answer that anybody could get is seen, at no cost.
 func (n *node) askAtHost() {
-	view := n.engine.View()
+	view, before := n.engine.View(), n.askedBy
+	if view.Shape == before.Shape && slices.Equal(view.Down, before.Down) && slices.Equal(view.Declined, before.Declined) {
+		return
+	}
+	n.askedBy = view
 	for i := range n.topics {
 		t := &n.topics[i]
 		host, _ := view.Host(t.Metric, t.Zone)
