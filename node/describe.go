@@ -12,14 +12,26 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site/feed"
 )
 
+// A siteStatus is what the site's goroutine publishes after each tick. It is never changed.
+type siteStatus struct {
+	described *treelinev1.StatusResponse
+	rules     map[uint64]ruleset.Status
+}
+
 // Inspect runs f with the node's engine and membership, which it must not keep.
 func (n *Node) Inspect(ctx context.Context, f func(serve.State)) error {
-	return n.overlay.do(ctx, func() {
-		f(serve.State{Site: n.config.Site, Specs: n.specs, Engine: n.overlay.engine, Membership: n.membership, Rules: n.ruleSet, RuleStatus: n.ruleStatus})
+	return n.overlay.Inspect(ctx, func(engine *aggregate.Engine) {
+		state := serve.State{Site: n.config.Site, Engine: engine, Membership: n.overlay.Snapshot().Membership}
+		state.Specs, state.Rules = n.catalog.Current().Specs(), n.rules.Current()
+		if measured := n.measured.Load(); measured != nil {
+			state.RuleStatus = measured.rules
+		}
+		f(state)
 	})
 }
 
@@ -35,13 +47,14 @@ func (n *Node) Status(ctx context.Context) (*treelinev1.StatusResponse, error) {
 	for _, m := range n.catalog.Current().Metrics {
 		status.Metrics = append(status.Metrics, m.Name)
 	}
-	return status, n.overlay.do(ctx, func() {
-		if n.measured != nil {
-			proto.Merge(status, n.measured)
-		}
-		n.overlay.links.Describe(status)
-		status.Total.BytesSent += n.keeper.BytesSent()
-	})
+	if measured := n.measured.Load(); measured != nil {
+		proto.Merge(status, measured.described)
+	}
+	if err := n.overlay.DescribeLinks(ctx, status); err != nil {
+		return nil, err
+	}
+	status.Total.BytesSent += n.keeper.BytesSent()
+	return status, nil
 }
 
 func (n *Node) describeFiles() (files []*treelinev1.DataFile) {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/serve"
 )
@@ -23,9 +24,8 @@ func (n *Node) openHistory() (err error) {
 	if n.history != nil {
 		n.history.Site = n.config.Site
 	}
-	n.keeper = serve.NewKeeper(n, n.history, n.queries, n.config.Log)
-	n.overlay.settled = n.keeper.Take
-	n.overlay.engine.TellSettled()
+	n.keeper = serve.NewKeeper(n, n.history, n.peers, n.config.Log)
+	n.overlay.Observe(func(update overlay.Update) { n.keeper.Take(update.Settled) })
 	return nil
 }
 

@@ -20,17 +20,17 @@ const (
 	metricsPause = 50 * time.Millisecond
 )
 
-// openMetrics takes up the specs and rules in the store, before the node has a goroutine.
-func (n *Node) openMetrics() error {
+// openMetrics takes up the specs and rules in the store, and returns their trees.
+func (n *Node) openMetrics() []aggregate.Spec {
 	folder := n.config.KeyFiles
 	if folder == "" && n.config.Data != "" {
 		folder = filepath.Join(n.config.Data, "keys")
 	}
-	n.records.Clock, n.overlay.waits = n.config.Clock, n.answers.Postpone
+	n.records.Clock = n.config.Clock
 	n.rules, n.events.Now = ruleset.NewCatalog(n.ledger, n.config.Log), n.Now
 	n.catalog = metric.NewCatalog(aggregate.Builtins(n.config.Window), n.ledger, n.rules, folder, n.config.Log)
 	n.catalog.Refresh()
-	return n.setMetrics()
+	return slices.Concat(n.catalog.Current().Specs(), n.rules.Current().Specs())
 }
 
 func (n *Node) followMetrics(ctx context.Context) error {
@@ -50,31 +50,20 @@ func (n *Node) followMetrics(ctx context.Context) error {
 }
 
 // RefreshMetrics brings the engine in step with the ledger. The site follows at its next tick.
-func (n *Node) RefreshMetrics(ctx context.Context) (err error) {
+func (n *Node) RefreshMetrics(ctx context.Context) error {
+	n.refreshing.Lock()
+	defer n.refreshing.Unlock()
 	n.rules.Refresh() // first, as metrics of events go by them
 	n.catalog.Refresh()
-	if stopped := n.overlay.do(ctx, func() { err = n.setMetrics() }); stopped != nil {
-		return stopped
-	}
-	return err
-}
-
-func (n *Node) setMetrics() error {
 	metrics, rules := n.catalog.Current(), n.rules.Current()
 	if metrics == n.metrics && rules == n.ruleSet {
 		return nil
 	}
-	before := n.trees
-	n.metrics, n.specs, n.ruleSet = metrics, metrics.Specs(), rules
-	n.trees = slices.Concat(n.specs, rules.Specs())
-	for _, old := range before {
-		if i := slices.IndexFunc(n.trees, func(s aggregate.Spec) bool { return s.Name == old.Name }); i < 0 {
-			n.answers.End(old.Name)
-		} else if n.trees[i].Hash() != old.Hash() {
-			n.answers.Forget(old.Name)
-		}
+	if err := n.overlay.SetSpecs(ctx, slices.Concat(metrics.Specs(), rules.Specs())); err != nil {
+		return err
 	}
-	return n.overlay.engine.SetSpecs(n.overlay.now(), n.trees)
+	n.metrics, n.ruleSet = metrics, rules
+	return nil
 }
 
 // Catalog is the node's metrics.

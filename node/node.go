@@ -13,17 +13,20 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/link"
+	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
@@ -49,7 +52,8 @@ type Node struct {
 	history  *history.Store
 	keeper   *serve.Keeper
 	ledger   *ledger.Ledger
-	overlay  *overlay
+	overlay  *overlay.Overlay
+	peers    *peers.Pool
 	gossip   *gossip.Gossip
 	answers  *serve.Answers
 	queries  *serve.Admission
@@ -63,14 +67,11 @@ type Node struct {
 	saveFailure  atomic.Pointer[error]              // of the last write to the store
 	checkpointed chan struct{}                      // tells of a new one
 
-	// These belong to the overlay's goroutine.
+	measured atomic.Pointer[siteStatus] // as of the site's last tick
+
+	refreshing sync.Mutex // guards what the overlay was last given
 	metrics    *metric.Set
-	specs      []aggregate.Spec // of those metrics
 	ruleSet    *ruleset.Set
-	trees      []aggregate.Spec // of the metrics and the rules
-	membership gossip.Membership
-	measured   *treelinev1.StatusResponse // as of the site's last tick
-	ruleStatus map[uint64]ruleset.Status  // likewise
 }
 
 // New checks the config, opens the node's store and binds its ports. Run
@@ -78,7 +79,7 @@ type Node struct {
 func New(config Config) (*Node, error) {
 	config.Clock = cmp.Or(config.Clock, new(clock.Clock))
 	config.Input = cmp.Or(config.Input, &feed.Input{Start: time.Now()})
-	n := &Node{config: config, started: time.Now(), specs: aggregate.Builtins(config.Window), relearn: make(chan chan struct{})}
+	n := &Node{config: config, started: time.Now(), relearn: make(chan chan struct{})}
 	n.checkpointed = make(chan struct{}, 1)
 	if err := n.open(); err != nil {
 		for _, held := range []io.Closer{n.listener, n.http, n.history, n.store} {
@@ -122,7 +123,8 @@ func (n *Node) prepare(exports bool) (err error) {
 	if err != nil {
 		return err
 	}
-	n.queries, err = serve.NewAdmission(n, config.Admission)
+	n.peers = peers.NewPool(n.Dialer, func(site dht.Site) netip.AddrPort { return n.overlay.Address(site) })
+	n.queries, err = serve.NewAdmission(n, n.peers, config.Admission)
 	return err
 }
 
@@ -130,10 +132,6 @@ func (n *Node) open() error {
 	config := &n.config
 	addresses, err := config.addresses()
 	if err = cmp.Or(err, n.prepare(config.Input.Exports() != nil)); err != nil {
-		return err
-	}
-	n.answers = serve.NewAnswers(n)
-	if n.overlay, err = newOverlay(n.specs, link.Config{Site: config.Site, Dialer: n.Dialer, Log: config.Log}, config.Clock, n.answers.Publish); err != nil {
 		return err
 	}
 	if n.listener, err = listen("--listen", addresses.listen); err != nil {
@@ -149,10 +147,15 @@ func (n *Node) open() error {
 	if err := n.openStore(); err != nil {
 		return err
 	}
-	if err := n.openHistory(); err != nil {
+	n.overlay, err = overlay.New(overlay.Config{
+		Site: config.Site, Specs: n.openMetrics(), Dialer: n.Dialer, Clock: config.Clock, Log: config.Log,
+	})
+	if err != nil {
 		return err
 	}
-	if err := n.openMetrics(); err != nil {
+	n.answers = serve.NewAnswers(n)
+	n.overlay.Observe(n.answers.Take)
+	if err := n.openHistory(); err != nil {
 		return err
 	}
 	n.gossip, err = gossip.Listen(gossip.Config{
@@ -163,7 +166,6 @@ func (n *Node) open() error {
 	if err != nil {
 		return cannotListen("--gossip", addresses.gossip, err)
 	}
-	n.setMembership(n.gossip.Membership())
 	return nil
 }
 
@@ -183,8 +185,8 @@ func (n *Node) Joined() <-chan struct{} { return n.gossip.Joined() }
 func (n *Node) Run(parent context.Context) error {
 	group, ctx := errgroup.WithContext(parent)
 	for _, task := range []func(context.Context) error{
-		n.overlay.run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.queries.Run, n.keeper.Run,
-		n.followMembership, n.followMetrics, n.keepSaving, n.sendAlerts, n.play, n.serve, n.serveHTTP,
+		n.overlay.Run, n.peers.Run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.queries.Run, n.keeper.Run,
+		n.followGossip, n.followMetrics, n.keepSaving, n.sendAlerts, n.play, n.serve, n.serveHTTP,
 	} {
 		group.Go(func() error { return task(ctx) })
 	}
@@ -195,12 +197,14 @@ func (n *Node) Run(parent context.Context) error {
 	return errors.Join(err, n.save(), n.saveRates(), n.history.Close(), n.store.Close())
 }
 
+func (n *Node) followGossip(ctx context.Context) error { return n.overlay.FollowGossip(ctx, n.gossip) }
+
 // awaitJoin holds a task back until the node knows its cluster. Before that it
 // would take itself for the whole of it.
 func (n *Node) awaitJoin(ctx context.Context) error {
 	select {
 	case <-n.Joined():
-		return cmp.Or(n.refreshMembership(ctx), n.RefreshMetrics(ctx))
+		return cmp.Or(n.overlay.RefreshMembership(ctx, n.gossip), n.RefreshMetrics(ctx))
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -215,7 +219,7 @@ func (n *Node) serve(ctx context.Context) error {
 	if n.Guard == nil {
 		options = append(options, serve.TakeTurns())
 	}
-	server := serve.NewServer(n.overlay.links, n, options...)
+	server := serve.NewServer(n.overlay, n, options...)
 	serve.Register(server, n, n.answers, n.queries)
 	return serve.Run(ctx, server, n.listener)
 }

@@ -28,7 +28,7 @@ func (n *Node) play(ctx context.Context) error {
 		n.records.Clear()
 		n.events.Clear()
 		n.gossip.CheckClock(ctx)
-		if err := errors.Join(n.refreshMembership(ctx), n.overlay.do(ctx, n.overlay.engine.Restart)); err != nil {
+		if err := errors.Join(n.overlay.RefreshMembership(ctx, n.gossip), n.overlay.Restart(ctx)); err != nil {
 			return err
 		}
 		// The old windows may have taken up to a second's input in advance.
@@ -49,9 +49,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 	if err != nil {
 		return err
 	}
-	if err := n.overlay.do(ctx, func() { n.measured = describeSite(site, input) }); err != nil {
-		return err
-	}
+	n.measured.Store(&siteStatus{described: describeSite(site, input)})
 	noted, blind := false, ""
 	logged := 0 // notes on exports
 	return feed.Play(ctx, input, site, config.Clock, func(tick aggregate.Tick, windows []*aggregate.Window) error {
@@ -72,18 +70,14 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 		}
 		n.baselines.Store(new(site.Baselines()))
 		windows = n.runRules(rules, site, tick, windows)
-		measured, ruleStatus := describeSite(site, input), rules.Status()
+		measured := describeSite(site, input)
 		measured.Tick = timestamp(tick)
-		// A skewed site's ticks are not the times that they name.
-		skewed := n.gossip.ClockSkewed()
-		if !skewed {
-			defer n.readings.serve(config.Site, site, tick) // after the tree, which has a deadline
+		n.measured.Store(&siteStatus{measured, rules.Status()})
+		if n.gossip.ClockSkewed() {
+			return nil // its ticks are not the times that they name
 		}
-		return n.overlay.do(ctx, func() {
-			if n.measured, n.ruleStatus = measured, ruleStatus; !skewed {
-				n.overlay.close(windows)
-			}
-		})
+		defer n.readings.serve(config.Site, site, tick) // after the tree, which has a deadline
+		return n.overlay.CloseTick(ctx, windows)
 	})
 }
 

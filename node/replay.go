@@ -1,12 +1,12 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,7 +14,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
-	"github.com/treeline-net/treeline/node/cluster/link"
+	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site/feed"
 )
@@ -26,13 +26,14 @@ type Replay struct {
 	specs    []aggregate.Spec
 	input    *feed.Input
 	site     *feed.Site
-	overlay  *overlay
+	overlay  *overlay.Overlay
 	listener net.Listener
 	broken   context.Context // done, with the cause, once a stream is lost
 
-	// These belong to the overlay's goroutine.
+	lose context.CancelCauseFunc
+
+	mu      sync.Mutex
 	answers []*aggregate.Answer
-	granted chan struct{} // closed once the last tick's grants are in; nil after that
 }
 
 // Progress is where a site stands after some ticks.
@@ -58,10 +59,12 @@ func NewReplay(config Config) (*Replay, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.overlay, err = newOverlay(r.specs, link.Config{Site: config.Site, Log: config.Log}, nil, r.stepped); err != nil {
+	r.overlay, err = overlay.New(overlay.Config{Site: config.Site, Specs: r.specs, Log: config.Log})
+	if err != nil {
 		return nil, err
 	}
-	r.broken, r.overlay.lost = context.WithCancelCause(context.Background())
+	r.overlay.Observe(r.take)
+	r.broken, r.lose = context.WithCancelCause(context.Background())
 	r.listener, err = net.Listen("tcp", "127.0.0.1:0")
 	return r, err
 }
@@ -73,8 +76,8 @@ func (r *Replay) Address() netip.AddrPort { return addressOf(r.listener) }
 // failed, so that they do not take this node for the cause.
 func (r *Replay) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return r.overlay.run(ctx) })
-	group.Go(func() error { return serve.Run(ctx, serve.NewServer(r.overlay.links, nil), r.listener) })
+	group.Go(func() error { return r.overlay.Run(ctx) })
+	group.Go(func() error { return serve.Run(ctx, serve.NewServer(r.overlay, nil), r.listener) })
 	return group.Wait()
 }
 
@@ -84,17 +87,21 @@ func (r *Replay) Begin(ctx context.Context, addresses map[dht.Site]netip.AddrPor
 	if err != nil {
 		return err
 	}
-	return r.overlay.do(ctx, func() {
-		r.overlay.setMembership(gossip.Membership{Roster: roster, Addresses: addresses})
-		view := r.overlay.engine.View()
-		for _, spec := range r.specs {
-			for _, zone := range view.Zones() {
-				if host, _ := view.Host(spec.Name, zone); host == r.name {
-					r.overlay.engine.Ask(aggregate.Topic{Metric: spec.Name, Zone: zone})
-				}
+	if err := r.overlay.SetMembership(ctx, gossip.Membership{Roster: roster, Addresses: addresses}); err != nil {
+		return err
+	}
+	view := r.overlay.Snapshot().View
+	view.Shape = dht.NewShape(roster)
+	for _, spec := range r.specs {
+		for _, zone := range view.Zones() {
+			host, _ := view.Host(spec.Name, zone)
+			topic := aggregate.Topic{Metric: spec.Name, Zone: zone}
+			if err := r.overlay.Ask(ctx, topic, func() bool { return host == r.name }); err != nil {
+				return err
 			}
 		}
-	})
+	}
+	return nil
 }
 
 // Play closes the ticks from first to last. It closes each only once it has the
@@ -113,8 +120,10 @@ func (r *Replay) Play(ctx context.Context, first, last aggregate.Tick) (Progress
 		}
 	}
 	// Grants come down from the root, so every vertex above this site has settled.
-	err := r.overlay.do(ctx, func() { progress.Answers, r.answers = r.answers, nil })
-	return progress, cmp.Or(err, context.Cause(r.broken))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	progress.Answers, r.answers = r.answers, nil
+	return progress, context.Cause(r.broken)
 }
 
 func (r *Replay) playTick(ctx context.Context, tick aggregate.Tick) error {
@@ -123,8 +132,8 @@ func (r *Replay) playTick(ctx context.Context, tick aggregate.Tick) error {
 			return ctx.Err()
 		}
 	}
-	windows, granted := r.site.Tick(tick), make(chan struct{})
-	if err := r.overlay.do(ctx, func() { r.overlay.close(windows); r.granted = granted }); err != nil {
+	granted, err := r.overlay.ReplayTick(ctx, r.site.Tick(tick))
+	if err != nil {
 		return err
 	}
 	select {
@@ -137,10 +146,11 @@ func (r *Replay) playTick(ctx context.Context, tick aggregate.Tick) error {
 	}
 }
 
-func (r *Replay) stepped(answers []*aggregate.Answer) {
-	r.answers = append(r.answers, answers...)
-	if r.granted != nil && r.overlay.engine.Ready() {
-		close(r.granted)
-		r.granted = nil
+func (r *Replay) take(update overlay.Update) {
+	if update.Lost != nil {
+		r.lose(update.Lost)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.answers = append(r.answers, update.Answers...)
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
@@ -34,7 +35,7 @@ type Admission struct {
 	config admission.Config
 	gate   *admission.Gate
 	relay  relay
-	peers  peers
+	peers  *peers.Pool
 	counts [admission.Classes]struct{ served, forwarded, refused atomic.Uint64 }
 
 	reads, lookups, inquiries underWay
@@ -48,7 +49,7 @@ type noRoom string
 func (e noRoom) Error() string { return string(e) }
 
 // NewAdmission checks the config. The zero config is the default one.
-func NewAdmission(node Node, config admission.Config) (*Admission, error) {
+func NewAdmission(node Node, pool *peers.Pool, config admission.Config) (*Admission, error) {
 	if config == (admission.Config{}) {
 		config = admission.DefaultConfig()
 	}
@@ -56,12 +57,11 @@ func NewAdmission(node Node, config admission.Config) (*Admission, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Admission{node: node, config: config, gate: gate, peers: peers{node: node, conns: map[target]*peerConn{}}}, nil
+	return &Admission{node: node, config: config, gate: gate, peers: pool}, nil
 }
 
 // Run follows the node's metrics and peers until ctx is done.
 func (a *Admission) Run(ctx context.Context) error {
-	defer a.peers.close()
 	for {
 		var targets []target
 		if err := a.node.Inspect(ctx, func(s State) {
@@ -71,7 +71,6 @@ func (a *Admission) Run(ctx context.Context) error {
 			return err
 		}
 		a.relay.aim(targets)
-		a.peers.closeIdle(time.Now().Add(-peerIdle))
 		select {
 		case <-ctx.Done():
 			return nil

@@ -6,9 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -86,22 +84,6 @@ func (s State) AlertCluster(now time.Time) alert.Cluster {
 func (s State) AlertLine(book *ledger.Ledger) alert.Line {
 	down := dht.NewSet(slices.Collect(maps.Keys(s.Absent))...)
 	return alert.LineOf(dht.View{Shape: s.Engine.View().Shape, Down: down, Declined: s.Declined}, book)
-}
-
-// Call fails unless the node of a site answers.
-func (a *Admission) Call(ctx context.Context, site dht.Site) error {
-	return a.peers.callSite(ctx, peerTimeout, site, func(ctx context.Context, conn grpc.ClientConnInterface) error {
-		_, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
-		return err
-	})
-}
-
-// PostVia has the node of a site post to an alert's receiver.
-func (a *Admission) PostVia(ctx context.Context, site dht.Site, receiverID uint64, body []byte) error {
-	return a.peers.callSite(ctx, alert.PostTimeout+peerTimeout, site, func(ctx context.Context, conn grpc.ClientConnInterface) error {
-		_, err := peerv1.NewPeerClient(conn).Post(ctx, &peerv1.PostRequest{Receiver: receiverID, Body: body})
-		return err
-	})
 }
 
 func (p *peer) Post(ctx context.Context, request *peerv1.PostRequest) (*peerv1.PostResponse, error) {

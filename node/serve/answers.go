@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/rules/placement"
 )
@@ -57,6 +58,18 @@ type topic struct {
 // NewAnswers returns an empty set of copies.
 func NewAnswers(node Node) *Answers {
 	return &Answers{node: node, topics: map[aggregate.Topic]*topic{}}
+}
+
+// Take takes the engine's news.
+func (a *Answers) Take(update overlay.Update) {
+	for _, name := range update.Deleted {
+		a.End(name)
+	}
+	for _, name := range update.Replaced {
+		a.Forget(name)
+	}
+	a.Postpone(update.Waits)
+	a.Publish(update.Answers)
 }
 
 // Publish takes the engine's new answers. It never waits for a reader.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -38,14 +37,10 @@ func (a *Admission) forward(ctx context.Context, q question) *treelinev1.Answer 
 	if peer == nil {
 		return nil
 	}
-	var answer *treelinev1.Answer
 	marked := metadata.AppendToOutgoingContext(ctx, forwardedKey, "1")
-	err := a.peers.call(marked, peer.target, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
-		// The call bears this node's credentials, so it names the class that the caller's gave it.
-		answer, err = treelinev1.NewTreelineClient(conn).Query(ctx, &treelinev1.QueryRequest{
-			Metric: q.Metric, Zone: string(q.Zone), Limit: q.limit, Class: q.class.String(),
-		})
-		return err
+	// The call bears this node's credentials, so it names the class that the caller's gave it.
+	answer, err := treelinev1.NewTreelineClient(a.peers.To(peer.site)).Query(marked, &treelinev1.QueryRequest{
+		Metric: q.Metric, Zone: string(q.Zone), Limit: q.limit, Class: q.class.String(),
 	})
 	callersFault := ctx.Err() != nil || status.Code(err) == codes.NotFound
 	a.relay.release(peer, q.class, err != nil && !callersFault)

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/wire"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/peers"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 	// covers a new connection, and the difference between two clocks.
 	readLead = time.Second
 	// readTimeout allows for the lead, the wait for a whole second, and the way back.
-	readTimeout = readLead + time.Second + peerTimeout
+	readTimeout = readLead + time.Second + peers.Timeout
 )
 
 // comingTick is the tick at which the sites' windows will stand when a request is
@@ -79,11 +79,8 @@ func (r *read) keysFor(site dht.Site, keys []string) []string {
 }
 
 func (p *public) readAt(ctx context.Context, to target, request *peerv1.ReadRequest) (aggregate.Report, error) {
-	var response *peerv1.ReadResponse
-	if err := p.admission.peers.callWithin(ctx, readTimeout, to, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
-		response, err = peerv1.NewPeerClient(conn).Read(ctx, request)
-		return err
-	}); err != nil {
+	response, err := peerv1.NewPeerClient(p.admission.peers.To(to.site).Within(readTimeout)).Read(ctx, request)
+	if err != nil {
 		return aggregate.Report{}, err
 	}
 	var decoder wire.Decoder

@@ -125,11 +125,7 @@ func (k *Keeper) recallAt(ctx context.Context, to target, l *lookup) ([]*history
 	if to.site == l.self {
 		return k.recall(l.plan)
 	}
-	var response *peerv1.RecallResponse
-	err := k.peers.call(ctx, to, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
-		response, err = peerv1.NewPeerClient(conn).Recall(ctx, l.plan, grpc.UseCompressor(gzip.Name), grpc.MaxCallRecvMsgSize(maxRecalled))
-		return err
-	})
+	response, err := peerv1.NewPeerClient(k.peers.To(to.site)).Recall(ctx, l.plan, grpc.UseCompressor(gzip.Name), grpc.MaxCallRecvMsgSize(maxRecalled))
 	return response.GetRecords(), err
 }
 

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -16,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/metric"
 )
@@ -37,7 +37,7 @@ const (
 type Keeper struct {
 	node  Node
 	store *history.Store
-	peers *peers
+	peers *peers.Pool
 	log   *slog.Logger
 	sent  atomic.Uint64
 
@@ -47,8 +47,8 @@ type Keeper struct {
 }
 
 // NewKeeper returns a keeper that writes to a store, which the caller closes.
-func NewKeeper(node Node, store *history.Store, admission *Admission, log *slog.Logger) *Keeper {
-	return &Keeper{node: node, store: store, peers: &admission.peers, log: log}
+func NewKeeper(node Node, store *history.Store, pool *peers.Pool, log *slog.Logger) *Keeper {
+	return &Keeper{node: node, store: store, peers: pool, log: log}
 }
 
 // Take takes the ticks that the engine has settled. It never waits for a disk or a peer.
@@ -126,10 +126,7 @@ func (s State) sharesSpec(metric string, spec uint64) bool {
 // send tries once. The host still has what it fails to copy.
 func (k *Keeper) send(ctx context.Context, to target, records []*history.Record) {
 	request := &peerv1.KeepRequest{Records: records}
-	if err := k.peers.call(ctx, to, func(ctx context.Context, conn grpc.ClientConnInterface) error {
-		_, err := peerv1.NewPeerClient(conn).Keep(ctx, request)
-		return err
-	}); err != nil {
+	if _, err := peerv1.NewPeerClient(k.peers.To(to.site)).Keep(ctx, request); err != nil {
 		k.log.Debug("history was not copied", "site", to.site, "cause", err)
 		return
 	}

@@ -5,12 +5,12 @@ import (
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/cluster/link"
+	"github.com/treeline-net/treeline/node/cluster/overlay"
 )
 
 type peer struct {
 	peerv1.UnimplementedPeerServer
-	links *link.Table
+	links *overlay.Overlay
 	node  Node
 }
 

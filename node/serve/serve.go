@@ -25,6 +25,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/link"
+	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/rules/placement"
@@ -51,8 +52,12 @@ type Node interface {
 	Read(ctx context.Context, spec uint64, tick aggregate.Tick, keys []string) (aggregate.Report, error)
 	Now() time.Time
 	Keeper() *Keeper
-	// Dial connects to a peer with the node's credentials. The caller closes it.
-	Dial(site dht.Site, address netip.AddrPort) (*grpc.ClientConn, error)
+}
+
+// A target is a node to call.
+type target struct {
+	site    dht.Site
+	address netip.AddrPort
 }
 
 // State is a node's knowledge at one moment.
@@ -67,7 +72,7 @@ type State struct {
 
 // NewServer returns a server with the peer service. Without a node it only
 // accepts streams.
-func NewServer(links *link.Table, node Node, options ...grpc.ServerOption) *grpc.Server {
+func NewServer(links *overlay.Overlay, node Node, options ...grpc.ServerOption) *grpc.Server {
 	options = append(options, grpc.MaxConcurrentStreams(MaxCalls), grpc.WaitForHandlers(true))
 	server := grpc.NewServer(append(options, link.ServerOptions()...)...)
 	peerv1.RegisterPeerServer(server, &peer{links: links, node: node})

@@ -10,6 +10,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/cluster/peers"
 )
 
 // The states of a site that the trees tell, besides those that gossip does.
@@ -128,9 +129,9 @@ func (q *inquiry) explain(ctx context.Context, v dht.Vertex) {
 func (q *inquiry) explainSilence(ctx context.Context, v dht.Vertex) {
 	q.blame(v, unreachable)
 	if site := q.view.Sites(v)[0]; q.membership.Absent[site] == "" {
-		ctx, cancel := context.WithTimeout(ctx, peerTimeout/4)
+		ctx, cancel := context.WithTimeout(ctx, peers.Timeout/4)
 		defer cancel()
-		if _, err := q.childrenAt(ctx, site, q.membership.Addresses[site], q.metric, q.spec); errors.Is(err, errOtherSpec) {
+		if _, err := q.childrenAt(ctx, site, q.metric, q.spec); errors.Is(err, errOtherSpec) {
 			q.blame(v, string(gossip.OtherSpec))
 		}
 	}
@@ -156,7 +157,7 @@ func (q *inquiry) reportsTo(ctx context.Context, v dht.Vertex) (dht.Site, []*tre
 		if !found {
 			break
 		}
-		if reports, err := q.childrenAt(ctx, host, q.membership.Addresses[host], q.metric, q.spec); err == nil {
+		if reports, err := q.childrenAt(ctx, host, q.metric, q.spec); err == nil {
 			return host, slices.DeleteFunc(reports, func(r *treelinev1.Vertex) bool { return r.GetParent() != string(v) })
 		}
 		silent = silent.Union(dht.Set{host})

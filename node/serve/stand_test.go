@@ -21,6 +21,8 @@ import (
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/link"
+	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/query/admission"
@@ -54,9 +56,11 @@ func (s *stand) Status(context.Context) (*treelinev1.StatusResponse, error) {
 
 func (s *stand) Catalog() *metric.Catalog { return metric.NewCatalog(s.state.Specs, nil, nil, "", nil) }
 
-func (s *stand) Dial(site dht.Site, address netip.AddrPort) (*grpc.ClientConn, error) {
+func (s *stand) Send(_ string, send func()) { send() }
+
+func (s *stand) Dial(ctx context.Context, address string) (net.Conn, error) {
 	s.dials.Add(1)
-	return grpc.NewClient("passthrough:///"+address.String(), grpc.WithNoProxy(), s.guard.DialOption(site))
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
 func check(t *testing.T, err error) {
@@ -112,7 +116,9 @@ func startStands(t *testing.T, sites ...dht.Site) (stands []*stand) {
 		})
 		check(t, err)
 		one := [...]int{1, 1, 1}
-		s.admission, err = NewAdmission(s, admission.Config{Workers: 3, Weights: one, Queues: one, NoLending: true})
+		pool := peers.NewPool(link.Dialer{Guard: s.guard, Network: s}, func(site dht.Site) netip.AddrPort { return addresses[site] })
+		running.Go(func() { _ = pool.Run(t.Context()) })
+		s.admission, err = NewAdmission(s, pool, admission.Config{Workers: 3, Weights: one, Queues: one, NoLending: true})
 		check(t, err)
 		server := grpc.NewServer(s.guard.ServerOptions()...)
 		Register(server, s, s.answers, s.admission)

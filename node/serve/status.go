@@ -2,9 +2,7 @@ package serve
 
 import (
 	"context"
-	"net/netip"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -14,7 +12,6 @@ import (
 
 func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error) {
 	var site dht.Site // stays empty for this node
-	var address netip.AddrPort
 	err := inspect(ctx, p.node, func(s State) error {
 		zone, err := parseZone(request.GetSite())
 		switch named := dht.Site(zone); {
@@ -23,7 +20,7 @@ func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) 
 		case !s.Roster.Sites().Has(named):
 			return unknownSite(named)
 		default:
-			site, address = named, s.Addresses[named]
+			site = named
 			return nil
 		}
 	})
@@ -31,7 +28,7 @@ func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) 
 		return nil, err
 	}
 	if site != "" {
-		return p.statusAt(ctx, site, address)
+		return p.statusAt(ctx, site)
 	}
 	response, err := p.node.Status(ctx)
 	if err != nil {
@@ -41,12 +38,8 @@ func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) 
 	return response, nil
 }
 
-func (p *public) statusAt(ctx context.Context, site dht.Site, address netip.AddrPort) (*treelinev1.StatusResponse, error) {
-	var response *treelinev1.StatusResponse
-	err := p.admission.peers.call(ctx, target{site, address}, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
-		response, err = treelinev1.NewTreelineClient(conn).Status(ctx, &treelinev1.StatusRequest{})
-		return err
-	})
+func (p *public) statusAt(ctx context.Context, site dht.Site) (*treelinev1.StatusResponse, error) {
+	response, err := treelinev1.NewTreelineClient(p.admission.peers.To(site)).Status(ctx, &treelinev1.StatusRequest{})
 	if err != nil || response.GetSite() != string(site) {
 		return nil, status.Errorf(codes.Unavailable, "site %s does not answer; \"treeline sites\" shows whether it is down", site)
 	}

@@ -3,11 +3,9 @@ package serve
 import (
 	"context"
 	"errors"
-	"net/netip"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -55,7 +53,7 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 	hosts.SetLimit(hostsAtOnce)
 	for host, vertices := range walk.byParentHost {
 		hosts.Go(func() error {
-			children, err := p.childrenAt(ctx, host, membership.Addresses[host], name.Metric, spec)
+			children, err := p.childrenAt(ctx, host, name.Metric, spec)
 			fillIn(vertices, children)
 			return err
 		})
@@ -69,12 +67,8 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 
 var errOtherSpec = errors.New("the host is on another spec")
 
-func (p *public) childrenAt(ctx context.Context, host dht.Site, address netip.AddrPort, metric string, spec uint64) ([]*treelinev1.Vertex, error) {
-	var response *peerv1.ChildrenResponse
-	err := p.admission.peers.call(ctx, target{host, address}, func(ctx context.Context, conn grpc.ClientConnInterface) (err error) {
-		response, err = peerv1.NewPeerClient(conn).Children(ctx, &peerv1.ChildrenRequest{Metric: metric})
-		return err
-	})
+func (p *public) childrenAt(ctx context.Context, host dht.Site, metric string, spec uint64) ([]*treelinev1.Vertex, error) {
+	response, err := peerv1.NewPeerClient(p.admission.peers.To(host)).Children(ctx, &peerv1.ChildrenRequest{Metric: metric})
 	if err == nil && response.GetSpec() != spec {
 		return nil, errOtherSpec
 	}

@@ -1,0 +1,122 @@
+package overlay
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+)
+
+// Accept runs a stream that a peer has opened, until either end drops it.
+func (o *Overlay) Accept(stream peerv1.Peer_LinkServer) error { return o.links.Accept(stream) }
+
+// SetSpecs replaces the trees, and tells the observers of those that start again or end.
+func (o *Overlay) SetSpecs(ctx context.Context, specs []aggregate.Spec) error {
+	var refused error
+	stopped := o.do(ctx, func() {
+		refused = o.engine.SetSpecs(o.Now(), specs)
+		if refused != nil {
+			return
+		}
+		before := o.Snapshot()
+		o.publish(func(s *Snapshot) { s.Specs = specs })
+		o.notify(compareSpecs(before, o.Snapshot()))
+	})
+	return cmp.Or(stopped, refused)
+}
+
+func compareSpecs(before, after *Snapshot) (update Update) {
+	for _, old := range before.Specs {
+		spec := after.Spec(old.Name)
+		if spec == nil {
+			update.Deleted = append(update.Deleted, old.Name)
+		} else if spec.Hash() != old.Hash() {
+			update.Replaced = append(update.Replaced, old.Name)
+		}
+	}
+	return update
+}
+
+// CloseTick hands the engine the site's windows, which have just closed a tick. The
+// caller may change them again once it returns.
+func (o *Overlay) CloseTick(ctx context.Context, windows []*aggregate.Window) error {
+	return o.do(ctx, func() { o.closeTick(windows) })
+}
+
+// ReplayTick is CloseTick for a replay. Its channel is closed once the site has the
+// tick's grants, and the observers have had its answers.
+func (o *Overlay) ReplayTick(ctx context.Context, windows []*aggregate.Window) (<-chan struct{}, error) {
+	granted := make(chan struct{})
+	return granted, o.do(ctx, func() {
+		o.closeTick(windows)
+		o.granted = granted
+	})
+}
+
+func (o *Overlay) closeTick(windows []*aggregate.Window) {
+	for _, w := range windows {
+		o.engine.Close(o.Now(), w)
+	}
+}
+
+// Restart drops every tick and stream, as is needed after the clock has been set.
+func (o *Overlay) Restart(ctx context.Context) error { return o.do(ctx, o.engine.Restart) }
+
+// Ask makes the updates bring a topic's answers, if wanted says so. That runs between
+// two updates, so an observer's own list of topics stays in step with the engine's.
+func (o *Overlay) Ask(ctx context.Context, topic aggregate.Topic, wanted func() bool) error {
+	return o.do(ctx, func() {
+		if wanted() {
+			o.engine.Ask(topic)
+		}
+	})
+}
+
+// StopAsking undoes Ask for the topics that unwanted gives, which runs between two updates.
+func (o *Overlay) StopAsking(ctx context.Context, unwanted func() []aggregate.Topic) error {
+	return o.do(ctx, func() {
+		for _, topic := range unwanted() {
+			o.engine.StopAsking(topic)
+		}
+	})
+}
+
+// Children lists who reports to this node in a tree, with the hash of the tree's spec.
+func (o *Overlay) Children(ctx context.Context, tree string) (children []aggregate.Child, spec uint64, err error) {
+	err = o.do(ctx, func() { children, spec = o.engine.Children(tree), o.Snapshot().SpecHash(tree) })
+	return children, spec, err
+}
+
+// ViewFor is the snapshot's view for one tree, in which hosts on another spec are down too.
+func (o *Overlay) ViewFor(ctx context.Context, tree string) (view dht.View, err error) {
+	err = o.do(ctx, func() { view = o.engine.ViewFor(tree) })
+	return view, err
+}
+
+// FirstTick is the one at which the site will first read a metric, or 0 if it has before.
+func (o *Overlay) FirstTick(ctx context.Context, metric string) (first aggregate.Tick, err error) {
+	err = o.do(ctx, func() { first = o.engine.FirstTick(o.Now(), metric) })
+	return first, err
+}
+
+// EachRelay shows visit the vertices that this node computes in a tree of rules. It must not keep them.
+func (o *Overlay) EachRelay(ctx context.Context, tree string, visit func(aggregate.Relay)) error {
+	return o.do(ctx, func() {
+		for _, relay := range o.engine.Relays(tree) {
+			visit(relay)
+		}
+	})
+}
+
+// DescribeLinks fills in what a node's status says about its streams.
+func (o *Overlay) DescribeLinks(ctx context.Context, status *treelinev1.StatusResponse) error {
+	return o.do(ctx, func() { o.links.Describe(status) })
+}
+
+// Inspect runs f with the engine, which it must not keep.
+func (o *Overlay) Inspect(ctx context.Context, f func(*aggregate.Engine)) error {
+	return o.do(ctx, func() { f(o.engine) })
+}

@@ -1,0 +1,62 @@
+package overlay
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
+)
+
+// A Snapshot is what a node knows of its cluster at one moment. It is never changed.
+type Snapshot struct {
+	Site dht.Site
+	// Membership goes by gossip alone, on which nodes come to agree.
+	gossip.Membership
+	// View is the engine's, in which hosts that it has found silent are down too.
+	View dht.View
+	// Specs are those of the engine's trees: of metrics, and of rules.
+	Specs []aggregate.Spec
+}
+
+// Snapshot returns the latest. It takes no lock.
+func (o *Overlay) Snapshot() *Snapshot { return o.snapshot.Load() }
+
+// Address is where a site's node serves gRPC. It is not valid if that is unknown.
+func (o *Overlay) Address(site dht.Site) netip.AddrPort { return o.Snapshot().Addresses[site] }
+
+// Spec returns the spec of a tree, or nil.
+func (s *Snapshot) Spec(name string) *aggregate.Spec {
+	for i := range s.Specs {
+		if s.Specs[i].Name == name {
+			return &s.Specs[i]
+		}
+	}
+	return nil
+}
+
+// SpecHash is 0 for a tree that the engine lacks.
+func (s *Snapshot) SpecHash(name string) uint64 {
+	spec := s.Spec(name)
+	if spec == nil {
+		return 0
+	}
+	return spec.Hash()
+}
+
+// publish replaces the snapshot by a changed copy. Only the engine's goroutine may.
+func (o *Overlay) publish(change func(*Snapshot)) {
+	next := *o.Snapshot()
+	change(&next)
+	next.View = o.engine.View()
+	o.snapshot.Store(&next)
+}
+
+// publishView tells of the hosts that the engine has found silent, or heard again.
+func (o *Overlay) publishView() {
+	before, now := o.Snapshot().View, o.engine.View()
+	if !slices.Equal(before.Down, now.Down) || !slices.Equal(before.Declined, now.Declined) {
+		o.publish(func(*Snapshot) {})
+	}
+}
