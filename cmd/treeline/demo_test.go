@@ -40,7 +40,15 @@ func TestDemo(t *testing.T) {
 func testTheEvening(t *testing.T, program string) {
 	const festival, stream = "jp/chubu/nagaoka", "203.0.113.77"
 	var scene struct {
-		sceneJSON
+		ElapsedS float64 `json:"elapsed_s"`
+		Node     string
+		Partial  bool `json:"events_partial"`
+		Hitters  []struct {
+			Name      string
+			BestPlace *int `json:"best_place"`
+		}
+		Audit  struct{ Checked, Outside uint64 }
+		Bytes  struct{ Sent, Gossip, Central, Flows uint64 }
 		Sites  map[string]struct{ State string } `json:"sites"`
 		Events []struct{ Type, Site string }     `json:"events"`
 	}

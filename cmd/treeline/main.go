@@ -15,6 +15,16 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/alertcmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/clustercmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/metriccmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/nodecmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/offlinecmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/querycmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/rulescmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/securitycmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/testnetcmd"
 )
 
 func main() { os.Exit(run()) }
@@ -43,7 +53,7 @@ func rootCommand() *cobra.Command {
 Every answer is a range that contains the exact value, over the sites it says
 it covers, at the time it names.`,
 		Version:       thisBuild().Version,
-		Args:          knownCommand,
+		Args:          cli.KnownCommand,
 		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -55,21 +65,9 @@ it covers, at the time it names.`,
 		}
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(demoCommand(), nodeCommand(), queryCommand(), watchCommand(), topCommand(), statusCommand(), sitesCommand(), treeCommand(),
-		metricCommand(), recordCommand(), alertCommand(), rulesCommand(), configCommand(), versionCommand(),
-		keygenCommand(), tokenCommand(), testnetCommand(), analyzeCommand(), sessionsCommand(), doctorCommand(), benchCommand(), simCommand())
-	completeNames(root)
+	root.AddCommand(testnetcmd.DemoCommand(), nodecmd.Command(), querycmd.Command(), querycmd.WatchCommand(), querycmd.TopCommand(), clustercmd.StatusCommand(), clustercmd.SitesCommand(), querycmd.TreeCommand(),
+		metriccmd.Command(), metriccmd.RecordCommand(), alertcmd.Command(), rulescmd.Command(), nodecmd.ConfigCommand(), versionCommand(),
+		securitycmd.KeygenCommand(), securitycmd.TokenCommand(), testnetcmd.Command(), offlinecmd.AnalyzeCommand(), offlinecmd.SessionsCommand(), offlinecmd.DoctorCommand(), testnetcmd.BenchCommand(), testnetcmd.SimCommand())
+	cli.CompleteNames(root)
 	return root
-}
-
-// knownCommand checks the arguments of a command that only holds others.
-func knownCommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	cmd.SuggestionsMinimumDistance = 2
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
-	}
-	return fmt.Errorf("unknown command %q; see %s --help", args[0], cmd.CommandPath())
 }

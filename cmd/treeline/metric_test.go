@@ -3,14 +3,10 @@
 package main
 
 import (
-	"math"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
 // TestOwnMetricsFromTheManual applies every spec in the manual, on nodes with a secret.
@@ -67,45 +63,4 @@ func TestOwnMetricsFromTheManual(t *testing.T) {
 	c.start("metric delete traffic" + admin).fails("built in")
 	c.start("node --site a --data @bad --owns src").fails("bad --owns")
 	want("metric delete top_src"+admin, `built-in metric of that name is back`)
-}
-
-func TestPercentilesByKeyInPrint(t *testing.T) {
-	of := func(key string, p99, p99Hi, samples float64) *treelinev1.Distribution {
-		return &treelinev1.Distribution{Key: key, Values: []*treelinev1.Value{
-			{Name: "p99_ms", Unit: "ms", Range: &treelinev1.Range{Lo: p99, Hi: p99Hi}}, {Name: "samples", Range: &treelinev1.Range{Lo: samples, Hi: samples}},
-		}}
-	}
-	answer := &treelinev1.Answer{
-		Coverage: &treelinev1.Coverage{Sites: 1, Expected: 1}, Keyed: true, Floor: new(uint64(3)),
-		Distributions: []*treelinev1.Distribution{of("a", 200, math.Inf(1), 40), of("b", 10, 50, 1200)},
-	}
-	want := regexp.MustCompile(`KEY.*P99_MS.*SAMPLES.*\nb +10.0 to 50.0 ms +1,200\na +200 ms or more +40\n.*Any other key has at most 3 samples in each band`)
-	if text := answerText(answer, time.Unix(0, 0)); !want.MatchString(text) {
-		t.Error(text)
-	}
-}
-
-func TestContextsInPrint(t *testing.T) {
-	congested := []*treelinev1.ContextSites{{Context: "congested", Sites: 2}}
-	for want, coverage := range map[string]*treelinev1.Coverage{
-		"does not run at 3 sites":                 {Dormant: 3},
-		"congested applies to 2 of 5 covered":     {Sites: 5, Expected: 5, Contexts: congested},
-		"congested applies to every covered site": {Sites: 2, Expected: 2, Dormant: 3, Contexts: congested},
-	} {
-		answer, all := &treelinev1.Answer{Coverage: coverage, WithinTolerance: true}, coverageFlag(100)
-		if text := answerText(answer, time.Unix(0, 0)); !strings.Contains(text, want) || caveatsOf(answer, time.Unix(0, 0)) != nil || all.check(coverage) != nil {
-			t.Errorf("want %q and no fault in\n%s", want, text)
-		}
-	}
-}
-
-func TestExactBytesKeepEveryDigit(t *testing.T) {
-	answer := &treelinev1.Answer{
-		Coverage: &treelinev1.Coverage{Sites: 1, Expected: 1}, Keyed: true,
-		Values: []*treelinev1.Value{{Name: "bytes", Unit: "bytes", Range: &treelinev1.Range{Lo: 5664123, Hi: 5664123}}},
-		Top:    []*treelinev1.Key{{Key: "192.0.2.7", Lo: 275431, Hi: 275431}},
-	}
-	if text := breakdownText(&treelinev1.QueryRequest{Exact: true}, answer, time.Unix(0, 0)); !strings.Contains(text, " 5,664,123\n") || !strings.Contains(text, " 275,431 ") {
-		t.Error(text)
-	}
 }

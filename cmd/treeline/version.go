@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
 )
@@ -32,13 +34,13 @@ func versionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "version",
 		Short: "Print this program's version",
-		Args:  onlyFlags,
+		Args:  cli.OnlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			b := thisBuild()
 			if asJSON {
-				return printJSON(cmd.OutOrStdout(), b)
+				return show.JSON(cmd.OutOrStdout(), b)
 			}
-			return printf(cmd.OutOrStdout(), "treeline %s, %s, %s, store format %d, history format %d\n",
+			return show.Printf(cmd.OutOrStdout(), "treeline %s, %s, %s, store format %d, history format %d\n",
 				b.Version, b.Go, b.Platform, b.StoreFormat, b.HistoryFormat)
 		},
 	}

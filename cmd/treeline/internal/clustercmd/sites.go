@@ -1,0 +1,118 @@
+// Package clustercmd has the commands about the nodes themselves: sites and status.
+// It reaches them only through the api client.
+package clustercmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+)
+
+// SitesCommand returns "treeline sites".
+func SitesCommand() *cobra.Command {
+	var flags cli.ClientFlags
+	var request treelinev1.SitesRequest
+	cmd := &cobra.Command{
+		Use:   "sites",
+		Short: "List the roster, and why any of its sites is missing",
+		Long: `Sites lists the sites that ought to report. A site is live if the zone's answers
+cover it. Otherwise it is:
+
+  down         gossip has lost its node
+  left         its node was stopped cleanly
+  unreachable  it gossips, but its reports do not arrive
+  late         they arrive after their ticks have settled
+  clock skew   its clock is over half a second from its peers'
+  other spec   it measures something else, such as over another --window
+  no data      it reports that it does not know, as when it has no feed or that has failed
+  dormant      it is outside the contexts in which --metric runs, which is no fault`,
+		Example: `  treeline sites
+  treeline sites --zone jp/chubu
+  treeline sites --json | jq -r '.sites[] | select(.state != "live") | .site'`,
+		Args: cli.OnlyFlags,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).Sites, &request, rosterText)
+		},
+	}
+	flags.Register(cmd, "print one JSON object")
+	cli.ZoneFlag(cmd, &request.Zone)
+	cmd.Flags().StringVar(&request.Metric, "metric", "traffic", "the `metric` from whose answers sites may be missing")
+	cmd.AddCommand(retireCommand(), relearnCommand())
+	return cmd
+}
+
+func rosterText(r *treelinev1.SitesResponse) string {
+	t, live := show.NewTable("SITE", "STATE", "ADDRESS", "HOSTS"), 0
+	problems := ""
+	for _, site := range r.GetSites() {
+		if site.Problem != nil {
+			problems += fmt.Sprintf("%s: %s\n", site.GetSite(), show.Printable(site.GetProblem()))
+		}
+		style := show.Alarm
+		if site.GetState() == "live" || site.GetState() == "dormant" {
+			style = show.StateStyle("normal")
+			live++
+		}
+		hosts := show.Absent
+		if site.Hosts != nil {
+			hosts = map[bool]string{true: "yes", false: "no"}[site.GetHosts()]
+		}
+		t.Add(site.GetSite(), style.Render(site.GetState()), cmp.Or(show.Printable(site.GetAddress()), show.Absent), hosts)
+	}
+	sites := show.Counted(len(r.GetSites()), "site")
+	return fmt.Sprintf("%s\n%s%d of %s live, as %s sees them.\n", t, problems, live, sites, r.GetSelf())
+}
+
+func retireCommand() *cobra.Command {
+	var flags cli.ClientFlags
+	var request treelinev1.RetireRequest
+	cmd := &cobra.Command{
+		Use:   "retire SITE",
+		Short: "Take a site off the roster for good",
+		Long: `Retire takes a site whose node has stopped off every node's roster, so answers no
+longer name it as missing. A node that starts under its name is refused.`,
+		Example: `  treeline sites retire jp/chubu/nagaoka
+  treeline sites retire jp/chubu/nagaoka --undo`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New(`name one site to retire; "treeline sites" lists them`)
+			}
+			request.Site = args[0]
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).Retire, &request, func(r *treelinev1.RetireResponse) string {
+				if r.GetRetired() {
+					return r.GetSite() + " is retired.\n"
+				}
+				return r.GetSite() + " is on the roster again.\n"
+			})
+		},
+	}
+	flags.Register(cmd, "print one JSON object")
+	cmd.Flags().BoolVar(&request.Undo, "undo", false, "put a retired site back, so that its name can be used again")
+	return cmd
+}
+
+func relearnCommand() *cobra.Command {
+	var flags cli.ClientFlags
+	cmd := &cobra.Command{
+		Use:   "relearn",
+		Short: "Make a node learn its site's congestion baselines anew",
+		Long: `Relearn makes the node that is asked forget what calm looks like at its site.
+Run it in calm time, after the site's network has changed.`,
+		Example: "  treeline sites relearn --node 127.0.0.1:7410",
+		Args:    cli.OnlyFlags,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).Relearn, &treelinev1.RelearnRequest{}, func(r *treelinev1.RelearnResponse) string {
+				return r.GetSite() + " is learning its baselines anew.\n"
+			})
+		},
+	}
+	flags.Register(cmd, "print one JSON object")
+	return cmd
+}

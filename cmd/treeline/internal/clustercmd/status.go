@@ -1,0 +1,127 @@
+package clustercmd
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+)
+
+// StatusCommand returns "treeline status".
+func StatusCommand() *cobra.Command {
+	var flags cli.ClientFlags
+	var request treelinev1.StatusRequest
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Describe a node: its input, drops, congestion signs and links",
+		Long: `Status describes one node: what it has read and dropped, its congestion state
+with the signs behind it, its queues of queries, and its streams to other nodes.
+Counts are since the node started. Any node passes the question on to the site
+that --site names.`,
+		Example: `  treeline status
+  treeline status --site jp/chubu/nagaoka
+  treeline status --json | jq .input`,
+		Args: cli.OnlyFlags,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).Status, &request,
+				func(s *treelinev1.StatusResponse) string { return statusText(s, time.Now()) })
+		},
+	}
+	flags.Register(cmd, "print one JSON object")
+	cmd.Flags().StringVar(&request.Site, "site", "", "the `site` to describe (default the node that is asked)")
+	return cmd
+}
+
+func statusText(s *treelinev1.StatusResponse, now time.Time) string {
+	var node, congestion, links show.Labelled
+	node.Line("Site", "%s", s.GetSite())
+	node.Line("Addresses", "listen %s, gossip %s", s.GetListen(), cmp.Or(s.GetGossip(), show.Absent))
+	started := s.GetStarted().AsTime()
+	node.Line("Started", "%s (%v ago)", started.Format(time.RFC3339), now.Sub(started).Round(time.Second))
+	node.Line("Last tick", "%s", lastTickText(s, now))
+	if s.ClockOffsetS != nil {
+		node.Line("Clock", "%+.3f s from its peers' median", s.GetClockOffsetS())
+	}
+	for _, file := range s.GetFiles() {
+		if file.Problem != nil {
+			node.Line("Disk", "%s %s", show.Caution.Render(file.GetName()+" cannot be written:"), file.GetProblem())
+		}
+	}
+	node.Line("Metrics", "%s", strings.Join(s.GetMetrics(), ", "))
+
+	congestion.Line("Congestion", "%s", show.StyledState(s.GetCongestion().GetState()))
+	congestion.WriteString(show.SignTable(s.GetCongestion()))
+
+	total := s.GetTotal()
+	links.Line("Sent", "%s in %s with %s; %s of gossip", show.Bytes(total.GetBytesSent()),
+		show.Counted(total.GetFramesSent(), "frame"), show.Counted(total.GetUpdatesSent(), "update"), show.Bytes(s.GetGossipBytesSent()))
+	links.Line("Received", "%s in %s; %s bad", show.Bytes(total.GetBytesReceived()),
+		show.Counted(total.GetFramesReceived(), "frame"), show.Count(s.GetBadFrames()))
+	links.WriteString(linkTable(s.GetLinks(), now))
+	return strings.Join([]string{node.String(), inputText(s.GetInput()), congestion.String(), queueTable(s.GetQueues()), links.String()}, "\n")
+}
+
+func lastTickText(s *treelinev1.StatusResponse, now time.Time) string {
+	if s.GetTick() == nil {
+		return show.Absent
+	}
+	tick := s.GetTick().AsTime()
+	if age := now.Sub(tick); age > show.OldAfter {
+		return fmt.Sprintf("%s %s %v ago", tick.Format(time.RFC3339), show.Caution.Render("OLD:"), age.Round(time.Second))
+	}
+	return tick.Format(time.RFC3339)
+}
+
+func inputText(in *treelinev1.Input) string {
+	var text show.Labelled
+	if in.GetSource() == "" {
+		text.Line("Input", "none, so the site is missing from every metric of traffic")
+		return text.String()
+	}
+	text.Line("Input", "%s (%s)", show.Printable(in.GetSource()), in.GetState())
+	if in.GetProblem() != "" {
+		text.Line("Problem", "%s", show.Alarm.Render(show.Printable(in.GetProblem())))
+	}
+	if in.GetExports() != nil {
+		return text.String() + show.ExportsText(in)
+	}
+	text.Line("Read", "%s: %s (%s), %s late", show.Counted(in.GetFrames(), "frame"),
+		show.Counted(in.GetIpPackets(), "IP packet"), show.Bytes(in.GetIpBytes()), show.Count(in.GetLate()))
+	text.Line("Dropped", "%s, %s not IP, %s malformed", show.Counted(in.GetDuplicates(), "duplicate"),
+		show.Count(in.GetNotIp()), show.Count(in.GetMalformed()))
+	text.Line("Flows", "%s in the table, %s begun, %s evicted", show.Count(in.GetFlows()),
+		show.Count(in.GetFlowsBegun()), show.Count(in.GetFlowsEvicted()))
+	return text.String() + show.InterfaceTable(in.GetInterfaces())
+}
+
+func queueTable(queues []*treelinev1.Queue) string {
+	t := show.NewTable("QUERIES", ">WEIGHT", ">WAITING", ">LIMIT", ">SERVED", ">FORWARDED", ">REFUSED")
+	for _, q := range queues {
+		t.Add(q.GetClass(), show.Count(uint64(q.GetWeight())), show.Count(uint64(q.GetWaiting())), show.Count(uint64(q.GetLimit())),
+			show.Count(q.GetServed()), show.Count(q.GetForwarded()), show.Count(q.GetRefused()))
+	}
+	return t.String()
+}
+
+func linkTable(links []*treelinev1.Link, now time.Time) string {
+	if len(links) == 0 {
+		return "No stream is open to another node.\n"
+	}
+	t := show.NewTable("PEER", "STREAM", ">OPEN FOR", ">SENT", ">UPDATES", ">RECEIVED")
+	for _, link := range links {
+		direction, traffic := "out", link.GetTraffic()
+		if link.GetInbound() {
+			direction = "in"
+		}
+		t.Add(link.GetPeer(), direction, now.Sub(link.GetOpened().AsTime()).Round(time.Second).String(),
+			show.Bytes(traffic.GetBytesSent()), show.Count(traffic.GetUpdatesSent()), show.Bytes(traffic.GetBytesReceived()))
+	}
+	return t.String()
+}

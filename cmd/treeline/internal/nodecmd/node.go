@@ -1,0 +1,130 @@
+// Package nodecmd has the commands node and config. It turns flags, variables and the
+// config file into a node.Config, and runs the node.
+package nodecmd
+
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node"
+)
+
+// Command returns "treeline node".
+func Command() *cobra.Command {
+	var flags nodeFlags
+	cmd := &cobra.Command{
+		Use:   "node --site NAME",
+		Short: "Run the node of one capture site",
+		Long: `Node runs one site until it is interrupted. It measures the site's traffic, takes
+its part in every metric's tree, and answers queries for any zone.
+
+The site's name is a path, and every prefix of it is a zone: jp/chubu/nagaoka is
+in jp/chubu, jp and /. Without a secret, a node listens on loopback only.
+
+Every flag is also a key of the --config file, and a variable like TREELINE_SITE.
+Flags win over variables, and those over the file.`,
+		Example: `  treeline node --site jp/chubu/nagaoka --interface eth1
+  treeline node --config /etc/treeline/treeline.yaml
+  treeline node --site jp/kinki/osaka --flows 0.0.0.0:2055 --exporters 192.0.2.0/28
+  treeline node --site jp/kanto/tokyo --read tokyo.pcap.gz --join 127.0.0.1:7401 \
+      --listen 127.0.0.1:7410 --gossip 127.0.0.1:7411 --http 127.0.0.1:7412
+  treeline node --site us/east/nyc --read - --secret-file cluster.secret \
+      --listen 0.0.0.0:7400 --gossip 0.0.0.0:7401 --join 192.0.2.1:7401
+  tcpdump -i eth0 -s 128 --immediate-mode -U -w - | treeline node --site lab/rack1 --read -`,
+		Args: cli.OnlyFlags,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := configured(cmd, flags.run)
+			return err
+		},
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+// nodeFlags are a node's settings, from wherever they come.
+type nodeFlags struct {
+	config          node.Config
+	site            string
+	input           inputFlags
+	verbose, asJSON bool
+}
+
+func (f *nodeFlags) run(cmd *cobra.Command) (err error) {
+	if err := f.complete(cmd); err != nil {
+		return err
+	}
+	if f.config.Input, err = f.input.open(cmd); err != nil {
+		return err
+	}
+	defer f.config.Input.Close()
+	n, err := node.New(f.config)
+	if err != nil {
+		return err
+	}
+	return n.Run(cmd.Context())
+}
+
+// complete fills in the parts of the config that no flag sets directly. It opens nothing.
+func (f *nodeFlags) complete(cmd *cobra.Command) (err error) {
+	config := &f.config
+	if !cmd.Flags().Changed("site") {
+		return errors.New("a node needs a name; give one with --site, like --site jp/chubu/nagaoka, or as site in its config")
+	}
+	if config.Site, err = dht.ParseSite(f.site); err != nil {
+		return err
+	}
+	if config.Data == "" {
+		if err := config.UseDefaultData(); err != nil {
+			return err
+		}
+	}
+	config.Log = newLogger(cmd, f.verbose, f.asJSON)
+	return nil
+}
+
+func (f *nodeFlags) register(cmd *cobra.Command) {
+	flags, config := cmd.Flags(), &f.config
+	configFlag(cmd)
+	flags.StringVar(&f.site, "site", "", "the site's `name`, like jp/chubu/nagaoka")
+	f.input.register(cmd)
+	flags.StringSliceVar(&config.Join, "join", nil, "the gossip `address` of a node in the cluster; may be repeated")
+	flags.StringVar(&config.Listen, "listen", api.DefaultAddress, "the `address` for gRPC, from clients and other nodes")
+	flags.StringVar(&config.Gossip, "gossip", node.DefaultGossip, "the `address` for gossip, over UDP and TCP")
+	flags.StringVar(&config.HTTP, "http", node.DefaultHTTP, "the `address` of the web page, the JSON API and /metrics; empty for none")
+	flags.StringVar(&config.Advertise, "advertise", "", "the `IP` address at which other nodes reach this one, on a host that has several")
+	flags.StringVar(&config.SecretFile, "secret-file", "", "the cluster's secret, from \"treeline keygen\", in a private `file`")
+	flags.StringVar(&config.CertFile, "tls-cert", "", "your own certificate for the public ports, in a PEM `file`")
+	flags.StringVar(&config.KeyFile, "tls-key", "", "the PEM `file` of that certificate's key")
+	flags.StringVar(&config.Data, "data", "", "the `folder` for the roster, baselines and history (default: treeline/sites/NAME in the user's state folder, like ~/.local/state)")
+	flags.Uint32Var(&config.HistoryMB, "history-mb", node.DefaultHistoryMB, "the most `megabytes` that past answers may take in --data; 0 keeps none")
+	flags.BoolVar(&config.DeclinesHosting, "decline-hosting", false, "host a zone's vertex only if no other site of it can; for a thin link")
+	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics; the same on every node")
+	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
+	flags.StringVar(&config.Owns, "owns", "", "count only the traffic that this `predicate` picks, like 'src in \"192.0.2.0/24\"'")
+	flags.StringVar(&config.KeyFiles, "key-files", "", "the `folder` of the prefix groups and MMDB files that metrics name (default: keys in --data)")
+	admissionFlags(flags, &config.Admission)
+	flags.BoolVar(&f.verbose, "verbose", false, "also log gossip, and every stream that ends")
+	flags.BoolVar(&f.asJSON, "json", false, "log JSON lines")
+}
+
+func newLogger(cmd *cobra.Command, verbose, asJSON bool) *slog.Logger {
+	options := &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		if attr.Value.Kind() == slog.KindTime {
+			attr.Value = slog.TimeValue(attr.Value.Time().UTC())
+		}
+		return attr
+	}}
+	if verbose {
+		options.Level = slog.LevelDebug
+	}
+	if asJSON {
+		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+	}
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+}

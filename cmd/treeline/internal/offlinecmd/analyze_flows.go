@@ -1,0 +1,140 @@
+package offlinecmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/offline"
+)
+
+// readsExports gives analyze its --flows, which replaces what the command runs.
+func readsExports(cmd *cobra.Command, options *offline.Options, asJSON *bool) {
+	flows := cmd.Flags().Bool("flows", false, "the captures hold NetFlow, IPFIX or sFlow datagrams; sum up the traffic that those tell of")
+	var rates netflow.Rates
+	cli.AddSamplingRate(cmd.Flags(), &rates)
+	analyzePackets := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if !*flows {
+			if cmd.Flags().Changed("sampling-rate") {
+				return errors.New("--sampling-rate is about flow exports; give --flows too")
+			}
+			return analyzePackets(cmd, paths)
+		}
+		bar := show.NewProgress(cmd.ErrOrStderr(), "reading")
+		options.Progress = bar.Set
+		report, err := offline.Exports(cmd.Context(), paths, rates, *options)
+		bar.Clear()
+		if report == nil {
+			return err
+		}
+		defer cli.PrintInputWarnings(cmd.ErrOrStderr(), &report.Input)
+		if *asJSON {
+			return cmp.Or(show.JSON(cmd.OutOrStdout(), newExportReportJSON(report)), err)
+		}
+		return cmp.Or(printExportReport(cmd.OutOrStdout(), report), err)
+	}
+}
+
+func printExportReport(w io.Writer, r *offline.ExportReport) error {
+	var totals show.Labelled
+	exports := r.Exports.AsExported()
+	totals.Line("Frames", "%s, with %s", show.Count(r.Frames), show.Counted(exports.Datagrams, "export datagram"))
+	if r.Duplicates > 0 {
+		totals.Line("Duplicates", "%s dropped; --keep-duplicates counts them", show.Count(r.Duplicates))
+	}
+	if copies := exports.Copies.Datagrams; copies > 0 {
+		totals.Line("Copies", "%s delivered again; the traffic leaves them out", show.Counted(copies, "datagram"))
+	}
+	totals.Line("Records", "%s, of %s (%s)", show.Count(exports.Records), show.Counted(exports.Exported.Packets, "packet"), show.Bytes(exports.Exported.Bytes))
+	traffic := fmt.Sprintf("%s (%s)",
+		textOr(show.Counted(r.IPPackets, "IP packet"), r.HasPackets(), "packets unknown"), textOr(show.Bytes(r.IPBytes), r.HasBytes(), "bytes unknown"))
+	if exports.Sampled > 0 {
+		traffic += ", estimated from samples"
+	}
+	totals.Line("Traffic", "%s", traffic)
+	parts := []string{totals.String()}
+	if len(r.Exporters) > 0 {
+		parts = append(parts, show.ExporterTable(describeExporters(r)))
+	}
+	if r.IPBytes > 0 {
+		minutes := show.NewTable("MINUTE", ">BYTES", ">PACKETS")
+		for _, m := range r.Minutes {
+			minutes.Add(captureTime(m.Start).Format(time.RFC3339), show.Bytes(m.Traffic.Bytes), textOr(show.Count(m.Traffic.Packets), r.HasPackets(), show.Absent))
+		}
+		parts = append(parts, talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes), minutes.String())
+	}
+	return show.Printf(w, "%s", strings.Join(parts, "\n"))
+}
+
+func textOr(text string, known bool, otherwise string) string {
+	if !known {
+		return otherwise
+	}
+	return text
+}
+
+func describeExporters(r *offline.ExportReport) (exporters []*treelinev1.Exporter) {
+	for _, e := range r.Exporters {
+		exporters = append(exporters, node.DescribeExporter(e))
+	}
+	return exporters
+}
+
+// exportReportJSON hides behind null the counts that exports cannot give.
+type exportReportJSON struct {
+	reportJSON
+	IPPackets *uint64            `json:"ip_packets"`
+	IPBytes   *uint64            `json:"ip_bytes"`
+	Sessions  *uint64            `json:"sessions"`
+	Minutes   []exportMinuteJSON `json:"minutes"`
+	Flows     flowsJSON          `json:"flows"`
+}
+
+type exportMinuteJSON struct {
+	minuteJSON
+	Bytes      *uint64 `json:"bytes"`
+	Packets    *uint64 `json:"packets"`
+	Sessions   *uint64 `json:"sessions"`
+	RTTSamples *uint64 `json:"rtt_samples"`
+	Ended      *uint64 `json:"ended"`
+	Sent       *uint64 `json:"sent"`
+}
+
+type flowsJSON struct {
+	Records       uint64 `json:"records"`
+	Bytes         uint64 `json:"bytes"`
+	Packets       uint64 `json:"packets"`
+	ScaledBytes   uint64 `json:"scaled_bytes"`
+	ScaledPackets uint64 `json:"scaled_packets"`
+	UndecodedSets uint64 `json:"undecoded_sets"`
+	Sampled       bool   `json:"sampled"`
+	Exporters     []any  `json:"exporters"`
+}
+
+func newExportReportJSON(r *offline.ExportReport) exportReportJSON {
+	e := r.Exports.AsExported()
+	report := exportReportJSON{reportJSON: newReportJSON(&r.Report), Minutes: []exportMinuteJSON{}, Flows: flowsJSON{
+		Records: e.Records, Bytes: e.Exported.Bytes, Packets: e.Exported.Packets, ScaledBytes: e.Scaled.Bytes, ScaledPackets: e.Scaled.Packets,
+		UndecodedSets: e.UndecodedSets, Sampled: e.Sampled+e.Unrated > 0, Exporters: []any{},
+	}}
+	report.IPPackets, report.IPBytes = show.OrNull(r.IPPackets, r.HasPackets()), show.OrNull(r.IPBytes, r.HasBytes())
+	for _, m := range report.reportJSON.Minutes {
+		report.Minutes = append(report.Minutes, exportMinuteJSON{minuteJSON: m, Bytes: show.OrNull(m.Bytes, r.HasBytes()), Packets: show.OrNull(m.Packets, r.HasPackets())})
+	}
+	for _, exporter := range describeExporters(r) {
+		report.Flows.Exporters = append(report.Flows.Exporters, api.JSON(exporter))
+	}
+	return report
+}

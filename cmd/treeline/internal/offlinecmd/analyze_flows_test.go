@@ -1,0 +1,76 @@
+package offlinecmd
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/site/packet"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
+)
+
+// exportCapture writes a capture of the datagrams, and returns its path.
+func exportCapture(t *testing.T, datagrams ...[]byte) string {
+	var c packettest.Capture
+	for _, datagram := range datagrams {
+		headers := x.Words(0x4500<<16|(28+len(datagram)), 0, 64<<24|17<<16, 0x7f000001, 0x7f000001, 40000<<16|9999, (8+len(datagram))<<16)
+		frame := slices.Concat(make([]byte, 12), []byte{8, 0}, headers, datagram)
+		c.Frames = append(c.Frames, packet.Frame{Time: packettest.Start, Data: frame, Length: len(frame)})
+	}
+	path := filepath.Join(t.TempDir(), "exports.pcap")
+	if err := os.WriteFile(path, c.Pcap(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestAnalyzeFlows(t *testing.T) {
+	stream, record := x.Stream{Version: 9}, x.Flow(1000, 2, x.Number(48, 1))
+	path := exportCapture(t,
+		stream.Message(x.Data(256, record)), // before its template
+		stream.Whole(256, record),           // before its rate
+		stream.Message(stream.Options(300, x.Number(1, 0), x.Number(48, 1), x.Number(50, 100))),
+		x.NetFlow5(0, 0, 1), // with no rate
+		x.NetFlow5(0, 0, 1), // a copy
+	)
+	for args, wanted := range map[string][]string{
+		"--json": {
+			`"flows":{"records":2,"bytes":2000,"packets":4,"scaled_bytes":101000,"scaled_packets":202,"undecoded_sets":1,"sampled":true,`,
+			`"top_dst":[{"key":"192.0.2.7","bytes":101000,`, `"duplicates":1`, `"rtt_ms":null`, `"sessions":null,"minutes"`, "template had not come: 1;",
+		},
+		"--json --keep-duplicates": {`"records":3,`, `"duplicates":0`},
+		"--json --sampling-rate 5": {`"scaled_bytes":105000`},
+		"":                         {"202 IP packets (101 kB), estimated from samples", "NetFlow v5, NetFlow v9"},
+	} {
+		var out bytes.Buffer
+		cmd := AnalyzeCommand()
+		cmd.SetOut(&out)
+		cmd.SetErr(&out)
+		cmd.SetArgs(append(strings.Fields(args), "--flows", path))
+		err := cmd.ExecuteContext(t.Context())
+		for _, want := range wanted {
+			if err != nil || !strings.Contains(out.String(), want) {
+				t.Errorf("%s: %v; no %s in %s", args, err, want, &out)
+			}
+		}
+	}
+}
+
+func TestCountsThatRecordsLackAreNull(t *testing.T) {
+	for element, want := range map[int]string{
+		231: `"ip_packets":null,"ip_bytes":7,`, 2: `"ip_packets":7,"ip_bytes":null,`, 230: `"ip_packets":null,"ip_bytes":null,`,
+	} {
+		var out bytes.Buffer
+		cmd := AnalyzeCommand()
+		cmd.SetOut(&out)
+		cmd.SetErr(&out)
+		cmd.SetArgs([]string{"--json", "--flows", exportCapture(t, x.Stream{Version: 9}.Whole(256, []x.Field{x.Number(element, 7)}))})
+		if err := cmd.ExecuteContext(t.Context()); err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("element %d: %v; no %s in %s", element, err, want, &out)
+		}
+	}
+}

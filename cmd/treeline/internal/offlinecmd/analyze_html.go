@@ -1,0 +1,88 @@
+package offlinecmd
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+	"time"
+
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/offline"
+	"github.com/treeline-net/treeline/node/site/congestion"
+)
+
+//go:embed analyze.html
+var reportPage string
+
+// The size of a plot, in its own units.
+const plotWidth, plotHeight = 1000, 100
+
+// A minutePlot has a bar for each minute whose value is known, so a gap stays a gap.
+type minutePlot struct {
+	Title, Top string
+	From, To   int64
+	Bars       []minuteBar
+}
+
+type minuteBar struct {
+	X, Y, Width, Height float64
+	State, Label        string
+}
+
+// printReportHTML writes one page that needs no other file, host or script.
+func printReportHTML(w io.Writer, paths []string, r *offline.Report, failure error) error {
+	page, err := template.New("report").Funcs(template.FuncMap{
+		"count": show.Count, "bytes": show.Bytes,
+		"time": func(t int64) string { return captureTime(t).Format(time.RFC3339) },
+		"sign": func(m offline.Minute, i int) string {
+			return textOr(signUnit(i)(m.Signs[i].Value), m.Signs[i].HasValue, show.Absent)
+		},
+	}).Parse(reportPage)
+	if err != nil {
+		return err
+	}
+	plots := []minutePlot{plotMinutes("Bytes in each minute", r.Minutes, func(v float64) string { return show.Bytes(uint64(v)) },
+		func(m offline.Minute) (float64, bool) { return float64(m.Traffic.Bytes), true })}
+	for i, title := range []string{congestion.RTT: "Handshake RTT", congestion.FINNoACK: "FIN-No-ACK", congestion.Retransmits: "Retransmissions"} {
+		plots = append(plots, plotMinutes(title, r.Minutes, signUnit(i),
+			func(m offline.Minute) (float64, bool) { return m.Signs[i].Value, m.Signs[i].HasValue }))
+	}
+	return page.Execute(w, map[string]any{
+		"Paths": paths, "Report": r, "Failure": failure, "Plots": plots,
+		"Tops": map[string]offline.Top{"Source": r.TopSrc, "Destination": r.TopDst},
+	})
+}
+
+func signUnit(sign int) func(float64) string {
+	if sign == congestion.RTT {
+		return show.Millis
+	}
+	return show.Percent
+}
+
+func plotMinutes(title string, minutes []offline.Minute, human func(float64) string, of func(offline.Minute) (float64, bool)) minutePlot {
+	var top float64
+	for _, m := range minutes {
+		if value, known := of(m); known {
+			top = max(top, value)
+		}
+	}
+	plot := minutePlot{Title: title, Top: human(top)}
+	for _, m := range minutes {
+		value, known := of(m)
+		if !known {
+			continue
+		}
+		plot.From, plot.To = minutes[0].Start, minutes[len(minutes)-1].Start+int64(time.Minute)
+		perMinute := plotWidth / time.Duration(plot.To-plot.From).Minutes()
+		height := 1.0 // so that a known 0 can be told from a gap
+		if top > 0 {
+			height = max(height, plotHeight*value/top)
+		}
+		plot.Bars = append(plot.Bars, minuteBar{
+			X: perMinute * time.Duration(m.Start-plot.From).Minutes(), Y: plotHeight - height, Width: max(0.9*perMinute, 1), Height: height,
+			State: m.State.String(), Label: captureTime(m.Start).Format(time.RFC3339) + ": " + human(value) + ", " + m.State.String(),
+		})
+	}
+	return plot
+}

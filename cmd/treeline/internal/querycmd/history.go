@@ -1,0 +1,106 @@
+package querycmd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+)
+
+// pastFlags make query read history.
+type pastFlags struct {
+	at, since, until string
+	points           uint32
+}
+
+func (f *pastFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.at, "at", "", "give the answer that stood at this `time`: how long ago, like 90m, or in RFC 3339")
+	cmd.Flags().StringVar(&f.since, "since", "", "give the answers since this `time`, like 12h or 7d")
+	cmd.Flags().StringVar(&f.until, "until", "", "end the period of --since at this `time` (default now)")
+	cmd.Flags().Uint32Var(&f.points, "points", 0, "the most `answers` for --since, up to 1000 (default 120)")
+}
+
+func (*pastFlags) given(cmd *cobra.Command) bool {
+	return cli.AnyGiven(cmd, "at", "since", "until", "points") != ""
+}
+
+func (f *pastFlags) run(cmd *cobra.Command, flags *questionFlags, metric string, required *coverageFlag) error {
+	if name := cli.AnyGiven(cmd, "by", "key", "exact", "class"); name != "" {
+		return fmt.Errorf("--%s is for the present, and history has only whole answers; leave it out, or pick a part with --zone", name)
+	}
+	if f.at == "" && cli.AnyGiven(cmd, "require-coverage") != "" {
+		return errors.New("--require-coverage judges one answer; use it with --at")
+	}
+	request := &treelinev1.HistoryRequest{
+		Metric: metric, Zone: flags.zone, Limit: flags.request(cmd, metric).GetLimit(), At: f.at, Since: f.since, Until: f.until, Points: f.points,
+	}
+	if f.at == "" {
+		if !flags.AsJSON && cli.AnyGiven(cmd, "limit") == "" {
+			request.Limit = keysInLine
+		}
+		return cli.AskAndPrint(cmd, &flags.ClientFlags, (*api.Client).History, request, periodText)
+	}
+	client, err := flags.Dial()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	response, err := cli.CallInTime(cmd.Context(), client, (*api.Client).History, request)
+	if err != nil {
+		return err
+	}
+	for _, point := range response.GetPoints() {
+		answer := point.GetAnswer()
+		if point.GetOtherSpec() {
+			fmt.Fprintln(cmd.ErrOrStderr(), "The metric has been changed or deleted since this answer.")
+		}
+		if flags.AsJSON {
+			err = show.JSON(cmd.OutOrStdout(), api.JSON(answer))
+		} else {
+			err = show.Printf(cmd.OutOrStdout(), "%s", show.Answer(answer, answer.GetTime().AsTime()))
+		}
+		err = errors.Join(err, required.check(answer.GetCoverage()))
+	}
+	return err
+}
+
+// keysInLine is how many keys each answer of a period shows without -n.
+const keysInLine = 3
+
+// periodText writes a line for each answer, and one for each gap.
+func periodText(r *treelinev1.HistoryResponse) string {
+	var text strings.Builder
+	known := r.GetSince().AsTime()
+	gap := func(end time.Time) {
+		fmt.Fprintf(&text, "%s some answers are lacking between %s and %s\n", show.Caution.Render("GAP:"), known.Format(time.RFC3339), end.Format(time.RFC3339))
+	}
+	for _, point := range r.GetPoints() {
+		answer := point.GetAnswer()
+		tick := answer.GetTime().AsTime()
+		if point.GetAfterGap() {
+			gap(tick)
+		}
+		text.WriteString(show.AnswerLine(answer, tick))
+		if point.GetOtherSpec() {
+			text.WriteString("  " + show.Caution.Render("OTHER SPEC"))
+		}
+		text.WriteString("\n")
+		known = tick
+	}
+	if r.GetEndsInGap() {
+		gap(r.GetUntil().AsTime())
+	} else if len(r.GetPoints()) == 0 {
+		text.WriteString("The period lies between two kept answers; ask for a longer one, or use --at.\n")
+	}
+	if r.GetUnheardSites() > 0 {
+		fmt.Fprintf(&text, "%s could not be asked, and may keep more.\n", show.Counted(r.GetUnheardSites(), "site"))
+	}
+	return text.String()
+}

@@ -1,0 +1,134 @@
+// Package querycmd has the commands that read answers: query, watch, top and tree.
+// It reaches nodes only through the api client.
+package querycmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/query/admission"
+)
+
+// defaultKeys is how many keys a person is shown without -n.
+const defaultKeys = 10
+
+// Command returns "treeline query".
+func Command() *cobra.Command {
+	var flags questionFlags
+	var required coverageFlag
+	var past pastFlags
+	var by, key string
+	var exact bool
+	cmd := &cobra.Command{
+		Use:   "query METRIC",
+		Short: "Print a metric's latest answer for a zone, or past ones",
+		Long: `Query asks any node for the latest answer of a metric. Each range contains the
+exact value over the covered sites, in the window that ends at the answer's
+time. Counts are totals over that window, not rates.
+
+The built-in metrics are traffic, rtt, fin_no_ack, retransmits, congested_sites,
+top_dst, top_src, top_flows, top_ports and top_dst_prefix. "treeline metric" adds
+your own.
+
+--by, --key and --exact ask the zone's sites themselves for one coming tick, so
+they take a few seconds, and their ranges have no padding.
+
+--at and --since read history: answers as they were given, with up to 25 keys,
+and further apart as they age.`,
+		Example: `  treeline query traffic
+  treeline query rtt --zone jp/chubu
+  treeline query top_dst -n 25 --node 127.0.0.1:7410
+  treeline query traffic --by zone
+  treeline query top_dst --key 198.51.100.1
+  treeline query top_dst --at 2012-08-02T19:30+09:00
+  treeline query rtt --zone jp --since 12h
+  treeline query traffic --class bulk --require-coverage 100%
+  treeline query congested_sites --json | jq -r '.top[].key'`,
+		Args: cli.OneMetric,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if past.given(cmd) {
+				return past.run(cmd, &flags, args[0], &required)
+			}
+			var answer *treelinev1.Answer
+			query := func(client *api.Client, ctx context.Context, request *treelinev1.QueryRequest) (_ *treelinev1.Answer, err error) {
+				answer, err = client.Query(ctx, request)
+				return answer, err
+			}
+			request := flags.request(cmd, args[0])
+			request.By, request.Key, request.Exact = by, key, exact
+			text := func(a *treelinev1.Answer) string { return breakdownText(request, a, time.Now()) }
+			if err := cli.AskAndPrint(cmd, &flags.ClientFlags, query, request, text); err != nil {
+				return err
+			}
+			return required.check(answer.GetCoverage())
+		},
+	}
+	flags.register(cmd, "print one JSON object")
+	past.register(cmd)
+	cmd.Flags().StringVar(&by, "by", "", "break the answer down by `part`: zone or site")
+	cmd.Flags().StringVar(&key, "key", "", "give only this `key`, heavy or not, and the sites that carry it")
+	cmd.Flags().BoolVar(&exact, "exact", false, "ask the sites for the exact values of one tick")
+	cmd.Flags().Var(&required, "require-coverage", "fail, after printing it, if the answer covers less than this `share` of the sites, like 100%")
+	return cmd
+}
+
+// questionFlags are the flags of query and watch.
+type questionFlags struct {
+	cli.ClientFlags
+	zone  string
+	limit uint32
+	class string
+}
+
+func (f *questionFlags) register(cmd *cobra.Command, jsonUsage string) {
+	f.ClientFlags.Register(cmd, jsonUsage)
+	cli.ZoneFlag(cmd, &f.zone)
+	cmd.Flags().Uint32VarP(&f.limit, "limit", "n", 0, "the most `keys` to list; 0 is all (default 10, or all with --json)")
+	cmd.Flags().Func("class", "the query's `class`: critical, interactive or bulk (default the metric's own)", func(name string) error {
+		class, err := admission.ParseClass(name)
+		f.class = class.String()
+		return err
+	})
+}
+
+func (f *questionFlags) request(cmd *cobra.Command, metric string) *treelinev1.QueryRequest {
+	request := &treelinev1.QueryRequest{Metric: metric, Zone: f.zone, Limit: f.limit, Class: f.class}
+	if !f.AsJSON && !cmd.Flags().Changed("limit") {
+		request.Limit = defaultKeys
+	}
+	return request
+}
+
+// A coverageFlag is the least percentage of the expected sites that an answer must cover.
+type coverageFlag float64
+
+func (f *coverageFlag) Type() string   { return "share" }
+func (f *coverageFlag) String() string { return strconv.FormatFloat(float64(*f), 'f', -1, 64) }
+
+// Set insists on the sign, since a bare 1 could mean 1% or all.
+func (f *coverageFlag) Set(text string) error {
+	number, signed := strings.CutSuffix(strings.TrimSpace(text), "%")
+	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if inRange := 0 <= percent && percent <= 100; err != nil || !signed || !inRange {
+		return errors.New("give a percentage from 0% to 100%, with its sign")
+	}
+	*f = coverageFlag(percent)
+	return nil
+}
+
+func (f *coverageFlag) check(c *treelinev1.Coverage) error {
+	if show.AllDormant(c) || 100*float64(c.GetSites())/float64(max(c.GetExpected(), 1)) >= float64(*f) {
+		return nil
+	}
+	return fmt.Errorf("the answer covers %d of %d sites, less than the required %v%%; \"treeline sites\" says why", c.GetSites(), c.GetExpected(), f)
+}

@@ -1,0 +1,181 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
+
+// Answer writes an answer in full. Its caveats come before its numbers.
+func Answer(a *treelinev1.Answer, now time.Time) string { return AnswerIn(AsGiven, a, now) }
+
+// AnswerIn is Answer with the values in another notation.
+func AnswerIn(in Notation, a *treelinev1.Answer, now time.Time) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s in %s, over the %d s to %s\n", Bold.Render(a.GetMetric()), Bold.Render(a.GetZone()), a.GetWindowS(), TickText(a))
+	source := coverageText(a.GetCoverage())
+	if a.Host != nil {
+		source += ", computed at " + a.GetHost()
+	}
+	fmt.Fprintf(&text, "%s\n%s%s", Faint.Render(source), CaveatLines(a, now), contextLines(a.GetCoverage()))
+	switch {
+	case a.GetCoverage().GetSites() == 0:
+	case listsStates(a):
+		text.WriteString("\n" + stateTable(a))
+	case len(a.GetDistributions()) > 0:
+		text.WriteString("\n" + valueTable(in, a) + "\n" + distributionTable(in, a))
+	case a.GetKeyed():
+		text.WriteString("\n" + valueTable(in, a) + "\n" + KeyTable(in, a))
+	default:
+		text.WriteString("\n" + valueTable(in, a))
+	}
+	return text.String()
+}
+
+// AnswerLine writes an answer on one line.
+func AnswerLine(a *treelinev1.Answer, now time.Time) string {
+	return Faint.Render(TickText(a)) + "  " + AnswerSummary(a, now)
+}
+
+// AnswerSummary is an answer's coverage and figures, for one line.
+func AnswerSummary(a *treelinev1.Answer, now time.Time) string {
+	return CoverageMarks(a, now) + "  " + strings.Join(AnswerFigures(a), "  ")
+}
+
+// AnswerFigures is an answer's values and first keys, for one line.
+func AnswerFigures(a *treelinev1.Answer) []string {
+	if a.GetCoverage().GetSites() == 0 {
+		return []string{Absent}
+	}
+	var parts []string
+	if listsStates(a) {
+		for _, k := range a.GetTop() {
+			parts = append(parts, k.GetKey()+" "+StyledState(SeverityState(k.GetHi())))
+		}
+		return append(parts, OtherStates(a))
+	}
+	for _, v := range a.GetValues() {
+		parts = append(parts, Bold.Render(v.GetName())+" "+valueText(v))
+	}
+	for _, d := range a.GetDistributions() {
+		parts = append(parts, Bold.Render(d.GetKey()))
+		for _, v := range d.GetValues() {
+			parts[len(parts)-1] += " " + v.GetName() + " " + valueText(v)
+		}
+	}
+	if a.Floor != nil && len(a.GetDistributions()) == 0 {
+		u := keyUnit(a)
+		for _, k := range a.GetTop() {
+			parts = append(parts, Bold.Render(k.GetKey())+" "+u.Span(float64(k.GetLo()), float64(k.GetHi())))
+		}
+		parts = append(parts, "any other at most "+u.bound(float64(a.GetFloor())))
+	}
+	return parts
+}
+
+// TickText is the time that an answer names.
+func TickText(a *treelinev1.Answer) string { return a.GetTime().AsTime().Format(time.RFC3339) }
+
+func valueTable(in Notation, a *treelinev1.Answer) string {
+	t := NewTable("VALUE", "RANGE")
+	for _, v := range a.GetValues() {
+		t.Add(v.GetName(), in.valueText(v))
+	}
+	return t.String()
+}
+
+// KeyValue names the value that a keyed metric's keys add up to.
+func KeyValue(a *treelinev1.Answer) string {
+	if !a.GetKeyed() || len(a.GetValues()) == 0 {
+		return ""
+	}
+	return a.GetValues()[0].GetName()
+}
+
+// KeyUnit is that of a keyed metric's keys and floor.
+func (in Notation) KeyUnit(a *treelinev1.Answer) Unit { return in(string(api.Unit(a, KeyValue(a)))) }
+
+func keyUnit(a *treelinev1.Answer) Unit { return Notation(AsGiven).KeyUnit(a) }
+
+// KeyTable lists an answer's keys, above the floor of all others.
+func KeyTable(in Notation, a *treelinev1.Answer) string {
+	if a.Floor == nil {
+		return "The total is too large to count, so no key has a range.\n"
+	}
+	u, total := in.KeyUnit(a), api.Value(a, KeyValue(a))
+	floor := u.bound(float64(a.GetFloor()))
+	if len(a.GetTop()) == 0 {
+		return "No key reaches the threshold. Each has at most " + floor + ".\n"
+	}
+	t := NewTable("KEY", ">"+strings.ToUpper(KeyValue(a)), ">SHARE")
+	for _, k := range a.GetTop() {
+		lo, hi, share := float64(k.GetLo()), float64(k.GetHi()), Absent
+		if total.GetLo() > 0 {
+			share = inPercent.Span(lo/total.GetHi(), min(hi/total.GetLo(), 1))
+		}
+		t.Add(k.GetKey(), u.Span(lo, hi), share)
+	}
+	return t.String() + Faint.Render("Any other key has at most "+floor+".") + "\n"
+}
+
+// distributionTable gives the percentiles of each key, those with most samples first.
+func distributionTable(in Notation, a *treelinev1.Answer) string {
+	rows, headings := slices.Clone(a.GetDistributions()), []string{"KEY"}
+	slices.SortStableFunc(rows, func(a, b *treelinev1.Distribution) int { return cmp.Compare(mostSamples(b), mostSamples(a)) })
+	for _, v := range rows[0].GetValues() {
+		headings = append(headings, ">"+strings.ToUpper(v.GetName()))
+	}
+	t := NewTable(headings...)
+	for _, d := range rows {
+		t.Add(append([]string{d.GetKey()}, in.ValueTexts(d.GetValues())...)...)
+	}
+	return t.String() + Faint.Render("Any other key has at most "+Counted(a.GetFloor(), "sample")+" in each band.") + "\n"
+}
+
+func mostSamples(d *treelinev1.Distribution) float64 {
+	return api.Value(&treelinev1.Answer{Values: d.GetValues()}, "samples").GetHi()
+}
+
+// ValueTexts writes the range of each value.
+func (in Notation) ValueTexts(values []*treelinev1.Value) (texts []string) {
+	for _, v := range values {
+		texts = append(texts, in.valueText(v))
+	}
+	return texts
+}
+
+// listsStates reports whether an answer's keys are sites, with their congestion states.
+func listsStates(a *treelinev1.Answer) bool { return keyUnit(a) == inStates }
+
+// SeverityState names the state that a key of congested_sites stands for.
+func SeverityState(severity uint64) string {
+	return [...]string{"normal", "warning", "congested"}[min(severity, 2)]
+}
+
+// StyledState is the name of a congestion state in its colour.
+func StyledState(state string) string { return StateStyle(state).Render(state) }
+
+func stateTable(a *treelinev1.Answer) string {
+	if len(a.GetTop()) == 0 {
+		return OtherStates(a) + "\n"
+	}
+	t := NewTable("SITE", "STATE")
+	for _, k := range a.GetTop() {
+		t.Add(k.GetKey(), StyledState(SeverityState(k.GetHi())))
+	}
+	return t.String() + OtherStates(a) + "\n"
+}
+
+// OtherStates speaks for the covered sites that are not listed.
+func OtherStates(a *treelinev1.Answer) string {
+	rest := max(int(a.GetCoverage().GetSites())-len(a.GetTop()), 0)
+	if a.GetFloor() > 0 {
+		return fmt.Sprintf("%s not listed, at worst %s", Counted(rest, "site"), StyledState(SeverityState(a.GetFloor())))
+	}
+	return Counted(rest, "site") + " " + StyledState("normal")
+}

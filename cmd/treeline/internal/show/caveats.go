@@ -1,0 +1,159 @@
+package show
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+)
+
+// OldAfter is the age from which an answer is marked as old. The slowest
+// built-in metric has a tick every 5 s, which takes a few more to settle.
+const OldAfter = 10 * time.Second
+
+// OldAge is oldAfter, or more for a metric that is slower still.
+func OldAge(a *treelinev1.Answer) time.Duration {
+	return max(OldAfter, time.Duration(a.GetEveryS())*time.Second+OldAfter/2)
+}
+
+// namedMissing is the most missing sites that a caveat names.
+const namedMissing = 5
+
+// The styles of what needs care, and of what is wrong.
+var (
+	Caution = Bold.Foreground(lipgloss.Yellow)
+	Alarm   = Bold.Foreground(lipgloss.Red)
+)
+
+// A Caveat is a way in which an answer is less than whole. Its mark is a word,
+// so that it still shows without colour.
+type Caveat struct{ Mark, Detail string }
+
+func CaveatsOf(a *treelinev1.Answer, now time.Time) []Caveat {
+	var caveats []Caveat
+	add := func(mark, format string, args ...any) {
+		caveats = append(caveats, Caveat{mark, fmt.Sprintf(format, args...)})
+	}
+	c := a.GetCoverage()
+	if age := now.Sub(a.GetTime().AsTime()); age > OldAge(a) {
+		add("OLD", "this answer is from %v ago", age.Round(time.Second))
+	}
+	switch {
+	case AllDormant(c):
+	case c.GetSites() == 0:
+		add("EMPTY", "no site is covered%s", missingText(a))
+	case c.GetSites() < c.GetExpected():
+		add("PARTIAL", "%s%s", coverageText(c), missingText(a))
+	}
+	switch {
+	case c.GetWarming() == 0:
+	case c.GetDormant() > 0:
+		add("WARMING", "the window is not full yet, or rules may have missed the start of a context, at %s", Counted(c.GetWarming(), "site"))
+	default:
+		add("WARMING", "the window is not full yet at %s", Counted(c.GetWarming(), "site"))
+	}
+	if c.GetSites() > 0 && !a.GetWithinTolerance() {
+		add("WIDE", "the ranges hold, but are wider than the metric's tolerance")
+	}
+	if c.GetLatePackets() > 0 {
+		add("LATE", "the window includes %s from an earlier tick", Counted(c.GetLatePackets(), "packet"))
+	}
+	if c.GetDroppedPackets() > 0 {
+		add("DROPPED", "at least %s of the window could not be counted", Counted(c.GetDroppedPackets(), "packet"))
+	}
+	if c.GetSampled() > 0 {
+		add("SAMPLED", "the counts of %s are estimates, scaled up from samples", Counted(c.GetSampled(), "site"))
+	}
+	if c.GetOverlong() > 0 {
+		add("OVERLONG", "flow records at %s span more than the window, and count whole in it", Counted(c.GetOverlong(), "site"))
+	}
+	return caveats
+}
+
+func missingText(a *treelinev1.Answer) string {
+	c := a.GetCoverage()
+	named := c.GetMissing()[:min(len(c.GetMissing()), namedMissing)]
+	if len(named) == 0 {
+		return ""
+	}
+	text := "; missing "
+	if listsStates(a) {
+		text = "; missing, learning or without data: "
+	}
+	text += strings.Join(named, ", ")
+	if more := int(c.GetExpected()) - int(c.GetSites()) - len(named); more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return text
+}
+
+func coverageText(c *treelinev1.Coverage) string {
+	return Count(uint64(c.GetSites())) + " of " + Counted(c.GetExpected(), "site")
+}
+
+// CaveatLines explains each caveat on a line of its own.
+func CaveatLines(a *treelinev1.Answer, now time.Time) string {
+	var text strings.Builder
+	for _, c := range CaveatsOf(a, now) {
+		fmt.Fprintf(&text, "%s %s\n", Caution.Render(c.Mark+":"), c.Detail)
+	}
+	if c := a.GetCoverage(); c.GetSites() < c.GetExpected() && !listsStates(a) {
+		fmt.Fprintf(&text, "\"treeline sites --metric %s\" says why a site is missing.\n", Printable(a.GetMetric()))
+	}
+	return text.String()
+}
+
+// AllDormant reports whether no site is covered because none is meant to be.
+func AllDormant(c *treelinev1.Coverage) bool { return c.GetExpected() == 0 && c.GetDormant() > 0 }
+
+// contextLines says what contexts have done to an answer, none of which is a fault.
+func contextLines(c *treelinev1.Coverage) string {
+	var text strings.Builder
+	if c.GetDormant() > 0 {
+		fmt.Fprintf(&text, "%s the metric does not run at %s, outside its contexts\n", Bold.Render("DORMANT:"), Counted(c.GetDormant(), "site"))
+	}
+	for _, in := range c.GetContexts() {
+		sites := Count(uint64(in.GetSites())) + " of " + Counted(c.GetSites(), "covered site")
+		if in.GetSites() == c.GetSites() {
+			sites = "every covered site, and so to this answer"
+		}
+		fmt.Fprintf(&text, "%s the tolerance of %s applies to %s\n", Bold.Render("CONTEXT:"), Printable(in.GetContext()), sites)
+	}
+	return text.String()
+}
+
+// contextMarks is contextLines in a few words: "(3 dormant, 1 congested)".
+func contextMarks(c *treelinev1.Coverage) []string {
+	var counts []string
+	if c.GetDormant() > 0 {
+		counts = append(counts, Count(uint64(c.GetDormant()))+" dormant")
+	}
+	for _, in := range c.GetContexts() {
+		counts = append(counts, Count(uint64(in.GetSites()))+" "+Printable(in.GetContext()))
+	}
+	if counts == nil {
+		return nil
+	}
+	return []string{"(" + strings.Join(counts, ", ") + ")"}
+}
+
+// CoverageMarks is an answer's coverage and its caveats in a few words:
+// "11 of 12 sites PARTIAL WARMING".
+func CoverageMarks(a *treelinev1.Answer, now time.Time) string {
+	words := append([]string{coverageText(a.GetCoverage())}, contextMarks(a.GetCoverage())...)
+	for _, c := range CaveatsOf(a, now) {
+		words = append(words, Caution.Render(c.Mark))
+	}
+	return strings.Join(words, " ")
+}
+
+// Counted writes "1 site" or "1,200 sites".
+func Counted[N int | uint32 | uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Count(uint64(n)) + " " + noun
+}

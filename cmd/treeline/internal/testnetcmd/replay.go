@@ -1,0 +1,79 @@
+package testnetcmd
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/testnet"
+)
+
+func replayCommand() *cobra.Command {
+	var config testnet.ReplayConfig
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "replay FOLDER",
+		Short: "Replay a capture for each site, and print every answer",
+		Long: `Replay starts a node process for each capture under FOLDER, and plays them all in
+capture time, as fast as they go. It prints every zone's answer for every metric
+and tick until the windows have drained, and skips stretches without traffic.
+
+FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
+.pcap or .pcapng, and may be compressed with gzip, zstd or lz4.`,
+		Example: `  treeline testnet replay captures/
+  treeline testnet replay captures/ --align --json | jq 'select(.metric == "rtt" and .zone == "/")'`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) != 1 {
+				return errors.New("replay takes one folder, which holds a capture for each site; see treeline testnet replay --help")
+			}
+			if config.Captures, err = testnet.FindCaptures(args[0]); err != nil {
+				return err
+			}
+			bar := show.NewProgress(cmd.ErrOrStderr(), "replaying")
+			defer bar.Clear()
+			if !show.IsTerminal(cmd.OutOrStdout()) { // there, the answers themselves show progress
+				config.Progress = bar.Set
+			}
+			config.Warn = func(text string) {
+				bar.Clear()
+				show.Warn(cmd.ErrOrStderr(), "%s", text)
+			}
+			config.Answers = func(answers []*aggregate.Answer) error { return printReplayed(cmd.OutOrStdout(), answers, asJSON) }
+			if err = testnet.Replay(cmd.Context(), config); errors.Is(err, context.Canceled) {
+				return errors.New("interrupted before the captures ended")
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&config.Align, "align", false, "shift every capture to begin when the earliest does")
+	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
+	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics")
+	flags.BoolVar(&asJSON, "json", false, "print a JSON line for each answer")
+	return cmd
+}
+
+func printReplayed(w io.Writer, answers []*aggregate.Answer, asJSON bool) error {
+	const keysOnALine = 3
+	var text bytes.Buffer
+	for _, answer := range answers {
+		if !asJSON {
+			a := api.EncodeAnswer(answer, keysOnALine)
+			fmt.Fprintf(&text, "%s  %-15s  %-12s  %s\n", show.TickText(a), a.GetMetric(), a.GetZone(), show.AnswerSummary(a, answer.Tick.Time()))
+		} else if err := show.JSON(&text, api.JSON(api.EncodeAnswer(answer, 0))); err != nil {
+			return err
+		}
+	}
+	if asJSON {
+		_, err := text.WriteTo(w)
+		return err
+	}
+	return show.Printf(w, "%s", &text)
+}

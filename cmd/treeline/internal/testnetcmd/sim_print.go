@@ -1,0 +1,76 @@
+package testnetcmd
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/testnet/sim"
+)
+
+func printSim(w io.Writer, results []*sim.Result) error {
+	first := results[0]
+	costs := []string{"POLICY", ">UPDATES", ">BYTES", ">UPDATES/SITE/S", ">BYTES/SITE/S", ">x UPDATES", ">x BYTES", ">BUSIEST MSG/S", ">BUSIEST/S"}
+	answers := []string{"POLICY", ">ANSWERS", ">VIOLATIONS", ">IN TOLERANCE", ">COVERAGE", ">AGE P50", ">AGE MAX", ">SURGE LISTED"}
+	title := fmt.Sprintf("%d sites, seed %d", first.Sites, first.Seed)
+	if first.Sweep != nil {
+		title = "by " + first.Sweep.Label()
+		costs, answers = append([]string{">VALUE"}, costs...), append([]string{">VALUE"}, answers...)
+	}
+	costTable, answerTable := show.NewTable(costs...), show.NewTable(answers...)
+	for _, r := range results {
+		var base *sim.Outcome // the first policy, of which the others' costs are multiples
+		for _, name := range sim.Policies() {
+			o, ran := r.Policies[name]
+			if !ran {
+				continue
+			}
+			if base == nil {
+				base = &o
+			}
+			lead := []string{name}
+			if r.Sweep != nil {
+				lead = []string{strconv.FormatFloat(r.Sweep.Value, 'f', -1, 64), name}
+			}
+			costTable.Add(append(lead,
+				show.Count(o.Updates), show.Bytes(o.Bytes), show.ThreeFigures(r.Rate(o.Updates)), show.ThreeFigures(r.Rate(o.Bytes)),
+				multiple(o.Updates, base.Updates), multiple(o.Bytes, base.Bytes),
+				show.ThreeFigures(float64(o.BusiestMessages)/float64(r.Seconds)), show.Bytes(o.BusiestBytes/uint64(r.Seconds)))...)
+			if o.Quality != nil {
+				answerTable.Add(append(lead, qualityCells(o.Quality)...)...)
+			}
+		}
+	}
+	text := fmt.Sprintf("%s, simulated: %s. Costs are for the %d s after the first window.\n\n%s", first.Scenario, title, first.Seconds, costTable)
+	if first.Quality != nil {
+		text += "\n" + answerTable.String()
+	}
+	return show.Printf(w, "%s", text)
+}
+
+func qualityCells(q *sim.Quality) []string {
+	known := func(x *float64, format func(float64) string) string {
+		if x == nil {
+			return show.Absent
+		}
+		return format(*x)
+	}
+	median, oldest := show.Absent, show.Absent
+	if q.Age != nil {
+		median, oldest = simSeconds(q.Age.P50), simSeconds(q.Age.Max)
+	}
+	return []string{
+		show.Count(uint64(q.Answers)), show.Count(uint64(q.Violations)), known(q.WithinTolerance, show.Percent),
+		known(q.Coverage, show.Percent), median, oldest, known(q.SurgeListed, simSeconds),
+	}
+}
+
+func simSeconds(s float64) string { return show.ThreeFigures(s) + " s" }
+
+func multiple(cost, base uint64) string {
+	if base == 0 {
+		return show.Absent
+	}
+	return show.ThreeFigures(float64(cost) / float64(base))
+}
