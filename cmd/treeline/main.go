@@ -27,6 +27,8 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/testnetcmd"
 )
 
+//go:generate go test -run TestTheCommandReferenceIsCurrent . -write-reference
+
 func main() { os.Exit(run()) }
 
 func run() int {
@@ -65,9 +67,18 @@ it covers, at the time it names.`,
 		}
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(testnetcmd.DemoCommand(), nodecmd.Command(), querycmd.Command(), querycmd.WatchCommand(), querycmd.TopCommand(), clustercmd.StatusCommand(), clustercmd.SitesCommand(), querycmd.TreeCommand(),
-		metriccmd.Command(), metriccmd.RecordCommand(), alertcmd.Command(), rulescmd.Command(), nodecmd.ConfigCommand(), versionCommand(),
-		securitycmd.KeygenCommand(), securitycmd.TokenCommand(), testnetcmd.Command(), offlinecmd.AnalyzeCommand(), offlinecmd.SessionsCommand(), offlinecmd.DoctorCommand(), testnetcmd.BenchCommand(), testnetcmd.SimCommand())
+	root.AddCommand(
+		nodecmd.Command(), nodecmd.ConfigCommand(),
+		querycmd.Command(), querycmd.WatchCommand(), querycmd.TopCommand(), querycmd.TreeCommand(),
+		clustercmd.StatusCommand(), clustercmd.SitesCommand(),
+		metriccmd.Command(), metriccmd.RecordCommand(),
+		alertcmd.Command(),
+		rulescmd.Command(),
+		securitycmd.KeygenCommand(), securitycmd.TokenCommand(),
+		offlinecmd.AnalyzeCommand(), offlinecmd.SessionsCommand(), offlinecmd.DoctorCommand(),
+		testnetcmd.Command(), testnetcmd.DemoCommand(), testnetcmd.BenchCommand(), testnetcmd.SimCommand(),
+		versionCommand(),
+	)
 	cli.CompleteNames(root)
 	return root
 }

@@ -22,8 +22,8 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "alert",
 		Short: "Add, list and delete alerts, and see what is firing",
-		Long: `Alert manages the cluster's alerts through any node. One node judges them at
-each tick, and tells a webhook or Alertmanager when one fires or resolves.`,
+		Long: `Alert manages the cluster's alerts through any node. One node judges them
+every second, and tells a webhook or Alertmanager when one fires or resolves.`,
 		Args: cli.KnownCommand,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}

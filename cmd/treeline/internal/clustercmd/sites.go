@@ -21,14 +21,14 @@ func SitesCommand() *cobra.Command {
 	var request treelinev1.SitesRequest
 	cmd := &cobra.Command{
 		Use:   "sites",
-		Short: "List the roster, and why any of its sites is missing",
+		Short: "List the cluster's sites, and why any of them is missing from answers",
 		Long: `Sites lists the sites that ought to report. A site is live if the zone's answers
 cover it. Otherwise it is:
 
-  down         gossip has lost its node
+  down         the other nodes no longer hear from its node
   left         its node was stopped cleanly
-  unreachable  it gossips, but its reports do not arrive
-  late         they arrive after their ticks have settled
+  unreachable  its node is up, but its reports do not arrive
+  late         they arrive after the answers have been given
   clock skew   its clock is over half a second from its peers'
   other spec   it measures something else, such as over another --window
   no data      it reports that it does not know, as when it has no feed or that has failed
@@ -75,9 +75,9 @@ func retireCommand() *cobra.Command {
 	var request treelinev1.RetireRequest
 	cmd := &cobra.Command{
 		Use:   "retire SITE",
-		Short: "Take a site off the roster for good",
-		Long: `Retire takes a site whose node has stopped off every node's roster, so answers no
-longer name it as missing. A node that starts under its name is refused.`,
+		Short: "Take a site out of the cluster for good",
+		Long: `Retire takes a site whose node has stopped off every node's list of sites, so answers
+no longer name it as missing. A node that starts under its name is refused.`,
 		Example: `  treeline sites retire jp/chubu/nagaoka
   treeline sites retire jp/chubu/nagaoka --undo`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -102,7 +102,7 @@ func relearnCommand() *cobra.Command {
 	var flags cli.ClientFlags
 	cmd := &cobra.Command{
 		Use:   "relearn",
-		Short: "Make a node learn its site's congestion baselines anew",
+		Short: "Make a node learn anew what is normal at its site",
 		Long: `Relearn makes the node that is asked forget what calm looks like at its site.
 Run it in calm time, after the site's network has changed.`,
 		Example: "  treeline sites relearn --node 127.0.0.1:7410",

@@ -21,8 +21,9 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "metric",
 		Short: "Add, list, show and delete metrics, on a running cluster",
-		Long: `Metric manages the cluster's metrics through any node. A spec spreads to every
-node with no restart, also to those that join later, and survives restarts.`,
+		Long: `Metric manages the cluster's metrics through any node. A metric's definition, its
+spec, spreads to every node with no restart, also to those that join later, and
+survives restarts.`,
 		Args: cli.OnlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}

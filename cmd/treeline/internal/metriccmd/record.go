@@ -24,8 +24,8 @@ func RecordCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "record METRIC [[KEY] NUMBER...]",
 		Short: "Feed an application's numbers into a metric",
-		Long: `Record counts numbers at the site of the node that it asks, in the tick in which
-they arrive. The metric's spec must say "input: record".
+		Long: `Record counts numbers at the site of the node that it asks, in the second in which
+they arrive. The metric's YAML file must say "input: record".
 
 A point is a key, if the metric has one, and then a number for each of its
 values. With no point among the arguments, record reads one from each line of

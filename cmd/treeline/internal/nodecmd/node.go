@@ -22,7 +22,7 @@ func Command() *cobra.Command {
 		Use:   "node --site NAME",
 		Short: "Run the node of one capture site",
 		Long: `Node runs one site until it is interrupted. It measures the site's traffic, takes
-its part in every metric's tree, and answers queries for any zone.
+its part in adding up every metric, and answers queries for any zone.
 
 The site's name is a path, and every prefix of it is a zone: jp/chubu/nagaoka is
 in jp/chubu, jp and /. Without a secret, a node listens on loopback only.
@@ -95,16 +95,16 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	f.input.register(cmd)
 	flags.StringSliceVar(&config.Join, "join", nil, "the gossip `address` of a node in the cluster; may be repeated")
 	flags.StringVar(&config.Listen, "listen", api.DefaultAddress, "the `address` for gRPC, from clients and other nodes")
-	flags.StringVar(&config.Gossip, "gossip", node.DefaultGossip, "the `address` for gossip, over UDP and TCP")
+	flags.StringVar(&config.Gossip, "gossip", node.DefaultGossip, "the `address` for gossip, by which nodes find each other, over UDP and TCP")
 	flags.StringVar(&config.HTTP, "http", node.DefaultHTTP, "the `address` of the web page, the JSON API and /metrics; empty for none")
 	flags.StringVar(&config.Advertise, "advertise", "", "the `IP` address at which other nodes reach this one, on a host that has several")
 	flags.StringVar(&config.SecretFile, "secret-file", "", "the cluster's secret, from \"treeline keygen\", in a private `file`")
 	flags.StringVar(&config.CertFile, "tls-cert", "", "your own certificate for the public ports, in a PEM `file`")
 	flags.StringVar(&config.KeyFile, "tls-key", "", "the PEM `file` of that certificate's key")
-	flags.StringVar(&config.Data, "data", "", "the `folder` for the roster, baselines and history (default: treeline/sites/NAME in the user's state folder, like ~/.local/state)")
+	flags.StringVar(&config.Data, "data", "", "the `folder` for the list of sites, baselines and history (default: treeline/sites/NAME in the user's state folder, like ~/.local/state)")
 	flags.Uint32Var(&config.HistoryMB, "history-mb", node.DefaultHistoryMB, "the most `megabytes` that past answers may take in --data; 0 keeps none")
-	flags.BoolVar(&config.DeclinesHosting, "decline-hosting", false, "host a zone's vertex only if no other site of it can; for a thin link")
-	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics; the same on every node")
+	flags.BoolVar(&config.DeclinesHosting, "decline-hosting", false, "add up a zone's numbers here only if no other site of it can; for a thin link")
+	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "how far back the built-in metrics count; the same on every node")
 	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
 	flags.StringVar(&config.Owns, "owns", "", "count only the traffic that this `predicate` picks, like 'src in \"192.0.2.0/24\"'")
 	flags.StringVar(&config.KeyFiles, "key-files", "", "the `folder` of the prefix groups and MMDB files that metrics name (default: keys in --data)")

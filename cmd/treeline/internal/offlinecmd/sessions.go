@@ -28,8 +28,9 @@ func SessionsCommand() *cobra.Command {
 payload bytes, its handshake RTT, its retransmissions and how it closed.
 
 A FILE is pcap or pcapng, plain or compressed with gzip, zstd or lz4, and - is
-standard input. Several are read as one stream in time order. With --json or --csv, each session is printed
-once it has been idle for some minutes, or at the end of the input.`,
+standard input. Several are read as one stream in time order. With --json or
+--csv, each session is printed once it has been idle for some minutes, or at the
+end of the input.`,
 		Example: `  treeline sessions evening.pcap
   treeline sessions evening.pcap --csv > sessions.csv
   treeline sessions evening.pcap --json | jq 'select(.fin_no_ack)'`,

@@ -40,8 +40,8 @@ The built-in metrics are traffic, rtt, fin_no_ack, retransmits, congested_sites,
 top_dst, top_src, top_flows, top_ports and top_dst_prefix. "treeline metric" adds
 your own.
 
---by, --key and --exact ask the zone's sites themselves for one coming tick, so
-they take a few seconds, and their ranges have no padding.
+--by, --key and --exact ask the zone's sites themselves about the next second, so
+they take a few seconds, and their ranges are as narrow as the sites can make them.
 
 --at and --since read history: answers as they were given, with up to 25 keys,
 and further apart as they age.`,
@@ -77,7 +77,7 @@ and further apart as they age.`,
 	past.register(cmd)
 	cmd.Flags().StringVar(&by, "by", "", "break the answer down by `part`: zone or site")
 	cmd.Flags().StringVar(&key, "key", "", "give only this `key`, heavy or not, and the sites that carry it")
-	cmd.Flags().BoolVar(&exact, "exact", false, "ask the sites for the exact values of one tick")
+	cmd.Flags().BoolVar(&exact, "exact", false, "ask the sites themselves for exact values, which takes a few seconds")
 	cmd.Flags().Var(&required, "require-coverage", "fail, after printing it, if the answer covers less than this `share` of the sites, like 100%")
 	return cmd
 }

@@ -19,16 +19,18 @@ func TreeCommand() *cobra.Command {
 	var request treelinev1.TreeRequest
 	cmd := &cobra.Command{
 		Use:   "tree METRIC",
-		Short: "Show who hosts each vertex of a metric's tree, and its grants",
-		Long: `Tree shows a metric's vertices: the site that hosts each, how many of its sites
-it covers, and the grant from its parent. A grant lets a range be
+		Short: "Show which nodes add a metric up, and how wide each may let its ranges be",
+		Long: `Tree shows how a metric is added up. Each line is a vertex: a site, a zone or a
+part of a large zone. It names the site whose node does that sum, how many of its
+sites it covers, and its grant, which is the part of the metric's tolerance that
+its parent has given it. A grant lets a range be
 
   ABSOLUTE + RELATIVE x the value + SHARE x the vertex's own total
 
-wide. For a keyed metric's floor, and for keys that are not in focus, COARSE
-takes the place of SHARE. FOCUS counts the keys that are, and says "exact" for a
-child that finds it cheaper to list every key. COST is the updates a second
-that pass between nodes, beneath the vertex and from it to its parent.`,
+wide. In a metric with keys, only those near the top are followed closely. FOCUS
+counts them, and for all other keys COARSE takes the place of SHARE. FOCUS says
+"exact" for a child that finds it cheaper to list every key. COST is the updates
+a second that pass between nodes, beneath the vertex and from it to its parent.`,
 		Example: `  treeline tree traffic
   treeline tree top_dst --zone jp --depth 1`,
 		Args: cli.OneMetric,

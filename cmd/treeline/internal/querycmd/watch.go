@@ -17,9 +17,9 @@ func WatchCommand() *cobra.Command {
 	var flags questionFlags
 	cmd := &cobra.Command{
 		Use:   "watch METRIC",
-		Short: "Print a metric's answer at every tick",
-		Long: `Watch prints the latest answer of a metric, and then one line for each tick,
-until it is interrupted. A reader that is slow skips ticks.`,
+		Short: "Print a metric's answer every second",
+		Long: `Watch prints the latest answer of a metric, and then one line each second,
+until it is interrupted. A reader that is slow skips some.`,
 		Example: `  treeline watch traffic
   treeline watch congested_sites --zone jp
   treeline watch top_dst -n 3 --class bulk
@@ -29,7 +29,7 @@ until it is interrupted. A reader that is slow skips ticks.`,
 			return cli.UnlessInterrupted(cmd.Context(), printTicks(cmd, &flags.ClientFlags, flags.request(cmd, args[0])))
 		},
 	}
-	flags.register(cmd, "print a line of JSON for each tick")
+	flags.register(cmd, "print a line of JSON for each answer")
 	return cmd
 }
 

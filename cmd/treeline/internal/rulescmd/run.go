@@ -50,7 +50,7 @@ The time is in seconds, or in RFC 3339. A field that is left out is absent. Time
 stops at the last line, and a line with only a time moves it on.
 
 Of a capture it makes the events that a node would: its sessions' ends, its
-changes of congestion state, and the ticks of the built-in metrics.`,
+changes of congestion state, and the built-in metrics' values each second.`,
 		Example: `  treeline rules run edge.rules --events evening.jsonl
   tail -f events.jsonl | treeline rules run edge.rules --events - --json
   treeline rules run edge.rules --capture evening.pcap --site jp/tokyo`,

@@ -41,7 +41,7 @@ which matches may be missed, and when that ends. With --json, those lines have
 	}
 	cli.ZoneFlag(cmd, &request.Zone)
 	cmd.Flags().StringSliceVar(&request.Types, "type", nil, "print only events of these `types`")
-	cmd.Flags().BoolVar(&request.Recent, "recent", false, "begin with the events of the last hour that the zone's host still has")
+	cmd.Flags().BoolVar(&request.Recent, "recent", false, "begin with the events of the last hour that the cluster still has")
 	flags.Register(cmd, "print a line of JSON for each event")
 	return cmd
 }

@@ -39,9 +39,9 @@ The captures take about 240 bytes for each of --packets in the temporary folder.
 		},
 	}
 	flags := cmd.Flags()
-	flags.IntVar(&config.Packets, "packets", 5_000_000, "about how many the large captures have")
+	flags.IntVar(&config.Packets, "packets", 5_000_000, "about how many packets the large captures have")
 	flags.IntVar(&config.Rounds, "rounds", 5, "how often each program runs; times are medians")
-	flags.Uint64Var(&config.Seed, "seed", 1, "of the traffic")
+	flags.Uint64Var(&config.Seed, "seed", 1, "the seed of the traffic")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.AddCommand(benchRulesCommand())
 	return cmd

@@ -42,9 +42,9 @@ time. It fails if a baseline derives other events than the default plan does.
 		},
 	}
 	flags := cmd.Flags()
-	flags.IntVar(&config.Segments, "segments", 50, "of the road; all workloads grow with it")
+	flags.IntVar(&config.Segments, "segments", 50, "how many segments the road has; all workloads grow with it")
 	flags.IntVar(&config.Rounds, "rounds", 5, "how often each plan runs; times are medians")
-	flags.Uint64Var(&config.Seed, "seed", 1, "of the traffic")
+	flags.Uint64Var(&config.Seed, "seed", 1, "the seed of the traffic")
 	flags.StringVar(&plot, "plot", "", "draw the gain against the share of time that contexts hold, in this SVG `file`")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd

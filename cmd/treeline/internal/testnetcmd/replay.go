@@ -23,7 +23,7 @@ func replayCommand() *cobra.Command {
 		Short: "Replay a capture for each site, and print every answer",
 		Long: `Replay starts a node process for each capture under FOLDER, and plays them all in
 capture time, as fast as they go. It prints every zone's answer for every metric
-and tick until the windows have drained, and skips stretches without traffic.
+and second until the windows have drained, and skips stretches without traffic.
 
 FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 .pcap or .pcapng, and may be compressed with gzip, zstd or lz4.`,
@@ -55,7 +55,7 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 	flags := cmd.Flags()
 	flags.BoolVar(&config.Align, "align", false, "shift every capture to begin when the earliest does")
 	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
-	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "the window of the built-in metrics")
+	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "how far back the built-in metrics count")
 	flags.BoolVar(&asJSON, "json", false, "print a JSON line for each answer")
 	return cmd
 }

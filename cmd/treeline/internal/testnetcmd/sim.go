@@ -38,7 +38,7 @@ func SimCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sim SCENARIO",
 		Short: "Simulate a cluster, and compare its cost with the alternatives",
-		Long: `Sim runs the production engine for every site of a scenario, in one process and in
+		Long: `Sim runs a node's own code for every site of a scenario, in one process and in
 simulated time. It checks every answer against the exact value, and counts what
 other policies would send on the same work. For a scenario of rules, it compares
 the ways to place them, on each kind of link. The same seed prints the same bytes.

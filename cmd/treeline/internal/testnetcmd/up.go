@@ -60,7 +60,7 @@ Meanwhile the other testnet commands can kill, freeze, delay and cut its nodes.`
 	flags.IntVar(&calm.Zones, "zones", 2, "how many zones to deal them out to")
 	flags.Float64Var(&calm.Flows, "rate", 1000, "new `flows` a second at each site")
 	flags.Uint64Var(&calm.Seed, "seed", 1, "the seed of the traffic")
-	flags.DurationVar(&config.Window, "window", demo.Window, "the window of the built-in metrics")
+	flags.DurationVar(&config.Window, "window", demo.Window, "how far back the built-in metrics count")
 	flags.IntVar(&config.Port, "port", testnetPort, "the first node's gRPC port, with gossip and HTTP on the next two; 0 is any")
 	flags.BoolVar(&asJSON, "json", false, "print the nodes as one JSON object")
 	return cmd
