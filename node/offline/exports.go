@@ -148,7 +148,7 @@ func exportWarnings(stats netflow.Stats, stream *capture.Stream) []string {
 		count  uint64
 		format string
 	}{
-		{stats.UndecodedSets, "sets whose template had not come: %d; their records are left out; capture for longer than the exporter's template interval"},
+		{stats.UnreadSets(), "sets whose template had not come: %d; their records are left out; capture for longer than the exporter's template interval"},
 		{stats.Unrated, "sampled records with no stated rate: %d; they count unscaled; give the rate with --sampling-rate"},
 		{unsized, "records with no byte counter: %d; they add no bytes; if they tell of traffic, add one to the exporter's flow record"},
 		{stats.Malformed, "damaged datagrams or records: %d; check that the capture keeps whole frames"},

@@ -75,7 +75,8 @@ func (c *Collector) parse(address string, exporters []string) (*net.UDPAddr, err
 		if errors.Is(err, spelling.ErrAllMapped) {
 			return nil, fmt.Errorf("bad --exporters: %w", err)
 		} else if err != nil {
-			return nil, fmt.Errorf("bad --exporters %q; give addresses or prefixes, like 192.0.2.1 or 2001:db8::/32", text)
+			return nil, fmt.Errorf(
+				"bad --exporters %q; give addresses or prefixes, like 192.0.2.1 or 2001:db8::/32", text)
 		}
 		c.accepted = append(c.accepted, prefix)
 	}
@@ -84,7 +85,8 @@ func (c *Collector) parse(address string, exporters []string) (*net.UDPAddr, err
 		return nil, fmt.Errorf("bad --flows %q; give an address and a port, like 127.0.0.1:2055", address)
 	}
 	if !local.IP.IsLoopback() && len(c.accepted) == 0 {
-		return nil, fmt.Errorf("exports carry no secret, so anyone who reaches %s could forge traffic; name your routers with --exporters", address)
+		return nil, fmt.Errorf("exports carry no secret, so anyone who reaches %s could forge traffic; "+
+			"name your routers with --exporters", address)
 	}
 	return local, nil
 }
@@ -171,7 +173,8 @@ func (c *Collector) checkDrained() {
 }
 
 func (c *Collector) accepts(sender netip.Addr) bool {
-	if len(c.accepted) == 0 || slices.ContainsFunc(c.accepted, func(p netip.Prefix) bool { return p.Contains(sender) }) {
+	holds := func(p netip.Prefix) bool { return p.Contains(sender) }
+	if len(c.accepted) == 0 || slices.ContainsFunc(c.accepted, holds) {
 		return true
 	}
 	c.strangers.Add(1)

@@ -47,6 +47,9 @@ type route struct {
 	format format
 }
 
+// from is the same stream, as it comes from another sender.
+func (r route) from(sender netip.AddrPort) route { return route{sender, r.domain, r.format} }
+
 // An original is a datagram as it first came.
 type original struct {
 	Copies  // what one more would repeat
@@ -90,10 +93,10 @@ func (d *Decoder) deliver(sender netip.AddrPort, datagram []byte) {
 	known, hash, by := &d.originals, xxhash.Sum64(datagram), route{sender, d.stream.domain, d.stream.format}
 	first, found := known.find(hash, d.now)
 	if found { // its sender may since have turned out to be a relay
-		joined := d.sourceOf(route{first.sender, by.domain, by.format})
+		joined := d.sourceOf(by.from(first.sender))
 		first.sender, first.relayed = joined, first.relayed || joined != first.sender
 	} else if len(known.relays) > 0 {
-		d.part(d.sourceOf(by))
+		d.part(by.from(d.sourceOf(by)))
 	}
 	source := d.sourceOf(by)
 	switch {
@@ -170,16 +173,16 @@ func (d *Decoder) sourceOf(by route) netip.AddrPort {
 	if !relayed {
 		return by.sender
 	}
-	if q := d.sequenceOf(source); q != nil && q.shared {
+	if q := d.sequenceOf(by.from(source)); q != nil && q.shared {
 		return source
 	}
 	return by.sender
 }
 
-// sequenceOf is that of the stream at hand, as it comes from some sender, or nil.
-func (d *Decoder) sequenceOf(sender netip.AddrPort) *sequence {
-	if e := d.exporters[sender.Addr()]; e != nil {
-		return e.sequences[stream{d.stream.domain, sender.Port(), d.stream.format}]
+// sequenceOf returns nil for a route that is not followed.
+func (d *Decoder) sequenceOf(r route) *sequence {
+	if e := d.exporters[r.sender.Addr()]; e != nil {
+		return e.sequences[stream{r.domain, r.sender.Port(), r.format}]
 	}
 	return nil
 }
@@ -187,7 +190,7 @@ func (d *Decoder) sequenceOf(sender netip.AddrPort) *sequence {
 // part ends a joining if a new datagram bears a number that another has had. The
 // senders are then two exporters after all, or one that has restarted, and whose
 // next copy joins them again.
-func (d *Decoder) part(source netip.AddrPort) {
+func (d *Decoder) part(source route) {
 	q, p := d.sequenceOf(source), d.header.place()
 	if q == nil || !q.shared || p.number == 0 && q.top.number == 0 {
 		return
@@ -212,12 +215,12 @@ func (d *Decoder) distinct(a, b netip.Addr) bool {
 // that was heard first has the templates and rates. join reports whether the
 // datagram is done with.
 func (d *Decoder) join(by route, first original) (done bool) {
-	ours, theirs := d.sequenceOf(by.sender), d.sequenceOf(first.sender)
+	ours, theirs := d.sequenceOf(by), d.sequenceOf(by.from(first.sender))
 	if ours == nil || theirs == nil || theirs.began <= ours.began {
 		d.link(by, first.sender)
 		return true
 	}
-	d.link(route{first.sender, by.domain, by.format}, by.sender)
+	d.link(by.from(first.sender), by.sender)
 	if first.Records == 0 {
 		return false
 	}
@@ -231,9 +234,9 @@ func (d *Decoder) link(by route, source netip.AddrPort) {
 	if len(relays) == maxRelays {
 		clear(relays)
 	}
-	delete(relays, route{source, by.domain, by.format})
+	delete(relays, by.from(source))
 	relays[by] = source
-	if q := d.sequenceOf(source); q != nil {
+	if q := d.sequenceOf(by.from(source)); q != nil {
 		q.shared = true
 	}
 	relay, e := d.exporters[by.sender.Addr()], d.exporters[source.Addr()]

@@ -38,7 +38,8 @@ func (t *template) first(choices ...field) field {
 func (t *template) chooseCounters() {
 	c := &t.counters
 	c.from = [4]field{
-		t.first(octets, clientOctets, outOctets, layer2Octets), t.first(packets, clientPackets, outPackets, layer2Frames),
+		t.first(octets, clientOctets, outOctets, layer2Octets),
+		t.first(packets, clientPackets, outPackets, layer2Frames),
 		t.first(reverseOctets, serverOctets), t.first(reversePackets, serverPackets),
 	}
 	if t.isTotal(octets) && t.has(clientOctets) {

@@ -182,7 +182,7 @@ func TestClientsAndServers(t *testing.T) {
 		}
 		counters := numbers(231, 200, 232, 5000, 298, 3, 299, 4)
 		payload := numbers(231, 80, 232, 4840, 298, 3, 299, 4)
-		network := append(payload, x.Long(8338, 200).Of(cisco), x.Long(8337, 5000).Of(cisco))
+		network := slices.Concat(payload, []x.Field{x.Long(8338, 200).Of(cisco), x.Long(8337, 5000).Of(cisco)})
 		return []storyCase{
 			{"in Cisco's elements", inTurn(slices.Concat(ends, counters)), want, ""},
 			{"with IP headers", inTurn(slices.Concat(ends, network)), want, ""},
@@ -286,4 +286,25 @@ func TestNetFlow1And7(t *testing.T) {
 	if got := hearRecords(append(v1, 0)); len(got) > 0 {
 		t.Errorf("another protocol that begins with 1 gave %v", got)
 	}
+}
+
+func TestAddressesThatAreNotReadAreNamed(t *testing.T) {
+	testStories(t, func(n hosts) []storyCase {
+		foreign := x.Address(77, "2001:db8::1").Of(12345)
+		return []storyCase{
+			{"alone", atOnce(append(counts(1), foreign)), "{0 0} {0 0}", "counts under 0.0.0.0"},
+			{"beside the standard ones", atOnce(n.down(0, append(counts(1), foreign)...)), downloaded(1), ""},
+		}
+	})
+}
+
+func TestATeardownInPlainCounters(t *testing.T) {
+	testStories(t, func(n hosts) []storyCase {
+		event := func(kind, packets int) []x.Field { return n.down(0, counts(packets, 233, kind, 148, 7)...) }
+		return []storyCase{
+			{"the sum", inTurn(event(5, 2), event(5, 3), event(2, 5), event(2, 5)), downloaded(10), ""},
+			{"a last delta", inTurn(event(5, 2), event(5, 3), event(2, 6)), downloaded(11), ""},
+			{"a steady flow", inTurn(event(5, 2), event(2, 2)), downloaded(4), ""},
+		}
+	})
 }

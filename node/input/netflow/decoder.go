@@ -60,6 +60,7 @@ type Decoder struct {
 	overlap     overlap
 	notes       notes
 	originals   originals
+	held        held
 	unsettled   map[*sequence]bool // those with open gaps
 	settled     int64              // when they were last looked at
 	sources     map[sourceKey]*source
@@ -72,6 +73,7 @@ type Decoder struct {
 	stream stream
 	header header
 	place  place
+	late   bool // later ones have overtaken it
 	now    int64
 	counts Counts
 	record Record
@@ -92,12 +94,14 @@ func NewDecoder(config Config) *Decoder {
 func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
 	format := formatOf(datagram)
 	address := from.Addr().Unmap()
-	if d.from = d.exporters[address]; d.from == nil {
+	d.from = d.exporters[address]
+	if d.from == nil {
 		if !format.begins(datagram) {
 			d.stats.NotExport++
 			return
 		}
-		if d.from = d.admit(address, now); d.from == nil {
+		d.from = d.admit(address, now)
+		if d.from == nil {
 			d.stats.Refused++
 			return
 		}
@@ -114,6 +118,7 @@ func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
 		d.header = format.header(datagram)
 		d.stream.domain = d.header.domain
 		d.deliver(netip.AddrPortFrom(address, from.Port()), datagram)
+		d.readHeld()
 	}
 	d.from.heard, d.from.formats = now, d.from.formats|format
 	d.from.counts.add(&d.counts)
@@ -125,7 +130,13 @@ func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
 
 // decode reads a datagram whose header is at hand.
 func (d *Decoder) decode(datagram []byte) {
-	d.place = d.header.place()
+	d.place, d.late = d.header.place(), false
+	if q := d.from.sequences[d.stream]; q != nil {
+		d.late = q.awaits(d.place)
+		if q.skipped(q.top, d.place) == 0 {
+			q.wentOn = d.now
+		}
+	}
 	var sound bool
 	switch d.stream.format {
 	case netflow1, netflow5, netflow7:

@@ -22,6 +22,17 @@ type sourceKey struct {
 // A sampleHeader is the counters that come with each flow sample.
 type sampleHeader struct{ number, rate, pool, drops uint32 }
 
+// firstWeight is that of the first sample heard from a source. Its drops are from
+// before anyone listened, unless it is the first sent and its pool bears them out.
+func (h sampleHeader) firstWeight() float64 {
+	taken := 1 + float64(h.drops)
+	expected, pool := taken*float64(h.rate), float64(h.pool)
+	if h.number != 1 || h.drops > maxDropped || pool <= expected/2 || pool >= 2*expected {
+		return 1
+	}
+	return taken
+}
+
 // A source follows the samples that an agent took but could not send.
 //
 // The agent tells of them twice. Its drops are exact, but some agents cannot
@@ -48,9 +59,9 @@ func (d *Decoder) weigh(key sourceKey, h sampleHeader, late bool) float64 {
 		if len(d.sources) == maxSources {
 			clear(d.sources)
 		}
-		// What it has dropped so far, it dropped before anyone listened.
-		d.sources[key] = &source{last: h, skips: q.skips, restarts: q.restarts, weight: 1}
-		return 1
+		s = &source{last: h, skips: q.skips, restarts: q.restarts, weight: h.firstWeight()}
+		d.sources[key] = s
+		return s.weight
 	}
 	step := ahead(h.number, s.last.number)
 	if late && step <= 0 {

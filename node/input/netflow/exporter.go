@@ -28,6 +28,7 @@ type Counts struct {
 	Events        uint64 // those of them that are a firewall's events, which need none
 	Repeated      uint64 // records whose traffic was, in whole or part, told of from elsewhere too
 	UndecodedSets uint64 // sets of records whose template had not come
+	RecoveredSets uint64 // those of them that had only overtaken it, and were read
 	Malformed     uint64 // damaged datagrams, and records with impossible counters
 	Missed        uint64 // sequence numbers that did not come in time: records in v5 and IPFIX, else datagrams
 	Overdue       uint64 // those of them that came after all
@@ -38,6 +39,9 @@ type Counts struct {
 
 // Lost is the sequence numbers that have not come.
 func (c Counts) Lost() uint64 { return c.Missed - c.Overdue }
+
+// UnreadSets is the sets that have been left out for want of their template.
+func (c Counts) UnreadSets() uint64 { return c.UndecodedSets - c.RecoveredSets }
 
 func (c *Counts) addRecord(r *Record, scaled flow.Counts) {
 	c.Records++
@@ -69,6 +73,7 @@ func (c *Counts) add(more *Counts) {
 	c.Events += more.Events
 	c.Repeated += more.Repeated
 	c.UndecodedSets += more.UndecodedSets
+	c.RecoveredSets += more.RecoveredSets
 	c.Malformed += more.Malformed
 	c.Missed += more.Missed
 	c.Overdue += more.Overdue

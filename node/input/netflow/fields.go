@@ -158,7 +158,8 @@ func (v *values) set(f field, data []byte) {
 	case f == probability:
 		v.probability = math.Float64frombits(be.Uint64(data))
 	case !allZero(data):
-		if v.bytes[f] = data; f <= dst6 {
+		v.bytes[f] = data
+		if f <= dst6 {
 			v.isIPv6 = f >= src6
 		}
 	}

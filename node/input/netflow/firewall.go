@@ -2,12 +2,15 @@ package netflow
 
 import (
 	"time"
+
+	"github.com/treeline-net/treeline/node/site/flow"
 )
 
-// A firewall's events, in element 233. The others are denial, alert and update.
+// A firewall's events, in element 233. The others are denial and alert.
 const (
 	created  = 1
 	teardown = 2
+	update   = 5
 )
 
 // A connection that began longAgo before its firewall was first heard has had
@@ -18,14 +21,12 @@ const longAgo = 5 * time.Minute
 // update has the traffic since the last. The teardown has, in the same elements,
 // the traffic since the start, so it adds only what no update told of: all of it
 // if the firewall sends no updates, and the part of any that were lost.
-//
-// Firewalls that count in elements 1 and 2, as Palo Alto's do, send deltas to the
-// end, and need no tally.
 type tally struct {
 	// While the connection is open, counts is the sum of its updates. Afterwards
 	// it is what the teardown added, which an overtaken update may yet repeat.
 	counts  both
 	closed  bool
+	several bool // more than one update is in counts
 	arrived int64
 }
 
@@ -71,6 +72,25 @@ func (d *Decoder) followConnection(t *template, v *values) {
 	}
 	r.Forward, r.Reverse = told[0], told[1]
 	d.connections.put(key, next, d.now, flowRetention)
+}
+
+// followDeltas is for firewalls that count in elements 1 and 2. Those are deltas
+// to the end, as in Palo Alto's, unless a teardown has the very sum of several
+// updates. One alone proves nothing, as a steady flow's last delta may equal it.
+func (d *Decoder) followDeltas(v *values) {
+	r, n := &d.record, &v.number
+	key, told := d.flowKey([4]uint64{n[connection], n[ingress], n[direction]}), both{r.Forward, r.Reverse}
+	last, known := d.connections.get(key)
+	switch {
+	case n[event] == update:
+		sum := both{plus(last.counts[0], told[0]), plus(last.counts[1], told[1])}
+		d.connections.put(key, tally{counts: sum, several: last.counts != both{}}, d.now, flowRetention)
+	case known:
+		if last.several && told == last.counts {
+			r.Forward, r.Reverse = flow.Counts{}, flow.Counts{}
+		}
+		d.connections.put(key, tally{}, d.now, flowRetention)
+	}
 }
 
 // lifetime is how old a connection is at its event, or 0.

@@ -60,7 +60,8 @@ func (d *Decoder) reassemble(key fragmentKey, part fragment, now int64) []byte {
 		f = &fragments{began: now}
 		d.fragments[key] = f
 	}
-	at, seen := slices.BinarySearchFunc(f.parts, part.offset, func(p fragment, offset int) int { return p.offset - offset })
+	byOffset := func(p fragment, offset int) int { return p.offset - offset }
+	at, seen := slices.BinarySearchFunc(f.parts, part.offset, byOffset)
 	if !seen {
 		f.parts = slices.Insert(f.parts, at, part)
 	}

@@ -39,7 +39,7 @@ func (d *Decoder) ratingFor(id uint16, t *template, v *values) rating {
 		s.forgetAnswers()
 	}
 	if q == s.asked {
-		return s.told
+		return d.asSent(s.told)
 	}
 	answer, known := s.answers[q]
 	if !known {
@@ -47,7 +47,7 @@ func (d *Decoder) ratingFor(id uint16, t *template, v *values) rating {
 		s.answers[q] = answer
 	}
 	s.asked, s.told = q, answer
-	return answer
+	return d.asSent(answer)
 }
 
 func (s *sampling) forgetAnswers() {

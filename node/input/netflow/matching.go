@@ -2,6 +2,7 @@ package netflow
 
 import (
 	"fmt"
+	"net/netip"
 
 	"github.com/treeline-net/treeline/node/site/flow"
 )
@@ -119,6 +120,9 @@ func (d *Decoder) shares(f *sharedFlow, joined bool) bool {
 		d.noteOnce(bothSides)
 		return true
 	}
+	if d.oneMeter(a, b) {
+		return false
+	}
 	p := o.pairs[key]
 	if p == nil {
 		if len(o.pairs) == maxPairs {
@@ -146,9 +150,43 @@ func (d *Decoder) shares(f *sharedFlow, joined bool) bool {
 	return !f.sampled || p.flows >= sampledProof
 }
 
+// oneMeter reports whether two vantages are only two ways by which the records of
+// one meter have come.
+func (d *Decoder) oneMeter(a, b vantage) bool {
+	if a.domain != b.domain || a.format != b.format {
+		return false
+	}
+	one, other := a.route(), b.route()
+	if d.sourceOf(one) == d.sourceOf(other) {
+		return true
+	}
+	if a.address != b.address {
+		return false
+	}
+	// Two probes on one host differ only in their ports. So does a probe that has
+	// restarted, or that spreads one sequence over several, but then the older
+	// stream does not go on unbroken beside the younger.
+	p, q := d.sequenceOf(one), d.sequenceOf(other)
+	return p == nil || q == nil || max(p.began, q.began) >= elder(p, q).wentOn
+}
+
+func elder(p, q *sequence) *sequence {
+	if q.began < p.began {
+		return q
+	}
+	return p
+}
+
+func (v vantage) route() route {
+	return route{netip.AddrPortFrom(v.address, v.port), v.domain, v.format}
+}
+
 func sameFlows(a, b vantage) string {
 	if a.address != b.address {
 		return fmt.Sprintf("%s and %s tell of the same flows", a.address, b.address)
+	}
+	if a.domain == b.domain && a.format == b.format {
+		return fmt.Sprintf("two source ports of %s tell of the same flows", a.address)
 	}
 	name := func(v vantage) string { return fmt.Sprintf("%s, domain %d", v.format.names()[0], v.domain) }
 	return fmt.Sprintf("%s (%s) and %[1]s (%[3]s) tell of the same flows", a.address, name(a), name(b))

@@ -52,7 +52,8 @@ func (d *Decoder) message(datagram []byte) bool {
 func (d *Decoder) sets(data []byte, templates, options uint16) (sound bool) {
 	for sound = true; !allZero(data); {
 		id, set, rest, ok := cutSet(data)
-		switch data = rest; {
+		data = rest
+		switch {
 		case !ok:
 			return false
 		case id == templates || id == options:
@@ -80,11 +81,17 @@ func (d *Decoder) dataSet(id uint16, set []byte) (sound bool) {
 	t := d.template(id)
 	if t == nil {
 		d.place.undecoded += uint32(max(1, len(set)/leastRecord))
+		d.hold(id, set)
 		return true
 	}
+	return d.records(id, t, set)
+}
+
+func (d *Decoder) records(id uint16, t *template, set []byte) (sound bool) {
 	var v values
 	for !t.isPadding(set) {
-		if set, sound = t.read(set, &v); !sound {
+		set, sound = t.read(set, &v)
+		if !sound {
 			return false
 		}
 		d.place.records++
@@ -110,10 +117,14 @@ func (d *Decoder) readRecord(id uint16, t *template, v *values) {
 		r.Duration = clocks[t.ranks[duration]].between(0, n[duration])
 	}
 	d.readCounters(id, t, v)
-	if t.counters.events {
+	r.running = t.counters.events || t.counters.totals != [4]bool{}
+	switch {
+	case t.counters.events:
 		d.followConnection(t, v)
-	} else if t.counters.totals != [4]bool{} {
+	case r.running:
 		d.subtractEarlier(t, v)
+	case n[event] == update || n[event] == teardown:
+		d.followDeltas(v)
 	}
 	if t.present&packetFields != 0 {
 		r.setReport(t, v)

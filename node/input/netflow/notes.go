@@ -58,6 +58,7 @@ const (
 	repeatedCounters
 	bareFrames
 	onlyFrames
+	foreignAddresses
 	habits
 )
 
@@ -65,9 +66,14 @@ const (
 var habitNotes = [habits]Note{
 	bothSides: {OfOverlap, "exports the same packets at ingress and at egress", "they count once", ""},
 	repeatedCounters: {
-		OfCounters, "repeats its incoming counters in the outgoing ones (elements 23 and 24)", "those are left out", "",
+		OfCounters, "repeats its incoming counters in the outgoing ones (elements 23 and 24)",
+		"those are left out", "",
 	},
 	bareFrames: {OfCounters, "counts layer 2 bytes in records that have no IP bytes", "they are left out", ""},
+	foreignAddresses: {
+		OfCounters, "may give its addresses in a vendor's elements that are not read", "its traffic counts under 0.0.0.0",
+		"add elements 8 and 12, or 27 and 28, to its flow record",
+	},
 	onlyFrames: {
 		OfCounters, "counts only layer 2 bytes", "they count as IP bytes, though each packet has 14 or more too many",
 		"add element 1 to its flow record",

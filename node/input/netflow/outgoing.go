@@ -1,7 +1,6 @@
 package netflow
 
 import (
-	"fmt"
 	"maps"
 	"math"
 
@@ -65,8 +64,7 @@ func (d *Decoder) judgeOutgoing(id TemplateID, t *template) {
 	case !samePackets(in, out, votes.of(id) < 0):
 		votes.add(id, reverseVote)
 		if votes.misled() && d.from.raise(notedMisled) {
-			saw := fmt.Sprintf("%v showed only after some records that elements 23 and 24 are the reverse", d.from.address)
-			d.retract(Note{Topic: OfCounters, Saw: saw})
+			d.retract(OfCounters, "showed only after some records that elements 23 and 24 are the reverse")
 		}
 	default:
 		// The two directions of TCP are hardly ever alike, once they carry data.

@@ -48,6 +48,7 @@ var overlapRetention = retention{keep: 5 * time.Minute, most: 400_000}
 type vantage struct {
 	address netip.Addr
 	domain  uint32
+	port    uint16 // 0 for running counters, which are followed across ports
 	format  format
 	egress  bool
 }
@@ -91,7 +92,11 @@ func (d *Decoder) countOnce(r *Record) {
 		return
 	}
 	o := &d.overlap
-	if v := (vantage{d.from.address, d.stream.domain, d.stream.format, r.side == atEgress}); v != o.current {
+	v := vantage{d.from.address, d.stream.domain, d.stream.port, d.stream.format, r.side == atEgress}
+	if r.running {
+		v.port = 0
+	}
+	if v != o.current {
 		d.turnTo(v)
 	}
 	if r.Forward != (flow.Counts{}) {
@@ -133,7 +138,7 @@ func (d *Decoder) flowHash(r *Record, src, dst *netip.AddrPort) uint64 {
 	// exporter's. It can only be matched with its own exporter's other side.
 	portless := hasPorts(r.Protocol) && (src.Port() == 0 || dst.Port() == 0)
 	if portless || r.aggregated || r.Protocol == 0 || src.Addr().IsUnspecified() || dst.Addr().IsUnspecified() {
-		hash ^= d.from.salt + uint64(d.stream.domain)
+		hash ^= d.from.salt + uint64(d.stream.domain) + uint64(d.overlap.current.port)<<32
 	}
 	return hash
 }

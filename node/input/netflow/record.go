@@ -36,6 +36,7 @@ type Record struct {
 	repeated [2]flow.Counts
 	// The rest tell whether another record is of the same packets.
 	aggregated bool // its addresses are prefixes
+	running    bool // its counters are held against its flow's earlier ones
 	side       side
 	path       path
 	timed      bool          // age and stamp are known

@@ -56,10 +56,11 @@ type statement struct {
 	rating
 	opening     rating // what it said when it was met
 	met         int64
-	first, last int64 // of its unbroken renewals
-	pace        int64 // the longest wait for a renewal
-	lapsed      int64 // when a record first found it out of date, or 0
-	turn        int   // the later, the higher
+	first, last int64  // of its unbroken renewals
+	pace        int64  // the longest wait for a renewal
+	number      uint32 // of the datagram that last renewed it
+	lapsed      int64  // when a record first found it out of date, or 0
+	turn        int    // the later, the higher
 	origin      origin
 }
 
@@ -88,6 +89,7 @@ type sampling struct {
 	scopes      map[scope]*statement
 	subjects    map[subject][]*statement
 	turns       int
+	changed     change
 	began       int64 // when the first statement came
 	complete    bool  // all statements are known beforehand
 	byInterface bool  // some statement is about an interface
@@ -125,10 +127,13 @@ func (d *Decoder) takeOption(t *template, v *values) {
 	known := s.scopes[of]
 	switch {
 	case known == nil:
-		known = &statement{scope: of, opening: said, met: d.now, first: d.now}
+		known = &statement{scope: of, rating: said, opening: said, met: d.now, first: d.now}
 		s.add(known)
+		d.learnt = true
 		d.checkAssumption(said)
 		s.belated = s.belated || d.from.counts.Records+d.counts.Records > 0
+	case d.sentBefore(d.stream, known.number) && known.origin == heard:
+		return
 	case known.origin == foreseen:
 		known.first = d.now
 	case known.origin == heard && d.now-known.last <= max(known.life(), 2*slowRenewal):
@@ -140,6 +145,10 @@ func (d *Decoder) takeOption(t *template, v *values) {
 		s.forgetAnswers()
 		d.learnt = true
 	}
+	if known.rating != said {
+		s.changed = change{d.stream, d.header.sequence, known.rating, said}
+	}
+	known.number = d.header.sequence
 	s.turns++
 	s.began = cmp.Or(s.began, d.now)
 	known.rating, known.last, known.lapsed, known.turn, known.origin = said, d.now, 0, s.turns, heard

@@ -94,6 +94,7 @@ type sequence struct {
 	aside        place
 	hasAside     bool
 	began, heard int64
+	wentOn       int64 // when a datagram last followed with no gap
 	gaps         []gap
 
 	by    numbering
@@ -126,6 +127,7 @@ func (d *Decoder) follow() (q *sequence, late bool) {
 	aged := ahead(q.top.clock, p.clock) // by how much the datagram is older
 	q.heard = d.now
 	switch {
+	case step == 0 && p.span(q.by).size() == 0: // templates that the records of their number have overtaken
 	case step >= 0 && skipped <= 0:
 		q.top = p
 	case step < 0 && aged >= 0 && aged <= lateLimit/1e6 && d.fill(q):

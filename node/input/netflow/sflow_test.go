@@ -81,6 +81,20 @@ func TestAnAgentsDropsCount(t *testing.T) {
 	}
 }
 
+func TestTheDropsBeforeAFirstSample(t *testing.T) {
+	for source, want := range map[x.Source]uint64{
+		{Sequence: 1, Rate: 100, Pool: 1000, Drops: 9}:  1000,
+		{Sequence: 50, Rate: 100, Pool: 1000, Drops: 9}: 100, // nobody was listening
+		{Sequence: 1, Rate: 100, Pool: 100, Drops: 9}:   100, // they are other ports'
+	} {
+		l := listenWith(netflow.Config{})
+		l.hear(x.SFlow(1, source.Sample(x.SampledIP(1))))
+		if l.bytes != want {
+			t.Errorf("%+v: counted %d packets, want %d", source, l.bytes, want)
+		}
+	}
+}
+
 func TestEverySampledHeaderThatHoldsIP(t *testing.T) {
 	frame := udpFrame()
 	ip, snap := frame[14:], "\xaa\xaa\x03\x00\x00\x00\x08\x00"

@@ -30,6 +30,7 @@ type template struct {
 
 	counters counters
 	unread   []elementID // vendors' elements that could be counters, until they have been named
+	foreign  bool        // some vendor's element that is not read could be an address
 }
 
 type step struct {
@@ -42,7 +43,8 @@ func (t *template) has(f field) bool { return t.present&(1<<f) != 0 }
 func (t *template) hasRate() bool { return t.present&rateFields != 0 }
 
 func (t *template) add(e element, size uint16) {
-	if t.least++; size != variableLength {
+	t.least++
+	if size != variableLength {
 		t.least += int(size) - 1
 	}
 	if e.field == skipped || !e.field.fits(size) {
@@ -91,7 +93,8 @@ func (d *Decoder) learn(set []byte, options bool) bool {
 	for len(set) >= 4 && !allZero(set) {
 		id, count, scopes := be.Uint16(set), int(be.Uint16(set[2:])), 0
 		// Datagrams can pass each other, so over UDP a withdrawal is ignored (RFC 7011, 8.4).
-		if set = set[4:]; count == 0 && (d.stream.format == ipfix || !options) {
+		set = set[4:]
+		if count == 0 && (d.stream.format == ipfix || !options) {
 			continue
 		}
 		if options {
@@ -105,7 +108,8 @@ func (d *Decoder) learn(set []byte, options bool) bool {
 		}
 		t := &template{options: options, used: d.now}
 		var ok bool
-		if set, ok = d.readFields(t, set, count, scopes); !ok || id < firstTemplate {
+		set, ok = d.readFields(t, set, count, scopes)
+		if !ok || id < firstTemplate {
 			// The old layout would now misread the records.
 			d.forget(templateKey{d.stream, id})
 			d.forget(templateKey{d.stream.anyPort(), id})
@@ -113,6 +117,7 @@ func (d *Decoder) learn(set []byte, options bool) bool {
 		}
 		d.keep(templateKey{d.stream, id}, t)
 		d.keep(templateKey{d.stream.anyPort(), id}, t)
+		d.release(id)
 		delete(d.from.missing, TemplateID{d.stream.domain, id})
 		if options && t.hasRate() {
 			d.from.sampling.expect(d.now)
@@ -145,6 +150,7 @@ func (d *Decoder) readFields(t *template, set []byte, count, scopes int) (rest [
 		if !known && id.mayCountBytes(size) {
 			t.unread = append(t.unread, id)
 		}
+		t.foreign = t.foreign || !known && id.mayBeAddress(size)
 		t.add(e, size)
 	}
 	t.chooseCounters()
@@ -168,7 +174,8 @@ func (d *Decoder) template(id uint16) *template {
 			return t
 		}
 	}
-	if d.counts.UndecodedSets++; len(d.from.missing) < maxListed {
+	d.counts.UndecodedSets++
+	if len(d.from.missing) < maxListed {
 		d.from.missing[TemplateID{d.stream.domain, id}] = true
 	}
 	return nil
@@ -177,7 +184,8 @@ func (d *Decoder) template(id uint16) *template {
 func (d *Decoder) keep(key templateKey, t *template) {
 	d.forget(key)
 	if len(d.from.templates) == MaxTemplates || d.templates == maxAllTemplates {
-		if d.counts.Evicted++; len(d.from.templates) == 0 {
+		d.counts.Evicted++
+		if len(d.from.templates) == 0 {
 			return
 		}
 		d.forget(d.from.idleTemplate())
@@ -201,7 +209,8 @@ func (e *exporter) idleTemplate() (idle templateKey) {
 		if seen == 0 || t.used < e.templates[idle].used {
 			idle = key
 		}
-		if seen++; seen == few {
+		seen++
+		if seen == few {
 			break
 		}
 	}

@@ -67,10 +67,18 @@ var otherOctets = []uint16{20, 175, 422, 423, 132, 134, 424, 425, 401}
 
 // mayCountBytes says of an element that is not read whether it could be a byte counter.
 func (id elementID) mayCountBytes(size uint16) bool {
-	if id.enterprise == reverseEnterprise || id.enterprise == 0 && id.number < firstVendorNumber {
+	if !id.isVendors() {
 		return slices.Contains(otherOctets, id.number)
 	}
 	return size == 4 || size == 8
+}
+
+func (id elementID) mayBeAddress(size uint16) bool {
+	return id.isVendors() && (size == 4 || size == 16)
+}
+
+func (id elementID) isVendors() bool {
+	return id.enterprise != reverseEnterprise && (id.enterprise != 0 || id.number >= firstVendorNumber)
 }
 
 func (id elementID) String() string {
@@ -86,6 +94,9 @@ func (d *Decoder) nameUnread(t *template) {
 	t.counters.named = true
 	if t.counters.from[0] == layer2Octets {
 		d.noteOnce(onlyFrames)
+	}
+	if t.foreign && !t.counters.unsized && t.first(src4, dst4, src6, dst6, frameSection, ipSection) == skipped {
+		d.noteOnce(foreignAddresses)
 	}
 	if len(t.unread) == 0 {
 		return

@@ -64,12 +64,14 @@ func (d *Decoder) checkAssumption(said rating) {
 		return
 	}
 	e.assumed = 0
-	d.retract(Note{Topic: OfSampling, Saw: fmt.Sprintf("%v stated its sampling rate only after some records", e.address)})
+	d.retract(OfSampling, "stated its sampling rate only after some records")
 }
 
 // retract owns up to records that have been counted wrongly.
-func (d *Decoder) retract(n Note) {
+func (d *Decoder) retract(topic Topic, why string) {
 	d.stats.Retractions++
-	n.Effect = "those were miscounted, so a node leaves the site out until they have left the window"
-	d.note(n)
+	d.note(Note{
+		Topic: topic, Saw: fmt.Sprintf("%v %s", d.from.address, why),
+		Effect: "those were miscounted, so a node leaves the site out until they have left the window",
+	})
 }

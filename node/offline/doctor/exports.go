@@ -19,13 +19,17 @@ type ExportOptions struct {
 }
 
 // ExportFiles is Files for captures of NetFlow, IPFIX and sFlow datagrams.
-func ExportFiles(ctx context.Context, paths []string, options ExportOptions, progress func(read, size int64)) (*Report, error) {
+func ExportFiles(
+	ctx context.Context, paths []string, options ExportOptions, progress func(read, size int64),
+) (*Report, error) {
 	read, err := offline.Exports(ctx, paths, options.Rates, offline.Options{Progress: progress})
 	if read == nil {
 		return nil, err
 	}
-	source := judge("input", read.Exports.Datagrams == 0, some(read.Exports.Datagrams, read.Frames, "frames")+" complete an export datagram",
-		harm{every, "there is nothing to measure", "capture the collector's UDP port with whole frames, or leave out --flows"})
+	source := judge("input", read.Exports.Datagrams == 0,
+		some(read.Exports.Datagrams, read.Frames, "frames")+" complete an export datagram",
+		harm{every, "there is nothing to measure",
+			"capture the collector's UDP port with whole frames, or leave out --flows"})
 	if files := wholeFiles(read.CutShort, err); files.Status == Problem {
 		source = files
 	}
@@ -51,9 +55,11 @@ func Collector(ctx context.Context, address string, length time.Duration, option
 	decoder.Settle(math.MaxInt64)
 	stats := decoder.Stats()
 	source := judge("input", stats.Datagrams == 0, fmt.Sprintf("%d export datagrams came", stats.Datagrams),
-		harm{every, "there is nothing to measure", "check the exporter's destination and the firewall, or look for longer with --for"})
+		harm{every, "there is nothing to measure",
+			"check the exporter's destination and the firewall, or look for longer with --for"})
 	if refused, last := c.Strangers(); refused > 0 {
-		source = judge("input", true, fmt.Sprintf("%s; %d more were refused, the last from %s", source.Saw, refused, last),
+		source = judge("input", true,
+			fmt.Sprintf("%s; %d more were refused, the last from %s", source.Saw, refused, last),
 			harm{volumes, "their records are left out", "if that is your router, add it to --exporters"})
 	}
 	return exportReport(stats, decoder.Exporters(), decoder.Notes(), c.Socket(), options, source), nil
@@ -76,7 +82,8 @@ func exportReport(
 		counters(stats, notes), overlap(stats, notes),
 		losses(stats, socket),
 		judge("undecoded", stats.Malformed > 0, fmt.Sprintf("%d datagrams or records are damaged", stats.Malformed),
-			harm{volumes, "what follows the damage is left out", "keep datagrams within the path's MTU, and capture whole frames"}),
+			harm{volumes, "what follows the damage is left out",
+				"keep datagrams within the path's MTU, and capture whole frames"}),
 		judge("tcp_signs", true, "flow exports have no handshakes or sequence numbers",
 			harm{signs, "these are absent at this site", "for congestion, give a node a mirror port with --interface"}),
 	)
@@ -91,15 +98,16 @@ func templates(stats netflow.Stats, exporters []netflow.Exporter) Check {
 			missing = append(missing, fmt.Sprintf("%d of %s (domain %d)", template.ID, e.Address, template.Domain))
 		}
 	}
-	saw := fmt.Sprintf("%d sets came without their template", stats.UndecodedSets)
+	saw := fmt.Sprintf("%d sets came without their template", stats.UnreadSets())
 	if len(missing) > mostNamed {
 		missing = append(missing[:mostNamed], fmt.Sprintf("and %d more", len(missing)-mostNamed))
 	}
 	if len(missing) > 0 {
 		saw += "; still missing: " + strings.Join(missing, ", ")
 	}
-	return judge("templates", stats.UndecodedSets > 0, saw, harm{
-		volumes, "their records are left out, after every start of a node until the template comes", "have the exporter resend its templates every 10 to 60 s",
+	return judge("templates", stats.UnreadSets() > 0, saw, harm{
+		volumes, "their records are left out, after every start of a node until the template comes",
+		"have the exporter resend its templates every 10 to 60 s",
 	})
 }
 
@@ -110,7 +118,8 @@ func timeouts(stats netflow.Stats, window time.Duration) Check {
 	if stats.Longest == 0 {
 		return unknown("export_timeout", "no record states a duration; sFlow's samples need none")
 	}
-	saw := fmt.Sprintf("the longest record spans %v, against a window of %v", stats.Longest.Round(time.Millisecond), window)
+	saw := fmt.Sprintf("the longest record spans %v, against a window of %v",
+		stats.Longest.Round(time.Millisecond), window)
 	return judge("export_timeout", netflow.Overlong(stats.Longest, window), saw, harm{
 		volumes, "a record counts when it arrives, so long flows show late and as spikes",
 		fmt.Sprintf("set the exporter's active timeout to %v or less", window/2),
@@ -148,5 +157,6 @@ func sampling(stats netflow.Stats, notes []netflow.Note, given uint32) Check {
 			" give --sampling-rate, with 1 for no sampling")
 	}
 	return judge(name, stats.Sampled > 0, check.Saw,
-		harm{volumes, "counts are estimates, and small flows may be missed", "sample more densely, if the router can bear it"})
+		harm{volumes, "counts are estimates, and small flows may be missed",
+			"sample more densely, if the router can bear it"})
 }
