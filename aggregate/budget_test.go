@@ -2,13 +2,19 @@ package aggregate
 
 import (
 	"testing"
-	"time"
 
 	"github.com/treeline-net/treeline/precision"
 )
 
 func TestNoFactorMakesAGrantUnsound(t *testing.T) {
-	for _, spec := range append(Builtins(time.Minute), Spec{Tolerance: precision.Tolerance{Relative: 0.25}}) {
+	for _, spec := range []Spec{
+		{Name: "sum", Tolerance: precision.Tolerance{Relative: 0.02}},
+		{Name: "wide", Tolerance: precision.Tolerance{Relative: 0.25}},
+		{Name: "ratio", Kind: Ratio, Tolerance: precision.Tolerance{Relative: 0.04}},
+		{Name: "distribution", Kind: Distribution, Tolerance: precision.Tolerance{Relative: 0.04}},
+		{Name: "exact", Kind: Keyed},
+		{Name: "top", Kind: Keyed, Threshold: 0.001, Tolerance: precision.Tolerance{Share: 0.0001, Relative: 0.02}},
+	} {
 		l := newLayout(spec)
 		if grant := l.scale(l.allowance(), mostFactor); !validAllowance(grant) || grant.Coarse > l.Threshold*(1+1e-9) {
 			t.Errorf("%s: %+v", spec.Name, grant)

@@ -117,7 +117,7 @@ func TestALoneSiteNarrowsANewHeavyKeyAtOnce(t *testing.T) {
 }
 
 func TestOnlyWhatIsCountedIsInTheHash(t *testing.T) {
-	spec := aggregate.Builtins(time.Minute)[0]
+	spec := sum
 	plain := spec.Hash()
 	if spec.Contexts = []aggregate.Context{{Name: "congested"}}; spec.Hash() != plain {
 		t.Error("a context's tolerance would empty the window")

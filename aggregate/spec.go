@@ -50,10 +50,6 @@ type Spec struct {
 	// Gauge makes each tick's input stand alone, instead of adding to the window.
 	Gauge bool
 
-	// Class is the urgency of queries that claim none: "critical", "interactive" or
-	// "bulk". Empty means "interactive".
-	Class string
-
 	// Unit names the unit in which samples are answered, and PerUnit is how many
 	// measured units make one. Zero means 1.
 	Unit    string
@@ -64,7 +60,7 @@ type Spec struct {
 	// many standard deviations above that site's own mean. Zero keeps them all.
 	Trim float64
 
-	Key KeyKind
+	Key KeyKind // nil unless the metric is Keyed
 	// Bands make a Keyed metric a distribution by key. Source must stand for them.
 	Bands []Band
 	// Threshold is the share of a zone's total from which a key is a heavy hitter.
@@ -115,7 +111,7 @@ func (s *Spec) fault() error {
 		return fmt.Errorf("a window of %v is not a multiple of %v from %[2]v to %v", s.Window, s.Every, MaxWindowTicks*s.Every)
 	case len(s.Values) < least || len(s.Values) > most:
 		return fmt.Errorf("it has %d values, and its kind takes %d to %d", len(s.Values), least, most)
-	case (s.Kind == Keyed) != (s.Key != ""):
+	case (s.Kind == Keyed) != (s.Key != nil):
 		return errors.New("keyed metrics, and only those, need a key")
 	case (s.Kind == Events) != (s.NewRelay != nil):
 		return errors.New("trees of events, and only those, need a relay")
@@ -136,8 +132,16 @@ func validAllowance(a precision.Allowance) bool {
 // it: they change how wide ranges are, and such ranges still add up.
 func (s *Spec) Hash() uint64 {
 	meaning := fmt.Sprintf("%q %d %d %d %q %t %d %g %q %q %q",
-		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.Key, s.Source, s.OnlyIn)
+		s.Name, s.Kind, s.Window, s.Every, s.Values, s.Gauge, s.FirstEdge, s.Trim, s.KeyName(), s.Source, s.OnlyIn)
 	return xxhash.Sum64String(meaning)
+}
+
+// KeyName is that of the spec's kind of key, or empty if it has none.
+func (s *Spec) KeyName() string {
+	if s.Key == nil {
+		return ""
+	}
+	return s.Key.String()
 }
 
 // Digest identifies what the cells of all the specs mean.

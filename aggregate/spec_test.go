@@ -2,7 +2,6 @@ package aggregate_test
 
 import (
 	"fmt"
-	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -12,22 +11,13 @@ import (
 	"github.com/treeline-net/treeline/precision"
 )
 
-func TestBuiltinsSuitEveryWindow(t *testing.T) {
-	for seconds := range aggregate.MaxWindowTicks {
-		specs := aggregate.Builtins(time.Duration(seconds+1) * time.Second)
-		if _, err := aggregate.NewEngine(aggregate.Config{Site: "a", Specs: specs}); err != nil {
-			t.Fatal(err)
-		}
-	}
-}
-
 func TestBadSpecs(t *testing.T) {
 	for want, spoil := range map[string]func(*aggregate.Spec){
 		"needs a name":     func(s *aggregate.Spec) { s.Name = "" },
 		"whole number":     func(s *aggregate.Spec) { s.Every = 1500 * time.Millisecond },
 		"not a multiple":   func(s *aggregate.Spec) { s.Every = 3 * time.Second },
 		"its kind takes 1": func(s *aggregate.Spec) { s.Kind = aggregate.Max },
-		"need a key":       func(s *aggregate.Spec) { s.Key = aggregate.BySource },
+		"need a key":       func(s *aggregate.Spec) { s.Key = aggregate.BySite },
 		"negative":         func(s *aggregate.Spec) { s.Tolerance.Relative = -1 },
 	} {
 		spec := sum
@@ -38,33 +28,11 @@ func TestBadSpecs(t *testing.T) {
 	}
 }
 
-func TestKeysReadAsPeopleWriteThem(t *testing.T) {
-	path := func(src, dst string, protocol uint8) *aggregate.Path {
-		p := &aggregate.Path{Src: netip.MustParseAddrPort(src), Dst: netip.MustParseAddrPort(dst), Protocol: protocol}
-		p.ServicePort = p.Dst.Port()
-		return p
-	}
-	v4, v6 := path("192.0.2.7:50000", "198.51.100.9:443", 6), path("[2001:db8::7]:5353", "[2001:db8:1:2::9]:53", 17)
-	for _, c := range []struct {
-		kind aggregate.KeyKind
-		path *aggregate.Path
-		want string
-	}{
-		{aggregate.BySource, v4, "192.0.2.7"},
-		{aggregate.ByDestination, v6, "2001:db8:1:2::9"},
-		{aggregate.ByDestinationPrefix, v4, "198.51.100.0/24"},
-		{aggregate.ByDestinationPrefix, v6, "2001:db8:1::/48"},
-		{aggregate.ByServicePort, v4, "tcp/443"},
-		{aggregate.ByServicePort, path("192.0.2.7:0", "192.0.2.8:0", 1), "icmp"},
-		{aggregate.ByFlow, v4, "tcp 192.0.2.7:50000 > 198.51.100.9:443"},
-		{aggregate.ByFlow, v6, "udp [2001:db8::7]:5353 > [2001:db8:1:2::9]:53"},
-	} {
-		if got := c.kind.Format(string(c.kind.Append(nil, c.path))); got != c.want {
-			t.Errorf("%s is %q, want %q", c.kind, got, c.want)
+func TestAKeyThatIsNotFitToPrintIsQuoted(t *testing.T) {
+	for _, kind := range []aggregate.KeyKind{aggregate.BySite, aggregate.ByLabel} {
+		if got := kind.Format("\x1b[2J"); got != `"\x1b[2J"` {
+			t.Errorf("a control sequence reads %q", got)
 		}
-	}
-	if got := aggregate.BySite.Format("\x1b[2J"); got != `"\x1b[2J"` {
-		t.Errorf("a control sequence reads %q", got)
 	}
 }
 
@@ -88,7 +56,10 @@ func TestSiteTrimsOnlyItsOwnOutliers(t *testing.T) {
 }
 
 func Example() {
-	spec := aggregate.Builtins(time.Minute)[0]
+	spec := aggregate.Spec{
+		Name: "traffic", Kind: aggregate.Sum, Values: []string{"bytes"},
+		Window: time.Minute, Every: time.Second, Tolerance: precision.Tolerance{Relative: 0.02},
+	}
 	engine, _ := aggregate.NewEngine(aggregate.Config{Site: "jp/nagaoka", Specs: []aggregate.Spec{spec}})
 	engine.Ask(aggregate.Topic{Metric: "traffic", Zone: "jp"})
 

@@ -28,6 +28,7 @@ func (n *Node) Inspect(ctx context.Context, f func(serve.State)) error {
 	return n.overlay.Inspect(ctx, func(engine *aggregate.Engine) {
 		state := serve.State{Site: n.config.Site, Engine: engine, Membership: n.overlay.Snapshot().Membership}
 		state.Specs, state.Rules = n.catalog.Current().Specs(), n.rules.Current()
+		state.ClassOf = n.catalog.Current().ClassOf
 		if measured := n.measured.Load(); measured != nil {
 			state.RuleStatus = measured.rules
 		}

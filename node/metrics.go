@@ -9,6 +9,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/feed"
 )
@@ -28,7 +29,7 @@ func (n *Node) openMetrics() []aggregate.Spec {
 	}
 	n.records.Clock = n.config.Clock
 	n.rules, n.events.Now = ruleset.NewCatalog(n.ledger, n.config.Log), n.Now
-	n.catalog = metric.NewCatalog(aggregate.Builtins(n.config.Window), n.ledger, n.rules, folder, n.config.Log)
+	n.catalog = metric.NewCatalog(builtin.Specs(n.config.Window), n.ledger, n.rules, folder, n.config.Log)
 	n.catalog.Refresh()
 	return slices.Concat(n.catalog.Current().Specs(), n.rules.Current().Specs())
 }

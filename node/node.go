@@ -31,6 +31,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site/congestion"
@@ -160,7 +161,7 @@ func (n *Node) open() error {
 	}
 	n.gossip, err = gossip.Listen(gossip.Config{
 		Site: config.Site, Address: addresses.gossip, Advertise: addresses.advertise, Listen: n.address, Seeds: addresses.seeds,
-		Specs: aggregate.Digest(aggregate.Builtins(config.Window)), DeclinesHosting: config.DeclinesHosting,
+		Specs: aggregate.Digest(builtin.Specs(config.Window)), DeclinesHosting: config.DeclinesHosting,
 		Keyring: n.Guard.Keyring(), Network: config.Network, Ledger: n.ledger, Clock: config.Clock, Log: config.Log,
 	})
 	if err != nil {

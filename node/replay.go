@@ -15,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site/feed"
 )
@@ -49,7 +50,7 @@ func NewReplay(config Config) (*Replay, error) {
 	if err := CheckWindow(config.Window); err != nil {
 		return nil, err
 	}
-	r := &Replay{name: config.Site, specs: aggregate.Builtins(config.Window), input: config.Input}
+	r := &Replay{name: config.Site, specs: builtin.Specs(config.Window), input: config.Input}
 	var err error
 	// A site counts as silent before its first packet, so it is never warming.
 	r.site, err = feed.NewSite(feed.Config{

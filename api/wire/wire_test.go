@@ -208,8 +208,11 @@ func TestEndlessChunksAreRefused(t *testing.T) {
 // receive gives messages to a decoder and an engine, neither of which may panic.
 // It reports whether the stream was refused.
 func receive(messages ...[]byte) bool {
-	spec := aggregate.Builtins(time.Minute)[5]
-	spec.Name = "reported"
+	spec := aggregate.Spec{
+		Name: "reported", Kind: aggregate.Keyed, Key: aggregate.ByLabel, Values: []string{"bytes"},
+		Window: time.Minute, Every: time.Second,
+		Threshold: 0.001, Tolerance: precision.Tolerance{Share: 0.0001, Relative: 0.02},
+	}
 	engine, _ := aggregate.NewEngine(aggregate.Config{Site: "a/host", Specs: []aggregate.Spec{spec}})
 	var decoder wire.Decoder
 	for _, data := range messages {

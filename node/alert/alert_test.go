@@ -18,6 +18,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
@@ -29,7 +30,7 @@ func testCluster(t *testing.T) (*ledger.Ledger, Cluster) {
 		t.Fatal(err)
 	}
 	roster, _ := dht.NewRoster("jp/a")
-	return l, Cluster{aggregate.Builtins(time.Minute), roster, ruleset.NewCatalog(l, slog.New(slog.DiscardHandler)).Current(), 100}
+	return l, Cluster{builtin.Specs(time.Minute), roster, ruleset.NewCatalog(l, slog.New(slog.DiscardHandler)).Current(), 100}
 }
 
 func mustRead(t *testing.T, text string) []*treelinev1.AlertRule {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
 // WithUnits returns the records, and gives those that were stored without units the
@@ -36,7 +37,7 @@ func WithUnits(records []*Record, inUse []aggregate.Spec) []*Record {
 
 func unitsOf(a *treelinev1.Answer, inUse []aggregate.Spec) map[string]aggregate.Unit {
 	window := time.Duration(a.GetWindowS()) * time.Second
-	for _, spec := range slices.Concat(inUse, aggregate.Builtins(window)) {
+	for _, spec := range slices.Concat(inUse, builtin.Specs(window)) {
 		if spec.Name == a.GetMetric() && spec.Hash() == a.GetSpecHash() {
 			return spec.AnswerUnits()
 		}

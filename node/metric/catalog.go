@@ -61,6 +61,14 @@ func (s *Set) Find(name string) *Metric {
 	return nil
 }
 
+// ClassOf gives the class of a metric's queries when they claim none. Empty means the default.
+func (s *Set) ClassOf(name string) string {
+	if m := s.Find(name); m != nil {
+		return m.Written.GetClass()
+	}
+	return ""
+}
+
 // Specs gives the metrics as an engine takes them.
 func (s *Set) Specs() (specs []aggregate.Spec) {
 	for _, m := range s.Metrics {

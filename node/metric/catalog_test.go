@@ -17,6 +17,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
@@ -35,7 +36,7 @@ func newShelf(t testing.TB) *shelf {
 	}
 	s := &shelf{t: t, book: book, folder: t.TempDir()}
 	s.rules = ruleset.NewCatalog(book, slog.New(slog.DiscardHandler))
-	s.Catalog = metric.NewCatalog(aggregate.Builtins(time.Minute), book, s.rules, s.folder, slog.New(slog.DiscardHandler))
+	s.Catalog = metric.NewCatalog(builtin.Specs(time.Minute), book, s.rules, s.folder, slog.New(slog.DiscardHandler))
 	return s
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
@@ -60,7 +61,7 @@ func TestASiteMeasuresOnlyInTheContext(t *testing.T) {
 	s := newShelf(t)
 	s.want("{name: m, value: packets, predicate: dst_port == 53, window: 2s, only_in: congested, in_context: {flooded: {tolerance: exact}}}", "created")
 	m, asked := s.Current().Find("m"), 0
-	m.Where = func(*aggregate.Path) bool { asked++; return true }
+	m.Where = func(*flowkey.Path) bool { asked++; return true }
 	site := s.site("", nil)
 	var c packettest.Capture
 	for second, step := range []struct{ contexts, want string }{

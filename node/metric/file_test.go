@@ -9,9 +9,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
 func read(t testing.TB, text string) []*treelinev1.Spec {
@@ -137,7 +137,7 @@ func TestTheHashHoldsWhatIsCounted(t *testing.T) {
 }
 
 func TestDefaultsAreThoseOfTheBuiltInMetrics(t *testing.T) {
-	want := aggregate.Builtins(time.Minute)[6]
+	want := builtin.Specs(time.Minute)[6]
 	got := compile(t, "{name: top_src, value: bytes, key: src}").Spec
 	if got.Source = ""; got.Hash() != want.Hash() || got.Tolerance != want.Tolerance || got.Threshold != want.Threshold {
 		t.Errorf("got %+v, want %+v", got, want)

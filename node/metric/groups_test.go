@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
 const byGroups = "{name: a, value: bytes, key: src_group, key_file: g}"
@@ -53,7 +53,7 @@ func TestAGroupIsFoundByTheNameInItsCell(t *testing.T) {
 		s.save("g", "0.0.0.0/0,"+cell)
 		s.want(byGroups, "created")
 		m := s.Current().Find("a")
-		if got := string(m.KeyOf(nil, &aggregate.Path{Src: netip.MustParseAddrPort("192.0.2.7:1")})); got != want {
+		if got := string(m.KeyOf(nil, &flowkey.Path{Src: netip.MustParseAddrPort("192.0.2.7:1")})); got != want {
 			t.Errorf("%s counts as %q, want %q", cell, got, want)
 		}
 		if keys, err := m.ParseKey(norm.NFD.String(want)); err != nil || keys[0] != want {
@@ -106,7 +106,7 @@ func TestIPv4WrittenAsIPv6IsIPv4(t *testing.T) {
 	s.want(`{name: a, value: bytes, key: src_group, key_file: g, predicate: 'src in "::ffff:10.0.0.0/104"'}`, "created")
 	m := s.Current().Find("a")
 	for source, want := range map[string]bool{"10.1.2.3:1": true, "11.0.0.1:1": false, "[2001:db8::1]:1": false} {
-		path := &aggregate.Path{Src: netip.MustParseAddrPort(source)}
+		path := &flowkey.Path{Src: netip.MustParseAddrPort(source)}
 		if key := string(m.KeyOf(nil, path)); m.Where(path) != want || (key == "inside") != want {
 			t.Errorf("%s: picked is %v, and its group %s", source, m.Where(path), key)
 		}

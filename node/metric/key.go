@@ -13,6 +13,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
 // What a key file can give for an address.
@@ -93,9 +94,9 @@ func keyOfPath(w *treelinev1.Spec, end func(*path) netip.AddrPort, aspect string
 	prefixOf := func(end netip.AddrPort) netip.Prefix { return masked(end.Addr(), w.Mask) }
 	switch {
 	case w.Key == "flow" && w.Mask != nil:
-		return aggregate.ByFlow, func(key []byte, p *path) []byte {
+		return flowkey.Flow, func(key []byte, p *path) []byte {
 			src, dst := netip.AddrPortFrom(prefixOf(p.Src).Addr(), p.Src.Port()), netip.AddrPortFrom(prefixOf(p.Dst).Addr(), p.Dst.Port())
-			return aggregate.ByFlow.Append(key, &path{Src: src, Dst: dst, Protocol: p.Protocol})
+			return flowkey.Flow.Append(key, &path{Src: src, Dst: dst, Protocol: p.Protocol})
 		}
 	case w.Key == "vlan":
 		return aggregate.ByLabel, func(key []byte, p *path) []byte {
@@ -105,15 +106,15 @@ func keyOfPath(w *treelinev1.Spec, end func(*path) netip.AddrPort, aspect string
 			return strconv.AppendUint(key, uint64(p.VLAN), 10)
 		}
 	case end == nil:
-		return aggregate.KeyKind(w.Key), aggregate.KeyKind(w.Key).Append
+		return flowkey.Kind(w.Key), flowkey.Kind(w.Key).Append
 	case aspect == "port":
-		return aggregate.ByServicePort, func(key []byte, p *path) []byte {
-			return aggregate.ByServicePort.Append(key, &path{Protocol: p.Protocol, ServicePort: end(p).Port()})
+		return flowkey.ServicePort, func(key []byte, p *path) []byte {
+			return flowkey.ServicePort.Append(key, &path{Protocol: p.Protocol, ServicePort: end(p).Port()})
 		}
 	case w.Mask != nil:
-		return aggregate.ByPrefix, func(key []byte, p *path) []byte { return aggregate.AppendPrefix(key, prefixOf(end(p))) }
+		return flowkey.Prefix, func(key []byte, p *path) []byte { return flowkey.AppendPrefix(key, prefixOf(end(p))) }
 	}
-	return aggregate.BySource, func(key []byte, p *path) []byte { return aggregate.BySource.Append(key, &path{Src: end(p)}) }
+	return flowkey.Source, func(key []byte, p *path) []byte { return flowkey.Source.Append(key, &path{Src: end(p)}) }
 }
 
 // use completes a metric whose keys come from a file.

@@ -18,6 +18,8 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/site/feed"
 )
@@ -107,7 +109,7 @@ func (m *Metric) setKind(w *treelinev1.Spec) error {
 	// Where users name the values, rtt may be one of several that a sum adds.
 	samples := slices.Contains(w.Values, "rtt") && (!m.Recorded || len(w.Values) == 1)
 	w.Kind = cmp.Or(w.Kind, either(samples, "distribution", "sum"))
-	m.Name, m.Class, m.Kind = w.Name, w.Class, aggregate.Kind(slices.Index(kindNames, w.Kind))
+	m.Name, m.Kind = w.Name, aggregate.Kind(slices.Index(kindNames, w.Kind))
 	switch {
 	case w.Name == "":
 		return mistake("name", "the spec has none; add a line like name: dns_bytes")
@@ -224,12 +226,16 @@ func (m *Metric) setPredicate(w *treelinev1.Spec) (err error) {
 func builtIn(spec aggregate.Spec) *Metric {
 	w := &treelinev1.Spec{
 		Name: spec.Name, Kind: kindNames[either(spec.Kind == aggregate.Keyed, aggregate.Sum, spec.Kind)], Input: fromTraffic,
-		Values: spec.Values, Key: string(spec.Key), Class: spec.Class, Trim: spec.Trim,
+		Values: spec.Values, Key: spec.KeyName(), Class: builtin.Class(spec.Name), Trim: spec.Trim,
 		WindowS: uint32(spec.Window / time.Second), EveryS: uint32(spec.Every / time.Second),
 		Tolerance: &treelinev1.Tolerance{Absolute: spec.Tolerance.Absolute, Share: spec.Tolerance.Share, Relative: spec.Tolerance.Relative},
 	}
 	if spec.Threshold > 0 {
 		w.Threshold = &spec.Threshold
 	}
-	return &Metric{Metric: feed.Metric{Spec: spec, KeyOf: spec.Key.Append}, Written: w, BuiltIn: true, keyKind: spec.Key}
+	m := &Metric{Metric: feed.Metric{Spec: spec}, Written: w, BuiltIn: true, keyKind: spec.Key}
+	if kind, ofFlows := spec.Key.(flowkey.Kind); ofFlows {
+		m.KeyOf = kind.Append
+	}
+	return m
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
 // ParseKey gives the keys, as windows hold them, that a person means by some
@@ -53,18 +54,18 @@ func (m *Metric) parseKey(typed string) (key, example string, ok bool) {
 	case aggregate.BySite:
 		site, err := dht.ParseSite(text)
 		return string(site), "jp/chubu/nagaoka", err == nil
-	case aggregate.ByServicePort:
+	case flowkey.ServicePort:
 		name, digits, hasPort := strings.Cut(text, "/")
-		protocol, named := aggregate.ParseProtocol(name)
+		protocol, named := flowkey.ParseProtocol(name)
 		if !hasPort && (name == "tcp" || name == "udp") { // it would pass for all of that protocol
 			return "", fmt.Sprintf("%s/443, or %[1]s/0 for the packets with no port", name), false
 		}
 		port, err := strconv.ParseUint(either(hasPort, digits, "0"), 10, 16)
 		end := netip.AddrPortFrom(netip.IPv4Unspecified(), uint16(port))
 		return keyOf(path{Src: end, Dst: end, Protocol: protocol, ServicePort: end.Port()}), "tcp/443", named && err == nil
-	case aggregate.ByFlow:
+	case flowkey.Flow:
 		words := append(strings.Fields(strings.Replace(text, ">", " ", 1)), "", "", "")
-		protocol, named := aggregate.ParseProtocol(words[0])
+		protocol, named := flowkey.ParseProtocol(words[0])
 		src, _ := netip.ParseAddrPort(words[1])
 		dst, _ := netip.ParseAddrPort(words[2])
 		ok = named && words[3] == "" && src.IsValid() && src.Addr().BitLen() == dst.Addr().BitLen() && !strings.Contains(text, "%")

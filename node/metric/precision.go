@@ -6,6 +6,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/precision"
 )
 
@@ -13,7 +14,7 @@ import (
 const defaultThreshold, leastThreshold = 0.001, 0.0005
 
 func (m *Metric) setTimes(w *treelinev1.Spec) error {
-	w.WindowS = cmp.Or(w.WindowS, uint32(aggregate.DefaultWindow/time.Second))
+	w.WindowS = cmp.Or(w.WindowS, uint32(builtin.DefaultWindow/time.Second))
 	fits := func(every uint32) bool { return w.WindowS%every == 0 && w.WindowS/every <= aggregate.MaxWindowTicks }
 	// Plain sums cost little, and so tick each second, as the built-in ones do.
 	for _, every := range []uint32{either[uint32](m.Kind == aggregate.Sum, 1, 5), 5, 10, 30, 60, 1} {

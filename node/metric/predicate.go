@@ -13,8 +13,8 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/gaissmai/bart"
 
-	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/feed"
 )
 
@@ -23,7 +23,7 @@ const MaxPredicate = 16 << 10
 
 const maxVLAN = 4095
 
-type path = aggregate.Path
+type path = flowkey.Path
 
 // ends are the four ways to name an end of a path.
 var ends = map[string]func(*path) netip.AddrPort{
@@ -217,7 +217,7 @@ func numberOf(field string, node ast.Node) (int, error) {
 	if field != "protocol" {
 		return 0, fmt.Errorf("%s cannot be %.40s; give a whole number from 0 to %d, with no quotes", field, node, most)
 	}
-	if protocol, ok := aggregate.ParseProtocol(strings.Trim(node.String(), `"`)); ok {
+	if protocol, ok := flowkey.ParseProtocol(strings.Trim(node.String(), `"`)); ok {
 		return int(protocol), nil
 	}
 	return 0, fmt.Errorf(`unknown protocol %.40s; give a name like "tcp", "udp" or "icmp", or a number up to %d`, node, most)

@@ -9,8 +9,8 @@ import (
 	"github.com/expr-lang/expr"
 	"pgregory.net/rapid"
 
-	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
 var (
@@ -60,7 +60,7 @@ func TestPredicatesAgreeWithExpr(t *testing.T) {
 		}
 		for range 5 {
 			client, server, tcp := end(), end(), rapid.Bool().Draw(t, "tcp")
-			p := aggregate.Path{Src: client, Dst: server, Protocol: 17, VLAN: rapid.Uint16Range(6, 7).Draw(t, "vlan")}
+			p := flowkey.Path{Src: client, Dst: server, Protocol: 17, VLAN: rapid.Uint16Range(6, 7).Draw(t, "vlan")}
 			if p.FromServer = rapid.Bool().Draw(t, "down"); p.FromServer {
 				p.Src, p.Dst = server, client
 			}

@@ -20,6 +20,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
@@ -228,7 +229,7 @@ func TestPredicatesAndKeysDoNotAllocate(t *testing.T) {
 	s := newShelf(t)
 	s.save("groups", "192.0.2.0/24 acme")
 	s.save("db", mmdb(t, map[string]mmdbtype.Map{"192.0.2.0/24": {"asn": mmdbtype.String("AS1")}}))
-	path := &aggregate.Path{Src: netip.MustParseAddrPort("192.0.2.1:53"), Dst: netip.MustParseAddrPort("192.0.2.2:53"), VLAN: 700}
+	path := &flowkey.Path{Src: netip.MustParseAddrPort("192.0.2.1:53"), Dst: netip.MustParseAddrPort("192.0.2.2:53"), VLAN: 700}
 	for _, key := range []string{"src", "dst_prefix", "flow, mask: 24", "src_port", "vlan", "src_group, key_file: groups", "dst_as, key_file: db"} {
 		s.apply(`{name: m, value: bytes, predicate: 'src in "192.0.2.0/24" and dst_port in [1, 53]', key: ` + key + "}")
 		m, buffer := s.Current().Find("m"), make([]byte, 0, 64)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/lang"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
@@ -22,7 +23,7 @@ func Rules(ctx context.Context, paths []string, options Options, site dht.Site, 
 	r := &ruledSite{rules: ruleset.NewOffline(site, program, runner)}
 	var err error
 	if r.Site, err = feed.NewSite(feed.Config{
-		Site: site, Specs: r.rules.Specs(aggregate.Builtins(aggregate.DefaultWindow)), Window: aggregate.DefaultWindow,
+		Site: site, Specs: r.rules.Specs(builtin.Specs(builtin.DefaultWindow)), Window: builtin.DefaultWindow,
 		KeepDuplicates: options.KeepDuplicates, MaxFlows: options.MaxFlows, Since: -aggregate.MaxWindowTicks, Ends: r.rules,
 	}); err != nil {
 		return nil, err

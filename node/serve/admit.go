@@ -82,7 +82,7 @@ func (a *Admission) Run(ctx context.Context) error {
 func (a *Admission) noteClasses(s State) {
 	classes := map[string]admission.Class{}
 	for _, spec := range s.Specs {
-		if class, err := admission.ParseClass(spec.Class); err == nil {
+		if class, err := admission.ParseClass(s.ClassOf(spec.Name)); err == nil {
 			classes[spec.Name] = class
 		}
 	}

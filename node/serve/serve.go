@@ -62,9 +62,10 @@ type target struct {
 
 // State is a node's knowledge at one moment.
 type State struct {
-	Site   dht.Site
-	Specs  []aggregate.Spec
-	Engine *aggregate.Engine
+	Site    dht.Site
+	Specs   []aggregate.Spec
+	ClassOf func(metric string) string // of its queries
+	Engine  *aggregate.Engine
 	gossip.Membership
 	Rules      *ruleset.Set              // whose trees the engine has
 	RuleStatus map[uint64]ruleset.Status // as of the site's last tick

@@ -25,6 +25,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
 
@@ -83,7 +84,7 @@ func await(t *testing.T, condition func() bool) {
 
 // stateOf is what a site knows that has met the others.
 func stateOf(t *testing.T, site dht.Site, others ...dht.Site) State {
-	s := State{Site: site, Specs: aggregate.Builtins(time.Minute)}
+	s := State{Site: site, Specs: builtin.Specs(time.Minute), ClassOf: builtin.Class}
 	var err error
 	s.Engine, err = aggregate.NewEngine(aggregate.Config{Site: site, Specs: s.Specs})
 	check(t, err)

@@ -16,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/input/live"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
@@ -56,7 +57,7 @@ func problems(t *testing.T, r *Report, err error) string {
 			t.Errorf("no advice in %+v", c)
 		}
 		for _, metric := range c.Metrics {
-			if !slices.ContainsFunc(aggregate.Builtins(time.Minute), func(s aggregate.Spec) bool { return s.Name == metric }) {
+			if !slices.ContainsFunc(builtin.Specs(time.Minute), func(s aggregate.Spec) bool { return s.Name == metric }) {
 				t.Errorf("%s names the unknown metric %s", c.Name, metric)
 			}
 		}

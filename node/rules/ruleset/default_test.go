@@ -13,6 +13,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/cases"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -45,7 +46,7 @@ func TestDefaultRulesOnCongestion(t *testing.T) {
 // others to one address. It gives what the default rules derive, and each change of context.
 func floodStory(t *testing.T, seconds int, usual uint64, rate func(second int) uint64) (story []string) {
 	site, windows := NewSite("jp/a", newCatalog(t).Current(), nil), map[string]*aggregate.Window{}
-	for _, spec := range aggregate.Builtins(time.Minute) {
+	for _, spec := range builtin.Specs(time.Minute) {
 		windows[spec.Name] = aggregate.NewWindow(spec, 0)
 	}
 	traffic, top, contexts := windows["traffic"], windows["top_dst"], "calm"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
@@ -30,7 +31,7 @@ func newLife(set *Set) *life {
 }
 
 func (l *life) restart() {
-	l.site, l.traffic = NewSite("jp/a", l.set, nil), aggregate.NewWindow(aggregate.Builtins(time.Minute)[0], l.now)
+	l.site, l.traffic = NewSite("jp/a", l.set, nil), aggregate.NewWindow(builtin.Specs(time.Minute)[0], l.now)
 	l.site.Resume(l.stored, time.Minute)
 }
 

@@ -12,12 +12,13 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 func newSite(t *testing.T) *feed.Site {
-	site, err := feed.NewSite(feed.Config{Site: "a", Specs: aggregate.Builtins(time.Minute)})
+	site, err := feed.NewSite(feed.Config{Site: "a", Specs: builtin.Specs(time.Minute)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,7 +26,7 @@ func newSite(t *testing.T) *feed.Site {
 }
 
 func TestSpecThatNoSiteCanFeed(t *testing.T) {
-	spec := aggregate.Builtins(time.Minute)[0]
+	spec := builtin.Specs(time.Minute)[0]
 	spec.Values = []string{"bytes", "rtt"}
 	if _, err := feed.NewSite(feed.Config{Site: "a", Specs: []aggregate.Spec{spec}}); !strings.Contains(fmt.Sprint(err), `no value "rtt"`) {
 		t.Errorf("got %v", err)

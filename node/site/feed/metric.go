@@ -6,17 +6,18 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
 // A Predicate picks directions of flows.
-type Predicate func(*aggregate.Path) bool
+type Predicate func(*flowkey.Path) bool
 
 // A Metric is a spec, with the code that its Source stands for. With none, it
 // counts all traffic as its kind of key says. It is never changed.
 type Metric struct {
 	aggregate.Spec
 	Where Predicate
-	KeyOf func(buffer []byte, path *aggregate.Path) []byte
+	KeyOf func(buffer []byte, path *flowkey.Path) []byte
 	// Band makes a keyed metric count samples. It turns a key into that of the
 	// band in which the sample lies, and may use the key's memory.
 	Band func(key []byte, sample uint64) []byte

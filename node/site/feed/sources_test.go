@@ -13,6 +13,8 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
 	"github.com/treeline-net/treeline/node/site/packet"
@@ -105,7 +107,7 @@ func TestEveryCountOfAShardIsAdded(t *testing.T) {
 }
 
 func TestRecordsWithNoByteCounterLeaveASiteBlind(t *testing.T) {
-	site, err := NewSite(Config{Site: "a", Specs: aggregate.Builtins(time.Minute), Window: time.Minute})
+	site, err := NewSite(Config{Site: "a", Specs: builtin.Specs(time.Minute), Window: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -126,7 +128,7 @@ func TestRecordsWithNoByteCounterLeaveASiteBlind(t *testing.T) {
 func TestRecordsWithNoPacketCounterKeepASiteOutForAWindow(t *testing.T) {
 	const window, first = 4, 1000
 	for _, spec := range []aggregate.Spec{
-		{Kind: aggregate.Keyed, Key: aggregate.BySource, Values: []string{"packets"}},
+		{Kind: aggregate.Keyed, Key: flowkey.Source, Values: []string{"packets"}},
 		{Kind: aggregate.Ratio, Values: []string{"bytes", "packets"}},
 	} {
 		spec.Name, spec.Window, spec.Every = "m", window*time.Second, 2*time.Second
@@ -215,7 +217,7 @@ func BenchmarkExports(b *testing.B) {
 	}
 	for _, name := range []string{"decode", "site"} {
 		b.Run(name, func(b *testing.B) {
-			site, err := NewSite(Config{Site: "a", Specs: aggregate.Builtins(time.Minute), Window: time.Minute})
+			site, err := NewSite(Config{Site: "a", Specs: builtin.Specs(time.Minute), Window: time.Minute})
 			if err != nil {
 				b.Fatal(err)
 			}

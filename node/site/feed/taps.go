@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
@@ -34,11 +35,11 @@ func Count(name string, d *flow.Delta) uint64 { return flowValues[name](d) }
 
 // paths are the two directions of the flow at hand. What concerns a session as a
 // whole, such as its RTT, belongs to the one from the client.
-type paths struct{ up, down aggregate.Path }
+type paths struct{ up, down flowkey.Path }
 
 func (p *paths) set(d *flow.Delta) {
-	p.up = aggregate.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port(), VLAN: d.UpVLAN}
-	p.down = aggregate.Path{Src: d.Server, Dst: d.Client, Protocol: d.Protocol, ServicePort: d.Server.Port(), VLAN: d.DownVLAN, FromServer: true}
+	p.up = flowkey.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port(), VLAN: d.UpVLAN}
+	p.down = flowkey.Path{Src: d.Server, Dst: d.Client, Protocol: d.Protocol, ServicePort: d.Server.Port(), VLAN: d.DownVLAN, FromServer: true}
 }
 
 // narrow sets part to as much of d as the predicate picks, and reports whether
@@ -76,7 +77,7 @@ type sum struct {
 
 type keyed[Of any] struct {
 	window *aggregate.Window
-	keyOf  func([]byte, *aggregate.Path) []byte
+	keyOf  func([]byte, *flowkey.Path) []byte
 	of     Of
 }
 
@@ -84,7 +85,8 @@ func newKeyed[Of any](f fed, of Of) keyed[Of] {
 	if f.KeyOf != nil {
 		return keyed[Of]{f.window, f.KeyOf, of}
 	}
-	return keyed[Of]{f.window, f.Key.Append, of}
+	kind, _ := f.Key.(flowkey.Kind) // any other kind comes with a KeyOf
+	return keyed[Of]{f.window, kind.Append, of}
 }
 
 // connect reports whether a metric of this kind can have the value.
@@ -128,7 +130,7 @@ func (t *taps) take(d *flow.Delta, p *paths) {
 	t.takeDirection(&p.down, d.Down)
 }
 
-func (t *taps) takeSample(path *aggregate.Path, sample uint64) {
+func (t *taps) takeSample(path *flowkey.Path, sample uint64) {
 	for _, w := range t.samples {
 		w.Observe(sample)
 	}
@@ -138,7 +140,7 @@ func (t *taps) takeSample(path *aggregate.Path, sample uint64) {
 	}
 }
 
-func (t *taps) takeDirection(path *aggregate.Path, counts flow.Counts) {
+func (t *taps) takeDirection(path *flowkey.Path, counts flow.Counts) {
 	if counts == (flow.Counts{}) {
 		return
 	}

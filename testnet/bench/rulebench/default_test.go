@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/testnet/traffic"
@@ -26,7 +27,7 @@ type calmSite struct {
 }
 
 func newCalmSite(b *testing.B, pcap []byte, rules *ruleset.Site) *calmSite {
-	config := feed.Config{Site: "jp/a", Specs: aggregate.Builtins(time.Minute), Window: time.Minute}
+	config := feed.Config{Site: "jp/a", Specs: builtin.Specs(time.Minute), Window: time.Minute}
 	if rules != nil {
 		config.Ends = rules
 	}

@@ -15,9 +15,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/config/yamlfile"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
 //go:embed builtin/*.yaml
@@ -56,7 +56,7 @@ func Load(name string) (*Scenario, error) {
 
 // Parse reads and checks a scenario. The files and folders that it names are relative to path.
 func Parse(path string, source io.Reader) (*Scenario, error) {
-	s := &Scenario{Window: Duration(aggregate.DefaultWindow)}
+	s := &Scenario{Window: Duration(builtin.DefaultWindow)}
 	if err := s.read(path, source); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/lang"
 	"github.com/treeline-net/treeline/testnet/sim/network"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
@@ -184,7 +185,7 @@ func (s *Scenario) offered() []aggregate.Spec {
 	if s.Walks != nil {
 		return []aggregate.Spec{workload.Level(window)}
 	}
-	return slices.DeleteFunc(aggregate.Builtins(window), func(spec aggregate.Spec) bool {
+	return slices.DeleteFunc(builtin.Specs(window), func(spec aggregate.Spec) bool {
 		return s.Flows != nil && spec.Name != "traffic" && spec.Name != "top_dst"
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/flow"
@@ -108,16 +109,16 @@ func (s *captureSource) Next(second int) ([]Second, error) {
 }
 
 func (s *captureSource) take(d *flow.Delta) {
-	up := aggregate.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port()}
+	up := flowkey.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port()}
 	down := up
 	down.Src, down.Dst = up.Dst, up.Src
 	for i := range s.specs {
 		switch spec, in := &s.specs[i], &s.open.Metrics[i]; {
 		case spec.Key == aggregate.BySite:
 		case spec.Kind == aggregate.Keyed:
-			s.key = spec.Key.Append(s.key[:0], &up)
+			s.key = spec.Key.(flowkey.Kind).Append(s.key[:0], &up)
 			s.count(i, d.Up.Bytes)
-			s.key = spec.Key.Append(s.key[:0], &down)
+			s.key = spec.Key.(flowkey.Kind).Append(s.key[:0], &down)
 			s.count(i, d.Down.Bytes)
 		case spec.Kind != aggregate.Distribution:
 			for value, name := range spec.Values {

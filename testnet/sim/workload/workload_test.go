@@ -13,6 +13,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )
 
@@ -67,7 +68,7 @@ func TestZipfFollowsItsLaw(t *testing.T) {
 }
 
 func metrics(names ...string) []aggregate.Spec {
-	return slices.DeleteFunc(aggregate.Builtins(10*time.Second), func(s aggregate.Spec) bool { return !slices.Contains(names, s.Name) })
+	return slices.DeleteFunc(builtin.Specs(10*time.Second), func(s aggregate.Spec) bool { return !slices.Contains(names, s.Name) })
 }
 
 func TestFlowsAreAsDescribed(t *testing.T) {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
 // Command returns "treeline node".
@@ -104,7 +104,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&config.Data, "data", "", "the `folder` for the list of sites, baselines and history (default: treeline/sites/NAME in the user's state folder, like ~/.local/state)")
 	flags.Uint32Var(&config.HistoryMB, "history-mb", node.DefaultHistoryMB, "the most `megabytes` that past answers may take in --data; 0 keeps none")
 	flags.BoolVar(&config.DeclinesHosting, "decline-hosting", false, "add up a zone's numbers here only if no other site of it can; for a thin link")
-	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "how far back the built-in metrics count; the same on every node")
+	flags.DurationVar(&config.Window, "window", builtin.DefaultWindow, "how far back the built-in metrics count; the same on every node")
 	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
 	flags.StringVar(&config.Owns, "owns", "", "count only the traffic that this `predicate` picks, like 'src in \"192.0.2.0/24\"'")
 	flags.StringVar(&config.KeyFiles, "key-files", "", "the `folder` of the prefix groups and MMDB files that metrics name (default: keys in --data)")

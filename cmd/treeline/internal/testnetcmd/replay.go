@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/testnet"
 )
 
@@ -55,7 +56,7 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 	flags := cmd.Flags()
 	flags.BoolVar(&config.Align, "align", false, "shift every capture to begin when the earliest does")
 	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
-	flags.DurationVar(&config.Window, "window", aggregate.DefaultWindow, "how far back the built-in metrics count")
+	flags.DurationVar(&config.Window, "window", builtin.DefaultWindow, "how far back the built-in metrics count")
 	flags.BoolVar(&asJSON, "json", false, "print a JSON line for each answer")
 	return cmd
 }

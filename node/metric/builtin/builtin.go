@@ -1,0 +1,71 @@
+// Package builtin defines the metrics that every node computes. They are ordinary
+// specs, so the simulator and the offline tools use them without a node.
+package builtin
+
+import (
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/aggregate/summary"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
+	"github.com/treeline-net/treeline/precision"
+)
+
+// DefaultWindow is the window of the built-in metrics.
+const DefaultWindow = time.Minute
+
+// Specs returns the built-in metrics for a window.
+func Specs(window time.Duration) []aggregate.Spec {
+	fast, slow := time.Second, 5*time.Second
+	if window%slow != 0 {
+		slow = fast
+	}
+	signs := precision.Tolerance{Relative: 0.04}
+	ratio := func(name, part, whole string) aggregate.Spec {
+		return aggregate.Spec{
+			Name: name, Kind: aggregate.Ratio, Every: slow, Values: []string{part, whole}, Tolerance: signs,
+		}
+	}
+	top := func(name string, key flowkey.Kind, every time.Duration) aggregate.Spec {
+		return aggregate.Spec{
+			Name: name, Kind: aggregate.Keyed, Every: every, Key: key,
+			Values: []string{"bytes"}, Units: []aggregate.Unit{aggregate.Bytes},
+			Threshold: 0.001, Tolerance: precision.Tolerance{Share: 0.0001, Relative: 0.02},
+		}
+	}
+	specs := []aggregate.Spec{
+		{
+			Name: "traffic", Kind: aggregate.Sum, Every: fast, Values: []string{"bytes", "packets", "sessions"},
+			Units: []aggregate.Unit{aggregate.Bytes}, Tolerance: precision.Tolerance{Relative: 0.02},
+		},
+		{
+			Name: "rtt", Kind: aggregate.Distribution, Every: slow, Values: []string{"rtt"}, Tolerance: signs,
+			Unit: "ms", PerUnit: float64(time.Millisecond),
+			FirstEdge: uint64(10 * time.Microsecond), Trim: summary.OnePercentTrim,
+		},
+		ratio("fin_no_ack", "unanswered", "ended"),
+		ratio("retransmits", "resent", "sent"),
+		{
+			Name: "congested_sites", Kind: aggregate.Keyed, Every: fast, Key: aggregate.BySite, Gauge: true,
+			Values: []string{"severity"}, Units: []aggregate.Unit{aggregate.Severity},
+		},
+		top("top_dst", flowkey.Destination, fast),
+		top("top_src", flowkey.Source, slow),
+		top("top_flows", flowkey.Flow, slow),
+		top("top_ports", flowkey.ServicePort, slow),
+		top("top_dst_prefix", flowkey.DestinationPrefix, slow),
+	}
+	for i := range specs {
+		specs[i].Window = window
+	}
+	return specs
+}
+
+// Class is the class of a built-in metric's queries when they claim none. It is
+// empty for a metric that leaves them the default.
+func Class(metric string) string {
+	if metric == "traffic" || metric == "congested_sites" {
+		return "critical"
+	}
+	return ""
+}

@@ -1,0 +1,25 @@
+package builtin_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/metric/builtin"
+)
+
+func TestBuiltinsSuitEveryWindow(t *testing.T) {
+	for seconds := range aggregate.MaxWindowTicks {
+		specs := builtin.Specs(time.Duration(seconds+1) * time.Second)
+		if _, err := aggregate.NewEngine(aggregate.Config{Site: "a", Specs: specs}); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// Nodes add up only equal specs, and history finds its answers by their hashes.
+func TestHashesAreThoseThatWereReleased(t *testing.T) {
+	if got := aggregate.Digest(builtin.Specs(time.Minute)); got != 0x7a795d4a64e7a8de {
+		t.Errorf("the digest is %#x", got)
+	}
+}
