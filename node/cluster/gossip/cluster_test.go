@@ -41,6 +41,14 @@ func TestAWrongJoinMergesNothingAndBothSaySo(t *testing.T) {
 				if a[0].logged("--join names a node of another cluster") != 1 || b[0].logged("tried to join this one") != 1 {
 					l.Errorf("each should say it once:\n%s\n%s", &a[0].log, &b[0].log)
 				}
+				if len(a[0].Warnings()) != 1 || len(b[0].Warnings()) != 1 {
+					l.Errorf("each should show it: %q, %q", a[0].Warnings(), b[0].Warnings())
+				}
+				a[0].stop()
+				time.Sleep(warningLife)
+				if shown := b[0].Warnings(); len(shown) > 0 {
+					l.Errorf("it still shows %q", shown)
+				}
 			})
 		})
 	}
@@ -202,4 +210,28 @@ func TestAnotherSecretGetsNothing(t *testing.T) {
 			l.Error(stranger.log.String())
 		}
 	})
+}
+
+func TestADamagedEntryOfFormat1SpreadsNowhere(t *testing.T) {
+	for _, flipped := range []string{"window: 30s", "window: 00s"} {
+		inLab(t, func(l *lab) {
+			const sound = "window: 10s"
+			nodes := []*labNode{l.node("damaged", true), l.node("a", true), l.node("b", true)}
+			for i, value := range []string{flipped, sound, sound} {
+				nodes[i].writeFormat1(nodes, ledger.Entry{Kind: ledger.Metric, Name: "m", Version: 2, Value: value})
+				nodes[i].start()
+			}
+			time.Sleep(3 * time.Minute)
+			for _, n := range nodes[1:] {
+				if got, _ := n.Get(ledger.Metric, "m"); got != sound {
+					l.Errorf("%s has %q", n.site, got)
+				}
+			}
+			if nodes[0].logged("different copies of one change") != 1 || len(nodes[0].Warnings()) != 1 {
+				l.Errorf("it shows %q, and logged %s", nodes[0].Warnings(), &nodes[0].log)
+			}
+			nodes[1].set("m", sound)
+			l.await(metrics{"m": sound}, nodes...)
+		})
+	}
 }

@@ -95,7 +95,7 @@ func (g *Gossip) exchangeWith(peers []member) {
 		address := peer.gossip.String()
 		g.calls.queue(address, func() {
 			if peer.isOld() {
-				_ = g.joinOld(address, false)
+				_ = g.swapMembers(address)
 			} else {
 				_ = g.exchange(address, false)
 			}
@@ -221,6 +221,9 @@ func (g *Gossip) warnOfStranger(own, other ledger.Profile, address string) {
 	message := "a node of another cluster has the address of a lost site, and the two clusters stay apart; " +
 		"retire that site, or start it elsewhere"
 	switch {
+	case own.Joining && own.Sites() == 1:
+		message = "--join names a node of another cluster, and this node stays alone, as it has settings of its " +
+			"own; correct --join. To join that cluster, move node.db aside and apply the settings again there"
 	case own.Joining:
 		message = "--join names a node of another cluster, and the two stay apart, as each has its own sites and " +
 			"settings; correct --join. To move this site there, retire it here and move its node.db aside"
@@ -228,7 +231,7 @@ func (g *Gossip) warnOfStranger(own, other ledger.Profile, address string) {
 		message = "a node of another cluster tried to join this one, and the two stay apart, as each has its own " +
 			"sites and settings; correct --join at that node"
 	}
-	g.warn(message, other.Site+address, "other_site", other.Site, "address", address,
+	g.warn(message, other.Site+" at "+address, "other_site", other.Site, "address", address,
 		"other_cluster", other.Cluster.String(), "other_sites", other.Sites(), "cluster", own.Cluster.String())
 }
 
@@ -262,7 +265,7 @@ func (g *Gossip) fetch(s *stream, cluster ledger.ClusterID) error {
 		if err := s.receive(page); err != nil {
 			return err
 		}
-		news = append(news, g.config.Ledger.Merge(cluster, fromWire(page.GetEntries()))...)
+		news = append(news, g.merge(cluster, fromWire(page.GetEntries()))...)
 		if err := s.send(&peerv1.Page{}); err != nil {
 			return err
 		}

@@ -65,10 +65,10 @@ type Gossip struct {
 	news      memberlist.TransmitLimitedQueue
 	joined    chan struct{}
 	calls     calls
-	warnings  *recent
+	logged    *recent       // warnings
+	warnings  *recent       // those whose cause was seen again lately
 	strangers *recent       // addresses at which another cluster answered
 	catchUp   chan struct{} // holds a token while a starting node fetches the ledger, so that it does that once
-	oldSeeds  atomic.Int32  // calls under way to seeds that speak no exchange
 
 	announcing chan struct{} // holds a token, so that no announcement overtakes a newer one
 
@@ -93,7 +93,8 @@ func newGossip(config Config, sockets memberlist.NodeAwareTransport, port uint16
 	}
 	g := &Gossip{
 		config: config, transport: newTransport(sockets, config.Network), address: netip.AddrPortFrom(host, port),
-		joined: make(chan struct{}), warnings: newRecent(warningPause), strangers: newRecent(strangerPause),
+		joined: make(chan struct{}), strangers: newRecent(strangerPause),
+		logged: newRecent(warningPause), warnings: newRecent(warningLife),
 		announcing: make(chan struct{}, 1), catchUp: make(chan struct{}, 1),
 		clockReplies: make(chan *peerv1.ClockReply, clockPeers), clockChecks: make(chan chan struct{}),
 	}
@@ -181,7 +182,15 @@ func (g *Gossip) announce(change func(*peerv1.Member)) {
 
 // warn logs a lasting trouble, and then keeps quiet about its subject for a while.
 func (g *Gossip) warn(message, subject string, facts ...any) {
-	if g.warnings.add(message + subject) {
+	warning := message
+	if subject != "" {
+		warning = subject + ": " + message
+	}
+	g.warnings.add(warning)
+	if !g.logged.has(warning) && g.logged.add(warning) {
 		g.config.Log.Warn(message, facts...)
 	}
 }
+
+// Warnings lists, in order, what has been wrong between the node and others in the last minute.
+func (g *Gossip) Warnings() []string { return g.warnings.keys() }

@@ -118,14 +118,20 @@ func (g *Gossip) callSome(ctx context.Context, addresses []string, answered *syn
 func (g *Gossip) join(address string) error {
 	seed := slices.Contains(g.config.Seeds, address)
 	err := g.exchange(address, seed)
-	switch {
-	case errors.Is(err, errNoExchange):
-		return g.joinOld(address, seed)
-	case errors.Is(err, errStranger):
-		g.strangers.add(address)
-	case err == nil:
-		_, err = g.list.Load().Join([]string{address})
+	if errors.Is(err, errNoExchange) {
+		err = g.vetOld(address, seed)
 	}
+	if errors.Is(err, errStranger) {
+		g.strangers.add(address)
+	}
+	if err != nil {
+		return err
+	}
+	return g.swapMembers(address)
+}
+
+func (g *Gossip) swapMembers(address string) error {
+	_, err := g.list.Load().Join([]string{address})
 	return err
 }
 

@@ -1,6 +1,8 @@
 package gossip
 
 import (
+	"errors"
+	"net"
 	"slices"
 
 	"github.com/hashicorp/memberlist"
@@ -11,14 +13,15 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
-// Upgrading one node at a time. A node of an old release, one with store format 1, has
-// no cluster ID and speaks no exchange. It gives its whole ledger to whoever swaps lists
-// of members with it, and takes any entry and any member that it can read.
+// Upgrading one node at a time. The manual of the old release, the one with store format
+// 1, has operators wait for full coverage after each node, so the two must work together.
+// An old node has no cluster ID and speaks no exchange. It gives its whole ledger to
+// whoever swaps lists of members with it, and takes any entry and member that it can read.
 //
-// So a node shows it nothing readable until that ledger proves it to be of the same
-// cluster. Then it merges the ledger, sends back what was lacking, takes the old nodes
-// on its roster as members, and fills in Member.old_listen so that they take it too.
-// An old node adds 1 to a version, so its changes beat those that it has seen.
+// So a node first fetches that ledger without showing any member, not even itself. If it
+// proves to be of the same cluster the node merges it, sends back what was lacking, takes
+// the old nodes on its roster as members, and fills in Member.old_listen so that they
+// take it too. An old node adds 1 to a version, so its changes beat those that it has seen.
 
 func (m member) isOld() bool { return m.GetCluster() == 0 }
 
@@ -39,23 +42,66 @@ func (m *members) onRoster(peer member) bool {
 	return address == peer.gossip.String()
 }
 
-// joinOld calls twice if need be: the first call brings the roster that vouches for the members.
-func (g *Gossip) joinOld(address string, seed bool) error {
-	if seed {
-		g.oldSeeds.Add(1)
-		defer g.oldSeeds.Add(-1)
+// vetOld is an exchange with an old node, as far as that goes.
+func (g *Gossip) vetOld(address string, seed bool) error {
+	entries, err := g.fetchOldLedger(address)
+	if err != nil {
+		return err
 	}
-	for range 2 {
-		shown, digest := g.members.own().GetOldListen(), g.config.Ledger.Digest()
-		if _, err := g.list.Load().Join([]string{address}); err != nil {
-			return err
-		}
-		g.greetOldPeers()
-		if shown == g.members.own().GetOldListen() && digest == g.config.Ledger.Digest() {
-			break
-		}
+	if !g.mergeOldLedger(entries, address, seed) {
+		return errStranger
 	}
 	return nil
+}
+
+// fetchOldLedger calls through a memberlist of its own, which has no members to give away.
+func (g *Gossip) fetchOldLedger(address string) ([]ledger.Entry, error) {
+	v := &visitor{transport: g.transport}
+	c := g.settings()
+	c.Transport, c.Delegate, c.Alive, c.Events = v, v, v, nil
+	c.Name, c.ProbeInterval, c.GossipInterval, c.PushPullInterval = visitorName, 0, 0, 0
+	list, err := memberlist.Create(c)
+	if err != nil {
+		return nil, err
+	}
+	_, err = list.Join([]string{address})
+	err = errors.Join(err, list.Shutdown())
+	if err == nil && len(v.entries) == 0 {
+		err = errNoExchange
+	}
+	return v.entries, err
+}
+
+const visitorName = "visitor"
+
+// A visitor is the transport and the delegates of a memberlist that only calls out.
+type visitor struct {
+	*transport
+	entries []ledger.Entry
+}
+
+func (v *visitor) PacketCh() <-chan *memberlist.Packet  { return nil }
+func (v *visitor) StreamCh() <-chan net.Conn            { return nil }
+func (v *visitor) Shutdown() error                      { return nil }
+func (v *visitor) NodeMeta(int) []byte                  { return nil }
+func (v *visitor) NotifyMsg([]byte)                     {}
+func (v *visitor) GetBroadcasts(int, int) [][]byte      { return nil }
+func (v *visitor) LocalState(bool) []byte               { return nil }
+func (v *visitor) MergeRemoteState(data []byte, _ bool) { v.entries = decodeOldLedger(data) }
+
+func (v *visitor) NotifyAlive(node *memberlist.Node) error {
+	if node.Name != visitorName {
+		return errStranger
+	}
+	return nil
+}
+
+func decodeOldLedger(data []byte) []ledger.Entry {
+	message := &peerv1.Gossip{}
+	if proto.Unmarshal(data, message) != nil {
+		return nil
+	}
+	return fromWire(message.GetEntries())
 }
 
 func (g *Gossip) greetOldPeers() {
@@ -68,22 +114,31 @@ func (g *Gossip) greetOldPeers() {
 	g.announce(func(own *peerv1.Member) { own.OldListen = listen })
 }
 
-func (g *Gossip) mergeOldLedger(data []byte) {
-	message := &peerv1.Gossip{}
-	if g.list.Load() == nil || proto.Unmarshal(data, message) != nil {
-		return
-	}
-	l, entries := g.config.Ledger, fromWire(message.GetEntries())
-	own, other := l.Profile(g.oldSeeds.Load() > 0), ledger.OldProfile(entries)
+// mergeOldLedger reports whether the ledger was of this cluster. The address may be unknown.
+func (g *Gossip) mergeOldLedger(entries []ledger.Entry, address string, seed bool) bool {
+	own, other := g.config.Ledger.Profile(seed), ledger.OldProfile(entries)
 	// A node that is not alone has a cluster of its own to lose.
 	own.Joining = own.Joining && own.Sites() == 1
 	if !own.MayFollow(other) {
 		g.warn("a node of another cluster and an earlier release has called or answered, and the two clusters "+
-			"stay apart; check --join on both sides", "", "other_sites", other.Sites())
-		return
+			"stay apart; check --join on both sides", address, "address", address, "other_sites", other.Sites())
+		return false
 	}
-	g.relay(own.Cluster, l.Merge(own.Cluster, append(other.Entries, entries...)))
+	g.relay(own.Cluster, g.merge(own.Cluster, append(other.Entries, entries...)))
+	return true
+}
 
+// MergeRemoteState gets an old node's ledger whenever the two swap lists of members.
+func (d delegate) MergeRemoteState(data []byte, _ bool) {
+	entries := decodeOldLedger(data)
+	if d.list.Load() != nil && len(entries) > 0 && d.mergeOldLedger(entries, "", false) {
+		d.sendLacking(entries)
+	}
+}
+
+// sendLacking gives the old nodes what a ledger with these entries lacks.
+func (g *Gossip) sendLacking(entries []ledger.Entry) {
+	l := g.config.Ledger
 	versions := map[string]uint64{}
 	for _, e := range entries {
 		versions[e.Key()] = e.Version
@@ -93,7 +148,7 @@ func (g *Gossip) mergeOldLedger(data []byte) {
 		return
 	}
 	// memberlist does not say whose ledger it was.
-	reply := encode(&peerv1.Gossip{Cluster: uint64(own.Cluster), Entries: toWire(lacking...)})
+	reply := encode(&peerv1.Gossip{Cluster: uint64(l.Cluster()), Entries: toWire(lacking...)})
 	for _, peer := range g.members.oldPeers() {
 		node := &memberlist.Node{Name: peer.name, Addr: peer.gossip.Addr().AsSlice(), Port: peer.gossip.Port()}
 		g.calls.queue(peer.name, func() { _ = g.list.Load().SendReliable(node, reply) }) // its next ledger shows a loss

@@ -132,3 +132,18 @@ func TestAnOldNodeOfAnotherClusterGetsAndGivesNothing(t *testing.T) {
 		}
 	})
 }
+
+// An old node would go on to swap ledgers with any old member that it was shown.
+func TestAWrongSeedLearnsOfNoMemberDuringAnUpgrade(t *testing.T) {
+	inLab(t, func(l *lab) {
+		upgraded, waiting, foreign := l.node("a1", true), l.node("a2", false), l.node("b", false)
+		own := waiting.startOld([]*labNode{upgraded, waiting}, "a")
+		other := foreign.startOld([]*labNode{foreign}, "b")
+		upgraded.writeFormat1([]*labNode{upgraded, waiting})
+		upgraded.start(foreign)
+		time.Sleep(2 * time.Minute)
+		if own.NumMembers() != 2 || other.NumMembers() != 1 {
+			l.Errorf("the clusters have %d and %d members", own.NumMembers(), other.NumMembers())
+		}
+	})
+}

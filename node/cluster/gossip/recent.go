@@ -10,7 +10,9 @@ import (
 const (
 	// warningPause is the time between two warnings of one trouble.
 	warningPause = 10 * time.Minute
-	maxRecent    = 1024
+	// warningLife is how long a trouble is shown, and outlasts the pause between two calls or exchanges.
+	warningLife = time.Minute
+	maxRecent   = 1024
 )
 
 // A recent is a set whose keys lapse. When it is full it takes no more.
@@ -23,12 +25,13 @@ type recent struct {
 
 func newRecent(life time.Duration) *recent { return &recent{life: life, added: map[string]time.Time{}} }
 
-// add reports whether it took the key as a new one.
+// add begins a key's life anew, and reports whether there was room.
 func (r *recent) add(key string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lapse()
-	if _, found := r.added[key]; found || len(r.added) >= maxRecent {
+	_, found := r.added[key]
+	if !found && len(r.added) >= maxRecent {
 		return false
 	}
 	r.added[key] = time.Now()
@@ -46,7 +49,7 @@ func (r *recent) keys() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lapse()
-	return slices.Collect(maps.Keys(r.added))
+	return slices.Sorted(maps.Keys(r.added))
 }
 
 func (r *recent) lapse() {

@@ -53,6 +53,15 @@ func (g *Gossip) spread(written []ledger.Entry) {
 	}
 }
 
+// merge returns the entries that were news.
+func (g *Gossip) merge(cluster ledger.ClusterID, entries []ledger.Entry) []ledger.Entry {
+	for _, e := range g.config.Ledger.Disputed(cluster, entries) {
+		g.warn("two nodes have different copies of one change from before the upgrade, and each keeps its own; "+
+			"one's node.db may be damaged. Apply the right one again", e.Key(), "kind", e.Kind, "name", e.Name)
+	}
+	return g.config.Ledger.Merge(cluster, entries)
+}
+
 // relay passes on the news from another node.
 func (g *Gossip) relay(cluster ledger.ClusterID, news []ledger.Entry) {
 	// To a newcomer the whole ledger is news, but not to anybody else.
@@ -134,8 +143,6 @@ func (d delegate) GetBroadcasts(overhead, limit int) [][]byte {
 // LocalState is empty: memberlist would give it to any caller, of whatever cluster.
 func (d delegate) LocalState(bool) []byte { return nil }
 
-func (d delegate) MergeRemoteState(data []byte, _ bool) { d.mergeOldLedger(data) }
-
 func (d delegate) NotifyMsg(data []byte) {
 	message := &peerv1.Gossip{}
 	if proto.Unmarshal(data, message) != nil {
@@ -146,7 +153,7 @@ func (d delegate) NotifyMsg(data []byte) {
 		if cluster == 0 && len(d.members.oldPeers()) > 0 {
 			cluster = d.config.Ledger.Cluster()
 		}
-		d.relay(cluster, d.config.Ledger.Merge(cluster, entries))
+		d.relay(cluster, d.merge(cluster, entries))
 	}
 	if ask := message.GetClockAsk(); ask != nil {
 		d.tellTime(ask)

@@ -78,7 +78,8 @@ func (e Entry) saysSame(other Entry) bool {
 
 // beats orders versions. Of two written at once, a deletion or the greater value wins.
 func (e Entry) beats(other Entry) bool {
-	if order := cmp.Or(cmp.Compare(e.Version, other.Version), cmp.Compare(e.Written, other.Written)); order != 0 {
+	order := cmp.Or(cmp.Compare(e.Version, other.Version), cmp.Compare(e.Written, other.Written))
+	if order != 0 {
 		return order > 0
 	}
 	if e.Deleted != other.Deleted {
@@ -86,6 +87,17 @@ func (e Entry) beats(other Entry) bool {
 	}
 	return e.Value > other.Value
 }
+
+// disputes reports whether two settings claim to be the same edit of format 1, and differ.
+// That format had neither dates nor checksums, so either may be the later, or be damaged.
+// Neither replaces the other, and the next change replaces both.
+func (e Entry) disputes(other Entry) bool {
+	sameEdit := e.Version == other.Version && e.time() < mostEdits
+	return sameEdit && e.Kind.isSetting() && !e.Deleted && !other.Deleted && e.Value != other.Value
+}
+
+// isSound is false for an entry that no node writes.
+func (e Entry) isSound() bool { return e.Version > 0 && (!e.Deleted || e.Value == "") }
 
 // stamped dates an entry so that it beats the one that it replaces, even if that is
 // from the future. All who replace such an entry come to the same Version, however

@@ -73,7 +73,7 @@ func Open(s *store.Store) (*Ledger, error) {
 	}
 	for key, e := range entries {
 		// A store of format 1 has no checksum to catch this.
-		if key != e.Key() || e.Version == 0 || e.Deleted && e.Value != "" {
+		if key != e.Key() || !e.isSound() {
 			return nil, s.Damaged(entryTable, key)
 		}
 		l.replace(key, e)
@@ -182,9 +182,24 @@ func (l *Ledger) merge(cluster ClusterID, entries []Entry) (news, replaced []Ent
 	return news, replaced
 }
 
+// Disputed picks the entries that Merge passes over because nothing tells whether they
+// or the ledger's own are right. Only an operator can settle those.
+func (l *Ledger) Disputed(cluster ClusterID, entries []Entry) []Entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var disputed []Entry
+	for _, e := range entries {
+		if cluster == l.cluster.ID && e.disputes(l.entries[e.Key()]) {
+			disputed = append(disputed, e)
+		}
+	}
+	return disputed
+}
+
 // take reports whether the entry was news.
 func (l *Ledger) take(e Entry) bool {
-	if e.Version == 0 || e.Deleted && e.Value != "" || !e.beats(l.entries[e.Key()]) {
+	held := l.entries[e.Key()]
+	if !e.isSound() || !e.beats(held) || e.disputes(held) {
 		return false
 	}
 	if l.set(e) != nil {
