@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.etcd.io/bbolt"
+
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
@@ -201,6 +203,20 @@ func TestFormat1OpensWhole(t *testing.T) {
 		records, err := s.Recall(request)
 		if err != nil || len(records) != answers || !Gapless(records, request, later) || log.Len() > 0 {
 			t.Errorf("%s has %d answers, with %v and the log %q", metric, len(records), err, log)
+		}
+	}
+}
+
+func TestAFlippedBitInTheStampCostsNothing(t *testing.T) {
+	p := newSample(t, 5)
+	for _, bit := range []int{0, 1, 2, 3, 4, 5, 6, 63} {
+		s, _ := openContent(t, p.content)
+		check(t, s.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(stampBucket).SetSequence(FileFormat ^ 1<<bit) }))
+		check(t, s.Close())
+		content, err := os.ReadFile(s.path)
+		check(t, err)
+		if lost, _ := p.lostBy(t, fmt.Sprint("bit ", bit), content); lost > 0 {
+			t.Errorf("bit %d cost %d answers", bit, lost)
 		}
 	}
 }

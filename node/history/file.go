@@ -23,6 +23,7 @@ const FileName = "history.db"
 
 // FileFormat is the version of the layout that this release writes: a bucket of
 // records for each tier, and the format as the sequence of the bucket "history".
+// See isLaterFormat before choosing the next.
 const FileFormat = 1
 
 // MinLimit is the least limit on the file's size, in bytes.
@@ -83,7 +84,7 @@ func (s *Store) check() error {
 		return err
 	}
 	found := surveyFile(boltfile.File{ReaderAt: file, PageSize: pageSize, Pages: uint64(info.Size() / pageSize)})
-	if found.format > FileFormat && found.format <= maxFormat {
+	if isLaterFormat(found.format) {
 		return s.otherFormat(found.format)
 	}
 	s.damage = cmp.Or(found.damage, s.damage)
@@ -99,8 +100,8 @@ func (s *Store) check() error {
 }
 
 func (s *Store) otherFormat(format uint64) error {
-	return fmt.Errorf("%s has format %d, and this release reads format %d; run the release that wrote it, or move it aside",
-		s.path, format, FileFormat)
+	return fmt.Errorf("%s has format %d, and this release reads format %d; "+
+		"run the release that wrote it, or move it aside", s.path, format, FileFormat)
 }
 
 func (s *Store) openWithinLimit() error {
@@ -112,7 +113,8 @@ func (s *Store) openWithinLimit() error {
 		err = s.shrink()
 	}
 	if err != nil {
-		return errors.Join(fmt.Errorf("cannot bring %s within its limit: %w; free some disk, or move it aside", s.path, err), s.db.Close())
+		err = fmt.Errorf("cannot bring %s within its limit: %w; free some disk, or move it aside", s.path, err)
+		return errors.Join(err, s.db.Close())
 	}
 	return nil
 }
@@ -134,7 +136,8 @@ func (s *Store) openBolt(path string) (*bbolt.DB, error) {
 		options.NoSync, options.NoGrowSync = true, true
 	}
 	options.OpenFile = func(path string, flags int, mode os.FileMode) (file *os.File, err error) {
-		if file = s.scratch; file == nil {
+		file = s.scratch
+		if file == nil {
 			file, err = os.OpenFile(path, flags, mode)
 		}
 		s.file = file
@@ -150,10 +153,13 @@ func (s *Store) openBolt(path string) (*bbolt.DB, error) {
 func (s *Store) open() error {
 	db, err := s.openBolt(s.path)
 	// What neither the system nor another process has caused is bbolt's verdict on the contents.
-	if _, ofSystem := errors.AsType[syscall.Errno](err); err != nil && !ofSystem && !errors.Is(err, berrors.ErrTimeout) {
+	_, ofSystem := errors.AsType[syscall.Errno](err)
+	if err != nil && !ofSystem && !errors.Is(err, berrors.ErrTimeout) {
 		return fmt.Errorf("%w: %w", errDamaged, err)
-	} else if err != nil {
-		return fmt.Errorf("cannot open %s: %w; check its permissions, or move it aside to start with no history", s.path, err)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot open %s: %w; check its permissions, or move it aside to start with no history",
+			s.path, err)
 	}
 	err = db.View(s.stamp) // so a full disk leaves the past readable
 	if errors.Is(err, berrors.ErrTxNotWritable) {

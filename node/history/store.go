@@ -211,7 +211,8 @@ func (s *Store) makeRoom(now int64) error {
 		}); err != nil || used <= s.limit/4*3 {
 			return err
 		}
-		if err := s.db.Update(func(tx *bbolt.Tx) error { return dropOldest(tx, now, max(s.limit/64, (used-s.limit)/4)) }); err != nil {
+		size := max(s.limit/64, (used-s.limit)/4)
+		if err := s.db.Update(func(tx *bbolt.Tx) error { return dropOldest(tx, now, size) }); err != nil {
 			return err
 		}
 	}

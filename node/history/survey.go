@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"fmt"
+	"math/bits"
 
 	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
 )
@@ -31,8 +32,12 @@ type leaf struct {
 	inline boltfile.Page // of a tier so small that it lies in the list of buckets
 }
 
-// maxFormat is far above any release's. A stamp beyond it is damage.
-const maxFormat = 64
+// isLaterFormat tells a later release's stamp from a damaged one, since no checksum covers it.
+// So a format's number must be small, and differ from each earlier one's in two bits or more.
+func isLaterFormat(stamp uint64) bool {
+	const maxFormat = 64
+	return stamp > FileFormat && stamp <= maxFormat && bits.OnesCount64(stamp^FileFormat) > 1
+}
 
 func surveyFile(file boltfile.File) *survey {
 	s := &survey{file: file, tiers: map[string]*tierSurvey{}, reached: map[uint64]bool{}, free: map[uint64]bool{}}
@@ -87,7 +92,7 @@ func (s *survey) walkBuckets(root uint64) bool {
 	}
 	const beforeStamping = 3 // the root of a file that bbolt has only just made
 	isNew := len(buckets) == 0 && root == beforeStamping
-	if !isNew && (s.format == 0 || s.format > maxFormat || len(s.tiers) < len(tiers)) {
+	if !isNew && (s.format != FileFormat || len(s.tiers) < len(tiers)) {
 		s.note("it lacks its stamp or a tier")
 	}
 	return true
