@@ -41,6 +41,7 @@ func (n *Node) Status(ctx context.Context) (*treelinev1.StatusResponse, error) {
 	status := &treelinev1.StatusResponse{
 		Site: string(n.config.Site), Listen: n.Address().String(), Gossip: new(n.GossipAddress().String()),
 		Started: timestamppb.New(n.started), GossipBytesSent: n.gossip.BytesSent(), Files: n.describeFiles(),
+		ClusterWarnings: n.gossip.Warnings(),
 	}
 	if offset := n.gossip.ClockOffset(); offset != nil {
 		status.ClockOffsetS = new(offset.Seconds())

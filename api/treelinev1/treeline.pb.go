@@ -1287,9 +1287,12 @@ type StatusResponse struct {
 	ClockOffsetS *float64 `protobuf:"fixed64,13,opt,name=clock_offset_s,json=clockOffsetS,proto3,oneof" json:"clock_offset_s,omitempty"`
 	Queues       []*Queue `protobuf:"bytes,14,rep,name=queues,proto3" json:"queues,omitempty"`
 	// The files that the node keeps.
-	Files         []*DataFile `protobuf:"bytes,15,rep,name=files,proto3" json:"files,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Files []*DataFile `protobuf:"bytes,15,rep,name=files,proto3" json:"files,omitempty"`
+	// What has been wrong between this node and others in the last minute, such as a
+	// --join that names another cluster. Each says what to do.
+	ClusterWarnings []string `protobuf:"bytes,16,rep,name=cluster_warnings,json=clusterWarnings,proto3" json:"cluster_warnings,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
@@ -1423,6 +1426,13 @@ func (x *StatusResponse) GetQueues() []*Queue {
 func (x *StatusResponse) GetFiles() []*DataFile {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetClusterWarnings() []string {
+	if x != nil {
+		return x.ClusterWarnings
 	}
 	return nil
 }
@@ -2479,7 +2489,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x06coarse\x18\x04 \x01(\x01R\x06coarse\x12\x14\n" +
 	"\x05focus\x18\x05 \x01(\rR\x05focus\"#\n" +
 	"\rStatusRequest\x12\x12\n" +
-	"\x04site\x18\x01 \x01(\tR\x04site\"\xfe\x04\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\"\xa9\x05\n" +
 	"\x0eStatusResponse\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x16\n" +
 	"\x06listen\x18\x02 \x01(\tR\x06listen\x12\x1b\n" +
@@ -2499,7 +2509,8 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\ametrics\x18\f \x03(\tR\ametrics\x12)\n" +
 	"\x0eclock_offset_s\x18\r \x01(\x01H\x01R\fclockOffsetS\x88\x01\x01\x12*\n" +
 	"\x06queues\x18\x0e \x03(\v2\x12.treeline.v1.QueueR\x06queues\x12+\n" +
-	"\x05files\x18\x0f \x03(\v2\x15.treeline.v1.DataFileR\x05filesB\t\n" +
+	"\x05files\x18\x0f \x03(\v2\x15.treeline.v1.DataFileR\x05files\x12)\n" +
+	"\x10cluster_warnings\x18\x10 \x03(\tR\x0fclusterWarningsB\t\n" +
 	"\a_gossipB\x11\n" +
 	"\x0f_clock_offset_s\"I\n" +
 	"\bDataFile\x12\x12\n" +

@@ -54,6 +54,9 @@ func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 			node.Line("Disk", "%s %s", show.Caution.Render(file.GetName()+" cannot be written:"), file.GetProblem())
 		}
 	}
+	for _, warning := range s.GetClusterWarnings() {
+		node.Line("Cluster", "%s", show.Caution.Render(warning))
+	}
 	node.Line("Metrics", "%s", strings.Join(s.GetMetrics(), ", "))
 
 	congestion.Line("Congestion", "%s", show.StyledState(s.GetCongestion().GetState()))
