@@ -1,5 +1,6 @@
 // Package clock is a node's wall clock: it notices when it is set, and tells
-// from its peers' clocks whether it is wrong.
+// from its peers' clocks whether it is wrong. It owns that verdict, and only reads the
+// system's time: gossip brings the peers' samples, and nothing here sets a clock.
 package clock
 
 import (

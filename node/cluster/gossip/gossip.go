@@ -2,13 +2,18 @@
 // live and where, and whether the node's own clock agrees with theirs. It wraps
 // memberlist, and spreads the ledger.
 //
+// It owns the gossip port and the ledger's entries about sites. It reads the clock and
+// merges what peers send into the ledger, but never looks into a setting, never touches
+// the disk, and calls nothing above it: others wait on Changed and read Membership.
+//
 // Each run of a node is a member of its own, named by its site and a random ID.
 // So a restart, at any address, never waits for its predecessor to be declared
 // dead, and two nodes with one name can see each other and settle it.
 //
 // Four protocols share the gossip port, beside memberlist's own. Each has its story
 // at the top of its file: joining (join.go), rumours (spread.go), exchanges
-// (exchange.go) and the comparing of clocks (time.go).
+// (exchange.go) and the comparing of clocks (time.go). old.go tells how a cluster is
+// upgraded one node at a time.
 package gossip
 
 import (

@@ -147,7 +147,8 @@ func (g *Gossip) retired() bool { return g.config.Ledger.Has(ledger.Retired, str
 func (g *Gossip) checkName(newcomer bool) error {
 	site := g.config.Site
 	if g.retired() {
-		return fmt.Errorf("site %s has been retired; choose another name, or run \"treeline sites retire --undo %[1]s\"", site)
+		return fmt.Errorf("site %s has been retired; choose another name, "+
+			"or run \"treeline sites retire --undo %[1]s\"", site)
 	}
 	if newcomer {
 		alone, _ := dht.NewRoster(site) // the engine has checked the name
@@ -158,13 +159,22 @@ func (g *Gossip) checkName(newcomer bool) error {
 		}
 	}
 	for _, rival := range g.members.elders() {
-		for range rivalPings {
-			if _, err := g.list.Load().Ping(rival.name, net.UDPAddrFromAddrPort(rival.gossip)); err == nil {
-				return fmt.Errorf("site %s is already running at %s; stop that node, or give this one another --site", site, rival.listen)
-			}
+		if g.answersPing(rival) {
+			return fmt.Errorf("site %s is already running at %s; stop that node, or give this one another --site",
+				site, rival.listen)
 		}
 	}
 	return nil
+}
+
+func (g *Gossip) answersPing(peer member) bool {
+	for range rivalPings {
+		_, err := g.list.Load().Ping(peer.name, net.UDPAddrFromAddrPort(peer.gossip))
+		if err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // admit puts the site on the roster, and lets its node take part.

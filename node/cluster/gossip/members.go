@@ -82,11 +82,12 @@ func (m *members) changeOwn(change func(*peerv1.Member)) (changed bool) {
 	defer m.mu.Unlock()
 	own := proto.CloneOf(m.self.Member)
 	change(own)
-	if changed = !proto.Equal(own, m.self.Member); changed {
-		m.self.Member = own
-		signal(m.changed)
+	if proto.Equal(own, m.self.Member) {
+		return false
 	}
-	return changed
+	m.self.Member = own
+	signal(m.changed)
+	return true
 }
 
 func (m *members) count() int {
@@ -159,7 +160,9 @@ func (m *members) absent() []string {
 		live[peer.gossip.String()] = true
 	}
 	for site, address := range m.config.Ledger.List(ledger.Site) {
-		if parsed, err := netip.ParseAddrPort(address); err == nil && m.believes(parsed) && !m.config.Ledger.Has(ledger.Retired, site) {
+		parsed, err := netip.ParseAddrPort(address)
+		retired := m.config.Ledger.Has(ledger.Retired, site)
+		if err == nil && m.believes(parsed) && !retired {
 			addresses = append(addresses, address)
 		}
 	}

@@ -33,7 +33,8 @@ type Membership struct {
 
 // View is the membership as the engine needs it.
 func (m Membership) View() dht.View {
-	return dht.View{Shape: dht.NewShape(m.Roster), Down: dht.NewSet(slices.Collect(maps.Keys(m.Absent))...), Declined: m.Declined}
+	down := dht.NewSet(slices.Collect(maps.Keys(m.Absent))...)
+	return dht.View{Shape: dht.NewShape(m.Roster), Down: down, Declined: m.Declined}
 }
 
 // Running reports whether gossip sees a node of the site.

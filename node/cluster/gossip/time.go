@@ -67,7 +67,8 @@ func (g *Gossip) keepTime(ctx context.Context) error {
 // compareClocks reports whether it found the node's clock right.
 func (g *Gossip) compareClocks(ctx context.Context, standing *clock.Standing) bool {
 	own := g.members.own()
-	peers := slices.DeleteFunc(g.members.peers(), func(peer member) bool { return peer.site == own.site || !peer.GetAdmitted() })
+	hasNoSay := func(peer member) bool { return peer.site == own.site || !peer.GetAdmitted() }
+	peers := slices.DeleteFunc(g.members.peers(), hasNoSay)
 	alone := len(peers) == 0
 	// Of two nodes that disagree, the one that noticed first stands aside.
 	if len(peers) == 1 && peers[0].GetClockSkewed() && !own.GetClockSkewed() {
@@ -142,7 +143,8 @@ func (g *Gossip) ClockSkewed() bool { return g.members.own().GetClockSkewed() }
 
 func (g *Gossip) tellTime(ask *peerv1.ClockAsk) {
 	if from, err := netip.ParseAddrPort(ask.GetFrom()); err == nil && g.members.believes(from) {
-		g.send(from, &peerv1.Gossip{ClockReply: &peerv1.ClockReply{Nonce: ask.GetNonce(), Now: g.config.Clock.Now().UnixNano()}})
+		reply := &peerv1.ClockReply{Nonce: ask.GetNonce(), Now: g.config.Clock.Now().UnixNano()}
+		g.send(from, &peerv1.Gossip{ClockReply: reply})
 	}
 }
 

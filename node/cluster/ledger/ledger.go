@@ -5,6 +5,9 @@
 // are merged one by one, the later winning, and a deletion is a version like any other.
 // So nodes that have seen the same entries agree, in whatever order they saw them.
 // A ledger belongs to one cluster, and takes no entries from another (cluster.go).
+//
+// It owns the order of changes and two tables of the store, and touches nothing else.
+// Gossip carries its entries, and only those who write a kind know what its values mean.
 package ledger
 
 import (

@@ -3,6 +3,9 @@
 //
 // A store opens whole or not at all. Open checks the file's pages before bbolt
 // follows them, and then every record against the checksum in the stamp.
+//
+// It owns the file and the stamp, and touches no other. Each table belongs to the
+// package that writes it, and the store never looks into its records.
 package store
 
 import (
