@@ -12,15 +12,15 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/input/netflow"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
 // A siteStatus is what the site's goroutine publishes after each tick. It is never changed.
 type siteStatus struct {
 	described *treelinev1.StatusResponse
-	rules     map[uint64]ruleset.Status
+	rules     map[uint64]siterules.Status
 }
 
 // Inspect runs f with the node's engine and membership, which it must not keep.

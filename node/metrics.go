@@ -11,7 +11,6 @@ import (
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
-	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 const (
@@ -71,7 +70,7 @@ func (n *Node) RefreshMetrics(ctx context.Context) error {
 func (n *Node) Catalog() *metric.Catalog { return n.catalog }
 
 // Record counts points in the site's open tick.
-func (n *Node) Record(m *feed.Metric, points []feed.Point) (dht.Site, error) {
+func (n *Node) Record(m *metric.Metric, points []metric.Point) (dht.Site, error) {
 	return n.config.Site, n.records.Add(m, points)
 }
 

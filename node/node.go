@@ -36,6 +36,7 @@ import (
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
 // A Node is one live site.
@@ -44,10 +45,10 @@ type Node struct {
 	config   Config
 	started  time.Time
 	catalog  *metric.Catalog
-	owns     feed.Predicate
+	owns     *metric.Predicate
 	records  feed.Records
 	rules    *ruleset.Catalog
-	events   ruleset.Records
+	events   siterules.Events
 	readings readings
 	store    *store.Store
 	history  *history.Store
@@ -64,9 +65,9 @@ type Node struct {
 
 	baselines    atomic.Pointer[congestion.Baselines] // as of the site's last tick
 	relearn      chan chan struct{}
-	checkpoint   atomic.Pointer[ruleset.Checkpoint] // of the site's rules
-	saveFailure  atomic.Pointer[error]              // of the last write to the store
-	checkpointed chan struct{}                      // tells of a new one
+	checkpoint   atomic.Pointer[siterules.Checkpoint] // of the site's rules
+	saveFailure  atomic.Pointer[error]                // of the last write to the store
+	checkpointed chan struct{}                        // tells of a new one
 
 	measured atomic.Pointer[siteStatus] // as of the site's last tick
 
@@ -113,7 +114,7 @@ func (n *Node) prepare(exports bool) (err error) {
 	if n.owns, err = metric.CompilePredicate(config.Owns); err != nil {
 		return fmt.Errorf("bad --owns: %w", err)
 	}
-	if metric.NeedsVLAN(config.Owns) && exports {
+	if n.owns.Reads(metric.VLAN) && exports {
 		return errors.New("bad --owns: VLANs are not read from flow exports; pick the site's traffic by its addresses")
 	}
 	n.Network = config.Network

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
 // play measures the site. When the clock is set, it starts again with empty
@@ -38,13 +39,13 @@ func (n *Node) play(ctx context.Context) error {
 
 func (n *Node) playSince(ctx context.Context, since time.Time) error {
 	config, input := &n.config, n.config.Input
-	rules := ruleset.NewSite(config.Site, n.rules.Current(), &n.events)
+	rules := siterules.New(config.Site, n.rules.Current(), &n.events)
 	rules.Resume(*n.checkpoint.Load(), config.Window)
 	defer n.keepCheckpoint(rules)
 	site, err := feed.NewSite(feed.Config{
 		Site: config.Site, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Baselines: *n.baselines.Load(),
-		Metrics: n.catalog.Fed, Owns: n.owns, Records: &n.records, Ends: rules,
+		Metrics: func() []*metric.Metric { return n.catalog.Current().Metrics }, Owns: n.owns, Records: &n.records, Ends: rules,
 	})
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
 // Rules is the node's files of rules.
@@ -20,14 +21,14 @@ func (n *Node) RecordEvents(events []*treelinev1.Event) (dht.Site, error) {
 
 // runRules runs on the site's goroutine, once it has closed a tick. It returns the
 // windows of the metrics and of the rules, which then share a frame.
-func (n *Node) runRules(rules *ruleset.Site, site *feed.Site, tick aggregate.Tick, windows []*aggregate.Window) []*aggregate.Window {
+func (n *Node) runRules(rules *siterules.Stage, site *feed.Site, tick aggregate.Tick, windows []*aggregate.Window) []*aggregate.Window {
 	rules.Follow(n.rules.Current())
-	out := rules.Tick(ruleset.Second{
+	out := rules.Tick(siterules.Second{
 		Tick: tick, Congestion: site.Congestion(), Windows: windows,
 		Blind: !site.Saw(), EndsLost: !site.SawEveryEnd(),
 	})
 	site.SetContexts(out.Contexts, out.Unsure)
-	site.SetDerived(n.catalog.Current().Derive(out.Derived))
+	site.Derive(out.Derived)
 	if rules.CheckpointDue() {
 		n.keepCheckpoint(rules)
 	}
@@ -35,7 +36,7 @@ func (n *Node) runRules(rules *ruleset.Site, site *feed.Site, tick aggregate.Tic
 }
 
 // keepCheckpoint leaves the writing to keepSaving, so that no tick waits for the disk.
-func (n *Node) keepCheckpoint(rules *ruleset.Site) {
+func (n *Node) keepCheckpoint(rules *siterules.Stage) {
 	n.checkpoint.Store(new(rules.Checkpoint()))
 	select {
 	case n.checkpointed <- struct{}{}:

@@ -9,8 +9,8 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/input/netflow"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/congestion"
+	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
 const (
@@ -48,7 +48,7 @@ func (n *Node) openStore() (err error) {
 	if err := n.recallRates(); err != nil {
 		return err
 	}
-	checkpoints, err := store.Load[ruleset.Checkpoint](n.store, checkpointTable)
+	checkpoints, err := store.Load[siterules.Checkpoint](n.store, checkpointTable)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (n *Node) save() error {
 		b := baselines[sign]
 		stored[key] = storedBaseline{b.Sum, b.Samples, b.Scatter, b.Squares, b.RaisedSince}
 	}
-	checkpoints := map[string]ruleset.Checkpoint{checkpointKey: *n.checkpoint.Load()}
+	checkpoints := map[string]siterules.Checkpoint{checkpointKey: *n.checkpoint.Load()}
 	if err := errors.Join(n.ledger.Save(), store.Save(n.store, baselineTable, stored), store.Save(n.store, checkpointTable, checkpoints)); err != nil {
 		return fmt.Errorf("cannot write to the store in %s: %w", n.config.Data, err)
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
-	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // format is the version of the ledger's entries. It rises when a field changes its
@@ -102,14 +101,6 @@ func NewCatalog(builtIns []aggregate.Spec, book *ledger.Ledger, rules *ruleset.C
 
 // Current returns the same Set until a Refresh finds a change.
 func (c *Catalog) Current() *Set { return c.current.Load() }
-
-// Fed gives the current metrics as a site takes them.
-func (c *Catalog) Fed() (metrics []*feed.Metric) {
-	for _, m := range c.Current().Metrics {
-		metrics = append(metrics, &m.Metric)
-	}
-	return metrics
-}
 
 // Refresh takes up what has changed in the ledger and the rules, and the key files that were lacking.
 func (c *Catalog) Refresh() {

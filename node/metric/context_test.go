@@ -61,7 +61,7 @@ func TestASiteMeasuresOnlyInTheContext(t *testing.T) {
 	s := newShelf(t)
 	s.want("{name: m, value: packets, predicate: dst_port == 53, window: 2s, only_in: congested, in_context: {flooded: {tolerance: exact}}}", "created")
 	m, asked := s.Current().Find("m"), 0
-	m.Where = func(*flowkey.Path) bool { asked++; return true }
+	m.Where.Picks = func(*flowkey.Path) bool { asked++; return true }
 	site := s.site("", nil)
 	var c packettest.Capture
 	for second, step := range []struct{ contexts, want string }{
@@ -103,7 +103,7 @@ func TestADormantSiteDropsRecords(t *testing.T) {
 	site := s.site("", records)
 	site.SetContexts([]string{"congested"}, nil)
 	for i, n := range []uint64{100, 1} {
-		if err := records.Add(&s.Current().Find("m").Metric, []feed.Point{{Numbers: []uint64{n}}}); err != nil {
+		if err := records.Add(s.Current().Find("m"), []metric.Point{{Numbers: []uint64{n}}}); err != nil {
 			t.Fatal(err)
 		}
 		site.Tick(aggregate.Tick(time.Now().Unix() + int64(1+i)))

@@ -12,7 +12,6 @@ import (
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
-	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // eventCount is the value that counts events. All others are fields.
@@ -23,10 +22,10 @@ const noField = -1
 
 // A binding says where a metric's input lies in the events of one version of a file.
 type binding struct {
-	file, spec uint64 // their hashes
-	typeID     int
-	values     []int
-	key        int
+	file   uint64 // its hash
+	typeID int
+	values []int
+	key    int
 }
 
 func (m *Metric) setEvent(w *treelinev1.Spec) error {
@@ -80,7 +79,7 @@ func (m *Metric) bind(rules *ruleset.Set) error {
 	}
 	w.Event, w.Rules = t.Name, t.File.Name
 	m.Source += fmt.Sprintf(" %q %x", t.Name, t.File.Hash)
-	m.binding, b.spec = b, m.Hash()
+	m.binding = b
 	return nil
 }
 
@@ -107,37 +106,45 @@ func (m *Metric) findValue(t ruleset.Shown, name string) (int, error) {
 	return field, nil
 }
 
-// Derive gives a site what its rules' second holds for each metric of events.
-func (s *Set) Derive(yields map[uint64]ruleset.Yield) map[uint64]feed.Derived {
-	bySpec := map[uint64]feed.Derived{}
-	for _, m := range s.Metrics {
-		if m.binding == nil {
-			continue
-		}
-		if yield, ran := yields[m.binding.file]; ran {
-			bySpec[m.binding.spec] = m.derive(yield)
-		}
-	}
-	return bySpec
+// Derived is what a site's rules have for one metric in one second.
+type Derived struct {
+	Points []Point
+	// Unknown has a bit for each value that had a number which a window cannot hold.
+	Unknown uint64
+	// Unsure says that points may be lacking, and Blind that the rules lacked input.
+	Unsure, Blind bool
 }
 
-func (m *Metric) derive(yield ruleset.Yield) feed.Derived {
+// Derive finds a metric's input in a second of a site's rules, which yields has by the hash
+// of each file. It reports false unless the metric is of events, and its file has run.
+func (m *Metric) Derive(yields map[uint64]ruleset.Yield) (Derived, bool) {
+	if m.binding == nil {
+		return Derived{}, false
+	}
+	yield, ran := yields[m.binding.file]
+	if !ran {
+		return Derived{}, false
+	}
+	return m.derive(yield), true
+}
+
+func (m *Metric) derive(yield ruleset.Yield) Derived {
 	b := m.binding
-	d, sums := feed.Derived{Unsure: yield.Unsure(b.typeID), Blind: yield.Lacking}, make([]float64, len(b.values))
+	d, sums := Derived{Unsure: yield.Unsure(b.typeID), Blind: yield.Lacking}, make([]float64, len(b.values))
 	for _, ev := range yield.Events {
 		absent := func(field int) bool { return field != noField && ev.Fields[field].Kind() == event.Null }
 		// Only in a plain sum does an absent number leave the others their meaning.
 		if ev.Type.ID != b.typeID || m.Kind != aggregate.Sum && slices.ContainsFunc(b.values, absent) {
 			continue
 		}
-		p := feed.Point{Numbers: make([]uint64, len(b.values))}
+		p := Point{Numbers: make([]uint64, len(b.values))}
 		if b.key != noField {
 			p.Key = ruleset.Label(ev.Fields[b.key].Any(), maxLabel)
 		}
 		for i, field := range b.values {
 			number := amountOf(ev, field)
 			scaled := math.Round(number * cmp.Or(m.PerUnit, 1))
-			if sums[i] += scaled; number < 0 || scaled >= maxNumber || sums[i] > feed.MaxWaitingSum {
+			if sums[i] += scaled; number < 0 || scaled >= maxNumber || sums[i] > MaxSum {
 				d.Unknown |= 1 << i
 			} else {
 				p.Numbers[i] = uint64(scaled)

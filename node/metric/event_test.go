@@ -12,8 +12,8 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
 const shop = `EVENT Order(who text, n int, wait float, late bool);
@@ -38,8 +38,8 @@ func (s *shelf) install(name, source string) {
 type counter struct {
 	*shelf
 	site    *feed.Site
-	running *ruleset.Site
-	records ruleset.Records
+	running *siterules.Stage
+	records siterules.Events
 	tick    aggregate.Tick
 	blind   bool
 }
@@ -49,7 +49,7 @@ func newCounter(t *testing.T, specs string) *counter {
 	c.install("shop", shop)
 	c.want(specs, "created")
 	c.records.Now = func() time.Time { return c.tick.Time() }
-	c.site, c.running = c.shelf.site("", nil), ruleset.NewSite("a", c.rules.Current(), &c.records)
+	c.site, c.running = c.shelf.site("", nil), siterules.New("a", c.rules.Current(), &c.records)
 	return c
 }
 
@@ -69,7 +69,7 @@ func (c *counter) pass(seconds int) {
 		c.tick++
 		c.site.Tick(c.tick)
 		c.running.Follow(c.rules.Current())
-		c.site.SetDerived(c.Current().Derive(c.running.Tick(ruleset.Second{Tick: c.tick, Blind: c.blind}).Derived))
+		c.site.Derive(c.running.Tick(siterules.Second{Tick: c.tick, Blind: c.blind}).Derived)
 	}
 }
 

@@ -107,8 +107,8 @@ func TestIPv4WrittenAsIPv6IsIPv4(t *testing.T) {
 	m := s.Current().Find("a")
 	for source, want := range map[string]bool{"10.1.2.3:1": true, "11.0.0.1:1": false, "[2001:db8::1]:1": false} {
 		path := &flowkey.Path{Src: netip.MustParseAddrPort(source)}
-		if key := string(m.KeyOf(nil, path)); m.Where(path) != want || (key == "inside") != want {
-			t.Errorf("%s: picked is %v, and its group %s", source, m.Where(path), key)
+		if key := string(m.KeyOf(nil, path)); m.Where.Picks(path) != want || (key == "inside") != want {
+			t.Errorf("%s: picked is %v, and its group %s", source, m.Where.Picks(path), key)
 		}
 	}
 	s.save("g", "::ffff:0:0/96 bogons")

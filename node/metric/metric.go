@@ -21,13 +21,26 @@ import (
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // A Metric is a spec that has been checked and compiled. It is never changed once
 // a Catalog has given it out.
 type Metric struct {
-	feed.Metric
+	aggregate.Spec
+	// Where is nil for all traffic. KeyOf is nil where the spec's kind of key says it all.
+	Where *Predicate
+	KeyOf func(buffer []byte, path *flowkey.Path) []byte
+	// Band makes a keyed metric count samples. It turns a key into that of the
+	// band in which the sample lies, and may use the key's memory.
+	Band func(key []byte, sample uint64) []byte
+	// Recorded says that its input is points, not traffic. Applications send them,
+	// unless it is Derived too: then they come from the site's rules.
+	Recorded, Derived bool
+	// NeedsVLAN keeps a site that flow exports feed out of its coverage.
+	NeedsVLAN bool
+	// Unable keeps the site out of its coverage.
+	Unable bool
+
 	// Written is the spec as people write it, with its defaults filled in.
 	Written *treelinev1.Spec
 	BuiltIn bool
@@ -127,6 +140,11 @@ func (m *Metric) setKind(w *treelinev1.Spec) error {
 
 func (m *Metric) takesSamples() bool { return m.Written.Kind != "sum" && m.Written.Kind != "ratio" }
 
+// Counts names the values of traffic that can be added up.
+func Counts() []string {
+	return []string{"bytes", "ended", "packets", "resent", "sent", "sessions", "unanswered"}
+}
+
 func (m *Metric) setValues(w *treelinev1.Spec) error {
 	m.Values = w.Values
 	switch n := len(w.Values); {
@@ -140,7 +158,7 @@ func (m *Metric) setValues(w *treelinev1.Spec) error {
 		return mistake("value", "a sum takes at most %d values; write a second metric", aggregate.MaxValues)
 	}
 	for i, value := range w.Values {
-		switch counts := feed.Counts(); {
+		switch counts := Counts(); {
 		case slices.Index(w.Values, value) < i:
 			return mistake("value", "%.40q is named twice; remove one", value)
 		case m.Recorded && (value == "ratio" || value == "severity"):
@@ -217,9 +235,18 @@ func (m *Metric) setPredicate(w *treelinev1.Spec) (err error) {
 	} else if m.Recorded && w.Predicate != "" {
 		return mistake("predicate", "a recorded metric has no traffic to pick from; remove it")
 	}
-	m.NeedsVLAN = !m.Recorded && w.Key == "vlan" || NeedsVLAN(w.Predicate)
 	m.Where, err = CompilePredicate(w.Predicate)
+	m.NeedsVLAN = !m.Recorded && w.Key == VLAN || m.Where.Reads(VLAN)
 	return blame("predicate", err)
+}
+
+// Plain returns the metrics of specs that count all traffic, as the built-in ones do.
+func Plain(specs []aggregate.Spec) []*Metric {
+	metrics := make([]*Metric, len(specs))
+	for i, spec := range specs {
+		metrics[i] = builtIn(spec)
+	}
+	return metrics
 }
 
 // builtIn describes a built-in metric as an operator would have written it.
@@ -233,7 +260,7 @@ func builtIn(spec aggregate.Spec) *Metric {
 	if spec.Threshold > 0 {
 		w.Threshold = &spec.Threshold
 	}
-	m := &Metric{Metric: feed.Metric{Spec: spec}, Written: w, BuiltIn: true, keyKind: spec.Key}
+	m := &Metric{Spec: spec, Written: w, BuiltIn: true, keyKind: spec.Key}
 	if kind, ofFlows := spec.Key.(flowkey.Kind); ofFlows {
 		m.KeyOf = kind.Append
 	}

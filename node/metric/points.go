@@ -8,27 +8,34 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 const (
 	// maxNumber bounds a recorded number, in its smallest unit.
 	maxNumber = 1e13
+	// MaxSum bounds the numbers of one second, so that a site's total over the longest window is under 2^63.
+	MaxSum = 1e14
 	// maxLabel leaves room in a key for a band's name.
 	maxLabel = 128
 )
 
+// A Point is one input of a recorded metric: a number for each of its values.
+type Point struct {
+	Key     string
+	Numbers []uint64
+}
+
 func validLabel(text string) bool { return len(text) <= maxLabel && aggregate.Printable(text) }
 
 // Points checks what an application records, and converts it for a window.
-func (m *Metric) Points(given []*treelinev1.Point) ([]feed.Point, error) {
+func (m *Metric) Points(given []*treelinev1.Point) ([]Point, error) {
 	switch {
 	case !m.Recorded || m.Derived:
 		return nil, fmt.Errorf("%s measures %s; record into a metric whose spec says input: record", m.Name, either(m.Derived, "events", "traffic"))
 	case len(given) > api.MaxPoints:
 		return nil, fmt.Errorf("%d points are too many for one call; send at most %d", len(given), api.MaxPoints)
 	}
-	points, sum := make([]feed.Point, len(given)), 0.0
+	points, sum := make([]Point, len(given)), 0.0
 	for i, p := range given {
 		var err error
 		if points[i], err = m.Point(p); err != nil {
@@ -38,15 +45,15 @@ func (m *Metric) Points(given []*treelinev1.Point) ([]feed.Point, error) {
 			sum += float64(n)
 		}
 	}
-	if sum > feed.MaxWaitingSum {
-		return nil, fmt.Errorf("the numbers add up to over %g; count in a larger unit", feed.MaxWaitingSum/max(m.PerUnit, 1))
+	if sum > MaxSum {
+		return nil, fmt.Errorf("the numbers add up to over %g; count in a larger unit", MaxSum/max(m.PerUnit, 1))
 	}
 	return points, nil
 }
 
 // Point is Points for one point of a recorded metric.
-func (m *Metric) Point(given *treelinev1.Point) (feed.Point, error) {
-	p, values := feed.Point{Key: given.GetKey()}, m.Written.GetValues()
+func (m *Metric) Point(given *treelinev1.Point) (Point, error) {
+	p, values := Point{Key: given.GetKey()}, m.Written.GetValues()
 	switch keyed := m.Kind == aggregate.Keyed; {
 	case !keyed && p.Key != "":
 		return p, fmt.Errorf("%s has no key; give only numbers", m.Name)

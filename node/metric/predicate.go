@@ -15,7 +15,6 @@ import (
 
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
-	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // MaxPredicate is the most bytes in a predicate, which bounds its nesting and cost too.
@@ -24,6 +23,21 @@ const MaxPredicate = 16 << 10
 const maxVLAN = 4095
 
 type path = flowkey.Path
+
+// VLAN names the one field of a path that flow exports do not give.
+const VLAN = "vlan"
+
+// A Predicate picks directions of flows. It is never changed.
+type Predicate struct {
+	Picks  func(*flowkey.Path) bool
+	fields []string // that it compares
+}
+
+// Reads reports whether the predicate, which may be nil, looks at a field.
+func (pr *Predicate) Reads(field string) bool { return pr != nil && slices.Contains(pr.fields, field) }
+
+// A test is a part of a predicate.
+type test = func(*path) bool
 
 // ends are the four ways to name an end of a path.
 var ends = map[string]func(*path) netip.AddrPort{
@@ -49,7 +63,7 @@ type number struct {
 var numbers = func() map[string]number {
 	fields := map[string]number{
 		"protocol":   {func(p *path) int { return int(p.Protocol) }, 255},
-		"vlan":       {func(p *path) int { return int(p.VLAN) }, maxVLAN},
+		VLAN:         {func(p *path) int { return int(p.VLAN) }, maxVLAN},
 		"ip_version": {func(p *path) int { return either(p.Src.Addr().Is4(), 4, 6) }, 6},
 	}
 	for name, end := range ends {
@@ -61,7 +75,7 @@ var numbers = func() map[string]number {
 // CompilePredicate reads expr's syntax, in any letter case. Of that language it
 // takes only comparisons of a field with constants, joined by and, or and not. So
 // the result cannot fail, allocate or read a clock. Blank text gives nil.
-func CompilePredicate(text string) (feed.Predicate, error) {
+func CompilePredicate(text string) (*Predicate, error) {
 	if text = spelling.Tidy(text); text == "" {
 		return nil, nil
 	}
@@ -75,45 +89,47 @@ func CompilePredicate(text string) (feed.Predicate, error) {
 	if err != nil {
 		return nil, fmt.Errorf(`%w; write it like dst_port == 53 and src in "10.0.0.0/8", with addresses in quotes`, err)
 	}
-	return condition(tree.Node)
+	pr := &Predicate{}
+	pr.Picks, err = pr.condition(tree.Node)
+	if err != nil {
+		return nil, err
+	}
+	return pr, nil
 }
 
-// NeedsVLAN reports whether a predicate mentions the one field that flow exports do not give.
-func NeedsVLAN(predicate string) bool { return strings.Contains(spelling.Tidy(predicate), "vlan") }
-
-func condition(node ast.Node) (feed.Predicate, error) {
+func (pr *Predicate) condition(node ast.Node) (test, error) {
 	switch n := node.(type) {
 	case *ast.BoolNode:
 		return func(*path) bool { return n.Value }, nil
 	case *ast.UnaryNode:
 		if n.Operator == "not" || n.Operator == "!" {
-			return negated(condition(n.Node))
+			return negated(pr.condition(n.Node))
 		}
 	case *ast.BinaryNode:
 		switch n.Operator {
 		case "and", "&&", "or", "||":
-			return junction(n)
+			return pr.junction(n)
 		case "==", "in":
-			return membership(n)
+			return pr.membership(n)
 		case "!=":
-			return negated(membership(n))
+			return negated(pr.membership(n))
 		case "<", "<=", ">", ">=":
-			return order(n)
+			return pr.order(n)
 		}
 	}
 	return nil, fmt.Errorf("%.60q is no comparison; write one like dst_port == 53, and negate it as not (dst_port == 53)", node)
 }
 
-func negated(inner feed.Predicate, err error) (feed.Predicate, error) {
+func negated(inner test, err error) (test, error) {
 	return func(p *path) bool { return !inner(p) }, err
 }
 
-func junction(n *ast.BinaryNode) (feed.Predicate, error) {
-	left, err := condition(n.Left)
+func (pr *Predicate) junction(n *ast.BinaryNode) (test, error) {
+	left, err := pr.condition(n.Left)
 	if err != nil {
 		return nil, err
 	}
-	right, err := condition(n.Right)
+	right, err := pr.condition(n.Right)
 	if n.Operator == "and" || n.Operator == "&&" {
 		return func(p *path) bool { return left(p) && right(p) }, err
 	}
@@ -121,7 +137,7 @@ func junction(n *ast.BinaryNode) (feed.Predicate, error) {
 }
 
 // sides finds which side of a comparison is the field.
-func sides(n *ast.BinaryNode) (field string, constant ast.Node, swapped bool, err error) {
+func (pr *Predicate) sides(n *ast.BinaryNode) (field string, constant ast.Node, swapped bool, err error) {
 	name, ok := n.Left.(*ast.IdentifierNode)
 	if constant, swapped = n.Right, !ok; swapped {
 		name, ok = n.Right.(*ast.IdentifierNode)
@@ -134,11 +150,12 @@ func sides(n *ast.BinaryNode) (field string, constant ast.Node, swapped bool, er
 		fields := append(slices.Sorted(maps.Keys(ends)), slices.Sorted(maps.Keys(numbers))...)
 		return "", nil, false, unknown("field", name.Value, fields)
 	}
+	pr.fields = append(pr.fields, name.Value)
 	return name.Value, constant, swapped, nil
 }
 
-func membership(n *ast.BinaryNode) (feed.Predicate, error) {
-	field, constant, _, err := sides(n)
+func (pr *Predicate) membership(n *ast.BinaryNode) (test, error) {
+	field, constant, _, err := pr.sides(n)
 	if err != nil {
 		return nil, err
 	}
@@ -158,8 +175,8 @@ func membership(n *ast.BinaryNode) (feed.Predicate, error) {
 	}, err
 }
 
-func order(n *ast.BinaryNode) (feed.Predicate, error) {
-	field, constant, swapped, err := sides(n)
+func (pr *Predicate) order(n *ast.BinaryNode) (test, error) {
+	field, constant, swapped, err := pr.sides(n)
 	if err != nil {
 		return nil, err
 	}

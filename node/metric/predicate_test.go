@@ -51,7 +51,7 @@ func drawPredicate(t *rapid.T, depth int) (ours, theirs string) {
 func TestPredicatesAgreeWithExpr(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		ours, theirs := drawPredicate(t, 3)
-		picks, err := metric.CompilePredicate(ours)
+		compiled, err := metric.CompilePredicate(ours)
 		if err != nil {
 			t.Fatalf("%s: %v", ours, err)
 		}
@@ -74,7 +74,7 @@ func TestPredicatesAgreeWithExpr(t *testing.T) {
 			for name, end := range map[string]netip.AddrPort{"src": p.Src, "dst": p.Dst, "client": client, "server": server} {
 				env[name], env[name+"_port"] = end.Addr(), int(end.Port())
 			}
-			if want, err := expr.Eval(theirs, env); err != nil || want != picks(&p) {
+			if want, err := expr.Eval(theirs, env); err != nil || want != compiled.Picks(&p) {
 				t.Fatalf("%s on %+v: expr gives %v, %v", ours, p, want, err)
 			}
 		}
@@ -105,6 +105,21 @@ func TestPredicatesThatAreRefused(t *testing.T) {
 	} {
 		if _, err := metric.CompilePredicate(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%.40s: got %v, want one line with %q", text, err, want)
+		}
+	}
+}
+
+func TestAPredicateSaysWhichFieldsItReads(t *testing.T) {
+	for text, want := range map[string]bool{
+		"":                                    false,
+		"dst_port == 53":                      false,
+		"dst_port == 53 // on any vlan":       false,
+		"dst_port == 53 or not (7 < VLAN)":    true,
+		`src == "::1" and vlan in [1, 5..10]`: true,
+	} {
+		compiled, err := metric.CompilePredicate(text)
+		if err != nil || compiled.Reads(metric.VLAN) != want {
+			t.Errorf("%q: got %v and %v, want %v", text, compiled.Reads(metric.VLAN), err, want)
 		}
 	}
 }

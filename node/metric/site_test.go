@@ -29,7 +29,7 @@ const firstTick = aggregate.Tick(packettest.Start / 1e9)
 
 func (s *shelf) site(owns string, records *feed.Records) *feed.Site {
 	predicate, err := metric.CompilePredicate(owns)
-	site, fault := feed.NewSite(feed.Config{Site: "a", Metrics: s.Fed, Owns: predicate, Records: records})
+	site, fault := feed.NewSite(feed.Config{Site: "a", Metrics: func() []*metric.Metric { return s.Current().Metrics }, Owns: predicate, Records: records})
 	if err = errors.Join(err, fault); err != nil {
 		s.t.Fatal(err)
 	}
@@ -203,7 +203,7 @@ func TestRecordedLines(t *testing.T) {
 		m := s.Current().Find("m")
 		if err := m.ReadPoints(strings.NewReader(c.lines), func(batch []*treelinev1.Point) error {
 			points, err := m.Points(batch)
-			return errors.Join(err, records.Add(&m.Metric, points))
+			return errors.Join(err, records.Add(m, points))
 		}, func(err error) { skipped += err.Error()[len("line "):][:1] + " " }); err != nil {
 			t.Fatal(err)
 		}
@@ -217,10 +217,10 @@ func TestRecordedLines(t *testing.T) {
 
 func TestRecordsAreBounded(t *testing.T) {
 	records, m := feed.Records{Clock: new(clock.Clock)}, compile(t, "{name: m, input: record, value: n}")
-	if err := records.Add(&m.Metric, make([]feed.Point, feed.MaxWaitingPoints)); err != nil {
+	if err := records.Add(m, make([]metric.Point, feed.MaxWaitingPoints)); err != nil {
 		t.Fatal(err)
 	}
-	if err := records.Add(&m.Metric, make([]feed.Point, 1)); !errors.Is(err, feed.ErrRecordsFull) {
+	if err := records.Add(m, make([]metric.Point, 1)); !errors.Is(err, feed.ErrRecordsFull) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -233,7 +233,7 @@ func TestPredicatesAndKeysDoNotAllocate(t *testing.T) {
 	for _, key := range []string{"src", "dst_prefix", "flow, mask: 24", "src_port", "vlan", "src_group, key_file: groups", "dst_as, key_file: db"} {
 		s.apply(`{name: m, value: bytes, predicate: 'src in "192.0.2.0/24" and dst_port in [1, 53]', key: ` + key + "}")
 		m, buffer := s.Current().Find("m"), make([]byte, 0, 64)
-		if n := testing.AllocsPerRun(10, func() { m.Where(path); m.KeyOf(buffer, path) }); n > 0 {
+		if n := testing.AllocsPerRun(10, func() { m.Where.Picks(path); m.KeyOf(buffer, path) }); n > 0 {
 			t.Errorf("%s: %v allocations", key, n)
 		}
 	}

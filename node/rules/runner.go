@@ -14,6 +14,8 @@ import (
 // A Runner evaluates a whole program in one place, with an engine for each site
 // and zone that its events name. It derives what a healthy cluster would.
 type Runner struct {
+	Program *lang.Program
+
 	emit    func(*event.Event)
 	scopes  []lang.Scope // those across zones
 	plans   map[lang.Scope]*Plan
@@ -35,7 +37,10 @@ type placed struct {
 // NewRunner returns a runner that calls emit with each derived event: by time,
 // then rule, then place, and at most a second of event time late.
 func NewRunner(program *lang.Program, options Options, emit func(*event.Event)) *Runner {
-	r := &Runner{emit: emit, plans: map[lang.Scope]*Plan{}, engines: map[placed]*Engine{}, busy: map[*Engine]bool{}, flushAt: never}
+	r := &Runner{
+		Program: program, emit: emit, flushAt: never,
+		plans: map[lang.Scope]*Plan{}, engines: map[placed]*Engine{}, busy: map[*Engine]bool{},
+	}
 	for _, scope := range Scopes(program) {
 		r.plans[scope] = Compile(program, func(rule *lang.Rule) bool { return rule.Scope == scope }, options)
 		if scope.Across {
@@ -101,6 +106,16 @@ func (r *Runner) Advance(through event.Time) {
 		r.emit(&r.derived[i])
 	}
 	r.shared, r.derived, r.latest = r.shared[:0], r.derived[:0], through+1
+}
+
+// Contexts gives those that hold at a site, and those whose switch it may have missed
+// after a time.
+func (r *Runner) Contexts(site string, after event.Time) (holding, unsure lang.Contexts) {
+	e := r.engines[placed{place: site}]
+	if e == nil {
+		return lang.Default, 0
+	}
+	return e.Holding(), e.UnsureContexts(after)
 }
 
 // Counters adds up those of all its engines.

@@ -104,7 +104,7 @@ func (m *metrics) Record(_ context.Context, request *treelinev1.RecordRequest) (
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	site, err := m.node.Record(&one.Metric, points)
+	site, err := m.node.Record(one, points)
 	if err != nil {
 		return nil, status.Error(codes.ResourceExhausted, err.Error())
 	}

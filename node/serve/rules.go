@@ -16,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
 // ruleFiles manages files of rules. What a token may call of it passes admission.
@@ -96,7 +97,7 @@ func (s State) describeRules(f *ruleset.File) *treelinev1.InstalledRules {
 
 func (r *ruleFiles) Record(_ context.Context, request *treelinev1.RecordEventsRequest) (*treelinev1.RecordEventsResponse, error) {
 	switch site, err := r.node.RecordEvents(request.GetEvents()); {
-	case errors.Is(err, ruleset.ErrFull):
+	case errors.Is(err, siterules.ErrFull):
 		return nil, status.Error(codes.ResourceExhausted, err.Error())
 	case err != nil:
 		return nil, status.Error(codes.InvalidArgument, err.Error())

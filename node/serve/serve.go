@@ -30,7 +30,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
-	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
 // MaxCalls is the most calls in progress on one connection. More wait at the client.
@@ -47,7 +47,7 @@ type Node interface {
 	Rules() *ruleset.Catalog
 	RecordEvents(events []*treelinev1.Event) (dht.Site, error)
 	RefreshMetrics(ctx context.Context) error
-	Record(m *feed.Metric, points []feed.Point) (dht.Site, error)
+	Record(m *metric.Metric, points []metric.Point) (dht.Site, error)
 	// Read waits for a tick, and reads the site's window of the spec with that hash.
 	Read(ctx context.Context, spec uint64, tick aggregate.Tick, keys []string) (aggregate.Report, error)
 	Now() time.Time
@@ -67,8 +67,8 @@ type State struct {
 	ClassOf func(metric string) string // of its queries
 	Engine  *aggregate.Engine
 	gossip.Membership
-	Rules      *ruleset.Set              // whose trees the engine has
-	RuleStatus map[uint64]ruleset.Status // as of the site's last tick
+	Rules      *ruleset.Set                // whose trees the engine has
+	RuleStatus map[uint64]siterules.Status // as of the site's last tick
 }
 
 // NewServer returns a server with the peer service. Without a node it only

@@ -1,5 +1,5 @@
-// Package ruleset runs files of rules in a node. A Catalog keeps them in the
-// ledger, and a Site makes their events of what the site measures and is told.
+// Package ruleset holds a node's files of rules. A Catalog keeps them in the ledger.
+// Package siterules runs them at a site.
 package ruleset
 
 import (
@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -57,7 +58,7 @@ type File struct {
 	entry   string
 
 	probing sync.Mutex
-	probe   *inputs // of no site
+	probe   *rules.Demand
 }
 
 func (f *File) retire(relay aggregate.Relay) {
@@ -98,7 +99,7 @@ type Catalog struct {
 	ledger  *ledger.Ledger
 	log     *slog.Logger
 	current atomic.Pointer[Set]
-	relays  *pacer // belongs to the engine's goroutine
+	relays  *Pacer // belongs to the engine's goroutine
 
 	mu      sync.Mutex
 	entries map[string]string // of which current was made
@@ -106,7 +107,7 @@ type Catalog struct {
 
 // NewCatalog returns a catalog that is in step with the ledger.
 func NewCatalog(book *ledger.Ledger, log *slog.Logger) *Catalog {
-	c := &Catalog{ledger: book, log: log, relays: newPacer()}
+	c := &Catalog{ledger: book, log: log, relays: NewPacer(time.Now)}
 	c.current.Store(&Set{})
 	c.Refresh()
 	return c
@@ -176,7 +177,7 @@ func check(name, entry string) error {
 	return err
 }
 
-func load(name, entry string, relays *pacer) (*File, error) {
+func load(name, entry string, relays *Pacer) (*File, error) {
 	policy, source, err := splitEntry(entry)
 	if err != nil {
 		return nil, err
@@ -187,7 +188,7 @@ func load(name, entry string, relays *pacer) (*File, error) {
 	}
 	spec := d.Spec()
 	f := &File{Deployment: d, Spec: spec, Hash: spec.Hash(), BuiltIn: name == DefaultName && entry == defaultEntry, entry: entry}
-	f.Spec.RetireRelay, f.probe = f.retire, newInputs("", d.Program)
+	f.Spec.RetireRelay, f.probe = f.retire, rules.DemandOf(d.Program)
 	f.pace(relays)
 	return f, nil
 }

@@ -13,9 +13,9 @@ import (
 // metrics, whose reports are waited for twice as long.
 const Allowance = 250 * time.Millisecond
 
-// A pacer divides the Allowance equally among the files that have much to do. It is
+// A Pacer divides the Allowance equally among the files that have much to do. It is
 // for one goroutine.
-type pacer struct {
+type Pacer struct {
 	now func() time.Time
 
 	second int64
@@ -26,10 +26,13 @@ type pacer struct {
 	since time.Time // its time before this is in spent
 }
 
-func newPacer() *pacer { return &pacer{now: time.Now, spent: map[uint64]time.Duration{}} }
+// NewPacer returns one that reads the time from now.
+func NewPacer(now func() time.Time) *Pacer {
+	return &Pacer{now: now, spent: map[uint64]time.Duration{}}
+}
 
-// begin comes before each stretch of a file's work.
-func (p *pacer) begin(file uint64) {
+// Begin comes before each stretch of a file's work.
+func (p *Pacer) Begin(file uint64) {
 	p.file, p.since = file, p.now()
 	if second := p.since.Unix(); second != p.second {
 		p.second, p.rivals = second, len(p.spent)
@@ -37,8 +40,8 @@ func (p *pacer) begin(file uint64) {
 	}
 }
 
-// overdue is asked only of a file that has much to do.
-func (p *pacer) overdue() bool {
+// Overdue is asked only of a file that has much to do.
+func (p *Pacer) Overdue() bool {
 	now := p.now()
 	p.spent[p.file] += now.Sub(p.since)
 	p.since = now
@@ -49,21 +52,21 @@ func (p *pacer) overdue() bool {
 type Relay struct {
 	*placement.Relay
 	file  uint64
-	pacer *pacer
+	pacer *Pacer
 }
 
 // Settle makes a Relay an aggregate.Relay.
 func (r Relay) Settle(tick aggregate.Tick, missing dht.Set, below [][]byte) aggregate.Relayed {
-	r.pacer.begin(r.file)
+	r.pacer.Begin(r.file)
 	return r.Relay.Settle(tick, missing, below)
 }
 
 // pace holds the file's relays to a pacer.
-func (f *File) pace(p *pacer) {
+func (f *File) pace(p *Pacer) {
 	unpaced := f.Spec.NewRelay
 	f.Spec.NewRelay = func(v dht.Vertex) aggregate.Relay {
 		relay := unpaced(v).(*placement.Relay)
-		relay.Pace(p.overdue)
+		relay.Pace(p.Overdue)
 		return Relay{relay, f.Hash, p}
 	}
 }

@@ -2,15 +2,12 @@ package ruleset
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/event"
-	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
 // heavy compares each ping with all before it, in each of 100 rules.
@@ -30,37 +27,17 @@ func (c *slowClock) now() time.Time {
 	return c.Time
 }
 
-func TestAHeavyFileIsCutShortInAGapAndSparesTheOthers(t *testing.T) {
+func TestAHeavyFileIsCutShortAcrossAZone(t *testing.T) {
 	c, clock := newCatalog(t), &slowClock{}
-	must(apply(c, "heavy", heavy(""), "across", heavy(`ACROSS ZONE "/"`), "pings", pings))
-	records := &Records{Now: func() time.Time { return time.Unix(9, 0) }}
-	site, root := NewSite("jp/a", c.Current(), records), c.Current().Find("across").Spec.NewRelay(dht.Root)
-	site.pacer.now, c.relays.now = clock.now, clock.now
+	must(apply(c, "across", heavy(`ACROSS ZONE "/"`)))
+	across := c.Current().Find("across")
+	root := across.Spec.NewRelay(dht.Root)
+	c.relays.now = clock.now
 	for tick := aggregate.Tick(1); tick < 10; tick++ {
-		site.Tick(Second{Tick: tick})
 		root.Settle(tick, nil, nil)
 	}
 
 	const count = 3000
-	events := slices.Repeat([]*treelinev1.Event{ping("n", int64(1))}, count)
-	if err := records.Add(c.Current(), "jp/a", events); err != nil {
-		t.Fatal(err)
-	}
-	clock.Time = time.Unix(10, 0)
-	out := site.Tick(Second{Tick: 10, Congestion: congestion.Status{State: congestion.Congested}})
-	if took := clock.Sub(time.Unix(10, 0)); took > 3*Allowance {
-		t.Errorf("the site's rules went on for %v", took)
-	}
-	if got := len(out.Derived[c.Current().Find("pings").Hash].Events); got != count {
-		t.Errorf("the light file derived %d of %d events", got, count)
-	}
-	file := c.Current().Find("heavy")
-	if status := site.Status()[file.Hash]; status.Counters.CutShort == 0 || !slices.Equal(status.Contexts, []string{"congested"}) ||
-		!out.Derived[file.Hash].Unsure(file.Program.Type("D0").ID) {
-		t.Errorf("the heavy file has no gap, or has missed its change of context: %+v", status)
-	}
-
-	across := c.Current().Find("across")
 	leaf := across.NewSite("jp/a")
 	leaf.Open(9, true)
 	leaf.Close()
@@ -76,7 +53,7 @@ func TestAHeavyFileIsCutShortInAGapAndSparesTheOthers(t *testing.T) {
 }
 
 func TestHeavyFilesShareTheAllowance(t *testing.T) {
-	now, p := time.Time{}, newPacer()
+	now, p := time.Time{}, NewPacer(nil)
 	p.now = func() time.Time { return now }
 	for second, step := range []struct {
 		files uint64
@@ -84,7 +61,7 @@ func TestHeavyFilesShareTheAllowance(t *testing.T) {
 	}{{2, Allowance * 3 / 2}, {2, Allowance}, {1, Allowance / 2}, {1, Allowance}} {
 		now = time.Unix(int64(second), 0)
 		for file := range step.files {
-			for p.begin(file); !p.overdue(); {
+			for p.Begin(file); !p.Overdue(); {
 				now = now.Add(time.Microsecond * 10)
 			}
 		}

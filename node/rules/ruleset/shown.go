@@ -94,7 +94,7 @@ func ValidName(name string) bool { return validName.MatchString(name) }
 func (f *File) ReadsMetric(name string) bool {
 	f.probing.Lock()
 	defer f.probing.Unlock()
-	return f.probe.readsWindow(name)
+	return f.probe.Window(name)
 }
 
 // Contexts lists those of all files, in lower case, but for any that only rules across

@@ -1,19 +1,21 @@
 package feed
 
-import "github.com/treeline-net/treeline/aggregate"
+import (
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
+)
 
-// Derived is what a site's rules have for one metric in one second.
-type Derived struct {
-	Points []Point
-	// Unknown has a bit for each value that had a number which a window cannot hold.
-	Unknown uint64
-	// Unsure says that points may be lacking, and Blind that the rules lacked input.
-	Unsure, Blind bool
+// Derive takes what the rules made of the second that has just closed. It counts in
+// the next. A metric of events that gets nothing is warming.
+func (s *Site) Derive(yields map[uint64]ruleset.Yield) {
+	s.derived = map[uint64]metric.Derived{}
+	for _, f := range s.fed {
+		if d, given := f.Derive(yields); given {
+			s.derived[f.hash] = d
+		}
+	}
 }
-
-// SetDerived gives what the rules made of the second that has just closed, by the
-// hashes of the specs. It counts in the next. A Derived metric that has no entry is warming.
-func (s *Site) SetDerived(bySpec map[uint64]Derived) { s.derived = bySpec }
 
 // takeDerived is told whether tick follows the last one, with none skipped.
 func (s *Site) takeDerived(f fed, tick aggregate.Tick, follows bool) {

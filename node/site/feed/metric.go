@@ -6,49 +6,19 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/metric/flowkey"
+	"github.com/treeline-net/treeline/node/metric"
 )
-
-// A Predicate picks directions of flows.
-type Predicate func(*flowkey.Path) bool
-
-// A Metric is a spec, with the code that its Source stands for. With none, it
-// counts all traffic as its kind of key says. It is never changed.
-type Metric struct {
-	aggregate.Spec
-	Where Predicate
-	KeyOf func(buffer []byte, path *flowkey.Path) []byte
-	// Band makes a keyed metric count samples. It turns a key into that of the
-	// band in which the sample lies, and may use the key's memory.
-	Band func(key []byte, sample uint64) []byte
-	// Recorded says that its input is points, not traffic. They come from Records,
-	// or from SetDerived if it is Derived too.
-	Recorded, Derived bool
-	// NeedsVLAN keeps a site that flow exports feed out of its coverage.
-	NeedsVLAN bool
-	// Unable keeps the site out of its coverage.
-	Unable bool
-}
-
-// Plain returns the metrics of specs that have no Source.
-func Plain(specs []aggregate.Spec) []*Metric {
-	metrics := make([]*Metric, len(specs))
-	for i, spec := range specs {
-		metrics[i] = &Metric{Spec: spec}
-	}
-	return metrics
-}
 
 // A fed metric has a window at this site.
 type fed struct {
-	*Metric
+	*metric.Metric
 	hash   uint64
 	window *aggregate.Window
 }
 
 // setMetrics keeps the windows whose cells still mean the same. The others start
 // empty, having seen all traffic from since.
-func (s *Site) setMetrics(metrics []*Metric, since aggregate.Tick) error {
+func (s *Site) setMetrics(metrics []*metric.Metric, since aggregate.Tick) error {
 	before := s.fed
 	s.metrics, s.fed, s.all, s.filtered = metrics, nil, taps{}, nil
 	var faults error

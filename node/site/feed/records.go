@@ -7,23 +7,15 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/metric"
 )
 
-// Limits on the records that wait for their tick, which is for about a second.
-const (
-	MaxWaitingPoints = 1 << 18
-	// MaxWaitingSum keeps a site's total over the longest window under 2^63.
-	MaxWaitingSum = 1e14
-)
+// MaxWaitingPoints bounds the points that wait for their tick, which is for about a
+// second. metric.MaxSum bounds their numbers.
+const MaxWaitingPoints = 1 << 18
 
 // ErrRecordsFull refuses a batch that would pass one of those limits.
 var ErrRecordsFull = errors.New("the site has taken all that it can in this second; send again in a moment, or add numbers up first")
-
-// A Point is one input of a recorded metric: a number for each of its values.
-type Point struct {
-	Key     string
-	Numbers []uint64
-}
 
 // Records holds applications' numbers until their second ends. It is safe for
 // concurrent use.
@@ -39,12 +31,12 @@ type Records struct {
 type recorded struct {
 	spec   uint64
 	second aggregate.Tick
-	points []Point
+	points []metric.Point
 	sum    float64
 }
 
 // Add takes all the points, which must fit the metric, or none.
-func (r *Records) Add(m *Metric, points []Point) error {
+func (r *Records) Add(m *metric.Metric, points []metric.Point) error {
 	if len(points) == 0 {
 		return nil
 	}
@@ -56,7 +48,7 @@ func (r *Records) Add(m *Metric, points []Point) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.points+len(points) > MaxWaitingPoints || r.sum+b.sum > MaxWaitingSum {
+	if r.points+len(points) > MaxWaitingPoints || r.sum+b.sum > metric.MaxSum {
 		return ErrRecordsFull
 	}
 	// Read under the lock, the time cannot lie in a second that has been taken.
@@ -95,7 +87,7 @@ func (s *Site) takeRecords(tick aggregate.Tick) {
 	}
 }
 
-func (f fed) record(p Point) {
+func (f fed) record(p metric.Point) {
 	switch {
 	case f.Band != nil:
 		f.window.AddKey(f.Band([]byte(p.Key), p.Numbers[0]), 1)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
@@ -29,9 +30,9 @@ type Config struct {
 	Baselines congestion.Baselines // from an earlier run, if any
 
 	// Metrics takes the place of Specs, and is asked again at each tick.
-	Metrics func() []*Metric
+	Metrics func() []*metric.Metric
 	// Owns picks the traffic that metrics count. Congestion is judged on all of it.
-	Owns    Predicate
+	Owns    *metric.Predicate
 	Records *Records
 	// Ends sees each TCP session whose end is known. Shards call it at the same time.
 	Ends flow.Ends
@@ -50,10 +51,10 @@ type Site struct {
 	everyEnd      bool
 	saw           bool // that second's traffic
 
-	metrics  []*Metric
+	metrics  []*metric.Metric
 	contexts []string
 	unsure   []string // contexts
-	derived  map[uint64]Derived
+	derived  map[uint64]metric.Derived
 	fed      []fed
 	all      taps    // of the metrics with no predicate
 	filtered []*taps // one for each of the others
@@ -66,7 +67,7 @@ type Site struct {
 // NewSite returns a site with empty windows, or says which spec it cannot feed.
 func NewSite(config Config) (*Site, error) {
 	s := &Site{config: config}
-	metrics := Plain(config.Specs)
+	metrics := metric.Plain(config.Specs)
 	if config.Metrics != nil {
 		metrics = config.Metrics()
 	}

@@ -1,10 +1,8 @@
 package feed
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
@@ -27,10 +25,7 @@ var (
 	}
 )
 
-// Counts names the values of traffic that can be added up.
-func Counts() []string { return slices.Sorted(maps.Keys(flowValues)) }
-
-// Count reads one of Counts from a flow's delta.
+// Count reads one of metric.Counts from a flow's delta.
 func Count(name string, d *flow.Delta) uint64 { return flowValues[name](d) }
 
 // paths are the two directions of the flow at hand. What concerns a session as a
@@ -44,8 +39,8 @@ func (p *paths) set(d *flow.Delta) {
 
 // narrow sets part to as much of d as the predicate picks, and reports whether
 // that can be anything.
-func (p *paths) narrow(part, d *flow.Delta, where Predicate) bool {
-	up, down := where(&p.up), d.Down != flow.Counts{} && where(&p.down)
+func (p *paths) narrow(part, d *flow.Delta, where *metric.Predicate) bool {
+	up, down := where.Picks(&p.up), d.Down != flow.Counts{} && where.Picks(&p.down)
 	switch {
 	case up && down:
 		*part = *d
@@ -60,7 +55,7 @@ func (p *paths) narrow(part, d *flow.Delta, where Predicate) bool {
 
 // taps lead deltas into the windows that share a predicate, or have none.
 type taps struct {
-	where    Predicate
+	where    *metric.Predicate
 	sums     []sum
 	directed []keyed[func(flow.Counts) uint64]
 	sessions []keyed[func(*flow.Delta) uint64]

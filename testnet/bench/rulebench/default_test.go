@@ -15,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/siterules"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )
 
@@ -22,11 +23,11 @@ import (
 type calmSite struct {
 	input   *feed.Input
 	site    *feed.Site
-	rules   *ruleset.Site // nil for the baseline
+	rules   *siterules.Stage // nil for the baseline
 	seconds float64
 }
 
-func newCalmSite(b *testing.B, pcap []byte, rules *ruleset.Site) *calmSite {
+func newCalmSite(b *testing.B, pcap []byte, rules *siterules.Stage) *calmSite {
 	config := feed.Config{Site: "jp/a", Specs: builtin.Specs(time.Minute), Window: time.Minute}
 	if rules != nil {
 		config.Ends = rules
@@ -49,7 +50,7 @@ func (s *calmSite) play(b *testing.B, tick aggregate.Tick) {
 	}
 	windows := s.site.Tick(tick)
 	if s.rules != nil {
-		out := s.rules.Tick(ruleset.Second{Tick: tick, Congestion: s.site.Congestion(), Windows: windows})
+		out := s.rules.Tick(siterules.Second{Tick: tick, Congestion: s.site.Congestion(), Windows: windows})
 		if s.site.SetContexts(out.Contexts, out.Unsure); !slices.Equal(out.Contexts, []string{"calm"}) {
 			b.Fatalf("the site is %v", out.Contexts)
 		}
@@ -86,7 +87,7 @@ func BenchmarkDefaultRules(b *testing.B) {
 		b.Run(fmt.Sprintf("flows_per_s=%v", flows), func(b *testing.B) {
 			var with, without, packets float64
 			for b.Loop() {
-				rules := ruleset.NewSite("jp/a", defaults, nil)
+				rules := siterules.New("jp/a", defaults, nil)
 				sites := []*calmSite{newCalmSite(b, pcap.Bytes(), nil), newCalmSite(b, pcap.Bytes(), rules)}
 				for second := range seconds {
 					for turn := range sites {

@@ -1,4 +1,4 @@
-package ruleset
+package siterules
 
 import (
 	"fmt"
@@ -10,13 +10,14 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
 // A life is one site's seconds under the default rules. Its node can be away, and can restart.
 type life struct {
-	set     *Set
-	site    *Site
+	set     *ruleset.Set
+	stage   *Stage
 	traffic *aggregate.Window
 	now     aggregate.Tick
 	holding string
@@ -24,15 +25,15 @@ type life struct {
 	stored  Checkpoint // the last that was due
 }
 
-func newLife(set *Set) *life {
+func newLife(set *ruleset.Set) *life {
 	l := &life{set: set, now: 100_000, holding: "calm"}
 	l.restart()
 	return l
 }
 
 func (l *life) restart() {
-	l.site, l.traffic = NewSite("jp/a", l.set, nil), aggregate.NewWindow(builtin.Specs(time.Minute)[0], l.now)
-	l.site.Resume(l.stored, time.Minute)
+	l.stage, l.traffic = New("jp/a", l.set, nil), aggregate.NewWindow(builtin.Specs(time.Minute)[0], l.now)
+	l.stage.Resume(l.stored, time.Minute)
 }
 
 // away lets some seconds pass unseen.
@@ -46,12 +47,12 @@ func (l *life) play(seconds int, packets uint64, state congestion.State) {
 		l.now++
 		l.traffic.Add(1, packets)
 		l.traffic.Close(l.now)
-		out := l.site.Tick(Second{Tick: l.now, Congestion: congestion.Status{State: state}, Windows: []*aggregate.Window{l.traffic}})
+		out := l.stage.Tick(Second{Tick: l.now, Congestion: congestion.Status{State: state}, Windows: []*aggregate.Window{l.traffic}})
 		for _, ev := range derivedIn(out) {
 			l.story = append(l.story, ev.Type.Name)
 		}
-		if l.holding = strings.Join(out.Contexts, ","); l.site.CheckpointDue() {
-			l.stored = l.site.Checkpoint()
+		if l.holding = strings.Join(out.Contexts, ","); l.stage.CheckpointDue() {
+			l.stored = l.stage.Checkpoint()
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package ruleset
+package siterules
 
 import (
 	"slices"
@@ -23,7 +23,9 @@ type Second struct {
 	// it may not know of every session that ended.
 	Blind, EndsLost bool
 
+	arrivals []arrival // from applications
 	sessions []flow.Session
+	dropped  uint64              // sessions past MaxSessions
 	fields   [][]event.Value     // by session, once a file has wanted them
 	answers  []*aggregate.Answer // by window, once a file has wanted it
 }
@@ -46,68 +48,32 @@ func (s *Second) answer(site dht.Site, window int) *aggregate.Answer {
 	return s.answers[window]
 }
 
-// A sink takes the events of one file at one site.
-type sink interface {
-	Wants(typeID int, at event.Time) bool
-	Push(*event.Event)
-}
-
 // inputs makes the events of the built-in types for one file, but only those that
 // a rule could use just then. Each bears the tick at which the site knew of it.
 type inputs struct {
 	site  dht.Site
 	types []*event.Type
-	// steps has, by type, a filter for each step that reads it. Of Tick and HeavyHitter
-	// it tests the metric's name, and otherwise nothing.
-	steps map[int][]*rules.Filter
+	reads *rules.Demand
 	state event.Value // the last one told
 	// congestedThrough is the tick up to which a site that restarted while congested is told of no change.
 	congestedThrough aggregate.Tick
 }
 
-const metricField = 1 // of Tick and of HeavyHitter
-
-func newInputs(site dht.Site, program *lang.Program) *inputs {
-	in := &inputs{site: site, types: program.Types, steps: map[int][]*rules.Filter{}}
-	for _, r := range program.Rules {
-		for i := range r.Alternatives {
-			a := &r.Alternatives[i]
-			for step, s := range a.Steps {
-				if s.Type.Origin == event.BuiltIn {
-					in.steps[s.Type.ID] = append(in.steps[s.Type.ID], rules.NewFilter(slices.DeleteFunc(rules.Conditions(a, step), namesMoreThanMetric)))
-				}
-			}
-		}
-	}
-	return in
-}
-
-func namesMoreThanMetric(x *lang.Expr) bool {
-	return x.Op == lang.TimeOf || x.Op == lang.FieldOf && x.Index != metricField || slices.ContainsFunc(x.Args, namesMoreThanMetric)
-}
-
-func (in *inputs) reads(typeID int) bool { return len(in.steps[typeID]) > 0 }
-
-func (in *inputs) readsMetric(typeID int, name string) bool {
-	probe := event.Event{Fields: []event.Value{metricField: event.TextOf(name)}}
-	return slices.ContainsFunc(in.steps[typeID], func(f *rules.Filter) bool { return f.Passes(&probe) })
-}
-
-func (in *inputs) readsWindow(metric string) bool {
-	return in.readsMetric(event.Tick, metric) || in.readsMetric(event.HeavyHitter, metric)
+func newInputs(name dht.Site, program *lang.Program) *inputs {
+	return &inputs{site: name, types: program.Types, reads: rules.DemandOf(program)}
 }
 
 // lacks reports whether the second is without some input that a rule reads.
 func (in *inputs) lacks(s *Second) bool {
 	// Each window knows for itself, since a recorded metric needs no traffic.
-	if s.Blind && in.reads(event.Congestion) || (s.Blind || s.EndsLost) && in.reads(event.Session) {
+	if s.Blind && in.reads.Type(event.Congestion) || (s.Blind || s.EndsLost) && in.reads.Type(event.Session) {
 		return true
 	}
-	return slices.ContainsFunc(s.Windows, func(w *aggregate.Window) bool { return w.Lacking() && in.readsWindow(w.Spec().Name) })
+	return slices.ContainsFunc(s.Windows, func(w *aggregate.Window) bool { return w.Lacking() && in.reads.Window(w.Spec().Name) })
 }
 
-func (in *inputs) supply(to sink, s *Second) {
-	at := event.Time(s.Tick) * event.Second
+func (in *inputs) supply(to engine, s *Second) {
+	at := endOf(s.Tick)
 	push := func(typeID int, fields ...event.Value) {
 		fields[0] = event.TextOf(string(in.site))
 		ev := in.types[typeID].New(at, fields)
@@ -129,7 +95,7 @@ func (in *inputs) supply(to sink, s *Second) {
 			continue
 		}
 		for i, w := range s.Windows {
-			if !w.Whole() || !in.readsMetric(typeID, w.Spec().Name) {
+			if !w.Whole() || !in.reads.Metric(typeID, w.Spec().Name) {
 				continue
 			}
 			for _, fields := range metricFields(typeID, s.answer(in.site, i)) {

@@ -1,8 +1,8 @@
-package ruleset
+package siterules
 
 import (
 	"errors"
-	"fmt"
+	"log/slog"
 	"maps"
 	"net/netip"
 	"slices"
@@ -16,12 +16,27 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
-func apply(c *Catalog, nameAndSource ...string) (string, error) {
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newCatalog(t *testing.T) *ruleset.Catalog {
+	s := must(store.Open(t.TempDir(), "jp/a"))
+	t.Cleanup(func() { _ = s.Close() })
+	return ruleset.NewCatalog(must(ledger.Open(s)), slog.New(slog.DiscardHandler))
+}
+
+func apply(c *ruleset.Catalog, nameAndSource ...string) (string, error) {
 	var files []*treelinev1.RuleFile
 	for pair := range slices.Chunk(nameAndSource, 2) {
 		files = append(files, &treelinev1.RuleFile{Name: pair[0], Source: pair[1]})
@@ -36,39 +51,6 @@ func apply(c *Catalog, nameAndSource ...string) (string, error) {
 }
 
 const pings = "EVENT Ping(n int);\nDERIVE Pong(p.n) PATTERN Ping p;\n"
-
-func TestCatalog(t *testing.T) {
-	c := newCatalog(t)
-	for _, step := range []struct {
-		files []string
-		want  string
-	}{
-		{[]string{"Pings", pings}, "pings created"},
-		{[]string{"pings", "\ufeff" + strings.ReplaceAll(pings, "\n", "\r\n")}, "pings unchanged"},
-		{[]string{"default", DefaultSource}, "default unchanged"},
-		{[]string{"other", pings, "pings", "DERIVE X() PATTERN Sesion;"}, `pings:1:20: unknown`},
-		{[]string{"a", pings, "A", pings}, `two files are named "a"`},
-		{[]string{"my rules", pings}, "bad name"},
-		{[]string{"default", pings, "other", pings}, "default changed, other created"},
-	} {
-		if got, err := apply(c, step.files...); got != step.want && (err == nil || !strings.HasPrefix(err.Error(), step.want)) {
-			t.Errorf("got %q and %v, want %q", got, err, step.want)
-		}
-	}
-	for i := len(c.Current().Files); i < MaxFiles; i++ {
-		must(apply(c, fmt.Sprint("f", i), pings))
-	}
-	if _, err := apply(c, "more", pings); !errors.Is(err, errTooMany) {
-		t.Errorf("one file too many: %v", err)
-	}
-	kept := c.Current().Find("pings")
-	if err := c.ledger.Put(ledger.Rules, "other", "2 distributed\n"+pings); err != nil {
-		t.Fatal(err)
-	}
-	if c.Refresh(); c.Current().Find("pings") != kept || !strings.Contains(c.Current().Unusable["other"], "upgrade") {
-		t.Errorf("after an entry of a later format: %+v", c.Current())
-	}
-}
 
 func ping(fields ...any) *treelinev1.Event {
 	m := &treelinev1.Event{Type: "ping"}
@@ -87,18 +69,18 @@ func derivedIn(out Outcome) (events []event.Event) {
 
 func told(out Outcome) (events []string) {
 	for _, ev := range derivedIn(out) {
-		events = append(events, Decode(Encode(&ev)).String())
+		events = append(events, ruleset.Decode(ruleset.Encode(&ev)).String())
 	}
 	return events
 }
 
-func TestRecords(t *testing.T) {
+func TestEvents(t *testing.T) {
 	c := newCatalog(t)
 	must(apply(c, "pings", pings))
 	now := time.Unix(10, 0)
-	records := &Records{Now: func() time.Time { return now }}
-	site := NewSite("jp/a", c.Current(), records)
-	add := func(events ...*treelinev1.Event) error { return records.Add(c.Current(), "jp/a", events) }
+	waiting := &Events{Now: func() time.Time { return now }}
+	stage := New("jp/a", c.Current(), waiting)
+	add := func(events ...*treelinev1.Event) error { return waiting.Add(c.Current(), "jp/a", events) }
 	for want, m := range map[string]*treelinev1.Event{
 		`did you mean "Ping"?`: {Type: "Pong"},
 		"declare the type":     {Type: "Session"},
@@ -115,7 +97,7 @@ func TestRecords(t *testing.T) {
 	if err := add(ping("N", int64(1), "site", "JP/a"), ping("n", 2.0)); err != nil {
 		t.Fatal(err)
 	}
-	got := slices.Concat(told(site.Tick(Second{Tick: 11})), []string{"tick"}, told(site.Tick(Second{Tick: 12})))
+	got := slices.Concat(told(stage.Tick(Second{Tick: 11})), []string{"tick"}, told(stage.Tick(Second{Tick: 12})))
 	if want := []string{`11 Pong n=1 site="jp/a"`, "tick", `11.000001 Pong n=2 site="jp/a"`}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -126,7 +108,7 @@ func TestRecords(t *testing.T) {
 			t.Fatalf("after %d events: %v", taken, err)
 		}
 	}
-	if site.Tick(Second{Tick: 13}); !errors.Is(err, ErrFull) || add(ping()) != nil {
+	if stage.Tick(Second{Tick: 13}); !errors.Is(err, ErrFull) || add(ping()) != nil {
 		t.Errorf("a full second gave %v, or the next was full too", err)
 	}
 }
@@ -136,53 +118,25 @@ func TestSessionsMatterOnlyInTheirContextAndNotOverAGap(t *testing.T) {
 	must(apply(c, "default", `CONTEXTS calm, congested;
 		SWITCH CONTEXT congested PATTERN Congestion c WHERE c.state = "congested";
 		DERIVE Lone(s.client, s.timed_out, s.rtt_ms) PATTERN SEQ(NOT Session, Session s) WITHIN 1s CONTEXT congested;`))
-	site := NewSite("jp/a", c.Current(), nil)
+	stage := New("jp/a", c.Current(), nil)
 	var got []string
 	for tick := aggregate.Tick(1); tick <= 10; tick++ {
 		if tick%2 == 0 {
-			site.EndSession(&flow.Session{Client: netip.MustParseAddrPort("192.0.2.1:9"), Closing: flow.Closing{flow.Timeout}})
+			stage.EndSession(&flow.Session{Client: netip.MustParseAddrPort("192.0.2.1:9"), Closing: flow.Closing{flow.Timeout}})
 		}
 		second := Second{Tick: tick, EndsLost: tick == 5, Blind: tick == 7}
 		if tick >= 3 {
 			second.Congestion.State = congestion.Congested
 		}
-		got = append(got, told(site.Tick(second))...)
+		got = append(got, told(stage.Tick(second))...)
 	}
 	lone := ` Lone client="192.0.2.1" timed_out=true rtt_ms=null site="jp/a"`
 	if want := []string{"4" + lone, "10" + lone}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	// Two changes of state, and all the sessions but the first, which was never made.
-	if counters := site.Status()[c.Current().Files[0].Hash].Counters; counters.Withheld != 2 || counters.Events != 2+4 {
+	if counters := stage.Status()[c.Current().Files[0].Hash].Counters; counters.Withheld != 2 || counters.Events != 2+4 {
 		t.Errorf("%+v", counters)
-	}
-}
-
-func TestGaps(t *testing.T) {
-	whole := &treelinev1.Coverage{Sites: 2, Expected: 2}
-	gaps := Gaps{Last: 9}
-	for _, step := range []struct {
-		tick     int64
-		coverage *treelinev1.Coverage
-		want     string
-	}{
-		{10, whole, ""},
-		{11, &treelinev1.Coverage{Sites: 1, Expected: 2, Missing: []string{"jp/b"}}, "10 to 0: missing jp/b"},
-		{12, &treelinev1.Coverage{Sites: 2, Expected: 2, Warming: 1}, "10 to 0: missing jp/b"},
-		{13, whole, "10 to 12: missing jp/b"},
-		{14, whole, ""},
-		{17, whole, "14 to 16: some ticks"},
-		{18, &treelinev1.Coverage{Warming: 1}, "17 to 0: rules lack"},
-		{5, whole, "4 to 0: the clock has been set back"},
-		{6, whole, "4 to 5: the clock"},
-	} {
-		got := ""
-		if gap := gaps.At(&treelinev1.EventTick{Time: &timestamppb.Timestamp{Seconds: step.tick}, Coverage: step.coverage}); gap != nil {
-			got = fmt.Sprintf("%d to %d: %s", gap.GetAfter().GetSeconds(), gap.GetThrough().GetSeconds(), gap.GetCause())
-		}
-		if !strings.HasPrefix(got, step.want) || step.want == "" && got != "" {
-			t.Errorf("tick %d: got %q, want %q", step.tick, got, step.want)
-		}
 	}
 }
 
@@ -193,13 +147,13 @@ func TestContextsAreUnsureOnlyWhileASwitchMayHaveBeenMissed(t *testing.T) {
 		INITIATE CONTEXT busy PATTERN Ping p WITHIN 3s HAVING count(p) > 5;
 		INITIATE CONTEXT odd PATTERN Ping p WHERE p.n = 1;
 		DERIVE Load(t.lo) PATTERN Tick t WHERE t.metric = "fine" WITHIN 1h HAVING count(t) = 9;`))
-	site := NewSite("jp/a", c.Current(), nil)
+	stage := New("jp/a", c.Current(), nil)
 	dormant := aggregate.NewWindow(aggregate.Spec{Name: "fine", Window: time.Second, Every: time.Second, Values: []string{"n"}, OnlyIn: []string{"busy"}}, 0)
 	for i, want := range []string{"usual busy odd", "usual busy", "usual busy", "usual busy", "", ""} {
 		tick := aggregate.Tick(10 + i)
 		dormant.SetContexts(tick, nil)
 		dormant.Close(tick)
-		out := site.Tick(Second{Tick: tick, Windows: []*aggregate.Window{dormant}})
+		out := stage.Tick(Second{Tick: tick, Windows: []*aggregate.Window{dormant}})
 		if got := strings.Join(out.Unsure, " "); got != want || out.Derived[c.Current().Files[0].Hash].Lacking {
 			t.Errorf("second %d: %q are unsure, want %q, and no input lacking: %+v", i, got, want, out.Derived)
 		}
@@ -212,38 +166,28 @@ func TestEventsRecordedBeforeAFileChangedAreInItsGap(t *testing.T) {
 	c := newCatalog(t)
 	must(apply(c, "default", pings))
 	var now time.Time
-	records := &Records{Now: func() time.Time { return now }}
+	waiting := &Events{Now: func() time.Time { return now }}
 	record := func(milli int64) {
 		now = time.UnixMilli(milli)
-		if err := records.Add(c.Current(), "jp/a", []*treelinev1.Event{ping("n", milli)}); err != nil {
+		if err := waiting.Add(c.Current(), "jp/a", []*treelinev1.Event{ping("n", milli)}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	site := NewSite("jp/a", c.Current(), records)
-	site.Tick(Second{Tick: 9})
+	stage := New("jp/a", c.Current(), waiting)
+	stage.Tick(Second{Tick: 9})
 	record(10_050)
 	must(apply(c, "default", alone))
-	site.Follow(c.Current())
-	site.Tick(Second{Tick: 10})
+	stage.Follow(c.Current())
+	stage.Tick(Second{Tick: 10})
 
 	record(10_520)
-	if out := site.Tick(Second{Tick: 11}); told(out) != nil || !out.Derived[c.Current().Files[0].Hash].Lacking {
+	if out := stage.Tick(Second{Tick: 11}); told(out) != nil || !out.Derived[c.Current().Files[0].Hash].Lacking {
 		t.Errorf("with an event that only the old file took: %q, %+v", told(out), out.Derived)
 	}
 	record(11_600)
 	must(apply(c, "other", pings))
-	site.Follow(c.Current())
-	if got := told(site.Tick(Second{Tick: 12})); len(got) != 1 {
+	stage.Follow(c.Current())
+	if got := told(stage.Tick(Second{Tick: 12})); len(got) != 1 {
 		t.Errorf("when another file is applied: %q", got)
-	}
-}
-
-func TestMetricsCanNameOnlyTheContextsOfSites(t *testing.T) {
-	c := newCatalog(t)
-	must(apply(c, "default", `EVENT Ping(n int); CONTEXTS Usual, busy, regional;
-		INITIATE CONTEXT busy PATTERN Ping;
-		INITIATE CONTEXT regional PATTERN Ping ACROSS ZONE;`, "pings", pings))
-	if got := c.Current().Contexts(); !slices.Equal(got, []string{"busy", "usual"}) {
-		t.Errorf("got %q", got)
 	}
 }

@@ -1,0 +1,51 @@
+package siterules
+
+import (
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/rules/lang"
+	"github.com/treeline-net/treeline/node/rules/placement"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
+)
+
+// A leaf is a node's engine for one file. It runs the site's own rules, and leaves
+// those across zones to the vertices above it in the file's tree.
+type leaf struct {
+	*placement.Site
+	hash   uint64
+	inputs *inputs
+	pacer  *ruleset.Pacer
+	window *aggregate.Window
+
+	resumed *resumption // until the first tick
+
+	// These describe the open tick.
+	tick  aggregate.Tick
+	whole bool
+}
+
+func (s *Stage) startLeaf(f *ruleset.File) *running {
+	l := &leaf{
+		Site: f.NewSite(s.name), hash: f.Hash, inputs: newInputs(s.name, f.Program),
+		pacer: s.pacer, window: aggregate.NewWindow(f.Spec, 0),
+	}
+	l.Pace(s.pacer.Overdue)
+	return &running{engine: l, name: f.Name, hash: f.Hash, program: f.Program, inputs: l.inputs}
+}
+
+func (l *leaf) Open(tick aggregate.Tick, whole bool) {
+	l.tick, l.whole = tick, whole
+	l.pacer.Begin(l.hash)
+	l.Site.Open(tick, whole)
+	l.resume()
+}
+
+func (l *leaf) finish(out *Outcome) {
+	relayed, derived := l.Close()
+	l.window.Carry(relayed)
+	l.window.Close(l.tick)
+	out.Windows = append(out.Windows, l.window)
+	lacking := !l.whole || len(derived) == placement.MaxGathered
+	out.Derived[l.hash] = ruleset.Yield{Events: derived, Lacking: lacking, Unsure: l.Unsure}
+}
+
+func (l *leaf) contexts() (holding, unsure lang.Contexts) { return l.Holding(), l.UnsureContexts() }
