@@ -114,14 +114,14 @@ func (g *Gossip) greetOldPeers() {
 	g.announce(func(own *peerv1.Member) { own.OldListen = listen })
 }
 
-// mergeOldLedger reports whether the ledger was of this cluster. The address may be unknown.
-func (g *Gossip) mergeOldLedger(entries []ledger.Entry, address string, seed bool) bool {
+// mergeOldLedger reports whether the ledger was of this cluster.
+func (g *Gossip) mergeOldLedger(entries []ledger.Entry, source string, seed bool) bool {
 	own, other := g.config.Ledger.Profile(seed), ledger.OldProfile(entries)
 	// A node that is not alone has a cluster of its own to lose.
 	own.Joining = own.Joining && own.Sites() == 1
 	if !own.MayFollow(other) {
 		g.warn("a node of another cluster and an earlier release has called or answered, and the two clusters "+
-			"stay apart; check --join on both sides", address, "address", address, "other_sites", other.Sites())
+			"stay apart; check --join on both sides", source, "from", source, "other_sites", other.Sites())
 		return false
 	}
 	g.relay(own.Cluster, g.merge(own.Cluster, append(other.Entries, entries...)))
@@ -131,7 +131,7 @@ func (g *Gossip) mergeOldLedger(entries []ledger.Entry, address string, seed boo
 // MergeRemoteState gets an old node's ledger whenever the two swap lists of members.
 func (d delegate) MergeRemoteState(data []byte, _ bool) {
 	entries := decodeOldLedger(data)
-	if d.list.Load() != nil && len(entries) > 0 && d.mergeOldLedger(entries, "", false) {
+	if d.list.Load() != nil && len(entries) > 0 && d.mergeOldLedger(entries, "a caller", false) {
 		d.sendLacking(entries)
 	}
 }

@@ -99,6 +99,11 @@ func (e Entry) disputes(other Entry) bool {
 // isSound is false for an entry that no node writes.
 func (e Entry) isSound() bool { return e.Version > 0 && (!e.Deleted || e.Value == "") }
 
+// lacksValue is true of a stored definition in which the name of a field was damaged.
+func (e Entry) lacksValue() bool {
+	return (e.Kind == Metric || e.Kind == Rules || e.Kind == Alert) && !e.Deleted && e.Value == ""
+}
+
 // stamped dates an entry so that it beats the one that it replaces, even if that is
 // from the future. All who replace such an entry come to the same Version, however
 // often they do it, so their times still decide between them.

@@ -3,7 +3,8 @@
 //
 // Any node may write an entry, and dates it by the cluster's time (time.go). Entries
 // are merged one by one, the later winning, and a deletion is a version like any other.
-// So nodes that have seen the same entries agree, in whatever order they saw them.
+// So nodes that have seen the same entries agree, in whatever order they saw them. The
+// one exception is a setting of store format 1 whose copies differ: see Disputed.
 // A ledger belongs to one cluster, and takes no entries from another (cluster.go).
 //
 // It owns the order of changes and two tables of the store, and touches nothing else.
@@ -76,7 +77,7 @@ func Open(s *store.Store) (*Ledger, error) {
 	}
 	for key, e := range entries {
 		// A store of format 1 has no checksum to catch this.
-		if key != e.Key() || !e.isSound() {
+		if key != e.Key() || !e.isSound() || e.lacksValue() {
 			return nil, s.Damaged(entryTable, key)
 		}
 		l.replace(key, e)

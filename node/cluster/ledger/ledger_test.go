@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"bytes"
 	"compress/gzip"
 	"fmt"
 	"hash/crc32"
@@ -175,7 +176,7 @@ func TestNothingPassesBetweenClusters(t *testing.T) {
 }
 
 // testdata/format1.db.gz is the store of site z/a as 610c8e3 left it.
-func TestAStoreOfFormat1OpensWhole(t *testing.T) {
+func format1File(t *testing.T) []byte {
 	packed, err := os.Open("testdata/format1.db.gz")
 	must(t, err)
 	defer packed.Close()
@@ -183,8 +184,60 @@ func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 	must(t, err)
 	file, err := io.ReadAll(unpacked)
 	must(t, err)
+	return file
+}
+
+func TestAFlippedBitInFormat1IsRefusedOrStaysWhereItIs(t *testing.T) {
+	file, folder := format1File(t), t.TempDir()
+	read := func() ([]ledger.Entry, error) {
+		must(t, os.WriteFile(filepath.Join(folder, store.FileName), file, 0o600))
+		s, err := store.Open(folder, "z/a")
+		if err != nil {
+			return nil, err
+		}
+		defer s.Close()
+		l, err := ledger.Open(s)
+		if err != nil {
+			return nil, err
+		}
+		return l.All(), nil
+	}
+	sound, err := read()
+	must(t, err)
+	for _, text := range []string{"ledger", `"value`, `,"deleted`, `"version":3`, `window_s\":3`, `\"spec`, "http://1"} {
+		whole := file
+		for bit := range 4 {
+			flipped := []byte(text)
+			flipped[len(flipped)-1] ^= 1 << bit
+			file = bytes.ReplaceAll(whole, []byte(text), flipped)
+			if bytes.Equal(file, whole) {
+				t.Fatalf("the file has no %s", text)
+			}
+			damaged, err := read()
+			if err != nil {
+				if !strings.Contains(err.Error(), store.FileName+" is damaged") {
+					t.Errorf("%s: %v", flipped, err)
+				}
+				continue
+			}
+			peer, own := open(t, nil), open(t, nil)
+			peer.Merge(peer.Cluster(), sound)
+			own.Merge(own.Cluster(), damaged)
+			for _, kind := range []ledger.Kind{ledger.Metric, ledger.Rules, ledger.Alert} {
+				want := peer.List(kind)
+				peer.Merge(peer.Cluster(), slices.DeleteFunc(own.All(), func(e ledger.Entry) bool { return e.Kind != kind }))
+				if !maps.Equal(peer.List(kind), want) || len(own.List(kind)) != len(want) {
+					t.Errorf("%s: a %s has changed at a peer, or is lost without a word", flipped, kind)
+				}
+			}
+		}
+		file = whole
+	}
+}
+
+func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 	folder := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(folder, store.FileName), file, 0o600))
+	must(t, os.WriteFile(filepath.Join(folder, store.FileName), format1File(t), 0o600))
 
 	var clusters []ledger.ClusterID
 	for range 2 { // as format 1, and then as it has become

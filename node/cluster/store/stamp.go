@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"go.etcd.io/bbolt"
@@ -115,5 +116,16 @@ func checkRecords(tx *bbolt.Tx) (stamp, error) {
 	if (sum == found.Sum) != (found.Format == Format) || found.Format == 1 && found.Sum != 0 {
 		return found, errors.New("its checksum is wrong")
 	}
+	if found.Format == 1 {
+		return found, tx.ForEach(checkFormat1Table)
+	}
 	return found, nil
+}
+
+// checkFormat1Table stands in for a checksum: a table whose name is damaged would pass for empty.
+func checkFormat1Table(name []byte, _ *bbolt.Bucket) error {
+	if !slices.Contains([]string{stampTable, "ledger", "baselines", "checkpoints"}, string(name)) {
+		return fmt.Errorf("it has a table %.40q", name)
+	}
+	return nil
 }
