@@ -143,6 +143,7 @@ func (g *Gossip) Run(ctx context.Context) error {
 	group.Go(func() error { return g.keepJoining(running) })
 	group.Go(func() error { return g.keepTime(running) })
 	group.Go(func() error { return g.keepSpreading(running) })
+	group.Go(func() error { return g.members.followRoster(running) })
 	group.Go(func() error { return g.keepExchanging(running) })
 	err = group.Wait()
 	if err == nil && g.members.own().GetAdmitted() {

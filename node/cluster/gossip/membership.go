@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"context"
 	"maps"
 	"net/netip"
 	"slices"
@@ -40,6 +41,19 @@ func (m Membership) View() dht.View {
 // Running reports whether gossip sees a node of the site.
 func (m Membership) Running(site dht.Site) bool {
 	return m.Roster.Sites().Has(site) && m.Absent[site] != Down && m.Absent[site] != Left
+}
+
+// followRoster signals each change to the kinds of entry that snapshot reads.
+func (m *members) followRoster(ctx context.Context) error {
+	for {
+		changed := m.config.Ledger.Changed(ledger.Site, ledger.Left, ledger.Retired)
+		signal(m.changed)
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil
+		}
+	}
 }
 
 func (m *members) snapshot() Membership {

@@ -38,7 +38,6 @@ func (g *Gossip) keepSpreading(ctx context.Context) error {
 			}
 		}
 		g.spread(g.config.Ledger.Written())
-		signal(g.members.changed)
 		select {
 		case <-changed:
 		case <-ctx.Done():

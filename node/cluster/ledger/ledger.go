@@ -12,6 +12,7 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -57,7 +58,7 @@ type Ledger struct {
 	unspread []Entry
 	size     int
 	digest   uint64 // the sum of the entries' hashes
-	changed  chan struct{}
+	signals  []signal
 }
 
 // Open reads the ledger of a store.
@@ -73,7 +74,7 @@ func Open(s *store.Store) (*Ledger, error) {
 	l := &Ledger{
 		store: s, owner: Owner{Now: time.Now, Log: slog.New(slog.DiscardHandler)},
 		cluster: identities[clusterKey], saved: identities[clusterKey],
-		entries: map[string]Entry{}, unsaved: map[string]Entry{}, changed: make(chan struct{}),
+		entries: map[string]Entry{}, unsaved: map[string]Entry{},
 	}
 	for key, e := range entries {
 		// A store of format 1 has no checksum to catch this.
@@ -122,6 +123,20 @@ func (l *Ledger) List(kind Kind) map[string]string {
 		}
 	}
 	return values
+}
+
+// Entries returns those of one kind, deletions included, by name.
+func (l *Ledger) Entries(kind Kind) []Entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var entries []Entry
+	for _, e := range l.entries {
+		if e.Kind == kind {
+			entries = append(entries, e)
+		}
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })
+	return entries
 }
 
 // All returns every entry, deletions included, in no order.
@@ -227,7 +242,8 @@ func (l *Ledger) set(e Entry) error {
 
 // replace makes every change to the entries. The zero Entry leaves no trace of one.
 func (l *Ledger) replace(key string, e Entry) {
-	if old, found := l.entries[key]; found {
+	old, found := l.entries[key]
+	if found {
 		l.size -= old.size()
 		l.digest -= old.hash()
 		delete(l.entries, key)
@@ -239,15 +255,7 @@ func (l *Ledger) replace(key string, e Entry) {
 	}
 	l.unsaved[key] = e
 	l.cluster.Settled = l.cluster.Settled || e.Kind.isSetting()
-	close(l.changed)
-	l.changed = make(chan struct{})
-}
-
-// Changed returns a channel that the next change closes.
-func (l *Ledger) Changed() <-chan struct{} {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.changed
+	l.announce(cmp.Or(e.Kind, old.Kind))
 }
 
 // Written returns the entries that this node has written since the last call, and
