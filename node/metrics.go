@@ -29,20 +29,21 @@ func (n *Node) openMetrics() []aggregate.Spec {
 	n.records.Clock = n.config.Clock
 	n.rules, n.events.Now = ruleset.NewCatalog(n.ledger, n.config.Log), n.Now
 	n.catalog = metric.NewCatalog(builtin.Specs(n.config.Window), n.ledger, n.rules, folder, n.config.Log)
-	n.catalog.Refresh()
 	return slices.Concat(n.catalog.Current().Specs(), n.rules.Current().Specs())
 }
 
 func (n *Node) followMetrics(ctx context.Context) error {
 	for {
-		changed := n.ledger.Changed()
+		metricsChanged, rulesChanged := n.catalog.Changed(), n.rules.Changed()
 		if err := n.RefreshMetrics(ctx); err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-changed:
+		case <-metricsChanged:
+			time.Sleep(metricsPause)
+		case <-rulesChanged:
 			time.Sleep(metricsPause)
 		case <-time.After(keyFileInterval):
 		}

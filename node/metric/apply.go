@@ -6,97 +6,86 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/registry"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // Apply checks all the specs, and then writes them to the ledger. Each names the
 // digest that its key file has at this node.
 func (c *Catalog) Apply(specs []*treelinev1.Spec) ([]*treelinev1.Applied, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(specs) > aggregate.MaxMetrics {
-		return nil, errTooMany
-	}
 	var checked Set
-	var texts []string
-	names := c.ledger.List(ledger.Metric)
-	for _, spec := range specs {
-		m, text, err := c.check(spec)
+	return c.ApplyChecked(len(specs), func(i int, _ map[string]string) (registry.Draft, error) {
+		current, rules := c.Current(), c.kind.rules.Current()
+		m, err := c.kind.check(specs[i], rules)
 		if err == nil {
-			kept := slices.DeleteFunc(slices.Clone(c.Current().Metrics), func(old *Metric) bool { return checked.Find(old.Name) != nil })
-			err = m.checkCircle(append(kept, checked.Metrics...), c.rules.Current())
-		}
-		if err == nil && checked.Find(m.Name) != nil {
-			err = mistake("name", "two specs have it; rename one")
+			err = m.checkCircle(current.with(checked), rules)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("metric %.64q: %w", spec.GetName(), err)
+			return registry.Draft{}, fmt.Errorf("metric %.64q: %w", specs[i].GetName(), err)
 		}
-		checked.Metrics, texts, names[m.Name] = append(checked.Metrics, m), append(texts, text), ""
-	}
-	for _, m := range c.builtIns.Metrics {
-		names[m.Name] = ""
-	}
-	if len(names) > max(aggregate.MaxMetrics, len(c.Current().Metrics)+len(c.Current().Unusable)) {
-		return nil, errTooMany
-	}
-	var applied []*treelinev1.Applied
-	for i, m := range checked.Metrics {
-		if err := c.ledger.Put(ledger.Metric, m.Name, texts[i]); err != nil {
-			return nil, fmt.Errorf("metric %q and those after it are not applied: %w", m.Name, err)
-		}
-		applied = append(applied, &treelinev1.Applied{
-			Name: m.Name, Outcome: outcome(c.Current().Find(m.Name), m), Warnings: m.unknownContexts(c.rules.Current().Contexts()),
-		})
-	}
-	return applied, nil
+		checked.Metrics = append(checked.Metrics, m)
+		text, err := format.Seal(entry{registry.Message{Message: m.Written}})
+		return registry.Draft{
+			Name: m.Name, Text: text, Outcome: outcome(current.Find(m.Name), m),
+			Warnings: m.unknownContexts(rules.Contexts()),
+		}, err
+	})
 }
 
-func (c *Catalog) check(spec *treelinev1.Spec) (m *Metric, text string, err error) {
-	if m, err = Compile(spec); err != nil {
-		return nil, "", err
+// with lists the metrics that there will be once the newer ones are applied.
+func (s *Set) with(newer Set) []*Metric {
+	replaced := func(old *Metric) bool { return newer.Find(old.Name) != nil }
+	return append(slices.DeleteFunc(slices.Clone(s.Metrics), replaced), newer.Metrics...)
+}
+
+func (k *kind) check(spec *treelinev1.Spec, rules *ruleset.Set) (*Metric, error) {
+	m, err := Compile(spec)
+	if err != nil {
+		return nil, err
 	}
-	// Heavy hitters may be replaced, so that no whole address need leave a site.
-	// The commands and the page rely on what the built-in metrics hold.
-	if old := c.builtIns.Find(m.Name); old != nil && old.Threshold == 0 {
-		return nil, "", mistake("name", "that metric is built in; choose another name")
-	} else if old != nil && (m.Kind != old.Kind || m.Recorded || !slices.Equal(m.Values, old.Values)) {
-		return nil, "", mistake("name", "that metric is built in, and only the bytes of traffic by a key can replace it; choose another name")
+	if err := m.checkReplaces(k.builtIns.Find(m.Name)); err != nil {
+		return nil, err
 	}
 	if m.lookup != "" {
-		t, err := c.folder.tableFor(m)
+		t, err := k.folder.tableFor(m)
 		if err != nil {
-			return nil, "", blame("key_file", err)
+			return nil, blame("key_file", err)
 		}
 		m.Written.KeyDigest = t.digest
 		if m, err = Compile(m.Written); err != nil {
-			return nil, "", err
+			return nil, err
 		}
 	}
 	if m.Derived {
-		if err := m.bind(c.rules.Current()); err != nil {
-			return nil, "", err
-		}
+		return m, m.bind(rules)
 	}
-	if text, err = encode(m.Written); len(text) > ledger.MaxValue {
-		err = fmt.Errorf("it takes over %d KiB to store; shorten its predicate", ledger.MaxValue>>10)
-	}
-	return m, text, err
+	return m, nil
 }
 
-func outcome(old, m *Metric) string {
+// checkReplaces lets heavy hitters be replaced, so that no whole address need leave a
+// site. The commands and the page rely on what the other built-in metrics hold.
+func (m *Metric) checkReplaces(builtIn *Metric) error {
+	switch {
+	case builtIn == nil:
+		return nil
+	case builtIn.Threshold == 0:
+		return mistake("name", "that metric is built in; choose another name")
+	case m.Kind != builtIn.Kind || m.Recorded || !slices.Equal(m.Values, builtIn.Values):
+		return mistake("name",
+			"that metric is built in, and only the bytes of traffic by a key can replace it; choose another name")
+	}
+	return nil
+}
+
+func outcome(old, m *Metric) registry.Outcome {
 	switch {
 	case old == nil:
-		return "created"
+		return registry.Created
 	case old.Hash() != m.Hash():
-		return "changed"
+		return registry.Changed
 	case !proto.Equal(old.Written, m.Written):
-		return "tuned"
+		return registry.Tuned
 	}
-	return "unchanged"
+	return registry.Unchanged
 }
-
-// IsBuiltIn reports whether a metric of this name exists even without a spec in the ledger.
-func (c *Catalog) IsBuiltIn(name string) bool { return c.builtIns.Find(name) != nil }

@@ -1,46 +1,36 @@
 package metric
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
-	"sync"
-	"sync/atomic"
 
-	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/registry"
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
-// format is the version of the ledger's entries. It rises when a field changes its
-// meaning. A node also stays out of a metric whose spec has a field that it does not know.
-const format = 1
+// format is that of the ledger's entries.
+const format registry.Format = 1
 
 type entry struct {
-	Format int             `json:"format"`
-	Spec   json.RawMessage `json:"spec"`
-}
-
-func encode(spec *treelinev1.Spec) (string, error) {
-	written, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(spec)
-	if err != nil {
-		return "", err
-	}
-	text, err := json.Marshal(entry{format, written}) // it also takes out protojson's random spaces
-	return string(text), err
+	Spec registry.Message `json:"spec"`
 }
 
 func decode(name, text string) (*Metric, error) {
-	var e entry
 	spec := &treelinev1.Spec{}
-	if json.Unmarshal([]byte(text), &e) != nil || e.Format != format || protojson.Unmarshal(e.Spec, spec) != nil || spec.GetName() != name {
-		return nil, fmt.Errorf("its spec is in format %d, and this node reads sound ones of format %d; upgrade the node", e.Format, format)
+	if err := format.Open(text, &entry{registry.Message{Message: spec}}); err != nil {
+		return nil, err
+	}
+	if spec.GetName() != name {
+		return nil, errors.New("its spec has another name; apply it again")
 	}
 	return Compile(spec)
 }
@@ -68,6 +58,26 @@ func (s *Set) ClassOf(name string) string {
 	return ""
 }
 
+// Lookup is Find with the API's error for a name that this node cannot use.
+func (s *Set) Lookup(name string) (*Metric, error) {
+	if m := s.Find(name); m != nil {
+		return m, nil
+	}
+	if cause, known := s.Unusable[name]; known {
+		return nil, status.Errorf(codes.FailedPrecondition, "this node cannot use the metric %s: %s", name, cause)
+	}
+	return nil, status.Error(codes.NotFound, s.unknown(name).Error())
+}
+
+func (s *Set) unknown(name string) error {
+	var names []string
+	for _, m := range s.Metrics {
+		names = append(names, m.Name)
+	}
+	name = fmt.Sprintf("%.64s", name)
+	return fmt.Errorf("unknown metric %q; %s", name, spelling.Suggest(name, names))
+}
+
 // Specs gives the metrics as an engine takes them.
 func (s *Set) Specs() (specs []aggregate.Spec) {
 	for _, m := range s.Metrics {
@@ -76,100 +86,111 @@ func (s *Set) Specs() (specs []aggregate.Spec) {
 	return specs
 }
 
-// A Catalog is the metrics of one node. It is safe for concurrent use.
+// A Catalog is the metrics of one node. It is safe for concurrent use. Its Refresh also
+// takes up what has changed in the rules, and the key files that were lacking.
 type Catalog struct {
-	ledger   *ledger.Ledger
-	rules    *ruleset.Catalog
-	log      *slog.Logger
-	builtIns Set
-	current  atomic.Pointer[Set]
-
-	mu      sync.Mutex
-	folder  folder
-	entries map[string]string // of which current was made
-}
-
-// NewCatalog returns a catalog that has only the built-in metrics until Refresh.
-func NewCatalog(builtIns []aggregate.Spec, book *ledger.Ledger, rules *ruleset.Catalog, keyFiles string, log *slog.Logger) *Catalog {
-	c := &Catalog{ledger: book, rules: rules, log: log, folder: folder{keyFiles, map[fileUse]*keyFile{}}}
-	for _, spec := range builtIns {
-		c.builtIns.Metrics = append(c.builtIns.Metrics, builtIn(spec))
-	}
-	c.current.Store(&c.builtIns)
-	return c
-}
-
-// Current returns the same Set until a Refresh finds a change.
-func (c *Catalog) Current() *Set { return c.current.Load() }
-
-// Refresh takes up what has changed in the ledger and the rules, and the key files that were lacking.
-func (c *Catalog) Refresh() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	before, entries := c.Current(), c.ledger.List(ledger.Metric)
-	next := &Set{Unusable: map[string]string{}}
-	for _, m := range c.builtIns.Metrics {
-		if _, replaced := entries[m.Name]; !replaced {
-			next.Metrics = append(next.Metrics, m)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		m, err := c.load(name, entries[name], before.Find(name))
-		if err == nil {
-			err = m.checkCircle(next.Metrics, c.rules.Current())
-		}
-		if err == nil && len(next.Metrics) == aggregate.MaxMetrics { // only writers at several nodes at once get here
-			err = errTooMany
-		}
-		if err == nil {
-			next.Metrics = append(next.Metrics, m)
-		} else if next.Unusable[name] = err.Error(); before.Unusable[name] == "" {
-			c.log.Error("this node cannot use a metric, so answers name it as missing", "metric", name, "cause", err)
-		}
-	}
-	c.entries = entries
-	c.folder.keepOnly(next.Metrics)
-	if !slices.Equal(next.Metrics, before.Metrics) || !maps.Equal(next.Unusable, before.Unusable) {
-		c.current.Store(next)
-	}
+	*registry.Registry[*Metric, Set]
+	kind *kind
 }
 
 var errTooMany = fmt.Errorf("a cluster may have %d metrics; delete some", aggregate.MaxMetrics)
 
-// load returns old if nothing about it has changed.
-func (c *Catalog) load(name, text string, old *Metric) (*Metric, error) {
-	rules := c.rules.Current()
-	same := old != nil && !old.BuiltIn && c.entries[name] == text && old.isBoundTo(rules)
+// NewCatalog returns a catalog that is in step with the ledger.
+func NewCatalog(
+	builtIns []aggregate.Spec, l *ledger.Ledger, rules *ruleset.Catalog, keyFiles string, log *slog.Logger,
+) *Catalog {
+	k := &kind{rules: rules, log: log, folder: folder{keyFiles, map[fileUse]*keyFile{}}}
+	config := registry.Config{
+		Kind: ledger.Metric, Limit: aggregate.MaxMetrics, TooMany: errTooMany,
+		NamedTwice: "metric %q: name: two specs have it; rename one",
+		Unusable: func(name string, cause error) {
+			log.Error("this node cannot use a metric, so answers name it as missing", "metric", name, "cause", cause)
+		},
+	}
+	for _, spec := range builtIns {
+		k.builtIns.Metrics = append(k.builtIns.Metrics, builtIn(spec))
+		config.BuiltIns = append(config.BuiltIns, registry.BuiltIn{Name: spec.Name})
+	}
+	c := &Catalog{registry.New(l, config, k), k}
+	c.Refresh()
+	return c
+}
+
+// kind tells the registry what is particular to metrics. The registry's lock guards it.
+type kind struct {
+	rules    *ruleset.Catalog
+	log      *slog.Logger
+	builtIns Set
+	folder   folder
+}
+
+func (k *kind) Load(e registry.Entry[*Metric]) (*Metric, error) {
+	if e.BuiltIn {
+		return k.builtIns.Find(e.Name), nil
+	}
+	rules := k.rules.Current()
+	m, err := k.load(e, rules)
+	if err != nil {
+		return nil, err
+	}
+	return m, m.checkCircle(e.Earlier, rules)
+}
+
+// load returns the old metric if nothing about it has changed.
+func (k *kind) load(e registry.Entry[*Metric], rules *ruleset.Set) (*Metric, error) {
+	old := e.Old
+	same := e.SameText && !old.BuiltIn && old.isBoundTo(rules)
 	if same && !old.Unable {
 		return old, nil
 	}
-	m, err := decode(name, text)
-	switch {
-	case err != nil:
+	m, err := decode(e.Name, e.Text)
+	if err != nil {
 		return nil, err
-	case m.Derived:
-		if err := m.bind(rules); err != nil {
-			m.Unable, m.Problem = true, err.Error()
-		}
-	case m.lookup == "":
-	case m.Written.GetKeyDigest() == "":
+	}
+	if m.lookup != "" && m.Written.GetKeyDigest() == "" {
 		return nil, errors.New("its spec has no key_digest; apply it again")
-	case old != nil && !old.Unable && old.Hash() == m.Hash():
-		m.KeyOf = old.KeyOf // the file may have been replaced since
-	default:
-		if t, err := c.folder.tableFor(m); err != nil {
-			m.Unable, m.Problem = true, err.Error()
-		} else {
-			m.use(t)
-		}
+	}
+	if err := k.connect(m, old, rules); err != nil {
+		m.Unable, m.Problem = true, err.Error()
 	}
 	switch {
 	case same && m.Problem == old.Problem:
 		return old, nil
 	case m.Unable:
-		c.log.Warn("this site cannot measure a metric, so answers name it as missing", "metric", name, "cause", m.Problem)
+		k.log.Warn("this site cannot measure a metric, so answers name it as missing",
+			"metric", e.Name, "cause", m.Problem)
 	default:
-		c.log.Info("measuring", "metric", name)
+		k.log.Info("measuring", "metric", e.Name)
 	}
 	return m, nil
+}
+
+// connect gives a metric the rules or the key file that it needs at this node.
+func (k *kind) connect(m, old *Metric, rules *ruleset.Set) error {
+	switch {
+	case m.Derived:
+		return m.bind(rules)
+	case m.lookup == "":
+		return nil
+	case old != nil && !old.Unable && old.Hash() == m.Hash():
+		m.KeyOf = old.KeyOf // the file may have been replaced since
+		return nil
+	}
+	t, err := k.folder.tableFor(m)
+	if err == nil {
+		m.use(t)
+	}
+	return err
+}
+
+func (k *kind) Gather(metrics []*Metric, unusable map[string]string) *Set {
+	k.folder.keepOnly(metrics)
+	return &Set{Metrics: metrics, Unusable: unusable}
+}
+
+func (k *kind) Undeletable(name string, _ []string, current *Set) error {
+	if k.builtIns.Find(name) != nil {
+		return fmt.Errorf(`%s is built in, and cannot be deleted; "treeline metric list" shows which are your own`, name)
+	}
+	return current.unknown(name)
 }

@@ -78,8 +78,8 @@ func (a *Answers) newEventWatch(
 		return nil, err
 	}
 	set := a.node.Rules().Current()
-	if w.file != "" && set.Find(w.file) == nil {
-		return nil, unknownRules(set, w.file)
+	if _, err := set.Lookup(w.file); w.file != "" && err != nil {
+		return nil, err
 	}
 	if w.types, err = findTypes(set, w.file, request.GetTypes()); err != nil {
 		return nil, err

@@ -39,10 +39,8 @@ func (w *eventWatch) follow(ctx context.Context, f *followed, since moment) erro
 	name := f.name
 	topic := aggregate.Topic{Metric: placement.Tree(name), Zone: w.zone}
 	t, err := w.answers.followIf(ctx, topic, w.class, func(s State) error {
-		if s.Rules.Find(name) == nil {
-			return unknownRules(s.Rules, name)
-		}
-		return nil
+		_, err := s.Rules.Lookup(name)
+		return err
 	})
 	if err != nil {
 		return err

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/query/admission"
@@ -26,28 +25,21 @@ type metrics struct {
 func (m *metrics) Apply(ctx context.Context, request *treelinev1.ApplyRequest) (*treelinev1.ApplyResponse, error) {
 	applied, err := m.node.Catalog().Apply(request.GetSpecs())
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, err
 	}
-	return &treelinev1.ApplyResponse{Metrics: applied}, takeEffect(ctx, m.node, nil)
+	return &treelinev1.ApplyResponse{Metrics: applied}, takeEffect(ctx, m.node)
 }
 
 func (m *metrics) Delete(ctx context.Context, request *treelinev1.DeleteRequest) (*treelinev1.DeleteResponse, error) {
-	name, book := spelling.Tidy(request.GetName()), m.node.Ledger()
-	builtIn := m.node.Catalog().IsBuiltIn(name)
-	switch {
-	case book.Has(ledger.Metric, name):
-		return &treelinev1.DeleteResponse{Name: name, Restored: builtIn}, takeEffect(ctx, m.node, book.Delete(ledger.Metric, name))
-	case builtIn:
-		return nil, status.Errorf(codes.FailedPrecondition, "%s is built in, and cannot be deleted; \"treeline metric list\" shows which are your own", name)
+	name, restored, err := m.node.Catalog().Delete(request.GetName())
+	if err != nil {
+		return nil, err
 	}
-	return nil, unknownMetric(m.node.Catalog().Current(), name)
+	return &treelinev1.DeleteResponse{Name: name, Restored: restored}, takeEffect(ctx, m.node)
 }
 
-// takeEffect returns once a change is on this node's disk and in its engine.
-func takeEffect(ctx context.Context, node Node, written error) error {
-	if err := saved(node.Ledger(), written); err != nil {
-		return err
-	}
+// takeEffect returns once a change to metrics or rules is in this node's engine.
+func takeEffect(ctx context.Context, node Node) error {
 	if err := node.RefreshMetrics(ctx); err != nil {
 		return unavailable(err)
 	}
@@ -112,21 +104,5 @@ func (m *metrics) Record(_ context.Context, request *treelinev1.RecordRequest) (
 }
 
 func findMetric(node Node, typed string) (*metric.Metric, error) {
-	set, name := node.Catalog().Current(), spelling.Tidy(typed)
-	if one := set.Find(name); one != nil {
-		return one, nil
-	}
-	return nil, unknownMetric(set, name)
-}
-
-func unknownMetric(set *metric.Set, name string) error {
-	if cause, known := set.Unusable[name]; known {
-		return status.Errorf(codes.FailedPrecondition, "this node cannot use the metric %s: %s", name, cause)
-	}
-	var names []string
-	for _, m := range set.Metrics {
-		names = append(names, m.Name)
-	}
-	const longestName = 64
-	return status.Errorf(codes.NotFound, "unknown metric %.64q; %s", name, spelling.Suggest(name[:min(len(name), longestName)], names))
+	return node.Catalog().Current().Lookup(spelling.Tidy(typed))
 }

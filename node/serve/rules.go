@@ -3,7 +3,6 @@ package serve
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -11,9 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/secure"
-	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/siterules"
@@ -30,20 +27,17 @@ type ruleFiles struct {
 func (r *ruleFiles) Apply(ctx context.Context, request *treelinev1.ApplyRulesRequest) (*treelinev1.ApplyRulesResponse, error) {
 	applied, err := r.node.Rules().Apply(request.GetFiles())
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, err
 	}
-	return &treelinev1.ApplyRulesResponse{Files: applied}, takeEffect(ctx, r.node, nil)
+	return &treelinev1.ApplyRulesResponse{Files: applied}, takeEffect(ctx, r.node)
 }
 
 func (r *ruleFiles) Delete(ctx context.Context, request *treelinev1.DeleteRulesRequest) (*treelinev1.DeleteResponse, error) {
-	name, book := spelling.Tidy(request.GetName()), r.node.Ledger()
-	switch {
-	case book.Has(ledger.Rules, name):
-		return &treelinev1.DeleteResponse{Name: name, Restored: name == ruleset.DefaultName}, takeEffect(ctx, r.node, book.Delete(ledger.Rules, name))
-	case name == ruleset.DefaultName:
-		return nil, status.Error(codes.FailedPrecondition, "the default rules are built in, and cannot be deleted; apply a file of that name to replace them")
+	name, restored, err := r.node.Rules().Delete(request.GetName())
+	if err != nil {
+		return nil, err
 	}
-	return nil, unknownRules(r.node.Rules().Current(), name)
+	return &treelinev1.DeleteResponse{Name: name, Restored: restored}, takeEffect(ctx, r.node)
 }
 
 func (r *ruleFiles) List(ctx context.Context, _ *treelinev1.ListRulesRequest) (*treelinev1.ListRulesResponse, error) {
@@ -104,16 +98,4 @@ func (r *ruleFiles) Record(_ context.Context, request *treelinev1.RecordEventsRe
 	default:
 		return &treelinev1.RecordEventsResponse{Site: string(site), Events: uint64(len(request.GetEvents()))}, nil
 	}
-}
-
-func unknownRules(set *ruleset.Set, name string) error {
-	if cause, known := set.Unusable[name]; known {
-		return status.Errorf(codes.FailedPrecondition, "this node cannot run the rules %s: %s", name, cause)
-	}
-	var names []string
-	for _, f := range set.Files {
-		names = append(names, f.Name)
-	}
-	name = fmt.Sprintf("%.64s", name)
-	return status.Errorf(codes.NotFound, "unknown rules %q; %s", name, spelling.Suggest(name, names))
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/link"
 	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/secure"
@@ -55,7 +56,10 @@ func (s *stand) Status(context.Context) (*treelinev1.StatusResponse, error) {
 	return &treelinev1.StatusResponse{}, nil
 }
 
-func (s *stand) Catalog() *metric.Catalog { return metric.NewCatalog(s.state.Specs, nil, nil, "", nil) }
+func (s *stand) Catalog() *metric.Catalog {
+	l, _ := ledger.Open(nil) // with no store, nothing can fail
+	return metric.NewCatalog(s.state.Specs, l, nil, "", nil)
+}
 
 func (s *stand) Send(_ string, send func()) { send() }
 

@@ -68,7 +68,7 @@ func (r *Registry[T, Set]) apply(count int, check Check) ([]*treelinev1.Applied,
 // checkAll gives each draft its outcome.
 func (r *Registry[T, Set]) checkAll(count int, check Check) ([]Draft, error) {
 	if count > r.config.Limit {
-		return nil, r.tooMany()
+		return nil, r.config.TooMany
 	}
 	standing := map[string]string{}
 	for _, e := range r.entries() {
@@ -88,7 +88,7 @@ func (r *Registry[T, Set]) checkAll(count int, check Check) ([]Draft, error) {
 		case len(d.Text) > ledger.MaxValue:
 			return nil, fmt.Errorf("%s takes over %d KiB to store; shorten it", d.Name, ledger.MaxValue>>10)
 		case !exists && total >= r.config.Limit:
-			return nil, r.tooMany()
+			return nil, r.config.TooMany
 		case !exists:
 			d.Outcome = Created
 			total++
@@ -122,7 +122,7 @@ func (r *Registry[T, Set]) remove(name string, builtIn bool) error {
 		if builtIn {
 			code = codes.FailedPrecondition
 		}
-		return refusal{code, r.kind.Undeletable(name, stored)}
+		return refusal{code, r.kind.Undeletable(name, stored, r.Current())}
 	}
 	if err := r.ledger.Delete(r.config.Kind, name); err != nil {
 		return refusal{codes.ResourceExhausted, err}
@@ -144,4 +144,5 @@ type refusal struct {
 	error
 }
 
+func (r refusal) Unwrap() error              { return r.error }
 func (r refusal) GRPCStatus() *status.Status { return status.New(r.code, r.Error()) }

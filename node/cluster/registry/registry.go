@@ -11,7 +11,6 @@
 package registry
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -21,16 +20,15 @@ import (
 )
 
 // A Kind makes settings of type T from their entries, and gathers them in a Set.
-// A registry calls its methods one at a time, and they must not call the registry,
-// other than for Current.
+// A registry calls its methods one at a time, and they must not call the registry.
 type Kind[T comparable, Set any] interface {
 	// Load makes a setting ready for use, or says why this node cannot. It is asked
 	// at every Refresh, and returns e.Old if that is still good.
 	Load(e Entry[T]) (T, error)
-	// Gather is given the built-in settings first, and the others by name.
+	// Gather ends each Refresh. It is given the built-in settings first, and the others by name.
 	Gather(usable []T, unusable map[string]string) *Set
 	// Undeletable words the refusal to delete a name that has no entry, given those that have.
-	Undeletable(name string, stored []string) error
+	Undeletable(name string, stored []string, current *Set) error
 }
 
 // An Entry is a setting that is to be loaded.
@@ -57,8 +55,8 @@ type Config struct {
 	Limit     int
 	UseExcess bool
 
-	// Formats of refusals: TooMany takes the limit, and NamedTwice a name.
-	TooMany, NamedTwice string
+	TooMany    error  // the refusal at the limit
+	NamedTwice string // the format of the refusal of a request that has a name twice
 
 	// Unusable, if not nil, is told once of each entry that this node cannot load.
 	Unusable func(name string, cause error)
@@ -123,19 +121,18 @@ func (r *Registry[T, Set]) Refresh() {
 		}
 	}
 	r.loaded = next
+	set := r.kind.Gather(slices.Clone(next.usable), next.unusable)
 	if !slices.Equal(next.usable, before.usable) || !maps.Equal(next.unusable, before.unusable) {
-		r.current.Store(r.kind.Gather(slices.Clone(next.usable), next.unusable))
+		r.current.Store(set)
 	}
 }
 
 func (r *Registry[T, Set]) load(e Entry[T]) (none T, _ error) {
 	if len(e.Earlier) >= r.config.Limit && !r.config.UseExcess {
-		return none, r.tooMany()
+		return none, r.config.TooMany
 	}
 	return r.kind.Load(e)
 }
-
-func (r *Registry[T, Set]) tooMany() error { return fmt.Errorf(r.config.TooMany, r.config.Limit) }
 
 // entries lists the built-in settings that stand, and then the ledger's by name.
 func (r *Registry[T, Set]) entries() []Entry[T] {

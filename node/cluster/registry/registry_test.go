@@ -34,7 +34,7 @@ func (*notes) Gather(usable []string, unusable map[string]string) *string {
 	return new(fmt.Sprint(usable, unusable))
 }
 
-func (*notes) Undeletable(name string, stored []string) error {
+func (*notes) Undeletable(name string, stored []string, _ *string) error {
 	return fmt.Errorf("%s is not in %v", name, stored)
 }
 
@@ -46,7 +46,7 @@ func newNotes(t *testing.T, s *store.Store, useExcess bool) *notes {
 	n := &notes{t: t, ledger: l}
 	n.Registry = registry.New(l, registry.Config{
 		Kind: ledger.Rules, BuiltIns: []registry.BuiltIn{{Name: "own", Text: "1 x"}}, Limit: 3, UseExcess: useExcess,
-		TooMany: "at most %d", NamedTwice: "%s twice",
+		TooMany: errors.New("at most 3"), NamedTwice: "%s twice",
 		Unusable: func(name string, _ error) { n.told = append(n.told, name) },
 	}, n)
 	n.Refresh()

@@ -8,17 +8,19 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/registry"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
@@ -37,9 +39,8 @@ const DefaultName = "default"
 //go:embed default.rules
 var DefaultSource string
 
-// format begins each entry of the ledger, which goes on with the placement, a
-// line break and the source. It rises when the language changes a meaning.
-const format = "1 "
+// format is that of the ledger's entries, whose text is the placement, a line break and the source.
+const format registry.Format = 1
 
 var (
 	validName  = regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]{0,63}$`)
@@ -55,7 +56,6 @@ type File struct {
 	// Retired counts the work of vertices that have moved away, so that no total
 	// falls. It belongs to the engine's goroutine.
 	Retired rules.Counters
-	entry   string
 
 	probing sync.Mutex
 	probe   *rules.Demand
@@ -86,6 +86,26 @@ func (s *Set) Find(name string) *File {
 	return nil
 }
 
+// Lookup is Find with the API's error for a name that this node cannot run.
+func (s *Set) Lookup(name string) (*File, error) {
+	if file := s.Find(name); file != nil {
+		return file, nil
+	}
+	if cause, known := s.Unusable[name]; known {
+		return nil, status.Errorf(codes.FailedPrecondition, "this node cannot run the rules %s: %s", name, cause)
+	}
+	return nil, status.Error(codes.NotFound, s.unknown(name).Error())
+}
+
+func (s *Set) unknown(name string) error {
+	var names []string
+	for _, f := range s.Files {
+		names = append(names, f.Name)
+	}
+	name = fmt.Sprintf("%.64s", name)
+	return fmt.Errorf("unknown rules %q; %s", name, spelling.Suggest(name, names))
+}
+
 // Specs gives the files' trees as an engine takes them.
 func (s *Set) Specs() (specs []aggregate.Spec) {
 	for _, f := range s.Files {
@@ -96,58 +116,62 @@ func (s *Set) Specs() (specs []aggregate.Spec) {
 
 // A Catalog is the files of one node. It is safe for concurrent use.
 type Catalog struct {
-	ledger  *ledger.Ledger
-	log     *slog.Logger
-	current atomic.Pointer[Set]
-	relays  *Pacer // belongs to the engine's goroutine
-
-	mu      sync.Mutex
-	entries map[string]string // of which current was made
+	*registry.Registry[*File, Set]
+	kind *kind
 }
 
 // NewCatalog returns a catalog that is in step with the ledger.
-func NewCatalog(book *ledger.Ledger, log *slog.Logger) *Catalog {
-	c := &Catalog{ledger: book, log: log, relays: NewPacer(time.Now)}
-	c.current.Store(&Set{})
+func NewCatalog(l *ledger.Ledger, log *slog.Logger) *Catalog {
+	config := registry.Config{
+		Kind:     ledger.Rules,
+		BuiltIns: []registry.BuiltIn{{Name: DefaultName, Text: defaultEntry}},
+		Limit:    MaxFiles, TooMany: errTooMany,
+		NamedTwice: "two files are named %q; rename one",
+		Unusable: func(name string, cause error) {
+			log.Error("this node cannot run a file of rules, so watchers see it as missing", "rules", name, "cause", cause)
+		},
+	}
+	k := &kind{log: log, relays: NewPacer(time.Now)}
+	c := &Catalog{registry.New(l, config, k), k}
 	c.Refresh()
 	return c
 }
 
-// Current returns the same Set until a Refresh finds a change.
-func (c *Catalog) Current() *Set { return c.current.Load() }
-
-// Refresh takes up what has changed in the ledger.
-func (c *Catalog) Refresh() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	entries := c.listEntries()
-	if maps.Equal(entries, c.entries) {
-		return
-	}
-	before, next := c.Current(), &Set{Unusable: map[string]string{}}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		file, err := before.Find(name), error(nil)
-		if len(next.Files) == MaxFiles { // only writers at several nodes at once get here
-			err = errTooMany
-		} else if file == nil || file.entry != entries[name] {
-			if file, err = load(name, entries[name], c.relays); err == nil && !file.BuiltIn {
-				c.log.Info("running", "rules", name)
-			}
-		}
-		if err == nil {
-			next.Files = append(next.Files, file)
-		} else if next.Unusable[name] = err.Error(); before.Unusable[name] == "" {
-			c.log.Error("this node cannot run a file of rules, so watchers see it as missing", "rules", name, "cause", err)
-		}
-	}
-	c.entries = entries
-	c.current.Store(next)
+// Apply checks all the files, and then writes them to the ledger.
+func (c *Catalog) Apply(files []*treelinev1.RuleFile) ([]*treelinev1.Applied, error) {
+	return c.ApplyChecked(len(files), func(i int, _ map[string]string) (registry.Draft, error) {
+		return check(files[i])
+	})
 }
 
-func (c *Catalog) listEntries() map[string]string {
-	entries := c.ledger.List(ledger.Rules)
-	entries[DefaultName] = cmp.Or(entries[DefaultName], defaultEntry)
-	return entries
+// kind tells the registry what is particular to files of rules.
+type kind struct {
+	log    *slog.Logger
+	relays *Pacer // belongs to the engine's goroutine
+}
+
+func (k *kind) Load(e registry.Entry[*File]) (*File, error) {
+	if e.SameText {
+		return e.Old, nil
+	}
+	file, err := load(e.Name, e.Text, k.relays)
+	if err == nil && !file.BuiltIn {
+		k.log.Info("running", "rules", e.Name)
+	}
+	return file, err
+}
+
+func (*kind) Gather(files []*File, unusable map[string]string) *Set {
+	slices.SortFunc(files, func(a, b *File) int { return cmp.Compare(a.Name, b.Name) })
+	return &Set{Files: files, Unusable: unusable}
+}
+
+func (*kind) Undeletable(name string, _ []string, current *Set) error {
+	if name == DefaultName {
+		return errors.New("the default rules are built in, and cannot be deleted; " +
+			"apply a file of that name to replace them")
+	}
+	return current.unknown(name)
 }
 
 var defaultEntry = entryOf(&treelinev1.RuleFile{Source: DefaultSource})
@@ -155,26 +179,32 @@ var defaultEntry = entryOf(&treelinev1.RuleFile{Source: DefaultSource})
 // entryOf gives files that differ only as editors save them the same entry.
 func entryOf(file *treelinev1.RuleFile) string {
 	policy := cmp.Or(spelling.Tidy(file.GetPlacement()), placement.Policies[0].Name())
-	return format + policy + "\n" + strings.ReplaceAll(strings.TrimPrefix(file.GetSource(), "\ufeff"), "\r\n", "\n")
+	source := strings.ReplaceAll(strings.TrimPrefix(file.GetSource(), "\ufeff"), "\r\n", "\n")
+	return format.SealText(policy + "\n" + source)
 }
 
 func splitEntry(entry string) (policy placement.Policy, source string, err error) {
-	header, source, _ := strings.Cut(entry, "\n")
-	policyName, known := strings.CutPrefix(header, format)
-	if !known {
-		return nil, "", errors.New("it is stored in a later format; upgrade the node")
+	text, err := format.OpenText(entry)
+	if err != nil {
+		return nil, "", err
 	}
+	policyName, source, _ := strings.Cut(text, "\n")
 	policy, err = ParsePolicy(policyName)
 	return policy, source, err
 }
 
 // check finds what load would, without the cost of compiling.
-func check(name, entry string) error {
-	_, source, err := splitEntry(entry)
-	if err == nil {
-		_, err = lang.Parse(name, []byte(source))
+func check(file *treelinev1.RuleFile) (registry.Draft, error) {
+	draft := registry.Draft{Name: spelling.Tidy(file.GetName()), Text: entryOf(file)}
+	if !ValidName(draft.Name) {
+		const advice = "give up to 64 letters, digits, '_', '-' and '.'"
+		return draft, fmt.Errorf("bad name %.70q for a file of rules; %s", file.GetName(), advice)
 	}
-	return err
+	_, source, err := splitEntry(draft.Text)
+	if err == nil {
+		_, err = lang.Parse(draft.Name, []byte(source))
+	}
+	return draft, err
 }
 
 func load(name, entry string, relays *Pacer) (*File, error) {
@@ -187,7 +217,7 @@ func load(name, entry string, relays *Pacer) (*File, error) {
 		return nil, err
 	}
 	spec := d.Spec()
-	f := &File{Deployment: d, Spec: spec, Hash: spec.Hash(), BuiltIn: name == DefaultName && entry == defaultEntry, entry: entry}
+	f := &File{Deployment: d, Spec: spec, Hash: spec.Hash(), BuiltIn: name == DefaultName && entry == defaultEntry}
 	f.Spec.RetireRelay, f.probe = f.retire, rules.DemandOf(d.Program)
 	f.pace(relays)
 	return f, nil
@@ -202,38 +232,4 @@ func ParsePolicy(name string) (placement.Policy, error) {
 		}
 	}
 	return nil, fmt.Errorf("unknown placement %.64q; %s", name, spelling.SuggestAnyCase(name, names))
-}
-
-// Apply checks all the files, and then writes them to the ledger.
-func (c *Catalog) Apply(files []*treelinev1.RuleFile) (applied []*treelinev1.Applied, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	before, entries := c.listEntries(), map[string]string{}
-	count := len(before)
-	for _, file := range files {
-		name, entry := spelling.Tidy(file.GetName()), entryOf(file)
-		outcome := "changed"
-		switch old, exists := before[name]; {
-		case !validName.MatchString(name):
-			return nil, fmt.Errorf("bad name %.70q for a file of rules; give up to 64 letters, digits, '_', '-' and '.'", file.GetName())
-		case entries[name] != "":
-			return nil, fmt.Errorf("two files are named %q; rename one", name)
-		case !exists && count >= MaxFiles:
-			return nil, errTooMany
-		case !exists:
-			outcome, count = "created", count+1
-		case old == entry:
-			outcome = "unchanged"
-		}
-		if err := check(name, entry); err != nil {
-			return nil, err
-		}
-		entries[name], applied = entry, append(applied, &treelinev1.Applied{Name: name, Outcome: outcome})
-	}
-	for _, a := range applied {
-		if err := c.ledger.Put(ledger.Rules, a.GetName(), entries[a.GetName()]); err != nil {
-			return nil, fmt.Errorf("%s and the files after it are not applied: %w", a.GetName(), err)
-		}
-	}
-	return applied, nil
 }

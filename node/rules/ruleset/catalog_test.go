@@ -3,6 +3,7 @@ package ruleset
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +31,8 @@ func apply(c *Catalog, nameAndSource ...string) (string, error) {
 const pings = "EVENT Ping(n int);\nDERIVE Pong(p.n) PATTERN Ping p;\n"
 
 func TestCatalog(t *testing.T) {
-	c := newCatalog(t)
+	l := must(ledger.Open(nil))
+	c := NewCatalog(l, slog.New(slog.DiscardHandler))
 	for _, step := range []struct {
 		files []string
 		want  string
@@ -54,7 +56,7 @@ func TestCatalog(t *testing.T) {
 		t.Errorf("one file too many: %v", err)
 	}
 	kept := c.Current().Find("pings")
-	if err := c.ledger.Put(ledger.Rules, "other", "2 distributed\n"+pings); err != nil {
+	if err := l.Put(ledger.Rules, "other", "2 distributed\n"+pings); err != nil {
 		t.Fatal(err)
 	}
 	if c.Refresh(); c.Current().Find("pings") != kept || !strings.Contains(c.Current().Unusable["other"], "upgrade") {

@@ -32,7 +32,7 @@ func TestAHeavyFileIsCutShortAcrossAZone(t *testing.T) {
 	must(apply(c, "across", heavy(`ACROSS ZONE "/"`)))
 	across := c.Current().Find("across")
 	root := across.Spec.NewRelay(dht.Root)
-	c.relays.now = clock.now
+	c.kind.relays.now = clock.now
 	for tick := aggregate.Tick(1); tick < 10; tick++ {
 		root.Settle(tick, nil, nil)
 	}
