@@ -14,11 +14,11 @@ import (
 // MaxMissing is the most missing sites that an answer names.
 const MaxMissing = 100
 
-// An Answer is one zone's view of one metric at one tick. Every range in it
+// An Answer is one zone's view of one tree at one tick. Every range in it
 // contains the exact value over the zone's sites that are not missing.
 type Answer struct {
 	Topic
-	Spec   uint64 // the hash of its metric's spec
+	Spec   uint64 // the hash of its tree's spec
 	Tick   Tick
 	Window time.Duration
 	Every  time.Duration
@@ -46,8 +46,8 @@ type Answer struct {
 	// Distributions has the keys with a band in Top, in the order of their first.
 	Distributions []KeyDistribution
 
-	Events []byte // what a tree of Events shows of this tick
-	// Onset is set while a tree of Events lacks sites or is warming. It has the tick
+	Events []byte // what a tree of events shows of this tick
+	// Onset is set while a tree of events lacks sites or is warming. It has the tick
 	// and the coverage with which that began, as far back as this host has seen.
 	Onset *Answer
 }
@@ -71,9 +71,10 @@ var percentiles = []uint64{50, 95, 99}
 func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set) *Answer {
 	missing := roster.Minus(sum.coverage).Minus(sum.dormant)
 	a := &Answer{
-		Topic: Topic{l.Name, zone}, Spec: l.hash, Tick: tick, Window: l.Window, Every: l.Every,
-		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing), Dormant: len(sum.dormant), Contexts: sum.contexts,
-		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage, Caveats: sum.caveats,
+		Topic: l.tree.At(zone), Spec: l.hash, Tick: tick, Window: l.Window, Every: l.Every,
+		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing), Dormant: len(sum.dormant),
+		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage,
+		Caveats: sum.caveats, Contexts: sum.contexts,
 		Values: l.values(sum.cells), Keyed: l.Kind == Keyed, Events: sum.shown,
 	}
 	for i, v := range a.Values {

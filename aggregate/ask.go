@@ -50,9 +50,10 @@ func (l *leases) renew(now time.Time, topic Topic, peer dht.Site) (time.Time, er
 		if l.renewed == nil {
 			l.renewed = map[Topic]map[dht.Site]time.Time{}
 		}
-		if l.count++; l.renewed[topic] == nil {
+		if l.renewed[topic] == nil {
 			l.renewed[topic] = map[dht.Site]time.Time{}
 		}
+		l.count++
 	}
 	l.renewed[topic][peer] = now
 	return before, nil
@@ -62,7 +63,8 @@ func (l *leases) drop(ended func(Topic, dht.Site, time.Time) bool) {
 	for topic, peers := range l.renewed {
 		l.count -= len(peers)
 		maps.DeleteFunc(peers, func(peer dht.Site, renewed time.Time) bool { return ended(topic, peer, renewed) })
-		if l.count += len(peers); len(peers) == 0 {
+		l.count += len(peers)
+		if len(peers) == 0 {
 			delete(l.renewed, topic)
 		}
 	}
@@ -71,7 +73,7 @@ func (l *leases) drop(ended func(Topic, dht.Site, time.Time) bool) {
 // Ask makes Step yield the topic's latest answer, and from then on one for each
 // tick, from whichever node hosts it.
 func (e *Engine) Ask(topic Topic) {
-	if e.byName[topic.Metric] != nil && e.asking(topic) == nil {
+	if e.byName[topic.Tree()] != nil && e.asking(topic) == nil {
 		e.asked = append(e.asked, &asking{Topic: topic})
 	}
 }
@@ -92,7 +94,7 @@ func (e *Engine) asking(topic Topic) *asking {
 
 // hostOf is whom to ask. A node that takes no part has nothing to tell itself.
 func (e *Engine) hostOf(topic Topic) (dht.Site, bool) {
-	host, live := e.byName[topic.Metric].within(e.routing).Host(topic.Metric, topic.Zone)
+	host, live := e.byName[topic.Tree()].within(e.routing).Host(topic.Tree().Label(), topic.Zone)
 	if host == e.site && e.view.Down.Has(host) {
 		return "", false
 	}
@@ -111,20 +113,20 @@ func (e *Engine) renewAsks(now time.Time) {
 		a.host, a.renew = host, now.Add(renewInterval)
 		if live {
 			frame := e.frame(now, Stream{Peer: host})
-			frame.Asks = append(frame.Asks, Ask{a.Topic, e.byName[a.Metric].layout.hash, a.after})
+			frame.Asks = append(frame.Asks, Ask{a.Topic, e.byName[a.Tree()].layout.hash, a.after})
 			continue
 		}
 		// That every site of the zone is missing is an answer too.
-		l := e.byName[a.Metric].layout
+		l := e.byName[a.Tree()].layout
 		nobody := newState(l)
 		e.takeAnswer(newAnswer(l, a.Zone, l.latest(now), &nobody, e.view.Sites(a.Zone)))
 	}
 }
 
 func (e *Engine) takeAsk(now time.Time, peer dht.Site, ask Ask) error {
-	t := e.byName[ask.Metric]
+	t := e.byName[ask.Tree()]
 	if t == nil || ask.Spec != t.layout.hash {
-		e.tellDifference(now, peer, ask.Metric)
+		e.tellDifference(now, peer, ask.Tree())
 		return nil
 	}
 	if !ask.Zone.Valid() {
@@ -141,14 +143,18 @@ func (e *Engine) takeAsk(now time.Time, peer dht.Site, ask Ask) error {
 			e.tellWait(now, peer, ask.Topic)
 		}
 	case v.settled > ask.After && (age > leaseTime || ask.After == 0 && age > 0):
-		e.sendRecent(now, peer, v, ask.After)
+		if t.layout.tree.OfEvents() { // no tick's answer stands in for another's
+			for _, earlier := range t.layout.host.Recent(v.id, ask.After, v.settled) {
+				e.sendAnswer(now, peer, earlier)
+			}
+		}
 		e.sendAnswer(now, peer, e.answer(v))
 	}
 	return err
 }
 
 func (e *Engine) answerLeases(now time.Time, v *vertex) {
-	for peer, renewed := range e.leases.renewed[Topic{v.layout.Name, v.id}] {
+	for peer, renewed := range e.leases.renewed[v.topic()] {
 		if now.Sub(renewed) <= leaseTime {
 			e.sendAnswer(now, peer, e.answer(v))
 		}
@@ -172,7 +178,7 @@ func (e *Engine) sendAnswer(now time.Time, peer dht.Site, answer *Answer) {
 // takeAnswer passes on what is new, of the present spec, and from the host that is being asked.
 func (e *Engine) takeAnswer(answer *Answer) {
 	a := e.asking(answer.Topic)
-	if a == nil || answer.Host != a.host || answer.Spec != e.byName[a.Metric].layout.hash {
+	if a == nil || answer.Host != a.host || answer.Spec != e.byName[a.Tree()].layout.hash {
 		return
 	}
 	if a.after < answer.Tick && answer.Tick <= lastTick {

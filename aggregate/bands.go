@@ -107,7 +107,8 @@ func (l *layout) bandPercentile(percent uint64, counts []precision.Range) Value 
 	}
 	for i, band := range l.Bands {
 		below, above := addAll(counts[:i+1]), addAll(counts[i+1:])
-		if v.Hi = band.Edge; reached(below.Lo, above.Hi) {
+		v.Hi = band.Edge
+		if reached(below.Lo, above.Hi) {
 			break
 		}
 		if below.Hi == 0 || !reached(below.Hi, above.Lo) {

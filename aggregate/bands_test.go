@@ -27,9 +27,14 @@ func TestLightBandsDecideTheHighPercentiles(t *testing.T) {
 	c.run(8 * time.Second)
 	a, got := c.answer(spec.Name, dht.Root), ""
 	for _, d := range a.Distributions {
-		got += fmt.Sprint(d.Key, d.Values[:3])
+		got += d.Key + " has"
+		for _, v := range d.Values[:3] {
+			got += fmt.Sprintf(" {%s %t %g %g}", v.Name, v.Known, v.Lo, v.Hi)
+		}
+		got += "; "
 	}
-	want := "a: b[{p50 true 0 15} {p95 true 0 15} {p99 true 50 200}]slow[{p50 true 1000 +Inf} {p95 true 1000 +Inf} {p99 true 1000 +Inf}]"
+	want := "a: b has {p50 true 0 15} {p95 true 0 15} {p99 true 50 200}; " +
+		"slow has {p50 true 1000 +Inf} {p95 true 1000 +Inf} {p99 true 1000 +Inf}; "
 	if got != want || a.Floor < 72 || !a.WithinTolerance {
 		t.Errorf("got %s over a floor of %d, within tolerance: %t; want %s", got, a.Floor, a.WithinTolerance, want)
 	}

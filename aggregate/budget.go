@@ -134,7 +134,7 @@ func (v *vertex) grants(heard func(*slot) bool, send func(to dht.Site, g Grant))
 		}
 		alone := len(v.layout.OnlyIn) > 0 && len(v.sum.coverage) == 1 && len(s.state.coverage) == 1
 		g := s.grant(v.layout.scale(even, s.claim.Factor), focus, alone)
-		g.Edge, g.Through = Edge{v.layout.Name, s.child, v.id}, v.settled
+		g.Edge, g.Through = Edge{v.layout.tree, s.child, v.id}, v.settled
 		send(s.peer, g)
 	}
 }

@@ -28,18 +28,19 @@ const MaxCells = 1024
 // between the kinds on the way up a tree, so one vertex serves them all.
 type layout struct {
 	Spec
+	tree  Tree
+	label string    // of tree
+	host  EventHost // of a tree of events
 	hash  uint64
 	cells int
 	edges []uint64 // rising; no sample is above the last
 }
 
 func newLayout(spec Spec) *layout {
-	l := &layout{Spec: spec, hash: spec.Hash(), cells: len(spec.Values)}
+	l := &layout{Spec: spec, tree: spec.Tree(), label: spec.Name, hash: spec.Hash(), cells: len(spec.Values)}
 	switch spec.Kind {
 	case Min, Max:
 		l.cells = extremeCell + 1
-	case Events:
-		l.cells = 1 // a total, which stays 0
 	case Distribution:
 		l.edges = edgesFrom(max(spec.FirstEdge, 1))
 		l.cells = firstEdgeCell + len(l.edges)

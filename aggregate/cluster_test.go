@@ -38,6 +38,7 @@ type cluster struct {
 	t          *testing.T
 	rng        *rand.Rand
 	specs      []aggregate.Spec
+	events     []aggregate.EventHost // of the nodes that start from now on
 	sites      dht.Set
 	nodes      map[dht.Site]*member
 	pipes      []*pipe
@@ -45,6 +46,7 @@ type cluster struct {
 	oracle     oracle
 	traffic    func(dht.Site, aggregate.Tick) []event
 	contexts   func(dht.Site, aggregate.Tick) []string
+	process    func(*aggregate.Gathered) aggregate.Batch
 	delay      func() time.Duration
 	blocked    func(from, to dht.Site) bool
 	undialable dht.Site
@@ -84,6 +86,23 @@ type parcel struct {
 	frame *aggregate.Frame // nil tells of the stream's loss
 }
 
+// A forgetfulHost keeps nothing.
+type forgetfulHost struct{}
+
+func (forgetfulHost) Settled(*aggregate.Answer)                                    {}
+func (forgetfulHost) Spec() aggregate.EventSpec                                    { return aggregate.EventSpec{Rules: "events"} }
+func (forgetfulHost) Retire(dht.Vertex)                                            {}
+func (forgetfulHost) Recent(_ dht.Vertex, _, _ aggregate.Tick) []*aggregate.Answer { return nil }
+
+// carryEvents restarts every node with a tree of events too.
+func (c *cluster) carryEvents(process func(*aggregate.Gathered) aggregate.Batch) *cluster {
+	c.events, c.process = []aggregate.EventHost{forgetfulHost{}}, process
+	for _, site := range c.sites {
+		c.start(site, c.specs)
+	}
+	return c
+}
+
 func newCluster(t *testing.T, seed uint64, specs []aggregate.Spec, sites ...dht.Site) *cluster {
 	c := &cluster{
 		t: t, rng: rand.New(rand.NewPCG(seed, 0)), specs: specs, sites: dht.NewSet(sites...),
@@ -112,6 +131,9 @@ func (c *cluster) start(site dht.Site, specs []aggregate.Spec) {
 	m.engine, m.windows, m.seen, m.frozen = engine, nil, map[*aggregate.Window]map[aggregate.Tick][]event{}, false
 	for _, spec := range specs {
 		m.windows = append(m.windows, aggregate.NewWindow(spec, m.closed))
+	}
+	if err := engine.SetEventTrees(c.clock(m), c.events...); err != nil {
+		c.t.Fatal(err)
 	}
 	c.believe(site, c.sites, nil)
 }
@@ -238,6 +260,10 @@ func (c *cluster) closeTicks(m *member) {
 		m.closed++
 		events, contexts := c.traffic(m.site, m.closed), c.contexts(m.site, m.closed)
 		m.stirred = true
+		for _, host := range c.events {
+			spec, batch := host.Spec(), aggregate.Batch{Up: []byte(m.site)}
+			m.engine.CloseEvents(c.clock(m), aggregate.SiteBatch{Tree: spec.Tree(), Spec: spec.Hash(), Tick: m.closed, Batch: batch})
+		}
 		for _, w := range m.windows {
 			if m.seen[w] == nil {
 				m.seen[w] = map[aggregate.Tick][]event{}
@@ -276,6 +302,9 @@ func (c *cluster) step(m *member) {
 		return
 	}
 	out := m.engine.Step(c.clock(m))
+	for out.Gathered != nil {
+		out = m.engine.Resume(c.process(out.Gathered))
+	}
 	m.wake, m.stirred = out.Wake, false
 	if !out.Wake.IsZero() && !out.Wake.After(c.clock(m)) {
 		c.t.Fatalf("%s asks to be woken in the past", m.site)

@@ -97,7 +97,8 @@ func (s *state) asleep() bool { return len(s.coverage) == 0 && len(s.dormant) > 
 func (w *Window) SetContexts(second Tick, names []string) {
 	ran := w.Running()
 	w.present.contexts = names
-	if w.present.dormant = !ran || !w.Running(); w.present.dormant {
+	w.present.dormant = !ran || !w.Running()
+	if w.present.dormant {
 		w.Resume(second)
 	}
 }

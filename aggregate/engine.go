@@ -1,22 +1,7 @@
-// Package aggregate turns what the sites measure into answers for every zone.
-//
-// A Window holds a site's recent input for one metric. An Engine is one node's
-// part of all the trees: it reads the windows, reports what has left its
-// promised range, adds up the vertices that it hosts, grants allowance to their
-// children, and fetches answers from other hosts.
-//
-// Its contract: every Answer's ranges contain the exact values over the sites
-// that it covers, at its tick. That holds whatever is delayed or lost, and however
-// the nodes' views differ, as long as each Stream keeps its order.
-//
-// Both are plain values. Time, membership and frames go in and frames come out;
-// the caller owns every clock, socket and goroutine. The same calls give the same
-// frames.
 package aggregate
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -59,8 +44,8 @@ type Engine struct {
 	site   dht.Site
 	replay bool
 	policy precision.Policy
-	trees  []*tree
-	byName map[string]*tree
+	trees  []*tree // the metrics' first
+	byName map[Tree]*tree
 
 	view     dht.View // as told
 	routing  dht.View // with the suspects down too, and this site up
@@ -75,6 +60,7 @@ type Engine struct {
 	recheck time.Time // when to ask hosts on other specs again
 
 	tellsSettled bool
+	pass         pass
 
 	asked  []*asking
 	leases leases
@@ -84,6 +70,9 @@ type Engine struct {
 
 // Output is what the caller must do after a Step, in the order of its fields.
 type Output struct {
+	// Gathered, if set, stands alone: the Step has paused. The caller's next call must be Resume.
+	Gathered *Gathered
+
 	Close   []Closure
 	Send    []Envelope
 	Answers []*Answer // for the topics asked, by rising tick
@@ -105,8 +94,9 @@ func NewEngine(config Config) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		site: config.Site, replay: config.Replay, policy: cmp.Or[precision.Policy](config.Policy, precision.Tuned{}), byName: map[string]*tree{},
-		links: map[Stream]*link{}, suspects: map[dht.Site]time.Time{},
+		site: config.Site, replay: config.Replay,
+		policy: cmp.Or[precision.Policy](config.Policy, precision.Tuned{}),
+		links:  map[Stream]*link{}, suspects: map[dht.Site]time.Time{},
 	}
 	if err := e.SetSpecs(time.Time{}, config.Specs); err != nil {
 		return nil, err
@@ -141,7 +131,8 @@ func (e *Engine) Restart() {
 		e.refuse(stream, nil)
 	}
 	for _, t := range e.trees {
-		*t = *newTree(t.layout.Spec, e.site)
+		retire(t.vertices...)
+		*t = *newTree(t.layout, e.site)
 	}
 	for _, a := range e.asked {
 		*a = asking{Topic: a.Topic}
@@ -152,15 +143,11 @@ func (e *Engine) Restart() {
 
 // Close reads a window that has just closed a tick, unless its spec is none of the engine's.
 func (e *Engine) Close(now time.Time, w *Window) {
-	t := e.byName[w.layout.Name]
-	if t == nil || t.layout.hash != w.layout.hash {
+	v := e.leafFor(now, w.layout.tree, w.layout.hash, w.tick)
+	if v == nil {
 		return
 	}
-	v := t.leaf()
-	if w.tick <= v.settled || !e.replay && now.Sub(w.tick.Time()) > hopeless {
-		return
-	}
-	v.sum.read(t.layout, w, e.site, &v.up)
+	v.sum.read(v.layout, w, e.site, &v.up)
 	v.settled = w.tick
 	if w.keys != nil {
 		w.keys.pinned = v.up.focus
@@ -168,112 +155,24 @@ func (e *Engine) Close(now time.Time, w *Window) {
 	e.publish(now, v)
 }
 
+// leafFor returns the site's vertex of a tree, or nil if a tick of it is of no use.
+func (e *Engine) leafFor(now time.Time, name Tree, spec uint64, tick Tick) *vertex {
+	t := e.byName[name]
+	if t == nil || t.layout.hash != spec || tick <= t.leaf().settled {
+		return nil
+	}
+	if !e.replay && now.Sub(tick.Time()) > hopeless {
+		return nil
+	}
+	return t.leaf()
+}
+
+// TellSettled makes Step yield, asked or not, the answers of a metric that this
+// node has computed itself, for its site and for the zones that it hosts.
+func (e *Engine) TellSettled() { e.tellsSettled = true }
+
 // Ready reports whether the site has the grants of every tick that it has
 // closed. In replay it must wait for that before it closes another.
 func (e *Engine) Ready() bool {
 	return !slices.ContainsFunc(e.trees, func(t *tree) bool { return t.leaf().up.granted < t.leaf().settled })
-}
-
-// Step does all that is due at now.
-func (e *Engine) Step(now time.Time) Output {
-	e.watchLinks(now)
-	for busy := true; busy; {
-		if e.reroute {
-			e.route(now)
-		}
-		e.renewAsks(now)
-		e.out.Wake = time.Time{}
-		for _, t := range e.trees {
-			for _, v := range t.vertices {
-				e.advance(now, t, v)
-			}
-		}
-		busy = e.deliverLocal(now) || e.reroute
-	}
-	e.recheckVersions(now)
-	e.flush(now)
-	for _, a := range e.asked {
-		e.wakeBy(a.renew)
-	}
-	out := e.out
-	e.out = Output{}
-	return out
-}
-
-// advance settles the ticks of a vertex that are due, and sends its grants.
-func (e *Engine) advance(now time.Time, t *tree, v *vertex) {
-	for tick, ok := v.pending(); ok; tick, ok = v.pending() {
-		if e.replay && !v.complete(tick) {
-			break
-		}
-		if due := settlesAt(v, tick); !e.replay && now.Before(due) {
-			e.wakeBy(due)
-			break
-		}
-		v.settle(tick, e.policy)
-		if v.layout.Kind == Events {
-			t.relayEvents(v, e.view.Sites(v.id))
-		}
-		e.publish(now, v)
-		for _, s := range v.slots {
-			if err := s.checkSize(); err != nil {
-				e.refuse(Stream{s.peer, true}, fmt.Errorf("report of %s for %s: %w", s.child, v.layout.Name, err))
-				break
-			}
-		}
-	}
-	e.copyMemos(now, t, v)
-	// In replay a vertex grants once a tick, when it has its own grant for it.
-	if v.regrant && len(v.slots) > 0 && (!e.replay || v.id == dht.Root || v.up.granted >= v.settled) {
-		v.grants(func(s *slot) bool { return e.hears(now, v, s) }, func(to dht.Site, g Grant) {
-			if e.replay || g.updates() > 0 {
-				frame := e.frame(now, Stream{to, true})
-				frame.Grants = append(frame.Grants, g)
-			}
-		})
-	}
-}
-
-// settlesAt is when a live vertex settles a tick, unless more reports arrive.
-func settlesAt(v *vertex, tick Tick) time.Time {
-	if v.complete(tick) {
-		return tick.Time() // never sooner, however fast a child's clock is
-	}
-	deadline := tick.Time().Add(Grace + time.Duration(v.height())*levelStep)
-	// After a failover the other children are about to arrive.
-	if welcome := v.born.Add(levelStep); welcome.After(deadline) {
-		return welcome
-	}
-	return deadline
-}
-
-// publish passes on the tick that v has just settled, to its parent and its askers.
-func (e *Engine) publish(now time.Time, v *vertex) {
-	e.noteOnset(v)
-	e.answerLeases(now, v)
-	e.remember(v)
-	e.noteSettled(v)
-	if v.id == dht.Root {
-		return
-	}
-	changes := v.up.revise(v.layout, &v.sum)
-	v.up.weighExact(&v.sum, changes.updates())
-	changes.Cost = v.cost
-	if v.up.synced {
-		e.report(now, v, changes)
-	} else {
-		e.reroute = true
-	}
-}
-
-func (e *Engine) report(now time.Time, v *vertex, r Report) {
-	r.Edge, r.Tick, r.Height = v.up.edge, v.settled, v.height()
-	frame := e.frame(now, Stream{Peer: v.up.host})
-	frame.Reports = append(frame.Reports, r)
-}
-
-func (e *Engine) wakeBy(at time.Time) {
-	if !at.IsZero() && (e.out.Wake.IsZero() || at.Before(e.out.Wake)) {
-		e.out.Wake = at
-	}
 }

@@ -91,24 +91,18 @@ func TestFailoverNeedsNoGossip(t *testing.T) {
 	}
 }
 
-// A chattyRelay has a new memo at every tick.
-type chattyRelay struct{}
-
-func (chattyRelay) Recall(aggregate.Tick, []byte) {}
-func (chattyRelay) Settle(aggregate.Tick, dht.Set, [][]byte) aggregate.Relayed {
-	return aggregate.Relayed{Memo: []byte{1}}
-}
-
 func TestSiteThatIsNotHeardGetsNothingToTakeForAnAcknowledgement(t *testing.T) {
-	events := aggregate.Spec{Name: "events", Kind: aggregate.Events, Every: time.Second, Window: time.Second}
-	events.NewRelay = func(dht.Vertex) aggregate.Relay { return chattyRelay{} }
-	for _, spec := range []aggregate.Spec{events, specOf("top", aggregate.Keyed, precision.Tolerance{Share: 0.001, Relative: 0.02})} {
+	ofEvents := func() *cluster {
+		newMemo := func(*aggregate.Gathered) aggregate.Batch { return aggregate.Batch{Memo: []byte{1}} }
+		return steady(t).carryEvents(newMemo)
+	}
+	ofKeys := func() *cluster {
+		return steady(t, specOf("top", aggregate.Keyed, precision.Tolerance{Share: 0.001, Relative: 0.02}))
+	}
+	for _, start := range []func() *cluster{ofEvents, ofKeys} {
 		for _, muted := range sixSites {
-			c := steady(t, spec)
+			c := start()
 			c.traffic = func(site dht.Site, tick aggregate.Tick) (traffic []event) {
-				if spec.Kind == aggregate.Events {
-					return nil
-				}
 				for i := range 200 {
 					traffic = append(traffic, event{fmt.Sprint(site, tick, "/", i), 10})
 				}

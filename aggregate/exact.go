@@ -32,18 +32,18 @@ func (u *uplink) weighExact(actual *state, updates int) {
 		return
 	}
 	if !actual.exact {
-		u.regret = 0
+		u.overpaid = 0
 		return
 	}
 	// Going exact lists every key once. Savings are remembered up to as much.
-	u.regret = max(u.regret+updates-actual.changes, -actual.population)
-	u.exact = u.regret > actual.population/4
+	u.overpaid = max(u.overpaid+updates-actual.changes, -actual.population)
+	u.exact = u.overpaid > actual.population/4
 }
 
 // relax takes up ranges again. Doing so costs updates, which must not count against them.
 func (u *uplink) relax(population int) {
 	if u.exact {
-		u.exact, u.regret = false, -population
+		u.exact, u.overpaid = false, -population
 	}
 }
 

@@ -83,9 +83,9 @@ func (e *Engine) patienceWith(host dht.Site, l *link) time.Duration {
 }
 
 // scout sends an empty frame to the hosts that would follow a vertex's present one.
-func (e *Engine) scout(now time.Time, view dht.View, metric string, v dht.Vertex) {
+func (e *Engine) scout(now time.Time, view dht.View, label string, v dht.Vertex) {
 	tried := 0
-	for host := range view.Candidates(metric, v) {
+	for host := range view.Candidates(label, v) {
 		if host == e.site || tried > scouts {
 			return
 		}

@@ -22,7 +22,7 @@ type Child struct {
 
 // Children lists who reports to this node for a metric, and their grants.
 func (e *Engine) Children(metric string) []Child {
-	t := e.byName[metric]
+	t := e.byName[Tree{Metric: metric}]
 	if t == nil {
 		return nil
 	}
@@ -30,7 +30,7 @@ func (e *Engine) Children(metric string) []Child {
 	for _, v := range t.vertices {
 		for _, s := range v.slots {
 			child := Child{
-				Edge: Edge{metric, s.child, v.id}, Host: s.peer, Late: s.late,
+				Edge: Edge{t.layout.tree, s.child, v.id}, Host: s.peer, Late: s.late,
 				Sites: len(s.state.coverage), Dormant: len(s.state.dormant), Focus: len(s.focus),
 				Exact: s.exact, Cost: s.claim.Rate() / t.layout.Every.Seconds(),
 			}

@@ -92,7 +92,8 @@ func (l *keyList) seek(k key) (r precision.Range, found bool) {
 	for i < len(rest) && rest[i].before(k) {
 		i++
 	}
-	if *l = rest[i:]; i < len(rest) && rest[i].is(k) {
+	*l = rest[i:]
+	if i < len(rest) && rest[i].is(k) {
 		return rest[i].Range, true
 	}
 	return r, false

@@ -103,10 +103,11 @@ func (w *keyWindow) add(b *keyTotals, key summary.Key, total precision.Range) {
 	if part.lo == 0 && part.excess == 0 {
 		return
 	}
-	var known bool
-	if part.entry, known = w.totals.Find(key); !known {
-		part.entry = w.totals.Insert(key, keyEntry{})
+	place, known := w.totals.Find(key)
+	if !known {
+		place = w.totals.Insert(key, keyEntry{})
 	}
+	part.entry = place
 	entry := w.totals.At(part.entry)
 	entry.lo += part.lo
 	entry.excess += part.excess

@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,7 +9,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 )
 
-// A link is the engine's record of an open stream.
+// A link is what the engine knows of an open stream.
 type link struct {
 	opened time.Time
 	active time.Time // when the node that opened it last sent a frame
@@ -38,13 +37,17 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 	case stream.Inbound && l == nil:
 		e.frame(now, stream) // the first frame is answered at once
 	case stream.Inbound:
-		if l.active = now; l.due.IsZero() {
+		l.active = now
+		if l.due.IsZero() {
 			l.due = now.Add(ackDelay)
 		}
 	case l == nil:
 		return // this node never opened it
 	default:
-		l.due, l.lag = time.Time{}, cmp.Or(l.lag, min(now.Sub(l.opened)+1, mostLag))
+		l.due = time.Time{}
+		if l.lag == 0 {
+			l.lag = min(now.Sub(l.opened)+1, mostLag) // the 1 keeps it from staying 0
+		}
 		if _, suspect := e.suspects[stream.Peer]; suspect {
 			delete(e.suspects, stream.Peer)
 			e.reroute = true
@@ -56,7 +59,10 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 		return
 	}
 	if stream.Inbound {
-		e.heard, e.reroute, e.shunned = now, e.reroute || e.shunned, false
+		e.heard = now
+		if e.shunned { // it can be reached after all
+			e.shunned, e.reroute = false, true
+		}
 		err = e.takeUpward(now, stream.Peer, frame)
 	} else {
 		err = e.takeDownward(now, stream.Peer, frame)
@@ -70,14 +76,14 @@ func (e *Engine) takeUpward(now time.Time, peer dht.Site, frame Frame) error {
 	for i := range frame.Reports {
 		r := &frame.Reports[i]
 		if err := e.takeReport(now, peer, r); err != nil {
-			return fmt.Errorf("report of %q for %q: %w", r.Child, r.Metric, err)
+			return fmt.Errorf("report of %q for %q: %w", r.Child, r.Label(), err)
 		}
 	}
 	if len(frame.Asks)+len(frame.Checks) > MaxAsks {
 		return fmt.Errorf("over %d asks in one frame", MaxAsks)
 	}
-	for _, metric := range frame.Checks {
-		e.tellVersion(now, peer, metric)
+	for _, name := range frame.Checks {
+		e.tellVersion(now, peer, name)
 	}
 	for _, ask := range frame.Asks {
 		if err := e.takeAsk(now, peer, ask); err != nil {
@@ -94,7 +100,7 @@ func (e *Engine) takeDownward(now time.Time, peer dht.Site, frame Frame) error {
 	for i := range frame.Grants {
 		g := &frame.Grants[i]
 		if err := e.takeGrant(peer, g); err != nil {
-			return fmt.Errorf("grant to %q for %q: %w", g.Child, g.Metric, err)
+			return fmt.Errorf("grant to %q for %q: %w", g.Child, g.Label(), err)
 		}
 	}
 	for _, answer := range frame.Answers {
@@ -180,17 +186,25 @@ func (e *Engine) frame(now time.Time, stream Stream) *Frame {
 	return l.pending
 }
 
+// noteSent clears what an inbound stream was owed, or starts the wait for an outbound one's answer.
+func (e *Engine) noteSent(now time.Time, stream Stream, l *link) {
+	if stream.Inbound {
+		l.due = time.Time{}
+		return
+	}
+	l.active = now
+	if l.due.IsZero() {
+		l.due = now.Add(e.patienceWith(stream.Peer, l))
+	}
+}
+
 // flush moves the pending frames to the output.
 func (e *Engine) flush(now time.Time) {
 	for stream, l := range e.links {
 		if l.pending != nil {
 			e.out.Send = append(e.out.Send, Envelope{stream, *l.pending})
 			l.pending = nil
-			if stream.Inbound {
-				l.due = time.Time{}
-			} else if l.active = now; l.due.IsZero() {
-				l.due = now.Add(e.patienceWith(stream.Peer, l))
-			}
+			e.noteSent(now, stream, l)
 		}
 		e.wakeBy(l.due)
 	}

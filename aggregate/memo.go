@@ -11,7 +11,7 @@ import (
 // MaxMemo is the most bytes in a Memo.
 const MaxMemo = 4 << 10
 
-// A Memo is what the Relay of a vertex wants to outlive its host. The host copies it
+// A Memo is what a vertex of a tree of events wants to outlive its host. The host copies it
 // to the nodes that report to it, and they hand it to whichever host they turn to next.
 // Of two, the higher version wins.
 type Memo struct {
@@ -43,9 +43,9 @@ func (t *tree) keepMemo(m Memo) {
 func (e *Engine) takeMemos(memos []Memo) error {
 	for _, m := range memos {
 		if len(m.Bytes) > MaxMemo || !m.Zone.Valid() || m.Version > lastTick {
-			return fmt.Errorf("its memo for %.64q is unsound", m.Metric)
+			return fmt.Errorf("its memo for %.64q is unsound", m.Tree().Label())
 		}
-		if t := e.byName[m.Metric]; t != nil && t.layout.hash == m.Spec && t.layout.Kind == Events {
+		if t := e.byName[m.Tree()]; t != nil && t.layout.hash == m.Spec && m.Tree().OfEvents() {
 			t.keepMemo(m)
 		}
 	}
@@ -57,7 +57,8 @@ func (e *Engine) takeMemos(memos []Memo) error {
 func (e *Engine) copyMemos(now time.Time, t *tree, v *vertex) {
 	for _, s := range v.slots {
 		if s.memosSent != t.memosKept && e.hears(now, v, s) {
-			e.sendMemos(now, t, Stream{s.peer, true}, func(of dht.Vertex) bool { return of.Above(s.child) && t.vertex(of) != nil })
+			hostedAbove := func(of dht.Vertex) bool { return of.Above(s.child) && t.vertex(of) != nil }
+			e.sendMemos(now, t, Stream{s.peer, true}, hostedAbove)
 			s.memosSent = t.memosKept
 		}
 	}

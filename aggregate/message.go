@@ -40,7 +40,7 @@ type Envelope struct {
 type Frame struct {
 	Reports []Report
 	Asks    []Ask
-	Checks  []string // metrics whose Version the sender wants
+	Checks  []Tree // whose Version the sender wants
 
 	Versions []Version
 	Grants   []Grant
@@ -63,9 +63,9 @@ func (f Frame) Updates() int {
 	return updates
 }
 
-// An Edge joins a vertex to its parent in one metric's tree.
+// An Edge joins a vertex to its parent in one tree.
 type Edge struct {
-	Metric        string
+	Tree
 	Child, Parent dht.Vertex
 }
 
@@ -95,7 +95,7 @@ type Report struct {
 	Keys         []KeyRange
 	Unlisted     []string // keys that fall back to [0, floor]
 	Floor        *uint64  // nil if it has not changed
-	Events       []byte   // of this tick alone, in a tree of Events
+	Events       []byte   // of this tick alone, in a tree of events
 }
 
 func (r *Report) updates() int {
@@ -162,12 +162,6 @@ func (g *Grant) updates() int {
 	return updates
 }
 
-// A Topic is one zone's answers for one metric. The zone may be a single site.
-type Topic struct {
-	Metric string
-	Zone   dht.Vertex
-}
-
 // An Ask takes or renews a short lease on a topic's answers.
 type Ask struct {
 	Topic
@@ -175,9 +169,9 @@ type Ask struct {
 	After Tick   // the last answer that the asker has
 }
 
-// A Version is a host's word on a metric. It sends one when it is asked, and when
+// A Version is a host's word on a tree. It sends one when it is asked, and when
 // it has dropped or turned away what a peer sent under another spec.
 type Version struct {
-	Metric string
-	Spec   uint64 // its hash, or 0 if the host has no such metric
+	Tree
+	Spec uint64 // the hash of its spec, or 0 if the host has no such tree
 }

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -231,11 +232,26 @@ func TestCalmClustersMeetTheTolerance(t *testing.T) {
 	}
 }
 
+// The engines are live ones, with deadlines. In the second run the wall clock is in
+// another year, and moves on by an hour whenever rules run.
 func TestSameCallsGiveSameFrames(t *testing.T) {
-	first, second := randomCluster(t, 3), randomCluster(t, 3)
-	first.storm(8 * time.Second)
-	second.storm(8 * time.Second)
-	if len(first.sent) < 100 || !reflect.DeepEqual(first.sent, second.sent) {
-		t.Errorf("two runs of one seed sent %d and %d frames, which differ or are too few", len(first.sent), len(second.sent))
+	run := func(t *testing.T, rulesTake time.Duration) []sent {
+		pauses := 0
+		c := randomCluster(t, 3).carryEvents(func(g *aggregate.Gathered) aggregate.Batch {
+			pauses++
+			time.Sleep(rulesTake)
+			return aggregate.Batch{Up: fmt.Append(nil, g.Below, g.Missing), Memo: fmt.Append(nil, g.Tick)}
+		})
+		c.storm(8 * time.Second)
+		if len(c.sent) < 100 || pauses < 5 {
+			t.Errorf("%d frames and %d pauses are too few to tell", len(c.sent), pauses)
+		}
+		return c.sent
 	}
+	first := run(t, 0)
+	synctest.Test(t, func(t *testing.T) {
+		if second := run(t, time.Hour); !reflect.DeepEqual(first, second) {
+			t.Errorf("two runs of one seed sent %d and %d frames, which differ", len(first), len(second))
+		}
+	})
 }

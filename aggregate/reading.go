@@ -14,7 +14,7 @@ import (
 func (w *Window) Read(site dht.Site, keys []string) Report {
 	up := w.reading(site, keys)
 	r := up.snapshot(w.layout)
-	r.Edge, r.Tick = Edge{w.layout.Name, site.Vertex(), dht.Root}, w.tick
+	r.Edge, r.Tick = Edge{w.layout.tree, site.Vertex(), dht.Root}, w.tick
 	return r
 }
 

@@ -123,7 +123,7 @@ func checkReport(l *layout, r *Report) error {
 	switch {
 	case r.Cost < 0 || r.Height < 0:
 		return errors.New("its cost or height is negative")
-	case len(r.Events) > MaxEventBytes || len(r.Events) > 0 && l.Kind != Events:
+	case len(r.Events) > MaxEventBytes || len(r.Events) > 0 && !l.tree.OfEvents():
 		return errors.New("it has more events than the metric can hold")
 	case r.Tick > lastTick || !l.Due(r.Tick):
 		return fmt.Errorf("%d is no tick of the metric", r.Tick)

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
 
@@ -30,7 +30,6 @@ const (
 	Max                      // the greatest sample
 	Distribution             // the mean and percentiles of the samples
 	Keyed                    // a total, and the keys that weigh most in it
-	Events                   // no cells, but each tick's events, which a Relay reads
 )
 
 // A Spec defines a metric.
@@ -74,12 +73,10 @@ type Spec struct {
 	// OnlyIn, if not empty, has the contexts outside all of which a site is dormant:
 	// it measures nothing, and is neither covered nor missing.
 	OnlyIn []string
-
-	// NewRelay starts an inner vertex of a tree of Events.
-	NewRelay func(dht.Vertex) Relay `json:"-"`
-	// RetireRelay, if not nil, is given the relay of each vertex that this node ceases to compute.
-	RetireRelay func(Relay) `json:"-"`
 }
+
+// Tree names the metric's tree.
+func (s *Spec) Tree() Tree { return Tree{Metric: s.Name} }
 
 // Validate says what is wrong with the spec, or returns nil.
 func (s *Spec) Validate() error {
@@ -97,24 +94,23 @@ func (s *Spec) fault() error {
 	case Ratio:
 		least, most = 2, 2
 	case Min, Max, Distribution, Keyed:
-	case Events:
-		least, most = 0, 0
 	default:
 		return errors.New("unknown kind")
 	}
 	switch {
 	case s.Name == "":
 		return errors.New("it needs a name")
+	case strings.Contains(s.Name, ":"):
+		return errors.New("its name has a colon")
 	case s.Every < time.Second || s.Every > MaxEvery || s.Every%time.Second != 0:
 		return fmt.Errorf("a tick every %v is not a whole number of seconds from 1s to %v", s.Every, MaxEvery)
 	case s.Window < s.Every || s.Window%s.Every != 0 || s.Window/s.Every > MaxWindowTicks:
-		return fmt.Errorf("a window of %v is not a multiple of %v from %[2]v to %v", s.Window, s.Every, MaxWindowTicks*s.Every)
+		longest := MaxWindowTicks * s.Every
+		return fmt.Errorf("a window of %v is not a multiple of %v from %[2]v to %v", s.Window, s.Every, longest)
 	case len(s.Values) < least || len(s.Values) > most:
 		return fmt.Errorf("it has %d values, and its kind takes %d to %d", len(s.Values), least, most)
 	case (s.Kind == Keyed) != (s.Key != nil):
 		return errors.New("keyed metrics, and only those, need a key")
-	case (s.Kind == Events) != (s.NewRelay != nil):
-		return errors.New("trees of events, and only those, need a relay")
 	case s.Depth != nil && *s.Depth < 0:
 		return errors.New("the depth of its tolerance is negative")
 	case !validAllowance(s.allowance()) || s.Threshold >= 1:

@@ -14,6 +14,7 @@ import (
 func TestBadSpecs(t *testing.T) {
 	for want, spoil := range map[string]func(*aggregate.Spec){
 		"needs a name":     func(s *aggregate.Spec) { s.Name = "" },
+		"has a colon":      func(s *aggregate.Spec) { s.Name = "rules:x" },
 		"whole number":     func(s *aggregate.Spec) { s.Every = 1500 * time.Millisecond },
 		"not a multiple":   func(s *aggregate.Spec) { s.Every = 3 * time.Second },
 		"its kind takes 1": func(s *aggregate.Spec) { s.Kind = aggregate.Max },
@@ -33,6 +34,13 @@ func TestAKeyThatIsNotFitToPrintIsQuoted(t *testing.T) {
 		if got := kind.Format("\x1b[2J"); got != `"\x1b[2J"` {
 			t.Errorf("a control sequence reads %q", got)
 		}
+	}
+}
+
+func TestATreeOfEventsHasTheLabelAndHashThatWereReleased(t *testing.T) {
+	spec := aggregate.EventSpec{Rules: "default", Source: "distributed\nx"}
+	if label, hash := spec.Tree().Label(), spec.Hash(); label != "rules:default" || hash != 0x7b6bf9521417c6c4 {
+		t.Errorf("got %s and %#x", label, hash)
 	}
 }
 

@@ -28,7 +28,7 @@ type state struct {
 	population, changes int
 	earlier             keyList // the keys of the tick before
 
-	// A tree of Events has the tick's own: for the parent, for the answer, and
+	// A tree of events has the tick's own: for the parent, for the answer, and
 	// from each part that was added up.
 	events, shown []byte
 	below         [][]byte
@@ -78,7 +78,8 @@ func (s *state) addUp(l *layout, parts []*state) {
 			continue
 		}
 		s.dormant = s.dormant.Union(part.dormant)
-		if s.caveats.add(part.caveats); len(part.coverage) == 0 {
+		s.caveats.add(part.caveats)
+		if len(part.coverage) == 0 {
 			continue
 		}
 		added = append(added, part)
@@ -98,7 +99,8 @@ func (s *state) addUp(l *layout, parts []*state) {
 	})
 	s.addUpKeys(added)
 	s.limitKeys()
-	if s.exact = s.exact && s.floor == 0; s.exact {
+	s.exact = s.exact && s.floor == 0
+	if s.exact {
 		s.countChanges()
 	}
 }
@@ -128,7 +130,8 @@ func (s *state) addUpKeys(parts []*state) {
 					sum.Hi -= c.floor
 				}
 				sum.Range = sum.Add(c.rest[0].Range)
-				if c.rest = c.rest[1:]; len(c.rest) == 0 {
+				c.rest = c.rest[1:]
+				if len(c.rest) == 0 {
 					cursors = slices.Delete(cursors, i, i+1)
 				}
 			}
@@ -159,7 +162,8 @@ func (s *state) read(l *layout, w *Window, site dht.Site, up *uplink) {
 	if w.abstained {
 		return
 	}
-	if s.caveats = w.caveats; w.dormant {
+	s.caveats = w.caveats
+	if w.dormant {
 		s.dormant = dht.Set{site}
 		return
 	}
@@ -171,7 +175,6 @@ func (s *state) read(l *layout, w *Window, site dht.Site, up *uplink) {
 		return 0
 	})
 	copy(s.cells, w.cells)
-	s.carry(w.relayed)
 	if w.keys == nil {
 		return
 	}

@@ -10,14 +10,14 @@ import (
 	"github.com/treeline-net/treeline/dht"
 )
 
-// Limits on what peers can make a node compute for one metric. When all agree,
+// Limits on what peers can make a node compute for one tree. When all agree,
 // it has one vertex for each level and dht.MaxFanIn slots in each.
 const (
 	MaxVertices = 256
 	MaxSlots    = 1024
 )
 
-// A tree is the vertices of one metric that this node computes.
+// A tree is the vertices of one Tree that this node computes.
 type tree struct {
 	layout   *layout
 	vertices []*vertex // the site's own first
@@ -30,8 +30,7 @@ type tree struct {
 	memosKept int // how often they have changed
 }
 
-func newTree(spec Spec, site dht.Site) *tree {
-	l := newLayout(spec)
+func newTree(l *layout, site dht.Site) *tree {
 	leaf := newVertex(l, site.Vertex(), time.Time{})
 	leaf.leaf = true
 	return &tree{layout: l, vertices: []*vertex{leaf}, checked: map[dht.Site]bool{}}
@@ -61,10 +60,10 @@ func (t *tree) slot(edge Edge, peer dht.Site) (v *vertex, i int, found bool) {
 
 // takeReport files a report in its slot, which a snapshot creates.
 func (e *Engine) takeReport(now time.Time, peer dht.Site, r *Report) error {
-	t := e.byName[r.Metric]
+	t := e.byName[r.Tree]
 	if r.Snapshot {
 		if t == nil || r.Spec != t.layout.hash {
-			e.tellDifference(now, peer, r.Metric)
+			e.tellDifference(now, peer, r.Tree)
 			return nil
 		}
 		if err := e.openSlot(now, t, peer, r.Edge); err != nil {
@@ -119,7 +118,7 @@ func (e *Engine) openSlot(now time.Time, t *tree, peer dht.Site, edge Edge) erro
 
 // takeGrant applies a grant, unless its edge has been withdrawn meanwhile.
 func (e *Engine) takeGrant(peer dht.Site, g *Grant) error {
-	t := e.byName[g.Metric]
+	t := e.byName[g.Tree]
 	if t == nil {
 		return nil
 	}
@@ -155,7 +154,7 @@ func (e *Engine) route(now time.Time) {
 				return false
 			}
 			e.withdraw(now, v)
-			v.retireRelay()
+			retire(v)
 			return true
 		})
 		maps.DeleteFunc(t.checked, func(_ dht.Site, agreed bool) bool { return agreed })
@@ -184,20 +183,21 @@ func (e *Engine) attach(now time.Time, t *tree, v *vertex) {
 	if !ok || v.settled == 0 {
 		return
 	}
-	edge := Edge{v.layout.Name, v.id, parent}
-	host, live := view.Host(edge.Metric, parent)
+	edge := Edge{v.layout.tree, v.id, parent}
+	host, live := view.Host(t.layout.label, parent)
 	if v.up.synced && v.up.edge == edge && v.up.host == host {
 		return
 	}
 	if _, silent := e.suspects[v.up.host]; silent {
-		e.scout(now, e.routing, edge.Metric, parent)
+		e.scout(now, e.routing, t.layout.label, parent)
 	}
 	e.withdraw(now, v)
 	if !live {
 		return
 	}
 	v.up.edge, v.up.host = edge, host
-	if v.up.synced = e.mayReportTo(now, t, host); v.up.synced {
+	v.up.synced = e.mayReportTo(now, t, host)
+	if v.up.synced {
 		e.sendMemos(now, t, Stream{Peer: host}, func(of dht.Vertex) bool { return of.Above(v.id) })
 		e.report(now, v, v.up.snapshot(v.layout))
 	}

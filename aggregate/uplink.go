@@ -25,10 +25,10 @@ type uplink struct {
 	focus     keyList
 	granted   Tick
 
-	// exact sets the allowance aside. Until then, regret is how many more updates
+	// exact sets the allowance aside. Until then, overpaid is how many more updates
 	// ranges have cost, and granting counts those in grants since the last tick.
-	exact            bool
-	regret, granting int
+	exact              bool
+	overpaid, granting int
 }
 
 func newUplink(l *layout) uplink {

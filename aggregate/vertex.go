@@ -28,10 +28,9 @@ type vertex struct {
 	answer  *Answer // the last one made of sum
 	focus   keyList // for its own answers; the parent's is in up
 	up      uplink
-	relay   Relay // in a tree of Events
-	memo    Tick  // the version that its relay has
-	recent  []*Answer
-	onset   *Answer // see Answer.Onset
+	// In a tree of events.
+	memo  Tick    // the version of the last one that it wrote or was given
+	onset *Answer // see Answer.Onset
 	// regrant says that something has changed on which the children's grants depend.
 	regrant bool
 	turns   int // how often its budget has been tuned
@@ -41,6 +40,8 @@ type vertex struct {
 func newVertex(l *layout, id dht.Vertex, born time.Time) *vertex {
 	return &vertex{layout: l, id: id, born: born, sum: newState(l), up: newUplink(l)}
 }
+
+func (v *vertex) topic() Topic { return v.layout.tree.At(v.id) }
 
 func (v *vertex) find(child dht.Vertex, peer dht.Site) (int, bool) {
 	return slices.BinarySearchFunc(v.slots, child, func(s *slot, child dht.Vertex) int {
@@ -89,7 +90,9 @@ func (v *vertex) complete(tick Tick) bool {
 func (v *vertex) settle(tick Tick, policy precision.Policy) {
 	parts := make([]*state, 0, len(v.slots))
 	for _, s := range v.slots {
-		if s.late = s.done < tick; s.advance(tick) {
+		s.late = s.done < tick
+		current := s.advance(tick)
+		if current {
 			parts = append(parts, &s.state)
 		}
 	}

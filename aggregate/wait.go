@@ -19,7 +19,7 @@ type Wait struct {
 // FirstTick is the one at which the site will first read a metric, or 0 if it has
 // read it before.
 func (e *Engine) FirstTick(now time.Time, metric string) Tick {
-	t := e.byName[metric]
+	t := e.byName[Tree{Metric: metric}]
 	if t == nil || t.leaf().settled != 0 || e.replay {
 		return 0
 	}

@@ -24,7 +24,6 @@ type Window struct {
 	cells     []precision.Range
 	caveats   Caveats
 	abstained bool
-	relayed   Relayed
 	situation
 }
 
@@ -40,7 +39,6 @@ type bucket struct {
 	cells     []precision.Range
 	samples   summary.Histogram
 	keys      keyTotals
-	relayed   Relayed
 }
 
 // NewWindow returns an empty window for a site that has been watching since the
@@ -121,7 +119,6 @@ func (w *Window) Empty() bool { return !w.open.used && len(w.closed) == 0 }
 func (w *Window) Close(tick Tick) {
 	w.tick, w.abstained, w.open.abstained = tick, w.open.abstained, false
 	w.situation = w.present
-	w.relayed, w.open.relayed = w.open.relayed, Relayed{}
 	span := ticks(w.layout.Window)
 	if w.layout.Gauge {
 		span = ticks(w.layout.Every)

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -20,7 +19,7 @@ const (
 	metricsPause = 50 * time.Millisecond
 )
 
-// openMetrics takes up the specs and rules in the store, and returns their trees.
+// openMetrics takes up the specs and rules in the store, and returns the metrics' specs.
 func (n *Node) openMetrics() []aggregate.Spec {
 	folder := n.config.KeyFiles
 	if folder == "" && n.config.Data != "" {
@@ -29,7 +28,7 @@ func (n *Node) openMetrics() []aggregate.Spec {
 	n.records.Clock = n.config.Clock
 	n.rules, n.events.Now = ruleset.NewCatalog(n.ledger, n.config.Log), n.Now
 	n.catalog = metric.NewCatalog(builtin.Specs(n.config.Window), n.ledger, n.rules, folder, n.config.Log)
-	return slices.Concat(n.catalog.Current().Specs(), n.rules.Current().Specs())
+	return n.catalog.Current().Specs()
 }
 
 func (n *Node) followMetrics(ctx context.Context) error {
@@ -60,7 +59,7 @@ func (n *Node) RefreshMetrics(ctx context.Context) error {
 	if metrics == n.metrics && rules == n.ruleSet {
 		return nil
 	}
-	if err := n.overlay.SetSpecs(ctx, slices.Concat(metrics.Specs(), rules.Specs())); err != nil {
+	if err := n.overlay.SetTrees(ctx, metrics.Specs(), rules.NewHosts()); err != nil {
 		return err
 	}
 	n.metrics, n.ruleSet = metrics, rules

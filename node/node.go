@@ -149,8 +149,10 @@ func (n *Node) open() error {
 	if err := n.openStore(); err != nil {
 		return err
 	}
+	specs := n.openMetrics()
 	n.overlay, err = overlay.New(overlay.Config{
-		Site: config.Site, Specs: n.openMetrics(), Dialer: n.Dialer, Clock: config.Clock, Log: config.Log,
+		Site: config.Site, Specs: specs, Rules: n.rules.Current().NewHosts(),
+		Dialer: n.Dialer, Clock: config.Clock, Log: config.Log,
 	})
 	if err != nil {
 		return err

@@ -70,7 +70,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 		default:
 		}
 		n.baselines.Store(new(site.Baselines()))
-		windows = n.runRules(rules, site, tick, windows)
+		batches := n.runRules(rules, site, tick, windows)
 		measured := describeSite(site, input)
 		measured.Tick = timestamp(tick)
 		n.measured.Store(&siteStatus{measured, rules.Status()})
@@ -78,7 +78,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 			return nil // its ticks are not the times that they name
 		}
 		defer n.readings.serve(config.Site, site, tick) // after the tree, which has a deadline
-		return n.overlay.CloseTick(ctx, windows)
+		return n.overlay.CloseTick(ctx, windows, batches...)
 	})
 }
 

@@ -1,8 +1,6 @@
 package node
 
 import (
-	"slices"
-
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
@@ -19,9 +17,9 @@ func (n *Node) RecordEvents(events []*treelinev1.Event) (dht.Site, error) {
 	return n.config.Site, n.events.Add(n.rules.Current(), n.config.Site, events)
 }
 
-// runRules runs on the site's goroutine, once it has closed a tick. It returns the
-// windows of the metrics and of the rules, which then share a frame.
-func (n *Node) runRules(rules *siterules.Stage, site *feed.Site, tick aggregate.Tick, windows []*aggregate.Window) []*aggregate.Window {
+// runRules runs on the site's goroutine, once it has closed a tick. It returns
+// what the rules' trees are to carry.
+func (n *Node) runRules(rules *siterules.Stage, site *feed.Site, tick aggregate.Tick, windows []*aggregate.Window) []aggregate.SiteBatch {
 	rules.Follow(n.rules.Current())
 	out := rules.Tick(siterules.Second{
 		Tick: tick, Congestion: site.Congestion(), Windows: windows,
@@ -32,7 +30,7 @@ func (n *Node) runRules(rules *siterules.Stage, site *feed.Site, tick aggregate.
 	if rules.CheckpointDue() {
 		n.keepCheckpoint(rules)
 	}
-	return slices.Concat(windows, out.Windows)
+	return out.Batches
 }
 
 // keepCheckpoint leaves the writing to keepSaving, so that no tick waits for the disk.

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
 func (r *running) applyRules(t *testing.T, name, source string) {
@@ -129,7 +129,7 @@ func TestRulesAcrossAZoneThroughTheDeathOfTheirHost(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rank := dht.NewShape(roster).Rank(placement.Tree("calls"), dht.Root)
+	rank := dht.NewShape(roster).Rank(aggregate.Tree{Rules: "calls"}.Label(), dht.Root)
 	caller := start(t, configOf(t, rank[2], nil))
 	caller.applyRules(t, "calls", calls)
 	hostConfig := configOf(t, rank[0], caller)

@@ -40,7 +40,7 @@ type Claim struct {
 // NewClaim returns the claim of a newcomer, which has the even grant.
 func NewClaim() Claim { return Claim{Factor: 1, Least: 1, Most: 1} }
 
-// Charge records what the child's subtree cost in one tick.
+// Charge notes what the child's subtree cost in one tick.
 func (c *Claim) Charge(updates int) {
 	c.Cost, c.Ticks = c.Cost*fade+float64(updates), c.Ticks*fade+1
 	c.rate += smoothing * (float64(updates) - c.rate)

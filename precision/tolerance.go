@@ -61,8 +61,10 @@ func (a Allowance) Refine(whole, finer Allowance) Allowance {
 		}
 		return granted / whole * finer
 	}
-	return Allowance{
-		Tolerance{part(a.Absolute, whole.Absolute, finer.Absolute), part(a.Share, whole.Share, finer.Share), part(a.Relative, whole.Relative, finer.Relative)},
-		part(a.Coarse, whole.Coarse, finer.Coarse),
+	tolerance := Tolerance{
+		Absolute: part(a.Absolute, whole.Absolute, finer.Absolute),
+		Share:    part(a.Share, whole.Share, finer.Share),
+		Relative: part(a.Relative, whole.Relative, finer.Relative),
 	}
+	return Allowance{Tolerance: tolerance, Coarse: part(a.Coarse, whole.Coarse, finer.Coarse)}
 }

@@ -43,7 +43,8 @@ func (k *Keys) Add(key []byte, amount uint64) {
 	}
 	k.amounts[k.waiting] = amount
 	k.totals.Expect(k.keys[k.waiting])
-	if k.waiting++; k.waiting == BatchSize {
+	k.waiting++
+	if k.waiting == BatchSize {
 		k.settle()
 	}
 }

@@ -148,7 +148,8 @@ func (rs *ranges) takeAll(list []uint64, limit int) ([]aggregate.CellRange, erro
 	var changes []aggregate.CellRange
 	var number uint64
 	for triple := range slices.Chunk(list, 3) {
-		if number += triple[0]; len(triple) < 3 || number >= uint64(limit) {
+		number += triple[0]
+		if len(triple) < 3 || number >= uint64(limit) {
 			return nil, errMalformed
 		}
 		changes = append(changes, aggregate.CellRange{Cell: int(number), Range: rs.take(number, triple[1], triple[2])})

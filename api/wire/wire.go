@@ -3,7 +3,8 @@
 // An Encoder and a Decoder serve one direction of one stream, and remember what
 // has passed: edges and keys are named once and then go by number, and ranges
 // travel as differences. Both are plain values, so the nodes and anything that
-// models them count the same bytes.
+// models them count the same bytes. The package decides nothing: whether a frame
+// makes sense is for the engine to say.
 package wire
 
 import (
@@ -14,9 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/peerv1"
-	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 )
 
@@ -40,34 +39,7 @@ type Encoder struct {
 
 // Encode returns the messages that carry a frame: one, unless it needs chunks.
 func (e *Encoder) Encode(frame aggregate.Frame) ([]*peerv1.Frame, error) {
-	m := &peerv1.Frame{Checks: frame.Checks, Shown: map[uint32][]byte{}, Onsets: map[uint32]*treelinev1.Answer{}}
-	for _, v := range frame.Versions {
-		m.Versions = append(m.Versions, &peerv1.Version{Metric: v.Metric, Spec: v.Spec})
-	}
-	for _, w := range frame.Waits {
-		m.Waits = append(m.Waits, &peerv1.Wait{Metric: w.Metric, Zone: string(w.Zone), Until: int64(w.Until)})
-	}
-	for _, memo := range frame.Memos {
-		m.Memos = append(m.Memos, &peerv1.Memo{Tree: memo.Metric, Vertex: string(memo.Zone), Spec: memo.Spec, Version: int64(memo.Version), Contexts: memo.Bytes})
-	}
-	for i := range frame.Reports {
-		m.Reports = append(m.Reports, e.report(&frame.Reports[i]))
-	}
-	for _, ask := range frame.Asks {
-		m.Asks = append(m.Asks, &peerv1.Ask{Metric: ask.Metric, Zone: string(ask.Zone), Spec: ask.Spec, After: int64(ask.After)})
-	}
-	for i := range frame.Grants {
-		m.Grants = append(m.Grants, e.grant(&frame.Grants[i]))
-	}
-	for i, answer := range frame.Answers {
-		m.Answers = append(m.Answers, api.EncodeAnswer(answer, 0))
-		if len(answer.Events) > 0 {
-			m.Shown[uint32(i)] = answer.Events
-		}
-		if answer.Onset != nil {
-			m.Onsets[uint32(i)] = api.EncodeAnswer(answer.Onset, 0)
-		}
-	}
+	m := e.frame(&frame)
 	if proto.Size(m) <= ChunkSize {
 		return []*peerv1.Frame{m}, nil
 	}
@@ -112,7 +84,8 @@ func (d *Decoder) Decode(m *peerv1.Frame) (frame aggregate.Frame, complete bool,
 		if len(d.chunks)+len(m.GetChunk()) > MaxFrame {
 			return frame, false, fmt.Errorf("a frame of over %d bytes", MaxFrame)
 		}
-		if d.chunks = append(d.chunks, m.GetChunk()...); m.GetMore() {
+		d.chunks = append(d.chunks, m.GetChunk()...)
+		if m.GetMore() {
 			return frame, false, nil
 		}
 		m = &peerv1.Frame{}
@@ -124,44 +97,8 @@ func (d *Decoder) Decode(m *peerv1.Frame) (frame aggregate.Frame, complete bool,
 	if d.chunks != nil {
 		return frame, false, errors.New("a frame among the chunks of another")
 	}
-	frame.Checks = m.GetChecks()
-	for _, v := range m.GetVersions() {
-		frame.Versions = append(frame.Versions, aggregate.Version{Metric: v.GetMetric(), Spec: v.GetSpec()})
-	}
-	for _, w := range m.GetWaits() {
-		topic := aggregate.Topic{Metric: w.GetMetric(), Zone: dht.Vertex(w.GetZone())}
-		frame.Waits = append(frame.Waits, aggregate.Wait{Topic: topic, Until: aggregate.Tick(w.GetUntil())})
-	}
-	for _, memo := range m.GetMemos() {
-		topic := aggregate.Topic{Metric: memo.GetTree(), Zone: dht.Vertex(memo.GetVertex())}
-		frame.Memos = append(frame.Memos, aggregate.Memo{Topic: topic, Spec: memo.GetSpec(), Version: aggregate.Tick(memo.GetVersion()), Bytes: memo.GetContexts()})
-	}
-	for _, report := range m.GetReports() {
-		r, err := d.report(report)
-		if err != nil {
-			return frame, false, err
-		}
-		frame.Reports = append(frame.Reports, r)
-	}
-	for _, ask := range m.GetAsks() {
-		topic := aggregate.Topic{Metric: ask.GetMetric(), Zone: dht.Vertex(ask.GetZone())}
-		frame.Asks = append(frame.Asks, aggregate.Ask{Topic: topic, Spec: ask.GetSpec(), After: aggregate.Tick(ask.GetAfter())})
-	}
-	for _, grant := range m.GetGrants() {
-		g, err := d.grant(grant)
-		if err != nil {
-			return frame, false, err
-		}
-		frame.Grants = append(frame.Grants, g)
-	}
-	for i, answer := range m.GetAnswers() {
-		frame.Answers = append(frame.Answers, api.DecodeAnswer(answer))
-		frame.Answers[i].Events = m.GetShown()[uint32(i)]
-		if onset := m.GetOnsets()[uint32(i)]; onset != nil {
-			frame.Answers[i].Onset = api.DecodeAnswer(onset)
-		}
-	}
-	return frame, true, nil
+	frame, err = d.frame(m)
+	return frame, err == nil, err
 }
 
 // edge returns the memory of a numbered edge, which a name starts anew.
@@ -178,7 +115,7 @@ func (d *Decoder) edge(number uint32, name *peerv1.Edge) (*edge, error) {
 			d.edges = map[uint32]*edge{}
 		}
 		d.edges[number] = &edge{name: aggregate.Edge{
-			Metric: name.GetMetric(), Child: dht.Vertex(name.GetChild()), Parent: dht.Vertex(name.GetParent()),
+			Tree: decodeTree(name.GetMetric()), Child: dht.Vertex(name.GetChild()), Parent: dht.Vertex(name.GetParent()),
 		}}
 	}
 	if d.edges[number] == nil {
@@ -209,5 +146,5 @@ func (d *Decoder) name(e *edge, key string) (uint32, error) {
 }
 
 func encodeEdge(name aggregate.Edge) *peerv1.Edge {
-	return &peerv1.Edge{Metric: name.Metric, Child: string(name.Child), Parent: string(name.Parent)}
+	return &peerv1.Edge{Metric: name.Label(), Child: string(name.Child), Parent: string(name.Parent)}
 }

@@ -68,7 +68,7 @@ func (k talker) anyRange() precision.Range {
 
 // churn picks an edge, opening it if need be, and some keys to add or change, and to remove.
 func (k talker) churn(metric string) (edge aggregate.Edge, fresh bool, touched, removed []string) {
-	edge = aggregate.Edge{Metric: metric, Child: dht.Vertex(fmt.Sprint("a/s", k.IntN(3))), Parent: "a"}
+	edge = aggregate.Edge{Tree: aggregate.Tree{Metric: metric}, Child: dht.Vertex(fmt.Sprint("a/s", k.IntN(3))), Parent: "a"}
 	if fresh = k.listed[edge] == nil; fresh {
 		k.listed[edge] = map[string]bool{}
 	}
@@ -128,8 +128,10 @@ func (k talker) frame() aggregate.Frame {
 	topic := aggregate.Topic{Metric: "top", Zone: "a"}
 	return aggregate.Frame{
 		Reports: []aggregate.Report{k.report(), k.report()}, Grants: []aggregate.Grant{k.grant()},
-		Asks: []aggregate.Ask{{Topic: topic, Spec: 8, After: 7}}, Checks: []string{"top"}, Versions: []aggregate.Version{{Metric: "top", Spec: 8}},
-		Waits: []aggregate.Wait{{Topic: topic, Until: 60}},
+		Asks:     []aggregate.Ask{{Topic: topic, Spec: 8, After: 7}},
+		Checks:   []aggregate.Tree{topic.Tree(), {Rules: "top"}},
+		Versions: []aggregate.Version{{Tree: aggregate.Tree{Metric: "top"}, Spec: 8}},
+		Waits:    []aggregate.Wait{{Topic: topic, Until: 60}},
 		Answers: []*aggregate.Answer{{
 			Dormant: 3, Contexts: []aggregate.ContextSites{{Name: "congested", Sites: 1}},
 			Distributions: []aggregate.KeyDistribution{{Key: "k", Values: []aggregate.Value{{Name: "p50", Known: true, Lo: 1, Hi: math.Inf(1)}}}},
@@ -160,7 +162,7 @@ func TestFramesArriveAsTheyWereSent(t *testing.T) {
 
 func TestSmallNewsTakesFewBytes(t *testing.T) {
 	var c channel
-	edge := aggregate.Edge{Metric: "top_dst", Child: "jp/chubu/nagaoka", Parent: "jp/chubu"}
+	edge := aggregate.Edge{Tree: aggregate.Tree{Metric: "top_dst"}, Child: "jp/chubu/nagaoka", Parent: "jp/chubu"}
 	key := func(lo uint64) []aggregate.KeyRange {
 		return []aggregate.KeyRange{{Key: "sixteen-byte-key", Range: precision.Range{Lo: lo, Hi: lo + 600_000}}}
 	}
@@ -183,7 +185,7 @@ func TestLargeSnapshotTravelsInChunks(t *testing.T) {
 	for i := range aggregate.MaxKeys {
 		keys[fmt.Sprintf("%0150d", i)] = true
 	}
-	snapshot := aggregate.Report{Edge: aggregate.Edge{Metric: "m", Child: "a", Parent: "/"}, Snapshot: true, Tick: 1}
+	snapshot := aggregate.Report{Edge: aggregate.Edge{Tree: aggregate.Tree{Metric: "m"}, Child: "a", Parent: "/"}, Snapshot: true, Tick: 1}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		snapshot.Keys = append(snapshot.Keys, aggregate.KeyRange{Key: key})
 	}

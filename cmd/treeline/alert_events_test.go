@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
 const doors = `EVENT Door(door text, open bool, weight int);
@@ -28,7 +28,7 @@ func rulesHostedBy(host string, sites ...dht.Site) string {
 	view := dht.View{Shape: dht.NewShape(roster)}
 	for n := 0; ; n++ {
 		name := fmt.Sprint("doors", n)
-		if site, _ := view.Host(placement.Tree(name), "jp"); string(site) == host {
+		if site, _ := view.Host(aggregate.Tree{Rules: name}.Label(), "jp"); string(site) == host {
 			return name
 		}
 	}

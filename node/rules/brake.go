@@ -34,9 +34,9 @@ func (b *Brake) check() bool {
 // Release allows another BrakeInterval of work, whatever the time.
 func (b *Brake) Release() { b.work, b.on = 0, false }
 
-// Obey gives the engine a brake, which others on its goroutine may share. Release it
+// SetBrake gives the engine a brake, which others on its goroutine may share. Release it
 // at the start of each second of event time, or more often.
-func (e *Engine) Obey(b *Brake) { e.brake = b }
+func (e *Engine) SetBrake(b *Brake) { e.brake = b }
 
 // halt gives up what the brake has refused, and with it the rest of the second.
 func (e *Engine) halt() {

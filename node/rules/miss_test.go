@@ -130,7 +130,7 @@ func TestABrakeLetsNoWrongNotFire(t *testing.T) {
 		c := rulestest.New(seed, rulestest.Options{})
 		var got []event.Event
 		e, brake := engineFor(c.Program, rules.Limits{}, func(ev *event.Event) { got = append(got, *ev) }), &rules.Brake{Overdue: func() bool { return true }}
-		e.Obey(brake)
+		e.SetBrake(brake)
 		for i, ev := range c.Events {
 			if i%16 == 0 { // so that it comes on at all sorts of places
 				brake.Release()

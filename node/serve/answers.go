@@ -12,7 +12,6 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
 // Limits on what a node follows for its clients. Past them it has no room.
@@ -81,7 +80,7 @@ func (a *Answers) Publish(answers []*aggregate.Answer) {
 			close(t.changed)
 			t.latest, t.wait, t.changed = &edition{Answer: answer}, aggregate.Wait{}, make(chan struct{})
 			t.stale = time.Now().Add(answer.Every + failover)
-			if _, ofEvents := placement.IsTree(answer.Metric); ofEvents {
+			if answer.Tree().OfEvents() {
 				t.journal.add(answer)
 			}
 		}
@@ -89,23 +88,23 @@ func (a *Answers) Publish(answers []*aggregate.Answer) {
 }
 
 // Forget drops the answers of a metric whose spec has changed. Its readers wait for new ones.
-func (a *Answers) Forget(metric string) {
+func (a *Answers) Forget(tree aggregate.Tree) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for name, t := range a.topics {
-		if name.Metric == metric {
+		if name.Tree() == tree {
 			t.latest, t.wait = nil, aggregate.Wait{}
 		}
 	}
 }
 
 // End drops the topics of a metric that has been deleted, and tells their readers.
-func (a *Answers) End(metric string) {
+func (a *Answers) End(tree aggregate.Tree) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for name, t := range a.topics {
-		if name.Metric == metric {
-			t.ended = status.Errorf(codes.NotFound, "the metric %s has been deleted", metric)
+		if name.Tree() == tree {
+			t.ended = status.Errorf(codes.NotFound, "the metric %s has been deleted", tree.Metric)
 			close(t.changed)
 			delete(a.topics, name)
 		}

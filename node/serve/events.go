@@ -12,12 +12,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
@@ -116,7 +116,7 @@ func (w *eventWatch) run(ctx context.Context) error {
 	files := map[string]*followed{}
 	for since := w.began; ctx.Err() == nil; since = w.answers.now() {
 		maps.DeleteFunc(files, func(_ string, f *followed) bool {
-			return !f.running.Load() && f.tick < since.tick-aggregate.RecentTicks
+			return !f.running.Load() && f.tick < since.tick-placement.RecentTicks
 		})
 		for _, f := range w.answers.node.Rules().Current().Files {
 			if files[f.Name] == nil {

@@ -36,7 +36,7 @@ func TestAWatchGetsNoTickTwiceOfAFileThatIsDeletedAndAppliedAgain(t *testing.T) 
 		check(t, err)
 		node := timedNode{rules: ruleset.NewCatalog(book, slog.New(slog.DiscardHandler))}
 		answers, file := NewAnswers(node), node.rules.Current().Files[0]
-		topic, began := aggregate.Topic{Metric: file.Spec.Name, Zone: dht.Root}, answers.now()
+		topic, began := aggregate.Topic{Rules: file.Name, Zone: dht.Root}, answers.now()
 		hostSends := func(seconds ...aggregate.Tick) {
 			_, err := answers.join(topic, admission.Critical, true)
 			check(t, err)
@@ -57,7 +57,7 @@ func TestAWatchGetsNoTickTwiceOfAFileThatIsDeletedAndAppliedAgain(t *testing.T) 
 		time.Sleep(2*time.Second + newFileInterval/2)
 		hostSends(2)
 		synctest.Wait()
-		answers.End(topic.Metric)
+		answers.End(topic.Tree())
 		hostSends(1, 2, 3)
 		time.Sleep(newFileInterval)
 		synctest.Wait()

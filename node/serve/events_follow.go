@@ -12,7 +12,6 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/config/spelling"
-	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
@@ -37,7 +36,7 @@ func (f *followed) unread(pages []*page) []*page {
 // follow tells of gaps after since, which is later than the watch's start for a file that is new.
 func (w *eventWatch) follow(ctx context.Context, f *followed, since moment) error {
 	name := f.name
-	topic := aggregate.Topic{Metric: placement.Tree(name), Zone: w.zone}
+	topic := aggregate.Topic{Rules: name, Zone: w.zone}
 	t, err := w.answers.followIf(ctx, topic, w.class, func(s State) error {
 		_, err := s.Rules.Lookup(name)
 		return err

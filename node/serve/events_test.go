@@ -39,7 +39,7 @@ func watchByClocks(t *testing.T) {
 	check(t, err)
 	node := ruledNode{rules: ruleset.NewCatalog(book, slog.New(slog.DiscardHandler))}
 	file := node.rules.Current().Files[0]
-	topic := aggregate.Topic{Metric: file.Spec.Name, Zone: dht.Root}
+	topic := aggregate.Topic{Rules: file.Name, Zone: dht.Root}
 
 	for name, c := range map[string]struct {
 		clock         aggregate.Tick

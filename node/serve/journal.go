@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
@@ -42,7 +43,7 @@ func (j *journal) add(answer *aggregate.Answer) {
 	kept, bytes := []*page{{Answer: answer, number: j.added}}, len(answer.Events)
 	for _, p := range slices.Backward(j.pages) {
 		age := answer.Tick - p.Tick
-		if bytes += len(p.Events); bytes > journalBytes || age > aggregate.RecentTicks || len(kept) == aggregate.MaxRecent+journalTicks {
+		if bytes += len(p.Events); bytes > journalBytes || age > placement.RecentTicks || len(kept) == placement.MaxRecent+journalTicks {
 			break
 		}
 		if age < journalTicks || len(p.Events) > 0 {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
 func TestAJournalKeepsEventsOnceAndWithinItsLimits(t *testing.T) {
@@ -25,8 +26,8 @@ func TestAJournalKeepsEventsOnceAndWithinItsLimits(t *testing.T) {
 		{2, 0, []aggregate.Tick{1, 2}},
 		{1, 5, []aggregate.Tick{1, 2}},
 		{2 + journalTicks, 5, []aggregate.Tick{1, 2 + journalTicks}},
-		{2 + aggregate.RecentTicks, 5, []aggregate.Tick{2 + journalTicks, 2 + aggregate.RecentTicks}},
-		{3 + aggregate.RecentTicks, journalBytes, []aggregate.Tick{3 + aggregate.RecentTicks}},
+		{2 + placement.RecentTicks, 5, []aggregate.Tick{2 + journalTicks, 2 + placement.RecentTicks}},
+		{3 + placement.RecentTicks, journalBytes, []aggregate.Tick{3 + placement.RecentTicks}},
 	} {
 		if got := add(step.tick, step.bytes); !slices.Equal(got, step.want) {
 			t.Errorf("after tick %d it has %v, want %v", step.tick, got, step.want)

@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/siterules"
 )
@@ -70,9 +71,8 @@ func (l Local) ruleFiles() *ruleFiles {
 func (s State) describeRules(f *ruleset.File) *treelinev1.InstalledRules {
 	here := s.RuleStatus[f.Hash]
 	c := here.Counters
-	c.Add(f.Retired)
-	for _, relay := range s.Engine.Relays(f.Spec.Name) {
-		c.Add(relay.(ruleset.Relay).Counters())
+	if host, ok := s.Engine.EventHost(f.Name).(*placement.Host); ok {
+		c.Add(host.Counters())
 	}
 	described := &treelinev1.InstalledRules{
 		File:    &treelinev1.RuleFile{Name: f.Name, Source: f.Source, Placement: f.Policy.Name()},

@@ -28,7 +28,6 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/siterules"
 )
@@ -117,9 +116,6 @@ func unavailable(err error) error { return status.Error(codes.Unavailable, err.E
 // parseTopic tidies a metric and zone as a person typed them.
 func parseTopic(metric, zone string) (aggregate.Topic, error) {
 	metric = spelling.Tidy(metric)
-	if name, ofEvents := placement.IsTree(metric); ofEvents {
-		return aggregate.Topic{}, status.Errorf(codes.NotFound, "rules are no metric; try \"treeline rules watch %.64s\"", name)
-	}
 	vertex, err := parseZone(zone)
 	return aggregate.Topic{Metric: metric, Zone: vertex}, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/precision"
 	"github.com/treeline-net/treeline/testnet/sim/cost"
 	"github.com/treeline-net/treeline/testnet/sim/network"
@@ -20,6 +21,7 @@ type cluster struct {
 	*cost.Meter
 	scenario *scenario.Scenario
 	specs    []aggregate.Spec
+	rules    *placement.Deployment // if its job is to run some
 	budgets  precision.Policy
 	history  *workload.History
 	shape    *dht.Shape
@@ -40,7 +42,7 @@ type cluster struct {
 type job interface {
 	// expect is told of each tick as it comes.
 	expect(second int)
-	// feed puts the second that a node is closing into its windows.
+	// feed gives a node the input of the second that it is closing.
 	feed(*node)
 	// updates counts what a frame carries.
 	updates(*aggregate.Frame) int
@@ -65,18 +67,18 @@ func (m *machine) reaches(other *machine) bool { return slices.Equal(m.cuts, oth
 
 // newCluster returns one that keeps the scenario's metrics.
 func newCluster(s *scenario.Scenario, budgets precision.Policy, history *workload.History, changes []scenario.Change, seed uint64) *cluster {
-	c := layOut(s, s.Specs(), seed)
-	c.budgets, c.history = budgets, history
+	c := layOut(s, seed)
+	c.specs, c.budgets, c.history = s.Specs(), budgets, history
 	c.audit = newAudit(c)
 	c.launch(c.audit, changes)
 	return c
 }
 
 // layOut returns a cluster whose nodes are yet to be launched.
-func layOut(s *scenario.Scenario, specs []aggregate.Spec, seed uint64) *cluster {
+func layOut(s *scenario.Scenario, seed uint64) *cluster {
 	sites := s.Roster().Sites()
 	c := &cluster{
-		Meter: cost.NewMeter(len(sites)), scenario: s, specs: specs,
+		Meter: cost.NewMeter(len(sites)), scenario: s,
 		shape: dht.NewShape(s.Roster()), named: map[dht.Site]*machine{},
 		linkRand: rand.New(rand.NewPCG(seed, 2)), faultRand: rand.New(rand.NewPCG(seed, 3)),
 	}

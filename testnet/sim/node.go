@@ -18,6 +18,7 @@ type node struct {
 	engine  *aggregate.Engine
 	windows []*aggregate.Window
 	rules   *placement.Site // if its job is to run some
+	host    *placement.Host // likewise
 	since   int             // it has seen all the seconds after this one
 	down    dht.Set         // as it believes
 	streams map[aggregate.Stream]*end
@@ -39,11 +40,15 @@ func (c *cluster) start(m *machine, down dht.Set) {
 		return
 	}
 	n := &node{machine: m, cluster: c, engine: engine, streams: map[aggregate.Stream]*end{}}
+	if c.rules != nil {
+		n.host = c.rules.NewHost(nil)
+		c.fail(engine.SetEventTrees(n.now(), n.host))
+	}
 	n.emptyWindows()
-	for _, spec := range c.specs {
+	for _, tree := range c.scenario.Trees() {
 		for v, ok := c.shape.Parent(m.site.Vertex()); ok; v, ok = c.shape.Parent(v) {
 			if !v.IsGroup() {
-				n.topics = append(n.topics, topic{Topic: aggregate.Topic{Metric: spec.Name, Zone: v}})
+				n.topics = append(n.topics, topic{Topic: tree.At(v)})
 			}
 		}
 	}
@@ -84,6 +89,9 @@ func (n *node) step() {
 	}
 	n.askAtHost()
 	out := n.engine.Step(now)
+	for out.Gathered != nil {
+		out = n.engine.Resume(n.host.Process(out.Gathered))
+	}
 	for _, closure := range out.Close {
 		if closure.Fault != nil {
 			c.refused++
@@ -146,7 +154,7 @@ func (n *node) askAtHost() {
 	n.askedBy = view
 	for i := range n.topics {
 		t := &n.topics[i]
-		host, _ := view.Host(t.Metric, t.Zone)
+		host, _ := view.Host(t.Tree().Label(), t.Zone)
 		if t.asked != (host == n.site) {
 			if t.asked = !t.asked; t.asked {
 				n.engine.Ask(t.Topic)

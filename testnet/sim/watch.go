@@ -36,7 +36,8 @@ type watchedTick struct {
 }
 
 func newWatch(s *scenario.Scenario, d *placement.Deployment, input *workload.Events, seed uint64) *watch {
-	w := &watch{cluster: layOut(s, []aggregate.Spec{d.Spec()}, seed), deployment: d, input: input, ticks: map[int]*watchedTick{}}
+	w := &watch{cluster: layOut(s, seed), deployment: d, input: input, ticks: map[int]*watchedTick{}}
+	w.cluster.rules = d
 	w.Links, w.Policy, w.Same = s.Links.Name(), d.Policy.Name(), true
 	for _, r := range d.Program.Rules {
 		w.At = append(w.At, d.At[r.Index])
@@ -64,8 +65,10 @@ func (w *watch) feed(n *node) {
 		ev.Type = w.deployment.Program.Types[ev.Type.ID]
 		n.rules.Push(&ev)
 	}
-	relayed, _ := n.rules.Close()
-	n.windows[0].Carry(relayed)
+	batch, _ := n.rules.Close()
+	if !n.aside {
+		n.engine.CloseEvents(n.now(), batch)
+	}
 }
 
 func (w *watch) updates(frame *aggregate.Frame) (events int) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
 // A zone's ticks are not enough for an alert on events. They lack the events of a site
@@ -60,7 +61,7 @@ func (s *State) movePlaces(h *Hearing, before aggregate.Tick) {
 			p.through = h.Tick
 		}
 		maps.DeleteFunc(p.taken, func(tick aggregate.Tick, _ bool) bool { return tick <= p.through })
-		if !firing[at] && p.through == h.Tick || h.Tick-p.through > aggregate.RecentTicks {
+		if !firing[at] && p.through == h.Tick || h.Tick-p.through > placement.RecentTicks {
 			delete(s.places, at)
 		}
 	}

@@ -13,37 +13,60 @@ import (
 // Accept runs a stream that a peer has opened, until either end drops it.
 func (o *Overlay) Accept(stream peerv1.Peer_LinkServer) error { return o.links.Accept(stream) }
 
-// SetSpecs replaces the trees, and tells the observers of those that start again or end.
-func (o *Overlay) SetSpecs(ctx context.Context, specs []aggregate.Spec) error {
+// SetTrees replaces the trees, and tells the observers of those that start again or end.
+// A tree of rules whose spec stays the same keeps the host that it has.
+func (o *Overlay) SetTrees(ctx context.Context, specs []aggregate.Spec, rules []RuleHost) error {
 	var refused error
 	stopped := o.do(ctx, func() {
-		refused = o.engine.SetSpecs(o.Now(), specs)
-		if refused != nil {
-			return
-		}
 		before := o.Snapshot()
-		o.publish(func(s *Snapshot) { s.Specs = specs })
-		o.notify(compareSpecs(before, o.Snapshot()))
+		refused = o.setTrees(specs, rules)
+		o.notify(compareTrees(before, o.Snapshot()))
 	})
 	return cmp.Or(stopped, refused)
 }
 
-func compareSpecs(before, after *Snapshot) (update Update) {
-	for _, old := range before.Specs {
-		spec := after.Spec(old.Name)
-		if spec == nil {
-			update.Deleted = append(update.Deleted, old.Name)
-		} else if spec.Hash() != old.Hash() {
-			update.Replaced = append(update.Replaced, old.Name)
+func (o *Overlay) setTrees(specs []aggregate.Spec, rules []RuleHost) error {
+	hashes := map[aggregate.Tree]uint64{}
+	for i := range specs {
+		hashes[specs[i].Tree()] = specs[i].Hash()
+	}
+	var hosts []aggregate.EventHost
+	for _, host := range rules {
+		hosts = append(hosts, host)
+		hashes[host.Spec().Tree()] = host.Spec().Hash()
+	}
+	if err := o.engine.SetSpecs(o.Now(), specs); err != nil {
+		return err
+	}
+	if err := o.engine.SetEventTrees(o.Now(), hosts...); err != nil {
+		return err
+	}
+	o.publish(func(s *Snapshot) { s.Specs, s.Hashes = specs, hashes })
+	return nil
+}
+
+func compareTrees(before, after *Snapshot) (update Update) {
+	for tree, old := range before.Hashes {
+		hash, kept := after.Hashes[tree]
+		if !kept {
+			update.Deleted = append(update.Deleted, tree)
+		} else if hash != old {
+			update.Replaced = append(update.Replaced, tree)
 		}
 	}
 	return update
 }
 
-// CloseTick hands the engine the site's windows, which have just closed a tick. The
-// caller may change them again once it returns.
-func (o *Overlay) CloseTick(ctx context.Context, windows []*aggregate.Window) error {
-	return o.do(ctx, func() { o.closeTick(windows) })
+// CloseTick hands the engine the site's windows, which have just closed a tick, and what its
+// rules made of that tick, so that they share a frame. The caller may change the windows again
+// once it returns.
+func (o *Overlay) CloseTick(ctx context.Context, windows []*aggregate.Window, batches ...aggregate.SiteBatch) error {
+	return o.do(ctx, func() {
+		o.closeTick(windows)
+		for _, batch := range batches {
+			o.engine.CloseEvents(o.Now(), batch)
+		}
+	})
 }
 
 // ReplayTick is CloseTick for a replay. Its channel is closed once the site has the
@@ -102,11 +125,11 @@ func (o *Overlay) FirstTick(ctx context.Context, metric string) (first aggregate
 	return first, err
 }
 
-// EachRelay shows visit the vertices that this node computes in a tree of rules. It must not keep them.
-func (o *Overlay) EachRelay(ctx context.Context, tree string, visit func(aggregate.Relay)) error {
+// InspectRules shows visit the host of a file of rules, if there is one. It must not keep it.
+func (o *Overlay) InspectRules(ctx context.Context, name string, visit func(RuleHost)) error {
 	return o.do(ctx, func() {
-		for _, relay := range o.engine.Relays(tree) {
-			visit(relay)
+		if host := o.ruleHost(name); host != nil {
+			visit(host)
 		}
 	})
 }

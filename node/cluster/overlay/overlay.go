@@ -26,17 +26,25 @@ var errStopped = errors.New("the node is stopping")
 type Config struct {
 	Site   dht.Site
 	Specs  []aggregate.Spec
+	Rules  []RuleHost
 	Dialer link.Dialer
 	// Clock is nil in a replay, where time stands still and so nothing times out.
 	Clock *clock.Clock
 	Log   *slog.Logger
 }
 
+// A RuleHost runs one file's rules at the vertices that this node computes. The overlay
+// calls it on the engine's goroutine, but outside the engine.
+type RuleHost interface {
+	aggregate.EventHost
+	Process(*aggregate.Gathered) aggregate.Batch
+}
+
 // An Update is what the engine has just done.
 type Update struct {
 	aggregate.Output
 	// Replaced and Deleted name the trees whose spec has another hash, or is gone.
-	Replaced, Deleted []string
+	Replaced, Deleted []aggregate.Tree
 	// Lost is the cause if a stream has been lost.
 	Lost error
 }
@@ -59,7 +67,7 @@ type Overlay struct {
 // New returns an overlay that knows only its own site.
 func New(config Config) (*Overlay, error) {
 	replay := config.Clock == nil
-	engine, err := aggregate.NewEngine(aggregate.Config{Site: config.Site, Specs: config.Specs, Replay: replay})
+	engine, err := aggregate.NewEngine(aggregate.Config{Site: config.Site, Replay: replay})
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +83,10 @@ func New(config Config) (*Overlay, error) {
 		engine: engine,
 		links:  link.NewTable(link.Config{Site: config.Site, Dialer: config.Dialer, Unpaced: replay, Log: config.Log}),
 	}
-	o.snapshot.Store(&Snapshot{
-		Site: config.Site, Membership: gossip.Membership{Roster: roster}, View: engine.View(), Specs: config.Specs,
-	})
+	o.snapshot.Store(&Snapshot{Site: config.Site, Membership: gossip.Membership{Roster: roster}})
+	if err := o.setTrees(config.Specs, config.Rules); err != nil {
+		return nil, err
+	}
 	return o, nil
 }
 
@@ -124,6 +133,10 @@ func (o *Overlay) Run(ctx context.Context) error {
 // step does all that is due, and returns when more will be.
 func (o *Overlay) step(lost error) time.Time {
 	out := o.engine.Step(o.Now())
+	for out.Gathered != nil {
+		batch := o.ruleHost(out.Gathered.Rules).Process(out.Gathered)
+		out = o.engine.Resume(batch)
+	}
 	for _, closure := range out.Close {
 		lost = errors.Join(lost, closure.Fault)
 	}
@@ -135,6 +148,12 @@ func (o *Overlay) step(lost error) time.Time {
 		o.granted = nil
 	}
 	return out.Wake
+}
+
+// ruleHost is nil for rules that the engine lacks.
+func (o *Overlay) ruleHost(name string) RuleHost {
+	host, _ := o.engine.EventHost(name).(RuleHost)
+	return host
 }
 
 func (o *Overlay) notify(update Update) {

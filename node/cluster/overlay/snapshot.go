@@ -16,8 +16,10 @@ type Snapshot struct {
 	gossip.Membership
 	// View is the engine's, in which hosts that it has found silent are down too.
 	View dht.View
-	// Specs are those of the engine's trees: of metrics, and of rules.
+	// Specs are those of the engine's metrics.
 	Specs []aggregate.Spec
+	// Hashes has that of the spec of each of its trees, of a metric or of rules.
+	Hashes map[aggregate.Tree]uint64
 }
 
 // Snapshot returns the latest. It takes no lock.
@@ -26,7 +28,7 @@ func (o *Overlay) Snapshot() *Snapshot { return o.snapshot.Load() }
 // Address is where a site's node serves gRPC. It is not valid if that is unknown.
 func (o *Overlay) Address(site dht.Site) netip.AddrPort { return o.Snapshot().Addresses[site] }
 
-// Spec returns the spec of a tree, or nil.
+// Spec returns the spec of a metric, or nil.
 func (s *Snapshot) Spec(name string) *aggregate.Spec {
 	for i := range s.Specs {
 		if s.Specs[i].Name == name {
@@ -36,14 +38,8 @@ func (s *Snapshot) Spec(name string) *aggregate.Spec {
 	return nil
 }
 
-// SpecHash is 0 for a tree that the engine lacks.
-func (s *Snapshot) SpecHash(name string) uint64 {
-	spec := s.Spec(name)
-	if spec == nil {
-		return 0
-	}
-	return spec.Hash()
-}
+// SpecHash is 0 for a metric that the engine lacks.
+func (s *Snapshot) SpecHash(metric string) uint64 { return s.Hashes[aggregate.Tree{Metric: metric}] }
 
 // publish replaces the snapshot by a changed copy. Only the engine's goroutine may.
 func (o *Overlay) publish(change func(*Snapshot)) {

@@ -55,7 +55,7 @@ type cluster struct {
 type member struct {
 	name     dht.Site
 	engine   *aggregate.Engine
-	window   *aggregate.Window
+	host     *placement.Host
 	site     *placement.Site
 	closed   aggregate.Tick
 	streams  map[aggregate.Stream]*pipe
@@ -109,13 +109,17 @@ func (c *cluster) mendLinks() {
 }
 
 func (c *cluster) start(site dht.Site) {
-	engine, err := aggregate.NewEngine(aggregate.Config{Site: site, Specs: []aggregate.Spec{c.Spec()}})
+	host := c.NewHost(nil)
+	engine, err := aggregate.NewEngine(aggregate.Config{Site: site})
+	if err == nil {
+		err = engine.SetEventTrees(c.now, host)
+	}
 	if err != nil {
 		c.t.Fatal(err)
 	}
 	since := aggregate.Tick(c.now.Unix())
 	c.nodes[site] = &member{
-		name: site, engine: engine, window: aggregate.NewWindow(c.Spec(), since), site: c.NewSite(site), closed: since,
+		name: site, engine: engine, host: host, site: c.NewSite(site), closed: since,
 		streams: map[aggregate.Stream]*pipe{}, watchers: map[dht.Vertex]*watcher{},
 	}
 	c.gossip(site)
@@ -135,12 +139,12 @@ func (c *cluster) watch(from dht.Site, zone dht.Vertex) *watcher {
 	if m.watchers[zone] == nil {
 		m.watchers[zone] = &watcher{zone: zone}
 		c.watchers, m.stirred = append(c.watchers, m.watchers[zone]), true
-		m.engine.Ask(aggregate.Topic{Metric: c.Spec().Name, Zone: zone})
+		m.engine.Ask(c.Tree().At(zone))
 	}
 	return m.watchers[zone]
 }
 
-func (c *cluster) host(v dht.Vertex) dht.Site { return c.shape.Rank(c.Spec().Name, v)[0] }
+func (c *cluster) host(v dht.Vertex) dht.Site { return c.shape.Rank(c.Tree().Label(), v)[0] }
 
 // expect lets events arise at their times.
 func (c *cluster) expect(events ...event.Event) {
@@ -178,10 +182,8 @@ func (c *cluster) closeTick(m *member) {
 			m.site.Push(&ev)
 		}
 	}
-	relayed, _ := m.site.Close()
-	m.window.Carry(relayed)
-	m.window.Close(m.closed)
-	m.engine.Close(c.now, m.window)
+	made, _ := m.site.Close()
+	m.engine.CloseEvents(c.now, made)
 }
 
 func (c *cluster) step(m *member) {
@@ -189,6 +191,9 @@ func (c *cluster) step(m *member) {
 		return
 	}
 	out := m.engine.Step(c.now)
+	for out.Gathered != nil {
+		out = m.engine.Resume(m.host.Process(out.Gathered))
+	}
 	m.wake, m.stirred = out.Wake, false
 	for _, closure := range out.Close {
 		if closure.Fault != nil {

@@ -75,7 +75,7 @@ func FuzzValuesSurvive(f *testing.F) {
 	})
 }
 
-// Whatever a peer sends, what is read of it can be sent on, and what a relay makes of it can be read.
+// Whatever a peer sends, what is read of it can be sent on, and what a processor makes of it can be read.
 func FuzzRead(f *testing.F) {
 	d := everyKind(f)
 	for _, s := range []string{"red", "10.0.0.1", "::1"} {
@@ -89,9 +89,9 @@ func FuzzRead(f *testing.F) {
 		}
 		roundTrip(t, &d.codec, b)
 		for _, v := range []dht.Vertex{"jp", dht.Root} {
-			relay := d.newRelay(v, true)
-			relay.tick = someTick - 1
-			out := relay.Settle(someTick, nil, [][]byte{bytes, bytes})
+			processor := d.newProcessor(v, true)
+			processor.tick = someTick - 1
+			out := processor.Settle(someTick, nil, [][]byte{bytes, bytes})
 			if malformed && !out.Unsure {
 				t.Errorf("%s is sure of a malformed batch", v)
 			}

@@ -2,8 +2,6 @@ package placement
 
 import (
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
@@ -12,21 +10,13 @@ import (
 	"github.com/treeline-net/treeline/node/rules/lang"
 )
 
-// treePrefix begins the name of a file's tree, and can begin no metric's.
-const treePrefix = "rules:"
-
-// Tree is the name under which the aggregation engine knows the rules of a name.
-func Tree(name string) string { return treePrefix + name }
-
-// IsTree undoes Tree.
-func IsTree(tree string) (name string, ok bool) { return strings.CutPrefix(tree, treePrefix) }
-
 // A Deployment is a file of rules, placed and compiled. It is never changed.
 type Deployment struct {
 	Name, Source string
 	Program      *lang.Program
 	Policy       Policy
 	Placement
+	Hash uint64 // of its Spec
 
 	atSites *rules.Plan
 	units   []unit
@@ -47,7 +37,11 @@ func Deploy(name, source string, policy Policy, options rules.Options) (*Deploym
 	if err != nil {
 		return nil, err
 	}
-	d := &Deployment{Name: name, Source: source, Program: program, Policy: policy, Placement: policy.Place(program), codec: newCodec(program)}
+	d := &Deployment{
+		Name: name, Source: source, Program: program, Policy: policy,
+		Placement: policy.Place(program), codec: newCodec(program),
+	}
+	d.Hash = d.Spec().Hash()
 	compile := func(scope lang.Scope, at dht.Vertex) *rules.Plan {
 		return rules.Compile(program, func(r *lang.Rule) bool { return r.Scope == scope && d.At[r.Index] == at }, options)
 	}
@@ -64,12 +58,12 @@ func Deploy(name, source string, policy Policy, options rules.Options) (*Deploym
 
 // Spec is that of the tree that carries the file's events. Nodes with another
 // source or policy are left out of it, as the bytes would mean something else.
-func (d *Deployment) Spec() aggregate.Spec {
-	return aggregate.Spec{
-		Name: Tree(d.Name), Kind: aggregate.Events, Window: time.Second, Every: time.Second, Gauge: true,
-		Source: d.Policy.Name() + "\n" + d.Source, NewRelay: func(v dht.Vertex) aggregate.Relay { return d.newRelay(v, !v.IsGroup()) },
-	}
+func (d *Deployment) Spec() aggregate.EventSpec {
+	return aggregate.EventSpec{Rules: d.Name, Source: d.Policy.Name() + "\n" + d.Source}
 }
+
+// Tree names that tree.
+func (d *Deployment) Tree() aggregate.Tree { return aggregate.Tree{Rules: d.Name} }
 
 // Shown is what an answer of the tree shows of one tick.
 type Shown struct {

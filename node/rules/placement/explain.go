@@ -31,7 +31,7 @@ type RouteView struct {
 	Where []string `json:"where"` // what the sender checks of an event e
 }
 
-// Explain shows the plans that the deployment's sites and relays run.
+// Explain shows the plans that the deployment's sites and processors run.
 func (d *Deployment) Explain() Explanation {
 	e := Explanation{Placement: d.Policy.Name(), Plans: []PlanView{}, Contexts: rules.ExplainContexts(d.Program)}
 	if d.Program.PartitionBy != "" {

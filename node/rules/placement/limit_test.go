@@ -11,7 +11,7 @@ import (
 	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
-// open is the first tick after the warming of a site or a relay.
+// open is the first tick after the warming of a site or a processor.
 const open = epoch + 10
 
 func warmSite(d *placement.Deployment, name dht.Site) *placement.Site {
@@ -24,26 +24,26 @@ func warmSite(d *placement.Deployment, name dht.Site) *placement.Site {
 	return site
 }
 
-func warmRelay(d *placement.Deployment, v dht.Vertex) *placement.Relay {
-	relay := d.Spec().NewRelay(v).(*placement.Relay)
+func warmProcessor(d *placement.Deployment, v dht.Vertex) *placement.Processor {
+	processor := d.NewProcessor(v)
 	for tick := epoch; tick < open; tick++ {
-		relay.Settle(tick, nil, nil)
+		processor.Settle(tick, nil, nil)
 	}
-	return relay
+	return processor
 }
 
 // flood has a site see many As and then one B, each with a note of its own of some length.
-func flood(d *placement.Deployment, name dht.Site, count, length int) (*placement.Site, aggregate.Relayed) {
+func flood(d *placement.Deployment, name dht.Site, count, length int) (*placement.Site, aggregate.Batch) {
 	site := warmSite(d, name)
 	for k := range count {
 		site.Push(new(input(d, "A", end(open), name, 0, fmt.Sprintf("%0*d", length, k))))
 	}
 	site.Push(new(input(d, "B", end(open), name, 0, "")))
 	out, _ := site.Close()
-	return site, out
+	return site, out.Batch
 }
 
-func show(t *testing.T, d *placement.Deployment, out aggregate.Relayed) (counts map[string]int, leftOut uint64) {
+func show(t *testing.T, d *placement.Deployment, out aggregate.Batch) (counts map[string]int, leftOut uint64) {
 	t.Helper()
 	shown, err := d.Read(&aggregate.Answer{Tick: open, Events: out.Shown})
 	if err != nil {
@@ -75,7 +75,7 @@ func TestWhatCannotBeSentIsMissed(t *testing.T) {
 			t.Errorf("%+v: it drops %d, and sends %d in %d bytes", test, got, placement.Count(out.Up), len(out.Up))
 		}
 		_, other := flood(d, "y", 0, 0)
-		root := warmRelay(d, dht.Root)
+		root := warmProcessor(d, dht.Root)
 		unsure := root.Settle(open, nil, [][]byte{out.Up, other.Up}).Unsure
 		fired := placement.Count(root.Settle(open+1, nil, nil).Shown) > 0
 		if whole := test.dropped == 0; out.Unsure == whole || unsure == whole || fired != whole {
@@ -95,7 +95,7 @@ func TestATorrentOfOneTypeHidesNoOther(t *testing.T) {
 			{100, long, placement.MaxShownBytes/(long+4) + 1},
 		} {
 			_, out := flood(d, "x", test.as, test.length)
-			out = warmRelay(d, dht.Root).Settle(open, nil, [][]byte{out.Up})
+			out = warmProcessor(d, dht.Root).Settle(open, nil, [][]byte{out.Up})
 			if counts, leftOut := show(t, d, out); counts["Many"] != test.shown || counts["One"] != 1 || int(leftOut) != test.as-test.shown || out.Unsure {
 				t.Errorf("%+v%s: it shows %v, and leaves out %d", test, scope, counts, leftOut)
 			}
@@ -109,18 +109,18 @@ func TestRulesSeeWhatIsLeftOutOfAnswers(t *testing.T) {
 		DERIVE All(count(m) AS n) PATTERN Many m WITHIN 1s HAVING count(m) = %d ACROSS ZONE "/";`, 2*each), placement.Distributed{})
 	_, x := flood(d, "jp/x", each, 1)
 	_, y := flood(d, "jp/y", each, 1)
-	zone := warmRelay(d, "jp").Settle(open, nil, [][]byte{x.Up, y.Up})
-	counts, leftOut := show(t, d, warmRelay(d, dht.Root).Settle(open, nil, [][]byte{zone.Up}))
+	zone := warmProcessor(d, "jp").Settle(open, nil, [][]byte{x.Up, y.Up})
+	counts, leftOut := show(t, d, warmProcessor(d, dht.Root).Settle(open, nil, [][]byte{zone.Up}))
 	if counts["Many"] != placement.MaxShown || counts["All"] != 1 || leftOut != 2*each-placement.MaxShown {
 		t.Errorf("it shows %v, and leaves out %d", counts, leftOut)
 	}
 }
 
-func TestARelayTakesOnlyWhatItsChildrenCanSend(t *testing.T) {
+func TestAProcessorTakesOnlyWhatItsChildrenCanSend(t *testing.T) {
 	d := deploy(t, declarations+`DERIVE D(a.k) PATTERN A a WHERE a.k > 0 ACROSS ZONE "/";`, placement.Central{})
 	_, full := flood(d, "x", placement.MaxSent, 1)
 	for children, dropped := range map[int]uint64{dht.MaxFanIn: 0, dht.MaxFanIn + 1: placement.MaxSent} {
-		root := warmRelay(d, dht.Root)
+		root := warmProcessor(d, dht.Root)
 		out := root.Settle(open, nil, slices.Repeat([][]byte{full.Up}, children))
 		if c := root.Counters(); c.Events != placement.MaxGathered || c.Dropped != dropped || out.Unsure != (dropped > 0) {
 			t.Errorf("with %d children: %+v", children, c)
@@ -132,7 +132,7 @@ func TestAMalformedBatchIsMissed(t *testing.T) {
 	d := deploy(t, declarations+noA, placement.Distributed{})
 	_, whole := flood(d, "x", 3, 1)
 	for length := 1; length < len(whole.Up); length++ {
-		root := warmRelay(d, dht.Root)
+		root := warmProcessor(d, dht.Root)
 		if !root.Settle(open, nil, [][]byte{whole.Up[:length]}).Unsure || root.Counters().Dropped == 0 {
 			t.Errorf("it takes %q for a whole batch", whole.Up[:length])
 		}
@@ -146,7 +146,7 @@ func TestAnEventOutOfItsTimeIsMissed(t *testing.T) {
 		site.Push(new(input(d, "B", end(open-1)+2, "x", 0, "")))
 		site.Push(new(input(d, "A", end(open-1)+after, "x", 0, "other")))
 		out, _ := site.Close()
-		if unsure := warmRelay(d, dht.Root).Settle(open, nil, [][]byte{out.Up}).Unsure; unsure != missed {
+		if unsure := warmProcessor(d, dht.Root).Settle(open, nil, [][]byte{out.Up}).Unsure; unsure != missed {
 			t.Errorf("%d µs into the tick, the root's doubt is %t", after, unsure)
 		}
 	}

@@ -14,18 +14,18 @@ import (
 // move with it. Where they do not fit, it names none.
 //
 //	memo: for each engine, a count of partitions, and for each its value and its contexts
-func (r *Relay) memo() []byte {
+func (p *Processor) memo() []byte {
 	var switches uint64
-	for _, e := range r.engines {
+	for _, e := range p.engines {
 		switches += e.Switches()
 	}
-	if switches == r.switches {
+	if switches == p.switches {
 		return nil
 	}
-	r.switches = switches
-	none := make([]byte, len(r.engines))
+	p.switches = switches
+	none := make([]byte, len(p.engines))
 	var b []byte
-	for _, e := range r.engines {
+	for _, e := range p.engines {
 		if e.Counters().Partitions > aggregate.MaxMemo {
 			return none // without going through them all at every tick
 		}
@@ -42,25 +42,26 @@ func (r *Relay) memo() []byte {
 }
 
 // Recall takes up the contexts that another host had, as from the tick before the next.
-func (r *Relay) Recall(next aggregate.Tick, memo []byte) {
+func (p *Processor) Recall(next aggregate.Tick, memo []byte) {
 	reader := event.Reader{Rest: memo}
-	all := make([][]rules.Situation, len(r.engines))
+	all := make([][]rules.Situation, len(p.engines))
 	for i := range all {
 		for range reader.Number(aggregate.MaxMemo) {
-			partition := reader.Value(r.codec.partition)
-			holds := lang.Contexts(reader.Number(math.MaxInt64>>(lang.MaxContexts-len(r.Program.Contexts))+1)) << 1
+			partition := reader.Value(p.codec.partition)
+			holds := lang.Contexts(reader.Number(math.MaxInt64>>(lang.MaxContexts-len(p.Program.Contexts))+1)) << 1
 			all[i] = append(all[i], rules.Situation{Partition: partition, Holds: holds})
 		}
 	}
-	if r.batch.missed = next; reader.Err != nil || len(reader.Rest) > 0 {
-		r.dropped++
+	p.batch.missed = next
+	if reader.Err != nil || len(reader.Rest) > 0 {
+		p.dropped++
 		return
 	}
-	r.switches = 0
-	for i, e := range r.engines {
+	p.switches = 0
+	for i, e := range p.engines {
 		e.MissAll(end(next)) // first, or matches that wait would fire over the other host's ticks
 		e.Advance(end(next - 1))
 		e.SetSituations(all[i])
-		r.switches += e.Switches()
+		p.switches += e.Switches()
 	}
 }

@@ -27,7 +27,7 @@ func onStage(t *testing.T, source string, test func(*testing.T, *stage)) {
 	for _, policy := range placement.Policies {
 		t.Run(policy.Name(), func(t *testing.T) {
 			roster, _ := dht.NewRoster(sites...)
-			last := dht.NewShape(roster).Rank(placement.Tree("test"), "jp")[2:]
+			last := dht.NewShape(roster).Rank(aggregate.Tree{Rules: "test"}.Label(), "jp")[2:]
 			named := strings.NewReplacer(`"X"`, fmt.Sprintf("%q", last[0]), `"Y"`, fmt.Sprintf("%q", last[1])).Replace(source)
 			s := &stage{cluster: newCluster(t, 1, deploy(t, declarations+named, policy), sites...), x: last[0], y: last[1]}
 			s.runner, s.root = s.host(s.At[0]), s.watch(s.y, dht.Root)
@@ -162,7 +162,7 @@ func TestContextsOutliveAHostOfSeveralLevels(t *testing.T) {
 	d := deploy(t, declarations+`CONTEXTS calm, busy; INITIATE CONTEXT busy PATTERN B ACROSS ZONE "/";
 		DERIVE D(a.k) PATTERN A a CONTEXT busy ACROSS ZONE "/";`, placement.Distributed{})
 	s := &stage{cluster: newCluster(t, 1, d, "jp/x/a", "jp/x/b", "jp/x/c")}
-	rank := s.shape.Rank(d.Spec().Name, dht.Root)
+	rank := s.shape.Rank(d.Tree().Label(), dht.Root)
 	s.root = s.watch(rank[2], dht.Root)
 	s.at(5, "B", rank[0])
 	s.at(30, "A", rank[2])
@@ -185,12 +185,12 @@ func TestAMemoHoldsWhatFitsAndIsChecked(t *testing.T) {
 		return [][]byte{out.Up}
 	}
 	busyAfter := func(memo []byte) int {
-		next := warmRelay(d, dht.Root)
+		next := warmProcessor(d, dht.Root)
 		next.Recall(open, memo)
 		return placement.Count(next.Settle(open, nil, send("A", 900)).Shown)
 	}
 	for partitions, want := range map[int]int{1: 1, 900: 900, 2000: 0, 5000: 0} {
-		memo := warmRelay(d, dht.Root).Settle(open, nil, send("B", partitions)).Memo
+		memo := warmProcessor(d, dht.Root).Settle(open, nil, send("B", partitions)).Memo
 		if got := busyAfter(memo); got != want || len(memo) > aggregate.MaxMemo {
 			t.Errorf("of %d partitions, %d are busy after a memo of %d bytes", partitions, got, len(memo))
 		}
@@ -207,7 +207,7 @@ func TestAVertexTellsOfAGapForAsLongAsItMatters(t *testing.T) {
 	for _, scope := range []string{"", ` ACROSS ZONE "/"`} {
 		d := deploy(t, declarations+`DERIVE PRIVATE Twice(b.k) PATTERN SEQ(A a, A b) WHERE a.site = "x" AND b.site = "x" WITHIN 3s`+scope+`;
 			DERIVE D(b.k) PATTERN SEQ(NOT Twice t, B b) WITHIN 1s ACROSS ZONE "/";`, placement.Distributed{})
-		root, x := warmRelay(d, dht.Root), d.NewSite("x")
+		root, x := warmProcessor(d, dht.Root), d.NewSite("x")
 		x.Open(open-1, true)
 		x.Close()
 		var fired []int
@@ -233,9 +233,9 @@ func TestANotDoesNotFireOverTheTicksOfAnotherHost(t *testing.T) {
 		out, _ := x.Close()
 		return [][]byte{out.Up}
 	}
-	paused := warmRelay(d, dht.Root)
+	paused := warmProcessor(d, dht.Root)
 	paused.Settle(open, nil, send("A"))
-	paused.Recall(open+20, warmRelay(d, dht.Root).Settle(open, nil, send("C")).Memo)
+	paused.Recall(open+20, warmProcessor(d, dht.Root).Settle(open, nil, send("C")).Memo)
 	if out := paused.Settle(open+20, nil, nil); placement.Count(out.Shown) != 0 || paused.Counters().Withheld != 1 {
 		t.Errorf("it shows %d events: %+v", placement.Count(out.Shown), paused.Counters())
 	}

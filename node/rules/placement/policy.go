@@ -2,12 +2,13 @@
 //
 // A Policy decides at which vertex each rule across a zone runs, and which events
 // are routed to it. The rest is mechanism, which does as it is told: a Site runs
-// its own rules and sends what the routes ask for, and a Relay does the same at an
-// inner vertex. Events ride in the reports of a tree of aggregate.Events, so that
-// tree's ticks are their watermark and its coverage marks their gaps.
+// its own rules and sends what the routes ask for, and a Processor does the same at an
+// inner vertex. Events ride in the reports of one of aggregate's trees of events, so
+// that tree's ticks are their watermark and its coverage marks their gaps. A Host holds
+// the Processors of the vertices that one node computes.
 //
 // Placements follow from names alone, so all nodes agree on them. Everything here
-// is a plain value.
+// is a plain value: the package touches no clock, socket or store.
 package placement
 
 import (
@@ -103,7 +104,8 @@ func needs(r, other *lang.Rule) bool {
 // raise moves a rule up until a vertex is at or beneath it.
 func (p *Placement) raise(r *lang.Rule, over dht.Vertex) (moved bool) {
 	was := p.At[r.Index]
-	if p.At[r.Index] = over; was != "" {
+	p.At[r.Index] = over
+	if was != "" {
 		p.At[r.Index] = dht.Common(was, over)
 	}
 	return p.At[r.Index] != was

@@ -61,7 +61,8 @@ func (r *reader) item() item {
 	head := r.Number(uint64(len(r.program.Types)) << eventBits)
 	t, shown := r.program.Types[head>>eventBits], head&isShown != 0
 	if head&hasTime != 0 {
-		if r.time += event.Time(r.Number(uint64(event.Second))); r.time > r.end {
+		r.time += event.Time(r.Number(uint64(event.Second)))
+		if r.time > r.end {
 			r.time -= event.Second
 		}
 	}
@@ -73,7 +74,8 @@ func (r *reader) item() item {
 	}
 	ev := event.Event{Type: t, Time: r.time, Fields: make([]event.Value, len(t.Fields))}
 	if t.Origin == event.Derived {
-		if ev.Rule = int(r.Number(uint64(len(r.program.Rules)))); r.program.Rules[ev.Rule].Derives != t {
+		ev.Rule = int(r.Number(uint64(len(r.program.Rules))))
+		if r.program.Rules[ev.Rule].Derives != t {
 			r.Fail()
 		}
 		if r.partition != event.Null {
@@ -85,7 +87,8 @@ func (r *reader) item() item {
 			ev.Fields[i] = r.value(field.Kind)
 		}
 	}
-	if ev.Fields[t.Place] = r.place; t.Partition >= 0 {
+	ev.Fields[t.Place] = r.place
+	if t.Partition >= 0 {
 		ev.Partition = ev.Fields[t.Partition]
 	}
 	return item{ev, shown}
@@ -103,7 +106,8 @@ func (r *reader) value(kind event.Kind) event.Value {
 
 func (r *reader) text() event.Value {
 	var text string
-	switch n := r.Number(math.MaxUint64); {
+	n := r.Number(math.MaxUint64)
+	switch {
 	case n == noText:
 		return event.Value{}
 	case n == ipv4:
@@ -113,7 +117,8 @@ func (r *reader) text() event.Value {
 	case (n-spelt)%2 == 1 && (n-spelt)/2 < uint64(len(r.texts)):
 		return r.texts[(n-spelt)/2]
 	case (n-spelt)%2 == 0 && (n-spelt)/2 <= event.MaxText:
-		if text = string(r.take(int(n-spelt) / 2)); !utf8.ValidString(text) {
+		text = string(r.take(int(n-spelt) / 2))
+		if !utf8.ValidString(text) {
 			r.Fail()
 		}
 	default:

@@ -21,55 +21,59 @@ const (
 )
 
 // keep adds an event that has arisen here to the batch, if anybody needs it.
-func (r *Relay) keep(ev *event.Event, here bool) {
-	b, shown := &r.batch, showable(ev.Type)
-	if shown && r.offered[ev.Type.ID] == MaxShown {
+func (p *Processor) keep(ev *event.Event, here bool) {
+	b, shown := &p.batch, showable(ev.Type)
+	if shown && p.offered[ev.Type.ID] == MaxShown {
 		shown = false
 		b.leftOut++
 	}
 	switch {
 	case shown:
-		r.offered[ev.Type.ID]++
-	case !r.routed(ev, here):
+		p.offered[ev.Type.ID]++
+	case !p.routed(ev, here):
 		return
-	case r.kept >= MaxGathered:
-		r.drop(1)
+	case p.kept >= MaxGathered:
+		p.drop(1)
 		return
 	}
-	b.events, r.kept = append(b.events, item{*ev, shown}), r.kept+1
+	b.events, p.kept = append(b.events, item{*ev, shown}), p.kept+1
 }
 
 // drop notes that events which some rule may need go no further.
-func (r *Relay) drop(events int) {
-	r.batch.missed = r.tick
-	r.dropped += uint64(events)
+func (p *Processor) drop(events int) {
+	p.batch.missed = p.tick
+	p.dropped += uint64(events)
 }
 
 // send writes the batch for the parent, and for the vertex's answer.
-func (r *Relay) send() aggregate.Relayed {
-	b := &r.batch
+func (p *Processor) send() aggregate.Batch {
+	b := &p.batch
 	if len(b.events) == 0 && b.missed == 0 && b.leftOut == 0 {
-		return aggregate.Relayed{}
+		return aggregate.Batch{}
 	}
-	up, answer := r.codec.writer(r.tick), r.codec.writer(r.tick)
-	quotas := make([]quota, len(r.Program.Types))
+	up, answer := p.codec.writer(p.tick), p.codec.writer(p.tick)
+	quotas := make([]quota, len(p.Program.Types))
 	for i := range b.events {
 		ev := &b.events[i].Event
 		if b.events[i].shown {
 			if quotas[ev.Type.ID].write(up, ev) {
 				// A rule that runs beneath its zone is no part of the answer where it runs.
-				if r.vertex.MayHold(dht.Site(ev.Place())) && !answer.write(ev, true) {
+				if p.vertex.MayHold(dht.Site(ev.Place())) && !answer.write(ev, true) {
 					b.leftOut++
 				}
 				continue
 			}
 			b.leftOut++
 		}
-		if r.routed(ev, false) && !up.write(ev, false) {
-			r.drop(1)
+		if p.routed(ev, false) && !up.write(ev, false) {
+			p.drop(1)
 		}
 	}
-	return aggregate.Relayed{Up: up.finish(b.missed, b.leftOut), Shown: answer.finish(0, b.leftOut), Unsure: b.missed == r.tick}
+	return aggregate.Batch{
+		Up:     up.finish(b.missed, b.leftOut),
+		Shown:  answer.finish(0, b.leftOut),
+		Unsure: b.missed == p.tick,
+	}
 }
 
 // A quota is how much of one type has been shown.

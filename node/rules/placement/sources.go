@@ -15,7 +15,8 @@ import (
 func sources(program *lang.Program, r *lang.Rule) (places []dht.Vertex) {
 	eachStep(r, func(a *lang.Alternative, step int) {
 		t := a.Steps[step].Type
-		if slices.ContainsFunc(program.Rules, func(other *lang.Rule) bool { return other.Derives == t && other.Scope.Across }) {
+		derivesAcross := func(other *lang.Rule) bool { return other.Derives == t && other.Scope.Across }
+		if slices.ContainsFunc(program.Rules, derivesAcross) {
 			return
 		}
 		place := cmp.Or(r.Scope.Zone, dht.Root)

@@ -49,15 +49,18 @@ func (w *writer) write(ev *event.Event, shown bool) (fits bool) {
 }
 
 func (w *writer) appendEvent(b []byte, ev *event.Event, shown bool) []byte {
-	head := uint64(ev.Type.ID)<<eventBits | flag(isShown, shown) | flag(hasTime, ev.Time != w.time) | flag(hasPlace, ev.Place() != w.place)
-	if b = binary.AppendUvarint(b, head); head&hasTime != 0 {
+	flags := flag(isShown, shown) | flag(hasTime, ev.Time != w.time) | flag(hasPlace, ev.Place() != w.place)
+	head := uint64(ev.Type.ID)<<eventBits | flags
+	b = binary.AppendUvarint(b, head)
+	if head&hasTime != 0 {
 		b = binary.AppendUvarint(b, uint64((ev.Time-w.time+event.Second)%event.Second))
 	}
 	if head&hasPlace != 0 {
 		b = w.appendText(b, ev.Place())
 	}
 	if ev.Type.Origin == event.Derived {
-		if b = binary.AppendUvarint(b, uint64(ev.Rule)); w.partition != event.Null {
+		b = binary.AppendUvarint(b, uint64(ev.Rule))
+		if w.partition != event.Null {
 			b = w.appendValue(b, ev.Partition)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/registry"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules"
@@ -47,23 +48,14 @@ var (
 	errTooMany = fmt.Errorf("a cluster may have %d files of rules; join or delete some", MaxFiles)
 )
 
-// A File is one that a node runs. Of what it exports, only Retired ever changes.
+// A File is one that a node runs. What it exports never changes.
 type File struct {
 	*placement.Deployment
-	Spec    aggregate.Spec
-	Hash    uint64 // of Spec
 	BuiltIn bool
-	// Retired counts the work of vertices that have moved away, so that no total
-	// falls. It belongs to the engine's goroutine.
-	Retired rules.Counters
+	pacer   *Pacer // of the vertices that the node hosts
 
 	probing sync.Mutex
 	probe   *rules.Demand
-}
-
-func (f *File) retire(relay aggregate.Relay) {
-	f.Retired.Add(relay.(Relay).Counters())
-	f.Retired.Held, f.Retired.Waiting, f.Retired.Partitions = 0, 0, 0
 }
 
 // Shown lists the derived types that are not private.
@@ -106,12 +98,12 @@ func (s *Set) unknown(name string) error {
 	return fmt.Errorf("unknown rules %q; %s", name, spelling.Suggest(name, names))
 }
 
-// Specs gives the files' trees as an engine takes them.
-func (s *Set) Specs() (specs []aggregate.Spec) {
+// NewHosts gives the files' trees as an overlay takes them.
+func (s *Set) NewHosts() (hosts []overlay.RuleHost) {
 	for _, f := range s.Files {
-		specs = append(specs, f.Spec)
+		hosts = append(hosts, f.NewHost(f.pacer))
 	}
-	return specs
+	return hosts
 }
 
 // A Catalog is the files of one node. It is safe for concurrent use.
@@ -131,7 +123,7 @@ func NewCatalog(l *ledger.Ledger, log *slog.Logger) *Catalog {
 			log.Error("this node cannot run a file of rules, so watchers see it as missing", "rules", name, "cause", cause)
 		},
 	}
-	k := &kind{log: log, relays: NewPacer(time.Now)}
+	k := &kind{log: log, pacer: NewPacer(time.Now)}
 	c := &Catalog{registry.New(l, config, k), k}
 	c.Refresh()
 	return c
@@ -146,15 +138,15 @@ func (c *Catalog) Apply(files []*treelinev1.RuleFile) ([]*treelinev1.Applied, er
 
 // kind tells the registry what is particular to files of rules.
 type kind struct {
-	log    *slog.Logger
-	relays *Pacer // belongs to the engine's goroutine
+	log   *slog.Logger
+	pacer *Pacer // belongs to the engine's goroutine
 }
 
 func (k *kind) Load(e registry.Entry[*File]) (*File, error) {
 	if e.SameText {
 		return e.Old, nil
 	}
-	file, err := load(e.Name, e.Text, k.relays)
+	file, err := load(e.Name, e.Text, k.pacer)
 	if err == nil && !file.BuiltIn {
 		k.log.Info("running", "rules", e.Name)
 	}
@@ -207,7 +199,7 @@ func check(file *treelinev1.RuleFile) (registry.Draft, error) {
 	return draft, err
 }
 
-func load(name, entry string, relays *Pacer) (*File, error) {
+func load(name, entry string, pacer *Pacer) (*File, error) {
 	policy, source, err := splitEntry(entry)
 	if err != nil {
 		return nil, err
@@ -216,11 +208,8 @@ func load(name, entry string, relays *Pacer) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec := d.Spec()
-	f := &File{Deployment: d, Spec: spec, Hash: spec.Hash(), BuiltIn: name == DefaultName && entry == defaultEntry}
-	f.Spec.RetireRelay, f.probe = f.retire, rules.DemandOf(d.Program)
-	f.pace(relays)
-	return f, nil
+	builtIn := name == DefaultName && entry == defaultEntry
+	return &File{Deployment: d, BuiltIn: builtIn, pacer: pacer, probe: rules.DemandOf(d.Program)}, nil
 }
 
 // ParsePolicy finds a placement policy by its name in any letter case.

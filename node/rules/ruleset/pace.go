@@ -1,12 +1,6 @@
 package ruleset
 
-import (
-	"time"
-
-	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/rules/placement"
-)
+import "time"
 
 // Allowance is the time in each second that a site's rules may take, and apart from
 // that those of the vertices that a node hosts. Each shares a goroutine with the
@@ -46,27 +40,4 @@ func (p *Pacer) Overdue() bool {
 	p.spent[p.file] += now.Sub(p.since)
 	p.since = now
 	return p.spent[p.file] > Allowance/time.Duration(max(p.rivals, len(p.spent)))
-}
-
-// A Relay is a vertex of a file's tree, held to the node's Allowance.
-type Relay struct {
-	*placement.Relay
-	file  uint64
-	pacer *Pacer
-}
-
-// Settle makes a Relay an aggregate.Relay.
-func (r Relay) Settle(tick aggregate.Tick, missing dht.Set, below [][]byte) aggregate.Relayed {
-	r.pacer.Begin(r.file)
-	return r.Relay.Settle(tick, missing, below)
-}
-
-// pace holds the file's relays to a pacer.
-func (f *File) pace(p *Pacer) {
-	unpaced := f.Spec.NewRelay
-	f.Spec.NewRelay = func(v dht.Vertex) aggregate.Relay {
-		relay := unpaced(v).(*placement.Relay)
-		relay.Pace(p.Overdue)
-		return Relay{relay, f.Hash, p}
-	}
 }

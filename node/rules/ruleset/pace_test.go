@@ -31,10 +31,10 @@ func TestAHeavyFileIsCutShortAcrossAZone(t *testing.T) {
 	c, clock := newCatalog(t), &slowClock{}
 	must(apply(c, "across", heavy(`ACROSS ZONE "/"`)))
 	across := c.Current().Find("across")
-	root := across.Spec.NewRelay(dht.Root)
-	c.kind.relays.now = clock.now
+	host, root := c.Current().NewHosts()[0], across.Tree().At(dht.Root)
+	across.pacer.now = clock.now
 	for tick := aggregate.Tick(1); tick < 10; tick++ {
-		root.Settle(tick, nil, nil)
+		host.Process(&aggregate.Gathered{Topic: root, Tick: tick})
 	}
 
 	const count = 3000
@@ -47,7 +47,8 @@ func TestAHeavyFileIsCutShortAcrossAZone(t *testing.T) {
 	}
 	sent, _ := leaf.Close()
 	clock.Time = time.Unix(11, 0)
-	if settled := root.Settle(10, nil, [][]byte{sent.Up}); !settled.Unsure || clock.Sub(time.Unix(11, 0)) > 2*Allowance {
+	settled := host.Process(&aggregate.Gathered{Topic: root, Tick: 10, Below: [][]byte{sent.Up}})
+	if !settled.Unsure || clock.Sub(time.Unix(11, 0)) > 2*Allowance {
 		t.Errorf("the zone's rules went on until %v, and unsure is %v", clock, settled.Unsure)
 	}
 }

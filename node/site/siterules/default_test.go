@@ -71,8 +71,8 @@ func TestDefaultRulesOnFloods(t *testing.T) {
 func TestTheDefaultRulesAreSureOnceTheFloodsBaselineIsWhole(t *testing.T) {
 	stage := New("jp/a", newCatalog(t).Current(), nil)
 	for tick := aggregate.Tick(1001); tick < 1700; tick++ {
-		answer := stage.Tick(Second{Tick: tick}).Windows[0].Answer("jp/a")
-		if unsure := answer.Warming > 0; unsure != (tick <= 1601) {
+		batch := stage.Tick(Second{Tick: tick}).Batches[0]
+		if unsure := batch.Unsure; unsure != (tick <= 1601) {
 			t.Fatalf("at tick %d, unsure is %v", tick, unsure)
 		}
 	}

@@ -14,7 +14,6 @@ type leaf struct {
 	hash   uint64
 	inputs *inputs
 	pacer  *ruleset.Pacer
-	window *aggregate.Window
 
 	resumed *resumption // until the first tick
 
@@ -26,7 +25,7 @@ type leaf struct {
 func (s *Stage) startLeaf(f *ruleset.File) *running {
 	l := &leaf{
 		Site: f.NewSite(s.name), hash: f.Hash, inputs: newInputs(s.name, f.Program),
-		pacer: s.pacer, window: aggregate.NewWindow(f.Spec, 0),
+		pacer: s.pacer,
 	}
 	l.Pace(s.pacer.Overdue)
 	return &running{engine: l, name: f.Name, hash: f.Hash, program: f.Program, inputs: l.inputs}
@@ -40,10 +39,8 @@ func (l *leaf) Open(tick aggregate.Tick, whole bool) {
 }
 
 func (l *leaf) finish(out *Outcome) {
-	relayed, derived := l.Close()
-	l.window.Carry(relayed)
-	l.window.Close(l.tick)
-	out.Windows = append(out.Windows, l.window)
+	batch, derived := l.Close()
+	out.Batches = append(out.Batches, batch)
 	lacking := !l.whole || len(derived) == placement.MaxGathered
 	out.Derived[l.hash] = ruleset.Yield{Events: derived, Lacking: lacking, Unsure: l.Unsure}
 }

@@ -57,7 +57,7 @@ type engine interface {
 
 // An Outcome is what the rules made of one second.
 type Outcome struct {
-	Windows  []*aggregate.Window      // of their trees, just closed
+	Batches  []aggregate.SiteBatch    // for their trees
 	Derived  map[uint64]ruleset.Yield // by the hash of the file
 	Contexts []string                 // that hold from now on, sorted
 	Unsure   []string                 // the contexts whose switch may have been missed

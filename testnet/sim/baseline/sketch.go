@@ -26,7 +26,7 @@ func Sketch(w *Work) Baseline {
 		server := newTree(w.Roster, spec.Name).from
 		var sites []sketcher
 		for i, site := range w.Roster.Sites() {
-			edge := aggregate.Edge{Metric: spec.Name, Child: site.Vertex(), Parent: dht.Root}
+			edge := aggregate.Edge{Tree: aggregate.Tree{Metric: spec.Name}, Child: site.Vertex(), Parent: dht.Root}
 			sites = append(sites, sketcher{vertex: vertex{edge: edge, from: i, to: server}})
 		}
 		s.sites = append(s.sites, sites)

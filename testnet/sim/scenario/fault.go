@@ -159,9 +159,9 @@ func (s *Scenario) pick(f *Fault, shape *dht.Shape, rng *rand.Rand) []int {
 		picked = append(picked, i)
 	}
 	if share, ok := f.share(); ok {
-		for _, spec := range s.specs {
+		for _, tree := range s.Trees() {
 			if f.Roots {
-				add(shape.Rank(spec.Name, dht.Root)[0])
+				add(shape.Rank(tree.Label(), dht.Root)[0])
 			}
 		}
 		slices.Sort(picked)

@@ -13,7 +13,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/lang"
 	"github.com/treeline-net/treeline/node/rules/placement"
@@ -88,7 +87,7 @@ func (c *checker) rules() {
 	}
 	d, err := c.Deploy(placement.Policies[0])
 	if c.require(err == nil, "rules", "%v", err) {
-		c.specs, c.program = []aggregate.Spec{d.Spec()}, d.Program
+		c.specs, c.rulesTree, c.program = nil, d.Tree(), d.Program
 		c.events()
 	}
 }

@@ -48,12 +48,13 @@ type Scenario struct {
 	Policies []string
 
 	// What the check works out.
-	roster   dht.Roster
-	paths    map[dht.Site]string
-	specs    []aggregate.Spec
-	program  *lang.Program
-	arrivals []workload.Arrivals
-	origin   origin
+	roster    dht.Roster
+	paths     map[dht.Site]string
+	specs     []aggregate.Spec
+	rulesTree aggregate.Tree
+	program   *lang.Program
+	arrivals  []workload.Arrivals
+	origin    origin
 }
 
 // Flows is workload.Flows as a file gives it.
@@ -157,6 +158,17 @@ func (s *Scenario) Roster() dht.Roster { return s.roster }
 
 // Specs is the metrics.
 func (s *Scenario) Specs() []aggregate.Spec { return s.specs }
+
+// Trees names the tree of each metric, or else that of the rules.
+func (s *Scenario) Trees() (trees []aggregate.Tree) {
+	if s.Rules != "" {
+		return []aggregate.Tree{s.rulesTree}
+	}
+	for i := range s.specs {
+		trees = append(trees, s.specs[i].Tree())
+	}
+	return trees
+}
 
 // Source starts the workload. The caller must Close it.
 func (s *Scenario) Source(seed uint64) (workload.Source, error) {
