@@ -80,8 +80,9 @@ func (t *Table) Accept(stream peerv1.Peer_LinkServer) error {
 	if !named(fromKey).Valid() || named(toKey) != t.config.Site || caller != "" && caller != named(fromKey) {
 		return status.Errorf(codes.FailedPrecondition, "this is site %s; a stream must name it and its caller", t.config.Site)
 	}
+	open := t.inbound.Add(1)
 	defer t.inbound.Add(-1)
-	if t.inbound.Add(1) > MaxInbound {
+	if open > MaxInbound {
 		return status.Errorf(codes.ResourceExhausted, "site %s already has %d streams from peers", t.config.Site, MaxInbound)
 	}
 	l := t.newLink(aggregate.Stream{Peer: named(fromKey), Inbound: true})

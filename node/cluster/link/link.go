@@ -1,7 +1,3 @@
-// Package link carries the engine's frames over gRPC streams between nodes.
-//
-// Each stream has goroutines of its own, which never touch the engine. They
-// post Events, and the one goroutine that owns the engine hands those to a Table.
 package link
 
 import (
@@ -114,7 +110,8 @@ func (l *link) receive(c conduit, events chan<- Event) error {
 			return err
 		}
 		n := proto.Size(m)
-		if size += n; l.frames != nil && (!l.frames.Allow() || !l.bytes.AllowN(time.Now(), n)) {
+		size += n
+		if !l.admit(n) {
 			return fmt.Errorf("%w: over %d frames or %d bytes a second", errBadFrame, MaxFrameRate, MaxByteRate)
 		}
 		frame, complete, err := decoder.Decode(m)
@@ -133,6 +130,11 @@ func (l *link) receive(c conduit, events chan<- Event) error {
 			return nil
 		}
 	}
+}
+
+// admit counts a message toward the limits on rate, and reports whether it is within them.
+func (l *link) admit(bytes int) bool {
+	return l.frames == nil || l.frames.Allow() && l.bytes.AllowN(time.Now(), bytes)
 }
 
 type traffic struct {

@@ -71,9 +71,15 @@ func (t *Table) Close() {
 // Events yields what must be passed to Deliver.
 func (t *Table) Events() <-chan Event { return t.events }
 
+// A Receiver is what a Table needs of an aggregate.Engine.
+type Receiver interface {
+	Receive(now time.Time, stream aggregate.Stream, frame aggregate.Frame)
+	Lose(now time.Time, stream aggregate.Stream)
+}
+
 // Deliver tells the engine of an event, unless its stream has been closed or
 // replaced since. It returns the cause if the event is the loss of a stream.
-func (t *Table) Deliver(event Event, engine *aggregate.Engine, now time.Time) error {
+func (t *Table) Deliver(event Event, engine Receiver, now time.Time) error {
 	l := event.link
 	current := t.open[l.stream]
 	switch {
@@ -132,9 +138,13 @@ func (t *Table) note(stream aggregate.Stream, cause error) {
 }
 
 func (t *Table) newLink(stream aggregate.Stream) *link {
-	l := &link{stream: stream, opened: time.Now(), queue: make(chan aggregate.Frame, MaxQueued), traffic: &traffic{}, total: &t.total}
+	l := &link{
+		stream: stream, opened: time.Now(), queue: make(chan aggregate.Frame, MaxQueued),
+		traffic: &traffic{}, total: &t.total,
+	}
 	if !t.config.Unpaced {
-		l.frames, l.bytes = rate.NewLimiter(MaxFrameRate, burst*MaxFrameRate), rate.NewLimiter(MaxByteRate, burst*MaxByteRate)
+		l.frames = rate.NewLimiter(MaxFrameRate, burst*MaxFrameRate)
+		l.bytes = rate.NewLimiter(MaxByteRate, burst*MaxByteRate)
 	}
 	l.ctx, l.cancel = context.WithCancelCause(t.ctx)
 	return l
