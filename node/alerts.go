@@ -3,11 +3,14 @@ package node
 import (
 	"context"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert"
 	"github.com/treeline-net/treeline/node/cluster/peers"
-	"github.com/treeline-net/treeline/node/serve"
+	"github.com/treeline-net/treeline/node/query"
+	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 func (n *Node) sendAlerts(ctx context.Context) error {
@@ -16,8 +19,8 @@ func (n *Node) sendAlerts(ctx context.Context) error {
 	}
 	sender := &alert.Sender{
 		Site: n.config.Site, Ledger: n.ledger, Log: n.config.Log, Now: n.Now,
-		Line: n.alertLine, Call: n.peers.Ping, PostVia: n.postVia, Follow: n.answers.FollowUrgently,
-		FollowEvents: n.answers.FollowEventsUrgently, Cluster: n.alertCluster,
+		Line: n.alertLine, Call: n.peers.Ping, PostVia: n.postVia, Follow: n.follow,
+		FollowEvents: n.followEvents, Cluster: n.alertCluster,
 	}
 	return sender.Run(ctx)
 }
@@ -29,12 +32,35 @@ func (n *Node) postVia(ctx context.Context, site dht.Site, receiverID uint64, bo
 	return err
 }
 
-func (n *Node) alertLine(ctx context.Context) (line alert.Line) {
-	_ = n.Inspect(ctx, func(s serve.State) { line = s.AlertLine(n.ledger) }) // a node that is stopping is in no line
-	return line
+func (n *Node) follow(ctx context.Context, topic aggregate.Topic, take func(*aggregate.Answer)) error {
+	subscription, err := n.cache.Subscribe(ctx, topic, admission.Critical)
+	if err != nil {
+		return err
+	}
+	defer subscription.Close()
+	for {
+		answer, err := subscription.Next(ctx)
+		if err != nil {
+			return err
+		}
+		take(answer)
+	}
 }
 
-func (n *Node) alertCluster(ctx context.Context) (cluster alert.Cluster, err error) {
-	err = n.Inspect(ctx, func(s serve.State) { cluster = s.AlertCluster(n.Now()) })
-	return cluster, err
+func (n *Node) followEvents(
+	ctx context.Context, request *treelinev1.WatchEventsRequest, take func(*treelinev1.EventTick) error,
+) error {
+	subscription, err := n.cache.SubscribeEvents(query.EventQuery{
+		Rules: request.GetRules(), Zone: dht.Vertex(request.GetZone()), Recent: request.GetRecent(), Class: admission.Critical,
+	})
+	if err != nil {
+		return err
+	}
+	return subscription.Run(ctx, func(tick query.EventTick) error { return take(tick.Message()) })
+}
+
+func (n *Node) alertLine(context.Context) alert.Line { return n.server.AlertLine() }
+
+func (n *Node) alertCluster(context.Context) (alert.Cluster, error) {
+	return n.server.AlertCluster(), nil
 }

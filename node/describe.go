@@ -1,80 +1,15 @@
 package node
 
 import (
-	"context"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/cluster/store"
-	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/input/netflow"
-	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site/feed"
-	"github.com/treeline-net/treeline/node/site/siterules"
 )
-
-// A siteStatus is what the site's goroutine publishes after each tick. It is never changed.
-type siteStatus struct {
-	described *treelinev1.StatusResponse
-	rules     map[uint64]siterules.Status
-}
-
-// Inspect runs f with the node's engine and membership, which it must not keep.
-func (n *Node) Inspect(ctx context.Context, f func(serve.State)) error {
-	return n.overlay.Inspect(ctx, func(engine *aggregate.Engine) {
-		state := serve.State{Site: n.config.Site, Engine: engine, Membership: n.overlay.Snapshot().Membership}
-		state.Specs, state.Rules = n.catalog.Current().Specs(), n.rules.Current()
-		state.ClassOf = n.catalog.Current().ClassOf
-		if measured := n.measured.Load(); measured != nil {
-			state.RuleStatus = measured.rules
-		}
-		f(state)
-	})
-}
-
-// Status describes the node.
-func (n *Node) Status(ctx context.Context) (*treelinev1.StatusResponse, error) {
-	status := &treelinev1.StatusResponse{
-		Site: string(n.config.Site), Listen: n.Address().String(), Gossip: new(n.GossipAddress().String()),
-		Started: timestamppb.New(n.started), GossipBytesSent: n.gossip.BytesSent(), Files: n.describeFiles(),
-		ClusterWarnings: n.gossip.Warnings(),
-	}
-	if offset := n.gossip.ClockOffset(); offset != nil {
-		status.ClockOffsetS = new(offset.Seconds())
-	}
-	for _, m := range n.catalog.Current().Metrics {
-		status.Metrics = append(status.Metrics, m.Name)
-	}
-	if measured := n.measured.Load(); measured != nil {
-		proto.Merge(status, measured.described)
-	}
-	if err := n.overlay.DescribeLinks(ctx, status); err != nil {
-		return nil, err
-	}
-	status.Total.BytesSent += n.keeper.BytesSent()
-	return status, nil
-}
-
-func (n *Node) describeFiles() (files []*treelinev1.DataFile) {
-	add := func(name string, failure error) {
-		file := &treelinev1.DataFile{Name: name}
-		if failure != nil {
-			file.Problem = new(text(failure.Error()))
-		}
-		files = append(files, file)
-	}
-	if failure := n.saveFailure.Load(); n.store != nil && failure != nil {
-		add(store.FileName, *failure)
-	}
-	if n.history != nil {
-		add(history.FileName, n.history.Failure())
-	}
-	return files
-}
 
 func timestamp(tick aggregate.Tick) *timestamppb.Timestamp { return timestamppb.New(tick.Time()) }
 

@@ -1,7 +1,7 @@
 package node
 
 import (
-	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/serve"
 )
@@ -24,10 +24,16 @@ func (n *Node) openHistory() (err error) {
 	if n.history != nil {
 		n.history.Site = n.config.Site
 	}
-	n.keeper = serve.NewKeeper(n, n.history, n.peers, n.config.Log)
-	n.overlay.Observe(func(update overlay.Update) { n.keeper.Take(update.Settled) })
 	return nil
 }
 
-// Keeper is the node's part in history.
-func (n *Node) Keeper() *serve.Keeper { return n.keeper }
+// files lists those that the node writes.
+func (n *Node) files() (files []serve.DataFile) {
+	if failure := n.saveFailure.Load(); n.store != nil && failure != nil {
+		files = append(files, serve.DataFile{Name: store.FileName, Failure: *failure})
+	}
+	if n.history != nil {
+		files = append(files, serve.DataFile{Name: history.FileName, Failure: n.history.Failure()})
+	}
+	return files
+}

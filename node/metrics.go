@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
@@ -68,11 +67,6 @@ func (n *Node) RefreshMetrics(ctx context.Context) error {
 
 // Catalog is the node's metrics.
 func (n *Node) Catalog() *metric.Catalog { return n.catalog }
-
-// Record counts points in the site's open tick.
-func (n *Node) Record(m *metric.Metric, points []metric.Point) (dht.Site, error) {
-	return n.config.Site, n.records.Add(m, points)
-}
 
 // Now is the time by the node's clock.
 func (n *Node) Now() time.Time { return n.config.Clock.Now() }

@@ -20,7 +20,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
@@ -32,6 +31,8 @@ import (
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/query"
+	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site/congestion"
@@ -41,9 +42,8 @@ import (
 
 // A Node is one live site.
 type Node struct {
-	link.Dialer
+	dialer   link.Dialer
 	config   Config
-	started  time.Time
 	catalog  *metric.Catalog
 	owns     *metric.Predicate
 	records  feed.Records
@@ -52,13 +52,14 @@ type Node struct {
 	readings readings
 	store    *store.Store
 	history  *history.Store
-	keeper   *serve.Keeper
+	keeper   *history.Keeper
 	ledger   *ledger.Ledger
 	overlay  *overlay.Overlay
 	peers    *peers.Pool
 	gossip   *gossip.Gossip
-	answers  *serve.Answers
-	queries  *serve.Admission
+	cache    *query.Cache
+	gate     *admission.Gate
+	server   *serve.Server
 	listener net.Listener
 	address  netip.AddrPort // of listener, as peers reach it
 	http     net.Listener
@@ -69,7 +70,7 @@ type Node struct {
 	saveFailure  atomic.Pointer[error]                // of the last write to the store
 	checkpointed chan struct{}                        // tells of a new one
 
-	measured atomic.Pointer[siteStatus] // as of the site's last tick
+	measured atomic.Pointer[serve.SiteStatus] // as of the site's last tick
 
 	refreshing sync.Mutex // guards what the overlay was last given
 	metrics    *metric.Set
@@ -81,8 +82,9 @@ type Node struct {
 func New(config Config) (*Node, error) {
 	config.Clock = cmp.Or(config.Clock, new(clock.Clock))
 	config.Input = cmp.Or(config.Input, &feed.Input{Start: time.Now()})
-	n := &Node{config: config, started: time.Now(), relearn: make(chan chan struct{})}
+	n := &Node{config: config, relearn: make(chan chan struct{})}
 	n.checkpointed = make(chan struct{}, 1)
+	n.measured.Store(&serve.SiteStatus{})
 	if err := n.open(); err != nil {
 		for _, held := range []io.Closer{n.listener, n.http, n.history, n.store} {
 			if held != nil {
@@ -117,16 +119,15 @@ func (n *Node) prepare(exports bool) (err error) {
 	if n.owns.Reads(metric.VLAN) && exports {
 		return errors.New("bad --owns: VLANs are not read from flow exports; pick the site's traffic by its addresses")
 	}
-	n.Network = config.Network
-	n.Guard, err = secure.Open(secure.Config{
+	n.dialer.Network = config.Network
+	n.dialer.Guard, err = secure.Open(secure.Config{
 		Site: config.Site, SecretFile: config.SecretFile, CertFile: config.CertFile, KeyFile: config.KeyFile, Log: config.Log,
 		Revoked: func(id string) bool { return n.ledger.Has(ledger.Revoked, id) },
 	})
 	if err != nil {
 		return err
 	}
-	n.peers = peers.NewPool(n.Dialer, func(site dht.Site) netip.AddrPort { return n.overlay.Address(site) })
-	n.queries, err = serve.NewAdmission(n, n.peers, config.Admission)
+	n.gate, err = admission.NewGate(cmp.Or(config.Admission, admission.DefaultConfig()))
 	return err
 }
 
@@ -152,25 +153,44 @@ func (n *Node) open() error {
 	specs := n.openMetrics()
 	n.overlay, err = overlay.New(overlay.Config{
 		Site: config.Site, Specs: specs, Rules: n.rules.Current().NewHosts(),
-		Dialer: n.Dialer, Clock: config.Clock, Log: config.Log,
+		Dialer: n.dialer, Clock: config.Clock, Log: config.Log,
 	})
 	if err != nil {
 		return err
 	}
-	n.answers = serve.NewAnswers(n)
-	n.overlay.Observe(n.answers.Take)
 	if err := n.openHistory(); err != nil {
 		return err
 	}
 	n.gossip, err = gossip.Listen(gossip.Config{
 		Site: config.Site, Address: addresses.gossip, Advertise: addresses.advertise, Listen: n.address, Seeds: addresses.seeds,
 		Specs: aggregate.Digest(builtin.Specs(config.Window)), DeclinesHosting: config.DeclinesHosting,
-		Keyring: n.Guard.Keyring(), Network: config.Network, Ledger: n.ledger, Clock: config.Clock, Log: config.Log,
+		Keyring: n.dialer.Guard.Keyring(), Network: config.Network, Ledger: n.ledger, Clock: config.Clock, Log: config.Log,
 	})
 	if err != nil {
 		return cannotListen("--gossip", addresses.gossip, err)
 	}
+	n.connect()
 	return nil
+}
+
+// connect makes the parts that answer clients and peers, from those that are open.
+func (n *Node) connect() {
+	log := n.config.Log
+	n.peers = peers.NewPool(n.dialer, n.overlay.Address)
+	n.cache = query.NewCache(n.overlay, n.rules)
+	n.keeper = &history.Keeper{Store: n.history, Overlay: n.overlay, Peers: n.peers, Metrics: n.catalog, Log: log}
+	n.overlay.Observe(n.keeper.Take)
+	n.overlay.Observe(n.cache.Take)
+	queries := &query.Service{
+		Overlay: n.overlay, Peers: n.peers, Metrics: n.catalog,
+		Cache: n.cache, Admission: query.NewAdmission(n.gate), ReadSite: n.Read,
+	}
+	n.server = serve.New(serve.Parts{
+		Address: n.address, Log: log, Guard: n.dialer.Guard, Gossip: n.gossip, Ledger: n.ledger, Overlay: n.overlay,
+		Metrics: n.catalog, Rules: n.rules, Queries: queries, Keeper: n.keeper,
+		Records: &n.records, Events: &n.events, SiteStatus: n.measured.Load, Relearn: n.Relearn,
+		Refresh: n.RefreshMetrics, Files: n.files,
+	})
 }
 
 // Address is where the node serves gRPC.
@@ -189,7 +209,7 @@ func (n *Node) Joined() <-chan struct{} { return n.gossip.Joined() }
 func (n *Node) Run(parent context.Context) error {
 	group, ctx := errgroup.WithContext(parent)
 	for _, task := range []func(context.Context) error{
-		n.overlay.Run, n.peers.Run, n.gossip.Run, n.Guard.Run, n.answers.Run, n.queries.Run, n.keeper.Run,
+		n.overlay.Run, n.peers.Run, n.gossip.Run, n.dialer.Guard.Run, n.cache.Run, n.keeper.Run,
 		n.followGossip, n.followMetrics, n.keepSaving, n.sendAlerts, n.play, n.serve, n.serveHTTP,
 	} {
 		group.Go(func() error { return task(ctx) })
@@ -219,11 +239,12 @@ func (n *Node) serve(ctx context.Context) error {
 		return errors.Join(err, n.listener.Close())
 	}
 	n.config.Log.Info("serving", "site", n.config.Site, "listen", n.Address(), "gossip", n.GossipAddress())
-	options := n.Guard.ServerOptions()
-	if n.Guard == nil {
-		options = append(options, serve.TakeTurns())
+	return n.server.RunGRPC(ctx, n.listener)
+}
+
+func (n *Node) serveHTTP(ctx context.Context) error {
+	if n.http == nil {
+		return nil
 	}
-	server := serve.NewServer(n.overlay, n, options...)
-	serve.Register(server, n, n.answers, n.queries)
-	return serve.Run(ctx, server, n.listener)
+	return n.server.RunHTTP(ctx, n.http)
 }

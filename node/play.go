@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/siterules"
 )
@@ -50,7 +51,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 	if err != nil {
 		return err
 	}
-	n.measured.Store(&siteStatus{described: describeSite(site, input)})
+	n.measured.Store(&serve.SiteStatus{Described: describeSite(site, input)})
 	noted, blind := false, ""
 	logged := 0 // notes on exports
 	return feed.Play(ctx, input, site, config.Clock, func(tick aggregate.Tick, windows []*aggregate.Window) error {
@@ -73,7 +74,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 		batches := n.runRules(rules, site, tick, windows)
 		measured := describeSite(site, input)
 		measured.Tick = timestamp(tick)
-		n.measured.Store(&siteStatus{measured, rules.Status()})
+		n.measured.Store(&serve.SiteStatus{Described: measured, Rules: rules.Status()})
 		if n.gossip.ClockSkewed() {
 			return nil // its ticks are not the times that they name
 		}

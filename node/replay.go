@@ -78,7 +78,7 @@ func (r *Replay) Address() netip.AddrPort { return addressOf(r.listener) }
 func (r *Replay) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.overlay.Run(ctx) })
-	group.Go(func() error { return serve.Run(ctx, serve.NewServer(r.overlay, nil), r.listener) })
+	group.Go(func() error { return serve.RunLinks(ctx, r.overlay, r.listener) })
 	return group.Wait()
 }
 
@@ -92,7 +92,6 @@ func (r *Replay) Begin(ctx context.Context, addresses map[dht.Site]netip.AddrPor
 		return err
 	}
 	view := r.overlay.Snapshot().View
-	view.Shape = dht.NewShape(roster)
 	for _, spec := range r.specs {
 		for _, zone := range view.Zones() {
 			host, _ := view.Host(spec.Name, zone)

@@ -2,8 +2,6 @@ package node
 
 import (
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/siterules"
@@ -11,11 +9,6 @@ import (
 
 // Rules is the node's files of rules.
 func (n *Node) Rules() *ruleset.Catalog { return n.rules }
-
-// RecordEvents hands events to the site's rules, in its open tick.
-func (n *Node) RecordEvents(events []*treelinev1.Event) (dht.Site, error) {
-	return n.config.Site, n.events.Add(n.rules.Current(), n.config.Site, events)
-}
 
 // runRules runs on the site's goroutine, once it has closed a tick. It returns
 // what the rules' trees are to carry.

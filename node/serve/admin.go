@@ -12,27 +12,17 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
-type admin struct {
-	treelinev1.UnimplementedAdminServer
-	node Node
-}
-
-func (a *admin) Retire(ctx context.Context, request *treelinev1.RetireRequest) (*treelinev1.RetireResponse, error) {
+func (s *Server) retire(_ context.Context, request *treelinev1.RetireRequest) (*treelinev1.RetireResponse, error) {
 	site, err := dht.ParseSite(request.GetSite())
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	book, name := a.node.Ledger(), string(site)
-	if err := inspect(ctx, a.node, func(s State) error {
-		switch {
-		case !s.Roster.Sites().Has(site) && !book.Has(ledger.Site, name):
-			return unknownSite(site)
-		case s.Running(site) && !request.GetUndo():
-			return status.Errorf(codes.FailedPrecondition, "site %s is running; stop its node first", site)
-		}
-		return nil
-	}); err != nil {
-		return nil, err
+	book, name, known := s.Ledger, string(site), s.Overlay.Snapshot()
+	switch {
+	case !known.Roster.Sites().Has(site) && !book.Has(ledger.Site, name):
+		return nil, unknownSite(site)
+	case known.Running(site) && !request.GetUndo():
+		return nil, status.Errorf(codes.FailedPrecondition, "site %s is running; stop its node first", site)
 	}
 	if request.GetUndo() {
 		err = book.Delete(ledger.Retired, name)
@@ -42,23 +32,19 @@ func (a *admin) Retire(ctx context.Context, request *treelinev1.RetireRequest) (
 	return &treelinev1.RetireResponse{Site: name, Retired: !request.GetUndo()}, saved(book, err)
 }
 
-func (a *admin) Revoke(_ context.Context, request *treelinev1.RevokeRequest) (*treelinev1.RevokeResponse, error) {
+func (s *Server) revoke(_ context.Context, request *treelinev1.RevokeRequest) (*treelinev1.RevokeResponse, error) {
 	id, err := secret.ParseID(request.GetId())
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	return &treelinev1.RevokeResponse{Id: id}, saved(a.node.Ledger(), a.node.Ledger().Put(ledger.Revoked, id, ""))
+	return &treelinev1.RevokeResponse{Id: id}, saved(s.Ledger, s.Ledger.Put(ledger.Revoked, id, ""))
 }
 
-func (a *admin) Relearn(ctx context.Context, _ *treelinev1.RelearnRequest) (*treelinev1.RelearnResponse, error) {
-	if err := a.node.Relearn(ctx); err != nil {
+func (s *Server) relearn(ctx context.Context, _ *treelinev1.RelearnRequest) (*treelinev1.RelearnResponse, error) {
+	if err := s.Relearn(ctx); err != nil {
 		return nil, unavailable(err)
 	}
-	response := &treelinev1.RelearnResponse{}
-	return response, inspect(ctx, a.node, func(s State) error {
-		response.Site = string(s.Site)
-		return nil
-	})
+	return &treelinev1.RelearnResponse{Site: string(s.site())}, nil
 }
 
 // saved makes a write to the ledger durable before it is acknowledged.

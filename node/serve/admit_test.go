@@ -3,25 +3,17 @@ package serve
 import (
 	"context"
 	"fmt"
-	"net/netip"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/precision"
 )
 
 func wantRefusal(t *testing.T, err error, cause string) {
@@ -58,10 +50,10 @@ func TestClassIsTheClaimOrTheMetricsUnderTheTokensCap(t *testing.T) {
 		{"bulk", "rtt", "", "bulk"},
 	} {
 		ctx, conn := s.connect(t, c.limit)
-		before := s.admission.queues()
+		before := s.queues()
 		_, err := treelinev1.NewTreelineClient(conn).Query(ctx, &treelinev1.QueryRequest{Metric: c.metric, Class: c.claim})
 		got := fmt.Sprint(err)
-		for class, queue := range s.admission.queues() {
+		for class, queue := range s.queues() {
 			if queue.GetServed() > before[class].GetServed() {
 				got = queue.GetClass()
 			}
@@ -114,7 +106,7 @@ func TestQueryIsForwardedOnceWithItsClass(t *testing.T) {
 	client, request := treelinev1.NewTreelineClient(conn), &treelinev1.QueryRequest{Metric: "traffic"}
 
 	a.fill(t, admission.Bulk)
-	const queries = 2 * MaxForwards
+	const queries = 2 * query.MaxForwards
 	for range queries {
 		if answer, err := client.Query(ctx, request); err != nil || answer.GetHost() != "b" {
 			t.Fatalf("%v, %v", answer, err)
@@ -125,39 +117,9 @@ func TestQueryIsForwardedOnceWithItsClass(t *testing.T) {
 	wantRefusal(t, err, "bulk queue is too long")
 
 	// Had b sent the last one back, a would have refused it twice.
-	atA, atB := a.admission.queues()[admission.Bulk], b.admission.queues()[admission.Bulk]
+	atA, atB := a.queues()[admission.Bulk], b.queues()[admission.Bulk]
 	if atA.GetForwarded() != queries || atA.GetRefused() != 1 || atB.GetServed() != queries || atB.GetRefused() != 1 || a.dials.Load() != 1 {
 		t.Errorf("a has %v after %d dials, and b has %v", atA, a.dials.Load(), atB)
-	}
-}
-
-func TestForwardingIsBoundedAndSparesAPeerThatFailed(t *testing.T) {
-	r := relay{peers: []*relayPeer{{}, {}}}
-	failed := r.take(admission.Bulk)
-	r.release(failed, admission.Bulk, true)
-	if !failed.resume[admission.Critical].IsZero() || failed.resume[admission.Bulk].IsZero() {
-		t.Errorf("the pauses end at %v", failed.resume)
-	}
-	failed.resume[admission.Bulk] = time.Now().Add(time.Hour)
-	for range MaxForwards {
-		if p := r.take(admission.Bulk); p == nil || p == failed {
-			t.Fatalf("got %v", p)
-		}
-	}
-	if r.take(admission.Bulk) != nil || r.take(admission.Critical) == nil {
-		t.Error("the limit is not each class's own")
-	}
-}
-
-func TestForwardsGoToTheNearestLiveNodes(t *testing.T) {
-	state := stateOf(t, "jp/chubu/a", "jp/chubu/b", "jp/chubu/down", "jp/chubu2/c", "jp/kanto/d", "us/e", "us/f")
-	state.Absent = map[dht.Site]gossip.Reason{"jp/chubu/down": gossip.Down}
-	var got []dht.Site
-	for _, target := range state.forwardTargets() {
-		got = append(got, target.site)
-	}
-	if slices.Sort(got[1:]); !slices.Equal(got, []dht.Site{"jp/chubu/b", "jp/chubu2/c", "jp/kanto/d"}) {
-		t.Errorf("got %v", got)
 	}
 }
 
@@ -171,49 +133,12 @@ func TestWaitingForAFirstAnswerHoldsNoWorker(t *testing.T) {
 			_, err := treelinev1.NewTreelineClient(conn).Query(ctx, &treelinev1.QueryRequest{Metric: "rtt"})
 			ended <- err
 		}()
-		await(t, func() bool { return s.admission.queues()[admission.Interactive].GetServed() > uint64(i) })
+		await(t, func() bool { return s.queues()[admission.Interactive].GetServed() > uint64(i) })
 	}
 	s.publish(t, "rtt")
 	for range queries {
 		if err := <-ended; err != nil {
 			t.Error(err)
-		}
-	}
-}
-
-func TestLesserClassesLeaveRoomForReadersAndTopics(t *testing.T) {
-	for limit, topicOf := range map[int]func(int) aggregate.Topic{
-		MaxReaders: func(int) aggregate.Topic { return aggregate.Topic{} },
-		MaxTopics:  func(i int) aggregate.Topic { return aggregate.Topic{Metric: fmt.Sprint(i)} },
-	} {
-		answers, joined := NewAnswers(nil), 0
-		for i, class := range []admission.Class{admission.Bulk, admission.Interactive, admission.Critical} {
-			for ; joined <= limit; joined++ {
-				if _, err := answers.join(topicOf(joined), class, true); err != nil {
-					break
-				}
-			}
-			if want := limit / 8 * (6 + i); joined != want {
-				t.Errorf("%v stopped at %d, want %d", class, joined, want)
-			}
-		}
-	}
-}
-
-func TestSharedEncodingsAreTheAnswer(t *testing.T) {
-	e := &edition{Answer: &aggregate.Answer{Sites: 1, Keyed: true}}
-	for i := range uint64(2 * maxEncodings) {
-		e.Top = append(e.Top, aggregate.KeyRange{Key: netip.IPv6Loopback().String(), Range: precision.Range{Hi: 100 - i}})
-	}
-	for limit := range uint32(3 * maxEncodings) {
-		message, _ := e.encode(limit)
-		bytes, _ := proto.Marshal(message)
-		got := &treelinev1.Answer{}
-		if err := proto.Unmarshal(bytes, got); err != nil || !proto.Equal(got, api.EncodeAnswer(e.Answer, int(limit))) {
-			t.Errorf("limit %d: %v, %v", limit, got, err)
-		}
-		if again, _ := e.encode(limit); (again == message) != (limit < maxEncodings || int(limit) >= len(e.Top)) {
-			t.Errorf("limit %d: shared is %v", limit, again == message)
 		}
 	}
 }

@@ -4,37 +4,41 @@ import (
 	"context"
 
 	"github.com/treeline-net/treeline/api/peerv1"
-	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/alert"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 )
 
-type peer struct {
+// links is the part of the peers' service that carries the trees.
+type links struct {
 	peerv1.UnimplementedPeerServer
-	links *overlay.Overlay
-	node  Node
+	overlay *overlay.Overlay
 }
 
-func (p *peer) Link(stream peerv1.Peer_LinkServer) error { return p.links.Accept(stream) }
+func (l links) Link(stream peerv1.Peer_LinkServer) error { return l.overlay.Accept(stream) }
 
-func (p *peer) Children(ctx context.Context, request *peerv1.ChildrenRequest) (*peerv1.ChildrenResponse, error) {
-	if p.node == nil {
-		return p.UnimplementedPeerServer.Children(ctx, request)
-	}
-	response := &peerv1.ChildrenResponse{}
-	return response, inspect(ctx, p.node, func(s State) error {
-		response.Spec = s.hashOf(request.GetMetric())
-		for _, c := range s.Engine.Children(request.GetMetric()) {
-			child := &treelinev1.Vertex{
-				Vertex: string(c.Child), Parent: new(string(c.Parent)), Host: new(string(c.Host)),
-				Sites: new(uint32(c.Sites)), Cost: new(c.Cost), Exact: new(c.Exact), Late: new(c.Late), Dormant: uint32(c.Dormant),
-			}
-			if g := c.Grant; g != nil {
-				child.Grant = &treelinev1.Grant{
-					Absolute: g.Absolute, Share: g.Share, Relative: g.Relative, Coarse: g.Coarse, Focus: uint32(c.Focus),
-				}
-			}
-			response.Children = append(response.Children, child)
-		}
-		return nil
-	})
+// peer is the service that only nodes may call. It passes no admission, since the caller's has been passed.
+type peer struct {
+	links
+	*Server
+}
+
+func (p peer) Children(ctx context.Context, request *peerv1.ChildrenRequest) (*peerv1.ChildrenResponse, error) {
+	return p.Queries.ChildrenForPeer(ctx, request.GetMetric())
+}
+
+func (p peer) Read(ctx context.Context, request *peerv1.ReadRequest) (*peerv1.ReadResponse, error) {
+	return p.Queries.ReadForPeer(ctx, request)
+}
+
+func (p peer) Keep(_ context.Context, request *peerv1.KeepRequest) (*peerv1.KeepResponse, error) {
+	return &peerv1.KeepResponse{}, p.Keeper.Keep(request.GetRecords())
+}
+
+func (p peer) Recall(_ context.Context, request *peerv1.RecallRequest) (*peerv1.RecallResponse, error) {
+	records, err := p.Keeper.Recall(request)
+	return &peerv1.RecallResponse{Records: records}, err
+}
+
+func (p peer) Post(ctx context.Context, request *peerv1.PostRequest) (*peerv1.PostResponse, error) {
+	return &peerv1.PostResponse{}, alert.PostFor(ctx, p.Ledger, request.GetReceiver(), request.GetBody())
 }

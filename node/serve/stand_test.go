@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,45 +20,32 @@ import (
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/link"
+	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // A stand serves the public service over TLS, as a node does, but its engine
 // stands still: the test gives the answers. Each class has one worker, and one
 // place in its queue.
 type stand struct {
-	Node
-	ring      secret.Ring
-	guard     *secure.Guard
-	answers   *Answers
-	admission *Admission
-	dials     atomic.Int64
-
-	mu    sync.Mutex
-	state State
+	*Server
+	ring  secret.Ring
+	gate  *admission.Gate
+	dials atomic.Int64 // by its pool
 }
 
-func (s *stand) Inspect(_ context.Context, f func(State)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	f(s.state)
-	return nil
-}
-
-func (s *stand) Status(context.Context) (*treelinev1.StatusResponse, error) {
-	return &treelinev1.StatusResponse{}, nil
-}
-
-func (s *stand) Catalog() *metric.Catalog {
-	l, _ := ledger.Open(nil) // with no store, nothing can fail
-	return metric.NewCatalog(s.state.Specs, l, nil, "", nil)
-}
+func (s *stand) queues() []*treelinev1.Queue { return s.Queries.Admission.Queues() }
 
 func (s *stand) Send(_ string, send func()) { send() }
 
@@ -86,64 +72,64 @@ func await(t *testing.T, condition func() bool) {
 	}
 }
 
-// stateOf is what a site knows that has met the others.
-func stateOf(t *testing.T, site dht.Site, others ...dht.Site) State {
-	s := State{Site: site, Specs: builtin.Specs(time.Minute), ClassOf: builtin.Class}
-	var err error
-	s.Engine, err = aggregate.NewEngine(aggregate.Config{Site: site, Specs: s.Specs})
-	check(t, err)
-	s.Roster, err = dht.NewRoster(append(others, site)...)
-	check(t, err)
-	s.Addresses = map[dht.Site]netip.AddrPort{site: {}}
-	for _, other := range others {
-		s.Addresses[other] = netip.AddrPort{}
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
 	}
-	return s
+	return value
 }
 
 func startStands(t *testing.T, sites ...dht.Site) (stands []*stand) {
 	ring, file := secret.Ring{secret.New()}, filepath.Join(t.TempDir(), "secret")
 	check(t, os.WriteFile(file, []byte(ring[0].Reveal()), 0o600))
-	addresses, listeners := map[dht.Site]netip.AddrPort{}, map[dht.Site]net.Listener{}
-	for _, site := range sites {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		check(t, err)
-		listeners[site], addresses[site] = listener, listener.Addr().(*net.TCPAddr).AddrPort()
-	}
+	cluster := gossip.Membership{Roster: must(dht.NewRoster(sites...)), Addresses: map[dht.Site]netip.AddrPort{}}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	for _, site := range sites {
-		s := &stand{ring: ring, state: stateOf(t, site, slices.DeleteFunc(slices.Clone(sites), func(other dht.Site) bool { return other == site })...)}
-		s.state.Addresses, s.answers = addresses, NewAnswers(s)
-		var err error
-		s.guard, err = secure.Open(secure.Config{
-			Site: site, SecretFile: file, Revoked: func(string) bool { return false }, Log: slog.New(slog.DiscardHandler),
-		})
-		check(t, err)
-		one := [...]int{1, 1, 1}
-		pool := peers.NewPool(link.Dialer{Guard: s.guard, Network: s}, func(site dht.Site) netip.AddrPort { return addresses[site] })
-		running.Go(func() { _ = pool.Run(t.Context()) })
-		s.admission, err = NewAdmission(s, pool, admission.Config{Workers: 3, Weights: one, Queues: one, NoLending: true})
-		check(t, err)
-		server := grpc.NewServer(s.guard.ServerOptions()...)
-		Register(server, s, s.answers, s.admission)
-		running.Go(func() { _ = Run(t.Context(), server, listeners[site]) })
-		running.Go(func() { _ = s.admission.Run(t.Context()) })
-		await(t, func() bool {
-			s.admission.relay.mu.Lock()
-			defer s.admission.relay.mu.Unlock()
-			return len(s.admission.relay.peers) == len(sites)-1
-		})
+		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		s := newStand(site, file, listener.Addr().(*net.TCPAddr).AddrPort())
+		s.ring, cluster.Addresses[site] = ring, s.Address
+		running.Go(func() { _ = s.RunGRPC(t.Context(), listener) })
+		running.Go(func() { _ = s.Overlay.Run(t.Context()) })
+		running.Go(func() { _ = s.Queries.Peers.Run(t.Context()) })
+		running.Go(func() { _ = s.Gossip.Run(t.Context()) })
 		stands = append(stands, s)
 	}
+	for _, s := range stands {
+		check(t, s.Overlay.SetMembership(t.Context(), cluster))
+	}
 	return stands
+}
+
+func newStand(site dht.Site, secretFile string, address netip.AddrPort) *stand {
+	log, specs, one := slog.New(slog.DiscardHandler), builtin.Specs(time.Minute), [...]int{1, 1, 1}
+	s := &stand{gate: must(admission.NewGate(admission.Config{Workers: 3, Weights: one, Queues: one, NoLending: true}))}
+	guard, book := must(secure.Open(secure.Config{Site: site, SecretFile: secretFile})), must(ledger.Open(nil))
+	rules := ruleset.NewCatalog(book, log)
+	metrics := metric.NewCatalog(specs, book, rules, "", log)
+	o := must(overlay.New(overlay.Config{Site: site, Specs: specs, Dialer: link.Dialer{Guard: guard}, Log: log}))
+	pool := peers.NewPool(link.Dialer{Guard: guard, Network: s}, o.Address)
+	alone := must(gossip.Listen(gossip.Config{
+		Site: site, Address: netip.AddrPortFrom(address.Addr(), 0), Listen: address,
+		Ledger: book, Clock: new(clock.Clock), Log: log,
+	}))
+	s.Server = New(Parts{
+		Address: address, Log: log, Guard: guard, Gossip: alone, Ledger: book, Overlay: o, Metrics: metrics, Rules: rules,
+		Queries: &query.Service{
+			Overlay: o, Peers: pool, Metrics: metrics, Cache: query.NewCache(o, rules), Admission: query.NewAdmission(s.gate),
+		},
+		Keeper:     &history.Keeper{Overlay: o, Peers: pool, Metrics: metrics, Log: log},
+		SiteStatus: func() *SiteStatus { return &SiteStatus{} },
+		Files:      func() []DataFile { return nil },
+	})
+	return s
 }
 
 // connect gives a connection, and a context that bears a token with this cap.
 func (s *stand) connect(t *testing.T, maxClass string) (context.Context, *grpc.ClientConn) {
 	token, err := s.ring.NewToken(time.Now().Add(time.Hour), maxClass)
 	check(t, err)
-	conn, err := grpc.NewClient("passthrough:///"+s.state.Addresses[s.state.Site].String(), grpc.WithNoProxy(),
+	conn, err := grpc.NewClient("passthrough:///"+s.Address.String(), grpc.WithNoProxy(),
 		grpc.WithTransportCredentials(credentials.NewTLS(secret.ClientTLS(nil, s.ring.Authorities(), ""))))
 	check(t, err)
 	t.Cleanup(func() { conn.Close() })
@@ -154,16 +140,16 @@ func (s *stand) connect(t *testing.T, maxClass string) (context.Context, *grpc.C
 func (s *stand) publish(t *testing.T, metrics ...string) {
 	for _, metric := range metrics {
 		name := aggregate.Topic{Metric: metric, Zone: dht.Root}
-		followed, err := s.answers.follow(t.Context(), name, admission.Critical)
-		check(t, err)
-		s.answers.Publish([]*aggregate.Answer{{Topic: name, Spec: s.state.hashOf(name.Metric), Host: s.state.Site, Every: time.Hour}})
-		s.answers.leave(followed)
+		subscription := must(s.Queries.Cache.Subscribe(t.Context(), name, admission.Critical))
+		answer := &aggregate.Answer{Topic: name, Spec: s.Overlay.Snapshot().SpecHash(metric), Host: s.site(), Every: time.Hour}
+		s.Queries.Cache.Take(overlay.Update{Output: aggregate.Output{Answers: []*aggregate.Answer{answer}}})
+		subscription.Close()
 	}
 }
 
 // fill takes a class's worker and the place in its queue, until release is called.
 func (s *stand) fill(t *testing.T, class admission.Class) (release func()) {
-	gate := s.admission.gate
+	gate := s.gate
 	check(t, gate.Enter(t.Context(), class))
 	ctx, cancel := context.WithCancel(t.Context())
 	var waiter sync.WaitGroup

@@ -1,47 +1,88 @@
 package serve
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/query"
+	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
-func (p *public) Status(ctx context.Context, request *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error) {
-	var site dht.Site // stays empty for this node
-	err := inspect(ctx, p.node, func(s State) error {
-		zone, err := parseZone(request.GetSite())
-		switch named := dht.Site(zone); {
-		case err != nil, request.GetSite() == "", named == s.Site:
-			return err
-		case !s.Roster.Sites().Has(named):
-			return unknownSite(named)
-		default:
-			site = named
-			return nil
-		}
-	})
+// SiteStatus is what a site publishes after each tick. It is never changed.
+type SiteStatus struct {
+	Described *treelinev1.StatusResponse
+	Rules     map[uint64]siterules.Status
+}
+
+// A DataFile is one that the node writes.
+type DataFile struct {
+	Name    string
+	Failure error // of the last write
+}
+
+// status is how an overload is seen, so a question about this node never waits,
+// unless its token is capped below critical.
+func (s *Server) status(
+	ctx context.Context, class admission.Class, request *treelinev1.StatusRequest,
+) (response *treelinev1.StatusResponse, err error) {
+	if request.GetSite() == "" && capOf(ctx) == admission.Critical {
+		return s.describeNode(ctx)
+	}
+	zone, err := query.ParseZone(cmp.Or(request.GetSite(), string(s.site())))
 	if err != nil {
 		return nil, err
 	}
-	if site != "" {
-		return p.statusAt(ctx, site)
-	}
-	response, err := p.node.Status(ctx)
-	if err != nil {
-		return nil, unavailable(err)
-	}
-	response.Queues = p.admission.queues()
-	return response, nil
+	err = s.Queries.Admission.AdmitInquiry(ctx, class, zone, func() (err error) {
+		response, err = s.statusOf(ctx, dht.Site(zone))
+		return err
+	})
+	return response, err
 }
 
-func (p *public) statusAt(ctx context.Context, site dht.Site) (*treelinev1.StatusResponse, error) {
-	response, err := treelinev1.NewTreelineClient(p.admission.peers.To(site)).Status(ctx, &treelinev1.StatusRequest{})
-	if err != nil || response.GetSite() != string(site) {
-		return nil, status.Errorf(codes.Unavailable, "site %s does not answer; \"treeline sites\" shows whether it is down", site)
+func (s *Server) statusOf(ctx context.Context, site dht.Site) (*treelinev1.StatusResponse, error) {
+	known := s.Overlay.Snapshot()
+	switch {
+	case site == known.Site:
+		return s.describeNode(ctx)
+	case !known.Roster.Sites().Has(site):
+		return nil, unknownSite(site)
 	}
-	return response, nil
+	return s.Queries.StatusAt(ctx, site)
 }
+
+func (s *Server) describeNode(ctx context.Context) (*treelinev1.StatusResponse, error) {
+	node := &treelinev1.StatusResponse{
+		Site: string(s.site()), Listen: s.Address.String(), Started: timestamppb.New(s.started),
+		Gossip: new(s.Gossip.Address().String()), GossipBytesSent: s.Gossip.BytesSent(),
+		Queues: s.Queries.Admission.Queues(),
+	}
+	if offset := s.Gossip.ClockOffset(); offset != nil {
+		node.ClockOffsetS = new(offset.Seconds())
+	}
+	for _, m := range s.Metrics.Current().Metrics {
+		node.Metrics = append(node.Metrics, m.Name)
+	}
+	for _, file := range s.Files() {
+		described := &treelinev1.DataFile{Name: file.Name}
+		if file.Failure != nil {
+			described.Problem = new(text(file.Failure.Error()))
+		}
+		node.Files = append(node.Files, described)
+	}
+	proto.Merge(node, s.SiteStatus().Described)
+	if err := s.Overlay.DescribeLinks(ctx, node); err != nil {
+		return nil, unavailable(err)
+	}
+	node.Total.BytesSent += s.Keeper.BytesSent()
+	return node, nil
+}
+
+// text makes a file's name fit for protobuf, whose strings must be UTF-8.
+func text(s string) string { return strings.ToValidUTF8(s, "?") }

@@ -139,7 +139,3 @@ func (o *Overlay) DescribeLinks(ctx context.Context, status *treelinev1.StatusRe
 	return o.do(ctx, func() { o.links.Describe(status) })
 }
 
-// Inspect runs f with the engine, which it must not keep.
-func (o *Overlay) Inspect(ctx context.Context, f func(*aggregate.Engine)) error {
-	return o.do(ctx, func() { f(o.engine) })
-}

@@ -92,7 +92,8 @@ func newSite(t *testing.T, name dht.Site, ring ...secret.Secret) *site {
 	s.Guard = must(Open(config))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	s.address = listener.Addr().String()
-	server := grpc.NewServer(s.ServerOptions()...)
+	reads := func(method string) bool { return strings.HasPrefix(method, "/treeline.v1.Treeline/") }
+	server := grpc.NewServer(s.ServerOptions(Policy{TokenMayCall: reads})...)
 	treelinev1.RegisterTreelineServer(server, s)
 	treelinev1.RegisterAdminServer(server, s)
 	peerv1.RegisterPeerServer(server, s)

@@ -14,49 +14,43 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/peer"
-	"google.golang.org/grpc/reflection/grpc_reflection_v1"
-	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/query/admission"
 )
 
-// readOnly is all that a token may call. A method takes the secret until it is named here.
-var readOnly = map[string]bool{
-	treelinev1.Treeline_Query_FullMethodName:                                     true,
-	treelinev1.Treeline_Watch_FullMethodName:                                     true,
-	treelinev1.Treeline_Sites_FullMethodName:                                     true,
-	treelinev1.Treeline_Tree_FullMethodName:                                      true,
-	treelinev1.Treeline_Status_FullMethodName:                                    true,
-	treelinev1.History_Read_FullMethodName:                                       true,
-	treelinev1.Metrics_List_FullMethodName:                                       true,
-	treelinev1.Metrics_Show_FullMethodName:                                       true,
-	treelinev1.Rules_List_FullMethodName:                                         true,
-	treelinev1.Rules_Watch_FullMethodName:                                        true,
-	treelinev1.Alerts_List_FullMethodName:                                        true,
-	grpc_health_v1.Health_Check_FullMethodName:                                   true,
-	grpc_health_v1.Health_List_FullMethodName:                                    true,
-	grpc_health_v1.Health_Watch_FullMethodName:                                   true,
-	grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      true,
-	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: true,
+// A Policy is what a server adds to the guard's judging of calls.
+type Policy struct {
+	// TokenMayCall reports whether a token will do for a method. Any other takes the secret.
+	TokenMayCall func(method string) bool
+	// OnCall runs first, on the goroutine that reads the connection. It may be nil. It is
+	// here because a server has only one tap handle, which the guard takes.
+	OnCall func()
 }
 
 var peerMethods = "/" + peerv1.Peer_ServiceDesc.ServiceName + "/"
 
 // ServerOptions make a server require TLS and a credential. They must come before
-// other interceptors, and they take the server's one tap handle.
-func (g *Guard) ServerOptions() []grpc.ServerOption {
+// other interceptors.
+func (g *Guard) ServerOptions(policy Policy) []grpc.ServerOption {
+	judge := grpc.InTapHandle(func(ctx context.Context, info *tap.Info) (context.Context, error) {
+		if policy.OnCall != nil {
+			policy.OnCall()
+		}
+		if g == nil {
+			return ctx, nil
+		}
+		return g.authorize(ctx, info, policy)
+	})
 	if g == nil {
-		return nil
+		return []grpc.ServerOption{judge}
 	}
 	return []grpc.ServerOption{
-		grpc.Creds(transport{guard: g}), grpc.ConnectionTimeout(strangerTime), grpc.InTapHandle(g.authorize),
+		grpc.Creds(transport{guard: g}), grpc.ConnectionTimeout(strangerTime), judge,
 		grpc.ChainUnaryInterceptor(g.unary), grpc.ChainStreamInterceptor(g.stream),
 	}
 }
@@ -70,8 +64,7 @@ func (g *Guard) DialOption(peer dht.Site) grpc.DialOption {
 }
 
 // authorize judges a call by its headers, so a stranger's messages are never read.
-func (g *Guard) authorize(ctx context.Context, info *tap.Info) (context.Context, error) {
-	admission.TakeTurn() // a server has only this one tap handle
+func (g *Guard) authorize(ctx context.Context, info *tap.Info, policy Policy) (context.Context, error) {
 	from, _ := peer.FromContext(ctx)
 	over := from.AuthInfo.(authInfo)
 	if over.SecurityLevel != credentials.PrivacyAndIntegrity {
@@ -83,7 +76,7 @@ func (g *Guard) authorize(ctx context.Context, info *tap.Info) (context.Context,
 		return ctx, unauthenticated(err)
 	case p.caller.Site == "" && strings.HasPrefix(info.FullMethodName, peerMethods):
 		return ctx, status.Error(codes.PermissionDenied, "only nodes may call this service; clients call "+treelinev1.Treeline_ServiceDesc.ServiceName)
-	case p.holder == nil && !readOnly[info.FullMethodName]:
+	case p.holder == nil && !policy.TokenMayCall(info.FullMethodName):
 		return ctx, status.Error(codes.PermissionDenied, "a token can only read; give the cluster's secret with --secret-file")
 	}
 	over.conn.pass.Store(p)

@@ -16,6 +16,8 @@ var ErrBusy = errors.New("the queue is too long")
 // A Gate lets goroutines through as a Scheduler decides. It is safe for
 // concurrent use.
 type Gate struct {
+	config Config
+
 	mu        sync.Mutex
 	scheduler *Scheduler[chan struct{}] // a query's channel is closed when it may start
 }
@@ -26,8 +28,11 @@ func NewGate(config Config) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Gate{scheduler: scheduler}, nil
+	return &Gate{config: config, scheduler: scheduler}, nil
 }
+
+// Config is what the gate was made with.
+func (g *Gate) Config() Config { return g.config }
 
 // Enter waits for a worker, which the caller holds until it calls Leave. It
 // fails, holding none, with ErrBusy or the context's error.

@@ -10,7 +10,9 @@ import (
 	"encoding/json"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -25,66 +27,69 @@ import (
 // stallTimeout is how long a client may leave a response, or a line of one, untaken.
 const stallTimeout = 30 * time.Second
 
-// A Service answers in the name of the caller that a context bears. Its errors
-// are gRPC statuses.
-type Service interface {
-	Query(context.Context, *treelinev1.QueryRequest) (*treelinev1.Answer, error)
-	Sites(context.Context, *treelinev1.SitesRequest) (*treelinev1.SitesResponse, error)
-	Tree(context.Context, *treelinev1.TreeRequest) (*treelinev1.TreeResponse, error)
-	Status(context.Context, *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error)
-	History(context.Context, *treelinev1.HistoryRequest) (*treelinev1.HistoryResponse, error)
-	Alerts(context.Context, *treelinev1.ListAlertsRequest) (*treelinev1.ListAlertsResponse, error)
-	ListMetrics(context.Context, *treelinev1.ListRequest) (*treelinev1.ListResponse, error)
-	ShowMetric(context.Context, *treelinev1.ShowRequest) (*treelinev1.Metric, error)
-	Rules(context.Context, *treelinev1.ListRulesRequest) (*treelinev1.ListRulesResponse, error)
-	// Watch calls send with each answer, until either fails.
-	Watch(ctx context.Context, request *treelinev1.QueryRequest, send func(*treelinev1.Answer) error) error
-	// WatchEvents calls send with what each file of rules derives at each tick, until either fails.
-	WatchEvents(ctx context.Context, request *treelinev1.WatchEventsRequest, send func(*treelinev1.EventTick) error) error
+// A Call answers in the name of the caller that a context bears. Its errors are gRPC
+// statuses, and its responses may be shared.
+type Call struct {
+	Method     string // gRPC's full name
+	Path       string // under /api/v1/
+	NewRequest func() proto.Message
+	// Just one of these is set. Stream calls send with each response, until either fails.
+	Unary  func(ctx context.Context, request proto.Message) (proto.Message, error)
+	Stream func(ctx context.Context, request proto.Message, send func(proto.Message) error) error
+}
+
+// An API is the calls that are served over HTTP.
+type API []Call
+
+// Find returns the call of a method, which must be among them.
+func (a API) Find(method string) Call {
+	return a[slices.IndexFunc(a, func(c Call) bool { return c.Method == method })]
 }
 
 // Handler serves the paths under /api/.
-func Handler(service Service) http.Handler {
+func Handler(calls API) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /api/v1/query", unary(service.Query))
-	mux.Handle("GET /api/v1/sites", unary(service.Sites))
-	mux.Handle("GET /api/v1/tree", unary(service.Tree))
-	mux.Handle("GET /api/v1/status", unary(service.Status))
-	mux.Handle("GET /api/v1/history", unary(service.History))
-	mux.Handle("GET /api/v1/alerts", unary(service.Alerts))
-	mux.Handle("GET /api/v1/metric/list", unary(service.ListMetrics))
-	mux.Handle("GET /api/v1/metric/show", unary(service.ShowMetric))
-	mux.Handle("GET /api/v1/rules/list", unary(service.Rules))
-	mux.Handle("GET /api/v1/rules/watch", streaming(service, eventSources))
-	mux.Handle("GET /api/v1/watch", streaming(service, answerSources))
-	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
-		const calls = "query, watch, history, alerts, sites, tree, status, metric/list, metric/show, rules/list and rules/watch"
-		http.Error(w, "unknown call; under /api/v1/ are "+calls, http.StatusNotFound)
-	})
+	var paths []string
+	for _, c := range calls {
+		mux.Handle("GET /api/v1/"+c.Path, calls.handler(c))
+		paths = append(paths, c.Path)
+	}
+	last := len(paths) - 1
+	unknown := "unknown call; under /api/v1/ are " + strings.Join(paths[:last], ", ") + " and " + paths[last]
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, unknown, http.StatusNotFound) })
 	return mux
 }
 
-func unary[Request any, Response proto.Message](call func(context.Context, *Request) (Response, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		request := new(Request)
-		parameters, err := Parameters(r)
-		if err == nil {
-			err = fill(any(request).(proto.Message), parameters)
-		}
-		var response Response
-		if err == nil {
-			// The wait for a worker and a tick must not use up the time to write.
-			_ = setDeadline(w, time.Time{}) // the write fails too
-			response, err = call(r.Context(), request)
-			_ = setDeadline(w, time.Now().Add(stallTimeout))
-		}
-		if err != nil {
-			Fail(w, err)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(api.JSON(response)) // the client has gone
+func (a API) handler(c Call) http.Handler {
+	switch {
+	case c.Unary != nil:
+		return http.HandlerFunc(c.serveUnary)
+	case c.Method == treelinev1.Treeline_Watch_FullMethodName:
+		return streaming(a.answerSources)
 	}
+	return streaming(c.oneSource)
+}
+
+func (c Call) serveUnary(w http.ResponseWriter, r *http.Request) {
+	request := c.NewRequest()
+	parameters, err := Parameters(r)
+	if err == nil {
+		err = fill(request, parameters)
+	}
+	if err != nil {
+		Fail(w, err)
+		return
+	}
+	// The wait for a worker and a tick must not use up the time to write.
+	_ = setDeadline(w, time.Time{}) // the write fails too
+	response, err := c.Unary(r.Context(), request)
+	_ = setDeadline(w, time.Now().Add(stallTimeout))
+	if err != nil {
+		Fail(w, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(api.JSON(response)) // the client has gone
 }
 
 // setDeadline replaces the server's write timeout.

@@ -19,12 +19,19 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/serve/gateway"
+	"github.com/treeline-net/treeline/node/serve/gateway/gatewaytest"
 )
 
 const writeTimeout = 500 * time.Millisecond
 
 // echo puts each request in its answer.
-type echo struct{ gateway.Service }
+type echo struct{}
+
+var echoes = gateway.API{
+	gatewaytest.Unary(treelinev1.Treeline_Query_FullMethodName, "query", echo{}.Query),
+	gatewaytest.Stream(treelinev1.Treeline_Watch_FullMethodName, "watch", echo{}.Watch),
+	gatewaytest.Stream(treelinev1.Rules_Watch_FullMethodName, "rules/watch", echo{}.WatchEvents),
+}
 
 func (echo) Query(_ context.Context, request *treelinev1.QueryRequest) (*treelinev1.Answer, error) {
 	if request.GetMetric() == "busy" {
@@ -83,10 +90,10 @@ func TestRequestsAndFailures(t *testing.T) {
 		"rules/watch?types=A&types=B&zone=jp":  `200 {"rules":"[A B] false","zone":"jp"`,
 		"rules/watch?types=A&types=%ff":        `400 bad types "\xff"`,
 		"rules/watch?rules=gone":               "404 unknown rules",
-		"retire?site=a":                        "404 unknown call",
+		"retire?site=a":                        "404 unknown call; under /api/v1/ are query, watch and rules/watch",
 	} {
 		w := httptest.NewRecorder()
-		gateway.Handler(echo{}).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/api/v1/"+url, nil))
+		gateway.Handler(echoes).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/api/v1/"+url, nil))
 		if got := fmt.Sprintf("%d %s%s", w.Code, w.Header().Get("Retry-After"), w.Body); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %s, want %s", url, got, want)
 		}
@@ -118,7 +125,7 @@ func TestWaitsOutlastTheWriteTimeout(t *testing.T) {
 			listener, protocols := make(pipes), new(http.Protocols)
 			protocols.SetHTTP1(version == 1)
 			protocols.SetUnencryptedHTTP2(version == 2)
-			server := &http.Server{Handler: gateway.Handler(echo{}), WriteTimeout: writeTimeout, Protocols: protocols}
+			server := &http.Server{Handler: gateway.Handler(echoes), WriteTimeout: writeTimeout, Protocols: protocols}
 			go func() { _ = server.Serve(listener) }()
 			defer server.Close()
 			client := &http.Client{Transport: &http.Transport{DialContext: listener.dial, Protocols: protocols}}

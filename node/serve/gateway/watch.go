@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -13,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -22,11 +22,14 @@ import (
 // too, because a browser opens only six connections to a node.
 const MaxWatched = 16
 
-// A source sends the lines of one watch to a stream, until either fails.
-type source func(context.Context, Service, *stream) error
+// A source is one watch, whose responses are lines of a stream.
+type source struct {
+	call    Call
+	request proto.Message
+}
 
 // streaming merges the sources that a URL names into one response, which ends with the first of them.
-func streaming(service Service, sourcesOf func(url.Values) ([]source, error)) http.HandlerFunc {
+func streaming(sourcesOf func(url.Values) ([]source, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var sources []source
 		parameters, err := Parameters(r)
@@ -43,15 +46,16 @@ func streaming(service Service, sourcesOf func(url.Values) ([]source, error)) ht
 		out := &stream{w: w}
 		_ = setDeadline(w, time.Time{}) // the first write fails too
 		watches, ctx := errgroup.WithContext(r.Context())
-		for _, run := range sources {
-			watches.Go(func() error { return run(ctx, service, out) })
+		send := func(response proto.Message) error { return out.line(api.JSON(response)) }
+		for _, s := range sources {
+			watches.Go(func() error { return s.call.Stream(ctx, s.request, send) })
 		}
 		out.end(watches.Wait())
 	}
 }
 
 // answerSources gives one source for each metric, and one for the zone's events if they are wanted.
-func answerSources(parameters url.Values) (sources []source, err error) {
+func (a API) answerSources(parameters url.Values) (sources []source, err error) {
 	metrics := slices.Compact(slices.Sorted(slices.Values(parameters["metric"])))
 	if len(metrics) == 0 || len(metrics) > MaxWatched {
 		return nil, BadRequest("a watch takes from 1 to %d metrics, like ?metric=traffic&metric=rtt", MaxWatched)
@@ -61,8 +65,10 @@ func answerSources(parameters url.Values) (sources []source, err error) {
 		if err != nil || len(parameters["events"]) > 1 {
 			return nil, BadRequest("bad events %.32q; give true or false, once", parameters.Get("events"))
 		}
-		if parameters.Del("events"); wanted {
-			sources = append(sources, events(&treelinev1.WatchEventsRequest{Zone: parameters.Get("zone"), Recent: true}))
+		parameters.Del("events")
+		if wanted {
+			request := &treelinev1.WatchEventsRequest{Zone: parameters.Get("zone"), Recent: true}
+			sources = append(sources, source{a.Find(treelinev1.Rules_Watch_FullMethodName), request})
 		}
 	}
 	for _, metric := range metrics {
@@ -71,26 +77,14 @@ func answerSources(parameters url.Values) (sources []source, err error) {
 		if err := fill(request, parameters); err != nil {
 			return nil, err
 		}
-		sources = append(sources, answers(request))
+		sources = append(sources, source{a.Find(treelinev1.Treeline_Watch_FullMethodName), request})
 	}
 	return sources, nil
 }
 
-func eventSources(parameters url.Values) ([]source, error) {
-	request := &treelinev1.WatchEventsRequest{}
-	return []source{events(request)}, fill(request, parameters)
-}
-
-func answers(request *treelinev1.QueryRequest) source {
-	return func(ctx context.Context, service Service, out *stream) error {
-		return service.Watch(ctx, request, func(answer *treelinev1.Answer) error { return out.line(api.JSON(answer)) })
-	}
-}
-
-func events(request *treelinev1.WatchEventsRequest) source {
-	return func(ctx context.Context, service Service, out *stream) error {
-		return service.WatchEvents(ctx, request, func(tick *treelinev1.EventTick) error { return out.line(api.JSON(tick)) })
-	}
+func (c Call) oneSource(parameters url.Values) ([]source, error) {
+	request := c.NewRequest()
+	return []source{{c, request}}, fill(request, parameters)
 }
 
 // A stream is a response of JSON lines, which outlasts the server's write timeout.

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/serve/gateway"
@@ -23,20 +24,12 @@ import (
 // longestWait is how long a scrape waits for an answer, unless Prometheus is less patient.
 const longestWait = 8 * time.Second
 
-// A Service answers in the name of the caller that a context bears.
-type Service interface {
-	Query(context.Context, *treelinev1.QueryRequest) (*treelinev1.Answer, error)
-	Status(context.Context, *treelinev1.StatusRequest) (*treelinev1.StatusResponse, error)
-	Alerts(context.Context, *treelinev1.ListAlertsRequest) (*treelinev1.ListAlertsResponse, error)
-	Rules(context.Context, *treelinev1.ListRulesRequest) (*treelinev1.ListRulesResponse, error)
-}
-
 // Handler serves /metrics.
-func Handler(service Service) http.Handler {
+func Handler(api gateway.API) http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		all, err := gather(service, r)
+		all, err := gather(api, r)
 		if err != nil {
 			gateway.Fail(w, err)
 			return
@@ -47,10 +40,11 @@ func Handler(service Service) http.Handler {
 	})
 }
 
-func gather(service Service, r *http.Request) (*samples, error) {
+func gather(api gateway.API, r *http.Request) (*samples, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), patience(r))
 	defer cancel()
-	node, err := service.Status(ctx, &treelinev1.StatusRequest{})
+	node, err := call[treelinev1.StatusResponse](ctx, api, treelinev1.Treeline_Status_FullMethodName,
+		&treelinev1.StatusRequest{})
 	if err != nil {
 		return nil, err
 	}
@@ -61,10 +55,15 @@ func gather(service Service, r *http.Request) (*samples, error) {
 	answers, failures := make([]*treelinev1.Answer, len(requests)), make([]error, len(requests))
 	var queries sync.WaitGroup
 	for i, request := range requests {
-		queries.Go(func() { answers[i], failures[i] = service.Query(ctx, request) })
+		queries.Go(func() {
+			answers[i], failures[i] = call[treelinev1.Answer](ctx, api, treelinev1.Treeline_Query_FullMethodName, request)
+		})
 	}
-	alerts, _ := service.Alerts(ctx, &treelinev1.ListAlertsRequest{}) // what is not known has no series
-	rules, _ := service.Rules(ctx, &treelinev1.ListRulesRequest{})
+	// What is not known has no series.
+	alerts, _ := call[treelinev1.ListAlertsResponse](ctx, api, treelinev1.Alerts_List_FullMethodName,
+		&treelinev1.ListAlertsRequest{})
+	rules, _ := call[treelinev1.ListRulesResponse](ctx, api, treelinev1.Rules_List_FullMethodName,
+		&treelinev1.ListRulesRequest{})
 	queries.Wait()
 
 	all := &samples{}
@@ -81,6 +80,15 @@ func gather(service Service, r *http.Request) (*samples, error) {
 		}
 	}
 	return all, nil
+}
+
+// call returns nil with an error.
+func call[Out any](ctx context.Context, api gateway.API, method string, request proto.Message) (*Out, error) {
+	response, err := api.Find(method).Unary(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return any(response).(*Out), nil
 }
 
 // patience leaves a fifth of Prometheus's timeout for sending what there is.

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/serve/gateway"
+	"github.com/treeline-net/treeline/node/serve/gateway/gatewaytest"
 	"github.com/treeline-net/treeline/node/serve/scrape"
 )
 
@@ -66,10 +68,19 @@ func (canned) Rules(context.Context, *treelinev1.ListRulesRequest) (*treelinev1.
 	}}, nil
 }
 
+func (c canned) api() gateway.API {
+	return gateway.API{
+		gatewaytest.Unary(treelinev1.Treeline_Status_FullMethodName, "", c.Status),
+		gatewaytest.Unary(treelinev1.Treeline_Query_FullMethodName, "", c.Query),
+		gatewaytest.Unary(treelinev1.Alerts_List_FullMethodName, "", c.Alerts),
+		gatewaytest.Unary(treelinev1.Rules_List_FullMethodName, "", c.Rules),
+	}
+}
+
 func get(node canned, query string) (int, string) {
 	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/metrics?"+query, nil)
 	r.Header.Set("X-Prometheus-Scrape-Timeout-Seconds", "0.05")
-	scrape.Handler(node).ServeHTTP(w, r)
+	scrape.Handler(node.api()).ServeHTTP(w, r)
 	return w.Code, w.Body.String()
 }
 

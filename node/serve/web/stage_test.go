@@ -16,6 +16,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/serve/gateway"
+	"github.com/treeline-net/treeline/node/serve/gateway/gatewaytest"
 	"github.com/treeline-net/treeline/node/serve/web"
 )
 
@@ -23,7 +24,6 @@ const markup = `<img src="x"><b>&amp;`
 
 // A stage is a cluster that does as a test says. Its site west/a is congested, unless it is calm.
 type stage struct {
-	gateway.Service
 	*httptest.Server
 	eastIsDown atomic.Bool
 	isCalm     atomic.Bool
@@ -37,10 +37,23 @@ type stage struct {
 func newStage(t *testing.T) *stage {
 	s, mux := &stage{rules: script{start: time.Now().Truncate(time.Second)}}, http.NewServeMux()
 	mux.Handle("/", web.Page())
-	mux.Handle("/api/", web.SameOrigin(gateway.Handler(s)))
+	mux.Handle("/api/", web.SameOrigin(gateway.Handler(s.api())))
 	s.Server = httptest.NewServer(web.Confine(mux))
 	t.Cleanup(s.end)
 	return s
+}
+
+func (s *stage) api() gateway.API {
+	return gateway.API{
+		gatewaytest.Unary(treelinev1.Treeline_Query_FullMethodName, "query", s.Query),
+		gatewaytest.Unary(treelinev1.Treeline_Sites_FullMethodName, "sites", s.Sites),
+		gatewaytest.Unary(treelinev1.Treeline_Tree_FullMethodName, "tree", s.Tree),
+		gatewaytest.Unary(treelinev1.Treeline_Status_FullMethodName, "status", s.Status),
+		gatewaytest.Unary(treelinev1.History_Read_FullMethodName, "history", s.History),
+		gatewaytest.Unary(treelinev1.Rules_List_FullMethodName, "rules/list", s.Rules),
+		gatewaytest.Stream(treelinev1.Treeline_Watch_FullMethodName, "watch", s.Watch),
+		gatewaytest.Stream(treelinev1.Rules_Watch_FullMethodName, "rules/watch", s.WatchEvents),
+	}
 }
 
 // until waits for something to become true of a stage.

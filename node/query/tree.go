@@ -1,4 +1,4 @@
-package serve
+package query
 
 import (
 	"context"
@@ -7,10 +7,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/cluster/overlay"
 )
 
 const (
@@ -30,22 +31,16 @@ type treeWalk struct {
 	byParentHost map[dht.Site][]*treelinev1.Vertex
 }
 
-func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*treelinev1.TreeResponse, error) {
-	name, err := parseTopic(request.GetMetric(), request.GetZone())
+// Tree describes a metric's tree beneath a zone, to a depth, or whole for 0. It asks each
+// host about the vertices that report to it.
+func (s *Service) Tree(ctx context.Context, topic aggregate.Topic, depth uint32) (*treelinev1.TreeResponse, error) {
+	known, view, err := s.viewOf(ctx, topic)
 	if err != nil {
 		return nil, err
 	}
-	walk := treeWalk{metric: name.Metric, depth: request.GetDepth(), byParentHost: map[dht.Site][]*treelinev1.Vertex{}}
-	var spec uint64
-	var membership gossip.Membership
-	if err := inspect(ctx, p.node, func(s State) error {
-		walk.view, membership, spec = s.Engine.ViewFor(name.Metric), s.Membership, s.hashOf(name.Metric)
-		return s.checkTopic(name)
-	}); err != nil {
-		return nil, err
-	}
-	walk.view.Shape = dht.NewShape(membership.Roster) // the engine's own is not to be shared
-	walk.visit(name.Zone, 0)
+	spec := known.SpecHash(topic.Metric)
+	walk := treeWalk{view: view, metric: topic.Metric, depth: depth, byParentHost: map[dht.Site][]*treelinev1.Vertex{}}
+	walk.visit(topic.Zone, 0)
 
 	ctx, cancel := context.WithTimeout(ctx, treeTimeout)
 	defer cancel()
@@ -53,7 +48,7 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 	hosts.SetLimit(hostsAtOnce)
 	for host, vertices := range walk.byParentHost {
 		hosts.Go(func() error {
-			children, err := p.childrenAt(ctx, host, name.Metric, spec)
+			children, err := s.childrenAt(ctx, host, topic.Metric, spec)
 			fillIn(vertices, children)
 			return err
 		})
@@ -62,13 +57,48 @@ func (p *public) Tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 	if top := walk.vertices[0]; top.Parent == nil {
 		coverRoot(top, walk.vertices)
 	}
-	return &treelinev1.TreeResponse{Metric: name.Metric, Vertices: walk.vertices}, nil
+	return &treelinev1.TreeResponse{Metric: topic.Metric, Vertices: walk.vertices}, nil
+}
+
+// viewOf checks a topic, and gives the view by which the engine routes its metric.
+func (s *Service) viewOf(ctx context.Context, topic aggregate.Topic) (*overlay.Snapshot, dht.View, error) {
+	view, err := s.Overlay.ViewFor(ctx, topic.Metric)
+	if err != nil {
+		return nil, view, unavailable(err)
+	}
+	known := s.Overlay.Snapshot()
+	return known, view, CheckTopic(known, topic)
+}
+
+// ChildrenForPeer is this node's part in another's Tree or Sites.
+func (s *Service) ChildrenForPeer(ctx context.Context, metric string) (*peerv1.ChildrenResponse, error) {
+	children, spec, err := s.Overlay.Children(ctx, metric)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	response := &peerv1.ChildrenResponse{Spec: spec}
+	for _, c := range children {
+		child := &treelinev1.Vertex{
+			Vertex: string(c.Child), Parent: new(string(c.Parent)), Host: new(string(c.Host)),
+			Sites: new(uint32(c.Sites)), Dormant: uint32(c.Dormant),
+			Cost: new(c.Cost), Exact: new(c.Exact), Late: new(c.Late),
+		}
+		if g := c.Grant; g != nil {
+			child.Grant = &treelinev1.Grant{
+				Absolute: g.Absolute, Share: g.Share, Relative: g.Relative, Coarse: g.Coarse, Focus: uint32(c.Focus),
+			}
+		}
+		response.Children = append(response.Children, child)
+	}
+	return response, nil
 }
 
 var errOtherSpec = errors.New("the host is on another spec")
 
-func (p *public) childrenAt(ctx context.Context, host dht.Site, metric string, spec uint64) ([]*treelinev1.Vertex, error) {
-	response, err := peerv1.NewPeerClient(p.admission.peers.To(host)).Children(ctx, &peerv1.ChildrenRequest{Metric: metric})
+func (s *Service) childrenAt(
+	ctx context.Context, host dht.Site, metric string, spec uint64,
+) ([]*treelinev1.Vertex, error) {
+	response, err := peerv1.NewPeerClient(s.Peers.To(host)).Children(ctx, &peerv1.ChildrenRequest{Metric: metric})
 	if err == nil && response.GetSpec() != spec {
 		return nil, errOtherSpec
 	}
@@ -80,13 +110,13 @@ func coverRoot(root *treelinev1.Vertex, vertices []*treelinev1.Vertex) {
 	for _, v := range vertices {
 		if v.GetParent() == root.GetVertex() && v.Sites != nil && !v.GetLate() {
 			root.Sites = new(root.GetSites() + v.GetSites())
-			excuse(root, v.GetDormant())
+			discountDormant(root, v.GetDormant())
 		}
 	}
 }
 
-// excuse takes dormant sites out of those that a vertex is expected to cover.
-func excuse(v *treelinev1.Vertex, dormant uint32) {
+// discountDormant takes dormant sites out of those that a vertex is expected to cover.
+func discountDormant(v *treelinev1.Vertex, dormant uint32) {
 	v.Dormant, v.Expected = v.Dormant+dormant, v.Expected-min(dormant, v.Expected)
 }
 
@@ -113,10 +143,11 @@ func (w *treeWalk) visit(id dht.Vertex, level uint32) {
 func fillIn(vertices, children []*treelinev1.Vertex) {
 	for _, v := range vertices {
 		for _, child := range children {
-			if child.GetVertex() == v.GetVertex() && child.GetParent() == v.GetParent() && child.GetHost() == v.GetHost() {
+			sameEdge := child.GetVertex() == v.GetVertex() && child.GetParent() == v.GetParent()
+			if sameEdge && child.GetHost() == v.GetHost() {
 				v.Sites, v.Grant = child.Sites, child.GetGrant()
 				v.Cost, v.Exact, v.Late = child.Cost, child.Exact, child.Late
-				excuse(v, child.GetDormant())
+				discountDormant(v, child.GetDormant())
 			}
 		}
 	}

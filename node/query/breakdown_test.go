@@ -1,4 +1,4 @@
-package serve
+package query
 
 import (
 	"slices"
@@ -9,11 +9,11 @@ import (
 
 func TestKeysFromSitesGoOnlyToSitesOnTheSameSpec(t *testing.T) {
 	keys := []string{"192.0.2.7"}
-	r := &read{readings: []aggregate.Report{{Edge: aggregate.Edge{Child: "jp/a"}}}}
+	r := &breakdown{readings: []aggregate.Report{{Edge: aggregate.Edge{Child: "jp/a"}}}}
 	if !slices.Equal(r.keysFor("jp/a", keys), keys) || r.keysFor("jp/masked", keys) != nil {
 		t.Error("only a site that has given a reading may be told the keys of others")
 	}
-	if r = (&read{only: keys}); !slices.Equal(r.keysFor("jp/a", keys), keys) {
+	if r = (&breakdown{only: keys}); !slices.Equal(r.keysFor("jp/a", keys), keys) {
 		t.Error("the asker's own keys go to every site")
 	}
 }

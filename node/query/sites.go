@@ -1,4 +1,4 @@
-package serve
+package query
 
 import (
 	"cmp"
@@ -7,6 +7,10 @@ import (
 	"slices"
 	"sync"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
@@ -27,72 +31,77 @@ const hostsTried = 3
 
 // An inquiry follows a tree down to wherever sites drop out of it.
 type inquiry struct {
-	*public
+	*Service
 	metric     string
 	spec       uint64
 	membership gossip.Membership
+	view       dht.View
 
 	mu      sync.Mutex
-	view    dht.View
 	reasons map[dht.Site]string
 }
 
-func (p *public) Sites(ctx context.Context, request *treelinev1.SitesRequest) (*treelinev1.SitesResponse, error) {
-	name, err := parseTopic(cmp.Or(request.GetMetric(), "traffic"), request.GetZone())
+// Sites lists those of a zone, and says of each that a metric's answers lack why they do.
+func (s *Service) Sites(ctx context.Context, topic aggregate.Topic) (*treelinev1.SitesResponse, error) {
+	known, view, err := s.viewOf(ctx, topic)
 	if err != nil {
 		return nil, err
 	}
-	q := &inquiry{public: p, metric: name.Metric, reasons: map[dht.Site]string{}}
-	response := &treelinev1.SitesResponse{}
-	if err := inspect(ctx, p.node, func(s State) error {
-		response.Self, q.membership, q.view = string(s.Site), s.Membership, s.Engine.ViewFor(name.Metric)
-		q.spec = s.hashOf(name.Metric)
-		return s.checkTopic(name)
-	}); err != nil {
-		return nil, err
+	q := &inquiry{
+		Service: s, metric: topic.Metric, spec: known.SpecHash(topic.Metric),
+		membership: known.Membership, view: view, reasons: map[dht.Site]string{},
 	}
-	q.view.Shape = dht.NewShape(q.membership.Roster) // the engine's own is not to be shared
 
 	// Asked about one site, the question is why its zone lacks it.
-	top := name.Zone
-	if len(q.view.Children(top)) == 0 {
-		top, _ = q.view.Parent(top)
+	top := topic.Zone
+	if len(view.Children(top)) == 0 {
+		top, _ = view.Parent(top)
 	}
 	ctx, cancel := context.WithTimeout(ctx, treeTimeout)
 	defer cancel()
 	q.explain(ctx, top)
 
-	m := q.membership
-	for _, name := range q.view.Sites(name.Zone) {
-		site := &treelinev1.Site{Site: string(name), State: cmp.Or(string(m.Absent[name]), q.reasons[name], live)}
-		if address, known := m.Addresses[name]; known {
+	response := &treelinev1.SitesResponse{Self: string(known.Site)}
+	for _, name := range view.Sites(topic.Zone) {
+		absence := string(known.Absent[name])
+		site := &treelinev1.Site{Site: string(name), State: cmp.Or(absence, q.reasons[name], live)}
+		if address, ok := known.Addresses[name]; ok {
 			site.Address = new(address.String())
 		}
-		if m.Running(name) {
-			site.Hosts = new(m.Absent[name] == "" && !m.Declined.Has(name))
+		if known.Running(name) {
+			site.Hosts = new(absence == "" && !known.Declined.Has(name))
 		}
 		response.Sites = append(response.Sites, site)
 	}
-	p.addProblems(ctx, response.Sites)
+	s.addProblems(ctx, response.Sites)
 	return response, nil
 }
 
 // maxAsked is the most sites that one inquiry asks why they have no data.
 const maxAsked = 100
 
-func (p *public) addProblems(ctx context.Context, sites []*treelinev1.Site) {
-	lacking := slices.DeleteFunc(slices.Clone(sites), func(s *treelinev1.Site) bool { return s.GetState() != noData })
+func (s *Service) addProblems(ctx context.Context, sites []*treelinev1.Site) {
+	lacking := slices.DeleteFunc(slices.Clone(sites), func(site *treelinev1.Site) bool { return site.GetState() != noData })
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	for _, site := range lacking[:min(len(lacking), maxAsked)] {
 		asking.Go(func() {
 			// A node that does not answer has no problem to show.
-			status, _ := p.Status(ctx, &treelinev1.StatusRequest{Site: site.GetSite()})
-			if input := status.GetInput(); input != nil {
+			described, _ := s.StatusAt(ctx, dht.Site(site.GetSite()))
+			if input := described.GetInput(); input != nil {
 				site.Problem = input.Problem
 			}
 		})
 	}
+}
+
+// StatusAt asks the node of a site for its status.
+func (s *Service) StatusAt(ctx context.Context, site dht.Site) (*treelinev1.StatusResponse, error) {
+	response, err := treelinev1.NewTreelineClient(s.Peers.To(site)).Status(ctx, &treelinev1.StatusRequest{})
+	if err != nil || response.GetSite() != string(site) {
+		return nil, status.Errorf(codes.Unavailable, `site %s does not answer; "treeline sites" shows whether it is down`, site)
+	}
+	return response, nil
 }
 
 // explain finds a reason for each site beneath v that v does not cover.
@@ -101,12 +110,7 @@ func (q *inquiry) explain(ctx context.Context, v dht.Vertex) {
 	var deeper sync.WaitGroup
 	defer deeper.Wait()
 	for _, child := range q.view.Children(v) {
-		var best *treelinev1.Vertex
-		for _, r := range reports {
-			if r.GetVertex() == string(child) && (best == nil || best.GetLate() || !r.GetLate() && r.GetSites() > best.GetSites()) {
-				best = r
-			}
-		}
+		best := bestReport(reports, child)
 		switch {
 		case best == nil && host.Vertex() == child:
 			q.blame(child, late) // it reports to itself, and has yet to close a tick
@@ -123,6 +127,18 @@ func (q *inquiry) explain(ctx context.Context, v dht.Vertex) {
 			deeper.Go(func() { q.explain(ctx, child) })
 		}
 	}
+}
+
+// bestReport picks among the hosts that report one vertex, as during a failover: one
+// that is on time, with the most sites. It is nil if there is none.
+func bestReport(reports []*treelinev1.Vertex, v dht.Vertex) (best *treelinev1.Vertex) {
+	for _, r := range reports {
+		better := best == nil || best.GetLate() || !r.GetLate() && r.GetSites() > best.GetSites()
+		if r.GetVertex() == string(v) && better {
+			best = r
+		}
+	}
+	return best
 }
 
 // explainSilence asks a vertex that does not report whether its spec is the cause.
@@ -147,20 +163,16 @@ func (q *inquiry) blame(v dht.Vertex, reason string) {
 
 // reportsTo asks v's host about its children, failing over as the children do.
 func (q *inquiry) reportsTo(ctx context.Context, v dht.Vertex) (dht.Site, []*treelinev1.Vertex) {
-	var silent dht.Set
-	for range hostsTried {
-		q.mu.Lock()
-		view := q.view
-		view.Down = view.Down.Union(silent)
-		host, found := view.Host(q.metric, v)
-		q.mu.Unlock()
-		if !found {
-			break
-		}
-		if reports, err := q.childrenAt(ctx, host, q.metric, q.spec); err == nil {
+	tried := 0
+	for host := range q.view.Candidates(q.metric, v) {
+		reports, err := q.childrenAt(ctx, host, q.metric, q.spec)
+		if err == nil {
 			return host, slices.DeleteFunc(reports, func(r *treelinev1.Vertex) bool { return r.GetParent() != string(v) })
 		}
-		silent = silent.Union(dht.Set{host})
+		tried++
+		if tried == hostsTried {
+			break
+		}
 	}
 	return "", nil
 }

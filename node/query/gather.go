@@ -1,4 +1,4 @@
-package serve
+package query
 
 import (
 	"context"
@@ -28,14 +28,14 @@ const (
 
 // comingTick is the tick at which the sites' windows will stand when a request is
 // served. A window stands until its next tick, so a slow metric's last one will do.
-func (p *public) comingTick(r *read) aggregate.Tick {
-	second := aggregate.Tick(p.node.Now().Add(readLead).Unix() + 1)
-	return second - second%aggregate.Tick(r.spec.Every/time.Second)
+func (s *Service) comingTick(b *breakdown) aggregate.Tick {
+	second := aggregate.Tick(s.Overlay.Now().Add(readLead).Unix() + 1)
+	return second - second%aggregate.Tick(b.spec.Every/time.Second)
 }
 
 // awaitFirstTick waits until a new metric's first tick is the coming one, if that is soon.
-func (p *public) awaitFirstTick(ctx context.Context, r *read) {
-	if wait := r.first.Time().Sub(p.node.Now()); wait <= aggregate.Soon {
+func (s *Service) awaitFirstTick(ctx context.Context, b *breakdown) {
+	if wait := b.first.Time().Sub(s.Overlay.Now()); wait <= aggregate.Soon {
 		select {
 		case <-time.After(wait - readLead - time.Second/2):
 		case <-ctx.Done():
@@ -44,42 +44,43 @@ func (p *public) awaitFirstTick(ctx context.Context, r *read) {
 }
 
 // gather asks all the sites for one tick. Those that give no reading are missing.
-func (p *public) gather(ctx context.Context, r *read, keys []string) {
-	r.tick = p.comingTick(r)
-	spec := r.spec.Hash()
+func (s *Service) gather(ctx context.Context, b *breakdown, keys []string) {
+	b.tick = s.comingTick(b)
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	readings := make([]aggregate.Report, len(r.targets))
+	spec := b.spec.Hash()
+	readings := make([]aggregate.Report, len(b.targets))
 	var calls sync.WaitGroup
-	for i, to := range r.targets {
+	for i, site := range b.targets {
 		calls.Go(func() {
-			var reading aggregate.Report
-			var err error
-			if keys := r.keysFor(to.site, keys); to.site == r.self {
-				reading, err = p.node.Read(ctx, spec, r.tick, keys)
-			} else {
-				reading, err = p.readAt(ctx, to, &peerv1.ReadRequest{Spec: spec, Tick: int64(r.tick), Keys: api.Strings[[]byte](keys)})
-			}
-			if err == nil && reading.Child == to.site.Vertex() {
+			reading, err := s.readAt(ctx, site, spec, b.tick, b.keysFor(site, keys))
+			if err == nil && reading.Child == site.Vertex() {
 				readings[i] = reading
 			}
 		})
 	}
 	calls.Wait()
-	r.readings = slices.DeleteFunc(readings, func(reading aggregate.Report) bool { return reading.Child == "" })
+	b.readings = slices.DeleteFunc(readings, func(reading aggregate.Report) bool { return reading.Child == "" })
 }
 
 // keysFor holds back the keys that sites have listed from a site that has given no
 // reading. It may have a mask of which this node has not heard.
-func (r *read) keysFor(site dht.Site, keys []string) []string {
-	if r.only != nil || slices.ContainsFunc(r.readings, func(reading aggregate.Report) bool { return reading.Child == site.Vertex() }) {
+func (b *breakdown) keysFor(site dht.Site, keys []string) []string {
+	isItsOwn := func(reading aggregate.Report) bool { return reading.Child == site.Vertex() }
+	if b.only != nil || slices.ContainsFunc(b.readings, isItsOwn) {
 		return keys
 	}
 	return nil
 }
 
-func (p *public) readAt(ctx context.Context, to target, request *peerv1.ReadRequest) (aggregate.Report, error) {
-	response, err := peerv1.NewPeerClient(p.admission.peers.To(to.site).Within(readTimeout)).Read(ctx, request)
+func (s *Service) readAt(
+	ctx context.Context, site dht.Site, spec uint64, tick aggregate.Tick, keys []string,
+) (aggregate.Report, error) {
+	if site == s.Overlay.Snapshot().Site {
+		return s.ReadSite(ctx, spec, tick, keys)
+	}
+	request := &peerv1.ReadRequest{Spec: spec, Tick: int64(tick), Keys: api.Strings[[]byte](keys)}
+	response, err := peerv1.NewPeerClient(s.Peers.To(site).Within(readTimeout)).Read(ctx, request)
 	if err != nil {
 		return aggregate.Report{}, err
 	}
@@ -96,13 +97,12 @@ func (p *public) readAt(ctx context.Context, to target, request *peerv1.ReadRequ
 	return aggregate.Report{}, errors.New("the response holds no reading")
 }
 
-func (p *peer) Read(ctx context.Context, request *peerv1.ReadRequest) (*peerv1.ReadResponse, error) {
-	if p.node == nil {
-		return p.UnimplementedPeerServer.Read(ctx, request)
-	}
+// ReadForPeer is this site's part in another node's breakdown.
+func (s *Service) ReadForPeer(ctx context.Context, request *peerv1.ReadRequest) (*peerv1.ReadResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	reading, err := p.node.Read(ctx, request.GetSpec(), aggregate.Tick(request.GetTick()), api.Strings[string](request.GetKeys()))
+	keys := api.Strings[string](request.GetKeys())
+	reading, err := s.ReadSite(ctx, request.GetSpec(), aggregate.Tick(request.GetTick()), keys)
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}

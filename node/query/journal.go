@@ -1,11 +1,9 @@
-package serve
+package query
 
 import (
 	"context"
 	"slices"
 	"sync"
-
-	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -30,20 +28,22 @@ type page struct {
 	*aggregate.Answer
 	number uint64
 
-	decode sync.Once
-	tick   *treelinev1.EventTick
+	encode  sync.Once
+	message *treelinev1.EventTick
 }
 
 func (j *journal) add(answer *aggregate.Answer) {
 	// After a host with a fast clock, an asker starts over, and may be sent a tick again.
-	if len(answer.Events) > 0 && slices.ContainsFunc(j.pages, func(p *page) bool { return p.Tick == answer.Tick && slices.Equal(p.Events, answer.Events) }) {
+	same := func(p *page) bool { return p.Tick == answer.Tick && slices.Equal(p.Events, answer.Events) }
+	if len(answer.Events) > 0 && slices.ContainsFunc(j.pages, same) {
 		return
 	}
 	j.added++
 	kept, bytes := []*page{{Answer: answer, number: j.added}}, len(answer.Events)
 	for _, p := range slices.Backward(j.pages) {
 		age := answer.Tick - p.Tick
-		if bytes += len(p.Events); bytes > journalBytes || age > placement.RecentTicks || len(kept) == placement.MaxRecent+journalTicks {
+		bytes += len(p.Events)
+		if bytes > journalBytes || age > placement.RecentTicks || len(kept) == placement.MaxRecent+journalTicks {
 			break
 		}
 		if age < journalTicks || len(p.Events) > 0 {
@@ -54,28 +54,25 @@ func (j *journal) add(answer *aggregate.Answer) {
 	j.pages = kept
 }
 
-// read is shared by the watchers, who must not change it.
-func (p *page) read(file *ruleset.File) *treelinev1.EventTick {
-	p.decode.Do(func() { p.tick = file.Describe(p.Answer) })
-	return p.tick
+// encoded is shared by the subscribers, who must not change it.
+func (p *page) encoded(file *ruleset.File) *treelinev1.EventTick {
+	p.encode.Do(func() { p.message = file.Describe(p.Answer) })
+	return p.message
 }
 
 // pagesAfter waits for the pages with higher numbers than one.
-func (a *Answers) pagesAfter(ctx context.Context, t *topic, number uint64) ([]*page, error) {
+func (s *Subscription) pagesAfter(ctx context.Context, number uint64) ([]*page, error) {
 	for {
-		a.mu.Lock()
-		pages, changed, ended := t.journal.pages, t.changed, t.ended
-		a.mu.Unlock()
+		seen := s.look()
+		pages := seen.journal.pages
 		if first := slices.IndexFunc(pages, func(p *page) bool { return p.number > number }); first >= 0 {
 			return pages[first:], nil
 		}
-		if ended != nil {
-			return nil, ended
+		if seen.ended != nil {
+			return nil, seen.ended
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return nil, status.FromContextError(ctx.Err()).Err()
+		if err := seen.awaitChange(ctx); err != nil {
+			return nil, err
 		}
 	}
 }

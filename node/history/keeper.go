@@ -1,0 +1,203 @@
+package history
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/cluster/peers"
+	"github.com/treeline-net/treeline/node/metric"
+)
+
+const (
+	// flushInterval is the most history that a kill can lose.
+	flushInterval = 2 * time.Second
+
+	// A zone's second keeper is sent one answer for each copyStep seconds, or each
+	// keyedCopyStep if it lists keys, of which it gets copiedKeys.
+	copyStep, keyedCopyStep = 5, CopyStep
+	copiedKeys              = 10
+	// maxCopies is the most that wait to be sent. More are dropped.
+	maxCopies = 1024
+)
+
+// A Keeper is a node's part in the history of its cluster. Set the exported fields before use.
+//
+// A node keeps every answer that it computes: its site's own, and those of the zones that it
+// hosts. That makes a zone's host its first keeper. Every few seconds it sends thinned copies to
+// the next in the zone's rank, which is the one that would take over, so the past outlives any
+// one node. A copy is sent once, and never repaired.
+//
+// No index says who holds what. A reader asks the first two in the rank, which is enough unless
+// hosts have changed. While gaps or narrow answers remain it goes on down the rank, where those
+// are that kept the zone before, or across a partition.
+type Keeper struct {
+	Store   *Store // the caller closes it
+	Overlay *overlay.Overlay
+	Peers   *peers.Pool
+	Metrics *metric.Catalog
+	Log     *slog.Logger
+
+	sent atomic.Uint64
+
+	mu       sync.Mutex
+	recorder Recorder
+	copies   []*Record
+}
+
+// Take takes the ticks that the overlay has settled. It never waits for a disk or a peer.
+func (k *Keeper) Take(update overlay.Update) {
+	if len(update.Settled) == 0 {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, s := range update.Settled {
+		record := k.recorder.Record(s)
+		k.Store.Add(record)
+		step := aggregate.Tick(copyStep)
+		if len(s.Top) > 0 {
+			step = keyedCopyStep
+		}
+		firstOfStep := s.Tick%step < aggregate.Tick(s.Every/time.Second) || record.GetUnbrokenSince() == int64(s.Tick)
+		if firstOfStep && s.Zone != s.Host.Vertex() && len(k.copies) < maxCopies {
+			k.copies = append(k.copies, Trim(record, copiedKeys))
+		}
+	}
+}
+
+// Run writes and sends what was taken, until ctx is done. It outlasts a full disk.
+func (k *Keeper) Run(ctx context.Context) error {
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	for failing, flushes := false, time.Tick(flushInterval); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-flushes:
+		}
+		for to, records := range k.addressCopies(ctx) {
+			sending.Go(func() { k.send(ctx, to, records) })
+		}
+		err := k.Store.Flush()
+		if err != nil && !failing {
+			k.Log.Error("history cannot be written, and will have a gap", "cause", err)
+		}
+		failing = err != nil
+	}
+}
+
+// addressCopies takes the copies that wait, and groups them by their second keeper.
+func (k *Keeper) addressCopies(ctx context.Context) map[dht.Site][]*Record {
+	k.mu.Lock()
+	copies := k.copies
+	k.copies = nil
+	k.recorder.Forget(k.Overlay.Now().Add(-2 * aggregate.MaxEvery).Unix())
+	k.mu.Unlock()
+	if len(copies) == 0 {
+		return nil
+	}
+	known := k.Overlay.Snapshot()
+	keepers, shared := keeperView(known), k.sharedSpecs(ctx, copies)
+	addressed := map[dht.Site][]*Record{}
+	for _, record := range copies {
+		answer := record.GetAnswer()
+		if len(answer.GetTop()) > 0 && shared[answer.GetMetric()] != answer.GetSpecHash() {
+			continue
+		}
+		for site := range keepers.Candidates(answer.GetMetric(), dht.Vertex(answer.GetZone())) {
+			if site != known.Site {
+				addressed[site] = append(addressed[site], record)
+				break
+			}
+		}
+	}
+	return addressed
+}
+
+// sharedSpecs gives, for each metric whose copies list keys, the hash of the spec under which a
+// peer reports to this node. It is 0 if none does. This node may then be the one that has not
+// heard of a mask, and so it keeps its keys to itself.
+func (k *Keeper) sharedSpecs(ctx context.Context, copies []*Record) map[string]uint64 {
+	self, shared := k.Overlay.Snapshot().Site, map[string]uint64{}
+	for _, record := range copies {
+		name := record.GetAnswer().GetMetric()
+		if _, asked := shared[name]; asked || len(record.GetAnswer().GetTop()) == 0 {
+			continue
+		}
+		children, spec, _ := k.Overlay.Children(ctx, name) // a node that is stopping has none
+		if !slices.ContainsFunc(children, func(c aggregate.Child) bool { return c.Host != self }) {
+			spec = 0
+		}
+		shared[name] = spec
+	}
+	return shared
+}
+
+// keeperView has every running site as a candidate. One that can host nothing now, as
+// for its clock, may yet hold the past, so it is only put last.
+func keeperView(known *overlay.Snapshot) dht.View {
+	view := dht.View{Shape: known.View.Shape, Declined: known.View.Declined.Union(known.View.Down)}
+	for _, site := range known.View.Down {
+		if !known.Running(site) {
+			view.Down = append(view.Down, site)
+		}
+	}
+	return view
+}
+
+// send tries once. The host still has what it fails to copy.
+func (k *Keeper) send(ctx context.Context, to dht.Site, records []*Record) {
+	request := &peerv1.KeepRequest{Records: records}
+	if _, err := peerv1.NewPeerClient(k.Peers.To(to)).Keep(ctx, request); err != nil {
+		k.Log.Debug("history was not copied", "site", to, "cause", err)
+		return
+	}
+	k.sent.Add(uint64(proto.Size(request)))
+}
+
+// BytesSent counts the encoded copies that have reached second keepers.
+func (k *Keeper) BytesSent() uint64 { return k.sent.Load() }
+
+// Keep stores the copies that a host has sent.
+func (k *Keeper) Keep(records []*Record) error {
+	for _, record := range records {
+		a := record.GetAnswer()
+		if !dht.Vertex(a.GetZone()).Valid() || len(a.GetMetric()) > dht.MaxNameLength || a.GetTime().GetSeconds() <= 0 {
+			return status.Error(codes.InvalidArgument, "a record has a bad metric, zone or time")
+		}
+	}
+	k.Store.Add(records...)
+	return nil
+}
+
+// Recall gives a reader what this node holds. It writes what is waiting first, if the period
+// may include it. Addresses that were kept before their metric had a mask stay here.
+func (k *Keeper) Recall(request *peerv1.RecallRequest) ([]*Record, error) {
+	if request.GetUntil() > k.Overlay.Now().Unix()-Settling {
+		if err := k.Store.Flush(); err != nil {
+			k.Log.Debug("history cannot be written", "cause", err)
+		}
+	}
+	records, err := k.Store.Recall(request)
+	if err != nil {
+		k.Log.Warn("history cannot be read", "cause", err)
+	}
+	mask := k.Metrics.Current().MaskOf(request.GetMetric())
+	hidden := func(key string) bool { return metric.Exceeds(key, mask) || metric.Exceeds(key, request.GetMask()) }
+	for i, record := range records {
+		records[i] = Withhold(record, hidden)
+	}
+	return records, err
+}

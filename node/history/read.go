@@ -1,0 +1,147 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/encoding/gzip"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/overlay"
+)
+
+// Limits on reading history.
+const (
+	MaxKeepersAsked = 256 // by one read
+	keepersAtOnce   = 32
+	readTimeout     = 8 * time.Second
+	// maxRecalled holds the most points, with the longest keys and names.
+	maxRecalled = 16 << 20
+)
+
+// A lookup is one search for the records of a topic.
+type lookup struct {
+	now     int64
+	plan    *peerv1.RecallRequest
+	spec    uint64
+	records []*Record
+	unheard int // of the zone's sites
+}
+
+// Read puts together what a zone's keepers hold for a plan. A metric or zone that is gone may
+// still have a past, so the caller's error for an unknown one is given only if nothing is found.
+func (k *Keeper) Read(ctx context.Context, plan *peerv1.RecallRequest, unknown error) (*treelinev1.HistoryResponse, error) {
+	known, metrics := k.Overlay.Snapshot(), k.Metrics.Current()
+	plan.Mask = metrics.MaskOf(plan.GetMetric())
+	l := &lookup{
+		now: k.Overlay.Now().Unix(), plan: plan, spec: known.SpecHash(plan.GetMetric()),
+		unheard: len(known.View.Sites(dht.Vertex(plan.GetZone()))),
+	}
+	if len(plan.GetMetric()) <= dht.MaxNameLength {
+		k.search(ctx, known, l)
+	}
+	if len(l.records) == 0 && unknown != nil {
+		return nil, unknown
+	}
+	l.records = WithUnits(l.records, metrics.Specs())
+	return l.response()
+}
+
+// search asks the first two keepers, and then as many more as it must.
+func (k *Keeper) search(ctx context.Context, known *overlay.Snapshot, l *lookup) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	next, stop := iter.Pull(keeperView(known).Candidates(l.plan.GetMetric(), dht.Vertex(l.plan.GetZone())))
+	defer stop()
+	for left, size := MaxKeepersAsked, 2; ctx.Err() == nil; size = min(left, keepersAtOnce) {
+		wave := take(next, size)
+		left -= len(wave)
+		k.ask(ctx, wave, l)
+		complete := Gapless(l.records, l.plan, l.now) && !slices.ContainsFunc(l.records, Narrow)
+		if complete || len(wave) == 0 {
+			break
+		}
+	}
+	if Gapless(l.records, l.plan, l.now) {
+		l.unheard = 0
+	}
+}
+
+func take(next func() (dht.Site, bool), most int) (sites []dht.Site) {
+	for range most {
+		if site, ok := next(); ok {
+			sites = append(sites, site)
+		}
+	}
+	return sites
+}
+
+// ask adds what some keepers hold to a lookup.
+func (k *Keeper) ask(ctx context.Context, keepers []dht.Site, l *lookup) {
+	var mu sync.Mutex
+	var calls sync.WaitGroup
+	for _, site := range keepers {
+		calls.Go(func() {
+			records, err := k.recallAt(ctx, site, l.plan)
+			if err != nil {
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			l.records = Select(append(l.records, records...), l.plan)
+			l.unheard--
+		})
+	}
+	calls.Wait()
+}
+
+func (k *Keeper) recallAt(ctx context.Context, site dht.Site, plan *peerv1.RecallRequest) ([]*Record, error) {
+	if site == k.Overlay.Snapshot().Site {
+		return k.Recall(plan)
+	}
+	client := peerv1.NewPeerClient(k.Peers.To(site))
+	response, err := client.Recall(ctx, plan, grpc.UseCompressor(gzip.Name), grpc.MaxCallRecvMsgSize(maxRecalled))
+	return response.GetRecords(), err
+}
+
+func (l *lookup) response() (*treelinev1.HistoryResponse, error) {
+	since, until := l.plan.GetSince(), l.plan.GetUntil()
+	if l.plan.Around != nil {
+		since, until = l.plan.GetAround(), l.plan.GetAround()
+		record := At(l.records, since, l.now)
+		if record == nil {
+			return nil, l.gap()
+		}
+		l.records = []*Record{record}
+	}
+	return &treelinev1.HistoryResponse{
+		Since: timestamppb.New(time.Unix(since, 0)), Until: timestamppb.New(time.Unix(until, 0)),
+		StepS: uint32(l.plan.GetStep()), Points: Moments(l.records, since, until, l.spec), UnheardSites: uint32(l.unheard),
+		EndsInGap: l.plan.Around == nil && EndsInGap(l.records, since, until, l.now),
+	}, nil
+}
+
+func (l *lookup) gap() error {
+	text := fmt.Sprintf("no answer of %s in %s was found for %s",
+		l.plan.GetMetric(), l.plan.GetZone(), Format(l.plan.GetAround()))
+	if l.unheard > 0 {
+		text += fmt.Sprintf(", but %d of its sites could not be asked", l.unheard)
+	}
+	if len(l.records) == 0 {
+		return status.Error(codes.NotFound, text+"; ask for a period with since, to see what is kept")
+	}
+	for i, record := range l.records {
+		text += [...]string{"; try ", " or "}[i] + Format(record.GetAnswer().GetTime().GetSeconds())
+	}
+	return status.Error(codes.NotFound, text)
+}
