@@ -168,7 +168,7 @@ func TestAlertsOutliveTheirSender(t *testing.T) {
 	c.start("alert delete lost" + reader(busy)).fails("a token can only read")
 	c.start("alert delete losts" + admin(busy)).fails(`did you mean "lost"`)
 	c.awaitOutput("alert delete lost"+admin(busy), `^lost deleted\n$`)
-	manual, err := os.ReadFile("../../docs/alerts.md")
+	manual, err := os.ReadFile("../../docs/reference/alerts.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,22 +11,25 @@ import (
 	"testing"
 	"time"
 
+	"github.com/treeline-net/treeline/node/input/netflow/netflowtest"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 var (
 	// notRun are the examples that change the machine, that need a past or a second cluster, or that
 	// take long and have tests of their own.
-	notRun = regexp.MustCompile(`^(go install|export PATH|\.ci/package|sudo (apt|ip|ethtool)|journalctl|tail -F|treeline (demo|bench|sim|node|top))\b|grpcurl|--at 2012`)
+	notRun = regexp.MustCompile(`^(go install|export PATH|\.ci/package|sudo (apt|ip|ethtool|setcap)|journalctl|tail -F|tcpdump|` +
+		`treeline (demo|bench|sim|node|top|rules watch|sites retire|token revoke))\b|grpcurl|--at 20\d\d`)
 	// elsewhere matches the hosts of the examples, which a test must not call.
 	elsewhere = regexp.MustCompile(`https?://[\w.]+\.example\.\w+(:\d+)?`)
 	curlPath  = regexp.MustCompile(`^curl .*'http://127\.0\.0\.1:7402(/\S+)'$`)
-	writes    = regexp.MustCompile(`treeline (record|\w+ (apply|delete))\b`)
+	writes    = regexp.MustCompile(`treeline (record|\w+ (apply|delete|record|relearn))\b`)
 	// asOthers drops what needs root, and takes the machine's folders for the test's.
 	asOthers = strings.NewReplacer(
 		"./treeline", "treeline", "sudo -u treeline ", "", "sudo ", "", "-o treeline ", "",
 		"/etc/treeline/", "etc/", "/var/lib/treeline", "data", "interface: eth1", "read: ../evening.pcap")
-	siteRow = regexp.MustCompile("(?m)^\\| `(\\S+)` \\| 192\\.0\\.2\\.")
+	exampleName = regexp.MustCompile("`(?:/etc/treeline/)?\\w+\\.(?:yaml|rules|csv)`")
+	siteRow     = regexp.MustCompile("(?m)^\\| `(\\S+)` \\| 192\\.0\\.2\\.")
 )
 
 // A manualReader does as the pages say, with loopback for their network.
@@ -46,6 +49,7 @@ func TestManualExamplesRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.save("evening.pcap", string(evening.Pcap()))
+	r.save("exports.pcap", string(netflowtest.Pcap(netflowtest.NetFlow5(0, 0, 1))))
 	r.shell("mkdir etc")
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer receiver.Close()
@@ -53,15 +57,15 @@ func TestManualExamplesRun(t *testing.T) {
 	for _, row := range siteRow.FindAllStringSubmatch(readPage(t, "docs/start.md"), -1) {
 		r.sites = append(r.sites, row[1])
 	}
-	r.follow("docs/start.md", "etc/treeline.yaml")
+	r.follow("docs/start.md")
 	if len(r.nodes) != 3 {
 		t.Fatalf("the first three sites are %d", len(r.nodes))
 	}
-	for _, page := range []string{"history", "http", "security", "config", "sizing", "upgrade", "troubleshooting"} {
-		r.follow("docs/"+page+".md", "treeline.yaml")
+	for _, page := range operatorPages(t) {
+		if page != "docs/start.md" {
+			r.follow(page)
+		}
 	}
-	r.follow("docs/alerts.md", "alerts.yaml")
-	r.follow("docs/own-metrics.md", "dns.yaml")
 	r.pressTab()
 
 	// The packaged config is right once its comments are taken up, but for a choice of feed.
@@ -70,29 +74,19 @@ func TestManualExamplesRun(t *testing.T) {
 	r.shell("treeline config check etc/packaged.yaml")
 }
 
-// follow saves a page's YAML under a name, and runs its shell lines.
-func (r *manualReader) follow(page, yamlName string) {
-	for _, block := range fencedBlock.FindAllStringSubmatch(readPage(r.t, page), -1) {
-		switch block[1] {
-		case "yaml":
-			r.save(yamlName, elsewhere.ReplaceAllString(asOthers.Replace(block[2]), r.receiver))
-			if page == "docs/own-metrics.md" {
-				r.applySpecs(yamlName)
-			}
-		case "sh":
-			for line := range strings.Lines(strings.ReplaceAll(block[2], "\\\n", " ")) {
-				line, _, _ = strings.Cut(strings.TrimSpace(line), " #")
-				r.enter(line)
-			}
+// follow saves each example under the name in the paragraph before it, and runs the page's commands.
+func (r *manualReader) follow(name string) {
+	page := readPage(r.t, name)
+	for _, at := range fencedBlock.FindAllStringSubmatchIndex(page, -1) {
+		kind, text, prose := page[at[2]:at[3]], page[at[4]:at[5]], strings.TrimSpace(page[:at[0]])
+		lines := typedLines(kind, text)
+		file := exampleName.FindString(prose[strings.LastIndex(prose, "\n\n"):])
+		if len(lines) == 0 && file != "" {
+			r.save(asOthers.Replace(strings.Trim(file, "`")), elsewhere.ReplaceAllString(asOthers.Replace(text), r.receiver))
 		}
-	}
-}
-
-func (r *manualReader) applySpecs(file string) {
-	if strings.Contains(r.read(file), "key_file") {
-		r.enter("treeline metric apply --check " + file) // the nodes lack its key file
-	} else {
-		r.enter("treeline metric apply " + file)
+		for _, line := range lines {
+			r.enter(line)
+		}
 	}
 }
 

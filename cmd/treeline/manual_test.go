@@ -23,7 +23,7 @@ var (
 	notInAnchor = regexp.MustCompile(`[^\pL\pN_ -]`)
 	quotedText  = regexp.MustCompile(`'[^']*'|"[^"]*"`)
 	// commandLine finds the arguments of treeline where a shell would run it.
-	commandLine = regexp.MustCompile(`(?m)(?:^|[|;] |^\$ )\s*(?:sudo (?:-u \w+ )?|\w+=\S+ )*(?:(?:\./)?treeline|go run \./cmd/treeline) ([^|;#>&\n]*)`)
+	commandLine = regexp.MustCompile(`(?m)(?:^|[|;] )\s*(?:sudo (?:-u \w+ )?|\w+=\S+ )*(?:(?:\./)?treeline|go run \./cmd/treeline) ([^|;#>&\n]*)`)
 )
 
 func readPage(t *testing.T, name string) string {
@@ -35,12 +35,34 @@ func readPage(t *testing.T, name string) string {
 	return string(text)
 }
 
-func manualPages(t *testing.T) []string {
-	pages, err := fs.Glob(repository, "docs/*.md")
+func pagesLike(t *testing.T, pattern string) []string {
+	pages, err := fs.Glob(repository, pattern)
 	if err != nil || len(pages) == 0 {
-		t.Fatalf("found no pages: %v", err)
+		t.Fatalf("found no pages like %s: %v", pattern, err)
 	}
-	return append(pages, "README.md", "CHANGELOG.md")
+	return pages
+}
+
+func manualPages(t *testing.T) []string {
+	return slices.Concat(pagesLike(t, "*.md"), pagesLike(t, "docs/*.md"), pagesLike(t, "docs/*/*.md"))
+}
+
+// operatorPages are the pages by task.
+func operatorPages(t *testing.T) []string {
+	return slices.DeleteFunc(pagesLike(t, "docs/*.md"), func(page string) bool { return page == "docs/benchmarks.md" })
+}
+
+func TestOperatorsPagesShowOutputAndNoTests(t *testing.T) {
+	commandWithOutput := regexp.MustCompile(`(?m)^\$ .+\n[^$\x60]`)
+	for _, name := range operatorPages(t) {
+		page := readPage(t, name)
+		if !commandWithOutput.MatchString(page) {
+			t.Errorf("%s shows no command with its output", name)
+		}
+		if strings.Contains(page, "go test") {
+			t.Errorf("%s runs a test; that belongs in the design notes or the benchmarks", name)
+		}
+	}
 }
 
 func anchors(page string) (names []string) {
@@ -68,19 +90,29 @@ func TestManualLinksResolve(t *testing.T) {
 				t.Errorf("%s links to %s, which has no such heading", page, match[1])
 			}
 		}
-		if path.Dir(page) == "docs" && !strings.Contains(readPage(t, "README.md"), "]("+page+")") {
+		if strings.HasPrefix(page, "docs/") && !strings.Contains(readPage(t, "README.md"), "]("+page+")") {
 			t.Errorf("the README does not list %s", page)
 		}
 	}
+}
+
+// typedLines gives what a person would type of a fenced block: no output, and no comment.
+func typedLines(kind, text string) (lines []string) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
+		line, prompted := strings.CutPrefix(strings.TrimSpace(line), "$ ")
+		if kind == "sh" || kind == "console" && prompted {
+			line, _, _ = strings.Cut(line, " #")
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
 
 // commandLines gives the arguments of each treeline command in a page's code.
 func commandLines(page string) (lines [][]string) {
 	var code []string
 	for _, block := range fencedBlock.FindAllStringSubmatch(page, -1) {
-		if block[1] == "sh" || block[1] == "console" {
-			code = append(code, strings.ReplaceAll(block[2], "\\\n", " "))
-		}
+		code = append(code, typedLines(block[1], block[2])...)
 	}
 	for _, span := range inlineCode.FindAllStringSubmatch(fencedBlock.ReplaceAllString(page, ""), -1) {
 		code = append(code, strings.ReplaceAll(span[1], "\n", " "))

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -25,12 +24,9 @@ func TestOwnMetricsFromTheManual(t *testing.T) {
 		}
 	}
 
-	manual, err := os.ReadFile("../../docs/own-metrics.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	manual := readPage(t, "docs/own-metrics.md") + readPage(t, "docs/reference/specs.md")
 	var specs []string
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(manual), -1) {
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(manual, -1) {
 		specs = append(specs, block[1])
 	}
 	c.save("manual.yaml", strings.Join(specs, "---\n"))

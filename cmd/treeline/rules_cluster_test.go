@@ -24,11 +24,11 @@ func TestRulesInAClusterFromTheManual(t *testing.T) {
 			t.Errorf("%s printed\n%s\nwant %s", command, output, pattern)
 		}
 	}
-	manual, err := os.ReadFile("../../docs/events.md")
+	manual, err := os.ReadFile("../../docs/rules.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.save("Logins.rules", regexp.MustCompile("(?s)```sql\n(.*?)```").FindStringSubmatch(string(manual))[1])
+	c.save("Logins.rules", regexp.MustCompile("(?s)```rules\n(EVENT Login.*?)```").FindStringSubmatch(string(manual))[1])
 	c.start("rules apply @Logins.rules" + reader).fails("a token can only read")
 	want("rules apply @Logins.rules"+atA, `^logins created\n$`)
 	b.await(`msg=running rules=logins`)

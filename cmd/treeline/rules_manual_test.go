@@ -20,7 +20,7 @@ var exampleFile = regexp.MustCompile("`(\\w+\\.(?:rules|jsonl|cases))`")
 // tests the cases that have none, and holds each command to the output shown.
 func TestRulesManual(t *testing.T) {
 	t.Parallel()
-	page, folder := readPage(t, "docs/rules.md"), t.TempDir()
+	page, folder := readPage(t, "docs/reference/rules-by-example.md"), t.TempDir()
 	shell := func(line string) (string, error) {
 		c := newRunningCommand(t, "sh", "-c", line+" 2>&1")
 		c.Dir = folder

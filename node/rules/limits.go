@@ -19,7 +19,7 @@ type Limits struct {
 	Partitions  int // that are outside the default context, or have just come back to it
 }
 
-// DefaultLimits are far above real use. docs/rules-reference.md says what they can cost.
+// DefaultLimits are far above real use. docs/reference/limits.md says what they can cost.
 var DefaultLimits = Limits{
 	Held: 1 << 19, HeldByOne: 1 << 18, Text: 128 << 20, Waiting: 1 << 17, Comparisons: 1 << 22, Derived: 1 << 18, Partitions: 1 << 17,
 }

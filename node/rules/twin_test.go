@@ -11,7 +11,7 @@ import (
 	"github.com/treeline-net/treeline/node/rules/lang"
 )
 
-// A twin does what docs/rules-reference.md says, in the plainest way. It keeps every
+// A twin does what docs/reference/rule-language.md says, in the plainest way. It keeps every
 // event, tries every combination, and shares no code with the engine.
 type twin struct {
 	program *lang.Program

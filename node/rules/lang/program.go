@@ -1,6 +1,6 @@
 // Package lang reads files of rules. Parse gives a Program in which every name is
 // resolved and every expression typed, or says where each mistake is and how to
-// mend it. docs/rules-reference.md says what a Program means.
+// mend it. docs/reference/rule-language.md says what a Program means.
 package lang
 
 import (

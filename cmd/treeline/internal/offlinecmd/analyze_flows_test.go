@@ -4,25 +4,16 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
-	"github.com/treeline-net/treeline/node/site/packet"
-	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 // exportCapture writes a capture of the datagrams, and returns its path.
 func exportCapture(t *testing.T, datagrams ...[]byte) string {
-	var c packettest.Capture
-	for _, datagram := range datagrams {
-		headers := x.Words(0x4500<<16|(28+len(datagram)), 0, 64<<24|17<<16, 0x7f000001, 0x7f000001, 40000<<16|9999, (8+len(datagram))<<16)
-		frame := slices.Concat(make([]byte, 12), []byte{8, 0}, headers, datagram)
-		c.Frames = append(c.Frames, packet.Frame{Time: packettest.Start, Data: frame, Length: len(frame)})
-	}
 	path := filepath.Join(t.TempDir(), "exports.pcap")
-	if err := os.WriteFile(path, c.Pcap(), 0o600); err != nil {
+	if err := os.WriteFile(path, x.Pcap(datagrams...), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return path
