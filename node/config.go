@@ -1,7 +1,6 @@
 package node
 
 import (
-	"fmt"
 	"log/slog"
 	"os"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/site/feed"
 )
@@ -53,15 +53,15 @@ type Config struct {
 // CheckWindow says why the built-in metrics cannot have this window, or returns nil.
 func CheckWindow(window time.Duration) error {
 	if window < time.Second || window > MaxWindow || window%time.Second != 0 {
-		return fmt.Errorf("bad --window %v; give whole seconds, from 1s to %v", window, MaxWindow)
+		return setting.Errorf("window", "bad --window %v; give whole seconds, from 1s to %v", window, MaxWindow)
 	}
 	return nil
 }
 
 // checkFolder lets one pass that is not there yet.
-func checkFolder(flag, path string) error {
+func checkFolder(name, path string) error {
 	if found, err := os.Stat(path); err == nil && !found.IsDir() {
-		return fmt.Errorf("bad %s: %s is a file; name a folder", flag, path)
+		return setting.Errorf(name, "bad --%s: %s is a file; name a folder", name, path)
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -28,6 +27,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
@@ -110,14 +110,15 @@ func (n *Node) prepare(exports bool) (err error) {
 	if err := CheckWindow(config.Window); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkFolder("--data", config.Data), checkFolder("--key-files", config.KeyFiles)); err != nil {
+	if err := cmp.Or(checkFolder("data", config.Data), checkFolder("key-files", config.KeyFiles)); err != nil {
 		return err
 	}
 	if n.owns, err = metric.CompilePredicate(config.Owns); err != nil {
-		return fmt.Errorf("bad --owns: %w", err)
+		return setting.Errorf("owns", "bad --owns: %w", err)
 	}
 	if n.owns.Reads(metric.VLAN) && exports {
-		return errors.New("bad --owns: VLANs are not read from flow exports; pick the site's traffic by its addresses")
+		return setting.Errorf("owns",
+			"bad --owns: VLANs are not read from flow exports; pick the site's traffic by its addresses")
 	}
 	n.dialer.Network = config.Network
 	n.dialer.Guard, err = secure.Open(secure.Config{
@@ -137,12 +138,12 @@ func (n *Node) open() error {
 	if err = cmp.Or(err, n.prepare(config.Input.Exports() != nil)); err != nil {
 		return err
 	}
-	if n.listener, err = listen("--listen", addresses.listen); err != nil {
+	if n.listener, err = listen("listen", addresses.listen); err != nil {
 		return err
 	}
 	n.address = netip.AddrPortFrom(cmp.Or(addresses.advertise, addresses.listen.Addr()), addressOf(n.listener).Port())
 	if addresses.http.IsValid() {
-		if n.http, err = listen("--http", addresses.http); err != nil {
+		if n.http, err = listen("http", addresses.http); err != nil {
 			return err
 		}
 	}
@@ -167,7 +168,7 @@ func (n *Node) open() error {
 		Keyring: n.dialer.Guard.Keyring(), Network: config.Network, Ledger: n.ledger, Clock: config.Clock, Log: config.Log,
 	})
 	if err != nil {
-		return cannotListen("--gossip", addresses.gossip, err)
+		return cannotListen("gossip", addresses.gossip, err)
 	}
 	n.connect()
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/siterules"
@@ -38,8 +39,9 @@ var baselineKeys = map[string]int{"rtt": congestion.RTT, "fin_no_ack": congestio
 
 func (n *Node) openStore() (err error) {
 	if n.config.Data != "" {
-		if n.store, err = store.Open(n.config.Data, n.config.Site); err != nil {
-			return err
+		n.store, err = store.Open(n.config.Data, n.config.Site)
+		if err != nil {
+			return setting.Blame("data", err)
 		}
 	}
 	if n.ledger, err = ledger.Open(n.store); err != nil {

@@ -2,20 +2,18 @@ package alert
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"math"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/alert/judge"
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/units"
 	"github.com/treeline-net/treeline/node/config/yamlfile"
 )
 
@@ -32,9 +30,9 @@ func Read(name string, source io.Reader) (rules []*treelinev1.AlertRule, _ error
 		return nil, err
 	}
 	for _, item := range items {
-		r, line, err := readRule(file, yamlfile.Resolve(item))
+		r, err := readRule(file, yamlfile.Resolve(item))
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", name, line, err)
+			return nil, err
 		}
 		rules = append(rules, r.written)
 	}
@@ -44,33 +42,30 @@ func Read(name string, source io.Reader) (rules []*treelinev1.AlertRule, _ error
 	return rules, nil
 }
 
-// readRule also gives the line of a mistake.
-func readRule(file yamlfile.File, node *yaml.Node) (*rule, int, error) {
+var ruleForm = yamlfile.Form{
+	Name:     func(f yamlfile.Field) (string, error) { return f.Name, oneOf("field", f.Name, fieldNames...) },
+	Repeated: "%s is already on line %d; remove one, or put a line of --- between two alerts",
+}
+
+func readRule(file yamlfile.File, node *yaml.Node) (*rule, error) {
 	if node.Kind != yaml.MappingNode {
-		return nil, node.Line, errors.New("this is no alert; write lines like name: congested, with a space after the colon")
+		return nil, file.Errorf(node.Line,
+			"this is no alert; write lines like name: congested, with a space after the colon")
 	}
 	w, lines := &treelinev1.AlertRule{}, map[string]int{}
-	for pair := range slices.Chunk(node.Content, 2) {
-		field, line := strings.ReplaceAll(spelling.Tidy(pair[0].Value), "-", "_"), pair[0].Line
-		if first := lines[field]; first != 0 {
-			return nil, line, fmt.Errorf("%s is already on line %d; remove one, or put a line of --- between two alerts", field, first)
-		}
-		if err := oneOf("field", field, fieldNames...); err != nil {
-			return nil, line, err
-		}
-		if err := setField(file, w, field, yamlfile.Resolve(pair[1])); err != nil {
-			return nil, line, err
-		}
-		lines[field] = line
+	err := file.Walk(node, ruleForm, func(field yamlfile.Field) error {
+		lines[field.Name] = field.Line
+		return setField(file, w, field.Name, field.Value)
+	})
+	if err != nil {
+		return nil, err
 	}
-	if line := lines["resolve_after"]; line != 0 && w.ResolveAfterS == 0 && spelling.Tidy(w.On) == string(judge.Event) {
-		return nil, line, wrong("resolve_after", "an event lasts no time, so it would resolve as it fires; give 1s or more")
+	if lines["resolve_after"] != 0 && w.ResolveAfterS == 0 && spelling.Tidy(w.On) == string(judge.Event) {
+		err := wrong("resolve_after", "an event lasts no time, so it would resolve as it fires; give 1s or more")
+		return nil, file.At(lines["resolve_after"], err)
 	}
 	r, err := compile(w)
-	if m, ok := errors.AsType[*mistake](err); ok {
-		return nil, cmp.Or(lines[m.field], node.Line), err
-	}
-	return r, node.Line, err
+	return r, file.At(cmp.Or(lines[setting.Blamed(err)], node.Line), err)
 }
 
 func setField(file yamlfile.File, w *treelinev1.AlertRule, field string, node *yaml.Node) error {
@@ -126,21 +121,22 @@ func setLabels(file yamlfile.File, w *treelinev1.AlertRule, node *yaml.Node) err
 	if node.Kind != yaml.MappingNode {
 		return wrong("labels", "write them like {severity: page, team: noc}")
 	}
-	for pair := range slices.Chunk(node.Content, 2) {
-		text, err := file.Text(pair[1])
+	for _, label := range yamlfile.Fields(node) {
+		text, err := file.Text(label.Value)
 		if err != nil {
 			return wrong("labels", "%v", err)
 		}
-		w.Labels = append(w.Labels, &treelinev1.AlertLabel{Name: pair[0].Value, Value: text})
+		w.Labels = append(w.Labels, &treelinev1.AlertLabel{Name: label.Key, Value: text})
 	}
 	return nil
 }
 
 func setLimit(field, text string, limit, asShare **float64) error {
-	if digits, share := strings.CutSuffix(text, "%"); share {
-		limit, text = asShare, strings.TrimSpace(digits)+"e-2"
-	}
 	number, err := strconv.ParseFloat(text, 64)
+	if units.IsPercent(text) {
+		limit = asShare
+		number, err = units.Percent(text)
+	}
 	if err != nil {
 		return wrong(field, "give a number with no unit, like 1500 or 5e9, or a share like 20%%")
 	}
@@ -149,9 +145,9 @@ func setLimit(field, text string, limit, asShare **float64) error {
 }
 
 func seconds(field, text string) (uint32, error) {
-	d, err := time.ParseDuration(strings.ReplaceAll(spelling.Tidy(text), " ", ""))
-	if err != nil || d < 0 || d%time.Second != 0 {
-		return 0, wrong(field, "give whole seconds with their unit, like 30s or 5m")
+	count, err := units.Seconds(text)
+	if err != nil {
+		return 0, wrong(field, "%v", err)
 	}
-	return uint32(min(d/time.Second, math.MaxUint32)), nil
+	return count, nil
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
@@ -57,13 +58,9 @@ type rule struct {
 // two alerts differ only in letter case.
 func (r *rule) key() string { return spelling.Tidy(r.written.GetName()) }
 
-// A mistake is what is wrong with one field of a rule.
-type mistake struct{ field, fix string }
-
-func (m *mistake) Error() string { return m.field + ": " + m.fix }
-
+// wrong says what is wrong with one field of a rule.
 func wrong(field, format string, args ...any) error {
-	return &mistake{field, fmt.Sprintf(format, args...)}
+	return setting.Errorf(field, "%s: %s", field, fmt.Sprintf(format, args...))
 }
 
 var word = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)

@@ -3,9 +3,14 @@
 //
 // The command line wins over the environment, and that over the file. A value
 // replaces the one beneath it whole: lists are not joined.
+//
+// The packages beneath it read what people type, for the whole program: units has durations,
+// times, shares, sizes and rates; spelling has names and prefixes; yamlfile has YAML; and
+// setting ties an error to the setting at fault. None of them knows any other part of a node.
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -17,6 +22,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
@@ -62,25 +68,21 @@ func Strays(flags *pflag.FlagSet) []string {
 	}
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		if upper := strings.ToUpper(name); strings.HasPrefix(upper, variablePrefix) && !slices.Contains(known, name) {
+		upper := strings.ToUpper(name)
+		if strings.HasPrefix(upper, variablePrefix) && !slices.Contains(known, name) {
 			strays = append(strays, fmt.Sprintf("%s is ignored; %s", name, spelling.Suggest(upper, known)))
 		}
 	}
 	return strays
 }
 
-var flagName = regexp.MustCompile(`(?:--|^bad )([a-z][a-z-]*)`)
-
-// Locate puts before an error the origin of the first flag that it names, unless
-// that is the command line.
+// Locate puts before an error the origin of the setting that it blames, unless that is the command line.
 func (o Origins) Locate(err error) error {
-	if err == nil {
-		return nil
+	origin := o[setting.Blamed(err)]
+	if origin == "" || origin == CommandLine {
+		return err
 	}
-	if named := flagName.FindStringSubmatch(err.Error()); named != nil && o[named[1]] != "" && o[named[1]] != CommandLine {
-		return fmt.Errorf("%s: %w", o[named[1]], err)
-	}
-	return err
+	return fmt.Errorf("%s: %w", origin, err)
 }
 
 // keys are the flags that a file may set.
@@ -98,9 +100,10 @@ func variable(name string) string {
 }
 
 var (
-	errSecret = errors.New("this holds a secret or token; save that in a private file of its own, and give the file's name")
-	comma     = regexp.MustCompile(`\s*,\s*`)
-	switches  = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
+	errSecret = errors.New("this holds a secret or token; " +
+		"save that in a private file of its own, and give the file's name")
+	comma    = regexp.MustCompile(`\s*,\s*`)
+	switches = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
 )
 
 func holdsSecret(text string) bool { return secret.CheckArguments([]string{text}) != nil }
@@ -111,21 +114,16 @@ func set(flags *pflag.FlagSet, name, text string) error {
 		return errSecret
 	}
 	value, wanted := text, ""
-	switch kind := flags.Lookup(name).Value.Type(); {
-	case kind == "bool":
+	switch flags.Lookup(name).Value.Type() {
+	case "bool":
 		value, wanted = strings.ToLower(text), "true or false"
-		if word, ok := switches[value]; ok {
-			value = word
-		}
-	case kind == "stringSlice":
+		value = cmp.Or(switches[value], value)
+	case "stringSlice":
 		value = comma.ReplaceAllString(text, ",")
-	case kind == "duration":
-		value, wanted = strings.ToLower(strings.ReplaceAll(text, " ", "")), "a number and a unit, like 90s, 5m or 24h"
-	case strings.HasPrefix(kind, "int"), strings.HasPrefix(kind, "uint"):
-		wanted = "a whole number in its range"
-		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-			value = strconv.FormatInt(n, 10) // or 010 would be eight
-		}
+	case "int", "uint32", "uint64":
+		value, wanted = inDecimal(text), "a whole number in its range"
+	case "megabytes":
+		value = inDecimal(text)
 	}
 	err := flags.Set(name, value)
 	switch {
@@ -134,5 +132,14 @@ func set(flags *pflag.FlagSet, name, text string) error {
 	case wanted != "":
 		return fmt.Errorf("%s cannot be %q; give %s", name, text, wanted)
 	}
-	return fmt.Errorf("%s cannot be %q: %w", name, text, errors.Unwrap(err))
+	return fmt.Errorf("%s cannot be %q; %w", name, text, errors.Unwrap(err))
+}
+
+// inDecimal drops a number's leading zeros, or 010 would be eight.
+func inDecimal(text string) string {
+	number, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return text
+	}
+	return strconv.FormatInt(number, 10)
 }

@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/yamlfile"
 )
 
@@ -23,12 +25,14 @@ func load(t *testing.T, text string, args ...string) (*pflag.FlagSet, Origins, e
 	flags.String(FileFlag, "", "")
 	flags.String("site", "", "")
 	flags.String("http", "127.0.0.1:7402", "")
-	flags.String("secret-file", "", "a `file`")
-	flags.String("weights", "", "as `class=n,...`")
+	flags.String("secret-file", "", "")
+	flags.String("weights", "", "")
 	flags.StringSlice("join", nil, "")
-	flags.Duration("window", 0, "")
+	DurationVar(flags, new(time.Duration), "window", 0, "")
 	flags.Int("workers", 0, "")
 	flags.Bool("verbose", false, "")
+	MarkPaths(flags, "secret-file")
+	MarkPairs(flags, "weights")
 	err := errors.Join(os.Mkdir("etc", 0o700), os.WriteFile("etc/t.yaml", []byte(text), 0o600), flags.Parse(append(args, "--config=etc/t.yaml")))
 	if err != nil {
 		t.Fatal(err)
@@ -82,11 +86,14 @@ func TestFlagsWinOverVariablesAndThoseOverTheFile(t *testing.T) {
 	if want := "join=[c:3,d:4] secret-file=s site=flag verbose=false workers=5"; err != nil || changed(flags) != want {
 		t.Errorf("got %s, %v", changed(flags), err)
 	}
-	for cause, origin := range map[string]string{
-		"bad --workers; see --join": "etc/t.yaml:3: ", "--join is bad": "TREELINE_JOIN: ", "bad site name": "", "--http is bad; see --workers": "",
+	// The text names a flag that the file sets, and must not count.
+	const cause = "bad --workers"
+	for blamed, origin := range map[string]string{
+		"workers": "etc/t.yaml:3: ", "join": "TREELINE_JOIN: ", "site": "", "http": "", "": "",
 	} {
-		if got := origins.Locate(errors.New(cause)).Error(); got != origin+cause {
-			t.Errorf("got %q, want it at %q", got, origin)
+		err := fmt.Errorf("%w", setting.Errorf(blamed, cause))
+		if got := origins.Locate(err).Error(); got != origin+cause {
+			t.Errorf("%s: got %q, want it at %q", blamed, got, origin)
 		}
 	}
 	t.Setenv("TREELINE_SITES", "a")

@@ -27,34 +27,23 @@ func applyFile(flags *pflag.FlagSet, origins Origins, path string) error {
 	}
 	f := file{text, flags}
 	if i := slices.IndexFunc(f.Lines, holdsSecret); i >= 0 {
-		return f.mistake(i+1, "%w", errSecret)
+		return f.Errorf(i+1, "%w", errSecret)
 	}
-	pairs, err := f.parse()
-	if err != nil {
+	root, err := f.root()
+	if root == nil {
 		return err
 	}
-	known, seen := keys(flags), map[string]int{}
-	for pair := range slices.Chunk(pairs, 2) {
-		key, line := pair[0].Value, pair[0].Line
-		name := strings.TrimPrefix(strings.ReplaceAll(spelling.Tidy(key), "_", "-"), "--")
-		if !slices.Contains(known, name) {
-			return f.mistake(line, "unknown key %q; %s", key, spelling.Suggest(name, known))
+	form := yamlfile.Form{Name: f.flagName, Repeated: "%s is already on line %d; remove one, or give a list like [a, b]"}
+	return f.Walk(root, form, func(field yamlfile.Field) error {
+		if origins[field.Name] != "" {
+			return nil
 		}
-		if seen[name] != 0 {
-			return f.mistake(line, "%s is already on line %d; remove one, or give a list like [a, b]", name, seen[name])
+		err := f.apply(flags.Lookup(field.Name), field.Value)
+		if flags.Changed(field.Name) {
+			origins[field.Name] = fmt.Sprintf("%s:%d", path, field.Line)
 		}
-		seen[name] = line
-		if origins[name] != "" {
-			continue
-		}
-		if err := f.apply(flags.Lookup(name), line, pair[1]); err != nil {
-			return err
-		}
-		if flags.Changed(name) {
-			origins[name] = fmt.Sprintf("%s:%d", path, line)
-		}
-	}
-	return nil
+		return err
+	})
 }
 
 func read(path string) (yamlfile.File, error) {
@@ -66,36 +55,40 @@ func read(path string) (yamlfile.File, error) {
 	return yamlfile.Read(path, source)
 }
 
-func (f file) mistake(line int, format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %w", f.Name, line, fmt.Errorf(format, args...))
-}
-
-// parse gives the keys and their values, by turns.
-func (f file) parse() ([]*yaml.Node, error) {
-	switch roots, err := f.Documents(); {
+// root gives the mapping that holds the settings, or nil if there is none.
+func (f file) root() (*yaml.Node, error) {
+	roots, err := f.Documents()
+	switch {
 	case len(roots) == 0:
 		return nil, err
 	case roots[0].Kind != yaml.MappingNode:
-		return nil, f.mistake(roots[0].Line, "this is no setting; write lines like site: jp/chubu/nagaoka, with a space after the colon")
+		return nil, f.Errorf(roots[0].Line,
+			"this is no setting; write lines like site: jp/chubu/nagaoka, with a space after the colon")
 	case len(roots) > 1:
-		return nil, f.mistake(roots[1].Line, "a second document begins here; give each node a file of its own")
-	default:
-		return roots[0].Content, nil
+		return nil, f.Errorf(roots[1].Line, "a second document begins here; give each node a file of its own")
 	}
+	return roots[0], nil
 }
 
-func (f file) apply(flag *pflag.Flag, line int, node *yaml.Node) error {
+func (f file) flagName(field yamlfile.Field) (string, error) {
+	name := strings.TrimPrefix(strings.ReplaceAll(field.Name, "_", "-"), "--")
+	known := keys(f.flags)
+	if !slices.Contains(known, name) {
+		return "", fmt.Errorf("unknown key %q; %s", field.Key, spelling.Suggest(name, known))
+	}
+	return name, nil
+}
+
+func (f file) apply(flag *pflag.Flag, node *yaml.Node) error {
 	_, repeats := flag.Value.(pflag.SliceValue)
 	values := []*yaml.Node{node}
-	switch node = yamlfile.Resolve(node); {
-	case node.Tag == "!!null" && repeats:
-		return nil
-	case node.Tag == "!!null" && flag.Value.Type() != "string":
-		return f.mistake(line, "%s is empty; fill it in, or remove the line for the default", flag.Name)
+	switch {
+	case repeats:
+		values = yamlfile.Items(node)
+	case node.Tag == "!!null" && flag.Value.Type() == "string":
+		return fmt.Errorf(`%s is empty; fill it in, remove the line for the default, or write "" for none`, flag.Name)
 	case node.Tag == "!!null":
-		return f.mistake(line, `%s is empty; fill it in, remove the line for the default, or write "" for none`, flag.Name)
-	case node.Kind == yaml.SequenceNode && repeats:
-		values = node.Content
+		return fmt.Errorf("%s is empty; fill it in, or remove the line for the default", flag.Name)
 	}
 	for _, value := range values {
 		text, err := f.text(flag, yamlfile.Resolve(value))
@@ -103,31 +96,33 @@ func (f file) apply(flag *pflag.Flag, line int, node *yaml.Node) error {
 			err = set(f.flags, flag.Name, text)
 		}
 		if err != nil {
-			return f.mistake(value.Line, "%w", err)
+			return f.At(value.Line, err)
 		}
 	}
 	return nil
 }
 
-// text is a value as the command line would have it. What a flag takes is known
-// from the word that its usage has in back quotes.
+// text is a value as the command line would have it.
 func (f file) text(flag *pflag.Flag, node *yaml.Node) (string, error) {
-	takes, _ := pflag.UnquoteUsage(flag)
+	const (
+		notPlain    = "%s takes a plain value here; put it in single quotes if it has brackets or a colon"
+		notExpanded = "variables are not expanded in %s; write the path out, or set %s"
+	)
 	text, err := f.Text(node)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%s: %w", flag.Name, err)
-	case node.Kind == yaml.MappingNode && strings.Contains(takes, "="):
+	case node.Kind == yaml.MappingNode && marked(flag, takesPairs):
 		var pairs []string
-		for pair := range slices.Chunk(node.Content, 2) {
-			pairs = append(pairs, pair[0].Value+"="+yamlfile.Resolve(pair[1]).Value)
+		for _, field := range yamlfile.Fields(node) {
+			pairs = append(pairs, field.Key+"="+field.Value.Value)
 		}
 		return strings.Join(pairs, ","), nil
 	case node.Kind != yaml.ScalarNode:
-		return "", fmt.Errorf("%s takes a plain value here; put it in single quotes if it has brackets or a colon", flag.Name)
-	case (takes == "file" || takes == "folder") && strings.HasPrefix(text, "$"):
-		return "", fmt.Errorf("variables are not expanded in %s; write the path out, or set %s", flag.Name, variable(flag.Name))
-	case takes == "file", takes == "folder":
+		return "", fmt.Errorf(notPlain, flag.Name)
+	case marked(flag, takesPath) && strings.HasPrefix(text, "$"):
+		return "", fmt.Errorf(notExpanded, flag.Name, variable(flag.Name))
+	case marked(flag, takesPath):
 		return f.locate(text)
 	}
 	return text, nil

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/units"
 )
 
 // Limits on the answers of one period.
@@ -71,33 +70,14 @@ func stepFor(span, points int64) int64 {
 	return (least + hour - 1) / hour * hour
 }
 
-// offsetSpacing joins a time of day to its offset, as logs often set them
-// apart. A URL makes a space of a plus.
-var offsetSpacing = strings.NewReplacer(" +", "+", " -", "-", " ", "+")
-
-// parseTime refuses a time of day with no offset, which the client and the node
-// might take for different moments.
+// parseTime reads the time that a field of a request gives, as a tick.
 func parseTime(name, text string, now time.Time) (int64, error) {
-	tidy := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " UTC", "Z", 1)
-	date, clock, _ := strings.Cut(strings.Replace(tidy, "T", " ", 1), " ")
-	stamp := date + "T" + offsetSpacing.Replace(clock)
-	for _, layout := range []string{"15:04:05Z07:00", "15:04Z07:00", "15:04:05Z0700", "15:04Z0700", "15:04:05Z07"} {
-		if t, err := time.Parse(time.DateOnly+"T"+layout, stamp); err == nil {
-			return max(t.Unix(), 0), nil
-		}
+	moment, err := units.TimeOrAgo(text, now)
+	if err != nil {
+		const form = "bad %s %.40q; give how long ago, like 90m or 7d, or a time with its offset, like %s"
+		return 0, fmt.Errorf(form, name, text, Format(now.Unix()))
 	}
-	tidy = strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(tidy), "-"), "ago"))
-	var days uint64
-	if number, rest, found := strings.Cut(tidy, "d"); found {
-		if n, err := strconv.ParseUint(number, 10, 16); err == nil {
-			days, tidy = n, cmp.Or(rest, "0s")
-		}
-	}
-	ago, err := time.ParseDuration(tidy)
-	if err != nil || ago < 0 {
-		return 0, fmt.Errorf("bad %s %.40q; give how long ago, like 90m or 7d, or a time with its offset, like %s", name, text, Format(now.Unix()))
-	}
-	return max(now.Add(-ago).Unix()-int64(days)*24*3600, 0), nil
+	return max(moment.Unix(), 0), nil
 }
 
 func inFuture(name string, tick int64, now time.Time) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/units"
 	"github.com/treeline-net/treeline/node/config/yamlfile"
 )
 
@@ -55,7 +56,7 @@ func (m *Metric) setContexts(w *treelinev1.Spec) error {
 		case t.Absolute > own.Absolute || t.Share > own.Share || t.Relative > own.Relative:
 			return mistake(field, "a part of its tolerance is wider than in the spec's own, %s; give the spec the coarse one, and contexts the finer", toleranceText(w.Tolerance))
 		case threshold > m.Threshold:
-			return mistake(field, "its threshold is over the spec's own, %s; give the spec the high one, and contexts the lower", percentText(m.Threshold))
+			return mistake(field, "its threshold is over the spec's own, %s; give the spec the high one, and contexts the lower", units.FormatPercent(m.Threshold))
 		}
 		c.Context, m.Contexts = name, append(m.Contexts, aggregate.Context{Name: name, Tolerance: t, Threshold: threshold})
 	}
@@ -83,28 +84,34 @@ func (m *Metric) unknownContexts(known []string) (warnings []string) {
 }
 
 // contexts reads each context's fields as it would those of a spec.
-func (r reader) contexts(line int, node *yaml.Node) error {
-	if node.Kind != yaml.MappingNode || len(node.Content) == 0 {
-		return fmt.Errorf("%d: %s: %w", line, inContext, errContextForm)
+func (r reader) contexts(node *yaml.Node) error {
+	contexts := yamlfile.Fields(node)
+	if len(contexts) == 0 {
+		return blame(inContext, errContextForm)
 	}
-	for pair := range slices.Chunk(node.Content, 2) {
-		name, body := spelling.Tidy(pair[0].Value), yamlfile.Resolve(pair[1])
-		r.lines[inContext+"."+name] = pair[0].Line
-		if body.Kind != yaml.MappingNode {
-			return fmt.Errorf("%d: %s: %w", pair[0].Line, inContext, errContextForm)
-		}
-		for field := range slices.Chunk(body.Content, 2) {
-			if known := []string{"threshold", "tolerance"}; !slices.Contains(known, spelling.Tidy(field[0].Value)) {
-				return fmt.Errorf("%d: %w", field[0].Line, unknown("field of a context", spelling.Tidy(field[0].Value), known))
-			}
+	for _, context := range contexts {
+		name := spelling.Tidy(context.Key)
+		r.lines[inContext+"."+name] = context.Line
+		if context.Value.Kind != yaml.MappingNode {
+			return r.file.At(context.Line, blame(inContext, errContextForm))
 		}
 		own := reader{&treelinev1.Spec{}, map[string]int{}, r.file}
-		if err := own.mapping("", body); err != nil {
+		form := yamlfile.Form{Name: contextField, Repeated: repeatedField}
+		if err := r.file.Walk(context.Value, form, own.field); err != nil {
 			return err
 		}
-		r.spec.InContext = append(r.spec.InContext, &treelinev1.InContext{Context: name, Tolerance: own.spec.Tolerance, Threshold: own.spec.Threshold})
+		precision := &treelinev1.InContext{Context: name, Tolerance: own.spec.Tolerance, Threshold: own.spec.Threshold}
+		r.spec.InContext = append(r.spec.InContext, precision)
 	}
 	return nil
+}
+
+func contextField(field yamlfile.Field) (string, error) {
+	known := []string{"threshold", "tolerance"}
+	if !slices.Contains(known, field.Name) {
+		return "", unknown("field of a context", field.Name, known)
+	}
+	return field.Name, nil
 }
 
 // contextsText writes what follows "in_context:".
@@ -116,7 +123,7 @@ func contextsText(contexts []*treelinev1.InContext) string {
 			text.WriteString("\n    tolerance: " + toleranceText(c.GetTolerance()))
 		}
 		if c.Threshold != nil {
-			text.WriteString("\n    threshold: " + percentText(c.GetThreshold()))
+			text.WriteString("\n    threshold: " + units.FormatPercent(c.GetThreshold()))
 		}
 	}
 	return text.String()

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/units"
 )
 
 type spec = treelinev1.Spec
@@ -96,27 +95,21 @@ func asNumber(text string) (float64, error) {
 }
 
 func asSeconds(text string) (uint32, error) {
-	d, err := time.ParseDuration(strings.ReplaceAll(spelling.Tidy(text), " ", ""))
-	whole := err == nil && d > 0 && d%time.Second == 0 && d/time.Second <= math.MaxUint32
-	return uint32(d / time.Second), unless(whole, "give whole seconds with their unit, like 30s or 5m")
+	seconds, err := units.Seconds(text)
+	if err == nil && seconds == 0 { // which in a spec stands for the default
+		err = errors.New("give whole seconds with their unit, from 1s up")
+	}
+	return seconds, err
 }
 
-// asShare insists on the sign, since a bare 1 could mean 1% or all.
 func asShare(text string) (float64, error) {
 	if text == "0" || spelling.Tidy(text) == "exact" {
 		return 0, nil
 	}
-	digits, signed := strings.CutSuffix(text, "%")
-	share, err := strconv.ParseFloat(strings.TrimSpace(digits)+"e-2", 64)
-	return share, unless(signed && err == nil, "give a percentage with its sign, like 2% or 0.5%")
+	return units.Percent(text)
 }
 
 func numberText(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
-
-func percentText(share float64) string {
-	percent, _ := strconv.ParseFloat(numberText(share)+"e2", 64) // moving the point adds no error, as multiplying would
-	return numberText(percent) + "%"
-}
 
 // Text writes a spec as a file that Read takes.
 func Text(s *treelinev1.Spec) string {
@@ -144,7 +137,7 @@ func Text(s *treelinev1.Spec) string {
 	line("window", true, "%ds", s.GetWindowS())
 	line("every", true, "%ds", s.GetEveryS())
 	line("tolerance", true, "%s", toleranceText(s.GetTolerance()))
-	line("threshold", s.Threshold != nil, "%s", percentText(s.GetThreshold()))
+	line("threshold", s.Threshold != nil, "%s", units.FormatPercent(s.GetThreshold()))
 	line("depth", s.Depth != nil, "%d", s.GetDepth())
 	line("class", s.GetClass() != "", "%s", s.GetClass())
 	line("only_in", len(s.GetOnlyIn()) > 0, "[%s]", strings.Join(s.GetOnlyIn(), ", "))
@@ -155,7 +148,7 @@ func Text(s *treelinev1.Spec) string {
 }
 
 func toleranceText(t *treelinev1.Tolerance) string {
-	return fmt.Sprintf("{absolute: %s, share: %s, relative: %s}", numberText(t.GetAbsolute()), percentText(t.GetShare()), percentText(t.GetRelative()))
+	return fmt.Sprintf("{absolute: %s, share: %s, relative: %s}", numberText(t.GetAbsolute()), units.FormatPercent(t.GetShare()), units.FormatPercent(t.GetRelative()))
 }
 
 // quoted prefers single quotes, inside which a predicate's own need no escapes.

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/yamlfile"
 )
 
@@ -24,9 +22,9 @@ func Read(name string, source io.Reader) ([]*treelinev1.Spec, error) {
 	}
 	var specs []*treelinev1.Spec
 	for _, item := range items {
-		spec, err := readSpec(item, file)
+		spec, err := readSpec(yamlfile.Resolve(item), file)
 		if err != nil {
-			return nil, fmt.Errorf("%s:%w", name, err)
+			return nil, err
 		}
 		specs = append(specs, spec)
 	}
@@ -44,18 +42,17 @@ type reader struct {
 }
 
 func readSpec(node *yaml.Node, file yamlfile.File) (*treelinev1.Spec, error) {
-	r := reader{&treelinev1.Spec{}, map[string]int{}, file}
-	if node = yamlfile.Resolve(node); node.Kind != yaml.MappingNode {
-		return nil, fmt.Errorf("%d: this is no spec; write lines like name: dns_bytes, with a space after the colon", node.Line)
+	if node.Kind != yaml.MappingNode {
+		return nil, file.Errorf(node.Line,
+			"this is no spec; write lines like name: dns_bytes, with a space after the colon")
 	}
+	r := reader{&treelinev1.Spec{}, map[string]int{}, file}
 	if err := r.mapping("", node); err != nil {
 		return nil, err
 	}
 	compiled, err := Compile(r.spec)
-	if m, ok := errors.AsType[*Mistake](err); ok {
-		return nil, fmt.Errorf("%d: %w", cmp.Or(r.lines[m.Field], node.Line), err)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, file.At(cmp.Or(r.lines[setting.Blamed(err)], node.Line), err)
 	}
 	return compiled.Written, nil
 }
@@ -63,47 +60,49 @@ func readSpec(node *yaml.Node, file yamlfile.File) (*treelinev1.Spec, error) {
 // synonyms are the other names that a field goes by.
 var synonyms = map[string]string{"values": "value", "period": "every"}
 
+const repeatedField = "%s is already on line %d; remove one, or put a line of --- between two specs"
+
+// mapping reads the fields whose names begin with within, such as "tolerance.".
 func (r reader) mapping(within string, node *yaml.Node) error {
-	for pair := range slices.Chunk(node.Content, 2) {
-		name, line := within+strings.ReplaceAll(spelling.Tidy(pair[0].Value), "-", "_"), pair[0].Line
-		name = cmp.Or(synonyms[name], name)
+	fullName := func(field yamlfile.Field) (string, error) {
+		name := cmp.Or(synonyms[within+field.Name], within+field.Name)
 		if fields[name] == nil {
-			return fmt.Errorf("%d: %w", line, unknown("field", strings.TrimPrefix(name, within), fieldsWithin(within)))
+			return "", unknown("field", field.Name, fieldsWithin(within))
 		}
-		if first := r.lines[name]; first != 0 {
-			return fmt.Errorf("%d: %s is already on line %d; remove one, or put a line of --- between two specs", line, name, first)
-		}
-		r.lines[name] = line
-		if err := r.field(name, line, yamlfile.Resolve(pair[1])); err != nil {
-			return err
-		}
+		return name, nil
 	}
-	return nil
+	return r.file.Walk(node, yamlfile.Form{Name: fullName, Repeated: repeatedField}, r.field)
 }
 
-func (r reader) field(name string, line int, node *yaml.Node) error {
+func (r reader) field(field yamlfile.Field) error {
+	name, node := field.Name, field.Value
+	if first := r.lines[name]; first != 0 { // as mask.ipv4 can be, beside a mapping for mask
+		return fmt.Errorf(repeatedField, name, first)
+	}
+	r.lines[name] = field.Line
 	if node.Kind == yaml.MappingNode && len(node.Content) > 0 && len(fieldsWithin(name+".")) > 0 {
 		return r.mapping(name+".", node)
 	}
 	if name == inContext && node.Kind != yaml.ScalarNode {
-		return r.contexts(line, node)
+		return r.contexts(node)
 	}
 	values := yamlfile.Items(node)
 	if len(values) == 0 {
-		return fmt.Errorf("%d: %s is empty; fill it in, or remove the line", line, name)
+		return fmt.Errorf("%s is empty; fill it in, or remove the line", name)
 	}
+	tooMany := len(values) > 1 && name != "value" && name != "edges" && name != "only_in"
 	for _, value := range values {
 		value = yamlfile.Resolve(value)
 		text, err := r.file.Text(value)
 		switch {
 		case err != nil:
-		case value.Kind != yaml.ScalarNode, len(values) > 1 && name != "value" && name != "edges" && name != "only_in":
+		case value.Kind != yaml.ScalarNode || tooMany:
 			err = errors.New("give one plain value here")
 		default:
 			err = fields[name](r.spec, text)
 		}
 		if err != nil {
-			return fmt.Errorf("%d: %s: %w", value.Line, name, err)
+			return r.file.At(value.Line, blame(name, err))
 		}
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
@@ -52,20 +53,16 @@ type Metric struct {
 	binding *binding          // of a metric of events, unless it is Unable
 }
 
-// A Mistake is what is wrong with one field of a spec, named as in a file.
-type Mistake struct{ Field, Text string }
-
-func (m *Mistake) Error() string { return m.Field + ": " + m.Text }
-
+// mistake says what is wrong with one field of a spec, named as in a file.
 func mistake(field, format string, args ...any) error {
-	return &Mistake{field, fmt.Sprintf(format, args...)}
+	return blame(field, fmt.Errorf(format, args...))
 }
 
 func blame(field string, err error) error {
-	if err != nil {
-		return &Mistake{field, err.Error()}
+	if err == nil {
+		return nil
 	}
-	return nil
+	return setting.Errorf(field, "%s: %w", field, err)
 }
 
 func unknown(what, typed string, choices []string) error {
@@ -93,7 +90,7 @@ var kindNames = []string{
 	aggregate.Sum: "sum", aggregate.Ratio: "ratio", aggregate.Min: "min", aggregate.Max: "max", aggregate.Distribution: "distribution",
 }
 
-// Compile checks a spec, all but its key file and its rules. Its errors are Mistakes.
+// Compile checks a spec, all but its key file and its rules. Each of its errors blames a field.
 func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	w := proto.CloneOf(cmp.Or(spec, &treelinev1.Spec{}))
 	for _, word := range []*string{&w.Name, &w.Kind, &w.Input, &w.Key, &w.KeyDigest, &w.Predicate, &w.Class, &w.Unit, &w.Rules} {

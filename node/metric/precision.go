@@ -6,6 +6,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/units"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -69,7 +70,7 @@ func (m *Metric) precisionOf(written *treelinev1.Tolerance, share *float64) (t p
 	case m.Kind != aggregate.Keyed && share != nil:
 		err = mistake("threshold", "only a metric with a key has one; remove it, or add a key")
 	case m.Kind == aggregate.Keyed && !within(threshold, leastThreshold, 1):
-		err = mistake("threshold", "give from %v to under 100%%", percentText(leastThreshold))
+		err = mistake("threshold", "give from %v to under 100%%", units.FormatPercent(leastThreshold))
 	}
 	return t, threshold, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/config/setting"
 )
 
 // Joining. A node calls its seeds and the last addresses of the sites that it has
@@ -147,7 +148,7 @@ func (g *Gossip) retired() bool { return g.config.Ledger.Has(ledger.Retired, str
 func (g *Gossip) checkName(newcomer bool) error {
 	site := g.config.Site
 	if g.retired() {
-		return fmt.Errorf("site %s has been retired; choose another name, "+
+		return setting.Errorf("site", "site %s has been retired; choose another name, "+
 			"or run \"treeline sites retire --undo %[1]s\"", site)
 	}
 	if newcomer {
@@ -160,7 +161,8 @@ func (g *Gossip) checkName(newcomer bool) error {
 	}
 	for _, rival := range g.members.elders() {
 		if g.answersPing(rival) {
-			return fmt.Errorf("site %s is already running at %s; stop that node, or give this one another --site",
+			return setting.Errorf("site",
+				"site %s is already running at %s; stop that node, or give this one another --site",
 				site, rival.listen)
 		}
 	}

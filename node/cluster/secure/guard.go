@@ -8,7 +8,6 @@ package secure
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/setting"
 )
 
 // checkEvery is how soon an edited file takes effect, and a lapsed credential
@@ -61,9 +61,14 @@ type secrets struct {
 func Open(config Config) (*Guard, error) {
 	switch {
 	case (config.CertFile == "") != (config.KeyFile == ""):
-		return nil, errors.New("--tls-cert and --tls-key go together; give both or neither")
+		given := "tls-cert"
+		if config.KeyFile != "" {
+			given = "tls-key"
+		}
+		return nil, setting.Errorf(given, "--tls-cert and --tls-key go together; give both or neither")
 	case config.SecretFile == "" && config.CertFile != "":
-		return nil, errors.New(`--tls-cert needs a cluster secret; make one with "treeline keygen", and give it with --secret-file`)
+		return nil, setting.Errorf("tls-cert",
+			`--tls-cert needs a cluster secret; make one with "treeline keygen", and give it with --secret-file`)
 	case config.SecretFile == "":
 		return nil, nil
 	}
@@ -78,7 +83,7 @@ func Open(config Config) (*Guard, error) {
 		conns: map[*conn]struct{}{}, holders: map[secret.Identity]*holder{}, calls: map[*call]struct{}{},
 	}
 	if err := g.loadSecrets(); err != nil {
-		return nil, err
+		return nil, setting.Blame("secret-file", err)
 	}
 	if config.CertFile != "" {
 		if err := g.loadCertificate(); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/node/config/setting"
 )
 
 // reloader returns a job that calls load, and logs each new reason why it fails.
@@ -83,11 +84,13 @@ func setKeys(keyring *memberlist.Keyring, ring secret.Ring) error {
 func (g *Guard) loadCertificate() error {
 	// A group may read the key, as is usual for one that several servers share.
 	if info, err := os.Stat(g.config.KeyFile); err == nil && runtime.GOOS != "windows" && info.Mode().IsRegular() && info.Mode().Perm()&0o007 != 0 {
-		return fmt.Errorf("the --tls-key file is open to other users; run: chmod 600 %s", secret.ShellWord(g.config.KeyFile))
+		return setting.Errorf("tls-key",
+			"the --tls-key file is open to other users; run: chmod 600 %s", secret.ShellWord(g.config.KeyFile))
 	}
 	certificate, err := readKeyPair(g.config.CertFile, g.config.KeyFile)
 	if err != nil {
-		return fmt.Errorf("cannot use --tls-cert and --tls-key: %w; give a PEM certificate chain and its private key", err)
+		return setting.Errorf("tls-cert",
+			"cannot use --tls-cert and --tls-key: %w; give a PEM certificate chain and its private key", err)
 	}
 	if old := g.operator.Swap(&certificate); old == nil || !old.Leaf.Equal(certificate.Leaf) {
 		g.config.Log.Info("read the certificate", "file", g.config.CertFile, "expires", certificate.Leaf.NotAfter.Format(time.RFC3339))

@@ -8,7 +8,8 @@ import (
 )
 
 // ErrAllMapped refuses a prefix that lists of bogons hold, and do not mean as all of IPv4.
-var ErrAllMapped = errors.New(`::ffff:0:0/96 is every IPv4 address, written as IPv6; leave it out, or write "0.0.0.0/0" if you mean them all`)
+var ErrAllMapped = errors.New(`::ffff:0:0/96 is every IPv4 address, written as IPv6; ` +
+	`leave it out, or write "0.0.0.0/0" if you mean them all`)
 
 // Prefix reads a prefix, or an address as the prefix that holds it alone. It
 // takes IPv4 in the form ::ffff:192.0.2.1 for IPv4, so unmap what is looked up in it.
@@ -34,7 +35,8 @@ func readPrefix(typed string) (netip.Prefix, error) {
 	if err != nil {
 		address, err := netip.ParseAddr(typed)
 		if err != nil {
-			return netip.Prefix{}, fmt.Errorf("%.60q is no address or prefix; write it like 192.0.2.7 or 2001:db8::/32", typed)
+			const form = "%.60q is no address or prefix; write it like 192.0.2.7 or 2001:db8::/32"
+			return netip.Prefix{}, fmt.Errorf(form, typed)
 		}
 		prefix = netip.PrefixFrom(address, address.BitLen())
 	}

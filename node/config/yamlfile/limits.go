@@ -14,7 +14,7 @@ const (
 	MaxExpanded = 4 << 20
 	// MaxDepth bounds the nesting, which an alias inside its own anchor would make endless.
 	MaxDepth = 32
-	// MaxFields is the most in a mapping. The library compares each of them with each other.
+	// MaxFields is the most in a mapping.
 	MaxFields = 128
 	// MaxItems is the most that ReadItems gives.
 	MaxItems = 1000

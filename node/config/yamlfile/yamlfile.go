@@ -1,5 +1,6 @@
 // Package yamlfile reads YAML as people save it, and refuses what the library would
-// take for something that they did not mean.
+// take for something that they did not mean. Config files, specs, alerts and scenarios are
+// all walked by File.Walk, so their keys follow the same rules. It knows none of their fields.
 package yamlfile
 
 import (
@@ -23,6 +24,8 @@ var (
 	// Text from a web page has no-break spaces, and files that cat has joined have a BOM each.
 	unseen = strings.NewReplacer("\u00a0", " ", "\ufeff", "")
 )
+
+var errCurly = errors.New(`it is in curly quotes, which YAML takes for a part of the value; use straight ones, ' or "`)
 
 // A File is text that has been tidied, with each line still in its place.
 type File struct {
@@ -55,7 +58,8 @@ func Read(name string, source io.Reader) (File, error) {
 
 // ReadItems reads a file that has one item in each document, or a list of them.
 func ReadItems(name string, source io.Reader) (f File, items []*yaml.Node, err error) {
-	if f, err = Read(name, source); err != nil {
+	f, err = Read(name, source)
+	if err != nil {
 		return f, nil, err
 	}
 	roots, err := f.Documents()
@@ -92,7 +96,8 @@ func Resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
 // Items takes one thing for a list of it, and nothing for an empty list.
 func Items(node *yaml.Node) []*yaml.Node {
-	switch node = Resolve(node); {
+	node = Resolve(node)
+	switch {
 	case node.Kind == yaml.SequenceNode:
 		return node.Content
 	case node.Tag == "!!null":
@@ -109,7 +114,7 @@ func (f File) Text(node *yaml.Node) (string, error) {
 	case node.Style&yaml.TaggedStyle != 0 || f.bangs[position{node.Line, node.Column}]:
 		return "", errors.New("YAML drops a leading !; put the value in single quotes")
 	case node.Style == 0 && strings.IndexAny(text, "“”‘’„") == 0:
-		return "", errors.New(`it is in curly quotes, which YAML takes for a part of the value; use straight ones, ' or "`)
+		return "", errCurly
 	case node.Tag == "!!null":
 		return "", nil
 	}

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
@@ -54,7 +55,7 @@ func Listen(address string, exporters []string) (*Collector, error) {
 		return nil, err
 	}
 	if c.conn, err = net.ListenUDP("udp", local); err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --flows", err)
+		return nil, setting.Errorf("flows", "%w; choose another address with --flows", err)
 	}
 	if err := stampArrivals(c.conn); err != nil {
 		return nil, errors.Join(err, c.conn.Close())
@@ -73,7 +74,7 @@ func (c *Collector) parse(address string, exporters []string) (*net.UDPAddr, err
 	for _, text := range exporters {
 		prefix, err := spelling.Prefix(strings.TrimSpace(text))
 		if errors.Is(err, spelling.ErrAllMapped) {
-			return nil, fmt.Errorf("bad --exporters: %w", err)
+			return nil, setting.Errorf("exporters", "bad --exporters: %w", err)
 		} else if err != nil {
 			return nil, fmt.Errorf(
 				"bad --exporters %q; give addresses or prefixes, like 192.0.2.1 or 2001:db8::/32", text)
@@ -82,10 +83,10 @@ func (c *Collector) parse(address string, exporters []string) (*net.UDPAddr, err
 	}
 	local, err := net.ResolveUDPAddr("udp", address)
 	if err != nil {
-		return nil, fmt.Errorf("bad --flows %q; give an address and a port, like 127.0.0.1:2055", address)
+		return nil, setting.Errorf("flows", "bad --flows %q; give an address and a port, like 127.0.0.1:2055", address)
 	}
 	if !local.IP.IsLoopback() && len(c.accepted) == 0 {
-		return nil, fmt.Errorf("exports carry no secret, so anyone who reaches %s could forge traffic; "+
+		return nil, setting.Errorf("flows", "exports carry no secret, so anyone who reaches %s could forge traffic; "+
 			"name your routers with --exporters", address)
 	}
 	return local, nil

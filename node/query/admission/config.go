@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
@@ -62,14 +63,15 @@ func DefaultConfig() Config {
 // Validate says what is wrong with the config, or returns nil.
 func (c Config) Validate() error {
 	if c.Workers < int(Classes) || c.Workers > MaxWorkers {
-		return fmt.Errorf("bad --workers %d; give from %d, one for each class, to %d", c.Workers, Classes, MaxWorkers)
+		return setting.Errorf("workers",
+			"bad --workers %d; give from %d, one for each class, to %d", c.Workers, Classes, MaxWorkers)
 	}
 	for class := range Classes {
 		if weight := c.Weights[class]; weight < 1 || weight > MaxWeight {
-			return fmt.Errorf("bad --weights %v=%d; give from 1 to %d", class, weight, MaxWeight)
+			return setting.Errorf("weights", "bad --weights %v=%d; give from 1 to %d", class, weight, MaxWeight)
 		}
 		if queue := c.Queues[class]; queue < 1 || queue > MaxQueue {
-			return fmt.Errorf("bad --queues %v=%d; give from 1 to %d", class, queue, MaxQueue)
+			return setting.Errorf("queues", "bad --queues %v=%d; give from 1 to %d", class, queue, MaxQueue)
 		}
 	}
 	return nil

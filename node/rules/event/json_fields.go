@@ -16,6 +16,7 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/units"
 )
 
 // FromMap returns an input event with the fields that Values reads.
@@ -166,7 +167,7 @@ func ParseTime(text string) (Time, error) {
 				micros = n
 			}
 		}
-	} else if moment, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1))); err == nil {
+	} else if moment, err := units.Time(text); err == nil {
 		micros = moment.Round(time.Microsecond).UnixMicro()
 	} else {
 		return 0, fmt.Errorf("%.64q is not a time; give seconds, such as 60.5, or a moment such as 2026-05-01T09:00:00Z", text)

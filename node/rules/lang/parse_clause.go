@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/units"
 	"github.com/treeline-net/treeline/node/rules/event"
 )
 
@@ -92,7 +93,7 @@ func (p *parser) duration() event.Time {
 		}
 		text += part
 	}
-	span, err := time.ParseDuration(text)
+	span, err := units.Duration(text)
 	switch {
 	case err != nil:
 		p.fail(at, "%q is not a length of time; write it with ms, s, m or h, as in 1m30s", text)

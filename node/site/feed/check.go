@@ -2,10 +2,10 @@ package feed
 
 import (
 	"cmp"
-	"fmt"
 	"net"
 	"os"
 
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/input/live"
 )
 
@@ -16,7 +16,8 @@ func CheckInterfaces(names []string, shards int) error {
 	}
 	for _, name := range names {
 		if _, err := net.InterfaceByName(name); err != nil {
-			return fmt.Errorf("bad --interface: this machine has no %q; \"ip link\" lists those it has", name)
+			return setting.Errorf("interface",
+				"bad --interface: this machine has no %q; \"ip link\" lists those it has", name)
 		}
 	}
 	return nil
@@ -24,7 +25,7 @@ func CheckInterfaces(names []string, shards int) error {
 
 func checkShards(shards int) error {
 	if shards < 1 || shards > MaxShards {
-		return fmt.Errorf("--shards is %d; give a number from 1 to %d", shards, MaxShards)
+		return setting.Errorf("shards", "--shards is %d; give a number from 1 to %d", shards, MaxShards)
 	}
 	return nil
 }
@@ -36,7 +37,7 @@ func CheckLive(path string) error {
 	}
 	in, err := Open(path)
 	if err != nil {
-		return fmt.Errorf("bad --read: %w", err)
+		return setting.Errorf("read", "bad --read: %w", err)
 	}
 	in.Close()
 	return nil

@@ -9,11 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/spelling"
-	"github.com/treeline-net/treeline/node/config/yamlfile"
+	"github.com/treeline-net/treeline/node/config/units"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
@@ -33,37 +31,8 @@ type Events struct {
 }
 
 // Choices say how a field's values are made. Each event takes one of them at random.
-type Choices []string
-
-// UnmarshalYAML also takes a bare one.
-func (c *Choices) UnmarshalYAML(decode func(any) error) error {
-	if *c = make(Choices, 1); decode(&(*c)[0]) == nil {
-		return nil
-	}
-	return decode((*[]string)(c))
-}
-
-// keepCase takes the fields' values as the file spells them.
-func (s *Scenario) keepCase(file origin) error {
-	listed := file.list("events")
-	for i, e := range s.Events[:min(len(s.Events), len(listed))] {
-		// The check refuses these, and to find each would take time by the square of their number.
-		if len(e.Fields) > yamlfile.MaxFields {
-			continue
-		}
-		fields := origin{file.path, cmp.Or(listed[i].find("fields"), &yaml.Node{})}
-		for name := range e.Fields {
-			var spelt Choices
-			if node := fields.find(name); node != nil {
-				if err := node.Decode(&spelt); err != nil {
-					return explain(file.path, err)
-				}
-				e.Fields[name] = spelt
-			}
-		}
-	}
-	return nil
-}
+// A file may give a single one with no brackets.
+type Choices []asTyped
 
 // Arrivals is the scenario's events, with the types of its Program.
 func (s *Scenario) Arrivals() []workload.Arrivals { return s.arrivals }
@@ -73,8 +42,9 @@ func (s *Scenario) SetChance(percent float64) (found bool) {
 	for i, e := range s.Events {
 		s.Events[i].Fields = maps.Clone(e.Fields)
 		for name, choices := range e.Fields {
-			if t := s.arrivals[i].Type; t.Fields[t.Field(name)].Kind == event.Bool && len(choices) == 1 && strings.HasSuffix(choices[0], "%") {
-				s.Events[i].Fields[name], found = Choices{fmt.Sprint(percent, "%")}, true
+			t := s.arrivals[i].Type
+			if t.Fields[t.Field(name)].Kind == event.Bool && len(choices) == 1 && units.IsPercent(string(choices[0])) {
+				s.Events[i].Fields[name], found = Choices{asTyped(fmt.Sprint(percent, "%"))}, true
 			}
 		}
 	}
@@ -123,7 +93,7 @@ func (c *checker) fields(path string, t *event.Type, given map[string]Choices) [
 		}
 		i := t.Field(name)
 		for _, text := range given[name] {
-			draw, like := parseDraw(t.Fields[i].Kind, text)
+			draw, like := parseDraw(t.Fields[i].Kind, string(text))
 			c.require(draw != nil, path+name, "%q is no way to make %s, which is of the kind %s; write it like %s", text, name, t.Fields[i].Kind, like)
 			draws[i] = append(draws[i], draw)
 		}
@@ -153,7 +123,7 @@ func parseDraw(kind event.Kind, text string) (draw workload.Draw, like string) {
 		}
 		return draw, "2.5 or 0.1..30"
 	case event.Bool:
-		if share, ok := parseShare(text); ok {
+		if share, err := shareOfAll(text); err == nil {
 			draw = workload.Chance(share)
 		} else if truth, err := strconv.ParseBool(strings.ToLower(text)); err == nil {
 			draw = workload.Always(event.BoolOf(truth))

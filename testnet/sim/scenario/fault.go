@@ -6,10 +6,10 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/units"
 	"github.com/treeline-net/treeline/testnet/sim/network"
 )
 
@@ -90,8 +90,8 @@ func (c *checker) faults() {
 }
 
 func (f *Fault) share() (float64, bool) {
-	share, ok := parseShare(f.Sites)
-	return share, ok && strings.HasSuffix(f.Sites, "%")
+	share, err := shareOfAll(f.Sites)
+	return share, err == nil && units.IsPercent(f.Sites)
 }
 
 // Changes lays out the faults in the order of time.

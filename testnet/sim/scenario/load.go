@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"bytes"
-	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -10,10 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/config/yamlfile"
@@ -75,10 +73,10 @@ func (s *Scenario) read(path string, source io.Reader) error {
 	} else if len(documents) == 0 {
 		return fmt.Errorf("%s is empty; start from the output of: treeline sim backbone --print", path)
 	}
-	file := origin{path, documents[0]}
-	if err := file.checkRepeats(file.root); err != nil {
-		return err
+	if len(documents) > 1 {
+		return fmt.Errorf("%s holds more than one document; give each scenario a file of its own", path)
 	}
+	file := origin{tidied, documents[0]}
 	if base := file.find("base"); base != nil {
 		baseText, ok := Builtin(base.Value)
 		if !ok {
@@ -89,39 +87,18 @@ func (s *Scenario) read(path string, source io.Reader) error {
 		}
 	}
 	s.dropReplaced(file)
-
-	// Letter case means nothing in a scenario, except in paths, rules and events' values.
-	lowered := strings.ToLower(strings.Join(tidied.Lines, "\n"))
-	// Two anchors may have become one, so the limits are checked again.
-	if _, err := (yamlfile.File{Name: path, Lines: []string{lowered}}).Documents(); err != nil {
+	if err := file.decode(file.root, reflect.ValueOf(s).Elem()); err != nil {
 		return err
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(lowered))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(s); err != nil {
-		return explain(path, err)
-	}
-	// The library would round these down without a word.
-	whole := []*yaml.Node{file.find("sites"), file.find("zones"), file.find("flows.keys"), file.find("walks.volatile")}
-	for _, metric := range file.list("metrics") {
-		whole = append(whole, metric.find("depth"))
-	}
-	for _, node := range whole {
-		if node != nil && node.Tag == "!!float" {
-			return fmt.Errorf("%s:%d: this must be %s", path, node.Line, inWords("int"))
-		}
-	}
-	var more yaml.Node
-	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].Tag != "!!null") {
-		return fmt.Errorf("%s holds more than one document; give each scenario a file of its own", path)
-	}
+	// A path and the rules keep their letter case.
 	if spelt := file.find("captures"); spelt != nil && s.Captures != "" {
-		if s.Captures = spelt.Value; !filepath.IsAbs(s.Captures) {
+		s.Captures = spelt.Value
+		if !filepath.IsAbs(s.Captures) {
 			s.Captures = filepath.Join(filepath.Dir(path), s.Captures)
 		}
 	}
 	s.Name, s.origin = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), file
-	return cmp.Or(s.readRules(file), s.keepCase(file))
+	return s.readRules(file)
 }
 
 // dropReplaced forgets the base's sites or workload where the file has another kind.

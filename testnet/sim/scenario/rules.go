@@ -3,7 +3,6 @@ package scenario
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -55,7 +54,7 @@ func (s *Scenario) readRules(file origin) error {
 	apart := !strings.ContainsAny(path, ";\n") && strings.EqualFold(filepath.Ext(path), ".rules")
 	if apart {
 		if !filepath.IsAbs(path) {
-			path = filepath.Join(filepath.Dir(file.path), path)
+			path = filepath.Join(filepath.Dir(file.Name), path)
 		}
 		text, err := readStart(path, lang.MaxSource+1)
 		if err != nil {
@@ -73,7 +72,7 @@ func (s *Scenario) readRules(file origin) error {
 	case apart:
 		return first
 	case node.Style == yaml.LiteralStyle:
-		return fmt.Errorf("%s:%d: %s", file.path, node.Line+first.Line, first.Message)
+		return file.Errorf(node.Line+first.Line, "%s", first.Message)
 	}
 	return file.mistake("rules", "%s", first.Message)
 }

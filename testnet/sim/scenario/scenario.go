@@ -94,15 +94,6 @@ type Metric struct {
 	Depth     *int
 }
 
-// UnmarshalYAML also takes a bare name.
-func (m *Metric) UnmarshalYAML(decode func(any) error) error {
-	type metric Metric
-	if decode(&m.Name) == nil {
-		return nil
-	}
-	return decode((*metric)(m))
-}
-
 // Tolerance is precision.Tolerance as a file gives it.
 type Tolerance struct {
 	Absolute        float64
@@ -115,16 +106,6 @@ type Link struct {
 	Delay, Jitter *Duration
 	Bandwidth     *Bandwidth
 	Loss          *Share
-}
-
-// UnmarshalYAML also takes a bare preset.
-func (l *Link) UnmarshalYAML(decode func(any) error) error {
-	type link Link
-	*l = Link{}
-	if decode(&l.Preset) == nil {
-		return nil
-	}
-	return decode((*link)(l))
 }
 
 const defaultPreset = "backbone"

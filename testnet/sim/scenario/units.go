@@ -1,13 +1,11 @@
 package scenario
 
 import (
+	"errors"
 	"fmt"
-	"math"
-	"strconv"
-	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/treeline-net/treeline/node/config/units"
 )
 
 // Figures that a file gives with a unit.
@@ -29,64 +27,45 @@ func (d Duration) Seconds() int { return int(time.Duration(d) / time.Second) }
 
 func (d Duration) String() string { return time.Duration(d).String() }
 
-// UnmarshalYAML reads a duration.
-func (d *Duration) UnmarshalYAML(node *yaml.Node) error {
-	parsed, err := time.ParseDuration(strings.ReplaceAll(node.Value, " ", ""))
+// UnmarshalText reads a duration.
+func (d *Duration) UnmarshalText(text []byte) error {
+	return readFigure(d, text, units.Duration, "duration", "90s, 2m or 250ms")
+}
+
+// UnmarshalText reads a share.
+func (s *Share) UnmarshalText(text []byte) error {
+	return readFigure(s, text, shareOfAll, "share from 0% to 100%", "30% or 0.3")
+}
+
+// UnmarshalText reads a size.
+func (s *Size) UnmarshalText(text []byte) error {
+	return readFigure(s, text, units.Size, "size", "200 kB")
+}
+
+// UnmarshalText reads a speed.
+func (s *Speed) UnmarshalText(text []byte) error {
+	return readFigure(s, text, units.ByteRate, "speed", "1 MB/s or 8 Mbit/s")
+}
+
+// UnmarshalText reads a bandwidth.
+func (b *Bandwidth) UnmarshalText(text []byte) error {
+	return readFigure(b, text, units.BitRate, "bandwidth in bits", "10 Mbit/s")
+}
+
+func readFigure[T, V ~int64 | ~float64](into *T, text []byte, parse func(string) (V, error), what, like string) error {
+	value, err := parse(string(text))
 	if err != nil {
-		return unreadable(node, "duration", "90s, 2m or 250ms")
+		return fmt.Errorf("%q is no %s; write it like %s", text, what, like)
 	}
-	*d = Duration(parsed)
+	*into = T(value)
 	return nil
 }
 
-// UnmarshalYAML reads a share.
-func (s *Share) UnmarshalYAML(node *yaml.Node) error {
-	share, ok := parseShare(node.Value)
-	if !ok {
-		return unreadable(node, "share from 0% to 100%", "30% or 0.3")
+// shareOfAll is a share of something that has no more than its whole.
+func shareOfAll(text string) (float64, error) {
+	share, err := units.Share(text)
+	if share < 0 || share > 1 {
+		return 0, errors.New("a share is from 0% to 100%")
 	}
-	*s = Share(share)
-	return nil
-}
-
-func parseShare(text string) (float64, bool) {
-	number, percent := strings.CutSuffix(text, "%")
-	share, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if percent {
-		share /= 100
-	}
-	return share, err == nil && 0 <= share && share <= 1
-}
-
-// UnmarshalYAML reads a size.
-func (s *Size) UnmarshalYAML(node *yaml.Node) error {
-	return quantity((*float64)(s), node, "size", "200 kB", "b")
-}
-
-// UnmarshalYAML reads a speed.
-func (s *Speed) UnmarshalYAML(node *yaml.Node) error {
-	return quantity((*float64)(s), node, "speed in bytes", "1 MB/s", "b/s")
-}
-
-// UnmarshalYAML reads a bandwidth. It refuses Mb/s, which in any letter case could be bytes.
-func (b *Bandwidth) UnmarshalYAML(node *yaml.Node) error {
-	return quantity((*float64)(b), node, "bandwidth in bits", "10 Mbit/s", "bit/s", "bps")
-}
-
-// quantity reads a number, a decimal prefix and one of the units.
-func quantity(into *float64, node *yaml.Node, what, example string, units ...string) error {
-	for _, unit := range units {
-		for power, prefix := range []string{"", "k", "m", "g", "t"} {
-			number, found := strings.CutSuffix(node.Value, prefix+unit)
-			if value, err := strconv.ParseFloat(strings.TrimSpace(number), 64); found && err == nil {
-				*into = value * math.Pow10(3*power)
-				return nil
-			}
-		}
-	}
-	return unreadable(node, what, example)
-}
-
-func unreadable(node *yaml.Node, what, example string) error {
-	return &yaml.TypeError{Errors: []string{fmt.Sprintf("line %d: %q is no %s; write it like %s", node.Line, node.Value, what, example)}}
+	return share, err
 }

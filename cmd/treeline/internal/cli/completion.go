@@ -16,7 +16,7 @@ import (
 const completionTimeout = 2 * time.Second
 
 // CompleteNames lets Tab offer the metrics, zones and sites that a node knows,
-// in each command under this one that asks a node.
+// after the flags of each command under this one that asks a node.
 func CompleteNames(cmd *cobra.Command) {
 	for _, child := range cmd.Commands() {
 		CompleteNames(child)
@@ -24,17 +24,17 @@ func CompleteNames(cmd *cobra.Command) {
 	if cmd.Flag("node") == nil {
 		return
 	}
-	if strings.HasPrefix(cmd.Use, cmd.Name()+" METRIC") {
-		cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
-			if len(args) > 0 {
-				return nil, cobra.ShellCompDirectiveNoFileComp
-			}
-			return offer(metricNames)(cmd, args, begun)
-		}
-	}
 	for flag, names := range map[string]nameSource{"metric": metricNames, "site": siteNames, "zone": zoneNames} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, offer(names)) // it need not have the flag
 	}
+}
+
+// CompleteMetric lets Tab offer a node's metrics as a command's first argument.
+func CompleteMetric(cmd *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return offer(metricNames)(cmd, args, begun)
 }
 
 // A nameSource gives no names if the node does not answer: Tab has no place for an error.

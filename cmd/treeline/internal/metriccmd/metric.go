@@ -152,10 +152,11 @@ func metricTable(list *treelinev1.ListResponse) string {
 func metricShowCommand() *cobra.Command {
 	var flags cli.ClientFlags
 	cmd := &cobra.Command{
-		Use:     "show METRIC",
-		Short:   "Print a metric's spec, as a file to edit and apply",
-		Example: "  treeline metric show top_dst > mine.yaml",
-		Args:    cli.OneMetric,
+		Use:               "show METRIC",
+		Short:             "Print a metric's spec, as a file to edit and apply",
+		Example:           "  treeline metric show top_dst > mine.yaml",
+		Args:              cli.OneMetric,
+		ValidArgsFunction: cli.CompleteMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return cli.AskAndPrint(cmd, &flags, (*api.Client).ShowMetric, &treelinev1.ShowRequest{Name: args[0]}, func(m *treelinev1.Metric) string {
 				if m.Problem != nil {
@@ -172,10 +173,11 @@ func metricShowCommand() *cobra.Command {
 func metricDeleteCommand() *cobra.Command {
 	var flags cli.ClientFlags
 	cmd := &cobra.Command{
-		Use:     "delete METRIC",
-		Short:   "Delete one of your own metrics from every node",
-		Example: "  treeline metric delete dns_by_source",
-		Args:    cli.OneMetric,
+		Use:               "delete METRIC",
+		Short:             "Delete one of your own metrics from every node",
+		Example:           "  treeline metric delete dns_by_source",
+		Args:              cli.OneMetric,
+		ValidArgsFunction: cli.CompleteMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return cli.AskAndPrint(cmd, &flags, (*api.Client).DeleteMetric, &treelinev1.DeleteRequest{Name: args[0]}, func(r *treelinev1.DeleteResponse) string {
 				if r.GetRestored() {

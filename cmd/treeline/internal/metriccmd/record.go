@@ -34,6 +34,7 @@ goes on, and fails at the end.`,
 		Example: `  treeline record checkout_time 12.5
   treeline record bytes_by_page /index.html 5120
   tail -F access.log | awk '{print $7, $10; fflush()}' | treeline record bytes_by_page`,
+		ValidArgsFunction: cli.CompleteMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name a metric, as in \"treeline record checkout_time 12.5\"; \"treeline metric list\" shows them")

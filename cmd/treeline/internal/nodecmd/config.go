@@ -88,15 +88,15 @@ func (f *nodeFlags) check(cmd *cobra.Command) error {
 }
 
 func printSettings(cmd, standIn *cobra.Command, origins config.Origins, asJSON bool) error {
-	type setting struct {
+	type sourced struct {
 		Value string `json:"value"`
 		From  string `json:"from"`
 	}
-	settings, t := map[string]setting{}, show.NewTable("KEY", "VALUE", "FROM")
+	settings, t := map[string]sourced{}, show.NewTable("KEY", "VALUE", "FROM")
 	for _, name := range slices.Sorted(maps.Keys(origins)) {
 		if name != config.FileFlag {
 			value := standIn.Flag(name).Value.String()
-			settings[name] = setting{value, origins[name]}
+			settings[name] = sourced{value, origins[name]}
 			t.Add(name, strconv.Quote(value), origins[name])
 		}
 	}

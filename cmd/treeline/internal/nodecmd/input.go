@@ -1,12 +1,12 @@
 package nodecmd
 
 import (
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
+	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	"github.com/treeline-net/treeline/node/site/feed"
 )
@@ -34,13 +34,15 @@ func (f *inputFlags) agree(cmd *cobra.Command) error {
 	given := cmd.Flags().Changed
 	switch live, read, flows := given("interface"), given("read"), given("flows"); {
 	case read && f.read == "":
-		return errors.New("--read is empty; name a capture, or - for standard input")
+		return setting.Errorf("read", "--read is empty; name a capture, or - for standard input")
 	case live && read, live && flows, read && flows:
-		return errors.New("a site has one feed; give only one of --interface, --read and --flows")
+		return setting.Errorf(cli.AnyGiven(cmd, "interface", "read"),
+			"a site has one feed; give only one of --interface, --read and --flows")
 	case !flows && (given("exporters") || given("sampling-rate")):
-		return errors.New("--exporters and --sampling-rate are about flow exports; give --flows too")
+		return setting.Errorf(cli.AnyGiven(cmd, "exporters", "sampling-rate"),
+			"--exporters and --sampling-rate are about flow exports; give --flows too")
 	case !live && given("shards"):
-		return errors.New("--shards is about live capture; give --interface too")
+		return setting.Errorf("shards", "--shards is about live capture; give --interface too")
 	case !given("shards"):
 		f.shards = feed.DefaultShards()
 	}

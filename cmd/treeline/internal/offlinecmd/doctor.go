@@ -17,6 +17,7 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node"
+	"github.com/treeline-net/treeline/node/config"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/offline/doctor"
 )
@@ -58,8 +59,8 @@ address with a port in their place is listened on.`,
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.interfaces, "interface", nil, "look at this interface; repeat it for the two sides of a tap")
 	flags.BoolVar(&f.flows, "flows", false, "look at flow exports, in captures or on a UDP address")
-	flags.DurationVar(&f.length, "for", 5*time.Second, "how long to look at an interface or an address")
-	flags.DurationVar(&f.exports.Window, "window", builtin.DefaultWindow, "the window that export timeouts are held against")
+	config.DurationVar(flags, &f.length, "for", 5*time.Second, "how long to look at an interface or an address")
+	config.DurationVar(flags, &f.exports.Window, "window", builtin.DefaultWindow, "the window that export timeouts are held against")
 	cli.AddSamplingRate(flags, &f.exports.Rates)
 	flags.StringSliceVar(&f.exports.Exporters, "exporters", nil, "the addresses and prefixes to accept exports from; needed beyond loopback")
 	flags.BoolVar(&f.asJSON, "json", false, "print one JSON object")

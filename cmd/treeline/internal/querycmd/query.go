@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/config/units"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
 
@@ -54,7 +53,8 @@ and further apart as they age.`,
   treeline query rtt --zone jp --since 12h
   treeline query traffic --class bulk --require-coverage 100%
   treeline query congested_sites --json | jq -r '.top[].key'`,
-		Args: cli.OneMetric,
+		Args:              cli.OneMetric,
+		ValidArgsFunction: cli.CompleteMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if past.given(cmd) {
 				return past.run(cmd, &flags, args[0], &required)
@@ -109,26 +109,32 @@ func (f *questionFlags) request(cmd *cobra.Command, metric string) *treelinev1.Q
 	return request
 }
 
-// A coverageFlag is the least percentage of the expected sites that an answer must cover.
+// A coverageFlag is the least share of the expected sites that an answer must cover.
 type coverageFlag float64
 
-func (f *coverageFlag) Type() string   { return "share" }
-func (f *coverageFlag) String() string { return strconv.FormatFloat(float64(*f), 'f', -1, 64) }
+func (f *coverageFlag) Type() string { return "share" }
 
-// Set insists on the sign, since a bare 1 could mean 1% or all.
+func (f *coverageFlag) String() string {
+	if *f == 0 {
+		return "0" // which pflag knows for no default
+	}
+	return units.FormatPercent(float64(*f))
+}
+
 func (f *coverageFlag) Set(text string) error {
-	number, signed := strings.CutSuffix(strings.TrimSpace(text), "%")
-	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if inRange := 0 <= percent && percent <= 100; err != nil || !signed || !inRange {
+	share, err := units.Percent(text)
+	if err != nil || share < 0 || share > 1 {
 		return errors.New("give a percentage from 0% to 100%, with its sign")
 	}
-	*f = coverageFlag(percent)
+	*f = coverageFlag(share)
 	return nil
 }
 
 func (f *coverageFlag) check(c *treelinev1.Coverage) error {
-	if show.AllDormant(c) || 100*float64(c.GetSites())/float64(max(c.GetExpected(), 1)) >= float64(*f) {
+	covered := float64(c.GetSites()) / float64(max(c.GetExpected(), 1))
+	if show.AllDormant(c) || covered >= float64(*f) {
 		return nil
 	}
-	return fmt.Errorf("the answer covers %d of %d sites, less than the required %v%%; \"treeline sites\" says why", c.GetSites(), c.GetExpected(), f)
+	const form = `the answer covers %d of %d sites, less than the required %v; "treeline sites" says why`
+	return fmt.Errorf(form, c.GetSites(), c.GetExpected(), f)
 }

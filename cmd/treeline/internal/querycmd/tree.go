@@ -33,7 +33,8 @@ counts them, and for all other keys COARSE takes the place of SHARE. FOCUS says
 a second that pass between nodes, beneath the vertex and from it to its parent.`,
 		Example: `  treeline tree traffic
   treeline tree top_dst --zone jp --depth 1`,
-		Args: cli.OneMetric,
+		Args:              cli.OneMetric,
+		ValidArgsFunction: cli.CompleteMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Metric = args[0]
 			return cli.AskAndPrint(cmd, &flags, (*api.Client).Tree, &request, treeText)

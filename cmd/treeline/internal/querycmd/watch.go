@@ -24,7 +24,8 @@ until it is interrupted. A reader that is slow skips some.`,
   treeline watch congested_sites --zone jp
   treeline watch top_dst -n 3 --class bulk
   treeline watch rtt --json | jq -c '[.time, .values.p95_ms.hi]'`,
-		Args: cli.OneMetric,
+		Args:              cli.OneMetric,
+		ValidArgsFunction: cli.CompleteMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return cli.UnlessInterrupted(cmd.Context(), printTicks(cmd, &flags.ClientFlags, flags.request(cmd, args[0])))
 		},

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +13,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
-	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/units"
 )
 
 const maxTokenDays = 3650
@@ -77,15 +75,8 @@ it reports: the cluster keeps no list of tokens, and revoking one takes its ID.`
 }
 
 func parseLifetime(text string) (time.Duration, error) {
-	const day = 24 * time.Hour
-	tidy := spelling.Tidy(text)
-	lifetime, err := time.ParseDuration(tidy)
-	if number, inDays := strings.CutSuffix(tidy, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		lifetime = time.Duration(days) * day
-	}
-	if err != nil || lifetime < time.Second || lifetime > maxTokenDays*day {
+	lifetime, err := units.Duration(text)
+	if err != nil || lifetime < time.Second || lifetime > maxTokenDays*units.Day {
 		return 0, fmt.Errorf("bad --expires %.20q; give from 1s to %dd, like 12h or 30d", text, maxTokenDays)
 	}
 	return lifetime, nil

@@ -9,12 +9,13 @@ import (
 
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/config"
 	"github.com/treeline-net/treeline/testnet/demo"
 )
 
 // DemoCommand returns "treeline demo".
 func DemoCommand() *cobra.Command {
-	var config demo.Config
+	var settings demo.Config
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -34,29 +35,29 @@ outside its range, or if none was checked. Without a terminal it prints plain li
 			ctx, out := cmd.Context(), cmd.OutOrStdout()
 			switch {
 			case asJSON:
-				return demo.Run(ctx, config, func(s *demo.Scene) error { return show.JSON(out, newSceneJSON(s)) })
+				return demo.Run(ctx, settings, func(s *demo.Scene) error { return show.JSON(out, newSceneJSON(s)) })
 			case show.IsTerminal(out):
-				return showDemo(ctx, out, config)
+				return showDemo(ctx, out, settings)
 			}
 			log := demoLog{w: out}
-			err := demo.Run(ctx, config, log.add)
+			err := demo.Run(ctx, settings, log.add)
 			return cmp.Or(err, log.end())
 		},
 	}
-	cmd.Flags().DurationVar(&config.Duration, "duration", 0, "how long to run; 0 is until interrupted")
-	cmd.Flags().Uint64Var(&config.Seed, "seed", 1, "the seed of the traffic")
+	config.DurationVar(cmd.Flags(), &settings.Duration, "duration", 0, "how long to run; 0 is until interrupted")
+	cmd.Flags().Uint64Var(&settings.Seed, "seed", 1, "the seed of the traffic")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON each second")
 	return cmd
 }
 
 // showDemo leaves the last scene on the terminal, since the live view vanishes.
-func showDemo(ctx context.Context, w io.Writer, config demo.Config) error {
+func showDemo(ctx context.Context, w io.Writer, settings demo.Config) error {
 	var last *demo.Scene
 	starting := func(int, int) string {
 		return demoTitle + "\n" + show.Faint.Render("Starting a node process for each site.")
 	}
 	err := show.Live(ctx, w, starting, func(ctx context.Context, show func(show.Page)) error {
-		return demo.Run(ctx, config, func(s *demo.Scene) error {
+		return demo.Run(ctx, settings, func(s *demo.Scene) error {
 			last = s
 			show(func(width, height int) string { return demoPage(s, width, height) })
 			return nil

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
+	"github.com/treeline-net/treeline/node/config"
 	"github.com/treeline-net/treeline/testnet"
 	"github.com/treeline-net/treeline/testnet/control"
 )
@@ -86,7 +87,7 @@ other, until a heal. Cuts add up. Clients still reach every node.
 
 func timedFaultCommand(action control.Action, example string, cmd *cobra.Command) *cobra.Command {
 	request := &control.Request{Action: action}
-	cmd.Flags().DurationVar(&request.By, "by", 0, fmt.Sprintf("how much, like %s; 0s ends it", example))
+	config.DurationVar(cmd.Flags(), &request.By, "by", 0, fmt.Sprintf("how much, like %s; 0s ends it", example))
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if !cmd.Flags().Changed("by") {
 			return fmt.Errorf("say how much, as in \"%s SITE --by %s\"", cmd.CommandPath(), example)

@@ -12,12 +12,13 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/config"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/testnet"
 )
 
 func replayCommand() *cobra.Command {
-	var config testnet.ReplayConfig
+	var settings testnet.ReplayConfig
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "replay FOLDER",
@@ -34,29 +35,29 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 			if len(args) != 1 {
 				return errors.New("replay takes one folder, which holds a capture for each site; see treeline testnet replay --help")
 			}
-			if config.Captures, err = testnet.FindCaptures(args[0]); err != nil {
+			if settings.Captures, err = testnet.FindCaptures(args[0]); err != nil {
 				return err
 			}
 			bar := show.NewProgress(cmd.ErrOrStderr(), "replaying")
 			defer bar.Clear()
 			if !show.IsTerminal(cmd.OutOrStdout()) { // there, the answers themselves show progress
-				config.Progress = bar.Set
+				settings.Progress = bar.Set
 			}
-			config.Warn = func(text string) {
+			settings.Warn = func(text string) {
 				bar.Clear()
 				show.Warn(cmd.ErrOrStderr(), "%s", text)
 			}
-			config.Answers = func(answers []*aggregate.Answer) error { return printReplayed(cmd.OutOrStdout(), answers, asJSON) }
-			if err = testnet.Replay(cmd.Context(), config); errors.Is(err, context.Canceled) {
+			settings.Answers = func(answers []*aggregate.Answer) error { return printReplayed(cmd.OutOrStdout(), answers, asJSON) }
+			if err = testnet.Replay(cmd.Context(), settings); errors.Is(err, context.Canceled) {
 				return errors.New("interrupted before the captures ended")
 			}
 			return err
 		},
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&config.Align, "align", false, "shift every capture to begin when the earliest does")
-	flags.BoolVar(&config.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
-	flags.DurationVar(&config.Window, "window", builtin.DefaultWindow, "how far back the built-in metrics count")
+	flags.BoolVar(&settings.Align, "align", false, "shift every capture to begin when the earliest does")
+	flags.BoolVar(&settings.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
+	config.DurationVar(flags, &settings.Window, "window", builtin.DefaultWindow, "how far back the built-in metrics count")
 	flags.BoolVar(&asJSON, "json", false, "print a JSON line for each answer")
 	return cmd
 }

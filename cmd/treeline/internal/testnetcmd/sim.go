@@ -16,6 +16,7 @@ import (
 
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/config"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/testnet/sim"
 	"github.com/treeline-net/treeline/testnet/sim/report"
@@ -72,7 +73,7 @@ SCENARIO is a YAML file, or one of ` + strings.Join(scenario.Builtins(), ", ") +
 	flags := cmd.Flags()
 	flags.IntVar(&f.sites, "sites", 0, "the number of sites, in place of the scenario's")
 	flags.Uint64Var(&f.seed, "seed", 1, "the seed of the workload, the links and the faults")
-	flags.DurationVar(&f.duration, "duration", 0, "the simulated time, in place of the scenario's")
+	config.DurationVar(flags, &f.duration, "duration", 0, "the simulated time, in place of the scenario's")
 	flags.Float64Var(&f.scale, "scale", 1, "multiply the duration, the window and the times of the faults")
 	flags.StringVar(&f.links, "links", "", "the kind of link, in place of the scenario's: datacentre, backbone, internet, 4g or 3g")
 	flags.StringSliceVar(&f.policies, "policies", nil, "run only some of "+strings.Join(sim.Policies(), ",")+"; for rules, distributed,central")

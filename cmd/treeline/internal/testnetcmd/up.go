@@ -12,6 +12,7 @@ import (
 
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/config"
 	"github.com/treeline-net/treeline/testnet"
 	"github.com/treeline-net/treeline/testnet/control"
 	"github.com/treeline-net/treeline/testnet/demo"
@@ -22,7 +23,7 @@ const testnetPort = 7400
 
 func upCommand() *cobra.Command {
 	var calm demo.Calm
-	var config testnet.Config
+	var settings testnet.Config
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "up",
@@ -37,17 +38,17 @@ Meanwhile the other testnet commands can kill, freeze, delay and cut its nodes.`
   treeline testnet up --port 0 --json`,
 		Args: cli.OnlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if config.Port < 0 || config.Port > math.MaxUint16-2 {
-				return fmt.Errorf("bad --port %d; give from 1 to %d, or 0 for any", config.Port, math.MaxUint16-2)
+			if settings.Port < 0 || settings.Port > math.MaxUint16-2 {
+				return fmt.Errorf("bad --port %d; give from 1 to %d, or 0 for any", settings.Port, math.MaxUint16-2)
 			}
 			if !cmd.Flags().Changed("zones") {
 				calm.Zones = min(calm.Zones, calm.Sites)
 			}
-			config.Start = time.Now().Truncate(time.Second)
-			if config.Sites, err = calm.Plan(config.Start); err != nil {
+			settings.Start = time.Now().Truncate(time.Second)
+			if settings.Sites, err = calm.Plan(settings.Start); err != nil {
 				return err
 			}
-			cluster, err := testnet.Up(cmd.Context(), config)
+			cluster, err := testnet.Up(cmd.Context(), settings)
 			if err != nil {
 				return cli.UnlessInterrupted(cmd.Context(), err)
 			}
@@ -60,8 +61,8 @@ Meanwhile the other testnet commands can kill, freeze, delay and cut its nodes.`
 	flags.IntVar(&calm.Zones, "zones", 2, "how many zones to deal them out to")
 	flags.Float64Var(&calm.Flows, "rate", 1000, "new `flows` a second at each site")
 	flags.Uint64Var(&calm.Seed, "seed", 1, "the seed of the traffic")
-	flags.DurationVar(&config.Window, "window", demo.Window, "how far back the built-in metrics count")
-	flags.IntVar(&config.Port, "port", testnetPort, "the first node's gRPC port, with gossip and HTTP on the next two; 0 is any")
+	config.DurationVar(flags, &settings.Window, "window", demo.Window, "how far back the built-in metrics count")
+	flags.IntVar(&settings.Port, "port", testnetPort, "the first node's gRPC port, with gossip and HTTP on the next two; 0 is any")
 	flags.BoolVar(&asJSON, "json", false, "print the nodes as one JSON object")
 	return cmd
 }
