@@ -10,8 +10,9 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/config/setting"
+	"github.com/treeline-net/treeline/node/input"
+	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // MaxWindow is the longest window of the built-in metrics.
@@ -42,7 +43,7 @@ type Config struct {
 	KeyFiles        string           // the folder of metrics' key files; empty for "keys" in Data
 	Admission       admission.Config // zero for the default
 	DeclinesHosting bool
-	Input           *feed.Input // nil for none; the caller closes it
+	Input           *input.Input // nil for none; the caller closes it
 	Log             *slog.Logger
 
 	// Network and Clock stand in for the real ones, to rehearse faults. They may be nil.
@@ -64,4 +65,17 @@ func checkFolder(name, path string) error {
 		return setting.Errorf(name, "bad --%s: %s is a file; name a folder", name, path)
 	}
 	return nil
+}
+
+// compileOwns is told whether the input is flow exports.
+func (c *Config) compileOwns(exports bool) (*metric.Predicate, error) {
+	owns, err := metric.CompilePredicate(c.Owns)
+	if err != nil {
+		return nil, setting.Errorf("owns", "bad --owns: %w", err)
+	}
+	if exports && owns.Reads(metric.VLAN) {
+		return nil, setting.Errorf("owns", "bad --owns: VLANs are not read from flow exports; "+
+			"pick the site's traffic by its addresses")
+	}
+	return owns, nil
 }

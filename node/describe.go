@@ -3,52 +3,47 @@ package node
 import (
 	"strings"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
-	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/input/netflow"
-	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site"
 )
 
-func timestamp(tick aggregate.Tick) *timestamppb.Timestamp { return timestamppb.New(tick.Time()) }
-
 // describeSite gives the parts of a status that only the site's goroutine knows.
-func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
-	stats := site.Stats()
-	input := &treelinev1.Input{
+func describeSite(status site.Status, in *input.Input) *treelinev1.StatusResponse {
+	stats := status.Stats
+	described := &treelinev1.Input{
 		State: "reading", Frames: stats.Frames, IpPackets: stats.IPPackets, IpBytes: stats.IPBytes,
 		Duplicates: stats.Duplicates + stats.Restored, // a counter must not fall
 		NotIp:      stats.NotIP, Malformed: stats.Malformed, Late: stats.Late,
 		Flows: stats.Flows, FlowsBegun: stats.Begun, FlowsEvicted: stats.Evicted,
 	}
 	for _, i := range in.Interfaces() {
-		input.Interfaces = append(input.Interfaces, &treelinev1.Interface{Name: text(i.Name), Up: i.Up, Outages: i.Outages, Frames: i.Frames, Dropped: i.Dropped})
+		described.Interfaces = append(described.Interfaces, &treelinev1.Interface{Name: text(i.Name), Up: i.Up, Outages: i.Outages, Frames: i.Frames, Dropped: i.Dropped})
 	}
 	if exports := in.Exports(); exports != nil {
-		input.IpPackets, input.IpBytes, input.Exports = exports.Traffic.Packets, exports.Traffic.Bytes, describeExports(exports)
+		described.IpPackets, described.IpBytes, described.Exports = exports.Traffic.Packets, exports.Traffic.Bytes, describeExports(exports)
 	}
 	ended, err := in.Ended()
 	switch {
 	case in.Name == "":
-		input.State, input.Problem = "none", new(feed.NoFeed)
+		described.State, described.Problem = "none", new(input.NoFeed)
 	case in.Failed():
-		input.State, input.Problem = "failed", new("the pipe was closed")
+		described.State, described.Problem = "failed", new("the pipe was closed")
 	case in.Blind() != "":
-		input.State, input.Problem = "blind", new(in.Blind())
+		described.State, described.Problem = "blind", new(in.Blind())
 	case ended:
-		input.State, input.Problem = "ended", new("the capture has ended")
+		described.State, described.Problem = "ended", new("the capture has ended")
 	}
 	if in.Name != "" {
-		input.Source = new(text(in.Name))
+		described.Source = new(text(in.Name))
 	}
 	if err != nil {
-		input.Problem = new(text(err.Error()))
+		described.Problem = new(text(err.Error()))
 	}
 
-	status := site.Congestion()
-	congestion := &treelinev1.Congestion{State: status.State.String()}
-	for _, s := range status.Signs {
+	congestion := &treelinev1.Congestion{State: status.Congestion.State.String()}
+	for _, s := range status.Congestion.Signs {
 		sign := &treelinev1.Sign{Name: s.Name, Unit: string(s.Unit), Samples: s.Samples, Raised: s.Raised}
 		if s.HasValue {
 			sign.Value = &s.Value
@@ -58,13 +53,13 @@ func describeSite(site *feed.Site, in *feed.Input) *treelinev1.StatusResponse {
 		}
 		congestion.Signs = append(congestion.Signs, sign)
 	}
-	return &treelinev1.StatusResponse{Input: input, Congestion: congestion}
+	return &treelinev1.StatusResponse{Input: described, Congestion: congestion}
 }
 
 // listedExporters is the most that a status describes one by one.
 const listedExporters = 100
 
-func describeExports(source *feed.Exports) *treelinev1.Exports {
+func describeExports(source *input.Exports) *treelinev1.Exports {
 	stats, exporters := source.Stats(), source.Exporters()
 	exports := &treelinev1.Exports{NotExport: stats.NotExport, Refused: stats.Refused, Total: describeCounts(stats.Counts)}
 	if count, last := source.Strangers(); count > 0 {

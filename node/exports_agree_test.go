@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
 	"github.com/treeline-net/treeline/node/offline"
 	"github.com/treeline-net/treeline/node/offline/doctor"
-	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
@@ -83,18 +83,18 @@ func (b *sharedBuffer) count(text string) int {
 
 // fedLive returns the input of a node that has been sent the arrivals, and its log.
 func fedLive(t *testing.T, arrivals []x.Arrival) (*treelinev1.Input, *sharedBuffer) {
-	input, err := feed.OpenExports(anyPort, nil, netflow.Config{})
+	in, err := input.OpenExports(anyPort, nil, netflow.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(input.Close)
-	router, err := net.Dial("udp", input.Exports().Address().String())
+	t.Cleanup(in.Close)
+	router, err := net.Dial("udp", in.Exports().Address().String())
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer router.Close()
 	config, log := configOf(t, "east/a", nil), &sharedBuffer{}
-	config.Input, config.Log = input, slog.New(slog.NewTextHandler(log, nil))
+	config.Input, config.Log = in, slog.New(slog.NewTextHandler(log, nil))
 	site := start(t, config)
 	for _, a := range arrivals {
 		if _, err := router.Write(a.Data); err != nil {

@@ -9,25 +9,25 @@ import (
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
-	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 func TestASiteFedByExports(t *testing.T) {
 	t.Parallel()
-	input, err := feed.OpenExports(anyPort, nil, netflow.Config{})
+	in, err := input.OpenExports(anyPort, nil, netflow.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(input.Close)
-	router, err := net.Dial("udp", input.Exports().Address().String())
+	t.Cleanup(in.Close)
+	router, err := net.Dial("udp", in.Exports().Address().String())
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer router.Close()
 	config := configOf(t, "east/a", nil)
-	config.Input = input
+	config.Input = in
 	site := start(t, config)
 
 	// exportUntil sends the datagram at each tick, until the site's traffic and input are as wanted.

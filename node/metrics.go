@@ -24,8 +24,7 @@ func (n *Node) openMetrics() []aggregate.Spec {
 	if folder == "" && n.config.Data != "" {
 		folder = filepath.Join(n.config.Data, "keys")
 	}
-	n.records.Clock = n.config.Clock
-	n.rules, n.events.Now = ruleset.NewCatalog(n.ledger, n.config.Log), n.Now
+	n.rules = ruleset.NewCatalog(n.ledger, n.config.Log)
 	n.catalog = metric.NewCatalog(builtin.Specs(n.config.Window), n.ledger, n.rules, folder, n.config.Log)
 	return n.catalog.Current().Specs()
 }
@@ -67,6 +66,9 @@ func (n *Node) RefreshMetrics(ctx context.Context) error {
 
 // Catalog is the node's metrics.
 func (n *Node) Catalog() *metric.Catalog { return n.catalog }
+
+// Rules is the node's files of rules.
+func (n *Node) Rules() *ruleset.Catalog { return n.rules }
 
 // Now is the time by the node's clock.
 func (n *Node) Now() time.Time { return n.config.Clock.Now() }

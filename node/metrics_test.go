@@ -19,10 +19,10 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
@@ -147,7 +147,7 @@ func TestOwnMetricsReachEveryNodeAndLast(t *testing.T) {
 }
 
 // each is a capture with, in every second, a packet of each size from 192.0.2.N to 198.51.100.N.
-func each(t *testing.T, sizes map[byte]int) *feed.Input {
+func each(t *testing.T, sizes map[byte]int) *input.Input {
 	var c packettest.Capture
 	for second := range 300 {
 		for n, size := range sizes {
@@ -305,20 +305,20 @@ func TestDormantSitesAreNoFault(t *testing.T) {
 
 func TestFlowExportsGiveNoVLAN(t *testing.T) {
 	t.Parallel()
-	input, err := feed.OpenExports(anyPort, nil, netflow.Config{})
+	in, err := input.OpenExports(anyPort, nil, netflow.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(input.Close)
+	t.Cleanup(in.Close)
 	config := configOf(t, "a", nil)
-	config.Input, config.Owns = input, "vlan == 7"
+	config.Input, config.Owns = in, "vlan == 7"
 	if _, err := node.New(config); !strings.Contains(fmt.Sprint(err), "bad --owns") {
 		t.Errorf("got %v", err)
 	}
 	config.Owns = ""
 	a := start(t, config)
 	a.applySpecs(t, "[{name: tags, value: bytes, key: vlan, every: 1s}, {name: ports, value: bytes, key: port, every: 1s}]")
-	router, err := net.Dial("udp", input.Exports().Address().String())
+	router, err := net.Dial("udp", in.Exports().Address().String())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -27,17 +27,15 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/cluster/store"
-	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/serve"
-	"github.com/treeline-net/treeline/node/site/congestion"
-	"github.com/treeline-net/treeline/node/site/feed"
-	"github.com/treeline-net/treeline/node/site/siterules"
+	"github.com/treeline-net/treeline/node/site"
 )
 
 // A Node is one live site.
@@ -45,11 +43,7 @@ type Node struct {
 	dialer   link.Dialer
 	config   Config
 	catalog  *metric.Catalog
-	owns     *metric.Predicate
-	records  feed.Records
 	rules    *ruleset.Catalog
-	events   siterules.Events
-	readings readings
 	store    *store.Store
 	history  *history.Store
 	keeper   *history.Keeper
@@ -64,12 +58,10 @@ type Node struct {
 	address  netip.AddrPort // of listener, as peers reach it
 	http     net.Listener
 
-	baselines    atomic.Pointer[congestion.Baselines] // as of the site's last tick
-	relearn      chan chan struct{}
-	checkpoint   atomic.Pointer[siterules.Checkpoint] // of the site's rules
-	saveFailure  atomic.Pointer[error]                // of the last write to the store
-	checkpointed chan struct{}                        // tells of a new one
+	saveFailure  atomic.Pointer[error] // of the last write to the store
+	checkpointed chan struct{}         // tells of a new checkpoint of the site's rules
 
+	inbox    *site.Inbox
 	measured atomic.Pointer[serve.SiteStatus] // as of the site's last tick
 
 	refreshing sync.Mutex // guards what the overlay was last given
@@ -81,10 +73,9 @@ type Node struct {
 // releases them.
 func New(config Config) (*Node, error) {
 	config.Clock = cmp.Or(config.Clock, new(clock.Clock))
-	config.Input = cmp.Or(config.Input, &feed.Input{Start: time.Now()})
-	n := &Node{config: config, relearn: make(chan chan struct{})}
+	config.Input = cmp.Or(config.Input, &input.Input{Start: time.Now()})
+	n := &Node{config: config, inbox: site.NewInbox(config.Site, config.Clock.Now)}
 	n.checkpointed = make(chan struct{}, 1)
-	n.measured.Store(&serve.SiteStatus{})
 	if err := n.open(); err != nil {
 		for _, held := range []io.Closer{n.listener, n.http, n.history, n.store} {
 			if held != nil {
@@ -113,12 +104,8 @@ func (n *Node) prepare(exports bool) (err error) {
 	if err := cmp.Or(checkFolder("data", config.Data), checkFolder("key-files", config.KeyFiles)); err != nil {
 		return err
 	}
-	if n.owns, err = metric.CompilePredicate(config.Owns); err != nil {
-		return setting.Errorf("owns", "bad --owns: %w", err)
-	}
-	if n.owns.Reads(metric.VLAN) && exports {
-		return setting.Errorf("owns",
-			"bad --owns: VLANs are not read from flow exports; pick the site's traffic by its addresses")
+	if _, err := config.compileOwns(exports); err != nil {
+		return err
 	}
 	n.dialer.Network = config.Network
 	n.dialer.Guard, err = secure.Open(secure.Config{
@@ -189,7 +176,7 @@ func (n *Node) connect() {
 	n.server = serve.New(serve.Parts{
 		Address: n.address, Log: log, Guard: n.dialer.Guard, Gossip: n.gossip, Ledger: n.ledger, Overlay: n.overlay,
 		Metrics: n.catalog, Rules: n.rules, Queries: queries, Keeper: n.keeper,
-		Records: &n.records, Events: &n.events, SiteStatus: n.measured.Load, Relearn: n.Relearn,
+		Inbox: n.inbox, SiteStatus: n.measured.Load, Relearn: n.Relearn,
 		Refresh: n.RefreshMetrics, Files: n.files,
 	})
 }

@@ -26,7 +26,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
@@ -98,7 +98,7 @@ func start(t *testing.T, config node.Config) *running {
 }
 
 // steady is a capture of one packet of the given size each second.
-func steady(t *testing.T, size int) *feed.Input {
+func steady(t *testing.T, size int) *input.Input {
 	var c packettest.Capture
 	for second := range 300 {
 		c.UDP(time.Duration(second)*time.Second, size)
@@ -107,7 +107,7 @@ func steady(t *testing.T, size int) *feed.Input {
 }
 
 // quiet is the capture of a link that carries nothing but a frame a day, which is not IP.
-func quiet(t *testing.T) *feed.Input {
+func quiet(t *testing.T) *input.Input {
 	var c packettest.Capture
 	for day := range 2 {
 		c.UDP(time.Duration(day)*24*time.Hour, 100)
@@ -116,17 +116,17 @@ func quiet(t *testing.T) *feed.Input {
 	return open(t, c.Pcap())
 }
 
-func open(t *testing.T, pcap []byte) *feed.Input {
+func open(t *testing.T, pcap []byte) *input.Input {
 	path := filepath.Join(t.TempDir(), "site.pcap")
 	if err := os.WriteFile(path, pcap, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	input, err := feed.OpenLive(t.Context(), path)
+	in, err := input.OpenLive(t.Context(), path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(input.Close)
-	return input
+	t.Cleanup(in.Close)
+	return in
 }
 
 // await watches until an answer lacks just these sites, and has full windows.

@@ -3,14 +3,14 @@ package node
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/serve"
-	"github.com/treeline-net/treeline/node/site/feed"
-	"github.com/treeline-net/treeline/node/site/siterules"
+	"github.com/treeline-net/treeline/node/site"
 )
 
 // play measures the site. When the clock is set, it starts again with empty
@@ -23,12 +23,11 @@ func (n *Node) play(ctx context.Context) error {
 		n.config.Log.Warn("flow exports", "note", exports.Socket().Shortfall())
 	}
 	for since := n.config.Input.Start; ; {
-		if err := n.playSince(ctx, since); !errors.Is(err, feed.ErrClockSet) {
+		if err := n.playSince(ctx, since); !errors.Is(err, input.ErrClockSet) {
 			return err
 		}
 		n.config.Log.Warn("the clock has been set, so the site's windows start again")
-		n.records.Clear()
-		n.events.Clear()
+		n.inbox.Clear()
 		n.gossip.CheckClock(ctx)
 		if err := errors.Join(n.overlay.RefreshMembership(ctx, n.gossip), n.overlay.Restart(ctx)); err != nil {
 			return err
@@ -39,84 +38,65 @@ func (n *Node) play(ctx context.Context) error {
 }
 
 func (n *Node) playSince(ctx context.Context, since time.Time) error {
-	config, input := &n.config, n.config.Input
-	rules := siterules.New(config.Site, n.rules.Current(), &n.events)
-	rules.Resume(*n.checkpoint.Load(), config.Window)
-	defer n.keepCheckpoint(rules)
-	site, err := feed.NewSite(feed.Config{
-		Site: config.Site, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
-		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Baselines: *n.baselines.Load(),
-		Metrics: func() []*metric.Metric { return n.catalog.Current().Metrics }, Owns: n.owns, Records: &n.records, Ends: rules,
+	config, in := &n.config, n.config.Input
+	owns, err := config.compileOwns(in.Exports() != nil)
+	if err != nil {
+		return err
+	}
+	s, err := site.New(site.Config{
+		Name: config.Site, Window: config.Window, KeepDuplicates: config.KeepDuplicates, Shards: in.Shards(),
+		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Memory: n.measured.Load().Memory,
+		Metrics: n.catalog.Current().Metrics, Owns: owns, Rules: n.rules.Current(), Inbox: n.inbox,
 	})
 	if err != nil {
 		return err
 	}
-	n.measured.Store(&serve.SiteStatus{Described: describeSite(site, input)})
-	noted, blind := false, ""
-	logged := 0 // notes on exports
-	return feed.Play(ctx, input, site, config.Clock, func(tick aggregate.Tick, windows []*aggregate.Window) error {
-		if ended, err := input.Ended(); ended && !noted {
-			noteEnd(config.Log, input, err)
-			noted = true
+	n.publish(s)
+	defer n.publish(s) // with the last checkpoint
+	defer s.Close()
+
+	player, log := in.Play(s, config.Clock), inputLog{log: config.Log, in: in}
+	for {
+		tick, err := player.Next(ctx)
+		if err != nil {
+			return err
 		}
-		if now := input.Blind(); now != blind {
-			noteSight(config.Log, input)
-			blind = now
+		log.noteChanges()
+		s.Follow(n.catalog.Current().Metrics, n.rules.Current())
+		closed := s.Tick(tick)
+		n.publish(s)
+		// A skewed site's ticks are not the times that they name.
+		if !n.gossip.ClockSkewed() {
+			err = n.overlay.CloseTick(ctx, closed.Windows, closed.Batches...)
 		}
-		logged = noteExports(config.Log, input, logged)
+		s.Reply() // after the trees, which have a deadline
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// publish leaves the writing of a new checkpoint to keepSaving, so that no tick waits for the disk.
+func (n *Node) publish(s *site.Site) {
+	status := s.Status()
+	described := describeSite(status, n.config.Input)
+	if s.LastTick() != 0 {
+		described.Tick = timestamppb.New(s.LastTick().Time())
+	}
+	before := n.measured.Swap(&serve.SiteStatus{Status: status, Described: described})
+	if status.Memory.Checkpoint != before.Memory.Checkpoint {
 		select {
-		case done := <-n.relearn:
-			site.Relearn()
-			defer close(done)
+		case n.checkpointed <- struct{}{}:
 		default:
 		}
-		n.baselines.Store(new(site.Baselines()))
-		batches := n.runRules(rules, site, tick, windows)
-		measured := describeSite(site, input)
-		measured.Tick = timestamp(tick)
-		n.measured.Store(&serve.SiteStatus{Described: measured, Rules: rules.Status()})
-		if n.gossip.ClockSkewed() {
-			return nil // its ticks are not the times that they name
-		}
-		defer n.readings.serve(config.Site, site, tick) // after the tree, which has a deadline
-		return n.overlay.CloseTick(ctx, windows, batches...)
-	})
-}
-
-// noteExports logs the notes after those that it has logged, and returns how many there are.
-func noteExports(log *slog.Logger, input *feed.Input, logged int) int {
-	if input.Exports() == nil {
-		return 0
-	}
-	notes := input.Exports().Notes()
-	for _, note := range notes[logged:] {
-		level := slog.LevelInfo
-		if note.Change != "" {
-			level = slog.LevelWarn
-		}
-		log.Log(context.Background(), level, "flow exports", "note", note.String())
-	}
-	return len(notes)
-}
-
-func noteSight(log *slog.Logger, input *feed.Input) {
-	if cause := input.Blind(); cause != "" {
-		log.Warn("the site cannot see, so answers name it as missing", "input", input.Name, "cause", cause)
-	} else {
-		log.Info("the site can see", "input", input.Name)
 	}
 }
 
-func noteEnd(log *slog.Logger, input *feed.Input, cause error) {
-	if log = log.With("input", input.Name); cause != nil {
-		log = log.With("cause", cause)
+// Read waits until the site has closed a tick, and reads the window of a spec at it.
+func (n *Node) Read(ctx context.Context, spec uint64, tick aggregate.Tick, keys []string) (aggregate.Report, error) {
+	report, err := n.inbox.Read(ctx, spec, tick, keys)
+	if n.gossip.ClockSkewed() {
+		return aggregate.Report{}, errors.New("the site's clock is wrong")
 	}
-	switch {
-	case input.Failed():
-		log.Error("the input is gone, so answers name this site as missing; restart the node with a working one")
-	case cause != nil:
-		log.Warn("the capture is cut short; the site is missing once its window has passed")
-	default:
-		log.Info("the capture has ended; the site is missing once its window has passed")
-	}
+	return report, err
 }

@@ -15,9 +15,11 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/input"
+	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/serve"
-	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site"
 )
 
 // A Replay is a node that runs in capture time, with no deadlines and a fixed
@@ -25,8 +27,8 @@ import (
 type Replay struct {
 	name     dht.Site
 	specs    []aggregate.Spec
-	input    *feed.Input
-	site     *feed.Site
+	input    *input.Input
+	site     *site.Site
 	overlay  *overlay.Overlay
 	listener net.Listener
 	broken   context.Context // done, with the cause, once a stream is lost
@@ -53,8 +55,8 @@ func NewReplay(config Config) (*Replay, error) {
 	r := &Replay{name: config.Site, specs: builtin.Specs(config.Window), input: config.Input}
 	var err error
 	// A site counts as silent before its first packet, so it is never warming.
-	r.site, err = feed.NewSite(feed.Config{
-		Site: config.Site, Specs: r.specs, Window: config.Window, KeepDuplicates: config.KeepDuplicates,
+	r.site, err = site.New(site.Config{
+		Name: config.Site, Metrics: metric.Plain(r.specs), Window: config.Window, KeepDuplicates: config.KeepDuplicates,
 		Since: -aggregate.MaxWindowTicks,
 	})
 	if err != nil {
@@ -113,7 +115,7 @@ func (r *Replay) Play(ctx context.Context, first, last aggregate.Tick) (Progress
 			return Progress{}, err
 		}
 	}
-	progress := Progress{Drained: r.site.Drained()}
+	progress := Progress{Drained: r.site.Idle()}
 	for _, upcoming := range []func() (int64, bool){r.input.Peek, r.site.NextTimer} {
 		if at, ok := upcoming(); ok && (progress.Next.IsZero() || at < progress.Next.UnixNano()) {
 			progress.Next = time.Unix(0, at)
@@ -132,7 +134,7 @@ func (r *Replay) playTick(ctx context.Context, tick aggregate.Tick) error {
 			return ctx.Err()
 		}
 	}
-	granted, err := r.overlay.ReplayTick(ctx, r.site.Tick(tick))
+	granted, err := r.overlay.ReplayTick(ctx, r.site.Tick(tick).Windows)
 	if err != nil {
 		return err
 	}

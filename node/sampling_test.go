@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
 	"github.com/treeline-net/treeline/node/offline"
 	"github.com/treeline-net/treeline/node/offline/doctor"
-	"github.com/treeline-net/treeline/node/site/feed"
 )
 
 // A collecting node hears routers on 127.0.0.N, and keeps what they send.
@@ -25,14 +25,14 @@ type collecting struct {
 }
 
 func startCollecting(t *testing.T, data string, rates netflow.Rates) *collecting {
-	input, err := feed.OpenExports(anyPort, nil, netflow.Config{Rates: rates})
+	in, err := input.OpenExports(anyPort, nil, netflow.Config{Rates: rates})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(input.Close)
+	t.Cleanup(in.Close)
 	config := configOf(t, "east/a", nil)
-	config.Input, config.Data = input, data
-	return &collecting{address: input.Exports().Address(), running: start(t, config), routers: map[byte]*net.UDPConn{}}
+	config.Input, config.Data = in, data
+	return &collecting{address: in.Exports().Address(), running: start(t, config), routers: map[byte]*net.UDPConn{}}
 }
 
 func (c *collecting) send(t *testing.T, router byte, datagrams ...[]byte) {

@@ -10,6 +10,8 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/serve"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/siterules"
 )
@@ -54,7 +56,6 @@ func (n *Node) openStore() (err error) {
 	if err != nil {
 		return err
 	}
-	n.checkpoint.Store(new(checkpoints[checkpointKey]))
 	stored, err := store.Load[storedBaseline](n.store, baselineTable)
 	var baselines congestion.Baselines
 	for key, sign := range baselineKeys {
@@ -62,17 +63,18 @@ func (n *Node) openStore() (err error) {
 		evidence := congestion.Evidence{Sum: b.Sum, Samples: b.Samples, Scatter: b.Scatter}
 		baselines[sign] = congestion.Baseline{Evidence: evidence, Squares: b.Squares, RaisedSince: b.RaisedSince}
 	}
-	n.baselines.Store(&baselines)
+	memory := site.Memory{Baselines: baselines, Checkpoint: new(checkpoints[checkpointKey])}
+	n.measured.Store(&serve.SiteStatus{Status: site.Status{Memory: memory}})
 	return err
 }
 
 func (n *Node) save() error {
-	stored, baselines := map[string]storedBaseline{}, n.baselines.Load()
+	stored, memory := map[string]storedBaseline{}, n.measured.Load().Memory
 	for key, sign := range baselineKeys {
-		b := baselines[sign]
+		b := memory.Baselines[sign]
 		stored[key] = storedBaseline{b.Sum, b.Samples, b.Scatter, b.Squares, b.RaisedSince}
 	}
-	checkpoints := map[string]siterules.Checkpoint{checkpointKey: *n.checkpoint.Load()}
+	checkpoints := map[string]siterules.Checkpoint{checkpointKey: *memory.Checkpoint}
 	if err := errors.Join(n.ledger.Save(), store.Save(n.store, baselineTable, stored), store.Save(n.store, checkpointTable, checkpoints)); err != nil {
 		return fmt.Errorf("cannot write to the store in %s: %w", n.config.Data, err)
 	}
@@ -100,13 +102,13 @@ func (n *Node) saveRates() error {
 
 // keepSaving outlasts a full disk: a monitor is of more use forgetful than dead.
 func (n *Node) keepSaving(ctx context.Context) error {
-	saved, savedCheckpoint, failing := *n.baselines.Load(), n.checkpoint.Load(), false
+	saved, failing := n.measured.Load().Memory, false
 	var savedRates *netflow.Memory
 	for {
 		changed, err := n.ledger.Changed(), n.ledger.Save()
-		if learnt, checkpoint := *n.baselines.Load(), n.checkpoint.Load(); err == nil && (learnt != saved || checkpoint != savedCheckpoint) {
+		if learnt := n.measured.Load().Memory; err == nil && learnt != saved {
 			if err = n.save(); err == nil {
-				saved, savedCheckpoint = learnt, checkpoint
+				saved = learnt
 			}
 		}
 		if rates := n.config.Input.Exports().Remembered(); err == nil && rates != savedRates {
@@ -135,12 +137,8 @@ func (n *Node) Ledger() *ledger.Ledger { return n.ledger }
 
 // Relearn makes the site forget its congestion baselines, at its next tick.
 func (n *Node) Relearn(ctx context.Context) error {
-	done := make(chan struct{})
-	select {
-	case n.relearn <- done:
-		<-done
-		return n.save()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := n.inbox.Relearn(ctx); err != nil {
+		return err
 	}
+	return n.save()
 }

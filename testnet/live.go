@@ -10,8 +10,8 @@ import (
 
 	"github.com/treeline-net/treeline/node"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/input/capture"
-	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/testnet/wan"
 )
 
@@ -53,7 +53,7 @@ func liveSite(ctx context.Context, config node.Config, start time.Time, orders *
 	if err != nil {
 		return err
 	}
-	config.Input, config.Network, config.Clock = feed.NewInput("generated traffic", reader), l.network, &l.clock
+	config.Input, config.Network, config.Clock = input.New("generated traffic", reader), l.network, &l.clock
 	config.Input.Start = start
 	n, err := node.New(config)
 	if err != nil {

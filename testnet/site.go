@@ -12,7 +12,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/input"
 )
 
 // A setup is the first thing that a process reads. Orders follow.
@@ -56,8 +56,8 @@ type reply struct {
 }
 
 // RunSite is the whole of a testnet's process. It returns when its input closes.
-func RunSite(ctx context.Context, input io.Reader, output io.Writer) error {
-	orders, replies := gob.NewDecoder(input), gob.NewEncoder(output)
+func RunSite(ctx context.Context, from io.Reader, output io.Writer) error {
+	orders, replies := gob.NewDecoder(from), gob.NewEncoder(output)
 	var s setup
 	if err := orders.Decode(&s); err != nil {
 		return errors.New(`only a testnet runs this command; see "treeline testnet --help"`)
@@ -82,7 +82,7 @@ func RunSite(ctx context.Context, input io.Reader, output io.Writer) error {
 }
 
 func replaySite(ctx context.Context, config node.Config, path string, orders *gob.Decoder, replies *gob.Encoder) (err error) {
-	if config.Input, err = feed.Open(path); err != nil {
+	if config.Input, err = input.Open(path); err != nil {
 		return err
 	}
 	defer config.Input.Close()
@@ -134,9 +134,9 @@ func replaySite(ctx context.Context, config node.Config, path string, orders *go
 	return context.Cause(ctx)
 }
 
-func obey(ctx context.Context, r *node.Replay, input *feed.Input, o order) (reply, error) {
+func obey(ctx context.Context, r *node.Replay, in *input.Input, o order) (reply, error) {
 	if o.Addresses != nil {
-		input.Shift(o.Shift)
+		in.Shift(o.Shift)
 		return reply{}, r.Begin(ctx, o.Addresses)
 	}
 	progress, err := r.Play(ctx, o.First, o.Last)

@@ -12,8 +12,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/site/feed"
-	"github.com/treeline-net/treeline/node/site/siterules"
+	"github.com/treeline-net/treeline/node/site"
 )
 
 const shop = `EVENT Order(who text, n int, wait float, late bool);
@@ -37,19 +36,22 @@ func (s *shelf) install(name, source string) {
 // A counter is a site with rules, joined to its metrics as in a node.
 type counter struct {
 	*shelf
-	site    *feed.Site
-	running *siterules.Stage
-	records siterules.Events
-	tick    aggregate.Tick
-	blind   bool
+	site  *site.Site
+	inbox *site.Inbox
+	tick  aggregate.Tick
+	blind bool
 }
 
 func newCounter(t *testing.T, specs string) *counter {
 	c := &counter{shelf: newShelf(t), tick: firstTick}
 	c.install("shop", shop)
 	c.want(specs, "created")
-	c.records.Now = func() time.Time { return c.tick.Time() }
-	c.site, c.running = c.shelf.site("", nil), siterules.New("a", c.rules.Current(), &c.records)
+	c.inbox = site.NewInbox("a", func() time.Time { return c.tick.Time() })
+	var err error
+	c.site, err = site.New(site.Config{Name: "a", Metrics: c.Current().Metrics, Rules: c.rules.Current(), Inbox: c.inbox})
+	if err != nil {
+		t.Fatal(err)
+	}
 	return c
 }
 
@@ -59,7 +61,7 @@ func (c *counter) order(values ...any) {
 	for i, value := range values {
 		e.Fields = append(e.Fields, api.NewField([]string{"who", "n", "wait", "late"}[i], value))
 	}
-	if err := c.records.Add(c.rules.Current(), "a", []*treelinev1.Event{e}); err != nil {
+	if err := c.inbox.AddEvents(c.rules.Current(), []*treelinev1.Event{e}); err != nil {
 		c.t.Fatal(err)
 	}
 }
@@ -67,9 +69,11 @@ func (c *counter) order(values ...any) {
 func (c *counter) pass(seconds int) {
 	for range seconds {
 		c.tick++
+		if c.blind {
+			c.site.Blind(c.tick)
+		}
+		c.site.Follow(c.Current().Metrics, c.rules.Current())
 		c.site.Tick(c.tick)
-		c.running.Follow(c.rules.Current())
-		c.site.Derive(c.running.Tick(siterules.Second{Tick: c.tick, Blind: c.blind}).Derived)
 	}
 }
 

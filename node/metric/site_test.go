@@ -18,26 +18,25 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
-	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 const firstTick = aggregate.Tick(packettest.Start / 1e9)
 
-func (s *shelf) site(owns string, records *feed.Records) *feed.Site {
+func (s *shelf) site(owns string, inbox *site.Inbox) *site.Site {
 	predicate, err := metric.CompilePredicate(owns)
-	site, fault := feed.NewSite(feed.Config{Site: "a", Metrics: func() []*metric.Metric { return s.Current().Metrics }, Owns: predicate, Records: records})
+	measuring, fault := site.New(site.Config{Name: "a", Metrics: s.Current().Metrics, Owns: predicate, Inbox: inbox})
 	if err = errors.Join(err, fault); err != nil {
 		s.t.Fatal(err)
 	}
-	return site
+	return measuring
 }
 
 // cells gives the values and keys of a metric at the site's last tick, which must be exact.
-func (s *shelf) cells(site *feed.Site, name string) map[string]float64 {
+func (s *shelf) cells(site *site.Site, name string) map[string]float64 {
 	s.t.Helper()
 	m := s.Current().Find(name)
 	w := site.Window(m.Hash())
@@ -197,30 +196,32 @@ func TestRecordedLines(t *testing.T) {
 		{"value: wait, kind: distribution, key: page, edges: 0.5", "é 0.5\né 0.501", "", map[string]float64{"é: up to 0.5": 1, "é: over 0.5": 1}},
 		{"value: n", strings.Repeat("1\n", 3*api.MaxPoints+1), "", map[string]float64{"n": 3*api.MaxPoints + 1}},
 	} {
-		s, records, skipped := newShelf(t), &feed.Records{Clock: new(clock.Clock)}, ""
-		site := s.site("", records)
+		s, inbox, skipped := newShelf(t), site.NewInbox("a", time.Now), ""
+		site := s.site("", inbox)
 		s.want("{name: m, input: record, every: 1s, "+c.spec+"}", "created") // the site has yet to hear of it
 		m := s.Current().Find("m")
 		if err := m.ReadPoints(strings.NewReader(c.lines), func(batch []*treelinev1.Point) error {
 			points, err := m.Points(batch)
-			return errors.Join(err, records.Add(m, points))
+			return errors.Join(err, inbox.AddPoints(m, points))
 		}, func(err error) { skipped += err.Error()[len("line "):][:1] + " " }); err != nil {
 			t.Fatal(err)
 		}
-		site.Blind()
-		site.Tick(aggregate.Tick(time.Now().Unix() + 1))
+		tick := aggregate.Tick(time.Now().Unix() + 1)
+		site.Blind(tick)
+		site.Follow(s.Current().Metrics, nil)
+		site.Tick(tick)
 		if got := s.cells(site, "m"); !maps.Equal(got, c.want) || skipped != c.skipped {
 			t.Errorf("%s: got %v and skipped %q", c.spec, got, skipped)
 		}
 	}
 }
 
-func TestRecordsAreBounded(t *testing.T) {
-	records, m := feed.Records{Clock: new(clock.Clock)}, compile(t, "{name: m, input: record, value: n}")
-	if err := records.Add(m, make([]metric.Point, feed.MaxWaitingPoints)); err != nil {
+func TestPointsAreBounded(t *testing.T) {
+	inbox, m := site.NewInbox("a", time.Now), compile(t, "{name: m, input: record, value: n}")
+	if err := inbox.AddPoints(m, make([]metric.Point, site.MaxWaitingPoints)); err != nil {
 		t.Fatal(err)
 	}
-	if err := records.Add(m, make([]metric.Point, 1)); !errors.Is(err, feed.ErrRecordsFull) {
+	if err := inbox.AddPoints(m, make([]metric.Point, 1)); !errors.Is(err, site.ErrPointsFull) {
 		t.Errorf("got %v", err)
 	}
 }

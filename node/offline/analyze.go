@@ -3,9 +3,9 @@ package offline
 import (
 	"context"
 
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
-	"github.com/treeline-net/treeline/node/site/meter"
 )
 
 // A Report sums up some captures.
@@ -31,25 +31,31 @@ type Minute struct {
 // The Report is nil if they could not be read at all. With any other error, it
 // covers the frames before that error.
 func Analyze(ctx context.Context, paths []string, options Options) (*Report, error) {
-	a := &analyzer{talkers: newTalkers(maxTalkers)}
-	a.meter = newMeter(options, meter.Config{OnDelta: a.add})
-	p := newPlayer(options, a.meter)
-	p.onClose = a.close
-	input, err := p.play(ctx, paths)
+	a, err := newAnalyzer(options)
+	if err != nil {
+		return nil, err
+	}
+	input, err := a.play(ctx, paths)
 	if input == nil {
 		return nil, err
 	}
-	a.finish(p.open)
-	a.report.Input = *input
-	a.report.TopSrc, a.report.TopDst = a.talkers.top()
+	a.finish(input)
 	return &a.report, err
 }
 
+// An analyzer sums up the deltas of a site that has no metrics and no rules.
 type analyzer struct {
-	meter   *meter.Meter
+	*player
 	report  Report
 	talkers *talkers
 	minute  Minute // the open one
+}
+
+func newAnalyzer(options Options) (a *analyzer, err error) {
+	a = &analyzer{talkers: newTalkers(maxTalkers)}
+	a.player, err = newPlayer(options, site.Config{OnDelta: a.add})
+	a.onTick = a.close
+	return a, err
 }
 
 func (a *analyzer) add(d *flow.Delta) {
@@ -60,30 +66,32 @@ func (a *analyzer) add(d *flow.Delta) {
 	a.talkers.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
 }
 
-// close relies on the meter's window being one minute.
+// close relies on the site's window being one minute.
 func (a *analyzer) close(end int64) {
 	if end%minute == 0 {
-		a.endMinute(end, a.meter.Congestion())
+		a.endMinute(end, a.site.Congestion())
 	}
 }
 
-// finish ends the last minute, in which the capture stopped at end. The state
+// finish ends the last minute, in which the capture stopped. The state
 // is that of then, but the window must slide on to hold this minute alone.
-func (a *analyzer) finish(end int64) {
-	status := a.meter.Congestion()
+func (a *analyzer) finish(input *Input) {
+	end, status := a.open, a.site.Congestion()
 	if end%minute != 0 {
 		end += minute - end%minute
-		a.meter.Stop(end)
+		a.site.Tick(tickAt(end))
 	}
-	for i, own := range a.meter.Congestion().Signs {
+	for i, own := range a.site.Congestion().Signs {
 		sign := &status.Signs[i]
 		sign.Value, sign.HasValue, sign.Samples = own.Value, own.HasValue, own.Samples
 	}
 	a.endMinute(end, status)
+	a.report.Input = *input
+	a.report.TopSrc, a.report.TopDst = a.talkers.top()
 }
 
 func (a *analyzer) endMinute(end int64, status congestion.Status) {
-	if a.minute.Traffic.Packets > 0 {
+	if a.minute.Traffic != (flow.Counts{}) {
 		a.minute.Start, a.minute.Status = end-minute, status
 		a.report.Minutes = append(a.report.Minutes, a.minute)
 		a.report.Sessions += a.minute.Sessions

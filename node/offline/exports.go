@@ -2,17 +2,15 @@ package offline
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
 	"github.com/treeline-net/treeline/node/site/packet"
@@ -45,11 +43,11 @@ func (r *ExportReport) HasPackets() bool { return !r.lacksPackets && (r.HasBytes
 // if any record came before its rate.
 func Exports(ctx context.Context, paths []string, rates netflow.Rates, options Options) (*ExportReport, error) {
 	first := &exportAnalyzer{}
-	config := netflow.Config{Rates: rates, KeepCopies: options.KeepDuplicates, OnRecord: first.add}
+	config := netflow.Config{Rates: rates, KeepCopies: options.KeepDuplicates, OnRecord: first.take}
 	first.decoder = netflow.NewDecoder(config)
 	report, err := first.read(ctx, paths, options)
 	again := &exportAnalyzer{}
-	config.OnRecord = again.add
+	config.OnRecord = again.take
 	again.decoder = first.decoder.Hindsight(config)
 	if report == nil || ctx.Err() != nil || again.decoder == nil || slices.ContainsFunc(paths, readsOnce) {
 		return report, err
@@ -64,48 +62,49 @@ func readsOnce(path string) bool {
 
 type exportAnalyzer struct {
 	decoder *netflow.Decoder
-	talkers *talkers
+	site    *site.Site
+	record  flow.Record // at hand
 	report  ExportReport
 }
 
 func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Options) (*ExportReport, error) {
-	stream, err := capture.OpenStream(ctx, paths)
+	traffic, err := newAnalyzer(options)
 	if err != nil {
-		return nil, capture.Interrupted(err)
+		return nil, err
 	}
-	defer stream.Close()
-	a.talkers = newTalkers(maxTalkers)
-	r := &a.report
+	a.site = traffic.site
+	var frames meter.Stats
 	isCopy := copyFilter(options)
-	var f *packet.Frame
-	for f, err = stream.Next(); err == nil; f, err = stream.Next() {
-		if r.Frames++; r.Frames == 1 {
-			r.First = f.Time
-		}
-		r.First, r.Last = min(r.First, f.Time), max(r.Last, f.Time)
+	traffic.decode = func(f *packet.Frame) {
+		frames.Frames++
 		if isCopy(f) {
-			r.Duplicates++
+			frames.Duplicates++
 		} else {
 			a.decoder.AddFrame(f)
 		}
-		if options.Progress != nil && r.Frames%1024 == 0 {
-			options.Progress(stream.Progress())
-		}
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	} else if r.Frames == 0 {
-		return nil, capture.Interrupted(err)
+	input, err := traffic.play(ctx, paths)
+	if input == nil {
+		return nil, err
 	}
-	a.decoder.Settle(math.MaxInt64)
-	r.TopSrc, r.TopDst = a.talkers.top()
-	r.Exports, r.Exporters = a.decoder.Stats(), a.decoder.Exporters()
-	r.CutShort, r.Warnings = stream.CutShort(), exportWarnings(r.Exports, stream)
+	a.decoder.Settle(math.MaxInt64) // what it has held back counts in the last minute
+	input.Stats = frames
+	traffic.finish(input)
+
+	r := &a.report
+	r.Report = traffic.report
+	for i, m := range r.Minutes {
+		r.Minutes[i] = Minute{Start: m.Start, Traffic: m.Traffic} // the rest cannot be known
+		r.IPBytes += m.Traffic.Bytes
+		r.IPPackets += m.Traffic.Packets
+	}
+	r.Exports, r.Exporters, r.CutShort = a.decoder.Stats(), a.decoder.Exporters(), traffic.stream.CutShort()
+	r.Warnings = append(r.Warnings, exportWarnings(r.Exports)...)
 	r.Notes = a.decoder.Notes()
 	for _, note := range r.Notes {
 		r.Warnings = append(r.Warnings, note.String())
 	}
-	return r, capture.Interrupted(err)
+	return r, err
 }
 
 // copyFilter recognises duplicates as a meter does. tcpdump -i any shows each
@@ -118,25 +117,15 @@ func copyFilter(options Options) func(*packet.Frame) bool {
 	}
 }
 
-func (a *exportAnalyzer) add(record *netflow.Record) {
-	var d flow.Delta
-	if !record.Delta(&d) {
-		return
+func (a *exportAnalyzer) take(r *netflow.Record) {
+	hasTraffic := r.ForSite(&a.record)
+	if hasTraffic {
+		a.report.lacksPackets = a.report.lacksPackets || a.record.LacksPackets
+		a.site.AddRecord(&a.record)
 	}
-	r := &a.report
-	if start := r.Last - r.Last%minute; len(r.Minutes) == 0 || r.Minutes[len(r.Minutes)-1].Start != start {
-		r.Minutes = append(r.Minutes, Minute{Start: start})
-	}
-	bytes, packets, open := d.Up.Bytes+d.Down.Bytes, d.Up.Packets+d.Down.Packets, &r.Minutes[len(r.Minutes)-1].Traffic
-	r.IPBytes, r.IPPackets = r.IPBytes+bytes, r.IPPackets+packets
-	r.lacksPackets = r.lacksPackets || record.LacksPackets()
-	open.Bytes, open.Packets = open.Bytes+bytes, open.Packets+packets
-	a.talkers.add(d.Client.Addr(), d.Up.Bytes, d.Down.Bytes)
-	a.talkers.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
 }
 
-func exportWarnings(stats netflow.Stats, stream *capture.Stream) []string {
-	lines := warnings(meter.Stats{}, stream)
+func exportWarnings(stats netflow.Stats) (lines []string) {
 	if stats.Datagrams == 0 {
 		lines = append(lines, "no NetFlow, IPFIX or sFlow datagram was found; capture the collector's UDP port with whole frames, or leave out --flows")
 	}
@@ -159,7 +148,7 @@ func exportWarnings(stats netflow.Stats, stream *capture.Stream) []string {
 			lines = append(lines, fmt.Sprintf(w.format, w.count))
 		}
 	}
-	if netflow.Overlong(stats.Longest, time.Minute) {
+	if flow.Overlong(stats.Longest, time.Minute) {
 		lines = append(lines, fmt.Sprintf("records span up to %v, and each counts in the minute of its arrival; shorten the exporter's active timeout", stats.Longest.Truncate(time.Second)))
 	}
 	return lines

@@ -1,5 +1,7 @@
-// Package offline computes what the analyze, sessions and rules commands print, by
-// playing captures through a meter as fast as they can be read.
+// Package offline computes what the analyze, sessions and rules commands print. It plays
+// captures through a site.Site as fast as they can be read, in the captures' own time.
+//
+// It owns the reports. It reads the files that it is given, and touches no socket or store.
 package offline
 
 import (
@@ -9,7 +11,9 @@ import (
 	"io"
 	"time"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
 	"github.com/treeline-net/treeline/node/site/packet"
@@ -48,15 +52,20 @@ func Sessions(ctx context.Context, paths []string, options Options, each func(*f
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var refused error
-	m := newMeter(options, meter.Config{OnSession: func(s *flow.Session) {
-		if refused == nil {
-			if refused = each(s); refused != nil {
-				stop()
-			}
+	p, err := newPlayer(options, site.Config{OnSession: func(s *flow.Session) {
+		if refused != nil {
+			return
+		}
+		refused = each(s)
+		if refused != nil {
+			stop()
 		}
 	}})
-	input, err := newPlayer(options, m).play(ctx, paths)
-	m.Drain()
+	if err != nil {
+		return nil, err
+	}
+	input, err := p.play(ctx, paths)
+	p.site.Drain()
 	if refused != nil {
 		return nil, refused
 	}
@@ -65,86 +74,114 @@ func Sessions(ctx context.Context, paths []string, options Options, each func(*f
 
 // A player stands in for a node's clock: it closes seconds as frames pass them.
 type player struct {
-	meter    played
+	site     *site.Site
 	progress func(read, size int64)
-	onClose  func(end int64)
-	open     int64 // the end of the open second; 0 before the first frame
+	// decode, if set, takes the frames in place of the site. They hold flow exports.
+	decode func(*packet.Frame)
+	onTick func(end int64) // may be nil
+	// ruled says that the site has rules, for which a flow must time out in its own second.
+	ruled bool
+
+	stream      *capture.Stream
+	first, last int64 // the earliest and latest frames' times
+	open        int64 // the end of the open second; 0 before the first frame
 }
 
-// played is a meter.Meter, or something built around one.
-type played interface {
-	Add(*packet.Frame)
-	Close(end int64)
-	Stop(end int64)
-	Idle() bool
-	NextTimer() (int64, bool)
-	Stats() meter.Stats
-}
-
-func newMeter(options Options, config meter.Config) *meter.Meter {
+func newPlayer(options Options, config site.Config) (*player, error) {
 	config.Window, config.KeepDuplicates, config.MaxFlows = time.Minute, options.KeepDuplicates, options.MaxFlows
-	return meter.New(config)
+	// A site counts as silent before its first packet, so it is never warming.
+	config.Since = -aggregate.MaxWindowTicks
+	s, err := site.New(config)
+	return &player{site: s, progress: options.Progress, ruled: config.Runner != nil}, err
 }
 
-func newPlayer(options Options, m played) *player {
-	return &player{meter: m, progress: options.Progress, onClose: func(int64) {}}
-}
-
+// play returns a nil Input if the captures could not be read at all.
 func (p *player) play(ctx context.Context, paths []string) (*Input, error) {
-	stream, err := capture.OpenStream(ctx, paths)
+	var err error
+	p.stream, err = capture.OpenStream(ctx, paths)
 	if err != nil {
 		return nil, capture.Interrupted(err)
 	}
-	defer stream.Close()
-	input := &Input{}
-	var f *packet.Frame
-	for frames := 0; ; frames++ {
-		if f, err = stream.Next(); err != nil {
-			break
-		}
-		if frames == 0 {
-			input.First, p.open = f.Time, f.Time-f.Time%second+second
-		}
-		input.First, input.Last = min(input.First, f.Time), max(input.Last, f.Time)
-		if f.Time >= p.open || frames%progressEvery == 0 {
-			p.closeUpTo(f.Time - f.Time%second)
-			if p.progress != nil {
-				p.progress(stream.Progress())
-			}
-		}
-		p.meter.Add(f)
-	}
+	defer p.stream.Close()
+	err = p.read()
 	if errors.Is(err, io.EOF) {
 		err = nil
 	} else if p.open == 0 {
 		return nil, capture.Interrupted(err)
 	}
-	p.meter.Stop(p.open)
-	input.Stats = p.meter.Stats()
-	input.Warnings = warnings(input.Stats, stream)
+	if p.open != 0 {
+		p.closeLast()
+	}
+	stats := p.site.Stats()
+	input := &Input{Stats: stats, First: p.first, Last: p.last, Warnings: warnings(stats, p.stream)}
 	return input, capture.Interrupted(err)
 }
 
+// read goes on to the stream's first error, and leaves the last second open.
+func (p *player) read() error {
+	for frames := 0; ; frames++ {
+		f, err := p.stream.Next()
+		if err != nil {
+			return err
+		}
+		if frames == 0 {
+			p.first, p.open = f.Time, f.Time-f.Time%second+second
+		}
+		p.first, p.last = min(p.first, f.Time), max(p.last, f.Time)
+		if f.Time >= p.open || frames%progressEvery == 0 {
+			p.closeUpTo(f.Time - f.Time%second)
+			if p.progress != nil {
+				p.progress(p.stream.Progress())
+			}
+		}
+		if p.decode != nil {
+			p.decode(f)
+		} else {
+			p.site.Add(f)
+		}
+	}
+}
+
+// closeLast closes the second in which the captures stopped. In a report, a FIN is not
+// unanswered just because they did. Rules get that second whole, as from a node.
+func (p *player) closeLast() {
+	if !p.ruled {
+		p.site.End(tickAt(p.open))
+	}
+	p.site.Tick(tickAt(p.open))
+}
+
+func tickAt(end int64) aggregate.Tick { return aggregate.Tick(end / second) }
+
 // closeUpTo closes the seconds before start. It skips those in which nothing
-// can happen, so a gap of years costs no more than one of minutes. It always
-// stops at the end of a minute in which something did.
+// can happen, so a gap of years costs no more than one of minutes.
 func (p *player) closeUpTo(start int64) {
 	for p.open <= start {
-		p.meter.Close(p.open)
-		p.onClose(p.open)
+		p.site.Tick(tickAt(p.open))
+		if p.onTick != nil {
+			p.onTick(p.open)
+		}
 		next := p.open + second
-		if p.meter.Idle() {
-			busy := start // the start of the next second with a frame or a timer
-			if due, ok := p.meter.NextTimer(); ok {
-				busy = min(busy, due-due%second)
-			}
-			if p.open%minute != 0 {
-				busy = min(busy, p.open-p.open%minute+minute)
-			}
-			next = max(next, busy)
+		if p.idle() {
+			next = max(next, p.nextBusy(start))
 		}
 		p.open = next
 	}
+}
+
+func (p *player) idle() bool { return p.site.Idle() && (!p.ruled || p.site.Stats().Flows == 0) }
+
+// nextBusy gives the start of the next second with a timer or a frame, as there is at start.
+// It always stops at the end of a minute in which something happened.
+func (p *player) nextBusy(start int64) int64 {
+	busy := start
+	if due, ok := p.site.NextTimer(); ok {
+		busy = min(busy, due-due%second)
+	}
+	if p.open%minute != 0 {
+		busy = min(busy, p.open-p.open%minute+minute)
+	}
+	return busy
 }
 
 // warnings names whatever makes the results less than the whole truth.

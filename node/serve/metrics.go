@@ -78,7 +78,7 @@ func (s *Server) recordPoints(_ context.Context, request *treelinev1.RecordReque
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	if err := s.Records.Add(one, points); err != nil {
+	if err := s.Inbox.AddPoints(one, points); err != nil {
 		return nil, status.Error(codes.ResourceExhausted, err.Error())
 	}
 	return &treelinev1.RecordResponse{Site: string(s.site()), Points: uint64(len(points))}, nil

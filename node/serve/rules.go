@@ -78,7 +78,7 @@ func (s *Server) describeRules(ctx context.Context, f *ruleset.File) (*treelinev
 func (s *Server) recordEvents(
 	_ context.Context, request *treelinev1.RecordEventsRequest,
 ) (*treelinev1.RecordEventsResponse, error) {
-	err := s.Events.Add(s.Rules.Current(), s.site(), request.GetEvents())
+	err := s.Inbox.AddEvents(s.Rules.Current(), request.GetEvents())
 	switch {
 	case errors.Is(err, siterules.ErrFull):
 		return nil, status.Error(codes.ResourceExhausted, err.Error())

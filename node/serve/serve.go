@@ -25,8 +25,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
-	"github.com/treeline-net/treeline/node/site/feed"
-	"github.com/treeline-net/treeline/node/site/siterules"
+	"github.com/treeline-net/treeline/node/site"
 )
 
 // Parts are those of a node that a Server speaks for.
@@ -43,8 +42,7 @@ type Parts struct {
 	Queries *query.Service
 	Keeper  *history.Keeper
 
-	Records *feed.Records
-	Events  *siterules.Events
+	Inbox *site.Inbox
 	// SiteStatus is as of the site's last tick.
 	SiteStatus func() *SiteStatus
 	// Relearn returns once the site has forgotten its baselines, on disk too.

@@ -12,13 +12,13 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/node/site/siterules"
+	"github.com/treeline-net/treeline/node/site"
 )
 
 // SiteStatus is what a site publishes after each tick. It is never changed.
 type SiteStatus struct {
-	Described *treelinev1.StatusResponse
-	Rules     map[uint64]siterules.Status
+	site.Status
+	Described *treelinev1.StatusResponse // nil until the site has begun
 }
 
 // A DataFile is one that the node writes.

@@ -15,7 +15,7 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node"
-	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/input"
 )
 
 const serverAddress = "192.0.2.2:8080"
@@ -81,10 +81,10 @@ func browse(t *testing.T, client, server *host) {
 	})
 }
 
-func startNode(t *testing.T, input *feed.Input) *api.Client {
-	t.Cleanup(input.Close)
+func startNode(t *testing.T, in *input.Input) *api.Client {
+	t.Cleanup(in.Close)
 	n, err := node.New(node.Config{
-		Site: "lab/tap", Listen: "127.0.0.1:0", Gossip: "127.0.0.1:0", Window: 2 * time.Second, Input: input,
+		Site: "lab/tap", Listen: "127.0.0.1:0", Gossip: "127.0.0.1:0", Window: 2 * time.Second, Input: in,
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	})
 	if err != nil {
@@ -108,7 +108,7 @@ func startNode(t *testing.T, input *feed.Input) *api.Client {
 func TestASiteSeesRealCongestionAndOutages(t *testing.T) {
 	t.Parallel()
 	client, server := tapped(t)
-	site := startNode(t, inside(server, func() (*feed.Input, error) { return feed.OpenInterfaces([]string{"upload", "download"}, 3) }))
+	site := startNode(t, inside(server, func() (*input.Input, error) { return input.OpenInterfaces([]string{"upload", "download"}, 3) }))
 	browse(t, client, server)
 	awaitStatus := func(what string, holds func(*treelinev1.StatusResponse) bool) {
 		t.Helper()

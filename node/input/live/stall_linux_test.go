@@ -15,9 +15,11 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
-	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
@@ -29,38 +31,45 @@ const (
 
 // TestStalledSite is the process that is stopped. It prints each tick, and its packets or -1.
 func TestStalledSite(t *testing.T) {
-	var input *feed.Input
+	var in *input.Input
 	var err error
 	switch source := os.Getenv(stalledFeed); source {
 	case "":
 		t.Skip("another test runs this one")
 	case "pipe":
-		input, err = feed.OpenLive(t.Context(), "-")
+		in, err = input.OpenLive(t.Context(), "-")
 	case "exports":
-		input, err = feed.OpenExports(exportsAddress, nil, netflow.Config{Rates: netflow.Rates{Default: 1}})
+		in, err = input.OpenExports(exportsAddress, nil, netflow.Config{Rates: netflow.Rates{Default: 1}})
 	default:
 		names := strings.Fields(source)
-		input, err = feed.OpenInterfaces(names, len(names))
+		in, err = input.OpenInterfaces(names, len(names))
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	const window = stalledWindow * time.Second
-	site, err := feed.NewSite(feed.Config{
-		Site: "a", Window: window, KeepDuplicates: true, Since: aggregate.Tick(time.Now().Unix() + 1),
-		Specs: []aggregate.Spec{{Name: "m", Values: []string{"packets"}, Window: window, Every: time.Second}},
+	spec := aggregate.Spec{Name: "m", Values: []string{"packets"}, Window: window, Every: time.Second}
+	s, err := site.New(site.Config{
+		Name: "a", Window: window, KeepDuplicates: true, Since: aggregate.Tick(time.Now().Unix() + 1),
+		Metrics: metric.Plain([]aggregate.Spec{spec}), Shards: in.Shards(),
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Fatal(feed.Play(t.Context(), input, site, new(clock.Clock), func(tick aggregate.Tick, w []*aggregate.Window) error {
-		packets := -1.0
-		if w[0].Whole() {
-			packets = w[0].Answer("a").Values[0].Lo
+	player := in.Play(s, new(clock.Clock))
+	for {
+		tick, err := player.Next(t.Context())
+		if err != nil {
+			t.Fatal(err)
 		}
-		_, err := fmt.Println(tick, int(packets))
-		return err
-	}))
+		packets := -1.0
+		if w := s.Tick(tick).Windows[0]; w.Whole() {
+			packets = w.Answer("a").Values[0].Lo
+		}
+		if _, err := fmt.Println(tick, int(packets)); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 // A stalled is a site's process, and what has been sent to it.

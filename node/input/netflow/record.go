@@ -69,6 +69,12 @@ func (r *Record) Delta(d *flow.Delta) bool {
 	return d.Up != flow.Counts{} || d.Down != flow.Counts{}
 }
 
+// ForSite sets to as a site takes the record, and reports whether that has any traffic.
+func (r *Record) ForSite(to *flow.Record) bool {
+	to.Duration, to.Sampled, to.LacksPackets = r.Duration, r.Rate > 1, r.LacksPackets()
+	return r.Delta(&to.Delta)
+}
+
 func (r *Record) plausible(weight float64) bool {
 	most := max(r.Exported.Bytes, r.Forward.Bytes, r.Forward.Packets, r.Reverse.Bytes, r.Reverse.Packets)
 	return float64(most)*r.Rate*weight <= maxCount
@@ -126,7 +132,3 @@ func (r *Record) setPacket(link packet.LinkType, header []byte, length int) bool
 
 func ipv4(b []byte) netip.Addr { return netip.AddrFrom4([4]byte(b)) }
 func ipv6(b []byte) netip.Addr { return netip.AddrFrom16([16]byte(b)) }
-
-// Overlong reports whether a record spans more than a window. Routers overshoot
-// their timeouts by milliseconds, which does not count.
-func Overlong(span, window time.Duration) bool { return span.Truncate(time.Second) > window }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/input/netflow"
 	"github.com/treeline-net/treeline/node/offline"
+	"github.com/treeline-net/treeline/node/site/flow"
 )
 
 // ExportOptions are those that a node would be given.
@@ -120,7 +121,7 @@ func timeouts(stats netflow.Stats, window time.Duration) Check {
 	}
 	saw := fmt.Sprintf("the longest record spans %v, against a window of %v",
 		stats.Longest.Round(time.Millisecond), window)
-	return judge("export_timeout", netflow.Overlong(stats.Longest, window), saw, harm{
+	return judge("export_timeout", flow.Overlong(stats.Longest, window), saw, harm{
 		volumes, "a record counts when it arrives, so long flows show late and as spikes",
 		fmt.Sprintf("set the exporter's active timeout to %v or less", window/2),
 	})

@@ -15,8 +15,8 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
@@ -48,7 +48,7 @@ func startNode(t *testing.T, config node.Config) *running {
 }
 
 // growing has a packet each second, each larger than the last, so no two ticks are alike.
-func growing(t *testing.T) *feed.Input {
+func growing(t *testing.T) *input.Input {
 	var c packettest.Capture
 	for second := range 300 {
 		c.UDP(time.Duration(second)*time.Second, 100+second)
@@ -57,9 +57,9 @@ func growing(t *testing.T) *feed.Input {
 	if err := os.WriteFile(file, c.Pcap(), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	input := must(feed.OpenLive(t.Context(), file))
-	t.Cleanup(input.Close)
-	return input
+	in := must(input.OpenLive(t.Context(), file))
+	t.Cleanup(in.Close)
+	return in
 }
 
 func (r *running) page(place string) string {

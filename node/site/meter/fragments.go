@@ -72,12 +72,6 @@ func (s *fragments) knows(d packet.Datagram, now int64) bool {
 // ofTunnel reports whether the later fragment p is part of a packet that has been counted.
 func (s *fragments) ofTunnel(p *packet.Packet, now int64) bool { return s.knows(p.Datagram(), now) }
 
-// NoteFragment learns from a frame that BeginsDatagram what its later fragments are. Add does so itself:
-// this is for a meter that gets those, while another counts the frame.
-func (m *Meter) NoteFragment(f *packet.Frame) {
-	packet.FirstFragments(f, func(d packet.Datagram, opened bool) { m.fragments.note(d, opened, f.Time) })
-}
-
 func (m *Meter) holdFragment(p *packet.Packet, hash uint64, now int64) {
 	s := &m.fragments
 	if len(s.held) == maxHeld {

@@ -1,16 +1,14 @@
-// Package meter is a site's packet path: it decodes each frame, drops a mirror
-// port's duplicates, updates the flow table, and judges congestion.
+// Package meter is a site's packet path: it decodes each frame, drops a mirror port's
+// duplicates, and updates the flow table, which gives the delta of each flow that changed.
 //
-// A Meter is a plain value that one goroutine drives, with frames and with the
-// ends of seconds. Times are Unix nanoseconds.
+// It owns the flow table and the duplicate filter, and knows nothing of metrics, rules or
+// inputs. One goroutine drives a Meter, with frames and with the ends of seconds. Shards
+// does the same work on several cores. Times are Unix nanoseconds.
 package meter
 
 import (
-	"cmp"
 	"math/rand/v2"
-	"time"
 
-	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/packet"
 )
@@ -18,37 +16,14 @@ import (
 // Config sets up a Meter. The callbacks may be nil. Their arguments are valid
 // only during the call, and they must not call the meter.
 type Config struct {
-	Window         time.Duration // of the congestion signs: whole seconds, 1s to 10m; 0 is a minute
 	KeepDuplicates bool
-	MaxFlows       int                  // 0 is flow.DefaultLimit
-	Baselines      congestion.Baselines // from an earlier run, if any
+	MaxFlows       int // 0 is flow.DefaultLimit
 	OnDelta        func(*flow.Delta)
 	OnSession      func(*flow.Session) // for each TCP session, as it leaves the table
 	Ends           flow.Ends
 }
 
-// Stats counts what a meter has seen.
-// Invariant: Frames = IPPackets + Duplicates + TunnelFragments + NotIP + Malformed.
-type Stats struct {
-	Frames     uint64
-	IPPackets  uint64
-	IPBytes    uint64
-	Duplicates uint64
-	NotIP      uint64
-	Malformed  uint64
-	// TunnelFragments are later fragments of tunnels' packets, whose bytes counted with the packet inside.
-	TunnelFragments uint64
-
-	Restored     uint64 // frames that moved from Duplicates to IPPackets, as they turned out to begin a flood
-	BadTransport uint64 // IP packets that count as traffic only: their TCP or UDP header was unreadable
-	Late         uint64 // frames stamped before a second that had closed
-	Forgotten    uint64 // packets whose duplicates could pass, because that filter was full
-	Flows        uint64 // in the table now
-	Begun        uint64 // flows that have ever entered it
-	Evicted      uint64 // flows that left it because it was full
-}
-
-// A Meter turns frames into deltas and a congestion status.
+// A Meter turns frames into deltas.
 type Meter struct {
 	batch      flow.Batch // decoded, but not yet in the table
 	prints     [flow.BatchSize]packet.Fingerprint
@@ -56,7 +31,6 @@ type Meter struct {
 	hasher     packet.Hasher
 	duplicates *packet.Duplicates // nil if they are kept
 	table      *flow.Table
-	detector   *congestion.Detector
 	closed     int64 // the end of the last second that was closed
 	stats      Stats
 }
@@ -65,18 +39,15 @@ type Meter struct {
 func New(config Config) *Meter {
 	// The secret keeps senders from aiming at one bucket. No result depends on it.
 	hasher := packet.NewHasher(rand.Uint64())
-	m := &Meter{hasher: hasher, detector: congestion.NewDetector(cmp.Or(config.Window, time.Minute), config.Baselines)}
+	m := &Meter{hasher: hasher}
 	if !config.KeepDuplicates {
 		m.duplicates = packet.NewDuplicates(hasher)
 	}
+	if config.OnDelta == nil {
+		config.OnDelta = func(*flow.Delta) {}
+	}
 	m.table = flow.NewTable(flow.Config{
-		Limit: config.MaxFlows, OnSession: config.OnSession, Ends: config.Ends,
-		OnDelta: func(d *flow.Delta) {
-			m.detector.Add(d)
-			if config.OnDelta != nil {
-				config.OnDelta(d)
-			}
-		},
+		Limit: config.MaxFlows, OnDelta: config.OnDelta, OnSession: config.OnSession, Ends: config.Ends,
 	})
 	return m
 }
@@ -85,34 +56,40 @@ func New(config Config) *Meter {
 // reach the flow table in batches, so a flow that has to leave it hands over its
 // delta during this call, a later one, or Close.
 func (m *Meter) Add(f *packet.Frame) {
+	p := &m.batch.Packets[m.batch.Len]
+	verdict := packet.Decode(f, p)
+	if verdict == packet.IP && p.BeginsDatagram {
+		packet.FirstFragments(f, func(d packet.Datagram, opened bool) { m.fragments.note(d, opened, f.Time) })
+	}
+	m.join(p, verdict, f.Time)
+}
+
+// join counts a frame that has been decoded into p, the next place in the batch.
+func (m *Meter) join(p *packet.Packet, verdict packet.Verdict, now int64) {
 	m.stats.Frames++
-	if f.Time < m.closed {
+	if now < m.closed {
 		m.stats.Late++
 	}
-	b := &m.batch
-	p := &b.Packets[b.Len]
-	switch packet.Decode(f, p) {
-	case packet.NotIP:
+	switch {
+	case verdict == packet.NotIP:
 		m.stats.NotIP++
 		return
-	case packet.Malformed:
+	case verdict == packet.Malformed:
 		m.stats.Malformed++
 		return
-	}
-	if p.BeginsDatagram {
-		m.NoteFragment(f)
-	}
-	if p.LaterFragment && m.fragments.ofTunnel(p, f.Time) {
+	case p.LaterFragment && m.fragments.ofTunnel(p, now):
 		m.stats.TunnelFragments++
 		return
 	}
+	b := &m.batch
 	hash := m.hasher.Flow(p)
 	if m.duplicates != nil {
 		m.duplicates.Fingerprint(&m.prints[b.Len], p, hash)
 	}
-	b.Flows[b.Len], b.Times[b.Len] = hash, f.Time
+	b.Flows[b.Len], b.Times[b.Len] = hash, now
 	b.Len++
-	if m.table.Expect(b); b.Len == flow.BatchSize {
+	m.table.Expect(b)
+	if b.Len == flow.BatchSize {
 		m.settle()
 	}
 }
@@ -165,17 +142,9 @@ func (m *Meter) settleRepeat(i int) {
 	}
 }
 
-func (s *Stats) count(p *packet.Packet) {
-	s.IPPackets++
-	s.IPBytes += uint64(p.Length)
-	if p.BadTransport {
-		s.BadTransport++
-	}
-}
-
 // Close ends the open second at end, a whole second before which the caller has
-// added every frame. It fires the timers due before end, hands over the delta
-// of every flow that changed, and judges congestion. Calls rise, and a jump of
+// added every frame. It fires the timers due before end, and hands over the delta
+// of every flow that changed. Calls rise, and a jump of
 // any length costs no more than the flows that it touches.
 func (m *Meter) Close(end int64) {
 	m.settle()
@@ -194,7 +163,6 @@ func (m *Meter) Stop(end int64) {
 
 func (m *Meter) flush(end int64) {
 	m.table.Flush()
-	m.detector.Close(end)
 	m.closed = end
 }
 
@@ -220,19 +188,6 @@ func (m *Meter) NextTimer() (int64, bool) {
 	}
 	return due, ok
 }
-
-// Idle reports whether the congestion window is empty, so that the status
-// stands until the next frame or timer.
-func (m *Meter) Idle() bool { return m.detector.Idle() }
-
-// Congestion is the site's status as of the last Close.
-func (m *Meter) Congestion() congestion.Status { return m.detector.Status() }
-
-// Baselines returns what the site has learnt, for a later Config.
-func (m *Meter) Baselines() congestion.Baselines { return m.detector.Baselines() }
-
-// Relearn forgets the baselines.
-func (m *Meter) Relearn() { m.detector.Relearn() }
 
 // Stats returns the counts so far. Like Add, it may hand over deltas.
 func (m *Meter) Stats() Stats {

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
@@ -63,8 +62,8 @@ func TestEachCountLandsInTheSecondItBecameKnown(t *testing.T) {
 	}
 
 	m.Close(at(100 * 365 * 24 * 3600))
-	if _, pending := m.NextTimer(); pending || !m.Idle() || m.Stats().Flows != 0 || m.Congestion().State != congestion.NoData {
-		t.Errorf("a century later: %+v, %+v", m.Stats(), m.Congestion())
+	if _, pending := m.NextTimer(); pending || m.Stats().Flows != 0 {
+		t.Errorf("a century later: %+v", m.Stats())
 	}
 }
 

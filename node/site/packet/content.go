@@ -13,6 +13,15 @@ func (p *Packet) Fragment() (id uint32, offset int, more bool) {
 	return uint32(p.ID), int(p.fragment&0x1fff) * 8, p.fragment&0x2000 != 0
 }
 
+// KeepContent appends p's Content to buffer and makes p refer to that copy, so that
+// p can outlive the frame. It returns the longer buffer.
+func (p *Packet) KeepContent(buffer []byte) []byte {
+	start := len(buffer)
+	buffer = append(buffer, p.content...)
+	p.content = buffer[start:len(buffer):len(buffer)]
+	return buffer
+}
+
 // Detached is p without its Content, so that it can outlive the frame.
 func (p *Packet) Detached() Packet {
 	detached := *p

@@ -11,28 +11,26 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/ruleset"
-	"github.com/treeline-net/treeline/node/site/feed"
-	"github.com/treeline-net/treeline/node/site/siterules"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )
 
 // A calmSite is a node's packet path, from frames in memory to closed windows.
 type calmSite struct {
-	input   *feed.Input
-	site    *feed.Site
-	rules   *siterules.Stage // nil for the baseline
+	input   *input.Input
+	site    *site.Site
 	seconds float64
 }
 
-func newCalmSite(b *testing.B, pcap []byte, rules *siterules.Stage) *calmSite {
-	config := feed.Config{Site: "jp/a", Specs: builtin.Specs(time.Minute), Window: time.Minute}
-	if rules != nil {
-		config.Ends = rules
-	}
-	site, err := feed.NewSite(config)
+// newCalmSite takes no rules for the baseline.
+func newCalmSite(b *testing.B, pcap []byte, rules *ruleset.Set) *calmSite {
+	metrics := metric.Plain(builtin.Specs(time.Minute))
+	s, err := site.New(site.Config{Name: "jp/a", Metrics: metrics, Window: time.Minute, Rules: rules})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -40,7 +38,7 @@ func newCalmSite(b *testing.B, pcap []byte, rules *siterules.Stage) *calmSite {
 	if err != nil {
 		b.Fatal(err)
 	}
-	return &calmSite{input: feed.NewInput("calm", reader), site: site, rules: rules}
+	return &calmSite{input: input.New("calm", reader), site: s}
 }
 
 func (s *calmSite) play(b *testing.B, tick aggregate.Tick) {
@@ -48,14 +46,13 @@ func (s *calmSite) play(b *testing.B, tick aggregate.Tick) {
 	for filled := false; !filled; {
 		filled = s.input.Fill(s.site, tick)
 	}
-	windows := s.site.Tick(tick)
-	if s.rules != nil {
-		out := s.rules.Tick(siterules.Second{Tick: tick, Congestion: s.site.Congestion(), Windows: windows})
-		if s.site.SetContexts(out.Contexts, out.Unsure); !slices.Equal(out.Contexts, []string{"calm"}) {
-			b.Fatalf("the site is %v", out.Contexts)
+	s.site.Tick(tick)
+	s.seconds += cpuSeconds() - start
+	for _, file := range s.site.Status().Rules {
+		if !slices.Equal(file.Contexts, []string{"calm"}) {
+			b.Fatalf("the site is %v", file.Contexts)
 		}
 	}
-	s.seconds += cpuSeconds() - start
 }
 
 // defaultRules is what a new node runs.
@@ -87,8 +84,7 @@ func BenchmarkDefaultRules(b *testing.B) {
 		b.Run(fmt.Sprintf("flows_per_s=%v", flows), func(b *testing.B) {
 			var with, without, packets float64
 			for b.Loop() {
-				rules := siterules.New("jp/a", defaults, nil)
-				sites := []*calmSite{newCalmSite(b, pcap.Bytes(), nil), newCalmSite(b, pcap.Bytes(), rules)}
+				sites := []*calmSite{newCalmSite(b, pcap.Bytes(), nil), newCalmSite(b, pcap.Bytes(), defaults)}
 				for second := range seconds {
 					for turn := range sites {
 						sites[(turn+second)%2].play(b, aggregate.Tick(start.Unix())+aggregate.Tick(second+1))

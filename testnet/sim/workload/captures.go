@@ -3,21 +3,17 @@ package workload
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
-	"io"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/congestion"
-	"github.com/treeline-net/treeline/node/site/feed"
 	"github.com/treeline-net/treeline/node/site/flow"
-	"github.com/treeline-net/treeline/node/site/meter"
-	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // binRatio spaces the bins in which baselines send samples, as Treeline's edges are spaced.
@@ -37,63 +33,71 @@ type captureSource struct {
 	key     []byte
 }
 
-// A tap plays one capture through the production packet path.
+// A tap plays one capture through a site with no metrics.
 type tap struct {
-	site   dht.Site
-	reader *capture.Reader
-	meter  *meter.Meter
-	next   packet.Frame
-	end    error
+	name  dht.Site
+	input *input.Input
+	site  *site.Site
 }
 
 // NewCaptures returns a source for the built-in metrics that reads a capture for
 // each site. The run starts with the earliest packet of any.
 func NewCaptures(sites dht.Set, paths map[dht.Site]string, specs []aggregate.Spec) (Source, error) {
 	s := &captureSource{specs: specs, keys: map[string]Key{}, tallies: make([]Tally, len(specs))}
-	for _, site := range sites {
-		reader, err := capture.Open(paths[site])
-		if err != nil {
+	for _, name := range sites {
+		if err := s.addTap(name, paths[name]); err != nil {
 			s.Close()
 			return nil, err
-		}
-		t := &tap{site: site, reader: reader}
-		t.meter = meter.New(meter.Config{Window: specs[0].Window, OnDelta: s.take})
-		s.taps = append(s.taps, t)
-		t.end = reader.Next(&t.next)
-		if first := time.Unix(0, t.next.Time).Truncate(time.Second); t.end == nil && (s.start.IsZero() || first.Before(s.start)) {
-			s.start = first
 		}
 	}
 	s.start = cmp.Or(s.start, Tick(0).Time())
 	return s, nil
 }
 
+func (s *captureSource) addTap(name dht.Site, path string) (err error) {
+	t := &tap{name: name}
+	t.site, err = site.New(site.Config{Name: name, Window: s.specs[0].Window, OnDelta: s.take})
+	if err != nil {
+		return err
+	}
+	t.input, err = input.Open(path)
+	if err != nil {
+		return err
+	}
+	s.taps = append(s.taps, t)
+	at, hasFrames := t.input.Peek()
+	if first := time.Unix(0, at).Truncate(time.Second); hasFrames && (s.start.IsZero() || first.Before(s.start)) {
+		s.start = first
+	}
+	return nil
+}
+
 func (s *captureSource) Name(key Key) string { return s.names[key] }
 
 func (s *captureSource) Close() {
 	for _, t := range s.taps {
-		_ = t.reader.Close() // nothing was written
+		t.input.Close()
 	}
 }
 
 func (s *captureSource) Next(second int) ([]Second, error) {
 	var seconds []Second
-	end := s.start.Add(time.Duration(second) * time.Second).UnixNano()
+	tick := aggregate.Tick(s.start.Unix()) + aggregate.Tick(second)
 	for _, t := range s.taps {
 		s.open = Second{Metrics: make([]Input, len(s.specs))}
-		before := t.meter.Stats().Begun
+		before := t.site.Stats().Begun
 		for i := range s.specs {
 			s.open.Metrics[i].Sums = make([]uint64, max(len(s.specs[i].Values), 2))
 			s.tallies[i].Reset()
 		}
-		for ; t.end == nil && t.next.Time < end; t.end = t.reader.Next(&t.next) {
-			t.meter.Add(&t.next)
+		for complete := false; !complete; {
+			complete = t.input.Fill(t.site, tick)
 		}
-		if t.end != nil && !errors.Is(t.end, io.EOF) && !errors.Is(t.end, capture.ErrCutShort) {
-			return nil, t.end
+		if _, err := t.input.Ended(); t.input.Failed() {
+			return nil, err
 		}
-		t.meter.Close(end)
-		s.open.Flows = int(t.meter.Stats().Begun - before)
+		t.site.Tick(tick)
+		s.open.Flows = int(t.site.Stats().Begun - before)
 		for i := range s.specs {
 			in := &s.open.Metrics[i]
 			if s.specs[i].Key == aggregate.BySite {
@@ -122,7 +126,7 @@ func (s *captureSource) take(d *flow.Delta) {
 			s.count(i, d.Down.Bytes)
 		case spec.Kind != aggregate.Distribution:
 			for value, name := range spec.Values {
-				in.Sums[value] += feed.Count(name, d)
+				in.Sums[value] += site.Count(name, d)
 			}
 		case d.HasRTT:
 			sample := uint64(max(d.RTT, 0))
@@ -135,8 +139,8 @@ func (s *captureSource) take(d *flow.Delta) {
 }
 
 func (s *captureSource) gauge(t *tap, metric int) {
-	s.key = append(s.key[:0], t.site...)
-	switch t.meter.Congestion().State {
+	s.key = append(s.key[:0], t.name...)
+	switch t.site.Congestion().State {
 	case congestion.NoData, congestion.Learning:
 		s.open.Metrics[metric].Abstain = true
 	case congestion.Warning:

@@ -7,8 +7,9 @@ import (
 
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/node/config/setting"
+	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/input/netflow"
-	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site/meter"
 )
 
 // inputFlags choose a node's feed.
@@ -44,7 +45,7 @@ func (f *inputFlags) agree(cmd *cobra.Command) error {
 	case !live && given("shards"):
 		return setting.Errorf("shards", "--shards is about live capture; give --interface too")
 	case !given("shards"):
-		f.shards = feed.DefaultShards()
+		f.shards = meter.DefaultShards()
 	}
 	return nil
 }
@@ -55,27 +56,27 @@ func (f *inputFlags) check(cmd *cobra.Command) error {
 	case err != nil:
 		return err
 	case given("interface"):
-		return feed.CheckInterfaces(f.interfaces, f.shards)
+		return input.CheckInterfaces(f.interfaces, f.shards)
 	case given("flows"):
 		return netflow.Check(f.flows, f.exporters)
 	case given("read"):
-		return feed.CheckLive(f.read)
+		return input.CheckLive(f.read)
 	}
 	return nil
 }
 
 // open gives a node with no feed an input that leaves its site missing.
-func (f *inputFlags) open(cmd *cobra.Command) (*feed.Input, error) {
+func (f *inputFlags) open(cmd *cobra.Command) (*input.Input, error) {
 	switch given, err := cmd.Flags().Changed, f.agree(cmd); {
 	case err != nil:
 		return nil, err
 	case given("interface"):
-		return feed.OpenInterfaces(f.interfaces, f.shards)
+		return input.OpenInterfaces(f.interfaces, f.shards)
 	case given("flows"):
 		keep, _ := cmd.Flags().GetBool("keep-duplicates") // which every node has
-		return feed.OpenExports(f.flows, f.exporters, netflow.Config{Rates: f.rates, KeepCopies: keep})
+		return input.OpenExports(f.flows, f.exporters, netflow.Config{Rates: f.rates, KeepCopies: keep})
 	case given("read"):
-		return feed.OpenLive(cmd.Context(), f.read)
+		return input.OpenLive(cmd.Context(), f.read)
 	}
-	return &feed.Input{Start: time.Now()}, nil
+	return &input.Input{Start: time.Now()}, nil
 }

@@ -125,7 +125,7 @@ func (r *rulesRun) readCaptures(cmd *cobra.Command) error {
 		return fmt.Errorf("--site: %w", err)
 	}
 	r.options.Progress = func(_, _ int64) { _ = r.out.Flush() } // for a live pipe's sake; the writer keeps its error
-	input, err := offline.Rules(cmd.Context(), r.captures, r.options, site, r.program, r.replay.Runner)
+	input, err := offline.Rules(cmd.Context(), r.captures, r.options, site, r.replay.Runner)
 	if input != nil {
 		cli.PrintInputWarnings(cmd.ErrOrStderr(), input)
 	}

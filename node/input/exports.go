@@ -1,4 +1,4 @@
-package feed
+package input
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/packet"
 )
@@ -27,7 +28,8 @@ func OpenExports(address string, exporters []string, config netflow.Config) (*In
 	source := &Exports{Collector: collector, stop: stop}
 	config.Live, config.OnRecord = true, source.take
 	source.Decoder = netflow.NewDecoder(config)
-	return &Input{Name: "exports to " + collector.Address().String(), Start: time.Now(), source: source, tap: true}, nil
+	name := "exports to " + collector.Address().String()
+	return &Input{Name: name, Start: time.Now(), source: source, tap: true, current: true}, nil
 }
 
 // Exports is nil unless the input is flow exports.
@@ -49,10 +51,9 @@ type Exports struct {
 	memory  atomic.Pointer[netflow.Memory]
 
 	// These describe the datagram at hand.
-	from  netip.AddrPort
-	site  *Site
-	late  bool
-	delta flow.Delta
+	from   netip.AddrPort
+	site   *site.Site
+	record flow.Record
 
 	// The last ticks in which anything came, anything counted, and anything could
 	// not be read, and the counts as of the last look.
@@ -85,31 +86,25 @@ func (e *Exports) Close() error {
 	return nil
 }
 
-func (e *Exports) count(site *Site, f *packet.Frame) {
-	e.site, e.late = site, f.Time < site.closed
+func (e *Exports) count(to *site.Site, f *packet.Frame) {
+	e.site = to
+	e.record.Late = f.Time < to.LastTick().Time().UnixNano()
 	e.Add(e.from, f.Time, f.Data)
 }
 
 func (e *Exports) take(r *netflow.Record) {
-	if !r.Delta(&e.delta) {
+	hasTraffic := r.ForSite(&e.record)
+	if !hasTraffic {
 		return
 	}
-	site, packets := e.site, e.delta.Up.Packets+e.delta.Down.Packets
+	up, down := e.record.Up, e.record.Down
 	if r.Unrated || r.Unsized { // as it is, it would be too small by an unknown amount
-		site.unseen.Dropped += packets
+		e.site.Drop(up.Packets + down.Packets)
 		return
 	}
-	e.Traffic.Bytes += e.delta.Up.Bytes + e.delta.Down.Bytes
-	e.Traffic.Packets += packets
-	if e.late {
-		site.unseen.Late += packets
-	}
-	if r.Rate > 1 {
-		site.unseen.Sampled = 1
-	}
-	site.longest = max(site.longest, r.Duration)
-	site.lacksPackets = site.lacksPackets || r.LacksPackets()
-	site.take(&e.delta)
+	e.Traffic.Bytes += up.Bytes + down.Bytes
+	e.Traffic.Packets += up.Packets + down.Packets
+	e.site.AddRecord(&e.record)
 }
 
 // Remembered is the sampling rates to store, as of a recent tick, or nil. Any
@@ -124,33 +119,33 @@ func (e *Exports) Remembered() *netflow.Memory {
 func unread(c netflow.Counts) uint64 { return c.UndecodedSets + c.Missed + c.Malformed }
 
 // lookAtSocket may learn of drops in seconds that a node which is behind has yet to close.
-func (e *Exports) lookAtSocket(site *Site) {
+func (e *Exports) lookAtSocket(to *site.Site) {
 	dropped := e.Socket().Dropped
 	if dropped != e.dropped {
-		site.lose(tickOf(time.Now().UnixNano()), "exports were lost at the full socket")
+		to.Lose(tickOf(time.Now().UnixNano()), "exports were lost at the full socket")
 	}
 	e.dropped = dropped
 }
 
 // look finds the site blind when the window holds no sign that the exporters
 // work: a router that has stopped looks the same as one with nothing to say.
-func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
+func (e *Exports) look(to *site.Site, tick aggregate.Tick) (blind string) {
 	e.Settle(tick.Time().UnixNano())
 	if e.Learnt() || tick%rememberEvery == 0 {
 		e.memory.Store(new(e.Memory()))
 	}
 	now, before := e.Stats().Counts, e.before
-	e.before, site.exported = now, true
+	e.before = now
 	refused := e.Stats().Refused
 	if e.Collector != nil {
-		e.lookAtSocket(site)
+		e.lookAtSocket(to)
 	}
 	if retractions := e.Stats().Retractions; retractions != e.retractions {
 		e.retractions = retractions
-		site.lose(tick, "an exporter has shown that its earlier records were miscounted")
+		to.Lose(tick, "an exporter has shown that its earlier records were miscounted")
 	}
 	// Each of these held a packet at the least.
-	site.unseen.Dropped += refused - e.refused + unread(now) - unread(before)
+	to.Drop(refused - e.refused + unread(now) - unread(before))
 	e.refused = refused
 	if now.Datagrams-before.Datagrams > now.Malformed-before.Malformed {
 		e.heard = tick
@@ -167,8 +162,8 @@ func (e *Exports) look(site *Site, tick aggregate.Tick) (blind string) {
 	if now.Unsized > before.Unsized {
 		e.unsized = tick
 	}
-	site.heard = max(e.heard, e.counted)
-	switch since := tick - aggregate.Tick(site.config.Window/time.Second); {
+	to.HeardExport(max(e.heard, e.counted))
+	switch since := tick - aggregate.Tick(to.Span()/time.Second); {
 	case e.counted > since:
 		return ""
 	case e.unrated > since:

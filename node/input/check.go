@@ -1,4 +1,4 @@
-package feed
+package input
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/input/live"
+	"github.com/treeline-net/treeline/node/site/meter"
 )
 
 // CheckInterfaces gives the errors of OpenInterfaces that need no privilege to find.
@@ -24,8 +25,8 @@ func CheckInterfaces(names []string, shards int) error {
 }
 
 func checkShards(shards int) error {
-	if shards < 1 || shards > MaxShards {
-		return setting.Errorf("shards", "--shards is %d; give a number from 1 to %d", shards, MaxShards)
+	if shards < 1 || shards > meter.MaxShards {
+		return setting.Errorf("shards", "--shards is %d; give a number from 1 to %d", shards, meter.MaxShards)
 	}
 	return nil
 }

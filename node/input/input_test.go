@@ -1,4 +1,4 @@
-package feed_test
+package input
 
 import (
 	"context"
@@ -6,34 +6,40 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
-	"github.com/treeline-net/treeline/node/site/feed"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
-func newSite(t *testing.T) *feed.Site {
-	site, err := feed.NewSite(feed.Config{Site: "a", Specs: builtin.Specs(time.Minute)})
+func newSite(t *testing.T) *site.Site {
+	s, err := site.New(site.Config{Name: "a", Metrics: metric.Plain(builtin.Specs(time.Minute))})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return site
+	return s
 }
 
-func TestSpecThatNoSiteCanFeed(t *testing.T) {
-	spec := builtin.Specs(time.Minute)[0]
-	spec.Values = []string{"bytes", "rtt"}
-	if _, err := feed.NewSite(feed.Config{Site: "a", Specs: []aggregate.Spec{spec}}); !strings.Contains(fmt.Sprint(err), `no value "rtt"`) {
-		t.Errorf("got %v", err)
+// play closes ticks until there is an error.
+func play(t *testing.T, in *Input, s *site.Site, closed func(aggregate.Tick, []*aggregate.Window) error) error {
+	player := in.Play(s, new(clock.Clock))
+	for {
+		tick, err := player.Next(t.Context())
+		if err == nil {
+			err = closed(tick, s.Tick(tick).Windows)
+		}
+		if err != nil {
+			return err
+		}
 	}
 }
 
-func openPipe(t *testing.T) (*feed.Input, *os.File) {
+func newPipe(t *testing.T) (*Input, *os.File) {
 	read, write, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
@@ -43,25 +49,25 @@ func openPipe(t *testing.T) (*feed.Input, *os.File) {
 	if _, err := os.Stat(path); err != nil {
 		t.Skip("this system has no /dev/fd")
 	}
-	input, err := feed.OpenLive(t.Context(), path)
+	in, err := OpenLive(t.Context(), path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(input.Close)
-	return input, write
+	t.Cleanup(in.Close)
+	return in, write
 }
 
 func TestTicksGoOnWhileAPipeIsSilent(t *testing.T) {
-	input, write := openPipe(t)
+	in, write := newPipe(t)
 	var c packettest.Capture
 	c.UDP(0, 100)
 	first := len(c.Pcap())
 	c.UDP(time.Microsecond, 200)
-	site, sent := newSite(t), 0
-	err := feed.Play(t.Context(), input, site, new(clock.Clock), func(aggregate.Tick, []*aggregate.Window) (err error) {
+	s, sent := newSite(t), 0
+	err := play(t, in, s, func(aggregate.Tick, []*aggregate.Window) (err error) {
 		// Each packet is written only after a tick has closed without it.
-		switch stats := site.Stats(); {
-		case input.Failed():
+		switch stats := s.Stats(); {
+		case in.Failed():
 			return context.Canceled
 		case sent == 0:
 			sent, err = write.Write(c.Pcap()[:first])
@@ -72,21 +78,21 @@ func TestTicksGoOnWhileAPipeIsSilent(t *testing.T) {
 		}
 		return err
 	})
-	if stats := site.Stats(); !errors.Is(err, context.Canceled) || stats.IPBytes != 300 || stats.Late != 1 {
+	if stats := s.Stats(); !errors.Is(err, context.Canceled) || stats.IPBytes != 300 || stats.Late != 1 {
 		t.Errorf("got %+v, %v; want both packets, the second late", stats, err)
 	}
 }
 
 func TestRunningCaptureKeepsItsOwnTimes(t *testing.T) {
-	input, write := openPipe(t)
-	site, ticks := newSite(t), 0
-	err := feed.Play(t.Context(), input, site, new(clock.Clock), func(tick aggregate.Tick, _ []*aggregate.Window) error {
+	in, write := newPipe(t)
+	s, ticks := newSite(t), 0
+	err := play(t, in, s, func(tick aggregate.Tick, _ []*aggregate.Window) error {
 		switch ticks++; {
-		case site.Stats().Frames == 3 || ticks > 10:
+		case s.Stats().Frames == 3 || ticks > 10:
 			return context.Canceled
 		case ticks > 1:
 			return nil // on a busy machine they arrive over more than one tick
-		case input.Blind() == "":
+		case in.Blind() == "":
 			t.Error("the site can see before a capture has begun")
 		}
 		// One that the writer held back, one from the future, and one behind that.
@@ -97,7 +103,7 @@ func TestRunningCaptureKeepsItsOwnTimes(t *testing.T) {
 		_, err := write.Write(c.Pcap())
 		return err
 	})
-	if stats := site.Stats(); !errors.Is(err, context.Canceled) || stats.Frames != 3 || stats.Late == 0 {
+	if stats := s.Stats(); !errors.Is(err, context.Canceled) || stats.Frames != 3 || stats.Late == 0 {
 		t.Errorf("got %+v, %v; want all three with no wait for the future, the first late", stats, err)
 	}
 }

@@ -1,4 +1,10 @@
-package feed
+// Package input brings a site its traffic: from a capture file, a pipe, interfaces or flow
+// exports. It owns the files and sockets, and decides when a second is complete.
+//
+// An Input pushes frames and flow records into a site.Site, and tells it what could not
+// be seen. It never closes a tick itself, and knows nothing of metrics, rules or peers.
+// Fill reads in capture time, and a Player by the wall clock.
+package input
 
 import (
 	"context"
@@ -9,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/packet"
 )
 
@@ -26,13 +33,7 @@ type tap interface {
 	through() int64
 	// look tells the site what was missed in the second that ends at tick. If that
 	// was everything, it says why.
-	look(site *Site, tick aggregate.Tick) (blind string)
-}
-
-// A sensor is a source that watches the network itself. Its frames bear the time
-// of day.
-type sensor interface {
-	count(*Site, *packet.Frame)
+	look(to *site.Site, tick aggregate.Tick) (blind string)
 }
 
 // An Input is a site's frames, and how far they have been read. One goroutine
@@ -48,12 +49,12 @@ type Input struct {
 	tap    bool
 	shards int
 	blind  string // why the last tick saw nothing
-	// recorded says that the first frame is moved to the moment at which it is read,
+	// shifted says that the first frame is moved to the moment at which it is read,
 	// or for a file to Start. current says that frames bear the time of day instead.
-	recorded, current bool
-	wall              *clock.Clock // set by Play
-	shift             int64
-	steps             time.Duration // of the clock, that shift allows for
+	shifted, current bool
+	wall             *clock.Clock // set by Play
+	shift            int64
+	steps            time.Duration // of the clock, that shift allows for
 
 	frame  packet.Frame
 	held   bool  // frame has been read, but not counted
@@ -67,7 +68,7 @@ type Input struct {
 func OpenLive(ctx context.Context, path string) (*Input, error) {
 	start := time.Now()
 	if isPipe(path) {
-		in := &Input{Name: path, Start: start, source: openPipe(ctx, path), tap: true, recorded: true}
+		in := &Input{Name: path, Start: start, source: openPipe(ctx, path), tap: true, shifted: true}
 		if path == "-" {
 			in.Name = "standard input"
 		}
@@ -75,7 +76,7 @@ func OpenLive(ctx context.Context, path string) (*Input, error) {
 	}
 	in, err := Open(path)
 	if err == nil {
-		in.Start, in.recorded = start, true
+		in.Start, in.shifted = start, true
 	}
 	return in, err
 }
@@ -86,12 +87,12 @@ func Open(path string) (*Input, error) {
 	if err != nil {
 		return nil, err
 	}
-	return NewInput(path, reader), nil
+	return New(path, reader), nil
 }
 
-// NewInput is Open for a capture that is already open. No tick closes while it
+// New is Open for a capture that is already open. No tick closes while it
 // is waited for, so none of its frames is ever late.
-func NewInput(name string, reader *capture.Reader) *Input { return &Input{Name: name, source: reader} }
+func New(name string, reader *capture.Reader) *Input { return &Input{Name: name, source: reader} }
 
 // Close releases the capture.
 func (in *Input) Close() {
@@ -108,6 +109,9 @@ func (in *Input) Progress() (read, size int64) {
 	return 0, 0
 }
 
+// Shards is how many goroutines a site needs to keep up with the input. It may be 0.
+func (in *Input) Shards() int { return in.shards }
+
 // Shift moves every frame that is still to be counted.
 func (in *Input) Shift(by time.Duration) { in.shift += int64(by) }
 
@@ -120,9 +124,10 @@ func (in *Input) Peek() (int64, bool) {
 }
 
 func (in *Input) read() {
-	switch err := in.source.Next(&in.frame); {
+	err := in.source.Next(&in.frame)
+	switch {
 	case err == nil:
-		if !in.began && in.recorded {
+		if !in.began && in.shifted {
 			in.anchor()
 		}
 		in.held, in.began = true, true
@@ -140,7 +145,8 @@ func (in *Input) anchor() {
 	if in.tap {
 		origin = in.wall.Now().Round(0)
 	}
-	if in.current = in.tap && origin.Sub(first).Abs() < recent; in.current {
+	in.current = in.tap && origin.Sub(first).Abs() < recent
+	if in.current {
 		in.shift = 0
 	} else {
 		in.shift = origin.UnixNano() - in.frame.Time
@@ -149,12 +155,10 @@ func (in *Input) anchor() {
 
 // Fill counts the frames that are at hand and come before tick. It reports
 // whether there can be no more of them.
-func (in *Input) Fill(site *Site, tick aggregate.Tick) (complete bool) {
+func (in *Input) Fill(to *site.Site, tick aggregate.Tick) (complete bool) {
 	end := tick.Time().UnixNano()
-	count := (*Site).Add
-	if sensor, ok := in.source.(sensor); ok {
-		count = sensor.count
-	}
+	closed := to.LastTick().Time().UnixNano()
+	exports := in.Exports()
 	for range fillBatch {
 		at, ok := in.Peek()
 		// Waiting for a frame from the future would hold up all those behind it.
@@ -170,12 +174,16 @@ func (in *Input) Fill(site *Site, tick aggregate.Tick) (complete bool) {
 			return true
 		}
 		// Its tick was closed on silence. A frame that is merely out of order follows a later one.
-		if at < site.closed && in.latest < site.closed && in.tap {
-			site.overdue(tickOf(at))
+		if at < closed && in.latest < closed && in.tap {
+			to.Overdue(tickOf(at))
 		}
 		in.frame.Time, in.held = at, false
 		in.latest = max(in.latest, at)
-		count(site, &in.frame)
+		if exports != nil {
+			exports.count(to, &in.frame)
+		} else {
+			to.Add(&in.frame)
+		}
 	}
 	return false
 }

@@ -1,4 +1,4 @@
-package feed
+package input
 
 import (
 	"context"
@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
@@ -27,17 +28,17 @@ func (b *backlog) Next(f *packet.Frame) error {
 	return nil
 }
 
-func (*backlog) Close() error                      { return nil }
-func (*backlog) through() int64                    { return 0 }
-func (*backlog) look(*Site, aggregate.Tick) string { return "" }
+func (*backlog) Close() error                           { return nil }
+func (*backlog) through() int64                         { return 0 }
+func (*backlog) look(*site.Site, aggregate.Tick) string { return "" }
 
-func countingSite(t *testing.T, window time.Duration, values ...string) *Site {
+func countingSite(t *testing.T, window time.Duration, values ...string) *site.Site {
 	spec := aggregate.Spec{Name: "m", Values: values, Window: window, Every: time.Second}
-	site, err := NewSite(Config{Site: "a", Specs: []aggregate.Spec{spec}, Window: window, KeepDuplicates: true})
+	s, err := site.New(site.Config{Name: "a", Metrics: metric.Plain([]aggregate.Spec{spec}), Window: window, KeepDuplicates: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return site
+	return s
 }
 
 // counted gives a window's first value, or -1 if the site is missing.
@@ -56,8 +57,8 @@ func TestANodeThatIsBehindCountsEachFrameInItsOwnTick(t *testing.T) {
 		c.UDP(start.Sub(time.Unix(0, packettest.Start))+time.Duration(i)*time.Second/perSecond, 100)
 	}
 	in := &Input{Start: start, source: &backlog{frames: c.Frames}, tap: true}
-	site := countingSite(t, time.Second, "packets")
-	err := Play(t.Context(), in, site, new(clock.Clock), func(tick aggregate.Tick, w []*aggregate.Window) error {
+	s := countingSite(t, time.Second, "packets")
+	err := play(t, in, s, func(tick aggregate.Tick, w []*aggregate.Window) error {
 		if got := counted(w[0]); got != perSecond {
 			t.Errorf("%v has %d packets, want %d", tick.Time().Sub(start), got, perSecond)
 		}
@@ -68,59 +69,6 @@ func TestANodeThatIsBehindCountsEachFrameInItsOwnTick(t *testing.T) {
 	})
 	if !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
-	}
-}
-
-func TestASiteIsMissingFromEveryWindowThatLacksOrMisplacesFrames(t *testing.T) {
-	const first = aggregate.Tick(1000)
-	for name, c := range map[string]struct {
-		atSecond func(*Site)
-		want     string // of each tick, whether the site is covered
-	}{
-		"lost in the open second":   {func(s *Site) { s.lose(first+1, "") }, "+---+++"},
-		"lost in the next two, too": {func(s *Site) { s.lose(first+3, "") }, "+-----+"},
-		"a second late":             {func(s *Site) { s.overdue(first) }, "+++-+++"},
-		"over a window late":        {func(s *Site) { s.overdue(first - 9) }, "+---+++"},
-	} {
-		site, got := countingSite(t, 3*time.Second, "packets"), ""
-		for tick := first; tick < first+7; tick++ {
-			if tick == first+1 {
-				c.atSecond(site)
-			}
-			got += map[bool]string{true: "+", false: "-"}[counted(site.Tick(tick)[0]) >= 0]
-			if tick == first+1 && site.Saw() {
-				t.Errorf("%s: the rules are not told", name)
-			}
-		}
-		if got != c.want {
-			t.Errorf("%s: got %s, want %s", name, got, c.want)
-		}
-	}
-}
-
-func TestAFINWhoseAnswerMayHaveBeenLostIsNotUnanswered(t *testing.T) {
-	first := tickOf(packettest.Start)
-	for _, c := range []struct {
-		shards int
-		lost   bool
-	}{{1, false}, {1, true}, {2, false}, {2, true}} {
-		site, unanswered := countingSite(t, time.Second, "unanswered"), 0
-		if c.shards > 1 {
-			t.Cleanup(site.spread(c.shards))
-		}
-		frames := downloads(9)
-		for tick := first; tick < first+20; tick++ {
-			for ; len(frames) > 0 && frames[0].Time < tick.Time().UnixNano(); frames = frames[1:] {
-				site.Add(&frames[0])
-			}
-			if c.lost && tick == first+7 {
-				site.lose(tick, "")
-			}
-			unanswered += max(counted(site.Tick(tick)[0]), 0)
-		}
-		if (unanswered == 0) != c.lost {
-			t.Errorf("%+v: %d are unanswered", c, unanswered)
-		}
 	}
 }
 

@@ -1,4 +1,4 @@
-package feed
+package input
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/input/capture"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/packet"
 )
 
@@ -63,9 +64,9 @@ func (p *pipe) read(ctx context.Context, path string) error {
 func (p *pipe) through() int64 { return p.pace.through }
 
 // look says why silence in the pipe would not mean silence on the network.
-func (p *pipe) look(site *Site, tick aggregate.Tick) (blind string) {
+func (p *pipe) look(to *site.Site, tick aggregate.Tick) (blind string) {
 	if gap := p.pace.gap; tickOf(gap.from) <= tick && tick <= tickOf(gap.to) {
-		site.lose(tick, "the pipe has a gap from when the node was stalled")
+		to.Lose(tick, "the pipe has a gap from when the node was stalled")
 	}
 	if !p.opened.Load() {
 		return "no capture has begun in the pipe"

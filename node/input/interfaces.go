@@ -1,4 +1,4 @@
-package feed
+package input
 
 import (
 	"errors"
@@ -7,11 +7,12 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/input/live"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // OpenInterfaces starts to capture from the interfaces that make up one site.
-// Play spreads their frames over the given number of shards.
+// Their frames are to be spread over the given number of shards.
 func OpenInterfaces(names []string, shards int) (*Input, error) {
 	if err := checkShards(shards); err != nil {
 		return nil, err
@@ -21,7 +22,9 @@ func OpenInterfaces(names []string, shards int) (*Input, error) {
 		return nil, err
 	}
 	source := &interfaces{Capture: links, state: links.Interfaces()}
-	return &Input{Name: strings.Join(names, ", "), Start: time.Now(), source: source, tap: true, shards: shards}, nil
+	return &Input{
+		Name: strings.Join(names, ", "), Start: time.Now(), source: source, tap: true, current: true, shards: shards,
+	}, nil
 }
 
 // Interfaces describes those of a live capture, as of the last tick.
@@ -47,19 +50,17 @@ func (i *interfaces) Next(f *packet.Frame) error {
 
 func (i *interfaces) through() int64 { return i.Drained() - int64(aggregate.Grace) }
 
-func (*interfaces) count(site *Site, f *packet.Frame) { site.Add(f) }
-
 // look finds the site blind unless every link that has ever carried a frame was
 // up for the whole second. With one direction of a tap gone, the other alone would
 // pass for half the traffic and for sessions that go unanswered.
-func (i *interfaces) look(site *Site, _ aggregate.Tick) (blind string) {
+func (i *interfaces) look(to *site.Site, _ aggregate.Tick) (blind string) {
 	before, anyUp := i.state, false
 	i.state = i.Interfaces()
 	// A node that is behind learns of trouble in seconds that it has yet to close.
 	present := tickOf(time.Now().UnixNano())
 	for n, now := range i.state {
 		if now.Dropped > before[n].Dropped {
-			site.lose(present, "frames were lost in the full ring of "+now.Name)
+			to.Lose(present, "frames were lost in the full ring of "+now.Name)
 		}
 		up := now.Up && before[n].Up && now.Outages == before[n].Outages
 		anyUp = anyUp || up
@@ -71,7 +72,7 @@ func (i *interfaces) look(site *Site, _ aggregate.Tick) (blind string) {
 		blind = "no interface is up"
 	}
 	if blind != "" {
-		site.blindThrough = present
+		to.Blind(present)
 	}
 	return blind
 }

@@ -1,4 +1,4 @@
-package feed
+package site
 
 import (
 	"github.com/treeline-net/treeline/aggregate"
@@ -53,8 +53,8 @@ func (p *paths) narrow(part, d *flow.Delta, where *metric.Predicate) bool {
 	return up || down
 }
 
-// taps lead deltas into the windows that share a predicate, or have none.
-type taps struct {
+// counters lead deltas into the windows that share a predicate, or have none.
+type counters struct {
 	where    *metric.Predicate
 	sums     []sum
 	directed []keyed[func(flow.Counts) uint64]
@@ -76,71 +76,71 @@ type keyed[Of any] struct {
 	of     Of
 }
 
-func newKeyed[Of any](f fed, of Of) keyed[Of] {
-	if f.KeyOf != nil {
-		return keyed[Of]{f.window, f.KeyOf, of}
+func newKeyed[Of any](m measured, of Of) keyed[Of] {
+	if m.KeyOf != nil {
+		return keyed[Of]{m.window, m.KeyOf, of}
 	}
-	kind, _ := f.Key.(flowkey.Kind) // any other kind comes with a KeyOf
-	return keyed[Of]{f.window, kind.Append, of}
+	kind, _ := m.Key.(flowkey.Kind) // any other kind comes with a KeyOf
+	return keyed[Of]{m.window, kind.Append, of}
 }
 
 // connect reports whether a metric of this kind can have the value.
-func (t *taps) connect(f fed, index int, value string) bool {
-	switch isKeyed := f.Kind == aggregate.Keyed; {
-	case f.Key == aggregate.BySite:
+func (c *counters) connect(m measured, index int, value string) bool {
+	switch isKeyed := m.Kind == aggregate.Keyed; {
+	case m.Key == aggregate.BySite:
 		return value == "severity"
-	case f.Band != nil:
-		t.banded = append(t.banded, newKeyed(f, f.Band))
-	case !isKeyed && f.Kind != aggregate.Sum && f.Kind != aggregate.Ratio:
-		t.samples = append(t.samples, f.window)
+	case m.Band != nil:
+		c.banded = append(c.banded, newKeyed(m, m.Band))
+	case !isKeyed && m.Kind != aggregate.Sum && m.Kind != aggregate.Ratio:
+		c.samples = append(c.samples, m.window)
 		return value == "rtt"
 	case flowValues[value] == nil:
 		return false
 	case !isKeyed:
-		t.sums = append(t.sums, sum{f.window, index, flowValues[value]})
+		c.sums = append(c.sums, sum{m.window, index, flowValues[value]})
 	case directedValues[value] != nil:
-		t.directed = append(t.directed, newKeyed(f, directedValues[value]))
+		c.directed = append(c.directed, newKeyed(m, directedValues[value]))
 	default:
-		t.sessions = append(t.sessions, newKeyed(f, flowValues[value]))
+		c.sessions = append(c.sessions, newKeyed(m, flowValues[value]))
 	}
 	return true
 }
 
-func (t *taps) take(d *flow.Delta, p *paths) {
-	for _, sum := range t.sums {
+func (c *counters) take(d *flow.Delta, p *paths) {
+	for _, sum := range c.sums {
 		if amount := sum.of(d); amount > 0 {
 			sum.window.Add(sum.value, amount)
 		}
 	}
 	if d.HasRTT {
-		t.takeSample(&p.up, uint64(max(d.RTT, 0)))
+		c.takeSample(&p.up, uint64(max(d.RTT, 0)))
 	}
-	for _, k := range t.sessions {
+	for _, k := range c.sessions {
 		if amount := k.of(d); amount > 0 {
-			t.key = k.keyOf(t.key[:0], &p.up)
-			k.window.AddKey(t.key, amount)
+			c.key = k.keyOf(c.key[:0], &p.up)
+			k.window.AddKey(c.key, amount)
 		}
 	}
-	t.takeDirection(&p.up, d.Up)
-	t.takeDirection(&p.down, d.Down)
+	c.takeDirection(&p.up, d.Up)
+	c.takeDirection(&p.down, d.Down)
 }
 
-func (t *taps) takeSample(path *flowkey.Path, sample uint64) {
-	for _, w := range t.samples {
+func (c *counters) takeSample(path *flowkey.Path, sample uint64) {
+	for _, w := range c.samples {
 		w.Observe(sample)
 	}
-	for _, k := range t.banded {
-		t.key = k.of(k.keyOf(t.key[:0], path), sample)
-		k.window.AddKey(t.key, 1)
+	for _, k := range c.banded {
+		c.key = k.of(k.keyOf(c.key[:0], path), sample)
+		k.window.AddKey(c.key, 1)
 	}
 }
 
-func (t *taps) takeDirection(path *flowkey.Path, counts flow.Counts) {
+func (c *counters) takeDirection(path *flowkey.Path, counts flow.Counts) {
 	if counts == (flow.Counts{}) {
 		return
 	}
-	for _, k := range t.directed {
-		t.key = k.keyOf(t.key[:0], path)
-		k.window.AddKey(t.key, k.of(counts))
+	for _, k := range c.directed {
+		c.key = k.keyOf(c.key[:0], path)
+		k.window.AddKey(c.key, k.of(counts))
 	}
 }

@@ -1,0 +1,226 @@
+// Package site owns a site's second. A Site takes frames or flow records, and at each
+// Tick closes the windows of its metrics and runs its rules. Live nodes, replays and the
+// offline commands all drive this one type.
+//
+// A Site is a value for one goroutine. It reads no input and touches no socket, file or
+// tree: package input pushes traffic into it, other goroutines reach it through an Inbox,
+// and what they need of it leaves as a Status.
+package site
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/rules"
+	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/site/congestion"
+	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/node/site/meter"
+	"github.com/treeline-net/treeline/node/site/packet"
+	"github.com/treeline-net/treeline/node/site/siterules"
+)
+
+// Config describes what a site measures. It pays only for what it is given: with no
+// metrics and no rules, it follows flows and judges congestion.
+type Config struct {
+	Name           dht.Site
+	Window         time.Duration // of the congestion signs; 0 is a minute
+	KeepDuplicates bool
+	MaxFlows       int // 0 is flow.DefaultLimit
+	// Shards is how many goroutines follow flows. With 0 or 1, the caller's does.
+	Shards int
+	// Since is the second from which the site has seen all its traffic.
+	Since  aggregate.Tick
+	Memory Memory // from an earlier run, if any
+
+	Metrics []*metric.Metric
+	// Owns picks the traffic that metrics count. Congestion is judged on all of it.
+	Owns *metric.Predicate
+	// Rules are the files of a node. A site with no cluster has a Runner in their place.
+	Rules  *ruleset.Set
+	Runner *rules.Runner
+	Inbox  *Inbox
+
+	// OnDelta is for a report on the site's traffic, and OnSession for one on its TCP
+	// sessions. They are as in meter.Config.
+	OnDelta   func(*flow.Delta)
+	OnSession func(*flow.Session)
+}
+
+// A Site hands the delta of each flow that changed to every metric, so a metric
+// costs nothing per packet.
+type Site struct {
+	config   Config // whose Metrics and Rules are those of the next tick
+	packets  packetPath
+	detector *congestion.Detector
+	windows  windows
+	rules    *siterules.Stage // nil if it has none
+	sight    sight
+
+	// These are as of the last tick.
+	tick       aggregate.Tick
+	stats      meter.Stats
+	checkpoint *siterules.Checkpoint
+	relearnt   chan struct{} // of a request that waits for Reply
+}
+
+// A packetPath is a meter.Meter, or meter.Shards.
+type packetPath interface {
+	Add(*packet.Frame)
+	Missed(end int64)
+	Close(end int64)
+	Stop(end int64)
+	Drain()
+	NextTimer() (int64, bool)
+	Stats() meter.Stats
+}
+
+// New returns a site with empty windows, or says which metric it cannot measure.
+// A site with Shards must be closed.
+func New(config Config) (*Site, error) {
+	s := &Site{config: config, checkpoint: config.Memory.Checkpoint}
+	s.detector = congestion.NewDetector(cmp.Or(config.Window, time.Minute), config.Memory.Baselines)
+	s.windows.owns = config.Owns
+	if err := s.windows.set(config.Metrics, config.Since); err != nil {
+		return nil, err
+	}
+	path := meter.Config{
+		KeepDuplicates: config.KeepDuplicates, MaxFlows: config.MaxFlows,
+		OnDelta: s.takeDelta, OnSession: config.OnSession,
+	}
+	s.rules = newRules(config)
+	if s.rules != nil {
+		path.Ends = s.rules
+	}
+	if config.Shards > 1 {
+		s.packets = meter.StartShards(config.Shards, path)
+	} else {
+		s.packets = meter.New(path)
+	}
+	return s, nil
+}
+
+// Close ends the goroutines of the shards, and takes a last checkpoint for Status.
+func (s *Site) Close() {
+	if shards, ok := s.packets.(*meter.Shards); ok {
+		shards.Release()
+	}
+	if s.rules != nil {
+		s.checkpoint = new(s.rules.Checkpoint())
+	}
+}
+
+// Follow gives the site other metrics and rules, which it takes up in its next Tick.
+// Those that stay the same keep their windows and their state.
+func (s *Site) Follow(metrics []*metric.Metric, files *ruleset.Set) {
+	s.config.Metrics, s.config.Rules = metrics, files
+}
+
+// Add counts a frame in the open second, even if it is stamped earlier.
+func (s *Site) Add(f *packet.Frame) { s.packets.Add(f) }
+
+// AddRecord counts a flow record in the open second. It tells nothing of congestion.
+func (s *Site) AddRecord(r *flow.Record) {
+	s.sight.noteRecord(r)
+	s.count(&r.Delta)
+}
+
+func (s *Site) takeDelta(d *flow.Delta) {
+	s.detector.Add(d)
+	s.count(d)
+}
+
+func (s *Site) count(d *flow.Delta) {
+	if s.config.OnDelta != nil {
+		s.config.OnDelta(d)
+	}
+	if len(s.windows.open) > 0 {
+		s.windows.take(d)
+	}
+}
+
+// Closed is what a tick has for the trees.
+type Closed struct {
+	// Windows are those that were due. They are good until the site's next Add or Tick.
+	Windows []*aggregate.Window
+	Batches []aggregate.SiteBatch // one for each file of rules
+}
+
+// Tick ends the open second. Ticks rise, and may skip seconds in which nothing happened.
+func (s *Site) Tick(tick aggregate.Tick) (closed Closed) {
+	second := second{tick: tick, follows: tick == s.tick+1}
+	s.tick = tick
+
+	s.closePackets(&second)
+	s.judgeCongestion(&second)
+	closed.Windows = s.closeWindows(&second)
+	if s.rules != nil {
+		outcome := s.runRules(&second, closed.Windows)
+		closed.Batches = outcome.Batches
+		// What the rules make of this second counts from the next.
+		s.windows.setContexts(outcome.Contexts, outcome.Unsure)
+		s.windows.derive(outcome.Derived)
+		s.checkpointIfDue()
+	}
+
+	s.sight.nextSecond()
+	return closed
+}
+
+// A second is what the steps of one Tick tell those after them.
+type second struct {
+	tick       aggregate.Tick
+	follows    bool // the last one, with none skipped
+	evicted    bool // some flows left a full table, so their sessions' ends are not known
+	congestion congestion.Status
+}
+
+// closePackets fires the flows' timers, and hands every delta to congestion and the windows.
+func (s *Site) closePackets(second *second) {
+	end := second.tick.Time().UnixNano()
+	s.sight.closeSecond(second.tick)
+	if s.sight.blind {
+		s.packets.Missed(end)
+	}
+	if s.sight.ended {
+		s.packets.Stop(end)
+	} else {
+		s.packets.Close(end)
+	}
+	before := s.stats
+	s.stats = s.packets.Stats()
+	s.sight.unseen.Late += s.stats.Late - before.Late
+	second.evicted = s.stats.Evicted != before.Evicted
+}
+
+func (s *Site) judgeCongestion(second *second) {
+	s.detector.Close(second.tick.Time().UnixNano())
+	second.congestion = s.detector.Status()
+	if s.config.Inbox != nil {
+		s.relearnIfAsked()
+	}
+}
+
+// closeWindows runs when no flow holds anything back, so metrics can come and go.
+func (s *Site) closeWindows(second *second) []*aggregate.Window {
+	s.windows.follow(s.config.Metrics, max(second.tick, s.config.Since))
+	if s.config.Inbox != nil {
+		s.windows.addPoints(s.config.Inbox.points.takeBefore(second.tick))
+	}
+	s.windows.switchContexts(second)
+	return s.windows.close(second, &s.sight, s.config.Name)
+}
+
+// Drain empties the flow table, so that OnSession sees the sessions still in it.
+func (s *Site) Drain() { s.packets.Drain() }
+
+// Idle reports whether every window is empty, so that no answer can change before
+// the next frame or timer.
+func (s *Site) Idle() bool { return s.detector.Idle() && s.windows.empty() }
+
+// NextTimer returns a time no later than the next at which a flow could change
+// without another frame, or false if none can.
+func (s *Site) NextTimer() (int64, bool) { return s.packets.NextTimer() }
