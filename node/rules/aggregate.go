@@ -31,7 +31,7 @@ type aggregator struct {
 	op     *operator
 	groups map[string]*group
 	joined []joined // one for each event that a group took, oldest first
-	most   int      // that it has had
+	most   int      // the longest that joined has been since it was last shrunk
 
 	// These are about the event at hand.
 	alternative int
@@ -49,7 +49,8 @@ type joined struct {
 
 func newAggregator(e *Engine, op *operator) *aggregator {
 	a := &aggregator{Engine: e, op: op, groups: map[string]*group{}}
-	a.binding.events[0], a.binding.aggregates = &e.current, make([]event.Value, len(op.groupings[0].items))
+	a.binding.events[0] = &e.current
+	a.binding.aggregates = make([]event.Value, len(op.groupings[0].items))
 	return a
 }
 
@@ -57,7 +58,8 @@ func (a *aggregator) expire(before event.Time) bool {
 	for ; len(a.joined) > 0 && a.joined[0].at < before; a.joined = a.joined[1:] {
 		g := a.joined[0].group
 		g.expire(before)
-		if g.joined--; g.joined == 0 {
+		g.joined--
+		if g.joined == 0 {
 			delete(a.groups, g.key)
 			a.text -= len(g.key)
 		}
@@ -66,7 +68,9 @@ func (a *aggregator) expire(before event.Time) bool {
 		a.counters.Held--
 	}
 	if oversized(len(a.joined), a.most) {
-		a.groups, a.joined, a.most = rebuilt(a.groups), slices.Clone(a.joined), len(a.joined)
+		a.groups = rebuilt(a.groups)
+		a.joined = slices.Clone(a.joined)
+		a.most = len(a.joined)
 	}
 	return len(a.joined) > 0
 }
@@ -82,7 +86,8 @@ func (a *aggregator) admit() bool {
 	for _, part := range grouping.by {
 		a.key = part(&a.binding).Append(a.key)
 	}
-	if a.group = a.groups[string(a.key)]; a.group == nil {
+	a.group = a.groups[string(a.key)]
+	if a.group == nil {
 		a.group = &group{key: string(a.key), running: make([]total, len(grouping.items))}
 		a.groups[a.group.key] = a.group
 		a.text += len(a.key)
@@ -92,11 +97,13 @@ func (a *aggregator) admit() bool {
 	wide := 0
 	for i, item := range grouping.items {
 		running := &a.group.running[i]
-		if *running = running.plus(totalOf(item(&a.binding))); running.wide != nil {
+		*running = running.plus(totalOf(item(&a.binding)))
+		if running.wide != nil {
 			wide += wideBytes
 		}
 	}
-	a.joined, a.text = append(a.joined, joined{a.now, a.group, wide}), a.text+wide
+	a.joined = append(a.joined, joined{a.now, a.group, wide})
+	a.text += wide
 	a.most = max(a.most, len(a.joined))
 	return true
 }

@@ -22,8 +22,13 @@ func (b *Brake) Allows(terms int) bool {
 	return b.work < BrakeInterval || b.check()
 }
 
+// check asks Overdue, unless it has said yes already. While the brake is on, work stays at
+// the interval, so that every call of Allows comes here and is refused.
 func (b *Brake) check() bool {
-	if b.on = b.on || b.Overdue != nil && b.Overdue(); b.on {
+	if !b.on && b.Overdue != nil {
+		b.on = b.Overdue()
+	}
+	if b.on {
 		b.work = BrakeInterval
 	} else {
 		b.work = 0

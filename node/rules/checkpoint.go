@@ -51,7 +51,8 @@ func (e *Engine) Checkpoint() []byte {
 		}
 		for _, t := range totals {
 			b = protowire.AppendVarint(b, uint64(t.count))
-			b = event.FloatOf(t.rest).Append(event.FloatOf(t.near).Append(b))
+			b = event.FloatOf(t.near).Append(b)
+			b = event.FloatOf(t.rest).Append(b)
 		}
 	}
 	return b
@@ -84,22 +85,29 @@ func (e *Engine) Restore(checkpoint []byte) bool {
 	if reader.Number(math.MaxUint8) != checkpointFormat || e.plan.Program.PartitionBy != "" {
 		return false
 	}
-	made := max(min(event.Time(reader.Value(event.Int).Int()), e.now), never)
-	holds := lang.Contexts(reader.Number(1<<max(len(e.plan.Program.Contexts)-1, 0))) << 1
+	stamp := event.Time(reader.Value(event.Int).Int())
+	made := max(min(stamp, e.now), never)
+	others := max(len(e.plan.Program.Contexts)-1, 0) // the default's bit is not stored
+	holds := lang.Contexts(reader.Number(1<<others)) << 1
 	readTime := func() event.Time { return made - event.Time(reader.Number(uint64(-never))) }
 	opened := slices.Clone(e.contexts.fresh.opened)
 	for _, r := range e.plan.rules {
-		if at := readTime(); r.operator != nil {
+		at := readTime()
+		if r.operator != nil {
 			opened[r.window] = at
 		}
 	}
 	groups := map[*aggregator]*group{}
 	for _, r := range e.plan.rules {
-		if events, a := int(reader.Number(MaxCheckpointed)), e.plainAggregator(r); events > 0 && a == nil {
-			return false
-		} else if events > 0 {
-			groups[a] = readGroup(&reader, events, len(a.binding.aggregates), readTime)
+		events := int(reader.Number(MaxCheckpointed))
+		if events == 0 {
+			continue
 		}
+		a := e.plainAggregator(r)
+		if a == nil {
+			return false
+		}
+		groups[a] = readGroup(&reader, events, len(a.binding.aggregates), readTime)
 	}
 	if reader.Err != nil || len(reader.Rest) > 0 {
 		return false
@@ -125,9 +133,12 @@ func readGroup(reader *event.Reader, events, aggregates int, readTime func() eve
 	}
 	for range (events + 1) * aggregates {
 		count := int64(reader.Number(math.MaxInt64))
-		g.before = append(g.before, total{count: count, near: reader.Value(event.Float).Float(), rest: reader.Value(event.Float).Float()})
+		near := reader.Value(event.Float).Float()
+		rest := reader.Value(event.Float).Float()
+		g.before = append(g.before, total{count: count, near: near, rest: rest})
 	}
-	g.before, g.running = g.before[:events*aggregates], slices.Clone(g.before[events*aggregates:])
+	g.running = slices.Clone(g.before[events*aggregates:])
+	g.before = g.before[:events*aggregates]
 	return g
 }
 
@@ -136,7 +147,8 @@ func (a *aggregator) adopt(g *group) {
 	for _, at := range g.times {
 		a.joined = append(a.joined, joined{at: at, group: g})
 	}
-	a.groups[g.key], a.most = g, len(a.joined)
+	a.groups[g.key] = g
+	a.most = len(a.joined)
 	a.text += len(g.key)
 	a.counters.Held += len(a.joined)
 	a.stateful.add(a.op.index)

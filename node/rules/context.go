@@ -21,8 +21,8 @@ type partition struct {
 	next     lang.Contexts // what will hold after the open instant, if it is changing
 	changing bool
 
-	rests  *list.Element // in resting, if it is in the default
-	rested event.Time    // since when
+	idleEntry *list.Element // its place in contexts.idle, while it is back in the default
+	idleSince event.Time
 }
 
 // contexts holds the partitions that differ from a new one.
@@ -36,18 +36,22 @@ type contexts struct {
 
 	changing []*partition
 	switches uint64
-	switched event.Time            // the last
-	holders  [lang.MaxContexts]int // partitions, for each context but the default
-	held     lang.Contexts         // those with any
+	switched event.Time            // when the last switch was
+	holders  [lang.MaxContexts]int // for each context but the default, how many partitions are in it
+	held     lang.Contexts         // the contexts that have any holder
 	awake    bitset                // the operators that may run in some partition
 
-	resting list.List // of the partitions that are back in the default, the earliest first
-	most    int       // that the maps have had
+	idle list.List // of the partitions that are back in the default, the earliest first
+	most int       // the most partitions that the maps have had since they were last shrunk
 }
 
 func newContexts(plan *Plan) contexts {
 	c := contexts{plan: plan, switched: never, numbers: map[int64]*partition{}, texts: map[string]*partition{}}
-	c.fresh = partition{holds: lang.Default, awake: plan.awakeIn(lang.Default), opened: slices.Repeat([]event.Time{never}, len(plan.windows))}
+	c.fresh = partition{
+		holds:  lang.Default,
+		awake:  plan.awakeIn(lang.Default),
+		opened: slices.Repeat([]event.Time{never}, len(plan.windows)),
+	}
 	c.awake = c.fresh.awake
 	return c
 }
@@ -79,19 +83,21 @@ func (c *contexts) change(key event.Value, after func(lang.Contexts) lang.Contex
 		if after(lang.Default) == lang.Default {
 			return true
 		}
-		if p = c.add(key); p == nil {
+		p = c.add(key)
+		if p == nil {
 			return false
 		}
 	}
 	if !p.changing {
-		p.changing, p.next = true, p.holds
+		p.changing = true
+		p.next = p.holds
 		c.changing = append(c.changing, p)
 	}
 	p.next = after(p.next)
 	return true
 }
 
-// after is the algebra's context initiation and termination.
+// after gives the contexts that hold once the rule has fired. The default holds just when no other does.
 func (r *rule) after(holds lang.Contexts) lang.Contexts {
 	switch r.Action {
 	case lang.Initiate:
@@ -121,11 +127,16 @@ func (c *contexts) add(key event.Value) *partition {
 	return p
 }
 
-// expire forgets the partitions that have rested since before a time, as no rule
+// expire forgets the partitions that have been idle since before a time, as no rule
 // can tell them from new ones.
 func (c *contexts) expire(before event.Time) {
-	for first := c.resting.Front(); first != nil && first.Value.(*partition).rested < before; first = c.resting.Front() {
-		switch key := c.resting.Remove(first).(*partition).key; key.Kind() {
+	for c.idle.Len() > 0 {
+		p := c.idle.Front().Value.(*partition)
+		if p.idleSince >= before {
+			break
+		}
+		c.idle.Remove(p.idleEntry)
+		switch key := p.key; key.Kind() {
 		case event.Null:
 			c.absent = nil
 		case event.Text:
@@ -135,7 +146,10 @@ func (c *contexts) expire(before event.Time) {
 		}
 	}
 	if oversized(c.count(), c.most) {
-		c.numbers, c.texts, c.changing, c.most = rebuilt(c.numbers), rebuilt(c.texts), nil, c.count()
+		c.numbers = rebuilt(c.numbers)
+		c.texts = rebuilt(c.texts)
+		c.changing = nil
+		c.most = c.count()
 	}
 }
 
@@ -144,13 +158,15 @@ func (c *contexts) expire(before event.Time) {
 func (c *contexts) commit(now event.Time) {
 	for _, p := range c.changing {
 		switch {
-		case p.next == lang.Default && p.rests == nil:
-			p.rests, p.rested = c.resting.PushBack(p), now
-		case p.next != lang.Default && p.rests != nil:
-			c.resting.Remove(p.rests)
-			p.rests = nil
+		case p.next == lang.Default && p.idleEntry == nil:
+			p.idleEntry = c.idle.PushBack(p)
+			p.idleSince = now
+		case p.next != lang.Default && p.idleEntry != nil:
+			c.idle.Remove(p.idleEntry)
+			p.idleEntry = nil
 		}
-		if p.changing = false; p.next == p.holds {
+		p.changing = false
+		if p.next == p.holds {
 			continue
 		}
 		for i, window := range c.plan.windows {
@@ -158,10 +174,12 @@ func (c *contexts) commit(now event.Time) {
 				p.opened[i] = now
 			}
 		}
-		c.switches, c.switched = c.switches+1, now
-		c.tally(p.holds&^p.next, -1)
-		c.tally(p.next&^p.holds, 1)
-		p.holds, p.awake = p.next, c.plan.awakeIn(p.next)
+		c.switches++
+		c.switched = now
+		c.addHolders(p.holds&^p.next, -1)
+		c.addHolders(p.next&^p.holds, 1)
+		p.holds = p.next
+		p.awake = c.plan.awakeIn(p.next)
 	}
 	c.changing = c.changing[:0]
 	if c.plan.Program.PartitionBy == "" {
@@ -171,11 +189,12 @@ func (c *contexts) commit(now event.Time) {
 	}
 }
 
-func (c *contexts) tally(set lang.Contexts, by int) {
+func (c *contexts) addHolders(set lang.Contexts, by int) {
 	for set &^= lang.Default; set != 0; set &= set - 1 {
 		i := bits.TrailingZeros64(uint64(set))
 		c.held &^= 1 << i
-		if c.holders[i] += by; c.holders[i] > 0 {
+		c.holders[i] += by
+		if c.holders[i] > 0 {
 			c.held |= 1 << i
 		}
 	}

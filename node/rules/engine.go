@@ -6,8 +6,10 @@
 // operators whose contexts hold in the event's partition, and rules that ask
 // the same of their events share one operator. No plan changes what is derived.
 //
-// An Engine is a plain value, with no goroutine, clock, socket or lock. Time is
-// that of the events.
+// The package owns the state of rules: their contexts, the events that they hold, and
+// what they may have missed. It touches nothing else. An Engine is a plain value, with no
+// goroutine, clock, socket or lock, and its time is that of the events. The packages
+// beneath this one read rules (lang), define events (event), and decide where rules run.
 package rules
 
 import (
@@ -31,33 +33,35 @@ type Engine struct {
 	place event.Value
 	emit  func(*event.Event)
 
-	now     event.Time // the open instant, or done
-	done    event.Time // the last that closed
-	second  event.Time // the end of the one that holds now
-	trimAt  event.Time
-	current held // the event at hand
+	// An instant is all the events of one time. It is open while more of them may come.
+	now     event.Time // the open instant; equal to done if none is open
+	done    event.Time // the last instant that closed
+	second  event.Time // the end of the second that now lies in
+	trimAt  event.Time // when the buffers are next shrunk
+	current held       // the event at hand
 
-	// These keep a sender of events from aiming at one chain. No result depends on them.
+	// The stores' hashes are keyed, so that a sender cannot put all its events into one
+	// bucket and slow every search. No result depends on the key.
 	seed   maphash.Seed
 	secret uint64
 
 	contexts  contexts
 	operators []evaluator
-	stateful  bitset // operators that may hold events
-	young     []*rule
+	stateful  bitset  // operators that may hold events
+	young     []*rule // scratch for evaluateRules
 	matches   []match // of the operator at hand
 
 	derived [][]event.Event // in the open instant, by rule
 	fired   bitset          // rules that have any
-	queued  int
+	queued  int             // events in derived
 	waiting waitingMatches
-	waited  uint64
+	waited  uint64 // matches that have ever waited, which numbers them in order
 
 	missed   []event.Time // by rule, the last time of an event that it may have missed
 	counters Counters
 	text     int // as Limits.Text counts
 	brake    *Brake
-	halted   event.Time // the last second in which that has refused work
+	halted   event.Time // the last second in which the brake refused work
 }
 
 // An evaluator is an operator's state. The engine calls its methods in this order.
@@ -79,10 +83,20 @@ type evaluator interface {
 // by time and then by rule; emit must not keep the pointer, or call the engine.
 func NewEngine(plan *Plan, place string, emit func(*event.Event)) *Engine {
 	e := &Engine{
-		plan: plan, emit: emit, now: never, done: never, second: never, seed: maphash.MakeSeed(), contexts: newContexts(plan),
-		derived: make([][]event.Event, len(plan.rules)), missed: make([]event.Time, len(plan.rules)), brake: &Brake{}, halted: never,
+		plan:     plan,
+		emit:     emit,
+		now:      never,
+		done:     never,
+		second:   never,
+		seed:     maphash.MakeSeed(),
+		contexts: newContexts(plan),
+		derived:  make([][]event.Event, len(plan.rules)),
+		missed:   make([]event.Time, len(plan.rules)),
+		brake:    &Brake{},
+		halted:   never,
 	}
-	if e.secret = maphash.String(e.seed, place); place != "" {
+	e.secret = maphash.String(e.seed, place)
+	if place != "" {
 		e.place = event.TextOf(place)
 	}
 	for i := range e.missed {
@@ -149,14 +163,15 @@ func (e *Engine) Holding() lang.Contexts { return e.contexts.holding() }
 
 // reach moves time on. Once a second, even suspended operators let go of their events.
 func (e *Engine) reach(now event.Time) {
-	if e.now = now; now <= e.second {
+	e.now = now
+	if now <= e.second {
 		return
 	}
 	e.second = (now + event.Second - 1) / event.Second * event.Second
 	e.expire()
 }
 
-// route is the context window at the foot of the plan.
+// route hands an event to the operators that read its type and are awake in its partition.
 func (e *Engine) route(ev *event.Event) {
 	if !e.Wants(ev.Type.ID) {
 		return
@@ -176,20 +191,23 @@ func (e *Engine) route(ev *event.Event) {
 			return
 		}
 		if state.admit() {
-			e.serve(op, state, p)
+			e.evaluateRules(op, state, p)
 		}
 		state.finish()
 	}
 }
 
-// serve evaluates an operator once for all its rules whose windows are older than
-// its WITHIN, as they see the same events, and then for the younger ones.
-func (e *Engine) serve(op *operator, state evaluator, p *partition) {
+// evaluateRules runs an operator's rules on the event at hand. A rule sees only the events
+// that came after its context began. Where that was longer ago than WITHIN, all rules see
+// the same events, so one evaluation serves them. The others are young, and go afterwards.
+func (e *Engine) evaluateRules(op *operator, state evaluator, p *partition) {
 	oldest := e.now - op.Within
-	evaluated, fires, young := never, false, e.young[:0]
-	serve := func(r *rule, from event.Time) {
+	young := e.young[:0]
+	evaluated, fires := never, false // the start of the last evaluation, and its result
+	run := func(r *rule, from event.Time) {
 		if from != evaluated {
-			evaluated, fires = from, state.evaluate(from)
+			evaluated = from
+			fires = state.evaluate(from)
 		}
 		if fires {
 			state.deliver(r)
@@ -197,17 +215,18 @@ func (e *Engine) serve(op *operator, state evaluator, p *partition) {
 	}
 	for _, r := range op.rules {
 		switch {
-		case r.in&p.holds == 0:
+		case r.in&p.holds == 0: // none of its contexts holds
 		case p.opened[r.window] < oldest:
-			serve(r, oldest)
+			run(r, oldest)
 		default:
 			young = append(young, r)
 		}
 	}
 	for _, r := range young {
-		serve(r, p.opened[r.window]+1)
+		run(r, p.opened[r.window]+1)
 	}
-	if e.young = young; evaluated == never {
+	e.young = young
+	if evaluated == never {
 		state.evaluate(oldest) // only without push-down: the context window then drops the result
 	}
 }
@@ -228,7 +247,7 @@ func (e *Engine) fire(r *rule, alternative int, b *binding, partition event.Valu
 func (e *Engine) enqueue(ev *event.Event) {
 	if e.queued >= e.plan.limits.Derived {
 		e.counters.Dropped++
-		e.lose(e.plan.rules[ev.Rule])
+		e.markMissed(e.plan.rules[ev.Rule])
 		return
 	}
 	e.queued++
@@ -250,7 +269,8 @@ func (e *Engine) closeInstant() {
 			e.passOn(r, &events[j])
 		}
 		clear(events)
-		e.derived[i], e.queued = events[:0], e.queued-len(events)
+		e.derived[i] = events[:0]
+		e.queued -= len(events)
 		e.fired.remove(i)
 	}
 	if len(e.contexts.changing) > 0 {
@@ -262,7 +282,7 @@ func (e *Engine) passOn(r *rule, ev *event.Event) {
 	if r.Action != lang.Derive {
 		if !e.contexts.change(ev.Partition, r.after) {
 			e.counters.Unswitched++
-			e.lose(r)
+			e.markMissed(r)
 		}
 		return
 	}

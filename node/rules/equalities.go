@@ -59,7 +59,8 @@ func (q equalities) pair(step int, bound lang.Steps) (own, known []*lang.Expr) {
 	}
 	for i, s := range q {
 		if other := boundIn[s.class]; other != nil && s.steps == 1<<step && s.same == i {
-			own, known = append(own, s.Expr), append(known, other)
+			own = append(own, s.Expr)
+			known = append(known, other)
 		}
 	}
 	return own, known

@@ -54,7 +54,9 @@ type RuleView struct {
 }
 
 var (
-	actionNames    = [...]string{lang.Derive: "project", lang.Initiate: "initiate", lang.Terminate: "terminate", lang.Switch: "switch"}
+	actionNames = [...]string{
+		lang.Derive: "project", lang.Initiate: "initiate", lang.Terminate: "terminate", lang.Switch: "switch",
+	}
 	selectionNames = [...]string{lang.Each: "each", lang.First: "first", lang.Last: "last"}
 )
 
@@ -72,8 +74,11 @@ func (p *Plan) explainOperator(op *operator) OperatorView {
 	}
 	named := op.named()
 	view := OperatorView{
-		Window: p.contextNames(wakes), Branches: mapped(named, explainBranch), Select: selectionNames[op.Select], Consume: op.Consume,
-		Rules: mapped(op.rules, func(r *rule) RuleView { return p.explainRule(r, named) }),
+		Window:   p.contextNames(wakes),
+		Branches: mapped(named, explainBranch),
+		Select:   selectionNames[op.Select],
+		Consume:  op.Consume,
+		Rules:    mapped(op.rules, func(r *rule) RuleView { return p.explainRule(r, named) }),
 	}
 	if op.Within > 0 {
 		view.WithinS = new(op.Within.Seconds())
@@ -107,7 +112,12 @@ func (op *operator) named() (named []*lang.Alternative) {
 }
 
 func explainBranch(a *lang.Alternative) BranchView {
-	view := BranchView{Pattern: patternText(a.Steps, 0), Waits: waits(*a), GroupBy: mapped(a.GroupBy, a.Format), Aggregates: []string{}}
+	view := BranchView{
+		Pattern:    patternText(a.Steps, 0),
+		Waits:      waits(*a),
+		GroupBy:    mapped(a.GroupBy, a.Format),
+		Aggregates: []string{},
+	}
 	joins := slices.Clone(a.Where)
 	for step, s := range a.Steps {
 		conditions := Conditions(a, step)
@@ -133,7 +143,13 @@ func ConditionTexts(a *lang.Alternative, conditions []*lang.Expr) []string {
 }
 
 func (p *Plan) explainRule(r *rule, named []*lang.Alternative) RuleView {
-	view := RuleView{Name: r.Name(), Line: r.Line, Action: actionNames[r.Action], Window: p.contextNames(r.in), Having: []string{}}
+	view := RuleView{
+		Name:   r.Name(),
+		Line:   r.Line,
+		Action: actionNames[r.Action],
+		Window: p.contextNames(r.in),
+		Having: []string{},
+	}
 	for i, a := range r.Alternatives {
 		if a.Having != nil {
 			view.Having = append(view.Having, named[i].Format(a.Having))
@@ -183,11 +199,18 @@ func patternText(steps []lang.Step, first int) string {
 		var parts []string
 		start := 0
 		for cut := 1; cut <= len(steps); cut++ {
+			// A SEQ can be cut where every later step follows all the earlier ones, and an AND where none does.
 			before := lang.Steps(1<<cut-1) << first
-			if !slices.ContainsFunc(steps[cut:], func(s lang.Step) bool {
-				return form == "SEQ" && s.After&before != before || form == "AND" && s.After&before != 0
-			}) && cut-start < len(steps) {
-				parts, start = append(parts, patternText(steps[start:cut], first+start)), cut
+			forbidsCut := func(s lang.Step) bool {
+				if form == "SEQ" {
+					return s.After&before != before
+				}
+				return s.After&before != 0
+			}
+			whole := cut-start == len(steps)
+			if !whole && !slices.ContainsFunc(steps[cut:], forbidsCut) {
+				parts = append(parts, patternText(steps[start:cut], first+start))
+				start = cut
 			}
 		}
 		if parts != nil {

@@ -48,7 +48,8 @@ func ExplainContexts(program *lang.Program) []ContextsView {
 	views := []ContextsView{}
 	for _, scope := range Scopes(program) {
 		own := slices.DeleteFunc(slices.Clone(program.Rules), func(r *lang.Rule) bool { return r.Scope != scope })
-		view, possible := ContextsView{Scope: ScopeText(scope)}, lang.Default
+		view := ContextsView{Scope: ScopeText(scope)}
+		possible := lang.Default
 		for _, r := range own {
 			possible |= r.Target
 		}
@@ -81,9 +82,11 @@ func transitions(program *lang.Program, r *lang.Rule, possible lang.Contexts) []
 	if r.Action == lang.Derive {
 		return nil
 	}
-	from, to, while := cmp.Or(r.In, possible)&^r.Target, r.Target, []string{}
+	from, to := cmp.Or(r.In, possible)&^r.Target, r.Target
+	while := []string{}
 	if r.Action == lang.Terminate {
-		if from, to = r.Target, lang.Default; r.In&r.Target == 0 {
+		from, to = r.Target, lang.Default
+		if r.In&r.Target == 0 {
 			while = append(while, program.ContextNames(r.In)...)
 		}
 	}

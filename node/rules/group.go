@@ -20,7 +20,8 @@ type group struct {
 
 // join begins a new event, whose values the caller then adds to running.
 func (g *group) join(now event.Time) {
-	g.times, g.before = append(g.times, now), append(g.before, g.running...)
+	g.times = append(g.times, now)
+	g.before = append(g.before, g.running...)
 }
 
 // since returns what running was before a time. Some event must be that late.
@@ -42,7 +43,8 @@ func (g *group) expire(before event.Time) {
 		g.empty()
 	case 2*g.expired >= len(g.times):
 		g.before = trimmed(slices.Delete(g.before, 0, g.expired*len(g.running)))
-		g.times, g.expired = trimmed(slices.Delete(g.times, 0, g.expired)), 0
+		g.times = trimmed(slices.Delete(g.times, 0, g.expired))
+		g.expired = 0
 		for i, running := range g.running {
 			if running.wide != nil {
 				g.restart(i)
@@ -62,6 +64,8 @@ func (g *group) restart(aggregate int) {
 }
 
 func (g *group) empty() {
-	g.times, g.before, g.expired = trimmed(g.times[:0]), trimmed(g.before[:0]), 0
+	g.times = trimmed(g.times[:0])
+	g.before = trimmed(g.before[:0])
+	g.expired = 0
 	clear(g.running)
 }

@@ -21,14 +21,25 @@ type Limits struct {
 
 // DefaultLimits are far above real use. docs/reference/limits.md says what they can cost.
 var DefaultLimits = Limits{
-	Held: 1 << 19, HeldByOne: 1 << 18, Text: 128 << 20, Waiting: 1 << 17, Comparisons: 1 << 22, Derived: 1 << 18, Partitions: 1 << 17,
+	Held:        1 << 19,
+	HeldByOne:   1 << 18,
+	Text:        128 << 20,
+	Waiting:     1 << 17,
+	Comparisons: 1 << 22,
+	Derived:     1 << 18,
+	Partitions:  1 << 17,
 }
 
 func (l Limits) orDefault() Limits {
 	d := DefaultLimits
 	return Limits{
-		cmp.Or(l.Held, d.Held), cmp.Or(l.HeldByOne, d.HeldByOne), cmp.Or(l.Text, d.Text), cmp.Or(l.Waiting, d.Waiting),
-		cmp.Or(l.Comparisons, d.Comparisons), cmp.Or(l.Derived, d.Derived), cmp.Or(l.Partitions, d.Partitions),
+		Held:        cmp.Or(l.Held, d.Held),
+		HeldByOne:   cmp.Or(l.HeldByOne, d.HeldByOne),
+		Text:        cmp.Or(l.Text, d.Text),
+		Waiting:     cmp.Or(l.Waiting, d.Waiting),
+		Comparisons: cmp.Or(l.Comparisons, d.Comparisons),
+		Derived:     cmp.Or(l.Derived, d.Derived),
+		Partitions:  cmp.Or(l.Partitions, d.Partitions),
 	}
 }
 
@@ -67,7 +78,8 @@ func (c Counters) Losses() uint64 { return c.Unheld + c.CutShort + c.Dropped + c
 // Counters returns the counts so far.
 func (e *Engine) Counters() Counters {
 	c := e.counters
-	c.Waiting, c.Partitions = len(e.waiting), e.contexts.count()
+	c.Waiting = len(e.waiting)
+	c.Partitions = e.contexts.count()
 	return c
 }
 
@@ -95,8 +107,9 @@ func (e *Engine) MissAll(through event.Time) {
 // could have led to a match after a time. It reports false if there is none.
 func (e *Engine) Missed(after event.Time) (last event.Time, unsure bool) {
 	for i, r := range e.plan.rules {
-		if e.doubts(r, after) {
-			last, unsure = max(last, e.missed[i]), true
+		if e.missMatters(r, after) {
+			last = max(last, e.missed[i])
+			unsure = true
 		}
 	}
 	return last, unsure
@@ -110,23 +123,25 @@ func (e *Engine) Unsure(t *event.Type, after event.Time) bool {
 			deriving.add(i)
 		}
 	}
-	return slices.ContainsFunc(e.plan.rules, func(r *rule) bool { return e.doubts(r, after) && r.affects.meets(&deriving) })
+	return slices.ContainsFunc(e.plan.rules, func(r *rule) bool {
+		return e.missMatters(r, after) && r.affects.meets(&deriving)
+	})
 }
 
 // UnsureContexts is those that might hold after a time, or not, but for what was missed.
 func (e *Engine) UnsureContexts(after event.Time) (unsure lang.Contexts) {
 	for _, r := range e.plan.rules {
-		if r.Action != lang.Derive && e.doubts(r, after) {
+		if r.Action != lang.Derive && e.missMatters(r, after) {
 			unsure |= r.mayChange()
 		}
 	}
 	return unsure
 }
 
-// doubts reports whether what a rule has missed can show after a time. It cannot if the
-// rule has slept since then, or woke after it. Whether it ought to have woken is the
-// doubt of the rule that would have woken it.
-func (e *Engine) doubts(r *rule, after event.Time) bool {
+// missMatters reports whether an event that a rule has missed can change what it derives after
+// a time. It cannot if the rule has been suspended since then, or if its context began after the
+// miss. That context may itself be wrong, but this is reported for the rule that begins it.
+func (e *Engine) missMatters(r *rule, after event.Time) bool {
 	c, missed := &e.contexts, e.missed[r.Index]
 	switch {
 	case r.operator == nil || missed+r.memory <= after:
@@ -140,7 +155,8 @@ func (e *Engine) doubts(r *rule, after event.Time) bool {
 	return r.in&whole.holds != 0 && whole.opened[r.window] < missed+r.lag
 }
 
-func (e *Engine) lose(rules ...*rule) {
+// markMissed notes that a limit has made rules lose an event of the open instant.
+func (e *Engine) markMissed(rules ...*rule) {
 	for _, r := range rules {
 		e.Miss(r.Index, e.now)
 	}
@@ -161,7 +177,7 @@ func textIn(ev *event.Event) (bytes int) {
 func (e *Engine) hold(op *operator, has int) bool {
 	if has >= e.plan.limits.HeldByOne || e.counters.Held >= e.plan.limits.Held || e.text >= e.plan.limits.Text {
 		e.counters.Unheld++
-		e.lose(op.rules...)
+		e.markMissed(op.rules...)
 		return false
 	}
 	e.counters.Held++

@@ -39,19 +39,24 @@ func newMatcher(e *Engine, op *operator) *matcher {
 func (m *matcher) expire(before event.Time) bool {
 	for i := range m.stores {
 		gone, text := m.stores[i].expire(before)
-		m.held, m.counters.Held, m.text = m.held-gone, m.counters.Held-gone, m.text-text
+		m.held -= gone
+		m.counters.Held -= gone
+		m.text -= text
 	}
 	m.binding = binding{} // it may point into a ring that has been replaced
 	return m.held > 0
 }
 
 func (m *matcher) admit() bool {
-	m.admitted, m.matches, m.partition = m.admitted[:0], m.matches[:0], m.current.Partition
+	m.admitted = m.admitted[:0]
+	m.matches = m.matches[:0]
+	m.partition = m.current.Partition
 	for _, s := range m.op.pattern.searches {
 		if s.typeID != m.current.Type.ID {
 			continue
 		}
-		if m.binding.events[s.step] = &m.current; s.filter(&m.binding) {
+		m.binding.events[s.step] = &m.current
+		if s.filter(&m.binding) {
 			m.admitted = append(m.admitted, s)
 		}
 	}
@@ -59,7 +64,8 @@ func (m *matcher) admit() bool {
 }
 
 func (m *matcher) evaluate(from event.Time) bool {
-	m.from, m.matches = from, m.matches[:0]
+	m.from = from
+	m.matches = m.matches[:0]
 	for _, s := range m.admitted {
 		m.binding.events[s.step] = &m.current
 		m.extend(s, 0)
@@ -124,7 +130,7 @@ func (m *matcher) scan(j *join, s *search, depth int) (stop bool) {
 		switch {
 		case e.Time < from && direction == older, e.Time > through && direction == newer:
 			return false
-		case e.hash != hash:
+		case e.hash != hash: // another key in the same bucket
 		case e.Time < m.from && e.Partition == m.partition:
 			store.unlink(e) // it has left the window for good, and would stand in the way of every search
 		case !m.brake.Allows(m.op.cost):
@@ -132,9 +138,14 @@ func (m *matcher) scan(j *join, s *search, depth int) (stop bool) {
 			return true
 		case !m.compare():
 			return m.cutShort()
-		case e.Time < from || e.Time > through || e.Partition != m.partition || m.isBound(j.distinct, e.arrival):
+		case e.Time < from || e.Time > through: // out of the pattern's order
+		case e.Partition != m.partition || m.isBound(j.distinct, e.arrival): // not this match's to take
 		default:
-			if m.binding.events[j.step] = &e.held; j.check(&m.binding) && (j.not || m.extend(s, depth+1)) {
+			m.binding.events[j.step] = &e.held
+			if !j.check(&m.binding) {
+				continue
+			}
+			if j.not || m.extend(s, depth+1) {
 				return true
 			}
 		}
@@ -142,6 +153,7 @@ func (m *matcher) scan(j *join, s *search, depth int) (stop bool) {
 	return false
 }
 
+// bounds gives the times between which a join's event must lie, given the events bound so far.
 func (m *matcher) bounds(j *join) (from, through event.Time) {
 	from, through = m.from, m.now
 	for steps := j.earlier; steps != 0; steps &= steps - 1 {
@@ -165,7 +177,8 @@ func (m *matcher) isBound(steps lang.Steps, arrival uint64) bool {
 // compare counts a comparison, and reports whether it is within the second's limit.
 func (m *matcher) compare() bool {
 	if m.counted != m.second {
-		m.counted, m.comparisons = m.second, 0
+		m.counted = m.second
+		m.comparisons = 0
 	}
 	m.comparisons++
 	return m.comparisons <= m.plan.limits.Comparisons
@@ -173,7 +186,7 @@ func (m *matcher) compare() bool {
 
 func (m *matcher) cutShort() (stop bool) {
 	m.counters.CutShort++
-	m.lose(m.op.rules...)
+	m.markMissed(m.op.rules...)
 	return true
 }
 
@@ -236,6 +249,7 @@ func (m *matcher) earliestAbsence(s *search) event.Time {
 	return earliest
 }
 
+// conclude fires the bound match, unless the rule may have missed an event that breaks one of its NOTs.
 func (m *matcher) conclude(r *rule, s *search, earliestAbsence event.Time) {
 	if m.missed[r.Index]+r.lag >= earliestAbsence {
 		m.counters.Withheld++
@@ -255,7 +269,8 @@ func (m *matcher) finish() {
 		if x.typeID != m.current.Type.ID || consumed && !x.not {
 			continue
 		}
-		if m.binding.events[x.step] = &m.current; !x.filter(&m.binding) {
+		m.binding.events[x.step] = &m.current
+		if !x.filter(&m.binding) {
 			continue
 		}
 		if hash, known := m.hash(x.key); known && m.hold(m.op, m.held) {

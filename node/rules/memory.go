@@ -34,7 +34,9 @@ func (e *Engine) expire() {
 	if e.now < e.trimAt {
 		return
 	}
-	e.trimAt, e.matches, e.waiting = e.now+trimEvery, nil, trimmed(e.waiting)
+	e.trimAt = e.now + trimEvery
+	e.matches = nil
+	e.waiting = trimmed(e.waiting)
 	for i, events := range e.derived {
 		e.derived[i] = trimmed(events)
 	}

@@ -45,15 +45,16 @@ type index struct {
 	not    bool
 	filter condition
 	key    []value
-	by     []*lang.Expr // the key's source, in the alternative of
-	of     *lang.Alternative
+	// For Explain: the expressions that key was compiled from, and the alternative that they belong to.
+	by []*lang.Expr
+	of *lang.Alternative
 }
 
 func compilePattern(r *lang.Rule) (p pattern) {
 	for i := range r.Alternatives {
 		a := &r.Alternatives[i]
 		equal := slices.Repeat([]equalities{equalitiesOf(a, nots(a))}, len(a.Steps))
-		for steps := nots(a); steps != 0; steps &= steps - 1 { // a NOT's own hold only for it
+		for steps := nots(a); steps != 0; steps &= steps - 1 { // an equality that names a NOT holds only for that NOT
 			equal[lowest(steps)] = equalitiesOf(a, nots(a)&^(1<<lowest(steps)))
 		}
 		for step, s := range a.Steps {
@@ -99,13 +100,18 @@ func (p *pattern) compileJoin(a *lang.Alternative, equal equalities, step int, b
 		}
 	}
 	own, known := equal.pair(step, bound)
-	j.key, j.check = compileEach(known), compileAll(checks)
+	j.key = compileEach(known)
+	j.check = compileAll(checks)
 
 	conditions := Conditions(a, step)
 	name := fmt.Sprint(s.Type.ID, s.Not, spellEach(conditions, false), spellEach(own, false))
-	if j.index = slices.IndexFunc(p.indexes, func(x *index) bool { return x.name == name }); j.index < 0 {
+	j.index = slices.IndexFunc(p.indexes, func(x *index) bool { return x.name == name })
+	if j.index < 0 {
 		j.index = len(p.indexes)
-		p.indexes = append(p.indexes, &index{name, s.Type.ID, step, s.Not, compileAll(conditions), compileEach(own), own, a})
+		p.indexes = append(p.indexes, &index{
+			name: name, typeID: s.Type.ID, step: step, not: s.Not,
+			filter: compileAll(conditions), key: compileEach(own), by: own, of: a,
+		})
 	}
 	return j
 }

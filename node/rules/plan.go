@@ -145,22 +145,27 @@ func (p *Plan) addOperator(source *lang.Rule) *operator {
 			p.readers[t.ID].add(op.index)
 		}
 	}
-	p.operators, p.longest = append(p.operators, op), max(p.longest, source.Within)
+	p.operators = append(p.operators, op)
+	p.longest = max(p.longest, source.Within)
 	return op
 }
 
 func (p *Plan) subscribe(r *rule, op *operator) {
-	r.operator, op.rules = op, append(op.rules, r)
+	r.operator = op
+	op.rules = append(op.rules, r)
 	op.cost, r.cost = costsOf(r.Rule)
-	if r.window = slices.Index(p.windows, r.in); r.window < 0 {
-		r.window, p.windows = len(p.windows), append(p.windows, r.in)
+	r.window = slices.Index(p.windows, r.in)
+	if r.window < 0 {
+		r.window = len(p.windows)
+		p.windows = append(p.windows, r.in)
 	}
 	for _, a := range r.Alternatives {
 		having := compileAll(nil)
 		if a.Having != nil {
 			having = compileCondition(a.Having)
 		}
-		r.having, r.outputs = append(r.having, having), append(r.outputs, compileEach(a.Outputs))
+		r.having = append(r.having, having)
+		r.outputs = append(r.outputs, compileEach(a.Outputs))
 	}
 }
 

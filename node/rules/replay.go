@@ -16,9 +16,11 @@ type Replay struct {
 // out all that was derived before it.
 func (r *Replay) Push(ev *event.Event) error {
 	if ev.Time < r.now {
-		return fmt.Errorf("its time, %s, is earlier than the %s before it; sort the events by time", ev.Time.Text(), r.now.Text())
+		const outOfOrder = "its time, %s, is earlier than the %s before it; sort the events by time"
+		return fmt.Errorf(outOfOrder, ev.Time.Text(), r.now.Text())
 	}
-	if r.now = ev.Time; ev.Type == nil {
+	r.now = ev.Time
+	if ev.Type == nil {
 		r.Advance(r.now - 1)
 		return nil
 	}
@@ -42,7 +44,8 @@ func (c Counters) Costs() (costs []string) {
 		{c.Unheld, "events or waiting matches that there was no room to hold: %d; shorten WITHIN, or narrow WHERE"},
 		{c.CutShort, "searches that were cut short: %d; join the pattern's events with = in WHERE, or shorten WITHIN"},
 		{c.Dropped, "derived events past the limit of one instant: %d; use SELECT FIRST, SELECT LAST or CONSUME"},
-		{c.Unswitched, "changes of context in partitions that there was no room for: %d; partition by a field with fewer values"},
+		{c.Unswitched, "changes of context in partitions that there was no room for: %d; " +
+			"partition by a field with fewer values"},
 		{c.Withheld, "matches withheld, as an event that breaks their NOT may have been missed: %d"},
 	} {
 		if cost.count > 0 {

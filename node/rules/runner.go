@@ -20,7 +20,7 @@ type Runner struct {
 	scopes  []lang.Scope // those across zones
 	plans   map[lang.Scope]*Plan
 	engines map[placed]*Engine
-	busy    map[*Engine]bool // true for a site's
+	busy    map[*Engine]bool // those that the next Advance must move on; true for a site's, false for a zone's
 
 	latest, flushAt event.Time
 	shared, derived []event.Event // since the last flush: for the zones, and for emit
@@ -64,10 +64,11 @@ func Scopes(program *lang.Program) []lang.Scope {
 // Push takes the next input event.
 func (r *Runner) Push(ev *event.Event) error {
 	site := ev.Place()
+	namesZone := func(s lang.Scope) bool { return s.Zone.Depth() > 0 && s.Zone != "" }
 	switch {
 	case ev.Time < r.latest:
 		return errors.New("it is earlier than the event before it; sort the events by time")
-	case site == "" && slices.ContainsFunc(r.scopes, func(s lang.Scope) bool { return s.Zone.Depth() > 0 && s.Zone != "" }):
+	case site == "" && slices.ContainsFunc(r.scopes, namesZone):
 		return errors.New(`it needs a "site", as some rules run across a named zone`)
 	case len(r.engines) >= dht.MaxSites && r.engines[placed{place: site}] == nil:
 		return fmt.Errorf("the events name over %d sites and zones", dht.MaxSites)
@@ -105,7 +106,9 @@ func (r *Runner) Advance(through event.Time) {
 	for i := range r.derived {
 		r.emit(&r.derived[i])
 	}
-	r.shared, r.derived, r.latest = r.shared[:0], r.derived[:0], through+1
+	r.shared = r.shared[:0]
+	r.derived = r.derived[:0]
+	r.latest = through + 1
 }
 
 // Contexts gives those that hold at a site, and those whose switch it may have missed
@@ -126,12 +129,15 @@ func (r *Runner) Counters() (sum Counters) {
 	return sum
 }
 
+// advance moves on the busy engines of the sites, or else those of the zones. What a site's
+// engine has missed, those of its zones have missed too.
 func (r *Runner) advance(sites bool, through event.Time) {
 	for e, atSite := range r.busy {
 		if atSite != sites {
 			continue
 		}
-		if e.Advance(through); len(e.waiting) == 0 {
+		e.Advance(through)
+		if len(e.waiting) == 0 {
 			delete(r.busy, e)
 		}
 		if atSite && e.counters.Losses() > 0 {
@@ -157,7 +163,8 @@ func (r *Runner) engine(scope lang.Scope, place string) *Engine {
 	e := r.engines[placed{scope, place}]
 	if e == nil {
 		e = NewEngine(r.plans[scope], place, func(ev *event.Event) {
-			if r.derived = append(r.derived, *ev); !scope.Across {
+			r.derived = append(r.derived, *ev)
+			if !scope.Across {
 				r.share(ev)
 			}
 		})
@@ -167,6 +174,7 @@ func (r *Runner) engine(scope lang.Scope, place string) *Engine {
 	return e
 }
 
+// share keeps a site's event for the zones, if any of their rules reads it.
 func (r *Runner) share(ev *event.Event) {
 	if slices.ContainsFunc(r.scopes, func(s lang.Scope) bool { return r.plans[s].readers[ev.Type.ID] != bitset{} }) {
 		r.shared = append(r.shared, *ev)

@@ -58,7 +58,8 @@ func (s *store) add(h *held, hash uint64) (text int) {
 func (s *store) link(position int) {
 	e := s.at(position)
 	chain := s.chain(e.hash)
-	if e.next = [2]int{older: chain[older]}; chain[older] == 0 {
+	e.next = [2]int{older: chain[older]}
+	if chain[older] == 0 {
 		chain[newer] = position
 	} else {
 		s.at(chain[older]).next[newer] = position
@@ -107,7 +108,8 @@ func (s *store) resize(size int) {
 	old := *s
 	s.ring, s.chains = make([]entry, size), make([][2]int, size)
 	for position := s.head + 1; position <= s.tail; position++ {
-		if *s.at(position) = *old.at(position); !s.at(position).unlinked {
+		*s.at(position) = *old.at(position)
+		if !s.at(position).unlinked {
 			s.link(position)
 		}
 	}

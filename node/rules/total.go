@@ -81,7 +81,8 @@ func (t total) widened() *big.Float {
 
 func narrowed(count int64, sum *big.Float) total {
 	near, _ := sum.Float64()
-	if rest, accuracy := new(big.Float).Sub(sum, big.NewFloat(near)).Float64(); accuracy == big.Exact && !math.IsInf(near, 0) {
+	rest, accuracy := new(big.Float).Sub(sum, big.NewFloat(near)).Float64()
+	if accuracy == big.Exact && !math.IsInf(near, 0) {
 		return total{count: count, near: near, rest: rest}
 	}
 	return total{count: count, near: near, wide: sum}
@@ -98,6 +99,7 @@ func (t total) result(of lang.Aggregate) event.Value {
 	case of.Of.Kind == event.Float:
 		return event.FloatOf(t.near)
 	}
+	// A sum of ints may have more digits than a float, so it is put together in halves of 32 bits.
 	upper := math.Floor(t.near / half)
 	lower := int64(t.near-upper*half) + int64(t.rest)
 	high := int64(upper) + lower>>32

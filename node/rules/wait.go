@@ -30,13 +30,18 @@ func (w *waitingMatches) Push(x any)   { *w = append(*w, x.(*waitingMatch)) }
 
 func (w waitingMatches) Less(i, j int) bool {
 	a, b := w[i], w[j]
-	return cmp.Or(cmp.Compare(a.deadline, b.deadline), cmp.Compare(a.rule.Index, b.rule.Index), cmp.Compare(a.order, b.order)) < 0
+	return cmp.Or(
+		cmp.Compare(a.deadline, b.deadline),
+		cmp.Compare(a.rule.Index, b.rule.Index),
+		cmp.Compare(a.order, b.order),
+	) < 0
 }
 
 func (w *waitingMatches) Pop() any {
 	last := len(*w) - 1
 	x := (*w)[last]
-	(*w)[last], *w = nil, (*w)[:last]
+	(*w)[last] = nil
+	*w = (*w)[:last]
 	return x
 }
 
@@ -46,7 +51,7 @@ func (w waitingMatches) due(now event.Time) bool { return len(w) > 0 && w[0].dea
 func (m *matcher) wait(r *rule, s *search, earliestAbsence event.Time) {
 	if len(m.waiting) >= m.plan.limits.Waiting || m.text >= m.plan.limits.Text {
 		m.counters.Unheld++
-		m.lose(r)
+		m.markMissed(r)
 		return
 	}
 	m.waited++
@@ -70,9 +75,12 @@ func (m *matcher) wait(r *rule, s *search, earliestAbsence event.Time) {
 func (e *Engine) endWait() {
 	w := heap.Pop(&e.waiting).(*waitingMatch)
 	e.text -= w.text
-	r, m := w.rule, e.operators[w.rule.operator.index].(*matcher)
-	m.from, m.partition = w.first, w.events[w.search.step].Partition
-	if p := e.contexts.of(m.partition); r.in&p.holds == 0 || p.opened[r.window] >= w.first {
+	r := w.rule
+	m := e.operators[r.operator.index].(*matcher)
+	m.from = w.first
+	m.partition = w.events[w.search.step].Partition
+	p := e.contexts.of(m.partition)
+	if r.in&p.holds == 0 || p.opened[r.window] >= w.first { // its context has not held all the while
 		return
 	}
 	for step := range w.events {

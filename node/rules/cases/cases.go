@@ -12,6 +12,9 @@
 //
 // With no file after "rules", the rules themselves follow, up to the next case.
 // The language's own behaviour is specified in this notation.
+//
+// The package owns the notation and the comparison. It runs each case in a fresh
+// rules.Runner, and opens no file itself: the caller loads the rules that a case names.
 package cases
 
 import (
@@ -89,7 +92,8 @@ func (c *Case) Run(options rules.Options) (Result, error) {
 			return Result{}, fmt.Errorf("%s:%d: %w", c.File, ev.line, err)
 		}
 	}
-	if replay.End(endOfTime); len(derived) > MaxEvents {
+	replay.End(endOfTime)
+	if len(derived) > MaxEvents {
 		return Result{}, fmt.Errorf("%s:%d: the case derives more than %d events; give it fewer", c.File, c.Line, MaxEvents)
 	}
 	return Result{compare(derived, c.expected), replay.Counters().Costs()}, nil
@@ -104,8 +108,11 @@ func compare(derived []event.Event, expected []lined) (rows []Row) {
 	for _, ev := range derived {
 		row, text := Row{Mark: Unexpected, Event: ev}, ev.String()
 		if lines := unmet[text]; len(lines) > 0 {
-			row.Mark, row.Line, unmet[text] = Agreed, lines[0], lines[1:]
-			if latest = max(latest, row.Line); row.Line < latest {
+			row.Mark = Agreed
+			row.Line = lines[0]
+			unmet[text] = lines[1:]
+			latest = max(latest, row.Line)
+			if row.Line < latest {
 				row.Mark = Misplaced
 			}
 		}

@@ -22,7 +22,8 @@ func Read(name string, r io.Reader, load func(path string) (*lang.Program, error
 	count := 0
 	err := event.EachLine(name, r, func(number int, text []byte) error {
 		l := line{number, string(text)}
-		switch count++; {
+		count++
+		switch {
 		case count > MaxEvents:
 			return fmt.Errorf("the file has more than %d lines; split it", MaxEvents)
 		case !utf8.Valid(text):
@@ -92,7 +93,8 @@ func (r *reader) cases(sections []section) (all []*Case, err error) {
 		all = append(all, c)
 	}
 	if all == nil {
-		return nil, fmt.Errorf(`%s has no cases; write "rules" and a file, then "case" and a name, its events, and what to "expect"`, r.file)
+		const fix = `write "rules" and a file, then "case" and a name, its events, and what to "expect"`
+		return nil, fmt.Errorf("%s has no cases; %s", r.file, fix)
 	}
 	return all, nil
 }
@@ -100,7 +102,8 @@ func (r *reader) cases(sections []section) (all []*Case, err error) {
 func (r *reader) rules(s section) (*lang.Program, error) {
 	path, _, _ := strings.Cut(" "+s.head.rest(), " --")
 	path, _, _ = strings.Cut(path, " #")
-	if path = strings.Trim(path, " \t\""); path == "" {
+	path = strings.Trim(path, " \t\"")
+	if path == "" {
 		return r.inline(s)
 	}
 	for _, l := range s.body {
@@ -146,7 +149,8 @@ func (r *reader) oneCase(s section, program *lang.Program) (*Case, error) {
 		case word == "expect":
 			err = c.expect(l)
 		case word != "" && unicode.IsLetter([]rune(word)[0]):
-			err = fmt.Errorf(`a line cannot start with %.64q; start it with the time of an event, or with "expect", "case" or "rules"`, word)
+			const fix = `start it with the time of an event, or with "expect", "case" or "rules"`
+			err = fmt.Errorf("a line cannot start with %.64q; %s", word, fix)
 		default:
 			err = c.input(l)
 		}

@@ -54,7 +54,8 @@ func (r *Reader) Value(kind Kind) Value {
 	switch {
 	case n == 0:
 	case kind == Int && n == math.MaxUint64:
-		if n = r.uvarint(); r.Err == nil {
+		n = r.uvarint()
+		if r.Err == nil {
 			return IntOf(protowire.DecodeZigZag(n))
 		}
 	case kind == Int:

@@ -1,5 +1,6 @@
 // Package event holds what rules read and derive: typed events, and the types
-// that every node supplies.
+// that every node supplies. It owns their three encodings: JSON, text for people,
+// and bytes between nodes. It keeps no state, and reads only what a caller hands it.
 package event
 
 import (
@@ -40,7 +41,7 @@ type Origin uint8
 // The origins.
 const (
 	BuiltIn  Origin = iota // a node measures them
-	Declared               // an application records them
+	Declared               // an application sends them
 	Derived                // rules derive them
 )
 

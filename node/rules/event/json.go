@@ -49,7 +49,8 @@ func Parse(types []*Type, line []byte) (Event, error) {
 	if err != nil {
 		return Event{}, err
 	}
-	if delete(fields, "time"); len(fields) == 0 {
+	delete(fields, "time")
+	if len(fields) == 0 {
 		return Event{Time: at}, nil
 	}
 	if !named {
@@ -68,7 +69,8 @@ func Object(line []byte) (map[string]any, error) {
 	if !utf8.Valid(line) {
 		return nil, errors.New("it is not UTF-8; save the events in that encoding")
 	}
-	d := jsontext.NewDecoder(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true)) // they are found below, in any letter case
+	// The loop below finds duplicate names, as the decoder would miss those that differ in letter case.
+	d := jsontext.NewDecoder(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true))
 	if open, _ := d.ReadToken(); open.Kind() != '{' {
 		return nil, errors.New(`it is not a JSON object; write one on each line, as in {"type": "Login", "time": 60}`)
 	}

@@ -105,7 +105,12 @@ func valueOf(kind Kind, given any) (Value, error) {
 		}
 		given = strconv.Quote(v)
 	}
-	wanted := map[Kind]string{Int: "a whole number, with no quotes", Float: "a number, with no quotes", Text: "a text, in quotes", Bool: "true or false, with no quotes"}
+	wanted := map[Kind]string{
+		Int:   "a whole number, with no quotes",
+		Float: "a number, with no quotes",
+		Text:  "a text, in quotes",
+		Bool:  "true or false, with no quotes",
+	}
 	return Value{}, fmt.Errorf("it cannot be %.64s; give %s", fmt.Sprint(given), wanted[kind])
 }
 
@@ -170,7 +175,8 @@ func ParseTime(text string) (Time, error) {
 	} else if moment, err := units.Time(text); err == nil {
 		micros = moment.Round(time.Microsecond).UnixMicro()
 	} else {
-		return 0, fmt.Errorf("%.64q is not a time; give seconds, such as 60.5, or a moment such as 2026-05-01T09:00:00Z", text)
+		const forms = "seconds, such as 60.5, or a moment such as 2026-05-01T09:00:00Z"
+		return 0, fmt.Errorf("%.64q is not a time; give %s", text, forms)
 	}
 	if micros < 0 || Time(micros) > MaxTime {
 		return 0, errTimeRange

@@ -69,7 +69,8 @@ func ParseText(types []*Type, line string) (t *Type, at Time, fields map[string]
 	for rest != "" && !IsComment(rest) {
 		match := wordField.FindStringSubmatch(rest)
 		if match == nil {
-			return nil, 0, nil, fmt.Errorf(`cannot read %.64q; write name=value or name="a text", with spaces and no commas between fields`, rest)
+			const fix = `write name=value or name="a text", with spaces and no commas between fields`
+			return nil, 0, nil, fmt.Errorf("cannot read %.64q; %s", rest, fix)
 		}
 		name := strings.ToLower(match[1])
 		if _, twice := fields[name]; twice {

@@ -123,17 +123,18 @@ func (c *checker) partition() {
 		return
 	}
 	var known []string
-	doubt := false
+	anyFlawed := false // then the field may be among those that could not be read
 	for _, t := range c.Types {
 		t.Partition = t.Field(field.lower())
-		doubt = doubt || c.flawed[t]
+		anyFlawed = anyFlawed || c.flawed[t]
 		if c.isRead(t) {
 			known = append(known, fieldNames(t)...)
 		}
 	}
-	if known != nil && !doubt && !slices.Contains(known, field.lower()) {
+	if known != nil && !anyFlawed && !slices.Contains(known, field.lower()) {
 		slices.Sort(known)
-		c.fail(field.at, "no event that the rules read has a field %q; %s", field.lower(), spelling.SuggestAnyCase(field.text, slices.Compact(known)))
+		hint := spelling.SuggestAnyCase(field.text, slices.Compact(known))
+		c.fail(field.at, "no event that the rules read has a field %q; %s", field.lower(), hint)
 	}
 	c.PartitionBy = field.lower()
 }
@@ -148,12 +149,14 @@ func (c *checker) read(name token, scope Scope) *event.Type {
 	switch {
 	case t == nil:
 		names := each(c.Types, func(t *event.Type) string { return t.Name })
-		c.fail(name.at, "unknown type %s, which no EVENT declares and no rule derives; %s", name, spelling.SuggestAnyCase(name.text, names))
+		hint := spelling.SuggestAnyCase(name.text, names)
+		c.fail(name.at, "unknown type %s, which no EVENT declares and no rule derives; %s", name, hint)
 	case c.flawed[t]:
 		c.skip()
 	case t.Origin == event.Derived:
 		if from := c.sources[t].scope; from.Across && from != scope {
-			c.fail(name.at, "%s is derived %s, but this rule runs %s; give both the same ACROSS ZONE", t.Name, from.where(), scope.where())
+			c.fail(name.at, "%s is derived %s, but this rule runs %s; give both the same ACROSS ZONE",
+				t.Name, from.where(), scope.where())
 		}
 	case c.PartitionBy != "":
 		c.flawed[t] = true // so that only its first reader complains
@@ -165,14 +168,16 @@ func (c *checker) read(name token, scope Scope) *event.Type {
 
 func (c *checker) checkPartition(t *event.Type, at position) {
 	if t.Partition < 0 {
-		c.fail(at, "%s has no field %q to partition it by; partition by a field that every input has, such as site", t.Name, c.PartitionBy)
+		c.fail(at, "%s has no field %q to partition it by; partition by a field that every input has, such as site",
+			t.Name, c.PartitionBy)
 	}
 	if c.partitioned == nil {
 		c.partitioned = t
 	}
 	other := c.partitioned
 	if kind, want := t.Fields[t.Partition].Kind, other.Fields[other.Partition].Kind; kind != want {
-		c.fail(at, "the partition %q is %s in %s but %s in %s; declare it with one kind", c.PartitionBy, a(kind), t.Name, a(want), other.Name)
+		c.fail(at, "the partition %q is %s in %s but %s in %s; declare it with one kind",
+			c.PartitionBy, aOrAn(kind), t.Name, aOrAn(want), other.Name)
 	}
 }
 
@@ -180,8 +185,8 @@ func fieldNames(t *event.Type) []string {
 	return each(t.Fields, func(f event.Field) string { return f.Name })
 }
 
-// a puts the article before a kind.
-func a(kind event.Kind) string {
+// aOrAn puts the article before a kind.
+func aOrAn(kind event.Kind) string {
 	if kind == event.Int {
 		return "an int"
 	}

@@ -27,7 +27,8 @@ func (c *checker) contexts(s *ruleSyntax) (target, in Contexts) {
 		target = c.context(s.name)
 		switch {
 		case target == Default && s.action != Switch:
-			c.fail(s.name.at, "%q is the default, which holds just when no other context does; change the others, or write SWITCH CONTEXT %[1]s", s.name.lower())
+			c.fail(s.name.at, "%q is the default, which holds just when no other context does; "+
+				"change the others, or write SWITCH CONTEXT %[1]s", s.name.lower())
 		case s.action == Terminate:
 			c.checkBegun(s.name, s.scope)
 		}
@@ -65,7 +66,8 @@ func (c *checker) checkBegun(name token, scope Scope) {
 			return
 		}
 	}
-	c.fail(name.at, "no rule begins %q %s, so it never holds there; add an INITIATE or SWITCH that runs there too", name.lower(), scope.where())
+	c.fail(name.at, "no rule begins %q %s, so it never holds there; add an INITIATE or SWITCH that runs there too",
+		name.lower(), scope.where())
 }
 
 func (s Scope) where() string {

@@ -27,7 +27,8 @@ func (c *checker) derive(r *Rule, s *ruleSyntax) {
 		c.fail(s.name.at, "line %d derives %s %s, and this rule %s; make them agree, or derive a type of another name",
 			first.at.line, t.Name, first.scope.where(), s.scope.where())
 	case first.private != s.private:
-		c.fail(s.name.at, "line %d also derives %s, and only one of the two says PRIVATE; write it in both or in neither", first.at.line, t.Name)
+		c.fail(s.name.at, "line %d also derives %s, and only one of the two says PRIVATE; write it in both or in neither",
+			first.at.line, t.Name)
 	case !slices.Equal(t.Fields, shape.Fields):
 		c.fail(s.name.at, "line %d derives %s, and this rule %s; make them agree, or derive a type of another name",
 			first.at.line, signature(t), signature(shape))
@@ -46,7 +47,8 @@ func (c *checker) shape(r *Rule, s *ruleSyntax) *event.Type {
 			c.fail(o.value.start(), "this output has no name; write AS and a name after it")
 		}
 		if o.name.lower() == place && !c.isPlace(r, o.value, place) {
-			c.fail(o.name.at, "%q is the field that says where each %s arose; give this output another name with AS", place, t.Name)
+			c.fail(o.name.at, "%q is the field that says where each %s arose; give this output another name with AS",
+				place, t.Name)
 		}
 		c.addField(t, o.name, r.Alternatives[0].Outputs[i].Kind, "give this output another name with AS")
 	}

@@ -53,11 +53,13 @@ func (c *checker) needs(rules []*ruleSyntax) map[*ruleSyntax][]*ruleSyntax {
 	return needs
 }
 
-// circle reports and returns the one that a rule leads to, when every rule needs another.
+// circle is called when every rule left needs another. It follows the needs from one rule until
+// they come round, notes that circle as a mistake, and returns its rules.
 func (c *checker) circle(from *ruleSyntax, needs map[*ruleSyntax][]*ruleSyntax) []*ruleSyntax {
 	var path []*ruleSyntax
 	for !slices.Contains(path, from) {
-		path, from = append(path, from), needs[from][0]
+		path = append(path, from)
+		from = needs[from][0]
 	}
 	path = path[slices.Index(path, from):]
 	if !slices.ContainsFunc(path, func(s *ruleSyntax) bool { return c.flawed[c.derives(s)] }) {

@@ -37,7 +37,8 @@ func (c *checker) expand(s *patternSyntax, parent string, scope Scope) (ways [][
 			ways = c.product(ways, next, s.operator == "SEQ", part)
 		}
 		if len(ways) > MaxAlternatives {
-			c.fail(part.at, "the pattern's ORs make more than %d alternatives; derive one type from some of them, and name that", MaxAlternatives)
+			c.fail(part.at, "the pattern's ORs make more than %d alternatives; "+
+				"derive one type from some of them, and name that", MaxAlternatives)
 		}
 	}
 	return ways
@@ -48,7 +49,8 @@ func (c *checker) product(lefts, rights [][]Step, ordered bool, part *patternSyn
 	for _, left := range lefts {
 		for _, right := range rights {
 			if len(left)+len(right) > MaxSteps {
-				c.fail(part.at, "the pattern has more than %d events in one match; derive a type from some of them, and name that", MaxSteps)
+				c.fail(part.at, "the pattern has more than %d events in one match; "+
+					"derive a type from some of them, and name that", MaxSteps)
 			}
 			way := slices.Clone(left)
 			for _, step := range right {

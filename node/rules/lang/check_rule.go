@@ -16,7 +16,8 @@ func (c *checker) rule(s *ruleSyntax) *Rule {
 		c.fail(s.name.at, "%s is an input, which no rule can derive; derive a type of another name", c.Type(s.name.text).Name)
 	}
 	r.Alternatives = c.alternatives(s)
-	if r.Target, r.In = c.contexts(s); r.Target != 0 {
+	r.Target, r.In = c.contexts(s)
+	if r.Target != 0 {
 		r.target = s.name.lower()
 	}
 
@@ -68,15 +69,19 @@ func (c *checker) where(r *Rule, part *exprSyntax) {
 		if slices.ContainsFunc(names, func(name string) bool { return stepNamed(alt.Steps, name) < 0 }) {
 			continue
 		}
-		nots := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !alt.Steps[stepNamed(alt.Steps, name)].Not })
+		happens := func(name string) bool { return !alt.Steps[stepNamed(alt.Steps, name)].Not }
+		nots := slices.DeleteFunc(slices.Clone(names), happens)
 		if len(nots) > 1 {
-			c.fail(part.start(), "this condition names %s and %s, which are both under NOT; write one condition for each, joined by AND", nots[0], nots[1])
+			c.fail(part.start(), "this condition names %s and %s, which are both under NOT; "+
+				"write one condition for each, joined by AND", nots[0], nots[1])
 		}
 		in := &resolver{checker: c, rule: r, alt: alt}
-		alt.Where, applies = append(alt.Where, in.condition("WHERE", part)), true
+		alt.Where = append(alt.Where, in.condition("WHERE", part))
+		applies = true
 	}
 	if !applies {
-		c.fail(part.start(), "this condition names %s, which never match together; write one condition for each, joined by AND", strings.Join(names, " and "))
+		c.fail(part.start(), "this condition names %s, which never match together; "+
+			"write one condition for each, joined by AND", strings.Join(names, " and "))
 	}
 }
 
@@ -86,9 +91,11 @@ func (c *checker) checkAggregated(r *Rule, s *ruleSyntax, function token) {
 		t := alt.Steps[0].Type
 		switch {
 		case len(alt.Steps) > 1:
-			c.fail(function.at, "%s needs a pattern of one event, or an OR of them; derive a type from this pattern, and aggregate that in a second rule", function.lower())
+			c.fail(function.at, "%s needs a pattern of one event, or an OR of them; "+
+				"derive a type from this pattern, and aggregate that in a second rule", function.lower())
 		case slices.Contains(types, t):
-			c.fail(s.pattern.at, "the OR has %s twice, so an event could be counted twice; name it once, and put the OR in WHERE", t.Name)
+			c.fail(s.pattern.at, "the OR has %s twice, so an event could be counted twice; "+
+				"name it once, and put the OR in WHERE", t.Name)
 		}
 		types = append(types, t)
 	}
@@ -96,7 +103,8 @@ func (c *checker) checkAggregated(r *Rule, s *ruleSyntax, function token) {
 	case !s.has("WITHIN"):
 		c.fail(function.at, "%s needs a window; add a clause such as WITHIN 1m", function.lower())
 	case s.selection != Each:
-		c.fail(s.clauses["SELECT"], "SELECT does nothing beside an aggregate; remove it, or write CONSUME to empty the window when the rule fires")
+		c.fail(s.clauses["SELECT"], "SELECT does nothing beside an aggregate; "+
+			"remove it, or write CONSUME to empty the window when the rule fires")
 	}
 }
 
@@ -106,7 +114,8 @@ func (c *checker) checkUnaggregated(r *Rule, s *ruleSyntax) {
 	case s.has("HAVING"):
 		c.fail(s.clauses["HAVING"], "HAVING needs a count, a sum or a mean; put this condition in WHERE")
 	case s.has("GROUP"):
-		c.fail(s.clauses["GROUP"], "GROUP BY needs a count, a sum or a mean; remove it, or pair events in WHERE, as in a.client = b.client")
+		c.fail(s.clauses["GROUP"], "GROUP BY needs a count, a sum or a mean; "+
+			"remove it, or pair events in WHERE, as in a.client = b.client")
 	case several && !s.has("WITHIN"):
 		c.fail(s.clauses["PATTERN"], "a pattern of several events needs a bound in time; add a clause such as WITHIN 30s")
 	case several || len(r.Alternatives) > 1:

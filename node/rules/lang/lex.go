@@ -75,13 +75,16 @@ func lex(source string) (tokens []token) {
 	rest, at := plain(source), position{1, 1}
 	for {
 		space := blank.FindString(rest)
-		rest, at = rest[len(space):], at.after(space)
+		rest = rest[len(space):]
+		at = at.after(space)
 		if rest == "" {
 			break
 		}
 		t, size := scan(rest)
 		t.at, t.end = at, at.after(rest[:size])
-		tokens, rest, at = append(tokens, t), rest[size:], t.end
+		tokens = append(tokens, t)
+		rest = rest[size:]
+		at = t.end
 	}
 	if len(tokens) > 0 {
 		at = tokens[len(tokens)-1].end

@@ -28,7 +28,8 @@ func Parse(name string, source []byte) (*Program, error) {
 
 func checkEncoding(r *report, source string) {
 	top := position{1, 1}
-	if start := source[:min(len(source), 2)]; start == "\xff\xfe" || start == "\xfe\xff" || strings.Contains(start, "\x00") {
+	start := source[:min(len(source), 2)]
+	if start == "\xff\xfe" || start == "\xfe\xff" || strings.Contains(start, "\x00") {
 		r.fail(top, "the file is in UTF-16, or is not text; save it as UTF-8")
 	}
 	if len(source) > MaxSource {
@@ -109,7 +110,8 @@ func reserved(t token) bool {
 
 // commas reads one item or more.
 func (p *parser) commas(item func()) {
-	for item(); p.accept(","); {
+	item()
+	for p.accept(",") {
 		item()
 	}
 }

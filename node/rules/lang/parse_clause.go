@@ -13,7 +13,9 @@ import (
 )
 
 var (
-	clauseWords    = []string{"PATTERN", "WHERE", "WITHIN", "GROUP", "HAVING", "SELECT", "CONSUME", "REUSE", "CONTEXT", "ACROSS"}
+	clauseWords = []string{
+		"PATTERN", "WHERE", "WITHIN", "GROUP", "HAVING", "SELECT", "CONSUME", "REUSE", "CONTEXT", "ACROSS",
+	}
 	selectionWords = []string{Each: "EACH", First: "FIRST", Last: "LAST"}
 )
 

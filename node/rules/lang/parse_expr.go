@@ -52,13 +52,15 @@ func (p *parser) negation() *exprSyntax {
 		return p.comparison()
 	}
 	defer p.nest()()
-	return operator(p.take(), Not, p.negation())
+	not := p.take()
+	return operator(not, Not, p.negation())
 }
 
 func (p *parser) comparison() *exprSyntax {
 	x := p.sum()
 	if op, ok := p.atOperator(comparisons...); ok {
-		x = operator(p.take(), op, x, p.sum())
+		sign := p.take()
+		x = operator(sign, op, x, p.sum())
 		if _, again := p.atOperator(comparisons...); again {
 			p.fail(p.peek().at, "comparisons do not chain; write a < b AND b < c")
 		}
@@ -103,10 +105,14 @@ func (p *parser) product() *exprSyntax {
 
 func (p *parser) leftToRight(operand func() *exprSyntax, ops ...Op) *exprSyntax {
 	x := operand()
-	for op, ok := p.atOperator(ops...); ok; op, ok = p.atOperator(ops...) {
-		x = operator(p.take(), op, x, operand())
+	for {
+		op, ok := p.atOperator(ops...)
+		if !ok {
+			return x
+		}
+		sign := p.take()
+		x = operator(sign, op, x, operand())
 	}
-	return x
 }
 
 func (p *parser) signed() *exprSyntax {
@@ -153,7 +159,8 @@ func (p *parser) call(function token) *exprSyntax {
 	if !slices.Contains(functionNames, function.lower()) {
 		p.fail(function.at, "unknown function %s; %s", function, spelling.SuggestAnyCase(function.text, functionNames))
 	}
-	start, arg := p.next, &exprSyntax{form: nameForm, token: p.peek()}
+	start := p.next
+	arg := &exprSyntax{form: nameForm, token: p.peek()}
 	if function.key != "COUNT" || !p.accept("*") {
 		arg = p.expression()
 	}
@@ -164,7 +171,8 @@ func (p *parser) call(function token) *exprSyntax {
 		}
 		return t.key
 	})
-	return &exprSyntax{form: callForm, token: function, args: []*exprSyntax{arg}, call: function.key + strings.Join(spelled, " ")}
+	call := function.key + strings.Join(spelled, " ")
+	return &exprSyntax{form: callForm, token: function, args: []*exprSyntax{arg}, call: call}
 }
 
 func (p *parser) number(at position, text string) event.Value {

@@ -20,13 +20,16 @@ func (p *parser) statements() {
 			continue
 		}
 		empty = false
-		if start := p.next; !p.try(p.statement) {
+		start := p.next
+		parsed := p.try(p.statement)
+		if !parsed {
 			p.next = max(p.next, start+1)
 			p.skipStatement()
 		}
 	}
 	if empty {
-		p.note(position{1, 1}, "the file has no statements; write a rule, such as DERIVE Slow(s.client) PATTERN Session s WHERE s.rtt_ms > 500;")
+		const example = "DERIVE Slow(s.client) PATTERN Session s WHERE s.rtt_ms > 500;"
+		p.note(position{1, 1}, "the file has no statements; write a rule, such as %s", example)
 	}
 }
 
@@ -96,7 +99,8 @@ func (p *parser) event() {
 }
 
 func (p *parser) contexts() {
-	if t := p.take(); p.file.contexts != nil {
+	t := p.take()
+	if p.file.contexts != nil {
 		p.fail(t.at, "line %d already has CONTEXTS; list them all there", p.file.contexts[0].at.line)
 	}
 	p.file.contexts = p.contextNames()
@@ -111,8 +115,9 @@ func (p *parser) contextNames() (names []token) {
 }
 
 func (p *parser) partition() {
-	if t := p.take(); p.file.partitions != nil {
-		p.fail(t.at, "line %d already has PARTITION BY; keep one of them", p.file.partitions.at.line)
+	keyword := p.take()
+	if p.file.partitions != nil {
+		p.fail(keyword.at, "line %d already has PARTITION BY; keep one of them", p.file.partitions.at.line)
 	}
 	p.expect("BY", "after PARTITION")
 	field := p.word("a field's name")

@@ -1,6 +1,9 @@
 // Package lang reads files of rules. Parse gives a Program in which every name is
 // resolved and every expression typed, or says where each mistake is and how to
 // mend it. docs/reference/rule-language.md says what a Program means.
+//
+// The package owns the language's grammar, its checks and their messages. A file goes
+// through lex, the parser and the checker, in that order. It evaluates nothing and does no I/O.
 package lang
 
 import (

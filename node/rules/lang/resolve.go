@@ -16,7 +16,7 @@ type resolver struct {
 	rule  *Rule
 	alt   *Alternative
 	in    string   // the clause or the function at hand
-	calls []string // that of each of alt.Aggregates
+	calls []string // the text of the call behind each of alt.Aggregates
 }
 
 // clause resolves a whole expression.
@@ -44,14 +44,16 @@ func (r *resolver) condition(clause string, s *exprSyntax) *Expr {
 
 func (r *resolver) checkCondition(taker string, s *exprSyntax, x *Expr) {
 	if x.Kind != event.Bool {
-		r.fail(s.start(), "%s needs a condition, and this is %s; compare it with something", taker, a(x.Kind))
+		r.fail(s.start(), "%s needs a condition, and this is %s; compare it with something", taker, aOrAn(x.Kind))
 	}
 }
 
 func (r *resolver) resolve(s *exprSyntax) *Expr {
-	if r.terms++; r.terms > MaxTerms {
+	r.terms++
+	if r.terms > MaxTerms {
 		if r.terms == MaxTerms+1 {
-			r.note(s.token.at, "the file has more than %d terms once its ORs of events and its lists are multiplied out; shorten the lists", MaxTerms)
+			r.note(s.token.at, "the file has more than %d terms once its ORs of events and its lists are multiplied out; "+
+				"shorten the lists", MaxTerms)
 		}
 		r.skip()
 	}
@@ -67,7 +69,9 @@ func (r *resolver) resolve(s *exprSyntax) *Expr {
 	case inTextForm:
 		return r.inText(s)
 	case inListForm:
-		return balanced(Or, each(s.args[1:], func(item *exprSyntax) *Expr { return r.compare(Equal, item.start(), s.args[0], item) }))
+		member, list := s.args[0], s.args[1:]
+		equalsMember := func(item *exprSyntax) *Expr { return r.compare(Equal, item.start(), member, item) }
+		return balanced(Or, each(list, equalsMember))
 	}
 	return r.operator(s)
 }
@@ -149,7 +153,8 @@ func (r *resolver) fieldKind(s *exprSyntax) (kind event.Kind) {
 	}
 	owner := slices.IndexFunc(types, func(t *event.Type) bool { return t.Field(name) >= 0 })
 	if owner < 0 {
-		r.fail(s.field.at, "unknown field %s; %s", s.field, spelling.SuggestAnyCase(name, append(fieldNames(types[0]), "time")))
+		hint := spelling.SuggestAnyCase(name, append(fieldNames(types[0]), "time"))
+		r.fail(s.field.at, "unknown field %s; %s", s.field, hint)
 	}
 	kind = types[owner].Fields[types[owner].Field(name)].Kind
 	for _, t := range types {
@@ -157,7 +162,8 @@ func (r *resolver) fieldKind(s *exprSyntax) (kind event.Kind) {
 		case i < 0:
 			r.fail(s.field.at, "%s also names %s, which has no field %q; give the events different names", s.token, t.Name, name)
 		case t.Fields[i].Kind != kind:
-			r.fail(s.field.at, "%q is %s in %s but %s in %s; give the events different names", name, a(kind), types[owner].Name, a(t.Fields[i].Kind), t.Name)
+			r.fail(s.field.at, "%q is %s in %s but %s in %s; give the events different names",
+				name, aOrAn(kind), types[owner].Name, aOrAn(t.Fields[i].Kind), t.Name)
 		}
 	}
 	return kind
@@ -180,8 +186,10 @@ func (r *resolver) aggregate(s *exprSyntax) *Expr {
 		}
 		function := Function(slices.Index(functionNames, name))
 		of := r.argument(function, s.args[0])
-		i, r.in = len(r.calls), outer
-		r.calls, r.alt.Aggregates = append(r.calls, s.call), append(r.alt.Aggregates, Aggregate{function, of})
+		r.in = outer
+		i = len(r.calls)
+		r.calls = append(r.calls, s.call)
+		r.alt.Aggregates = append(r.alt.Aggregates, Aggregate{function, of})
 	}
 	aggregate := r.alt.Aggregates[i]
 	kind := [...]event.Kind{Count: event.Int, Sum: aggregate.Of.Kind, Mean: event.Float}[aggregate.Function]
@@ -202,7 +210,8 @@ func (r *resolver) argument(function Function, s *exprSyntax) *Expr {
 	}
 	x := r.clause(functionNames[function], s)
 	if function != Count && !isNumber(x) {
-		r.fail(s.start(), "%s needs a number, and this is %s; to count events, pick them in WHERE and write count(*)", functionNames[function], a(x.Kind))
+		r.fail(s.start(), "%s needs a number, and this is %s; to count events, pick them in WHERE and write count(*)",
+			functionNames[function], aOrAn(x.Kind))
 	}
 	return x
 }

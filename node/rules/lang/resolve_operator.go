@@ -34,7 +34,7 @@ func (r *resolver) operator(s *exprSyntax) *Expr {
 	for i, arg := range args {
 		switch {
 		case !isNumber(arg):
-			r.fail(s.args[i].start(), "%s needs a number, and this is %s; use an int or a float", s.token, a(arg.Kind))
+			r.fail(s.args[i].start(), "%s needs a number, and this is %s; use an int or a float", s.token, aOrAn(arg.Kind))
 		case s.op == Remainder && arg.Kind != event.Int:
 			r.fail(s.args[i].start(), "%s needs an int, and this is a float; use an int", s.token)
 		}
@@ -74,7 +74,7 @@ func (r *resolver) compare(op Op, at position, left, right *exprSyntax) *Expr {
 	case x.Kind != y.Kind && isNumber(x) && isNumber(y):
 		x, y = toFloat(x), toFloat(y)
 	case x.Kind != y.Kind:
-		r.fail(at, "cannot compare %s with %s; %s", a(x.Kind), a(y.Kind), howToWrite[x.Kind])
+		r.fail(at, "cannot compare %s with %s; %s", aOrAn(x.Kind), aOrAn(y.Kind), howToWrite[x.Kind])
 	case x.Kind == event.Bool && op != Equal && op != NotEqual:
 		r.fail(at, "bools have no order; compare them with = or !=")
 	}
@@ -127,9 +127,12 @@ func (r *resolver) zone(text string, at position) dht.Vertex {
 var likePrefix = regexp.MustCompile(`:|^\d+\.[\d.*x]*(/.*)?$`)
 
 func (r *resolver) inText(s *exprSyntax) *Expr {
-	member, at, text := r.resolve(s.args[0]), s.args[1].token.at, strings.TrimSpace(s.args[1].value.Text())
+	member := r.resolve(s.args[0])
+	at := s.args[1].token.at
+	text := strings.TrimSpace(s.args[1].value.Text())
 	if member.Kind != event.Text {
-		r.fail(s.token.at, "only a text can be in a zone or a prefix, and this is %s; write a list, as in IN (80, 443)", a(member.Kind))
+		r.fail(s.token.at, "only a text can be in a zone or a prefix, and this is %s; write a list, as in IN (80, 443)",
+			aOrAn(member.Kind))
 	}
 	x := apply(InPrefix, event.Bool, member)
 	switch prefix, err := spelling.Prefix(text); {

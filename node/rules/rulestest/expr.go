@@ -5,6 +5,12 @@ import (
 	"strconv"
 )
 
+// equalities are the ways in which a condition can join two events.
+var equalities = []string{
+	"%s.k = %s.k", "%s.k = %s.k", "%s.t = %s.t",
+	"%s.k + 1 = %s.v", "%s.k = %s.x", "%s.v %% 2 = %s.k", "%s.time + 0.5 = %s.time",
+}
+
 // conditions adds parts to WHERE. Each names events of one alternative, and at most one NOT.
 func (g *generator) conditions(b *body, n int) {
 	for range n {
@@ -23,7 +29,7 @@ func (g *generator) conditions(b *body, n int) {
 			}
 			b.where = append(b.where, g.condition(func() string { return pick(g, names...) }, 1))
 		default:
-			equality := pick(g, "%s.k = %s.k", "%s.k = %s.k", "%s.t = %s.t", "%s.k + 1 = %s.v", "%s.k = %s.x", "%s.v %% 2 = %s.k", "%s.time + 0.5 = %s.time")
+			equality := pick(g, equalities...)
 			b.where = append(b.where, fmt.Sprintf(equality, x.name, y.name))
 		}
 	}
@@ -80,5 +86,8 @@ func (g *generator) float(name func() string, depth int) string {
 	case g.oneIn(4):
 		return "(" + g.integer(name, 0) + " / " + g.integer(name, 0) + ")"
 	}
-	return "(" + g.float(name, 0) + pick(g, " + ", " - ", " * ", " / ") + pick(g, "0.5", g.float(name, 0), g.integer(name, 0)) + ")"
+	left := g.float(name, 0)
+	sign := pick(g, " + ", " - ", " * ", " / ")
+	right := pick(g, "0.5", g.float(name, 0), g.integer(name, 0))
+	return "(" + left + sign + right + ")"
 }

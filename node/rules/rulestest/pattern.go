@@ -47,7 +47,8 @@ func (g *generator) body(scope string) *body {
 	b.pattern, b.ways = g.pattern(b, pick(g, 2, 2, 2, 3, 3, 4))
 	g.conditions(b, g.IntN(4))
 	b.within = " WITHIN " + pick(g, withins...)
-	b.selection, b.consume = pick(g, "", " SELECT FIRST", " SELECT LAST"), pick(g, "", " REUSE", " CONSUME")
+	b.selection = pick(g, "", " SELECT FIRST", " SELECT LAST")
+	b.consume = pick(g, "", " REUSE", " CONSUME")
 	return b
 }
 
@@ -82,11 +83,15 @@ func (g *generator) aggregate(scope string) *body {
 	b.pattern = first + " a"
 	if first != second && g.oneIn(2) {
 		name := pick(g, "a", "b")
-		b.pattern, b.ways = fmt.Sprintf("%s OR %s %s", b.pattern, second, name), append(b.ways, []step{{name: name}})
+		b.pattern = fmt.Sprintf("%s OR %s %s", b.pattern, second, name)
+		b.ways = append(b.ways, []step{{name: name}})
 	}
 	g.conditions(b, g.IntN(2))
-	b.within, b.summed = " WITHIN "+pick(g, withins...), g.integer(func() string { return "a" }, 1)
-	b.groupBy, b.having, b.consume = g.groupBy(), g.having(b), pick(g, "", " CONSUME")
+	b.within = " WITHIN " + pick(g, withins...)
+	b.summed = g.integer(func() string { return "a" }, 1)
+	b.groupBy = g.groupBy()
+	b.having = g.having(b)
+	b.consume = pick(g, "", " CONSUME")
 	return b
 }
 
@@ -95,14 +100,19 @@ func (g *generator) groupBy() string {
 }
 
 func (g *generator) having(b *body) string {
-	return " HAVING " + pick(g, "count(*) > 0", "count(*) >= 2", "count(a) = 3", "sum("+b.summed+") > 2", "mean(a.x) <= a.x", "sum(a.v) IS NULL OR count(a.k) > 1")
+	conditions := []string{
+		"count(*) > 0", "count(*) >= 2", "count(a) = 3",
+		"sum(" + b.summed + ") > 2", "mean(a.x) <= a.x", "sum(a.v) IS NULL OR count(a.k) > 1",
+	}
+	return " HAVING " + pick(g, conditions...)
 }
 
 // typeName picks a type that a rule may read.
 func (g *generator) typeName(b *body, alone bool) string {
 	if g.derived != nil && g.oneIn(2) {
 		if t := pick(g, g.derived...); (t.scope == "" || t.scope == b.scope) && (alone || !t.prolific) {
-			b.prolific, b.zoned = b.prolific || t.prolific, b.zoned || t.scope != ""
+			b.prolific = b.prolific || t.prolific
+			b.zoned = b.zoned || t.scope != ""
 			return t.name
 		}
 	}
@@ -128,7 +138,8 @@ func (g *generator) pattern(b *body, size int) (text string, ways [][]step) {
 		left -= n
 		part, next := g.pattern(b, n)
 		if operator != "OR" && n == 1 && len(next) == 1 && (happens || left > 0) && g.oneIn(4) {
-			part, next[0][0].not = "NOT "+part, true
+			part = "NOT " + part
+			next[0][0].not = true
 		} else {
 			happens = true
 		}

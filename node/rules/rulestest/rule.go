@@ -140,5 +140,6 @@ func (g *generator) outputs(b *body) string {
 		v, x = "sum("+b.summed+")", pick(g, "mean("+b.summed+")", "sum("+names[0]+".x)", "mean("+names[0]+".x)")
 		ids[2], ids[3] = "count("+some()+")", "count("+some()+".t)"
 	}
-	return fmt.Sprintf("%s AS id, %s.k, %s AS v, %s AS x, %s.t, %s AS id1, %s AS id2, %s AS id3", ids[0], some(), v, x, some(), ids[1], ids[2], ids[3])
+	const outputs = "%s AS id, %s.k, %s AS v, %s AS x, %s.t, %s AS id1, %s AS id2, %s AS id3"
+	return fmt.Sprintf(outputs, ids[0], some(), v, x, some(), ids[1], ids[2], ids[3])
 }

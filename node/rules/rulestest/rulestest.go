@@ -1,6 +1,6 @@
 // Package rulestest makes random files of rules, and events for them, so that
 // tests can hold two ways of evaluating rules together. A seed gives the same case
-// every time.
+// every time. It is for tests alone, and does no I/O.
 //
 // Values come from small sets and times lie on a coarse grid, so that equalities
 // hold, instants are shared, and matches end just on their bounds.
@@ -66,7 +66,8 @@ func (c Case) String() string { return c.Source + "\n" + strings.Join(Lines(c.Ev
 func Lines(events []event.Event) []string {
 	lines := make([]string, len(events))
 	for i, e := range events {
-		lines[i] = fmt.Sprintf("%d.%06d %s%v in %v", e.Time/event.Second, e.Time%event.Second, e.Type.Name, e.Fields, e.Partition)
+		seconds, micros := e.Time/event.Second, e.Time%event.Second
+		lines[i] = fmt.Sprintf("%d.%06d %s%v in %v", seconds, micros, e.Type.Name, e.Fields, e.Partition)
 		if e.Type.Origin == event.Derived {
 			lines[i] += fmt.Sprint(" by rule ", e.Rule)
 		}
