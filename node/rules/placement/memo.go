@@ -29,9 +29,9 @@ func (p *Processor) memo() []byte {
 		if e.Counters().Partitions > aggregate.MaxMemo {
 			return none // without going through them all at every tick
 		}
-		situations := e.Situations()
-		b = binary.AppendUvarint(b, uint64(len(situations)))
-		for _, s := range situations {
+		states := e.PartitionStates()
+		b = binary.AppendUvarint(b, uint64(len(states)))
+		for _, s := range states {
 			b = binary.AppendUvarint(s.Partition.Append(b), uint64(s.Holds>>1))
 		}
 	}
@@ -44,12 +44,12 @@ func (p *Processor) memo() []byte {
 // Recall takes up the contexts that another host had, as from the tick before the next.
 func (p *Processor) Recall(next aggregate.Tick, memo []byte) {
 	reader := event.Reader{Rest: memo}
-	all := make([][]rules.Situation, len(p.engines))
+	all := make([][]rules.PartitionState, len(p.engines))
 	for i := range all {
 		for range reader.Number(aggregate.MaxMemo) {
 			partition := reader.Value(p.codec.partition)
 			holds := lang.Contexts(reader.Number(math.MaxInt64>>(lang.MaxContexts-len(p.Program.Contexts))+1)) << 1
-			all[i] = append(all[i], rules.Situation{Partition: partition, Holds: holds})
+			all[i] = append(all[i], rules.PartitionState{Partition: partition, Holds: holds})
 		}
 	}
 	p.batch.missed = next
@@ -61,7 +61,7 @@ func (p *Processor) Recall(next aggregate.Tick, memo []byte) {
 	for i, e := range p.engines {
 		e.MissAll(end(next)) // first, or matches that wait would fire over the other host's ticks
 		e.Advance(end(next - 1))
-		e.SetSituations(all[i])
+		e.SetPartitionStates(all[i])
 		p.switches += e.Switches()
 	}
 }

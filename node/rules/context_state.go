@@ -9,8 +9,8 @@ import (
 	"github.com/treeline-net/treeline/node/rules/lang"
 )
 
-// A Situation is a partition that is outside the default context.
-type Situation struct {
+// A PartitionState is the contexts of a partition that is outside the default context.
+type PartitionState struct {
 	Partition event.Value
 	Holds     lang.Contexts
 }
@@ -18,19 +18,19 @@ type Situation struct {
 // Switches counts the times that a partition's contexts have changed.
 func (e *Engine) Switches() uint64 { return e.contexts.switches }
 
-// Situations lists them all, by partition.
-func (e *Engine) Situations() (all []Situation) {
+// PartitionStates lists them all, by partition.
+func (e *Engine) PartitionStates() (all []PartitionState) {
 	for _, p := range e.contexts.sorted() {
 		if p.holds != lang.Default {
-			all = append(all, Situation{p.key, p.holds})
+			all = append(all, PartitionState{p.key, p.holds})
 		}
 	}
 	return all
 }
 
-// SetSituations puts every partition in the given contexts, or else in the default,
+// SetPartitionStates puts every partition in the given contexts, or else in the default,
 // from after the time of the last Advance.
-func (e *Engine) SetSituations(all []Situation) {
+func (e *Engine) SetPartitionStates(all []PartitionState) {
 	c := &e.contexts
 	for _, p := range c.sorted() {
 		c.change(p.key, func(lang.Contexts) lang.Contexts { return lang.Default })
