@@ -18,7 +18,8 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 	m := &treelinev1.Answer{
 		Metric: a.Metric, Zone: string(a.Zone), Time: timestamppb.New(a.Tick.Time()), WindowS: uint32(a.Window / time.Second),
 		Coverage: &treelinev1.Coverage{
-			Sites: uint32(a.Sites), Expected: uint32(a.Expected), Missing: Strings[string](a.Missing),
+			Sites: uint32(a.Sites), Expected: uint32(a.Expected),
+			Missing: Strings[string](a.Missing),
 			Warming: uint32(a.Warming), Sampled: uint32(a.Sampled), Overlong: uint32(a.Overlong),
 			LatePackets: a.Late, DroppedPackets: a.Dropped, Dormant: uint32(a.Dormant), Contexts: EncodeContexts(a.Contexts),
 		},
@@ -52,10 +53,12 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 		Topic: aggregate.Topic{Metric: m.GetMetric(), Zone: dht.Vertex(m.GetZone())},
 		Tick:  aggregate.Tick(m.GetTime().GetSeconds()), Window: time.Duration(m.GetWindowS()) * time.Second,
 		Every: time.Duration(m.GetEveryS()) * time.Second, Host: dht.Site(m.GetHost()),
-		Sites: int(coverage.GetSites()), Expected: int(coverage.GetExpected()), Missing: Strings[dht.Site](coverage.GetMissing()),
+		Sites: int(coverage.GetSites()), Expected: int(coverage.GetExpected()),
+		Missing: Strings[dht.Site](coverage.GetMissing()),
 		Caveats: aggregate.Caveats{
-			Warming: uint64(coverage.GetWarming()), Sampled: uint64(coverage.GetSampled()), Overlong: uint64(coverage.GetOverlong()),
-			Late: coverage.GetLatePackets(), Dropped: coverage.GetDroppedPackets(),
+			Warming: uint64(coverage.GetWarming()), Sampled: uint64(coverage.GetSampled()),
+			Overlong: uint64(coverage.GetOverlong()),
+			Late:     coverage.GetLatePackets(), Dropped: coverage.GetDroppedPackets(),
 		},
 		WithinTolerance: m.GetWithinTolerance(), Keyed: m.GetKeyed(), Floor: m.GetFloor(),
 		Dormant: int(coverage.GetDormant()), Contexts: DecodeContexts(coverage.GetContexts()),
@@ -65,7 +68,8 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 		a.Floor = precision.Unbounded
 	}
 	for _, d := range m.GetDistributions() {
-		a.Distributions = append(a.Distributions, aggregate.KeyDistribution{Key: d.GetKey(), Values: decodeValues(d.GetValues())})
+		distribution := aggregate.KeyDistribution{Key: d.GetKey(), Values: decodeValues(d.GetValues())}
+		a.Distributions = append(a.Distributions, distribution)
 	}
 	for _, k := range m.GetTop() {
 		a.Top = append(a.Top, aggregate.KeyRange{Key: k.GetKey(), Range: precision.Range{Lo: k.GetLo(), Hi: k.GetHi()}})

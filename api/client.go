@@ -108,7 +108,8 @@ func (c *Client) Revoke(ctx context.Context, request *treelinev1.RevokeRequest) 
 func (c *Client) Watch(ctx context.Context, request *treelinev1.QueryRequest) iter.Seq2[*treelinev1.Answer, error] {
 	var last time.Time
 	opened := false // and no answer has come since
-	return follow(ctx, c, func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.ServerStreamingClient[treelinev1.Answer], error) {
+	type stream = grpc.ServerStreamingClient[treelinev1.Answer]
+	return follow(ctx, c, func(ctx context.Context, conn grpc.ClientConnInterface) (stream, error) {
 		opened = true
 		return treelinev1.NewTreelineClient(conn).Watch(ctx, request)
 	}, func(answer *treelinev1.Answer) (repeats bool) {
@@ -134,11 +135,16 @@ func follow[Message any](
 			connected := err == nil
 			for err == nil {
 				var m *Message
-				if m, err = stream.Recv(); err == nil && !repeats(m) && !yield(m, nil) {
+				m, err = stream.Recv()
+				if err != nil || repeats(m) {
+					continue
+				}
+				if !yield(m, nil) {
 					return
 				}
 			}
-			switch err = conn.mismatch(c.address, err); {
+			err = conn.mismatch(c.address, err)
+			switch {
 			case ctx.Err() != nil:
 				yield(nil, ctx.Err())
 			case c.renew(conn, err):
@@ -177,7 +183,8 @@ func call[Response any](ctx context.Context, c *Client, method string, request a
 		if err == nil {
 			return response, nil
 		}
-		if err = conn.mismatch(c.address, err); !c.renew(conn, err) {
+		err = conn.mismatch(c.address, err)
+		if !c.renew(conn, err) {
 			return nil, c.explain(err, reached.Addr != nil)
 		}
 	}
@@ -188,7 +195,8 @@ func (c *Client) explain(err error, connected bool) error {
 	case code == codes.Canceled:
 		return &callError{err, "interrupted"}
 	case code != codes.Unauthenticated && !connected, code == codes.Unimplemented:
-		return &callError{err, fmt.Sprintf("no node answers at %s; start one with \"treeline node\", or give a running node's --listen address", c.address)}
+		const advice = `start one with "treeline node", or give a running node's --listen address`
+		return &callError{err, fmt.Sprintf("no node answers at %s; %s", c.address, advice)}
 	case code == codes.DeadlineExceeded:
 		return &callError{err, fmt.Sprintf("the node at %s did not answer in time; try again, or ask another", c.address)}
 	}

@@ -57,7 +57,8 @@ func withToken(read func() (secret.Token, error)) Option {
 		c.credential = func() (credential, error) {
 			token, err := read()
 			return credential{
-				name: "token " + token.ID, flag: "--token-file", tls: secret.ClientTLS(nil, []secret.Authority{token.Authority}, ""),
+				name: "token " + token.ID, flag: "--token-file",
+				tls:    secret.ClientTLS(nil, []secret.Authority{token.Authority}, ""),
 				bearer: bearer{token}, remedy: `make a new token with "treeline token create"`,
 			}, err
 		}
@@ -112,7 +113,9 @@ type handshaker struct {
 	result *atomic.Pointer[error]
 }
 
-func (h handshaker) ClientHandshake(ctx context.Context, _ string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (h handshaker) ClientHandshake(
+	ctx context.Context, _ string, raw net.Conn,
+) (net.Conn, credentials.AuthInfo, error) {
 	conn, info, err := h.TransportCredentials.ClientHandshake(ctx, secret.ServerName, raw)
 	h.result.Store(&err)
 	return conn, info, err
@@ -130,7 +133,8 @@ func (c *connection) mismatch(address string, err error) error {
 	switch {
 	case errors.Is(*last, secret.ErrStranger):
 		return status.Errorf(codes.Unauthenticated,
-			"the node at %s does not know %s: it is of another cluster, or has dropped the secret; %s", address, c.name, c.remedy)
+			"the node at %s does not know %s: it is of another cluster, or has dropped the secret; %s",
+			address, c.name, c.remedy)
 	case isPlain && plain.RecordHeader[3] == http2Settings:
 		return status.Errorf(codes.Unauthenticated,
 			"the node at %s has no secret; leave out %s, or start the node with --secret-file", address, c.flag)

@@ -10,7 +10,9 @@ import (
 const MaxPoints = 10_000
 
 // ApplyMetrics adds or changes metrics, on every node.
-func (c *Client) ApplyMetrics(ctx context.Context, request *treelinev1.ApplyRequest) (*treelinev1.ApplyResponse, error) {
+func (c *Client) ApplyMetrics(
+	ctx context.Context, request *treelinev1.ApplyRequest,
+) (*treelinev1.ApplyResponse, error) {
 	return call[treelinev1.ApplyResponse](ctx, c, treelinev1.Metrics_Apply_FullMethodName, request)
 }
 
@@ -25,7 +27,9 @@ func (c *Client) ShowMetric(ctx context.Context, request *treelinev1.ShowRequest
 }
 
 // DeleteMetric removes a metric from every node.
-func (c *Client) DeleteMetric(ctx context.Context, request *treelinev1.DeleteRequest) (*treelinev1.DeleteResponse, error) {
+func (c *Client) DeleteMetric(
+	ctx context.Context, request *treelinev1.DeleteRequest,
+) (*treelinev1.DeleteResponse, error) {
 	return call[treelinev1.DeleteResponse](ctx, c, treelinev1.Metrics_Delete_FullMethodName, request)
 }
 

@@ -40,7 +40,9 @@ type lookup struct {
 
 // Read puts together what a zone's keepers hold for a plan. A metric or zone that is gone may
 // still have a past, so the caller's error for an unknown one is given only if nothing is found.
-func (k *Keeper) Read(ctx context.Context, plan *peerv1.RecallRequest, unknown error) (*treelinev1.HistoryResponse, error) {
+func (k *Keeper) Read(
+	ctx context.Context, plan *peerv1.RecallRequest, unknown error,
+) (*treelinev1.HistoryResponse, error) {
 	known, metrics := k.Overlay.Snapshot(), k.Metrics.Current()
 	plan.Mask = metrics.MaskOf(plan.GetMetric())
 	l := &lookup{

@@ -1,5 +1,6 @@
-// Package history keeps past answers in a file of bounded size, and puts together
-// what several keepers hold.
+// Package history keeps past answers in a file of bounded size, copies them to a second
+// node, and puts together what several hold. It owns that file, reads the overlay's snapshot
+// and the metrics, and calls other nodes through the pool of peers. Keeper tells the protocol.
 //
 // Nothing is ever averaged. History is coarsened by keeping fewer whole answers,
 // each with fewer keys under a higher floor, so every range and coverage in it is
@@ -89,6 +90,7 @@ func Withhold(r *Record, hidden func(key string) bool) *Record {
 		}
 	}
 	a.Top = slices.DeleteFunc(a.Top, isHidden)
-	a.Distributions = slices.DeleteFunc(a.Distributions, func(d *treelinev1.Distribution) bool { return hidden(d.GetKey()) })
+	ofHiddenKey := func(d *treelinev1.Distribution) bool { return hidden(d.GetKey()) }
+	a.Distributions = slices.DeleteFunc(a.Distributions, ofHiddenKey)
 	return r
 }

@@ -24,7 +24,9 @@ const reach = 2 * coarsestStep
 
 // Plan turns what a client asks into what keepers are asked.
 func Plan(topic aggregate.Topic, request *treelinev1.HistoryRequest, now time.Time) (*peerv1.RecallRequest, error) {
-	plan := &peerv1.RecallRequest{Metric: topic.Metric, Zone: string(topic.Zone), Limit: min(request.GetLimit(), MaxKeys), Step: 1}
+	plan := &peerv1.RecallRequest{
+		Metric: topic.Metric, Zone: string(topic.Zone), Limit: min(request.GetLimit(), MaxKeys), Step: 1,
+	}
 	if request.GetAt() != "" {
 		if request.GetSince() != "" || request.GetUntil() != "" || request.GetPoints() != 0 {
 			return nil, errors.New("at is one time, and since, until and points are for a period; give one or the other")

@@ -111,7 +111,8 @@ func Gapless(records []*Record, request *peerv1.RecallRequest, now int64) bool {
 		return At(records, request.GetAround(), now) != nil
 	}
 	since, until := request.GetSince(), request.GetUntil()
-	return !slices.ContainsFunc(Moments(records, since, until, 0), (*treelinev1.Moment).GetAfterGap) && !EndsInGap(records, since, until, now)
+	gapWithin := slices.ContainsFunc(Moments(records, since, until, 0), (*treelinev1.Moment).GetAfterGap)
+	return !gapWithin && !EndsInGap(records, since, until, now)
 }
 
 // Narrow reports whether a record covers no more than half of its zone. Its host

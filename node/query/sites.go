@@ -81,7 +81,8 @@ func (s *Service) Sites(ctx context.Context, topic aggregate.Topic) (*treelinev1
 const maxAsked = 100
 
 func (s *Service) addProblems(ctx context.Context, sites []*treelinev1.Site) {
-	lacking := slices.DeleteFunc(slices.Clone(sites), func(site *treelinev1.Site) bool { return site.GetState() != noData })
+	otherState := func(site *treelinev1.Site) bool { return site.GetState() != noData }
+	lacking := slices.DeleteFunc(slices.Clone(sites), otherState)
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	for _, site := range lacking[:min(len(lacking), maxAsked)] {
@@ -99,7 +100,8 @@ func (s *Service) addProblems(ctx context.Context, sites []*treelinev1.Site) {
 func (s *Service) StatusAt(ctx context.Context, site dht.Site) (*treelinev1.StatusResponse, error) {
 	response, err := treelinev1.NewTreelineClient(s.Peers.To(site)).Status(ctx, &treelinev1.StatusRequest{})
 	if err != nil || response.GetSite() != string(site) {
-		return nil, status.Errorf(codes.Unavailable, `site %s does not answer; "treeline sites" shows whether it is down`, site)
+		return nil, status.Errorf(codes.Unavailable,
+			`site %s does not answer; "treeline sites" shows whether it is down`, site)
 	}
 	return response, nil
 }

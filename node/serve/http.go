@@ -15,8 +15,8 @@ import (
 
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/node/serve/gateway"
-	"github.com/treeline-net/treeline/node/serve/scrape"
+	"github.com/treeline-net/treeline/node/serve/internal/gateway"
+	"github.com/treeline-net/treeline/node/serve/internal/scrape"
 	"github.com/treeline-net/treeline/node/serve/web"
 )
 

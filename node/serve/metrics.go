@@ -69,7 +69,9 @@ func describeMetric(m *metric.Metric) *treelinev1.Metric {
 	return described
 }
 
-func (s *Server) recordPoints(_ context.Context, request *treelinev1.RecordRequest) (*treelinev1.RecordResponse, error) {
+func (s *Server) recordPoints(
+	_ context.Context, request *treelinev1.RecordRequest,
+) (*treelinev1.RecordResponse, error) {
 	one, err := s.Metrics.Current().Lookup(spelling.Tidy(request.GetMetric()))
 	if err != nil {
 		return nil, err

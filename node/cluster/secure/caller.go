@@ -29,12 +29,19 @@ func CallerOf(ctx context.Context) Caller {
 	return Caller{}
 }
 
+const createToken = `"treeline token create"`
+
 var (
-	errNoCredential = errors.New(`this cluster has a secret; give --secret-file or --token-file, or send "Authorization: Bearer TOKEN" over TLS`)
-	errSecret       = errors.New("the node does not accept this secret, or no longer; use the cluster's current secret file")
-	errTokenSecret  = errors.New(`the token is of another cluster, or of a secret since dropped; make a new one with "treeline token create"`)
-	errCutToken     = errors.New(`that is no whole token: it is cut short or mistyped; copy it again, or make one with "treeline token create"`)
-	errBadToken     = errors.New(`the Authorization header holds no whole token; send "Bearer TOKEN", with one from "treeline token create"`)
+	errNoCredential = errors.New("this cluster has a secret; " +
+		`give --secret-file or --token-file, or send "Authorization: Bearer TOKEN" over TLS`)
+	errSecret = errors.New("the node does not accept this secret, or no longer; " +
+		"use the cluster's current secret file")
+	errTokenSecret = errors.New("the token is of another cluster, or of a secret since dropped; " +
+		"make a new one with " + createToken)
+	errCutToken = errors.New("that is no whole token: it is cut short or mistyped; " +
+		"copy it again, or make one with " + createToken)
+	errBadToken = errors.New("the Authorization header holds no whole token; " +
+		`send "Bearer TOKEN", with one from ` + createToken)
 )
 
 // A pass is a credential that was shown. It may lapse at any time.
@@ -86,9 +93,10 @@ func (g *Guard) check(p *pass, now time.Time) error {
 	case !ring.Accepts(p.token.Authority):
 		return errTokenSecret
 	case !now.Before(p.token.Expires):
-		return fmt.Errorf(`token %s expired at %s; make a new one with "treeline token create"`, p.token.ID, p.token.Expires.Format(time.RFC3339))
+		expired := p.token.Expires.Format(time.RFC3339)
+		return fmt.Errorf("token %s expired at %s; make a new one with %s", p.token.ID, expired, createToken)
 	case g.config.Revoked(p.token.ID):
-		return fmt.Errorf(`token %s is revoked; make a new one with "treeline token create"`, p.token.ID)
+		return fmt.Errorf("token %s is revoked; make a new one with %s", p.token.ID, createToken)
 	}
 	return nil
 }

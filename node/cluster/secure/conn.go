@@ -82,7 +82,8 @@ func (c *conn) Close() error {
 	g := c.guard
 	g.mu.Lock()
 	if _, open := g.conns[c]; open && c.holder != nil {
-		if c.holder.conns--; c.holder.conns == 0 {
+		c.holder.conns--
+		if c.holder.conns == 0 {
 			delete(g.holders, c.holder.Identity)
 		}
 	}
@@ -116,7 +117,8 @@ func (g *Guard) sweep(now time.Time) {
 		if c.doubted.IsZero() {
 			c.doubted = now
 		}
-		if strangers++; c.dialed || now.Sub(c.doubted) > strangerTime || strangers > maxStrangers {
+		strangers++
+		if c.dialed || now.Sub(c.doubted) > strangerTime || strangers > maxStrangers {
 			go c.Close() // TLS waits seconds to say goodbye to one who does not read
 		}
 	}

@@ -34,6 +34,13 @@ type Policy struct {
 
 var peerMethods = "/" + peerv1.Peer_ServiceDesc.ServiceName + "/"
 
+var (
+	errNodesOnly = status.Error(codes.PermissionDenied,
+		"only nodes may call this service; clients call "+treelinev1.Treeline_ServiceDesc.ServiceName)
+	errReadOnly = status.Error(codes.PermissionDenied,
+		"a token can only read; give the cluster's secret with --secret-file")
+)
+
 // ServerOptions make a server require TLS and a credential. They must come before
 // other interceptors.
 func (g *Guard) ServerOptions(policy Policy) []grpc.ServerOption {
@@ -75,9 +82,9 @@ func (g *Guard) authorize(ctx context.Context, info *tap.Info, policy Policy) (c
 	case err != nil:
 		return ctx, unauthenticated(err)
 	case p.caller.Site == "" && strings.HasPrefix(info.FullMethodName, peerMethods):
-		return ctx, status.Error(codes.PermissionDenied, "only nodes may call this service; clients call "+treelinev1.Treeline_ServiceDesc.ServiceName)
+		return ctx, errNodesOnly
 	case p.holder == nil && !policy.TokenMayCall(info.FullMethodName):
-		return ctx, status.Error(codes.PermissionDenied, "a token can only read; give the cluster's secret with --secret-file")
+		return ctx, errReadOnly
 	}
 	over.conn.pass.Store(p)
 	ctx, _ = begin(ctx, p, over.conn)
@@ -85,14 +92,18 @@ func (g *Guard) authorize(ctx context.Context, info *tap.Info, policy Policy) (c
 }
 
 // unary checks again, since a request may come long after its headers.
-func (g *Guard) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+func (g *Guard) unary(
+	ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (any, error) {
 	if err := g.check(ctx.Value(callKey{}).(*call).pass, time.Now()); err != nil {
 		return nil, unauthenticated(err)
 	}
 	return handler(ctx, request)
 }
 
-func (g *Guard) stream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+func (g *Guard) stream(
+	server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler,
+) error {
 	defer g.follow(stream.Context().Value(callKey{}).(*call))()
 	return Explain(stream.Context(), handler(server, stream))
 }
@@ -116,7 +127,9 @@ func withInfo(c *conn, level credentials.SecurityLevel) (net.Conn, credentials.A
 	return c, authInfo{credentials.CommonAuthInfo{SecurityLevel: level}, c}, nil
 }
 
-func (t transport) ClientHandshake(ctx context.Context, _ string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (t transport) ClientHandshake(
+	ctx context.Context, _ string, raw net.Conn,
+) (net.Conn, credentials.AuthInfo, error) {
 	c, err := t.guard.dial(ctx, raw, t.peer)
 	if err != nil {
 		return nil, nil, err

@@ -1,5 +1,6 @@
 // Package secure keeps strangers out of a node: it encrypts gossip, puts TLS on
-// the node's ports, and decides who may make each call.
+// the node's ports, and judges each caller's credential. It owns the secret and certificate
+// files, and touches no other part of the node: the server's Policy says what a token may call.
 //
 // Every method works on a nil *Guard, which stands for a node with no secret
 // and lets everything through.

@@ -14,7 +14,8 @@ func (g *Guard) ListenHTTP(l net.Listener) (net.Listener, string) {
 		return l, "http://" + l.Addr().String()
 	}
 	if g.config.CertFile == "" {
-		g.config.Log.Info("the HTTP port serves the cluster's own certificate; for browsers and Prometheus, give --tls-cert and --tls-key")
+		g.config.Log.Info("the HTTP port serves the cluster's own certificate; " +
+			"for browsers and Prometheus, give --tls-cert and --tls-key")
 	}
 	return tls.NewListener(l, g.serverTLS("h2", "http/1.1")), "https://" + l.Addr().String()
 }
@@ -42,7 +43,8 @@ func (g *Guard) Require(h http.Handler) http.Handler {
 	})
 }
 
-var errNoToken = errors.New(`this cluster has a secret; send "Authorization: Bearer TOKEN", with one from "treeline token create"`)
+var errNoToken = errors.New("this cluster has a secret; " +
+	`send "Authorization: Bearer TOKEN", with one from ` + createToken)
 
 func (g *Guard) admitRequest(r *http.Request) (*pass, error) {
 	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {

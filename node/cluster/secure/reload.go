@@ -56,7 +56,8 @@ func (g *Guard) loadSecrets() error {
 	g.secrets.Store(&secrets{ring, certificate})
 	g.config.Log.Info("read the secrets", "uses", ring[0].String(), "accepts", fmt.Sprint(ring))
 	if old != nil && !ring.Accepts(old.ring.Authorities()[0]) {
-		g.config.Log.Warn("the secret that was in use is gone, so nodes that still use it are cut off; give them the same file")
+		g.config.Log.Warn("the secret that was in use is gone, so nodes that still use it are cut off; " +
+			"give them the same file")
 	}
 	return nil
 }
@@ -83,7 +84,7 @@ func setKeys(keyring *memberlist.Keyring, ring secret.Ring) error {
 
 func (g *Guard) loadCertificate() error {
 	// A group may read the key, as is usual for one that several servers share.
-	if info, err := os.Stat(g.config.KeyFile); err == nil && runtime.GOOS != "windows" && info.Mode().IsRegular() && info.Mode().Perm()&0o007 != 0 {
+	if openToAll(g.config.KeyFile) {
 		return setting.Errorf("tls-key",
 			"the --tls-key file is open to other users; run: chmod 600 %s", secret.ShellWord(g.config.KeyFile))
 	}
@@ -93,7 +94,8 @@ func (g *Guard) loadCertificate() error {
 			"cannot use --tls-cert and --tls-key: %w; give a PEM certificate chain and its private key", err)
 	}
 	if old := g.operator.Swap(&certificate); old == nil || !old.Leaf.Equal(certificate.Leaf) {
-		g.config.Log.Info("read the certificate", "file", g.config.CertFile, "expires", certificate.Leaf.NotAfter.Format(time.RFC3339))
+		expires := certificate.Leaf.NotAfter.Format(time.RFC3339)
+		g.config.Log.Info("read the certificate", "file", g.config.CertFile, "expires", expires)
 	}
 	return nil
 }
@@ -108,4 +110,10 @@ func readKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 		blocks[i] = bytes.TrimPrefix(data, []byte("\ufeff"))
 	}
 	return tls.X509KeyPair(blocks[0], blocks[1])
+}
+
+// openToAll reports whether any user of the machine has some right to a file.
+func openToAll(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && runtime.GOOS != "windows" && info.Mode().IsRegular() && info.Mode().Perm()&0o007 != 0
 }

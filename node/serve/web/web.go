@@ -48,7 +48,8 @@ func Confine(h http.Handler) http.Handler {
 func SameOrigin(h http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if crossOrigin(r) {
-			http.Error(w, "another web site made this request; open the node's own page, or type the address yourself", http.StatusForbidden)
+			const refusal = "another web site made this request; open the node's own page, or type the address yourself"
+			http.Error(w, refusal, http.StatusForbidden)
 			return
 		}
 		h.ServeHTTP(w, r)
@@ -73,7 +74,9 @@ func LoopbackOnly(h http.Handler) http.Handler {
 			host = strings.Trim(r.Host, "[]") // it has no port
 		}
 		if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && !strings.EqualFold(host, "localhost") {
-			http.Error(w, "a node without a secret answers only as localhost or a loopback address; use one, or start it with --secret-file", http.StatusForbidden)
+			const refusal = "a node without a secret answers only as localhost or a loopback address; " +
+				"use one, or start it with --secret-file"
+			http.Error(w, refusal, http.StatusForbidden)
 			return
 		}
 		h.ServeHTTP(w, r)

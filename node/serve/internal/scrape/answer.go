@@ -34,13 +34,15 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 		return
 	}
 	for _, in := range c.GetContexts() {
-		gaugeOf("context_sites", "Covered sites at which a context with a tolerance of its own holds.", float64(in.GetSites()), labels{"context": in.GetContext()})
+		gaugeOf("context_sites", "Covered sites at which a context with a tolerance of its own holds.",
+			float64(in.GetSites()), labels{"context": in.GetContext()})
 	}
 	gauge("within_tolerance", "Whether every range is as narrow as the metric's spec asks.", oneIf(a.GetWithinTolerance()))
 	gauge("sampled_sites", "Covered sites whose counts are scaled up from samples.", float64(c.GetSampled()))
 	gauge("overlong_sites", "Covered sites with flow records that span more than the window.", float64(c.GetOverlong()))
 	gauge("late_packets", "Packets in the window that belonged to an earlier tick.", float64(c.GetLatePackets()))
-	gauge("dropped_packets", "Packets of the window that were lost before they were counted.", float64(c.GetDroppedPackets()))
+	gauge("dropped_packets", "Packets of the window that were lost before they were counted.",
+		float64(c.GetDroppedPackets()))
 	if a.Floor != nil {
 		gauge("floor", "The most that any key outside treeline_answer_key can be.", float64(a.GetFloor()))
 	}
@@ -55,15 +57,18 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 		}
 	}
 	for _, v := range a.GetValues() {
-		bounds("value", "The bounds of a value, over the window and the covered sites.", v.GetRange(), labels{"value": v.GetName()})
+		bounds("value", "The bounds of a value, over the window and the covered sites.",
+			v.GetRange(), labels{"value": v.GetName()})
 	}
 	for _, k := range a.GetTop() {
 		r := &treelinev1.Range{Lo: float64(k.GetLo()), Hi: float64(k.GetHi())}
-		bounds("key", "The bounds of one of the largest keys, over the window and the covered sites.", r, labels{"key": k.GetKey()})
+		bounds("key", "The bounds of one of the largest keys, over the window and the covered sites.",
+			r, labels{"key": k.GetKey()})
 	}
 	for _, d := range a.GetDistributions() {
 		for _, v := range d.GetValues() {
-			bounds("key_value", "The bounds of a percentile, or of the samples, of one key of a distribution.", v.GetRange(), labels{"key": d.GetKey(), "value": v.GetName()})
+			bounds("key_value", "The bounds of a percentile, or of the samples, of one key of a distribution.",
+				v.GetRange(), labels{"key": d.GetKey(), "value": v.GetName()})
 		}
 	}
 }

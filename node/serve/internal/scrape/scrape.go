@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/serve/gateway"
+	"github.com/treeline-net/treeline/node/serve/internal/gateway"
 )
 
 // longestWait is how long a scrape waits for an answer, unless Prometheus is less patient.

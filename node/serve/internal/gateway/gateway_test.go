@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/serve/gateway"
-	"github.com/treeline-net/treeline/node/serve/gateway/gatewaytest"
+	"github.com/treeline-net/treeline/node/serve/internal/gateway"
+	"github.com/treeline-net/treeline/node/serve/internal/gateway/gatewaytest"
 )
 
 const writeTimeout = 500 * time.Millisecond

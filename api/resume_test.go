@@ -10,7 +10,7 @@ import (
 )
 
 func TestAWatchOpenedAnewRepeatsNothingAndTellsWhatFellBetween(t *testing.T) {
-	s := seams{}
+	s := cursors{}
 	for _, step := range []struct {
 		reopened     bool
 		at, gapAfter int64
@@ -31,9 +31,9 @@ func TestAWatchOpenedAnewRepeatsNothingAndTellsWhatFellBetween(t *testing.T) {
 			tick.Gap = &treelinev1.Gap{After: &timestamppb.Timestamp{Seconds: step.gapAfter}}
 		}
 		if step.reopened {
-			s.cut()
+			s.reopen()
 		}
-		if s.join(tick) {
+		if s.advance(tick) {
 			got = "repeat"
 		} else if tick.Gap != nil {
 			got = fmt.Sprint(tick.Gap.GetAfter().GetSeconds(), " to ", tick.Gap.GetThrough().GetSeconds())

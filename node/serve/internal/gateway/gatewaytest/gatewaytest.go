@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/treeline-net/treeline/node/serve/gateway"
+	"github.com/treeline-net/treeline/node/serve/internal/gateway"
 )
 
 // Unary serves a method by f.

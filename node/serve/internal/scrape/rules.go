@@ -13,7 +13,8 @@ func (s *samples) addRules(list *treelinev1.ListRulesResponse) {
 		}
 		s.counter("rules_input_events", "Events that the rules were given.", c.GetEvents(), with)
 		s.counter("rules_derived_events", "Events that the rules derived.", c.GetDerived(), with)
-		s.counter("rules_withheld_matches", "Matches whose NOT spanned a stretch in which events may have been missed.", c.GetWithheld(), with)
+		s.counter("rules_withheld_matches", "Matches whose NOT spanned a stretch in which events may have been missed.",
+			c.GetWithheld(), with)
 		for loss, count := range map[string]uint64{
 			"unheld": c.GetUnheld(), "cut_short": c.GetCutShort(), "dropped": c.GetDropped(), "unswitched": c.GetUnswitched(),
 		} {

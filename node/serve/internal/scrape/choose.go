@@ -8,7 +8,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/spelling"
-	"github.com/treeline-net/treeline/node/serve/gateway"
+	"github.com/treeline-net/treeline/node/serve/internal/gateway"
 )
 
 // Limits on one scrape.
@@ -44,12 +44,15 @@ func choose(r *http.Request, node *treelinev1.StatusResponse) ([]*treelinev1.Que
 		}
 	}
 	if count := len(metrics) * len(zones); count > MaxAnswers {
-		return nil, gateway.BadRequest("%d metrics in %d zones are over the %d answers of one scrape; name fewer with metric= and zone=", len(metrics), len(zones), MaxAnswers)
+		return nil, gateway.BadRequest(
+			"%d metrics in %d zones are over the %d answers of one scrape; name fewer with metric= and zone=",
+			len(metrics), len(zones), MaxAnswers)
 	}
+	class := parameters.Get("class")
 	var requests []*treelinev1.QueryRequest
 	for _, zone := range zones {
 		for _, metric := range metrics {
-			requests = append(requests, &treelinev1.QueryRequest{Metric: metric, Zone: zone, Limit: keys, Class: parameters.Get("class")})
+			requests = append(requests, &treelinev1.QueryRequest{Metric: metric, Zone: zone, Limit: keys, Class: class})
 		}
 	}
 	return requests, nil

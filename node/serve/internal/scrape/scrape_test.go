@@ -15,9 +15,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/serve/gateway"
-	"github.com/treeline-net/treeline/node/serve/gateway/gatewaytest"
-	"github.com/treeline-net/treeline/node/serve/scrape"
+	"github.com/treeline-net/treeline/node/serve/internal/gateway"
+	"github.com/treeline-net/treeline/node/serve/internal/gateway/gatewaytest"
+	"github.com/treeline-net/treeline/node/serve/internal/scrape"
 )
 
 // canned is a node with the given input, and metrics that are not built in.

@@ -10,10 +10,12 @@ var (
 func (s *samples) addHealth(node *treelinev1.StatusResponse) {
 	s.gauge("node_info", "The node's site.", 1, labels{"site": node.GetSite()})
 	if node.GetTick() != nil {
-		s.gauge("node_tick_timestamp_seconds", "The last tick that the site closed.", float64(node.GetTick().GetSeconds()), nil)
+		s.gauge("node_tick_timestamp_seconds", "The last tick that the site closed.",
+			float64(node.GetTick().GetSeconds()), nil)
 	}
 	if node.ClockOffsetS != nil {
-		s.gauge("node_clock_offset_seconds", "How far the node's clock is ahead of its peers' median.", node.GetClockOffsetS(), nil)
+		s.gauge("node_clock_offset_seconds", "How far the node's clock is ahead of its peers' median.",
+			node.GetClockOffsetS(), nil)
 	}
 	for _, file := range node.GetFiles() {
 		s.gauge("node_file_failing", "Whether a file in the data folder cannot be written, as on a full disk.",
@@ -22,7 +24,8 @@ func (s *samples) addHealth(node *treelinev1.StatusResponse) {
 	s.addOverlay(node)
 	for _, q := range node.GetQueues() {
 		s.gauge("queries_waiting", "Queries that wait for a worker.", float64(q.GetWaiting()), labels{"class": q.GetClass()})
-		for outcome, count := range map[string]uint64{"served": q.GetServed(), "forwarded": q.GetForwarded(), "refused": q.GetRefused()} {
+		outcomes := map[string]uint64{"served": q.GetServed(), "forwarded": q.GetForwarded(), "refused": q.GetRefused()}
+		for outcome, count := range outcomes {
 			s.counter("queries", "Queries, by what became of them.", count, labels{"class": q.GetClass(), "outcome": outcome})
 		}
 	}
@@ -63,7 +66,8 @@ func (s *samples) addInput(in *treelinev1.Input) {
 	}
 	s.counter("input_frames", "Frames read.", in.GetFrames(), nil)
 	s.counter("input_late_frames", "Frames stamped before a tick that had closed.", in.GetLate(), nil)
-	for reason, count := range map[string]uint64{"duplicate": in.GetDuplicates(), "not_ip": in.GetNotIp(), "malformed": in.GetMalformed()} {
+	reasons := map[string]uint64{"duplicate": in.GetDuplicates(), "not_ip": in.GetNotIp(), "malformed": in.GetMalformed()}
+	for reason, count := range reasons {
 		s.counter("input_skipped_frames", "Frames that were read and not counted.", count, labels{"reason": reason})
 	}
 	s.gauge("flows", "Flows in the table.", float64(in.GetFlows()), nil)
@@ -73,7 +77,8 @@ func (s *samples) addInput(in *treelinev1.Input) {
 		with := labels{"interface": i.GetName()}
 		s.gauge("interface_up", "Whether the interface exists, is up and has a carrier.", oneIf(i.GetUp()), with)
 		s.counter("interface_frames", "Frames captured.", i.GetFrames(), with)
-		s.counter("interface_dropped_frames", "Frames that the kernel dropped because the node did not keep up.", i.GetDropped(), with)
+		s.counter("interface_dropped_frames", "Frames that the kernel dropped because the node did not keep up.",
+			i.GetDropped(), with)
 	}
 }
 
@@ -83,11 +88,13 @@ func (s *samples) addExports(exports *treelinev1.Exports) {
 	s.counter("export_records", "Flow records and samples.", total.GetRecords(), nil)
 	for fault, count := range map[string]uint64{
 		"stranger": exports.GetStrangers(), "not_export": exports.GetNotExport(), "refused": exports.GetRefused(),
-		"unrated_record": total.GetUnratedRecords(), "undecoded_set": total.GetUndecodedSets(), "malformed": total.GetMalformed(),
+		"unrated_record": total.GetUnratedRecords(), "undecoded_set": total.GetUndecodedSets(),
+		"malformed":      total.GetMalformed(),
 		"lost":           total.GetLost() + total.GetOverdue(), // since a counter cannot fall
 		"socket_dropped": exports.GetSocketDropped(),
 	} {
-		s.counter("export_faults", "Datagrams, sets and records of flow exports that could not be counted.", count, labels{"fault": fault})
+		s.counter("export_faults", "Datagrams, sets and records of flow exports that could not be counted.",
+			count, labels{"fault": fault})
 	}
 }
 
