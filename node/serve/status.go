@@ -61,7 +61,7 @@ func (s *Server) describeNode(ctx context.Context) (*treelinev1.StatusResponse, 
 	node := &treelinev1.StatusResponse{
 		Site: string(s.site()), Listen: s.Address.String(), Started: timestamppb.New(s.started),
 		Gossip: new(s.Gossip.Address().String()), GossipBytesSent: s.Gossip.BytesSent(),
-		Queues: s.Queries.Admission.Queues(),
+		ClusterWarnings: s.Gossip.Warnings(), Queues: s.Queries.Admission.Queues(),
 	}
 	if offset := s.Gossip.ClockOffset(); offset != nil {
 		node.ClockOffsetS = new(offset.Seconds())
