@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -145,6 +146,25 @@ func (k talker) frame() aggregate.Frame {
 
 func newTalker(seed uint64) talker {
 	return talker{rand.New(rand.NewPCG(seed, 0)), map[aggregate.Edge]map[string]bool{}}
+}
+
+func TestATreeOfRulesIsToldFromAMetricOfTheSameName(t *testing.T) {
+	for label, tree := range map[string]aggregate.Tree{"top": {Metric: "top"}, "rules:top": {Rules: "top"}} {
+		topic, edge := tree.At("a"), aggregate.Edge{Tree: tree, Child: "a/s0", Parent: "a"}
+		want := aggregate.Frame{
+			Reports: []aggregate.Report{{Edge: edge, Snapshot: true, Tick: 1}},
+			Asks:    []aggregate.Ask{{Topic: topic}}, Versions: []aggregate.Version{{Tree: tree}},
+			Answers: []*aggregate.Answer{{Topic: topic, Events: []byte{1}}},
+			Memos:   []aggregate.Memo{{Topic: topic, Bytes: []byte{2}}},
+		}
+		got, messages := new(channel).pass(t, want)
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v\nwant %+v", got, want)
+		}
+		if named := strings.Count(string(messages[0]), label); named != 5 {
+			t.Errorf("%d of the frame's 5 parts name %s, as released nodes do", named, label)
+		}
+	}
 }
 
 func TestFramesArriveAsTheyWereSent(t *testing.T) {

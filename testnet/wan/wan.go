@@ -73,7 +73,7 @@ func (n *Network) Dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return n.relay(address, far), nil
+	return n.connect(address, far), nil
 }
 
 // A direction says whether a path is cut that way.

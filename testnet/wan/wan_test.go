@@ -29,11 +29,11 @@ func arrives(t *testing.T, conn net.Conn, text string, within time.Duration) boo
 }
 
 func TestAConnectionIsDelayedAndCutAndLosesNothing(t *testing.T) {
-	// The test also fails if any goroutine of the relay is left.
+	// The test also fails if any goroutine of the connection is left.
 	synctest.Test(t, func(t *testing.T) {
 		n := New()
 		far, remote := net.Pipe()
-		local := n.relay(peer, far)
+		local := n.connect(peer, far)
 		say := func(conn net.Conn, text string) { _, _ = io.WriteString(conn, text) }
 
 		n.Set(map[string]Path{peer: {Delay: time.Second}})

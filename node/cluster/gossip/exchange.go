@@ -259,7 +259,7 @@ func (g *Gossip) fetch(s *stream, cluster ledger.ClusterID) error {
 		return err
 	}
 	var news []ledger.Entry
-	defer func() { g.relay(cluster, news) }()
+	defer func() { g.forward(cluster, news) }()
 	for more := true; more; {
 		page := &peerv1.Page{}
 		if err := s.receive(page); err != nil {

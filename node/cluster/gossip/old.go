@@ -124,7 +124,7 @@ func (g *Gossip) mergeOldLedger(entries []ledger.Entry, source string, seed bool
 			"stay apart; check --join on both sides", source, "from", source, "other_sites", other.Sites())
 		return false
 	}
-	g.relay(own.Cluster, g.merge(own.Cluster, append(other.Entries, entries...)))
+	g.forward(own.Cluster, g.merge(own.Cluster, append(other.Entries, entries...)))
 	return true
 }
 

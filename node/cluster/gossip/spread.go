@@ -23,8 +23,8 @@ const (
 	rumoursAtOnce = 64
 	// maxRumours bounds the queue.
 	maxRumours = 1024
-	// relayPeers is how many peers a node tells of news that is no rumour.
-	relayPeers = 3
+	// forwardPeers is how many peers a node tells of news that is no rumour.
+	forwardPeers = 3
 )
 
 // keepSpreading tells the cluster what this node writes in the ledger.
@@ -61,11 +61,11 @@ func (g *Gossip) merge(cluster ledger.ClusterID, entries []ledger.Entry) []ledge
 	return g.config.Ledger.Merge(cluster, entries)
 }
 
-// relay passes on the news from another node.
-func (g *Gossip) relay(cluster ledger.ClusterID, news []ledger.Entry) {
+// forward passes on the news from another node.
+func (g *Gossip) forward(cluster ledger.ClusterID, news []ledger.Entry) {
 	// To a newcomer the whole ledger is news, but not to anybody else.
 	if g.members.own().GetAdmitted() && !g.rumour(cluster, news) {
-		g.exchangeWith(sample(g.members.peers(), relayPeers))
+		g.exchangeWith(sample(g.members.peers(), forwardPeers))
 	}
 }
 
@@ -152,7 +152,7 @@ func (d delegate) NotifyMsg(data []byte) {
 		if cluster == 0 && len(d.members.oldPeers()) > 0 {
 			cluster = d.config.Ledger.Cluster()
 		}
-		d.relay(cluster, d.merge(cluster, entries))
+		d.forward(cluster, d.merge(cluster, entries))
 	}
 	if ask := message.GetClockAsk(); ask != nil {
 		d.tellTime(ask)

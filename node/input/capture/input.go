@@ -53,7 +53,7 @@ func openInput(ctx context.Context, path string) (*input, error) {
 	in := &input{name: name}
 	in.ctx, in.cancel = context.WithCancel(ctx)
 	if !info.Mode().IsRegular() {
-		in.source = relay(in.ctx, open)
+		in.source = readInBackground(in.ctx, open)
 		return in, nil
 	}
 	in.size = info.Size()
@@ -64,10 +64,10 @@ func openInput(ctx context.Context, path string) (*input, error) {
 	return in, nil
 }
 
-// relay opens and reads a pipe from a goroutine of its own, because neither
-// call can be interrupted. Once ctx is done, that goroutine ends when the
+// readInBackground opens and reads a pipe from a goroutine of its own, because
+// neither call can be interrupted. Once ctx is done, that goroutine ends when the
 // pipe's writer next writes or closes.
-func relay(ctx context.Context, open func() (io.ReadCloser, error)) io.ReadCloser {
+func readInBackground(ctx context.Context, open func() (io.ReadCloser, error)) io.ReadCloser {
 	r, w := io.Pipe()
 	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
 	go func() {

@@ -19,8 +19,8 @@ type segment struct {
 	sent time.Time
 }
 
-// relay returns the node's end of a connection whose bytes cross the path.
-func (n *Network) relay(address string, far net.Conn) net.Conn {
+// connect returns the node's end of a connection whose bytes cross the path.
+func (n *Network) connect(address string, far net.Conn) net.Conn {
 	own, near := net.Pipe()
 	go n.carry(address, outward, near, far)
 	go n.carry(address, inward, far, near)
