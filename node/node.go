@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/alert"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
@@ -53,6 +54,7 @@ type Node struct {
 	gossip   *gossip.Gossip
 	cache    *query.Cache
 	gate     *admission.Gate
+	alerts   *alert.Service
 	server   *serve.Server
 	listener net.Listener
 	address  netip.AddrPort // of listener, as peers reach it
@@ -173,9 +175,12 @@ func (n *Node) connect() {
 		Overlay: n.overlay, Peers: n.peers, Metrics: n.catalog,
 		Cache: n.cache, Admission: query.NewAdmission(n.gate), ReadSite: n.Read,
 	}
+	n.alerts = alert.New(alert.Config{
+		Ledger: n.ledger, Overlay: n.overlay, Peers: n.peers, Cache: n.cache, Metrics: n.catalog, Rules: n.rules, Log: log,
+	})
 	n.server = serve.New(serve.Parts{
 		Address: n.address, Log: log, Guard: n.dialer.Guard, Gossip: n.gossip, Ledger: n.ledger, Overlay: n.overlay,
-		Metrics: n.catalog, Rules: n.rules, Queries: queries, Keeper: n.keeper,
+		Metrics: n.catalog, Rules: n.rules, Alerts: n.alerts, Queries: queries, Keeper: n.keeper,
 		Inbox: n.inbox, SiteStatus: n.measured.Load, Relearn: n.Relearn,
 		Refresh: n.RefreshMetrics, Files: n.files,
 	})
@@ -220,6 +225,13 @@ func (n *Node) awaitJoin(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (n *Node) sendAlerts(ctx context.Context) error {
+	if err := n.awaitJoin(ctx); err != nil {
+		return err
+	}
+	return n.alerts.Run(ctx)
 }
 
 func (n *Node) serve(ctx context.Context) error {

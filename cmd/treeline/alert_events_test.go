@@ -50,9 +50,11 @@ func TestEventsRaiseAlertsAndFeedMetricsThroughTheSendersDeath(t *testing.T) {
 	}
 	c.save(file+".rules", doors)
 	c.run("rules apply @" + file + ".rules" + at(here))
-	c.save("metrics.yaml", "{name: opened, event: Opened, key: door, window: 8s, every: 1s}")
+	c.save("metrics.yaml", `
+- {name: opened, event: Opened, key: door, window: 10m, every: 1s}
+- {name: lately, event: Opened, key: door, window: 2s, every: 1s}`)
 	c.run("metric apply @metrics.yaml" + at(here))
-	c.awaitOutput("query opened --json"+at(there), `"sites":3,"expected":3,"warming":0`)
+	c.awaitOutput("query lately --json"+at(there), `"sites":3,"expected":3,"warming":0`)
 	c.save("alerts.yaml", fmt.Sprintf(`
 - {name: open, on: event, event: opened, by: [door], resolved_by: closed, webhook: &hook %q}
 - {name: draught, on: event, event: Draught, webhook: *hook}`, in.URL))

@@ -90,23 +90,28 @@ func TestAFrozenSenderIsReplacedAndReturns(t *testing.T) {
 	sender := c.awaitOutput("alert list --json --node "+nodes["c"].listen, `"sender":"(.*)"`)
 	other := slices.DeleteFunc([]string{"a", "b"}, func(site string) bool { return site == sender })[0]
 	at := " --node " + nodes[other].listen
-	c.save("load.yaml", "{name: load, input: record, value: load, window: 2s, every: 1s}")
+	c.save("load.yaml", "{name: load, input: record, value: load, window: 10m, every: 1s}")
 	c.run("metric apply @load.yaml" + at)
-	c.awaitOutput("query load --json"+at, `"sites":3,"expected":3,"warming":0`)
+	c.awaitOutput("query load --json"+at, `"sites":3,"expected":3`)
 	c.save("alerts.yaml", fmt.Sprintf(`
-- {name: begun, on: threshold, zone: %s, metric: load, value: load, under: 1, when: certainly, for: 4s, webhook: &hook %q}
-- {name: idle, on: threshold, zone: %[1]s, metric: load, value: load, under: 1, when: certainly, for: 7s, webhook: *hook}`, other, in.URL))
+- {name: begun, on: threshold, zone: %s, metric: load, value: load, over: 10, when: certainly, for: 1s, webhook: &hook %q}
+- {name: busy, on: threshold, zone: %[1]s, metric: load, value: load, over: 100, when: certainly, webhook: *hook}`, other, in.URL))
 	c.run("alert apply @alerts.yaml" + at)
+	c.run("record load 20" + at)
 	begun := in.expect("begun firing")["begun firing"]
-	c.awaitOutput("alert list"+at, `\nbegun .* load of load certainly under 1 for 4 s +webhook +1 +0\n`)
+	for _, n := range nodes {
+		c.awaitOutput("alert list --node "+n.listen, `\nbegun .* load of load certainly over 10 for 1 s +webhook +1 +0\n`)
+	}
 
 	if err := nodes[sender].Process.Signal(syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
-	frozen, idle := time.Now(), in.expect("idle firing")["idle firing"]
-	t.Logf("idle firing from %s, %v after %s froze", idle.Sender, idle.arrived.Sub(frozen).Round(time.Millisecond), sender)
-	if err := nodes[sender].Process.Signal(syscall.SIGCONT); err != nil || idle.Sender == sender {
-		t.Fatal(err, idle)
+	frozen := time.Now()
+	c.run("record load 200" + at)
+	busy := in.expect("busy firing")["busy firing"]
+	t.Logf("busy firing from %s, %v after %s froze", busy.Sender, busy.arrived.Sub(frozen).Round(time.Millisecond), sender)
+	if err := nodes[sender].Process.Signal(syscall.SIGCONT); err != nil || busy.Sender == sender {
+		t.Fatal(err, busy)
 	}
 	c.awaitOutput("alert list --json"+at, `"sender":"`+sender+`"`)
 	c.run("alert delete begun" + at)
@@ -129,30 +134,32 @@ func TestAlertsOutliveTheirSender(t *testing.T) {
 	}
 	admin := func(site string) string { return " --secret-file @ours --node " + nodes[site].listen }
 	reader := func(site string) string { return " --token-file @token --node " + nodes[site].listen }
-	c.save("load.yaml", "{name: load, input: record, value: load, window: 8s, every: 1s}")
+	c.save("load.yaml", "{name: load, input: record, value: load, window: 2s, every: 1s}")
 	c.run("metric apply @load.yaml" + admin("jp/c"))
 	c.awaitOutput("query load --json"+reader("jp/c"), `"sites":3,"expected":3,"warming":0`)
 	sender := c.awaitOutput("alert list --json"+reader("jp/c"), `"sender":"(.*)"`)
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(nodes)), func(site string) bool { return site == sender })
-	busy := others[0]
+	idle := others[0]
 
-	c.save("alerts.yaml", fmt.Sprintf(`
-- {name: site, on: threshold, zone: %s, metric: load, value: load, over: 10, when: certainly, webhook: &hook "%s/s3cret"}
-- {name: zone, on: threshold, zone: jp, metric: load, value: load, over: 10, when: possibly, webhook: *hook}
-- {name: lost, on: coverage, metric: load, webhook: *hook}`, busy, in.URL))
-	c.start("alert apply @alerts.yaml" + reader(busy)).fails("a token can only read")
-	c.awaitOutput("alert apply @alerts.yaml"+admin(busy), `^site created\nzone created\nlost created\n$`)
-	c.run("record load 100" + admin(busy))
+	const alerts = `
+- {name: site, on: threshold, zone: %s, metric: load, value: load, %s, when: certainly, webhook: &hook "%s/s3cret"}
+- {name: zone, on: threshold, zone: jp, metric: load, value: load, %[2]s, when: possibly, webhook: *hook}
+- {name: lost, on: coverage, metric: load, webhook: *hook}`
+	c.save("alerts.yaml", fmt.Sprintf(alerts, idle, "under: 1", in.URL))
+	c.start("alert apply @alerts.yaml" + reader(idle)).fails("a token can only read")
+	c.awaitOutput("alert apply @alerts.yaml"+admin(idle), `^site created\nzone created\nlost created\n$`)
 	fired := in.expect("site firing", "zone firing")
 	for _, site := range others {
-		c.awaitOutput("alert list"+reader(site), `\nsite +jp/. +load of load certainly over 10 +webhook +1 +0\nzone +jp .* 1 +0\n\nFIRING `)
+		c.awaitOutput("alert list"+reader(site), `\nsite +jp/. +load of load certainly under 1 +webhook +1 +0\nzone +jp .* 1 +0\n\nFIRING `)
 	}
 
-	// The load leaves the window while no node is the sender.
 	if err := nodes[sender].Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
 	killed := time.Now()
+	// A limit is no part of an alert's identity, so these now cease to hold, whenever they are next judged.
+	c.save("alerts.yaml", fmt.Sprintf(alerts, idle, "over: 10", in.URL))
+	c.run("alert apply @alerts.yaml" + admin(idle))
 	after := in.expect("site resolved", "lost firing")
 	for what, n := range after {
 		t.Logf("%s, %v after the kill", what, n.arrived.Sub(killed).Round(time.Millisecond))
@@ -161,20 +168,20 @@ func TestAlertsOutliveTheirSender(t *testing.T) {
 		t.Errorf("%v was resolved by %v", was, is)
 	}
 	// The zone's alert waits for the dead site, until that is off the roster.
-	c.awaitOutput("alert list --json"+reader(busy), `"id":"`+fired["zone firing"].ID)
-	c.awaitOutput("sites retire "+sender+admin(busy), `retired`)
+	c.awaitOutput("alert list --json"+reader(idle), `"id":"`+fired["zone firing"].ID)
+	c.awaitOutput("sites retire "+sender+admin(idle), `retired`)
 	in.expect("zone resolved", "lost resolved")
 
-	c.start("alert delete lost" + reader(busy)).fails("a token can only read")
-	c.start("alert delete losts" + admin(busy)).fails(`did you mean "lost"`)
-	c.awaitOutput("alert delete lost"+admin(busy), `^lost deleted\n$`)
+	c.start("alert delete lost" + reader(idle)).fails("a token can only read")
+	c.start("alert delete losts" + admin(idle)).fails(`did you mean "lost"`)
+	c.awaitOutput("alert delete lost"+admin(idle), `^lost deleted\n$`)
 	manual, err := os.ReadFile("../../docs/reference/alerts.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(manual, -1) {
 		c.save("manual.yaml", regexp.MustCompile(`https?://\S+`).ReplaceAllString(string(block[1]), in.URL))
-		c.run("alert apply @manual.yaml" + admin(busy))
+		c.run("alert apply @manual.yaml" + admin(idle))
 	}
 	for _, n := range nodes {
 		_ = n.Process.Kill() // the sender is dead already

@@ -2,14 +2,12 @@ package alert
 
 import (
 	"fmt"
-	"log/slog"
 	"math"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -18,20 +16,9 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
-	"github.com/treeline-net/treeline/node/metric/builtin"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 const hook = "webhook: http://127.0.0.1:1/s3cret\n"
-
-func testCluster(t *testing.T) (*ledger.Ledger, Cluster) {
-	l, err := ledger.Open(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	roster, _ := dht.NewRoster("jp/a")
-	return l, Cluster{builtin.Specs(time.Minute), roster, ruleset.NewCatalog(l, slog.New(slog.DiscardHandler)).Current(), 100}
-}
 
 func mustRead(t *testing.T, text string) []*treelinev1.AlertRule {
 	t.Helper()
@@ -59,6 +46,7 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 	const flood, rtt = "name: x\non: heavy_hitter\n" + hook, "name: x\non: threshold\nwhen: certainly\nmetric: rtt\n" + hook
 	const event = "name: x\non: event\n" + hook + "event: "
+	s := newService(t)
 	for text, want := range map[string]string{
 		"":                                        "holds no alert",
 		"http://127.0.0.1/s3cret":                 "f:1: this is no alert",
@@ -84,7 +72,7 @@ func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 		rtt + "value: samples\nunder: 0":          "f:7: under: no value is under 0",
 		rtt + "value: samples\nunder: 1\nover: 9": "f:7: under: give one limit",
 		flood + "under: 1":                        "f:4: under: an alert on heavy_hitter has none",
-		rtt + "value: p95_ms\nover: 1%":           "f:7: over: only the value ratio",
+		rtt + "value: p95_ms\nover: 1%":           "over: p95_ms of rtt is no share",
 
 		event + "http://h/s3cret":                                 "f:4: event: name a type",
 		event + "Flood\nrules: http://h/s3cret":                   "f:5: rules: give the name",
@@ -111,28 +99,38 @@ func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 		strings.Repeat("name: x\non: coverage\n"+hook+"---\n", 2):          "two alerts are named x",
 		strings.Repeat("name: x\non: coverage\n"+hook+"---\n", MaxRules+1): "a cluster may have 128 alerts",
 	} {
-		l, cluster := testCluster(t)
 		rules, err := Read("f", strings.NewReader(text))
 		if err == nil {
-			_, err = Apply(l, cluster, rules)
+			_, err = s.Apply(rules)
 		}
-		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "s3cret") || len(l.All()) > 0 {
+		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "s3cret") || len(s.config.Ledger.All()) > 0 {
 			t.Errorf("%.200q: got %s, want %s and nothing applied", text, got, want)
 		}
 	}
 }
 
+func TestOnlyAValueInTheUnitOfSharesTakesAShare(t *testing.T) {
+	s := newService(t)
+	for value, takes := range map[string]bool{"ratio": true, "resent": false} {
+		const rule = "name: x\non: threshold\nmetric: retransmits\nover: 5%\nwhen: certainly\n" + hook
+		_, err := s.Apply(mustRead(t, rule+"value: "+value))
+		if takes && err != nil || !takes && !strings.Contains(fmt.Sprint(err), "is no share") {
+			t.Errorf("%s: got %v", value, err)
+		}
+	}
+}
+
 func TestALaterFormatIsLeftAlone(t *testing.T) {
-	l, cluster := testCluster(t)
-	if err := l.Put(ledger.Alert, "x", `{"format": 2, "rule": {"url": "s3cret"}}`); err != nil {
+	s := newService(t)
+	if err := s.config.Ledger.Put(ledger.Alert, "x", `{"format": 2, "rule": {"url": "s3cret"}}`); err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprint(List(l, cluster)); !strings.Contains(got, "format 2") || strings.Contains(got, "s3cret") || len(readBook(l).rules) > 0 {
+	if got := fmt.Sprint(s.List()); !strings.Contains(got, "format 2") || strings.Contains(got, "s3cret") || len(s.snapshot().rules) > 0 {
 		t.Error(got)
 	}
 }
 
-func TestTheLargestRecordFitsTheLedger(t *testing.T) {
+func TestTheLargestCheckpointFitsTheLedger(t *testing.T) {
 	written := mustRead(t, "name: x\non: congestion\n"+hook)[0]
 	written.Url += strings.Repeat("x", MaxURL-len(written.GetUrl()))
 	for n := range MaxLabels {
@@ -166,6 +164,7 @@ func TestAPostFollowsNoRedirectAndFailsInItsOwnWords(t *testing.T) {
 	defer server.Close()
 	closed := httptest.NewServer(nil)
 	closed.Close()
+	s := newService(t)
 	for url, want := range map[string]string{
 		server.URL + "/s3cret":        "it answers 307, and no redirect is followed; give the final URL",
 		server.URL + "/?key=s3cret":   "it answers 403 Forbidden",
@@ -175,7 +174,7 @@ func TestAPostFollowsNoRedirectAndFailsInItsOwnWords(t *testing.T) {
 		strings.Replace(server.URL, "//", "//me:s3cret@", 1): "<nil>",
 	} {
 		r := &rule{written: &treelinev1.AlertRule{Url: url}}
-		if got := fmt.Sprint(r.post(t.Context(), nil)); got != want || followed.Load() {
+		if got := fmt.Sprint(s.post(t.Context(), r, nil)); got != want || followed.Load() {
 			t.Errorf("%s: got %s, want %s and no redirect", url, got, want)
 		}
 	}

@@ -1,161 +1,86 @@
 package alert
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
-	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
-
-// A failingReceiver notes each notice, and refuses it until it is up.
-type failingReceiver struct {
-	*httptest.Server
-	up atomic.Bool
-
-	mu    sync.Mutex
-	heard []string
-}
-
-func newFailingReceiver(t *testing.T) *failingReceiver {
-	f := &failingReceiver{}
-	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var body struct{ Alerts []notice }
-		_ = json.NewDecoder(r.Body).Decode(&body) // then nothing is heard
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		for _, n := range body.Alerts {
-			f.heard = append(f.heard, fmt.Sprint(r.URL.Path, " ", n.Status, " ", n.Labels["alertname"], n.Labels["Team"]))
-		}
-		if !f.up.Load() {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-	}))
-	t.Cleanup(f.Close)
-	return f
-}
-
-func (f *failingReceiver) all() []string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Clone(f.heard)
-}
-
-func await(t *testing.T, condition func() bool) {
-	t.Helper()
-	for giveUp := time.After(time.Minute); !condition(); {
-		select {
-		case <-time.After(5 * time.Millisecond):
-		case <-giveUp:
-			t.Fatal("it never happened")
-		}
-	}
-}
-
-// startSender runs a lone sender, whose answers lack a site.
-func startSender(t *testing.T, site dht.Site, l *ledger.Ledger) (stop func()) {
-	ctx, cancel := context.WithCancel(t.Context())
-	s := &Sender{
-		Site: site, Ledger: l, Log: slog.New(slog.DiscardHandler), Now: time.Now,
-		Line: func(context.Context) Line { return Line{site} },
-		Follow: func(ctx context.Context, topic aggregate.Topic, take func(*aggregate.Answer)) error {
-			take(&aggregate.Answer{Topic: topic, Tick: aggregate.Tick(time.Now().Unix()), Every: time.Second, Sites: 1, Expected: 2})
-			<-ctx.Done()
-			return ctx.Err()
-		},
-	}
-	var running sync.WaitGroup
-	running.Go(func() { _ = s.Run(ctx) })
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
-	t.Cleanup(stop)
-	return stop
-}
 
 func TestAnAlertThatIsGoneFiresNoMore(t *testing.T) {
 	for _, how := range []string{"deleted", "replaced", "redirected"} {
-		for _, next := range []dht.Site{"", "a", "b"} { // the same run, a restart, a failover
-			t.Run(how+string(next), func(t *testing.T) {
-				t.Parallel()
-				l, c := testCluster(t)
-				receiver := newFailingReceiver(t)
-				apply := func(team, path string) {
-					const rule = "{name: Lost, on: coverage, for: 0s, labels: {Team: %s}, webhook: %q}"
-					if _, err := Apply(l, c, mustRead(t, fmt.Sprintf(rule, team, receiver.URL+path))); err != nil {
-						t.Fatal(err)
-					}
-				}
-				listed := func(text string) func() bool {
-					return func() bool { return strings.Contains(fmt.Sprint(List(l, c)), text) }
-				}
-				stop := startSender(t, "a", l)
-				apply("A", "/old")
-				await(t, listed("it answers 503"))
-				if next != "" {
-					stop()
-				}
-
-				var want []string
-				switch how {
-				case "deleted":
-					_ = l.Delete(ledger.Alert, "lost")
-					want = []string{"/old resolved LostA"}
-				case "replaced":
-					apply("B", "/new")
-					want = []string{"/new firing LostB", "/old resolved LostA"}
-				case "redirected":
-					apply("A", "/new")
-					want = []string{"/new firing LostA"}
-				}
-				before := len(receiver.all())
-				if next != "" {
-					startSender(t, next, l)
-				}
-				since := func() []string { return slices.Compact(slices.Sorted(slices.Values(receiver.all()[before:]))) }
-				await(t, func() bool { return len(since()) >= len(want) })
-				if how == "deleted" {
-					await(t, listed("it is deleted, and its receiver"))
-				} else if list := List(l, c); len(list) != 1 {
-					t.Errorf("the list is %v", list)
-				}
-				receiver.up.Store(true)
-				await(t, func() bool { return !listed("503")() })
-				if got := since(); !slices.Equal(got, want) {
-					t.Errorf("the receiver has heard %q, want %q", got, want)
-				}
+		for _, next := range []string{"the same run", "a restart", "a failover"} {
+			t.Run(how+" before "+next, func(t *testing.T) {
+				inLab(t, 2, func(l *lab) { checkGone(l, how, next) })
 			})
 		}
 	}
 }
 
-func TestNamesKeepTheirLetterCase(t *testing.T) {
-	l, c := testCluster(t)
-	for _, name := range []string{"sitelost", "SiteLost"} {
-		if _, err := Apply(l, c, mustRead(t, "name: "+name+"\non: coverage\nlabels: {Team: NOC, team: b}\n"+hook)); err != nil {
-			t.Fatal(err)
-		}
+func checkGone(l *lab, how, next string) {
+	apply := func(team, path string) {
+		const rule = "{name: Lost, on: coverage, for: 0s, labels: {Team: %s}, webhook: http://127.0.0.1:1%s}"
+		l.apply(fmt.Sprintf(rule, team, path))
 	}
-	rules := readBook(l).rules
+	sender, other := l.nodes[0], l.nodes[1]
+	listed := func(text string) bool { return strings.Contains(fmt.Sprint(other.List()), text) }
+	l.with(func() { l.lacking, l.refusing = true, true })
+	apply("A", "/old")
+	l.hear(10 * time.Second)
+	if !listed("it answers 503") {
+		l.Fatal(other.List())
+	}
+	if next != "the same run" {
+		sender.stop()
+	}
+
+	var want []string
+	switch how {
+	case "deleted":
+		_, _, err := other.Delete("lost")
+		must(l.T, err)
+		want = []string{"/old resolved LostA"}
+	case "replaced":
+		apply("B", "/new")
+		want = []string{"/new firing LostB", "/old resolved LostA"}
+	case "redirected":
+		apply("A", "/new")
+		want = []string{"/new firing LostA"}
+	}
+	sender.config.Ledger.Merge(sender.config.Ledger.Cluster(), other.config.Ledger.All())
+	if next == "a restart" {
+		sender.start()
+	}
+	heard := l.hear(time.Minute)
+	if len(other.List().GetAlerts()) != 1 || listed("it is deleted, and its receiver") != (how == "deleted") {
+		l.Errorf("the list is %v", other.List())
+	}
+	l.with(func() { l.refusing = false })
+	var got []string
+	for _, p := range append(heard, l.hear(time.Minute)...) {
+		got = append(got, fmt.Sprint(p.path, " ", p.Status, " ", p.Labels["alertname"], p.Labels["Team"]))
+	}
+	slices.Sort(got)
+	if !slices.Equal(slices.Compact(got), want) || listed("503") {
+		l.Errorf("the receiver has heard %q, want %q; the list is %v", got, want, other.List())
+	}
+}
+
+func TestNamesKeepTheirLetterCase(t *testing.T) {
+	s := newService(t)
+	for _, name := range []string{"sitelost", "SiteLost"} {
+		_, err := s.Apply(mustRead(t, "name: "+name+"\non: coverage\nlabels: {Team: NOC, team: b}\n"+hook))
+		must(t, err)
+	}
+	rules := s.snapshot().rules
 	for _, r := range rules {
 		labels := r.rule.labels("")
 		if len(rules) != 1 || labels["alertname"] != "SiteLost" || labels["Team"] != "NOC" || labels["team"] != "b" {
 			t.Errorf("one of %d alerts has the labels %v", len(rules), labels)
 		}
 	}
-	if name, err := Find(l, "SITELOST"); err != nil || !l.Has(ledger.Alert, name) {
-		t.Errorf("found %q, %v", name, err)
+	if name, _, err := s.Delete("SITELOST"); err != nil || name != "sitelost" {
+		t.Errorf("deleted %q, %v", name, err)
 	}
 }

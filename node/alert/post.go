@@ -13,14 +13,14 @@ import (
 	"time"
 )
 
-// PostTimeout is how long a receiver has to accept a post.
-const PostTimeout = 5 * time.Second
+// postTimeout is how long a receiver has to accept a post.
+const postTimeout = 5 * time.Second
 
 const alertmanagerPath = "/api/v2/alerts"
 
 // post sends one body to the rule's receiver. Its errors are in our own words,
 // since the library's and the receiver's may repeat the URL.
-func (r *rule) post(ctx context.Context, body []byte) error {
+func (s *Service) post(ctx context.Context, r *rule, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.written.GetUrl(), bytes.NewReader(body))
 	if err != nil {
 		return errors.New("its URL is not valid; apply the alert again")
@@ -30,8 +30,8 @@ func (r *rule) post(ctx context.Context, body []byte) error {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	client := http.Client{
-		Timeout:       PostTimeout,
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+		Timeout:       postTimeout,
+		Transport:     s.receivers,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	response, err := client.Do(request)
@@ -63,7 +63,7 @@ func unreached(err error) error {
 		return errno
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("it does not answer within %v", PostTimeout)
+		return fmt.Errorf("it does not answer within %v", postTimeout)
 	}
 	return errors.New("it gives no HTTP response; check the URL's scheme and port")
 }

@@ -1,64 +1,47 @@
 package alert
 
 import (
-	"context"
-	"io"
-	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"slices"
-	"syscall"
 	"testing"
-
-	"github.com/treeline-net/treeline/dht"
 )
 
-func TestADeputyPostsForASenderThatCannotReachTheReceiver(t *testing.T) {
-	closed := httptest.NewServer(nil)
-	closed.Close()
-	r, err := compile(mustRead(t, "name: x\non: coverage\nwebhook: "+closed.URL)[0])
-	if err != nil {
-		t.Fatal(err)
-	}
-	var reaches dht.Site
-	var asked []dht.Site
-	s := &Sender{Site: "a", Log: slog.New(slog.DiscardHandler), Line: func(context.Context) Line { return Line{"a", "b", "c", "d"} }}
-	s.PostVia = func(_ context.Context, site dht.Site, _ uint64, _ []byte) error {
-		if asked = append(asked, site); site != reaches {
-			return syscall.EHOSTUNREACH
+func TestAStandbyPostsForASenderThatCannotReachTheReceiver(t *testing.T) {
+	inLab(t, 4, func(l *lab) {
+		l.apply(lostAlert)
+		l.expect(2 * gossipRound)
+		r, err := compile(mustRead(t, lostAlert)[0])
+		must(l.T, err)
+		sender := l.nodes[0]
+		way := route{via: sender.site}
+		for i, step := range []struct {
+			reaches   int   // the one node that does, by its rank
+			asked     []int // likewise
+			delivered bool
+		}{{2, []int{1}, false}, {2, []int{2}, true}, {2, []int{2}, true}, {3, []int{2, 3}, true}} {
+			for rank, n := range l.nodes {
+				l.with(func() { n.walled, n.relayed = rank != step.reaches, 0 })
+			}
+			way, err = sender.deliver(l.Context(), r, []byte("{}"), way)
+			var asked []int
+			for rank, n := range l.nodes {
+				l.with(func() { asked = append(asked, slices.Repeat([]int{rank}, n.relayed)...) })
+			}
+			if (err == nil) != step.delivered || !slices.Equal(asked, step.asked) {
+				l.Errorf("post %d asked %v, and ended in %v", i, asked, err)
+			}
 		}
-		return nil
-	}
-	way := route{via: s.Site}
-	for i, step := range []struct {
-		reaches   dht.Site
-		asked     []dht.Site
-		delivered bool
-	}{{"c", Line{"b"}, false}, {"c", Line{"c"}, true}, {"c", Line{"c"}, true}, {"d", Line{"c", "d"}, true}} {
-		reaches, asked = step.reaches, nil
-		if way, err = s.deliver(t.Context(), r, nil, way); (err == nil) != step.delivered || !slices.Equal(asked, step.asked) {
-			t.Errorf("post %d asked %v, and ended in %v", i, asked, err)
-		}
-	}
+	})
 }
 
-func TestADeputyPostsOnlyToAReceiverInItsLedger(t *testing.T) {
-	bodies := make(chan []byte, 2)
-	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		bodies <- body
-	}))
-	defer receiver.Close()
-	l, cluster := testCluster(t)
-	written := mustRead(t, "name: x\non: coverage\nwebhook: "+receiver.URL)
-	id := (&rule{written: written[0]}).receiverID()
-	if PostFor(t.Context(), l, id, []byte("early")) == nil {
-		t.Error("it posted before it had the rule")
-	}
-	if _, err := Apply(l, cluster, written); err != nil {
-		t.Fatal(err)
-	}
-	if err := PostFor(t.Context(), l, id, []byte("{}")); err != nil || string(<-bodies) != "{}" {
-		t.Error(err)
-	}
+func TestAStandbyPostsOnlyToAReceiverInItsLedger(t *testing.T) {
+	inLab(t, 1, func(l *lab) {
+		id := (&rule{written: mustRead(t, lostAlert)[0]}).receiverID()
+		body := []byte(`{"alerts": [{"status": "firing", "sender": "a"}]}`)
+		if l.nodes[0].PostFor(l.Context(), id, body) == nil {
+			l.Error("it posted before it had the rule")
+		}
+		l.apply(lostAlert)
+		must(l.T, l.nodes[0].PostFor(l.Context(), id, body))
+		l.expect(0, "firing from 0")
+	})
 }

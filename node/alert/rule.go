@@ -1,11 +1,3 @@
-// Package alert tells an operator's receivers when answers cross a limit, or rules
-// derive an event.
-//
-// Rules live in the ledger. The first live site in rank is the sender: it follows
-// each rule's answers, has package judge weigh them, and posts the notices. It
-// keeps what is firing in the ledger too, where the next sender finds it.
-//
-// A receiver's URL may hold a credential. No error, log or response has any of it.
 package alert
 
 import (
@@ -177,8 +169,6 @@ func (r *rule) checkLimits() error {
 		return wrong("under", "no value is under 0; give more, like 1")
 	case r.Share && r.Limit >= 1:
 		return wrong(r.side(), "no share is over 100%%; give less")
-	case r.Share && r.On == judge.Threshold && r.Value != "ratio":
-		return wrong(r.side(), "only the value ratio is a share; give a plain number")
 	case r.For > MaxFor:
 		return wrong("for", "give at most %v", MaxFor)
 	case r.ResolveAfter > MaxFor:

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/treeline-net/treeline/api/peerv1"
-	"github.com/treeline-net/treeline/node/alert"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 )
 
@@ -40,5 +39,5 @@ func (p peer) Recall(_ context.Context, request *peerv1.RecallRequest) (*peerv1.
 }
 
 func (p peer) Post(ctx context.Context, request *peerv1.PostRequest) (*peerv1.PostResponse, error) {
-	return &peerv1.PostResponse{}, alert.PostFor(ctx, p.Ledger, request.GetReceiver(), request.GetBody())
+	return &peerv1.PostResponse{}, p.Alerts.PostFor(ctx, request.GetReceiver(), request.GetBody())
 }

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/alert"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
@@ -39,6 +40,7 @@ type Parts struct {
 	Overlay *overlay.Overlay
 	Metrics *metric.Catalog
 	Rules   *ruleset.Catalog
+	Alerts  *alert.Service
 	Queries *query.Service
 	Keeper  *history.Keeper
 

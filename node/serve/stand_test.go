@@ -20,6 +20,7 @@ import (
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/alert"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
@@ -118,6 +119,7 @@ func newStand(site dht.Site, secretFile string, address netip.AddrPort) *stand {
 		Queries: &query.Service{
 			Overlay: o, Peers: pool, Metrics: metrics, Cache: query.NewCache(o, rules), Admission: query.NewAdmission(s.gate),
 		},
+		Alerts:     alert.New(alert.Config{Ledger: book, Overlay: o, Metrics: metrics, Rules: rules, Log: log}),
 		Keeper:     &history.Keeper{Overlay: o, Peers: pool, Metrics: metrics, Log: log},
 		SiteStatus: func() *SiteStatus { return &SiteStatus{} },
 		Files:      func() []DataFile { return nil },

@@ -41,8 +41,9 @@ func (o *Overlay) RefreshMembership(ctx context.Context, g *gossip.Gossip) error
 
 func (o *Overlay) setMembership(m gossip.Membership) {
 	o.links.Addresses = m.Addresses
-	o.engine.SetView(m.View())
-	o.publish(func(s *Snapshot) { s.Membership = m })
+	view := m.View()
+	o.engine.SetView(view)
+	o.publish(func(s *Snapshot) { s.Membership, s.Agreed = m, view })
 }
 
 func (o *Overlay) logChanges(m gossip.Membership) {

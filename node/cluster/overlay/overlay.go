@@ -83,7 +83,8 @@ func New(config Config) (*Overlay, error) {
 		engine: engine,
 		links:  link.NewTable(link.Config{Site: config.Site, Dialer: config.Dialer, Unpaced: replay, Log: config.Log}),
 	}
-	o.snapshot.Store(&Snapshot{Site: config.Site, Membership: gossip.Membership{Roster: roster}})
+	alone := gossip.Membership{Roster: roster}
+	o.snapshot.Store(&Snapshot{Site: config.Site, Membership: alone, Agreed: alone.View()})
 	if err := o.setTrees(config.Specs, config.Rules); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ type Snapshot struct {
 	Site dht.Site
 	// Membership goes by gossip alone, on which nodes come to agree.
 	gossip.Membership
+	// Agreed is the membership as a view, for choices that all nodes must make alike.
+	Agreed dht.View
 	// View is the engine's, in which hosts that it has found silent are down too.
 	View dht.View
 	// Specs are those of the engine's metrics.
