@@ -8,7 +8,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 const (
@@ -24,14 +24,14 @@ func (n *Node) openMetrics() []aggregate.Spec {
 	if folder == "" && n.config.Data != "" {
 		folder = filepath.Join(n.config.Data, "keys")
 	}
-	n.rules = ruleset.NewCatalog(n.ledger, n.config.Log)
-	n.catalog = metric.NewCatalog(builtin.Specs(n.config.Window), n.ledger, n.rules, folder, n.config.Log)
-	return n.catalog.Current().Specs()
+	n.rules = catalog.New(n.ledger, n.config.Log)
+	n.metrics = metric.NewCatalog(builtin.Specs(n.config.Window), n.ledger, n.rules, folder, n.config.Log)
+	return n.metrics.Current().Specs()
 }
 
 func (n *Node) followMetrics(ctx context.Context) error {
 	for {
-		metricsChanged, rulesChanged := n.catalog.Changed(), n.rules.Changed()
+		metricsChanged, rulesChanged := n.metrics.Changed(), n.rules.Changed()
 		if err := n.RefreshMetrics(ctx); err != nil {
 			return err
 		}
@@ -52,23 +52,23 @@ func (n *Node) RefreshMetrics(ctx context.Context) error {
 	n.refreshing.Lock()
 	defer n.refreshing.Unlock()
 	n.rules.Refresh() // first, as metrics of events go by them
-	n.catalog.Refresh()
-	metrics, rules := n.catalog.Current(), n.rules.Current()
-	if metrics == n.metrics && rules == n.ruleSet {
+	n.metrics.Refresh()
+	metrics, rules := n.metrics.Current(), n.rules.Current()
+	if metrics == n.metricSet && rules == n.ruleSet {
 		return nil
 	}
 	if err := n.overlay.SetTrees(ctx, metrics.Specs(), rules.NewHosts()); err != nil {
 		return err
 	}
-	n.metrics, n.ruleSet = metrics, rules
+	n.metricSet, n.ruleSet = metrics, rules
 	return nil
 }
 
 // Catalog is the node's metrics.
-func (n *Node) Catalog() *metric.Catalog { return n.catalog }
+func (n *Node) Catalog() *metric.Catalog { return n.metrics }
 
 // Rules is the node's files of rules.
-func (n *Node) Rules() *ruleset.Catalog { return n.rules }
+func (n *Node) Rules() *catalog.Catalog { return n.rules }
 
 // Now is the time by the node's clock.
 func (n *Node) Now() time.Time { return n.config.Clock.Now() }

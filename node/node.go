@@ -34,7 +34,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site"
 )
@@ -43,8 +43,8 @@ import (
 type Node struct {
 	dialer   link.Dialer
 	config   Config
-	catalog  *metric.Catalog
-	rules    *ruleset.Catalog
+	metrics  *metric.Catalog
+	rules    *catalog.Catalog
 	store    *store.Store
 	history  *history.Store
 	keeper   *history.Keeper
@@ -67,8 +67,8 @@ type Node struct {
 	measured atomic.Pointer[serve.SiteStatus] // as of the site's last tick
 
 	refreshing sync.Mutex // guards what the overlay was last given
-	metrics    *metric.Set
-	ruleSet    *ruleset.Set
+	metricSet  *metric.Set
+	ruleSet    *catalog.Set
 }
 
 // New checks the config, opens the node's store and binds its ports. Run
@@ -168,19 +168,19 @@ func (n *Node) connect() {
 	log := n.config.Log
 	n.peers = peers.NewPool(n.dialer, n.overlay.Address)
 	n.cache = query.NewCache(n.overlay, n.rules)
-	n.keeper = &history.Keeper{Store: n.history, Overlay: n.overlay, Peers: n.peers, Metrics: n.catalog, Log: log}
+	n.keeper = &history.Keeper{Store: n.history, Overlay: n.overlay, Peers: n.peers, Metrics: n.metrics, Log: log}
 	n.overlay.Observe(n.keeper.Take)
 	n.overlay.Observe(n.cache.Take)
 	queries := &query.Service{
-		Overlay: n.overlay, Peers: n.peers, Metrics: n.catalog,
+		Overlay: n.overlay, Peers: n.peers, Metrics: n.metrics,
 		Cache: n.cache, Admission: query.NewAdmission(n.gate), ReadSite: n.Read,
 	}
 	n.alerts = alert.New(alert.Config{
-		Ledger: n.ledger, Overlay: n.overlay, Peers: n.peers, Cache: n.cache, Metrics: n.catalog, Rules: n.rules, Log: log,
+		Ledger: n.ledger, Overlay: n.overlay, Peers: n.peers, Cache: n.cache, Metrics: n.metrics, Rules: n.rules, Log: log,
 	})
 	n.server = serve.New(serve.Parts{
 		Address: n.address, Log: log, Guard: n.dialer.Guard, Gossip: n.gossip, Ledger: n.ledger, Overlay: n.overlay,
-		Metrics: n.catalog, Rules: n.rules, Alerts: n.alerts, Queries: queries, Keeper: n.keeper,
+		Metrics: n.metrics, Rules: n.rules, Alerts: n.alerts, Queries: queries, Keeper: n.keeper,
 		Inbox: n.inbox, SiteStatus: n.measured.Load, Relearn: n.Relearn,
 		Refresh: n.RefreshMetrics, Files: n.files,
 	})

@@ -46,7 +46,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 	s, err := site.New(site.Config{
 		Name: config.Site, Window: config.Window, KeepDuplicates: config.KeepDuplicates, Shards: in.Shards(),
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Memory: n.measured.Load().Memory,
-		Metrics: n.catalog.Current().Metrics, Owns: owns, Rules: n.rules.Current(), Inbox: n.inbox,
+		Metrics: n.metrics.Current().Metrics, Owns: owns, Rules: n.rules.Current(), Inbox: n.inbox,
 	})
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (n *Node) playSince(ctx context.Context, since time.Time) error {
 			return err
 		}
 		log.noteChanges()
-		s.Follow(n.catalog.Current().Metrics, n.rules.Current())
+		s.Follow(n.metrics.Current().Metrics, n.rules.Current())
 		closed := s.Tick(tick)
 		n.publish(s)
 		// A skewed site's ticks are not the times that they name.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/config/spelling"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 // MaxBy is the most fields by which an alert on events is keyed.
@@ -37,7 +37,7 @@ func (r *rule) setEvent() error {
 		return wrong("event", "name a type that rules derive, like SiteCongested")
 	case w.ResolvedBy != "" && !word.MatchString(spelling.Tidy(w.ResolvedBy)) || strings.EqualFold(w.ResolvedBy, w.Event):
 		return wrong("resolved_by", "name another type that the same rules derive, like SiteRecovered")
-	case w.Rules != "" && !ruleset.ValidName(w.Rules):
+	case w.Rules != "" && !catalog.ValidName(w.Rules):
 		return wrong("rules", "give the name of a file as \"treeline rules list\" shows it")
 	case w.GetForS() > 0:
 		return wrong("for", "an event fires at once; remove it, and have a rule count events WITHIN a time")
@@ -60,7 +60,7 @@ func (r *rule) setEvent() error {
 }
 
 // findTypes gives the type that fires the alert, and then any that resolves it.
-func (r *rule) findTypes(set *ruleset.Set) (types []ruleset.Shown, err error) {
+func (r *rule) findTypes(set *catalog.Set) (types []catalog.Shown, err error) {
 	w := r.written
 	fires, err := set.FindShown(w.GetRules(), w.GetEvent())
 	if err != nil {
@@ -87,7 +87,7 @@ func (r *rule) findTypes(set *ruleset.Set) (types []ruleset.Shown, err error) {
 
 // pinTypes spells a rule's types as their file does, and names that file, so that
 // one applied later with the same types changes nothing.
-func (r *rule) pinTypes(set *ruleset.Set) error {
+func (r *rule) pinTypes(set *catalog.Set) error {
 	types, err := r.findTypes(set)
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/query"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 func must(t *testing.T, err error) {
@@ -46,7 +46,7 @@ func must(t *testing.T, err error) {
 func newConfig(t *testing.T, site dht.Site, log *slog.Logger) Config {
 	l, err := ledger.Open(nil)
 	must(t, err)
-	rules := ruleset.NewCatalog(l, log)
+	rules := catalog.New(l, log)
 	metrics := metric.NewCatalog(builtin.Specs(time.Minute), l, rules, "", log)
 	o, err := overlay.New(overlay.Config{Site: site, Specs: metrics.Current().Specs(), Clock: &clock.Clock{}, Log: log})
 	must(t, err)

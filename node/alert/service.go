@@ -25,7 +25,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/registry"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/query"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 // Config has the parts of a node that its alerts use.
@@ -35,7 +35,7 @@ type Config struct {
 	Peers   *peers.Pool
 	Cache   *query.Cache
 	Metrics *metric.Catalog
-	Rules   *ruleset.Catalog
+	Rules   *catalog.Catalog
 	Log     *slog.Logger
 }
 

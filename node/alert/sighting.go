@@ -8,9 +8,9 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/query"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/placement"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // The most bytes of a field's value in a key, and in a notice.
@@ -89,9 +89,9 @@ func (r *rule) sighting(ev *event.Event, ends bool) judge.Sighting {
 			s.Place, key[0] = dht.Vertex(value.Text()), name+"="+value.Text()
 			continue
 		}
-		s.Fields[name] = ruleset.Label(value.Any(), maxFieldValue)
+		s.Fields[name] = catalog.Label(value.Any(), maxFieldValue)
 		if at := slices.Index(by, name); at >= 0 {
-			key[1+at] = name + "=" + ruleset.Label(value.Any(), maxKeyValue)
+			key[1+at] = name + "=" + catalog.Label(value.Any(), maxKeyValue)
 		}
 	}
 	s.Key = strings.Join(key, keySeparator)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/registry"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 // Apply checks all the specs, and then writes them to the ledger. Each names the
@@ -39,7 +39,7 @@ func (s *Set) with(newer Set) []*Metric {
 	return append(slices.DeleteFunc(slices.Clone(s.Metrics), replaced), newer.Metrics...)
 }
 
-func (k *kind) check(spec *treelinev1.Spec, rules *ruleset.Set) (*Metric, error) {
+func (k *kind) check(spec *treelinev1.Spec, rules *catalog.Set) (*Metric, error) {
 	m, err := Compile(spec)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/registry"
 	"github.com/treeline-net/treeline/node/config/spelling"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 // format is that of the ledger's entries.
@@ -97,7 +97,7 @@ var errTooMany = fmt.Errorf("a cluster may have %d metrics; delete some", aggreg
 
 // NewCatalog returns a catalog that is in step with the ledger.
 func NewCatalog(
-	builtIns []aggregate.Spec, l *ledger.Ledger, rules *ruleset.Catalog, keyFiles string, log *slog.Logger,
+	builtIns []aggregate.Spec, l *ledger.Ledger, rules *catalog.Catalog, keyFiles string, log *slog.Logger,
 ) *Catalog {
 	k := &kind{rules: rules, log: log, folder: folder{keyFiles, map[fileUse]*keyFile{}}}
 	config := registry.Config{
@@ -118,7 +118,7 @@ func NewCatalog(
 
 // kind tells the registry what is particular to metrics. The registry's lock guards it.
 type kind struct {
-	rules    *ruleset.Catalog
+	rules    *catalog.Catalog
 	log      *slog.Logger
 	builtIns Set
 	folder   folder
@@ -137,7 +137,7 @@ func (k *kind) Load(e registry.Entry[*Metric]) (*Metric, error) {
 }
 
 // load returns the old metric if nothing about it has changed.
-func (k *kind) load(e registry.Entry[*Metric], rules *ruleset.Set) (*Metric, error) {
+func (k *kind) load(e registry.Entry[*Metric], rules *catalog.Set) (*Metric, error) {
 	old := e.Old
 	same := e.SameText && !old.BuiltIn && old.isBoundTo(rules)
 	if same && !old.Unable {
@@ -166,7 +166,7 @@ func (k *kind) load(e registry.Entry[*Metric], rules *ruleset.Set) (*Metric, err
 }
 
 // connect gives a metric the rules or the key file that it needs at this node.
-func (k *kind) connect(m, old *Metric, rules *ruleset.Set) error {
+func (k *kind) connect(m, old *Metric, rules *catalog.Set) error {
 	switch {
 	case m.Derived:
 		return m.bind(rules)

@@ -18,14 +18,14 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 type shelf struct {
 	*metric.Catalog
 	t      testing.TB
 	book   *ledger.Ledger
-	rules  *ruleset.Catalog
+	rules  *catalog.Catalog
 	folder string
 }
 
@@ -35,7 +35,7 @@ func newShelf(t testing.TB) *shelf {
 		t.Fatal(err)
 	}
 	s := &shelf{t: t, book: book, folder: t.TempDir()}
-	s.rules = ruleset.NewCatalog(book, slog.New(slog.DiscardHandler))
+	s.rules = catalog.New(book, slog.New(slog.DiscardHandler))
 	s.Catalog = metric.NewCatalog(builtin.Specs(time.Minute), book, s.rules, s.folder, slog.New(slog.DiscardHandler))
 	return s
 }

@@ -3,13 +3,13 @@ package metric
 import (
 	"slices"
 
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 // checkCircle refuses a metric of events whose rules read, by way of other files and
 // metrics, the metric itself. None of them would ever have whole input.
-func (m *Metric) checkCircle(others []*Metric, rules *ruleset.Set) error {
-	feeder := func(m *Metric) *ruleset.File {
+func (m *Metric) checkCircle(others []*Metric, rules *catalog.Set) error {
+	feeder := func(m *Metric) *catalog.File {
 		if m.binding == nil {
 			return nil
 		}
@@ -19,7 +19,7 @@ func (m *Metric) checkCircle(others []*Metric, rules *ruleset.Set) error {
 	if own == nil {
 		return nil
 	}
-	for needed, i := []*ruleset.File{own}, 0; i < len(needed); i++ {
+	for needed, i := []*catalog.File{own}, 0; i < len(needed); i++ {
 		for _, other := range others {
 			file := feeder(other)
 			switch {

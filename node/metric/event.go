@@ -10,8 +10,8 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/event"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // eventCount is the value that counts events. All others are fields.
@@ -38,7 +38,7 @@ func (m *Metric) setEvent(w *treelinev1.Spec) error {
 		return nil
 	case w.Event == "":
 		return mistake("input", "the spec names no type of event; add a line like event: Struggling")
-	case w.Rules != "" && !ruleset.ValidName(w.Rules):
+	case w.Rules != "" && !catalog.ValidName(w.Rules):
 		return mistake("rules", "give the name of a file as \"treeline rules list\" shows it")
 	case m.takesSamples() && (len(w.Values) == 0 || w.Values[0] == eventCount):
 		return mistake("value", "a %s takes a field of the event; add a line like value: rtt_ms", w.Kind)
@@ -53,7 +53,7 @@ func (m *Metric) setEvent(w *treelinev1.Spec) error {
 
 // bind completes a metric of events, with the rules as this node has them. Their
 // hash becomes part of the metric's, since any change to them starts them anew.
-func (m *Metric) bind(rules *ruleset.Set) error {
+func (m *Metric) bind(rules *catalog.Set) error {
 	w := m.Written
 	t, err := rules.FindShown(w.GetRules(), w.GetEvent())
 	switch {
@@ -84,12 +84,12 @@ func (m *Metric) bind(rules *ruleset.Set) error {
 }
 
 // isBoundTo is false once the rules that bind found have changed.
-func (m *Metric) isBoundTo(rules *ruleset.Set) bool {
+func (m *Metric) isBoundTo(rules *catalog.Set) bool {
 	file := rules.Find(m.Written.GetRules())
 	return m.binding == nil || file != nil && file.Hash == m.binding.file
 }
 
-func (m *Metric) findValue(t ruleset.Shown, name string) (int, error) {
+func (m *Metric) findValue(t catalog.Shown, name string) (int, error) {
 	field, err := t.FindField(name, eventCount)
 	switch {
 	case name == eventCount && err == nil:
@@ -117,7 +117,7 @@ type Derived struct {
 
 // Derive finds a metric's input in a second of a site's rules, which yields has by the hash
 // of each file. It reports false unless the metric is of events, and its file has run.
-func (m *Metric) Derive(yields map[uint64]ruleset.Yield) (Derived, bool) {
+func (m *Metric) Derive(yields map[uint64]catalog.Yield) (Derived, bool) {
 	if m.binding == nil {
 		return Derived{}, false
 	}
@@ -128,7 +128,7 @@ func (m *Metric) Derive(yields map[uint64]ruleset.Yield) (Derived, bool) {
 	return m.derive(yield), true
 }
 
-func (m *Metric) derive(yield ruleset.Yield) Derived {
+func (m *Metric) derive(yield catalog.Yield) Derived {
 	b := m.binding
 	d, sums := Derived{Unsure: yield.Unsure(b.typeID), Blind: yield.Lacking}, make([]float64, len(b.values))
 	for _, ev := range yield.Events {
@@ -139,7 +139,7 @@ func (m *Metric) derive(yield ruleset.Yield) Derived {
 		}
 		p := Point{Numbers: make([]uint64, len(b.values))}
 		if b.key != noField {
-			p.Key = ruleset.Label(ev.Fields[b.key].Any(), maxLabel)
+			p.Key = catalog.Label(ev.Fields[b.key].Any(), maxLabel)
 		}
 		for i, field := range b.values {
 			number := amountOf(ev, field)

@@ -13,7 +13,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 // Limits on what a node follows for its clients. Past them it has no room.
@@ -34,7 +34,7 @@ const failoverTime = 5 * time.Second
 // it once a tick, however many read it. It is safe for concurrent use.
 type Cache struct {
 	overlay *overlay.Overlay
-	rules   *ruleset.Catalog
+	rules   *catalog.Catalog
 
 	// Entries come and go only on the engine's goroutine, in step with its asks.
 	mu          sync.Mutex
@@ -59,7 +59,7 @@ func (e *entry) wake() {
 }
 
 // NewCache returns an empty cache. The overlay's updates must be passed to Take.
-func NewCache(overlay *overlay.Overlay, rules *ruleset.Catalog) *Cache {
+func NewCache(overlay *overlay.Overlay, rules *catalog.Catalog) *Cache {
 	return &Cache{overlay: overlay, rules: rules, entries: map[aggregate.Topic]*entry{}}
 }
 

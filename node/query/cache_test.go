@@ -24,7 +24,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/precision"
 )
 
@@ -40,7 +40,7 @@ func startCache(t *testing.T) *Cache {
 	log := slog.New(slog.DiscardHandler)
 	book, err := ledger.Open(nil)
 	check(t, err)
-	rules := ruleset.NewCatalog(book, log)
+	rules := catalog.New(book, log)
 	o, err := overlay.New(overlay.Config{
 		Site: "a", Specs: builtin.Specs(time.Minute), Rules: rules.Current().NewHosts(), Clock: new(clock.Clock), Log: log,
 	})

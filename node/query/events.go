@@ -17,9 +17,9 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/placement"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // newFileInterval is how often a subscription to all files looks for new ones.
@@ -37,7 +37,7 @@ type EventQuery struct {
 
 // An EventTick is what one file of rules has derived in a zone at one tick.
 type EventTick struct {
-	File *ruleset.File
+	File *catalog.File
 	// Answer has the tick and its coverage. It is shared.
 	Answer *aggregate.Answer
 	// Recent is set if the tick is from before the subscription.
@@ -97,7 +97,7 @@ func (c *Cache) SubscribeEvents(q EventQuery) (*EventSubscription, error) {
 	return &EventSubscription{cache: c, query: q, types: types, began: c.now()}, nil
 }
 
-func findTypes(set *ruleset.Set, file string, typed []string) (typeFilter, error) {
+func findTypes(set *catalog.Set, file string, typed []string) (typeFilter, error) {
 	var known []string
 	for _, f := range set.Files {
 		for _, t := range f.Shown() {

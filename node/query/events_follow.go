@@ -11,7 +11,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 // A followedFile is a file in one subscription, and outlasts its deletion. If it is soon
@@ -47,7 +47,7 @@ func (s *EventSubscription) follow(ctx context.Context, f *followedFile, since m
 		return err
 	}
 	defer journal.Close()
-	var gaps ruleset.Gaps
+	var gaps catalog.Gaps
 	for read := uint64(0); ; {
 		pages, err := journal.pagesAfter(ctx, read)
 		if status.Code(err) == codes.NotFound {
@@ -81,7 +81,7 @@ func (s *EventSubscription) follow(ctx context.Context, f *followedFile, since m
 }
 
 // deliver sends a page, unless it is a recent one that is unwanted or empty.
-func (s *EventSubscription) deliver(file *ruleset.File, p *page, recent bool, gaps *ruleset.Gaps) error {
+func (s *EventSubscription) deliver(file *catalog.File, p *page, recent bool, gaps *catalog.Gaps) error {
 	shared := p.encoded(file)
 	message := &treelinev1.EventTick{
 		Rules: shared.GetRules(), Zone: shared.GetZone(), Time: shared.GetTime(), Host: shared.Host,

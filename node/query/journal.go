@@ -7,8 +7,8 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/placement"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // Limits on a journal. A watcher that falls behind them is told of a gap.
@@ -55,7 +55,7 @@ func (j *journal) add(answer *aggregate.Answer) {
 }
 
 // encoded is shared by the subscribers, who must not change it.
-func (p *page) encoded(file *ruleset.File) *treelinev1.EventTick {
+func (p *page) encoded(file *catalog.File) *treelinev1.EventTick {
 	p.encode.Do(func() { p.message = file.Describe(p.Answer) })
 	return p.message
 }

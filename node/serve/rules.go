@@ -11,8 +11,8 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/placement"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
@@ -53,7 +53,7 @@ func (s *Server) listRules(ctx context.Context, _ *treelinev1.ListRulesRequest) 
 }
 
 // describeRules adds up the work of the site, and of the vertices that this node computes.
-func (s *Server) describeRules(ctx context.Context, f *ruleset.File) (*treelinev1.InstalledRules, error) {
+func (s *Server) describeRules(ctx context.Context, f *catalog.File) (*treelinev1.InstalledRules, error) {
 	here := s.SiteStatus().Rules[f.Hash]
 	c := here.Counters
 	err := s.Overlay.InspectRules(ctx, f.Name, func(host overlay.RuleHost) { c.Add(host.(*placement.Host).Counters()) })

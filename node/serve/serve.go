@@ -25,7 +25,7 @@ import (
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/query"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site"
 )
 
@@ -39,7 +39,7 @@ type Parts struct {
 	Ledger  *ledger.Ledger
 	Overlay *overlay.Overlay
 	Metrics *metric.Catalog
-	Rules   *ruleset.Catalog
+	Rules   *catalog.Catalog
 	Alerts  *alert.Service
 	Queries *query.Service
 	Keeper  *history.Keeper

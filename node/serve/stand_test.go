@@ -33,7 +33,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 // A stand serves the public service over TLS, as a node does, but its engine
@@ -106,7 +106,7 @@ func newStand(site dht.Site, secretFile string, address netip.AddrPort) *stand {
 	log, specs, one := slog.New(slog.DiscardHandler), builtin.Specs(time.Minute), [...]int{1, 1, 1}
 	s := &stand{gate: must(admission.NewGate(admission.Config{Workers: 3, Weights: one, Queues: one, NoLending: true}))}
 	guard, book := must(secure.Open(secure.Config{Site: site, SecretFile: secretFile})), must(ledger.Open(nil))
-	rules := ruleset.NewCatalog(book, log)
+	rules := catalog.New(book, log)
 	metrics := metric.NewCatalog(specs, book, rules, "", log)
 	o := must(overlay.New(overlay.Config{Site: site, Specs: specs, Dialer: link.Dialer{Guard: guard}, Log: log}))
 	pool := peers.NewPool(link.Dialer{Guard: guard, Network: s}, o.Address)

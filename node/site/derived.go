@@ -3,12 +3,12 @@ package site
 import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 // derive takes what the rules made of the second that has just closed, by the hash
 // of each file. It counts in the next. A metric of events that gets nothing is warming.
-func (ws *windows) derive(yields map[uint64]ruleset.Yield) {
+func (ws *windows) derive(yields map[uint64]catalog.Yield) {
 	ws.derived = map[uint64]metric.Derived{}
 	for _, m := range ws.open {
 		if d, given := m.Derive(yields); given {

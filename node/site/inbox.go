@@ -7,7 +7,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
@@ -35,7 +35,7 @@ func (in *Inbox) AddPoints(m *metric.Metric, points []metric.Point) error {
 }
 
 // AddEvents takes all the events, for the files of a set that declare them, or none.
-func (in *Inbox) AddEvents(set *ruleset.Set, events []*treelinev1.Event) error {
+func (in *Inbox) AddEvents(set *catalog.Set, events []*treelinev1.Event) error {
 	return in.events.Add(set, in.name, events)
 }
 

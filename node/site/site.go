@@ -15,7 +15,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/rules"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
@@ -40,7 +40,7 @@ type Config struct {
 	// Owns picks the traffic that metrics count. Congestion is judged on all of it.
 	Owns *metric.Predicate
 	// Rules are the files of a node. A site with no cluster has a Runner in their place.
-	Rules  *ruleset.Set
+	Rules  *catalog.Set
 	Runner *rules.Runner
 	Inbox  *Inbox
 
@@ -115,7 +115,7 @@ func (s *Site) Close() {
 
 // Follow gives the site other metrics and rules, which it takes up in its next Tick.
 // Those that stay the same keep their windows and their state.
-func (s *Site) Follow(metrics []*metric.Metric, files *ruleset.Set) {
+func (s *Site) Follow(metrics []*metric.Metric, files *catalog.Set) {
 	s.config.Metrics, s.config.Rules = metrics, files
 }
 

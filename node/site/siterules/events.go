@@ -12,8 +12,8 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/event"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // Limits on applications' events that wait for their tick, which is for about a second.
@@ -39,13 +39,13 @@ type Events struct {
 type arrival struct {
 	event.Event
 	file  uint64
-	set   *ruleset.Set // whose files were offered the event
+	set   *catalog.Set // whose files were offered the event
 	bytes int
 }
 
 // Add takes all the events or none. Each gets the time of day, and a later one
 // than the event before it, so a SEQ sees them in the order in which they were sent.
-func (q *Events) Add(set *ruleset.Set, site dht.Site, events []*treelinev1.Event) error {
+func (q *Events) Add(set *catalog.Set, site dht.Site, events []*treelinev1.Event) error {
 	if len(events) > api.MaxEvents {
 		return fmt.Errorf("%d events are over the limit of %d in one call; send fewer at once", len(events), api.MaxEvents)
 	}
@@ -53,7 +53,7 @@ func (q *Events) Add(set *ruleset.Set, site dht.Site, events []*treelinev1.Event
 	bytes := 0
 	for i, m := range events {
 		size := proto.Size(m)
-		err := set.Admit(site, m, func(f *ruleset.File, ev event.Event) {
+		err := set.Admit(site, m, func(f *catalog.File, ev event.Event) {
 			ev.Time = event.Time(i + 1)
 			arrivals, bytes = append(arrivals, arrival{ev, f.Hash, set, size}), bytes+size
 		})
@@ -85,7 +85,7 @@ func (q *Events) Clear() {
 
 // missed reports whether some events came before the file was there to take them.
 func (r *running) missed(arrivals []arrival) bool {
-	var checked *ruleset.Set
+	var checked *catalog.Set
 	for i := range arrivals {
 		if set := arrivals[i].set; set != checked {
 			then := set.Find(r.name)

@@ -10,13 +10,13 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric/builtin"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
 // A life is one site's seconds under the default rules. Its node can be away, and can restart.
 type life struct {
-	set     *ruleset.Set
+	set     *catalog.Set
 	stage   *Stage
 	traffic *aggregate.Window
 	now     aggregate.Tick
@@ -25,7 +25,7 @@ type life struct {
 	stored  Checkpoint // the last that was due
 }
 
-func newLife(set *ruleset.Set) *life {
+func newLife(set *catalog.Set) *life {
 	l := &life{set: set, now: 100_000, holding: "calm"}
 	l.restart()
 	return l

@@ -2,9 +2,9 @@ package siterules
 
 import (
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/lang"
 	"github.com/treeline-net/treeline/node/rules/placement"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // A leaf is a node's engine for one file. It runs the site's own rules, and leaves
@@ -13,7 +13,7 @@ type leaf struct {
 	*placement.Site
 	hash   uint64
 	inputs *inputs
-	pacer  *ruleset.Pacer
+	pacer  *catalog.Pacer
 
 	resumed *resumption // until the first tick
 
@@ -22,7 +22,7 @@ type leaf struct {
 	whole bool
 }
 
-func (s *Stage) startLeaf(f *ruleset.File) *running {
+func (s *Stage) startLeaf(f *catalog.File) *running {
 	l := &leaf{
 		Site: f.NewSite(s.name), hash: f.Hash, inputs: newInputs(s.name, f.Program),
 		pacer: s.pacer,
@@ -42,7 +42,7 @@ func (l *leaf) finish(out *Outcome) {
 	batch, derived := l.Close()
 	out.Batches = append(out.Batches, batch)
 	lacking := !l.whole || len(derived) == placement.MaxGathered
-	out.Derived[l.hash] = ruleset.Yield{Events: derived, Lacking: lacking, Unsure: l.Unsure}
+	out.Derived[l.hash] = catalog.Yield{Events: derived, Lacking: lacking, Unsure: l.Unsure}
 }
 
 func (l *leaf) contexts() (holding, unsure lang.Contexts) { return l.Holding(), l.UnsureContexts() }

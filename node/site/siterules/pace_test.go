@@ -8,7 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
@@ -25,7 +25,7 @@ func heavy(clause string) string {
 type slowClock struct{ time.Time }
 
 func (c *slowClock) now() time.Time {
-	c.Time = c.Add(ruleset.Allowance / 5)
+	c.Time = c.Add(catalog.Allowance / 5)
 	return c.Time
 }
 
@@ -34,7 +34,7 @@ func TestAHeavyFileIsCutShortInAGapAndSparesTheOthers(t *testing.T) {
 	must(apply(c, "heavy", heavy(""), "across", heavy(`ACROSS ZONE "/"`), "pings", pings))
 	waiting := &Events{Now: func() time.Time { return time.Unix(9, 0) }}
 	stage := New("jp/a", c.Current(), waiting)
-	*stage.pacer = *ruleset.NewPacer(clock.now)
+	*stage.pacer = *catalog.NewPacer(clock.now)
 	for tick := aggregate.Tick(1); tick < 10; tick++ {
 		stage.Tick(Second{Tick: tick})
 	}
@@ -46,7 +46,7 @@ func TestAHeavyFileIsCutShortInAGapAndSparesTheOthers(t *testing.T) {
 	}
 	clock.Time = time.Unix(10, 0)
 	out := stage.Tick(Second{Tick: 10, Congestion: congestion.Status{State: congestion.Congested}})
-	if took := clock.Sub(time.Unix(10, 0)); took > 3*ruleset.Allowance {
+	if took := clock.Sub(time.Unix(10, 0)); took > 3*catalog.Allowance {
 		t.Errorf("the site's rules went on for %v", took)
 	}
 	if got := len(out.Derived[c.Current().Find("pings").Hash].Events); got != count {

@@ -13,9 +13,9 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 // A Stage runs every file at one site, once a second. One goroutine drives it, but any
@@ -24,9 +24,9 @@ type Stage struct {
 	name   dht.Site
 	events *Events
 	sessions
-	set     *ruleset.Set
+	set     *catalog.Set
 	running []*running
-	pacer   *ruleset.Pacer
+	pacer   *catalog.Pacer
 
 	// The last tick, and the last at which the files, their contexts or the state of congestion changed.
 	tick, changed aggregate.Tick
@@ -58,20 +58,20 @@ type engine interface {
 // An Outcome is what the rules made of one second.
 type Outcome struct {
 	Batches  []aggregate.SiteBatch    // for their trees
-	Derived  map[uint64]ruleset.Yield // by the hash of the file
+	Derived  map[uint64]catalog.Yield // by the hash of the file
 	Contexts []string                 // that hold from now on, sorted
 	Unsure   []string                 // the contexts whose switch may have been missed
 }
 
 // New returns a stage that runs a set. events may be nil.
-func New(name dht.Site, set *ruleset.Set, events *Events) *Stage {
-	s := &Stage{name: name, events: events, pacer: ruleset.NewPacer(time.Now)}
+func New(name dht.Site, set *catalog.Set, events *Events) *Stage {
+	s := &Stage{name: name, events: events, pacer: catalog.NewPacer(time.Now)}
 	s.Follow(set)
 	return s
 }
 
 // Follow changes the set between two seconds. A file that stays the same keeps its state.
-func (s *Stage) Follow(set *ruleset.Set) {
+func (s *Stage) Follow(set *catalog.Set) {
 	if set == s.set {
 		return
 	}
@@ -98,7 +98,7 @@ func (s *Stage) Tick(second Second) Outcome {
 	s.tick = second.Tick
 	second.sessions, second.dropped = s.take()
 	second.arrivals = s.events.takeThrough(endOf(second.Tick))
-	out := Outcome{Derived: map[uint64]ruleset.Yield{}}
+	out := Outcome{Derived: map[uint64]catalog.Yield{}}
 	for _, r := range s.running {
 		s.run(r, &second, &out)
 	}

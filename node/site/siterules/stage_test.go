@@ -17,8 +17,8 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/event"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
@@ -30,13 +30,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newCatalog(t *testing.T) *ruleset.Catalog {
+func newCatalog(t *testing.T) *catalog.Catalog {
 	s := must(store.Open(t.TempDir(), "jp/a"))
 	t.Cleanup(func() { _ = s.Close() })
-	return ruleset.NewCatalog(must(ledger.Open(s)), slog.New(slog.DiscardHandler))
+	return catalog.New(must(ledger.Open(s)), slog.New(slog.DiscardHandler))
 }
 
-func apply(c *ruleset.Catalog, nameAndSource ...string) (string, error) {
+func apply(c *catalog.Catalog, nameAndSource ...string) (string, error) {
 	var files []*treelinev1.RuleFile
 	for pair := range slices.Chunk(nameAndSource, 2) {
 		files = append(files, &treelinev1.RuleFile{Name: pair[0], Source: pair[1]})
@@ -69,7 +69,7 @@ func derivedIn(out Outcome) (events []event.Event) {
 
 func told(out Outcome) (events []string) {
 	for _, ev := range derivedIn(out) {
-		events = append(events, ruleset.Decode(ruleset.Encode(&ev)).String())
+		events = append(events, catalog.Decode(catalog.Encode(&ev)).String())
 	}
 	return events
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )
@@ -28,7 +28,7 @@ type calmSite struct {
 }
 
 // newCalmSite takes no rules for the baseline.
-func newCalmSite(b *testing.B, pcap []byte, rules *ruleset.Set) *calmSite {
+func newCalmSite(b *testing.B, pcap []byte, rules *catalog.Set) *calmSite {
 	metrics := metric.Plain(builtin.Specs(time.Minute))
 	s, err := site.New(site.Config{Name: "jp/a", Metrics: metrics, Window: time.Minute, Rules: rules})
 	if err != nil {
@@ -56,7 +56,7 @@ func (s *calmSite) play(b *testing.B, tick aggregate.Tick) {
 }
 
 // defaultRules is what a new node runs.
-func defaultRules(b *testing.B) *ruleset.Set {
+func defaultRules(b *testing.B) *catalog.Set {
 	s, err := store.Open(b.TempDir(), "jp/a")
 	if err != nil {
 		b.Fatal(err)
@@ -66,7 +66,7 @@ func defaultRules(b *testing.B) *ruleset.Set {
 	if err != nil {
 		b.Fatal(err)
 	}
-	return ruleset.NewCatalog(book, slog.New(slog.DiscardHandler)).Current()
+	return catalog.New(book, slog.New(slog.DiscardHandler)).Current()
 }
 
 // BenchmarkDefaultRules gives the same five minutes to a site with the default rules

@@ -12,8 +12,8 @@ import (
 
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/rules"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/placement"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
 )
 
 func rulesExplainCommand() *cobra.Command {
@@ -54,7 +54,7 @@ run and which events are sent there. Last come the contexts and their transition
 }
 
 func explainRules(cmd *cobra.Command, file, policyName string) (e placement.Explanation, err error) {
-	policy, err := ruleset.ParsePolicy(policyName)
+	policy, err := catalog.ParsePolicy(policyName)
 	if err != nil {
 		return e, err
 	}

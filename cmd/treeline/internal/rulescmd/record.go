@@ -11,7 +11,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 func rulesRecordCommand() *cobra.Command {
@@ -39,7 +39,7 @@ fails at the end.`,
 				name, input = "argument", oneALine(args)
 			}
 			total, skipped := &treelinev1.RecordEventsResponse{}, 0
-			err = ruleset.SendLines(cmd.Context(), name, input, func(events []*treelinev1.Event) error {
+			err = catalog.SendLines(cmd.Context(), name, input, func(events []*treelinev1.Event) error {
 				response, err := cli.CallInTime(cmd.Context(), client, (*api.Client).RecordEvents, &treelinev1.RecordEventsRequest{Events: events})
 				if err == nil {
 					total.Site, total.Events = response.GetSite(), total.GetEvents()+response.GetEvents()

@@ -12,7 +12,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
-	"github.com/treeline-net/treeline/node/rules/ruleset"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 // eventSilence outlasts a failover. A healthy watch has a message each second.
@@ -71,7 +71,7 @@ func printEventTicks(cmd *cobra.Command, flags *cli.ClientFlags, request *treeli
 		}
 		for _, m := range tick.GetEvents() {
 			if err == nil {
-				err = printEvent(cmd.OutOrStdout(), ruleset.Decode(m), flags.AsJSON)
+				err = printEvent(cmd.OutOrStdout(), catalog.Decode(m), flags.AsJSON)
 			}
 		}
 		if err != nil {

@@ -1,4 +1,4 @@
-package ruleset
+package catalog
 
 import (
 	"errors"
@@ -32,7 +32,7 @@ const pings = "EVENT Ping(n int);\nDERIVE Pong(p.n) PATTERN Ping p;\n"
 
 func TestCatalog(t *testing.T) {
 	l := must(ledger.Open(nil))
-	c := NewCatalog(l, slog.New(slog.DiscardHandler))
+	c := New(l, slog.New(slog.DiscardHandler))
 	for _, step := range []struct {
 		files []string
 		want  string

@@ -1,6 +1,8 @@
-// Package ruleset holds a node's files of rules. A Catalog keeps them in the ledger.
-// Package siterules runs them at a site.
-package ruleset
+// Package catalog holds a cluster's files of rules, as one node has compiled them. It owns
+// the ledger's entries of the kind Rules, through a registry, and says what each file takes
+// in and shows. It may touch the rule engine and the cluster, but knows no site: package
+// siterules runs the files there.
+package catalog
 
 import (
 	"cmp"
@@ -112,8 +114,8 @@ type Catalog struct {
 	kind *kind
 }
 
-// NewCatalog returns a catalog that is in step with the ledger.
-func NewCatalog(l *ledger.Ledger, log *slog.Logger) *Catalog {
+// New returns a catalog that is in step with the ledger.
+func New(l *ledger.Ledger, log *slog.Logger) *Catalog {
 	config := registry.Config{
 		Kind:     ledger.Rules,
 		BuiltIns: []registry.BuiltIn{{Name: DefaultName, Text: defaultEntry}},

@@ -1,4 +1,4 @@
-package ruleset
+package catalog
 
 import (
 	"log/slog"
@@ -22,7 +22,7 @@ func must[T any](value T, err error) T {
 func newCatalog(t *testing.T) *Catalog {
 	s := must(store.Open(t.TempDir(), "jp/a"))
 	t.Cleanup(func() { _ = s.Close() })
-	return NewCatalog(must(ledger.Open(s)), slog.New(slog.DiscardHandler))
+	return New(must(ledger.Open(s)), slog.New(slog.DiscardHandler))
 }
 
 func TestDefaultRulesOnCongestion(t *testing.T) {
