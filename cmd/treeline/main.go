@@ -1,5 +1,9 @@
 // Command treeline runs a Treeline node, asks one questions, and analyses
 // captures. It holds flags and printing only; the work is done below it.
+//
+// Each family of commands is a package under internal, and imports no other family. They share
+// two packages: cli has common flags and the calls to a node, and show has the printing. A new
+// command goes in its family and in rootCommand; "go generate" then adds it to the manual.
 package main
 
 import (

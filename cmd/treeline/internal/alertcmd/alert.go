@@ -63,9 +63,10 @@ An alert on the events that rules derive has these in place of a metric and a li
 				return err
 			}
 			request := &treelinev1.ApplyAlertsRequest{Rules: rules}
-			return cli.AskAndPrint(cmd, &flags, (*api.Client).ApplyAlerts, request, func(response *treelinev1.ApplyAlertsResponse) string {
+			report := func(response *treelinev1.ApplyAlertsResponse) string {
 				return show.OutcomeLines(response.GetAlerts())
-			})
+			}
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).ApplyAlerts, request, report)
 		},
 	}
 	flags.Register(cmd, "print one JSON object")
@@ -91,12 +92,14 @@ func alertTables(list *treelinev1.ListAlertsResponse) string {
 	if len(list.GetAlerts()) == 0 {
 		return "There are no alerts; \"treeline alert apply --help\" shows how to add one.\n"
 	}
-	rules, firing := show.NewTable("ALERT", "ZONE", "FIRES ON", "RECEIVER", ">FIRING", ">UNSENT"), show.NewTable("FIRING", "SINCE", "AT THAT TICK")
+	rules := show.NewTable("ALERT", "ZONE", "FIRES ON", "RECEIVER", ">FIRING", ">UNSENT")
+	firing := show.NewTable("FIRING", "SINCE", "AT THAT TICK")
 	var notes strings.Builder
 	for _, a := range list.GetAlerts() {
 		r := a.GetRule()
 		if r.GetOn() != "" {
-			rules.Add(r.GetName(), r.GetZone(), conditionText(r), r.GetReceiver(), fmt.Sprint(len(a.GetFiring())), fmt.Sprint(a.GetUnsent()))
+			firingCount, unsent := fmt.Sprint(len(a.GetFiring())), fmt.Sprint(a.GetUnsent())
+			rules.Add(r.GetName(), r.GetZone(), conditionText(r), r.GetReceiver(), firingCount, unsent)
 		}
 		for _, f := range a.GetFiring() {
 			firing.Add(r.GetName(), f.GetSince().AsTime().Format(time.RFC3339), f.GetSummary())
@@ -154,9 +157,11 @@ func alertDeleteCommand() *cobra.Command {
 			if len(args) != 1 {
 				return errors.New("name one alert; \"treeline alert list\" lists them")
 			}
-			return cli.AskAndPrint(cmd, &flags, (*api.Client).DeleteAlert, &treelinev1.DeleteAlertRequest{Name: args[0]}, func(r *treelinev1.DeleteAlertResponse) string {
+			request := &treelinev1.DeleteAlertRequest{Name: args[0]}
+			report := func(r *treelinev1.DeleteAlertResponse) string {
 				return show.Bold.Render(r.GetName()) + " deleted\n"
-			})
+			}
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).DeleteAlert, request, report)
 		},
 	}
 	flags.Register(cmd, "print one JSON object")

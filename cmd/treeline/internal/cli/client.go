@@ -65,7 +65,8 @@ func CallInTime[Request, Response any](
 
 // AskAndPrint makes one call, and prints the response as JSON or as its text.
 func AskAndPrint[Request any, Response proto.Message](
-	cmd *cobra.Command, flags *ClientFlags, method clientMethod[Request, Response], request Request, text func(Response) string,
+	cmd *cobra.Command, flags *ClientFlags,
+	method clientMethod[Request, Response], request Request, text func(Response) string,
 ) error {
 	client, err := flags.Dial()
 	if err != nil {

@@ -9,7 +9,9 @@ import (
 )
 
 // ReadDefinitions reads the files that an apply command names. - is standard input.
-func ReadDefinitions[T any](cmd *cobra.Command, files []string, read func(string, io.Reader) ([]T, error)) (all []T, err error) {
+func ReadDefinitions[T any](
+	cmd *cobra.Command, files []string, read func(string, io.Reader) ([]T, error),
+) (all []T, err error) {
 	if len(files) == 0 {
 		return nil, fmt.Errorf("name a YAML file, or - for standard input; \"%s --help\" shows one", cmd.CommandPath())
 	}

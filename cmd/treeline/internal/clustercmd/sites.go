@@ -108,9 +108,11 @@ Run it in calm time, after the site's network has changed.`,
 		Example: "  treeline sites relearn --node 127.0.0.1:7410",
 		Args:    cli.OnlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return cli.AskAndPrint(cmd, &flags, (*api.Client).Relearn, &treelinev1.RelearnRequest{}, func(r *treelinev1.RelearnResponse) string {
+			request := &treelinev1.RelearnRequest{}
+			report := func(r *treelinev1.RelearnResponse) string {
 				return r.GetSite() + " is learning its baselines anew.\n"
-			})
+			}
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).Relearn, request, report)
 		},
 	}
 	flags.Register(cmd, "print one JSON object")

@@ -63,12 +63,14 @@ func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 	congestion.WriteString(show.SignTable(s.GetCongestion()))
 
 	total := s.GetTotal()
-	links.Line("Sent", "%s in %s with %s; %s of gossip", show.Bytes(total.GetBytesSent()),
-		show.Counted(total.GetFramesSent(), "frame"), show.Counted(total.GetUpdatesSent(), "update"), show.Bytes(s.GetGossipBytesSent()))
+	frames, updates := show.Counted(total.GetFramesSent(), "frame"), show.Counted(total.GetUpdatesSent(), "update")
+	links.Line("Sent", "%s in %s with %s; %s of gossip",
+		show.Bytes(total.GetBytesSent()), frames, updates, show.Bytes(s.GetGossipBytesSent()))
 	links.Line("Received", "%s in %s; %s bad", show.Bytes(total.GetBytesReceived()),
 		show.Counted(total.GetFramesReceived(), "frame"), show.Count(s.GetBadFrames()))
 	links.WriteString(linkTable(s.GetLinks(), now))
-	return strings.Join([]string{node.String(), inputText(s.GetInput()), congestion.String(), queueTable(s.GetQueues()), links.String()}, "\n")
+	input, queues := inputText(s.GetInput()), queueTable(s.GetQueues())
+	return strings.Join([]string{node.String(), input, congestion.String(), queues, links.String()}, "\n")
 }
 
 func lastTickText(s *treelinev1.StatusResponse, now time.Time) string {
@@ -107,7 +109,8 @@ func inputText(in *treelinev1.Input) string {
 func queueTable(queues []*treelinev1.Queue) string {
 	t := show.NewTable("QUERIES", ">WEIGHT", ">WAITING", ">LIMIT", ">SERVED", ">FORWARDED", ">REFUSED")
 	for _, q := range queues {
-		t.Add(q.GetClass(), show.Count(uint64(q.GetWeight())), show.Count(uint64(q.GetWaiting())), show.Count(uint64(q.GetLimit())),
+		weight, waiting, limit := uint64(q.GetWeight()), uint64(q.GetWaiting()), uint64(q.GetLimit())
+		t.Add(q.GetClass(), show.Count(weight), show.Count(waiting), show.Count(limit),
 			show.Count(q.GetServed()), show.Count(q.GetForwarded()), show.Count(q.GetRefused()))
 	}
 	return t.String()

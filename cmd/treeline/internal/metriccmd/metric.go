@@ -67,18 +67,21 @@ derive at the sites. Its key and its values are then the event's fields.`,
 			if checkOnly {
 				return printChecked(cmd, specs, flags.AsJSON)
 			}
-			return cli.AskAndPrint(cmd, &flags, (*api.Client).ApplyMetrics, &treelinev1.ApplyRequest{Specs: specs}, func(r *treelinev1.ApplyResponse) string {
+			request := &treelinev1.ApplyRequest{Specs: specs}
+			report := func(r *treelinev1.ApplyResponse) string {
 				for _, m := range r.GetMetrics() {
 					for _, warning := range m.GetWarnings() {
 						show.Warn(cmd.ErrOrStderr(), "%s: %s", m.GetName(), warning)
 					}
 				}
 				return appliedText(r)
-			})
+			}
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).ApplyMetrics, request, report)
 		},
 	}
 	flags.Register(cmd, "print one JSON object")
-	cmd.Flags().BoolVar(&checkOnly, "check", false, "ask no node; only check the files, and print their specs with the defaults filled in")
+	cmd.Flags().BoolVar(&checkOnly, "check", false,
+		"ask no node; only check the files, and print their specs with the defaults filled in")
 	return cmd
 }
 
@@ -158,12 +161,14 @@ func metricShowCommand() *cobra.Command {
 		Args:              cli.OneMetric,
 		ValidArgsFunction: cli.CompleteMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return cli.AskAndPrint(cmd, &flags, (*api.Client).ShowMetric, &treelinev1.ShowRequest{Name: args[0]}, func(m *treelinev1.Metric) string {
+			request := &treelinev1.ShowRequest{Name: args[0]}
+			report := func(m *treelinev1.Metric) string {
 				if m.Problem != nil {
 					show.Warn(cmd.ErrOrStderr(), "%s", m.GetProblem())
 				}
 				return metric.Text(m.GetSpec())
-			})
+			}
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).ShowMetric, request, report)
 		},
 	}
 	flags.Register(cmd, "print one JSON object")
@@ -179,12 +184,14 @@ func metricDeleteCommand() *cobra.Command {
 		Args:              cli.OneMetric,
 		ValidArgsFunction: cli.CompleteMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return cli.AskAndPrint(cmd, &flags, (*api.Client).DeleteMetric, &treelinev1.DeleteRequest{Name: args[0]}, func(r *treelinev1.DeleteResponse) string {
+			request := &treelinev1.DeleteRequest{Name: args[0]}
+			report := func(r *treelinev1.DeleteResponse) string {
 				if r.GetRestored() {
 					return show.Bold.Render(r.GetName()) + " deleted; the built-in metric of that name is back\n"
 				}
 				return show.Bold.Render(r.GetName()) + " deleted\n"
-			})
+			}
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).DeleteMetric, request, report)
 		},
 	}
 	flags.Register(cmd, "print one JSON object")

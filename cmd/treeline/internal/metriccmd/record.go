@@ -37,7 +37,8 @@ goes on, and fails at the end.`,
 		ValidArgsFunction: cli.CompleteMetric,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return errors.New("name a metric, as in \"treeline record checkout_time 12.5\"; \"treeline metric list\" shows them")
+				return errors.New(`name a metric, as in "treeline record checkout_time 12.5"; ` +
+					`"treeline metric list" shows them`)
 			}
 			client, err := flags.Dial()
 			if err != nil {
@@ -78,7 +79,8 @@ func (r *recorder) run(words []string) error {
 	if err := r.send(nil); err != nil {
 		return err
 	}
-	shown, err := cli.CallInTime(r.cmd.Context(), r.client, (*api.Client).ShowMetric, &treelinev1.ShowRequest{Name: r.metric})
+	request := &treelinev1.ShowRequest{Name: r.metric}
+	shown, err := cli.CallInTime(r.cmd.Context(), r.client, (*api.Client).ShowMetric, request)
 	if err != nil {
 		return err
 	}
@@ -113,7 +115,8 @@ func (r *recorder) readInput(m *metric.Metric) error {
 }
 
 func (r *recorder) send(points []*treelinev1.Point) error {
-	response, err := cli.CallInTime(r.cmd.Context(), r.client, (*api.Client).Record, &treelinev1.RecordRequest{Metric: r.metric, Points: points})
+	request := &treelinev1.RecordRequest{Metric: r.metric, Points: points}
+	response, err := cli.CallInTime(r.cmd.Context(), r.client, (*api.Client).Record, request)
 	if err == nil {
 		r.total.Site, r.total.Points = response.GetSite(), r.total.Points+response.GetPoints()
 	}

@@ -16,7 +16,8 @@ func admissionFlags(flags *pflag.FlagSet, config *admission.Config) {
 	flags.IntVar(&config.Workers, "workers", config.Workers, "how many queries are served at once")
 	flags.Var((*byClass)(&config.Weights), "weights", "each query class's part of the workers, as `class=n,...`")
 	flags.Var((*byClass)(&config.Queues), "queues", "the most queries that may wait, as `class=n,...`")
-	flags.BoolVar(&config.NoLending, "no-lending", false, "keep each query class to its own workers, even while others are idle")
+	flags.BoolVar(&config.NoLending, "no-lending", false,
+		"keep each query class to its own workers, even while others are idle")
 }
 
 // byClass is a number for each class. The classes that a flag does not name keep theirs.

@@ -76,7 +76,8 @@ a running node. Run it on the node's machine, as the node's user.`,
 
 func (f *nodeFlags) check(cmd *cobra.Command) error {
 	if cmd.Flags().NFlag() == 0 {
-		return errors.New("name the file to check, as in \"treeline config check /etc/treeline/treeline.yaml\"; none is read by default")
+		return errors.New(`name the file to check, as in "treeline config check /etc/treeline/treeline.yaml"; ` +
+			"none is read by default")
 	}
 	if err := f.complete(cmd); err != nil {
 		return err

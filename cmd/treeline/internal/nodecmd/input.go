@@ -22,18 +22,23 @@ type inputFlags struct {
 
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.interfaces, "interface", nil, "capture from the interface of this `name`, on Linux; may be repeated")
-	flags.IntVar(&f.shards, "shards", 0, "with --interface: the `number` of cores that follow flows (default: all but one, up to 8)")
-	flags.StringVar(&f.read, "read", "", "play a capture `file` at its own pace, shifted to start now; - is standard input")
+	flags.StringSliceVar(&f.interfaces, "interface", nil,
+		"capture from the interface of this `name`, on Linux; may be repeated")
+	flags.IntVar(&f.shards, "shards", 0,
+		"with --interface: the `number` of cores that follow flows (default: all but one, up to 8)")
+	flags.StringVar(&f.read, "read", "",
+		"play a capture `file` at its own pace, shifted to start now; - is standard input")
 	flags.StringVar(&f.flows, "flows", "", "take NetFlow, IPFIX and sFlow at this UDP `address`")
-	flags.StringSliceVar(&f.exporters, "exporters", nil, "with --flows: the `addresses` or prefixes to accept; needed beyond loopback")
+	flags.StringSliceVar(&f.exporters, "exporters", nil,
+		"with --flows: the `addresses` or prefixes to accept; needed beyond loopback")
 	cli.AddSamplingRate(flags, &f.rates)
 }
 
 // agree says why the flags make no one feed, or else fills in their defaults.
 func (f *inputFlags) agree(cmd *cobra.Command) error {
 	given := cmd.Flags().Changed
-	switch live, read, flows := given("interface"), given("read"), given("flows"); {
+	live, read, flows := given("interface"), given("read"), given("flows")
+	switch {
 	case read && f.read == "":
 		return setting.Errorf("read", "--read is empty; name a capture, or - for standard input")
 	case live && read, live && flows, read && flows:
@@ -52,9 +57,11 @@ func (f *inputFlags) agree(cmd *cobra.Command) error {
 
 // check finds what it can of open's errors, beside a running node and with no privilege.
 func (f *inputFlags) check(cmd *cobra.Command) error {
-	switch given, err := cmd.Flags().Changed, f.agree(cmd); {
-	case err != nil:
+	if err := f.agree(cmd); err != nil {
 		return err
+	}
+	given := cmd.Flags().Changed
+	switch {
 	case given("interface"):
 		return input.CheckInterfaces(f.interfaces, f.shards)
 	case given("flows"):
@@ -67,9 +74,11 @@ func (f *inputFlags) check(cmd *cobra.Command) error {
 
 // open gives a node with no feed an input that leaves its site missing.
 func (f *inputFlags) open(cmd *cobra.Command) (*input.Input, error) {
-	switch given, err := cmd.Flags().Changed, f.agree(cmd); {
-	case err != nil:
+	if err := f.agree(cmd); err != nil {
 		return nil, err
+	}
+	given := cmd.Flags().Changed
+	switch {
 	case given("interface"):
 		return input.OpenInterfaces(f.interfaces, f.shards)
 	case given("flows"):

@@ -61,7 +61,8 @@ func (f *nodeFlags) run(cmd *cobra.Command) (err error) {
 	if err := f.complete(cmd); err != nil {
 		return err
 	}
-	if f.config.Input, err = f.input.open(cmd); err != nil {
+	f.config.Input, err = f.input.open(cmd)
+	if err != nil {
 		return err
 	}
 	defer f.config.Input.Close()
@@ -97,20 +98,31 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.site, "site", "", "the site's `name`, like jp/chubu/nagaoka")
 	f.input.register(cmd)
 	flags.StringSliceVar(&settings.Join, "join", nil, "the gossip `address` of a node in the cluster; may be repeated")
-	flags.StringVar(&settings.Listen, "listen", api.DefaultAddress, "the `address` for gRPC, from clients and other nodes")
-	flags.StringVar(&settings.Gossip, "gossip", node.DefaultGossip, "the `address` for gossip, by which nodes find each other, over UDP and TCP")
-	flags.StringVar(&settings.HTTP, "http", node.DefaultHTTP, "the `address` of the web page, the JSON API and /metrics; empty for none")
-	flags.StringVar(&settings.Advertise, "advertise", "", "the `IP` address at which other nodes reach this one, on a host that has several")
-	flags.StringVar(&settings.SecretFile, "secret-file", "", "the cluster's secret, from \"treeline keygen\", in a private `file`")
+	flags.StringVar(&settings.Listen, "listen", api.DefaultAddress,
+		"the `address` for gRPC, from clients and other nodes")
+	flags.StringVar(&settings.Gossip, "gossip", node.DefaultGossip,
+		"the `address` for gossip, by which nodes find each other, over UDP and TCP")
+	flags.StringVar(&settings.HTTP, "http", node.DefaultHTTP,
+		"the `address` of the web page, the JSON API and /metrics; empty for none")
+	flags.StringVar(&settings.Advertise, "advertise", "",
+		"the `IP` address at which other nodes reach this one, on a host that has several")
+	flags.StringVar(&settings.SecretFile, "secret-file", "",
+		"the cluster's secret, from \"treeline keygen\", in a private `file`")
 	flags.StringVar(&settings.CertFile, "tls-cert", "", "your own certificate for the public ports, in a PEM `file`")
 	flags.StringVar(&settings.KeyFile, "tls-key", "", "the PEM `file` of that certificate's key")
-	flags.StringVar(&settings.Data, "data", "", "the `folder` for the list of sites, baselines and history (default: treeline/sites/NAME in the user's state folder, like ~/.local/state)")
-	config.MegabytesVar(flags, &settings.HistoryMB, "history-mb", node.DefaultHistoryMB, "the most `megabytes` that past answers may take in --data, or a size like 2GB; 0 keeps none")
-	flags.BoolVar(&settings.DeclinesHosting, "decline-hosting", false, "add up a zone's numbers here only if no other site of it can; for a thin link")
-	config.DurationVar(flags, &settings.Window, "window", builtin.DefaultWindow, "how far back the built-in metrics count; the same on every node")
+	flags.StringVar(&settings.Data, "data", "", "the `folder` for the list of sites, baselines and history "+
+		"(default: treeline/sites/NAME in the user's state folder, like ~/.local/state)")
+	config.MegabytesVar(flags, &settings.HistoryMB, "history-mb", node.DefaultHistoryMB,
+		"the most `megabytes` that past answers may take in --data, or a size like 2GB; 0 keeps none")
+	flags.BoolVar(&settings.DeclinesHosting, "decline-hosting", false,
+		"add up a zone's numbers here only if no other site of it can; for a thin link")
+	config.DurationVar(flags, &settings.Window, "window", builtin.DefaultWindow,
+		"how far back the built-in metrics count; the same on every node")
 	flags.BoolVar(&settings.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
-	flags.StringVar(&settings.Owns, "owns", "", "count only the traffic that this `predicate` picks, like 'src in \"192.0.2.0/24\"'")
-	flags.StringVar(&settings.KeyFiles, "key-files", "", "the `folder` of the prefix groups and MMDB files that metrics name (default: keys in --data)")
+	flags.StringVar(&settings.Owns, "owns", "",
+		"count only the traffic that this `predicate` picks, like 'src in \"192.0.2.0/24\"'")
+	flags.StringVar(&settings.KeyFiles, "key-files", "",
+		"the `folder` of the prefix groups and MMDB files that metrics name (default: keys in --data)")
 	admissionFlags(flags, &settings.Admission)
 	flags.BoolVar(&f.verbose, "verbose", false, "also log gossip, and every stream that ends")
 	flags.BoolVar(&f.asJSON, "json", false, "log JSON lines")

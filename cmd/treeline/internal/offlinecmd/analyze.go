@@ -67,7 +67,8 @@ standard input. Several are read as one stream in time order.`,
 func printReport(w io.Writer, r *offline.Report) error {
 	parts := []string{reportTotals(r)}
 	if r.IPPackets > 0 {
-		parts = append(parts, talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes), minuteTable(r.Minutes))
+		sources, destinations := talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes)
+		parts = append(parts, sources, destinations, minuteTable(r.Minutes))
 	}
 	return show.Printf(w, "%s", strings.Join(parts, "\n"))
 }
@@ -77,7 +78,8 @@ func reportTotals(r *offline.Report) string {
 	line := func(label, value string) { fmt.Fprintf(&text, "%s %s\n", show.Bold.Width(13).Render(label), value) }
 	if r.Frames > 0 {
 		first, last := captureTime(r.First), captureTime(r.Last)
-		line("Time", fmt.Sprintf("%s to %s (%s)", first.Format(time.RFC3339), last.Format(time.RFC3339), last.Sub(first).Round(time.Millisecond)))
+		length := last.Sub(first).Round(time.Millisecond)
+		line("Time", fmt.Sprintf("%s to %s (%s)", first.Format(time.RFC3339), last.Format(time.RFC3339), length))
 	}
 	line("Frames", show.Count(r.Frames))
 	line("IP packets", fmt.Sprintf("%s (%s)", show.Count(r.IPPackets), show.Bytes(r.IPBytes)))
@@ -125,7 +127,8 @@ func minuteTable(minutes []offline.Minute) string {
 			if sign.HasValue {
 				value = human(sign.Value)
 			}
-			if cells = append(cells, value); sign.Raised {
+			cells = append(cells, value)
+			if sign.Raised {
 				reasons = append(reasons, fmt.Sprintf("%s (baseline %s)", sign.Name, human(sign.Baseline)))
 			}
 		}

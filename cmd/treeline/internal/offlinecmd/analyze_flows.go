@@ -21,7 +21,8 @@ import (
 
 // readsExports gives analyze its --flows, which replaces what the command runs.
 func readsExports(cmd *cobra.Command, options *offline.Options, asJSON *bool) {
-	flows := cmd.Flags().Bool("flows", false, "the captures hold NetFlow, IPFIX or sFlow datagrams; sum up the traffic that those tell of")
+	flows := cmd.Flags().Bool("flows", false,
+		"the captures hold NetFlow, IPFIX or sFlow datagrams; sum up the traffic that those tell of")
 	var rates netflow.Rates
 	cli.AddSamplingRate(cmd.Flags(), &rates)
 	analyzePackets := cmd.RunE
@@ -57,9 +58,12 @@ func printExportReport(w io.Writer, r *offline.ExportReport) error {
 	if copies := exports.Copies.Datagrams; copies > 0 {
 		totals.Line("Copies", "%s delivered again; the traffic leaves them out", show.Counted(copies, "datagram"))
 	}
-	totals.Line("Records", "%s, of %s (%s)", show.Count(exports.Records), show.Counted(exports.Exported.Packets, "packet"), show.Bytes(exports.Exported.Bytes))
-	traffic := fmt.Sprintf("%s (%s)",
-		textOr(show.Counted(r.IPPackets, "IP packet"), r.HasPackets(), "packets unknown"), textOr(show.Bytes(r.IPBytes), r.HasBytes(), "bytes unknown"))
+	exported := exports.Exported
+	totals.Line("Records", "%s, of %s (%s)",
+		show.Count(exports.Records), show.Counted(exported.Packets, "packet"), show.Bytes(exported.Bytes))
+	packets := textOr(show.Counted(r.IPPackets, "IP packet"), r.HasPackets(), "packets unknown")
+	volume := textOr(show.Bytes(r.IPBytes), r.HasBytes(), "bytes unknown")
+	traffic := fmt.Sprintf("%s (%s)", packets, volume)
 	if exports.Sampled > 0 {
 		traffic += ", estimated from samples"
 	}
@@ -71,9 +75,11 @@ func printExportReport(w io.Writer, r *offline.ExportReport) error {
 	if r.IPBytes > 0 {
 		minutes := show.NewTable("MINUTE", ">BYTES", ">PACKETS")
 		for _, m := range r.Minutes {
-			minutes.Add(captureTime(m.Start).Format(time.RFC3339), show.Bytes(m.Traffic.Bytes), textOr(show.Count(m.Traffic.Packets), r.HasPackets(), show.Absent))
+			packets := textOr(show.Count(m.Traffic.Packets), r.HasPackets(), show.Absent)
+			minutes.Add(captureTime(m.Start).Format(time.RFC3339), show.Bytes(m.Traffic.Bytes), packets)
 		}
-		parts = append(parts, talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes), minutes.String())
+		sources, destinations := talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes)
+		parts = append(parts, sources, destinations, minutes.String())
 	}
 	return show.Printf(w, "%s", strings.Join(parts, "\n"))
 }
@@ -126,12 +132,14 @@ type flowsJSON struct {
 func newExportReportJSON(r *offline.ExportReport) exportReportJSON {
 	e := r.Exports.AsExported()
 	report := exportReportJSON{reportJSON: newReportJSON(&r.Report), Minutes: []exportMinuteJSON{}, Flows: flowsJSON{
-		Records: e.Records, Bytes: e.Exported.Bytes, Packets: e.Exported.Packets, ScaledBytes: e.Scaled.Bytes, ScaledPackets: e.Scaled.Packets,
+		Records: e.Records, Bytes: e.Exported.Bytes, Packets: e.Exported.Packets,
+		ScaledBytes: e.Scaled.Bytes, ScaledPackets: e.Scaled.Packets,
 		UndecodedSets: e.UndecodedSets, Sampled: e.Sampled+e.Unrated > 0, Exporters: []any{},
 	}}
 	report.IPPackets, report.IPBytes = show.OrNull(r.IPPackets, r.HasPackets()), show.OrNull(r.IPBytes, r.HasBytes())
 	for _, m := range report.reportJSON.Minutes {
-		report.Minutes = append(report.Minutes, exportMinuteJSON{minuteJSON: m, Bytes: show.OrNull(m.Bytes, r.HasBytes()), Packets: show.OrNull(m.Packets, r.HasPackets())})
+		volume, packets := show.OrNull(m.Bytes, r.HasBytes()), show.OrNull(m.Packets, r.HasPackets())
+		report.Minutes = append(report.Minutes, exportMinuteJSON{minuteJSON: m, Bytes: volume, Packets: packets})
 	}
 	for _, exporter := range describeExporters(r) {
 		report.Flows.Exporters = append(report.Flows.Exporters, api.JSON(exporter))

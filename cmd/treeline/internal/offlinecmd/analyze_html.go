@@ -41,11 +41,15 @@ func printReportHTML(w io.Writer, paths []string, r *offline.Report, failure err
 	if err != nil {
 		return err
 	}
-	plots := []minutePlot{plotMinutes("Bytes in each minute", r.Minutes, func(v float64) string { return show.Bytes(uint64(v)) },
-		func(m offline.Minute) (float64, bool) { return float64(m.Traffic.Bytes), true })}
-	for i, title := range []string{congestion.RTT: "Handshake RTT", congestion.FINNoACK: "FIN-No-ACK", congestion.Retransmits: "Retransmissions"} {
-		plots = append(plots, plotMinutes(title, r.Minutes, signUnit(i),
-			func(m offline.Minute) (float64, bool) { return m.Signs[i].Value, m.Signs[i].HasValue }))
+	inBytes := func(v float64) string { return show.Bytes(uint64(v)) }
+	volume := func(m offline.Minute) (float64, bool) { return float64(m.Traffic.Bytes), true }
+	plots := []minutePlot{plotMinutes("Bytes in each minute", r.Minutes, inBytes, volume)}
+	titles := []string{
+		congestion.RTT: "Handshake RTT", congestion.FINNoACK: "FIN-No-ACK", congestion.Retransmits: "Retransmissions",
+	}
+	for i, title := range titles {
+		sign := func(m offline.Minute) (float64, bool) { return m.Signs[i].Value, m.Signs[i].HasValue }
+		plots = append(plots, plotMinutes(title, r.Minutes, signUnit(i), sign))
 	}
 	return page.Execute(w, map[string]any{
 		"Paths": paths, "Report": r, "Failure": failure, "Plots": plots,
@@ -60,7 +64,9 @@ func signUnit(sign int) func(float64) string {
 	return show.Percent
 }
 
-func plotMinutes(title string, minutes []offline.Minute, human func(float64) string, of func(offline.Minute) (float64, bool)) minutePlot {
+func plotMinutes(
+	title string, minutes []offline.Minute, human func(float64) string, of func(offline.Minute) (float64, bool),
+) minutePlot {
 	var top float64
 	for _, m := range minutes {
 		if value, known := of(m); known {
@@ -79,9 +85,11 @@ func plotMinutes(title string, minutes []offline.Minute, human func(float64) str
 		if top > 0 {
 			height = max(height, plotHeight*value/top)
 		}
+		left := perMinute * time.Duration(m.Start-plot.From).Minutes()
+		label := captureTime(m.Start).Format(time.RFC3339) + ": " + human(value) + ", " + m.State.String()
 		plot.Bars = append(plot.Bars, minuteBar{
-			X: perMinute * time.Duration(m.Start-plot.From).Minutes(), Y: plotHeight - height, Width: max(0.9*perMinute, 1), Height: height,
-			State: m.State.String(), Label: captureTime(m.Start).Format(time.RFC3339) + ": " + human(value) + ", " + m.State.String(),
+			X: left, Y: plotHeight - height, Width: max(0.9*perMinute, 1), Height: height,
+			State: m.State.String(), Label: label,
 		})
 	}
 	return plot

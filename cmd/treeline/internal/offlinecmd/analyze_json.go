@@ -68,7 +68,8 @@ func newReportJSON(r *offline.Report) reportJSON {
 	return reportJSON{
 		First: show.OrNull(captureTime(r.First), r.Frames > 0), Last: show.OrNull(captureTime(r.Last), r.Frames > 0),
 		Frames: r.Frames, IPPackets: r.IPPackets, IPBytes: r.IPBytes, Sessions: r.Sessions,
-		Duplicates: r.Duplicates, NotIP: r.NotIP, Malformed: r.Malformed, BadTransport: r.BadTransport, Late: r.Late, Evicted: r.Evicted,
+		Duplicates: r.Duplicates, NotIP: r.NotIP, Malformed: r.Malformed, BadTransport: r.BadTransport,
+		Late: r.Late, Evicted: r.Evicted,
 		Fragments: r.TunnelFragments,
 		TopSrc:    newTalkersJSON(r.TopSrc), TopDst: newTalkersJSON(r.TopDst),
 		TopSrcFloor: r.TopSrc.Floor, TopDstFloor: r.TopDst.Floor, TopExact: r.TopSrc.Exact() && r.TopDst.Exact(),

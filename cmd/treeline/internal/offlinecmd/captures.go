@@ -14,7 +14,8 @@ import (
 func readsCaptures(cmd *cobra.Command, options *offline.Options) {
 	cmd.Args = func(cmd *cobra.Command, paths []string) error {
 		if len(paths) == 0 {
-			return fmt.Errorf("no capture given; name a pcap or pcapng file, or - for standard input; see %s --help", cmd.CommandPath())
+			const form = "no capture given; name a pcap or pcapng file, or - for standard input; see %s --help"
+			return fmt.Errorf(form, cmd.CommandPath())
 		}
 		return cli.CheckCaptureFlags(options)
 	}

@@ -57,12 +57,15 @@ address with a port in their place is listened on.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.interfaces, "interface", nil, "look at this interface; repeat it for the two sides of a tap")
+	flags.StringSliceVar(&f.interfaces, "interface", nil,
+		"look at this interface; repeat it for the two sides of a tap")
 	flags.BoolVar(&f.flows, "flows", false, "look at flow exports, in captures or on a UDP address")
 	config.DurationVar(flags, &f.length, "for", 5*time.Second, "how long to look at an interface or an address")
-	config.DurationVar(flags, &f.exports.Window, "window", builtin.DefaultWindow, "the window that export timeouts are held against")
+	config.DurationVar(flags, &f.exports.Window, "window", builtin.DefaultWindow,
+		"the window that export timeouts are held against")
 	cli.AddSamplingRate(flags, &f.exports.Rates)
-	flags.StringSliceVar(&f.exports.Exporters, "exporters", nil, "the addresses and prefixes to accept exports from; needed beyond loopback")
+	flags.StringSliceVar(&f.exports.Exporters, "exporters", nil,
+		"the addresses and prefixes to accept exports from; needed beyond loopback")
 	flags.BoolVar(&f.asJSON, "json", false, "print one JSON object")
 	return cmd
 }
@@ -74,7 +77,8 @@ func (f *doctorFlags) look(cmd *cobra.Command, args []string) (*doctor.Report, e
 	case live && (f.flows || len(args) > 0):
 		return nil, errors.New("doctor looks at one feed at a time; give --interface without files or --flows")
 	case !live && len(args) == 0:
-		return nil, errors.New("nothing to look at; name a capture, an --interface, or --flows and an address; see treeline doctor --help")
+		return nil, errors.New("nothing to look at; name a capture, an --interface, or --flows and an address; " +
+			"see treeline doctor --help")
 	case !f.flows && (given("window") || given("sampling-rate")):
 		return nil, errors.New("--window and --sampling-rate are about flow exports; give --flows too")
 	case !listens && given("exporters"):
@@ -122,7 +126,9 @@ func printDiagnosis(w io.Writer, r *doctor.Report) error {
 		}
 		parts = append(parts, kinds.String())
 	}
-	styles := map[doctor.Status]lipgloss.Style{doctor.OK: show.StateStyle("normal"), doctor.Problem: show.StateStyle("congested"), doctor.Unknown: show.Faint}
+	styles := map[doctor.Status]lipgloss.Style{
+		doctor.OK: show.StateStyle("normal"), doctor.Problem: show.StateStyle("congested"), doctor.Unknown: show.Faint,
+	}
 	checks := show.NewTable("CHECK", "STATUS", "SAW")
 	var advice []string
 	for _, c := range r.Checks {

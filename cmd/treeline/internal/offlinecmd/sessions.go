@@ -95,7 +95,8 @@ type sessionTable struct {
 }
 
 func (s *sessionTable) add(session *flow.Session) error {
-	if s.waiting = append(s.waiting, *session); len(s.waiting) < sessionsPerTable {
+	s.waiting = append(s.waiting, *session)
+	if len(s.waiting) < sessionsPerTable {
 		return nil
 	}
 	return s.finish()
@@ -131,8 +132,9 @@ func sessionCells(s *flow.Session) []string {
 	case !s.SYNSeen:
 		note = "no SYN"
 	}
+	length := show.ThreeFigures(time.Duration(s.End-s.Begin).Seconds()) + " s"
 	return []string{
-		captureTime(s.Begin).Format("2006-01-02T15:04:05.000Z"), show.ThreeFigures(time.Duration(s.End-s.Begin).Seconds()) + " s",
+		captureTime(s.Begin).Format("2006-01-02T15:04:05.000Z"), length,
 		s.Client.String(), s.Server.String(), show.Bytes(s.Up.Bytes), show.Bytes(s.Down.Bytes),
 		rtt, fmt.Sprintf("%d/%d", s.Resent, s.Sent), s.Closing.String(), note,
 	}

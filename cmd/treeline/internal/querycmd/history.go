@@ -21,7 +21,8 @@ type pastFlags struct {
 }
 
 func (f *pastFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.at, "at", "", "give the answer that stood at this `time`: how long ago, like 90m, or in RFC 3339")
+	cmd.Flags().StringVar(&f.at, "at", "",
+		"give the answer that stood at this `time`: how long ago, like 90m, or in RFC 3339")
 	cmd.Flags().StringVar(&f.since, "since", "", "give the answers since this `time`, like 12h or 7d")
 	cmd.Flags().StringVar(&f.until, "until", "", "end the period of --since at this `time` (default now)")
 	cmd.Flags().Uint32Var(&f.points, "points", 0, "the most `answers` for --since, up to 1000 (default 120)")
@@ -33,13 +34,16 @@ func (*pastFlags) given(cmd *cobra.Command) bool {
 
 func (f *pastFlags) run(cmd *cobra.Command, flags *questionFlags, metric string, required *coverageFlag) error {
 	if name := cli.AnyGiven(cmd, "by", "key", "exact", "class"); name != "" {
-		return fmt.Errorf("--%s is for the present, and history has only whole answers; leave it out, or pick a part with --zone", name)
+		const form = "--%s is for the present, and history has only whole answers; " +
+			"leave it out, or pick a part with --zone"
+		return fmt.Errorf(form, name)
 	}
 	if f.at == "" && cli.AnyGiven(cmd, "require-coverage") != "" {
 		return errors.New("--require-coverage judges one answer; use it with --at")
 	}
 	request := &treelinev1.HistoryRequest{
-		Metric: metric, Zone: flags.zone, Limit: flags.request(cmd, metric).GetLimit(), At: f.at, Since: f.since, Until: f.until, Points: f.points,
+		Metric: metric, Zone: flags.zone, Limit: flags.request(cmd, metric).GetLimit(),
+		At: f.at, Since: f.since, Until: f.until, Points: f.points,
 	}
 	if f.at == "" {
 		if !flags.AsJSON && cli.AnyGiven(cmd, "limit") == "" {
@@ -79,7 +83,8 @@ func periodText(r *treelinev1.HistoryResponse) string {
 	var text strings.Builder
 	known := r.GetSince().AsTime()
 	gap := func(end time.Time) {
-		fmt.Fprintf(&text, "%s some answers are lacking between %s and %s\n", show.Caution.Render("GAP:"), known.Format(time.RFC3339), end.Format(time.RFC3339))
+		from, to := known.Format(time.RFC3339), end.Format(time.RFC3339)
+		fmt.Fprintf(&text, "%s some answers are lacking between %s and %s\n", show.Caution.Render("GAP:"), from, to)
 	}
 	for _, point := range r.GetPoints() {
 		answer := point.GetAnswer()

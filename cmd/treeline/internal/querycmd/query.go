@@ -60,7 +60,9 @@ and further apart as they age.`,
 				return past.run(cmd, &flags, args[0], &required)
 			}
 			var answer *treelinev1.Answer
-			query := func(client *api.Client, ctx context.Context, request *treelinev1.QueryRequest) (_ *treelinev1.Answer, err error) {
+			query := func(
+				client *api.Client, ctx context.Context, request *treelinev1.QueryRequest,
+			) (_ *treelinev1.Answer, err error) {
 				answer, err = client.Query(ctx, request)
 				return answer, err
 			}
@@ -78,7 +80,8 @@ and further apart as they age.`,
 	cmd.Flags().StringVar(&by, "by", "", "break the answer down by `part`: zone or site")
 	cmd.Flags().StringVar(&key, "key", "", "give only this `key`, heavy or not, and the sites that carry it")
 	cmd.Flags().BoolVar(&exact, "exact", false, "ask the sites themselves for exact values, which takes a few seconds")
-	cmd.Flags().Var(&required, "require-coverage", "fail, after printing it, if the answer covers less than this `share` of the sites, like 100%")
+	cmd.Flags().Var(&required, "require-coverage",
+		"fail, after printing it, if the answer covers less than this `share` of the sites, like 100%")
 	return cmd
 }
 
@@ -93,8 +96,10 @@ type questionFlags struct {
 func (f *questionFlags) register(cmd *cobra.Command, jsonUsage string) {
 	f.ClientFlags.Register(cmd, jsonUsage)
 	cli.ZoneFlag(cmd, &f.zone)
-	cmd.Flags().Uint32VarP(&f.limit, "limit", "n", 0, "the most `keys` to list; 0 is all (default 10, or all with --json)")
-	cmd.Flags().Func("class", "the query's `class`: critical, interactive or bulk (default the metric's own)", func(name string) error {
+	cmd.Flags().Uint32VarP(&f.limit, "limit",
+		"n", 0, "the most `keys` to list; 0 is all (default 10, or all with --json)")
+	const classUsage = "the query's `class`: critical, interactive or bulk (default the metric's own)"
+	cmd.Flags().Func("class", classUsage, func(name string) error {
 		class, err := admission.ParseClass(name)
 		f.class = class.String()
 		return err

@@ -74,7 +74,8 @@ func runTop(cmd *cobra.Command, flags *cli.ClientFlags, zone string) error {
 		if err != nil || !nextSecond(ctx) {
 			return err
 		}
-		if last, err = fetch(ctx); err != nil {
+		last, err = fetch(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,8 @@ func fetchOverview(ctx context.Context, client *api.Client, zone string, keys ui
 	var calls errgroup.Group
 	query := func(answer **treelinev1.Answer, metric string, limit uint32) {
 		calls.Go(func() (err error) {
-			*answer, err = cli.CallInTime(ctx, client, (*api.Client).Query, &treelinev1.QueryRequest{Metric: metric, Zone: zone, Limit: limit})
+			request := &treelinev1.QueryRequest{Metric: metric, Zone: zone, Limit: limit}
+			*answer, err = cli.CallInTime(ctx, client, (*api.Client).Query, request)
 			return err
 		})
 	}
@@ -58,12 +59,16 @@ func fetchOverview(ctx context.Context, client *api.Client, zone string, keys ui
 func (o *overview) json() any {
 	signs := map[string]any{}
 	for i, site := range o.states.GetTop() {
-		if signs[site.GetKey()] = nil; o.signs[i] != nil {
+		signs[site.GetKey()] = nil
+		if o.signs[i] != nil {
 			signs[site.GetKey()] = api.JSON(o.signs[i])
 		}
 	}
 	return map[string]any{
-		"traffic": api.JSON(o.traffic), "congested_sites": api.JSON(o.states), "top_dst": api.JSON(o.hitters), "congestion": signs,
+		"traffic":         api.JSON(o.traffic),
+		"congested_sites": api.JSON(o.states),
+		"top_dst":         api.JSON(o.hitters),
+		"congestion":      signs,
 	}
 }
 

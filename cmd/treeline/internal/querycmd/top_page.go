@@ -22,12 +22,14 @@ func (o *overview) page(problem error) show.Page {
 			text += lipgloss.Wrap(show.Alarm.Render("NOT LIVE: ")+problem.Error(), width, "") + "\n"
 		}
 		text += lipgloss.Wrap(show.CaveatLines(o.traffic, now), width, "")
-		text += "\n" + show.Section("Traffic", show.CoverageMarks(o.traffic, now), width) + show.Flowed(show.AnswerFigures(o.traffic), "   ", width) + "\n"
+		text += "\n" + show.Section("Traffic", show.CoverageMarks(o.traffic, now), width)
+		text += show.Flowed(show.AnswerFigures(o.traffic), "   ", width) + "\n"
 
 		// The two lists share the rest. Each has a gap, a title, headings and a last line.
 		const frame = 4
 		rows := func() int { return height - strings.Count(text, "\n") - frame }
-		text += "\n" + show.Section("Congestion", show.CoverageMarks(o.states, now), width) + o.congestionTable((rows()-frame)/2, width)
+		text += "\n" + show.Section("Congestion", show.CoverageMarks(o.states, now), width)
+		text += o.congestionTable((rows()-frame)/2, width)
 		hitters := show.Absent + "\n"
 		if o.hitters.GetCoverage().GetSites() > 0 {
 			hitters = show.KeyTable(show.AsGiven, firstKeys(o.hitters, max(rows(), 1)))
@@ -53,7 +55,8 @@ func (o *overview) congestionTable(rows, width int) string {
 		if joined := strings.Join(reasons, ", "); column+len(joined) <= width {
 			reasons = []string{joined}
 		}
-		if rows -= len(reasons); rows < 0 && i > 0 {
+		rows -= len(reasons)
+		if rows < 0 && i > 0 {
 			break
 		}
 		t.Add(site.GetKey(), show.StyledState(show.SeverityState(site.GetHi())), reasons[0])

@@ -31,9 +31,14 @@ a fix. - is standard input. It asks no node, and exits with 1 if a file has a mi
 		RunE: func(cmd *cobra.Command, files []string) error {
 			var failures []string
 			for _, name := range files {
-				if _, program, err := readRules(cmd, name); err != nil {
+				_, program, err := readRules(cmd, name)
+				if err != nil {
 					failures = append(failures, err.Error())
-				} else if err := show.Printf(cmd.OutOrStdout(), "%s is valid: %s\n", show.Bold.Render(inputName(name)), programSummary(program)); err != nil {
+					continue
+				}
+				title := show.Bold.Render(inputName(name))
+				err = show.Printf(cmd.OutOrStdout(), "%s is valid: %s\n", title, programSummary(program))
+				if err != nil {
 					return err
 				}
 			}
@@ -56,7 +61,8 @@ func someFiles(what, example string) cobra.PositionalArgs {
 
 func oneRulesFile(cmd *cobra.Command, args []string) error {
 	if len(args) > 1 {
-		return fmt.Errorf("unexpected argument %q; %s takes one file of rules; see %s --help", args[1], cmd.Name(), cmd.CommandPath())
+		const form = "unexpected argument %q; %s takes one file of rules; see %s --help"
+		return fmt.Errorf(form, args[1], cmd.Name(), cmd.CommandPath())
 	}
 	return someFiles("a file of rules", "edge.rules")(cmd, args)
 }
@@ -73,7 +79,8 @@ func openInput(cmd *cobra.Command, name string) (io.ReadCloser, error) {
 	file := io.NopCloser(cmd.InOrStdin())
 	if name != "-" {
 		var err error
-		if file, err = os.Open(name); err != nil {
+		file, err = os.Open(name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -98,10 +105,13 @@ func readRules(cmd *cobra.Command, name string) (source string, program *lang.Pr
 	if err != nil {
 		return "", nil, err
 	}
-	if name = inputName(name); len(text) > lang.MaxSource {
-		return "", nil, fmt.Errorf("%s is longer than %d KiB, the limit for a file of rules; split it", name, lang.MaxSource>>10)
+	name = inputName(name)
+	if len(text) > lang.MaxSource {
+		const form = "%s is longer than %d KiB, the limit for a file of rules; split it"
+		return "", nil, fmt.Errorf(form, name, lang.MaxSource>>10)
 	}
-	if program, err = lang.Parse(name, text); err != nil {
+	program, err = lang.Parse(name, text)
+	if err != nil {
 		return "", nil, showMistakes(cmd.ErrOrStderr(), name, string(text), err)
 	}
 	return string(text), program, nil
@@ -113,7 +123,8 @@ func showMistakes(w io.Writer, name, source string, err error) error {
 	if !ok {
 		return err
 	}
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(source, "\uFEFF")), "\n")
+	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	lines := strings.Split(lineEnds.Replace(strings.TrimPrefix(source, "\uFEFF")), "\n")
 	mistakes := joined.Unwrap()
 	for _, err := range mistakes {
 		fmt.Fprintln(w, err)
@@ -138,7 +149,8 @@ func pointAt(line string, column int) string {
 	}, line))
 	at := min(column-1, len(chars))
 	before, after := string(chars[max(at-around, 0):at]), string(chars[at:min(at+around, len(chars))])
-	return fmt.Sprintf("%s\n    %s^\n", strings.TrimRight("    "+before+after, " "), strings.Repeat(" ", lipgloss.Width(before)))
+	padding := strings.Repeat(" ", lipgloss.Width(before))
+	return fmt.Sprintf("%s\n    %s^\n", strings.TrimRight("    "+before+after, " "), padding)
 }
 
 func programSummary(program *lang.Program) string {

@@ -52,13 +52,16 @@ mistake, none is applied. A file that changes starts again, in its default conte
 			if err != nil {
 				return err
 			}
-			return cli.AskAndPrint(cmd, &flags, (*api.Client).ApplyRules, &treelinev1.ApplyRulesRequest{Files: files}, func(r *treelinev1.ApplyRulesResponse) string {
+			request := &treelinev1.ApplyRulesRequest{Files: files}
+			report := func(r *treelinev1.ApplyRulesResponse) string {
 				return show.OutcomeLines(r.GetFiles())
-			})
+			}
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).ApplyRules, request, report)
 		},
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the `name` under which to install the file")
-	cmd.Flags().StringVar(&policy, "placement", "distributed", "the `policy` for rules across zones: distributed or central")
+	cmd.Flags().StringVar(&policy, "placement",
+		"distributed", "the `policy` for rules across zones: distributed or central")
 	flags.Register(cmd, "print one JSON object")
 	return cmd
 }
@@ -87,9 +90,11 @@ func rulesTable(list *treelinev1.ListRulesResponse) string {
 			fmt.Fprintln(&notes, show.Caution.Render(name+":"), f.GetProblem())
 			continue
 		}
+		held := c.GetHeld() + c.GetWaiting()
+		lost := c.GetUnheld() + c.GetCutShort() + c.GetDropped() + c.GetUnswitched()
 		files.Add(name, f.GetFile().GetPlacement(), strings.Join(f.GetContexts(), ", "),
-			show.Count(c.GetEvents()), show.Count(c.GetDerived()), show.Count(c.GetHeld()+c.GetWaiting()), show.Count(c.GetWithheld()),
-			show.Count(c.GetUnheld()+c.GetCutShort()+c.GetDropped()+c.GetUnswitched()), strings.Join(f.GetDerives(), ", "))
+			show.Count(c.GetEvents()), show.Count(c.GetDerived()), show.Count(held), show.Count(c.GetWithheld()),
+			show.Count(lost), strings.Join(f.GetDerives(), ", "))
 	}
 	return fmt.Sprintf("%s\n%sThe contexts and counts are those of %s.\n", files, &notes, list.GetSite())
 }
@@ -113,7 +118,8 @@ func rulesShowCommand() *cobra.Command {
 			}
 			var names []string
 			for _, f := range list.GetFiles() {
-				switch names = append(names, f.GetFile().GetName()); {
+				names = append(names, f.GetFile().GetName())
+				switch {
 				case f.GetFile().GetName() != spelling.Tidy(args[0]):
 				case f.Problem != nil:
 					return fmt.Errorf("this node cannot run those rules: %s", f.GetProblem())
@@ -138,12 +144,14 @@ func rulesDeleteCommand() *cobra.Command {
 		Example: "  treeline rules delete subscribers",
 		Args:    oneRuleFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return cli.AskAndPrint(cmd, &flags, (*api.Client).DeleteRules, &treelinev1.DeleteRulesRequest{Name: args[0]}, func(r *treelinev1.DeleteResponse) string {
+			request := &treelinev1.DeleteRulesRequest{Name: args[0]}
+			report := func(r *treelinev1.DeleteResponse) string {
 				if r.GetRestored() {
 					return show.Bold.Render(r.GetName()) + " is the built-in file again\n"
 				}
 				return show.Bold.Render(r.GetName()) + " deleted\n"
-			})
+			}
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).DeleteRules, request, report)
 		},
 	}
 	flags.Register(cmd, "print one JSON object")

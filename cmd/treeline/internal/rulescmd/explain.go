@@ -40,14 +40,17 @@ run and which events are sent there. Last come the contexts and their transition
 			case asJSON:
 				return show.JSON(cmd.OutOrStdout(), e)
 			case asDot && len(e.Contexts) == 0:
-				return fmt.Errorf("no rule of %s changes a context, so there is nothing to draw; leave out --dot to see its plan", inputName(args[0]))
+				const form = "no rule of %s changes a context, so there is nothing to draw; " +
+					"leave out --dot to see its plan"
+				return fmt.Errorf(form, inputName(args[0]))
 			case asDot:
 				return show.Printf(cmd.OutOrStdout(), "%s", contextsDot(e.Contexts))
 			}
 			return show.Printf(cmd.OutOrStdout(), "%s", explanationText(e))
 		},
 	}
-	cmd.Flags().StringVar(&policyName, "placement", placement.Policies[0].Name(), "the `policy` that places rules across a zone: distributed or central")
+	cmd.Flags().StringVar(&policyName, "placement", placement.Policies[0].Name(),
+		"the `policy` that places rules across a zone: distributed or central")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.Flags().BoolVar(&asDot, "dot", false, "print the contexts and their transitions for Graphviz")
 	return cmd

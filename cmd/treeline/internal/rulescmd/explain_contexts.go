@@ -24,7 +24,8 @@ func contextsText(view rules.ContextsView, partitionBy *string) string {
 		fmt.Fprintf(&text, "  [%s]%s%s\n", c.Name, note, listed(" derives ", c.Derives, ", "))
 		for _, t := range view.Transitions {
 			if t.From == c.Name {
-				fmt.Fprintf(&text, "    +--%s--> [%s] on %s%s  %s\n", t.Action, t.To, t.On, listed(", in ", t.While, " or "), show.Faint.Render(fmt.Sprintf("(line %d)", t.Line)))
+				while, line := listed(", in ", t.While, " or "), show.Faint.Render(fmt.Sprintf("(line %d)", t.Line))
+				fmt.Fprintf(&text, "    +--%s--> [%s] on %s%s  %s\n", t.Action, t.To, t.On, while, line)
 			}
 		}
 	}
@@ -48,7 +49,8 @@ func contextsDot(views []rules.ContextsView) string {
 			if k == 0 {
 				borders = 2
 			}
-			fmt.Fprintf(&dot, "    %s [label=%s, peripheries=%d]\n", id(c.Name), dotText(c.Name+listed("\nderives ", c.Derives, ", ")), borders)
+			label := dotText(c.Name + listed("\nderives ", c.Derives, ", "))
+			fmt.Fprintf(&dot, "    %s [label=%s, peripheries=%d]\n", id(c.Name), label, borders)
 		}
 		for _, t := range view.Transitions {
 			label := fmt.Sprintf("%s, line %d%s\n%s", t.Action, t.Line, listed(", in ", t.While, " or "), t.On)

@@ -40,7 +40,8 @@ fails at the end.`,
 			}
 			total, skipped := &treelinev1.RecordEventsResponse{}, 0
 			err = catalog.SendLines(cmd.Context(), name, input, func(events []*treelinev1.Event) error {
-				response, err := cli.CallInTime(cmd.Context(), client, (*api.Client).RecordEvents, &treelinev1.RecordEventsRequest{Events: events})
+				request := &treelinev1.RecordEventsRequest{Events: events}
+				response, err := cli.CallInTime(cmd.Context(), client, (*api.Client).RecordEvents, request)
 				if err == nil {
 					total.Site, total.Events = response.GetSite(), total.GetEvents()+response.GetEvents()
 				}
@@ -49,15 +50,17 @@ fails at the end.`,
 				skipped++
 				show.Warn(cmd.ErrOrStderr(), "%v", err)
 			})
-			switch err = cli.UnlessInterrupted(cmd.Context(), err); {
+			err = cli.UnlessInterrupted(cmd.Context(), err)
+			recorded := show.Counted(total.GetEvents(), "event")
+			switch {
 			case err != nil && total.GetEvents() > 0:
-				return fmt.Errorf("stopped after %s: %w", show.Counted(total.GetEvents(), "event"), err)
+				return fmt.Errorf("stopped after %s: %w", recorded, err)
 			case err != nil:
 				return err
 			case flags.AsJSON:
 				err = show.JSON(cmd.OutOrStdout(), api.JSON(total))
 			default:
-				err = show.Printf(cmd.OutOrStdout(), "recorded %s at %s\n", show.Counted(total.GetEvents(), "event"), total.GetSite())
+				err = show.Printf(cmd.OutOrStdout(), "recorded %s at %s\n", recorded, total.GetSite())
 			}
 			if err == nil && skipped > 0 {
 				return fmt.Errorf("%s could not be recorded; correct and send only those", show.Counted(skipped, "event"))

@@ -26,8 +26,11 @@ times in a minute while its site is congested. A file of them looks like this:
 		Args: cli.KnownCommand,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(rulesCheckCommand(), rulesRunCommand(), rulesTestCommand(), rulesExplainCommand(),
-		rulesApplyCommand(), rulesListCommand(), rulesShowCommand(), rulesDeleteCommand(), rulesRecordCommand(), rulesWatchCommand())
+	cmd.AddCommand(
+		rulesCheckCommand(), rulesRunCommand(), rulesTestCommand(), rulesExplainCommand(),
+		rulesApplyCommand(), rulesListCommand(), rulesShowCommand(), rulesDeleteCommand(),
+		rulesRecordCommand(), rulesWatchCommand(),
+	)
 	return cmd
 }
 

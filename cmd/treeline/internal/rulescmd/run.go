@@ -79,22 +79,27 @@ changes of congestion state, and the built-in metrics' values each second.`,
 		},
 	}
 	cmd.Flags().StringVar(&r.events, "events", "", "read events from this `file` of JSON lines; - is standard input")
-	cmd.Flags().StringArrayVar(&r.captures, "capture", nil, "make the events of this capture `file`; give the flag again for more")
+	cmd.Flags().StringArrayVar(&r.captures, "capture", nil,
+		"make the events of this capture `file`; give the flag again for more")
 	cmd.Flags().StringVar(&r.site, "site", "capture", "the `name` of the capture's site")
 	cli.CaptureFlags(cmd, &r.options)
-	cmd.Flags().StringVar(&r.untilText, "until", "", "let time run to this `time`, in seconds or RFC 3339, and read no event after it")
+	cmd.Flags().StringVar(&r.untilText, "until", "",
+		"let time run to this `time`, in seconds or RFC 3339, and read no event after it")
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print one JSON object for each event")
 	cmd.Flags().BoolVar(&r.private, "private", false, "also print the events of PRIVATE types")
 	return cmd
 }
 
 func (r *rulesRun) start(cmd *cobra.Command, file string) (err error) {
-	if r.until = -1; r.untilText != "" {
-		if r.until, err = event.ParseTime(r.untilText); err != nil {
+	r.until = -1
+	if r.untilText != "" {
+		r.until, err = event.ParseTime(r.untilText)
+		if err != nil {
 			return fmt.Errorf("--until: %w", err)
 		}
 	}
-	if _, r.program, err = readRules(cmd, file); err != nil {
+	_, r.program, err = readRules(cmd, file)
+	if err != nil {
 		return err
 	}
 	r.out = bufio.NewWriter(cmd.OutOrStdout())
@@ -154,7 +159,8 @@ func (r *rulesRun) finish(cmd *cobra.Command, err error) error {
 		show.Warn(cmd.ErrOrStderr(), "%s", cost)
 	}
 	if counters.Waiting > 0 {
-		show.Warn(cmd.ErrOrStderr(), "matches that still wait on a NOT at %s: %d; give a later time with --until", end.Text(), counters.Waiting)
+		const form = "matches that still wait on a NOT at %s: %d; give a later time with --until"
+		show.Warn(cmd.ErrOrStderr(), form, end.Text(), counters.Waiting)
 	}
 	return nil
 }

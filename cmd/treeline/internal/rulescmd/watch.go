@@ -41,7 +41,8 @@ which matches may be missed, and when that ends. With --json, those lines have
 	}
 	cli.ZoneFlag(cmd, &request.Zone)
 	cmd.Flags().StringSliceVar(&request.Types, "type", nil, "print only events of these `types`")
-	cmd.Flags().BoolVar(&request.Recent, "recent", false, "begin with the events of the last hour that the cluster still has")
+	cmd.Flags().BoolVar(&request.Recent, "recent", false,
+		"begin with the events of the last hour that the cluster still has")
 	flags.Register(cmd, "print a line of JSON for each event")
 	return cmd
 }
@@ -53,11 +54,13 @@ func printEventTicks(cmd *cobra.Command, flags *cli.ClientFlags, request *treeli
 	}
 	defer client.Close()
 	// A stream has no deadline, so one call shows first that the node answers.
-	if _, err := cli.CallInTime(cmd.Context(), client, (*api.Client).ListRules, &treelinev1.ListRulesRequest{}); err != nil {
+	_, err = cli.CallInTime(cmd.Context(), client, (*api.Client).ListRules, &treelinev1.ListRulesRequest{})
+	if err != nil {
 		return err
 	}
 	silence := time.AfterFunc(eventSilence, func() {
-		show.Warn(cmd.ErrOrStderr(), "no tick from %s for %v, so events may be missed; still waiting", flags.Address, eventSilence)
+		const form = "no tick from %s for %v, so events may be missed; still waiting"
+		show.Warn(cmd.ErrOrStderr(), form, flags.Address, eventSilence)
 	})
 	defer silence.Stop()
 	told := map[string]time.Time{} // by file, when the last gap that it told of began
@@ -89,7 +92,8 @@ func printGap(cmd *cobra.Command, tick *treelinev1.EventTick, asJSON bool) error
 	case asJSON:
 		return show.JSON(out, map[string]any{"gap": api.JSON(gap), "rules": tick.GetRules()})
 	case gap.Through == nil:
-		return show.Printf(out, "%s %s may miss matches from %s on: %s\n", show.Caution.Render("gap:"), tick.GetRules(), after, gap.GetCause())
+		label := show.Caution.Render("gap:")
+		return show.Printf(out, "%s %s may miss matches from %s on: %s\n", label, tick.GetRules(), after, gap.GetCause())
 	}
 	return show.Printf(out, "%s %s may have missed matches from %s to %s: %s\n",
 		show.Caution.Render("gap:"), tick.GetRules(), after, gap.GetThrough().AsTime().Format(time.RFC3339), gap.GetCause())

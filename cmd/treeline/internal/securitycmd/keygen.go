@@ -18,10 +18,22 @@ var keygenEdits = []struct {
 	edit        func(path string) (secret.Ring, error)
 	next        string
 }{
-	{"out", "write the secret to a new `file`", secret.Create, "Copy the file to every node, and start them with --secret-file."},
-	{"add", "rotate, stage 1: add a new secret to the `file`", secret.Add, "Copy the file to every node, and only then run --promote."},
-	{"promote", "rotate, stage 2: use the new secret of the `file`", secret.Promote, "Copy the file to every node, replace the tokens, and only then run --drop."},
-	{"drop", "rotate, stage 3: take the old secret out of the `file`", secret.Drop, "Copy the file to every node, and the rotation is done."},
+	{
+		"out", "write the secret to a new `file`", secret.Create,
+		"Copy the file to every node, and start them with --secret-file.",
+	},
+	{
+		"add", "rotate, stage 1: add a new secret to the `file`", secret.Add,
+		"Copy the file to every node, and only then run --promote.",
+	},
+	{
+		"promote", "rotate, stage 2: use the new secret of the `file`", secret.Promote,
+		"Copy the file to every node, replace the tokens, and only then run --drop.",
+	},
+	{
+		"drop", "rotate, stage 3: take the old secret out of the `file`", secret.Drop,
+		"Copy the file to every node, and the rotation is done.",
+	},
 }
 
 // KeygenCommand returns "treeline keygen".
@@ -47,7 +59,8 @@ of the file, and copy it to every node after each. Nodes notice by themselves.`,
 					if err != nil {
 						return err
 					}
-					_, err = fmt.Fprintf(cmd.ErrOrStderr(), "%s uses secret %s, and accepts %s.\n%s\n", flag.Value, ring[0], ring, e.next)
+					const form = "%s uses secret %s, and accepts %s.\n%s\n"
+					_, err = fmt.Fprintf(cmd.ErrOrStderr(), form, flag.Value, ring[0], ring, e.next)
 					return err
 				}
 			}

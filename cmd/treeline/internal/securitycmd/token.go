@@ -70,7 +70,8 @@ it reports: the cluster keeps no list of tokens, and revoking one takes its ID.`
 	}
 	cmd.Flags().StringVar(&secretFile, "secret-file", "", "the `file` of the cluster's secret")
 	cmd.Flags().StringVar(&expires, "expires", "90d", "how `long` the token lasts, like 12h or 30d")
-	cmd.Flags().StringVar(&class, "class", "interactive", "the highest query `class` that it may claim: critical, interactive or bulk")
+	cmd.Flags().StringVar(&class, "class",
+		"interactive", "the highest query `class` that it may claim: critical, interactive or bulk")
 	return cmd
 }
 

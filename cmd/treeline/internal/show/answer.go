@@ -17,7 +17,8 @@ func Answer(a *treelinev1.Answer, now time.Time) string { return AnswerIn(AsGive
 // AnswerIn is Answer with the values in another notation.
 func AnswerIn(in Notation, a *treelinev1.Answer, now time.Time) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s in %s, over the %d s to %s\n", Bold.Render(a.GetMetric()), Bold.Render(a.GetZone()), a.GetWindowS(), TickText(a))
+	metric, zone := Bold.Render(a.GetMetric()), Bold.Render(a.GetZone())
+	fmt.Fprintf(&text, "%s in %s, over the %d s to %s\n", metric, zone, a.GetWindowS(), TickText(a))
 	source := coverageText(a.GetCoverage())
 	if a.Host != nil {
 		source += ", computed at " + a.GetHost()
@@ -126,7 +127,8 @@ func KeyTable(in Notation, a *treelinev1.Answer) string {
 // distributionTable gives the percentiles of each key, those with most samples first.
 func distributionTable(in Notation, a *treelinev1.Answer) string {
 	rows, headings := slices.Clone(a.GetDistributions()), []string{"KEY"}
-	slices.SortStableFunc(rows, func(a, b *treelinev1.Distribution) int { return cmp.Compare(mostSamples(b), mostSamples(a)) })
+	fullestFirst := func(a, b *treelinev1.Distribution) int { return cmp.Compare(mostSamples(b), mostSamples(a)) }
+	slices.SortStableFunc(rows, fullestFirst)
 	for _, v := range rows[0].GetValues() {
 		headings = append(headings, ">"+strings.ToUpper(v.GetName()))
 	}

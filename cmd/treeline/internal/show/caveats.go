@@ -51,7 +51,8 @@ func CaveatsOf(a *treelinev1.Answer, now time.Time) []Caveat {
 	switch {
 	case c.GetWarming() == 0:
 	case c.GetDormant() > 0:
-		add("WARMING", "the window is not full yet, or rules may have missed the start of a context, at %s", Counted(c.GetWarming(), "site"))
+		sites := Counted(c.GetWarming(), "site")
+		add("WARMING", "the window is not full yet, or rules may have missed the start of a context, at %s", sites)
 	default:
 		add("WARMING", "the window is not full yet at %s", Counted(c.GetWarming(), "site"))
 	}
@@ -68,7 +69,8 @@ func CaveatsOf(a *treelinev1.Answer, now time.Time) []Caveat {
 		add("SAMPLED", "the counts of %s are estimates, scaled up from samples", Counted(c.GetSampled(), "site"))
 	}
 	if c.GetOverlong() > 0 {
-		add("OVERLONG", "flow records at %s span more than the window, and count whole in it", Counted(c.GetOverlong(), "site"))
+		sites := Counted(c.GetOverlong(), "site")
+		add("OVERLONG", "flow records at %s span more than the window, and count whole in it", sites)
 	}
 	return caveats
 }
@@ -113,14 +115,16 @@ func AllDormant(c *treelinev1.Coverage) bool { return c.GetExpected() == 0 && c.
 func contextLines(c *treelinev1.Coverage) string {
 	var text strings.Builder
 	if c.GetDormant() > 0 {
-		fmt.Fprintf(&text, "%s the metric does not run at %s, outside its contexts\n", Bold.Render("DORMANT:"), Counted(c.GetDormant(), "site"))
+		sites := Counted(c.GetDormant(), "site")
+		fmt.Fprintf(&text, "%s the metric does not run at %s, outside its contexts\n", Bold.Render("DORMANT:"), sites)
 	}
 	for _, in := range c.GetContexts() {
 		sites := Count(uint64(in.GetSites())) + " of " + Counted(c.GetSites(), "covered site")
 		if in.GetSites() == c.GetSites() {
 			sites = "every covered site, and so to this answer"
 		}
-		fmt.Fprintf(&text, "%s the tolerance of %s applies to %s\n", Bold.Render("CONTEXT:"), Printable(in.GetContext()), sites)
+		context := Printable(in.GetContext())
+		fmt.Fprintf(&text, "%s the tolerance of %s applies to %s\n", Bold.Render("CONTEXT:"), context, sites)
 	}
 	return text.String()
 }

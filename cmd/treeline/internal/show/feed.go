@@ -29,11 +29,13 @@ func ExportsText(in *treelinev1.Input) string {
 	var text Labelled
 	exports := in.GetExports()
 	total := exports.GetTotal()
-	text.Line("Read", "%s in %s, for %s (%s)", Counted(total.GetRecords(), "record"), Counted(total.GetDatagrams(), "datagram"),
-		Counted(in.GetIpPackets(), "IP packet"), Bytes(in.GetIpBytes()))
-	text.Line("Dropped", "%s with no rate, %s with no template, %s malformed, %s not exports, %s over the limit of exporters",
-		Counted(total.GetUnratedRecords(), "record"), Counted(total.GetUndecodedSets(), "set"), Count(total.GetMalformed()),
-		Count(exports.GetNotExport()), Count(exports.GetRefused()))
+	records, datagrams := Counted(total.GetRecords(), "record"), Counted(total.GetDatagrams(), "datagram")
+	packets := Counted(in.GetIpPackets(), "IP packet")
+	text.Line("Read", "%s in %s, for %s (%s)", records, datagrams, packets, Bytes(in.GetIpBytes()))
+	const dropped = "%s with no rate, %s with no template, %s malformed, %s not exports, %s over the limit of exporters"
+	text.Line("Dropped", dropped,
+		Counted(total.GetUnratedRecords(), "record"), Counted(total.GetUndecodedSets(), "set"),
+		Count(total.GetMalformed()), Count(exports.GetNotExport()), Count(exports.GetRefused()))
 	if total.GetCopies() > 0 {
 		text.Line("Copies", "%s delivered again, and left out", Counted(total.GetCopies(), "datagram"))
 	}
@@ -42,7 +44,8 @@ func ExportsText(in *treelinev1.Input) string {
 			Bytes(exports.GetSocketBufferBytes()))
 	}
 	if exports.GetStrangers() > 0 {
-		text.Line("Strangers", "%s from outside --exporters, the last from %s", Counted(exports.GetStrangers(), "datagram"), Printable(exports.GetLastStranger()))
+		strangers, last := Counted(exports.GetStrangers(), "datagram"), Printable(exports.GetLastStranger())
+		text.Line("Strangers", "%s from outside --exporters, the last from %s", strangers, last)
 	}
 	for _, note := range exports.GetNotes() {
 		text.Line("Note", "%s", Printable(note))
@@ -59,7 +62,8 @@ func ExporterTable(exporters []*treelinev1.Exporter) string {
 	for _, e := range exporters {
 		rates := Absent
 		if stated := e.GetRates(); len(stated) > 0 {
-			if rates = rateText(stated[0]); len(stated) > 1 {
+			rates = rateText(stated[0])
+			if len(stated) > 1 {
 				rates += " to " + rateText(stated[len(stated)-1])
 			}
 		}

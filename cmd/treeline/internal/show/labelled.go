@@ -18,5 +18,6 @@ const labelWidth = 12
 // Line wraps its text, and indents the further lines.
 func (l *Labelled) Line(label, format string, args ...any) {
 	text := lipgloss.Wrap(fmt.Sprintf(format, args...), LineWidth-labelWidth, "")
-	fmt.Fprintf(l, "%s%s\n", Bold.Width(labelWidth).Render(label), strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", labelWidth)))
+	indented := strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", labelWidth))
+	fmt.Fprintf(l, "%s%s\n", Bold.Width(labelWidth).Render(label), indented)
 }

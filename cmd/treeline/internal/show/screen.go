@@ -19,7 +19,8 @@ type Page func(width, height int) string
 func Live(ctx context.Context, w io.Writer, first Page, work func(ctx context.Context, show func(Page)) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	program := tea.NewProgram(&screen{page: first, stop: cancel}, tea.WithOutput(w), tea.WithoutSignalHandler(), tea.WithFPS(10))
+	model := &screen{page: first, stop: cancel}
+	program := tea.NewProgram(model, tea.WithOutput(w), tea.WithoutSignalHandler(), tea.WithFPS(10))
 	done := make(chan error, 1)
 	go func() {
 		done <- work(ctx, func(p Page) { program.Send(p) })

@@ -31,7 +31,8 @@ func RaisedSigns(c *treelinev1.Congestion) []string {
 	var reasons []string
 	for _, sign := range c.GetSigns() {
 		if sign.GetRaised() {
-			reasons = append(reasons, fmt.Sprintf("%s %s (baseline %s)", sign.GetName(), signFigure(sign, sign.Value), signFigure(sign, sign.Baseline)))
+			value, baseline := signFigure(sign, sign.Value), signFigure(sign, sign.Baseline)
+			reasons = append(reasons, fmt.Sprintf("%s %s (baseline %s)", sign.GetName(), value, baseline))
 		}
 	}
 	return reasons

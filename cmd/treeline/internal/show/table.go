@@ -42,8 +42,10 @@ func (t *Table) String() string {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			padding := strings.Repeat(" ", widths[i]-lipgloss.Width(cell))
-			if cells[i] = cell + padding; t.right[i] {
+			if t.right[i] {
 				cells[i] = padding + cell
+			} else {
+				cells[i] = cell + padding
 			}
 		}
 		text.WriteString(strings.TrimRight(strings.Join(cells, "  "), " "))

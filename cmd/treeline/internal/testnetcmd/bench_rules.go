@@ -51,7 +51,8 @@ time. It fails if a baseline derives other events than the default plan does.
 }
 
 func printBenchRules(w io.Writer, results []rulebench.Result) error {
-	t := show.NewTable("BENCHMARK", "WORKLOAD", ">TIME HELD", ">REPORTS HELD", ">EVENTS", ">DERIVED", ">EVENTS/CPU-S", ">BASELINE", ">GAIN")
+	t := show.NewTable("BENCHMARK", "WORKLOAD", ">TIME HELD", ">REPORTS HELD",
+		">EVENTS", ">DERIVED", ">EVENTS/CPU-S", ">BASELINE", ">GAIN")
 	for _, r := range results {
 		rate := func(seconds *float64) string {
 			if seconds == nil || *seconds == 0 {

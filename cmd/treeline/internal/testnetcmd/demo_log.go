@@ -29,7 +29,8 @@ func (l *demoLog) add(s *demo.Scene) error {
 	var text strings.Builder
 	if l.last == nil {
 		l.last, l.states = &demo.Scene{}, map[string]string{}
-		fmt.Fprintf(&text, "%s\nThe web page is at %s\nCtrl-C ends it. In another terminal: treeline top --node %s\n\n", demoTitle, s.Page, s.Address)
+		fmt.Fprintf(&text, "%s\nThe web page is at %s\n", demoTitle, s.Page)
+		fmt.Fprintf(&text, "Ctrl-C ends it. In another terminal: treeline top --node %s\n\n", s.Address)
 	}
 	tell := func(topic, format string, args ...any) {
 		fmt.Fprintf(&text, "%s  %-10s  %s\n", elapsedText(s.Elapsed), topic, fmt.Sprintf(format, args...))
@@ -53,7 +54,8 @@ func (l *demoLog) add(s *demo.Scene) error {
 	if len(s.Hitters) > 0 && s.Hitters[0].Hidden() && s.Hitters[0].Name != l.hidden {
 		h := s.Hitters[0]
 		l.hidden = h.Name
-		tell("hitter", "%s leads the whole network, but is in no site's own top ten: at best #%d, at %s", h.Name, h.Place, h.Site)
+		const form = "%s leads the whole network, but is in no site's own top ten: at best #%d, at %s"
+		tell("hitter", form, h.Name, h.Place, h.Site)
 	}
 	for ; l.violations < len(s.Audit.Violations); l.violations++ {
 		tell("check", "%s", violationText(s.Audit.Violations[l.violations]))
@@ -100,7 +102,8 @@ func (l *demoLog) stateChanges(s *demo.Scene) []string {
 
 func tellFigures(s *demo.Scene, tell func(topic, format string, args ...any)) {
 	compare := func(c demo.Comparison, u show.Unit) {
-		tell("range", "%s %s: %s, exact %s (%s)", c.Metric, c.Name, u.Span(c.Lo, c.Hi), u.One(c.Exact), demoView{Scene: s}.marks(c.Metric))
+		marks := demoView{Scene: s}.marks(c.Metric)
+		tell("range", "%s %s: %s, exact %s (%s)", c.Metric, c.Name, u.Span(c.Lo, c.Hi), u.One(c.Exact), marks)
 	}
 	if c, ok := s.Answers["traffic"].Find("bytes"); ok {
 		compare(c, show.InBytes)
@@ -110,7 +113,8 @@ func tellFigures(s *demo.Scene, tell func(topic, format string, args ...any)) {
 	}
 	tell("check", "%s", auditText(s.Audit))
 	c := s.Cost()
-	tell("bytes", "Treeline has sent %s; central collection would have sent %s", show.Bytes(c.Sent()), show.Bytes(c.Central()))
+	sent, central := show.Bytes(c.Sent()), show.Bytes(c.Central())
+	tell("bytes", "Treeline has sent %s; central collection would have sent %s", sent, central)
 }
 
 // end prints the last scene in full.

@@ -108,7 +108,8 @@ func (v demoView) congestion() string {
 			show.Faint.Render("handshake RTT, unanswered FINs and retransmissions."),
 		}
 	}
-	return show.Section("Congestion", strings.Join(tally, ", "), v.width) + grid[1:] + "\n" + atLeast(2, show.Flowed(reasons, "   ", v.width)+"\n")
+	heading := show.Section("Congestion", strings.Join(tally, ", "), v.width)
+	return heading + grid[1:] + "\n" + atLeast(2, show.Flowed(reasons, "   ", v.width)+"\n")
 }
 
 // atLeast pads text, which ends in a newline, to so many lines.
@@ -144,7 +145,8 @@ func (v demoView) heavyHitters() string {
 	if caveats := show.CaveatsOf(v.Answers["top_dst"].Answer, v.Time); len(caveats) > 0 {
 		text += show.Faint.Render(caveats[0].Mark+": "+caveats[0].Detail) + "\n"
 	}
-	return show.Section(fmt.Sprintf("Heavy hitters, last %v", demo.Window), v.marks("top_dst"), v.width) + atLeast(2+v.hitters, text)
+	title := fmt.Sprintf("Heavy hitters, last %v", demo.Window)
+	return show.Section(title, v.marks("top_dst"), v.width) + atLeast(2+v.hitters, text)
 }
 
 // ranges shares the headings of the table above it.
@@ -174,11 +176,13 @@ func auditText(a demo.Audit) string {
 	if a.Outside > 0 {
 		style = show.Alarm
 	}
-	return show.Counted(a.Checked, "exact value") + " checked, " + style.Render(show.Count(a.Outside)+" outside their ranges")
+	outside := style.Render(show.Count(a.Outside) + " outside their ranges")
+	return show.Counted(a.Checked, "exact value") + " checked, " + outside
 }
 
 func violationText(c demo.Comparison) string {
-	return fmt.Sprintf("OUTSIDE: %s %s at %s is %g, not %g to %g", c.Metric, c.Name, c.Time.Format(time.TimeOnly), c.Exact, c.Lo, c.Hi)
+	at := c.Time.Format(time.TimeOnly)
+	return fmt.Sprintf("OUTSIDE: %s %s at %s is %g, not %g to %g", c.Metric, c.Name, at, c.Exact, c.Lo, c.Hi)
 }
 
 func (v demoView) cost() string {
@@ -186,7 +190,8 @@ func (v demoView) cost() string {
 	room := max(v.width-52, 1)
 	bar := func(label string, bytes uint64, style lipgloss.Style, note string) string {
 		cells := int(math.Ceil(float64(room) * float64(bytes) / float64(max(c.Sent(), c.Central(), 1))))
-		return fmt.Sprintf("%-19s %8s %s %s\n", label, show.Bytes(bytes), style.Render(strings.Repeat("█", cells)), show.Faint.Render(note))
+		blocks := style.Render(strings.Repeat("█", cells))
+		return fmt.Sprintf("%-19s %8s %s %s\n", label, show.Bytes(bytes), blocks, show.Faint.Render(note))
 	}
 	return show.Section("Bytes sent", savingText(c), v.width) +
 		bar("Treeline", c.Sent(), good, "all metrics and gossip") +

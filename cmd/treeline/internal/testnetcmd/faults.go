@@ -81,7 +81,8 @@ other, until a heal. Cuts add up. Clients still reach every node.
   treeline testnet partition zone1/site1 zone2/site6 --cut out
   treeline testnet partition zone1/site1 --cut dial`,
 	})
-	cmd.Flags().StringVar((*string)(&request.Cut), "cut", string(testnet.BothWays), "the `kind` of cut: both, out, in or dial")
+	cmd.Flags().StringVar((*string)(&request.Cut), "cut", string(testnet.BothWays),
+		"the `kind` of cut: both, out, in or dial")
 	return cmd
 }
 
@@ -102,7 +103,8 @@ func timedFaultCommand(action control.Action, example string, cmd *cobra.Command
 func faultCommand(request *control.Request, cmd *cobra.Command) *cobra.Command {
 	port := cmd.Flags().Int("port", testnetPort, "which testnet: the port at which its first node began")
 	asJSON := cmd.Flags().Bool("json", false, "print the nodes as one JSON object")
-	if cmd.Use = string(request.Action); cmd.Args == nil {
+	cmd.Use = string(request.Action)
+	if cmd.Args == nil {
 		cmd.Use += " SITE|ZONE..."
 	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {

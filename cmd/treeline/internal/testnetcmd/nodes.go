@@ -30,7 +30,8 @@ func printNodes(w io.Writer, port int, nodes []testnet.Node, asJSON bool) error 
 	t := show.NewTable("SITE", "LISTEN", "GOSSIP", ">PID", "STATE", "FAULTS")
 	for _, n := range nodes {
 		row := testnetNodeJSON{
-			Site: string(n.Site), Listen: n.Listen, Gossip: n.Gossip, HTTP: n.HTTP, State: string(n.State), Delay: n.Delay.Seconds(), Skew: n.Skew.Seconds(),
+			Site: string(n.Site), Listen: n.Listen, Gossip: n.Gossip, HTTP: n.HTTP,
+			State: string(n.State), Delay: n.Delay.Seconds(), Skew: n.Skew.Seconds(),
 			CutFrom: append([]string{}, api.Strings[string](n.CutFrom)...), Undialable: n.Undialable,
 		}
 		pid := show.Absent

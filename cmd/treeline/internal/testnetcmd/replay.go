@@ -33,9 +33,11 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
   treeline testnet replay captures/ --align --json | jq 'select(.metric == "rtt" and .zone == "/")'`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) != 1 {
-				return errors.New("replay takes one folder, which holds a capture for each site; see treeline testnet replay --help")
+				return errors.New("replay takes one folder, which holds a capture for each site; " +
+					"see treeline testnet replay --help")
 			}
-			if settings.Captures, err = testnet.FindCaptures(args[0]); err != nil {
+			settings.Captures, err = testnet.FindCaptures(args[0])
+			if err != nil {
 				return err
 			}
 			bar := show.NewProgress(cmd.ErrOrStderr(), "replaying")
@@ -47,8 +49,11 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 				bar.Clear()
 				show.Warn(cmd.ErrOrStderr(), "%s", text)
 			}
-			settings.Answers = func(answers []*aggregate.Answer) error { return printReplayed(cmd.OutOrStdout(), answers, asJSON) }
-			if err = testnet.Replay(cmd.Context(), settings); errors.Is(err, context.Canceled) {
+			settings.Answers = func(answers []*aggregate.Answer) error {
+				return printReplayed(cmd.OutOrStdout(), answers, asJSON)
+			}
+			err = testnet.Replay(cmd.Context(), settings)
+			if errors.Is(err, context.Canceled) {
 				return errors.New("interrupted before the captures ended")
 			}
 			return err
@@ -57,7 +62,8 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 	flags := cmd.Flags()
 	flags.BoolVar(&settings.Align, "align", false, "shift every capture to begin when the earliest does")
 	flags.BoolVar(&settings.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
-	config.DurationVar(flags, &settings.Window, "window", builtin.DefaultWindow, "how far back the built-in metrics count")
+	config.DurationVar(flags, &settings.Window, "window", builtin.DefaultWindow,
+		"how far back the built-in metrics count")
 	flags.BoolVar(&asJSON, "json", false, "print a JSON line for each answer")
 	return cmd
 }
@@ -68,7 +74,8 @@ func printReplayed(w io.Writer, answers []*aggregate.Answer, asJSON bool) error 
 	for _, answer := range answers {
 		if !asJSON {
 			a := api.EncodeAnswer(answer, keysOnALine)
-			fmt.Fprintf(&text, "%s  %-15s  %-12s  %s\n", show.TickText(a), a.GetMetric(), a.GetZone(), show.AnswerSummary(a, answer.Tick.Time()))
+			summary := show.AnswerSummary(a, answer.Tick.Time())
+			fmt.Fprintf(&text, "%s  %-15s  %-12s  %s\n", show.TickText(a), a.GetMetric(), a.GetZone(), summary)
 		} else if err := show.JSON(&text, api.JSON(api.EncodeAnswer(answer, 0))); err != nil {
 			return err
 		}

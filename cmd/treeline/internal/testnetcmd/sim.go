@@ -75,9 +75,12 @@ SCENARIO is a YAML file, or one of ` + strings.Join(scenario.Builtins(), ", ") +
 	flags.Uint64Var(&f.seed, "seed", 1, "the seed of the workload, the links and the faults")
 	config.DurationVar(flags, &f.duration, "duration", 0, "the simulated time, in place of the scenario's")
 	flags.Float64Var(&f.scale, "scale", 1, "multiply the duration, the window and the times of the faults")
-	flags.StringVar(&f.links, "links", "", "the kind of link, in place of the scenario's: datacentre, backbone, internet, 4g or 3g")
-	flags.StringSliceVar(&f.policies, "policies", nil, "run only some of "+strings.Join(sim.Policies(), ",")+"; for rules, distributed,central")
-	flags.StringVar(&f.sweep, "sweep", "", "run once for each value of tolerance (a multiple), flows, share (a percentage), sites or seed: `KNOB=1,2,4` or KNOB=1..20")
+	flags.StringVar(&f.links, "links", "",
+		"the kind of link, in place of the scenario's: datacentre, backbone, internet, 4g or 3g")
+	flags.StringSliceVar(&f.policies, "policies", nil,
+		"run only some of "+strings.Join(sim.Policies(), ",")+"; for rules, distributed,central")
+	flags.StringVar(&f.sweep, "sweep", "", "run once for each value of tolerance (a multiple), flows, "+
+		"share (a percentage), sites or seed: `KNOB=1,2,4` or KNOB=1..20")
 	flags.StringVar(&f.plot, "plot", "", "also draw the costs in this SVG `FILE`")
 	flags.BoolVar(&f.asJSON, "json", false, "print a JSON line for each run")
 	flags.BoolVar(&f.asCSV, "csv", false, "print a CSV row for each run and policy")
@@ -163,7 +166,8 @@ func (f *simFlags) finish(cmd *cobra.Command, results []*sim.Result) error {
 	}
 	if err == nil && f.plot != "" {
 		var svg bytes.Buffer
-		if err = report.Plot(&svg, results); err == nil {
+		err = report.Plot(&svg, results)
+		if err == nil {
 			err = os.WriteFile(f.plot, svg.Bytes(), 0o644)
 		}
 	}

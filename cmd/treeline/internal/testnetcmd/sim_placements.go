@@ -13,7 +13,10 @@ import (
 
 func printPlacements(w io.Writer, results []*sim.Result) error {
 	first := results[0]
-	columns := []string{"LINKS", "POLICY", ">BYTES", ">x BYTES", ">EVENTS SENT", ">DELAY P50", ">DELAY P99", ">UNSURE TICKS", "EVENTS SHOWN"}
+	columns := []string{
+		"LINKS", "POLICY", ">BYTES", ">x BYTES", ">EVENTS SENT",
+		">DELAY P50", ">DELAY P99", ">UNSURE TICKS", "EVENTS SHOWN",
+	}
 	title := fmt.Sprintf("%d sites, seed %d", first.Sites, first.Seed)
 	if first.Sweep != nil {
 		title, columns = "by "+first.Sweep.Label(), append([]string{">VALUE"}, columns...)
@@ -33,7 +36,8 @@ func printPlacements(w io.Writer, results []*sim.Result) error {
 			if p.Delay != nil {
 				median, slow = simSeconds(p.Delay.P50), simSeconds(p.Delay.P99)
 			}
-			table.Add(append(lead, p.Links, p.Policy, show.Bytes(p.Bytes), multiple(p.Bytes, base.Bytes), show.Count(p.EventsSent),
+			table.Add(append(lead, p.Links, p.Policy,
+				show.Bytes(p.Bytes), multiple(p.Bytes, base.Bytes), show.Count(p.EventsSent),
 				median, slow, strconv.Itoa(p.UnsureTicks), shownInWords(p))...)
 		}
 	}

@@ -11,8 +11,13 @@ import (
 
 func printSim(w io.Writer, results []*sim.Result) error {
 	first := results[0]
-	costs := []string{"POLICY", ">UPDATES", ">BYTES", ">UPDATES/SITE/S", ">BYTES/SITE/S", ">x UPDATES", ">x BYTES", ">BUSIEST MSG/S", ">BUSIEST/S"}
-	answers := []string{"POLICY", ">ANSWERS", ">VIOLATIONS", ">IN TOLERANCE", ">COVERAGE", ">AGE P50", ">AGE MAX", ">SURGE LISTED"}
+	costs := []string{
+		"POLICY", ">UPDATES", ">BYTES", ">UPDATES/SITE/S", ">BYTES/SITE/S",
+		">x UPDATES", ">x BYTES", ">BUSIEST MSG/S", ">BUSIEST/S",
+	}
+	answers := []string{
+		"POLICY", ">ANSWERS", ">VIOLATIONS", ">IN TOLERANCE", ">COVERAGE", ">AGE P50", ">AGE MAX", ">SURGE LISTED",
+	}
 	title := fmt.Sprintf("%d sites, seed %d", first.Sites, first.Seed)
 	if first.Sweep != nil {
 		title = "by " + first.Sweep.Label()
@@ -34,7 +39,8 @@ func printSim(w io.Writer, results []*sim.Result) error {
 				lead = []string{strconv.FormatFloat(r.Sweep.Value, 'f', -1, 64), name}
 			}
 			costTable.Add(append(lead,
-				show.Count(o.Updates), show.Bytes(o.Bytes), show.ThreeFigures(r.Rate(o.Updates)), show.ThreeFigures(r.Rate(o.Bytes)),
+				show.Count(o.Updates), show.Bytes(o.Bytes),
+				show.ThreeFigures(r.Rate(o.Updates)), show.ThreeFigures(r.Rate(o.Bytes)),
 				multiple(o.Updates, base.Updates), multiple(o.Bytes, base.Bytes),
 				show.ThreeFigures(float64(o.BusiestMessages)/float64(r.Seconds)), show.Bytes(o.BusiestBytes/uint64(r.Seconds)))...)
 			if o.Quality != nil {
@@ -42,7 +48,8 @@ func printSim(w io.Writer, results []*sim.Result) error {
 			}
 		}
 	}
-	text := fmt.Sprintf("%s, simulated: %s. Costs are for the %d s after the first window.\n\n%s", first.Scenario, title, first.Seconds, costTable)
+	const form = "%s, simulated: %s. Costs are for the %d s after the first window.\n\n%s"
+	text := fmt.Sprintf(form, first.Scenario, title, first.Seconds, costTable)
 	if first.Quality != nil {
 		text += "\n" + answerTable.String()
 	}

@@ -45,7 +45,8 @@ Meanwhile the other testnet commands can kill, freeze, delay and cut its nodes.`
 				calm.Zones = min(calm.Zones, calm.Sites)
 			}
 			settings.Start = time.Now().Truncate(time.Second)
-			if settings.Sites, err = calm.Plan(settings.Start); err != nil {
+			settings.Sites, err = calm.Plan(settings.Start)
+			if err != nil {
 				return err
 			}
 			cluster, err := testnet.Up(cmd.Context(), settings)
@@ -62,7 +63,8 @@ Meanwhile the other testnet commands can kill, freeze, delay and cut its nodes.`
 	flags.Float64Var(&calm.Flows, "rate", 1000, "new `flows` a second at each site")
 	flags.Uint64Var(&calm.Seed, "seed", 1, "the seed of the traffic")
 	config.DurationVar(flags, &settings.Window, "window", demo.Window, "how far back the built-in metrics count")
-	flags.IntVar(&settings.Port, "port", testnetPort, "the first node's gRPC port, with gossip and HTTP on the next two; 0 is any")
+	flags.IntVar(&settings.Port, "port", testnetPort,
+		"the first node's gRPC port, with gossip and HTTP on the next two; 0 is any")
 	flags.BoolVar(&asJSON, "json", false, "print the nodes as one JSON object")
 	return cmd
 }
