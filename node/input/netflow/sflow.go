@@ -53,18 +53,29 @@ func cutSFlowHeader(datagram []byte) (h header, rest xdr) {
 	x := xdr{data: datagram[4:]}
 	agent := x.take(uint32(agentSize(x.uint32())))
 	// Behind a relay, several agents share one address.
-	h.domain = x.uint32()
-	for _, b := range agent {
-		h.domain = h.domain*257 + uint32(b)
-	}
+	h.domain = fold(x.uint32(), agent)
 	h.sequence = x.uint32()
 	h.uptime = x.uint32()
 	return h, x
 }
 
+// agentOf stands for the switch that sent a datagram, whichever of its sub-agents did.
+func agentOf(datagram []byte) uint32 {
+	x := xdr{data: datagram[4:]}
+	return fold(0, x.take(uint32(agentSize(x.uint32()))))
+}
+
+func fold(hash uint32, address []byte) uint32 {
+	for _, b := range address {
+		hash = hash*257 + uint32(b)
+	}
+	return hash
+}
+
 func (d *Decoder) sflow(datagram []byte) bool {
 	_, x := cutSFlowHeader(datagram)
 	q, late := d.follow()
+	agent := agentOf(datagram)
 	sound := true
 	for range x.uint32() {
 		kind, sample := x.uint32(), x.opaque()
@@ -72,31 +83,46 @@ func (d *Decoder) sflow(datagram []byte) bool {
 			break
 		}
 		if kind == flowSample || kind == expandedFlowSample {
-			sound = d.sample(&sample, kind == expandedFlowSample, q, late) && sound
+			sound = d.sample(&sample, kind == expandedFlowSample, agent, q, late) && sound
 		}
 	}
 	return sound && !x.short
 }
 
 // cutSampleHeader reads what comes before a flow sample's records.
-func cutSampleHeader(x *xdr, expanded bool) (source sourceKey, h sampleHeader) {
+func cutSampleHeader(x *xdr, expanded bool) (source sourceKey, h sampleHeader, way path) {
 	h.number = x.uint32()
 	word := x.uint32()
 	source.class, source.id = word>>24, word&(1<<24-1)
-	interfaces := uint32(8)
 	if expanded {
-		source.class, source.id, interfaces = word, x.uint32(), 16
+		source.class, source.id = word, x.uint32()
 	}
 	h.rate, h.pool, h.drops = x.uint32(), x.uint32(), x.uint32()
-	x.take(interfaces)
-	return source, h
+	way.in = cutInterface(x, expanded)
+	way.out = cutInterface(x, expanded)
+	return source, h, way
 }
 
-func (d *Decoder) sample(x *xdr, expanded bool, of *sequence, late bool) bool {
-	source, h := cutSampleHeader(x, expanded)
+// cutInterface reads a port's index. It gives 0 where the sample names no one port,
+// as for a packet that was discarded or flooded.
+func cutInterface(x *xdr, expanded bool) uint32 {
+	word := x.uint32()
+	format, index := word>>30, word&(1<<30-1)
+	if expanded {
+		format, index = word, x.uint32()
+	}
+	if format != 0 {
+		return 0
+	}
+	return index
+}
+
+func (d *Decoder) sample(x *xdr, expanded bool, agent uint32, of *sequence, late bool) bool {
+	source, h, way := cutSampleHeader(x, expanded)
 	source.of = of
 	r, hasHeader := &d.record, false
 	*r = Record{Exported: flow.Counts{Packets: 1}}
+	r.setSampledPath(source, way, agent)
 	for range x.uint32() {
 		kind, record := x.uint32(), x.opaque()
 		switch {

@@ -118,3 +118,24 @@ func TestEverySampledHeaderThatHoldsIP(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAgentThatSamplesBothSidesCountsOnce(t *testing.T) {
+	// The packets of a Source's samples enter by port 1 and leave by port 2.
+	const entry, exit, rate, rounds = 1, 2, 100, 50
+	for name, ports := range map[string][]int{"entry": {entry}, "exit": {exit}, "both": {entry, exit}} {
+		for _, expanded := range []bool{false, true} {
+			l := listenWith(netflow.Config{})
+			for i := 1; i <= rounds; i++ {
+				var samples [][]byte
+				for _, port := range ports {
+					source := x.Source{ID: port, Sequence: i, Rate: rate, Pool: i * rate, Expanded: expanded}
+					samples = append(samples, source.Sample(x.SampledIP(1)))
+				}
+				l.hear(x.SFlow(i, samples...))
+			}
+			if l.bytes != rounds*rate {
+				t.Errorf("%s, expanded %t: %d bytes, want %d", name, expanded, l.bytes, rounds*rate)
+			}
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package netflow
 
 import (
+	"hash/maphash"
 	"math"
 	"net/netip"
 	"time"
@@ -16,7 +17,10 @@ const (
 )
 
 // A path is the interfaces by which packets came in and went out. 0 is unknown.
-type path struct{ in, out uint32 }
+type path struct {
+	in, out uint32
+	agent   uint32 // of sFlow, since a relay gives several switches one address
+}
 
 // anyInterface stands for the way out in records that have no field for it.
 const anyInterface = math.MaxUint32
@@ -42,9 +46,23 @@ func (r *Record) setPath(t *template, v *values) {
 		return
 	}
 	r.side = atIngress + side(v.number[direction])
-	r.path = path{uint32(v.number[ingress]), uint32(v.number[egress])}
+	r.path = path{in: uint32(v.number[ingress]), out: uint32(v.number[egress])}
 	if !t.has(egress) {
 		r.path.out = anyInterface
+	}
+}
+
+// setSampledPath tells an sFlow sample's side by which of its two ports took it.
+func (r *Record) setSampledPath(source sourceKey, way path, agent uint32) {
+	const ofPort = 0 // the class of a data source
+	if source.class != ofPort || source.id == 0 {
+		return
+	}
+	switch source.id {
+	case way.in: // such a port samples all that enters it, wherever that goes
+		r.side, r.path = atIngress, path{way.in, anyInterface, agent}
+	case way.out:
+		r.side, r.path = atEgress, path{way.in, way.out, agent}
 	}
 }
 
@@ -67,7 +85,7 @@ func (d *Decoder) meteredAtIngress(r *Record) bool {
 		s.fixed = true
 		return false
 	}
-	for _, p := range [...]path{r.path, {r.path.in, anyInterface}} {
+	for _, p := range [...]path{r.path, {r.path.in, anyInterface, r.path.agent}} {
 		if at, known := d.paths.get(d.pathKey(p, src)); known && d.now-at <= int64(pathRetention.keep) {
 			d.noteOnce(bothSides)
 			return true
@@ -78,7 +96,7 @@ func (d *Decoder) meteredAtIngress(r *Record) bool {
 
 // pathKey keeps IPv4 and IPv6 apart, as a router meters them apart.
 func (d *Decoder) pathKey(p path, src netip.Addr) uint64 {
-	salt := d.from.salt
+	salt := d.from.salt ^ maphash.Comparable(seed, p.agent)
 	if src.Is6() {
 		salt = ^salt
 	}
