@@ -22,31 +22,31 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A Record is a past answer, on the wire and in a keeper's file.
-type Record struct {
+// A Row is a past answer, on the wire and in a keeper's file.
+type Row struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Answer *treelinev1.Answer     `protobuf:"bytes,1,opt,name=answer,proto3" json:"answer,omitempty"`
 	// Its host answered every tick from this one to the answer's own. So a gap shows
-	// however many records are thinned out.
+	// however many rows are thinned out.
 	UnbrokenSince int64 `protobuf:"varint,2,opt,name=unbroken_since,json=unbrokenSince,proto3" json:"unbroken_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Record) Reset() {
-	*x = Record{}
+func (x *Row) Reset() {
+	*x = Row{}
 	mi := &file_treeline_peer_v1_history_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Record) String() string {
+func (x *Row) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Record) ProtoMessage() {}
+func (*Row) ProtoMessage() {}
 
-func (x *Record) ProtoReflect() protoreflect.Message {
+func (x *Row) ProtoReflect() protoreflect.Message {
 	mi := &file_treeline_peer_v1_history_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -58,19 +58,19 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Record.ProtoReflect.Descriptor instead.
-func (*Record) Descriptor() ([]byte, []int) {
+// Deprecated: Use Row.ProtoReflect.Descriptor instead.
+func (*Row) Descriptor() ([]byte, []int) {
 	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Record) GetAnswer() *treelinev1.Answer {
+func (x *Row) GetAnswer() *treelinev1.Answer {
 	if x != nil {
 		return x.Answer
 	}
 	return nil
 }
 
-func (x *Record) GetUnbrokenSince() int64 {
+func (x *Row) GetUnbrokenSince() int64 {
 	if x != nil {
 		return x.UnbrokenSince
 	}
@@ -79,7 +79,7 @@ func (x *Record) GetUnbrokenSince() int64 {
 
 type KeepRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Records       []*Record              `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	Rows          []*Row                 `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -114,9 +114,9 @@ func (*KeepRequest) Descriptor() ([]byte, []int) {
 	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *KeepRequest) GetRecords() []*Record {
+func (x *KeepRequest) GetRows() []*Row {
 	if x != nil {
-		return x.Records
+		return x.Rows
 	}
 	return nil
 }
@@ -161,13 +161,13 @@ type RecallRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Metric string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
 	Zone   string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
-	// The first and last tick wanted, and the seconds for which one record will do.
+	// The first and last tick wanted, and the seconds for which one row will do.
 	Since int64 `protobuf:"varint,3,opt,name=since,proto3" json:"since,omitempty"`
 	Until int64 `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
 	Step  int64 `protobuf:"varint,5,opt,name=step,proto3" json:"step,omitempty"`
 	// If not 0, the most keys of an answer.
 	Limit uint32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
-	// If set, only the record on each side of this time is wanted.
+	// If set, only the row on each side of this time is wanted.
 	Around *int64 `protobuf:"varint,7,opt,name=around,proto3,oneof" json:"around,omitempty"`
 	// The metric's mask at the asker, of which the keeper may not have heard yet.
 	Mask          *treelinev1.Mask `protobuf:"bytes,8,opt,name=mask,proto3" json:"mask,omitempty"`
@@ -263,7 +263,7 @@ func (x *RecallRequest) GetMask() *treelinev1.Mask {
 
 type RecallResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Records       []*Record              `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	Rows          []*Row                 `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -298,9 +298,9 @@ func (*RecallResponse) Descriptor() ([]byte, []int) {
 	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *RecallResponse) GetRecords() []*Record {
+func (x *RecallResponse) GetRows() []*Row {
 	if x != nil {
-		return x.Records
+		return x.Rows
 	}
 	return nil
 }
@@ -309,12 +309,12 @@ var File_treeline_peer_v1_history_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\\\n" +
-	"\x06Record\x12+\n" +
+	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"Y\n" +
+	"\x03Row\x12+\n" +
 	"\x06answer\x18\x01 \x01(\v2\x13.treeline.v1.AnswerR\x06answer\x12%\n" +
-	"\x0eunbroken_since\x18\x02 \x01(\x03R\runbrokenSince\"A\n" +
-	"\vKeepRequest\x122\n" +
-	"\arecords\x18\x01 \x03(\v2\x18.treeline.peer.v1.RecordR\arecords\"\x0e\n" +
+	"\x0eunbroken_since\x18\x02 \x01(\x03R\runbrokenSince\"8\n" +
+	"\vKeepRequest\x12)\n" +
+	"\x04rows\x18\x01 \x03(\v2\x15.treeline.peer.v1.RowR\x04rows\"\x0e\n" +
 	"\fKeepResponse\"\xe0\x01\n" +
 	"\rRecallRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
@@ -325,9 +325,9 @@ const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\x05limit\x18\x06 \x01(\rR\x05limit\x12\x1b\n" +
 	"\x06around\x18\a \x01(\x03H\x00R\x06around\x88\x01\x01\x12%\n" +
 	"\x04mask\x18\b \x01(\v2\x11.treeline.v1.MaskR\x04maskB\t\n" +
-	"\a_around\"D\n" +
-	"\x0eRecallResponse\x122\n" +
-	"\arecords\x18\x01 \x03(\v2\x18.treeline.peer.v1.RecordR\arecordsB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
+	"\a_around\";\n" +
+	"\x0eRecallResponse\x12)\n" +
+	"\x04rows\x18\x01 \x03(\v2\x15.treeline.peer.v1.RowR\x04rowsB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
 
 var (
 	file_treeline_peer_v1_history_proto_rawDescOnce sync.Once
@@ -343,7 +343,7 @@ func file_treeline_peer_v1_history_proto_rawDescGZIP() []byte {
 
 var file_treeline_peer_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_treeline_peer_v1_history_proto_goTypes = []any{
-	(*Record)(nil),            // 0: treeline.peer.v1.Record
+	(*Row)(nil),               // 0: treeline.peer.v1.Row
 	(*KeepRequest)(nil),       // 1: treeline.peer.v1.KeepRequest
 	(*KeepResponse)(nil),      // 2: treeline.peer.v1.KeepResponse
 	(*RecallRequest)(nil),     // 3: treeline.peer.v1.RecallRequest
@@ -352,10 +352,10 @@ var file_treeline_peer_v1_history_proto_goTypes = []any{
 	(*treelinev1.Mask)(nil),   // 6: treeline.v1.Mask
 }
 var file_treeline_peer_v1_history_proto_depIdxs = []int32{
-	5, // 0: treeline.peer.v1.Record.answer:type_name -> treeline.v1.Answer
-	0, // 1: treeline.peer.v1.KeepRequest.records:type_name -> treeline.peer.v1.Record
+	5, // 0: treeline.peer.v1.Row.answer:type_name -> treeline.v1.Answer
+	0, // 1: treeline.peer.v1.KeepRequest.rows:type_name -> treeline.peer.v1.Row
 	6, // 2: treeline.peer.v1.RecallRequest.mask:type_name -> treeline.v1.Mask
-	0, // 3: treeline.peer.v1.RecallResponse.records:type_name -> treeline.peer.v1.Record
+	0, // 3: treeline.peer.v1.RecallResponse.rows:type_name -> treeline.peer.v1.Row
 	4, // [4:4] is the sub-list for method output_type
 	4, // [4:4] is the sub-list for method input_type
 	4, // [4:4] is the sub-list for extension type_name

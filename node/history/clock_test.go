@@ -11,21 +11,21 @@ import (
 // run keeps an answer of so many sites for each of some seconds, and returns them by tick.
 func run(t *testing.T, s *Store, from, seconds int64, sites int) map[int64]*aggregate.Answer {
 	random, given := rand.New(rand.NewPCG(uint64(from), uint64(sites))), map[int64]*aggregate.Answer{}
-	var recorder Recorder
+	var tracker Tracker
 	for tick := from; tick < from+seconds; tick++ {
 		given[tick] = randomAnswer(random, tick, 1)
 		given[tick].Sites = sites
-		s.Add(recorder.Record(given[tick]))
+		s.Add(tracker.Row(given[tick]))
 	}
 	check(t, s.Flush())
 	return given
 }
 
-func recall(t *testing.T, s *Store, since, until, step int64) []*Record {
+func recall(t *testing.T, s *Store, since, until, step int64) []*Row {
 	t.Helper()
-	records, err := s.Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: since, Until: until, Step: step})
+	rows, err := s.Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: since, Until: until, Step: step})
 	check(t, err)
-	return records
+	return rows
 }
 
 // wantAll holds each second of a period to the answer that was given.

@@ -71,7 +71,7 @@ func checksum(key, value []byte) uint32 {
 	return uint32(xxhash.Sum64(key)*31 + xxhash.Sum64(value))
 }
 
-func seal(key []byte, r *Record) ([]byte, error) {
+func seal(key []byte, r *Row) ([]byte, error) {
 	value, err := proto.Marshal(r)
 	return binary.BigEndian.AppendUint32(value, checksum(key, value)), err
 }
@@ -82,8 +82,8 @@ func sealed(key, value []byte) bool {
 }
 
 // unseal returns nil for a value that has been damaged.
-func unseal(key, value []byte) *Record {
-	r := &Record{}
+func unseal(key, value []byte) *Row {
+	r := &Row{}
 	if !sealed(key, value) || proto.Unmarshal(value[:len(value)-checksumSize], r) != nil {
 		return nil
 	}

@@ -25,7 +25,7 @@ type sample struct {
 	content []byte
 	given   map[int64]*aggregate.Answer
 	last    int64
-	kept    []*Record
+	kept    []*Row
 }
 
 func newSample(t *testing.T, seconds int64) sample {
@@ -66,15 +66,15 @@ func (p sample) lostBy(t *testing.T, what string, content []byte) (lost, gaps in
 	t.Helper()
 	s, log := openContent(t, content)
 	defer s.Close()
-	records := recall(t, s, epoch, p.last, 1)
-	for _, m := range Moments(records, epoch, p.last, 1) {
+	rows := recall(t, s, epoch, p.last, 1)
+	for _, m := range Moments(rows, epoch, p.last, 1) {
 		wantTrue(t, m.GetAnswer(), p.given[m.GetAnswer().GetTime().GetSeconds()])
 		if m.GetAfterGap() {
 			gaps++
 		}
 	}
 	for _, r := range p.kept {
-		found := At(records, tickOf(r), later)
+		found := At(rows, tickOf(r), later)
 		if found != nil && tickOf(found) == tickOf(r) {
 			continue
 		}
@@ -90,7 +90,7 @@ func (p sample) lostBy(t *testing.T, what string, content []byte) (lost, gaps in
 	return lost, gaps
 }
 
-// held counts the records of the leaf that a page is part of.
+// held counts the rows of the leaf that a page is part of.
 func (p sample) held(id int) int {
 	for first := id; first >= boltfile.MetaPages; first-- {
 		leaf := pagesOf(p.content).Page(uint64(first))
@@ -165,10 +165,10 @@ func TestDamageUnderARunningNode(t *testing.T) {
 	defer s.Close()
 	_, err := s.file.WriteAt(make([]byte, pageSize), int64(id*pageSize))
 	check(t, err)
-	records := recall(t, s, epoch, p.last, 1)
-	whole := Gapless(records, &peerv1.RecallRequest{Since: epoch, Until: p.last}, later)
-	if whole || len(records) < len(p.kept)-p.held(id) || !strings.Contains(log.String(), s.path) {
-		t.Errorf("%d answers are left, and the log has %q", len(records), log)
+	rows := recall(t, s, epoch, p.last, 1)
+	whole := Gapless(rows, &peerv1.RecallRequest{Since: epoch, Until: p.last}, later)
+	if whole || len(rows) < len(p.kept)-p.held(id) || !strings.Contains(log.String(), s.path) {
+		t.Errorf("%d answers are left, and the log has %q", len(rows), log)
 	}
 }
 
@@ -200,9 +200,9 @@ func TestFormat1OpensWhole(t *testing.T) {
 	s.Site = "jp/a"
 	for metric, answers := range map[string]int{"traffic": 35, "top_dst": 35, "rtt": 7, "congested_sites": 35} {
 		request := &peerv1.RecallRequest{Metric: metric, Zone: "jp/a", Since: first, Until: last, Step: 1}
-		records, err := s.Recall(request)
-		if err != nil || len(records) != answers || !Gapless(records, request, later) || log.Len() > 0 {
-			t.Errorf("%s has %d answers, with %v and the log %q", metric, len(records), err, log)
+		rows, err := s.Recall(request)
+		if err != nil || len(rows) != answers || !Gapless(rows, request, later) || log.Len() > 0 {
+			t.Errorf("%s has %d answers, with %v and the log %q", metric, len(rows), err, log)
 		}
 	}
 }

@@ -22,7 +22,7 @@ import (
 const FileName = "history.db"
 
 // FileFormat is the version of the layout that this release writes: a bucket of
-// records for each tier, and the format as the sequence of the bucket "history".
+// rows for each tier, and the format as the sequence of the bucket "history".
 // See isLaterFormat before choosing the next.
 const FileFormat = 1
 
@@ -34,7 +34,7 @@ const pageSize = 4096
 var stampBucket = []byte("history")
 
 // Open opens the history in a folder, and makes it if need be. A file that is over
-// the limit loses its oldest records, and one that is damaged is salvaged.
+// the limit loses its oldest rows, and one that is damaged is salvaged.
 //
 // Past answers are no reason to stop measuring. So if the disk has no room for that, Open
 // succeeds, and the Store has a Failure until a later use finds room.

@@ -77,7 +77,7 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 	for seed, every := range []int64{1, 5, 7, 60} {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		stores := []*Store{openStore(t, t.TempDir(), MinLimit), openStore(t, t.TempDir(), MinLimit)}
-		given, recorders, host := map[int64]*aggregate.Answer{}, [2]Recorder{}, 0
+		given, trackers, host := map[int64]*aggregate.Answer{}, [2]Tracker{}, 0
 		first := epoch - epoch%every
 		end := first + 4000*every
 		for tick := first; tick < end; tick += every {
@@ -85,20 +85,20 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 				tick, host = tick+every*(1+random.Int64N(1+random.Int64N(60))), random.IntN(2)
 			}
 			given[tick] = randomAnswer(random, tick, every)
-			stores[host].Add(recorders[host].Record(given[tick]))
+			stores[host].Add(trackers[host].Row(given[tick]))
 		}
 		now := time.Unix(end, 0)
-		read := func(request *treelinev1.HistoryRequest) (*peerv1.RecallRequest, []*Record) {
+		read := func(request *treelinev1.HistoryRequest) (*peerv1.RecallRequest, []*Row) {
 			plan, err := Plan(topic, request, now)
 			check(t, err)
-			var records []*Record
+			var rows []*Row
 			for _, s := range stores {
 				check(t, s.Flush())
 				found, err := s.Recall(plan)
 				check(t, err)
-				records = append(records, found...)
+				rows = append(rows, found...)
 			}
-			return plan, Select(records, plan)
+			return plan, Select(rows, plan)
 		}
 		lacks := func(after, before int64) bool {
 			for tick := after - after%every + every; tick < before; tick += every {
@@ -112,10 +112,10 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 		for range 40 {
 			since, points := first+random.Int64N(end-first), 3+random.Uint32N(200)
 			until := min(end, since+random.Int64N(end-first))
-			plan, records := read(&treelinev1.HistoryRequest{Since: Format(since), Until: Format(until), Points: points, Limit: random.Uint32N(30)})
-			moments := Moments(records, since, until, 1)
+			plan, rows := read(&treelinev1.HistoryRequest{Since: Format(since), Until: Format(until), Points: points, Limit: random.Uint32N(30)})
+			moments := Moments(rows, since, until, 1)
 			if len(moments) > int(points) {
-				t.Fatalf("seed %d: %d points for %v", seed, len(records), plan)
+				t.Fatalf("seed %d: %d points for %v", seed, len(rows), plan)
 			}
 			known := since - 1
 			for _, m := range moments {
@@ -131,12 +131,12 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 				}
 			}
 			// A gap just past the period's end cannot be told from one within it.
-			gap := EndsInGap(records, since, until, later)
+			gap := EndsInGap(rows, since, until, later)
 			if !gap && lacks(known, until+1) || gap && !lacks(known, until+reach) {
 				t.Fatalf("seed %d: from %d to the end at %d, a gap is %v", seed, known, until, gap)
 			}
-			if _, records = read(&treelinev1.HistoryRequest{At: Format(since)}); At(records, since, later) != nil {
-				r := At(records, since, later)
+			if _, rows = read(&treelinev1.HistoryRequest{At: Format(since)}); At(rows, since, later) != nil {
+				r := At(rows, since, later)
 				wantTrue(t, r.GetAnswer(), given[tickOf(r)])
 				if found++; tickOf(r) > since || lacks(tickOf(r), since+1) {
 					t.Fatalf("seed %d: %d stands for %d, across a gap", seed, tickOf(r), since)
@@ -160,9 +160,9 @@ func TestOldAnswersAreCoarserWithinTheLimit(t *testing.T) {
 		}
 	}
 	s := openStore(t, folder, 3*MinLimit)
-	var recorder Recorder
+	var tracker Tracker
 	for tick := int64(epoch); tick < epoch+seconds; tick++ {
-		if s.Add(recorder.Record(randomAnswer(random, tick, 1))); random.IntN(100) == 0 {
+		if s.Add(tracker.Row(randomAnswer(random, tick, 1))); random.IntN(100) == 0 {
 			check(t, s.Flush())
 			wantWithin(3 * MinLimit)
 		}
@@ -173,12 +173,12 @@ func TestOldAnswersAreCoarserWithinTheLimit(t *testing.T) {
 	wantWithin(MinLimit)
 	var counts []int
 	for _, since := range []int64{epoch, epoch + seconds - 1200, epoch + seconds - 120} {
-		records, err := s.Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: since, Until: since + 119, Step: 1})
+		rows, err := s.Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: since, Until: since + 119, Step: 1})
 		check(t, err)
-		if EndsInGap(records, since, since+119, epoch+seconds) {
+		if EndsInGap(rows, since, since+119, epoch+seconds) {
 			t.Errorf("coarsening made a gap at the end of the two minutes from %d", since)
 		}
-		counts = append(counts, len(Moments(records, since, since+119, 1)))
+		counts = append(counts, len(Moments(rows, since, since+119, 1)))
 	}
 	if !slices.Equal(counts, []int{2, 12, 120}) {
 		t.Errorf("two minutes have %v answers, from the oldest to the newest", counts)
@@ -186,27 +186,27 @@ func TestOldAnswersAreCoarserWithinTheLimit(t *testing.T) {
 }
 
 func TestTheLatestAnswerStandsForThePresent(t *testing.T) {
-	records := []*Record{new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1))}
-	if At(records, epoch+1, epoch+1) == nil || At(records, epoch+1, epoch+10) != nil || At(records, epoch+10, epoch+10) != nil {
+	rows := []*Row{new(Tracker).Row(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1))}
+	if At(rows, epoch+1, epoch+1) == nil || At(rows, epoch+1, epoch+10) != nil || At(rows, epoch+10, epoch+10) != nil {
 		t.Error("a tick is lacking only once it has had time to settle")
 	}
-	records = append(records, new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch+2, 1)))
-	if At(records, epoch+1, epoch+2) != nil {
+	rows = append(rows, new(Tracker).Row(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch+2, 1)))
+	if At(rows, epoch+1, epoch+2) != nil {
 		t.Error("or once a later one has settled")
 	}
 }
 
-func TestTheLimitHoldsForRecordsOfAnySize(t *testing.T) {
+func TestTheLimitHoldsForRowsOfAnySize(t *testing.T) {
 	folder, random := t.TempDir(), rand.New(rand.NewPCG(1, 1))
 	s := openStore(t, folder, MinLimit)
-	var recorder Recorder
+	var tracker Tracker
 	for n := range int64(2000) {
 		a := randomAnswer(random, epoch+n/10, 1)
 		a.Metric = fmt.Sprint("m", n%10)
 		for i := range a.Top {
 			a.Top[i].Key = strings.Repeat("k", int(n%10*n%7)*aggregate.MaxKeyLength/6)
 		}
-		if s.Add(recorder.Record(a)); n%20 == 0 {
+		if s.Add(tracker.Row(a)); n%20 == 0 {
 			check(t, s.Flush())
 		}
 	}
@@ -216,15 +216,15 @@ func TestTheLimitHoldsForRecordsOfAnySize(t *testing.T) {
 }
 
 // A copy of the open file is what a kill would leave.
-func TestFlushedRecordsOutliveAKill(t *testing.T) {
+func TestFlushedRowsOutliveAKill(t *testing.T) {
 	folder, after := t.TempDir(), t.TempDir()
 	s := openStore(t, folder, MinLimit)
-	s.Add(new(Recorder).Record(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1)))
+	s.Add(new(Tracker).Row(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1)))
 	check(t, s.Flush())
 	check(t, os.CopyFS(after, os.DirFS(folder)))
-	records, err := openStore(t, after, MinLimit).Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: epoch, Until: epoch, Step: 1})
-	if err != nil || len(records) != 1 {
-		t.Errorf("%v, %v", records, err)
+	rows, err := openStore(t, after, MinLimit).Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: epoch, Until: epoch, Step: 1})
+	if err != nil || len(rows) != 1 {
+		t.Errorf("%v, %v", rows, err)
 	}
 }
 
@@ -262,9 +262,9 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestDormantSitesMakeAnAnswerFuller(t *testing.T) {
-	cutOff := new(Recorder).Record(&aggregate.Answer{Topic: topic, Tick: epoch, Sites: 1, Expected: 5})
-	whole := new(Recorder).Record(&aggregate.Answer{Topic: topic, Tick: epoch, Dormant: 4, Expected: 1})
-	if !Narrow(cutOff) || Narrow(whole) || Select([]*Record{cutOff, whole}, &peerv1.RecallRequest{Until: epoch})[0] != whole {
+	cutOff := new(Tracker).Row(&aggregate.Answer{Topic: topic, Tick: epoch, Sites: 1, Expected: 5})
+	whole := new(Tracker).Row(&aggregate.Answer{Topic: topic, Tick: epoch, Dormant: 4, Expected: 1})
+	if !Narrow(cutOff) || Narrow(whole) || Select([]*Row{cutOff, whole}, &peerv1.RecallRequest{Until: epoch})[0] != whole {
 		t.Error("the host that heard four sites of five has the fuller answer")
 	}
 }

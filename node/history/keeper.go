@@ -51,9 +51,9 @@ type Keeper struct {
 
 	sent atomic.Uint64
 
-	mu       sync.Mutex
-	recorder Recorder
-	copies   []*Record
+	mu      sync.Mutex
+	tracker Tracker
+	copies  []*Row
 }
 
 // Take takes the ticks that the overlay has settled. It never waits for a disk or a peer.
@@ -64,15 +64,15 @@ func (k *Keeper) Take(update overlay.Update) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, s := range update.Settled {
-		record := k.recorder.Record(s)
-		k.Store.Add(record)
+		row := k.tracker.Row(s)
+		k.Store.Add(row)
 		step := aggregate.Tick(copyStep)
 		if len(s.Top) > 0 {
 			step = keyedCopyStep
 		}
-		firstOfStep := s.Tick%step < aggregate.Tick(s.Every/time.Second) || record.GetUnbrokenSince() == int64(s.Tick)
+		firstOfStep := s.Tick%step < aggregate.Tick(s.Every/time.Second) || row.GetUnbrokenSince() == int64(s.Tick)
 		if firstOfStep && s.Zone != s.Host.Vertex() && len(k.copies) < maxCopies {
-			k.copies = append(k.copies, Trim(record, copiedKeys))
+			k.copies = append(k.copies, Trim(row, copiedKeys))
 		}
 	}
 }
@@ -87,8 +87,8 @@ func (k *Keeper) Run(ctx context.Context) error {
 			return nil
 		case <-flushes:
 		}
-		for to, records := range k.addressCopies(ctx) {
-			sending.Go(func() { k.send(ctx, to, records) })
+		for to, rows := range k.addressCopies(ctx) {
+			sending.Go(func() { k.send(ctx, to, rows) })
 		}
 		err := k.Store.Flush()
 		if err != nil && !failing {
@@ -99,26 +99,26 @@ func (k *Keeper) Run(ctx context.Context) error {
 }
 
 // addressCopies takes the copies that wait, and groups them by their second keeper.
-func (k *Keeper) addressCopies(ctx context.Context) map[dht.Site][]*Record {
+func (k *Keeper) addressCopies(ctx context.Context) map[dht.Site][]*Row {
 	k.mu.Lock()
 	copies := k.copies
 	k.copies = nil
-	k.recorder.Forget(k.Overlay.Now().Add(-2 * aggregate.MaxEvery).Unix())
+	k.tracker.Forget(k.Overlay.Now().Add(-2 * aggregate.MaxEvery).Unix())
 	k.mu.Unlock()
 	if len(copies) == 0 {
 		return nil
 	}
 	known := k.Overlay.Snapshot()
 	keepers, shared := keeperView(known), k.sharedSpecs(ctx, copies)
-	addressed := map[dht.Site][]*Record{}
-	for _, record := range copies {
-		answer := record.GetAnswer()
+	addressed := map[dht.Site][]*Row{}
+	for _, row := range copies {
+		answer := row.GetAnswer()
 		if len(answer.GetTop()) > 0 && shared[answer.GetMetric()] != answer.GetSpecHash() {
 			continue
 		}
 		for site := range keepers.Candidates(answer.GetMetric(), dht.Vertex(answer.GetZone())) {
 			if site != known.Site {
-				addressed[site] = append(addressed[site], record)
+				addressed[site] = append(addressed[site], row)
 				break
 			}
 		}
@@ -129,11 +129,11 @@ func (k *Keeper) addressCopies(ctx context.Context) map[dht.Site][]*Record {
 // sharedSpecs gives, for each metric whose copies list keys, the hash of the spec under which a
 // peer reports to this node. It is 0 if none does. This node may then be the one that has not
 // heard of a mask, and so it keeps its keys to itself.
-func (k *Keeper) sharedSpecs(ctx context.Context, copies []*Record) map[string]uint64 {
+func (k *Keeper) sharedSpecs(ctx context.Context, copies []*Row) map[string]uint64 {
 	self, shared := k.Overlay.Snapshot().Site, map[string]uint64{}
-	for _, record := range copies {
-		name := record.GetAnswer().GetMetric()
-		if _, asked := shared[name]; asked || len(record.GetAnswer().GetTop()) == 0 {
+	for _, row := range copies {
+		name := row.GetAnswer().GetMetric()
+		if _, asked := shared[name]; asked || len(row.GetAnswer().GetTop()) == 0 {
 			continue
 		}
 		children, spec, _ := k.Overlay.Children(ctx, name) // a node that is stopping has none
@@ -158,8 +158,8 @@ func keeperView(known *overlay.Snapshot) dht.View {
 }
 
 // send tries once. The host still has what it fails to copy.
-func (k *Keeper) send(ctx context.Context, to dht.Site, records []*Record) {
-	request := &peerv1.KeepRequest{Records: records}
+func (k *Keeper) send(ctx context.Context, to dht.Site, rows []*Row) {
+	request := &peerv1.KeepRequest{Rows: rows}
 	if _, err := peerv1.NewPeerClient(k.Peers.To(to)).Keep(ctx, request); err != nil {
 		k.Log.Debug("history was not copied", "site", to, "cause", err)
 		return
@@ -171,33 +171,33 @@ func (k *Keeper) send(ctx context.Context, to dht.Site, records []*Record) {
 func (k *Keeper) BytesSent() uint64 { return k.sent.Load() }
 
 // Keep stores the copies that a host has sent.
-func (k *Keeper) Keep(records []*Record) error {
-	for _, record := range records {
-		a := record.GetAnswer()
+func (k *Keeper) Keep(rows []*Row) error {
+	for _, row := range rows {
+		a := row.GetAnswer()
 		if !dht.Vertex(a.GetZone()).Valid() || len(a.GetMetric()) > dht.MaxNameLength || a.GetTime().GetSeconds() <= 0 {
 			return status.Error(codes.InvalidArgument, "a record has a bad metric, zone or time")
 		}
 	}
-	k.Store.Add(records...)
+	k.Store.Add(rows...)
 	return nil
 }
 
 // Recall gives a reader what this node holds. It writes what is waiting first, if the period
 // may include it. Addresses that were kept before their metric had a mask stay here.
-func (k *Keeper) Recall(request *peerv1.RecallRequest) ([]*Record, error) {
+func (k *Keeper) Recall(request *peerv1.RecallRequest) ([]*Row, error) {
 	if request.GetUntil() > k.Overlay.Now().Unix()-Settling {
 		if err := k.Store.Flush(); err != nil {
 			k.Log.Debug("history cannot be written", "cause", err)
 		}
 	}
-	records, err := k.Store.Recall(request)
+	rows, err := k.Store.Recall(request)
 	if err != nil {
 		k.Log.Warn("history cannot be read", "cause", err)
 	}
 	mask := k.Metrics.Current().MaskOf(request.GetMetric())
 	hidden := func(key string) bool { return metric.Exceeds(key, mask) || metric.Exceeds(key, request.GetMask()) }
-	for i, record := range records {
-		records[i] = Withhold(record, hidden)
+	for i, row := range rows {
+		rows[i] = Withhold(row, hidden)
 	}
-	return records, err
+	return rows, err
 }

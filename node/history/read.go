@@ -29,12 +29,12 @@ const (
 	maxRecalled = 16 << 20
 )
 
-// A lookup is one search for the records of a topic.
+// A lookup is one search for the rows of a topic.
 type lookup struct {
 	now     int64
 	plan    *peerv1.RecallRequest
 	spec    uint64
-	records []*Record
+	rows    []*Row
 	unheard int // of the zone's sites
 }
 
@@ -52,10 +52,10 @@ func (k *Keeper) Read(
 	if len(plan.GetMetric()) <= dht.MaxNameLength {
 		k.search(ctx, known, l)
 	}
-	if len(l.records) == 0 && unknown != nil {
+	if len(l.rows) == 0 && unknown != nil {
 		return nil, unknown
 	}
-	l.records = WithUnits(l.records, metrics.Specs())
+	l.rows = WithUnits(l.rows, metrics.Specs())
 	return l.response()
 }
 
@@ -69,12 +69,12 @@ func (k *Keeper) search(ctx context.Context, known *overlay.Snapshot, l *lookup)
 		wave := take(next, size)
 		left -= len(wave)
 		k.ask(ctx, wave, l)
-		complete := Gapless(l.records, l.plan, l.now) && !slices.ContainsFunc(l.records, Narrow)
+		complete := Gapless(l.rows, l.plan, l.now) && !slices.ContainsFunc(l.rows, Narrow)
 		if complete || len(wave) == 0 {
 			break
 		}
 	}
-	if Gapless(l.records, l.plan, l.now) {
+	if Gapless(l.rows, l.plan, l.now) {
 		l.unheard = 0
 	}
 }
@@ -94,42 +94,42 @@ func (k *Keeper) ask(ctx context.Context, keepers []dht.Site, l *lookup) {
 	var calls sync.WaitGroup
 	for _, site := range keepers {
 		calls.Go(func() {
-			records, err := k.recallAt(ctx, site, l.plan)
+			rows, err := k.recallAt(ctx, site, l.plan)
 			if err != nil {
 				return
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			l.records = Select(append(l.records, records...), l.plan)
+			l.rows = Select(append(l.rows, rows...), l.plan)
 			l.unheard--
 		})
 	}
 	calls.Wait()
 }
 
-func (k *Keeper) recallAt(ctx context.Context, site dht.Site, plan *peerv1.RecallRequest) ([]*Record, error) {
+func (k *Keeper) recallAt(ctx context.Context, site dht.Site, plan *peerv1.RecallRequest) ([]*Row, error) {
 	if site == k.Overlay.Snapshot().Site {
 		return k.Recall(plan)
 	}
 	client := peerv1.NewPeerClient(k.Peers.To(site))
 	response, err := client.Recall(ctx, plan, grpc.UseCompressor(gzip.Name), grpc.MaxCallRecvMsgSize(maxRecalled))
-	return response.GetRecords(), err
+	return response.GetRows(), err
 }
 
 func (l *lookup) response() (*treelinev1.HistoryResponse, error) {
 	since, until := l.plan.GetSince(), l.plan.GetUntil()
 	if l.plan.Around != nil {
 		since, until = l.plan.GetAround(), l.plan.GetAround()
-		record := At(l.records, since, l.now)
-		if record == nil {
+		row := At(l.rows, since, l.now)
+		if row == nil {
 			return nil, l.gap()
 		}
-		l.records = []*Record{record}
+		l.rows = []*Row{row}
 	}
 	return &treelinev1.HistoryResponse{
 		Since: timestamppb.New(time.Unix(since, 0)), Until: timestamppb.New(time.Unix(until, 0)),
-		StepS: uint32(l.plan.GetStep()), Points: Moments(l.records, since, until, l.spec), UnheardSites: uint32(l.unheard),
-		EndsInGap: l.plan.Around == nil && EndsInGap(l.records, since, until, l.now),
+		StepS: uint32(l.plan.GetStep()), Points: Moments(l.rows, since, until, l.spec), UnheardSites: uint32(l.unheard),
+		EndsInGap: l.plan.Around == nil && EndsInGap(l.rows, since, until, l.now),
 	}, nil
 }
 
@@ -139,11 +139,11 @@ func (l *lookup) gap() error {
 	if l.unheard > 0 {
 		text += fmt.Sprintf(", but %d of its sites could not be asked", l.unheard)
 	}
-	if len(l.records) == 0 {
+	if len(l.rows) == 0 {
 		return status.Error(codes.NotFound, text+"; ask for a period with since, to see what is kept")
 	}
-	for i, record := range l.records {
-		text += [...]string{"; try ", " or "}[i] + Format(record.GetAnswer().GetTime().GetSeconds())
+	for i, row := range l.rows {
+		text += [...]string{"; try ", " or "}[i] + Format(row.GetAnswer().GetTime().GetSeconds())
 	}
 	return status.Error(codes.NotFound, text)
 }

@@ -63,7 +63,7 @@ func Plan(topic aggregate.Topic, request *treelinev1.HistoryRequest, now time.Ti
 // is a multiple of the tiers' steps below it.
 func stepFor(span, points int64) int64 {
 	const hour = 3600
-	least := span/(points-2) + 1 // a step is cut at each end, and the last record is extra
+	least := span/(points-2) + 1 // a step is cut at each end, and the last row is extra
 	for _, step := range []int64{1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800} {
 		if step >= least {
 			return step

@@ -13,7 +13,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
 )
 
-// salvage copies all the sound records of a damaged file into a new one. Each record has
+// salvage copies all the sound rows of a damaged file into a new one. Each row has
 // its own checksum, so it is found in its leaf even if nothing leads to that any more.
 func (s *Store) salvage(old *survey) (draft string, err error) {
 	draft = s.path + ".new"
@@ -72,7 +72,7 @@ func (s *Store) restore(db *bbolt.DB, old *survey) error {
 // A stray is a leaf that was not reached: one under a bad page, or an old one that is free.
 type stray struct {
 	leaf
-	fits map[string]bool // the tiers that could hold all its records
+	fits map[string]bool // the tiers that could hold all its rows
 }
 
 func (s *survey) strays() (strays []stray) {
@@ -160,7 +160,7 @@ func (t tier) restore(tx *bbolt.Tx, e boltfile.Element, coarser []tier) error {
 	return nil
 }
 
-// markOldest notes how far back a tier reached, if it has lost its first records.
+// markOldest notes how far back a tier reached, if it has lost its first rows.
 // Their loss would otherwise pass for thinning.
 func (t tier) markOldest(tx *bbolt.Tx, oldest []byte) error {
 	bucket := tx.Bucket(t.name)
@@ -171,5 +171,5 @@ func (t tier) markOldest(tx *bbolt.Tx, oldest []byte) error {
 	return store(bucket, oldest[:tickSize], []byte{})
 }
 
-// isMark reports whether an element is markOldest's: a tick with no topic and no record.
+// isMark reports whether an element is markOldest's: a tick with no topic and no row.
 func isMark(key, value []byte) bool { return len(key) == tickSize && len(value) == 0 }

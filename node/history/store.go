@@ -17,7 +17,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 )
 
-// MaxWaiting is the most records that wait to be written. More are dropped.
+// MaxWaiting is the most rows that wait to be written. More are dropped.
 const MaxWaiting = 1 << 13
 
 const coarsestStep = 600
@@ -28,7 +28,7 @@ const tickSize = 8
 // recovery is how many writes in a row end a Failure. On a full disk, one may fit by luck.
 const recovery = 3
 
-// A tier holds each topic's first record of each step. A record enters all its
+// A tier holds each topic's first row of each step. A row enters all its
 // tiers at once, and each loses its oldest when the file is full, so the coarser
 // reach further back. A bucket's sequence counts the bytes in it.
 type tier struct {
@@ -47,7 +47,7 @@ func (t tier) key(tick int64, metric, zone string) []byte {
 	return append(binary.BigEndian.AppendUint64(nil, uint64(tick-tick%t.step)), metric+" "+zone...)
 }
 
-func (t tier) keyOf(r *Record) []byte {
+func (t tier) keyOf(r *Row) []byte {
 	return t.key(tickOf(r), r.GetAnswer().GetMetric(), r.GetAnswer().GetZone())
 }
 
@@ -74,28 +74,28 @@ type Store struct {
 	damage    error     // what is wrong with the file, until it is salvaged
 	retry     time.Time // the earliest next try to open it
 
-	flushing sync.Mutex // held while records are neither waiting nor written
+	flushing sync.Mutex // held while rows are neither waiting nor written
 
 	mu      sync.Mutex
-	waiting []*Record
+	waiting []*Row
 	dropped int
 	failure error
 	written int // flushes since the failure
 }
 
-// Add queues records for the next Flush. It never waits for the disk.
-func (s *Store) Add(records ...*Record) {
+// Add queues rows for the next Flush. It never waits for the disk.
+func (s *Store) Add(rows ...*Row) {
 	if s == nil {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	room := min(len(records), MaxWaiting-len(s.waiting))
-	s.waiting = append(s.waiting, records[:room]...)
-	s.dropped += len(records) - room
+	room := min(len(rows), MaxWaiting-len(s.waiting))
+	s.waiting = append(s.waiting, rows[:room]...)
+	s.dropped += len(rows) - room
 }
 
-// Flush returns once the records added so far are on the disk, or lost.
+// Flush returns once the rows added so far are on the disk, or lost.
 func (s *Store) Flush() (lost error) {
 	if s == nil {
 		return nil
@@ -103,19 +103,19 @@ func (s *Store) Flush() (lost error) {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
 	s.mu.Lock()
-	records := s.waiting
+	rows := s.waiting
 	if s.dropped > 0 {
 		lost = fmt.Errorf("the disk is too slow, and %d answers were dropped", s.dropped)
 	}
 	s.waiting, s.dropped = nil, 0
 	s.mu.Unlock()
-	lost = errors.Join(lost, s.use(func() error { return s.writeAll(records) }))
+	lost = errors.Join(lost, s.use(func() error { return s.writeAll(rows) }))
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if lost != nil {
 		s.failure, s.written = lost, 0
-	} else if len(records) > 0 {
+	} else if len(rows) > 0 {
 		s.written++
 	}
 	return lost
@@ -134,13 +134,13 @@ func (s *Store) Failure() error {
 	return s.failure
 }
 
-func (s *Store) writeAll(records []*Record) error {
-	for len(records) > 0 {
-		if err := s.makeRoom(tickOf(records[len(records)-1])); err != nil {
+func (s *Store) writeAll(rows []*Row) error {
+	for len(rows) > 0 {
+		if err := s.makeRoom(tickOf(rows[len(rows)-1])); err != nil {
 			return err
 		}
 		if err := s.db.Update(func(tx *bbolt.Tx) (err error) {
-			records, err = s.write(tx, records)
+			rows, err = s.write(tx, rows)
 			return err
 		}); err != nil {
 			return err
@@ -150,26 +150,26 @@ func (s *Store) writeAll(records []*Record) error {
 }
 
 // write stops well within the room that makeRoom leaves, and returns the rest.
-func (s *Store) write(tx *bbolt.Tx, records []*Record) ([]*Record, error) {
-	for written := int64(0); len(records) > 0 && written < s.limit/32; records = records[1:] {
-		if holdsTick(tx, records[0]) {
+func (s *Store) write(tx *bbolt.Tx, rows []*Row) ([]*Row, error) {
+	for written := int64(0); len(rows) > 0 && written < s.limit/32; rows = rows[1:] {
+		if holdsTick(tx, rows[0]) {
 			continue
 		}
-		record := asKept(tx, records[0])
+		row := asKept(tx, rows[0])
 		for _, t := range tiers {
-			size, err := t.put(tx.Bucket(t.name), record)
+			size, err := t.put(tx.Bucket(t.name), row)
 			if err != nil {
 				return nil, err
 			}
 			written += int64(size)
 		}
 	}
-	return records, nil
+	return rows, nil
 }
 
-// holdsTick reports whether any tier has an answer of a record's topic and tick. A tick
+// holdsTick reports whether any tier has an answer of a row's topic and tick. A tick
 // comes twice from two hosts, or after a clock is set back. The first answer stands.
-func holdsTick(tx *bbolt.Tx, r *Record) bool {
+func holdsTick(tx *bbolt.Tx, r *Row) bool {
 	return slices.ContainsFunc(tiers, func(t tier) bool {
 		key := t.keyOf(r)
 		held := unseal(key, tx.Bucket(t.name).Get(key))
@@ -177,8 +177,8 @@ func holdsTick(tx *bbolt.Tx, r *Record) bool {
 	})
 }
 
-// put keeps a record unless its step has one, and returns the bytes that it took.
-func (t tier) put(bucket *bbolt.Bucket, r *Record) (int, error) {
+// put keeps a row unless its step has one, and returns the bytes that it took.
+func (t tier) put(bucket *bbolt.Bucket, r *Row) (int, error) {
 	key := t.keyOf(r)
 	if bucket.Get(key) != nil {
 		return 0, nil
@@ -200,7 +200,7 @@ func store(bucket *bbolt.Bucket, key, value []byte) error {
 	return errors.Join(bucket.Put(key, value), bucket.SetSequence(total))
 }
 
-// makeRoom drops records until a quarter of the limit is free, for the next write
+// makeRoom drops rows until a quarter of the limit is free, for the next write
 // and the pages that bbolt copies. It frees a little more, so that it is seldom needed.
 func (s *Store) makeRoom(now int64) error {
 	for {
@@ -240,8 +240,8 @@ func dropOldest(tx *bbolt.Tx, now, size int64) error {
 	return bucket.SetSequence(bucket.Sequence() - uint64(freed))
 }
 
-// seekOldest finds the record to drop first. That is the earliest, unless the clock has been
-// set back and the records ahead of it begin further off than that. Those are then the older
+// seekOldest finds the row to drop first. That is the earliest, unless the clock has been
+// set back and the rows ahead of it begin further off than that. Those are then the older
 // by any clock, and left alone they would in time leave no room for the present.
 func seekOldest(cursor *bbolt.Cursor, now int64) (key, value []byte) {
 	first, _ := cursor.First()

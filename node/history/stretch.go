@@ -9,10 +9,10 @@ import (
 // CopyStep is the most seconds of which a keeper is given just one of a topic's answers.
 const CopyStep = 10
 
-// asKept shortens a record's unbroken stretch to what this file has of it. The host may
+// asKept shortens a row's unbroken stretch to what this file has of it. The host may
 // have missed no tick, while its disk was full or its copies went to another site. Such
 // a hole must show as a gap, so that no chart spans it and other keepers are asked.
-func asKept(tx *bbolt.Tx, r *Record) *Record {
+func asKept(tx *bbolt.Tx, r *Row) *Row {
 	tick, t := tickOf(r), copyTier
 	since := tick - CopyStep + 1
 	for _, earlier := range []int64{tick, tick - max(everyOf(r), CopyStep)} {
@@ -22,12 +22,12 @@ func asKept(tx *bbolt.Tx, r *Record) *Record {
 			break
 		}
 	}
-	return &Record{Answer: r.GetAnswer(), UnbrokenSince: max(since, r.GetUnbrokenSince())}
+	return &Row{Answer: r.GetAnswer(), UnbrokenSince: max(since, r.GetUnbrokenSince())}
 }
 
-// asFound shortens a record's unbroken stretch to its own tick, if the file has lost the
+// asFound shortens a row's unbroken stretch to its own tick, if the file has lost the
 // one before. The finest tier that reaches back so far tells a loss from thinning.
-func (s *Store) asFound(tx *bbolt.Tx, r *Record) *Record {
+func (s *Store) asFound(tx *bbolt.Tx, r *Row) *Row {
 	answer, before := r.GetAnswer(), tickOf(r)-everyOf(r)
 	isCopy := answer.GetHost() != string(s.Site)
 	// Another keeper may have the last few seconds before a first copy.
@@ -40,7 +40,7 @@ func (s *Store) asFound(tx *bbolt.Tx, r *Record) *Record {
 		switch {
 		case isCopy && t.step < CopyStep, oldest == nil, bytes.Compare(key, oldest) < 0:
 		case bucket.Get(key) == nil:
-			return &Record{Answer: answer, UnbrokenSince: tickOf(r)}
+			return &Row{Answer: answer, UnbrokenSince: tickOf(r)}
 		default:
 			return r
 		}

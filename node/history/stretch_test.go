@@ -15,30 +15,30 @@ func TestWhatAKeeperLacksIsAGap(t *testing.T) {
 	for _, kept := range []struct{ every, step int64 }{{1, 1}, {1, 5}, {1, 10}, {5, 10}, {6, 10}, {60, 10}} {
 		keeper, standIn := openStore(t, t.TempDir(), 10*MinLimit), openStore(t, t.TempDir(), 10*MinLimit)
 		keeper.Site, standIn.Site = "jp/a", "jp/b" // neither is the host
-		random, recorder := rand.New(rand.NewPCG(1, 1)), Recorder{}
+		random, tracker := rand.New(rand.NewPCG(1, 1)), Tracker{}
 		for tick := int64(epoch); tick <= end; tick += kept.every {
-			switch record := recorder.Record(randomAnswer(random, tick, kept.every)); {
+			switch row := tracker.Row(randomAnswer(random, tick, kept.every)); {
 			case tick%kept.step >= kept.every:
 			case leaves <= tick && tick < returns:
-				standIn.Add(record)
+				standIn.Add(row)
 			default:
-				keeper.Add(record)
+				keeper.Add(row)
 			}
 		}
 		gaps := func(request *peerv1.RecallRequest, stores ...*Store) (before []int64, whole bool) {
-			var records []*Record
+			var rows []*Row
 			for _, s := range stores {
 				check(t, s.Flush())
 				found, err := s.Recall(request)
 				check(t, err)
-				records = Select(append(records, found...), request)
+				rows = Select(append(rows, found...), request)
 			}
-			for _, m := range Moments(records, epoch, end, 1) {
+			for _, m := range Moments(rows, epoch, end, 1) {
 				if m.GetAfterGap() {
 					before = append(before, m.GetAnswer().GetTime().GetSeconds())
 				}
 			}
-			return before, Gapless(records, request, later)
+			return before, Gapless(rows, request, later)
 		}
 		for _, step := range []int64{1, 60} {
 			period := &peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: epoch, Until: end, Step: step}

@@ -8,7 +8,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
 )
 
-// A survey is a walk over all that can be reached in a file, which checks each page and record.
+// A survey is a walk over all that can be reached in a file, which checks each page and row.
 type survey struct {
 	file    boltfile.File
 	damage  error // the first that was found
@@ -25,7 +25,7 @@ type tierSurvey struct {
 	size   uint64
 }
 
-// A leaf says where to find a page of records again.
+// A leaf says where to find a page of rows again.
 type leaf struct {
 	first  []byte // its first key
 	id     uint64

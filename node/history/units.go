@@ -11,13 +11,13 @@ import (
 	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
-// WithUnits returns the records, and gives those that were stored without units the
+// WithUnits returns the rows, and gives those that were stored without units the
 // units of their spec: one of those in use, or a built-in one. Any other stays plain numbers.
-func WithUnits(records []*Record, inUse []aggregate.Spec) []*Record {
+func WithUnits(rows []*Row, inUse []aggregate.Spec) []*Row {
 	hasUnit := func(v *treelinev1.Value) bool { return v.GetUnit() != "" }
 	bySpec := map[uint64]map[string]aggregate.Unit{}
-	records = slices.Clone(records)
-	for i, r := range records {
+	rows = slices.Clone(rows)
+	for i, r := range rows {
 		if slices.ContainsFunc(r.GetAnswer().GetValues(), hasUnit) {
 			continue
 		}
@@ -26,13 +26,13 @@ func WithUnits(records []*Record, inUse []aggregate.Spec) []*Record {
 			units = unitsOf(r.GetAnswer(), inUse)
 			bySpec[specOf(r)] = units
 		}
-		records[i] = proto.CloneOf(r)
-		setUnits(records[i].GetAnswer().GetValues(), units)
-		for _, d := range records[i].GetAnswer().GetDistributions() {
+		rows[i] = proto.CloneOf(r)
+		setUnits(rows[i].GetAnswer().GetValues(), units)
+		for _, d := range rows[i].GetAnswer().GetDistributions() {
 			setUnits(d.GetValues(), units)
 		}
 	}
-	return records
+	return rows
 }
 
 func unitsOf(a *treelinev1.Answer, inUse []aggregate.Spec) map[string]aggregate.Unit {

@@ -14,25 +14,25 @@ func TestAnAnswerStoredWithoutUnitsGetsThoseOfItsSpec(t *testing.T) {
 	own := aggregate.Spec{
 		Name: "own", Kind: aggregate.Keyed, Values: []string{"bytes"}, Unit: "s", Bands: []aggregate.Band{{Edge: 1}},
 	}
-	stored := func(metric string, spec uint64, unit string) *history.Record {
-		return &history.Record{Answer: &treelinev1.Answer{
+	stored := func(metric string, spec uint64, unit string) *history.Row {
+		return &history.Row{Answer: &treelinev1.Answer{
 			Metric: metric, WindowS: 60, SpecHash: spec, Values: []*treelinev1.Value{{Name: "bytes", Unit: unit}},
 			Distributions: []*treelinev1.Distribution{{Values: []*treelinev1.Value{{Name: "p50_s"}}}},
 		}}
 	}
-	records := []*history.Record{
+	rows := []*history.Row{
 		stored("own", own.Hash(), ""), stored("traffic", releasedTraffic, ""), stored("traffic", 1, ""), stored("own", 2, "ms"),
 	}
-	got := history.WithUnits(records, []aggregate.Spec{own})
+	got := history.WithUnits(rows, []aggregate.Spec{own})
 	for i, want := range []aggregate.Unit{aggregate.Count, aggregate.Bytes, "", aggregate.Milliseconds} {
 		if unit := api.Unit(got[i].GetAnswer(), "bytes"); unit != want {
-			t.Errorf("record %d is in %q, want %q", i, unit, want)
+			t.Errorf("row %d is in %q, want %q", i, unit, want)
 		}
 	}
 	if unit := api.Unit(got[0].GetAnswer(), "p50_s"); unit != "s" {
 		t.Errorf("a percentile is in %q", unit)
 	}
-	if api.Unit(records[0].GetAnswer(), "bytes") != "" {
-		t.Error("a shared record was changed")
+	if api.Unit(rows[0].GetAnswer(), "bytes") != "" {
+		t.Error("a shared row was changed")
 	}
 }

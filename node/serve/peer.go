@@ -30,12 +30,12 @@ func (p peer) Read(ctx context.Context, request *peerv1.ReadRequest) (*peerv1.Re
 }
 
 func (p peer) Keep(_ context.Context, request *peerv1.KeepRequest) (*peerv1.KeepResponse, error) {
-	return &peerv1.KeepResponse{}, p.Keeper.Keep(request.GetRecords())
+	return &peerv1.KeepResponse{}, p.Keeper.Keep(request.GetRows())
 }
 
 func (p peer) Recall(_ context.Context, request *peerv1.RecallRequest) (*peerv1.RecallResponse, error) {
-	records, err := p.Keeper.Recall(request)
-	return &peerv1.RecallResponse{Records: records}, err
+	rows, err := p.Keeper.Recall(request)
+	return &peerv1.RecallResponse{Rows: rows}, err
 }
 
 func (p peer) Post(ctx context.Context, request *peerv1.PostRequest) (*peerv1.PostResponse, error) {

@@ -92,7 +92,7 @@ func (w walk) freelist(number uint64) error {
 	return nil
 }
 
-// tree checks a page and all below it. The top tree holds tables, and those hold records.
+// tree checks a page and all below it. The top tree holds tables, and those hold pairs.
 func (w walk) tree(number uint64, top bool) error {
 	page := w.page(number)
 	if !page.Is(boltfile.Branch) {

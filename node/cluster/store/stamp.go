@@ -20,8 +20,8 @@ const stampTable, stampKey = "store", "stamp"
 type stamp struct {
 	Format int      `json:"format"`
 	Site   dht.Site `json:"site"`
-	// Sum adds up the checksums of the format, the site and every other record. So it
-	// shows a record that is missing as well as one that has changed.
+	// Sum adds up the checksums of the format, the site and every other pair. So it
+	// shows a pair that is missing as well as one that has changed.
 	Sum uint64 `json:"sum,omitempty"`
 }
 
@@ -41,16 +41,16 @@ func (s stamp) write(tx *bbolt.Tx) error {
 	return err
 }
 
-// stampAnew vouches for the records as they are.
+// stampAnew vouches for the pairs as they are.
 func stampAnew(tx *bbolt.Tx, site dht.Site) error {
-	sum, err := sumRecords(tx, site)
+	sum, err := sumPairs(tx, site)
 	if err != nil {
 		return err
 	}
 	return stamp{Format, site, sum}.write(tx)
 }
 
-// checksum is 0 for a record that does not exist.
+// checksum is 0 for a pair that does not exist.
 func checksum(table, key, value []byte) uint64 {
 	if value == nil {
 		return 0
@@ -61,7 +61,7 @@ func checksum(table, key, value []byte) uint64 {
 	return hash.Sum64()
 }
 
-func sumRecords(tx *bbolt.Tx, site dht.Site) (uint64, error) {
+func sumPairs(tx *bbolt.Tx, site dht.Site) (uint64, error) {
 	sum := xxhash.Sum64(fmt.Appendf(nil, "%d %s", Format, site))
 	err := tx.ForEach(func(table []byte, bucket *bbolt.Bucket) error {
 		return bucket.ForEach(func(key, value []byte) error {
@@ -93,13 +93,13 @@ func inspect(path string) (found stamp, err error) {
 		return found, err
 	}
 	err = db.View(func(tx *bbolt.Tx) error {
-		found, err = checkRecords(tx)
+		found, err = checkPairs(tx)
 		return err
 	})
 	return found, err
 }
 
-func checkRecords(tx *bbolt.Tx) (stamp, error) {
+func checkPairs(tx *bbolt.Tx) (stamp, error) {
 	var disorder error
 	for range tx.Check() { // its own words quote keys at any length
 		disorder = errors.New("its pages do not fit together")
@@ -108,7 +108,7 @@ func checkRecords(tx *bbolt.Tx) (stamp, error) {
 	if err := cmp.Or(disorder, err); err != nil {
 		return found, err
 	}
-	sum, err := sumRecords(tx, found.Site)
+	sum, err := sumPairs(tx, found.Site)
 	if err != nil {
 		return found, err
 	}

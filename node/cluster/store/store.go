@@ -2,10 +2,10 @@
 // Every write is a transaction, so a kill leaves either all of it or none.
 //
 // A store opens whole or not at all. Open checks the file's pages before bbolt
-// follows them, and then every record against the checksum in the stamp.
+// follows them, and then every key-value pair against the checksum in the stamp.
 //
 // It owns the file and the stamp, and touches no other. Each table belongs to the
-// package that writes it, and the store never looks into its records.
+// package that writes it, and the store never looks into its keys and values.
 package store
 
 import (
@@ -94,7 +94,7 @@ func damaged(path string, cause error) error {
 		"to get the cluster's settings from another node, or put back a copy", path, cause)
 }
 
-// Damaged is the error for a record that was read but makes no sense.
+// Damaged is the error for a pair that was read but makes no sense.
 func (s *Store) Damaged(table, key string) error {
 	return damaged(s.path, fmt.Errorf("record %.80q of table %s cannot be read", key, table))
 }
@@ -145,7 +145,7 @@ func (s *Store) guard(use func() error) (err error) {
 	return use()
 }
 
-// A Change sets one record, or removes it if Value is nil.
+// A Change sets one pair, or removes it if Value is nil.
 type Change struct {
 	Table, Key string
 	Value      any

@@ -24,38 +24,38 @@ const (
 	MaxMissing = 20
 )
 
-// A Record is a past answer. Records are shared, so nothing changes one.
-type Record = peerv1.Record
+// A Row is a past answer. Rows are shared, so nothing changes one.
+type Row = peerv1.Row
 
-func tickOf(r *Record) int64  { return r.GetAnswer().GetTime().GetSeconds() }
-func specOf(r *Record) uint64 { return r.GetAnswer().GetSpecHash() }
-func everyOf(r *Record) int64 { return int64(r.GetAnswer().GetEveryS()) }
+func tickOf(r *Row) int64  { return r.GetAnswer().GetTime().GetSeconds() }
+func specOf(r *Row) uint64 { return r.GetAnswer().GetSpecHash() }
+func everyOf(r *Row) int64 { return int64(r.GetAnswer().GetEveryS()) }
 
 // sitesOf counts those that the answer's host has heard, whether covered or dormant.
-func sitesOf(r *Record) uint32 {
+func sitesOf(r *Row) uint32 {
 	return r.GetAnswer().GetCoverage().GetSites() + r.GetAnswer().GetCoverage().GetDormant()
 }
 
-// A Recorder makes records of the answers that a node computes. The zero Recorder is ready.
-type Recorder struct{ last map[aggregate.Topic]*Record }
+// A Tracker makes rows of the answers that a node computes. The zero Tracker is ready.
+type Tracker struct{ last map[aggregate.Topic]*Row }
 
-// Record notes for how long the answer's topic has missed no tick.
-func (r *Recorder) Record(answer *aggregate.Answer) *Record {
-	record := &Record{Answer: api.EncodeAnswer(answer, MaxKeys), UnbrokenSince: int64(answer.Tick)}
-	coverage := record.Answer.Coverage
+// Row notes for how long the answer's topic has missed no tick.
+func (r *Tracker) Row(answer *aggregate.Answer) *Row {
+	row := &Row{Answer: api.EncodeAnswer(answer, MaxKeys), UnbrokenSince: int64(answer.Tick)}
+	coverage := row.Answer.Coverage
 	coverage.Missing = coverage.Missing[:min(len(coverage.Missing), MaxMissing)]
-	if last := r.last[answer.Topic]; specOf(last) == answer.Spec && tickOf(last)+everyOf(last) == tickOf(record) {
-		record.UnbrokenSince = last.GetUnbrokenSince()
+	if last := r.last[answer.Topic]; specOf(last) == answer.Spec && tickOf(last)+everyOf(last) == tickOf(row) {
+		row.UnbrokenSince = last.GetUnbrokenSince()
 	}
 	if r.last == nil {
-		r.last = map[aggregate.Topic]*Record{}
+		r.last = map[aggregate.Topic]*Row{}
 	}
-	r.last[answer.Topic] = record
-	return record
+	r.last[answer.Topic] = row
+	return row
 }
 
 // Forget drops the topics that have had no answer since a tick.
-func (r *Recorder) Forget(before int64) {
+func (r *Tracker) Forget(before int64) {
 	for topic, last := range r.last {
 		if tickOf(last) < before {
 			delete(r.last, topic)
@@ -63,9 +63,9 @@ func (r *Recorder) Forget(before int64) {
 	}
 }
 
-// Trim returns the record with at most so many keys, and its floor raised over the
+// Trim returns the row with at most so many keys, and its floor raised over the
 // rest. With 0 it keeps all.
-func Trim(r *Record, keys int) *Record {
+func Trim(r *Row, keys int) *Row {
 	if keys <= 0 || len(r.GetAnswer().GetTop()) <= keys {
 		return r
 	}
@@ -76,8 +76,8 @@ func Trim(r *Record, keys int) *Record {
 	return r
 }
 
-// Withhold returns the record without the hidden keys, and its floor raised over them.
-func Withhold(r *Record, hidden func(key string) bool) *Record {
+// Withhold returns the row without the hidden keys, and its floor raised over them.
+func Withhold(r *Row, hidden func(key string) bool) *Row {
 	isHidden := func(k *treelinev1.Key) bool { return hidden(k.GetKey()) }
 	if !slices.ContainsFunc(r.GetAnswer().GetTop(), isHidden) {
 		return r
