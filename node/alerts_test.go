@@ -147,7 +147,7 @@ func TestAnAlertOutlastsAFailingReceiverARestartAndItsRule(t *testing.T) {
 	}
 	hear(`^/second\[\{resolved its alert was deleted`)
 	until(t, func() (any, bool) {
-		entries := fmt.Sprint(n.Ledger().All())
+		entries := fmt.Sprint(n.Parts().Ledger.All())
 		return entries, !strings.Contains(entries, receiver.URL)
 	})
 }

@@ -262,3 +262,25 @@ func TestWrongClockCannotCondemnARightOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAJoinToAnotherClusterShowsInBothStatuses(t *testing.T) {
+	t.Parallel()
+	found := func(config node.Config) *running {
+		n := start(t, config)
+		n.applyRules(t, "own", "EVENT Open(n int); CONTEXTS shut, ajar; INITIATE CONTEXT ajar PATTERN Open;")
+		return n
+	}
+	config := configOf(t, "a", nil)
+	config.Data = t.TempDir()
+	if err := found(config).stop(); err != nil {
+		t.Fatal(err)
+	}
+	other := found(configOf(t, "b", nil))
+	config.Join, config.Input = []string{other.GossipAddress().String()}, quiet(t)
+	for _, n := range []*running{start(t, config), other} {
+		until(t, func() (any, bool) {
+			warnings := n.status(t).GetClusterWarnings()
+			return warnings, len(warnings) == 1
+		})
+	}
+}

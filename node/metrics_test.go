@@ -251,7 +251,7 @@ func TestPercentilesByKey(t *testing.T) {
 		a.awaitHTTP(t, want, "/api/v1/query?metric=waits"+more)
 	}
 
-	hash := fmt.Sprintf(`200 "spec_hash":"%016x"`, a.Catalog().Current().Find("waits").Hash())
+	hash := fmt.Sprintf(`200 "spec_hash":"%016x"`, a.Parts().Metrics.Current().Find("waits").Hash())
 	for _, call := range []string{"query?metric=waits", "metric/show?name=Waits", "metric/list"} {
 		b.expectHTTP(t, hash, "/api/v1/"+call)
 	}
@@ -273,7 +273,7 @@ func TestQueryBeforeTheFirstTick(t *testing.T) {
 	for _, r := range []*running{a, b} {
 		r.applySpecs(t, "[{name: slow, value: bytes, every: 1m}, {name: soon, value: bytes, every: 4s}]")
 	}
-	first := a.Now().Truncate(time.Minute).Add(time.Minute).UTC().Format(time.RFC3339)
+	first := a.Parts().Overlay.Now().Truncate(time.Minute).Add(time.Minute).UTC().Format(time.RFC3339)
 	var asking sync.WaitGroup
 	queries := []string{"", "&zone=east", "&zone=west/b", "&by=site"}
 	for _, query := range queries {

@@ -1,5 +1,17 @@
-// Package node runs one site: it wires the site's input, the aggregation
-// engine, gossip, the streams to its peers, its store and its services together.
+// Package node wires the parts of one site's node together, and does nothing else. The parts
+// are the folders beneath it, and each imports only those that come after it here:
+//
+//	serve    gRPC, HTTP, /metrics and the page
+//	alert    alerts and their notices
+//	query    the cache of answers, subscriptions, breakdowns and admission
+//	history  past answers and their keepers
+//	offline  analyze and doctor
+//	input    captures, interfaces and flow exports, and the feed of a live site
+//	site     what one site measures in a second
+//	metric   specs, keys and predicates
+//	rules    the rule language, its engine and its placement
+//	cluster  gossip, the ledger, the store, the overlay, peers and credentials
+//	config   flags, files and units
 //
 // A Node runs live, by the wall clock. A Replay runs in capture time.
 package node
@@ -12,8 +24,6 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,60 +36,36 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/link"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
-	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/input"
+	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/metric/trees"
 	"github.com/treeline-net/treeline/node/query"
-	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/serve"
-	"github.com/treeline-net/treeline/node/site"
 )
 
 // A Node is one live site.
 type Node struct {
-	dialer   link.Dialer
-	config   Config
-	metrics  *metric.Catalog
-	rules    *catalog.Catalog
-	store    *store.Store
-	history  *history.Store
-	keeper   *history.Keeper
-	ledger   *ledger.Ledger
-	overlay  *overlay.Overlay
-	peers    *peers.Pool
-	gossip   *gossip.Gossip
-	cache    *query.Cache
-	gate     *admission.Gate
-	alerts   *alert.Service
-	server   *serve.Server
-	listener net.Listener
-	address  netip.AddrPort // of listener, as peers reach it
-	http     net.Listener
+	// It holds these open.
+	grpc, http net.Listener
+	store      *store.Store
+	history    *history.Store
 
-	saveFailure  atomic.Pointer[error] // of the last write to the store
-	checkpointed chan struct{}         // tells of a new checkpoint of the site's rules
-
-	inbox    *site.Inbox
-	measured atomic.Pointer[serve.SiteStatus] // as of the site's last tick
-
-	refreshing sync.Mutex // guards what the overlay was last given
-	metricSet  *metric.Set
-	ruleSet    *catalog.Set
+	ledger *ledger.Ledger
+	server *serve.Server // which has every other part
 }
 
-// New checks the config, opens the node's store and binds its ports. Run
-// releases them.
+// New checks the config, opens the node's store and binds its ports. Run releases them.
 func New(config Config) (*Node, error) {
 	config.Clock = cmp.Or(config.Clock, new(clock.Clock))
 	config.Input = cmp.Or(config.Input, &input.Input{Start: time.Now()})
-	n := &Node{config: config, inbox: site.NewInbox(config.Site, config.Clock.Now)}
-	n.checkpointed = make(chan struct{}, 1)
-	if err := n.open(); err != nil {
-		for _, held := range []io.Closer{n.listener, n.http, n.history, n.store} {
+	n := &Node{}
+	if err := n.open(&config); err != nil {
+		for _, held := range []io.Closer{n.grpc, n.http, n.history, n.store} {
 			if held != nil {
 				_ = held.Close() // the error to report is the first
 			}
@@ -93,154 +79,126 @@ func New(config Config) (*Node, error) {
 // beside a running node. exports says whether the input would be flow exports.
 func Check(config Config, exports bool) error {
 	config.Log = slog.New(slog.DiscardHandler)
-	_, err := config.addresses()
-	return cmp.Or(err, (&Node{config: config}).prepare(exports))
-}
-
-// prepare makes the parts that hold nothing open.
-func (n *Node) prepare(exports bool) (err error) {
-	config := &n.config
-	if err := CheckWindow(config.Window); err != nil {
-		return err
-	}
-	if err := cmp.Or(checkFolder("data", config.Data), checkFolder("key-files", config.KeyFiles)); err != nil {
-		return err
-	}
-	if _, err := config.compileOwns(exports); err != nil {
-		return err
-	}
-	n.dialer.Network = config.Network
-	n.dialer.Guard, err = secure.Open(secure.Config{
-		Site: config.Site, SecretFile: config.SecretFile, CertFile: config.CertFile, KeyFile: config.KeyFile, Log: config.Log,
-		Revoked: func(id string) bool { return n.ledger.Has(ledger.Revoked, id) },
-	})
-	if err != nil {
-		return err
-	}
-	n.gate, err = admission.NewGate(cmp.Or(config.Admission, admission.DefaultConfig()))
+	_, err := config.check(exports, nil)
 	return err
 }
 
-func (n *Node) open() error {
-	config := &n.config
-	addresses, err := config.addresses()
-	if err = cmp.Or(err, n.prepare(config.Input.Exports() != nil)); err != nil {
+// open makes the parts, each from those before it.
+func (n *Node) open(c *Config) error {
+	revoked := func(id string) bool { return n.ledger.Has(ledger.Revoked, id) }
+	given, err := c.check(c.Input.Exports() != nil, revoked)
+	if err != nil {
 		return err
 	}
-	if n.listener, err = listen("listen", addresses.listen); err != nil {
+	if err := n.bind(given.addresses); err != nil {
 		return err
 	}
-	n.address = netip.AddrPortFrom(cmp.Or(addresses.advertise, addresses.listen.Addr()), addressOf(n.listener).Port())
-	if addresses.http.IsValid() {
-		if n.http, err = listen("http", addresses.http); err != nil {
-			return err
-		}
-	}
-	config.moveFormerData()
-	if err := n.openStore(); err != nil {
+	if err := n.openFiles(c); err != nil {
 		return err
 	}
-	specs := n.openMetrics()
-	n.overlay, err = overlay.New(overlay.Config{
-		Site: config.Site, Specs: specs, Rules: n.rules.Current().NewHosts(),
-		Dialer: n.dialer, Clock: config.Clock, Log: config.Log,
+	memory, err := feed.Recall(n.store, c.Input)
+	if err != nil {
+		return err
+	}
+
+	at, builtIns := given.addresses, builtin.Specs(c.Window)
+	p := serve.Parts{Guard: given.guard, Ledger: n.ledger, Log: c.Log}
+	p.Address = netip.AddrPortFrom(cmp.Or(at.advertise, at.listen.Addr()), addressOf(n.grpc).Port())
+	p.Rules = catalog.New(n.ledger, c.Log)
+	p.Metrics = metric.NewCatalog(builtIns, n.ledger, p.Rules, c.keyFolder(), c.Log)
+	dialer := link.Dialer{Guard: p.Guard, Network: c.Network}
+	p.Overlay, err = overlay.New(overlay.Config{
+		Site: c.Site, Specs: p.Metrics.Current().Specs(), Rules: p.Rules.Current().NewHosts(),
+		Dialer: dialer, Clock: c.Clock, Log: c.Log,
 	})
 	if err != nil {
 		return err
 	}
-	if err := n.openHistory(); err != nil {
-		return err
-	}
-	n.gossip, err = gossip.Listen(gossip.Config{
-		Site: config.Site, Address: addresses.gossip, Advertise: addresses.advertise, Listen: n.address, Seeds: addresses.seeds,
-		Specs: aggregate.Digest(builtin.Specs(config.Window)), DeclinesHosting: config.DeclinesHosting,
-		Keyring: n.dialer.Guard.Keyring(), Network: config.Network, Ledger: n.ledger, Clock: config.Clock, Log: config.Log,
+	// Nothing may fail after this, since only its Run releases gossip's ports.
+	p.Gossip, err = gossip.Listen(gossip.Config{
+		Site: c.Site, Address: at.gossip, Advertise: at.advertise, Listen: p.Address, Seeds: at.seeds,
+		Specs: aggregate.Digest(builtIns), DeclinesHosting: c.DeclinesHosting,
+		Keyring: p.Guard.Keyring(), Network: c.Network, Ledger: n.ledger, Clock: c.Clock, Log: c.Log,
 	})
 	if err != nil {
-		return cannotListen("gossip", addresses.gossip, err)
+		return cannotListen("gossip", at.gossip, err)
 	}
-	n.connect()
+
+	pool, cache := peers.NewPool(dialer, p.Overlay.Address), query.NewCache(p.Overlay, p.Rules)
+	p.Trees = &trees.Follower{Metrics: p.Metrics, Rules: p.Rules, Overlay: p.Overlay}
+	p.Feed = feed.New(feed.Config{
+		Site: c.Site, Window: c.Window, KeepDuplicates: c.KeepDuplicates, Owns: given.owns, Input: c.Input,
+		Memory: memory, Metrics: p.Metrics, Rules: p.Rules, Overlay: p.Overlay, Gossip: p.Gossip,
+		Ledger: n.ledger, Store: n.store, Folder: c.Data, Clock: c.Clock, Log: c.Log,
+	})
+	p.Keeper = &history.Keeper{Store: n.history, Overlay: p.Overlay, Peers: pool, Metrics: p.Metrics, Log: c.Log}
+	p.Queries = &query.Service{
+		Overlay: p.Overlay, Peers: pool, Metrics: p.Metrics, Feed: p.Feed,
+		Cache: cache, Admission: query.NewAdmission(given.gate),
+	}
+	p.Alerts = alert.New(alert.Config{
+		Ledger: n.ledger, Overlay: p.Overlay, Peers: pool, Cache: cache, Metrics: p.Metrics, Rules: p.Rules, Log: c.Log,
+	})
+	p.Overlay.Observe(p.Keeper.Take)
+	p.Overlay.Observe(cache.Take)
+	n.server = serve.New(p)
 	return nil
 }
 
-// connect makes the parts that answer clients and peers, from those that are open.
-func (n *Node) connect() {
-	log := n.config.Log
-	n.peers = peers.NewPool(n.dialer, n.overlay.Address)
-	n.cache = query.NewCache(n.overlay, n.rules)
-	n.keeper = &history.Keeper{Store: n.history, Overlay: n.overlay, Peers: n.peers, Metrics: n.metrics, Log: log}
-	n.overlay.Observe(n.keeper.Take)
-	n.overlay.Observe(n.cache.Take)
-	queries := &query.Service{
-		Overlay: n.overlay, Peers: n.peers, Metrics: n.metrics,
-		Cache: n.cache, Admission: query.NewAdmission(n.gate), ReadSite: n.Read,
-	}
-	n.alerts = alert.New(alert.Config{
-		Ledger: n.ledger, Overlay: n.overlay, Peers: n.peers, Cache: n.cache, Metrics: n.metrics, Rules: n.rules, Log: log,
-	})
-	n.server = serve.New(serve.Parts{
-		Address: n.address, Log: log, Guard: n.dialer.Guard, Gossip: n.gossip, Ledger: n.ledger, Overlay: n.overlay,
-		Metrics: n.metrics, Rules: n.rules, Alerts: n.alerts, Queries: queries, Keeper: n.keeper,
-		Inbox: n.inbox, SiteStatus: n.measured.Load, Relearn: n.Relearn,
-		Refresh: n.RefreshMetrics, Files: n.files,
-	})
-}
-
 // Address is where the node serves gRPC.
-func (n *Node) Address() netip.AddrPort { return n.address }
+func (n *Node) Address() netip.AddrPort { return n.server.Address }
 
 // GossipAddress is what other nodes join.
-func (n *Node) GossipAddress() netip.AddrPort { return n.gossip.Address() }
+func (n *Node) GossipAddress() netip.AddrPort { return n.server.Gossip.Address() }
 
 // HTTPAddress is where the node serves HTTP, if it was asked to.
 func (n *Node) HTTPAddress() netip.AddrPort { return addressOf(n.http) }
 
 // Joined is closed once the node has tried to join its cluster.
-func (n *Node) Joined() <-chan struct{} { return n.gossip.Joined() }
+func (n *Node) Joined() <-chan struct{} { return n.server.Gossip.Joined() }
 
 // Run serves until ctx is done, which is no error.
 func (n *Node) Run(parent context.Context) error {
+	p := &n.server.Parts
 	group, ctx := errgroup.WithContext(parent)
-	for _, task := range []func(context.Context) error{
-		n.overlay.Run, n.peers.Run, n.gossip.Run, n.dialer.Guard.Run, n.cache.Run, n.keeper.Run,
-		n.followGossip, n.followMetrics, n.keepSaving, n.sendAlerts, n.play, n.serve, n.serveHTTP,
-	} {
-		group.Go(func() error { return task(ctx) })
+	start := func(tasks ...func(context.Context) error) {
+		for _, task := range tasks {
+			group.Go(func() error { return task(ctx) })
+		}
 	}
+	start(p.Guard.Run, p.Gossip.Run, p.Overlay.Run, n.followGossip, p.Trees.Run, p.Feed.KeepSaving)
+	start(p.Keeper.Run, p.Queries.Peers.Run, p.Queries.Cache.Run, n.serveHTTP)
+	// Before it knows its cluster, a node would take itself for the whole of it.
+	start(func(ctx context.Context) error {
+		if err := n.awaitJoin(ctx); err != nil {
+			return errors.Join(err, n.grpc.Close())
+		}
+		start(p.Feed.Run, p.Alerts.Run, n.serveGRPC)
+		return nil
+	})
 	err := group.Wait()
 	if parent.Err() != nil {
 		err = nil
 	}
-	return errors.Join(err, n.save(), n.saveRates(), n.history.Close(), n.store.Close())
+	return errors.Join(err, p.Feed.Save(), n.history.Close(), n.store.Close())
 }
 
-func (n *Node) followGossip(ctx context.Context) error { return n.overlay.FollowGossip(ctx, n.gossip) }
+func (n *Node) followGossip(ctx context.Context) error {
+	return n.server.Overlay.FollowGossip(ctx, n.server.Gossip)
+}
 
-// awaitJoin holds a task back until the node knows its cluster. Before that it
-// would take itself for the whole of it.
+// awaitJoin returns once the overlay has the cluster's sites, metrics and rules.
 func (n *Node) awaitJoin(ctx context.Context) error {
+	p := &n.server.Parts
 	select {
 	case <-n.Joined():
-		return cmp.Or(n.overlay.RefreshMembership(ctx, n.gossip), n.RefreshMetrics(ctx))
+		return cmp.Or(p.Overlay.RefreshMembership(ctx, p.Gossip), p.Trees.Refresh(ctx))
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (n *Node) sendAlerts(ctx context.Context) error {
-	if err := n.awaitJoin(ctx); err != nil {
-		return err
-	}
-	return n.alerts.Run(ctx)
-}
-
-func (n *Node) serve(ctx context.Context) error {
-	if err := n.awaitJoin(ctx); err != nil {
-		return errors.Join(err, n.listener.Close())
-	}
-	n.config.Log.Info("serving", "site", n.config.Site, "listen", n.Address(), "gossip", n.GossipAddress())
-	return n.server.RunGRPC(ctx, n.listener)
-}
+func (n *Node) serveGRPC(ctx context.Context) error { return n.server.RunGRPC(ctx, n.grpc) }
 
 func (n *Node) serveHTTP(ctx context.Context) error {
 	if n.http == nil {

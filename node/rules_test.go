@@ -175,7 +175,7 @@ func TestRulesAcrossAZoneThroughTheDeathOfTheirHost(t *testing.T) {
 		t.Errorf("%d matches were withheld, want that of call 3", got)
 	}
 
-	if host = start(t, hostConfig); host.Rules().Current().Find("calls") == nil {
+	if host = start(t, hostConfig); host.Parts().Rules.Current().Find("calls") == nil {
 		t.Error("the rules did not survive a restart")
 	}
 	if sure := w.untilSure(3); sure.Gap == nil || !sure.Gap.After.AsTime().Before(moved.GetTime().AsTime()) {

@@ -77,7 +77,7 @@ func (s *Service) readAt(
 	ctx context.Context, site dht.Site, spec uint64, tick aggregate.Tick, keys []string,
 ) (aggregate.Report, error) {
 	if site == s.Overlay.Snapshot().Site {
-		return s.ReadSite(ctx, spec, tick, keys)
+		return s.Feed.Read(ctx, spec, tick, keys)
 	}
 	request := &peerv1.ReadRequest{Spec: spec, Tick: int64(tick), Keys: api.Strings[[]byte](keys)}
 	response, err := peerv1.NewPeerClient(s.Peers.To(site).Within(readTimeout)).Read(ctx, request)
@@ -102,7 +102,7 @@ func (s *Service) ReadForPeer(ctx context.Context, request *peerv1.ReadRequest) 
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	keys := api.Strings[string](request.GetKeys())
-	reading, err := s.ReadSite(ctx, request.GetSpec(), aggregate.Tick(request.GetTick()), keys)
+	reading, err := s.Feed.Read(ctx, request.GetSpec(), aggregate.Tick(request.GetTick()), keys)
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}

@@ -1,6 +1,7 @@
 // Package query answers questions about the present, for a node's clients and for its alerts.
 // It owns the cache of answers and the limits on clients. It reads the overlay's snapshot and
-// the catalogues of metrics and rules, and calls other nodes through the pool of peers.
+// the catalogues of metrics and rules, asks the feed for this site's readings, and calls
+// other nodes through the pool of peers.
 //
 // A query first passes Admission, which gives it a worker of its class. It then goes one of
 // two ways:
@@ -28,6 +29,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
+	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
@@ -43,8 +45,7 @@ type Service struct {
 	Metrics   *metric.Catalog
 	Cache     *Cache
 	Admission *Admission
-	// ReadSite waits for a tick, and reads this site's window of the spec with that hash.
-	ReadSite func(ctx context.Context, spec uint64, tick aggregate.Tick, keys []string) (aggregate.Report, error)
+	Feed      *feed.Feed
 
 	forwarder forwarder
 }

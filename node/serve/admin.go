@@ -41,7 +41,7 @@ func (s *Server) revoke(_ context.Context, request *treelinev1.RevokeRequest) (*
 }
 
 func (s *Server) relearn(ctx context.Context, _ *treelinev1.RelearnRequest) (*treelinev1.RelearnResponse, error) {
-	if err := s.Relearn(ctx); err != nil {
+	if err := s.Feed.Relearn(ctx); err != nil {
 		return nil, unavailable(err)
 	}
 	return &treelinev1.RelearnResponse{Site: string(s.site())}, nil

@@ -35,6 +35,7 @@ func (s *Server) RunGRPC(ctx context.Context, listener net.Listener) error {
 	checks.SetServingStatus(treelinev1.Treeline_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	reflection.Register(server)
+	s.Log.Info("serving", "site", s.site(), "listen", s.Address, "gossip", s.Gossip.Address())
 	close(s.serving)
 	return run(ctx, server, listener)
 }

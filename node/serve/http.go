@@ -93,9 +93,9 @@ func plain(response proto.Message) proto.Message { return response.ProtoReflect(
 // serveHealth needs no token, so it leaves out causes, which name paths.
 func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	var failing []string
-	for _, file := range s.Files() {
-		if file.Failure != nil {
-			failing = append(failing, file.Name)
+	for _, file := range s.files() {
+		if file.failure != nil {
+			failing = append(failing, file.name)
 		}
 	}
 	if len(failing) == 0 {

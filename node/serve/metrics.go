@@ -35,7 +35,7 @@ func (s *Server) deleteMetric(
 
 // takeEffect returns once a change to metrics or rules is in this node's engine.
 func (s *Server) takeEffect(ctx context.Context) error {
-	if err := s.Refresh(ctx); err != nil {
+	if err := s.Trees.Refresh(ctx); err != nil {
 		return unavailable(err)
 	}
 	return nil
@@ -80,7 +80,7 @@ func (s *Server) recordPoints(
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	if err := s.Inbox.AddPoints(one, points); err != nil {
+	if err := s.Feed.Inbox.AddPoints(one, points); err != nil {
 		return nil, status.Error(codes.ResourceExhausted, err.Error())
 	}
 	return &treelinev1.RecordResponse{Site: string(s.site()), Points: uint64(len(points))}, nil

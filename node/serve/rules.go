@@ -54,7 +54,7 @@ func (s *Server) listRules(ctx context.Context, _ *treelinev1.ListRulesRequest) 
 
 // describeRules adds up the work of the site, and of the vertices that this node computes.
 func (s *Server) describeRules(ctx context.Context, f *catalog.File) (*treelinev1.InstalledRules, error) {
-	here := s.SiteStatus().Rules[f.Hash]
+	here := s.Feed.Status().Rules[f.Hash]
 	c := here.Counters
 	err := s.Overlay.InspectRules(ctx, f.Name, func(host overlay.RuleHost) { c.Add(host.(*placement.Host).Counters()) })
 	if err != nil {
@@ -78,7 +78,7 @@ func (s *Server) describeRules(ctx context.Context, f *catalog.File) (*treelinev
 func (s *Server) recordEvents(
 	_ context.Context, request *treelinev1.RecordEventsRequest,
 ) (*treelinev1.RecordEventsResponse, error) {
-	err := s.Inbox.AddEvents(s.Rules.Current(), request.GetEvents())
+	err := s.Feed.Inbox.AddEvents(s.Rules.Current(), request.GetEvents())
 	switch {
 	case errors.Is(err, siterules.ErrFull):
 		return nil, status.Error(codes.ResourceExhausted, err.Error())

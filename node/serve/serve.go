@@ -8,7 +8,6 @@
 package serve
 
 import (
-	"context"
 	"log/slog"
 	"net/netip"
 	"time"
@@ -23,10 +22,11 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/trees"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/rules/catalog"
-	"github.com/treeline-net/treeline/node/site"
 )
 
 // Parts are those of a node that a Server speaks for.
@@ -43,16 +43,8 @@ type Parts struct {
 	Alerts  *alert.Service
 	Queries *query.Service
 	Keeper  *history.Keeper
-
-	Inbox *site.Inbox
-	// SiteStatus is as of the site's last tick.
-	SiteStatus func() *SiteStatus
-	// Relearn returns once the site has forgotten its baselines, on disk too.
-	Relearn func(context.Context) error
-	// Refresh returns once the overlay has the ledger's metrics and rules.
-	Refresh func(context.Context) error
-	// Files lists those that the node writes.
-	Files func() []DataFile
+	Trees   *trees.Follower
+	Feed    *feed.Feed
 }
 
 // A Server serves one node's clients and peers.

@@ -29,6 +29,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/query"
@@ -119,10 +120,9 @@ func newStand(site dht.Site, secretFile string, address netip.AddrPort) *stand {
 		Queries: &query.Service{
 			Overlay: o, Peers: pool, Metrics: metrics, Cache: query.NewCache(o, rules), Admission: query.NewAdmission(s.gate),
 		},
-		Alerts:     alert.New(alert.Config{Ledger: book, Overlay: o, Metrics: metrics, Rules: rules, Log: log}),
-		Keeper:     &history.Keeper{Overlay: o, Peers: pool, Metrics: metrics, Log: log},
-		SiteStatus: func() *SiteStatus { return &SiteStatus{} },
-		Files:      func() []DataFile { return nil },
+		Alerts: alert.New(alert.Config{Ledger: book, Overlay: o, Metrics: metrics, Rules: rules, Log: log}),
+		Keeper: &history.Keeper{Overlay: o, Peers: pool, Metrics: metrics, Log: log},
+		Feed:   feed.New(feed.Config{Site: site, Clock: new(clock.Clock)}),
 	})
 	return s
 }

@@ -10,21 +10,26 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/query/admission"
-	"github.com/treeline-net/treeline/node/site"
 )
 
-// SiteStatus is what a site publishes after each tick. It is never changed.
-type SiteStatus struct {
-	site.Status
-	Described *treelinev1.StatusResponse // nil until the site has begun
+// A dataFile is one that the node writes.
+type dataFile struct {
+	name    string
+	failure error // of the last write
 }
 
-// A DataFile is one that the node writes.
-type DataFile struct {
-	Name    string
-	Failure error // of the last write
+func (s *Server) files() (files []dataFile) {
+	if s.Feed.Store != nil {
+		files = append(files, dataFile{store.FileName, s.Feed.SaveFailure()})
+	}
+	if s.Keeper.Store != nil {
+		files = append(files, dataFile{history.FileName, s.Keeper.Store.Failure()})
+	}
+	return files
 }
 
 // status is how an overload is seen, so a question about this node never waits,
@@ -69,14 +74,14 @@ func (s *Server) describeNode(ctx context.Context) (*treelinev1.StatusResponse, 
 	for _, m := range s.Metrics.Current().Metrics {
 		node.Metrics = append(node.Metrics, m.Name)
 	}
-	for _, file := range s.Files() {
-		described := &treelinev1.DataFile{Name: file.Name}
-		if file.Failure != nil {
-			described.Problem = new(text(file.Failure.Error()))
+	for _, file := range s.files() {
+		described := &treelinev1.DataFile{Name: file.name}
+		if file.failure != nil {
+			described.Problem = new(text(file.failure.Error()))
 		}
 		node.Files = append(node.Files, described)
 	}
-	proto.Merge(node, s.SiteStatus().Described)
+	proto.Merge(node, s.Feed.Status().Described)
 	if err := s.Overlay.DescribeLinks(ctx, node); err != nil {
 		return nil, unavailable(err)
 	}

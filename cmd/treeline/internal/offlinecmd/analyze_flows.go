@@ -14,7 +14,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
-	"github.com/treeline-net/treeline/node"
+	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	"github.com/treeline-net/treeline/node/offline"
 )
@@ -93,7 +93,7 @@ func textOr(text string, known bool, otherwise string) string {
 
 func describeExporters(r *offline.ExportReport) (exporters []*treelinev1.Exporter) {
 	for _, e := range r.Exporters {
-		exporters = append(exporters, node.DescribeExporter(e))
+		exporters = append(exporters, feed.DescribeExporter(e))
 	}
 	return exporters
 }

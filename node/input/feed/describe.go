@@ -1,4 +1,4 @@
-package node
+package feed
 
 import (
 	"strings"
@@ -19,10 +19,13 @@ func describeSite(status site.Status, in *input.Input) *treelinev1.StatusRespons
 		Flows: stats.Flows, FlowsBegun: stats.Begun, FlowsEvicted: stats.Evicted,
 	}
 	for _, i := range in.Interfaces() {
-		described.Interfaces = append(described.Interfaces, &treelinev1.Interface{Name: text(i.Name), Up: i.Up, Outages: i.Outages, Frames: i.Frames, Dropped: i.Dropped})
+		described.Interfaces = append(described.Interfaces, &treelinev1.Interface{
+			Name: text(i.Name), Up: i.Up, Outages: i.Outages, Frames: i.Frames, Dropped: i.Dropped,
+		})
 	}
 	if exports := in.Exports(); exports != nil {
-		described.IpPackets, described.IpBytes, described.Exports = exports.Traffic.Packets, exports.Traffic.Bytes, describeExports(exports)
+		described.IpPackets, described.IpBytes = exports.Traffic.Packets, exports.Traffic.Bytes
+		described.Exports = describeExports(exports)
 	}
 	ended, err := in.Ended()
 	switch {
@@ -61,7 +64,8 @@ const listedExporters = 100
 
 func describeExports(source *input.Exports) *treelinev1.Exports {
 	stats, exporters := source.Stats(), source.Exporters()
-	exports := &treelinev1.Exports{NotExport: stats.NotExport, Refused: stats.Refused, Total: describeCounts(stats.Counts)}
+	exports := &treelinev1.Exports{NotExport: stats.NotExport, Refused: stats.Refused}
+	exports.Total = describeCounts(stats.Counts)
 	if count, last := source.Strangers(); count > 0 {
 		exports.Strangers, exports.LastStranger = count, new(last.String())
 	}

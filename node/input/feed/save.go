@@ -1,0 +1,139 @@
+package feed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/input"
+	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/site"
+	"github.com/treeline-net/treeline/node/site/congestion"
+	"github.com/treeline-net/treeline/node/site/siterules"
+)
+
+const (
+	// saveInterval is the most learning that a kill can lose.
+	saveInterval = 5 * time.Second
+	// savePause bounds how often a stream of changes to the ledger is written.
+	savePause = 100 * time.Millisecond
+
+	baselineTable = "baselines"
+
+	checkpointTable, checkpointKey = "checkpoints", "rules"
+	samplingTable, samplingKey     = "sampling", "exporters"
+)
+
+// A storedBaseline is a congestion.Baseline in format 1 of the store.
+type storedBaseline struct {
+	Sum         float64 `json:"sum"`
+	Samples     float64 `json:"samples"`
+	Scatter     float64 `json:"scatter"`
+	Squares     float64 `json:"squares"`
+	RaisedSince int64   `json:"raised_since"`
+}
+
+var baselineKeys = map[string]int{
+	"rtt": congestion.RTT, "fin_no_ack": congestion.FINNoACK, "retransmits": congestion.Retransmits,
+}
+
+// Recall reads what a site had learnt before a restart. It also gives flow exports the
+// sampling rates that they had stated.
+func Recall(from *store.Store, in *input.Input) (site.Memory, error) {
+	if exports := in.Exports(); exports != nil {
+		rates, err := store.Load[netflow.Memory](from, samplingTable)
+		if err != nil {
+			return site.Memory{}, err
+		}
+		exports.Recall(rates[samplingKey])
+	}
+	checkpoints, err := store.Load[siterules.Checkpoint](from, checkpointTable)
+	if err != nil {
+		return site.Memory{}, err
+	}
+	memory := site.Memory{Checkpoint: new(checkpoints[checkpointKey])}
+	stored, err := store.Load[storedBaseline](from, baselineTable)
+	for key, sign := range baselineKeys {
+		b := stored[key]
+		evidence := congestion.Evidence{Sum: b.Sum, Samples: b.Samples, Scatter: b.Scatter}
+		memory.Baselines[sign] = congestion.Baseline{Evidence: evidence, Squares: b.Squares, RaisedSince: b.RaisedSince}
+	}
+	return memory, err
+}
+
+// learnt is all that Recall reads.
+type learnt struct {
+	memory site.Memory
+	rates  *netflow.Memory // nil if there are none to store
+}
+
+// Save writes the ledger and all that the site has learnt.
+func (f *Feed) Save() error { return f.saveChanges(&learnt{}) }
+
+// saveChanges writes the ledger, and what differs from saved, which it brings up to date.
+func (f *Feed) saveChanges(saved *learnt) error {
+	now := learnt{f.Status().Memory, f.Input.Exports().Remembered()}
+	err := f.Ledger.Save()
+	if now.memory != saved.memory {
+		err = cmp.Or(err, f.saveMemory(now.memory))
+	}
+	if now.rates != nil && now.rates != saved.rates {
+		err = cmp.Or(err, store.Save(f.Store, samplingTable, map[string]netflow.Memory{samplingKey: *now.rates}))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write to the store in %s: %w", f.Folder, err)
+	}
+	*saved = now
+	return nil
+}
+
+func (f *Feed) saveMemory(memory site.Memory) error {
+	baselines := map[string]storedBaseline{}
+	for key, sign := range baselineKeys {
+		b := memory.Baselines[sign]
+		baselines[key] = storedBaseline{b.Sum, b.Samples, b.Scatter, b.Squares, b.RaisedSince}
+	}
+	checkpoints := map[string]siterules.Checkpoint{checkpointKey: *memory.Checkpoint}
+	return errors.Join(store.Save(f.Store, baselineTable, baselines), store.Save(f.Store, checkpointTable, checkpoints))
+}
+
+// KeepSaving writes changes until ctx is done. It outlasts a full disk: a monitor is of
+// more use forgetful than dead.
+func (f *Feed) KeepSaving(ctx context.Context) error {
+	saved := learnt{memory: f.Memory}
+	for {
+		changed := f.Ledger.Changed()
+		err := f.saveChanges(&saved)
+		if err != nil && f.SaveFailure() == nil {
+			f.Log.Error("the store cannot be written, so a restart would lose what the node has learnt", "cause", err)
+		}
+		f.saveFailure.Store(&err)
+		time.Sleep(savePause)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+		case <-f.checkpointed:
+		case <-time.After(saveInterval):
+		}
+	}
+}
+
+// SaveFailure says why KeepSaving's last write failed, or is nil.
+func (f *Feed) SaveFailure() error {
+	if failure := f.saveFailure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+// Relearn makes the site forget its congestion baselines, at its next tick and on disk.
+func (f *Feed) Relearn(ctx context.Context) error {
+	if err := f.Inbox.Relearn(ctx); err != nil {
+		return err
+	}
+	return f.Save()
+}

@@ -1,0 +1,89 @@
+package node
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/config/setting"
+	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/query/admission"
+)
+
+// DefaultHistoryMB is the size of a node's history unless it is given another.
+const DefaultHistoryMB = 500
+
+// checked is what a config gives without any port or store.
+type checked struct {
+	addresses addresses
+	owns      *metric.Predicate
+	guard     *secure.Guard
+	gate      *admission.Gate
+}
+
+// check is told whether the input is flow exports, and how to tell a revoked token.
+func (c *Config) check(exports bool, revoked func(id string) bool) (parts checked, err error) {
+	parts.addresses, err = c.addresses()
+	err = cmp.Or(err, CheckWindow(c.Window), checkFolder("data", c.Data), checkFolder("key-files", c.KeyFiles))
+	if err != nil {
+		return parts, err
+	}
+	parts.owns, err = c.compileOwns(exports)
+	if err != nil {
+		return parts, err
+	}
+	parts.guard, err = secure.Open(secure.Config{
+		Site: c.Site, SecretFile: c.SecretFile, CertFile: c.CertFile, KeyFile: c.KeyFile, Revoked: revoked, Log: c.Log,
+	})
+	if err != nil {
+		return parts, err
+	}
+	parts.gate, err = admission.NewGate(cmp.Or(c.Admission, admission.DefaultConfig()))
+	return parts, err
+}
+
+// bind opens the ports of gRPC and HTTP.
+func (n *Node) bind(at addresses) (err error) {
+	n.grpc, err = listen("listen", at.listen)
+	if err == nil && at.http.IsValid() {
+		n.http, err = listen("http", at.http)
+	}
+	return err
+}
+
+// openFiles opens the store before history, since it checks that the folder is this site's.
+func (n *Node) openFiles(c *Config) (err error) {
+	c.moveFormerData()
+	if c.Data != "" {
+		n.store, err = store.Open(c.Data, c.Site)
+		if err != nil {
+			return setting.Blame("data", err)
+		}
+	}
+	n.ledger, err = ledger.Open(n.store)
+	if err != nil {
+		return err
+	}
+	switch limit := int64(c.HistoryMB) * 1e6; {
+	case limit == 0:
+	case c.HistoryFile != nil:
+		n.history, err = history.OpenScratch(c.HistoryFile, limit)
+	case c.Data != "":
+		n.history, err = history.Open(c.Data, limit, c.Log)
+	}
+	if n.history != nil {
+		n.history.Site = c.Site
+	}
+	return err
+}
+
+// keyFolder is empty if the node has none.
+func (c *Config) keyFolder() string {
+	if c.KeyFiles == "" && c.Data != "" {
+		return filepath.Join(c.Data, "keys")
+	}
+	return c.KeyFiles
+}
