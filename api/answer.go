@@ -16,22 +16,35 @@ import (
 // most that many keys, and raises the floor over the rest.
 func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 	m := &treelinev1.Answer{
-		Metric: a.Metric, Zone: string(a.Zone), Time: timestamppb.New(a.Tick.Time()), WindowS: uint32(a.Window / time.Second),
+		Metric:          a.Metric,
+		Zone:            string(a.Zone),
+		Time:            timestamppb.New(a.Tick.Time()),
+		WindowS:         uint32(a.Window / time.Second),
+		EveryS:          uint32(a.Every / time.Second),
+		WithinTolerance: a.WithinTolerance,
+		Keyed:           a.Keyed,
+		SpecHash:        a.Spec,
+		Values:          encodeValues(a.Values),
 		Coverage: &treelinev1.Coverage{
-			Sites: uint32(a.Sites), Expected: uint32(a.Expected),
-			Missing: Strings[string](a.Missing),
-			Warming: uint32(a.Warming), Sampled: uint32(a.Sampled), Overlong: uint32(a.Overlong),
-			LatePackets: a.Late, DroppedPackets: a.Dropped, Dormant: uint32(a.Dormant), Contexts: EncodeContexts(a.Contexts),
+			Sites:          uint32(a.Sites),
+			Expected:       uint32(a.Expected),
+			Missing:        Strings[string](a.Missing),
+			Dormant:        uint32(a.Dormant),
+			Contexts:       EncodeContexts(a.Contexts),
+			Warming:        uint32(a.Warming),
+			Sampled:        uint32(a.Sampled),
+			Overlong:       uint32(a.Overlong),
+			LatePackets:    a.Late,
+			DroppedPackets: a.Dropped,
 		},
-		WithinTolerance: a.WithinTolerance, Keyed: a.Keyed, EveryS: uint32(a.Every / time.Second),
-		SpecHash: a.Spec, Values: encodeValues(a.Values),
 	}
 	if a.Host != "" {
 		m.Host = new(string(a.Host))
 	}
 	top, floor, distributions := a.Top, a.Floor, a.Distributions
 	if 0 < limit && limit < len(top) {
-		top, floor = top[:limit], max(floor, top[limit].Hi)
+		floor = max(floor, top[limit].Hi)
+		top = top[:limit]
 		distributions = distributions[:min(limit, len(distributions))]
 	}
 	for _, d := range distributions {
@@ -50,19 +63,29 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 	coverage := m.GetCoverage()
 	a := &aggregate.Answer{
-		Topic: aggregate.Topic{Metric: m.GetMetric(), Zone: dht.Vertex(m.GetZone())},
-		Tick:  aggregate.Tick(m.GetTime().GetSeconds()), Window: time.Duration(m.GetWindowS()) * time.Second,
-		Every: time.Duration(m.GetEveryS()) * time.Second, Host: dht.Site(m.GetHost()),
-		Sites: int(coverage.GetSites()), Expected: int(coverage.GetExpected()),
-		Missing: Strings[dht.Site](coverage.GetMissing()),
+		Topic:           aggregate.Topic{Metric: m.GetMetric(), Zone: dht.Vertex(m.GetZone())},
+		Tick:            aggregate.Tick(m.GetTime().GetSeconds()),
+		Window:          time.Duration(m.GetWindowS()) * time.Second,
+		Every:           time.Duration(m.GetEveryS()) * time.Second,
+		Host:            dht.Site(m.GetHost()),
+		WithinTolerance: m.GetWithinTolerance(),
+		Keyed:           m.GetKeyed(),
+		Floor:           m.GetFloor(),
+		Spec:            m.GetSpecHash(),
+		Values:          decodeValues(m.GetValues()),
+
+		Sites:    int(coverage.GetSites()),
+		Expected: int(coverage.GetExpected()),
+		Missing:  Strings[dht.Site](coverage.GetMissing()),
+		Dormant:  int(coverage.GetDormant()),
+		Contexts: DecodeContexts(coverage.GetContexts()),
 		Caveats: aggregate.Caveats{
-			Warming: uint64(coverage.GetWarming()), Sampled: uint64(coverage.GetSampled()),
+			Warming:  uint64(coverage.GetWarming()),
+			Sampled:  uint64(coverage.GetSampled()),
 			Overlong: uint64(coverage.GetOverlong()),
-			Late:     coverage.GetLatePackets(), Dropped: coverage.GetDroppedPackets(),
+			Late:     coverage.GetLatePackets(),
+			Dropped:  coverage.GetDroppedPackets(),
 		},
-		WithinTolerance: m.GetWithinTolerance(), Keyed: m.GetKeyed(), Floor: m.GetFloor(),
-		Dormant: int(coverage.GetDormant()), Contexts: DecodeContexts(coverage.GetContexts()),
-		Spec: m.GetSpecHash(), Values: decodeValues(m.GetValues()),
 	}
 	if a.Keyed && a.Sites > 0 && m.Floor == nil {
 		a.Floor = precision.Unbounded

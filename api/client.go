@@ -1,5 +1,7 @@
 // Package api is the Go client of a Treeline node, and the conversion of answers
-// to and from the public protocol and its JSON.
+// to and from the public protocol and its JSON. It owns the client's connection and
+// its renewal. It touches only the node that it is given and the file of its
+// credential, and imports nothing from the node's own packages.
 //
 // The protocols are defined under proto. Their generated code is in treelinev1,
 // for clients, and peerv1, for nodes; "go generate ./api" writes it again.
@@ -107,24 +109,28 @@ func (c *Client) Revoke(ctx context.Context, request *treelinev1.RevokeRequest) 
 // error, which is the context's if that is done.
 func (c *Client) Watch(ctx context.Context, request *treelinev1.QueryRequest) iter.Seq2[*treelinev1.Answer, error] {
 	var last time.Time
-	opened := false // and no answer has come since
-	type stream = grpc.ServerStreamingClient[treelinev1.Answer]
-	return follow(ctx, c, func(ctx context.Context, conn grpc.ClientConnInterface) (stream, error) {
+	opened := false // a stream has been opened, and no answer has come since
+	open := func(ctx context.Context, conn *connection) (grpc.ServerStreamingClient[treelinev1.Answer], error) {
 		opened = true
 		return treelinev1.NewTreelineClient(conn).Watch(ctx, request)
-	}, func(answer *treelinev1.Answer) (repeats bool) {
+	}
+	// A new stream begins with the latest answer, which the old one may have given.
+	isRepeat := func(answer *treelinev1.Answer) bool {
 		at := answer.GetTime().AsTime()
-		repeats, last, opened = opened && at.Equal(last), at, false
-		return repeats
-	})
+		repeat := opened && at.Equal(last)
+		last = at
+		opened = false
+		return repeat
+	}
+	return follow(ctx, c, open, isRepeat)
 }
 
 // follow yields a stream's messages, but for those that repeat, and opens it again
 // when the credential has been renewed.
 func follow[Message any](
 	ctx context.Context, c *Client,
-	open func(context.Context, grpc.ClientConnInterface) (grpc.ServerStreamingClient[Message], error),
-	repeats func(*Message) bool,
+	open func(context.Context, *connection) (grpc.ServerStreamingClient[Message], error),
+	isRepeat func(*Message) bool,
 ) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
@@ -136,7 +142,7 @@ func follow[Message any](
 			for err == nil {
 				var m *Message
 				m, err = stream.Recv()
-				if err != nil || repeats(m) {
+				if err != nil || isRepeat(m) {
 					continue
 				}
 				if !yield(m, nil) {
@@ -178,13 +184,15 @@ func callWhenFree[Response any](ctx context.Context, c *Client, method string, r
 func call[Response any](ctx context.Context, c *Client, method string, request any) (*Response, error) {
 	for {
 		var reached peer.Peer
-		conn, response := c.conn.Load(), new(Response)
+		conn := c.conn.Load()
+		response := new(Response)
 		err := conn.Invoke(ctx, method, request, response, grpc.Peer(&reached))
 		if err == nil {
 			return response, nil
 		}
 		err = conn.mismatch(c.address, err)
-		if !c.renew(conn, err) {
+		renewed := c.renew(conn, err)
+		if !renewed {
 			return nil, c.explain(err, reached.Addr != nil)
 		}
 	}
@@ -195,8 +203,8 @@ func (c *Client) explain(err error, connected bool) error {
 	case code == codes.Canceled:
 		return &callError{err, "interrupted"}
 	case code != codes.Unauthenticated && !connected, code == codes.Unimplemented:
-		const advice = `start one with "treeline node", or give a running node's --listen address`
-		return &callError{err, fmt.Sprintf("no node answers at %s; %s", c.address, advice)}
+		const fix = `start one with "treeline node", or give a running node's --listen address`
+		return &callError{err, fmt.Sprintf("no node answers at %s; %s", c.address, fix)}
 	case code == codes.DeadlineExceeded:
 		return &callError{err, fmt.Sprintf("the node at %s did not answer in time; try again, or ask another", c.address)}
 	}

@@ -34,7 +34,9 @@ func WithSecretFile(path string) Option {
 			}
 			own, err := ring.Certify(secret.NewKey(), "")
 			return credential{
-				name: fmt.Sprint("secret ", ring), flag: "--secret-file", tls: secret.ClientTLS(own, ring.Authorities(), ""),
+				name:   fmt.Sprint("secret ", ring),
+				flag:   "--secret-file",
+				tls:    secret.ClientTLS(own, ring.Authorities(), ""),
 				remedy: "use the cluster's current secret file",
 			}, err
 		}
@@ -57,9 +59,11 @@ func withToken(read func() (secret.Token, error)) Option {
 		c.credential = func() (credential, error) {
 			token, err := read()
 			return credential{
-				name: "token " + token.ID, flag: "--token-file",
+				name:   "token " + token.ID,
+				flag:   "--token-file",
 				tls:    secret.ClientTLS(nil, []secret.Authority{token.Authority}, ""),
-				bearer: bearer{token}, remedy: `make a new token with "treeline token create"`,
+				bearer: bearer{token},
+				remedy: `make a new token with "treeline token create"`,
 			}, err
 		}
 	}
@@ -165,6 +169,6 @@ func (c *Client) renew(used *connection, err error) bool {
 		return false
 	}
 	c.conn.Store(conn)
-	_ = used.Close() // its other calls fail, and come here
+	_ = used.Close() // other calls on it now fail, and renew has them try again on the new one
 	return true
 }

@@ -49,13 +49,12 @@ func (c *Client) RecordEvents(
 func (c *Client) WatchEvents(
 	ctx context.Context, request *treelinev1.WatchEventsRequest,
 ) iter.Seq2[*treelinev1.EventTick, error] {
-	type stream = grpc.ServerStreamingClient[treelinev1.EventTick]
-	at := cursors{}
-	open := func(ctx context.Context, conn grpc.ClientConnInterface) (stream, error) {
-		at.reopen()
+	progress := cursors{}
+	open := func(ctx context.Context, conn *connection) (grpc.ServerStreamingClient[treelinev1.EventTick], error) {
+		progress.reopen()
 		return treelinev1.NewRulesClient(conn).Watch(ctx, request)
 	}
-	return follow(ctx, c, open, at.advance)
+	return follow(ctx, c, open, progress.advance)
 }
 
 // NewField takes an int64, a float64, a string or a bool. Any other value is absent.

@@ -65,13 +65,15 @@ func readRing(path string) (ringFile, error) {
 		if err != nil {
 			return ringFile{}, fmt.Errorf("%s:%d: %w", path, i+1, err)
 		}
-		if file.at = append(file.at, i); !file.ring.Accepts(s.authority) {
+		file.at = append(file.at, i)
+		if !file.ring.Accepts(s.authority) {
 			file.ring = append(file.ring, s)
 		}
 	}
 	switch {
 	case len(file.ring) == 0:
-		return ringFile{}, fmt.Errorf("%s holds no secret; copy the cluster's file here, or make a new one with %q", path, secretForm.source)
+		const fix = "copy the cluster's file here, or make a new one with"
+		return ringFile{}, fmt.Errorf("%s holds no secret; %s %q", path, fix, secretForm.source)
 	case len(file.ring) > MaxRing:
 		return ringFile{}, fmt.Errorf("%s holds more than %d secrets; take out those no longer in use", path, MaxRing)
 	}
@@ -89,7 +91,8 @@ func content(line string) string {
 func CheckArguments(args []string) error {
 	for i, arg := range args {
 		if f, found := formIn(arg); found {
-			return fmt.Errorf("argument %d holds a %s, where other users can see it; save it in a file, and name that with --%[2]s-file", i+1, f.name)
+			return fmt.Errorf("argument %d holds a %s, where other users can see it; "+
+				"save it in a file, and name that with --%[2]s-file", i+1, f.name)
 		}
 	}
 	return nil
@@ -97,7 +100,8 @@ func CheckArguments(args []string) error {
 
 func checkPath(path string) error {
 	if f, found := formIn(path); found {
-		return fmt.Errorf("a %s was given in place of a file's name, where other users can see it; save it in a file, and name that", f.name)
+		return fmt.Errorf("a %s was given in place of a file's name, where other users can see it; "+
+			"save it in a file, and name that", f.name)
 	}
 	return nil
 }

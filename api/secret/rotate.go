@@ -11,6 +11,8 @@ import (
 	"strings"
 )
 
+const stages = "the stages are --add, --promote and --drop"
+
 // Create writes a new file with a new secret. It never replaces one.
 func Create(path string) (Ring, error) {
 	if err := checkPath(path); err != nil {
@@ -19,7 +21,8 @@ func Create(path string) (Ring, error) {
 	ring := Ring{New()}
 	err := writeWhole(path, []string{ring[0].Reveal()}, nil, os.Link)
 	if errors.Is(err, fs.ErrExist) {
-		return nil, fmt.Errorf("%s exists already; to replace its secret, start with \"treeline keygen --add %s\"", path, ShellWord(path))
+		command := "treeline keygen --add " + ShellWord(path)
+		return nil, fmt.Errorf(`%s exists already; to replace its secret, start with "%s"`, path, command)
 	}
 	return ring, err
 }
@@ -39,7 +42,7 @@ func Promote(path string) (Ring, error) {
 	return edit(path, func(f ringFile) ([]string, error) {
 		first, added := f.at[0], f.added()
 		if added < 0 {
-			return nil, fmt.Errorf("%s has no secret that waits to be promoted; the stages are --add, --promote and --drop", path)
+			return nil, fmt.Errorf("%s has no secret that waits to be promoted; %s", path, stages)
 		}
 		f.lines[first], f.lines[added] = content(f.lines[added]), f.lines[first]
 		return f.lines, nil
@@ -53,7 +56,7 @@ func Drop(path string) (Ring, error) {
 			return nil, fmt.Errorf("the new secret in %s is not in use yet; --promote comes before --drop", path)
 		}
 		if len(f.at) == 1 {
-			return nil, fmt.Errorf("%s has only the secret in use, so there is none to drop; the stages are --add, --promote and --drop", path)
+			return nil, fmt.Errorf("%s has only the secret in use, so there is none to drop; %s", path, stages)
 		}
 		for _, i := range slices.Backward(f.at[1:]) {
 			f.lines = slices.Delete(f.lines, i, i+1)
@@ -101,16 +104,23 @@ func edit(path string, change func(ringFile) ([]string, error)) (Ring, error) {
 
 // writeWhole puts a private file in place at once, with the owner of the old one.
 func writeWhole(path string, lines []string, old fs.FileInfo, place func(from, to string) error) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".treeline-*")
-	if err == nil {
-		defer os.Remove(draft.Name())
-		_, err = draft.WriteString(strings.Join(lines, "\n") + "\n")
-		if err = cmp.Or(err, keepOwner(draft, old), draft.Sync(), draft.Close()); err == nil {
-			err = place(draft.Name(), path)
-		}
-	}
-	if err != nil {
+	unwritable := func(err error) error {
 		return fmt.Errorf("cannot write %s: %w; choose a folder that you can write to", path, cause(err))
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".treeline-*")
+	if err != nil {
+		return unwritable(err)
+	}
+	defer os.Remove(draft.Name())
+	_, writeErr := draft.WriteString(strings.Join(lines, "\n") + "\n")
+	ownerErr := keepOwner(draft, old)
+	syncErr := draft.Sync()
+	closeErr := draft.Close()
+	if err := cmp.Or(writeErr, ownerErr, syncErr, closeErr); err != nil {
+		return unwritable(err)
+	}
+	if err := place(draft.Name(), path); err != nil {
+		return unwritable(err)
 	}
 	return nil
 }

@@ -1,5 +1,6 @@
 // Package secret is a cluster's secret and all that follows from it: the gossip
-// key, the certificates of mutual TLS, and read-only tokens.
+// key, the certificates of mutual TLS, and read-only tokens. It owns their formats,
+// touches only the files that it is named, and opens no connection.
 //
 // A Secret or Token gives up its text only through Reveal. Printing, logging or
 // encoding one shows a public name, and no error repeats what it was given.

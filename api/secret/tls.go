@@ -44,7 +44,8 @@ func (r Ring) Certify(key Key, site dht.Site) (*tls.Certificate, error) {
 	}
 	chain := &tls.Certificate{PrivateKey: key.private()}
 	for _, s := range r {
-		issuer := &x509.Certificate{Subject: pkix.Name{CommonName: "Treeline secret " + s.String()}, SubjectKeyId: s.authority[:]}
+		name := pkix.Name{CommonName: "Treeline secret " + s.String()}
+		issuer := &x509.Certificate{Subject: name, SubjectKeyId: s.authority[:]}
 		certificate, err := x509.CreateCertificate(rand.Reader, template, issuer, key.private().Public(), s.signer())
 		if err != nil {
 			return nil, fmt.Errorf("cannot make a certificate: %w", err)
@@ -88,6 +89,7 @@ func Identify(chain []*x509.Certificate) (Identity, []Authority, error) {
 // that of the given site, or any if that is empty. The bearer of a token has no
 // certificate of its own.
 func ClientTLS(own *tls.Certificate, trusted []Authority, site dht.Site) *tls.Config {
+	isTrusted := func(a Authority) bool { return slices.Contains(trusted, a) }
 	config := &tls.Config{
 		MinVersion: tls.VersionTLS13,
 		ServerName: ServerName,
@@ -97,7 +99,7 @@ func ClientTLS(own *tls.Certificate, trusted []Authority, site dht.Site) *tls.Co
 		VerifyConnection: func(state tls.ConnectionState) error {
 			node, authorities, err := Identify(state.PeerCertificates)
 			switch {
-			case err != nil, node.Site == "", !slices.ContainsFunc(authorities, func(a Authority) bool { return slices.Contains(trusted, a) }):
+			case err != nil, node.Site == "", !slices.ContainsFunc(authorities, isTrusted):
 				return ErrStranger
 			case site != "" && node.Site != site:
 				return fmt.Errorf("the node there is %s, not %s", node.Site, site)
