@@ -59,6 +59,8 @@ func (r *Record) setTimes(c *clock, start, end uint64, h *header) {
 	sent, known := c.sent(h)
 	age := c.since(end, sent)
 	if known && end != 0 && age > -float64(timeSlack) && age < float64(time.Hour) {
-		r.timed, r.age, r.stamp = true, time.Duration(age), uint32(start)
+		r.timed = true
+		r.age = time.Duration(age)
+		r.stamp = uint32(start)
 	}
 }

@@ -1,8 +1,6 @@
 package netflow
 
 import (
-	"cmp"
-	"fmt"
 	"net/netip"
 	"time"
 
@@ -11,12 +9,16 @@ import (
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
-const (
-	// maxCopies is the most that relays make of one datagram.
-	maxCopies = 3
-	// maxRelays is the most senders known to pass on another's stream. Past it, all are learnt anew.
-	maxRelays = 1 << 14
-)
+// A datagram that is delivered twice must count once. A copy is recognised by its bytes,
+// which include its sequence number and the exporter's clock. The number alone would not
+// do, as exporters restart theirs, and some never advance it.
+//
+// Equal bytes are not always a copy, though. Routers of one kind send equal templates.
+// And an exporter whose header never changes sends equal datagrams for equal traffic:
+// its stream is called frozen, and nothing that it repeats is dropped.
+
+// maxCopies is the most that relays make of one datagram.
+const maxCopies = 3
 
 // originalRetention is how long after a datagram a copy of it is recognised.
 var originalRetention = retention{keep: 10 * time.Minute, most: 1 << 15}
@@ -30,223 +32,142 @@ type Copies struct {
 func (c *Copies) add(more *Copies) {
 	c.Datagrams += more.Datagrams
 	c.Records += more.Records
-	c.Exported, c.Scaled = plus(c.Exported, more.Exported), plus(c.Scaled, more.Scaled)
+	c.Exported = plus(c.Exported, more.Exported)
+	c.Scaled = plus(c.Scaled, more.Scaled)
+}
+
+// negated is what takes c back out of a sum. The counters are unsigned, and wrap.
+func (c *Copies) negated() Copies {
+	return Copies{
+		Datagrams: -c.Datagrams,
+		Records:   -c.Records,
+		Exported:  flow.Counts{Bytes: -c.Exported.Bytes, Packets: -c.Exported.Packets},
+		Scaled:    flow.Counts{Bytes: -c.Scaled.Bytes, Packets: -c.Scaled.Packets},
+	}
 }
 
 // AsExported returns the counts with the records of copies added in.
 func (c Counts) AsExported() Counts {
 	c.Records += c.Copies.Records
-	c.Exported, c.Scaled = plus(c.Exported, c.Copies.Exported), plus(c.Scaled, c.Copies.Scaled)
+	c.Exported = plus(c.Exported, c.Copies.Exported)
+	c.Scaled = plus(c.Scaled, c.Copies.Scaled)
 	return c
 }
 
-// A route is a stream as it arrives, from its exporter or from a relay.
-type route struct {
-	sender netip.AddrPort
-	domain uint32
-	format format
-}
-
-// from is the same stream, as it comes from another sender.
-func (r route) from(sender netip.AddrPort) route { return route{sender, r.domain, r.format} }
-
-// An original is a datagram as it first came.
+// An original is what is remembered of a datagram's first delivery.
 type original struct {
-	Copies  // what one more would repeat
-	sender  netip.AddrPort
-	at      int64
-	place   place
-	repeats int32
-	relayed bool // another sender delivered it
+	content  Copies         // what each copy of it repeats
+	primary  netip.AddrPort // the sender under which it counted
+	relayed  bool           // it came from one of that sender's relays
+	repeats  int32          // how often the same sender has sent it again
+	at       int64
+	position position
 }
 
-// showsRelay is false of templates and rates, which routers of one kind send alike.
-func (o *original) showsRelay() bool { return o.Records > 0 || o.place.undecoded > 0 }
+// showsRelay reports whether a second sender of this datagram must be a relay. That
+// takes records, as routers of one kind send the same templates and rates.
+func (o *original) showsRelay() bool { return o.content.Records > 0 || o.position.undecoded > 0 }
 
-// originals recognises a datagram that is delivered twice by its bytes, which
-// include its number and the exporter's clock. The number alone would not do, as
-// exporters restart theirs, and some never advance it.
-//
-// Once two senders have delivered the same records they are one exporter, under
-// the address that was heard first. Its templates, rates and numbers then hold for
-// both, and what one path loses the other makes good.
-type originals struct {
-	byHash recent[uint64, original]
-	relays map[route]netip.AddrPort
-}
-
-func (o *originals) find(hash uint64, now int64) (first original, found bool) {
-	first, found = o.byHash.get(hash)
-	return first, found && now-first.at <= int64(originalRetention.keep)
-}
-
-func (o *originals) keep(hash uint64, first original) {
-	o.byHash.put(hash, first, first.at, originalRetention)
-}
-
-// deliver decodes a datagram with a sound header, unless it is a copy.
+// deliver decodes a datagram whose header has been read, unless it is a copy.
 func (d *Decoder) deliver(sender netip.AddrPort, datagram []byte) {
 	if d.config.KeepCopies {
 		d.decode(datagram)
 		return
 	}
-	known, hash, by := &d.originals, xxhash.Sum64(datagram), route{sender, d.stream.domain, d.stream.format}
-	first, found := known.find(hash, d.now)
-	if found { // its sender may since have turned out to be a relay
-		joined := d.sourceOf(by.from(first.sender))
-		first.sender, first.relayed = joined, first.relayed || joined != first.sender
-	} else if len(known.relays) > 0 {
-		d.part(by.from(d.sourceOf(by)))
+	via := route{sender, d.stream.domain, d.stream.format}
+	hash := xxhash.Sum64(datagram)
+	first, seen := d.findOriginal(hash, via)
+	if !seen {
+		d.splitIfDiverged(via)
 	}
-	source := d.sourceOf(by)
+	primary := d.primaryOf(via)
+	if !seen {
+		d.decodeOriginal(hash, sender, primary, datagram)
+		return
+	}
+
+	var isCopy bool
+	relayed := sender != primary
+	sameExporter := first.primary == primary
 	switch {
-	case !found:
-	case first.sender == source && (source != sender || first.relayed): // it has come by two paths
-		d.counts.Copies = first.Copies
+	case sameExporter && (relayed || first.relayed): // it has come by two paths
+		isCopy = true
+	case sameExporter && d.mayRepeatItself(&first): // it is the exporter's own, and no copy
+	case sameExporter:
+		d.countRepeat(hash, first, datagram)
 		return
-	case first.sender == source:
-		if d.repeated(hash, first, datagram) {
-			return
-		}
-	case source != sender && first.Records > 0: // it repeats yet another sender
-		d.counts.Copies = first.Copies
-		return
-	case source == sender && first.showsRelay() && !d.distinct(sender.Addr(), first.sender.Addr()):
-		if d.join(by, first) {
-			d.counts.Copies = first.Copies
-			return
-		}
+	case relayed: // a known relay repeats yet another sender
+		isCopy = first.content.Records > 0
+	case first.showsRelay() && !d.distinct(sender.Addr(), first.primary.Addr()):
+		isCopy = d.merge(via, first)
 	}
-	if source != sender {
-		d.from.heard = d.now
-		d.from, d.stream.port = d.exporters[source.Addr()], source.Port()
+	if isCopy {
+		d.counts.Copies = first.content
+		return
+	}
+	d.decodeOriginal(hash, sender, primary, datagram)
+}
+
+// findOriginal looks for an earlier delivery of the datagram at hand.
+func (d *Decoder) findOriginal(hash uint64, via route) (first original, seen bool) {
+	first, seen = d.originals.get(hash)
+	if !seen || d.now-first.at > int64(originalRetention.keep) {
+		return original{}, false
+	}
+	// The sender under which it counted may since have turned out to be a relay.
+	if primary := d.primaryOf(via.from(first.primary)); primary != first.primary {
+		first.primary = primary
+		first.relayed = true
+	}
+	return first, true
+}
+
+// decodeOriginal decodes a datagram as its primary sender's, and remembers it.
+func (d *Decoder) decodeOriginal(hash uint64, sender, primary netip.AddrPort, datagram []byte) {
+	relayed := sender != primary
+	if relayed {
+		d.from.heard = d.now // Add will do this only for the primary
+		d.from = d.exporters[primary.Addr()]
+		d.stream.port = primary.Port()
 	}
 	d.decode(datagram)
-	c := &d.counts
-	known.keep(hash, original{
-		Copies: Copies{1, c.Records, c.Exported, c.Scaled}, at: d.now, place: d.place,
-		sender: source, relayed: source != sender,
-	})
-	if q := d.from.sequences[d.stream]; q != nil && c.Records > 0 && !q.moved {
+
+	content := Copies{Datagrams: 1, Records: d.counts.Records, Exported: d.counts.Exported, Scaled: d.counts.Scaled}
+	first := original{content: content, primary: primary, relayed: relayed, at: d.now, position: d.position}
+	d.originals.put(hash, first, first.at, originalRetention)
+	if q := d.from.sequences[d.stream]; q != nil && content.Records > 0 && !q.moved {
 		q.unmoved++
 	}
 }
 
-// repeated handles a datagram that its own sender has sent before, unless it is
-// to be decoded like any other.
-func (d *Decoder) repeated(hash uint64, first original, datagram []byte) (handled bool) {
+// mayRepeatItself reports whether the stream at hand can send a datagram again that is no
+// copy. A frozen one can. So can one that may yet prove frozen, if the datagram has no records.
+func (d *Decoder) mayRepeatItself(first *original) bool {
 	q := d.from.sequences[d.stream]
-	if q.frozen() || first.Records == 0 && q != nil && !q.moved {
+	if q == nil || q.moved {
 		return false
 	}
+	return q.frozen() || first.content.Records == 0
+}
+
+// countRepeat takes a datagram that the same sender has sent before for a copy, until there
+// are more than any relay makes. If the stream's header has never changed, they then show that
+// it is frozen: all were the exporter's own, so those that were dropped are decoded after all.
+func (d *Decoder) countRepeat(hash uint64, first original, datagram []byte) {
 	first.repeats++
+	q := d.from.sequences[d.stream]
 	if first.repeats <= maxCopies || q == nil || q.moved {
-		d.originals.keep(hash, first)
-		d.counts.Copies = first.Copies
-		return true
+		d.originals.put(hash, first, first.at, originalRetention)
+		d.counts.Copies = first.content
+		return
 	}
-	// No relay makes so many. They were an exporter's, whose header never changes.
 	q.unmoved += int(first.repeats)
 	for range first.repeats {
 		d.decode(datagram)
 	}
-	taken := Copies{}
+	var dropped Copies
 	for range maxCopies {
-		taken.add(&first.Copies)
+		dropped.add(&first.content)
 	}
-	d.counts.Copies = taken.negated()
-	return true
-}
-
-// negated is what takes c back out of a sum.
-func (c *Copies) negated() Copies {
-	return Copies{
-		-c.Datagrams, -c.Records,
-		flow.Counts{Bytes: -c.Exported.Bytes, Packets: -c.Exported.Packets},
-		flow.Counts{Bytes: -c.Scaled.Bytes, Packets: -c.Scaled.Packets},
-	}
-}
-
-// sourceOf returns the sender under which a route's datagrams count.
-func (d *Decoder) sourceOf(by route) netip.AddrPort {
-	source, relayed := d.originals.relays[by]
-	if !relayed {
-		return by.sender
-	}
-	if q := d.sequenceOf(by.from(source)); q != nil && q.shared {
-		return source
-	}
-	return by.sender
-}
-
-// sequenceOf returns nil for a route that is not followed.
-func (d *Decoder) sequenceOf(r route) *sequence {
-	if e := d.exporters[r.sender.Addr()]; e != nil {
-		return e.sequences[stream{r.domain, r.sender.Port(), r.format}]
-	}
-	return nil
-}
-
-// part ends a joining if a new datagram bears a number that another has had. The
-// senders are then two exporters after all, or one that has restarted, and whose
-// next copy joins them again.
-func (d *Decoder) part(source route) {
-	q, p := d.sequenceOf(source), d.header.place()
-	if q == nil || !q.shared || p.number == 0 && q.top.number == 0 {
-		return
-	}
-	step := ahead(p.number, q.top.number)
-	if step == 0 && q.top.span(q.by).end != p.number || step < 0 && ahead(p.clock, q.top.clock) > 0 {
-		q.shared = false
-	}
-}
-
-// distinct reports whether two addresses are known to be different exporters.
-func (d *Decoder) distinct(a, b netip.Addr) bool {
-	one, other := d.exporters[a], d.exporters[b]
-	if one == nil || other == nil {
-		return true
-	}
-	forcedApart := one.forced != other.forced && one.forced != 0 && other.forced != 0
-	return one != other && (forcedApart || one.sampling.contradicts(&other.sampling))
-}
-
-// join makes one exporter of the sender at hand and that of the original. The one
-// that was heard first has the templates and rates. join reports whether the
-// datagram is done with.
-func (d *Decoder) join(by route, first original) (done bool) {
-	ours, theirs := d.sequenceOf(by), d.sequenceOf(by.from(first.sender))
-	if ours == nil || theirs == nil || theirs.began <= ours.began {
-		d.link(by, first.sender)
-		return true
-	}
-	d.link(by.from(first.sender), by.sender)
-	if first.Records == 0 {
-		return false
-	}
-	d.place = first.place
-	d.follow()
-	return true
-}
-
-func (d *Decoder) link(by route, source netip.AddrPort) {
-	relays := d.originals.relays
-	if len(relays) == maxRelays {
-		clear(relays)
-	}
-	delete(relays, by.from(source))
-	relays[by] = source
-	if q := d.sequenceOf(by.from(source)); q != nil {
-		q.shared = true
-	}
-	relay, e := d.exporters[by.sender.Addr()], d.exporters[source.Addr()]
-	if relay == e {
-		return
-	}
-	relay.relays, e.relays = e.address, netip.Addr{}
-	e.forced = cmp.Or(e.forced, relay.forced)
-	d.note(Note{
-		Topic: OfOverlap, Saw: fmt.Sprintf("%v sends the same datagrams as %v", relay.address, e.address),
-		Effect: fmt.Sprintf("each counts once, under %v", e.address),
-	})
+	d.counts.Copies = dropped.negated()
 }

@@ -74,7 +74,8 @@ func (f field) isEnd() bool { return f >= src4 && f <= dst6 || f == srcPort || f
 func (d *Decoder) readCounters(id uint16, t *template, v *values) {
 	r, c, n := &d.record, &t.counters, &v.number
 	r.Exported = flow.Counts{Bytes: n[c.from[0]], Packets: n[c.from[1]]}
-	r.Forward, r.Reverse = r.Exported, flow.Counts{Bytes: n[c.from[2]], Packets: n[c.from[3]]}
+	r.Forward = r.Exported
+	r.Reverse = flow.Counts{Bytes: n[c.from[2]], Packets: n[c.from[3]]}
 	switch {
 	case c.doubtful:
 		d.judgeOutgoing(TemplateID{d.stream.domain, id}, t)

@@ -1,9 +1,3 @@
-// Package netflow reads what routers say about their traffic: NetFlow v1, v5, v7
-// and v9, IPFIX and sFlow v5.
-//
-// A Decoder is a plain value that turns datagrams, or the frames of a capture of
-// them, into Records. A Collector receives datagrams from the network. Times are
-// Unix nanoseconds.
 package netflow
 
 import (
@@ -55,37 +49,41 @@ type Decoder struct {
 	stats       Stats
 	fragments   map[fragmentKey]*fragments
 	totals      recent[flowKey, total]
-	connections recent[flowKey, tally]
+	connections recent[flowKey, connectionState]
 	paths       recent[uint64, int64] // when each was last metered at ingress
 	overlap     overlap
 	notes       notes
-	originals   originals
+	originals   recent[uint64, original] // datagrams, by the hash of their bytes
+	primaries   map[route]netip.AddrPort // for each relay, the sender whose stream it passes on
 	held        held
 	unsettled   map[*sequence]bool // those with open gaps
 	settled     int64              // when they were last looked at
-	sources     map[sourceKey]*source
+	sources     map[sourceKey]*dataSource
 	samplers    int    // exporters that have had a rate above 1
 	recalled    Memory // of exporters that have not been heard since
-	learnt      bool
+	learnt      bool   // a rate has changed since the last call of Memory
 
 	// These describe the datagram at hand.
-	from   *exporter
-	stream stream
-	header header
-	place  place
-	late   bool // later ones have overtaken it
-	now    int64
-	counts Counts
-	record Record
-	frame  []byte // room for a sampled header
+	from     *exporter
+	stream   stream
+	header   header
+	position position
+	late     bool // later ones have overtaken it
+	now      int64
+	counts   Counts
+	record   Record
+	frame    []byte // room for a sampled header
 }
 
 // NewDecoder returns a decoder that knows no exporter yet.
 func NewDecoder(config Config) *Decoder {
 	return &Decoder{
-		config: config, exporters: map[netip.Addr]*exporter{}, fragments: map[fragmentKey]*fragments{},
-		originals: originals{relays: map[route]netip.AddrPort{}},
-		unsettled: map[*sequence]bool{}, sources: map[sourceKey]*source{},
+		config:    config,
+		exporters: map[netip.Addr]*exporter{},
+		fragments: map[fragmentKey]*fragments{},
+		primaries: map[route]netip.AddrPort{},
+		unsettled: map[*sequence]bool{},
+		sources:   map[sourceKey]*dataSource{},
 	}
 }
 
@@ -107,7 +105,9 @@ func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
 		}
 	}
 	d.from.since = cmp.Or(d.from.since, now)
-	d.stream, d.now, d.counts = stream{format: format, port: from.Port()}, now, Counts{Datagrams: 1}
+	d.stream = stream{format: format, port: from.Port()}
+	d.now = now
+	d.counts = Counts{Datagrams: 1}
 	switch {
 	case format == 0:
 		d.stats.NotExport++
@@ -120,7 +120,8 @@ func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
 		d.deliver(netip.AddrPortFrom(address, from.Port()), datagram)
 		d.readHeld()
 	}
-	d.from.heard, d.from.formats = now, d.from.formats|format
+	d.from.heard = now
+	d.from.formats |= format
 	d.from.counts.add(&d.counts)
 	d.stats.add(&d.counts)
 	if now-d.settled > gapWait {
@@ -130,27 +131,29 @@ func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
 
 // decode reads a datagram whose header is at hand.
 func (d *Decoder) decode(datagram []byte) {
-	d.place, d.late = d.header.place(), false
+	d.position = d.header.position()
+	d.late = false
 	if q := d.from.sequences[d.stream]; q != nil {
-		d.late = q.awaits(d.place)
-		if q.skipped(q.top, d.place) == 0 {
-			q.wentOn = d.now
+		d.late = q.awaits(d.position)
+		if q.skipped(q.top, d.position) == 0 {
+			q.lastInOrder = d.now
 		}
 	}
-	var sound bool
+	var valid bool
 	switch d.stream.format {
 	case netflow1, netflow5, netflow7:
-		sound = d.fixed(datagram)
+		valid = d.readFixed(datagram)
 	case sflow5:
-		sound = d.sflow(datagram)
+		valid = d.readSFlow(datagram)
 	default:
-		sound = d.message(datagram)
+		valid = d.readMessage(datagram)
 	}
-	if !sound {
+	if !valid {
 		d.counts.Malformed++
 	}
 }
 
+// admit starts to follow an exporter. It returns nil if there is no room.
 func (d *Decoder) admit(address netip.Addr, now int64) *exporter {
 	if len(d.exporters) == MaxExporters && now-d.sweptAt >= int64(time.Second) {
 		d.sweptAt = now
@@ -165,7 +168,8 @@ func (d *Decoder) admit(address netip.Addr, now int64) *exporter {
 		return nil
 	}
 	e := newExporter(address)
-	e.forced, e.sampling = d.config.Rates.forced(address), d.meet(address, now)
+	e.forced = d.config.Rates.forced(address)
+	e.sampling = d.initialSampling(address, now)
 	d.exporters[address] = e
 	return e
 }

@@ -33,13 +33,13 @@ func (h sampleHeader) firstWeight() float64 {
 	return taken
 }
 
-// A source follows the samples that an agent took but could not send.
+// A dataSource follows the samples that an agent took but could not send.
 //
 // The agent tells of them twice. Its drops are exact, but some agents cannot
 // detect any, and some give one count for all their ports. Its pool counts the
 // packets that were sampled from, so it shows all that is missing, but only beyond
 // the luck of sampling. The drops count until the pool clearly says otherwise.
-type source struct {
+type dataSource struct {
 	last            sampleHeader
 	skips, restarts uint32  // of its stream, at the last sample
 	weight          float64 // of the last sample
@@ -59,7 +59,7 @@ func (d *Decoder) weigh(key sourceKey, h sampleHeader, late bool) float64 {
 		if len(d.sources) == maxSources {
 			clear(d.sources)
 		}
-		s = &source{last: h, skips: q.skips, restarts: q.restarts, weight: h.firstWeight()}
+		s = &dataSource{last: h, skips: q.skips, restarts: q.restarts, weight: h.firstWeight()}
 		d.sources[key] = s
 		return s.weight
 	}
@@ -70,11 +70,12 @@ func (d *Decoder) weigh(key sourceKey, h sampleHeader, late bool) float64 {
 	if step < 0 || step > maxStep || step != 1 && s.restarts != q.restarts {
 		// The agent has restarted. Only its first sample surely counts from zero.
 		fromZero := h.number == 1 && h.drops < s.last.drops
-		*s = source{last: h, skips: q.skips, restarts: q.restarts, weight: 1}
+		*s = dataSource{last: h, skips: q.skips, restarts: q.restarts, weight: 1}
 		if !fromZero {
 			return 1
 		}
-		s.last, step = sampleHeader{rate: h.rate}, 1
+		s.last = sampleHeader{rate: h.rate}
+		step = 1
 	}
 	// Samples in lost datagrams were sent, and take their share of the drops with them.
 	sent := 1.0
@@ -82,12 +83,13 @@ func (d *Decoder) weigh(key sourceKey, h sampleHeader, late bool) float64 {
 		sent = float64(max(step, 1))
 	}
 	s.weight = 1 + s.missing(h, sent)/sent
-	s.last, s.skips, s.restarts = h, q.skips, q.restarts
+	s.last = h
+	s.skips, s.restarts = q.skips, q.restarts
 	return s.weight
 }
 
 // missing is the number of samples that the agent has dropped since the last.
-func (s *source) missing(h sampleHeader, sent float64) float64 {
+func (s *dataSource) missing(h sampleHeader, sent float64) float64 {
 	dropped := float64(ahead(h.drops, s.last.drops))
 	if dropped < 0 || dropped > maxDropped*sent {
 		dropped = 0

@@ -45,7 +45,8 @@ func (c Counts) UnreadSets() uint64 { return c.UndecodedSets - c.RecoveredSets }
 
 func (c *Counts) addRecord(r *Record, scaled flow.Counts) {
 	c.Records++
-	c.Exported, c.Scaled = plus(c.Exported, r.Exported), plus(c.Scaled, scaled)
+	c.Exported = plus(c.Exported, r.Exported)
+	c.Scaled = plus(c.Scaled, scaled)
 	c.Longest = max(c.Longest, r.Duration)
 	if r.Rate > 1 {
 		c.Sampled++
@@ -64,7 +65,8 @@ func (c *Counts) addRecord(r *Record, scaled flow.Counts) {
 func (c *Counts) add(more *Counts) {
 	c.Datagrams += more.Datagrams
 	c.Records += more.Records
-	c.Exported, c.Scaled = plus(c.Exported, more.Exported), plus(c.Scaled, more.Scaled)
+	c.Exported = plus(c.Exported, more.Exported)
+	c.Scaled = plus(c.Scaled, more.Scaled)
 	c.Longest = max(c.Longest, more.Longest)
 	c.Sampled += more.Sampled
 	c.Unstated += more.Unstated
@@ -121,7 +123,7 @@ type exporter struct {
 	address   netip.Addr
 	salt      uint64 // keeps its keys apart from others' in a shared table
 	formats   format
-	noted     [habits]bool
+	noted     [quirks]bool
 	since     int64 // when its first datagram came
 	heard     int64
 	counts    Counts
@@ -129,8 +131,8 @@ type exporter struct {
 	forced    uint32  // its rate by the operator's word, or 0
 	assumed   float64 // the rate of records that have counted with none stated, or 0
 	sampling  sampling
-	relays    netip.Addr // the exporter whose datagrams it repeats, if any
-	doubts    doubt
+	primary   netip.Addr // if it is a relay, the exporter whose datagrams it passes on
+	warnings  warning
 	outVotes  outVotes
 	sides     sides
 	templates map[templateKey]*template

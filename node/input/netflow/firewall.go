@@ -17,14 +17,14 @@ const (
 // updates that went unheard. Its teardown would bring days of traffic into one tick.
 const longAgo = 5 * time.Minute
 
-// A tally follows one connection through a Cisco firewall's events (NSEL). Each
+// A connectionState follows one connection through a Cisco firewall's events (NSEL). Each
 // update has the traffic since the last. The teardown has, in the same elements,
 // the traffic since the start, so it adds only what no update told of: all of it
 // if the firewall sends no updates, and the part of any that were lost.
-type tally struct {
+type connectionState struct {
 	// While the connection is open, counts is the sum of its updates. Afterwards
 	// it is what the teardown added, which an overtaken update may yet repeat.
-	counts  both
+	counts  biflow
 	closed  bool
 	several bool // more than one update is in counts
 	arrived int64
@@ -41,9 +41,11 @@ func (d *Decoder) followConnection(t *template, v *values) {
 	if r.Unsized && (identified || n[event] != created) {
 		return
 	}
-	key, told := d.flowKey(marks), both{r.Forward, r.Reverse}
+	key := d.flowKey(marks)
+	told := biflow{r.Forward, r.Reverse}
 	last, known := d.connections.get(key)
-	open, next := known && !last.closed, tally{arrived: d.now}
+	open := known && !last.closed
+	next := connectionState{arrived: d.now}
 	if open {
 		r.Duration = min(r.Duration, time.Duration(max(d.now-last.arrived, 0)))
 	}
@@ -51,24 +53,25 @@ func (d *Decoder) followConnection(t *template, v *values) {
 	case n[event] == teardown:
 		lived := v.lifetime(t)
 		if open && lived > time.Duration(d.now-d.from.since)+longAgo {
-			told = both{}
+			told = biflow{}
 		} else if open {
 			told = t.counters.beyond(last.counts, told)
 		}
-		next.counts, next.closed = told, true
-		if told != (both{}) {
+		next.counts = told
+		next.closed = true
+		if told != (biflow{}) {
 			r.Duration = max(r.Duration, lived)
 		}
 	case n[event] == created && !identified: // a new connection has the same ends
 		next.counts = told
 	case last.closed && d.now-last.arrived < reorderWait && coversBoth(last.counts, told):
 		next = last
-		next.counts = both{minus(last.counts[0], told[0]), minus(last.counts[1], told[1])}
-		told = both{}
+		next.counts = biflow{minus(last.counts[0], told[0]), minus(last.counts[1], told[1])}
+		told = biflow{}
 	case last.closed: // the ends, or the ID, are in use again
 		next.counts = told
 	default:
-		next.counts = both{plus(last.counts[0], told[0]), plus(last.counts[1], told[1])}
+		next.counts = biflow{plus(last.counts[0], told[0]), plus(last.counts[1], told[1])}
 	}
 	r.Forward, r.Reverse = told[0], told[1]
 	d.connections.put(key, next, d.now, flowRetention)
@@ -79,17 +82,18 @@ func (d *Decoder) followConnection(t *template, v *values) {
 // updates. One alone proves nothing, as a steady flow's last delta may equal it.
 func (d *Decoder) followDeltas(v *values) {
 	r, n := &d.record, &v.number
-	key, told := d.flowKey([4]uint64{n[connection], n[ingress], n[direction]}), both{r.Forward, r.Reverse}
+	key := d.flowKey([4]uint64{n[connection], n[ingress], n[direction]})
+	told := biflow{r.Forward, r.Reverse}
 	last, known := d.connections.get(key)
 	switch {
 	case n[event] == update:
-		sum := both{plus(last.counts[0], told[0]), plus(last.counts[1], told[1])}
-		d.connections.put(key, tally{counts: sum, several: last.counts != both{}}, d.now, flowRetention)
+		sum := biflow{plus(last.counts[0], told[0]), plus(last.counts[1], told[1])}
+		d.connections.put(key, connectionState{counts: sum, several: last.counts != biflow{}}, d.now, flowRetention)
 	case known:
 		if last.several && told == last.counts {
 			r.Forward, r.Reverse = flow.Counts{}, flow.Counts{}
 		}
-		d.connections.put(key, tally{}, d.now, flowRetention)
+		d.connections.put(key, connectionState{}, d.now, flowRetention)
 	}
 }
 
@@ -103,12 +107,12 @@ func (v *values) lifetime(t *template) time.Duration {
 
 // beyond returns what a teardown adds to the sum of the updates. One that has
 // less cannot be their sum, and so is a last delta, or another connection's.
-func (c *counters) beyond(sum, final both) both {
+func (c *counters) beyond(sum, final biflow) biflow {
 	whole := c.unwrap(sum, final, true)
 	if !coversBoth(whole, sum) {
 		return final
 	}
-	return both{minus(whole[0], sum[0]), minus(whole[1], sum[1])}
+	return biflow{minus(whole[0], sum[0]), minus(whole[1], sum[1])}
 }
 
-func coversBoth(a, b both) bool { return covers(a[0], b[0]) && covers(a[1], b[1]) }
+func coversBoth(a, b biflow) bool { return covers(a[0], b[0]) && covers(a[1], b[1]) }

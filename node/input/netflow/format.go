@@ -45,7 +45,7 @@ func formatOf(datagram []byte) format {
 	return 0
 }
 
-// begins reports whether the datagram has a sound header of this format, as a
+// begins reports whether the datagram has a valid header of this format, as a
 // DNS query whose ID happens to be a version number has not.
 func (f format) begins(datagram []byte) bool {
 	switch f {
@@ -114,10 +114,10 @@ func (f format) header(datagram []byte) header {
 	return h
 }
 
-// place is that of the datagram, before its records are counted.
-func (h header) place() place {
+// position is that of the datagram, before its records are counted.
+func (h header) position() position {
 	if h.seconds == 0 {
-		return place{number: h.sequence, clock: h.uptime}
+		return position{number: h.sequence, clock: h.uptime}
 	}
-	return place{number: h.sequence, clock: h.seconds * 1000}
+	return position{number: h.sequence, clock: h.seconds * 1000}
 }

@@ -70,7 +70,8 @@ func (d *Decoder) reassemble(key fragmentKey, part fragment, now int64) []byte {
 		if p.offset != len(whole) {
 			break
 		}
-		if whole = append(whole, p.data...); p.last {
+		whole = append(whole, p.data...)
+		if p.last {
 			delete(d.fragments, key)
 			return whole
 		}

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A question is all that decides which statement a record takes.
+// A question is all that decides which of the exporter's stated rates a record takes.
 type question struct {
 	stream     stream
 	template   uint16
@@ -46,7 +46,8 @@ func (d *Decoder) ratingFor(id uint16, t *template, v *values) rating {
 		answer = s.answer(q, d.now)
 		s.answers[q] = answer
 	}
-	s.asked, s.told = q, answer
+	s.asked = q
+	s.told = answer
 	return d.asSent(answer)
 }
 
@@ -89,8 +90,11 @@ func nearness(of scope, record stream) (rank int, applies bool) {
 	return rank, true
 }
 
+// farthest is the highest rank that nearness gives: another port and another domain.
 const farthest = 3
 
+// answer finds a record's rate: from the nearest stream that has stated one, for the narrowest
+// subject on which its current statements agree. Only if there is none does a stale one count.
 func (s *sampling) answer(q question, now int64) rating {
 	var stale *statement
 	subjects, differ := q.subjects(), false
@@ -136,7 +140,8 @@ func agreed(statements []*statement) (shared rating, ok bool) {
 		if said.rating != statements[0].rating {
 			return rating{}, false
 		}
-		seen[portless], shared, ok = true, said.rating, true
+		seen[portless] = true
+		shared, ok = said.rating, true
 	}
 	return shared, ok
 }

@@ -46,12 +46,15 @@ func (d *Decoder) match(s *sighting) (repeated flow.Counts) {
 		repeated = minus(s.counts, minus(s.counts, owed))
 	}
 	if repeated != (flow.Counts{}) && !d.shares(&f, joined) {
-		*told, repeated = f.counted, flow.Counts{}
+		*told = f.counted
+		repeated = flow.Counts{}
 	}
 	*told = plus(*told, s.counts)
 	if repeated != s.counts {
 		f.counted = plus(f.counted, minus(s.counts, repeated))
-		f.from, f.to, f.stamp, f.lead = min(f.from, s.from), max(f.to, s.to), s.stamp, o.id
+		f.from, f.to = min(f.from, s.from), max(f.to, s.to)
+		f.stamp = s.stamp
+		f.lead = o.id
 	}
 	began := o.flows.turned
 	crowded := o.flows.put(s.flow, f, d.now, overlapRetention)
@@ -79,7 +82,8 @@ func (f *sharedFlow) sumOf(id vantageID) (told *flow.Counts, joined bool) {
 	if f.by[i] == f.lead {
 		i--
 	}
-	f.by[i], f.told[i] = id, flow.Counts{}
+	f.by[i] = id
+	f.told[i] = flow.Counts{}
 	return &f.told[i], true
 }
 
@@ -157,7 +161,7 @@ func (d *Decoder) oneMeter(a, b vantage) bool {
 		return false
 	}
 	one, other := a.route(), b.route()
-	if d.sourceOf(one) == d.sourceOf(other) {
+	if d.primaryOf(one) == d.primaryOf(other) {
 		return true
 	}
 	if a.address != b.address {
@@ -167,7 +171,7 @@ func (d *Decoder) oneMeter(a, b vantage) bool {
 	// restarted, or that spreads one sequence over several, but then the older
 	// stream does not go on unbroken beside the younger.
 	p, q := d.sequenceOf(one), d.sequenceOf(other)
-	return p == nil || q == nil || max(p.began, q.began) >= elder(p, q).wentOn
+	return p == nil || q == nil || max(p.began, q.began) >= elder(p, q).lastInOrder
 }
 
 func elder(p, q *sequence) *sequence {

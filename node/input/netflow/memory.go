@@ -9,10 +9,10 @@ import (
 
 // A Memory is what a Decoder has learnt of each exporter's sampling, in the form
 // that a node stores.
-type Memory map[netip.Addr]Recollection
+type Memory map[netip.Addr]ExporterMemory
 
-// A Recollection is of one exporter. With no statements, it is known to make none.
-type Recollection struct {
+// An ExporterMemory is one entry of a Memory. With no statements, it is known to make none.
+type ExporterMemory struct {
 	Heard      int64       `json:"heard"`
 	Announced  bool        `json:"announced"` // it has a template for rates
 	Statements []Statement `json:"statements"`
@@ -44,22 +44,22 @@ func (d *Decoder) Memory() Memory {
 	d.learnt = false
 	memory := Memory{}
 	// Exporters that have not been heard since the restart give way to those that have.
-	for address, recollection := range d.recalled {
+	for address, remembered := range d.recalled {
 		if len(memory)+len(d.exporters) < MaxExporters {
-			memory[address] = recollection
+			memory[address] = remembered
 		}
 	}
 	for address, e := range d.exporters {
-		e = cmp.Or(d.exporters[e.relays], e) // after a restart, a relay may be heard first
-		if s := &e.sampling; len(s.scopes) > 0 || e.heard >= max(s.unmet, s.promised) {
-			memory[address] = s.recollection(e.heard)
+		e = cmp.Or(d.exporters[e.primary], e) // after a restart, a relay may be heard first
+		if s := &e.sampling; len(s.scopes) > 0 || e.heard >= max(s.waitUntil, s.promised) {
+			memory[address] = s.remembered(e.heard)
 		}
 	}
 	return memory
 }
 
-func (s *sampling) recollection(heard int64) Recollection {
-	r := Recollection{Heard: heard, Announced: s.announced}
+func (s *sampling) remembered(heard int64) ExporterMemory {
+	r := ExporterMemory{Heard: heard, Announced: s.announced}
 	for _, said := range s.sorted(func(said *statement) int64 { return int64(said.turn) }) {
 		from := said.stream
 		r.Statements = append(r.Statements, Statement{
@@ -74,17 +74,17 @@ func (s *sampling) recollection(heard int64) Recollection {
 // Recall gives a new decoder the memory of an earlier one.
 func (d *Decoder) Recall(memory Memory) { d.recalled = maps.Clone(memory) }
 
-// meet sets up the sampling of an exporter that is heard for the first time.
-func (d *Decoder) meet(address netip.Addr, now int64) (s sampling) {
+// initialSampling sets up the sampling of an exporter that is heard for the first time.
+func (d *Decoder) initialSampling(address netip.Addr, now int64) (s sampling) {
 	before, known := d.recalled[address]
 	delete(d.recalled, address)
 	if d.config.Live && !known {
-		s.unmet = now + rateWait
+		s.waitUntil = now + rateWait
 	}
 	s.announced = before.Announced
-	source := heard
+	learntFrom := heard
 	if now-before.Heard > rateWait {
-		source = recalled
+		learntFrom = recalled
 	}
 	for _, stored := range before.Statements {
 		kind := slices.Index(kindNames, stored.Of)
@@ -101,14 +101,14 @@ func (d *Decoder) meet(address netip.Addr, now int64) (s sampling) {
 		}
 		s.turns++
 		s.add(&statement{
-			scope: scope{subject{subjectKind(kind), stored.ID}, from}, rating: said, turn: s.turns, origin: source,
+			scope: scope{subject{subjectKind(kind), stored.ID}, from}, rating: said, turn: s.turns, origin: learntFrom,
 			first: stored.First, last: stored.Last, pace: stored.Pace, lapsed: stored.Lapsed,
 		})
 	}
 	return s
 }
 
-// foresee takes over the first word that an earlier reading found on each scope.
+// foresee takes over the first rate that an earlier reading of the capture found for each scope.
 func (s *sampling) foresee(read *sampling) {
 	s.complete = true
 	for i, said := range read.sorted(func(said *statement) int64 { return said.met }) {

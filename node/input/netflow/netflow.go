@@ -12,14 +12,14 @@ const (
 	ipfixTemplates, ipfixOptions       = 2, 3
 )
 
-// fixed reads NetFlow v1, v5 or v7, whose records begin alike.
-func (d *Decoder) fixed(datagram []byte) bool {
+// readFixed reads NetFlow v1, v5 or v7, whose records begin alike.
+func (d *Decoder) readFixed(datagram []byte) bool {
 	count, rate := int(be.Uint16(datagram[2:])), 0.0
 	if d.stream.format == netflow5 {
 		rate = float64(be.Uint16(datagram[22:]) & netflow5Rate)
 	}
-	d.place.records = uint32(count)
-	d.follow()
+	d.position.records = uint32(count)
+	d.trackSequence()
 	header, size := d.stream.format.fixedSizes()
 	for i := range count {
 		b := datagram[header+i*size:][:size]
@@ -32,25 +32,26 @@ func (d *Decoder) fixed(datagram []byte) bool {
 	return true
 }
 
-// message reads NetFlow v9 (RFC 3954) or IPFIX (RFC 7011), which differ in little
+// readMessage reads NetFlow v9 (RFC 3954) or IPFIX (RFC 7011), which differ in little
 // but their headers.
-func (d *Decoder) message(datagram []byte) bool {
+func (d *Decoder) readMessage(datagram []byte) bool {
 	if d.stream.format == netflow9 {
 		d.noteStart(1)
-		d.follow()
-		return d.sets(datagram[netflow9Header:], netflow9Templates, netflow9Options)
+		d.trackSequence()
+		return d.readSets(datagram[netflow9Header:], netflow9Templates, netflow9Options)
 	}
 	d.noteStart(uint32(len(datagram) / leastFlow)) // its number may include its own records
-	sound := d.sets(datagram[ipfixHeader:be.Uint16(datagram[2:])], ipfixTemplates, ipfixOptions)
-	if !sound {
-		d.place.undecoded += uint32(len(datagram) / leastRecord)
+	valid := d.readSets(datagram[ipfixHeader:be.Uint16(datagram[2:])], ipfixTemplates, ipfixOptions)
+	if !valid {
+		d.position.undecoded += uint32(len(datagram) / leastRecord)
 	}
-	d.follow()
-	return sound
+	d.trackSequence()
+	return valid
 }
 
-func (d *Decoder) sets(data []byte, templates, options uint16) (sound bool) {
-	for sound = true; !allZero(data); {
+func (d *Decoder) readSets(data []byte, templates, options uint16) (valid bool) {
+	valid = true
+	for !allZero(data) {
 		id, set, rest, ok := cutSet(data)
 		data = rest
 		switch {
@@ -61,9 +62,9 @@ func (d *Decoder) sets(data []byte, templates, options uint16) (sound bool) {
 		case id >= firstTemplate:
 			ok = d.dataSet(id, set)
 		}
-		sound = sound && ok
+		valid = valid && ok
 	}
-	return sound
+	return valid
 }
 
 func cutSet(data []byte) (id uint16, set, rest []byte, ok bool) {
@@ -77,24 +78,24 @@ func cutSet(data []byte) (id uint16, set, rest []byte, ok bool) {
 	return be.Uint16(data), data[setHeader:length], data[length:], true
 }
 
-func (d *Decoder) dataSet(id uint16, set []byte) (sound bool) {
+func (d *Decoder) dataSet(id uint16, set []byte) (valid bool) {
 	t := d.template(id)
 	if t == nil {
-		d.place.undecoded += uint32(max(1, len(set)/leastRecord))
+		d.position.undecoded += uint32(max(1, len(set)/leastRecord))
 		d.hold(id, set)
 		return true
 	}
-	return d.records(id, t, set)
+	return d.readRecords(id, t, set)
 }
 
-func (d *Decoder) records(id uint16, t *template, set []byte) (sound bool) {
+func (d *Decoder) readRecords(id uint16, t *template, set []byte) (valid bool) {
 	var v values
 	for !t.isPadding(set) {
-		set, sound = t.read(set, &v)
-		if !sound {
+		set, valid = t.read(set, &v)
+		if !valid {
 			return false
 		}
-		d.place.records++
+		d.position.records++
 		if t.options {
 			d.takeOption(t, &v)
 			continue

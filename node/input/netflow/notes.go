@@ -50,20 +50,20 @@ func (d *Decoder) note(n Note) {
 	notes.list = append(notes.list, n)
 }
 
-// A habit is something that an exporter may do in every record.
-type habit int
+// A quirk is something that an exporter may do in every record.
+type quirk int
 
 const (
-	bothSides habit = iota
+	bothSides quirk = iota
 	repeatedCounters
 	bareFrames
 	onlyFrames
 	foreignAddresses
-	habits
+	quirks
 )
 
-// habitNotes lack the exporter's address, which begins each.
-var habitNotes = [habits]Note{
+// quirkNotes lack the exporter's address, which begins each.
+var quirkNotes = [quirks]Note{
 	bothSides: {OfOverlap, "exports the same packets at ingress and at egress", "they count once", ""},
 	repeatedCounters: {
 		OfCounters, "repeats its incoming counters in the outgoing ones (elements 23 and 24)",
@@ -80,13 +80,13 @@ var habitNotes = [habits]Note{
 	},
 }
 
-// noteOnce notes a habit of the exporter at hand, and costs next to nothing after that.
-func (d *Decoder) noteOnce(h habit) {
-	if d.from.noted[h] {
+// noteOnce notes a quirk of the exporter at hand, and costs next to nothing after that.
+func (d *Decoder) noteOnce(q quirk) {
+	if d.from.noted[q] {
 		return
 	}
-	d.from.noted[h] = true
-	n := habitNotes[h]
+	d.from.noted[q] = true
+	n := quirkNotes[q]
 	n.Saw = d.from.address.String() + " " + n.Saw
 	d.note(n)
 }

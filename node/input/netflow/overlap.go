@@ -88,7 +88,7 @@ func (d *Decoder) countOnce(r *Record) {
 		return
 	}
 	if r.side != unstated && d.meteredAtIngress(r) {
-		r.repeated = both{r.Scale(r.Forward), r.Scale(r.Reverse)}
+		r.repeated = biflow{r.Scale(r.Forward), r.Scale(r.Reverse)}
 		return
 	}
 	o := &d.overlap
@@ -115,8 +115,11 @@ func (d *Decoder) sight(r *Record, src, dst *netip.AddrPort, counts flow.Counts)
 	if lone {
 		s = o.nextInJournal()
 	}
-	s.flow, s.counts = d.flowHash(r, src, dst), r.Scale(counts)
-	s.stamp, s.timed, s.sampled = r.stamp, r.timed, r.Rate > 1
+	s.flow = d.flowHash(r, src, dst)
+	s.counts = r.Scale(counts)
+	s.stamp = r.stamp
+	s.timed = r.timed
+	s.sampled = r.Rate > 1
 	s.to = d.now - int64(r.age)
 	s.from = s.to - int64(r.Duration)
 	if !r.timed {
@@ -182,5 +185,6 @@ func (d *Decoder) turnTo(v vantage) {
 		o.vantages = append(o.vantages, v)
 		o.ids[v] = vantageID(len(o.vantages))
 	}
-	o.current, o.id = v, o.ids[v]
+	o.current = v
+	o.id = o.ids[v]
 }

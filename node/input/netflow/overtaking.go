@@ -37,7 +37,8 @@ func (d *Decoder) hold(id uint16, set []byte) {
 	slot := &h.sets[h.next]
 	*slot = heldSet{from: d.from, key: templateKey{d.stream, id}, header: d.header, arrived: d.now, data: slot.data[:0]}
 	slot.data = append(slot.data, set...)
-	h.next, h.until = (h.next+1)%maxHeld, d.now+heldWait
+	h.next = (h.next + 1) % maxHeld
+	h.until = d.now + heldWait
 }
 
 // release readies the sets that have overtaken the template at hand. Those that
@@ -71,24 +72,25 @@ func (d *Decoder) readHeld() {
 		if t == nil {
 			continue
 		}
-		d.header, d.late = set.header, false
+		d.header = set.header
+		d.late = false
 		d.counts.RecoveredSets++
-		if !d.records(set.key.id, t, set.data) {
+		if !d.readRecords(set.key.id, t, set.data) {
 			d.counts.Malformed++
 		}
 	}
 }
 
 // awaits reports whether a datagram is one that later ones have overtaken.
-func (q *sequence) awaits(p place) bool {
+func (q *sequence) awaits(p position) bool {
 	aged := ahead(q.top.clock, p.clock)
 	return aged >= 0 && aged <= lateLimit/1e6 && slices.ContainsFunc(q.gaps, func(g gap) bool {
 		return g.state != earlier && p.number-g.start < g.size()
 	})
 }
 
-// A change is an exporter's latest change of a rate.
-type change struct {
+// A rateChange is an exporter's latest change of a rate.
+type rateChange struct {
 	stream   stream
 	number   uint32 // of the datagram that told of it
 	from, to rating

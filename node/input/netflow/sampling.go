@@ -50,7 +50,7 @@ type scope struct {
 	stream stream
 }
 
-// A statement is the latest word of an exporter on one scope.
+// A statement is the latest rate that an exporter has given for one scope.
 type statement struct {
 	scope
 	rating
@@ -89,7 +89,7 @@ type sampling struct {
 	scopes      map[scope]*statement
 	subjects    map[subject][]*statement
 	turns       int
-	changed     change
+	changed     rateChange
 	began       int64 // when the first statement came
 	complete    bool  // all statements are known beforehand
 	byInterface bool  // some statement is about an interface
@@ -97,8 +97,8 @@ type sampling struct {
 
 	announced bool  // a template for rates has come
 	promised  int64 // until when that makes a rate likely to follow
-	unmet     int64 // until when an exporter that was joined midway may be about to state one
-	whole     int   // meanwhile, its records of whole TCP connections, less those with one end
+	waitUntil int64 // until when an exporter that was joined midway may be about to state one
+	whole     int   // until then, its records of whole TCP connections, less those with one end
 
 	// Records ask the same few questions, so the answers are kept for a second.
 	answers  map[question]rating
@@ -110,17 +110,20 @@ type sampling struct {
 // expect notes a template for rates.
 func (s *sampling) expect(now int64) {
 	if !s.announced {
-		s.announced, s.promised = true, now+rateWait
+		s.announced = true
+		s.promised = now + rateWait
 	}
 }
 
 // takeOption notes the rate of an option record, if it has one.
 func (d *Decoder) takeOption(t *template, v *values) {
-	d.place.options++
+	d.position.options++
 	if !t.hasRate() {
 		return
 	}
-	s, of, said := &d.from.sampling, v.scope(t, d.stream), v.rating(t)
+	s := &d.from.sampling
+	of := v.scope(t, d.stream)
+	said := v.rating(t)
 	if said.basis == silent && s.hasSampled(of) { // it has been turned off
 		said = rating{1, stated}
 	}
@@ -146,12 +149,16 @@ func (d *Decoder) takeOption(t *template, v *values) {
 		d.learnt = true
 	}
 	if known.rating != said {
-		s.changed = change{d.stream, d.header.sequence, known.rating, said}
+		s.changed = rateChange{d.stream, d.header.sequence, known.rating, said}
 	}
 	known.number = d.header.sequence
 	s.turns++
 	s.began = cmp.Or(s.began, d.now)
-	known.rating, known.last, known.lapsed, known.turn, known.origin = said, d.now, 0, s.turns, heard
+	known.rating = said
+	known.last = d.now
+	known.lapsed = 0
+	known.turn = s.turns
+	known.origin = heard
 }
 
 // hasSampled reports whether a rate was stated for the scope, from any port.
@@ -163,7 +170,9 @@ func (s *sampling) hasSampled(of scope) bool {
 
 func (s *sampling) add(said *statement) {
 	if s.scopes == nil || len(s.scopes) == maxScopes {
-		s.scopes, s.subjects, s.answers = map[scope]*statement{}, map[subject][]*statement{}, map[question]rating{}
+		s.scopes = map[scope]*statement{}
+		s.subjects = map[subject][]*statement{}
+		s.answers = map[question]rating{}
 	}
 	s.scopes[said.scope] = said
 	s.byInterface = s.byInterface || said.kind == ofInterface

@@ -25,8 +25,8 @@ const (
 	leastFlow   = 24 // bytes in a record of ends and counters
 )
 
-// A place is where a datagram stands in its stream.
-type place struct {
+// A position is where a datagram stands in its stream.
+type position struct {
 	number uint32
 	// clock is the header's time in milliseconds: of day or, in sFlow, since the agent's start.
 	clock            uint32
@@ -56,7 +56,7 @@ func (s span) size() uint32 { return s.end - s.start }
 func ahead(a, b uint32) int64 { return int64(int32(a - b)) }
 
 // span is the most numbers that the datagram takes up.
-func (p place) span(by numbering) span {
+func (p position) span(by numbering) span {
 	size := p.records + p.undecoded
 	if by == flowsBefore || by == flowsSoFar {
 		size -= p.options
@@ -88,20 +88,20 @@ const (
 // A sequence follows the numbers of one stream.
 type sequence struct {
 	from *exporter
-	top  place // the datagram that is furthest on
+	top  position // the datagram that is furthest on
 	// aside is the last datagram that fitted nowhere. If the next follows it, the
 	// exporter has restarted, or two count under one name.
-	aside        place
+	aside        position
 	hasAside     bool
 	began, heard int64
-	wentOn       int64 // when a datagram last followed with no gap
+	lastInOrder  int64 // when a datagram last followed with no gap
 	gaps         []gap
 
 	by    numbering
 	fixed bool // the format has one numbering
 	votes [numberings]uint8
 
-	shared          bool   // relays pass it on too
+	merged          bool   // relays pass it on too
 	skips, restarts uint32 // so far
 	moved           bool   // its number or clock has changed
 	unmoved         int    // datagrams with records that came before that
@@ -111,12 +111,12 @@ type sequence struct {
 // datagrams can be equal without one being a copy.
 func (q *sequence) frozen() bool { return q != nil && !q.moved && q.unmoved > 1 }
 
-// follow puts the datagram at hand in its stream, and reports whether a later
+// trackSequence puts the datagram at hand in its stream, and reports whether a later
 // one had passed it.
-func (d *Decoder) follow() (q *sequence, late bool) {
-	q, p := d.from.sequences[d.stream], d.place
+func (d *Decoder) trackSequence() (q *sequence, late bool) {
+	q, p := d.from.sequences[d.stream], d.position
 	if q == nil {
-		return d.begin(), false
+		return d.beginSequence(), false
 	}
 	q.moved = q.moved || p.number != q.top.number || p.clock != q.top.clock
 	if d.vote(q, q.top) {
@@ -128,18 +128,19 @@ func (d *Decoder) follow() (q *sequence, late bool) {
 	q.heard = d.now
 	switch {
 	case step == 0 && p.span(q.by).size() == 0: // templates that the records of their number have overtaken
-	case step >= 0 && skipped <= 0:
+	case step >= 0 && skipped <= 0: // the next in order
 		q.top = p
 	case step < 0 && aged >= 0 && aged <= lateLimit/1e6 && d.fill(q):
 		return q, true
-	case q.hasAside && p.number != q.aside.number && q.skipped(q.aside, p) == 0:
+	case q.hasAside && p.number != q.aside.number && q.skipped(q.aside, p) == 0: // it follows the one set aside
 		q.restart(p)
-	case step >= 0 && skipped <= credible && (skipped <= maxStep || p.number > maxStep):
+	case step >= 0 && skipped <= credible && (skipped <= maxStep || p.number > maxStep): // some are missing
 		d.skip(q, q.top)
 		q.top = p
-	case step >= 0, aged < 0, aged > lateLimit/1e6:
+	case step >= 0, aged < 0, aged > lateLimit/1e6: // too far on, or back with a clock that no late one has
 		q.restart(p)
 	case q.hasAside && ahead(p.number, q.aside.number) > 0 && q.skipped(q.aside, p) <= maxStep:
+		// The one set aside began a restart, and some are missing since.
 		before := q.aside
 		q.restart(p)
 		d.skip(q, before)
@@ -149,42 +150,43 @@ func (d *Decoder) follow() (q *sequence, late bool) {
 	return q, false
 }
 
-func (d *Decoder) begin() *sequence {
+func (d *Decoder) beginSequence() *sequence {
 	if len(d.from.sequences) == maxStreams {
 		clear(d.from.sequences)
 	}
-	q := &sequence{from: d.from, top: d.place, began: d.now, heard: d.now}
+	q := &sequence{from: d.from, top: d.position, began: d.now, heard: d.now}
 	if d.stream.format == netflow9 || d.stream.format == sflow5 {
 		q.by, q.fixed = datagrams, true
 	}
-	d.vote(q, place{}) // an exporter that has just started shows how it counts
-	start := d.place.span(q.by).start
+	d.vote(q, position{}) // an exporter that has just started shows how it counts
+	start := d.position.span(q.by).start
 	q.gaps = []gap{{span{start - maxEarlier, start}, d.now, earlier}}
 	d.from.sequences[d.stream] = q
 	return q
 }
 
 // skipped is how many numbers lie between two datagrams.
-func (q *sequence) skipped(before, after place) int64 {
+func (q *sequence) skipped(before, after position) int64 {
 	return ahead(after.span(q.by).start, before.span(q.by).end)
 }
 
-func (q *sequence) restart(at place) {
-	q.aside, q.hasAside, q.top = q.top, true, at
+func (q *sequence) restart(at position) {
+	q.aside, q.hasAside = q.top, true
+	q.top = at
 	q.gaps = slices.DeleteFunc(q.gaps, func(g gap) bool { return g.state != open })
 	q.restarts++
 }
 
 // vote scores the numberings by whether the datagram at hand follows another with
 // no gap. It reports whether that has changed the stream's numbering.
-func (d *Decoder) vote(q *sequence, before place) (changed bool) {
+func (d *Decoder) vote(q *sequence, before position) (changed bool) {
 	const most, lead = 8, 2
-	if q.fixed || before.undecoded+d.place.undecoded > 0 {
+	if q.fixed || before.undecoded+d.position.undecoded > 0 {
 		return false
 	}
 	var fits [numberings]bool
 	for by := range numberings {
-		fits[by] = d.place.span(by).start == before.span(by).end
+		fits[by] = d.position.span(by).start == before.span(by).end
 	}
 	if !slices.Contains(fits[:], true) {
 		return false
@@ -205,19 +207,19 @@ func (d *Decoder) vote(q *sequence, before place) (changed bool) {
 }
 
 // skip opens the gap, if any, between an earlier datagram and the one at hand.
-func (d *Decoder) skip(q *sequence, before place) {
-	if q.skipped(before, d.place) <= 0 {
+func (d *Decoder) skip(q *sequence, before position) {
+	if q.skipped(before, d.position) <= 0 {
 		return
 	}
 	q.skips++
-	q.gaps = append(q.gaps, gap{span{before.span(q.by).end, d.place.span(q.by).start}, d.now, open})
+	q.gaps = append(q.gaps, gap{span{before.span(q.by).end, d.position.span(q.by).start}, d.now, open})
 	d.unsettled[q] = true
 	d.trim(q)
 }
 
 // fill takes the datagram at hand out of the gap that it lies in, if there is one.
 func (d *Decoder) fill(q *sequence) bool {
-	came := d.place.span(q.by)
+	came := d.position.span(q.by)
 	for i, g := range q.gaps {
 		from, to := ahead(came.start, g.start), ahead(came.end, g.start)
 		if d.now-g.opened > lateLimit && g.state != open || to < 0 || from >= int64(g.size()) || to == 0 && from < 0 {
@@ -239,12 +241,12 @@ func (d *Decoder) fill(q *sequence) bool {
 
 func (d *Decoder) trim(q *sequence) {
 	if len(q.gaps) > maxGaps {
-		d.lose(q, &q.gaps[0])
+		d.countLost(q, &q.gaps[0])
 		q.gaps = slices.Delete(q.gaps, 0, 1)
 	}
 }
 
-func (d *Decoder) lose(q *sequence, g *gap) {
+func (d *Decoder) countLost(q *sequence, g *gap) {
 	if g.state == open {
 		g.state = lost
 		q.from.counts.Missed += uint64(g.size())
@@ -260,7 +262,7 @@ func (d *Decoder) Settle(now int64) {
 		waiting := false
 		for i := range q.gaps {
 			if g := &q.gaps[i]; now-g.opened > gapWait {
-				d.lose(q, g)
+				d.countLost(q, g)
 			} else if g.state == open {
 				waiting = true
 			}

@@ -72,21 +72,22 @@ func fold(hash uint32, address []byte) uint32 {
 	return hash
 }
 
-func (d *Decoder) sflow(datagram []byte) bool {
+func (d *Decoder) readSFlow(datagram []byte) bool {
 	_, x := cutSFlowHeader(datagram)
-	q, late := d.follow()
+	q, late := d.trackSequence()
 	agent := agentOf(datagram)
-	sound := true
+	valid := true
 	for range x.uint32() {
-		kind, sample := x.uint32(), x.opaque()
+		kind := x.uint32()
+		sample := x.opaque()
 		if x.short {
 			break
 		}
 		if kind == flowSample || kind == expandedFlowSample {
-			sound = d.sample(&sample, kind == expandedFlowSample, agent, q, late) && sound
+			valid = d.sample(&sample, kind == expandedFlowSample, agent, q, late) && valid
 		}
 	}
-	return sound && !x.short
+	return valid && !x.short
 }
 
 // cutSampleHeader reads what comes before a flow sample's records.
@@ -95,9 +96,12 @@ func cutSampleHeader(x *xdr, expanded bool) (source sourceKey, h sampleHeader, w
 	word := x.uint32()
 	source.class, source.id = word>>24, word&(1<<24-1)
 	if expanded {
-		source.class, source.id = word, x.uint32()
+		source.class = word
+		source.id = x.uint32()
 	}
-	h.rate, h.pool, h.drops = x.uint32(), x.uint32(), x.uint32()
+	h.rate = x.uint32()
+	h.pool = x.uint32()
+	h.drops = x.uint32()
 	way.in = cutInterface(x, expanded)
 	way.out = cutInterface(x, expanded)
 	return source, h, way
@@ -124,15 +128,19 @@ func (d *Decoder) sample(x *xdr, expanded bool, agent uint32, of *sequence, late
 	*r = Record{Exported: flow.Counts{Packets: 1}}
 	r.setSampledPath(source, way, agent)
 	for range x.uint32() {
-		kind, record := x.uint32(), x.opaque()
+		kind := x.uint32()
+		record := x.opaque()
 		switch {
 		case kind == rawHeader:
-			protocol, length := record.uint32(), record.uint32()
+			protocol := record.uint32()
+			length := record.uint32()
 			record.take(4) // the bytes stripped
 			d.setSampledHeader(protocol, record.opaque().data, int(length))
-			r.Exported.Bytes, hasHeader = uint64(length), true
+			r.Exported.Bytes = uint64(length)
+			hasHeader = true
 		case (kind == sampledIPv4 || kind == sampledIPv6) && r.Forward.Packets == 0:
-			if r.setSampledIP(&record, kind == sampledIPv6); !hasHeader {
+			r.setSampledIP(&record, kind == sampledIPv6)
+			if !hasHeader {
 				r.Exported = r.Forward
 			}
 		}
@@ -163,9 +171,12 @@ func (r *Record) setSampledIP(x *xdr, isIPv6 bool) {
 	if isIPv6 {
 		size = 16
 	}
-	length, protocol := x.uint32(), x.uint32()
+	length := x.uint32()
+	protocol := x.uint32()
 	src, _ := netip.AddrFromSlice(x.take(size)) // the caller sees if it is short
 	dst, _ := netip.AddrFromSlice(x.take(size))
-	r.setEnds(src, dst, uint16(x.uint32()), uint16(x.uint32()), uint8(protocol))
+	srcPort := uint16(x.uint32())
+	dstPort := uint16(x.uint32())
+	r.setEnds(src, dst, srcPort, dstPort, uint8(protocol))
 	r.Forward = flow.Counts{Bytes: uint64(length), Packets: 1}
 }

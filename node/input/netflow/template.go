@@ -50,7 +50,8 @@ func (t *template) add(e element, size uint16) {
 	if e.field == skipped || !e.field.fits(size) {
 		e = element{}
 	} else if !t.has(e.field) || e.rank < t.ranks[e.field] {
-		t.present, t.ranks[e.field] = t.present|1<<e.field, e.rank
+		t.present |= 1 << e.field
+		t.ranks[e.field] = e.rank
 	}
 	// Fields of no size would cost time that the datagram does not pay for in bytes.
 	if size > 0 {
@@ -92,8 +93,8 @@ func (t *template) read(data []byte, v *values) (rest []byte, ok bool) {
 func (d *Decoder) learn(set []byte, options bool) bool {
 	for len(set) >= 4 && !allZero(set) {
 		id, count, scopes := be.Uint16(set), int(be.Uint16(set[2:])), 0
-		// Datagrams can pass each other, so over UDP a withdrawal is ignored (RFC 7011, 8.4).
 		set = set[4:]
+		// Datagrams can pass each other, so over UDP a withdrawal is ignored (RFC 7011, 8.4).
 		if count == 0 && (d.stream.format == ipfix || !options) {
 			continue
 		}

@@ -24,8 +24,8 @@ var flowRetention = retention{keep: 24 * time.Hour, most: 1 << 18}
 // A flowKey is a hash of what tells one of an exporter's flows from the others.
 type flowKey uint64
 
-// A both is a flow's forward and reverse counts.
-type both = [2]flow.Counts
+// A biflow is a flow's forward and reverse counts.
+type biflow = [2]flow.Counts
 
 func (d *Decoder) flowKey(marks [4]uint64) flowKey {
 	r := &d.record
@@ -48,7 +48,7 @@ func (v *values) began(t *template) uint64 {
 
 // A total is the latest record of a flow whose counters run from its start.
 type total struct {
-	counts   both
+	counts   biflow
 	arrived  int64
 	end      uint64 // as written, or 0
 	sequence uint32 // of its datagram
@@ -61,7 +61,7 @@ func (d *Decoder) subtractEarlier(t *template, v *values) {
 	began := v.began(t)
 	key := d.flowKey([4]uint64{began, n[connection], n[ingress], n[direction]})
 	next := total{
-		counts: both{r.Forward, r.Reverse}, arrived: d.now, end: n[end], sequence: d.header.sequence,
+		counts: biflow{r.Forward, r.Reverse}, arrived: d.now, end: n[end], sequence: d.header.sequence,
 		over: n[event] == teardown || n[endReason] != 0 && n[endReason] != activeTimeout,
 	}
 	last, known := d.totals.get(key)
@@ -74,14 +74,14 @@ func (d *Decoder) subtractEarlier(t *template, v *values) {
 		grown := covers(next.counts[0], earlier[0]) && covers(next.counts[1], earlier[1])
 		switch {
 		case !grown && next.precedes(&last, t) && (began != 0 || d.now-last.arrived < reorderWait):
-			overtaken := t.counters.running(both{r.Forward, r.Reverse})
+			overtaken := t.counters.running(biflow{r.Forward, r.Reverse})
 			r.Forward, r.Reverse = minus(r.Forward, overtaken[0]), minus(r.Reverse, overtaken[1])
 			return
 		case grown && (began != 0 || !last.over):
 			r.Forward, r.Reverse = minus(next.counts[0], earlier[0]), minus(next.counts[1], earlier[1])
 			r.Duration = min(r.Duration, time.Duration(max(d.now-last.arrived, 0)))
 		default: // a new flow has the same ends, or the counters were reset
-			next.counts = both{r.Forward, r.Reverse}
+			next.counts = biflow{r.Forward, r.Reverse}
 		}
 	}
 	d.totals.put(key, next, d.now, flowRetention)
@@ -97,7 +97,7 @@ func (a *total) precedes(b *total, t *template) bool {
 }
 
 // running returns those of the counts that are totals.
-func (c *counters) running(counts both) both {
+func (c *counters) running(counts biflow) biflow {
 	for i, n := range [...]*uint64{&counts[0].Bytes, &counts[0].Packets, &counts[1].Bytes, &counts[1].Packets} {
 		if !c.totals[i] {
 			*n = 0
@@ -108,7 +108,7 @@ func (c *counters) running(counts both) both {
 
 // unwrap restores the high bits of byte totals that have passed 2^32. A fall
 // means that only if the flow is known to be the same, or has more packets.
-func (c *counters) unwrap(earlier, now both, same bool) both {
+func (c *counters) unwrap(earlier, now biflow, same bool) biflow {
 	for i := range now {
 		grown := uint32(now[i].Bytes - earlier[i].Bytes)
 		goesOn := now[i].Packets > earlier[i].Packets || same && now[i].Packets == earlier[i].Packets

@@ -22,14 +22,15 @@ const (
 // since it then states them before its records. most is the highest number that
 // a first datagram can bear.
 func (d *Decoder) noteStart(most uint32) {
-	if d.place.number <= most {
+	if d.position.number <= most {
 		d.endWait()
 	}
 }
 
 func (d *Decoder) endWait() {
-	if s := &d.from.sampling; s.unmet != 0 {
-		s.unmet, d.learnt = 0, true
+	if s := &d.from.sampling; s.waitUntil != 0 {
+		s.waitUntil = 0
+		d.learnt = true
 	}
 }
 
@@ -38,7 +39,7 @@ func (d *Decoder) awaitsRate(t *template, v *values) bool {
 	s := &d.from.sampling
 	// A record with a field for its own rate has said all. Firewalls do not sample,
 	// and probes that pair a flow's directions send any rate with their templates.
-	if d.now >= s.unmet || t.hasRate() || t.has(event) || t.counters.from[2] != skipped {
+	if d.now >= s.waitUntil || t.hasRate() || t.has(event) || t.counters.from[2] != skipped {
 		return false
 	}
 	if v.number[protocol] == packet.TCP {
@@ -56,6 +57,7 @@ func (d *Decoder) awaitsRate(t *template, v *values) bool {
 	return false
 }
 
+// checkAssumption holds the first rate that is stated for a scope against that at which the
 // checkAssumption holds the first word on a scope against the rate at which the
 // exporter's records have counted for want of one.
 func (d *Decoder) checkAssumption(said rating) {
@@ -67,6 +69,7 @@ func (d *Decoder) checkAssumption(said rating) {
 	d.retract(OfSampling, "stated its sampling rate only after some records")
 }
 
+// retract reports that earlier records have been counted wrongly.
 // retract owns up to records that have been counted wrongly.
 func (d *Decoder) retract(topic Topic, why string) {
 	d.stats.Retractions++

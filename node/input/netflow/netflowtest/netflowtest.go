@@ -1,4 +1,5 @@
-// Package netflowtest makes NetFlow, IPFIX and sFlow datagrams for tests.
+// Package netflowtest makes NetFlow, IPFIX and sFlow datagrams for tests. It shares no
+// code with the decoder, so that one cannot hide the other's mistake, and it does no I/O.
 package netflowtest
 
 import (
@@ -38,7 +39,9 @@ func Address(id int, text string) Field {
 // Flow is the fields of a TCP download from 198.51.100.1 to 192.0.2.7, and more.
 func Flow(bytes, packets int, more ...Field) []Field {
 	return append([]Field{
-		Address(8, "198.51.100.1"), Address(12, "192.0.2.7"), Number(7, 443), Number(11, 50000), Number(4, 6), Number(1, bytes), Number(2, packets),
+		Address(8, "198.51.100.1"), Address(12, "192.0.2.7"),
+		Number(7, 443), Number(11, 50000), Number(4, 6),
+		Number(1, bytes), Number(2, packets),
 	}, more...)
 }
 
@@ -112,7 +115,9 @@ func padded(data []byte) []byte { return slices.Concat(data, make([]byte, -len(d
 
 // NetFlow5 is a datagram of count records like Flow(1000, 2), each lasting 3 s.
 func NetFlow5(sequence, sampling, count int) []byte {
-	record := slices.Concat([]byte{198, 51, 100, 1, 192, 0, 2, 7}, Words(0, 0, 2, 1000, -1000, 2000), short(443), short(50000), Words(6<<8, 0, 0))
+	addresses := []byte{198, 51, 100, 1, 192, 0, 2, 7}
+	countersAndTimes := Words(0, 0, 2, 1000, -1000, 2000)
+	record := slices.Concat(addresses, countersAndTimes, short(443), short(50000), Words(6<<8, 0, 0))
 	return slices.Concat(short(5), short(count), Words(0, 0, 0, sequence, sampling), slices.Repeat(record, count))
 }
 

@@ -6,12 +6,12 @@ import (
 	"net/netip"
 )
 
-// A doubt is a reason to look at an exporter's counts. Each is noted once.
-type doubt uint16
+// A warning is a reason for the operator to look at an exporter's counts. Each is noted once.
+type warning uint16
 
 const (
-	hasNoRate doubt = 1 << iota // some record has counted as unsampled for want of a rate
-	hasRate                     // some record was sampled at a known rate
+	hasNoRate warning = 1 << iota // some record has counted as unsampled for want of a rate
+	hasRate                       // some record was sampled at a known rate
 	notedSilent
 	notedPartly
 	notedUnknown
@@ -21,11 +21,11 @@ const (
 	notedMisled
 )
 
-// raise sets a doubt, and reports whether it is new.
-func (e *exporter) raise(d doubt) bool {
-	before := e.doubts
-	e.doubts |= d
-	return e.doubts != before
+// raise sets a warning, and reports whether it is new.
+func (e *exporter) raise(d warning) bool {
+	before := e.warnings
+	e.warnings |= d
+	return e.warnings != before
 }
 
 const leftOut = "a node leaves such records out, and analyze counts them unscaled"
@@ -39,7 +39,8 @@ func (d *Decoder) noteSampled() {
 	}
 	d.samplers++
 	d.checkSilence(d.from)
-	if d.samplers > 2 { // by when every exporter has had another beside it
+	// The first to sample casts suspicion on all others, and the second on the first. Later ones add none.
+	if d.samplers > 2 {
 		return
 	}
 	for _, address := range d.addresses() {
@@ -71,8 +72,8 @@ func (d *Decoder) noteUnstated(why basis) {
 // checkSilence names an exporter whose records count as unsampled beside others that do not.
 func (d *Decoder) checkSilence(e *exporter) {
 	var saw string
-	switch samples := e.doubts&hasRate != 0; {
-	case e.doubts&hasNoRate == 0:
+	switch samples := e.warnings&hasRate != 0; {
+	case e.warnings&hasNoRate == 0:
 		return
 	case !samples && d.samplers > 0 && e.raise(notedSilent):
 		saw = "states no sampling rate, though other exporters do"
