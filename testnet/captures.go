@@ -47,11 +47,13 @@ func FindCaptures(folder string) ([]Capture, error) {
 		if other, taken := paths[site]; taken {
 			return fmt.Errorf("%s and %s are both site %s; move or rename one", other, path, site)
 		}
-		paths[site], captures = path, append(captures, Capture{site, path})
+		paths[site] = path
+		captures = append(captures, Capture{site, path})
 		return nil
 	})
 	if err == nil && len(captures) == 0 {
-		err = fmt.Errorf("%s holds no .pcap or .pcapng file; put one there for each site, like %s", folder, filepath.Join(folder, "jp", "tokyo.pcap"))
+		example := filepath.Join(folder, "jp", "tokyo.pcap")
+		err = fmt.Errorf("%s holds no .pcap or .pcapng file; put one there for each site, like %s", folder, example)
 	}
 	return captures, err
 }

@@ -93,7 +93,8 @@ func (c *Cluster) conditionsOf(m *member) conditions {
 		listen := gossip
 		listen.CutOut = listen.CutOut || other.Undialable
 		for address, path := range map[string]wan.Path{other.Gossip: gossip, other.Listen: listen} {
-			if path.Vacant = c.vacated[address]; path != (wan.Path{}) {
+			path.Vacant = c.vacated[address]
+			if path != (wan.Path{}) {
 				paths[address] = path
 			}
 		}

@@ -42,7 +42,9 @@ type live struct {
 
 // liveSite replies with the node's addresses, and runs it once it has its first
 // conditions. The reply to those says that it has joined.
-func liveSite(ctx context.Context, config node.Config, start time.Time, orders *gob.Decoder, replies *gob.Encoder) error {
+func liveSite(
+	ctx context.Context, config node.Config, start time.Time, orders *gob.Decoder, replies *gob.Encoder,
+) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
@@ -63,7 +65,7 @@ func liveSite(ctx context.Context, config node.Config, start time.Time, orders *
 	for running := false; replies.Encode(next) == nil; running = true {
 		select {
 		case o := <-l.orders:
-			next = l.obey(o)
+			next = l.execute(o)
 		case <-ctx.Done():
 			return group.Wait()
 		}
@@ -94,7 +96,7 @@ func (l *live) receive(orders *gob.Decoder) {
 	}
 }
 
-func (l *live) obey(o order) reply {
+func (l *live) execute(o order) reply {
 	if o.Measure {
 		// The second collection frees what the first took out of the pools.
 		runtime.GC()

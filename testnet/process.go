@@ -4,6 +4,9 @@
 // Each process is the running executable, started with SiteCommand, which must
 // call RunSite. Its standard input is its lifeline: however the parent ends, the
 // pipe closes and the process ends too.
+//
+// The package owns those processes and the faults between them. It signals no
+// process that it did not start, and its nodes listen only on loopback.
 package testnet
 
 import (

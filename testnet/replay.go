@@ -56,7 +56,8 @@ func Replay(ctx context.Context, config ReplayConfig) error {
 	r := &replay{ReplayConfig: config, warned: map[dht.Site]bool{}}
 	defer func() { stopAll(r.processes) }()
 	for _, c := range config.Captures {
-		p, err := startProcess(setup{Site: c.Site, Replay: c.Path, Window: config.Window, KeepDuplicates: config.KeepDuplicates}, nil)
+		s := setup{Site: c.Site, Replay: c.Path, Window: config.Window, KeepDuplicates: config.KeepDuplicates}
+		p, err := startProcess(s, nil)
 		if err != nil {
 			return err
 		}
@@ -107,7 +108,8 @@ func (r *replay) play(ctx context.Context, first, last aggregate.Tick) (next tim
 	var answers []*aggregate.Answer
 	drained = true
 	for _, reply := range replies {
-		answers, drained = append(answers, reply.Answers...), drained && reply.Drained
+		answers = append(answers, reply.Answers...)
+		drained = drained && reply.Drained
 	}
 	slices.SortFunc(answers, func(a, b *aggregate.Answer) int {
 		return cmp.Or(cmp.Compare(a.Tick, b.Tick), cmp.Compare(a.Metric, b.Metric), cmp.Compare(a.Zone, b.Zone))

@@ -81,7 +81,9 @@ func RunSite(ctx context.Context, from io.Reader, output io.Writer) error {
 	return nil
 }
 
-func replaySite(ctx context.Context, config node.Config, path string, orders *gob.Decoder, replies *gob.Encoder) (err error) {
+func replaySite(
+	ctx context.Context, config node.Config, path string, orders *gob.Decoder, replies *gob.Encoder,
+) (err error) {
 	if config.Input, err = input.Open(path); err != nil {
 		return err
 	}
@@ -127,14 +129,14 @@ func replaySite(ctx context.Context, config node.Config, path string, orders *go
 		}
 		select {
 		case o := <-queue:
-			next, err = obey(ctx, r, config.Input, o)
+			next, err = executeInReplay(ctx, r, config.Input, o)
 		case <-ctx.Done():
 		}
 	}
 	return context.Cause(ctx)
 }
 
-func obey(ctx context.Context, r *node.Replay, in *input.Input, o order) (reply, error) {
+func executeInReplay(ctx context.Context, r *node.Replay, in *input.Input, o order) (reply, error) {
 	if o.Addresses != nil {
 		in.Shift(o.Shift)
 		return reply{}, r.Begin(ctx, o.Addresses)

@@ -76,7 +76,8 @@ func (t *tap) stream(from time.Time) func() ([]byte, error) {
 		}
 		for {
 			_, packets, err := t.second(next)
-			if next++; len(packets) > 0 || err != nil {
+			next++
+			if len(packets) > 0 || err != nil {
 				return packets, err
 			}
 		}

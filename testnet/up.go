@@ -156,12 +156,17 @@ func (c *Cluster) start(ctx context.Context, m *member, s setup) error {
 	})
 	bound, err := r.call(ctx, nil)
 	if err == nil {
-		m.run, m.PID, m.Since, m.Listen, m.Gossip = r, r.command.Process.Pid, s.Start, bound.Listen.String(), bound.Gossip.String()
+		m.run = r
+		m.PID = r.command.Process.Pid
+		m.Since = s.Start
+		m.Listen = bound.Listen.String()
+		m.Gossip = bound.Gossip.String()
 		m.HTTP = bound.HTTP.String()
 		delete(c.vacated, m.Listen)
 		delete(c.vacated, m.Gossip)
 		// The others learn of its addresses first, or its joining would slip through a cut.
-		if err = c.impose(ctx); err == nil {
+		err = c.impose(ctx)
+		if err == nil {
 			r.imposed = c.conditionsOf(m)
 			_, err = r.call(ctx, &order{Conditions: &r.imposed})
 		}
@@ -173,7 +178,8 @@ func (c *Cluster) start(ctx context.Context, m *member, s setup) error {
 	m.release()
 	m.State = Running
 	c.tasks.Go(func() {
-		if <-r.ended; !r.doomed.Load() {
+		<-r.ended
+		if !r.doomed.Load() {
 			c.fail(r.cause)
 		}
 	})

@@ -4,6 +4,8 @@
 // Every figure is a whole process's, from its start to its exit: user and system
 // time on all threads and in its children. Programs take turns within each
 // round, so a machine that slows down slows them all.
+//
+// It touches only its own captures and the programs that it starts on them, and sends no traffic.
 package bench
 
 import (
@@ -138,7 +140,8 @@ func compare(trials []*trial) []*Result {
 	return results
 }
 
-// Ratio is the median of the rounds' own ratios. It is nil if either side is missing, or too quick for the system's clock.
+// Ratio is the median of the rounds' own ratios. It is nil if either side is missing,
+// or too quick for the system's clock.
 func Ratio(above, below []float64) *float64 {
 	if len(above) == 0 || len(below) == 0 || slices.Contains(below, 0) {
 		return nil

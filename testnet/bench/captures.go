@@ -50,7 +50,8 @@ func writeCapture(ctx context.Context, folder string, write writer) (*captureFil
 
 func site(seed uint64, flows float64, length time.Duration) writer {
 	return func(ctx context.Context, w io.Writer, c *captureFile) error {
-		g := traffic.New(traffic.Config{Seed: seed, Start: start, Settings: traffic.Steady(traffic.Calm(flows)), History: time.Second})
+		settings := traffic.Steady(traffic.Calm(flows))
+		g := traffic.New(traffic.Config{Seed: seed, Start: start, Settings: settings, History: time.Second})
 		for at := start; at.Sub(start) < length && ctx.Err() == nil; at = at.Add(time.Second) {
 			if err := g.WriteUntil(w, at.Add(time.Second)); err != nil {
 				return err

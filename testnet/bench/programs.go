@@ -41,7 +41,9 @@ func installedPeers() []program {
 		{name: "argus", arguments: func(c *captureFile, output string) []string {
 			return []string{"-X", "-P", "0", "-e", "1", "-r", c.path, "-w", filepath.Join(output, "argus")}
 		}},
-		{name: "nfpcapd", arguments: func(c *captureFile, output string) []string { return []string{"-r", c.path, "-w", output} }},
+		{name: "nfpcapd", arguments: func(c *captureFile, output string) []string {
+			return []string{"-r", c.path, "-w", output}
+		}},
 	} {
 		for _, name := range []string{p.name, "/usr/sbin/" + p.name} {
 			if path, err := exec.LookPath(name); err == nil {
@@ -78,7 +80,8 @@ func (t *trial) run(ctx context.Context, output string) error {
 	forgetOwnPeak()
 	if err := command.Run(); err != nil {
 		words := strings.Fields(complaints.String())
-		return cmp.Or(ctx.Err(), fmt.Errorf("%s failed on the %s capture: %w: %s", t.Program, t.Capture, err, strings.Join(words[max(len(words)-30, 0):], " ")))
+		lastWords := strings.Join(words[max(len(words)-30, 0):], " ")
+		return cmp.Or(ctx.Err(), fmt.Errorf("%s failed on the %s capture: %w: %s", t.Program, t.Capture, err, lastWords))
 	}
 	state := command.ProcessState
 	t.rounds = append(t.rounds, (state.UserTime() + state.SystemTime()).Seconds())
@@ -93,7 +96,8 @@ func (t *trial) run(ctx context.Context, output string) error {
 		err = t.program.check(t.file, text)
 	}
 	if err != nil {
-		return fmt.Errorf("%s on the %s capture: %w; its speed would mean nothing, so please report this", t.Program, t.Capture, err)
+		const advice = "its speed would mean nothing, so please report this"
+		return fmt.Errorf("%s on the %s capture: %w; %s", t.Program, t.Capture, err, advice)
 	}
 	return nil
 }
@@ -136,7 +140,9 @@ func checkAnswers(c *captureFile, printed []byte) error {
 			return err
 		}
 		if a.Metric == "top_dst" && a.Zone == "/" && strings.HasSuffix(a.Time, ":00Z") {
-			lo, hi, top = lo+uint64(a.Values.Bytes.Lo), hi+uint64(a.Values.Bytes.Hi), append(top, a.Top...)
+			lo += uint64(a.Values.Bytes.Lo)
+			hi += uint64(a.Values.Bytes.Hi)
+			top = append(top, a.Top...)
 		}
 	}
 	if c.bytes < lo || c.bytes > hi {

@@ -1,5 +1,5 @@
 // Package control lets another process of the same user put faults on a running
-// testnet.
+// testnet. It owns the socket and its messages, and leaves the faults to package testnet.
 //
 // The channel is a Unix socket in Linux's abstract namespace, which leaves no
 // file however the testnet ends. Such a socket has no permissions, so each end
@@ -176,15 +176,18 @@ func Send(ctx context.Context, port int, request Request) ([]testnet.Node, error
 	}
 	conn, err := net.DialUnix("unix", nil, address(port))
 	if err != nil {
-		return nil, fmt.Errorf(`you run no testnet at port %d; start one with "treeline testnet up", or give the --port that it printed`, port)
+		const fix = `start one with "treeline testnet up", or give the --port that it printed`
+		return nil, fmt.Errorf("you run no testnet at port %d; %s", port, fix)
 	}
 	defer conn.Close()
 	if !belongsTo(conn, os.Geteuid()) {
-		return nil, fmt.Errorf("another user's process holds the control socket for port %d; start your testnet at another --port", port)
+		const fix = "start your testnet at another --port"
+		return nil, fmt.Errorf("another user's process holds the control socket for port %d; %s", port, fix)
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	var r response
-	if _, err = conn.Write(message); err == nil {
+	_, err = conn.Write(message)
+	if err == nil {
 		err = json.NewDecoder(conn).Decode(&r)
 	}
 	switch {

@@ -32,7 +32,8 @@ func (a *auditor) check(answer *treelinev1.Answer) *Checked {
 	exact := exactValues(answer.GetMetric(), totals)
 	for _, v := range answer.GetValues() {
 		if value, ok := exact[v.GetName()]; ok && v.GetRange() != nil {
-			checked.Comparisons = append(checked.Comparisons, compare(v.GetName(), v.GetRange().GetLo(), v.GetRange().GetHi(), value))
+			comparison := compare(v.GetName(), v.GetRange().GetLo(), v.GetRange().GetHi(), value)
+			checked.Comparisons = append(checked.Comparisons, comparison)
 		}
 	}
 	if answer.GetMetric() != "top_dst" {
@@ -43,7 +44,8 @@ func (a *auditor) check(answer *treelinev1.Answer) *Checked {
 		keys[address.String()] = bytes
 	}
 	for _, k := range answer.GetTop() {
-		checked.Comparisons = append(checked.Comparisons, compare(k.GetKey(), float64(k.GetLo()), float64(k.GetHi()), float64(keys[k.GetKey()])))
+		comparison := compare(k.GetKey(), float64(k.GetLo()), float64(k.GetHi()), float64(keys[k.GetKey()]))
+		checked.Comparisons = append(checked.Comparisons, comparison)
 		delete(keys, k.GetKey())
 	}
 	var largest uint64
@@ -55,8 +57,10 @@ func (a *auditor) check(answer *treelinev1.Answer) *Checked {
 }
 
 func (a *auditor) count(c Comparison) Comparison {
-	if a.Checked++; !c.Holds() {
-		if a.Outside++; len(a.Violations) < MaxViolations {
+	a.Checked++
+	if !c.Holds() {
+		a.Outside++
+		if len(a.Violations) < MaxViolations {
 			a.Violations = append(a.Violations, c)
 		}
 	}
@@ -69,7 +73,8 @@ func (a *auditor) verdict() error {
 		return nil
 	}
 	first := a.Violations[0]
-	return fmt.Errorf("%d of %d exact values were outside their ranges, which is a bug in Treeline; the first was %s %s at %s: %g, not %g to %g",
+	return fmt.Errorf("%d of %d exact values were outside their ranges, which is a bug in Treeline; "+
+		"the first was %s %s at %s: %g, not %g to %g",
 		a.Outside, a.Checked, first.Metric, first.Name, first.Time.Format(time.RFC3339), first.Exact, first.Lo, first.Hi)
 }
 
@@ -93,7 +98,11 @@ func (a *auditor) totals(answer *treelinev1.Answer) *traffic.Totals {
 // exactValues leaves out the mean RTT, which each site may trim to within 1%.
 func exactValues(metric string, t *traffic.Totals) map[string]float64 {
 	ratio := func(partName string, part uint64, wholeName string, whole uint64) map[string]float64 {
-		return map[string]float64{partName: float64(part), wholeName: float64(whole), "ratio": float64(part) / float64(max(whole, 1))}
+		return map[string]float64{
+			partName:  float64(part),
+			wholeName: float64(whole),
+			"ratio":   float64(part) / float64(max(whole, 1)),
+		}
 	}
 	switch metric {
 	case "retransmits":

@@ -31,7 +31,8 @@ func (c Calm) Plan(start time.Time) ([]testnet.Site, error) {
 	numbered := func(word string, n, of int) string { return fmt.Sprintf("%s%0*d", word, len(fmt.Sprint(of)), n+1) }
 	sites := make([]testnet.Site, c.Sites)
 	for i := range sites {
-		generator := traffic.New(traffic.Config{Seed: c.Seed, Site: i, Start: start, Settings: traffic.Steady(traffic.Calm(c.Flows))})
+		settings := traffic.Steady(traffic.Calm(c.Flows))
+		generator := traffic.New(traffic.Config{Seed: c.Seed, Site: i, Start: start, Settings: settings})
 		name := numbered("zone", i*c.Zones/c.Sites, c.Zones) + "/" + numbered("site", i, c.Sites)
 		sites[i] = testnet.Site{Name: dht.Site(name), Feed: generator.Feed}
 	}

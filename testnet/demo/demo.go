@@ -65,7 +65,8 @@ func Run(ctx context.Context, config Config, show func(*Scene) error) error {
 	return cmp.Or(e.verdict(), err)
 }
 
-var errNoCheck = errors.New("the demo ended before it had checked any value, so it has shown nothing; let it run for longer, or on a less busy machine")
+var errNoCheck = errors.New("the demo ended before it had checked any value, so it has shown nothing; " +
+	"let it run for longer, or on a less busy machine")
 
 // An evening is one run.
 type evening struct {
@@ -90,7 +91,8 @@ func (e *evening) isOver(elapsed time.Duration) bool {
 func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
 	var sites []testnet.Site
 	for i, t := range towns {
-		generator := traffic.New(traffic.Config{Seed: e.config.Seed, Site: i, Start: e.start, Settings: t.settings, History: history})
+		config := traffic.Config{Seed: e.config.Seed, Site: i, Start: e.start, Settings: t.settings, History: history}
+		generator := traffic.New(config)
 		e.generators[string(t.site)] = generator
 		sites = append(sites, testnet.Site{Name: t.site, Feed: generator.Feed})
 	}
@@ -155,7 +157,10 @@ func follow[Message any](ctx context.Context, watch iter.Seq2[Message, error], a
 }
 
 // play checks every answer of the root, and makes a scene of each tick of top_dst.
-func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, derived <-chan *treelinev1.EventTick, show func(*Scene) error) error {
+func (e *evening) play(
+	ctx context.Context, arrivals <-chan *treelinev1.Answer, derived <-chan *treelinev1.EventTick,
+	show func(*Scene) error,
+) error {
 	for shown := e.start; !e.isOver(shown.Sub(e.start)); {
 		select {
 		case answer := <-arrivals:
@@ -183,11 +188,21 @@ func (e *evening) play(ctx context.Context, arrivals <-chan *treelinev1.Answer, 
 			continue
 		}
 		e.showedCheck = e.Checked > 0
-		if err := show(&Scene{
-			Time: shown, Elapsed: shown.Sub(e.start), Story: story(shown.Sub(e.start) - time.Second), Address: e.nodes[0].Listen, Page: e.nodes[0].Page(),
-			Sites: statuses, Answers: maps.Clone(e.answers), Hitters: e.own.hitters(root, len(e.nodes)), Audit: e.Audit,
-			Events: e.events.list, EventsArePartial: e.events.arePartial,
-		}); err != nil {
+		elapsed := shown.Sub(e.start)
+		scene := &Scene{
+			Time:             shown,
+			Elapsed:          elapsed,
+			Story:            story(elapsed - time.Second),
+			Address:          e.nodes[0].Listen,
+			Page:             e.nodes[0].Page(),
+			Sites:            statuses,
+			Answers:          maps.Clone(e.answers),
+			Hitters:          e.own.hitters(root, len(e.nodes)),
+			Audit:            e.Audit,
+			Events:           e.events.list,
+			EventsArePartial: e.events.arePartial,
+		}
+		if err := show(scene); err != nil {
 			return err
 		}
 		e.events.list, e.events.arePartial = nil, false

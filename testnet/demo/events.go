@@ -13,5 +13,6 @@ func (u *unshownEvents) add(tick *treelinev1.EventTick) {
 	second := tick.GetTime().GetSeconds()
 	skipped := u.last != 0 && second > u.last+1
 	u.arePartial = u.arePartial || skipped || int(tick.GetCoverage().GetSites()) < len(towns)
-	u.list, u.last = append(u.list, tick.GetEvents()...), second
+	u.list = append(u.list, tick.GetEvents()...)
+	u.last = second
 }

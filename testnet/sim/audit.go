@@ -20,7 +20,7 @@ type audit struct {
 	tested, within int // of the answers to which the tolerance applies
 
 	ticks map[int]*rootTick // by second, for as long as an answer may come
-	// Of the root's ticks that are past that.
+	// These sum up the root's ticks for which no more answers can come.
 	shares float64
 	count  int
 	ages   []time.Duration
@@ -41,7 +41,8 @@ type rootAnswer struct {
 }
 
 func newAudit(c *cluster) *audit {
-	return &audit{cluster: c, oracle: oracle.New(c.scenario.Roster().Sites(), c.specs, c.history), ticks: map[int]*rootTick{}}
+	judge := oracle.New(c.scenario.Roster().Sites(), c.specs, c.history)
+	return &audit{cluster: c, oracle: judge, ticks: map[int]*rootTick{}}
 }
 
 func (a *audit) feed(n *node) {
@@ -79,7 +80,8 @@ func (a *audit) expect(second int) {
 		if m.node == nil {
 			continue
 		}
-		if sides[side(m)]++; sides[side(m)] > sides[side(larger)] {
+		sides[side(m)]++
+		if sides[side(m)] > sides[side(larger)] {
 			larger = m
 		}
 	}
@@ -109,7 +111,9 @@ func (a *audit) retire(second int) {
 			continue
 		}
 		answer, given := t.best[spec.Name]
-		if a.shares, a.count = a.shares+answer.share, a.count+1; given {
+		a.shares += answer.share
+		a.count++
+		if given {
 			a.ages = append(a.ages, answer.age)
 		}
 	}
@@ -121,13 +125,18 @@ func (a *audit) take(answer *aggregate.Answer) {
 	if err := a.oracle.Judge(answer); errors.Is(err, oracle.ErrForgotten) {
 		c.fail(err)
 	} else if err != nil {
-		if a.Violations++; a.Violations == 1 {
+		a.Violations++
+		if a.Violations == 1 {
 			a.FirstViolation = fmt.Sprintf("%s in %s at %d s, from %s: %v", answer.Metric, answer.Zone, second, answer.Host, err)
 		}
 	}
 	metric := slices.IndexFunc(c.specs, func(s aggregate.Spec) bool { return s.Name == answer.Metric })
-	if depth := c.specs[metric].Depth; second > c.scenario.Window.Seconds() && answer.Sites > 0 && (depth == nil || answer.Zone.Depth() <= *depth) {
-		if a.tested++; answer.WithinTolerance {
+	depth := c.specs[metric].Depth
+	toleranceApplies := depth == nil || answer.Zone.Depth() <= *depth
+	windowIsFull := second > c.scenario.Window.Seconds()
+	if windowIsFull && answer.Sites > 0 && toleranceApplies {
+		a.tested++
+		if answer.WithinTolerance {
 			a.within++
 		}
 	}
@@ -153,7 +162,8 @@ func (a *audit) takeRoot(answer *aggregate.Answer, metric int) {
 		if !reachable || c.history.At(i, second).Metrics[metric].Abstain {
 			continue
 		}
-		if expected++; answer.Coverage.Has(c.machines[i].site) {
+		expected++
+		if answer.Coverage.Has(c.machines[i].site) {
 			covered++
 		}
 	}

@@ -66,9 +66,13 @@ type machine struct {
 func (m *machine) reaches(other *machine) bool { return slices.Equal(m.cuts, other.cuts) }
 
 // newCluster returns one that keeps the scenario's metrics.
-func newCluster(s *scenario.Scenario, budgets precision.Policy, history *workload.History, changes []scenario.Change, seed uint64) *cluster {
+func newCluster(
+	s *scenario.Scenario, budgets precision.Policy, history *workload.History, changes []scenario.Change, seed uint64,
+) *cluster {
 	c := layOut(s, seed)
-	c.specs, c.budgets, c.history = s.Specs(), budgets, history
+	c.specs = s.Specs()
+	c.budgets = budgets
+	c.history = history
 	c.audit = newAudit(c)
 	c.launch(c.audit, changes)
 	return c
@@ -84,7 +88,8 @@ func layOut(s *scenario.Scenario, seed uint64) *cluster {
 	}
 	for i, site := range sites {
 		m := &machine{index: i, site: site, port: network.Port{Link: s.Links.Figures()}}
-		c.machines, c.named[site] = append(c.machines, m), m
+		c.machines = append(c.machines, m)
+		c.named[site] = m
 	}
 	return c
 }
@@ -150,7 +155,8 @@ func (c *cluster) apply(change scenario.Change) {
 		stalled := c.stalled
 		c.stalled = nil
 		for _, l := range stalled {
-			if l.stalled = false; !l.from.node.alive() {
+			l.stalled = false
+			if !l.from.node.alive() {
 				l.queue = nil // nobody is left to send it again
 			}
 			l.deliver()

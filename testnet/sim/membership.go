@@ -81,7 +81,8 @@ func (c *cluster) setClock(m *machine, skew time.Duration) {
 	}
 	// It looks next, so that it sees the other clocks that are set at this moment.
 	c.clock.At(c.clock.Now(), func() {
-		if c.checkClock(m); n.alive() {
+		c.checkClock(m)
+		if n.alive() {
 			n.step()
 		}
 	})

@@ -136,8 +136,10 @@ func (n *node) closeSecond(now time.Time) {
 	n.cluster.job.feed(n)
 	tick := workload.Tick(n.closed)
 	for _, w := range n.windows {
-		if w.SetContexts(tick, n.contexts); w.Spec().Due(tick) {
-			if w.Close(tick); !n.aside {
+		w.SetContexts(tick, n.contexts)
+		if w.Spec().Due(tick) {
+			w.Close(tick)
+			if !n.aside {
 				n.engine.Close(now, w)
 			}
 		}
@@ -156,7 +158,8 @@ func (n *node) askAtHost() {
 		t := &n.topics[i]
 		host, _ := view.Host(t.Tree().Label(), t.Zone)
 		if t.asked != (host == n.site) {
-			if t.asked = !t.asked; t.asked {
+			t.asked = !t.asked
+			if t.asked {
 				n.engine.Ask(t.Topic)
 			} else {
 				n.engine.StopAsking(t.Topic)

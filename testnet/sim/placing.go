@@ -99,8 +99,10 @@ func (t *truth) next(second int) ([]event.Event, error) {
 			return nil, err
 		}
 	}
-	if t.runner.Advance(event.At(workload.Tick(second).Time())); t.runner.Counters().Losses() > 0 {
-		return nil, errors.New("the rules pass a limit of the engine, so nothing can be compared; lower the rates, or shorten WITHIN")
+	t.runner.Advance(event.At(workload.Tick(second).Time()))
+	if t.runner.Counters().Losses() > 0 {
+		return nil, errors.New("the rules pass a limit of the engine, so nothing can be compared; " +
+			"lower the rates, or shorten WITHIN")
 	}
 	return t.derived, nil
 }

@@ -60,7 +60,8 @@ type Age struct {
 
 // newAge sorts the times, and returns nil if there are none.
 func newAge(times []time.Duration) *Age {
-	if slices.Sort(times); len(times) == 0 {
+	slices.Sort(times)
+	if len(times) == 0 {
 		return nil
 	}
 	at := func(percent int) float64 { return rounded(times[(len(times)*percent+99)/100-1].Seconds()) }
@@ -93,7 +94,8 @@ type Placed struct {
 	UntoldTicks    int `json:"untold_ticks"`
 	RefusedStreams int `json:"refused_streams"`
 
-	// remembers says that contexts or CONSUME can carry a gap on past the unsure ticks.
+	// remembers says that the rules have contexts or CONSUME. A missed event can then change
+	// what they derive long afterwards, so a difference at a tick that was called sure is no fault.
 	remembers bool
 }
 
@@ -108,7 +110,8 @@ func newResult(t Trial, runs []run) *Result {
 		if c, ok := run.Baseline.(*cluster); ok {
 			outcome.Quality = c.audit.finish()
 		}
-		if r.Policies[run.name] = outcome; r.Quality == nil {
+		r.Policies[run.name] = outcome
+		if r.Quality == nil {
 			r.Quality = outcome.Quality
 		}
 	}
@@ -119,12 +122,14 @@ func newResult(t Trial, runs []run) *Result {
 func (r *Result) Broken() error {
 	for _, name := range Policies() {
 		if q := r.Policies[name].Quality; q != nil && q.Violations > 0 {
-			return fmt.Errorf("policy %s broke the promise in %d answers with seed %d, first: %s", name, q.Violations, r.Seed, q.FirstViolation)
+			return fmt.Errorf("policy %s broke the promise in %d answers with seed %d, first: %s",
+				name, q.Violations, r.Seed, q.FirstViolation)
 		}
 	}
 	for _, p := range r.Placements {
 		if p.UntoldTicks > 0 && !p.remembers {
-			return fmt.Errorf("policy %s on %s links showed other events than a runner's, without warning, at %d ticks with seed %d", p.Policy, p.Links, p.UntoldTicks, r.Seed)
+			return fmt.Errorf("policy %s on %s links showed other events than a runner's, without warning, "+
+				"at %d ticks with seed %d", p.Policy, p.Links, p.UntoldTicks, r.Seed)
 		}
 	}
 	return nil

@@ -4,7 +4,8 @@
 // compares the ways to place them instead, and holds each to a rules.Runner.
 //
 // The same scenario and seed give the same Result. Policies run side by side,
-// a second at a time, and share nothing but the input that they read.
+// a second at a time, and share nothing but the input that they read. The package
+// owns the simulated nodes and their streams; it starts no process and opens no socket.
 package sim
 
 import (

@@ -90,7 +90,8 @@ func (l *lane) deliver() {
 	c := l.cluster
 	for len(l.queue) > 0 && l.queue[0].arrives <= c.clock.Now() && !l.stalled {
 		if !l.from.machine.reaches(l.to.machine) {
-			l.stalled, c.stalled = true, append(c.stalled, l)
+			l.stalled = true
+			c.stalled = append(c.stalled, l)
 			return
 		}
 		p := l.queue[0]

@@ -68,7 +68,8 @@ func parseSweep(text string) ([]Setting, error) {
 	name, list, _ := strings.Cut(strings.ToLower(strings.ReplaceAll(text, " ", "")), "=")
 	k, known := knobs[name]
 	if !known {
-		return nil, fmt.Errorf("cannot sweep %q; choose from %s, like tolerance=0.5,1,2", name, strings.Join(slices.Sorted(maps.Keys(knobs)), ", "))
+		names := strings.Join(slices.Sorted(maps.Keys(knobs)), ", ")
+		return nil, fmt.Errorf("cannot sweep %q; choose from %s, like tolerance=0.5,1,2", name, names)
 	}
 	var settings []Setting
 	for item := range strings.SplitSeq(list, ",") {
@@ -78,7 +79,9 @@ func parseSweep(text string) ([]Setting, error) {
 		}
 		first, err := strconv.ParseFloat(from, 64)
 		last, lastErr := strconv.ParseFloat(to, 64)
-		if valid := 0 <= first && first <= last && last < 1e15; !valid || err != nil || lastErr != nil || k.whole && first != math.Floor(first) {
+		parsed := err == nil && lastErr == nil
+		inRange := 0 <= first && first <= last && last < 1e15
+		if !parsed || !inRange || k.whole && first != math.Floor(first) {
 			return nil, fmt.Errorf("%q is no value of %s; list them like %[2]s=1,2,4 or %[2]s=1..20", item, name)
 		}
 		for value := first; value <= last; value++ {

@@ -38,7 +38,9 @@ type watchedTick struct {
 func newWatch(s *scenario.Scenario, d *placement.Deployment, input *workload.Events, seed uint64) *watch {
 	w := &watch{cluster: layOut(s, seed), deployment: d, input: input, ticks: map[int]*watchedTick{}}
 	w.cluster.rules = d
-	w.Links, w.Policy, w.Same = s.Links.Name(), d.Policy.Name(), true
+	w.Links = s.Links.Name()
+	w.Policy = d.Policy.Name()
+	w.Same = true
 	for _, r := range d.Program.Rules {
 		w.At = append(w.At, d.At[r.Index])
 		w.remembers = w.remembers || r.Consume || r.Action != lang.Derive
@@ -95,7 +97,8 @@ func (w *watch) take(answer *aggregate.Answer) {
 // retire judges a tick after the first window.
 func (w *watch) retire(second int) {
 	t := w.ticks[second]
-	if delete(w.ticks, second); t == nil || second <= w.cluster.scenario.Window.Seconds() {
+	delete(w.ticks, second)
+	if t == nil || second <= w.cluster.scenario.Window.Seconds() {
 		return
 	}
 	want, got := identities(t.want), identities(t.got)
@@ -104,7 +107,8 @@ func (w *watch) retire(second int) {
 		w.UnsureTicks++
 	}
 	if !slices.Equal(want, got) {
-		if w.Same = false; t.sure {
+		w.Same = false
+		if t.sure {
 			w.UntoldTicks++
 		}
 	}
@@ -113,7 +117,8 @@ func (w *watch) retire(second int) {
 		unseen[identity]++
 	}
 	for i, identity := range got {
-		if unseen[identity]--; unseen[identity] < 0 {
+		unseen[identity]--
+		if unseen[identity] < 0 {
 			w.Other++
 			continue
 		}

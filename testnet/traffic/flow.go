@@ -85,7 +85,8 @@ func (f *flow) burst(size int, loss float64) int {
 	var lost []packet
 	for left := size; left > 0; left -= segment {
 		p := f.tcp(spacing, fromServer, ack, min(left, segment))
-		if f.totals().Sent++; f.chance(loss) {
+		f.totals().Sent++
+		if f.chance(loss) {
 			lost = append(lost, p)
 		}
 	}
@@ -117,7 +118,8 @@ func (f *flow) tcp(wait time.Duration, from direction, flags uint8, payload int)
 	if flags&ack != 0 {
 		p.ack = f.next[1-from]
 	}
-	if f.next[from] += uint32(payload); flags&(syn|fin) != 0 {
+	f.next[from] += uint32(payload)
+	if flags&(syn|fin) != 0 {
 		f.next[from]++
 	}
 	f.file(wait, p)

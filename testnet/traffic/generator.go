@@ -5,7 +5,7 @@
 // are UDP. Clients, servers and sizes are skewed. Clients are a site's own, and
 // servers are the same at every site. All addresses are from reserved blocks.
 //
-// Nothing here reads a clock: the same Config always gives the same bytes.
+// Nothing here reads a clock or sends a packet: the same Config always gives the same bytes.
 package traffic
 
 import (

@@ -85,14 +85,16 @@ func (h *history) push(p *plan) {
 
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	if h.seconds = append(h.seconds, &t); len(h.seconds) > h.limit {
+	h.seconds = append(h.seconds, &t)
+	if len(h.seconds) > h.limit {
 		h.seconds = slices.Delete(h.seconds, 0, 1)
 		h.first++
 	}
 }
 
 func (h *history) between(from, to int64) ([]*Totals, bool) {
-	if from = max(from, h.start); to <= from {
+	from = max(from, h.start)
+	if to <= from {
 		return nil, true
 	}
 	h.mutex.Lock()

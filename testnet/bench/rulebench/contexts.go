@@ -80,8 +80,9 @@ func contextWorkloads(config Config) (all []workload) {
 	for _, services := range [][]service{linearRoad, controlRoom} {
 		source, name := roadRules(services), fmt.Sprintf("%d rules", len(services))
 		for _, share := range []float64{0.01, headlineShare, 0.05, 0.1, 0.3, 1} {
+			headline := len(services) == len(controlRoom) && share == headlineShare
 			all = append(all, workload{
-				Result:   Result{Benchmark: Contexts, Workload: name, Headline: len(services) == len(controlRoom) && share == headlineShare},
+				Result:   Result{Benchmark: Contexts, Workload: name, Headline: headline},
 				source:   source,
 				traffic:  road{config.Seed, config.Segments, roadSeconds, share}.traffic,
 				baseline: &rules.Options{NoPushDown: true},

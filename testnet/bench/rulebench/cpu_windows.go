@@ -8,7 +8,10 @@ import (
 
 func cpuSeconds() float64 {
 	var created, exited, kernel, user windows.Filetime
-	_ = windows.GetProcessTimes(windows.CurrentProcess(), &created, &exited, &kernel, &user) // it fails only on a bad handle
-	ticks := (int64(kernel.HighDateTime)+int64(user.HighDateTime))<<32 + int64(kernel.LowDateTime) + int64(user.LowDateTime)
+	// It fails only on a bad handle.
+	_ = windows.GetProcessTimes(windows.CurrentProcess(), &created, &exited, &kernel, &user)
+	high := int64(kernel.HighDateTime) + int64(user.HighDateTime)
+	low := int64(kernel.LowDateTime) + int64(user.LowDateTime)
+	ticks := high<<32 + low
 	return time.Duration(100 * ticks).Seconds()
 }

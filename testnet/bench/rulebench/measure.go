@@ -44,8 +44,10 @@ func (w *workload) measure(ctx context.Context, rounds int) error {
 		}
 	}
 	runtime.KeepAlive(events) // so that the last collection is like the others
-	if w.Seconds = bench.Median(seconds[0]); w.baseline != nil {
-		w.BaselineSeconds, w.Gain = new(bench.Median(seconds[1])), bench.Ratio(seconds[1], seconds[0])
+	w.Seconds = bench.Median(seconds[0])
+	if w.baseline != nil {
+		w.BaselineSeconds = new(bench.Median(seconds[1]))
+		w.Gain = bench.Ratio(seconds[1], seconds[0])
 	}
 	return nil
 }
@@ -82,7 +84,8 @@ func agree(plans []*rules.Plan, events []event.Event) (derived uint64, err error
 		case counters.Losses()+counters.Late > 0:
 			return 0, fmt.Errorf("a plan passed over some of its work: %+v", counters)
 		case i == 0:
-			want, derived = digest.Sum64(), counters.Derived
+			want = digest.Sum64()
+			derived = counters.Derived
 		case digest.Sum64() != want:
 			return 0, fmt.Errorf("the baseline's %d derived events differ from the default plan's %d", counters.Derived, derived)
 		}
@@ -98,7 +101,11 @@ func cost(work func()) float64 {
 	work()
 	end := cpuSeconds()
 
-	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/goal:bytes"}}
+	heap := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"},
+		{Name: "/gc/heap/goal:bytes"},
+	}
 	metrics.Read(heap)
 	live, used, goal := float64(heap[0].Value.Uint64()), float64(heap[1].Value.Uint64()), float64(heap[2].Value.Uint64())
 	runtime.GC()
@@ -135,9 +142,11 @@ func (w *workload) measureShares(plain *lang.Program) error {
 		}
 		span := (ev.Time - previous[ev.Partition]).Seconds()
 		previous[ev.Partition] = ev.Time
-		all.reports, all.seconds = all.reports+1, all.seconds+span
+		all.reports++
+		all.seconds += span
 		if holds[instant{ev.Partition, ev.Time}] {
-			held.reports, held.seconds = held.reports+1, held.seconds+span
+			held.reports++
+			held.seconds += span
 		}
 	}
 	w.TimeShare, w.ReportShare = held.seconds/all.seconds, held.reports/all.reports

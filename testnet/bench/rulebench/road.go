@@ -64,7 +64,8 @@ func (r road) traffic(program *lang.Program) []event.Event {
 			c := &cars[i]
 			seg := c.pos / mile
 			speed := c.pace(rng, &incidents[now/spell*r.segments+seg], now)
-			events = append(events, newEvent(position, now, integer(c.id), integer(seg), integer(c.lane), integer(c.pos), integer(speed)))
+			report := newEvent(position, now, integer(c.id), integer(seg), integer(c.lane), integer(c.pos), integer(speed))
+			events = append(events, report)
 			if c.lane == exitLane {
 				*c = enter()
 			} else if speed > 0 {
@@ -80,7 +81,8 @@ func (r road) traffic(program *lang.Program) []event.Event {
 func (r road) incidents(rng *rand.Rand) []incident {
 	all := make([]incident, (r.seconds+spell-1)/spell*r.segments)
 	for n, i := range rng.Perm(len(all))[:int(math.Ceil(r.troubled*float64(len(all))))] {
-		if all[i].slow = true; n%accidentEvery == accidentEvery-1 {
+		all[i].slow = true
+		if n%accidentEvery == accidentEvery-1 {
 			all[i].crashes = 2
 		}
 	}
@@ -91,7 +93,9 @@ func (r road) incidents(rng *rand.Rand) []incident {
 func (c *car) pace(rng *rand.Rand, here *incident, now int) int {
 	if here.crashes > 0 && c.lane != exitLane && now >= c.stoppedUntil {
 		here.crashes--
-		c.lane, c.pos, c.stoppedUntil = 1, c.pos/mile*mile+mile/2, (now/spell+1)*spell
+		c.lane = 1
+		c.pos = c.pos/mile*mile + mile/2
+		c.stoppedUntil = (now/spell + 1) * spell
 	}
 	spread := rng.IntN(2*speedSpread+1) - speedSpread
 	switch {

@@ -1,5 +1,5 @@
 // Package rulebench measures the rule engine on seeded events that are already in
-// memory, beside plans that lack push-down or sharing.
+// memory, beside plans that lack push-down or sharing. It starts no node or other process.
 //
 // A time is the whole process's, user and system, with garbage collection. Plans
 // take turns within each round, so a machine that slows down slows them all.

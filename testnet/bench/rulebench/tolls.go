@@ -51,7 +51,8 @@ func tollTraffic(program *lang.Program, seed uint64, seconds int) (events []even
 		going := trips[:0]
 		for _, t := range trips {
 			lane := "travel"
-			if t.reports--; t.reports == 0 {
+			t.reports--
+			if t.reports == 0 {
 				lane = "exit"
 			}
 			events = append(events, newEvent(position, now, integer(t.id), integer(t.seg), event.TextOf(lane), integer(now)))

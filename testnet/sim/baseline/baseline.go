@@ -57,7 +57,8 @@ func newTree(roster dht.Roster, metric string) *vertex {
 	var grow func(id, parent dht.Vertex, to, level int) *vertex
 	grow = func(id, parent dht.Vertex, to, level int) *vertex {
 		host, _ := slices.BinarySearch(roster.Sites(), shape.Rank(metric, id)[0])
-		v := &vertex{edge: aggregate.Edge{Tree: aggregate.Tree{Metric: metric}, Child: id, Parent: parent}, from: host, to: to, level: level}
+		edge := aggregate.Edge{Tree: aggregate.Tree{Metric: metric}, Child: id, Parent: parent}
+		v := &vertex{edge: edge, from: host, to: to, level: level}
 		for _, child := range shape.Children(id) {
 			v.children = append(v.children, grow(child, id, host, level+1))
 		}

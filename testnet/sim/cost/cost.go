@@ -1,4 +1,5 @@
 // Package cost counts what sites send to each other, alike for every policy.
+// It holds only counters, which the simulated streams and the baselines add to.
 package cost
 
 import (

@@ -1,4 +1,5 @@
-// Package network is the simulator's time, and the links between its sites.
+// Package network is the simulator's time, and the links between its sites. It opens
+// no socket, reads no real clock, and knows nothing of what a message holds.
 //
 // Streams are ordered and reliable, so a link never drops a message: a lost
 // packet stalls it until the packet has been sent again.

@@ -14,7 +14,8 @@ import (
 )
 
 // ErrForgotten is no violation: the answer came too late to be judged.
-var ErrForgotten = errors.New("an answer is older than the input that the simulator keeps; use faster links or less clock skew")
+var ErrForgotten = errors.New(
+	"an answer is older than the input that the simulator keeps; use faster links or less clock skew")
 
 // silence is the seconds after which a host that gives no answers may lose its ledger.
 const silence = 10

@@ -1,4 +1,5 @@
-// Package report writes the simulator's results as CSV and as SVG plots.
+// Package report writes the simulator's results as CSV and as SVG plots. It owns
+// their columns and axes, and runs no simulation.
 package report
 
 import (
@@ -16,7 +17,8 @@ func CSV(w io.Writer, results []*sim.Result) error {
 		return placementsCSV(w, results)
 	}
 	header := []string{
-		"knob", "value", "seed", "sites", "measured_s", "policy", "updates", "bytes", "messages", "busiest_messages", "busiest_bytes",
+		"knob", "value", "seed", "sites", "measured_s", "policy",
+		"updates", "bytes", "messages", "busiest_messages", "busiest_bytes",
 		"answers", "violations", "within_tolerance", "coverage", "surge_listed_s", "age_p50_s", "age_p99_s", "age_max_s",
 	}
 	rows := [][]string{header}
@@ -26,7 +28,10 @@ func CSV(w io.Writer, results []*sim.Result) error {
 			if !ran {
 				continue
 			}
-			cells := []any{"", "", r.Seed, r.Sites, r.Seconds, name, o.Updates, o.Bytes, o.Messages, o.BusiestMessages, o.BusiestBytes}
+			cells := []any{
+				"", "", r.Seed, r.Sites, r.Seconds, name,
+				o.Updates, o.Bytes, o.Messages, o.BusiestMessages, o.BusiestBytes,
+			}
 			if r.Sweep != nil {
 				cells[0], cells[1] = r.Sweep.Knob, number(&r.Sweep.Value)
 			}
@@ -44,7 +49,8 @@ func CSV(w io.Writer, results []*sim.Result) error {
 
 func placementsCSV(w io.Writer, results []*sim.Result) error {
 	header := []string{
-		"knob", "value", "seed", "sites", "measured_s", "links", "policy", "bytes", "messages", "events_sent", "busiest_bytes",
+		"knob", "value", "seed", "sites", "measured_s", "links", "policy",
+		"bytes", "messages", "events_sent", "busiest_bytes",
 		"derived", "shown", "other", "same", "unsure_ticks", "untold_ticks", "delay_p50_s", "delay_p99_s", "delay_max_s",
 	}
 	rows := [][]string{header}

@@ -50,11 +50,13 @@ func (c *checker) require(ok bool, field, format string, args ...any) bool {
 
 func within[T cmp.Ordered](c *checker, field string, value, least, most T) bool {
 	name := field[strings.LastIndex(field, ".")+1:]
-	return c.require(least <= value && value <= most, field, "%s is %v; set it to a value from %v to %v", name, value, least, most)
+	inRange := least <= value && value <= most
+	return c.require(inRange, field, "%s is %v; set it to a value from %v to %v", name, value, least, most)
 }
 
 func (c *checker) oneOf(field, what, value string, choices []string) bool {
-	return c.require(slices.Contains(choices, value), field, "unknown %s %q; %s", what, value, spelling.Suggest(value, choices))
+	known := slices.Contains(choices, value)
+	return c.require(known, field, "unknown %s %q; %s", what, value, spelling.Suggest(value, choices))
 }
 
 // Recheck takes in changed fields, or says what is wrong with them. It names no
@@ -71,7 +73,8 @@ func (s *Scenario) check(blame blame) error {
 		job = c.rules
 	}
 	for _, check := range []func(){c.times, c.sites, c.workload, job, c.faults} {
-		if check(); c.err != nil {
+		check()
+		if c.err != nil {
 			return c.err
 		}
 	}
@@ -92,7 +95,8 @@ func (c *checker) times() {
 	const second = Duration(time.Second)
 	within(c, "window", c.Window, second, aggregate.MaxWindowTicks*second)
 	c.require(c.Window%second == 0, "window", "the window is %v; make it whole seconds", c.Window)
-	c.require(c.Duration > c.Window, "duration", "costs are counted after the first window; set a duration of over %v", c.Window)
+	c.require(c.Duration > c.Window, "duration",
+		"costs are counted after the first window; set a duration of over %v", c.Window)
 	c.require(c.Duration%second == 0, "duration", "the duration is %v; make it whole seconds", c.Duration)
 	within(c, "duration", c.Duration, second, MaxDuration)
 	within(c, "membership_lag", c.MembershipLag, 0, MaxDuration)
@@ -104,12 +108,14 @@ func (c *checker) sites() {
 	switch {
 	case c.Captures != "":
 		field = "captures"
-		c.require(c.Sites == 0 && c.Zones == 0 && c.Names == nil, field, "the captures name the sites; leave out sites, zones and names")
+		unnamed := c.Sites == 0 && c.Zones == 0 && c.Names == nil
+		c.require(unnamed, field, "the captures name the sites; leave out sites, zones and names")
 		captures, err := testnet.FindCaptures(c.Captures)
 		c.require(err == nil, field, "%v", err)
 		c.paths = map[dht.Site]string{}
 		for _, capture := range captures {
-			sites, c.paths[capture.Site] = append(sites, capture.Site), capture.Path
+			sites = append(sites, capture.Site)
+			c.paths[capture.Site] = capture.Path
 		}
 	case len(c.Names) > 0:
 		field = "names"
@@ -119,7 +125,8 @@ func (c *checker) sites() {
 			site, err := dht.ParseSite(name)
 			c.require(err == nil, fmt.Sprint("names.", i), "%v", err)
 			c.require(!named[site], fmt.Sprint("names.", i), "%s is named twice; remove one", site)
-			sites, named[site] = append(sites, site), true
+			sites = append(sites, site)
+			named[site] = true
 		}
 	case within(c, "sites", c.Sites, 1, dht.MaxSites) && within(c, "zones", c.Zones, 0, dht.MaxSites):
 		sites = numberedSites(c.Sites, c.Zones)
@@ -130,8 +137,13 @@ func (c *checker) sites() {
 }
 
 func (c *checker) workload() {
-	kinds := slices.DeleteFunc([]bool{c.Flows != nil, c.Walks != nil, c.Captures != "", c.HasRules()}, func(given bool) bool { return !given })
-	c.require(len(kinds) == 1, "walks", "it has %d workloads; give one of flows, walks, captures and events", len(kinds))
+	kinds := 0
+	for _, given := range []bool{c.Flows != nil, c.Walks != nil, c.Captures != "", c.HasRules()} {
+		if given {
+			kinds++
+		}
+	}
+	c.require(kinds == 1, "walks", "it has %d workloads; give one of flows, walks, captures and events", kinds)
 	sites := len(c.roster.Sites())
 	if w := c.Walks; w != nil {
 		within(c, "walks.start", w.Start, 0, maxSize)
@@ -182,7 +194,8 @@ func (c *checker) metrics() {
 		c.require(!slices.ContainsFunc(c.Metrics[:i], func(other Metric) bool { return other.Name == m.Name }),
 			field, "%s is listed twice; remove one", m.Name)
 		spec := offered[slices.Index(names, m.Name)]
-		c.require(m.Threshold == nil || spec.Kind == aggregate.Keyed, field+".threshold", "%s has no keys; remove its threshold", m.Name)
+		keyed := spec.Kind == aggregate.Keyed
+		c.require(m.Threshold == nil || keyed, field+".threshold", "%s has no keys; remove its threshold", m.Name)
 		if t := m.Tolerance; t != nil {
 			spec.Tolerance = precision.Tolerance{Absolute: t.Absolute, Share: float64(t.Share), Relative: float64(t.Relative)}
 		}

@@ -67,15 +67,18 @@ func (c *checker) events() {
 	for i, e := range c.Events {
 		field := fmt.Sprintf("events.%d.", i)
 		zone, err := dht.ParseZone(e.Sites)
-		c.require(err == nil && shape.Has(zone), field+"sites", "%q names no sites; give a site like %s, a zone, or / for all", e.Sites, c.roster.Sites()[0])
+		c.require(err == nil && shape.Has(zone), field+"sites",
+			"%q names no sites; give a site like %s, a zone, or / for all", e.Sites, c.roster.Sites()[0])
 		within(c, field+"rate", e.Rate, 1e-6, MaxEvents)
 		if !c.oneOf(field+"type", "type of input event", e.Type, inputs) {
 			return
 		}
 		total += e.Rate * float64(len(shape.Sites(zone)))
-		c.require(total <= MaxEvents, field+"rate", "all sites together have over %d events a second; lower the rates", MaxEvents)
+		c.require(total <= MaxEvents, field+"rate",
+			"all sites together have over %d events a second; lower the rates", MaxEvents)
 		t := c.program.Type(e.Type)
-		c.arrivals = append(c.arrivals, workload.Arrivals{Type: t, Where: zone, Rate: e.Rate, Fields: c.fields(field+"fields.", t, e.Fields)})
+		fields := c.fields(field+"fields.", t, e.Fields)
+		c.arrivals = append(c.arrivals, workload.Arrivals{Type: t, Where: zone, Rate: e.Rate, Fields: fields})
 	}
 }
 
@@ -94,7 +97,8 @@ func (c *checker) fields(path string, t *event.Type, given map[string]Choices) [
 		i := t.Field(name)
 		for _, text := range given[name] {
 			draw, like := parseDraw(t.Fields[i].Kind, string(text))
-			c.require(draw != nil, path+name, "%q is no way to make %s, which is of the kind %s; write it like %s", text, name, t.Fields[i].Kind, like)
+			c.require(draw != nil, path+name,
+				"%q is no way to make %s, which is of the kind %s; write it like %s", text, name, t.Fields[i].Kind, like)
 			draws[i] = append(draws[i], draw)
 		}
 	}

@@ -66,9 +66,10 @@ func (c *checker) faults() {
 		return
 	}
 	shape := dht.NewShape(c.roster)
+	kinds := []string{string(Crash), string(Restart), string(Partition), string(SetLink), string(Skew)}
 	for i, f := range c.Faults {
 		field := fmt.Sprintf("faults.%d.", i)
-		c.oneOf(field+"do", "fault", string(f.Do), []string{string(Crash), string(Restart), string(Partition), string(SetLink), string(Skew)})
+		c.oneOf(field+"do", "fault", string(f.Do), kinds)
 		within(c, field+"at", f.At, 0, c.Duration)
 		within(c, field+"for", f.For, 0, MaxDuration)
 		within(c, field+"spread", f.Spread, 0, MaxDuration)
@@ -78,12 +79,16 @@ func (c *checker) faults() {
 		_, isShare := f.share()
 		zone, err := dht.ParseZone(f.Sites)
 		c.require(isShare || f.Sites == anyZone || f.Sites != "" && err == nil && shape.Has(zone), field+"sites",
-			"%q names no sites; give a site like %s, a zone, / for all, %q or a percentage", f.Sites, c.roster.Sites()[0], anyZone)
+			"%q names no sites; give a site like %s, a zone, / for all, %q or a percentage",
+			f.Sites, c.roster.Sites()[0], anyZone)
 		c.require(!f.Roots || isShare, field+"roots", "roots goes with a percentage of the sites; give one, or remove it")
-		c.require(f.Do != Partition || f.Spread == 0, field+"spread", "a partition cuts off its sites together; remove spread")
+		c.require(f.Do != Partition || f.Spread == 0, field+"spread",
+			"a partition cuts off its sites together; remove spread")
 		c.require(f.Do != Restart || f.For == 0, field+"for", "a restart cannot be undone; use a crash with for")
-		c.require((f.Do == Skew) == (f.By != 0 || f.UpTo != 0), field+"do", "a skew, and no other fault, takes by or up_to, like by: 2s")
-		if c.require((f.Do == SetLink) == (f.Link != nil), field+"do", "do: link, and no other fault, takes a link, like link: 3g") && f.Link != nil {
+		hasSkew, hasLink := f.By != 0 || f.UpTo != 0, f.Link != nil
+		c.require(hasSkew == (f.Do == Skew), field+"do", "a skew, and no other fault, takes by or up_to, like by: 2s")
+		ok := c.require(hasLink == (f.Do == SetLink), field+"do", "do: link, and no other fault, takes a link, like link: 3g")
+		if ok && hasLink {
 			c.link(field+"link", *f.Link)
 		}
 	}
@@ -112,8 +117,13 @@ func (s *Scenario) Changes(seed uint64) []Change {
 			if f.Link != nil {
 				c.Link = f.Link.Figures()
 			}
-			if changes = append(changes, c); f.For > 0 {
-				changes = append(changes, Change{At: c.At + time.Duration(f.For), Do: undo[f.Do], Sites: group, Fault: i, Link: s.Links.Figures(), ends: f.Do})
+			changes = append(changes, c)
+			if f.For > 0 {
+				end := Change{
+					At: c.At + time.Duration(f.For), Do: undo[f.Do], Sites: group, Fault: i,
+					Link: s.Links.Figures(), ends: f.Do,
+				}
+				changes = append(changes, end)
 			}
 		}
 	}
@@ -138,7 +148,8 @@ func overlap(changes []Change) (kept []Change) {
 			holding[at] = append(holding[at], c)
 		default:
 			others := slices.DeleteFunc(holding[at], func(begun Change) bool { return begun.Fault == c.Fault })
-			if holding[at] = others; len(others) > 0 {
+			holding[at] = others
+			if len(others) > 0 {
 				if at.kind == Crash {
 					continue
 				}
@@ -173,7 +184,8 @@ func (s *Scenario) pick(f *Fault, shape *dht.Shape, rng *rand.Rand) []int {
 	zone, _ := dht.ParseZone(f.Sites) // it has been checked
 	if f.Sites == anyZone {
 		zones := slices.DeleteFunc(shape.Zones(), func(z dht.Vertex) bool { return z.Depth() != 1 })
-		if zone = dht.Root; len(zones) > 0 {
+		zone = dht.Root
+		if len(zones) > 0 {
 			zone = zones[rng.IntN(len(zones))]
 		}
 	}

@@ -38,7 +38,8 @@ func (s *Scenario) OnEachLink() (each []*Scenario) {
 		return cmp.Compare(network.Presets[b].Bandwidth, network.Presets[a].Bandwidth)
 	}) {
 		c := s.Clone()
-		c.Links.Preset, each = preset, append(each, c)
+		c.Links.Preset = preset
+		each = append(each, c)
 	}
 	return each
 }
@@ -86,7 +87,9 @@ func (c *checker) rules() {
 	}
 	d, err := c.Deploy(placement.Policies[0])
 	if c.require(err == nil, "rules", "%v", err) {
-		c.specs, c.rulesTree, c.program = nil, d.Tree(), d.Program
+		c.specs = nil
+		c.rulesTree = d.Tree()
+		c.program = d.Program
 		c.events()
 	}
 }

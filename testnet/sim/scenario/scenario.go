@@ -1,5 +1,6 @@
 // Package scenario reads the YAML files that describe a simulation: sites and
-// zones, links, workload, metrics or rules, and timed faults.
+// zones, links, workload, metrics or rules, and timed faults. It owns their format
+// and its checks, reads only a scenario and the files that it names, and runs nothing.
 package scenario
 
 import (

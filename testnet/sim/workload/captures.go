@@ -103,7 +103,8 @@ func (s *captureSource) Next(second int) ([]Second, error) {
 			if s.specs[i].Key == aggregate.BySite {
 				s.gauge(t, i)
 			}
-			if in.Keys = slices.Clone(s.tallies[i].Counts()); s.specs[i].Kind == aggregate.Keyed {
+			in.Keys = slices.Clone(s.tallies[i].Counts())
+			if s.specs[i].Kind == aggregate.Keyed {
 				in.Sums = in.Sums[:1]
 			}
 		}

@@ -66,7 +66,8 @@ type Events struct {
 
 // NewEvents returns a workload that remembers keep seconds.
 func NewEvents(arrivals []Arrivals, sites dht.Set, seed uint64, keep int) *Events {
-	return &Events{arrivals: arrivals, sites: sites, rng: rand.New(rand.NewPCG(seed, 0)), ring: make([][][]event.Event, keep)}
+	rng := rand.New(rand.NewPCG(seed, 0))
+	return &Events{arrivals: arrivals, sites: sites, rng: rng, ring: make([][][]event.Event, keep)}
 }
 
 // Extend makes every second up to the given one.

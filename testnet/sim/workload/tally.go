@@ -49,7 +49,8 @@ func (t *Tally) Add(key Key, amount uint64) uint64 {
 		t.slots[i] = slot{key, uint32(len(t.counts))}
 	}
 	count := &t.counts[t.slots[i].place-1]
-	if count.Amount += amount; count.Amount != 0 {
+	count.Amount += amount
+	if count.Amount != 0 {
 		return count.Amount
 	}
 	t.remove(i)

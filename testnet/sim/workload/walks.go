@@ -37,7 +37,8 @@ func NewWalks(w Walks, sites int, seed uint64) Source {
 		if rank < w.Volatile {
 			step *= w.Factor
 		}
-		s.values, s.steps = append(s.values, w.Start), append(s.steps, step)
+		s.values = append(s.values, w.Start)
+		s.steps = append(s.steps, step)
 	}
 	return s
 }

@@ -1,6 +1,6 @@
 // Package workload makes what the simulated sites see: generated flows, random
 // walks or captures, of which every policy and the oracle read the one History, or
-// else Events for rules.
+// else Events for rules. It knows no tree or link, and opens no file but the captures.
 //
 // Seconds count from 1: second n is the input that tick n is the first to cover.
 // Sites go by their place in the roster, and metrics by theirs in the scenario.

@@ -28,7 +28,9 @@ func newZipf(ranks int, exponent float64) zipf {
 		width := min(max(first/bandRatio, 1), ranks-first)
 		weight := float64(width) * math.Pow(float64(first)+float64(width+1)/2, -exponent)
 		z = append(z, band{first: uint32(first), width: uint32(width), other: uint32(len(z))})
-		weights, sum, first = append(weights, weight), sum+weight, first+width
+		weights = append(weights, weight)
+		sum += weight
+		first += width
 	}
 	var light, heavy []uint32
 	file := func(i uint32) {
