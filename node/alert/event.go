@@ -45,7 +45,8 @@ func (r *rule) setEvent() error {
 		return wrong("by", "give at most %d fields", MaxBy)
 	}
 	for i, field := range w.By {
-		switch w.By[i] = spelling.Tidy(field); {
+		w.By[i] = spelling.Tidy(field)
+		switch {
 		case !word.MatchString(w.By[i]):
 			return wrong("by", "name fields of the event, like [client]")
 		case w.By[i] == "site" || w.By[i] == "zone":
@@ -66,12 +67,15 @@ func (r *rule) findTypes(set *catalog.Set) (types []catalog.Shown, err error) {
 	if err != nil {
 		return nil, wrong("event", "%v", err)
 	}
-	if types = append(types, fires); w.GetResolvedBy() != "" {
+	types = append(types, fires)
+	if w.GetResolvedBy() != "" {
 		ends, err := set.FindShown(fires.File.Name, w.GetResolvedBy())
 		if err != nil {
 			return nil, wrong("resolved_by", "%v", err)
-		} else if ends.AtSites() != fires.AtSites() {
-			return nil, wrong("resolved_by", "of %s and %s, one arises at sites and the other in zones; choose a type that arises where the first does", fires.Name, ends.Name)
+		}
+		if ends.AtSites() != fires.AtSites() {
+			return nil, wrong("resolved_by", "of %s and %s, one arises at sites and the other in zones; "+
+				"choose a type that arises where the first does", fires.Name, ends.Name)
 		}
 		types = append(types, ends)
 	}
@@ -92,7 +96,8 @@ func (r *rule) pinTypes(set *catalog.Set) error {
 	if err != nil {
 		return err
 	}
-	if r.written.Rules, r.written.Event = types[0].File.Name, types[0].Name; len(types) > 1 {
+	r.written.Rules, r.written.Event = types[0].File.Name, types[0].Name
+	if len(types) > 1 {
 		r.written.ResolvedBy = types[1].Name
 	}
 	return nil

@@ -109,10 +109,11 @@ func setText(w *treelinev1.AlertRule, field, text string) (err error) {
 		}
 		w.Receiver, w.Url = field, text
 	default:
-		*map[string]*string{
-			"name": &w.Name, "on": &w.On, "zone": &w.Zone, "metric": &w.Metric, "value": &w.Value, "when": &w.When, "state": &w.State,
-			"event": &w.Event, "rules": &w.Rules, "resolved_by": &w.ResolvedBy,
-		}[field] = text
+		words := map[string]*string{
+			"name": &w.Name, "on": &w.On, "zone": &w.Zone, "metric": &w.Metric, "value": &w.Value, "when": &w.When,
+			"state": &w.State, "event": &w.Event, "rules": &w.Rules, "resolved_by": &w.ResolvedBy,
+		}
+		*words[field] = text
 	}
 	return err
 }

@@ -24,7 +24,9 @@ const (
 // labels are an alert's identity. They hold nothing that depends on the sender,
 // the time or the limit.
 func (r *rule) labels(key string) map[string]string {
-	labels := map[string]string{"alertname": r.written.GetName(), "on": string(r.On), "zone": string(r.topic.Zone), "metric": r.topic.Metric}
+	labels := map[string]string{
+		"alertname": r.written.GetName(), "on": string(r.On), "zone": string(r.topic.Zone), "metric": r.topic.Metric,
+	}
 	switch {
 	case r.On == judge.Event:
 		delete(labels, "metric")

@@ -95,6 +95,11 @@ func compile(given *treelinev1.AlertRule) (*rule, error) {
 	return r, nil
 }
 
+var subjects = []string{
+	string(judge.Congestion), string(judge.HeavyHitter), string(judge.Threshold), string(judge.Coverage),
+	string(judge.Event),
+}
+
 // takes has the fields that each subject has besides those of all.
 var takes = map[judge.Subject][]string{
 	judge.Congestion:  {"state"},
@@ -108,7 +113,7 @@ const congestedSites = "congested_sites"
 
 func (r *rule) setCondition() error {
 	w, on := r.written, judge.Subject(r.written.On)
-	if err := oneOf("on", w.On, string(judge.Congestion), string(judge.HeavyHitter), string(judge.Threshold), string(judge.Coverage), string(judge.Event)); err != nil {
+	if err := oneOf("on", w.On, subjects...); err != nil {
 		return err
 	}
 	over, under := w.Over != nil || w.OverShare != nil, w.Under != nil || w.UnderShare != nil
@@ -159,7 +164,8 @@ func (r *rule) side() string {
 
 func (r *rule) checkLimits() error {
 	w, ranged := r.written, slices.Contains(takes[r.On], "when")
-	limits := slices.DeleteFunc([]*float64{w.Over, w.OverShare, w.Under, w.UnderShare}, func(limit *float64) bool { return limit == nil })
+	limits := []*float64{w.Over, w.OverShare, w.Under, w.UnderShare}
+	limits = slices.DeleteFunc(limits, func(limit *float64) bool { return limit == nil })
 	switch {
 	case ranged && len(limits) == 0, len(limits) > 1:
 		return wrong(r.side(), "give one limit, a number like 5e9 or a share like 20%%")
@@ -214,8 +220,10 @@ func checkReceiver(w *treelinev1.AlertRule) error {
 		return wrong("receiver", "there is none; give a URL under webhook or alertmanager")
 	}
 	u, err := url.Parse(w.Url)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || len(w.Url) > MaxURL || strings.Contains(w.Url, " ") {
-		return wrong(w.Receiver, "give a URL like https://host:port/path, of up to %d bytes, with any odd characters percent-encoded", MaxURL)
+	isHTTP := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+	if !isHTTP || len(w.Url) > MaxURL || strings.Contains(w.Url, " ") {
+		return wrong(w.Receiver, "give a URL like https://host:port/path, of up to %d bytes, "+
+			"with any odd characters percent-encoded", MaxURL)
 	}
 	return nil
 }

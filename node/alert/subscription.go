@@ -10,8 +10,8 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/query"
-	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // resubscribePause comes before a subscription that failed is tried again.
@@ -45,7 +45,7 @@ func (e *evaluator) subscribe(ctx context.Context) {
 
 // followAnswers hands answers to run until it fails, and reports whether there were any.
 func (e *evaluator) followAnswers(ctx context.Context, topic aggregate.Topic) (delivered bool, _ error) {
-	subscription, err := e.service.config.Cache.Subscribe(ctx, topic, admission.Critical)
+	subscription, err := e.service.config.Cache.Subscribe(ctx, topic, priority.Critical)
 	if err != nil {
 		return false, err
 	}
@@ -67,7 +67,7 @@ func (e *evaluator) followAnswers(ctx context.Context, topic aggregate.Topic) (d
 // followEvents is followAnswers for events. It asks for recent ones too, among which are
 // those that no sender has judged.
 func (e *evaluator) followEvents(ctx context.Context, file string, zone, place dht.Vertex) (delivered bool, _ error) {
-	q := query.EventQuery{Rules: file, Zone: zone, Recent: true, Class: admission.Critical}
+	q := query.EventQuery{Rules: file, Zone: zone, Recent: true, Class: priority.Critical}
 	subscription, err := e.service.config.Cache.SubscribeEvents(q)
 	if err != nil {
 		return false, err

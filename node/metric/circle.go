@@ -25,7 +25,8 @@ func (m *Metric) checkCircle(others []*Metric, rules *catalog.Set) error {
 			switch {
 			case file == nil || other.Name == m.Name || slices.Contains(needed, file) || !needed[i].ReadsMetric(other.Name):
 			case file.ReadsMetric(m.Name):
-				return mistake("event", "the rules %s read this metric, and feed %s, on which the rules %s build, so each would wait for the other; name the metrics that each file reads",
+				return mistake("event", "the rules %s read this metric, and feed %s, on which the rules %s build, "+
+					"so each would wait for the other; name the metrics that each file reads",
 					file.Name, other.Name, own.Name)
 			default:
 				needed = append(needed, file)

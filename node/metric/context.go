@@ -29,7 +29,8 @@ func (m *Metric) setOnlyIn(w *treelinev1.Spec) error {
 	}
 	slices.Sort(w.OnlyIn) // their order must not reach the hash
 	w.OnlyIn = slices.Compact(w.OnlyIn)
-	if m.OnlyIn = w.OnlyIn; len(w.OnlyIn) > aggregate.MaxContexts {
+	m.OnlyIn = w.OnlyIn
+	if len(w.OnlyIn) > aggregate.MaxContexts {
 		return mistake("only_in", "name at most %d contexts", aggregate.MaxContexts)
 	}
 	return nil
@@ -54,9 +55,11 @@ func (m *Metric) setContexts(w *treelinev1.Spec) error {
 		case c.Tolerance == nil && c.Threshold == nil:
 			return mistake(field, "it asks for nothing; %v", errContextForm)
 		case t.Absolute > own.Absolute || t.Share > own.Share || t.Relative > own.Relative:
-			return mistake(field, "a part of its tolerance is wider than in the spec's own, %s; give the spec the coarse one, and contexts the finer", toleranceText(w.Tolerance))
+			return mistake(field, "a part of its tolerance is wider than in the spec's own, %s; "+
+				"give the spec the coarse one, and contexts the finer", toleranceText(w.Tolerance))
 		case threshold > m.Threshold:
-			return mistake(field, "its threshold is over the spec's own, %s; give the spec the high one, and contexts the lower", units.FormatPercent(m.Threshold))
+			return mistake(field, "its threshold is over the spec's own, %s; "+
+				"give the spec the high one, and contexts the lower", units.FormatPercent(m.Threshold))
 		}
 		c.Context, m.Contexts = name, append(m.Contexts, aggregate.Context{Name: name, Tolerance: t, Threshold: threshold})
 	}
@@ -71,7 +74,8 @@ func (m *Metric) unknownContexts(known []string) (warnings []string) {
 			advice = spelling.Suggest(name, known)
 		}
 		if !slices.Contains(known, name) {
-			warnings = append(warnings, fmt.Sprintf("%s: no rules at sites have the context %q, so %s; %s", field, name, effect, advice))
+			warning := fmt.Sprintf("%s: no rules at sites have the context %q, so %s; %s", field, name, effect, advice)
+			warnings = append(warnings, warning)
 		}
 	}
 	for _, c := range m.Contexts {

@@ -29,7 +29,8 @@ type binding struct {
 }
 
 func (m *Metric) setEvent(w *treelinev1.Spec) error {
-	switch w.Event = strings.TrimSpace(w.Event); {
+	w.Event = strings.TrimSpace(w.Event)
+	switch {
 	case !m.Derived && w.Event != "":
 		return mistake("input", "a metric of events has no other input; remove it, or the event")
 	case !m.Derived && w.Rules != "":
@@ -60,9 +61,11 @@ func (m *Metric) bind(rules *catalog.Set) error {
 	case err != nil:
 		return blame("event", err)
 	case !t.AtSites():
-		return mistake("event", "%s is derived across a zone, but a metric is a sum over sites; use a type that each site derives, or an alert", t.Name)
+		return mistake("event", "%s is derived across a zone, but a metric is a sum over sites; "+
+			"use a type that each site derives, or an alert", t.Name)
 	case t.File.ReadsMetric(m.Name):
-		return mistake("event", "the rules %s read this metric, so each would wait for the other; read it in another file", t.File.Name)
+		return mistake("event", "the rules %s read this metric, so each would wait for the other; "+
+			"read it in another file", t.File.Name)
 	}
 	b := &binding{file: t.File.Hash, typeID: t.ID, key: noField}
 	for _, value := range w.GetValues() {
@@ -101,7 +104,8 @@ func (m *Metric) findValue(t catalog.Shown, name string) (int, error) {
 	case t.Fields[field].Kind == event.Text:
 		return 0, fmt.Errorf("%s is text; give a number, or count by it with key: %[1]s", name)
 	case t.Fields[field].Kind == event.Float && !m.takesSamples():
-		return 0, fmt.Errorf("a %s adds whole numbers, and %s is a float; add kind: distribution, or derive an int", m.Written.GetKind(), name)
+		return 0, fmt.Errorf("a %s adds whole numbers, and %s is a float; add kind: distribution, or derive an int",
+			m.Written.GetKind(), name)
 	}
 	return field, nil
 }
@@ -144,7 +148,8 @@ func (m *Metric) derive(yield catalog.Yield) Derived {
 		for i, field := range b.values {
 			number := amountOf(ev, field)
 			scaled := math.Round(number * cmp.Or(m.PerUnit, 1))
-			if sums[i] += scaled; number < 0 || scaled >= maxNumber || sums[i] > MaxSum {
+			sums[i] += scaled
+			if number < 0 || scaled >= maxNumber || sums[i] > MaxSum {
 				d.Unknown |= 1 << i
 			} else {
 				p.Numbers[i] = uint64(scaled)

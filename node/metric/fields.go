@@ -148,7 +148,8 @@ func Text(s *treelinev1.Spec) string {
 }
 
 func toleranceText(t *treelinev1.Tolerance) string {
-	return fmt.Sprintf("{absolute: %s, share: %s, relative: %s}", numberText(t.GetAbsolute()), units.FormatPercent(t.GetShare()), units.FormatPercent(t.GetRelative()))
+	return fmt.Sprintf("{absolute: %s, share: %s, relative: %s}",
+		numberText(t.GetAbsolute()), units.FormatPercent(t.GetShare()), units.FormatPercent(t.GetRelative()))
 }
 
 // quoted prefers single quotes, inside which a predicate's own need no escapes.

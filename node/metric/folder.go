@@ -46,7 +46,8 @@ func (f *folder) tableFor(m *Metric) (*table, error) {
 		f.files[use] = file
 	}
 	if file.err == nil && digest != "" && digest != file.table.digest {
-		return nil, fmt.Errorf("this node's %s is not the one that the spec's key_digest names; copy that one there, or apply the spec with no key_digest", name)
+		return nil, fmt.Errorf("this node's %s is not the one that the spec's key_digest names; "+
+			"copy that one there, or apply the spec with no key_digest", name)
 	}
 	return file.table, file.err
 }

@@ -148,14 +148,17 @@ func parseGroup(line string) (netip.Prefix, string, error) {
 	if quoted != nil {
 		group = strings.ReplaceAll(quoted[1], `""`, `"`)
 	}
-	switch group = groupName(group); {
+	group = groupName(group)
+	switch {
 	case err != nil && holdsPrefix(rest):
 		err = fmt.Errorf("%w, in the first column", err)
 	case err != nil:
 	case quoted == nil && strings.ContainsAny(group, ",;\t\"#"):
-		err = errors.New(`write a prefix and one name, with no third column or comment; put a name that has , ; or # in double quotes`)
+		err = errors.New(`write a prefix and one name, with no third column or comment; ` +
+			`put a name that has , ; or # in double quotes`)
 	case !validLabel(group):
-		err = fmt.Errorf(`write a prefix and one name, like "192.0.2.0/24 acme"; a name has 1 to %d bytes of printable text`, maxLabel)
+		err = fmt.Errorf(`write a prefix and one name, like "192.0.2.0/24 acme"; `+
+			`a name has 1 to %d bytes of printable text`, maxLabel)
 	}
 	return prefix, group, err
 }

@@ -42,13 +42,16 @@ func (m *Metric) setKey(w *treelinev1.Spec) error {
 	}
 	side, aspect, _ := strings.Cut(either(m.Recorded, "", w.Key), "_")
 	end, lookedUp := ends[side], aspect == byGroup || aspect == byAS || aspect == byCountry
-	switch w.KeyFile = strings.TrimSpace(w.KeyFile); {
+	w.KeyFile = strings.TrimSpace(w.KeyFile)
+	switch {
 	case w.Mask != nil && w.Key != "flow" && (end == nil || aspect != "" && aspect != "prefix"):
 		return mistake("mask", "the metric has no key with addresses in it; remove the mask, or use a key like src")
 	case !lookedUp && (w.KeyFile != "" || w.KeyDigest != ""):
-		return mistake("key_file", "only a key like src_group, src_as or src_country reads a file; change the key, or remove this")
+		return mistake("key_file", "only a key like src_group, src_as or src_country reads a file; "+
+			"change the key, or remove this")
 	case lookedUp && w.KeyFile == "":
-		return mistake("key", "%s needs a file; add a line like key_file: %s", w.Key, either(aspect == byGroup, "customers.csv", aspect+".mmdb"))
+		example := either(aspect == byGroup, "customers.csv", aspect+".mmdb")
+		return mistake("key", "%s needs a file; add a line like key_file: %s", w.Key, example)
 	case lookedUp && (!filepath.IsLocal(w.KeyFile) || strings.ContainsAny(w.KeyFile, `/\`)):
 		return mistake("key_file", "give only the file's name, and put the file in each node's --key-files folder")
 	}
@@ -79,7 +82,8 @@ func (m *Metric) checkKey(w *treelinev1.Spec) error {
 	case w.Key == "":
 		return nil
 	case m.Kind != aggregate.Sum && m.Kind != aggregate.Distribution:
-		return mistake("key", "a %s cannot have a key; use a sum or a distribution, or pick one key's traffic with a predicate", w.Kind)
+		return mistake("key", "a %s cannot have a key; "+
+			"use a sum or a distribution, or pick one key's traffic with a predicate", w.Kind)
 	case len(w.Values) > 1:
 		return mistake("key", "a metric with a key takes one value; write a metric for each")
 	case m.Recorded:
@@ -90,12 +94,15 @@ func (m *Metric) checkKey(w *treelinev1.Spec) error {
 	return nil
 }
 
-func keyOfPath(w *treelinev1.Spec, end func(*path) netip.AddrPort, aspect string) (aggregate.KeyKind, func([]byte, *path) []byte) {
+func keyOfPath(
+	w *treelinev1.Spec, end func(*path) netip.AddrPort, aspect string,
+) (aggregate.KeyKind, func([]byte, *path) []byte) {
 	prefixOf := func(end netip.AddrPort) netip.Prefix { return masked(end.Addr(), w.Mask) }
 	switch {
 	case w.Key == "flow" && w.Mask != nil:
 		return flowkey.Flow, func(key []byte, p *path) []byte {
-			src, dst := netip.AddrPortFrom(prefixOf(p.Src).Addr(), p.Src.Port()), netip.AddrPortFrom(prefixOf(p.Dst).Addr(), p.Dst.Port())
+			src := netip.AddrPortFrom(prefixOf(p.Src).Addr(), p.Src.Port())
+			dst := netip.AddrPortFrom(prefixOf(p.Dst).Addr(), p.Dst.Port())
 			return flowkey.Flow.Append(key, &path{Src: src, Dst: dst, Protocol: p.Protocol})
 		}
 	case w.Key == "vlan":

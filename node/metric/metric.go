@@ -1,5 +1,6 @@
 // Package metric turns the specs that operators write into metrics that a site
-// can feed, and keeps a node's Catalog of them in step with the ledger.
+// can feed. It owns the ledger's entries of the kind Metric, through a registry, and the
+// node's key files. It may touch rules and the cluster, but knows no site and no query.
 //
 // Its contract: whatever decides what a site counts is in the spec's hash, and a
 // node that cannot count just that stays out of the metric's coverage.
@@ -17,11 +18,11 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
-	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // A Metric is a spec that has been checked and compiled. It is never changed once
@@ -74,7 +75,8 @@ var validName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 
 func checkName(field, name string) error {
 	if !validName.MatchString(name) {
-		return mistake(field, "%.40q will not do; give up to 64 letters, digits and underscores, starting with a letter", name)
+		return mistake(field, "%.40q will not do; give up to 64 letters, digits and underscores, starting with a letter",
+			name)
 	}
 	return nil
 }
@@ -87,13 +89,15 @@ const (
 )
 
 var kindNames = []string{
-	aggregate.Sum: "sum", aggregate.Ratio: "ratio", aggregate.Min: "min", aggregate.Max: "max", aggregate.Distribution: "distribution",
+	aggregate.Sum: "sum", aggregate.Ratio: "ratio", aggregate.Min: "min", aggregate.Max: "max",
+	aggregate.Distribution: "distribution",
 }
 
 // Compile checks a spec, all but its key file and its rules. Each of its errors blames a field.
 func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	w := proto.CloneOf(cmp.Or(spec, &treelinev1.Spec{}))
-	for _, word := range []*string{&w.Name, &w.Kind, &w.Input, &w.Key, &w.KeyDigest, &w.Predicate, &w.Class, &w.Unit, &w.Rules} {
+	words := []*string{&w.Name, &w.Kind, &w.Input, &w.Key, &w.KeyDigest, &w.Predicate, &w.Class, &w.Unit, &w.Rules}
+	for _, word := range words {
 		*word = spelling.Tidy(*word)
 	}
 	for i := range w.Values {
@@ -128,7 +132,7 @@ func (m *Metric) setKind(w *treelinev1.Spec) error {
 	case w.Input != fromTraffic && !m.Recorded:
 		return blame("input", unknown("input", w.Input, []string{fromTraffic, fromRecord, fromEvent}))
 	case w.Class != "":
-		if _, err := admission.ParseClass(w.Class); err != nil {
+		if _, err := priority.ParseClass(w.Class); err != nil {
 			return blame("class", err)
 		}
 	}
@@ -167,7 +171,8 @@ func (m *Metric) setValues(w *treelinev1.Spec) error {
 		case value != "rtt" && !slices.Contains(counts, value):
 			return blame("value", unknown("value", value, append(counts, "rtt")))
 		case m.takesSamples() != (value == "rtt"):
-			return mistake("value", "a %s cannot take %s; rtt goes with distribution, min or max, and the rest with sum or ratio", w.Kind, value)
+			return mistake("value", "a %s cannot take %s; "+
+				"rtt goes with distribution, min or max, and the rest with sum or ratio", w.Kind, value)
 		}
 	}
 	return nil
@@ -228,7 +233,8 @@ func (m *Metric) unitOfTotal(value string) aggregate.Unit {
 
 func (m *Metric) setPredicate(w *treelinev1.Spec) (err error) {
 	if m.Derived && w.Predicate != "" {
-		return mistake("predicate", "a metric of events counts all of its type; remove it, and pick them with WHERE in the rule")
+		return mistake("predicate", "a metric of events counts all of its type; "+
+			"remove it, and pick them with WHERE in the rule")
 	} else if m.Recorded && w.Predicate != "" {
 		return mistake("predicate", "a recorded metric has no traffic to pick from; remove it")
 	}
@@ -252,7 +258,9 @@ func builtIn(spec aggregate.Spec) *Metric {
 		Name: spec.Name, Kind: kindNames[either(spec.Kind == aggregate.Keyed, aggregate.Sum, spec.Kind)], Input: fromTraffic,
 		Values: spec.Values, Key: spec.KeyName(), Class: builtin.Class(spec.Name), Trim: spec.Trim,
 		WindowS: uint32(spec.Window / time.Second), EveryS: uint32(spec.Every / time.Second),
-		Tolerance: &treelinev1.Tolerance{Absolute: spec.Tolerance.Absolute, Share: spec.Tolerance.Share, Relative: spec.Tolerance.Relative},
+		Tolerance: &treelinev1.Tolerance{
+			Absolute: spec.Tolerance.Absolute, Share: spec.Tolerance.Share, Relative: spec.Tolerance.Relative,
+		},
 	}
 	if spec.Threshold > 0 {
 		w.Threshold = &spec.Threshold

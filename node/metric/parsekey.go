@@ -68,13 +68,15 @@ func (m *Metric) parseKey(typed string) (key, example string, ok bool) {
 		protocol, named := flowkey.ParseProtocol(words[0])
 		src, _ := netip.ParseAddrPort(words[1])
 		dst, _ := netip.ParseAddrPort(words[2])
-		ok = named && words[3] == "" && src.IsValid() && src.Addr().BitLen() == dst.Addr().BitLen() && !strings.Contains(text, "%")
+		sameFamily := src.IsValid() && src.Addr().BitLen() == dst.Addr().BitLen()
+		ok = named && words[3] == "" && sameFamily && !strings.Contains(text, "%")
 		return keyOf(path{Src: src, Dst: dst, Protocol: protocol}), `"tcp 192.0.2.7:50000 > 198.51.100.9:443"`, ok
 	}
 	at := func(address netip.Addr) string {
 		return keyOf(path{Src: netip.AddrPortFrom(address, 0), Dst: netip.AddrPortFrom(address, 0)})
 	}
-	example = m.keyKind.Format(at(netip.MustParseAddr("192.0.2.7"))) + " or " + m.keyKind.Format(at(netip.MustParseAddr("2001:db8::7")))
+	v4, v6 := netip.MustParseAddr("192.0.2.7"), netip.MustParseAddr("2001:db8::7")
+	example = m.keyKind.Format(at(v4)) + " or " + m.keyKind.Format(at(v6))
 	prefix, err := spelling.ExactPrefix(text)
 	if err != nil {
 		return "", example, false

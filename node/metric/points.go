@@ -31,7 +31,8 @@ func validLabel(text string) bool { return len(text) <= maxLabel && aggregate.Pr
 func (m *Metric) Points(given []*treelinev1.Point) ([]Point, error) {
 	switch {
 	case !m.Recorded || m.Derived:
-		return nil, fmt.Errorf("%s measures %s; record into a metric whose spec says input: record", m.Name, either(m.Derived, "events", "traffic"))
+		input := either(m.Derived, "events", "traffic")
+		return nil, fmt.Errorf("%s measures %s; record into a metric whose spec says input: record", m.Name, input)
 	case len(given) > api.MaxPoints:
 		return nil, fmt.Errorf("%d points are too many for one call; send at most %d", len(given), api.MaxPoints)
 	}
@@ -58,7 +59,8 @@ func (m *Metric) Point(given *treelinev1.Point) (Point, error) {
 	case !keyed && p.Key != "":
 		return p, fmt.Errorf("%s has no key; give only numbers", m.Name)
 	case keyed && !validLabel(p.Key):
-		return p, fmt.Errorf("%s counts by %s; give a key of 1 to %d bytes of printable text", m.Name, m.Written.GetKey(), maxLabel)
+		return p, fmt.Errorf("%s counts by %s; give a key of 1 to %d bytes of printable text",
+			m.Name, m.Written.GetKey(), maxLabel)
 	case len(given.GetNumbers()) != len(values):
 		return p, fmt.Errorf("%s takes one number for each of its values; give %s", m.Name, strings.Join(values, ", "))
 	}
@@ -69,7 +71,8 @@ func (m *Metric) Point(given *treelinev1.Point) (Point, error) {
 		case number < 0 || !within(scaled, 0, maxNumber):
 			return p, fmt.Errorf("%v is out of range; give from 0 to under %g", number, maxNumber/perUnit)
 		case !m.takesSamples() && scaled != number:
-			return p, fmt.Errorf("a %s adds whole numbers, and %v is not one; count in a smaller unit", m.Written.GetKind(), number)
+			return p, fmt.Errorf("a %s adds whole numbers, and %v is not one; count in a smaller unit",
+				m.Written.GetKind(), number)
 		}
 		p.Numbers = append(p.Numbers, uint64(scaled))
 	}

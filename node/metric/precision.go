@@ -31,7 +31,8 @@ func (m *Metric) setTimes(w *treelinev1.Spec) error {
 	case m.Every > aggregate.MaxEvery:
 		return mistake("every", "ticks may be at most %v apart; a longer span goes under window", aggregate.MaxEvery)
 	case !fits(w.EveryS):
-		return mistake("every", "a window of %v is not 1 to %d whole ticks of %v; change one of the two", m.Window, aggregate.MaxWindowTicks, m.Every)
+		return mistake("every", "a window of %v is not 1 to %d whole ticks of %v; change one of the two",
+			m.Window, aggregate.MaxWindowTicks, m.Every)
 	}
 	return nil
 }
@@ -54,7 +55,9 @@ func (m *Metric) setTolerance(w *treelinev1.Spec) (err error) {
 }
 
 // precisionOf checks a tolerance and a threshold, and gives them as the engine takes them.
-func (m *Metric) precisionOf(written *treelinev1.Tolerance, share *float64) (t precision.Tolerance, threshold float64, err error) {
+func (m *Metric) precisionOf(
+	written *treelinev1.Tolerance, share *float64,
+) (t precision.Tolerance, threshold float64, err error) {
 	t = precision.Tolerance{Absolute: written.Absolute, Share: written.Share, Relative: written.Relative}
 	if m.Kind == aggregate.Min || m.Kind == aggregate.Max {
 		t.Absolute *= m.PerUnit

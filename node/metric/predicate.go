@@ -76,7 +76,8 @@ var numbers = func() map[string]number {
 // takes only comparisons of a field with constants, joined by and, or and not. So
 // the result cannot fail, allocate or read a clock. Blank text gives nil.
 func CompilePredicate(text string) (*Predicate, error) {
-	if text = spelling.Tidy(text); text == "" {
+	text = spelling.Tidy(text)
+	if text == "" {
 		return nil, nil
 	}
 	if len(text) > MaxPredicate {
@@ -117,7 +118,8 @@ func (pr *Predicate) condition(node ast.Node) (test, error) {
 			return pr.order(n)
 		}
 	}
-	return nil, fmt.Errorf("%.60q is no comparison; write one like dst_port == 53, and negate it as not (dst_port == 53)", node)
+	return nil, fmt.Errorf("%.60q is no comparison; "+
+		"write one like dst_port == 53, and negate it as not (dst_port == 53)", node)
 }
 
 func negated(inner test, err error) (test, error) {
@@ -139,7 +141,8 @@ func (pr *Predicate) junction(n *ast.BinaryNode) (test, error) {
 // sides finds which side of a comparison is the field.
 func (pr *Predicate) sides(n *ast.BinaryNode) (field string, constant ast.Node, swapped bool, err error) {
 	name, ok := n.Left.(*ast.IdentifierNode)
-	if constant, swapped = n.Right, !ok; swapped {
+	constant, swapped = n.Right, !ok
+	if swapped {
 		name, ok = n.Right.(*ast.IdentifierNode)
 		constant = n.Left
 	}
@@ -196,7 +199,8 @@ func prefixesOf(field string, members []ast.Node) (*bart.Lite, error) {
 	for _, member := range members {
 		text, ok := member.(*ast.StringNode)
 		if !ok {
-			return nil, fmt.Errorf(`%s is an address, and %.40s is not; give an address or a prefix in quotes, like "10.0.0.0/8"`, field, member)
+			return nil, fmt.Errorf(`%s is an address, and %.40s is not; `+
+				`give an address or a prefix in quotes, like "10.0.0.0/8"`, field, member)
 		}
 		prefix, err := spelling.ExactPrefix(text.Value)
 		if err != nil {
@@ -237,5 +241,6 @@ func numberOf(field string, node ast.Node) (int, error) {
 	if protocol, ok := flowkey.ParseProtocol(strings.Trim(node.String(), `"`)); ok {
 		return int(protocol), nil
 	}
-	return 0, fmt.Errorf(`unknown protocol %.40s; give a name like "tcp", "udp" or "icmp", or a number up to %d`, node, most)
+	return 0, fmt.Errorf(`unknown protocol %.40s; give a name like "tcp", "udp" or "icmp", or a number up to %d`,
+		node, most)
 }

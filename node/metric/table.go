@@ -63,12 +63,15 @@ func parseMMDB(name string, data []byte, lookup string) (*table, error) {
 	const mostTried = 10_000
 	tried, found := 0, false
 	for network := range db.Networks() {
-		if tried, found = tried+1, labelOf(network, lookup) != unlisted; found || tried == mostTried {
+		tried++
+		found = labelOf(network, lookup) != unlisted
+		if found || tried == mostTried {
 			break
 		}
 	}
 	if !found {
-		return nil, fmt.Errorf("%s holds no %s; use a database that does", name, either(lookup == byAS, "AS numbers", "countries"))
+		wanted := either(lookup == byAS, "AS numbers", "countries")
+		return nil, fmt.Errorf("%s holds no %s; use a database that does", name, wanted)
 	}
 	remembered := map[uintptr]string{}
 	return &table{fmt.Sprintf("%x", sha256.Sum256(data)), func(address netip.Addr) string {

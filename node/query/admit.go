@@ -13,17 +13,18 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // leastRetry is the least delay that a refusal asks for. It asks for up to twice
 // that, at random, so that the refused do not all return together.
-var leastRetry = [admission.Classes]time.Duration{100 * time.Millisecond, 500 * time.Millisecond, time.Second}
+var leastRetry = [priority.Classes]time.Duration{100 * time.Millisecond, 500 * time.Millisecond, time.Second}
 
 // Admission decides which of a node's calls are served and which refused, and counts them.
 type Admission struct {
 	gate   *admission.Gate
-	counts [admission.Classes]struct{ served, forwarded, refused atomic.Uint64 }
+	counts [priority.Classes]struct{ served, forwarded, refused atomic.Uint64 }
 
 	breakdowns, historyReads, inquiries inFlight
 }
@@ -43,12 +44,12 @@ func isNoRoom(err error) bool {
 
 // within is the part of a limit that a class may fill. Each leaves an eighth to
 // the class above it.
-func within(limit int, class admission.Class) int { return limit - int(class)*limit/8 }
+func within(limit int, class priority.Class) int { return limit - int(class)*limit/8 }
 
 // Queues describes each class, the most urgent first.
 func (a *Admission) Queues() (queues []*treelinev1.Queue) {
 	config := a.gate.Config()
-	for class := range admission.Classes {
+	for class := range priority.Classes {
 		counts := &a.counts[class]
 		queues = append(queues, &treelinev1.Queue{
 			Class: class.String(), Weight: uint32(config.Weights[class]),
@@ -60,13 +61,13 @@ func (a *Admission) Queues() (queues []*treelinev1.Queue) {
 }
 
 // Admit runs f on a worker of the class, or refuses the call.
-func (a *Admission) Admit(ctx context.Context, class admission.Class, f func() error) error {
+func (a *Admission) Admit(ctx context.Context, class priority.Class, f func() error) error {
 	return a.refusal(class, a.work(ctx, class, f))
 }
 
 // work runs f on one of the node's workers. If it fails with noRoom, the caller
 // must forward or refuse the query.
-func (a *Admission) work(ctx context.Context, class admission.Class, f func() error) error {
+func (a *Admission) work(ctx context.Context, class priority.Class, f func() error) error {
 	err := a.gate.Enter(ctx, class)
 	if errors.Is(err, admission.ErrBusy) {
 		return noRoom("this node's " + class.String() + " queue is too long")
@@ -83,7 +84,7 @@ func (a *Admission) work(ctx context.Context, class admission.Class, f func() er
 }
 
 // refusal turns noRoom into what the client is told. Other errors pass through.
-func (a *Admission) refusal(class admission.Class, err error) error {
+func (a *Admission) refusal(class priority.Class, err error) error {
 	if !isNoRoom(err) {
 		return err
 	}

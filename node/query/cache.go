@@ -12,7 +12,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
-	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
@@ -145,7 +145,7 @@ func (c *Cache) latest(topic aggregate.Topic) *cachedAnswer {
 }
 
 // join subscribes to a topic. It returns nil if that has no entry, and it may not create one.
-func (c *Cache) join(topic aggregate.Topic, class admission.Class, create bool) (*Subscription, error) {
+func (c *Cache) join(topic aggregate.Topic, class priority.Class, create bool) (*Subscription, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e := c.entries[topic]

@@ -22,8 +22,8 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/metric/builtin"
-	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -85,7 +85,7 @@ func wantNext(t *testing.T, s *Subscription, want string) {
 func TestASubscriberGetsEachFreshAnswerOnceAndSkipsToTheLatest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache := startCache(t)
-		s, err := cache.Subscribe(t.Context(), traffic, admission.Bulk)
+		s, err := cache.Subscribe(t.Context(), traffic, priority.Bulk)
 		check(t, err)
 		defer s.Close()
 		publish(cache, trafficAt(1), trafficAt(2))
@@ -106,7 +106,7 @@ func TestASubscriberGetsEachFreshAnswerOnceAndSkipsToTheLatest(t *testing.T) {
 func TestSubscribersOutlastANewSpecButNotADeletion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache := startCache(t)
-		s, err := cache.Subscribe(t.Context(), traffic, admission.Bulk)
+		s, err := cache.Subscribe(t.Context(), traffic, priority.Bulk)
 		check(t, err)
 		defer s.Close()
 		publish(cache, trafficAt(1))
@@ -118,7 +118,7 @@ func TestSubscribersOutlastANewSpecButNotADeletion(t *testing.T) {
 		others := slices.DeleteFunc(builtin.Specs(time.Second), func(s aggregate.Spec) bool { return s.Name == "traffic" })
 		check(t, cache.overlay.SetTrees(t.Context(), others, nil))
 		wantNext(t, s, "NotFound")
-		if _, err := cache.Subscribe(t.Context(), traffic, admission.Bulk); status.Code(err) != codes.NotFound {
+		if _, err := cache.Subscribe(t.Context(), traffic, priority.Bulk); status.Code(err) != codes.NotFound {
 			t.Errorf("a subscription to a deleted metric gave %v", err)
 		}
 	})
@@ -127,7 +127,7 @@ func TestSubscribersOutlastANewSpecButNotADeletion(t *testing.T) {
 func TestATopicStaysWhileItIsPolledAndNoLonger(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache := startCache(t)
-		s, err := cache.Subscribe(t.Context(), traffic, admission.Bulk)
+		s, err := cache.Subscribe(t.Context(), traffic, priority.Bulk)
 		check(t, err)
 		s.Close()
 		for _, pause := range []time.Duration{linger, linger, linger, 2 * linger} {
@@ -146,7 +146,7 @@ func TestLesserClassesLeaveRoomForReadersAndTopics(t *testing.T) {
 		MaxTopics:      func(i int) aggregate.Topic { return aggregate.Topic{Metric: fmt.Sprint(i)} },
 	} {
 		cache, joined := NewCache(nil, nil), 0
-		for i, class := range []admission.Class{admission.Bulk, admission.Interactive, admission.Critical} {
+		for i, class := range []priority.Class{priority.Bulk, priority.Interactive, priority.Critical} {
 			for ; joined <= limit; joined++ {
 				if _, err := cache.join(topicOf(joined), class, true); err != nil {
 					break

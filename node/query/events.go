@@ -15,8 +15,8 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/config/spelling"
-	"github.com/treeline-net/treeline/node/query/admission"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/placement"
@@ -32,7 +32,7 @@ type EventQuery struct {
 	Types []string // as typed; empty for all
 	// Recent asks also for the events that the host has kept from before the subscription.
 	Recent bool
-	Class  admission.Class
+	Class  priority.Class
 }
 
 // An EventTick is what one file of rules has derived in a zone at one tick.

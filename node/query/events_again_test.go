@@ -9,7 +9,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
-	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // A host that hears of both changes at once keeps its tree, and sends its recent ticks again.
@@ -19,7 +19,7 @@ func TestAWatchGetsNoTickTwiceOfAFileThatIsDeletedAndAppliedAgain(t *testing.T) 
 		file := cache.rules.Current().Files[0]
 		topic, began := aggregate.Topic{Rules: file.Name, Zone: dht.Root}, cache.now()
 		hostSends := func(seconds ...aggregate.Tick) {
-			_, err := cache.join(topic, admission.Critical, true)
+			_, err := cache.join(topic, priority.Critical, true)
 			check(t, err)
 			for _, second := range seconds {
 				publish(cache, &aggregate.Answer{Topic: topic, Spec: file.Hash, Tick: began.tick + second})

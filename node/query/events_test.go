@@ -11,7 +11,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 func TestAWatchGetsEachTickAfterItsStartWhateverTheClockSays(t *testing.T) {
@@ -33,7 +33,7 @@ func watchByClocks(t *testing.T) {
 		cache := startCache(t)
 		file := cache.rules.Current().Files[0]
 		topic := aggregate.Topic{Rules: file.Name, Zone: dht.Root}
-		_, err := cache.join(topic, admission.Critical, true)
+		_, err := cache.join(topic, priority.Critical, true)
 		check(t, err)
 		publishTicks := func(ticks []aggregate.Tick) {
 			for _, tick := range ticks {

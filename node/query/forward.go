@@ -16,7 +16,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
-	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // Limits on forwarding.
@@ -91,18 +91,18 @@ type forwarder struct {
 	chosenBy *overlay.Snapshot
 	peers    []*forwardPeer
 	turn     int
-	inFlight [admission.Classes]int
+	inFlight [priority.Classes]int
 }
 
 type forwardPeer struct {
 	site dht.Site
 	// resume is when a peer that failed a class is asked again. Without the pause,
 	// a cluster that is full everywhere would handle every query twice.
-	resume [admission.Classes]time.Time
+	resume [priority.Classes]time.Time
 }
 
 // take gives the peer whose turn it is, or nil. The caller must release a peer.
-func (f *forwarder) take(known *overlay.Snapshot, class admission.Class) *forwardPeer {
+func (f *forwarder) take(known *overlay.Snapshot, class priority.Class) *forwardPeer {
 	now := time.Now()
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -135,7 +135,7 @@ func (f *forwarder) choosePeers(known *overlay.Snapshot) {
 	}
 }
 
-func (f *forwarder) release(p *forwardPeer, class admission.Class, failed bool) {
+func (f *forwarder) release(p *forwardPeer, class priority.Class, failed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.inFlight[class]--

@@ -9,7 +9,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
-	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // snapshotOf is what a site knows that has met the others.
@@ -25,18 +25,18 @@ func snapshotOf(t *testing.T, site dht.Site, others ...dht.Site) *overlay.Snapsh
 
 func TestForwardingIsBoundedAndSparesAPeerThatFailed(t *testing.T) {
 	r, known := forwarder{}, snapshotOf(t, "a", "b", "c")
-	failed := r.take(known, admission.Bulk)
-	r.release(failed, admission.Bulk, true)
-	if !failed.resume[admission.Critical].IsZero() || failed.resume[admission.Bulk].IsZero() {
+	failed := r.take(known, priority.Bulk)
+	r.release(failed, priority.Bulk, true)
+	if !failed.resume[priority.Critical].IsZero() || failed.resume[priority.Bulk].IsZero() {
 		t.Errorf("the pauses end at %v", failed.resume)
 	}
-	failed.resume[admission.Bulk] = time.Now().Add(time.Hour)
+	failed.resume[priority.Bulk] = time.Now().Add(time.Hour)
 	for range MaxForwards {
-		if p := r.take(known, admission.Bulk); p == nil || p == failed {
+		if p := r.take(known, priority.Bulk); p == nil || p == failed {
 			t.Fatalf("got %v", p)
 		}
 	}
-	if r.take(known, admission.Bulk) != nil || r.take(known, admission.Critical) == nil {
+	if r.take(known, priority.Bulk) != nil || r.take(known, priority.Critical) == nil {
 		t.Error("the limit is not each class's own")
 	}
 }

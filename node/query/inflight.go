@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // Limits on the calls that wait for other nodes, each for one zone.
@@ -58,7 +58,7 @@ func (f *inFlight) leave(zone dht.Vertex) {
 }
 
 // AdmitHistoryRead is Admit for a read of history, which needs a worker only to begin.
-func (a *Admission) AdmitHistoryRead(ctx context.Context, class admission.Class, zone dht.Vertex, f func()) error {
+func (a *Admission) AdmitHistoryRead(ctx context.Context, class priority.Class, zone dht.Vertex, f func()) error {
 	err := a.Admit(ctx, class, func() error { return a.historyReads.enter(zone, MaxHistoryReads, "reads of history") })
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (a *Admission) AdmitHistoryRead(ctx context.Context, class admission.Class,
 }
 
 // AdmitInquiry is Admit for a call that asks other nodes. If they are slow, it gives up its worker.
-func (a *Admission) AdmitInquiry(ctx context.Context, class admission.Class, zone dht.Vertex, f func() error) error {
+func (a *Admission) AdmitInquiry(ctx context.Context, class priority.Class, zone dht.Vertex, f func() error) error {
 	var result error
 	done := make(chan struct{})
 	refused := a.Admit(ctx, class, func() error {

@@ -29,9 +29,9 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // firstAnswerTimeout outlasts a failover, or the wait for a first tick that comes soon.
@@ -53,7 +53,7 @@ type Service struct {
 // A Query asks for a topic's answer.
 type Query struct {
 	aggregate.Topic
-	Class admission.Class
+	Class priority.Class
 	Limit uint32 // the most keys to list; 0 for all
 
 	// Any of these has the sites asked one by one.

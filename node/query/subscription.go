@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // A Subscription keeps a topic in the cache until it is closed. It is for one goroutine.
@@ -20,13 +20,13 @@ type Subscription struct {
 
 // Subscribe follows the answers of a topic. It takes no worker: the class says only how
 // near to the cache's limits it may go. The caller must close the subscription.
-func (c *Cache) Subscribe(ctx context.Context, topic aggregate.Topic, class admission.Class) (*Subscription, error) {
+func (c *Cache) Subscribe(ctx context.Context, topic aggregate.Topic, class priority.Class) (*Subscription, error) {
 	return c.subscribe(ctx, topic, class, func() error { return CheckTopic(c.overlay.Snapshot(), topic) })
 }
 
 // subscribe troubles the engine only for a new topic, and then only if check allows it.
 func (c *Cache) subscribe(
-	ctx context.Context, topic aggregate.Topic, class admission.Class, check func() error,
+	ctx context.Context, topic aggregate.Topic, class priority.Class, check func() error,
 ) (*Subscription, error) {
 	subscription, err := c.join(topic, class, false)
 	if subscription != nil || err != nil {

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/query"
-	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 func wantRefusal(t *testing.T, err error, cause string) {
@@ -70,26 +70,26 @@ func TestFullClassIsRefusedAndOthersAreNot(t *testing.T) {
 	ctx, conn := s.connect(t, "critical")
 	client, bulk := treelinev1.NewTreelineClient(conn), &treelinev1.QueryRequest{Metric: "traffic", Class: "bulk"}
 
-	release := s.fill(t, admission.Bulk)
+	release := s.fill(t, priority.Bulk)
 	_, err := client.Query(ctx, bulk)
 	wantRefusal(t, err, "bulk queue is too long")
 	_, err = watchOnce(ctx, client, bulk)
 	wantRefusal(t, err, "bulk queue is too long")
 	_, err = client.Tree(ctx, &treelinev1.TreeRequest{Metric: "traffic"})
 	wantRefusal(t, err, "bulk queue is too long")
-	s.fill(t, admission.Interactive)
+	s.fill(t, priority.Interactive)
 	_, err = client.Sites(ctx, &treelinev1.SitesRequest{})
 	wantRefusal(t, err, "interactive queue is too long")
 	if _, err := client.Query(ctx, &treelinev1.QueryRequest{Metric: "traffic"}); err != nil {
 		t.Errorf("a critical query: %v", err)
 	}
 
-	s.fill(t, admission.Critical)
+	s.fill(t, priority.Critical)
 	if _, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{}); err != nil {
 		t.Errorf("health: %v", err)
 	}
 	described, err := client.Status(ctx, &treelinev1.StatusRequest{})
-	if queues := described.GetQueues(); err != nil || queues[admission.Bulk].GetRefused() != 3 || queues[admission.Critical].GetServed() != 1 {
+	if queues := described.GetQueues(); err != nil || queues[priority.Bulk].GetRefused() != 3 || queues[priority.Critical].GetServed() != 1 {
 		t.Errorf("%v, %v", queues, err)
 	}
 	release()
@@ -105,19 +105,19 @@ func TestQueryIsForwardedOnceWithItsClass(t *testing.T) {
 	ctx, conn := a.connect(t, "bulk")
 	client, request := treelinev1.NewTreelineClient(conn), &treelinev1.QueryRequest{Metric: "traffic"}
 
-	a.fill(t, admission.Bulk)
+	a.fill(t, priority.Bulk)
 	const queries = 2 * query.MaxForwards
 	for range queries {
 		if answer, err := client.Query(ctx, request); err != nil || answer.GetHost() != "b" {
 			t.Fatalf("%v, %v", answer, err)
 		}
 	}
-	b.fill(t, admission.Bulk)
+	b.fill(t, priority.Bulk)
 	_, err := client.Query(ctx, request)
 	wantRefusal(t, err, "bulk queue is too long")
 
 	// Had b sent the last one back, a would have refused it twice.
-	atA, atB := a.queues()[admission.Bulk], b.queues()[admission.Bulk]
+	atA, atB := a.queues()[priority.Bulk], b.queues()[priority.Bulk]
 	if atA.GetForwarded() != queries || atA.GetRefused() != 1 || atB.GetServed() != queries || atB.GetRefused() != 1 || a.dials.Load() != 1 {
 		t.Errorf("a has %v after %d dials, and b has %v", atA, a.dials.Load(), atB)
 	}
@@ -133,7 +133,7 @@ func TestWaitingForAFirstAnswerHoldsNoWorker(t *testing.T) {
 			_, err := treelinev1.NewTreelineClient(conn).Query(ctx, &treelinev1.QueryRequest{Metric: "rtt"})
 			ended <- err
 		}()
-		await(t, func() bool { return s.queues()[admission.Interactive].GetServed() > uint64(i) })
+		await(t, func() bool { return s.queues()[priority.Interactive].GetServed() > uint64(i) })
 	}
 	s.publish(t, "rtt")
 	for range queries {

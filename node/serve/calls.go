@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 
 	v1 "github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // A call is one method of a public service.
@@ -18,7 +18,7 @@ type call struct {
 	path   string // under /api/v1/; empty if it is not served over HTTP
 	// class is the one in which it is admitted, unless the caller's token is capped below that.
 	// A query may claim another, or take its metric's.
-	class admission.Class
+	class priority.Class
 	handler
 }
 
@@ -31,11 +31,11 @@ const (
 )
 
 const (
-	interactive = admission.Interactive
-	bulk        = admission.Bulk
+	interactive = priority.Interactive
+	bulk        = priority.Bulk
 	// unqueued is the class of the calls that wait for no worker, so that an operator can
 	// change a node that is overloaded.
-	unqueued = admission.Critical
+	unqueued = priority.Critical
 )
 
 // calls is the one list of what clients can ask. gRPC's services, the paths of the HTTP API,

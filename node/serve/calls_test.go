@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/treeline-net/treeline/api/peerv1"
-	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // publicMethods reads the .proto files, by gRPC's full names.
@@ -94,7 +94,7 @@ func TestATokenChangesNothing(t *testing.T) {
 
 func TestEveryReadIsAdmittedUnderItsTokensCapOverBothProtocols(t *testing.T) {
 	s := startStands(t, "a")[0]
-	s.fill(t, admission.Bulk)
+	s.fill(t, priority.Bulk)
 	token, handler := must(s.ring.NewToken(time.Now().Add(time.Hour), "bulk")), s.httpHandler()
 	for _, c := range calls {
 		if c.access != needsToken {

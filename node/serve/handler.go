@@ -7,7 +7,7 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/secure"
-	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // A handler is a method of Server with its types erased. The functions below make
@@ -15,16 +15,16 @@ import (
 type handler struct {
 	request, response proto.Message // nil pointers, for their types
 	// Just one of these is set.
-	unary  func(*Server, context.Context, admission.Class, proto.Message) (proto.Message, error)
-	stream func(*Server, context.Context, admission.Class, proto.Message, func(proto.Message) error) error
+	unary  func(*Server, context.Context, priority.Class, proto.Message) (proto.Message, error)
+	stream func(*Server, context.Context, priority.Class, proto.Message, func(proto.Message) error) error
 }
 
 func (h handler) newRequest() proto.Message { return h.request.ProtoReflect().Type().New().Interface() }
 
 // selfAdmitted is for a method that is given its class, and passes admission in its own way.
-func selfAdmitted[In, Out proto.Message](f func(*Server, context.Context, admission.Class, In) (Out, error)) handler {
+func selfAdmitted[In, Out proto.Message](f func(*Server, context.Context, priority.Class, In) (Out, error)) handler {
 	h := handler{request: *new(In), response: *new(Out)}
-	h.unary = func(s *Server, ctx context.Context, class admission.Class, in proto.Message) (proto.Message, error) {
+	h.unary = func(s *Server, ctx context.Context, class priority.Class, in proto.Message) (proto.Message, error) {
 		return f(s, ctx, max(class, capOf(ctx)), in.(In))
 	}
 	return h
@@ -32,11 +32,11 @@ func selfAdmitted[In, Out proto.Message](f func(*Server, context.Context, admiss
 
 // streaming is selfAdmitted for a method that sends many responses.
 func streaming[In, Out proto.Message](
-	f func(*Server, context.Context, admission.Class, In, func(Out) error) error,
+	f func(*Server, context.Context, priority.Class, In, func(Out) error) error,
 ) handler {
 	h := handler{request: *new(In), response: *new(Out)}
 	h.stream = func(
-		s *Server, ctx context.Context, class admission.Class, in proto.Message, send func(proto.Message) error,
+		s *Server, ctx context.Context, class priority.Class, in proto.Message, send func(proto.Message) error,
 	) error {
 		return f(s, ctx, max(class, capOf(ctx)), in.(In), func(out Out) error { return send(out) })
 	}
@@ -45,14 +45,14 @@ func streaming[In, Out proto.Message](
 
 // atOnce is for a method that waits for no worker.
 func atOnce[In, Out proto.Message](f func(*Server, context.Context, In) (Out, error)) handler {
-	return selfAdmitted(func(s *Server, ctx context.Context, _ admission.Class, in In) (Out, error) {
+	return selfAdmitted(func(s *Server, ctx context.Context, _ priority.Class, in In) (Out, error) {
 		return f(s, ctx, in)
 	})
 }
 
 // onWorker is for a method that holds a worker until it returns.
 func onWorker[In, Out proto.Message](f func(*Server, context.Context, In) (Out, error)) handler {
-	return selfAdmitted(func(s *Server, ctx context.Context, class admission.Class, in In) (out Out, err error) {
+	return selfAdmitted(func(s *Server, ctx context.Context, class priority.Class, in In) (out Out, err error) {
 		err = s.Queries.Admission.Admit(ctx, class, func() (err error) {
 			out, err = f(s, ctx, in)
 			return err
@@ -68,7 +68,7 @@ type zoneRequest interface {
 
 // inquiry is for a method that asks other nodes about a zone, and holds a worker only briefly.
 func inquiry[In zoneRequest, Out proto.Message](f func(*Server, context.Context, In) (Out, error)) handler {
-	return selfAdmitted(func(s *Server, ctx context.Context, class admission.Class, in In) (out Out, err error) {
+	return selfAdmitted(func(s *Server, ctx context.Context, class priority.Class, in In) (out Out, err error) {
 		zone, _ := dht.ParseZone(in.GetZone()) // the method says what is wrong with it
 		err = s.Queries.Admission.AdmitInquiry(ctx, class, zone, func() (err error) {
 			out, err = f(s, ctx, in)
@@ -79,14 +79,14 @@ func inquiry[In zoneRequest, Out proto.Message](f func(*Server, context.Context,
 }
 
 // capOf is the most urgent class that the caller may have.
-func capOf(ctx context.Context) admission.Class {
+func capOf(ctx context.Context) priority.Class {
 	name := secure.CallerOf(ctx).MaxClass
 	if name == "" {
-		return admission.Critical
+		return priority.Critical
 	}
-	class, err := admission.ParseClass(name)
+	class, err := priority.ParseClass(name)
 	if err != nil {
-		return admission.Bulk
+		return priority.Bulk
 	}
 	return class
 }

@@ -8,13 +8,13 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/query"
-	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 func (s *Server) query(
-	ctx context.Context, class admission.Class, request *treelinev1.QueryRequest,
+	ctx context.Context, class priority.Class, request *treelinev1.QueryRequest,
 ) (query.Encoded, error) {
 	q, err := s.parseQuery(ctx, class, request)
 	if err != nil {
@@ -24,7 +24,7 @@ func (s *Server) query(
 }
 
 func (s *Server) watch(
-	ctx context.Context, class admission.Class, request *treelinev1.QueryRequest, send func(query.Encoded) error,
+	ctx context.Context, class priority.Class, request *treelinev1.QueryRequest, send func(query.Encoded) error,
 ) error {
 	q, err := s.parseQuery(ctx, class, request)
 	if err != nil {
@@ -35,7 +35,7 @@ func (s *Server) watch(
 
 // parseQuery gives a query the class that it claims, or else its metric's, or else its call's.
 func (s *Server) parseQuery(
-	ctx context.Context, class admission.Class, request *treelinev1.QueryRequest,
+	ctx context.Context, class priority.Class, request *treelinev1.QueryRequest,
 ) (query.Query, error) {
 	topic, err := query.ParseTopic(request.GetMetric(), request.GetZone())
 	if err != nil {
@@ -48,14 +48,14 @@ func (s *Server) parseQuery(
 	if claim := request.GetClass(); claim != "" {
 		q.Class, err = claimClass(ctx, claim)
 	} else if name := s.Metrics.Current().ClassOf(topic.Metric); name != "" {
-		q.Class, err = admission.ParseClass(name) // it was checked when the metric was applied
+		q.Class, err = priority.ParseClass(name) // it was checked when the metric was applied
 		q.Class = max(q.Class, capOf(ctx))
 	}
 	return q, err
 }
 
-func claimClass(ctx context.Context, claim string) (admission.Class, error) {
-	class, err := admission.ParseClass(claim)
+func claimClass(ctx context.Context, claim string) (priority.Class, error) {
+	class, err := priority.ParseClass(claim)
 	if err != nil {
 		return 0, status.Error(codes.InvalidArgument, err.Error())
 	}
@@ -67,7 +67,7 @@ func claimClass(ctx context.Context, claim string) (admission.Class, error) {
 }
 
 func (s *Server) watchEvents(
-	ctx context.Context, class admission.Class,
+	ctx context.Context, class priority.Class,
 	request *treelinev1.WatchEventsRequest, send func(*treelinev1.EventTick) error,
 ) error {
 	zone, err := query.ParseZone(request.GetZone())
@@ -97,7 +97,7 @@ func (s *Server) tree(ctx context.Context, request *treelinev1.TreeRequest) (*tr
 }
 
 func (s *Server) readHistory(
-	ctx context.Context, class admission.Class, request *treelinev1.HistoryRequest,
+	ctx context.Context, class priority.Class, request *treelinev1.HistoryRequest,
 ) (response *treelinev1.HistoryResponse, err error) {
 	topic, err := query.ParseTopic(request.GetMetric(), request.GetZone())
 	if err != nil {

@@ -28,6 +28,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
@@ -142,7 +143,7 @@ func (s *stand) connect(t *testing.T, maxClass string) (context.Context, *grpc.C
 func (s *stand) publish(t *testing.T, metrics ...string) {
 	for _, metric := range metrics {
 		name := aggregate.Topic{Metric: metric, Zone: dht.Root}
-		subscription := must(s.Queries.Cache.Subscribe(t.Context(), name, admission.Critical))
+		subscription := must(s.Queries.Cache.Subscribe(t.Context(), name, priority.Critical))
 		answer := &aggregate.Answer{Topic: name, Spec: s.Overlay.Snapshot().SpecHash(metric), Host: s.site(), Every: time.Hour}
 		s.Queries.Cache.Take(overlay.Update{Output: aggregate.Output{Answers: []*aggregate.Answer{answer}}})
 		subscription.Close()
@@ -150,7 +151,7 @@ func (s *stand) publish(t *testing.T, metrics ...string) {
 }
 
 // fill takes a class's worker and the place in its queue, until release is called.
-func (s *stand) fill(t *testing.T, class admission.Class) (release func()) {
+func (s *stand) fill(t *testing.T, class priority.Class) (release func()) {
 	gate := s.gate
 	check(t, gate.Enter(t.Context(), class))
 	ctx, cancel := context.WithCancel(t.Context())

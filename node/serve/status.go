@@ -11,9 +11,9 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/store"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/query"
-	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // A dataFile is one that the node writes.
@@ -35,9 +35,9 @@ func (s *Server) files() (files []dataFile) {
 // status is how an overload is seen, so a question about this node never waits,
 // unless its token is capped below critical.
 func (s *Server) status(
-	ctx context.Context, class admission.Class, request *treelinev1.StatusRequest,
+	ctx context.Context, class priority.Class, request *treelinev1.StatusRequest,
 ) (response *treelinev1.StatusResponse, err error) {
-	if request.GetSite() == "" && capOf(ctx) == admission.Critical {
+	if request.GetSite() == "" && capOf(ctx) == priority.Critical {
 		return s.describeNode(ctx)
 	}
 	zone, err := query.ParseZone(cmp.Or(request.GetSite(), string(s.site())))

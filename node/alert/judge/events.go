@@ -38,7 +38,8 @@ func (s *State) Begin(since, now aggregate.Tick) {
 	if s.Through == 0 {
 		s.Through = max(since, now-aggregate.Tick(longestBlank.Seconds()))
 	}
-	if s.tick = max(s.tick, s.Through); between(now, s.tick) <= mostDisorder {
+	s.tick = max(s.tick, s.Through)
+	if between(now, s.tick) <= mostDisorder {
 		return
 	}
 	// The clock has been set back.
@@ -109,7 +110,8 @@ func (s *State) fire(seen Sighting, h *Hearing) int {
 	}
 	if n < 0 {
 		n = len(s.Incidents)
-		s.Incidents = append(s.Incidents, Incident{Key: seen.Key, Place: seen.Place, Fields: seen.Fields, Began: h.evidence()})
+		begun := Incident{Key: seen.Key, Place: seen.Place, Fields: seen.Fields, Began: h.evidence()}
+		s.Incidents = append(s.Incidents, begun)
 	}
 	i := &s.Incidents[n]
 	i.Ended, i.Answered, i.last = nil, false, max(i.last, h.Tick)

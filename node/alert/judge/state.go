@@ -71,7 +71,8 @@ type State struct {
 
 // Judge takes the next answer. One that is no newer than the last is passed over.
 func (s *State) Judge(c Condition, a *aggregate.Answer) {
-	if s.followClock(a); a.Tick <= s.tick {
+	s.followClock(a)
+	if a.Tick <= s.tick {
 		return
 	}
 	lasted := s.beginWaits(a)
@@ -102,7 +103,9 @@ func (s *State) Judge(c Condition, a *aggregate.Answer) {
 // of it. Those sites may have had a sender of their own, across a partition, who has
 // resolved the same identity meanwhile.
 func (i Incident) regains(c Condition, a *aggregate.Answer) bool {
-	return (c.On == Threshold || c.On == HeavyHitter) && i.Began.Sites < i.Began.Expected && a.Sites > max(i.Began.Sites, i.Widest)
+	beganOnPart := i.Began.Sites < i.Began.Expected
+	seesMore := a.Sites > max(i.Began.Sites, i.Widest)
+	return (c.On == Threshold || c.On == HeavyHitter) && beganOnPart && seesMore
 }
 
 // readings gives a range for each key that is firing or has room to, and for Others.

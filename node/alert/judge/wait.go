@@ -49,7 +49,8 @@ func (s *State) beginWaits(a *aggregate.Answer) func(key string, wait time.Durat
 		if age >= wait {
 			return true
 		}
-		if s.waits[id] = since; age+a.Every > sharedAfter {
+		s.waits[id] = since
+		if age+a.Every > sharedAfter {
 			s.Waiting = s.Waiting.with(waits{id: since})
 		}
 		return false

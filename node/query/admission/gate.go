@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // MaxWait is the longest that a query waits for a worker.
@@ -36,7 +38,7 @@ func (g *Gate) Config() Config { return g.config }
 
 // Enter waits for a worker, which the caller holds until it calls Leave. It
 // fails, holding none, with ErrBusy or the context's error.
-func (g *Gate) Enter(ctx context.Context, class Class) error {
+func (g *Gate) Enter(ctx context.Context, class priority.Class) error {
 	start := make(chan struct{})
 	g.mu.Lock()
 	ticket, queued := g.scheduler.Add(class, start)
@@ -66,7 +68,7 @@ func (g *Gate) Enter(ctx context.Context, class Class) error {
 }
 
 // Leave frees the caller's worker.
-func (g *Gate) Leave(class Class) {
+func (g *Gate) Leave(class priority.Class) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.scheduler.Done(class)
@@ -82,7 +84,7 @@ func (g *Gate) startNext() chan struct{} {
 }
 
 // Waiting is the length of a class's queue.
-func (g *Gate) Waiting(class Class) int {
+func (g *Gate) Waiting(class priority.Class) int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.scheduler.Waiting(class)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
 
@@ -23,12 +24,12 @@ var byServers = map[int]struct{ wait, atOnce float64 }{
 
 // A job is a query in virtual time.
 type job struct {
-	class         admission.Class
+	class         priority.Class
 	arrives, ends float64
 }
 
 // simulate gives each class's waits, in seconds, under Poisson arrivals and exponential service.
-func simulate(t *testing.T, config admission.Config, arrivals int) (waits [admission.Classes][]float64) {
+func simulate(t *testing.T, config admission.Config, arrivals int) (waits [priority.Classes][]float64) {
 	config.Workers, config.Queues = servers, [...]int{1000, 1000, 1000}
 	s, err := admission.NewScheduler[job](config)
 	if err != nil {
@@ -43,8 +44,8 @@ func simulate(t *testing.T, config admission.Config, arrivals int) (waits [admis
 			now = working[0].ends
 			working = slices.Delete(working, 0, 1)
 		} else {
-			arrival += random.ExpFloat64() / (arrivalRate * float64(admission.Classes))
-			class := admission.Class(random.IntN(int(admission.Classes)))
+			arrival += random.ExpFloat64() / (arrivalRate * float64(priority.Classes))
+			class := priority.Class(random.IntN(int(priority.Classes)))
 			if _, queued := s.Add(class, job{class: class, arrives: now}); !queued {
 				t.Fatalf("the %v queue is full", class)
 			}
@@ -82,7 +83,7 @@ func itself(wait float64) float64 { return wait }
 func isZero(wait float64) float64 { return 1 - math.Ceil(min(wait, 1)) }
 
 func TestWithoutLendingEachClassIsAnMMsQueue(t *testing.T) {
-	for _, split := range [][admission.Classes]int{{5, 5, 5}, {3, 6, 6}, {3, 5, 7}, {3, 4, 8}} {
+	for _, split := range [][priority.Classes]int{{5, 5, 5}, {3, 6, 6}, {3, 5, 7}, {3, 4, 8}} {
 		for class, waits := range simulate(t, admission.Config{Weights: split, NoLending: true}, 450_000) {
 			want := byServers[split[class]]
 			wait, waitError := estimate(waits, itself)
@@ -99,7 +100,7 @@ func TestWithoutLendingEachClassIsAnMMsQueue(t *testing.T) {
 func TestLendingShortensTheWaits(t *testing.T) {
 	for class, waits := range simulate(t, admission.Config{Weights: [...]int{3, 4, 8}}, 90_000) {
 		wait, _ := estimate(waits, itself)
-		t.Logf("%v waits %.3f s", admission.Class(class), wait)
+		t.Logf("%v waits %.3f s", priority.Class(class), wait)
 		if wait > byServers[6].wait {
 			t.Error("that is longer than with 6 servers of its own")
 		}

@@ -1,6 +1,10 @@
 package admission
 
-import "container/list"
+import (
+	"container/list"
+
+	"github.com/treeline-net/treeline/node/config/priority"
+)
 
 // A Scheduler holds the queries that wait, each as a T, and counts those at work.
 // After each Add and each Done, the caller starts the query that Next gives, if any.
@@ -8,7 +12,7 @@ import "container/list"
 // Invariants: no more queries are at work than there are workers, no queue is
 // over its limit, and a critical query starts at once if no other is at work.
 type Scheduler[T any] struct {
-	lanes [Classes]lane
+	lanes [priority.Classes]lane
 	idle  int // workers
 	lends bool
 }
@@ -23,7 +27,7 @@ type lane struct {
 
 // A Ticket is a place in a queue.
 type Ticket struct {
-	class Class
+	class priority.Class
 	place *list.Element
 }
 
@@ -40,7 +44,7 @@ func NewScheduler[T any](config Config) (*Scheduler[T], error) {
 }
 
 // Add queues a query, or reports false if its class's queue is full.
-func (s *Scheduler[T]) Add(class Class, query T) (Ticket, bool) {
+func (s *Scheduler[T]) Add(class priority.Class, query T) (Ticket, bool) {
 	l := &s.lanes[class]
 	if l.queue.Len() >= l.limit {
 		return Ticket{}, false
@@ -96,10 +100,10 @@ func (s *Scheduler[T]) turn(borrow bool) (richest *lane) {
 }
 
 // Done frees the worker of a query that Next gave.
-func (s *Scheduler[T]) Done(class Class) {
+func (s *Scheduler[T]) Done(class priority.Class) {
 	s.idle++
 	s.lanes[class].working--
 }
 
 // Waiting is the length of a class's queue.
-func (s *Scheduler[T]) Waiting(class Class) int { return s.lanes[class].queue.Len() }
+func (s *Scheduler[T]) Waiting(class priority.Class) int { return s.lanes[class].queue.Len() }

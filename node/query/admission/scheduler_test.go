@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // flood fills the classes' queues, and starts all that may start.
-func flood(s *Scheduler[Class], classes ...Class) (started [Classes]int) {
+func flood(s *Scheduler[priority.Class], classes ...priority.Class) (started [priority.Classes]int) {
 	for _, class := range classes {
 		for queued := true; queued; {
 			_, queued = s.Add(class, class)
@@ -29,20 +31,20 @@ func flood(s *Scheduler[Class], classes ...Class) (started [Classes]int) {
 func TestWorkersAreSharedAndLent(t *testing.T) {
 	for _, c := range []struct {
 		workers   int
-		busy      []Class
+		busy      []priority.Class
 		noLending bool
-		want      [Classes]int
+		want      [priority.Classes]int
 	}{
-		{16, []Class{Critical, Interactive, Bulk}, false, [...]int{8, 6, 2}},
-		{16, []Class{Critical}, false, [...]int{16, 0, 0}},
-		{16, []Class{Bulk}, false, [...]int{0, 0, 14}},
-		{16, []Class{Bulk}, true, [...]int{0, 0, 2}},
-		{16, []Class{Critical, Bulk}, false, [...]int{13, 0, 3}},
-		{17, []Class{Interactive, Bulk}, false, [...]int{0, 12, 4}},
+		{16, []priority.Class{priority.Critical, priority.Interactive, priority.Bulk}, false, [...]int{8, 6, 2}},
+		{16, []priority.Class{priority.Critical}, false, [...]int{16, 0, 0}},
+		{16, []priority.Class{priority.Bulk}, false, [...]int{0, 0, 14}},
+		{16, []priority.Class{priority.Bulk}, true, [...]int{0, 0, 2}},
+		{16, []priority.Class{priority.Critical, priority.Bulk}, false, [...]int{13, 0, 3}},
+		{17, []priority.Class{priority.Interactive, priority.Bulk}, false, [...]int{0, 12, 4}},
 	} {
 		config := DefaultConfig()
 		config.Workers, config.NoLending = c.workers, c.noLending
-		s, _ := NewScheduler[Class](config)
+		s, _ := NewScheduler[priority.Class](config)
 		if got := flood(s, c.busy...); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
@@ -52,12 +54,12 @@ func TestWorkersAreSharedAndLent(t *testing.T) {
 func TestLentWorkersReturnByWeight(t *testing.T) {
 	config := DefaultConfig()
 	config.Workers = 160
-	s, _ := NewScheduler[Class](config)
-	flood(s, Bulk)
-	flood(s, Critical, Interactive)
-	var started [Classes]int
+	s, _ := NewScheduler[priority.Class](config)
+	flood(s, priority.Bulk)
+	flood(s, priority.Critical, priority.Interactive)
+	var started [priority.Classes]int
 	for range 70 {
-		s.Done(Bulk)
+		s.Done(priority.Bulk)
 		class, _ := s.Next()
 		started[class]++
 	}
@@ -69,19 +71,19 @@ func TestLentWorkersReturnByWeight(t *testing.T) {
 // The twin keeps plain lists, and says who may start, in whatever order.
 func TestSchedulerAgainstItsRules(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		three := func(name string) [Classes]int {
-			return [Classes]int(rapid.SliceOfN(rapid.IntRange(1, 4), 3, 3).Draw(t, name))
+		three := func(name string) [priority.Classes]int {
+			return [priority.Classes]int(rapid.SliceOfN(rapid.IntRange(1, 4), 3, 3).Draw(t, name))
 		}
 		config := Config{rapid.IntRange(3, 7).Draw(t, "workers"), three("weights"), three("queues"), rapid.Bool().Draw(t, "noLending")}
 		s, _ := NewScheduler[int](config)
 		var tickets []Ticket
-		var waiting [Classes][]int
-		var working [Classes]int
-		mayStart := func() []Class {
-			var owed, borrowers []Class
-			for class := range Classes {
+		var waiting [priority.Classes][]int
+		var working [priority.Classes]int
+		mayStart := func() []priority.Class {
+			var owed, borrowers []priority.Class
+			for class := range priority.Classes {
 				taken := 0
-				for other := range Classes {
+				for other := range priority.Classes {
 					if taken += working[other]; other < class && working[other] == 0 {
 						taken++
 					}
@@ -99,7 +101,7 @@ func TestSchedulerAgainstItsRules(t *testing.T) {
 			}
 			return borrowers
 		}
-		classes := rapid.SampledFrom([]Class{Critical, Interactive, Bulk})
+		classes := rapid.SampledFrom([]priority.Class{priority.Critical, priority.Interactive, priority.Bulk})
 		add := func(t *rapid.T) {
 			class := classes.Draw(t, "class")
 			ticket, queued := s.Add(class, len(tickets))
@@ -138,7 +140,7 @@ func TestSchedulerAgainstItsRules(t *testing.T) {
 					waiting[class] = waiting[class][1:]
 					working[class]++
 				}
-				if mayStart() != nil || len(waiting[Critical]) > 0 && working[Critical] == 0 {
+				if mayStart() != nil || len(waiting[priority.Critical]) > 0 && working[priority.Critical] == 0 {
 					t.Fatalf("%v are left waiting, with %v at work", waiting, working)
 				}
 			},
@@ -149,25 +151,25 @@ func TestSchedulerAgainstItsRules(t *testing.T) {
 func TestGateRefusesAndLosesNoWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, _ := NewGate(Config{Workers: 3, Weights: [...]int{1, 1, 1}, Queues: [...]int{1, 1, 1}})
-		expect := func(ctx context.Context, class Class, want error, after time.Duration) {
+		expect := func(ctx context.Context, class priority.Class, want error, after time.Duration) {
 			began := time.Now() // virtual
 			if err := g.Enter(ctx, class); !errors.Is(err, want) || time.Since(began) != after {
 				t.Errorf("%v: got %v after %v, want %v after %v", class, err, time.Since(began), want, after)
 			}
 		}
-		expect(t.Context(), Bulk, nil, 0)
-		expect(t.Context(), Bulk, ErrBusy, MaxWait)
+		expect(t.Context(), priority.Bulk, nil, 0)
+		expect(t.Context(), priority.Bulk, ErrBusy, MaxWait)
 		brief, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		expect(brief, Bulk, context.DeadlineExceeded, time.Second)
+		expect(brief, priority.Bulk, context.DeadlineExceeded, time.Second)
 
-		go expect(t.Context(), Bulk, nil, time.Second)
+		go expect(t.Context(), priority.Bulk, nil, time.Second)
 		synctest.Wait()
-		expect(t.Context(), Bulk, ErrBusy, 0)
-		expect(t.Context(), Critical, nil, 0)
-		time.AfterFunc(time.Second, func() { g.Leave(Bulk) })
-		expect(t.Context(), Interactive, nil, 0)
-		expect(t.Context(), Interactive, ErrBusy, MaxWait)
+		expect(t.Context(), priority.Bulk, ErrBusy, 0)
+		expect(t.Context(), priority.Critical, nil, 0)
+		time.AfterFunc(time.Second, func() { g.Leave(priority.Bulk) })
+		expect(t.Context(), priority.Interactive, nil, 0)
+		expect(t.Context(), priority.Interactive, ErrBusy, MaxWait)
 	})
 }
 
@@ -182,7 +184,7 @@ func TestGateUnderContention(t *testing.T) {
 				// Deadlines fall at the very moments when workers come free.
 				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i%40)*time.Millisecond)
 				defer cancel()
-				if class := Class(i) % Classes; g.Enter(ctx, class) == nil {
+				if class := priority.Class(i) % priority.Classes; g.Enter(ctx, class) == nil {
 					if n := inside.Add(1); n > int64(config.Workers) {
 						t.Errorf("%d are at work", n)
 					}

@@ -36,7 +36,8 @@ func (s *Set) Admit(site dht.Site, m *treelinev1.Event, take func(*File, event.E
 			return fmt.Errorf("for the rules %s: %w", f.Name, err)
 		}
 		if place := ev.Place(); place != "" && place != string(site) {
-			return fmt.Errorf("it names the site %q, but this node is %s; leave the site out, or ask that site's node", place, site)
+			return fmt.Errorf("it names the site %q, but this node is %s; leave the site out, or ask that site's node",
+				place, site)
 		}
 		ev.Fields[t.Place] = event.TextOf(string(site))
 		take(f, t.New(0, ev.Fields))
@@ -58,7 +59,8 @@ func (s *Set) undeclared(name string) error {
 		}
 	}
 	advice := "apply a file with an EVENT statement for it"
-	if name = fmt.Sprintf("%.64s", name); len(declared) > 0 {
+	name = fmt.Sprintf("%.64s", name)
+	if len(declared) > 0 {
 		advice = spelling.SuggestAnyCase(name, declared)
 	}
 	return fmt.Errorf("no rules declare the type %q; %s", name, advice)

@@ -62,7 +62,8 @@ type File struct {
 
 // Shown lists the derived types that are not private.
 func (f *File) Shown() []*event.Type {
-	return slices.DeleteFunc(slices.Clone(f.Program.Types), func(t *event.Type) bool { return t.Origin != event.Derived || t.Private })
+	hidden := func(t *event.Type) bool { return t.Origin != event.Derived || t.Private }
+	return slices.DeleteFunc(slices.Clone(f.Program.Types), hidden)
 }
 
 // A Set is a node's files at one moment, by name. It is never changed.
@@ -218,7 +219,8 @@ func load(name, entry string, pacer *Pacer) (*File, error) {
 func ParsePolicy(name string) (placement.Policy, error) {
 	var names []string
 	for _, policy := range placement.Policies {
-		if names = append(names, policy.Name()); strings.EqualFold(policy.Name(), name) {
+		names = append(names, policy.Name())
+		if strings.EqualFold(policy.Name(), name) {
 			return policy, nil
 		}
 	}

@@ -32,7 +32,9 @@ type line struct {
 // SendLines reads an event from each line of JSON, and sends those that have come
 // together. It first sends none, which shows whether the node takes any. A line that
 // is wrong, or that the node refuses, goes to skip.
-func SendLines(ctx context.Context, name string, r io.Reader, send func([]*treelinev1.Event) error, skip func(error)) error {
+func SendLines(
+	ctx context.Context, name string, r io.Reader, send func([]*treelinev1.Event) error, skip func(error),
+) error {
 	if err := send(nil); err != nil {
 		return err
 	}

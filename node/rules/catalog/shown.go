@@ -29,7 +29,8 @@ func (s *Set) FindShown(file, name string) (Shown, error) {
 	var found Shown
 	var cause error
 	for _, f := range s.Files {
-		if files = append(files, f.Name); file != "" && f.Name != file {
+		files = append(files, f.Name)
+		if file != "" && f.Name != file {
 			continue
 		}
 		for _, t := range f.Shown() {
@@ -38,7 +39,8 @@ func (s *Set) FindShown(file, name string) (Shown, error) {
 		switch t := f.Program.Type(name); {
 		case t == nil:
 		case t.Origin != event.Derived:
-			cause = fmt.Errorf("%s is an input of rules, and only what they derive can be used; add a rule with DERIVE and PATTERN %[1]s", t.Name)
+			cause = fmt.Errorf("%s is an input of rules, and only what they derive can be used; "+
+				"add a rule with DERIVE and PATTERN %[1]s", t.Name)
 		case t.Private:
 			cause = fmt.Errorf("%s is private to the rules %s; take PRIVATE out of its DERIVE", t.Name, f.Name)
 		default:
@@ -49,7 +51,8 @@ func (s *Set) FindShown(file, name string) (Shown, error) {
 	case len(deriving) == 1:
 		return found, nil
 	case len(deriving) > 1:
-		cause = fmt.Errorf("the rules %s each derive %s; choose one with a line like rules: %s", strings.Join(deriving, " and "), found.Name, deriving[0])
+		cause = fmt.Errorf("the rules %s each derive %s; choose one with a line like rules: %s",
+			strings.Join(deriving, " and "), found.Name, deriving[0])
 	case s.Unusable[file] != "":
 		cause = fmt.Errorf("this node cannot run the rules %s: %s", file, s.Unusable[file])
 	case file != "" && s.Find(file) == nil:

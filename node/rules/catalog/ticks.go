@@ -57,7 +57,8 @@ func Encode(ev *event.Event) *treelinev1.Event {
 
 // Decode undoes Encode, as far as is needed to print an event: its type is its own.
 func Decode(m *treelinev1.Event) *event.Event {
-	ev := &event.Event{Type: &event.Type{Name: m.GetType(), Origin: event.Derived, Place: -1}, Time: event.At(m.GetTime().AsTime())}
+	t := &event.Type{Name: m.GetType(), Origin: event.Derived, Place: -1}
+	ev := &event.Event{Type: t, Time: event.At(m.GetTime().AsTime())}
 	for _, f := range m.GetFields() {
 		var v event.Value
 		switch value := api.FieldValue(f).(type) {
@@ -70,7 +71,8 @@ func Decode(m *treelinev1.Event) *event.Event {
 		case bool:
 			v = event.BoolOf(value)
 		}
-		ev.Type.Fields, ev.Fields = append(ev.Type.Fields, event.Field{Name: f.GetName(), Kind: v.Kind()}), append(ev.Fields, v)
+		t.Fields = append(t.Fields, event.Field{Name: f.GetName(), Kind: v.Kind()})
+		ev.Fields = append(ev.Fields, v)
 	}
 	return ev
 }
@@ -105,14 +107,16 @@ func (g *Gaps) At(tick *treelinev1.EventTick) *treelinev1.Gap {
 	} else if now > g.Last+1 {
 		begin(g.Last, "some ticks did not arrive: a host or the rules changed, or the watcher fell behind")
 	}
-	if g.Last = now; doubt != "" {
+	g.Last = now
+	if doubt != "" {
 		begin(now-1, doubt)
 		return g.open
 	}
 	if g.open == nil {
 		return nil
 	}
-	ended := &treelinev1.Gap{After: g.open.GetAfter(), Through: timestamppb.New((now - 1).Time()), Cause: g.open.GetCause()}
+	through := timestamppb.New((now - 1).Time())
+	ended := &treelinev1.Gap{After: g.open.GetAfter(), Through: through, Cause: g.open.GetCause()}
 	g.open = nil
 	return ended
 }

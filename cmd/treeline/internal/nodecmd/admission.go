@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
 
@@ -21,13 +22,13 @@ func admissionFlags(flags *pflag.FlagSet, config *admission.Config) {
 }
 
 // byClass is a number for each class. The classes that a flag does not name keep theirs.
-type byClass [admission.Classes]int
+type byClass [priority.Classes]int
 
 func (b *byClass) Type() string { return "class=n" }
 
 func (b *byClass) String() string {
 	var pairs []string
-	for class := range admission.Classes {
+	for class := range priority.Classes {
 		pairs = append(pairs, fmt.Sprintf("%v=%d", class, b[class]))
 	}
 	return strings.Join(pairs, ",")
@@ -40,7 +41,7 @@ func (b *byClass) Set(text string) error {
 		if err != nil {
 			return fmt.Errorf("give classes and whole numbers, like %v", b)
 		}
-		class, err := admission.ParseClass(name)
+		class, err := priority.ParseClass(name)
 		if err != nil {
 			return err
 		}

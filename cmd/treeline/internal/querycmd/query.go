@@ -14,8 +14,8 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/config/units"
-	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 // defaultKeys is how many keys a person is shown without -n.
@@ -100,7 +100,7 @@ func (f *questionFlags) register(cmd *cobra.Command, jsonUsage string) {
 		"n", 0, "the most `keys` to list; 0 is all (default 10, or all with --json)")
 	const classUsage = "the query's `class`: critical, interactive or bulk (default the metric's own)"
 	cmd.Flags().Func("class", classUsage, func(name string) error {
-		class, err := admission.ParseClass(name)
+		class, err := priority.ParseClass(name)
 		f.class = class.String()
 		return err
 	})
