@@ -17,6 +17,11 @@ const module = "github.com/treeline-net/treeline/"
 // layers are the top-level folders. Each may import only itself and those after it.
 var layers = []string{"cmd", "testnet", "node", "api", "aggregate", "dht", "precision"}
 
+// parts are the folders of node, in the same kind of order. The wiring in node itself is above them all.
+var parts = []string{
+	"serve", "alert", "query", "history", "offline", "input", "site", "metric", "rules", "cluster", "config",
+}
+
 // plainValues are the packages whose code holds no goroutine, clock, socket or lock.
 // A name that ends in a slash stands for all those beneath it too.
 var plainValues = []string{
@@ -55,6 +60,28 @@ func TestImportsPointDown(t *testing.T) {
 		}
 		for _, spec := range file.Imports {
 			if imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), module); ours && layerOf(imported) < layerOf(name) {
+				t.Errorf("%s imports %s, which is above it", name, imported)
+			}
+		}
+	})
+}
+
+func TestThePartsOfANodeImportOnlyThoseBelow(t *testing.T) {
+	partOf := func(folder string) int { return slices.Index(parts, strings.Split(folder+"/", "/")[1]) }
+	eachSource(t, func(name string, file *ast.File) {
+		folder := path.Dir(name)
+		if !strings.HasPrefix(folder, "node/") {
+			return
+		}
+		if partOf(folder) < 0 {
+			t.Errorf("%s is outside the parts %v", name, parts)
+		}
+		if strings.HasSuffix(name, "_test.go") { // a test may drive a part through those above it
+			return
+		}
+		for _, spec := range file.Imports {
+			imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), module)
+			if ours && layerOf(imported) == layerOf(name) && partOf(imported) < partOf(folder) {
 				t.Errorf("%s imports %s, which is above it", name, imported)
 			}
 		}
