@@ -2,6 +2,8 @@ package link
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"strings"
@@ -66,7 +68,12 @@ func (t *Table) dial(l *link, address netip.AddrPort) {
 		return
 	}
 	var sender sync.WaitGroup
-	sender.Go(func() { l.cancel(l.send(stream)) })
+	sender.Go(func() {
+		// EOF says only that the stream has ended. Why is for receive to find.
+		if err := l.send(stream); !errors.Is(err, io.EOF) {
+			l.cancel(err)
+		}
+	})
 	l.cancel(l.receive(stream, t.events))
 	sender.Wait()
 }
