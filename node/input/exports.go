@@ -167,7 +167,8 @@ func (e *Exports) look(to *site.Site, tick aggregate.Tick) (blind string) {
 	case e.counted > since:
 		return ""
 	case e.unrated > since:
-		return "records have come, but not their sampling rate; have the exporter send its sampler table, or give --sampling-rate"
+		return "records have come, but not their sampling rate; " +
+			"have the exporter send its sampler table, or give --sampling-rate"
 	case e.undecoded > since:
 		return "records have come, but not their templates; have the exporter send them more often"
 	case e.unsized > since:

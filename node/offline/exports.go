@@ -127,7 +127,8 @@ func (a *exportAnalyzer) take(r *netflow.Record) {
 
 func exportWarnings(stats netflow.Stats) (lines []string) {
 	if stats.Datagrams == 0 {
-		lines = append(lines, "no NetFlow, IPFIX or sFlow datagram was found; capture the collector's UDP port with whole frames, or leave out --flows")
+		lines = append(lines, "no NetFlow, IPFIX or sFlow datagram was found; "+
+			"capture the collector's UDP port with whole frames, or leave out --flows")
 	}
 	unsized := stats.Unsized
 	if unsized < stats.Records { // a firewall's other events have the bytes
@@ -137,9 +138,11 @@ func exportWarnings(stats netflow.Stats) (lines []string) {
 		count  uint64
 		format string
 	}{
-		{stats.UnreadSets(), "sets whose template had not come: %d; their records are left out; capture for longer than the exporter's template interval"},
+		{stats.UnreadSets(), "sets whose template had not come: %d; their records are left out; " +
+			"capture for longer than the exporter's template interval"},
 		{stats.Unrated, "sampled records with no stated rate: %d; they count unscaled; give the rate with --sampling-rate"},
-		{unsized, "records with no byte counter: %d; they add no bytes; if they tell of traffic, add one to the exporter's flow record"},
+		{unsized, "records with no byte counter: %d; they add no bytes; " +
+			"if they tell of traffic, add one to the exporter's flow record"},
 		{stats.Malformed, "damaged datagrams or records: %d; check that the capture keeps whole frames"},
 		{stats.Lost(), "skipped sequence numbers: %d; some exports are not in the capture"},
 		{stats.Refused, "datagrams left out because there were too many exporters: %d; split the capture by source address"},
@@ -149,7 +152,8 @@ func exportWarnings(stats netflow.Stats) (lines []string) {
 		}
 	}
 	if flow.Overlong(stats.Longest, time.Minute) {
-		lines = append(lines, fmt.Sprintf("records span up to %v, and each counts in the minute of its arrival; shorten the exporter's active timeout", stats.Longest.Truncate(time.Second)))
+		lines = append(lines, fmt.Sprintf("records span up to %v, and each counts in the minute of its arrival; "+
+			"shorten the exporter's active timeout", stats.Longest.Truncate(time.Second)))
 	}
 	return lines
 }

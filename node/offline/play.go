@@ -187,24 +187,29 @@ func (p *player) nextBusy(start int64) int64 {
 // warnings names whatever makes the results less than the whole truth.
 func warnings(stats meter.Stats, stream *capture.Stream) []string {
 	lines := []string{}
+	warn := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	for _, err := range stream.CutShort() {
-		lines = append(lines, fmt.Sprintf("%v; the results cover the frames before the cut", err))
+		warn("%v; the results cover the frames before the cut", err)
 	}
 	flaws := stream.Flaws()
 	if flaws.Drops.Frames > 0 {
-		lines = append(lines, fmt.Sprintf("frames that the capture says it dropped: %d; they are in no count; see treeline doctor", flaws.Drops.Frames))
+		warn("frames that the capture says it dropped: %d; they are in no count; see treeline doctor", flaws.Drops.Frames)
 	}
 	if flaws.Undated > 0 {
-		lines = append(lines, fmt.Sprintf("frames dated outside the years 1970 to 2242: %d; each takes the time of the one before it; check the capturing machine's clock", flaws.Undated))
+		warn("frames dated outside the years 1970 to 2242: %d; each takes the time of the one before it; "+
+			"check the capturing machine's clock", flaws.Undated)
 	}
 	if stats.Evicted > 0 {
-		lines = append(lines, fmt.Sprintf("flows evicted from a full table: %d; their bytes count, but sessions may be split; raise --max-flows", stats.Evicted))
+		warn("flows evicted from a full table: %d; their bytes count, but sessions may be split; "+
+			"raise --max-flows", stats.Evicted)
 	}
 	if stats.Forgotten > 0 {
-		lines = append(lines, "packets came too densely for the duplicate filter, so some copies may be counted; check the capture's timestamps")
+		warn("packets came too densely for the duplicate filter, so some copies may be counted; " +
+			"check the capture's timestamps")
 	}
 	if stats.Late > 0 {
-		lines = append(lines, fmt.Sprintf("frames out of time order: %d; each counts in the latest second before it in the file; sort them with reordercap", stats.Late))
+		warn("frames out of time order: %d; each counts in the latest second before it in the file; "+
+			"sort them with reordercap", stats.Late)
 	}
 	return lines
 }

@@ -37,7 +37,8 @@ func (t *talkers) add(addr netip.Addr, sent, received uint64) {
 	t.addrs[i] = addr.As16()
 	t.keys[i], t.amounts[i] = summary.KeyOf(t.addrs[i][16-addr.BitLen()/8:]), account{sent, received}
 	t.accounts.Expect(t.keys[i])
-	if t.waiting++; t.waiting == summary.BatchSize {
+	t.waiting++
+	if t.waiting == summary.BatchSize {
 		t.settle()
 	}
 }

@@ -25,7 +25,8 @@ type Talker struct {
 
 // Exact reports whether every count is exact and no address can be missing.
 func (t Top) Exact() bool {
-	return !slices.ContainsFunc(t.Talkers, func(listed Talker) bool { return listed.Bytes.Width() > 0 || listed.Bytes.Lo < t.Floor })
+	isDoubtful := func(listed Talker) bool { return listed.Bytes.Width() > 0 || listed.Bytes.Lo < t.Floor }
+	return !slices.ContainsFunc(t.Talkers, isDoubtful)
 }
 
 // rank picks the top list out of a summary whose keys are addresses.
@@ -44,7 +45,8 @@ func rank(keys *summary.Keys) Top {
 			}
 			return a.Addr.Compare(b.Addr)
 		})
-		if top.Talkers = slices.Insert(top.Talkers, place, talker); len(top.Talkers) > topLength {
+		top.Talkers = slices.Insert(top.Talkers, place, talker)
+		if len(top.Talkers) > topLength {
 			top.Floor = max(top.Floor, top.Talkers[topLength].Bytes.Hi)
 			top.Talkers = top.Talkers[:topLength]
 		}

@@ -3,6 +3,7 @@ package site
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,11 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
+	"github.com/treeline-net/treeline/node/rules"
+	"github.com/treeline-net/treeline/node/rules/catalog"
+	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/lang"
+	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
@@ -83,5 +89,45 @@ func TestADormantSiteDropsPoints(t *testing.T) {
 	}
 	if got := counted(site.Window(m.Hash())); got != 1 {
 		t.Errorf("got %v", got)
+	}
+}
+
+// The rules see the first session end, and so wake a metric. A capture's runner does so as a node's rules do.
+func TestRulesWakeAMetricWithOrWithoutACluster(t *testing.T) {
+	const source = "CONTEXTS usual, busy; INITIATE CONTEXT busy PATTERN Session;"
+	program, err := lang.Parse("default", []byte(source))
+	if err != nil {
+		t.Fatal(err)
+	}
+	deployment, err := placement.Deploy("default", source, placement.Policies[0], rules.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, m := measuring(t, "{name: m, value: packets, window: 1s, only_in: busy}", nil)
+	for name, config := range map[string]Config{
+		"node":    {Rules: &catalog.Set{Files: []*catalog.File{{Deployment: deployment}}}},
+		"capture": {Runner: rules.NewRunner(program, rules.Options{}, func(*event.Event) {})},
+	} {
+		config.Name, config.Metrics = "a", []*metric.Metric{m}
+		site, err := New(config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var c packettest.Capture
+		c.AddDownload(packettest.Download{
+			At: 2 * time.Second, RTT: time.Millisecond, Segments: 1,
+			Client: netip.MustParseAddrPort("192.0.2.1:50000"), Server: netip.MustParseAddrPort("192.0.2.2:443"),
+		})
+		var running []bool
+		for tick := firstTick + 1; tick <= firstTick+4; tick++ {
+			for ; len(c.Frames) > 0 && c.Frames[0].Time < tick.Time().UnixNano(); c.Frames = c.Frames[1:] {
+				site.Add(&c.Frames[0])
+			}
+			site.Tick(tick)
+			running = append(running, site.Window(m.Hash()).Running())
+		}
+		if want := []bool{false, false, false, true}; !slices.Equal(running, want) {
+			t.Errorf("%s: got %v, want %v", name, running, want)
+		}
 	}
 }

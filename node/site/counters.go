@@ -33,8 +33,11 @@ func Count(name string, d *flow.Delta) uint64 { return flowValues[name](d) }
 type paths struct{ up, down flowkey.Path }
 
 func (p *paths) set(d *flow.Delta) {
-	p.up = flowkey.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port(), VLAN: d.UpVLAN}
-	p.down = flowkey.Path{Src: d.Server, Dst: d.Client, Protocol: d.Protocol, ServicePort: d.Server.Port(), VLAN: d.DownVLAN, FromServer: true}
+	port := d.Server.Port()
+	p.up = flowkey.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: port, VLAN: d.UpVLAN}
+	p.down = flowkey.Path{
+		Src: d.Server, Dst: d.Client, Protocol: d.Protocol, ServicePort: port, VLAN: d.DownVLAN, FromServer: true,
+	}
 }
 
 // narrow sets part to as much of d as the predicate picks, and reports whether

@@ -2,12 +2,15 @@ package site
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
@@ -85,6 +88,31 @@ func TestAFINWhoseAnswerMayHaveBeenLostIsNotUnanswered(t *testing.T) {
 		}
 		if (unanswered == 0) != c.lost {
 			t.Errorf("%+v: %d are unanswered", c, unanswered)
+		}
+	}
+}
+
+func TestEveryCountThatAMetricMayNameIsMeasured(t *testing.T) {
+	if got := slices.Sorted(maps.Keys(flowValues)); !slices.Equal(got, metric.Counts()) {
+		t.Errorf("a site has %q, and a spec may name %q", got, metric.Counts())
+	}
+}
+
+func TestASiteIsIdleOnceItsFlowsHaveLeftEveryWindow(t *testing.T) {
+	for shards := 1; shards <= 2; shards++ {
+		site := countingSite(t, shards, time.Minute, "packets")
+		for _, f := range packettest.Downloads(9) {
+			site.Add(&f)
+		}
+		site.Tick(firstTick + 10)
+		if _, pending := site.NextTimer(); !pending || site.Idle() {
+			t.Errorf("with %d shards, it is idle just after its packets", shards)
+		}
+		const century = 100 * 365 * 86400
+		site.Tick(firstTick + century)
+		site.Tick(firstTick + century + 60)
+		if _, pending := site.NextTimer(); pending || !site.Idle() || site.Congestion().State != congestion.NoData {
+			t.Errorf("with %d shards, a century later: %+v", shards, site.Status())
 		}
 	}
 }

@@ -1,5 +1,6 @@
 // Package capture reads frames from pcap and pcapng files, plain or compressed.
 //
+// It owns the files and pipes that it opens, and looks into no frame.
 // It parses both formats in place, in one buffer, so a frame costs no copy and
 // no allocation, and no length field in a file can claim more than a fixed
 // amount of memory. Times are Unix nanoseconds.
@@ -37,8 +38,9 @@ var ErrCutShort = errors.New("cut short")
 
 var (
 	errEmpty     = errors.New("the capture is empty; check that the program that wrote it captured anything")
-	errNoCapture = errors.New("not a pcap or pcapng capture, plain, gzip, zstd or lz4; decompress it, or convert it with editcap -F pcap")
-	errNoHeader  = errors.New("the capture ends inside its file header, before any frame; copy or capture it again")
+	errNoCapture = errors.New("not a pcap or pcapng capture, plain, gzip, zstd or lz4; " +
+		"decompress it, or convert it with editcap -F pcap")
+	errNoHeader = errors.New("the capture ends inside its file header, before any frame; copy or capture it again")
 )
 
 func unknownLink(link packet.LinkType) error {

@@ -40,7 +40,8 @@ func pcapMagic(b []byte) (order byteOrder, unit int64) {
 }
 
 func (p *pcap) fileHeader() error {
-	if p.order, p.unit = pcapMagic(p.in.unread); p.unit == 0 {
+	p.order, p.unit = pcapMagic(p.in.unread)
+	if p.unit == 0 {
 		return errNoCapture
 	}
 	if err := p.in.need(pcapFileHeader); err != nil {

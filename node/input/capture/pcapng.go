@@ -83,7 +83,8 @@ func (p *pcapng) block() (kind uint32, body []byte, err error) {
 		return 0, nil, err
 	}
 	head := p.in.unread
-	if kind = p.order.uint32(head); kind == blockSection {
+	kind = p.order.uint32(head)
+	if kind == blockSection {
 		p.order.big = head[8] == byteOrderMagic>>24
 		if p.order.uint32(head[8:]) != byteOrderMagic {
 			return 0, nil, damaged("a section names no byte order")
@@ -117,7 +118,8 @@ func (p *pcapng) addDevice(body []byte) error {
 		case !ok:
 			return damaged("an interface's option runs past its block")
 		case code == optionResolution && size == 1:
-			if d.perSecond = stepsPerSecond(value[0]); d.perSecond == 0 {
+			d.perSecond = stepsPerSecond(value[0])
+			if d.perSecond == 0 {
 				return damaged("an interface's timestamps are too fine for 64 bits")
 			}
 		case code == optionOffset && size == 8:
@@ -133,7 +135,8 @@ func (p *pcapng) addDevice(body []byte) error {
 // option splits off the first of some options, and reports whether it is whole.
 func (p *pcapng) option(options []byte) (code uint16, value, rest []byte, ok bool) {
 	code, size := p.order.uint16(options), int(p.order.uint16(options[2:]))
-	if rest = options[optionHeader:]; size > len(rest) {
+	rest = options[optionHeader:]
+	if size > len(rest) {
 		return code, nil, nil, false
 	}
 	return code, rest[:size], afterPadding(rest, size), true

@@ -106,8 +106,10 @@ func (s *Stream) open(h *head) (err error) {
 	}
 	s.reading = append(s.reading, h.reader)
 	if h.reader.large {
-		if s.large++; s.large > maxLarge {
-			return fmt.Errorf("%s overlaps in time with %d other zstd or lz4 captures, which is the limit; join some with mergecap", h.reader.name, maxLarge)
+		s.large++
+		if s.large > maxLarge {
+			return fmt.Errorf("%s overlaps in time with %d other zstd or lz4 captures, which is the limit; "+
+				"join some with mergecap", h.reader.name, maxLarge)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 // Package live captures frames from network interfaces, through Linux's
 // AF_PACKET rings. It needs CAP_NET_RAW and nothing else.
 //
+// It owns the sockets and their rings, and decodes no frame.
 // One goroutine uses a Capture. Times are Unix nanoseconds, from the kernel.
 package live
 
@@ -123,7 +124,8 @@ func (c *Capture) earliest() *tap {
 			c.readClock()
 			t.head.Time = min(t.head.Time, c.now) // the clock may have been set back
 		}
-		if all = all && t.held; t.held && (first == nil || t.head.Time < first.head.Time) {
+		all = all && t.held
+		if t.held && (first == nil || t.head.Time < first.head.Time) {
 			first = t
 		}
 	}
@@ -139,7 +141,8 @@ func (c *Capture) earliest() *tap {
 }
 
 func (c *Capture) readClock() {
-	if c.now = time.Now().UnixNano(); time.Duration(c.now-c.checked).Abs() >= checkEvery {
+	c.now = time.Now().UnixNano()
+	if time.Duration(c.now-c.checked).Abs() >= checkEvery {
 		c.check()
 	}
 }

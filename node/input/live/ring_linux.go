@@ -35,7 +35,8 @@ type ring struct {
 
 func (r *ring) mapMemory() (err error) {
 	keep := unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: SnapLength}
-	if err := unix.SetsockoptSockFprog(r.socket, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: 1, Filter: &keep}); err != nil {
+	filter := &unix.SockFprog{Len: 1, Filter: &keep}
+	if err := unix.SetsockoptSockFprog(r.socket, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, filter); err != nil {
 		return err
 	}
 	for option, value := range map[int]int{unix.PACKET_VERSION: unix.TPACKET_V3, unix.PACKET_RESERVE: tagSize} {
@@ -43,33 +44,41 @@ func (r *ring) mapMemory() (err error) {
 			return err
 		}
 	}
-	if err := unix.SetsockoptTpacketReq3(r.socket, unix.SOL_PACKET, unix.PACKET_RX_RING, &unix.TpacketReq3{
-		Block_size: blockSize, Block_nr: blocks, Frame_size: blockSize, Frame_nr: blocks, Retire_blk_tov: uint32(retireAfter.Milliseconds()),
-	}); err != nil {
+	layout := &unix.TpacketReq3{
+		Block_size: blockSize, Block_nr: blocks, Frame_size: blockSize, Frame_nr: blocks,
+		Retire_blk_tov: uint32(retireAfter.Milliseconds()),
+	}
+	if err := unix.SetsockoptTpacketReq3(r.socket, unix.SOL_PACKET, unix.PACKET_RX_RING, layout); err != nil {
 		return err
 	}
 	r.memory, err = unix.Mmap(r.socket, 0, blockSize*blocks, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	return err
 }
 
+func isOutgoing(slot []byte) bool {
+	address := (*unix.RawSockaddrLinklayer)(unsafe.Pointer(&slot[unix.SizeofTpacket3Hdr]))
+	return address.Pkttype == unix.PACKET_OUTGOING
+}
+
 // next sets f to the next frame, if there is one. The one before it is then gone.
 func (r *ring) next(f *packet.Frame) bool {
 	for r.left > 0 || r.nextBlock() {
-		record := r.memory[r.block*blockSize:][r.offset:blockSize]
-		header := (*unix.Tpacket3Hdr)(unsafe.Pointer(&record[0]))
+		slot := r.memory[r.block*blockSize:][r.offset:blockSize]
+		header := (*unix.Tpacket3Hdr)(unsafe.Pointer(&slot[0]))
 		r.left, r.offset = r.left-1, r.offset+header.Next_offset
 		// A loopback interface shows each frame twice, going out and coming in.
-		if r.loopback && (*unix.RawSockaddrLinklayer)(unsafe.Pointer(&record[unix.SizeofTpacket3Hdr])).Pkttype == unix.PACKET_OUTGOING {
+		if r.loopback && isOutgoing(slot) {
 			continue
 		}
 		start, end, length := int(header.Mac), int(header.Mac)+int(header.Snaplen), int(header.Len)
 		if header.Status&unix.TP_STATUS_VLAN_VALID != 0 && r.link == packet.LinkEthernet && end-start >= macsSize {
 			// The kernel has taken the outer tag off. It goes back, into the room reserved.
 			start, length = start-tagSize, length+tagSize
-			copy(record[start:], record[header.Mac:][:macsSize])
-			binary.BigEndian.PutUint32(record[start+macsSize:], uint32(header.Hv1.Vlan_tpid)<<16|header.Hv1.Vlan_tci)
+			copy(slot[start:], slot[header.Mac:][:macsSize])
+			binary.BigEndian.PutUint32(slot[start+macsSize:], uint32(header.Hv1.Vlan_tpid)<<16|header.Hv1.Vlan_tci)
 		}
-		*f = packet.Frame{Time: int64(header.Sec)*1e9 + int64(header.Nsec), Link: r.link, Data: record[start:end], Length: length}
+		at := int64(header.Sec)*1e9 + int64(header.Nsec)
+		*f = packet.Frame{Time: at, Link: r.link, Data: slot[start:end], Length: length}
 		return true
 	}
 	return false
@@ -84,7 +93,8 @@ func (r *ring) nextBlock() bool {
 			r.block = (r.block + 1) % blocks
 		}
 		header := r.blockHeader()
-		if r.ours = atomic.LoadUint32(&header.Block_status)&unix.TP_STATUS_USER != 0; !r.ours {
+		r.ours = atomic.LoadUint32(&header.Block_status)&unix.TP_STATUS_USER != 0
+		if !r.ours {
 			return false
 		}
 		r.left, r.offset = header.Num_pkts, header.Offset_to_first_pkt
@@ -96,7 +106,8 @@ func (r *ring) nextBlock() bool {
 func (r *ring) filling() bool { return atomic.LoadUint32(&r.blockHeader().Num_pkts) > 0 }
 
 func (r *ring) blockHeader() *unix.TpacketHdrV1 {
-	return (*unix.TpacketHdrV1)(unsafe.Pointer(&r.memory[r.block*blockSize+int(unsafe.Offsetof(unix.TpacketBlockDesc{}.Hdr))]))
+	const offset = int(unsafe.Offsetof(unix.TpacketBlockDesc{}.Hdr))
+	return (*unix.TpacketHdrV1)(unsafe.Pointer(&r.memory[r.block*blockSize+offset]))
 }
 
 // drops counts the frames that have found the ring full since the last call.

@@ -12,7 +12,8 @@ import (
 type ring struct{}
 
 func openRing(string) (*ring, error) {
-	return nil, errors.New("only Linux can capture from an interface; pipe in a capture instead, as from tcpdump --immediate-mode -U -w -")
+	return nil, errors.New("only Linux can capture from an interface; " +
+		"pipe in a capture instead, as from tcpdump --immediate-mode -U -w -")
 }
 
 func (*ring) next(*packet.Frame) bool     { return false }

@@ -22,7 +22,8 @@ func openRing(name string) (*ring, error) {
 	// With protocol 0 it receives nothing until it is bound to its interface.
 	socket, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
 	if errors.Is(err, unix.EPERM) {
-		return nil, fmt.Errorf("capturing on %q needs CAP_NET_RAW; grant it with: sudo setcap cap_net_raw+ep \"$(command -v treeline)\"", name)
+		return nil, fmt.Errorf("capturing on %q needs CAP_NET_RAW; "+
+			"grant it with: sudo setcap cap_net_raw+ep \"$(command -v treeline)\"", name)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot capture on %q: %w", name, err)
 	}
@@ -31,7 +32,8 @@ func openRing(name string) (*ring, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("there is no interface %q; \"ip link\" lists them", name), r.close())
 	}
-	if err = r.mapMemory(); err == nil {
+	err = r.mapMemory()
+	if err == nil {
 		err = r.bind(int(index.Uint32()))
 	}
 	if err != nil {
@@ -79,8 +81,10 @@ func (r *ring) follow() (up, wentDown bool) {
 		return false, true
 	}
 	bound, _ := unix.Getsockname(r.socket)
-	if at, ok := bound.(*unix.SockaddrLinklayer); (!ok || at.Ifindex != int(index.Uint32())) && r.bind(int(index.Uint32())) != nil {
-		return false, true
+	if at, ok := bound.(*unix.SockaddrLinklayer); !ok || at.Ifindex != int(index.Uint32()) {
+		if err := r.bind(int(index.Uint32())); err != nil {
+			return false, true
+		}
 	}
 	flags, err := r.ask(unix.SIOCGIFFLAGS)
 	return err == nil && flags.Uint16()&unix.IFF_RUNNING != 0, pending != 0

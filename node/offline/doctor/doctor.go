@@ -1,6 +1,9 @@
 // Package doctor says whether a site's feed can support its metrics. It looks at
 // captures, or for a while at interfaces or a collector's port, and makes the
 // same checks each time, so that a reader also learns what is fine.
+//
+// It judges frames and not seconds, so it uses a site's packet path but no Site. It opens
+// its own input, and touches no node or store.
 package doctor
 
 import (

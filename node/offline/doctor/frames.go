@@ -37,7 +37,8 @@ func Files(ctx context.Context, paths []string, progress func(read, size int64))
 	t := newTally()
 	var f *packet.Frame
 	for f, err = stream.Next(); err == nil; f, err = stream.Next() {
-		if t.add(f); progress != nil && t.frames%progressEvery == 0 {
+		t.add(f)
+		if progress != nil && t.frames%progressEvery == 0 {
 			progress(stream.Progress())
 		}
 	}
@@ -45,7 +46,8 @@ func Files(ctx context.Context, paths []string, progress func(read, size int64))
 		err = nil
 	}
 	t.undated = stream.Flaws().Undated
-	return t.report(fileDrops(stream.Flaws().Drops, t.frames), wholeFiles(stream.CutShort(), err)), capture.Interrupted(err)
+	drops, source := fileDrops(stream.Flaws().Drops, t.frames), wholeFiles(stream.CutShort(), err)
+	return t.report(drops, source), capture.Interrupted(err)
 }
 
 // Interfaces looks at live traffic for some time, or until ctx is done.
@@ -110,7 +112,8 @@ func newTally() *tally {
 func (t *tally) add(f *packet.Frame) {
 	t.meter.Add(f)
 	t.frames++
-	if t.latest = max(t.latest, f.Time); t.latest-f.Time > int64(time.Second) {
+	t.latest = max(t.latest, f.Time)
+	if t.latest-f.Time > int64(time.Second) {
 		t.late++
 	}
 	var p packet.Packet
@@ -166,7 +169,8 @@ func (t *tally) addSession(s *flow.Session) {
 	if !s.UnderWay || s.Up.Packets+s.Down.Packets < leastPackets {
 		return
 	}
-	if t.sessions++; s.Up.Packets == 0 || s.Down.Packets == 0 {
+	t.sessions++
+	if s.Up.Packets == 0 || s.Down.Packets == 0 {
 		t.oneWay++
 	}
 }
@@ -187,5 +191,7 @@ func (t *tally) report(drops, source Check) *Report {
 }
 
 func sortKinds(kinds []Kind) {
-	slices.SortFunc(kinds, func(a, b Kind) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(kinds, func(a, b Kind) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
+	})
 }

@@ -107,7 +107,8 @@ func (d *Detector) judge(i int, now Evidence, end int64) {
 	} else if d.levels[i] == calm && !d.beyondNoise(i, now) {
 		next = calm
 	}
-	if d.levels[i] = next; next > calm {
+	d.levels[i] = next
+	if next > calm {
 		d.troubled = true
 		if baseline.RaisedSince == 0 {
 			baseline.RaisedSince = end

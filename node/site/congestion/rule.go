@@ -93,7 +93,8 @@ func surprise(seen, expected float64) float64 {
 // opens many sessions at once is no congestion.
 func lasts(seconds []second, windowSeconds int, baseline float64) bool {
 	excess := func(s second) float64 { return s.Sum - baseline*s.Samples }
-	worstFirst := slices.SortedFunc(slices.Values(seconds), func(a, b second) int { return cmp.Compare(excess(b), excess(a)) })
+	byExcess := func(a, b second) int { return cmp.Compare(excess(b), excess(a)) }
+	worstFirst := slices.SortedFunc(slices.Values(seconds), byExcess)
 	var rest Evidence
 	for _, s := range worstFirst[min(max(windowSeconds/10, 2), (windowSeconds-1)/2, len(seconds)):] {
 		rest = rest.plus(s.Evidence)

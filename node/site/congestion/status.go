@@ -1,8 +1,9 @@
 // Package congestion judges a site by three signs, each against the site's own
 // calm: handshake RTT, FIN-No-ACK and retransmissions.
 //
-// A Detector is a plain value, with no goroutine, clock, socket or lock. Times
-// are Unix nanoseconds, given by the caller.
+// It owns the site's baselines, and sees nothing but the deltas of flows. A Detector is a
+// plain value, with no goroutine, clock, socket or lock. Times are Unix nanoseconds,
+// given by the caller.
 package congestion
 
 import "github.com/treeline-net/treeline/aggregate"

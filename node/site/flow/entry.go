@@ -128,7 +128,8 @@ func (e *entry) takeNews(d *Delta) {
 	d.Opened, d.Ended, d.Unanswered = count(n.opened), count(n.ended), count(n.unanswered)
 	d.Sent, d.Resent = n.sent, n.resent
 	d.UpVLAN, d.DownVLAN = n.vlan[client], n.vlan[server]
-	if d.RTT, d.HasRTT = 0, n.timed; n.timed {
+	d.RTT, d.HasRTT = 0, n.timed
+	if n.timed {
 		d.RTT = e.tcp.rtt
 	}
 	*n, e.changed = news{vlan: n.vlan}, false

@@ -126,7 +126,8 @@ func (t *Table) fire(i slot) {
 	if e.news.ended {
 		t.touch(i, e)
 	}
-	if t.tellEnd(e); e.replaced {
+	t.tellEnd(e)
+	if e.replaced {
 		t.drop(i, Timeout)
 	} else {
 		t.refile(i, e, closed)

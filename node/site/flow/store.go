@@ -35,11 +35,13 @@ func (s *store) allocate(hash uint32) slot {
 		s.free = s.at(i).next
 	} else {
 		s.last++
-		if i = s.last; int(i/pageSize) == len(s.pages) {
+		i = s.last
+		if int(i/pageSize) == len(s.pages) {
 			s.pages = append(s.pages, new([pageSize]entry))
 		}
 	}
-	if s.live++; 4*s.live > len(s.cells) {
+	s.live++
+	if 4*s.live > len(s.cells) {
 		old := s.cells
 		s.cells = make([]cell, 2*len(old))
 		for _, c := range old {

@@ -210,7 +210,8 @@ func (t *Table) tellEnd(e *entry) {
 	if t.config.Ends == nil || !e.isSession() || e.tcp.has(told) {
 		return
 	}
-	if e.tcp.facts |= told; !t.config.Ends.WantsEnds() {
+	e.tcp.facts |= told
+	if !t.config.Ends.WantsEnds() {
 		return
 	}
 	reason := Timeout

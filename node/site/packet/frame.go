@@ -26,8 +26,8 @@ const (
 )
 
 var linkNames = map[LinkType]string{
-	LinkLoopback: "BSD loopback", LinkEthernet: "Ethernet", LinkPPP: "PPP link", LinkPPPoE: "PPPoE link", LinkRaw: "raw IP",
-	LinkCiscoHDLC: "Cisco HDLC", LinkCooked: "Linux cooked", LinkCooked2: "Linux cooked v2",
+	LinkLoopback: "BSD loopback", LinkEthernet: "Ethernet", LinkPPP: "PPP link", LinkPPPoE: "PPPoE link",
+	LinkRaw: "raw IP", LinkCiscoHDLC: "Cisco HDLC", LinkCooked: "Linux cooked", LinkCooked2: "Linux cooked v2",
 }
 
 // Known reports whether Treeline decodes the link type.

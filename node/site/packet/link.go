@@ -102,7 +102,8 @@ func (w *walk) follow(etherType uint16, data []byte) ([]byte, Verdict) {
 	if isIP(etherType) {
 		return data, IP
 	}
-	if w.headers++; w.headers > maxLinkHeaders {
+	w.headers++
+	if w.headers > maxLinkHeaders {
 		return nil, Malformed
 	}
 	switch etherType {

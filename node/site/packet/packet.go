@@ -1,6 +1,7 @@
 // Package packet finds the innermost IP packet of a frame, and recognises the
 // copies of it that a mirror port makes.
 //
+// It owns the Frame type and the duplicate filter, and touches nothing else in the project.
 // Headers are decoded by hand, with no allocation. Lengths come from the IP
 // header, so a capture of headers alone gives the same counts as a whole one.
 package packet

@@ -143,7 +143,8 @@ func (w *walk) gtp(data []byte) ([]byte, Verdict) {
 		if skipped == gtpMaxExtras || header == len(data) || data[header] == 0 {
 			return nil, Malformed
 		}
-		if header += int(data[header]) * 4; header > len(data) {
+		header += int(data[header]) * 4
+		if header > len(data) {
 			return nil, Malformed
 		}
 	}

@@ -69,7 +69,8 @@ func (in *inputs) lacks(s *Second) bool {
 	if s.Blind && in.reads.Type(event.Congestion) || (s.Blind || s.EndsLost) && in.reads.Type(event.Session) {
 		return true
 	}
-	return slices.ContainsFunc(s.Windows, func(w *aggregate.Window) bool { return w.Lacking() && in.reads.Window(w.Spec().Name) })
+	isMissed := func(w *aggregate.Window) bool { return w.Lacking() && in.reads.Window(w.Spec().Name) }
+	return slices.ContainsFunc(s.Windows, isMissed)
 }
 
 func (in *inputs) supply(to engine, s *Second) {
@@ -110,12 +111,14 @@ func metricFields(typeID int, a *aggregate.Answer) (events [][]event.Value) {
 	metric, window := event.TextOf(a.Metric), event.IntOf(int64(a.Window/time.Second))
 	if typeID == event.Tick {
 		for _, v := range a.Values {
-			events = append(events, []event.Value{{}, metric, event.TextOf(v.Name), known(v.Known, event.FloatOf(v.Lo)), known(v.Known, event.FloatOf(v.Hi)), window})
+			lo, hi := known(v.Known, event.FloatOf(v.Lo)), known(v.Known, event.FloatOf(v.Hi))
+			events = append(events, []event.Value{{}, metric, event.TextOf(v.Name), lo, hi, window})
 		}
 		return events
 	}
 	for _, k := range a.Top {
-		events = append(events, []event.Value{{}, metric, text(k.Key), count(k.Lo), count(k.Hi), count(uint64(a.Values[0].Hi)), window})
+		total := count(uint64(a.Values[0].Hi))
+		events = append(events, []event.Value{{}, metric, text(k.Key), count(k.Lo), count(k.Hi), total, window})
 	}
 	return events
 }
@@ -125,13 +128,14 @@ func fieldsOf(s *flow.Session) []event.Value {
 	judged := s.HasFINNoACK || !slices.Contains(s.Closing[:], flow.ServerFIN)
 	// After both FINs, Closing has no room for a timeout.
 	timedOut := s.FINNoACK || slices.Contains(s.Closing[:], flow.Timeout)
+	seconds, rttMillis := time.Duration(s.End-s.Begin).Seconds(), float64(s.RTT)/float64(time.Millisecond)
 	return []event.Value{
 		{},
 		event.TextOf(s.Client.Addr().String()), count(uint64(s.Client.Port())),
 		event.TextOf(s.Server.Addr().String()), count(uint64(s.Server.Port())),
 		event.TextOf(s.Closing.String()), known(judged, event.BoolOf(timedOut)),
 		event.BoolOf(s.SYNSeen), known(s.HasFINNoACK, event.BoolOf(s.FINNoACK)),
-		event.FloatOf(time.Duration(s.End - s.Begin).Seconds()), known(s.HasRTT, event.FloatOf(float64(s.RTT)/float64(time.Millisecond))),
+		event.FloatOf(seconds), known(s.HasRTT, event.FloatOf(rttMillis)),
 		count(s.Up.Bytes), count(s.Down.Bytes), count(s.Sent), count(s.Resent),
 	}
 }

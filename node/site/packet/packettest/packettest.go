@@ -40,7 +40,9 @@ type Capture struct {
 
 // Add appends a segment, with an IP ID of its own.
 func (c *Capture) Add(s Segment) {
-	var transport gopacket.SerializableLayer = &layers.UDP{SrcPort: layers.UDPPort(s.From.Port()), DstPort: layers.UDPPort(s.To.Port())}
+	var transport gopacket.SerializableLayer = &layers.UDP{
+		SrcPort: layers.UDPPort(s.From.Port()), DstPort: layers.UDPPort(s.To.Port()),
+	}
 	protocol := layers.IPProtocolUDP
 	if s.Flags != "udp" {
 		has := func(flag string) bool { return strings.Contains(s.Flags, flag) }
@@ -55,17 +57,22 @@ func (c *Capture) Add(s Segment) {
 	}
 	src, dst := s.From.Addr().AsSlice(), s.To.Addr().AsSlice()
 	link := &layers.Ethernet{SrcMAC: make([]byte, 6), DstMAC: make([]byte, 6), EthernetType: layers.EthernetTypeIPv4}
-	var ip gopacket.SerializableLayer = &layers.IPv4{Version: 4, Id: uint16(len(c.Frames)), TTL: 64, Protocol: protocol, SrcIP: src, DstIP: dst}
+	var ip gopacket.SerializableLayer = &layers.IPv4{
+		Version: 4, Id: uint16(len(c.Frames)), TTL: 64, Protocol: protocol, SrcIP: src, DstIP: dst,
+	}
 	if s.From.Addr().Is6() {
-		link.EthernetType, ip = layers.EthernetTypeIPv6, &layers.IPv6{Version: 6, HopLimit: 64, NextHeader: protocol, SrcIP: src, DstIP: dst}
+		link.EthernetType = layers.EthernetTypeIPv6
+		ip = &layers.IPv6{Version: 6, HopLimit: 64, NextHeader: protocol, SrcIP: src, DstIP: dst}
 	}
 	if c.buffer == nil {
 		c.buffer = gopacket.NewSerializeBuffer()
 	}
-	must(gopacket.SerializeLayers(c.buffer, gopacket.SerializeOptions{FixLengths: true}, link, ip, transport, gopacket.Payload(zeros[:s.Payload])))
+	payload := gopacket.Payload(zeros[:s.Payload])
+	must(gopacket.SerializeLayers(c.buffer, gopacket.SerializeOptions{FixLengths: true}, link, ip, transport, payload))
 	data := c.buffer.Bytes()
+	captured := bytes.Clone(data[:min(len(data), snapLength)])
 	c.Frames = append(c.Frames, packet.Frame{
-		Time: Start + int64(s.At), Link: packet.LinkEthernet, Data: bytes.Clone(data[:min(len(data), snapLength)]), Length: len(data),
+		Time: Start + int64(s.At), Link: packet.LinkEthernet, Data: captured, Length: len(data),
 	})
 }
 
@@ -98,7 +105,8 @@ func (c *Capture) AddDownload(d Download) {
 	up(d.RTT, "A", 1)
 	for i := range d.Segments {
 		down(gap, "A", next, size)
-		if next += size; i%10 == 9 {
+		next += size
+		if i%10 == 9 {
 			up(d.RTT, "A", 1)
 		}
 	}
@@ -106,7 +114,8 @@ func (c *Capture) AddDownload(d Download) {
 		down(d.RTT+200*time.Millisecond, "A", next-size, size)
 	}
 	down(d.RTT, "FA", next, 0)
-	if next++; !d.Vanish {
+	next++
+	if !d.Vanish {
 		up(d.RTT, "FA", 1)
 		down(gap, "A", next, 0)
 	}
@@ -123,7 +132,8 @@ func (c *Capture) Pcap() []byte {
 	w := pcapgo.NewWriterNanos(&file)
 	must(w.WriteFileHeader(1<<16, layers.LinkTypeEthernet))
 	for _, f := range c.Frames {
-		must(w.WritePacket(gopacket.CaptureInfo{Timestamp: time.Unix(0, f.Time), CaptureLength: len(f.Data), Length: f.Length}, f.Data))
+		info := gopacket.CaptureInfo{Timestamp: time.Unix(0, f.Time), CaptureLength: len(f.Data), Length: f.Length}
+		must(w.WritePacket(info, f.Data))
 	}
 	return file.Bytes()
 }

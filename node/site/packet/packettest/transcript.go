@@ -35,7 +35,8 @@ func Parse(transcript string) (*Capture, error) {
 
 func (c *Capture) parseLine(words []string, ends *[2]netip.AddrPort) (err error) {
 	if words[0] == "ends" && len(words) == 3 {
-		if ends[0], err = netip.ParseAddrPort(words[1]); err == nil {
+		ends[0], err = netip.ParseAddrPort(words[1])
+		if err == nil {
 			ends[1], err = netip.ParseAddrPort(words[2])
 		}
 		return err
