@@ -167,7 +167,7 @@ func TestCandidatesAreTheRankWithoutTheDownAndWithTheDeclinedLast(t *testing.T) 
 					willing = append(willing, site)
 				}
 			}
-			want, got := append(willing, declined...), slices.Collect(view.Candidates(metric, zone))
+			want, got := slices.Concat(willing, declined), slices.Collect(view.Candidates(metric, zone))
 			if !slices.Equal(got, want) || view.Live(zone) != (len(want) > 0) {
 				t.Fatalf("%s in %s: got %v, want %v", metric, zone, got, want)
 			}

@@ -244,6 +244,7 @@ func (n *labNode) start() {
 		<-ended
 	}
 	n.lab.with(func() { n.silent = false })
+	n.lab.gossip() // a node fetches the ledger as it joins
 	n.stalls = stallDetector{}
 	n.lab.running.Go(func() {
 		defer close(ended)
