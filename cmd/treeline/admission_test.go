@@ -14,7 +14,7 @@ func TestClassAndRequiredCoverageAtANode(t *testing.T) {
 	n := startSmallTestnet(t)
 	// A tick that two sites have missed is rightly refused, and counts as served too.
 	served := 0
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {
 		query := n.ask("query traffic --class BULK --require-coverage 60%")
 		_, err := query.finish()
 		if served++; err == nil {

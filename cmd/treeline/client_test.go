@@ -137,7 +137,7 @@ func (n *smallTestnet) awaitOutput(command, pattern string) {
 	for start := time.Now(); ; time.Sleep(200 * time.Millisecond) {
 		c := n.ask(command)
 		out, err := c.finish()
-		if err != nil || strings.Contains(out, "\x1b") || time.Since(start) > time.Minute {
+		if err != nil || strings.Contains(out, "\x1b") || time.Since(start) > patience {
 			n.t.Fatalf("%s: %v, want %q in\n%s%s", command, err, pattern, out, &c.stderr)
 		}
 		if regexp.MustCompile(pattern).MatchString(out) {

@@ -53,9 +53,14 @@ func testTheEvening(t *testing.T, program string) {
 		Events []struct{ Type, Site string }     `json:"events"`
 	}
 	evening := startCommand(t, program, "demo", "--json")
+	// The demo skips the scenes that a busy machine is late for, and then its timetable proves nothing.
+	keptUp := true
 	for hidden, derived := false, false; !hidden || !derived || scene.Sites[festival].State != "congested"; {
 		scene.Hitters, scene.Events = nil, nil
-		if evening.awaitJSON(&scene); scene.ElapsedS > 45 {
+		before := scene.ElapsedS
+		evening.awaitJSON(&scene)
+		keptUp = keptUp && (before == 0 || scene.ElapsedS == before+1)
+		if keptUp && scene.ElapsedS > 45 {
 			t.Fatalf("after 45 s of the evening: %+v", scene)
 		}
 		for site, congestion := range scene.Sites {

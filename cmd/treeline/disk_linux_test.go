@@ -22,7 +22,7 @@ func TestAFullDiskShowsUntilThereIsRoom(t *testing.T) {
 	url := address.FindStringSubmatch(c.said.String())[1]
 	awaitPage := func(path, pattern string) {
 		t.Helper()
-		for giveUp := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
+		for giveUp := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
 			response, err := http.Get(url + path)
 			if err != nil {
 				t.Fatal(err)

@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
-	"fmt"
 	"io"
 	"net/http/httptest"
 	"os"
@@ -19,7 +18,6 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/api"
-	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
 // A securedCluster is node processes that share a folder of credentials.
@@ -176,67 +174,47 @@ func TestSecuredCluster(t *testing.T) {
 	}
 }
 
-// rotateUnderAWatch wants a rotation that costs nothing. A busy machine can cost a
-// tick too, but a fault in rotating would spoil every try.
+// cutStream matches the log of a stream whose connection was closed or whose credential was refused, which is how a
+// rotation would cost a tick. A busy machine costs ticks too, but its streams end in other ways, as by silence.
+var cutStream = regexp.MustCompile(`msg="dropped a stream".*code = (Unavailable|Unauthenticated)`)
+
+// rotateUnderAWatch replaces the secret of the first three nodes, which must keep their streams and go on answering.
 func rotateUnderAWatch(c *securedCluster, at *securedNode) {
-	const tries = 5
 	watch := c.watch(at, "--secret-file @ours")
-	for try := 1; ; try++ {
-		losses := rotate(c, watch)
-		if len(losses) == 0 {
-			break
+	awaitWholeAnswer := func() {
+		var answer struct {
+			Time     time.Time
+			Coverage struct{ Sites, Expected int }
 		}
-		if c.t.Logf("rotation %d: %s", try, strings.Join(losses, "; ")); try == tries {
-			c.t.Fatalf("each of %d rotations lost something", tries)
+		for now := time.Now(); !answer.Time.After(now) || answer.Coverage.Sites != 3; {
+			watch.awaitJSON(&answer)
+			if answer.Coverage.Expected != 3 {
+				c.t.Errorf("the roster has changed: %+v", answer)
+			}
 		}
+	}
+	readLogsUntil := func(pattern string) {
+		last := regexp.MustCompile(pattern)
+		for _, n := range c.nodes[:3] {
+			for line := ""; !last.MatchString(line); {
+				line = n.await("")
+				if cutStream.MatchString(line) {
+					c.t.Errorf("the node at %s has logged %s", n.listen, line)
+				}
+			}
+		}
+	}
+	awaitWholeAnswer()
+	for _, stage := range []string{"--add", "--promote", "--drop"} {
+		c.run("keygen " + stage + " @ours")
+		readLogsUntil(`msg="read the secrets"`)
+		awaitWholeAnswer()
 	}
 	watch.interrupt()
 	// A node that has never had the old secret joins.
-	c.watch(c.node("west/late", "--secret-file @ours"), "--secret-file @ours").await(`"coverage":\{"sites":4,"expected":4,`)
-}
-
-// rotate replaces the secret of the first three nodes, and lists the ticks, sites and
-// streams that were lost meanwhile.
-func rotate(c *securedCluster, watch *runningCommand) (losses []string) {
-	var answer struct {
-		Time     time.Time
-		Coverage struct{ Sites, Expected int }
-	}
-	for now := time.Now(); answer.Time.Before(now) || answer.Coverage.Sites != 3; {
-		watch.awaitJSON(&answer)
-	}
-	began := time.Now()
-	readUntil := func(until time.Time) {
-		for answer.Time.Before(until) {
-			last := answer.Time
-			if watch.awaitJSON(&answer); answer.Coverage.Expected != 3 {
-				c.t.Errorf("the roster has changed: %+v", answer)
-			}
-			if answer.Coverage.Sites != 3 || answer.Time.Sub(last) != time.Second {
-				losses = append(losses, fmt.Sprintf("after %v came %+v", last, answer))
-			}
-		}
-	}
-	for _, stage := range []string{"--add", "--promote", "--drop"} {
-		c.run("keygen " + stage + " @ours")
-		for _, n := range c.nodes[:3] {
-			n.await(`msg="read the secrets"`)
-		}
-		readUntil(time.Now())
-	}
-	readUntil(answer.Time.Add(2 * time.Second))
-	for _, n := range c.nodes[:3] {
-		status, err := c.dial(n, c.ourSecret()).Status(c.t.Context(), &treelinev1.StatusRequest{})
-		if err != nil || len(status.GetLinks()) == 0 {
-			c.t.Fatal(status, err)
-		}
-		for _, link := range status.GetLinks() {
-			if link.GetOpened().AsTime().After(began) {
-				losses = append(losses, fmt.Sprintf("%s has a new stream with %s", status.GetSite(), link.GetPeer()))
-			}
-		}
-	}
-	return losses
+	late := c.node("west/late", "--secret-file @ours")
+	readLogsUntil(`msg="site is live" site=west/late`)
+	c.watch(late, "--secret-file @ours").await(`"coverage":\{"sites":4,"expected":4,`)
 }
 
 func askWithGrpcurl(t *testing.T, c *securedCluster, n *securedNode) {

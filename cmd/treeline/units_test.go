@@ -150,9 +150,10 @@ func expiresDoor(t *testing.T, text string) (time.Duration, error) {
 	root.SetOut(&printed)
 	root.SetErr(new(strings.Builder))
 	root.SetArgs([]string{"token", "create", "--secret-file", path, "--expires", text})
+	asked := time.Now().Truncate(time.Second)
 	err := root.Execute()
 	token, unreadable := secret.ParseToken(printed.String())
-	return time.Until(token.Expires).Round(10 * time.Minute), errors.Join(err, unreadable)
+	return token.Expires.Sub(asked).Truncate(10 * time.Minute), errors.Join(err, unreadable)
 }
 
 func TestADurationMeansTheSameEverywhere(t *testing.T) {

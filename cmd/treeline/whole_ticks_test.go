@@ -12,11 +12,10 @@ import (
 )
 
 // recordInWholeTicks records events that must meet across a zone. A site that is late
-// with a tick loses that tick's, and says so. Only then are they recorded again,
-// for at most a minute.
+// with a tick loses that tick's, and says so. Only then are they recorded again.
 func (c *securedCluster) recordInWholeTicks(client *api.Client, request *treelinev1.WatchEventsRequest, sites uint32, record func()) {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
 	pull, stop := iter.Pull2(client.WatchEvents(ctx, request))
 	defer stop()

@@ -37,14 +37,17 @@ const (
 var ErrCutShort = errors.New("cut short")
 
 var (
-	errEmpty     = errors.New("the capture is empty; check that the program that wrote it captured anything")
-	errNoCapture = errors.New("not a pcap or pcapng capture, plain, gzip, zstd or lz4; " +
+	errEmpty = advise(errors.New("the capture is empty"),
+		"check that the program that wrote it captured anything")
+	errNoCapture = advise(errors.New("not a pcap or pcapng capture, plain, gzip, zstd or lz4"),
 		"decompress it, or convert it with editcap -F pcap")
-	errNoHeader = errors.New("the capture ends inside its file header, before any frame; copy or capture it again")
+	errNoHeader = advise(errors.New("the capture ends inside its file header, before any frame"),
+		"copy or capture it again")
 )
 
 func unknownLink(link packet.LinkType) error {
-	return fmt.Errorf("unknown link type %d; capture on an Ethernet or raw IP interface, or with tcpdump -i any", link)
+	return advise(fmt.Errorf("unknown link type %d", link),
+		"capture on an Ethernet or raw IP interface, or with tcpdump -i any")
 }
 
 // A damage is a field that no sound capture has. Nothing after it can be found.

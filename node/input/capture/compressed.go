@@ -26,8 +26,8 @@ const (
 	lz4LegacyMagic = 0x184c2102
 )
 
-var errWindow = fmt.Errorf("its zstd window is over the limit of %d MiB; "+
-	"pipe it in from zstd -dc --long=31", maxWindow>>20)
+var errWindow = advise(fmt.Errorf("its zstd window is over the limit of %d MiB", maxWindow>>20),
+	"pipe it in from zstd -dc --long=31")
 
 // A decompressor tells the faults of compressed data from those of its source.
 type decompressor struct {

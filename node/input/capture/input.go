@@ -38,7 +38,8 @@ func openInput(ctx context.Context, path string) (*input, error) {
 	open := func() (io.ReadCloser, error) { return os.Open(path) }
 	if path == "-" {
 		if term.IsTerminal(int(os.Stdin.Fd())) {
-			return nil, errors.New("standard input is a terminal; pipe a capture into it, or name a file")
+			return nil, advise(errors.New("standard input is a terminal"),
+				"pipe a capture into it, or name a file")
 		}
 		name, stat = "standard input", os.Stdin.Stat
 		open = func() (io.ReadCloser, error) { return io.NopCloser(os.Stdin), nil }
@@ -48,7 +49,8 @@ func openInput(ctx context.Context, path string) (*input, error) {
 		return nil, unreadable(name, err)
 	}
 	if info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder; name the capture files in it", name)
+		return nil, advise(fmt.Errorf("%s is a folder", name),
+			"name the capture files in it")
 	}
 	in := &input{name: name}
 	in.ctx, in.cancel = context.WithCancel(ctx)
@@ -102,5 +104,6 @@ func unreadable(name string, err error) error {
 	if system, ok := errors.AsType[*fs.PathError](err); ok {
 		err = system.Err
 	}
-	return fmt.Errorf("cannot read %s: %w; check the path and its permissions", name, err)
+	return advise(fmt.Errorf("cannot read %s: %w", name, err),
+		"check the path and its permissions")
 }

@@ -115,7 +115,8 @@ func (r *Reader) explain(err error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("%s is %w after frame %d", r.name, ErrCutShort, r.frames)
 	case errors.As(err, &field):
-		return fmt.Errorf("%s is damaged after frame %d: %w; copy or capture it again", r.name, r.frames, err)
+		return advise(fmt.Errorf("%s is damaged after frame %d: %w", r.name, r.frames, err),
+			"copy or capture it again")
 	case errors.As(err, &system):
 		return unreadable(r.name, system)
 	}

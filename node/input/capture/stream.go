@@ -39,10 +39,12 @@ type Stream struct {
 // OpenStream checks every path as OpenContext does, and finds its first frame.
 func OpenStream(ctx context.Context, paths []string) (*Stream, error) {
 	if len(paths) > MaxFiles {
-		return nil, fmt.Errorf("%d captures are over the limit of %d; join some with mergecap", len(paths), MaxFiles)
+		return nil, advise(fmt.Errorf("%d captures are over the limit of %d", len(paths), MaxFiles),
+			"join some with mergecap")
 	}
 	if i := slices.Index(paths, "-"); i >= 0 && slices.Contains(paths[i+1:], "-") {
-		return nil, errors.New("standard input can be read only once; give - a single time")
+		return nil, advise(errors.New("standard input can be read only once"),
+			"give - a single time")
 	}
 	s, sized := &Stream{ctx: ctx}, true
 	for rank, path := range paths {
@@ -108,8 +110,8 @@ func (s *Stream) open(h *head) (err error) {
 	if h.reader.large {
 		s.large++
 		if s.large > maxLarge {
-			return fmt.Errorf("%s overlaps in time with %d other zstd or lz4 captures, which is the limit; "+
-				"join some with mergecap", h.reader.name, maxLarge)
+			const form = "%s overlaps in time with %d other zstd or lz4 captures, which is the limit"
+			return advise(fmt.Errorf(form, h.reader.name, maxLarge), "join some with mergecap")
 		}
 	}
 	return nil

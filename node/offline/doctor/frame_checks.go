@@ -24,7 +24,7 @@ func wholeFiles(cutShort []error, failure error) Check {
 	}
 	saw := "read to the end"
 	if len(faults) > 0 {
-		saw, _, _ = strings.Cut(faults[0].Error(), "; ")
+		saw = capture.WithoutAdvice(faults[0])
 	}
 	if len(faults) > 1 {
 		saw += fmt.Sprintf(", and %d more", len(faults)-1)
