@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
 // A securedCluster is node processes that share a folder of credentials.
@@ -75,7 +76,8 @@ func (c *securedCluster) node(site, flags string) *securedNode {
 	if len(c.nodes) > 0 {
 		flags += " --join " + c.nodes[0].gossip
 	}
-	words := c.words("node --verbose --window 2s --listen 127.0.0.1:0 --gossip 127.0.0.1:0 --http= --site " + site + " --data @" + site + " " + flags)
+	const usual = "node --verbose --window 2s --listen 127.0.0.1:0 --gossip 127.0.0.1:0 --http= "
+	words := c.words(usual + "--site " + site + " --data @" + site + " --read " + quietCapture(c.t) + " " + flags)
 	n := &securedNode{runningCommand: newRunningCommand(c.t, "treeline", words...)}
 	n.Stderr = nil
 	log, err := n.StderrPipe()
@@ -89,6 +91,18 @@ func (c *securedCluster) node(site, flags string) *securedNode {
 	n.gossip = regexp.MustCompile(`gossip=(\S+)`).FindStringSubmatch(serving)[1]
 	c.nodes = append(c.nodes, n)
 	return n
+}
+
+// quietCapture outlasts a test, since a site with no feed is missing from the metrics of traffic.
+func quietCapture(t *testing.T) string {
+	var capture packettest.Capture
+	capture.UDP(0, 40)
+	capture.UDP(time.Hour, 40)
+	path := filepath.Join(t.TempDir(), "quiet.pcap")
+	if err := os.WriteFile(path, capture.Pcap(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 // token saves a new token under a name, and returns its ID.
