@@ -107,7 +107,7 @@ func fedLive(t *testing.T, arrivals []x.Arrival) (*treelinev1.Input, *sharedBuff
 		if err != nil {
 			t.Fatal(err)
 		}
-		status, err := site.Client.Status(ctx, &treelinev1.StatusRequest{})
+		status, err := site.Status(ctx, &treelinev1.StatusRequest{})
 		if err == nil && status.GetInput().GetExports().GetTotal().GetDatagrams() == uint64(len(arrivals)) {
 			return status.GetInput(), log
 		}

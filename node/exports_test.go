@@ -39,7 +39,7 @@ func TestASiteFedByExports(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			status, err := site.Client.Status(ctx, &treelinev1.StatusRequest{})
+			status, err := site.Status(ctx, &treelinev1.StatusRequest{})
 			if err == nil && wanted(answer) && strings.Contains(status.GetInput().GetProblem(), problem) {
 				return answer
 			}

@@ -59,7 +59,7 @@ func (r *running) awaitStates(t *testing.T, want map[string]string) {
 
 func (r *running) status(t *testing.T) *treelinev1.StatusResponse {
 	t.Helper()
-	s, err := r.Client.Status(t.Context(), &treelinev1.StatusRequest{})
+	s, err := r.Status(t.Context(), &treelinev1.StatusRequest{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -144,7 +144,7 @@ func TestBaselinesSurviveARestartUntilRelearnt(t *testing.T) {
 	config.Input = nil
 	n = start(t, config)
 	awaitBaseline(40)
-	if _, err := n.Client.Relearn(t.Context(), &treelinev1.RelearnRequest{}); err != nil {
+	if _, err := n.Relearn(t.Context(), &treelinev1.RelearnRequest{}); err != nil {
 		t.Fatal(err)
 	}
 	awaitBaseline(0)

@@ -37,7 +37,7 @@ func TestSiteWithNoFeedIsMissingButHostsAndRecords(t *testing.T) {
 
 	bare.applySpecs(t, "{name: jobs, input: record, value: jobs, window: 2s}")
 	until(t, func() (any, bool) {
-		_, err := bare.Client.Record(t.Context(), &treelinev1.RecordRequest{
+		_, err := bare.Record(t.Context(), &treelinev1.RecordRequest{
 			Metric: "jobs", Points: []*treelinev1.Point{{Numbers: []float64{1}}},
 		})
 		answer, _ := bare.Query(t.Context(), &treelinev1.QueryRequest{Metric: "jobs"})

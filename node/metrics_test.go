@@ -206,7 +206,7 @@ func TestRecordedNumbersAddUpOverSites(t *testing.T) {
 	b := start(t, configOf(t, "west/b", a))
 	a.applySpecs(t, "{name: sold, input: record, value: items, key: shop, window: 5m, every: 1s}")
 	record := func(r *running, points ...*treelinev1.Point) error {
-		_, err := r.Client.Record(t.Context(), &treelinev1.RecordRequest{Metric: "sold", Points: points})
+		_, err := r.Record(t.Context(), &treelinev1.RecordRequest{Metric: "sold", Points: points})
 		return err
 	}
 	point := func(shop string, items float64) *treelinev1.Point {
@@ -241,7 +241,7 @@ func TestPercentilesByKey(t *testing.T) {
 		for _, wait := range waits {
 			request.Points = append(request.Points, &treelinev1.Point{Key: "/a", Numbers: []float64{wait}})
 		}
-		if _, err := r.Client.Record(t.Context(), request); err != nil {
+		if _, err := r.Record(t.Context(), request); err != nil {
 			t.Fatal(err)
 		}
 	}

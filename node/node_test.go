@@ -194,7 +194,7 @@ func TestClusterAnswersThroughDeathAndReturn(t *testing.T) {
 		}
 		return tree, tree.GetVertices()[0].GetHost() == root && !slices.ContainsFunc(tree.GetVertices()[1:], lacks)
 	})
-	if s, err := nodes["east/a"].Client.Status(t.Context(), &treelinev1.StatusRequest{Site: "west/b"}); s.GetSite() != "west/b" ||
+	if s, err := nodes["east/a"].Status(t.Context(), &treelinev1.StatusRequest{Site: "west/b"}); s.GetSite() != "west/b" ||
 		s.GetInput().GetIpBytes() != 800*s.GetInput().GetIpPackets() || s.GetTotal().GetBytesSent() == 0 || len(s.GetLinks()) == 0 {
 		t.Errorf("%v, %v", s, err)
 	}
@@ -227,7 +227,7 @@ func TestSiteWhoseInputFailsIsMissingNotZero(t *testing.T) {
 	if answer := n.await(t, "traffic", "/", 1, "a"); api.Value(answer, "bytes") != nil {
 		t.Errorf("a sum over no sites is %v", answer)
 	}
-	if s, _ := n.Client.Status(t.Context(), &treelinev1.StatusRequest{}); s.GetInput().GetState() != "failed" {
+	if s, _ := n.Status(t.Context(), &treelinev1.StatusRequest{}); s.GetInput().GetState() != "failed" {
 		t.Errorf("the input is %v", s.GetInput())
 	}
 }

@@ -24,7 +24,7 @@ func (r *running) applyRules(t *testing.T, name, source string) {
 func (r *running) recordEvent(t *testing.T, name string, n int64) {
 	t.Helper()
 	event := &treelinev1.Event{Type: name, Fields: []*treelinev1.Field{api.NewField("n", n)}}
-	if _, err := r.Client.RecordEvents(t.Context(), &treelinev1.RecordEventsRequest{Events: []*treelinev1.Event{event}}); err != nil {
+	if _, err := r.RecordEvents(t.Context(), &treelinev1.RecordEventsRequest{Events: []*treelinev1.Event{event}}); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -57,7 +57,7 @@ func (c *collecting) send(t *testing.T, router byte, datagrams ...[]byte) {
 func (c *collecting) status(t *testing.T, lost uint64) *treelinev1.Input {
 	ctx := aMinute(t)
 	for _, err := range c.Watch(ctx, &treelinev1.QueryRequest{Metric: "traffic"}) {
-		status, failed := c.Client.Status(ctx, &treelinev1.StatusRequest{})
+		status, failed := c.Status(ctx, &treelinev1.StatusRequest{})
 		if err != nil || failed != nil {
 			t.Fatal(err, failed)
 		}

@@ -124,9 +124,10 @@ func (s *Server) onceServing(h http.Handler) http.Handler {
 func limitConns(limit int64) func(net.Conn, http.ConnState) {
 	var open atomic.Int64
 	return func(conn net.Conn, state http.ConnState) {
-		if state == http.StateClosed {
+		switch state {
+		case http.StateClosed:
 			open.Add(-1)
-		} else if state == http.StateNew {
+		case http.StateNew:
 			count := open.Add(1)
 			if count > limit {
 				_ = conn.Close() // the server finds it so, and reports it closed

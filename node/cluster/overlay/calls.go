@@ -138,4 +138,3 @@ func (o *Overlay) InspectRules(ctx context.Context, name string, visit func(Rule
 func (o *Overlay) DescribeLinks(ctx context.Context, status *treelinev1.StatusResponse) error {
 	return o.do(ctx, func() { o.links.Describe(status) })
 }
-

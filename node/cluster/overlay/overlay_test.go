@@ -22,8 +22,8 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func sum(name string, window time.Duration) aggregate.Spec {
-	return aggregate.Spec{Name: name, Kind: aggregate.Sum, Values: []string{"n"}, Window: window, Every: time.Second}
+func sum(name string) aggregate.Spec {
+	return aggregate.Spec{Name: name, Kind: aggregate.Sum, Values: []string{"n"}, Window: time.Second, Every: time.Second}
 }
 
 func start(t *testing.T, observe func(overlay.Update), specs ...aggregate.Spec) *overlay.Overlay {
@@ -39,7 +39,7 @@ func start(t *testing.T, observe func(overlay.Update), specs ...aggregate.Spec) 
 
 func TestAHostFoundSilentIsDownInTheNextSnapshotOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		o := start(t, func(overlay.Update) {}, sum("m", time.Second))
+		o := start(t, func(overlay.Update) {}, sum("m"))
 		roster, err := dht.NewRoster("a", "b")
 		check(t, err)
 		check(t, o.SetMembership(t.Context(), gossip.Membership{Roster: roster})) // with no address for b
@@ -58,12 +58,12 @@ func TestAHostFoundSilentIsDownInTheNextSnapshotOnly(t *testing.T) {
 func TestObserversHearWhichTreesStartAgainOrEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var replaced, deleted []aggregate.Tree
-		kept, changed, gone := sum("kept", time.Second), sum("changed", time.Second), sum("gone", time.Second)
+		kept, changed, gone := sum("kept"), sum("changed"), sum("gone")
 		o := start(t, func(update overlay.Update) {
 			replaced, deleted = append(replaced, update.Replaced...), append(deleted, update.Deleted...)
 		}, kept, changed, gone)
 		changed.Window = time.Minute
-		check(t, o.SetTrees(t.Context(), []aggregate.Spec{kept, changed, sum("new", time.Second)}, nil))
+		check(t, o.SetTrees(t.Context(), []aggregate.Spec{kept, changed, sum("new")}, nil))
 		synctest.Wait()
 		if !slices.Equal(replaced, []aggregate.Tree{changed.Tree()}) || !slices.Equal(deleted, []aggregate.Tree{gone.Tree()}) {
 			t.Errorf("%v were replaced, and %v deleted", replaced, deleted)
