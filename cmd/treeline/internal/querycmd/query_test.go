@@ -36,7 +36,7 @@ func TestContextsInPrint(t *testing.T) {
 		"congested applies to 2 of 5 covered":     {Sites: 5, Expected: 5, Contexts: congested},
 		"congested applies to every covered site": {Sites: 2, Expected: 2, Dormant: 3, Contexts: congested},
 	} {
-		answer, all := &treelinev1.Answer{Coverage: coverage, WithinTolerance: true}, coverageFlag(100)
+		answer, all := &treelinev1.Answer{Coverage: coverage, WithinTolerance: true}, coverageFlag(1)
 		if text := show.Answer(answer, time.Unix(0, 0)); !strings.Contains(text, want) || show.CaveatsOf(answer, time.Unix(0, 0)) != nil || all.check(coverage) != nil {
 			t.Errorf("want %q and no fault in\n%s", want, text)
 		}
@@ -45,7 +45,7 @@ func TestContextsInPrint(t *testing.T) {
 
 func TestExactBytesKeepEveryDigit(t *testing.T) {
 	answer := &treelinev1.Answer{
-		Coverage: &treelinev1.Coverage{Sites: 1, Expected: 1}, Keyed: true,
+		Coverage: &treelinev1.Coverage{Sites: 1, Expected: 1}, Keyed: true, Floor: new(uint64),
 		Values: []*treelinev1.Value{{Name: "bytes", Unit: "bytes", Range: &treelinev1.Range{Lo: 5664123, Hi: 5664123}}},
 		Top:    []*treelinev1.Key{{Key: "192.0.2.7", Lo: 275431, Hi: 275431}},
 	}
