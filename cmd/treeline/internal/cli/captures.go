@@ -18,7 +18,7 @@ const mostFlows = 1 << 28
 func CaptureFlags(cmd *cobra.Command, options *offline.Options) {
 	cmd.Flags().BoolVar(&options.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
 	cmd.Flags().IntVar(&options.MaxFlows, "max-flows", flow.DefaultLimit,
-		"the most flows to follow at once, at about 300 bytes each")
+		"the most flows to follow at once, at about 400 bytes each")
 }
 
 // CheckCaptureFlags says which of them is out of range, or returns nil.

@@ -20,11 +20,12 @@ func exportCapture(t *testing.T, datagrams ...[]byte) string {
 }
 
 func TestAnalyzeFlows(t *testing.T) {
-	stream, record := x.Stream{Version: 9}, x.Flow(1000, 2, x.Number(48, 1))
+	at := func(sequence int) x.Stream { return x.Stream{Version: 9, Sequence: sequence} }
+	record := x.Flow(1000, 2, x.Number(48, 1))
 	path := exportCapture(t,
-		stream.Message(x.Data(256, record)), // before its template
-		stream.Whole(256, record),           // before its rate
-		stream.Message(stream.Options(300, x.Number(1, 0), x.Number(48, 1), x.Number(50, 100))),
+		at(0).Message(x.Data(256, record)), // sent before its template
+		at(1).Whole(256, record),           // before its rate
+		at(2).Message(at(2).Options(300, x.Number(1, 0), x.Number(48, 1), x.Number(50, 100))),
 		x.NetFlow5(0, 0, 1), // with no rate
 		x.NetFlow5(0, 0, 1), // a copy
 	)
