@@ -56,8 +56,28 @@ func New(config Config) *Meter {
 // reach the flow table in batches, so a flow that has to leave it hands over its
 // delta during this call, a later one, or Close.
 func (m *Meter) Add(f *packet.Frame) {
-	p := &m.batch.Packets[m.batch.Len]
+	b := &m.batch
+	p := &b.Packets[b.Len]
 	verdict := packet.Decode(f, p)
+	if verdict != packet.IP || p.BeginsDatagram || p.LaterFragment || f.Time < m.closed {
+		m.addUnusual(f, p, verdict)
+		return
+	}
+	// This is what join does with such a packet. A call for each would cost some percent of all the work.
+	m.stats.Frames++
+	hash := m.hasher.Flow(p)
+	if m.duplicates != nil {
+		m.duplicates.Fingerprint(&m.prints[b.Len], p, hash)
+	}
+	b.Flows[b.Len], b.Times[b.Len] = hash, f.Time
+	b.Len++
+	m.table.Expect(b)
+	if b.Len == flow.BatchSize {
+		m.settle()
+	}
+}
+
+func (m *Meter) addUnusual(f *packet.Frame, p *packet.Packet, verdict packet.Verdict) {
 	if verdict == packet.IP && p.BeginsDatagram {
 		packet.FirstFragments(f, func(d packet.Datagram, opened bool) { m.fragments.note(d, opened, f.Time) })
 	}
