@@ -10,8 +10,8 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 

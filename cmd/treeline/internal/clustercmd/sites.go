@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -50,10 +51,10 @@ cover it. Otherwise it is:
 
 func rosterText(r *treelinev1.SitesResponse) string {
 	t, live := show.NewTable("SITE", "STATE", "ADDRESS", "HOSTS"), 0
-	problems := ""
+	var problems strings.Builder
 	for _, site := range r.GetSites() {
 		if site.Problem != nil {
-			problems += fmt.Sprintf("%s: %s\n", site.GetSite(), show.Printable(site.GetProblem()))
+			fmt.Fprintf(&problems, "%s: %s\n", site.GetSite(), show.Printable(site.GetProblem()))
 		}
 		style := show.Alarm
 		if site.GetState() == "live" || site.GetState() == "dormant" {
@@ -67,7 +68,7 @@ func rosterText(r *treelinev1.SitesResponse) string {
 		t.Add(site.GetSite(), style.Render(site.GetState()), cmp.Or(show.Printable(site.GetAddress()), show.Absent), hosts)
 	}
 	sites := show.Counted(len(r.GetSites()), "site")
-	return fmt.Sprintf("%s\n%s%d of %s live, as %s sees them.\n", t, problems, live, sites, r.GetSelf())
+	return fmt.Sprintf("%s\n%s%d of %s live, as %s sees them.\n", t, &problems, live, sites, r.GetSelf())
 }
 
 func retireCommand() *cobra.Command {

@@ -94,7 +94,7 @@ type questionFlags struct {
 }
 
 func (f *questionFlags) register(cmd *cobra.Command, jsonUsage string) {
-	f.ClientFlags.Register(cmd, jsonUsage)
+	f.Register(cmd, jsonUsage)
 	cli.ZoneFlag(cmd, &f.zone)
 	cmd.Flags().Uint32VarP(&f.limit, "limit",
 		"n", 0, "the most `keys` to list; 0 is all (default 10, or all with --json)")

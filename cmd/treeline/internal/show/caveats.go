@@ -32,6 +32,7 @@ var (
 // so that it still shows without colour.
 type Caveat struct{ Mark, Detail string }
 
+// CaveatsOf lists the ways in which an answer is less than whole at now.
 func CaveatsOf(a *treelinev1.Answer, now time.Time) []Caveat {
 	var caveats []Caveat
 	add := func(mark, format string, args ...any) {

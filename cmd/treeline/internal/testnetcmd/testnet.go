@@ -9,6 +9,7 @@ import (
 	"github.com/treeline-net/treeline/testnet"
 )
 
+// Command returns "treeline testnet".
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   testnet.SiteCommand[0],
