@@ -7,6 +7,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - gocritic
     - intrange
     - lll
@@ -19,6 +20,11 @@ linters:
     - unparam
     - usetesting
     - wastedassign
+  settings:
+    forbidigo:
+      forbid:
+        - pattern: ^synctest\.Test$
+          msg: use clocktest.Run, which does not crash the race detector
   exclusions:
     presets:
       - std-error-handling

@@ -249,7 +249,7 @@ func TestSameCallsGiveSameFrames(t *testing.T) {
 		return c.sent
 	}
 	first := run(t, 0)
-	synctest.Test(t, func(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { //nolint:forbidigo // it has one goroutine
 		if second := run(t, time.Hour); !reflect.DeepEqual(first, second) {
 			t.Errorf("two runs of one seed sent %d and %d frames, which differ", len(first), len(second))
 		}

@@ -24,6 +24,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/link"
@@ -95,7 +96,7 @@ type posted struct {
 const gossipRound = 200 * time.Millisecond
 
 func inLab(t *testing.T, size int, test func(*lab)) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		l := &lab{T: t, broken: map[[2]*labNode]bool{}}
 		var err error
 		l.roster, err = dht.NewRoster([]dht.Site{"a", "b", "c", "d", "e", "f"}[:size]...)

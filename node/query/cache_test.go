@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -20,6 +19,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/config/priority"
@@ -83,7 +83,7 @@ func wantNext(t *testing.T, s *Subscription, want string) {
 }
 
 func TestASubscriberGetsEachFreshAnswerOnceAndSkipsToTheLatest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		cache := startCache(t)
 		s, err := cache.Subscribe(t.Context(), traffic, priority.Bulk)
 		check(t, err)
@@ -104,7 +104,7 @@ func TestASubscriberGetsEachFreshAnswerOnceAndSkipsToTheLatest(t *testing.T) {
 }
 
 func TestSubscribersOutlastANewSpecButNotADeletion(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		cache := startCache(t)
 		s, err := cache.Subscribe(t.Context(), traffic, priority.Bulk)
 		check(t, err)
@@ -125,7 +125,7 @@ func TestSubscribersOutlastANewSpecButNotADeletion(t *testing.T) {
 }
 
 func TestATopicStaysWhileItIsPolledAndNoLonger(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		cache := startCache(t)
 		s, err := cache.Subscribe(t.Context(), traffic, priority.Bulk)
 		check(t, err)

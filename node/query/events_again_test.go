@@ -8,13 +8,14 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 // A host that hears of both changes at once keeps its tree, and sends its recent ticks again.
 func TestAWatchGetsNoTickTwiceOfAFileThatIsDeletedAndAppliedAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		cache := startCache(t)
 		file := cache.rules.Current().Files[0]
 		topic, began := aggregate.Topic{Rules: file.Name, Zone: dht.Root}, cache.now()

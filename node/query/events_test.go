@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/config/priority"
 )
 
 func TestAWatchGetsEachTickAfterItsStartWhateverTheClockSays(t *testing.T) {
-	synctest.Test(t, watchByClocks)
+	clocktest.Run(t, watchByClocks)
 }
 
 func watchByClocks(t *testing.T) {

@@ -10,12 +10,13 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
 
 func TestInquiriesOfAFrozenZoneHoldNoWorkerAndLeaveRoomForOthers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		gate, err := admission.NewGate(admission.DefaultConfig())
 		check(t, err)
 		a, thaw := NewAdmission(gate), make(chan struct{})

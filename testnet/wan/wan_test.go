@@ -7,8 +7,9 @@ import (
 	"net"
 	"os"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 )
 
 const peer = "127.0.0.1:1"
@@ -30,7 +31,7 @@ func arrives(t *testing.T, conn net.Conn, text string, within time.Duration) boo
 
 func TestAConnectionIsDelayedAndCutAndLosesNothing(t *testing.T) {
 	// The test also fails if any goroutine of the connection is left.
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		n := New()
 		far, remote := net.Pipe()
 		local := n.connect(peer, far)
@@ -69,7 +70,7 @@ func TestAConnectionIsDelayedAndCutAndLosesNothing(t *testing.T) {
 }
 
 func TestDatagramsAndDials(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		for path, want := range map[Path]int{{}: 1, {Delay: time.Second}: 1, {CutIn: true}: 1, {CutOut: true}: 0, {Vacant: true}: 0} {
 			n, sent, began := New(), make(chan time.Time, 1), time.Now()
 			n.Set(map[string]Path{peer: path})

@@ -13,13 +13,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/hashicorp/memberlist"
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/store"
 )
@@ -35,7 +35,7 @@ type lab struct {
 }
 
 func inLab(t *testing.T, test func(*lab)) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		l := &lab{T: t, hosts: map[string]*host{}, side: map[string]int{}}
 		defer time.Sleep(time.Minute) // for memberlist's last timers
 		defer func() { stop(l.nodes...) }()

@@ -14,9 +14,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/store"
 )
@@ -55,7 +55,7 @@ func (s *site) hear(other *site) { s.Merge(s.Cluster(), other.Differing(other.Cl
 func TestTheLaterChangeStands(t *testing.T) {
 	kinds := []ledger.Kind{ledger.Metric, ledger.Rules, ledger.Alert, ledger.Retired, ledger.Revoked}
 	skews := []time.Duration{0, 0, time.Hour, -time.Hour, 9000 * time.Hour, -40 * 9000 * time.Hour}
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		for seed := range uint64(300) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			skew := func() time.Duration { return skews[rng.IntN(len(skews))] }
@@ -124,7 +124,7 @@ func TestLedgersAgreeInAnyOrder(t *testing.T) {
 }
 
 func TestAnEntryFromTheFuturePinsNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		fast, a, b := newSite(t, "fast", 9000*time.Hour), newSite(t, "a", 0), newSite(t, "b", 0)
 		must(t, fast.Put(ledger.Metric, "m", "from the future"))
 		a.hear(fast)
@@ -142,7 +142,7 @@ func TestAnEntryFromTheFuturePinsNothing(t *testing.T) {
 }
 
 func TestOnlyAChangeThatLostIsLoggedAndWithoutItsValue(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		a, b := newSite(t, "a", 0), newSite(t, "b", 0)
 		put := func(s *site, values ...string) {
 			for _, value := range values {

@@ -22,6 +22,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/api/wire"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 )
 
 var (
@@ -50,7 +51,7 @@ type end struct {
 }
 
 func run(t *testing.T, test func(t *testing.T, n *network, child, host *end)) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		n := &network{t: t, listener: bufconn.Listen(window), conns: make(chan net.Conn, 8)}
 		server := grpc.NewServer(ServerOptions()...)
 		t.Cleanup(server.Stop)

@@ -11,6 +11,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 )
@@ -38,7 +39,7 @@ func start(t *testing.T, observe func(overlay.Update), specs ...aggregate.Spec) 
 }
 
 func TestAHostFoundSilentIsDownInTheNextSnapshotOnly(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		o := start(t, func(overlay.Update) {}, sum("m"))
 		roster, err := dht.NewRoster("a", "b")
 		check(t, err)
@@ -56,7 +57,7 @@ func TestAHostFoundSilentIsDownInTheNextSnapshotOnly(t *testing.T) {
 }
 
 func TestObserversHearWhichTreesStartAgainOrEnd(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		var replaced, deleted []aggregate.Tree
 		kept, changed, gone := sum("kept"), sum("changed"), sum("gone")
 		o := start(t, func(update overlay.Update) {

@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/config/priority"
 )
 
@@ -149,7 +150,7 @@ func TestSchedulerAgainstItsRules(t *testing.T) {
 }
 
 func TestGateRefusesAndLosesNoWorker(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		g, _ := NewGate(Config{Workers: 3, Weights: [...]int{1, 1, 1}, Queues: [...]int{1, 1, 1}})
 		expect := func(ctx context.Context, class priority.Class, want error, after time.Duration) {
 			began := time.Now() // virtual
@@ -174,7 +175,7 @@ func TestGateRefusesAndLosesNoWorker(t *testing.T) {
 }
 
 func TestGateUnderContention(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		config := DefaultConfig()
 		g, _ := NewGate(config)
 		var inside atomic.Int64

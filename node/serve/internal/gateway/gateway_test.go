@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -18,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/serve/internal/gateway"
 	"github.com/treeline-net/treeline/node/serve/internal/gateway/gatewaytest"
 )
@@ -121,7 +121,7 @@ func (pipes) Addr() net.Addr { return &net.TCPAddr{} }
 
 func TestWaitsOutlastTheWriteTimeout(t *testing.T) {
 	for _, version := range []int{1, 2} {
-		synctest.Test(t, func(t *testing.T) {
+		clocktest.Run(t, func(t *testing.T) {
 			listener, protocols := make(pipes), new(http.Protocols)
 			protocols.SetHTTP1(version == 1)
 			protocols.SetUnencryptedHTTP2(version == 2)
