@@ -38,6 +38,7 @@ func (p *paths) set(d *flow.Delta) {
 	p.down = flowkey.Path{
 		Src: d.Server, Dst: d.Client, Protocol: d.Protocol, ServicePort: port, VLAN: d.DownVLAN, FromServer: true,
 	}
+	p.up.Direction, p.down.Direction = d.Direction, d.Direction.Reverse()
 }
 
 // narrow sets part to as much of d as the predicate picks, and reports whether

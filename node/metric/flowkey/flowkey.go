@@ -41,6 +41,7 @@ type Path struct {
 	ServicePort uint16
 	VLAN        uint16
 	FromServer  bool
+	Direction   Direction
 }
 
 // Append adds the key of path to buffer.

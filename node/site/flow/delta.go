@@ -9,10 +9,18 @@ package flow
 import (
 	"net/netip"
 	"time"
+
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
 // Counts is traffic in one direction. Bytes are the innermost packets' IP lengths.
 type Counts struct{ Bytes, Packets uint64 }
+
+// Left says whether traffic that a site sees is left to another site to count. It is 0 if
+// not. Otherwise it is the number of zones, from the root down, that hold both sites: 1 if
+// only the root does. Those zones count the traffic at its owner. To the site's deeper zones
+// it is traffic that passed, and that none of their sites owns.
+type Left uint8
 
 // A Delta is what one flow did since its last delta.
 type Delta struct {
@@ -23,6 +31,10 @@ type Delta struct {
 	Up, Down       Counts // client to server, and back
 
 	UpVLAN, DownVLAN uint16 // 0 if untagged, or not known
+
+	// The site sets these from what the cluster's sites serve, before anything counts the delta.
+	Direction        flowkey.Direction // of Up; that of Down is its Reverse
+	UpLeft, DownLeft Left
 
 	Opened     uint32 // sessions opened by a SYN
 	Ended      uint32 // sessions that ended with both sides seen
