@@ -15,7 +15,7 @@ import (
 const MaxMissing = 100
 
 // An Answer is one zone's view of one tree at one tick. Every range in it
-// contains the exact value over the zone's sites that are not missing.
+// contains the traffic that passed the zone's sites that are not missing.
 type Answer struct {
 	Topic
 	Spec   uint64 // the hash of its tree's spec
@@ -31,13 +31,20 @@ type Answer struct {
 	Missing, Coverage        dht.Set
 	Caveats
 
-	// WithinTolerance is by the spec's own tolerance, and by that of each of the
-	// Contexts that holds at all covered sites.
+	// Confidence is 1, or precision.Confidence if a range rests on samples. It is 0 if not known.
+	Confidence float64
+	// Causes are those that widen its ranges, the largest first.
+	Causes []Cause
+	// Overlapping names up to MaxMissing sites that see the same flows as others.
+	Overlapping dht.Set
+
+	// WithinTolerance is about the budget alone, whatever else widens the ranges. It is by
+	// the spec's own tolerance, and by that of each of the Contexts that holds at all covered sites.
 	Contexts        []ContextSites
 	WithinTolerance bool
 	Values          []Value
 
-	// A keyed metric lists every key that may reach the threshold, heaviest
+	// A keyed metric lists every key whose count may reach the threshold, heaviest
 	// first. No other key exceeds Floor. If the keys cannot be bounded, none is listed,
 	// and Floor is precision.Unbounded.
 	Keyed bool
@@ -51,6 +58,10 @@ type Answer struct {
 	// and the coverage with which that began, as far back as this host has seen.
 	Onset *Answer
 }
+
+// Certain reports whether the ranges hold the traffic of the window for sure: they rest on
+// no sample, and on no exporter that lags.
+func (a *Answer) Certain() bool { return a.Confidence == 1 && a.Lag == 0 }
 
 // A Value is a named range in an answer.
 type Value struct {
@@ -75,7 +86,7 @@ func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set
 		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing), Dormant: len(sum.dormant),
 		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage,
 		Caveats: sum.caveats, Contexts: sum.contexts,
-		Values: l.values(sum.cells), Keyed: l.Kind == Keyed, Events: sum.shown,
+		Values: l.values(sum.traffic()), Keyed: l.Kind == Keyed, Events: sum.shown,
 	}
 	for i, v := range a.Values {
 		if a.Sites == 0 || l.Kind == Sum && a.Unknown&(1<<i) != 0 {
@@ -100,24 +111,27 @@ func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set
 	case a.Keyed:
 		a.rank(l, sum, aim)
 	}
+	a.Confidence, a.Causes = sum.confidence(), sum.causes()
 	return a
 }
 
 func (a *Answer) rank(l *layout, sum *state, aim Context) {
 	total := sum.total(l)
 	threshold := aim.Threshold * float64(total)
-	a.Floor = sum.floor
+	countedFloor := sum.floor
+	a.Floor = sum.trafficFloor()
 	for _, k := range sum.keys {
-		r := k.Range
-		if r.Hi == 0 || float64(r.Hi) < threshold {
-			a.Floor = max(a.Floor, r.Hi)
+		traffic := sum.trafficOf(k)
+		if k.Hi == 0 || float64(k.Hi) < threshold {
+			countedFloor = max(countedFloor, k.Hi)
+			a.Floor = max(a.Floor, traffic.Hi)
 			continue
 		}
-		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), r})
-		a.WithinTolerance = a.WithinTolerance && aim.Tolerance.Allows(r, total)
+		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), traffic})
+		a.WithinTolerance = a.WithinTolerance && aim.Tolerance.Allows(k.Range, total)
 	}
 	slices.SortFunc(a.Top, heaviestFirst)
-	a.WithinTolerance = a.distribute(l, sum, aim.Tolerance) && a.WithinTolerance && float64(a.Floor) <= threshold
+	a.WithinTolerance = a.distribute(l, sum, aim.Tolerance) && a.WithinTolerance && float64(countedFloor) <= threshold
 }
 
 func heaviestFirst(a, b KeyRange) int {

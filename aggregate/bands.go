@@ -79,8 +79,10 @@ func (a *Answer) distribute(l *layout, sum *state, tolerance precision.Tolerance
 	for _, key := range keysOfBands(top) {
 		var counts []precision.Range
 		for _, cell := range l.bandsOf(key) {
-			count := sum.rangeOf(keyOf(cell))
-			counts, within = append(counts, count), within && tolerance.Allows(count, sum.total(l))
+			band := listed{key: keyOf(cell)}
+			band.Range = sum.rangeOf(band.key)
+			counts = append(counts, sum.trafficOf(band))
+			within = within && tolerance.Allows(band.Range, sum.total(l))
 		}
 		a.Distributions = append(a.Distributions, KeyDistribution{key, l.bandValues(counts)})
 	}

@@ -6,9 +6,9 @@
 // calls give the same frames. The package knows nothing of packets, of any particular
 // metric or of rules, and builds only on dht and precision.
 //
-// Its contract: every Answer's ranges contain the exact values over the sites that
-// it covers, at its tick. That holds whatever is delayed or lost, and however the
-// nodes' views differ, as long as each Stream keeps its order.
+// Its contract: every Answer's ranges contain the traffic that passed the sites that
+// it covers, at its tick, with the answer's confidence. That holds whatever is delayed
+// or lost, and however the nodes' views differ, as long as each Stream keeps its order.
 //
 // # Driving an engine
 //
@@ -40,6 +40,15 @@
 //
 // A keyed metric lists its heavier keys, and promises that all others lie under a floor.
 // A child for which sending every change would cost less does that, and is called exact.
+//
+// # Doubts
+//
+// Those ranges are of what the sites counted, and budgets, focus and tolerances are about
+// nothing else. A count is not the traffic where it is scaled up from samples, where packets
+// were lost, or where two sites saw the same ones. So each cell and key also has a
+// precision.Doubt, which a child promises as it does a range, and revises as seldom. Parents
+// add the doubts up, and only an answer widens its ranges by them. Where there is no doubt,
+// nothing is kept or sent for it.
 //
 // # Ticks
 //

@@ -60,11 +60,11 @@ func newKeyWindow(ticks int) *keyWindow {
 }
 
 // slide ends the open tick and takes out the expired ones.
-func (w *keyWindow) slide(expired []bucket) keyTotals {
+func (w *keyWindow) slide(expired []bucket, totalsOf func(*bucket) keyTotals) keyTotals {
 	b := w.close()
 	w.changes = len(b.parts)
 	for i := range expired {
-		w.changes += w.expire(expired[i].keys)
+		w.changes += w.expire(totalsOf(&expired[i]))
 	}
 	for _, part := range b.parts {
 		w.totals.At(part.entry).added = 0

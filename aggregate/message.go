@@ -95,11 +95,13 @@ type Report struct {
 	Keys         []KeyRange
 	Unlisted     []string // keys that fall back to [0, floor]
 	Floor        *uint64  // nil if it has not changed
-	Events       []byte   // of this tick alone, in a tree of events
+	Doubts       []CellDoubt
+	KeyDoubts    []KeyDoubt // of keys that are listed once the rest is applied
+	Events       []byte     // of this tick alone, in a tree of events
 }
 
 func (r *Report) updates() int {
-	updates := len(r.Cells) + len(r.Keys) + len(r.Unlisted)
+	updates := len(r.Cells) + len(r.Keys) + len(r.Unlisted) + len(r.Doubts) + len(r.KeyDoubts)
 	if r.Floor != nil {
 		updates++
 	}
@@ -118,6 +120,18 @@ type KeyRange struct {
 	precision.Range
 }
 
+// A CellDoubt is a new doubt for a cell.
+type CellDoubt struct {
+	Cell int
+	precision.Doubt
+}
+
+// A KeyDoubt is a key's own part of its doubt. The rest is that of the total.
+type KeyDoubt struct {
+	Key            string
+	Spread, Shared float64
+}
+
 // Caveats count what the covered sites could not see.
 type Caveats struct {
 	Warming  uint64 // sites whose window is not full yet, or that may be dormant wrongly
@@ -125,6 +139,10 @@ type Caveats struct {
 	Overlong uint64 // sites with flow records that span more than the window
 	Late     uint64 // packets in the window that belonged to an earlier tick
 	Dropped  uint64 // packets in the window that were lost before they were counted
+	// Lag is the most seconds by which a packet is counted after it passed, at sites fed by exports.
+	Lag uint64
+	// Estimated is 1 if a bound on loss or overlap holds only with precision.Confidence.
+	Estimated uint64
 	// Unknown has a bit for each value of a Sum that some covered site cannot know.
 	Unknown uint64
 }
@@ -135,6 +153,8 @@ func (c *Caveats) add(more Caveats) {
 	c.Overlong = precision.Sum(c.Overlong, more.Overlong)
 	c.Late = precision.Sum(c.Late, more.Late)
 	c.Dropped = precision.Sum(c.Dropped, more.Dropped)
+	c.Lag = max(c.Lag, more.Lag)
+	c.Estimated = max(c.Estimated, more.Estimated)
 	c.Unknown |= more.Unknown
 }
 

@@ -64,14 +64,14 @@ func Combine(spec Spec, zone dht.Vertex, tick Tick, roster dht.Set, readings []R
 		return a, nil
 	}
 	wanted, tolerance := setOf(only), l.aim(&sum).Tolerance
-	a.Top, a.Floor, a.WithinTolerance = nil, sum.floor, true // the other keys do not matter
+	a.Top, a.Floor, a.WithinTolerance = nil, sum.trafficFloor(), true // the other keys do not matter
 	for _, k := range wanted {
 		r := sum.rangeOf(k.key)
-		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), r})
+		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), sum.trafficOf(listed{k.key, r})})
 		a.WithinTolerance = a.WithinTolerance && tolerance.Allows(r, sum.total(l))
 	}
 	for _, k := range sum.keys.minus(wanted) {
-		a.Floor = max(a.Floor, k.Hi)
+		a.Floor = max(a.Floor, sum.trafficOf(k).Hi)
 	}
 	slices.SortFunc(a.Top, heaviestFirst)
 	a.WithinTolerance = a.distribute(l, &sum, tolerance) && a.WithinTolerance

@@ -136,7 +136,7 @@ func checkReport(l *layout, r *Report) error {
 	case slices.ContainsFunc(r.Cells, badCell) || slices.ContainsFunc(r.Keys, badKey):
 		return errors.New("it has a range that the metric cannot hold")
 	}
-	return nil
+	return checkDoubts(l, r)
 }
 
 // checkSize refuses a child that has outgrown what any honest one sends.

@@ -12,7 +12,8 @@ import (
 const MaxKeys = 1 << 15
 
 // A state is what is known of a metric over some sites at one tick.
-// Invariant: each cell, and each key, of the sum over coverage lies in its range.
+// Invariant: each cell, and each key, of what the covered sites counted lies in its range.
+// The traffic lies in that range as its doubt widens it.
 type state struct {
 	coverage dht.Set
 	dormant  dht.Set
@@ -21,6 +22,7 @@ type state struct {
 	cells    []precision.Range
 	keys     keyList
 	floor    uint64 // every key not in keys lies in [0, floor]
+	doubts   doubts
 
 	// exact says that every key is known exactly. If so, population counts those
 	// above 0, and changes is what the tick would cost if each change were sent.
@@ -43,7 +45,7 @@ func (s *state) total(l *layout) uint64 { return s.cells[l.totalCell()].Lo }
 
 // boundsKeys reports whether the state of a keyed metric has an upper bound for every key.
 func (s *state) boundsKeys() bool {
-	return max(s.cells[0].Hi, s.floor) != precision.Unbounded &&
+	return max(s.doubtOf(0).Traffic(s.cells[0]).Hi, s.trafficFloor()) != precision.Unbounded &&
 		!slices.ContainsFunc(s.keys, func(k listed) bool { return k.Hi == precision.Unbounded })
 }
 
@@ -63,6 +65,7 @@ func (s *state) apply(r *Report) {
 	if r.Floor != nil {
 		s.floor = *r.Floor
 	}
+	s.applyDoubts(r)
 }
 
 // addUp makes s the sum of those parts that count no site twice, taking the
@@ -98,6 +101,7 @@ func (s *state) addUp(l *layout, parts []*state) {
 		return sites
 	})
 	s.addUpKeys(added)
+	s.addUpDoubts(added)
 	s.limitKeys()
 	s.exact = s.exact && s.floor == 0
 	if s.exact {
@@ -175,6 +179,7 @@ func (s *state) read(l *layout, w *Window, site dht.Site, up *uplink) {
 		return 0
 	})
 	copy(s.cells, w.cells)
+	s.doubts.cells = slices.Clone(w.doubts)
 	if w.keys == nil {
 		return
 	}
@@ -188,6 +193,7 @@ func (s *state) read(l *layout, w *Window, site dht.Site, up *uplink) {
 	s.keys, s.floor = w.keys.list(s.keys, up.inForce(l, s).LowestFloor(s.total(l)), up.promised.keys)
 	s.limitKeys()
 	s.keys = s.keys.with(w.keys.lookUp(up.focus.minus(s.keys)))
+	s.doubts.keys = w.variances.doubtsOf(s.keys)
 }
 
 func (s *state) reset(l *layout) {

@@ -62,6 +62,7 @@ func (u *uplink) revise(l *layout, actual *state) Report {
 		u.reviseKeys(l, allowance, actual, total, &r)
 	}
 	promised.apply(&r)
+	u.reviseDoubts(actual, &r)
 	return r
 }
 
@@ -148,6 +149,7 @@ func (u *uplink) snapshot(l *layout) Report {
 	if promised.floor > 0 {
 		r.Floor = new(promised.floor)
 	}
+	r.Doubts, r.KeyDoubts = promised.allDoubts()
 	return r
 }
 

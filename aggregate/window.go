@@ -20,8 +20,12 @@ type Window struct {
 	keys    *keyWindow
 	present situation
 
+	variances *keyVariances // nil unless the window holds samples of keys
+	losses    []Loss        // those that the window holds, or will
+
 	// The window as of tick.
 	cells     []precision.Range
+	doubts    []precision.Doubt // of the cells; empty if none has any
 	caveats   Caveats
 	abstained bool
 	situation
@@ -39,6 +43,8 @@ type bucket struct {
 	cells     []precision.Range
 	samples   summary.Histogram
 	keys      keyTotals
+	sampling  []sampling // of the cells; empty if none is sampled
+	variances keyTotals
 }
 
 // NewWindow returns an empty window for a site that has been watching since the
@@ -113,7 +119,7 @@ func (w *Window) Backdate(own Tick) {
 func (w *Window) Abstain() { w.open.abstained = true }
 
 // Empty reports whether the window holds no input, open or closed.
-func (w *Window) Empty() bool { return !w.open.used && len(w.closed) == 0 }
+func (w *Window) Empty() bool { return !w.open.used && len(w.closed) == 0 && len(w.losses) == 0 }
 
 // Close ends the open tick. Ticks rise, and may skip those without input.
 func (w *Window) Close(tick Tick) {
@@ -128,7 +134,10 @@ func (w *Window) Close(tick Tick) {
 		expired++
 	}
 	if w.keys != nil {
-		w.open.keys = w.keys.slide(w.closed[:expired])
+		w.open.keys = w.keys.slide(w.closed[:expired], func(b *bucket) keyTotals { return b.keys })
+	}
+	if w.variances != nil {
+		w.open.variances = w.variances.slide(w.closed[:expired], func(b *bucket) keyTotals { return b.variances })
 	}
 	w.closed = slices.Delete(w.closed, 0, expired)
 	if w.open.used {
@@ -145,6 +154,7 @@ func (w *Window) Close(tick Tick) {
 			w.abstained = w.abstained || !w.dormant
 		}
 	}
+	w.closeDoubts(tick - span)
 	w.caveats.Sampled, w.caveats.Overlong = min(w.caveats.Sampled, 1), min(w.caveats.Overlong, 1)
 	w.abstained = w.abstained || w.layout.Kind != Sum && w.caveats.Unknown != 0
 	if w.dormant {

@@ -25,6 +25,8 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 		Keyed:           a.Keyed,
 		SpecHash:        a.Spec,
 		Values:          encodeValues(a.Values),
+		WideBy:          Strings[string](a.Causes),
+		Overlapping:     Strings[string](a.Overlapping),
 		Coverage: &treelinev1.Coverage{
 			Sites:          uint32(a.Sites),
 			Expected:       uint32(a.Expected),
@@ -36,7 +38,11 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 			Overlong:       uint32(a.Overlong),
 			LatePackets:    a.Late,
 			DroppedPackets: a.Dropped,
+			LagS:           uint32(a.Lag),
 		},
+	}
+	if a.Confidence > 0 {
+		m.Confidence = new(a.Confidence)
 	}
 	if a.Host != "" {
 		m.Host = new(string(a.Host))
@@ -73,6 +79,9 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 		Floor:           m.GetFloor(),
 		Spec:            m.GetSpecHash(),
 		Values:          decodeValues(m.GetValues()),
+		Confidence:      m.GetConfidence(),
+		Causes:          Strings[aggregate.Cause](m.GetWideBy()),
+		Overlapping:     Strings[dht.Site](m.GetOverlapping()),
 
 		Sites:    int(coverage.GetSites()),
 		Expected: int(coverage.GetExpected()),
@@ -85,6 +94,7 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 			Overlong: uint64(coverage.GetOverlong()),
 			Late:     coverage.GetLatePackets(),
 			Dropped:  coverage.GetDroppedPackets(),
+			Lag:      uint64(coverage.GetLagS()),
 		},
 	}
 	if a.Keyed && a.Sites > 0 && m.Floor == nil {

@@ -351,7 +351,10 @@ type Report struct {
 	Slept []string `protobuf:"bytes,19,rep,name=slept,proto3" json:"slept,omitempty"`
 	Woke  []string `protobuf:"bytes,20,rep,name=woke,proto3" json:"woke,omitempty"`
 	// All of them, if any has changed.
-	Contexts      *Contexts `protobuf:"bytes,21,opt,name=contexts,proto3" json:"contexts,omitempty"`
+	Contexts *Contexts `protobuf:"bytes,21,opt,name=contexts,proto3" json:"contexts,omitempty"`
+	// The doubts that have changed: of cells, and of keys that have a number by now.
+	Doubts        []*Doubt `protobuf:"bytes,22,rep,name=doubts,proto3" json:"doubts,omitempty"`
+	KeyDoubts     []*Doubt `protobuf:"bytes,23,rep,name=key_doubts,json=keyDoubts,proto3" json:"key_doubts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -533,6 +536,105 @@ func (x *Report) GetContexts() *Contexts {
 	return nil
 }
 
+func (x *Report) GetDoubts() []*Doubt {
+	if x != nil {
+		return x.Doubts
+	}
+	return nil
+}
+
+func (x *Report) GetKeyDoubts() []*Doubt {
+	if x != nil {
+		return x.KeyDoubts
+	}
+	return nil
+}
+
+// A Doubt is how far the traffic may lie from a count. A key's has only spread and shared.
+type Doubt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Number        uint32                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Spread        float32                `protobuf:"fixed32,2,opt,name=spread,proto3" json:"spread,omitempty"`
+	Weight        uint64                 `protobuf:"varint,3,opt,name=weight,proto3" json:"weight,omitempty"`
+	Shared        float32                `protobuf:"fixed32,4,opt,name=shared,proto3" json:"shared,omitempty"`
+	Lost          uint64                 `protobuf:"varint,5,opt,name=lost,proto3" json:"lost,omitempty"`
+	Spurious      uint64                 `protobuf:"varint,6,opt,name=spurious,proto3" json:"spurious,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Doubt) Reset() {
+	*x = Doubt{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Doubt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Doubt) ProtoMessage() {}
+
+func (x *Doubt) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
+func (*Doubt) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Doubt) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Doubt) GetSpread() float32 {
+	if x != nil {
+		return x.Spread
+	}
+	return 0
+}
+
+func (x *Doubt) GetWeight() uint64 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Doubt) GetShared() float32 {
+	if x != nil {
+		return x.Shared
+	}
+	return 0
+}
+
+func (x *Doubt) GetLost() uint64 {
+	if x != nil {
+		return x.Lost
+	}
+	return 0
+}
+
+func (x *Doubt) GetSpurious() uint64 {
+	if x != nil {
+		return x.Spurious
+	}
+	return 0
+}
+
 type Contexts struct {
 	state         protoimpl.MessageState     `protogen:"open.v1"`
 	Contexts      []*treelinev1.ContextSites `protobuf:"bytes,1,rep,name=contexts,proto3" json:"contexts,omitempty"`
@@ -542,7 +644,7 @@ type Contexts struct {
 
 func (x *Contexts) Reset() {
 	*x = Contexts{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +656,7 @@ func (x *Contexts) String() string {
 func (*Contexts) ProtoMessage() {}
 
 func (x *Contexts) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +669,7 @@ func (x *Contexts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contexts.ProtoReflect.Descriptor instead.
 func (*Contexts) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Contexts) GetContexts() []*treelinev1.ContextSites {
@@ -585,13 +687,15 @@ type Caveats struct {
 	Late          uint64                 `protobuf:"varint,4,opt,name=late,proto3" json:"late,omitempty"`
 	Dropped       uint64                 `protobuf:"varint,5,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	Unknown       uint64                 `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	Lag           uint64                 `protobuf:"varint,7,opt,name=lag,proto3" json:"lag,omitempty"`
+	Estimated     uint64                 `protobuf:"varint,8,opt,name=estimated,proto3" json:"estimated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Caveats) Reset() {
 	*x = Caveats{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +707,7 @@ func (x *Caveats) String() string {
 func (*Caveats) ProtoMessage() {}
 
 func (x *Caveats) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +720,7 @@ func (x *Caveats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caveats.ProtoReflect.Descriptor instead.
 func (*Caveats) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Caveats) GetWarming() uint64 {
@@ -661,6 +765,20 @@ func (x *Caveats) GetUnknown() uint64 {
 	return 0
 }
 
+func (x *Caveats) GetLag() uint64 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
+}
+
+func (x *Caveats) GetEstimated() uint64 {
+	if x != nil {
+		return x.Estimated
+	}
+	return 0
+}
+
 type Grant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Edge  uint32                 `protobuf:"varint,1,opt,name=edge,proto3" json:"edge,omitempty"`
@@ -682,7 +800,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +812,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +825,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Grant) GetEdge() uint32 {
@@ -778,7 +896,7 @@ type Allowance struct {
 
 func (x *Allowance) Reset() {
 	*x = Allowance{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +908,7 @@ func (x *Allowance) String() string {
 func (*Allowance) ProtoMessage() {}
 
 func (x *Allowance) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +921,7 @@ func (x *Allowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
 func (*Allowance) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Allowance) GetAbsolute() float64 {
@@ -847,7 +965,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +977,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +990,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Ask) GetMetric() string {
@@ -915,7 +1033,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1045,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1058,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Wait) GetMetric() string {
@@ -978,7 +1096,7 @@ type Memo struct {
 
 func (x *Memo) Reset() {
 	*x = Memo{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1108,7 @@ func (x *Memo) String() string {
 func (*Memo) ProtoMessage() {}
 
 func (x *Memo) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1121,7 @@ func (x *Memo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Memo.ProtoReflect.Descriptor instead.
 func (*Memo) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Memo) GetTree() string {
@@ -1052,7 +1170,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1182,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1195,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Version) GetMetric() string {
@@ -1103,7 +1221,7 @@ type ChildrenRequest struct {
 
 func (x *ChildrenRequest) Reset() {
 	*x = ChildrenRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1233,7 @@ func (x *ChildrenRequest) String() string {
 func (*ChildrenRequest) ProtoMessage() {}
 
 func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1246,7 @@ func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenRequest.ProtoReflect.Descriptor instead.
 func (*ChildrenRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ChildrenRequest) GetMetric() string {
@@ -1150,7 +1268,7 @@ type ChildrenResponse struct {
 
 func (x *ChildrenResponse) Reset() {
 	*x = ChildrenResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1162,7 +1280,7 @@ func (x *ChildrenResponse) String() string {
 func (*ChildrenResponse) ProtoMessage() {}
 
 func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1175,7 +1293,7 @@ func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenResponse.ProtoReflect.Descriptor instead.
 func (*ChildrenResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ChildrenResponse) GetChildren() []*treelinev1.Vertex {
@@ -1205,7 +1323,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1335,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1348,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReadRequest) GetSpec() uint64 {
@@ -1264,7 +1382,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1394,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1407,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReadResponse) GetFrames() []*Frame {
@@ -1331,7 +1449,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
-	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xed\x04\n" +
+	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xd6\x05\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x12\n" +
 	"\x04skip\x18\x02 \x01(\x12R\x04skip\x12\x14\n" +
@@ -1354,18 +1472,30 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\twithdrawn\x18\x12 \x01(\bR\twithdrawn\x12\x14\n" +
 	"\x05slept\x18\x13 \x03(\tR\x05slept\x12\x12\n" +
 	"\x04woke\x18\x14 \x03(\tR\x04woke\x126\n" +
-	"\bcontexts\x18\x15 \x01(\v2\x1a.treeline.peer.v1.ContextsR\bcontextsB\b\n" +
+	"\bcontexts\x18\x15 \x01(\v2\x1a.treeline.peer.v1.ContextsR\bcontexts\x12/\n" +
+	"\x06doubts\x18\x16 \x03(\v2\x17.treeline.peer.v1.DoubtR\x06doubts\x126\n" +
+	"\n" +
+	"key_doubts\x18\x17 \x03(\v2\x17.treeline.peer.v1.DoubtR\tkeyDoubtsB\b\n" +
 	"\x06_floorB\t\n" +
-	"\a_height\"A\n" +
+	"\a_height\"\x97\x01\n" +
+	"\x05Doubt\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12\x16\n" +
+	"\x06spread\x18\x02 \x01(\x02R\x06spread\x12\x16\n" +
+	"\x06weight\x18\x03 \x01(\x04R\x06weight\x12\x16\n" +
+	"\x06shared\x18\x04 \x01(\x02R\x06shared\x12\x12\n" +
+	"\x04lost\x18\x05 \x01(\x04R\x04lost\x12\x1a\n" +
+	"\bspurious\x18\x06 \x01(\x04R\bspurious\"A\n" +
 	"\bContexts\x125\n" +
-	"\bcontexts\x18\x01 \x03(\v2\x19.treeline.v1.ContextSitesR\bcontexts\"\xa1\x01\n" +
+	"\bcontexts\x18\x01 \x03(\v2\x19.treeline.v1.ContextSitesR\bcontexts\"\xd1\x01\n" +
 	"\aCaveats\x12\x18\n" +
 	"\awarming\x18\x01 \x01(\x04R\awarming\x12\x18\n" +
 	"\asampled\x18\x02 \x01(\x04R\asampled\x12\x1a\n" +
 	"\boverlong\x18\x03 \x01(\x04R\boverlong\x12\x12\n" +
 	"\x04late\x18\x04 \x01(\x04R\x04late\x12\x18\n" +
 	"\adropped\x18\x05 \x01(\x04R\adropped\x12\x18\n" +
-	"\aunknown\x18\x06 \x01(\x04R\aunknown\"\xfa\x01\n" +
+	"\aunknown\x18\x06 \x01(\x04R\aunknown\x12\x10\n" +
+	"\x03lag\x18\a \x01(\x04R\x03lag\x12\x1c\n" +
+	"\testimated\x18\b \x01(\x04R\testimated\"\xfa\x01\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x12R\athrough\x129\n" +
@@ -1429,71 +1559,74 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*PostRequest)(nil),             // 0: treeline.peer.v1.PostRequest
 	(*PostResponse)(nil),            // 1: treeline.peer.v1.PostResponse
 	(*Frame)(nil),                   // 2: treeline.peer.v1.Frame
 	(*Edge)(nil),                    // 3: treeline.peer.v1.Edge
 	(*Report)(nil),                  // 4: treeline.peer.v1.Report
-	(*Contexts)(nil),                // 5: treeline.peer.v1.Contexts
-	(*Caveats)(nil),                 // 6: treeline.peer.v1.Caveats
-	(*Grant)(nil),                   // 7: treeline.peer.v1.Grant
-	(*Allowance)(nil),               // 8: treeline.peer.v1.Allowance
-	(*Ask)(nil),                     // 9: treeline.peer.v1.Ask
-	(*Wait)(nil),                    // 10: treeline.peer.v1.Wait
-	(*Memo)(nil),                    // 11: treeline.peer.v1.Memo
-	(*Version)(nil),                 // 12: treeline.peer.v1.Version
-	(*ChildrenRequest)(nil),         // 13: treeline.peer.v1.ChildrenRequest
-	(*ChildrenResponse)(nil),        // 14: treeline.peer.v1.ChildrenResponse
-	(*ReadRequest)(nil),             // 15: treeline.peer.v1.ReadRequest
-	(*ReadResponse)(nil),            // 16: treeline.peer.v1.ReadResponse
-	nil,                             // 17: treeline.peer.v1.Frame.ShownEntry
-	nil,                             // 18: treeline.peer.v1.Frame.OnsetsEntry
-	(*treelinev1.Answer)(nil),       // 19: treeline.v1.Answer
-	(*treelinev1.ContextSites)(nil), // 20: treeline.v1.ContextSites
-	(*treelinev1.Vertex)(nil),       // 21: treeline.v1.Vertex
-	(*KeepRequest)(nil),             // 22: treeline.peer.v1.KeepRequest
-	(*RecallRequest)(nil),           // 23: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),            // 24: treeline.peer.v1.KeepResponse
-	(*RecallResponse)(nil),          // 25: treeline.peer.v1.RecallResponse
+	(*Doubt)(nil),                   // 5: treeline.peer.v1.Doubt
+	(*Contexts)(nil),                // 6: treeline.peer.v1.Contexts
+	(*Caveats)(nil),                 // 7: treeline.peer.v1.Caveats
+	(*Grant)(nil),                   // 8: treeline.peer.v1.Grant
+	(*Allowance)(nil),               // 9: treeline.peer.v1.Allowance
+	(*Ask)(nil),                     // 10: treeline.peer.v1.Ask
+	(*Wait)(nil),                    // 11: treeline.peer.v1.Wait
+	(*Memo)(nil),                    // 12: treeline.peer.v1.Memo
+	(*Version)(nil),                 // 13: treeline.peer.v1.Version
+	(*ChildrenRequest)(nil),         // 14: treeline.peer.v1.ChildrenRequest
+	(*ChildrenResponse)(nil),        // 15: treeline.peer.v1.ChildrenResponse
+	(*ReadRequest)(nil),             // 16: treeline.peer.v1.ReadRequest
+	(*ReadResponse)(nil),            // 17: treeline.peer.v1.ReadResponse
+	nil,                             // 18: treeline.peer.v1.Frame.ShownEntry
+	nil,                             // 19: treeline.peer.v1.Frame.OnsetsEntry
+	(*treelinev1.Answer)(nil),       // 20: treeline.v1.Answer
+	(*treelinev1.ContextSites)(nil), // 21: treeline.v1.ContextSites
+	(*treelinev1.Vertex)(nil),       // 22: treeline.v1.Vertex
+	(*KeepRequest)(nil),             // 23: treeline.peer.v1.KeepRequest
+	(*RecallRequest)(nil),           // 24: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),            // 25: treeline.peer.v1.KeepResponse
+	(*RecallResponse)(nil),          // 26: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	4,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
-	9,  // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
-	7,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	19, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
-	12, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
-	17, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
-	10, // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
-	11, // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
-	18, // 8: treeline.peer.v1.Frame.onsets:type_name -> treeline.peer.v1.Frame.OnsetsEntry
-	6,  // 9: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	10, // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
+	8,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
+	20, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	13, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
+	18, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
+	11, // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
+	12, // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
+	19, // 8: treeline.peer.v1.Frame.onsets:type_name -> treeline.peer.v1.Frame.OnsetsEntry
+	7,  // 9: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
 	3,  // 10: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	5,  // 11: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
-	20, // 12: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
-	8,  // 13: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	3,  // 14: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	21, // 15: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	2,  // 16: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	19, // 17: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
-	2,  // 18: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	13, // 19: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	15, // 20: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	22, // 21: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	23, // 22: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 23: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
-	2,  // 24: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	14, // 25: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	16, // 26: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	24, // 27: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	25, // 28: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	1,  // 29: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
-	24, // [24:30] is the sub-list for method output_type
-	18, // [18:24] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	6,  // 11: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
+	5,  // 12: treeline.peer.v1.Report.doubts:type_name -> treeline.peer.v1.Doubt
+	5,  // 13: treeline.peer.v1.Report.key_doubts:type_name -> treeline.peer.v1.Doubt
+	21, // 14: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
+	9,  // 15: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	3,  // 16: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	22, // 17: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	2,  // 18: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	20, // 19: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
+	2,  // 20: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	14, // 21: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	16, // 22: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
+	23, // 23: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	24, // 24: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 25: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
+	2,  // 26: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	15, // 27: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	17, // 28: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	25, // 29: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	26, // 30: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	1,  // 31: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
+	26, // [26:32] is the sub-list for method output_type
+	20, // [20:26] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -1509,7 +1642,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

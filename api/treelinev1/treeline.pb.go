@@ -121,8 +121,8 @@ func (x *QueryRequest) GetKey() string {
 	return ""
 }
 
-// Every range in an Answer contains the exact value, over the sites that it
-// covers, in the window that ends at its time.
+// Every range in an Answer contains the traffic that passed, each packet once, over
+// the sites that it covers, in the window that ends at its time.
 type Answer struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Metric string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
@@ -133,13 +133,14 @@ type Answer struct {
 	// The site that computed the zone's vertex. Absent if none of them is live.
 	Host     *string   `protobuf:"bytes,5,opt,name=host,proto3,oneof" json:"host,omitempty"`
 	Coverage *Coverage `protobuf:"bytes,6,opt,name=coverage,proto3" json:"coverage,omitempty"`
-	// Whether every range is as narrow as the metric's spec asks: by its own
-	// tolerance, and by that of each context that holds at all covered sites.
+	// Whether the budget keeps every range as narrow as the metric's spec asks: by its
+	// own tolerance, and by that of each context that holds at all covered sites.
+	// Sampling, loss and overlap come on top of that.
 	WithinTolerance bool     `protobuf:"varint,7,opt,name=within_tolerance,json=withinTolerance,proto3" json:"within_tolerance,omitempty"`
 	Values          []*Value `protobuf:"bytes,8,rep,name=values,proto3" json:"values,omitempty"`
 	// Whether the metric has keys, and so a top and a floor.
 	Keyed bool `protobuf:"varint,9,opt,name=keyed,proto3" json:"keyed,omitempty"`
-	// Every key whose hi reaches the threshold, by falling hi.
+	// Every key whose count may reach the threshold, by falling hi.
 	Top []*Key `protobuf:"bytes,10,rep,name=top,proto3" json:"top,omitempty"`
 	// The most that a key outside top can be. Absent if no site is covered.
 	Floor *uint64 `protobuf:"varint,11,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
@@ -153,6 +154,13 @@ type Answer struct {
 	// A distribution with a key has one for each key with a band in top, in the
 	// order in which they first appear there.
 	Distributions []*Distribution `protobuf:"bytes,15,rep,name=distributions,proto3" json:"distributions,omitempty"`
+	// The least chance that a range holds the traffic: 1, or 0.999 if it rests on samples.
+	// Absent if no site is covered, and in history from before answers had one.
+	Confidence *float64 `protobuf:"fixed64,16,opt,name=confidence,proto3,oneof" json:"confidence,omitempty"`
+	// What widens the ranges, the largest first: "budget", "sampling", "loss" or "overlap".
+	WideBy []string `protobuf:"bytes,17,rep,name=wide_by,json=wideBy,proto3" json:"wide_by,omitempty"`
+	// Up to 100 of the covered sites that see the same flows as another.
+	Overlapping   []string `protobuf:"bytes,18,rep,name=overlapping,proto3" json:"overlapping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +300,27 @@ func (x *Answer) GetDistributions() []*Distribution {
 	return nil
 }
 
+func (x *Answer) GetConfidence() float64 {
+	if x != nil && x.Confidence != nil {
+		return *x.Confidence
+	}
+	return 0
+}
+
+func (x *Answer) GetWideBy() []string {
+	if x != nil {
+		return x.WideBy
+	}
+	return nil
+}
+
+func (x *Answer) GetOverlapping() []string {
+	if x != nil {
+		return x.Overlapping
+	}
+	return nil
+}
+
 // A Distribution has the percentiles and the number of one key's samples. The hi
 // of a percentile that may lie over the last edge is infinite.
 type Distribution struct {
@@ -368,7 +397,9 @@ type Coverage struct {
 	Dormant uint32 `protobuf:"varint,9,opt,name=dormant,proto3" json:"dormant,omitempty"`
 	// The contexts with a tolerance of their own that hold at any covered site. A
 	// site counts under each that holds there.
-	Contexts      []*ContextSites `protobuf:"bytes,10,rep,name=contexts,proto3" json:"contexts,omitempty"`
+	Contexts []*ContextSites `protobuf:"bytes,10,rep,name=contexts,proto3" json:"contexts,omitempty"`
+	// The most seconds by which a packet is counted after it passed, at sites fed by exports.
+	LagS          uint32 `protobuf:"varint,11,opt,name=lag_s,json=lagS,proto3" json:"lag_s,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -471,6 +502,13 @@ func (x *Coverage) GetContexts() []*ContextSites {
 		return x.Contexts
 	}
 	return nil
+}
+
+func (x *Coverage) GetLagS() uint32 {
+	if x != nil {
+		return x.LagS
+	}
+	return 0
 }
 
 type ContextSites struct {
@@ -2390,7 +2428,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05class\x18\x04 \x01(\tR\x05class\x12\x14\n" +
 	"\x05exact\x18\x05 \x01(\bR\x05exact\x12\x0e\n" +
 	"\x02by\x18\x06 \x01(\tR\x02by\x12\x10\n" +
-	"\x03key\x18\a \x01(\tR\x03key\"\xac\x04\n" +
+	"\x03key\x18\a \x01(\tR\x03key\"\x9b\x05\n" +
 	"\x06Answer\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12.\n" +
@@ -2407,12 +2445,18 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\aevery_s\x18\f \x01(\rR\x06everyS\x12)\n" +
 	"\x05parts\x18\r \x03(\v2\x13.treeline.v1.AnswerR\x05parts\x12\x1b\n" +
 	"\tspec_hash\x18\x0e \x01(\x06R\bspecHash\x12?\n" +
-	"\rdistributions\x18\x0f \x03(\v2\x19.treeline.v1.DistributionR\rdistributionsB\a\n" +
+	"\rdistributions\x18\x0f \x03(\v2\x19.treeline.v1.DistributionR\rdistributions\x12#\n" +
+	"\n" +
+	"confidence\x18\x10 \x01(\x01H\x02R\n" +
+	"confidence\x88\x01\x01\x12\x17\n" +
+	"\awide_by\x18\x11 \x03(\tR\x06wideBy\x12 \n" +
+	"\voverlapping\x18\x12 \x03(\tR\voverlappingB\a\n" +
 	"\x05_hostB\b\n" +
-	"\x06_floor\"L\n" +
+	"\x06_floorB\r\n" +
+	"\v_confidence\"L\n" +
 	"\fDistribution\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x06values\x18\x02 \x03(\v2\x12.treeline.v1.ValueR\x06values\"\xc3\x02\n" +
+	"\x06values\x18\x02 \x03(\v2\x12.treeline.v1.ValueR\x06values\"\xd8\x02\n" +
 	"\bCoverage\x12\x14\n" +
 	"\x05sites\x18\x01 \x01(\rR\x05sites\x12\x1a\n" +
 	"\bexpected\x18\x02 \x01(\rR\bexpected\x12\x18\n" +
@@ -2424,7 +2468,8 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\boverlong\x18\b \x01(\rR\boverlong\x12\x18\n" +
 	"\adormant\x18\t \x01(\rR\adormant\x125\n" +
 	"\bcontexts\x18\n" +
-	" \x03(\v2\x19.treeline.v1.ContextSitesR\bcontexts\">\n" +
+	" \x03(\v2\x19.treeline.v1.ContextSitesR\bcontexts\x12\x13\n" +
+	"\x05lag_s\x18\v \x01(\rR\x04lagS\">\n" +
 	"\fContextSites\x12\x18\n" +
 	"\acontext\x18\x01 \x01(\tR\acontext\x12\x14\n" +
 	"\x05sites\x18\x02 \x01(\rR\x05sites\"Y\n" +

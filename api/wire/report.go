@@ -32,6 +32,7 @@ func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
 		last.caveats = c
 		m.Caveats = &peerv1.Caveats{
 			Warming: c.Warming, Sampled: c.Sampled, Overlong: c.Overlong, Late: c.Late, Dropped: c.Dropped, Unknown: c.Unknown,
+			Lag: c.Lag, Estimated: c.Estimated,
 		}
 	}
 	if !slices.Equal(r.Contexts, last.contexts) {
@@ -57,6 +58,7 @@ func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
 	}
 	slices.SortFunc(numbered, func(a, b aggregate.CellRange) int { return a.Cell - b.Cell })
 	m.Keys = last.keyRanges.putAll(numbered)
+	m.Doubts, m.KeyDoubts = encodeDoubts(r.Doubts), last.encodeKeyDoubts(r.KeyDoubts)
 	return m
 }
 
@@ -80,6 +82,7 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 		last.caveats = aggregate.Caveats{
 			Warming: c.GetWarming(), Sampled: c.GetSampled(), Overlong: c.GetOverlong(),
 			Late: c.GetLate(), Dropped: c.GetDropped(), Unknown: c.GetUnknown(),
+			Lag: c.GetLag(), Estimated: c.GetEstimated(),
 		}
 	}
 	if c := m.GetContexts(); c != nil {
@@ -103,7 +106,11 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 	if r.Unlisted, err = last.unlisted(m.GetUnlisted()); err != nil {
 		return r, err
 	}
-	r.Keys, err = d.keyRanges(m, last)
+	if r.Keys, err = d.keyRanges(m, last); err != nil {
+		return r, err
+	}
+	r.Doubts = decodeDoubts(m.GetDoubts())
+	r.KeyDoubts, err = last.decodeKeyDoubts(m.GetKeyDoubts())
 	return r, err
 }
 

@@ -14,6 +14,11 @@ var (
 		"bytes":   func(c flow.Counts) uint64 { return c.Bytes },
 		"packets": func(c flow.Counts) uint64 { return c.Packets },
 	}
+	// Only flow records are sampled, and they have no other values.
+	variances = map[string]func(flow.Variance) float64{
+		"bytes":   func(v flow.Variance) float64 { return v.Bytes },
+		"packets": func(v flow.Variance) float64 { return v.Packets },
+	}
 	flowValues = map[string]func(*flow.Delta) uint64{
 		"bytes":      func(d *flow.Delta) uint64 { return d.Up.Bytes + d.Down.Bytes },
 		"packets":    func(d *flow.Delta) uint64 { return d.Up.Packets + d.Down.Packets },
@@ -50,9 +55,9 @@ func (p *paths) narrow(part, d *flow.Delta, where *metric.Predicate) bool {
 		*part = *d
 	case up:
 		*part = *d
-		part.Down = flow.Counts{}
+		part.Down, part.DownVariance = flow.Counts{}, flow.Variance{}
 	case down:
-		*part = flow.Delta{Down: d.Down}
+		*part = flow.Delta{Down: d.Down, DownVariance: d.DownVariance}
 	}
 	return up || down
 }
@@ -61,7 +66,7 @@ func (p *paths) narrow(part, d *flow.Delta, where *metric.Predicate) bool {
 type counters struct {
 	where    *metric.Predicate
 	sums     []sum
-	directed []keyed[func(flow.Counts) uint64]
+	directed []keyed[directed]
 	sessions []keyed[func(*flow.Delta) uint64]
 	banded   []keyed[func([]byte, uint64) []byte]
 	samples  []*aggregate.Window
@@ -69,9 +74,16 @@ type counters struct {
 }
 
 type sum struct {
-	window *aggregate.Window
-	value  int
-	of     func(*flow.Delta) uint64
+	window   *aggregate.Window
+	value    int
+	of       func(*flow.Delta) uint64
+	variance func(flow.Variance) float64 // nil if the value is never sampled
+}
+
+// directed reads a value of one direction.
+type directed struct {
+	amount   func(flow.Counts) uint64
+	variance func(flow.Variance) float64
 }
 
 type keyed[Of any] struct {
@@ -101,9 +113,9 @@ func (c *counters) connect(m measured, index int, value string) bool {
 	case flowValues[value] == nil:
 		return false
 	case !isKeyed:
-		c.sums = append(c.sums, sum{m.window, index, flowValues[value]})
+		c.sums = append(c.sums, sum{m.window, index, flowValues[value], variances[value]})
 	case directedValues[value] != nil:
-		c.directed = append(c.directed, newKeyed(m, directedValues[value]))
+		c.directed = append(c.directed, newKeyed(m, directed{directedValues[value], variances[value]}))
 	default:
 		c.sessions = append(c.sessions, newKeyed(m, flowValues[value]))
 	}
@@ -111,9 +123,13 @@ func (c *counters) connect(m measured, index int, value string) bool {
 }
 
 func (c *counters) take(d *flow.Delta, p *paths) {
+	sampled := d.UpVariance != flow.Variance{} || d.DownVariance != flow.Variance{}
 	for _, sum := range c.sums {
 		if amount := sum.of(d); amount > 0 {
 			sum.window.Add(sum.value, amount)
+		}
+		if sampled && sum.variance != nil {
+			sum.window.AddVariance(sum.value, sum.variance(d.UpVariance)+sum.variance(d.DownVariance))
 		}
 	}
 	if d.HasRTT {
@@ -125,8 +141,8 @@ func (c *counters) take(d *flow.Delta, p *paths) {
 			k.window.AddKey(c.key, amount)
 		}
 	}
-	c.takeDirection(&p.up, d.Up)
-	c.takeDirection(&p.down, d.Down)
+	c.takeDirection(&p.up, d.Up, d.UpVariance)
+	c.takeDirection(&p.down, d.Down, d.DownVariance)
 }
 
 func (c *counters) takeSample(path *flowkey.Path, sample uint64) {
@@ -139,12 +155,15 @@ func (c *counters) takeSample(path *flowkey.Path, sample uint64) {
 	}
 }
 
-func (c *counters) takeDirection(path *flowkey.Path, counts flow.Counts) {
+func (c *counters) takeDirection(path *flowkey.Path, counts flow.Counts, variance flow.Variance) {
 	if counts == (flow.Counts{}) {
 		return
 	}
 	for _, k := range c.directed {
 		c.key = k.keyOf(c.key[:0], path)
-		k.window.AddKey(c.key, k.of(counts))
+		k.window.AddKey(c.key, k.of.amount(counts))
+		if variance != (flow.Variance{}) {
+			k.window.AddKeyVariance(c.key, k.of.variance(variance))
+		}
 	}
 }

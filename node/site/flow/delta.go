@@ -22,6 +22,9 @@ type Counts struct{ Bytes, Packets uint64 }
 // it is traffic that passed, and that none of their sites owns.
 type Left uint8
 
+// Variance is that of Counts which are scaled up from samples, as precision.Sampled defines it.
+type Variance struct{ Bytes, Packets float64 }
+
 // A Delta is what one flow did since its last delta.
 type Delta struct {
 	// The client sent the SYN. Without one, the server is the side whose port
@@ -29,6 +32,8 @@ type Delta struct {
 	Client, Server netip.AddrPort
 	Protocol       uint8
 	Up, Down       Counts // client to server, and back
+
+	UpVariance, DownVariance Variance // zero unless sampled
 
 	UpVLAN, DownVLAN uint16 // 0 if untagged, or not known
 
