@@ -46,6 +46,8 @@ type cluster struct {
 	oracle     oracle
 	traffic    func(dht.Site, aggregate.Tick) []event
 	contexts   func(dht.Site, aggregate.Tick) []string
+	doubt      func(*aggregate.Window, dht.Site, aggregate.Tick, []event) // if not nil, follows each fill
+	inspect    func(*aggregate.Answer)                                    // if not nil, sees each answer
 	process    func(*aggregate.Gathered) aggregate.Batch
 	delay      func() time.Duration
 	blocked    func(from, to dht.Site) bool
@@ -271,6 +273,9 @@ func (c *cluster) closeTicks(m *member) {
 			if w.Running() {
 				m.seen[w][m.closed] = events
 				fill(w, events)
+				if c.doubt != nil {
+					c.doubt(w, m.site, m.closed, events)
+				}
 			}
 			if w.SetContexts(m.closed, contexts); w.Spec().Due(m.closed) {
 				w.Close(m.closed)
@@ -331,6 +336,9 @@ func (c *cluster) step(m *member) {
 		spec := c.specs[slices.IndexFunc(c.specs, func(s aggregate.Spec) bool { return s.Name == answer.Metric })]
 		if err := c.oracle.judge(&spec, answer); err != nil {
 			c.t.Fatalf("%s in %s at %d, from %s: %v", answer.Metric, answer.Zone, answer.Tick-epoch, answer.Host, err)
+		}
+		if c.inspect != nil {
+			c.inspect(answer)
 		}
 		c.answers[answer.Topic] = answer
 		c.judged++

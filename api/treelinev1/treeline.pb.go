@@ -850,8 +850,8 @@ type Site struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
 	// "live" if the zone's answers cover it. Otherwise why they do not: "down",
-	// "left", "unreachable", "late", "clock skew", "other spec", "no data" or
-	// "dormant", which is no fault.
+	// "left", "unreachable", "late", "clock skew", "other spec", "old release",
+	// "no data" or "dormant", which is no fault.
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	// Where it last served gRPC.
 	Address *string `protobuf:"bytes,3,opt,name=address,proto3,oneof" json:"address,omitempty"`

@@ -95,7 +95,7 @@ func (k talker) report() aggregate.Report {
 	r := aggregate.Report{
 		Edge: edge, Snapshot: fresh, Tick: aggregate.Tick(k.IntN(5)), Height: k.IntN(2), Unlisted: removed,
 		Cost: k.IntN(3), Exact: k.IntN(2) == 0,
-		Caveats: aggregate.Caveats{Warming: k.Uint64N(2), Sampled: k.Uint64N(2), Overlong: 3, Late: 4, Dropped: 5, Unknown: 6},
+		Caveats: aggregate.Caveats{Warming: k.Uint64N(2), Sampled: k.Uint64N(2), Overlong: 3, Late: 4, Dropped: 5, Unknown: 6, Lag: 7, Estimated: 1},
 	}
 	if k.IntN(2) == 0 {
 		r.Contexts, r.Slept, r.Woke = []aggregate.ContextSites{{Name: "congested", Sites: 1 + k.IntN(2)}}, dht.Set{"a/s2"}, dht.Set{"a/s3"}
@@ -107,9 +107,16 @@ func (k talker) report() aggregate.Report {
 	}
 	for cell := k.IntN(9); cell < 9; cell += 1 + k.IntN(9) {
 		r.Cells = append(r.Cells, aggregate.CellRange{Cell: cell, Range: k.anyRange()})
+		if k.IntN(2) == 0 {
+			doubt := precision.Doubt{Spread: float64(k.Float32()), Weight: k.number(), Shared: 0.25, Lost: k.number(), Spurious: k.number()}
+			r.Doubts = append(r.Doubts, aggregate.CellDoubt{Cell: cell, Doubt: doubt})
+		}
 	}
 	for _, key := range touched {
 		r.Keys = append(r.Keys, aggregate.KeyRange{Key: key, Range: k.anyRange()})
+		if k.IntN(2) == 0 {
+			r.KeyDoubts = append(r.KeyDoubts, aggregate.KeyDoubt{Key: key, Spread: float64(k.Float32()), Shared: 0.5})
+		}
 	}
 	return r
 }

@@ -15,10 +15,11 @@ type Reason string
 
 // The reasons that gossip can give.
 const (
-	Down      Reason = "down"
-	Left      Reason = "left"
-	ClockSkew Reason = "clock skew"
-	OtherSpec Reason = "other spec"
+	Down       Reason = "down"
+	Left       Reason = "left"
+	ClockSkew  Reason = "clock skew"
+	OtherSpec  Reason = "other spec"
+	OldRelease Reason = "old release"
 )
 
 // Membership is the cluster as one node sees it. It is never changed.
@@ -73,6 +74,8 @@ func (m *members) snapshot() Membership {
 			s.Absent[site] = Left
 		case !live:
 			s.Absent[site] = Down
+		case peer.isOld():
+			s.Absent[site] = OldRelease
 		case peer.GetClockSkewed():
 			s.Absent[site] = ClockSkew
 		case peer.GetSpecs() != own.GetSpecs():

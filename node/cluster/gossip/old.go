@@ -13,8 +13,9 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
-// Upgrading one node at a time. The manual of the old release, the one with store format
-// 1, has operators wait for full coverage after each node, so the two must work together.
+// Upgrading one node at a time. Nodes of the old release, the one with store format 1, send
+// no doubts, so their sites never add up with ours. But the two must share their settings,
+// or a change made meanwhile would be lost, and each must see the other to say so.
 // An old node has no cluster ID and speaks no exchange. It gives its whole ledger to
 // whoever swaps lists of members with it, and takes any entry and member that it can read.
 //

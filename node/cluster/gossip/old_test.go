@@ -100,7 +100,7 @@ func TestAnOldNodeOfTheClusterSharesItsChanges(t *testing.T) {
 		large := noise(5000)
 		a.set("m", large)
 		time.Sleep(5 * time.Second)
-		if old.setting() != large || old.NumMembers() != 3 || !c.Membership().Running("b") {
+		if old.setting() != large || old.NumMembers() != 3 || c.Membership().Absent["b"] != OldRelease {
 			l.Errorf("the old node has %d members and the setting %.20q", old.NumMembers(), old.setting())
 		}
 		old.put(ledger.Metric, "m", "last")

@@ -31,6 +31,7 @@ cover it. Otherwise it is:
   unreachable  its node is up, but its reports do not arrive
   late         they arrive after the answers have been given
   clock skew   its clock is over half a second from its peers'
+  old release  it runs an earlier release, which does not add up with this one
   other spec   it measures something else, such as over another --window
   no data      it reports that it does not know, as when it has no feed or that has failed
   dormant      it is outside the contexts in which --metric runs, which is no fault`,

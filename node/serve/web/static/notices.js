@@ -21,6 +21,7 @@ const whyMissing = new Map([
   ["unreachable", "The node gossips, but its reports do not arrive."],
   ["late", "Reports arrive after their ticks have settled."],
   ["clock skew", "The node's clock is over half a second from its peers'."],
+  ["old release", "The node runs an earlier release, whose numbers do not add up with these. Upgrade it."],
   ["other spec", "The node measures something else, such as over another window."],
   ["no data", "The node reports that it does not know."],
   ["missing", "The answer does not cover it. The reason is not known yet."],
