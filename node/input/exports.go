@@ -173,7 +173,7 @@ func (e *Exports) look(to *site.Site, tick aggregate.Tick) (blind string) {
 		return "records have come, but not their templates; have the exporter send them more often"
 	case e.unsized > since:
 		return "records have come, but with no byte counter; add one to the exporter's flow record"
-	case e.heard <= since:
+	case e.heard <= since && !to.AwaitsExport(tick):
 		if strangers, last := e.Strangers(); strangers > 0 {
 			return fmt.Sprintf("no export has come within the window from within --exporters, which leaves out %v", last)
 		}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/node/input/netflow"
-	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
 	"github.com/treeline-net/treeline/node/site/packet"
@@ -62,7 +61,8 @@ func readsOnce(path string) bool {
 
 type exportAnalyzer struct {
 	decoder *netflow.Decoder
-	site    *site.Site
+	traffic *analyzer
+	minutes spread
 	record  flow.Record // at hand
 	report  ExportReport
 }
@@ -72,7 +72,7 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	if err != nil {
 		return nil, err
 	}
-	a.site = traffic.site
+	a.traffic, a.minutes = traffic, spread{}
 	var frames meter.Stats
 	isCopy := copyFilter(options)
 	traffic.decode = func(f *packet.Frame) {
@@ -87,14 +87,14 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	if input == nil {
 		return nil, err
 	}
-	a.decoder.Settle(math.MaxInt64) // what it has held back counts in the last minute
+	a.decoder.Settle(math.MaxInt64)
 	input.Stats = frames
 	traffic.finish(input)
 
 	r := &a.report
 	r.Report = traffic.report
-	for i, m := range r.Minutes {
-		r.Minutes[i] = Minute{Start: m.Start, Traffic: m.Traffic} // the rest cannot be known
+	r.Minutes = a.minutes.rows()
+	for _, m := range r.Minutes {
 		r.IPBytes += m.Traffic.Bytes
 		r.IPPackets += m.Traffic.Packets
 	}
@@ -121,7 +121,8 @@ func (a *exportAnalyzer) take(r *netflow.Record) {
 	hasTraffic := r.ForSite(&a.record)
 	if hasTraffic {
 		a.report.lacksPackets = a.report.lacksPackets || a.record.LacksPackets
-		a.site.AddRecord(&a.record)
+		a.traffic.add(&a.record.Delta)
+		a.minutes.add(&a.record)
 	}
 }
 
@@ -151,9 +152,9 @@ func exportWarnings(stats netflow.Stats) (lines []string) {
 			lines = append(lines, fmt.Sprintf(w.format, w.count))
 		}
 	}
-	if flow.Overlong(stats.Longest, time.Minute) {
-		lines = append(lines, fmt.Sprintf("records span up to %v, and each counts in the minute of its arrival; "+
-			"shorten the exporter's active timeout", stats.Longest.Truncate(time.Second)))
+	if stats.Longest > longestSpread {
+		lines = append(lines, fmt.Sprintf("records span up to %v, and each is spread over its last day at most; "+
+			"check the exporter's clock and its active timeout", stats.Longest.Truncate(time.Second)))
 	}
 	return lines
 }

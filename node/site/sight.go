@@ -23,8 +23,10 @@ type sight struct {
 	blind        bool
 	backdated    aggregate.Tick // if not 0, the earliest to which its frames belong
 	unseen       aggregate.Caveats
-	longest      time.Duration // of its records
-	lacksPackets bool          // some record counted bytes alone
+	longest      time.Duration  // of its records
+	lacksPackets bool           // some record counted bytes alone
+	awaited      bool           // the exporters' next record is not yet due
+	settled      aggregate.Tick // the last that lacks records from before the site could read them
 }
 
 // An input tells the site what it could not see with the methods below, before the
@@ -71,17 +73,6 @@ func (s *Site) Drop(packets uint64) { s.sight.unseen.Dropped += packets }
 // HeardExport says that the input is flow records, and in which tick an export last came.
 func (s *Site) HeardExport(last aggregate.Tick) { s.sight.exported, s.sight.heard = true, last }
 
-func (s *sight) noteRecord(r *flow.Record) {
-	if r.Late {
-		s.unseen.Late += r.Up.Packets + r.Down.Packets
-	}
-	if r.Sampled {
-		s.unseen.Sampled = 1
-	}
-	s.longest = max(s.longest, r.Duration)
-	s.lacksPackets = s.lacksPackets || r.LacksPackets
-}
-
 func (s *sight) closeSecond(tick aggregate.Tick) {
 	s.blind = tick <= max(s.lostThrough, s.blindThrough)
 }
@@ -107,8 +98,11 @@ func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 	if s.blind || s.ended {
 		w.Resume(tick)
 	}
+	if s.settled != 0 {
+		w.Resume(s.settled)
+	}
 	// A window shorter than the site's own runs out of exports before the site is blind.
-	unheard := (s.exported || s.ended) && tick.Time().Sub(s.heard.Time()) >= spec.Window
+	unheard := (s.exported && !s.awaited || s.ended) && tick.Time().Sub(s.heard.Time()) >= spec.Window
 	if spec.Due(tick) && (s.blind || unheard || s.ended && spec.Gauge) {
 		w.Abstain()
 	}

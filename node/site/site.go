@@ -20,6 +20,7 @@ import (
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
 	"github.com/treeline-net/treeline/node/site/packet"
+	"github.com/treeline-net/treeline/node/site/playback"
 	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
@@ -48,6 +49,9 @@ type Config struct {
 	// sessions. They are as in meter.Config.
 	OnDelta   func(*flow.Delta)
 	OnSession func(*flow.Session)
+	// OnRecord gets each flow record as it comes, whole and with its true times. OnDelta gets
+	// the same traffic again, in the parts in which it is played.
+	OnRecord func(*flow.Record)
 }
 
 // A Site hands the delta of each flow that changed to every metric, so a metric
@@ -55,6 +59,7 @@ type Config struct {
 type Site struct {
 	config   Config // whose Metrics and Rules are those of the next tick
 	packets  packetPath
+	records  playback.Player
 	detector *congestion.Detector
 	windows  windows
 	rules    *siterules.Stage // nil if it has none
@@ -62,6 +67,7 @@ type Site struct {
 
 	// These are as of the last tick.
 	tick       aggregate.Tick
+	resumed    aggregate.Tick // the last in which it was blind
 	stats      meter.Stats
 	checkpoint *siterules.Checkpoint
 	relearnt   chan struct{} // of a request that waits for Reply
@@ -83,6 +89,7 @@ type packetPath interface {
 func New(config Config) (*Site, error) {
 	s := &Site{config: config, checkpoint: config.Memory.Checkpoint}
 	s.detector = congestion.NewDetector(cmp.Or(config.Window, time.Minute), config.Memory.Baselines)
+	s.records.Since = config.Since.Time().UnixNano()
 	s.windows.owns = config.Owns
 	if err := s.windows.set(config.Metrics, config.Since); err != nil {
 		return nil, err
@@ -122,12 +129,6 @@ func (s *Site) Follow(metrics []*metric.Metric, files *catalog.Set) {
 // Add counts a frame in the open second, even if it is stamped earlier.
 func (s *Site) Add(f *packet.Frame) { s.packets.Add(f) }
 
-// AddRecord counts a flow record in the open second. It tells nothing of congestion.
-func (s *Site) AddRecord(r *flow.Record) {
-	s.sight.noteRecord(r)
-	s.count(&r.Delta)
-}
-
 func (s *Site) takeDelta(d *flow.Delta) {
 	s.detector.Add(d)
 	s.count(d)
@@ -155,6 +156,7 @@ func (s *Site) Tick(tick aggregate.Tick) (closed Closed) {
 	s.tick = tick
 
 	s.closePackets(&second)
+	s.playRecords(&second)
 	s.judgeCongestion(&second)
 	closed.Windows = s.closeWindows(&second)
 	if s.rules != nil {
@@ -219,7 +221,7 @@ func (s *Site) Drain() { s.packets.Drain() }
 
 // Idle reports whether every window is empty, so that no answer can change before
 // the next frame or timer.
-func (s *Site) Idle() bool { return s.detector.Idle() && s.windows.empty() }
+func (s *Site) Idle() bool { return s.detector.Idle() && s.windows.empty() && s.records.Len() == 0 }
 
 // NextTimer returns a time no later than the next at which a flow could change
 // without another frame, or false if none can.

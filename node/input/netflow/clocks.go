@@ -52,10 +52,20 @@ func (c *clock) sent(h *header) (ticks uint64, known bool) {
 	return (uint64(h.seconds) + c.epoch) * uint64(1e9/c.unit), true
 }
 
+// stamp is a time in milliseconds that wrap, or 0 if it is unset.
+func (c *clock) stamp(ticks uint64, h *header) uint32 {
+	ms := uint32(uint64(float64(ticks) * (c.unit / 1e6)))
+	if c.backwards {
+		return uint32(h.seconds)*1000 - ms
+	}
+	return ms
+}
+
 // setTimes holds a record's times against its own datagram's, so that it does
 // not matter how far the exporter's clock is off.
 func (r *Record) setTimes(c *clock, start, end uint64, h *header) {
 	r.Duration = c.between(start, end)
+	r.when.start, r.when.end, r.when.coarse = c.stamp(start, h), c.stamp(end, h), !c.wraps && !c.backwards
 	sent, known := c.sent(h)
 	age := c.since(end, sent)
 	if known && end != 0 && age > -float64(timeSlack) && age < float64(time.Hour) {

@@ -50,6 +50,7 @@ type Decoder struct {
 	fragments   map[fragmentKey]*fragments
 	totals      recent[flowKey, total]
 	connections recent[flowKey, connectionState]
+	spans       recent[flowKey, spanned]
 	paths       recent[uint64, int64] // when each was last metered at ingress
 	overlap     overlap
 	notes       notes
@@ -186,6 +187,7 @@ func (d *Decoder) emit(said rating, weight float64) {
 	d.noteRate(said)
 	exported := r.Scale(r.Exported)
 	r.Rate *= weight
+	d.followSpan(r)
 	d.countOnce(r)
 	d.counts.addRecord(r, exported)
 	if d.config.OnRecord != nil {
@@ -210,8 +212,8 @@ func (d *Decoder) addresses() []netip.Addr {
 }
 
 // Hindsight returns a decoder for reading the same datagrams again, which knows
-// from the start the first rates that each exporter went on to state, and what its
-// outgoing counters mean. It returns nil if no record came before those were known.
+// from the start the first rates that each exporter went on to state, what its outgoing counters
+// mean, and how often it updates a flow. It returns nil if no record came before those were known.
 func (d *Decoder) Hindsight(config Config) *Decoder {
 	again, useful := NewDecoder(config), false
 	for address, e := range d.exporters {
@@ -219,7 +221,8 @@ func (d *Decoder) Hindsight(config Config) *Decoder {
 		known.heard = e.heard
 		known.sampling.foresee(&e.sampling)
 		known.outVotes = e.outVotes.hindsight()
-		useful = useful || e.outVotes.misled()
+		known.updates = e.updates.hindsight()
+		useful = useful || e.outVotes.misled() || known.updates != updates{}
 		useful = useful || e.sampling.belated || e.sampling.byInterface && e.counts.Unrated > 0
 	}
 	if !useful {

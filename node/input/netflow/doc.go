@@ -32,7 +32,8 @@
 // 4. Counters. A record's counters become the traffic that it adds, in each direction
 // (counters.go). A running total loses what its flow's last record had (totals.go), and a
 // firewall's teardown what its updates had (firewall.go). The outgoing counters mean the
-// reverse direction on some devices only, and the records show which (outgoing.go).
+// reverse direction on some devices only, and the records show which (outgoing.go). A record
+// that gives the start of its whole flow spans only the time since the last (spans.go).
 //
 // 5. Rates. The record gets its sampling rate. One that the operator forces comes first
 // (rates.go), then the record's own (rating.go), then the narrowest that the exporter has

@@ -121,6 +121,7 @@ type stream struct {
 
 type exporter struct {
 	address   netip.Addr
+	updates   updates
 	salt      uint64 // keeps its keys apart from others' in a shared table
 	formats   format
 	noted     [quirks]bool

@@ -127,6 +127,7 @@ func (d *Decoder) readRecord(id uint16, t *template, v *values) {
 	case n[event] == update || n[event] == teardown:
 		d.followDeltas(v)
 	}
+	d.timeEvent(t, v)
 	if t.present&packetFields != 0 {
 		r.setReport(t, v)
 	}

@@ -42,6 +42,8 @@ type Record struct {
 	timed      bool          // age and stamp are known
 	age        time.Duration // from its last packet to its export
 	stamp      uint32        // the low bits of its start, as written
+
+	when when
 }
 
 // LacksPackets reports whether the exporter counted bytes alone.
@@ -71,7 +73,8 @@ func (r *Record) Delta(d *flow.Delta) bool {
 
 // ForSite sets to as a site takes the record, and reports whether that has any traffic.
 func (r *Record) ForSite(to *flow.Record) bool {
-	to.Duration, to.Sampled, to.LacksPackets = r.Duration, r.Rate > 1, r.LacksPackets()
+	r.setWhen(to)
+	to.Sampled, to.LacksPackets = r.Rate > 1, r.LacksPackets()
 	return r.Delta(&to.Delta)
 }
 

@@ -11,9 +11,8 @@ import (
 const (
 	// reorderWait is the longest that a datagram is taken to lag behind a later one.
 	reorderWait = int64(30 * time.Second)
-	// longestTimeout is above any active timeout. After so long a silence, a flow
-	// that is known by its ends alone is a new one.
-	longestTimeout = int64(65 * time.Minute)
+	// After a silence of longestTimeout, a flow that is known by its ends alone is a new one.
+	longestTimeout = int64(flow.LongestTimeout)
 
 	activeTimeout = 2 // in element 136: the one reason for an export after which a flow goes on
 )

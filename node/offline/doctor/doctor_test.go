@@ -165,8 +165,8 @@ var orphanSet = []byte{0, 10, 0, 24, 16: 1, 17: 44, 19: 8, 23: 0}
 func TestExports(t *testing.T) {
 	for want, datagrams := range map[string][][]byte{
 		"input":                    {[]byte("not an export at all")},
-		"tcp_signs":                {netflow5(0, time.Second, 0), netflow5(1, time.Minute, 0)},
-		"export_timeout tcp_signs": {netflow5(0, 30*time.Minute, 0)},
+		"tcp_signs":                {netflow5(0, time.Second, 0), netflow5(1, 30*time.Minute, 0)},
+		"export_timeout tcp_signs": {netflow5(0, 3*time.Hour, 0)},
 		"sampling tcp_signs":       {netflow5(0, time.Second, 1000)},
 		"drops tcp_signs":          {netflow5(0, time.Second, 0), netflow5(9, time.Second, 0)},
 		"counters tcp_signs":       {x.Stream{Version: 9}.Whole(256, []x.Field{x.Number(230, 1)})},

@@ -121,9 +121,12 @@ func timeouts(stats netflow.Stats, window time.Duration) Check {
 	}
 	saw := fmt.Sprintf("the longest record spans %v, against a window of %v",
 		stats.Longest.Round(time.Millisecond), window)
-	return judge("export_timeout", flow.Overlong(stats.Longest, window), saw, harm{
-		volumes, "a record counts when it arrives, so long flows show late and as spikes",
-		fmt.Sprintf("set the exporter's active timeout to %v or less", window/2),
+	if flow.Overlong(stats.Longest, window) {
+		saw += "; long flows will read steady, but that much late"
+	}
+	return judge("export_timeout", stats.Longest > flow.LongestTimeout, saw, harm{
+		volumes, "a node counts only the last 65 minutes' share of such a record",
+		"give the exporter an active timeout, or a firewall an interval for updates, and check its clock",
 	})
 }
 

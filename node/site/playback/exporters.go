@@ -83,9 +83,6 @@ func (s *silence) closeSecond(end int64) {
 // It is not so of exporters that used to tell of new flows in most seconds.
 func (p *Player) Awaits(end int64) bool {
 	s := &p.silence
-	if len(p.pieces) == 0 {
-		return false
-	}
 	if s.heard {
 		return true
 	}
@@ -95,14 +92,15 @@ func (p *Player) Awaits(end int64) bool {
 	return end <= s.due && (!s.busy || end <= s.last+margin)
 }
 
-// due is when the first flow that goes on runs out or, with none, when all have.
+// due is when the first flow that goes on has run out or, with none, when all have.
 func (p *Player) due() int64 {
 	first, last := int64(math.MaxInt64), int64(0)
 	for i := range p.pieces {
 		at := &p.pieces[i]
-		last = max(last, at.stop)
-		if at.stop < first && p.timeouts.cut(at.stop-at.start) && p.chains[at.flow].until == at.stop {
-			first = at.stop
+		over := at.stop + at.pause()
+		last = max(last, over)
+		if over < first && p.timeouts.cut(at.stop-at.start) && p.chains[at.flow].until == at.stop {
+			first = over
 		}
 	}
 	return min(first, last)

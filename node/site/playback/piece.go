@@ -91,4 +91,14 @@ func varianceOf(part, whole flow.Counts, v flow.Variance) flow.Variance {
 	}
 }
 
+// pause is how long the flow may go without a packet and yet be steady: twice its mean.
+// A record's span lacks the time from its last packet to the next record's first.
+func (p *piece) pause() int64 {
+	packets := p.counts[0].Packets + p.counts[1].Packets
+	if packets < 2 {
+		return 0
+	}
+	return 2 * (p.stop - p.start) / int64(packets)
+}
+
 func (p *piece) spanned() time.Duration { return time.Duration(p.span) * time.Second }
