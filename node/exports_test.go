@@ -52,7 +52,7 @@ func TestASiteFedByExports(t *testing.T) {
 	missing := func(a *treelinev1.Answer) bool {
 		return a.GetCoverage().GetSites() == 0 && api.Value(a, "bytes") == nil
 	}
-	stream, record := x.Stream{Version: 9}, x.Flow(1000, 2, x.Number(48, 1), x.Number(161, 9000))
+	stream, record := x.Stream{Version: 9}, x.Flow(1000, 2, x.Number(48, 1))
 	exportUntil(stream.Message(x.Data(256, record)), "templates", missing)
 	exportUntil(stream.Whole(256, record), "--sampling-rate", missing)
 
@@ -67,7 +67,7 @@ func TestASiteFedByExports(t *testing.T) {
 		return a.GetCoverage().GetDroppedPackets() == 0 && packets.GetLo() <= 400 && packets.GetHi() >= 400
 	})
 	wantBytes(t, answer, 200_000)
-	if c := answer.GetCoverage(); c.GetSampled() != 1 || c.GetOverlong() != 1 || api.Value(answer, "sessions") != nil {
+	if c := answer.GetCoverage(); c.GetSampled() != 1 || api.Value(answer, "sessions") != nil {
 		t.Errorf("got %v", answer)
 	}
 	// An answer for another tick than the traffic's could be from when the site was blind.

@@ -174,6 +174,9 @@ func (e *Exports) look(to *site.Site, tick aggregate.Tick) (blind string) {
 	case e.unsized > since:
 		return "records have come, but with no byte counter; add one to the exporter's flow record"
 	case e.heard <= since && !to.AwaitsExport(tick):
+		if e.Collector == nil {
+			return "no export has come within the window"
+		}
 		if strangers, last := e.Strangers(); strangers > 0 {
 			return fmt.Sprintf("no export has come within the window from within --exporters, which leaves out %v", last)
 		}

@@ -142,12 +142,14 @@ func TestASteadyFlowReadsSteady(t *testing.T) {
 					switch {
 					case r.rate > 1.002*want:
 						t.Fatalf("a spike at %v: %+v", at, r)
-					case at > c.timeout+c.window+6*s && at <= ended && (!r.present || r.warming):
+					case at > c.timeout+c.window+7*s && at <= ended && (!r.present || r.warming):
 						t.Fatalf("a blink at %v: %+v", at, r)
 					case r.present && !r.warming && at <= ended+c.timeout && r.rate < 0.998*want:
 						t.Fatalf("a dip at %v: %+v", at, r)
 					case r.present && !r.warming && at <= ended && (lag < c.timeout || lag > c.timeout+6*s):
 						t.Fatalf("the lag at %v: %+v", at, r)
+					case r.present && !r.warming && at <= ended && (r.Overlong == 1) != (c.timeout > c.window):
+						t.Fatalf("overlong at %v: %+v", at, r)
 					}
 				}
 				if last := readings[len(readings)-1]; last.present || total == 0 {

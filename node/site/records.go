@@ -27,7 +27,7 @@ func (s *Site) AddRecord(r *flow.Record) {
 	}
 }
 
-// Held is for how many seconds after its arrival a flow record may count, as far as those
+// Held is for how many seconds after it is due a flow record may count, as far as those
 // so far show. One that is lost leaves the site short for so long.
 func (s *Site) Held() aggregate.Tick { return tickThrough(int64(s.records.Held())) }
 

@@ -68,10 +68,11 @@ func (d *Decoder) followSpan(r *Record) {
 	if !r.running && since < flow.ShortSpan && next.size >= last.size/2 {
 		return
 	}
-	unheard := r.Duration - time.Duration(d.now-d.from.since)
+	u := &d.from.updates
+	u.interval = max(u.interval, since)
+	unheard := r.Duration - time.Duration(d.now-d.from.since) - u.interval
 	r.Duration, w.continues = since, true
-	d.from.updates.interval = max(d.from.updates.interval, since)
-	if w.teardown && unheard > 0 {
+	if w.teardown && unheard > max(u.interval/2, time.Duration(timeSlack)) {
 		r.Duration += unheard
 		w.end = 0 // so that it follows the updates, and is not played beside them
 	}

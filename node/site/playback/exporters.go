@@ -36,14 +36,14 @@ func (t *timeouts) longest() int64 {
 // so that its flow goes on.
 func (t *timeouts) cut(span int64) bool { return span >= t.longest()-margin }
 
-// Held is for how long after its arrival a record may be played, as far as those so far show.
+// Held is for how long after it is due a record may be played, as far as those so far show.
 // One that is lost leaves the seconds short for so long.
 func (p *Player) Held() time.Duration {
 	span := p.timeouts.longest()
 	if span == 0 {
 		return 0
 	}
-	return time.Duration(span + margin)
+	return time.Duration(span + 2*margin) // one for its own lateness
 }
 
 // Settled is the time until which seconds lack the records that came before Since, as far
