@@ -23,6 +23,8 @@ type Loss struct {
 	Lost, Spurious uint64
 	// Estimated says that the bounds hold only with precision.Confidence.
 	Estimated bool
+	// Unseen passed uncounted too. A window bounds all its estimates together.
+	Unseen precision.Estimate
 }
 
 // Sample says that the open tick's input of a value is sampled, and the most that one
@@ -58,7 +60,7 @@ func (w *Window) openSampling(value int) *sampling {
 // Miss widens each window that holds a second of the loss. A sample that was lost could
 // have been of any size, so the site is missing from a Min, a Max or a Distribution instead.
 func (w *Window) Miss(loss Loss) {
-	if loss.Lost == 0 && loss.Spurious == 0 {
+	if loss.Lost == 0 && loss.Spurious == 0 && loss.Unseen == (precision.Estimate{}) {
 		return
 	}
 	// It lasts as long as the bucket of its last second.
@@ -92,13 +94,16 @@ func (w *Window) closeDoubts(start Tick) {
 			tallies[cell].Weight = max(tallies[cell].Weight, s.weight)
 		}
 	}
+	unseen := make([]precision.Estimate, len(w.cells))
 	for _, loss := range w.losses {
+		unseen[loss.Value] = unseen[loss.Value].Add(loss.Unseen)
 		tallies[loss.Value].Add(precision.Range{}, precision.Doubt{Lost: loss.Lost, Spurious: loss.Spurious})
-		if loss.Estimated {
+		if loss.Estimated || loss.Unseen != (precision.Estimate{}) {
 			w.caveats.Estimated = 1
 		}
 	}
 	for i := range tallies {
+		tallies[i].Lost = precision.Sum(tallies[i].Lost, unseen[i].Most())
 		w.doubts = append(w.doubts, tallies[i].Doubt())
 	}
 	if w.variances != nil {

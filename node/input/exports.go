@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -25,11 +26,36 @@ func OpenExports(address string, exporters []string, config netflow.Config) (*In
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	go collector.Run(ctx)
-	source := &Exports{Collector: collector, stop: stop}
-	config.Live, config.OnRecord = true, source.take
-	source.Decoder = netflow.NewDecoder(config)
+	config.Live = true
+	source := NewExports(config)
+	source.Collector, source.stop = collector, stop
 	name := "exports to " + collector.Address().String()
 	return &Input{Name: name, Start: time.Now(), source: source, tap: true, current: true}, nil
+}
+
+// NewExports returns a source with no socket and no clock. Its caller gives it each
+// datagram with Take, and calls Look before each of the site's ticks.
+func NewExports(config netflow.Config) *Exports {
+	source := &Exports{}
+	config.OnRecord = source.take
+	source.Decoder = netflow.NewDecoder(config)
+	return source
+}
+
+// Take counts a datagram that arrived at a time in Unix nanoseconds.
+func (e *Exports) Take(to *site.Site, from netip.AddrPort, at int64, datagram []byte) {
+	e.site = to
+	e.record.Late = at < to.LastTick().Time().UnixNano()
+	e.Add(from, at, datagram)
+}
+
+// Look tells the site what the second that ends at tick lacks. If that makes it missing, it says why.
+func (e *Exports) Look(to *site.Site, tick aggregate.Tick) (missing string) {
+	blind := e.look(to, tick)
+	if blind != "" {
+		to.Blind(tick)
+	}
+	return cmp.Or(blind, to.Loss(tick))
 }
 
 // Exports is nil unless the input is flow exports.
@@ -86,11 +112,7 @@ func (e *Exports) Close() error {
 	return nil
 }
 
-func (e *Exports) count(to *site.Site, f *packet.Frame) {
-	e.site = to
-	e.record.Late = f.Time < to.LastTick().Time().UnixNano()
-	e.Add(e.from, f.Time, f.Data)
-}
+func (e *Exports) count(to *site.Site, f *packet.Frame) { e.Take(to, e.from, f.Time, f.Data) }
 
 func (e *Exports) take(r *netflow.Record) {
 	hasTraffic := r.ForSite(&e.record)
@@ -98,7 +120,7 @@ func (e *Exports) take(r *netflow.Record) {
 		return
 	}
 	up, down := e.record.Up, e.record.Down
-	if r.Unrated || r.Unsized { // as it is, it would be too small by an unknown amount
+	if r.Unrated || r.Unsized { // the decoder's Doubt allows for it
 		e.site.Drop(up.Packets + down.Packets)
 		return
 	}
@@ -119,12 +141,18 @@ func (e *Exports) Remembered() *netflow.Memory {
 func unread(c netflow.Counts) uint64 { return c.UndecodedSets + c.Missed + c.Malformed }
 
 // lookAtSocket may learn of drops in seconds that a node which is behind has yet to close.
-func (e *Exports) lookAtSocket(to *site.Site) {
-	dropped := e.Socket().Dropped
-	if dropped != e.dropped {
-		to.Lose(tickOf(time.Now().UnixNano()), "exports were lost at the full socket")
+// It returns the last of the seconds that may lack exports.
+func (e *Exports) lookAtSocket(tick aggregate.Tick) (through aggregate.Tick) {
+	if e.Collector == nil {
+		return tick
 	}
-	e.dropped = dropped
+	before := e.dropped
+	e.dropped = e.Socket().Dropped
+	if e.dropped == before {
+		return tick
+	}
+	e.Dropped(e.dropped - before)
+	return max(tick, tickOf(time.Now().UnixNano()))
 }
 
 // look finds the site blind when the window holds no sign that the exporters
@@ -137,9 +165,8 @@ func (e *Exports) look(to *site.Site, tick aggregate.Tick) (blind string) {
 	now, before := e.Stats().Counts, e.before
 	e.before = now
 	refused := e.Stats().Refused
-	if e.Collector != nil {
-		e.lookAtSocket(to)
-	}
+	through := e.lookAtSocket(tick)
+	to.Doubt(e.Doubt(tick.Time().UnixNano()), through)
 	if retractions := e.Stats().Retractions; retractions != e.retractions {
 		e.retractions = retractions
 		to.Lose(tick, "an exporter has shown that its earlier records were miscounted")

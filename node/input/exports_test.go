@@ -88,8 +88,9 @@ func TestRecordsThatCameBeforeTheirRateLeaveASiteOut(t *testing.T) {
 	}
 	source := &Exports{}
 	source.Decoder = netflow.NewDecoder(netflow.Config{Live: true, OnRecord: source.take})
+	stream := x.Stream{Version: 9}
 	for tick := aggregate.Tick(first + 1); tick <= stated+2*window; tick++ {
-		stream := x.Stream{Version: 9, Sequence: 2 * int(tick-first-1)}
+		stream.Sequence++
 		source.count(s, &packet.Frame{Data: stream.Whole(256, x.Flow(1500, 1))})
 		if tick == stated {
 			stream.Sequence++

@@ -49,6 +49,7 @@ type Input struct {
 	tap    bool
 	shards int
 	blind  string // why the last tick saw nothing
+	drops  string // why it lacked the signs of congestion
 	// shifted says that the first frame is moved to the moment at which it is read,
 	// or for a file to Start. current says that frames bear the time of day instead.
 	shifted, current bool
@@ -209,6 +210,9 @@ func (in *Input) Ended() (bool, error) {
 // Blind says why the site could not see in the last tick, unless that is because
 // the input has ended. It is empty if it could.
 func (in *Input) Blind() string { return in.blind }
+
+// Drops says why the site could count its traffic in the last tick, but not judge it. It may be empty.
+func (in *Input) Drops() string { return in.drops }
 
 // Failed reports whether the input has ended while its traffic may go on.
 func (in *Input) Failed() bool {

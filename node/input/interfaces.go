@@ -59,8 +59,8 @@ func (i *interfaces) look(to *site.Site, _ aggregate.Tick) (blind string) {
 	// A node that is behind learns of trouble in seconds that it has yet to close.
 	present := tickOf(time.Now().UnixNano())
 	for n, now := range i.state {
-		if now.Dropped > before[n].Dropped {
-			to.Lose(present, "frames were lost in the full ring of "+now.Name)
+		if dropped := now.Dropped - before[n].Dropped; dropped > 0 {
+			to.DropFrames(dropped, now.Largest, present, "frames were lost in the full ring of "+now.Name)
 		}
 		up := now.Up && before[n].Up && now.Outages == before[n].Outages
 		anyUp = anyUp || up

@@ -77,6 +77,7 @@ func (in *Input) look(to *site.Site, tick aggregate.Tick) {
 		to.Blind(tick)
 	}
 	in.blind = cmp.Or(in.blind, to.Loss(tick))
+	in.drops = to.Drops(tick)
 	last := tickOf(in.latest)
 	if in.end != nil && tick > last {
 		to.End(last)

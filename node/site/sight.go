@@ -18,9 +18,11 @@ type sight struct {
 	lostThrough, blindThrough aggregate.Tick
 	lossCause                 string
 	began                     aggregate.Tick // the first that the site could have read in time
+	doubts                    doubts
 
 	// These describe the open second.
 	blind        bool
+	lacksFrames  bool           // it is blind, or some were dropped
 	backdated    aggregate.Tick // if not 0, the earliest to which its frames belong
 	unseen       aggregate.Caveats
 	longest      time.Duration  // of its records
@@ -75,10 +77,11 @@ func (s *Site) HeardExport(last aggregate.Tick) { s.sight.exported, s.sight.hear
 
 func (s *sight) closeSecond(tick aggregate.Tick) {
 	s.blind = tick <= max(s.lostThrough, s.blindThrough)
+	s.lacksFrames = s.blind || tick <= s.doubts.droppedThrough
 }
 
 // sawAll reports whether the second that is closing has all its traffic, and no other's.
-func (s *sight) sawAll() bool { return !s.blind && !s.ended && s.backdated == 0 }
+func (s *sight) sawAll() bool { return !s.lacksFrames && !s.ended && s.backdated == 0 }
 
 // qualify tells a window of the second that ends at tick.
 func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
@@ -88,6 +91,7 @@ func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 	}
 	w.Note(unseen)
 	s.markUnknown(w)
+	s.doubts.widen(w, tick)
 	// What was lost while the node was starting only puts off its start.
 	if s.began < tick && tick <= s.lostThrough {
 		w.Lose()
@@ -121,6 +125,7 @@ func (s *sight) markUnknown(w *aggregate.Window) {
 }
 
 func (s *sight) nextSecond() {
+	s.doubts.nextSecond()
 	s.backdated = 0
 	s.blind, s.unseen, s.longest, s.lacksPackets = false, aggregate.Caveats{}, 0, false
 }

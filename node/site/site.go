@@ -184,7 +184,7 @@ type second struct {
 func (s *Site) closePackets(second *second) {
 	end := second.tick.Time().UnixNano()
 	s.sight.closeSecond(second.tick)
-	if s.sight.blind {
+	if s.sight.lacksFrames {
 		s.packets.Missed(end)
 	}
 	if s.sight.ended {

@@ -37,6 +37,8 @@ func describeSite(status site.Status, in *input.Input) *treelinev1.StatusRespons
 		described.State, described.Problem = "blind", new(in.Blind())
 	case ended:
 		described.State, described.Problem = "ended", new("the capture has ended")
+	case in.Drops() != "":
+		described.Problem = new(text(in.Drops()))
 	}
 	if in.Name != "" {
 		described.Source = new(text(in.Name))

@@ -20,6 +20,11 @@ const (
 	// SnapLength is how much of a frame is kept: the headers of several tunnels.
 	SnapLength = 512
 
+	// Offloads join segments into frames far above the MTU, and the far end of a virtual link can
+	// do so whatever this end's settings. With BIG TCP, which is off by default, they grow further.
+	largestOffload, largestBigTCP = 1<<16 + 40, 1 << 19
+	longestLinkHeader             = 64
+
 	// retireAfter is how long the kernel fills a block before it hands it over.
 	retireAfter = 8 * time.Millisecond
 	// holdBack is how long a frame waits for an earlier one from a ring that is
@@ -42,6 +47,7 @@ type Interface struct {
 	Outages uint64 // the times that it has gone down
 	Frames  uint64 // read
 	Dropped uint64 // by the kernel, because the ring was full
+	Largest uint64 // the most bytes that a dropped frame can have had
 }
 
 // A Capture is the frames of some interfaces as one stream in time order, as a
@@ -84,7 +90,7 @@ func Open(names []string) (*Capture, error) {
 		if err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
-		c.taps = append(c.taps, &tap{Interface: Interface{Name: name}, ring: ring})
+		c.taps = append(c.taps, &tap{Interface: Interface{Name: name, Largest: largestOffload}, ring: ring})
 	}
 	c.check()
 	return c, nil
@@ -101,6 +107,9 @@ func (c *Capture) Next(f *packet.Frame) error {
 	}
 	*f, t.held = t.head, false
 	t.Frames++
+	if f.Length > largestOffload+longestLinkHeader {
+		t.Largest = largestBigTCP
+	}
 	return nil
 }
 

@@ -29,7 +29,7 @@ const (
 	exportsAddress = "127.0.0.1:2055"
 )
 
-// TestStalledSite is the process that is stopped. It prints each tick, and its packets or -1.
+// TestStalledSite is the process that is stopped. It prints each tick, and the range of its packets or -1.
 func TestStalledSite(t *testing.T) {
 	var in *input.Input
 	var err error
@@ -62,11 +62,11 @@ func TestStalledSite(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		packets := -1.0
+		packets := aggregate.Value{Lo: -1}
 		if w := s.Tick(tick).Windows[0]; w.Whole() {
-			packets = w.Answer("a").Values[0].Lo
+			packets = w.Answer("a").Values[0]
 		}
-		if _, err := fmt.Println(tick, int(packets)); err != nil {
+		if _, err := fmt.Println(tick, int(packets.Lo), int(packets.Hi)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -91,14 +91,15 @@ func (s *stalled) timed(send func()) {
 }
 
 // follow holds each tick to what was sent, up to the first whole one whose window begins after now.
-func (s *stalled) follow() (missing int) {
+// It counts those that are missing, and those that are wide.
+func (s *stalled) follow() (missing, wide int) {
 	s.t.Helper()
 	for now := time.Now().Unix(); s.ticks.Scan(); {
-		var tick, packets, least, most int64
-		if _, err := fmt.Sscan(s.ticks.Text(), &tick, &packets); err != nil || tick > now+int64(patience.Seconds()) {
+		var tick, lo, hi, least, most int64
+		if _, err := fmt.Sscan(s.ticks.Text(), &tick, &lo, &hi); err != nil || tick > now+int64(patience.Seconds()) {
 			s.t.Fatalf("the site says %q", s.ticks.Text())
 		}
-		if packets < 0 {
+		if lo < 0 {
 			missing++
 			continue
 		}
@@ -112,15 +113,18 @@ func (s *stalled) follow() (missing int) {
 			}
 		}
 		s.mu.Unlock()
-		if packets < least || packets > most {
-			s.t.Errorf("%d s from the stall's end: %d packets, want %d to %d", tick-now, packets, least, most)
+		if lo < hi {
+			wide++
+		}
+		if hi < least || lo > most {
+			s.t.Errorf("%d s from the stall's end: %d to %d packets, want %d to %d", tick-now, lo, hi, least, most)
 		}
 		if tick-stalledWindow > now {
-			return missing
+			return missing, wide
 		}
 	}
 	s.t.Fatal("the site has ended")
-	return 0
+	return 0, 0
 }
 
 func (s *stalled) stop(meanwhile func()) {
@@ -196,8 +200,8 @@ func TestAStoppedProcessCountsEachPacketInItsOwnTickOrIsMissing(t *testing.T) {
 				})
 				s.follow()
 				s.stop(func() { time.Sleep(2500 * time.Millisecond) })
-				if missing := s.follow(); missing > 0 {
-					t.Errorf("nothing was lost, but the site is missing from %d ticks", missing)
+				if missing, wide := s.follow(); missing+wide > 0 {
+					t.Errorf("nothing was lost, but the site is missing from %d ticks and wide in %d", missing, wide)
 				}
 				for range 8 { // a twelfth of a core
 					s.stop(func() { time.Sleep(220 * time.Millisecond) })
@@ -214,8 +218,9 @@ func TestAStoppedProcessCountsEachPacketInItsOwnTickOrIsMissing(t *testing.T) {
 						send()
 					}
 				})
-				if missing := s.follow(); missing < stalledWindow {
-					t.Errorf("the site is missing from only %d ticks", missing)
+				// A ring's drops are counted. So many exports may be too many to bound.
+				if missing, wide := s.follow(); missing+wide < stalledWindow || missing > 0 && source != "exports" {
+					t.Errorf("the site is missing from %d ticks and wide in %d", missing, wide)
 				}
 			})
 		})

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/treeline-net/treeline/node/site/flow"
 )
 
 const (
@@ -64,7 +66,13 @@ type Decoder struct {
 	recalled    Memory // of exporters that have not been heard since
 	learnt      bool   // a rate has changed since the last call of Memory
 
+	sampledFlows recent[uint64, flow.Counts] // what each has had so far, where whole flows are sampled
+	history      history                     // of all streams
+	doubt        flow.Doubt                  // since the last call of Doubt
+	doubted      Stats                       // as of then
+
 	// These describe the datagram at hand.
+	load     load
 	from     *exporter
 	stream   stream
 	header   header
@@ -134,6 +142,7 @@ func (d *Decoder) Add(from netip.AddrPort, now int64, datagram []byte) {
 func (d *Decoder) decode(datagram []byte) {
 	d.position = d.header.position()
 	d.late = false
+	d.load = load{}
 	if q := d.from.sequences[d.stream]; q != nil {
 		d.late = q.awaits(d.position)
 		if q.skipped(q.top, d.position) == 0 {
@@ -152,6 +161,7 @@ func (d *Decoder) decode(datagram []byte) {
 	if !valid {
 		d.counts.Malformed++
 	}
+	d.remember()
 }
 
 // admit starts to follow an exporter. It returns nil if there is no room.
@@ -186,8 +196,14 @@ func (d *Decoder) emit(said rating, weight float64) {
 	}
 	d.noteRate(said)
 	exported := r.Scale(r.Exported)
+	d.addVariance(said, weight)
 	r.Rate *= weight
 	d.followSpan(r)
+	d.load.bytes += r.Rate * float64(r.Forward.Bytes+r.Reverse.Bytes)
+	d.load.packets += r.Rate * float64(r.Forward.Packets+r.Reverse.Packets)
+	if r.Unrated || r.Unsized {
+		d.leaveOut(r, said)
+	}
 	d.countOnce(r)
 	d.counts.addRecord(r, exported)
 	if d.config.OnRecord != nil {

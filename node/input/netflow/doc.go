@@ -39,7 +39,7 @@
 // (rates.go), then the record's own (rating.go), then the narrowest that the exporter has
 // stated in an option record (sampling.go, lookup.go), then the operator's default. A record
 // that may be sampled at a rate that is not known is marked Unrated (waiting.go). An sFlow
-// sample also stands for those that its agent dropped (drops.go).
+// sample also stands for those that its agent dropped, or that were lost (drops.go).
 //
 // 6. Overlap. A router's two sides (sides.go), or two routers on one path (overlap.go,
 // matching.go), may report the same packets in different records. The part of a record
@@ -48,6 +48,12 @@
 // The record then goes to [Config].OnRecord. Any stage may leave a [Note] for the operator
 // on what it had to assume. Stated rates outlive a restart as a [Memory], and
 // [Decoder.Hindsight] applies them to the start of a capture on a second reading.
+//
+// # From records to the traffic
+//
+// A sampled record has a variance (variance.go). All else that lies between the records and
+// the traffic is gathered for [Decoder.Doubt] (doubt.go): the weight of one sample, what lost
+// datagrams may have held (loss.go), and what two samplers may both have counted (rivals.go).
 //
 // # Adding an export format
 //

@@ -9,6 +9,8 @@ const (
 	// maxDropped is the most samples that an agent can drop for one that it sends.
 	// A longer step is a counter that was reset.
 	maxDropped = 1 << 16
+	// maxMadeUp is the most samples in lost datagrams for which the next one can stand.
+	maxMadeUp = 1 << 8
 	// poolTrial is the number of samples over which a pool is held against the rate.
 	poolTrial = 1 << 10
 )
@@ -42,7 +44,8 @@ func (h sampleHeader) firstWeight() float64 {
 type dataSource struct {
 	last            sampleHeader
 	skips, restarts uint32  // of its stream, at the last sample
-	weight          float64 // of the last sample
+	weight          float64 // of the last sample, without those that were lost
+	madeUp          int64   // samples in datagrams that had not come, for which others have stood
 
 	// These are in samples.
 	excess, tried float64 // what the pool holds beyond those sent and dropped, and their number
@@ -51,8 +54,8 @@ type dataSource struct {
 	polled        bool // the pool has stood still, so it says nothing of one sample
 }
 
-// weigh returns how many samples this one stands for: itself, and its share of
-// those that the agent dropped.
+// weigh returns how many samples this one stands for: itself, those that the agent
+// dropped, and those in lost datagrams. It is 0 if another has stood for this one.
 func (d *Decoder) weigh(key sourceKey, h sampleHeader, late bool) float64 {
 	s, q := d.sources[key], key.of
 	if s == nil {
@@ -61,9 +64,16 @@ func (d *Decoder) weigh(key sourceKey, h sampleHeader, late bool) float64 {
 		}
 		s = &dataSource{last: h, skips: q.skips, restarts: q.restarts, weight: h.firstWeight()}
 		d.sources[key] = s
+		if s.weight > 1 {
+			d.noteDrops()
+		}
 		return s.weight
 	}
 	step := ahead(h.number, s.last.number)
+	if late && step <= 0 && s.madeUp > 0 {
+		s.madeUp--
+		return 0
+	}
 	if late && step <= 0 {
 		return s.weight
 	}
@@ -83,8 +93,21 @@ func (d *Decoder) weigh(key sourceKey, h sampleHeader, late bool) float64 {
 		sent = float64(max(step, 1))
 	}
 	s.weight = 1 + s.missing(h, sent)/sent
+	q.misnumbered = q.misnumbered || step == 0 || step > 1 && s.skips == q.skips
+	q.makesUp = !q.misnumbered
 	s.last = h
 	s.skips, s.restarts = q.skips, q.restarts
+	if s.weight > 1 {
+		d.noteDrops()
+	}
+	switch {
+	case !q.makesUp:
+	case step-1 > maxMadeUp:
+		d.giveUp("exports of %v were lost, too many in a row to bound", d.from.address)
+	default:
+		s.madeUp += step - 1
+		return s.weight * sent
+	}
 	return s.weight
 }
 

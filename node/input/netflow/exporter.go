@@ -132,6 +132,7 @@ type exporter struct {
 	forced    uint32  // its rate by the operator's word, or 0
 	assumed   float64 // the rate of records that have counted with none stated, or 0
 	sampling  sampling
+	peaks     peaks
 	primary   netip.Addr // if it is a relay, the exporter whose datagrams it passes on
 	warnings  warning
 	outVotes  outVotes

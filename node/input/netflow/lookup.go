@@ -150,7 +150,7 @@ func agreed(statements []*statement) (shared rating, ok bool) {
 func (s *statement) afterLapse(q question, now int64) rating {
 	s.lapsed = cmp.Or(s.lapsed, now)
 	switch {
-	case s.basis == silent, s.rating == rating{1, stated}:
+	case s.basis == silent, s.rating == unsampled:
 		return s.rating
 	case q.sampler != 0 && s.kind == ofSampler && s.origin == heard: // the record shows it to be at work
 		return s.rating
@@ -165,7 +165,7 @@ func (s *sampling) unlisted(q question, now int64) rating {
 	bySampler := q.hasSampler && s.subjects[subject{kind: ofAnySampler}] != nil
 	whole := s.complete || s.began == 0 || now-s.began >= tableWait
 	if q.sampler == 0 && (bySampler || q.metered != 0 && whole) {
-		return rating{1, stated}
+		return unsampled
 	}
 	for _, said := range s.scopes {
 		if q.sampler != 0 || said.basis != silent && !said.stale(now) {

@@ -49,6 +49,7 @@ func (d *Decoder) match(s *sighting) (repeated flow.Counts) {
 		*told = f.counted
 		repeated = flow.Counts{}
 	}
+	o.confirm(f.lead, repeated, d.now)
 	*told = plus(*told, s.counts)
 	if repeated != s.counts {
 		f.counted = plus(f.counted, minus(s.counts, repeated))
@@ -59,10 +60,11 @@ func (d *Decoder) match(s *sighting) (repeated flow.Counts) {
 	began := o.flows.turned
 	crowded := o.flows.put(s.flow, f, d.now, overlapRetention)
 	if crowded && d.now-began < exportLag && len(o.pairs) > 0 {
+		o.crowdedUntil = d.now + int64(overlapRetention.keep)
 		d.note(Note{
 			Topic:  OfOverlap,
 			Saw:    "exporters with flows in common send more flows than can be remembered for two minutes",
-			Effect: "a flow that the second tells of late counts twice",
+			Effect: "a flow that the second tells of late counts twice, so ranges reach down to what one of them tells",
 			Change: "export each packet from one place only",
 		})
 	}
@@ -120,12 +122,16 @@ func (d *Decoder) shares(f *sharedFlow, joined bool) bool {
 	}
 	key := [2]vantageID{min(other, o.id), max(other, o.id)}
 	a, b := o.vantages[key[0]-1], o.vantages[key[1]-1]
-	if a.address == b.address && a.format == b.format && a.egress != b.egress {
+	twoSides := a.address == b.address && a.format == b.format && a.egress != b.egress
+	if !twoSides && d.oneMeter(a, b) {
+		return false
+	}
+	if f.sampled || d.now < o.crowdedUntil {
+		o.suspect(key, d.now)
+	}
+	if twoSides {
 		d.noteOnce(bothSides)
 		return true
-	}
-	if d.oneMeter(a, b) {
-		return false
 	}
 	p := o.pairs[key]
 	if p == nil {
@@ -144,7 +150,7 @@ func (d *Decoder) shares(f *sharedFlow, joined bool) bool {
 		d.note(Note{
 			Topic:  OfOverlap,
 			Saw:    sameFlows(a, b) + " from samples",
-			Effect: "a flow that both have sampled can count once, but small flows count twice",
+			Effect: "small flows count twice, so ranges reach down to what one of them tells",
 			Change: "export each packet from one place only",
 		})
 	case !f.sampled && !p.namedExact:

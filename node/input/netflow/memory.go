@@ -26,12 +26,13 @@ type Statement struct {
 	Domain uint32 `json:"domain"`
 	Port   uint16 `json:"port"`
 	// Rate is 0 for none.
-	Rate   float64 `json:"rate"`
-	Absurd bool    `json:"absurd,omitempty"`
-	First  int64   `json:"first"`
-	Last   int64   `json:"last"`
-	Pace   int64   `json:"pace"`
-	Lapsed int64   `json:"lapsed,omitempty"`
+	Rate    float64 `json:"rate"`
+	Absurd  bool    `json:"absurd,omitempty"`
+	OfFlows bool    `json:"of_flows,omitempty"`
+	First   int64   `json:"first"`
+	Last    int64   `json:"last"`
+	Pace    int64   `json:"pace"`
+	Lapsed  int64   `json:"lapsed,omitempty"`
 }
 
 var kindNames = []string{ofDomain: "domain", ofSampler: "sampler", ofInterface: "interface", ofTemplate: "template"}
@@ -64,7 +65,7 @@ func (s *sampling) remembered(heard int64) ExporterMemory {
 		from := said.stream
 		r.Statements = append(r.Statements, Statement{
 			Of: kindNames[said.kind], ID: said.id, IPFIX: from.format == ipfix, Domain: from.domain, Port: from.port,
-			Rate: said.rate, Absurd: said.basis == absurd,
+			Rate: said.rate, Absurd: said.basis == absurd, OfFlows: said.ofFlows,
 			First: said.first, Last: said.last, Pace: said.pace, Lapsed: said.lapsed,
 		})
 	}
@@ -96,6 +97,7 @@ func (d *Decoder) initialSampling(address netip.Addr, now int64) (s sampling) {
 			from.format = ipfix
 		}
 		said := ratingOf(stored.Rate)
+		said.ofFlows = stored.OfFlows
 		if stored.Absurd {
 			said.basis = absurd
 		}

@@ -67,14 +67,19 @@ type sighting struct {
 }
 
 type overlap struct {
-	vantages []vantage
-	ids      map[vantage]vantageID
-	pairs    map[[2]vantageID]*pair
+	vantages  []vantage
+	standings []standing // of each
+	ids       map[vantage]vantageID
+	pairs     map[[2]vantageID]*pair
 
 	current      vantage // that of the latest record
 	id           vantageID
 	sharedUntil  int64 // a second vantage has been heard lately until then
 	overlapUntil int64 // and a flow in common has been seen lately until then
+	crowdedUntil int64 // and flows have been forgotten too soon until then
+
+	confirmed flow.Counts // of what was counted from suspects
+	judged    int64       // when countedTwice was last called
 
 	atHand  sighting
 	journal []sighting // a ring, of the lone vantage
@@ -126,10 +131,12 @@ func (d *Decoder) sight(r *Record, src, dst *netip.AddrPort, counts flow.Counts)
 		s.from -= exportLag
 	}
 	disjoint := d.now >= o.overlapUntil && len(o.flows.newer) >= disjointProof
-	if lone || disjoint && s.flow%spotCheck != 0 && counts.Bytes < largeRecord {
-		return flow.Counts{}
+	if !lone && (!disjoint || s.flow%spotCheck == 0 || counts.Bytes >= largeRecord) {
+		repeated = d.match(s)
 	}
-	return d.match(s)
+	counted := &o.standings[o.id-1].counted
+	*counted = plus(*counted, minus(s.counts, repeated))
+	return repeated
 }
 
 // flowHash stands for one direction of r's flow, the same from every vantage.
@@ -183,6 +190,7 @@ func (d *Decoder) turnTo(v vantage) {
 	o.journal, o.oldest = o.journal[:0], 0
 	if o.ids[v] == 0 {
 		o.vantages = append(o.vantages, v)
+		o.standings = append(o.standings, standing{})
 		o.ids[v] = vantageID(len(o.vantages))
 	}
 	o.current = v

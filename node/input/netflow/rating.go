@@ -15,9 +15,12 @@ const (
 
 // A rating is what an exporter has said of a record's sampling.
 type rating struct {
-	rate  float64 // if the basis is stated or absurd
-	basis basis
+	rate    float64 // if the basis is stated or absurd
+	basis   basis
+	ofFlows bool // it takes a flow whole, or not at all
 }
+
+var unsampled = rating{rate: 1, basis: stated}
 
 type basis uint8
 
@@ -35,11 +38,11 @@ func ratingOf(rate float64) rating {
 	case rate == 0:
 		return rating{}
 	case rate >= 1 && rate <= maxRate:
-		return rating{rate, stated}
+		return rating{rate: rate, basis: stated}
 	case math.IsNaN(rate) || math.IsInf(rate, 0):
-		return rating{-1, absurd}
+		return rating{rate: -1, basis: absurd}
 	}
-	return rating{rate, absurd}
+	return rating{rate: rate, basis: absurd}
 }
 
 // rating is what a record itself states, in any of the ways of RFC 3954,
@@ -51,13 +54,15 @@ func (v *values) rating(t *template) rating {
 	// RouterOS 6 writes element 34 of each flow in little endian. In an option
 	// record, 65,536 itself is more likely what it seems.
 	if n := v.number[interval]; n != 0 && n%reversedStep == 0 && (!t.options || n > reversedStep) {
-		return rating{float64(n), absurd}
+		return rating{rate: float64(n), basis: absurd}
 	}
 	ofPackets, ofFlows := v.packetRate(t), v.flowRate()
-	if ofPackets != 0 && ofFlows != 0 {
-		return ratingOf(ofPackets * ofFlows)
+	if ofFlows == 0 {
+		return ratingOf(ofPackets)
 	}
-	return ratingOf(cmp.Or(ofPackets, ofFlows))
+	said := ratingOf(cmp.Or(ofPackets, 1) * ofFlows)
+	said.ofFlows = ofFlows > 1
+	return said
 }
 
 func (v *values) packetRate(t *template) float64 {
@@ -100,8 +105,13 @@ func (d *Decoder) setRate(said rating) {
 		r.Rate = said.rate
 	default:
 		r.Rate = float64(max(given, 1))
-		r.Unrated = said.basis != silent && given == 0 && !r.Unsized
+		r.Unrated = d.lacksRate(said) && !r.Unsized
 	}
+}
+
+// lacksRate reports whether a record may be sampled at a rate that nobody has given.
+func (d *Decoder) lacksRate(said rating) bool {
+	return said.basis != stated && said.basis != silent && d.from.forced == 0 && d.config.Rates.Default == 0
 }
 
 // noteRate keeps account of where d.record's rate came from.

@@ -32,6 +32,7 @@ type Record struct {
 	// Unsized marks a record whose template has no byte counter, as a NAT's log has not.
 	Unsized bool
 
+	variance [2]flow.Variance // of Forward and Reverse, scaled
 	// repeated is the part of Forward and Reverse, scaled, that has been counted from other records.
 	repeated [2]flow.Counts
 	// The rest tell whether another record is of the same packets.
@@ -64,9 +65,11 @@ func (r *Record) Scale(c flow.Counts) flow.Counts {
 // of, and reports whether it has any.
 func (r *Record) Delta(d *flow.Delta) bool {
 	*d = flow.Delta{Client: r.Src, Server: r.Dst, Protocol: r.Protocol}
-	d.Up, d.Down = minus(r.Scale(r.Forward), r.repeated[0]), minus(r.Scale(r.Reverse), r.repeated[1])
+	d.Up, d.UpVariance = r.counted(0, r.Forward)
+	d.Down, d.DownVariance = r.counted(1, r.Reverse)
 	if flow.IsServer(r.Src.Port(), r.Dst.Port()) {
 		d.Client, d.Server, d.Up, d.Down = d.Server, d.Client, d.Down, d.Up
+		d.UpVariance, d.DownVariance = d.DownVariance, d.UpVariance
 	}
 	return d.Up != flow.Counts{} || d.Down != flow.Counts{}
 }

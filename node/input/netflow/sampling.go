@@ -125,7 +125,7 @@ func (d *Decoder) takeOption(t *template, v *values) {
 	of := v.scope(t, d.stream)
 	said := v.rating(t)
 	if said.basis == silent && s.hasSampled(of) { // it has been turned off
-		said = rating{1, stated}
+		said = unsampled
 	}
 	known := s.scopes[of]
 	switch {
@@ -150,6 +150,9 @@ func (d *Decoder) takeOption(t *template, v *values) {
 	}
 	if known.rating != said {
 		s.changed = rateChange{d.stream, d.header.sequence, known.rating, said}
+	}
+	if said.basis == stated && d.from.forced == 0 {
+		d.from.peaks.newer.rate = max(d.from.peaks.newer.rate, said.rate)
 	}
 	known.number = d.header.sequence
 	s.turns++

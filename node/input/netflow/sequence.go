@@ -73,8 +73,9 @@ func (p position) span(by numbering) span {
 // A gap is numbers that were skipped.
 type gap struct {
 	span
-	opened int64
-	state  gapState
+	opened  int64
+	state   gapState
+	bounded bool // a Doubt has allowed for it
 }
 
 type gapState uint8
@@ -105,6 +106,13 @@ type sequence struct {
 	skips, restarts uint32 // so far
 	moved           bool   // its number or clock has changed
 	unmoved         int    // datagrams with records that came before that
+
+	history     history
+	owed        uint64 // numbers in gaps that are gone, for which no Doubt has allowed yet
+	afterOutage bool   // some gap since the last Doubt followed a long silence
+	excused     int64  // until when a Doubt has allowed for its silence
+	makesUp     bool   // its samples are numbered, and stand in for those that are lost
+	misnumbered bool   // some of them have shown that they are not
 }
 
 // frozen reports whether the stream's headers are all alike, so that two
@@ -125,6 +133,11 @@ func (d *Decoder) trackSequence() (q *sequence, late bool) {
 	skipped, step := q.skipped(q.top, p), ahead(p.number, q.top.number)
 	credible := maxStep * max(1, (d.now-q.heard)/int64(time.Second))
 	aged := ahead(q.top.clock, p.clock) // by how much the datagram is older
+	if pause := d.now - q.heard; skipped <= 0 {
+		q.history.newer.pause = max(q.history.newer.pause, pause)
+	} else if pause >= outage {
+		q.afterOutage = true
+	}
 	q.heard = d.now
 	switch {
 	case step == 0 && p.span(q.by).size() == 0: // templates that the records of their number have overtaken
@@ -160,7 +173,7 @@ func (d *Decoder) beginSequence() *sequence {
 	}
 	d.vote(q, position{}) // an exporter that has just started shows how it counts
 	start := d.position.span(q.by).start
-	q.gaps = []gap{{span{start - maxEarlier, start}, d.now, earlier}}
+	q.gaps = []gap{{span: span{start - maxEarlier, start}, opened: d.now, state: earlier}}
 	d.from.sequences[d.stream] = q
 	return q
 }
@@ -173,6 +186,11 @@ func (q *sequence) skipped(before, after position) int64 {
 func (q *sequence) restart(at position) {
 	q.aside, q.hasAside = q.top, true
 	q.top = at
+	for i := range q.gaps {
+		if q.gaps[i].state == lost {
+			q.owe(&q.gaps[i])
+		}
+	}
 	q.gaps = slices.DeleteFunc(q.gaps, func(g gap) bool { return g.state != open })
 	q.restarts++
 }
@@ -212,7 +230,8 @@ func (d *Decoder) skip(q *sequence, before position) {
 		return
 	}
 	q.skips++
-	q.gaps = append(q.gaps, gap{span{before.span(q.by).end, d.position.span(q.by).start}, d.now, open})
+	numbers := span{before.span(q.by).end, d.position.span(q.by).start}
+	q.gaps = append(q.gaps, gap{span: numbers, opened: d.now, state: open})
 	d.unsettled[q] = true
 	d.trim(q)
 }
@@ -242,6 +261,7 @@ func (d *Decoder) fill(q *sequence) bool {
 func (d *Decoder) trim(q *sequence) {
 	if len(q.gaps) > maxGaps {
 		d.countLost(q, &q.gaps[0])
+		q.owe(&q.gaps[0])
 		q.gaps = slices.Delete(q.gaps, 0, 1)
 	}
 }

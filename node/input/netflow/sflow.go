@@ -159,10 +159,11 @@ func (d *Decoder) sample(x *xdr, expanded bool, agent uint32, of *sequence, late
 		h.rate = 0
 	}
 	weight := d.weigh(source, h, late)
-	if weight > 1 {
-		d.noteDrops()
+	if weight == 0 {
+		r.Forward = flow.Counts{}
 	}
-	d.emit(said, weight)
+	d.position.records++
+	d.emit(said, max(weight, 1))
 	return true
 }
 

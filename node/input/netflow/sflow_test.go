@@ -66,8 +66,9 @@ func TestAnAgentsDropsCount(t *testing.T) {
 					s.Drops = a.from + taken[port] - sent[port]
 				}
 				if a.lostOne == 0 || i%a.lostOne != 1 {
-					all, want = append(all, x.SFlow(1+i-began, s.Sample(x.SampledIP(1)))), want+passed
+					all = append(all, x.SFlow(1+i-began, s.Sample(x.SampledIP(1))))
 				}
+				want += passed
 			}
 			for i := 10; a.swaps && i+2 < len(all); i += 7 {
 				all[i], all[i+2] = all[i+2], all[i]

@@ -1,0 +1,83 @@
+package netflow
+
+import (
+	"flag"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+var lossTrials = flag.Int("loss-trials", 0, "test the bound on lost exports with so many histories of each kind")
+
+func TestTheBoundOnLostDatagramsHoldsForHeavyTails(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pareto := func(shape float64) func() float64 {
+		return func() float64 { return math.Exp(random.ExpFloat64() / shape) }
+	}
+	trials, histories := 1000, []int{200}
+	if *lossTrials > 0 {
+		trials, histories = *lossTrials, []int{200, 5000}
+	}
+	for _, law := range []struct {
+		name string
+		size func() float64
+	}{
+		{"Pareto 1.05", pareto(1.05)},
+		{"Pareto 1.2", pareto(1.2)},
+		{"Pareto 2", pareto(2)},
+		{"log-normal 3", func() float64 { return math.Exp(3 * random.NormFloat64()) }},
+		{"exponential", random.ExpFloat64},
+		{"1 in 20 is 10,000 times as large", func() float64 { return 1 + 9999*float64(random.IntN(20)/19) }},
+	} {
+		for _, known := range histories {
+			for _, lost := range []int{1, known / 20} {
+				var misses, missesOfMean int
+				var excess []float64
+				for range trials {
+					var d Decoder
+					var h history
+					for range known {
+						h.add(load{bytes: 1000 * law.size()}, 1, 0)
+					}
+					var passed float64
+					for range lost {
+						passed += 1000 * law.size()
+					}
+					d.estimate(&h, float64(lost))
+					most := float64(d.doubt.Bytes.Unseen.Most())
+					if passed > most {
+						misses++
+					}
+					if passed > 3*float64(lost)*h.newer.bytes.sum/float64(known) {
+						missesOfMean++
+					}
+					excess = append(excess, most/h.newer.bytes.sum)
+				}
+				slices.Sort(excess)
+				t.Logf("%s, %d lost beside %d: %d misses in %d (thrice the mean: %d); the median bound is %.3f of what came",
+					law.name, lost, known, misses, trials, missesOfMean, excess[trials/2])
+				if allowed := float64(trials) / 1000; float64(misses) > allowed+2*math.Sqrt(allowed) {
+					t.Errorf("%s, %d lost beside %d: %d misses in %d", law.name, lost, known, misses, trials)
+				}
+			}
+		}
+	}
+}
+
+func TestMostSquaresIsTrueOfAnyPackets(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		var r Record
+		var squares float64
+		for range 1 + random.IntN(6) {
+			size := []uint64{leastPacket, ethernetPacket, leastPacket + random.Uint64N(1481)}[random.IntN(3)]
+			r.Forward.Bytes += size
+			r.Forward.Packets++
+			squares += float64(size * size)
+		}
+		if got := mostSquares(r.Forward, ethernetPacket); got < squares || r.Forward.Packets == 1 && got != squares {
+			t.Fatalf("%+v: %v, but the squares are %v", r.Forward, got, squares)
+		}
+	}
+}
