@@ -11,7 +11,8 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/input"
-	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/field"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
 
@@ -68,14 +69,24 @@ func checkFolder(name, path string) error {
 }
 
 // compileOwns is told whether the input is flow exports.
-func (c *Config) compileOwns(exports bool) (*metric.Predicate, error) {
-	owns, err := metric.CompilePredicate(c.Owns)
+func (c *Config) compileOwns(exports bool) (*field.Predicate, error) {
+	owns, err := field.CompilePredicate(c.Owns, field.Files{})
 	if err != nil {
 		return nil, setting.Errorf("owns", "bad --owns: %w", err)
 	}
-	if exports && owns.Reads(metric.VLAN) {
+	if exports && owns.Uses().Columns()&flowkey.VLAN != 0 {
 		return nil, setting.Errorf("owns", "bad --owns: VLANs are not read from flow exports; "+
 			"pick the site's traffic by its addresses")
+	}
+	sure := flowkey.Captured
+	if exports {
+		sure = flowkey.Exporter
+	}
+	for _, f := range owns.Uses() {
+		if f.Columns&(flowkey.Heading|flowkey.Optional&^sure) != 0 {
+			return nil, setting.Errorf("owns", "bad --owns: this site may not know the %s of its traffic; "+
+				"pick that by its addresses", f.Name)
+		}
 	}
 	return owns, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/history"
-	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
 
@@ -19,7 +19,7 @@ const DefaultHistoryMB = 500
 // checked is what a config gives without any port or store.
 type checked struct {
 	addresses addresses
-	owns      *metric.Predicate
+	owns      *field.Predicate
 	guard     *secure.Guard
 	gate      *admission.Gate
 }

@@ -47,12 +47,11 @@ func (k *kind) check(spec *treelinev1.Spec, rules *catalog.Set) (*Metric, error)
 	if err := m.checkReplaces(k.builtIns.Find(m.Name)); err != nil {
 		return nil, err
 	}
-	if m.lookup != "" {
-		t, err := k.folder.tableFor(m)
+	if m.lookups != 0 {
+		m.Written.KeyDigest, err = k.folder.connect(m)
 		if err != nil {
-			return nil, blame("key_file", err)
+			return nil, err
 		}
-		m.Written.KeyDigest = t.digest
 		if m, err = Compile(m.Written); err != nil {
 			return nil, err
 		}

@@ -147,7 +147,7 @@ func (k *kind) load(e registry.Entry[*Metric], rules *catalog.Set) (*Metric, err
 	if err != nil {
 		return nil, err
 	}
-	if m.lookup != "" && m.Written.GetKeyDigest() == "" {
+	if m.lookups != 0 && m.Written.GetKeyDigest() == "" {
 		return nil, errors.New("its spec has no key_digest; apply it again")
 	}
 	if err := k.connect(m, old, rules); err != nil {
@@ -170,16 +170,12 @@ func (k *kind) connect(m, old *Metric, rules *catalog.Set) error {
 	switch {
 	case m.Derived:
 		return m.bind(rules)
-	case m.lookup == "":
+	case m.lookups == 0:
 		return nil
 	case old != nil && !old.Unable && old.Hash() == m.Hash():
-		m.KeyOf = old.KeyOf // the file may have been replaced since
-		return nil
+		return m.use(old.files) // they may have been replaced since
 	}
-	t, err := k.folder.tableFor(m)
-	if err == nil {
-		m.use(t)
-	}
+	_, err := k.folder.connect(m)
 	return err
 }
 

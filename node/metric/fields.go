@@ -18,45 +18,55 @@ type spec = treelinev1.Spec
 
 // fields sets each field of a spec from its text in a file.
 var fields = map[string]func(*spec, string) error{
-	"name":       field(asText, func(s *spec, v string) { s.Name = v }),
-	"kind":       field(asText, func(s *spec, v string) { s.Kind = v }),
-	"input":      field(asText, func(s *spec, v string) { s.Input = v }),
-	"event":      field(asText, func(s *spec, v string) { s.Event = v }),
-	"rules":      field(asText, func(s *spec, v string) { s.Rules = v }),
-	"value":      field(asText, func(s *spec, v string) { s.Values = append(s.Values, strings.Split(v, ",")...) }),
-	"key":        field(asText, func(s *spec, v string) { s.Key = v }),
-	"key_file":   field(asText, func(s *spec, v string) { s.KeyFile = v }),
-	"key_digest": field(asText, func(s *spec, v string) { s.KeyDigest = v }),
-	"predicate":  field(asText, func(s *spec, v string) { s.Predicate = v }),
-	"class":      field(asText, func(s *spec, v string) { s.Class = v }),
-	"unit":       field(asText, func(s *spec, v string) { s.Unit = v }),
-	"window":     field(asSeconds, func(s *spec, v uint32) { s.WindowS = v }),
-	"every":      field(asSeconds, func(s *spec, v uint32) { s.EveryS = v }),
-	"threshold":  field(asShare, func(s *spec, v float64) { s.Threshold = &v }),
-	"depth":      field(asWhole, func(s *spec, v uint32) { s.Depth = &v }),
-	"decimals":   field(asWhole, func(s *spec, v uint32) { s.Decimals = &v }),
-	"trim":       field(asNumber, func(s *spec, v float64) { s.Trim = v }),
-	"edges":      field(asNumber, func(s *spec, v float64) { s.Edges = append(s.Edges, v) }),
+	"name":       parsed(asText, func(s *spec, v string) { s.Name = v }),
+	"kind":       parsed(asText, func(s *spec, v string) { s.Kind = v }),
+	"input":      parsed(asText, func(s *spec, v string) { s.Input = v }),
+	"event":      parsed(asText, func(s *spec, v string) { s.Event = v }),
+	"rules":      parsed(asText, func(s *spec, v string) { s.Rules = v }),
+	"value":      parsed(asText, func(s *spec, v string) { s.Values = append(s.Values, strings.Split(v, ",")...) }),
+	"key":        parsed(asText, func(s *spec, v string) { s.Key = joined(s.Key, v) }),
+	"key_file":   parsed(asText, func(s *spec, v string) { s.KeyFile = joined(s.KeyFile, v) }),
+	"key_digest": parsed(asText, func(s *spec, v string) { s.KeyDigest = v }),
+	"predicate":  parsed(asText, func(s *spec, v string) { s.Predicate = v }),
+	"class":      parsed(asText, func(s *spec, v string) { s.Class = v }),
+	"unit":       parsed(asText, func(s *spec, v string) { s.Unit = v }),
+	"window":     parsed(asSeconds, func(s *spec, v uint32) { s.WindowS = v }),
+	"every":      parsed(asSeconds, func(s *spec, v uint32) { s.EveryS = v }),
+	"threshold":  parsed(asShare, func(s *spec, v float64) { s.Threshold = &v }),
+	"depth":      parsed(asWhole, func(s *spec, v uint32) { s.Depth = &v }),
+	"decimals":   parsed(asWhole, func(s *spec, v uint32) { s.Decimals = &v }),
+	"trim":       parsed(asNumber, func(s *spec, v float64) { s.Trim = v }),
+	"edges":      parsed(asNumber, func(s *spec, v float64) { s.Edges = append(s.Edges, v) }),
 
-	"only_in": field(asText, func(s *spec, v string) { s.OnlyIn = append(s.OnlyIn, strings.Split(v, ",")...) }),
+	"only_in": parsed(asText, func(s *spec, v string) { s.OnlyIn = append(s.OnlyIn, strings.Split(v, ",")...) }),
 	inContext: func(*spec, string) error { return errContextForm }, // a reader takes the mapping itself
 
-	"mask":      field(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv4 = &v }),
-	"mask.ipv4": field(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv4 = &v }),
-	"mask.ipv6": field(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv6 = &v }),
+	"mask":      parsed(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv4 = &v }),
+	"mask.ipv4": parsed(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv4 = &v }),
+	"mask.ipv6": parsed(asBits, func(s *spec, v uint32) { made(&s.Mask).Ipv6 = &v }),
 
-	"tolerance":          field(asShare, func(s *spec, v float64) { made(&s.Tolerance).Relative = v }),
-	"tolerance.relative": field(asShare, func(s *spec, v float64) { made(&s.Tolerance).Relative = v }),
-	"tolerance.share":    field(asShare, func(s *spec, v float64) { made(&s.Tolerance).Share = v }),
-	"tolerance.absolute": field(asNumber, func(s *spec, v float64) { made(&s.Tolerance).Absolute = v }),
+	"tolerance":          parsed(asShare, func(s *spec, v float64) { made(&s.Tolerance).Relative = v }),
+	"tolerance.relative": parsed(asShare, func(s *spec, v float64) { made(&s.Tolerance).Relative = v }),
+	"tolerance.share":    parsed(asShare, func(s *spec, v float64) { made(&s.Tolerance).Share = v }),
+	"tolerance.absolute": parsed(asNumber, func(s *spec, v float64) { made(&s.Tolerance).Absolute = v }),
 }
 
-func field[T any](parse func(string) (T, error), set func(*spec, T)) func(*spec, string) error {
+func parsed[T any](parse func(string) (T, error), set func(*spec, T)) func(*spec, string) error {
 	return func(s *spec, text string) error {
 		value, err := parse(text)
 		set(s, value)
 		return err
 	}
+}
+
+// joined adds an item to a list that a spec holds as one string.
+func joined(list, item string) string { return either(list == "", item, list+","+item) }
+
+func either[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
 }
 
 func made[T any](pointer **T) *T {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -90,7 +91,7 @@ func (r reader) field(field yamlfile.Field) error {
 	if len(values) == 0 {
 		return fmt.Errorf("%s is empty; fill it in, or remove the line", name)
 	}
-	tooMany := len(values) > 1 && name != "value" && name != "edges" && name != "only_in"
+	tooMany := len(values) > 1 && !slices.Contains([]string{"value", "key", "key_file", "edges", "only_in"}, name)
 	for _, value := range values {
 		value = yamlfile.Resolve(value)
 		text, err := r.file.Text(value)

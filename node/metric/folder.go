@@ -5,9 +5,14 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math/bits"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"syscall"
+
+	"github.com/treeline-net/treeline/node/metric/field"
 )
 
 // A folder holds a node's key files, and reads each again only once it has changed.
@@ -16,7 +21,10 @@ type folder struct {
 	files map[fileUse]*keyFile
 }
 
-type fileUse struct{ name, lookup string }
+type fileUse struct {
+	name   string
+	wanted field.Lookups
+}
 
 type keyFile struct {
 	info  os.FileInfo
@@ -24,11 +32,51 @@ type keyFile struct {
 	err   error
 }
 
-func (m *Metric) fileUse() fileUse { return fileUse{m.Written.GetKeyFile(), m.lookup} }
+// keyFiles lists the names of the metric's files. With one lookup there is one, whose name may have a comma.
+func (m *Metric) keyFiles() []string {
+	switch text := m.Written.GetKeyFile(); {
+	case text == "":
+		return nil
+	case bits.OnesCount8(uint8(m.lookups)) == 1:
+		return []string{text}
+	default:
+		return regexp.MustCompile(` *, *`).Split(text, -1)
+	}
+}
 
-// tableFor gives the metric's key file, if it has the digest that the spec names, or that names none.
-func (f *folder) tableFor(m *Metric) (*table, error) {
-	use, digest := m.fileUse(), m.Written.GetKeyDigest()
+// fileUses tells a file of groups from an MMDB file by its name, where the metric reads both.
+func (m *Metric) fileUses() (uses []fileUse) {
+	for _, name := range m.keyFiles() {
+		wanted := m.lookups &^ field.Group
+		if wanted == 0 || wanted != m.lookups && !strings.EqualFold(filepath.Ext(name), ".mmdb") {
+			wanted = field.Group
+		}
+		uses = append(uses, fileUse{name, wanted})
+	}
+	return uses
+}
+
+// connect gives a metric its key files, and returns their digest. It must be the spec's, if that names one.
+func (f *folder) connect(m *Metric) (digest string, err error) {
+	var files field.Files
+	for _, use := range m.fileUses() {
+		t, err := f.read(use)
+		if err != nil {
+			return "", blame("key_file", err)
+		}
+		digest, files = joined(digest, t.digest), files.Or(t.gives)
+	}
+	if named := m.Written.GetKeyDigest(); named != "" && named != digest {
+		return "", mistake("key_file", "this node's %s is not the one that the spec's key_digest names; "+
+			"copy that one there, or apply the spec with no key_digest", filepath.Join(f.path, m.Written.GetKeyFile()))
+	}
+	if err := m.use(files); err != nil {
+		return "", err
+	}
+	return digest, m.checkLength(m.Written)
+}
+
+func (f *folder) read(use fileUse) (*table, error) {
 	if f.path == "" {
 		return nil, errors.New("this node has no folder of key files; start it with --key-files")
 	}
@@ -42,12 +90,8 @@ func (f *folder) tableFor(m *Metric) (*table, error) {
 	file := f.files[use]
 	if file == nil || !sameVersion(file.info, info) {
 		file = &keyFile{info: info}
-		file.table, file.err = readTable(name, info, use.lookup)
+		file.table, file.err = readTable(name, info, use.wanted)
 		f.files[use] = file
-	}
-	if file.err == nil && digest != "" && digest != file.table.digest {
-		return nil, fmt.Errorf("this node's %s is not the one that the spec's key_digest names; "+
-			"copy that one there, or apply the spec with no key_digest", name)
 	}
 	return file.table, file.err
 }
@@ -71,7 +115,9 @@ func sameVersion(a, b os.FileInfo) bool {
 func (f *folder) keepOnly(metrics []*Metric) {
 	used := map[fileUse]bool{}
 	for _, m := range metrics {
-		used[m.fileUse()] = true
+		for _, use := range m.fileUses() {
+			used[use] = true
+		}
 	}
 	maps.DeleteFunc(f.files, func(use fileUse, _ *keyFile) bool { return !used[use] })
 }

@@ -9,13 +9,14 @@ import (
 	"io"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/gaissmai/bart"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/metric/field"
 )
 
 const (
@@ -31,9 +32,6 @@ var (
 	quotedName = regexp.MustCompile(`^"((?:[^"]|"")+)"(?:[` + separators + `]+"")*$`)
 	ipVersion  = regexp.MustCompile(`ipv[46]`)
 )
-
-// groupName makes one name of the ways in which its letters can be typed.
-func groupName(typed string) string { return norm.NFC.String(spelling.Tidy(typed)) }
 
 // groups gives each prefix its name. A name is kept once, however many lines have it.
 type groups struct {
@@ -75,7 +73,8 @@ func parseGroups(name string, source io.Reader) (*table, error) {
 	if len(g.names) == 0 {
 		return nil, fmt.Errorf(`%s names no group; write lines like "192.0.2.0/24 acme"`, name)
 	}
-	return &table{g.digest(), g.label}, nil
+	longest := slices.MaxFunc(g.names, func(a, b string) int { return len(a) - len(b) })
+	return &table{g.digest(), field.Files{Group: g.label, LongestGroup: len(longest)}}, nil
 }
 
 // scanLines ends a line at LF, CRLF or CR.
@@ -117,7 +116,7 @@ func (g *groups) label(address netip.Addr) string {
 	if place, found := g.prefixes.Lookup(address.Unmap()); found {
 		return g.names[place]
 	}
-	return unlisted
+	return field.Unlisted
 }
 
 func cutCell(line string) (first, rest string) {
@@ -148,7 +147,7 @@ func parseGroup(line string) (netip.Prefix, string, error) {
 	if quoted != nil {
 		group = strings.ReplaceAll(quoted[1], `""`, `"`)
 	}
-	group = groupName(group)
+	group = field.GroupName(group)
 	switch {
 	case err != nil && holdsPrefix(rest):
 		err = fmt.Errorf("%w, in the first column", err)

@@ -2,82 +2,23 @@ package metric
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"net/netip"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
-// What a key file can give for an address.
-const (
-	byGroup   = "group"
-	byAS      = "as"
-	byCountry = "country"
-)
-
-const untagged = "untagged"
-
-// keyNames lists the keys of traffic. Most are an end, alone or with an aspect of it.
-var keyNames = func() []string {
-	names := []string{"flow", "port", "vlan"}
-	for _, end := range slices.Sorted(maps.Keys(ends)) {
-		for _, aspect := range []string{"", "_prefix", "_port", "_" + byGroup, "_" + byAS, "_" + byCountry} {
-			names = append(names, end+aspect)
-		}
-	}
-	return names
-}()
-
 func (m *Metric) setKey(w *treelinev1.Spec) error {
-	if err := m.checkKey(w); err != nil {
-		return err
+	if !m.Recorded {
+		w.Key = strings.Join(field.SplitKey(w.Key), ",")
 	}
-	side, aspect, _ := strings.Cut(either(m.Recorded, "", w.Key), "_")
-	end, lookedUp := ends[side], aspect == byGroup || aspect == byAS || aspect == byCountry
-	w.KeyFile = strings.TrimSpace(w.KeyFile)
-	switch {
-	case w.Mask != nil && w.Key != "flow" && (end == nil || aspect != "" && aspect != "prefix"):
-		return mistake("mask", "the metric has no key with addresses in it; remove the mask, or use a key like src")
-	case !lookedUp && (w.KeyFile != "" || w.KeyDigest != ""):
-		return mistake("key_file", "only a key like src_group, src_as or src_country reads a file; "+
-			"change the key, or remove this")
-	case lookedUp && w.KeyFile == "":
-		example := either(aspect == byGroup, "customers.csv", aspect+".mmdb")
-		return mistake("key", "%s needs a file; add a line like key_file: %s", w.Key, example)
-	case lookedUp && (!filepath.IsLocal(w.KeyFile) || strings.ContainsAny(w.KeyFile, `/\`)):
-		return mistake("key_file", "give only the file's name, and put the file in each node's --key-files folder")
-	}
-	if w.Mask != nil || aspect == "prefix" {
-		mask := cmp.Or(w.Mask, &treelinev1.Mask{})
-		w.Mask = &treelinev1.Mask{Ipv4: cmp.Or(mask.Ipv4, new(uint32(24))), Ipv6: cmp.Or(mask.Ipv6, new(uint32(48)))}
-		if w.Mask.GetIpv4() > 32 || w.Mask.GetIpv6() > 128 {
-			return mistake("mask", "IPv4 has 32 bits and IPv6 128; write it like {ipv4: 24, ipv6: 48}")
-		}
-	}
-
-	switch {
-	case w.Key == "":
-		return nil
-	case m.Recorded:
-		m.keyKind = aggregate.ByLabel
-	case lookedUp:
-		m.keyKind, m.lookup = aggregate.ByLabel, aspect
-	default:
-		m.keyKind, m.KeyOf = keyOfPath(w, end, aspect)
-	}
-	m.Kind, m.Key = aggregate.Keyed, m.keyKind
-	return nil
-}
-
-func (m *Metric) checkKey(w *treelinev1.Spec) error {
 	switch {
 	case w.Key == "":
 		return nil
@@ -86,49 +27,104 @@ func (m *Metric) checkKey(w *treelinev1.Spec) error {
 			"use a sum or a distribution, or pick one key's traffic with a predicate", w.Kind)
 	case len(w.Values) > 1:
 		return mistake("key", "a metric with a key takes one value; write a metric for each")
-	case m.Recorded:
+	}
+	m.Kind = aggregate.Keyed
+	if m.Recorded {
+		m.Key, m.keyKind = aggregate.ByLabel, aggregate.ByLabel
 		return checkName("key", w.Key)
-	case !slices.Contains(keyNames, w.Key):
-		return blame("key", unknown("key", w.Key, keyNames))
 	}
 	return nil
 }
 
-func keyOfPath(
-	w *treelinev1.Spec, end func(*path) netip.AddrPort, aspect string,
-) (aggregate.KeyKind, func([]byte, *path) []byte) {
-	prefixOf := func(end netip.AddrPort) netip.Prefix { return masked(end.Addr(), w.Mask) }
+// setFields compiles the key and the predicate, for now with key files that list nothing.
+func (m *Metric) setFields(w *treelinev1.Spec) error {
+	w.KeyFile = strings.TrimSpace(w.KeyFile)
 	switch {
-	case w.Key == "flow" && w.Mask != nil:
-		return flowkey.Flow, func(key []byte, p *path) []byte {
-			src := netip.AddrPortFrom(prefixOf(p.Src).Addr(), p.Src.Port())
-			dst := netip.AddrPortFrom(prefixOf(p.Dst).Addr(), p.Dst.Port())
-			return flowkey.Flow.Append(key, &path{Src: src, Dst: dst, Protocol: p.Protocol})
-		}
-	case w.Key == "vlan":
-		return aggregate.ByLabel, func(key []byte, p *path) []byte {
-			if p.VLAN == 0 {
-				return append(key, untagged...)
-			}
-			return strconv.AppendUint(key, uint64(p.VLAN), 10)
-		}
-	case end == nil:
-		return flowkey.Kind(w.Key), flowkey.Kind(w.Key).Append
-	case aspect == "port":
-		return flowkey.ServicePort, func(key []byte, p *path) []byte {
-			return flowkey.ServicePort.Append(key, &path{Protocol: p.Protocol, ServicePort: end(p).Port()})
-		}
-	case w.Mask != nil:
-		return flowkey.Prefix, func(key []byte, p *path) []byte { return flowkey.AppendPrefix(key, prefixOf(end(p))) }
+	case m.Derived && w.Predicate != "":
+		return mistake("predicate", "a metric of events counts all of its type; "+
+			"remove it, and pick them with WHERE in the rule")
+	case m.Recorded && w.Predicate != "":
+		return mistake("predicate", "a recorded metric has no traffic to pick from; remove it")
 	}
-	return flowkey.Source, func(key []byte, p *path) []byte { return flowkey.Source.Append(key, &path{Src: end(p)}) }
+	if err := setMask(w); err != nil {
+		return err
+	}
+	if err := m.use(either(w.KeyFile == "", field.Files{}, field.Blank)); err != nil {
+		return err
+	}
+	m.Key = m.keyKind
+	keyUses := m.key.Uses()
+	uses := slices.Concat(keyUses, m.Where.Uses())
+	m.lookups, m.NeedsVLAN = uses.Lookups(), uses.Columns()&flowkey.VLAN != 0
+	holdsAddress := func(f *field.Field) bool { return f.Reveals == field.Address }
+	switch {
+	case w.Mask != nil && !slices.ContainsFunc(keyUses, holdsAddress):
+		return mistake("mask", "the metric has no key with addresses in it; remove the mask, or use a key like src")
+	case m.lookups == 0 && (w.KeyFile != "" || w.KeyDigest != ""):
+		return mistake("key_file", "only a field like src_group, src_as or src_country reads a file; "+
+			"change the key, or remove this")
+	}
+	for _, name := range m.keyFiles() {
+		if !filepath.IsLocal(name) || strings.ContainsAny(name, `/\`) {
+			return mistake("key_file", "give only the file's name, and put the file in each node's --key-files folder")
+		}
+	}
+	return nil
 }
 
-// use completes a metric whose keys come from a file.
-func (m *Metric) use(t *table) {
-	side, _, _ := strings.Cut(m.Written.Key, "_")
-	end := ends[side]
-	m.KeyOf = func(key []byte, p *path) []byte { return append(key, t.label(end(p).Addr())...) }
+// setMask fills in the defaults of a mask. That of a lone prefix is written out; in a key of
+// several fields it would apply to the other addresses too.
+func setMask(w *treelinev1.Spec) error {
+	lonePrefix := w.Input == fromTraffic && strings.HasSuffix(w.Key, "_prefix") && !strings.Contains(w.Key, ",")
+	if w.Mask == nil && !lonePrefix {
+		return nil
+	}
+	w.Mask = &treelinev1.Mask{
+		Ipv4: cmp.Or(made(&w.Mask).Ipv4, new(uint32(field.DefaultMask.IPv4))),
+		Ipv6: cmp.Or(made(&w.Mask).Ipv6, new(uint32(field.DefaultMask.IPv6))),
+	}
+	if w.Mask.GetIpv4() > 32 || w.Mask.GetIpv6() > 128 {
+		return mistake("mask", "IPv4 has 32 bits and IPv6 128; write it like {ipv4: 24, ipv6: 48}")
+	}
+	return nil
+}
+
+// use compiles the key and the predicate with what some key files give.
+func (m *Metric) use(files field.Files) (err error) {
+	w := m.Written
+	if w.Key != "" && !m.Recorded {
+		m.key, err = field.CompileKey(field.SplitKey(w.Key), maskOf(w.Mask), files)
+		if err != nil {
+			return blame("key", withRemedy(err))
+		}
+		m.keyKind, m.KeyOf = m.key.Kind(), m.key.Append
+	}
+	m.files = files
+	m.Where, err = field.CompilePredicate(w.Predicate, files)
+	return blame("predicate", withRemedy(err))
+}
+
+func withRemedy(err error) error {
+	if lack, ok := errors.AsType[*field.NoFileError](err); ok {
+		return fmt.Errorf("%w; add a line like key_file: %s", err, lack.Example)
+	}
+	return err
+}
+
+// checkLength makes sure that each key fits in a report, with the name of its band.
+func (m *Metric) checkLength(*treelinev1.Spec) error {
+	if m.key == nil {
+		return nil
+	}
+	longest, text := m.key.Longest()
+	for _, band := range m.Bands {
+		longest = max(longest, text+len(aggregate.BandSeparator+band.Name))
+	}
+	if longest > aggregate.MaxKeyLength {
+		return mistake("key", "a key could take %d bytes, and %d is the most; use fewer fields, or shorter names of groups",
+			longest, aggregate.MaxKeyLength)
+	}
+	return nil
 }
 
 const maxEdges = 32

@@ -7,6 +7,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/metric/field"
 )
 
 // MaskOf is nil if the metric has no mask, or there is no such metric.
@@ -34,6 +35,11 @@ func Exceeds(key string, mask *treelinev1.Mask) bool {
 	return false
 }
 
-func masked(address netip.Addr, mask *treelinev1.Mask) netip.Prefix {
-	return netip.PrefixFrom(address, int(either(address.Is4(), mask.GetIpv4(), mask.GetIpv6()))).Masked()
+func masked(address netip.Addr, mask *treelinev1.Mask) netip.Prefix { return maskOf(mask).Of(address) }
+
+func maskOf(mask *treelinev1.Mask) *field.Mask {
+	if mask == nil {
+		return nil
+	}
+	return &field.Mask{IPv4: int(mask.GetIpv4()), IPv6: int(mask.GetIpv6())}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
@@ -30,7 +31,7 @@ import (
 type Metric struct {
 	aggregate.Spec
 	// Where is nil for all traffic. KeyOf is nil where the spec's kind of key says it all.
-	Where *Predicate
+	Where *field.Predicate
 	KeyOf func(buffer []byte, path *flowkey.Path) []byte
 	// Band makes a keyed metric count samples. It turns a key into that of the
 	// band in which the sample lies, and may use the key's memory.
@@ -50,20 +51,22 @@ type Metric struct {
 	Problem string
 
 	keyKind aggregate.KeyKind // of the key, before a band is added to it
-	lookup  string            // what its key file gives, if it has one
-	binding *binding          // of a metric of events, unless it is Unable
+	key     *field.Key        // of a metric of traffic
+	lookups field.Lookups     // what it asks of key files
+	files   field.Files
+	binding *binding // of a metric of events, unless it is Unable
 }
 
 // mistake says what is wrong with one field of a spec, named as in a file.
-func mistake(field, format string, args ...any) error {
-	return blame(field, fmt.Errorf(format, args...))
+func mistake(name, format string, args ...any) error {
+	return blame(name, fmt.Errorf(format, args...))
 }
 
-func blame(field string, err error) error {
+func blame(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return setting.Errorf(field, "%s: %w", field, err)
+	return setting.Errorf(name, "%s: %w", name, err)
 }
 
 func unknown(what, typed string, choices []string) error {
@@ -73,9 +76,9 @@ func unknown(what, typed string, choices []string) error {
 
 var validName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 
-func checkName(field, name string) error {
+func checkName(blamed, name string) error {
 	if !validName.MatchString(name) {
-		return mistake(field, "%.40q will not do; give up to 64 letters, digits and underscores, starting with a letter",
+		return mistake(blamed, "%.40q will not do; give up to 64 letters, digits and underscores, starting with a letter",
 			name)
 	}
 	return nil
@@ -105,8 +108,8 @@ func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	}
 	m := &Metric{Written: w}
 	for _, step := range []func(*treelinev1.Spec) error{
-		m.setKind, m.setEvent, m.setValues, m.setSamples, m.setUnits, m.setKey, m.setBands, m.setPredicate,
-		m.setTimes, m.setTolerance, m.setContexts, m.setOnlyIn,
+		m.setKind, m.setEvent, m.setValues, m.setSamples, m.setUnits, m.setKey, m.setFields, m.setBands,
+		m.checkLength, m.setTimes, m.setTolerance, m.setContexts, m.setOnlyIn,
 	} {
 		if err := step(w); err != nil {
 			return nil, err
@@ -231,18 +234,6 @@ func (m *Metric) unitOfTotal(value string) aggregate.Unit {
 	return cmp.Or(aggregate.Unit(m.Written.Unit), aggregate.Count)
 }
 
-func (m *Metric) setPredicate(w *treelinev1.Spec) (err error) {
-	if m.Derived && w.Predicate != "" {
-		return mistake("predicate", "a metric of events counts all of its type; "+
-			"remove it, and pick them with WHERE in the rule")
-	} else if m.Recorded && w.Predicate != "" {
-		return mistake("predicate", "a recorded metric has no traffic to pick from; remove it")
-	}
-	m.Where, err = CompilePredicate(w.Predicate)
-	m.NeedsVLAN = !m.Recorded && w.Key == VLAN || m.Where.Reads(VLAN)
-	return blame("predicate", err)
-}
-
 // Plain returns the metrics of specs that count all traffic, as the built-in ones do.
 func Plain(specs []aggregate.Spec) []*Metric {
 	metrics := make([]*Metric, len(specs))
@@ -268,6 +259,7 @@ func builtIn(spec aggregate.Spec) *Metric {
 	m := &Metric{Spec: spec, Written: w, BuiltIn: true, keyKind: spec.Key}
 	if kind, ofFlows := spec.Key.(flowkey.Kind); ofFlows {
 		m.KeyOf = kind.Append
+		m.key, _ = field.CompileKey([]string{string(kind)}, nil, field.Files{}) // each kind is named as a field is
 	}
 	return m
 }

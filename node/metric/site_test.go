@@ -19,6 +19,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
@@ -27,7 +28,7 @@ import (
 const firstTick = aggregate.Tick(packettest.Start / 1e9)
 
 func (s *shelf) site(owns string, inbox *site.Inbox) *site.Site {
-	predicate, err := metric.CompilePredicate(owns)
+	predicate, err := field.CompilePredicate(owns, field.Files{})
 	measuring, fault := site.New(site.Config{Name: "a", Metrics: s.Current().Metrics, Owns: predicate, Inbox: inbox})
 	if err = errors.Join(err, fault); err != nil {
 		s.t.Fatal(err)
@@ -230,7 +231,7 @@ func TestPredicatesAndKeysDoNotAllocate(t *testing.T) {
 	s := newShelf(t)
 	s.save("groups", "192.0.2.0/24 acme")
 	s.save("db", mmdb(t, map[string]mmdbtype.Map{"192.0.2.0/24": {"asn": mmdbtype.String("AS1")}}))
-	path := &flowkey.Path{Src: netip.MustParseAddrPort("192.0.2.1:53"), Dst: netip.MustParseAddrPort("192.0.2.2:53"), VLAN: 700}
+	path := &flowkey.Path{Src: netip.MustParseAddrPort("192.0.2.1:53"), Dst: netip.MustParseAddrPort("192.0.2.2:53"), Marks: flowkey.Marks{Known: flowkey.VLAN, VLAN: 700}}
 	for _, key := range []string{"src", "dst_prefix", "flow, mask: 24", "src_port", "vlan", "src_group, key_file: groups", "dst_as, key_file: db"} {
 		s.apply(`{name: m, value: bytes, predicate: 'src in "192.0.2.0/24" and dst_port in [1, 53]', key: ` + key + "}")
 		m, buffer := s.Current().Find("m"), make([]byte, 0, 64)

@@ -11,7 +11,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/metric/flowkey"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/event"
@@ -42,7 +42,7 @@ const firstTick = aggregate.Tick(packettest.Start / 1e9)
 func TestASiteMeasuresOnlyInTheContext(t *testing.T) {
 	site, m := measuring(t, "{name: m, value: packets, predicate: dst_port == 53, window: 2s, only_in: congested, in_context: {flooded: {tolerance: exact}}}", nil)
 	asked := 0
-	m.Where.Picks = func(*flowkey.Path) bool { asked++; return true }
+	m.Where, _ = field.CompilePredicate(`client_group == "a"`, field.Files{Group: func(netip.Addr) string { asked++; return "a" }})
 	var c packettest.Capture
 	for second, step := range []struct{ contexts, want string }{
 		{"calm", "1 dormant, 1 warming, asked 0"}, // it has just started

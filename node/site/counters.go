@@ -2,7 +2,7 @@ package site
 
 import (
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
@@ -35,21 +35,25 @@ func Count(name string, d *flow.Delta) uint64 { return flowValues[name](d) }
 
 // paths are the two directions of the flow at hand. What concerns a session as a
 // whole, such as its RTT, belongs to the one from the client.
-type paths struct{ up, down flowkey.Path }
-
-func (p *paths) set(d *flow.Delta) {
-	port := d.Server.Port()
-	p.up = flowkey.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: port, VLAN: d.UpVLAN}
-	p.down = flowkey.Path{
-		Src: d.Server, Dst: d.Client, Protocol: d.Protocol, ServicePort: port, VLAN: d.DownVLAN, FromServer: true,
-	}
-	p.up.Direction, p.down.Direction = d.Direction, d.Direction.Reverse()
+type paths struct {
+	up, down flowkey.Path
+	unsure   bool // the last predicate depended on a field that they do not know
 }
+
+func (p *paths) set(d *flow.Delta) { d.Paths(&p.up, &p.down) }
 
 // narrow sets part to as much of d as the predicate picks, and reports whether
 // that can be anything.
-func (p *paths) narrow(part, d *flow.Delta, where *metric.Predicate) bool {
-	up, down := where.Picks(&p.up), d.Down != flow.Counts{} && where.Picks(&p.down)
+func (p *paths) narrow(part, d *flow.Delta, where *field.Predicate) bool {
+	ofUp, ofDown := field.No, field.No
+	if d.HasUp() {
+		ofUp = where.Judge(&p.up)
+	}
+	if d.Down != (flow.Counts{}) {
+		ofDown = where.Judge(&p.down)
+	}
+	p.unsure = ofUp == field.Maybe || ofDown == field.Maybe
+	up, down := ofUp == field.Yes, ofDown == field.Yes
 	switch {
 	case up && down:
 		*part = *d
@@ -64,7 +68,8 @@ func (p *paths) narrow(part, d *flow.Delta, where *metric.Predicate) bool {
 
 // counters lead deltas into the windows that share a predicate, or have none.
 type counters struct {
-	where    *metric.Predicate
+	where    *field.Predicate
+	filtered *aggregate.Window // that of the predicate
 	sums     []sum
 	directed []keyed[directed]
 	sessions []keyed[func(*flow.Delta) uint64]

@@ -14,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site/congestion"
@@ -39,7 +40,7 @@ type Config struct {
 
 	Metrics []*metric.Metric
 	// Owns picks the traffic that metrics count. Congestion is judged on all of it.
-	Owns *metric.Predicate
+	Owns *field.Predicate
 	// Rules are the files of a node. A site with no cluster has a Runner in their place.
 	Rules  *catalog.Set
 	Runner *rules.Runner

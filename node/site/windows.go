@@ -8,13 +8,14 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
 // windows are a site's metrics, and the ways by which their input reaches them.
 type windows struct {
-	owns    *metric.Predicate
+	owns    *field.Predicate
 	metrics []*metric.Metric // as they were given
 	open    []measured       // those that the site can measure
 
@@ -79,7 +80,7 @@ func (ws *windows) connect(m measured) error {
 	}
 	to := &ws.all
 	if m.Where != nil {
-		to = &counters{where: m.Where}
+		to = &counters{where: m.Where, filtered: m.window}
 		ws.filtered = append(ws.filtered, to)
 	}
 	for i, value := range m.Values {
@@ -116,6 +117,9 @@ func (ws *windows) take(d *flow.Delta) {
 		picked := ws.paths.narrow(&ws.picked, d, c.where)
 		if picked {
 			c.take(&ws.picked, &ws.paths)
+		}
+		if ws.paths.unsure {
+			c.filtered.Lose()
 		}
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site"
 )
@@ -31,7 +32,7 @@ type Config struct {
 	Site           dht.Site
 	Window         time.Duration
 	KeepDuplicates bool
-	Owns           *metric.Predicate
+	Owns           *field.Predicate
 	Input          *input.Input
 	Memory         site.Memory // from Recall
 

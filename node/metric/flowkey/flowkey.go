@@ -1,4 +1,5 @@
-// Package flowkey makes the keys by which metrics count flows, and their text.
+// Package flowkey has the Path, which is what is known of one direction of a flow, and the
+// binary keys that are made of its addresses and ports, with their text.
 //
 // A key is compact bytes. Nodes add up equal keys, so neither the bytes nor the
 // names of the kinds, which are in the specs' hashes, may change.
@@ -27,6 +28,12 @@ const (
 
 func (k Kind) String() string { return string(k) }
 
+// Keys that stand for no value. They are their own text, and no address or port is as long.
+const (
+	Unknown = "(unknown)" // the input does not tell
+	None    = "(none)"    // the traffic has no such thing, as one that is in no tunnel has no tunnel's end
+)
+
 // Sizes of the parts of a key, in bytes.
 const (
 	ipv4Size, ipv4PrefixSize = 4, 3
@@ -34,31 +41,21 @@ const (
 	portSize                 = 2
 )
 
-// A Path is one direction of a flow: all that a key can be made of.
-type Path struct {
-	Src, Dst    netip.AddrPort
-	Protocol    uint8
-	ServicePort uint16
-	VLAN        uint16
-	FromServer  bool
-	Direction   Direction
-}
-
 // Append adds the key of path to buffer.
 func (k Kind) Append(buffer []byte, path *Path) []byte {
 	switch k {
 	case Source:
-		return appendAddress(buffer, path.Src.Addr())
+		return AppendAddress(buffer, path.Src.Addr())
 	case Destination:
-		return appendAddress(buffer, path.Dst.Addr())
+		return AppendAddress(buffer, path.Dst.Addr())
 	case DestinationPrefix:
 		size := ipv6PrefixSize
 		if path.Dst.Addr().Is4() {
 			size = ipv4PrefixSize
 		}
-		return appendAddress(buffer, path.Dst.Addr())[:len(buffer)+size]
+		return AppendAddress(buffer, path.Dst.Addr())[:len(buffer)+size]
 	case ServicePort:
-		return binary.BigEndian.AppendUint16(append(buffer, path.Protocol), path.ServicePort)
+		return AppendPort(buffer, path.Protocol, path.Server().Port())
 	case Flow:
 		return appendEnd(appendEnd(append(buffer, path.Protocol), path.Src), path.Dst)
 	}
@@ -67,22 +64,30 @@ func (k Kind) Append(buffer []byte, path *Path) []byte {
 
 // AppendPrefix adds a Prefix key to buffer. It holds none of the host's bits.
 func AppendPrefix(buffer []byte, prefix netip.Prefix) []byte {
-	return append(appendAddress(buffer, prefix.Masked().Addr()), byte(prefix.Bits()))
+	return append(AppendAddress(buffer, prefix.Masked().Addr()), byte(prefix.Bits()))
 }
 
-func appendAddress(buffer []byte, address netip.Addr) []byte {
+// AppendPort adds a ServicePort key to buffer.
+func AppendPort(buffer []byte, protocol uint8, port uint16) []byte {
+	return binary.BigEndian.AppendUint16(append(buffer, protocol), port)
+}
+
+// AppendAddress adds a Source or Destination key to buffer.
+func AppendAddress(buffer []byte, address netip.Addr) []byte {
 	buffer, _ = address.AppendBinary(buffer) // it cannot fail
 	return buffer
 }
 
 func appendEnd(buffer []byte, end netip.AddrPort) []byte {
-	return binary.BigEndian.AppendUint16(appendAddress(buffer, end.Addr()), end.Port())
+	return binary.BigEndian.AppendUint16(AppendAddress(buffer, end.Addr()), end.Port())
 }
 
 // Format gives a key's text. A key that Append could not have made is quoted.
 func (k Kind) Format(key string) string {
 	b, n := []byte(key), len(key)
 	switch {
+	case k != DestinationPrefix && (key == Unknown || key == None):
+		return key
 	case (k == Source || k == Destination) && (n == ipv4Size || n == ipv6Size):
 		return address(b).String()
 	case k == DestinationPrefix && n == ipv4PrefixSize:
@@ -93,11 +98,11 @@ func (k Kind) Format(key string) string {
 		return netip.PrefixFrom(address(b[:n-1]), int(b[n-1])).String()
 	case k == ServicePort && n == 1+portSize:
 		if port := binary.BigEndian.Uint16(b[1:]); port != 0 {
-			return fmt.Sprintf("%s/%d", protocolName(b[0]), port)
+			return fmt.Sprintf("%s/%d", ProtocolName(b[0]), port)
 		}
-		return protocolName(b[0])
+		return ProtocolName(b[0])
 	case k == Flow && (n == 1+2*(ipv4Size+portSize) || n == 1+2*(ipv6Size+portSize)):
-		return fmt.Sprintf("%s %s > %s", protocolName(b[0]), end(b[1:1+n/2]), end(b[1+n/2:]))
+		return fmt.Sprintf("%s %s > %s", ProtocolName(b[0]), end(b[1:1+n/2]), end(b[1+n/2:]))
 	}
 	return strconv.QuoteToASCII(key)
 }
@@ -116,7 +121,8 @@ var protocolNames = map[uint8]string{
 	1: "icmp", 2: "igmp", 6: "tcp", 17: "udp", 47: "gre", 50: "esp", 51: "ah", 58: "icmpv6", 89: "ospf", 132: "sctp",
 }
 
-func protocolName(number uint8) string {
+// ProtocolName is an IP protocol as keys name it.
+func ProtocolName(number uint8) string {
 	if name, ok := protocolNames[number]; ok {
 		return name
 	}

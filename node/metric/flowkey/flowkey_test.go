@@ -10,7 +10,6 @@ import (
 func TestKeysReadAsPeopleWriteThem(t *testing.T) {
 	path := func(src, dst string, protocol uint8) *flowkey.Path {
 		p := &flowkey.Path{Src: netip.MustParseAddrPort(src), Dst: netip.MustParseAddrPort(dst), Protocol: protocol}
-		p.ServicePort = p.Dst.Port()
 		return p
 	}
 	v4, v6 := path("192.0.2.7:50000", "198.51.100.9:443", 6), path("[2001:db8::7]:5353", "[2001:db8:1:2::9]:53", 17)

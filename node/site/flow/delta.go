@@ -35,7 +35,8 @@ type Delta struct {
 
 	UpVariance, DownVariance Variance // zero unless sampled
 
-	UpVLAN, DownVLAN uint16 // 0 if untagged, or not known
+	UpMarks, DownMarks flowkey.Marks
+	UpRoute, DownRoute *flowkey.Route // never changed, so they may be kept; nil if all is zero
 
 	// The site sets these from what the cluster's sites serve, before anything counts the delta.
 	Direction        flowkey.Direction // of Up; that of Down is its Reverse
@@ -49,4 +50,17 @@ type Delta struct {
 
 	RTT    time.Duration // from the SYN+ACK to the client's ACK of it
 	HasRTT bool
+}
+
+// Paths sets the delta's two directions. What concerns a session as a whole, such as its RTT, belongs to up.
+func (d *Delta) Paths(up, down *flowkey.Path) {
+	up.Src, up.Dst, up.Protocol, up.FromServer = d.Client, d.Server, d.Protocol, false
+	up.Direction, up.Marks, up.Route = d.Direction, d.UpMarks, d.UpRoute
+	down.Src, down.Dst, down.Protocol, down.FromServer = d.Server, d.Client, d.Protocol, true
+	down.Direction, down.Marks, down.Route = d.Direction.Reverse(), d.DownMarks, d.DownRoute
+}
+
+// HasUp reports whether anything of the delta belongs to the path from the client.
+func (d *Delta) HasUp() bool {
+	return d.Up != Counts{} || d.Opened|d.Ended|d.Unanswered|d.Sent|d.Resent != 0 || d.HasRTT
 }

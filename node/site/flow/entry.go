@@ -3,6 +3,7 @@ package flow
 import (
 	"net/netip"
 
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/packet"
 )
 
@@ -127,7 +128,8 @@ func (e *entry) takeNews(d *Delta) {
 	d.Protocol, d.Up, d.Down = e.protocol, n.traffic[client], n.traffic[server]
 	d.Opened, d.Ended, d.Unanswered = count(n.opened), count(n.ended), count(n.unanswered)
 	d.Sent, d.Resent = n.sent, n.resent
-	d.UpVLAN, d.DownVLAN = n.vlan[client], n.vlan[server]
+	d.UpMarks = flowkey.Marks{Known: flowkey.VLAN, VLAN: n.vlan[client]}
+	d.DownMarks = flowkey.Marks{Known: flowkey.VLAN, VLAN: n.vlan[server]}
 	d.RTT, d.HasRTT = 0, n.timed
 	if n.timed {
 		d.RTT = e.tcp.rtt

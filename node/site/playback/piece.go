@@ -4,11 +4,12 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
 // A piece is a record that is being played, or waits for its turn. There may be millions,
-// so it is packed, and holds no pointer for the garbage collector to follow.
+// so it is packed.
 type piece struct {
 	// Its traffic is even over length from start, and is played until stop.
 	start, stop, length int64
@@ -24,9 +25,10 @@ type piece struct {
 
 // A label is all of a record's delta but its amounts.
 type label struct {
-	client, server   end
-	upVLAN, downVLAN uint16
-	protocol         uint8
+	client, server end
+	protocol       uint8
+	marks          [2]flowkey.Marks
+	routes         [2]*flowkey.Route
 }
 
 type end struct {
@@ -38,14 +40,14 @@ type end struct {
 func labelOf(d *flow.Delta) label {
 	return label{
 		client: pack(d.Client), server: pack(d.Server), protocol: d.Protocol,
-		upVLAN: d.UpVLAN, downVLAN: d.DownVLAN,
+		marks: [2]flowkey.Marks{d.UpMarks, d.DownMarks}, routes: [2]*flowkey.Route{d.UpRoute, d.DownRoute},
 	}
 }
 
 func (l *label) delta() flow.Delta {
 	return flow.Delta{
 		Client: l.client.unpack(), Server: l.server.unpack(), Protocol: l.protocol,
-		UpVLAN: l.upVLAN, DownVLAN: l.downVLAN,
+		UpMarks: l.marks[0], DownMarks: l.marks[1], UpRoute: l.routes[0], DownRoute: l.routes[1],
 	}
 }
 

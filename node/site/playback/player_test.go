@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
@@ -111,6 +112,8 @@ func fill(v reflect.Value) {
 		*value = netip.MustParseAddrPort("[::ffff:192.0.2.1]:7")
 	case *netip.Addr:
 		*value = netip.MustParseAddr("192.0.2.1")
+	case **flowkey.Route:
+		*value = &flowkey.Route{In: 1}
 	case *bool:
 		*value = true
 	default:

@@ -114,9 +114,8 @@ func (s *captureSource) Next(second int) ([]Second, error) {
 }
 
 func (s *captureSource) take(d *flow.Delta) {
-	up := flowkey.Path{Src: d.Client, Dst: d.Server, Protocol: d.Protocol, ServicePort: d.Server.Port()}
-	down := up
-	down.Src, down.Dst = up.Dst, up.Src
+	var up, down flowkey.Path
+	d.Paths(&up, &down)
 	for i := range s.specs {
 		switch spec, in := &s.specs[i], &s.open.Metrics[i]; {
 		case spec.Key == aggregate.BySite:

@@ -1,4 +1,4 @@
-package metric_test
+package field_test
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 	"github.com/expr-lang/expr"
 	"pgregory.net/rapid"
 
-	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
@@ -51,7 +51,7 @@ func drawPredicate(t *rapid.T, depth int) (ours, theirs string) {
 func TestPredicatesAgreeWithExpr(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		ours, theirs := drawPredicate(t, 3)
-		compiled, err := metric.CompilePredicate(ours)
+		compiled, err := field.CompilePredicate(ours, field.Files{})
 		if err != nil {
 			t.Fatalf("%s: %v", ours, err)
 		}
@@ -60,7 +60,7 @@ func TestPredicatesAgreeWithExpr(t *testing.T) {
 		}
 		for range 5 {
 			client, server, tcp := end(), end(), rapid.Bool().Draw(t, "tcp")
-			p := flowkey.Path{Src: client, Dst: server, Protocol: 17, VLAN: rapid.Uint16Range(6, 7).Draw(t, "vlan")}
+			p := flowkey.Path{Src: client, Dst: server, Protocol: 17, Marks: flowkey.Marks{Known: flowkey.VLAN, VLAN: rapid.Uint16Range(6, 7).Draw(t, "vlan")}}
 			if p.FromServer = rapid.Bool().Draw(t, "down"); p.FromServer {
 				p.Src, p.Dst = server, client
 			}
@@ -89,7 +89,7 @@ func TestPredicatesThatAreRefused(t *testing.T) {
 		`src in "10.1.2.3/8"`:    `write 10.0.0.0/8`,
 		`src == "example.com"`:   `no address or prefix`,
 		`src > "10.0.0.1"`:       `no order`,
-		`dst_port == "53"`:       `whole number`,
+		`dst_port == "dns"`:      `whole number`,
 		`dst_port == 70000`:      `0 to 65535`,
 		`dst_port == -1`:         `0 to 65535`,
 		`dst_port in 90..80`:     `is empty`,
@@ -103,7 +103,7 @@ func TestPredicatesThatAreRefused(t *testing.T) {
 		strings.Repeat("(", 9e3): `write it like`,
 		strings.Repeat("!", 2e4): `over 16 KiB`,
 	} {
-		if _, err := metric.CompilePredicate(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		if _, err := field.CompilePredicate(text, field.Files{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%.40s: got %v, want one line with %q", text, err, want)
 		}
 	}
@@ -117,9 +117,9 @@ func TestAPredicateSaysWhichFieldsItReads(t *testing.T) {
 		"dst_port == 53 or not (7 < VLAN)":    true,
 		`src == "::1" and vlan in [1, 5..10]`: true,
 	} {
-		compiled, err := metric.CompilePredicate(text)
-		if err != nil || compiled.Reads(metric.VLAN) != want {
-			t.Errorf("%q: got %v and %v, want %v", text, compiled.Reads(metric.VLAN), err, want)
+		compiled, err := field.CompilePredicate(text, field.Files{})
+		if err != nil || (compiled.Uses().Columns()&flowkey.VLAN != 0) != want {
+			t.Errorf("%q: got %v and %v, want %v", text, compiled.Uses(), err, want)
 		}
 	}
 }
