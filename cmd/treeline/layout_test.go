@@ -27,6 +27,7 @@ var parts = []string{
 var plainValues = []string{
 	"aggregate/", "dht/", "precision/", "api/wire/", "node/site/flow/", "node/site/congestion/", "node/alert/judge/",
 	"node/rules", "node/rules/cases/", "node/rules/event/", "node/rules/lang/", "node/rules/placement/",
+	"node/site/playback/",
 }
 
 func eachSource(t *testing.T, visit func(name string, file *ast.File)) {
