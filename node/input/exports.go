@@ -169,7 +169,7 @@ func (e *Exports) look(to *site.Site, tick aggregate.Tick) (blind string) {
 	to.Doubt(e.Doubt(tick.Time().UnixNano()), through)
 	if retractions := e.Stats().Retractions; retractions != e.retractions {
 		e.retractions = retractions
-		to.Lose(tick, "an exporter has shown that its earlier records were miscounted")
+		to.Lose(tick+to.Held(), netflow.Retracted)
 	}
 	// Each of these held a packet at the least.
 	to.Drop(refused - e.refused + unread(now) - unread(before))

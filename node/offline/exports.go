@@ -20,6 +20,7 @@ import (
 // records tell of, scaled. Sessions and congestion cannot be known.
 type ExportReport struct {
 	Report
+	Passed    Passed
 	Exports   netflow.Stats
 	Exporters []netflow.Exporter
 	Notes     []netflow.Note
@@ -63,6 +64,7 @@ type exportAnalyzer struct {
 	decoder *netflow.Decoder
 	traffic *analyzer
 	minutes spread
+	doubts  doubts
 	record  flow.Record // at hand
 	report  ExportReport
 }
@@ -83,6 +85,12 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 			a.decoder.AddFrame(f)
 		}
 	}
+	// By a minute's end, datagrams that were only out of order have come.
+	traffic.onTick = func(end int64) {
+		if end%minute == 0 {
+			a.doubts.add(a.decoder.Doubt(end))
+		}
+	}
 	input, err := traffic.play(ctx, paths)
 	if input == nil {
 		return nil, err
@@ -99,12 +107,30 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 		r.IPPackets += m.Traffic.Packets
 	}
 	r.Exports, r.Exporters, r.CutShort = a.decoder.Stats(), a.decoder.Exporters(), traffic.stream.CutShort()
+	r.Passed = a.passed()
 	r.Warnings = append(r.Warnings, exportWarnings(r.Exports)...)
+	if r.Passed.Unbounded != "" && r.Exports.Datagrams > 0 {
+		r.Warnings = append(r.Warnings, "the traffic that passed has no upper bound: "+r.Passed.Unbounded)
+	}
 	r.Notes = a.decoder.Notes()
 	for _, note := range r.Notes {
 		r.Warnings = append(r.Warnings, note.String())
 	}
 	return r, err
+}
+
+// passed follows the rest of the report.
+func (a *exportAnalyzer) passed() Passed {
+	r, d := &a.report, &a.doubts
+	d.add(a.decoder.Doubt(r.Last))
+	switch {
+	case r.Exports.Retractions > 0:
+		d.add(flow.Doubt{Unbounded: netflow.Retracted})
+		d.Bytes.Spurious, d.Packets.Spurious = r.IPBytes, r.IPPackets
+	case r.Exports.Records == r.Exports.Unsized:
+		d.add(flow.Doubt{Unbounded: "no record tells of any bytes"})
+	}
+	return d.passed(&r.Report)
 }
 
 // copyFilter recognises duplicates as a meter does. tcpdump -i any shows each
@@ -123,6 +149,7 @@ func (a *exportAnalyzer) take(r *netflow.Record) {
 		a.report.lacksPackets = a.report.lacksPackets || a.record.LacksPackets
 		a.traffic.add(&a.record.Delta)
 		a.minutes.add(&a.record)
+		a.doubts.addVariance(&a.record.Delta)
 	}
 }
 

@@ -76,8 +76,13 @@ func (t *talkers) spill() {
 	t.accounts.Reset()
 }
 
-func (t *talkers) top() (src, dst Top) {
+func (t *talkers) sums() (src, dst *summary.Keys) {
 	t.settle()
 	t.spill()
-	return rank(t.src), rank(t.dst)
+	return t.src, t.dst
+}
+
+func (t *talkers) top() (src, dst Top) {
+	sent, received := t.sums()
+	return rank(sent), rank(received)
 }

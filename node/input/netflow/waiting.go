@@ -57,7 +57,6 @@ func (d *Decoder) awaitsRate(t *template, v *values) bool {
 	return false
 }
 
-// checkAssumption holds the first rate that is stated for a scope against that at which the
 // checkAssumption holds the first word on a scope against the rate at which the
 // exporter's records have counted for want of one.
 func (d *Decoder) checkAssumption(said rating) {
@@ -69,7 +68,9 @@ func (d *Decoder) checkAssumption(said rating) {
 	d.retract(OfSampling, "stated its sampling rate only after some records")
 }
 
-// retract reports that earlier records have been counted wrongly.
+// Retracted says why counts cannot be bounded after one of Stats.Retractions.
+const Retracted = "an exporter has shown that its earlier records were miscounted"
+
 // retract owns up to records that have been counted wrongly.
 func (d *Decoder) retract(topic Topic, why string) {
 	d.stats.Retractions++

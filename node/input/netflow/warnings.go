@@ -28,7 +28,7 @@ func (e *exporter) raise(d warning) bool {
 	return e.warnings != before
 }
 
-const leftOut = "a node leaves such records out, and analyze counts them unscaled"
+const leftOut = "a node's site is missing while such records come, and analyze counts them unscaled"
 
 func force(address netip.Addr) string { return fmt.Sprintf("give --sampling-rate %v=N", address) }
 
@@ -63,7 +63,7 @@ func (d *Decoder) noteUnstated(why basis) {
 		d.note(Note{
 			Topic:  OfSampling,
 			Saw:    fmt.Sprintf("%v is new to this node, and had not said whether it samples", e.address),
-			Effect: "its records are left out until it does or they show that it does not, for ten minutes at most",
+			Effect: "the site is missing until it does or its records show that it does not, for ten minutes at most",
 			Change: "to end the wait, " + force(e.address) + ", with 1 for no sampling",
 		})
 	}

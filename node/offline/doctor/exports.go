@@ -83,7 +83,7 @@ func exportReport(
 		counters(stats, notes), overlap(stats, notes),
 		losses(stats, socket),
 		judge("undecoded", stats.Malformed > 0, fmt.Sprintf("%d datagrams or records are damaged", stats.Malformed),
-			harm{volumes, "what follows the damage is left out",
+			harm{volumes, "what follows the damage is left out, and ranges widen for it; much damage makes the site missing",
 				"keep datagrams within the path's MTU, and capture whole frames"}),
 		judge("tcp_signs", true, "flow exports have no handshakes or sequence numbers",
 			harm{signs, "these are absent at this site", "for congestion, give a node a mirror port with --interface"}),
@@ -107,7 +107,7 @@ func templates(stats netflow.Stats, exporters []netflow.Exporter) Check {
 		saw += "; still missing: " + strings.Join(missing, ", ")
 	}
 	return judge("templates", stats.UnreadSets() > 0, saw, harm{
-		volumes, "their records are left out, after every start of a node until the template comes",
+		volumes, "the site is missing after every start of a node, until a window after the template has come",
 		"have the exporter resend its templates every 10 to 60 s",
 	})
 }
@@ -139,7 +139,10 @@ func losses(stats netflow.Stats, socket netflow.Socket) Check {
 	if shortfall := socket.Shortfall(); shortfall != "" {
 		saw += "; " + shortfall
 	}
-	return judge("drops", stats.Lost()+socket.Dropped > 0, saw, harm{volumes, "traffic is undercounted", change})
+	return judge("drops", stats.Lost()+socket.Dropped > 0, saw, harm{
+		volumes, "ranges reach higher by what the lost exports may have held; with over a fifth lost, the site is missing",
+		change,
+	})
 }
 
 // sampling puts what is known to be wrong before the mere fact of sampling.
@@ -161,6 +164,6 @@ func sampling(stats netflow.Stats, notes []netflow.Note, given uint32) Check {
 			" give --sampling-rate, with 1 for no sampling")
 	}
 	return judge(name, stats.Sampled > 0, check.Saw,
-		harm{volumes, "counts are estimates, and small flows may be missed",
+		harm{volumes, "ranges widen to hold the traffic with 99.9% confidence, and small flows may go unlisted",
 			"sample more densely, if the router can bear it"})
 }

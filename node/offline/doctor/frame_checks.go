@@ -58,8 +58,6 @@ func linksUp(interfaces []live.Interface) Check {
 	})
 }
 
-var lostFrames = "traffic is undercounted, and a lost ACK looks like a FIN that nobody answered"
-
 func fileDrops(drops capture.Drops, frames uint64) Check {
 	if !drops.Known {
 		return unknown("drops", "the capture does not say; pcapng from dumpcap would, and tcpdump prints it as it ends")
@@ -67,7 +65,7 @@ func fileDrops(drops capture.Drops, frames uint64) Check {
 	saw := some(drops.Frames, frames+drops.Frames, "frames") + " were dropped while capturing"
 	return judge("drops", drops.Frames > 0, saw, harm{
 		metrics: every,
-		effect:  lostFrames,
+		effect:  "traffic is undercounted, and a lost ACK looks like a FIN that nobody answered",
 		change:  "capture with a larger buffer (-B) and a shorter snap length (-s 256), to a faster disk",
 	})
 }
@@ -80,7 +78,7 @@ func kernelDrops(interfaces []live.Interface, frames uint64) Check {
 	saw := some(dropped, frames+dropped, "frames") + " were dropped by the kernel"
 	return judge("drops", dropped > 0, saw, harm{
 		metrics: every,
-		effect:  lostFrames,
+		effect:  "a node's ranges reach 64 KiB higher for each, and it is missing from the signs for a window",
 		change:  "mirror less traffic, or give the node more cores; a node spreads its work, so see treeline status too",
 	})
 }

@@ -4,6 +4,7 @@ package offlinecmd
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -54,10 +55,10 @@ standard input. Several are read as one stream in time order.`,
 	readsCaptures(cmd, &options)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.Flags().BoolVar(&asHTML, "html", false, "print a web page, with plots")
-	readsExports(cmd, &options, &asJSON)
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if other := cli.AnyGiven(cmd, "json", "flows"); asHTML && other != "" {
-			return fmt.Errorf("--html and --%s are both given; choose one", other)
+	readsExports(cmd, &options, &asJSON, &asHTML)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if asHTML && asJSON {
+			return errors.New("--html and --json are both given; choose one")
 		}
 		return nil
 	}

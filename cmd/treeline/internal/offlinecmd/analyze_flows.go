@@ -20,7 +20,7 @@ import (
 )
 
 // readsExports gives analyze its --flows, which replaces what the command runs.
-func readsExports(cmd *cobra.Command, options *offline.Options, asJSON *bool) {
+func readsExports(cmd *cobra.Command, options *offline.Options, asJSON, asHTML *bool) {
 	flows := cmd.Flags().Bool("flows", false,
 		"the captures hold NetFlow, IPFIX or sFlow datagrams; sum up the traffic that those tell of")
 	var rates netflow.Rates
@@ -41,6 +41,9 @@ func readsExports(cmd *cobra.Command, options *offline.Options, asJSON *bool) {
 			return err
 		}
 		defer cli.PrintInputWarnings(cmd.ErrOrStderr(), &report.Input)
+		if *asHTML {
+			return cmp.Or(printExportsHTML(cmd.OutOrStdout(), paths, report, err), err)
+		}
 		if *asJSON {
 			return cmp.Or(show.JSON(cmd.OutOrStdout(), newExportReportJSON(report)), err)
 		}
@@ -61,13 +64,11 @@ func printExportReport(w io.Writer, r *offline.ExportReport) error {
 	exported := exports.Exported
 	totals.Line("Records", "%s, of %s (%s)",
 		show.Count(exports.Records), show.Counted(exported.Packets, "packet"), show.Bytes(exported.Bytes))
-	packets := textOr(show.Counted(r.IPPackets, "IP packet"), r.HasPackets(), "packets unknown")
-	volume := textOr(show.Bytes(r.IPBytes), r.HasBytes(), "bytes unknown")
-	traffic := fmt.Sprintf("%s (%s)", packets, volume)
-	if exports.Sampled > 0 {
-		traffic += ", estimated from samples"
+	totals.Line("Traffic", "%s", trafficText(r))
+	passed := passedText(r)
+	if passed != "" {
+		totals.Line("Passed", "%s", passed)
 	}
-	totals.Line("Traffic", "%s", traffic)
 	parts := []string{totals.String()}
 	if len(r.Exporters) > 0 {
 		parts = append(parts, show.ExporterTable(describeExporters(r)))
@@ -79,9 +80,24 @@ func printExportReport(w io.Writer, r *offline.ExportReport) error {
 			minutes.Add(captureTime(m.Start).Format(time.RFC3339), show.Bytes(m.Traffic.Bytes), packets)
 		}
 		sources, destinations := talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes)
+		if passed != "" {
+			sources = passedTable("SOURCE", r.TopSrc, r.Passed.TopSrc, r.IPBytes)
+			destinations = passedTable("DESTINATION", r.TopDst, r.Passed.TopDst, r.IPBytes)
+		}
 		parts = append(parts, sources, destinations, minutes.String())
 	}
 	return show.Printf(w, "%s", strings.Join(parts, "\n"))
+}
+
+// trafficText describes what the records tell of.
+func trafficText(r *offline.ExportReport) string {
+	packets := textOr(show.Counted(r.IPPackets, "IP packet"), r.HasPackets(), "packets unknown")
+	volume := textOr(show.Bytes(r.IPBytes), r.HasBytes(), "bytes unknown")
+	text := fmt.Sprintf("%s (%s)", packets, volume)
+	if r.Exports.Sampled > 0 {
+		text += ", estimated from samples"
+	}
+	return text
 }
 
 func textOr(text string, known bool, otherwise string) string {
@@ -106,6 +122,7 @@ type exportReportJSON struct {
 	Sessions  *uint64            `json:"sessions"`
 	Minutes   []exportMinuteJSON `json:"minutes"`
 	Flows     flowsJSON          `json:"flows"`
+	Passed    passedJSON         `json:"passed"`
 }
 
 type exportMinuteJSON struct {
@@ -136,6 +153,7 @@ func newExportReportJSON(r *offline.ExportReport) exportReportJSON {
 		ScaledBytes: e.Scaled.Bytes, ScaledPackets: e.Scaled.Packets,
 		UndecodedSets: e.UndecodedSets, Sampled: e.Sampled+e.Unrated > 0, Exporters: []any{},
 	}}
+	report.Passed = newPassedJSON(r)
 	report.IPPackets, report.IPBytes = show.OrNull(r.IPPackets, r.HasPackets()), show.OrNull(r.IPBytes, r.HasBytes())
 	for _, m := range report.reportJSON.Minutes {
 		volume, packets := show.OrNull(m.Bytes, r.HasBytes()), show.OrNull(m.Packets, r.HasPackets())

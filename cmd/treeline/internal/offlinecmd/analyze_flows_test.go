@@ -66,3 +66,45 @@ func TestCountsThatRecordsLackAreNull(t *testing.T) {
 		}
 	}
 }
+
+func TestAnalyzeFlowsGivesTheRangeThatPassed(t *testing.T) {
+	// Each datagram has 30 records of 2 packets and 1,000 bytes.
+	datagrams := func(rate int, numbers ...int) (all [][]byte) {
+		for _, n := range numbers {
+			all = append(all, x.NetFlow5(30*n, rate, 30))
+		}
+		return all
+	}
+	for name, c := range map[string]struct {
+		datagrams  [][]byte
+		json, text string
+	}{
+		"whole": {
+			datagrams(0, 0, 1),
+			`"passed":{"confidence":1,"unbounded":null,"bytes":{"lo":60000,"hi":60000},"packets":{"lo":120,"hi":120},` +
+				`"top_src":[{"key":"198.51.100.1","lo":60000,"hi":60000}]`, "120 IP packets (60.0 kB)",
+		},
+		"sampled": {
+			datagrams(100, 0, 1),
+			`"confidence":0.999,"unbounded":null,"bytes":{"lo":2995025,"hi":10145110}`,
+			"packets, with 99.9% confidence",
+		},
+		"one is lost": {
+			datagrams(0, 0, 1, 2, 3, 5), `"top_dst":[{"key":"192.0.2.7","lo":150000,"hi":372978}]`, "150 to 373 kB",
+		},
+		"out of order":  {datagrams(0, 0, 2, 1, 3), `"confidence":1,"unbounded":null`, "240 IP packets"},
+		"too few known": {datagrams(0, 0, 2), `"bytes":{"lo":60000,"hi":null}`, "60.0 kB or more"},
+	} {
+		path := exportCapture(t, c.datagrams...)
+		for format, want := range map[string]string{"--json": c.json, "--html": c.text, "--json=false": c.text} {
+			var out bytes.Buffer
+			cmd := AnalyzeCommand()
+			cmd.SetOut(&out)
+			cmd.SetErr(&out)
+			cmd.SetArgs([]string{format, "--flows", path})
+			if err := cmd.ExecuteContext(t.Context()); err != nil || !strings.Contains(out.String(), want) {
+				t.Errorf("%s, %s: %v; no %s in %s", name, format, err, want, &out)
+			}
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/offline"
 	"github.com/treeline-net/treeline/node/site/congestion"
+	"github.com/treeline-net/treeline/precision"
 )
 
 //go:embed analyze.html
@@ -29,10 +30,32 @@ type minuteBar struct {
 	State, Label        string
 }
 
-// printReportHTML writes one page that needs no other file, host or script.
-func printReportHTML(w io.Writer, paths []string, r *offline.Report, failure error) error {
+// A reportView is what the page shows.
+type reportView struct {
+	Paths   []string
+	Report  *offline.Report
+	Failure error
+	Plots   []minutePlot
+	Tops    map[string]offline.Top
+	// These are empty unless the report is of exports, and the second unless those leave some doubt.
+	Traffic, Passed string
+}
+
+func newReportView(paths []string, r *offline.Report, failure error) reportView {
+	inBytes := func(v float64) string { return show.Bytes(uint64(v)) }
+	volume := func(m offline.Minute) (float64, bool) { return float64(m.Traffic.Bytes), true }
+	return reportView{
+		Paths: paths, Report: r, Failure: failure,
+		Plots: []minutePlot{plotMinutes("Bytes in each minute", r.Minutes, inBytes, volume)},
+		Tops:  map[string]offline.Top{"Source": r.TopSrc, "Destination": r.TopDst},
+	}
+}
+
+// print writes one page that needs no other file, host or script.
+func (v reportView) print(w io.Writer) error {
 	page, err := template.New("report").Funcs(template.FuncMap{
-		"count": show.Count, "bytes": show.Bytes,
+		"count": show.Count, "bytes": show.Bytes, "floor": floorText,
+		"span": func(r precision.Range) string { return spanText(show.InBytes, r) },
 		"time": func(t int64) string { return captureTime(t).Format(time.RFC3339) },
 		"sign": func(m offline.Minute, i int) string {
 			return textOr(signUnit(i)(m.Signs[i].Value), m.Signs[i].HasValue, show.Absent)
@@ -41,20 +64,26 @@ func printReportHTML(w io.Writer, paths []string, r *offline.Report, failure err
 	if err != nil {
 		return err
 	}
-	inBytes := func(v float64) string { return show.Bytes(uint64(v)) }
-	volume := func(m offline.Minute) (float64, bool) { return float64(m.Traffic.Bytes), true }
-	plots := []minutePlot{plotMinutes("Bytes in each minute", r.Minutes, inBytes, volume)}
+	return page.Execute(w, v)
+}
+
+func printExportsHTML(w io.Writer, paths []string, r *offline.ExportReport, failure error) error {
+	view := newReportView(paths, &r.Report, failure)
+	view.Traffic, view.Passed = trafficText(r), passedText(r)
+	view.Tops = map[string]offline.Top{"Source": r.Passed.TopSrc, "Destination": r.Passed.TopDst}
+	return view.print(w)
+}
+
+func printReportHTML(w io.Writer, paths []string, r *offline.Report, failure error) error {
+	view := newReportView(paths, r, failure)
 	titles := []string{
 		congestion.RTT: "Handshake RTT", congestion.FINNoACK: "FIN-No-ACK", congestion.Retransmits: "Retransmissions",
 	}
 	for i, title := range titles {
 		sign := func(m offline.Minute) (float64, bool) { return m.Signs[i].Value, m.Signs[i].HasValue }
-		plots = append(plots, plotMinutes(title, r.Minutes, signUnit(i), sign))
+		view.Plots = append(view.Plots, plotMinutes(title, r.Minutes, signUnit(i), sign))
 	}
-	return page.Execute(w, map[string]any{
-		"Paths": paths, "Report": r, "Failure": failure, "Plots": plots,
-		"Tops": map[string]offline.Top{"Source": r.TopSrc, "Destination": r.TopDst},
-	})
+	return view.print(w)
 }
 
 func signUnit(sign int) func(float64) string {
@@ -86,7 +115,10 @@ func plotMinutes(
 			height = max(height, plotHeight*value/top)
 		}
 		left := perMinute * time.Duration(m.Start-plot.From).Minutes()
-		label := captureTime(m.Start).Format(time.RFC3339) + ": " + human(value) + ", " + m.State.String()
+		label := captureTime(m.Start).Format(time.RFC3339) + ": " + human(value)
+		if m.State != congestion.NoData {
+			label += ", " + m.State.String()
+		}
 		plot.Bars = append(plot.Bars, minuteBar{
 			X: left, Y: plotHeight - height, Width: max(0.9*perMinute, 1), Height: height,
 			State: m.State.String(), Label: label,
