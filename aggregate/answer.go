@@ -67,6 +67,7 @@ func (a *Answer) Certain() bool { return a.Confidence == 1 && a.Lag == 0 }
 type Value struct {
 	Name   string
 	Unit   Unit
+	Total  bool // it is added up over the window, unlike a gauge, a quotient or a sample
 	Known  bool // false for a mean of no samples, a sum over no sites, or one that may reach 2^64 - 1
 	Lo, Hi float64
 }
@@ -90,7 +91,7 @@ func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set
 	}
 	for i, v := range a.Values {
 		if a.Sites == 0 || l.Kind == Sum && a.Unknown&(1<<i) != 0 {
-			a.Values[i] = Value{Name: v.Name, Unit: v.Unit}
+			a.Values[i] = Value{Name: v.Name, Unit: v.Unit, Total: v.Total}
 		}
 	}
 	if a.Sites == 0 {
@@ -156,7 +157,9 @@ func (l *layout) values(cells []precision.Range) []Value {
 		values = append(values, quotient("ratio", cells[partCell], cells[wholeCell]).in(Fraction))
 	}
 	for cell, name := range l.Values {
-		values = append(values, summed(name, cells[cell]).in(l.unitOf(cell)))
+		v := summed(name, cells[cell]).in(l.unitOf(cell))
+		v.Total = l.IsTotal(name)
+		values = append(values, v)
 	}
 	return values
 }

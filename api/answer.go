@@ -128,7 +128,7 @@ func DecodeContexts(encoded []*treelinev1.ContextSites) (counts []aggregate.Cont
 
 func encodeValues(values []aggregate.Value) (encoded []*treelinev1.Value) {
 	for _, v := range values {
-		value := &treelinev1.Value{Name: v.Name, Unit: string(v.Unit)}
+		value := &treelinev1.Value{Name: v.Name, Unit: string(v.Unit), Total: v.Total}
 		if v.Known {
 			value.Range = &treelinev1.Range{Lo: v.Lo, Hi: v.Hi}
 		}
@@ -139,12 +139,37 @@ func encodeValues(values []aggregate.Value) (encoded []*treelinev1.Value) {
 
 func decodeValues(encoded []*treelinev1.Value) (values []aggregate.Value) {
 	for _, v := range encoded {
-		r := v.GetRange()
-		values = append(values, aggregate.Value{
-			Name: v.GetName(), Unit: aggregate.Unit(v.GetUnit()), Known: r != nil, Lo: r.GetLo(), Hi: r.GetHi(),
-		})
+		values = append(values, decodeValue(v))
 	}
 	return values
+}
+
+func decodeValue(v *treelinev1.Value) aggregate.Value {
+	r := v.GetRange()
+	return aggregate.Value{
+		Name: v.GetName(), Unit: aggregate.Unit(v.GetUnit()), Total: v.GetTotal(),
+		Known: r != nil, Lo: r.GetLo(), Hi: r.GetHi(),
+	}
+}
+
+// Certain reports whether an answer's ranges hold for sure: they rest on no sample, and
+// on no exporter that lags.
+func Certain(answer *treelinev1.Answer) bool {
+	return answer.GetConfidence() == 1 && answer.GetCoverage().GetLagS() == 0
+}
+
+// Pace turns the totals of one of an answer's values into rates, if it has any.
+func Pace(answer *treelinev1.Answer, v *treelinev1.Value) aggregate.Pace {
+	window := time.Duration(answer.GetWindowS()) * time.Second
+	return aggregate.PaceOf(decodeValue(v), window, uint64(answer.GetCoverage().GetWarming()))
+}
+
+// KeyPace is the Pace of an answer's keys and floor.
+func KeyPace(answer *treelinev1.Answer) aggregate.Pace {
+	if !answer.GetKeyed() || len(answer.GetValues()) == 0 {
+		return aggregate.Pace{}
+	}
+	return Pace(answer, answer.GetValues()[0])
 }
 
 // Value returns the range of one of an answer's values, or nil if it is not known.

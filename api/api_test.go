@@ -46,9 +46,9 @@ func TestJSON(t *testing.T) {
 	unknown := &aggregate.Answer{Topic: keyed.Topic, Tick: keyed.Tick, Keyed: true, Values: []aggregate.Value{{Name: "bytes"}}}
 	for want, message := range map[string]proto.Message{
 		`{"metric":"top_dst","zone":"jp","time":"2012-08-02T10:31:05Z","window_s":60,"host":"jp/a",`:                      api.EncodeAnswer(keyed, 0),
-		`"values":{"bytes":{"lo":990000000000000,"hi":1000000000000000}},"top":[{"key":"a","lo":30,"hi":31}],"floor":21}`: api.EncodeAnswer(keyed, 1),
+		`"values":{"bytes":{"lo":990000000000000,"hi":1000000000000000}},"top":[{"key":"a","lo":30,"hi":31}],"floor":21,`: api.EncodeAnswer(keyed, 1),
 		`"host":null,"coverage":{"sites":0,"expected":0,"warming":0,"missing":[]`:                                         api.EncodeAnswer(unknown, 0),
-		`"values":{"bytes":null},"top":[],"floor":null}`:                                                                  api.EncodeAnswer(unknown, 0),
+		`"values":{"bytes":null},"top":[],"floor":null,`:                                                                  api.EncodeAnswer(unknown, 0),
 		`{"name":"rtt","value":0,"baseline":null,"samples":7,"raised":false,`:                                             &treelinev1.Sign{Name: "rtt", Value: new(0.0), Samples: 7},
 	} {
 		if got, err := json.Marshal(api.JSON(message)); !strings.Contains(string(got), want) {

@@ -25,7 +25,10 @@ func JSON(m proto.Message) any {
 	case *treelinev1.Answer:
 		return answerJSON(m)
 	}
-	var fields object
+	return messageJSON(m)
+}
+
+func messageJSON(m proto.Message) (fields object) {
 	message := m.ProtoReflect()
 	descriptors := message.Descriptor().Fields()
 	for i := range descriptors.Len() {
@@ -66,78 +69,6 @@ func hashJSON(hash uint64) any {
 		return nil
 	}
 	return fmt.Sprintf("%016x", hash)
-}
-
-func valuesJSON(values []*treelinev1.Value) (named object) {
-	for _, v := range values {
-		var bounds any
-		if v.GetRange() != nil {
-			bounds = JSON(v.GetRange())
-		}
-		named = append(named, member{v.GetName(), bounds})
-	}
-	return named
-}
-
-// units has the unit of each value, by its name.
-type units map[string]*string
-
-func unitsJSON(a *treelinev1.Answer) units {
-	named := units{}
-	for _, v := range Columns(a) {
-		named[v.GetName()] = nil
-		if v.GetUnit() != "" {
-			named[v.GetName()] = &v.Unit
-		}
-	}
-	return named
-}
-
-// answerJSON puts the values under their names, and gives only keyed metrics a
-// top and a floor. It returns a struct, because encoding/json scans again all that
-// a MarshalJSON gives it, and the top keys are most of what a replay prints.
-func answerJSON(a *treelinev1.Answer) any {
-	type answer struct {
-		Metric   string   `json:"metric"`
-		Zone     string   `json:"zone"`
-		Time     any      `json:"time"`
-		Window   any      `json:"window_s"`
-		Host     *string  `json:"host"`
-		Coverage any      `json:"coverage"`
-		Within   bool     `json:"within_tolerance"`
-		Spec     any      `json:"spec_hash"`
-		Units    units    `json:"units"`
-		Values   object   `json:"values"`
-		Parts    []any    `json:"parts,omitempty"`
-		ByKey    []object `json:"distributions,omitempty"`
-	}
-	fields := answer{
-		a.GetMetric(), a.GetZone(), JSON(a.GetTime()), a.GetWindowS(), a.Host, JSON(a.GetCoverage()), a.GetWithinTolerance(),
-		hashJSON(a.GetSpecHash()), unitsJSON(a), valuesJSON(a.GetValues()), nil, nil,
-	}
-	for _, d := range a.GetDistributions() {
-		fields.ByKey = append(fields.ByKey, object{{"key", d.GetKey()}, {"values", valuesJSON(d.GetValues())}})
-	}
-	for _, part := range a.GetParts() {
-		fields.Parts = append(fields.Parts, answerJSON(part))
-	}
-	if !a.GetKeyed() {
-		return fields
-	}
-	type key struct {
-		Key string `json:"key"`
-		Lo  uint64 `json:"lo"`
-		Hi  uint64 `json:"hi"`
-	}
-	top := make([]key, len(a.GetTop()))
-	for i, k := range a.GetTop() {
-		top[i] = key{k.GetKey(), k.GetLo(), k.GetHi()}
-	}
-	return struct {
-		answer
-		Top   []key   `json:"top"`
-		Floor *uint64 `json:"floor"`
-	}{fields, top, a.Floor}
 }
 
 // An object is a JSON object whose members keep their order.

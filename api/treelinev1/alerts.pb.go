@@ -39,6 +39,9 @@ type AlertRule struct {
 	// For a threshold: a limit that fires when the value is under it.
 	Under      *float64 `protobuf:"fixed64,15,opt,name=under,proto3,oneof" json:"under,omitempty"`
 	UnderShare *float64 `protobuf:"fixed64,16,opt,name=under_share,json=underShare,proto3,oneof" json:"under_share,omitempty"`
+	// The unit of over or under: "bytes" or "ms", or for a mean rate over the window "bit/s",
+	// "packets/s" or "/s". Empty means the value's own unit, in which a count is a total.
+	Unit string `protobuf:"bytes,21,opt,name=unit,proto3" json:"unit,omitempty"`
 	// "certainly" or "possibly": whether all of a range must be past the limit.
 	When string `protobuf:"bytes,8,opt,name=when,proto3" json:"when,omitempty"`
 	// For congestion: the least state that fires, "warning" or "congested".
@@ -154,6 +157,13 @@ func (x *AlertRule) GetUnderShare() float64 {
 		return *x.UnderShare
 	}
 	return 0
+}
+
+func (x *AlertRule) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
 }
 
 func (x *AlertRule) GetWhen() string {
@@ -705,7 +715,7 @@ var File_treeline_v1_alerts_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_alerts_proto_rawDesc = "" +
 	"\n" +
-	"\x18treeline/v1/alerts.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\xd8\x04\n" +
+	"\x18treeline/v1/alerts.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\xec\x04\n" +
 	"\tAlertRule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02on\x18\x02 \x01(\tR\x02on\x12\x12\n" +
@@ -718,6 +728,7 @@ const file_treeline_v1_alerts_proto_rawDesc = "" +
 	"\x05under\x18\x0f \x01(\x01H\x02R\x05under\x88\x01\x01\x12$\n" +
 	"\vunder_share\x18\x10 \x01(\x01H\x03R\n" +
 	"underShare\x88\x01\x01\x12\x12\n" +
+	"\x04unit\x18\x15 \x01(\tR\x04unit\x12\x12\n" +
 	"\x04when\x18\b \x01(\tR\x04when\x12\x14\n" +
 	"\x05state\x18\t \x01(\tR\x05state\x12\x14\n" +
 	"\x05event\x18\x11 \x01(\tR\x05event\x12\x14\n" +

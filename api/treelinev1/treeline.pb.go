@@ -571,7 +571,10 @@ type Value struct {
 	// "count", "bytes", "ms", "ratio" (1 is the whole), "severity" (1 is warning, and
 	// 2 congested) or the word that the metric's spec gives. Empty for samples that
 	// were given none. Keys and the floor are in the unit of an answer's first value.
-	Unit          string `protobuf:"bytes,3,opt,name=unit,proto3" json:"unit,omitempty"`
+	Unit string `protobuf:"bytes,3,opt,name=unit,proto3" json:"unit,omitempty"`
+	// Whether it is added up over the window, so that its mean rate is the range over
+	// window_s. While a site is warming, only lo bounds that rate.
+	Total         bool `protobuf:"varint,4,opt,name=total,proto3" json:"total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -625,6 +628,13 @@ func (x *Value) GetUnit() string {
 		return x.Unit
 	}
 	return ""
+}
+
+func (x *Value) GetTotal() bool {
+	if x != nil {
+		return x.Total
+	}
+	return false
 }
 
 type Range struct {
@@ -2472,11 +2482,12 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05lag_s\x18\v \x01(\rR\x04lagS\">\n" +
 	"\fContextSites\x12\x18\n" +
 	"\acontext\x18\x01 \x01(\tR\acontext\x12\x14\n" +
-	"\x05sites\x18\x02 \x01(\rR\x05sites\"Y\n" +
+	"\x05sites\x18\x02 \x01(\rR\x05sites\"o\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05range\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x05range\x12\x12\n" +
-	"\x04unit\x18\x03 \x01(\tR\x04unit\"'\n" +
+	"\x04unit\x18\x03 \x01(\tR\x04unit\x12\x14\n" +
+	"\x05total\x18\x04 \x01(\bR\x05total\"'\n" +
 	"\x05Range\x12\x0e\n" +
 	"\x02lo\x18\x01 \x01(\x01R\x02lo\x12\x0e\n" +
 	"\x02hi\x18\x02 \x01(\x01R\x02hi\"7\n" +

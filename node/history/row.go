@@ -18,7 +18,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
-// The most keys, and names of missing sites, that a kept answer lists.
+// The most keys, and names of missing and of overlapping sites, that a kept answer lists.
 const (
 	MaxKeys    = 25
 	MaxMissing = 20
@@ -44,6 +44,7 @@ func (r *Tracker) Row(answer *aggregate.Answer) *Row {
 	row := &Row{Answer: api.EncodeAnswer(answer, MaxKeys), UnbrokenSince: int64(answer.Tick)}
 	coverage := row.Answer.Coverage
 	coverage.Missing = coverage.Missing[:min(len(coverage.Missing), MaxMissing)]
+	row.Answer.Overlapping = row.Answer.Overlapping[:min(len(answer.Overlapping), MaxMissing)]
 	if last := r.last[answer.Topic]; specOf(last) == answer.Spec && tickOf(last)+everyOf(last) == tickOf(row) {
 		row.UnbrokenSince = last.GetUnbrokenSince()
 	}

@@ -11,42 +11,48 @@ import (
 	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
-// WithUnits returns the rows, and gives those that were stored without units the
-// units of their spec: one of those in use, or a built-in one. Any other stays plain numbers.
+// WithUnits returns the rows, and completes those of history's first release from their spec: one of
+// those in use, or a built-in one. They lack their units and which values are totals, and so have rates.
+// With no such spec they stay plain numbers. None gets a confidence, which nothing can tell now.
 func WithUnits(rows []*Row, inUse []aggregate.Spec) []*Row {
-	hasUnit := func(v *treelinev1.Value) bool { return v.GetUnit() != "" }
-	bySpec := map[uint64]map[string]aggregate.Unit{}
+	described := func(v *treelinev1.Value) bool { return v.GetUnit() != "" }
+	bySpec := map[uint64]func([]*treelinev1.Value){}
 	rows = slices.Clone(rows)
 	for i, r := range rows {
-		if slices.ContainsFunc(r.GetAnswer().GetValues(), hasUnit) {
+		if slices.ContainsFunc(r.GetAnswer().GetValues(), described) {
 			continue
 		}
-		units, known := bySpec[specOf(r)]
+		describe, known := bySpec[specOf(r)]
 		if !known {
-			units = unitsOf(r.GetAnswer(), inUse)
-			bySpec[specOf(r)] = units
+			describe = describerOf(r.GetAnswer(), inUse)
+			bySpec[specOf(r)] = describe
+		}
+		if describe == nil {
+			continue
 		}
 		rows[i] = proto.CloneOf(r)
-		setUnits(rows[i].GetAnswer().GetValues(), units)
+		describe(rows[i].GetAnswer().GetValues())
 		for _, d := range rows[i].GetAnswer().GetDistributions() {
-			setUnits(d.GetValues(), units)
+			describe(d.GetValues())
 		}
 	}
 	return rows
 }
 
-func unitsOf(a *treelinev1.Answer, inUse []aggregate.Spec) map[string]aggregate.Unit {
-	window := time.Duration(a.GetWindowS()) * time.Second
-	for _, spec := range slices.Concat(inUse, builtin.Specs(window)) {
-		if spec.Name == a.GetMetric() && spec.Hash() == a.GetSpecHash() {
-			return spec.AnswerUnits()
-		}
+// describerOf returns what completes values from an answer's spec, or nil if that is not known.
+func describerOf(a *treelinev1.Answer, inUse []aggregate.Spec) func([]*treelinev1.Value) {
+	specs := slices.Concat(inUse, builtin.Specs(time.Duration(a.GetWindowS())*time.Second))
+	found := slices.IndexFunc(specs, func(s aggregate.Spec) bool {
+		return s.Name == a.GetMetric() && s.Hash() == a.GetSpecHash()
+	})
+	if found < 0 {
+		return nil
 	}
-	return nil
-}
-
-func setUnits(values []*treelinev1.Value, units map[string]aggregate.Unit) {
-	for _, v := range values {
-		v.Unit = string(units[v.GetName()])
+	spec := &specs[found]
+	units := spec.AnswerUnits()
+	return func(values []*treelinev1.Value) {
+		for _, v := range values {
+			v.Unit, v.Total = string(units[v.GetName()]), spec.IsTotal(v.GetName())
+		}
 	}
 }

@@ -32,8 +32,8 @@ func Command() *cobra.Command {
 		Use:   "query METRIC",
 		Short: "Print a metric's latest answer for a zone, or past ones",
 		Long: `Query asks any node for the latest answer of a metric. Each range contains the
-exact value over the covered sites, in the window that ends at the answer's
-time. Counts are totals over that window, not rates.
+traffic that passed the covered sites, each packet once, in the window that ends
+at the answer's time. Counts are totals over that window, beside their mean rates.
 
 The built-in metrics are traffic, rtt, fin_no_ack, retransmits, congested_sites,
 top_dst, top_src, top_flows, top_ports and top_dst_prefix. "treeline metric" adds
@@ -79,7 +79,7 @@ and further apart as they age.`,
 	past.register(cmd)
 	cmd.Flags().StringVar(&by, "by", "", "break the answer down by `part`: zone or site")
 	cmd.Flags().StringVar(&key, "key", "", "give only this `key`, heavy or not, and the sites that carry it")
-	cmd.Flags().BoolVar(&exact, "exact", false, "ask the sites themselves for exact values, which takes a few seconds")
+	cmd.Flags().BoolVar(&exact, "exact", false, "ask the sites themselves for exact counts, which takes a few seconds")
 	cmd.Flags().Var(&required, "require-coverage",
 		"fail, after printing it, if the answer covers less than this `share` of the sites, like 100%")
 	return cmd

@@ -32,7 +32,7 @@ func (o *overview) page(problem error) show.Page {
 		text += o.congestionTable((rows()-frame)/2, width)
 		hitters := show.Absent + "\n"
 		if o.hitters.GetCoverage().GetSites() > 0 {
-			hitters = show.KeyTable(show.AsGiven, firstKeys(o.hitters, max(rows(), 1)))
+			hitters = show.KeyTable(show.AsGiven, firstKeys(o.hitters, max(rows(), 1)), width)
 		}
 		return text + "\n" + show.Section("Heavy hitters by destination", show.CoverageMarks(o.hitters, now), width) + hitters
 	}

@@ -3,6 +3,7 @@ package show
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,10 @@ func AnswerIn(in Notation, a *treelinev1.Answer, now time.Time) string {
 	if a.Host != nil {
 		source += ", computed at " + a.GetHost()
 	}
-	fmt.Fprintf(&text, "%s\n%s%s", Faint.Render(source), CaveatLines(a, now), contextLines(a.GetCoverage()))
+	if confidence := confidenceText(a); confidence != "" {
+		source += ", with " + confidence
+	}
+	text.WriteString(Faint.Render(source) + "\n" + CaveatLines(a, now) + contextLines(a.GetCoverage()))
 	switch {
 	case a.GetCoverage().GetSites() == 0:
 	case listsStates(a):
@@ -31,7 +35,7 @@ func AnswerIn(in Notation, a *treelinev1.Answer, now time.Time) string {
 	case len(a.GetDistributions()) > 0:
 		text.WriteString("\n" + valueTable(in, a) + "\n" + distributionTable(in, a))
 	case a.GetKeyed():
-		text.WriteString("\n" + valueTable(in, a) + "\n" + KeyTable(in, a))
+		text.WriteString("\n" + valueTable(in, a) + "\n" + KeyTable(in, a, math.MaxInt))
 	default:
 		text.WriteString("\n" + valueTable(in, a))
 	}
@@ -61,7 +65,7 @@ func AnswerFigures(a *treelinev1.Answer) []string {
 		return append(parts, OtherStates(a))
 	}
 	for _, v := range a.GetValues() {
-		parts = append(parts, Bold.Render(v.GetName())+" "+valueText(v))
+		parts = append(parts, Bold.Render(v.GetName())+" "+beside(valueText(v), ValueRate(a, v)))
 	}
 	for _, d := range a.GetDistributions() {
 		parts = append(parts, Bold.Render(d.GetKey()))
@@ -72,9 +76,10 @@ func AnswerFigures(a *treelinev1.Answer) []string {
 	if a.Floor != nil && len(a.GetDistributions()) == 0 {
 		u := keyUnit(a)
 		for _, k := range a.GetTop() {
-			parts = append(parts, Bold.Render(k.GetKey())+" "+u.Span(float64(k.GetLo()), float64(k.GetHi())))
+			total := u.Span(float64(k.GetLo()), float64(k.GetHi()))
+			parts = append(parts, Bold.Render(k.GetKey())+" "+beside(total, KeyRate(a, k)))
 		}
-		parts = append(parts, "any other at most "+u.bound(float64(a.GetFloor())))
+		parts = append(parts, "any other at most "+floorText(AsGiven, a))
 	}
 	return parts
 }
@@ -83,11 +88,11 @@ func AnswerFigures(a *treelinev1.Answer) []string {
 func TickText(a *treelinev1.Answer) string { return a.GetTime().AsTime().Format(time.RFC3339) }
 
 func valueTable(in Notation, a *treelinev1.Answer) string {
-	t := NewTable("VALUE", "RANGE")
+	t := NewTable("VALUE", "RANGE", "RATE")
 	for _, v := range a.GetValues() {
-		t.Add(v.GetName(), in.valueText(v))
+		t.Add(v.GetName(), in.valueText(v), ValueRate(a, v))
 	}
-	return t.String()
+	return t.WithoutBlanks().String()
 }
 
 // KeyValue names the value that a keyed metric's keys add up to.
@@ -103,25 +108,25 @@ func (in Notation) KeyUnit(a *treelinev1.Answer) Unit { return in(string(api.Uni
 
 func keyUnit(a *treelinev1.Answer) Unit { return Notation(AsGiven).KeyUnit(a) }
 
-// KeyTable lists an answer's keys, above the floor of all others.
-func KeyTable(in Notation, a *treelinev1.Answer) string {
+// KeyTable lists an answer's keys, above the floor of all others. It leaves out the columns that pass the width.
+func KeyTable(in Notation, a *treelinev1.Answer, width int) string {
 	if a.Floor == nil {
 		return "The total is too large to count, so no key has a range.\n"
 	}
 	u, total := in.KeyUnit(a), api.Value(a, KeyValue(a))
-	floor := u.bound(float64(a.GetFloor()))
+	floor := floorText(in, a)
 	if len(a.GetTop()) == 0 {
 		return "No key reaches the threshold. Each has at most " + floor + ".\n"
 	}
-	t := NewTable("KEY", ">"+strings.ToUpper(KeyValue(a)), ">SHARE")
+	t := NewTable("KEY", ">"+strings.ToUpper(KeyValue(a)), ">RATE", ">SHARE")
 	for _, k := range a.GetTop() {
 		lo, hi, share := float64(k.GetLo()), float64(k.GetHi()), Absent
 		if total.GetLo() > 0 {
 			share = inPercent.Span(lo/total.GetHi(), min(hi/total.GetLo(), 1))
 		}
-		t.Add(k.GetKey(), u.Span(lo, hi), share)
+		t.Add(k.GetKey(), u.Span(lo, hi), KeyRate(a, k), share)
 	}
-	return t.String() + Faint.Render("Any other key has at most "+floor+".") + "\n"
+	return t.WithoutBlanks().Within(width).String() + Faint.Render("Any other key has at most "+floor+".") + "\n"
 }
 
 // distributionTable gives the percentiles of each key, those with most samples first.

@@ -19,8 +19,8 @@ func OldAge(a *treelinev1.Answer) time.Duration {
 	return max(OldAfter, time.Duration(a.GetEveryS())*time.Second+OldAfter/2)
 }
 
-// namedMissing is the most missing sites that a caveat names.
-const namedMissing = 5
+// mostNamed is the most sites that a caveat names.
+const mostNamed = 5
 
 // The styles of what needs care, and of what is wrong.
 var (
@@ -63,31 +63,29 @@ func CaveatsOf(a *treelinev1.Answer, now time.Time) []Caveat {
 	if c.GetLatePackets() > 0 {
 		add("LATE", "the window includes %s from an earlier tick", Counted(c.GetLatePackets(), "packet"))
 	}
-	if c.GetDroppedPackets() > 0 {
-		add("DROPPED", "at least %s of the window could not be counted", Counted(c.GetDroppedPackets(), "packet"))
-	}
-	if c.GetSampled() > 0 {
-		add("SAMPLED", "the counts of %s are estimates, scaled up from samples", Counted(c.GetSampled(), "site"))
-	}
-	if c.GetOverlong() > 0 {
-		sites := Counted(c.GetOverlong(), "site")
-		add("OVERLONG", "flow records at %s span more than the window, and count whole in it", sites)
+	if a.Confidence == nil && c.GetDroppedPackets()+uint64(c.GetSampled()+c.GetOverlong()) > 0 {
+		add("ESTIMATE", "an earlier release gave this answer, and did not allow for its samples, loss or long records")
 	}
 	return caveats
 }
 
 func missingText(a *treelinev1.Answer) string {
 	c := a.GetCoverage()
-	named := c.GetMissing()[:min(len(c.GetMissing()), namedMissing)]
-	if len(named) == 0 {
+	if len(c.GetMissing()) == 0 {
 		return ""
 	}
 	text := "; missing "
 	if listsStates(a) {
 		text = "; missing, learning or without data: "
 	}
-	text += strings.Join(named, ", ")
-	if more := int(c.GetExpected()) - int(c.GetSites()) - len(named); more > 0 {
+	return text + siteNames(c.GetMissing(), int(c.GetExpected())-int(c.GetSites()))
+}
+
+// siteNames names the first few of so many sites.
+func siteNames(sites []string, count int) string {
+	named := sites[:min(len(sites), mostNamed)]
+	text := strings.Join(named, ", ")
+	if more := count - len(named); more > 0 {
 		text += fmt.Sprintf(" and %d more", more)
 	}
 	return text
@@ -97,7 +95,7 @@ func coverageText(c *treelinev1.Coverage) string {
 	return Count(uint64(c.GetSites())) + " of " + Counted(c.GetExpected(), "site")
 }
 
-// CaveatLines explains each caveat on a line of its own.
+// CaveatLines explains each caveat, and each allowance, on a line of its own.
 func CaveatLines(a *treelinev1.Answer, now time.Time) string {
 	var text strings.Builder
 	for _, c := range CaveatsOf(a, now) {
@@ -105,6 +103,9 @@ func CaveatLines(a *treelinev1.Answer, now time.Time) string {
 	}
 	if c := a.GetCoverage(); c.GetSites() < c.GetExpected() && !listsStates(a) {
 		fmt.Fprintf(&text, "\"treeline sites --metric %s\" says why a site is missing.\n", Printable(a.GetMetric()))
+	}
+	for _, c := range allowancesOf(a) {
+		fmt.Fprintf(&text, "%s %s\n", Bold.Render(c.Mark+":"), c.Detail)
 	}
 	return text.String()
 }
@@ -145,14 +146,14 @@ func contextMarks(c *treelinev1.Coverage) []string {
 	return []string{"(" + strings.Join(counts, ", ") + ")"}
 }
 
-// CoverageMarks is an answer's coverage and its caveats in a few words:
-// "11 of 12 sites PARTIAL WARMING".
+// CoverageMarks is an answer's coverage, caveats and allowances in a few words:
+// "11 of 12 sites PARTIAL SAMPLED (99.9% confidence)".
 func CoverageMarks(a *treelinev1.Answer, now time.Time) string {
 	words := append([]string{coverageText(a.GetCoverage())}, contextMarks(a.GetCoverage())...)
 	for _, c := range CaveatsOf(a, now) {
 		words = append(words, Caution.Render(c.Mark))
 	}
-	return strings.Join(words, " ")
+	return strings.Join(append(words, allowanceMarks(a)...), " ")
 }
 
 // Counted writes "1 site" or "1,200 sites".

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -19,6 +20,9 @@ const (
 	inMillis  = Unit(aggregate.Milliseconds)
 	inPercent = Unit(aggregate.Fraction)
 	inStates  = Unit(aggregate.Severity)
+
+	inBitRate    = Unit(aggregate.BitsPerSecond)
+	inPacketRate = Unit(aggregate.PacketsPerSecond)
 )
 
 // A Notation chooses the unit in which to write a value, given the one that it came in.
@@ -95,16 +99,22 @@ func (u Unit) scaleFor(lo, hi float64) scale {
 	case inPercent:
 		s.power, s.suffix = -2, "%"
 	case InBytes:
-		s.suffix = " B"
+		s = prefixed("B", hi)
 		if hi < 1000 {
 			return s
 		}
-		for _, prefix := range "kMGTPE" {
-			if hi >= math.Pow10(s.power+3) {
-				s.power, s.suffix = s.power+3, " "+string(prefix)+"B"
-			}
+	case inBitRate:
+		s = prefixed("bit/s", hi)
+		if hi < 1000 {
+			return s
 		}
+	case inPacketRate:
+		s = prefixed("pps", hi)
 	default:
+		if strings.HasSuffix(string(u), "/s") {
+			s.suffix = " " + string(u)
+			break
+		}
 		if u != "" && u != inCounts && u != inStates {
 			s.suffix = " " + string(u)
 		}
@@ -115,6 +125,17 @@ func (u Unit) scaleFor(lo, hi float64) scale {
 	const mostDecimals = 4
 	for hi > 0 && s.decimals < mostDecimals && hi < math.Pow10(s.power+2-s.decimals) {
 		s.decimals++
+	}
+	return s
+}
+
+// prefixed is the scale with the largest decimal prefix that hi reaches.
+func prefixed(symbol string, hi float64) scale {
+	s := scale{suffix: " " + symbol}
+	for _, prefix := range "kMGTPE" {
+		if hi >= math.Pow10(s.power+3) {
+			s.power, s.suffix = s.power+3, " "+string(prefix)+symbol
+		}
 	}
 	return s
 }

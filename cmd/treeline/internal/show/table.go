@@ -2,10 +2,14 @@ package show
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"charm.land/lipgloss/v2"
 )
+
+// gap stands between two columns.
+const gap = "  "
 
 // A Table lines up cells, which may be styled, under their headings.
 type Table struct {
@@ -29,14 +33,54 @@ func (t *Table) Add(cells ...string) { t.rows = append(t.rows, cells) }
 // Empty reports whether the table has only its headings.
 func (t *Table) Empty() bool { return len(t.rows) == 1 }
 
-// String ends every row with a newline.
-func (t *Table) String() string {
+// WithoutBlanks removes the columns that have nothing under their heading, and returns the table.
+func (t *Table) WithoutBlanks() *Table {
+	for i := len(t.right) - 1; i >= 0; i-- {
+		filled := func(row []string) bool { return i < len(row) && row[i] != "" }
+		if !slices.ContainsFunc(t.rows[1:], filled) {
+			t.remove(i)
+		}
+	}
+	return t
+}
+
+// Within removes the columns, but for the first two, that would be cut at a width. It returns the table.
+func (t *Table) Within(width int) *Table {
+	end, kept := -len(gap), 0
+	for i, column := range t.widths() {
+		end += len(gap) + column
+		if i < 2 || end <= width {
+			kept++
+		}
+	}
+	for len(t.right) > kept {
+		t.remove(kept)
+	}
+	return t
+}
+
+func (t *Table) remove(column int) {
+	t.right = slices.Delete(t.right, column, column+1)
+	for i, row := range t.rows {
+		if column < len(row) {
+			t.rows[i] = slices.Concat(row[:column], row[column+1:])
+		}
+	}
+}
+
+func (t *Table) widths() []int {
 	widths := make([]int, len(t.right))
 	for _, row := range t.rows {
 		for i, cell := range row {
 			widths[i] = max(widths[i], lipgloss.Width(cell))
 		}
 	}
+	return widths
+}
+
+// String ends every row with a newline.
+func (t *Table) String() string {
+	widths := t.widths()
 	var text strings.Builder
 	for _, row := range t.rows {
 		cells := make([]string, len(row))
@@ -48,7 +92,7 @@ func (t *Table) String() string {
 				cells[i] = cell + padding
 			}
 		}
-		text.WriteString(strings.TrimRight(strings.Join(cells, "  "), " "))
+		text.WriteString(strings.TrimRight(strings.Join(cells, gap), " "))
 		text.WriteByte('\n')
 	}
 	return text.String()

@@ -1,6 +1,10 @@
 package scrape
 
 import (
+	"math"
+	"slices"
+
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
@@ -38,6 +42,7 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 			float64(in.GetSites()), labels{"context": in.GetContext()})
 	}
 	gauge("within_tolerance", "Whether every range is as narrow as the metric's spec asks.", oneIf(a.GetWithinTolerance()))
+	addDoubts(a, gaugeOf)
 	gauge("sampled_sites", "Covered sites whose counts are scaled up from samples.", float64(c.GetSampled()))
 	gauge("overlong_sites", "Covered sites with flow records that span more than the window.", float64(c.GetOverlong()))
 	gauge("late_packets", "Packets in the window that belonged to an earlier tick.", float64(c.GetLatePackets()))
@@ -59,6 +64,7 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 	for _, v := range a.GetValues() {
 		bounds("value", "The bounds of a value, over the window and the covered sites.",
 			v.GetRange(), labels{"value": v.GetName()})
+		addRate(api.Pace(a, v), v, gaugeOf)
 	}
 	for _, k := range a.GetTop() {
 		r := &treelinev1.Range{Lo: float64(k.GetLo()), Hi: float64(k.GetHi())}
@@ -70,5 +76,40 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 			bounds("key_value", "The bounds of a percentile, or of the samples, of one key of a distribution.",
 				v.GetRange(), labels{"key": d.GetKey(), "value": v.GetName()})
 		}
+	}
+}
+
+// An answerGauge adds a series about one answer.
+type answerGauge func(name, help string, value float64, with labels)
+
+// addRate leaves out the upper bound of a window that is not full.
+func addRate(pace aggregate.Pace, v *treelinev1.Value, gauge answerGauge) {
+	if !pace.HasRate() || v.GetRange() == nil {
+		return
+	}
+	lo, hi := pace.Rate(v.GetRange().GetLo(), v.GetRange().GetHi())
+	for bound, rate := range map[string]float64{"lo": lo, "hi": hi} {
+		if !math.IsInf(rate, 1) {
+			gauge("rate", "The bounds of a value's mean rate over the window.", rate,
+				labels{"value": v.GetName(), "unit": string(pace.Unit), "bound": bound})
+		}
+	}
+}
+
+// addDoubts says how surely an answer's ranges hold, and what widens them.
+func addDoubts(a *treelinev1.Answer, gauge answerGauge) {
+	if a.Confidence == nil {
+		return
+	}
+	gauge("certain", "Whether the ranges rest on no sample, and on no exporter that lags.", oneIf(api.Certain(a)), labels{})
+	gauge("confidence", "The least chance that a range holds the traffic.", a.GetConfidence(), labels{})
+	gauge("lag_seconds", "The most by which a packet is counted after it passed.",
+		float64(a.GetCoverage().GetLagS()), labels{})
+	for _, cause := range []aggregate.Cause{aggregate.Budget, aggregate.Sampling, aggregate.Loss, aggregate.Overlap} {
+		widens := slices.Contains(a.GetWideBy(), string(cause))
+		gauge("wide_by", "Whether a cause widens the ranges.", oneIf(widens), labels{"cause": string(cause)})
+	}
+	for _, site := range a.GetOverlapping() {
+		gauge("overlapping_info", "1, with a site that sees the same flows as another.", 1, labels{"site": site})
 	}
 }

@@ -1,0 +1,71 @@
+package show
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/units"
+)
+
+const lagMark = "LAG"
+
+// allowancesOf says what an answer's ranges allow for besides their budget, the largest first,
+// and how far it lags. None makes it less than whole.
+func allowancesOf(a *treelinev1.Answer) []Caveat {
+	var all []Caveat
+	c, causes := a.GetCoverage(), a.GetWideBy()
+	if len(a.GetOverlapping()) > 0 && !slices.Contains(causes, string(aggregate.Overlap)) {
+		causes = append(slices.Clip(causes), string(aggregate.Overlap))
+	}
+	for _, cause := range causes {
+		switch aggregate.Cause(cause) {
+		case aggregate.Sampling:
+			all = append(all, Caveat{"SAMPLED", "the ranges allow for sampling at " + Counted(c.GetSampled(), "site")})
+		case aggregate.Loss:
+			all = append(all, Caveat{"LOSS", "the ranges allow for traffic that was lost before it was counted"})
+		case aggregate.Overlap:
+			all = append(all, Caveat{"OVERLAP", overlapText(a.GetOverlapping())})
+		}
+	}
+	if c.GetLagS() > 0 {
+		all = append(all, Caveat{lagMark, fmt.Sprintf("exporters report traffic up to %d s after it passed", c.GetLagS())})
+	}
+	return all
+}
+
+func overlapText(sites []string) string {
+	if len(sites) == 0 {
+		return "the ranges allow for traffic that other sites may count too"
+	}
+	return siteNames(sites, len(sites)) + ` see the same flows; "treeline serves" narrows the ranges`
+}
+
+// confidenceText is empty unless the ranges hold only with some confidence.
+func confidenceText(a *treelinev1.Answer) string {
+	if a.Confidence == nil || a.GetConfidence() == 1 {
+		return ""
+	}
+	return units.FormatPercent(a.GetConfidence()) + " confidence"
+}
+
+// allowanceMarks is the allowances in a few words: "SAMPLED", "(99.9% confidence, 60 s lag)".
+func allowanceMarks(a *treelinev1.Answer) (words []string) {
+	var figures []string
+	if confidence := confidenceText(a); confidence != "" {
+		figures = append(figures, confidence)
+	}
+	for _, c := range allowancesOf(a) {
+		if c.Mark == lagMark {
+			figures = append(figures, fmt.Sprintf("%d s lag", a.GetCoverage().GetLagS()))
+		} else {
+			words = append(words, Bold.Render(c.Mark))
+		}
+	}
+	if figures != nil {
+		words = append(words, "("+strings.Join(figures, ", ")+")")
+	}
+	return words
+}
