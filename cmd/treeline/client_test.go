@@ -151,7 +151,7 @@ func TestClientCommands(t *testing.T) {
 	for command, pattern := range map[string]string{
 		"query traffic --zone ZONE1/":      `^traffic in zone1, over the 2 s to .*Z\n. of 2 sites, computed at zone1/`,
 		"query rtt":                        `\nmean_ms +[\d.]+ to [\d.]+ ms\n`,
-		"query top_dst":                    `KEY +BYTES +SHARE\n(.*%\n){10}Any other key has at most`,
+		"query top_dst":                    `KEY +BYTES +RATE +SHARE\n(.*%\n){10}Any other key has at most`,
 		"query top_dst -n 3":               `SHARE\n(.*%\n){3}Any other`,
 		"query top_dst -n 0":               `SHARE\n(.*%\n){11,}Any other`,
 		"query top_dst --json":             `^\{"metric":"top_dst","zone":"/",.*"top":\[(\{[^}]*\},?){11,}\],"floor":\d+\}\n$`,

@@ -61,20 +61,66 @@ func (r *rule) checkKeys(spec aggregate.Spec) error {
 		const advice = "give at least that, or lower the metric's threshold"
 		return wrong("over", "%s lists keys only from %.4g%% of the total; %s", spec.Name, 100*spec.Threshold, advice)
 	}
-	return nil
+	values, err := r.valuesOf(spec)
+	if err != nil {
+		return err
+	}
+	return r.checkUnit(spec, values[0])
 }
 
 func (r *rule) checkValue(spec aggregate.Spec) error {
-	empty, err := aggregate.Combine(spec, r.topic.Zone, 0, nil, nil, nil)
+	values, err := r.valuesOf(spec)
 	if err != nil {
 		return err
 	}
 	var names []string
-	for _, v := range empty.Values {
-		if v.Name == r.Value && r.Share && v.Unit != aggregate.Fraction {
-			return wrong(r.side(), "%s of %s is no share; give a plain number", v.Name, spec.Name)
-		}
+	for _, v := range values {
 		names = append(names, v.Name)
 	}
-	return oneOf("value", r.Value, names...)
+	if err := oneOf("value", r.Value, names...); err != nil {
+		return err
+	}
+	v := values[slices.Index(names, r.Value)]
+	if r.Share && v.Unit != aggregate.Fraction {
+		return wrong(r.side(), "%s of %s is no share; give %s", v.Name, spec.Name, limitsOf(v))
+	}
+	return r.checkUnit(spec, v)
+}
+
+// valuesOf gives the values of a metric's answers, with their units.
+func (r *rule) valuesOf(spec aggregate.Spec) ([]aggregate.Value, error) {
+	empty, err := aggregate.Combine(spec, r.topic.Zone, 0, nil, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	return empty.Values, nil
+}
+
+func (r *rule) checkUnit(spec aggregate.Spec, v aggregate.Value) error {
+	switch {
+	case r.Suits(v):
+		return nil
+	case r.IsRate() && v.RateUnit() == "":
+		return wrong(r.side(), "%s of %s has no rate; give %s", v.Name, spec.Name, limitsOf(v))
+	}
+	return wrong(r.side(), "that unit does not suit %s of %s; give %s", v.Name, spec.Name, limitsOf(v))
+}
+
+// limitsOf gives examples of the limits that suit a value.
+func limitsOf(v aggregate.Value) string {
+	switch rate := v.RateUnit(); {
+	case rate == aggregate.BitsPerSecond:
+		return "a rate like 800Mbit/s, or a total over the window like 60MB"
+	case rate == aggregate.PacketsPerSecond:
+		return "a rate like 50kpps, or a plain number for the total over the window"
+	case rate != "":
+		return "a rate like 15000/s, or a plain number for the total over the window"
+	case v.Unit == aggregate.Bytes:
+		return "a size like 60MB"
+	case v.Unit == aggregate.Milliseconds:
+		return "a time like 250ms"
+	case v.Unit == aggregate.Fraction:
+		return "a share like 2%"
+	}
+	return "a plain number"
 }

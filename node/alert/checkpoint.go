@@ -95,7 +95,7 @@ func (e *evaluator) reviewOwn(name string) {
 	}
 }
 
-// encode leaves out the events' fields if the ledger has no room for them.
+// encode leaves out the events' fields, and the basis of ranges, if the ledger has no room for them.
 func (e *evaluator) encode() (string, error) {
 	stored := entry{Version: e.version, State: &e.state, Failure: e.failure}
 	text, err := stored.encode(e.rule)

@@ -179,7 +179,11 @@ func (e *evaluator) judgeAnswer(answer *aggregate.Answer) {
 		return
 	}
 	known := len(e.state.Incidents)
-	e.state.Judge(e.rule.Condition, answer)
+	c := e.rule.Condition
+	if m := e.service.config.Metrics.Current().Find(answer.Metric); m != nil {
+		c.ListedFrom = m.Spec.Threshold
+	}
+	e.state.Judge(c, answer)
 	e.judged(known)
 }
 

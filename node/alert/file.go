@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -93,9 +92,9 @@ func setField(file yamlfile.File, w *treelinev1.AlertRule, field string, node *y
 func setText(w *treelinev1.AlertRule, field, text string) (err error) {
 	switch field {
 	case "over":
-		return setLimit(field, text, &w.Over, &w.OverShare)
+		return setLimit(w, field, text, &w.Over, &w.OverShare)
 	case "under":
-		return setLimit(field, text, &w.Under, &w.UnderShare)
+		return setLimit(w, field, text, &w.Under, &w.UnderShare)
 	case "by":
 		w.By = append(w.By, strings.Split(text, ",")...)
 	case "for":
@@ -132,16 +131,20 @@ func setLabels(file yamlfile.File, w *treelinev1.AlertRule, node *yaml.Node) err
 	return nil
 }
 
-func setLimit(field, text string, limit, asShare **float64) error {
-	number, err := strconv.ParseFloat(text, 64)
+func setLimit(w *treelinev1.AlertRule, field, text string, limit, asShare **float64) error {
 	if units.IsPercent(text) {
-		limit = asShare
-		number, err = units.Percent(text)
+		share, err := units.Percent(text)
+		if err != nil {
+			return wrong(field, "%v", err)
+		}
+		*asShare = &share
+		return nil
 	}
+	amount, err := units.ParseAmount(text)
 	if err != nil {
-		return wrong(field, "give a number with no unit, like 1500 or 5e9, or a share like 20%%")
+		return wrong(field, "%v", err)
 	}
-	*limit = &number
+	*limit, w.Unit = &amount.Number, amount.Unit
 	return nil
 }
 

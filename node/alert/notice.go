@@ -5,11 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
 )
@@ -52,67 +53,28 @@ func (r *rule) identity(key string) string {
 
 func latest(i judge.Incident) *judge.Evidence { return cmp.Or(i.Ended, &i.Began) }
 
-// summary is a notice in one line, for a person.
-func (r *rule) summary(i judge.Incident) string {
-	e, zone := latest(i), r.topic.Zone
-	switch {
-	case i.Withdrawn && e.Dormant > 0:
-		return fmt.Sprintf("%s in %s is dormant: its context has ended at every site", r.topic.Metric, zone)
-	case i.Withdrawn:
-		return "its alert was deleted or replaced"
-	case r.On == judge.Event:
-		return r.eventSummary(i)
-	case r.On == judge.Coverage:
-		return fmt.Sprintf("%s in %s lacks %d of %d sites", r.topic.Metric, zone, e.Expected-e.Sites, e.Expected)
-	case r.On == judge.Congestion:
-		return i.Key + " is " + []string{"normal", "in warning", "congested"}[int(max(0, min(e.Hi, 2)))]
-	}
-	unit := r.unit(e)
-	value, verdict := amount(unit, e.Lo, math.Floor), "not"
-	if e.Hi > e.Lo {
-		value += " to " + amount(unit, e.Hi, math.Ceil)
-	} else {
-		value = amount(unit, e.Lo, math.Round)
-	}
-	if certainly, possibly := r.Past(e.Range); certainly {
-		verdict = "certainly"
-	} else if possibly {
-		verdict = "possibly"
-	}
-	return fmt.Sprintf("%s of %s in %s is %s, %s %s %s (%d of %d sites)",
-		cmp.Or(i.Key, r.Value), r.topic.Metric, zone, value, verdict, r.side(), amount(unit, r.Limit, math.Round),
-		e.Sites, e.Expected)
-}
-
-// unit is that of the evidence. A stored incident may have none.
-func (r *rule) unit(e *judge.Evidence) aggregate.Unit {
-	if r.Share {
-		return aggregate.Fraction
-	}
-	return e.Unit
-}
-
-// amount keeps every digit, so that a range can be held against its limit. It
-// rounds to four decimals, in the direction that keeps a range true.
-func amount(unit aggregate.Unit, x float64, round func(float64) float64) string {
-	const decimals = 1e4
-	sign := ""
-	switch unit {
-	case "", aggregate.Count, aggregate.Severity:
-	case aggregate.Fraction:
-		x, sign = 100*x, "%"
-	default:
-		sign = " " + string(unit)
-	}
-	if x != math.Trunc(x) {
-		x = round(x*decimals) / decimals
-	}
-	return strconv.FormatFloat(x, 'f', -1, 64) + sign
-}
-
 type coverage struct {
-	Sites    int `json:"sites"`
-	Expected int `json:"expected"`
+	Sites    int     `json:"sites"`
+	Expected int     `json:"expected"`
+	Lag      *uint64 `json:"lag_s"`
+}
+
+// A rate has no Hi while a window is not full.
+type rate struct {
+	Lo   float64        `json:"lo"`
+	Hi   *float64       `json:"hi"`
+	Unit aggregate.Unit `json:"unit"`
+}
+
+func rateOf(e *judge.Evidence) *rate {
+	if !e.Pace.HasRate() {
+		return nil
+	}
+	lo, hi := e.Pace.Rate(e.Lo, e.Hi)
+	if e.Pace.Warming {
+		return &rate{lo, nil, e.Pace.Unit}
+	}
+	return &rate{lo, &hi, e.Pace.Unit}
 }
 
 // A notice is what a webhook gets.
@@ -125,9 +87,15 @@ type notice struct {
 	Time     time.Time         `json:"time"`
 	Range    *judge.Range      `json:"range"`
 	Unit     aggregate.Unit    `json:"unit,omitempty"`
+	Rate     *rate             `json:"rate,omitempty"`
 	Coverage *coverage         `json:"coverage"`
 	Sender   dht.Site          `json:"sender"`
 	Fields   map[string]string `json:"fields,omitempty"`
+
+	Certain     *bool    `json:"certain"`
+	Confidence  *float64 `json:"confidence"`
+	WideBy      []string `json:"wide_by"`
+	Overlapping []string `json:"overlapping"`
 }
 
 func (r *rule) notice(i judge.Incident, sender dht.Site) notice {
@@ -140,12 +108,38 @@ func (r *rule) notice(i judge.Incident, sender dht.Site) notice {
 		n.Status = "firing"
 	}
 	if !i.Withdrawn {
-		n.Range, n.Unit, n.Coverage = &e.Range, r.unit(e), &coverage{e.Sites, e.Expected}
+		n.Range, n.Unit, n.Coverage = &e.Range, r.unit(e), &coverage{Sites: e.Sites, Expected: e.Expected}
+		n.Rate = rateOf(e)
+	}
+	if b := e.Basis; b != nil {
+		n.Certain, n.Confidence, n.Coverage.Lag = new(b.Certain()), &b.Confidence, &b.Lag
+		n.WideBy = append([]string{}, api.Strings[string](b.Causes)...)
+		n.Overlapping = append([]string{}, api.Strings[string](b.Overlapping)...)
 	}
 	if r.On == judge.Event {
 		n.Range = nil
 	}
 	return n
+}
+
+// annotations have what may change while an alert fires, and so cannot be a label.
+func (n notice) annotations() map[string]string {
+	annotations := map[string]string{"summary": n.Summary, "id": n.ID, "sender": string(n.Sender)}
+	for name, value := range n.Fields {
+		annotations["field_"+name] = value
+	}
+	if n.Confidence == nil {
+		return annotations
+	}
+	annotations["certain"] = strconv.FormatBool(*n.Certain)
+	annotations["confidence"] = strconv.FormatFloat(*n.Confidence, 'f', -1, 64)
+	annotations["lag_s"] = strconv.FormatUint(*n.Coverage.Lag, 10)
+	for name, words := range map[string][]string{"wide_by": n.WideBy, "overlapping": n.Overlapping} {
+		if len(words) > 0 {
+			annotations[name] = strings.Join(words, ",")
+		}
+	}
+	return annotations
 }
 
 // body is what to post, as JSON, to the rule's receiver.
@@ -158,12 +152,8 @@ func (r *rule) body(owed []judge.Incident, sender dht.Site, now time.Time) ([]by
 		if i.Firing() {
 			ends = now.Add(noticeLife)
 		}
-		annotations := map[string]string{"summary": n.Summary, "id": n.ID, "sender": string(sender)}
-		for name, value := range n.Fields {
-			annotations["field_"+name] = value
-		}
 		notices, alerts = append(notices, n), append(alerts, map[string]any{
-			"labels": n.Labels, "startsAt": n.Since, "endsAt": ends, "annotations": annotations,
+			"labels": n.Labels, "startsAt": n.Since, "endsAt": ends, "annotations": n.annotations(),
 		})
 	}
 	if r.written.GetReceiver() == alertmanager {

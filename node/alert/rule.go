@@ -78,7 +78,7 @@ func checkWord(field, text string) error {
 // compile checks all that can be checked without a cluster.
 func compile(given *treelinev1.AlertRule) (*rule, error) {
 	w := proto.CloneOf(given)
-	for _, text := range []*string{&w.On, &w.Metric, &w.Value, &w.When, &w.State, &w.Receiver, &w.Rules} {
+	for _, text := range []*string{&w.On, &w.Metric, &w.Value, &w.When, &w.State, &w.Receiver, &w.Rules, &w.Unit} {
 		*text = spelling.Tidy(*text)
 	}
 	w.Name = strings.TrimSpace(w.Name)
@@ -130,6 +130,7 @@ func (r *rule) setCondition() error {
 	r.Condition = judge.Condition{
 		On: on, Value: w.Value, Limit: w.GetOver() + w.GetOverShare() + w.GetUnder() + w.GetUnderShare(),
 		Under: under, Share: w.OverShare != nil || w.UnderShare != nil, Possibly: w.When == "possibly",
+		Unit: aggregate.Unit(w.Unit),
 	}
 	var err error
 	switch on {
@@ -162,13 +163,19 @@ func (r *rule) side() string {
 	return "over"
 }
 
+var limitUnit = regexp.MustCompile(`^(bytes|ms|\w{0,64}/s)?$`)
+
 func (r *rule) checkLimits() error {
 	w, ranged := r.written, slices.Contains(takes[r.On], "when")
 	limits := []*float64{w.Over, w.OverShare, w.Under, w.UnderShare}
 	limits = slices.DeleteFunc(limits, func(limit *float64) bool { return limit == nil })
 	switch {
 	case ranged && len(limits) == 0, len(limits) > 1:
-		return wrong(r.side(), "give one limit, a number like 5e9 or a share like 20%%")
+		return wrong(r.side(), "give one limit, a number like 5e9, a rate like 800Mbit/s or a share like 20%%")
+	case r.Unit != "" && (!ranged || r.Share):
+		return wrong(r.side(), "give a plain number or a share, with no unit")
+	case !limitUnit.MatchString(w.Unit):
+		return wrong("unit", "give bytes, ms, bit/s, packets/s or /s, or none")
 	case math.IsNaN(r.Limit) || math.IsInf(r.Limit, 0) || r.Limit < 0:
 		return wrong(r.side(), "give a number from 0 up")
 	case r.Under && r.Limit == 0:

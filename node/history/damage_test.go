@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
 )
@@ -203,6 +204,13 @@ func TestFormat1OpensWhole(t *testing.T) {
 		rows, err := s.Recall(request)
 		if err != nil || len(rows) != answers || !Gapless(rows, request, later) || log.Len() > 0 {
 			t.Errorf("%s has %d answers, with %v and the log %q", metric, len(rows), err, log)
+		}
+		for _, row := range WithUnits(rows, nil) {
+			a := row.GetAnswer()
+			hasRate := api.Pace(a, a.GetValues()[0]).HasRate()
+			if a.Confidence != nil || hasRate != (metric == "traffic" || metric == "top_dst") {
+				t.Errorf("an answer of the release is now %v", a)
+			}
 		}
 	}
 }

@@ -8,7 +8,7 @@
 package judge
 
 import (
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -33,21 +33,51 @@ const Others = "(others)"
 
 // A Condition says when an alert fires.
 type Condition struct {
-	On       Subject
-	Value    string // of a Threshold
-	Limit    float64
+	On    Subject
+	Value string // of a Threshold
+	Limit float64
+	// Unit is that of Limit, or empty for the value's own.
+	Unit     aggregate.Unit
 	Under    bool // a Threshold fires under its limit, not over it
 	Share    bool // Limit is a share of the total, or of the expected sites
 	Possibly bool // some of a range past the limit is enough
 
 	For, ResolveAfter time.Duration
 
+	// Of a HeavyHitter: the share of the total from which its metric lists every key.
+	ListedFrom float64
+
 	// Of an Event: the alert's zone, and whether each site derives the type by itself.
 	Zone    dht.Vertex
 	AtSites bool
 }
 
-// A Range contains the exact value of what is judged.
+// IsRate reports whether the limit is on the mean rate over the window.
+func (c Condition) IsRate() bool { return strings.HasSuffix(string(c.Unit), perSecond) }
+
+// perSecond ends the unit of every rate. Alone it stands for that of any count.
+const perSecond = "/s"
+
+// Suits reports whether the limit's unit is one that a value can be held against.
+func (c Condition) Suits(v aggregate.Value) bool {
+	switch rate := v.RateUnit(); {
+	case c.Unit == perSecond:
+		return rate != "" && rate != aggregate.BitsPerSecond // which could be meant as bytes
+	case c.IsRate():
+		return strings.EqualFold(string(c.Unit), string(rate))
+	}
+	return c.Unit == "" || c.Unit == v.Unit
+}
+
+// InTotals returns the condition with a limit on a rate turned into one on the total over the window.
+func (c Condition) InTotals(pace aggregate.Pace) Condition {
+	if c.IsRate() {
+		c.Limit = pace.Total(c.Limit)
+	}
+	return c
+}
+
+// A Range contains the true value of what is judged.
 type Range struct {
 	Lo float64 `json:"lo"`
 	Hi float64 `json:"hi"`
@@ -83,6 +113,7 @@ func (c Condition) trusts(a *aggregate.Answer) bool {
 type reading struct {
 	key string
 	Range
+	unlisted bool // the range is only that of the floor
 }
 
 // read gives the ranges that an answer knows, heaviest first, and the range of
@@ -92,39 +123,34 @@ func (c Condition) read(a *aggregate.Answer) (listed []reading, rest *Range) {
 	case Coverage:
 		missing, expected := float64(a.Expected-a.Sites), float64(a.Expected)
 		if a.Expected+a.Dormant > 0 {
-			listed = []reading{{"", c.scale(Range{missing, missing}, Range{expected, expected})}}
+			listed = []reading{{Range: c.scale(Range{missing, missing}, Range{expected, expected})}}
 		}
 	case Threshold:
-		if i := slices.IndexFunc(a.Values, func(v aggregate.Value) bool { return v.Name == c.Value && v.Known }); i >= 0 {
-			listed = []reading{{"", Range{a.Values[i].Lo, a.Values[i].Hi}}}
+		if v := c.value(a); v.Known && c.Suits(v) {
+			listed = []reading{{Range: Range{v.Lo, v.Hi}}}
 		}
 	case Congestion, HeavyHitter:
-		if !a.Keyed || len(a.Values) == 0 || !a.Values[0].Known {
+		v := c.value(a)
+		if !a.Keyed || !v.Known || !c.Suits(v) {
 			return nil, nil
 		}
-		total := Range{a.Values[0].Lo, a.Values[0].Hi}
+		total := Range{v.Lo, v.Hi}
 		for _, k := range a.Top {
-			listed = append(listed, reading{k.Key, c.scale(Range{float64(k.Lo), float64(k.Hi)}, total)})
+			listed = append(listed, reading{key: k.Key, Range: c.scale(Range{float64(k.Lo), float64(k.Hi)}, total)})
 		}
 		rest = new(c.scale(Range{0, float64(a.Floor)}, total))
 	}
 	return listed, rest
 }
 
-// unit is that of the limit, and of the ranges that read gives.
-func (c Condition) unit(a *aggregate.Answer) aggregate.Unit {
-	switch {
-	case c.Share:
-		return aggregate.Fraction
-	case c.On == Coverage:
-		return aggregate.Count
-	}
+// value is the one that is judged, or that the keys add up to. It is unknown if the answer has none.
+func (c Condition) value(a *aggregate.Answer) aggregate.Value {
 	for _, v := range a.Values {
 		if c.On != Threshold || v.Name == c.Value {
-			return v.Unit
+			return v
 		}
 	}
-	return ""
+	return aggregate.Value{}
 }
 
 // scale puts a part in the terms of the limit.

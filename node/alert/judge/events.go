@@ -153,7 +153,11 @@ func (s *State) WithoutFields() State {
 	small := *s
 	small.Incidents = slices.Clone(s.Incidents)
 	for n := range small.Incidents {
-		small.Incidents[n].Fields = nil
+		i := &small.Incidents[n]
+		i.Fields, i.Began = nil, i.Began.bare()
+		if i.Ended != nil {
+			i.Ended = new(i.Ended.bare())
+		}
 	}
 	return small
 }

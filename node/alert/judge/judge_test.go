@@ -15,7 +15,7 @@ import (
 )
 
 // answerOf reads words like v=5..7 (the value), k=3 (a key), floor=2, missing=a,b,
-// unnamed=1 (more sites missing), dormant=2 and warming. The zone has nine sites.
+// unnamed=1 (more sites missing), dormant=2, by=sampling,loss and warming. The zone has nine sites.
 func answerOf(tick aggregate.Tick, words []string) *aggregate.Answer {
 	a := &aggregate.Answer{Tick: tick, Sites: 9, Expected: 9, Keyed: true, Values: []aggregate.Value{{Name: "v"}}}
 	for _, word := range words {
@@ -30,6 +30,11 @@ func answerOf(tick aggregate.Tick, words []string) *aggregate.Answer {
 			a.Floor = hi
 		case "warming":
 			a.Warming = 1
+		case "by":
+			a.WithinTolerance = true
+			for cause := range strings.SplitSeq(text, ",") {
+				a.Causes = append(a.Causes, aggregate.Cause(cause))
+			}
 		case "unknown":
 		case "dormant":
 			a.Dormant, a.Sites, a.Expected = int(hi), a.Sites-int(hi), a.Expected-int(hi)
@@ -104,6 +109,17 @@ var scripts = map[string]struct {
 	"a floor over the limit may hide a key": {
 		Condition{On: HeavyHitter, Limit: 10, Possibly: true}, "v=99 floor=10; v=99 floor=11 > +(others); v=99 floor=3 > -(others)",
 	},
+	"under a floor that samples raise, only a key that stands out fires by name": {
+		Condition{On: HeavyHitter, Limit: 10, Possibly: true, ListedFrom: 0.01},
+		"v=99 x=1..30 y=1..30 floor=20 by=sampling > +(others); v=99 z=11..60 x=1..30 floor=20 by=sampling > +z; " +
+			"v=99 z=5..40 floor=20 by=sampling; v=99 floor=20 by=sampling > -z; v=99 x=9..11 floor=3 by=sampling > -(others) +x",
+	},
+	"a key that samples no longer show resolves, unless loss or the threshold may hide it": {
+		Condition{On: HeavyHitter, Limit: 10, ListedFrom: 0.01},
+		"v=99 x=9..50 floor=20 by=sampling; v=99 x=11..60 floor=20 by=sampling > +x; v=99 floor=20 by=loss; " +
+			"v=99 floor=20 by=loss,sampling; v=9999 floor=120 by=sampling; v=99 floor=20 by=sampling,loss > -x",
+	},
+	"a rate judges nothing once its value has none": {Condition{On: Threshold, Limit: 1, Unit: "bit/s"}, "v=99"},
 	"a share is of the total's range": {
 		Condition{On: HeavyHitter, Limit: 0.5, Share: true}, "v=100..120 x=55; v=100..120 x=61 > +x; v=100..120 x=51; v=0..9 x=0..1; v=0 > -x",
 	},

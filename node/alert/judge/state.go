@@ -13,16 +13,6 @@ import (
 // MaxFiring is the most keys that fire for one alert. Others fires for the rest.
 const MaxFiring = 50
 
-// Evidence is what an answer showed at one tick.
-type Evidence struct {
-	Tick aggregate.Tick `json:"tick"`
-	Range
-	Unit     aggregate.Unit `json:"unit,omitempty"`
-	Sites    int            `json:"sites"`
-	Expected int            `json:"expected"`
-	Dormant  int            `json:"dormant,omitempty"`
-}
-
 // An Incident is one key's time over the limit.
 type Incident struct {
 	Key   string    `json:"key,omitempty"`
@@ -78,12 +68,16 @@ func (s *State) Judge(c Condition, a *aggregate.Answer) {
 	lasted := s.beginWaits(a)
 	s.tick = a.Tick
 	s.noteMissing(a)
+	shown := c.evidence(a)
+	c = c.InTotals(shown.Pace)
 	for _, r := range s.readings(c, a) {
-		evidence := Evidence{a.Tick, r.Range, c.unit(a), a.Sites, a.Expected, a.Dormant}
+		evidence := shown
+		evidence.Range = r.Range
+		ended := c.gone(r.Range) || c.faded(a, r)
 		switch open := s.firing(r.key); {
 		case open == nil && c.met(r.Range) && c.trusts(a) && lasted(r.key, c.For):
 			s.Incidents = append(s.Incidents, Incident{Key: r.key, Began: evidence})
-		case open != nil && c.gone(r.Range) && s.vouches(c, a, open) && lasted(r.key, c.ResolveAfter):
+		case open != nil && ended && s.vouches(c, a, open) && lasted(r.key, c.ResolveAfter):
 			open.Ended = &evidence
 		case open != nil && c.met(r.Range) && (open.unsure || open.regains(c, a)):
 			open.Told, open.Widest, open.unsure = false, max(open.Widest, a.Sites), false
@@ -120,14 +114,15 @@ func (s *State) readings(c Condition, a *aggregate.Answer) (readings []reading) 
 			firing[i.Key] = true
 		}
 	}
-	room, others := MaxFiring-len(firing), *rest
+	room, others, blurred := MaxFiring-len(firing), *rest, c.blurs(a, *rest)
 	for _, r := range listed {
+		certainly, _ := c.Past(r.Range)
 		switch {
 		case firing[r.key]:
 			delete(firing, r.key)
 			readings = append(readings, r)
 		case !c.met(r.Range):
-		case room > 0 && r.key != Others:
+		case room > 0 && r.key != Others && (certainly || !blurred):
 			room--
 			readings = append(readings, r)
 		default:
@@ -135,9 +130,9 @@ func (s *State) readings(c Condition, a *aggregate.Answer) (readings []reading) 
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(firing)) {
-		readings = append(readings, reading{key, *rest})
+		readings = append(readings, reading{key: key, Range: *rest, unlisted: true})
 	}
-	return append(readings, reading{Others, others})
+	return append(readings, reading{key: Others, Range: others})
 }
 
 func (s *State) firing(key string) *Incident {

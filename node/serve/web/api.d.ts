@@ -2,14 +2,14 @@
 
 interface Bounds { lo: number; hi: number }
 
-/** A percentile past the last edge has no hi. */
+/** A percentile past the last edge has no hi, and nor has a rate while its window is not full. */
 interface OpenBounds { lo: number; hi: number | null }
 
 interface Distribution { key: string; values: Record<string, OpenBounds | null> }
 
 interface Coverage {
   sites: number; expected: number; missing: string[]; warming: number;
-  late_packets: number; dropped_packets: number; sampled: number; overlong: number;
+  late_packets: number; dropped_packets: number; sampled: number; overlong: number; lag_s: number | null;
   dormant: number; contexts: { context: string; sites: number }[];
 }
 
@@ -19,13 +19,18 @@ interface Answer {
   time: string;
   window_s: number;
   coverage: Coverage;
+  confidence: number | null;
+  wide_by: string[] | null;
+  overlapping: string[] | null;
   within_tolerance: boolean;
   spec_hash: string;
   units: Record<string, string | null>;
   values: Record<string, Bounds | null>;
+  rates: Record<string, (OpenBounds & { unit: string }) | null | undefined>;
   distributions?: Distribution[];
-  top?: (Bounds & { key: string })[];
+  top?: (Bounds & { key: string; rate?: OpenBounds })[];
   floor?: number | null;
+  floor_rate?: number | null;
 }
 
 interface Moment { answer: Answer; after_gap: boolean; other_spec: boolean }

@@ -23,6 +23,19 @@ func testHeadline(t *testing.T, b *browser) {
 	b.awaitText("#verdict", "2 sites are missing 1 of 3 sites")
 }
 
+func testDoubts(t *testing.T, b *browser) {
+	s := newStage(t)
+	s.isCalm.Store(true)
+	s.isDoubtful.Store(true)
+	b.resize(390, 844)
+	b.visit(s.URL)
+	b.awaitText("#verdict", "3 of 3 sites Overlap Sampled 60 s lag 99.9% confidence")
+	b.awaitText("#notices", "west/a, "+markup+" see the same flows. “treeline serves” narrows the ranges.")
+	b.awaitUncut("#metric", "500 to 505 kbit/s")
+	s.isWarming.Store(true)
+	b.awaitText("#signs", "Traffic 989 kbit/s or more")
+}
+
 func testPartialSign(t *testing.T, b *browser) {
 	s := newStage(t)
 	b.resize(1280, 900)

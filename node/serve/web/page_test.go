@@ -34,6 +34,7 @@ func TestPage(t *testing.T) {
 	run("goes back to the present", testGoingBack)
 	run("has a headline that agrees with its coverage", testHeadline)
 	run("names the sites that a sign lacks", testPartialSign)
+	run("says what widens an answer", testDoubts)
 	run("moves nothing when a banner shows", testStillness)
 	run("cuts no number on a phone", testPhone)
 	run("fits a phone, in dark and light", testLooks)
@@ -48,9 +49,9 @@ func testOverview(t *testing.T, b *browser) {
 	b.awaitText("#verdict", "west/a is congested 3 of 3 sites")
 	b.awaitText("#notices", "Congested west/a RTT 812 ms, against 41.0 ms in calm time")
 	b.awaitText("#sites", "west 1 congested, 1 normal")
-	b.awaitText("#signs", "Traffic 0.98 to 1.02 Mbit/s 0.98 to 1.02 MB in 8 s 1.20 Mbit/s 3 of 3 sites")
+	b.awaitText("#signs", "Traffic 0.98 to 1.02 Mbit/s 1.12 to 1.15 kpps; 0.98 to 1.02 MB in 8 s 1.20 Mbit/s 3 of 3 sites")
 	b.awaitText("#signs", "Handshake RTT unknown")
-	b.awaitText("#metric", markup+" 500 to 505 kB 49.5 to 51.1% No other key is above 1.01 kB")
+	b.awaitText("#metric", markup+" 500 to 505 kbit/s 500 to 505 kB 49.5 to 51.1% No other key is above 1.01 kB (1.01 kbit/s)")
 	b.awaitText("#tree", "west west/b 2 of 2 1.60%")
 	b.awaitText("#savings", "130 kB saved, or 90.0%")
 
@@ -178,7 +179,7 @@ func testFigures(t *testing.T, b *browser) {
 		const random = () => (seed = seed * 48271 % 2147483647) / 2147483647;
 		const powers = { "%": -2, k: 3, M: 6, G: 9, T: 12 };
 		for (let i = 0; i < 2000; i++) {
-			const unit = ["count", "bytes", "bit/s", "ms", "ratio", null][i % 6], lo = 10 ** (18 * random() - 6), hi = lo * (1 + random() ** 8);
+			const unit = ["count", "bytes", "bit/s", "packets/s", "ms", "ratio", null][i % 7], lo = 10 ** (18 * random() - 6), hi = lo * (1 + random() ** 8);
 			const text = span(unit, { lo, hi }), power = powers[text.match(/[%kMGT]/)?.[0]] ?? 0;
 			const ends = text.replaceAll(",", "").match(/[\d.]+/g).map(figure => Number(figure + "e" + power));
 			if (ends[0] > lo || ends.at(-1) < hi) return [lo, hi, text].join();

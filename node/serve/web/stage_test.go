@@ -27,6 +27,8 @@ type stage struct {
 	*httptest.Server
 	eastIsDown atomic.Bool
 	isCalm     atomic.Bool
+	isDoubtful atomic.Bool // its sites sample, lag and overlap
+	isWarming  atomic.Bool
 	// Answers lack these sites, and the roster has those down, whatever the other says.
 	uncovered, down atomic.Pointer[[]string]
 	watches         atomic.Int64 // that are open
@@ -125,7 +127,7 @@ func (s *stage) History(_ context.Context, request *treelinev1.HistoryRequest) (
 		}
 		response.Points = append(response.Points, &treelinev1.Moment{AfterGap: ago == 12, Answer: &treelinev1.Answer{
 			Time: timestamppb.New(tick), WindowS: 8, Coverage: &treelinev1.Coverage{Sites: 3, Expected: 4},
-			Values: []*treelinev1.Value{{Name: "bytes", Unit: "bytes", Range: &treelinev1.Range{Lo: 7e6, Hi: 8e6}}},
+			Values: []*treelinev1.Value{{Name: "bytes", Unit: "bytes", Total: true, Range: &treelinev1.Range{Lo: 7e6, Hi: 8e6}}},
 			Keyed:  request.GetMetric() == "top_dst", Floor: new(uint64(5)), Top: []*treelinev1.Key{{Key: "last night's", Lo: 6, Hi: 7}},
 		}})
 	}
@@ -139,7 +141,7 @@ func (s *stage) Watch(ctx context.Context, request *treelinev1.QueryRequest, sen
 	s.watches.Add(1)
 	defer s.watches.Add(-1)
 	value := func(name, unit string, lo, hi float64) []*treelinev1.Value {
-		return []*treelinev1.Value{{Name: name, Unit: unit, Range: &treelinev1.Range{Lo: lo, Hi: hi}}}
+		return []*treelinev1.Value{{Name: name, Unit: unit, Total: unit == "bytes", Range: &treelinev1.Range{Lo: lo, Hi: hi}}}
 	}
 	for ticks := time.Tick(250 * time.Millisecond); ctx.Err() == nil; <-ticks {
 		a := &treelinev1.Answer{
@@ -155,7 +157,17 @@ func (s *stage) Watch(ctx context.Context, request *treelinev1.QueryRequest, sen
 				a.Coverage.Missing = append(a.Coverage.Missing, site.GetSite())
 			}
 		}
+		a.Confidence, a.WideBy = new(1.0), []string{"budget"}
+		if s.isDoubtful.Load() {
+			a.Confidence, a.WideBy, a.Overlapping = new(0.999), []string{"overlap", "sampling"}, []string{"west/a", markup}
+			a.Coverage.Sampled, a.Coverage.LagS = 2, 60
+		}
+		if s.isWarming.Load() {
+			a.Coverage.Warming = 1
+		}
 		switch a.Metric {
+		case "traffic":
+			a.Values = append(a.Values, &treelinev1.Value{Name: "packets", Unit: "count", Total: true, Range: &treelinev1.Range{Lo: 9000, Hi: 9200}})
 		case "congested_sites":
 			a.Keyed, a.Floor, a.Top = true, new(uint64(0)), []*treelinev1.Key{{Key: "west/a", Lo: 2, Hi: 2}}
 			a.Values = value("severity", "severity", 2, 2)

@@ -15,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/alert"
+	"github.com/treeline-net/treeline/node/config/units"
 )
 
 // Command returns "treeline alert".
@@ -43,7 +44,7 @@ standard input. If one alert is wrong, none is applied. A file looks like this:
   on: heavy_hitter    # or congestion, threshold, coverage, event
   zone: jp
   metric: top_dst
-  over: 20%           # or a number; a threshold may have under instead
+  over: 20%           # or 800Mbit/s, 50kpps, 60MB, 5e9; a threshold may have under instead
   when: certainly     # or possibly
   for: 10s
   labels: {severity: page}
@@ -119,12 +120,12 @@ func alertTables(list *treelinev1.ListAlertsResponse) string {
 }
 
 func conditionText(r *treelinev1.AlertRule) string {
-	limit := fmt.Sprintf("over %.12g", r.GetOver())
+	limit := "over " + units.Amount{Number: r.GetOver(), Unit: r.GetUnit()}.String()
 	switch {
 	case r.OverShare != nil:
 		limit = fmt.Sprintf("over %.12g%%", 100*r.GetOverShare())
 	case r.Under != nil:
-		limit = fmt.Sprintf("under %.12g", r.GetUnder())
+		limit = "under " + units.Amount{Number: r.GetUnder(), Unit: r.GetUnit()}.String()
 	case r.UnderShare != nil:
 		limit = fmt.Sprintf("under %.12g%%", 100*r.GetUnderShare())
 	}

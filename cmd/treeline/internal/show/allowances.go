@@ -17,16 +17,16 @@ const lagMark = "LAG"
 func allowancesOf(a *treelinev1.Answer) []Caveat {
 	var all []Caveat
 	c, causes := a.GetCoverage(), a.GetWideBy()
-	if len(a.GetOverlapping()) > 0 && !slices.Contains(causes, string(aggregate.Overlap)) {
-		causes = append(slices.Clip(causes), string(aggregate.Overlap))
+	if len(a.GetOverlapping()) > 0 && !slices.Contains(causes, string(aggregate.ByOverlap)) {
+		causes = append(slices.Clip(causes), string(aggregate.ByOverlap))
 	}
 	for _, cause := range causes {
 		switch aggregate.Cause(cause) {
-		case aggregate.Sampling:
+		case aggregate.BySampling:
 			all = append(all, Caveat{"SAMPLED", "the ranges allow for sampling at " + Counted(c.GetSampled(), "site")})
-		case aggregate.Loss:
+		case aggregate.ByLoss:
 			all = append(all, Caveat{"LOSS", "the ranges allow for traffic that was lost before it was counted"})
-		case aggregate.Overlap:
+		case aggregate.ByOverlap:
 			all = append(all, Caveat{"OVERLAP", overlapText(a.GetOverlapping())})
 		}
 	}

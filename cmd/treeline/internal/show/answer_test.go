@@ -73,3 +73,35 @@ func TestPercentilesByKeyInPrint(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestRatesStandBesideTotals(t *testing.T) {
+	a := showtest.KeyedAnswer("top_dst", "bytes", &treelinev1.Key{Key: "198.51.100.1", Lo: 30_190_000, Hi: 30_610_000})
+	a.Floor, a.Confidence, a.Values[0].Total = new(uint64(640_001)), new(0.999), true
+	for _, name := range []string{"packets", "sessions"} {
+		a.Values = append(a.Values, &treelinev1.Value{Name: name, Unit: "count", Total: true, Range: &treelinev1.Range{Lo: 59_000, Hi: 61_000}})
+	}
+	const want = `top_dst in jp, over the 60 s to 2012-08-02T10:31:05Z
+12 of 12 sites, computed at jp/kanto/tokyo, with 99.9% confidence
+
+VALUE     RANGE             RATE
+bytes     0.99 to 1.01 GB   132 to 135 Mbit/s
+packets   59,000 to 61,000  0.98 to 1.02 kpps
+sessions  59,000 to 61,000  983 to 1,017 sessions/s
+
+KEY                     BYTES                 RATE          SHARE
+198.51.100.1  30.1 to 30.7 MB  4.02 to 4.09 Mbit/s  2.99 to 3.10%
+Any other key has at most 641 kB (85.4 kbit/s).
+`
+	if got := showtest.Unstyled(show.Answer(a, showtest.SampleTick)); got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+	if got := showtest.Unstyled(show.KeyTable(show.AsGiven, a, 60)); !strings.Contains(got, "4.09 Mbit/s\n") {
+		t.Errorf("in 60 columns:\n%s", got)
+	}
+
+	a.Coverage.Warming = 1
+	line := showtest.Unstyled(show.AnswerLine(a, showtest.SampleTick))
+	if !strings.Contains(line, "GB (132 Mbit/s or more)") || !strings.HasSuffix(line, "(4.02 Mbit/s or more)  any other at most 641 kB") {
+		t.Errorf("while warming: %s", line)
+	}
+}

@@ -105,7 +105,7 @@ func addDoubts(a *treelinev1.Answer, gauge answerGauge) {
 	gauge("confidence", "The least chance that a range holds the traffic.", a.GetConfidence(), labels{})
 	gauge("lag_seconds", "The most by which a packet is counted after it passed.",
 		float64(a.GetCoverage().GetLagS()), labels{})
-	for _, cause := range []aggregate.Cause{aggregate.Budget, aggregate.Sampling, aggregate.Loss, aggregate.Overlap} {
+	for _, cause := range []aggregate.Cause{aggregate.ByBudget, aggregate.BySampling, aggregate.ByLoss, aggregate.ByOverlap} {
 		widens := slices.Contains(a.GetWideBy(), string(cause))
 		gauge("wide_by", "Whether a cause widens the ranges.", oneIf(widens), labels{"cause": string(cause)})
 	}

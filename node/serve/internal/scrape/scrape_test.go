@@ -36,9 +36,10 @@ func (canned) Query(ctx context.Context, request *treelinev1.QueryRequest) (*tre
 	switch request.GetMetric() {
 	case "dns":
 		return &treelinev1.Answer{
-			Coverage: &treelinev1.Coverage{Sites: 2, Expected: 3, Dormant: 4, Contexts: []*treelinev1.ContextSites{{Context: "flooded", Sites: 1}}},
-			Keyed:    true, Floor: new(uint64(request.GetLimit())),
-			Values: []*treelinev1.Value{{Name: "bytes", Unit: "bytes", Range: &treelinev1.Range{Lo: 98, Hi: 102}}, {Name: "mean"}},
+			Coverage: &treelinev1.Coverage{Sites: 2, Expected: 3, Dormant: 4, LagS: 30, Contexts: []*treelinev1.ContextSites{{Context: "flooded", Sites: 1}}},
+			WindowS:  8, Confidence: new(0.999), WideBy: []string{"overlap"}, Overlapping: []string{"jp/a"},
+			Keyed: true, Floor: new(uint64(request.GetLimit())),
+			Values: []*treelinev1.Value{{Name: "bytes", Unit: "bytes", Total: true, Range: &treelinev1.Range{Lo: 98, Hi: 102}}, {Name: "mean"}},
 			Top:    []*treelinev1.Key{{Key: "a\"} 1\nb", Lo: 40, Hi: 44}},
 			Distributions: []*treelinev1.Distribution{{Key: "k", Values: []*treelinev1.Value{
 				{Name: "p99", Unit: "s", Range: &treelinev1.Range{Lo: 200, Hi: math.Inf(1)}}, {Name: "mean"},
@@ -95,6 +96,10 @@ func TestSeries(t *testing.T) {
 			`treeline_answer_unit_info{metric="dns",unit="bytes",value="bytes",zone="jp/a"} 1`,
 			`treeline_answer_unit_info{metric="dns",unit="s",value="p99",zone="jp/a"} 1`,
 			`treeline_answer_floor{metric="dns",zone="jp/a"} 10`,
+			`treeline_answer_rate{bound="hi",metric="dns",unit="bit/s",value="bytes",zone="jp/a"} 102`,
+			`treeline_answer_certain{metric="dns",zone="jp/a"} 0`, `treeline_answer_confidence{metric="dns",zone="jp/a"} 0.999`,
+			`wide_by{cause="overlap",metric="dns",zone="jp/a"} 1`, `wide_by{cause="loss",metric="dns",zone="jp/a"} 0`,
+			`overlapping_info{metric="dns",site="jp/a",zone="jp/a"} 1`, `lag_seconds{metric="dns",zone="jp/a"} 30`, `!confidence{metric="empty"`,
 			`treeline_answer_covered_sites{metric="dns",zone="jp/a"} 2`,
 			`treeline_answer_expected_sites{metric="dns",zone="jp/a"} 3`,
 			`treeline_answer_covered_sites{metric="empty",zone="jp/a"} 0`,

@@ -12,11 +12,25 @@ import { moment, one, span } from "./format.js";
  * @typedef {object} Measure
  * @property {string} title
  * @property {(answer: Answer) => import("./format.js").Unit} unit
- * @property {(answer: Answer) => Bounds | null | undefined} of
+ * @property {(answer: Answer) => OpenBounds | null | undefined} of
  * @property {(answer: Answer) => string} detail
  */
 
 const width = 1000, height = 100;
+
+/** A value as a rate if it has one, with its total beneath. @param {string} name @param {Answer} model @returns {Measure} */
+export function measureOf(name, model) {
+  if (!(name in model.rates)) {
+    return { title: name, unit: a => a.units[name], of: a => a.values[name], detail: a => `over ${a.window_s} s` };
+  }
+  return { title: name, ...asRate(name) };
+}
+
+/** @param {string} name @returns {Omit<Measure, "title">} */
+export const asRate = name => ({
+  unit: a => a.rates[name]?.unit, of: a => a.rates[name],
+  detail: a => `${span(a.units[name], a.values[name])} in ${a.window_s} s`,
+});
 
 /** @param {Answer} answer */
 const toneOf = answer => isPartial(answer) ? "warn" : answer.coverage.warming ? "faint" : "good";
@@ -30,8 +44,9 @@ export function runsOf(series, measure, from) {
   for (const [index, { at, answer }] of series.points.entries()) {
     const bounds = measure.of(answer), tone = toneOf(answer), sites = coveredOf(answer), run = runs.at(-1);
     if (!bounds || at < from) continue;
-    if (run?.tone === tone && run.sites === sites && previous === index - 1 && series.isJoined(index)) run.marks.push({ at, ...bounds });
-    else runs.push({ tone, sites, marks: [{ at, ...bounds }] });
+    const mark = { at, lo: bounds.lo, hi: bounds.hi ?? bounds.lo }; // with no hi, a line on the shade of its tone
+    if (run?.tone === tone && run.sites === sites && previous === index - 1 && series.isJoined(index)) run.marks.push(mark);
+    else runs.push({ tone, sites, marks: [mark] });
     previous = index;
   }
   return runs;
@@ -61,7 +76,7 @@ function plot({ metric, series, answer, isOld }, measure, period) {
       svg("polygon", { class: `band ${tone}`, points: outline.flat().map(n => n.toFixed(2)).join(" ") }),
     ];
   });
-  const viewBox = `0 0 ${width} ${height}`, newest = series.points.at(-1)?.answer;
+  const viewBox = `0 0 ${width} ${height}`, newest = series.points.findLast(point => measure.of(point.answer))?.answer;
   const label = `${measure.title} over time. The arrow keys move through it, and Enter stays at a time.`;
   return [
     html("div", { class: "top" }, highest > 0 && newest && one(measure.unit(newest), top)),

@@ -3,6 +3,8 @@
 import { banner, html, note } from "./dom.js";
 import { clock, counted } from "./format.js";
 
+/** Whether it applies, and its tone, word and detail. @typedef {[unknown, string, string, string]} Mark */
+
 const mostNamed = 5;
 /** History keeps this many names of missing sites. */
 const mostKeptNames = 20;
@@ -13,10 +15,15 @@ export const isPartial = ({ coverage }) => coverage.sites < coverage.expected;
 /** @param {{coverage: Coverage}} answer */
 const sitesText = ({ coverage }) => `${coverage.sites} of ${counted(coverage.expected, "site")}`;
 
+/** The first few of so many sites. @param {string[]} sites @param {number} count */
+function namesOf(sites, count) {
+  const named = sites.slice(0, mostNamed), more = count - named.length;
+  return `${named.join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
+}
+
 /** @param {Answer} answer */
-function missingText({ coverage }) {
-  const named = coverage.missing.slice(0, mostNamed), more = coverage.expected - coverage.sites - named.length;
-  return named.length ? ` Missing: ${named.join(", ")}${more > 0 ? ` and ${more} more` : ""}.` : "";
+function missingText({ coverage: { missing, expected, sites } }) {
+  return missing.length ? ` Missing: ${namesOf(missing, expected - sites)}.` : "";
 }
 
 /** What contexts have done to an answer, none of which is a fault. @param {Answer} answer */
@@ -28,20 +35,35 @@ function contextsOf({ metric, coverage: { sites, dormant, contexts } }) {
   return dormant ? [{ tone: "faint", word: "Dormant", detail: `${metric} does not run at ${counted(dormant, "site")}, outside its contexts.` }, ...all] : all;
 }
 
+/** What the ranges allow for besides their budget, and how surely they hold. @param {Answer} answer @returns {Mark[]} */
+function allowancesOf({ coverage: { sampled, lag_s }, confidence, wide_by, overlapping }) {
+  const causes = wide_by ?? [], sharing = overlapping ?? [], sure = `${+(100 * (confidence ?? 0)).toFixed(4)}% confidence`;
+  const overlap = sharing.length
+    ? `${namesOf(sharing, sharing.length)} see the same flows. “treeline serves” narrows the ranges.`
+    : "The ranges allow for traffic that other sites may count too.";
+  return [
+    [causes.includes("overlap") || sharing.length, "faint", "Overlap", overlap],
+    [causes.includes("sampling"), "faint", "Sampled", `The ranges allow for sampling at ${counted(sampled, "site")}, and hold with ${sure}.`],
+    [causes.includes("loss"), "faint", "Loss", "The ranges allow for traffic that was lost before it was counted."],
+    [lag_s, "faint", `${lag_s} s lag`, `Exporters report traffic up to ${lag_s} s after it passed.`],
+    [confidence && confidence < 1, "faint", sure, `Each range holds the traffic with ${sure}.`],
+  ];
+}
+
 /** @param {Answer} answer @param {boolean} old */
 function caveatsOf(answer, old) {
   const c = answer.coverage;
-  /** @type {[unknown, string, string, string][]} */
+  /** @type {Mark[]} */
   const all = [
     [old, "bad", "Old", `The latest answer is from ${clock(answer.time)} UTC.`],
     [!c.sites && (c.expected || !c.dormant), "bad", "Empty", `No site is covered.${missingText(answer)}`],
     [c.sites && isPartial(answer), "warn", "Partial", `The answer for ${answer.metric} covers only ${sitesText(answer)}.${missingText(answer)}`],
-    [c.warming, "faint", "Warming", `The window is not full yet${c.dormant ? ", or rules may have missed the start of a context," : ""} at ${counted(c.warming, "site")}, so counts and rates are low.`],
+    [c.warming, "faint", "Warming", `The window is not full yet${c.dormant ? ", or rules may have missed the start of a context," : ""} at ${counted(c.warming, "site")}, so totals are low, and rates have only a lower bound.`],
     [c.sites && !answer.within_tolerance, "faint", "Wide", "The ranges hold, but are wider than the metric's tolerance."],
     [c.late_packets, "faint", "Late", `The window includes ${counted(c.late_packets, "packet")} from an earlier tick.`],
-    [c.dropped_packets, "warn", "Dropped", `At least ${counted(c.dropped_packets, "packet")} of the window could not be counted.`],
-    [c.sampled, "faint", "Sampled", `The counts of ${counted(c.sampled, "site")} are estimates, scaled up from samples.`],
-    [c.overlong, "faint", "Overlong", `Flow records at ${counted(c.overlong, "site")} span more than the window, and count whole in it.`],
+    [answer.confidence === null && c.dropped_packets + c.sampled + c.overlong, "warn", "Estimate",
+      "An earlier release gave this answer, and did not allow for its samples, loss or long records."],
+    ...allowancesOf(answer),
   ];
   return [...all.filter(([holds]) => holds).map(([, tone, word, detail]) => ({ tone, word, detail })), ...contextsOf(answer)];
 }
@@ -70,7 +92,7 @@ export function pills(answer, old) {
       [" ", html("span", { class: `pill ${tone}`, title: detail }, word)]));
 }
 
-/** The caveats in full, but for those that come and go and leave the figures true. @param {Answer} answer @param {boolean} old */
+/** The caveats in full, but for those that come and go and leave the figures true, and one that its pill says. @param {Answer} answer @param {boolean} old */
 export function banners(answer, old) {
-  return caveatsOf(answer, old).filter(({ word }) => word !== "Wide" && word !== "Late").map(({ tone, word, detail }) => banner(tone, word, detail));
+  return caveatsOf(answer, old).filter(({ word }) => !/^(Wide|Late)$|confidence$/.test(word)).map(({ tone, word, detail }) => banner(tone, word, detail));
 }

@@ -1,18 +1,21 @@
 // Figures for a person. A range is rounded outward, so it still contains the exact value.
 
-/** A unit as an answer gives it, or "bit/s". @typedef {string | null | undefined} Unit */
+/** A unit as an answer gives it. @typedef {string | null | undefined} Unit */
+
+/** The units that take a decimal prefix. */
+const symbols = new Map([["bytes", "B"], ["bit/s", "bit/s"], ["packets/s", "pps"]]);
 
 /** A scale writes multiples of 10^power, with three figures for hi or every digit of whole numbers.
  * @param {Unit} unit @param {number} lo @param {number} hi */
 function scaleFor(unit, lo, hi) {
   let power = 0, suffix = unit && unit !== "count" && unit !== "severity" ? ` ${unit}` : "";
-  let isWhole = unit !== "ms" && Number.isInteger(lo) && Number.isInteger(hi);
+  let isWhole = unit !== "ms" && !unit?.endsWith("/s") && Number.isInteger(lo) && Number.isInteger(hi);
   if (unit === "ratio") [power, suffix, isWhole] = [-2, "%", false];
-  if (unit === "bytes" || unit === "bit/s") {
+  if (unit && symbols.has(unit)) {
     const prefixes = [..."kMGTPE"].filter((_, i) => hi >= 1000 ** (i + 1));
     power = 3 * prefixes.length;
-    suffix = ` ${prefixes.at(-1) ?? ""}${unit === "bytes" ? "B" : unit}`;
-    isWhole = unit === "bytes" && power === 0;
+    suffix = ` ${prefixes.at(-1) ?? ""}${symbols.get(unit)}`;
+    isWhole = unit !== "packets/s" && power === 0;
   }
   let decimals = 0;
   while (!isWhole && hi > 0 && decimals < 4 && hi < 10 ** (power + 2 - decimals)) decimals++;

@@ -1,10 +1,11 @@
 // The chosen metric: its heavy hitters or each key's percentiles if it has keys, and else a chart of each value.
 
-import { chart } from "./chart.js";
+import { chart, measureOf } from "./chart.js";
 import { contextNotes, coverageLine, isPartial } from "./coverage.js";
 import { bar, html, note, table } from "./dom.js";
 import { counted, moment, one, span } from "./format.js";
 import { Refusal } from "./node.js";
+import { withFirstKeys } from "./series.js";
 import { sightOf } from "./sight.js";
 
 /** @typedef {import("./view.js").View} View */
@@ -45,9 +46,7 @@ export function metric(view, period, allKeys) {
     ...answer ? contextNotes(answer) : [],
   ];
   if (model.top) return [...keys(model, sight.isOld, period, allKeys), ...notes];
-  const charts = Object.keys(model.values).map(name => chart(sight, {
-    title: name, unit: a => a.units[name], of: a => a.values[name], detail: a => `over ${a.window_s} s`,
-  }, period));
+  const charts = Object.keys(model.values).map(name => chart(sight, measureOf(name, model), period));
   return [html("div", { class: "charts", "data-key": "charts" }, charts), ...notes];
 }
 
@@ -58,7 +57,8 @@ function keys(answer, old, period, allKeys) {
   const listing = answer.distributions ? percentiles(answer, answer.distributions, most)
     : unit === "severity" ? severities(answer, most) : hitters(answer, name, old, most);
   const whyNoFloor = answer.coverage.sites ? "The total is too large to count." : "No site is covered.";
-  const totalText = unit === "severity" ? "" : ` Total: ${span(unit, total)}${answer.distributions ? ` ${name}` : ""}`;
+  const rate = answer.rates[name], beside = rate ? ` (${span(rate.unit, rate)})` : answer.distributions ? ` ${name}` : "";
+  const totalText = unit === "severity" ? "" : ` Total: ${span(unit, total)}${beside}`;
   return [
     note(`In the ${answer.window_s} s to ${moment(answer.time, period)} UTC.${totalText}`),
     coverageLine(answer, old),
@@ -70,30 +70,32 @@ function keys(answer, old, period, allKeys) {
   ];
 }
 
-/** The most that a key can be if it is not among the first. @param {Answer} answer @param {number} shown */
-const floorAfter = ({ floor, top }, shown) => Math.max(floor ?? 0, top?.[shown]?.hi ?? 0);
-
 /** @param {Answer} answer @param {string} name @param {boolean} old @param {number} most @returns {Listing} */
 function hitters(answer, name, old, most) {
   const { top = [] } = answer, total = answer.values[name], unit = answer.units[name];
   const tone = isPartial(answer) || old ? "warn" : "good", heading = name[0].toUpperCase() + name.slice(1);
   /** @param {Bounds} key */
   const shareOf = key => total?.lo ? { lo: key.lo / total.hi, hi: Math.min(1, key.hi / total.lo) } : null;
-  const rows = top.slice(0, most).map(key =>
-    [key.key, bar(key, top[0].hi, tone), span(unit, key), span("ratio", shareOf(key))]);
+  const rateUnit = answer.rates[name]?.unit, { floor, floor_rate } = withFirstKeys(answer, most);
+  const rows = top.slice(0, most).map(key => [
+    key.key, bar(key, top[0].hi, tone), ...rateUnit ? [span(rateUnit, key.rate)] : [], span(unit, key), span("ratio", shareOf(key)),
+  ]);
+  /** A narrow page has room for one figure. @type {[string, string][]} */
+  const figures = rateUnit ? [["Rate", "figure"], [heading, "figure spare"]] : [[heading, "figure"]];
   /** @type {[string, string][]} */
-  const columns = [["Key", "key"], ["", "drawn"], [heading, "figure"], ["Share", "figure share"]];
+  const columns = [["Key", "key"], ["", "drawn"], ...figures, ["Share", "figure spare"]];
+  const floorRate = floor_rate ? ` (${one(rateUnit, floor_rate, 1)})` : "";
   return {
     keys: top.length,
     table: rows.length > 0 && table(columns, rows, { class: "hitters" }),
-    rest: `No ${rows.length ? "other " : ""}key is above ${one(unit, floorAfter(answer, rows.length), 1)}.`,
+    rest: `No ${rows.length ? "other " : ""}key is above ${one(unit, floor ?? 0, 1)}${floorRate}.`,
   };
 }
 
 /** @param {Answer} answer @param {number} most @returns {Listing} */
 function severities(answer, most) {
   const { top = [] } = answer, stateOf = (/** @type {number} */ severity) => states[Math.min(severity, 2)];
-  const rows = top.slice(0, most).map(({ key, hi }) => [key, stateOf(hi)]), floor = floorAfter(answer, rows.length);
+  const rows = top.slice(0, most).map(({ key, hi }) => [key, stateOf(hi)]), { floor } = withFirstKeys(answer, most);
   const others = counted(Math.max(0, answer.coverage.sites - rows.length), "site");
   return {
     keys: top.length,

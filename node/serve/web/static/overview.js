@@ -1,6 +1,6 @@
 // The top of the page: where this is, how it stands, and its traffic and three signs.
 
-import { chart } from "./chart.js";
+import { asRate, chart } from "./chart.js";
 import { pills } from "./coverage.js";
 import { html } from "./dom.js";
 import { counted, span } from "./format.js";
@@ -57,9 +57,8 @@ const value = name => ({ unit: a => a.units[name], of: a => a.values[name] });
 /** @type {Record<string, Measure>} */
 const measures = {
   traffic: {
-    title: "Traffic", unit: () => "bit/s",
-    of: ({ values: { bytes }, window_s }) => bytes && { lo: 8 * bytes.lo / window_s, hi: 8 * bytes.hi / window_s },
-    detail: a => `${valueText(a, "bytes")} in ${a.window_s} s`,
+    title: "Traffic", ...asRate("bytes"),
+    detail: a => [a.rates.packets && span("packets/s", a.rates.packets), asRate("bytes").detail(a)].filter(Boolean).join("; "),
   },
   rtt: { title: "Handshake RTT", ...value("mean_ms"), detail: a => `mean; p95 ${valueText(a, "p95_ms")}` },
   fin_no_ack: { title: "FIN-No-ACK", ...value("ratio"), detail: a => `sessions: ${valueText(a, "ended")}` },

@@ -11,11 +11,17 @@ export const pastKeys = 10;
 
 /** @param {Answer} answer @returns {Answer} */
 function withFewKeys(answer) {
-  const { top, floor, distributions } = answer, cut = top?.[pastKeys];
+  if (!answer.top?.[pastKeys]) return answer;
+  return { ...withFirstKeys(answer, pastKeys), distributions: answer.distributions?.slice(0, pastKeys) };
+}
+
+/** Cuts the list of keys, and raises the floor over the rest. @param {Answer} answer @param {number} most @returns {Answer} */
+export function withFirstKeys(answer, most) {
+  const { top, floor, floor_rate } = answer, cut = top?.[most];
   if (!cut) return answer;
   return {
-    ...answer, top: top.slice(0, pastKeys), floor: Math.max(floor ?? 0, cut.hi),
-    distributions: distributions?.slice(0, pastKeys),
+    ...answer, top: top.slice(0, most), floor: Math.max(floor ?? 0, cut.hi),
+    floor_rate: cut.rate?.hi && Math.max(floor_rate ?? 0, cut.rate.hi),
   };
 }
 
