@@ -154,7 +154,7 @@ func TestALossCountsOnceInEachWindowThatHoldsASecondOfIt(t *testing.T) {
 			fill(w, []event{{"k", 100}})
 			w.Close(tick)
 			a, counted, lossy := w.Answer("a"), float64(min(tick-epoch, 4)*50), tick < epoch+8
-			want := aggregate.Value{Name: "amount", Unit: aggregate.Count, Known: true, Lo: counted, Hi: counted}
+			want := aggregate.Value{Name: "amount", Unit: aggregate.Count, Total: true, Known: true, Lo: counted, Hi: counted}
 			if lossy {
 				want.Lo, want.Hi = counted-5, counted+70
 			}

@@ -118,8 +118,9 @@ func (c *cluster) testUnits(t *testing.T, b *browser) {
 	c.server.apply(t, "{name: app, input: record, value: [retransmits, bytes], every: 1s, tolerance: exact}")
 	c.server.record(t, "app", &treelinev1.Point{Numbers: []float64{5, 5120}})
 	b.visit(c.server.page("metric=app"))
-	b.awaitText("#metric", "retransmits 5 over 60 s")
-	b.awaitText("#metric", "bytes 5,120 over 60 s")
+	b.awaitText("#metric", "retransmits 0.0830 ")
+	b.awaitText("#metric", " 5 in 60 s")
+	b.awaitText("#metric", " 5,120 in 60 s")
 }
 
 func (c *cluster) testPercentiles(t *testing.T, b *browser) {
@@ -208,7 +209,8 @@ func (c *cluster) testOldLink(t *testing.T, b *browser) {
 	}
 	showsIt := func() {
 		b.awaitText("#metric", then.GetTime().AsTime().Format(time.TimeOnly)+" UTC. Total")
-		b.awaitText("#metric", key.GetKey()+" "+bytes+" B")
+		b.awaitText("#metric", key.GetKey()+" ")
+		b.awaitText("#metric", " "+bytes+" B ")
 	}
 	b.visitAnew(link)
 	showsIt()

@@ -31,6 +31,8 @@ func testDoubts(t *testing.T, b *browser) {
 	b.visit(s.URL)
 	b.awaitText("#verdict", "3 of 3 sites Overlap Sampled 60 s lag 99.9% confidence")
 	b.awaitText("#notices", "west/a, "+markup+" see the same flows. “treeline serves” narrows the ranges.")
+	b.awaitText("#metric", "500 to 505 kbit/s")
+	b.eval(`document.querySelector("#metric").scrollIntoView()`)
 	b.awaitUncut("#metric", "500 to 505 kbit/s")
 	s.isWarming.Store(true)
 	b.awaitText("#signs", "Traffic 989 kbit/s or more")
