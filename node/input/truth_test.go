@@ -384,3 +384,33 @@ func TestWhatIsLeftOutIsBoundedOrLeavesTheSiteMissing(t *testing.T) {
 		})
 	}
 }
+
+// A loss that is none would leave the site missing for good.
+func TestOddNumberingsAreNoLoss(t *testing.T) {
+	for name, c := range map[string]struct{ version, step, ports int }{
+		"v9 numbers its records":     {9, 3, 1},
+		"IPFIX numbers datagrams":    {10, 1, 1},
+		"v9 comes from three ports":  {9, 1, 3},
+		"IPFIX comes from two ports": {10, 3, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, s := newLab(t), x.Stream{Version: c.version, Sequence: 5000}
+			l.run(2*labWindow, func(int) {
+				for range 20 {
+					var records [][]x.Field
+					for range 3 {
+						l.pass(0, 1000, 1)
+						records = append(records, record(0, l.Int(), 1000, 1, x.Number(34, 1)))
+					}
+					s.Sequence += c.step
+					from := netip.AddrPortFrom(netip.IPv6Loopback(), uint16(2000+l.IntN(c.ports)))
+					datagram := s.Message(s.Template(256, records[0]), x.Data(256, records...))
+					l.exports.Take(l.site, from, l.tick.Time().UnixNano()-1, datagram)
+				}
+			})
+			if !l.total.Certain() {
+				t.Errorf("the range is %v", l.total.Values[0])
+			}
+		})
+	}
+}

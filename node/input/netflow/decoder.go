@@ -145,7 +145,7 @@ func (d *Decoder) decode(datagram []byte) {
 	d.load = load{}
 	if q := d.from.sequences[d.stream]; q != nil {
 		d.late = q.awaits(d.position)
-		if q.skipped(q.top, d.position) == 0 {
+		if q.skipped(q.top, d.position) == 0 && d.from.latest != d.stream {
 			q.lastInOrder = d.now
 		}
 	}

@@ -21,7 +21,7 @@
 //
 // 2. Sequence numbers. The datagram's number is held against those before it in its
 // stream. Numbers that were skipped count as lost if they have not come a second later
-// (sequence.go). IPFIX numbers records, so there this stage ends after they are read.
+// (sequence.go). An exporter may number its records, so this stage ends after they are read.
 //
 // 3. Templates. NetFlow v9 and IPFIX send the layout of their records apart from the
 // records (netflow.go, template.go). A template maps the elements that matter to fields

@@ -119,6 +119,10 @@ type stream struct {
 	format format
 }
 
+func (s stream) isSibling(other stream) bool {
+	return s.port != other.port && s.domain == other.domain && s.format == other.format
+}
+
 type exporter struct {
 	address   netip.Addr
 	updates   updates
@@ -140,6 +144,7 @@ type exporter struct {
 	templates map[templateKey]*template
 	missing   map[TemplateID]bool
 	sequences map[stream]*sequence
+	latest    stream // that of its last datagram
 }
 
 func newExporter(address netip.Addr) *exporter {

@@ -35,13 +35,14 @@ func (d *Decoder) readFixed(datagram []byte) bool {
 // readMessage reads NetFlow v9 (RFC 3954) or IPFIX (RFC 7011), which differ in little
 // but their headers.
 func (d *Decoder) readMessage(datagram []byte) bool {
+	var valid bool
 	if d.stream.format == netflow9 {
 		d.noteStart(1)
-		d.trackSequence()
-		return d.readSets(datagram[netflow9Header:], netflow9Templates, netflow9Options)
+		valid = d.readSets(datagram[netflow9Header:], netflow9Templates, netflow9Options)
+	} else {
+		d.noteStart(uint32(len(datagram) / leastFlow)) // its number may include its own records
+		valid = d.readSets(datagram[ipfixHeader:be.Uint16(datagram[2:])], ipfixTemplates, ipfixOptions)
 	}
-	d.noteStart(uint32(len(datagram) / leastFlow)) // its number may include its own records
-	valid := d.readSets(datagram[ipfixHeader:be.Uint16(datagram[2:])], ipfixTemplates, ipfixOptions)
 	if !valid {
 		d.position.undecoded += uint32(len(datagram) / leastRecord)
 	}

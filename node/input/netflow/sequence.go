@@ -95,12 +95,13 @@ type sequence struct {
 	aside        position
 	hasAside     bool
 	began, heard int64
-	lastInOrder  int64 // when a datagram last followed with no gap
+	lastInOrder  int64 // when a datagram last followed with no gap, after another stream's
 	gaps         []gap
 
-	by    numbering
-	fixed bool // the format has one numbering
-	votes [numberings]uint8
+	by         numbering
+	fixed      bool // the format has one numbering
+	ownNumbers bool // it has gone on in order across a datagram from another port
+	votes      [numberings]uint8
 
 	merged          bool   // relays pass it on too
 	skips, restarts uint32 // so far
@@ -123,11 +124,17 @@ func (q *sequence) frozen() bool { return q != nil && !q.moved && q.unmoved > 1 
 // one had passed it.
 func (d *Decoder) trackSequence() (q *sequence, late bool) {
 	q, p := d.from.sequences[d.stream], d.position
+	latest := d.from.latest
+	d.from.latest = d.stream
 	if q == nil {
 		return d.beginSequence(), false
 	}
 	q.moved = q.moved || p.number != q.top.number || p.clock != q.top.clock
-	if d.vote(q, q.top) {
+	before := q.top
+	if latest != d.stream && !q.ownNumbers {
+		before = d.predecessor(q)
+	}
+	if d.vote(q, before) {
 		q.gaps = slices.DeleteFunc(q.gaps, func(g gap) bool { return g.state == open }) // they were misread
 	}
 	skipped, step := q.skipped(q.top, p), ahead(p.number, q.top.number)
@@ -142,19 +149,20 @@ func (d *Decoder) trackSequence() (q *sequence, late bool) {
 	switch {
 	case step == 0 && p.span(q.by).size() == 0: // templates that the records of their number have overtaken
 	case step >= 0 && skipped <= 0: // the next in order
+		q.ownNumbers = q.ownNumbers || step > 0 && d.stream.isSibling(latest)
 		q.top = p
 	case step < 0 && aged >= 0 && aged <= lateLimit/1e6 && d.fill(q):
 		return q, true
 	case q.hasAside && p.number != q.aside.number && q.skipped(q.aside, p) == 0: // it follows the one set aside
 		q.restart(p)
 	case step >= 0 && skipped <= credible && (skipped <= maxStep || p.number > maxStep): // some are missing
-		d.skip(q, q.top)
+		d.skip(q, before)
 		q.top = p
 	case step >= 0, aged < 0, aged > lateLimit/1e6: // too far on, or back with a clock that no late one has
 		q.restart(p)
 	case q.hasAside && ahead(p.number, q.aside.number) > 0 && q.skipped(q.aside, p) <= maxStep:
 		// The one set aside began a restart, and some are missing since.
-		before := q.aside
+		before = q.aside
 		q.restart(p)
 		d.skip(q, before)
 	default:
@@ -169,13 +177,26 @@ func (d *Decoder) beginSequence() *sequence {
 	}
 	q := &sequence{from: d.from, top: d.position, began: d.now, heard: d.now}
 	if d.stream.format == netflow9 || d.stream.format == sflow5 {
-		q.by, q.fixed = datagrams, true
+		q.by, q.fixed = datagrams, d.stream.format == sflow5
 	}
 	d.vote(q, position{}) // an exporter that has just started shows how it counts
 	start := d.position.span(q.by).start
 	q.gaps = []gap{{span: span{start - maxEarlier, start}, opened: d.now, state: earlier}}
 	d.from.sequences[d.stream] = q
 	return q
+}
+
+// predecessor is the last datagram before the one at hand. That may be another port's,
+// since some exporters spread one sequence over several.
+func (d *Decoder) predecessor(q *sequence) position {
+	before := q.top
+	for s, other := range d.from.sequences {
+		between := ahead(other.top.number, before.number) > 0 && ahead(d.position.number, other.top.number) > 0
+		if between && d.stream.isSibling(s) {
+			before = other.top
+		}
+	}
+	return before
 }
 
 // skipped is how many numbers lie between two datagrams.
