@@ -81,6 +81,16 @@ func (v Value) in(unit Unit) Value {
 var percentiles = []uint64{50, 95, 99}
 
 func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set) *Answer {
+	seen := sum.seen(l)
+	a := answerOf(l, zone, tick, seen, roster)
+	if seen != sum && !sum.isOf(zone) { // a zone's budget is for what its sites own
+		a.WithinTolerance = answerOf(l, zone, tick, sum, roster).WithinTolerance
+		a.Causes = sum.causes(seen)
+	}
+	return a
+}
+
+func answerOf(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set) *Answer {
 	missing := roster.Minus(sum.coverage).Minus(sum.dormant)
 	a := &Answer{
 		Topic: l.tree.At(zone), Spec: l.hash, Tick: tick, Window: l.Window, Every: l.Every,
@@ -112,7 +122,7 @@ func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set
 	case a.Keyed:
 		a.rank(l, sum, aim)
 	}
-	a.Confidence, a.Causes = sum.confidence(), sum.causes()
+	a.Confidence, a.Causes = sum.confidence(), sum.causes(sum)
 	return a
 }
 

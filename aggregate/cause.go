@@ -27,7 +27,8 @@ func (s *state) confidence() float64 {
 }
 
 // causes orders those that there are by the most that each adds to a cell, for that cell's size.
-func (s *state) causes() []Cause {
+// The state seen is s with the traffic that is counted elsewhere.
+func (s *state) causes(seen *state) []Cause {
 	type effect struct {
 		cause Cause
 		share float64
@@ -35,12 +36,12 @@ func (s *state) causes() []Cause {
 	effects := []effect{{cause: ByBudget}, {cause: BySampling}, {cause: ByLoss}, {cause: ByOverlap}}
 	for cell, counted := range s.cells {
 		d := s.doubtOf(cell)
-		size := float64(max(d.Traffic(counted).Hi, 1))
+		size := float64(max(d.Traffic(seen.cells[cell]).Hi, 1))
 		widths := [...]uint64{
 			counted.Width(),
 			precision.Sampled(counted, d.Variance(counted), d.Weight).Width() - counted.Width(),
 			precision.Sum(d.Lost, min(d.Spurious, counted.Lo)),
-			counted.Lo - d.Once(counted),
+			precision.Sum(counted.Lo-d.Once(counted), max(seen.cells[cell].Width(), counted.Width())-counted.Width()),
 		}
 		for i, width := range widths {
 			effects[i].share = max(effects[i].share, float64(width)/size)

@@ -107,10 +107,19 @@ func (w *Window) SetContexts(second Tick, names []string) {
 // of OnlyIn. While it is dormant, it is warming until the window lies wholly after that.
 func (w *Window) DoubtContexts(second Tick) { w.doubted = second }
 
+// Suspend makes the site dormant from the given second on, whatever contexts hold, or ends that.
+func (w *Window) Suspend(second Tick, suspended bool) {
+	if suspended != w.suspended {
+		w.Resume(second)
+	}
+	w.suspended = suspended
+	w.present.dormant = w.present.dormant || suspended
+}
+
 // Running reports whether the window is to be given input.
 func (w *Window) Running() bool {
 	holds := func(context string) bool { return slices.Contains(w.present.contexts, context) }
-	return len(w.layout.OnlyIn) == 0 || slices.ContainsFunc(w.layout.OnlyIn, holds)
+	return !w.suspended && (len(w.layout.OnlyIn) == 0 || slices.ContainsFunc(w.layout.OnlyIn, holds))
 }
 
 // A situation is where a site stands at the end of a second.

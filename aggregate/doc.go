@@ -50,6 +50,12 @@
 // add the doubts up, and only an answer widens its ranges by them. Where there is no doubt,
 // nothing is kept or sent for it.
 //
+// # Traffic that is counted elsewhere
+//
+// Where each packet has an owner, a site counts what belongs to others apart, in the windows
+// that Window.Elsewhere gives. Its own answers add those, a zone that holds the owners leaves
+// them out, and any other zone raises its upper ends by them. elsewhere.go tells how.
+//
 // # Ticks
 //
 // Ticks fall on whole seconds of the sites' clocks. A vertex settles a tick when every

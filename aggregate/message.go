@@ -56,6 +56,9 @@ func (f Frame) Updates() int {
 	updates := 0
 	for i := range f.Reports {
 		updates += f.Reports[i].updates()
+		for _, level := range f.Reports[i].Elsewhere {
+			updates += level.updates()
+		}
 	}
 	for i := range f.Grants {
 		updates += f.Grants[i].updates()
@@ -98,6 +101,9 @@ type Report struct {
 	Doubts       []CellDoubt
 	KeyDoubts    []KeyDoubt // of keys that are listed once the rest is applied
 	Events       []byte     // of this tick alone, in a tree of events
+
+	Stamp     uint64  // see Window.SetStamp
+	Elsewhere []Level // those that have changed, rising
 }
 
 func (r *Report) updates() int {

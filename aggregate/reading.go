@@ -57,23 +57,25 @@ func Combine(spec Spec, zone dht.Vertex, tick Tick, roster dht.Set, readings []R
 		part.apply(r)
 		parts = append(parts, &part)
 	}
-	sum := newState(l)
-	sum.addUp(l, parts)
-	a := newAnswer(l, zone, tick, &sum, roster)
+	owned := newState(l)
+	owned.addUp(l, parts)
+	owned.dropCounted(zone, func(dht.Vertex) dht.Set { return roster })
+	a := newAnswer(l, zone, tick, &owned, roster)
 	if len(only) == 0 || a.Sites == 0 || a.Floor == precision.Unbounded {
 		return a, nil
 	}
-	wanted, tolerance := setOf(only), l.aim(&sum).Tolerance
+	sum := owned.seen(l)
+	wanted, tolerance := setOf(only), l.aim(sum).Tolerance
 	a.Top, a.Floor, a.WithinTolerance = nil, sum.trafficFloor(), true // the other keys do not matter
 	for _, k := range wanted {
 		r := sum.rangeOf(k.key)
 		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), sum.trafficOf(listed{k.key, r})})
-		a.WithinTolerance = a.WithinTolerance && tolerance.Allows(r, sum.total(l))
+		a.WithinTolerance = a.WithinTolerance && tolerance.Allows(owned.rangeOf(k.key), sum.total(l))
 	}
 	for _, k := range sum.keys.minus(wanted) {
 		a.Floor = max(a.Floor, sum.trafficOf(k).Hi)
 	}
 	slices.SortFunc(a.Top, heaviestFirst)
-	a.WithinTolerance = a.distribute(l, &sum, tolerance) && a.WithinTolerance
+	a.WithinTolerance = a.distribute(l, sum, tolerance) && a.WithinTolerance
 	return a, nil
 }

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -117,8 +118,6 @@ func (s *slot) grant(allowance precision.Allowance, focus keyList, alone bool) G
 
 func checkReport(l *layout, r *Report) error {
 	outside := func(site dht.Site) bool { return !r.Child.MayHold(site) }
-	badCell := func(c CellRange) bool { return c.Cell < 0 || c.Cell >= l.cells || c.Lo > c.Hi }
-	badKey := func(k KeyRange) bool { return l.Kind != Keyed || len(k.Key) > MaxKeyLength || k.Lo > k.Hi }
 	badContext := func(c ContextSites) bool { return len(c.Name) > MaxContextName || c.Sites < 0 }
 	switch {
 	case r.Cost < 0 || r.Height < 0:
@@ -133,7 +132,14 @@ func checkReport(l *layout, r *Report) error {
 		return errors.New("its dormant sites are no set of sites beneath it")
 	case len(r.Contexts) > MaxContexts || slices.ContainsFunc(r.Contexts, badContext):
 		return errors.New("it has contexts that no spec can have")
-	case slices.ContainsFunc(r.Cells, badCell) || slices.ContainsFunc(r.Keys, badKey):
+	}
+	return cmp.Or(checkRanges(l, r), checkElsewhere(l, r))
+}
+
+func checkRanges(l *layout, r *Report) error {
+	badCell := func(c CellRange) bool { return c.Cell < 0 || c.Cell >= l.cells || c.Lo > c.Hi }
+	badKey := func(k KeyRange) bool { return l.Kind != Keyed || len(k.Key) > MaxKeyLength || k.Lo > k.Hi }
+	if slices.ContainsFunc(r.Cells, badCell) || slices.ContainsFunc(r.Keys, badKey) {
 		return errors.New("it has a range that the metric cannot hold")
 	}
 	return checkDoubts(l, r)
@@ -141,7 +147,9 @@ func checkReport(l *layout, r *Report) error {
 
 // checkSize refuses a child that has outgrown what any honest one sends.
 func (s *slot) checkSize() error {
-	if len(s.state.keys) > MaxKeys+MaxFocus || len(s.state.coverage)+len(s.state.dormant) > dht.MaxSites {
+	overfull := func(part *state) bool { return part != nil && len(part.keys) > MaxKeys+MaxFocus }
+	tooManyKeys := overfull(&s.state) || slices.ContainsFunc(s.state.elsewhere[:], overfull)
+	if tooManyKeys || len(s.state.coverage)+len(s.state.dormant) > dht.MaxSites {
 		return fmt.Errorf("it lists over %d keys or covers over %d sites", MaxKeys+MaxFocus, dht.MaxSites)
 	}
 	return nil

@@ -24,6 +24,9 @@ type state struct {
 	floor    uint64 // every key not in keys lies in [0, floor]
 	doubts   doubts
 
+	elsewhere levels // what passed the sites, and belongs to others
+	stamp     uint64 // of the rules by which they told
+
 	// exact says that every key is known exactly. If so, population counts those
 	// above 0, and changes is what the tick would cost if each change were sent.
 	exact               bool
@@ -66,6 +69,8 @@ func (s *state) apply(r *Report) {
 		s.floor = *r.Floor
 	}
 	s.applyDoubts(r)
+	s.stamp = r.Stamp
+	s.applyElsewhere(r)
 }
 
 // addUp makes s the sum of those parts that count no site twice, taking the
@@ -74,10 +79,13 @@ func (s *state) addUp(l *layout, parts []*state) {
 	slices.SortStableFunc(parts, func(a, b *state) int { return len(b.coverage) - len(a.coverage) })
 	s.keys, s.earlier = s.earlier, s.keys
 	s.reset(l)
-	s.exact = l.Kind == Keyed
+	s.exact, s.stamp = l.Kind == Keyed, commonStamp(parts)
 	added := parts[:0]
 	for _, part := range parts {
 		if !s.coverage.Disjoint(part.coverage) || !s.dormant.Disjoint(part.dormant) {
+			continue
+		}
+		if len(part.coverage) > 0 && part.stamp != s.stamp {
 			continue
 		}
 		s.dormant = s.dormant.Union(part.dormant)
@@ -102,6 +110,7 @@ func (s *state) addUp(l *layout, parts []*state) {
 	})
 	s.addUpKeys(added)
 	s.addUpDoubts(added)
+	s.addUpElsewhere(l, added)
 	s.limitKeys()
 	s.exact = s.exact && s.floor == 0
 	if s.exact {
@@ -162,6 +171,11 @@ func (s *state) countChanges() {
 // read makes s the site's window. Keys that the uplink can hide under its floor
 // are left out, unless it is already watching them.
 func (s *state) read(l *layout, w *Window, site dht.Site, up *uplink) {
+	s.readOwned(l, w, site, up)
+	s.readElsewhere(l, w, site, up)
+}
+
+func (s *state) readOwned(l *layout, w *Window, site dht.Site, up *uplink) {
 	s.reset(l)
 	if w.abstained {
 		return
@@ -171,7 +185,7 @@ func (s *state) read(l *layout, w *Window, site dht.Site, up *uplink) {
 		s.dormant = dht.Set{site}
 		return
 	}
-	s.coverage = dht.Set{site}
+	s.coverage, s.stamp = dht.Set{site}, w.stamp
 	s.contexts = l.tally(func(context string) int {
 		if slices.Contains(w.contexts, context) {
 			return 1

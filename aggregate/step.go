@@ -94,6 +94,7 @@ func (e *Engine) advance(now time.Time, t *tree, v *vertex) *Gathered {
 
 // finishTick publishes what an inner vertex has just settled, and drops a child that has grown too large.
 func (e *Engine) finishTick(now time.Time, v *vertex) {
+	v.sum.dropCounted(v.id, e.view.Sites)
 	e.publish(now, v)
 	for _, s := range v.slots {
 		if err := s.checkSize(); err != nil {
@@ -143,7 +144,7 @@ func (e *Engine) publish(now time.Time, v *vertex) {
 	}
 	changes := v.up.revise(v.layout, &v.sum)
 	v.up.weighExact(&v.sum, changes.updates())
-	changes.Cost = v.cost
+	changes.Cost, changes.Elsewhere = v.cost, v.up.reviseElsewhere(v.layout, &v.sum)
 	if v.up.synced {
 		e.report(now, v, changes)
 	} else {

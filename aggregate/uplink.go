@@ -43,6 +43,7 @@ func (u *uplink) revise(l *layout, actual *state) Report {
 	}
 	allowance := u.inForce(l, actual)
 	r := Report{Caveats: actual.caveats, Exact: u.exact, Contexts: actual.contexts, Events: actual.events}
+	r.Stamp = actual.stamp
 	if !slices.Equal(actual.coverage, promised.coverage) {
 		r.Joined, r.Left = actual.coverage.Minus(promised.coverage), promised.coverage.Minus(actual.coverage)
 	}
@@ -150,6 +151,7 @@ func (u *uplink) snapshot(l *layout) Report {
 		r.Floor = new(promised.floor)
 	}
 	r.Doubts, r.KeyDoubts = promised.allDoubts()
+	r.Stamp, r.Elsewhere = promised.stamp, promised.allElsewhere(l)
 	return r
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate/summary"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
 
@@ -22,6 +23,10 @@ type Window struct {
 
 	variances *keyVariances // nil unless the window holds samples of keys
 	losses    []Loss        // those that the window holds, or will
+
+	elsewhere [dht.MaxNameDepth]*Window // by level, of traffic that other sites own
+	stamp     uint64
+	suspended bool
 
 	// The window as of tick.
 	cells     []precision.Range
@@ -50,11 +55,16 @@ type bucket struct {
 // NewWindow returns an empty window for a site that has been watching since the
 // given second. Until the window lies wholly after it, the site is warming.
 func NewWindow(spec Spec, since Tick) *Window {
-	w := &Window{layout: newLayout(spec), since: since}
-	w.present.dormant = !w.Running()
-	w.open.cells = w.layout.blank(nil)
-	if spec.Kind == Keyed {
-		w.keys = newKeyWindow(int(spec.Window / spec.Every))
+	w := newWindow(newLayout(spec))
+	w.since, w.present.dormant = since, !w.Running()
+	return w
+}
+
+func newWindow(l *layout) *Window {
+	w := &Window{layout: l}
+	w.open.cells = l.blank(nil)
+	if l.Kind == Keyed {
+		w.keys = newKeyWindow(int(l.Window / l.Every))
 	}
 	return w
 }
@@ -119,10 +129,13 @@ func (w *Window) Backdate(own Tick) {
 func (w *Window) Abstain() { w.open.abstained = true }
 
 // Empty reports whether the window holds no input, open or closed.
-func (w *Window) Empty() bool { return !w.open.used && len(w.closed) == 0 && len(w.losses) == 0 }
+func (w *Window) Empty() bool {
+	return !w.open.used && len(w.closed) == 0 && len(w.losses) == 0 && !slices.ContainsFunc(w.elsewhere[:], holdsInput)
+}
 
 // Close ends the open tick. Ticks rise, and may skip those without input.
 func (w *Window) Close(tick Tick) {
+	w.closeElsewhere(tick)
 	w.tick, w.abstained, w.open.abstained = tick, w.open.abstained, false
 	w.situation = w.present
 	span := ticks(w.layout.Window)

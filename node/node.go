@@ -42,6 +42,7 @@ import (
 	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/metric/serves"
 	"github.com/treeline-net/treeline/node/metric/trees"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/rules/catalog"
@@ -106,6 +107,7 @@ func (n *Node) open(c *Config) error {
 	p.Address = netip.AddrPortFrom(cmp.Or(at.advertise, at.listen.Addr()), addressOf(n.grpc).Port())
 	p.Rules = catalog.New(n.ledger, c.Log)
 	p.Metrics = metric.NewCatalog(builtIns, n.ledger, p.Rules, c.keyFolder(), c.Log)
+	p.Serves = serves.NewCatalog(n.ledger, c.Clock.Now, c.Log)
 	dialer := link.Dialer{Guard: p.Guard, Network: c.Network}
 	p.Overlay, err = overlay.New(overlay.Config{
 		Site: c.Site, Specs: p.Metrics.Current().Specs(), Rules: p.Rules.Current().NewHosts(),
@@ -128,7 +130,7 @@ func (n *Node) open(c *Config) error {
 	p.Trees = &trees.Follower{Metrics: p.Metrics, Rules: p.Rules, Overlay: p.Overlay}
 	p.Feed = feed.New(feed.Config{
 		Site: c.Site, Window: c.Window, KeepDuplicates: c.KeepDuplicates, Owns: given.owns, Input: c.Input,
-		Memory: memory, Metrics: p.Metrics, Rules: p.Rules, Overlay: p.Overlay, Gossip: p.Gossip,
+		Memory: memory, Metrics: p.Metrics, Rules: p.Rules, Serves: p.Serves, Overlay: p.Overlay, Gossip: p.Gossip,
 		Ledger: n.ledger, Store: n.store, Folder: c.Data, Clock: c.Clock, Log: c.Log,
 	})
 	p.Keeper = &history.Keeper{Store: n.history, Overlay: p.Overlay, Peers: pool, Metrics: p.Metrics, Log: c.Log}
@@ -166,7 +168,7 @@ func (n *Node) Run(parent context.Context) error {
 			group.Go(func() error { return task(ctx) })
 		}
 	}
-	start(p.Guard.Run, p.Gossip.Run, p.Overlay.Run, n.followGossip, p.Trees.Run, p.Feed.KeepSaving)
+	start(p.Guard.Run, p.Gossip.Run, p.Overlay.Run, n.followGossip, p.Trees.Run, p.Serves.Run, p.Feed.KeepSaving)
 	start(p.Keeper.Run, p.Queries.Peers.Run, p.Queries.Cache.Run, n.serveHTTP)
 	// Before it knows its cluster, a node would take itself for the whole of it.
 	start(func(ctx context.Context) error {
@@ -187,11 +189,12 @@ func (n *Node) followGossip(ctx context.Context) error {
 	return n.server.Overlay.FollowGossip(ctx, n.server.Gossip)
 }
 
-// awaitJoin returns once the overlay has the cluster's sites, metrics and rules.
+// awaitJoin returns once the node has the cluster's sites, metrics, rules and serves.
 func (n *Node) awaitJoin(ctx context.Context) error {
 	p := &n.server.Parts
 	select {
 	case <-n.Joined():
+		p.Serves.Refresh()
 		return cmp.Or(p.Overlay.RefreshMembership(ctx, p.Gossip), p.Trees.Refresh(ctx))
 	case <-ctx.Done():
 		return ctx.Err()

@@ -18,6 +18,7 @@ import (
 	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/metric/serves"
 	"github.com/treeline-net/treeline/node/serve"
 	"github.com/treeline-net/treeline/node/site"
 )
@@ -47,17 +48,18 @@ type Progress struct {
 }
 
 // NewReplay binds a free port on loopback, which Run releases. Of the config it
-// uses the site, window, duplicates, input and log.
-func NewReplay(config Config) (*Replay, error) {
+// uses the site, window, duplicates, input and log. The claims, if any, are of the replay's sites.
+func NewReplay(config Config, claims ...serves.Claim) (*Replay, error) {
 	if err := CheckWindow(config.Window); err != nil {
 		return nil, err
 	}
 	r := &Replay{name: config.Site, specs: builtin.Specs(config.Window), input: config.Input}
+	schedule := serves.Always(claims)
 	var err error
 	// A site counts as silent before its first packet, so it is never warming.
 	r.site, err = site.New(site.Config{
 		Name: config.Site, Metrics: metric.Plain(r.specs), Window: config.Window, KeepDuplicates: config.KeepDuplicates,
-		Since: -aggregate.MaxWindowTicks,
+		Since: -aggregate.MaxWindowTicks, Serves: schedule, Roster: schedule.At(0).Sites,
 	})
 	if err != nil {
 		return nil, err

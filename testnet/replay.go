@@ -11,6 +11,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/metric/serves"
 )
 
 // The sites meet after some ticks, and may then jump ahead together.
@@ -26,6 +27,8 @@ type ReplayConfig struct {
 	Captures       []Capture
 	Window         time.Duration
 	KeepDuplicates bool
+	// Serves, if not empty, is what some of the sites serve throughout.
+	Serves []serves.Claim
 	// Align shifts every capture to begin when the earliest does.
 	Align bool
 	// Answers is given every zone's answers for some ticks, by time, metric and zone.
@@ -53,10 +56,15 @@ func Replay(ctx context.Context, config ReplayConfig) error {
 	if err := checkSites(sites, config.Window); err != nil {
 		return err
 	}
+	roster := dht.NewSet(sites...)
+	if err := cmp.Or(serves.Check(config.Serves, nil), serves.CheckSites(config.Serves, roster)); err != nil {
+		return err
+	}
 	r := &replay{ReplayConfig: config, warned: map[dht.Site]bool{}}
 	defer func() { stopAll(r.processes) }()
 	for _, c := range config.Captures {
 		s := setup{Site: c.Site, Replay: c.Path, Window: config.Window, KeepDuplicates: config.KeepDuplicates}
+		s.Serves = config.Serves
 		p, err := startProcess(s, nil)
 		if err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
 	"github.com/treeline-net/treeline/node/input"
+	"github.com/treeline-net/treeline/node/metric/serves"
 )
 
 // A setup is the first thing that a process reads. Orders follow.
@@ -28,6 +29,7 @@ type setup struct {
 	KeepsHistory   bool // in the file that it inherits
 
 	Replay string // the capture's path
+	Serves []serves.Claim
 }
 
 // An order does one thing, which its fields that are set tell.
@@ -71,7 +73,7 @@ func RunSite(ctx context.Context, from io.Reader, output io.Writer) error {
 	}
 	var err error
 	if s.Replay != "" {
-		err = replaySite(ctx, config, s.Replay, orders, replies)
+		err = replaySite(ctx, config, s, orders, replies)
 	} else {
 		err = liveSite(ctx, config, s.Start, orders, replies)
 	}
@@ -82,13 +84,13 @@ func RunSite(ctx context.Context, from io.Reader, output io.Writer) error {
 }
 
 func replaySite(
-	ctx context.Context, config node.Config, path string, orders *gob.Decoder, replies *gob.Encoder,
+	ctx context.Context, config node.Config, s setup, orders *gob.Decoder, replies *gob.Encoder,
 ) (err error) {
-	if config.Input, err = input.Open(path); err != nil {
+	if config.Input, err = input.Open(s.Replay); err != nil {
 		return err
 	}
 	defer config.Input.Close()
-	r, err := node.NewReplay(config)
+	r, err := node.NewReplay(config, s.Serves...)
 	if err != nil {
 		return err
 	}

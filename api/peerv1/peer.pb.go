@@ -353,8 +353,13 @@ type Report struct {
 	// All of them, if any has changed.
 	Contexts *Contexts `protobuf:"bytes,21,opt,name=contexts,proto3" json:"contexts,omitempty"`
 	// The doubts that have changed: of cells, and of keys that have a number by now.
-	Doubts        []*Doubt `protobuf:"bytes,22,rep,name=doubts,proto3" json:"doubts,omitempty"`
-	KeyDoubts     []*Doubt `protobuf:"bytes,23,rep,name=key_doubts,json=keyDoubts,proto3" json:"key_doubts,omitempty"`
+	Doubts    []*Doubt `protobuf:"bytes,22,rep,name=doubts,proto3" json:"doubts,omitempty"`
+	KeyDoubts []*Doubt `protobuf:"bytes,23,rep,name=key_doubts,json=keyDoubts,proto3" json:"key_doubts,omitempty"`
+	// The stamp of the rules by which its sites tell their own traffic from others'.
+	Stamp *uint64 `protobuf:"fixed64,30,opt,name=stamp,proto3,oneof" json:"stamp,omitempty"`
+	// Changes to the traffic that is counted elsewhere. Each has its level for an edge, and
+	// numbers its keys by itself. It has only ranges and doubts, or is withdrawn.
+	Elsewhere     []*Report `protobuf:"bytes,31,rep,name=elsewhere,proto3" json:"elsewhere,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -546,6 +551,20 @@ func (x *Report) GetDoubts() []*Doubt {
 func (x *Report) GetKeyDoubts() []*Doubt {
 	if x != nil {
 		return x.KeyDoubts
+	}
+	return nil
+}
+
+func (x *Report) GetStamp() uint64 {
+	if x != nil && x.Stamp != nil {
+		return *x.Stamp
+	}
+	return 0
+}
+
+func (x *Report) GetElsewhere() []*Report {
+	if x != nil {
+		return x.Elsewhere
 	}
 	return nil
 }
@@ -1449,7 +1468,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
-	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xd6\x05\n" +
+	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xb3\x06\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x12\n" +
 	"\x04skip\x18\x02 \x01(\x12R\x04skip\x12\x14\n" +
@@ -1475,9 +1494,12 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\bcontexts\x18\x15 \x01(\v2\x1a.treeline.peer.v1.ContextsR\bcontexts\x12/\n" +
 	"\x06doubts\x18\x16 \x03(\v2\x17.treeline.peer.v1.DoubtR\x06doubts\x126\n" +
 	"\n" +
-	"key_doubts\x18\x17 \x03(\v2\x17.treeline.peer.v1.DoubtR\tkeyDoubtsB\b\n" +
+	"key_doubts\x18\x17 \x03(\v2\x17.treeline.peer.v1.DoubtR\tkeyDoubts\x12\x19\n" +
+	"\x05stamp\x18\x1e \x01(\x06H\x02R\x05stamp\x88\x01\x01\x126\n" +
+	"\telsewhere\x18\x1f \x03(\v2\x18.treeline.peer.v1.ReportR\telsewhereB\b\n" +
 	"\x06_floorB\t\n" +
-	"\a_height\"\x97\x01\n" +
+	"\a_heightB\b\n" +
+	"\x06_stamp\"\x97\x01\n" +
 	"\x05Doubt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x16\n" +
 	"\x06spread\x18\x02 \x01(\x02R\x06spread\x12\x16\n" +
@@ -1604,29 +1626,30 @@ var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	6,  // 11: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
 	5,  // 12: treeline.peer.v1.Report.doubts:type_name -> treeline.peer.v1.Doubt
 	5,  // 13: treeline.peer.v1.Report.key_doubts:type_name -> treeline.peer.v1.Doubt
-	21, // 14: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
-	9,  // 15: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	3,  // 16: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	22, // 17: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	2,  // 18: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	20, // 19: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
-	2,  // 20: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	14, // 21: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	16, // 22: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	23, // 23: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	24, // 24: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 25: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
-	2,  // 26: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	15, // 27: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	17, // 28: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	25, // 29: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	26, // 30: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	1,  // 31: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
-	26, // [26:32] is the sub-list for method output_type
-	20, // [20:26] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	4,  // 14: treeline.peer.v1.Report.elsewhere:type_name -> treeline.peer.v1.Report
+	21, // 15: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
+	9,  // 16: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	3,  // 17: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	22, // 18: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	2,  // 19: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	20, // 20: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
+	2,  // 21: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	14, // 22: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	16, // 23: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
+	23, // 24: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	24, // 25: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 26: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
+	2,  // 27: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	15, // 28: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	17, // 29: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	25, // 30: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	26, // 31: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	1,  // 32: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
+	27, // [27:33] is the sub-list for method output_type
+	21, // [21:27] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
 
@@ -27,6 +28,8 @@ type edge struct {
 	cells      ranges
 	keys       numbering[string]
 	keyRanges  ranges // by the key's number
+	stamp      uint64
+	elsewhere  [dht.MaxNameDepth]*edge // by level, from 1
 }
 
 // expected is the tick that follows if the pace holds.

@@ -41,6 +41,15 @@ func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
 	m.Cost, m.Switched, last.exact = uint32(r.Cost), r.Exact != last.exact, r.Exact
 	m.Joined, m.Left = api.Strings[string](r.Joined), api.Strings[string](r.Left)
 	m.Slept, m.Woke = api.Strings[string](r.Slept), api.Strings[string](r.Woke)
+	if r.Stamp != last.stamp {
+		m.Stamp, last.stamp = new(r.Stamp), r.Stamp
+	}
+	encodeRanges(m, r, last)
+	m.Elsewhere = encodeElsewhere(r.Elsewhere, last)
+	return m
+}
+
+func encodeRanges(m *peerv1.Report, r *aggregate.Report, last *edge) {
 	if r.Floor != nil {
 		m.Floor, last.floor = new(int64(*r.Floor-last.floor)), *r.Floor
 	}
@@ -59,7 +68,6 @@ func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
 	slices.SortFunc(numbered, func(a, b aggregate.CellRange) int { return a.Cell - b.Cell })
 	m.Keys = last.keyRanges.putAll(numbered)
 	m.Doubts, m.KeyDoubts = encodeDoubts(r.Doubts), last.encodeKeyDoubts(r.KeyDoubts)
-	return m
 }
 
 func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
@@ -96,22 +104,34 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 	r.Cost, r.Exact = int(m.GetCost()), last.exact
 	r.Joined, r.Left = api.Strings[dht.Site](m.GetJoined()), api.Strings[dht.Site](m.GetLeft())
 	r.Slept, r.Woke = api.Strings[dht.Site](m.GetSlept()), api.Strings[dht.Site](m.GetWoke())
+	if m.Stamp != nil {
+		last.stamp = m.GetStamp()
+	}
+	r.Stamp = last.stamp
+	if err := d.ranges(&r, m, last); err != nil {
+		return r, err
+	}
+	r.Elsewhere, err = d.elsewhere(m.GetElsewhere(), last)
+	return r, err
+}
+
+func (d *Decoder) ranges(r *aggregate.Report, m *peerv1.Report, last *edge) (err error) {
 	if m.Floor != nil {
 		last.floor += uint64(m.GetFloor())
 		r.Floor = new(last.floor)
 	}
 	if r.Cells, err = last.cells.takeAll(m.GetCells(), aggregate.MaxCells); err != nil {
-		return r, err
+		return err
 	}
 	if r.Unlisted, err = last.unlisted(m.GetUnlisted()); err != nil {
-		return r, err
+		return err
 	}
 	if r.Keys, err = d.keyRanges(m, last); err != nil {
-		return r, err
+		return err
 	}
 	r.Doubts = decodeDoubts(m.GetDoubts())
 	r.KeyDoubts, err = last.decodeKeyDoubts(m.GetKeyDoubts())
-	return r, err
+	return err
 }
 
 func (d *Decoder) keyRanges(m *peerv1.Report, last *edge) ([]aggregate.KeyRange, error) {

@@ -126,7 +126,7 @@ func (d *Decoder) edge(number uint32, name *peerv1.Edge) (*edge, error) {
 
 func (d *Decoder) drop(number uint32) {
 	if e := d.edges[number]; e != nil {
-		d.keys -= len(e.keys.names)
+		d.keys -= e.numbered()
 		delete(d.edges, number)
 	}
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/querycmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/rulescmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/securitycmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/servescmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/testnetcmd"
 )
 
@@ -76,6 +77,7 @@ it covers, at the time it names.`,
 		querycmd.Command(), querycmd.WatchCommand(), querycmd.TopCommand(), querycmd.TreeCommand(),
 		clustercmd.StatusCommand(), clustercmd.SitesCommand(),
 		metriccmd.Command(), metriccmd.RecordCommand(),
+		servescmd.Command(),
 		alertcmd.Command(),
 		rulescmd.Command(),
 		securitycmd.KeygenCommand(), securitycmd.TokenCommand(),

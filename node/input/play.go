@@ -76,7 +76,7 @@ func (in *Input) look(to *site.Site, tick aggregate.Tick) {
 	if in.Failed() || in.blind != "" {
 		to.Blind(tick)
 	}
-	in.blind = cmp.Or(in.blind, to.Loss(tick))
+	in.blind = cmp.Or(in.blind, to.Loss(tick), to.Misplaced(tick))
 	in.drops = to.Drops(tick)
 	last := tickOf(in.latest)
 	if in.end != nil && tick > last {

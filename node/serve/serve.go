@@ -24,6 +24,7 @@ import (
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/serves"
 	"github.com/treeline-net/treeline/node/metric/trees"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/rules/catalog"
@@ -40,6 +41,7 @@ type Parts struct {
 	Overlay *overlay.Overlay
 	Metrics *metric.Catalog
 	Rules   *catalog.Catalog
+	Serves  *serves.Catalog
 	Alerts  *alert.Service
 	Queries *query.Service
 	Keeper  *history.Keeper

@@ -54,6 +54,12 @@ func (p *paths) narrow(part, d *flow.Delta, where *field.Predicate) bool {
 	}
 	p.unsure = ofUp == field.Maybe || ofDown == field.Maybe
 	up, down := ofUp == field.Yes, ofDown == field.Yes
+	keepHalves(part, d, up, down)
+	return up || down
+}
+
+// keepHalves sets part to one direction of d, or to both.
+func keepHalves(part, d *flow.Delta, up, down bool) {
 	switch {
 	case up && down:
 		*part = *d
@@ -63,7 +69,6 @@ func (p *paths) narrow(part, d *flow.Delta, where *field.Predicate) bool {
 	case down:
 		*part = flow.Delta{Down: d.Down, DownVariance: d.DownVariance}
 	}
-	return up || down
 }
 
 // counters lead deltas into the windows that share a predicate, or have none.

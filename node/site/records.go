@@ -12,6 +12,7 @@ import (
 // on, at its own pace. It tells nothing of congestion.
 func (s *Site) AddRecord(r *flow.Record) {
 	if s.config.OnRecord != nil {
+		s.ownership.place(&r.Delta)
 		s.config.OnRecord(r)
 	}
 	if r.Late {

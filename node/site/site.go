@@ -15,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/field"
+	"github.com/treeline-net/treeline/node/metric/serves"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site/congestion"
@@ -39,8 +40,11 @@ type Config struct {
 	Memory Memory // from an earlier run, if any
 
 	Metrics []*metric.Metric
-	// Owns picks the traffic that metrics count. Congestion is judged on all of it.
-	Owns *field.Predicate
+	// Serves and Owns, either of which may be nil, say which traffic the site counts for its zones,
+	// and which it leaves to others of the Roster. Its own answers and its congestion are of all.
+	Serves *serves.Schedule
+	Owns   *field.Predicate
+	Roster dht.Set
 	// Rules are the files of a node. A site with no cluster has a Runner in their place.
 	Rules  *catalog.Set
 	Runner *rules.Runner
@@ -58,17 +62,19 @@ type Config struct {
 // A Site hands the delta of each flow that changed to every metric, so a metric
 // costs nothing per packet.
 type Site struct {
-	config   Config // whose Metrics and Rules are those of the next tick
-	packets  packetPath
-	records  playback.Player
-	detector *congestion.Detector
-	windows  windows
-	rules    *siterules.Stage // nil if it has none
-	sight    sight
+	config    Config // whose Metrics and Rules are those of the next tick
+	packets   packetPath
+	records   playback.Player
+	detector  *congestion.Detector
+	ownership ownership
+	windows   windows
+	rules     *siterules.Stage // nil if it has none
+	sight     sight
 
 	// These are as of the last tick.
 	tick       aggregate.Tick
 	resumed    aggregate.Tick // the last in which it was blind
+	misplaced  aggregate.Tick // the last that it counted by the wrong serves
 	stats      meter.Stats
 	checkpoint *siterules.Checkpoint
 	relearnt   chan struct{} // of a request that waits for Reply
@@ -91,7 +97,9 @@ func New(config Config) (*Site, error) {
 	s := &Site{config: config, checkpoint: config.Memory.Checkpoint}
 	s.detector = congestion.NewDetector(cmp.Or(config.Window, time.Minute), config.Memory.Baselines)
 	s.records.Since = config.Since.Time().UnixNano()
-	s.windows.owns = config.Owns
+	s.config.Serves = cmp.Or(config.Serves, serves.Always(nil))
+	s.ownership = ownership{self: config.Name, owns: config.Owns}
+	s.followServes(config.Since)
 	if err := s.windows.set(config.Metrics, config.Since); err != nil {
 		return nil, err
 	}
@@ -136,6 +144,7 @@ func (s *Site) takeDelta(d *flow.Delta) {
 }
 
 func (s *Site) count(d *flow.Delta) {
+	s.ownership.place(d)
 	if s.config.OnDelta != nil {
 		s.config.OnDelta(d)
 	}
@@ -169,6 +178,7 @@ func (s *Site) Tick(tick aggregate.Tick) (closed Closed) {
 		s.checkpointIfDue()
 	}
 
+	s.followServes(tick)
 	s.sight.nextSecond()
 	return closed
 }
@@ -214,6 +224,7 @@ func (s *Site) closeWindows(second *second) []*aggregate.Window {
 		s.windows.addPoints(s.config.Inbox.points.takeBefore(second.tick))
 	}
 	s.windows.switchContexts(second)
+	s.stampWindows(second)
 	return s.windows.close(second, &s.sight, s.config.Name)
 }
 

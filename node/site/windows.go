@@ -2,33 +2,33 @@ package site
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/metric"
-	"github.com/treeline-net/treeline/node/metric/field"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
 // windows are a site's metrics, and the ways by which their input reaches them.
 type windows struct {
-	owns    *field.Predicate
 	metrics []*metric.Metric // as they were given
 	open    []measured       // those that the site can measure
 
-	all      counters    // of the metrics with no predicate
-	filtered []*counters // one for each of the others
+	owned     routes                    // for the site's own traffic
+	elsewhere [dht.MaxNameDepth]*routes // for what it leaves to others, by flow.Left from 1
+
+	undirected bool // no site serves anything
 
 	// These are from the rules' last tick. Contexts are in lower case.
 	contexts, unsure []string
 	derived          map[uint64]metric.Derived // by the hash of the spec
 
 	// These describe the delta at hand.
-	paths         paths
-	owned, picked flow.Delta
+	paths paths
+	half  flow.Delta
 }
 
 // A measured metric has a window at this site.
@@ -49,7 +49,8 @@ func (ws *windows) follow(metrics []*metric.Metric, since aggregate.Tick) {
 // empty, having seen all traffic from since.
 func (ws *windows) set(metrics []*metric.Metric, since aggregate.Tick) error {
 	before := ws.open
-	ws.metrics, ws.open, ws.all, ws.filtered = metrics, nil, counters{}, nil
+	ws.metrics, ws.open, ws.owned = metrics, nil, routes{}
+	clear(ws.elsewhere[:])
 	var faults error
 	for _, m := range metrics {
 		if err := m.Validate(); err != nil {
@@ -65,6 +66,7 @@ func (ws *windows) set(metrics []*metric.Metric, since aggregate.Tick) error {
 		} else {
 			next.window = aggregate.NewWindow(m.Spec, since)
 		}
+		next.window.Suspend(since, ws.undirected && m.Key == flowkey.ByDirection)
 		if err := ws.connect(next); err != nil {
 			faults = cmp.Or(faults, err)
 			continue
@@ -75,21 +77,10 @@ func (ws *windows) set(metrics []*metric.Metric, since aggregate.Tick) error {
 }
 
 func (ws *windows) connect(m measured) error {
-	if m.Recorded || m.Unable || !m.window.Running() {
+	if !m.window.Running() {
 		return nil
 	}
-	to := &ws.all
-	if m.Where != nil {
-		to = &counters{where: m.Where, filtered: m.window}
-		ws.filtered = append(ws.filtered, to)
-	}
-	for i, value := range m.Values {
-		connected := to.connect(m, i, value)
-		if !connected {
-			return fmt.Errorf("metric %q: a site has no value %q for this kind of metric", m.Name, value)
-		}
-	}
-	return nil
+	return ws.owned.connect(m, m.window)
 }
 
 func (ws *windows) find(spec uint64) *measured {
@@ -101,27 +92,6 @@ func (ws *windows) find(spec uint64) *measured {
 
 func (ws *windows) empty() bool {
 	return !slices.ContainsFunc(ws.open, func(m measured) bool { return !m.window.Empty() })
-}
-
-func (ws *windows) take(d *flow.Delta) {
-	ws.paths.set(d)
-	if ws.owns != nil {
-		owned := ws.paths.narrow(&ws.owned, d, ws.owns)
-		if !owned {
-			return
-		}
-		d = &ws.owned
-	}
-	ws.all.take(d, &ws.paths)
-	for _, c := range ws.filtered {
-		picked := ws.paths.narrow(&ws.picked, d, c.where)
-		if picked {
-			c.take(&ws.picked, &ws.paths)
-		}
-		if ws.paths.unsure {
-			c.filtered.Lose()
-		}
-	}
 }
 
 // close tells each window what the second lacks, and returns those that are due, closed.

@@ -21,6 +21,7 @@ const (
 	Metric  Kind = "metric"  // an operator's own spec
 	Rules   Kind = "rules"   // an operator's file of rules
 	Alert   Kind = "alert"   // an operator's rule, with its receiver's URL
+	Serves  Kind = "serves"  // the prefixes that a site serves, or a part of them
 	Firing  Kind = "firing"  // what one sender knows of one alert's incidents
 	Doubted Kind = "doubted" // a site that does not answer those behind it in line to send alerts
 	Former  Kind = "former"  // the ID of a cluster from which a node came to this one
@@ -29,7 +30,7 @@ const (
 
 // isSetting reports whether operators write the kind. Nodes write the others by themselves.
 func (k Kind) isSetting() bool {
-	return k == Retired || k == Revoked || k == Metric || k == Rules || k == Alert
+	return k == Retired || k == Revoked || k == Metric || k == Rules || k == Alert || k == Serves
 }
 
 // An Entry is one version of one named thing.
@@ -71,6 +72,11 @@ func (e Entry) hash() uint64 {
 }
 
 func (e Entry) time() uint64 { return cmp.Or(e.Written, e.Version) }
+
+// Dates gives when a setting and its latest forerunners were written, latest first, in Unix microseconds.
+func (e Entry) Dates() []uint64 {
+	return slices.DeleteFunc(append([]uint64{e.time()}, e.Past[:]...), func(date uint64) bool { return date == 0 })
+}
 
 func (e Entry) saysSame(other Entry) bool {
 	return e.Deleted == other.Deleted && e.Value == other.Value

@@ -157,9 +157,36 @@ func (l *Ledger) Delete(kind Kind, name string) error {
 	return l.write(Entry{Kind: kind, Name: name, Deleted: true})
 }
 
+// WriteAll puts and deletes settings under one date, which it returns. So where two nodes
+// write the same names at once, one wins them all. If they do not all fit, it writes none.
+func (l *Ledger) WriteAll(entries []Entry) (time.Time, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	growth := 0
+	for _, e := range entries {
+		e.Version = 1 // an entry without one has no size
+		growth += max(e.size()-l.entries[e.Key()].size(), 0)
+		if err := l.checkLimits(e, growth); err != nil {
+			return time.Time{}, err
+		}
+	}
+	now, running := l.now(), time.Now()
+	for _, e := range entries {
+		if err := l.writeAt(e, now, running); err != nil {
+			return time.Time{}, err
+		}
+	}
+	return now, nil
+}
+
 func (l *Ledger) write(e Entry) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return l.writeAt(e, l.now(), time.Now())
+}
+
+// writeAt is given the time by the cluster's clock, and by the monotonic one.
+func (l *Ledger) writeAt(e Entry, now, running time.Time) error {
 	old, found := l.entries[e.Key()]
 	switch {
 	case e.Kind.isSetting():
@@ -167,11 +194,11 @@ func (l *Ledger) write(e Entry) error {
 	case found && e.saysSame(old), !found && e.Deleted:
 		return nil
 	}
-	e = e.stamped(l.now(), old)
+	e = e.stamped(now, old)
 	if err := l.set(e); err != nil {
 		return err
 	}
-	l.clock.note(e.Key(), old)
+	l.clock.note(e.Key(), old, running)
 	l.unspread = append(l.unspread, e)
 	return nil
 }
@@ -230,13 +257,20 @@ func (l *Ledger) take(e Entry) bool {
 
 func (l *Ledger) set(e Entry) error {
 	growth := e.size() - l.entries[e.Key()].size()
+	if err := l.checkLimits(e, growth); err != nil {
+		return err
+	}
+	l.replace(e.Key(), e)
+	return nil
+}
+
+func (l *Ledger) checkLimits(e Entry, growth int) error {
 	switch {
 	case len(e.Key()) > maxName || len(e.Value) > MaxValue || len(e.Writer) > maxName:
 		return fmt.Errorf("a name may have %d bytes and a value %d", maxName-len(e.Kind)-1, MaxValue)
 	case growth > 0 && l.size+growth > MaxSize:
 		return fmt.Errorf("the cluster's shared state is at its limit of %d MiB", MaxSize>>20)
 	}
-	l.replace(e.Key(), e)
 	return nil
 }
 

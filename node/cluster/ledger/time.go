@@ -23,7 +23,7 @@ type draft struct {
 // draftSlack is how far off a draft's date may be and still be left alone.
 const draftSlack = time.Second
 
-func (c *clusterClock) note(key string, replaced Entry) {
+func (c *clusterClock) note(key string, replaced Entry, at time.Time) {
 	if !c.heard.IsZero() {
 		return
 	}
@@ -33,7 +33,7 @@ func (c *clusterClock) note(key string, replaced Entry) {
 	if earlier, found := c.drafts[key]; found {
 		replaced = earlier.replaced
 	}
-	c.drafts[key] = draft{time.Now(), replaced}
+	c.drafts[key] = draft{at, replaced}
 }
 
 func (l *Ledger) now() time.Time {
@@ -58,7 +58,7 @@ func (l *Ledger) SetTime(now time.Time) {
 	l.clock = clusterClock{heard: now.Round(0), at: time.Now()}
 	for key, d := range drafts {
 		e, found := l.entries[key]
-		written := now.Add(-time.Since(d.at))
+		written := now.Add(d.at.Sub(l.clock.at))
 		if found && written.Sub(time.UnixMicro(int64(e.time()))).Abs() > draftSlack {
 			e = e.stamped(written, d.replaced)
 			l.replace(key, e)

@@ -23,6 +23,7 @@ import (
 	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/field"
+	"github.com/treeline-net/treeline/node/metric/serves"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site"
 )
@@ -38,6 +39,7 @@ type Config struct {
 
 	Metrics *metric.Catalog
 	Rules   *catalog.Catalog
+	Serves  *serves.Catalog
 	Overlay *overlay.Overlay
 	Gossip  *gossip.Gossip
 	Ledger  *ledger.Ledger
@@ -100,6 +102,7 @@ func (f *Feed) playSince(ctx context.Context, since time.Time) error {
 	s, err := site.New(site.Config{
 		Name: f.Site, Window: f.Window, KeepDuplicates: f.KeepDuplicates, Shards: in.Shards(),
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Memory: f.Status().Memory,
+		Serves: f.Serves.Current(), Roster: f.Overlay.Snapshot().Roster.Sites(),
 		Metrics: f.Metrics.Current().Metrics, Owns: f.Owns, Rules: f.Rules.Current(), Inbox: f.Inbox,
 	})
 	if err != nil {
@@ -116,6 +119,7 @@ func (f *Feed) playSince(ctx context.Context, since time.Time) error {
 			return err
 		}
 		log.noteChanges()
+		s.FollowServes(f.Serves.Current(), f.Overlay.Snapshot().Roster.Sites())
 		s.Follow(f.Metrics.Current().Metrics, f.Rules.Current())
 		closed := s.Tick(tick)
 		f.publish(s)

@@ -54,6 +54,7 @@ func Specs(window time.Duration) []aggregate.Spec {
 		top("top_flows", flowkey.Flow, slow),
 		top("top_ports", flowkey.ServicePort, slow),
 		top("top_dst_prefix", flowkey.DestinationPrefix, slow),
+		top("direction", flowkey.ByDirection, slow),
 	}
 	for i := range specs {
 		specs[i].Window = window

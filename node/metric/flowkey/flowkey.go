@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -22,7 +23,8 @@ const (
 	Destination       Kind = "dst"
 	DestinationPrefix Kind = "dst_prefix" // the /24, or the /48 for IPv6
 	ServicePort       Kind = "port"
-	Flow              Kind = "flow"   // one direction of a 5-tuple
+	Flow              Kind = "flow" // one direction of a 5-tuple
+	ByDirection       Kind = "direction"
 	Prefix            Kind = "prefix" // made by AppendPrefix
 )
 
@@ -58,6 +60,8 @@ func (k Kind) Append(buffer []byte, path *Path) []byte {
 		return AppendPort(buffer, path.Protocol, path.Server().Port())
 	case Flow:
 		return appendEnd(appendEnd(append(buffer, path.Protocol), path.Src), path.Dst)
+	case ByDirection:
+		return append(buffer, path.Direction.String()...)
 	}
 	return buffer
 }
@@ -86,7 +90,8 @@ func appendEnd(buffer []byte, end netip.AddrPort) []byte {
 func (k Kind) Format(key string) string {
 	b, n := []byte(key), len(key)
 	switch {
-	case k != DestinationPrefix && (key == Unknown || key == None):
+	case k != DestinationPrefix && (key == Unknown || key == None),
+		k == ByDirection && slices.Contains(DirectionNames, key):
 		return key
 	case (k == Source || k == Destination) && (n == ipv4Size || n == ipv6Size):
 		return address(b).String()

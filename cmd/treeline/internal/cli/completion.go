@@ -37,6 +37,14 @@ func CompleteMetric(cmd *cobra.Command, args []string, begun string) ([]string, 
 	return offer(metricNames)(cmd, args, begun)
 }
 
+// CompleteSite does the same with its sites.
+func CompleteSite(cmd *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return offer(siteNames)(cmd, args, begun)
+}
+
 // A nameSource gives no names if the node does not answer: Tab has no place for an error.
 type nameSource func(context.Context, *api.Client) []string
 

@@ -120,7 +120,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 		"how far back the built-in metrics count; the same on every node")
 	flags.BoolVar(&settings.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
 	flags.StringVar(&settings.Owns, "owns", "",
-		"count only the traffic that this `predicate` picks, like 'src in \"192.0.2.0/24\"'")
+		"count for the zones only what this `predicate` picks, like 'vlan == 7'; for prefixes, see treeline serves")
 	flags.StringVar(&settings.KeyFiles, "key-files", "",
 		"the `folder` of the prefix groups and MMDB files that metrics name (default: keys in --data)")
 	admissionFlags(flags, &settings.Admission)

@@ -11,15 +11,18 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/config"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/metric/serves"
 	"github.com/treeline-net/treeline/testnet"
 )
 
 func replayCommand() *cobra.Command {
 	var settings testnet.ReplayConfig
 	var asJSON bool
+	var servesFile string
 	cmd := &cobra.Command{
 		Use:   "replay FOLDER",
 		Short: "Replay a capture for each site, and print every answer",
@@ -39,6 +42,12 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 			settings.Captures, err = testnet.FindCaptures(args[0])
 			if err != nil {
 				return err
+			}
+			if servesFile != "" {
+				settings.Serves, err = cli.ReadDefinitions(cmd, []string{servesFile}, serves.Read)
+				if err != nil {
+					return err
+				}
 			}
 			bar := show.NewProgress(cmd.ErrOrStderr(), "replaying")
 			defer bar.Clear()
@@ -64,6 +73,7 @@ FOLDER/jp/chubu/nagaoka.pcap is the site jp/chubu/nagaoka. A capture ends in
 	flags.BoolVar(&settings.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
 	config.DurationVar(flags, &settings.Window, "window", builtin.DefaultWindow,
 		"how far back the built-in metrics count")
+	flags.StringVar(&servesFile, "serves", "", "a `file` of the prefixes that the sites serve, as serves apply takes")
 	flags.BoolVar(&asJSON, "json", false, "print a JSON line for each answer")
 	return cmd
 }

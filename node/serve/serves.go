@@ -1,0 +1,33 @@
+package serve
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+)
+
+func (s *Server) applyServes(
+	_ context.Context, request *treelinev1.ApplyServesRequest,
+) (*treelinev1.ApplyServesResponse, error) {
+	return s.Serves.Apply(request.GetSites(), s.Overlay.Snapshot().Roster.Sites())
+}
+
+func (s *Server) deleteServes(
+	_ context.Context, request *treelinev1.DeleteServesRequest,
+) (*treelinev1.DeleteServesResponse, error) {
+	return s.Serves.Delete(request.GetSite())
+}
+
+func (s *Server) listServes(
+	_ context.Context, request *treelinev1.ListServesRequest,
+) (*treelinev1.ListServesResponse, error) {
+	zone, err := dht.ParseZone(request.GetZone())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return s.Serves.List(zone, s.Overlay.Snapshot().Roster.Sites()), nil
+}
