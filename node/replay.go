@@ -55,6 +55,9 @@ func NewReplay(config Config, claims ...serves.Claim) (*Replay, error) {
 	}
 	r := &Replay{name: config.Site, specs: builtin.Specs(config.Window), input: config.Input}
 	schedule := serves.Always(claims)
+	if schedule.At(0).Empty() {
+		r.specs = builtin.Unserved(config.Window)
+	}
 	var err error
 	// A site counts as silent before its first packet, so it is never warming.
 	r.site, err = site.New(site.Config{

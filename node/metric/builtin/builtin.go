@@ -3,6 +3,7 @@
 package builtin
 
 import (
+	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -13,6 +14,9 @@ import (
 
 // DefaultWindow is the window of the built-in metrics.
 const DefaultWindow = time.Minute
+
+// Direction names the metric of the bytes that run in and out. It is dormant while no site serves anything.
+const Direction = "direction"
 
 // Specs returns the built-in metrics for a window.
 func Specs(window time.Duration) []aggregate.Spec {
@@ -54,12 +58,17 @@ func Specs(window time.Duration) []aggregate.Spec {
 		top("top_flows", flowkey.Flow, slow),
 		top("top_ports", flowkey.ServicePort, slow),
 		top("top_dst_prefix", flowkey.DestinationPrefix, slow),
-		top("direction", flowkey.ByDirection, slow),
+		top(Direction, flowkey.ByDirection, slow),
 	}
 	for i := range specs {
 		specs[i].Window = window
 	}
 	return specs
+}
+
+// Unserved is Specs for where no site will ever serve anything.
+func Unserved(window time.Duration) []aggregate.Spec {
+	return slices.DeleteFunc(Specs(window), func(spec aggregate.Spec) bool { return spec.Name == Direction })
 }
 
 // Class is the class of a built-in metric's queries when they claim none. It is

@@ -19,7 +19,8 @@ func TestBuiltinsSuitEveryWindow(t *testing.T) {
 
 // Nodes add up only equal specs, and history finds its answers by their hashes.
 func TestHashesAreThoseThatWereReleased(t *testing.T) {
-	if got := aggregate.Digest(builtin.Specs(time.Minute)); got != 0x7a795d4a64e7a8de {
+	released := builtin.Unserved(time.Minute)
+	if got := aggregate.Digest(released); got != 0x7a795d4a64e7a8de {
 		t.Errorf("the digest is %#x", got)
 	}
 }

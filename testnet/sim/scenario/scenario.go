@@ -179,7 +179,7 @@ func (s *Scenario) offered() []aggregate.Spec {
 	if s.Walks != nil {
 		return []aggregate.Spec{workload.Level(window)}
 	}
-	return slices.DeleteFunc(builtin.Specs(window), func(spec aggregate.Spec) bool {
+	return slices.DeleteFunc(builtin.Unserved(window), func(spec aggregate.Spec) bool {
 		return s.Flows != nil && spec.Name != "traffic" && spec.Name != "top_dst"
 	})
 }

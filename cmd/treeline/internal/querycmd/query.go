@@ -36,7 +36,7 @@ traffic that passed the covered sites, each packet once, in the window that ends
 at the answer's time. Counts are totals over that window, beside their mean rates.
 
 The built-in metrics are traffic, rtt, fin_no_ack, retransmits, congested_sites,
-top_dst, top_src, top_flows, top_ports and top_dst_prefix. "treeline metric" adds
+top_dst, top_src, top_flows, top_ports, top_dst_prefix and direction. "treeline metric" adds
 your own.
 
 --by, --key and --exact ask the zone's sites themselves about the next second, so
