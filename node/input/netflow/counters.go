@@ -2,11 +2,7 @@ package netflow
 
 import "github.com/treeline-net/treeline/node/site/flow"
 
-const (
-	packetFields = 1<<frameSection | 1<<ipSection | 1<<frameSize | 1<<packetSize
-
-	reverseInitiator = 2 // in element 239: the destination began the connection
-)
+const reverseInitiator = 2 // in element 239: the destination began the connection
 
 // counters says what the counters of a template mean.
 type counters struct {
@@ -55,7 +51,7 @@ func (t *template) chooseCounters() {
 	for i, f := range c.from {
 		c.totals[i] = t.isTotal(f)
 	}
-	c.unsized = c.from[0] == skipped && c.from[2] == skipped && t.present&packetFields == 0
+	c.unsized = c.from[0] == skipped && c.from[2] == skipped && !t.ofPackets
 	c.events = t.has(event) && (c.from[0] == clientOctets || c.unsized)
 	for _, s := range t.steps {
 		if s.field == c.from[0] && s.rank == t.ranks[s.field] {
@@ -83,6 +79,10 @@ func (d *Decoder) readCounters(id uint16, t *template, v *values) {
 		ofConnection := t.ranks[src4] == connectionRank || t.ranks[src6] == connectionRank
 		if n[initiator] == reverseInitiator && !ofConnection {
 			r.Src, r.Dst = r.Dst, r.Src
+			r.turn()
+		}
+		if ofConnection { // the other fields are of the first packet, which may be either side's
+			r.description = description{}
 		}
 	case c.from[0] == octets && c.from[2] == serverOctets && t.has(clientOctets):
 		// Beside both sides' counters, the plain ones may be of both sides together.

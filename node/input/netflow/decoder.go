@@ -55,6 +55,7 @@ type Decoder struct {
 	spans       recent[flowKey, spanned]
 	paths       recent[uint64, int64] // when each was last metered at ingress
 	overlap     overlap
+	routes      routes
 	notes       notes
 	originals   recent[uint64, original] // datagrams, by the hash of their bytes
 	primaries   map[route]netip.AddrPort // for each relay, the sender whose stream it passes on
@@ -204,6 +205,7 @@ func (d *Decoder) emit(said rating, weight float64) {
 	if r.Unrated || r.Unsized {
 		d.leaveOut(r, said)
 	}
+	d.describe()
 	d.countOnce(r)
 	d.counts.addRecord(r, exported)
 	if d.config.OnRecord != nil {
@@ -229,9 +231,11 @@ func (d *Decoder) addresses() []netip.Addr {
 
 // Hindsight returns a decoder for reading the same datagrams again, which knows
 // from the start the first rates that each exporter went on to state, what its outgoing counters
-// mean, and how often it updates a flow. It returns nil if no record came before those were known.
+// mean, how often it updates a flow, and its interfaces' names.
+// It returns nil if no record came before those were known.
 func (d *Decoder) Hindsight(config Config) *Decoder {
-	again, useful := NewDecoder(config), false
+	again, useful := NewDecoder(config), d.routes.belated
+	again.routes.names = d.routes.names
 	for address, e := range d.exporters {
 		known := again.admit(address, e.heard)
 		known.heard = e.heard

@@ -45,6 +45,9 @@
 // matching.go), may report the same packets in different records. The part of a record
 // that has been counted already is marked, and [Record.Delta] leaves it out.
 //
+// Beside these stages, a record's flags, interfaces and the like are read (marks.go), and its
+// interfaces get the names that the exporter has sent for them (routes.go).
+//
 // The record then goes to [Config].OnRecord. Any stage may leave a [Note] for the operator
 // on what it had to assume. Stated rates outlive a restart as a [Memory], and
 // [Decoder.Hindsight] applies them to the start of a capture on a second reading.

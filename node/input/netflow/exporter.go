@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
@@ -141,6 +142,7 @@ type exporter struct {
 	warnings  warning
 	outVotes  outVotes
 	sides     sides
+	filled    flowkey.Columns // those in which it has sent more than 0
 	templates map[templateKey]*template
 	missing   map[TemplateID]bool
 	sequences map[stream]*sequence

@@ -16,6 +16,9 @@ const (
 	dst6
 	frameSection
 	ipSection
+	srcNAT
+	dstNAT
+	interfaceName
 	probability
 
 	// The rest are unsigned numbers of 1 to 8 bytes.
@@ -48,6 +51,13 @@ const (
 	direction
 	ingress
 	egress
+	reverseFlags
+	classOfService
+	reverseClass
+	srcAS
+	dstAS
+	srcNATPort
+	dstNATPort
 	sampler
 	scopeTemplate
 	scopeDomain
@@ -68,14 +78,13 @@ const (
 	selectedMin
 	selectedMax
 	fields
-
-	rateFields = 1<<probability | (1<<fields - 1<<interval)
 )
 
 // Ranks that mean more than an order.
 const (
 	prefixRank     = 1 // of an address: the prefix of an aggregated flow
 	connectionRank = 2 // of an address or port: the client's as source, the server's as destination
+	codePointRank  = 1 // of a class of service: the DSCP alone
 	totalRank      = 2 // of a counter, from here up: it runs from the flow's start
 )
 
@@ -103,6 +112,10 @@ var elements = map[uint16]element{
 	233: {event, 0}, 323: {eventTime, 0}, 136: {endReason, 0}, 148: {connection, 0}, 239: {initiator, 0},
 	61: {direction, 0}, 14: {egress, 0},
 
+	5: {classOfService, 0}, 195: {classOfService, codePointRank}, 16: {srcAS, 0}, 17: {dstAS, 0},
+	225: {srcNAT, 0}, 281: {srcNAT, 0}, 226: {dstNAT, 0}, 282: {dstNAT, 0}, 227: {srcNATPort, 0}, 228: {dstNATPort, 0},
+	82: {interfaceName, 0}, 83: {interfaceName, 1},
+
 	// The rank of a time is its place in clocks.
 	152: {start, 0}, 153: {end, 0}, 22: {start, 1}, 21: {end, 1}, 154: {start, 2}, 155: {end, 2},
 	156: {start, 2}, 157: {end, 2}, 158: {start, 3}, 159: {end, 3}, 150: {start, 4}, 151: {end, 4},
@@ -118,6 +131,13 @@ var elements = map[uint16]element{
 // netflow9Scopes has the scope fields of v9, which are numbered apart.
 var netflow9Scopes = map[uint16]element{2: {ingress, 0}, 5: {scopeTemplate, 0}}
 
+func (f field) isRate() bool { return f == probability || f >= interval }
+
+// isOfPacket reports whether the field makes its record a report of one packet.
+func (f field) isOfPacket() bool {
+	return f == frameSection || f == ipSection || f == frameSize || f == packetSize
+}
+
 // fits reports whether the field can have the size that a template gives it.
 func (f field) fits(size uint16) bool {
 	switch f {
@@ -125,7 +145,9 @@ func (f field) fits(size uint16) bool {
 		return size == 4
 	case src6, dst6:
 		return size == 16
-	case frameSection, ipSection:
+	case srcNAT, dstNAT:
+		return size == 4 || size == 16
+	case frameSection, ipSection, interfaceName:
 		return true
 	case probability:
 		return size == 4 || size == 8

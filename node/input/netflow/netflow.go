@@ -26,6 +26,7 @@ func (d *Decoder) readFixed(datagram []byte) bool {
 		counts := flow.Counts{Packets: uint64(be.Uint32(b[16:])), Bytes: uint64(be.Uint32(b[20:]))}
 		d.record = Record{Exported: counts, Forward: counts}
 		d.record.setEnds(ipv4(b), ipv4(b[4:]), be.Uint16(b[32:]), be.Uint16(b[34:]), b[38])
+		d.record.setFixed(b, d.stream.format)
 		d.record.setTimes(uptime, uint64(be.Uint32(b[24:])), uint64(be.Uint32(b[28:])), &d.header)
 		d.emit(ratingOf(rate), 1)
 	}
@@ -99,6 +100,7 @@ func (d *Decoder) readRecords(id uint16, t *template, set []byte) (valid bool) {
 		d.position.records++
 		if t.options {
 			d.takeOption(t, &v)
+			d.takeName(t, &v)
 			continue
 		}
 		d.readRecord(id, t, &v)
@@ -113,6 +115,7 @@ func (d *Decoder) readRecord(id uint16, t *template, v *values) {
 	*r = Record{Unsized: t.counters.unsized, aggregated: t.ranks[src4] == prefixRank || t.ranks[src6] == prefixRank}
 	r.setEnds(v.address(src4, src6), v.address(dst4, dst6), uint16(n[srcPort]), uint16(n[dstPort]), uint8(n[protocol]))
 	r.setPath(t, v)
+	r.setFields(t, v)
 	if t.has(start) && t.has(end) && t.ranks[start] == t.ranks[end] {
 		r.setTimes(&clocks[t.ranks[start]], n[start], n[end], &d.header)
 	} else {
@@ -129,7 +132,7 @@ func (d *Decoder) readRecord(id uint16, t *template, v *values) {
 		d.followDeltas(v)
 	}
 	d.timeEvent(t, v)
-	if t.present&packetFields != 0 {
+	if t.ofPackets {
 		r.setReport(t, v)
 	}
 	if r.Unsized && n[event] != 0 {

@@ -33,6 +33,8 @@ type Record struct {
 	Unsized bool
 
 	variance [2]flow.Variance // of Forward and Reverse, scaled
+	description
+
 	// repeated is the part of Forward and Reverse, scaled, that has been counted from other records.
 	repeated [2]flow.Counts
 	// The rest tell whether another record is of the same packets.
@@ -67,7 +69,9 @@ func (r *Record) Delta(d *flow.Delta) bool {
 	*d = flow.Delta{Client: r.Src, Server: r.Dst, Protocol: r.Protocol}
 	d.Up, d.UpVariance = r.counted(0, r.Forward)
 	d.Down, d.DownVariance = r.counted(1, r.Reverse)
+	d.UpMarks, d.DownMarks, d.UpRoute, d.DownRoute = r.marks[0], r.marks[1], r.routes[0], r.routes[1]
 	if flow.IsServer(r.Src.Port(), r.Dst.Port()) {
+		d.UpMarks, d.DownMarks, d.UpRoute, d.DownRoute = d.DownMarks, d.UpMarks, d.DownRoute, d.UpRoute
 		d.Client, d.Server, d.Up, d.Down = d.Server, d.Client, d.Down, d.Up
 		d.UpVariance, d.DownVariance = d.DownVariance, d.UpVariance
 	}
@@ -132,6 +136,7 @@ func (r *Record) setPacket(link packet.LinkType, header []byte, length int) bool
 		return false
 	}
 	r.setEnds(p.Src.IP(p.IPv6), p.Dst.IP(p.IPv6), p.SrcPort, p.DstPort, p.Protocol)
+	r.setHeader(&p)
 	r.Forward = flow.Counts{Bytes: uint64(p.Length), Packets: 1}
 	return true
 }

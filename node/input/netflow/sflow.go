@@ -1,8 +1,10 @@
 package netflow
 
 import (
+	"cmp"
 	"net/netip"
 
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
@@ -10,7 +12,10 @@ import (
 const (
 	sflowHeader = 24 // without the agent's address
 
-	flowSample, expandedFlowSample = 1, 3
+	flowSample, expandedFlowSample       = 1, 3
+	counterSample, expandedCounterSample = 2, 4
+
+	ofPort = 0 // the class of a data source
 
 	rawHeader, sampledIPv4, sampledIPv6 = 1, 3, 4
 )
@@ -75,7 +80,7 @@ func fold(hash uint32, address []byte) uint32 {
 func (d *Decoder) readSFlow(datagram []byte) bool {
 	_, x := cutSFlowHeader(datagram)
 	q, late := d.trackSequence()
-	agent := agentOf(datagram)
+	agent, address := agentOf(datagram), cmp.Or(agentAddress(datagram), d.from.address)
 	valid := true
 	for range x.uint32() {
 		kind := x.uint32()
@@ -83,8 +88,13 @@ func (d *Decoder) readSFlow(datagram []byte) bool {
 		if x.short {
 			break
 		}
-		if kind == flowSample || kind == expandedFlowSample {
+		switch kind {
+		case flowSample, expandedFlowSample:
+			d.record = Record{Exported: flow.Counts{Packets: 1}}
+			d.record.way.Exporter = address
 			valid = d.sample(&sample, kind == expandedFlowSample, agent, q, late) && valid
+		case counterSample, expandedCounterSample:
+			d.counterSample(&sample, kind == expandedCounterSample, address)
 		}
 	}
 	return valid && !x.short
@@ -93,18 +103,21 @@ func (d *Decoder) readSFlow(datagram []byte) bool {
 // cutSampleHeader reads what comes before a flow sample's records.
 func cutSampleHeader(x *xdr, expanded bool) (source sourceKey, h sampleHeader, way path) {
 	h.number = x.uint32()
-	word := x.uint32()
-	source.class, source.id = word>>24, word&(1<<24-1)
-	if expanded {
-		source.class = word
-		source.id = x.uint32()
-	}
+	source = cutSource(x, expanded)
 	h.rate = x.uint32()
 	h.pool = x.uint32()
 	h.drops = x.uint32()
 	way.in = cutInterface(x, expanded)
 	way.out = cutInterface(x, expanded)
 	return source, h, way
+}
+
+func cutSource(x *xdr, expanded bool) sourceKey {
+	word := x.uint32()
+	if expanded {
+		return sourceKey{class: word, id: x.uint32()}
+	}
+	return sourceKey{class: word >> 24, id: word & (1<<24 - 1)}
 }
 
 // cutInterface reads a port's index. It gives 0 where the sample names no one port,
@@ -121,11 +134,12 @@ func cutInterface(x *xdr, expanded bool) uint32 {
 	return index
 }
 
+// sample completes d.record.
 func (d *Decoder) sample(x *xdr, expanded bool, agent uint32, of *sequence, late bool) bool {
 	source, h, way := cutSampleHeader(x, expanded)
 	source.of = of
 	r, hasHeader := &d.record, false
-	*r = Record{Exported: flow.Counts{Packets: 1}}
+	r.marks[0].Known, r.way.In, r.way.Out = indexColumns, way.in, way.out
 	r.setSampledPath(source, way, agent)
 	for range x.uint32() {
 		kind := x.uint32()
@@ -143,6 +157,8 @@ func (d *Decoder) sample(x *xdr, expanded bool, agent uint32, of *sequence, late
 			if !hasHeader {
 				r.Exported = r.Forward
 			}
+		default:
+			r.setExtended(kind, record)
 		}
 		if x.short || record.short {
 			return false
@@ -180,4 +196,12 @@ func (r *Record) setSampledIP(x *xdr, isIPv6 bool) {
 	dstPort := uint16(x.uint32())
 	r.setEnds(src, dst, srcPort, dstPort, uint8(protocol))
 	r.Forward = flow.Counts{Bytes: uint64(length), Packets: 1}
+	if len(x.data) < 8 {
+		return
+	}
+	m := &r.marks[0]
+	m.Known, m.TCPFlags = m.Known|flowkey.TCPFlags, uint8(x.uint32())
+	if !isIPv6 { // which has a priority here, and agents differ on what that is
+		m.Known, m.DSCP = m.Known|flowkey.DSCP, uint8(x.uint32())>>2
+	}
 }

@@ -54,7 +54,6 @@ func (r *Record) setPath(t *template, v *values) {
 
 // setSampledPath tells an sFlow sample's side by which of its two ports took it.
 func (r *Record) setSampledPath(source sourceKey, way path, agent uint32) {
-	const ofPort = 0 // the class of a data source
 	if source.class != ofPort || source.id == 0 {
 		return
 	}

@@ -1,6 +1,10 @@
 package netflow
 
-import "math"
+import (
+	"math"
+
+	"github.com/treeline-net/treeline/node/metric/flowkey"
+)
 
 const (
 	// MaxTemplates is the most that one exporter keeps. Past it, or past the limit
@@ -21,12 +25,14 @@ type templateKey struct {
 
 // A template is a plan for reading records.
 type template struct {
-	steps   []step
-	least   int // bytes in a record
-	options bool
-	present uint64 // a bit for each field
-	ranks   [fields]uint8
-	used    int64
+	steps            []step
+	least            int // bytes in a record
+	options          bool
+	present          [fields]bool
+	rated, ofPackets bool            // it has a field that isRate, and one that isOfPacket
+	columns          flowkey.Columns // that its fields give
+	ranks            [fields]uint8
+	used             int64
 
 	counters counters
 	unread   []elementID // vendors' elements that could be counters, until they have been named
@@ -38,9 +44,9 @@ type step struct {
 	element
 }
 
-func (t *template) has(f field) bool { return t.present&(1<<f) != 0 }
+func (t *template) has(f field) bool { return t.present[f] }
 
-func (t *template) hasRate() bool { return t.present&rateFields != 0 }
+func (t *template) hasRate() bool { return t.rated }
 
 func (t *template) add(e element, size uint16) {
 	t.least++
@@ -50,7 +56,9 @@ func (t *template) add(e element, size uint16) {
 	if e.field == skipped || !e.field.fits(size) {
 		e = element{}
 	} else if !t.has(e.field) || e.rank < t.ranks[e.field] {
-		t.present |= 1 << e.field
+		t.present[e.field] = true
+		t.rated, t.ofPackets = t.rated || e.field.isRate(), t.ofPackets || e.field.isOfPacket()
+		t.columns |= columnsOf[e.field]
 		t.ranks[e.field] = e.rank
 	}
 	// Fields of no size would cost time that the datagram does not pay for in bytes.

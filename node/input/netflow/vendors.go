@@ -26,7 +26,7 @@ type elementID struct {
 	number     uint16
 }
 
-// vendorElements has those that are read, and as skipped those that are known to count nothing.
+// vendorElements has those that are read.
 var vendorElements = map[elementID]element{
 	{reverseEnterprise, 1}: {reverseOctets, 0}, {reverseEnterprise, 85}: {reverseOctets, totalRank},
 	{reverseEnterprise, 2}: {reversePackets, 0}, {reverseEnterprise, 86}: {reversePackets, totalRank},
@@ -34,6 +34,8 @@ var vendorElements = map[elementID]element{
 	{reverseEnterprise, 24}: {reversePackets, 1}, {reverseEnterprise, 172}: {reversePackets, totalRank + 1},
 	{reverseEnterprise, 352}: {reverseOctets, 1}, {reverseEnterprise, 353}: {reverseOctets, totalRank + 2},
 	{reverseEnterprise, 430}: {reversePackets, 1}, {reverseEnterprise, 431}: {reversePackets, totalRank + 2},
+	{reverseEnterprise, 6}: {reverseFlags, 0},
+	{reverseEnterprise, 5}: {reverseClass, 0}, {reverseEnterprise, 195}: {reverseClass, codePointRank},
 
 	// AVC's connections. Its own byte counters have the IP headers, which 231 and 232 have not.
 	{cisco, 12236}: {src4, connectionRank}, {cisco, 12237}: {dst4, connectionRank},
@@ -41,8 +43,9 @@ var vendorElements = map[elementID]element{
 	{cisco, 12240}: {srcPort, connectionRank}, {cisco, 12241}: {dstPort, connectionRank},
 	{cisco, 8338}: {clientOctets, 0}, {cisco, 8337}: {serverOctets, 0}, {cisco, 12242}: {connection, 1},
 
-	// The event and the translated addresses of an ASA before 9.0, in v9's numbers 40005, 40001 and 40002.
-	{cisco, 7237}: {event, 1}, {cisco, 7233}: {}, {cisco, 7234}: {},
+	// The event and the translated ends of an ASA before 9.0, in v9's numbers 40005 and 40001 to 40004.
+	{cisco, 7237}: {event, 1}, {cisco, 7233}: {srcNAT, 0}, {cisco, 7234}: {dstNAT, 0},
+	{cisco, 7235}: {srcNATPort, 0}, {cisco, 7236}: {dstNATPort, 0},
 
 	// The tenant's packet inside an NSX tunnel.
 	{vmware, 880}: {protocol, 0}, {vmware, 881}: {src4, 0}, {vmware, 882}: {dst4, 0},

@@ -3,7 +3,6 @@ package flow
 import (
 	"net/netip"
 
-	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/packet"
 )
 
@@ -34,8 +33,9 @@ type entry struct {
 
 	labels [2]packet.Label // of each side's latest packet; for a side not yet seen, the other's first
 
-	news news
-	tcp  tcp
+	marks [2]marks
+	news  news
+	tcp   tcp
 }
 
 // news is what a flow did since its last delta.
@@ -43,7 +43,6 @@ type news struct {
 	traffic                          [2]Counts
 	sent, resent                     uint32
 	opened, ended, unanswered, timed bool
-	vlan                             [2]uint16 // of each side's packets; this outlives the delta
 }
 
 func (e *entry) isSession() bool { return e.protocol == packet.TCP && e.hasPorts }
@@ -78,7 +77,9 @@ func (e *entry) begin(p *packet.Packet, hash uint32, now int64) side {
 	e.protocol, e.ipv6, e.hasPorts = p.Protocol, p.IPv6, p.HasPorts
 	e.hash, e.listed = hash, listed
 	e.labels = [2]packet.Label{p.Label, p.Label}
-	e.tcp.begin, e.news.vlan = now, [2]uint16{p.VLAN, p.VLAN}
+	e.marks[client] = marks{vlan: p.VLAN, dscp: p.DSCP}
+	e.marks[server] = e.marks[client]
+	e.tcp.begin = now
 	return from
 }
 
@@ -128,13 +129,11 @@ func (e *entry) takeNews(d *Delta) {
 	d.Protocol, d.Up, d.Down = e.protocol, n.traffic[client], n.traffic[server]
 	d.Opened, d.Ended, d.Unanswered = count(n.opened), count(n.ended), count(n.unanswered)
 	d.Sent, d.Resent = n.sent, n.resent
-	d.UpMarks = flowkey.Marks{Known: flowkey.VLAN, VLAN: n.vlan[client]}
-	d.DownMarks = flowkey.Marks{Known: flowkey.VLAN, VLAN: n.vlan[server]}
 	d.RTT, d.HasRTT = 0, n.timed
 	if n.timed {
 		d.RTT = e.tcp.rtt
 	}
-	*n, e.changed = news{vlan: n.vlan}, false
+	*n, e.changed = news{}, false
 }
 
 func count(happened bool) uint32 {

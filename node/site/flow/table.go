@@ -40,6 +40,7 @@ type Table struct {
 	due            int64  // no timer is due before it
 	missed         int64  // packets from before it may have been lost
 	begun, evicted uint64
+	tunnels        tunnels
 
 	// The callbacks' arguments live here so that they cost no allocation.
 	delta   Delta
@@ -76,10 +77,10 @@ func (t *Table) Add(p *packet.Packet, flow uint64, now int64) {
 		from = e.begin(p, hash, now)
 	}
 
-	if p.VLAN != e.news.vlan[from] { // a delta has one VLAN each way
-		t.report(e)
-		e.news.vlan[from] = p.VLAN
+	if !e.marks[from].fits(p) {
+		t.remark(e, from, p, isNew)
 	}
+	e.marks[from].flags |= p.Flags
 	t.touch(i, e)
 	e.news.traffic[from].Packets++
 	e.news.traffic[from].Bytes += uint64(p.Length)
@@ -190,6 +191,8 @@ func (t *Table) drop(i slot, reason Step) {
 		t.config.OnSession(&t.session)
 	}
 	t.remove(&t.queues[e.stage], i)
+	t.tunnels.move(&e.marks[client].tunnel, noTunnel)
+	t.tunnels.move(&e.marks[server].tunnel, noTunnel)
 	t.release(i)
 }
 
@@ -198,6 +201,8 @@ func (t *Table) report(e *entry) {
 		return
 	}
 	e.takeNews(&t.delta)
+	t.delta.UpRoute = t.tunnels.describe(&e.marks[client], t.delta.Up, &t.delta.UpMarks)
+	t.delta.DownRoute = t.tunnels.describe(&e.marks[server], t.delta.Down, &t.delta.DownMarks)
 	if t.config.OnDelta != nil {
 		t.config.OnDelta(&t.delta)
 	}

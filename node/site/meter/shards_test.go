@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/packet"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
@@ -45,11 +46,17 @@ func TestShardsAgreeWithOneMeter(t *testing.T) {
 	type key struct {
 		second int64
 		delta  flow.Delta
+		routes [2]flowkey.Route
+	}
+	keyOf := func(second int64, d flow.Delta) key {
+		routes := [2]flowkey.Route{*d.UpRoute, *d.DownRoute}
+		d.UpRoute, d.DownRoute = nil, nil
+		return key{second, d, routes}
 	}
 	var second int64
 	want, got := map[key]int{}, map[key]int{}
-	one := New(Config{OnDelta: func(d *flow.Delta) { want[key{second, *d}]++ }})
-	many := StartShards(3, Config{OnDelta: func(d *flow.Delta) { got[key{second, *d}]++ }})
+	one := New(Config{OnDelta: func(d *flow.Delta) { want[keyOf(second, *d)]++ }})
+	many := StartShards(3, Config{OnDelta: func(d *flow.Delta) { got[keyOf(second, *d)]++ }})
 	defer many.Release()
 	frames := packettest.Downloads(500)
 	for ; second < 20; second++ {

@@ -73,6 +73,10 @@ func (p *Packet) enterTunnel(depth int) bool {
 	w.noteEnds(p)
 	w.describe(&inner)
 	inner.BeginsDatagram = inner.BeginsDatagram || p.BeginsDatagram
+	inner.Tunnel = Tunnel{Src: p.Src, Dst: p.Dst, Version: 4}
+	if p.IPv6 {
+		inner.Tunnel.Version = 6
+	}
 	*p = inner
 	return true
 }

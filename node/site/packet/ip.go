@@ -45,6 +45,7 @@ func (p *Packet) decodeIPv4(data []byte, sent int) bool {
 	*p = Packet{}
 	p.Src.Lo, p.Dst.Lo = uint64(be.Uint32(fixed[12:])), uint64(be.Uint32(fixed[16:]))
 	p.Protocol, p.Length, p.ttl = fixed[9], uint32(length), fixed[8]
+	p.DSCP = fixed[1] >> 2
 	p.fragment = uint64(be.Uint32(fixed[4:]))
 	p.ID = uint16(p.fragment >> 16)
 	p.content = between(data, header, length)
@@ -72,6 +73,7 @@ func (p *Packet) decodeIPv6(data []byte, sent int) {
 	p.Src = Addr{be.Uint64(fixed[8:]), be.Uint64(fixed[16:])}
 	p.Dst = Addr{be.Uint64(fixed[24:]), be.Uint64(fixed[32:])}
 	p.IPv6, p.Protocol, p.Length, p.ttl = true, fixed[6], uint32(length), fixed[7]
+	p.DSCP = uint8(be.Uint16(fixed[:])>>6) & 0x3f
 	for skipped := 0; ; skipped++ {
 		p.content = between(data, header, length)
 		switch p.Protocol {

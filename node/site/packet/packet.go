@@ -42,6 +42,9 @@ type Packet struct {
 	Flags      Flags
 	ZeroWindow bool
 
+	DSCP   uint8
+	Tunnel Tunnel // the innermost that it is in
+
 	// These are set whatever the verdict.
 	EtherType uint16        // what a frame that is not IP holds instead, if it says
 	RanOut    bool          // if a header was unreadable, that is for lack of bytes
@@ -51,6 +54,20 @@ type Packet struct {
 	uncaptured uint32 // of content, unless it is TCP
 	fragment   uint64 // the IP ID, and the place among the fragments that share it
 	content    []byte // the captured bytes after the IP headers, less a TCP payload; a part of the frame
+}
+
+// A Tunnel is the ends of the IP packet around another. It is zero if there is none.
+type Tunnel struct {
+	Src, Dst Addr
+	Version  uint8 // of IP
+}
+
+// Addresses are zero if there is no tunnel.
+func (t *Tunnel) Addresses() (src, dst netip.Addr) {
+	if t.Version == 0 {
+		return src, dst
+	}
+	return t.Src.IP(t.Version == 6), t.Dst.IP(t.Version == 6)
 }
 
 // Flags are those of a TCP header.
