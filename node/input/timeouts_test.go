@@ -14,7 +14,6 @@ import (
 	x "github.com/treeline-net/treeline/node/input/netflow/netflowtest"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/site"
-	"github.com/treeline-net/treeline/node/site/packet"
 )
 
 // A steady flow has a packet of this size in each millisecond.
@@ -92,19 +91,15 @@ func listen(t *testing.T, story x.Story, window, length time.Duration) []reading
 	if err != nil {
 		t.Fatal(err)
 	}
-	source := &Exports{}
-	source.Decoder = netflow.NewDecoder(netflow.Config{OnRecord: source.take})
+	source := NewExports(netflow.Config{})
 	slices.SortStableFunc(story, func(a, b x.Export) int { return cmp.Compare(a.At, b.At) })
 	arrivals, readings := story.Arrivals(10, false), []reading{{}}
 	for tick := first + 1; tick.Time().Sub(x.Epoch) <= length; tick++ {
 		for len(arrivals) > 0 && arrivals[0].Time.Before(tick.Time()) {
-			source.from = arrivals[0].From
-			source.count(s, &packet.Frame{Time: arrivals[0].Time.UnixNano(), Data: arrivals[0].Data})
+			source.Take(s, arrivals[0].From, arrivals[0].Time.UnixNano(), arrivals[0].Data)
 			arrivals = arrivals[1:]
 		}
-		if source.look(s, tick) != "" {
-			s.Blind(tick)
-		}
+		source.Look(s, tick)
 		a := s.Tick(tick).Windows[0].Answer("a")
 		r := reading{present: a.Sites == 1, warming: a.Warming > 0, Caveats: a.Caveats}
 		if r.present {
@@ -214,6 +209,7 @@ func TestTheLagOfShortRecords(t *testing.T) {
 	for want, times := range map[uint64][]x.Field{
 		0:  nil,
 		15: {clockAt(152, at-15200*time.Millisecond), clockAt(153, at-15*time.Second)},
+		10: {x.Number(22, 10_400), x.Number(21, 10_500), clockAt(160, 0)},
 	} {
 		r := listen(t, x.Story{{At: at, Record: x.Flow(5000, 5, times...)}}, 5*time.Second, 21*time.Second)[21]
 		if r.Lag != want || math.Round(r.rate) != 1000 {

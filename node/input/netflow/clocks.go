@@ -68,9 +68,36 @@ func (r *Record) setTimes(c *clock, start, end uint64, h *header) {
 	r.when.start, r.when.end, r.when.coarse = c.stamp(start, h), c.stamp(end, h), !c.wraps && !c.backwards
 	sent, known := c.sent(h)
 	age := c.since(end, sent)
-	if known && end != 0 && age > -float64(timeSlack) && age < float64(time.Hour) {
+	if known && end != 0 && plausibleAge(age) {
+		r.when.age, r.when.aged = time.Duration(age), true
 		r.timed = true
 		r.age = time.Duration(age)
 		r.stamp = uint32(start)
+	}
+}
+
+func plausibleAge(age float64) bool { return age > -float64(timeSlack) && age < float64(time.Hour) }
+
+// A boot is when an exporter's uptime began. IPFIX has no uptime in its header, and gives this instead.
+type boot struct {
+	at     uint64 // in Unix milliseconds, or 0
+	domain uint32
+}
+
+func (d *Decoder) noteBoot(t *template, v *values) {
+	if t.has(bootTime) {
+		d.from.boot = boot{v.number[bootTime], d.stream.domain}
+	}
+}
+
+// ageByBoot finds the age of a record whose times are uptimes, if its header has none.
+func (d *Decoder) ageByBoot(t *template) {
+	w, b := &d.record.when, d.from.boot
+	if d.header.hasUptime || b.at == 0 || b.domain != d.stream.domain || w.end == 0 || &clocks[t.ranks[end]] != uptime {
+		return
+	}
+	age := uptime.since(uint64(w.end), uint64(d.header.seconds)*1000-b.at)
+	if plausibleAge(age) {
+		w.age, w.aged, w.coarse = time.Duration(age), true, true
 	}
 }

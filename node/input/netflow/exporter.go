@@ -126,6 +126,7 @@ func (s stream) isSibling(other stream) bool {
 
 type exporter struct {
 	address   netip.Addr
+	boot      boot
 	updates   updates
 	salt      uint64 // keeps its keys apart from others' in a shared table
 	formats   format

@@ -44,6 +44,7 @@ const (
 	end
 	duration
 	eventTime
+	bootTime
 	event
 	endReason
 	connection
@@ -109,7 +110,8 @@ var elements = map[uint16]element{
 	352: {layer2Octets, 0}, 417: {layer2Octets, 1}, 353: {layer2Octets, totalRank}, 420: {layer2Octets, totalRank + 1},
 	430: {layer2Frames, 0}, 431: {layer2Frames, totalRank},
 
-	233: {event, 0}, 323: {eventTime, 0}, 136: {endReason, 0}, 148: {connection, 0}, 239: {initiator, 0},
+	233: {event, 0}, 323: {eventTime, 0}, 160: {bootTime, 0},
+	136: {endReason, 0}, 148: {connection, 0}, 239: {initiator, 0},
 	61: {direction, 0}, 14: {egress, 0},
 
 	5: {classOfService, 0}, 195: {classOfService, codePointRank}, 16: {srcAS, 0}, 17: {dstAS, 0},

@@ -131,7 +131,7 @@ func (d *Decoder) readRecord(id uint16, t *template, v *values) {
 	case n[event] == update || n[event] == teardown:
 		d.followDeltas(v)
 	}
-	d.timeEvent(t, v)
+	d.readWhen(t, v)
 	if t.ofPackets {
 		r.setReport(t, v)
 	}

@@ -118,6 +118,7 @@ func (s *sampling) expect(now int64) {
 // takeOption notes the rate of an option record, if it has one.
 func (d *Decoder) takeOption(t *template, v *values) {
 	d.position.options++
+	d.noteBoot(t, v)
 	if !t.hasRate() {
 		return
 	}

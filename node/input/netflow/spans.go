@@ -15,11 +15,13 @@ type when struct {
 	origin     uint64 // stands for its exporter and domain
 	connection uint64 // its ID, or 0
 	ingress    uint32
-	start, end uint32 // stamps, or 0
-	whole      bool   // its counters are of all the time since its start
-	teardown   bool   // of a firewall, which adds what unheard updates told of
-	coarse     bool   // its age is held against a header that has whole seconds
-	continues  bool   // its Duration is the time since its flow's last record
+	start, end uint32        // stamps, or 0
+	whole      bool          // its counters are of all the time since its start
+	teardown   bool          // of a firewall, which adds what unheard updates told of
+	coarse     bool          // its age is held against a header that has whole seconds
+	age        time.Duration // as Record's, or by its exporter's boot
+	aged       bool          // that is known
+	continues  bool          // its Duration is the time since its flow's last record
 }
 
 // spanned is the last record of a flow, as far as the next needs it.
@@ -28,13 +30,17 @@ type spanned struct {
 	size uint32 // in kilobytes
 }
 
-// timeEvent gives times to a firewall's event that states no end. Its traffic passed up to
+// readWhen completes d.record.when.
+//
+// It gives times to a firewall's event that states no end. Its traffic passed up to
 // the event, from the connection's start unless an earlier event is known.
-func (d *Decoder) timeEvent(t *template, v *values) {
+func (d *Decoder) readWhen(t *template, v *values) {
 	r, n := &d.record, &v.number
 	r.when.connection, r.when.ingress = n[connection], uint32(n[ingress])
 	r.when.teardown = t.counters.events && n[event] == teardown
 	r.when.whole = r.when.teardown || t.counters.totals != [4]bool{}
+	d.noteBoot(t, v)
+	d.ageByBoot(t)
 	ofConnection := n[event] == created || n[event] == update || n[event] == teardown
 	if r.when.end != 0 || n[eventTime] == 0 || !ofConnection {
 		return
@@ -107,8 +113,8 @@ func (u *updates) hindsight() updates {
 
 // setWhen tells to of the record's times, and of what tells its flow from others.
 func (r *Record) setWhen(to *flow.Record) {
-	w, age := &r.when, r.age
-	if r.timed && w.coarse { // the header's time lacks this much, if the clocks agree
+	w, age := &r.when, r.when.age
+	if w.aged && w.coarse { // the header's time lacks this much, if the clocks agree
 		age += time.Duration(w.arrived) % time.Second
 	}
 	to.Arrived, to.Age, to.Duration = w.arrived, max(age, 0), r.Duration
