@@ -8,6 +8,10 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/rules"
+	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/lang"
+	"github.com/treeline-net/treeline/node/site/flow"
 )
 
 func TestDroppedFramesWidenWhatTheyCanAndLeaveTheRestMissing(t *testing.T) {
@@ -45,5 +49,27 @@ func TestDroppedFramesWidenWhatTheyCanAndLeaveTheRestMissing(t *testing.T) {
 		if got := missing[name]; len(got) != ticks || ticks > 0 && slices.Min(got) != 0 {
 			t.Errorf("the site is missing from %s at %v, want %d ticks", name, got, ticks)
 		}
+	}
+}
+
+func TestRulesReadTheRangeOfTheTraffic(t *testing.T) {
+	// 7.6 samples of the greatest weight may have gone unseen, and the frames that were dropped.
+	program, err := lang.Parse("r", []byte(`DERIVE Wide(t.lo AS lo) PATTERN Tick t
+		WHERE t.metric == "traffic" AND t.name == "bytes" AND t.lo == 0 AND t.hi == 7601 + 90000;`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	derived := 0
+	runner := rules.NewRunner(program, rules.Options{}, func(*event.Event) { derived++ })
+	s, err := New(Config{Name: "a", Metrics: metric.Plain(builtin.Specs(time.Second)), Runner: runner})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Doubt(flow.Doubt{Bytes: flow.Bound{Weight: 1000}}, firstTick)
+	s.DropFrames(10, 9000, firstTick, "")
+	s.Tick(firstTick)
+	s.Tick(firstTick + 1)
+	if derived != 1 {
+		t.Errorf("the rule fired %d times", derived)
 	}
 }

@@ -14,8 +14,13 @@ import (
 // Of N known ones, let the largest be M. With a tail as heavy as any that has a mean, one of
 // n lost datagrams exceeds c x M with a chance of n / (N x c). So on top of the usual margins,
 // each lost datagram adds M / (N x tailRisk). The more that are known, the less that is.
+//
+// Links and timeouts cut most tails short, which shows as a crowd of datagrams nearly as large
+// as M. So in place of M stands its lead over the last of the few largest. In a heavy tail that
+// is nearly all of M.
 const (
-	tailRisk = (1 - precision.Confidence) / 2
+	tailRisk   = (1 - precision.Confidence) / 2
+	fewLargest = 8
 
 	// A history keeps at least the datagrams of recentPast, and at least leastKept of them.
 	recentPast = int64(5 * time.Minute)
@@ -39,20 +44,40 @@ const (
 )
 
 // sizes sums up one value of some datagrams.
-type sizes struct{ sum, squares, largest float64 }
+type sizes struct {
+	sum, squares float64
+	largest      [fewLargest]float64 // rising
+}
+
+func (s *sizes) add(size float64) {
+	s.sum += size
+	s.squares += size * size
+	s.rank(size)
+}
+
+func (s *sizes) rank(size float64) {
+	for i := 0; i < fewLargest && size > s.largest[i]; i++ {
+		s.largest[max(i-1, 0)], s.largest[i] = s.largest[i], size
+	}
+}
 
 func (s sizes) plus(other sizes) sizes {
-	return sizes{s.sum + other.sum, s.squares + other.squares, max(s.largest, other.largest)}
+	s.sum += other.sum
+	s.squares += other.squares
+	for _, size := range other.largest {
+		s.rank(size)
+	}
+	return s
 }
 
 // estimate is of so many lost datagrams, if s is of so many known ones.
 func (s sizes) estimate(lost, known, present float64) precision.Estimate {
-	mean := s.sum / known
-	beyond := (s.largest - mean) / (known * tailRisk)
+	mean, largest := s.sum/known, s.largest[fewLargest-1]
+	beyond := (largest - s.largest[0]) / (known * tailRisk)
 	return precision.Estimate{
-		Mean:     lost * (max(mean, present) + max(beyond, 0)),
+		Mean:     lost * (max(mean, present) + beyond),
 		Variance: lost * max(s.squares/known, present*present),
-		Largest:  s.largest,
+		Largest:  largest,
 	}
 }
 
@@ -83,8 +108,8 @@ func (h *history) add(l load, records uint32, now int64) {
 	}
 	s.datagrams++
 	s.records += float64(records)
-	s.bytes = s.bytes.plus(sizes{l.bytes, l.bytes * l.bytes, l.bytes})
-	s.packets = s.packets.plus(sizes{l.packets, l.packets * l.packets, l.packets})
+	s.bytes.add(l.bytes)
+	s.packets.add(l.packets)
 	h.present.bytes += (l.bytes - h.present.bytes) / latest
 	h.present.packets += (l.packets - h.present.packets) / latest
 }

@@ -25,40 +25,40 @@ func TestTheBoundOnLostDatagramsHoldsForHeavyTails(t *testing.T) {
 	}{
 		{"Pareto 1.05", pareto(1.05)},
 		{"Pareto 1.2", pareto(1.2)},
+		{"Pareto 1.2, cut at 100", func() float64 { return min(math.Exp(random.ExpFloat64()/1.2), 100) }},
 		{"Pareto 2", pareto(2)},
 		{"log-normal 3", func() float64 { return math.Exp(3 * random.NormFloat64()) }},
 		{"exponential", random.ExpFloat64},
 		{"1 in 20 is 10,000 times as large", func() float64 { return 1 + 9999*float64(random.IntN(20)/19) }},
 	} {
 		for _, known := range histories {
-			for _, lost := range []int{1, known / 20} {
-				var misses, missesOfMean int
-				var excess []float64
-				for range trials {
-					var d Decoder
-					var h history
-					for range known {
-						h.add(load{bytes: 1000 * law.size()}, 1, 0)
-					}
+			losses := []int{1, known / 100, known / 20}
+			misses, bounds := make([]int, len(losses)), make([][]float64, len(losses))
+			for range trials {
+				var h history
+				for range known {
+					h.add(load{bytes: 1000 * law.size()}, 1, 0)
+				}
+				for i, lost := range losses {
 					var passed float64
 					for range lost {
 						passed += 1000 * law.size()
 					}
+					var d Decoder
 					d.estimate(&h, float64(lost))
 					most := float64(d.doubt.Bytes.Unseen.Most())
 					if passed > most {
-						misses++
+						misses[i]++
 					}
-					if passed > 3*float64(lost)*h.newer.bytes.sum/float64(known) {
-						missesOfMean++
-					}
-					excess = append(excess, most/h.newer.bytes.sum)
+					bounds[i] = append(bounds[i], most/h.newer.bytes.sum)
 				}
-				slices.Sort(excess)
-				t.Logf("%s, %d lost beside %d: %d misses in %d (thrice the mean: %d); the median bound is %.3f of what came",
-					law.name, lost, known, misses, trials, missesOfMean, excess[trials/2])
-				if allowed := float64(trials) / 1000; float64(misses) > allowed+2*math.Sqrt(allowed) {
-					t.Errorf("%s, %d lost beside %d: %d misses in %d", law.name, lost, known, misses, trials)
+			}
+			for i, lost := range losses {
+				slices.Sort(bounds[i])
+				t.Logf("%s, %d lost beside %d: %d misses in %d; the median bound is %.3f of what came",
+					law.name, lost, known, misses[i], trials, bounds[i][trials/2])
+				if allowed := float64(trials) / 1000; float64(misses[i]) > allowed+2*math.Sqrt(allowed) {
+					t.Errorf("%s: too many misses", law.name)
 				}
 			}
 		}
