@@ -115,7 +115,7 @@ func BenchmarkExports(b *testing.B) {
 		n := x.Number
 		return []x.Field{
 			n(8, 1<<30+int(servers.Uint64())), n(12, 10<<24+random.IntN(1<<20)), n(7, 443), n(11, 32768+random.IntN(1<<15)), n(4, 6),
-			n(1, 40+random.IntN(1e5)), n(2, 9), n(22, 1), n(21, 900), n(10, 1), n(14, 2), n(16, 0), n(17, 0), n(6, 0x1b), n(302, 1),
+			n(1, 40+random.IntN(1e5)), n(2, 9), n(22, 1), n(21, 400), n(10, 1), n(14, 2), n(16, 0), n(17, 0), n(6, 0x1b), n(302, 1),
 		}
 	}
 	var datagrams [][]byte
@@ -126,7 +126,7 @@ func BenchmarkExports(b *testing.B) {
 		}
 		datagrams = append(datagrams, stream.Message(x.Data(256, records...)))
 	}
-	for _, name := range []string{"decode", "site"} {
+	for _, name := range []string{"decode", "site", "played"} {
 		b.Run(name, func(b *testing.B) {
 			s, err := site.New(site.Config{Name: "a", Metrics: metric.Plain(builtin.Specs(time.Minute)), Window: time.Minute})
 			if err != nil {
@@ -135,6 +135,12 @@ func BenchmarkExports(b *testing.B) {
 			source, config := &Exports{}, netflow.Config{}
 			if name == "site" {
 				config.OnRecord = source.take
+			}
+			if name == "played" { // each of a record's 9 packets then counts in a tick of its own
+				config.OnRecord = func(r *netflow.Record) {
+					r.Duration = 9 * time.Second
+					source.take(r)
+				}
 			}
 			source.Decoder = netflow.NewDecoder(config)
 			template, rate := stream.Options(300, x.Number(302, 1), x.Number(34, 100))
