@@ -136,7 +136,7 @@ func BenchmarkExports(b *testing.B) {
 			if name == "site" {
 				config.OnRecord = source.take
 			}
-			if name == "played" { // each of a record's 9 packets then counts in a tick of its own
+			if name == "played" { // a record then has up to 9 parts
 				config.OnRecord = func(r *netflow.Record) {
 					r.Duration = 9 * time.Second
 					source.take(r)

@@ -7,7 +7,8 @@
 //
 // A flow's first record starts a [Margin] after it arrives. Each later one starts where the
 // last one ends, so the flow keeps one delay, and the margin takes up the exporter's jitter.
-// A record of a moment counts at once, unless its flow is being played.
+// A record of a moment counts at once, unless its flow is being played. Where flows are very
+// many, the light ones take turns, and have a part only every few seconds.
 //
 // The parts of a record add up to it exactly, with two exceptions, both for old traffic:
 //

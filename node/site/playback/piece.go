@@ -13,6 +13,7 @@ import (
 type piece struct {
 	// Its traffic is even over length from start, and is played until stop.
 	start, stop, length int64
+	played              int64  // its parts up to then have been handed out
 	flow                uint64 // the key of its chain
 	counts              [2]flow.Counts
 	variances           [2]flow.Variance

@@ -25,6 +25,7 @@ type Player struct {
 	// Since is the time from which every record has been added. It may rise.
 	Since int64
 	Limit int // 0 is DefaultLimit
+	Turns int // 0 is DefaultTurns
 
 	pieces []piece
 	chains map[uint64]chain
@@ -33,6 +34,7 @@ type Player struct {
 	open   Second           // as far as Add knows it
 	part   flow.Delta       // at hand
 
+	turns    turns
 	timeouts timeouts
 	silence  silence
 }
@@ -139,6 +141,7 @@ func (p *Player) follow(c *chain, key uint64, r *flow.Record, now, span int64) {
 // push fills a piece with the record's traffic.
 func (p *Player) push(r *flow.Record, next piece) {
 	next.label, next.sampled, next.lacksPackets = labelOf(&r.Delta), r.Sampled, r.LacksPackets
+	next.played = next.start
 	next.counts = [2]flow.Counts{r.Up, r.Down}
 	next.variances = [2]flow.Variance{r.UpVariance, r.DownVariance}
 	for _, counts := range next.counts {
@@ -150,15 +153,23 @@ func (p *Player) push(r *flow.Record, next piece) {
 // Play closes the second that ends at end, with any that were skipped, and calls each with
 // every record's part of it. The delta is valid only during the call.
 func (p *Player) Play(end int64, each func(*flow.Delta)) Second {
-	closed := p.open
+	closed, bytes := p.open, uint64(0)
+	p.turns.next(len(p.chains), cmp.Or(p.Turns, DefaultTurns))
 	for i := 0; i < len(p.pieces); {
 		at := &p.pieces[i]
 		if at.inherited && len(p.skips) > 0 {
 			at.stop = cmp.Or(p.skips[at.flow], at.stop)
 		}
-		closed.note(uint64(at.lag), at.spanned(), at.sampled, at.lacksPackets)
-		hasPart := at.part(&p.part, p.played, end)
+		waited := max(p.played-at.played+second-1, 0) / second
+		closed.note(uint64(at.lag)+uint64(waited), at.spanned(), at.sampled, at.lacksPackets)
+		if p.turns.waits(at) {
+			i++
+			continue
+		}
+		hasPart := at.part(&p.part, at.played, end)
+		at.played = max(at.played, end)
 		if hasPart {
+			bytes += p.part.Up.Bytes + p.part.Down.Bytes
 			each(&p.part)
 		}
 		if at.stop > end {
@@ -168,6 +179,7 @@ func (p *Player) Play(end int64, each func(*flow.Delta)) Second {
 		}
 	}
 	clear(p.skips)
+	p.turns.close(bytes)
 	p.played, p.open = end, Second{}
 	p.silence.closeSecond(end)
 	p.shrink()

@@ -37,7 +37,7 @@ func (s *sums) add(d *flow.Delta) {
 // Whatever the records' times and stamps say, and whichever seconds are skipped.
 func TestEveryPacketCountsOnce(t *testing.T) {
 	for seed := range uint64(50) {
-		random, p := rand.New(rand.NewPCG(seed, 0)), Player{Limit: 60}
+		random, p := rand.New(rand.NewPCG(seed, 0)), Player{Limit: 60, Turns: 1 + int(seed)%8}
 		counts := func() flow.Counts {
 			return flow.Counts{Bytes: random.Uint64N(1 << random.IntN(51)), Packets: random.Uint64N(1 << random.IntN(20))}
 		}
@@ -82,6 +82,36 @@ func TestFlowsOfSinglePacketsReadSteady(t *testing.T) {
 		closed := p.Play(epoch+(n+1)*second, got.add)
 		if n > 4 && (got.counts[1] != flows*perRecord || closed.Lag > 5) {
 			t.Fatalf("second %d: %v packets, and %+v", n, got.counts[1], closed)
+		}
+	}
+}
+
+func TestLightFlowsTakeTurnsAndStaySteady(t *testing.T) {
+	const flows, turns, timeout, heavy = 5 * heavyShare, 2 * heavyShare, 6, 1000
+	p := Player{Turns: turns}
+	for n := range int64(3 * timeout) {
+		for port := 0; port < flows && n%timeout == 0; port++ { // all are cut at once
+			up := flow.Counts{Bytes: timeout, Packets: timeout}
+			if port == 0 {
+				up.Bytes *= heavy
+			}
+			p.Add(record(uint16(port), epoch+n*second, timeout*time.Second, up))
+		}
+		var all, first sums
+		parts := 0
+		closed := p.Play(epoch+(n+1)*second, func(d *flow.Delta) {
+			parts++
+			all.add(d)
+			if d.Client.Port() == 0 {
+				first.add(d)
+			}
+		})
+		if n < timeout+2 {
+			continue
+		}
+		// A flow has two parts in the turn in which one record ends and the next begins.
+		if math.Abs(float64(all.counts[1])/flows-1) > 0.05 || first.counts[0] != heavy || parts > 21*turns/10 || closed.Lag != timeout+3+2 {
+			t.Errorf("second %d: %d packets in %d parts, %d bytes of the heavy flow, and %+v", n, all.counts[1], parts, first.counts[0], closed)
 		}
 	}
 }
@@ -143,7 +173,7 @@ func TestPartsKeepAllThatARecordSays(t *testing.T) {
 	}
 }
 
-// BenchmarkPlay plays a second of a million flows, each with a packet in every second.
+// BenchmarkPlay plays a second of a million light flows, which take turns.
 func BenchmarkPlay(b *testing.B) {
 	const flows = 1 << 20
 	var p Player
