@@ -13,6 +13,7 @@ import (
 // Percentiles do not add up over sites, but counts do. So a distribution with a
 // key is a keyed metric that counts samples, with a cell for each key and band,
 // and an answer derives each key's percentiles from the ranges of those cells.
+// Ratios do not add up either, and one by key has two cells for each: its part and its whole.
 
 // BandSeparator stands between a key and the name of a band, which holds none.
 const BandSeparator = ": "
@@ -24,7 +25,7 @@ type Band struct {
 	Edge float64
 }
 
-// A KeyDistribution has the percentiles and the number of one key's samples.
+// A KeyDistribution has the percentiles and the number of one key's samples, or its ratio, part and whole.
 type KeyDistribution struct {
 	Key    string
 	Values []Value
@@ -91,6 +92,13 @@ func (a *Answer) distribute(l *layout, sum *state, tolerance precision.Tolerance
 
 // bandValues derives one key's values from the counts of its bands.
 func (l *layout) bandValues(counts []precision.Range) (values []Value) {
+	if l.KeyRatio {
+		values = append(values, quotient("ratio", counts[partCell], counts[wholeCell]).in(Fraction))
+		for i, band := range l.Bands {
+			values = append(values, summed(band.Name, counts[i]).in(l.unitOf(1+i)))
+		}
+		return values
+	}
 	for _, percent := range percentiles {
 		values = append(values, l.named(l.bandPercentile(percent, counts)))
 	}

@@ -62,6 +62,9 @@ type Spec struct {
 	Key KeyKind // nil unless the metric is Keyed
 	// Bands make a Keyed metric a distribution by key. Source must stand for them.
 	Bands []Band
+	// KeyRatio makes it a ratio by key instead. Its two Bands are the part and the whole,
+	// whose Units follow that of their total.
+	KeyRatio bool
 	// Threshold is the share of a zone's total from which a key is a heavy hitter.
 	Threshold float64
 	Tolerance precision.Tolerance
@@ -111,6 +114,8 @@ func (s *Spec) fault() error {
 		return fmt.Errorf("it has %d values, and its kind takes %d to %d", len(s.Values), least, most)
 	case (s.Kind == Keyed) != (s.Key != nil):
 		return errors.New("keyed metrics, and only those, need a key")
+	case s.KeyRatio && len(s.Bands) != 2:
+		return errors.New("a ratio by key needs two bands")
 	case s.Depth != nil && *s.Depth < 0:
 		return errors.New("the depth of its tolerance is negative")
 	case !validAllowance(s.allowance()) || s.Threshold >= 1:

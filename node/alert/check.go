@@ -57,6 +57,8 @@ func (r *rule) checkKeys(spec aggregate.Spec) error {
 	switch {
 	case spec.Kind != aggregate.Keyed:
 		return wrong("metric", "%s has no key; choose one that has, like top_dst, or alert on a threshold", spec.Name)
+	case spec.KeyRatio:
+		return r.checkUnit(spec, aggregate.Value{Name: "ratio", Unit: aggregate.Fraction})
 	case r.Share && r.Limit < spec.Threshold:
 		const advice = "give at least that, or lower the metric's threshold"
 		return wrong("over", "%s lists keys only from %.4g%% of the total; %s", spec.Name, 100*spec.Threshold, advice)

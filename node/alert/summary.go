@@ -20,6 +20,8 @@ func (r *rule) summary(i judge.Incident) string {
 	switch {
 	case i.Withdrawn && e.Dormant > 0:
 		return fmt.Sprintf("%s in %s is dormant: its context has ended at every site", r.topic.Metric, zone)
+	case i.Withdrawn && e.Sites > 0:
+		return fmt.Sprintf("%s of %s in %s has too little traffic to be listed", i.Key, r.topic.Metric, zone)
 	case i.Withdrawn:
 		return "its alert was deleted or replaced"
 	case r.On == judge.Event:

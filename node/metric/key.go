@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,13 +21,13 @@ func (m *Metric) setKey(w *treelinev1.Spec) error {
 	switch {
 	case w.Key == "":
 		return nil
-	case m.Kind != aggregate.Sum && m.Kind != aggregate.Distribution:
+	case m.Kind == aggregate.Min || m.Kind == aggregate.Max:
 		return mistake("key", "a %s cannot have a key; "+
-			"use a sum or a distribution, or pick one key's traffic with a predicate", w.Kind)
-	case len(w.Values) > 1:
-		return mistake("key", "a metric with a key takes one value; write a metric for each")
+			"use a sum, a ratio or a distribution, or pick one key's traffic with a predicate", w.Kind)
+	case len(w.Values) > 1 && m.Kind != aggregate.Ratio:
+		return mistake("key", "a sum with a key takes one value; write a metric for each, or add kind: ratio")
 	}
-	m.Kind = aggregate.Keyed
+	m.Kind, m.KeyRatio = aggregate.Keyed, m.Kind == aggregate.Ratio
 	if m.Recorded {
 		m.Key, m.keyKind = aggregate.ByLabel, aggregate.ByLabel
 		return checkName("key", w.Key)
@@ -123,48 +122,6 @@ func (m *Metric) checkLength(*treelinev1.Spec) error {
 	if longest > aggregate.MaxKeyLength {
 		return mistake("key", "a key could take %d bytes, and %d is the most; use fewer fields, or shorter names of groups",
 			longest, aggregate.MaxKeyLength)
-	}
-	return nil
-}
-
-const maxEdges = 32
-
-var defaultEdges = []float64{1, 2, 5, 10, 20, 50, 100, 200, 500, 1000}
-
-// setBands makes a distribution with a key count the samples of each key and band.
-func (m *Metric) setBands(w *treelinev1.Spec) error {
-	if w.Key == "" || !m.takesSamples() {
-		if len(w.Edges) > 0 {
-			return mistake("edges", "only a distribution with a key has bands; remove it")
-		}
-		return nil
-	}
-	if len(w.Edges) == 0 {
-		w.Edges = defaultEdges
-	}
-	var edges []uint64
-	unit := strings.TrimRight(" "+m.Unit, " ")
-	for i, edge := range w.Edges {
-		scaled := math.Round(edge * m.PerUnit)
-		if i == maxEdges || !within(scaled, 0, maxNumber) || i > 0 && uint64(scaled) <= edges[i-1] {
-			return mistake("edges", "give up to %d rising numbers, none negative, like [10, 50, 200]", maxEdges)
-		}
-		if scaled/m.PerUnit != edge { // rounded, it would put samples in a band that does not hold them
-			return mistake("edges", "%s has more decimals than the samples; round it", numberText(edge))
-		}
-		from := "up"
-		if i > 0 {
-			from = numberText(w.Edges[i-1])
-		}
-		edges = append(edges, uint64(scaled))
-		m.Bands = append(m.Bands, aggregate.Band{Name: fmt.Sprintf("%s to %s%s", from, numberText(edge), unit), Edge: edge})
-	}
-	m.Bands = append(m.Bands, aggregate.Band{Name: "over " + numberText(w.Edges[len(edges)-1]) + unit, Edge: math.Inf(1)})
-	m.Key, m.Values = aggregate.ByLabel, []string{"samples"}
-	m.Band = func(key []byte, sample uint64) []byte {
-		band, _ := slices.BinarySearch(edges, sample)
-		key = append(key[:0], m.keyKind.Format(string(key))...)
-		return append(append(key, aggregate.BandSeparator...), m.Bands[band].Name...)
 	}
 	return nil
 }

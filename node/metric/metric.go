@@ -34,7 +34,8 @@ type Metric struct {
 	Where *field.Predicate
 	KeyOf func(buffer []byte, path *flowkey.Path) []byte
 	// Band makes a keyed metric count samples. It turns a key into that of the
-	// band in which the sample lies, and may use the key's memory.
+	// band in which the sample lies, and may use the key's memory. A ratio
+	// by key has no samples, and gives it 0 for its part and 1 for its whole.
 	Band func(key []byte, sample uint64) []byte
 	// Recorded says that its input is points, not traffic. Applications send them,
 	// unless it is Derived too: then they come from the site's rules.
@@ -109,7 +110,7 @@ func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	m := &Metric{Written: w}
 	for _, step := range []func(*treelinev1.Spec) error{
 		m.setKind, m.setEvent, m.setValues, m.setSamples, m.setUnits, m.setKey, m.setFields, m.setBands,
-		m.checkLength, m.setTimes, m.setTolerance, m.setContexts, m.setOnlyIn,
+		m.setRatio, m.checkLength, m.setTimes, m.setTolerance, m.setContexts, m.setOnlyIn,
 	} {
 		if err := step(w); err != nil {
 			return nil, err

@@ -85,8 +85,8 @@ func (s *Service) askSites(ctx context.Context, q Query) (*treelinev1.Answer, er
 func exactKeys(a *aggregate.Answer) bool {
 	return !slices.ContainsFunc(a.Top, func(k aggregate.KeyRange) bool { return k.Lo != k.Hi }) &&
 		!slices.ContainsFunc(a.Distributions, func(d aggregate.KeyDistribution) bool {
-			samples := d.Values[len(d.Values)-1]
-			return samples.Lo != samples.Hi
+			samples, first := d.Values[len(d.Values)-1], d.Values[0]
+			return samples.Lo != samples.Hi || first.Unit == aggregate.Fraction && first.Lo != first.Hi
 		})
 }
 

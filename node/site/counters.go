@@ -110,11 +110,24 @@ func newKeyed[Of any](m measured, of Of) keyed[Of] {
 	return keyed[Of]{m.window, kind.Append, of}
 }
 
+// ofBand is the part or the whole of a ratio by key, as a sum by key.
+func (m measured) ofBand(band int) measured {
+	ratio, sum := m.Metric, *m.Metric
+	sum.KeyRatio, sum.Band = false, nil
+	sum.KeyOf = func(key []byte, p *flowkey.Path) []byte { return ratio.Band(ratio.KeyOf(key, p), uint64(band)) }
+	m.Metric = &sum
+	return m
+}
+
 // connect reports whether a metric of this kind can have the value.
 func (c *counters) connect(m measured, index int, value string) bool {
 	switch isKeyed := m.Kind == aggregate.Keyed; {
 	case m.Key == aggregate.BySite:
 		return value == "severity"
+	case m.KeyRatio:
+		for i, band := range m.Bands {
+			c.connect(m.ofBand(i), 0, band.Name)
+		}
 	case m.Band != nil:
 		c.banded = append(c.banded, newKeyed(m, m.Band))
 	case !isKeyed && m.Kind != aggregate.Sum && m.Kind != aggregate.Ratio:

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -91,6 +92,10 @@ func (d *doubts) widen(w *aggregate.Window, tick aggregate.Tick) {
 		if d.droppedThrough != 0 && d.spoils(value, tick) {
 			w.Lose()
 		}
+	}
+	spoilt := func(band aggregate.Band) bool { return d.spoils(band.Name, tick) }
+	if d.droppedThrough != 0 && w.Spec().KeyRatio && slices.ContainsFunc(w.Spec().Bands, spoilt) {
+		w.Lose()
 	}
 }
 

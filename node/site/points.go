@@ -92,6 +92,10 @@ func (ws *windows) addPoints(batches []batch) {
 func (m measured) addPoints(points []metric.Point) {
 	for _, p := range points {
 		switch {
+		case m.KeyRatio:
+			for value, n := range p.Numbers {
+				m.window.AddKey(m.Band([]byte(p.Key), uint64(value)), n)
+			}
 		case m.Band != nil:
 			m.window.AddKey(m.Band([]byte(p.Key), p.Numbers[0]), 1)
 		case m.Kind == aggregate.Keyed:

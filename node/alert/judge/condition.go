@@ -46,6 +46,8 @@ type Condition struct {
 
 	// Of a HeavyHitter: the share of the total from which its metric lists every key.
 	ListedFrom float64
+	// OfRatios says that its metric is a ratio by key. It then judges the ratios of the keys that are listed.
+	OfRatios bool
 
 	// Of an Event: the alert's zone, and whether each site derives the type by itself.
 	Zone    dht.Vertex
@@ -134,6 +136,9 @@ func (c Condition) read(a *aggregate.Answer) (listed []reading, rest *Range) {
 		if !a.Keyed || !v.Known || !c.Suits(v) {
 			return nil, nil
 		}
+		if c.OfRatios {
+			return ratiosOf(a), &Range{}
+		}
 		total := Range{v.Lo, v.Hi}
 		for _, k := range a.Top {
 			listed = append(listed, reading{key: k.Key, Range: c.scale(Range{float64(k.Lo), float64(k.Hi)}, total)})
@@ -143,9 +148,22 @@ func (c Condition) read(a *aggregate.Answer) (listed []reading, rest *Range) {
 	return listed, rest
 }
 
+// ratiosOf leaves out the keys whose whole may be 0.
+func ratiosOf(a *aggregate.Answer) (listed []reading) {
+	for _, d := range a.Distributions {
+		if len(d.Values) > 0 && d.Values[0].Known {
+			listed = append(listed, reading{key: d.Key, Range: Range{d.Values[0].Lo, d.Values[0].Hi}})
+		}
+	}
+	return listed
+}
+
 // value is the one that is judged, or that the keys add up to. It is unknown if the answer has none.
 func (c Condition) value(a *aggregate.Answer) aggregate.Value {
 	for _, v := range a.Values {
+		if c.On == HeavyHitter && c.OfRatios {
+			return aggregate.Value{Name: "ratio", Unit: aggregate.Fraction, Known: v.Known}
+		}
 		if c.On != Threshold || v.Name == c.Value {
 			return v
 		}

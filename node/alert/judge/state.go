@@ -18,8 +18,8 @@ type Incident struct {
 	Key   string    `json:"key,omitempty"`
 	Began Evidence  `json:"began"`
 	Ended *Evidence `json:"ended,omitempty"`
-	// Withdrawn means that it ended with its rule, or because its metric no longer
-	// runs at any site, so Ended has no range.
+	// Withdrawn means that it ended with its rule, or because its metric no longer runs at
+	// any site, or because its key has too little traffic for a ratio. So Ended has no range.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	// Told means that the receiver has accepted the firing notice.
 	Told bool `json:"told,omitempty"`
@@ -79,6 +79,9 @@ func (s *State) Judge(c Condition, a *aggregate.Answer) {
 			s.Incidents = append(s.Incidents, Incident{Key: r.key, Began: evidence})
 		case open != nil && ended && s.vouches(c, a, open) && lasted(r.key, c.ResolveAfter):
 			open.Ended = &evidence
+			if c.OfRatios && r.unlisted {
+				open.Ended, open.Withdrawn = &Evidence{Tick: a.Tick, Sites: a.Sites, Expected: a.Expected}, true
+			}
 		case open != nil && c.met(r.Range) && (open.unsure || open.regains(c, a)):
 			open.Told, open.Widest, open.unsure = false, max(open.Widest, a.Sites), false
 		}
@@ -121,6 +124,8 @@ func (s *State) readings(c Condition, a *aggregate.Answer) (readings []reading) 
 		case firing[r.key]:
 			delete(firing, r.key)
 			readings = append(readings, r)
+		case !c.met(r.Range) && c.OfRatios: // no floor bounds those
+			others = Range{max(others.Lo, r.Lo), max(others.Hi, r.Hi)}
 		case !c.met(r.Range):
 		case room > 0 && r.key != Others && (certainly || !blurred):
 			room--

@@ -1,6 +1,7 @@
 package querycmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/config/units"
 )
 
 // pastFlags make query read history.
@@ -22,8 +24,8 @@ type pastFlags struct {
 
 func (f *pastFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.at, "at", "",
-		"give the answer that stood at this `time`: how long ago, like 90m, or in RFC 3339")
-	cmd.Flags().StringVar(&f.since, "since", "", "give the answers since this `time`, like 12h or 7d")
+		"give the answer that stood at this `time`: like 21:07, 2026-05-01 21:07, or 90m for so long ago")
+	cmd.Flags().StringVar(&f.since, "since", "", "give the answers since this `time`, like 21:07, 12h or 7d")
 	cmd.Flags().StringVar(&f.until, "until", "", "end the period of --since at this `time` (default now)")
 	cmd.Flags().Uint32Var(&f.points, "points", 0, "the most `answers` for --since, up to 1000 (default 120)")
 }
@@ -41,9 +43,14 @@ func (f *pastFlags) run(cmd *cobra.Command, flags *questionFlags, metric string,
 	if f.at == "" && cli.AnyGiven(cmd, "require-coverage") != "" {
 		return errors.New("--require-coverage judges one answer; use it with --at")
 	}
+	at, _, atErr := units.Localize(f.at, "", time.Now())
+	since, until, periodErr := units.Localize(f.since, f.until, time.Now())
+	if err := cmp.Or(atErr, periodErr); err != nil {
+		return err
+	}
 	request := &treelinev1.HistoryRequest{
 		Metric: metric, Zone: flags.zone, Limit: flags.request(cmd, metric).GetLimit(),
-		At: f.at, Since: f.since, Until: f.until, Points: f.points,
+		At: at, Since: since, Until: until, Points: f.points,
 	}
 	if f.at == "" {
 		if !flags.AsJSON && cli.AnyGiven(cmd, "limit") == "" {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
@@ -129,7 +130,7 @@ func KeyTable(in Notation, a *treelinev1.Answer, width int) string {
 	return t.WithoutBlanks().Within(width).String() + Faint.Render("Any other key has at most "+floor+".") + "\n"
 }
 
-// distributionTable gives the percentiles of each key, those with most samples first.
+// distributionTable gives the percentiles or the ratio of each key, those with most samples or the largest whole first.
 func distributionTable(in Notation, a *treelinev1.Answer) string {
 	rows, headings := slices.Clone(a.GetDistributions()), []string{"KEY"}
 	fullestFirst := func(a, b *treelinev1.Distribution) int { return cmp.Compare(mostSamples(b), mostSamples(a)) }
@@ -141,11 +142,19 @@ func distributionTable(in Notation, a *treelinev1.Answer) string {
 	for _, d := range rows {
 		t.Add(append([]string{d.GetKey()}, in.ValueTexts(d.GetValues())...)...)
 	}
-	return t.String() + Faint.Render("Any other key has at most "+Counted(a.GetFloor(), "sample")+" in each band.") + "\n"
+	rest := Counted(a.GetFloor(), "sample") + " in each band"
+	if values := rows[0].GetValues(); len(values) == 3 && values[0].GetUnit() == string(aggregate.Fraction) {
+		rest = fmt.Sprintf("%s of %s, and of %s", Count(a.GetFloor()), values[1].GetName(), values[2].GetName())
+	}
+	return t.String() + Faint.Render("Any other key has at most "+rest+".") + "\n"
 }
 
+// mostSamples reads the last value, which counts them.
 func mostSamples(d *treelinev1.Distribution) float64 {
-	return api.Value(&treelinev1.Answer{Values: d.GetValues()}, "samples").GetHi()
+	if values := d.GetValues(); len(values) > 0 {
+		return values[len(values)-1].GetRange().GetHi()
+	}
+	return 0
 }
 
 // ValueTexts writes the range of each value.

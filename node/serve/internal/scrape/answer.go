@@ -73,7 +73,7 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 	}
 	for _, d := range a.GetDistributions() {
 		for _, v := range d.GetValues() {
-			bounds("key_value", "The bounds of a percentile, or of the samples, of one key of a distribution.",
+			bounds("key_value", "The bounds of a value of one key of a distribution or a ratio.",
 				v.GetRange(), labels{"key": d.GetKey(), "value": v.GetName()})
 		}
 	}

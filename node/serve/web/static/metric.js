@@ -21,7 +21,7 @@ const states = ["normal", "warning", "congested"];
 /** @param {View} view */
 export function metricTitle(view) {
   const answer = view.series(view.metric).latest;
-  if (answer?.distributions) return "Percentiles by key";
+  if (answer?.distributions) return answer.units.ratio ? "Ratios by key" : "Percentiles by key";
   return answer?.top ? "Heavy hitters" : "Values";
 }
 
@@ -104,10 +104,10 @@ function severities(answer, most) {
   };
 }
 
-/** Those with most samples come first.
+/** Those with most samples, or the largest whole of a ratio, come first.
  * @param {Answer} answer @param {Distribution[]} distributions @param {number} most @returns {Listing} */
 function percentiles({ top = [], floor, units }, distributions, most) {
-  const samplesOf = (/** @type {Distribution} */ { values }) => values.samples?.hi ?? 0;
+  const samplesOf = (/** @type {Distribution} */ { values }) => (values.samples ?? Object.values(values).at(-1))?.hi ?? 0;
   const shown = distributions.toSorted((a, b) => samplesOf(b) - samplesOf(a)).slice(0, most);
   const names = Object.keys(distributions[0].values), listed = new Set(shown.map(({ key }) => key));
   // Each of top is one band of a key: "KEY: BAND".
@@ -115,9 +115,11 @@ function percentiles({ top = [], floor, units }, distributions, most) {
   /** @type {[string, string][]} */
   const figures = names.map(name => [name, "figure"]);
   const rows = shown.map(({ key, values }) => [key, ...names.map(name => span(units[name], values[name]))]);
+  const other = Math.max(floor ?? 0, heaviestOther?.hi ?? 0);
+  const bound = units.ratio ? `${one("count", other, 1)} of its part, and of its whole` : `${counted(other, "sample")} in each band`;
   return {
     keys: distributions.length,
     table: table([["Key", "key"], ...figures], rows, { class: "hitters stacks" }),
-    rest: `Any other key has at most ${counted(Math.max(floor ?? 0, heaviestOther?.hi ?? 0), "sample")} in each band.`,
+    rest: `Any other key has at most ${bound}.`,
   };
 }
