@@ -196,8 +196,13 @@ func (k *Keeper) Recall(request *peerv1.RecallRequest) ([]*Row, error) {
 	}
 	mask := k.Metrics.Current().MaskOf(request.GetMetric())
 	hidden := func(key string) bool { return metric.Exceeds(key, mask) || metric.Exceeds(key, request.GetMask()) }
+	// The keys of the present spec were made under its mask, which spares an exporter's address.
+	present := k.Metrics.Current().Find(request.GetMetric())
+	agreed := present != nil && (request.GetMask() == nil || proto.Equal(request.GetMask(), mask))
 	for i, row := range rows {
-		rows[i] = Withhold(row, hidden)
+		if !agreed || row.GetAnswer().GetSpecHash() != present.Hash() {
+			rows[i] = Withhold(row, hidden)
+		}
 	}
 	return rows, err
 }

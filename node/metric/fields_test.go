@@ -25,7 +25,11 @@ func (s *shelf) measure() ([]datagram, *site.Site, *aggregate.Answer) {
 	}
 	site.Tick(firstTick + 5)
 	w := site.Window(m.Hash())
-	answer, err := aggregate.Combine(m.Spec, dht.Root, w.Tick(), dht.Set{"a"}, []aggregate.Report{w.Read("a", nil)}, nil)
+	var focus []string // as a tree's would be
+	for _, k := range w.Answer("a").Top {
+		focus = append(focus, k.Key)
+	}
+	answer, err := aggregate.Combine(m.Spec, dht.Root, w.Tick(), dht.Set{"a"}, []aggregate.Report{w.Read("a", focus)}, nil)
 	if err != nil {
 		s.t.Fatal(err)
 	}
