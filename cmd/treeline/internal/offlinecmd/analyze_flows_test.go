@@ -90,7 +90,8 @@ func TestAnalyzeFlowsGivesTheRangeThatPassed(t *testing.T) {
 			"packets, with 99.9% confidence",
 		},
 		"one is lost": {
-			datagrams(0, 0, 1, 2, 3, 5), `"top_dst":[{"key":"192.0.2.7","lo":150000,"hi":372978}]`, "150 to 373 kB",
+			datagrams(0, 0, 1, 2, 3, 4, 5, 6, 8),
+			`"top_dst":[{"key":"192.0.2.7","lo":240000,"hi":462978}]`, "240 to 463 kB",
 		},
 		"out of order":  {datagrams(0, 0, 2, 1, 3), `"confidence":1,"unbounded":null`, "240 IP packets"},
 		"too few known": {datagrams(0, 0, 2), `"bytes":{"lo":60000,"hi":null}`, "60.0 kB or more"},
