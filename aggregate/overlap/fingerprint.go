@@ -1,0 +1,58 @@
+package overlap
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"math/rand/v2"
+	"net/netip"
+)
+
+// A Fingerprint stands for one direction of a flow. All its bits must look random, and it
+// must be the same at every site.
+type Fingerprint uint64
+
+// A Hasher makes fingerprints under a key. Without the key, nobody can try a guess at the
+// addresses behind one, or choose flows that stay out of a sample.
+type Hasher struct{ secret [6]uint64 }
+
+// NewHasher returns the same Hasher for the same key, on any machine.
+func NewHasher(key uint64) Hasher {
+	var h Hasher
+	source := rand.NewPCG(key, key)
+	for i := range h.secret {
+		h.secret[i] = source.Uint64() | 1
+	}
+	return h
+}
+
+// Flow gives the fingerprints of both directions, so it does not matter which end a site
+// takes for the client.
+func (h *Hasher) Flow(src, dst netip.AddrPort, protocol uint8) (forth, back Fingerprint) {
+	a, b := h.end(src, protocol), h.end(dst, protocol)
+	return h.join(a, b), h.join(b, a)
+}
+
+func (h *Hasher) end(end netip.AddrPort, protocol uint8) uint64 {
+	address := end.Addr().As16()
+	hi, lo := binary.BigEndian.Uint64(address[:8]), binary.BigEndian.Uint64(address[8:])
+	return fold(hi^h.secret[0], lo^h.secret[1]) + (uint64(end.Port())<<8|uint64(protocol))*h.secret[2]
+}
+
+func (h *Hasher) join(from, to uint64) Fingerprint {
+	return Fingerprint(fold(fold(from^h.secret[3], to^h.secret[4]), h.secret[5]))
+}
+
+// fold multiplies, and lays the two halves of the product over each other.
+func fold(a, b uint64) uint64 {
+	hi, lo := bits.Mul64(a, b)
+	return hi ^ lo
+}
+
+// Routable reports whether a router may forward a flow between two addresses. Other flows, such
+// as those of DHCP, OSPF and neighbour discovery, look alike on links that share nothing.
+func Routable(a, b netip.Addr) bool { return !staysOnLink(a) && !staysOnLink(b) }
+
+func staysOnLink(address netip.Addr) bool {
+	return address.IsUnspecified() || address.IsLinkLocalUnicast() || address.IsLinkLocalMulticast() ||
+		address == netip.AddrFrom4([4]byte{255, 255, 255, 255})
+}

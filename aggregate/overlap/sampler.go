@@ -1,0 +1,173 @@
+package overlap
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
+)
+
+const (
+	// LeastSpan is the time that a sample spans, unless the window is longer. A shorter one would
+	// have to be smaller to cost as little, and would end before an exporter had told of its flows.
+	LeastSpan = time.Minute
+	// MaxParts is the most that a Sampler keeps of one second, however many flows that has.
+	MaxParts = 4096
+
+	// foresight is how many spans a flow would have to go on at a second's pace to reach its first
+	// point, before that second is ignored. So a flow is short of at most a quarter of the way.
+	foresight = 4
+	// mostBytes, a terabyte of one flow in one second, keeps all sums in range.
+	mostBytes = 1 << 40
+)
+
+// A Sampler keeps the Sample of one site's last seconds.
+type Sampler struct {
+	site  dht.Site
+	span  int64
+	reach uint64 // the seconds of foresight
+
+	open    second
+	parts   []part // of the open second
+	closed  []second
+	journal journal // has the parts of the closed seconds
+
+	level Level
+	// flows has the bytes of every flow that has a point. Until Close is done it has others too.
+	flows map[Fingerprint]uint64
+}
+
+type second struct {
+	tick  int64
+	bytes uint64
+	parts int
+	level Level // the finest for which it has kept enough
+}
+
+// NewSampler returns one that spans a window, or LeastSpan if that is longer.
+func NewSampler(site dht.Site, window time.Duration) *Sampler {
+	span := int64(max(window, LeastSpan) / time.Second)
+	return &Sampler{site: site, span: span, reach: uint64(foresight * span), flows: map[Fingerprint]uint64{}}
+}
+
+// Add counts bytes of a flow in the open second. It is best given all of them at once.
+func (s *Sampler) Add(flow Fingerprint, bytes uint64) {
+	s.Skip(bytes)
+	p := part{flow, min(bytes, mostBytes)}
+	if s.ignores(p) {
+		return
+	}
+	if len(s.parts) == MaxParts {
+		s.makeRoom()
+	}
+	s.parts = append(s.parts, p)
+}
+
+// Skip counts bytes that no other site can see, and so need no points.
+func (s *Sampler) Skip(bytes uint64) { s.open.bytes = precision.Sum(s.open.bytes, bytes) }
+
+func (s *Sampler) ignores(p part) bool { return p.bytes*s.reach <= s.open.level.first(p.flow) }
+
+// makeRoom frees a quarter of the open second's parts.
+func (s *Sampler) makeRoom() {
+	const keep = MaxParts * 3 / 4
+	// A heavy flow that comes in many small parts must not pass for many light ones.
+	slices.SortFunc(s.parts, func(a, b part) int { return cmp.Compare(a.flow, b.flow) })
+	joined := s.parts[:1]
+	for _, p := range s.parts[1:] {
+		if last := &joined[len(joined)-1]; last.flow == p.flow {
+			last.bytes = min(last.bytes+p.bytes, mostBytes)
+		} else {
+			joined = append(joined, p)
+		}
+	}
+	for len(joined) > keep && s.open.level < MaxLevel {
+		s.open.level++
+		joined = slices.DeleteFunc(joined, s.ignores)
+	}
+	s.parts = joined[:min(len(joined), keep)]
+}
+
+// Close ends the open second, and returns the sample of the span that ends with it.
+// Ticks are in seconds and rise, and may skip those without input.
+func (s *Sampler) Close(tick int64) Sample {
+	s.file(tick)
+	s.expire(tick - s.span)
+
+	sample := Sample{Seconds: int(s.span)}
+	for _, second := range s.closed {
+		sample.Bytes = precision.Sum(sample.Bytes, second.bytes)
+		sample.Level = max(sample.Level, second.level)
+	}
+	sample.Level = max(sample.Level, s.level.fit(sample.Bytes))
+	s.setLevel(sample.Level)
+
+	sample.Entries = make([]Entry, 0, len(s.flows))
+	for flow, bytes := range s.flows {
+		if n := points(bytes, uint64(flow), s.level.shift(flow)); n > 0 {
+			sample.Entries = append(sample.Entries, Entry{flow, s.site, n})
+		} else {
+			delete(s.flows, flow)
+		}
+	}
+	slices.SortFunc(sample.Entries, Entry.Compare)
+	return sample.Fit()
+}
+
+// file moves the open second into the journal.
+func (s *Sampler) file(tick int64) {
+	if s.open.bytes > 0 {
+		s.open.tick, s.open.parts = tick, len(s.parts)
+		s.closed = append(s.closed, s.open)
+		// Most of a burst would have points at the level that went before it.
+		s.level = max(s.level, s.open.level, Level(0).fit(s.open.bytes))
+	}
+	for _, p := range s.parts {
+		most := s.journal.add(p)
+		if most <= s.level.first(p.flow) {
+			continue
+		}
+		if bytes, known := s.flows[p.flow]; known {
+			s.flows[p.flow] = bytes + p.bytes
+		} else {
+			s.flows[p.flow] = s.journal.bytesOf(p.flow)
+		}
+	}
+	// The next second is as much finer as leaves it room, if it is like this one.
+	doublings := max(bits.Len(uint(MaxParts*3/4/(len(s.parts)+1)))-1, 0)
+	s.open = second{level: s.open.level - min(Level(doublings*levelsPerDoubling), s.open.level)}
+	s.parts = s.parts[:0]
+}
+
+func (s *Sampler) expire(through int64) {
+	for len(s.closed) > 0 && s.closed[0].tick <= through {
+		for range s.closed[0].parts {
+			p, most := s.journal.drop()
+			if most <= s.level.first(p.flow) {
+				continue // its flow has no point, and so is about to leave flows if it is there
+			}
+			if bytes, known := s.flows[p.flow]; known {
+				s.flows[p.flow] = bytes - p.bytes
+			}
+		}
+		s.closed = s.closed[1:]
+	}
+}
+
+// setLevel finds the flows that get a point from a finer level.
+func (s *Sampler) setLevel(level Level) {
+	finer := level < s.level
+	s.level = level
+	if !finer {
+		return
+	}
+	clear(s.flows)
+	for _, l := range s.journal.lines {
+		if s.journal.bin(l.flow).bytes > level.first(l.flow) {
+			s.flows[l.flow] += l.bytes
+		}
+	}
+}
