@@ -96,7 +96,7 @@ func answerOf(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set)
 		Topic: l.tree.At(zone), Spec: l.hash, Tick: tick, Window: l.Window, Every: l.Every,
 		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing), Dormant: len(sum.dormant),
 		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage,
-		Caveats: sum.caveats, Contexts: sum.contexts,
+		Caveats: sum.caveats, Contexts: sum.contexts, Overlapping: sum.overlapping,
 		Values: l.values(sum.traffic()), Keyed: l.Kind == Keyed, Events: sum.shown,
 	}
 	for i, v := range a.Values {

@@ -127,7 +127,7 @@ func (v *vertex) weights(even precision.Allowance) [][]float64 {
 // grants hands send the grant of each child that is heard.
 func (v *vertex) grants(heard func(*slot) bool, send func(to dht.Site, g Grant)) {
 	v.regrant = false
-	even, focus := v.evenGrant(), v.childFocus()
+	even, focus, verdicts := v.evenGrant(), v.childFocus(), v.verdicts()
 	for _, s := range v.slots {
 		if !heard(s) {
 			continue
@@ -135,6 +135,7 @@ func (v *vertex) grants(heard func(*slot) bool, send func(to dht.Site, g Grant))
 		alone := len(v.layout.OnlyIn) > 0 && len(v.sum.coverage) == 1 && len(s.state.coverage) == 1
 		g := s.grant(v.layout.scale(even, s.claim.Factor), focus, alone)
 		g.Edge, g.Through = Edge{v.layout.tree, s.child, v.id}, v.settled
+		g.Verdicts = s.tell(verdicts)
 		send(s.peer, g)
 	}
 }

@@ -73,6 +73,14 @@
 // where it is. A grant shapes only later promises. One that is lost or late can make an
 // answer wider than its tolerance, which the answer then says, but never wrong.
 //
+// # Overlap
+//
+// Two sites may count the same packet. The reports of one tree, whose spec CarriesFlows, also
+// have the changes of a sample of flows; see package overlap. Each vertex compares its children's
+// samples and passes their merger up. Its Verdict says which children share traffic, and how many
+// bytes at most. That goes down in grants to every site beneath it, when it has changed. The host
+// of the same vertex in any other tree is one of those sites, and lowers its sums' lo by the verdict.
+//
 // # Leases
 //
 // A node that wants a topic sends its host an Ask each second, which takes or renews

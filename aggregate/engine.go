@@ -47,6 +47,9 @@ type Engine struct {
 	trees  []*tree // the metrics' first
 	byName map[Tree]*tree
 
+	carrier  *tree // the one that CarriesFlows, if any
+	hearings map[dht.Vertex]*hearing
+
 	view     dht.View // as told
 	routing  dht.View // with the suspects down too, and this site up
 	reroute  bool
@@ -96,7 +99,7 @@ func NewEngine(config Config) (*Engine, error) {
 	e := &Engine{
 		site: config.Site, replay: config.Replay,
 		policy: cmp.Or[precision.Policy](config.Policy, precision.Tuned{}),
-		links:  map[Stream]*link{}, suspects: map[dht.Site]time.Time{},
+		links:  map[Stream]*link{}, suspects: map[dht.Site]time.Time{}, hearings: map[dht.Vertex]*hearing{},
 	}
 	if err := e.SetSpecs(time.Time{}, config.Specs); err != nil {
 		return nil, err
@@ -138,6 +141,7 @@ func (e *Engine) Restart() {
 		*a = asking{Topic: a.Topic}
 	}
 	clear(e.suspects)
+	clear(e.hearings)
 	e.leases, e.local, e.heard, e.shunned, e.reroute = leases{}, Frame{}, time.Time{}, false, true
 }
 

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"cmp"
 
+	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -104,6 +105,10 @@ type Report struct {
 
 	Stamp     uint64  // see Window.SetStamp
 	Elsewhere []Level // those that have changed, rising
+
+	// These are in readings, and in the tree that CarriesFlows.
+	Flows       *overlap.Changes // nil if there are none
+	Overlapping dht.Set          // as in its verdict
 }
 
 func (r *Report) updates() int {
@@ -178,6 +183,8 @@ type Grant struct {
 	// Alone, which comes with each Allowance, says that the parent's other sites are
 	// dormant. The child then puts keys in focus by itself, a tick sooner.
 	Alone bool
+	// Verdicts are those of the parent and the vertices above it, or nil if none has changed.
+	Verdicts []*Verdict
 }
 
 func (g *Grant) updates() int {

@@ -13,6 +13,9 @@ import (
 // metric it lists the given keys, and those that are heavy at this site.
 func (w *Window) Read(site dht.Site, keys []string) Report {
 	up := w.reading(site, keys)
+	if w.layout.Traffic && len(up.promised.coverage) > 0 {
+		up.promised.flows = w.flows.whole()
+	}
 	r := up.snapshot(w.layout)
 	r.Edge, r.Tick = Edge{w.layout.tree, site.Vertex(), dht.Root}, w.tick
 	return r
@@ -58,7 +61,8 @@ func Combine(spec Spec, zone dht.Vertex, tick Tick, roster dht.Set, readings []R
 		parts = append(parts, &part)
 	}
 	owned := newState(l)
-	owned.addUp(l, parts)
+	added := owned.addUp(l, parts)
+	owned.judgeReadings(l, zone, added)
 	owned.dropCounted(zone, func(dht.Vertex) dht.Set { return roster })
 	a := newAnswer(l, zone, tick, &owned, roster)
 	if len(only) == 0 || a.Sites == 0 || a.Floor == precision.Unbounded {

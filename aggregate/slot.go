@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -34,6 +35,7 @@ type slot struct {
 	alone       bool
 	focus       keyList
 	memosSent   int // as of the tree's memosKept
+	told        []*Verdict
 
 	claim precision.Claim
 	spent int // updates of its subtree since the last tick settled
@@ -142,7 +144,7 @@ func checkRanges(l *layout, r *Report) error {
 	if slices.ContainsFunc(r.Cells, badCell) || slices.ContainsFunc(r.Keys, badKey) {
 		return errors.New("it has a range that the metric cannot hold")
 	}
-	return checkDoubts(l, r)
+	return cmp.Or(checkDoubts(l, r), checkFlows(r))
 }
 
 // checkSize refuses a child that has outgrown what any honest one sends.
@@ -151,6 +153,9 @@ func (s *slot) checkSize() error {
 	tooManyKeys := overfull(&s.state) || slices.ContainsFunc(s.state.elsewhere[:], overfull)
 	if tooManyKeys || len(s.state.coverage)+len(s.state.dormant) > dht.MaxSites {
 		return fmt.Errorf("it lists over %d keys or covers over %d sites", MaxKeys+MaxFocus, dht.MaxSites)
+	}
+	if len(s.state.flows.Entries) > overlap.MaxEntries {
+		return fmt.Errorf("its sample has over %d flows", overlap.MaxEntries)
 	}
 	return nil
 }

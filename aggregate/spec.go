@@ -48,6 +48,11 @@ type Spec struct {
 	Source string
 	// Gauge makes each tick's input stand alone, instead of adding to the window.
 	Gauge bool
+	// Traffic says that it counts what passes the sites, so that two may count the same.
+	Traffic bool
+	// CarriesFlows makes its tree carry the samples of flows, and the verdicts on them for all metrics
+	// of Traffic. It suits one such metric with a tick each second. With none, no overlap is noticed.
+	CarriesFlows bool
 
 	// Unit names the unit in which samples are answered, and PerUnit is how many
 	// measured units make one. Zero means 1.

@@ -81,10 +81,13 @@ func (e *Engine) setTrees(now time.Time, layouts []*layout) error {
 		trees[i], byName[l.tree] = t, t
 	}
 	before := e.trees
-	e.trees, e.byName, e.reroute = trees, byName, true
+	e.trees, e.byName, e.reroute, e.carrier = trees, byName, true, nil
 	for i, l := range layouts {
 		trees[i].layout.Spec = l.Spec
 		e.idle = max(e.idle, idleTicks*l.Every+idleMargin)
+		if l.CarriesFlows {
+			e.carrier = trees[i]
+		}
 	}
 	for _, t := range before {
 		if byName[t.layout.tree] != t {

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"slices"
 
+	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -26,6 +27,10 @@ type state struct {
 
 	elsewhere levels // what passed the sites, and belongs to others
 	stamp     uint64 // of the rules by which they told
+
+	child       dht.Vertex // whose it is, if it is a part of a sum
+	flows       overlap.Sample
+	overlapping dht.Set
 
 	// exact says that every key is known exactly. If so, population counts those
 	// above 0, and changes is what the tick would cost if each change were sent.
@@ -57,7 +62,9 @@ func (s *state) apply(r *Report) {
 	if r.Snapshot {
 		clear(s.cells)
 		s.coverage, s.dormant, s.keys, s.floor = nil, nil, nil, 0
+		s.child, s.flows = r.Child, overlap.Sample{}
 	}
+	s.flows, s.overlapping = s.flows.Apply(r.Flows), r.Overlapping
 	s.coverage, s.caveats = s.coverage.Minus(r.Left).Union(r.Joined), r.Caveats
 	s.dormant, s.contexts = s.dormant.Minus(r.Woke).Union(r.Slept), r.Contexts
 	s.exact, s.changes, s.events = r.Exact, r.updates(), r.Events
@@ -74,8 +81,8 @@ func (s *state) apply(r *Report) {
 }
 
 // addUp makes s the sum of those parts that count no site twice, taking the
-// largest first. It reorders parts.
-func (s *state) addUp(l *layout, parts []*state) {
+// largest first. It reorders parts, and returns those that it has added.
+func (s *state) addUp(l *layout, parts []*state) []*state {
 	slices.SortStableFunc(parts, func(a, b *state) int { return len(b.coverage) - len(a.coverage) })
 	s.keys, s.earlier = s.earlier, s.keys
 	s.reset(l)
@@ -116,6 +123,7 @@ func (s *state) addUp(l *layout, parts []*state) {
 	if s.exact {
 		s.countChanges()
 	}
+	return added
 }
 
 func (s *state) addUpKeys(parts []*state) {
@@ -193,6 +201,7 @@ func (s *state) readOwned(l *layout, w *Window, site dht.Site, up *uplink) {
 		return 0
 	})
 	copy(s.cells, w.cells)
+	s.flows = w.flows.closed
 	s.doubts.cells = slices.Clone(w.doubts)
 	if w.keys == nil {
 		return

@@ -71,14 +71,14 @@ func (e *Engine) continuePass() *Gathered {
 // It stops at a tick of events, which Resume finishes before it comes here again.
 func (e *Engine) advance(now time.Time, t *tree, v *vertex) *Gathered {
 	for tick, ok := v.pending(); ok; tick, ok = v.pending() {
-		if e.replay && !v.complete(tick) {
+		if e.replay && !e.complete(v, tick) {
 			break
 		}
-		if due := settlesAt(v, tick); !e.replay && now.Before(due) {
+		if due := e.settlesAt(v, tick); !e.replay && now.Before(due) {
 			e.wakeBy(due)
 			break
 		}
-		v.settle(tick, e.policy)
+		e.settle(v, tick)
 		if t.layout.tree.OfEvents() {
 			return e.gather(t, v)
 		}
@@ -107,16 +107,19 @@ func (e *Engine) finishTick(now time.Time, v *vertex) {
 func (e *Engine) sendGrants(now time.Time, v *vertex) {
 	heard := func(s *slot) bool { return e.hears(now, v, s) }
 	v.grants(heard, func(to dht.Site, g Grant) {
-		if e.replay || g.updates() > 0 {
+		if e.replay || g.updates() > 0 || g.Verdicts != nil {
 			frame := e.frame(now, Stream{to, true})
 			frame.Grants = append(frame.Grants, g)
 		}
 	})
 }
 
+// complete reports whether nothing is worth waiting for.
+func (e *Engine) complete(v *vertex, tick Tick) bool { return v.complete(tick) && !e.awaitsVerdict(v) }
+
 // settlesAt is when a live vertex settles a tick, unless more reports arrive.
-func settlesAt(v *vertex, tick Tick) time.Time {
-	if v.complete(tick) {
+func (e *Engine) settlesAt(v *vertex, tick Tick) time.Time {
+	if e.complete(v, tick) {
 		return tick.Time() // never sooner, however fast a child's clock is
 	}
 	deadline := tick.Time().Add(Grace + time.Duration(v.height())*levelStep)

@@ -129,6 +129,10 @@ func (e *Engine) takeGrant(peer dht.Site, g *Grant) error {
 	if g.Allowance != nil && !validAllowance(*g.Allowance) {
 		return fmt.Errorf("its allowance, %+v, is out of bounds", *g.Allowance)
 	}
+	if err := checkVerdicts(g); err != nil {
+		return err
+	}
+	e.takeVerdicts(v, g.Verdicts)
 	v.up.accept(g)
 	v.up.granting += g.updates()
 	if g.Relax {

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"slices"
 
+	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -24,6 +25,9 @@ type uplink struct {
 	alone     bool
 	focus     keyList
 	granted   Tick
+
+	pacer    overlap.Pacer
+	verdicts []*Verdict // of its parent, and on up
 
 	// exact sets the allowance aside. Until then, overpaid is how many more updates
 	// ranges have cost, and granting counts those in grants since the last tick.
@@ -61,6 +65,9 @@ func (u *uplink) revise(l *layout, actual *state) Report {
 	}
 	if l.Kind == Keyed {
 		u.reviseKeys(l, allowance, actual, total, &r)
+	}
+	if l.CarriesFlows {
+		r.Flows, r.Overlapping = u.pacer.Next(promised.flows, actual.flows), actual.overlapping
 	}
 	promised.apply(&r)
 	u.reviseDoubts(actual, &r)
@@ -152,6 +159,7 @@ func (u *uplink) snapshot(l *layout) Report {
 	}
 	r.Doubts, r.KeyDoubts = promised.allDoubts()
 	r.Stamp, r.Elsewhere = promised.stamp, promised.allElsewhere(l)
+	r.Flows, r.Overlapping = promised.flows.Whole(), promised.overlapping
 	return r
 }
 

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/precision"
 )
 
 // A vertex computes one place of one tree. A node keeps one for its own site,
@@ -28,6 +27,9 @@ type vertex struct {
 	answer  *Answer // the last one made of sum
 	focus   keyList // for its own answers; the parent's is in up
 	up      uplink
+	// In the tree that CarriesFlows.
+	sharing sharing
+	verdict *Verdict // nil before the first tick
 	// In a tree of events.
 	memo  Tick    // the version of the last one that it wrote or was given
 	onset *Answer // see Answer.Onset
@@ -87,7 +89,7 @@ func (v *vertex) complete(tick Tick) bool {
 }
 
 // settle adds up the children that have reported tick. The others are left out.
-func (v *vertex) settle(tick Tick, policy precision.Policy) {
+func (e *Engine) settle(v *vertex, tick Tick) {
 	parts := make([]*state, 0, len(v.slots))
 	for _, s := range v.slots {
 		s.late = s.done < tick
@@ -97,9 +99,10 @@ func (v *vertex) settle(tick Tick, policy precision.Policy) {
 		}
 	}
 	covered := len(v.sum.coverage)
-	v.sum.addUp(v.layout, parts)
+	added := v.sum.addUp(v.layout, parts)
 	v.settled, v.regrant = tick, true
-	v.tune(policy)
+	e.allowForOverlap(v, added)
+	v.tune(e.policy)
 	if v.layout.Threshold == 0 {
 		return
 	}

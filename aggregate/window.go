@@ -20,6 +20,7 @@ type Window struct {
 	closed  []bucket // those with input, oldest first
 	keys    *keyWindow
 	present situation
+	flows   windowFlows
 
 	variances *keyVariances // nil unless the window holds samples of keys
 	losses    []Loss        // those that the window holds, or will
@@ -168,6 +169,7 @@ func (w *Window) Close(tick Tick) {
 		}
 	}
 	w.closeDoubts(tick - span)
+	w.flows.close(tick - span)
 	w.caveats.Sampled, w.caveats.Overlong = min(w.caveats.Sampled, 1), min(w.caveats.Overlong, 1)
 	w.abstained = w.abstained || w.layout.Kind != Sum && w.caveats.Unknown != 0
 	if w.dormant {

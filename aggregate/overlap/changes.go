@@ -7,7 +7,7 @@ import (
 )
 
 // Changes lead from one sample to the next. Their Entries are those whose points differ, once
-// the first is thinned to their Level, and have none if they are gone.
+// the first is thinned to their Level, and have none if they are gone. An entry keeps its first Mark.
 type Changes Sample
 
 // Valid reports whether some sample can have such changes.
@@ -18,6 +18,14 @@ func (c *Changes) Valid() bool {
 		}
 	}
 	return c.Level <= MaxLevel && c.Seconds >= 0 && len(c.Entries) <= 2*MaxEntries
+}
+
+// Whole returns the changes that lead to s from the zero Sample, or nil if there are none.
+func (s Sample) Whole() *Changes {
+	if s.Level == 0 && s.Bytes == 0 && s.Seconds == 0 && len(s.Entries) == 0 {
+		return nil
+	}
+	return (*Changes)(&s)
 }
 
 // Apply returns the next sample. No changes leave it as it is.
@@ -57,7 +65,7 @@ func zip(a, b []Entry, visit func(a, b *Entry)) {
 
 // What changes cost between nodes, in bytes.
 const (
-	newCost, changeCost = 9.5, 1.5
+	newCost, changeCost = 10, 1.5
 	// income is what the entries may cost in a second. With the rest that is under 1 kbit/s.
 	income = 108
 	// mostDebt pays for traffic that starts from nothing, whose sample is replaced five times in its first span.
@@ -106,9 +114,9 @@ func (s Sample) changesTo(next Sample) (c *Changes, added int) {
 			c.Entries = append(c.Entries, *now)
 			added++
 		case now == nil:
-			c.Entries = append(c.Entries, Entry{Flow: old.Flow, Site: old.Site})
+			c.Entries = append(c.Entries, Entry{old.Flow, old.Site, 0, old.Mark})
 		case old.Points != now.Points:
-			c.Entries = append(c.Entries, *now)
+			c.Entries = append(c.Entries, Entry{old.Flow, old.Site, now.Points, old.Mark})
 		}
 	})
 	return c, added

@@ -1,13 +1,9 @@
 package overlap
 
 import (
-	"cmp"
 	"iter"
-	"maps"
 	"math"
-	"slices"
 
-	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
 
@@ -79,50 +75,4 @@ func runs[Item any](list []Item, flow func(Item) Fingerprint) iter.Seq[[]Item] {
 			rest = rest[n:]
 		}
 	}
-}
-
-// A Pair is the places of two samples in a list, the lesser first.
-type Pair [2]int
-
-// Match returns the pairs of samples that have a flow in common, in order, and the sites that saw those flows.
-func Match(samples []Sample) ([]Pair, dht.Set) {
-	type found struct {
-		flow          Fingerprint
-		sample, entry int32
-	}
-	var all []found
-	for i, s := range samples {
-		for j, e := range s.Entries {
-			all = append(all, found{e.Flow, int32(i), int32(j)})
-		}
-	}
-	slices.SortFunc(all, func(a, b found) int { return cmp.Compare(a.flow, b.flow) })
-
-	pairs, sites := map[Pair]bool{}, map[dht.Site]bool{}
-	var holders, before []int
-	for run := range runs(all, func(f found) Fingerprint { return f.flow }) {
-		holders = holders[:0]
-		for _, f := range run {
-			holders = append(holders, int(f.sample))
-		}
-		slices.Sort(holders)
-		holders = slices.Compact(holders)
-		if len(holders) == 1 {
-			continue
-		}
-		for _, f := range run {
-			sites[samples[f.sample].Entries[f.entry].Site] = true
-		}
-		if slices.Equal(holders, before) {
-			continue
-		}
-		for i, a := range holders {
-			for _, b := range holders[i+1:] {
-				pairs[Pair{a, b}] = true
-			}
-		}
-		holders, before = before, holders
-	}
-	inOrder := func(a, b Pair) int { return slices.Compare(a[:], b[:]) }
-	return slices.SortedFunc(maps.Keys(pairs), inOrder), slices.Sorted(maps.Keys(sites))
 }

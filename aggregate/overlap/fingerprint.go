@@ -7,9 +7,14 @@ import (
 	"net/netip"
 )
 
-// A Fingerprint stands for one direction of a flow. All its bits must look random, and it
+// A Fingerprint stands for one direction of a flow. Its bits must look random, and it
 // must be the same at every site.
 type Fingerprint uint64
+
+// ofSession is the one bit that is not random: it is set for TCP.
+const ofSession Fingerprint = 1 << 61
+
+const tcp = 6
 
 // A Hasher makes fingerprints under a key. Without the key, nobody can try a guess at the
 // addresses behind one, or choose flows that stay out of a sample.
@@ -29,7 +34,11 @@ func NewHasher(key uint64) Hasher {
 // takes for the client.
 func (h *Hasher) Flow(src, dst netip.AddrPort, protocol uint8) (forth, back Fingerprint) {
 	a, b := h.end(src, protocol), h.end(dst, protocol)
-	return h.join(a, b), h.join(b, a)
+	forth, back = h.join(a, b), h.join(b, a)
+	if protocol == tcp {
+		return forth | ofSession, back | ofSession
+	}
+	return forth &^ ofSession, back &^ ofSession
 }
 
 func (h *Hasher) end(end netip.AddrPort, protocol uint8) uint64 {

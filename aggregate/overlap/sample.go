@@ -21,10 +21,7 @@ import (
 
 const (
 	// Size is the most points that a sample is meant to have. It has at least 74% as many.
-	Size = 600
-	// Unnoticed is the share of a sample's bytes from which traffic has a point in it, with
-	// precision.Confidence. Less than that may be seen twice and leave no trace.
-	Unnoticed = 0.016
+	Size = 560
 	// MaxEntries is the most that a sample has, even if its flows were chosen to be in it.
 	MaxEntries = 2048
 )
@@ -78,6 +75,7 @@ type Entry struct {
 	Flow   Fingerprint
 	Site   dht.Site
 	Points uint32
+	Mark   Mark
 }
 
 // Compare orders entries by flow, and then by site.

@@ -2,6 +2,7 @@ package overlap
 
 import (
 	"cmp"
+	"maps"
 	"math/bits"
 	"slices"
 	"time"
@@ -108,7 +109,7 @@ func (s *Sampler) Close(tick int64) Sample {
 	sample.Entries = make([]Entry, 0, len(s.flows))
 	for flow, bytes := range s.flows {
 		if n := points(bytes, uint64(flow), s.level.shift(flow)); n > 0 {
-			sample.Entries = append(sample.Entries, Entry{flow, s.site, n})
+			sample.Entries = append(sample.Entries, Entry{flow, s.site, n, markOf(flow, bytes)})
 		} else {
 			delete(s.flows, flow)
 		}
@@ -123,7 +124,7 @@ func (s *Sampler) file(tick int64) {
 		s.open.tick, s.open.parts = tick, len(s.parts)
 		s.closed = append(s.closed, s.open)
 		// Most of a burst would have points at the level that went before it.
-		s.level = max(s.level, s.open.level, Level(0).fit(s.open.bytes))
+		s.setLevel(max(s.level, s.open.level, Level(0).fit(s.open.bytes)))
 	}
 	for _, p := range s.parts {
 		most := s.journal.add(p)
@@ -157,17 +158,17 @@ func (s *Sampler) expire(through int64) {
 	}
 }
 
-// setLevel finds the flows that get a point from a finer level.
 func (s *Sampler) setLevel(level Level) {
-	finer := level < s.level
-	s.level = level
-	if !finer {
-		return
-	}
-	clear(s.flows)
-	for _, l := range s.journal.lines {
-		if s.journal.bin(l.flow).bytes > level.first(l.flow) {
-			s.flows[l.flow] += l.bytes
+	switch {
+	case level > s.level:
+		maps.DeleteFunc(s.flows, func(flow Fingerprint, bytes uint64) bool { return bytes <= level.first(flow) })
+	case level < s.level:
+		clear(s.flows)
+		for _, l := range s.journal.lines {
+			if s.journal.bin(l.flow).bytes > level.first(l.flow) {
+				s.flows[l.flow] += l.bytes
+			}
 		}
 	}
+	s.level = level
 }

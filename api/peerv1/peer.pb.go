@@ -355,6 +355,9 @@ type Report struct {
 	// The doubts that have changed: of cells, and of keys that have a number by now.
 	Doubts    []*Doubt `protobuf:"bytes,22,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	KeyDoubts []*Doubt `protobuf:"bytes,23,rep,name=key_doubts,json=keyDoubts,proto3" json:"key_doubts,omitempty"`
+	Flows     *Flows   `protobuf:"bytes,24,opt,name=flows,proto3" json:"flows,omitempty"`
+	// All of them, if any has changed.
+	Overlapping *Sites `protobuf:"bytes,25,opt,name=overlapping,proto3" json:"overlapping,omitempty"`
 	// The stamp of the rules by which its sites tell their own traffic from others'.
 	Stamp *uint64 `protobuf:"fixed64,30,opt,name=stamp,proto3,oneof" json:"stamp,omitempty"`
 	// Changes to the traffic that is counted elsewhere. Each has its level for an edge, and
@@ -555,6 +558,20 @@ func (x *Report) GetKeyDoubts() []*Doubt {
 	return nil
 }
 
+func (x *Report) GetFlows() *Flows {
+	if x != nil {
+		return x.Flows
+	}
+	return nil
+}
+
+func (x *Report) GetOverlapping() *Sites {
+	if x != nil {
+		return x.Overlapping
+	}
+	return nil
+}
+
 func (x *Report) GetStamp() uint64 {
 	if x != nil && x.Stamp != nil {
 		return *x.Stamp
@@ -565,6 +582,157 @@ func (x *Report) GetStamp() uint64 {
 func (x *Report) GetElsewhere() []*Report {
 	if x != nil {
 		return x.Elsewhere
+	}
+	return nil
+}
+
+// Flows has the changes of a sample. The last one is first thinned to the new level.
+type Flows struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Level   *uint32                `protobuf:"varint,1,opt,name=level,proto3,oneof" json:"level,omitempty"`
+	Bytes   *uint64                `protobuf:"varint,2,opt,name=bytes,proto3,oneof" json:"bytes,omitempty"`
+	Seconds *uint32                `protobuf:"varint,3,opt,name=seconds,proto3,oneof" json:"seconds,omitempty"`
+	// For each entry that has changed: twice the gap from the last such, and 1 more if its
+	// points follow. If they do not, it is gone.
+	Changed []uint64 `protobuf:"varint,4,rep,packed,name=changed,proto3" json:"changed,omitempty"`
+	// The fingerprints of new entries. For each: twice the number of its site, and 1 more
+	// if its points follow. If they do not, it has one.
+	Added      []uint64 `protobuf:"fixed64,5,rep,packed,name=added,proto3" json:"added,omitempty"`
+	AddedSites []uint64 `protobuf:"varint,6,rep,packed,name=added_sites,json=addedSites,proto3" json:"added_sites,omitempty"`
+	// Sites that take the next numbers.
+	Named []string `protobuf:"bytes,7,rep,name=named,proto3" json:"named,omitempty"`
+	// The mark of each new entry. Those past its end are 0.
+	Marks         []byte `protobuf:"bytes,8,opt,name=marks,proto3" json:"marks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Flows) Reset() {
+	*x = Flows{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Flows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Flows) ProtoMessage() {}
+
+func (x *Flows) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Flows.ProtoReflect.Descriptor instead.
+func (*Flows) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Flows) GetLevel() uint32 {
+	if x != nil && x.Level != nil {
+		return *x.Level
+	}
+	return 0
+}
+
+func (x *Flows) GetBytes() uint64 {
+	if x != nil && x.Bytes != nil {
+		return *x.Bytes
+	}
+	return 0
+}
+
+func (x *Flows) GetSeconds() uint32 {
+	if x != nil && x.Seconds != nil {
+		return *x.Seconds
+	}
+	return 0
+}
+
+func (x *Flows) GetChanged() []uint64 {
+	if x != nil {
+		return x.Changed
+	}
+	return nil
+}
+
+func (x *Flows) GetAdded() []uint64 {
+	if x != nil {
+		return x.Added
+	}
+	return nil
+}
+
+func (x *Flows) GetAddedSites() []uint64 {
+	if x != nil {
+		return x.AddedSites
+	}
+	return nil
+}
+
+func (x *Flows) GetNamed() []string {
+	if x != nil {
+		return x.Named
+	}
+	return nil
+}
+
+func (x *Flows) GetMarks() []byte {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+type Sites struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sites         []string               `protobuf:"bytes,1,rep,name=sites,proto3" json:"sites,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sites) Reset() {
+	*x = Sites{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sites) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sites) ProtoMessage() {}
+
+func (x *Sites) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sites.ProtoReflect.Descriptor instead.
+func (*Sites) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Sites) GetSites() []string {
+	if x != nil {
+		return x.Sites
 	}
 	return nil
 }
@@ -584,7 +752,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +764,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +777,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Doubt) GetNumber() uint32 {
@@ -663,7 +831,7 @@ type Contexts struct {
 
 func (x *Contexts) Reset() {
 	*x = Contexts{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -675,7 +843,7 @@ func (x *Contexts) String() string {
 func (*Contexts) ProtoMessage() {}
 
 func (x *Contexts) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -688,7 +856,7 @@ func (x *Contexts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contexts.ProtoReflect.Descriptor instead.
 func (*Contexts) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Contexts) GetContexts() []*treelinev1.ContextSites {
@@ -714,7 +882,7 @@ type Caveats struct {
 
 func (x *Caveats) Reset() {
 	*x = Caveats{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +894,7 @@ func (x *Caveats) String() string {
 func (*Caveats) ProtoMessage() {}
 
 func (x *Caveats) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +907,7 @@ func (x *Caveats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caveats.ProtoReflect.Descriptor instead.
 func (*Caveats) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Caveats) GetWarming() uint64 {
@@ -812,14 +980,16 @@ type Grant struct {
 	// An exact child should take up ranges again.
 	Relax bool `protobuf:"varint,7,opt,name=relax,proto3" json:"relax,omitempty"`
 	// With each allowance: the child has the only site that is not dormant.
-	Alone         bool `protobuf:"varint,8,opt,name=alone,proto3" json:"alone,omitempty"`
+	Alone bool `protobuf:"varint,8,opt,name=alone,proto3" json:"alone,omitempty"`
+	// On the parent and each vertex above it, if any has changed.
+	Verdicts      []*Verdict `protobuf:"bytes,9,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +1001,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +1014,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Grant) GetEdge() uint32 {
@@ -903,6 +1073,66 @@ func (x *Grant) GetAlone() bool {
 	return false
 }
 
+func (x *Grant) GetVerdicts() []*Verdict {
+	if x != nil {
+		return x.Verdicts
+	}
+	return nil
+}
+
+// In a Verdict, what is absent is as in the last one at the same place in the list.
+type Verdict struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sharing       *Verdict_Sharing       `protobuf:"bytes,1,opt,name=sharing,proto3" json:"sharing,omitempty"`
+	Amount        *Verdict_Amount        `protobuf:"bytes,2,opt,name=amount,proto3" json:"amount,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verdict) Reset() {
+	*x = Verdict{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verdict) ProtoMessage() {}
+
+func (x *Verdict) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
+func (*Verdict) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Verdict) GetSharing() *Verdict_Sharing {
+	if x != nil {
+		return x.Sharing
+	}
+	return nil
+}
+
+func (x *Verdict) GetAmount() *Verdict_Amount {
+	if x != nil {
+		return x.Amount
+	}
+	return nil
+}
+
 type Allowance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Absolute      float64                `protobuf:"fixed64,1,opt,name=absolute,proto3" json:"absolute,omitempty"`
@@ -915,7 +1145,7 @@ type Allowance struct {
 
 func (x *Allowance) Reset() {
 	*x = Allowance{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1157,7 @@ func (x *Allowance) String() string {
 func (*Allowance) ProtoMessage() {}
 
 func (x *Allowance) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1170,7 @@ func (x *Allowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
 func (*Allowance) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Allowance) GetAbsolute() float64 {
@@ -984,7 +1214,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1226,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1239,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Ask) GetMetric() string {
@@ -1052,7 +1282,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1294,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1307,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Wait) GetMetric() string {
@@ -1115,7 +1345,7 @@ type Memo struct {
 
 func (x *Memo) Reset() {
 	*x = Memo{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1357,7 @@ func (x *Memo) String() string {
 func (*Memo) ProtoMessage() {}
 
 func (x *Memo) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1370,7 @@ func (x *Memo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Memo.ProtoReflect.Descriptor instead.
 func (*Memo) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Memo) GetTree() string {
@@ -1189,7 +1419,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1431,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1444,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Version) GetMetric() string {
@@ -1240,7 +1470,7 @@ type ChildrenRequest struct {
 
 func (x *ChildrenRequest) Reset() {
 	*x = ChildrenRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1482,7 @@ func (x *ChildrenRequest) String() string {
 func (*ChildrenRequest) ProtoMessage() {}
 
 func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1495,7 @@ func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenRequest.ProtoReflect.Descriptor instead.
 func (*ChildrenRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ChildrenRequest) GetMetric() string {
@@ -1287,7 +1517,7 @@ type ChildrenResponse struct {
 
 func (x *ChildrenResponse) Reset() {
 	*x = ChildrenResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1529,7 @@ func (x *ChildrenResponse) String() string {
 func (*ChildrenResponse) ProtoMessage() {}
 
 func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1542,7 @@ func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenResponse.ProtoReflect.Descriptor instead.
 func (*ChildrenResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ChildrenResponse) GetChildren() []*treelinev1.Vertex {
@@ -1342,7 +1572,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1354,7 +1584,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1367,7 +1597,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReadRequest) GetSpec() uint64 {
@@ -1401,7 +1631,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1413,7 +1643,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1426,7 +1656,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReadResponse) GetFrames() []*Frame {
@@ -1434,6 +1664,135 @@ func (x *ReadResponse) GetFrames() []*Frame {
 		return x.Frames
 	}
 	return nil
+}
+
+type Verdict_Sharing struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Vertex string                 `protobuf:"bytes,1,opt,name=vertex,proto3" json:"vertex,omitempty"`
+	// Children that share traffic, two by two.
+	Pairs         []string `protobuf:"bytes,2,rep,name=pairs,proto3" json:"pairs,omitempty"`
+	Sites         []string `protobuf:"bytes,3,rep,name=sites,proto3" json:"sites,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verdict_Sharing) Reset() {
+	*x = Verdict_Sharing{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verdict_Sharing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verdict_Sharing) ProtoMessage() {}
+
+func (x *Verdict_Sharing) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verdict_Sharing.ProtoReflect.Descriptor instead.
+func (*Verdict_Sharing) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11, 0}
+}
+
+func (x *Verdict_Sharing) GetVertex() string {
+	if x != nil {
+		return x.Vertex
+	}
+	return ""
+}
+
+func (x *Verdict_Sharing) GetPairs() []string {
+	if x != nil {
+		return x.Pairs
+	}
+	return nil
+}
+
+func (x *Verdict_Sharing) GetSites() []string {
+	if x != nil {
+		return x.Sites
+	}
+	return nil
+}
+
+type Verdict_Amount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Copies        uint64                 `protobuf:"varint,1,opt,name=copies,proto3" json:"copies,omitempty"`
+	Bytes         uint64                 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Seconds       uint32                 `protobuf:"varint,3,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	Coverage      uint64                 `protobuf:"fixed64,4,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verdict_Amount) Reset() {
+	*x = Verdict_Amount{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verdict_Amount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verdict_Amount) ProtoMessage() {}
+
+func (x *Verdict_Amount) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verdict_Amount.ProtoReflect.Descriptor instead.
+func (*Verdict_Amount) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11, 1}
+}
+
+func (x *Verdict_Amount) GetCopies() uint64 {
+	if x != nil {
+		return x.Copies
+	}
+	return 0
+}
+
+func (x *Verdict_Amount) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Verdict_Amount) GetSeconds() uint32 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *Verdict_Amount) GetCoverage() uint64 {
+	if x != nil {
+		return x.Coverage
+	}
+	return 0
 }
 
 var File_treeline_peer_v1_peer_proto protoreflect.FileDescriptor
@@ -1468,7 +1827,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
-	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xb3\x06\n" +
+	"\x06parent\x18\x03 \x01(\tR\x06parent\"\x9d\a\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x12\n" +
 	"\x04skip\x18\x02 \x01(\x12R\x04skip\x12\x14\n" +
@@ -1494,12 +1853,30 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\bcontexts\x18\x15 \x01(\v2\x1a.treeline.peer.v1.ContextsR\bcontexts\x12/\n" +
 	"\x06doubts\x18\x16 \x03(\v2\x17.treeline.peer.v1.DoubtR\x06doubts\x126\n" +
 	"\n" +
-	"key_doubts\x18\x17 \x03(\v2\x17.treeline.peer.v1.DoubtR\tkeyDoubts\x12\x19\n" +
+	"key_doubts\x18\x17 \x03(\v2\x17.treeline.peer.v1.DoubtR\tkeyDoubts\x12-\n" +
+	"\x05flows\x18\x18 \x01(\v2\x17.treeline.peer.v1.FlowsR\x05flows\x129\n" +
+	"\voverlapping\x18\x19 \x01(\v2\x17.treeline.peer.v1.SitesR\voverlapping\x12\x19\n" +
 	"\x05stamp\x18\x1e \x01(\x06H\x02R\x05stamp\x88\x01\x01\x126\n" +
 	"\telsewhere\x18\x1f \x03(\v2\x18.treeline.peer.v1.ReportR\telsewhereB\b\n" +
 	"\x06_floorB\t\n" +
 	"\a_heightB\b\n" +
-	"\x06_stamp\"\x97\x01\n" +
+	"\x06_stamp\"\xf9\x01\n" +
+	"\x05Flows\x12\x19\n" +
+	"\x05level\x18\x01 \x01(\rH\x00R\x05level\x88\x01\x01\x12\x19\n" +
+	"\x05bytes\x18\x02 \x01(\x04H\x01R\x05bytes\x88\x01\x01\x12\x1d\n" +
+	"\aseconds\x18\x03 \x01(\rH\x02R\aseconds\x88\x01\x01\x12\x18\n" +
+	"\achanged\x18\x04 \x03(\x04R\achanged\x12\x14\n" +
+	"\x05added\x18\x05 \x03(\x06R\x05added\x12\x1f\n" +
+	"\vadded_sites\x18\x06 \x03(\x04R\n" +
+	"addedSites\x12\x14\n" +
+	"\x05named\x18\a \x03(\tR\x05named\x12\x14\n" +
+	"\x05marks\x18\b \x01(\fR\x05marksB\b\n" +
+	"\x06_levelB\b\n" +
+	"\x06_bytesB\n" +
+	"\n" +
+	"\b_seconds\"\x1d\n" +
+	"\x05Sites\x12\x14\n" +
+	"\x05sites\x18\x01 \x03(\tR\x05sites\"\x97\x01\n" +
 	"\x05Doubt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x16\n" +
 	"\x06spread\x18\x02 \x01(\x02R\x06spread\x12\x16\n" +
@@ -1517,7 +1894,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\adropped\x18\x05 \x01(\x04R\adropped\x12\x18\n" +
 	"\aunknown\x18\x06 \x01(\x04R\aunknown\x12\x10\n" +
 	"\x03lag\x18\a \x01(\x04R\x03lag\x12\x1c\n" +
-	"\testimated\x18\b \x01(\x04R\testimated\"\xfa\x01\n" +
+	"\testimated\x18\b \x01(\x04R\testimated\"\xb1\x02\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x12R\athrough\x129\n" +
@@ -1526,7 +1903,20 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x05focus\x18\x05 \x03(\fR\x05focus\x12,\n" +
 	"\x05first\x18\x06 \x01(\v2\x16.treeline.peer.v1.EdgeR\x05first\x12\x14\n" +
 	"\x05relax\x18\a \x01(\bR\x05relax\x12\x14\n" +
-	"\x05alone\x18\b \x01(\bR\x05alone\"q\n" +
+	"\x05alone\x18\b \x01(\bR\x05alone\x125\n" +
+	"\bverdicts\x18\t \x03(\v2\x19.treeline.peer.v1.VerdictR\bverdicts\"\xbd\x02\n" +
+	"\aVerdict\x12;\n" +
+	"\asharing\x18\x01 \x01(\v2!.treeline.peer.v1.Verdict.SharingR\asharing\x128\n" +
+	"\x06amount\x18\x02 \x01(\v2 .treeline.peer.v1.Verdict.AmountR\x06amount\x1aM\n" +
+	"\aSharing\x12\x16\n" +
+	"\x06vertex\x18\x01 \x01(\tR\x06vertex\x12\x14\n" +
+	"\x05pairs\x18\x02 \x03(\tR\x05pairs\x12\x14\n" +
+	"\x05sites\x18\x03 \x03(\tR\x05sites\x1al\n" +
+	"\x06Amount\x12\x16\n" +
+	"\x06copies\x18\x01 \x01(\x04R\x06copies\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\x12\x18\n" +
+	"\aseconds\x18\x03 \x01(\rR\aseconds\x12\x1a\n" +
+	"\bcoverage\x18\x04 \x01(\x06R\bcoverage\"q\n" +
 	"\tAllowance\x12\x1a\n" +
 	"\babsolute\x18\x01 \x01(\x01R\babsolute\x12\x14\n" +
 	"\x05share\x18\x02 \x01(\x01R\x05share\x12\x1a\n" +
@@ -1581,75 +1971,85 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*PostRequest)(nil),             // 0: treeline.peer.v1.PostRequest
 	(*PostResponse)(nil),            // 1: treeline.peer.v1.PostResponse
 	(*Frame)(nil),                   // 2: treeline.peer.v1.Frame
 	(*Edge)(nil),                    // 3: treeline.peer.v1.Edge
 	(*Report)(nil),                  // 4: treeline.peer.v1.Report
-	(*Doubt)(nil),                   // 5: treeline.peer.v1.Doubt
-	(*Contexts)(nil),                // 6: treeline.peer.v1.Contexts
-	(*Caveats)(nil),                 // 7: treeline.peer.v1.Caveats
-	(*Grant)(nil),                   // 8: treeline.peer.v1.Grant
-	(*Allowance)(nil),               // 9: treeline.peer.v1.Allowance
-	(*Ask)(nil),                     // 10: treeline.peer.v1.Ask
-	(*Wait)(nil),                    // 11: treeline.peer.v1.Wait
-	(*Memo)(nil),                    // 12: treeline.peer.v1.Memo
-	(*Version)(nil),                 // 13: treeline.peer.v1.Version
-	(*ChildrenRequest)(nil),         // 14: treeline.peer.v1.ChildrenRequest
-	(*ChildrenResponse)(nil),        // 15: treeline.peer.v1.ChildrenResponse
-	(*ReadRequest)(nil),             // 16: treeline.peer.v1.ReadRequest
-	(*ReadResponse)(nil),            // 17: treeline.peer.v1.ReadResponse
-	nil,                             // 18: treeline.peer.v1.Frame.ShownEntry
-	nil,                             // 19: treeline.peer.v1.Frame.OnsetsEntry
-	(*treelinev1.Answer)(nil),       // 20: treeline.v1.Answer
-	(*treelinev1.ContextSites)(nil), // 21: treeline.v1.ContextSites
-	(*treelinev1.Vertex)(nil),       // 22: treeline.v1.Vertex
-	(*KeepRequest)(nil),             // 23: treeline.peer.v1.KeepRequest
-	(*RecallRequest)(nil),           // 24: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),            // 25: treeline.peer.v1.KeepResponse
-	(*RecallResponse)(nil),          // 26: treeline.peer.v1.RecallResponse
+	(*Flows)(nil),                   // 5: treeline.peer.v1.Flows
+	(*Sites)(nil),                   // 6: treeline.peer.v1.Sites
+	(*Doubt)(nil),                   // 7: treeline.peer.v1.Doubt
+	(*Contexts)(nil),                // 8: treeline.peer.v1.Contexts
+	(*Caveats)(nil),                 // 9: treeline.peer.v1.Caveats
+	(*Grant)(nil),                   // 10: treeline.peer.v1.Grant
+	(*Verdict)(nil),                 // 11: treeline.peer.v1.Verdict
+	(*Allowance)(nil),               // 12: treeline.peer.v1.Allowance
+	(*Ask)(nil),                     // 13: treeline.peer.v1.Ask
+	(*Wait)(nil),                    // 14: treeline.peer.v1.Wait
+	(*Memo)(nil),                    // 15: treeline.peer.v1.Memo
+	(*Version)(nil),                 // 16: treeline.peer.v1.Version
+	(*ChildrenRequest)(nil),         // 17: treeline.peer.v1.ChildrenRequest
+	(*ChildrenResponse)(nil),        // 18: treeline.peer.v1.ChildrenResponse
+	(*ReadRequest)(nil),             // 19: treeline.peer.v1.ReadRequest
+	(*ReadResponse)(nil),            // 20: treeline.peer.v1.ReadResponse
+	nil,                             // 21: treeline.peer.v1.Frame.ShownEntry
+	nil,                             // 22: treeline.peer.v1.Frame.OnsetsEntry
+	(*Verdict_Sharing)(nil),         // 23: treeline.peer.v1.Verdict.Sharing
+	(*Verdict_Amount)(nil),          // 24: treeline.peer.v1.Verdict.Amount
+	(*treelinev1.Answer)(nil),       // 25: treeline.v1.Answer
+	(*treelinev1.ContextSites)(nil), // 26: treeline.v1.ContextSites
+	(*treelinev1.Vertex)(nil),       // 27: treeline.v1.Vertex
+	(*KeepRequest)(nil),             // 28: treeline.peer.v1.KeepRequest
+	(*RecallRequest)(nil),           // 29: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),            // 30: treeline.peer.v1.KeepResponse
+	(*RecallResponse)(nil),          // 31: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	4,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
-	10, // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
-	8,  // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	20, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
-	13, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
-	18, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
-	11, // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
-	12, // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
-	19, // 8: treeline.peer.v1.Frame.onsets:type_name -> treeline.peer.v1.Frame.OnsetsEntry
-	7,  // 9: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	13, // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
+	10, // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
+	25, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	16, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
+	21, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
+	14, // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
+	15, // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
+	22, // 8: treeline.peer.v1.Frame.onsets:type_name -> treeline.peer.v1.Frame.OnsetsEntry
+	9,  // 9: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
 	3,  // 10: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	6,  // 11: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
-	5,  // 12: treeline.peer.v1.Report.doubts:type_name -> treeline.peer.v1.Doubt
-	5,  // 13: treeline.peer.v1.Report.key_doubts:type_name -> treeline.peer.v1.Doubt
-	4,  // 14: treeline.peer.v1.Report.elsewhere:type_name -> treeline.peer.v1.Report
-	21, // 15: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
-	9,  // 16: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	3,  // 17: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	22, // 18: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	2,  // 19: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	20, // 20: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
-	2,  // 21: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	14, // 22: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	16, // 23: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	23, // 24: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	24, // 25: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 26: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
-	2,  // 27: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	15, // 28: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	17, // 29: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	25, // 30: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	26, // 31: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	1,  // 32: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
-	27, // [27:33] is the sub-list for method output_type
-	21, // [21:27] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	8,  // 11: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
+	7,  // 12: treeline.peer.v1.Report.doubts:type_name -> treeline.peer.v1.Doubt
+	7,  // 13: treeline.peer.v1.Report.key_doubts:type_name -> treeline.peer.v1.Doubt
+	5,  // 14: treeline.peer.v1.Report.flows:type_name -> treeline.peer.v1.Flows
+	6,  // 15: treeline.peer.v1.Report.overlapping:type_name -> treeline.peer.v1.Sites
+	4,  // 16: treeline.peer.v1.Report.elsewhere:type_name -> treeline.peer.v1.Report
+	26, // 17: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
+	12, // 18: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	3,  // 19: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	11, // 20: treeline.peer.v1.Grant.verdicts:type_name -> treeline.peer.v1.Verdict
+	23, // 21: treeline.peer.v1.Verdict.sharing:type_name -> treeline.peer.v1.Verdict.Sharing
+	24, // 22: treeline.peer.v1.Verdict.amount:type_name -> treeline.peer.v1.Verdict.Amount
+	27, // 23: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	2,  // 24: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	25, // 25: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
+	2,  // 26: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	17, // 27: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	19, // 28: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
+	28, // 29: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	29, // 30: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 31: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
+	2,  // 32: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	18, // 33: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	20, // 34: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
+	30, // 35: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	31, // 36: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	1,  // 37: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
+	32, // [32:38] is the sub-list for method output_type
+	26, // [26:32] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -1659,13 +2059,14 @@ func file_treeline_peer_v1_peer_proto_init() {
 	}
 	file_treeline_peer_v1_history_proto_init()
 	file_treeline_peer_v1_peer_proto_msgTypes[4].OneofWrappers = []any{}
+	file_treeline_peer_v1_peer_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

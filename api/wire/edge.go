@@ -30,6 +30,10 @@ type edge struct {
 	keyRanges  ranges // by the key's number
 	stamp      uint64
 	elsewhere  [dht.MaxNameDepth]*edge // by level, from 1
+
+	flows       flows
+	overlapping dht.Set
+	verdicts    []*aggregate.Verdict
 }
 
 // expected is the tick that follows if the pace holds.

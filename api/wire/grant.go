@@ -14,6 +14,7 @@ func (e *Encoder) grant(g *aggregate.Grant) *peerv1.Grant {
 		Release: last.unlist(g.Release), Focus: api.Strings[[]byte](g.Focus),
 	}
 	last.tick = g.Through
+	m.Verdicts = last.encodeVerdicts(g.Verdicts)
 	for _, key := range g.Focus {
 		last.keys.add(key)
 	}
@@ -39,6 +40,9 @@ func (d *Decoder) grant(m *peerv1.Grant) (aggregate.Grant, error) {
 	if a := m.GetAllowance(); a != nil {
 		tolerance := precision.Tolerance{Absolute: a.GetAbsolute(), Share: a.GetShare(), Relative: a.GetRelative()}
 		g.Allowance = &precision.Allowance{Tolerance: tolerance, Coarse: a.GetCoarse()}
+	}
+	if g.Verdicts, err = last.decodeVerdicts(m.GetVerdicts()); err != nil {
+		return g, err
 	}
 	if g.Release, err = last.unlisted(m.GetRelease()); err != nil {
 		return g, err

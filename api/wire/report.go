@@ -38,6 +38,7 @@ func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
 	if !slices.Equal(r.Contexts, last.contexts) {
 		m.Contexts, last.contexts = &peerv1.Contexts{Contexts: api.EncodeContexts(r.Contexts)}, r.Contexts
 	}
+	last.encodeOverlap(m, r)
 	m.Cost, m.Switched, last.exact = uint32(r.Cost), r.Exact != last.exact, r.Exact
 	m.Joined, m.Left = api.Strings[string](r.Joined), api.Strings[string](r.Left)
 	m.Slept, m.Woke = api.Strings[string](r.Slept), api.Strings[string](r.Woke)
@@ -100,6 +101,9 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 		last.contexts = api.DecodeContexts(c.GetContexts())
 	}
 	r.Height, r.Caveats, r.Contexts = last.height, last.caveats, last.contexts
+	if err := d.overlap(m, last, &r); err != nil {
+		return r, err
+	}
 	last.exact = last.exact != m.GetSwitched()
 	r.Cost, r.Exact = int(m.GetCost()), last.exact
 	r.Joined, r.Left = api.Strings[dht.Site](m.GetJoined()), api.Strings[dht.Site](m.GetLeft())

@@ -25,7 +25,7 @@ const (
 	ChunkSize = 1 << 20
 	MaxFrame  = 64 << 20
 	MaxEdges  = 1 << 12
-	// MaxKeys counts the keys of all edges, each at the most that it has listed.
+	// MaxKeys counts the keys of all edges, each at the most that it has listed, and their sampled flows.
 	MaxKeys         = 1 << 21
 	maxEdgeName     = 1024
 	maxContextBytes = 2 * aggregate.MaxContexts * aggregate.MaxContextName
@@ -126,7 +126,7 @@ func (d *Decoder) edge(number uint32, name *peerv1.Edge) (*edge, error) {
 
 func (d *Decoder) drop(number uint32) {
 	if e := d.edges[number]; e != nil {
-		d.keys -= e.numbered()
+		d.keys -= e.numbered() + e.flows.size()
 		delete(d.edges, number)
 	}
 }

@@ -124,6 +124,7 @@ func Compile(spec *treelinev1.Spec) (*Metric, error) {
 func (m *Metric) setKind(w *treelinev1.Spec) error {
 	w.Input = cmp.Or(w.Input, either(w.Event == "", fromTraffic, fromEvent))
 	m.Recorded, m.Derived = w.Input == fromRecord || w.Input == fromEvent, w.Input == fromEvent
+	m.Traffic = !m.Recorded
 	// Where users name the values, rtt may be one of several that a sum adds.
 	samples := slices.Contains(w.Values, "rtt") && (!m.Recorded || len(w.Values) == 1)
 	w.Kind = cmp.Or(w.Kind, either(samples, "distribution", "sum"))

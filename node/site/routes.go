@@ -69,6 +69,7 @@ func (ws *windows) takeWhole(d *flow.Delta, left flow.Left) {
 		ws.routesElsewhere(left).take(d, &ws.paths)
 		return
 	}
+	ws.flows.take(d, &ws.paths)
 	ws.owned.take(d, &ws.paths)
 }
 

@@ -45,6 +45,8 @@ type Config struct {
 	Serves *serves.Schedule
 	Owns   *field.Predicate
 	Roster dht.Set
+	// FlowKey keys the fingerprints of flows. Sites notice that they overlap only under the same one.
+	FlowKey uint64
 	// Rules are the files of a node. A site with no cluster has a Runner in their place.
 	Rules  *catalog.Set
 	Runner *rules.Runner
@@ -100,6 +102,7 @@ func New(config Config) (*Site, error) {
 	s.config.Serves = cmp.Or(config.Serves, serves.Always(nil))
 	s.ownership = ownership{self: config.Name, owns: config.Owns}
 	s.followServes(config.Since)
+	s.windows.flows = newSampledFlows(config)
 	if err := s.windows.set(config.Metrics, config.Since); err != nil {
 		return nil, err
 	}

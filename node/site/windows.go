@@ -19,6 +19,7 @@ type windows struct {
 
 	owned     routes                    // for the site's own traffic
 	elsewhere [dht.MaxNameDepth]*routes // for what it leaves to others, by flow.Left from 1
+	flows     sampledFlows              // of its own traffic
 
 	undirected bool // no site serves anything
 
@@ -96,6 +97,7 @@ func (ws *windows) empty() bool {
 
 // close tells each window what the second lacks, and returns those that are due, closed.
 func (ws *windows) close(second *second, sight *sight, name dht.Site) (closed []*aggregate.Window) {
+	ws.flows.close(second.tick, ws.open)
 	for _, m := range ws.open {
 		if m.Derived {
 			ws.addDerived(m, second)

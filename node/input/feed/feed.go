@@ -104,6 +104,7 @@ func (f *Feed) playSince(ctx context.Context, since time.Time) error {
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Memory: f.Status().Memory,
 		Serves: f.Serves.Current(), Roster: f.Overlay.Snapshot().Roster.Sites(),
 		Metrics: f.Metrics.Current().Metrics, Owns: f.Owns, Rules: f.Rules.Current(), Inbox: f.Inbox,
+		FlowKey: uint64(f.Ledger.Cluster()),
 	})
 	if err != nil {
 		return err
@@ -121,6 +122,7 @@ func (f *Feed) playSince(ctx context.Context, since time.Time) error {
 		log.noteChanges()
 		s.FollowServes(f.Serves.Current(), f.Overlay.Snapshot().Roster.Sites())
 		s.Follow(f.Metrics.Current().Metrics, f.Rules.Current())
+		s.SetFlowKey(uint64(f.Ledger.Cluster()))
 		closed := s.Tick(tick)
 		f.publish(s)
 		// A skewed site's ticks are not the times that they name.

@@ -40,7 +40,7 @@ func Specs(window time.Duration) []aggregate.Spec {
 	specs := []aggregate.Spec{
 		{
 			Name: "traffic", Kind: aggregate.Sum, Every: fast, Values: []string{"bytes", "packets", "sessions"},
-			Units: []aggregate.Unit{aggregate.Bytes}, Tolerance: precision.Tolerance{Relative: 0.02},
+			Units: []aggregate.Unit{aggregate.Bytes}, Tolerance: precision.Tolerance{Relative: 0.02}, CarriesFlows: true,
 		},
 		{
 			Name: "rtt", Kind: aggregate.Distribution, Every: slow, Values: []string{"rtt"}, Tolerance: signs,
@@ -62,6 +62,7 @@ func Specs(window time.Duration) []aggregate.Spec {
 	}
 	for i := range specs {
 		specs[i].Window = window
+		specs[i].Traffic = specs[i].Key != aggregate.BySite
 	}
 	return specs
 }
