@@ -128,16 +128,19 @@ func (v *vertex) judge(parts []*state) {
 	for _, part := range parts {
 		next.Sites = firstSites(next.Sites.Union(part.overlapping))
 	}
+	var actual, last Amount
 	if len(next.Pairs) > 0 {
-		var last Amount
-		if v.verdict != nil {
-			last = v.verdict.Amount
-		}
-		next.Amount = last.revise(amountOf(&v.sum))
+		actual = amountOf(&v.sum)
 	}
-	if v.verdict == nil || !v.verdict.Equal(next) {
-		v.verdict = next
+	if v.verdict != nil {
+		last = v.verdict.Amount
 	}
+	// Other trees may use the verdict at the next tick, so copies that are growing get a tick's start.
+	growth := actual.Copies - min(v.copies, actual.Copies)
+	v.copies = actual.Copies
+	actual.Copies = precision.Sum(actual.Copies, growth)
+	next.Amount = last.revise(actual)
+	v.verdict = next
 }
 
 func firstSites(sites dht.Set) dht.Set { return sites[:min(len(sites), MaxMissing)] }

@@ -30,6 +30,7 @@ type vertex struct {
 	// In the tree that CarriesFlows.
 	sharing sharing
 	verdict *Verdict // nil before the first tick
+	copies  uint64   // by the last tick's sample
 	// In a tree of events.
 	memo  Tick    // the version of the last one that it wrote or was given
 	onset *Answer // see Answer.Onset
