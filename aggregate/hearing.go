@@ -4,13 +4,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/dht"
 )
 
 // A hearing is what a site has been told of one vertex above it.
 type hearing struct {
 	verdict *Verdict
-	earlier sharing // of those before it, for windows that are longer than a host remembers
+	earlier sharing // of those before it, for windows that are longer than the samples' span
 }
 
 // verdicts returns what a vertex tells its children: its own, and those of the vertices above it.
@@ -78,10 +79,10 @@ func (e *Engine) allowForOverlap(v *vertex, parts []*state) {
 		v.sum.countOnce(v.layout, parts, v.verdict)
 	case h == nil:
 		v.sum.countOnce(v.layout, parts, worstVerdict(v.id))
-	case v.layout.Window <= Remembered:
+	case v.layout.Window <= max(e.carrier.layout.Window, overlap.LeastSpan):
 		v.sum.countOnce(v.layout, parts, h.verdict)
 	default:
 		h.earlier.note(v.settled, h.verdict.Pairs, h.verdict.Sites)
-		v.sum.countOnce(v.layout, parts, h.earlier.verdict(v.id, v.settled-ticks(v.layout.Window-Remembered)))
+		v.sum.countOnce(v.layout, parts, h.earlier.verdict(v.id, v.settled-ticks(v.layout.Window-overlap.LeastSpan)))
 	}
 }

@@ -218,13 +218,28 @@ func TestSuddenOverlapIsNoticedInATickAndForgottenInMinutes(t *testing.T) {
 	n.expect("long", dht.Root, 0.45, "a", "b")
 
 	n.sent = nil
-	n.run(150 * time.Second)
+	n.run(7 * time.Minute)
 	n.expect("long", dht.Root, 0.98)
 	for _, s := range n.sent {
 		if slices.ContainsFunc(s.Frame.Grants, func(g aggregate.Grant) bool { return g.Verdicts != nil }) {
 			t.Fatalf("%s sends a verdict in calm", s.from)
 		}
 	}
+}
+
+func TestNewRulesOfOwnershipEndOverlapWithinASpan(t *testing.T) {
+	const changes = 10
+	n := newNetwork(t, 1, trafficSpecs()[:2], on(1, "a"), on(1, "b"), path{[]dht.Site{"a", "b"}, 2, 0, changes})
+	sample := n.doubt
+	n.doubt = func(w *aggregate.Window, site dht.Site, tick aggregate.Tick, events []event) {
+		sample(w, site, tick, events)
+		if tick > epoch+changes {
+			w.SetStamp(7)
+		}
+	}
+	n.askAll("a", dht.Root)
+	n.run(changes*time.Second + time.Minute + 3*time.Second)
+	n.expect("keyed", dht.Root, 0.98)
 }
 
 func TestOverlapIsNoticedAcrossTheGroupsOfALargeZone(t *testing.T) {

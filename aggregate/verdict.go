@@ -122,7 +122,7 @@ func (s *state) match(parts []*state) (pairs []Pair, sites dht.Set) {
 func (v *vertex) judge(parts []*state) {
 	pairs, sites := v.sum.match(parts)
 	v.sharing.note(v.settled, pairs, sites)
-	since := v.settled - ticks(Remembered)
+	since := v.remembersSince()
 	v.sharing.forget(since)
 	next := v.sharing.verdict(v.id, since)
 	for _, part := range parts {
@@ -141,6 +141,19 @@ func (v *vertex) judge(parts []*state) {
 	actual.Copies = precision.Sum(actual.Copies, growth)
 	next.Amount = last.revise(actual)
 	v.verdict = next
+}
+
+// remembersSince is sooner once the sites have new rules of ownership, which are meant to end
+// overlap. What shows after the samples have seen a whole span of those is all that counts.
+func (v *vertex) remembersSince() Tick {
+	if len(v.sum.coverage) > 0 && v.sum.stamp != v.stamp {
+		v.stamp, v.restamped = v.sum.stamp, v.settled
+	}
+	since := v.settled - ticks(Remembered)
+	if renewed := v.restamped + ticks(max(v.layout.Window, overlap.LeastSpan)); renewed <= v.settled {
+		return max(since, renewed)
+	}
+	return since
 }
 
 func firstSites(sites dht.Set) dht.Set { return sites[:min(len(sites), MaxMissing)] }

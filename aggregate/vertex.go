@@ -31,6 +31,9 @@ type vertex struct {
 	sharing sharing
 	verdict *Verdict // nil before the first tick
 	copies  uint64   // by the last tick's sample
+	// The stamp of its sum, and since when it has had that.
+	stamp     uint64
+	restamped Tick
 	// In a tree of events.
 	memo  Tick    // the version of the last one that it wrote or was given
 	onset *Answer // see Answer.Onset
