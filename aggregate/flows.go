@@ -17,7 +17,7 @@ func (w *Window) SetFlows(second Tick, flows overlap.Sample) {
 // windowFlows are the samples that reach over a window. Most windows need only one.
 type windowFlows struct {
 	open, closed overlap.Sample
-	earlier      []pastFlows // one for each LeastSpan, oldest first
+	earlier      []pastFlows // one for each LeastSpan, and the last before the sampler forgot
 }
 
 type pastFlows struct {
@@ -26,6 +26,9 @@ type pastFlows struct {
 }
 
 func (f *windowFlows) set(second Tick, flows overlap.Sample, window Tick) {
+	if flows.Seconds < f.open.Seconds && Tick(flows.Seconds) < window {
+		f.earlier = append(f.earlier, pastFlows{second - 1, f.open})
+	}
 	f.open = flows
 	if window > max(Tick(flows.Seconds), ticks(overlap.LeastSpan)) && second%ticks(overlap.LeastSpan) == 0 {
 		f.earlier = append(f.earlier, pastFlows{second, flows})

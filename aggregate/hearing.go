@@ -4,14 +4,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/dht"
 )
 
 // A hearing is what a site has been told of one vertex above it.
 type hearing struct {
 	verdict *Verdict
-	earlier sharing // of those before it, for windows that are longer than the samples' span
+	earlier sharing // of those before it, for windows that are longer than that of the carrier
 }
 
 // verdicts returns what a vertex tells its children: its own, and those of the vertices above it.
@@ -79,10 +78,12 @@ func (e *Engine) allowForOverlap(v *vertex, parts []*state) {
 		v.sum.countOnce(v.layout, parts, v.verdict)
 	case h == nil:
 		v.sum.countOnce(v.layout, parts, worstVerdict(v.id))
-	case v.layout.Window <= max(e.carrier.layout.Window, overlap.LeastSpan):
+	case v.layout.Window <= e.carrier.layout.Window:
 		v.sum.countOnce(v.layout, parts, h.verdict)
 	default:
 		h.earlier.note(v.settled, h.verdict.Pairs, h.verdict.Sites)
-		v.sum.countOnce(v.layout, parts, h.earlier.verdict(v.id, v.settled-ticks(v.layout.Window-overlap.LeastSpan)))
+		verdict := h.earlier.verdict(v.id, v.settled-ticks(v.layout.Window-e.carrier.layout.Window))
+		verdict.Amount = h.verdict.Amount
+		v.sum.countOnce(v.layout, parts, verdict)
 	}
 }

@@ -144,13 +144,16 @@ func (v *vertex) judge(parts []*state) {
 }
 
 // remembersSince is sooner once the sites have new rules of ownership, which are meant to end
-// overlap. What shows after the samples have seen a whole span of those is all that counts.
+// overlap. Only what shows after a whole window of those still counts.
 func (v *vertex) remembersSince() Tick {
 	if len(v.sum.coverage) > 0 && v.sum.stamp != v.stamp {
-		v.stamp, v.restamped = v.sum.stamp, v.settled
+		v.stamp = v.sum.stamp
+		if v.verdict != nil {
+			v.restamped = v.settled - 1
+		}
 	}
 	since := v.settled - ticks(Remembered)
-	if renewed := v.restamped + ticks(max(v.layout.Window, overlap.LeastSpan)); renewed <= v.settled {
+	if renewed := v.restamped + ticks(v.layout.Window); renewed <= v.settled {
 		return max(since, renewed)
 	}
 	return since

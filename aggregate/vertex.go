@@ -31,7 +31,7 @@ type vertex struct {
 	sharing sharing
 	verdict *Verdict // nil before the first tick
 	copies  uint64   // by the last tick's sample
-	// The stamp of its sum, and since when it has had that.
+	// The stamp of its sum, and the last tick at which that was another.
 	stamp     uint64
 	restamped Tick
 	// In a tree of events.

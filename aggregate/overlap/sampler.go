@@ -3,6 +3,7 @@ package overlap
 import (
 	"cmp"
 	"maps"
+	"math"
 	"math/bits"
 	"slices"
 	"time"
@@ -30,6 +31,7 @@ type Sampler struct {
 	site  dht.Site
 	span  int64
 	reach uint64 // the seconds of foresight
+	after int64  // the last tick that it was told to forget
 
 	open    second
 	parts   []part // of the open second
@@ -51,7 +53,9 @@ type second struct {
 // NewSampler returns one that spans a window, or LeastSpan if that is longer.
 func NewSampler(site dht.Site, window time.Duration) *Sampler {
 	span := int64(max(window, LeastSpan) / time.Second)
-	return &Sampler{site: site, span: span, reach: uint64(foresight * span), flows: map[Fingerprint]uint64{}}
+	return &Sampler{
+		site: site, span: span, reach: uint64(foresight * span), after: math.MinInt64, flows: map[Fingerprint]uint64{},
+	}
 }
 
 // Add counts bytes of a flow in the open second. It is best given all of them at once.
@@ -92,13 +96,17 @@ func (s *Sampler) makeRoom() {
 	s.parts = joined[:min(len(joined), keep)]
 }
 
+// Forget leaves the seconds through a tick out of later samples.
+func (s *Sampler) Forget(through int64) { s.after = through }
+
 // Close ends the open second, and returns the sample of the span that ends with it.
 // Ticks are in seconds and rise, and may skip those without input.
 func (s *Sampler) Close(tick int64) Sample {
 	s.file(tick)
-	s.expire(tick - s.span)
+	start := max(tick-s.span, s.after)
+	s.expire(start)
 
-	sample := Sample{Seconds: int(s.span)}
+	sample := Sample{Seconds: int(tick - start)}
 	for _, second := range s.closed {
 		sample.Bytes = precision.Sum(sample.Bytes, second.bytes)
 		sample.Level = max(sample.Level, second.level)

@@ -127,6 +127,7 @@ func (s *Site) followServes(tick aggregate.Tick) {
 			m.window.Resume(tick)
 		}
 	}
+	s.windows.flows.follow(s.ownership.table.Stamp, tick)
 	s.windows.suspendDirection(tick, s.ownership.table.Empty())
 }
 

@@ -101,8 +101,8 @@ func New(config Config) (*Site, error) {
 	s.records.Since = config.Since.Time().UnixNano()
 	s.config.Serves = cmp.Or(config.Serves, serves.Always(nil))
 	s.ownership = ownership{self: config.Name, owns: config.Owns}
-	s.followServes(config.Since)
 	s.windows.flows = newSampledFlows(config)
+	s.followServes(config.Since)
 	if err := s.windows.set(config.Metrics, config.Since); err != nil {
 		return nil, err
 	}
