@@ -82,7 +82,11 @@ func (s *Service) askSites(ctx context.Context, q Query) (*treelinev1.Answer, er
 	}
 }
 
+// exactKeys reports whether another round could narrow no key. None narrows what sampling, loss or overlap add.
 func exactKeys(a *aggregate.Answer) bool {
+	if !slices.Contains(a.Causes, aggregate.ByBudget) {
+		return true
+	}
 	return !slices.ContainsFunc(a.Top, func(k aggregate.KeyRange) bool { return k.Lo != k.Hi }) &&
 		!slices.ContainsFunc(a.Distributions, func(d aggregate.KeyDistribution) bool {
 			samples, first := d.Values[len(d.Values)-1], d.Values[0]

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/precision"
 )
 
 func TestKeysFromSitesGoOnlyToSitesOnTheSameSpec(t *testing.T) {
@@ -15,5 +16,15 @@ func TestKeysFromSitesGoOnlyToSitesOnTheSameSpec(t *testing.T) {
 	}
 	if r = (&breakdown{only: keys}); !slices.Equal(r.keysFor("jp/a", keys), keys) {
 		t.Error("the asker's own keys go to every site")
+	}
+}
+
+func TestOnlyTheBudgetIsWorthAnotherRound(t *testing.T) {
+	a := &aggregate.Answer{Top: []aggregate.KeyRange{{Key: "k", Range: precision.Range{Lo: 1, Hi: 9}}}}
+	for cause, want := range map[aggregate.Cause]bool{aggregate.ByBudget: false, aggregate.BySampling: true} {
+		a.Causes = []aggregate.Cause{cause}
+		if exactKeys(a) != want {
+			t.Errorf("keys that are wide by %s are done with: %v", cause, !want)
+		}
 	}
 }

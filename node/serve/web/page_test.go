@@ -49,7 +49,7 @@ func testOverview(t *testing.T, b *browser) {
 	b.awaitText("#verdict", "west/a is congested 3 of 3 sites")
 	b.awaitText("#notices", "Congested west/a RTT 812 ms, against 41.0 ms in calm time")
 	b.awaitText("#sites", "west 1 congested, 1 normal")
-	b.awaitText("#signs", "Traffic 0.98 to 1.02 Mbit/s 1.12 to 1.15 kpps; 0.98 to 1.02 MB in 8 s 1.20 Mbit/s 3 of 3 sites")
+	b.awaitText("#signs", "Traffic 0.98 to 1.02 Mbit/s 1.12 to 1.15 kpps 0.98 to 1.02 MB in 8 s 1.20 Mbit/s 3 of 3 sites")
 	b.awaitText("#signs", "Handshake RTT unknown")
 	b.awaitText("#metric", markup+" 500 to 505 kbit/s 500 to 505 kB 49.5 to 51.1% No other key is above 1.01 kB (1.01 kbit/s)")
 	b.awaitText("#tree", "west west/b 2 of 2 1.60%")

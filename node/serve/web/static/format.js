@@ -1,4 +1,4 @@
-// Figures for a person. A range is rounded outward, so it still contains the exact value.
+// Figures for a person. A range is rounded outward, so it still contains the true value.
 
 /** A unit as an answer gives it. @typedef {string | null | undefined} Unit */
 

@@ -103,7 +103,7 @@ function draw() {
   show("metric-title", metricTitle(view));
   show("metric", metric(view, shown, allKeys));
   show("tree", tree(view));
-  show("footer", "Every range contains the exact value, over the sites that it covers. ", view.node && `Served by ${view.node.site}.`);
+  show("footer", "Every range contains the traffic that passed the sites that it covers. ", view.node && `Served by ${view.node.site}.`);
 }
 
 /** Says so whenever the figures are not those of the present. @param {import("./chart.js").Period} period */

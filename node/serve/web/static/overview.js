@@ -58,7 +58,7 @@ const value = name => ({ unit: a => a.units[name], of: a => a.values[name] });
 const measures = {
   traffic: {
     title: "Traffic", ...asRate("bytes"),
-    detail: a => [a.rates.packets && span("packets/s", a.rates.packets), asRate("bytes").detail(a)].filter(Boolean).join("; "),
+    detail: a => [a.rates.packets && span("packets/s", a.rates.packets), asRate("bytes").detail(a)].filter(Boolean).join("\n"),
   },
   rtt: { title: "Handshake RTT", ...value("mean_ms"), detail: a => `mean; p95 ${valueText(a, "p95_ms")}` },
   fin_no_ack: { title: "FIN-No-ACK", ...value("ratio"), detail: a => `sessions: ${valueText(a, "ended")}` },
