@@ -119,7 +119,7 @@ func startSmallTestnet(t *testing.T) *smallTestnet {
 	n := &smallTestnet{runningCommand: startCommand(t, "treeline", strings.Fields("testnet up --sites 3 --rate 50 --window 2s --port 0 --json")...)}
 	n.awaitJSON(n)
 	whole := n.ask("watch traffic")
-	whole.await(`Z  3 of 3 sites  bytes [\d.]+ to [\d.]+ MB  packets`)
+	whole.await(`Z  3 of 3 sites  bytes [\d.]+ to [\d.]+ MB \([\d.]+ to [\d.]+ Mbit/s\)  packets`)
 	whole.interrupt()
 	return n
 }
