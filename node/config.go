@@ -29,6 +29,9 @@ type Config struct {
 	HistoryMB   uint32   // the most that past answers may take in Data; 0 to keep none
 	HistoryFile *os.File // a scratch file that holds them instead; it may be nil
 
+	KeepMB  uint32        // the most that kept flows may take in Data; 0 to keep none
+	KeepFor time.Duration // how long they stay; 0 for as long as there is room
+
 	// Addresses beyond loopback need a secret. Port 0 takes any.
 	Listen, Gossip string
 	HTTP           string   // empty for none
@@ -56,6 +59,13 @@ type Config struct {
 func CheckWindow(window time.Duration) error {
 	if window < time.Second || window > MaxWindow || window%time.Second != 0 {
 		return setting.Errorf("window", "bad --window %v; give whole seconds, from 1s to %v", window, MaxWindow)
+	}
+	return nil
+}
+
+func checkKeepFor(age time.Duration) error {
+	if age != 0 && age < time.Minute {
+		return setting.Errorf("keep-for", "bad --keep-for %v; give a minute or more, like 7d, or 0 for no limit", age)
 	}
 	return nil
 }

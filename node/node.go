@@ -4,7 +4,7 @@
 //	serve    gRPC, HTTP, /metrics and the page
 //	alert    alerts and their notices
 //	query    the cache of answers, subscriptions, breakdowns and admission
-//	history  past answers and their keepers
+//	history  past answers and their keepers, and kept flows
 //	offline  analyze and doctor
 //	input    captures, interfaces and flow exports, and the feed of a live site
 //	site     what one site measures in a second
@@ -38,6 +38,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/history/kept"
 	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
@@ -55,6 +56,7 @@ type Node struct {
 	grpc, http net.Listener
 	store      *store.Store
 	history    *history.Store
+	kept       *kept.Store
 
 	ledger *ledger.Ledger
 	server *serve.Server // which has every other part
@@ -66,7 +68,7 @@ func New(config Config) (*Node, error) {
 	config.Input = cmp.Or(config.Input, &input.Input{Start: time.Now()})
 	n := &Node{}
 	if err := n.open(&config); err != nil {
-		for _, held := range []io.Closer{n.grpc, n.http, n.history, n.store} {
+		for _, held := range []io.Closer{n.grpc, n.http, n.kept, n.history, n.store} {
 			if held != nil {
 				_ = held.Close() // the error to report is the first
 			}
@@ -103,7 +105,7 @@ func (n *Node) open(c *Config) error {
 	}
 
 	at, builtIns := given.addresses, builtin.Specs(c.Window)
-	p := serve.Parts{Guard: given.guard, Ledger: n.ledger, Log: c.Log}
+	p := serve.Parts{Guard: given.guard, Ledger: n.ledger, Kept: n.kept, Log: c.Log}
 	p.Address = netip.AddrPortFrom(cmp.Or(at.advertise, at.listen.Addr()), addressOf(n.grpc).Port())
 	p.Rules = catalog.New(n.ledger, c.Log)
 	p.Metrics = metric.NewCatalog(builtIns, n.ledger, p.Rules, c.keyFolder(), c.Log)
@@ -131,7 +133,7 @@ func (n *Node) open(c *Config) error {
 	p.Feed = feed.New(feed.Config{
 		Site: c.Site, Window: c.Window, KeepDuplicates: c.KeepDuplicates, Owns: given.owns, Input: c.Input,
 		Memory: memory, Metrics: p.Metrics, Rules: p.Rules, Serves: p.Serves, Overlay: p.Overlay, Gossip: p.Gossip,
-		Ledger: n.ledger, Store: n.store, Folder: c.Data, Clock: c.Clock, Log: c.Log,
+		Ledger: n.ledger, Store: n.store, Folder: c.Data, Keeper: n.kept.Keeper, Clock: c.Clock, Log: c.Log,
 	})
 	p.Keeper = &history.Keeper{Store: n.history, Overlay: p.Overlay, Peers: pool, Metrics: p.Metrics, Log: c.Log}
 	p.Queries = &query.Service{
@@ -169,7 +171,7 @@ func (n *Node) Run(parent context.Context) error {
 		}
 	}
 	start(p.Guard.Run, p.Gossip.Run, p.Overlay.Run, n.followGossip, p.Trees.Run, p.Serves.Run, p.Feed.KeepSaving)
-	start(p.Keeper.Run, p.Queries.Peers.Run, p.Queries.Cache.Run, n.serveHTTP)
+	start(p.Keeper.Run, n.kept.Run, p.Queries.Peers.Run, p.Queries.Cache.Run, n.serveHTTP)
 	// Before it knows its cluster, a node would take itself for the whole of it.
 	start(func(ctx context.Context) error {
 		if err := n.awaitJoin(ctx); err != nil {
@@ -182,7 +184,7 @@ func (n *Node) Run(parent context.Context) error {
 	if parent.Err() != nil {
 		err = nil
 	}
-	return errors.Join(err, p.Feed.Save(), n.history.Close(), n.store.Close())
+	return errors.Join(err, p.Feed.Save(), n.kept.Close(), n.history.Close(), n.store.Close())
 }
 
 func (n *Node) followGossip(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/history/kept"
 	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/query/admission"
 )
@@ -27,7 +28,8 @@ type checked struct {
 // check is told whether the input is flow exports, and how to tell a revoked token.
 func (c *Config) check(exports bool, revoked func(id string) bool) (parts checked, err error) {
 	parts.addresses, err = c.addresses()
-	err = cmp.Or(err, CheckWindow(c.Window), checkFolder("data", c.Data), checkFolder("key-files", c.KeyFiles))
+	err = cmp.Or(err, CheckWindow(c.Window), checkKeepFor(c.KeepFor))
+	err = cmp.Or(err, checkFolder("data", c.Data), checkFolder("key-files", c.KeyFiles))
 	if err != nil {
 		return parts, err
 	}
@@ -77,7 +79,24 @@ func (n *Node) openFiles(c *Config) (err error) {
 	if n.history != nil {
 		n.history.Site = c.Site
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return n.openKept(c)
+}
+
+func (n *Node) openKept(c *Config) (err error) {
+	if c.Data == "" || c.KeepMB == 0 {
+		return nil
+	}
+	n.kept, err = kept.Open(kept.Config{
+		Data: c.Data, MaxBytes: int64(c.KeepMB) * 1e6, MaxAge: c.KeepFor, Log: c.Log,
+		Now: c.Clock.Now, ClockWrong: func() bool { return n.server.Gossip.ClockSkewed() },
+	})
+	if err != nil {
+		return setting.Blame("data", err)
+	}
+	return nil
 }
 
 // keyFolder is empty if the node has none.

@@ -1339,8 +1339,10 @@ type StatusResponse struct {
 	// What has been wrong between this node and others in the last minute, such as a
 	// --join that names another cluster. Each says what to do.
 	ClusterWarnings []string `protobuf:"bytes,16,rep,name=cluster_warnings,json=clusterWarnings,proto3" json:"cluster_warnings,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Absent if the node keeps no flows.
+	Kept          *KeptFlows `protobuf:"bytes,17,opt,name=kept,proto3" json:"kept,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
@@ -1485,9 +1487,112 @@ func (x *StatusResponse) GetClusterWarnings() []string {
 	return nil
 }
 
+func (x *StatusResponse) GetKept() *KeptFlows {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+// KeptFlows describes the flows that a site stores for questions.
+type KeptFlows struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The time of the oldest, and of the oldest that have not been made coarser. Absent if there are none.
+	Since     *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	FineSince *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=fine_since,json=fineSince,proto3" json:"fine_since,omitempty"`
+	Files     uint32                 `protobuf:"varint,3,opt,name=files,proto3" json:"files,omitempty"`
+	Bytes     uint64                 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	MaxBytes  uint64                 `protobuf:"varint,5,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
+	// Absent if they have no limit on their age.
+	MaxAgeS *uint64 `protobuf:"varint,6,opt,name=max_age_s,json=maxAgeS,proto3,oneof" json:"max_age_s,omitempty"`
+	// What is wrong with each file that the node has found it cannot read.
+	Unreadable    []string `protobuf:"bytes,7,rep,name=unreadable,proto3" json:"unreadable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeptFlows) Reset() {
+	*x = KeptFlows{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeptFlows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeptFlows) ProtoMessage() {}
+
+func (x *KeptFlows) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeptFlows.ProtoReflect.Descriptor instead.
+func (*KeptFlows) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *KeptFlows) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *KeptFlows) GetFineSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FineSince
+	}
+	return nil
+}
+
+func (x *KeptFlows) GetFiles() uint32 {
+	if x != nil {
+		return x.Files
+	}
+	return 0
+}
+
+func (x *KeptFlows) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *KeptFlows) GetMaxBytes() uint64 {
+	if x != nil {
+		return x.MaxBytes
+	}
+	return 0
+}
+
+func (x *KeptFlows) GetMaxAgeS() uint64 {
+	if x != nil && x.MaxAgeS != nil {
+		return *x.MaxAgeS
+	}
+	return 0
+}
+
+func (x *KeptFlows) GetUnreadable() []string {
+	if x != nil {
+		return x.Unreadable
+	}
+	return nil
+}
+
 type DataFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "node.db" or "history.db".
+	// "node.db", "history.db", or "flows" for the folder of kept flows.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Why it cannot be written, as when the disk is full. Absent while it can.
 	Problem       *string `protobuf:"bytes,2,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
@@ -1497,7 +1602,7 @@ type DataFile struct {
 
 func (x *DataFile) Reset() {
 	*x = DataFile{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1614,7 @@ func (x *DataFile) String() string {
 func (*DataFile) ProtoMessage() {}
 
 func (x *DataFile) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1627,7 @@ func (x *DataFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DataFile.ProtoReflect.Descriptor instead.
 func (*DataFile) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DataFile) GetName() string {
@@ -1556,7 +1661,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1568,7 +1673,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1581,7 +1686,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Queue) GetClass() string {
@@ -1666,7 +1771,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1678,7 +1783,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1691,7 +1796,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Input) GetSource() string {
@@ -1815,7 +1920,7 @@ type Interface struct {
 
 func (x *Interface) Reset() {
 	*x = Interface{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1827,7 +1932,7 @@ func (x *Interface) String() string {
 func (*Interface) ProtoMessage() {}
 
 func (x *Interface) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1840,7 +1945,7 @@ func (x *Interface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interface.ProtoReflect.Descriptor instead.
 func (*Interface) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Interface) GetName() string {
@@ -1903,7 +2008,7 @@ type Exports struct {
 
 func (x *Exports) Reset() {
 	*x = Exports{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2020,7 @@ func (x *Exports) String() string {
 func (*Exports) ProtoMessage() {}
 
 func (x *Exports) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +2033,7 @@ func (x *Exports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exports.ProtoReflect.Descriptor instead.
 func (*Exports) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Exports) GetStrangers() uint64 {
@@ -2022,7 +2127,7 @@ type Exporter struct {
 
 func (x *Exporter) Reset() {
 	*x = Exporter{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2139,7 @@ func (x *Exporter) String() string {
 func (*Exporter) ProtoMessage() {}
 
 func (x *Exporter) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2152,7 @@ func (x *Exporter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exporter.ProtoReflect.Descriptor instead.
 func (*Exporter) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Exporter) GetAddress() string {
@@ -2152,7 +2257,7 @@ type Congestion struct {
 
 func (x *Congestion) Reset() {
 	*x = Congestion{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2164,7 +2269,7 @@ func (x *Congestion) String() string {
 func (*Congestion) ProtoMessage() {}
 
 func (x *Congestion) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2177,7 +2282,7 @@ func (x *Congestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Congestion.ProtoReflect.Descriptor instead.
 func (*Congestion) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Congestion) GetState() string {
@@ -2210,7 +2315,7 @@ type Sign struct {
 
 func (x *Sign) Reset() {
 	*x = Sign{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2222,7 +2327,7 @@ func (x *Sign) String() string {
 func (*Sign) ProtoMessage() {}
 
 func (x *Sign) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2235,7 +2340,7 @@ func (x *Sign) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sign.ProtoReflect.Descriptor instead.
 func (*Sign) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{24}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Sign) GetName() string {
@@ -2293,7 +2398,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2305,7 +2410,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2318,7 +2423,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{25}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Link) GetPeer() string {
@@ -2363,7 +2468,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2375,7 +2480,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2388,7 +2493,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{26}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Traffic) GetFramesSent() uint64 {
@@ -2545,7 +2650,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x06coarse\x18\x04 \x01(\x01R\x06coarse\x12\x14\n" +
 	"\x05focus\x18\x05 \x01(\rR\x05focus\"#\n" +
 	"\rStatusRequest\x12\x12\n" +
-	"\x04site\x18\x01 \x01(\tR\x04site\"\xa9\x05\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\"\xd5\x05\n" +
 	"\x0eStatusResponse\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x16\n" +
 	"\x06listen\x18\x02 \x01(\tR\x06listen\x12\x1b\n" +
@@ -2566,9 +2671,23 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x0eclock_offset_s\x18\r \x01(\x01H\x01R\fclockOffsetS\x88\x01\x01\x12*\n" +
 	"\x06queues\x18\x0e \x03(\v2\x12.treeline.v1.QueueR\x06queues\x12+\n" +
 	"\x05files\x18\x0f \x03(\v2\x15.treeline.v1.DataFileR\x05files\x12)\n" +
-	"\x10cluster_warnings\x18\x10 \x03(\tR\x0fclusterWarningsB\t\n" +
+	"\x10cluster_warnings\x18\x10 \x03(\tR\x0fclusterWarnings\x12*\n" +
+	"\x04kept\x18\x11 \x01(\v2\x16.treeline.v1.KeptFlowsR\x04keptB\t\n" +
 	"\a_gossipB\x11\n" +
-	"\x0f_clock_offset_s\"I\n" +
+	"\x0f_clock_offset_s\"\x90\x02\n" +
+	"\tKeptFlows\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x129\n" +
+	"\n" +
+	"fine_since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tfineSince\x12\x14\n" +
+	"\x05files\x18\x03 \x01(\rR\x05files\x12\x14\n" +
+	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12\x1b\n" +
+	"\tmax_bytes\x18\x05 \x01(\x04R\bmaxBytes\x12\x1f\n" +
+	"\tmax_age_s\x18\x06 \x01(\x04H\x00R\amaxAgeS\x88\x01\x01\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18\a \x03(\tR\n" +
+	"unreadableB\f\n" +
+	"\n" +
+	"_max_age_s\"I\n" +
 	"\bDataFile\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\aproblem\x18\x02 \x01(\tH\x00R\aproblem\x88\x01\x01B\n" +
@@ -2690,7 +2809,7 @@ func file_treeline_v1_treeline_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_treeline_proto_rawDescData
 }
 
-var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*QueryRequest)(nil),          // 0: treeline.v1.QueryRequest
 	(*Answer)(nil),                // 1: treeline.v1.Answer
@@ -2709,20 +2828,21 @@ var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*Grant)(nil),                 // 14: treeline.v1.Grant
 	(*StatusRequest)(nil),         // 15: treeline.v1.StatusRequest
 	(*StatusResponse)(nil),        // 16: treeline.v1.StatusResponse
-	(*DataFile)(nil),              // 17: treeline.v1.DataFile
-	(*Queue)(nil),                 // 18: treeline.v1.Queue
-	(*Input)(nil),                 // 19: treeline.v1.Input
-	(*Interface)(nil),             // 20: treeline.v1.Interface
-	(*Exports)(nil),               // 21: treeline.v1.Exports
-	(*Exporter)(nil),              // 22: treeline.v1.Exporter
-	(*Congestion)(nil),            // 23: treeline.v1.Congestion
-	(*Sign)(nil),                  // 24: treeline.v1.Sign
-	(*Link)(nil),                  // 25: treeline.v1.Link
-	(*Traffic)(nil),               // 26: treeline.v1.Traffic
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*KeptFlows)(nil),             // 17: treeline.v1.KeptFlows
+	(*DataFile)(nil),              // 18: treeline.v1.DataFile
+	(*Queue)(nil),                 // 19: treeline.v1.Queue
+	(*Input)(nil),                 // 20: treeline.v1.Input
+	(*Interface)(nil),             // 21: treeline.v1.Interface
+	(*Exports)(nil),               // 22: treeline.v1.Exports
+	(*Exporter)(nil),              // 23: treeline.v1.Exporter
+	(*Congestion)(nil),            // 24: treeline.v1.Congestion
+	(*Sign)(nil),                  // 25: treeline.v1.Sign
+	(*Link)(nil),                  // 26: treeline.v1.Link
+	(*Traffic)(nil),               // 27: treeline.v1.Traffic
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
 }
 var file_treeline_v1_treeline_proto_depIdxs = []int32{
-	27, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
+	28, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
 	5,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
 	7,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
@@ -2734,36 +2854,39 @@ var file_treeline_v1_treeline_proto_depIdxs = []int32{
 	10, // 9: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
 	13, // 10: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
 	14, // 11: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
-	27, // 12: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	27, // 13: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
-	19, // 14: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
-	23, // 15: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
-	25, // 16: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
-	26, // 17: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
-	18, // 18: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
-	17, // 19: treeline.v1.StatusResponse.files:type_name -> treeline.v1.DataFile
-	20, // 20: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
-	21, // 21: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
-	22, // 22: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
-	22, // 23: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
-	24, // 24: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
-	27, // 25: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
-	26, // 26: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
-	0,  // 27: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
-	0,  // 28: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
-	8,  // 29: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
-	11, // 30: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
-	15, // 31: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
-	1,  // 32: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
-	1,  // 33: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
-	9,  // 34: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
-	12, // 35: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
-	16, // 36: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
-	32, // [32:37] is the sub-list for method output_type
-	27, // [27:32] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	28, // 12: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	28, // 13: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
+	20, // 14: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
+	24, // 15: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
+	26, // 16: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
+	27, // 17: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
+	19, // 18: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
+	18, // 19: treeline.v1.StatusResponse.files:type_name -> treeline.v1.DataFile
+	17, // 20: treeline.v1.StatusResponse.kept:type_name -> treeline.v1.KeptFlows
+	28, // 21: treeline.v1.KeptFlows.since:type_name -> google.protobuf.Timestamp
+	28, // 22: treeline.v1.KeptFlows.fine_since:type_name -> google.protobuf.Timestamp
+	21, // 23: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
+	22, // 24: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
+	23, // 25: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
+	23, // 26: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
+	25, // 27: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
+	28, // 28: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
+	27, // 29: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
+	0,  // 30: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
+	0,  // 31: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
+	8,  // 32: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
+	11, // 33: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
+	15, // 34: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
+	1,  // 35: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
+	1,  // 36: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
+	9,  // 37: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
+	12, // 38: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
+	16, // 39: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
+	35, // [35:40] is the sub-list for method output_type
+	30, // [30:35] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_treeline_proto_init() }
@@ -2776,17 +2899,18 @@ func file_treeline_v1_treeline_proto_init() {
 	file_treeline_v1_treeline_proto_msgTypes[13].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[16].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[17].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[19].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[21].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[18].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[20].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[22].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[24].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[23].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[25].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_treeline_proto_rawDesc), len(file_treeline_v1_treeline_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,9 @@ func (d *duration) String() string {
 	if *d == 0 {
 		return "0" // which pflag knows for no default
 	}
+	if days := time.Duration(*d) / units.Day; days*units.Day == time.Duration(*d) {
+		return strconv.FormatInt(int64(days), 10) + "d"
+	}
 	return time.Duration(*d).String()
 }
 

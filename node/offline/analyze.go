@@ -31,7 +31,7 @@ type Minute struct {
 // The Report is nil if they could not be read at all. With any other error, it
 // covers the frames before that error.
 func Analyze(ctx context.Context, paths []string, options Options) (*Report, error) {
-	a, err := newAnalyzer(options)
+	a, err := newAnalyzer(options, options.keeper())
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +51,9 @@ type analyzer struct {
 	minute  Minute // the open one
 }
 
-func newAnalyzer(options Options) (a *analyzer, err error) {
+func newAnalyzer(options Options, keeper site.Keeper) (a *analyzer, err error) {
 	a = &analyzer{talkers: newTalkers(maxTalkers)}
-	a.player, err = newPlayer(options, site.Config{OnDelta: a.add})
+	a.player, err = newPlayer(options, site.Config{OnDelta: a.add, Keeper: keeper})
 	a.onTick = a.close
 	return a, err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/input/netflow"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
@@ -65,16 +66,17 @@ type exportAnalyzer struct {
 	traffic *analyzer
 	minutes spread
 	doubts  doubts
+	kept    exportKeeper
 	record  flow.Record // at hand
 	report  ExportReport
 }
 
 func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Options) (*ExportReport, error) {
-	traffic, err := newAnalyzer(options)
+	traffic, err := newAnalyzer(options, nil)
 	if err != nil {
 		return nil, err
 	}
-	a.traffic, a.minutes = traffic, spread{}
+	a.traffic, a.minutes, a.kept.keeper = traffic, spread{}, options.keeper()
 	var frames meter.Stats
 	isCopy := copyFilter(options)
 	traffic.decode = func(f *packet.Frame) {
@@ -87,8 +89,9 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	}
 	// By a minute's end, datagrams that were only out of order have come.
 	traffic.onTick = func(end int64) {
+		a.kept.tick(tickAt(end))
 		if end%minute == 0 {
-			a.doubts.add(a.decoder.Doubt(end))
+			a.judge(end, tickAt(end))
 		}
 	}
 	input, err := traffic.play(ctx, paths)
@@ -119,14 +122,24 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	return r, err
 }
 
+// judge takes the doubts about the records up to a time, which is in the tick.
+func (a *exportAnalyzer) judge(now int64, tick aggregate.Tick) {
+	doubt := a.decoder.Doubt(now)
+	a.doubts.add(doubt)
+	a.kept.judge(tick, doubt)
+}
+
 // passed follows the rest of the report.
 func (a *exportAnalyzer) passed() Passed {
 	r, d := &a.report, &a.doubts
-	d.add(a.decoder.Doubt(r.Last))
+	last := tickAt(r.Last) + 1
+	a.kept.tick(last)
+	a.judge(r.Last, last)
 	switch {
 	case r.Exports.Retractions > 0:
 		d.add(flow.Doubt{Unbounded: netflow.Retracted})
 		d.Bytes.Spurious, d.Packets.Spurious = r.IPBytes, r.IPPackets
+		a.kept.retract()
 	case r.Exports.Records == r.Exports.Unsized:
 		d.add(flow.Doubt{Unbounded: "no record tells of any bytes"})
 	}
@@ -149,6 +162,7 @@ func (a *exportAnalyzer) take(r *netflow.Record) {
 		a.report.lacksPackets = a.report.lacksPackets || a.record.LacksPackets
 		a.traffic.add(&a.record.Delta)
 		a.minutes.add(&a.record)
+		a.kept.add(&a.record)
 		a.doubts.addVariance(&a.record.Delta)
 	}
 }

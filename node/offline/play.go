@@ -34,6 +34,9 @@ type Options struct {
 	// Progress, if set, is called now and then with the bytes read and the
 	// size of the files, which is 0 if it cannot be known.
 	Progress func(read, size int64)
+	// Keep, if set, gives Analyze and Exports a keeper for the flows. If they read the
+	// captures again they call it again, and only the last keeper counts.
+	Keep func() site.Keeper
 }
 
 // An Input describes what was read.
@@ -80,7 +83,8 @@ type player struct {
 	decode func(*packet.Frame)
 	onTick func(end int64) // may be nil
 	// ruled says that the site has rules, for which a flow must time out in its own second.
-	ruled bool
+	ruled  bool
+	keeper site.Keeper // the site's; it may be nil
 
 	stream      *capture.Stream
 	first, last int64 // the earliest and latest frames' times
@@ -92,7 +96,7 @@ func newPlayer(options Options, config site.Config) (*player, error) {
 	// A site counts as silent before its first packet, so it is never warming.
 	config.Since = -aggregate.MaxWindowTicks
 	s, err := site.New(config)
-	return &player{site: s, progress: options.Progress, ruled: config.Runner != nil}, err
+	return &player{site: s, progress: options.Progress, ruled: config.Runner != nil, keeper: config.Keeper}, err
 }
 
 // play returns a nil Input if the captures could not be read at all.
@@ -111,6 +115,9 @@ func (p *player) play(ctx context.Context, paths []string) (*Input, error) {
 	}
 	if p.open != 0 {
 		p.closeLast()
+	}
+	if p.open != 0 && p.keeper != nil {
+		p.keepDrops()
 	}
 	stats := p.site.Stats()
 	input := &Input{Stats: stats, First: p.first, Last: p.last, Warnings: warnings(stats, p.stream)}
@@ -133,6 +140,9 @@ func (p *player) read() error {
 			if p.progress != nil {
 				p.progress(p.stream.Progress())
 			}
+		}
+		if p.keeper != nil && f.Time < p.open-second {
+			p.site.Overdue(tickAt(f.Time) + 1)
 		}
 		if p.decode != nil {
 			p.decode(f)

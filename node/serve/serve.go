@@ -22,6 +22,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/history/kept"
 	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/serves"
@@ -45,6 +46,7 @@ type Parts struct {
 	Alerts  *alert.Service
 	Queries *query.Service
 	Keeper  *history.Keeper
+	Kept    *kept.Store // nil if the node keeps no flows
 	Trees   *trees.Follower
 	Feed    *feed.Feed
 }

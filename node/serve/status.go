@@ -13,6 +13,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/history"
+	"github.com/treeline-net/treeline/node/history/kept"
 	"github.com/treeline-net/treeline/node/query"
 )
 
@@ -29,7 +30,27 @@ func (s *Server) files() (files []dataFile) {
 	if s.Keeper.Store != nil {
 		files = append(files, dataFile{history.FileName, s.Keeper.Store.Failure()})
 	}
+	if s.Kept != nil {
+		files = append(files, dataFile{kept.FolderName, s.Kept.Status().Failure})
+	}
 	return files
+}
+
+func describeKept(status kept.Status) *treelinev1.KeptFlows {
+	flows := &treelinev1.KeptFlows{
+		Files: uint32(status.Files), Bytes: uint64(status.Bytes), MaxBytes: uint64(status.MaxBytes),
+		Unreadable: status.Unreadable,
+	}
+	if !status.Since.IsZero() {
+		flows.Since = timestamppb.New(status.Since)
+	}
+	if !status.FineSince.IsZero() {
+		flows.FineSince = timestamppb.New(status.FineSince)
+	}
+	if status.MaxAge > 0 {
+		flows.MaxAgeS = new(uint64(status.MaxAge.Seconds()))
+	}
+	return flows
 }
 
 // status is how an overload is seen, so a question about this node never waits,
@@ -80,6 +101,9 @@ func (s *Server) describeNode(ctx context.Context) (*treelinev1.StatusResponse, 
 			described.Problem = new(text(file.failure.Error()))
 		}
 		node.Files = append(node.Files, described)
+	}
+	if s.Kept != nil {
+		node.Kept = describeKept(s.Kept.Status())
 	}
 	proto.Merge(node, s.Feed.Status().Described)
 	if err := s.Overlay.DescribeLinks(ctx, node); err != nil {

@@ -15,7 +15,7 @@ const lastSYN = 64 * time.Second
 type doubts struct {
 	// These describe the open second.
 	weights flow.Counts
-	misses  []miss
+	misses  []Miss
 
 	// Any second from the open one through this may lack frames of a known number.
 	droppedThrough aggregate.Tick
@@ -23,10 +23,11 @@ type doubts struct {
 	verdictSpan    time.Duration // of the congestion signs
 }
 
-// A miss is a loss of the value that specs know by this name.
-type miss struct {
-	value string
+// A Miss is a loss of the value that specs know by this name, or of all values if it has none.
+type Miss struct {
+	Name string
 	aggregate.Loss
+	Back aggregate.Tick // it may have begun so many seconds earlier
 }
 
 // Doubt says how far the records of the open second may lie from the traffic. What was
@@ -36,10 +37,15 @@ func (s *Site) Doubt(d flow.Doubt, through aggregate.Tick) {
 	if d.Unbounded != "" {
 		s.Lose(through, d.Unbounded)
 	}
-	doubts := &s.sight.doubts
-	doubts.weights = flow.Counts{Bytes: d.Bytes.Weight, Packets: d.Packets.Weight}
-	doubts.miss("bytes", aggregate.Loss{Through: through, Spurious: d.Bytes.Spurious, Unseen: d.Bytes.Unseen})
-	doubts.miss("packets", aggregate.Loss{Through: through, Spurious: d.Packets.Spurious, Unseen: d.Packets.Unseen})
+	s.sight.doubts.take(d, through)
+}
+
+func (d *doubts) take(of flow.Doubt, through aggregate.Tick) {
+	d.weights = flow.Counts{Bytes: of.Bytes.Weight, Packets: of.Packets.Weight}
+	d.miss("bytes", aggregate.Loss{Through: through, Spurious: of.Bytes.Spurious, Unseen: of.Bytes.Unseen})
+	for _, value := range []string{"packets", "flows"} {
+		d.miss(value, aggregate.Loss{Through: through, Spurious: of.Packets.Spurious, Unseen: of.Packets.Unseen})
+	}
 }
 
 // DropFrames says that so many frames, of at most the given IP length, were lost in the seconds
@@ -50,9 +56,10 @@ func (s *Site) DropFrames(frames, largest uint64, through aggregate.Tick, cause 
 	d := &s.sight.doubts
 	d.droppedThrough, d.dropCause, d.verdictSpan = max(d.droppedThrough, through), cause, s.config.Window
 	d.miss("bytes", aggregate.Loss{Through: through, Lost: frames * largest})
-	for _, value := range []string{"packets", "sent", "sessions"} {
+	for _, value := range []string{"packets", "flows", "sent", "sessions"} {
 		d.miss(value, aggregate.Loss{Through: through, Lost: frames})
 	}
+	d.miss("flows", aggregate.Loss{Through: after(through, flow.IdleTimeout), Spurious: frames}) // they begin late
 	// A session counts late if its SYN is sent again, or if it must time out for want of its end.
 	d.miss("sessions", aggregate.Loss{Through: after(through, lastSYN), Spurious: frames})
 	for _, value := range []string{"ended", "unanswered"} {
@@ -74,7 +81,7 @@ func after(tick aggregate.Tick, span time.Duration) aggregate.Tick {
 }
 
 func (d *doubts) miss(value string, loss aggregate.Loss) {
-	d.misses = append(d.misses, miss{value, loss})
+	d.misses = append(d.misses, Miss{Name: value, Loss: loss})
 }
 
 // widen tells a window of the second that ends at tick.
@@ -84,7 +91,7 @@ func (d *doubts) widen(w *aggregate.Window, tick aggregate.Tick) {
 			w.Sample(i, of(d.weights))
 		}
 		for _, m := range d.misses {
-			if m.value == value {
+			if m.Name == value {
 				m.Value = i
 				w.Miss(m.Loss)
 			}

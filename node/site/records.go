@@ -11,9 +11,9 @@ import (
 // AddRecord counts a short flow record in the open second, and plays a long one from then
 // on, at its own pace. It tells nothing of congestion.
 func (s *Site) AddRecord(r *flow.Record) {
-	if s.config.OnRecord != nil {
+	if s.config.Keeper != nil {
 		s.ownership.place(&r.Delta)
-		s.config.OnRecord(r)
+		s.config.Keeper.Record(r)
 	}
 	if r.Late {
 		s.sight.unseen.Late += r.Up.Packets + r.Down.Packets

@@ -11,12 +11,13 @@ import (
 
 func TestARecordThatFindsNoRoomLeavesTheSiteOut(t *testing.T) {
 	const first, span, window, margin = 1000, 10, 2, 3
-	var whole, counted uint64
+	var counted uint64
+	var whole recordBytes
 	spec := aggregate.Spec{Name: "m", Values: []string{"bytes"}, Window: window * time.Second, Every: time.Second}
 	s, err := New(Config{
 		Name: "a", Metrics: metric.Plain([]aggregate.Spec{spec}),
-		OnRecord: func(r *flow.Record) { whole += r.Up.Bytes },
-		OnDelta:  func(d *flow.Delta) { counted += d.Up.Bytes },
+		Keeper:  &whole,
+		OnDelta: func(d *flow.Delta) { counted += d.Up.Bytes },
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -36,3 +37,10 @@ func TestARecordThatFindsNoRoomLeavesTheSiteOut(t *testing.T) {
 		t.Errorf("records had %d bytes, and deltas %d", whole, counted)
 	}
 }
+
+// recordBytes is a Keeper that only adds up.
+type recordBytes uint64
+
+func (b *recordBytes) Record(r *flow.Record) { *b += recordBytes(r.Up.Bytes) }
+func (*recordBytes) Packets(*flow.Delta)     { panic("a record's parts are kept again") }
+func (*recordBytes) Close(*Second)           {}

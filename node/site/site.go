@@ -56,9 +56,7 @@ type Config struct {
 	// sessions. They are as in meter.Config.
 	OnDelta   func(*flow.Delta)
 	OnSession func(*flow.Session)
-	// OnRecord gets each flow record as it comes, whole and with its true times. OnDelta gets
-	// the same traffic again, in the parts in which it is played.
-	OnRecord func(*flow.Record)
+	Keeper    Keeper // it may be nil
 }
 
 // A Site hands the delta of each flow that changed to every metric, so a metric
@@ -144,6 +142,9 @@ func (s *Site) Add(f *packet.Frame) { s.packets.Add(f) }
 func (s *Site) takeDelta(d *flow.Delta) {
 	s.detector.Add(d)
 	s.count(d)
+	if s.config.Keeper != nil {
+		s.config.Keeper.Packets(d)
+	}
 }
 
 func (s *Site) count(d *flow.Delta) {
@@ -165,7 +166,7 @@ type Closed struct {
 
 // Tick ends the open second. Ticks rise, and may skip seconds in which nothing happened.
 func (s *Site) Tick(tick aggregate.Tick) (closed Closed) {
-	second := second{tick: tick, follows: tick == s.tick+1}
+	second := second{tick: tick, since: s.tick, follows: tick == s.tick+1}
 	s.tick = tick
 
 	s.closePackets(&second)
@@ -180,6 +181,9 @@ func (s *Site) Tick(tick aggregate.Tick) (closed Closed) {
 		s.windows.derive(outcome.Derived)
 		s.checkpointIfDue()
 	}
+	if s.config.Keeper != nil {
+		s.keep(&second)
+	}
 
 	s.followServes(tick)
 	s.sight.nextSecond()
@@ -188,10 +192,10 @@ func (s *Site) Tick(tick aggregate.Tick) (closed Closed) {
 
 // A second is what the steps of one Tick tell those after them.
 type second struct {
-	tick       aggregate.Tick
-	follows    bool // the last one, with none skipped
-	evicted    bool // some flows left a full table, so their sessions' ends are not known
-	congestion congestion.Status
+	tick, since aggregate.Tick // this one and the last
+	follows     bool           // the last one, with none skipped
+	evicted     bool           // some flows left a full table, so their sessions' ends are not known
+	congestion  congestion.Status
 }
 
 // closePackets fires the flows' timers, and hands every delta to congestion and the windows.

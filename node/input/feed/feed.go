@@ -35,7 +35,8 @@ type Config struct {
 	KeepDuplicates bool
 	Owns           *field.Predicate
 	Input          *input.Input
-	Memory         site.Memory // from Recall
+	Memory         site.Memory        // from Recall
+	Keeper         func() site.Keeper // for each start of the site; it may give nil
 
 	Metrics *metric.Catalog
 	Rules   *catalog.Catalog
@@ -104,7 +105,7 @@ func (f *Feed) playSince(ctx context.Context, since time.Time) error {
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Memory: f.Status().Memory,
 		Serves: f.Serves.Current(), Roster: f.Overlay.Snapshot().Roster.Sites(),
 		Metrics: f.Metrics.Current().Metrics, Owns: f.Owns, Rules: f.Rules.Current(), Inbox: f.Inbox,
-		FlowKey: uint64(f.Ledger.Cluster()),
+		FlowKey: uint64(f.Ledger.Cluster()), Keeper: f.Keeper(),
 	})
 	if err != nil {
 		return err

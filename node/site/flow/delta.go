@@ -33,6 +33,8 @@ type Delta struct {
 	Protocol       uint8
 	Up, Down       Counts // client to server, and back
 
+	UpBegins, DownBegins bool // these are the first packets that way; only a Table sets them
+
 	UpVariance, DownVariance Variance // zero unless sampled
 
 	UpMarks, DownMarks flowkey.Marks

@@ -23,9 +23,10 @@ type entry struct {
 	hasPorts bool // false for later fragments, which so stay out of any session
 
 	stage    stage
-	listed   bool // the slot is in Table.changed; this outlives the flow
-	changed  bool // news holds something
-	replaced bool // out of the index, and kept only until its FIN is judged
+	listed   bool    // the slot is in Table.changed; this outlives the flow
+	changed  bool    // news holds something
+	heard    [2]bool // a delta has had packets of this side
+	replaced bool    // out of the index, and kept only until its FIN is judged
 	hash     uint32
 	filed    int64 // when it joined the back of its stage's queue
 	prev     slot
@@ -129,11 +130,19 @@ func (e *entry) takeNews(d *Delta) {
 	d.Protocol, d.Up, d.Down = e.protocol, n.traffic[client], n.traffic[server]
 	d.Opened, d.Ended, d.Unanswered = count(n.opened), count(n.ended), count(n.unanswered)
 	d.Sent, d.Resent = n.sent, n.resent
+	d.UpBegins, d.DownBegins = e.begins(client), e.begins(server)
 	d.RTT, d.HasRTT = 0, n.timed
 	if n.timed {
 		d.RTT = e.tcp.rtt
 	}
 	*n, e.changed = news{}, false
+}
+
+// begins reports whether the news has a side's first packets, and notes that it has been told.
+func (e *entry) begins(from side) bool {
+	first := !e.heard[from] && e.news.traffic[from].Packets > 0
+	e.heard[from] = e.heard[from] || first
+	return first
 }
 
 func count(happened bool) uint32 {

@@ -164,6 +164,7 @@ func TestPartsKeepAllThatARecordSays(t *testing.T) {
 	fill(reflect.ValueOf(d).Elem())
 	d.Opened, d.Ended, d.Unanswered, d.Sent, d.Resent, d.RTT, d.HasRTT = 0, 0, 0, 0, 0, 0, false // of TCP
 	d.Direction, d.UpLeft, d.DownLeft = 0, 0, 0                                                  // the site sets these later
+	d.UpBegins, d.DownBegins = false, false                                                      // of packets
 	var p Player
 	var got flow.Delta
 	p.Add(r)

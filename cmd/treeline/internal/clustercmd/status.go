@@ -54,6 +54,10 @@ func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 			node.Line("Disk", "%s %s", show.Caution.Render(file.GetName()+" cannot be written:"), file.GetProblem())
 		}
 	}
+	node.Line("Kept flows", "%s", keptText(s.GetKept()))
+	for _, problem := range s.GetKept().GetUnreadable() {
+		node.Line("Kept flows", "%s", show.Caution.Render(show.Printable(problem)))
+	}
 	for _, warning := range s.GetClusterWarnings() {
 		node.Line("Cluster", "%s", show.Caution.Render(warning))
 	}
@@ -71,6 +75,24 @@ func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 	links.WriteString(linkTable(s.GetLinks(), now))
 	input, queues := inputText(s.GetInput()), queueTable(s.GetQueues())
 	return strings.Join([]string{node.String(), input, congestion.String(), queues, links.String()}, "\n")
+}
+
+func keptText(kept *treelinev1.KeptFlows) string {
+	if kept == nil {
+		return "off"
+	}
+	if kept.GetSince() == nil {
+		return "none yet"
+	}
+	since, fine := kept.GetSince().AsTime(), kept.GetFineSince().AsTime()
+	text := "since " + since.Format(time.RFC3339)
+	switch {
+	case kept.GetFineSince() == nil:
+		text += ", all coarse"
+	case fine.After(since):
+		text += ", coarse before " + fine.Format(time.RFC3339)
+	}
+	return fmt.Sprintf("%s; %s of %s", text, show.Bytes(kept.GetBytes()), show.Bytes(kept.GetMaxBytes()))
 }
 
 func lastTickText(s *treelinev1.StatusResponse, now time.Time) string {

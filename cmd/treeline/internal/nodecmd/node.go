@@ -14,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/node"
 	"github.com/treeline-net/treeline/node/config"
 	"github.com/treeline-net/treeline/node/config/setting"
+	"github.com/treeline-net/treeline/node/history/kept"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
@@ -110,10 +111,14 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 		"the cluster's secret, from \"treeline keygen\", in a private `file`")
 	flags.StringVar(&settings.CertFile, "tls-cert", "", "your own certificate for the public ports, in a PEM `file`")
 	flags.StringVar(&settings.KeyFile, "tls-key", "", "the PEM `file` of that certificate's key")
-	flags.StringVar(&settings.Data, "data", "", "the `folder` for the list of sites, baselines and history "+
+	flags.StringVar(&settings.Data, "data", "", "the `folder` for the list of sites, baselines, history and kept flows "+
 		"(default: treeline/sites/NAME in the user's state folder, like ~/.local/state)")
 	config.MegabytesVar(flags, &settings.HistoryMB, "history-mb", node.DefaultHistoryMB,
 		"the most `megabytes` that past answers may take in --data, or a size like 2GB; 0 keeps none")
+	config.MegabytesVar(flags, &settings.KeepMB, "keep-mb", kept.DefaultMB,
+		"the most `megabytes` that kept flows may take in --data, or a size like 200GB; 0 keeps none")
+	config.DurationVar(flags, &settings.KeepFor, "keep-for", kept.DefaultAge,
+		"how long kept flows stay after they were stored; 0 for as long as there is room")
 	flags.BoolVar(&settings.DeclinesHosting, "decline-hosting", false,
 		"add up a zone's numbers here only if no other site of it can; for a thin link")
 	config.DurationVar(flags, &settings.Window, "window", builtin.DefaultWindow,

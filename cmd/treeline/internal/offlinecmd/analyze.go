@@ -33,6 +33,7 @@ standard input. Several are read as one stream in time order.`,
   treeline analyze uplink.pcap.gz downlink.pcap.gz
   tcpdump -i eth0 -s 128 -c 1000000 -w - | treeline analyze -
   treeline analyze evening.pcap --html > evening.html
+  treeline analyze evening.pcap --keep evening
   treeline analyze evening.pcap --json | jq '.minutes[] | select(.state == "congested")'`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			bar := show.NewProgress(cmd.ErrOrStderr(), "reading")
@@ -56,6 +57,7 @@ standard input. Several are read as one stream in time order.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.Flags().BoolVar(&asHTML, "html", false, "print a web page, with plots")
 	readsExports(cmd, &options, &asJSON, &asHTML)
+	keepsFlows(cmd, &options)
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if asHTML && asJSON {
 			return errors.New("--html and --json are both given; choose one")

@@ -1,0 +1,37 @@
+package offlinecmd
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treeline-net/treeline/node/history/kept"
+	"github.com/treeline-net/treeline/node/offline"
+)
+
+// keepsFlows gives analyze its --keep, around whatever else the command runs.
+func keepsFlows(cmd *cobra.Command, options *offline.Options) {
+	folder := cmd.Flags().String("keep", "",
+		"also store the flows in this `folder`, for \"treeline ask --data\" or a node's --data")
+	_ = cmd.MarkFlagDirname("keep") // it has just been added
+	analyze := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if !cmd.Flags().Changed("keep") {
+			return analyze(cmd, paths)
+		}
+		if *folder == "" {
+			return errors.New("--keep is empty; name a folder")
+		}
+		flows, err := kept.NewImport(*folder)
+		if err != nil {
+			return err
+		}
+		defer flows.Close()
+		options.Keep = flows.Begin
+		if err := analyze(cmd, paths); err != nil {
+			return fmt.Errorf("%w; no flows were kept", err)
+		}
+		return flows.Commit()
+	}
+}

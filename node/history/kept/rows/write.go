@@ -1,0 +1,136 @@
+package rows
+
+import (
+	"hash/crc32"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/zstd"
+)
+
+const (
+	// GroupRows is the most rows that are sorted together, and make one row group.
+	GroupRows = 1 << 17
+	// PageRows is the most rows in a page. All columns break their pages at the same rows.
+	PageRows = 1 << 13
+)
+
+var schema = func() *parquet.Schema {
+	group := parquet.Group{}
+	for _, c := range columns {
+		group[c.name] = c.node()
+	}
+	return parquet.NewSchema("flows", inOrder{group})
+}()
+
+// inOrder is a group whose fields come in the order of the columns, and not of their names.
+type inOrder struct{ parquet.Group }
+
+func (g inOrder) Fields() []parquet.Field {
+	byName, fields := g.Group.Fields(), make([]parquet.Field, Columns)
+	for i, c := range columns {
+		fields[i] = byName[slices.IndexFunc(byName, func(f parquet.Field) bool { return f.Name() == c.name })]
+	}
+	return fields
+}
+
+func (c *column) node() parquet.Node {
+	switch {
+	case c.form == float:
+		return parquet.Leaf(parquet.DoubleType)
+	case c.form == instant: // as milliseconds, the differences would take ten bits more
+		return parquet.Encoded(parquet.Timestamp(parquet.Millisecond), &parquet.RLEDictionary)
+	case c.form == text:
+		return parquet.Encoded(parquet.String(), &parquet.RLEDictionary)
+	}
+	return parquet.Encoded(parquet.Uint(c.bits), &parquet.DeltaBinaryPacked)
+}
+
+func (c *column) value(cell uint64) parquet.Value {
+	switch {
+	case c.form == float:
+		return parquet.DoubleValue(math.Float64frombits(cell))
+	case c.form == instant:
+		return parquet.Int64Value(int64(cell) * 1000)
+	case c.form == text:
+		return parquet.ByteArrayValue([]byte(nameText(cell)))
+	case c.bits <= 32:
+		return parquet.Int32Value(int32(cell))
+	}
+	return parquet.Int64Value(int64(cell))
+}
+
+// A Writer writes Parquet files, one after another, in the same memory. The zero Writer is ready.
+type Writer struct {
+	parquet       *parquet.Writer
+	out           checksummed
+	values, zeros []parquet.Value
+}
+
+// checksummed sums up what is written through it.
+type checksummed struct {
+	io.Writer
+	sum uint32
+}
+
+func (c *checksummed) Write(p []byte) (int, error) {
+	c.sum = crc32.Update(c.sum, crc32.IEEETable, p)
+	return c.Writer.Write(p)
+}
+
+// Begin starts a file. What was left of the last one is dropped.
+func (w *Writer) Begin(out io.Writer) {
+	w.out.Writer = out
+	if w.parquet != nil {
+		w.parquet.Reset(&w.out)
+		return
+	}
+	w.parquet = parquet.NewWriter(&w.out, schema,
+		parquet.Compression(&zstd.Codec{Level: zstd.SpeedFastest}),
+		parquet.PageBufferSize(9*PageRows), // so that it never ends a page itself
+		parquet.WriteBufferSize(0),
+		parquet.DataPageStatistics(false),                               // the page index has them
+		parquet.ColumnIndexSizeLimit(func([]string) int { return 256 }), // whole names
+	)
+}
+
+// Write adds a row group.
+func (w *Writer) Write(b *Batch) error {
+	for c, to := range w.parquet.ColumnWriters() {
+		for from := 0; from < b.Len; from += PageRows {
+			values := w.page(&columns[c], &b.Of[c], from, min(from+PageRows, b.Len))
+			if _, err := to.WriteRowValues(values); err != nil {
+				return err
+			}
+			if err := to.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return w.parquet.Flush()
+}
+
+func (w *Writer) page(c *column, v *Vector, from, until int) []parquet.Value {
+	if !v.Varies() && v.Same == 0 { // the library reads only a value's bits, which 0 has in every type
+		w.zeros = sized(w.zeros, until-from)
+		return w.zeros
+	}
+	w.values = sized(w.values, until-from)
+	for i := range w.values {
+		w.values[i] = c.value(v.At(from + i))
+	}
+	return w.values
+}
+
+// End writes the footer, with some notes. Parquet has checksums for pages alone, so
+// End returns one for the rest: the page index and the footer.
+func (w *Writer) End(notes map[string]string) (checksum uint32, err error) {
+	for key, value := range notes {
+		w.parquet.SetKeyValueMetadata(key, value)
+	}
+	w.out.sum = 0
+	err = w.parquet.Close()
+	return w.out.sum, err
+}
