@@ -120,7 +120,7 @@ func TestASteadyFlowReadsSteady(t *testing.T) {
 		}{{s, s, 1, false}, {s, 10 * s, 3, true}, {10 * s, 2 * s, 5, false}, {20 * s, 45 * s, 5, true}, {60 * s, 60 * s, 1, false}, {1800 * s, 5 * s, 2, true}} {
 			t.Run(fmt.Sprint(name, c), func(t *testing.T) {
 				random, story := rand.New(rand.NewPCG(1, uint64(c.timeout))), x.Story{}
-				ended := 2*c.timeout + c.timeout/3/(2*time.Millisecond)*(2*time.Millisecond) + 2*c.window + 20*s
+				ended := 2*c.timeout + (c.timeout / 3).Truncate(2*time.Millisecond) + 2*c.window + 20*s
 				for i := range c.flows {
 					began := time.Duration(0)
 					if c.stagger {

@@ -56,7 +56,7 @@ func (c *clock) sent(h *header) (ticks uint64, known bool) {
 func (c *clock) stamp(ticks uint64, h *header) uint32 {
 	ms := uint32(uint64(float64(ticks) * (c.unit / 1e6)))
 	if c.backwards {
-		return uint32(h.seconds)*1000 - ms
+		return h.seconds*1000 - ms
 	}
 	return ms
 }

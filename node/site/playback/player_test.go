@@ -151,8 +151,8 @@ func fill(v reflect.Value) {
 			v.Set(reflect.ValueOf(1).Convert(v.Type()))
 			return
 		}
-		for i := range v.NumField() {
-			fill(v.Field(i))
+		for _, field := range v.Fields() {
+			fill(field)
 		}
 	}
 }
