@@ -42,7 +42,7 @@ standard input. If one spec is wrong, none is applied. A file looks like this:
 
   name: dns_by_source
   value: bytes        # or packets, sessions, ended, unanswered, sent, resent, rtt
-  key: src            # or dst, client, server, flow, port, src_port, src_group, src_as, ...
+  key: src            # or dst, flow, port, src_as, tcp_flags, ...; or up to four: [src, port]
   mask: {ipv4: 24, ipv6: 48}
   predicate: dst_port == 53
   window: 60s
