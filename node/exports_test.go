@@ -58,16 +58,16 @@ func TestASiteFedByExports(t *testing.T) {
 
 	template, rate := stream.Options(300, x.Number(1, 0), x.Number(48, 1), x.Number(50, 100))
 	whole := stream.Message(template, rate, x.Data(256, record))
-	first := exportUntil(whole, "", func(a *treelinev1.Answer) bool { return !missing(a) })
-	if c := first.GetCoverage(); c.GetWarming() != 1 {
-		t.Errorf("the window has a gap, but the coverage is %v", c)
+	answer := exportUntil(whole, "", func(a *treelinev1.Answer) bool { return !missing(a) })
+	// With no sample at all, it would reach to 7.6 samples of 1,500 bytes.
+	if bytes := api.Value(answer, "bytes"); bytes.GetLo() != 0 || bytes.GetHi() < 7.6*1500*100 {
+		t.Errorf("so few samples give %v", bytes)
 	}
-	answer := exportUntil(whole, "", func(a *treelinev1.Answer) bool {
-		packets := api.Value(a, "packets")
-		return a.GetCoverage().GetDroppedPackets() == 0 && packets.GetLo() <= 400 && packets.GetHi() >= 400
-	})
-	wantBytes(t, answer, 200_000)
-	if c := answer.GetCoverage(); c.GetSampled() != 1 || api.Value(answer, "sessions") != nil {
+	if c := answer.GetCoverage(); c.GetDroppedPackets() != 0 || answer.GetConfidence() != 0.999 {
+		t.Errorf("the site is back with %v", answer)
+	}
+	answer = exportUntil(whole, "", func(a *treelinev1.Answer) bool { return a.GetCoverage().GetSampled() == 1 })
+	if api.Value(answer, "sessions") != nil {
 		t.Errorf("got %v", answer)
 	}
 	// An answer for another tick than the traffic's could be from when the site was blind.
@@ -88,6 +88,6 @@ func TestASiteFedByExports(t *testing.T) {
 		}
 		return len(wantSites) == 0
 	})
-	exportUntil(stream.Message(x.Data(256, record), x.Data(257, record)), "", func(a *treelinev1.Answer) bool { return a.GetCoverage().GetDroppedPackets() > 0 })
+	exportUntil(stream.Message(x.Data(256, record), x.Data(257, record)), "without their template", missing)
 	exportUntil([]byte("not an export"), "no export", missing)
 }

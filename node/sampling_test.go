@@ -114,7 +114,7 @@ func TestAnalyzeDoctorAndANodeAgreeOnRatesAndLoss(t *testing.T) {
 		t.Errorf("analyze: %d bytes, and %+v", read.IPBytes, read.Exports)
 	}
 	notes, checks := live.GetExports().GetNotes(), fmt.Sprint(diagnosis.Checks)
-	if len(notes) != 3 || !slices.Equal(notes, read.Warnings[1:]) {
+	if len(notes) != 3 || !slices.Equal(notes, read.Warnings[2:]) {
 		t.Errorf("the node notes %q, and analyze %q", notes, read.Warnings)
 	}
 	for _, want := range []string{"127.0.0.2 sends the same", "127.0.0.3 states no sampling rate", "127.0.0.4 drops"} {

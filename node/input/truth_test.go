@@ -283,13 +283,18 @@ func TestLostExportsWidenTheRange(t *testing.T) {
 }
 
 func TestALossThatNoNumberShowsYet(t *testing.T) {
-	l := newLab(t)
-	l.run(1, func(int) { l.heavy(1, 100, func(i int) bool { return i == 70 }) })
-	l.run(2*labWindow, func(int) { l.heavy(1, 5, never) })
-	l.run(1, func(int) {
-		l.pass(0, 9000, 9)
-		l.send(1, true, record(0, 0, 9000, 9))
-	})
+	for _, known := range []int{5, 100} {
+		l := newLab(t)
+		l.heavy(1, known, func(i int) bool { return i == known-1 })
+		for range labWindow {
+			l.close()
+		}
+		l.run(2*labWindow, func(int) { l.heavy(1, 0, never) })
+		l.run(1, func(int) {
+			l.pass(0, 5000, 5)
+			l.send(1, true, record(0, 0, 5000, 5))
+		})
+	}
 }
 
 func TestASteadyRouterThatFallsSilentMayBeCutOff(t *testing.T) {

@@ -141,13 +141,13 @@ func (h *history) lose(datagrams float64) (why string) {
 // whether enough is known for that.
 func (d *Decoder) estimate(h *history, datagrams float64) bool {
 	known := h.known()
-	if known.records < leastKnown {
+	if known.datagrams == 0 {
 		return false
 	}
 	bytes, packets := &d.doubt.Bytes.Unseen, &d.doubt.Packets.Unseen
 	*bytes = bytes.Add(known.bytes.estimate(datagrams, known.datagrams, h.present.bytes))
 	*packets = packets.Add(known.packets.estimate(datagrams, known.datagrams, h.present.packets))
-	return true
+	return known.records >= leastKnown
 }
 
 const tooFewKnown = "and too few records are known to bound them"
@@ -158,7 +158,8 @@ func (d *Decoder) loseAny(datagrams uint64, what string) {
 		return
 	}
 	why := d.history.lose(float64(datagrams))
-	if why == "" && !d.estimate(&d.history, float64(datagrams)) {
+	enough := d.estimate(&d.history, float64(datagrams))
+	if why == "" && !enough {
 		why = tooFewKnown
 	}
 	if why != "" {
@@ -189,8 +190,11 @@ func (d *Decoder) boundLoss(q *sequence, now int64) {
 	lost += d.overdue(q, &known, now)
 	// A stream that loses some may have lost its latest, which only the next will show.
 	lossy := known.lost > 0 && now-q.heard < recentPast && d.config.Live
-	if why == "" && (lost > 0 || lossy) && !d.estimate(&q.history, lost) && lost > 0 {
-		why = tooFewKnown
+	if why == "" && (lost > 0 || lossy) {
+		enough := d.estimate(&q.history, lost)
+		if lost > 0 && !enough {
+			why = tooFewKnown
+		}
 	}
 	if why != "" {
 		d.giveUp("exports of %v were lost, %s", q.from.address, why)
