@@ -47,8 +47,8 @@ func TestOwnMetricsFromTheManual(t *testing.T) {
 		t.Errorf("got %q, %v, %s", output, err, &piped.stderr)
 	}
 	b.await(`msg=measuring metric=hits`)
-	c.awaitOutput("query hits --key /a"+reader, `\nSITE +KEY +HITS\neast/a +/a +5\nIt has none at 1 other covered site\.\n$`)
-	c.awaitOutput("query hits --by zone"+reader, `\nZONE +HITS +HEAVIEST KEY +COVERAGE\neast +6 +/a \(5\) +1 of 1 site WARMING\nwest +0 +- `)
+	c.awaitOutput("query hits --key /a"+reader, `\nSITE +KEY +HITS +RATE\neast/a +/a +5 +[\d.]+ .*hits/s.*\nIt has none at 1 other covered site\.\n$`)
+	c.awaitOutput("query hits --by zone"+reader, `\nZONE +HITS +RATE +HEAVIEST KEY +COVERAGE\neast +6 +[\d.]+ hits/s or more +/a \(5\) +1 of 1 site WARMING\nwest +0 +0 hits/s.* +- `)
 	c.awaitOutput("query hits --by site --json"+reader, `"values":\{"hits":\{"lo":6,"hi":6\}\},"parts":\[\{"metric":"hits","zone":"east/a"`)
 
 	for _, command := range []string{"metric apply @hits.yaml", "metric delete hits", "record hits /a 1"} {
