@@ -36,8 +36,8 @@ traffic that passed the covered sites, each packet once, in the window that ends
 at the answer's time. Counts are totals over that window, beside their mean rates.
 
 The built-in metrics are traffic, rtt, fin_no_ack, retransmits, congested_sites,
-top_dst, top_src, top_flows, top_ports, top_dst_prefix and direction. "treeline metric" adds
-your own.
+top_dst, top_src, top_flows, top_ports, top_dst_prefix and direction.
+"treeline metric" adds your own.
 
 --by, --key and --exact ask the zone's sites themselves about the next second, so
 they take a few seconds, and their ranges are as narrow as the sites can make them.
