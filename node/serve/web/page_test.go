@@ -35,12 +35,23 @@ func TestPage(t *testing.T) {
 	run("has a headline that agrees with its coverage", testHeadline)
 	run("names the sites that a sign lacks", testPartialSign)
 	run("says what widens an answer", testDoubts)
+	run("shows in and out once they are known", testDirections)
 	run("moves nothing when a banner shows", testStillness)
 	run("cuts no number on a phone", testPhone)
 	run("fits a phone, in dark and light", testLooks)
 	run("rounds outward and leaves gaps", testFigures)
 	run("asks for a token", testToken)
 	run("with real nodes", testCluster)
+}
+
+func testDirections(t *testing.T, b *browser) {
+	s := newStage(t)
+	b.visit(s.URL)
+	b.awaitText("#signs", "Retransmissions")
+	b.await(`"cards: " + document.querySelectorAll("#signs .card").length`, "cards: 4")
+	s.isServed.Store(true)
+	b.awaitText(`#signs [data-key="In"]`, "800 to 810 kbit/s")
+	b.awaitText(`#signs [data-key="Out"]`, "0 to 500 bit/s")
 }
 
 func testOverview(t *testing.T, b *browser) {

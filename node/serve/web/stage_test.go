@@ -29,6 +29,7 @@ type stage struct {
 	isCalm     atomic.Bool
 	isDoubtful atomic.Bool // its sites sample, lag and overlap
 	isWarming  atomic.Bool
+	isServed   atomic.Bool // its traffic has a direction
 	// Answers lack these sites, and the roster has those down, whatever the other says.
 	uncovered, down atomic.Pointer[[]string]
 	watches         atomic.Int64 // that are open
@@ -176,6 +177,11 @@ func (s *stage) Watch(ctx context.Context, request *treelinev1.QueryRequest, sen
 			}
 		case "top_dst":
 			a.Keyed, a.Floor, a.Top = true, new(uint64(1001)), []*treelinev1.Key{{Key: markup, Lo: 500_000, Hi: 505_000}}
+		case "direction":
+			a.Keyed, a.Floor, a.Top = true, new(uint64(500)), []*treelinev1.Key{{Key: "in", Lo: 800_000, Hi: 810_000}}
+			if !s.isServed.Load() {
+				a.Coverage, a.Values, a.Top = &treelinev1.Coverage{Dormant: 3}, []*treelinev1.Value{{Name: "bytes"}}, nil
+			}
 		case "own":
 			a.Values = value("retransmits", "count", 1200, 1234)
 		case "fine":

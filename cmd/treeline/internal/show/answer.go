@@ -28,7 +28,7 @@ func AnswerIn(in Notation, a *treelinev1.Answer, now time.Time) string {
 	if confidence := confidenceText(a); confidence != "" {
 		source += ", with " + confidence
 	}
-	text.WriteString(Faint.Render(source) + "\n" + CaveatLines(a, now) + contextLines(a.GetCoverage()))
+	text.WriteString(Faint.Render(source) + "\n" + CaveatLines(a, now) + contextLines(a))
 	switch {
 	case a.GetCoverage().GetSites() == 0:
 	case listsStates(a):

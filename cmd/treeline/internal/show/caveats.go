@@ -8,6 +8,7 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
 // OldAfter is the age from which an answer is marked as old. The slowest
@@ -114,9 +115,13 @@ func CaveatLines(a *treelinev1.Answer, now time.Time) string {
 func AllDormant(c *treelinev1.Coverage) bool { return c.GetExpected() == 0 && c.GetDormant() > 0 }
 
 // contextLines says what contexts have done to an answer, none of which is a fault.
-func contextLines(c *treelinev1.Coverage) string {
+func contextLines(a *treelinev1.Answer) string {
 	var text strings.Builder
-	if c.GetDormant() > 0 {
+	c := a.GetCoverage()
+	if c.GetDormant() > 0 && a.GetMetric() == builtin.Direction {
+		fmt.Fprintf(&text, "%s traffic has no direction until some site serves a prefix; see \"treeline serves\"\n",
+			Bold.Render("DORMANT:"))
+	} else if c.GetDormant() > 0 {
 		sites := Counted(c.GetDormant(), "site")
 		fmt.Fprintf(&text, "%s the metric does not run at %s, outside its contexts\n", Bold.Render("DORMANT:"), sites)
 	}

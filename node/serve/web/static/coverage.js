@@ -32,7 +32,9 @@ function contextsOf({ metric, coverage: { sites, dormant, contexts } }) {
     tone: "faint", word: `In ${context}`,
     detail: `The tolerance of ${metric} in ${context} applies to ${count === sites ? "every covered site, and so to this answer" : `${count} of ${counted(sites, "covered site")}`}.`,
   }));
-  return dormant ? [{ tone: "faint", word: "Dormant", detail: `${metric} does not run at ${counted(dormant, "site")}, outside its contexts.` }, ...all] : all;
+  const detail = metric === "direction"
+    ? "Traffic has no direction until some site serves a prefix." : `${metric} does not run at ${counted(dormant, "site")}, outside its contexts.`;
+  return dormant ? [{ tone: "faint", word: "Dormant", detail }, ...all] : all;
 }
 
 /** What the ranges allow for besides their budget, and how surely they hold. @param {Answer} answer @returns {Mark[]} */

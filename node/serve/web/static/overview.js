@@ -65,8 +65,22 @@ const measures = {
   retransmits: { title: "Retransmissions", ...value("ratio"), detail: a => `segments: ${valueText(a, "sent")}` },
 };
 
-/** @param {View} view @param {Period} period */
+/** One key of the metric of directions, which lies under the floor if it is not listed.
+ * @param {string} key @param {string} title @param {string} meaning @returns {Measure} */
+const way = (key, title, meaning) => ({
+  title, unit: asRate("bytes").unit, detail: () => meaning,
+  of: a => a.rates.bytes && (a.top?.find(k => k.key === key)?.rate ?? { lo: 0, hi: a.floor_rate ?? null }),
+});
+
+const ways = [way("in", "In", "to served prefixes, from outside"), way("out", "Out", "from served prefixes, to outside")];
+
+/** In and out are shown once some site serves a prefix. @param {View} view @param {Period} period */
 export function signs(view, period) {
-  return Object.entries(measures).map(([metric, measure]) =>
-    chart(sightOf(view, metric, period), measure, period, "card"));
+  const card = (/** @type {string} */ metric, /** @type {Measure} */ measure) =>
+    chart(sightOf(view, metric, period), measure, period, "card");
+  const isDirected = view.series("direction").points.some(({ answer }) => answer.coverage.sites > 0);
+  return [
+    ...Object.entries(measures).map(([metric, measure]) => card(metric, measure)),
+    ...(isDirected ? ways.map(measure => card("direction", measure)) : []),
+  ];
 }

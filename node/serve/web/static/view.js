@@ -4,7 +4,7 @@ import { Backdrop, Pin } from "./past.js";
 import { seriesOf } from "./series.js";
 import { worstFirst } from "./states.js";
 
-const charted = ["traffic", "rtt", "fin_no_ack", "retransmits"], overview = [...charted, "congested_sites"];
+const charted = ["traffic", "rtt", "fin_no_ack", "retransmits", "direction"], overview = [...charted, "congested_sites"];
 
 /** The most keys of an answer, and the most sites that are asked for their status. */
 const mostKeys = 100, mostSurveyed = 32;
