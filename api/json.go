@@ -24,6 +24,10 @@ func JSON(m proto.Message) any {
 		return eventJSON(m)
 	case *treelinev1.Answer:
 		return answerJSON(m)
+	case *treelinev1.FlowAnswer:
+		return flowAnswerJSON(m)
+	case *treelinev1.AskResponse:
+		return askResponseJSON(m)
 	}
 	return messageJSON(m)
 }
