@@ -71,7 +71,7 @@ func TestOnlyAnUnchangedTokenIsSigned(t *testing.T) {
 	old, fresh, expires := New(), New(), time.Date(2031, 2, 3, 4, 5, 6, 0, time.UTC)
 	made := must(Ring{old, fresh}.NewToken(expires, " Bulk"))
 	token := must(ParseToken(made.Reveal()))
-	if want := (Claims{made.ID, expires, "bulk", old.authority}); token.Claims != want {
+	if want := (Claims{made.ID, expires, "bulk", 0, old.authority}); token.Claims != want {
 		t.Errorf("got %v, want %v", token.Claims, want)
 	}
 	ring := Ring{fresh, old}

@@ -15,8 +15,11 @@ import (
 // classes are the query classes, highest first. A token stores its place here.
 var classes = []string{"critical", "interactive", "bulk"}
 
-// A token's bytes are its ID, expiry, class and authority, then their HMAC.
+// A token's bytes are its ID, expiry, class and authority, then their HMAC. Its roles are above
+// the class in that byte, where the tokens of releases without roles have zeros.
 const (
+	classBits = 2
+
 	idSize      = 8
 	expiresAt   = idSize
 	classAt     = expiresAt + 8
@@ -29,7 +32,8 @@ const (
 type Claims struct {
 	ID        string
 	Expires   time.Time
-	MaxClass  string    // the highest query class that it may claim
+	MaxClass  string // the highest query class that it may claim
+	Roles     Roles
 	Authority Authority // of the secret that signed it, by which a client knows the nodes
 }
 
@@ -40,13 +44,17 @@ type Token struct {
 }
 
 // NewToken signs a token with the ring's first secret.
-func (r Ring) NewToken(expires time.Time, maxClass string) (Token, error) {
+func (r Ring) NewToken(expires time.Time, maxClass string, roles ...Roles) (Token, error) {
 	class := slices.Index(classes, strings.ToLower(strings.TrimSpace(maxClass)))
 	if class < 0 {
 		return Token{}, fmt.Errorf("unknown class %.20q; the classes are %s", maxClass, strings.Join(classes, ", "))
 	}
 	data := binary.BigEndian.AppendUint64(random(idSize), uint64(expires.Unix()))
-	data = append(append(data, byte(class)), r[0].authority[:]...)
+	rights := byte(class)
+	for _, role := range roles {
+		rights |= byte(role) << classBits
+	}
+	data = append(append(data, rights), r[0].authority[:]...)
 	return decodeToken(append(data, r[0].mac(data)...))
 }
 
@@ -60,14 +68,16 @@ func ParseToken(text string) (Token, error) {
 }
 
 func decodeToken(data []byte) (Token, error) {
-	if int(data[classAt]) >= len(classes) {
-		return Token{}, fmt.Errorf("the token has an unknown class; make another with %q", tokenForm.source)
+	class, roles := data[classAt]&(1<<classBits-1), Roles(data[classAt]>>classBits)
+	if int(class) >= len(classes) || roles >= afterRoles {
+		return Token{}, fmt.Errorf("the token has an unknown class or role; make another with %q", tokenForm.source)
 	}
 	return Token{
 		Claims: Claims{
 			ID:        hex.EncodeToString(data[:idSize]),
 			Expires:   time.Unix(int64(binary.BigEndian.Uint64(data[expiresAt:])), 0).UTC(),
-			MaxClass:  classes[data[classAt]],
+			MaxClass:  classes[class],
+			Roles:     roles,
 			Authority: Authority(data[authorityAt:macAt]),
 		},
 		data: func() []byte { return data },

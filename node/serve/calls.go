@@ -28,6 +28,7 @@ type access int
 const (
 	needsSecret access = iota
 	needsToken         // or the secret
+	needsAsker         // a token with the role to ask, or the secret
 )
 
 const (
@@ -81,7 +82,7 @@ var standardMethods = []string{
 // tokenMayCall is false for a method that has no row.
 func tokenMayCall(method string) bool {
 	if i := slices.IndexFunc(calls, func(c call) bool { return c.method == method }); i >= 0 {
-		return calls[i].access == needsToken
+		return calls[i].access != needsSecret
 	}
 	return slices.Contains(standardMethods, method)
 }

@@ -72,10 +72,11 @@ func (s *Server) services() map[string]*grpc.ServiceDesc {
 		}
 		service := services[serviceName]
 		if c.stream != nil {
-			stream := grpc.StreamDesc{StreamName: name, Handler: s.streamOverGRPC(c), ServerStreams: true}
+			stream := grpc.StreamDesc{StreamName: name, Handler: s.streamOverGRPC(c.guarded()), ServerStreams: true}
 			service.Streams = append(service.Streams, stream)
 		} else {
-			service.Methods = append(service.Methods, grpc.MethodDesc{MethodName: name, Handler: s.unaryOverGRPC(c)})
+			method := grpc.MethodDesc{MethodName: name, Handler: s.unaryOverGRPC(c.guarded())}
+			service.Methods = append(service.Methods, method)
 		}
 	}
 	return services

@@ -14,10 +14,14 @@ import (
 
 // A Caller is who makes a call.
 type Caller struct {
-	Site     dht.Site // if it is a node
-	TokenID  string   // if it bears a token
-	MaxClass string   // the highest query class that it may claim; empty for any
+	Site     dht.Site     // if it is a node
+	TokenID  string       // if it bears a token
+	MaxClass string       // the highest query class that it may claim; empty for any
+	Roles    secret.Roles // of its token
 }
+
+// Has reports whether the caller has some roles. Whoever needs no token has them all.
+func (c Caller) Has(roles secret.Roles) bool { return c.TokenID == "" || c.Roles.Has(roles) }
 
 type callKey struct{}
 
@@ -78,7 +82,7 @@ func (g *Guard) admit(h *holder, authorization string) (*pass, error) {
 	if !g.secrets.Load().ring.Signed(token) {
 		return nil, errTokenSecret
 	}
-	p := &pass{caller: Caller{TokenID: token.ID, MaxClass: token.MaxClass}, token: token.Claims}
+	p := &pass{caller: Caller{TokenID: token.ID, MaxClass: token.MaxClass, Roles: token.Roles}, token: token.Claims}
 	return p, g.check(p, time.Now())
 }
 

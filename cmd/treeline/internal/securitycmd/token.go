@@ -38,13 +38,15 @@ to a command with --token-file, or send it as "Authorization: Bearer TOKEN".`,
 
 func tokenCreateCommand() *cobra.Command {
 	var secretFile, expires, class string
+	var ask bool
 	cmd := &cobra.Command{
 		Use:   "create",
 		Short: "Print a new token",
 		Long: `Create signs a token with the cluster's secret, and asks no node. Note the ID that
 it reports: the cluster keeps no list of tokens, and revoking one takes its ID.`,
 		Example: `  treeline token create --secret-file cluster.secret > wall.token
-  treeline token create --secret-file cluster.secret --expires 12h --class bulk > report.token`,
+  treeline token create --secret-file cluster.secret --expires 12h --class bulk > report.token
+  treeline token create --secret-file cluster.secret --expires 8h --ask > duty.token`,
 		Args: cli.OnlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if secretFile == "" {
@@ -58,7 +60,11 @@ it reports: the cluster keeps no list of tokens, and revoking one takes its ID.`
 			if err != nil {
 				return err
 			}
-			token, err := ring.NewToken(time.Now().Add(lifetime), class)
+			var roles secret.Roles
+			if ask {
+				roles = secret.Ask
+			}
+			token, err := ring.NewToken(time.Now().Add(lifetime), class, roles)
 			if err != nil {
 				return err
 			}
@@ -72,6 +78,7 @@ it reports: the cluster keeps no list of tokens, and revoking one takes its ID.`
 	cmd.Flags().StringVar(&expires, "expires", "90d", "how `long` the token lasts, like 12h or 30d")
 	cmd.Flags().StringVar(&class, "class",
 		"interactive", "the highest query `class` that it may claim: critical, interactive or bulk")
+	cmd.Flags().BoolVar(&ask, "ask", false, "let it also ask about kept flows, which are a log of subscribers")
 	return cmd
 }
 
@@ -87,7 +94,7 @@ func tokenShowCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "show FILE",
-		Short: "Print a token's ID, expiry and class",
+		Short: "Print a token's ID, expiry, class and roles",
 		Long:  "Show prints what a token says of itself. It asks no node, so it cannot tell if the token is revoked.",
 		Args:  oneArgument("the file of one token"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -98,6 +105,7 @@ func tokenShowCommand() *cobra.Command {
 			case asJSON:
 				return show.JSON(cmd.OutOrStdout(), map[string]any{
 					"id": token.ID, "expires": token.Expires, "max_class": token.MaxClass, "secret": token.Authority.String(),
+					"roles": token.Roles.Names(),
 				})
 			}
 			return printClaims(cmd.OutOrStdout(), token.Claims)
@@ -112,8 +120,12 @@ func printClaims(w io.Writer, claims secret.Claims) error {
 	if !time.Now().Before(claims.Expires) {
 		expires = "expired"
 	}
-	return show.Printf(w, "Token %s %s at %s, claims up to class %s, and is signed by secret %s.\n",
-		claims.ID, expires, claims.Expires.Format(time.RFC3339), claims.MaxClass, claims.Authority)
+	var asks string
+	if claims.Roles.Has(secret.Ask) {
+		asks = " It may ask about kept flows."
+	}
+	return show.Printf(w, "Token %s %s at %s, claims up to class %s, and is signed by secret %s.%s\n",
+		claims.ID, expires, claims.Expires.Format(time.RFC3339), claims.MaxClass, claims.Authority, asks)
 }
 
 func tokenRevokeCommand() *cobra.Command {
