@@ -50,6 +50,24 @@ func (p *Player) Held() time.Duration {
 // as those since then show.
 func (p *Player) Settled() int64 { return max(p.Since+int64(p.Held()), p.timeouts.thinUntil) }
 
+// waitsKept is the least time for which a wait is remembered, and half the most.
+const waitsKept = int64(time.Hour)
+
+// waits are the most seconds from a packet to the arrival of its record, in two periods.
+type waits struct {
+	newer, older int64
+	period       int64
+}
+
+func (w *waits) note(seconds int64) { w.newer = max(w.newer, seconds) }
+
+func (w *waits) longest(now int64) uint64 {
+	if period := now / waitsKept; period != w.period {
+		w.newer, w.older, w.period = 0, w.newer, period
+	}
+	return uint64(max(w.newer, w.older))
+}
+
 // busySeconds is in how many of 64 seconds new flows must come for silence to be a fault.
 const busySeconds = 32
 

@@ -36,12 +36,14 @@ type Player struct {
 
 	turns    turns
 	timeouts timeouts
+	waits    waits
 	silence  silence
 }
 
 // A Second describes the records that counted in one, or were being played.
 type Second struct {
 	// Lag is the most seconds by which traffic counted after the second in which it passed.
+	// It is no less than exporters have lately held any, since they may be holding some now.
 	Lag uint64
 	// Longest is the longest of their spans, in whole seconds.
 	Longest time.Duration
@@ -73,6 +75,7 @@ const (
 
 // Add takes a record that has arrived in the open second, or before it.
 func (p *Player) Add(r *flow.Record) Outcome {
+	p.waits.note(r.Arrived/second - max(r.Start(), r.Arrived-longest, p.Since)/second)
 	short := r.Duration < flow.ShortSpan
 	if short && (len(p.chains) == 0 || r.Duration == 0 && r.Stamp == 0) {
 		return p.pass(r, AtOnce)
@@ -155,6 +158,7 @@ func (p *Player) push(r *flow.Record, next piece) {
 func (p *Player) Play(end int64, each func(*flow.Delta)) Second {
 	closed, bytes := p.open, uint64(0)
 	p.turns.next(len(p.chains), cmp.Or(p.Turns, DefaultTurns))
+	closed.Lag = max(closed.Lag, p.waits.longest(end))
 	for i := 0; i < len(p.pieces); {
 		at := &p.pieces[i]
 		if at.inherited && len(p.skips) > 0 {

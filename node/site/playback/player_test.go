@@ -190,3 +190,17 @@ func BenchmarkPlay(b *testing.B) {
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/flows, "ns/flow")
 	b.ReportMetric(float64(reflect.TypeFor[piece]().Size()), "B/record")
 }
+
+// Between long flows only short records come, while the exporter may be holding the next long one.
+func TestTheLagOutlastsTheRecordThatShowedIt(t *testing.T) {
+	var p Player
+	p.Add(record(1, epoch, time.Minute, flow.Counts{Bytes: 100, Packets: 1}))
+	for minute := range int64(150) {
+		now := epoch + 60*minute*second
+		p.Add(record(2, now, 0, flow.Counts{Bytes: 100, Packets: 1}))
+		lag := p.Play(now+second, func(*flow.Delta) {}).Lag
+		if minute < 60 && lag < 60 || minute >= 120 && lag != 0 {
+			t.Fatalf("after %d minutes the lag is %d s", minute, lag)
+		}
+	}
+}
