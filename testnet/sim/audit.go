@@ -41,11 +41,16 @@ type rootAnswer struct {
 }
 
 func newAudit(c *cluster) *audit {
-	judge := oracle.New(c.scenario.Roster().Sites(), c.specs, c.history)
+	judge := oracle.New(c.scenario.Roster(), c.scenario.Routes(), c.specs, c.history)
 	return &audit{cluster: c, oracle: judge, ticks: map[int]*rootTick{}}
 }
 
 func (a *audit) feed(n *node) {
+	a.oracle.Closed(n.index, n.since, n.closed)
+	if a.cluster.scenario.HasPackets() {
+		n.feedSite()
+		return
+	}
 	history := a.cluster.history
 	for metric, w := range n.windows {
 		in := &history.At(n.index, n.closed).Metrics[metric]
@@ -67,7 +72,22 @@ func (a *audit) feed(n *node) {
 			w.Abstain()
 		}
 	}
-	a.oracle.Closed(n.index, n.since, n.closed)
+	if n.sampler != nil {
+		n.sampleFlows(history.At(n.index, n.closed).Parts)
+	}
+}
+
+func (n *node) sampleFlows(parts []workload.Part) {
+	for _, part := range parts {
+		n.sampler.Add(part.Flow, part.Bytes)
+	}
+	tick := workload.Tick(n.closed)
+	sample := n.sampler.Close(int64(tick))
+	for _, w := range n.windows {
+		if w.Spec().Traffic {
+			w.SetFlows(tick, sample)
+		}
+	}
 }
 
 func (a *audit) updates(frame *aggregate.Frame) int { return frame.Updates() }
@@ -121,15 +141,7 @@ func (a *audit) retire(second int) {
 
 func (a *audit) take(answer *aggregate.Answer) {
 	c, second := a.cluster, workload.SecondOf(answer.Tick)
-	a.Answers++
-	if err := a.oracle.Judge(answer); errors.Is(err, oracle.ErrForgotten) {
-		c.fail(err)
-	} else if err != nil {
-		a.Violations++
-		if a.Violations == 1 {
-			a.FirstViolation = fmt.Sprintf("%s in %s at %d s, from %s: %v", answer.Metric, answer.Zone, second, answer.Host, err)
-		}
-	}
+	a.judge(answer)
 	metric := slices.IndexFunc(c.specs, func(s aggregate.Spec) bool { return s.Name == answer.Metric })
 	depth := c.specs[metric].Depth
 	toleranceApplies := depth == nil || answer.Zone.Depth() <= *depth
@@ -144,6 +156,33 @@ func (a *audit) take(answer *aggregate.Answer) {
 		// A fast clock can answer for a tick before it has come.
 		c.clock.At(time.Duration(second)*time.Second, func() { a.takeRoot(answer, metric) })
 	}
+}
+
+// judge counts an answer's ranges, and whether it breaks the promise.
+func (a *audit) judge(answer *aggregate.Answer) {
+	a.Answers++
+	verdict, broken := a.oracle.Judge(answer)
+	if errors.Is(broken, oracle.ErrForgotten) {
+		a.cluster.fail(broken)
+		return
+	}
+	a.Ranges.of(answer).take(answer, verdict)
+	for _, miss := range verdict.Misses {
+		if broken == nil && miss.Limit == "" && !estimated(answer) {
+			broken = errors.New(miss.What)
+		}
+	}
+	if broken == nil {
+		return
+	}
+	a.Violations++
+	if a.Violations == 1 {
+		a.FirstViolation = fmt.Sprintf("%s: %v", describe(answer), broken)
+	}
+}
+
+func describe(a *aggregate.Answer) string {
+	return fmt.Sprintf("%s in %s at %d s, from %s", a.Metric, a.Zone, workload.SecondOf(a.Tick), a.Host)
 }
 
 func (a *audit) takeRoot(answer *aggregate.Answer, metric int) {

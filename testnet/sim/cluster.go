@@ -11,6 +11,7 @@ import (
 	"github.com/treeline-net/treeline/precision"
 	"github.com/treeline-net/treeline/testnet/sim/cost"
 	"github.com/treeline-net/treeline/testnet/sim/network"
+	"github.com/treeline-net/treeline/testnet/sim/probe"
 	"github.com/treeline-net/treeline/testnet/sim/scenario"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
@@ -20,6 +21,7 @@ import (
 type cluster struct {
 	*cost.Meter
 	scenario *scenario.Scenario
+	seed     uint64
 	specs    []aggregate.Spec
 	rules    *placement.Deployment // if its job is to run some
 	budgets  precision.Policy
@@ -54,6 +56,7 @@ type machine struct {
 	index  int
 	site   dht.Site
 	port   network.Port
+	probe  probe.Config // if the workload makes packets
 	skew   time.Duration
 	aside  bool  // it has found its clock wrong, and takes no part
 	cuts   []int // the partitions that have cut it off; it reaches the machines with the same
@@ -73,6 +76,9 @@ func newCluster(
 	c.specs = s.Specs()
 	c.budgets = budgets
 	c.history = history
+	for i, config := range s.Probes(seed) {
+		c.machines[i].probe = config
+	}
 	c.audit = newAudit(c)
 	c.launch(c.audit, changes)
 	return c
@@ -82,7 +88,7 @@ func newCluster(
 func layOut(s *scenario.Scenario, seed uint64) *cluster {
 	sites := s.Roster().Sites()
 	c := &cluster{
-		Meter: cost.NewMeter(len(sites)), scenario: s,
+		Meter: cost.NewMeter(len(sites)), scenario: s, seed: seed,
 		shape: dht.NewShape(s.Roster()), named: map[dht.Site]*machine{},
 		linkRand: rand.New(rand.NewPCG(seed, 2)), faultRand: rand.New(rand.NewPCG(seed, 3)),
 	}

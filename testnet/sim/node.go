@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/placement"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
@@ -17,17 +18,19 @@ type node struct {
 	cluster *cluster
 	engine  *aggregate.Engine
 	windows []*aggregate.Window
-	rules   *placement.Site // if its job is to run some
-	host    *placement.Host // likewise
-	since   int             // it has seen all the seconds after this one
-	down    dht.Set         // as it believes
+	sampler *overlap.Sampler // of the flows in them, if a metric carries that
+	fed     *fedSite         // in place of the windows, if the workload makes packets
+	rules   *placement.Site  // if its job is to run some
+	host    *placement.Host  // likewise
+	since   int              // it has seen all the seconds after this one
+	down    dht.Set          // as it believes
 	streams map[aggregate.Stream]*end
-	topics  []topic
+	topics  [][]topic     // for each tree, from the bottom up
 	askedBy dht.View      // the view by which it last chose among the topics
 	alarm   time.Duration // the earliest that is set; 0 for none
 }
 
-// A topic is a zone above the node, for which it may come to answer.
+// A topic is the node's site or a zone above it, for which it may come to answer.
 type topic struct {
 	aggregate.Topic
 	asked bool
@@ -46,11 +49,16 @@ func (c *cluster) start(m *machine, down dht.Set) {
 	}
 	n.emptyWindows()
 	for _, tree := range c.scenario.Trees() {
+		var topics []topic
+		if c.scenario.HasPackets() { // only then can a site's own answer be in doubt
+			topics = append(topics, topic{Topic: tree.At(m.site.Vertex())})
+		}
 		for v, ok := c.shape.Parent(m.site.Vertex()); ok; v, ok = c.shape.Parent(v) {
 			if !v.IsGroup() {
-				n.topics = append(n.topics, topic{Topic: tree.At(v)})
+				topics = append(topics, topic{Topic: tree.At(v)})
 			}
 		}
+		n.topics = append(n.topics, topics)
 	}
 	m.node = n
 	n.believe(down)
@@ -59,16 +67,22 @@ func (c *cluster) start(m *machine, down dht.Set) {
 // emptyWindows starts the node's watch. It misses the second that is under way.
 func (n *node) emptyWindows() {
 	n.closed = max(n.closed, int((n.cluster.clock.Now()+n.skew+time.Second-1)/time.Second))
-	n.since, n.windows, n.rules = n.closed, nil, nil
+	n.since, n.windows, n.fed, n.rules = n.closed, nil, nil, nil
+	if n.cluster.scenario.HasPackets() {
+		return
+	}
 	for _, spec := range n.cluster.specs {
 		n.windows = append(n.windows, aggregate.NewWindow(spec, workload.Tick(n.since)))
+		if spec.CarriesFlows {
+			n.sampler = overlap.NewSampler(n.site, spec.Window)
+		}
 	}
 }
 
 func (n *node) alive() bool { return n.node == n }
 
 // now is the time on the node's own clock.
-func (n *node) now() time.Time { return workload.Tick(0).Time().Add(n.cluster.clock.Now() + n.skew) }
+func (n *node) now() time.Time { return workload.Time(n.cluster.clock.Now() + n.skew) }
 
 func (n *node) believe(down dht.Set) {
 	n.down = down
@@ -154,16 +168,26 @@ func (n *node) askAtHost() {
 		return
 	}
 	n.askedBy = view
-	for i := range n.topics {
-		t := &n.topics[i]
-		host, _ := view.Host(t.Tree().Label(), t.Zone)
-		if t.asked != (host == n.site) {
-			t.asked = !t.asked
-			if t.asked {
-				n.engine.Ask(t.Topic)
-			} else {
-				n.engine.StopAsking(t.Topic)
+	for _, topics := range n.topics {
+		// The host of a vertex hosts all the way down to itself. So few nodes rank a large zone's sites.
+		hosts := true
+		for i := range topics {
+			t := &topics[i]
+			if hosts {
+				host, _ := view.Host(t.Tree().Label(), t.Zone)
+				hosts = host == n.site
 			}
+			n.ask(t, hosts)
 		}
 	}
+}
+
+func (n *node) ask(t *topic, wanted bool) {
+	switch {
+	case wanted && !t.asked:
+		n.engine.Ask(t.Topic)
+	case !wanted && t.asked:
+		n.engine.StopAsking(t.Topic)
+	}
+	t.asked = wanted
 }

@@ -26,11 +26,16 @@ var policies = []policy{
 
 // PoliciesOf names those that can run a scenario.
 func PoliciesOf(s *scenario.Scenario) (names []string) {
-	if !s.HasRules() {
-		return Policies()
+	if s.HasRules() {
+		for _, p := range placement.Policies {
+			names = append(names, p.Name())
+		}
+		return names
 	}
-	for _, p := range placement.Policies {
-		names = append(names, p.Name())
+	for _, p := range policies {
+		if p.baseline == nil || !s.HasPackets() { // a baseline has no model of feeds
+			names = append(names, p.name)
+		}
 	}
 	return names
 }

@@ -38,6 +38,7 @@ type Quality struct {
 	Answers        int    `json:"answers"`
 	Violations     int    `json:"violations"`
 	FirstViolation string `json:"first_violation,omitempty"`
+	Ranges         Claims `json:"ranges"`
 	// RefusedStreams counts the times that a node took a peer's frame for a bad one.
 	RefusedStreams int `json:"refused_streams"`
 	// WithinTolerance is a share of the answers after the first window that cover

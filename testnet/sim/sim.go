@@ -48,13 +48,17 @@ func (t Trial) Run(ctx context.Context, progress func(float64)) (*Result, error)
 	for _, change := range changes {
 		ahead = max(ahead, int(change.Skew/time.Second)+1)
 	}
-	history := workload.NewHistory(&outages{Source: source, changes: changes}, s.Window.Seconds()+ahead+lateness)
+	if !s.HasPackets() {
+		source = &outages{Source: source, changes: changes}
+	}
+	history := workload.NewHistory(source, s.Window.Seconds()+s.MostLag()+ahead+lateness)
 
 	work := &baseline.Work{Roster: s.Roster(), Specs: s.Specs(), History: history, Free: s.Window.Seconds()}
 	var runs []run
 	for _, p := range policies {
 		switch {
 		case len(s.Policies) > 0 && !slices.Contains(s.Policies, p.name):
+		case !slices.Contains(PoliciesOf(s), p.name):
 		case p.baseline != nil:
 			runs = append(runs, run{p.name, p.baseline(work)})
 		default:

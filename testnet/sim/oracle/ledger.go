@@ -11,16 +11,21 @@ import (
 
 // A ledger is the exact sum behind a topic's last answer. The next answer differs
 // by a second or so at each end, and only those seconds are added up.
-// Invariant: Totals is the sum of each site's input over its window.
+// Invariant: Totals is the sum of what passed along each route in its window.
 type ledger struct {
 	workload.Totals
 	history *workload.History
 	metric  int
-	second  int          // of the last answer
-	windows map[int]span // by site
+	windows map[int]stretch // by route
 }
 
-func (l *ledger) move(windows map[int]span) {
+// A stretch is the seconds of a route that a ledger holds.
+type stretch struct {
+	span
+	grain uint64 // the sign with which it also holds the route's Grain, or 0
+}
+
+func (l *ledger) move(windows map[int]stretch) {
 	for _, old := range l.windows {
 		if !l.history.Remembers(old.from) {
 			l.Reset()
@@ -28,21 +33,25 @@ func (l *ledger) move(windows map[int]span) {
 			break
 		}
 	}
-	for site, window := range windows {
-		l.add(site, window, l.windows[site], workload.Plus)
+	for route, window := range windows {
+		l.add(route, window, l.windows[route].span, workload.Plus)
 	}
-	for site, old := range l.windows {
-		l.add(site, old, windows[site], workload.Minus)
+	for route, old := range l.windows {
+		l.add(route, old, windows[route].span, workload.Minus)
 	}
 	l.windows = windows
 }
 
-func (l *ledger) add(site int, seconds, except span, sign uint64) {
-	for second := seconds.from + 1; second <= seconds.to; second++ {
+func (l *ledger) add(route int, s stretch, except span, sign uint64) {
+	for second := s.from + 1; second <= s.to; second++ {
 		if !except.has(second) {
-			in := &l.history.At(site, second).Metrics[l.metric]
+			in := &l.history.At(route, second).Metrics[l.metric]
 			l.Add(in.Sums, in.Keys, sign)
 		}
+	}
+	if s.grain != 0 {
+		in := &l.history.At(route, s.to).Grain[l.metric]
+		l.Add(in.Sums, in.Keys, sign*s.grain)
 	}
 }
 

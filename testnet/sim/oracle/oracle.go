@@ -1,5 +1,11 @@
-// Package oracle holds answers to the promise. It works out the exact values from
-// the workload alone, and shares no arithmetic with the engine.
+// Package oracle holds answers to the promise: each range contains the traffic that
+// passed the covered sites, each packet once. It knows only what passed where and when,
+// and shares no arithmetic with the engine.
+//
+// An answer with a lag may count each packet up to that much later than it passed.
+// Its ranges must then reach some amount that such delays can give. No delay changes
+// what a steady flow adds to a window, so those flows are held to that, give or take
+// the packet or the millisecond that each end of the window cuts.
 package oracle
 
 import (
@@ -17,24 +23,32 @@ import (
 var ErrForgotten = errors.New(
 	"an answer is older than the input that the simulator keeps; use faster links or less clock skew")
 
-// silence is the seconds after which a host that gives no answers may lose its ledger.
+// silence is the seconds after which a host that gives no answers may lose its ledgers.
 const silence = 10
 
 // An Oracle judges the answers of one cluster.
 type Oracle struct {
-	sites   dht.Set
 	index   map[dht.Site]int
+	shape   *dht.Shape
+	routes  []workload.Route
+	through [][]int // by site: the routes that pass it
 	specs   []aggregate.Spec
 	history *workload.History
 	lives   [][]span // by site: the seconds that each of its processes has closed
-	ledgers map[voice]*ledger
+	books   map[voice]*book
 }
 
 // A voice is one host's answers for a topic. Those of two hosts can differ by most
-// of their sites, so each has its own ledger.
+// of their sites, so each has its own book.
 type voice struct {
 	aggregate.Topic
 	host dht.Site
+}
+
+// A book has the ledgers behind a voice's last answer. Only one with a lag needs the second.
+type book struct {
+	second      int
+	least, most ledger
 }
 
 // A span is the seconds after from, up to and including to.
@@ -43,13 +57,19 @@ type span struct{ from, to int }
 func (s span) has(second int) bool { return s.from < second && second <= s.to }
 
 // New returns an oracle for sites that have closed no tick.
-func New(sites dht.Set, specs []aggregate.Spec, history *workload.History) *Oracle {
+func New(roster dht.Roster, routes []workload.Route, specs []aggregate.Spec, history *workload.History) *Oracle {
+	sites := roster.Sites()
 	o := &Oracle{
-		sites: sites, index: map[dht.Site]int{}, specs: specs, history: history,
-		lives: make([][]span, len(sites)), ledgers: map[voice]*ledger{},
+		index: map[dht.Site]int{}, shape: dht.NewShape(roster), routes: routes, through: make([][]int, len(sites)),
+		specs: specs, history: history, lives: make([][]span, len(sites)), books: map[voice]*book{},
 	}
 	for i, site := range sites {
 		o.index[site] = i
+	}
+	for i, route := range routes {
+		for _, site := range route.Sites {
+			o.through[site] = append(o.through[site], i)
+		}
 	}
 	return o
 }
@@ -63,98 +83,108 @@ func (o *Oracle) Closed(site, since, second int) {
 	}
 }
 
-// Judge says how an answer, as its host gave it, breaks the promise, or returns nil.
-func (o *Oracle) Judge(a *aggregate.Answer) error {
-	metric := slices.IndexFunc(o.specs, func(s aggregate.Spec) bool { return s.Name == a.Metric })
-	spec := &o.specs[metric]
-	windows, err := o.windows(a, metric)
-	if err != nil {
-		return err
-	}
-	second, l := workload.SecondOf(a.Tick), o.ledgers[voice{a.Topic, a.Host}]
-	if l == nil {
-		maps.DeleteFunc(o.ledgers, func(v voice, l *ledger) bool { return v.Topic == a.Topic && l.second < second-silence })
-		l = &ledger{history: o.history, metric: metric}
-		o.ledgers[voice{a.Topic, a.Host}] = l
-	}
-	l.second = second
-	l.move(windows)
-	if err := judgeValues(a, l.values(spec)); err != nil || spec.Kind != aggregate.Keyed {
-		return err
-	}
-	return o.judgeKeys(a, spec, &l.Keys)
+// A hearing is the judging of one answer.
+type hearing struct {
+	*Oracle
+	answer *aggregate.Answer
+	metric int
+	window span        // of the metric, which may begin before the run
+	since  map[int]int // by covered site: it has watched all the seconds after this one
 }
 
-// windows gives the seconds that each covered site had in its window.
-func (o *Oracle) windows(a *aggregate.Answer, metric int) (map[int]span, error) {
-	second := workload.SecondOf(a.Tick)
-	from := max(second-workload.Span(&o.specs[metric]), 0)
-	if !o.history.Remembers(from) {
-		return nil, ErrForgotten
+// Judge holds each range of an answer, as its host gave it, to the traffic. The error
+// says how the answer is wrong in any other way.
+func (o *Oracle) Judge(a *aggregate.Answer) (Verdict, error) {
+	h := &hearing{Oracle: o, answer: a}
+	h.metric = slices.IndexFunc(o.specs, func(s aggregate.Spec) bool { return s.Name == a.Metric })
+	h.window.to = workload.SecondOf(a.Tick)
+	h.window.from = h.window.to - workload.Span(&o.specs[h.metric])
+	if !o.history.Remembers(max(h.window.from-int(a.Lag), 0)) {
+		return Verdict{}, ErrForgotten
 	}
-	windows := make(map[int]span, len(a.Coverage))
+	if err := h.findCovered(); err != nil {
+		return Verdict{}, err
+	}
+	verdict, err := h.compare(h.traffic(h.book(), int(a.Lag)))
+	if len(verdict.Misses) > 0 {
+		h.findLimits(verdict.Misses)
+	}
+	return verdict, err
+}
+
+func (h *hearing) findCovered() error {
+	a, second := h.answer, h.window.to
+	h.since = make(map[int]int, len(a.Coverage))
 	for _, name := range a.Coverage {
-		site, known := o.index[name]
+		site, known := h.index[name]
 		if !known || !a.Zone.MayHold(name) || a.Missing.Has(name) {
-			return nil, fmt.Errorf("it covers %s, which is missing or not in the zone", name)
+			return fmt.Errorf("it covers %s, which is missing or not in the zone", name)
 		}
-		life := slices.IndexFunc(o.lives[site], func(s span) bool { return s.has(second) })
-		if life < 0 || o.history.At(site, second).Metrics[metric].Abstain {
-			return nil, fmt.Errorf("it covers %s, which has no value for that tick", name)
+		life := slices.IndexFunc(h.lives[site], func(s span) bool { return s.has(second) })
+		if life < 0 || h.history.At(site, second).Metrics[h.metric].Abstain {
+			return fmt.Errorf("it covers %s, which has no value for that tick", name)
 		}
-		windows[site] = span{max(from, o.lives[site][life].from), second}
+		h.since[site] = h.lives[site][life].from
 	}
-	if len(windows) != len(a.Coverage) || len(windows) != a.Sites {
-		return nil, fmt.Errorf("it counts %d sites, and names %d, of which %d differ", a.Sites, len(a.Coverage), len(windows))
-	}
-	return windows, nil
-}
-
-func judgeValues(a *aggregate.Answer, exact map[string]float64) error {
-	for _, v := range a.Values {
-		switch value, exists := exact[v.Name]; {
-		case !v.Known:
-		case !exists || a.Sites == 0:
-			return fmt.Errorf("it gives %s, which cannot be known", v.Name)
-		case value < v.Lo || v.Hi < value:
-			return fmt.Errorf("%s is %.10g, outside [%.10g, %.10g]", v.Name, value, v.Lo, v.Hi)
-		}
+	if len(h.since) != len(a.Coverage) || len(h.since) != a.Sites {
+		return fmt.Errorf("it counts %d sites, and names %d, of which %d differ", a.Sites, len(a.Coverage), len(h.since))
 	}
 	return nil
 }
 
-// judgeKeys holds every key to its range, or else to the floor.
-func (o *Oracle) judgeKeys(a *aggregate.Answer, spec *aggregate.Spec, exact *workload.Tally) error {
-	// Keys under the floor and under every listed range need no name.
-	least := a.Floor
-	for _, k := range a.Top {
-		if k.Lo > 0 {
-			least = min(least, k.Lo-1)
+func (h *hearing) book() *book {
+	speaker, second := voice{h.answer.Topic, h.answer.Host}, h.window.to
+	b := h.books[speaker]
+	if b == nil {
+		maps.DeleteFunc(h.books, func(v voice, b *book) bool { return v.Topic == speaker.Topic && b.second < second-silence })
+		b = h.newBook()
+		h.books[speaker] = b
+	}
+	b.second = second
+	return b
+}
+
+func (h *hearing) newBook() *book {
+	empty := ledger{history: h.history, metric: h.metric}
+	return &book{least: empty, most: empty}
+}
+
+// traffic is the least and the most that a true count can be. With no lag they are one.
+type traffic struct{ least, most *ledger }
+
+// traffic moves a book to the answer's sites and window.
+func (h *hearing) traffic(b *book, lag int) traffic {
+	since := make(map[int]int, len(h.since)) // by route: some covered site has watched it from then
+	for site, from := range h.since {
+		for _, route := range h.through[site] {
+			if other, seen := since[route]; !seen || from < other {
+				since[route] = from
+			}
 		}
-		least = min(least, k.Hi)
 	}
-	heavy := map[string]uint64{}
-	for _, count := range exact.Counts() {
-		if count.Amount > least {
-			heavy[spec.Key.Format(o.history.Name(count.Key))] = count.Amount
-		}
+	least := make(map[int]stretch, len(since))
+	for route, from := range since {
+		least[route], _ = h.counted(route, from, lag)
 	}
-	for _, k := range a.Top {
-		if amount, found := heavy[k.Key]; !found && k.Lo > 0 {
-			return fmt.Errorf("key %s is under %v", k.Key, k.Range)
-		} else if amount < k.Lo || k.Hi < amount {
-			return fmt.Errorf("key %s is %d, outside %v", k.Key, amount, k.Range)
-		}
-		delete(heavy, k.Key)
+	b.least.move(least)
+	if lag == 0 {
+		return traffic{&b.least, &b.least}
 	}
-	heaviest, most := "", a.Floor
-	for key, amount := range heavy {
-		if amount > most || amount == most && key < heaviest {
-			heaviest, most = key, amount
-		}
+	most := make(map[int]stretch, len(since))
+	for route, from := range since {
+		_, most[route] = h.counted(route, from, lag)
 	}
-	if most > a.Floor {
-		return fmt.Errorf("key %s is %d, but is not listed over the floor of %d", heaviest, most, a.Floor)
+	b.most.move(most)
+	return traffic{&b.least, &b.most}
+}
+
+// counted gives the seconds of a route that must be in the window of a site which has
+// watched it since then, and those that may be.
+func (h *hearing) counted(route, since, lag int) (must, may stretch) {
+	if lag > 0 && h.routes[route].Steady && since+lag <= h.window.from {
+		return stretch{h.window, workload.Minus}, stretch{h.window, workload.Plus}
 	}
-	return nil
+	from := max(h.window.from, since)
+	must.span, may.span = span{from, h.window.to - lag}, span{max(from-lag, 0), h.window.to}
+	return must, may
 }

@@ -37,7 +37,11 @@ func newOracle(t *testing.T, keep int) *oracle.Oracle {
 		t.Fatal(err)
 	}
 	spec := aggregate.Spec{Name: "top", Kind: aggregate.Keyed, Key: aggregate.BySite, Values: []string{"bytes"}, Window: 2 * time.Second, Every: time.Second}
-	o := oracle.New(sites, []aggregate.Spec{spec}, history)
+	roster, err := dht.NewRoster(sites...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	o := oracle.New(roster, workload.OwnRoutes(len(sites)), []aggregate.Spec{spec}, history)
 	o.Closed(0, 0, 6)
 	o.Closed(1, 0, 6)
 	o.Closed(2, 4, 6)
@@ -53,6 +57,15 @@ func answer(second int, heavy, light uint64, covered ...dht.Site) *aggregate.Ans
 	}
 }
 
+// judge gives all that is wrong with an answer.
+func judge(o *oracle.Oracle, a *aggregate.Answer) error {
+	verdict, err := o.Judge(a)
+	for _, miss := range verdict.Misses {
+		err = errors.Join(err, errors.New(string(miss.Limit)+miss.What))
+	}
+	return err
+}
+
 func TestTrueAnswersPassInAnyOrder(t *testing.T) {
 	o := newOracle(t, 6)
 	for _, a := range []*aggregate.Answer{
@@ -62,7 +75,7 @@ func TestTrueAnswersPassInAnyOrder(t *testing.T) {
 		answer(2, 60, 2, "east/b"),
 		answer(6, 660, 6, sites...),
 	} {
-		if err := o.Judge(a); err != nil {
+		if err := judge(o, a); err != nil {
 			t.Errorf("second %d: %v", workload.SecondOf(a.Tick), err)
 		}
 	}
@@ -90,14 +103,14 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 	} {
 		a := answer(4, 210, 4, "east/a", "east/b")
 		test.plant(a)
-		if err := newOracle(t, 6).Judge(a); err == nil || !strings.Contains(err.Error(), test.want) {
+		if err := judge(newOracle(t, 6), a); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)
 		}
 	}
 }
 
 func TestAnAnswerPastTheHistoryIsNotJudged(t *testing.T) {
-	if err := newOracle(t, 3).Judge(answer(4, 210, 4, "east/a", "east/b")); !errors.Is(err, oracle.ErrForgotten) {
+	if err := judge(newOracle(t, 3), answer(4, 210, 4, "east/a", "east/b")); !errors.Is(err, oracle.ErrForgotten) {
 		t.Errorf("got %v", err)
 	}
 }

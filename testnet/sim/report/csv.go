@@ -21,6 +21,11 @@ func CSV(w io.Writer, results []*sim.Result) error {
 		"updates", "bytes", "messages", "busiest_messages", "busiest_bytes",
 		"answers", "violations", "within_tolerance", "coverage", "surge_listed_s", "age_p50_s", "age_p99_s", "age_max_s",
 	}
+	for _, claim := range new(sim.Claims).All() {
+		for _, column := range []string{"ranges", "misses", "unnoticed", "site_width", "root_width", "key_width"} {
+			header = append(header, claim.Name+"_"+column)
+		}
+	}
 	rows := [][]string{header}
 	for _, r := range results {
 		for _, name := range sim.Policies() {
@@ -35,16 +40,27 @@ func CSV(w io.Writer, results []*sim.Result) error {
 			if r.Sweep != nil {
 				cells[0], cells[1] = r.Sweep.Knob, number(&r.Sweep.Value)
 			}
-			if q := o.Quality; q != nil {
-				cells = append(cells, q.Answers, q.Violations, number(q.WithinTolerance), number(q.Coverage), number(q.SurgeListed))
-				if q.Age != nil {
-					cells = append(cells, number(&q.Age.P50), number(&q.Age.P99), number(&q.Age.Max))
-				}
+			if o.Quality != nil {
+				cells = append(cells, qualityCells(o.Quality)...)
 			}
 			rows = append(rows, row(header, cells))
 		}
 	}
 	return csv.NewWriter(w).WriteAll(rows)
+}
+
+func qualityCells(q *sim.Quality) []any {
+	ages := []any{"", "", ""}
+	if q.Age != nil {
+		ages = []any{number(&q.Age.P50), number(&q.Age.P99), number(&q.Age.Max)}
+	}
+	cells := []any{q.Answers, q.Violations, number(q.WithinTolerance), number(q.Coverage), number(q.SurgeListed)}
+	cells = append(cells, ages...)
+	for _, c := range q.Ranges.All() {
+		cells = append(cells, c.Count, c.Misses, c.AllUnnoticed())
+		cells = append(cells, number(c.Width.Site.Value()), number(c.Width.Root.Value()), number(c.Width.Key.Value()))
+	}
+	return cells
 }
 
 func placementsCSV(w io.Writer, results []*sim.Result) error {

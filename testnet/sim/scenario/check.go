@@ -72,7 +72,7 @@ func (s *Scenario) check(blame blame) error {
 	if s.HasRules() {
 		job = c.rules
 	}
-	for _, check := range []func(){c.times, c.sites, c.workload, job, c.faults} {
+	for _, check := range []func(){c.times, c.sites, c.workload, c.feeds, c.paths, job, c.faults} {
 		check()
 		if c.err != nil {
 			return c.err
@@ -112,10 +112,10 @@ func (c *checker) sites() {
 		c.require(unnamed, field, "the captures name the sites; leave out sites, zones and names")
 		captures, err := testnet.FindCaptures(c.Captures)
 		c.require(err == nil, field, "%v", err)
-		c.paths = map[dht.Site]string{}
+		c.captures = map[dht.Site]string{}
 		for _, capture := range captures {
 			sites = append(sites, capture.Site)
-			c.paths[capture.Site] = capture.Path
+			c.captures[capture.Site] = capture.Path
 		}
 	case len(c.Names) > 0:
 		field = "names"
@@ -166,6 +166,7 @@ func (c *checker) workload() {
 		within(c, "flows.heavy_largest", f.HeavyLargest, f.Smallest, maxSize)
 	}
 	within(c, "flows.speed", f.Speed, 1000, 1e10)
+	within(c, "flows.steady", f.Steady, 0, maxSteady)
 	if f.Surge != nil {
 		within(c, "flows.surge.at", f.Surge.At, 0, c.Duration-Duration(time.Second))
 		within(c, "flows.surge.share", f.Surge.Share, 1e-6, 0.99)

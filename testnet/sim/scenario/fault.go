@@ -76,11 +76,8 @@ func (c *checker) faults() {
 		within(c, field+"by", f.By, -MaxSkew, MaxSkew)
 		within(c, field+"up_to", f.UpTo, 0, MaxSkew)
 
-		_, isShare := f.share()
-		zone, err := dht.ParseZone(f.Sites)
-		c.require(isShare || f.Sites == anyZone || f.Sites != "" && err == nil && shape.Has(zone), field+"sites",
-			"%q names no sites; give a site like %s, a zone, / for all, %q or a percentage",
-			f.Sites, c.roster.Sites()[0], anyZone)
+		c.selection(field+"sites", f.Sites, shape)
+		_, isShare := percentage(f.Sites)
 		c.require(!f.Roots || isShare, field+"roots", "roots goes with a percentage of the sites; give one, or remove it")
 		c.require(f.Do != Partition || f.Spread == 0, field+"spread",
 			"a partition cuts off its sites together; remove spread")
@@ -94,9 +91,18 @@ func (c *checker) faults() {
 	}
 }
 
-func (f *Fault) share() (float64, bool) {
-	share, err := shareOfAll(f.Sites)
-	return share, err == nil && units.IsPercent(f.Sites)
+// selection checks a field that pick will read.
+func (c *checker) selection(field, sites string, shape *dht.Shape) {
+	_, isShare := percentage(sites)
+	zone, err := dht.ParseZone(sites)
+	c.require(isShare || sites == anyZone || sites != "" && err == nil && shape.Has(zone), field,
+		"%q names no sites; give a site like %s, a zone, / for all, %q or a percentage",
+		sites, c.roster.Sites()[0], anyZone)
+}
+
+func percentage(sites string) (float64, bool) {
+	share, err := shareOfAll(sites)
+	return share, err == nil && units.IsPercent(sites)
 }
 
 // Changes lays out the faults in the order of time.
@@ -105,7 +111,7 @@ func (s *Scenario) Changes(seed uint64) []Change {
 	undo := map[Action]Action{Crash: Restart, Partition: Heal, SetLink: SetLink, Skew: Skew}
 	var changes []Change
 	for i, f := range s.Faults {
-		sites, together := s.pick(&f, shape, rng), 1
+		sites, together := s.pick(f.Sites, f.Roots, shape, rng), 1
 		if f.Do == Partition {
 			together = max(len(sites), 1)
 		}
@@ -161,17 +167,17 @@ func overlap(changes []Change) (kept []Change) {
 	return kept
 }
 
-// pick chooses a fault's sites.
-func (s *Scenario) pick(f *Fault, shape *dht.Shape, rng *rand.Rand) []int {
+// pick chooses the sites of a fault or a feed.
+func (s *Scenario) pick(sites string, withRoots bool, shape *dht.Shape, rng *rand.Rand) []int {
 	all := s.roster.Sites()
 	var picked []int
 	add := func(site dht.Site) {
 		i, _ := slices.BinarySearch(all, site)
 		picked = append(picked, i)
 	}
-	if share, ok := f.share(); ok {
+	if share, ok := percentage(sites); ok {
 		for _, tree := range s.Trees() {
-			if f.Roots {
+			if withRoots {
 				add(shape.Rank(tree.Label(), dht.Root)[0])
 			}
 		}
@@ -181,8 +187,8 @@ func (s *Scenario) pick(f *Fault, shape *dht.Shape, rng *rand.Rand) []int {
 		count := int(math.Ceil(share*float64(len(all)) - 1e-9))
 		return append(roots, others[:max(count-len(roots), 0)]...)
 	}
-	zone, _ := dht.ParseZone(f.Sites) // it has been checked
-	if f.Sites == anyZone {
+	zone, _ := dht.ParseZone(sites) // it has been checked
+	if sites == anyZone {
 		zones := slices.DeleteFunc(shape.Zones(), func(z dht.Vertex) bool { return z.Depth() != 1 })
 		zone = dht.Root
 		if len(zones) > 0 {

@@ -116,13 +116,14 @@ func (s *Scenario) dropReplaced(file origin) {
 		s.Metrics = nil // walks feed none that traffic does
 	}
 	if has("walks", "captures") {
-		s.Flows = nil
+		s.Flows, s.Feeds, s.Paths = nil, nil, nil
 	}
 	if has("flows", "captures") {
 		s.Walks = nil
 	}
 	if !s.HasRules() && has("events") {
 		s.Flows, s.Walks, s.Metrics, s.Policies = nil, nil, nil, nil
+		s.Feeds, s.Paths = nil, nil
 	}
 	if has("flows", "walks", "captures") {
 		s.Events, s.Rules = nil, ""

@@ -16,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules/lang"
 	"github.com/treeline-net/treeline/testnet/sim/network"
+	"github.com/treeline-net/treeline/testnet/sim/probe"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
 
@@ -42,6 +43,10 @@ type Scenario struct {
 	Captures string // a folder
 	Events   []Events
 
+	// With either of these, the flows are made packet by packet, and every node runs a whole site.
+	Feeds []Feed
+	Paths []Path
+
 	Rules string // for the events, in place of metrics
 
 	Metrics  []Metric
@@ -50,7 +55,8 @@ type Scenario struct {
 
 	// What the check works out.
 	roster    dht.Roster
-	paths     map[dht.Site]string
+	captures  map[dht.Site]string
+	routes    []workload.Route
 	specs     []aggregate.Spec
 	rulesTree aggregate.Tree
 	program   *lang.Program
@@ -71,6 +77,7 @@ type Flows struct {
 	HeavySites   Share `yaml:"heavy_sites"`
 	HeavyLargest Size  `yaml:"heavy_largest"`
 	Speed        Speed
+	Steady       int
 	Surge        *Surge
 }
 
@@ -160,12 +167,17 @@ func (s *Scenario) Source(seed uint64) (workload.Source, error) {
 	}
 	f := s.Flows
 	if f == nil {
-		return workload.NewCaptures(sites, s.paths, s.specs)
+		return workload.NewCaptures(sites, s.captures, s.specs)
 	}
 	flows := workload.Flows{
 		Rate: f.Rate, SiteSkew: f.SiteSkew, Keys: f.Keys, Zipf: f.Zipf, Local: float64(f.Local),
 		Pareto: f.Pareto, Smallest: float64(f.Smallest), Largest: float64(f.Largest),
 		HeavySites: float64(f.HeavySites), HeavyLargest: float64(f.HeavyLargest), Speed: float64(f.Speed),
+		Steady: f.Steady,
+	}
+	if s.HasPackets() {
+		packets := workload.NewPackets(flows, s.routes, s.specs, len(sites), seed)
+		return probe.Attach(packets, s.routes, s.Probes(seed), seed), nil
 	}
 	if f.Surge != nil {
 		flows.SurgeAt, flows.SurgeShare = f.Surge.At.Seconds()+1, float64(f.Surge.Share)
@@ -198,6 +210,7 @@ func numberedSites(count, zones int) []dht.Site {
 func (s *Scenario) Clone() *Scenario {
 	c := *s
 	c.Metrics, c.Faults, c.Events = slices.Clone(s.Metrics), slices.Clone(s.Faults), slices.Clone(s.Events)
+	c.Feeds, c.Paths = slices.Clone(s.Feeds), slices.Clone(s.Paths)
 	if s.Flows != nil {
 		c.Flows = new(*s.Flows)
 	}
@@ -205,7 +218,7 @@ func (s *Scenario) Clone() *Scenario {
 }
 
 // ScaleTime multiplies the duration, the window, and the times of the faults and
-// the surge. Ticks and the membership's lag stay as they are.
+// the surge. Ticks, exporters' timeouts and the membership's lag stay as they are.
 func (s *Scenario) ScaleTime(factor float64) {
 	scale := func(d Duration) Duration { return Duration(float64(d) * factor) }
 	whole := func(d Duration) Duration {

@@ -94,6 +94,33 @@ func TestMistakesGetALineAndAFix(t *testing.T) {
 	}
 }
 
+func TestMistakesInFeedsAndPaths(t *testing.T) {
+	const path = "- {from: z1, through: [z2/s02], share: 60%}\n"
+	for text, want := range map[string]string{
+		"feeds:\n- {by: sflow}":                                `:3: "" names no sites`,
+		"feeds:\n- {sites: /, by: sflo}":                       `:3: unknown kind of feed "sflo"; did you mean "sflow"?`,
+		"feeds:\n- {sites: /, sampling: 10}":                   `:3: a capture is not sampled`,
+		"feeds:\n- {sites: /, loss: 1%}":                       `:3: a capture has no exports to lose`,
+		"feeds:\n- {sites: /, by: sflow, sampling: -1}":        `:3: sampling is -1; set it`,
+		"feeds:\n- {sites: /, by: sflow, active_timeout: 5s}":  `:3: sflow has no timeouts`,
+		"feeds:\n- {sites: /, by: ipfix, drops: 1%}":           `:3: ipfix tells of no drops`,
+		"feeds:\n- {sites: /, by: ipfix, active_timeout: 31m}": `:3: active_timeout is 31m0s; set it`,
+		"walks: {step: 1}\nfeeds: [{sites: /}]":                `:3: feeds go with the workload flows`,
+		"flows: {steady: -1}":                                  `:2: steady is -1; set it`,
+		"flows: {steady: 1, surge: {at: 1s, share: 1%}}":       `:2: a surge cannot go with`,
+		"paths:\n- {through: [z1/s01], share: 1%}":             `:3: "" names no sites`,
+		"paths:\n- {from: z1, share: 1%}":                      `:3: a path needs sites to go through`,
+		"paths:\n- {from: z1, through: [z2], share: 1%}":       `:3: "z2" is no site`,
+		"paths:\n- {from: z1, through: [z2/s02]}":              `:3: no flow takes this path`,
+		"paths:\n" + path + path:                               `:4: the paths take over 100% of the flows of z1/s01`,
+	} {
+		_, err := scenario.Parse("test.yaml", strings.NewReader("base: backbone\n"+text))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, want %s", text, err, want)
+		}
+	}
+}
+
 func TestAFolderKeepsItsCaseAndIsBesideTheFile(t *testing.T) {
 	folder := t.TempDir()
 	for name, text := range map[string]string{"Monday/jp/Tokyo.pcap": "", "mine.yaml": "Duration: 2m\nCaptures: Monday"} {

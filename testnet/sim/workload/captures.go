@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
@@ -24,8 +25,9 @@ type captureSource struct {
 	taps  []*tap
 	start time.Time // the second of the earliest packet
 
-	keys  map[string]Key
-	names []string
+	hasher overlap.Hasher
+	keys   map[string]Key
+	names  []string
 
 	// The second that is being made, at one site.
 	open    Second
@@ -43,7 +45,9 @@ type tap struct {
 // NewCaptures returns a source for the built-in metrics that reads a capture for
 // each site. The run starts with the earliest packet of any.
 func NewCaptures(sites dht.Set, paths map[dht.Site]string, specs []aggregate.Spec) (Source, error) {
-	s := &captureSource{specs: specs, keys: map[string]Key{}, tallies: make([]Tally, len(specs))}
+	s := &captureSource{
+		specs: specs, hasher: overlap.NewHasher(0), keys: map[string]Key{}, tallies: make([]Tally, len(specs)),
+	}
 	for _, name := range sites {
 		if err := s.addTap(name, paths[name]); err != nil {
 			s.Close()
@@ -116,6 +120,10 @@ func (s *captureSource) Next(second int) ([]Second, error) {
 func (s *captureSource) take(d *flow.Delta) {
 	var up, down flowkey.Path
 	d.Paths(&up, &down)
+	if overlap.Routable(d.Client.Addr(), d.Server.Addr()) {
+		forth, back := s.hasher.Flow(d.Client, d.Server, d.Protocol)
+		s.open.Parts = append(s.open.Parts, Part{forth, d.Up.Bytes}, Part{back, d.Down.Bytes})
+	}
 	for i := range s.specs {
 		switch spec, in := &s.specs[i], &s.open.Metrics[i]; {
 		case spec.Key == aggregate.BySite:

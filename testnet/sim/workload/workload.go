@@ -3,13 +3,16 @@
 // else Events for rules. It knows no tree or link, and opens no file but the captures.
 //
 // Seconds count from 1: second n is the input that tick n is the first to cover.
-// Sites go by their place in the roster, and metrics by theirs in the scenario.
+// Sites, and their own routes, go by their place in the roster, and metrics by theirs
+// in the scenario.
 package workload
 
 import (
+	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/aggregate/overlap"
 )
 
 // epoch is the start of every run. It is a whole hour, so every metric has a tick there.
@@ -17,6 +20,9 @@ const epoch = 1_800_000_000
 
 // Tick is the tick that ends a second of the run.
 func Tick(second int) aggregate.Tick { return aggregate.Tick(epoch + second) }
+
+// Time is the time of day at some time into the run.
+func Time(into time.Duration) time.Time { return Tick(0).Time().Add(into) }
 
 // SecondOf undoes Tick.
 func SecondOf(tick aggregate.Tick) int { return int(tick - epoch) }
@@ -29,10 +35,48 @@ func Span(spec *aggregate.Spec) int {
 	return int(spec.Window / time.Second)
 }
 
-// A Second is all that one site saw in one second.
+// A Second is all that passed along one route in one second. In most workloads
+// each route is a site, and that is also what the site saw.
 type Second struct {
 	Flows   int // that began in it
 	Metrics []Input
+	Parts   []Part // if a metric carries a sample of flows, and the workload makes no packets
+
+	Bursts []Burst // if the workload makes packets
+	// Grain is as Metrics, for what a steady route's flows send in two milliseconds, and at least
+	// two packets of each. A record cannot place them more finely at the two ends of a window.
+	Grain []Input
+	// Feed is all that reaches the node, in the Second of a site's own route, if the site has a probe.
+	Feed Feed
+}
+
+// A Part is the bytes of one direction of a flow in one second.
+type Part struct {
+	Flow  overlap.Fingerprint
+	Bytes uint64
+}
+
+// CarriesFlows reports whether one of the metrics carries the sample by which sites notice overlap.
+func CarriesFlows(specs []aggregate.Spec) bool {
+	return slices.ContainsFunc(specs, func(spec aggregate.Spec) bool { return spec.CarriesFlows })
+}
+
+// A Feed is what a site's probe hands to its node in one second.
+type Feed struct {
+	Captured []Burst
+	Dropped  uint64 // packets, by the kernel
+	Exports  []Export
+
+	// Oldest is the second of the oldest packet that a cache still has, or 0. The node is not told.
+	Oldest int
+}
+
+// An Export is a datagram that arrives some time into the run, unless it is Lost.
+type Export struct {
+	Lost   bool
+	At     time.Duration
+	Data   []byte
+	Oldest int // the second of its oldest packet, if it is from a cache
 }
 
 // An Input is one metric's part of a Second.
@@ -45,9 +89,9 @@ type Input struct {
 	Abstain bool // the site does not know
 }
 
-// A Source makes each site's seconds, in order.
+// A Source makes each route's seconds, in order.
 type Source interface {
-	// Next makes one second for every site.
+	// Next makes one second for every route.
 	Next(second int) ([]Second, error)
 	// Name is the key as windows and frames hold it.
 	Name(Key) string
@@ -80,10 +124,13 @@ func (h *History) Extend(second int) error {
 }
 
 // Remembers reports whether At can still give the seconds after this one.
-func (h *History) Remembers(after int) bool { return after >= h.last-len(h.ring) }
+func (h *History) Remembers(after int) bool { return after >= h.Forgotten() }
 
-// At returns what a site saw in a second that is remembered.
-func (h *History) At(site, second int) *Second { return &h.ring[second%len(h.ring)][site] }
+// Forgotten is the last second that At can no longer give.
+func (h *History) Forgotten() int { return h.last - len(h.ring) }
+
+// At returns what passed along a route in a second that is remembered.
+func (h *History) At(route, second int) *Second { return &h.ring[second%len(h.ring)][route] }
 
 // Totals is the sum of some inputs. The zero Totals is empty.
 type Totals struct {

@@ -40,9 +40,10 @@ func SimCommand() *cobra.Command {
 		Use:   "sim SCENARIO",
 		Short: "Simulate a cluster, and compare its cost with the alternatives",
 		Long: `Sim runs a node's own code for every site of a scenario, in one process and in
-simulated time. It checks every answer against the exact value, and counts what
-other policies would send on the same work. For a scenario of rules, it compares
-the ways to place them, on each kind of link. The same seed prints the same bytes.
+simulated time. It checks every answer against the traffic that passed, and counts
+what other policies would send on the same work. For a scenario of rules, it
+compares the ways to place them, on each kind of link. The same seed prints the
+same bytes.
 
 SCENARIO is a YAML file, or one of ` + strings.Join(scenario.Builtins(), ", ") + ".",
 		Example: `  treeline sim backbone

@@ -18,12 +18,14 @@ func printSim(w io.Writer, results []*sim.Result) error {
 	answers := []string{
 		"POLICY", ">ANSWERS", ">VIOLATIONS", ">IN TOLERANCE", ">COVERAGE", ">AGE P50", ">AGE MAX", ">SURGE LISTED",
 	}
+	ranges := []string{"POLICY", "RANGES", ">COUNT", ">MISSES", ">UNNOTICED", ">SITE WIDTH", ">ROOT WIDTH", ">KEY WIDTH"}
 	title := fmt.Sprintf("%d sites, seed %d", first.Sites, first.Seed)
 	if first.Sweep != nil {
 		title = "by " + first.Sweep.Label()
 		costs, answers = append([]string{">VALUE"}, costs...), append([]string{">VALUE"}, answers...)
+		ranges = append([]string{">VALUE"}, ranges...)
 	}
-	costTable, answerTable := show.NewTable(costs...), show.NewTable(answers...)
+	costTable, answerTable, rangeTable := show.NewTable(costs...), show.NewTable(answers...), show.NewTable(ranges...)
 	for _, r := range results {
 		var base *sim.Outcome // the first policy, of which the others' costs are multiples
 		for _, name := range sim.Policies() {
@@ -43,26 +45,41 @@ func printSim(w io.Writer, results []*sim.Result) error {
 				show.ThreeFigures(r.Rate(o.Updates)), show.ThreeFigures(r.Rate(o.Bytes)),
 				multiple(o.Updates, base.Updates), multiple(o.Bytes, base.Bytes),
 				show.ThreeFigures(float64(o.BusiestMessages)/float64(r.Seconds)), show.Bytes(o.BusiestBytes/uint64(r.Seconds)))...)
-			if o.Quality != nil {
-				answerTable.Add(append(lead, qualityCells(o.Quality)...)...)
+			if o.Quality == nil {
+				continue
+			}
+			answerTable.Add(append(lead, qualityCells(o.Quality)...)...)
+			for _, claim := range o.Ranges.All() {
+				if claim.Count > 0 {
+					rangeTable.Add(append(lead, claimCells(claim)...)...)
+				}
 			}
 		}
 	}
 	const form = "%s, simulated: %s. Costs are for the %d s after the first window.\n\n%s"
 	text := fmt.Sprintf(form, first.Scenario, title, first.Seconds, costTable)
 	if first.Quality != nil {
-		text += "\n" + answerTable.String()
+		text += "\n" + answerTable.String() + "\n" + rangeTable.String()
 	}
 	return show.Printf(w, "%s", text)
 }
 
-func qualityCells(q *sim.Quality) []string {
-	known := func(x *float64, format func(float64) string) string {
-		if x == nil {
-			return show.Absent
-		}
-		return format(*x)
+func known(x *float64, format func(float64) string) string {
+	if x == nil {
+		return show.Absent
 	}
+	return format(*x)
+}
+
+func claimCells(c sim.Claim) []string {
+	cells := []string{c.Name, show.Count(uint64(c.Count)), show.Count(uint64(c.Misses)), show.Count(uint64(c.AllUnnoticed()))}
+	for _, width := range []sim.Mean{c.Width.Site, c.Width.Root, c.Width.Key} {
+		cells = append(cells, known(width.Value(), show.Percent))
+	}
+	return cells
+}
+
+func qualityCells(q *sim.Quality) []string {
 	median, oldest := show.Absent, show.Absent
 	if q.Age != nil {
 		median, oldest = simSeconds(q.Age.P50), simSeconds(q.Age.Max)
