@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress/zstd"
+	"github.com/parquet-go/parquet-go/encoding"
 )
 
 const (
@@ -17,13 +17,17 @@ const (
 	PageRows = 1 << 13
 )
 
-var schema = func() *parquet.Schema {
+func (w *Writer) schema() *parquet.Schema {
 	group := parquet.Group{}
-	for _, c := range columns {
-		group[c.name] = c.node()
+	for c := range columns {
+		f := &w.feeders[c]
+		f.column = &columns[c]
+		kind, with := f.column.storage()
+		leaf := parquet.Encoded(parquet.Leaf(fedType{kind.Type(), f}), with)
+		group[f.column.name] = parquet.Compressed(leaf, &repeatCodec{Codec: &parquet.Snappy, feeder: f})
 	}
 	return parquet.NewSchema("flows", inOrder{group})
-}()
+}
 
 // inOrder is a group whose fields come in the order of the columns, and not of their names.
 type inOrder struct{ parquet.Group }
@@ -36,16 +40,16 @@ func (g inOrder) Fields() []parquet.Field {
 	return fields
 }
 
-func (c *column) node() parquet.Node {
-	switch {
-	case c.form == float:
-		return parquet.Leaf(parquet.DoubleType)
-	case c.form == instant: // as milliseconds, the differences would take ten bits more
-		return parquet.Encoded(parquet.Timestamp(parquet.Millisecond), &parquet.RLEDictionary)
-	case c.form == text:
-		return parquet.Encoded(parquet.String(), &parquet.RLEDictionary)
+func (c *column) storage() (parquet.Node, encoding.Encoding) {
+	switch c.form {
+	case float:
+		return parquet.Leaf(parquet.DoubleType), &parquet.Plain
+	case instant: // as milliseconds, the differences would take ten bits more
+		return parquet.Timestamp(parquet.Millisecond), &parquet.RLEDictionary
+	case text:
+		return parquet.String(), &parquet.RLEDictionary
 	}
-	return parquet.Encoded(parquet.Uint(c.bits), &parquet.DeltaBinaryPacked)
+	return parquet.Uint(c.bits), &parquet.DeltaBinaryPacked
 }
 
 func (c *column) value(cell uint64) parquet.Value {
@@ -64,9 +68,10 @@ func (c *column) value(cell uint64) parquet.Value {
 
 // A Writer writes Parquet files, one after another, in the same memory. The zero Writer is ready.
 type Writer struct {
-	parquet       *parquet.Writer
-	out           checksummed
-	values, zeros []parquet.Value
+	parquet *parquet.Writer
+	out     checksummed
+	feeders [Columns]feeder
+	scratch []uint64
 }
 
 // checksummed sums up what is written through it.
@@ -87,9 +92,7 @@ func (w *Writer) Begin(out io.Writer) {
 		w.parquet.Reset(&w.out)
 		return
 	}
-	w.parquet = parquet.NewWriter(&w.out, schema,
-		parquet.Compression(&zstd.Codec{Level: zstd.SpeedFastest}),
-		parquet.PageBufferSize(9*PageRows), // so that it never ends a page itself
+	w.parquet = parquet.NewWriter(&w.out, w.schema(),
 		parquet.WriteBufferSize(0),
 		parquet.DataPageStatistics(false),                               // the page index has them
 		parquet.ColumnIndexSizeLimit(func([]string) int { return 256 }), // whole names
@@ -99,9 +102,11 @@ func (w *Writer) Begin(out io.Writer) {
 // Write adds a row group.
 func (w *Writer) Write(b *Batch) error {
 	for c, to := range w.parquet.ColumnWriters() {
+		if _, err := to.WriteRowValues(nil); err != nil { // it then has its feeder
+			return err
+		}
 		for from := 0; from < b.Len; from += PageRows {
-			values := w.page(&columns[c], &b.Of[c], from, min(from+PageRows, b.Len))
-			if _, err := to.WriteRowValues(values); err != nil {
+			if err := w.feed(&w.feeders[c], &b.Of[c], from, min(from+PageRows, b.Len)); err != nil {
 				return err
 			}
 			if err := to.Flush(); err != nil {
@@ -112,16 +117,13 @@ func (w *Writer) Write(b *Batch) error {
 	return w.parquet.Flush()
 }
 
-func (w *Writer) page(c *column, v *Vector, from, until int) []parquet.Value {
-	if !v.Varies() && v.Same == 0 { // the library reads only a value's bits, which 0 has in every type
-		w.zeros = sized(w.zeros, until-from)
-		return w.zeros
+func (w *Writer) feed(to *feeder, v *Vector, from, until int) error {
+	if v.Varies() {
+		return to.feed(v.Values[from:until])
 	}
-	w.values = sized(w.values, until-from)
-	for i := range w.values {
-		w.values[i] = c.value(v.At(from + i))
-	}
-	return w.values
+	w.scratch = sized(w.scratch, until-from)
+	to.feedSame(v.Same, w.scratch)
+	return nil
 }
 
 // End writes the footer, with some notes. Parquet has checksums for pages alone, so

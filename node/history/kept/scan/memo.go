@@ -29,12 +29,15 @@ func newCache[T any](memory int) cache[T] {
 func (c *cache[T]) find(word uint64, layout uint32) *slot[T] {
 	slots := c.slots
 	mask := uint64(len(slots) - 1)
-	for i := rows.Mix(uint64(layout)<<40, word); ; i++ {
+	for i := hashOf(word, layout); ; i++ {
 		if s := &slots[i&mask]; s.layout == 0 || s.word == word && s.layout == layout {
 			return s
 		}
 	}
 }
+
+// hashOf keeps neighbours together, since rows come in the order of their destinations.
+func hashOf(word uint64, layout uint32) uint64 { return rows.Mix(uint64(layout)<<40, word/8) + word%8 }
 
 // put fills a slot that find has just returned.
 func (c *cache[T]) put(empty *slot[T], filled slot[T]) {

@@ -49,6 +49,9 @@ func newPicker(q *Question) *picker {
 		p.elements = newMemo(q.Of.Uses(), q.memory()/16, elementOf(q.Of))
 		p.counted |= p.elements.columns
 	}
+	if q.Sampling != nil {
+		p.counted |= sampledColumns
+	}
 	if q.Step > 0 {
 		p.counted |= times
 	}

@@ -47,6 +47,8 @@ type Question struct {
 	Owned bool
 	Depth int
 
+	Sampling *Sampling // nil for none; it serves one scan at a time
+
 	Memory int // the most bytes for its tables; 0 is DefaultMemory
 }
 

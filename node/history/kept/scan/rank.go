@@ -40,7 +40,7 @@ func newRanker(p *picker) *ranker {
 	return r
 }
 
-func (r *ranker) take(b *rows.Batch) error {
+func (r *ranker) take(b *rows.Batch) {
 	entries := r.entries.each(b, r.picked)
 	if r.elements != nil {
 		r.countElements(b, entries)
@@ -54,30 +54,37 @@ func (r *ranker) take(b *rows.Batch) error {
 			r.pairs.forget()
 		}
 	}
-	return nil
 }
 
-func (r *ranker) countOf(entry uint32) *partial.Count {
-	return &r.tables[entry/outlineBit].counts[entry%outlineBit]
+func (r *ranker) add(entry uint32, amount uint64) {
+	count := &r.tables[entry/outlineBit].counts[entry%outlineBit]
+	*count = precision.Sum(*count, amount)
+}
+
+func (r *ranker) doubtOf(entry uint32) *doubt {
+	return r.tables[entry/outlineBit].doubt(entry % outlineBit)
 }
 
 func (r *ranker) count(b *rows.Batch, entries []uint32) {
-	amounts, total, wide := &b.Of[r.measure.counts[0]], r.total.Range, r.wide
+	amounts := &b.Of[r.measure.counts[0]]
+	var all, unsure uint64
 	for i, row := range r.picked {
-		amount := precision.Exactly(amounts.At(int(row)))
-		if doubt := r.doubts[i]; doubt != 0 && amount.Hi > 0 {
-			amount.Lo, wide = 0, wide|doubt
+		amount := amounts.At(int(row))
+		r.add(entries[i], amount)
+		all = precision.Sum(all, amount)
+		if r.doubts[i] != 0 && amount > 0 {
+			d := r.doubtOf(entries[i])
+			d.unsure, unsure = precision.Sum(d.unsure, amount), precision.Sum(unsure, amount)
+			r.wide |= r.doubts[i]
 		}
-		count := r.countOf(entries[i])
-		count.Range, total = count.Range.Add(amount), total.Add(amount)
 	}
-	r.total.Range, r.wide = total, wide
+	r.total.Range = r.total.Range.Add(precision.Range{Lo: all - unsure, Hi: all})
 	if !r.measure.hasVariance(b) {
 		return
 	}
 	for i, row := range r.picked {
 		variance := r.measure.varianceAt(b, int(row))
-		r.countOf(entries[i]).Variance += variance
+		r.doubtOf(entries[i]).variance += variance
 		r.total.Variance += variance
 		r.spread = max(r.spread, variance/float64(max(amounts.At(int(row)), 1)))
 	}
@@ -86,15 +93,14 @@ func (r *ranker) count(b *rows.Batch, entries []uint32) {
 // countElements counts an element again once it has been forgotten, which leaves an upper bound.
 func (r *ranker) countElements(b *rows.Batch, entries []uint32) {
 	for i, element := range r.elements.each(b, r.picked) {
-		count, row := r.countOf(entries[i]), r.picked[i]
-		switch {
+		switch row := r.picked[i]; {
 		case b.Of[rows.Bytes].At(int(row)) == 0:
 		case element == 0:
-			count.Hi = precision.Sum(count.Hi, mostElements(b, row))
+			r.add(entries[i], mostElements(b, row))
 		default:
 			if s := r.pairs.find(uint64(element), entries[i]+1); s.layout == 0 {
 				r.pairs.put(s, slot[struct{}]{word: uint64(element), layout: entries[i] + 1})
-				count.Hi++
+				r.add(entries[i], 1)
 			}
 		}
 	}
@@ -109,7 +115,7 @@ func (r *ranker) choose() (keys []string, floor partial.Count) {
 	floor.Hi = t.slack
 	leaders := r.leaders()
 	for rank, entry := range leaders {
-		amount := t.counts[entry].Hi
+		amount := t.counts[entry]
 		listed := rank < r.Top || r.AtLeast > 0 && amount >= r.AtLeast && rank < MaxKeys
 		if !listed {
 			floor.Hi = max(floor.Hi, amount)
@@ -130,7 +136,7 @@ func (r *ranker) leaders() (leaders []int) {
 	}
 	trim := func() {
 		slices.SortFunc(leaders, func(a, b int) int {
-			if order := cmp.Compare(t.counts[b].Hi, t.counts[a].Hi); order != 0 {
+			if order := cmp.Compare(t.counts[b], t.counts[a]); order != 0 {
 				return order
 			}
 			return slices.Compare(t.key(a), t.key(b))
@@ -139,13 +145,13 @@ func (r *ranker) leaders() (leaders []int) {
 	}
 	least := uint64(1)
 	for entry := range t.counts {
-		if t.counts[entry].Hi < least {
+		if t.counts[entry] < least {
 			continue
 		}
 		leaders = append(leaders, entry)
 		if len(leaders) == 2*most {
 			trim()
-			least = t.counts[leaders[most-1]].Hi
+			least = t.counts[leaders[most-1]]
 		}
 	}
 	trim()
@@ -157,7 +163,7 @@ func (r *ranker) mostOutlined() (sum uint64) {
 	t := &r.tables[1]
 	for entry, count := range t.counts {
 		s := shape(t.key(entry))
-		r.shapes[s] = max(r.shapes[s], count.Hi)
+		r.shapes[s] = max(r.shapes[s], count)
 	}
 	for _, most := range r.shapes {
 		sum = precision.Sum(sum, max(most, t.slack))
@@ -171,7 +177,7 @@ func (r *ranker) result(keys []string, floor partial.Count) *partial.Result {
 	for _, key := range keys {
 		entry := r.tables[0].entry([]byte(key))
 		result.Keys[key] = &partial.Series{}
-		result.Keys[key].Whole.Counts[0] = r.tables[0].counts[entry]
+		result.Keys[key].Whole.Counts[0] = r.tables[0].count(entry)
 	}
 	return result
 }

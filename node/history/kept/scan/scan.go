@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 
+	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 	"github.com/treeline-net/treeline/precision"
@@ -30,8 +31,13 @@ func Run(ctx context.Context, q *Question, source Source) (*partial.Result, erro
 	if err := q.Check(); err != nil {
 		return nil, err
 	}
-	p := newPicker(q)
-	pass := func(take func(*rows.Batch) error) error {
+	p, unsampled := newPicker(q), q.Sampling
+	pass := func(take func(*rows.Batch)) error {
+		sampling := unsampled
+		unsampled = nil
+		if sampling != nil {
+			sampling.Collector = overlap.Collector{}
+		}
 		return source(func(page rows.Page) error {
 			if err := ctx.Err(); err != nil {
 				return err
@@ -40,7 +46,11 @@ func Run(ctx context.Context, q *Question, source Source) (*partial.Result, erro
 			if err != nil || b == nil {
 				return err
 			}
-			return take(b)
+			if sampling != nil {
+				sampling.take(b, p)
+			}
+			take(b)
+			return nil
 		})
 	}
 	if !q.ranks() {

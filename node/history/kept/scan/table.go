@@ -9,13 +9,36 @@ import (
 )
 
 // A table counts by key, and holds no pointer for the collector to follow.
-// Invariant: no key that it lacks has more than slack, and none that it has more than its Hi.
+// Invariant: no key that it lacks has more than slack, and none that it has more than its count.
 type table struct {
-	counts []partial.Count // of each entry
-	ends   []uint32        // of each entry's key in keys
+	counts []uint64 // of each entry
+	doubts []doubt  // likewise, once one has any; most questions need only the counts in the processor's cache
+	ends   []uint32 // of each entry's key in keys
 	keys   []byte
 	slots  []uint64 // the top half of a key's hash, above its entry counted from 1
 	slack  uint64
+}
+
+// A doubt is the part of a count that may not belong to it, and the count's variance.
+type doubt struct {
+	unsure   uint64
+	variance float64
+}
+
+func (t *table) doubt(entry uint32) *doubt {
+	if missing := len(t.counts) - len(t.doubts); missing > 0 {
+		t.doubts = append(t.doubts, make([]doubt, missing)...)
+	}
+	return &t.doubts[entry]
+}
+
+// count holds only while the table has dropped no key.
+func (t *table) count(entry uint32) (c partial.Count) {
+	c.Lo, c.Hi = t.counts[entry], t.counts[entry]
+	if int(entry) < len(t.doubts) {
+		c.Lo, c.Variance = c.Lo-t.doubts[entry].unsure, t.doubts[entry].variance
+	}
+	return c
 }
 
 var tableSeed = maphash.MakeSeed()
@@ -41,8 +64,7 @@ func (t *table) entry(key []byte) uint32 {
 	}
 	t.keys = append(t.keys, key...)
 	t.ends = append(t.ends, uint32(len(t.keys)))
-	t.counts = append(t.counts, partial.Count{})
-	t.counts[len(t.counts)-1].Hi = t.slack // it may have been dropped before
+	t.counts = append(t.counts, t.slack) // it may have been dropped before
 	t.slots[i] = hash<<32 | uint64(len(t.counts))
 	return uint32(len(t.counts) - 1)
 }
@@ -66,25 +88,25 @@ func (t *table) grow() {
 }
 
 // size is the memory that the entries need, in bytes. The slices may hold up to twice that.
-func (t *table) size() int { return 44*len(t.counts) + len(t.keys) }
+func (t *table) size() int { return 28*len(t.counts) + 16*len(t.doubts) + len(t.keys) }
 
 // halve drops the smaller half of the keys, or more. The others get new entries.
 func (t *table) halve() {
 	var sample []uint64
 	for i := 0; i < len(t.counts); i += len(t.counts)/1024 + 1 {
-		sample = append(sample, t.counts[i].Hi)
+		sample = append(sample, t.counts[i])
 	}
 	slices.Sort(sample)
 	t.slack = max(t.slack, sample[len(sample)/2], 1)
 
 	// Each entry that stays moves towards the front, and so overwrites none that is yet to come.
 	counts, ends, keys := t.counts, t.ends, t.keys
-	t.counts, t.ends, t.keys = counts[:0], ends[:0], keys[:0]
+	t.counts, t.doubts, t.ends, t.keys = counts[:0], t.doubts[:0], ends[:0], keys[:0]
 	clear(t.slots)
 	var start uint32
 	for i, count := range counts {
 		end := ends[i]
-		if count.Hi > t.slack {
+		if count > t.slack {
 			entry := t.entry(keys[start:end])
 			t.counts[entry] = count
 		}

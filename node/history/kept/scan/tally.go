@@ -64,7 +64,7 @@ func detailOf(q *Question, keys int) (detail, error) {
 	return d, nil
 }
 
-func tally(p *picker, keys []string, pass func(func(*rows.Batch) error) error) (*partial.Result, error) {
+func tally(p *picker, keys []string, pass func(func(*rows.Batch)) error) (*partial.Result, error) {
 	t := &tallier{
 		picker: p, result: &partial.Result{Keys: map[string]*partial.Series{}},
 		outlined: map[shape]map[string]*target{},
@@ -120,7 +120,7 @@ func (t *tallier) outlines(s shape) map[string]*target {
 	return targets
 }
 
-func (t *tallier) take(b *rows.Batch) error {
+func (t *tallier) take(b *rows.Batch) {
 	var targets []*target
 	if t.targets != nil {
 		targets = t.targets.each(b, t.picked)
@@ -143,7 +143,6 @@ func (t *tallier) take(b *rows.Batch) error {
 			}
 		}
 	}
-	return nil
 }
 
 // read makes a row the one at hand, and reports whether it adds anything.
