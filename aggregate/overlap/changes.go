@@ -2,6 +2,7 @@ package overlap
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/treeline-net/treeline/precision"
 )
@@ -35,32 +36,20 @@ func (s Sample) Apply(c *Changes) Sample {
 	}
 	next := Sample(*c)
 	next.Entries = make([]Entry, 0, len(s.Entries)+len(c.Entries))
-	zip(s.Thin(c.Level).Entries, c.Entries, func(old, changed *Entry) {
-		switch {
-		case changed == nil:
-			next.Entries = append(next.Entries, *old)
-		case changed.Points > 0:
-			next.Entries = append(next.Entries, *changed)
+	rest := s.Thin(c.Level).Entries
+	for _, changed := range c.Entries {
+		i, found := slices.BinarySearchFunc(rest, changed, Entry.Compare)
+		next.Entries = append(next.Entries, rest[:i]...)
+		if found {
+			i++
 		}
-	})
-	return next
-}
-
-// zip visits the entries of two lists in order, with nil for one that a list lacks.
-func zip(a, b []Entry, visit func(a, b *Entry)) {
-	for len(a)+len(b) > 0 {
-		switch {
-		case len(a) > 0 && len(b) > 0 && a[0].Flow == b[0].Flow && a[0].Site == b[0].Site:
-			visit(&a[0], &b[0])
-			a, b = a[1:], b[1:]
-		case len(b) == 0 || len(a) > 0 && a[0].Compare(b[0]) < 0:
-			visit(&a[0], nil)
-			a = a[1:]
-		default:
-			visit(nil, &b[0])
-			b = b[1:]
+		rest = rest[i:]
+		if changed.Points > 0 {
+			next.Entries = append(next.Entries, changed)
 		}
 	}
+	next.Entries = append(next.Entries, rest...)
+	return next
 }
 
 // What changes cost between nodes, in bytes.
@@ -108,16 +97,26 @@ func roundUp(bytes uint64) uint64 {
 
 func (s Sample) changesTo(next Sample) (c *Changes, added int) {
 	c = &Changes{Level: next.Level, Bytes: next.Bytes, Seconds: next.Seconds}
-	zip(s.Thin(next.Level).Entries, next.Entries, func(old, now *Entry) {
+	for old, now := s.Thin(next.Level).Entries, next.Entries; len(old)+len(now) > 0; {
 		switch {
-		case old == nil:
-			c.Entries = append(c.Entries, *now)
+		case len(old) > 0 && len(now) > 0 && old[0].Flow == now[0].Flow && old[0].Site == now[0].Site:
+			if old[0].Points != now[0].Points {
+				c.Entries = append(c.Entries, old[0].with(now[0].Points))
+			}
+			old, now = old[1:], now[1:]
+		case len(now) == 0 || len(old) > 0 && old[0].Compare(now[0]) < 0:
+			c.Entries = append(c.Entries, old[0].with(0))
+			old = old[1:]
+		default:
+			c.Entries = append(c.Entries, now[0])
+			now = now[1:]
 			added++
-		case now == nil:
-			c.Entries = append(c.Entries, Entry{old.Flow, old.Site, 0, old.Mark})
-		case old.Points != now.Points:
-			c.Entries = append(c.Entries, Entry{old.Flow, old.Site, now.Points, old.Mark})
 		}
-	})
+	}
 	return c, added
+}
+
+func (e Entry) with(points uint32) Entry {
+	e.Points = points
+	return e
 }

@@ -2,6 +2,7 @@ package overlap
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"math/rand/v2"
 	"net/netip"
@@ -61,7 +62,13 @@ func fold(a, b uint64) uint64 {
 // as those of DHCP, OSPF and neighbour discovery, look alike on links that share nothing.
 func Routable(a, b netip.Addr) bool { return !staysOnLink(a) && !staysOnLink(b) }
 
+// staysOnLink picks unspecified, broadcast and link-local addresses, with fewer calls than netip would.
 func staysOnLink(address netip.Addr) bool {
-	return address.IsUnspecified() || address.IsLinkLocalUnicast() || address.IsLinkLocalMulticast() ||
-		address == netip.AddrFrom4([4]byte{255, 255, 255, 255})
+	b := address.As16()
+	if address.Is4() {
+		n := binary.BigEndian.Uint32(b[12:])
+		return n == 0 || n == math.MaxUint32 || n>>16 == 169<<8|254 || n>>8 == 224<<16
+	}
+	n := binary.BigEndian.Uint16(b[:])
+	return n&0xffc0 == 0xfe80 || n&0xff0f == 0xff02 || address.IsUnspecified()
 }

@@ -11,13 +11,13 @@ type part struct {
 // A journal holds parts from oldest to newest, and can add up those of any flow. Unlike a table
 // of flows it has nothing to search or delete, so a part costs one touch of a bin as it comes and one as it goes.
 type journal struct {
-	lines []line
-	gone  uint64 // how many lines have been dropped
-	bins  []bin
-	shift int // that leaves a hash the number of a bin
+	lines      []line // a ring, whose size is a power of two
+	gone, last uint64 // the numbers of the last line that was dropped, and of the last that was added
+	bins       []bin
+	shift      int // that leaves a hash the number of a bin
 }
 
-// Lines are numbered from 1, and keep their numbers as older ones go.
+// Lines are numbered from 1.
 type line struct {
 	part
 	earlier uint64 // the number of the line before it in its bin
@@ -30,55 +30,67 @@ type bin struct {
 }
 
 const (
-	leastBins   = 1 << 6
+	leastLines  = 1 << 8
 	linesPerBin = 4
 )
+
+func (j *journal) size() int { return int(j.last - j.gone) }
+
+func (j *journal) line(number uint64) *line { return &j.lines[number&uint64(len(j.lines)-1)] }
 
 func (j *journal) bin(flow Fingerprint) *bin {
 	// The low bits of the flows that are here are mostly 0.
 	return &j.bins[uint64(flow)*0x9e3779b97f4a7c15>>j.shift]
 }
 
-// add returns the most that the part's flow can now have.
-func (j *journal) add(p part) uint64 {
-	if len(j.lines) >= linesPerBin*len(j.bins) {
-		j.grow()
+// reserve makes room for more parts.
+func (j *journal) reserve(more int) {
+	if j.size()+more <= len(j.lines) {
+		return
 	}
+	old, lines := *j, max(1<<bits.Len(uint(j.size()+more-1)), leastLines)
+	*j = journal{lines: make([]line, lines), bins: make([]bin, lines/linesPerBin)}
+	j.shift = 64 - bits.TrailingZeros(uint(len(j.bins)))
+	for p := range old.all {
+		j.add(p)
+	}
+}
+
+func (j *journal) all(yield func(part) bool) {
+	for number := j.gone + 1; number <= j.last; number++ {
+		if !yield(j.line(number).part) {
+			return
+		}
+	}
+}
+
+// add takes a part for which there is room, and returns the most that its flow can now have.
+func (j *journal) add(p part) uint64 {
 	b := j.bin(p.flow)
-	j.lines = append(j.lines, line{p, b.latest})
+	j.last++
+	*j.line(j.last) = line{p, b.latest}
 	b.bytes += p.bytes
-	b.latest = j.gone + uint64(len(j.lines))
+	b.latest = j.last
 	return b.bytes
 }
 
 // drop removes the oldest part, and returns it with the most that its flow had before.
 func (j *journal) drop() (p part, most uint64) {
-	p = j.lines[0].part
+	j.gone++
+	p = j.line(j.gone).part
 	b := j.bin(p.flow)
 	most = b.bytes
 	b.bytes -= p.bytes
-	j.lines = j.lines[1:]
-	j.gone++
 	return p, most
 }
 
 func (j *journal) bytesOf(flow Fingerprint) (bytes uint64) {
 	for number := j.bin(flow).latest; number > j.gone; {
-		l := &j.lines[number-j.gone-1]
+		l := j.line(number)
 		if l.flow == flow {
 			bytes += l.bytes
 		}
 		number = l.earlier
 	}
 	return bytes
-}
-
-func (j *journal) grow() {
-	j.bins = make([]bin, max(2*len(j.bins), leastBins))
-	j.shift = 64 - bits.TrailingZeros(uint(len(j.bins)))
-	lines := j.lines
-	j.lines = lines[:0]
-	for _, l := range lines {
-		j.add(l.part)
-	}
 }

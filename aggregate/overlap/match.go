@@ -67,6 +67,9 @@ type sighting struct {
 
 // Match returns the pairs of samples that share traffic, in order, and the sites that saw their common flows.
 func Match(samples []Sample) ([]Pair, dht.Set) {
+	if len(samples) < 2 {
+		return nil, nil
+	}
 	found, sites := map[Pair]*evidence{}, map[dht.Site]bool{}
 	for run := range runs(repeated(samples), func(s sighting) Fingerprint { return s.Flow }) {
 		for i, a := range run {

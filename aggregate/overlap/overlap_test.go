@@ -104,7 +104,7 @@ func TestAFloodLeavesTheSamplerBoundedAndTrue(t *testing.T) {
 		}
 		sampler.Add(elephant, 4_000_000)
 		sample = sampler.Close(tick)
-		if held := len(sampler.journal.lines); held > int(tick+1)*MaxParts || cap(sampler.parts) > 2*MaxParts || len(sampler.flows) > Size {
+		if held := sampler.journal.size(); held > int(tick+1)*MaxParts || cap(sampler.parts) > 2*MaxParts || len(sampler.flows) > Size {
 			t.Fatalf("it holds %d parts and %d flows after %d seconds", held, len(sampler.flows), tick+1)
 		}
 	}

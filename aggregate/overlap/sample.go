@@ -122,6 +122,9 @@ func (s Sample) Fit() Sample {
 
 // Merge returns the sample of all that some samples stand for, at the coarsest of their levels.
 func Merge(samples ...Sample) Sample {
+	if len(samples) == 1 {
+		return samples[0]
+	}
 	var merged Sample
 	for i, s := range samples {
 		merged.Level = max(merged.Level, s.Level)

@@ -2,10 +2,10 @@ package overlap
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"math/bits"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
@@ -39,8 +39,8 @@ type Sampler struct {
 	journal journal // has the parts of the closed seconds
 
 	level Level
-	// flows has the bytes of every flow that has a point. Until Close is done it has others too.
-	flows map[Fingerprint]uint64
+	// flows has all the bytes of each flow that has a point, in order.
+	flows []part
 }
 
 type second struct {
@@ -53,9 +53,7 @@ type second struct {
 // NewSampler returns one that spans a window, or LeastSpan if that is longer.
 func NewSampler(site dht.Site, window time.Duration) *Sampler {
 	span := int64(max(window, LeastSpan) / time.Second)
-	return &Sampler{
-		site: site, span: span, reach: uint64(foresight * span), after: math.MinInt64, flows: map[Fingerprint]uint64{},
-	}
+	return &Sampler{site: site, span: span, reach: uint64(foresight * span), after: math.MinInt64}
 }
 
 // Add counts bytes of a flow in the open second. It is best given all of them at once.
@@ -80,14 +78,9 @@ func (s *Sampler) ignores(p part) bool { return p.bytes*s.reach <= s.open.level.
 func (s *Sampler) makeRoom() {
 	const keep = MaxParts * 3 / 4
 	// A heavy flow that comes in many small parts must not pass for many light ones.
-	slices.SortFunc(s.parts, func(a, b part) int { return cmp.Compare(a.flow, b.flow) })
-	joined := s.parts[:1]
-	for _, p := range s.parts[1:] {
-		if last := &joined[len(joined)-1]; last.flow == p.flow {
-			last.bytes = min(last.bytes+p.bytes, mostBytes)
-		} else {
-			joined = append(joined, p)
-		}
+	joined := join(s.parts)
+	for i := range joined {
+		joined[i].bytes = min(joined[i].bytes, mostBytes)
 	}
 	for len(joined) > keep && s.open.level < MaxLevel {
 		s.open.level++
@@ -96,15 +89,29 @@ func (s *Sampler) makeRoom() {
 	s.parts = joined[:min(len(joined), keep)]
 }
 
+// join sorts parts by flow, and adds up those of each.
+func join(parts []part) []part {
+	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.flow, b.flow) })
+	joined := parts[:0]
+	for _, p := range parts {
+		if last := len(joined) - 1; last >= 0 && joined[last].flow == p.flow {
+			joined[last].bytes += p.bytes
+		} else {
+			joined = append(joined, p)
+		}
+	}
+	return joined
+}
+
 // Forget leaves the seconds through a tick out of later samples.
 func (s *Sampler) Forget(through int64) { s.after = through }
 
 // Close ends the open second, and returns the sample of the span that ends with it.
 // Ticks are in seconds and rise, and may skip those without input.
 func (s *Sampler) Close(tick int64) Sample {
-	s.file(tick)
 	start := max(tick-s.span, s.after)
 	s.expire(start)
+	s.file(tick)
 
 	sample := Sample{Seconds: int(tick - start)}
 	for _, second := range s.closed {
@@ -114,15 +121,11 @@ func (s *Sampler) Close(tick int64) Sample {
 	sample.Level = max(sample.Level, s.level.fit(sample.Bytes))
 	s.setLevel(sample.Level)
 
-	sample.Entries = make([]Entry, 0, len(s.flows))
-	for flow, bytes := range s.flows {
-		if n := points(bytes, uint64(flow), s.level.shift(flow)); n > 0 {
-			sample.Entries = append(sample.Entries, Entry{flow, s.site, n, markOf(flow, bytes)})
-		} else {
-			delete(s.flows, flow)
-		}
+	sample.Entries = make([]Entry, len(s.flows))
+	for i, p := range s.flows {
+		n := points(p.bytes, uint64(p.flow), s.level.shift(p.flow))
+		sample.Entries[i] = Entry{p.flow, s.site, n, markOf(p.flow, p.bytes)}
 	}
-	slices.SortFunc(sample.Entries, Entry.Compare)
 	return sample.Fit()
 }
 
@@ -134,15 +137,17 @@ func (s *Sampler) file(tick int64) {
 		// Most of a burst would have points at the level that went before it.
 		s.setLevel(max(s.level, s.open.level, Level(0).fit(s.open.bytes)))
 	}
+	s.journal.reserve(len(s.parts))
 	for _, p := range s.parts {
 		most := s.journal.add(p)
-		if most <= s.level.first(p.flow) {
+		if s.lacksPoints(part{p.flow, most}) {
 			continue
 		}
-		if bytes, known := s.flows[p.flow]; known {
-			s.flows[p.flow] = bytes + p.bytes
-		} else {
-			s.flows[p.flow] = s.journal.bytesOf(p.flow)
+		i, known := s.find(p.flow)
+		if known {
+			s.flows[i].bytes += p.bytes
+		} else if whole := (part{p.flow, s.journal.bytesOf(p.flow)}); !s.lacksPoints(whole) {
+			s.flows = slices.Insert(s.flows, i, whole)
 		}
 	}
 	// The next second is as much finer as leaves it room, if it is like this one.
@@ -155,28 +160,38 @@ func (s *Sampler) expire(through int64) {
 	for len(s.closed) > 0 && s.closed[0].tick <= through {
 		for range s.closed[0].parts {
 			p, most := s.journal.drop()
-			if most <= s.level.first(p.flow) {
-				continue // its flow has no point, and so is about to leave flows if it is there
+			if s.lacksPoints(part{p.flow, most}) {
+				continue
 			}
-			if bytes, known := s.flows[p.flow]; known {
-				s.flows[p.flow] = bytes - p.bytes
+			if i, known := s.find(p.flow); known {
+				s.flows[i].bytes -= p.bytes
 			}
 		}
 		s.closed = s.closed[1:]
 	}
+	s.flows = slices.DeleteFunc(s.flows, s.lacksPoints)
+}
+
+func (s *Sampler) lacksPoints(whole part) bool { return whole.bytes <= s.level.first(whole.flow) }
+
+func (s *Sampler) find(flow Fingerprint) (int, bool) {
+	i := sort.Search(len(s.flows), func(i int) bool { return s.flows[i].flow >= flow })
+	return i, i < len(s.flows) && s.flows[i].flow == flow
 }
 
 func (s *Sampler) setLevel(level Level) {
-	switch {
-	case level > s.level:
-		maps.DeleteFunc(s.flows, func(flow Fingerprint, bytes uint64) bool { return bytes <= level.first(flow) })
-	case level < s.level:
-		clear(s.flows)
-		for _, l := range s.journal.lines {
-			if s.journal.bin(l.flow).bytes > level.first(l.flow) {
-				s.flows[l.flow] += l.bytes
+	before := s.level
+	s.level = level
+	if level < before {
+		s.flows = s.flows[:0]
+		for p := range s.journal.all {
+			if !s.lacksPoints(part{p.flow, s.journal.bin(p.flow).bytes}) {
+				s.flows = append(s.flows, p)
 			}
 		}
+		s.flows = join(s.flows)
 	}
-	s.level = level
+	if level != before {
+		s.flows = slices.DeleteFunc(s.flows, s.lacksPoints)
+	}
 }
