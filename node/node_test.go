@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -100,11 +101,14 @@ func start(t *testing.T, config node.Config) *running {
 // steady is a capture of one packet of the given size each second.
 func steady(t *testing.T, size int) *input.Input {
 	var c packettest.Capture
+	port := uint16(50000 + steadyFlows.Add(1)) // so that no two sites overlap
 	for second := range 300 {
-		c.UDP(time.Duration(second)*time.Second, size)
+		c.UDPFrom(port, time.Duration(second)*time.Second, size)
 	}
 	return open(t, c.Pcap())
 }
+
+var steadyFlows atomic.Uint32
 
 // quiet is the capture of a link that carries nothing but a frame a day, which is not IP.
 func quiet(t *testing.T) *input.Input {

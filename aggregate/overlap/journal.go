@@ -1,6 +1,10 @@
 package overlap
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/treeline-net/treeline/aggregate/summary/prefetch"
+)
 
 // A part is bytes that a flow had in one second.
 type part struct {
@@ -32,6 +36,8 @@ type bin struct {
 const (
 	leastLines  = 1 << 8
 	linesPerBin = 4
+	// ahead is how many parts before its use a bin is asked for. Between two ticks it leaves the cache.
+	ahead = 16
 )
 
 func (j *journal) size() int { return int(j.last - j.gone) }
@@ -64,6 +70,14 @@ func (j *journal) all(yield func(part) bool) {
 	}
 }
 
+// expect begins to fetch what will be needed to add some of the parts that are to come.
+func (j *journal) expect(coming []part) {
+	if len(coming) > ahead {
+		prefetch.Of(j.bin(coming[ahead].flow))
+		prefetch.Of(j.line(j.last + ahead))
+	}
+}
+
 // add takes a part for which there is room, and returns the most that its flow can now have.
 func (j *journal) add(p part) uint64 {
 	b := j.bin(p.flow)
@@ -77,6 +91,7 @@ func (j *journal) add(p part) uint64 {
 // drop removes the oldest part, and returns it with the most that its flow had before.
 func (j *journal) drop() (p part, most uint64) {
 	j.gone++
+	prefetch.Of(j.bin(j.line(j.gone + ahead).flow))
 	p = j.line(j.gone).part
 	b := j.bin(p.flow)
 	most = b.bytes

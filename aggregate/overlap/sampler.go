@@ -138,7 +138,8 @@ func (s *Sampler) file(tick int64) {
 		s.setLevel(max(s.level, s.open.level, Level(0).fit(s.open.bytes)))
 	}
 	s.journal.reserve(len(s.parts))
-	for _, p := range s.parts {
+	for n, p := range s.parts {
+		s.journal.expect(s.parts[n:])
 		most := s.journal.add(p)
 		if s.lacksPoints(part{p.flow, most}) {
 			continue

@@ -117,7 +117,7 @@ func (l lab) treeline(site int, args ...string) *runningCommand {
 func (l lab) startNode(site int) {
 	var c packettest.Capture
 	for at := time.Duration(0); at < 2*patience; at += time.Second / labPackets {
-		c.UDP(at, labSites[site].size)
+		c.UDPFrom(uint16(50000+labSites[site].size), at, labSites[site].size)
 	}
 	folder := l.t.TempDir()
 	file := filepath.Join(folder, "steady.pcap")
