@@ -40,9 +40,11 @@ func (m *Metric) setBands(w *treelinev1.Spec) error {
 			from = numberText(w.Edges[i-1])
 		}
 		edges = append(edges, uint64(scaled))
-		m.Bands = append(m.Bands, aggregate.Band{Name: fmt.Sprintf("%s to %s%s", from, numberText(edge), unit), Edge: edge})
+		name := fmt.Sprintf("%s to %s%s", from, numberText(edge), unit)
+		m.Bands = append(m.Bands, aggregate.Band{Name: name, Edge: edge})
 	}
-	m.Bands = append(m.Bands, aggregate.Band{Name: "over " + numberText(w.Edges[len(edges)-1]) + unit, Edge: math.Inf(1)})
+	last := "over " + numberText(w.Edges[len(edges)-1]) + unit
+	m.Bands = append(m.Bands, aggregate.Band{Name: last, Edge: math.Inf(1)})
 	m.Key, m.Values = aggregate.ByLabel, []string{"samples"}
 	m.Band = func(key []byte, sample uint64) []byte {
 		band, _ := slices.BinarySearch(edges, sample)

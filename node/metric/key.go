@@ -120,8 +120,8 @@ func (m *Metric) checkLength(*treelinev1.Spec) error {
 		longest = max(longest, text+len(aggregate.BandSeparator+band.Name))
 	}
 	if longest > aggregate.MaxKeyLength {
-		return mistake("key", "a key could take %d bytes, and %d is the most; use fewer fields, or shorter names of groups",
-			longest, aggregate.MaxKeyLength)
+		return mistake("key", "a key could take %d bytes, and %d is the most; "+
+			"use fewer fields, or shorter names of groups", longest, aggregate.MaxKeyLength)
 	}
 	return nil
 }

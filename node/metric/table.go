@@ -25,7 +25,8 @@ type table struct {
 
 // readTable reads a file of groups, or else an MMDB file, for some lookups.
 func readTable(name string, info os.FileInfo, wanted field.Lookups) (*table, error) {
-	if most := either[int64](wanted == field.Group, MaxGroupFile, MaxMMDB); !info.Mode().IsRegular() || info.Size() > most {
+	most := either[int64](wanted == field.Group, MaxGroupFile, MaxMMDB)
+	if !info.Mode().IsRegular() || info.Size() > most {
 		return nil, fmt.Errorf("%s is not a plain file of at most %d MiB; use a smaller one", info.Name(), most>>20)
 	}
 	if wanted == field.Group {

@@ -98,7 +98,8 @@ func wallOf(moment time.Time) wallTime {
 	return wallTime{moment.UTC().Add(time.Duration(offset) * time.Second)}
 }
 
-// moments gives the times, in order, at which a zone's clocks showed w. Around a change of the clocks there are two, or none.
+// moments gives the times, in order, at which a zone's clocks showed w.
+// Around a change of the clocks there are two, or none.
 func (w wallTime) moments(zone *time.Location) (moments []time.Time) {
 	for _, near := range []time.Duration{-Day, Day} {
 		_, offset := w.Add(near).In(zone).Zone()

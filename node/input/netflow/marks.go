@@ -97,7 +97,8 @@ func (s *description) turn() {
 
 // reversed gives the columns that Route.Reverse makes of some.
 func reversed(columns flowkey.Columns) flowkey.Columns {
-	const firsts = flowkey.InIndex | flowkey.InName | flowkey.SrcAS | flowkey.SrcTunnel | flowkey.SrcNAT | flowkey.SrcNATPort
+	const firsts = flowkey.InIndex | flowkey.InName | flowkey.SrcAS |
+		flowkey.SrcTunnel | flowkey.SrcNAT | flowkey.SrcNATPort
 	return columns&flowkey.Exporter | columns&firsts<<1 | columns>>1&firsts
 }
 

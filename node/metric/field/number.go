@@ -32,7 +32,9 @@ type words struct {
 
 var (
 	vlanWords = words{names: map[int64]string{0: "untagged"}}
-	asWords   = words{prefix: "AS", names: map[int64]string{noNumber: Unlisted}, hint: `a number like 64500 or "AS64500"`}
+	asWords   = words{
+		prefix: "AS", names: map[int64]string{noNumber: Unlisted}, hint: `a number like 64500 or "AS64500"`,
+	}
 	// These are the names of IANA's registry of DSCPs.
 	dscpWords = words{hint: `a name like "ef", "af41" or "cs0", or a number up to 63`, names: map[int64]string{
 		0: "cs0", 8: "cs1", 16: "cs2", 24: "cs3", 32: "cs4", 40: "cs5", 48: "cs6", 56: "cs7",
@@ -40,7 +42,8 @@ var (
 		26: "af31", 28: "af32", 30: "af33", 34: "af41", 36: "af42", 38: "af43", 1: "le", 44: "voice-admit", 46: "ef",
 	}}
 	protocolWords = func() words {
-		w := words{prefix: "ip-", names: map[int64]string{}, hint: `a name like "tcp", "udp" or "icmp", or a number up to 255`}
+		w := words{prefix: "ip-", names: map[int64]string{}}
+		w.hint = `a name like "tcp", "udp" or "icmp", or a number up to 255`
 		for n := range int64(math.MaxUint8 + 1) {
 			w.names[n] = flowkey.ProtocolName(uint8(n))
 		}
@@ -115,7 +118,9 @@ func (d numbers) span(c comparison, member constant) (span, error) {
 		}
 		return span{n, last}, err
 	}
-	s, ok := map[string]span{among: {n, n}, "<": {0, n - 1}, "<=": {0, n}, ">": {n + 1, d.most}, ">=": {n, d.most}}[c.operator]
+	s, ok := map[string]span{
+		among: {n, n}, "<": {0, n - 1}, "<=": {0, n}, ">": {n + 1, d.most}, ">=": {n, d.most},
+	}[c.operator]
 	if !ok {
 		return span{}, fmt.Errorf("%s is a number, and no text; compare it with ==, in, < or >", c.field)
 	}
@@ -146,5 +151,6 @@ func judgeSpan(spans []span, of span) Verdict {
 	if slices.ContainsFunc(spans, func(s span) bool { return s.first <= of.first && of.last <= s.last }) {
 		return Yes
 	}
-	return either(slices.ContainsFunc(spans, func(s span) bool { return s.first <= of.last && of.first <= s.last }), Maybe, No)
+	touches := func(s span) bool { return s.first <= of.last && of.first <= s.last }
+	return either(slices.ContainsFunc(spans, touches), Maybe, No)
 }

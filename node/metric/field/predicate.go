@@ -111,7 +111,8 @@ func CompilePredicate(text string, files Files) (*Predicate, error) {
 		err = fmt.Errorf("%s at column %d", syntax.Message, syntax.Column+1)
 	}
 	if err != nil {
-		return nil, fmt.Errorf(`%w; write it like dst_port == 53 and src in "10.0.0.0/8", with addresses in quotes`, err)
+		const form = `%w; write it like dst_port == 53 and src in "10.0.0.0/8", with addresses in quotes`
+		return nil, fmt.Errorf(form, err)
 	}
 	c := compiler{vocabulary: newVocabulary(files)}
 	root, err := c.condition(tree.Node)
@@ -212,7 +213,8 @@ func (f *Field) compare(c comparison) (test, error) {
 			return verdict(known.picks(lo))
 		case differ == 0:
 			return unknown
-		case known.between == nil || f.Lookup != 0 || differ&flowkey.FromServer != 0 || !f.knownIn(lo) || !f.knownIn(hi):
+		case known.between == nil || f.Lookup != 0 || differ&flowkey.FromServer != 0,
+			!f.knownIn(lo) || !f.knownIn(hi):
 			return Maybe
 		}
 		return known.between(lo, hi)

@@ -18,7 +18,8 @@ func Table(files Files) []Field {
 		Field{Name: "flow", Columns: fiveTuple, Reveals: Address, domain: flows{}},
 		server.port("port"),
 		Field{Name: "protocol", Columns: flowkey.Protocol, domain: numbers{
-			of: func(p *path) int64 { return int64(p.Protocol) }, most: math.MaxUint8, words: protocolWords, example: "udp",
+			of: func(p *path) int64 { return int64(p.Protocol) }, most: math.MaxUint8,
+			words: protocolWords, example: "udp",
 		}},
 		Field{Name: "ip_version", Columns: flowkey.Src, domain: numbers{
 			of: func(p *path) int64 { return either[int64](p.Src.Addr().Is4(), 4, 6) }, most: 6, example: "4 or 6",
@@ -103,7 +104,9 @@ func (e end) fields(files Files) []Field {
 	address := func(p *path) netip.Addr { return e.of(p).Addr() }
 	return []Field{
 		{Name: name, Columns: columns, Reveals: Address, domain: addresses{of: address, always: true}},
-		{Name: name + "_prefix", Columns: columns, Reveals: Address, domain: addresses{of: address, always: true, prefix: true}},
+		{Name: name + "_prefix", Columns: columns, Reveals: Address, domain: addresses{
+			of: address, always: true, prefix: true,
+		}},
 		e.port(name + "_port"),
 		{Name: name + "_group", Columns: columns, Lookup: Group, Reveals: Derived, domain: texts{
 			of: func(p *path) string { return files.Group(address(p)) }, most: files.LongestGroup, parse: parseGroup,
