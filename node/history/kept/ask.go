@@ -147,7 +147,7 @@ func (r *reading) pages(visit func(rows.Page) error) error {
 	}
 	for _, s := range r.seconds {
 		for _, page := range s.pages {
-			if err := visit(&page.Batch); err != nil {
+			if err := visit(page); err != nil {
 				return err
 			}
 		}

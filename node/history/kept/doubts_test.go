@@ -125,7 +125,7 @@ func TestAFloodGetsCoarserFirstAndKeepsItsTarget(t *testing.T) {
 	}
 	l.file()
 	l.config.MaxBytes = l.Status().Bytes / 2
-	l.upkeep(t.Context())
+	l.Upkeep(t.Context())
 	if status := l.Status(); status.Bytes > status.MaxBytes || status.FineSince.Unix() != epoch {
 		t.Errorf("got %+v, with the files %+v", status, l.files)
 	}

@@ -21,11 +21,11 @@ type drafter struct {
 	folds  rows.Folder
 
 	// These describe the file at hand.
-	handle           *os.File
-	file             file
-	notes            notes
-	shrink           bool // to a quarter of its rows, by merging the small ones
-	waiting, ordered rows.Batch
+	handle  *os.File
+	file    file
+	notes   notes
+	shrink  bool // to a quarter of its rows, by merging the small ones
+	waiting rows.Batch
 }
 
 // A draft is a whole file that has yet to be published.
@@ -75,8 +75,8 @@ func (d *drafter) writeGroup() error {
 		d.folds.Fold(&d.waiting, step, max(d.waiting.Len/shrinkage, fewestRows))
 		return d.writer.Write(&d.waiting)
 	}
-	d.folds.Compact(&d.ordered, &d.waiting, step)
-	return d.writer.Write(&d.ordered)
+	d.folds.Compact(&d.waiting, step)
+	return d.writer.Write(&d.folds.Compactor)
 }
 
 func (d *drafter) finish() error {
@@ -106,7 +106,7 @@ func (d *drafter) flush(seconds []*second, number uint64, now int64) (draft, err
 		for _, s := range seconds {
 			d.notes.add(&s.notes)
 			for _, b := range s.pages {
-				if err := d.add(&b.Batch); err != nil {
+				if err := d.add(b); err != nil {
 					return err
 				}
 			}

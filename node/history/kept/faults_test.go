@@ -123,7 +123,7 @@ func TestAFileOfALaterFormatIsLeftAsItIs(t *testing.T) {
 	for range fanIn {
 		l.file()
 	}
-	l.upkeep(t.Context())
+	l.Upkeep(t.Context())
 	l.expect("bytes", 0, 160, 15000, 15000, gapOf(0, 10, "has format 2, and this release reads 1"))
 	if len(l.files) != 2 || !bytes.Equal(l.content(later), text.Bytes()) {
 		t.Errorf("upkeep left %v", l.files)
@@ -179,14 +179,14 @@ func TestFlowsExpireByWhenTheyWereStored(t *testing.T) {
 	l.now += 3000
 	l.file()
 	for _, want := range []int{2, 1} {
-		l.upkeep(t.Context())
+		l.Upkeep(t.Context())
 		if len(l.files) != want {
 			t.Errorf("%d files are left, want %d", len(l.files), want)
 		}
 		l.now += 3000
 	}
 	l.now += 365 * 24 * 3600
-	l.upkeep(t.Context())
+	l.Upkeep(t.Context())
 	if got := l.Status().Since.Unix(); got != epoch+3010 {
 		t.Errorf("after the clock has jumped a year ahead, the store reaches back to %d", got-epoch)
 	}

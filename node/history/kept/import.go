@@ -49,7 +49,7 @@ func (im *Import) discard() {
 }
 
 func (im *Import) take(s *second) {
-	if len(im.waiting) >= maxWaitingSeconds || rowsIn(im.waiting)+s.rows > rows.GroupRows {
+	if len(im.waiting) >= maxWaitingSeconds || rowsIn(im.waiting)+s.rows > 2*(rows.GroupRows-rows.PageRows/4) {
 		im.flush()
 	}
 	im.waiting = append(im.waiting, s)

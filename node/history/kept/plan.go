@@ -17,7 +17,8 @@ const (
 	fewestRows = 64 // are not worth merging into remainders
 
 	// Files under fullSize are merged, once there are fanIn of them or they make mergedSize together.
-	fullSize, mergedSize = 384 << 10, 768 << 10
+	// A busy site's flushes are full, so it writes each row once.
+	fullSize, mergedSize = 192 << 10, 768 << 10
 	fanIn                = 15
 	// coarsenSize is the most that is made coarser at once, which is a second's work.
 	coarsenSize = 16 << 20

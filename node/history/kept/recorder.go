@@ -20,7 +20,7 @@ const (
 // A second is the rows and notes of one tick, while they are in no file.
 type second struct {
 	Span  // holds the times of both
-	pages []*rows.Builder
+	pages []*rows.Batch
 	notes notes
 	rows  int
 	size  int  // of the pages, in bytes
@@ -34,7 +34,7 @@ func spanOf(seconds []*second) (all Span) {
 	return all
 }
 
-var spentPages = sync.Pool{New: func() any { return new(rows.Builder) }}
+var spentPages = sync.Pool{New: func() any { return new(rows.Batch) }}
 
 // release gives up the pages.
 func (s *second) release() {
@@ -53,12 +53,12 @@ type recorder struct {
 	room func() int // for the next second's pages, in bytes
 
 	open         *second
-	page         *rows.Builder // the last of open, unless that is full
-	limit        int           // what room gave for open
-	dropped      bool          // some of its rows
-	lacksPackets bool          // some of its records counted bytes alone
+	page         *rows.Batch // the last of open, unless that is full
+	limit        int         // what room gave for open
+	dropped      bool        // some of its rows
+	lacksPackets bool        // some of its records counted bytes alone
 	lag          lag
-	row          rows.Row
+	builder      rows.Builder
 	up, down     flowkey.Path
 }
 
@@ -84,9 +84,8 @@ func (r *recorder) Record(record *flow.Record) {
 
 func (r *recorder) add(d *flow.Delta, span Span) {
 	d.Paths(&r.up, &r.down)
-	row := &r.row
 	if d.HasUp() {
-		r.begin(&r.up, span, d.Up, d.UpVariance)
+		row := r.begin(&r.up, span, d.Up, d.UpVariance)
 		row[rows.Left], row[rows.Flows] = uint64(d.UpLeft), count(d.UpBegins)
 		row[rows.Sessions], row[rows.Ended] = uint64(d.Opened), uint64(d.Ended)
 		row[rows.Unanswered], row[rows.Sent], row[rows.Resent] = uint64(d.Unanswered), uint64(d.Sent), uint64(d.Resent)
@@ -95,12 +94,10 @@ func (r *recorder) add(d *flow.Delta, span Span) {
 			row[rows.RTTMin] = uint64(min(max(d.RTT.Microseconds(), 1), math.MaxUint32))
 			row[rows.RTTMax] = row[rows.RTTMin]
 		}
-		r.end()
 	}
 	if d.Down != (flow.Counts{}) {
-		r.begin(&r.down, span, d.Down, d.DownVariance)
+		row := r.begin(&r.down, span, d.Down, d.DownVariance)
 		row[rows.Left], row[rows.Flows] = uint64(d.DownLeft), count(d.DownBegins)
-		r.end()
 	}
 }
 
@@ -111,25 +108,29 @@ func count(happened bool) uint64 {
 	return 0
 }
 
-func (r *recorder) begin(p *flowkey.Path, span Span, counts flow.Counts, variance flow.Variance) {
-	row := &r.row
-	clear(row[:])
+func (r *recorder) begin(p *flowkey.Path, span Span, counts flow.Counts, variance flow.Variance) *rows.Row {
+	if r.builder.Full() {
+		r.moveRows()
+	}
+	row := r.builder.Next()
 	row.SetPath(p)
 	row[rows.Start], row[rows.Seconds] = uint64(span.From), uint64(span.Until-span.From)
 	row[rows.Bytes], row[rows.Packets] = counts.Bytes, counts.Packets
 	row[rows.BytesVariance] = math.Float64bits(variance.Bytes)
 	row[rows.PacketsVariance] = math.Float64bits(variance.Packets)
+	return row
 }
 
-func (r *recorder) end() {
+func (r *recorder) moveRows() {
 	if r.page == nil {
 		if r.open.size >= r.limit {
+			r.builder.Drop()
 			r.dropped = true
 			return
 		}
-		r.page = spentPages.Get().(*rows.Builder)
+		r.page = spentPages.Get().(*rows.Batch)
 	}
-	r.page.Add(&r.row)
+	r.builder.MoveTo(r.page)
 	if r.page.Len == rows.PageRows {
 		r.closePage()
 	}
@@ -143,6 +144,9 @@ func (r *recorder) closePage() {
 
 // Close ends the open second.
 func (r *recorder) Close(seen *site.Second) {
+	if !r.builder.Empty() {
+		r.moveRows()
+	}
 	if r.page != nil {
 		r.closePage()
 	}

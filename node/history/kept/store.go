@@ -33,8 +33,8 @@ const (
 )
 
 const (
-	// flushEvery leaves a slow disk as long again, before a kill would lose ten seconds.
-	flushEvery = 4 * time.Second
+	// flushSeconds leaves a slow disk three seconds, before a kill would lose ten.
+	flushSeconds = 6
 	// flushRows are flushed at once, since they make a file that needs no merge.
 	flushRows = rows.GroupRows * 3 / 4
 	// The most that waits for a flush: in bytes of rows, and in seconds.
@@ -111,10 +111,19 @@ func (s *Store) take(closed *second) {
 		return
 	}
 	s.waiting = append(s.waiting, closed)
-	if rowsIn(s.waiting) >= flushRows {
+	if s.due() {
 		signal(s.filled)
 	}
 }
+
+// Due reports whether enough is waiting for a flush.
+func (s *Store) Due() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.due()
+}
+
+func (s *Store) due() bool { return len(s.waiting) >= flushSeconds || rowsIn(s.waiting) >= flushRows }
 
 func rowsIn(seconds []*second) (n int) {
 	for _, s := range seconds {
@@ -136,8 +145,8 @@ func (s *Store) Run(ctx context.Context) error {
 		return nil
 	}
 	var upkeep sync.WaitGroup
-	upkeep.Go(func() { every(ctx, time.Minute, s.filed, func() { s.upkeep(ctx) }) })
-	every(ctx, flushEvery, s.filled, s.Flush)
+	upkeep.Go(func() { every(ctx, time.Minute, s.filed, func() { s.Upkeep(ctx) }) })
+	every(ctx, (flushSeconds+1)*time.Second, s.filled, s.Flush)
 	upkeep.Wait()
 	return ctx.Err()
 }
@@ -164,7 +173,7 @@ func (s *Store) Close() error {
 	return s.claim.lock.Close()
 }
 
-// Flush writes the rows that are waiting. If that fails, their seconds become a gap.
+// Flush writes the rows that are waiting. If that fails, their seconds become a gap. Run calls it.
 func (s *Store) Flush() {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()

@@ -26,8 +26,8 @@ type rewriter struct {
 	jumped       time.Time // by the steady one
 }
 
-// upkeep does jobs until there are none.
-func (s *Store) upkeep(ctx context.Context) {
+// Upkeep merges files and holds them to the limits, until there is nothing to do. Run calls it.
+func (s *Store) Upkeep(ctx context.Context) {
 	s.edit.Lock()
 	defer s.edit.Unlock()
 	var failure error

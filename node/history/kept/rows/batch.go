@@ -58,6 +58,12 @@ type Batch struct {
 	Of  [Columns]Vector
 }
 
+// Rows makes a Batch a Table.
+func (b *Batch) Rows() int { return b.Len }
+
+// Column makes a Batch a Table.
+func (b *Batch) Column(c Column) *Vector { return &b.Of[c] }
+
 // Reset empties the batch, and keeps its memory.
 func (b *Batch) Reset() {
 	b.Len = 0
@@ -91,42 +97,6 @@ func (b *Batch) Size() (size int) {
 		size += 8 * len(b.Of[c].Values)
 	}
 	return size
-}
-
-// A Builder makes a Batch row by row, and spends time only on the columns that vary.
-type Builder struct {
-	Batch
-	last   Row
-	varied []Column
-}
-
-// Add appends a row.
-func (b *Builder) Add(row *Row) {
-	if b.Len == 0 {
-		b.last, b.varied = *row, b.varied[:0]
-		for c := range b.Of {
-			b.Of[c].fill(row[c])
-		}
-	}
-	for _, c := range b.varied {
-		b.Of[c].Values = append(b.Of[c].Values, row[c])
-		b.last[c] = row[c]
-	}
-	if b.last != *row {
-		b.vary(row)
-	}
-	b.Len++
-}
-
-// vary spreads out the columns in which row is the first to differ.
-func (b *Builder) vary(row *Row) {
-	for c := range Columns {
-		if b.last[c] != row[c] {
-			b.Of[c].Values = append(b.Of[c].Spread(b.Len), row[c])
-			b.varied = append(b.varied, c)
-		}
-	}
-	b.last = *row
 }
 
 // Date gives a span to the rows that have none, and reports whether there were any.

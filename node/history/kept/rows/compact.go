@@ -17,9 +17,13 @@ type Compactor struct {
 	slots        []uint32 // a hash table of groups, each counted from 1
 	groups       []uint32 // of each row
 	firsts       []uint32 // the first row of each group
+	joiners      []uint32 // the other rows
 	order, spare []uint64
 	places       []uint32 // of each group in the result
 	compared     [][]uint64
+
+	from                    *Batch
+	starts, seconds, column Vector // of the result
 }
 
 // A sort key holds the number of its group beneath the destination's leading bits.
@@ -28,28 +32,40 @@ const (
 	digitBits = 11
 )
 
-// Compact fills to with the rows of from, which has up to 2^20 and is left as it is. Steps are
-// so many seconds long. A sum keeps the span of its own rows, which may be less than the step.
-func (c *Compactor) Compact(to, from *Batch, step int64) {
-	to.Reset()
-	if from.Len == 0 {
-		return
-	}
+// Compact adds up the rows of from, which has up to 2^20 and is left as it is. Steps are so many
+// seconds long. A sum keeps the span of its own rows, which may be less than the step.
+//
+// The result is the Compactor itself, as a Table. It makes one column at a time, to spare memory.
+func (c *Compactor) Compact(from *Batch, step int64) {
+	c.from = from
 	c.group(from, step)
 	c.sort(from)
-	to.Len = len(c.firsts)
-	for column := range Columns {
-		c.reduce(&to.Of[column], &from.Of[column], column, from)
+	c.reduce(&c.starts, Start)
+	c.reduce(&c.seconds, Seconds)
+	c.reduceSpans()
+}
+
+// Rows makes a Compactor a Table.
+func (c *Compactor) Rows() int { return len(c.firsts) }
+
+// Column makes a Compactor a Table.
+func (c *Compactor) Column(column Column) *Vector {
+	switch column {
+	case Start:
+		return &c.starts
+	case Seconds:
+		return &c.seconds
 	}
-	c.reduceSpans(to, from)
+	c.reduce(&c.column, column)
+	return &c.column
 }
 
 // group finds the rows that can be added up.
 func (c *Compactor) group(b *Batch, step int64) {
 	c.hash(b, step)
-	c.slots = sized(c.slots, 2<<bits.Len(uint(b.Len-1)))
+	c.slots = sized(c.slots, 2<<bits.Len(uint(b.Len)))
 	clear(c.slots)
-	c.groups, c.firsts = sized(c.groups, b.Len), c.firsts[:0]
+	c.groups, c.firsts, c.joiners = sized(c.groups, b.Len), c.firsts[:0], c.joiners[:0]
 	mask := uint64(len(c.slots) - 1)
 	for row, hash := range c.hashes {
 		slot := hash & mask
@@ -59,6 +75,8 @@ func (c *Compactor) group(b *Batch, step int64) {
 		if c.slots[slot] == 0 {
 			c.firsts = append(c.firsts, uint32(row))
 			c.slots[slot] = uint32(len(c.firsts))
+		} else {
+			c.joiners = append(c.joiners, uint32(row))
 		}
 		c.groups[row] = c.slots[slot] - 1
 	}
@@ -97,8 +115,9 @@ func (c *Compactor) hash(b *Batch, step int64) {
 	c.hashes = sized(c.hashes, b.Len)
 	clear(c.hashes)
 	for _, values := range c.compared {
+		hashes := c.hashes[:len(values)]
 		for row, value := range values {
-			c.hashes[row] = Mix(c.hashes[row], value)
+			hashes[row] = Mix(hashes[row], value)
 		}
 	}
 }
@@ -132,7 +151,7 @@ func (c *Compactor) findSorts(b *Batch) {
 	}
 }
 
-// sort gives each group its place, and leaves each row's in groups and each place's first row in firsts.
+// sort gives each group its place, and puts firsts in that order.
 func (c *Compactor) sort(b *Batch) {
 	c.order = sized(c.order, len(c.firsts))
 	for group, row := range c.firsts {
@@ -151,9 +170,6 @@ func (c *Compactor) sort(b *Batch) {
 	}
 	for place, row := range c.order {
 		c.firsts[place] = uint32(row)
-	}
-	for row, group := range c.groups {
-		c.groups[row] = c.places[group]
 	}
 }
 
@@ -188,51 +204,45 @@ func (c *Compactor) radixSort() {
 }
 
 // reduce makes one column of the result.
-func (c *Compactor) reduce(to, from *Vector, column Column, b *Batch) {
-	how := columns[column].combine
-	several := len(c.firsts) < b.Len
-	adds := several && (how == sum || how == floatSum)
+func (c *Compactor) reduce(to *Vector, column Column) {
+	from, how := &c.from.Of[column], columns[column].combine
+	adds := len(c.joiners) > 0 && (how == sum || how == floatSum)
 	if !from.Varies() && (from.Same == 0 || !adds) {
 		to.fill(from.Same)
 		return
 	}
-	out := to.resize(len(c.firsts))
-	if !several || how == equal || how == span {
+	out := to.resize(c.Rows())
+	if values := from.Values; from.Varies() {
 		for place, row := range c.firsts {
-			out[place] = from.Values[row]
+			out[place] = values[row]
 		}
+	} else {
+		appendCopies(out[:0], from.Same, len(out))
+	}
+	if how == equal || how == span {
 		return
 	}
-	clear(out)
-	switch how {
-	case sum:
-		for row, place := range c.groups {
-			out[place] = precision.Sum(out[place], from.At(row))
-		}
-	case floatSum:
-		for row, place := range c.groups {
-			out[place] = math.Float64bits(math.Float64frombits(out[place]) + math.Float64frombits(from.At(row)))
-		}
-	case greatest:
-		for row, place := range c.groups {
-			out[place] = max(out[place], from.Values[row])
-		}
-	case least: // 0 stands for none, and wraps around to lose
-		for row, place := range c.groups {
-			out[place] = min(out[place]-1, from.Values[row]-1) + 1
+	for _, row := range c.joiners {
+		cell, value := &out[c.places[c.groups[row]]], from.At(int(row))
+		switch how {
+		case sum:
+			*cell = precision.Sum(*cell, value)
+		case floatSum:
+			*cell = math.Float64bits(math.Float64frombits(*cell) + math.Float64frombits(value))
+		case greatest:
+			*cell = max(*cell, value)
+		case least: // 0 stands for none, and wraps around to lose
+			*cell = min(*cell-1, value-1) + 1
 		}
 	}
 }
 
 // reduceSpans stretches each sum's span over those of all its rows.
-func (c *Compactor) reduceSpans(to, from *Batch) {
-	if to.Len == from.Len {
-		return
-	}
-	starts, seconds := to.Of[Start].Spread(to.Len), to.Of[Seconds].Spread(to.Len)
-	for row, place := range c.groups {
-		start := from.Of[Start].At(row)
-		end := max(start+from.Of[Seconds].At(row), starts[place]+seconds[place])
+func (c *Compactor) reduceSpans() {
+	for _, row := range c.joiners {
+		starts, seconds, place := c.starts.Spread(c.Rows()), c.seconds.Spread(c.Rows()), c.places[c.groups[row]]
+		start := c.from.Of[Start].At(int(row))
+		end := max(start+c.from.Of[Seconds].At(int(row)), starts[place]+seconds[place])
 		starts[place] = min(starts[place], start)
 		seconds[place] = end - starts[place]
 	}

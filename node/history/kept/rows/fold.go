@@ -72,7 +72,12 @@ func (f *Folder) Fold(b *Batch, step int64, target int) {
 }
 
 func (f *Folder) compactInPlace(b *Batch, step int64) {
-	f.Compact(&f.trial, b, step)
+	f.Compact(b, step)
+	f.trial.Len = f.Rows()
+	for c := range Columns {
+		made := f.Column(c)
+		f.trial.Of[c] = Vector{made.Same, append(f.trial.Of[c].Values[:0], made.Values...)}
+	}
 	*b, f.trial = f.trial, *b
 }
 

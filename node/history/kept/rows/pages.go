@@ -3,6 +3,7 @@ package rows
 import (
 	"math"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding"
@@ -69,7 +70,11 @@ func (d fedDictionary) Type() parquet.Type { return fedType{d.Dictionary.Type(),
 // feed takes the cells of the next page.
 func (f *feeder) feed(cells []uint64) error {
 	if f.Dictionary() == nil {
-		f.page = f.pageOf(cells)
+		lo, hi := cells[0], cells[0]
+		for _, cell := range cells {
+			lo, hi = min(lo, cell), max(hi, cell)
+		}
+		f.page = boundedPage{f.pageOf(cells), f.column.value(lo), f.column.value(hi)}
 		return nil
 	}
 	f.values = sized(f.values, len(cells))
@@ -79,6 +84,14 @@ func (f *feeder) feed(cells []uint64) error {
 	_, err := f.WriteValues(f.values)
 	return err
 }
+
+// A boundedPage has had its bounds found in one pass. The bits of floats that are not negative have their order.
+type boundedPage struct {
+	parquet.Page
+	lo, hi parquet.Value
+}
+
+func (p boundedPage) Bounds() (lo, hi parquet.Value, ok bool) { return p.lo, p.hi, true }
 
 // pageOf takes a dictionary's indexes for its cells.
 func (f *feeder) pageOf(cells []uint64) parquet.Page {
@@ -155,3 +168,8 @@ func (c *repeatCodec) Encode(dst, src []byte) (_ []byte, err error) {
 	}
 	return append(dst[:0], c.made...), err
 }
+
+// quickSnappy does not search hard, since packed differences repeat only where they are 0.
+type quickSnappy struct{ compress.Codec }
+
+func (quickSnappy) Encode(dst, src []byte) ([]byte, error) { return s2.EncodeSnappy(dst, src), nil }

@@ -12,7 +12,7 @@ import (
 
 const (
 	// GroupRows is the most rows that are sorted together, and make one row group.
-	GroupRows = 1 << 17
+	GroupRows = 1 << 16
 	// PageRows is the most rows in a page. All columns break their pages at the same rows.
 	PageRows = 1 << 13
 )
@@ -24,7 +24,11 @@ func (w *Writer) schema() *parquet.Schema {
 		f.column = &columns[c]
 		kind, with := f.column.storage()
 		leaf := parquet.Encoded(parquet.Leaf(fedType{kind.Type(), f}), with)
-		group[f.column.name] = parquet.Compressed(leaf, &repeatCodec{Codec: &parquet.Snappy, feeder: f})
+		codec := &repeatCodec{Codec: quickSnappy{&parquet.Snappy}, feeder: f}
+		if f.column.form == float { // the only form that is not packed first
+			codec.Codec = &parquet.Zstd
+		}
+		group[f.column.name] = parquet.Compressed(leaf, codec)
 	}
 	return parquet.NewSchema("flows", inOrder{group})
 }
@@ -99,14 +103,21 @@ func (w *Writer) Begin(out io.Writer) {
 	)
 }
 
+// A Table gives its columns one by one. Each is good until the next.
+type Table interface {
+	Rows() int
+	Column(Column) *Vector
+}
+
 // Write adds a row group.
-func (w *Writer) Write(b *Batch) error {
+func (w *Writer) Write(t Table) error {
 	for c, to := range w.parquet.ColumnWriters() {
 		if _, err := to.WriteRowValues(nil); err != nil { // it then has its feeder
 			return err
 		}
-		for from := 0; from < b.Len; from += PageRows {
-			if err := w.feed(&w.feeders[c], &b.Of[c], from, min(from+PageRows, b.Len)); err != nil {
+		cells := t.Column(Column(c))
+		for from := 0; from < t.Rows(); from += PageRows {
+			if err := w.feed(&w.feeders[c], cells, from, min(from+PageRows, t.Rows())); err != nil {
 				return err
 			}
 			if err := to.Flush(); err != nil {
