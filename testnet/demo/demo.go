@@ -19,7 +19,6 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/metric/serves"
 	"github.com/treeline-net/treeline/testnet"
 	"github.com/treeline-net/treeline/testnet/traffic"
 )
@@ -112,10 +111,6 @@ func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
 		e.clients = append(e.clients, client)
 	}
 
-	if err := e.applyServes(ctx); err != nil {
-		return err
-	}
-
 	// The first task to end stops the others, and its reason is the run's.
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -146,19 +141,6 @@ func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
 	stop()
 	running.Wait()
 	return err
-}
-
-// applyServes gives the evening's traffic a direction. Each node is told of its own site,
-// since another may not have that on its roster yet.
-func (e *evening) applyServes(ctx context.Context) error {
-	for i, t := range towns {
-		claim := serves.Claim{Site: t.site, Prefixes: traffic.Serves(i)}
-		request := &treelinev1.ApplyServesRequest{Sites: []*treelinev1.Claim{claim.Message()}}
-		if _, err := e.clients[i].ApplyServes(ctx, request); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func follow[Message any](ctx context.Context, watch iter.Seq2[Message, error], arrivals chan<- Message) error {

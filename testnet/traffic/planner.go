@@ -108,14 +108,6 @@ func clientAddress(site, rank int, ipv6 bool) netip.Addr {
 	return netip.AddrFrom4([4]byte{100, 64 | byte(n>>16), byte(n >> 8), byte(n)})
 }
 
-// Serves gives the prefixes of a site's clients.
-func Serves(site int) []netip.Prefix {
-	return []netip.Prefix{
-		netip.PrefixFrom(clientAddress(site, 0, false), 20).Masked(),
-		netip.PrefixFrom(clientAddress(site, 0, true), 44).Masked(),
-	}
-}
-
 // serverAddress is in 198.18.0.0/15, which is set aside for tests, or in 2001:db8:8000::/33.
 func serverAddress(rank int, ipv6 bool) netip.Addr {
 	n := scatter(rank, servers)
