@@ -62,13 +62,12 @@ func fold(a, b uint64) uint64 {
 // as those of DHCP, OSPF and neighbour discovery, look alike on links that share nothing.
 func Routable(a, b netip.Addr) bool { return !staysOnLink(a) && !staysOnLink(b) }
 
-// staysOnLink picks unspecified, broadcast and link-local addresses, with fewer calls than netip would.
+// staysOnLink picks unspecified, broadcast and link-local addresses. IPv4 takes a quicker way than netip's.
 func staysOnLink(address netip.Addr) bool {
-	b := address.As16()
 	if address.Is4() {
-		n := binary.BigEndian.Uint32(b[12:])
+		b := address.As4()
+		n := binary.BigEndian.Uint32(b[:])
 		return n == 0 || n == math.MaxUint32 || n>>16 == 169<<8|254 || n>>8 == 224<<16
 	}
-	n := binary.BigEndian.Uint16(b[:])
-	return n&0xffc0 == 0xfe80 || n&0xff0f == 0xff02 || address.IsUnspecified()
+	return address.IsUnspecified() || address.IsLinkLocalUnicast() || address.IsLinkLocalMulticast()
 }
