@@ -1559,6 +1559,230 @@ func (x *ChildrenResponse) GetSpec() uint64 {
 	return 0
 }
 
+type WalkRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Vertex string                 `protobuf:"bytes,1,opt,name=vertex,proto3" json:"vertex,omitempty"`
+	// The sites to ask, the called one among them.
+	Sites []string `protobuf:"bytes,2,rep,name=sites,proto3" json:"sites,omitempty"`
+	// Types that are valid to be assigned to Task:
+	//
+	//	*WalkRequest_Read
+	//	*WalkRequest_Scan
+	Task          isWalkRequest_Task `protobuf_oneof:"task"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WalkRequest) Reset() {
+	*x = WalkRequest{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WalkRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WalkRequest) ProtoMessage() {}
+
+func (x *WalkRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WalkRequest.ProtoReflect.Descriptor instead.
+func (*WalkRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *WalkRequest) GetVertex() string {
+	if x != nil {
+		return x.Vertex
+	}
+	return ""
+}
+
+func (x *WalkRequest) GetSites() []string {
+	if x != nil {
+		return x.Sites
+	}
+	return nil
+}
+
+func (x *WalkRequest) GetTask() isWalkRequest_Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *WalkRequest) GetRead() *ReadRequest {
+	if x != nil {
+		if x, ok := x.Task.(*WalkRequest_Read); ok {
+			return x.Read
+		}
+	}
+	return nil
+}
+
+func (x *WalkRequest) GetScan() *ScanRequest {
+	if x != nil {
+		if x, ok := x.Task.(*WalkRequest_Scan); ok {
+			return x.Scan
+		}
+	}
+	return nil
+}
+
+type isWalkRequest_Task interface {
+	isWalkRequest_Task()
+}
+
+type WalkRequest_Read struct {
+	Read *ReadRequest `protobuf:"bytes,3,opt,name=read,proto3,oneof"`
+}
+
+type WalkRequest_Scan struct {
+	Scan *ScanRequest `protobuf:"bytes,4,opt,name=scan,proto3,oneof"`
+}
+
+func (*WalkRequest_Read) isWalkRequest_Task() {}
+
+func (*WalkRequest_Scan) isWalkRequest_Task() {}
+
+type WalkResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many sites' work is done.
+	Done float32 `protobuf:"fixed32,1,opt,name=done,proto3" json:"done,omitempty"`
+	// The next piece of an encoded WalkResult. In pieces, a slow link is not taken for a silent one.
+	Result        []byte `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WalkResponse) Reset() {
+	*x = WalkResponse{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WalkResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WalkResponse) ProtoMessage() {}
+
+func (x *WalkResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WalkResponse.ProtoReflect.Descriptor instead.
+func (*WalkResponse) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *WalkResponse) GetDone() float32 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *WalkResponse) GetResult() []byte {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+type WalkResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why each site that was asked, and is not in the result, is not.
+	Missing map[string]string `protobuf:"bytes,1,rep,name=missing,proto3" json:"missing,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Some host failed, so that the task reached other sites late.
+	Rerouted      bool            `protobuf:"varint,2,opt,name=rerouted,proto3" json:"rerouted,omitempty"`
+	Readings      []*ReadResponse `protobuf:"bytes,3,rep,name=readings,proto3" json:"readings,omitempty"`
+	Scan          *ScanResult     `protobuf:"bytes,4,opt,name=scan,proto3" json:"scan,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WalkResult) Reset() {
+	*x = WalkResult{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WalkResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WalkResult) ProtoMessage() {}
+
+func (x *WalkResult) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WalkResult.ProtoReflect.Descriptor instead.
+func (*WalkResult) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *WalkResult) GetMissing() map[string]string {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
+func (x *WalkResult) GetRerouted() bool {
+	if x != nil {
+		return x.Rerouted
+	}
+	return false
+}
+
+func (x *WalkResult) GetReadings() []*ReadResponse {
+	if x != nil {
+		return x.Readings
+	}
+	return nil
+}
+
+func (x *WalkResult) GetScan() *ScanResult {
+	if x != nil {
+		return x.Scan
+	}
+	return nil
+}
+
+// A ReadRequest waits for a tick, and gives the site's window at it with no padding.
 type ReadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The hash of the metric's spec.
@@ -1572,7 +1796,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1584,7 +1808,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1597,7 +1821,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadRequest) GetSpec() uint64 {
@@ -1631,7 +1855,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1643,7 +1867,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1656,7 +1880,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadResponse) GetFrames() []*Frame {
@@ -1678,7 +1902,7 @@ type Verdict_Sharing struct {
 
 func (x *Verdict_Sharing) Reset() {
 	*x = Verdict_Sharing{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1914,7 @@ func (x *Verdict_Sharing) String() string {
 func (*Verdict_Sharing) ProtoMessage() {}
 
 func (x *Verdict_Sharing) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +1963,7 @@ type Verdict_Amount struct {
 
 func (x *Verdict_Amount) Reset() {
 	*x = Verdict_Amount{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +1975,7 @@ func (x *Verdict_Amount) String() string {
 func (*Verdict_Amount) ProtoMessage() {}
 
 func (x *Verdict_Amount) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +2023,7 @@ var File_treeline_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1atreeline/v1/treeline.proto\"=\n" +
+	"\x1btreeline/peer/v1/peer.proto\x12\x10treeline.peer.v1\x1a\x1etreeline/peer/v1/history.proto\x1a\x1btreeline/peer/v1/scan.proto\x1a\x1atreeline/v1/treeline.proto\"=\n" +
 	"\vPostRequest\x12\x1a\n" +
 	"\breceiver\x18\x01 \x01(\x06R\breceiver\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\"\x0e\n" +
@@ -1944,17 +2168,35 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\"W\n" +
 	"\x10ChildrenResponse\x12/\n" +
 	"\bchildren\x18\x01 \x03(\v2\x13.treeline.v1.VertexR\bchildren\x12\x12\n" +
-	"\x04spec\x18\x02 \x01(\x06R\x04spec\"I\n" +
+	"\x04spec\x18\x02 \x01(\x06R\x04spec\"\xad\x01\n" +
+	"\vWalkRequest\x12\x16\n" +
+	"\x06vertex\x18\x01 \x01(\tR\x06vertex\x12\x14\n" +
+	"\x05sites\x18\x02 \x03(\tR\x05sites\x123\n" +
+	"\x04read\x18\x03 \x01(\v2\x1d.treeline.peer.v1.ReadRequestH\x00R\x04read\x123\n" +
+	"\x04scan\x18\x04 \x01(\v2\x1d.treeline.peer.v1.ScanRequestH\x00R\x04scanB\x06\n" +
+	"\x04task\":\n" +
+	"\fWalkResponse\x12\x12\n" +
+	"\x04done\x18\x01 \x01(\x02R\x04done\x12\x16\n" +
+	"\x06result\x18\x02 \x01(\fR\x06result\"\x97\x02\n" +
+	"\n" +
+	"WalkResult\x12C\n" +
+	"\amissing\x18\x01 \x03(\v2).treeline.peer.v1.WalkResult.MissingEntryR\amissing\x12\x1a\n" +
+	"\brerouted\x18\x02 \x01(\bR\brerouted\x12:\n" +
+	"\breadings\x18\x03 \x03(\v2\x1e.treeline.peer.v1.ReadResponseR\breadings\x120\n" +
+	"\x04scan\x18\x04 \x01(\v2\x1c.treeline.peer.v1.ScanResultR\x04scan\x1a:\n" +
+	"\fMissingEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"I\n" +
 	"\vReadRequest\x12\x12\n" +
 	"\x04spec\x18\x01 \x01(\x06R\x04spec\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x03R\x04tick\x12\x12\n" +
 	"\x04keys\x18\x03 \x03(\fR\x04keys\"?\n" +
 	"\fReadResponse\x12/\n" +
-	"\x06frames\x18\x01 \x03(\v2\x17.treeline.peer.v1.FrameR\x06frames2\xb9\x03\n" +
+	"\x06frames\x18\x01 \x03(\v2\x17.treeline.peer.v1.FrameR\x06frames2\xbb\x03\n" +
 	"\x04Peer\x12<\n" +
 	"\x04Link\x12\x17.treeline.peer.v1.Frame\x1a\x17.treeline.peer.v1.Frame(\x010\x01\x12Q\n" +
-	"\bChildren\x12!.treeline.peer.v1.ChildrenRequest\x1a\".treeline.peer.v1.ChildrenResponse\x12E\n" +
-	"\x04Read\x12\x1d.treeline.peer.v1.ReadRequest\x1a\x1e.treeline.peer.v1.ReadResponse\x12E\n" +
+	"\bChildren\x12!.treeline.peer.v1.ChildrenRequest\x1a\".treeline.peer.v1.ChildrenResponse\x12G\n" +
+	"\x04Walk\x12\x1d.treeline.peer.v1.WalkRequest\x1a\x1e.treeline.peer.v1.WalkResponse0\x01\x12E\n" +
 	"\x04Keep\x12\x1d.treeline.peer.v1.KeepRequest\x1a\x1e.treeline.peer.v1.KeepResponse\x12K\n" +
 	"\x06Recall\x12\x1f.treeline.peer.v1.RecallRequest\x1a .treeline.peer.v1.RecallResponse\x12E\n" +
 	"\x04Post\x12\x1d.treeline.peer.v1.PostRequest\x1a\x1e.treeline.peer.v1.PostResponseB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
@@ -1971,7 +2213,7 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*PostRequest)(nil),             // 0: treeline.peer.v1.PostRequest
 	(*PostResponse)(nil),            // 1: treeline.peer.v1.PostResponse
@@ -1992,30 +2234,36 @@ var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*Version)(nil),                 // 16: treeline.peer.v1.Version
 	(*ChildrenRequest)(nil),         // 17: treeline.peer.v1.ChildrenRequest
 	(*ChildrenResponse)(nil),        // 18: treeline.peer.v1.ChildrenResponse
-	(*ReadRequest)(nil),             // 19: treeline.peer.v1.ReadRequest
-	(*ReadResponse)(nil),            // 20: treeline.peer.v1.ReadResponse
-	nil,                             // 21: treeline.peer.v1.Frame.ShownEntry
-	nil,                             // 22: treeline.peer.v1.Frame.OnsetsEntry
-	(*Verdict_Sharing)(nil),         // 23: treeline.peer.v1.Verdict.Sharing
-	(*Verdict_Amount)(nil),          // 24: treeline.peer.v1.Verdict.Amount
-	(*treelinev1.Answer)(nil),       // 25: treeline.v1.Answer
-	(*treelinev1.ContextSites)(nil), // 26: treeline.v1.ContextSites
-	(*treelinev1.Vertex)(nil),       // 27: treeline.v1.Vertex
-	(*KeepRequest)(nil),             // 28: treeline.peer.v1.KeepRequest
-	(*RecallRequest)(nil),           // 29: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),            // 30: treeline.peer.v1.KeepResponse
-	(*RecallResponse)(nil),          // 31: treeline.peer.v1.RecallResponse
+	(*WalkRequest)(nil),             // 19: treeline.peer.v1.WalkRequest
+	(*WalkResponse)(nil),            // 20: treeline.peer.v1.WalkResponse
+	(*WalkResult)(nil),              // 21: treeline.peer.v1.WalkResult
+	(*ReadRequest)(nil),             // 22: treeline.peer.v1.ReadRequest
+	(*ReadResponse)(nil),            // 23: treeline.peer.v1.ReadResponse
+	nil,                             // 24: treeline.peer.v1.Frame.ShownEntry
+	nil,                             // 25: treeline.peer.v1.Frame.OnsetsEntry
+	(*Verdict_Sharing)(nil),         // 26: treeline.peer.v1.Verdict.Sharing
+	(*Verdict_Amount)(nil),          // 27: treeline.peer.v1.Verdict.Amount
+	nil,                             // 28: treeline.peer.v1.WalkResult.MissingEntry
+	(*treelinev1.Answer)(nil),       // 29: treeline.v1.Answer
+	(*treelinev1.ContextSites)(nil), // 30: treeline.v1.ContextSites
+	(*treelinev1.Vertex)(nil),       // 31: treeline.v1.Vertex
+	(*ScanRequest)(nil),             // 32: treeline.peer.v1.ScanRequest
+	(*ScanResult)(nil),              // 33: treeline.peer.v1.ScanResult
+	(*KeepRequest)(nil),             // 34: treeline.peer.v1.KeepRequest
+	(*RecallRequest)(nil),           // 35: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),            // 36: treeline.peer.v1.KeepResponse
+	(*RecallResponse)(nil),          // 37: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	4,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
 	13, // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
 	10, // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	25, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	29, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
 	16, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
-	21, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
+	24, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
 	14, // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
 	15, // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
-	22, // 8: treeline.peer.v1.Frame.onsets:type_name -> treeline.peer.v1.Frame.OnsetsEntry
+	25, // 8: treeline.peer.v1.Frame.onsets:type_name -> treeline.peer.v1.Frame.OnsetsEntry
 	9,  // 9: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
 	3,  // 10: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
 	8,  // 11: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
@@ -2024,32 +2272,37 @@ var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	5,  // 14: treeline.peer.v1.Report.flows:type_name -> treeline.peer.v1.Flows
 	6,  // 15: treeline.peer.v1.Report.overlapping:type_name -> treeline.peer.v1.Sites
 	4,  // 16: treeline.peer.v1.Report.elsewhere:type_name -> treeline.peer.v1.Report
-	26, // 17: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
+	30, // 17: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
 	12, // 18: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
 	3,  // 19: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
 	11, // 20: treeline.peer.v1.Grant.verdicts:type_name -> treeline.peer.v1.Verdict
-	23, // 21: treeline.peer.v1.Verdict.sharing:type_name -> treeline.peer.v1.Verdict.Sharing
-	24, // 22: treeline.peer.v1.Verdict.amount:type_name -> treeline.peer.v1.Verdict.Amount
-	27, // 23: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	2,  // 24: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	25, // 25: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
-	2,  // 26: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	17, // 27: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	19, // 28: treeline.peer.v1.Peer.Read:input_type -> treeline.peer.v1.ReadRequest
-	28, // 29: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	29, // 30: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 31: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
-	2,  // 32: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	18, // 33: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	20, // 34: treeline.peer.v1.Peer.Read:output_type -> treeline.peer.v1.ReadResponse
-	30, // 35: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	31, // 36: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	1,  // 37: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
-	32, // [32:38] is the sub-list for method output_type
-	26, // [26:32] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	26, // 21: treeline.peer.v1.Verdict.sharing:type_name -> treeline.peer.v1.Verdict.Sharing
+	27, // 22: treeline.peer.v1.Verdict.amount:type_name -> treeline.peer.v1.Verdict.Amount
+	31, // 23: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	22, // 24: treeline.peer.v1.WalkRequest.read:type_name -> treeline.peer.v1.ReadRequest
+	32, // 25: treeline.peer.v1.WalkRequest.scan:type_name -> treeline.peer.v1.ScanRequest
+	28, // 26: treeline.peer.v1.WalkResult.missing:type_name -> treeline.peer.v1.WalkResult.MissingEntry
+	23, // 27: treeline.peer.v1.WalkResult.readings:type_name -> treeline.peer.v1.ReadResponse
+	33, // 28: treeline.peer.v1.WalkResult.scan:type_name -> treeline.peer.v1.ScanResult
+	2,  // 29: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	29, // 30: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
+	2,  // 31: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	17, // 32: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	19, // 33: treeline.peer.v1.Peer.Walk:input_type -> treeline.peer.v1.WalkRequest
+	34, // 34: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	35, // 35: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 36: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
+	2,  // 37: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	18, // 38: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	20, // 39: treeline.peer.v1.Peer.Walk:output_type -> treeline.peer.v1.WalkResponse
+	36, // 40: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	37, // 41: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	1,  // 42: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
+	37, // [37:43] is the sub-list for method output_type
+	31, // [31:37] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -2058,15 +2311,20 @@ func file_treeline_peer_v1_peer_proto_init() {
 		return
 	}
 	file_treeline_peer_v1_history_proto_init()
+	file_treeline_peer_v1_scan_proto_init()
 	file_treeline_peer_v1_peer_proto_msgTypes[4].OneofWrappers = []any{}
 	file_treeline_peer_v1_peer_proto_msgTypes[5].OneofWrappers = []any{}
+	file_treeline_peer_v1_peer_proto_msgTypes[19].OneofWrappers = []any{
+		(*WalkRequest_Read)(nil),
+		(*WalkRequest_Scan)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,7 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Peer_Link_FullMethodName     = "/treeline.peer.v1.Peer/Link"
 	Peer_Children_FullMethodName = "/treeline.peer.v1.Peer/Children"
-	Peer_Read_FullMethodName     = "/treeline.peer.v1.Peer/Read"
+	Peer_Walk_FullMethodName     = "/treeline.peer.v1.Peer/Walk"
 	Peer_Keep_FullMethodName     = "/treeline.peer.v1.Peer/Keep"
 	Peer_Recall_FullMethodName   = "/treeline.peer.v1.Peer/Recall"
 	Peer_Post_FullMethodName     = "/treeline.peer.v1.Peer/Post"
@@ -38,8 +38,9 @@ type PeerClient interface {
 	Link(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Frame, Frame], error)
 	// Children lists who reports to this node for a metric.
 	Children(ctx context.Context, in *ChildrenRequest, opts ...grpc.CallOption) (*ChildrenResponse, error)
-	// Read waits for a tick, and gives the site's window at it with no padding.
-	Read(ctx context.Context, in *ReadRequest, opts ...grpc.CallOption) (*ReadResponse, error)
+	// Walk has a task done at some sites beneath a vertex, and merges their results.
+	// It sends progress at least twice a second, and then the result.
+	Walk(ctx context.Context, in *WalkRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WalkResponse], error)
 	// Keep gives a zone's second keeper its copy of some answers.
 	Keep(ctx context.Context, in *KeepRequest, opts ...grpc.CallOption) (*KeepResponse, error)
 	// Recall reads this node's own history.
@@ -79,15 +80,24 @@ func (c *peerClient) Children(ctx context.Context, in *ChildrenRequest, opts ...
 	return out, nil
 }
 
-func (c *peerClient) Read(ctx context.Context, in *ReadRequest, opts ...grpc.CallOption) (*ReadResponse, error) {
+func (c *peerClient) Walk(ctx context.Context, in *WalkRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WalkResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ReadResponse)
-	err := c.cc.Invoke(ctx, Peer_Read_FullMethodName, in, out, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Peer_ServiceDesc.Streams[1], Peer_Walk_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
-	return out, nil
+	x := &grpc.GenericClientStream[WalkRequest, WalkResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
 }
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Peer_WalkClient = grpc.ServerStreamingClient[WalkResponse]
 
 func (c *peerClient) Keep(ctx context.Context, in *KeepRequest, opts ...grpc.CallOption) (*KeepResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -130,8 +140,9 @@ type PeerServer interface {
 	Link(grpc.BidiStreamingServer[Frame, Frame]) error
 	// Children lists who reports to this node for a metric.
 	Children(context.Context, *ChildrenRequest) (*ChildrenResponse, error)
-	// Read waits for a tick, and gives the site's window at it with no padding.
-	Read(context.Context, *ReadRequest) (*ReadResponse, error)
+	// Walk has a task done at some sites beneath a vertex, and merges their results.
+	// It sends progress at least twice a second, and then the result.
+	Walk(*WalkRequest, grpc.ServerStreamingServer[WalkResponse]) error
 	// Keep gives a zone's second keeper its copy of some answers.
 	Keep(context.Context, *KeepRequest) (*KeepResponse, error)
 	// Recall reads this node's own history.
@@ -154,8 +165,8 @@ func (UnimplementedPeerServer) Link(grpc.BidiStreamingServer[Frame, Frame]) erro
 func (UnimplementedPeerServer) Children(context.Context, *ChildrenRequest) (*ChildrenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Children not implemented")
 }
-func (UnimplementedPeerServer) Read(context.Context, *ReadRequest) (*ReadResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method Read not implemented")
+func (UnimplementedPeerServer) Walk(*WalkRequest, grpc.ServerStreamingServer[WalkResponse]) error {
+	return status.Error(codes.Unimplemented, "method Walk not implemented")
 }
 func (UnimplementedPeerServer) Keep(context.Context, *KeepRequest) (*KeepResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Keep not implemented")
@@ -212,23 +223,16 @@ func _Peer_Children_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Peer_Read_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ReadRequest)
-	if err := dec(in); err != nil {
-		return nil, err
+func _Peer_Walk_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WalkRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
 	}
-	if interceptor == nil {
-		return srv.(PeerServer).Read(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: Peer_Read_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(PeerServer).Read(ctx, req.(*ReadRequest))
-	}
-	return interceptor(ctx, in, info, handler)
+	return srv.(PeerServer).Walk(m, &grpc.GenericServerStream[WalkRequest, WalkResponse]{ServerStream: stream})
 }
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Peer_WalkServer = grpc.ServerStreamingServer[WalkResponse]
 
 func _Peer_Keep_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(KeepRequest)
@@ -296,10 +300,6 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Peer_Children_Handler,
 		},
 		{
-			MethodName: "Read",
-			Handler:    _Peer_Read_Handler,
-		},
-		{
 			MethodName: "Keep",
 			Handler:    _Peer_Keep_Handler,
 		},
@@ -318,6 +318,11 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Peer_Link_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "Walk",
+			Handler:       _Peer_Walk_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "treeline/peer/v1/peer.proto",

@@ -42,13 +42,15 @@ type Question struct {
 	Zone string `protobuf:"bytes,7,opt,name=zone,proto3" json:"zone,omitempty"`
 	// The most keys to list, up to 1,000. 0 means 10.
 	Limit uint32 `protobuf:"varint,8,opt,name=limit,proto3" json:"limit,omitempty"`
-	// How long the question may take, up to "1h". Empty means "1m". Sites that have
+	// How long the question may take, up to "1h". Empty means "5m". Sites that have
 	// not answered by then are missing.
 	Timeout string `protobuf:"bytes,9,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// "critical", "interactive" or "bulk". Empty means bulk for a period of over an hour.
 	Class string `protobuf:"bytes,10,opt,name=class,proto3" json:"class,omitempty"`
 	// Whether to send progress before the answer.
-	Progress      bool `protobuf:"varint,11,opt,name=progress,proto3" json:"progress,omitempty"`
+	Progress bool `protobuf:"varint,11,opt,name=progress,proto3" json:"progress,omitempty"`
+	// For fields like src_country: the name of a file among each site's key files.
+	KeyFile       string `protobuf:"bytes,12,opt,name=key_file,json=keyFile,proto3" json:"key_file,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -160,6 +162,13 @@ func (x *Question) GetProgress() bool {
 	return false
 }
 
+func (x *Question) GetKeyFile() string {
+	if x != nil {
+		return x.KeyFile
+	}
+	return ""
+}
+
 type AskResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -244,7 +253,7 @@ func (*AskResponse_Answer) isAskResponse_Kind() {}
 
 type Progress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A question with keys takes up to three rounds, which count from 1.
+	// A question with keys takes several rounds, which count from 1.
 	Round uint32 `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
 	// How much of that round is done, from 0 to 1.
 	Done          float64 `protobuf:"fixed64,2,opt,name=done,proto3" json:"done,omitempty"`
@@ -297,9 +306,9 @@ func (x *Progress) GetDone() float64 {
 }
 
 // Every range in a FlowAnswer contains the traffic that passed the covered sites, each
-// packet once, in the period [since, until) less each site's gaps. Rates, peaks and
-// percentiles of a series hold for the gaps too, so those may leave them without a hi.
-// A hi that has no bound is infinite.
+// packet once, in the period [since, until). A count's hi leaves out what passed in the
+// sites' gaps. Rates, peaks and percentiles of a series hold for the gaps too, so those
+// may leave them without a hi. A hi that has no bound is infinite.
 type FlowAnswer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The question, in its usual spelling.
@@ -890,7 +899,7 @@ var File_treeline_v1_ask_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_ask_proto_rawDesc = "" +
 	"\n" +
-	"\x15treeline/v1/ask.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atreeline/v1/treeline.proto\"\xfc\x01\n" +
+	"\x15treeline/v1/ask.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atreeline/v1/treeline.proto\"\x97\x02\n" +
 	"\bQuestion\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x12\x14\n" +
@@ -903,7 +912,8 @@ const file_treeline_v1_ask_proto_rawDesc = "" +
 	"\atimeout\x18\t \x01(\tR\atimeout\x12\x14\n" +
 	"\x05class\x18\n" +
 	" \x01(\tR\x05class\x12\x1a\n" +
-	"\bprogress\x18\v \x01(\bR\bprogress\"}\n" +
+	"\bprogress\x18\v \x01(\bR\bprogress\x12\x19\n" +
+	"\bkey_file\x18\f \x01(\tR\akeyFile\"}\n" +
 	"\vAskResponse\x123\n" +
 	"\bprogress\x18\x01 \x01(\v2\x15.treeline.v1.ProgressH\x00R\bprogress\x121\n" +
 	"\x06answer\x18\x02 \x01(\v2\x17.treeline.v1.FlowAnswerH\x00R\x06answerB\x06\n" +

@@ -20,6 +20,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/alertcmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/askcmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/clustercmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/metriccmd"
@@ -75,6 +76,7 @@ it covers, at the time it names.`,
 	root.AddCommand(
 		nodecmd.Command(), nodecmd.ConfigCommand(),
 		querycmd.Command(), querycmd.WatchCommand(), querycmd.TopCommand(), querycmd.TreeCommand(),
+		askcmd.Command(),
 		clustercmd.StatusCommand(), clustercmd.SitesCommand(),
 		metriccmd.Command(), metriccmd.RecordCommand(),
 		servescmd.Command(),

@@ -32,23 +32,22 @@ type keyFile struct {
 	err   error
 }
 
-// keyFiles lists the names of the metric's files. With one lookup there is one, whose name may have a comma.
-func (m *Metric) keyFiles() []string {
-	switch text := m.Written.GetKeyFile(); {
+// keyFiles lists the names in a key_file. With one lookup there is one, whose name may have a comma.
+func keyFiles(text string, lookups field.Lookups) []string {
+	switch {
 	case text == "":
 		return nil
-	case bits.OnesCount8(uint8(m.lookups)) == 1:
+	case bits.OnesCount8(uint8(lookups)) == 1:
 		return []string{text}
-	default:
-		return regexp.MustCompile(` *, *`).Split(text, -1)
 	}
+	return regexp.MustCompile(` *, *`).Split(text, -1)
 }
 
-// fileUses tells a file of groups from an MMDB file by its name, where the metric reads both.
-func (m *Metric) fileUses() (uses []fileUse) {
-	for _, name := range m.keyFiles() {
-		wanted := m.lookups &^ field.Group
-		if wanted == 0 || wanted != m.lookups && !strings.EqualFold(filepath.Ext(name), ".mmdb") {
+// fileUses tells a file of groups from an MMDB file by its name, where both are read.
+func fileUses(text string, lookups field.Lookups) (uses []fileUse) {
+	for _, name := range keyFiles(text, lookups) {
+		wanted := lookups &^ field.Group
+		if wanted == 0 || wanted != lookups && !strings.EqualFold(filepath.Ext(name), ".mmdb") {
 			wanted = field.Group
 		}
 		uses = append(uses, fileUse{name, wanted})
@@ -56,15 +55,43 @@ func (m *Metric) fileUses() (uses []fileUse) {
 	return uses
 }
 
-// connect gives a metric its key files, and returns their digest. It must be the spec's, if that names one.
-func (f *folder) connect(m *Metric) (digest string, err error) {
-	var files field.Files
-	for _, use := range m.fileUses() {
+func (m *Metric) fileUses() []fileUse { return fileUses(m.Written.GetKeyFile(), m.lookups) }
+
+// checkFileNames makes sure that they lead nowhere outside the folder.
+func checkFileNames(uses []fileUse) error {
+	for _, use := range uses {
+		if !filepath.IsLocal(use.name) || strings.ContainsAny(use.name, `/\`) {
+			return mistake("key_file", "give only the file's name, and put the file in each node's --key-files folder")
+		}
+	}
+	return nil
+}
+
+// ReadKeyFiles reads those that a key_file names in a folder, for the use of one goroutine.
+func ReadKeyFiles(path, names string, wanted field.Lookups) (files field.Files, digest string, err error) {
+	uses := fileUses(names, wanted)
+	if err := checkFileNames(uses); err != nil {
+		return files, "", err
+	}
+	return (&folder{path, map[fileUse]*keyFile{}}).readAll(uses)
+}
+
+func (f *folder) readAll(uses []fileUse) (files field.Files, digest string, err error) {
+	for _, use := range uses {
 		t, err := f.read(use)
 		if err != nil {
-			return "", blame("key_file", err)
+			return files, "", blame("key_file", err)
 		}
 		digest, files = joined(digest, t.digest), files.Or(t.gives)
+	}
+	return files, digest, nil
+}
+
+// connect gives a metric its key files, and returns their digest. It must be the spec's, if that names one.
+func (f *folder) connect(m *Metric) (digest string, err error) {
+	files, digest, err := f.readAll(m.fileUses())
+	if err != nil {
+		return "", err
 	}
 	if named := m.Written.GetKeyDigest(); named != "" && named != digest {
 		return "", mistake("key_file", "this node's %s is not the one that the spec's key_digest names; "+

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -63,12 +62,7 @@ func (m *Metric) setFields(w *treelinev1.Spec) error {
 		return mistake("key_file", "only a field like src_group, src_as or src_country reads a file; "+
 			"change the key, or remove this")
 	}
-	for _, name := range m.keyFiles() {
-		if !filepath.IsLocal(name) || strings.ContainsAny(name, `/\`) {
-			return mistake("key_file", "give only the file's name, and put the file in each node's --key-files folder")
-		}
-	}
-	return nil
+	return checkFileNames(m.fileUses())
 }
 
 // setMask fills in the defaults of a mask. That of a lone prefix is written out; in a key of

@@ -26,7 +26,7 @@ type Admission struct {
 	gate   *admission.Gate
 	counts [priority.Classes]struct{ served, forwarded, refused atomic.Uint64 }
 
-	breakdowns, historyReads, inquiries inFlight
+	breakdowns, questions, historyReads, inquiries inFlight
 }
 
 // NewAdmission returns one that shares the gate's workers.

@@ -19,16 +19,15 @@ import (
 
 // Limits on the queries that go to the sites.
 const (
-	MaxBreakdownSites = 256 // in the zone, since all are asked at once
-	maxPartKeys       = 25
+	maxPartKeys = 25
 	// lastRound is how long after its start a query may still ask the sites again.
 	lastRound = 5 * time.Second
 )
 
-// A breakdown is a query that the sites answer for one tick, without the tree.
+// A breakdown is a query that the sites answer for one tick, without the metric's tree.
 //
-// The node picks a tick that is just to come, and scatters a request for it to every live site of
-// the zone. Each waits until it has closed that tick, and reads its window. The node gathers the
+// The node picks a tick that is just to come, and a walk of the zone's tree takes it to every live
+// site. Each waits until it has closed that tick, and reads its window. The node gets all the
 // readings and adds them up, for the zone and for each part. A site that gives none is missing.
 //
 // A site lists only its own heavy keys, so after one round the zone's may still be ranges. An
@@ -40,7 +39,7 @@ type breakdown struct {
 	only    []string // the keys asked for, if any
 	self    dht.Site
 	roster  dht.Set
-	targets []dht.Site
+	targets dht.Set
 	first   aggregate.Tick // of the metric at this site, if that is still to come
 
 	tick     aggregate.Tick
@@ -69,7 +68,7 @@ func (s *Service) askSites(ctx context.Context, q Query) (*treelinev1.Answer, er
 		if len(b.readings) == 0 && b.tick < b.first {
 			return nil, beforeFirstTick(b.Metric, b.first, s.Overlay.Now())
 		}
-		whole, err := b.combine(b.Zone, b.roster)
+		whole, err := b.combine(b.Zone, b.roster, b.readings)
 		if err != nil {
 			return nil, err
 		}
@@ -78,8 +77,17 @@ func (s *Service) askSites(ctx context.Context, q Query) (*treelinev1.Answer, er
 		if !needsRound || !hasRound || time.Since(began) >= lastRound {
 			return b.encode(whole)
 		}
-		keys = b.candidates(whole)
+		keys, b.targets = b.candidates(whole), b.readers()
 	}
+}
+
+// readers are the sites that have given a reading. Only they are told the keys of
+// others, since the rest may have a mask of which this node has not heard.
+func (b *breakdown) readers() (sites dht.Set) {
+	for _, reading := range b.readings {
+		sites = append(sites, dht.Site(reading.Child))
+	}
+	return sites
 }
 
 // exactKeys reports whether another round could narrow no key. None narrows what sampling, loss or overlap add.
@@ -112,11 +120,6 @@ func (s *Service) plan(ctx context.Context, q Query) (*breakdown, error) {
 			return nil, status.Error(codes.InvalidArgument, err.Error())
 		}
 	}
-	if len(b.roster) > MaxBreakdownSites {
-		return nil, status.Errorf(codes.FailedPrecondition,
-			"%s has %d sites, and at most %d are asked one by one; name a smaller zone",
-			q.Zone, len(b.roster), MaxBreakdownSites)
-	}
 	for _, site := range b.roster {
 		if known.Absent[site] == "" {
 			b.targets = append(b.targets, site)
@@ -130,10 +133,7 @@ func (s *Service) plan(ctx context.Context, q Query) (*breakdown, error) {
 }
 
 // combine adds up the readings of some of the sites.
-func (b *breakdown) combine(zone dht.Vertex, sites dht.Set) (*aggregate.Answer, error) {
-	readings := slices.DeleteFunc(slices.Clone(b.readings), func(one aggregate.Report) bool {
-		return !sites.Has(dht.Site(one.Child))
-	})
+func (b *breakdown) combine(zone dht.Vertex, sites dht.Set, readings []aggregate.Report) (*aggregate.Answer, error) {
 	answer, err := aggregate.Combine(b.spec, zone, b.tick, sites, readings, b.only)
 	if err != nil {
 		return nil, status.Error(codes.Internal, strings.ReplaceAll(err.Error(), "\n", ": "))
@@ -173,15 +173,28 @@ func (b *breakdown) encode(whole *aggregate.Answer) (*treelinev1.Answer, error) 
 		partLimit = min(limit, partLimit)
 	}
 	answer := api.EncodeAnswer(whole, limit)
-	for rest := b.roster; b.By != "" && len(rest) > 0; {
-		zone := b.partOf(rest[0])
-		sites := slices.DeleteFunc(slices.Clone(rest), func(site dht.Site) bool { return b.partOf(site) != zone })
-		part, err := b.combine(zone, sites)
+	if b.By == "" {
+		return answer, nil
+	}
+	var zones []dht.Vertex
+	sites, readings := map[dht.Vertex]dht.Set{}, map[dht.Vertex][]aggregate.Report{}
+	for _, site := range b.roster {
+		zone := b.partOf(site)
+		if sites[zone] == nil {
+			zones = append(zones, zone)
+		}
+		sites[zone] = append(sites[zone], site)
+	}
+	for _, reading := range b.readings {
+		zone := b.partOf(dht.Site(reading.Child))
+		readings[zone] = append(readings[zone], reading)
+	}
+	for _, zone := range zones {
+		part, err := b.combine(zone, sites[zone], readings[zone])
 		if err != nil {
 			return nil, err
 		}
 		answer.Parts = append(answer.Parts, api.EncodeAnswer(part, partLimit))
-		rest = rest.Minus(sites)
 	}
 	return answer, nil
 }

@@ -5,17 +5,14 @@ import (
 	"testing"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/precision"
 )
 
 func TestKeysFromSitesGoOnlyToSitesOnTheSameSpec(t *testing.T) {
-	keys := []string{"192.0.2.7"}
-	r := &breakdown{readings: []aggregate.Report{{Edge: aggregate.Edge{Child: "jp/a"}}}}
-	if !slices.Equal(r.keysFor("jp/a", keys), keys) || r.keysFor("jp/masked", keys) != nil {
+	b := &breakdown{targets: dht.Set{"jp/a", "jp/masked"}, readings: []aggregate.Report{{Edge: aggregate.Edge{Child: "jp/a"}}}}
+	if !slices.Equal(b.readers(), dht.Set{"jp/a"}) {
 		t.Error("only a site that has given a reading may be told the keys of others")
-	}
-	if r = (&breakdown{only: keys}); !slices.Equal(r.keysFor("jp/a", keys), keys) {
-		t.Error("the asker's own keys go to every site")
 	}
 }
 

@@ -1,14 +1,10 @@
 package query
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"sync"
 	"time"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
@@ -16,6 +12,8 @@ import (
 	"github.com/treeline-net/treeline/api/wire"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/peers"
+	"github.com/treeline-net/treeline/node/input/feed"
+	"github.com/treeline-net/treeline/node/query/walk"
 )
 
 const (
@@ -43,69 +41,78 @@ func (s *Service) awaitFirstTick(ctx context.Context, b *breakdown) {
 	}
 }
 
-// gather asks all the sites for one tick. Those that give no reading are missing.
+// gather asks the breakdown's targets for one tick. Those that give no reading are missing.
 func (s *Service) gather(ctx context.Context, b *breakdown, keys []string) {
+	outcome := s.walkToTick(ctx, b, keys)
+	if outcome.Rerouted { // and so the tick may have passed for the sites behind a host that failed
+		isSilent := func(site dht.Site) bool { return outcome.Missing[site] == walk.Silent }
+		b.targets = slices.DeleteFunc(b.targets, isSilent)
+		outcome = s.walkToTick(ctx, b, keys)
+	}
+	b.readings = outcome.Result
+	slices.SortFunc(b.readings, func(a, b aggregate.Report) int { return cmp.Compare(a.Child, b.Child) })
+}
+
+func (s *Service) walkToTick(ctx context.Context, b *breakdown, keys []string) walk.Outcome[[]aggregate.Report] {
 	b.tick = s.comingTick(b)
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	spec := b.spec.Hash()
-	readings := make([]aggregate.Report, len(b.targets))
-	var calls sync.WaitGroup
-	for i, site := range b.targets {
-		calls.Go(func() {
-			reading, err := s.readAt(ctx, site, spec, b.tick, b.keysFor(site, keys))
-			if err == nil && reading.Child == site.Vertex() {
-				readings[i] = reading
-			}
-		})
-	}
-	calls.Wait()
-	b.readings = slices.DeleteFunc(readings, func(reading aggregate.Report) bool { return reading.Child == "" })
+	request := &peerv1.ReadRequest{Spec: b.spec.Hash(), Tick: int64(b.tick), Keys: api.Strings[[]byte](keys)}
+	return walk.Run(ctx, s.Node(), reading{s.Feed, request}, b.Zone, b.targets, nil)
 }
 
-// keysFor holds back the keys that sites have listed from a site that has given no
-// reading. It may have a mask of which this node has not heard.
-func (b *breakdown) keysFor(site dht.Site, keys []string) []string {
-	isItsOwn := func(reading aggregate.Report) bool { return reading.Child == site.Vertex() }
-	if b.only != nil || slices.ContainsFunc(b.readings, isItsOwn) {
-		return keys
+// Node is this one, as it takes part in a walk.
+func (s *Service) Node() walk.Node { return walk.NodeOf(s.Overlay.Snapshot(), s.Peers) }
+
+// ReadForPeer is this node's part in another's breakdown.
+func (s *Service) ReadForPeer(
+	ctx context.Context, request *peerv1.WalkRequest, send func(*peerv1.WalkResponse) error,
+) error {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return walk.Serve(ctx, s.Node(), reading{s.Feed, request.GetRead()}, request, send)
+}
+
+// A reading is a round of a breakdown, as the task of a walk. Each site's report goes all the way
+// up, since the answer may have a part for each.
+type reading struct {
+	feed    *feed.Feed
+	request *peerv1.ReadRequest
+}
+
+func (r reading) Request() *peerv1.WalkRequest {
+	return &peerv1.WalkRequest{Task: &peerv1.WalkRequest_Read{Read: r.request}}
+}
+
+func (r reading) Do(ctx context.Context, _ func(float64)) ([]aggregate.Report, error) {
+	keys := api.Strings[string](r.request.GetKeys())
+	report, err := r.feed.Read(ctx, r.request.GetSpec(), aggregate.Tick(r.request.GetTick()), keys)
+	return []aggregate.Report{report}, err
+}
+
+func (reading) Merge(parts [][]aggregate.Report) []aggregate.Report { return slices.Concat(parts...) }
+
+func (reading) Encode(reports []aggregate.Report, into *peerv1.WalkResult) error {
+	for _, report := range reports {
+		frames, err := new(wire.Encoder).Encode(aggregate.Frame{Reports: []aggregate.Report{report}})
+		if err != nil {
+			return err
+		}
+		into.Readings = append(into.Readings, &peerv1.ReadResponse{Frames: frames})
 	}
 	return nil
 }
 
-func (s *Service) readAt(
-	ctx context.Context, site dht.Site, spec uint64, tick aggregate.Tick, keys []string,
-) (aggregate.Report, error) {
-	if site == s.Overlay.Snapshot().Site {
-		return s.Feed.Read(ctx, spec, tick, keys)
-	}
-	request := &peerv1.ReadRequest{Spec: spec, Tick: int64(tick), Keys: api.Strings[[]byte](keys)}
-	response, err := peerv1.NewPeerClient(s.Peers.To(site).Within(readTimeout)).Read(ctx, request)
-	if err != nil {
-		return aggregate.Report{}, err
-	}
-	var decoder wire.Decoder
-	for _, message := range response.GetFrames() {
-		frame, _, err := decoder.Decode(message)
-		if err != nil {
-			return aggregate.Report{}, err
-		}
-		if len(frame.Reports) == 1 {
-			return frame.Reports[0], nil
+func (reading) Decode(from *peerv1.WalkResult) (reports []aggregate.Report, err error) {
+	for _, response := range from.GetReadings() {
+		var decoder wire.Decoder
+		for _, message := range response.GetFrames() {
+			frame, _, err := decoder.Decode(message)
+			if err != nil {
+				return nil, err
+			}
+			reports = append(reports, frame.Reports...)
 		}
 	}
-	return aggregate.Report{}, errors.New("the response holds no reading")
-}
-
-// ReadForPeer is this site's part in another node's breakdown.
-func (s *Service) ReadForPeer(ctx context.Context, request *peerv1.ReadRequest) (*peerv1.ReadResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	keys := api.Strings[string](request.GetKeys())
-	reading, err := s.Feed.Read(ctx, request.GetSpec(), aggregate.Tick(request.GetTick()), keys)
-	if err != nil {
-		return nil, status.Error(codes.FailedPrecondition, err.Error())
-	}
-	frames, err := new(wire.Encoder).Encode(aggregate.Frame{Reports: []aggregate.Report{reading}})
-	return &peerv1.ReadResponse{Frames: frames}, err
+	return reports, nil
 }

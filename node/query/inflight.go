@@ -13,6 +13,7 @@ import (
 // Limits on the calls that wait for other nodes, each for one zone.
 const (
 	MaxBreakdowns   = 8 // queries that ask the sites
+	MaxQuestions    = 16
 	MaxHistoryReads = 16
 	MaxInquiries    = 256 // calls about a tree, its sites or their status
 )

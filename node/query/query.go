@@ -9,8 +9,10 @@
 //   - An ordinary one is answered from the Cache. The first to want a topic has the overlay ask
 //     the zone's host, which from then on sends an answer at each tick, however many read it.
 //     Subscriptions to answers and to events read the same cache.
-//   - One for an exact answer, a breakdown or a single key is scattered to the zone's sites,
+//   - One for an exact answer, a breakdown or a single key walks the tree to the zone's sites,
 //     which each read their window at the same tick, and their readings are added up here.
+//
+// A question about kept flows takes the same walk, in package ask.
 //
 // If the node has no room for an ordinary query, it forwards that once to a near peer. If that
 // fails too, the client is refused, and told when to retry.
@@ -32,6 +34,7 @@ import (
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/query/ask"
 )
 
 // firstAnswerTimeout outlasts a failover, or the wait for a first tick that comes soon.
@@ -46,6 +49,7 @@ type Service struct {
 	Cache     *Cache
 	Admission *Admission
 	Feed      *feed.Feed
+	Flows     *ask.Site
 
 	forwarder forwarder
 }

@@ -97,7 +97,7 @@ func TestEveryReadIsAdmittedUnderItsTokensCapOverBothProtocols(t *testing.T) {
 	s.fill(t, priority.Bulk)
 	token, handler := must(s.ring.NewToken(time.Now().Add(time.Hour), "bulk")), s.httpHandler()
 	for _, c := range calls {
-		if c.access != needsToken {
+		if c.access != needsToken || c.path == "ask" { // which a token to read may not
 			continue
 		}
 		wantRefusal(t, s.try(t, c, "bulk"), "bulk queue is too long")

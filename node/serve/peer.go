@@ -25,8 +25,11 @@ func (p peer) Children(ctx context.Context, request *peerv1.ChildrenRequest) (*p
 	return p.Queries.ChildrenForPeer(ctx, request.GetMetric())
 }
 
-func (p peer) Read(ctx context.Context, request *peerv1.ReadRequest) (*peerv1.ReadResponse, error) {
-	return p.Queries.ReadForPeer(ctx, request)
+func (p peer) Walk(request *peerv1.WalkRequest, stream peerv1.Peer_WalkServer) error {
+	if request.GetScan() != nil {
+		return p.Queries.Flows.Serve(stream.Context(), p.Queries.Node(), request, stream.Send)
+	}
+	return p.Queries.ReadForPeer(stream.Context(), request, stream.Send)
 }
 
 func (p peer) Keep(_ context.Context, request *peerv1.KeepRequest) (*peerv1.KeepResponse, error) {

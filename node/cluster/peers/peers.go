@@ -94,9 +94,22 @@ func (p Peer) Invoke(ctx context.Context, method string, request, response any, 
 	return err
 }
 
-// NewStream always fails, since a stream would outlast its loan.
-func (Peer) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
-	return nil, status.Error(codes.Unimplemented, "pooled connections carry no streams")
+// NewStream borrows a connection until ctx is done, which the caller must see to. It has no timeout.
+func (p Peer) NewStream(
+	ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
+	to := endpoint{p.site, p.pool.address(p.site)}
+	c, err := p.pool.take(to)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := c.NewStream(ctx, desc, method, options...)
+	if err != nil {
+		p.pool.release(to, c, status.Code(err) == codes.Unavailable)
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { p.pool.release(to, c, false) })
+	return stream, nil
 }
 
 func (p *Pool) take(to endpoint) (*conn, error) {

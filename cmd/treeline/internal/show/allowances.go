@@ -27,14 +27,22 @@ func allowancesOf(a *treelinev1.Answer) []Caveat {
 		case aggregate.ByLoss:
 			all = append(all, Caveat{"LOSS", "the ranges allow for traffic that was lost before it was counted"})
 		case aggregate.ByOverlap:
-			all = append(all, Caveat{"OVERLAP", overlapText(a.GetOverlapping())})
+			all = append(all, OverlapCaveat(a.GetOverlapping()))
 		}
 	}
 	if c.GetLagS() > 0 {
-		all = append(all, Caveat{lagMark, fmt.Sprintf("exporters report traffic up to %d s after it passed", c.GetLagS())})
+		all = append(all, LagCaveat(c.GetLagS()))
 	}
 	return all
 }
+
+// LagCaveat tells of exporters that lag by so many seconds.
+func LagCaveat(seconds uint32) Caveat {
+	return Caveat{lagMark, fmt.Sprintf("exporters report traffic up to %d s after it passed", seconds)}
+}
+
+// OverlapCaveat names the sites that share traffic, if any are known.
+func OverlapCaveat(sites []string) Caveat { return Caveat{"OVERLAP", overlapText(sites)} }
 
 func overlapText(sites []string) string {
 	if len(sites) == 0 {

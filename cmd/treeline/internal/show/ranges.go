@@ -68,8 +68,8 @@ func (u Unit) Span(lo, hi float64) string {
 	return from + " to " + to + s.suffix
 }
 
-// bound writes the upper end of a range.
-func (u Unit) bound(hi float64) string {
+// Bound writes the upper end of a range.
+func (u Unit) Bound(hi float64) string {
 	s := u.scaleFor(hi, hi)
 	return s.round(hi, up) + s.suffix
 }

@@ -30,12 +30,12 @@ func KeyRate(a *treelinev1.Answer, k *treelinev1.Key) string {
 // floorText writes an answer's floor, and its rate if that is bounded: "641 kB (85.4 kbit/s)".
 func floorText(in Notation, a *treelinev1.Answer) string {
 	floor, pace := float64(a.GetFloor()), api.KeyPace(a)
-	text := in.KeyUnit(a).bound(floor)
+	text := in.KeyUnit(a).Bound(floor)
 	if !pace.HasRate() || pace.Warming {
 		return text
 	}
 	_, rate := pace.Rate(0, floor)
-	return beside(text, Unit(pace.Unit).bound(rate))
+	return beside(text, Unit(pace.Unit).Bound(rate))
 }
 
 // beside puts a rate, if there is one, after its total.

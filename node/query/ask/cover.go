@@ -1,0 +1,94 @@
+package ask
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/history/kept"
+	"github.com/treeline-net/treeline/node/history/kept/scan"
+)
+
+// A cover says how much of a question's period some sites know. The zero cover is that of no site.
+type cover struct {
+	presence
+	seconds int64 // summed over the sites
+	lag     int64
+	gaps    []*treelinev1.SiteGap // the longest
+	steps   []presence
+}
+
+// A presence counts the sites that cover some of a stretch, and those of them that have gaps in it.
+type presence struct{ sites, partial uint32 }
+
+func presenceOf(covered, seconds int64) (p presence) {
+	if covered > 0 {
+		p.sites = 1
+	}
+	if 0 < covered && covered < seconds {
+		p.partial = 1
+	}
+	return p
+}
+
+func (p *presence) add(other presence) {
+	p.sites += other.sites
+	p.partial += other.partial
+}
+
+func coverOf(site dht.Site, q *scan.Question, found *kept.Answer) cover {
+	c := cover{seconds: q.Until - q.Since, lag: found.Lag}
+	lacking := make([]int64, q.Steps())
+	for _, gap := range found.Gaps {
+		c.seconds -= gap.Until - gap.From
+		c.gaps = append(c.gaps, siteGap(site, gap.From, gap.Until, gap.Cause))
+		for from := gap.From; q.Step > 0 && from < gap.Until; {
+			step := (from - q.Since) / q.Step
+			until := min(q.Since+(step+1)*q.Step, gap.Until)
+			lacking[step] += until - from
+			from = until
+		}
+	}
+	c.presence, c.gaps = presenceOf(c.seconds, q.Until-q.Since), longest(c.gaps)
+	for step, lacks := range lacking {
+		seconds := min(q.Step, q.Until-q.Since-int64(step)*q.Step)
+		c.steps = append(c.steps, presenceOf(seconds-lacks, seconds))
+	}
+	return c
+}
+
+func siteGap(site dht.Site, since, until int64, cause string) *treelinev1.SiteGap {
+	gap := &treelinev1.SiteGap{Since: timestamp(since), Until: timestamp(until), Cause: cause}
+	if site != "" {
+		gap.Site = new(string(site))
+	}
+	return gap
+}
+
+func timestamp(seconds int64) *timestamppb.Timestamp { return &timestamppb.Timestamp{Seconds: seconds} }
+
+func longest(gaps []*treelinev1.SiteGap) []*treelinev1.SiteGap {
+	length := func(g *treelinev1.SiteGap) int64 { return g.GetUntil().GetSeconds() - g.GetSince().GetSeconds() }
+	slices.SortStableFunc(gaps, func(a, b *treelinev1.SiteGap) int {
+		return cmp.Or(cmp.Compare(length(b), length(a)), cmp.Compare(a.GetSite(), b.GetSite()))
+	})
+	return gaps[:min(len(gaps), aggregate.MaxMissing)]
+}
+
+// add takes in the cover of other sites.
+func (c *cover) add(other cover) {
+	c.presence.add(other.presence)
+	c.seconds += other.seconds
+	c.lag = max(c.lag, other.lag)
+	c.gaps = longest(append(c.gaps, other.gaps...))
+	if c.steps == nil {
+		c.steps = make([]presence, len(other.steps))
+	}
+	for i, step := range other.steps {
+		c.steps[i].add(step)
+	}
+}
