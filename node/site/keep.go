@@ -25,6 +25,8 @@ type Second struct {
 	// there was such traffic; otherwise the site had none to see.
 	Gap  string
 	Lost bool
+	// Heard is the last tick in which an export came, or 0. Silence since then is part of a gap that follows it.
+	Heard aggregate.Tick
 
 	Lacks   []Lack
 	Misses  []Miss
@@ -46,6 +48,9 @@ func (s *Site) keep(second *second) {
 	seen := Second{Tick: tick, Since: second.since, Earliest: tick}
 	if seen.Since == 0 {
 		seen.Since = tick - 1
+	}
+	if sight.exported {
+		seen.Heard = sight.heard
 	}
 	if sight.backdated != 0 {
 		seen.Earliest = min(sight.backdated, tick)

@@ -141,3 +141,17 @@ func TestAFloodGetsCoarserFirstAndKeepsItsTarget(t *testing.T) {
 		t.Errorf("%d targets; the usual source has %v, and the floor is %v", len(a.Keys), usual, b.Floor)
 	}
 }
+
+func TestTheSilenceBeforeExportersAreGivenUpIsNotCovered(t *testing.T) {
+	l := newLab(t)
+	l.steady(10)
+	for second := range 70 {
+		l.tick(func(s *site.Second) {
+			s.Heard = epoch + 10
+			if second >= 60 {
+				s.Gap = "no export has come"
+			}
+		})
+	}
+	l.expect("bytes", 0, 70, 1000, 1000, gapOf(10, 70, "no export has come"))
+}

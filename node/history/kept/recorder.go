@@ -58,6 +58,7 @@ type recorder struct {
 	dropped      bool        // some of its rows
 	lacksPackets bool        // some of its records counted bytes alone
 	lag          lag
+	watching     bool // the last second was covered
 	builder      rows.Builder
 	up, down     flowkey.Path
 }
@@ -164,8 +165,12 @@ func (r *recorder) Close(seen *site.Second) {
 	if r.lacksPackets {
 		s.notes.Gaps = append(s.notes.Gaps, gap{Span: s.join(own), Cause: noPackets, Count: "packets"})
 	}
-	s.Span = s.join(s.notes.span())
-	idle := s.rows == 0 && seen.Gap != "" && !seen.Lost
+	fellSilent := r.watching && seen.Gap != "" && seen.Heard != 0
+	if fellSilent {
+		s.notes.Gaps = append(s.notes.Gaps, gap{Span: Span{int64(seen.Heard), own.Until}, Cause: seen.Gap})
+	}
+	r.watching, s.Span = seen.Gap == "", s.join(s.notes.span())
+	idle := s.rows == 0 && !r.watching && !seen.Lost && !fellSilent
 	if !idle && !s.empty() {
 		r.take(s)
 	}
