@@ -32,15 +32,23 @@ func (b *Box) SetRow(r *Row) {
 	b.set(*r, *r, flowkey.Columns(r[Lost]))
 }
 
+var optional = homesOf(flowkey.Optional)
+
 // Spanning makes the box that of some rows, given the bounds of their columns, once for each IP version.
 func (b *Box) Spanning(lo, hi *Row) iter.Seq[*Box] {
 	lost := flowkey.Columns(hi[Lost])
 	if lo[Lost] != hi[Lost] || lo[Known] != hi[Known] {
 		lost = flowkey.Optional | flowkey.SrcPort | flowkey.DstPort
 	}
-	for part, home := range homes {
-		for c := range home.All() {
-			if lo[c] != hi[c] {
+	var differ Set
+	for c := range Columns {
+		if lo[c] != hi[c] {
+			differ |= Of(c)
+		}
+	}
+	if differ&optional != 0 {
+		for part, home := range homes {
+			if differ&home != 0 {
 				lost |= part & flowkey.Optional
 			}
 		}

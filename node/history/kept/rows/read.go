@@ -20,13 +20,21 @@ type Page interface {
 
 // Bounds makes a Batch a Page.
 func (b *Batch) Bounds(of Set, lo, hi *Row) error {
-	for c := range of.All() {
-		lo[c], hi[c] = b.Of[c].At(0), b.Of[c].At(0)
-		for _, value := range b.Of[c].Values {
-			lo[c], hi[c] = min(lo[c], value), max(hi[c], value)
-		}
-	}
+	b.BoundsOf(0, b.Len, of, lo, hi)
 	return nil
+}
+
+// BoundsOf is Bounds for some of the rows.
+func (b *Batch) BoundsOf(from, until int, of Set, lo, hi *Row) {
+	for c := range of.All() {
+		least, most := b.Of[c].At(from), b.Of[c].At(from)
+		if b.Of[c].Varies() {
+			for _, value := range b.Of[c].Values[from:until] {
+				least, most = min(least, value), max(most, value)
+			}
+		}
+		lo[c], hi[c] = least, most
+	}
 }
 
 // Load makes a Batch a Page.
@@ -70,8 +78,9 @@ func (f *File) Check(checksum uint32) error {
 	if groups := f.parquet.Metadata().RowGroups; len(groups) > 0 && len(groups[0].Columns) > 0 {
 		tail = groups[0].Columns[0].ColumnIndexOffset
 	}
-	data, err := io.ReadAll(io.NewSectionReader(f.parquet, tail, f.parquet.Size()-tail))
-	if err == nil && crc32.ChecksumIEEE(data) != checksum {
+	sum := crc32.NewIEEE()
+	_, err := io.Copy(sum, io.NewSectionReader(f.parquet, tail, f.parquet.Size()-tail))
+	if err == nil && sum.Sum32() != checksum {
 		return errors.New("its footer does not match the checksum in its name")
 	}
 	return err

@@ -29,15 +29,19 @@ func newCache[T any](memory int) cache[T] {
 func (c *cache[T]) find(word uint64, layout uint32) *slot[T] {
 	slots := c.slots
 	mask := uint64(len(slots) - 1)
-	for i := hashOf(word, layout); ; i++ {
+	for i := hashOf(word, layout); ; i += neighbours + 1 {
 		if s := &slots[i&mask]; s.layout == 0 || s.word == word && s.layout == layout {
 			return s
 		}
 	}
 }
 
-// hashOf keeps neighbours together, since rows come in the order of their destinations.
-func hashOf(word uint64, layout uint32) uint64 { return rows.Mix(uint64(layout)<<40, word/8) + word%8 }
+// So many neighbours get slots side by side, since rows come in the order of their destinations.
+const neighbours = 4
+
+func hashOf(word uint64, layout uint32) uint64 {
+	return rows.Mix(uint64(layout)<<40, word/neighbours) + word%neighbours
+}
 
 // put fills a slot that find has just returned.
 func (c *cache[T]) put(empty *slot[T], filled slot[T]) {

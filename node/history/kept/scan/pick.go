@@ -117,13 +117,33 @@ func (p *picker) byBounds(page rows.Page) error {
 	if err := page.Bounds(p.verdicts.columns, &p.lo, &p.hi); err != nil {
 		return err
 	}
-	for box := range p.box.Spanning(&p.lo, &p.hi) {
+	if !p.mayPick(&p.lo, &p.hi) {
+		p.picked = p.picked[:0]
+	}
+	return nil
+}
+
+func (p *picker) mayPick(lo, hi *rows.Row) bool {
+	for box := range p.box.Spanning(lo, hi) {
 		if p.judge(box) != field.No {
-			return nil
+			return true
 		}
 	}
+	return false
+}
+
+// byBlocks does as much for the parts of a page, where the rows' order makes their bounds narrow.
+func (p *picker) byBlocks(b *rows.Batch) {
+	const block = 512
+	var lo, hi rows.Row
 	p.picked = p.picked[:0]
-	return nil
+	for from := 0; from < b.Len; from += block {
+		until := min(from+block, b.Len)
+		b.BoundsOf(from, until, p.verdicts.columns, &lo, &hi)
+		if p.mayPick(&lo, &hi) {
+			p.picked = append(p.picked, everyRow[from:until]...)
+		}
+	}
 }
 
 // lastEnd is a time by which all the page's rows have ended.
@@ -151,11 +171,15 @@ func (p *picker) byPredicate(page rows.Page) error {
 		return nil
 	}
 	b, err := page.Load(p.verdicts.columns)
-	if err == nil {
-		verdicts := p.verdicts.each(b, p.picked)
-		p.narrow(partial.ByRemainder, func(i, _ int) field.Verdict { return verdicts[i] })
+	if err != nil {
+		return err
 	}
-	return err
+	if p.verdicts.columns&rows.Of(rows.Dst) != 0 {
+		p.byBlocks(b)
+	}
+	verdicts := p.verdicts.each(b, p.picked)
+	p.narrow(partial.ByRemainder, func(i, _ int) field.Verdict { return verdicts[i] })
+	return nil
 }
 
 func (p *picker) byTime(page rows.Page) error {
