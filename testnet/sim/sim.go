@@ -1,7 +1,8 @@
 // Package sim runs a whole cluster in one process and in simulated time, with the
 // production engine and wire encoding, and counts what the alternatives would
-// send on the same work. An oracle judges every answer. A scenario of rules
-// compares the ways to place them instead, and holds each to a rules.Runner.
+// send on the same work. An oracle judges every answer. With feeds or paths each
+// node runs a production site too, behind a probe. A scenario of rules compares
+// the ways to place them instead, and holds each to a rules.Runner.
 //
 // The same scenario and seed give the same Result. Policies run side by side,
 // a second at a time, and share nothing but the input that they read. The package

@@ -147,7 +147,8 @@ func (s *flowSource) second(site *flowSite, second int) Second {
 		size := float64(site.beforeSurge) * s.SurgeShare / (1 - s.SurgeShare)
 		site.begin(Count{SurgeKey, uint64(size)}, size)
 	}
-	return Second{Flows: flows, Metrics: s.inputs(site.bytes, site.packets, flows, &site.keys), Parts: slices.Clone(site.parts)}
+	inputs := s.inputs(site.bytes, site.packets, flows, &site.keys)
+	return Second{Flows: flows, Metrics: inputs, Parts: slices.Clone(site.parts)}
 }
 
 // arrivals yields the moments, from 0 to 1, at which flows begin in the site's next second.

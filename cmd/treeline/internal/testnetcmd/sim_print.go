@@ -72,7 +72,10 @@ func known(x *float64, format func(float64) string) string {
 }
 
 func claimCells(c sim.Claim) []string {
-	cells := []string{c.Name, show.Count(uint64(c.Count)), show.Count(uint64(c.Misses)), show.Count(uint64(c.AllUnnoticed()))}
+	cells := []string{c.Name}
+	for _, count := range []int{c.Count, c.Misses, c.AllUnnoticed()} {
+		cells = append(cells, show.Count(uint64(count)))
+	}
 	for _, width := range []sim.Mean{c.Width.Site, c.Width.Root, c.Width.Key} {
 		cells = append(cells, known(width.Value(), show.Percent))
 	}
