@@ -11,7 +11,7 @@ import (
 
 // Limits on the trees that an engine computes.
 const (
-	MaxMetrics    = 256
+	MaxMetrics    = 300
 	MaxEventTrees = 16
 )
 

@@ -296,7 +296,7 @@ func TestDormantSitesAreNoFault(t *testing.T) {
 	b.awaitSummary(t, &treelinev1.QueryRequest{Metric: "rare", By: "site"}, "/ (east/a) (west/b)")
 	b.awaitSummary(t, &treelinev1.QueryRequest{Metric: "rare"}, "/")
 	for call, want := range map[string]string{
-		"query?metric=rare": `"dormant":2,"contexts":[]}`, "query?metric=rare&zone=east": `"values":{"bytes":null}`,
+		"query?metric=rare": `"dormant":2,"contexts":[],`, "query?metric=rare&zone=east": `"values":{"bytes":null}`,
 		"sites?metric=rare": `"site":"east/a","state":"dormant"`, "tree?metric=rare": `"expected":0,"sites":0,"grant":null`,
 	} {
 		b.awaitHTTP(t, "200 "+want, "/api/v1/"+call)

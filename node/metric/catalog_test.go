@@ -102,7 +102,7 @@ func TestApplying(t *testing.T) {
 		fmt.Fprintf(&many, "- {name: m%d, value: bytes}\n", i)
 	}
 	s.want(many.String(), "created")
-	s.want("{name: b, value: bytes}", "may have 256 metrics")
+	s.want("{name: b, value: bytes}", "may have 300 metrics")
 	s.want("{name: a, value: bytes}", "changed")
 }
 
