@@ -81,7 +81,7 @@ func TestCongestionFiresAndResolvesInAlertmanager(t *testing.T) {
 - {name: jam, on: congestion, zone: jp, labels: {severity: page}, alertmanager: %q}
 - {name: told, on: event, event: SiteCongested, resolved_by: SiteRecovered, alertmanager: %[1]q}`, manager)
 	for _, want := range []string{
-		`\{"annotations":\{"id":"\w+","sender":"jp/a","summary":"jp/a is congested"\}.*"state":"active".*` +
+		`\{"annotations":\{"certain":"true","confidence":"1","id":"\w+","lag_s":"0","sender":"jp/a","summary":"jp/a is congested"\}.*"state":"active".*` +
 			`"labels":\{"alertname":"jam","metric":"congested_sites","on":"congestion","severity":"page","site":"jp/a","zone":"jp"\}\}`,
 		`\{"annotations":\{"field_signs":"rtt","id":"\w+","sender":"jp/a","summary":"SiteCongested at jp/a signs=rtt"\}.*"state":"active".*` +
 			`"labels":\{"alertname":"told","event":"SiteCongested","on":"event","rules":"default","site":"jp/a","zone":"/"\}\}`,
