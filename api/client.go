@@ -105,6 +105,25 @@ func (c *Client) Revoke(ctx context.Context, request *treelinev1.RevokeRequest) 
 	return call[treelinev1.RevokeResponse](ctx, c, treelinev1.Admin_Revoke_FullMethodName, request)
 }
 
+// ShowPrivacy gives the cluster's mask, and says whether it keeps flows.
+func (c *Client) ShowPrivacy(
+	ctx context.Context, request *treelinev1.ShowPrivacyRequest,
+) (*treelinev1.PrivacyResponse, error) {
+	return call[treelinev1.PrivacyResponse](ctx, c, treelinev1.Privacy_Show_FullMethodName, request)
+}
+
+// SetMask sets or lifts the cluster's mask.
+func (c *Client) SetMask(ctx context.Context, request *treelinev1.SetMaskRequest) (*treelinev1.PrivacyResponse, error) {
+	return call[treelinev1.PrivacyResponse](ctx, c, treelinev1.Privacy_SetMask_FullMethodName, request)
+}
+
+// SetKeeping turns the keeping of flows on or off at every site.
+func (c *Client) SetKeeping(
+	ctx context.Context, request *treelinev1.SetKeepingRequest,
+) (*treelinev1.PrivacyResponse, error) {
+	return call[treelinev1.PrivacyResponse](ctx, c, treelinev1.Privacy_SetKeeping_FullMethodName, request)
+}
+
 // Watch yields the latest answer and then one for each tick. It ends with one
 // error, which is the context's if that is done.
 func (c *Client) Watch(ctx context.Context, request *treelinev1.QueryRequest) iter.Seq2[*treelinev1.Answer, error] {

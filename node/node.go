@@ -182,7 +182,7 @@ func (n *Node) Run(parent context.Context) error {
 		if err := n.awaitJoin(ctx); err != nil {
 			return errors.Join(err, n.grpc.Close())
 		}
-		start(p.Feed.Run, p.Alerts.Run, n.serveGRPC)
+		start(n.followPrivacy, p.Feed.Run, p.Alerts.Run, n.serveGRPC)
 		return nil
 	})
 	err := group.Wait()

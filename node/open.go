@@ -2,9 +2,12 @@ package node
 
 import (
 	"cmp"
+	"math"
+	"os"
 	"path/filepath"
 
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/config/setting"
@@ -85,12 +88,21 @@ func (n *Node) openFiles(c *Config) (err error) {
 	return n.openKept(c)
 }
 
+// openKept also opens the flows of a node that keeps no more, so that they are masked and expire.
 func (n *Node) openKept(c *Config) (err error) {
-	if c.Data == "" || c.KeepMB == 0 {
+	_, absent := os.Stat(filepath.Join(c.Data, kept.FolderName))
+	if c.Data == "" || c.KeepMB == 0 && absent != nil {
 		return nil
 	}
+	policy := func() privacy.Policy {
+		p := privacy.Of(n.ledger)
+		if c.KeepMB == 0 {
+			p.Keeping = cmp.Or(p.Keeping, privacy.Off)
+		}
+		return p
+	}
 	n.kept, err = kept.Open(kept.Config{
-		Data: c.Data, MaxBytes: int64(c.KeepMB) * 1e6, MaxAge: c.KeepFor, Log: c.Log,
+		Data: c.Data, MaxBytes: cmp.Or(int64(c.KeepMB)*1e6, math.MaxInt64), MaxAge: c.KeepFor, Policy: policy, Log: c.Log,
 		Now: c.Clock.Now, ClockWrong: func() bool { return n.server.Gossip.ClockSkewed() },
 	})
 	if err != nil {

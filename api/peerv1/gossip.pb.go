@@ -37,8 +37,10 @@ type Member struct {
 	DeclinesHosting bool `protobuf:"varint,5,opt,name=declines_hosting,json=declinesHosting,proto3" json:"declines_hosting,omitempty"`
 	ClockSkewed     bool `protobuf:"varint,6,opt,name=clock_skewed,json=clockSkewed,proto3" json:"clock_skewed,omitempty"`
 	// A digest of its built-in specs.
-	Specs         uint64 `protobuf:"fixed64,7,opt,name=specs,proto3" json:"specs,omitempty"`
-	Cluster       uint64 `protobuf:"fixed64,8,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Specs   uint64 `protobuf:"fixed64,7,opt,name=specs,proto3" json:"specs,omitempty"`
+	Cluster uint64 `protobuf:"fixed64,8,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// No node that it has been told to join could know more of the cluster than it does.
+	ExpectsNobody bool `protobuf:"varint,10,opt,name=expects_nobody,json=expectsNobody,proto3" json:"expects_nobody,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,6 +136,13 @@ func (x *Member) GetCluster() uint64 {
 		return x.Cluster
 	}
 	return 0
+}
+
+func (x *Member) GetExpectsNobody() bool {
+	if x != nil {
+		return x.ExpectsNobody
+	}
+	return false
 }
 
 // Gossip is a message between members.
@@ -319,7 +328,9 @@ type Hello struct {
 	// The time by which the node dates its writes, in Unix microseconds.
 	Now int64 `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
 	// A peer has agreed on that time.
-	Agreed        bool `protobuf:"varint,4,opt,name=agreed,proto3" json:"agreed,omitempty"`
+	Agreed bool `protobuf:"varint,4,opt,name=agreed,proto3" json:"agreed,omitempty"`
+	// The node has its cluster's settings.
+	CaughtUp      bool `protobuf:"varint,5,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -378,6 +389,13 @@ func (x *Hello) GetNow() int64 {
 func (x *Hello) GetAgreed() bool {
 	if x != nil {
 		return x.Agreed
+	}
+	return false
+}
+
+func (x *Hello) GetCaughtUp() bool {
+	if x != nil {
+		return x.CaughtUp
 	}
 	return false
 }
@@ -689,7 +707,7 @@ var File_treeline_peer_v1_gossip_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_gossip_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtreeline/peer/v1/gossip.proto\x12\x10treeline.peer.v1\"\x87\x02\n" +
+	"\x1dtreeline/peer/v1/gossip.proto\x12\x10treeline.peer.v1\"\xae\x02\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x16\n" +
 	"\x06listen\x18\t \x01(\tR\x06listen\x12\x1d\n" +
@@ -700,7 +718,9 @@ const file_treeline_peer_v1_gossip_proto_rawDesc = "" +
 	"\x10declines_hosting\x18\x05 \x01(\bR\x0fdeclinesHosting\x12!\n" +
 	"\fclock_skewed\x18\x06 \x01(\bR\vclockSkewed\x12\x14\n" +
 	"\x05specs\x18\a \x01(\x06R\x05specs\x12\x18\n" +
-	"\acluster\x18\b \x01(\x06R\acluster\"\xcd\x01\n" +
+	"\acluster\x18\b \x01(\x06R\acluster\x12%\n" +
+	"\x0eexpects_nobody\x18\n" +
+	" \x01(\bR\rexpectsNobody\"\xcd\x01\n" +
 	"\x06Gossip\x121\n" +
 	"\aentries\x18\x01 \x03(\v2\x17.treeline.peer.v1.EntryR\aentries\x127\n" +
 	"\tclock_ask\x18\x02 \x01(\v2\x1a.treeline.peer.v1.ClockAskR\bclockAsk\x12=\n" +
@@ -715,12 +735,13 @@ const file_treeline_peer_v1_gossip_proto_rawDesc = "" +
 	"\x05value\x18\x05 \x01(\tR\x05value\x12\x18\n" +
 	"\awritten\x18\x06 \x01(\x04R\awritten\x12\x16\n" +
 	"\x06writer\x18\a \x01(\tR\x06writer\x12\x12\n" +
-	"\x04past\x18\b \x03(\x04R\x04past\"c\n" +
+	"\x04past\x18\b \x03(\x04R\x04past\"\x80\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x16\n" +
-	"\x06agreed\x18\x04 \x01(\bR\x06agreed\"\xd2\x01\n" +
+	"\x06agreed\x18\x04 \x01(\bR\x06agreed\x12\x1b\n" +
+	"\tcaught_up\x18\x05 \x01(\bR\bcaughtUp\"\xd2\x01\n" +
 	"\aProfile\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x12\n" +
 	"\x04site\x18\x02 \x01(\tR\x04site\x12\x18\n" +

@@ -1506,7 +1506,11 @@ type KeptFlows struct {
 	// Absent if they have no limit on their age.
 	MaxAgeS *uint64 `protobuf:"varint,6,opt,name=max_age_s,json=maxAgeS,proto3,oneof" json:"max_age_s,omitempty"`
 	// What is wrong with each file that the node has found it cannot read.
-	Unreadable    []string `protobuf:"bytes,7,rep,name=unreadable,proto3" json:"unreadable,omitempty"`
+	Unreadable []string `protobuf:"bytes,7,rep,name=unreadable,proto3" json:"unreadable,omitempty"`
+	// No more are kept, and these cannot be asked.
+	Off bool `protobuf:"varint,8,opt,name=off,proto3" json:"off,omitempty"`
+	// How many files have yet to be rewritten under the cluster's mask.
+	UnmaskedFiles uint32 `protobuf:"varint,9,opt,name=unmasked_files,json=unmaskedFiles,proto3" json:"unmasked_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1588,6 +1592,20 @@ func (x *KeptFlows) GetUnreadable() []string {
 		return x.Unreadable
 	}
 	return nil
+}
+
+func (x *KeptFlows) GetOff() bool {
+	if x != nil {
+		return x.Off
+	}
+	return false
+}
+
+func (x *KeptFlows) GetUnmaskedFiles() uint32 {
+	if x != nil {
+		return x.UnmaskedFiles
+	}
+	return 0
 }
 
 type DataFile struct {
@@ -2674,7 +2692,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x10cluster_warnings\x18\x10 \x03(\tR\x0fclusterWarnings\x12*\n" +
 	"\x04kept\x18\x11 \x01(\v2\x16.treeline.v1.KeptFlowsR\x04keptB\t\n" +
 	"\a_gossipB\x11\n" +
-	"\x0f_clock_offset_s\"\x90\x02\n" +
+	"\x0f_clock_offset_s\"\xc9\x02\n" +
 	"\tKeptFlows\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x129\n" +
 	"\n" +
@@ -2685,7 +2703,9 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\tmax_age_s\x18\x06 \x01(\x04H\x00R\amaxAgeS\x88\x01\x01\x12\x1e\n" +
 	"\n" +
 	"unreadable\x18\a \x03(\tR\n" +
-	"unreadableB\f\n" +
+	"unreadable\x12\x10\n" +
+	"\x03off\x18\b \x01(\bR\x03off\x12%\n" +
+	"\x0eunmasked_files\x18\t \x01(\rR\runmaskedFilesB\f\n" +
 	"\n" +
 	"_max_age_s\"I\n" +
 	"\bDataFile\x12\x12\n" +

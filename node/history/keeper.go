@@ -14,6 +14,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
@@ -178,7 +179,9 @@ func (k *Keeper) Keep(rows []*Row) error {
 			return status.Error(codes.InvalidArgument, "a record has a bad metric, zone or time")
 		}
 	}
-	k.Store.Add(rows...)
+	for _, row := range rows { // its host may not have heard of a mask
+		k.Store.Add(k.masked([]*Row{row}, row.GetAnswer().GetMetric(), nil)...)
+	}
 	return nil
 }
 
@@ -194,15 +197,21 @@ func (k *Keeper) Recall(request *peerv1.RecallRequest) ([]*Row, error) {
 	if err != nil {
 		k.Log.Warn("history cannot be read", "cause", err)
 	}
-	mask := k.Metrics.Current().MaskOf(request.GetMetric())
-	hidden := func(key string) bool { return metric.Exceeds(key, mask) || metric.Exceeds(key, request.GetMask()) }
+	return k.masked(rows, request.GetMetric(), request.GetMask()), err
+}
+
+// masked withholds from a metric's rows the keys that this node's masks hide, or a reader's.
+func (k *Keeper) masked(rows []*Row, name string, readers *treelinev1.Mask) []*Row {
+	metrics := k.Metrics.Current()
+	mask := metrics.MaskOf(name)
+	hidden := func(key string) bool { return metric.Exceeds(key, mask) || metric.Exceeds(key, readers) }
 	// The keys of the present spec were made under its mask, which spares an exporter's address.
-	present := k.Metrics.Current().Find(request.GetMetric())
-	agreed := present != nil && (request.GetMask() == nil || proto.Equal(request.GetMask(), mask))
+	present := metrics.Find(name)
+	agreed := present != nil && (readers == nil || proto.Equal(readers, mask))
 	for i, row := range rows {
 		if !agreed || row.GetAnswer().GetSpecHash() != present.Hash() {
 			rows[i] = Withhold(row, hidden)
 		}
 	}
-	return rows, err
+	return rows
 }

@@ -1,6 +1,7 @@
 package metric
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,7 +29,7 @@ func (c *Catalog) Apply(specs []*treelinev1.Spec) ([]*treelinev1.Applied, error)
 		text, err := format.Seal(entry{registry.Message{Message: m.Written}})
 		return registry.Draft{
 			Name: m.Name, Text: text, Outcome: outcome(current.Find(m.Name), m),
-			Warnings: m.unknownContexts(rules.Contexts()),
+			Warnings: append(m.unknownContexts(rules.Contexts()), m.maskWarnings(c.kind.builtIns.Find(m.Name) != nil)...),
 		}, err
 	})
 }
@@ -40,11 +41,11 @@ func (s *Set) with(newer Set) []*Metric {
 }
 
 func (k *kind) check(spec *treelinev1.Spec, rules *catalog.Set) (*Metric, error) {
-	m, err := Compile(spec)
+	m, err := compile(spec, k.policy.Mask)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.checkReplaces(k.builtIns.Find(m.Name)); err != nil {
+	if err := cmp.Or(m.checkReplaces(k.builtIns.Find(m.Name)), m.CheckUnder(k.policy.Mask)); err != nil {
 		return nil, err
 	}
 	if m.lookups != 0 {
@@ -52,7 +53,7 @@ func (k *kind) check(spec *treelinev1.Spec, rules *catalog.Set) (*Metric, error)
 		if err != nil {
 			return nil, err
 		}
-		if m, err = Compile(m.Written); err != nil {
+		if m, err = compile(m.Written, k.policy.Mask); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package metric
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,7 +13,9 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/cluster/registry"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 )
@@ -24,7 +27,7 @@ type entry struct {
 	Spec registry.Message `json:"spec"`
 }
 
-func decode(name, text string) (*Metric, error) {
+func decode(name, text string, cluster mask.Mask) (*Metric, error) {
 	spec := &treelinev1.Spec{}
 	if err := format.Open(text, &entry{registry.Message{Message: spec}}); err != nil {
 		return nil, err
@@ -32,12 +35,13 @@ func decode(name, text string) (*Metric, error) {
 	if spec.GetName() != name {
 		return nil, errors.New("its spec has another name; apply it again")
 	}
-	return Compile(spec)
+	return compile(spec, cluster)
 }
 
 // A Set is a node's metrics at one moment, the built-in ones first. It is never changed.
 type Set struct {
 	Metrics []*Metric
+	Mask    mask.Mask // the cluster's, under which they all are
 	// Unusable has the entries of the ledger that this node cannot take up, and why.
 	Unusable map[string]string
 }
@@ -102,6 +106,7 @@ func NewCatalog(
 	k := &kind{rules: rules, log: log, folder: folder{keyFiles, map[fileUse]*keyFile{}}}
 	config := registry.Config{
 		Kind: ledger.Metric, Limit: aggregate.MaxMetrics, TooMany: errTooMany,
+		Beside: []ledger.Kind{ledger.Privacy}, Prepare: func() { k.policy = privacy.Of(l) },
 		NamedTwice: "metric %q: name: two specs have it; rename one",
 		Unusable: func(name string, cause error) {
 			log.Error("this node cannot use a metric, so answers name it as missing", "metric", name, "cause", cause)
@@ -122,11 +127,15 @@ type kind struct {
 	log      *slog.Logger
 	builtIns Set
 	folder   folder
+	policy   privacy.Policy // as of the last Refresh
 }
 
 func (k *kind) Load(e registry.Entry[*Metric]) (*Metric, error) {
+	if e.BuiltIn && e.SameText && e.Old.Mask == k.policy.InForce() {
+		return e.Old, nil
+	}
 	if e.BuiltIn {
-		return k.builtIns.Find(e.Name), nil
+		return k.builtIns.Find(e.Name).under(k.policy.InForce()), nil
 	}
 	rules := k.rules.Current()
 	m, err := k.load(e, rules)
@@ -139,18 +148,18 @@ func (k *kind) Load(e registry.Entry[*Metric]) (*Metric, error) {
 // load returns the old metric if nothing about it has changed.
 func (k *kind) load(e registry.Entry[*Metric], rules *catalog.Set) (*Metric, error) {
 	old := e.Old
-	same := e.SameText && !old.BuiltIn && old.isBoundTo(rules)
+	same := e.SameText && !old.BuiltIn && old.Mask == k.policy.InForce() && old.isBoundTo(rules)
 	if same && !old.Unable {
 		return old, nil
 	}
-	m, err := decode(e.Name, e.Text)
+	m, err := decode(e.Name, e.Text, k.policy.InForce())
 	if err != nil {
 		return nil, err
 	}
 	if m.lookups != 0 && m.Written.GetKeyDigest() == "" {
 		return nil, errors.New("its spec has no key_digest; apply it again")
 	}
-	if err := k.connect(m, old, rules); err != nil {
+	if err := cmp.Or(k.connect(m, old, rules), m.CheckUnder(k.policy.InForce())); err != nil {
 		m.Unable, m.Problem = true, err.Error()
 	}
 	switch {
@@ -181,7 +190,7 @@ func (k *kind) connect(m, old *Metric, rules *catalog.Set) error {
 
 func (k *kind) Gather(metrics []*Metric, unusable map[string]string) *Set {
 	k.folder.keepOnly(metrics)
-	return &Set{Metrics: metrics, Unusable: unusable}
+	return &Set{Metrics: metrics, Mask: k.policy.InForce(), Unusable: unusable}
 }
 
 func (k *kind) Undeletable(name string, _ []string, current *Set) error {

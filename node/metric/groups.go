@@ -38,7 +38,18 @@ func parseGroups(name string, source io.Reader) (*table, error) {
 		return nil, fmt.Errorf(`%s names no group; write lines like "192.0.2.0/24 acme"`, name)
 	}
 	longest := slices.MaxFunc(g.names, func(a, b string) int { return len(a) - len(b) })
-	return &table{g.digest(), field.Files{Group: g.label, LongestGroup: len(longest)}}, nil
+	return &table{g.digest(), field.Files{Group: g.label, LongestGroup: len(longest), FinestGroups: g.finest()}}, nil
+}
+
+// finest gives the longest prefix of IPv4, and of IPv6.
+func (g *groups) finest() (longest [2]netip.Prefix) {
+	for prefix := range g.prefixes.AllSorted() {
+		version := either(prefix.Addr().Is4(), 0, 1)
+		if prefix.Bits() > longest[version].Bits() {
+			longest[version] = prefix
+		}
+	}
+	return longest
 }
 
 func (g *groups) add(prefix netip.Prefix, name string, places map[string]uint32) error {

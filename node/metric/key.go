@@ -85,14 +85,18 @@ func setMask(w *treelinev1.Spec) error {
 // use compiles the key and the predicate with what some key files give.
 func (m *Metric) use(files field.Files) (err error) {
 	w := m.Written
+	m.files = files
+	files, err = files.Under(m.Mask)
+	if err != nil {
+		return blame("key_file", err)
+	}
 	if w.Key != "" && !m.Recorded {
 		m.key, err = field.CompileKey(field.SplitKey(w.Key), maskOf(w.Mask), files)
 		if err != nil {
 			return blame("key", withRemedy(err))
 		}
-		m.keyKind, m.KeyOf = m.key.Kind(), m.key.Append
+		m.setKeyOf(m.key)
 	}
-	m.files = files
 	m.Where, err = field.CompilePredicate(w.Predicate, files)
 	return blame("predicate", withRemedy(err))
 }

@@ -1,41 +1,74 @@
 package metric
 
 import (
-	"net/netip"
+	"cmp"
 	"strings"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/metric/field"
 )
 
-// MaskOf is nil if the metric has no mask, or there is no such metric.
-func (s *Set) MaskOf(name string) *treelinev1.Mask {
-	if m := s.Find(name); m != nil {
-		return m.Written.GetMask()
+// setKeyOf gives the metric a key, as that is under the cluster's mask.
+func (m *Metric) setKeyOf(key *field.Key) {
+	m.key = key.Under(m.Mask)
+	m.masked, m.keyKind, m.KeyOf = m.key != key, m.key.Kind(), m.key.Append
+}
+
+// stampMask puts the cluster's mask in the hash if it can change what a key means, so that
+// sites on different masks are not added up. Other metrics keep their trees and their history.
+func (m *Metric) stampMask() {
+	labelled := m.Recorded && m.Kind == aggregate.Keyed
+	if m.Mask != mask.None && (m.masked || m.lookups != 0 || labelled) {
+		m.Source += " under " + m.Mask.String()
 	}
-	return nil
+}
+
+// under gives a built-in metric as it is under the cluster's mask.
+func (m *Metric) under(cluster mask.Mask) *Metric {
+	under := *m
+	under.Mask = cluster
+	if m.key.Under(cluster) != m.key {
+		under.setKeyOf(m.key)
+		under.Key = under.keyKind
+		under.stampMask()
+	}
+	return &under
+}
+
+// CheckUnder refuses a metric whose predicate or file of groups is finer than a cluster's mask.
+func (m *Metric) CheckUnder(cluster mask.Mask) error {
+	_, err := m.files.Under(cluster)
+	return cmp.Or(blame("key_file", err), blame("predicate", m.Where.CheckUnder(cluster)))
+}
+
+// maskWarnings tell whoever masks a built-in metric that this leaves other addresses whole.
+func (m *Metric) maskWarnings(builtIn bool) []string {
+	if !builtIn || m.Written.GetMask() == nil || m.Mask != mask.None {
+		return nil
+	}
+	return []string{`this masks one metric, while kept flows and rules have whole addresses; "treeline mask set" covers all`}
+}
+
+// MaskOf hides all that a metric's own mask or the cluster's does. It is nil if there is neither.
+func (s *Set) MaskOf(name string) *treelinev1.Mask {
+	both := s.Mask
+	if m := s.Find(name); m != nil {
+		both = both.Join(maskOf(m.Written.GetMask()).Hiding())
+	}
+	if both == mask.None {
+		return nil
+	}
+	ipv4, ipv6 := both.Bits()
+	return &treelinev1.Mask{Ipv4: new(uint32(ipv4)), Ipv6: new(uint32(ipv6))}
 }
 
 // Exceeds reports whether a key, as answers print it, shows more of an address than a mask keeps.
 func Exceeds(key string, mask *treelinev1.Mask) bool {
-	if mask == nil {
-		return false
-	}
 	key, _, _ = strings.Cut(key, aggregate.BandSeparator)
-	for word := range strings.FieldsSeq(key) {
-		if prefix, err := spelling.ExactPrefix(word); err == nil && prefix.Bits() > masked(prefix.Addr(), mask).Bits() {
-			return true
-		}
-		if end, err := netip.ParseAddrPort(word); err == nil && end.Addr() != masked(end.Addr(), mask).Addr() {
-			return true
-		}
-	}
-	return false
+	return maskOf(mask).Hiding().CheckText(key) != nil
 }
-
-func masked(address netip.Addr, mask *treelinev1.Mask) netip.Prefix { return maskOf(mask).Of(address) }
 
 func maskOf(mask *treelinev1.Mask) *field.Mask {
 	if mask == nil {

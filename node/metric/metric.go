@@ -18,6 +18,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
@@ -42,6 +43,8 @@ type Metric struct {
 	Recorded, Derived bool
 	// NeedsVLAN keeps a site that flow exports feed out of its coverage.
 	NeedsVLAN bool
+	// Mask is the cluster's. The site hides what it hides before the metric sees a path or a label.
+	Mask mask.Mask
 	// Unable keeps the site out of its coverage.
 	Unable bool
 
@@ -51,6 +54,7 @@ type Metric struct {
 	// Problem says why this site is Unable.
 	Problem string
 
+	masked  bool              // the cluster's mask has changed its key
 	keyKind aggregate.KeyKind // of the key, before a band is added to it
 	key     *field.Key        // of a metric of traffic
 	lookups field.Lookups     // what it asks of key files
@@ -98,7 +102,9 @@ var kindNames = []string{
 }
 
 // Compile checks a spec, all but its key file and its rules. Each of its errors blames a field.
-func Compile(spec *treelinev1.Spec) (*Metric, error) {
+func Compile(spec *treelinev1.Spec) (*Metric, error) { return compile(spec, mask.None) }
+
+func compile(spec *treelinev1.Spec, cluster mask.Mask) (*Metric, error) {
 	w := proto.CloneOf(cmp.Or(spec, &treelinev1.Spec{}))
 	words := []*string{&w.Name, &w.Kind, &w.Input, &w.Key, &w.KeyDigest, &w.Predicate, &w.Class, &w.Unit, &w.Rules}
 	for _, word := range words {
@@ -107,7 +113,7 @@ func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	for i := range w.Values {
 		w.Values[i] = spelling.Tidy(w.Values[i])
 	}
-	m := &Metric{Written: w}
+	m := &Metric{Written: w, Mask: cluster}
 	for _, step := range []func(*treelinev1.Spec) error{
 		m.setKind, m.setEvent, m.setValues, m.setSamples, m.setUnits, m.setKey, m.setFields, m.setBands,
 		m.setRatio, m.checkLength, m.setTimes, m.setTolerance, m.setContexts, m.setOnlyIn,
@@ -118,6 +124,7 @@ func Compile(spec *treelinev1.Spec) (*Metric, error) {
 	}
 	m.Source = fmt.Sprintf("%q %q %q %t %d %d %q %q %g %q %d", w.Input, w.Values, w.Key, w.Mask != nil,
 		w.Mask.GetIpv4(), w.Mask.GetIpv6(), w.KeyDigest, w.Predicate, w.Edges, w.Unit, w.GetDecimals())
+	m.stampMask()
 	return m, blame("name", m.Validate())
 }
 

@@ -17,6 +17,13 @@ func (m *Metric) ParseKey(text string) ([]string, error) {
 	if m.Kind != aggregate.Keyed {
 		return nil, fmt.Errorf("%s has no keys; ask about a metric that has, like top_dst", m.Name)
 	}
+	if m.key != nil {
+		if err := m.key.CheckTyped(text); err != nil {
+			return nil, err
+		}
+	} else if err := m.Mask.CheckText(text); err != nil {
+		return nil, err
+	}
 	var bands []string
 	for _, band := range m.Bands {
 		bands = append(bands, aggregate.BandSeparator+band.Name)

@@ -58,6 +58,7 @@ func parseMMDB(name string, data []byte, wanted field.Lookups) (*table, error) {
 		return nil, fmt.Errorf("%s is not a whole MMDB file; unpack it, or fetch it again", name)
 	}
 	t := &table{digest: fmt.Sprintf("%x", sha256.Sum256(data))}
+	t.gives.Splits = func(prefix netip.Prefix) bool { return db.Lookup(prefix.Addr()).Prefix().Bits() > prefix.Bits() }
 	if wanted&field.AS != 0 {
 		t.gives.AS = lookupIn(db, asPaths, field.ParseAS)
 	}

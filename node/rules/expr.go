@@ -3,6 +3,7 @@ package rules
 import (
 	"math"
 	"net/netip"
+	"strings"
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/event"
@@ -89,8 +90,7 @@ func unary(x *lang.Expr) func(event.Value) event.Value {
 		return func(v event.Value) event.Value { return event.BoolOf(x.Zone.MayHold(dht.Site(v.Text()))) }
 	case x.Op == lang.InPrefix:
 		return func(v event.Value) event.Value {
-			address, err := netip.ParseAddr(v.Text())
-			return event.BoolOf(err == nil && x.Prefix.Contains(address.Unmap()))
+			return event.BoolOf(isWithin(v.Text(), x.Prefix))
 		}
 	case x.Kind == event.Float:
 		return func(v event.Value) event.Value { return event.FloatOf(-v.Float()) }
@@ -141,4 +141,14 @@ func intIf(fits bool, n int64) event.Value {
 		return absent
 	}
 	return event.IntOf(n)
+}
+
+// isWithin reports whether a text is an address in a prefix or, as under a mask, a prefix that lies all in it.
+func isWithin(text string, prefix netip.Prefix) bool {
+	if strings.Contains(text, "/") {
+		inner, err := netip.ParsePrefix(text)
+		return err == nil && inner.Bits() >= prefix.Bits() && prefix.Contains(inner.Addr())
+	}
+	address, err := netip.ParseAddr(text)
+	return err == nil && prefix.Contains(address.Unmap())
 }

@@ -54,6 +54,7 @@ var calls = []call{
 	{v1.Metrics_Show_FullMethodName, needsToken, "metric/show", interactive, onWorker((*Server).showMetric)},
 	{v1.Rules_List_FullMethodName, needsToken, "rules/list", interactive, onWorker((*Server).listRules)},
 	{v1.Serves_List_FullMethodName, needsToken, "serves/list", bulk, onWorker((*Server).listServes)},
+	{v1.Privacy_Show_FullMethodName, needsToken, "privacy", interactive, onWorker((*Server).showPrivacy)},
 	{v1.Rules_Watch_FullMethodName, needsToken, "rules/watch", interactive, streaming((*Server).watchEvents)},
 
 	{v1.Metrics_Apply_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).applyMetrics)},
@@ -66,6 +67,8 @@ var calls = []call{
 	{v1.Alerts_Delete_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).deleteAlert)},
 	{v1.Serves_Apply_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).applyServes)},
 	{v1.Serves_Delete_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).deleteServes)},
+	{v1.Privacy_SetMask_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).setMask)},
+	{v1.Privacy_SetKeeping_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).setKeeping)},
 	{v1.Admin_Retire_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).retire)},
 	{v1.Admin_Relearn_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).relearn)},
 	{v1.Admin_Revoke_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).revoke)},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/history"
@@ -39,7 +40,10 @@ func (s *Server) files() (files []dataFile) {
 func describeKept(status kept.Status) *treelinev1.KeptFlows {
 	flows := &treelinev1.KeptFlows{
 		Files: uint32(status.Files), Bytes: uint64(status.Bytes), MaxBytes: uint64(status.MaxBytes),
-		Unreadable: status.Unreadable,
+		Unreadable: status.Unreadable, Off: status.Off, UnmaskedFiles: uint32(status.Exposed),
+	}
+	if status.Off {
+		flows.MaxBytes = 0
 	}
 	if !status.Since.IsZero() {
 		flows.Since = timestamppb.New(status.Since)
@@ -88,6 +92,10 @@ func (s *Server) describeNode(ctx context.Context) (*treelinev1.StatusResponse, 
 		Site: string(s.site()), Listen: s.Address.String(), Started: timestamppb.New(s.started),
 		Gossip: new(s.Gossip.Address().String()), GossipBytesSent: s.Gossip.BytesSent(),
 		ClusterWarnings: s.Gossip.Warnings(), Queues: s.Queries.Admission.Queues(),
+	}
+	if privacy.Of(s.Ledger).Unsure {
+		node.ClusterWarnings = append(node.ClusterWarnings, "this node hides all addresses until another has told it "+
+			`the cluster's mask; check --join, or if no other will run, give this one "treeline mask set" or "lift"`)
 	}
 	if offset := s.Gossip.ClockOffset(); offset != nil {
 		node.ClockOffsetS = new(offset.Seconds())

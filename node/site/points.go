@@ -91,6 +91,7 @@ func (ws *windows) addPoints(batches []batch) {
 
 func (m measured) addPoints(points []metric.Point) {
 	for _, p := range points {
+		p.Key = m.Mask.Text(p.Key)
 		switch {
 		case m.KeyRatio:
 			for value, n := range p.Numbers {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
@@ -66,11 +67,23 @@ func (ws *windows) take(d *flow.Delta) {
 
 func (ws *windows) takeWhole(d *flow.Delta, left flow.Left) {
 	if left != 0 {
-		ws.routesElsewhere(left).take(d, &ws.paths)
+		ws.routesElsewhere(left).take(d, ws.shown())
 		return
 	}
 	ws.flows.take(d, &ws.paths)
-	ws.owned.take(d, &ws.paths)
+	ws.owned.take(d, ws.shown())
+}
+
+// shown is the paths at hand as metrics may see them, so no key, predicate or key file can get beneath
+// the mask. Only ownership and the sample of overlap, which come before, need whole addresses.
+func (ws *windows) shown() *paths {
+	if ws.mask == mask.None {
+		return &ws.paths
+	}
+	ws.masked = ws.paths
+	ws.masked.up.Hide(ws.mask, &ws.maskedRoutes[0])
+	ws.masked.down.Hide(ws.mask, &ws.maskedRoutes[1])
+	return &ws.masked
 }
 
 // routesElsewhere makes them on first use, so that a site which owns all it sees pays nothing.

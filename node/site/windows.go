@@ -6,6 +6,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/congestion"
@@ -21,15 +22,17 @@ type windows struct {
 	elsewhere [dht.MaxNameDepth]*routes // for what it leaves to others, by flow.Left from 1
 	flows     sampledFlows              // of its own traffic
 
-	undirected bool // no site serves anything
+	mask       mask.Mask // hides all that any metric's does
+	undirected bool      // no site serves anything
 
 	// These are from the rules' last tick. Contexts are in lower case.
 	contexts, unsure []string
 	derived          map[uint64]metric.Derived // by the hash of the spec
 
 	// These describe the delta at hand.
-	paths paths
-	half  flow.Delta
+	paths, masked paths
+	maskedRoutes  [2]flowkey.Route
+	half          flow.Delta
 }
 
 // A measured metric has a window at this site.
@@ -52,8 +55,10 @@ func (ws *windows) set(metrics []*metric.Metric, since aggregate.Tick) error {
 	before := ws.open
 	ws.metrics, ws.open, ws.owned = metrics, nil, routes{}
 	clear(ws.elsewhere[:])
+	ws.mask = mask.None
 	var faults error
 	for _, m := range metrics {
+		ws.mask = ws.mask.Join(m.Mask)
 		if err := m.Validate(); err != nil {
 			faults = cmp.Or(faults, err)
 			continue

@@ -139,9 +139,13 @@ func (g *Gossip) converse(conn net.Conn, caller, seed bool) error {
 	}
 	g.agreeOnTime(own, other)
 	if own.GetDigest() == other.GetDigest() {
+		g.noteLevel(other.GetCaughtUp())
 		return nil
 	}
 	err = g.level(s, ledger.ClusterID(own.GetCluster()))
+	if err == nil {
+		g.noteLevel(other.GetCaughtUp())
+	}
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) {
 		g.warn("settings could not be exchanged with a node that had answered; check the link to it. Still trying", "",
 			"address", conn.RemoteAddr(), "cause", err)
@@ -167,7 +171,10 @@ func (g *Gossip) hello(s *stream) (own, other *peerv1.Hello, err error) {
 func (g *Gossip) ownHello() *peerv1.Hello {
 	l := g.config.Ledger
 	now, agreed := l.Time()
-	return &peerv1.Hello{Cluster: uint64(l.Cluster()), Digest: l.Digest(), Now: now.UnixMicro(), Agreed: agreed}
+	caughtUp := !l.Behind() // before the digest, which then has all that this stands for
+	return &peerv1.Hello{
+		Cluster: uint64(l.Cluster()), Digest: l.Digest(), Now: now.UnixMicro(), Agreed: agreed, CaughtUp: caughtUp,
+	}
 }
 
 // agreeOnTime serves a node until it has compared clocks. Of two that have heard no

@@ -75,6 +75,9 @@ type Gossip struct {
 	strangers *recent       // addresses at which another cluster answered
 	catchUp   chan struct{} // holds a token while a starting node fetches the ledger, so that it does that once
 
+	veteran  bool        // it has had its cluster's settings in an earlier run
+	levelled atomic.Bool // an exchange has ended well in this one
+
 	announcing chan struct{} // holds a token, so that no announcement overtakes a newer one
 
 	clockReplies chan *peerv1.ClockReply
@@ -107,6 +110,7 @@ func newGossip(config Config, sockets memberlist.NodeAwareTransport, port uint16
 		Site: string(config.Site), Address: g.address.String(), Seeds: config.Seeds,
 		Now: config.Clock.Now, Log: config.Log,
 	})
+	g.veteran = config.Ledger.Start()
 	g.members = newMembers(config, g.address)
 	g.news.NumNodes, g.news.RetransmitMult = g.members.count, retransmits
 	return g

@@ -45,10 +45,7 @@ func (g *Gossip) keepJoining(ctx context.Context) error {
 		if g.members.count() == 1 {
 			answered.Clear()
 		}
-		absent := slices.DeleteFunc(g.members.absent(), func(address string) bool {
-			_, found := answered.Load(address)
-			return found || g.strangers.has(address)
-		})
+		absent := g.unanswered(&answered)
 		reached := g.callSome(ctx, absent, &answered)
 		select {
 		case <-ctx.Done():
@@ -59,6 +56,7 @@ func (g *Gossip) keepJoining(ctx context.Context) error {
 		if err := g.checkName(first); err != nil {
 			return err
 		}
+		g.tryToCatchUp(g.unanswered(&answered))
 		if first {
 			if err := g.admit(ctx); err != nil || ctx.Err() != nil {
 				return err
@@ -80,6 +78,14 @@ func (g *Gossip) keepJoining(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// unanswered lists the seeds and lost sites that are still to be called.
+func (g *Gossip) unanswered(answered *sync.Map) []string {
+	return slices.DeleteFunc(g.members.absent(), func(address string) bool {
+		_, found := answered.Load(address)
+		return found || g.strangers.has(address)
+	})
 }
 
 // callSome tries some of the addresses, and reports whether it found a new member. It

@@ -126,6 +126,7 @@ func (g *Gossip) mergeOldLedger(entries []ledger.Entry, source string, seed bool
 		return false
 	}
 	g.forward(own.Cluster, g.merge(own.Cluster, append(other.Entries, entries...)))
+	g.noteLevel(true) // an old node cannot say otherwise
 	return true
 }
 

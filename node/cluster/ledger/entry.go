@@ -22,6 +22,7 @@ const (
 	Rules   Kind = "rules"   // an operator's file of rules
 	Alert   Kind = "alert"   // an operator's rule, with its receiver's URL
 	Serves  Kind = "serves"  // the prefixes that a site serves, or a part of them
+	Privacy Kind = "privacy" // the cluster's mask, or whether it keeps flows
 	Firing  Kind = "firing"  // what one sender knows of one alert's incidents
 	Doubted Kind = "doubted" // a site that does not answer those behind it in line to send alerts
 	Former  Kind = "former"  // the ID of a cluster from which a node came to this one
@@ -30,7 +31,7 @@ const (
 
 // isSetting reports whether operators write the kind. Nodes write the others by themselves.
 func (k Kind) isSetting() bool {
-	return k == Retired || k == Revoked || k == Metric || k == Rules || k == Alert || k == Serves
+	return k == Retired || k == Revoked || k == Metric || k == Rules || k == Alert || k == Serves || k == Privacy
 }
 
 // An Entry is one version of one named thing.

@@ -59,6 +59,7 @@ type Ledger struct {
 	size     int
 	digest   uint64 // the sum of the entries' hashes
 	signals  []signal
+	behind   bool // see Behind
 }
 
 // Open reads the ledger of a store.
@@ -104,6 +105,13 @@ func (l *Ledger) Get(kind Kind, name string) (string, bool) {
 	defer l.mu.Unlock()
 	e, found := l.entries[Entry{Kind: kind, Name: name}.Key()]
 	return e.Value, found && !e.Deleted
+}
+
+// Entry returns one that exists, and else the zero Entry or a deletion.
+func (l *Ledger) Entry(kind Kind, name string) Entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.entries[Entry{Kind: kind, Name: name}.Key()]
 }
 
 // Has reports whether an entry exists.

@@ -58,6 +58,11 @@ type Config struct {
 	TooMany    error  // the refusal at the limit
 	NamedTwice string // the format of the refusal of a request that has a name twice
 
+	// Beside has the other kinds of entry on which loading depends, and Prepare, if not nil,
+	// reads them at the start of each Refresh.
+	Beside  []ledger.Kind
+	Prepare func()
+
 	// Unusable, if not nil, is told once of each entry that this node cannot load.
 	Unusable func(name string, cause error)
 }
@@ -96,13 +101,18 @@ func New[T comparable, Set any](l *ledger.Ledger, config Config, kind Kind[T, Se
 // Current returns the same Set until a Refresh finds a change.
 func (r *Registry[T, Set]) Current() *Set { return r.current.Load() }
 
-// Changed returns a channel that the next change to an entry of this kind closes.
-func (r *Registry[T, Set]) Changed() <-chan struct{} { return r.ledger.Changed(r.config.Kind) }
+// Changed returns a channel that the next change to an entry of this kind, or one beside it, closes.
+func (r *Registry[T, Set]) Changed() <-chan struct{} {
+	return r.ledger.Changed(append([]ledger.Kind{r.config.Kind}, r.config.Beside...)...)
+}
 
 // Refresh brings Current in step with the ledger.
 func (r *Registry[T, Set]) Refresh() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.config.Prepare != nil {
+		r.config.Prepare()
+	}
 	before := r.loaded
 	next := loaded[T]{byName: map[string]source[T]{}, unusable: map[string]string{}}
 	for _, e := range r.entries() {

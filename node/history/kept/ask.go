@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 	"github.com/treeline-net/treeline/node/history/kept/scan"
@@ -27,10 +28,7 @@ type Progress func(done, total int64)
 // Ask answers a question from the files in a data folder. A node may be running on it,
 // whose last seconds are then not among them.
 func Ask(ctx context.Context, data string, q *scan.Question, progress Progress) (*Answer, error) {
-	folder := filepath.Join(data, FolderName)
-	if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) && filepath.Base(data) == FolderName {
-		folder = data
-	}
+	folder := folderIn(data)
 	answer, err := ask(ctx, q, progress, func() (*reading, error) {
 		files, _, err := list(folder)
 		return &reading{folder: folder, files: files}, err
@@ -39,6 +37,15 @@ func Ask(ctx context.Context, data string, q *scan.Question, progress Progress) 
 		return nil, fmt.Errorf("%s has no kept flows; name a node's --data folder, or one from analyze --keep", data)
 	}
 	return answer, err
+}
+
+// folderIn also takes the folder of flows for the data folder that it is in.
+func folderIn(data string) string {
+	folder := filepath.Join(data, FolderName)
+	if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) && filepath.Base(data) == FolderName {
+		return data
+	}
+	return folder
 }
 
 const (
@@ -72,6 +79,7 @@ type reading struct {
 	folder  string
 	files   []file
 	seconds []*second        // those in no file yet
+	mask    mask.Mask        // the site's own, whatever the question expects
 	failed  func(*fileError) // hears of files that cannot be read; it may be nil
 
 	question *scan.Question
@@ -83,6 +91,7 @@ type reading struct {
 	noted   map[string]bool // the files whose notes it has
 	notes   notes
 	reader  rows.Reader
+	masked  rows.Masked
 	done    int64
 }
 
@@ -147,7 +156,7 @@ func (r *reading) pages(visit func(rows.Page) error) error {
 	}
 	for _, s := range r.seconds {
 		for _, page := range s.pages {
-			if err := visit(page); err != nil {
+			if err := visit(r.shown(page, mask.None, s.mask)); err != nil {
 				return err
 			}
 		}
@@ -164,7 +173,7 @@ func (r *reading) read(f file, visit func(rows.Page) error) error {
 		if visit == nil {
 			return nil
 		}
-		return r.reader.Each(table, visit)
+		return r.reader.Each(table, func(page rows.Page) error { return visit(r.shown(page, f.mask, f.mask)) })
 	})
 	r.noted[f.name] = true
 	failure, ok := errors.AsType[*fileError](err)

@@ -99,7 +99,7 @@ func BenchmarkUpkeep(b *testing.B) {
 	for name, action := range map[string]action{"merge": merge, "coarsen": coarsen} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				written, err := l.rewriter.rewrite(b.Context(), job{l.files, action})
+				written, err := l.rewriter.rewrite(b.Context(), job{files: l.files, action: action})
 				if err != nil {
 					b.Fatal(err)
 				}

@@ -20,6 +20,7 @@ type Gap struct {
 // The usual causes of a gap.
 const (
 	NotKept     = "no flows were kept: the node was down, had no traffic to see, or has deleted them"
+	TurnedOff   = "keeping flows is turned off, for the cluster or by this node's --keep-mb 0"
 	NotYet      = "that is later than the newest kept flows"
 	NotReported = "the exporters may not have reported all of it"
 	ClockSet    = "the site's clock was set back, so it has two stretches with these times"

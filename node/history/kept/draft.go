@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 )
 
@@ -19,6 +20,7 @@ type drafter struct {
 	writer rows.Writer
 	buffer *bufio.Writer
 	folds  rows.Folder
+	masked rows.Masked
 
 	// These describe the file at hand.
 	handle  *os.File
@@ -34,7 +36,7 @@ type draft struct {
 	path string
 }
 
-// write makes a draft of what fill adds. Of f it takes the numbers, the grade and the time of storing.
+// write makes a draft of what fill adds. Of f it takes the numbers, the grade, the mask and the time of storing.
 func (d *drafter) write(f file, shrink bool, fill func() error) (draft, error) {
 	handle, err := os.CreateTemp(d.folder, "*"+draftSuffix) // which only its owner may read
 	if err != nil {
@@ -57,8 +59,11 @@ func (d *drafter) write(f file, shrink bool, fill func() error) (draft, error) {
 	return draft{d.file, handle.Name()}, nil
 }
 
-// add takes up to a page of rows.
+// add takes up to a page of rows. Every row on its way to a disk passes here, and loses what the file's mask hides.
 func (d *drafter) add(b *rows.Batch) error {
+	if d.file.mask != mask.None {
+		b, _ = d.masked.Show(b, d.file.mask, d.file.mask).Load(rows.Every) // a batch cannot fail
+	}
 	if d.waiting.Len+b.Len > rows.GroupRows {
 		if err := d.writeGroup(); err != nil {
 			return err
@@ -99,9 +104,12 @@ func (d *drafter) finish() error {
 	return err
 }
 
-// flush makes a draft of some seconds.
-func (d *drafter) flush(seconds []*second, number uint64, now int64) (draft, error) {
-	f := file{Span: spanOf(seconds), first: number, last: number, stored: now}
+// flush makes a draft of some seconds, under a mask and any that they were seen under.
+func (d *drafter) flush(seconds []*second, number uint64, now int64, under mask.Mask) (draft, error) {
+	f := file{Span: spanOf(seconds), first: number, last: number, stored: now, mask: under}
+	for _, s := range seconds {
+		f.mask = f.mask.Join(s.mask)
+	}
 	return d.write(f, false, func() error {
 		for _, s := range seconds {
 			d.notes.add(&s.notes)

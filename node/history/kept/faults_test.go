@@ -62,7 +62,7 @@ func TestAKillInAMergeNeitherDoublesNorLosesRows(t *testing.T) {
 			if action == coarsen {
 				files = files[1:]
 			}
-			written, err := l.rewriter.rewrite(t.Context(), job{files, action})
+			written, err := l.rewriter.rewrite(t.Context(), job{files: files, action: action})
 			l.must(err)
 			if removed >= 0 {
 				l.must(written.publish())
@@ -162,7 +162,7 @@ func TestAClockThatIsSetBackCoversNothingTwice(t *testing.T) {
 	l.now -= 10
 	l.file()
 	l.file()
-	l.must(l.do(t.Context(), job{l.files, merge}))
+	l.must(l.do(t.Context(), job{files: l.files, action: merge}))
 	l.expect("bytes", 0, 10, 1000, 1000)
 	l.expect("bytes", 10, 20, 0, 2000, gapOf(10, 20, ClockSet))
 	l.expect("bytes", 20, 30, 1000, 1000)
@@ -200,7 +200,7 @@ func TestAQuestionOutlastsAMergeAndCanBeCancelled(t *testing.T) {
 	var told []int64
 	a, err := l.Ask(t.Context(), question(t, "rtt", "src", "", 0, 30), func(done, total int64) {
 		if done == 1 {
-			l.must(l.do(t.Context(), job{l.files, merge}))
+			l.must(l.do(t.Context(), job{files: l.files, action: merge}))
 		}
 		told = append(told, 6*done/total)
 	})

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 )
 
@@ -41,18 +42,24 @@ type file struct {
 	grade       int   // how often it has been made coarser
 	stored      int64 // when its first flush was
 	checksum    uint32
+	mask        mask.Mask // its rows have zeros for the bits that this hides
 
 	size int64 // known only to a store
 }
 
 func (f *file) makeName() string {
-	return fmt.Sprintf("%s_%ds_%d-%d_g%d_%d_%08x%s", time.Unix(f.From, 0).UTC().Format(nameTime), f.Until-f.From,
-		f.first, f.last, f.grade, f.stored, f.checksum, suffix)
+	var masked string
+	if f.mask != mask.None {
+		ipv4, ipv6 := f.mask.Bits()
+		masked = fmt.Sprintf("_mask%d-%d", ipv4, ipv6)
+	}
+	return fmt.Sprintf("%s_%ds_%d-%d_g%d_%d_%08x%s%s", time.Unix(f.From, 0).UTC().Format(nameTime), f.Until-f.From,
+		f.first, f.last, f.grade, f.stored, f.checksum, masked, suffix)
 }
 
 func parseName(name string) (f file, ok bool) {
 	parts := strings.FieldsFunc(strings.TrimSuffix(name, suffix), func(r rune) bool { return r == '_' || r == '-' })
-	if len(parts) != 7 || !strings.HasSuffix(name, suffix) {
+	if len(parts) != 7 && len(parts) != 9 || !strings.HasSuffix(name, suffix) {
 		return f, false
 	}
 	from, err := time.Parse(nameTime, parts[0])
@@ -67,6 +74,9 @@ func parseName(name string) (f file, ok bool) {
 	f.first, f.last = number(parts[2], 10), number(parts[3], 10)
 	f.grade = int(min(number(strings.TrimPrefix(parts[4], "g"), 10), uint64(len(grades)-1)))
 	f.stored, f.checksum = int64(number(parts[5], 10)), uint32(number(parts[6], 16))
+	if len(parts) == 9 {
+		f.mask = mask.Keeping(int(number(strings.TrimPrefix(parts[7], "mask"), 10)), int(number(parts[8], 10)))
+	}
 	return f, ok
 }
 
@@ -81,7 +91,10 @@ func list(folder string) (files, replaced []file, err error) {
 		}
 	}
 	slices.SortFunc(all, func(a, b file) int {
-		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last), cmp.Compare(b.grade, a.grade))
+		a4, a6 := a.mask.Bits()
+		b4, b6 := b.mask.Bits()
+		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last), cmp.Compare(b.grade, a.grade),
+			cmp.Compare(a4+a6, b4+b6))
 	})
 	files = all[:0]
 	for _, f := range all {
@@ -97,7 +110,8 @@ func list(folder string) (files, replaced []file, err error) {
 // replaces also looks at the times, so that it spares a file which was copied in from another folder.
 func (f *file) replaces(other *file) bool {
 	holds := f.first <= other.first && other.last <= f.last && f.From <= other.From && other.Until <= f.Until
-	return holds && (f.last-f.first > other.last-other.first || f.grade > other.grade)
+	masks := f.mask != other.mask && f.mask.Covers(other.mask) && f.stored == other.stored
+	return holds && (f.last-f.first > other.last-other.first || f.grade > other.grade || masks)
 }
 
 // A fileError says that one file cannot be read, which costs only its own stretch.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 	"github.com/treeline-net/treeline/node/site"
 )
@@ -16,6 +17,9 @@ const maxImported = 1 << 30
 // An Import stores the flows of captures, as a node would have. It waits for the disk, applies
 // no limits, and adds to the folder either all of them or none.
 type Import struct {
+	// Mask is put on the flows. It starts as the folder's, and may be set before Begin.
+	Mask mask.Mask
+
 	data    string
 	claim   *claim
 	drafter drafter
@@ -32,7 +36,7 @@ func NewImport(data string) (*Import, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Import{data: data, claim: c, drafter: drafter{folder: c.folder}}, nil
+	return &Import{Mask: maskOf(c.files), data: data, claim: c, drafter: drafter{folder: c.folder}}, nil
 }
 
 // Begin drops what has been recorded so far, and returns the keeper for a site that reads the captures.
@@ -61,7 +65,8 @@ func (im *Import) take(s *second) {
 func (im *Import) flush() {
 	if im.failure == nil && len(im.waiting) > 0 {
 		var written draft
-		written, im.failure = im.drafter.flush(im.waiting, im.claim.next+uint64(len(im.drafts)), time.Now().Unix())
+		number := im.claim.next + uint64(len(im.drafts))
+		written, im.failure = im.drafter.flush(im.waiting, number, time.Now().Unix(), im.Mask)
 		im.drafts = append(im.drafts, written)
 	}
 	for _, s := range im.waiting {

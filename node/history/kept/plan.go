@@ -3,6 +3,8 @@ package kept
 import (
 	"slices"
 	"time"
+
+	"github.com/treeline-net/treeline/node/config/mask"
 )
 
 // grades say how coarse a file is, and what part of the disk limit such files may take
@@ -30,6 +32,7 @@ const (
 type job struct {
 	files  []file
 	action action
+	mask   mask.Mask // to add to the files' own
 }
 
 type action uint8
@@ -37,6 +40,7 @@ type action uint8
 const (
 	merge action = iota + 1
 	coarsen
+	conceal // put the mask on
 	remove
 )
 
@@ -47,7 +51,8 @@ type planner struct {
 	maxBytes   int64
 	maxAge     time.Duration
 	expired    int64 // files stored before this are
-	stuck      bool  // no file can be written
+	mask       mask.Mask
+	stuck      bool // no file can be written
 }
 
 // next returns the zero job if there is nothing to do.
@@ -55,18 +60,21 @@ func (p *planner) next() job {
 	var total int64
 	for i, f := range p.files {
 		if f.stored < p.expired {
-			return job{p.files[i : i+1], remove}
+			return job{files: p.files[i : i+1], action: remove}
 		}
 		total += f.size
 	}
 	switch {
 	case p.stuck && total > p.maxBytes:
-		return job{p.files[:1], remove}
+		return job{files: p.files[:1], action: remove}
 	case p.stuck:
 		return job{}
 	}
+	if exposed := p.exposed(); exposed != nil {
+		return job{files: exposed, action: conceal, mask: p.mask}
+	}
 	if small := p.smallFiles(); small != nil {
-		return job{small, merge}
+		return job{files: small, action: merge}
 	}
 	if total > p.maxBytes-p.maxBytes/16 { // which leaves room for the draft
 		return p.makeRoom(total)
@@ -79,7 +87,8 @@ func (p *planner) next() job {
 func (p *planner) alike(first, other *file) bool {
 	apart := time.Duration(max(other.stored-first.stored, first.stored-other.stored)) * time.Second
 	near := apart <= 24*time.Hour && (p.maxAge == 0 || apart <= p.maxAge/32)
-	return near && first.grade == other.grade && p.unreadable[first.name] == "" && p.unreadable[other.name] == ""
+	same := first.grade == other.grade && first.mask == other.mask
+	return near && same && p.unreadable[first.name] == "" && p.unreadable[other.name] == ""
 }
 
 // smallFiles takes a file again only with others that have three times its flushes, so a row
@@ -103,7 +112,7 @@ func (p *planner) smallFiles() []file {
 // It removes the oldest file only when the coarsest grade is.
 func (p *planner) makeRoom(total int64) job {
 	if flood := p.flood(); flood != nil {
-		return job{flood, coarsen}
+		return job{files: flood, action: coarsen}
 	}
 	sizes := make([]int64, len(grades))
 	for _, f := range p.files {
@@ -113,10 +122,10 @@ func (p *planner) makeRoom(total int64) job {
 	}
 	for grade := range len(grades) - 1 {
 		if float64(sizes[grade]) > grades[grade].share*float64(total) {
-			return job{p.oldest(grade), coarsen}
+			return job{files: p.oldest(grade), action: coarsen}
 		}
 	}
-	return job{p.files[:1], remove}
+	return job{files: p.files[:1], action: remove}
 }
 
 func (p *planner) oldest(grade int) []file {

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site"
@@ -22,6 +23,7 @@ type second struct {
 	Span  // holds the times of both
 	pages []*rows.Batch
 	notes notes
+	mask  mask.Mask // the cluster's at the time, which the pages do not have yet
 	rows  int
 	size  int  // of the pages, in bytes
 	lent  bool // a question may be reading the pages, so they must not be used again

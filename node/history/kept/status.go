@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/treeline-net/treeline/node/cluster/privacy"
 )
 
 // Status describes a store.
@@ -19,15 +21,20 @@ type Status struct {
 	MaxBytes  int64
 	MaxAge    time.Duration
 
+	Off     bool // no more are kept
+	Exposed int  // files that show more than the cluster's mask leaves
+
 	Failure    error    // why it cannot write, if it cannot
 	Unreadable []string // what is wrong with the files that it has found so
 }
 
 // Status is quick, and reads no file.
 func (s *Store) Status() Status {
+	policy := s.config.Policy()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status := Status{
+		Off:   policy.Keeping != privacy.On,
 		Files: len(s.files), MaxBytes: s.config.MaxBytes, MaxAge: s.config.MaxAge,
 		Failure: cmp.Or(s.failures[:]...), Unreadable: slices.Sorted(maps.Values(s.unreadable)),
 	}
@@ -35,6 +42,9 @@ func (s *Store) Status() Status {
 	fine := all
 	for _, f := range s.files {
 		all, status.Bytes = all.join(f.Span), status.Bytes+f.size
+		if !f.mask.Covers(policy.Mask) {
+			status.Exposed++
+		}
 		if f.grade == 0 {
 			fine = fine.join(f.Span)
 		}

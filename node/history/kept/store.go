@@ -20,6 +20,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 	"github.com/treeline-net/treeline/node/history/kept/scan"
 	"github.com/treeline-net/treeline/node/site"
@@ -49,7 +50,9 @@ type Config struct {
 	Now      func() time.Time
 	// ClockWrong reports whether Now is known to be wrong. Nothing expires by it then, and nothing is covered.
 	ClockWrong func() bool
-	Log        *slog.Logger
+	// Policy gives the cluster's, with keeping off if it is so at this node. It may be nil.
+	Policy func() privacy.Policy
+	Log    *slog.Logger
 }
 
 // A Store keeps the flows of a live site. It is safe for concurrent use.
@@ -58,6 +61,7 @@ type Store struct {
 	claim          *claim
 	filled, filed  chan struct{} // tell of enough rows for a flush, and of a new file
 	flusher        drafter
+	followed       privacy.Policy // at the last flush
 	rewriter       rewriter
 	flushing, edit sync.Mutex // held during a flush, and during upkeep
 
@@ -70,6 +74,9 @@ type Store struct {
 
 // Open takes a folder for itself, until Close.
 func Open(config Config) (*Store, error) {
+	if config.Policy == nil {
+		config.Policy = func() privacy.Policy { return privacy.Policy{} }
+	}
 	c, err := claimFolder(config.Data)
 	if err != nil {
 		return nil, err
@@ -101,6 +108,12 @@ func (s *Store) room() int {
 }
 
 func (s *Store) take(closed *second) {
+	policy := s.config.Policy()
+	if policy.Keeping != privacy.On {
+		closed.release()
+		return
+	}
+	closed.mask = policy.Mask
 	if s.config.ClockWrong() {
 		closed.notes.Gaps = append(closed.notes.Gaps, gap{Span: closed.Span, Cause: ClockWrong})
 		closed.notes.Losses = append(closed.notes.Losses, lostIn{Span: closed.Span, Spurious: precision.Unbounded})
@@ -177,6 +190,11 @@ func (s *Store) Close() error {
 func (s *Store) Flush() {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
+	policy := s.config.Policy()
+	if policy != s.followed {
+		s.followed = policy
+		signal(s.filed) // there may be files to mask or to remove
+	}
 	s.mu.Lock()
 	seconds := s.waiting
 	s.mu.Unlock()
@@ -184,7 +202,7 @@ func (s *Store) Flush() {
 		return
 	}
 
-	written, err := s.flusher.flush(seconds, s.claim.next, s.config.Now().Unix())
+	written, err := s.flusher.flush(seconds, s.claim.next, s.config.Now().Unix(), policy.InForce())
 	if err == nil {
 		err = written.publish()
 	}
@@ -231,12 +249,18 @@ func unwritten(seconds []*second, err error) *second {
 
 // Ask answers a question about all that the site has closed a tick on.
 func (s *Store) Ask(ctx context.Context, q *scan.Question, progress Progress) (*Answer, error) {
+	policy := s.config.Policy()
+	if policy.Keeping != privacy.On {
+		return askNothing(ctx, q, TurnedOff)
+	}
 	return ask(ctx, q, progress, func() (*reading, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for _, waiting := range s.waiting {
 			waiting.lent = true
 		}
-		return &reading{folder: s.claim.folder, files: s.files, seconds: s.waiting, failed: s.noteUnreadable}, nil
+		return &reading{
+			folder: s.claim.folder, files: s.files, seconds: s.waiting, mask: policy.InForce(), failed: s.noteUnreadable,
+		}, nil
 	})
 }

@@ -211,7 +211,7 @@ func TestAnswersHoldTheTrafficAtEveryGrade(t *testing.T) {
 		for stage, action := range []action{0, merge, coarsen, coarsen, coarsen} {
 			if action != 0 {
 				l.Flush()
-				if err := l.do(t.Context(), job{l.files, action}); err != nil {
+				if err := l.do(t.Context(), job{files: l.files, action: action}); err != nil {
 					t.Fatal(err)
 				}
 			}

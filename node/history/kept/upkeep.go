@@ -5,11 +5,13 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 )
 
@@ -56,6 +58,11 @@ func (s *Store) Upkeep(ctx context.Context) {
 
 func (s *Store) planner(stuck bool) *planner {
 	p := &planner{maxBytes: s.config.MaxBytes, maxAge: s.config.MaxAge, expired: s.expired(), stuck: stuck}
+	policy := s.config.Policy()
+	p.mask = policy.Mask // not one that is only feared, since a rewrite is for good
+	if policy.Keeping == privacy.Deleted {
+		p.expired = math.MaxInt64
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p.files, p.unreadable = s.files, maps.Clone(s.unreadable)
@@ -119,6 +126,7 @@ func (s *Store) remove(files []file) (failure error) {
 // rewrite makes a draft of the rows and notes of a job's files.
 func (k *rewriter) rewrite(ctx context.Context, j job) (draft, error) {
 	merged := j.files[0]
+	merged.mask = merged.mask.Join(j.mask)
 	for _, f := range j.files {
 		merged.Span, merged.last, merged.stored = merged.join(f.Span), max(merged.last, f.last), min(merged.stored, f.stored)
 	}

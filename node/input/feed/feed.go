@@ -122,7 +122,10 @@ func (f *Feed) playSince(ctx context.Context, since time.Time) error {
 		}
 		log.noteChanges()
 		s.FollowServes(f.Serves.Current(), f.Overlay.Snapshot().Roster.Sites())
-		s.Follow(f.Metrics.Current().Metrics, f.Rules.Current())
+		// They are refreshed one after the other, and no rule may hear of keys from under another mask.
+		if metrics, rules := f.Metrics.Current(), f.Rules.Current(); metrics.Mask == rules.Mask {
+			s.Follow(metrics.Metrics, rules)
+		}
 		s.SetFlowKey(uint64(f.Ledger.Cluster()))
 		closed := s.Tick(tick)
 		f.publish(s)

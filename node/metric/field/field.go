@@ -80,12 +80,21 @@ type Files struct {
 	AS             func(netip.Addr) (number uint32, listed bool)
 	ASName         func(number uint32) string // such as "AS64500 Example", or just the number's key
 	LongestGroup   int                        // in bytes
+
+	FinestGroups [2]netip.Prefix // the longest of each IP version that has a group, if any
+	// Splits reports whether a database tells the addresses of a prefix apart. It may be nil.
+	Splits func(netip.Prefix) bool
 }
 
 // Or adds the lookups of other files, where f has none.
 func (f Files) Or(other Files) Files {
 	if f.Group == nil {
-		f.Group, f.LongestGroup = other.Group, other.LongestGroup
+		f.Group, f.LongestGroup, f.FinestGroups = other.Group, other.LongestGroup, other.FinestGroups
+	}
+	if first := f.Splits; first == nil {
+		f.Splits = other.Splits
+	} else if other.Splits != nil {
+		f.Splits = func(prefix netip.Prefix) bool { return first(prefix) || other.Splits(prefix) }
 	}
 	if f.Country == nil {
 		f.Country = other.Country

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
@@ -21,12 +22,14 @@ const Separator = " | "
 //
 // The key of one field is that field's bytes. In that of several, each part has its length before it.
 type Key struct {
-	parts []part
-	mask  *Mask
+	parts   []part
+	mask    *Mask
+	cluster mask.Mask // if it has changed any part
 }
 
 type part struct {
 	*Field
+	mask *Mask
 	kind aggregate.KeyKind
 	of   func([]byte, *path) []byte
 }
@@ -50,13 +53,17 @@ func CompileKey(names []string, mask *Mask, files Files) (*Key, error) {
 		if slices.Index(names, name) < i {
 			return nil, fmt.Errorf("%s is named twice; remove one", name)
 		}
-		kind, of := f.domain.key(mask)
-		if f.Columns&(flowkey.Optional|flowkey.Heading) != 0 {
-			of = f.orUnknown(of)
-		}
-		k.parts = append(k.parts, part{f, kind, of})
+		k.parts = append(k.parts, newPart(f, mask))
 	}
 	return k, nil
+}
+
+func newPart(f *Field, mask *Mask) part {
+	kind, of := f.domain.key(mask)
+	if f.Columns&(flowkey.Optional|flowkey.Heading) != 0 {
+		of = f.orUnknown(of)
+	}
+	return part{f, mask, kind, of}
 }
 
 func (f *Field) orUnknown(of func([]byte, *path) []byte) func([]byte, *path) []byte {
@@ -107,7 +114,7 @@ func (k *Key) Longest() (key, text int) {
 // Singles gives the key of each of its fields alone.
 func (k *Key) Singles() (singles []*Key) {
 	for i := range k.parts {
-		singles = append(singles, &Key{k.parts[i : i+1], k.mask})
+		singles = append(singles, &Key{k.parts[i : i+1], k.mask, k.cluster})
 	}
 	return singles
 }
@@ -177,7 +184,7 @@ func (k *Key) Parse(typed string) (key, example string, ok bool) {
 		if i < len(texts) {
 			text = texts[i]
 		}
-		partKey, partExample, fits := p.domain.parseKey(text, k.mask)
+		partKey, partExample, fits := p.domain.parseKey(text, p.mask)
 		if spelling.Tidy(text) == flowkey.Unknown && !p.knownIn(&path{}) {
 			partKey, fits = flowkey.Unknown, true
 		}
@@ -205,8 +212,8 @@ func (k *Key) Split(text string) []string {
 func (k *Key) Filter(texts []string) string {
 	var conditions []string
 	for i, p := range k.parts[:min(len(texts), len(k.parts))] {
-		if p.kind == flowkey.Flow && k.mask != nil {
-			conditions = append(conditions, maskedFlowFilter(texts[i], *k.mask))
+		if p.kind == flowkey.Flow && p.mask != nil {
+			conditions = append(conditions, maskedFlowFilter(texts[i], *p.mask))
 		} else {
 			conditions = append(conditions, Equals(p.Name, texts[i]))
 		}

@@ -3,6 +3,7 @@ package field
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,8 +22,9 @@ const MaxPredicate = 16 << 10
 
 // A Predicate picks directions of flows. It is never changed. A nil one picks all.
 type Predicate struct {
-	test test
-	uses Uses
+	test  test
+	uses  Uses
+	named []netip.Prefix // its addresses of traffic
 }
 
 // Judge says whether the predicate picks a path. It is Maybe only where what is not known
@@ -119,12 +121,13 @@ func CompilePredicate(text string, files Files) (*Predicate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Predicate{root, c.uses}, nil
+	return &Predicate{root, c.uses, c.named}, nil
 }
 
 type compiler struct {
 	vocabulary
-	uses Uses
+	uses  Uses
+	named []netip.Prefix
 }
 
 func (c *compiler) condition(node ast.Node) (test, error) {
@@ -194,6 +197,7 @@ func (c *compiler) comparison(n *ast.BinaryNode, operator string) (test, error) 
 	if operator != among && asked.constants[0].upTo != nil {
 		return nil, fmt.Errorf("a range goes with in, as in %s in 80..89", f.Name)
 	}
+	c.named = append(c.named, f.named(asked)...)
 	return f.compare(asked)
 }
 

@@ -1,6 +1,10 @@
 package flowkey
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"github.com/treeline-net/treeline/node/config/mask"
+)
 
 // A Path is one direction of a flow, for one second or one record: all that a predicate or a key can read.
 type Path struct {
@@ -150,4 +154,16 @@ func Differences(a, b *Path) Columns {
 	note(SrcNATPort, r.SrcNAT.Port() != s.SrcNAT.Port() || r.SrcNAT.IsValid() != s.SrcNAT.IsValid())
 	note(DstNATPort, r.DstNAT.Port() != s.DstNAT.Port() || r.DstNAT.IsValid() != s.DstNAT.IsValid())
 	return columns
+}
+
+// Hide sets the bits that a mask hides to 0, in all the Addresses. It uses route for p's own, which is shared.
+func (p *Path) Hide(m mask.Mask, route *Route) {
+	p.Src, p.Dst = m.End(p.Src), m.End(p.Dst)
+	if p.Route == nil {
+		return
+	}
+	*route = *p.Route
+	route.SrcTunnel, route.DstTunnel = m.Of(route.SrcTunnel).Addr(), m.Of(route.DstTunnel).Addr()
+	route.SrcNAT, route.DstNAT = m.End(route.SrcNAT), m.End(route.DstNAT)
+	p.Route = route
 }

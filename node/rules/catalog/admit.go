@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -25,6 +26,9 @@ func (s *Set) Admit(site dht.Site, m *treelinev1.Event, take func(*File, event.E
 			return fmt.Errorf("it has the field %.64q twice; keep one", f.GetName())
 		}
 		fields[f.GetName()] = api.FieldValue(f)
+		if text, ok := fields[f.GetName()].(string); ok && !strings.EqualFold(f.GetName(), "site") {
+			fields[f.GetName()] = s.Mask.Text(text)
+		}
 	}
 	for _, f := range s.Files {
 		t := f.Program.Type(m.GetType())

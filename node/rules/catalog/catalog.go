@@ -23,7 +23,9 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/cluster/registry"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
@@ -69,6 +71,7 @@ func (f *File) Shown() []*event.Type {
 // A Set is a node's files at one moment, by name. It is never changed.
 type Set struct {
 	Files []*File
+	Mask  mask.Mask // the cluster's, under which they all are
 	// Unusable has the entries of the ledger that this node cannot run, and why.
 	Unusable map[string]string
 }
@@ -117,16 +120,17 @@ type Catalog struct {
 
 // New returns a catalog that is in step with the ledger.
 func New(l *ledger.Ledger, log *slog.Logger) *Catalog {
+	k := &kind{log: log, pacer: NewPacer(time.Now)}
 	config := registry.Config{
 		Kind:     ledger.Rules,
 		BuiltIns: []registry.BuiltIn{{Name: DefaultName, Text: defaultEntry}},
 		Limit:    MaxFiles, TooMany: errTooMany,
+		Beside: []ledger.Kind{ledger.Privacy}, Prepare: func() { k.policy = privacy.Of(l) },
 		NamedTwice: "two files are named %q; rename one",
 		Unusable: func(name string, cause error) {
 			log.Error("this node cannot run a file of rules, so watchers see it as missing", "rules", name, "cause", cause)
 		},
 	}
-	k := &kind{log: log, pacer: NewPacer(time.Now)}
 	c := &Catalog{registry.New(l, config, k), k}
 	c.Refresh()
 	return c
@@ -135,30 +139,31 @@ func New(l *ledger.Ledger, log *slog.Logger) *Catalog {
 // Apply checks all the files, and then writes them to the ledger.
 func (c *Catalog) Apply(files []*treelinev1.RuleFile) ([]*treelinev1.Applied, error) {
 	return c.ApplyChecked(len(files), func(i int, _ map[string]string) (registry.Draft, error) {
-		return check(files[i])
+		return check(files[i], c.kind.policy.Mask)
 	})
 }
 
 // kind tells the registry what is particular to files of rules.
 type kind struct {
-	log   *slog.Logger
-	pacer *Pacer // belongs to the engine's goroutine
+	log    *slog.Logger
+	pacer  *Pacer         // belongs to the engine's goroutine
+	policy privacy.Policy // as of the last Refresh
 }
 
 func (k *kind) Load(e registry.Entry[*File]) (*File, error) {
-	if e.SameText {
+	if e.SameText && e.Old.Mask == k.policy.InForce() {
 		return e.Old, nil
 	}
-	file, err := load(e.Name, e.Text, k.pacer)
+	file, err := load(e.Name, e.Text, k.policy.InForce(), k.pacer)
 	if err == nil && !file.BuiltIn {
 		k.log.Info("running", "rules", e.Name)
 	}
 	return file, err
 }
 
-func (*kind) Gather(files []*File, unusable map[string]string) *Set {
+func (k *kind) Gather(files []*File, unusable map[string]string) *Set {
 	slices.SortFunc(files, func(a, b *File) int { return cmp.Compare(a.Name, b.Name) })
-	return &Set{Files: files, Unusable: unusable}
+	return &Set{Files: files, Mask: k.policy.InForce(), Unusable: unusable}
 }
 
 func (*kind) Undeletable(name string, _ []string, current *Set) error {
@@ -189,7 +194,7 @@ func splitEntry(entry string) (policy placement.Policy, source string, err error
 }
 
 // check finds what load would, without the cost of compiling.
-func check(file *treelinev1.RuleFile) (registry.Draft, error) {
+func check(file *treelinev1.RuleFile, cluster mask.Mask) (registry.Draft, error) {
 	draft := registry.Draft{Name: spelling.Tidy(file.GetName()), Text: entryOf(file)}
 	if !ValidName(draft.Name) {
 		const advice = "give up to 64 letters, digits, '_', '-' and '.'"
@@ -199,10 +204,10 @@ func check(file *treelinev1.RuleFile) (registry.Draft, error) {
 	if err == nil {
 		_, err = lang.Parse(draft.Name, []byte(source))
 	}
-	return draft, err
+	return draft, cmp.Or(err, CheckUnder(cluster, draft.Name, source))
 }
 
-func load(name, entry string, pacer *Pacer) (*File, error) {
+func load(name, entry string, cluster mask.Mask, pacer *Pacer) (*File, error) {
 	policy, source, err := splitEntry(entry)
 	if err != nil {
 		return nil, err
@@ -212,7 +217,7 @@ func load(name, entry string, pacer *Pacer) (*File, error) {
 		return nil, err
 	}
 	builtIn := name == DefaultName && entry == defaultEntry
-	return &File{Deployment: d, BuiltIn: builtIn, pacer: pacer, probe: rules.DemandOf(d.Program)}, nil
+	return &File{Deployment: d.Under(cluster), BuiltIn: builtIn, pacer: pacer, probe: rules.DemandOf(d.Program)}, nil
 }
 
 // ParsePolicy finds a placement policy by its name in any letter case.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -16,7 +17,8 @@ type Deployment struct {
 	Program      *lang.Program
 	Policy       Policy
 	Placement
-	Hash uint64 // of its Spec
+	Mask mask.Mask // the cluster's, which sites put on the file's input
+	Hash uint64    // of its Spec
 
 	atSites *rules.Plan
 	units   []unit
@@ -56,10 +58,23 @@ func Deploy(name, source string, policy Policy, options rules.Options) (*Deploym
 	return d, nil
 }
 
+// Under returns the deployment for a cluster with a mask. Its Hash differs, so it
+// takes up no state, checkpoint or event from under another mask.
+func (d *Deployment) Under(cluster mask.Mask) *Deployment {
+	under := *d
+	under.Mask = cluster
+	under.Hash = under.Spec().Hash()
+	return &under
+}
+
 // Spec is that of the tree that carries the file's events. Nodes with another
-// source or policy are left out of it, as the bytes would mean something else.
+// source, mask or policy are left out of it, as the bytes would mean something else.
 func (d *Deployment) Spec() aggregate.EventSpec {
-	return aggregate.EventSpec{Rules: d.Name, Source: d.Policy.Name() + "\n" + d.Source}
+	policy := d.Policy.Name()
+	if d.Mask != mask.None {
+		policy += " under " + d.Mask.String()
+	}
+	return aggregate.EventSpec{Rules: d.Name, Source: policy + "\n" + d.Source}
 }
 
 // Tree names that tree.

@@ -1,12 +1,14 @@
 package siterules
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -23,6 +25,7 @@ type Second struct {
 	// it may not know of every session that ended.
 	Blind, EndsLost bool
 
+	mask     mask.Mask // on the addresses of all its events
 	arrivals []arrival // from applications
 	sessions []flow.Session
 	dropped  uint64              // sessions past MaxSessions
@@ -33,7 +36,7 @@ type Second struct {
 // sessionFields makes the events' fields once, for all the files.
 func (s *Second) sessionFields() [][]event.Value {
 	for i := len(s.fields); i < len(s.sessions); i++ {
-		s.fields = append(s.fields, fieldsOf(&s.sessions[i]))
+		s.fields = append(s.fields, fieldsOf(&s.sessions[i], s.mask))
 	}
 	return s.fields
 }
@@ -123,7 +126,7 @@ func metricFields(typeID int, a *aggregate.Answer) (events [][]event.Value) {
 	return events
 }
 
-func fieldsOf(s *flow.Session) []event.Value {
+func fieldsOf(s *flow.Session, m mask.Mask) []event.Value {
 	// With the client unseen, nobody can tell whether it answered the server's FIN.
 	judged := s.HasFINNoACK || !slices.Contains(s.Closing[:], flow.ServerFIN)
 	// After both FINs, Closing has no room for a timeout.
@@ -131,13 +134,20 @@ func fieldsOf(s *flow.Session) []event.Value {
 	seconds, rttMillis := time.Duration(s.End-s.Begin).Seconds(), float64(s.RTT)/float64(time.Millisecond)
 	return []event.Value{
 		{},
-		event.TextOf(s.Client.Addr().String()), count(uint64(s.Client.Port())),
-		event.TextOf(s.Server.Addr().String()), count(uint64(s.Server.Port())),
+		addressOf(s.Client.Addr(), m), count(uint64(s.Client.Port())),
+		addressOf(s.Server.Addr(), m), count(uint64(s.Server.Port())),
 		event.TextOf(s.Closing.String()), known(judged, event.BoolOf(timedOut)),
 		event.BoolOf(s.SYNSeen), known(s.HasFINNoACK, event.BoolOf(s.FINNoACK)),
 		event.FloatOf(seconds), known(s.HasRTT, event.FloatOf(rttMillis)),
 		count(s.Up.Bytes), count(s.Down.Bytes), count(s.Sent), count(s.Resent),
 	}
+}
+
+func addressOf(address netip.Addr, m mask.Mask) event.Value {
+	if prefix := m.Of(address); !prefix.IsSingleIP() {
+		return event.TextOf(prefix.String())
+	}
+	return event.TextOf(address.String())
 }
 
 func known(is bool, v event.Value) event.Value {

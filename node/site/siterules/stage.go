@@ -96,6 +96,9 @@ func (s *Stage) setRunning(files []*running) {
 // Tick runs the rules on a second.
 func (s *Stage) Tick(second Second) Outcome {
 	s.tick = second.Tick
+	if s.set != nil {
+		second.mask = s.set.Mask
+	}
 	second.sessions, second.dropped = s.take()
 	second.arrivals = s.events.takeThrough(endOf(second.Tick))
 	out := Outcome{Derived: map[uint64]catalog.Yield{}}

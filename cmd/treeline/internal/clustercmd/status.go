@@ -78,8 +78,11 @@ func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 }
 
 func keptText(kept *treelinev1.KeptFlows) string {
-	if kept == nil {
+	switch {
+	case kept == nil || kept.GetOff() && kept.GetFiles() == 0:
 		return "off"
+	case kept.GetOff():
+		return fmt.Sprintf("off; %s from before stay until they expire", show.Bytes(kept.GetBytes()))
 	}
 	if kept.GetSince() == nil {
 		return "none yet"
@@ -91,6 +94,9 @@ func keptText(kept *treelinev1.KeptFlows) string {
 		text += ", all coarse"
 	case fine.After(since):
 		text += ", coarse before " + fine.Format(time.RFC3339)
+	}
+	if files := kept.GetUnmaskedFiles(); files > 0 {
+		text += fmt.Sprintf("; files yet to be masked: %d", files)
 	}
 	return fmt.Sprintf("%s; %s of %s", text, show.Bytes(kept.GetBytes()), show.Bytes(kept.GetMaxBytes()))
 }

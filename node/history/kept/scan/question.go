@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 	"github.com/treeline-net/treeline/node/metric/field"
@@ -32,6 +33,9 @@ type Question struct {
 	Of    *field.Key       // compiled from Value.Of, for a distinct count
 	By    *field.Key       // nil for the total alone
 	Where *field.Predicate // nil for all traffic
+
+	// Mask is the one under which those were compiled: see Under. The rows are shown without what it hides.
+	Mask mask.Mask
 
 	Since, Until int64 // in Unix seconds; Until is not part of the period
 	Step         int64 // in seconds, counted from Since; 0 for no series
@@ -79,6 +83,13 @@ func (q *Question) Check() error {
 		return errors.New("a distinct count needs a key to count, and no other value takes one")
 	}
 	return err
+}
+
+// Under makes the question one about rows under a mask. It refuses a predicate that is finer.
+// Any key files must be under that mask already.
+func (q *Question) Under(m mask.Mask) error {
+	q.Mask, q.By, q.Of = m, q.By.Under(m), q.Of.Under(m)
+	return q.Where.CheckUnder(m)
 }
 
 func (q *Question) memory() int { return cmp.Or(q.Memory, DefaultMemory) }
