@@ -27,7 +27,7 @@ func inherited(l *ledger.Ledger) (coarsest mask.Mask) {
 // It returns the mask, or None if there was nothing to do.
 func Adopt(l *ledger.Ledger) mask.Mask {
 	m := inherited(l)
-	if m == mask.None || l.Has(ledger.Privacy, maskName) {
+	if m == mask.None || l.Has(ledger.Privacy, maskName) || l.Behind() { // the specs may have been deleted since
 		return mask.None
 	}
 	// With this version it gives way to any operator's, and to a coarser one that another node has adopted.
