@@ -31,6 +31,7 @@ func flowAnswerJSON(a *treelinev1.FlowAnswer) any {
 	}
 	fields := object{
 		{"value", name}, {"by", append([]string{}, a.GetBy()...)}, {"where", a.GetWhere()}, {"zone", a.Zone},
+		{"mask", a.Mask},
 		{"since", JSON(a.GetSince())}, {"until", JSON(a.GetUntil())},
 		{"coverage", JSON(a.GetCoverage())}, {"certain", certain}, {"confidence", a.Confidence},
 		{"wide_by", append([]string{}, a.GetWideBy()...)}, {"overlapping", append([]string{}, a.GetOverlapping()...)},

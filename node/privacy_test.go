@@ -113,7 +113,7 @@ func cellsOf(t *testing.T, data []byte) (cells []byte) {
 
 // leaks runs two sites with every kind of output, and names those that have a subscriber's address.
 func leaks(t *testing.T, mask string) []string {
-	places := map[string]*tap{"peers": {}, "log": {}, "answers": {}, "history": {}, "events": {}, "node.db": {}, "flows": {}}
+	places := map[string]*tap{"peers": {}, "log": {}, "answers": {}, "history": {}, "events": {}, "node.db": {}, "flows": {}, "questions": {}}
 	prepare := func(site dht.Site, join *running) node.Config {
 		config := configOf(t, site, join)
 		config.Data, config.HistoryMB, config.KeepMB, config.Network = t.TempDir(), 10, 10, places["peers"]
@@ -164,6 +164,11 @@ func leaks(t *testing.T, mask string) []string {
 		fmt.Fprint(places["history"], past)
 		return err, strings.Contains(past.String(), "192.0.2.")
 	})
+	until(t, func() (any, bool) {
+		answer, err := a.Ask(t.Context(), &treelinev1.Question{By: "client,flow", Since: "1m"}, nil)
+		fmt.Fprint(places["questions"], answer)
+		return fmt.Sprint(answer, err), strings.Contains(answer.String(), "192.0.2.")
+	})
 	status, _ := b.Status(t.Context(), &treelinev1.StatusRequest{})
 	fmt.Fprint(places["answers"], status)
 	if b.stop() != nil || a.stop() != nil {
@@ -199,7 +204,7 @@ func TestNoByteThatAMaskedClusterStoresOrSendsHasAWholeAddress(t *testing.T) {
 	t.Parallel()
 	for mask, want := range map[string][]string{
 		"24,48": {},
-		"none":  {"answers", "events", "flows", "history", "node.db", "peers"}, // so the search can find one
+		"none":  {"answers", "events", "flows", "history", "node.db", "peers", "questions"}, // so the search can find one
 	} {
 		t.Run(mask, func(t *testing.T) {
 			t.Parallel()
@@ -256,7 +261,8 @@ func TestAMaskIsSetAndLiftedAtRunTime(t *testing.T) {
 	_, ofRule := a.ApplyRules(t.Context(), &treelinev1.ApplyRulesRequest{Files: []*treelinev1.RuleFile{
 		{Name: "r", Source: `DERIVE Seen(s.client) PATTERN Session s WHERE s.client IN "192.0.2.0/25";`},
 	}})
-	for i, err := range []error{ofSpec, ofKey, ofRule} {
+	_, ofQuestion := a.Ask(t.Context(), &treelinev1.Question{Where: `flow == "udp 192.0.2.1:9 > 198.51.100.1:53"`, Since: "1m"}, nil)
+	for i, err := range []error{ofSpec, ofKey, ofRule, ofQuestion} {
 		if err == nil || !strings.Contains(err.Error(), "is finer than the mask /24,/48") {
 			t.Errorf("probe %d: got %v", i, err)
 		}

@@ -50,7 +50,9 @@ type Question struct {
 	// Whether to send progress before the answer.
 	Progress bool `protobuf:"varint,11,opt,name=progress,proto3" json:"progress,omitempty"`
 	// For fields like src_country: the name of a file among each site's key files.
-	KeyFile       string `protobuf:"bytes,12,opt,name=key_file,json=keyFile,proto3" json:"key_file,omitempty"`
+	KeyFile string `protobuf:"bytes,12,opt,name=key_file,json=keyFile,proto3" json:"key_file,omitempty"`
+	// The bits to keep of IPv4 and IPv6 addresses, like "24,48". The cluster's mask applies too.
+	Mask          string `protobuf:"bytes,13,opt,name=mask,proto3" json:"mask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -165,6 +167,13 @@ func (x *Question) GetProgress() bool {
 func (x *Question) GetKeyFile() string {
 	if x != nil {
 		return x.KeyFile
+	}
+	return ""
+}
+
+func (x *Question) GetMask() string {
+	if x != nil {
+		return x.Mask
 	}
 	return ""
 }
@@ -342,7 +351,9 @@ type FlowAnswer struct {
 	// site is covered, or without keys.
 	Floor *float64 `protobuf:"fixed64,17,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
 	// One for each point of a series.
-	Steps         []*Step `protobuf:"bytes,18,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps []*Step `protobuf:"bytes,18,rep,name=steps,proto3" json:"steps,omitempty"`
+	// The mask on its addresses, like "/24,/48". Absent if there is none.
+	Mask          *string `protobuf:"bytes,19,opt,name=mask,proto3,oneof" json:"mask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -501,6 +512,13 @@ func (x *FlowAnswer) GetSteps() []*Step {
 		return x.Steps
 	}
 	return nil
+}
+
+func (x *FlowAnswer) GetMask() string {
+	if x != nil && x.Mask != nil {
+		return *x.Mask
+	}
+	return ""
 }
 
 type FlowCoverage struct {
@@ -899,7 +917,7 @@ var File_treeline_v1_ask_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_ask_proto_rawDesc = "" +
 	"\n" +
-	"\x15treeline/v1/ask.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atreeline/v1/treeline.proto\"\x97\x02\n" +
+	"\x15treeline/v1/ask.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atreeline/v1/treeline.proto\"\xab\x02\n" +
 	"\bQuestion\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x12\x14\n" +
@@ -913,14 +931,15 @@ const file_treeline_v1_ask_proto_rawDesc = "" +
 	"\x05class\x18\n" +
 	" \x01(\tR\x05class\x12\x1a\n" +
 	"\bprogress\x18\v \x01(\bR\bprogress\x12\x19\n" +
-	"\bkey_file\x18\f \x01(\tR\akeyFile\"}\n" +
+	"\bkey_file\x18\f \x01(\tR\akeyFile\x12\x12\n" +
+	"\x04mask\x18\r \x01(\tR\x04mask\"}\n" +
 	"\vAskResponse\x123\n" +
 	"\bprogress\x18\x01 \x01(\v2\x15.treeline.v1.ProgressH\x00R\bprogress\x121\n" +
 	"\x06answer\x18\x02 \x01(\v2\x17.treeline.v1.FlowAnswerH\x00R\x06answerB\x06\n" +
 	"\x04kind\"4\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05round\x18\x01 \x01(\rR\x05round\x12\x12\n" +
-	"\x04done\x18\x02 \x01(\x01R\x04done\"\xf3\x04\n" +
+	"\x04done\x18\x02 \x01(\x01R\x04done\"\x95\x05\n" +
 	"\n" +
 	"FlowAnswer\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12\x0e\n" +
@@ -943,10 +962,12 @@ const file_treeline_v1_ask_proto_rawDesc = "" +
 	"\x03top\x18\x0f \x03(\v2\x10.treeline.v1.RowR\x03top\x12\x1b\n" +
 	"\tranked_by\x18\x10 \x01(\tR\brankedBy\x12\x19\n" +
 	"\x05floor\x18\x11 \x01(\x01H\x02R\x05floor\x88\x01\x01\x12'\n" +
-	"\x05steps\x18\x12 \x03(\v2\x11.treeline.v1.StepR\x05stepsB\a\n" +
+	"\x05steps\x18\x12 \x03(\v2\x11.treeline.v1.StepR\x05steps\x12\x17\n" +
+	"\x04mask\x18\x13 \x01(\tH\x03R\x04mask\x88\x01\x01B\a\n" +
 	"\x05_zoneB\r\n" +
 	"\v_confidenceB\b\n" +
-	"\x06_floor\"\xc9\x01\n" +
+	"\x06_floorB\a\n" +
+	"\x05_mask\"\xc9\x01\n" +
 	"\fFlowCoverage\x12\x14\n" +
 	"\x05sites\x18\x01 \x01(\rR\x05sites\x12\x1a\n" +
 	"\bexpected\x18\x02 \x01(\rR\bexpected\x12\x18\n" +

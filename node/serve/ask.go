@@ -3,11 +3,8 @@ package serve
 import (
 	"context"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/query/ask"
 )
@@ -15,9 +12,6 @@ import (
 func (s *Server) ask(
 	ctx context.Context, class priority.Class, request *treelinev1.Question, send func(*treelinev1.AskResponse) error,
 ) error {
-	if err := mayAsk(ctx); err != nil {
-		return err
-	}
 	q, err := s.parseQuestion(ctx, class, request)
 	if err != nil {
 		return err
@@ -35,15 +29,7 @@ func (s *Server) ask(
 	return send(&treelinev1.AskResponse{Kind: &treelinev1.AskResponse_Answer{Answer: answer}})
 }
 
-// mayAsk keeps the flows, which are a log of subscribers, from a token that is for answers.
-func mayAsk(ctx context.Context) error {
-	if secure.CallerOf(ctx).TokenID != "" {
-		return status.Error(codes.PermissionDenied, "this token may not ask about kept flows; use the cluster's secret")
-	}
-	return nil
-}
-
-// parseQuestion gives a question the class that it claims, or else that of its length.
+// parseQuestion gives a question the cluster's mask, and the class that it claims, or else that of its length.
 func (s *Server) parseQuestion(
 	ctx context.Context, class priority.Class, request *treelinev1.Question,
 ) (*ask.Question, error) {
@@ -55,6 +41,7 @@ func (s *Server) parseQuestion(
 	if err := q.EndBy(now); err != nil {
 		return nil, err
 	}
+	q.Mask = q.Mask.Join(privacy.Of(s.Ledger).Mask)
 	q.Class = max(q.Class, class)
 	if claim := request.GetClass(); claim != "" {
 		q.Class, err = claimClass(ctx, claim)

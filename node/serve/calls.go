@@ -45,7 +45,7 @@ var calls = []call{
 	{v1.Treeline_Query_FullMethodName, needsToken, "query", interactive, selfAdmitted((*Server).query)},
 	{v1.Treeline_Watch_FullMethodName, needsToken, "watch", interactive, streaming((*Server).watch)},
 	{v1.History_Read_FullMethodName, needsToken, "history", bulk, selfAdmitted((*Server).readHistory)},
-	{v1.Flows_Ask_FullMethodName, needsToken, "ask", interactive, streaming((*Server).ask)}, // see mayAsk
+	{v1.Flows_Ask_FullMethodName, needsAsker, "ask", interactive, streaming((*Server).ask)},
 	{v1.Alerts_List_FullMethodName, needsToken, "alerts", interactive, onWorker((*Server).listAlerts)},
 	{v1.Treeline_Sites_FullMethodName, needsToken, "sites", interactive, inquiry((*Server).sites)},
 	{v1.Treeline_Tree_FullMethodName, needsToken, "tree", bulk, inquiry((*Server).tree)}, // it calls every host

@@ -120,7 +120,7 @@ func TestNoQuestionGetsBeneathTheSitesMask(t *testing.T) {
 	old := filepath.Join(l.claim.folder, l.files[0].name)
 	whole, _ := os.ReadFile(old)
 	l.Flush()
-	l.upkeep(t.Context())
+	l.Upkeep(t.Context())
 	if found := l.wholeOnDisk(); found != 0 || l.Status().Exposed != 0 || MaskOf(l.data) != usual {
 		t.Errorf("%d whole addresses are on the disk, in a folder with the mask %v", found, MaskOf(l.data))
 	}
@@ -151,7 +151,7 @@ func TestFlowsKeepTheMaskThatTheyWereSeenUnder(t *testing.T) {
 		l.subscribers()
 		l.Flush()
 	}
-	l.upkeep(t.Context())
+	l.Upkeep(t.Context())
 	if got := l.sees(mask.None, "", `src == "192.0.2.7"`); got != "3000..3200" || len(l.files) > fanIn {
 		t.Errorf("got %s from %d files", got, len(l.files))
 	}
@@ -164,7 +164,7 @@ func TestANodeThatIsUnsureStoresNoAddressAndRewritesNothing(t *testing.T) {
 	l.follow(privacy.Policy{Unsure: true})
 	l.subscribers()
 	l.Flush()
-	l.upkeep(t.Context())
+	l.Upkeep(t.Context())
 	if got := l.sees(mask.None, "src", ""); got != "600..600" || l.wholeOnDisk() != 18 {
 		t.Errorf("got %s, and %d whole addresses", got, l.wholeOnDisk())
 	}
@@ -179,14 +179,14 @@ func TestKeepingTurnedOff(t *testing.T) {
 	l.file()
 	l.follow(privacy.Policy{Keeping: privacy.Off})
 	l.file()
-	l.upkeep(t.Context())
+	l.Upkeep(t.Context())
 	l.expect("bytes", 0, 20, 0, 0, Gap{Span{0, 20}, TurnedOff})
 	l.follow(privacy.Policy{})
 	l.file()
 	l.expect("bytes", 0, 30, 2000, 2000, Gap{Span{10, 20}, NotKept})
 
 	l.follow(privacy.Policy{Keeping: privacy.Deleted})
-	l.upkeep(t.Context())
+	l.Upkeep(t.Context())
 	if files, _, _ := list(l.claim.folder); len(files) > 0 {
 		t.Errorf("%d files are left", len(files))
 	}

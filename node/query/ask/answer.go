@@ -10,6 +10,7 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -36,6 +37,9 @@ func (c *compiled) answer(p *part, expected int, missing map[dht.Site]string) *t
 		Since: timestamp(c.Since), Until: timestamp(c.Until), StepS: uint32(c.Step),
 		Coverage: c.coverage(p.cover, expected, missing), Overlapping: api.Strings[string](p.overlapping),
 		Unit: string(c.measure().Unit), RateUnit: string(c.measure().RateUnit()), RankedBy: c.rankedBy(),
+	}
+	if c.Mask != mask.None {
+		a.Mask = new(c.Mask.String())
 	}
 	if p.cover.sites == 0 {
 		p.cover.steps, p.Total.Steps = make([]presence, c.steps()), make([]partial.Tally, c.steps())

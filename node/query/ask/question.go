@@ -13,6 +13,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/config/units"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
@@ -46,6 +47,7 @@ type Question struct {
 	By      []string
 	Where   string
 	KeyFile string
+	Mask    mask.Mask // on its keys. A site whose own is coarser widens its ranges.
 
 	Since, Until, Step int64 // in seconds
 
@@ -61,11 +63,12 @@ func Parse(typed *treelinev1.Question, now time.Time) (*Question, error) {
 		By: field.SplitKey(typed.GetBy()), Where: strings.TrimSpace(typed.GetWhere()), KeyFile: typed.GetKeyFile(),
 		Limit: int(min(cmp.Or(typed.GetLimit(), DefaultLimit), MaxLimit+1)),
 	}
-	var valueErr, zoneErr error
+	var valueErr, zoneErr, maskErr error
+	q.Mask, maskErr = mask.Parse(cmp.Or(typed.GetMask(), mask.None.String()))
 	q.Value, valueErr = partial.ParseValue(cmp.Or(typed.GetValue(), "bytes"))
 	q.Zone, zoneErr = dht.ParseZone(typed.GetZone())
 	periodErr := q.setPeriod(typed, now)
-	if err := cmp.Or(valueErr, zoneErr, periodErr, q.checkSize(), q.setUrgency(typed)); err != nil {
+	if err := cmp.Or(valueErr, zoneErr, maskErr, periodErr, q.checkSize(), q.setUrgency(typed)); err != nil {
 		return nil, invalid(err)
 	}
 	return q, nil
@@ -180,6 +183,9 @@ func (q *Question) written() *treelinev1.Question {
 	w := &treelinev1.Question{
 		Value: q.Value.Name, By: strings.Join(q.By, ","), Where: q.Where, KeyFile: q.KeyFile,
 		Since: format(q.Since), Until: format(q.Until), Limit: uint32(q.Limit), Class: q.Class.String(),
+	}
+	if q.Mask != mask.None {
+		w.Mask = q.Mask.String()
 	}
 	if q.Step > 0 {
 		w.Step = fmt.Sprintf("%ds", q.Step)

@@ -75,6 +75,10 @@ func (s *Site) compile(q *Question) (*compiled, error) {
 }
 
 func (c *compiled) use(files field.Files) error {
+	files, err := files.Under(c.Mask)
+	if err != nil {
+		return blame("key_file", err)
+	}
 	var byErr, ofErr, whereErr error
 	if names := c.fields(); len(names) > 0 {
 		c.by, byErr = field.CompileKey(names, nil, files)
@@ -85,6 +89,7 @@ func (c *compiled) use(files field.Files) error {
 	if c.Where != "" {
 		c.where, whereErr = field.CompilePredicate(c.Where, files)
 	}
+	c.by, c.of, whereErr = c.by.Under(c.Mask), c.of.Under(c.Mask), cmp.Or(whereErr, c.where.CheckUnder(c.Mask))
 	return cmp.Or(blame("by", byErr), blame("value", ofErr), blame("where", whereErr))
 }
 
@@ -127,7 +132,7 @@ func (s *Site) scan(ctx context.Context, c *compiled, r round, report func(share
 		return nil, errKeepsNone
 	}
 	q := &scan.Question{
-		Value: c.Value, Of: c.of, By: c.by, Where: c.where, Since: c.Since, Until: c.Until,
+		Value: c.Value, Of: c.of, By: c.by, Where: c.where, Mask: c.Mask, Since: c.Since, Until: c.Until,
 		Top: r.top, AtLeast: r.atLeast, Keys: r.keys, Owned: r.owned, Depth: r.depth,
 	}
 	if r.series {

@@ -100,6 +100,8 @@ func (f *flags) register(cmd *cobra.Command) {
 	flags.StringVar(&q.Step, "step", "", "give a series with steps of this `duration`, its peak and its 95th percentile")
 	flags.Uint32VarP(&q.Limit, "limit", "n", ask.DefaultLimit, "the most `keys` to list")
 	flags.StringVar(&q.KeyFile, "key-file", "", "the `name` of the sites' key file, for a field like src_country")
+	flags.StringVar(&q.Mask, "mask", "",
+		"show only so many `bits` of addresses, like 24,48; the mask of the cluster or the folder applies too")
 	flags.StringVar(&q.Timeout, "timeout", "", "leave out the sites that take longer than this `duration` (default 5m)")
 	flags.StringVar(&q.Class, "class", "",
 		"the question's `class`: critical, interactive or bulk (default bulk for a period of over an hour)")
@@ -153,6 +155,7 @@ func (f *flags) ask(cmd *cobra.Command) (*treelinev1.FlowAnswer, error) {
 func (f *flags) askFolder(ctx context.Context, q *ask.Question, report ask.Progress) (*treelinev1.FlowAnswer, error) {
 	ctx, cancel := context.WithTimeout(ctx, q.Timeout)
 	defer cancel()
+	q.Mask = q.Mask.Join(kept.MaskOf(f.data))
 	site := &ask.Site{
 		KeyFiles: cmp.Or(f.keyFiles, filepath.Join(f.data, "keys")),
 		Scan: func(ctx context.Context, q *scan.Question, progress kept.Progress) (*kept.Answer, error) {

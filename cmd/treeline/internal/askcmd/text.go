@@ -44,6 +44,9 @@ func heading(a *treelinev1.FlowAnswer) string {
 		title += " in " + show.Bold.Render(a.GetZone())
 		notes = append(notes, show.Count(uint64(c.GetSites()))+" of "+show.Counted(c.GetExpected(), "site"))
 	}
+	if a.Mask != nil {
+		notes = append(notes, "addresses masked to "+show.Printable(a.GetMask()))
+	}
 	if a.Confidence != nil && a.GetConfidence() < 1 {
 		notes = append(notes, "with "+units.FormatPercent(a.GetConfidence())+" confidence")
 	}

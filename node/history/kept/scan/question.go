@@ -34,7 +34,7 @@ type Question struct {
 	By    *field.Key       // nil for the total alone
 	Where *field.Predicate // nil for all traffic
 
-	// Mask is the one under which those were compiled: see Under. The rows are shown without what it hides.
+	// Mask is the one under which those were compiled, as by Key.Under. The rows are shown without what it hides.
 	Mask mask.Mask
 
 	Since, Until int64 // in Unix seconds; Until is not part of the period
@@ -83,13 +83,6 @@ func (q *Question) Check() error {
 		return errors.New("a distinct count needs a key to count, and no other value takes one")
 	}
 	return err
-}
-
-// Under makes the question one about rows under a mask. It refuses a predicate that is finer.
-// Any key files must be under that mask already.
-func (q *Question) Under(m mask.Mask) error {
-	q.Mask, q.By, q.Of = m, q.By.Under(m), q.Of.Under(m)
-	return q.Where.CheckUnder(m)
 }
 
 func (q *Question) memory() int { return cmp.Or(q.Memory, DefaultMemory) }
