@@ -23,7 +23,7 @@ var (
 	// elsewhere matches the hosts of the examples, which a test must not call.
 	elsewhere = regexp.MustCompile(`https?://[\w.]+\.example\.\w+(:\d+)?`)
 	curlPath  = regexp.MustCompile(`^curl .*'http://127\.0\.0\.1:7402(/\S+)'$`)
-	writes    = regexp.MustCompile(`treeline (record|\w+ (apply|set|delete|record|relearn))\b`)
+	writes    = regexp.MustCompile(`treeline (record|\w+ (apply|set|delete|record|relearn|lift|on|off))\b`)
 	// asOthers drops what needs root, and takes the machine's folders for the test's.
 	asOthers = strings.NewReplacer(
 		"./treeline", "treeline", "sudo -u treeline ", "", "sudo ", "", "-o treeline ", "",
