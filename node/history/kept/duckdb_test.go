@@ -42,7 +42,7 @@ func TestDuckDBReadsTheFilesAsTheManualSays(t *testing.T) {
 	}
 
 	// Files of every grade make one table, and a row's cells stay together.
-	l.must(l.do(t.Context(), job{l.files, remove}))
+	l.must(l.do(t.Context(), job{files: l.files, action: remove}))
 	var bytes, product, named uint64
 	for _, f := range l.fill(rand.New(rand.NewPCG(1, 1))) {
 		bytes += f.counts["bytes"]
@@ -55,7 +55,7 @@ func TestDuckDBReadsTheFilesAsTheManualSays(t *testing.T) {
 	if got := run(`SELECT sum(bytes) FROM 'flows/*.parquet' WHERE in_interface_name = 'ae0'`); got != fmt.Sprint(named) {
 		t.Errorf("an interface has %s, want %d", got, named)
 	}
-	l.must(l.do(t.Context(), job{l.files[:2], coarsen}))
+	l.must(l.do(t.Context(), job{files: l.files[:2], action: coarsen}))
 	got := run(`SELECT sum(bytes), sum(packets * protocol),
 		max(epoch(start) + seconds)::BIGINT, max(dst_as), count(DISTINCT f) = count(*) FROM 'flows/*.parquet' f`)
 	if want := fmt.Sprintf("%d,%d,%d,4200000000,true", bytes, product, l.now); got != want {
