@@ -1,3 +1,5 @@
+//go:build unix
+
 package ask
 
 import (
@@ -7,7 +9,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -21,7 +25,7 @@ import (
 )
 
 const (
-	modelSites, modelKeys = 1000, 100_000
+	modelSites, modelKeys = 1000, 200_000
 	hiddenRank            = 50 // at each site, that of a key which all have
 )
 
@@ -63,17 +67,18 @@ func (m model) scan(_ context.Context, q *scan.Question, _ kept.Progress) (*kept
 		}
 	}
 	if q.Top > 0 {
-		ranks := make([]int, min(4*max(q.Top, int(m.scale/float64(cmp.Or(q.AtLeast, math.MaxUint64)))), modelKeys))
-		for i := range ranks {
-			ranks[i] = i
+		var leaders []uint64
+		for rank := range 4 * q.Top {
+			leaders = append(leaders, m.bytes(rank))
 		}
-		slices.SortFunc(ranks, func(a, b int) int { return cmp.Compare(m.bytes(b), m.bytes(a)) })
-		for i, rank := range ranks {
-			if i >= q.Top && (q.AtLeast == 0 || m.bytes(rank) < q.AtLeast) {
-				a.Floor.Hi = m.bytes(rank)
-				break
+		slices.Sort(leaders)
+		least := min(leaders[3*q.Top], cmp.Or(q.AtLeast, math.MaxUint64))
+		for rank := 0; rank < modelKeys && 1.5*m.scale/float64(rank+1) > float64(a.Floor.Hi); rank++ {
+			if bytes := m.bytes(rank); bytes >= least {
+				list(rank)
+			} else {
+				a.Floor.Hi = max(a.Floor.Hi, bytes)
 			}
-			list(rank)
 		}
 	}
 	total := uint64(12 * m.scale)
@@ -82,6 +87,12 @@ func (m model) scan(_ context.Context, q *scan.Question, _ kept.Progress) (*kept
 		q.Sampling.Add(overlap.Fingerprint(mix(uint64(m.place<<20+i+1))), total/2000)
 	}
 	return a, nil
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // BenchmarkTopTenOfAThousandSites runs the real rounds, walk, merging and encoding, over modelled files.
@@ -103,16 +114,21 @@ func BenchmarkTopTenOfAThousandSites(b *testing.B) {
 					m.scale = 1e11 / float64(place+1)
 				}
 				l.sites[name].Scan = m.scan
-				for rank := range modelKeys {
-					allKeys += 4 + protowire.SizeVarint(m.bytes(rank))
+				for rank := 0; rank < modelKeys; rank += 100 { // each stands for a hundred
+					allKeys += 100 * (4 + protowire.SizeVarint(m.bytes(rank)))
 				}
 				for rank := range 2 * hiddenRank { // no other can be among the largest
 					sums[m.id(rank)] += m.bytes(rank)
 				}
 			}
 			var a *treelinev1.FlowAnswer
+			before := cpuTime()
 			for b.Loop() {
 				a = l.ask(&treelinev1.Question{By: "dst"})
+			}
+			b.ReportMetric((cpuTime()-before).Seconds()/float64(b.N), "CPU-s")
+			if a.GetCoverage().GetSites() != modelSites {
+				b.Fatalf("the machine is too busy to stand for %d nodes: %v", modelSites, a.GetCoverage().GetGaps()[0])
 			}
 			var best []uint64
 			for _, sum := range sums {

@@ -62,7 +62,11 @@ func (p *part) addRanks(q *Question, parts []*part) {
 		precision.Range
 		floors uint64 // of the parts that list it
 	}
-	listings := map[string]listing{}
+	most := 0
+	for _, child := range parts {
+		most += len(child.ranks)
+	}
+	listings := make(map[string]listing, most)
 	for _, child := range parts {
 		p.Floor.Hi = precision.Sum(p.Floor.Hi, child.Floor.Hi)
 		for key, rank := range child.ranks {
