@@ -18,8 +18,8 @@ import (
 var (
 	// notRun are the examples that change the machine, that need a past or a second cluster, or that
 	// take long and have tests of their own.
-	notRun = regexp.MustCompile(`^(go install|export PATH|\.ci/package|sudo (apt|ip|ethtool|setcap)|journalctl|tail -F|tcpdump|` +
-		`treeline (demo|bench|sim|node|top|rules watch|sites retire|token revoke))\b|grpcurl|--at 20\d\d`)
+	notRun = regexp.MustCompile(`^(go install|export PATH|\.ci/package|sudo (apt|ip|ethtool|setcap)|journalctl|tail -F|tcpdump|duckdb|` +
+		`treeline (demo|bench|sim|node|top|rules watch|sites retire|token revoke))\b|grpcurl|--at 20\d\d|--until 20\d\d`)
 	// elsewhere matches the hosts of the examples, which a test must not call.
 	elsewhere = regexp.MustCompile(`https?://[\w.]+\.example\.\w+(:\d+)?`)
 	curlPath  = regexp.MustCompile(`^curl .*'http://127\.0\.0\.1:7402(/\S+)'$`)
@@ -107,10 +107,10 @@ func (r *manualReader) enter(line string) {
 func (r *manualReader) clientFlags(line string) string {
 	for _, args := range commandLines("`" + line + "`") {
 		switch cmd, err := findCommand(args); {
-		case err != nil || cmd.Flag("node") == nil:
+		case err != nil || cmd.Flag("node") == nil || cmd.Name() == "ask" && strings.Contains(line, "--data"):
 		case strings.Contains(line, "--secret-file") || strings.Contains(line, "--token-file"):
 			return " --node " + r.nodes[0].listen
-		case writes.MatchString(line):
+		case writes.MatchString(line) || cmd.Name() == "ask":
 			return " --secret-file cluster.secret --node " + r.nodes[0].listen
 		default:
 			return " --token-file my.token --node " + r.nodes[0].listen
