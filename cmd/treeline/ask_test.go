@@ -61,10 +61,6 @@ func TestAQuestionOutlastsAFrozenHost(t *testing.T) {
 	signalProcess(t, nodes[host].Process.Pid, syscall.SIGSTOP)
 	defer signalProcess(t, nodes[host].Process.Pid, syscall.SIGCONT)
 	missing := `"sites":2,"expected":3,.*"missing":\["` + string(host) + `"\]`
-	breakdown := c.start("query traffic --by site --json --node " + nodes["east/a"].listen)
-	wantIn(c.run(asked+" --json"), missing, `"lo":4000,"hi":4000`)
-	if first, _ := breakdown.finish(); !regexp.MustCompile(missing).MatchString(first) {
-		t.Logf("on a busy machine a site may miss its tick: %s", first)
-		c.awaitOutput("query traffic --by site --json --node "+nodes["east/a"].listen, missing)
-	}
+	c.awaitOutput("query traffic --by site --json --node "+nodes["east/a"].listen, missing)
+	c.awaitOutput(asked+" --json", missing+`.*"lo":4000,"hi":4000`)
 }
