@@ -13,6 +13,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
+	"github.com/treeline-net/treeline/node/history/kept/scan"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
@@ -171,6 +172,11 @@ func TestANodeThatIsUnsureStoresNoAddressAndRewritesNothing(t *testing.T) {
 	l.follow(privacy.Policy{})
 	if got := l.sees(mask.None, "", `ip_version == 4 and src == "192.0.2.7"`); got != "100..300" || MaskOf(l.data) != mask.None {
 		t.Errorf("got %s", got)
+	}
+	inZone := question(t, "bytes", "", "", 0, 2)
+	inZone.Sampling = &scan.Sampling{}
+	if a := l.ask(inZone); a.Total.Whole.Counts[0].Lo != 300 || a.Total.Whole.Counts[0].Hi != 600 {
+		t.Errorf("rows that another site may share count as %v", a.Total.Whole.Counts[0])
 	}
 }
 

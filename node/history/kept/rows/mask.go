@@ -11,7 +11,8 @@ import (
 // are remainders which have given up those bits, so nothing is counted under a key that it may not have had.
 type Masked struct {
 	page   Page
-	keep   Row       // the bits that stay, of each column that has an address
+	keep   Row // the bits that stay, of each column that has an address
+	blank  bool
 	merged mask.Mask // what the reader is told that rows have given up; None for nothing
 
 	view   Batch
@@ -32,6 +33,7 @@ func (m *Masked) Show(page Page, under, expected mask.Mask) *Masked {
 	if !expected.Covers(under) {
 		m.merged = under
 	}
+	m.blank = under.Join(expected) == mask.All
 	ipv4, ipv6 := under.Join(expected).Bits()
 	for _, address := range []Column{Src, Dst, SrcTunnel, DstTunnel, SrcNAT, DstNAT} {
 		m.keep[address] = ^hostMask(0, uint64(32-ipv4))
@@ -40,6 +42,9 @@ func (m *Masked) Show(page Page, under, expected mask.Mask) *Masked {
 	}
 	return m
 }
+
+// Blank reports whether nothing is left of the addresses.
+func (m *Masked) Blank() bool { return m.blank }
 
 // hidden is how many bits an address of an IP version has given up.
 func (m *Masked) hidden(version uint64) uint64 {

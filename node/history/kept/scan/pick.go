@@ -94,7 +94,7 @@ func (p *picker) pick(page rows.Page) (*rows.Batch, error) {
 	}
 	p.picked, p.doubts = append(p.picked[:0], everyRow[:b.Len]...), p.doubts[:b.Len]
 	clear(p.doubts)
-	for _, narrow := range []func(rows.Page) error{p.byBounds, p.byPredicate, p.byTime, p.byOwner} {
+	for _, narrow := range []func(rows.Page) error{p.byBounds, p.byPredicate, p.byTime, p.byOwner, p.byMask} {
 		if err := narrow(page); err != nil || len(p.picked) == 0 {
 			return nil, err
 		}
@@ -225,5 +225,13 @@ func (p *picker) byOwner(page rows.Page) error {
 		}
 		return field.Maybe
 	})
+	return nil
+}
+
+// byMask doubts the rows that have no addresses, since no sample can tell whether another site has them too.
+func (p *picker) byMask(page rows.Page) error {
+	if masked, ok := page.(*rows.Masked); ok && masked.Blank() && p.Sampling != nil {
+		p.narrow(partial.ByOverlap, func(_, _ int) field.Verdict { return field.Maybe })
+	}
 	return nil
 }
