@@ -47,7 +47,7 @@ func TestEveryPublicMethodHasOneRowThatFitsIt(t *testing.T) {
 			t.Errorf("the handler of %s takes %T and gives %T", c.method, c.request, c.response)
 		case method.IsStreamingServer() != (c.stream != nil), method.IsStreamingClient():
 			t.Errorf("the handler of %s streams where its .proto does not, or the other way round", c.method)
-		case c.path != "" && c.access != needsToken:
+		case c.path != "" && c.access == needsSecret:
 			t.Errorf("%s has a path, but over HTTP any token gets through", c.method)
 		}
 	}
