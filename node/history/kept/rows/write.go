@@ -111,8 +111,9 @@ type Table interface {
 
 // Write adds a row group.
 func (w *Writer) Write(t Table) error {
+	none := make([]parquet.Value, 0, 1) // the library takes an offset from its address, which nil has not
 	for c, to := range w.parquet.ColumnWriters() {
-		if _, err := to.WriteRowValues(nil); err != nil { // it then has its feeder
+		if _, err := to.WriteRowValues(none); err != nil { // it then has its feeder
 			return err
 		}
 		cells := t.Column(Column(c))
