@@ -1,8 +1,6 @@
 package rows
 
 import (
-	"math"
-
 	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
@@ -22,7 +20,6 @@ type feeder struct {
 
 	uniform uniformPage // the last
 	narrow  []uint32
-	floats  []float64
 	values  []parquet.Value
 }
 
@@ -85,7 +82,7 @@ func (f *feeder) feed(cells []uint64) error {
 	return err
 }
 
-// A boundedPage has had its bounds found in one pass. The bits of floats that are not negative have their order.
+// A boundedPage has had its bounds found in one pass.
 type boundedPage struct {
 	parquet.Page
 	lo, hi parquet.Value
@@ -96,14 +93,7 @@ func (p boundedPage) Bounds() (lo, hi parquet.Value, ok bool) { return p.lo, p.h
 // pageOf takes a dictionary's indexes for its cells.
 func (f *feeder) pageOf(cells []uint64) parquet.Page {
 	data := encoding.Uint64Values(cells)
-	switch {
-	case f.column.form == float:
-		f.floats = sized(f.floats, len(cells))
-		for i, cell := range cells {
-			f.floats[i] = math.Float64frombits(cell)
-		}
-		data = encoding.DoubleValues(f.floats)
-	case f.column.bits <= 32 || f.Dictionary() != nil:
+	if f.column.bits <= 32 || f.Dictionary() != nil {
 		narrow := sized(f.narrow, len(cells))
 		for i, cell := range cells {
 			narrow[i] = uint32(cell)

@@ -211,10 +211,6 @@ func (r *Reader) decode(c Column) error {
 	}
 	data, out := page.Data(), r.batch.Of[c].resize(r.batch.Len)
 	switch kind := &columns[c]; {
-	case kind.form == float:
-		for i, value := range data.Double()[:len(out)] {
-			out[i] = math.Float64bits(value)
-		}
 	case page.Dictionary() != nil:
 		cells := r.cursors[c].cells(kind, page.Dictionary())
 		for i, index := range data.Int32()[:len(out)] {

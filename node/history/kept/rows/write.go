@@ -24,11 +24,7 @@ func (w *Writer) schema() *parquet.Schema {
 		f.column = &columns[c]
 		kind, with := f.column.storage()
 		leaf := parquet.Encoded(parquet.Leaf(fedType{kind.Type(), f}), with)
-		codec := &repeatCodec{Codec: quickSnappy{&parquet.Snappy}, feeder: f}
-		if f.column.form == float { // the only form that is not packed first
-			codec.Codec = &parquet.Zstd
-		}
-		group[f.column.name] = parquet.Compressed(leaf, codec)
+		group[f.column.name] = parquet.Compressed(leaf, &repeatCodec{Codec: quickSnappy{&parquet.Snappy}, feeder: f})
 	}
 	return parquet.NewSchema("flows", inOrder{group})
 }
@@ -47,7 +43,7 @@ func (g inOrder) Fields() []parquet.Field {
 func (c *column) storage() (parquet.Node, encoding.Encoding) {
 	switch c.form {
 	case float:
-		return parquet.Leaf(parquet.DoubleType), &parquet.Plain
+		return parquet.Leaf(parquet.DoubleType), &parquet.RLEDictionary
 	case instant: // as milliseconds, the differences would take ten bits more
 		return parquet.Timestamp(parquet.Millisecond), &parquet.RLEDictionary
 	case text:

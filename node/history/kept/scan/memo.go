@@ -84,6 +84,7 @@ type memo[T any] struct {
 	layout  []byte
 	words   []uint64
 	results []T
+	missed  []int32
 	row     rows.Row
 	box     *rows.Box
 }
@@ -91,7 +92,8 @@ type memo[T any] struct {
 func newMemo[T any](uses field.Uses, memory int, of func(*rows.Box) T) *memo[T] {
 	return &memo[T]{
 		cache: newCache[T](memory), columns: rows.Telling(uses.Columns()), of: of, layouts: map[string]uint32{},
-		words: make([]uint64, rows.PageRows), results: make([]T, rows.PageRows), box: rows.NewBox(uses.Columns()),
+		words: make([]uint64, rows.PageRows), results: make([]T, rows.PageRows),
+		missed: make([]int32, rows.PageRows), box: rows.NewBox(uses.Columns()),
 	}
 }
 
@@ -105,7 +107,9 @@ func (m *memo[T]) each(b *rows.Batch, picked []int32) []T {
 		}
 		return results
 	}
-	for i, word := range m.pack(b, picked) {
+	words := m.pack(b, picked)
+	for _, i := range m.glance(words, layout, results) {
+		word := words[i]
 		s := m.find(word, layout)
 		if s.layout != 0 {
 			results[i] = s.value
@@ -115,6 +119,20 @@ func (m *memo[T]) each(b *rows.Batch, picked []int32) []T {
 		m.put(s, slot[T]{word, layout, results[i]})
 	}
 	return results
+}
+
+// glance takes each word's first slot for its own, and returns the places where that was wrong. It has
+// no branch, so the processor waits for many slots at once.
+func (m *memo[T]) glance(words []uint64, layout uint32, results []T) []int32 {
+	slots, missed, n := m.slots, m.missed, 0
+	mask := uint64(len(slots) - 1)
+	for i, word := range words {
+		s := &slots[hashOf(word, layout)&mask]
+		results[i], missed[n] = s.value, int32(i)
+		differs := s.word ^ word | uint64(s.layout^layout)
+		n += int((differs | -differs) >> 63)
+	}
+	return missed[:n]
 }
 
 func (m *memo[T]) lay(b *rows.Batch) (layout uint32, fits bool) {

@@ -65,17 +65,32 @@ func (r *ranker) doubtOf(entry uint32) *doubt {
 	return r.tables[entry/outlineBit].doubt(entry % outlineBit)
 }
 
+// addAll is the innermost loop of most questions, so it holds all it needs in registers.
+func (r *ranker) addAll(entries []uint32, amounts *rows.Vector) (all uint64) {
+	counts, picked, column := r.tables[0].counts, r.picked[:len(entries)], *amounts
+	for i, entry := range entries {
+		amount := column.At(int(picked[i]))
+		all = precision.Sum(all, amount)
+		if uint(entry) < uint(len(counts)) {
+			counts[entry] = precision.Sum(counts[entry], amount)
+		} else {
+			r.add(entry, amount)
+		}
+	}
+	return all
+}
+
 func (r *ranker) count(b *rows.Batch, entries []uint32) {
 	amounts := &b.Of[r.measure.counts[0]]
-	var all, unsure uint64
-	for i, row := range r.picked {
-		amount := amounts.At(int(row))
-		r.add(entries[i], amount)
-		all = precision.Sum(all, amount)
-		if r.doubts[i] != 0 && amount > 0 {
+	all, unsure := r.addAll(entries, amounts), uint64(0)
+	for i, doubt := range r.doubts {
+		if doubt == 0 {
+			continue
+		}
+		if amount := amounts.At(int(r.picked[i])); amount > 0 {
 			d := r.doubtOf(entries[i])
 			d.unsure, unsure = precision.Sum(d.unsure, amount), precision.Sum(unsure, amount)
-			r.wide |= r.doubts[i]
+			r.wide |= doubt
 		}
 	}
 	r.total.Range = r.total.Range.Add(precision.Range{Lo: all - unsure, Hi: all})
