@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -240,5 +241,19 @@ func TestACaptureIsNotStoredTwice(t *testing.T) {
 	a, err := Ask(t.Context(), data, question(t, "bytes", "", "", 0, 30), nil)
 	if err != nil || a.Total.Whole.Counts[0].Lo != 3200 || len(a.Gaps) > 0 {
 		t.Errorf("got %+v, %v", a, err)
+	}
+}
+
+func TestEverySecondCountsOnceWhileTheStoreRuns(t *testing.T) {
+	l := newLab(t)
+	l.config.Now = time.Now
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { _ = l.Run(ctx) })
+	defer running.Wait()
+	defer stop()
+	for seconds := int64(flushSeconds); seconds <= 20*flushSeconds; seconds += flushSeconds {
+		l.steady(flushSeconds)
+		l.expect("packets", 0, seconds, uint64(seconds), uint64(seconds))
 	}
 }
