@@ -37,6 +37,14 @@ func (f *feeder) Page() parquet.Page {
 	return f.ColumnBuffer.Page()
 }
 
+// WriteValues keeps an empty slice from the library, which would make a bad pointer of it.
+func (f *feeder) WriteValues(values []parquet.Value) (int, error) {
+	if len(values) == 0 {
+		return 0, nil
+	}
+	return f.ColumnBuffer.WriteValues(values)
+}
+
 func (f *feeder) Reset() {
 	f.page = nil
 	f.ColumnBuffer.Reset()
