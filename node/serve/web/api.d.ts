@@ -80,3 +80,43 @@ interface EventTick {
   gap: { after: string; through: string | null; cause: string } | null;
   recent: boolean;
 }
+
+interface Vocabulary { values: string[]; fields: string[]; file_fields: string[]; node: string }
+
+interface MetricQuestion { of_traffic: boolean; values: string[]; where: string; filter: string; key_file: string }
+
+interface Progress { round: number; done: number }
+
+interface SiteGap { site: string; since: string; until: string; cause: string }
+
+interface FlowStep { since: string; until: string; sites: number; partial: number }
+
+interface Figure extends OpenBounds { rate?: OpenBounds }
+
+interface FlowSeries { series: (Figure | null)[]; peak: OpenBounds | null; p95: OpenBounds | null }
+
+interface FlowRow extends FlowSeries {
+  keys: string[]; where: string; lo: number | null; hi: number | null; rate?: OpenBounds; count?: OpenBounds;
+}
+
+/** The page always asks with a step. */
+interface FlowAnswer extends FlowSeries {
+  value: string;
+  by: string[];
+  where: string;
+  zone: string;
+  since: string;
+  until: string;
+  coverage: { sites: number; expected: number; missing: string[]; share: number; gaps: SiteGap[]; lag_s: number };
+  confidence: number | null;
+  wide_by: string[];
+  overlapping: string[];
+  units: Record<string, string>;
+  rates: Answer["rates"] | null;
+  values: Record<string, OpenBounds | null>;
+  top: FlowRow[];
+  ranked_by: string;
+  floor: number | null;
+  step_s: number;
+  steps: FlowStep[];
+}

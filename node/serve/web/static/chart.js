@@ -6,17 +6,27 @@ import { moment, one, span } from "./format.js";
 
 /** @typedef {import("./series.js").Series} Series */
 /** @typedef {import("./sight.js").Sight} Sight */
-/** The cursor is at the time that is pointed at, or else at the one that the page stays at.
- * @typedef {{from: number, to: number, now: number, pointed?: number, cursor?: number}} Period */
+/** The cursor is at the time that is pointed at, or else at the one that the page stays at. A stretch that is
+ * being chosen reaches from the anchor to the cursor.
+ * @typedef {object} Period
+ * @property {number} from
+ * @property {number} to
+ * @property {number} now
+ * @property {number} [pointed]
+ * @property {number} [cursor]
+ * @property {number} [anchor]
+ * @property {number} [stride] of the arrow keys, if the chart has steps
+ */
 /**
  * @typedef {object} Measure
  * @property {string} title
  * @property {(answer: Answer) => import("./format.js").Unit} unit
  * @property {(answer: Answer) => OpenBounds | null | undefined} of
  * @property {(answer: Answer) => string} detail
+ * @property {string} [key] of the metric, if it shows just one
  */
 
-const width = 1000, height = 100;
+export const width = 1000, height = 100;
 
 /** A value as a rate if it has one, with its total beneath. @param {string} name @param {Answer} model @returns {Measure} */
 export function measureOf(name, model) {
@@ -53,14 +63,28 @@ export function runsOf(series, measure, from) {
 }
 
 /** A round number a little above the value. @param {number} value */
-function ceiling(value) {
+export function ceiling(value) {
   const decade = 10 ** Math.floor(Math.log10(value || 1));
   return decade * ([1.2, 1.6, 2, 3, 4, 6, 8, 10].find(step => step * decade > 1.05 * value) ?? 12);
 }
 
+/** @param {string} label */
+export const plotAttributes = label =>
+  ({ viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", role: "img", tabindex: 0, "aria-label": label });
+
+/** @param {Period} period */
+export function cursorMarks({ from, to, cursor, anchor }) {
+  if (cursor === undefined) return [];
+  const x = (/** @type {number} */ at) => width * (at - from) / (to - from);
+  return [
+    anchor !== undefined && svg("path", { class: "stretch", d: `M${x(anchor)} 0V${height}H${x(cursor)}V0Z` }),
+    svg("path", { class: "cursor", d: `M${x(cursor)} 0V${height}` }),
+  ];
+}
+
 /** @param {Sight} sight @param {Measure} measure @param {Period} period */
 function plot({ metric, series, answer, isOld }, measure, period) {
-  const { from, to, cursor } = period;
+  const { from, to } = period;
   const runs = runsOf(series, measure, from);
   const highest = Math.max(0, ...runs.flatMap(run => run.marks.map(mark => mark.hi))), top = ceiling(highest);
   const x = (/** @type {number} */ at) => width * (at - from) / (to - from);
@@ -76,16 +100,16 @@ function plot({ metric, series, answer, isOld }, measure, period) {
       svg("polygon", { class: `band ${tone}`, points: outline.flat().map(n => n.toFixed(2)).join(" ") }),
     ];
   });
-  const viewBox = `0 0 ${width} ${height}`, newest = series.points.findLast(point => measure.of(point.answer))?.answer;
-  const label = `${measure.title} over time. The arrow keys move through it, and Enter stays at a time.`;
+  const newest = series.points.findLast(point => measure.of(point.answer))?.answer;
+  const label = `${measure.title} over time. The arrow keys move through it, with Shift over a stretch, and Enter chooses.`;
+  const subject = { "data-metric": metric, "data-value": measure.title, "data-of": measure.key ?? "" };
   return [
     html("div", { class: "top" }, highest > 0 && newest && one(measure.unit(newest), top)),
     answer ? coverageLine(answer, isOld) : html("div", { class: "coverage" }),
-    svg("svg",
-      { viewBox, preserveAspectRatio: "none", role: "img", tabindex: 0, "aria-label": label, "data-metric": metric },
+    svg("svg", { ...plotAttributes(label), ...subject },
       svg("path", { class: "grid", d: `M0 ${height / 2}H${width}` }),
       bands,
-      cursor !== undefined && svg("path", { class: "cursor", d: `M${x(cursor)} 0V${height}` })),
+      cursorMarks(period)),
     html("div", { class: "axis" }, html("span", {}, moment(from, period)), html("span", {}, moment(to, period))),
   ];
 }

@@ -1,7 +1,7 @@
 // The ways in which an answer is less than whole, in the words that the commands use.
 
 import { banner, html, note } from "./dom.js";
-import { clock, counted } from "./format.js";
+import { clock, counted, one } from "./format.js";
 
 /** Whether it applies, and its tone, word and detail. @typedef {[unknown, string, string, string]} Mark */
 
@@ -9,10 +9,12 @@ const mostNamed = 5;
 /** History keeps this many names of missing sites. */
 const mostKeptNames = 20;
 
-/** @param {{coverage: Coverage}} answer */
+/** @typedef {{coverage: {sites: number, expected: number}}} Covered */
+
+/** @param {Covered} answer */
 export const isPartial = ({ coverage }) => coverage.sites < coverage.expected;
 
-/** @param {{coverage: Coverage}} answer */
+/** @param {Covered} answer */
 const sitesText = ({ coverage }) => `${coverage.sites} of ${counted(coverage.expected, "site")}`;
 
 /** The first few of so many sites. @param {string[]} sites @param {number} count */
@@ -21,7 +23,7 @@ function namesOf(sites, count) {
   return `${named.join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
 }
 
-/** @param {Answer} answer */
+/** @param {Answer | FlowAnswer} answer */
 function missingText({ coverage: { missing, expected, sites } }) {
   return missing.length ? ` Missing: ${namesOf(missing, expected - sites)}.` : "";
 }
@@ -37,19 +39,37 @@ function contextsOf({ metric, coverage: { sites, dormant, contexts } }) {
   return dormant ? [{ tone: "faint", word: "Dormant", detail }, ...all] : all;
 }
 
-/** What the ranges allow for besides their budget, and how surely they hold. @param {Answer} answer @returns {Mark[]} */
-function allowancesOf({ coverage: { sampled, lag_s }, confidence, wide_by, overlapping }) {
+/** What the ranges allow for besides their budget, and how surely they hold.
+ * @param {Answer | FlowAnswer} answer @returns {Mark[]} */
+function allowancesOf({ coverage, confidence, wide_by, overlapping }) {
+  const { lag_s } = coverage, samplers = "sampled" in coverage ? ` at ${counted(coverage.sampled, "site")}` : "";
   const causes = wide_by ?? [], sharing = overlapping ?? [], sure = `${+(100 * (confidence ?? 0)).toFixed(4)}% confidence`;
   const overlap = sharing.length
     ? `${namesOf(sharing, sharing.length)} see the same flows. “treeline serves” narrows the ranges.`
     : "The ranges allow for traffic that other sites may count too.";
   return [
     [causes.includes("overlap") || sharing.length, "faint", "Overlap", overlap],
-    [causes.includes("sampling"), "faint", "Sampled", `The ranges allow for sampling at ${counted(sampled, "site")}, and hold with ${sure}.`],
+    [causes.includes("sampling"), "faint", "Sampled", `The ranges allow for sampling${samplers}, and hold with ${sure}.`],
     [causes.includes("loss"), "faint", "Loss", "The ranges allow for traffic that was lost before it was counted."],
     [lag_s, "faint", `${lag_s} s lag`, `Exporters report traffic up to ${lag_s} s after it passed.`],
     [confidence && confidence < 1, "faint", sure, `Each range holds the traffic with ${sure}.`],
   ];
+}
+
+/** @param {Mark[]} marks */
+const thoseThatApply = marks => marks.filter(([holds]) => holds).map(([, tone, word, detail]) => ({ tone, word, detail }));
+
+/** @param {FlowAnswer} answer */
+export function flowCaveats(answer) {
+  const { sites, share } = answer.coverage, has = (/** @type {string} */ cause) => answer.wide_by.includes(cause);
+  const covered = `The answer covers ${one("ratio", share, -1)} of the sites' time, and more may have passed in the gaps.`;
+  return thoseThatApply([
+    [sites && share < 1, "warn", "Partial", covered + missingText(answer)],
+    [has("steps"), "faint", "Steps", "The times cut through kept rows. Rounder times give narrower ranges."],
+    [has("coarse"), "faint", "Coarse", "Some kept rows have been merged, and lack a field that the question reads."],
+    [has("keys"), "faint", "Many keys", "Too many keys are of a like size to be sure that these are the largest."],
+    ...allowancesOf(answer),
+  ]);
 }
 
 /** @param {Answer} answer @param {boolean} old */
@@ -67,10 +87,10 @@ function caveatsOf(answer, old) {
       "An earlier release gave this answer, and did not allow for its samples, loss or long records."],
     ...allowancesOf(answer),
   ];
-  return [...all.filter(([holds]) => holds).map(([, tone, word, detail]) => ({ tone, word, detail })), ...contextsOf(answer)];
+  return [...thoseThatApply(all), ...contextsOf(answer)];
 }
 
-/** @param {{coverage: Coverage}} answer @param {boolean} old */
+/** @param {Covered} answer @param {boolean} old */
 export function sitesPill(answer, old) {
   return html("span", { class: `pill ${isPartial(answer) || old ? "warn" : answer.coverage.sites ? "good" : "faint"}` }, sitesText(answer));
 }
@@ -86,13 +106,15 @@ export const coverageLine = (answer, old) =>
 export const coveredOf = ({ coverage: { sites, expected, dormant, missing } }) =>
   [sites, expected, dormant, ...missing.slice(0, mostKeptNames)].join(" ");
 
+/** @param {Element} sites @param {ReturnType<thoseThatApply>} caveats */
+const pillsOf = (sites, caveats) => html("span", { class: "pills" }, sites,
+  caveats.flatMap(({ tone, word, detail }) => [" ", html("span", { class: `pill ${tone}`, title: detail }, word)]));
+
 /** An answer's coverage, and a word for each caveat. @param {Answer} answer @param {boolean} old */
-export function pills(answer, old) {
-  return html("span", { class: "pills" },
-    sitesPill(answer, old),
-    caveatsOf(answer, old).flatMap(({ tone, word, detail }) =>
-      [" ", html("span", { class: `pill ${tone}`, title: detail }, word)]));
-}
+export const pills = (answer, old) => pillsOf(sitesPill(answer, old), caveatsOf(answer, old));
+
+/** @param {FlowAnswer} answer */
+export const flowPills = answer => pillsOf(sitesPill(answer, false), flowCaveats(answer));
 
 /** The caveats in full, but for those that come and go and leave the figures true, and one that its pill says. @param {Answer} answer @param {boolean} old */
 export function banners(answer, old) {

@@ -46,6 +46,12 @@ export function span(unit, bounds) {
   return (from === to ? to : `${from} to ${to}`) + scale.suffix;
 }
 
+/** The share that a part has of a total. @param {OpenBounds | null} part @param {OpenBounds | null} total */
+export function shareOf(part, total) {
+  if (!part || !total?.lo) return null;
+  return { lo: part.lo / (total.hi ?? Infinity), hi: Math.min(1, (part.hi ?? Infinity) / total.lo) };
+}
+
 /** "1 site" or "1,200 sites". @param {number} n @param {string} noun */
 export const counted = (n, noun) => `${one("count", n)} ${noun}${n === 1 ? "" : "s"}`;
 

@@ -1,12 +1,15 @@
 import { followCursor, strideOf } from "./cursor.js";
 import { byId, html, show } from "./dom.js";
 import { eventRows, eventsReach, eventsState } from "./events.js";
+import { explore, stopExploring } from "./explorer.js";
 import { clock, dated } from "./format.js";
+import { askForToken, followLogin } from "./login.js";
 import { metric, metricTitle } from "./metric.js";
-import { hasToken, now, Refusal, setToken } from "./node.js";
+import { now, Refusal } from "./node.js";
 import { notices, trouble } from "./notices.js";
 import { headline, path, signs, verdict } from "./overview.js";
-import { here, linkTo, periods, stamp } from "./place.js";
+import { hashOf, here, linkTo, periods, stamp } from "./place.js";
+import { isExploring, linkToAsk, periodOver } from "./question.js";
 import { savings } from "./savings.js";
 import { sites } from "./sites.js";
 import { tree } from "./tree.js";
@@ -17,19 +20,29 @@ const leastPeriod = 60_000;
 
 const choice = /** @type {HTMLSelectElement} */ (byId("choice"));
 const since = /** @type {HTMLSelectElement} */ (byId("since"));
-const token = /** @type {HTMLInputElement} */ (byId("token"));
 const treePanel = /** @type {HTMLDetailsElement} */ (byId("tree-panel"));
 
 /** @type {View} */
 let view;
 /** The time under the pointer or the arrow keys. @type {number | undefined} */
 let pointed;
+/** Where the stretch that is being chosen began. @type {number | undefined} */
+let anchor;
+/** What the chart that was last clicked shows. @type {Partial<import("./question.js").Question>} */
+let subject = { metric: "traffic" };
 let allKeys = false, drawDue = false;
 
 function open() {
   view?.stop();
   view = new View(here(), drawSoon, view);
   view.stayAt(here().at);
+  show("modes", modes());
+  if (isExploring()) {
+    view.stop();
+    explore();
+    return;
+  }
+  stopExploring();
   since.value = view.since;
   if (document.hidden) {
     // It is not drawn, so its title would go stale, and it would hold one of the browser's six connections.
@@ -41,11 +54,20 @@ function open() {
   drawSoon();
 }
 
+function modes() {
+  const { zone } = here(), current = { "aria-current": "page" };
+  const live = hashOf(new URLSearchParams(zone === "/" ? {} : { zone }));
+  return [
+    html("a", { href: live, ...!isExploring() && current }, "Live"),
+    html("a", { href: linkToAsk({ value: "bytes", by: ["dst"], zone }), ...isExploring() && current }, "Explore"),
+  ];
+}
+
 /** @returns {import("./chart.js").Period} */
 function period() {
   const first = Math.min(now(), ...["traffic", "rtt", view.metric].map(name => view.series(name).points[0]?.at ?? Infinity));
   const from = Math.max(first, now() - 60_000 * (periods.get(view.since) ?? 0));
-  return { from, to: Math.max(now(), from + leastPeriod), now: now(), pointed, cursor: pointed ?? view.pin?.time };
+  return { from, to: Math.max(now(), from + leastPeriod), now: now(), pointed, anchor, cursor: pointed ?? view.pin?.time };
 }
 
 function drawSoon() {
@@ -55,21 +77,11 @@ function drawSoon() {
     drawDue = false;
     if (view.isStopped) return;
     const denial = Object.values(view.trouble).find(error => error instanceof Refusal && error.status === 401);
-    if (denial) askForToken(denial);
-    else if (view.node || view.trouble.node) draw();
+    if (denial) {
+      view.stop();
+      askForToken(denial, false);
+    } else if (view.node || view.trouble.node) draw();
   });
-}
-
-/** @param {Error} denial */
-function askForToken(denial) {
-  view.stop();
-  const wasHidden = byId("login").hidden;
-  byId("view").hidden = true;
-  byId("login").hidden = false;
-  document.title = "Treeline";
-  show("link");
-  show("refusal", hasToken() && `Refused: ${denial.message}`);
-  if (wasHidden) token.focus();
 }
 
 function draw() {
@@ -85,7 +97,7 @@ function draw() {
   byId("view").classList.toggle("lost", !!lost);
   document.title = lost ? "Not live · Treeline" : `${mark} ${text} · Treeline`;
 
-  show("path", path(view.zone));
+  show("path", path(view.zone, zone => linkTo({ zone })));
   show("link", lost ? "not live" : latest && `${clock(latest.time)} UTC`);
   show("trouble", trouble(view));
   show("verdict", verdict(view, shown));
@@ -110,13 +122,25 @@ function draw() {
 function pastNotice({ cursor }) {
   const back = view.pin && html("a", { href: linkTo({ at: undefined }) }, "Back to the present");
   if (cursor === undefined) return back;
-  return html("strong", {}, `The charts and keys are as at ${dated(cursor)} UTC. `, back);
+  const time = view.pin?.time, window = 1000 * (view.series(subject.metric ?? "").latest?.window_s ?? 60);
+  const onward = time !== undefined && html("a", { href: linkToExplore(time - window, time) }, "Explore this moment");
+  return html("strong", {}, `The charts and keys are as at ${dated(cursor)} UTC. `, back, " ", onward);
 }
 
-/** Stays at the tick that a metric's chart shows for a time, or with none returns to the present.
- * @param {number} [time] @param {string} metric */
-function stay(time, metric = "") {
-  const shown = time && view.series(metric).at(time, strideOf(period()));
+/** @param {number} from @param {number} to */
+const linkToExplore = (from, to) => linkToAsk({ ...subject, zone: view.zone, ...periodOver(from, to) });
+
+/** @param {Element} plot */
+function subjectOf(plot) {
+  const text = (/** @type {string} */ name) => plot.getAttribute(name) ?? "";
+  return { metric: text("data-metric"), value: text("data-value"), key: text("data-of") };
+}
+
+/** Stays at the tick that a chart shows for a time, or with none returns to the present.
+ * @param {number} [time] @param {Element} [plot] */
+function stay(time, plot) {
+  if (plot) subject = subjectOf(plot);
+  const shown = time && view.series(subject.metric ?? "").at(time, strideOf(period()));
   location.hash = linkTo({ at: time ? stamp(shown ? Date.parse(shown.time) : time) : undefined });
   follow();
 }
@@ -124,15 +148,15 @@ function stay(time, metric = "") {
 /** Makes the page show what its address says. */
 function follow() {
   const { zone, metric, since, at } = here(), moved = zone !== view.zone;
-  pointed = undefined;
-  if (moved || metric !== view.metric || since !== view.since) open();
-  if (moved) byId("verdict").focus();
+  pointed = anchor = undefined;
+  if (moved || isExploring() || view.isStopped || metric !== view.metric || since !== view.since) open();
+  if (moved && !isExploring()) byId("verdict").focus();
   view.stayAt(at);
   drawSoon();
 }
 
 addEventListener("hashchange", follow);
-document.addEventListener("visibilitychange", open);
+document.addEventListener("visibilitychange", () => { if (!isExploring()) open(); });
 choice.addEventListener("change", () => { location.hash = linkTo({ metric: choice.value }); });
 since.append(...[...periods.keys()].map(name => html("option", { value: name }, name)));
 since.addEventListener("change", () => { location.hash = linkTo({ since: since.value, at: undefined }); });
@@ -140,19 +164,22 @@ byId("metric").addEventListener("click", event => {
   if (event.target === byId("more")) allKeys = !allKeys;
   drawSoon();
 });
-byId("login").addEventListener("submit", event => {
-  event.preventDefault();
-  const isToken = setToken(token.value);
-  token.value = "";
-  show("refusal", !isToken && "That is no token. A token begins with treeline-token-, and the command above prints one.");
-  if (!isToken) return;
+followLogin(() => {
   view.node = undefined;
   open();
 });
-followCursor(period, time => {
-  if (time !== pointed) drawSoon();
-  pointed = time;
-}, stay);
+followCursor(byId("view"), {
+  period, stay,
+  point(time, from) {
+    if (time !== pointed) drawSoon();
+    pointed = time;
+    anchor = from;
+  },
+  stretch(from, to, plot) {
+    subject = subjectOf(plot);
+    location.hash = linkToExplore(from, to);
+  },
+});
 
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";

@@ -3,8 +3,10 @@
 import { chart, measureOf } from "./chart.js";
 import { contextNotes, coverageLine, isPartial } from "./coverage.js";
 import { bar, html, note, table } from "./dom.js";
-import { counted, moment, one, span } from "./format.js";
+import { counted, moment, one, shareOf, span } from "./format.js";
 import { Refusal } from "./node.js";
+import { linkTo } from "./place.js";
+import { linkToAsk, periodOver } from "./question.js";
 import { withFirstKeys } from "./series.js";
 import { sightOf } from "./sight.js";
 
@@ -13,7 +15,11 @@ import { sightOf } from "./sight.js";
 /** What a keyed answer lists: how many keys it has, the table of the first, and what it says of the rest.
  * @typedef {{keys: number, table: Element | false, rest: string}} Listing */
 
+/** Writes a key, as a link if there is more to learn of it. @typedef {(key: string) => Element | string} KeyWriter */
+
 const fewKeys = 10;
+/** A click on a key of the present asks about so many ms, to show since when it has been large. */
+const recently = 900_000;
 
 /** The states that a severity stands for. */
 const states = ["normal", "warning", "congested"];
@@ -45,17 +51,27 @@ export function metric(view, period, allKeys) {
     sight.isOtherSpec && note("The metric has been changed or deleted since this answer."),
     ...answer ? contextNotes(answer) : [],
   ];
-  if (model.top) return [...keys(model, sight.isOld, period, allKeys), ...notes];
+  if (model.top) return [...keys(model, sight.isOld, period, allKeys, keyWriter(view, model, period)), ...notes];
   const charts = Object.keys(model.values).map(name => chart(sight, measureOf(name, model), period));
   return [html("div", { class: "charts", "data-key": "charts" }, charts), ...notes];
 }
 
-/** @param {Answer} answer @param {boolean} old @param {Period} period @param {boolean} allKeys */
-function keys(answer, old, period, allKeys) {
+/** @param {View} view @param {Answer} answer @param {Period} period @returns {KeyWriter} */
+function keyWriter({ isOfTraffic, metric, zone }, answer, period) {
+  if (!isOfTraffic) return key => key;
+  const end = Date.parse(answer.time), start = end - 1000 * answer.window_s;
+  // The charts begin with the first answer, so a step later the sites were surely keeping flows.
+  const from = period.cursor === undefined ? Math.min(start, Math.max(period.from + 10_000, end - recently)) : start;
+  const place = { metric, zone, ...periodOver(from, end) };
+  return key => html("a", { href: linkToAsk({ ...place, key }), title: "Explore this key's traffic" }, key);
+}
+
+/** @param {Answer} answer @param {boolean} old @param {Period} period @param {boolean} allKeys @param {KeyWriter} write */
+function keys(answer, old, period, allKeys, write) {
   const [name, total] = Object.entries(answer.values)[0] ?? ["value", null], unit = answer.units[name];
   const most = allKeys ? Infinity : fewKeys;
-  const listing = answer.distributions ? percentiles(answer, answer.distributions, most)
-    : unit === "severity" ? severities(answer, most) : hitters(answer, name, old, most);
+  const listing = answer.distributions ? percentiles(answer, answer.distributions, most, write)
+    : unit === "severity" ? severities(answer, most) : hitters(answer, name, old, most, write);
   const whyNoFloor = answer.coverage.sites ? "The total is too large to count." : "No site is covered.";
   const rate = answer.rates[name], beside = rate ? ` (${span(rate.unit, rate)})` : answer.distributions ? ` ${name}` : "";
   const totalText = unit === "severity" ? "" : ` Total: ${span(unit, total)}${beside}`;
@@ -70,15 +86,15 @@ function keys(answer, old, period, allKeys) {
   ];
 }
 
-/** @param {Answer} answer @param {string} name @param {boolean} old @param {number} most @returns {Listing} */
-function hitters(answer, name, old, most) {
+/** @param {Answer} answer @param {string} name @param {boolean} old @param {number} most @param {KeyWriter} write
+ * @returns {Listing} */
+function hitters(answer, name, old, most, write) {
   const { top = [] } = answer, total = answer.values[name], unit = answer.units[name];
   const tone = isPartial(answer) || old ? "warn" : "good", heading = name[0].toUpperCase() + name.slice(1);
-  /** @param {Bounds} key */
-  const shareOf = key => total?.lo ? { lo: key.lo / total.hi, hi: Math.min(1, key.hi / total.lo) } : null;
   const rateUnit = answer.rates[name]?.unit, { floor, floor_rate } = withFirstKeys(answer, most);
   const rows = top.slice(0, most).map(key => [
-    key.key, bar(key, top[0].hi, tone), ...rateUnit ? [span(rateUnit, key.rate)] : [], span(unit, key), span("ratio", shareOf(key)),
+    write(key.key), bar(key, top[0].hi, tone), ...rateUnit ? [span(rateUnit, key.rate)] : [],
+    span(unit, key), span("ratio", shareOf(key, total)),
   ]);
   /** A narrow page has room for one figure. @type {[string, string][]} */
   const figures = rateUnit ? [["Rate", "figure"], [heading, "figure spare"]] : [[heading, "figure"]];
@@ -87,7 +103,7 @@ function hitters(answer, name, old, most) {
   const floorRate = floor_rate ? ` (${one(rateUnit, floor_rate, 1)})` : "";
   return {
     keys: top.length,
-    table: rows.length > 0 && table(columns, rows, { class: "hitters" }),
+    table: rows.length > 0 && table(columns, rows, { class: "hitters" }, top.map(({ key }) => key)),
     rest: `No ${rows.length ? "other " : ""}key is above ${one(unit, floor ?? 0, 1)}${floorRate}.`,
   };
 }
@@ -95,18 +111,20 @@ function hitters(answer, name, old, most) {
 /** @param {Answer} answer @param {number} most @returns {Listing} */
 function severities(answer, most) {
   const { top = [] } = answer, stateOf = (/** @type {number} */ severity) => states[Math.min(severity, 2)];
-  const rows = top.slice(0, most).map(({ key, hi }) => [key, stateOf(hi)]), { floor } = withFirstKeys(answer, most);
+  const rows = top.slice(0, most).map(({ key, hi }) => [html("a", { href: linkTo({ zone: key }) }, key), stateOf(hi)]);
+  const { floor } = withFirstKeys(answer, most);
   const others = counted(Math.max(0, answer.coverage.sites - rows.length), "site");
   return {
     keys: top.length,
-    table: rows.length > 0 && table([["Site", "key"], ["State", "figure"]], rows, { class: "hitters" }),
+    table: rows.length > 0 && table([["Site", "key"], ["State", "figure"]], rows, { class: "hitters" }, top.map(({ key }) => key)),
     rest: floor ? `${others} not listed, at worst ${stateOf(floor)}.` : `${others} normal.`,
   };
 }
 
 /** Those with most samples, or the largest whole of a ratio, come first.
- * @param {Answer} answer @param {Distribution[]} distributions @param {number} most @returns {Listing} */
-function percentiles({ top = [], floor, units }, distributions, most) {
+ * @param {Answer} answer @param {Distribution[]} distributions @param {number} most @param {KeyWriter} write
+ * @returns {Listing} */
+function percentiles({ top = [], floor, units }, distributions, most, write) {
   const samplesOf = (/** @type {Distribution} */ { values }) => (values.samples ?? Object.values(values).at(-1))?.hi ?? 0;
   const shown = distributions.toSorted((a, b) => samplesOf(b) - samplesOf(a)).slice(0, most);
   const names = Object.keys(distributions[0].values), listed = new Set(shown.map(({ key }) => key));
@@ -114,12 +132,12 @@ function percentiles({ top = [], floor, units }, distributions, most) {
   const heaviestOther = top.find(({ key }) => !listed.has(key.slice(0, key.lastIndexOf(": "))));
   /** @type {[string, string][]} */
   const figures = names.map(name => [name, "figure"]);
-  const rows = shown.map(({ key, values }) => [key, ...names.map(name => span(units[name], values[name]))]);
+  const rows = shown.map(({ key, values }) => [write(key), ...names.map(name => span(units[name], values[name]))]);
   const other = Math.max(floor ?? 0, heaviestOther?.hi ?? 0);
   const bound = units.ratio ? `${one("count", other, 1)} of its part, and of its whole` : `${counted(other, "sample")} in each band`;
   return {
     keys: distributions.length,
-    table: table([["Key", "key"], ...figures], rows, { class: "hitters stacks" }),
+    table: table([["Key", "key"], ...figures], rows, { class: "hitters stacks" }, [...listed]),
     rest: `Any other key has at most ${bound}.`,
   };
 }

@@ -44,6 +44,23 @@ export async function get(call, parameters, signal) {
   return (await request(call, parameters, AbortSignal.any([signal, AbortSignal.timeout(patience)]))).json();
 }
 
+/** Gives each line of a call's response, and throws one that is an error.
+ * @param {string} call @param {string[][]} parameters @param {AbortSignal} signal @returns {AsyncGenerator<string>} */
+export async function* stream(call, parameters, signal) {
+  const response = await request(call, parameters, signal);
+  const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = ""; ; ) {
+    const { value, done } = await reader.read();
+    if (done) return;
+    const lines = (rest + value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const text of lines) {
+      if (text.startsWith('{"error":')) throw new Refusal(response.status, JSON.parse(text).error);
+      yield text;
+    }
+  }
+}
+
 /**
  * Keeps the digits of a number that a double cannot hold, such as a subscriber's 64-bit ID.
  * @param {string} _ @param {unknown} value @param {{source?: string}} [context]
@@ -59,21 +76,13 @@ export async function watch(metrics, zone, limit, signal, take) {
   let timer = wait();
   try {
     const parameters = [...metrics.map(metric => ["metric", metric]), ["zone", zone], ["limit", String(limit)], ["events", "true"]];
-    const response = await request("watch", parameters, AbortSignal.any([signal, silence.signal]));
-    const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = ""; ; ) {
-      const { value, done } = await reader.read();
-      if (done) throw new Error("the stream has ended");
+    for await (const text of stream("watch", parameters, AbortSignal.any([signal, silence.signal]))) {
       clearTimeout(timer);
       timer = wait();
-      const lines = (rest + value).split("\n");
-      rest = lines.pop() ?? "";
-      for (const text of lines) {
-        const line = JSON.parse(text);
-        if (line.error) throw new Refusal(response.status, line.error);
-        take(line.events?.length ? JSON.parse(text, keepDigits) : line);
-      }
+      const line = JSON.parse(text);
+      take(line.events?.length ? JSON.parse(text, keepDigits) : line);
     }
+    throw new Error("the stream has ended");
   } finally {
     clearTimeout(timer);
     silence.abort();

@@ -5,7 +5,7 @@ import { pills } from "./coverage.js";
 import { html } from "./dom.js";
 import { counted, span } from "./format.js";
 import { now } from "./node.js";
-import { linkTo, partsOf } from "./place.js";
+import { partsOf } from "./place.js";
 import { sightOf } from "./sight.js";
 import { tally, worstFirst } from "./states.js";
 
@@ -13,12 +13,12 @@ import { tally, worstFirst } from "./states.js";
 /** @typedef {import("./chart.js").Period} Period */
 /** @typedef {import("./chart.js").Measure} Measure */
 
-/** @param {string} zone */
-export function path(zone) {
+/** @param {string} zone @param {(zone: string) => string} link */
+export function path(zone, link) {
   const parts = partsOf(zone);
   return ["All sites", ...parts].flatMap((name, depth) => [
     depth > 0 && html("span", { class: "note", "aria-hidden": "true" }, "/"),
-    html("a", { href: linkTo({ zone: parts.slice(0, depth).join("/") || "/" }), ...(depth === parts.length && { "aria-current": "page" }) }, name),
+    html("a", { href: link(parts.slice(0, depth).join("/") || "/"), ...(depth === parts.length && { "aria-current": "page" }) }, name),
   ]);
 }
 
@@ -68,7 +68,7 @@ const measures = {
 /** One key of the metric of directions, which lies under the floor if it is not listed.
  * @param {string} key @param {string} title @param {string} meaning @returns {Measure} */
 const way = (key, title, meaning) => ({
-  title, unit: asRate("bytes").unit, detail: () => meaning,
+  title, key, unit: asRate("bytes").unit, detail: () => meaning,
   of: a => a.rates.bytes && (a.top?.find(k => k.key === key)?.rate ?? { lo: 0, hi: a.floor_rate ?? null }),
 });
 

@@ -19,17 +19,24 @@ export function timeOf(text) {
   return time >= 0 && stamp(time) === text ? time : undefined;
 }
 
+/** @param {URLSearchParams} given @param {string} name */
+const tidied = (given, name) => (given.get(name) ?? "").toLowerCase().replace(/^[\s/]+|[\s/]+$/g, "");
+
+/** @param {URLSearchParams} given */
+export const zoneOf = given => tidied(given, "zone") || "/";
+
+/** Leaves legible what needs no escape. @param {URLSearchParams} parameters */
+export const hashOf = parameters => `#${parameters}`.replace(/%2F|%3A|%2C/g, decodeURIComponent);
+
 /** @returns {Place} */
 export function here() {
   const given = new URLSearchParams(location.hash.slice(1));
-  /** @param {string} name */
-  const tidy = name => (given.get(name) ?? "").toLowerCase().replace(/^[\s/]+|[\s/]+$/g, "");
   const at = given.get("at")?.trim() || undefined, time = timeOf(at ?? "");
-  const asked = tidy("since") || defaultSince, strangeSince = periods.has(asked) ? undefined : asked.slice(0, 40);
+  const asked = tidied(given, "since") || defaultSince, strangeSince = periods.has(asked) ? undefined : asked.slice(0, 40);
   // A link may be opened long after it was made, and must still reach back to its time.
   const needed = Math.max(periods.get(asked) ?? 0, time ? (now() - time) / 60_000 : 0);
   const since = [...periods].find(([, minutes]) => minutes >= needed)?.[0] ?? longestSince;
-  return { zone: tidy("zone") || "/", metric: tidy("metric") || defaultMetric, since, at, strangeSince };
+  return { zone: zoneOf(given), metric: tidied(given, "metric") || defaultMetric, since, at, strangeSince };
 }
 
 /** The link to the present place with a change. @param {Partial<Place>} change */
@@ -39,7 +46,7 @@ export function linkTo(change) {
   if (metric !== defaultMetric) parameters.set("metric", metric);
   if (since !== defaultSince) parameters.set("since", since);
   if (at) parameters.set("at", at);
-  return `#${parameters}`.replaceAll("%2F", "/").replaceAll("%3A", ":");
+  return hashOf(parameters);
 }
 
 /** @param {string} zone */

@@ -27,12 +27,14 @@ export class View {
   tree;
   /** @type {InstalledRules[] | undefined} */
   files;
+  /** Whether the chosen metric counts traffic, so that the kept flows can tell more of its keys. @type {boolean | undefined} */
+  isOfTraffic;
   log = new Log();
   backdrop = new Backdrop();
   /** The time that the page stays at, if any. @type {Pin | undefined} */
   pin;
   /** Why each part is not up to date, if so. While the chosen metric is not, the watch goes on without it.
-   * @type {Partial<Record<"answers" | "metric" | "node" | "sites" | "tree" | "past" | "pin" | "rules", Error>>} */
+   * @type {Partial<Record<"answers" | "metric" | "node" | "sites" | "tree" | "past" | "pin" | "rules" | "question", Error>>} */
   trouble = {};
 
   #ended = new AbortController();
@@ -50,6 +52,7 @@ export class View {
     this.#changed = changed;
     this.node = before?.node;
     this.files = before?.files;
+    if (before?.metric === metric) this.isOfTraffic = before.isOfTraffic;
     if (before?.zone === zone) ({ roster: this.roster, statuses: this.statuses, log: this.log } = before);
   }
 
@@ -65,6 +68,9 @@ export class View {
     this.#repeat("metric", retryAfter, () => !!this.trouble.metric && this.#isLive, () => this.#tryMetric());
     this.#repeat("node", treeEvery, () => true, async () => { this.node = await get("status", {}, this.#signal); });
     this.#repeat("rules", treeEvery, () => true, () => this.#fetchRules());
+    this.#repeat("question", treeEvery, () => !!this.series(this.metric).latest, async () => {
+      this.isOfTraffic = (await get("metric/question", { metric: this.metric }, this.#signal)).of_traffic;
+    });
     this.#repeat("sites", surveyEvery, () => true, () => this.#survey());
     this.#repeat("tree", treeEvery, () => treeIsShown() && !!this.roster, () => this.#fetchTree());
   }

@@ -1,0 +1,103 @@
+import { get, now, stream } from "./node.js";
+import { nextKeys } from "./next.js";
+import { fixedPeriod, linkToAsk, predicateOf, stepOf, wordsOf } from "./question.js";
+
+/** @typedef {import("./question.js").Question} Question */
+
+/** How long, in ms, after their traffic flows can be asked, with a margin for the page's clock. */
+const settling = 3000;
+/** A period that ends within this many ms is asked again once it is over. */
+const longestWait = 15_000;
+
+/** An Inquiry puts one question to the node, and holds what has come of it. */
+export class Inquiry {
+  /** @type {Vocabulary | undefined} */
+  vocabulary;
+  /** All the sites of the cluster. @type {RosterSite[] | undefined} */
+  roster;
+  /** @type {FlowAnswer | undefined} */
+  answer;
+  /** @type {Progress | undefined} */
+  progress;
+  /** @type {Error | undefined} */
+  failure;
+
+  #ended = new AbortController();
+  #signal = this.#ended.signal;
+
+  /** @param {Question} question @param {Inquiry} [before] */
+  constructor(question, before) {
+    this.question = question;
+    this.vocabulary = before?.vocabulary;
+    this.roster = before?.roster;
+  }
+
+  /** Ends the work at every site. */
+  stop() { this.#ended.abort(); }
+
+  get isStopped() { return this.#signal.aborted; }
+
+  get isUnderWay() { return !this.answer && !this.failure && !this.isStopped; }
+
+  /** Whether the question names a field that can read a key file. */
+  get takesKeyFile() {
+    const { value, by } = this.question, words = [...by, ...wordsOf(`${value} ${predicateOf(this.question)}`)];
+    return !!this.vocabulary?.file_fields.some(field => words.includes(field));
+  }
+
+  /** The node refuses a key file that no field reads. */
+  get keyFile() { return this.takesKeyFile ? this.question.keyFile : ""; }
+
+  /** @param {() => void} changed */
+  async run(changed) {
+    try {
+      this.vocabulary ??= await get("ask/vocabulary", {}, this.#signal); // which tells the node's time too
+      this.roster ??= (await get("sites", {}, this.#signal)).sites;
+      await this.#settle();
+      changed();
+      const { until } = await this.#ask(changed), end = Date.parse(this.question.until);
+      const wait = end + settling - now();
+      if (Date.parse(until) < end && wait < longestWait) {
+        await new Promise(resolve => setTimeout(resolve, wait));
+        await this.#ask(changed);
+      }
+    } catch (error) {
+      if (this.isStopped) return;
+      this.failure = /** @type {Error} */ (error);
+      changed();
+    }
+  }
+
+  /** Spells the question out, in the address too, so that a link to it always means the same. */
+  async #settle() {
+    const { metric, key, ...question } = this.question;
+    if (metric) {
+      /** @type {MetricQuestion} */
+      const like = await get("metric/question", { metric, ...key && { key } }, this.#signal);
+      question.value = like.values.includes(question.value) ? question.value : like.values[0];
+      question.where = like.where;
+      question.filters = like.filter ? [like.filter] : [];
+      question.keyFile = like.key_file;
+      question.by = nextKeys(question);
+    }
+    question.value ||= "bytes";
+    this.question = { ...question, ...fixedPeriod(question) };
+    this.#signal.throwIfAborted();
+    history.replaceState(null, "", linkToAsk(this.question));
+  }
+
+  /** @param {() => void} changed */
+  async #ask(changed) {
+    const { value, by, zone, since, until } = this.question;
+    const step = `${stepOf(Date.parse(until) - Date.parse(since)) / 1000}s`, where = predicateOf(this.question);
+    const all = { value, by: by.join(), where, zone, since, until, step, key_file: this.keyFile, progress: "true" };
+    for await (const text of stream("ask", Object.entries(all).filter(([, given]) => given), this.#signal)) {
+      const line = JSON.parse(text);
+      if (line.progress) this.progress = line.progress;
+      else this.answer = line;
+      changed();
+      if (!line.progress) return /** @type {FlowAnswer} */ (line);
+    }
+    throw new Error("the node has ended the call with no answer");
+  }
+}
