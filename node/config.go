@@ -31,6 +31,7 @@ type Config struct {
 
 	KeepMB  uint32        // the most that kept flows may take in Data; 0 to keep none
 	KeepFor time.Duration // how long they stay; 0 for as long as there is room
+	KeepIn  string        // a scratch folder that holds them instead; it may be empty
 
 	// Addresses beyond loopback need a secret. Port 0 takes any.
 	Listen, Gossip string

@@ -90,8 +90,9 @@ func (n *Node) openFiles(c *Config) (err error) {
 
 // openKept also opens the flows of a node that keeps no more, so that they are masked and expire.
 func (n *Node) openKept(c *Config) (err error) {
-	_, absent := os.Stat(filepath.Join(c.Data, kept.FolderName))
-	if c.Data == "" || c.KeepMB == 0 && absent != nil {
+	folder := cmp.Or(c.KeepIn, c.Data)
+	_, absent := os.Stat(filepath.Join(folder, kept.FolderName))
+	if folder == "" || c.KeepMB == 0 && absent != nil {
 		return nil
 	}
 	policy := func() privacy.Policy {
@@ -102,7 +103,7 @@ func (n *Node) openKept(c *Config) (err error) {
 		return p
 	}
 	n.kept, err = kept.Open(kept.Config{
-		Data: c.Data, MaxBytes: cmp.Or(int64(c.KeepMB)*1e6, math.MaxInt64), MaxAge: c.KeepFor, Policy: policy, Log: c.Log,
+		Data: folder, MaxBytes: cmp.Or(int64(c.KeepMB)*1e6, math.MaxInt64), MaxAge: c.KeepFor, Policy: policy, Log: c.Log,
 		Now: c.Clock.Now, ClockWrong: func() bool { return n.server.Gossip.ClockSkewed() },
 	})
 	if err != nil {

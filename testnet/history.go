@@ -10,6 +10,9 @@ import (
 // HistoryMB is the most history that a live site keeps.
 const HistoryMB = 10
 
+// KeepMB is the most that a live site's flows take, where it keeps them.
+const KeepMB = 50
+
 // newHistory makes a file with no name, so that nothing is left however the testnet
 // ends. The parent holds it through all the runs of a site's node.
 func newHistory() (*os.File, error) {

@@ -26,7 +26,8 @@ type setup struct {
 	HTTP           string
 	Join           []string
 	Start          time.Time
-	KeepsHistory   bool // in the file that it inherits
+	KeepsHistory   bool   // in the file that it inherits
+	KeepIn         string // the folder for its flows; empty to keep none
 
 	Replay string // the capture's path
 	Serves []serves.Claim
@@ -68,6 +69,7 @@ func RunSite(ctx context.Context, from io.Reader, output io.Writer) error {
 		Site: s.Site, Listen: s.Listen, Gossip: s.Gossip, HTTP: s.HTTP, Join: s.Join,
 		Window: s.Window, KeepDuplicates: s.KeepDuplicates, Log: slog.New(slog.DiscardHandler),
 	}
+	config.KeepIn, config.KeepMB = s.KeepIn, KeepMB
 	if s.KeepsHistory {
 		config.HistoryMB, config.HistoryFile = HistoryMB, inheritedHistory()
 	}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -33,6 +35,8 @@ type Config struct {
 	// Port is the first node's for gRPC, and the next two for gossip and HTTP. The
 	// other nodes take any free ports, as it does too if Port is 0.
 	Port int
+	// KeepIn is a folder in which the sites keep their flows. If it is empty they keep none.
+	KeepIn string
 }
 
 // A State is what has become of a node's process.
@@ -74,6 +78,7 @@ type member struct {
 // A Cluster is a live testnet. It is safe for concurrent use.
 type Cluster struct {
 	window time.Duration
+	keepIn string
 	ctx    context.Context // done, with the cause, when anything has failed
 	fail   context.CancelCauseFunc
 	tasks  sync.WaitGroup
@@ -93,7 +98,7 @@ func Up(ctx context.Context, config Config) (*Cluster, error) {
 	if err := checkSites(names, config.Window); err != nil {
 		return nil, err
 	}
-	c := &Cluster{window: config.Window, vacated: map[string]bool{}}
+	c := &Cluster{window: config.Window, keepIn: config.KeepIn, vacated: map[string]bool{}}
 	c.ctx, c.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	for i, site := range config.Sites {
 		s := setup{Start: config.Start, Listen: anyPort, Gossip: anyPort, HTTP: anyPort}
@@ -139,6 +144,9 @@ func (c *Cluster) add(site Site, start time.Time) *member {
 // start runs a node for a member that has none, and waits until it has joined.
 func (c *Cluster) start(ctx context.Context, m *member, s setup) error {
 	s.Site, s.Window = m.Site, c.window
+	if c.keepIn != "" {
+		s.KeepIn = filepath.Join(c.keepIn, url.PathEscape(string(m.Site)))
+	}
 	if m.history == nil {
 		history, err := newHistory()
 		if err != nil {

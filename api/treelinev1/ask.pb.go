@@ -22,6 +22,236 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type VocabularyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VocabularyRequest) Reset() {
+	*x = VocabularyRequest{}
+	mi := &file_treeline_v1_ask_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VocabularyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VocabularyRequest) ProtoMessage() {}
+
+func (x *VocabularyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_ask_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VocabularyRequest.ProtoReflect.Descriptor instead.
+func (*VocabularyRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{0}
+}
+
+type Vocabulary struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The usual values. Any other percentile of rtt is one too, and so is "distinct:" with a field.
+	Values []string `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`
+	Fields []string `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
+	// Those of fields that can read a key file.
+	FileFields    []string `protobuf:"bytes,3,rep,name=file_fields,json=fileFields,proto3" json:"file_fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Vocabulary) Reset() {
+	*x = Vocabulary{}
+	mi := &file_treeline_v1_ask_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Vocabulary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Vocabulary) ProtoMessage() {}
+
+func (x *Vocabulary) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_ask_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Vocabulary.ProtoReflect.Descriptor instead.
+func (*Vocabulary) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Vocabulary) GetValues() []string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *Vocabulary) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *Vocabulary) GetFileFields() []string {
+	if x != nil {
+		return x.FileFields
+	}
+	return nil
+}
+
+type MetricQuestionRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Metric string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
+	// As the metric's answers print it. Empty means all keys.
+	Key           string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MetricQuestionRequest) Reset() {
+	*x = MetricQuestionRequest{}
+	mi := &file_treeline_v1_ask_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MetricQuestionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MetricQuestionRequest) ProtoMessage() {}
+
+func (x *MetricQuestionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_ask_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MetricQuestionRequest.ProtoReflect.Descriptor instead.
+func (*MetricQuestionRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *MetricQuestionRequest) GetMetric() string {
+	if x != nil {
+		return x.Metric
+	}
+	return ""
+}
+
+func (x *MetricQuestionRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+type MetricQuestion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether the metric counts traffic. If not, the rest is the question for all bytes.
+	OfTraffic bool `protobuf:"varint,1,opt,name=of_traffic,json=ofTraffic,proto3" json:"of_traffic,omitempty"`
+	// At least one.
+	Values []string `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty"`
+	// The metric's own predicate, and the one that picks the key. Either may be empty.
+	Where         string `protobuf:"bytes,3,opt,name=where,proto3" json:"where,omitempty"`
+	Filter        string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	KeyFile       string `protobuf:"bytes,5,opt,name=key_file,json=keyFile,proto3" json:"key_file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MetricQuestion) Reset() {
+	*x = MetricQuestion{}
+	mi := &file_treeline_v1_ask_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MetricQuestion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MetricQuestion) ProtoMessage() {}
+
+func (x *MetricQuestion) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_ask_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MetricQuestion.ProtoReflect.Descriptor instead.
+func (*MetricQuestion) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *MetricQuestion) GetOfTraffic() bool {
+	if x != nil {
+		return x.OfTraffic
+	}
+	return false
+}
+
+func (x *MetricQuestion) GetValues() []string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *MetricQuestion) GetWhere() string {
+	if x != nil {
+		return x.Where
+	}
+	return ""
+}
+
+func (x *MetricQuestion) GetFilter() string {
+	if x != nil {
+		return x.Filter
+	}
+	return ""
+}
+
+func (x *MetricQuestion) GetKeyFile() string {
+	if x != nil {
+		return x.KeyFile
+	}
+	return ""
+}
+
 type Question struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "bytes", "packets", "flows", "sessions", "ended", "unanswered", "sent", "resent",
@@ -59,7 +289,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_treeline_v1_ask_proto_msgTypes[0]
+	mi := &file_treeline_v1_ask_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -71,7 +301,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_ask_proto_msgTypes[0]
+	mi := &file_treeline_v1_ask_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -84,7 +314,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{0}
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Question) GetValue() string {
@@ -191,7 +421,7 @@ type AskResponse struct {
 
 func (x *AskResponse) Reset() {
 	*x = AskResponse{}
-	mi := &file_treeline_v1_ask_proto_msgTypes[1]
+	mi := &file_treeline_v1_ask_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -203,7 +433,7 @@ func (x *AskResponse) String() string {
 func (*AskResponse) ProtoMessage() {}
 
 func (x *AskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_ask_proto_msgTypes[1]
+	mi := &file_treeline_v1_ask_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -216,7 +446,7 @@ func (x *AskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskResponse.ProtoReflect.Descriptor instead.
 func (*AskResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{1}
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AskResponse) GetKind() isAskResponse_Kind {
@@ -272,7 +502,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_treeline_v1_ask_proto_msgTypes[2]
+	mi := &file_treeline_v1_ask_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -284,7 +514,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_ask_proto_msgTypes[2]
+	mi := &file_treeline_v1_ask_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -297,7 +527,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{2}
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Progress) GetRound() uint32 {
@@ -360,7 +590,7 @@ type FlowAnswer struct {
 
 func (x *FlowAnswer) Reset() {
 	*x = FlowAnswer{}
-	mi := &file_treeline_v1_ask_proto_msgTypes[3]
+	mi := &file_treeline_v1_ask_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -372,7 +602,7 @@ func (x *FlowAnswer) String() string {
 func (*FlowAnswer) ProtoMessage() {}
 
 func (x *FlowAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_ask_proto_msgTypes[3]
+	mi := &file_treeline_v1_ask_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -385,7 +615,7 @@ func (x *FlowAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlowAnswer.ProtoReflect.Descriptor instead.
 func (*FlowAnswer) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{3}
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FlowAnswer) GetValue() string {
@@ -543,7 +773,7 @@ type FlowCoverage struct {
 
 func (x *FlowCoverage) Reset() {
 	*x = FlowCoverage{}
-	mi := &file_treeline_v1_ask_proto_msgTypes[4]
+	mi := &file_treeline_v1_ask_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +785,7 @@ func (x *FlowCoverage) String() string {
 func (*FlowCoverage) ProtoMessage() {}
 
 func (x *FlowCoverage) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_ask_proto_msgTypes[4]
+	mi := &file_treeline_v1_ask_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +798,7 @@ func (x *FlowCoverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlowCoverage.ProtoReflect.Descriptor instead.
 func (*FlowCoverage) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{4}
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FlowCoverage) GetSites() uint32 {
@@ -634,7 +864,7 @@ type SiteGap struct {
 
 func (x *SiteGap) Reset() {
 	*x = SiteGap{}
-	mi := &file_treeline_v1_ask_proto_msgTypes[5]
+	mi := &file_treeline_v1_ask_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -646,7 +876,7 @@ func (x *SiteGap) String() string {
 func (*SiteGap) ProtoMessage() {}
 
 func (x *SiteGap) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_ask_proto_msgTypes[5]
+	mi := &file_treeline_v1_ask_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -659,7 +889,7 @@ func (x *SiteGap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiteGap.ProtoReflect.Descriptor instead.
 func (*SiteGap) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{5}
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SiteGap) GetSite() string {
@@ -703,7 +933,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_treeline_v1_ask_proto_msgTypes[6]
+	mi := &file_treeline_v1_ask_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -715,7 +945,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_ask_proto_msgTypes[6]
+	mi := &file_treeline_v1_ask_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -728,7 +958,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{6}
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Step) GetSince() *timestamppb.Timestamp {
@@ -782,7 +1012,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_treeline_v1_ask_proto_msgTypes[7]
+	mi := &file_treeline_v1_ask_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +1024,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_ask_proto_msgTypes[7]
+	mi := &file_treeline_v1_ask_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +1037,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{7}
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Row) GetKeys() []string {
@@ -871,7 +1101,7 @@ type Figure struct {
 
 func (x *Figure) Reset() {
 	*x = Figure{}
-	mi := &file_treeline_v1_ask_proto_msgTypes[8]
+	mi := &file_treeline_v1_ask_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +1113,7 @@ func (x *Figure) String() string {
 func (*Figure) ProtoMessage() {}
 
 func (x *Figure) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_ask_proto_msgTypes[8]
+	mi := &file_treeline_v1_ask_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +1126,7 @@ func (x *Figure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Figure.ProtoReflect.Descriptor instead.
 func (*Figure) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{8}
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Figure) GetRange() *Range {
@@ -917,7 +1147,24 @@ var File_treeline_v1_ask_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_ask_proto_rawDesc = "" +
 	"\n" +
-	"\x15treeline/v1/ask.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atreeline/v1/treeline.proto\"\xab\x02\n" +
+	"\x15treeline/v1/ask.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atreeline/v1/treeline.proto\"\x13\n" +
+	"\x11VocabularyRequest\"]\n" +
+	"\n" +
+	"Vocabulary\x12\x16\n" +
+	"\x06values\x18\x01 \x03(\tR\x06values\x12\x16\n" +
+	"\x06fields\x18\x02 \x03(\tR\x06fields\x12\x1f\n" +
+	"\vfile_fields\x18\x03 \x03(\tR\n" +
+	"fileFields\"A\n" +
+	"\x15MetricQuestionRequest\x12\x16\n" +
+	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\"\x90\x01\n" +
+	"\x0eMetricQuestion\x12\x1d\n" +
+	"\n" +
+	"of_traffic\x18\x01 \x01(\bR\tofTraffic\x12\x16\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\x12\x14\n" +
+	"\x05where\x18\x03 \x01(\tR\x05where\x12\x16\n" +
+	"\x06filter\x18\x04 \x01(\tR\x06filter\x12\x19\n" +
+	"\bkey_file\x18\x05 \x01(\tR\akeyFile\"\xab\x02\n" +
 	"\bQuestion\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x12\x14\n" +
@@ -997,9 +1244,11 @@ const file_treeline_v1_ask_proto_rawDesc = "" +
 	"\x03p95\x18\a \x01(\v2\x12.treeline.v1.RangeR\x03p95\"Z\n" +
 	"\x06Figure\x12(\n" +
 	"\x05range\x18\x01 \x01(\v2\x12.treeline.v1.RangeR\x05range\x12&\n" +
-	"\x04rate\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x04rate2A\n" +
+	"\x04rate\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x04rate2\xcb\x01\n" +
 	"\x05Flows\x128\n" +
-	"\x03Ask\x12\x15.treeline.v1.Question\x1a\x18.treeline.v1.AskResponse0\x01B1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
+	"\x03Ask\x12\x15.treeline.v1.Question\x1a\x18.treeline.v1.AskResponse0\x01\x12?\n" +
+	"\x04List\x12\x1e.treeline.v1.VocabularyRequest\x1a\x17.treeline.v1.Vocabulary\x12G\n" +
+	"\x04Show\x12\".treeline.v1.MetricQuestionRequest\x1a\x1b.treeline.v1.MetricQuestionB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
 
 var (
 	file_treeline_v1_ask_proto_rawDescOnce sync.Once
@@ -1013,45 +1262,53 @@ func file_treeline_v1_ask_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_ask_proto_rawDescData
 }
 
-var file_treeline_v1_ask_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_treeline_v1_ask_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_treeline_v1_ask_proto_goTypes = []any{
-	(*Question)(nil),              // 0: treeline.v1.Question
-	(*AskResponse)(nil),           // 1: treeline.v1.AskResponse
-	(*Progress)(nil),              // 2: treeline.v1.Progress
-	(*FlowAnswer)(nil),            // 3: treeline.v1.FlowAnswer
-	(*FlowCoverage)(nil),          // 4: treeline.v1.FlowCoverage
-	(*SiteGap)(nil),               // 5: treeline.v1.SiteGap
-	(*Step)(nil),                  // 6: treeline.v1.Step
-	(*Row)(nil),                   // 7: treeline.v1.Row
-	(*Figure)(nil),                // 8: treeline.v1.Figure
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*Range)(nil),                 // 10: treeline.v1.Range
+	(*VocabularyRequest)(nil),     // 0: treeline.v1.VocabularyRequest
+	(*Vocabulary)(nil),            // 1: treeline.v1.Vocabulary
+	(*MetricQuestionRequest)(nil), // 2: treeline.v1.MetricQuestionRequest
+	(*MetricQuestion)(nil),        // 3: treeline.v1.MetricQuestion
+	(*Question)(nil),              // 4: treeline.v1.Question
+	(*AskResponse)(nil),           // 5: treeline.v1.AskResponse
+	(*Progress)(nil),              // 6: treeline.v1.Progress
+	(*FlowAnswer)(nil),            // 7: treeline.v1.FlowAnswer
+	(*FlowCoverage)(nil),          // 8: treeline.v1.FlowCoverage
+	(*SiteGap)(nil),               // 9: treeline.v1.SiteGap
+	(*Step)(nil),                  // 10: treeline.v1.Step
+	(*Row)(nil),                   // 11: treeline.v1.Row
+	(*Figure)(nil),                // 12: treeline.v1.Figure
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*Range)(nil),                 // 14: treeline.v1.Range
 }
 var file_treeline_v1_ask_proto_depIdxs = []int32{
-	2,  // 0: treeline.v1.AskResponse.progress:type_name -> treeline.v1.Progress
-	3,  // 1: treeline.v1.AskResponse.answer:type_name -> treeline.v1.FlowAnswer
-	9,  // 2: treeline.v1.FlowAnswer.since:type_name -> google.protobuf.Timestamp
-	9,  // 3: treeline.v1.FlowAnswer.until:type_name -> google.protobuf.Timestamp
-	4,  // 4: treeline.v1.FlowAnswer.coverage:type_name -> treeline.v1.FlowCoverage
-	7,  // 5: treeline.v1.FlowAnswer.total:type_name -> treeline.v1.Row
-	7,  // 6: treeline.v1.FlowAnswer.top:type_name -> treeline.v1.Row
-	6,  // 7: treeline.v1.FlowAnswer.steps:type_name -> treeline.v1.Step
-	5,  // 8: treeline.v1.FlowCoverage.gaps:type_name -> treeline.v1.SiteGap
-	9,  // 9: treeline.v1.SiteGap.since:type_name -> google.protobuf.Timestamp
-	9,  // 10: treeline.v1.SiteGap.until:type_name -> google.protobuf.Timestamp
-	9,  // 11: treeline.v1.Step.since:type_name -> google.protobuf.Timestamp
-	9,  // 12: treeline.v1.Step.until:type_name -> google.protobuf.Timestamp
-	8,  // 13: treeline.v1.Row.whole:type_name -> treeline.v1.Figure
-	10, // 14: treeline.v1.Row.count:type_name -> treeline.v1.Range
-	8,  // 15: treeline.v1.Row.series:type_name -> treeline.v1.Figure
-	10, // 16: treeline.v1.Row.peak:type_name -> treeline.v1.Range
-	10, // 17: treeline.v1.Row.p95:type_name -> treeline.v1.Range
-	10, // 18: treeline.v1.Figure.range:type_name -> treeline.v1.Range
-	10, // 19: treeline.v1.Figure.rate:type_name -> treeline.v1.Range
-	0,  // 20: treeline.v1.Flows.Ask:input_type -> treeline.v1.Question
-	1,  // 21: treeline.v1.Flows.Ask:output_type -> treeline.v1.AskResponse
-	21, // [21:22] is the sub-list for method output_type
-	20, // [20:21] is the sub-list for method input_type
+	6,  // 0: treeline.v1.AskResponse.progress:type_name -> treeline.v1.Progress
+	7,  // 1: treeline.v1.AskResponse.answer:type_name -> treeline.v1.FlowAnswer
+	13, // 2: treeline.v1.FlowAnswer.since:type_name -> google.protobuf.Timestamp
+	13, // 3: treeline.v1.FlowAnswer.until:type_name -> google.protobuf.Timestamp
+	8,  // 4: treeline.v1.FlowAnswer.coverage:type_name -> treeline.v1.FlowCoverage
+	11, // 5: treeline.v1.FlowAnswer.total:type_name -> treeline.v1.Row
+	11, // 6: treeline.v1.FlowAnswer.top:type_name -> treeline.v1.Row
+	10, // 7: treeline.v1.FlowAnswer.steps:type_name -> treeline.v1.Step
+	9,  // 8: treeline.v1.FlowCoverage.gaps:type_name -> treeline.v1.SiteGap
+	13, // 9: treeline.v1.SiteGap.since:type_name -> google.protobuf.Timestamp
+	13, // 10: treeline.v1.SiteGap.until:type_name -> google.protobuf.Timestamp
+	13, // 11: treeline.v1.Step.since:type_name -> google.protobuf.Timestamp
+	13, // 12: treeline.v1.Step.until:type_name -> google.protobuf.Timestamp
+	12, // 13: treeline.v1.Row.whole:type_name -> treeline.v1.Figure
+	14, // 14: treeline.v1.Row.count:type_name -> treeline.v1.Range
+	12, // 15: treeline.v1.Row.series:type_name -> treeline.v1.Figure
+	14, // 16: treeline.v1.Row.peak:type_name -> treeline.v1.Range
+	14, // 17: treeline.v1.Row.p95:type_name -> treeline.v1.Range
+	14, // 18: treeline.v1.Figure.range:type_name -> treeline.v1.Range
+	14, // 19: treeline.v1.Figure.rate:type_name -> treeline.v1.Range
+	4,  // 20: treeline.v1.Flows.Ask:input_type -> treeline.v1.Question
+	0,  // 21: treeline.v1.Flows.List:input_type -> treeline.v1.VocabularyRequest
+	2,  // 22: treeline.v1.Flows.Show:input_type -> treeline.v1.MetricQuestionRequest
+	5,  // 23: treeline.v1.Flows.Ask:output_type -> treeline.v1.AskResponse
+	1,  // 24: treeline.v1.Flows.List:output_type -> treeline.v1.Vocabulary
+	3,  // 25: treeline.v1.Flows.Show:output_type -> treeline.v1.MetricQuestion
+	23, // [23:26] is the sub-list for method output_type
+	20, // [20:23] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
 	20, // [20:20] is the sub-list for extension extendee
 	0,  // [0:20] is the sub-list for field type_name
@@ -1063,19 +1320,19 @@ func file_treeline_v1_ask_proto_init() {
 		return
 	}
 	file_treeline_v1_treeline_proto_init()
-	file_treeline_v1_ask_proto_msgTypes[1].OneofWrappers = []any{
+	file_treeline_v1_ask_proto_msgTypes[5].OneofWrappers = []any{
 		(*AskResponse_Progress)(nil),
 		(*AskResponse_Answer)(nil),
 	}
-	file_treeline_v1_ask_proto_msgTypes[3].OneofWrappers = []any{}
-	file_treeline_v1_ask_proto_msgTypes[5].OneofWrappers = []any{}
+	file_treeline_v1_ask_proto_msgTypes[7].OneofWrappers = []any{}
+	file_treeline_v1_ask_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_ask_proto_rawDesc), len(file_treeline_v1_ask_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,7 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Flows_Ask_FullMethodName = "/treeline.v1.Flows/Ask"
+	Flows_Ask_FullMethodName  = "/treeline.v1.Flows/Ask"
+	Flows_List_FullMethodName = "/treeline.v1.Flows/List"
+	Flows_Show_FullMethodName = "/treeline.v1.Flows/Show"
 )
 
 // FlowsClient is the client API for Flows service.
@@ -31,6 +33,10 @@ type FlowsClient interface {
 	// Ask sends progress, if the question wants it, and then one answer. To cancel
 	// the call stops the work at every site.
 	Ask(ctx context.Context, in *Question, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AskResponse], error)
+	// List gives the words that questions are made of. It reads no flows.
+	List(ctx context.Context, in *VocabularyRequest, opts ...grpc.CallOption) (*Vocabulary, error)
+	// Show gives the question that counts what a metric does, or one key of it. It reads no flows.
+	Show(ctx context.Context, in *MetricQuestionRequest, opts ...grpc.CallOption) (*MetricQuestion, error)
 }
 
 type flowsClient struct {
@@ -60,6 +66,26 @@ func (c *flowsClient) Ask(ctx context.Context, in *Question, opts ...grpc.CallOp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Flows_AskClient = grpc.ServerStreamingClient[AskResponse]
 
+func (c *flowsClient) List(ctx context.Context, in *VocabularyRequest, opts ...grpc.CallOption) (*Vocabulary, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Vocabulary)
+	err := c.cc.Invoke(ctx, Flows_List_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *flowsClient) Show(ctx context.Context, in *MetricQuestionRequest, opts ...grpc.CallOption) (*MetricQuestion, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MetricQuestion)
+	err := c.cc.Invoke(ctx, Flows_Show_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // FlowsServer is the server API for Flows service.
 // All implementations must embed UnimplementedFlowsServer
 // for forward compatibility.
@@ -69,6 +95,10 @@ type FlowsServer interface {
 	// Ask sends progress, if the question wants it, and then one answer. To cancel
 	// the call stops the work at every site.
 	Ask(*Question, grpc.ServerStreamingServer[AskResponse]) error
+	// List gives the words that questions are made of. It reads no flows.
+	List(context.Context, *VocabularyRequest) (*Vocabulary, error)
+	// Show gives the question that counts what a metric does, or one key of it. It reads no flows.
+	Show(context.Context, *MetricQuestionRequest) (*MetricQuestion, error)
 	mustEmbedUnimplementedFlowsServer()
 }
 
@@ -81,6 +111,12 @@ type UnimplementedFlowsServer struct{}
 
 func (UnimplementedFlowsServer) Ask(*Question, grpc.ServerStreamingServer[AskResponse]) error {
 	return status.Error(codes.Unimplemented, "method Ask not implemented")
+}
+func (UnimplementedFlowsServer) List(context.Context, *VocabularyRequest) (*Vocabulary, error) {
+	return nil, status.Error(codes.Unimplemented, "method List not implemented")
+}
+func (UnimplementedFlowsServer) Show(context.Context, *MetricQuestionRequest) (*MetricQuestion, error) {
+	return nil, status.Error(codes.Unimplemented, "method Show not implemented")
 }
 func (UnimplementedFlowsServer) mustEmbedUnimplementedFlowsServer() {}
 func (UnimplementedFlowsServer) testEmbeddedByValue()               {}
@@ -114,13 +150,58 @@ func _Flows_Ask_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Flows_AskServer = grpc.ServerStreamingServer[AskResponse]
 
+func _Flows_List_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(VocabularyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FlowsServer).List(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Flows_List_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FlowsServer).List(ctx, req.(*VocabularyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Flows_Show_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MetricQuestionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FlowsServer).Show(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Flows_Show_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FlowsServer).Show(ctx, req.(*MetricQuestionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Flows_ServiceDesc is the grpc.ServiceDesc for Flows service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var Flows_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "treeline.v1.Flows",
 	HandlerType: (*FlowsServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "List",
+			Handler:    _Flows_List_Handler,
+		},
+		{
+			MethodName: "Show",
+			Handler:    _Flows_Show_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Ask",

@@ -49,6 +49,17 @@ func (m *Metric) ParseKey(text string) ([]string, error) {
 	return keys, nil
 }
 
+// Filter writes the predicate that picks the traffic of a key, as an answer prints that.
+func (m *Metric) Filter(text string) (string, error) {
+	if m.key == nil {
+		return "", fmt.Errorf("%s has no keys of traffic; ask about a metric that has, like top_dst", m.Name)
+	}
+	if _, err := m.ParseKey(text); err != nil {
+		return "", err
+	}
+	return m.key.Filter(m.key.Split(text)), nil
+}
+
 func (m *Metric) parseKey(typed string) (key, example string, ok bool) {
 	switch {
 	case m.Recorded:

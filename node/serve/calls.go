@@ -52,6 +52,8 @@ var calls = []call{
 	{v1.Treeline_Status_FullMethodName, needsToken, "status", interactive, selfAdmitted((*Server).status)},
 	{v1.Metrics_List_FullMethodName, needsToken, "metric/list", interactive, onWorker((*Server).listMetrics)},
 	{v1.Metrics_Show_FullMethodName, needsToken, "metric/show", interactive, onWorker((*Server).showMetric)},
+	{v1.Flows_Show_FullMethodName, needsToken, "metric/question", interactive, onWorker((*Server).metricQuestion)},
+	{v1.Flows_List_FullMethodName, needsToken, "ask/vocabulary", interactive, onWorker((*Server).vocabulary)},
 	{v1.Rules_List_FullMethodName, needsToken, "rules/list", interactive, onWorker((*Server).listRules)},
 	{v1.Serves_List_FullMethodName, needsToken, "serves/list", bulk, onWorker((*Server).listServes)},
 	{v1.Privacy_Show_FullMethodName, needsToken, "privacy", interactive, onWorker((*Server).showPrivacy)},

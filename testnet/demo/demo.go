@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"os"
 	"sync"
 	"time"
 
@@ -96,7 +97,12 @@ func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
 		e.generators[string(t.site)] = generator
 		sites = append(sites, testnet.Site{Name: t.site, Feed: generator.Feed})
 	}
-	cluster, err := testnet.Up(ctx, testnet.Config{Sites: sites, Window: Window, Start: e.start})
+	flows, err := os.MkdirTemp("", "treeline-demo-")
+	if err != nil {
+		return fmt.Errorf("no place for the sites' flows: %w; set TMPDIR to a folder that can be written", err)
+	}
+	defer os.RemoveAll(flows)
+	cluster, err := testnet.Up(ctx, testnet.Config{Sites: sites, Window: Window, Start: e.start, KeepIn: flows})
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func story(elapsed time.Duration) string {
 	case elapsed < streamFrom:
 		return "A calm evening. Each site learns what is normal for it."
 	case elapsed < crowdFrom:
-		return "A few phones at every site begin to stream video to one server."
+		return "Phones at every site stream to one server. On the page, click it."
 	}
 	return "The fireworks begin in Nagaoka, and the crowd fills its network."
 }

@@ -43,6 +43,7 @@ interface Sign { name: string; unit: string; value: number | null; baseline: num
 
 interface Status {
   site: string;
+  listen: string;
   metrics: string[];
   gossip_bytes_sent: number;
   total: { bytes_sent: number } | null;
@@ -81,7 +82,7 @@ interface EventTick {
   recent: boolean;
 }
 
-interface Vocabulary { values: string[]; fields: string[]; file_fields: string[]; node: string }
+interface Vocabulary { values: string[]; fields: string[]; file_fields: string[] }
 
 interface MetricQuestion { of_traffic: boolean; values: string[]; where: string; filter: string; key_file: string }
 

@@ -145,6 +145,22 @@ func (b *browser) focus(selector string) {
 	b.await(fmt.Sprintf(`(e => (e.focus(), e === document.activeElement))(document.querySelector(%q))`, selector), "true")
 }
 
+// follow opens a link by keyboard.
+func (b *browser) follow(selector string) {
+	b.t.Helper()
+	b.focus(selector)
+	b.press("Enter")
+}
+
+// enter types over what a field holds.
+func (b *browser) enter(selector, text string) {
+	b.t.Helper()
+	b.focus(selector)
+	b.eval("document.activeElement.select()")
+	b.call("Input.insertText", object{"text": text})
+	b.press("Enter")
+}
+
 // spot gives the place that is at a share of an element's width.
 func (b *browser) spot(selector string, share float64) (x, y float64) {
 	const script = `(r => (r.x + %g * r.width) + " " + (r.y + 9))(document.querySelector(%q).getBoundingClientRect())`
@@ -207,7 +223,11 @@ func (b *browser) awaitUncut(selector, text string) {
 }
 
 func (b *browser) press(key string) {
+	key, isShifted := strings.CutPrefix(key, "Shift+")
 	event := object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": map[string]int{"Enter": 13, "ArrowLeft": 37, "ArrowDown": 40}[key]}
+	if isShifted {
+		event["modifiers"] = 8
+	}
 	if key == "Enter" {
 		event["text"] = "\r"
 	}

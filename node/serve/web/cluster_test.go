@@ -89,7 +89,7 @@ type cluster struct {
 // testCluster shares two real nodes.
 func testCluster(t *testing.T, b *browser) {
 	c, folder := &cluster{}, t.TempDir()
-	c.server = startNode(t, node.Config{Site: "jp/a", Input: growing(t)})
+	c.server = startNode(t, node.Config{Site: "jp/a", Input: growing(t), KeepIn: t.TempDir(), KeepMB: 10})
 	c.startKeeper = func() {
 		c.keeper = startNode(t, node.Config{
 			Site: "jp/b", Join: []string{c.server.GossipAddress().String()}, Data: folder, HistoryMB: 10, Input: growing(t),
@@ -111,6 +111,8 @@ func testCluster(t *testing.T, b *browser) {
 	run("keeps to a metric as others come, and says when it goes", c.testChangingMetrics)
 	run("says why it cannot show a time", c.testBadTime)
 	run("gives a gap its real start in any zone", c.testGap)
+	run("leads from a heavy hitter to its peers and ports", c.testExploring)
+	run("says why it cannot ask", c.testRefusedQuestions)
 	run("opens an old link as query --at, also once its keeper is back", c.testOldLink)
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node"
@@ -40,6 +41,9 @@ func TestPage(t *testing.T) {
 	run("cuts no number on a phone", testPhone)
 	run("fits a phone, in dark and light", testLooks)
 	run("rounds outward and leaves gaps", testFigures)
+	run("draws a question's gaps, and quotes its command", testBreakdown)
+	run("explores a moment or a stretch of any chart", testMoments)
+	run("shows a question's progress, and cancels it", testProgress)
 	run("asks for a token", testToken)
 	run("with real nodes", testCluster)
 }
@@ -216,9 +220,9 @@ func testToken(t *testing.T, b *browser) {
 	ring := must(secret.Create(file))
 	n := startNode(t, node.Config{Site: "jp/a", SecretFile: file})
 
-	enter := func(ring secret.Ring) {
+	enter := func(ring secret.Ring, roles ...secret.Roles) {
 		b.focus("#token")
-		b.call("Input.insertText", object{"text": "\ufeff# the wall's " + must(ring.NewToken(time.Now().Add(time.Hour), "bulk")).Reveal() + " "})
+		b.call("Input.insertText", object{"text": "\ufeff# the wall's " + must(ring.NewToken(time.Now().Add(time.Hour), "bulk", roles...)).Reveal() + " "})
 		b.press("Enter")
 	}
 	b.visit(fmt.Sprintf("http://%s/#zone=jp", n.HTTPAddress()))
@@ -238,4 +242,17 @@ func testToken(t *testing.T, b *browser) {
 	b.awaitText("#footer", "Served by jp/a")
 	b.awaitText("#events-state", "The rules are done through")
 	b.await(`JSON.stringify([location.hash, document.cookie, localStorage.length])`, `["#zone=jp","",0]`)
+
+	b.follow("#modes a:last-child")
+	b.awaitText("#login", "treeline token create --ask")
+	b.awaitText("#refusal", "may not ask about kept flows")
+	enter(ring, secret.Ask)
+	b.awaitText("#ask-reasons", "Nothing kept No site covers any of this period.")
+	b.awaitText("#ask-reasons", "at jp/a: ")
+	b.await(`document.querySelector("#ask-answer").hidden`, "true")
+	admin := must(api.Dial(n.Address().String(), api.WithSecretFile(file)))
+	defer admin.Close()
+	must(admin.SetMask(t.Context(), &treelinev1.SetMaskRequest{Mask: "24,48"}))
+	b.enter("#ask-where", `src == "192.0.2.7"`)
+	b.awaitText("#ask-mistake", "which hides it; write 192.0.2.0/24")
 }

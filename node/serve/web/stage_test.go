@@ -34,6 +34,7 @@ type stage struct {
 	uncovered, down atomic.Pointer[[]string]
 	watches         atomic.Int64 // that are open
 	reads           atomic.Int64 // of history
+	questions       atomic.Int64 // that are under way
 	rules           script
 }
 
@@ -54,6 +55,9 @@ func (s *stage) api() gateway.API {
 		gatewaytest.Unary(treelinev1.Treeline_Status_FullMethodName, "status", s.Status),
 		gatewaytest.Unary(treelinev1.History_Read_FullMethodName, "history", s.History),
 		gatewaytest.Unary(treelinev1.Rules_List_FullMethodName, "rules/list", s.Rules),
+		gatewaytest.Unary(treelinev1.Flows_List_FullMethodName, "ask/vocabulary", s.Vocabulary),
+		gatewaytest.Unary(treelinev1.Flows_Show_FullMethodName, "metric/question", s.MetricQuestion),
+		gatewaytest.Stream(treelinev1.Flows_Ask_FullMethodName, "ask", s.Ask),
 		gatewaytest.Stream(treelinev1.Treeline_Watch_FullMethodName, "watch", s.Watch),
 		gatewaytest.Stream(treelinev1.Rules_Watch_FullMethodName, "rules/watch", s.WatchEvents),
 	}

@@ -30,6 +30,7 @@ func (l *demoLog) add(s *demo.Scene) error {
 	if l.last == nil {
 		l.last, l.states = &demo.Scene{}, map[string]string{}
 		fmt.Fprintf(&text, "%s\nThe web page is at %s\n", demoTitle, s.Page)
+		fmt.Fprintln(&text, "Click a heavy hitter there to explore its peers and ports, from the flows that the sites keep.")
 		fmt.Fprintf(&text, "Ctrl-C ends it. In another terminal: treeline top --node %s\n\n", s.Address)
 	}
 	tell := func(topic, format string, args ...any) {

@@ -1,6 +1,6 @@
 // The answer to a question: what it covers, its total and series, and its keys.
 
-import { flowCaveats, flowPills } from "./coverage.js";
+import { flowCaveats, flowPills, namesOf } from "./coverage.js";
 import { banner, bar, html, note, table } from "./dom.js";
 import { counted, moment, one, shareOf, span } from "./format.js";
 import { within } from "./next.js";
@@ -9,24 +9,27 @@ import { colourOf, isSum, isWholeStep, stack, unitOf } from "./stack.js";
 
 /** @typedef {import("./chart.js").Period} Period */
 
-const mostCauses = 4, mostNamed = 3;
+const mostCauses = 4;
 
 /** The index of the step that is pointed at, or -1. @param {FlowAnswer} answer @param {number} [time] */
 export const stepAt = ({ steps }, time = NaN) => steps.findLastIndex(({ since }) => Date.parse(since) <= time);
+
+/** The longest of some gaps, with the sites that have it. @param {SiteGap[]} gaps @param {Period} period */
+function gapsText(gaps, period) {
+  const [{ since, until }] = gaps, sites = gaps.filter(gap => gap.since === since && gap.until === until).map(gap => gap.site);
+  const others = gaps.length > sites.length ? `, and ${counted(gaps.length - sites.length, "other gap")}` : "";
+  return `${moment(since, period)} to ${moment(until, period)} at ${namesOf(sites, sites.length)}${others}`;
+}
 
 /** @param {FlowAnswer} answer @param {Period} period */
 export function reasons(answer, period) {
   const byCause = [...Map.groupBy(answer.coverage.gaps, gap => gap.cause)];
   const remedy = "Choose another period: “treeline status” says how far back a site's flows reach. " +
-    "A node keeps them unless it has --keep-mb 0, or “treeline privacy” has turned that off.";
+    "If keeping is off, run “treeline keep on”, and start the nodes without --keep-mb 0.";
   return [
     !answer.coverage.sites && banner("bad", "Nothing kept", "No site covers any of this period. ", remedy),
     ...flowCaveats(answer).map(({ tone, word, detail }) => !/confidence$/.test(word) && banner(tone, word, detail)),
-    ...byCause.slice(0, mostCauses).map(([cause, gaps]) => {
-      const stretch = (/** @type {SiteGap} */ gap) => `${moment(gap.since, period)} to ${moment(gap.until, period)}`;
-      const named = gaps.slice(0, mostNamed).map(gap => `${gap.site} from ${stretch(gap)}`).join(", ");
-      return banner("warn", "Gap", `${named}${gaps.length > mostNamed ? " and more" : ""}: ${cause}.`);
-    }),
+    ...byCause.slice(0, mostCauses).map(([cause, gaps]) => banner("warn", "Gap", `${gapsText(gaps, period)}: ${cause}.`)),
     byCause.length > mostCauses && note("There are gaps of other causes too, which the command's --json lists."),
   ];
 }

@@ -18,7 +18,7 @@ export const isPartial = ({ coverage }) => coverage.sites < coverage.expected;
 const sitesText = ({ coverage }) => `${coverage.sites} of ${counted(coverage.expected, "site")}`;
 
 /** The first few of so many sites. @param {string[]} sites @param {number} count */
-function namesOf(sites, count) {
+export function namesOf(sites, count) {
   const named = sites.slice(0, mostNamed), more = count - named.length;
   return `${named.join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
 }

@@ -89,11 +89,11 @@ function draw() {
 }
 
 /** @param {Inquiry} inquiry @param {FlowAnswer} answer */
-function drawAnswer({ question, keyFile, vocabulary }, answer) {
+function drawAnswer({ question, keyFile, node }, answer) {
   show("ask-total", answer.coverage.sites > 0 && total(answer, period()));
   show("ask-keys", keys(question, answer, period()));
   show("ask-link", location.href);
-  show("ask-command", commandOf(answer, { "key-file": keyFile, node: vocabulary?.node }));
+  show("ask-command", commandOf(answer, keyFile, node?.listen));
 }
 
 /** Narrows the period to the steps from one time through another. @param {number} from @param {number} to */

@@ -6,8 +6,8 @@ import { fixedPeriod, linkToAsk, predicateOf, stepOf, wordsOf } from "./question
 
 /** How long, in ms, after their traffic flows can be asked, with a margin for the page's clock. */
 const settling = 3000;
-/** A period that ends within this many ms is asked again once it is over. */
-const longestWait = 15_000;
+/** A period that ends within this many ms is asked again once it is over, if its answer was quick. */
+const longestWait = 15_000, quick = 5000;
 
 /** An Inquiry puts one question to the node, and holds what has come of it. */
 export class Inquiry {
@@ -15,6 +15,8 @@ export class Inquiry {
   vocabulary;
   /** All the sites of the cluster. @type {RosterSite[] | undefined} */
   roster;
+  /** The node that serves the page. @type {Status | undefined} */
+  node;
   /** @type {FlowAnswer | undefined} */
   answer;
   /** @type {Progress | undefined} */
@@ -30,6 +32,7 @@ export class Inquiry {
     this.question = question;
     this.vocabulary = before?.vocabulary;
     this.roster = before?.roster;
+    this.node = before?.node;
   }
 
   /** Ends the work at every site. */
@@ -53,11 +56,12 @@ export class Inquiry {
     try {
       this.vocabulary ??= await get("ask/vocabulary", {}, this.#signal); // which tells the node's time too
       this.roster ??= (await get("sites", {}, this.#signal)).sites;
+      this.node ??= await get("status", {}, this.#signal);
       await this.#settle();
       changed();
-      const { until } = await this.#ask(changed), end = Date.parse(this.question.until);
+      const began = now(), end = Date.parse(this.question.until), { until } = await this.#ask(changed);
       const wait = end + settling - now();
-      if (Date.parse(until) < end && wait < longestWait) {
+      if (Date.parse(until) < end && wait < longestWait && now() - began < quick) {
         await new Promise(resolve => setTimeout(resolve, wait));
         await this.#ask(changed);
       }

@@ -58,7 +58,7 @@ function modes() {
   const { zone } = here(), current = { "aria-current": "page" };
   const live = hashOf(new URLSearchParams(zone === "/" ? {} : { zone }));
   return [
-    html("a", { href: live, ...!isExploring() && current }, "Live"),
+    html("a", { href: live, ...!isExploring() && current }, "Overview"),
     html("a", { href: linkToAsk({ value: "bytes", by: ["dst"], zone }), ...isExploring() && current }, "Explore"),
   ];
 }

@@ -6,7 +6,7 @@ import { bar, html, note, table } from "./dom.js";
 import { counted, moment, one, shareOf, span } from "./format.js";
 import { Refusal } from "./node.js";
 import { linkTo } from "./place.js";
-import { linkToAsk, periodOver } from "./question.js";
+import { linkToAsk, periodOver, rowSpan } from "./question.js";
 import { withFirstKeys } from "./series.js";
 import { sightOf } from "./sight.js";
 
@@ -59,9 +59,9 @@ export function metric(view, period, allKeys) {
 /** @param {View} view @param {Answer} answer @param {Period} period @returns {KeyWriter} */
 function keyWriter({ isOfTraffic, metric, zone }, answer, period) {
   if (!isOfTraffic) return key => key;
-  const end = Date.parse(answer.time), start = end - 1000 * answer.window_s;
-  // The charts begin with the first answer, so a step later the sites were surely keeping flows.
-  const from = period.cursor === undefined ? Math.min(start, Math.max(period.from + 10_000, end - recently)) : start;
+  const end = Date.parse(answer.time), start = end - Math.max(1000 * answer.window_s, rowSpan);
+  // The charts begin with the first answer, so a row later the sites were surely keeping flows.
+  const from = period.cursor === undefined ? Math.min(start, Math.max(period.from + rowSpan, end - recently)) : start;
   const place = { metric, zone, ...periodOver(from, end) };
   return key => html("a", { href: linkToAsk({ ...place, key }), title: "Explore this key's traffic" }, key);
 }

@@ -18,10 +18,12 @@ import { hashOf, stamp, zoneOf } from "./place.js";
  */
 
 /** The span of the finest kept rows, in ms. A period that cuts them has wider ranges. */
-const rowSpan = 10_000;
+export const rowSpan = 10_000;
 const day = 86_400_000, spans = { s: 1000, m: 60_000, h: 3_600_000, d: day };
 /** A series has up to mostSteps, of the shortest of these that will do, in seconds. */
 const steps = [10, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 10_800, 21_600, 43_200], mostSteps = 96;
+
+const defaultNode = "127.0.0.1:7400";
 
 const parameters = () => new URLSearchParams(location.hash.slice(1));
 
@@ -102,10 +104,14 @@ export const wordsOf = text => text.replace(/"(\\.|[^"\\])*"|'(\\.|[^'\\])*'/g, 
 const quoted = word => /^\w[\w:,./+-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 /** The command that gives an answer. Its words are those that the node has taken, never a link's own.
- * @param {FlowAnswer} answer @param {Record<string, string | undefined>} more flags */
-export function commandOf({ value, by, where, zone, since, until, step_s }, more) {
+ * @param {FlowAnswer} answer @param {string} keyFile @param {string} listen the node's address for commands */
+export function commandOf({ value, by, where, zone, since, until, step_s }, keyFile, listen = "") {
   const step = step_s % 3600 === 0 ? `${step_s / 3600}h` : step_s % 60 === 0 ? `${step_s / 60}m` : `${step_s}s`;
-  const flags = Object.entries({ by: by.join(), where, zone: zone === "/" ? "" : zone, since, until, step, ...more });
+  const node = listen.replace(/^(0\.0\.0\.0|\[::\]):/, "127.0.0.1:");
+  const flags = Object.entries({
+    by: by.join(), where, zone: zone === "/" ? "" : zone, since, until, step, "key-file": keyFile,
+    node: node === defaultNode ? "" : node,
+  });
   const words = flags.flatMap(([flag, text]) => text ? [`--${flag}`, quoted(text)] : []);
   return ["treeline ask", quoted(value), ...words].join(" ");
 }

@@ -8,7 +8,9 @@ import { moment, one } from "./format.js";
 /** A part of a bar, and its class. @typedef {Bounds & {kind: string}} Piece */
 
 /** This many keys have a colour. The rest are part of the grey. */
-export const colouredKeys = 6;
+const colouredKeys = 6;
+/** Keys that reach less than this share of the total cannot be told apart in its plot. */
+const leastShown = 0.25;
 
 /** @param {number} rank */
 export const colourOf = rank => rank < colouredKeys ? `hue-${rank}` : "hue-rest";
@@ -45,10 +47,25 @@ function overlaid({ top, series }, step) {
 /** @param {FlowAnswer} answer @param {FlowStep} step */
 export const isWholeStep = ({ coverage }, { sites, partial }) => sites === coverage.expected && !partial;
 
-/** @param {FlowAnswer} answer @param {Period} period */
+/** @param {Piece[][]} bars */
+const highestOf = bars => Math.max(0, ...bars.flat().map(({ hi }) => hi));
+
+/** Keys that the total dwarfs get a second plot, at their own scale. @param {FlowAnswer} answer @param {Period} period */
 export function stack(answer, period) {
   const bars = answer.steps.map((_, step) => (isSum(answer) ? stacked : overlaid)(answer, step));
-  const highest = Math.max(0, ...bars.flat().map(({ hi }) => hi)), top = ceiling(highest);
+  const keysAlone = bars.map(pieces => pieces.filter(({ kind }) => !kind.startsWith("hue-rest")));
+  const isDwarfed = highestOf(keysAlone) > 0 && highestOf(keysAlone) < leastShown * highestOf(bars);
+  const times = [period.from, (period.from + period.to) / 2, period.to];
+  return [
+    ...plot(answer, period, bars, isDwarfed ? "the total" : ""),
+    ...isDwarfed ? plot(answer, period, keysAlone, "the largest keys alone") : [],
+    html("div", { class: "axis" }, times.map(time => html("span", {}, moment(time, period)))),
+  ];
+}
+
+/** @param {FlowAnswer} answer @param {Period} period @param {Piece[][]} bars @param {string} caption if it is one of two */
+function plot(answer, period, bars, caption) {
+  const highest = highestOf(bars), top = ceiling(highest);
   const x = (/** @type {number} */ at) => width * (at - period.from) / (period.to - period.from);
   const y = (/** @type {number} */ value) => height * (1 - value / top);
   const drawn = answer.steps.flatMap((step, i) => {
@@ -62,11 +79,9 @@ export function stack(answer, period) {
     ];
   });
   const label = `${answer.value} over time. The arrow keys move through it, with Shift over a stretch, and Enter zooms in.`;
-  const times = [period.from, (period.from + period.to) / 2, period.to];
   return [
-    html("div", { class: "top" }, highest > 0 && one(unitOf(answer), top)),
-    svg("svg", plotAttributes(label),
+    html("div", { class: "top" }, highest > 0 && one(unitOf(answer), top), caption && `, ${caption}`),
+    svg("svg", { ...plotAttributes(label), class: caption && "half" },
       svg("path", { class: "grid", d: `M0 ${height / 2}H${width}` }), drawn, cursorMarks(period)),
-    html("div", { class: "axis" }, times.map(time => html("span", {}, moment(time, period)))),
   ];
 }
