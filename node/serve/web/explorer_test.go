@@ -128,6 +128,7 @@ func testMoments(t *testing.T, b *browser) {
 		b.press(key)
 	}
 	b.await(address, "since=2026-05-01T21:07:00Z&until=2026-05-01T21:07:30Z.")
+	b.await(`document.querySelector("#ask-until").value`, "21:07:30")
 	b.enter("#ask-since", "2026-05-02 06:00+09:00")
 	b.await(address, "since=2026-05-01T21:00:00Z&until=2026-05-01T21:07:30Z.")
 	b.enter("#ask-since", "2026-02-30")
