@@ -85,7 +85,9 @@ func newAnswer(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set
 	a := answerOf(l, zone, tick, seen, roster)
 	if seen != sum && !sum.isOf(zone) { // a zone's budget is for what its sites own
 		a.WithinTolerance = answerOf(l, zone, tick, sum, roster).WithinTolerance
-		a.Causes = sum.causes(seen)
+	}
+	if seen != sum && len(sum.coverage) > 1 { // one site's answer has all that it sees at both ends
+		a.Causes = sum.causes(l, seen)
 	}
 	return a
 }
@@ -96,7 +98,7 @@ func answerOf(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set)
 		Topic: l.tree.At(zone), Spec: l.hash, Tick: tick, Window: l.Window, Every: l.Every,
 		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing), Dormant: len(sum.dormant),
 		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage,
-		Caveats: sum.caveats, Contexts: sum.contexts, Overlapping: sum.overlapping,
+		Caveats: sum.caveats, Contexts: sum.contexts, Overlapping: sum.coveredOverlap(),
 		Values: l.values(sum.traffic()), Keyed: l.Kind == Keyed, Events: sum.shown,
 	}
 	for i, v := range a.Values {
@@ -122,7 +124,7 @@ func answerOf(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set)
 	case a.Keyed:
 		a.rank(l, sum, aim)
 	}
-	a.Confidence, a.Causes = sum.confidence(), sum.causes(sum)
+	a.Confidence, a.Causes = sum.confidence(), sum.causes(l, sum)
 	return a
 }
 

@@ -195,6 +195,9 @@ func TestOverlapIsHeldThroughFaults(t *testing.T) {
 			n.run(2 * time.Second)
 			n.nodes[site].frozen = true
 			n.run(5 * time.Second)
+			if a := n.answer("keyed", "jp"); !a.Overlapping.Disjoint(a.Missing) || len(a.Overlapping) == 1 {
+				t.Errorf("with %v missing, %v are said to overlap", a.Missing, a.Overlapping)
+			}
 			n.nodes[site].frozen = false
 			n.run(3 * time.Second)
 		}

@@ -253,6 +253,11 @@ func TestTwoSamplersOfTheSameFlows(t *testing.T) {
 		if lo, passed := l.total.Values[0].Lo, float64(l.truth()["bytes"]); lo < passed/2 {
 			t.Errorf("%v: lo is only %.0f of %.0f", rates, lo, passed)
 		}
+		for _, a := range []*aggregate.Answer{l.total, l.top} {
+			if !slices.Contains(a.Causes, aggregate.ByOverlap) || slices.Contains(a.Causes, aggregate.ByLoss) {
+				t.Errorf("%v: nothing was lost, and the causes of %s are %v", rates, a.Metric, a.Causes)
+			}
+		}
 	}
 }
 

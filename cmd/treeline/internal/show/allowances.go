@@ -46,7 +46,7 @@ func OverlapCaveat(sites []string) Caveat { return Caveat{"OVERLAP", overlapText
 
 func overlapText(sites []string) string {
 	if len(sites) == 0 {
-		return "the ranges allow for traffic that other sites may count too"
+		return "the ranges allow for traffic that other sites or exporters may count too"
 	}
 	return siteNames(sites, len(sites)) + ` see the same flows; "treeline serves" narrows the ranges`
 }

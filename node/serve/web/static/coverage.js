@@ -46,7 +46,7 @@ function allowancesOf({ coverage, confidence, wide_by, overlapping }) {
   const causes = wide_by ?? [], sharing = overlapping ?? [], sure = `${+(100 * (confidence ?? 0)).toFixed(4)}% confidence`;
   const overlap = sharing.length
     ? `${namesOf(sharing, sharing.length)} see the same flows. “treeline serves” narrows the ranges.`
-    : "The ranges allow for traffic that other sites may count too.";
+    : "The ranges allow for traffic that other sites or exporters may count too.";
   return [
     [causes.includes("overlap") || sharing.length, "faint", "Overlap", overlap],
     [causes.includes("sampling"), "faint", "Sampled", `The ranges allow for sampling${samplers}, and hold with ${sure}.`],
