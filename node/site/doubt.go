@@ -6,6 +6,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/node/site/playback"
 )
 
 // lastSYN is how long after a SYN its client may send the next try.
@@ -14,8 +15,9 @@ const lastSYN = 64 * time.Second
 // doubts are the bounds on what a site's input has miscounted.
 type doubts struct {
 	// These describe the open second.
-	weights flow.Counts
-	misses  []Miss
+	weights  flow.Counts
+	misses   []Miss
+	unplayed playback.Unplayed // no miss for a Keeper, which gets records whole
 
 	// Any second from the open one through this may lack frames of a known number.
 	droppedThrough aggregate.Tick
@@ -95,6 +97,12 @@ func (d *doubts) widen(w *aggregate.Window, tick aggregate.Tick) {
 				m.Value = i
 				w.Miss(m.Loss)
 			}
+		}
+		switch value {
+		case "bytes":
+			w.Miss(aggregate.Loss{Value: i, Through: tick, Unseen: d.unplayed.Bytes})
+		case "packets":
+			w.Miss(aggregate.Loss{Value: i, Through: tick, Unseen: d.unplayed.Packets})
 		}
 		if d.droppedThrough != 0 && d.spoils(value, tick) {
 			w.Lose()

@@ -60,6 +60,7 @@ func (s *Site) playRecords(second *second) {
 	}
 	sight.unseen.Lag = played.Lag
 	sight.unseen.Dropped += played.Dropped
+	sight.doubts.unplayed = played.Unplayed
 	sight.longest, sight.lacksPackets = played.Longest, played.LacksPackets
 }
 

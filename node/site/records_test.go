@@ -38,6 +38,28 @@ func TestARecordThatFindsNoRoomLeavesTheSiteOut(t *testing.T) {
 	}
 }
 
+// Its span may be true, or its exporter's clock may have jumped.
+func TestARecordOfDaysRunsFromItsPaceToAllOfItWithinTheLag(t *testing.T) {
+	const first, days, window = 1_000_000, 3 * 86400, 10
+	spec := aggregate.Spec{Name: "m", Values: []string{"bytes", "packets"}, Window: window * time.Second, Every: time.Second}
+	s, err := New(Config{Name: "a", Metrics: metric.Plain([]aggregate.Spec{spec})})
+	if err != nil {
+		t.Fatal(err)
+	}
+	traffic := flow.Delta{Up: flow.Counts{Bytes: 13_000 * days, Packets: 13 * days}}
+	s.AddRecord(&flow.Record{Delta: traffic, Arrived: first * int64(time.Second), Duration: days * time.Second})
+	var a *aggregate.Answer
+	for tick := aggregate.Tick(first + 1); tick < first+2*window; tick++ {
+		a = s.Tick(tick).Windows[0].Answer("a")
+	}
+	for i, pace := range []float64{13_000, 13} {
+		v, most := a.Values[i], window*pace*days/flow.LongestTimeout.Seconds()
+		if v.Lo != window*pace || v.Hi < most || v.Hi > 1.001*most || a.Causes[0] != aggregate.ByLoss {
+			t.Errorf("got %+v by %v, want %v to %v", v, a.Causes, window*pace, most)
+		}
+	}
+}
+
 // recordBytes is a Keeper that only adds up.
 type recordBytes uint64
 

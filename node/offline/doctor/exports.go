@@ -125,7 +125,7 @@ func timeouts(stats netflow.Stats, window time.Duration) Check {
 		saw += "; long flows will read steady, but that much late"
 	}
 	return judge("export_timeout", stats.Longest > flow.LongestTimeout, saw, harm{
-		volumes, "a node counts only the last 65 minutes' share of such a record",
+		volumes, "a node is sure of only 65 minutes' share of such a record, so its ranges are wide",
 		"give the exporter an active timeout, or a firewall an interval for updates, and check its clock",
 	})
 }

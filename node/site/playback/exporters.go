@@ -9,7 +9,7 @@ import (
 // timeouts is what records have shown of how long their exporters hold a flow.
 type timeouts struct {
 	// The longest spans, of inherited records and of the others.
-	inherited, others int64
+	inherited, others peak
 	// keepsStart says that some exporter gives the start of the whole flow. An inherited
 	// record then shows the age of its flow, and no timeout.
 	keepsStart bool
@@ -18,18 +18,18 @@ type timeouts struct {
 
 func (t *timeouts) note(span int64, inherited, continues bool) {
 	if inherited {
-		t.inherited = max(t.inherited, span)
+		t.inherited.note(span)
 	} else {
-		t.others = max(t.others, span)
+		t.others.note(span)
 	}
 	t.keepsStart = t.keepsStart || continues
 }
 
 func (t *timeouts) longest() int64 {
 	if t.keepsStart {
-		return t.others
+		return t.others.most()
 	}
-	return max(t.inherited, t.others)
+	return max(t.inherited.most(), t.others.most())
 }
 
 // cut reports whether a record of this span seems to have been cut by the active timeout,
@@ -50,22 +50,21 @@ func (p *Player) Held() time.Duration {
 // as those since then show.
 func (p *Player) Settled() int64 { return max(p.Since+int64(p.Held()), p.timeouts.thinUntil) }
 
-// waitsKept is the least time for which a wait is remembered, and half the most.
-const waitsKept = int64(time.Hour)
+// A peak is the greatest of some times in this period and the last. A period outlasts any
+// timeout, so only what exporters no longer do is forgotten.
+type peak struct{ newer, older int64 }
 
-// waits are the most seconds from a packet to the arrival of its record, in two periods.
-type waits struct {
-	newer, older int64
-	period       int64
-}
+func (k *peak) note(t int64) { k.newer = max(k.newer, t) }
+func (k *peak) most() int64  { return max(k.newer, k.older) }
 
-func (w *waits) note(seconds int64) { w.newer = max(w.newer, seconds) }
-
-func (w *waits) longest(now int64) uint64 {
-	if period := now / waitsKept; period != w.period {
-		w.newer, w.older, w.period = 0, w.newer, period
+// forget begins a period, if the second that ends at end lies in a new one.
+func (p *Player) forget(end int64) {
+	if p.played == 0 || end/longest == p.played/longest {
+		return
 	}
-	return uint64(max(w.newer, w.older))
+	for _, k := range []*peak{&p.waits, &p.timeouts.inherited, &p.timeouts.others} {
+		*k = peak{older: k.newer}
+	}
 }
 
 // busySeconds is in how many of 64 seconds new flows must come for silence to be a fault.

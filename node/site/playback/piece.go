@@ -6,6 +6,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/precision"
 )
 
 // A piece is a record that is being played, or waits for its turn. There may be millions,
@@ -80,6 +81,22 @@ func (p *piece) part(d *flow.Delta, from, to int64) bool {
 	d.UpVariance = varianceOf(up, p.counts[0], p.variances[0])
 	d.DownVariance = varianceOf(down, p.counts[1], p.variances[1])
 	return true
+}
+
+// addUnplayed spreads what lies beyond the longest timeout over that timeout, and adds the
+// share between two times to u.
+func (p *piece) addUnplayed(u *Unplayed, from, to int64) {
+	from, to = from-p.start, min(to, p.stop)-p.start
+	if to <= from {
+		return
+	}
+	for i, whole := range p.counts {
+		rest := whole.Between(longest, p.length, p.length)
+		share := rest.Between(from, to, longest)
+		v := varianceOf(share, whole, p.variances[i])
+		u.Bytes = u.Bytes.Add(precision.Estimate{Mean: float64(share.Bytes), Variance: v.Bytes})
+		u.Packets = u.Packets.Add(precision.Estimate{Mean: float64(share.Packets), Variance: v.Packets})
+	}
 }
 
 // varianceOf gives a part its share of the whole's variance. A share s of an estimate has

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/precision"
 )
 
 const (
@@ -36,7 +37,7 @@ type Player struct {
 
 	turns    turns
 	timeouts timeouts
-	waits    waits
+	waits    peak // in seconds, from a packet to the arrival of its record
 	silence  silence
 }
 
@@ -51,7 +52,12 @@ type Second struct {
 	Sampled, LacksPackets bool
 	// Dropped is the packets that will not be played, of records that span absurd times.
 	Dropped uint64
+	// Unplayed is this second's share of those, if all had passed within the longest timeout.
+	Unplayed Unplayed
 }
+
+// Unplayed is traffic that may have passed in a second, and is in none of its parts.
+type Unplayed struct{ Bytes, Packets precision.Estimate }
 
 func (s *Second) note(lag uint64, span time.Duration, sampled, lacksPackets bool) {
 	s.Lag = max(s.Lag, lag)
@@ -158,7 +164,8 @@ func (p *Player) push(r *flow.Record, next piece) {
 func (p *Player) Play(end int64, each func(*flow.Delta)) Second {
 	closed, bytes := p.open, uint64(0)
 	p.turns.next(len(p.chains), cmp.Or(p.Turns, DefaultTurns))
-	closed.Lag = max(closed.Lag, p.waits.longest(end))
+	p.forget(end)
+	closed.Lag = max(closed.Lag, uint64(p.waits.most()))
 	for i := 0; i < len(p.pieces); {
 		at := &p.pieces[i]
 		if at.inherited && len(p.skips) > 0 {
@@ -169,6 +176,9 @@ func (p *Player) Play(end int64, each func(*flow.Delta)) Second {
 		if p.turns.waits(at) {
 			i++
 			continue
+		}
+		if at.spanned() == flow.LongestTimeout {
+			at.addUnplayed(&closed.Unplayed, at.played, end)
 		}
 		hasPart := at.part(&p.part, at.played, end)
 		at.played = max(at.played, end)

@@ -135,6 +135,22 @@ func TestARecordOfDaysKeepsItsPace(t *testing.T) {
 	}
 }
 
+func TestOneLongRecordIsForgotten(t *testing.T) {
+	var p Player
+	p.Add(record(1, epoch, time.Hour, flow.Counts{Bytes: 1000, Packets: 10}))
+	for minute := int64(1); minute <= 135; minute++ {
+		now := epoch + minute*60*second
+		p.Add(record(2, now-second, time.Minute, flow.Counts{Bytes: 1000, Packets: 10}))
+		p.Play(now, func(*flow.Delta) {})
+		if minute <= 61 && p.Held() < time.Hour {
+			t.Fatalf("after %d minutes, a record is held for only %v", minute, p.Held())
+		}
+	}
+	if p.Held() != time.Minute+2*Margin {
+		t.Errorf("a lost record still spoils %v", p.Held())
+	}
+}
+
 // fill sets every number in v.
 func fill(v reflect.Value) {
 	switch value := v.Addr().Interface().(type) {
