@@ -31,43 +31,48 @@ type lab struct {
 	secret string
 }
 
-func (lab) namespace(name any) string { return fmt.Sprintf("treeline-%d-%v", os.Getpid(), name) }
-func (lab) host(site int) string      { return fmt.Sprint("192.0.2.", site+1) }
+func (l lab) namespace(name any) string {
+	return fmt.Sprintf("treeline-%d-%s-%v", os.Getpid(), l.t.Name(), name)
+}
 
-func newLab(t *testing.T) lab {
-	for _, program := range []string{"ip", "nft"} {
+func (lab) host(site int) string { return fmt.Sprint("192.0.2.", site+1) }
+
+func newLab(t *testing.T, programs ...string) lab {
+	for _, program := range append(programs, "ip", "nft") {
 		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "true" {
 			t.Fatal(err)
 		} else if err != nil {
-			t.Skipf("it needs iproute2 and nftables: %v", err)
+			t.Skipf("it needs %s: %v", program, err)
 		}
 	}
 	l := lab{t, filepath.Join(t.TempDir(), "secret")}
-	// These fail for want of privilege, or of the kernel's support.
-	needs := func(format string, args ...any) {
-		if _, err := l.ip(format, args...); err != nil {
-			t.Skipf("this machine does not allow it: %v", err)
-		}
-	}
-	add := func(name any) string {
-		needs("netns add %s", l.namespace(name))
-		t.Cleanup(func() { l.must("netns delete %s", l.namespace(name)) })
-		return l.namespace(name)
-	}
-	bridge := add("bridge")
-	needs("-n %s link add name lab up type bridge", bridge)
+	bridge := l.add("bridge")
+	l.needs("-n %s link add name lab up type bridge", bridge)
 	for i := range labSites {
-		own := add(i)
-		needs("-n %s link add name port%d master lab up type veth peer name wire netns %s", bridge, i, own)
+		own := l.add(i)
+		l.needs("-n %s link add name port%d master lab up type veth peer name wire netns %s", bridge, i, own)
 		l.must("-n %s address add %s/24 dev wire", own, l.host(i))
 		l.must("-n %s link set wire up", own)
 		l.must("-n %s link set lo up", own)
-		needs("netns exec %s nft add table ip lab ; add chain ip lab in { type filter hook input priority 0 ; }", own)
+		l.needs("netns exec %s nft add table ip lab ; add chain ip lab in { type filter hook input priority 0 ; }", own)
 	}
 	if _, err := startCommand(t, "treeline", "keygen", "--out", l.secret).finish(); err != nil {
 		t.Fatal(err)
 	}
 	return l
+}
+
+// needs is for commands that fail for want of privilege, or of the kernel's support.
+func (l lab) needs(format string, args ...any) {
+	if _, err := l.ip(format, args...); err != nil {
+		l.t.Skipf("this machine does not allow it: %v", err)
+	}
+}
+
+func (l lab) add(name any) (namespace string) {
+	l.needs("netns add %s", l.namespace(name))
+	l.t.Cleanup(func() { l.must("netns delete %s", l.namespace(name)) })
+	return l.namespace(name)
 }
 
 func (lab) ip(format string, args ...any) (string, error) {
@@ -88,7 +93,7 @@ func (l lab) must(format string, args ...any) string {
 	return out
 }
 
-func (l lab) nft(site int, command string) string {
+func (l lab) nft(site any, command string) string {
 	l.t.Helper()
 	return l.must("netns exec %s nft %s", l.namespace(site), command)
 }
@@ -119,13 +124,31 @@ func (l lab) startNode(site int) {
 	for at := time.Duration(0); at < 2*patience; at += time.Second / labPackets {
 		c.UDPFrom(uint16(50000+labSites[site].size), at, labSites[site].size)
 	}
-	folder := l.t.TempDir()
-	file := filepath.Join(folder, "steady.pcap")
+	file := filepath.Join(l.t.TempDir(), "steady.pcap")
 	if err := os.WriteFile(file, c.Pcap(), 0o600); err != nil {
 		l.t.Fatal(err)
 	}
-	l.treeline(site, "node", "--site", labSites[site].name, "--data", folder, "--read", file, "--keep-duplicates", "--window", fmt.Sprint(labWindow, "s"),
-		"--listen", l.host(site)+":7400", "--gossip", l.host(site)+":7401", "--join", l.host(0)+":7401")
+	l.node(site, "--read", file, "--keep-duplicates", "--window", fmt.Sprint(labWindow, "s"))
+}
+
+func (l lab) node(site int, flags ...string) {
+	l.treeline(site, append([]string{
+		"node", "--site", labSites[site].name, "--data", l.t.TempDir(),
+		"--listen", l.host(site) + ":7400", "--gossip", l.host(site) + ":7401", "--join", l.host(0) + ":7401",
+	}, flags...)...)
+}
+
+// watch follows a metric of the root, as soon as a site's node is up.
+func (l lab) watch(site int, metric string) *runningCommand {
+	address := l.host(site) + ":7400"
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+		c := l.treeline(site, "status", "--node", address)
+		if _, err := c.finish(); err == nil {
+			return l.treeline(site, "watch", metric, "--json", "--node", address)
+		} else if time.Now().After(deadline) {
+			l.t.Fatalf("%s: %s", labSites[site].name, &c.stderr)
+		}
+	}
 }
 
 // A labAnswer is the root's traffic.
@@ -173,18 +196,7 @@ func TestARealCutAndRealLossBetweenNamespaces(t *testing.T) {
 	for i := range labSites {
 		l.startNode(i)
 	}
-	watch := func(site int) *runningCommand {
-		address := l.host(site) + ":7400"
-		for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-			c := l.treeline(site, "status", "--node", address)
-			if _, err := c.finish(); err == nil {
-				return l.treeline(site, "watch", "traffic", "--json", "--node", address)
-			} else if time.Now().After(deadline) {
-				t.Fatalf("%s: %s", labSites[site].name, &c.stderr)
-			}
-		}
-	}
-	east, west := watch(0), watch(3)
+	east, west := l.watch(0, "traffic"), l.watch(3, "traffic")
 	awaitWhole := func() {
 		t.Helper()
 		l.await(east)

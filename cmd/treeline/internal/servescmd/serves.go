@@ -47,6 +47,9 @@ func setCommand() *cobra.Command {
   treeline serves set jp/core --nothing`,
 		ValidArgsFunction: cli.CompleteSite,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 && strings.EqualFold(args[1], serves.Nothing) { // as a file says it
+				args, nothing = args[:1], true
+			}
 			if len(args) == 0 || nothing == (len(args) > 1) {
 				return errors.New("name a site, and either its prefixes or --nothing; see treeline serves set --help")
 			}
