@@ -54,6 +54,32 @@ func TestSampledHoldsTheTrafficAndHalfOfItDoesNot(t *testing.T) {
 	}
 }
 
+// The chances are Poisson's own, and no simulation's.
+func TestEachEndFailsAtMostAsOftenAsAllowed(t *testing.T) {
+	const weight, allowed = 1e6, (1 - precision.Confidence) / 2
+	rangeOf := func(samples float64) precision.Range {
+		return precision.Sampled(precision.Exactly(uint64(samples*weight)), samples*weight*weight, weight)
+	}
+	for mean := 0.001; mean < 500; mean *= 1.02 {
+		var tooHigh, tooLow float64
+		for samples, chance := 0.0, math.Exp(-mean); samples < 2*mean+50; samples++ {
+			if r := rangeOf(samples); float64(r.Lo) > mean*weight {
+				tooHigh += chance
+			} else if float64(r.Hi) < mean*weight {
+				tooLow += chance
+			}
+			chance *= mean / (samples + 1)
+		}
+		if tooHigh > allowed || tooLow > allowed {
+			t.Errorf("at a mean of %g samples, the ends fail with chances of %g and %g", mean, tooHigh, tooLow)
+		}
+	}
+	// A list picks the keys that were lucky, of which a flood has millions. So a few samples prove nothing.
+	if few := rangeOf(15); few.Lo != 0 {
+		t.Errorf("15 samples show %d", few.Lo)
+	}
+}
+
 func TestVariancesAddUpAndMarginsDoNot(t *testing.T) {
 	site := precision.Exactly(1e9)
 	sampled := precision.Doubt{Spread: 1e6, Weight: 1e6}
