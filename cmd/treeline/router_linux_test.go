@@ -125,14 +125,13 @@ type labRange struct {
 
 // A routedAnswer is the root's top_dst, over a window that holds the whole test.
 type routedAnswer struct {
-	Time        time.Time
-	Coverage    struct{ Sites int }
-	Confidence  float64
-	WideBy      []string `json:"wide_by"`
-	Overlapping []string
-	Values      struct{ Bytes labRange }
-	Top         []labRange
-	Floor       float64
+	Time       time.Time
+	Coverage   struct{ Sites int }
+	Confidence float64
+	WideBy     []string `json:"wide_by"`
+	Values     struct{ Bytes labRange }
+	Top        []labRange
+	Floor      float64
 
 	passed map[string]float64 // by the time that it was read
 }
@@ -222,10 +221,10 @@ func TestARealRouterBetweenCapturingSites(t *testing.T) {
 	}
 
 	// Other metrics than traffic hear of new overlap a tick late, and may be too high until then.
-	watch.await(`"overlapping":\["east/a","east/b"\]`)
-	a := l.until(watch, func(a routedAnswer) bool { return whole(a) && a.reaches() && a.Overlapping != nil })
+	watch.await(`"overlap".*"overlapping":\["east/a","east/b"\]`)
+	a := l.until(watch, func(a routedAnswer) bool { return whole(a) && a.reaches() && a.share(seenTwice).Hi > 1.9 })
 	twice, once := a.share(seenTwice), a.share(seenOnce)
-	if twice.Lo < 0.9 || twice.Hi < 1.9 || once.Lo < 0.9 || once.Hi > 1.1 || !slices.Contains(a.WideBy, "overlap") {
+	if twice.Lo < 0.9 || once.Lo < 0.9 || once.Hi > 1.1 || !slices.Contains(a.WideBy, "overlap") {
 		t.Errorf("with no set-up: %+v", a)
 	}
 
