@@ -21,7 +21,8 @@ func (n *Node) followPrivacy(ctx context.Context) error {
 		if policy.Unsure && !known.Unsure {
 			log.Warn("this node hides all addresses until another has told it the cluster's mask")
 		} else if policy != known && !policy.Unsure {
-			log.Info("following the cluster's privacy", "mask", policy.Mask, "keeps_flows", policy.Keeping == privacy.On)
+			log.Info("following the cluster's privacy", "mask", policy.Mask,
+				"keeps_flows", policy.Keeping == privacy.On)
 		}
 		known = policy
 		select {

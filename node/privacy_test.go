@@ -68,9 +68,8 @@ func (c tapped) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// Whole addresses are long enough that no other bytes look like them by chance.
 var (
-	subscriber4 = netip.MustParseAddr("192.0.2.177")
+	subscriber4 = netip.MustParseAddr("198.51.100.177") // with no zero byte, which the lengths of frames have
 	subscriber6 = netip.MustParseAddr("2001:db8:1:2:a1b2:c3d4:e5f6:1789")
 )
 
@@ -83,7 +82,7 @@ func hasSubscriber(data []byte) bool {
 func downloads(port uint16) []byte {
 	var c packettest.Capture
 	for second := range uint16(150) {
-		for client, server := range map[netip.Addr]string{subscriber4: "198.51.100.1:80", subscriber6: "[2001:db8:9::1]:80"} {
+		for client, server := range map[netip.Addr]string{subscriber4: "192.0.2.1:80", subscriber6: "[2001:db8:9::1]:80"} {
 			c.AddDownload(packettest.Download{
 				At: time.Duration(second) * time.Second, RTT: time.Millisecond, Segments: 1,
 				Client: netip.AddrPortFrom(client, port+second), Server: netip.MustParseAddrPort(server),
@@ -129,7 +128,7 @@ func leaks(t *testing.T, mask string) []string {
 - {name: rtts, value: rtt, key: client, edges: [5], window: 2s, every: 1s}
 - {name: logins, input: record, value: n, key: who, window: 60s, every: 1s}`)
 	a.applyRules(t, "who", `EVENT Login(who text);
-		DERIVE Seen(s.client) PATTERN Session s WHERE s.client IN "192.0.0.0/16";
+		DERIVE Seen(s.client) PATTERN Session s WHERE s.client IN "198.51.0.0/16";
 		DERIVE Logged(l.who) PATTERN Login l;`)
 
 	// This one is new, and has traffic from its first moment.
@@ -159,12 +158,12 @@ func leaks(t *testing.T, mask string) []string {
 	until(t, func() (any, bool) {
 		past, err := b.History(t.Context(), &treelinev1.HistoryRequest{Metric: "top_dst", Zone: "b", Since: "1m"})
 		fmt.Fprint(places["history"], past)
-		return err, strings.Contains(past.String(), "192.0.2.")
+		return err, strings.Contains(past.String(), "198.51.")
 	})
 	until(t, func() (any, bool) {
 		answer, err := a.Ask(t.Context(), &treelinev1.Question{By: "client,flow", Since: "1m"}, nil)
 		fmt.Fprint(places["questions"], answer)
-		return fmt.Sprint(answer, err), strings.Contains(answer.String(), "192.0.2.")
+		return fmt.Sprint(answer, err), strings.Contains(answer.String(), "198.51.")
 	})
 	status, _ := b.Status(t.Context(), &treelinev1.StatusRequest{})
 	fmt.Fprint(places["answers"], status)
@@ -192,7 +191,7 @@ func leaks(t *testing.T, mask string) []string {
 func TestNoByteThatAMaskedClusterStoresOrSendsHasAWholeAddress(t *testing.T) {
 	t.Parallel()
 	for mask, want := range map[string][]string{
-		"24,48": {},
+		"16,48": {},                                                              // a key of three bytes and the next byte could look like an address
 		"none":  {"answers", "events", "flows", "history", "peers", "questions"}, // so the search can find one
 	} {
 		t.Run(mask, func(t *testing.T) {

@@ -27,9 +27,10 @@ func (c *Catalog) Apply(specs []*treelinev1.Spec) ([]*treelinev1.Applied, error)
 		}
 		checked.Metrics = append(checked.Metrics, m)
 		text, err := format.Seal(entry{registry.Message{Message: m.Written}})
+		replaces := c.kind.builtIns.Find(m.Name) != nil
 		return registry.Draft{
 			Name: m.Name, Text: text, Outcome: outcome(current.Find(m.Name), m),
-			Warnings: append(m.unknownContexts(rules.Contexts()), m.maskWarnings(c.kind.builtIns.Find(m.Name) != nil)...),
+			Warnings: append(m.unknownContexts(rules.Contexts()), m.maskWarnings(replaces)...),
 		}, err
 	})
 }

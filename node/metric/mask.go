@@ -48,7 +48,7 @@ func (m *Metric) maskWarnings(builtIn bool) []string {
 	if !builtIn || m.Written.GetMask() == nil || m.Mask != mask.None {
 		return nil
 	}
-	return []string{`this masks one metric, while kept flows and rules have whole addresses; "treeline mask set" covers all`}
+	return []string{`kept flows and rules still have whole addresses; "treeline mask set" covers all`}
 }
 
 // MaskOf hides all that a metric's own mask or the cluster's does. It is nil if there is neither.

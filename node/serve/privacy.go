@@ -29,7 +29,7 @@ func (s *Server) showPrivacy(context.Context, *treelinev1.ShowPrivacyRequest) (*
 	}
 	for _, file := range s.Rules.Current().Files {
 		if err := catalog.CheckUnder(policy.Mask, file.Name, file.Source); err != nil {
-			response.Warnings = append(response.Warnings, fmt.Sprintf("a rule names an address that no event has: %v", err))
+			response.Warnings = append(response.Warnings, "a rule names an address that no event has: "+err.Error())
 		}
 	}
 	return response, nil

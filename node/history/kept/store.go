@@ -260,7 +260,8 @@ func (s *Store) Ask(ctx context.Context, q *scan.Question, progress Progress) (*
 			waiting.lent = true
 		}
 		return &reading{
-			folder: s.claim.folder, files: s.files, seconds: s.waiting, mask: policy.InForce(), failed: s.noteUnreadable,
+			folder: s.claim.folder, files: s.files, seconds: s.waiting,
+			mask: policy.InForce(), failed: s.noteUnreadable,
 		}, nil
 	})
 }

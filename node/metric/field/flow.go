@@ -71,7 +71,8 @@ func (d flows) parseKey(typed string, mask *Mask) (key, example string, ok bool)
 	_, keyOf := d.key(mask)
 	src, dst := netip.AddrPortFrom(f.src.Addr(), f.srcPort), netip.AddrPortFrom(f.dst.Addr(), f.dstPort)
 	fits := func(end netip.Prefix) bool { return end.IsSingleIP() || end == mask.Hiding().Of(end.Addr()) }
-	return string(keyOf(nil, &path{Src: src, Dst: dst, Protocol: f.protocol})), flowExample, ok && fits(f.src) && fits(f.dst)
+	key = string(keyOf(nil, &path{Src: src, Dst: dst, Protocol: f.protocol}))
+	return key, flowExample, ok && fits(f.src) && fits(f.dst)
 }
 
 func (flows) compare(c comparison) (check, error) {

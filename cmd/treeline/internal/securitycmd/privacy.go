@@ -66,7 +66,8 @@ unless told otherwise. To turn one node off, start it with --keep-mb 0.`,
 	}
 	off := privacyCommand("off", "Keep no more flows, and answer no questions about them", set)
 	off.Flags().BoolVar(&request.Delete, "delete", false, "also remove all the flows that the sites have kept")
-	cmd.AddCommand(off, privacyCommand("on", "Keep flows again", set), showCommand("Say whether flows are kept", keepingText))
+	on := privacyCommand("on", "Keep flows again", set)
+	cmd.AddCommand(off, on, showCommand("Say whether flows are kept", keepingText))
 	return cmd
 }
 
@@ -96,7 +97,7 @@ func reporter(cmd *cobra.Command, describe describer) describer {
 			show.Warn(cmd.ErrOrStderr(), "%s", warning)
 		}
 		if r.GetUnsure() {
-			show.Warn(cmd.ErrOrStderr(), "this node has yet to hear from its cluster, and hides all addresses until it has")
+			show.Warn(cmd.ErrOrStderr(), "this node hides all addresses until it has heard from its cluster")
 		}
 		return describe(r)
 	}
