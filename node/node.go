@@ -46,7 +46,6 @@ import (
 	"github.com/treeline-net/treeline/node/metric/serves"
 	"github.com/treeline-net/treeline/node/metric/trees"
 	"github.com/treeline-net/treeline/node/query"
-	"github.com/treeline-net/treeline/node/query/ask"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/serve"
 )
@@ -140,10 +139,7 @@ func (n *Node) open(c *Config) error {
 	p.Queries = &query.Service{
 		Overlay: p.Overlay, Peers: pool, Metrics: p.Metrics, Feed: p.Feed,
 		Cache: cache, Admission: query.NewAdmission(given.gate),
-		Flows: &ask.Site{Name: c.Site, KeyFiles: c.keyFolder(), FlowKey: func() uint64 { return uint64(n.ledger.Cluster()) }},
-	}
-	if n.kept != nil {
-		p.Queries.Flows.Scan = n.kept.Ask
+		Flows: n.flows(c),
 	}
 	p.Alerts = alert.New(alert.Config{
 		Ledger: n.ledger, Overlay: p.Overlay, Peers: pool, Cache: cache, Metrics: p.Metrics, Rules: p.Rules, Log: c.Log,

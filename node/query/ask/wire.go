@@ -207,7 +207,8 @@ func encodeCover(c cover) *peerv1.Cover {
 }
 
 func decodeCover(m *peerv1.Cover, steps int) (cover, error) {
-	c := cover{presence: presence{m.GetSites(), m.GetPartial()}, seconds: m.GetSeconds(), lag: m.GetLag(), gaps: m.GetGaps()}
+	c := cover{seconds: m.GetSeconds(), lag: m.GetLag(), gaps: m.GetGaps()}
+	c.sites, c.partial = m.GetSites(), m.GetPartial()
 	if len(m.GetSteps()) != 2*steps {
 		return c, errUnsound
 	}

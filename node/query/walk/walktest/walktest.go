@@ -34,7 +34,9 @@ func New(sites ...dht.Site) (*Network, error) {
 
 // Node is that of a site.
 func (n *Network) Node(site dht.Site) walk.Node {
-	call := func(ctx context.Context, host dht.Site, request *peerv1.WalkRequest, receive func(*peerv1.WalkResponse)) error {
+	call := func(
+		ctx context.Context, host dht.Site, request *peerv1.WalkRequest, receive func(*peerv1.WalkResponse),
+	) error {
 		n.count(site, host, request)
 		switch {
 		case n.Dead.Has(host):
