@@ -29,7 +29,9 @@ func OfMetric(m *metric.Metric, key string) (*treelinev1.MetricQuestion, error) 
 	q := &treelinev1.MetricQuestion{Values: []string{"bytes"}}
 	if m.Traffic {
 		w := m.Written
-		q = &treelinev1.MetricQuestion{OfTraffic: true, Values: w.GetValues(), Where: w.GetPredicate(), KeyFile: w.GetKeyFile()}
+		q = &treelinev1.MetricQuestion{
+			OfTraffic: true, Values: w.GetValues(), Where: w.GetPredicate(), KeyFile: w.GetKeyFile(),
+		}
 		ratio, err := partial.ParseValue(strings.Join(q.GetValues(), "/"))
 		if w.GetKind() == "ratio" && err == nil { // of any other ratio, the part and the whole can be asked
 			q.Values = slices.Concat([]string{ratio.Name}, q.GetValues())

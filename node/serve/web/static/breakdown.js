@@ -63,7 +63,7 @@ export function total(answer, period) {
 function floorText({ floor, top, value, ranked_by, units }) {
   const other = top.length ? "other " : "";
   if (floor === null) return "Nothing bounds the other keys.";
-  if (ranked_by !== value) return `Keys are ranked by ${ranked_by}, of which no ${other}key has more than ${one("count", floor, 1)}.`;
+  if (ranked_by !== value) return `Keys are ranked by ${ranked_by}. No ${other}key has over ${one("count", floor, 1)}.`;
   if (floor === 0) return top.length ? "There is no other key." : "No traffic matches, in the time that is covered.";
   return `No ${other}key is above ${one(units[value], floor, 1)}.`;
 }

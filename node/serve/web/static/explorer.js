@@ -93,7 +93,8 @@ function drawAnswer({ question, keyFile, node }, answer) {
   show("ask-total", answer.coverage.sites > 0 && total(answer, period()));
   show("ask-keys", keys(question, answer, period()));
   show("ask-link", location.href);
-  show("ask-command", commandOf(answer, keyFile, node?.listen));
+  const pieces = commandOf(answer, keyFile, node?.listen).split(/(--\w{1,8})/); // so that no line ends inside a flag
+  show("ask-command", pieces.map((piece, i) => i % 2 ? html("span", {}, piece) : piece));
 }
 
 /** Narrows the period to the steps from one time through another. @param {number} from @param {number} to */

@@ -55,16 +55,18 @@ export function stack(answer, period) {
   const bars = answer.steps.map((_, step) => (isSum(answer) ? stacked : overlaid)(answer, step));
   const keysAlone = bars.map(pieces => pieces.filter(({ kind }) => !kind.startsWith("hue-rest")));
   const isDwarfed = highestOf(keysAlone) > 0 && highestOf(keysAlone) < leastShown * highestOf(bars);
+  const grey = isSum(answer) ? "grey is all other keys" : "grey is the total", size = isDwarfed ? "half" : "";
   const times = [period.from, (period.from + period.to) / 2, period.to];
   return [
-    ...plot(answer, period, bars, isDwarfed ? "the total" : ""),
-    ...isDwarfed ? plot(answer, period, keysAlone, "the largest keys alone") : [],
+    ...plot(answer, period, bars, answer.top.length ? grey : "", size),
+    ...isDwarfed ? plot(answer, period, keysAlone, "the largest keys alone", size) : [],
     html("div", { class: "axis" }, times.map(time => html("span", {}, moment(time, period)))),
   ];
 }
 
-/** @param {FlowAnswer} answer @param {Period} period @param {Piece[][]} bars @param {string} caption if it is one of two */
-function plot(answer, period, bars, caption) {
+/** @param {FlowAnswer} answer @param {Period} period @param {Piece[][]} bars @param {string} caption
+ * @param {string} size */
+function plot(answer, period, bars, caption, size) {
   const highest = highestOf(bars), top = ceiling(highest);
   const x = (/** @type {number} */ at) => width * (at - period.from) / (period.to - period.from);
   const y = (/** @type {number} */ value) => height * (1 - value / top);
@@ -80,8 +82,8 @@ function plot(answer, period, bars, caption) {
   });
   const label = `${answer.value} over time. The arrow keys move through it, with Shift over a stretch, and Enter zooms in.`;
   return [
-    html("div", { class: "top" }, highest > 0 && one(unitOf(answer), top), caption && `, ${caption}`),
-    svg("svg", { ...plotAttributes(label), class: caption && "half" },
+    html("div", { class: "top" }, highest > 0 && [one(unitOf(answer), top), caption].filter(Boolean).join("; ")),
+    svg("svg", { ...plotAttributes(label), class: size },
       svg("path", { class: "grid", d: `M0 ${height / 2}H${width}` }), drawn, cursorMarks(period)),
   ];
 }
