@@ -64,8 +64,8 @@ func (e *Engine) awaitsVerdict(v *vertex) bool {
 	return e.hearings[v.id] == nil && len(v.slots) > 1
 }
 
-// allowForOverlap follows the sum of some parts at v.
-func (e *Engine) allowForOverlap(v *vertex, parts []*state) {
+// allowForOverlap follows the sum of some parts at v, which had covered the sites before.
+func (e *Engine) allowForOverlap(v *vertex, parts []*state, before dht.Set) {
 	h := e.hearings[v.id]
 	switch {
 	case e.carrier == nil || !v.layout.Traffic:
@@ -73,17 +73,19 @@ func (e *Engine) allowForOverlap(v *vertex, parts []*state) {
 		// A new host takes up what it has heard from the last.
 		if v.verdict == nil && h != nil {
 			v.sharing.note(v.settled, h.verdict.Pairs, h.verdict.Sites)
+			before = e.view.Sites(v.id).Minus(h.verdict.lacking(e.view.Shape))
 		}
-		v.judge(parts)
+		v.noteLeavers(before)
+		v.judge(parts, e.view.Shape)
 		v.sum.countOnce(v.layout, parts, v.verdict)
 	case h == nil:
 		v.sum.countOnce(v.layout, parts, worstVerdict(v.id))
 	case v.layout.Window <= e.carrier.layout.Window:
-		v.sum.countOnce(v.layout, parts, h.verdict)
+		v.sum.countOnce(v.layout, parts, h.verdict.on(parts, e.view.Shape))
 	default:
 		h.earlier.note(v.settled, h.verdict.Pairs, h.verdict.Sites)
 		verdict := h.earlier.verdict(v.id, v.settled-ticks(v.layout.Window-e.carrier.layout.Window))
-		verdict.Amount = h.verdict.Amount
-		v.sum.countOnce(v.layout, parts, verdict)
+		verdict.Amount, verdict.Unjudged = h.verdict.Amount, h.verdict.Unjudged
+		v.sum.countOnce(v.layout, parts, verdict.on(parts, e.view.Shape))
 	}
 }

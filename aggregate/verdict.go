@@ -29,6 +29,9 @@ type Verdict struct {
 	Vertex dht.Vertex
 	Pairs  []Pair  // the children that share traffic, in order
 	Sites  dht.Set // up to MaxMissing of those beneath it that do, here or further down
+	// Unjudged has up to MaxMissing children and sites whose samples the vertex has not had of
+	// late. Another tree may have them first, and must not take the verdict to clear them.
+	Unjudged []dht.Vertex
 	Amount
 }
 
@@ -54,13 +57,14 @@ func (v *Verdict) Equal(other *Verdict) bool { return v.Amount == other.Amount &
 
 // SameSharing is Equal but for the Amount.
 func (v *Verdict) SameSharing(other *Verdict) bool {
-	return v.Vertex == other.Vertex && slices.Equal(v.Pairs, other.Pairs) && slices.Equal(v.Sites, other.Sites)
+	return v.Vertex == other.Vertex && slices.Equal(v.Pairs, other.Pairs) &&
+		slices.Equal(v.Sites, other.Sites) && slices.Equal(v.Unjudged, other.Unjudged)
 }
 
 func checkVerdicts(g *Grant) error {
 	unsound := func(v *Verdict) bool {
 		outside := func(site dht.Site) bool { return !v.Vertex.MayHold(site) }
-		return !v.Vertex.Valid() || !v.Vertex.Above(g.Child) || v.Seconds < 0 ||
+		return !v.Vertex.Valid() || !v.Vertex.Above(g.Child) || v.Seconds < 0 || len(v.Unjudged) > MaxMissing ||
 			len(v.Pairs) > MaxPairs || len(v.Sites) > MaxMissing || !v.Sites.Valid() || slices.ContainsFunc(v.Sites, outside)
 	}
 	if len(g.Verdicts) > maxHeight || slices.ContainsFunc(g.Verdicts, unsound) {
@@ -119,12 +123,13 @@ func (s *state) match(parts []*state) (pairs []Pair, sites dht.Set) {
 }
 
 // judge gives the verdict on the tick that a vertex has just added up from parts.
-func (v *vertex) judge(parts []*state) {
+func (v *vertex) judge(parts []*state, shape *dht.Shape) {
 	pairs, sites := v.sum.match(parts)
 	v.sharing.note(v.settled, pairs, sites)
 	since := v.remembersSince()
 	v.sharing.forget(since)
 	next := v.sharing.verdict(v.id, since)
+	next.Unjudged = v.unjudged(shape)
 	for _, part := range parts {
 		next.Sites = firstSites(next.Sites.Union(part.overlapping))
 	}

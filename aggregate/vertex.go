@@ -29,8 +29,9 @@ type vertex struct {
 	up      uplink
 	// In the tree that CarriesFlows.
 	sharing sharing
-	verdict *Verdict // nil before the first tick
-	copies  uint64   // by the last tick's sample
+	lastHad map[dht.Site]Tick // of the sites that have left its sum
+	verdict *Verdict          // nil before the first tick
+	copies  uint64            // by the last tick's sample
 	// The stamp of its sum, and the last tick at which that was another.
 	stamp     uint64
 	restamped Tick
@@ -102,16 +103,16 @@ func (e *Engine) settle(v *vertex, tick Tick) {
 			parts = append(parts, &s.state)
 		}
 	}
-	covered := len(v.sum.coverage)
+	before := v.sum.coverage
 	added := v.sum.addUp(v.layout, parts)
 	v.settled, v.regrant = tick, true
-	e.allowForOverlap(v, added)
+	e.allowForOverlap(v, added, before)
 	v.tune(e.policy)
 	if v.layout.Threshold == 0 {
 		return
 	}
 	// A child that misses one tick is back in the next, with all its heavy keys.
-	if v.layout.meetsTolerance(v.id) && len(v.sum.coverage) >= covered {
+	if v.layout.meetsTolerance(v.id) && len(v.sum.coverage) >= len(before) {
 		v.focus = refocus(v.layout, v.focus, &v.sum)
 	}
 	focus := v.childFocus()

@@ -1894,8 +1894,10 @@ type Verdict_Sharing struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Vertex string                 `protobuf:"bytes,1,opt,name=vertex,proto3" json:"vertex,omitempty"`
 	// Children that share traffic, two by two.
-	Pairs         []string `protobuf:"bytes,2,rep,name=pairs,proto3" json:"pairs,omitempty"`
-	Sites         []string `protobuf:"bytes,3,rep,name=sites,proto3" json:"sites,omitempty"`
+	Pairs []string `protobuf:"bytes,2,rep,name=pairs,proto3" json:"pairs,omitempty"`
+	Sites []string `protobuf:"bytes,3,rep,name=sites,proto3" json:"sites,omitempty"`
+	// Children and sites whose samples the vertex has not had of late.
+	Unjudged      []string `protobuf:"bytes,4,rep,name=unjudged,proto3" json:"unjudged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1947,6 +1949,13 @@ func (x *Verdict_Sharing) GetPairs() []string {
 func (x *Verdict_Sharing) GetSites() []string {
 	if x != nil {
 		return x.Sites
+	}
+	return nil
+}
+
+func (x *Verdict_Sharing) GetUnjudged() []string {
+	if x != nil {
+		return x.Unjudged
 	}
 	return nil
 }
@@ -2128,14 +2137,15 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x05first\x18\x06 \x01(\v2\x16.treeline.peer.v1.EdgeR\x05first\x12\x14\n" +
 	"\x05relax\x18\a \x01(\bR\x05relax\x12\x14\n" +
 	"\x05alone\x18\b \x01(\bR\x05alone\x125\n" +
-	"\bverdicts\x18\t \x03(\v2\x19.treeline.peer.v1.VerdictR\bverdicts\"\xbd\x02\n" +
+	"\bverdicts\x18\t \x03(\v2\x19.treeline.peer.v1.VerdictR\bverdicts\"\xd9\x02\n" +
 	"\aVerdict\x12;\n" +
 	"\asharing\x18\x01 \x01(\v2!.treeline.peer.v1.Verdict.SharingR\asharing\x128\n" +
-	"\x06amount\x18\x02 \x01(\v2 .treeline.peer.v1.Verdict.AmountR\x06amount\x1aM\n" +
+	"\x06amount\x18\x02 \x01(\v2 .treeline.peer.v1.Verdict.AmountR\x06amount\x1ai\n" +
 	"\aSharing\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\tR\x06vertex\x12\x14\n" +
 	"\x05pairs\x18\x02 \x03(\tR\x05pairs\x12\x14\n" +
-	"\x05sites\x18\x03 \x03(\tR\x05sites\x1al\n" +
+	"\x05sites\x18\x03 \x03(\tR\x05sites\x12\x1a\n" +
+	"\bunjudged\x18\x04 \x03(\tR\bunjudged\x1al\n" +
 	"\x06Amount\x12\x16\n" +
 	"\x06copies\x18\x01 \x01(\x04R\x06copies\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\x12\x18\n" +

@@ -16,7 +16,7 @@ import (
 )
 
 // maxSharingBytes bounds the names in a verdict, or in a report's overlapping sites.
-const maxSharingBytes = (aggregate.MaxPairs + aggregate.MaxMissing) * maxEdgeName
+const maxSharingBytes = (aggregate.MaxPairs + 2*aggregate.MaxMissing) * maxEdgeName
 
 // flows is what both ends remember of an edge's sample.
 type flows struct {
@@ -170,7 +170,9 @@ func (e *edge) encodeVerdicts(verdicts []*aggregate.Verdict) (encoded []*peerv1.
 	for i, v := range verdicts {
 		m, last := &peerv1.Verdict{}, e.lastVerdict(i)
 		if !v.SameSharing(&last) {
-			m.Sharing = &peerv1.Verdict_Sharing{Vertex: string(v.Vertex), Sites: api.Strings[string](v.Sites)}
+			m.Sharing = &peerv1.Verdict_Sharing{
+				Vertex: string(v.Vertex), Sites: api.Strings[string](v.Sites), Unjudged: api.Strings[string](v.Unjudged),
+			}
 			for _, pair := range v.Pairs {
 				m.Sharing.Pairs = append(m.Sharing.Pairs, string(pair[0]), string(pair[1]))
 			}
@@ -194,6 +196,7 @@ func (e *edge) decodeVerdicts(encoded []*peerv1.Verdict) (verdicts []*aggregate.
 				return nil, errMalformed
 			}
 			v.Vertex, v.Sites, v.Pairs = dht.Vertex(s.GetVertex()), api.Strings[dht.Site](s.GetSites()), nil
+			v.Unjudged = api.Strings[dht.Vertex](s.GetUnjudged())
 			for pair := range slices.Chunk(api.Strings[dht.Vertex](s.GetPairs()), 2) {
 				v.Pairs = append(v.Pairs, aggregate.Pair(pair))
 			}

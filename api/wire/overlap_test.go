@@ -64,7 +64,7 @@ func TestSamplesArriveWholeForUnderAKilobitASecond(t *testing.T) {
 }
 
 func TestVerdictsArriveAndNamesTravelOnce(t *testing.T) {
-	shared := aggregate.Verdict{Vertex: dht.Root, Pairs: []aggregate.Pair{{"a", "b"}}, Sites: dht.Set{"a/core", "b/edge"}}
+	shared := aggregate.Verdict{Vertex: dht.Root, Pairs: []aggregate.Pair{{"a", "b"}}, Sites: dht.Set{"a/core", "b/edge"}, Unjudged: []dht.Vertex{"c"}}
 	measured := shared
 	measured.Amount = aggregate.Amount{Copies: 5, Bytes: 20, Seconds: 60, Coverage: 7}
 	var c channel

@@ -96,6 +96,20 @@ func (m *Mean) add(other Mean) {
 	m.count += other.count
 }
 
+// In these mixes a site reaches another tree before any verdict on overlap has judged it, or
+// NetFlow v9 loses a datagram at a place where that fits a count of records.
+func TestRareMixesHoldTheTraffic(t *testing.T) {
+	for _, seed := range []uint64{256, 427, 582, 692, 907} {
+		r, err := Trial{Scenario: parse(t, mix(seed)), Seed: seed}.Run(t.Context(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if r.Violations > 0 {
+			t.Error(r.Broken())
+		}
+	}
+}
+
 func TestRangesHoldTheTraffic(t *testing.T) {
 	var all Claims
 	var answers int

@@ -219,7 +219,12 @@ func (q *sequence) restart(at position) {
 // vote scores the numberings by whether the datagram at hand follows another with
 // no gap. It reports whether that has changed the stream's numbering.
 func (d *Decoder) vote(q *sequence, before position) (changed bool) {
-	const most, lead = 8, 2
+	const most, fewLost = 8, 3
+	lead := uint8(2)
+	// The loss of a datagram or two can pass for a count of records by chance.
+	if q.by == datagrams && d.stream.format == netflow9 && q.skipped(before, d.position) <= fewLost {
+		lead = 4
+	}
 	if q.fixed || before.undecoded+d.position.undecoded > 0 {
 		return false
 	}
