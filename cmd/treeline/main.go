@@ -58,8 +58,8 @@ func rootCommand() *cobra.Command {
 		Use:   "treeline",
 		Short: "Congestion and heavy hitters across capture sites, with bounds that hold",
 		Long: `Treeline runs one node at each capture site, and any node answers for any zone.
-Every answer is a range that contains the exact value, over the sites it says
-it covers, at the time it names.`,
+Every answer is a range that contains the traffic that passed, over the sites it
+says it covers, at the time it names.`,
 		Version:       thisBuild().Version,
 		Args:          cli.KnownCommand,
 		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
