@@ -13,26 +13,27 @@ import (
 // It works column by column, in memory that it uses again. The zero Compactor is ready.
 type Compactor struct {
 	hashes       []uint64 // of each row
-	steps, sorts []uint64 // likewise: what it must share with others besides its identity
-	slots        []uint32 // a hash table of groups, each counted from 1
-	groups       []uint32 // of each row
+	steps, sorts Vector   // what a row must share with others besides its identity
+	slots        []uint32 // a hash table of first rows, each counted from 1, beneath some bits of its hash
+	groups       []uint32 // of each row, the first row of its group
 	firsts       []uint32 // the first row of each group
 	joiners      []uint32 // the other rows
 	order, spare []uint64
-	places       []uint32 // of each group in the result
+	places       []uint32 // of each first row in the result
 	compared     [][]uint64
 
 	from                    *Batch
 	starts, seconds, column Vector // of the result
 }
 
-// A sort key holds the number of its group beneath the destination's leading bits.
+// A sort key holds the number of its row beneath the destination's leading bits.
 const (
-	groupBits = 20
+	rowBits   = 20
+	rowMask   = 1<<rowBits - 1
 	digitBits = 11
 )
 
-// Compact adds up the rows of from, which has up to 2^20 and is left as it is. Steps are so many
+// Compact adds up the rows of from, which has under 2^20 and is left as it is. Steps are so many
 // seconds long. A sum keeps the span of its own rows, which may be less than the step.
 //
 // The result is the Compactor itself, as a Table. It makes one column at a time, to spare memory.
@@ -63,29 +64,28 @@ func (c *Compactor) Column(column Column) *Vector {
 // group finds the rows that can be added up.
 func (c *Compactor) group(b *Batch, step int64) {
 	c.hash(b, step)
-	c.slots = sized(c.slots, 2<<bits.Len(uint(b.Len)))
+	c.slots = sized(c.slots, 4<<bits.Len(uint(max(b.Len-1, 0))))
 	clear(c.slots)
-	c.groups, c.firsts, c.joiners = sized(c.groups, b.Len), c.firsts[:0], c.joiners[:0]
-	mask := uint64(len(c.slots) - 1)
+	c.groups = sized(c.groups, b.Len)
+	slots, groups, firsts, joiners := c.slots, c.groups, c.firsts[:0], c.joiners[:0]
+	mask := uint64(len(slots) - 1)
 	for row, hash := range c.hashes {
-		slot := hash & mask
-		for c.slots[slot] != 0 && !c.alike(row, int(c.firsts[c.slots[slot]-1])) {
-			slot = (slot + 1) & mask
+		i, tag := hash&mask, uint32(hash>>32)&^rowMask
+		for slots[i] != 0 && (slots[i]&^rowMask != tag || !c.alike(row, int(slots[i]&rowMask-1))) {
+			i = (i + 1) & mask
 		}
-		if c.slots[slot] == 0 {
-			c.firsts = append(c.firsts, uint32(row))
-			c.slots[slot] = uint32(len(c.firsts))
+		if slots[i] == 0 {
+			slots[i] = tag | uint32(row+1)
+			firsts = append(firsts, uint32(row))
 		} else {
-			c.joiners = append(c.joiners, uint32(row))
+			joiners = append(joiners, uint32(row))
 		}
-		c.groups[row] = c.slots[slot] - 1
+		groups[row] = slots[i]&rowMask - 1
 	}
+	c.firsts, c.joiners = firsts, joiners
 }
 
 func (c *Compactor) alike(a, b int) bool {
-	if c.hashes[a] != c.hashes[b] {
-		return false
-	}
 	for _, values := range c.compared {
 		if values[a] != values[b] {
 			return false
@@ -106,11 +106,11 @@ func Mix(hash, word uint64) uint64 {
 func (c *Compactor) hash(b *Batch, step int64) {
 	c.findSteps(b, step)
 	c.findSorts(b)
-	c.compared = append(c.compared[:0], c.steps, c.sorts)
+	c.compared = c.compared[:0]
+	c.compare(&c.steps)
+	c.compare(&c.sorts)
 	for column := range identity.All() {
-		if b.Of[column].Varies() {
-			c.compared = append(c.compared, b.Of[column].Values)
-		}
+		c.compare(&b.Of[column])
 	}
 	c.hashes = sized(c.hashes, b.Len)
 	clear(c.hashes)
@@ -122,31 +122,46 @@ func (c *Compactor) hash(b *Batch, step int64) {
 	}
 }
 
+func (c *Compactor) compare(v *Vector) {
+	if v.Varies() {
+		c.compared = append(c.compared, v.Values)
+	}
+}
+
 // findSteps gives each row a word for its first and last step, so that a row which lies
 // within a step is never added to one which reaches beyond it.
 func (c *Compactor) findSteps(b *Batch, step int64) {
-	c.steps = sized(c.steps, b.Len)
-	starts, seconds := &b.Of[Start], &b.Of[Seconds]
+	starts, seconds := b.Of[Start], b.Of[Seconds]
+	if !starts.Varies() && !seconds.Varies() {
+		c.steps.fill(0)
+		return
+	}
+	steps := c.steps.resize(b.Len)
 	var lastStart, lastLength, word uint64
-	for row := range c.steps {
+	for row := range steps {
 		start, length := starts.At(row), seconds.At(row)
 		if start != lastStart || length != lastLength { // divisions are slow, and rows come in runs
 			first, last := start/uint64(step), (start+length-1)/uint64(step)
 			lastStart, lastLength, word = start, length, first<<32|(last-first)
 		}
-		c.steps[row] = word
+		steps[row] = word
 	}
 }
 
 // findSorts gives each row the size of its packets, which a sum then has too. A remainder has given
 // that up. It gets its RTT's doubling, so that percentiles stay within a factor of two.
 func (c *Compactor) findSorts(b *Batch) {
-	c.sorts = sized(c.sorts, b.Len)
-	for row := range c.sorts {
-		if b.Of[Lost].At(row) == 0 {
-			c.sorts[row] = uint64(flowkey.MeanSize(b.Of[Bytes].At(row), b.Of[Packets].At(row)))
+	lost, bytes, packets, rtts := b.Of[Lost], b.Of[Bytes], b.Of[Packets], b.Of[RTTMax]
+	if !lost.Varies() && !bytes.Varies() && !packets.Varies() && !rtts.Varies() {
+		c.sorts.fill(0)
+		return
+	}
+	sorts := c.sorts.resize(b.Len)
+	for row := range sorts {
+		if lost.At(row) == 0 {
+			sorts[row] = uint64(flowkey.MeanSize(bytes.At(row), packets.At(row)))
 		} else {
-			c.sorts[row] = uint64(bits.Len64(b.Of[RTTMax].At(row)))
+			sorts[row] = uint64(bits.Len64(rtts.At(row)))
 		}
 	}
 }
@@ -154,22 +169,19 @@ func (c *Compactor) findSorts(b *Batch) {
 // sort gives each group its place, and puts firsts in that order.
 func (c *Compactor) sort(b *Batch) {
 	c.order = sized(c.order, len(c.firsts))
-	for group, row := range c.firsts {
-		key := b.Of[Dst].At(int(row))
-		if b.Of[IPVersion].At(int(row)) == 6 {
-			key = 1<<(63-groupBits) | b.Of[Dst+v6High].At(int(row))>>(groupBits+1)
+	order, versions, v4, v6 := c.order, b.Of[IPVersion], b.Of[Dst], b.Of[Dst+v6High]
+	for i, row := range c.firsts {
+		key := v4.At(int(row))
+		if versions.At(int(row)) == 6 {
+			key = 1<<(63-rowBits) | v6.At(int(row))>>(rowBits+1)
 		}
-		c.order[group] = key<<groupBits | uint64(group)
+		order[i] = key<<rowBits | uint64(row)
 	}
 	c.radixSort()
-	c.places = sized(c.places, len(c.order))
+	c.places = sized(c.places, b.Len)
+	firsts, places := c.firsts, c.places
 	for place, key := range c.order {
-		group := key & (1<<groupBits - 1)
-		c.places[group] = uint32(place)
-		c.order[place] = uint64(c.firsts[group])
-	}
-	for place, row := range c.order {
-		c.firsts[place] = uint32(row)
+		firsts[place], places[key&rowMask] = uint32(key&rowMask), uint32(place)
 	}
 }
 
@@ -181,7 +193,7 @@ func (c *Compactor) radixSort() {
 		differ |= key ^ c.order[0]
 	}
 	c.spare = sized(c.spare, len(c.order))
-	for shift := groupBits; shift < 64; shift += digitBits {
+	for shift := rowBits; shift < 64; shift += digitBits {
 		if differ>>shift%digits == 0 {
 			continue
 		}

@@ -102,7 +102,7 @@ func (f *Folder) choose(b *Batch, g grain, step int64, small uint64) bool {
 	f.trial.Append(b)
 	g.blur(&f.trial, f.chosen)
 	f.group(&f.trial, step)
-	f.crowds = sized(f.crowds, len(f.firsts))
+	f.crowds = sized(f.crowds, b.Len)
 	clear(f.crowds)
 	for _, group := range f.groups {
 		f.crowds[group]++

@@ -1,6 +1,8 @@
 package rows
 
 import (
+	"encoding/binary"
+
 	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
@@ -9,46 +11,34 @@ import (
 
 // The library's writer takes one parquet.Value for each cell, which costs more than all the rest
 // of keeping a flow. The types here hand it whole pages, through its own interfaces. Most
-// columns have one value throughout, and such a page is encoded and compressed only once.
+// columns have one value throughout, and their pages are encoded without going through the rows.
 
 // A feeder stands in for the buffer of one column, and holds a page in its place.
 type feeder struct {
-	parquet.ColumnBuffer // takes the values of a dictionary's column, unless there is a page
+	parquet.ColumnBuffer // stays empty
 	column               *column
 	pages                parquet.Type // makes them
 	page                 parquet.Page
 
-	uniform uniformPage // the last
+	uniform uniformPage
 	narrow  []uint32
-	values  []parquet.Value
+	value   [1]parquet.Value // for insert, which so allocates nothing
+	place   [1]int32
 }
 
 func (f *feeder) Len() int {
-	if f.page != nil {
-		return int(f.page.NumRows())
+	if f.page == nil {
+		return 0
 	}
-	return f.ColumnBuffer.Len()
+	return int(f.page.NumRows())
 }
 
-func (f *feeder) Page() parquet.Page {
-	if f.page != nil {
-		return f.page
-	}
-	return f.ColumnBuffer.Page()
-}
+func (f *feeder) Page() parquet.Page { return f.page }
 
-// WriteValues keeps an empty slice from the library, which would make a bad pointer of it.
-func (f *feeder) WriteValues(values []parquet.Value) (int, error) {
-	if len(values) == 0 {
-		return 0, nil
-	}
-	return f.ColumnBuffer.WriteValues(values)
-}
+func (f *feeder) Reset() { f.page = nil }
 
-func (f *feeder) Reset() {
-	f.page = nil
-	f.ColumnBuffer.Reset()
-}
+// WriteValues is given only an empty slice, of which the library would make a bad pointer.
+func (f *feeder) WriteValues([]parquet.Value) (int, error) { return 0, nil }
 
 // fedType is a column's type, whose buffer is a feeder.
 type fedType struct {
@@ -73,21 +63,49 @@ type fedDictionary struct {
 func (d fedDictionary) Type() parquet.Type { return fedType{d.Dictionary.Type(), d.feeder} }
 
 // feed takes the cells of the next page.
-func (f *feeder) feed(cells []uint64) error {
-	if f.Dictionary() == nil {
-		lo, hi := cells[0], cells[0]
-		for _, cell := range cells {
-			lo, hi = min(lo, cell), max(hi, cell)
-		}
-		f.page = boundedPage{f.pageOf(cells), f.column.value(lo), f.column.value(hi)}
-		return nil
+func (f *feeder) feed(cells []uint64) {
+	f.narrow = sized(f.narrow, len(cells))
+	if f.Dictionary() != nil {
+		f.lookUp(cells)
+		f.page = f.pages.NewPage(f.Column(), len(cells), encoding.Uint32Values(f.narrow))
+		return
 	}
-	f.values = sized(f.values, len(cells))
+	lo, hi, narrow := cells[0], cells[0], f.narrow[:len(cells)]
 	for i, cell := range cells {
-		f.values[i] = f.column.value(cell)
+		lo, hi, narrow[i] = min(lo, cell), max(hi, cell), uint32(cell)
 	}
-	_, err := f.WriteValues(f.values)
-	return err
+	if lo == hi {
+		f.feedSame(lo, len(cells))
+		return
+	}
+	data := encoding.Uint64Values(cells)
+	if f.column.bits <= 32 {
+		data = encoding.Uint32Values(narrow)
+	}
+	f.page = boundedPage{f.pages.NewPage(f.Column(), len(cells), data), f.column.value(lo), f.column.value(hi)}
+}
+
+// lookUp puts the cells' places in the dictionary into narrow. Few of them differ, so it seldom has to ask.
+func (f *feeder) lookUp(cells []uint64) {
+	var recent [256]struct {
+		cell  uint64
+		place uint32
+		known bool
+	}
+	narrow := f.narrow[:len(cells)]
+	for i, cell := range cells {
+		r := &recent[cell*0x9e3779b97f4a7c15>>56]
+		if r.cell != cell || !r.known {
+			r.cell, r.place, r.known = cell, f.insert(cell), true
+		}
+		narrow[i] = r.place
+	}
+}
+
+func (f *feeder) insert(cell uint64) uint32 {
+	f.value[0] = f.column.value(cell)
+	f.Dictionary().Insert(f.place[:], f.value[:])
+	return uint32(f.place[0])
 }
 
 // A boundedPage has had its bounds found in one pass.
@@ -98,42 +116,50 @@ type boundedPage struct {
 
 func (p boundedPage) Bounds() (lo, hi parquet.Value, ok bool) { return p.lo, p.hi, true }
 
-// pageOf takes a dictionary's indexes for its cells.
-func (f *feeder) pageOf(cells []uint64) parquet.Page {
-	data := encoding.Uint64Values(cells)
-	if f.column.bits <= 32 || f.Dictionary() != nil {
-		narrow := sized(f.narrow, len(cells))
-		for i, cell := range cells {
-			narrow[i] = uint32(cell)
-		}
-		f.narrow, data = narrow, encoding.Uint32Values(narrow)
+// feedSame takes a page of n cells that are all the same. With a dictionary, it must be the group's only page.
+func (f *feeder) feedSame(cell uint64, n int) {
+	value, encoded := f.column.value(cell), f.uniform.encoded[:0]
+	none := encoding.Uint32Values(nil)
+	switch {
+	case f.Dictionary() != nil:
+		encoded = appendRun(encoded, byte(f.insert(cell)), n)
+	case f.column.bits <= 32:
+		encoded = appendNoDeltas(encoded, int64(int32(cell)), n)
+	default:
+		encoded, none = appendNoDeltas(encoded, int64(cell), n), encoding.Uint64Values(nil)
 	}
-	return f.pages.NewPage(f.Column(), len(cells), data)
+	f.uniform = uniformPage{boundedPage{f.pages.NewPage(f.Column(), 0, none), value, value}, int64(n), encoded}
+	f.page = &f.uniform
 }
 
-// feedSame takes a page whose cells are all the same. It uses scratch, which has one for each.
-func (f *feeder) feedSame(cell uint64, scratch []uint64) {
-	value := f.column.value(cell)
-	if dictionary := f.Dictionary(); dictionary != nil {
-		var index [1]int32
-		dictionary.Insert(index[:], []parquet.Value{value})
-		cell = uint64(index[0])
-	}
-	if u := &f.uniform; u.encoded == nil || u.cell != cell || u.NumRows() != int64(len(scratch)) {
-		*u = uniformPage{Page: f.pageOf(appendCopies(scratch[:0], cell, len(scratch))), cell: cell}
-	}
-	f.uniform.value, f.page = value, &f.uniform
+// appendRun encodes n copies of a place as RLE_DICTIONARY.
+func appendRun(to []byte, place byte, n int) []byte {
+	const width = 8
+	to = binary.AppendUvarint(append(to, width), uint64(n)<<1)
+	return append(to, place)
 }
 
-// A uniformPage has one value in all its rows. Its data is read only the first time that it is written.
+// appendNoDeltas encodes n copies of a number as DELTA_BINARY_PACKED.
+func appendNoDeltas(to []byte, number int64, n int) []byte {
+	const blockSize, miniblocks = 128, 4
+	for _, word := range []int{blockSize, miniblocks, n} {
+		to = binary.AppendUvarint(to, uint64(word))
+	}
+	to = binary.AppendVarint(to, number)
+	blocks := (n - 1 + blockSize - 1) / blockSize
+	return append(to, make([]byte, blocks*(1+miniblocks))...) // each has a least delta and widths, all 0
+}
+
+// A uniformPage has one value in all its rows, and comes encoded.
 type uniformPage struct {
-	parquet.Page
-	cell    uint64
-	value   parquet.Value
+	boundedPage
+	rows    int64
 	encoded []byte
 }
 
-func (p *uniformPage) Bounds() (lo, hi parquet.Value, ok bool) { return p.value, p.value, true }
+func (p *uniformPage) NumRows() int64 { return p.rows }
+
+func (p *uniformPage) NumValues() int64 { return p.rows }
 
 func (p *uniformPage) Type() parquet.Type { return uniformType{p.Page.Type(), p} }
 
@@ -142,29 +168,8 @@ type uniformType struct {
 	page *uniformPage
 }
 
-func (t uniformType) Encode(dst []byte, src encoding.Values, with encoding.Encoding) (_ []byte, err error) {
-	if t.page.encoded == nil {
-		t.page.encoded, err = t.Type.Encode(nil, src, with)
-	}
-	return append(dst[:0], t.page.encoded...), err
-}
-
-// A repeatCodec compresses the pages of one column, and does not compress the same one twice in a row.
-type repeatCodec struct {
-	compress.Codec
-	feeder     *feeder
-	last, made []byte
-}
-
-func (c *repeatCodec) Encode(dst, src []byte) (_ []byte, err error) {
-	if c.feeder.page != &c.feeder.uniform {
-		return c.Codec.Encode(dst, src)
-	}
-	if c.made == nil || string(src) != string(c.last) {
-		c.last = append(c.last[:0], src...)
-		c.made, err = c.Codec.Encode(c.made, src)
-	}
-	return append(dst[:0], c.made...), err
+func (t uniformType) Encode(dst []byte, _ encoding.Values, _ encoding.Encoding) ([]byte, error) {
+	return append(dst[:0], t.page.encoded...), nil
 }
 
 // quickSnappy does not search hard, since packed differences repeat only where they are 0.

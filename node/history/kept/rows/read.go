@@ -161,7 +161,11 @@ func (r *Reader) bounds(c Column) (lo, hi uint64, err error) {
 			return 0, 0, err
 		}
 	}
-	return kind.cell(at.index.MinValue(r.page)), kind.cell(at.index.MaxValue(r.page)), nil
+	page := r.page
+	if at.index.NumPages() == 1 { // it may be that of a whole group
+		page = 0
+	}
+	return kind.cell(at.index.MinValue(page)), kind.cell(at.index.MaxValue(page)), nil
 }
 
 func (c *column) cell(v parquet.Value) uint64 {

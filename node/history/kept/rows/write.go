@@ -13,7 +13,8 @@ import (
 const (
 	// GroupRows is the most rows that are sorted together, and make one row group.
 	GroupRows = 1 << 16
-	// PageRows is the most rows in a page. All columns break their pages at the same rows.
+	// PageRows is the most rows in a page. All columns break their pages at the same rows,
+	// but for those with one value throughout a group, which have a single page.
 	PageRows = 1 << 13
 )
 
@@ -24,7 +25,7 @@ func (w *Writer) schema() *parquet.Schema {
 		f.column = &columns[c]
 		kind, with := f.column.storage()
 		leaf := parquet.Encoded(parquet.Leaf(fedType{kind.Type(), f}), with)
-		group[f.column.name] = parquet.Compressed(leaf, &repeatCodec{Codec: quickSnappy{&parquet.Snappy}, feeder: f})
+		group[f.column.name] = parquet.Compressed(leaf, quickSnappy{&parquet.Snappy})
 	}
 	return parquet.NewSchema("flows", inOrder{group})
 }
@@ -71,7 +72,6 @@ type Writer struct {
 	parquet *parquet.Writer
 	out     checksummed
 	feeders [Columns]feeder
-	scratch []uint64
 }
 
 // checksummed sums up what is written through it.
@@ -112,25 +112,24 @@ func (w *Writer) Write(t Table) error {
 		if _, err := to.WriteRowValues(none); err != nil { // it then has its feeder
 			return err
 		}
-		cells := t.Column(Column(c))
-		for from := 0; from < t.Rows(); from += PageRows {
-			if err := w.feed(&w.feeders[c], cells, from, min(from+PageRows, t.Rows())); err != nil {
-				return err
-			}
-			if err := to.Flush(); err != nil {
-				return err
-			}
+		if err := w.feeders[c].write(to, t.Column(Column(c)), t.Rows()); err != nil {
+			return err
 		}
 	}
 	return w.parquet.Flush()
 }
 
-func (w *Writer) feed(to *feeder, v *Vector, from, until int) error {
-	if v.Varies() {
-		return to.feed(v.Values[from:until])
+func (f *feeder) write(to *parquet.ColumnWriter, v *Vector, rows int) error {
+	if !v.Varies() && rows > 0 {
+		f.feedSame(v.Same, rows)
+		return to.Flush()
 	}
-	w.scratch = sized(w.scratch, until-from)
-	to.feedSame(v.Same, w.scratch)
+	for cells := range slices.Chunk(v.Values[:rows], PageRows) {
+		f.feed(cells)
+		if err := to.Flush(); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
