@@ -121,16 +121,24 @@ func (m *memo[T]) each(b *rows.Batch, picked []int32) []T {
 	return results
 }
 
-// glance takes each word's first slot for its own, and returns the places where that was wrong. It has
-// no branch, so the processor waits for many slots at once.
+// glance takes each word's first slot for its own, and returns the places where that was wrong. The loop that
+// reads the slots is short and has no branch, so the processor waits for many slots at once.
 func (m *memo[T]) glance(words []uint64, layout uint32, results []T) []int32 {
-	slots, missed, n := m.slots, m.missed, 0
+	slots, missed := m.slots, m.missed[:len(words)]
 	mask := uint64(len(slots) - 1)
 	for i, word := range words {
-		s := &slots[hashOf(word, layout)&mask]
-		results[i], missed[n] = s.value, int32(i)
+		missed[i] = int32(hashOf(word, layout) & mask)
+	}
+	results = results[:len(words)]
+	for i, word := range words {
+		s := &slots[missed[i]]
 		differs := s.word ^ word | uint64(s.layout^layout)
-		n += int((differs | -differs) >> 63)
+		results[i], missed[i] = s.value, int32((differs|-differs)>>63)
+	}
+	n := 0
+	for i, wrong := range missed {
+		missed[n] = int32(i)
+		n += int(wrong)
 	}
 	return missed[:n]
 }
