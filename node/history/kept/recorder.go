@@ -115,8 +115,7 @@ func (r *recorder) begin(p *flowkey.Path, span Span, counts flow.Counts, varianc
 	if r.builder.Full() {
 		r.moveRows()
 	}
-	row := r.builder.Next()
-	row.SetPath(p)
+	row := r.builder.Next(p)
 	row[rows.Start], row[rows.Seconds] = uint64(span.From), uint64(span.Until-span.From)
 	row[rows.Bytes], row[rows.Packets] = counts.Bytes, counts.Packets
 	row[rows.BytesVariance] = math.Float64bits(variance.Bytes)

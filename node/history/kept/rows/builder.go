@@ -1,18 +1,30 @@
 package rows
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/treeline-net/treeline/aggregate/summary/prefetch"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
+)
+
+// gathered divides PageRows.
+const gathered = 32
 
 // A Builder adds rows to a Batch. It gathers a few and then moves them column by column, since
 // writing to dozens of columns at once would overrun the processor's cache. The zero Builder is ready.
 type Builder struct {
-	rows [32]Row // the number divides PageRows
-	held int
+	rows   [gathered]Row
+	held   int
+	routed bool // some row has a route; if none has, half of the columns need no look
 }
 
-// Next returns a row of zeros for the caller to fill. The builder must not be Full.
-func (b *Builder) Next() *Row {
+// Next returns a row that has only its path, for the caller to fill. The builder must not be Full.
+func (b *Builder) Next(p *flowkey.Path) *Row {
+	row := &b.rows[b.held]
+	row.SetPath(p)
 	b.held++
-	return &b.rows[b.held-1]
+	b.routed = b.routed || p.Route != nil
+	return row
 }
 
 // Full reports whether the rows must be moved before the next.
@@ -36,8 +48,9 @@ func (b *Builder) MoveTo(to *Batch) {
 			same[c] = v.Same
 		}
 	}
+	routed := b.routed || *same.route() != routeCells{}
 	for i := range rows {
-		if rows[i] == same {
+		if rows[i].sameButRoute(&same) && (!routed || *rows[i].route() == *same.route()) {
 			continue
 		}
 		for c := range Columns {
@@ -54,8 +67,29 @@ func (b *Builder) MoveTo(to *Batch) {
 
 // Drop forgets the rows.
 func (b *Builder) Drop() {
-	clear(b.rows[:b.held])
-	b.held = 0
+	for i := range b.held {
+		row := &b.rows[i]
+		*row.beforeRoute(), *row.afterRoute() = earlyCells{}, lateCells{}
+		if b.routed {
+			*row.route() = routeCells{}
+		}
+	}
+	b.held, b.routed = 0, false
+}
+
+// The parts of a row, as arrays, which the compiler compares and clears many cells at a time.
+type (
+	earlyCells = [Exporter]uint64
+	routeCells = [Left - Exporter]uint64
+	lateCells  = [Columns - Left]uint64
+)
+
+func (r *Row) beforeRoute() *earlyCells { return (*earlyCells)(r[:]) }
+func (r *Row) route() *routeCells       { return (*routeCells)(r[Exporter:]) }
+func (r *Row) afterRoute() *lateCells   { return (*lateCells)(r[Left:]) }
+
+func (r *Row) sameButRoute(other *Row) bool {
+	return *r.beforeRoute() == *other.beforeRoute() && *r.afterRoute() == *other.afterRoute()
 }
 
 // moveColumn leaves zeros behind.
@@ -65,5 +99,8 @@ func moveColumn(to *Vector, rows []Row, c Column) {
 	cells := to.Values[start:][:len(rows)]
 	for i := range rows {
 		cells[i], rows[i][c] = rows[i][c], 0
+	}
+	if next := to.Values[len(to.Values):cap(to.Values)]; len(next) >= gathered {
+		prefetch.Of((*[gathered]uint64)(next))
 	}
 }

@@ -20,8 +20,8 @@ type feeder struct {
 	pages                parquet.Type // makes them
 	page                 parquet.Page
 
-	uniform uniformPage
-	narrow  []uint32
+	encoded encodedPage
+	narrow  []int32
 	value   [1]parquet.Value // for insert, which so allocates nothing
 	place   [1]int32
 }
@@ -63,33 +63,36 @@ type fedDictionary struct {
 func (d fedDictionary) Type() parquet.Type { return fedType{d.Dictionary.Type(), d.feeder} }
 
 // feed takes the cells of the next page.
-func (f *feeder) feed(cells []uint64) {
+func (f *feeder) feed(cells []uint64) (err error) {
 	f.narrow = sized(f.narrow, len(cells))
 	if f.Dictionary() != nil {
 		f.lookUp(cells)
-		f.page = f.pages.NewPage(f.Column(), len(cells), encoding.Uint32Values(f.narrow))
-		return
+		f.page = f.pages.NewPage(f.Column(), len(cells), encoding.Int32Values(f.narrow))
+		return nil
 	}
 	lo, hi, narrow := cells[0], cells[0], f.narrow[:len(cells)]
 	for i, cell := range cells {
-		lo, hi, narrow[i] = min(lo, cell), max(hi, cell), uint32(cell)
+		lo, hi, narrow[i] = min(lo, cell), max(hi, cell), int32(cell)
 	}
-	if lo == hi {
+	data := f.encoded.data[:0]
+	switch {
+	case lo == hi:
 		f.feedSame(lo, len(cells))
-		return
+		return nil
+	case f.column.bits <= 32 || hi < 1<<30: // no difference wraps, so either width reads it, and this one is faster
+		data, err = parquet.DeltaBinaryPacked.EncodeInt32(data, narrow)
+	default:
+		data, err = encoding.EncodeInt64(data, encoding.Uint64Values(cells), &parquet.DeltaBinaryPacked)
 	}
-	data := encoding.Uint64Values(cells)
-	if f.column.bits <= 32 {
-		data = encoding.Uint32Values(narrow)
-	}
-	f.page = boundedPage{f.pages.NewPage(f.Column(), len(cells), data), f.column.value(lo), f.column.value(hi)}
+	f.feedEncoded(data, len(cells), lo, hi)
+	return err
 }
 
 // lookUp puts the cells' places in the dictionary into narrow. Few of them differ, so it seldom has to ask.
 func (f *feeder) lookUp(cells []uint64) {
 	var recent [256]struct {
 		cell  uint64
-		place uint32
+		place int32
 		known bool
 	}
 	narrow := f.narrow[:len(cells)]
@@ -102,34 +105,30 @@ func (f *feeder) lookUp(cells []uint64) {
 	}
 }
 
-func (f *feeder) insert(cell uint64) uint32 {
+func (f *feeder) insert(cell uint64) int32 {
 	f.value[0] = f.column.value(cell)
 	f.Dictionary().Insert(f.place[:], f.value[:])
-	return uint32(f.place[0])
+	return f.place[0]
 }
-
-// A boundedPage has had its bounds found in one pass.
-type boundedPage struct {
-	parquet.Page
-	lo, hi parquet.Value
-}
-
-func (p boundedPage) Bounds() (lo, hi parquet.Value, ok bool) { return p.lo, p.hi, true }
 
 // feedSame takes a page of n cells that are all the same. With a dictionary, it must be the group's only page.
 func (f *feeder) feedSame(cell uint64, n int) {
-	value, encoded := f.column.value(cell), f.uniform.encoded[:0]
-	none := encoding.Uint32Values(nil)
+	data := f.encoded.data[:0]
 	switch {
 	case f.Dictionary() != nil:
-		encoded = appendRun(encoded, byte(f.insert(cell)), n)
+		data = appendRun(data, byte(f.insert(cell)), n)
 	case f.column.bits <= 32:
-		encoded = appendNoDeltas(encoded, int64(int32(cell)), n)
+		data = appendNoDeltas(data, int64(int32(cell)), n)
 	default:
-		encoded, none = appendNoDeltas(encoded, int64(cell), n), encoding.Uint64Values(nil)
+		data = appendNoDeltas(data, int64(cell), n)
 	}
-	f.uniform = uniformPage{boundedPage{f.pages.NewPage(f.Column(), 0, none), value, value}, int64(n), encoded}
-	f.page = &f.uniform
+	f.feedEncoded(data, n, cell, cell)
+}
+
+func (f *feeder) feedEncoded(data []byte, n int, lo, hi uint64) {
+	empty := f.ColumnBuffer.Page()
+	f.encoded = encodedPage{empty, data, int64(n), f.column.value(lo), f.column.value(hi)}
+	f.page = &f.encoded
 }
 
 // appendRun encodes n copies of a place as RLE_DICTIONARY.
@@ -150,26 +149,29 @@ func appendNoDeltas(to []byte, number int64, n int) []byte {
 	return append(to, make([]byte, blocks*(1+miniblocks))...) // each has a least delta and widths, all 0
 }
 
-// A uniformPage has one value in all its rows, and comes encoded.
-type uniformPage struct {
-	boundedPage
-	rows    int64
-	encoded []byte
+// An encodedPage comes with all that the library would work out from its cells.
+type encodedPage struct {
+	parquet.Page // an empty one of its type
+	data         []byte
+	rows         int64
+	lo, hi       parquet.Value
 }
 
-func (p *uniformPage) NumRows() int64 { return p.rows }
+func (p *encodedPage) NumRows() int64 { return p.rows }
 
-func (p *uniformPage) NumValues() int64 { return p.rows }
+func (p *encodedPage) NumValues() int64 { return p.rows }
 
-func (p *uniformPage) Type() parquet.Type { return uniformType{p.Page.Type(), p} }
+func (p *encodedPage) Bounds() (lo, hi parquet.Value, ok bool) { return p.lo, p.hi, true }
 
-type uniformType struct {
+func (p *encodedPage) Type() parquet.Type { return encodedType{p.Page.Type(), p} }
+
+type encodedType struct {
 	parquet.Type
-	page *uniformPage
+	page *encodedPage
 }
 
-func (t uniformType) Encode(dst []byte, _ encoding.Values, _ encoding.Encoding) ([]byte, error) {
-	return append(dst[:0], t.page.encoded...), nil
+func (t encodedType) Encode(dst []byte, _ encoding.Values, _ encoding.Encoding) ([]byte, error) {
+	return append(dst[:0], t.page.data...), nil
 }
 
 // quickSnappy does not search hard, since packed differences repeat only where they are 0.

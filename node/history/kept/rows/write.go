@@ -125,7 +125,9 @@ func (f *feeder) write(to *parquet.ColumnWriter, v *Vector, rows int) error {
 		return to.Flush()
 	}
 	for cells := range slices.Chunk(v.Values[:rows], PageRows) {
-		f.feed(cells)
+		if err := f.feed(cells); err != nil {
+			return err
+		}
 		if err := to.Flush(); err != nil {
 			return err
 		}
