@@ -15,6 +15,7 @@ const (
 )
 
 // An entry is one flow. It holds no pointer, so the collector never scans the table.
+// Its fields are in an order that needs little padding, since a byte here is half a megabyte in a full table.
 type entry struct {
 	addr     [2]packet.Addr
 	port     [2]uint16
@@ -22,19 +23,17 @@ type entry struct {
 	ipv6     bool
 	hasPorts bool // false for later fragments, which so stay out of any session
 
-	stage    stage
-	listed   bool    // the slot is in Table.changed; this outlives the flow
-	changed  bool    // news holds something
-	heard    [2]bool // a delta has had packets of this side
-	replaced bool    // out of the index, and kept only until its FIN is judged
-	hash     uint32
-	filed    int64 // when it joined the back of its stage's queue
-	prev     slot
-	next     slot
+	stage      stage
+	listed     bool    // the slot is in Table.changed; this outlives the flow
+	changed    bool    // news holds something
+	heard      [2]bool // a delta has had packets of this side
+	hash       uint32
+	prev, next slot
 
 	labels [2]packet.Label // of each side's latest packet; for a side not yet seen, the other's first
 
 	marks [2]marks
+	filed int64 // when it joined the back of its stage's queue
 	news  news
 	tcp   tcp
 }

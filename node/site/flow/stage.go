@@ -127,7 +127,7 @@ func (t *Table) fire(i slot) {
 		t.touch(i, e)
 	}
 	t.tellEnd(e)
-	if e.replaced {
+	if e.tcp.has(replaced) {
 		t.drop(i, Timeout)
 	} else {
 		t.refile(i, e, closed)

@@ -82,7 +82,7 @@ func (s *store) unindex(target slot) {
 // release gives back a slot that is in no queue.
 func (s *store) release(i slot) {
 	e := s.at(i)
-	if !e.replaced {
+	if !e.tcp.has(replaced) {
 		s.unindex(i)
 	}
 	e.next, s.free = s.free, i

@@ -143,7 +143,7 @@ func (t *Table) Drain() {
 	}
 	slices.SortStableFunc(live, func(a, b slot) int { return cmp.Compare(t.at(a).tcp.begin, t.at(b).tcp.begin) })
 	for _, i := range live {
-		if t.at(i).replaced {
+		if t.at(i).tcp.has(replaced) {
 			t.drop(i, Timeout)
 		} else {
 			t.drop(i, Open)
@@ -180,7 +180,7 @@ func (t *Table) replace(i slot, e *entry) {
 		return
 	}
 	t.unindex(i)
-	e.replaced = true
+	e.tcp.facts |= replaced
 }
 
 func (t *Table) drop(i slot, reason Step) {

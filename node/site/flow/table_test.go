@@ -41,7 +41,7 @@ func (t *Table) checkInvariants(tb testing.TB) {
 			if e.stage != stage(s) || e.filed < filed || e.filed+int64(lifetime[s]) < max(t.clock, t.due) || e.changed && !e.listed {
 				tb.Fatalf("at %d, queue %d holds %+v", t.clock, s, e)
 			}
-			if length, filed = length+1, e.filed; !e.replaced {
+			if length, filed = length+1, e.filed; !e.tcp.has(replaced) {
 				indexed++
 			}
 		}

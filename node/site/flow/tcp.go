@@ -21,11 +21,11 @@ type tcp struct {
 	synID    uint16 // the IP ID of the client's latest SYN
 	closing  Closing
 	finEnd   uint32 // the acknowledgement that covers the server's FIN
+	download download
 	end      int64
 	total    [2]Counts
 	sent     uint64
 	latest   [2]latest
-	download download
 
 	resent    uint64
 	begin     int64
@@ -53,6 +53,7 @@ const (
 	reset           // by either side
 	ended           // counted, or found to be in neither count
 	told            // to Ends
+	replaced        // out of the index, and kept only until its FIN is judged
 )
 
 func (t *tcp) has(anyOf fact) bool { return t.facts&anyOf != 0 }
