@@ -26,6 +26,7 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/metriccmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/nodecmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/offlinecmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/pace"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/querycmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/rulescmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/securitycmd"
@@ -38,6 +39,7 @@ import (
 func main() { os.Exit(run()) }
 
 func run() int {
+	pace.Collections()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// A second signal ends a command that is slow to stop.
