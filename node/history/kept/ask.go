@@ -39,6 +39,15 @@ func Ask(ctx context.Context, data string, q *scan.Question, progress Progress) 
 	return answer, err
 }
 
+// SpanOf gives the time that the flows in a data folder span. It is the zero Span if there are none.
+func SpanOf(data string) (all Span) {
+	files, _, _ := list(folderIn(data)) // whoever reads the folder says what is wrong with it
+	for _, f := range files {
+		all = all.join(f.Span)
+	}
+	return all
+}
+
 // folderIn also takes the folder of flows for the data folder that it is in.
 func folderIn(data string) string {
 	folder := filepath.Join(data, FolderName)

@@ -129,7 +129,9 @@ func (n *notes) gaps(q *scan.Question, newest int64) (gaps []Gap) {
 		add(cause, byCause[cause])
 	}
 	unwatched := spans{reach}.without(unionOf(watched))
-	add(NotYet, unwatched.without(spans{{0, newest}}))
+	if newest > 0 {
+		add(NotYet, unwatched.without(spans{{0, newest}}))
+	}
 	add(NotKept, unwatched)
 
 	// A record that was due in a gap tells of the time before it.

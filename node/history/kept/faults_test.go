@@ -257,3 +257,23 @@ func TestEverySecondCountsOnceWhileTheStoreRuns(t *testing.T) {
 		l.expect("packets", 0, seconds, uint64(seconds), uint64(seconds))
 	}
 }
+
+func TestAFlushCutsNoPeriodThatEndsNow(t *testing.T) {
+	l := newLab(t)
+	for now := int64(1); now <= 30; now++ {
+		l.steady(1)
+		if l.Due() {
+			l.flush(heldSeconds)
+		}
+		if until := now - 2; until > 0 {
+			l.expect("bytes", 0, until, uint64(100*until), uint64(100*until))
+		}
+	}
+	if len(l.files) != 5 {
+		t.Errorf("there are %d files", len(l.files))
+	}
+}
+
+func TestASiteThatNeverKeptAnyIsNotSaidToBeBehind(t *testing.T) {
+	newLab(t).expect("bytes", 0, 10, 0, 0, Gap{Span{0, 10}, NotKept})
+}

@@ -34,8 +34,11 @@ const (
 )
 
 const (
-	// flushSeconds leaves a slow disk three seconds, before a kill would lose ten.
-	flushSeconds = 6
+	// flushSeconds leaves a slow disk two seconds, before a kill would lose ten.
+	flushSeconds = 7
+	// heldSeconds are the newest, which wait for the next flush. A file joins its seconds, and a
+	// period that ends now, which is so long ago, would cut through their rows.
+	heldSeconds = 2
 	// flushRows are flushed at once, since they make a file that needs no merge.
 	flushRows = rows.GroupRows * 3 / 4
 	// The most that waits for a flush: in bytes of rows, and in seconds.
@@ -159,7 +162,7 @@ func (s *Store) Run(ctx context.Context) error {
 	}
 	var upkeep sync.WaitGroup
 	upkeep.Go(func() { every(ctx, time.Minute, s.filed, func() { s.Upkeep(ctx) }) })
-	every(ctx, (flushSeconds+1)*time.Second, s.filled, s.Flush)
+	every(ctx, (flushSeconds+1)*time.Second, s.filled, func() { s.flush(heldSeconds) })
 	upkeep.Wait()
 	return ctx.Err()
 }
@@ -186,8 +189,11 @@ func (s *Store) Close() error {
 	return s.claim.lock.Close()
 }
 
-// Flush writes the rows that are waiting. If that fails, their seconds become a gap. Run calls it.
-func (s *Store) Flush() {
+// Flush writes the rows that are waiting. If that fails, their seconds become a gap.
+func (s *Store) Flush() { s.flush(0) }
+
+// flush holds back some of the newest seconds, if so many are waiting that it is due.
+func (s *Store) flush(held int) {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
 	policy := s.config.Policy()
@@ -200,6 +206,9 @@ func (s *Store) Flush() {
 	s.mu.Unlock()
 	if len(seconds) == 0 {
 		return
+	}
+	if len(seconds) >= flushSeconds {
+		seconds = seconds[:len(seconds)-held]
 	}
 
 	written, err := s.flusher.flush(seconds, s.claim.next, s.config.Now().Unix(), policy.InForce())

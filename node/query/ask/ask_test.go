@@ -226,3 +226,40 @@ func TestALongScanLeavesRoomForAShortOne(t *testing.T) {
 	}
 	leave()
 }
+
+func TestTrafficThatIsKnownInAGapIsALowerEnd(t *testing.T) {
+	l := newLab(t, "a")
+	l.keep("a", steady(1, 2)[:30], func(_ int64, s *site.Second) bool {
+		s.Gap, s.Lost = "exports were lost", true
+		return true
+	})
+	a := l.ask(&treelinev1.Question{By: "dst", Step: "30s"})
+	c, series := a.GetCoverage(), a.GetTotal().GetSeries()
+	if c.GetSites() != 1 || c.GetPartial() != 1 || c.GetShare() != 0 || len(a.GetTop()) != 1 ||
+		!is(series[0].GetRate(), 800, math.Inf(1)) || series[1].GetRange() != nil {
+		t.Error(a)
+	}
+	if a = l.ask(&treelinev1.Question{Value: "distinct:src"}); a.GetTotal().GetWhole().GetRange().GetLo() != 1 {
+		t.Error(a)
+	}
+}
+
+func TestAFolderGivesTheTimesThatAreLeftOut(t *testing.T) {
+	const from, until = epoch + 47, epoch + 368
+	for _, c := range []struct {
+		typed        *treelinev1.Question
+		since, until int64
+	}{
+		{&treelinev1.Question{}, from, until},
+		{&treelinev1.Question{Step: "1m"}, epoch, until},
+		{&treelinev1.Question{Since: "15m"}, epoch + 100, until},
+		{&treelinev1.Question{Since: "100s"}, epoch + 900, epoch + 998},
+		{&treelinev1.Question{Until: format(epoch + 60)}, from, epoch + 60},
+	} {
+		now := time.Unix(epoch+1000, 0)
+		Within(c.typed, from, until, now)
+		if q := must(Parse(c.typed, now)); q.Since != c.since || q.Until != c.until {
+			t.Errorf("%v, but want %s to %s", c.typed, format(c.since), format(c.until))
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/history/kept"
+	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/node/history/kept/scan"
 )
 
@@ -22,17 +23,31 @@ type cover struct {
 	steps   []presence
 }
 
-// A presence counts the sites that cover some of a stretch, and those of them that have gaps in it.
+// A presence counts the sites that know some of a stretch, and those of them that have gaps in it.
 type presence struct{ sites, partial uint32 }
 
-func presenceOf(covered, seconds int64) (p presence) {
-	if covered > 0 {
-		p.sites = 1
+// presenceOf takes a site that covers none of a stretch for present if it knows of traffic then. So is
+// one whose exporters have reported only some of the last minutes, which are what an operator asks first.
+func presenceOf(covered, seconds int64, hasTraffic bool) presence {
+	switch {
+	case covered == seconds:
+		return presence{sites: 1}
+	case covered > 0 || hasTraffic:
+		return presence{sites: 1, partial: 1}
 	}
-	if 0 < covered && covered < seconds {
-		p.partial = 1
+	return presence{}
+}
+
+// hasTraffic reports whether a tally gives a lower end that holds whatever else has passed. A ratio
+// or a percentile has none, and samples may count one flow many times.
+func hasTraffic(v partial.Value, r *partial.Result, t *partial.Tally) bool {
+	switch {
+	case v.Kind == partial.DistinctKeys:
+		return r.Amount(t).Lo > 0
+	case v.Kind != partial.Sum, v.Name == "flows" && r.Wide&partial.BySampling != 0:
+		return false
 	}
-	return p
+	return t.Counts[0].Lo > 0
 }
 
 func (p *presence) add(other presence) {
@@ -53,10 +68,11 @@ func coverOf(site dht.Site, q *scan.Question, found *kept.Answer) cover {
 			from = until
 		}
 	}
-	c.presence, c.gaps = presenceOf(c.seconds, q.Until-q.Since), longest(c.gaps)
+	knows := func(step int) bool { return hasTraffic(q.Value, &found.Result, tallyAt(&found.Total, step)) }
+	c.presence, c.gaps = presenceOf(c.seconds, q.Until-q.Since, knows(partial.Whole)), longest(c.gaps)
 	for step, lacks := range lacking {
 		seconds := min(q.Step, q.Until-q.Since-int64(step)*q.Step)
-		c.steps = append(c.steps, presenceOf(seconds-lacks, seconds))
+		c.steps = append(c.steps, presenceOf(seconds-lacks, seconds, knows(step)))
 	}
 	return c
 }

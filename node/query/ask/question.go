@@ -74,6 +74,24 @@ func Parse(typed *treelinev1.Question, now time.Time) (*Question, error) {
 	return q, nil
 }
 
+// Within gives a question the times that it leaves out, from a folder whose flows span from one time until
+// another. Its period ends with those flows, unless that would leave nothing of it.
+func Within(typed *treelinev1.Question, from, until int64, now time.Time) {
+	step, _ := units.Seconds(typed.GetStep()) // Parse says what is wrong with the step and the times
+	multiple := roundStep(int64(step))
+	switch {
+	case typed.GetSince() != "":
+	case step == 0:
+		typed.Since = format(from)
+	default:
+		typed.Since = format(from / multiple * multiple)
+	}
+	since, _ := parseTime("since", typed.GetSince(), now, multiple)
+	if typed.GetUntil() == "" && since < until {
+		typed.Until = format(until)
+	}
+}
+
 func invalid(err error) error { return status.Error(codes.InvalidArgument, err.Error()) }
 
 func (q *Question) setPeriod(typed *treelinev1.Question, now time.Time) error {

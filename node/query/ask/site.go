@@ -150,7 +150,7 @@ func (s *Site) scan(ctx context.Context, c *compiled, r round, report func(share
 		p.flows = q.Sampling.Sample(s.Name, int(q.Until-q.Since))
 	}
 	switch {
-	case p.cover.seconds == 0:
+	case p.cover.sites == 0:
 		return nil, uncovered(p.cover.gaps[0].GetCause())
 	case r.ranks:
 		p.rank(&found.Result)

@@ -47,7 +47,7 @@ protocol, or site. A time is how long ago, like 10m, or a time: 21:07,
   treeline ask bytes --by site --since 21:00 --until 21:10 --step 1m
   treeline ask distinct:dst --by src --where 'dst_port == 22' --since 1h
   treeline ask bytes --zone jp --since 2026-04-01 --until 2026-05-01 --step 5m --csv
-  treeline ask rtt_p95 --by dst_prefix --data flows/ --since 2012-08-02`,
+  treeline ask rtt_p95 --by dst_prefix --data evening`,
 		Args: oneValue,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.finish(cmd, args[0]); err != nil {
@@ -95,8 +95,8 @@ func (f *flags) register(cmd *cobra.Command) {
 	cli.ZoneFlag(cmd, &q.Zone)
 	flags.StringArrayVar(&f.by, "by", nil, "up to four `keys`, with commas between them")
 	flags.StringVar(&q.Where, "where", "", "count only the traffic that this `predicate` picks")
-	flags.StringVar(&q.Since, "since", "", "the `time` at which the period begins")
-	flags.StringVar(&q.Until, "until", "", "the `time` at which it ends (default 2 s ago)")
+	flags.StringVar(&q.Since, "since", "", "the `time` at which the period begins (with --data, default its first flow)")
+	flags.StringVar(&q.Until, "until", "", "the `time` at which it ends (default 2 s ago; with --data, its last flow)")
 	flags.StringVar(&q.Step, "step", "", "give a series with steps of this `duration`, its peak and its 95th percentile")
 	flags.Uint32VarP(&q.Limit, "limit", "n", ask.DefaultLimit, "the most `keys` to list")
 	flags.StringVar(&q.KeyFile, "key-file", "", "the `name` of the sites' key file, for a field like src_country")
@@ -126,6 +126,10 @@ func (f *flags) finish(cmd *cobra.Command, value string) (err error) {
 	q := &f.question
 	q.Value, q.By, q.Progress = value, strings.Join(f.by, ","), show.IsTerminal(cmd.ErrOrStderr())
 	q.Since, q.Until, err = units.Localize(q.GetSince(), q.GetUntil(), time.Now())
+	if f.data != "" {
+		stored := kept.SpanOf(f.data)
+		ask.Within(q, stored.From, stored.Until, time.Now())
+	}
 	return err
 }
 

@@ -23,6 +23,9 @@ const (
 	mostSeries = 4 // of keys, beside the total's
 )
 
+// longestFineRow is in seconds. Records that lag more, as samples do not, are what times cut through.
+const longestFineRow = 10
+
 // text writes an answer in full. Its caveats come before its numbers.
 func text(a *treelinev1.FlowAnswer) string {
 	head := heading(a) + caveats(a)
@@ -60,9 +63,15 @@ func heading(a *treelinev1.FlowAnswer) string {
 var allowances = map[aggregate.Cause]show.Caveat{
 	aggregate.BySampling: {Mark: "SAMPLED", Detail: "the ranges allow for sampling"},
 	aggregate.ByLoss:     {Mark: "LOSS", Detail: "the ranges allow for traffic that was lost before it was counted"},
-	ask.BySteps:          {Mark: "STEPS", Detail: "the times cut through kept rows; rounder times give narrower ranges"},
+	ask.BySteps:          {Mark: "STEPS", Detail: "the times cut through kept rows; use multiples of 10 s, or of 1 h if old"},
 	ask.ByCoarse:         {Mark: "COARSE", Detail: "some kept rows do not tell a field that the question reads"},
 	ask.ByKeys:           {Mark: "KEYS", Detail: "too many keys are of a like size to be sure that these are the largest"},
+}
+
+// cutsRecords stands for the allowance of steps where there are exports, since no round time helps then.
+var cutsRecords = show.Caveat{
+	Mark:   "STEPS",
+	Detail: "the times cut through flow records; ask for longer stretches, or shorten the exporters' active timeout",
 }
 
 // caveats says what the answer does not cover, and what its ranges allow for.
@@ -88,7 +97,10 @@ func caveats(a *treelinev1.FlowAnswer) string {
 		note(show.OverlapCaveat(a.GetOverlapping()))
 	}
 	for _, cause := range a.GetWideBy() {
-		if allowance, known := allowances[aggregate.Cause(cause)]; known {
+		switch allowance, known := allowances[aggregate.Cause(cause)]; {
+		case aggregate.Cause(cause) == ask.BySteps && c.GetLagS() > longestFineRow:
+			note(cutsRecords)
+		case known:
 			note(allowance)
 		}
 	}
