@@ -4,8 +4,9 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
-	"math/rand/v2"
 	"net/netip"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // A Fingerprint stands for one direction of a flow. Its bits must look random, and it
@@ -24,9 +25,8 @@ type Hasher struct{ secret [6]uint64 }
 // NewHasher returns the same Hasher for the same key, on any machine.
 func NewHasher(key uint64) Hasher {
 	var h Hasher
-	source := rand.NewPCG(key, key)
 	for i := range h.secret {
-		h.secret[i] = source.Uint64() | 1
+		h.secret[i] = xxhash.Sum64(binary.BigEndian.AppendUint64([]byte{byte(i)}, key)) | 1
 	}
 	return h
 }
