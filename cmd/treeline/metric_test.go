@@ -34,7 +34,7 @@ func TestOwnMetricsFromTheManual(t *testing.T) {
 	for range strings.Count(strings.Join(specs, ""), "name: ") {
 		b.await(` metric=`) // it logs each as it arrives
 	}
-	want("metric list"+reader, `\ndns_by_source +own +sum +bytes +src /24 /48 +60 s +5 s +dst_port == 53\n(?s:.*)\ncustomers: this node has no key file`)
+	want("metric list"+reader, `\ndns_by_source +own +sum +bytes +src /24 /48 +60 s +5 s +dst_port == 53\n(?s:.*)\ncustomers: key_file: this node has no key file`)
 	c.save("shown.yaml", c.run("metric show DNS_by_source"+reader))
 	want("metric apply @shown.yaml"+admin, `^dns_by_source unchanged\n$`)
 
@@ -58,5 +58,7 @@ func TestOwnMetricsFromTheManual(t *testing.T) {
 	c.start("metric show hist" + admin).fails("unknown metric")
 	c.start("metric delete traffic" + admin).fails("built in")
 	c.start("node --site a --data @bad --owns src").fails("bad --owns")
+	c.save("top.yaml", "{name: top_src, value: bytes, key: src_prefix}")
+	c.run("metric apply @top.yaml" + admin)
 	want("metric delete top_src"+admin, `built-in metric of that name is back`)
 }
