@@ -46,7 +46,7 @@ func (v *vertex) unjudged(shape *dht.Shape) []dht.Vertex {
 			sites = append(sites, lacking...)
 		}
 	}
-	all := append(children, sites...)
+	all := slices.Concat(children, sites)
 	return all[:min(len(all), MaxMissing)]
 }
 

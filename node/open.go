@@ -2,6 +2,8 @@ package node
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -91,8 +93,9 @@ func (n *Node) openFiles(c *Config) (err error) {
 // openKept also opens the flows of a node that keeps no more, so that they are masked and expire.
 func (n *Node) openKept(c *Config) (err error) {
 	folder := cmp.Or(c.KeepIn, c.Data)
-	_, absent := os.Stat(filepath.Join(folder, kept.FolderName))
-	if folder == "" || c.KeepMB == 0 && absent != nil {
+	_, err = os.Stat(filepath.Join(folder, kept.FolderName))
+	neverKept := errors.Is(err, fs.ErrNotExist)
+	if folder == "" || c.KeepMB == 0 && neverKept {
 		return nil
 	}
 	policy := func() privacy.Policy {

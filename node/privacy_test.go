@@ -94,7 +94,7 @@ func downloads(port uint16) []byte {
 }
 
 // cellsOf gives the numbers in a Parquet file, since its bytes are compressed.
-func cellsOf(t *testing.T, data []byte) (cells []byte) {
+func cellsOf(data []byte) (cells []byte) {
 	reader := parquet.NewReader(bytes.NewReader(data))
 	defer reader.Close()
 	for row := make([]parquet.Row, 1); ; {
@@ -176,7 +176,7 @@ func leaks(t *testing.T, mask string) []string {
 			stored, _ := os.ReadFile(path)
 			switch {
 			case filepath.Ext(path) == ".parquet":
-				_, _ = places["flows"].Write(append(cellsOf(t, stored), stored...))
+				_, _ = places["flows"].Write(append(cellsOf(stored), stored...))
 			case filepath.Base(path) == "node.db":
 				_, _ = places["node.db"].Write(stored)
 			default:

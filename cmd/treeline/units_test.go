@@ -166,12 +166,12 @@ func TestADurationMeansTheSameEverywhere(t *testing.T) {
 		}),
 	}
 	for name, read := range nodeDoors("window") {
-		doors[name] = via(read, time.ParseDuration)
+		doors[name] = via(read, units.Duration)
 	}
 	for _, cmd := range descendants(rootCommand()) {
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 			if flag.Value.Type() == "duration" {
-				doors[cmd.CommandPath()+" --"+flag.Name] = via(flagDoor(flag), time.ParseDuration)
+				doors[cmd.CommandPath()+" --"+flag.Name] = via(flagDoor(flag), units.Duration)
 			}
 		})
 	}

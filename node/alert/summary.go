@@ -82,7 +82,7 @@ func (r *rule) verdict(e *judge.Evidence) string {
 		limit = units.Amount{Number: r.Limit, Unit: string(r.Unit)}.String()
 	}
 	certainly, possibly := r.InTotals(e.Pace).Past(e.Range)
-	if certainly && !(r.Under && e.Pace.Warming) { // what a site has not seen may make up the rest
+	if certainly && (!r.Under || !e.Pace.Warming) { // what a site has not seen may make up the rest
 		word = "certainly"
 	} else if possibly {
 		word = "possibly"

@@ -25,8 +25,8 @@ func (d *duration) String() string {
 	if *d == 0 {
 		return "0" // which pflag knows for no default
 	}
-	if days := time.Duration(*d) / units.Day; days*units.Day == time.Duration(*d) {
-		return strconv.FormatInt(int64(days), 10) + "d"
+	if time.Duration(*d)%units.Day == 0 {
+		return strconv.FormatInt(int64(time.Duration(*d)/units.Day), 10) + "d"
 	}
 	return time.Duration(*d).String()
 }

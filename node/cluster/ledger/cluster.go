@@ -44,7 +44,8 @@ type identity struct {
 	ID      ClusterID `json:"id"`
 	Settled bool      `json:"settled,omitempty"` // the cluster has settings, though they may not have arrived
 	Seeds   string    `json:"seeds,omitempty"`   // the node's, when it last started without settings
-	Level   int64     `json:"level,omitempty"`   // the last minute in which the node ran and was not Behind, in Unix seconds
+	// Level is the last minute in which the node ran and was not Behind, in Unix seconds.
+	Level int64 `json:"level,omitempty"`
 }
 
 func (o Owner) seeds() string { return strings.Join(slices.Sorted(slices.Values(o.Seeds)), " ") }

@@ -33,7 +33,9 @@ func NodeOf(known *overlay.Snapshot, pool *peers.Pool) Node {
 }
 
 func over(pool *peers.Pool) Caller {
-	return func(ctx context.Context, host dht.Site, request *peerv1.WalkRequest, receive func(*peerv1.WalkResponse)) error {
+	return func(
+		ctx context.Context, host dht.Site, request *peerv1.WalkRequest, receive func(*peerv1.WalkResponse),
+	) error {
 		stream, err := peerv1.NewPeerClient(pool.To(host)).Walk(ctx, request)
 		for err == nil {
 			var response *peerv1.WalkResponse

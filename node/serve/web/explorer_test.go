@@ -206,12 +206,12 @@ func (c *cluster) testExploring(t *testing.T, b *browser) {
 	b.awaitText("#ask-keys", "198.51.100.1")
 }
 
-func (c *cluster) testRefusedQuestions(t *testing.T, b *browser) {
+func (c *cluster) testRefusedQuestions(_ *testing.T, b *browser) {
 	b.visit(c.server.page("ask=bytes&by=dst&since=1m"))
 	b.awaitText(answerable+"#ask-keys", "198.51.100.1")
-	b.enter("#ask-where", "protocl == 17")
+	b.enter("#ask-where", "protokol == 17")
 	b.awaitText("#ask-mistake", `did you mean "protocol"`)
-	b.await(`document.querySelector("#ask-answer").hidden + " " + document.activeElement.value`, "true protocl == 17")
+	b.await(`document.querySelector("#ask-answer").hidden + " " + document.activeElement.value`, "true protokol == 17")
 	b.enter("#ask-where", "protocol == 6")
 	b.awaitText("#ask-keys", "No traffic matches")
 	b.visit(c.server.page("ask=bytes&by=dst_country"))

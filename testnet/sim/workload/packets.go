@@ -46,8 +46,8 @@ var sizeMix = [][2]int{{1500, 1500}, {1500, 1500}, {1500, 1500}, {1500, 60}, {57
 
 // Time is when a packet passes.
 func (f *Flow) Time(packet int) time.Duration {
-	whole, rest := time.Duration(packet/f.Rate), time.Duration(packet%f.Rate)
-	return f.Start + whole*time.Second + rest*time.Second/time.Duration(f.Rate)
+	whole, rest := packet/f.Rate, packet%f.Rate
+	return f.Start + time.Duration(whole)*time.Second + time.Duration(rest)*time.Second/time.Duration(f.Rate)
 }
 
 // sentBy counts the packets that have passed by the end of a second.

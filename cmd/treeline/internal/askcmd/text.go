@@ -141,7 +141,7 @@ func rowTable(a *treelinev1.FlowAnswer) string {
 	if len(keys) == 0 {
 		keys = []string{""}
 	}
-	headings := append(keys, ">"+a.GetValue(), ">"+a.GetRankedBy(), ">rate", ">share", ">peak", ">p95")
+	headings := slices.Concat(keys, []string{">" + a.GetValue(), ">" + a.GetRankedBy(), ">rate", ">share", ">peak", ">p95"})
 	for i := range headings {
 		headings[i] = strings.ToUpper(headings[i])
 	}

@@ -107,7 +107,8 @@ wrong, nothing changes. A file may be a spreadsheet's CSV, or look like this:
 		},
 	}
 	flags.Register(cmd, "print one JSON object")
-	cmd.Flags().BoolVar(&checkOnly, "check", false, "ask no node; only check the files, and print what each site would serve")
+	cmd.Flags().BoolVar(&checkOnly, "check", false,
+		"ask no node; only check the files, and print what each site would serve")
 	return cmd
 }
 

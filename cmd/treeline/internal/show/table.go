@@ -35,7 +35,7 @@ func (t *Table) Empty() bool { return len(t.rows) == 1 }
 
 // WithoutBlanks removes the columns that have nothing under their heading, and returns the table.
 func (t *Table) WithoutBlanks() *Table {
-	for i := len(t.right) - 1; i >= 0; i-- {
+	for i := range slices.Backward(t.right) {
 		filled := func(row []string) bool { return i < len(row) && row[i] != "" }
 		if !slices.ContainsFunc(t.rows[1:], filled) {
 			t.remove(i)

@@ -69,7 +69,7 @@ func (c *column) value(cell uint64) parquet.Value {
 
 // A Writer writes Parquet files, one after another, in the same memory. The zero Writer is ready.
 type Writer struct {
-	parquet *parquet.Writer
+	parquet *parquet.GenericWriter[any]
 	out     checksummed
 	feeders [Columns]feeder
 }
@@ -92,7 +92,7 @@ func (w *Writer) Begin(out io.Writer) {
 		w.parquet.Reset(&w.out)
 		return
 	}
-	w.parquet = parquet.NewWriter(&w.out, w.schema(),
+	w.parquet = parquet.NewGenericWriter[any](&w.out, w.schema(),
 		parquet.WriteBufferSize(0),
 		parquet.DataPageStatistics(false),                               // the page index has them
 		parquet.ColumnIndexSizeLimit(func([]string) int { return 256 }), // whole names

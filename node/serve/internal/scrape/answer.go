@@ -101,11 +101,13 @@ func addDoubts(a *treelinev1.Answer, gauge answerGauge) {
 	if a.Confidence == nil {
 		return
 	}
-	gauge("certain", "Whether the ranges rest on no sample, and on no exporter that lags.", oneIf(api.Certain(a)), labels{})
+	gauge("certain", "Whether the ranges rest on no sample, and on no exporter that lags.",
+		oneIf(api.Certain(a)), labels{})
 	gauge("confidence", "The least chance that a range holds the traffic.", a.GetConfidence(), labels{})
 	gauge("lag_seconds", "The most by which a packet is counted after it passed.",
 		float64(a.GetCoverage().GetLagS()), labels{})
-	for _, cause := range []aggregate.Cause{aggregate.ByBudget, aggregate.BySampling, aggregate.ByLoss, aggregate.ByOverlap} {
+	causes := []aggregate.Cause{aggregate.ByBudget, aggregate.BySampling, aggregate.ByLoss, aggregate.ByOverlap}
+	for _, cause := range causes {
 		widens := slices.Contains(a.GetWideBy(), string(cause))
 		gauge("wide_by", "Whether a cause widens the ranges.", oneIf(widens), labels{"cause": string(cause)})
 	}
