@@ -38,7 +38,9 @@ type ScanRequest struct {
 	Owned bool   `protobuf:"varint,7,opt,name=owned,proto3" json:"owned,omitempty"`
 	Depth uint32 `protobuf:"varint,8,opt,name=depth,proto3" json:"depth,omitempty"`
 	// A hash of what decides the keys besides the question, such as a key file.
-	Stamp         uint64 `protobuf:"fixed64,9,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Stamp uint64 `protobuf:"fixed64,9,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// Stretches in which an owner may not have counted what the others left to it.
+	OwnerGaps     []*treelinev1.SiteGap `protobuf:"bytes,10,rep,name=owner_gaps,json=ownerGaps,proto3" json:"owner_gaps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,6 +136,13 @@ func (x *ScanRequest) GetStamp() uint64 {
 		return x.Stamp
 	}
 	return 0
+}
+
+func (x *ScanRequest) GetOwnerGaps() []*treelinev1.SiteGap {
+	if x != nil {
+		return x.OwnerGaps
+	}
+	return nil
 }
 
 // In a ScanResult, a range is its lo and then its width.
@@ -436,7 +445,9 @@ type Cover struct {
 	Lag     int64                  `protobuf:"varint,4,opt,name=lag,proto3" json:"lag,omitempty"`
 	Gaps    []*treelinev1.SiteGap  `protobuf:"bytes,5,rep,name=gaps,proto3" json:"gaps,omitempty"`
 	// For each step, its sites and then its partial ones.
-	Steps         []uint32 `protobuf:"varint,6,rep,packed,name=steps,proto3" json:"steps,omitempty"`
+	Steps []uint32 `protobuf:"varint,6,rep,packed,name=steps,proto3" json:"steps,omitempty"`
+	// Some traffic was left out, for its owner to count.
+	LeftOut       bool `protobuf:"varint,7,opt,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -511,6 +522,13 @@ func (x *Cover) GetSteps() []uint32 {
 		return x.Steps
 	}
 	return nil
+}
+
+func (x *Cover) GetLeftOut() bool {
+	if x != nil {
+		return x.LeftOut
+	}
+	return false
 }
 
 type FlowSample struct {
@@ -602,7 +620,7 @@ var File_treeline_peer_v1_scan_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_scan_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/peer/v1/scan.proto\x12\x10treeline.peer.v1\x1a\x15treeline/v1/ask.proto\"\xf1\x01\n" +
+	"\x1btreeline/peer/v1/scan.proto\x12\x10treeline.peer.v1\x1a\x15treeline/v1/ask.proto\"\xa6\x02\n" +
 	"\vScanRequest\x121\n" +
 	"\bquestion\x18\x01 \x01(\v2\x15.treeline.v1.QuestionR\bquestion\x12\x14\n" +
 	"\x05ranks\x18\x02 \x01(\bR\x05ranks\x12\x16\n" +
@@ -612,7 +630,10 @@ const file_treeline_peer_v1_scan_proto_rawDesc = "" +
 	"\x04keys\x18\x06 \x03(\fR\x04keys\x12\x14\n" +
 	"\x05owned\x18\a \x01(\bR\x05owned\x12\x14\n" +
 	"\x05depth\x18\b \x01(\rR\x05depth\x12\x14\n" +
-	"\x05stamp\x18\t \x01(\x06R\x05stamp\"\x80\x04\n" +
+	"\x05stamp\x18\t \x01(\x06R\x05stamp\x123\n" +
+	"\n" +
+	"owner_gaps\x18\n" +
+	" \x03(\v2\x14.treeline.v1.SiteGapR\townerGaps\"\x80\x04\n" +
 	"\n" +
 	"ScanResult\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x14\n" +
@@ -645,14 +666,15 @@ const file_treeline_peer_v1_scan_proto_rawDesc = "" +
 	"\vmaybe_below\x18\x06 \x01(\x06R\n" +
 	"maybeBelow\x12\x16\n" +
 	"\x06unseen\x18\a \x01(\x04R\x06unseen\x12\x1a\n" +
-	"\bspurious\x18\b \x01(\x04R\bspurious\"\xa3\x01\n" +
+	"\bspurious\x18\b \x01(\x04R\bspurious\"\xbe\x01\n" +
 	"\x05Cover\x12\x14\n" +
 	"\x05sites\x18\x01 \x01(\rR\x05sites\x12\x18\n" +
 	"\apartial\x18\x02 \x01(\rR\apartial\x12\x18\n" +
 	"\aseconds\x18\x03 \x01(\x03R\aseconds\x12\x10\n" +
 	"\x03lag\x18\x04 \x01(\x03R\x03lag\x12(\n" +
 	"\x04gaps\x18\x05 \x03(\v2\x14.treeline.v1.SiteGapR\x04gaps\x12\x14\n" +
-	"\x05steps\x18\x06 \x03(\rR\x05steps\"\x98\x01\n" +
+	"\x05steps\x18\x06 \x03(\rR\x05steps\x12\x19\n" +
+	"\bleft_out\x18\a \x01(\bR\aleftOut\"\x98\x01\n" +
 	"\n" +
 	"FlowSample\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\rR\x05level\x12\x14\n" +
@@ -688,18 +710,19 @@ var file_treeline_peer_v1_scan_proto_goTypes = []any{
 }
 var file_treeline_peer_v1_scan_proto_depIdxs = []int32{
 	7, // 0: treeline.peer.v1.ScanRequest.question:type_name -> treeline.v1.Question
-	2, // 1: treeline.peer.v1.ScanResult.tallies:type_name -> treeline.peer.v1.Tallies
-	4, // 2: treeline.peer.v1.ScanResult.cover:type_name -> treeline.peer.v1.Cover
-	6, // 3: treeline.peer.v1.ScanResult.site_covers:type_name -> treeline.peer.v1.ScanResult.SiteCoversEntry
-	5, // 4: treeline.peer.v1.ScanResult.flows:type_name -> treeline.peer.v1.FlowSample
-	3, // 5: treeline.peer.v1.Tallies.details:type_name -> treeline.peer.v1.TallyDetail
-	8, // 6: treeline.peer.v1.Cover.gaps:type_name -> treeline.v1.SiteGap
-	4, // 7: treeline.peer.v1.ScanResult.SiteCoversEntry.value:type_name -> treeline.peer.v1.Cover
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	8, // 1: treeline.peer.v1.ScanRequest.owner_gaps:type_name -> treeline.v1.SiteGap
+	2, // 2: treeline.peer.v1.ScanResult.tallies:type_name -> treeline.peer.v1.Tallies
+	4, // 3: treeline.peer.v1.ScanResult.cover:type_name -> treeline.peer.v1.Cover
+	6, // 4: treeline.peer.v1.ScanResult.site_covers:type_name -> treeline.peer.v1.ScanResult.SiteCoversEntry
+	5, // 5: treeline.peer.v1.ScanResult.flows:type_name -> treeline.peer.v1.FlowSample
+	3, // 6: treeline.peer.v1.Tallies.details:type_name -> treeline.peer.v1.TallyDetail
+	8, // 7: treeline.peer.v1.Cover.gaps:type_name -> treeline.v1.SiteGap
+	4, // 8: treeline.peer.v1.ScanResult.SiteCoversEntry.value:type_name -> treeline.peer.v1.Cover
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_scan_proto_init() }

@@ -124,6 +124,27 @@ func TestZonesAddWhatIsOwned(t *testing.T) {
 	check("/", 0, 6000)
 }
 
+func TestWhatIsLeftToAnOwnerInItsGapIsInHi(t *testing.T) {
+	l := newLab(t, "core/1", "core/2", "edge/1")
+	passing := steady(1, 2)
+	for i := range passing {
+		passing[i].UpLeft = 1
+	}
+	l.keep("core/1", nil, nil)
+	l.keep("core/2", passing, nil)
+	l.keep("edge/1", steady(1, 2), func(at int64, _ *site.Second) bool { return at < 40 })
+	for _, by := range []string{"", "dst"} {
+		a := l.ask(&treelinev1.Question{By: by, Step: "20s"})
+		for _, row := range append(a.GetTop(), a.GetTotal()) {
+			series := row.GetSeries()
+			if !is(row.GetWhole().GetRange(), 4000, 6000) ||
+				!is(series[1].GetRate(), 800, 800) || !is(series[2].GetRate(), 0, 800) {
+				t.Errorf("by %q: %v", by, row)
+			}
+		}
+	}
+}
+
 func TestVariancesAdd(t *testing.T) {
 	l := newLab(t, "a", "b")
 	for place, name := range l.names {

@@ -21,6 +21,7 @@ type cover struct {
 	lag     int64
 	gaps    []*treelinev1.SiteGap // the longest
 	steps   []presence
+	leftOut bool // some traffic, for its owner to count
 }
 
 // A presence counts the sites that know some of a stretch, and those of them that have gaps in it.
@@ -56,7 +57,7 @@ func (p *presence) add(other presence) {
 }
 
 func coverOf(site dht.Site, q *scan.Question, found *kept.Answer) cover {
-	c := cover{seconds: q.Until - q.Since, lag: found.Lag}
+	c := cover{seconds: q.Until - q.Since, lag: found.Lag, leftOut: found.LeftOut}
 	lacking := make([]int64, q.Steps())
 	for _, gap := range found.Gaps {
 		c.seconds -= gap.Until - gap.From
@@ -85,6 +86,13 @@ func siteGap(site dht.Site, since, until int64, cause string) *treelinev1.SiteGa
 	return gap
 }
 
+func stretches(gaps []*treelinev1.SiteGap) (all []scan.Stretch) {
+	for _, gap := range gaps {
+		all = append(all, scan.Stretch{From: gap.GetSince().GetSeconds(), Until: gap.GetUntil().GetSeconds()})
+	}
+	return all
+}
+
 func timestamp(seconds int64) *timestamppb.Timestamp { return &timestamppb.Timestamp{Seconds: seconds} }
 
 func longest(gaps []*treelinev1.SiteGap) []*treelinev1.SiteGap {
@@ -100,6 +108,7 @@ func (c *cover) add(other cover) {
 	c.presence.add(other.presence)
 	c.seconds += other.seconds
 	c.lag = max(c.lag, other.lag)
+	c.leftOut = c.leftOut || other.leftOut
 	c.gaps = longest(append(c.gaps, other.gaps...))
 	if c.steps == nil {
 		c.steps = make([]presence, len(other.steps))

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/precision"
@@ -23,8 +25,9 @@ type round struct {
 	atLeast uint64
 	keys    []string
 
-	owned bool // as in scan.Question
-	depth int
+	owned     bool // as in scan.Question
+	depth     int
+	ownerGaps []*treelinev1.SiteGap
 }
 
 // rounds finds the largest keys of a zone, by Cao and Wang's threshold algorithm.
@@ -79,6 +82,9 @@ func (r *rounds) take(p *part, missing int) (done bool) {
 	case missing > 0 && !r.lacking:
 		*r = *newRounds(q, r.sites, missing)
 		return false
+	case p.cover.leftOut && len(p.cover.gaps) > 0 && r.next.ownerGaps == nil:
+		r.allowFor(p.cover.gaps)
+		return false
 	case r.next.ranks:
 		r.narrow(p)
 		return false
@@ -95,6 +101,17 @@ func (r *rounds) take(p *part, missing int) (done bool) {
 		p.Floor.Variance = min(float64(p.Weight)*float64(p.Floor.Hi), p.Total.Whole.Counts[0].Variance)
 	}
 	return true
+}
+
+// allowFor starts again, so that what the sites left to an owner during some gaps is in hi.
+func (r *rounds) allowFor(gaps []*treelinev1.SiteGap) {
+	q := r.question
+	if len(gaps) >= aggregate.MaxMissing { // there may be more than those
+		gaps = []*treelinev1.SiteGap{siteGap("", q.Since, q.Until, "")}
+	}
+	lacking, depth := r.lacking, r.next.depth
+	*r = *newRounds(q, r.sites, 0)
+	r.lacking, r.next.depth, r.next.ownerGaps = lacking, depth, gaps
 }
 
 // narrow follows a ranking.
@@ -127,7 +144,7 @@ func (r *rounds) narrow(p *part) {
 
 func (r *rounds) tally(keys []string) {
 	series := r.question.Step == 0 || len(keys) <= r.question.Limit
-	r.next = round{series: series, keys: keys, owned: r.next.owned, depth: r.next.depth}
+	r.next = round{series: series, keys: keys, owned: r.next.owned, depth: r.next.depth, ownerGaps: r.next.ownerGaps}
 }
 
 func mostOf(rank precision.Range) uint64 { return rank.Hi }

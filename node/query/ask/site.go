@@ -134,6 +134,7 @@ func (s *Site) scan(ctx context.Context, c *compiled, r round, report func(share
 	q := &scan.Question{
 		Value: c.Value, Of: c.of, By: c.by, Where: c.where, Mask: c.Mask, Since: c.Since, Until: c.Until,
 		Top: r.top, AtLeast: r.atLeast, Keys: r.keys, Owned: r.owned, Depth: r.depth,
+		OwnerGaps: stretches(r.ownerGaps),
 	}
 	if r.series {
 		q.Step = c.Step

@@ -19,7 +19,7 @@ var errUnsound = errors.New("a host's result does not fit the question")
 func encodeRound(r round) *peerv1.ScanRequest {
 	return &peerv1.ScanRequest{
 		Ranks: r.ranks, Series: r.series, Top: uint32(r.top), AtLeast: r.atLeast, Keys: api.Strings[[]byte](r.keys),
-		Owned: r.owned, Depth: uint32(r.depth),
+		Owned: r.owned, Depth: uint32(r.depth), OwnerGaps: r.ownerGaps,
 	}
 }
 
@@ -27,6 +27,7 @@ func decodeRound(m *peerv1.ScanRequest) round {
 	return round{
 		ranks: m.GetRanks(), series: m.GetSeries(), top: int(m.GetTop()), atLeast: m.GetAtLeast(),
 		keys: api.Strings[string](m.GetKeys()), owned: m.GetOwned(), depth: int(m.GetDepth()),
+		ownerGaps: m.GetOwnerGaps(),
 	}
 }
 
@@ -199,7 +200,9 @@ func decodeDistinct(m *peerv1.TallyDetail) *partial.Distinct {
 }
 
 func encodeCover(c cover) *peerv1.Cover {
-	m := &peerv1.Cover{Sites: c.sites, Partial: c.partial, Seconds: c.seconds, Lag: c.lag, Gaps: c.gaps}
+	m := &peerv1.Cover{
+		Sites: c.sites, Partial: c.partial, Seconds: c.seconds, Lag: c.lag, Gaps: c.gaps, LeftOut: c.leftOut,
+	}
 	for _, step := range c.steps {
 		m.Steps = append(m.Steps, step.sites, step.partial)
 	}
@@ -207,7 +210,7 @@ func encodeCover(c cover) *peerv1.Cover {
 }
 
 func decodeCover(m *peerv1.Cover, steps int) (cover, error) {
-	c := cover{seconds: m.GetSeconds(), lag: m.GetLag(), gaps: m.GetGaps()}
+	c := cover{seconds: m.GetSeconds(), lag: m.GetLag(), gaps: m.GetGaps(), leftOut: m.GetLeftOut()}
 	c.sites, c.partial = m.GetSites(), m.GetPartial()
 	if len(m.GetSteps()) != 2*steps {
 		return c, errUnsound

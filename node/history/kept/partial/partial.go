@@ -17,6 +17,8 @@ type Result struct {
 
 	Weight uint64 // the most that one sample can stand for; 0 if nothing is sampled
 	Wide   Wide
+
+	LeftOut bool // some traffic is not in it, since its owner counts that
 }
 
 // Wide is a set of reasons why ranges may be wide.

@@ -1,6 +1,8 @@
 package scan
 
 import (
+	"slices"
+
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/treeline-net/treeline/node/history/kept/partial"
@@ -16,6 +18,7 @@ type picker struct {
 	verdicts *memo[field.Verdict] // nil if there is no predicate
 	elements *memo[element]       // nil but for a distinct count
 	counted  rows.Set             // the columns that those who take the rows read
+	leftOut  bool                 // it has passed over a row that another site counts
 
 	// These describe the page at hand.
 	picked []int32
@@ -216,14 +219,25 @@ func (p *picker) byOwner(page rows.Page) error {
 	if err != nil || !b.Of[rows.Left].Varies() && b.Of[rows.Left].Same == 0 {
 		return err
 	}
+	gaps := slices.DeleteFunc(slices.Clone(p.OwnerGaps), func(gap Stretch) bool {
+		return !gap.meets(int64(p.lo[rows.Start]), p.lastEnd())
+	})
+	if len(gaps) > 0 {
+		b, err = page.Load(times)
+		if err != nil {
+			return err
+		}
+	}
 	p.narrow(partial.ByOverlap, func(_, row int) field.Verdict {
+		inGap := func(gap Stretch) bool { return gap.meets(spanOf(b, row)) }
 		switch left := int(b.Of[rows.Left].At(row)); {
 		case left == 0:
 			return field.Yes
-		case p.Depth < left:
-			return field.No
+		case p.Depth >= left || slices.ContainsFunc(gaps, inGap):
+			return field.Maybe
 		}
-		return field.Maybe
+		p.leftOut = true
+		return field.No
 	})
 	return nil
 }

@@ -50,11 +50,18 @@ type Question struct {
 	// the question is about all that the site saw.
 	Owned bool
 	Depth int
+	// OwnerGaps are stretches in which an owner may have counted nothing. What was left to one then is in hi.
+	OwnerGaps []Stretch
 
 	Sampling *Sampling // nil for none; it serves one scan at a time
 
 	Memory int // the most bytes for its tables; 0 is DefaultMemory
 }
+
+// A Stretch is the Unix seconds from one up to another.
+type Stretch struct{ From, Until int64 }
+
+func (s Stretch) meets(from, until int64) bool { return s.From < until && from < s.Until }
 
 // Steps is the length of the question's series. The last step may be short.
 func (q *Question) Steps() int {

@@ -31,7 +31,16 @@ func Run(ctx context.Context, q *Question, source Source) (*partial.Result, erro
 	if err := q.Check(); err != nil {
 		return nil, err
 	}
-	p, unsampled := newPicker(q), q.Sampling
+	p := newPicker(q)
+	result, err := run(ctx, p, source)
+	if err == nil {
+		result.LeftOut = p.leftOut
+	}
+	return result, err
+}
+
+func run(ctx context.Context, p *picker, source Source) (*partial.Result, error) {
+	q, unsampled := p.Question, p.Sampling
 	pass := func(take func(*rows.Batch)) error {
 		sampling := unsampled
 		unsampled = nil
