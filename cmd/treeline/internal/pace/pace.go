@@ -14,9 +14,13 @@ import (
 // leastGarbage may always gather between two collections, unless the heap is smaller.
 const leastGarbage = 8 << 20
 
+// firstPercent puts the first collection off until the heap has 16 MB, which a short command never reaches.
+const firstPercent = 400
+
 // Collections sets their pace anew after each one, unless the user has set GOGC.
 func Collections() {
 	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(firstPercent)
 		awaitCollection()
 	}
 }

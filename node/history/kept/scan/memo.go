@@ -3,6 +3,7 @@ package scan
 import (
 	"encoding/binary"
 
+	"github.com/treeline-net/treeline/aggregate/summary/prefetch"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 	"github.com/treeline-net/treeline/node/metric/field"
 )
@@ -34,6 +35,14 @@ func (c *cache[T]) find(word uint64, layout uint32) *slot[T] {
 			return s
 		}
 	}
+}
+
+// ahead is how many searches before its own a word's slots are asked for.
+const ahead = 8
+
+// expect begins to fetch the second slot that find will look at. A glance has brought the first.
+func (c *cache[T]) expect(word uint64, layout uint32) {
+	prefetch.Of(&c.slots[(hashOf(word, layout)+neighbours+1)&uint64(len(c.slots)-1)])
 }
 
 // So many neighbours get slots side by side, since rows come in the order of their destinations.
@@ -108,7 +117,11 @@ func (m *memo[T]) each(b *rows.Batch, picked []int32) []T {
 		return results
 	}
 	words := m.pack(b, picked)
-	for _, i := range m.glance(words, layout, results) {
+	missed := m.glance(words, layout, results)
+	for n, i := range missed {
+		if n+ahead < len(missed) {
+			m.expect(words[missed[n+ahead]], layout)
+		}
 		word := words[i]
 		s := m.find(word, layout)
 		if s.layout != 0 {
