@@ -99,7 +99,9 @@ func TestSitesThatShareFlowsAreToldApartAndCountEachKeyOnce(t *testing.T) {
 		l.tick()
 		q := question(t, "distinct:flow", "", "", 0, 1)
 		q.Sampling = &scan.Sampling{Hasher: overlap.NewHasher(1)}
-		sum.Merge(&l.ask(q).Result)
+		own := l.ask(q)
+		sum.Total.Whole.Merge(&own.Total.Whole)
+		sum.Wide |= own.Wide
 		samples = append(samples, q.Sampling.Sample(dht.Site(rune('a'+i)), 1))
 	}
 	const all = each * 5 / 2

@@ -1,10 +1,8 @@
 package kept
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"net/netip"
@@ -221,35 +219,6 @@ func TestAnswersHoldTheTrafficAtEveryGrade(t *testing.T) {
 				sharp := aligned && action != coarsen && q.Memory == 0 && (!q.Owned || q.Depth == 0)
 				if err := judge(q, &a.Result, facts, sharp); err != nil || len(a.Gaps) > 0 {
 					t.Fatalf("seed %d, stage %d, %s: %v; gaps %v", seed, stage, text, err, a.Gaps)
-				}
-			}
-		}
-	}
-}
-
-func TestTheResultsOfSitesAddUp(t *testing.T) {
-	for range *seeds {
-		seed := rand.Uint64()
-		r, sites := rand.New(rand.NewPCG(seed, 0)), []*lab{newLab(t), newLab(t)}
-		facts := slices.Concat(sites[0].fill(r), sites[1].fill(r))
-		for range 20 {
-			q, text, aligned := randomQuestion(t, r)
-			sum := func() (all partial.Result) {
-				for _, l := range sites {
-					all.Merge(&l.ask(q).Result)
-				}
-				return all
-			}
-			tops := sum()
-			// Asked for the same keys, the sites leave no doubt.
-			q.Top, q.AtLeast, q.Memory, q.Keys = 0, 0, 0, slices.Collect(maps.Keys(tops.Keys))
-			given := sum()
-			if err := cmp.Or(judge(q, &tops, facts, false), judge(q, &given, facts, false)); err != nil {
-				t.Fatalf("seed %d, %s: %v", seed, text, err)
-			}
-			for key, series := range given.Keys {
-				if amount := given.Amount(&series.Whole); aligned && !q.Owned && amount.Width() > 0 {
-					t.Fatalf("seed %d, %s: %v has %v", seed, text, q.By.Parts(key), amount)
 				}
 			}
 		}

@@ -2,6 +2,7 @@ package ask
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -13,7 +14,9 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/priority"
+	"github.com/treeline-net/treeline/node/history/kept"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
+	"github.com/treeline-net/treeline/node/history/kept/scan"
 	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/precision"
@@ -281,6 +284,31 @@ func TestAFolderGivesTheTimesThatAreLeftOut(t *testing.T) {
 		Within(c.typed, from, until, now)
 		if q := must(Parse(c.typed, now)); q.Since != c.since || q.Until != c.until {
 			t.Errorf("%v, but want %s to %s", c.typed, format(c.since), format(c.until))
+		}
+	}
+}
+
+func TestBySiteListsHundredsOfSites(t *testing.T) {
+	const sites = 300
+	var names []dht.Site
+	for i := range sites {
+		names = append(names, dht.Site(fmt.Sprintf("r%d/s%d", i%3, i)))
+	}
+	l := newLab(t, names...)
+	for i, name := range names {
+		l.sites[name].Scan = func(context.Context, *scan.Question, kept.Progress) (*kept.Answer, error) {
+			found := &kept.Answer{}
+			found.Total.Whole.Counts[0].Range = precision.Exactly(uint64(sites - i))
+			return found, nil
+		}
+	}
+	top := l.ask(&treelinev1.Question{By: SiteKey, Limit: MaxLimit}).GetTop()
+	if len(top) != sites {
+		t.Fatalf("%d sites are listed", len(top))
+	}
+	for i, row := range top {
+		if bytes := float64(sites - i); row.GetKeys()[0] != string(names[i]) || !is(row.GetWhole().GetRange(), bytes, bytes) {
+			t.Errorf("at rank %d: %v", i, row)
 		}
 	}
 }

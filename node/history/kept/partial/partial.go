@@ -61,57 +61,6 @@ func (c *Count) Add(other Count) {
 	c.Variance += other.Variance
 }
 
-// Merge takes in the result of other sites for the same question, and may keep its memory.
-// A key that one side does not list gets that side's floor. The zero Result is that of no site.
-func (r *Result) Merge(other *Result) {
-	for key, series := range r.Keys {
-		if other.Keys[key] == nil {
-			series.merge(other.unlisted())
-		}
-	}
-	if r.Keys == nil {
-		r.Keys = map[string]*Series{}
-	}
-	for key, series := range other.Keys {
-		if r.Keys[key] == nil {
-			r.Keys[key] = r.unlisted()
-		}
-		r.Keys[key].merge(series)
-	}
-	r.Total.merge(&other.Total)
-	r.Floor.Add(other.Floor)
-	r.Weight = max(r.Weight, other.Weight)
-	r.Wide |= other.Wide
-}
-
-// unlisted is all that is known of a key that is not listed.
-func (r *Result) unlisted() *Series {
-	part := func(total *Tally) (t Tally) {
-		t.Counts[0].Hi = min(r.Floor.Hi, total.Counts[0].Hi)
-		t.Counts[0].Variance = min(r.Floor.Variance, total.Counts[0].Variance)
-		t.Counts[1].Hi = total.Counts[1].Hi
-		if total.Distinct != nil {
-			t.Distinct = &Distinct{Unseen: t.Counts[0].Hi}
-		}
-		return t
-	}
-	series := &Series{Whole: part(&r.Total.Whole)}
-	for i := range r.Total.Steps {
-		series.Steps = append(series.Steps, part(&r.Total.Steps[i]))
-	}
-	return series
-}
-
-func (s *Series) merge(other *Series) {
-	s.Whole.Merge(&other.Whole)
-	for i := range other.Steps {
-		if i == len(s.Steps) {
-			s.Steps = append(s.Steps, Tally{})
-		}
-		s.Steps[i].Merge(&other.Steps[i])
-	}
-}
-
 // Merge takes in a tally of other traffic.
 func (t *Tally) Merge(other *Tally) {
 	for i := range t.Counts {
