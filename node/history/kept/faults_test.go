@@ -277,3 +277,10 @@ func TestAFlushCutsNoPeriodThatEndsNow(t *testing.T) {
 func TestASiteThatNeverKeptAnyIsNotSaidToBeBehind(t *testing.T) {
 	newLab(t).expect("bytes", 0, 10, 0, 0, Gap{Span{0, 10}, NotKept})
 }
+
+func TestAnEmptyFileIsCalledDamaged(t *testing.T) {
+	l := newLab(t)
+	f := l.file()
+	l.must(os.Truncate(l.path(f), 0))
+	l.expect("bytes", 0, 10, 0, 0, gapOf(0, 10, "is damaged (it has been cut short)"))
+}

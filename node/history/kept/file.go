@@ -136,11 +136,17 @@ type laterFormat int
 
 func (laterFormat) Error() string { return "a later format" }
 
+// emptyParquet is the size of the marks at the two ends of any such file.
+const emptyParquet = 12
+
 // check returns the rows and notes of a file that is sound.
 func (f *file) check(handle *os.File) (*rows.File, *notes, error) {
 	info, err := handle.Stat()
 	if err != nil {
 		return nil, nil, err
+	}
+	if info.Size() < emptyParquet {
+		return nil, nil, errors.New("it has been cut short")
 	}
 	table, err := rows.Open(handle, info.Size())
 	if err != nil {

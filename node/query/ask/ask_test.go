@@ -279,6 +279,7 @@ func TestAFolderGivesTheTimesThatAreLeftOut(t *testing.T) {
 		{&treelinev1.Question{Since: "15m"}, epoch + 100, until},
 		{&treelinev1.Question{Since: "100s"}, epoch + 900, epoch + 998},
 		{&treelinev1.Question{Until: format(epoch + 60)}, from, epoch + 60},
+		{&treelinev1.Question{Until: format(epoch)}, epoch - 10, epoch},
 	} {
 		now := time.Unix(epoch+1000, 0)
 		Within(c.typed, from, until, now)

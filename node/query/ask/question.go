@@ -79,8 +79,11 @@ func Parse(typed *treelinev1.Question, now time.Time) (*Question, error) {
 func Within(typed *treelinev1.Question, from, until int64, now time.Time) {
 	step, _ := units.Seconds(typed.GetStep()) // Parse says what is wrong with the step and the times
 	multiple := roundStep(int64(step))
+	end, endErr := parseTime("until", typed.GetUntil(), now, rowSeconds)
 	switch {
 	case typed.GetSince() != "":
+	case endErr == nil && end <= from: // which gets an empty answer, not an error about a since that nobody gave
+		typed.Since = format(max(end-multiple, 0))
 	case step == 0:
 		typed.Since = format(from)
 	default:
