@@ -40,7 +40,9 @@ type ScanRequest struct {
 	// A hash of what decides the keys besides the question, such as a key file.
 	Stamp uint64 `protobuf:"fixed64,9,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	// Stretches in which an owner may not have counted what the others left to it.
-	OwnerGaps     []*treelinev1.SiteGap `protobuf:"bytes,10,rep,name=owner_gaps,json=ownerGaps,proto3" json:"owner_gaps,omitempty"`
+	OwnerGaps []*treelinev1.SiteGap `protobuf:"bytes,10,rep,name=owner_gaps,json=ownerGaps,proto3" json:"owner_gaps,omitempty"`
+	// The mask under which flows are sampled; empty for none.
+	SampleMask    string `protobuf:"bytes,11,opt,name=sample_mask,json=sampleMask,proto3" json:"sample_mask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -143,6 +145,13 @@ func (x *ScanRequest) GetOwnerGaps() []*treelinev1.SiteGap {
 		return x.OwnerGaps
 	}
 	return nil
+}
+
+func (x *ScanRequest) GetSampleMask() string {
+	if x != nil {
+		return x.SampleMask
+	}
+	return ""
 }
 
 // In a ScanResult, a range is its lo and then its width.
@@ -447,7 +456,9 @@ type Cover struct {
 	// For each step, its sites and then its partial ones.
 	Steps []uint32 `protobuf:"varint,6,rep,packed,name=steps,proto3" json:"steps,omitempty"`
 	// Some traffic was left out, for its owner to count.
-	LeftOut       bool `protobuf:"varint,7,opt,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	LeftOut bool `protobuf:"varint,7,opt,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	// The coarsest mask that some sampled flows were kept under; empty if none is coarser than the question's.
+	KeptMask      string `protobuf:"bytes,8,opt,name=kept_mask,json=keptMask,proto3" json:"kept_mask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -529,6 +540,13 @@ func (x *Cover) GetLeftOut() bool {
 		return x.LeftOut
 	}
 	return false
+}
+
+func (x *Cover) GetKeptMask() string {
+	if x != nil {
+		return x.KeptMask
+	}
+	return ""
 }
 
 type FlowSample struct {
@@ -620,7 +638,7 @@ var File_treeline_peer_v1_scan_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_scan_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/peer/v1/scan.proto\x12\x10treeline.peer.v1\x1a\x15treeline/v1/ask.proto\"\xa6\x02\n" +
+	"\x1btreeline/peer/v1/scan.proto\x12\x10treeline.peer.v1\x1a\x15treeline/v1/ask.proto\"\xc7\x02\n" +
 	"\vScanRequest\x121\n" +
 	"\bquestion\x18\x01 \x01(\v2\x15.treeline.v1.QuestionR\bquestion\x12\x14\n" +
 	"\x05ranks\x18\x02 \x01(\bR\x05ranks\x12\x16\n" +
@@ -633,7 +651,9 @@ const file_treeline_peer_v1_scan_proto_rawDesc = "" +
 	"\x05stamp\x18\t \x01(\x06R\x05stamp\x123\n" +
 	"\n" +
 	"owner_gaps\x18\n" +
-	" \x03(\v2\x14.treeline.v1.SiteGapR\townerGaps\"\x80\x04\n" +
+	" \x03(\v2\x14.treeline.v1.SiteGapR\townerGaps\x12\x1f\n" +
+	"\vsample_mask\x18\v \x01(\tR\n" +
+	"sampleMask\"\x80\x04\n" +
 	"\n" +
 	"ScanResult\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x14\n" +
@@ -666,7 +686,7 @@ const file_treeline_peer_v1_scan_proto_rawDesc = "" +
 	"\vmaybe_below\x18\x06 \x01(\x06R\n" +
 	"maybeBelow\x12\x16\n" +
 	"\x06unseen\x18\a \x01(\x04R\x06unseen\x12\x1a\n" +
-	"\bspurious\x18\b \x01(\x04R\bspurious\"\xbe\x01\n" +
+	"\bspurious\x18\b \x01(\x04R\bspurious\"\xdb\x01\n" +
 	"\x05Cover\x12\x14\n" +
 	"\x05sites\x18\x01 \x01(\rR\x05sites\x12\x18\n" +
 	"\apartial\x18\x02 \x01(\rR\apartial\x12\x18\n" +
@@ -674,7 +694,8 @@ const file_treeline_peer_v1_scan_proto_rawDesc = "" +
 	"\x03lag\x18\x04 \x01(\x03R\x03lag\x12(\n" +
 	"\x04gaps\x18\x05 \x03(\v2\x14.treeline.v1.SiteGapR\x04gaps\x12\x14\n" +
 	"\x05steps\x18\x06 \x03(\rR\x05steps\x12\x19\n" +
-	"\bleft_out\x18\a \x01(\bR\aleftOut\"\x98\x01\n" +
+	"\bleft_out\x18\a \x01(\bR\aleftOut\x12\x1b\n" +
+	"\tkept_mask\x18\b \x01(\tR\bkeptMask\"\x98\x01\n" +
 	"\n" +
 	"FlowSample\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\rR\x05level\x12\x14\n" +

@@ -13,6 +13,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/history/kept"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
@@ -101,6 +102,25 @@ func TestSitesThatSawTheSameFlowsWidenOnlyTheirZones(t *testing.T) {
 	}
 	if a = l.ask(&treelinev1.Question{Zone: "edge"}); !is(a.GetTotal().GetWhole().GetRange(), 12000, 12000) || a.Overlapping != nil {
 		t.Error(a)
+	}
+}
+
+func TestOverlapIsNoticedBetweenFlowsKeptUnderDifferentMasks(t *testing.T) {
+	for _, masked := range []dht.Site{"a", "b"} {
+		l := newLab(t, "a", "b")
+		for _, name := range l.names {
+			l.mask = mask.None
+			if name == masked {
+				l.mask = mask.Keeping(24, 48)
+			}
+			l.keep(name, steady(1, 2), nil)
+		}
+		for _, by := range []string{"", "dst_port"} {
+			a := l.ask(&treelinev1.Question{By: by, Step: "30s"})
+			if !is(a.GetTotal().GetWhole().GetRange(), 6000, 12000) || len(a.GetOverlapping()) != 2 {
+				t.Errorf("with %s masked: %v", masked, a)
+			}
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/node/history/kept/scan"
@@ -17,11 +18,12 @@ import (
 // A cover says how much of a question's period some sites know. The zero cover is that of no site.
 type cover struct {
 	presence
-	seconds int64 // summed over the sites
-	lag     int64
-	gaps    []*treelinev1.SiteGap // the longest
-	steps   []presence
-	leftOut bool // some traffic, for its owner to count
+	seconds  int64 // summed over the sites
+	lag      int64
+	gaps     []*treelinev1.SiteGap // the longest
+	steps    []presence
+	leftOut  bool      // some traffic, for its owner to count
+	keptMask mask.Mask // as in scan.Sampling
 }
 
 // A presence counts the sites that know some of a stretch, and those of them that have gaps in it.
@@ -109,6 +111,7 @@ func (c *cover) add(other cover) {
 	c.seconds += other.seconds
 	c.lag = max(c.lag, other.lag)
 	c.leftOut = c.leftOut || other.leftOut
+	c.keptMask = c.keptMask.Join(other.keptMask)
 	c.gaps = longest(append(c.gaps, other.gaps...))
 	if c.steps == nil {
 		c.steps = make([]presence, len(other.steps))

@@ -10,6 +10,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept"
 	"github.com/treeline-net/treeline/node/history/kept/scan"
 	"github.com/treeline-net/treeline/node/query/walk"
@@ -36,10 +37,11 @@ type lab struct {
 	*walktest.Network
 	names dht.Set
 	sites map[dht.Site]*Site
+	mask  mask.Mask // of the flows that are kept next
 }
 
 func newLab(t testing.TB, names ...dht.Site) *lab {
-	l := &lab{t, must(walktest.New(names...)), dht.NewSet(names...), map[dht.Site]*Site{}}
+	l := &lab{t, must(walktest.New(names...)), dht.NewSet(names...), map[dht.Site]*Site{}, mask.None}
 	for _, name := range names {
 		l.sites[name] = &Site{Name: name, FlowKey: func() uint64 { return 7 }}
 	}
@@ -71,6 +73,7 @@ func (l *lab) keep(name dht.Site, events []event, describe func(at int64, s *sit
 	folder := l.TempDir()
 	store := must(kept.NewImport(folder))
 	defer store.Close()
+	store.Mask = l.mask
 	keeper := store.Begin()
 	for at := range int64(seconds) {
 		tick := aggregate.Tick(epoch + at + 1)

@@ -205,9 +205,7 @@ func (q *Question) written() *treelinev1.Question {
 		Value: q.Value.Name, By: strings.Join(q.By, ","), Where: q.Where, KeyFile: q.KeyFile,
 		Since: format(q.Since), Until: format(q.Until), Limit: uint32(q.Limit), Class: q.Class.String(),
 	}
-	if q.Mask != mask.None {
-		w.Mask = q.Mask.String()
-	}
+	w.Mask = encodeMask(q.Mask)
 	if q.Step > 0 {
 		w.Step = fmt.Sprintf("%ds", q.Step)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -28,6 +29,8 @@ type round struct {
 	owned     bool // as in scan.Question
 	depth     int
 	ownerGaps []*treelinev1.SiteGap
+
+	sampleMask mask.Mask // as in scan.Sampling
 }
 
 // rounds finds the largest keys of a zone, by Cao and Wang's threshold algorithm.
@@ -88,6 +91,9 @@ func (r *rounds) take(p *part, missing int) (done bool) {
 	case r.next.ranks:
 		r.narrow(p)
 		return false
+	case !r.next.sampleMask.Covers(p.cover.keptMask): // another site may have the same flows with more bits
+		r.next.sampleMask = r.next.sampleMask.Join(p.cover.keptMask)
+		return false
 	}
 	p.keepLargest(q.Limit)
 	r.floor = greater(r.floor, p.Floor)
@@ -144,7 +150,8 @@ func (r *rounds) narrow(p *part) {
 
 func (r *rounds) tally(keys []string) {
 	series := r.question.Step == 0 || len(keys) <= r.question.Limit
-	r.next = round{series: series, keys: keys, owned: r.next.owned, depth: r.next.depth, ownerGaps: r.next.ownerGaps}
+	r.next.ranks, r.next.series = false, series
+	r.next.top, r.next.atLeast, r.next.keys = 0, 0, keys
 }
 
 func mostOf(rank precision.Range) uint64 { return rank.Hi }

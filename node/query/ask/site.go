@@ -140,7 +140,7 @@ func (s *Site) scan(ctx context.Context, c *compiled, r round, report func(share
 		q.Step = c.Step
 	}
 	if r.owned && !r.ranks && c.Value.Kind != partial.DistinctKeys { // which counts no copy twice anyway
-		q.Sampling = &scan.Sampling{Hasher: overlap.NewHasher(s.FlowKey())}
+		q.Sampling = &scan.Sampling{Hasher: overlap.NewHasher(s.FlowKey()), Mask: r.sampleMask}
 	}
 	found, err := s.Scan(ctx, q, func(done, total int64) { report(float64(done) / float64(total)) })
 	if err != nil {
@@ -149,6 +149,7 @@ func (s *Site) scan(ctx context.Context, c *compiled, r round, report func(share
 	p := &part{cover: coverOf(s.Name, q, found)}
 	if q.Sampling != nil {
 		p.flows = q.Sampling.Sample(s.Name, int(q.Until-q.Since))
+		p.cover.keptMask = q.Sampling.KeptMask
 	}
 	switch {
 	case p.cover.sites == 0:

@@ -10,6 +10,7 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -19,7 +20,7 @@ var errUnsound = errors.New("a host's result does not fit the question")
 func encodeRound(r round) *peerv1.ScanRequest {
 	return &peerv1.ScanRequest{
 		Ranks: r.ranks, Series: r.series, Top: uint32(r.top), AtLeast: r.atLeast, Keys: api.Strings[[]byte](r.keys),
-		Owned: r.owned, Depth: uint32(r.depth), OwnerGaps: r.ownerGaps,
+		Owned: r.owned, Depth: uint32(r.depth), OwnerGaps: r.ownerGaps, SampleMask: encodeMask(r.sampleMask),
 	}
 }
 
@@ -27,8 +28,23 @@ func decodeRound(m *peerv1.ScanRequest) round {
 	return round{
 		ranks: m.GetRanks(), series: m.GetSeries(), top: int(m.GetTop()), atLeast: m.GetAtLeast(),
 		keys: api.Strings[string](m.GetKeys()), owned: m.GetOwned(), depth: int(m.GetDepth()),
-		ownerGaps: m.GetOwnerGaps(),
+		ownerGaps: m.GetOwnerGaps(), sampleMask: decodeMask(m.GetSampleMask()),
 	}
+}
+
+func encodeMask(m mask.Mask) string {
+	if m == mask.None {
+		return ""
+	}
+	return m.String()
+}
+
+func decodeMask(text string) mask.Mask {
+	m, err := mask.Parse(text)
+	if err != nil {
+		return mask.None
+	}
+	return m
 }
 
 func encodePart(q *Question, p *part) *peerv1.ScanResult {
@@ -202,6 +218,7 @@ func decodeDistinct(m *peerv1.TallyDetail) *partial.Distinct {
 func encodeCover(c cover) *peerv1.Cover {
 	m := &peerv1.Cover{
 		Sites: c.sites, Partial: c.partial, Seconds: c.seconds, Lag: c.lag, Gaps: c.gaps, LeftOut: c.leftOut,
+		KeptMask: encodeMask(c.keptMask),
 	}
 	for _, step := range c.steps {
 		m.Steps = append(m.Steps, step.sites, step.partial)
@@ -212,6 +229,7 @@ func encodeCover(c cover) *peerv1.Cover {
 func decodeCover(m *peerv1.Cover, steps int) (cover, error) {
 	c := cover{seconds: m.GetSeconds(), lag: m.GetLag(), gaps: m.GetGaps(), leftOut: m.GetLeftOut()}
 	c.sites, c.partial = m.GetSites(), m.GetPartial()
+	c.keptMask = decodeMask(m.GetKeptMask())
 	if len(m.GetSteps()) != 2*steps {
 		return c, errUnsound
 	}

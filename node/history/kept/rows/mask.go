@@ -46,6 +46,9 @@ func (m *Masked) Show(page Page, under, expected mask.Mask) *Masked {
 // Blank reports whether nothing is left of the addresses.
 func (m *Masked) Blank() bool { return m.blank }
 
+// Unexpected is the rows' mask if that hides more than the reader expects, and otherwise None.
+func (m *Masked) Unexpected() mask.Mask { return m.merged }
+
 // hidden is how many bits an address of an IP version has given up.
 func (m *Masked) hidden(version uint64) uint64 {
 	ipv4, ipv6 := m.merged.Bits()

@@ -243,9 +243,15 @@ func (p *picker) byOwner(page rows.Page) error {
 }
 
 // byMask doubts the rows that have no addresses, since no sample can tell whether another site has them too.
+// Of other rows it notes the mask.
 func (p *picker) byMask(page rows.Page) error {
-	if masked, ok := page.(*rows.Masked); ok && masked.Blank() && p.Sampling != nil {
+	masked, ok := page.(*rows.Masked)
+	switch {
+	case !ok || p.Sampling == nil:
+	case masked.Blank():
 		p.narrow(partial.ByOverlap, func(_, _ int) field.Verdict { return field.Maybe })
+	default:
+		p.Sampling.KeptMask = p.Sampling.KeptMask.Join(masked.Unexpected())
 	}
 	return nil
 }

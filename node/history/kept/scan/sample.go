@@ -2,6 +2,7 @@ package scan
 
 import (
 	"github.com/treeline-net/treeline/aggregate/overlap"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/node/history/kept/rows"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
@@ -11,7 +12,10 @@ import (
 // the sites' results can be told to share traffic. It is filled in the first pass.
 type Sampling struct {
 	Hasher overlap.Hasher // the same at all sites
+	Mask   mask.Mask      // likewise; it is put on flows before they are hashed
 	overlap.Collector
+	// KeptMask is the coarsest that the rows had beyond the question's. Samples compare only if Mask covers it.
+	KeptMask mask.Mask
 }
 
 const fiveTuple = flowkey.Src | flowkey.Dst | flowkey.SrcPort | flowkey.DstPort | flowkey.Protocol
@@ -38,8 +42,12 @@ func (s *Sampling) take(b *rows.Batch, p *picker) {
 			row[c] = b.Of[c].Values[picked]
 		}
 		box.SetRow(&row)
-		if path := &box.Lo; overlap.Routable(path.Src.Addr(), path.Dst.Addr()) {
-			flow, _ := s.Hasher.Flow(path.Src, path.Dst, path.Protocol)
+		src, dst := box.Lo.Src, box.Lo.Dst
+		if s.Mask != mask.None {
+			src, dst = s.Mask.End(src), s.Mask.End(dst)
+		}
+		if overlap.Routable(src.Addr(), dst.Addr()) {
+			flow, _ := s.Hasher.Flow(src, dst, box.Lo.Protocol)
 			s.Add(flow, row[rows.Bytes])
 		} else {
 			s.Skip(row[rows.Bytes])
