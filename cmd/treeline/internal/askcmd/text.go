@@ -141,7 +141,8 @@ func rowTable(a *treelinev1.FlowAnswer) string {
 	if len(keys) == 0 {
 		keys = []string{""}
 	}
-	headings := slices.Concat(keys, []string{">" + a.GetValue(), ">" + a.GetRankedBy(), ">rate", ">share", ">peak", ">p95"})
+	numbers := []string{">" + a.GetValue(), ">" + a.GetRankedBy(), ">rate", ">share", ">peak", ">p95"}
+	headings := slices.Concat(keys, numbers)
 	for i := range headings {
 		headings[i] = strings.ToUpper(headings[i])
 	}
