@@ -82,6 +82,7 @@ func (r *Record) Delta(d *flow.Delta) bool {
 func (r *Record) ForSite(to *flow.Record) bool {
 	r.setWhen(to)
 	to.Sampled, to.LacksPackets = r.Rate > 1, r.LacksPackets()
+	to.Running = r.running
 	return r.Delta(&to.Delta)
 }
 

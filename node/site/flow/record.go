@@ -26,6 +26,8 @@ type Record struct {
 	// Continues says that the exporter gave the start of the whole flow, and that Duration
 	// has been cut down to the time since the flow's last record.
 	Continues bool
+	// Running says that the exporter counts from the start of the flow, so a span of days is no wrong clock.
+	Running bool
 
 	// Origin stands for the exporter's meter, and Reversed says that the record's source
 	// is the Server. With the ends and the protocol, they tell one flow's records from another's.

@@ -13,7 +13,8 @@
 // The parts of a record add up to it exactly, with two exceptions, both for old traffic:
 //
 //   - Of a record that spans over [flow.LongestTimeout], only that much is played. The rest
-//     is told of meanwhile as [Second].Unplayed, since the span may come from a wrong clock.
+//     is told of meanwhile as [Second].Unplayed, since the span may come from a wrong clock,
+//     unless the record has running totals.
 //   - Some exporters give the start of the whole flow in every record. The first that is heard
 //     of an old flow then spans far more than the timeout, and would delay the flow by as much.
 //     When the next record shows this, what is left of the time before [Player].Since is skipped.

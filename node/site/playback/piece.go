@@ -20,6 +20,7 @@ type piece struct {
 	variances           [2]flow.Variance
 	lag, span           uint16 // in seconds
 	inherited           bool   // it began before Player.Since, and may be as old as its flow
+	running             bool
 	sampled             bool
 	lacksPackets        bool
 	label               label

@@ -118,7 +118,7 @@ func (p *Player) Add(r *flow.Record) Outcome {
 	p.silence.note(p.timeouts.cut(span) || chained)
 	p.push(r, piece{
 		start: start, stop: stop, length: max(stop-start, int64(r.Duration)), flow: key, inherited: inherited,
-		lag: uint16(min((stop-r.End()+second-1)/second, 1<<16-1)), span: uint16(span / second),
+		lag: uint16(min((stop-r.End()+second-1)/second, 1<<16-1)), span: uint16(span / second), running: r.Running,
 	})
 	return Playing
 }
@@ -177,7 +177,7 @@ func (p *Player) Play(end int64, each func(*flow.Delta)) Second {
 			i++
 			continue
 		}
-		if at.spanned() == flow.LongestTimeout {
+		if at.spanned() == flow.LongestTimeout && !at.running {
 			at.addUnplayed(&closed.Unplayed, at.played, end)
 		}
 		hasPart := at.part(&p.part, at.played, end)
