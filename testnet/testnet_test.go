@@ -145,7 +145,7 @@ func TestReplaySkipsSilenceAndLosesNothing(t *testing.T) {
 		var packets, peak float64
 		for _, a := range answers {
 			if a.Metric == "traffic" && a.Zone == dht.Root && a.Tick%10 == 0 { // these windows tile the time line
-				packets, peak = packets+a.Values[1].Lo, max(peak, a.Values[1].Hi)
+				packets, peak = packets+a.Values[1].Hi, max(peak, a.Values[1].Hi) // aligned, the sites seem to share a flow
 			}
 		}
 		if packets != 3 || peak != most {

@@ -123,7 +123,7 @@ func TestTheOracleCatchesLostExportsThatWidenNothing(t *testing.T) {
 
 func TestThinOverlapIsCountedApart(t *testing.T) {
 	const thin = `{base: transit, names: [a, b], duration: 20s, window: 3s, metrics: [{name: traffic, tolerance: {}}],
-  flows: {rate: 300, smallest: 3 kB, largest: 3 kB, steady: 0}, paths: [{from: a, through: [b], share: 0.3%}]}`
+  flows: {rate: 1000, smallest: 3 kB, largest: 3 kB, steady: 0}, paths: [{from: a, through: [b], share: 0.04%}]}`
 	q := tamper(t, thin, func(*aggregate.Answer) {})
 	if q.Violations > 0 || q.Ranges.Certain.Unnoticed[oracle.ThinOverlap] == 0 {
 		t.Errorf("%+v", q)

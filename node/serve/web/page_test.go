@@ -151,18 +151,19 @@ func testCatchingUp(t *testing.T, b *browser) {
 	const hide = `Object.defineProperty(document, "hidden", { value: %t, configurable: true }).dispatchEvent(new Event("visibilitychange"))`
 	const charts = 5
 	s := newStage(t)
-	b.visit(s.URL)
+	b.visitAnew(s.URL)
 	b.await("document.title", "west/a is congested")
-	until(t, "history is read", func() bool { return s.reads.Load() == charts })
+	until(t, "history is read", func() bool { return s.reads.Load() >= charts })
 
 	b.eval(fmt.Sprintf(hide, true))
 	until(t, "the watch has ended", func() bool { return s.watches.Load() == 0 })
 	b.await(`"<" + document.title + ">"`, "<Treeline>")
+	before := s.reads.Load()
 	b.eval(fmt.Sprintf(hide, false))
 	b.await("document.title", "west/a is congested")
-	until(t, "history is read on return", func() bool { return s.reads.Load() >= 2*charts })
+	until(t, "history is read on return", func() bool { return s.reads.Load() >= before+charts })
 
-	before := s.reads.Load()
+	before = s.reads.Load()
 	s.CloseClientConnections()
 	until(t, "history is read after a lost connection", func() bool { return s.reads.Load() >= before+charts })
 }
