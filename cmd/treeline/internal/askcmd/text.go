@@ -63,7 +63,7 @@ func heading(a *treelinev1.FlowAnswer) string {
 var allowances = map[aggregate.Cause]show.Caveat{
 	aggregate.BySampling: {Mark: "SAMPLED", Detail: "the ranges allow for sampling"},
 	aggregate.ByLoss:     {Mark: "LOSS", Detail: "the ranges allow for traffic that was lost before it was counted"},
-	ask.BySteps:          {Mark: "STEPS", Detail: "the times cut through kept rows; use multiples of 10 s, or of 1 h if old"},
+	ask.BySteps:          {Mark: "STEPS", Detail: "the times cut through kept rows; round to 10 s, or to 1 h if old"},
 	ask.ByCoarse:         {Mark: "COARSE", Detail: "some kept rows do not tell a field that the question reads"},
 	ask.ByKeys:           {Mark: "KEYS", Detail: "too many keys are of a like size to be sure that these are the largest"},
 }
