@@ -100,6 +100,17 @@ func TestEachDatagramCountsOnceAndEachLossIsNoticed(t *testing.T) {
 	})
 }
 
+func TestLossesThatFitACountOfRecordsStayLosses(t *testing.T) {
+	l, v9 := listenWith(netflow.Config{}), senders()[1]
+	for _, sequence := range []int{0, 1, 6, 11, 16, 21} {
+		l.now += time.Second
+		l.hear(v9.make(sequence, 5))
+	}
+	if l.lost() != 16 {
+		t.Errorf("%d datagrams were lost, want 16", l.lost())
+	}
+}
+
 func TestNumbersThatRestartOrStandStillLoseNothing(t *testing.T) {
 	for _, s := range senders() {
 		for name, c := range map[string]struct{ numbers, records []int }{

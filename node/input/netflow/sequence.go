@@ -99,7 +99,7 @@ type sequence struct {
 	gaps         []gap
 
 	by         numbering
-	fixed      bool // the format has one numbering
+	fixed      bool // its numbering is beyond doubt
 	ownNumbers bool // it has gone on in order across a datagram from another port
 	votes      [numberings]uint8
 
@@ -233,6 +233,12 @@ func (d *Decoder) vote(q *sequence, before position) (changed bool) {
 		fits[by] = d.position.span(by).start == before.span(by).end
 	}
 	if !slices.Contains(fits[:], true) {
+		return false
+	}
+	// No count of records steps by one between two datagrams that each have several.
+	several := min(before.records-before.options, d.position.records-d.position.options) > 1
+	if q.by == datagrams && d.stream.format == netflow9 && fits[datagrams] && several {
+		q.fixed = true
 		return false
 	}
 	for by, fit := range fits {
