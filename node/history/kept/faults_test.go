@@ -94,9 +94,10 @@ func TestDamageCostsOnlyItsOwnStretch(t *testing.T) {
 	l.file()
 	middle := l.files[1]
 	sound := l.content(middle)
+	rng := rand.New(rand.NewPCG(1, 0))
 	for range 40 {
-		damaged, at := bytes.Clone(sound), rand.IntN(len(sound))
-		damaged[at] ^= 1 << rand.IntN(8)
+		damaged, at := bytes.Clone(sound), rng.IntN(len(sound))
+		damaged[at] ^= 1 << rng.IntN(8)
 		l.must(os.WriteFile(l.path(middle), damaged, 0o600))
 		a := l.ask(question(t, "bytes", "flow,packet_size", "", 0, 30))
 		unharmed := len(a.Gaps) == 0 && a.Total.Whole.Counts[0].Lo == 3000

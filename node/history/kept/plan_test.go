@@ -9,12 +9,13 @@ import (
 // The planner alone, on files that shrink as real ones do.
 func TestUpkeepHoldsTheLimitAndCoarsensBeforeItRemoves(t *testing.T) {
 	const footer, flushes = 9000, 6000
+	rng := rand.New(rand.NewPCG(1, 0))
 	for _, flushSize := range []int64{100, 20_000, 900_000} {
 		p := planner{maxBytes: 64 << 20}
 		var written, kept int64
 		for n := range uint64(flushes) {
 			at := int64(4 * n)
-			f := file{Span: Span{at, at + 4}, first: n, last: n, stored: at, size: footer + flushSize + rand.Int64N(flushSize)}
+			f := file{Span: Span{at, at + 4}, first: n, last: n, stored: at, size: footer + flushSize + rng.Int64N(flushSize)}
 			p.files, kept = append(p.files, f), kept+f.size
 			for j := p.next(); j.action != 0; j = p.next() {
 				at, merged := slices.Index(p.files, j.files[0]), []file{j.files[0]}

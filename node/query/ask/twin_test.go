@@ -60,7 +60,7 @@ func traffic(rng *rand.Rand, place int) (events []event) {
 }
 
 func TestAnswersAgreeWithANaiveTwin(t *testing.T) {
-	seed := rand.Uint64()
+	const seed = 1
 	rng := rand.New(rand.NewPCG(seed, 0))
 	l := newLab(t, "a/s0", "a/s1", "a/x/s2", "a/x/s3", "b/s4", "b/s5")
 	passed := map[dht.Site][]event{}
