@@ -202,7 +202,7 @@ func judge(q *scan.Question, got *partial.Result, facts []fact, sharp bool) erro
 }
 
 func TestAnswersHoldTheTrafficAtEveryGrade(t *testing.T) {
-	for seed := range uint64(*seeds) {
+	for seed := range *seeds {
 		r, l := rand.New(rand.NewPCG(seed, 0)), newLab(t)
 		facts := l.fill(r)
 		for stage, action := range []action{0, merge, coarsen, coarsen, coarsen} {
