@@ -49,7 +49,7 @@ func manualPages(t *testing.T) []string {
 
 // operatorPages are the pages by task.
 func operatorPages(t *testing.T) []string {
-	return slices.DeleteFunc(pagesLike(t, "docs/*.md"), func(page string) bool { return page == "docs/benchmarks.md" })
+	return pagesLike(t, "docs/*.md")
 }
 
 func TestOperatorsPagesShowOutputAndNoTests(t *testing.T) {

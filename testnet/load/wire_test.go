@@ -20,7 +20,7 @@ func BenchmarkWire(b *testing.B) {
 	links, err := net.Interfaces()
 	check(b, err)
 	if slices.ContainsFunc(links, func(l net.Interface) bool { return l.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }) {
-		b.Skip("other programs may be using this loopback; see docs/benchmarks.md")
+		b.Skip("other programs may be using this loopback; see docs/reference/benchmarks.md")
 	}
 	node := upWith(b, demo.Calm{Sites: sites, Zones: 3, Flows: 1000, Seed: 1}, time.Minute)
 	// The answers that were fetched to see the windows fill are no part of the cost.
