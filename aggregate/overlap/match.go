@@ -42,16 +42,28 @@ type evidence struct {
 	large, alike int
 	points       uint64
 	sites        map[dht.Site]bool
+
+	// The flow at hand counts once, however many sites of each sample have seen it.
+	flow       Fingerprint
+	flowPoints uint32
+	flowAlike  bool
 }
 
 func (e *evidence) add(a, b sighting) {
+	if a.Flow != e.flow {
+		e.flow, e.flowPoints, e.flowAlike = a.Flow, 0, false
+	}
 	switch {
 	case a.Mark == 0 || b.Mark == 0:
 		e.large++
-	case a.Mark == b.Mark:
+	case a.Mark == b.Mark && !e.flowAlike:
 		e.alike++
+		e.flowAlike = true
 	}
-	e.points += uint64(min(a.Points, b.Points))
+	if points := min(a.Points, b.Points); points > e.flowPoints {
+		e.points += uint64(points - e.flowPoints)
+		e.flowPoints = points
+	}
 	e.sites[a.Site], e.sites[b.Site] = true, true
 }
 
