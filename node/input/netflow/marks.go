@@ -85,6 +85,7 @@ func (s *description) setHeader(p *packet.Packet) {
 	m := &s.marks[0]
 	m.Known, m.DSCP, m.TCPFlags = m.Known|flowkey.DSCP|flowkey.TCPFlags|tunnelColumns, p.DSCP, uint8(p.Flags)
 	s.way.SrcTunnel, s.way.DstTunnel = p.Tunnel.Addresses()
+	s.way.GTP = p.Tunnel.GTP
 }
 
 // turn makes the description that of the replies.

@@ -35,6 +35,7 @@ type Route struct {
 	SrcAS, DstAS         uint32         // as exported
 	SrcTunnel, DstTunnel netip.Addr     // the ends of the innermost tunnel
 	SrcNAT, DstNAT       netip.AddrPort // what Src and Dst are on the other side of a NAT
+	GTP                  bool           // the tunnel is GTP-U. It is no column, so kept flows lack it
 }
 
 // Reverse is the route of the replies, if they come back the same way.
@@ -42,7 +43,7 @@ func (r *Route) Reverse() *Route {
 	return &Route{
 		Exporter: r.Exporter, In: r.Out, Out: r.In, InName: r.OutName, OutName: r.InName,
 		SrcAS: r.DstAS, DstAS: r.SrcAS, SrcTunnel: r.DstTunnel, DstTunnel: r.SrcTunnel,
-		SrcNAT: r.DstNAT, DstNAT: r.SrcNAT,
+		SrcNAT: r.DstNAT, DstNAT: r.SrcNAT, GTP: r.GTP,
 	}
 }
 

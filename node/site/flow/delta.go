@@ -50,8 +50,27 @@ type Delta struct {
 	Sent       uint32 // download segments with payload
 	Resent     uint32 // those of them that were retransmissions
 
-	RTT    time.Duration // from the SYN+ACK to the client's ACK of it
-	HasRTT bool
+	RTT     time.Duration // from the SYN+ACK to the client's ACK of it
+	QUICRTT time.Duration // from the server's flight in a QUIC handshake to the client's answer
+	// Floor is the least round trip of a TCP flow, from a download segment to its ACK. Delay is how far the
+	// least in this delta lies above that. A queue that already stood when the flow began is part of Floor.
+	Delay, Floor time.Duration
+
+	HasRTT, HasQUICRTT bool
+	HasDelay           bool // and Floor
+}
+
+// Station is the base station of a flow in GTP-U: the tunnel's end on the client's side.
+func (d *Delta) Station() (netip.Addr, bool) {
+	// After a handover, only a direction with traffic is sure to name the new one.
+	up, down := d.UpRoute != nil && d.UpRoute.GTP, d.DownRoute != nil && d.DownRoute.GTP
+	switch {
+	case up && (d.Up.Packets > 0 || !down):
+		return d.UpRoute.SrcTunnel, true
+	case down:
+		return d.DownRoute.DstTunnel, true
+	}
+	return netip.Addr{}, false
 }
 
 // Paths sets the delta's two directions. What concerns a session as a whole, such as its RTT, belongs to up.
@@ -64,5 +83,6 @@ func (d *Delta) Paths(up, down *flowkey.Path) {
 
 // HasUp reports whether anything of the delta belongs to the path from the client.
 func (d *Delta) HasUp() bool {
-	return d.Up != Counts{} || d.Opened|d.Ended|d.Unanswered|d.Sent|d.Resent != 0 || d.HasRTT
+	return d.Up != Counts{} || d.Opened|d.Ended|d.Unanswered|d.Sent|d.Resent != 0 || d.HasRTT ||
+		d.HasQUICRTT || d.HasDelay
 }

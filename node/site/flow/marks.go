@@ -31,7 +31,8 @@ func (t *Table) remark(e *entry, from side, p *packet.Packet, isNew bool) {
 	m.vlan, m.dscp = p.VLAN, p.DSCP
 	t.tunnels.move(&m.tunnel, tunnel)
 	if isNew {
-		back := packet.Tunnel{Src: p.Tunnel.Dst, Dst: p.Tunnel.Src, Version: p.Tunnel.Version}
+		back := p.Tunnel
+		back.Src, back.Dst = back.Dst, back.Src
 		t.tunnels.move(&e.marks[1-from].tunnel, t.tunnels.find(&back, noTunnel))
 	}
 }
@@ -105,7 +106,7 @@ func (ts *tunnels) find(ends *packet.Tunnel, usual tunnelID) tunnelID {
 	}
 	id := ts.free[len(ts.free)-1]
 	ts.free = ts.free[:len(ts.free)-1]
-	route := new(flowkey.Route)
+	route := &flowkey.Route{GTP: ends.GTP}
 	route.SrcTunnel, route.DstTunnel = ends.Addresses()
 	ts.ids[*ends], *ts.at(id) = id, tunnel{ends: *ends, route: route}
 	return id

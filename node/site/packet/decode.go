@@ -74,6 +74,7 @@ func (p *Packet) enterTunnel(depth int) bool {
 	w.describe(&inner)
 	inner.BeginsDatagram = inner.BeginsDatagram || p.BeginsDatagram
 	inner.Tunnel = Tunnel{Src: p.Src, Dst: p.Dst, Version: 4}
+	inner.Tunnel.GTP = w.through&GTPU != 0 && (p.DstPort == gtpPort || p.SrcPort == gtpPort)
 	if p.IPv6 {
 		inner.Tunnel.Version = 6
 	}

@@ -60,6 +60,7 @@ type Packet struct {
 type Tunnel struct {
 	Src, Dst Addr
 	Version  uint8 // of IP
+	GTP      bool  // it is GTP-U, so one end is a base station
 }
 
 // Addresses are zero if there is no tunnel.
