@@ -47,6 +47,7 @@ var calls = []call{
 	{v1.History_Read_FullMethodName, needsToken, "history", bulk, selfAdmitted((*Server).readHistory)},
 	{v1.Flows_Ask_FullMethodName, needsAsker, "ask", interactive, streaming((*Server).ask)},
 	{v1.Alerts_List_FullMethodName, needsToken, "alerts", interactive, onWorker((*Server).listAlerts)},
+	{v1.Incidents_List_FullMethodName, needsToken, "incidents", interactive, inquiry((*Server).listIncidents)},
 	{v1.Treeline_Sites_FullMethodName, needsToken, "sites", interactive, inquiry((*Server).sites)},
 	{v1.Treeline_Tree_FullMethodName, needsToken, "tree", bulk, inquiry((*Server).tree)}, // it calls every host
 	{v1.Treeline_Status_FullMethodName, needsToken, "status", interactive, selfAdmitted((*Server).status)},
