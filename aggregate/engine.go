@@ -47,6 +47,8 @@ type Engine struct {
 	trees  []*tree // the metrics' first
 	byName map[Tree]*tree
 
+	hostedWith map[string]string // from the specs, as a dht.View has it
+
 	carrier  *tree // the one that CarriesFlows, if any
 	hearings map[dht.Vertex]*hearing
 
@@ -120,6 +122,7 @@ func (e *Engine) SetView(view dht.View) {
 // Its own site never is, but steps back from hosting if others cannot use it.
 func (e *Engine) View() dht.View {
 	view, self := e.view, dht.Set{e.site}
+	view.HostedWith = e.hostedWith
 	if e.shunned || view.Down.Has(e.site) {
 		view.Declined = view.Declined.Union(self)
 	}

@@ -53,6 +53,9 @@ type Spec struct {
 	// CarriesFlows makes its tree carry the samples of flows, and the verdicts on them for all metrics
 	// of Traffic. It suits one such metric with a tick each second. With none, no overlap is noticed.
 	CarriesFlows bool
+	// HostedWith names a metric whose hosts this one shares. Its reports then ride in frames
+	// that travel anyway, so a metric that is mostly silent costs next to nothing.
+	HostedWith string
 
 	// Unit names the unit in which samples are answered, and PerUnit is how many
 	// measured units make one. Zero means 1.

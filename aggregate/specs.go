@@ -82,11 +82,15 @@ func (e *Engine) setTrees(now time.Time, layouts []*layout) error {
 	}
 	before := e.trees
 	e.trees, e.byName, e.reroute, e.carrier = trees, byName, true, nil
+	e.hostedWith = map[string]string{} // a new one, since views that were handed out hold the last
 	for i, l := range layouts {
 		trees[i].layout.Spec = l.Spec
 		e.idle = max(e.idle, idleTicks*l.Every+idleMargin)
 		if l.CarriesFlows {
 			e.carrier = trees[i]
+		}
+		if l.HostedWith != "" {
+			e.hostedWith[l.label] = l.HostedWith
 		}
 	}
 	for _, t := range before {

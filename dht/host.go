@@ -34,6 +34,8 @@ type View struct {
 	Down Set
 	// Declined holds the sites that get work only if no other beneath the vertex can.
 	Declined Set
+	// HostedWith names, for a metric, another whose rank it takes for its own.
+	HostedWith map[string]string
 }
 
 // Candidates walks the rank of a vertex: first the sites that are up and willing,
@@ -43,6 +45,7 @@ type View struct {
 // Each step scores the sites beneath the vertex anew. That allocates nothing and
 // needs no cache, and callers take only the first few.
 func (v View) Candidates(metric string, vertex Vertex) iter.Seq[Site] {
+	metric = cmp.Or(v.HostedWith[metric], metric)
 	return func(yield func(Site) bool) {
 		next, found := v.after(candidate{}, metric, vertex)
 		for found && yield(next.site) {

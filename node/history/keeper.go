@@ -149,7 +149,8 @@ func (k *Keeper) sharedSpecs(ctx context.Context, copies []*Row) map[string]uint
 // keeperView has every running site as a candidate. One that can host nothing now, as
 // for its clock, may yet hold the past, so it is only put last.
 func keeperView(known *overlay.Snapshot) dht.View {
-	view := dht.View{Shape: known.View.Shape, Declined: known.View.Declined.Union(known.View.Down)}
+	view := known.View
+	view.Down, view.Declined = nil, view.Declined.Union(view.Down)
 	for _, site := range known.View.Down {
 		if !known.Running(site) {
 			view.Down = append(view.Down, site)
