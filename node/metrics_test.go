@@ -147,13 +147,14 @@ func TestOwnMetricsReachEveryNodeAndLast(t *testing.T) {
 }
 
 // each is a capture with, in every second, a packet of each size from 192.0.2.N to 198.51.100.N.
-func each(t *testing.T, sizes map[byte]int) *input.Input {
+// Sites that give the same port see the same flows.
+func each(t *testing.T, port uint16, sizes map[byte]int) *input.Input {
 	var c packettest.Capture
 	for second := range 300 {
 		for n, size := range sizes {
 			c.Add(packettest.Segment{
 				At: time.Duration(second) * time.Second, Flags: "udp", Payload: size - 28,
-				From: netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, n}), 50000), To: netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 51, 100, n}), 53),
+				From: netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, n}), port), To: netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 51, 100, n}), 53),
 			})
 		}
 	}
@@ -165,7 +166,7 @@ func TestAskingTheSites(t *testing.T) {
 	// Host 1's packets cross all three sites, and east/a owns them. Host 2 is too
 	// light at west/c for that site to list it unasked. Only the root is known to hold the owner.
 	var a *running
-	for _, site := range []struct {
+	for i, site := range []struct {
 		name  dht.Site
 		owns  string
 		sizes map[byte]int
@@ -175,7 +176,7 @@ func TestAskingTheSites(t *testing.T) {
 		{"west/c", `src not in "192.0.2.0/31"`, map[byte]int{1: 1000, 2: 30, 3: 50000}},
 	} {
 		config := configOf(t, site.name, a)
-		config.Owns, config.Input = site.owns, each(t, site.sizes)
+		config.Owns, config.Input = site.owns, each(t, uint16(50000+i), site.sizes)
 		a = start(t, config)
 	}
 	a.applySpecs(t, "[{name: heavy, value: bytes, key: dst, threshold: 10%, window: 2s}, {name: slow, value: packets, window: 4s, every: 4s}]")

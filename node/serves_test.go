@@ -9,10 +9,10 @@ import (
 func TestServesReachEveryNodeAndLeaveOtherMetricsAlone(t *testing.T) {
 	t.Parallel()
 	config := configOf(t, "east/edge", nil)
-	config.Input = each(t, map[byte]int{1: 1000})
+	config.Input = each(t, 50000, map[byte]int{1: 1000})
 	edge := start(t, config)
 	config = configOf(t, "west/core", edge)
-	config.Input = each(t, map[byte]int{1: 1000})
+	config.Input = each(t, 50000, map[byte]int{1: 1000})
 	core := start(t, config)
 	before, direction := edge.await(t, "traffic", "/", 2), &treelinev1.QueryRequest{Metric: "direction"}
 	edge.awaitSummary(t, direction, "/")

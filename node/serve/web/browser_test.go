@@ -102,7 +102,15 @@ func (b *browser) call(method string, parameters object) object {
 	}
 }
 
-func (b *browser) visit(url string) { b.call("Page.navigate", object{"url": url}) }
+// visit returns once the page has been drawn for the link. Until then it may show the last one's.
+func (b *browser) visit(url string) {
+	b.call("Page.navigate", object{"url": url})
+	b.awaitFrames()
+}
+
+func (b *browser) awaitFrames() {
+	b.eval("new Promise(setTimeout).then(() => new Promise(requestAnimationFrame)).then(() => new Promise(requestAnimationFrame))")
+}
 
 // visitAnew opens a link in a page that holds nothing yet.
 func (b *browser) visitAnew(url string) {
@@ -145,11 +153,16 @@ func (b *browser) focus(selector string) {
 	b.await(fmt.Sprintf(`(e => (e.focus(), e === document.activeElement))(document.querySelector(%q))`, selector), "true")
 }
 
-// follow opens a link by keyboard.
+// follow opens a link by keyboard, again if a redraw took it away before the key came.
 func (b *browser) follow(selector string) {
 	b.t.Helper()
-	b.focus(selector)
-	b.press("Enter")
+	b.eval(`window.isFollowed = false; addEventListener("click", () => { isFollowed = true }, { once: true, capture: true })`)
+	until(b.t, selector+" is followed", func() bool {
+		b.focus(selector)
+		b.press("Enter")
+		return b.eval("window.isFollowed") != "false"
+	})
+	b.awaitFrames()
 }
 
 // enter types over what a field holds.
