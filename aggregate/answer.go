@@ -30,6 +30,9 @@ type Answer struct {
 	Sites, Expected, Dormant int
 	Missing, Coverage        dht.Set
 	Caveats
+	// A metric that ListsStates has Unjudged sites in place of dormant ones, and names up to MaxMissing.
+	Unjudged      int
+	UnjudgedSites dht.Set
 
 	// Confidence is 1, or precision.Confidence if a range rests on samples. It is 0 if not known.
 	Confidence float64
@@ -100,6 +103,10 @@ func answerOf(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set)
 		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage,
 		Caveats: sum.caveats, Contexts: sum.contexts, Overlapping: sum.coveredOverlap(),
 		Values: l.values(sum.traffic()), Keyed: l.Kind == Keyed, Events: sum.shown,
+	}
+	if l.ListsStates() && a.Dormant > 0 {
+		a.Dormant, a.Unjudged = 0, len(sum.dormant)
+		a.UnjudgedSites = sum.dormant[:min(a.Unjudged, MaxMissing)]
 	}
 	for i, v := range a.Values {
 		if a.Sites == 0 || l.Kind == Sum && a.Unknown&(1<<i) != 0 {

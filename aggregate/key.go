@@ -25,6 +25,7 @@ type TextKind string
 // The kinds of key that are text.
 const (
 	BySite  TextKind = "site"
+	ByArea  TextKind = "area" // see AreaKey
 	ByLabel TextKind = "label"
 )
 
@@ -32,7 +33,7 @@ func (k TextKind) String() string { return string(k) }
 
 // Format quotes a key that is not fit to print.
 func (k TextKind) Format(key string) string {
-	if k == ByLabel && Printable(key) {
+	if k != BySite && Printable(key) {
 		return key
 	}
 	quoted := strconv.QuoteToASCII(key)

@@ -13,7 +13,7 @@ const (
 	Bytes        Unit = "bytes"
 	Milliseconds Unit = "ms"
 	Fraction     Unit = "ratio"    // 1 is the whole
-	Severity     Unit = "severity" // a site's state: 1 is warning, and 2 congested
+	Severity     Unit = "severity" // a state: 1 is warning, and 2 congested
 )
 
 // unitOf gives the unit of the total of one of the spec's Values.

@@ -43,6 +43,7 @@ type bucket struct {
 	tick      Tick
 	used      bool
 	abstained bool
+	unjudged  bool
 	lost      bool // some of its input is lacking
 	backdated Tick // if not 0, some of its input is as old as the second before this
 	caveats   Caveats
@@ -139,6 +140,7 @@ func (w *Window) Close(tick Tick) {
 	w.closeElsewhere(tick)
 	w.tick, w.abstained, w.open.abstained = tick, w.open.abstained, false
 	w.situation = w.present
+	w.dormant, w.open.unjudged = w.dormant || w.open.unjudged, false
 	span := ticks(w.layout.Window)
 	if w.layout.Gauge {
 		span = ticks(w.layout.Every)

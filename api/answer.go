@@ -32,6 +32,8 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 			Expected:       uint32(a.Expected),
 			Missing:        Strings[string](a.Missing),
 			Dormant:        uint32(a.Dormant),
+			Unjudged:       uint32(a.Unjudged),
+			UnjudgedSites:  Strings[string](a.UnjudgedSites),
 			Contexts:       EncodeContexts(a.Contexts),
 			Warming:        uint32(a.Warming),
 			Sampled:        uint32(a.Sampled),
@@ -82,6 +84,9 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 		Confidence:      m.GetConfidence(),
 		Causes:          Strings[aggregate.Cause](m.GetWideBy()),
 		Overlapping:     Strings[dht.Site](m.GetOverlapping()),
+
+		Unjudged:      int(coverage.GetUnjudged()),
+		UnjudgedSites: Strings[dht.Site](coverage.GetUnjudgedSites()),
 
 		Sites:    int(coverage.GetSites()),
 		Expected: int(coverage.GetExpected()),
@@ -157,6 +162,9 @@ func decodeValue(v *treelinev1.Value) aggregate.Value {
 func Certain(answer *treelinev1.Answer) bool {
 	return answer.GetConfidence() == 1 && answer.GetCoverage().GetLagS() == 0
 }
+
+// Severity is the number by which congested_sites and congested_areas list a state, or 0 if they do not.
+func Severity(state string) uint64 { return map[string]uint64{"warning": 1, "congested": 2}[state] }
 
 // Pace turns the totals of one of an answer's values into rates, if it has any.
 func Pace(answer *treelinev1.Answer, v *treelinev1.Value) aggregate.Pace {

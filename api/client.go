@@ -90,6 +90,11 @@ func (c *Client) Status(ctx context.Context, request *treelinev1.StatusRequest) 
 	return call[treelinev1.StatusResponse](ctx, c, treelinev1.Treeline_Status_FullMethodName, request)
 }
 
+// Why gives the reasons for the state of a site or an area, or for all that is raised in a zone.
+func (c *Client) Why(ctx context.Context, request *treelinev1.WhyRequest) (*treelinev1.WhyResponse, error) {
+	return call[treelinev1.WhyResponse](ctx, c, treelinev1.Treeline_Why_FullMethodName, request)
+}
+
 // Retire takes a site that is not running off the roster, or lets its name be used again.
 func (c *Client) Retire(ctx context.Context, request *treelinev1.RetireRequest) (*treelinev1.RetireResponse, error) {
 	return call[treelinev1.RetireResponse](ctx, c, treelinev1.Admin_Retire_FullMethodName, request)

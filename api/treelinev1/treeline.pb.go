@@ -399,7 +399,12 @@ type Coverage struct {
 	// site counts under each that holds there.
 	Contexts []*ContextSites `protobuf:"bytes,10,rep,name=contexts,proto3" json:"contexts,omitempty"`
 	// The most seconds by which a packet is counted after it passed, at sites fed by exports.
-	LagS          uint32 `protobuf:"varint,11,opt,name=lag_s,json=lagS,proto3" json:"lag_s,omitempty"`
+	LagS uint32 `protobuf:"varint,11,opt,name=lag_s,json=lagS,proto3" json:"lag_s,omitempty"`
+	// Of congested_sites and congested_areas: sites that run and see their traffic, but have
+	// no verdict. They are not covered, and neither expected nor missing.
+	Unjudged uint32 `protobuf:"varint,12,opt,name=unjudged,proto3" json:"unjudged,omitempty"`
+	// Up to 100 of them.
+	UnjudgedSites []string `protobuf:"bytes,13,rep,name=unjudged_sites,json=unjudgedSites,proto3" json:"unjudged_sites,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -509,6 +514,20 @@ func (x *Coverage) GetLagS() uint32 {
 		return x.LagS
 	}
 	return 0
+}
+
+func (x *Coverage) GetUnjudged() uint32 {
+	if x != nil {
+		return x.Unjudged
+	}
+	return 0
+}
+
+func (x *Coverage) GetUnjudgedSites() []string {
+	if x != nil {
+		return x.UnjudgedSites
+	}
+	return nil
 }
 
 type ContextSites struct {
@@ -861,13 +880,14 @@ type Site struct {
 	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
 	// "live" if the zone's answers cover it. Otherwise why they do not: "down",
 	// "left", "unreachable", "late", "clock skew", "other spec", "old release",
-	// "no data" or "dormant", which is no fault.
+	// "no data", "unjudged" or "dormant", which is no fault.
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	// Where it last served gRPC.
 	Address *string `protobuf:"bytes,3,opt,name=address,proto3,oneof" json:"address,omitempty"`
 	// Whether it is willing and fit to host vertices. Absent if it is not running.
 	Hosts *bool `protobuf:"varint,4,opt,name=hosts,proto3,oneof" json:"hosts,omitempty"`
-	// With "no data", what its node says is wrong with its input. Up to 100 sites are asked.
+	// With "no data", what its node says is wrong with its input, and with "unjudged", what
+	// would help. Up to 100 sites are asked.
 	Problem       *string `protobuf:"bytes,5,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2266,9 +2286,16 @@ func (x *Exporter) GetCopies() uint64 {
 
 type Congestion struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "no_data", "learning", "normal", "warning" or "congested".
-	State         string  `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
-	Signs         []*Sign `protobuf:"bytes,2,rep,name=signs,proto3" json:"signs,omitempty"`
+	// "no_data", "learning", "unjudged", "normal", "warning" or "congested".
+	State string  `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	Signs []*Sign `protobuf:"bytes,2,rep,name=signs,proto3" json:"signs,omitempty"`
+	// How many clients suffer, of those that the signs tell of. Absent if they tell of none.
+	Suffering *uint32 `protobuf:"varint,3,opt,name=suffering,proto3,oneof" json:"suffering,omitempty"`
+	Clients   *uint32 `protobuf:"varint,4,opt,name=clients,proto3,oneof" json:"clients,omitempty"`
+	// What would give it a verdict, if it has none.
+	Advice []string `protobuf:"bytes,5,rep,name=advice,proto3" json:"advice,omitempty"`
+	// Only in a status.
+	Areas         *Areas `protobuf:"bytes,6,opt,name=areas,proto3" json:"areas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2317,23 +2344,135 @@ func (x *Congestion) GetSigns() []*Sign {
 	return nil
 }
 
+func (x *Congestion) GetSuffering() uint32 {
+	if x != nil && x.Suffering != nil {
+		return *x.Suffering
+	}
+	return 0
+}
+
+func (x *Congestion) GetClients() uint32 {
+	if x != nil && x.Clients != nil {
+		return *x.Clients
+	}
+	return 0
+}
+
+func (x *Congestion) GetAdvice() []string {
+	if x != nil {
+		return x.Advice
+	}
+	return nil
+}
+
+func (x *Congestion) GetAreas() *Areas {
+	if x != nil {
+		return x.Areas
+	}
+	return nil
+}
+
+// Areas counts the parts of a site that are judged each by itself.
+type Areas struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What makes an area, in words.
+	By    string `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	Count uint32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Limit uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	// The limit has been reached, so the quietest are judged together.
+	Merged        bool   `protobuf:"varint,4,opt,name=merged,proto3" json:"merged,omitempty"`
+	Raised        uint32 `protobuf:"varint,5,opt,name=raised,proto3" json:"raised,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Areas) Reset() {
+	*x = Areas{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Areas) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Areas) ProtoMessage() {}
+
+func (x *Areas) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Areas.ProtoReflect.Descriptor instead.
+func (*Areas) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Areas) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Areas) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Areas) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *Areas) GetMerged() bool {
+	if x != nil {
+		return x.Merged
+	}
+	return false
+}
+
+func (x *Areas) GetRaised() uint32 {
+	if x != nil {
+		return x.Raised
+	}
+	return 0
+}
+
 type Sign struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "rtt", "fin_no_ack" or "retransmits".
+	// Such as "rtt", "fin_no_ack", "retransmits" or "delay".
 	Name     string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Value    *float64 `protobuf:"fixed64,2,opt,name=value,proto3,oneof" json:"value,omitempty"`
 	Baseline *float64 `protobuf:"fixed64,3,opt,name=baseline,proto3,oneof" json:"baseline,omitempty"`
 	Samples  uint64   `protobuf:"varint,4,opt,name=samples,proto3" json:"samples,omitempty"`
 	Raised   bool     `protobuf:"varint,5,opt,name=raised,proto3" json:"raised,omitempty"`
 	// Of the value and the baseline, as in a Value: "ms" or "ratio".
-	Unit          string `protobuf:"bytes,6,opt,name=unit,proto3" json:"unit,omitempty"`
+	Unit string `protobuf:"bytes,6,opt,name=unit,proto3" json:"unit,omitempty"`
+	// How many times its baseline it is. Absent without one.
+	Multiple *float64 `protobuf:"fixed64,7,opt,name=multiple,proto3,oneof" json:"multiple,omitempty"`
+	// How many clients suffer by this sign, of those that it has samples of. Absent if it has none.
+	Suffering     *uint32 `protobuf:"varint,8,opt,name=suffering,proto3,oneof" json:"suffering,omitempty"`
+	Clients       *uint32 `protobuf:"varint,9,opt,name=clients,proto3,oneof" json:"clients,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Sign) Reset() {
 	*x = Sign{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2345,7 +2484,7 @@ func (x *Sign) String() string {
 func (*Sign) ProtoMessage() {}
 
 func (x *Sign) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2358,7 +2497,7 @@ func (x *Sign) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sign.ProtoReflect.Descriptor instead.
 func (*Sign) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{25}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Sign) GetName() string {
@@ -2403,6 +2542,391 @@ func (x *Sign) GetUnit() string {
 	return ""
 }
 
+func (x *Sign) GetMultiple() float64 {
+	if x != nil && x.Multiple != nil {
+		return *x.Multiple
+	}
+	return 0
+}
+
+func (x *Sign) GetSuffering() uint32 {
+	if x != nil && x.Suffering != nil {
+		return *x.Suffering
+	}
+	return 0
+}
+
+func (x *Sign) GetClients() uint32 {
+	if x != nil && x.Clients != nil {
+		return *x.Clients
+	}
+	return 0
+}
+
+type WhyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A site, or a zone for all that is raised in it. Empty means the root, "/".
+	Zone string `protobuf:"bytes,1,opt,name=zone,proto3" json:"zone,omitempty"`
+	// An area of that site, as congested_areas names it, or the address of a client in a prefix.
+	Area string `protobuf:"bytes,2,opt,name=area,proto3" json:"area,omitempty"`
+	// The most verdicts to give, up to 100. 0 is 20.
+	Limit         uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WhyRequest) Reset() {
+	*x = WhyRequest{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhyRequest) ProtoMessage() {}
+
+func (x *WhyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
+func (*WhyRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *WhyRequest) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *WhyRequest) GetArea() string {
+	if x != nil {
+		return x.Area
+	}
+	return ""
+}
+
+func (x *WhyRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+type WhyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of an area, its own. Of a site, its own and then those of its raised areas. Of a zone,
+	// those of all raised sites and areas. The worst come first.
+	Verdicts []*Verdict `protobuf:"bytes,1,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
+	// How many more are raised, at least.
+	LeftOut uint32 `protobuf:"varint,2,opt,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	// Of a zone: the coverage of congested_sites, and the raised sites that did not answer.
+	Coverage   *Coverage `protobuf:"bytes,3,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	Unanswered []string  `protobuf:"bytes,4,rep,name=unanswered,proto3" json:"unanswered,omitempty"`
+	// No client is named, as the caller's token lacks the role to ask.
+	Withheld      bool `protobuf:"varint,5,opt,name=withheld,proto3" json:"withheld,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WhyResponse) Reset() {
+	*x = WhyResponse{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhyResponse) ProtoMessage() {}
+
+func (x *WhyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhyResponse.ProtoReflect.Descriptor instead.
+func (*WhyResponse) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *WhyResponse) GetVerdicts() []*Verdict {
+	if x != nil {
+		return x.Verdicts
+	}
+	return nil
+}
+
+func (x *WhyResponse) GetLeftOut() uint32 {
+	if x != nil {
+		return x.LeftOut
+	}
+	return 0
+}
+
+func (x *WhyResponse) GetCoverage() *Coverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return nil
+}
+
+func (x *WhyResponse) GetUnanswered() []string {
+	if x != nil {
+		return x.Unanswered
+	}
+	return nil
+}
+
+func (x *WhyResponse) GetWithheld() bool {
+	if x != nil {
+		return x.Withheld
+	}
+	return false
+}
+
+// A Verdict is the state of a site or an area, with its reasons.
+type Verdict struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	// Absent for the site as a whole.
+	Area *string `protobuf:"bytes,2,opt,name=area,proto3,oneof" json:"area,omitempty"`
+	// The window is [time - window_s, time).
+	Time       *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	WindowS    uint32                 `protobuf:"varint,4,opt,name=window_s,json=windowS,proto3" json:"window_s,omitempty"`
+	Congestion *Congestion            `protobuf:"bytes,5,opt,name=congestion,proto3" json:"congestion,omitempty"`
+	// The clients who suffer most, and those who move most bytes.
+	Sufferers     []*Sufferer `protobuf:"bytes,6,rep,name=sufferers,proto3" json:"sufferers,omitempty"`
+	Fillers       []*Filler   `protobuf:"bytes,7,rep,name=fillers,proto3" json:"fillers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verdict) Reset() {
+	*x = Verdict{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verdict) ProtoMessage() {}
+
+func (x *Verdict) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
+func (*Verdict) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Verdict) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *Verdict) GetArea() string {
+	if x != nil && x.Area != nil {
+		return *x.Area
+	}
+	return ""
+}
+
+func (x *Verdict) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Verdict) GetWindowS() uint32 {
+	if x != nil {
+		return x.WindowS
+	}
+	return 0
+}
+
+func (x *Verdict) GetCongestion() *Congestion {
+	if x != nil {
+		return x.Congestion
+	}
+	return nil
+}
+
+func (x *Verdict) GetSufferers() []*Sufferer {
+	if x != nil {
+		return x.Sufferers
+	}
+	return nil
+}
+
+func (x *Verdict) GetFillers() []*Filler {
+	if x != nil {
+		return x.Fillers
+	}
+	return nil
+}
+
+type Sufferer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An address, or its prefix under the cluster's mask.
+	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
+	// The sign by which it suffers most, and its own value of that.
+	Sign          string  `protobuf:"bytes,2,opt,name=sign,proto3" json:"sign,omitempty"`
+	Value         float64 `protobuf:"fixed64,3,opt,name=value,proto3" json:"value,omitempty"`
+	Unit          string  `protobuf:"bytes,4,opt,name=unit,proto3" json:"unit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sufferer) Reset() {
+	*x = Sufferer{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sufferer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sufferer) ProtoMessage() {}
+
+func (x *Sufferer) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sufferer.ProtoReflect.Descriptor instead.
+func (*Sufferer) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *Sufferer) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
+func (x *Sufferer) GetSign() string {
+	if x != nil {
+		return x.Sign
+	}
+	return ""
+}
+
+func (x *Sufferer) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Sufferer) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+type Filler struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An address, or its prefix under the cluster's mask.
+	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
+	// Its part of the bytes of the site or area, where 1 is the whole.
+	Share         float64 `protobuf:"fixed64,2,opt,name=share,proto3" json:"share,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Filler) Reset() {
+	*x = Filler{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Filler) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Filler) ProtoMessage() {}
+
+func (x *Filler) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Filler.ProtoReflect.Descriptor instead.
+func (*Filler) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Filler) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
+func (x *Filler) GetShare() float64 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
 type Link struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Peer  string                 `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
@@ -2416,7 +2940,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2428,7 +2952,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2441,7 +2965,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{26}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Link) GetPeer() string {
@@ -2486,7 +3010,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[27]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2498,7 +3022,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[27]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2511,7 +3035,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{27}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Traffic) GetFramesSent() uint64 {
@@ -2589,7 +3113,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\v_confidence\"L\n" +
 	"\fDistribution\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x06values\x18\x02 \x03(\v2\x12.treeline.v1.ValueR\x06values\"\xd8\x02\n" +
+	"\x06values\x18\x02 \x03(\v2\x12.treeline.v1.ValueR\x06values\"\x9b\x03\n" +
 	"\bCoverage\x12\x14\n" +
 	"\x05sites\x18\x01 \x01(\rR\x05sites\x12\x1a\n" +
 	"\bexpected\x18\x02 \x01(\rR\bexpected\x12\x18\n" +
@@ -2602,7 +3126,9 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\adormant\x18\t \x01(\rR\adormant\x125\n" +
 	"\bcontexts\x18\n" +
 	" \x03(\v2\x19.treeline.v1.ContextSitesR\bcontexts\x12\x13\n" +
-	"\x05lag_s\x18\v \x01(\rR\x04lagS\">\n" +
+	"\x05lag_s\x18\v \x01(\rR\x04lagS\x12\x1a\n" +
+	"\bunjudged\x18\f \x01(\rR\bunjudged\x12%\n" +
+	"\x0eunjudged_sites\x18\r \x03(\tR\runjudgedSites\">\n" +
 	"\fContextSites\x12\x18\n" +
 	"\acontext\x18\x01 \x01(\tR\acontext\x12\x14\n" +
 	"\x05sites\x18\x02 \x01(\rR\x05sites\"o\n" +
@@ -2783,20 +3309,74 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\aoverdue\x18\f \x01(\x04R\aoverdue\x12\x16\n" +
 	"\x06copies\x18\r \x01(\x04R\x06copiesB\n" +
 	"\n" +
-	"\b_address\"K\n" +
+	"\b_address\"\xe9\x01\n" +
 	"\n" +
 	"Congestion\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12'\n" +
-	"\x05signs\x18\x02 \x03(\v2\x11.treeline.v1.SignR\x05signs\"\xb3\x01\n" +
+	"\x05signs\x18\x02 \x03(\v2\x11.treeline.v1.SignR\x05signs\x12!\n" +
+	"\tsuffering\x18\x03 \x01(\rH\x00R\tsuffering\x88\x01\x01\x12\x1d\n" +
+	"\aclients\x18\x04 \x01(\rH\x01R\aclients\x88\x01\x01\x12\x16\n" +
+	"\x06advice\x18\x05 \x03(\tR\x06advice\x12(\n" +
+	"\x05areas\x18\x06 \x01(\v2\x12.treeline.v1.AreasR\x05areasB\f\n" +
+	"\n" +
+	"_sufferingB\n" +
+	"\n" +
+	"\b_clients\"s\n" +
+	"\x05Areas\x12\x0e\n" +
+	"\x02by\x18\x01 \x01(\tR\x02by\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\x12\x16\n" +
+	"\x06merged\x18\x04 \x01(\bR\x06merged\x12\x16\n" +
+	"\x06raised\x18\x05 \x01(\rR\x06raised\"\xbd\x02\n" +
 	"\x04Sign\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05value\x18\x02 \x01(\x01H\x00R\x05value\x88\x01\x01\x12\x1f\n" +
 	"\bbaseline\x18\x03 \x01(\x01H\x01R\bbaseline\x88\x01\x01\x12\x18\n" +
 	"\asamples\x18\x04 \x01(\x04R\asamples\x12\x16\n" +
 	"\x06raised\x18\x05 \x01(\bR\x06raised\x12\x12\n" +
-	"\x04unit\x18\x06 \x01(\tR\x04unitB\b\n" +
+	"\x04unit\x18\x06 \x01(\tR\x04unit\x12\x1f\n" +
+	"\bmultiple\x18\a \x01(\x01H\x02R\bmultiple\x88\x01\x01\x12!\n" +
+	"\tsuffering\x18\b \x01(\rH\x03R\tsuffering\x88\x01\x01\x12\x1d\n" +
+	"\aclients\x18\t \x01(\rH\x04R\aclients\x88\x01\x01B\b\n" +
 	"\x06_valueB\v\n" +
-	"\t_baseline\"\x98\x01\n" +
+	"\t_baselineB\v\n" +
+	"\t_multipleB\f\n" +
+	"\n" +
+	"_sufferingB\n" +
+	"\n" +
+	"\b_clients\"J\n" +
+	"\n" +
+	"WhyRequest\x12\x12\n" +
+	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x12\n" +
+	"\x04area\x18\x02 \x01(\tR\x04area\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\"\xc9\x01\n" +
+	"\vWhyResponse\x120\n" +
+	"\bverdicts\x18\x01 \x03(\v2\x14.treeline.v1.VerdictR\bverdicts\x12\x19\n" +
+	"\bleft_out\x18\x02 \x01(\rR\aleftOut\x121\n" +
+	"\bcoverage\x18\x03 \x01(\v2\x15.treeline.v1.CoverageR\bcoverage\x12\x1e\n" +
+	"\n" +
+	"unanswered\x18\x04 \x03(\tR\n" +
+	"unanswered\x12\x1a\n" +
+	"\bwithheld\x18\x05 \x01(\bR\bwithheld\"\xa7\x02\n" +
+	"\aVerdict\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\x12\x17\n" +
+	"\x04area\x18\x02 \x01(\tH\x00R\x04area\x88\x01\x01\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x19\n" +
+	"\bwindow_s\x18\x04 \x01(\rR\awindowS\x127\n" +
+	"\n" +
+	"congestion\x18\x05 \x01(\v2\x17.treeline.v1.CongestionR\n" +
+	"congestion\x123\n" +
+	"\tsufferers\x18\x06 \x03(\v2\x15.treeline.v1.SuffererR\tsufferers\x12-\n" +
+	"\afillers\x18\a \x03(\v2\x13.treeline.v1.FillerR\afillersB\a\n" +
+	"\x05_area\"`\n" +
+	"\bSufferer\x12\x16\n" +
+	"\x06client\x18\x01 \x01(\tR\x06client\x12\x12\n" +
+	"\x04sign\x18\x02 \x01(\tR\x04sign\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\x01R\x05value\x12\x12\n" +
+	"\x04unit\x18\x04 \x01(\tR\x04unit\"6\n" +
+	"\x06Filler\x12\x16\n" +
+	"\x06client\x18\x01 \x01(\tR\x06client\x12\x14\n" +
+	"\x05share\x18\x02 \x01(\x01R\x05share\"\x98\x01\n" +
 	"\x04Link\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12\x18\n" +
 	"\ainbound\x18\x02 \x01(\bR\ainbound\x122\n" +
@@ -2809,13 +3389,14 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"bytes_sent\x18\x02 \x01(\x04R\tbytesSent\x12!\n" +
 	"\fupdates_sent\x18\x03 \x01(\x04R\vupdatesSent\x12'\n" +
 	"\x0fframes_received\x18\x04 \x01(\x04R\x0eframesReceived\x12%\n" +
-	"\x0ebytes_received\x18\x05 \x01(\x04R\rbytesReceived2\xbe\x02\n" +
+	"\x0ebytes_received\x18\x05 \x01(\x04R\rbytesReceived2\xf8\x02\n" +
 	"\bTreeline\x127\n" +
 	"\x05Query\x12\x19.treeline.v1.QueryRequest\x1a\x13.treeline.v1.Answer\x129\n" +
 	"\x05Watch\x12\x19.treeline.v1.QueryRequest\x1a\x13.treeline.v1.Answer0\x01\x12>\n" +
 	"\x05Sites\x12\x19.treeline.v1.SitesRequest\x1a\x1a.treeline.v1.SitesResponse\x12;\n" +
 	"\x04Tree\x12\x18.treeline.v1.TreeRequest\x1a\x19.treeline.v1.TreeResponse\x12A\n" +
-	"\x06Status\x12\x1a.treeline.v1.StatusRequest\x1a\x1b.treeline.v1.StatusResponseB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
+	"\x06Status\x12\x1a.treeline.v1.StatusRequest\x1a\x1b.treeline.v1.StatusResponse\x128\n" +
+	"\x03Why\x12\x17.treeline.v1.WhyRequest\x1a\x18.treeline.v1.WhyResponseB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
 
 var (
 	file_treeline_v1_treeline_proto_rawDescOnce sync.Once
@@ -2829,7 +3410,7 @@ func file_treeline_v1_treeline_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_treeline_proto_rawDescData
 }
 
-var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*QueryRequest)(nil),          // 0: treeline.v1.QueryRequest
 	(*Answer)(nil),                // 1: treeline.v1.Answer
@@ -2856,13 +3437,19 @@ var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*Exports)(nil),               // 22: treeline.v1.Exports
 	(*Exporter)(nil),              // 23: treeline.v1.Exporter
 	(*Congestion)(nil),            // 24: treeline.v1.Congestion
-	(*Sign)(nil),                  // 25: treeline.v1.Sign
-	(*Link)(nil),                  // 26: treeline.v1.Link
-	(*Traffic)(nil),               // 27: treeline.v1.Traffic
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*Areas)(nil),                 // 25: treeline.v1.Areas
+	(*Sign)(nil),                  // 26: treeline.v1.Sign
+	(*WhyRequest)(nil),            // 27: treeline.v1.WhyRequest
+	(*WhyResponse)(nil),           // 28: treeline.v1.WhyResponse
+	(*Verdict)(nil),               // 29: treeline.v1.Verdict
+	(*Sufferer)(nil),              // 30: treeline.v1.Sufferer
+	(*Filler)(nil),                // 31: treeline.v1.Filler
+	(*Link)(nil),                  // 32: treeline.v1.Link
+	(*Traffic)(nil),               // 33: treeline.v1.Traffic
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
 }
 var file_treeline_v1_treeline_proto_depIdxs = []int32{
-	28, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
+	34, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
 	5,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
 	7,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
@@ -2874,39 +3461,48 @@ var file_treeline_v1_treeline_proto_depIdxs = []int32{
 	10, // 9: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
 	13, // 10: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
 	14, // 11: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
-	28, // 12: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	28, // 13: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
+	34, // 12: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	34, // 13: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
 	20, // 14: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
 	24, // 15: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
-	26, // 16: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
-	27, // 17: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
+	32, // 16: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
+	33, // 17: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
 	19, // 18: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
 	18, // 19: treeline.v1.StatusResponse.files:type_name -> treeline.v1.DataFile
 	17, // 20: treeline.v1.StatusResponse.kept:type_name -> treeline.v1.KeptFlows
-	28, // 21: treeline.v1.KeptFlows.since:type_name -> google.protobuf.Timestamp
-	28, // 22: treeline.v1.KeptFlows.fine_since:type_name -> google.protobuf.Timestamp
+	34, // 21: treeline.v1.KeptFlows.since:type_name -> google.protobuf.Timestamp
+	34, // 22: treeline.v1.KeptFlows.fine_since:type_name -> google.protobuf.Timestamp
 	21, // 23: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
 	22, // 24: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
 	23, // 25: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
 	23, // 26: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
-	25, // 27: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
-	28, // 28: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
-	27, // 29: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
-	0,  // 30: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
-	0,  // 31: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
-	8,  // 32: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
-	11, // 33: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
-	15, // 34: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
-	1,  // 35: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
-	1,  // 36: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
-	9,  // 37: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
-	12, // 38: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
-	16, // 39: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
-	35, // [35:40] is the sub-list for method output_type
-	30, // [30:35] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	26, // 27: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
+	25, // 28: treeline.v1.Congestion.areas:type_name -> treeline.v1.Areas
+	29, // 29: treeline.v1.WhyResponse.verdicts:type_name -> treeline.v1.Verdict
+	3,  // 30: treeline.v1.WhyResponse.coverage:type_name -> treeline.v1.Coverage
+	34, // 31: treeline.v1.Verdict.time:type_name -> google.protobuf.Timestamp
+	24, // 32: treeline.v1.Verdict.congestion:type_name -> treeline.v1.Congestion
+	30, // 33: treeline.v1.Verdict.sufferers:type_name -> treeline.v1.Sufferer
+	31, // 34: treeline.v1.Verdict.fillers:type_name -> treeline.v1.Filler
+	34, // 35: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
+	33, // 36: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
+	0,  // 37: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
+	0,  // 38: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
+	8,  // 39: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
+	11, // 40: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
+	15, // 41: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
+	27, // 42: treeline.v1.Treeline.Why:input_type -> treeline.v1.WhyRequest
+	1,  // 43: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
+	1,  // 44: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
+	9,  // 45: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
+	12, // 46: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
+	16, // 47: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
+	28, // 48: treeline.v1.Treeline.Why:output_type -> treeline.v1.WhyResponse
+	43, // [43:49] is the sub-list for method output_type
+	37, // [37:43] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_treeline_proto_init() }
@@ -2923,14 +3519,16 @@ func file_treeline_v1_treeline_proto_init() {
 	file_treeline_v1_treeline_proto_msgTypes[20].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[22].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[23].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[25].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[24].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[26].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[29].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_treeline_proto_rawDesc), len(file_treeline_v1_treeline_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	Treeline_Sites_FullMethodName  = "/treeline.v1.Treeline/Sites"
 	Treeline_Tree_FullMethodName   = "/treeline.v1.Treeline/Tree"
 	Treeline_Status_FullMethodName = "/treeline.v1.Treeline/Status"
+	Treeline_Why_FullMethodName    = "/treeline.v1.Treeline/Why"
 )
 
 // TreelineClient is the client API for Treeline service.
@@ -44,6 +45,9 @@ type TreelineClient interface {
 	Tree(ctx context.Context, in *TreeRequest, opts ...grpc.CallOption) (*TreeResponse, error)
 	// Status describes one node: its input, drops, congestion state and links.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
+	// Why gives the reasons for the state of a site or of one of its areas, or for all
+	// that is raised in a zone.
+	Why(ctx context.Context, in *WhyRequest, opts ...grpc.CallOption) (*WhyResponse, error)
 }
 
 type treelineClient struct {
@@ -113,6 +117,16 @@ func (c *treelineClient) Status(ctx context.Context, in *StatusRequest, opts ...
 	return out, nil
 }
 
+func (c *treelineClient) Why(ctx context.Context, in *WhyRequest, opts ...grpc.CallOption) (*WhyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WhyResponse)
+	err := c.cc.Invoke(ctx, Treeline_Why_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TreelineServer is the server API for Treeline service.
 // All implementations must embed UnimplementedTreelineServer
 // for forward compatibility.
@@ -131,6 +145,9 @@ type TreelineServer interface {
 	Tree(context.Context, *TreeRequest) (*TreeResponse, error)
 	// Status describes one node: its input, drops, congestion state and links.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
+	// Why gives the reasons for the state of a site or of one of its areas, or for all
+	// that is raised in a zone.
+	Why(context.Context, *WhyRequest) (*WhyResponse, error)
 	mustEmbedUnimplementedTreelineServer()
 }
 
@@ -155,6 +172,9 @@ func (UnimplementedTreelineServer) Tree(context.Context, *TreeRequest) (*TreeRes
 }
 func (UnimplementedTreelineServer) Status(context.Context, *StatusRequest) (*StatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
+}
+func (UnimplementedTreelineServer) Why(context.Context, *WhyRequest) (*WhyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Why not implemented")
 }
 func (UnimplementedTreelineServer) mustEmbedUnimplementedTreelineServer() {}
 func (UnimplementedTreelineServer) testEmbeddedByValue()                  {}
@@ -260,6 +280,24 @@ func _Treeline_Status_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Treeline_Why_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WhyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TreelineServer).Why(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Treeline_Why_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TreelineServer).Why(ctx, req.(*WhyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Treeline_ServiceDesc is the grpc.ServiceDesc for Treeline service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -282,6 +320,10 @@ var Treeline_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Status",
 			Handler:    _Treeline_Status_Handler,
+		},
+		{
+			MethodName: "Why",
+			Handler:    _Treeline_Why_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -137,7 +137,7 @@ func TestTheHashHoldsWhatIsCounted(t *testing.T) {
 }
 
 func TestDefaultsAreThoseOfTheBuiltInMetrics(t *testing.T) {
-	want := builtin.Specs(time.Minute)[6]
+	want := builtin.Specs(time.Minute)[7]
 	got := compile(t, "{name: top_src, value: bytes, key: src}").Spec
 	if got.Source = ""; got.Hash() != want.Hash() || got.Tolerance != want.Tolerance || got.Threshold != want.Threshold {
 		t.Errorf("got %+v, want %+v", got, want)

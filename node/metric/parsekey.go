@@ -67,6 +67,10 @@ func (m *Metric) parseKey(typed string) (key, example string, ok bool) {
 	case m.keyKind == aggregate.BySite:
 		site, err := dht.ParseSite(spelling.Tidy(typed))
 		return string(site), "jp/chubu/nagaoka", err == nil
+	case m.keyKind == aggregate.ByArea:
+		name, area := aggregate.SplitAreaKey(strings.TrimSpace(typed))
+		site, err := dht.ParseSite(spelling.Tidy(string(name)))
+		return aggregate.AreaKey(site, strings.TrimSpace(area)), `"jp/chubu/nagaoka 10.0.0.7"`, err == nil && area != ""
 	}
 	key, example, ok = m.key.Parse(typed)
 	if m.keyKind == flowkey.DestinationPrefix && ok { // which has the prefix's whole bytes alone

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"google.golang.org/grpc/codes"
@@ -24,6 +25,7 @@ const (
 	late        = "late"
 	noData      = "no data"
 	dormant     = "dormant"
+	unjudged    = "unjudged"
 )
 
 // hostsTried is how far down a vertex's rank an inquiry goes to find its host.
@@ -34,6 +36,7 @@ type inquiry struct {
 	*Service
 	metric     string
 	spec       uint64
+	excuse     string // the state of a site that the tree has as dormant
 	membership gossip.Membership
 	view       dht.View
 
@@ -49,7 +52,10 @@ func (s *Service) Sites(ctx context.Context, topic aggregate.Topic) (*treelinev1
 	}
 	q := &inquiry{
 		Service: s, metric: topic.Metric, spec: known.SpecHash(topic.Metric),
-		membership: known.Membership, view: view, reasons: map[dht.Site]string{},
+		membership: known.Membership, view: view, reasons: map[dht.Site]string{}, excuse: dormant,
+	}
+	if spec := known.Spec(topic.Metric); spec != nil && spec.ListsStates() {
+		q.excuse = unjudged
 	}
 
 	// Asked about one site, the question is why its zone lacks it.
@@ -77,11 +83,11 @@ func (s *Service) Sites(ctx context.Context, topic aggregate.Topic) (*treelinev1
 	return response, nil
 }
 
-// maxAsked is the most sites that one inquiry asks why they have no data.
+// maxAsked is the most sites that one inquiry asks why they have no data, or no verdict.
 const maxAsked = 100
 
 func (s *Service) addProblems(ctx context.Context, sites []*treelinev1.Site) {
-	otherState := func(site *treelinev1.Site) bool { return site.GetState() != noData }
+	otherState := func(site *treelinev1.Site) bool { return site.GetState() != noData && site.GetState() != unjudged }
 	lacking := slices.DeleteFunc(slices.Clone(sites), otherState)
 	var asking sync.WaitGroup
 	defer asking.Wait()
@@ -92,6 +98,9 @@ func (s *Service) addProblems(ctx context.Context, sites []*treelinev1.Site) {
 			if input := described.GetInput(); input != nil {
 				site.Problem = input.Problem
 			}
+			if advice := described.GetCongestion().GetAdvice(); site.GetState() == unjudged && len(advice) > 0 {
+				site.Problem = new(strings.Join(advice, "; "))
+			}
 		})
 	}
 }
@@ -100,10 +109,13 @@ func (s *Service) addProblems(ctx context.Context, sites []*treelinev1.Site) {
 func (s *Service) StatusAt(ctx context.Context, site dht.Site) (*treelinev1.StatusResponse, error) {
 	response, err := treelinev1.NewTreelineClient(s.Peers.To(site)).Status(ctx, &treelinev1.StatusRequest{})
 	if err != nil || response.GetSite() != string(site) {
-		return nil, status.Errorf(codes.Unavailable,
-			`site %s does not answer; "treeline sites" shows whether it is down`, site)
+		return nil, silentSite(site)
 	}
 	return response, nil
+}
+
+func silentSite(site dht.Site) error {
+	return status.Errorf(codes.Unavailable, `site %s does not answer; "treeline sites" shows whether it is down`, site)
 }
 
 // explain finds a reason for each site beneath v that v does not cover.
@@ -122,7 +134,7 @@ func (q *inquiry) explain(ctx context.Context, v dht.Vertex) {
 			q.blame(child, late)
 		case int(best.GetSites()) >= len(q.view.Sites(child)):
 		case int(best.GetDormant()) >= len(q.view.Sites(child)):
-			q.blame(child, dormant)
+			q.blame(child, q.excuse)
 		case len(q.view.Children(child)) == 0:
 			q.blame(child, noData)
 		default:

@@ -51,6 +51,7 @@ var calls = []call{
 	{v1.Treeline_Sites_FullMethodName, needsToken, "sites", interactive, inquiry((*Server).sites)},
 	{v1.Treeline_Tree_FullMethodName, needsToken, "tree", bulk, inquiry((*Server).tree)}, // it calls every host
 	{v1.Treeline_Status_FullMethodName, needsToken, "status", interactive, selfAdmitted((*Server).status)},
+	{v1.Treeline_Why_FullMethodName, needsToken, "why", interactive, inquiry((*Server).why)},
 	{v1.Metrics_List_FullMethodName, needsToken, "metric/list", interactive, onWorker((*Server).listMetrics)},
 	{v1.Metrics_Show_FullMethodName, needsToken, "metric/show", interactive, onWorker((*Server).showMetric)},
 	{v1.Flows_Show_FullMethodName, needsToken, "metric/question", interactive, onWorker((*Server).metricQuestion)},

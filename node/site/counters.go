@@ -122,7 +122,7 @@ func (m measured) ofBand(band int) measured {
 // connect reports whether a metric of this kind can have the value.
 func (c *counters) connect(m measured, index int, value string) bool {
 	switch isKeyed := m.Kind == aggregate.Keyed; {
-	case m.Key == aggregate.BySite:
+	case m.ListsStates():
 		return value == "severity"
 	case m.KeyRatio:
 		for i, band := range m.Bands {

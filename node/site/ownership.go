@@ -142,7 +142,7 @@ func (ws *windows) suspendDirection(tick aggregate.Tick, suspended bool) {
 // ofTraffic yields the metrics that count packets.
 func (ws *windows) ofTraffic(yield func(measured) bool) {
 	for _, m := range ws.open {
-		if !m.Recorded && m.Key != aggregate.BySite && !yield(m) {
+		if !m.Recorded && !m.ListsStates() && !yield(m) {
 			return
 		}
 	}

@@ -18,6 +18,12 @@ const DefaultWindow = time.Minute
 // Direction names the metric of the bytes that run in and out. It is dormant while no site serves anything.
 const Direction = "direction"
 
+// These metrics list the sites, and the areas, that are in warning or congested.
+const (
+	CongestedSites = "congested_sites"
+	CongestedAreas = "congested_areas"
+)
+
 // Specs returns the built-in metrics for a window.
 func Specs(window time.Duration) []aggregate.Spec {
 	fast, slow := time.Second, 5*time.Second
@@ -37,6 +43,14 @@ func Specs(window time.Duration) []aggregate.Spec {
 			Threshold: 0.001, Tolerance: precision.Tolerance{Share: 0.0001, Relative: 0.02},
 		}
 	}
+	states := func(name string, key aggregate.TextKind) aggregate.Spec {
+		return aggregate.Spec{
+			Name: name, Kind: aggregate.Keyed, Every: fast, Key: key, Gauge: true,
+			Values: []string{"severity"}, Units: []aggregate.Unit{aggregate.Severity},
+		}
+	}
+	areas := states(CongestedAreas, aggregate.ByArea)
+	areas.HostedWith = CongestedSites
 	specs := []aggregate.Spec{
 		{
 			Name: "traffic", Kind: aggregate.Sum, Every: fast, Values: []string{"bytes", "packets", "sessions"},
@@ -49,10 +63,8 @@ func Specs(window time.Duration) []aggregate.Spec {
 		},
 		ratio("fin_no_ack", "unanswered", "ended"),
 		ratio("retransmits", "resent", "sent"),
-		{
-			Name: "congested_sites", Kind: aggregate.Keyed, Every: fast, Key: aggregate.BySite, Gauge: true,
-			Values: []string{"severity"}, Units: []aggregate.Unit{aggregate.Severity},
-		},
+		states(CongestedSites, aggregate.BySite),
+		areas,
 		top("top_dst", flowkey.Destination, fast),
 		top("top_src", flowkey.Source, slow),
 		top("top_flows", flowkey.Flow, slow),
@@ -62,7 +74,7 @@ func Specs(window time.Duration) []aggregate.Spec {
 	}
 	for i := range specs {
 		specs[i].Window = window
-		specs[i].Traffic = specs[i].Key != aggregate.BySite
+		specs[i].Traffic = !specs[i].ListsStates()
 	}
 	return specs
 }
@@ -75,7 +87,7 @@ func Unserved(window time.Duration) []aggregate.Spec {
 // Class is the class of a built-in metric's queries when they claim none. It is
 // empty for a metric that leaves them the default.
 func Class(metric string) string {
-	if metric == "traffic" || metric == "congested_sites" {
+	if metric == "traffic" || metric == CongestedSites || metric == CongestedAreas {
 		return "critical"
 	}
 	return ""

@@ -1,6 +1,7 @@
 package builtin_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ func TestBuiltinsSuitEveryWindow(t *testing.T) {
 
 // Nodes add up only equal specs, and history finds its answers by their hashes.
 func TestHashesAreThoseThatWereReleased(t *testing.T) {
-	released := builtin.Unserved(time.Minute)
+	released := slices.DeleteFunc(builtin.Unserved(time.Minute), func(s aggregate.Spec) bool { return s.Name == builtin.CongestedAreas })
 	if got := aggregate.Digest(released); got != 0x7a795d4a64e7a8de {
 		t.Errorf("the digest is %#x", got)
 	}

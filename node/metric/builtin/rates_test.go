@@ -11,7 +11,7 @@ import (
 func TestOnlyTotalsHaveRates(t *testing.T) {
 	wanted := map[string]string{
 		"traffic": `["bit/s" "packets/s" "sessions/s"]`, "top_dst": `["bit/s"]`, "retransmits": `["" "resent/s" "sent/s"]`,
-		"rtt": `["" "" "" "" ""]`, "congested_sites": `[""]`,
+		"rtt": `["" "" "" "" ""]`, "congested_sites": `[""]`, "congested_areas": `[""]`,
 	}
 	for _, spec := range builtin.Specs(builtin.DefaultWindow) {
 		var rates []aggregate.Unit

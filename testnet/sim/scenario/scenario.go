@@ -192,7 +192,7 @@ func (s *Scenario) offered() []aggregate.Spec {
 		return []aggregate.Spec{workload.Level(window)}
 	}
 	return slices.DeleteFunc(builtin.Unserved(window), func(spec aggregate.Spec) bool {
-		return s.Flows != nil && spec.Name != "traffic" && spec.Name != "top_dst"
+		return spec.Name == builtin.CongestedAreas || s.Flows != nil && spec.Name != "traffic" && spec.Name != "top_dst"
 	})
 }
 
