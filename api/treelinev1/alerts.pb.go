@@ -61,7 +61,9 @@ type AlertRule struct {
 	// "webhook" or "alertmanager".
 	Receiver string `protobuf:"bytes,13,opt,name=receiver,proto3" json:"receiver,omitempty"`
 	// The receiver's URL. It may hold a credential, so no response ever has it.
-	Url           string `protobuf:"bytes,14,opt,name=url,proto3" json:"url,omitempty"`
+	Url string `protobuf:"bytes,14,opt,name=url,proto3" json:"url,omitempty"`
+	// Up to three more receivers. Each gets every notice, whatever becomes of the others.
+	MoreReceivers []*AlertReceiver `protobuf:"bytes,30,rep,name=more_receivers,json=moreReceivers,proto3" json:"more_receivers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +245,66 @@ func (x *AlertRule) GetUrl() string {
 	return ""
 }
 
+func (x *AlertRule) GetMoreReceivers() []*AlertReceiver {
+	if x != nil {
+		return x.MoreReceivers
+	}
+	return nil
+}
+
+// An AlertReceiver has the fields of the same names in an AlertRule.
+type AlertReceiver struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Receiver      string                 `protobuf:"bytes,1,opt,name=receiver,proto3" json:"receiver,omitempty"`
+	Url           string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AlertReceiver) Reset() {
+	*x = AlertReceiver{}
+	mi := &file_treeline_v1_alerts_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AlertReceiver) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AlertReceiver) ProtoMessage() {}
+
+func (x *AlertReceiver) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_alerts_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AlertReceiver.ProtoReflect.Descriptor instead.
+func (*AlertReceiver) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *AlertReceiver) GetReceiver() string {
+	if x != nil {
+		return x.Receiver
+	}
+	return ""
+}
+
+func (x *AlertReceiver) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
 type AlertLabel struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -253,7 +315,7 @@ type AlertLabel struct {
 
 func (x *AlertLabel) Reset() {
 	*x = AlertLabel{}
-	mi := &file_treeline_v1_alerts_proto_msgTypes[1]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -265,7 +327,7 @@ func (x *AlertLabel) String() string {
 func (*AlertLabel) ProtoMessage() {}
 
 func (x *AlertLabel) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_alerts_proto_msgTypes[1]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -278,7 +340,7 @@ func (x *AlertLabel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlertLabel.ProtoReflect.Descriptor instead.
 func (*AlertLabel) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{1}
+	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *AlertLabel) GetName() string {
@@ -304,7 +366,7 @@ type ApplyAlertsRequest struct {
 
 func (x *ApplyAlertsRequest) Reset() {
 	*x = ApplyAlertsRequest{}
-	mi := &file_treeline_v1_alerts_proto_msgTypes[2]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +378,7 @@ func (x *ApplyAlertsRequest) String() string {
 func (*ApplyAlertsRequest) ProtoMessage() {}
 
 func (x *ApplyAlertsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_alerts_proto_msgTypes[2]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +391,7 @@ func (x *ApplyAlertsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyAlertsRequest.ProtoReflect.Descriptor instead.
 func (*ApplyAlertsRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{2}
+	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ApplyAlertsRequest) GetRules() []*AlertRule {
@@ -349,7 +411,7 @@ type ApplyAlertsResponse struct {
 
 func (x *ApplyAlertsResponse) Reset() {
 	*x = ApplyAlertsResponse{}
-	mi := &file_treeline_v1_alerts_proto_msgTypes[3]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -361,7 +423,7 @@ func (x *ApplyAlertsResponse) String() string {
 func (*ApplyAlertsResponse) ProtoMessage() {}
 
 func (x *ApplyAlertsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_alerts_proto_msgTypes[3]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -374,7 +436,7 @@ func (x *ApplyAlertsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyAlertsResponse.ProtoReflect.Descriptor instead.
 func (*ApplyAlertsResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{3}
+	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ApplyAlertsResponse) GetAlerts() []*Applied {
@@ -392,7 +454,7 @@ type ListAlertsRequest struct {
 
 func (x *ListAlertsRequest) Reset() {
 	*x = ListAlertsRequest{}
-	mi := &file_treeline_v1_alerts_proto_msgTypes[4]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -404,7 +466,7 @@ func (x *ListAlertsRequest) String() string {
 func (*ListAlertsRequest) ProtoMessage() {}
 
 func (x *ListAlertsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_alerts_proto_msgTypes[4]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -417,7 +479,7 @@ func (x *ListAlertsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAlertsRequest.ProtoReflect.Descriptor instead.
 func (*ListAlertsRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{4}
+	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{5}
 }
 
 type ListAlertsResponse struct {
@@ -431,7 +493,7 @@ type ListAlertsResponse struct {
 
 func (x *ListAlertsResponse) Reset() {
 	*x = ListAlertsResponse{}
-	mi := &file_treeline_v1_alerts_proto_msgTypes[5]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -443,7 +505,7 @@ func (x *ListAlertsResponse) String() string {
 func (*ListAlertsResponse) ProtoMessage() {}
 
 func (x *ListAlertsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_alerts_proto_msgTypes[5]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -456,7 +518,7 @@ func (x *ListAlertsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAlertsResponse.ProtoReflect.Descriptor instead.
 func (*ListAlertsResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{5}
+	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListAlertsResponse) GetAlerts() []*Alert {
@@ -477,7 +539,7 @@ type Alert struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Rule   *AlertRule             `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
 	Firing []*Firing              `protobuf:"bytes,2,rep,name=firing,proto3" json:"firing,omitempty"`
-	// How many notices the receiver has yet to accept.
+	// How many notices its receivers have yet to accept.
 	Unsent uint32 `protobuf:"varint,3,opt,name=unsent,proto3" json:"unsent,omitempty"`
 	// Why the alert cannot be judged, or its notices are not accepted.
 	Problem       *string `protobuf:"bytes,4,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
@@ -487,7 +549,7 @@ type Alert struct {
 
 func (x *Alert) Reset() {
 	*x = Alert{}
-	mi := &file_treeline_v1_alerts_proto_msgTypes[6]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +561,7 @@ func (x *Alert) String() string {
 func (*Alert) ProtoMessage() {}
 
 func (x *Alert) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_alerts_proto_msgTypes[6]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +574,7 @@ func (x *Alert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alert.ProtoReflect.Descriptor instead.
 func (*Alert) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{6}
+	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Alert) GetRule() *AlertRule {
@@ -560,7 +622,7 @@ type Firing struct {
 
 func (x *Firing) Reset() {
 	*x = Firing{}
-	mi := &file_treeline_v1_alerts_proto_msgTypes[7]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +634,7 @@ func (x *Firing) String() string {
 func (*Firing) ProtoMessage() {}
 
 func (x *Firing) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_alerts_proto_msgTypes[7]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +647,7 @@ func (x *Firing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Firing.ProtoReflect.Descriptor instead.
 func (*Firing) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{7}
+	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Firing) GetId() string {
@@ -632,7 +694,7 @@ type DeleteAlertRequest struct {
 
 func (x *DeleteAlertRequest) Reset() {
 	*x = DeleteAlertRequest{}
-	mi := &file_treeline_v1_alerts_proto_msgTypes[8]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +706,7 @@ func (x *DeleteAlertRequest) String() string {
 func (*DeleteAlertRequest) ProtoMessage() {}
 
 func (x *DeleteAlertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_alerts_proto_msgTypes[8]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +719,7 @@ func (x *DeleteAlertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAlertRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAlertRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{8}
+	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DeleteAlertRequest) GetName() string {
@@ -676,7 +738,7 @@ type DeleteAlertResponse struct {
 
 func (x *DeleteAlertResponse) Reset() {
 	*x = DeleteAlertResponse{}
-	mi := &file_treeline_v1_alerts_proto_msgTypes[9]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +750,7 @@ func (x *DeleteAlertResponse) String() string {
 func (*DeleteAlertResponse) ProtoMessage() {}
 
 func (x *DeleteAlertResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_alerts_proto_msgTypes[9]
+	mi := &file_treeline_v1_alerts_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +763,7 @@ func (x *DeleteAlertResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAlertResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAlertResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{9}
+	return file_treeline_v1_alerts_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeleteAlertResponse) GetName() string {
@@ -715,7 +777,7 @@ var File_treeline_v1_alerts_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_alerts_proto_rawDesc = "" +
 	"\n" +
-	"\x18treeline/v1/alerts.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\xec\x04\n" +
+	"\x18treeline/v1/alerts.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\xaf\x05\n" +
 	"\tAlertRule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02on\x18\x02 \x01(\tR\x02on\x12\x12\n" +
@@ -741,12 +803,16 @@ const file_treeline_v1_alerts_proto_rawDesc = "" +
 	"\x0fresolve_after_s\x18\v \x01(\rR\rresolveAfterS\x12/\n" +
 	"\x06labels\x18\f \x03(\v2\x17.treeline.v1.AlertLabelR\x06labels\x12\x1a\n" +
 	"\breceiver\x18\r \x01(\tR\breceiver\x12\x15\n" +
-	"\x03url\x18\x0e \x01(\tB\x03\x80\x01\x01R\x03urlB\a\n" +
+	"\x03url\x18\x0e \x01(\tB\x03\x80\x01\x01R\x03url\x12A\n" +
+	"\x0emore_receivers\x18\x1e \x03(\v2\x1a.treeline.v1.AlertReceiverR\rmoreReceiversB\a\n" +
 	"\x05_overB\r\n" +
 	"\v_over_shareB\b\n" +
 	"\x06_underB\x0e\n" +
 	"\f_under_shareB\b\n" +
-	"\x06_for_s\"6\n" +
+	"\x06_for_s\"B\n" +
+	"\rAlertReceiver\x12\x1a\n" +
+	"\breceiver\x18\x01 \x01(\tR\breceiver\x12\x15\n" +
+	"\x03url\x18\x02 \x01(\tB\x03\x80\x01\x01R\x03url\"6\n" +
 	"\n" +
 	"AlertLabel\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -795,42 +861,44 @@ func file_treeline_v1_alerts_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_alerts_proto_rawDescData
 }
 
-var file_treeline_v1_alerts_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_treeline_v1_alerts_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_treeline_v1_alerts_proto_goTypes = []any{
 	(*AlertRule)(nil),             // 0: treeline.v1.AlertRule
-	(*AlertLabel)(nil),            // 1: treeline.v1.AlertLabel
-	(*ApplyAlertsRequest)(nil),    // 2: treeline.v1.ApplyAlertsRequest
-	(*ApplyAlertsResponse)(nil),   // 3: treeline.v1.ApplyAlertsResponse
-	(*ListAlertsRequest)(nil),     // 4: treeline.v1.ListAlertsRequest
-	(*ListAlertsResponse)(nil),    // 5: treeline.v1.ListAlertsResponse
-	(*Alert)(nil),                 // 6: treeline.v1.Alert
-	(*Firing)(nil),                // 7: treeline.v1.Firing
-	(*DeleteAlertRequest)(nil),    // 8: treeline.v1.DeleteAlertRequest
-	(*DeleteAlertResponse)(nil),   // 9: treeline.v1.DeleteAlertResponse
-	(*Applied)(nil),               // 10: treeline.v1.Applied
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*Range)(nil),                 // 12: treeline.v1.Range
+	(*AlertReceiver)(nil),         // 1: treeline.v1.AlertReceiver
+	(*AlertLabel)(nil),            // 2: treeline.v1.AlertLabel
+	(*ApplyAlertsRequest)(nil),    // 3: treeline.v1.ApplyAlertsRequest
+	(*ApplyAlertsResponse)(nil),   // 4: treeline.v1.ApplyAlertsResponse
+	(*ListAlertsRequest)(nil),     // 5: treeline.v1.ListAlertsRequest
+	(*ListAlertsResponse)(nil),    // 6: treeline.v1.ListAlertsResponse
+	(*Alert)(nil),                 // 7: treeline.v1.Alert
+	(*Firing)(nil),                // 8: treeline.v1.Firing
+	(*DeleteAlertRequest)(nil),    // 9: treeline.v1.DeleteAlertRequest
+	(*DeleteAlertResponse)(nil),   // 10: treeline.v1.DeleteAlertResponse
+	(*Applied)(nil),               // 11: treeline.v1.Applied
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*Range)(nil),                 // 13: treeline.v1.Range
 }
 var file_treeline_v1_alerts_proto_depIdxs = []int32{
-	1,  // 0: treeline.v1.AlertRule.labels:type_name -> treeline.v1.AlertLabel
-	0,  // 1: treeline.v1.ApplyAlertsRequest.rules:type_name -> treeline.v1.AlertRule
-	10, // 2: treeline.v1.ApplyAlertsResponse.alerts:type_name -> treeline.v1.Applied
-	6,  // 3: treeline.v1.ListAlertsResponse.alerts:type_name -> treeline.v1.Alert
-	0,  // 4: treeline.v1.Alert.rule:type_name -> treeline.v1.AlertRule
-	7,  // 5: treeline.v1.Alert.firing:type_name -> treeline.v1.Firing
-	11, // 6: treeline.v1.Firing.since:type_name -> google.protobuf.Timestamp
-	12, // 7: treeline.v1.Firing.range:type_name -> treeline.v1.Range
-	2,  // 8: treeline.v1.Alerts.Apply:input_type -> treeline.v1.ApplyAlertsRequest
-	4,  // 9: treeline.v1.Alerts.List:input_type -> treeline.v1.ListAlertsRequest
-	8,  // 10: treeline.v1.Alerts.Delete:input_type -> treeline.v1.DeleteAlertRequest
-	3,  // 11: treeline.v1.Alerts.Apply:output_type -> treeline.v1.ApplyAlertsResponse
-	5,  // 12: treeline.v1.Alerts.List:output_type -> treeline.v1.ListAlertsResponse
-	9,  // 13: treeline.v1.Alerts.Delete:output_type -> treeline.v1.DeleteAlertResponse
-	11, // [11:14] is the sub-list for method output_type
-	8,  // [8:11] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	2,  // 0: treeline.v1.AlertRule.labels:type_name -> treeline.v1.AlertLabel
+	1,  // 1: treeline.v1.AlertRule.more_receivers:type_name -> treeline.v1.AlertReceiver
+	0,  // 2: treeline.v1.ApplyAlertsRequest.rules:type_name -> treeline.v1.AlertRule
+	11, // 3: treeline.v1.ApplyAlertsResponse.alerts:type_name -> treeline.v1.Applied
+	7,  // 4: treeline.v1.ListAlertsResponse.alerts:type_name -> treeline.v1.Alert
+	0,  // 5: treeline.v1.Alert.rule:type_name -> treeline.v1.AlertRule
+	8,  // 6: treeline.v1.Alert.firing:type_name -> treeline.v1.Firing
+	12, // 7: treeline.v1.Firing.since:type_name -> google.protobuf.Timestamp
+	13, // 8: treeline.v1.Firing.range:type_name -> treeline.v1.Range
+	3,  // 9: treeline.v1.Alerts.Apply:input_type -> treeline.v1.ApplyAlertsRequest
+	5,  // 10: treeline.v1.Alerts.List:input_type -> treeline.v1.ListAlertsRequest
+	9,  // 11: treeline.v1.Alerts.Delete:input_type -> treeline.v1.DeleteAlertRequest
+	4,  // 12: treeline.v1.Alerts.Apply:output_type -> treeline.v1.ApplyAlertsResponse
+	6,  // 13: treeline.v1.Alerts.List:output_type -> treeline.v1.ListAlertsResponse
+	10, // 14: treeline.v1.Alerts.Delete:output_type -> treeline.v1.DeleteAlertResponse
+	12, // [12:15] is the sub-list for method output_type
+	9,  // [9:12] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_alerts_proto_init() }
@@ -841,16 +909,16 @@ func file_treeline_v1_alerts_proto_init() {
 	file_treeline_v1_metrics_proto_init()
 	file_treeline_v1_treeline_proto_init()
 	file_treeline_v1_alerts_proto_msgTypes[0].OneofWrappers = []any{}
-	file_treeline_v1_alerts_proto_msgTypes[5].OneofWrappers = []any{}
 	file_treeline_v1_alerts_proto_msgTypes[6].OneofWrappers = []any{}
 	file_treeline_v1_alerts_proto_msgTypes[7].OneofWrappers = []any{}
+	file_treeline_v1_alerts_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_alerts_proto_rawDesc), len(file_treeline_v1_alerts_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -211,8 +211,17 @@ type Incident struct {
 	Began  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=began,proto3" json:"began,omitempty"`
 	Raised *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=raised,proto3" json:"raised,omitempty"`
 	Ended  *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=ended,proto3" json:"ended,omitempty"`
-	// Nobody saw it end. Then ended is when it was last seen, and it may have lasted longer.
-	EndUnseen bool `protobuf:"varint,11,opt,name=end_unseen,json=endUnseen,proto3" json:"end_unseen,omitempty"`
+	// Nobody saw it end. Then ended is when it was last seen, and it may have lasted until over_by.
+	EndUnseen bool                   `protobuf:"varint,11,opt,name=end_unseen,json=endUnseen,proto3" json:"end_unseen,omitempty"`
+	OverBy    *timestamppb.Timestamp `protobuf:"bytes,26,opt,name=over_by,json=overBy,proto3" json:"over_by,omitempty"`
+	// It was under way when it was first seen, so it may have begun earlier.
+	BeginningUnseen bool `protobuf:"varint,27,opt,name=beginning_unseen,json=beginningUnseen,proto3" json:"beginning_unseen,omitempty"`
+	// When it was last known to go on. A stored incident's is up to a minute behind.
+	Seen *timestamppb.Timestamp `protobuf:"bytes,28,opt,name=seen,proto3" json:"seen,omitempty"`
+	// How many times it has stopped and soon come back.
+	Relapses uint32 `protobuf:"varint,29,opt,name=relapses,proto3" json:"relapses,omitempty"`
+	// The site that raised it.
+	Sender string `protobuf:"bytes,30,opt,name=sender,proto3" json:"sender,omitempty"`
 	// What is wrong and where, in one line.
 	Summary string `protobuf:"bytes,12,opt,name=summary,proto3" json:"summary,omitempty"`
 	// Why, and what would help, in a few sentences.
@@ -231,13 +240,15 @@ type Incident struct {
 	Direction *string `protobuf:"bytes,19,opt,name=direction,proto3,oneof" json:"direction,omitempty"`
 	// Of a flood: what it is made of, such as "NTP amplification" or "SYN flood".
 	Vector *string `protobuf:"bytes,20,opt,name=vector,proto3,oneof" json:"vector,omitempty"`
-	// Of a flood: the narrowest predicate that is known to hold it, and the same as fields.
-	Where  *string      `protobuf:"bytes,21,opt,name=where,proto3,oneof" json:"where,omitempty"`
-	Filter *FloodFilter `protobuf:"bytes,22,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Of a flood: the narrowest predicate that is known to hold it, and a filter for each of its vectors.
+	Where   *string        `protobuf:"bytes,21,opt,name=where,proto3,oneof" json:"where,omitempty"`
+	Filters []*FloodFilter `protobuf:"bytes,22,rep,name=filters,proto3" json:"filters,omitempty"`
 	// The main sources of a flood, or the clients who fill a congested place.
 	Sources []*Contributor `protobuf:"bytes,23,rep,name=sources,proto3" json:"sources,omitempty"`
 	// Of congestion: the clients who suffer most.
 	Suffering []string `protobuf:"bytes,24,rep,name=suffering,proto3" json:"suffering,omitempty"`
+	// Of congestion: what would help.
+	Advice *string `protobuf:"bytes,31,opt,name=advice,proto3,oneof" json:"advice,omitempty"`
 	// What came from kept flows, or names clients, is left out, as the caller's token may not ask.
 	Withheld      bool `protobuf:"varint,25,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -351,6 +362,41 @@ func (x *Incident) GetEndUnseen() bool {
 	return false
 }
 
+func (x *Incident) GetOverBy() *timestamppb.Timestamp {
+	if x != nil {
+		return x.OverBy
+	}
+	return nil
+}
+
+func (x *Incident) GetBeginningUnseen() bool {
+	if x != nil {
+		return x.BeginningUnseen
+	}
+	return false
+}
+
+func (x *Incident) GetSeen() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Seen
+	}
+	return nil
+}
+
+func (x *Incident) GetRelapses() uint32 {
+	if x != nil {
+		return x.Relapses
+	}
+	return 0
+}
+
+func (x *Incident) GetSender() string {
+	if x != nil {
+		return x.Sender
+	}
+	return ""
+}
+
 func (x *Incident) GetSummary() string {
 	if x != nil {
 		return x.Summary
@@ -421,9 +467,9 @@ func (x *Incident) GetWhere() string {
 	return ""
 }
 
-func (x *Incident) GetFilter() *FloodFilter {
+func (x *Incident) GetFilters() []*FloodFilter {
 	if x != nil {
-		return x.Filter
+		return x.Filters
 	}
 	return nil
 }
@@ -440,6 +486,13 @@ func (x *Incident) GetSuffering() []string {
 		return x.Suffering
 	}
 	return nil
+}
+
+func (x *Incident) GetAdvice() string {
+	if x != nil && x.Advice != nil {
+		return *x.Advice
+	}
+	return ""
 }
 
 func (x *Incident) GetWithheld() bool {
@@ -582,7 +635,7 @@ func (x *Contributor) GetUnit() string {
 }
 
 // A FloodFilter matches just the packets that its fields say. An absent field matches any packet.
-// There is no filter at all if the cluster's mask hides a part of the target.
+// A vector has no filter if a part of it is unknown, is hidden by the mask, or has no field here.
 type FloodFilter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Prefixes, with their lengths.
@@ -592,8 +645,10 @@ type FloodFilter struct {
 	Protocol        *uint32 `protobuf:"varint,3,opt,name=protocol,proto3,oneof" json:"protocol,omitempty"`
 	SourcePort      *uint32 `protobuf:"varint,4,opt,name=source_port,json=sourcePort,proto3,oneof" json:"source_port,omitempty"`
 	DestinationPort *uint32 `protobuf:"varint,5,opt,name=destination_port,json=destinationPort,proto3,oneof" json:"destination_port,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// "syn": only packets with SYN and without ACK.
+	TcpFlags      *string `protobuf:"bytes,6,opt,name=tcp_flags,json=tcpFlags,proto3,oneof" json:"tcp_flags,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FloodFilter) Reset() {
@@ -661,6 +716,13 @@ func (x *FloodFilter) GetDestinationPort() uint32 {
 	return 0
 }
 
+func (x *FloodFilter) GetTcpFlags() string {
+	if x != nil && x.TcpFlags != nil {
+		return *x.TcpFlags
+	}
+	return ""
+}
+
 var File_treeline_v1_incidents_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_incidents_proto_rawDesc = "" +
@@ -678,7 +740,7 @@ const file_treeline_v1_incidents_proto_rawDesc = "" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x123\n" +
 	"\tincidents\x18\x03 \x03(\v2\x15.treeline.v1.IncidentR\tincidents\x12\x19\n" +
 	"\bleft_out\x18\x04 \x01(\rR\aleftOut\x12#\n" +
-	"\runheard_sites\x18\x05 \x01(\rR\funheardSites\"\xa6\a\n" +
+	"\runheard_sites\x18\x05 \x01(\rR\funheardSites\"\x94\t\n" +
 	"\bIncident\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -692,7 +754,12 @@ const file_treeline_v1_incidents_proto_rawDesc = "" +
 	"\x05ended\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12\x1d\n" +
 	"\n" +
-	"end_unseen\x18\v \x01(\bR\tendUnseen\x12\x18\n" +
+	"end_unseen\x18\v \x01(\bR\tendUnseen\x123\n" +
+	"\aover_by\x18\x1a \x01(\v2\x1a.google.protobuf.TimestampR\x06overBy\x12)\n" +
+	"\x10beginning_unseen\x18\x1b \x01(\bR\x0fbeginningUnseen\x12.\n" +
+	"\x04seen\x18\x1c \x01(\v2\x1a.google.protobuf.TimestampR\x04seen\x12\x1a\n" +
+	"\brelapses\x18\x1d \x01(\rR\brelapses\x12\x16\n" +
+	"\x06sender\x18\x1e \x01(\tR\x06sender\x12\x18\n" +
 	"\asummary\x18\f \x01(\tR\asummary\x12%\n" +
 	"\vexplanation\x18\r \x01(\tH\x04R\vexplanation\x88\x01\x01\x12\x12\n" +
 	"\x04link\x18\x0e \x01(\tR\x04link\x12%\n" +
@@ -702,10 +769,11 @@ const file_treeline_v1_incidents_proto_rawDesc = "" +
 	"\x02by\x18\x12 \x01(\tH\x05R\x02by\x88\x01\x01\x12!\n" +
 	"\tdirection\x18\x13 \x01(\tH\x06R\tdirection\x88\x01\x01\x12\x1b\n" +
 	"\x06vector\x18\x14 \x01(\tH\aR\x06vector\x88\x01\x01\x12\x19\n" +
-	"\x05where\x18\x15 \x01(\tH\bR\x05where\x88\x01\x01\x120\n" +
-	"\x06filter\x18\x16 \x01(\v2\x18.treeline.v1.FloodFilterR\x06filter\x122\n" +
+	"\x05where\x18\x15 \x01(\tH\bR\x05where\x88\x01\x01\x122\n" +
+	"\afilters\x18\x16 \x03(\v2\x18.treeline.v1.FloodFilterR\afilters\x122\n" +
 	"\asources\x18\x17 \x03(\v2\x18.treeline.v1.ContributorR\asources\x12\x1c\n" +
-	"\tsuffering\x18\x18 \x03(\tR\tsuffering\x12\x1a\n" +
+	"\tsuffering\x18\x18 \x03(\tR\tsuffering\x12\x1b\n" +
+	"\x06advice\x18\x1f \x01(\tH\tR\x06advice\x88\x01\x01\x12\x1a\n" +
 	"\bwithheld\x18\x19 \x01(\bR\bwithheldB\a\n" +
 	"\x05_areaB\t\n" +
 	"\a_targetB\b\n" +
@@ -716,7 +784,8 @@ const file_treeline_v1_incidents_proto_rawDesc = "" +
 	"\n" +
 	"_directionB\t\n" +
 	"\a_vectorB\b\n" +
-	"\x06_where\"\x88\x01\n" +
+	"\x06_whereB\t\n" +
+	"\a_advice\"\x88\x01\n" +
 	"\x04Peak\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05range\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x05range\x12\x12\n" +
@@ -726,18 +795,21 @@ const file_treeline_v1_incidents_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x04rate\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x04rate\x12\x17\n" +
 	"\x04unit\x18\x03 \x01(\tH\x00R\x04unit\x88\x01\x01B\a\n" +
-	"\x05_unit\"\x80\x02\n" +
+	"\x05_unit\"\xb0\x02\n" +
 	"\vFloodFilter\x12 \n" +
 	"\vdestination\x18\x01 \x01(\tR\vdestination\x12\x1b\n" +
 	"\x06source\x18\x02 \x01(\tH\x00R\x06source\x88\x01\x01\x12\x1f\n" +
 	"\bprotocol\x18\x03 \x01(\rH\x01R\bprotocol\x88\x01\x01\x12$\n" +
 	"\vsource_port\x18\x04 \x01(\rH\x02R\n" +
 	"sourcePort\x88\x01\x01\x12.\n" +
-	"\x10destination_port\x18\x05 \x01(\rH\x03R\x0fdestinationPort\x88\x01\x01B\t\n" +
+	"\x10destination_port\x18\x05 \x01(\rH\x03R\x0fdestinationPort\x88\x01\x01\x12 \n" +
+	"\ttcp_flags\x18\x06 \x01(\tH\x04R\btcpFlags\x88\x01\x01B\t\n" +
 	"\a_sourceB\v\n" +
 	"\t_protocolB\x0e\n" +
 	"\f_source_portB\x13\n" +
-	"\x11_destination_port2Z\n" +
+	"\x11_destination_portB\f\n" +
+	"\n" +
+	"_tcp_flags2Z\n" +
 	"\tIncidents\x12M\n" +
 	"\x04List\x12!.treeline.v1.ListIncidentsRequest\x1a\".treeline.v1.ListIncidentsResponseB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
 
@@ -772,21 +844,23 @@ var file_treeline_v1_incidents_proto_depIdxs = []int32{
 	6,  // 3: treeline.v1.Incident.began:type_name -> google.protobuf.Timestamp
 	6,  // 4: treeline.v1.Incident.raised:type_name -> google.protobuf.Timestamp
 	6,  // 5: treeline.v1.Incident.ended:type_name -> google.protobuf.Timestamp
-	3,  // 6: treeline.v1.Incident.peak:type_name -> treeline.v1.Peak
-	7,  // 7: treeline.v1.Incident.signs:type_name -> treeline.v1.Sign
-	4,  // 8: treeline.v1.Incident.sites:type_name -> treeline.v1.Contributor
-	5,  // 9: treeline.v1.Incident.filter:type_name -> treeline.v1.FloodFilter
-	4,  // 10: treeline.v1.Incident.sources:type_name -> treeline.v1.Contributor
-	8,  // 11: treeline.v1.Peak.range:type_name -> treeline.v1.Range
-	6,  // 12: treeline.v1.Peak.time:type_name -> google.protobuf.Timestamp
-	8,  // 13: treeline.v1.Contributor.rate:type_name -> treeline.v1.Range
-	0,  // 14: treeline.v1.Incidents.List:input_type -> treeline.v1.ListIncidentsRequest
-	1,  // 15: treeline.v1.Incidents.List:output_type -> treeline.v1.ListIncidentsResponse
-	15, // [15:16] is the sub-list for method output_type
-	14, // [14:15] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	6,  // 6: treeline.v1.Incident.over_by:type_name -> google.protobuf.Timestamp
+	6,  // 7: treeline.v1.Incident.seen:type_name -> google.protobuf.Timestamp
+	3,  // 8: treeline.v1.Incident.peak:type_name -> treeline.v1.Peak
+	7,  // 9: treeline.v1.Incident.signs:type_name -> treeline.v1.Sign
+	4,  // 10: treeline.v1.Incident.sites:type_name -> treeline.v1.Contributor
+	5,  // 11: treeline.v1.Incident.filters:type_name -> treeline.v1.FloodFilter
+	4,  // 12: treeline.v1.Incident.sources:type_name -> treeline.v1.Contributor
+	8,  // 13: treeline.v1.Peak.range:type_name -> treeline.v1.Range
+	6,  // 14: treeline.v1.Peak.time:type_name -> google.protobuf.Timestamp
+	8,  // 15: treeline.v1.Contributor.rate:type_name -> treeline.v1.Range
+	0,  // 16: treeline.v1.Incidents.List:input_type -> treeline.v1.ListIncidentsRequest
+	1,  // 17: treeline.v1.Incidents.List:output_type -> treeline.v1.ListIncidentsResponse
+	17, // [17:18] is the sub-list for method output_type
+	16, // [16:17] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_incidents_proto_init() }

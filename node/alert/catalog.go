@@ -2,6 +2,7 @@ package alert
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -47,6 +48,12 @@ type revision struct {
 	text    string
 	version uint64
 	since   aggregate.Tick
+	singles []*rule // the rule for each of its receivers
+}
+
+// place gives the place of a rule's receiver among those of the revision, or -1.
+func (r *revision) place(of *rule) int {
+	return slices.IndexFunc(r.singles, func(single *rule) bool { return sameReceiver(single, of) })
 }
 
 // revisions are the rules in the ledger at one moment.
@@ -73,7 +80,10 @@ func (kind) Load(stored registry.Entry[*revision]) (*revision, error) {
 		return stored.Old, nil
 	}
 	e, r, err := decode(stored.Text)
-	return &revision{rule: r, text: stored.Text, version: stored.Version, since: e.Since}, err
+	if err != nil {
+		return nil, err
+	}
+	return &revision{rule: r, text: stored.Text, version: stored.Version, since: e.Since, singles: r.perReceiver()}, nil
 }
 
 func (kind) Gather(usable []*revision, unusable map[string]string) *revisions {
@@ -127,7 +137,7 @@ func (s *Service) entryOf(r *rule, replaced string) (string, error) {
 // A snapshot is all that the ledger says of alerts.
 type snapshot struct {
 	*revisions
-	checkpoints map[string][]checkpoint // of all senders, by identity
+	checkpoints map[string][]checkpoint // of all senders and receivers, by identity
 }
 
 func (s *Service) snapshot() snapshot {

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
-// A checkpoint is what one sender knows of one alert's incidents, as the ledger has it.
+// A checkpoint is what one sender knows of one alert's incidents for one receiver, as the ledger has it.
 //
 // Each sender writes under a name of its own, so that two across a partition do not write
 // over each other. A sender adopts the checkpoints of all others, saves its own, and only
@@ -31,27 +32,43 @@ func readCheckpoint(name, text string) (c checkpoint, readable bool) {
 }
 
 func (e *evaluator) checkpointName() string {
-	return fmt.Sprintf("%s/%s/%x", e.rule.key(), e.rule.identity(""), xxhash.Sum64String(string(e.service.site)))
+	writer := xxhash.Sum64String(string(e.service.site)) ^ e.rule.receiverID()
+	return fmt.Sprintf("%s/%s/%x", e.rule.key(), e.rule.identity(""), writer)
 }
 
-// adoptOthers adopts those checkpoints of other senders that still stand, and gives their names.
-func (e *evaluator) adoptOthers(checkpoints []checkpoint) (adopted []string) {
+// adoptOthers adopts those checkpoints of other senders that still stand. It gives their names,
+// and those of the checkpoints whose receiver the rule no longer has.
+func (e *evaluator) adoptOthers(checkpoints []checkpoint) (done []string) {
 	own := e.checkpointName()
 	for _, c := range checkpoints {
 		text, _ := e.service.config.Ledger.Get(ledger.Firing, c.name)
-		if text == c.text && c.name != own {
-			e.adopt(c)
-			adopted = append(adopted, c.name)
+		switch {
+		case text != c.text || c.name == own:
+		case sameReceiver(c.rule, e.rule):
+			e.state.Adopt(c.state)
+			done = append(done, c.name)
+		case e.active && e.place(c.rule) < 0:
+			done = append(done, c.name)
 		}
 	}
-	return adopted
+	return done
 }
 
-func (e *evaluator) adopt(c checkpoint) {
-	e.state.Adopt(c.state)
-	if !sameReceiver(c.rule, e.rule) {
-		e.state.Retell()
+// inherit makes what is firing news to a receiver that has no checkpoint. It is also
+// owed whatever a receiver that it replaces has not taken.
+func (e *evaluator) inherit(checkpoints []checkpoint) {
+	if slices.ContainsFunc(checkpoints, func(c checkpoint) bool { return sameReceiver(c.rule, e.rule) }) {
+		return
 	}
+	for _, c := range checkpoints {
+		state := c.state
+		if e.place(c.rule) >= 0 {
+			ended := func(i judge.Incident) bool { return !i.Firing() }
+			state.Incidents = slices.DeleteFunc(slices.Clone(state.Incidents), ended)
+		}
+		e.state.Adopt(state)
+	}
+	e.state.Retell()
 }
 
 // save writes the evaluator's checkpoint, which costs no gossip unless it has changed.
@@ -87,7 +104,7 @@ func (e *evaluator) reviewOwn(name string) {
 	switch {
 	case found && text != e.saved: // it is from the site's earlier run, or turn as the sender
 		if c, readable := readCheckpoint(name, text); readable {
-			e.adopt(c)
+			e.state.Adopt(c.state)
 		}
 		e.saved = text
 	case !found && written: // only a sender that has adopted a checkpoint deletes it

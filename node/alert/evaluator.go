@@ -25,8 +25,8 @@ const (
 
 // An update is what the ledger holds for one evaluator.
 type update struct {
-	current     *revision // nil once the rule is deleted, or has another identity
-	checkpoints []checkpoint
+	current     *revision    // nil once the rule is deleted, or has another identity
+	checkpoints []checkpoint // of all its receivers
 }
 
 // An attempt is one post, and how it ended.
@@ -39,8 +39,8 @@ type attempt struct {
 	abandoned bool // it was cut short, which is no failure of the receiver
 }
 
-// An evaluator judges one rule and posts its notices, one post at a time. A receiver
-// that is slow holds up neither the judging nor any other rule.
+// An evaluator judges one rule and posts its notices to one receiver, one post at a time.
+// A receiver that is slow holds up neither the judging nor any other evaluator.
 type evaluator struct {
 	name    string
 	born    time.Time
@@ -101,6 +101,7 @@ func (e *evaluator) run(ctx context.Context) {
 	defer e.helpers.Wait()
 	select {
 	case u := <-e.updates: // first, so that it knows what is firing before it judges
+		e.inherit(u.checkpoints)
 		e.update(u)
 	case <-ctx.Done():
 		return
@@ -129,7 +130,7 @@ func (e *evaluator) update(u update) {
 		return
 	}
 	e.revise(u.current)
-	adopted := e.adoptOthers(u.checkpoints)
+	done := e.adoptOthers(u.checkpoints)
 	if dropped := e.state.GiveUp(e.service.now()); dropped > 0 {
 		e.log.Error("gave up on incidents whose notices the receiver has not taken",
 			"incidents", dropped, "cause", e.failure)
@@ -138,22 +139,16 @@ func (e *evaluator) update(u update) {
 	if e.unsaved {
 		return
 	}
-	for _, name := range adopted {
+	for _, name := range done {
 		_ = e.service.config.Ledger.Delete(ledger.Firing, name) // a deletion meets no limit
 	}
 }
 
 // revise takes nil for a rule that is deleted.
 func (e *evaluator) revise(current *revision) {
-	deleted := e.active && current == nil
-	redirected := current != nil && !sameReceiver(e.rule, current.rule)
-	if deleted || redirected {
+	if e.active && current == nil {
 		e.abandonPost()
 		e.backoff, e.nextPost = 0, time.Time{}
-	}
-	if redirected {
-		e.state.Retell()
-		e.failure, e.route = "", route{via: e.service.site}
 	}
 	e.active = current != nil
 	if e.active {
@@ -228,7 +223,7 @@ func (s *Service) send(ctx context.Context, a attempt, now time.Time) attempt {
 // conclude takes an attempt that has ended.
 func (e *evaluator) conclude(a attempt) {
 	e.posting = false
-	if a.abandoned || !sameReceiver(a.rule, e.rule) {
+	if a.abandoned {
 		return
 	}
 	e.route = a.route

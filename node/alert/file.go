@@ -72,7 +72,8 @@ func setField(file yamlfile.File, w *treelinev1.AlertRule, field string, node *y
 		return setLabels(file, w, node)
 	}
 	values := []*yaml.Node{node}
-	if field == "by" && node.Kind == yaml.SequenceNode {
+	takesList := field == "by" || field == webhook || field == alertmanager
+	if takesList && node.Kind == yaml.SequenceNode {
 		values = node.Content
 	}
 	for _, value := range values {
@@ -103,10 +104,7 @@ func setText(w *treelinev1.AlertRule, field, text string) (err error) {
 	case "resolve_after":
 		w.ResolveAfterS, err = seconds(field, text)
 	case webhook, alertmanager:
-		if w.Receiver != "" {
-			return wrong(field, "an alert has one receiver; write a second alert for the other")
-		}
-		w.Receiver, w.Url = field, text
+		addReceiver(w, field, text)
 	default:
 		words := map[string]*string{
 			"name": &w.Name, "on": &w.On, "zone": &w.Zone, "metric": &w.Metric, "value": &w.Value, "when": &w.When,

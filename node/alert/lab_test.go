@@ -70,8 +70,9 @@ type lab struct {
 
 	mu       sync.Mutex
 	broken   map[[2]*labNode]bool
-	lacking  bool // answers lack a site
-	refusing bool // receivers hear notices, and answer 503
+	lacking  bool   // answers lack a site
+	refusing bool   // receivers hear notices, and answer 503
+	hanging  string // the path of a receiver that never answers
 	heard    []posted
 }
 
@@ -278,6 +279,12 @@ func (n *labNode) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	l := n.lab
+	hangs := false
+	l.with(func() { hangs = l.hanging == request.URL.Path })
+	if hangs {
+		<-request.Context().Done()
+		return nil, context.DeadlineExceeded
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if n.silent || n.walled {

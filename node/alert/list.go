@@ -2,6 +2,7 @@ package alert
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ func (s *Service) List() *treelinev1.ListAlertsResponse {
 	var alerts []*treelinev1.Alert
 	all := s.snapshot()
 	for identity, r := range all.rules {
-		alerts = append(alerts, s.describe(r.rule, all.checkpoints[identity]))
+		alerts = append(alerts, s.describe(r, all.checkpoints[identity]))
 	}
 	for name, cause := range all.unusable {
 		alerts = append(alerts, &treelinev1.Alert{Rule: &treelinev1.AlertRule{Name: name}, Problem: &cause})
@@ -59,26 +60,46 @@ func noteUnresolved(alerts []*treelinev1.Alert, checkpoints []checkpoint) []*tre
 	})
 }
 
-func (s *Service) describe(r *rule, checkpoints []checkpoint) *treelinev1.Alert {
+func (s *Service) describe(current *revision, checkpoints []checkpoint) *treelinev1.Alert {
+	r := current.rule
 	alert := &treelinev1.Alert{Rule: proto.CloneOf(r.written)}
 	alert.Rule.Url = ""
+	for _, more := range alert.Rule.MoreReceivers {
+		more.Url = ""
+	}
 	var state judge.State
+	owed := make([]judge.State, len(current.singles))
 	for _, c := range checkpoints {
 		state.Adopt(c.state)
+		place := current.place(c.rule)
+		if place < 0 {
+			continue
+		}
+		owed[place].Adopt(c.state)
 		if c.failure != "" {
-			alert.Problem = new("its receiver takes no notices: " + c.failure)
+			alert.Problem = new(receiverName(place, len(owed)) + " takes no notices: " + c.failure)
 		}
 	}
 	if err := s.check(r); err != nil {
 		alert.Problem = new("it cannot be judged: " + err.Error())
 	}
-	alert.Unsent = uint32(state.Unsent())
+	for _, one := range owed {
+		alert.Unsent += uint32(one.Unsent())
+	}
 	for _, i := range state.Incidents {
 		if i.Firing() {
 			alert.Firing = append(alert.Firing, r.describeFiring(i))
 		}
 	}
 	return alert
+}
+
+// receiverName tells receivers apart by their places, since their URLs are never shown.
+func receiverName(place, of int) string {
+	if of == 1 {
+		return "its receiver"
+	}
+	return fmt.Sprintf("its receiver %d of %d", place+1, of)
 }
 
 func (r *rule) describeFiring(i judge.Incident) *treelinev1.Firing {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/peers"
@@ -52,17 +50,12 @@ func (s *Service) postVia(ctx context.Context, site dht.Site, r *rule, body []by
 	return err
 }
 
-// receiverID names a receiver between nodes, so that no call can choose a URL.
-func (r *rule) receiverID() uint64 {
-	return xxhash.Sum64String(r.written.GetReceiver() + " " + r.written.GetUrl())
-}
-
 // PostFor posts a sender's body to a receiver that the ledger has.
 func (s *Service) PostFor(ctx context.Context, receiverID uint64, body []byte) error {
 	all := s.snapshot()
 	var known []*rule
 	for _, r := range all.rules {
-		known = append(known, r.rule)
+		known = append(known, r.singles...)
 	}
 	for _, checkpoints := range all.checkpoints { // those of a deleted rule are still owed notices
 		for _, c := range checkpoints {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,14 +25,7 @@ const (
 	MaxRules      = 128
 	MaxLabels     = 16
 	MaxLabelValue = 256
-	MaxURL        = 2048
 	MaxFor        = 24 * time.Hour
-)
-
-// The kinds of receiver.
-const (
-	webhook      = "webhook"
-	alertmanager = "alertmanager"
 )
 
 // coverageFor outlasts the moment for which a site is missing as it joins.
@@ -88,7 +80,7 @@ func compile(given *treelinev1.AlertRule) (*rule, error) {
 	if err != nil {
 		err = wrong("zone", "name a zone or a site like jp/chubu, or / for all")
 	}
-	if err := cmp.Or(checkWord("name", w.Name), r.setCondition(), err, r.checkLabels(), checkReceiver(w)); err != nil {
+	if err := cmp.Or(checkWord("name", w.Name), r.setCondition(), err, r.checkLabels(), checkReceivers(w)); err != nil {
 		return nil, err
 	}
 	w.Zone, r.topic = string(zone), aggregate.Topic{Metric: w.Metric, Zone: zone}
@@ -219,18 +211,5 @@ func (r *rule) checkLabels() error {
 		taken = append(taken, l.Name)
 	}
 	slices.SortFunc(labels, func(a, b *treelinev1.AlertLabel) int { return cmp.Compare(a.Name, b.Name) })
-	return nil
-}
-
-func checkReceiver(w *treelinev1.AlertRule) error {
-	if w.Receiver != webhook && w.Receiver != alertmanager {
-		return wrong("receiver", "there is none; give a URL under webhook or alertmanager")
-	}
-	u, err := url.Parse(w.Url)
-	isHTTP := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
-	if !isHTTP || len(w.Url) > MaxURL || strings.Contains(w.Url, " ") {
-		return wrong(w.Receiver, "give a URL like https://host:port/path, of up to %d bytes, "+
-			"with any odd characters percent-encoded", MaxURL)
-	}
 	return nil
 }

@@ -12,17 +12,17 @@ import (
 // reconcileInterval is how often a node looks at the rules and its rank, while there are any.
 const reconcileInterval = 200 * time.Millisecond
 
-// A sender runs an evaluator for each alert, while its site is the leader.
+// A sender runs an evaluator for each alert and receiver, while its site is the leader.
 type sender struct {
 	*Service
-	evaluators map[string]*evaluator // by the rule's identity
-	needed     atomic.Bool           // there are rules, or notices are owed
+	evaluators map[duty]*evaluator
+	needed     atomic.Bool // there are rules, or notices are owed
 	running    sync.WaitGroup
 }
 
 // Run sends alerts, or stands by to, until ctx is done.
 func (s *Service) Run(ctx context.Context) error {
-	sender := &sender{Service: s, evaluators: map[string]*evaluator{}}
+	sender := &sender{Service: s, evaluators: map[duty]*evaluator{}}
 	defer sender.running.Wait()
 	sender.running.Go(func() { sender.standBy(ctx) })
 	for ctx.Err() == nil {
@@ -52,36 +52,70 @@ func (s *sender) reconcileUntil(ctx context.Context, changed <-chan struct{}, al
 	}
 }
 
-// reconcile gives each rule and each checkpoint an evaluator, if this site is the leader,
-// and stops all others.
+// A duty is one alert, by its identity, for one of its receivers.
+type duty struct {
+	identity string
+	receiver uint64
+}
+
+// duties gives one for each receiver of a rule, and of a deleted rule's checkpoint.
+func (all snapshot) duties() map[duty]revision {
+	duties := map[duty]revision{}
+	for identity, r := range all.rules {
+		for _, single := range r.singles {
+			current := *r
+			current.rule = single
+			duties[duty{identity, single.receiverID()}] = current
+		}
+	}
+	for identity, checkpoints := range all.checkpoints {
+		if all.rules[identity] != nil {
+			continue
+		}
+		for _, c := range checkpoints {
+			duties[duty{identity, c.rule.receiverID()}] = revision{rule: c.rule, version: c.version}
+		}
+	}
+	return duties
+}
+
+// reconcile gives each duty an evaluator, if this site is the leader, and stops all others.
 func (s *sender) reconcile(ctx context.Context, all snapshot) {
-	leader, _ := s.leader()
-	leads := leader == s.site && time.Since(s.stalls.lastEnded()) > refuteTime
-	for identity, e := range s.evaluators {
-		finished := all.rules[identity] == nil && e.settled.Load() && len(all.checkpoints[identity]) == 0
+	leads, duties := s.leads(), all.duties()
+	for d, e := range s.evaluators {
+		_, due := duties[d]
+		// A receiver that is taken out of its rule hears no more.
+		finished := !due && (e.settled.Load() || all.rules[d.identity] != nil)
 		// A rule that this node cannot read has not been deleted, so it resolves nothing.
 		unreadable := all.unusable[e.name] != ""
 		if !leads || e.stale() || unreadable || finished {
 			e.stop()
-			delete(s.evaluators, identity)
+			delete(s.evaluators, d)
 		}
 	}
 	if !leads {
 		return
 	}
-	for identity, r := range all.rules {
-		s.ensure(ctx, identity, *r)
+	for d, r := range duties {
+		s.ensure(ctx, d, r)
 	}
-	for identity, checkpoints := range all.checkpoints {
-		s.ensure(ctx, identity, revision{rule: checkpoints[0].rule, version: checkpoints[0].version})
-	}
-	for identity, e := range s.evaluators {
-		e.offer(update{all.rules[identity], all.checkpoints[identity]})
+	for d, e := range s.evaluators {
+		u := update{checkpoints: all.checkpoints[d.identity]}
+		if all.rules[d.identity] != nil {
+			u.current = new(duties[d])
+		}
+		e.offer(u)
 	}
 }
 
-func (s *sender) ensure(ctx context.Context, identity string, r revision) {
-	if s.evaluators[identity] != nil {
+// leads reports whether this site is the leader, and has had time to hear otherwise since any stall.
+func (s *Service) leads() bool {
+	leader, _ := s.leader()
+	return leader == s.site && time.Since(s.stalls.lastEnded()) > refuteTime
+}
+
+func (s *sender) ensure(ctx context.Context, d duty, r revision) {
+	if s.evaluators[d] != nil {
 		return
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -90,7 +124,7 @@ func (s *sender) ensure(ctx context.Context, identity string, r revision) {
 		cancel()
 		<-done
 	}
-	s.evaluators[identity] = e
+	s.evaluators[d] = e
 	s.running.Go(func() {
 		defer close(done)
 		e.run(ctx)

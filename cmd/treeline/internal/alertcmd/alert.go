@@ -48,7 +48,7 @@ standard input. If one alert is wrong, none is applied. A file looks like this:
   when: certainly     # or possibly
   for: 10s
   labels: {severity: page}
-  alertmanager: http://127.0.0.1:9093   # or webhook: URL
+  alertmanager: http://127.0.0.1:9093   # or webhook: URL; several as [URL, URL]
 
 An alert on the events that rules derive has these in place of a metric and a limit:
 
@@ -100,7 +100,7 @@ func alertTables(list *treelinev1.ListAlertsResponse) string {
 		r := a.GetRule()
 		if r.GetOn() != "" {
 			firingCount, unsent := fmt.Sprint(len(a.GetFiring())), fmt.Sprint(a.GetUnsent())
-			rules.Add(r.GetName(), r.GetZone(), conditionText(r), r.GetReceiver(), firingCount, unsent)
+			rules.Add(r.GetName(), r.GetZone(), conditionText(r), receiversText(r), firingCount, unsent)
 		}
 		for _, f := range a.GetFiring() {
 			firing.Add(r.GetName(), f.GetSince().AsTime().Format(time.RFC3339), f.GetSummary())
@@ -117,6 +117,14 @@ func alertTables(list *treelinev1.ListAlertsResponse) string {
 		fmt.Fprintf(&notes, "The sender is %s.\n", list.GetSender())
 	}
 	return text + "\n" + notes.String()
+}
+
+func receiversText(r *treelinev1.AlertRule) string {
+	kinds := []string{r.GetReceiver()}
+	for _, more := range r.GetMoreReceivers() {
+		kinds = append(kinds, more.GetReceiver())
+	}
+	return strings.Join(kinds, ", ")
 }
 
 func conditionText(r *treelinev1.AlertRule) string {
