@@ -10,6 +10,7 @@ import (
 	treelinev1 "github.com/treeline-net/treeline/api/treelinev1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	anypb "google.golang.org/protobuf/types/known/anypb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -29,6 +30,10 @@ type Row struct {
 	// Its host answered every tick from this one to the answer's own. So a gap shows
 	// however many rows are thinned out.
 	UnbrokenSince int64 `protobuf:"varint,2,opt,name=unbroken_since,json=unbrokenSince,proto3" json:"unbroken_since,omitempty"`
+	// Of the ticks that the row stands for. Absent if that is only the answer's own.
+	Summary *Summary `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The answer was added up later, from those of the zone's parts.
+	Filled        bool `protobuf:"varint,4,opt,name=filled,proto3" json:"filled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -77,16 +82,436 @@ func (x *Row) GetUnbrokenSince() int64 {
 	return 0
 }
 
+func (x *Row) GetSummary() *Summary {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
+func (x *Row) GetFilled() bool {
+	if x != nil {
+		return x.Filled
+	}
+	return false
+}
+
+// A Summary is small, since it leaves out what its row's answer has.
+type Summary struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Runs    []*Run                 `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	Lowest  []*Extreme             `protobuf:"bytes,2,rep,name=lowest,proto3" json:"lowest,omitempty"`
+	Highest []*Extreme             `protobuf:"bytes,3,rep,name=highest,proto3" json:"highest,omitempty"`
+	Keys    []*Extreme             `protobuf:"bytes,4,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The greatest number stands for one that is not known.
+	Floor         uint64 `protobuf:"varint,5,opt,name=floor,proto3" json:"floor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Summary) Reset() {
+	*x = Summary{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Summary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Summary) ProtoMessage() {}
+
+func (x *Summary) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Summary.ProtoReflect.Descriptor instead.
+func (*Summary) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Summary) GetRuns() []*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *Summary) GetLowest() []*Extreme {
+	if x != nil {
+		return x.Lowest
+	}
+	return nil
+}
+
+func (x *Summary) GetHighest() []*Extreme {
+	if x != nil {
+		return x.Highest
+	}
+	return nil
+}
+
+func (x *Summary) GetKeys() []*Extreme {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Summary) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
+}
+
+// A Run is a stretch in which every tick had an answer, and all of the same coverage.
+type Run struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In a row, it counts from the answer's tick.
+	Start   int64  `protobuf:"zigzag64,1,opt,name=start,proto3" json:"start,omitempty"`
+	Seconds uint32 `protobuf:"varint,2,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	// Dormant sites count as heard.
+	Heard         uint32 `protobuf:"varint,3,opt,name=heard,proto3" json:"heard,omitempty"`
+	Missing       uint32 `protobuf:"varint,4,opt,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Run) Reset() {
+	*x = Run{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Run) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Run) ProtoMessage() {}
+
+func (x *Run) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Run.ProtoReflect.Descriptor instead.
+func (*Run) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Run) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Run) GetSeconds() uint32 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *Run) GetHeard() uint32 {
+	if x != nil {
+		return x.Heard
+	}
+	return 0
+}
+
+func (x *Run) GetMissing() uint32 {
+	if x != nil {
+		return x.Missing
+	}
+	return 0
+}
+
+type Extreme struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The place of its value among the answer's, or else the value's name.
+	Value uint32 `protobuf:"varint,1,opt,name=value,proto3" json:"value,omitempty"`
+	Name  string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The place of its key among the answer's, from 1, or else the key.
+	Place uint32 `protobuf:"varint,3,opt,name=place,proto3" json:"place,omitempty"`
+	Key   string `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	// Seconds from the answer's tick.
+	After int64 `protobuf:"zigzag64,5,opt,name=after,proto3" json:"after,omitempty"`
+	// A range of whole numbers, or else any.
+	Lo    uint64            `protobuf:"varint,6,opt,name=lo,proto3" json:"lo,omitempty"`
+	Width uint64            `protobuf:"varint,7,opt,name=width,proto3" json:"width,omitempty"`
+	Range *treelinev1.Range `protobuf:"bytes,8,opt,name=range,proto3" json:"range,omitempty"`
+	// Absent if it is the answer's.
+	Coverage      *treelinev1.Coverage `protobuf:"bytes,9,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Extreme) Reset() {
+	*x = Extreme{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Extreme) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Extreme) ProtoMessage() {}
+
+func (x *Extreme) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Extreme.ProtoReflect.Descriptor instead.
+func (*Extreme) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Extreme) GetValue() uint32 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Extreme) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Extreme) GetPlace() uint32 {
+	if x != nil {
+		return x.Place
+	}
+	return 0
+}
+
+func (x *Extreme) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Extreme) GetAfter() int64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Extreme) GetLo() uint64 {
+	if x != nil {
+		return x.Lo
+	}
+	return 0
+}
+
+func (x *Extreme) GetWidth() uint64 {
+	if x != nil {
+		return x.Width
+	}
+	return 0
+}
+
+func (x *Extreme) GetRange() *treelinev1.Range {
+	if x != nil {
+		return x.Range
+	}
+	return nil
+}
+
+func (x *Extreme) GetCoverage() *treelinev1.Coverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return nil
+}
+
+// A Record is an incident or the like, on the wire and in a keeper's file.
+type Record struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stamp *Stamp                 `protobuf:"bytes,1,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// In seconds since the epoch. The end is 0 while it lasts.
+	Begin int64      `protobuf:"varint,2,opt,name=begin,proto3" json:"begin,omitempty"`
+	End   int64      `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
+	Body  *anypb.Any `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	// The cluster's mask that the body obeys, as "/24,/48". Empty if none.
+	Mask          string `protobuf:"bytes,5,opt,name=mask,proto3" json:"mask,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Record) Reset() {
+	*x = Record{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Record) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Record) ProtoMessage() {}
+
+func (x *Record) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Record.ProtoReflect.Descriptor instead.
+func (*Record) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Record) GetStamp() *Stamp {
+	if x != nil {
+		return x.Stamp
+	}
+	return nil
+}
+
+func (x *Record) GetBegin() int64 {
+	if x != nil {
+		return x.Begin
+	}
+	return 0
+}
+
+func (x *Record) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *Record) GetBody() *anypb.Any {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *Record) GetMask() string {
+	if x != nil {
+		return x.Mask
+	}
+	return ""
+}
+
+// A Stamp names one version of a record.
+type Stamp struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// A hash of its ID, since that may show an address.
+	Id            uint64 `protobuf:"fixed64,2,opt,name=id,proto3" json:"id,omitempty"`
+	Version       uint64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stamp) Reset() {
+	*x = Stamp{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stamp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stamp) ProtoMessage() {}
+
+func (x *Stamp) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stamp.ProtoReflect.Descriptor instead.
+func (*Stamp) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Stamp) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Stamp) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Stamp) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 type KeepRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Rows          []*Row                 `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Rows    []*Row                 `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	Records []*Record              `protobuf:"bytes,2,rep,name=records,proto3" json:"records,omitempty"`
+	// If not 0, the rows are old ones, from the sender's tier of this step.
+	Step          int64 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeepRequest) Reset() {
 	*x = KeepRequest{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[1]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -98,7 +523,7 @@ func (x *KeepRequest) String() string {
 func (*KeepRequest) ProtoMessage() {}
 
 func (x *KeepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[1]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -111,7 +536,7 @@ func (x *KeepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepRequest.ProtoReflect.Descriptor instead.
 func (*KeepRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{1}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *KeepRequest) GetRows() []*Row {
@@ -119,6 +544,20 @@ func (x *KeepRequest) GetRows() []*Row {
 		return x.Rows
 	}
 	return nil
+}
+
+func (x *KeepRequest) GetRecords() []*Record {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *KeepRequest) GetStep() int64 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
 }
 
 type KeepResponse struct {
@@ -129,7 +568,7 @@ type KeepResponse struct {
 
 func (x *KeepResponse) Reset() {
 	*x = KeepResponse{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[2]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -141,7 +580,7 @@ func (x *KeepResponse) String() string {
 func (*KeepResponse) ProtoMessage() {}
 
 func (x *KeepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[2]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -154,7 +593,278 @@ func (x *KeepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepResponse.ProtoReflect.Descriptor instead.
 func (*KeepResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{2}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{7}
+}
+
+// An OfferRequest says what a node holds of a zone's answers, or of the records.
+type OfferRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Metric        string                 `protobuf:"bytes,1,opt,name=metric,proto3" json:"metric,omitempty"`
+	Zone          string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
+	Runs          []*Run                 `protobuf:"bytes,3,rep,name=runs,proto3" json:"runs,omitempty"`
+	Stamps        []*Stamp               `protobuf:"bytes,4,rep,name=stamps,proto3" json:"stamps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OfferRequest) Reset() {
+	*x = OfferRequest{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OfferRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OfferRequest) ProtoMessage() {}
+
+func (x *OfferRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OfferRequest.ProtoReflect.Descriptor instead.
+func (*OfferRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *OfferRequest) GetMetric() string {
+	if x != nil {
+		return x.Metric
+	}
+	return ""
+}
+
+func (x *OfferRequest) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *OfferRequest) GetRuns() []*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *OfferRequest) GetStamps() []*Stamp {
+	if x != nil {
+		return x.Stamps
+	}
+	return nil
+}
+
+// An OfferResponse has the part of the offer that the keeper lacks.
+type OfferResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Runs  []*Run                 `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// Places among the stamps.
+	Stamps        []uint32 `protobuf:"varint,2,rep,packed,name=stamps,proto3" json:"stamps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OfferResponse) Reset() {
+	*x = OfferResponse{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OfferResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OfferResponse) ProtoMessage() {}
+
+func (x *OfferResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OfferResponse.ProtoReflect.Descriptor instead.
+func (*OfferResponse) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *OfferResponse) GetRuns() []*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *OfferResponse) GetStamps() []uint32 {
+	if x != nil {
+		return x.Stamps
+	}
+	return nil
+}
+
+type ListRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A kind, with those beneath it: "events" has "events/default".
+	Kind  string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Since int64  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	Until int64  `protobuf:"varint,3,opt,name=until,proto3" json:"until,omitempty"`
+	Limit uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	// If set, only events of this zone and these types are wanted.
+	Zone  string   `protobuf:"bytes,5,opt,name=zone,proto3" json:"zone,omitempty"`
+	Types []string `protobuf:"bytes,6,rep,name=types,proto3" json:"types,omitempty"`
+	// If set, only the record with this hash of its ID is wanted.
+	Id            *uint64 `protobuf:"fixed64,7,opt,name=id,proto3,oneof" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRequest) Reset() {
+	*x = ListRequest{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRequest) ProtoMessage() {}
+
+func (x *ListRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
+func (*ListRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListRequest) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ListRequest) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *ListRequest) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
+func (x *ListRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *ListRequest) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *ListRequest) GetTypes() []string {
+	if x != nil {
+		return x.Types
+	}
+	return nil
+}
+
+func (x *ListRequest) GetId() uint64 {
+	if x != nil && x.Id != nil {
+		return *x.Id
+	}
+	return 0
+}
+
+type ListResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that began last come first.
+	Records       []*Record `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	More          bool      `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListResponse) Reset() {
+	*x = ListResponse{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListResponse) ProtoMessage() {}
+
+func (x *ListResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
+func (*ListResponse) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ListResponse) GetRecords() []*Record {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *ListResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
 }
 
 type RecallRequest struct {
@@ -177,7 +887,7 @@ type RecallRequest struct {
 
 func (x *RecallRequest) Reset() {
 	*x = RecallRequest{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -189,7 +899,7 @@ func (x *RecallRequest) String() string {
 func (*RecallRequest) ProtoMessage() {}
 
 func (x *RecallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -202,7 +912,7 @@ func (x *RecallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecallRequest.ProtoReflect.Descriptor instead.
 func (*RecallRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{3}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RecallRequest) GetMetric() string {
@@ -270,7 +980,7 @@ type RecallResponse struct {
 
 func (x *RecallResponse) Reset() {
 	*x = RecallResponse{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -282,7 +992,7 @@ func (x *RecallResponse) String() string {
 func (*RecallResponse) ProtoMessage() {}
 
 func (x *RecallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -295,7 +1005,7 @@ func (x *RecallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecallResponse.ProtoReflect.Descriptor instead.
 func (*RecallResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{4}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RecallResponse) GetRows() []*Row {
@@ -309,13 +1019,68 @@ var File_treeline_peer_v1_history_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"Y\n" +
+	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x19google/protobuf/any.proto\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\xa6\x01\n" +
 	"\x03Row\x12+\n" +
 	"\x06answer\x18\x01 \x01(\v2\x13.treeline.v1.AnswerR\x06answer\x12%\n" +
-	"\x0eunbroken_since\x18\x02 \x01(\x03R\runbrokenSince\"8\n" +
+	"\x0eunbroken_since\x18\x02 \x01(\x03R\runbrokenSince\x123\n" +
+	"\asummary\x18\x03 \x01(\v2\x19.treeline.peer.v1.SummaryR\asummary\x12\x16\n" +
+	"\x06filled\x18\x04 \x01(\bR\x06filled\"\xe1\x01\n" +
+	"\aSummary\x12)\n" +
+	"\x04runs\x18\x01 \x03(\v2\x15.treeline.peer.v1.RunR\x04runs\x121\n" +
+	"\x06lowest\x18\x02 \x03(\v2\x19.treeline.peer.v1.ExtremeR\x06lowest\x123\n" +
+	"\ahighest\x18\x03 \x03(\v2\x19.treeline.peer.v1.ExtremeR\ahighest\x12-\n" +
+	"\x04keys\x18\x04 \x03(\v2\x19.treeline.peer.v1.ExtremeR\x04keys\x12\x14\n" +
+	"\x05floor\x18\x05 \x01(\x04R\x05floor\"e\n" +
+	"\x03Run\x12\x14\n" +
+	"\x05start\x18\x01 \x01(\x12R\x05start\x12\x18\n" +
+	"\aseconds\x18\x02 \x01(\rR\aseconds\x12\x14\n" +
+	"\x05heard\x18\x03 \x01(\rR\x05heard\x12\x18\n" +
+	"\amissing\x18\x04 \x01(\rR\amissing\"\xf4\x01\n" +
+	"\aExtreme\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\rR\x05value\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05place\x18\x03 \x01(\rR\x05place\x12\x10\n" +
+	"\x03key\x18\x04 \x01(\tR\x03key\x12\x14\n" +
+	"\x05after\x18\x05 \x01(\x12R\x05after\x12\x0e\n" +
+	"\x02lo\x18\x06 \x01(\x04R\x02lo\x12\x14\n" +
+	"\x05width\x18\a \x01(\x04R\x05width\x12(\n" +
+	"\x05range\x18\b \x01(\v2\x12.treeline.v1.RangeR\x05range\x121\n" +
+	"\bcoverage\x18\t \x01(\v2\x15.treeline.v1.CoverageR\bcoverage\"\x9d\x01\n" +
+	"\x06Record\x12-\n" +
+	"\x05stamp\x18\x01 \x01(\v2\x17.treeline.peer.v1.StampR\x05stamp\x12\x14\n" +
+	"\x05begin\x18\x02 \x01(\x03R\x05begin\x12\x10\n" +
+	"\x03end\x18\x03 \x01(\x03R\x03end\x12(\n" +
+	"\x04body\x18\x04 \x01(\v2\x14.google.protobuf.AnyR\x04body\x12\x12\n" +
+	"\x04mask\x18\x05 \x01(\tR\x04mask\"E\n" +
+	"\x05Stamp\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\"\x80\x01\n" +
 	"\vKeepRequest\x12)\n" +
-	"\x04rows\x18\x01 \x03(\v2\x15.treeline.peer.v1.RowR\x04rows\"\x0e\n" +
-	"\fKeepResponse\"\xe0\x01\n" +
+	"\x04rows\x18\x01 \x03(\v2\x15.treeline.peer.v1.RowR\x04rows\x122\n" +
+	"\arecords\x18\x02 \x03(\v2\x18.treeline.peer.v1.RecordR\arecords\x12\x12\n" +
+	"\x04step\x18\x03 \x01(\x03R\x04step\"\x0e\n" +
+	"\fKeepResponse\"\x96\x01\n" +
+	"\fOfferRequest\x12\x16\n" +
+	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
+	"\x04zone\x18\x02 \x01(\tR\x04zone\x12)\n" +
+	"\x04runs\x18\x03 \x03(\v2\x15.treeline.peer.v1.RunR\x04runs\x12/\n" +
+	"\x06stamps\x18\x04 \x03(\v2\x17.treeline.peer.v1.StampR\x06stamps\"R\n" +
+	"\rOfferResponse\x12)\n" +
+	"\x04runs\x18\x01 \x03(\v2\x15.treeline.peer.v1.RunR\x04runs\x12\x16\n" +
+	"\x06stamps\x18\x02 \x03(\rR\x06stamps\"\xa9\x01\n" +
+	"\vListRequest\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x14\n" +
+	"\x05until\x18\x03 \x01(\x03R\x05until\x12\x14\n" +
+	"\x05limit\x18\x04 \x01(\rR\x05limit\x12\x12\n" +
+	"\x04zone\x18\x05 \x01(\tR\x04zone\x12\x14\n" +
+	"\x05types\x18\x06 \x03(\tR\x05types\x12\x13\n" +
+	"\x02id\x18\a \x01(\x06H\x00R\x02id\x88\x01\x01B\x05\n" +
+	"\x03_id\"V\n" +
+	"\fListResponse\x122\n" +
+	"\arecords\x18\x01 \x03(\v2\x18.treeline.peer.v1.RecordR\arecords\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\xe0\x01\n" +
 	"\rRecallRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
@@ -341,26 +1106,52 @@ func file_treeline_peer_v1_history_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_history_proto_rawDescData
 }
 
-var file_treeline_peer_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_treeline_peer_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_treeline_peer_v1_history_proto_goTypes = []any{
-	(*Row)(nil),               // 0: treeline.peer.v1.Row
-	(*KeepRequest)(nil),       // 1: treeline.peer.v1.KeepRequest
-	(*KeepResponse)(nil),      // 2: treeline.peer.v1.KeepResponse
-	(*RecallRequest)(nil),     // 3: treeline.peer.v1.RecallRequest
-	(*RecallResponse)(nil),    // 4: treeline.peer.v1.RecallResponse
-	(*treelinev1.Answer)(nil), // 5: treeline.v1.Answer
-	(*treelinev1.Mask)(nil),   // 6: treeline.v1.Mask
+	(*Row)(nil),                 // 0: treeline.peer.v1.Row
+	(*Summary)(nil),             // 1: treeline.peer.v1.Summary
+	(*Run)(nil),                 // 2: treeline.peer.v1.Run
+	(*Extreme)(nil),             // 3: treeline.peer.v1.Extreme
+	(*Record)(nil),              // 4: treeline.peer.v1.Record
+	(*Stamp)(nil),               // 5: treeline.peer.v1.Stamp
+	(*KeepRequest)(nil),         // 6: treeline.peer.v1.KeepRequest
+	(*KeepResponse)(nil),        // 7: treeline.peer.v1.KeepResponse
+	(*OfferRequest)(nil),        // 8: treeline.peer.v1.OfferRequest
+	(*OfferResponse)(nil),       // 9: treeline.peer.v1.OfferResponse
+	(*ListRequest)(nil),         // 10: treeline.peer.v1.ListRequest
+	(*ListResponse)(nil),        // 11: treeline.peer.v1.ListResponse
+	(*RecallRequest)(nil),       // 12: treeline.peer.v1.RecallRequest
+	(*RecallResponse)(nil),      // 13: treeline.peer.v1.RecallResponse
+	(*treelinev1.Answer)(nil),   // 14: treeline.v1.Answer
+	(*treelinev1.Range)(nil),    // 15: treeline.v1.Range
+	(*treelinev1.Coverage)(nil), // 16: treeline.v1.Coverage
+	(*anypb.Any)(nil),           // 17: google.protobuf.Any
+	(*treelinev1.Mask)(nil),     // 18: treeline.v1.Mask
 }
 var file_treeline_peer_v1_history_proto_depIdxs = []int32{
-	5, // 0: treeline.peer.v1.Row.answer:type_name -> treeline.v1.Answer
-	0, // 1: treeline.peer.v1.KeepRequest.rows:type_name -> treeline.peer.v1.Row
-	6, // 2: treeline.peer.v1.RecallRequest.mask:type_name -> treeline.v1.Mask
-	0, // 3: treeline.peer.v1.RecallResponse.rows:type_name -> treeline.peer.v1.Row
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	14, // 0: treeline.peer.v1.Row.answer:type_name -> treeline.v1.Answer
+	1,  // 1: treeline.peer.v1.Row.summary:type_name -> treeline.peer.v1.Summary
+	2,  // 2: treeline.peer.v1.Summary.runs:type_name -> treeline.peer.v1.Run
+	3,  // 3: treeline.peer.v1.Summary.lowest:type_name -> treeline.peer.v1.Extreme
+	3,  // 4: treeline.peer.v1.Summary.highest:type_name -> treeline.peer.v1.Extreme
+	3,  // 5: treeline.peer.v1.Summary.keys:type_name -> treeline.peer.v1.Extreme
+	15, // 6: treeline.peer.v1.Extreme.range:type_name -> treeline.v1.Range
+	16, // 7: treeline.peer.v1.Extreme.coverage:type_name -> treeline.v1.Coverage
+	5,  // 8: treeline.peer.v1.Record.stamp:type_name -> treeline.peer.v1.Stamp
+	17, // 9: treeline.peer.v1.Record.body:type_name -> google.protobuf.Any
+	0,  // 10: treeline.peer.v1.KeepRequest.rows:type_name -> treeline.peer.v1.Row
+	4,  // 11: treeline.peer.v1.KeepRequest.records:type_name -> treeline.peer.v1.Record
+	2,  // 12: treeline.peer.v1.OfferRequest.runs:type_name -> treeline.peer.v1.Run
+	5,  // 13: treeline.peer.v1.OfferRequest.stamps:type_name -> treeline.peer.v1.Stamp
+	2,  // 14: treeline.peer.v1.OfferResponse.runs:type_name -> treeline.peer.v1.Run
+	4,  // 15: treeline.peer.v1.ListResponse.records:type_name -> treeline.peer.v1.Record
+	18, // 16: treeline.peer.v1.RecallRequest.mask:type_name -> treeline.v1.Mask
+	0,  // 17: treeline.peer.v1.RecallResponse.rows:type_name -> treeline.peer.v1.Row
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_history_proto_init() }
@@ -368,14 +1159,15 @@ func file_treeline_peer_v1_history_proto_init() {
 	if File_treeline_peer_v1_history_proto != nil {
 		return
 	}
-	file_treeline_peer_v1_history_proto_msgTypes[3].OneofWrappers = []any{}
+	file_treeline_peer_v1_history_proto_msgTypes[10].OneofWrappers = []any{}
+	file_treeline_peer_v1_history_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_history_proto_rawDesc), len(file_treeline_peer_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

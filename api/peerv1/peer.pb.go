@@ -2202,12 +2202,14 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04tick\x18\x02 \x01(\x03R\x04tick\x12\x12\n" +
 	"\x04keys\x18\x03 \x03(\fR\x04keys\"?\n" +
 	"\fReadResponse\x12/\n" +
-	"\x06frames\x18\x01 \x03(\v2\x17.treeline.peer.v1.FrameR\x06frames2\xbb\x03\n" +
+	"\x06frames\x18\x01 \x03(\v2\x17.treeline.peer.v1.FrameR\x06frames2\xd3\x04\n" +
 	"\x04Peer\x12<\n" +
 	"\x04Link\x12\x17.treeline.peer.v1.Frame\x1a\x17.treeline.peer.v1.Frame(\x010\x01\x12Q\n" +
 	"\bChildren\x12!.treeline.peer.v1.ChildrenRequest\x1a\".treeline.peer.v1.ChildrenResponse\x12G\n" +
 	"\x04Walk\x12\x1d.treeline.peer.v1.WalkRequest\x1a\x1e.treeline.peer.v1.WalkResponse0\x01\x12E\n" +
-	"\x04Keep\x12\x1d.treeline.peer.v1.KeepRequest\x1a\x1e.treeline.peer.v1.KeepResponse\x12K\n" +
+	"\x04Keep\x12\x1d.treeline.peer.v1.KeepRequest\x1a\x1e.treeline.peer.v1.KeepResponse\x12H\n" +
+	"\x05Offer\x12\x1e.treeline.peer.v1.OfferRequest\x1a\x1f.treeline.peer.v1.OfferResponse\x12L\n" +
+	"\vListRecords\x12\x1d.treeline.peer.v1.ListRequest\x1a\x1e.treeline.peer.v1.ListResponse\x12K\n" +
 	"\x06Recall\x12\x1f.treeline.peer.v1.RecallRequest\x1a .treeline.peer.v1.RecallResponse\x12E\n" +
 	"\x04Post\x12\x1d.treeline.peer.v1.PostRequest\x1a\x1e.treeline.peer.v1.PostResponseB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
 
@@ -2260,9 +2262,13 @@ var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*ScanRequest)(nil),             // 32: treeline.peer.v1.ScanRequest
 	(*ScanResult)(nil),              // 33: treeline.peer.v1.ScanResult
 	(*KeepRequest)(nil),             // 34: treeline.peer.v1.KeepRequest
-	(*RecallRequest)(nil),           // 35: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),            // 36: treeline.peer.v1.KeepResponse
-	(*RecallResponse)(nil),          // 37: treeline.peer.v1.RecallResponse
+	(*OfferRequest)(nil),            // 35: treeline.peer.v1.OfferRequest
+	(*ListRequest)(nil),             // 36: treeline.peer.v1.ListRequest
+	(*RecallRequest)(nil),           // 37: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),            // 38: treeline.peer.v1.KeepResponse
+	(*OfferResponse)(nil),           // 39: treeline.peer.v1.OfferResponse
+	(*ListResponse)(nil),            // 40: treeline.peer.v1.ListResponse
+	(*RecallResponse)(nil),          // 41: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	4,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
@@ -2300,16 +2306,20 @@ var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	17, // 32: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
 	19, // 33: treeline.peer.v1.Peer.Walk:input_type -> treeline.peer.v1.WalkRequest
 	34, // 34: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	35, // 35: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 36: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
-	2,  // 37: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	18, // 38: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	20, // 39: treeline.peer.v1.Peer.Walk:output_type -> treeline.peer.v1.WalkResponse
-	36, // 40: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	37, // 41: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	1,  // 42: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
-	37, // [37:43] is the sub-list for method output_type
-	31, // [31:37] is the sub-list for method input_type
+	35, // 35: treeline.peer.v1.Peer.Offer:input_type -> treeline.peer.v1.OfferRequest
+	36, // 36: treeline.peer.v1.Peer.ListRecords:input_type -> treeline.peer.v1.ListRequest
+	37, // 37: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 38: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
+	2,  // 39: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	18, // 40: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	20, // 41: treeline.peer.v1.Peer.Walk:output_type -> treeline.peer.v1.WalkResponse
+	38, // 42: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	39, // 43: treeline.peer.v1.Peer.Offer:output_type -> treeline.peer.v1.OfferResponse
+	40, // 44: treeline.peer.v1.Peer.ListRecords:output_type -> treeline.peer.v1.ListResponse
+	41, // 45: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	1,  // 46: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
+	39, // [39:47] is the sub-list for method output_type
+	31, // [31:39] is the sub-list for method input_type
 	31, // [31:31] is the sub-list for extension type_name
 	31, // [31:31] is the sub-list for extension extendee
 	0,  // [0:31] is the sub-list for field type_name

@@ -19,12 +19,14 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Peer_Link_FullMethodName     = "/treeline.peer.v1.Peer/Link"
-	Peer_Children_FullMethodName = "/treeline.peer.v1.Peer/Children"
-	Peer_Walk_FullMethodName     = "/treeline.peer.v1.Peer/Walk"
-	Peer_Keep_FullMethodName     = "/treeline.peer.v1.Peer/Keep"
-	Peer_Recall_FullMethodName   = "/treeline.peer.v1.Peer/Recall"
-	Peer_Post_FullMethodName     = "/treeline.peer.v1.Peer/Post"
+	Peer_Link_FullMethodName        = "/treeline.peer.v1.Peer/Link"
+	Peer_Children_FullMethodName    = "/treeline.peer.v1.Peer/Children"
+	Peer_Walk_FullMethodName        = "/treeline.peer.v1.Peer/Walk"
+	Peer_Keep_FullMethodName        = "/treeline.peer.v1.Peer/Keep"
+	Peer_Offer_FullMethodName       = "/treeline.peer.v1.Peer/Offer"
+	Peer_ListRecords_FullMethodName = "/treeline.peer.v1.Peer/ListRecords"
+	Peer_Recall_FullMethodName      = "/treeline.peer.v1.Peer/Recall"
+	Peer_Post_FullMethodName        = "/treeline.peer.v1.Peer/Post"
 )
 
 // PeerClient is the client API for Peer service.
@@ -41,8 +43,12 @@ type PeerClient interface {
 	// Walk has a task done at some sites beneath a vertex, and merges their results.
 	// It sends progress at least twice a second, and then the result.
 	Walk(ctx context.Context, in *WalkRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WalkResponse], error)
-	// Keep gives a zone's second keeper its copy of some answers.
+	// Keep gives a keeper its copy of some answers or records.
 	Keep(ctx context.Context, in *KeepRequest, opts ...grpc.CallOption) (*KeepResponse, error)
+	// Offer asks a keeper which of some answers or records it lacks.
+	Offer(ctx context.Context, in *OfferRequest, opts ...grpc.CallOption) (*OfferResponse, error)
+	// ListRecords reads this node's own records.
+	ListRecords(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error)
 	// Recall reads this node's own history.
 	Recall(ctx context.Context, in *RecallRequest, opts ...grpc.CallOption) (*RecallResponse, error)
 	// Post passes an alert's notices on, for a sender that cannot reach their receiver.
@@ -109,6 +115,26 @@ func (c *peerClient) Keep(ctx context.Context, in *KeepRequest, opts ...grpc.Cal
 	return out, nil
 }
 
+func (c *peerClient) Offer(ctx context.Context, in *OfferRequest, opts ...grpc.CallOption) (*OfferResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(OfferResponse)
+	err := c.cc.Invoke(ctx, Peer_Offer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerClient) ListRecords(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListResponse)
+	err := c.cc.Invoke(ctx, Peer_ListRecords_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerClient) Recall(ctx context.Context, in *RecallRequest, opts ...grpc.CallOption) (*RecallResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RecallResponse)
@@ -143,8 +169,12 @@ type PeerServer interface {
 	// Walk has a task done at some sites beneath a vertex, and merges their results.
 	// It sends progress at least twice a second, and then the result.
 	Walk(*WalkRequest, grpc.ServerStreamingServer[WalkResponse]) error
-	// Keep gives a zone's second keeper its copy of some answers.
+	// Keep gives a keeper its copy of some answers or records.
 	Keep(context.Context, *KeepRequest) (*KeepResponse, error)
+	// Offer asks a keeper which of some answers or records it lacks.
+	Offer(context.Context, *OfferRequest) (*OfferResponse, error)
+	// ListRecords reads this node's own records.
+	ListRecords(context.Context, *ListRequest) (*ListResponse, error)
 	// Recall reads this node's own history.
 	Recall(context.Context, *RecallRequest) (*RecallResponse, error)
 	// Post passes an alert's notices on, for a sender that cannot reach their receiver.
@@ -170,6 +200,12 @@ func (UnimplementedPeerServer) Walk(*WalkRequest, grpc.ServerStreamingServer[Wal
 }
 func (UnimplementedPeerServer) Keep(context.Context, *KeepRequest) (*KeepResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Keep not implemented")
+}
+func (UnimplementedPeerServer) Offer(context.Context, *OfferRequest) (*OfferResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Offer not implemented")
+}
+func (UnimplementedPeerServer) ListRecords(context.Context, *ListRequest) (*ListResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRecords not implemented")
 }
 func (UnimplementedPeerServer) Recall(context.Context, *RecallRequest) (*RecallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Recall not implemented")
@@ -252,6 +288,42 @@ func _Peer_Keep_Handler(srv interface{}, ctx context.Context, dec func(interface
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Peer_Offer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(OfferRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).Offer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_Offer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).Offer(ctx, req.(*OfferRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Peer_ListRecords_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).ListRecords(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_ListRecords_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).ListRecords(ctx, req.(*ListRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Peer_Recall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RecallRequest)
 	if err := dec(in); err != nil {
@@ -302,6 +374,14 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Keep",
 			Handler:    _Peer_Keep_Handler,
+		},
+		{
+			MethodName: "Offer",
+			Handler:    _Peer_Offer_Handler,
+		},
+		{
+			MethodName: "ListRecords",
+			Handler:    _Peer_ListRecords_Handler,
 		},
 		{
 			MethodName: "Recall",

@@ -133,7 +133,10 @@ type HistoryResponse struct {
 	UnheardSites uint32 `protobuf:"varint,5,opt,name=unheard_sites,json=unheardSites,proto3" json:"unheard_sites,omitempty"`
 	// Some tick after the last point, or of a period with none, is not known to have
 	// had an answer. Ticks that are too recent to have settled do not count.
-	EndsInGap     bool `protobuf:"varint,6,opt,name=ends_in_gap,json=endsInGap,proto3" json:"ends_in_gap,omitempty"`
+	EndsInGap bool `protobuf:"varint,6,opt,name=ends_in_gap,json=endsInGap,proto3" json:"ends_in_gap,omitempty"`
+	// Of the whole period, but for ticks under another spec than the last point's.
+	// Absent if nothing is kept of it.
+	Summary       *Summary `protobuf:"bytes,7,opt,name=summary,proto3" json:"summary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -210,6 +213,13 @@ func (x *HistoryResponse) GetEndsInGap() bool {
 	return false
 }
 
+func (x *HistoryResponse) GetSummary() *Summary {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
 // A Moment is an answer as it was given at its tick, with fewer keys.
 type Moment struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -218,7 +228,12 @@ type Moment struct {
 	// had an answer.
 	AfterGap bool `protobuf:"varint,2,opt,name=after_gap,json=afterGap,proto3" json:"after_gap,omitempty"`
 	// The metric has been changed or deleted since.
-	OtherSpec     bool `protobuf:"varint,3,opt,name=other_spec,json=otherSpec,proto3" json:"other_spec,omitempty"`
+	OtherSpec bool `protobuf:"varint,3,opt,name=other_spec,json=otherSpec,proto3" json:"other_spec,omitempty"`
+	// Of all the ticks of the point's step. Absent if the answer is the only one.
+	Summary *Summary `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The answer was not given at its tick, but added up later from what the zone's
+	// parts had kept while they were cut off from each other.
+	Filled        bool `protobuf:"varint,5,opt,name=filled,proto3" json:"filled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,11 +289,419 @@ func (x *Moment) GetOtherSpec() bool {
 	return false
 }
 
+func (x *Moment) GetSummary() *Summary {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
+func (x *Moment) GetFilled() bool {
+	if x != nil {
+		return x.Filled
+	}
+	return false
+}
+
+// A Summary has the extremes of many ticks. Nothing in it is an average.
+type Summary struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its first and last tick. Where history has been thinned, they may lie outside
+	// the period that was asked for, by less than 10 minutes.
+	First *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=first,proto3" json:"first,omitempty"`
+	Last  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=last,proto3" json:"last,omitempty"`
+	// How many ticks it sums up. They are fewer than lie between those two if some
+	// had no answer, or were thinned out by a release that kept no summaries.
+	Ticks uint32 `protobuf:"varint,3,opt,name=ticks,proto3" json:"ticks,omitempty"`
+	// For each value, the tick with the least hi, among those that lacked fewest sites.
+	// A site that is warming or dormant counts as lacking.
+	Lowest []*Extreme `protobuf:"bytes,4,rep,name=lowest,proto3" json:"lowest,omitempty"`
+	// For each value, the tick with the greatest lo.
+	Highest []*Extreme `protobuf:"bytes,5,rep,name=highest,proto3" json:"highest,omitempty"`
+	// The keys that rose highest, each at its own peak, by falling lo. For a metric of
+	// states, that is each one's worst. Keys with distributions have a list for each value.
+	Keys []*Extreme `protobuf:"bytes,6,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The most that any other key was at any tick. Absent if that is not known.
+	Floor *uint64 `protobuf:"varint,7,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
+	// The first of the ticks that missed most sites. It has no name and no range.
+	// Absent if none missed any.
+	LeastCovered  *Extreme `protobuf:"bytes,8,opt,name=least_covered,json=leastCovered,proto3" json:"least_covered,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Summary) Reset() {
+	*x = Summary{}
+	mi := &file_treeline_v1_history_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Summary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Summary) ProtoMessage() {}
+
+func (x *Summary) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_history_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Summary.ProtoReflect.Descriptor instead.
+func (*Summary) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_history_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Summary) GetFirst() *timestamppb.Timestamp {
+	if x != nil {
+		return x.First
+	}
+	return nil
+}
+
+func (x *Summary) GetLast() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *Summary) GetTicks() uint32 {
+	if x != nil {
+		return x.Ticks
+	}
+	return 0
+}
+
+func (x *Summary) GetLowest() []*Extreme {
+	if x != nil {
+		return x.Lowest
+	}
+	return nil
+}
+
+func (x *Summary) GetHighest() []*Extreme {
+	if x != nil {
+		return x.Highest
+	}
+	return nil
+}
+
+func (x *Summary) GetKeys() []*Extreme {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Summary) GetFloor() uint64 {
+	if x != nil && x.Floor != nil {
+		return *x.Floor
+	}
+	return 0
+}
+
+func (x *Summary) GetLeastCovered() *Extreme {
+	if x != nil {
+		return x.LeastCovered
+	}
+	return nil
+}
+
+// An Extreme is one range of one past answer. It holds over that answer's window and sites.
+type Extreme struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of the value.
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Key   *string                `protobuf:"bytes,2,opt,name=key,proto3,oneof" json:"key,omitempty"`
+	Time  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	Range *Range                 `protobuf:"bytes,4,opt,name=range,proto3" json:"range,omitempty"`
+	// As in a Value.
+	Unit string `protobuf:"bytes,5,opt,name=unit,proto3" json:"unit,omitempty"`
+	// The mean rate over the window, for a total: in bit/s for bytes, and else a second.
+	Rate *Range `protobuf:"bytes,6,opt,name=rate,proto3" json:"rate,omitempty"`
+	// As in a Coverage.
+	Sites         uint32 `protobuf:"varint,7,opt,name=sites,proto3" json:"sites,omitempty"`
+	Expected      uint32 `protobuf:"varint,8,opt,name=expected,proto3" json:"expected,omitempty"`
+	Warming       uint32 `protobuf:"varint,9,opt,name=warming,proto3" json:"warming,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Extreme) Reset() {
+	*x = Extreme{}
+	mi := &file_treeline_v1_history_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Extreme) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Extreme) ProtoMessage() {}
+
+func (x *Extreme) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_history_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Extreme.ProtoReflect.Descriptor instead.
+func (*Extreme) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_history_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Extreme) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Extreme) GetKey() string {
+	if x != nil && x.Key != nil {
+		return *x.Key
+	}
+	return ""
+}
+
+func (x *Extreme) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Extreme) GetRange() *Range {
+	if x != nil {
+		return x.Range
+	}
+	return nil
+}
+
+func (x *Extreme) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *Extreme) GetRate() *Range {
+	if x != nil {
+		return x.Rate
+	}
+	return nil
+}
+
+func (x *Extreme) GetSites() uint32 {
+	if x != nil {
+		return x.Sites
+	}
+	return 0
+}
+
+func (x *Extreme) GetExpected() uint32 {
+	if x != nil {
+		return x.Expected
+	}
+	return 0
+}
+
+func (x *Extreme) GetWarming() uint32 {
+	if x != nil {
+		return x.Warming
+	}
+	return 0
+}
+
+type PastEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of one file of rules. Empty means all, deleted ones too.
+	Rules string `protobuf:"bytes,1,opt,name=rules,proto3" json:"rules,omitempty"`
+	// A zone or a site: the events derived at it or beneath it. Empty means the root, "/".
+	Zone string `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
+	// Empty means all.
+	Types []string `protobuf:"bytes,3,rep,name=types,proto3" json:"types,omitempty"`
+	// As in a HistoryRequest. An empty since means an hour before until.
+	Since string `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
+	Until string `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	// The most events to give, up to 10,000. 0 means 1,000. The latest are given.
+	Limit         uint32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PastEventsRequest) Reset() {
+	*x = PastEventsRequest{}
+	mi := &file_treeline_v1_history_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastEventsRequest) ProtoMessage() {}
+
+func (x *PastEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_history_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastEventsRequest.ProtoReflect.Descriptor instead.
+func (*PastEventsRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_history_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PastEventsRequest) GetRules() string {
+	if x != nil {
+		return x.Rules
+	}
+	return ""
+}
+
+func (x *PastEventsRequest) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *PastEventsRequest) GetTypes() []string {
+	if x != nil {
+		return x.Types
+	}
+	return nil
+}
+
+func (x *PastEventsRequest) GetSince() string {
+	if x != nil {
+		return x.Since
+	}
+	return ""
+}
+
+func (x *PastEventsRequest) GetUntil() string {
+	if x != nil {
+		return x.Until
+	}
+	return ""
+}
+
+func (x *PastEventsRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+type PastEventsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	// Oldest first. Each has either events, or a gap that reaches into the period.
+	Ticks []*EventTick `protobuf:"bytes,3,rep,name=ticks,proto3" json:"ticks,omitempty"`
+	// The period has earlier events, for which there was no room. Ask again, until the first tick's time.
+	More bool `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
+	// Keepers that could not be asked. They may have more.
+	Unheard       []string `protobuf:"bytes,5,rep,name=unheard,proto3" json:"unheard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PastEventsResponse) Reset() {
+	*x = PastEventsResponse{}
+	mi := &file_treeline_v1_history_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastEventsResponse) ProtoMessage() {}
+
+func (x *PastEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_history_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastEventsResponse.ProtoReflect.Descriptor instead.
+func (*PastEventsResponse) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_history_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *PastEventsResponse) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *PastEventsResponse) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *PastEventsResponse) GetTicks() []*EventTick {
+	if x != nil {
+		return x.Ticks
+	}
+	return nil
+}
+
+func (x *PastEventsResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *PastEventsResponse) GetUnheard() []string {
+	if x != nil {
+		return x.Unheard
+	}
+	return nil
+}
+
 var File_treeline_v1_history_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x19treeline/v1/history.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atreeline/v1/treeline.proto\"\xa6\x01\n" +
+	"\x19treeline/v1/history.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17treeline/v1/rules.proto\x1a\x1atreeline/v1/treeline.proto\"\xa6\x01\n" +
 	"\x0eHistoryRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
@@ -286,19 +709,56 @@ const file_treeline_v1_history_proto_rawDesc = "" +
 	"\x02at\x18\x04 \x01(\tR\x02at\x12\x14\n" +
 	"\x05since\x18\x05 \x01(\tR\x05since\x12\x14\n" +
 	"\x05until\x18\x06 \x01(\tR\x05until\x12\x16\n" +
-	"\x06points\x18\a \x01(\rR\x06points\"\xfe\x01\n" +
+	"\x06points\x18\a \x01(\rR\x06points\"\xae\x02\n" +
 	"\x0fHistoryResponse\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x15\n" +
 	"\x06step_s\x18\x03 \x01(\rR\x05stepS\x12+\n" +
 	"\x06points\x18\x04 \x03(\v2\x13.treeline.v1.MomentR\x06points\x12#\n" +
 	"\runheard_sites\x18\x05 \x01(\rR\funheardSites\x12\x1e\n" +
-	"\vends_in_gap\x18\x06 \x01(\bR\tendsInGap\"q\n" +
+	"\vends_in_gap\x18\x06 \x01(\bR\tendsInGap\x12.\n" +
+	"\asummary\x18\a \x01(\v2\x14.treeline.v1.SummaryR\asummary\"\xb9\x01\n" +
 	"\x06Moment\x12+\n" +
 	"\x06answer\x18\x01 \x01(\v2\x13.treeline.v1.AnswerR\x06answer\x12\x1b\n" +
 	"\tafter_gap\x18\x02 \x01(\bR\bafterGap\x12\x1d\n" +
 	"\n" +
-	"other_spec\x18\x03 \x01(\bR\totherSpec2L\n" +
+	"other_spec\x18\x03 \x01(\bR\totherSpec\x12.\n" +
+	"\asummary\x18\x04 \x01(\v2\x14.treeline.v1.SummaryR\asummary\x12\x16\n" +
+	"\x06filled\x18\x05 \x01(\bR\x06filled\"\xe9\x02\n" +
+	"\aSummary\x120\n" +
+	"\x05first\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05first\x12.\n" +
+	"\x04last\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04last\x12\x14\n" +
+	"\x05ticks\x18\x03 \x01(\rR\x05ticks\x12,\n" +
+	"\x06lowest\x18\x04 \x03(\v2\x14.treeline.v1.ExtremeR\x06lowest\x12.\n" +
+	"\ahighest\x18\x05 \x03(\v2\x14.treeline.v1.ExtremeR\ahighest\x12(\n" +
+	"\x04keys\x18\x06 \x03(\v2\x14.treeline.v1.ExtremeR\x04keys\x12\x19\n" +
+	"\x05floor\x18\a \x01(\x04H\x00R\x05floor\x88\x01\x01\x129\n" +
+	"\rleast_covered\x18\b \x01(\v2\x14.treeline.v1.ExtremeR\fleastCoveredB\b\n" +
+	"\x06_floor\"\x9e\x02\n" +
+	"\aExtreme\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x15\n" +
+	"\x03key\x18\x02 \x01(\tH\x00R\x03key\x88\x01\x01\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12(\n" +
+	"\x05range\x18\x04 \x01(\v2\x12.treeline.v1.RangeR\x05range\x12\x12\n" +
+	"\x04unit\x18\x05 \x01(\tR\x04unit\x12&\n" +
+	"\x04rate\x18\x06 \x01(\v2\x12.treeline.v1.RangeR\x04rate\x12\x14\n" +
+	"\x05sites\x18\a \x01(\rR\x05sites\x12\x1a\n" +
+	"\bexpected\x18\b \x01(\rR\bexpected\x12\x18\n" +
+	"\awarming\x18\t \x01(\rR\awarmingB\x06\n" +
+	"\x04_key\"\x95\x01\n" +
+	"\x11PastEventsRequest\x12\x14\n" +
+	"\x05rules\x18\x01 \x01(\tR\x05rules\x12\x12\n" +
+	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
+	"\x05types\x18\x03 \x03(\tR\x05types\x12\x14\n" +
+	"\x05since\x18\x04 \x01(\tR\x05since\x12\x14\n" +
+	"\x05until\x18\x05 \x01(\tR\x05until\x12\x14\n" +
+	"\x05limit\x18\x06 \x01(\rR\x05limit\"\xd4\x01\n" +
+	"\x12PastEventsResponse\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12,\n" +
+	"\x05ticks\x18\x03 \x03(\v2\x16.treeline.v1.EventTickR\x05ticks\x12\x12\n" +
+	"\x04more\x18\x04 \x01(\bR\x04more\x12\x18\n" +
+	"\aunheard\x18\x05 \x03(\tR\aunheard2L\n" +
 	"\aHistory\x12A\n" +
 	"\x04Read\x12\x1b.treeline.v1.HistoryRequest\x1a\x1c.treeline.v1.HistoryResponseB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
 
@@ -314,26 +774,46 @@ func file_treeline_v1_history_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_history_proto_rawDescData
 }
 
-var file_treeline_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_treeline_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_treeline_v1_history_proto_goTypes = []any{
 	(*HistoryRequest)(nil),        // 0: treeline.v1.HistoryRequest
 	(*HistoryResponse)(nil),       // 1: treeline.v1.HistoryResponse
 	(*Moment)(nil),                // 2: treeline.v1.Moment
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
-	(*Answer)(nil),                // 4: treeline.v1.Answer
+	(*Summary)(nil),               // 3: treeline.v1.Summary
+	(*Extreme)(nil),               // 4: treeline.v1.Extreme
+	(*PastEventsRequest)(nil),     // 5: treeline.v1.PastEventsRequest
+	(*PastEventsResponse)(nil),    // 6: treeline.v1.PastEventsResponse
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*Answer)(nil),                // 8: treeline.v1.Answer
+	(*Range)(nil),                 // 9: treeline.v1.Range
+	(*EventTick)(nil),             // 10: treeline.v1.EventTick
 }
 var file_treeline_v1_history_proto_depIdxs = []int32{
-	3, // 0: treeline.v1.HistoryResponse.since:type_name -> google.protobuf.Timestamp
-	3, // 1: treeline.v1.HistoryResponse.until:type_name -> google.protobuf.Timestamp
-	2, // 2: treeline.v1.HistoryResponse.points:type_name -> treeline.v1.Moment
-	4, // 3: treeline.v1.Moment.answer:type_name -> treeline.v1.Answer
-	0, // 4: treeline.v1.History.Read:input_type -> treeline.v1.HistoryRequest
-	1, // 5: treeline.v1.History.Read:output_type -> treeline.v1.HistoryResponse
-	5, // [5:6] is the sub-list for method output_type
-	4, // [4:5] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	7,  // 0: treeline.v1.HistoryResponse.since:type_name -> google.protobuf.Timestamp
+	7,  // 1: treeline.v1.HistoryResponse.until:type_name -> google.protobuf.Timestamp
+	2,  // 2: treeline.v1.HistoryResponse.points:type_name -> treeline.v1.Moment
+	3,  // 3: treeline.v1.HistoryResponse.summary:type_name -> treeline.v1.Summary
+	8,  // 4: treeline.v1.Moment.answer:type_name -> treeline.v1.Answer
+	3,  // 5: treeline.v1.Moment.summary:type_name -> treeline.v1.Summary
+	7,  // 6: treeline.v1.Summary.first:type_name -> google.protobuf.Timestamp
+	7,  // 7: treeline.v1.Summary.last:type_name -> google.protobuf.Timestamp
+	4,  // 8: treeline.v1.Summary.lowest:type_name -> treeline.v1.Extreme
+	4,  // 9: treeline.v1.Summary.highest:type_name -> treeline.v1.Extreme
+	4,  // 10: treeline.v1.Summary.keys:type_name -> treeline.v1.Extreme
+	4,  // 11: treeline.v1.Summary.least_covered:type_name -> treeline.v1.Extreme
+	7,  // 12: treeline.v1.Extreme.time:type_name -> google.protobuf.Timestamp
+	9,  // 13: treeline.v1.Extreme.range:type_name -> treeline.v1.Range
+	9,  // 14: treeline.v1.Extreme.rate:type_name -> treeline.v1.Range
+	7,  // 15: treeline.v1.PastEventsResponse.since:type_name -> google.protobuf.Timestamp
+	7,  // 16: treeline.v1.PastEventsResponse.until:type_name -> google.protobuf.Timestamp
+	10, // 17: treeline.v1.PastEventsResponse.ticks:type_name -> treeline.v1.EventTick
+	0,  // 18: treeline.v1.History.Read:input_type -> treeline.v1.HistoryRequest
+	1,  // 19: treeline.v1.History.Read:output_type -> treeline.v1.HistoryResponse
+	19, // [19:20] is the sub-list for method output_type
+	18, // [18:19] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_history_proto_init() }
@@ -341,14 +821,17 @@ func file_treeline_v1_history_proto_init() {
 	if File_treeline_v1_history_proto != nil {
 		return
 	}
+	file_treeline_v1_rules_proto_init()
 	file_treeline_v1_treeline_proto_init()
+	file_treeline_v1_history_proto_msgTypes[3].OneofWrappers = []any{}
+	file_treeline_v1_history_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_history_proto_rawDesc), len(file_treeline_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -50,7 +50,8 @@ type Keeper struct {
 	Metrics *metric.Catalog
 	Log     *slog.Logger
 
-	sent atomic.Uint64
+	sent    atomic.Uint64
+	records table
 
 	mu      sync.Mutex
 	tracker Tracker
@@ -173,7 +174,8 @@ func (k *Keeper) send(ctx context.Context, to dht.Site, rows []*Row) {
 func (k *Keeper) BytesSent() uint64 { return k.sent.Load() }
 
 // Keep stores the copies that a host has sent.
-func (k *Keeper) Keep(rows []*Row) error {
+func (k *Keeper) Keep(request *peerv1.KeepRequest) error {
+	rows := request.GetRows()
 	for _, row := range rows {
 		a := row.GetAnswer()
 		if !dht.Vertex(a.GetZone()).Valid() || len(a.GetMetric()) > dht.MaxNameLength || a.GetTime().GetSeconds() <= 0 {

@@ -33,7 +33,11 @@ func (p peer) Walk(request *peerv1.WalkRequest, stream peerv1.Peer_WalkServer) e
 }
 
 func (p peer) Keep(_ context.Context, request *peerv1.KeepRequest) (*peerv1.KeepResponse, error) {
-	return &peerv1.KeepResponse{}, p.Keeper.Keep(request.GetRows())
+	return &peerv1.KeepResponse{}, p.Keeper.Keep(request)
+}
+
+func (p peer) ListRecords(_ context.Context, request *peerv1.ListRequest) (*peerv1.ListResponse, error) {
+	return p.Keeper.Held(request), nil
 }
 
 func (p peer) Recall(_ context.Context, request *peerv1.RecallRequest) (*peerv1.RecallResponse, error) {
