@@ -1,5 +1,5 @@
 // Package flow keeps a bounded table of flows, TCP or not, and rebuilds the TCP
-// sessions among them: handshake RTT, FIN-No-ACK and retransmissions.
+// sessions among them: handshake RTT, FIN-No-ACK, retransmissions and delay. It also times QUIC handshakes.
 //
 // A packet updates only its own flow's entry. What changed is handed on later,
 // as one Delta for each flow. A Table is a plain value, with no goroutine,

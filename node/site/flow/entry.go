@@ -42,6 +42,7 @@ type entry struct {
 type news struct {
 	traffic                          [2]Counts
 	sent, resent                     uint32
+	roundTrip                        uint32 // in microseconds: a session's least, or that of a QUIC handshake; 0 if none
 	opened, ended, unanswered, timed bool
 }
 
@@ -92,6 +93,9 @@ func firstSender(p *packet.Packet) side {
 		return client
 	}
 	src, dst := portRank(p.SrcPort), portRank(p.DstPort)
+	if p.QUIC == packet.QUICHello && src > commonService { // a server's Initial packet can look the same
+		return client
+	}
 	// A TCP session is met at any point of its life, so who speaks first says
 	// nothing. In other flows, the first to speak is usually the client.
 	if src < dst || src == dst && p.Protocol == packet.TCP && p.SrcPort < p.DstPort {
@@ -100,21 +104,27 @@ func firstSender(p *packet.Packet) side {
 	return client
 }
 
-// portRank is lower for a port that is more likely a service's: system ports,
-// then the services that are common above them, then the other registered
-// ports, then those from which systems pick their clients' ports.
+// The ranks of ports.
+const (
+	systemPort    = iota
+	commonService // above the system ports
+	registeredPort
+	ephemeralPort // systems pick their clients' ports from these
+)
+
+// portRank is lower for a port that is more likely a service's.
 func portRank(port uint16) int {
 	switch port {
 	case 1194, 1433, 1883, 1935, 3128, 3306, 3389, 3478, 4500, 5060, 5222, 5223, 5228, 5432, 6379, 8000, 8080, 8443, 8883:
-		return 1
+		return commonService
 	}
 	switch {
 	case port < 1024:
-		return 0
+		return systemPort
 	case port < 32768:
-		return 2
+		return registeredPort
 	}
-	return 3
+	return ephemeralPort
 }
 
 func (e *entry) endpoints() (_, _ netip.AddrPort) {
@@ -133,6 +143,14 @@ func (e *entry) takeNews(d *Delta) {
 	d.RTT, d.HasRTT = 0, n.timed
 	if n.timed {
 		d.RTT = e.tcp.rtt
+	}
+	d.Delay, d.Floor, d.HasDelay, d.QUICRTT, d.HasQUICRTT = 0, 0, false, 0, false
+	switch {
+	case n.roundTrip == 0:
+	case e.protocol == packet.TCP:
+		e.tcp.stopwatch.takeDelay(n.roundTrip, d)
+	default:
+		d.QUICRTT, d.HasQUICRTT = duration(n.roundTrip), true
 	}
 	*n, e.changed = news{}, false
 }

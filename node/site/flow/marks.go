@@ -28,6 +28,9 @@ func (t *Table) remark(e *entry, from side, p *packet.Packet, isNew bool) {
 	if m.vlan != p.VLAN || e.news.traffic[from].Packets > 0 && (m.dscp != p.DSCP || m.tunnel != tunnel) {
 		t.report(e)
 	}
+	if m.tunnel != tunnel && from == client && e.isSession() { // a handover
+		e.tcp.changePath(&e.news)
+	}
 	m.vlan, m.dscp = p.VLAN, p.DSCP
 	t.tunnels.move(&m.tunnel, tunnel)
 	if isNew {

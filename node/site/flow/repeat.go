@@ -17,12 +17,13 @@ type latest struct {
 	stalled   uint32 // when it last sent a duplicate ACK, in microseconds, wrapping
 	copies    uint32 // of its packets, that a mirror made at the same place
 	synCopies uint8  // the same of its SYN
+	ttl       uint8
 	hasACK    bool
 }
 
 func (l *latest) note(p *packet.Packet) {
 	l.ids = l.ids<<16 | uint32(p.ID)
-	l.next = p.Seq + p.Payload
+	l.next, l.ttl = p.Seq+p.Payload, p.TTL
 	if p.Flags&packet.ACK != 0 {
 		l.ack, l.hasACK = p.Ack, true
 	}

@@ -41,6 +41,7 @@ type Table struct {
 	missed         int64  // packets from before it may have been lost
 	begun, evicted uint64
 	tunnels        tunnels
+	handshakes     []*[pageSize]quicHandshake // by slot; a page is nil until one of its flows needs it
 
 	// The callbacks' arguments live here so that they cost no allocation.
 	delta   Delta
@@ -89,6 +90,8 @@ func (t *Table) Add(p *packet.Packet, flow uint64, now int64) {
 		e.labels[from] = p.Label
 		e.tcp.add(p, from, now, &e.news)
 		s = e.tcp.stage()
+	} else if p.QUIC != packet.NotQUIC {
+		t.addQUIC(i, e, p, from, now)
 	}
 
 	switch {

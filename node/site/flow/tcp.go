@@ -17,15 +17,16 @@ const (
 
 // tcp is the state of one session.
 type tcp struct {
-	facts    fact
-	synID    uint16 // the IP ID of the client's latest SYN
-	closing  Closing
-	finEnd   uint32 // the acknowledgement that covers the server's FIN
-	download download
-	end      int64
-	total    [2]Counts
-	sent     uint64
-	latest   [2]latest
+	facts     fact
+	synID     uint16 // the IP ID of the client's latest SYN
+	closing   Closing
+	finEnd    uint32 // the acknowledgement that covers the server's FIN
+	download  download
+	stopwatch stopwatch
+	end       int64
+	total     [2]Counts
+	sent      uint64
+	latest    [2]latest
 
 	resent    uint64
 	begin     int64
@@ -54,6 +55,7 @@ const (
 	ended           // counted, or found to be in neither count
 	told            // to Ends
 	replaced        // out of the index, and kept only until its FIN is judged
+	sawQUIC         // it is no session, and has a quicHandshake
 )
 
 func (t *tcp) has(anyOf fact) bool { return t.facts&anyOf != 0 }
@@ -91,11 +93,18 @@ func (t *tcp) answers(p *packet.Packet) bool {
 
 // add applies one segment.
 func (t *tcp) add(p *packet.Packet, from side, now int64, n *news) {
+	if now-t.end > int64(asleepAfter) && from == server && p.Payload > 0 {
+		t.stopwatch.suspend(p.Seq + p.Payload)
+	}
 	t.end = max(t.end, now)
 	t.total[from].Packets++
 	t.total[from].Bytes += uint64(p.Payload)
 	if p.Payload == 0 && t.isDuplicateACK(p, from) {
 		t.latest[from].stalled = microseconds(now)
+		t.stopwatch.cancel()
+	}
+	if p.TTL != t.latest[from].ttl && from == client {
+		t.changePath(n)
 	}
 	t.latest[from].note(p)
 	if p.Flags&packet.RST != 0 {
@@ -164,6 +173,7 @@ func (t *tcp) addUpload(p *packet.Packet, now int64, n *news) {
 		return
 	}
 	t.download.acknowledge(p.Ack, p.ZeroWindow)
+	t.timeACK(p, now, n)
 	if t.has(timing) && before(t.first[server], p.Ack) {
 		t.facts &^= timing
 		if t.completesHandshake(p, now) && now >= t.handshake {
@@ -199,10 +209,15 @@ func (t *tcp) addDownload(p *packet.Packet, seq uint32, now int64, n *news) {
 		n.sent++
 		switch d := &t.download; {
 		case !fin && d.isProbe(seq, p.Payload):
+			t.stopwatch.cancel()
 		case d.extend(seq, seq+p.Payload):
-		case d.add(seq, seq+p.Payload, now, t.reordering()):
-			t.resent++
-			n.resent++
+			t.stopwatch.sent(p, seq+p.Payload, microseconds(now))
+		default:
+			t.stopwatch.cancel()
+			if d.add(seq, seq+p.Payload, now, t.reordering()) {
+				t.resent++
+				n.resent++
+			}
 		}
 	}
 	if !fin {

@@ -210,7 +210,7 @@ func (d *Duplicates) Fingerprint(f *Fingerprint, p *Packet, flow uint64) {
 	rest := h.mix(p.fragment, uint64(p.Length)<<32|uint64(be.Uint32(head[16:])))
 	f.head = h.mix(directed+rest, transport)
 	headers := (p.links + p.Label.Circuit) * (golden >> 32)
-	f.place = place{network: p.Label.Network, headers: uint16(headers >> 16), ttl: p.ttl}
+	f.place = place{network: p.Label.Network, headers: uint16(headers >> 16), ttl: p.TTL}
 	f.tail, f.id = 0, p.ID
 	if len(p.content) > headSize {
 		f.tail = uint32(xxhash.Sum64(p.content[headSize:]))<<8 | uint32(len(p.content)-headSize)&0xff

@@ -44,7 +44,7 @@ func (p *Packet) decodeIPv4(data []byte, sent int) bool {
 	}
 	*p = Packet{}
 	p.Src.Lo, p.Dst.Lo = uint64(be.Uint32(fixed[12:])), uint64(be.Uint32(fixed[16:]))
-	p.Protocol, p.Length, p.ttl = fixed[9], uint32(length), fixed[8]
+	p.Protocol, p.Length, p.TTL = fixed[9], uint32(length), fixed[8]
 	p.DSCP = fixed[1] >> 2
 	p.fragment = uint64(be.Uint32(fixed[4:]))
 	p.ID = uint16(p.fragment >> 16)
@@ -72,7 +72,7 @@ func (p *Packet) decodeIPv6(data []byte, sent int) {
 	*p = Packet{}
 	p.Src = Addr{be.Uint64(fixed[8:]), be.Uint64(fixed[16:])}
 	p.Dst = Addr{be.Uint64(fixed[24:]), be.Uint64(fixed[32:])}
-	p.IPv6, p.Protocol, p.Length, p.ttl = true, fixed[6], uint32(length), fixed[7]
+	p.IPv6, p.Protocol, p.Length, p.TTL = true, fixed[6], uint32(length), fixed[7]
 	p.DSCP = uint8(be.Uint16(fixed[:])>>6) & 0x3f
 	for skipped := 0; ; skipped++ {
 		p.content = between(data, header, length)
@@ -139,6 +139,9 @@ func (p *Packet) decodeTransport(length int) {
 			return
 		}
 		p.uncaptured = uint32(length - len(data))
+		if len(data) > udpHeader && data[udpHeader]&quicLongForm != 0 && p.Protocol == UDP {
+			p.decodeQUIC(data[udpHeader:], length-udpHeader)
+		}
 	default:
 		p.uncaptured = uint32(max(length-len(data), 0))
 		return

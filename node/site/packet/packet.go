@@ -34,7 +34,7 @@ type Packet struct {
 	Label          Label
 	ID             uint16 // the IP ID, or the low half of an IPv6 fragment's; 0 if it has none
 	BeginsDatagram bool   // it is a first fragment, or a tunnel around it is
-	ttl            uint8
+	TTL            uint8
 
 	// These are set for TCP with HasPorts.
 	Seq, Ack   uint32
@@ -42,12 +42,16 @@ type Packet struct {
 	Flags      Flags
 	ZeroWindow bool
 
-	DSCP   uint8
+	// These are set for UDP. The IDs are hashes of those in an Initial packet, or 0.
+	QUIC         QUICKind
+	DstID, SrcID uint16
+
 	Tunnel Tunnel // the innermost that it is in
+	DSCP   uint8
 
 	// These are set whatever the verdict.
-	EtherType uint16        // what a frame that is not IP holds instead, if it says
 	RanOut    bool          // if a header was unreadable, that is for lack of bytes
+	EtherType uint16        // what a frame that is not IP holds instead, if it says
 	Through   Encapsulation // the headers that were passed
 
 	links      uint32 // a hash of the link addresses around it
@@ -79,6 +83,7 @@ const (
 	FIN Flags = 0x01
 	SYN Flags = 0x02
 	RST Flags = 0x04
+	PSH Flags = 0x08
 	ACK Flags = 0x10
 )
 
