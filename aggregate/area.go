@@ -29,3 +29,14 @@ func (s *Spec) ListsStates() bool { return s.Kind == Keyed && s.unitOf(0) == Sev
 // that ListsStates. It is then not covered, so nobody takes it for normal, and not missing either,
 // since it may be so for good. The trees carry it as they do a dormant site.
 func (w *Window) Unjudged() { w.open.unjudged = true }
+
+// Strict is the answer with its unjudged sites among the missing, for whoever needs a verdict of each.
+func (a *Answer) Strict() *Answer {
+	if a.Unjudged == 0 {
+		return a
+	}
+	strict, missing := *a, a.Missing.Union(a.UnjudgedSites)
+	strict.Expected, strict.Missing = a.Expected+a.Unjudged, missing[:min(len(missing), MaxMissing)]
+	strict.Unjudged, strict.UnjudgedSites = 0, nil
+	return &strict
+}

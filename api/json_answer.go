@@ -2,6 +2,7 @@ package api
 
 import (
 	"math"
+	"slices"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -81,6 +82,7 @@ func answerJSON(a *treelinev1.Answer) any {
 }
 
 // coverageJSON has no lag where the answer has no confidence, since nothing then vouches for its 0.
+// Only an answer that lists states has unjudged sites.
 func coverageJSON(a *treelinev1.Answer) object {
 	coverage := messageJSON(a.GetCoverage())
 	for i, m := range coverage {
@@ -88,7 +90,10 @@ func coverageJSON(a *treelinev1.Answer) object {
 			coverage[i].value = nil
 		}
 	}
-	return coverage
+	if Unit(a, "severity") == aggregate.Severity {
+		return coverage
+	}
+	return slices.DeleteFunc(coverage, func(m member) bool { return m.name == "unjudged" || m.name == "unjudged_sites" })
 }
 
 // rateOf gives nil for a value that has no rate.

@@ -29,7 +29,8 @@ type AlertRule struct {
 	// "congestion", "heavy_hitter", "threshold", "coverage" or "event".
 	On string `protobuf:"bytes,2,opt,name=on,proto3" json:"on,omitempty"`
 	// A zone or a site. Empty means the root, "/".
-	Zone   string `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	Zone string `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	// For congestion: "congested_sites", which is the default, or "congested_areas".
 	Metric string `protobuf:"bytes,4,opt,name=metric,proto3" json:"metric,omitempty"`
 	// For a threshold: which of the metric's values, such as "p95_ms".
 	Value string `protobuf:"bytes,5,opt,name=value,proto3" json:"value,omitempty"`

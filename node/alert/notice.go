@@ -35,7 +35,11 @@ func (r *rule) labels(key string) map[string]string {
 	case r.On == judge.Threshold:
 		labels["value"] = r.Value
 	case key != "" && r.On == judge.Congestion:
-		labels["site"] = key
+		site, area := aggregate.SplitAreaKey(key)
+		labels["site"] = string(site)
+		if area != "" {
+			labels["area"] = area
+		}
 	case key != "":
 		labels["key"] = key
 	}

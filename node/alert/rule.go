@@ -18,6 +18,7 @@ import (
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
 // Limits on rules.
@@ -94,14 +95,12 @@ var subjects = []string{
 
 // takes has the fields that each subject has besides those of all.
 var takes = map[judge.Subject][]string{
-	judge.Congestion:  {"state"},
+	judge.Congestion:  {"metric", "state"},
 	judge.HeavyHitter: {"metric", "over", "when"},
 	judge.Threshold:   {"metric", "value", "over", "under", "when"},
 	judge.Coverage:    {"metric", "over"},
 	judge.Event:       {"event", "rules", "by", "resolved_by"},
 }
-
-const congestedSites = "congested_sites"
 
 func (r *rule) setCondition() error {
 	w, on := r.written, judge.Subject(r.written.On)
@@ -110,7 +109,7 @@ func (r *rule) setCondition() error {
 	}
 	over, under := w.Over != nil || w.OverShare != nil, w.Under != nil || w.UnderShare != nil
 	given := map[string]bool{
-		"metric": w.Metric != "" && w.Metric != congestedSites, "value": w.Value != "",
+		"metric": w.Metric != "" && w.Metric != builtin.CongestedSites, "value": w.Value != "",
 		"over": over, "under": under, "when": w.When != "", "state": w.State != "",
 		"event": w.Event != "", "rules": w.Rules != "", "by": len(w.By) > 0, "resolved_by": w.ResolvedBy != "",
 	}
@@ -127,9 +126,10 @@ func (r *rule) setCondition() error {
 	var err error
 	switch on {
 	case judge.Congestion:
-		w.Metric, w.State = congestedSites, cmp.Or(w.State, "congested")
+		w.Metric, w.State = cmp.Or(w.Metric, builtin.CongestedSites), cmp.Or(w.State, "congested")
 		states := []string{"warning", "congested"} // of severity 1 and 2
 		r.Limit, err = float64(slices.Index(states, w.State)), oneOf("state", w.State, states...)
+		err = cmp.Or(oneOf("metric", w.Metric, builtin.CongestedSites, builtin.CongestedAreas), err)
 	case judge.Coverage:
 		w.Metric, w.ForS = cmp.Or(w.Metric, "traffic"), cmp.Or(w.ForS, new(uint32(coverageFor)))
 	case judge.HeavyHitter:
@@ -197,6 +197,9 @@ func (r *rule) checkLabels() error {
 	taken := slices.Clone(ownLabels)
 	if r.On == judge.Event {
 		taken = slices.Concat(eventLabels, r.written.By)
+	}
+	if r.On == judge.Congestion && r.written.GetMetric() == builtin.CongestedAreas {
+		taken = append(taken, "area")
 	}
 	for _, l := range labels {
 		l.Name = strings.TrimSpace(l.Name) // Alertmanager tells Team from team

@@ -29,10 +29,19 @@ func (r *rule) summary(i judge.Incident) string {
 	case r.On == judge.Coverage:
 		return fmt.Sprintf("%s in %s lacks %d of %d sites", r.topic.Metric, zone, e.Expected-e.Sites, e.Expected)
 	case r.On == judge.Congestion:
-		return i.Key + " is " + []string{"normal", "in warning", "congested"}[int(max(0, min(e.Hi, 2)))]
+		return stateSummary(i.Key, int(max(0, min(e.Hi, 2))))
 	}
 	subject := fmt.Sprintf("%s of %s in %s", cmp.Or(i.Key, r.Value), r.topic.Metric, zone)
 	return fmt.Sprintf("%s is %s%s (%s)%s", subject, r.valueText(e), r.verdict(e), basisText(e), r.advice(i))
+}
+
+// stateSummary calls no area normal: one that is not listed may be too quiet to judge.
+func stateSummary(key string, severity int) string {
+	site, area := aggregate.SplitAreaKey(key)
+	if area == "" {
+		return key + " is " + []string{"normal", "in warning", "congested"}[severity]
+	}
+	return fmt.Sprintf("%s at %s is %s", area, site, []string{"no longer raised", "in warning", "congested"}[severity])
 }
 
 // valueText gives the range in the terms of the limit. A total has its rate beside it.

@@ -49,7 +49,9 @@ func (s *Service) Why(ctx context.Context, request *treelinev1.WhyRequest) (*tre
 	return s.whyIn(ctx, zone, limit)
 }
 
-func (s *Service) whyAt(ctx context.Context, site dht.Site, area string, limit uint32) (*treelinev1.WhyResponse, error) {
+func (s *Service) whyAt(
+	ctx context.Context, site dht.Site, area string, limit uint32,
+) (*treelinev1.WhyResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, peers.Timeout)
 	defer cancel()
 	if site == s.Overlay.Snapshot().Site {
@@ -74,7 +76,7 @@ func (s *Service) whyIn(ctx context.Context, zone dht.Vertex, limit uint32) (*tr
 	}
 	wanted := map[dht.Site]uint32{} // how many verdicts
 	for _, key := range raised[:min(len(raised), int(limit))] {
-		site, _ := aggregate.SplitAreaKey(key.GetKey())
+		site, _ := aggregate.SplitAreaKey(key.Key)
 		wanted[site]++
 	}
 
@@ -106,20 +108,38 @@ func (s *Service) whyIn(ctx context.Context, zone dht.Vertex, limit uint32) (*tr
 func severityOf(v *treelinev1.Verdict) uint64 { return api.Severity(v.GetCongestion().GetState()) }
 
 // raisedIn lists a zone's raised sites and areas, the worst first, and gives the coverage of the sites.
-func (s *Service) raisedIn(ctx context.Context, zone dht.Vertex) ([]*treelinev1.Key, *treelinev1.Coverage, error) {
-	var answers [2]Encoded
+func (s *Service) raisedIn(ctx context.Context, zone dht.Vertex) ([]aggregate.KeyRange, *treelinev1.Coverage, error) {
+	ctx, cancel := context.WithTimeout(ctx, peers.Timeout)
+	defer cancel()
+	var sites, areas *aggregate.Answer
 	var asking errgroup.Group
-	for i, metric := range []string{builtin.CongestedSites, builtin.CongestedAreas} {
+	fetch := func(answer **aggregate.Answer, metric string) {
 		asking.Go(func() (err error) {
-			answers[i], err = s.Answer(ctx, Query{Topic: aggregate.Topic{Metric: metric, Zone: zone}, Class: priority.Interactive})
+			*answer, err = s.latest(ctx, aggregate.Topic{Metric: metric, Zone: zone})
 			return err
 		})
 	}
+	fetch(&sites, builtin.CongestedSites)
+	fetch(&areas, builtin.CongestedAreas)
 	if err := asking.Wait(); err != nil {
 		return nil, nil, err
 	}
-	sites, areas := answers[0].Answer, answers[1].Answer
-	raised := slices.Concat(sites.GetTop(), areas.GetTop())
-	slices.SortStableFunc(raised, func(a, b *treelinev1.Key) int { return cmp.Compare(b.GetHi(), a.GetHi()) })
-	return raised, sites.GetCoverage(), nil
+	raised := slices.Concat(sites.Top, areas.Top)
+	slices.SortStableFunc(raised, func(a, b aggregate.KeyRange) int { return cmp.Compare(b.Hi, a.Hi) })
+	return raised, api.EncodeAnswer(sites, 1).GetCoverage(), nil
+}
+
+// latest is for a call that has passed admission.
+func (s *Service) latest(ctx context.Context, topic aggregate.Topic) (*aggregate.Answer, error) {
+	subscription, err := s.Cache.Subscribe(ctx, topic, priority.Interactive)
+	if err != nil {
+		return nil, s.Admission.refusal(priority.Interactive, err)
+	}
+	defer subscription.Close()
+	first, err := subscription.first(ctx)
+	if err != nil {
+		return nil, status.Errorf(codes.Unavailable,
+			`the zone's host has given no answer; name a site, or see "treeline tree %s"`, topic.Metric)
+	}
+	return first.Answer, nil
 }

@@ -20,7 +20,7 @@ type Subject string
 
 // The subjects, and what each compares with the limit.
 const (
-	Congestion  Subject = "congestion"   // each site's severity
+	Congestion  Subject = "congestion"   // each site's or area's severity
 	HeavyHitter Subject = "heavy_hitter" // each key
 	Threshold   Subject = "threshold"    // one value
 	Coverage    Subject = "coverage"     // the number of missing sites
@@ -109,6 +109,20 @@ func (c Condition) gone(r Range) bool {
 // sites or of the window may be low for that reason alone.
 func (c Condition) trusts(a *aggregate.Answer) bool {
 	return !c.Under || c.Possibly || a.Sites == a.Expected && a.Warming == 0
+}
+
+// mayHide reports whether an area that an answer does not list may be past the limit all
+// the same, among those that its site has no room for.
+func (c Condition) mayHide(a *aggregate.Answer, key string) bool {
+	site, _ := aggregate.SplitAreaKey(key)
+	others, hidden := aggregate.AreaKey(site, aggregate.OtherAreas), false
+	for _, k := range a.Top {
+		if k.Key == key {
+			return false
+		}
+		hidden = hidden || k.Key == others && float64(k.Hi) > c.Limit
+	}
+	return hidden
 }
 
 // A reading is the range of one key. Subjects with no keys have the key "".

@@ -61,6 +61,7 @@ type State struct {
 
 // Judge takes the next answer. One that is no newer than the last is passed over.
 func (s *State) Judge(c Condition, a *aggregate.Answer) {
+	a = a.Strict() // a site with no verdict has not recovered, and counts against coverage
 	s.followClock(a)
 	if a.Tick <= s.tick {
 		return
@@ -171,8 +172,9 @@ func (s *State) vouches(c Condition, a *aggregate.Answer, i *Incident) bool {
 		return true
 	case c.On == Congestion && i.Key != Others:
 		// An answer names the first of its missing sites, in order.
-		at, missing := slices.BinarySearch(a.Missing, dht.Site(i.Key))
-		return !missing && (allNamed || at < len(a.Missing))
+		site, _ := aggregate.SplitAreaKey(i.Key)
+		at, missing := slices.BinarySearch(a.Missing, site)
+		return !missing && (allNamed || at < len(a.Missing)) && !c.mayHide(a, i.Key)
 	}
 	return allNamed && !slices.ContainsFunc(slices.Collect(maps.Values(s.MissingSince)), func(since aggregate.Tick) bool {
 		return since > i.Began.Tick

@@ -1,4 +1,4 @@
-// Package clustercmd has the commands about the nodes themselves: sites and status.
+// Package clustercmd has the commands about the nodes themselves: sites, status and why.
 // It reaches them only through the api client.
 package clustercmd
 
@@ -34,6 +34,7 @@ cover it. Otherwise it is:
   old release  it runs an earlier release, which does not add up with this one
   other spec   it measures something else, such as over another --window
   no data      it reports that it does not know, as when it has no feed or that has failed
+  unjudged     it has no verdict for --metric congested_sites, and says what would help
   dormant      it is outside the contexts in which --metric runs, which is no fault`,
 		Example: `  treeline sites
   treeline sites --zone jp/chubu
@@ -58,8 +59,12 @@ func rosterText(r *treelinev1.SitesResponse) string {
 			fmt.Fprintf(&problems, "%s: %s\n", site.GetSite(), show.Printable(site.GetProblem()))
 		}
 		style := show.Alarm
-		if site.GetState() == "live" || site.GetState() == "dormant" {
+		switch site.GetState() {
+		case "live", "dormant":
 			style = show.StateStyle("normal")
+			live++
+		case "unjudged":
+			style = show.Caution
 			live++
 		}
 		hosts := show.Absent
@@ -105,8 +110,8 @@ func relearnCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "relearn",
 		Short: "Make a node learn anew what is normal at its site",
-		Long: `Relearn makes the node that is asked forget what calm looks like at its site.
-Run it in calm time, after the site's network has changed.`,
+		Long: `Relearn makes the node that is asked forget what calm looks like at its site and in
+each of its areas. Run it in calm time, after the site's network has changed.`,
 		Example: "  treeline sites relearn --node 127.0.0.1:7410",
 		Args:    cli.OnlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -63,8 +63,10 @@ func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 	}
 	node.Line("Metrics", "%s", strings.Join(s.GetMetrics(), ", "))
 
-	congestion.Line("Congestion", "%s", show.StyledState(s.GetCongestion().GetState()))
-	congestion.WriteString(show.SignTable(s.GetCongestion()))
+	congestion.WriteString(show.CongestionText("Congestion", s.GetCongestion()))
+	if areas := s.GetCongestion().GetAreas(); areas != nil {
+		congestion.Line("Areas", "%s", areasText(areas))
+	}
 
 	total := s.GetTotal()
 	frames, updates := show.Counted(total.GetFramesSent(), "frame"), show.Counted(total.GetUpdatesSent(), "update")
@@ -75,6 +77,16 @@ func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 	links.WriteString(linkTable(s.GetLinks(), now))
 	input, queues := inputText(s.GetInput()), queueTable(s.GetQueues())
 	return strings.Join([]string{node.String(), input, congestion.String(), queues, links.String()}, "\n")
+}
+
+func areasText(areas *treelinev1.Areas) string {
+	text := fmt.Sprintf("%s, by %s; %s raised",
+		show.Count(uint64(areas.GetCount())), show.Printable(areas.GetBy()), show.Count(uint64(areas.GetRaised())))
+	if areas.GetMerged() {
+		text += fmt.Sprintf(". %s the limit is %s, so the quietest are judged together; choose wider ones with --areas",
+			show.Caution.Render("MERGED:"), show.Count(uint64(areas.GetLimit())))
+	}
+	return text
 }
 
 func keptText(kept *treelinev1.KeptFlows) string {

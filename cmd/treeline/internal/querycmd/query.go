@@ -36,7 +36,7 @@ traffic that passed the covered sites, each packet once, in the window that ends
 at the answer's time. Counts are totals over that window, beside their mean rates.
 
 The built-in metrics are traffic, rtt, fin_no_ack, retransmits, congested_sites,
-top_dst, top_src, top_flows, top_ports, top_dst_prefix and direction.
+congested_areas, top_dst, top_src, top_flows, top_ports, top_dst_prefix and direction.
 "treeline metric" adds your own.
 
 --by, --key and --exact ask the zone's sites themselves about the next second, so
@@ -136,10 +136,11 @@ func (f *coverageFlag) Set(text string) error {
 }
 
 func (f *coverageFlag) check(c *treelinev1.Coverage) error {
-	covered := float64(c.GetSites()) / float64(max(c.GetExpected(), 1))
+	expected := c.GetExpected() + c.GetUnjudged() // a script must not take those for normal
+	covered := float64(c.GetSites()) / float64(max(expected, 1))
 	if show.AllDormant(c) || covered >= float64(*f) {
 		return nil
 	}
 	const form = `the answer covers %d of %d sites, less than the required %v; "treeline sites" says why`
-	return fmt.Errorf(form, c.GetSites(), c.GetExpected(), f)
+	return fmt.Errorf(form, c.GetSites(), expected, f)
 }

@@ -41,7 +41,7 @@ func (o *overview) page(problem error) show.Page {
 // congestionTable lists as many sites as fit in rows, and at least one.
 func (o *overview) congestionTable(rows, width int) string {
 	if o.states.GetCoverage().GetSites() == 0 {
-		return "No site has a state: each is missing, learning or without data.\n"
+		return "No site has a state: each is missing or unjudged.\n"
 	}
 	if len(o.states.GetTop()) == 0 {
 		return show.OtherStates(o.states) + "\n"

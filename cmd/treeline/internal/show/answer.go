@@ -164,34 +164,3 @@ func (in Notation) ValueTexts(values []*treelinev1.Value) (texts []string) {
 	}
 	return texts
 }
-
-// listsStates reports whether an answer's keys are sites, with their congestion states.
-func listsStates(a *treelinev1.Answer) bool { return keyUnit(a) == inStates }
-
-// SeverityState names the state that a key of congested_sites stands for.
-func SeverityState(severity uint64) string {
-	return [...]string{"normal", "warning", "congested"}[min(severity, 2)]
-}
-
-// StyledState is the name of a congestion state in its colour.
-func StyledState(state string) string { return StateStyle(state).Render(state) }
-
-func stateTable(a *treelinev1.Answer) string {
-	if len(a.GetTop()) == 0 {
-		return OtherStates(a) + "\n"
-	}
-	t := NewTable("SITE", "STATE")
-	for _, k := range a.GetTop() {
-		t.Add(k.GetKey(), StyledState(SeverityState(k.GetHi())))
-	}
-	return t.String() + OtherStates(a) + "\n"
-}
-
-// OtherStates speaks for the covered sites that are not listed.
-func OtherStates(a *treelinev1.Answer) string {
-	rest := max(int(a.GetCoverage().GetSites())-len(a.GetTop()), 0)
-	if a.GetFloor() > 0 {
-		return fmt.Sprintf("%s not listed, at worst %s", Counted(rest, "site"), StyledState(SeverityState(a.GetFloor())))
-	}
-	return Counted(rest, "site") + " " + StyledState("normal")
-}

@@ -44,11 +44,11 @@ func CaveatsOf(a *treelinev1.Answer, now time.Time) []Caveat {
 		add("OLD", "this answer is from %v ago", age.Round(time.Second))
 	}
 	switch {
-	case AllDormant(c):
+	case AllDormant(c), c.GetExpected() == 0 && c.GetUnjudged() > 0:
 	case c.GetSites() == 0:
-		add("EMPTY", "no site is covered%s", missingText(a))
+		add("EMPTY", "no site is covered%s", missingText(c))
 	case c.GetSites() < c.GetExpected():
-		add("PARTIAL", "%s%s", coverageText(c), missingText(a))
+		add("PARTIAL", "%s%s", coverageText(c), missingText(c))
 	}
 	switch {
 	case c.GetWarming() == 0:
@@ -70,16 +70,11 @@ func CaveatsOf(a *treelinev1.Answer, now time.Time) []Caveat {
 	return caveats
 }
 
-func missingText(a *treelinev1.Answer) string {
-	c := a.GetCoverage()
+func missingText(c *treelinev1.Coverage) string {
 	if len(c.GetMissing()) == 0 {
 		return ""
 	}
-	text := "; missing "
-	if listsStates(a) {
-		text = "; missing, learning or without data: "
-	}
-	return text + siteNames(c.GetMissing(), int(c.GetExpected())-int(c.GetSites()))
+	return "; missing " + siteNames(c.GetMissing(), int(c.GetExpected())-int(c.GetSites()))
 }
 
 // siteNames names the first few of so many sites.
@@ -102,7 +97,7 @@ func CaveatLines(a *treelinev1.Answer, now time.Time) string {
 	for _, c := range CaveatsOf(a, now) {
 		fmt.Fprintf(&text, "%s %s\n", Caution.Render(c.Mark+":"), c.Detail)
 	}
-	if c := a.GetCoverage(); c.GetSites() < c.GetExpected() && !listsStates(a) {
+	if c := a.GetCoverage(); c.GetSites() < c.GetExpected() {
 		fmt.Fprintf(&text, "\"treeline sites --metric %s\" says why a site is missing.\n", Printable(a.GetMetric()))
 	}
 	for _, c := range allowancesOf(a) {
@@ -125,6 +120,7 @@ func contextLines(a *treelinev1.Answer) string {
 		sites := Counted(c.GetDormant(), "site")
 		fmt.Fprintf(&text, "%s the metric does not run at %s, outside its contexts\n", Bold.Render("DORMANT:"), sites)
 	}
+	text.WriteString(UnjudgedLines(c))
 	for _, in := range c.GetContexts() {
 		sites := Count(uint64(in.GetSites())) + " of " + Counted(c.GetSites(), "covered site")
 		if in.GetSites() == c.GetSites() {
@@ -136,11 +132,31 @@ func contextLines(a *treelinev1.Answer) string {
 	return text.String()
 }
 
+// LackingLine names the sites that are missing, if there are any.
+func LackingLine(c *treelinev1.Coverage) string {
+	if c.GetSites() >= c.GetExpected() {
+		return ""
+	}
+	return fmt.Sprintf("%s %s%s\n", Caution.Render("PARTIAL:"), coverageText(c), missingText(c))
+}
+
+// UnjudgedLines names the sites that have no verdict, if there are any.
+func UnjudgedLines(c *treelinev1.Coverage) string {
+	if c.GetUnjudged() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s no verdict at %s\n\"treeline sites --metric %s\" says what would help.\n",
+		Caution.Render("UNJUDGED:"), siteNames(c.GetUnjudgedSites(), int(c.GetUnjudged())), builtin.CongestedSites)
+}
+
 // contextMarks is contextLines in a few words: "(3 dormant, 1 congested)".
 func contextMarks(c *treelinev1.Coverage) []string {
 	var counts []string
 	if c.GetDormant() > 0 {
 		counts = append(counts, Count(uint64(c.GetDormant()))+" dormant")
+	}
+	if c.GetUnjudged() > 0 {
+		counts = append(counts, Count(uint64(c.GetUnjudged()))+" unjudged")
 	}
 	for _, in := range c.GetContexts() {
 		counts = append(counts, Count(uint64(in.GetSites()))+" "+Printable(in.GetContext()))

@@ -2,19 +2,46 @@ package show
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
-// SignTable lists a site's congestion signs beside their baselines.
-func SignTable(c *treelinev1.Congestion) string {
-	t := NewTable("SIGN", ">VALUE", ">BASELINE", ">SAMPLES", "RAISED")
+// CongestionText gives a state after its label, what would help if it is no verdict, and the signs.
+func CongestionText(label string, c *treelinev1.Congestion) string {
+	var text Labelled
+	state := StyledState(c.GetState())
+	if c.GetSuffering() > 0 {
+		state += ": " + Suffering(c.GetSuffering(), c.GetClients())
+	}
+	text.Line(label, "%s", state)
+	for _, advice := range c.GetAdvice() {
+		text.Line("Advice", "%s", Printable(advice))
+	}
+	return text.String() + signTable(c)
+}
+
+// Suffering writes "12 of 340 clients suffer".
+func Suffering[N int | uint32](suffering, clients N) string {
+	return Count(uint64(suffering)) + " of " + Counted(clients, "client") + " suffer"
+}
+
+// signTable lists the signs beside their baselines.
+func signTable(c *treelinev1.Congestion) string {
+	t := NewTable("SIGN", ">VALUE", ">BASELINE", ">TIMES", ">SAMPLES", ">SUFFERING", "RAISED")
 	for _, sign := range c.GetSigns() {
-		raised := "no"
+		times, suffering, raised := Absent, Absent, "no"
+		if sign.Multiple != nil {
+			times = strconv.FormatFloat(sign.GetMultiple(), 'f', 1, 64)
+		}
+		if sign.Clients != nil {
+			suffering = Count(uint64(sign.GetSuffering())) + " of " + Count(uint64(sign.GetClients()))
+		}
 		if sign.GetRaised() {
 			raised = Alarm.Render("yes")
 		}
-		t.Add(sign.GetName(), signFigure(sign, sign.Value), signFigure(sign, sign.Baseline), Count(sign.GetSamples()), raised)
+		value, baseline := signFigure(sign, sign.Value), signFigure(sign, sign.Baseline)
+		t.Add(sign.GetName(), value, baseline, times, Count(sign.GetSamples()), suffering, raised)
 	}
 	return t.String()
 }
@@ -30,10 +57,14 @@ func signFigure(sign *treelinev1.Sign, figure *float64) string {
 func RaisedSigns(c *treelinev1.Congestion) []string {
 	var reasons []string
 	for _, sign := range c.GetSigns() {
-		if sign.GetRaised() {
-			value, baseline := signFigure(sign, sign.Value), signFigure(sign, sign.Baseline)
-			reasons = append(reasons, fmt.Sprintf("%s %s (baseline %s)", sign.GetName(), value, baseline))
+		if !sign.GetRaised() {
+			continue
 		}
+		reason := sign.GetName() + " " + signFigure(sign, sign.Value)
+		if sign.Baseline != nil {
+			reason += fmt.Sprintf(" (baseline %s)", signFigure(sign, sign.Baseline))
+		}
+		reasons = append(reasons, reason)
 	}
 	return reasons
 }

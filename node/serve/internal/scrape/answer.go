@@ -26,6 +26,9 @@ func (s *samples) addAnswer(request *treelinev1.QueryRequest, a *treelinev1.Answ
 	gauge("covered_sites", "The sites that the answer includes.", float64(c.GetSites()))
 	gauge("expected_sites", "The sites that ought to report.", float64(c.GetExpected()))
 	gauge("dormant_sites", "Sites outside the contexts in which the metric runs.", float64(c.GetDormant()))
+	if api.Unit(a, "severity") == aggregate.Severity {
+		gauge("unjudged_sites", "Sites that have no verdict, and are neither covered nor expected.", float64(c.GetUnjudged()))
+	}
 	for _, v := range api.Columns(a) {
 		if v.GetUnit() != "" {
 			gaugeOf("unit_info", "1, with the unit of a value.", 1, labels{"value": v.GetName(), "unit": v.GetUnit()})

@@ -4,7 +4,7 @@ import "github.com/treeline-net/treeline/api/treelinev1"
 
 var (
 	inputStates      = []string{"none", "reading", "blind", "ended", "failed"}
-	congestionStates = []string{"no_data", "learning", "normal", "warning", "congested"}
+	congestionStates = []string{"no_data", "learning", "unjudged", "normal", "warning", "congested"}
 )
 
 func (s *samples) addHealth(node *treelinev1.StatusResponse) {
@@ -100,13 +100,25 @@ func (s *samples) addExports(exports *treelinev1.Exports) {
 
 func (s *samples) addCongestion(c *treelinev1.Congestion) {
 	s.addStates("congestion_state", "1 for the site's state.", congestionStates, c.GetState())
+	if c.Clients != nil {
+		s.gauge("congestion_clients", "Clients that the signs tell of.", float64(c.GetClients()), nil)
+		s.gauge("congestion_suffering_clients", "Those of them that suffer.", float64(c.GetSuffering()), nil)
+	}
+	if areas := c.GetAreas(); areas != nil {
+		s.gauge("areas", "Areas that the site judges.", float64(areas.GetCount()), nil)
+		s.gauge("areas_raised", "Those in warning or congested.", float64(areas.GetRaised()), nil)
+		s.gauge("areas_merged", "Whether the quietest areas are judged together, at the limit.",
+			oneIf(areas.GetMerged()), nil)
+	}
 	for _, sign := range c.GetSigns() {
 		with := labels{"sign": sign.GetName()}
 		if sign.Value != nil {
-			s.gauge("sign_value", "A sign of congestion: rtt in milliseconds, the others as ratios.", sign.GetValue(), with)
+			s.gauge("sign_value", "A sign of congestion: times in milliseconds, the others as ratios.", sign.GetValue(), with)
 		}
 		if sign.Baseline != nil {
 			s.gauge("sign_baseline", "What the sign is in calm time.", sign.GetBaseline(), with)
+		}
+		if sign.Baseline != nil || sign.GetRaised() {
 			s.gauge("sign_raised", "Whether the sign is raised.", oneIf(sign.GetRaised()), with)
 		}
 	}
