@@ -26,3 +26,8 @@ func (c *Client) Ask(
 	}
 	return nil, ctx.Err()
 }
+
+// Explain says what rose in a period, against the time before.
+func (c *Client) Explain(ctx context.Context, request *treelinev1.ExplainRequest) (*treelinev1.Explanation, error) {
+	return call[treelinev1.Explanation](ctx, c, treelinev1.Flows_Explain_FullMethodName, request)
+}

@@ -42,7 +42,9 @@ type ScanRequest struct {
 	// Stretches in which an owner may not have counted what the others left to it.
 	OwnerGaps []*treelinev1.SiteGap `protobuf:"bytes,10,rep,name=owner_gaps,json=ownerGaps,proto3" json:"owner_gaps,omitempty"`
 	// The mask under which flows are sampled; empty for none.
-	SampleMask    string `protobuf:"bytes,11,opt,name=sample_mask,json=sampleMask,proto3" json:"sample_mask,omitempty"`
+	SampleMask string `protobuf:"bytes,11,opt,name=sample_mask,json=sampleMask,proto3" json:"sample_mask,omitempty"`
+	// If present, draw rows at random too. This is the least threshold.
+	DrawOver      *float64 `protobuf:"fixed64,12,opt,name=draw_over,json=drawOver,proto3,oneof" json:"draw_over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +156,13 @@ func (x *ScanRequest) GetSampleMask() string {
 	return ""
 }
 
+func (x *ScanRequest) GetDrawOver() float64 {
+	if x != nil && x.DrawOver != nil {
+		return *x.DrawOver
+	}
+	return 0
+}
+
 // In a ScanResult, a range is its lo and then its width.
 type ScanResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -171,6 +180,8 @@ type ScanResult struct {
 	SiteCovers    map[string]*Cover `protobuf:"bytes,9,rep,name=site_covers,json=siteCovers,proto3" json:"site_covers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Flows         *FlowSample       `protobuf:"bytes,10,opt,name=flows,proto3" json:"flows,omitempty"`
 	Overlapping   []string          `protobuf:"bytes,11,rep,name=overlapping,proto3" json:"overlapping,omitempty"`
+	Draws         []*Draw           `protobuf:"bytes,12,rep,name=draws,proto3" json:"draws,omitempty"`
+	DrawThreshold float64           `protobuf:"fixed64,13,opt,name=draw_threshold,json=drawThreshold,proto3" json:"draw_threshold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,6 +293,131 @@ func (x *ScanResult) GetOverlapping() []string {
 	return nil
 }
 
+func (x *ScanResult) GetDraws() []*Draw {
+	if x != nil {
+		return x.Draws
+	}
+	return nil
+}
+
+func (x *ScanResult) GetDrawThreshold() float64 {
+	if x != nil {
+		return x.DrawThreshold
+	}
+	return 0
+}
+
+// A Draw is a row that was picked at random.
+type Draw struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	// Prefixes, each as its address and then its length.
+	Src []byte `protobuf:"bytes,2,opt,name=src,proto3" json:"src,omitempty"`
+	Dst []byte `protobuf:"bytes,3,opt,name=dst,proto3" json:"dst,omitempty"`
+	// The protocol, the two ports, the TCP flags, the DSCP and the VLAN. Each is -1 if the row does not tell it.
+	Marks         []int32 `protobuf:"zigzag32,4,rep,packed,name=marks,proto3" json:"marks,omitempty"`
+	From          int64   `protobuf:"varint,5,opt,name=from,proto3" json:"from,omitempty"`
+	Seconds       uint32  `protobuf:"varint,6,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	Amount        float32 `protobuf:"fixed32,7,opt,name=amount,proto3" json:"amount,omitempty"`
+	Grain         float32 `protobuf:"fixed32,8,opt,name=grain,proto3" json:"grain,omitempty"`
+	Priority      float64 `protobuf:"fixed64,9,opt,name=priority,proto3" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Draw) Reset() {
+	*x = Draw{}
+	mi := &file_treeline_peer_v1_scan_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Draw) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Draw) ProtoMessage() {}
+
+func (x *Draw) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_scan_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Draw.ProtoReflect.Descriptor instead.
+func (*Draw) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_scan_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Draw) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *Draw) GetSrc() []byte {
+	if x != nil {
+		return x.Src
+	}
+	return nil
+}
+
+func (x *Draw) GetDst() []byte {
+	if x != nil {
+		return x.Dst
+	}
+	return nil
+}
+
+func (x *Draw) GetMarks() []int32 {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+func (x *Draw) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Draw) GetSeconds() uint32 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *Draw) GetAmount() float32 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+func (x *Draw) GetGrain() float32 {
+	if x != nil {
+		return x.Grain
+	}
+	return 0
+}
+
+func (x *Draw) GetPriority() float64 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
 // Tallies are those of the whole period, and then of each step.
 type Tallies struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -296,7 +432,7 @@ type Tallies struct {
 
 func (x *Tallies) Reset() {
 	*x = Tallies{}
-	mi := &file_treeline_peer_v1_scan_proto_msgTypes[2]
+	mi := &file_treeline_peer_v1_scan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -308,7 +444,7 @@ func (x *Tallies) String() string {
 func (*Tallies) ProtoMessage() {}
 
 func (x *Tallies) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_scan_proto_msgTypes[2]
+	mi := &file_treeline_peer_v1_scan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -321,7 +457,7 @@ func (x *Tallies) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tallies.ProtoReflect.Descriptor instead.
 func (*Tallies) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_scan_proto_rawDescGZIP(), []int{2}
+	return file_treeline_peer_v1_scan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Tallies) GetCounts() []uint64 {
@@ -362,7 +498,7 @@ type TallyDetail struct {
 
 func (x *TallyDetail) Reset() {
 	*x = TallyDetail{}
-	mi := &file_treeline_peer_v1_scan_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_scan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +510,7 @@ func (x *TallyDetail) String() string {
 func (*TallyDetail) ProtoMessage() {}
 
 func (x *TallyDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_scan_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_scan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +523,7 @@ func (x *TallyDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyDetail.ProtoReflect.Descriptor instead.
 func (*TallyDetail) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_scan_proto_rawDescGZIP(), []int{3}
+	return file_treeline_peer_v1_scan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TallyDetail) GetLows() []uint64 {
@@ -465,7 +601,7 @@ type Cover struct {
 
 func (x *Cover) Reset() {
 	*x = Cover{}
-	mi := &file_treeline_peer_v1_scan_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_scan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -477,7 +613,7 @@ func (x *Cover) String() string {
 func (*Cover) ProtoMessage() {}
 
 func (x *Cover) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_scan_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_scan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -490,7 +626,7 @@ func (x *Cover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cover.ProtoReflect.Descriptor instead.
 func (*Cover) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_scan_proto_rawDescGZIP(), []int{4}
+	return file_treeline_peer_v1_scan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Cover) GetSites() uint32 {
@@ -564,7 +700,7 @@ type FlowSample struct {
 
 func (x *FlowSample) Reset() {
 	*x = FlowSample{}
-	mi := &file_treeline_peer_v1_scan_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_scan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +712,7 @@ func (x *FlowSample) String() string {
 func (*FlowSample) ProtoMessage() {}
 
 func (x *FlowSample) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_scan_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_scan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +725,7 @@ func (x *FlowSample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlowSample.ProtoReflect.Descriptor instead.
 func (*FlowSample) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_scan_proto_rawDescGZIP(), []int{5}
+	return file_treeline_peer_v1_scan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FlowSample) GetLevel() uint32 {
@@ -638,7 +774,7 @@ var File_treeline_peer_v1_scan_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_scan_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/peer/v1/scan.proto\x12\x10treeline.peer.v1\x1a\x15treeline/v1/ask.proto\"\xc7\x02\n" +
+	"\x1btreeline/peer/v1/scan.proto\x12\x10treeline.peer.v1\x1a\x15treeline/v1/ask.proto\"\xf7\x02\n" +
 	"\vScanRequest\x121\n" +
 	"\bquestion\x18\x01 \x01(\v2\x15.treeline.v1.QuestionR\bquestion\x12\x14\n" +
 	"\x05ranks\x18\x02 \x01(\bR\x05ranks\x12\x16\n" +
@@ -653,7 +789,10 @@ const file_treeline_peer_v1_scan_proto_rawDesc = "" +
 	"owner_gaps\x18\n" +
 	" \x03(\v2\x14.treeline.v1.SiteGapR\townerGaps\x12\x1f\n" +
 	"\vsample_mask\x18\v \x01(\tR\n" +
-	"sampleMask\"\x80\x04\n" +
+	"sampleMask\x12 \n" +
+	"\tdraw_over\x18\f \x01(\x01H\x00R\bdrawOver\x88\x01\x01B\f\n" +
+	"\n" +
+	"_draw_over\"\xd5\x04\n" +
 	"\n" +
 	"ScanResult\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x14\n" +
@@ -668,10 +807,22 @@ const file_treeline_peer_v1_scan_proto_rawDesc = "" +
 	"siteCovers\x122\n" +
 	"\x05flows\x18\n" +
 	" \x01(\v2\x1c.treeline.peer.v1.FlowSampleR\x05flows\x12 \n" +
-	"\voverlapping\x18\v \x03(\tR\voverlapping\x1aV\n" +
+	"\voverlapping\x18\v \x03(\tR\voverlapping\x12,\n" +
+	"\x05draws\x18\f \x03(\v2\x16.treeline.peer.v1.DrawR\x05draws\x12%\n" +
+	"\x0edraw_threshold\x18\r \x01(\x01R\rdrawThreshold\x1aV\n" +
 	"\x0fSiteCoversEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
-	"\x05value\x18\x02 \x01(\v2\x17.treeline.peer.v1.CoverR\x05value:\x028\x01\"x\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.treeline.peer.v1.CoverR\x05value:\x028\x01\"\xcc\x01\n" +
+	"\x04Draw\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\x12\x10\n" +
+	"\x03src\x18\x02 \x01(\fR\x03src\x12\x10\n" +
+	"\x03dst\x18\x03 \x01(\fR\x03dst\x12\x14\n" +
+	"\x05marks\x18\x04 \x03(\x11R\x05marks\x12\x12\n" +
+	"\x04from\x18\x05 \x01(\x03R\x04from\x12\x18\n" +
+	"\aseconds\x18\x06 \x01(\rR\aseconds\x12\x16\n" +
+	"\x06amount\x18\a \x01(\x02R\x06amount\x12\x14\n" +
+	"\x05grain\x18\b \x01(\x02R\x05grain\x12\x1a\n" +
+	"\bpriority\x18\t \x01(\x01R\bpriority\"x\n" +
 	"\aTallies\x12\x16\n" +
 	"\x06counts\x18\x01 \x03(\x04R\x06counts\x12\x1c\n" +
 	"\tvariances\x18\x02 \x03(\x01R\tvariances\x127\n" +
@@ -717,33 +868,35 @@ func file_treeline_peer_v1_scan_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_scan_proto_rawDescData
 }
 
-var file_treeline_peer_v1_scan_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_treeline_peer_v1_scan_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_treeline_peer_v1_scan_proto_goTypes = []any{
 	(*ScanRequest)(nil),         // 0: treeline.peer.v1.ScanRequest
 	(*ScanResult)(nil),          // 1: treeline.peer.v1.ScanResult
-	(*Tallies)(nil),             // 2: treeline.peer.v1.Tallies
-	(*TallyDetail)(nil),         // 3: treeline.peer.v1.TallyDetail
-	(*Cover)(nil),               // 4: treeline.peer.v1.Cover
-	(*FlowSample)(nil),          // 5: treeline.peer.v1.FlowSample
-	nil,                         // 6: treeline.peer.v1.ScanResult.SiteCoversEntry
-	(*treelinev1.Question)(nil), // 7: treeline.v1.Question
-	(*treelinev1.SiteGap)(nil),  // 8: treeline.v1.SiteGap
+	(*Draw)(nil),                // 2: treeline.peer.v1.Draw
+	(*Tallies)(nil),             // 3: treeline.peer.v1.Tallies
+	(*TallyDetail)(nil),         // 4: treeline.peer.v1.TallyDetail
+	(*Cover)(nil),               // 5: treeline.peer.v1.Cover
+	(*FlowSample)(nil),          // 6: treeline.peer.v1.FlowSample
+	nil,                         // 7: treeline.peer.v1.ScanResult.SiteCoversEntry
+	(*treelinev1.Question)(nil), // 8: treeline.v1.Question
+	(*treelinev1.SiteGap)(nil),  // 9: treeline.v1.SiteGap
 }
 var file_treeline_peer_v1_scan_proto_depIdxs = []int32{
-	7, // 0: treeline.peer.v1.ScanRequest.question:type_name -> treeline.v1.Question
-	8, // 1: treeline.peer.v1.ScanRequest.owner_gaps:type_name -> treeline.v1.SiteGap
-	2, // 2: treeline.peer.v1.ScanResult.tallies:type_name -> treeline.peer.v1.Tallies
-	4, // 3: treeline.peer.v1.ScanResult.cover:type_name -> treeline.peer.v1.Cover
-	6, // 4: treeline.peer.v1.ScanResult.site_covers:type_name -> treeline.peer.v1.ScanResult.SiteCoversEntry
-	5, // 5: treeline.peer.v1.ScanResult.flows:type_name -> treeline.peer.v1.FlowSample
-	3, // 6: treeline.peer.v1.Tallies.details:type_name -> treeline.peer.v1.TallyDetail
-	8, // 7: treeline.peer.v1.Cover.gaps:type_name -> treeline.v1.SiteGap
-	4, // 8: treeline.peer.v1.ScanResult.SiteCoversEntry.value:type_name -> treeline.peer.v1.Cover
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	8,  // 0: treeline.peer.v1.ScanRequest.question:type_name -> treeline.v1.Question
+	9,  // 1: treeline.peer.v1.ScanRequest.owner_gaps:type_name -> treeline.v1.SiteGap
+	3,  // 2: treeline.peer.v1.ScanResult.tallies:type_name -> treeline.peer.v1.Tallies
+	5,  // 3: treeline.peer.v1.ScanResult.cover:type_name -> treeline.peer.v1.Cover
+	7,  // 4: treeline.peer.v1.ScanResult.site_covers:type_name -> treeline.peer.v1.ScanResult.SiteCoversEntry
+	6,  // 5: treeline.peer.v1.ScanResult.flows:type_name -> treeline.peer.v1.FlowSample
+	2,  // 6: treeline.peer.v1.ScanResult.draws:type_name -> treeline.peer.v1.Draw
+	4,  // 7: treeline.peer.v1.Tallies.details:type_name -> treeline.peer.v1.TallyDetail
+	9,  // 8: treeline.peer.v1.Cover.gaps:type_name -> treeline.v1.SiteGap
+	5,  // 9: treeline.peer.v1.ScanResult.SiteCoversEntry.value:type_name -> treeline.peer.v1.Cover
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_scan_proto_init() }
@@ -751,13 +904,14 @@ func file_treeline_peer_v1_scan_proto_init() {
 	if File_treeline_peer_v1_scan_proto != nil {
 		return
 	}
+	file_treeline_peer_v1_scan_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_scan_proto_rawDesc), len(file_treeline_peer_v1_scan_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1143,6 +1143,546 @@ func (x *Figure) GetRate() *Range {
 	return nil
 }
 
+type ExplainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A sum: "bytes", "packets", "flows", "sessions", "ended", "unanswered", "sent" or "resent".
+	// Empty means "bytes".
+	Value string `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	// These are as in a Question. Only the traffic that where picks is searched.
+	Where   string `protobuf:"bytes,2,opt,name=where,proto3" json:"where,omitempty"`
+	Since   string `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	Until   string `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	Zone    string `protobuf:"bytes,5,opt,name=zone,proto3" json:"zone,omitempty"`
+	Timeout string `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Class   string `protobuf:"bytes,7,opt,name=class,proto3" json:"class,omitempty"`
+	KeyFile string `protobuf:"bytes,8,opt,name=key_file,json=keyFile,proto3" json:"key_file,omitempty"`
+	Mask    string `protobuf:"bytes,9,opt,name=mask,proto3" json:"mask,omitempty"`
+	// When the time to compare with ends, in the form of since. Empty means at since.
+	Before        string `protobuf:"bytes,10,opt,name=before,proto3" json:"before,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainRequest) Reset() {
+	*x = ExplainRequest{}
+	mi := &file_treeline_v1_ask_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainRequest) ProtoMessage() {}
+
+func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_ask_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
+func (*ExplainRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ExplainRequest) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetWhere() string {
+	if x != nil {
+		return x.Where
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetSince() string {
+	if x != nil {
+		return x.Since
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetUntil() string {
+	if x != nil {
+		return x.Until
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetTimeout() string {
+	if x != nil {
+		return x.Timeout
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetClass() string {
+	if x != nil {
+		return x.Class
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetKeyFile() string {
+	if x != nil {
+		return x.KeyFile
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetMask() string {
+	if x != nil {
+		return x.Mask
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetBefore() string {
+	if x != nil {
+		return x.Before
+	}
+	return ""
+}
+
+// An Explanation says what rose in a period, against the time before.
+type Explanation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Value string                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	Where string                 `protobuf:"bytes,2,opt,name=where,proto3" json:"where,omitempty"`
+	// Absent for a folder that was read with no node.
+	Zone *string `protobuf:"bytes,3,opt,name=zone,proto3,oneof" json:"zone,omitempty"`
+	Mask *string `protobuf:"bytes,4,opt,name=mask,proto3,oneof" json:"mask,omitempty"`
+	// As in a FlowAnswer.
+	Unit     string          `protobuf:"bytes,5,opt,name=unit,proto3" json:"unit,omitempty"`
+	RateUnit string          `protobuf:"bytes,6,opt,name=rate_unit,json=rateUnit,proto3" json:"rate_unit,omitempty"`
+	During   *ComparedPeriod `protobuf:"bytes,7,opt,name=during,proto3" json:"during,omitempty"`
+	Before   *ComparedPeriod `protobuf:"bytes,8,opt,name=before,proto3" json:"before,omitempty"`
+	// False if no site covers enough of both. To have no causes then says nothing.
+	Compared bool `protobuf:"varint,9,opt,name=compared,proto3" json:"compared,omitempty"`
+	// Up to 100 sites whose traffic was left out of the search, since they cover too little of the time before.
+	Uncompared []string `protobuf:"bytes,10,rep,name=uncompared,proto3" json:"uncompared,omitempty"`
+	// The largest first. Empty if nothing rose, or if everything rose alike.
+	Causes        []*Cause `protobuf:"bytes,11,rep,name=causes,proto3" json:"causes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Explanation) Reset() {
+	*x = Explanation{}
+	mi := &file_treeline_v1_ask_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Explanation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Explanation) ProtoMessage() {}
+
+func (x *Explanation) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_ask_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
+func (*Explanation) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Explanation) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Explanation) GetWhere() string {
+	if x != nil {
+		return x.Where
+	}
+	return ""
+}
+
+func (x *Explanation) GetZone() string {
+	if x != nil && x.Zone != nil {
+		return *x.Zone
+	}
+	return ""
+}
+
+func (x *Explanation) GetMask() string {
+	if x != nil && x.Mask != nil {
+		return *x.Mask
+	}
+	return ""
+}
+
+func (x *Explanation) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *Explanation) GetRateUnit() string {
+	if x != nil {
+		return x.RateUnit
+	}
+	return ""
+}
+
+func (x *Explanation) GetDuring() *ComparedPeriod {
+	if x != nil {
+		return x.During
+	}
+	return nil
+}
+
+func (x *Explanation) GetBefore() *ComparedPeriod {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *Explanation) GetCompared() bool {
+	if x != nil {
+		return x.Compared
+	}
+	return false
+}
+
+func (x *Explanation) GetUncompared() []string {
+	if x != nil {
+		return x.Uncompared
+	}
+	return nil
+}
+
+func (x *Explanation) GetCauses() []*Cause {
+	if x != nil {
+		return x.Causes
+	}
+	return nil
+}
+
+type ComparedPeriod struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Since    *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	Until    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	Coverage *FlowCoverage          `protobuf:"bytes,3,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	Total    *Figure                `protobuf:"bytes,4,opt,name=total,proto3" json:"total,omitempty"`
+	// As in a FlowAnswer, for the total and the causes together.
+	Confidence    *float64 `protobuf:"fixed64,5,opt,name=confidence,proto3,oneof" json:"confidence,omitempty"`
+	WideBy        []string `protobuf:"bytes,6,rep,name=wide_by,json=wideBy,proto3" json:"wide_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ComparedPeriod) Reset() {
+	*x = ComparedPeriod{}
+	mi := &file_treeline_v1_ask_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ComparedPeriod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ComparedPeriod) ProtoMessage() {}
+
+func (x *ComparedPeriod) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_ask_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ComparedPeriod.ProtoReflect.Descriptor instead.
+func (*ComparedPeriod) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ComparedPeriod) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ComparedPeriod) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *ComparedPeriod) GetCoverage() *FlowCoverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return nil
+}
+
+func (x *ComparedPeriod) GetTotal() *Figure {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
+func (x *ComparedPeriod) GetConfidence() float64 {
+	if x != nil && x.Confidence != nil {
+		return *x.Confidence
+	}
+	return 0
+}
+
+func (x *ComparedPeriod) GetWideBy() []string {
+	if x != nil {
+		return x.WideBy
+	}
+	return nil
+}
+
+// A Cause is a kind of traffic that rose.
+type Cause struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The predicate that picks it. It includes the request's, unless that makes no difference.
+	Where string `protobuf:"bytes,1,opt,name=where,proto3" json:"where,omitempty"`
+	// Present if it takes a site to tell it from the usual traffic. Its figures are then that site's.
+	Site *string `protobuf:"bytes,2,opt,name=site,proto3,oneof" json:"site,omitempty"`
+	// What Ask answers for it.
+	During *Figure `protobuf:"bytes,3,opt,name=during,proto3" json:"during,omitempty"`
+	Before *Figure `protobuf:"bytes,4,opt,name=before,proto3" json:"before,omitempty"`
+	// An estimate of its part of the rise, from 0 to 1.
+	Share float64 `protobuf:"fixed64,5,opt,name=share,proto3" json:"share,omitempty"`
+	// The predicate as fields, without the request's own.
+	Filter        *FlowFilter `protobuf:"bytes,6,opt,name=filter,proto3" json:"filter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cause) Reset() {
+	*x = Cause{}
+	mi := &file_treeline_v1_ask_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cause) ProtoMessage() {}
+
+func (x *Cause) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_ask_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cause.ProtoReflect.Descriptor instead.
+func (*Cause) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Cause) GetWhere() string {
+	if x != nil {
+		return x.Where
+	}
+	return ""
+}
+
+func (x *Cause) GetSite() string {
+	if x != nil && x.Site != nil {
+		return *x.Site
+	}
+	return ""
+}
+
+func (x *Cause) GetDuring() *Figure {
+	if x != nil {
+		return x.During
+	}
+	return nil
+}
+
+func (x *Cause) GetBefore() *Figure {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *Cause) GetShare() float64 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
+func (x *Cause) GetFilter() *FlowFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+// A FlowFilter has what a Flowspec rule matches. What is absent may be anything.
+type FlowFilter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Prefixes, like "192.0.2.7/32".
+	Dst *string `protobuf:"bytes,1,opt,name=dst,proto3,oneof" json:"dst,omitempty"`
+	Src *string `protobuf:"bytes,2,opt,name=src,proto3,oneof" json:"src,omitempty"`
+	// 4 or 6.
+	IpVersion *uint32 `protobuf:"varint,3,opt,name=ip_version,json=ipVersion,proto3,oneof" json:"ip_version,omitempty"`
+	// IANA's number: 6 for TCP, 17 for UDP.
+	Protocol *uint32 `protobuf:"varint,4,opt,name=protocol,proto3,oneof" json:"protocol,omitempty"`
+	// 0 is also that of fragments.
+	SrcPort *uint32 `protobuf:"varint,5,opt,name=src_port,json=srcPort,proto3,oneof" json:"src_port,omitempty"`
+	DstPort *uint32 `protobuf:"varint,6,opt,name=dst_port,json=dstPort,proto3,oneof" json:"dst_port,omitempty"`
+	// The flags that are set, like "syn" or "syn+ack". All others are clear.
+	TcpFlags *string `protobuf:"bytes,7,opt,name=tcp_flags,json=tcpFlags,proto3,oneof" json:"tcp_flags,omitempty"`
+	Dscp     *uint32 `protobuf:"varint,8,opt,name=dscp,proto3,oneof" json:"dscp,omitempty"`
+	// 0 is untagged.
+	Vlan          *uint32 `protobuf:"varint,9,opt,name=vlan,proto3,oneof" json:"vlan,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FlowFilter) Reset() {
+	*x = FlowFilter{}
+	mi := &file_treeline_v1_ask_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FlowFilter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FlowFilter) ProtoMessage() {}
+
+func (x *FlowFilter) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_ask_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FlowFilter.ProtoReflect.Descriptor instead.
+func (*FlowFilter) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_ask_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *FlowFilter) GetDst() string {
+	if x != nil && x.Dst != nil {
+		return *x.Dst
+	}
+	return ""
+}
+
+func (x *FlowFilter) GetSrc() string {
+	if x != nil && x.Src != nil {
+		return *x.Src
+	}
+	return ""
+}
+
+func (x *FlowFilter) GetIpVersion() uint32 {
+	if x != nil && x.IpVersion != nil {
+		return *x.IpVersion
+	}
+	return 0
+}
+
+func (x *FlowFilter) GetProtocol() uint32 {
+	if x != nil && x.Protocol != nil {
+		return *x.Protocol
+	}
+	return 0
+}
+
+func (x *FlowFilter) GetSrcPort() uint32 {
+	if x != nil && x.SrcPort != nil {
+		return *x.SrcPort
+	}
+	return 0
+}
+
+func (x *FlowFilter) GetDstPort() uint32 {
+	if x != nil && x.DstPort != nil {
+		return *x.DstPort
+	}
+	return 0
+}
+
+func (x *FlowFilter) GetTcpFlags() string {
+	if x != nil && x.TcpFlags != nil {
+		return *x.TcpFlags
+	}
+	return ""
+}
+
+func (x *FlowFilter) GetDscp() uint32 {
+	if x != nil && x.Dscp != nil {
+		return *x.Dscp
+	}
+	return 0
+}
+
+func (x *FlowFilter) GetVlan() uint32 {
+	if x != nil && x.Vlan != nil {
+		return *x.Vlan
+	}
+	return 0
+}
+
 var File_treeline_v1_ask_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_ask_proto_rawDesc = "" +
@@ -1244,9 +1784,79 @@ const file_treeline_v1_ask_proto_rawDesc = "" +
 	"\x03p95\x18\a \x01(\v2\x12.treeline.v1.RangeR\x03p95\"Z\n" +
 	"\x06Figure\x12(\n" +
 	"\x05range\x18\x01 \x01(\v2\x12.treeline.v1.RangeR\x05range\x12&\n" +
-	"\x04rate\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x04rate2\xcb\x01\n" +
+	"\x04rate\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x04rate\"\xf3\x01\n" +
+	"\x0eExplainRequest\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\tR\x05value\x12\x14\n" +
+	"\x05where\x18\x02 \x01(\tR\x05where\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\tR\x05since\x12\x14\n" +
+	"\x05until\x18\x04 \x01(\tR\x05until\x12\x12\n" +
+	"\x04zone\x18\x05 \x01(\tR\x04zone\x12\x18\n" +
+	"\atimeout\x18\x06 \x01(\tR\atimeout\x12\x14\n" +
+	"\x05class\x18\a \x01(\tR\x05class\x12\x19\n" +
+	"\bkey_file\x18\b \x01(\tR\akeyFile\x12\x12\n" +
+	"\x04mask\x18\t \x01(\tR\x04mask\x12\x16\n" +
+	"\x06before\x18\n" +
+	" \x01(\tR\x06before\"\x80\x03\n" +
+	"\vExplanation\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\tR\x05value\x12\x14\n" +
+	"\x05where\x18\x02 \x01(\tR\x05where\x12\x17\n" +
+	"\x04zone\x18\x03 \x01(\tH\x00R\x04zone\x88\x01\x01\x12\x17\n" +
+	"\x04mask\x18\x04 \x01(\tH\x01R\x04mask\x88\x01\x01\x12\x12\n" +
+	"\x04unit\x18\x05 \x01(\tR\x04unit\x12\x1b\n" +
+	"\trate_unit\x18\x06 \x01(\tR\brateUnit\x123\n" +
+	"\x06during\x18\a \x01(\v2\x1b.treeline.v1.ComparedPeriodR\x06during\x123\n" +
+	"\x06before\x18\b \x01(\v2\x1b.treeline.v1.ComparedPeriodR\x06before\x12\x1a\n" +
+	"\bcompared\x18\t \x01(\bR\bcompared\x12\x1e\n" +
+	"\n" +
+	"uncompared\x18\n" +
+	" \x03(\tR\n" +
+	"uncompared\x12*\n" +
+	"\x06causes\x18\v \x03(\v2\x12.treeline.v1.CauseR\x06causesB\a\n" +
+	"\x05_zoneB\a\n" +
+	"\x05_mask\"\xa3\x02\n" +
+	"\x0eComparedPeriod\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x125\n" +
+	"\bcoverage\x18\x03 \x01(\v2\x19.treeline.v1.FlowCoverageR\bcoverage\x12)\n" +
+	"\x05total\x18\x04 \x01(\v2\x13.treeline.v1.FigureR\x05total\x12#\n" +
+	"\n" +
+	"confidence\x18\x05 \x01(\x01H\x00R\n" +
+	"confidence\x88\x01\x01\x12\x17\n" +
+	"\awide_by\x18\x06 \x03(\tR\x06wideByB\r\n" +
+	"\v_confidence\"\xe0\x01\n" +
+	"\x05Cause\x12\x14\n" +
+	"\x05where\x18\x01 \x01(\tR\x05where\x12\x17\n" +
+	"\x04site\x18\x02 \x01(\tH\x00R\x04site\x88\x01\x01\x12+\n" +
+	"\x06during\x18\x03 \x01(\v2\x13.treeline.v1.FigureR\x06during\x12+\n" +
+	"\x06before\x18\x04 \x01(\v2\x13.treeline.v1.FigureR\x06before\x12\x14\n" +
+	"\x05share\x18\x05 \x01(\x01R\x05share\x12/\n" +
+	"\x06filter\x18\x06 \x01(\v2\x17.treeline.v1.FlowFilterR\x06filterB\a\n" +
+	"\x05_site\"\xf9\x02\n" +
+	"\n" +
+	"FlowFilter\x12\x15\n" +
+	"\x03dst\x18\x01 \x01(\tH\x00R\x03dst\x88\x01\x01\x12\x15\n" +
+	"\x03src\x18\x02 \x01(\tH\x01R\x03src\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"ip_version\x18\x03 \x01(\rH\x02R\tipVersion\x88\x01\x01\x12\x1f\n" +
+	"\bprotocol\x18\x04 \x01(\rH\x03R\bprotocol\x88\x01\x01\x12\x1e\n" +
+	"\bsrc_port\x18\x05 \x01(\rH\x04R\asrcPort\x88\x01\x01\x12\x1e\n" +
+	"\bdst_port\x18\x06 \x01(\rH\x05R\adstPort\x88\x01\x01\x12 \n" +
+	"\ttcp_flags\x18\a \x01(\tH\x06R\btcpFlags\x88\x01\x01\x12\x17\n" +
+	"\x04dscp\x18\b \x01(\rH\aR\x04dscp\x88\x01\x01\x12\x17\n" +
+	"\x04vlan\x18\t \x01(\rH\bR\x04vlan\x88\x01\x01B\x06\n" +
+	"\x04_dstB\x06\n" +
+	"\x04_srcB\r\n" +
+	"\v_ip_versionB\v\n" +
+	"\t_protocolB\v\n" +
+	"\t_src_portB\v\n" +
+	"\t_dst_portB\f\n" +
+	"\n" +
+	"_tcp_flagsB\a\n" +
+	"\x05_dscpB\a\n" +
+	"\x05_vlan2\x8d\x02\n" +
 	"\x05Flows\x128\n" +
-	"\x03Ask\x12\x15.treeline.v1.Question\x1a\x18.treeline.v1.AskResponse0\x01\x12?\n" +
+	"\x03Ask\x12\x15.treeline.v1.Question\x1a\x18.treeline.v1.AskResponse0\x01\x12@\n" +
+	"\aExplain\x12\x1b.treeline.v1.ExplainRequest\x1a\x18.treeline.v1.Explanation\x12?\n" +
 	"\x04List\x12\x1e.treeline.v1.VocabularyRequest\x1a\x17.treeline.v1.Vocabulary\x12G\n" +
 	"\x04Show\x12\".treeline.v1.MetricQuestionRequest\x1a\x1b.treeline.v1.MetricQuestionB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
 
@@ -1262,7 +1872,7 @@ func file_treeline_v1_ask_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_ask_proto_rawDescData
 }
 
-var file_treeline_v1_ask_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_treeline_v1_ask_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_treeline_v1_ask_proto_goTypes = []any{
 	(*VocabularyRequest)(nil),     // 0: treeline.v1.VocabularyRequest
 	(*Vocabulary)(nil),            // 1: treeline.v1.Vocabulary
@@ -1277,41 +1887,58 @@ var file_treeline_v1_ask_proto_goTypes = []any{
 	(*Step)(nil),                  // 10: treeline.v1.Step
 	(*Row)(nil),                   // 11: treeline.v1.Row
 	(*Figure)(nil),                // 12: treeline.v1.Figure
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*Range)(nil),                 // 14: treeline.v1.Range
+	(*ExplainRequest)(nil),        // 13: treeline.v1.ExplainRequest
+	(*Explanation)(nil),           // 14: treeline.v1.Explanation
+	(*ComparedPeriod)(nil),        // 15: treeline.v1.ComparedPeriod
+	(*Cause)(nil),                 // 16: treeline.v1.Cause
+	(*FlowFilter)(nil),            // 17: treeline.v1.FlowFilter
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*Range)(nil),                 // 19: treeline.v1.Range
 }
 var file_treeline_v1_ask_proto_depIdxs = []int32{
 	6,  // 0: treeline.v1.AskResponse.progress:type_name -> treeline.v1.Progress
 	7,  // 1: treeline.v1.AskResponse.answer:type_name -> treeline.v1.FlowAnswer
-	13, // 2: treeline.v1.FlowAnswer.since:type_name -> google.protobuf.Timestamp
-	13, // 3: treeline.v1.FlowAnswer.until:type_name -> google.protobuf.Timestamp
+	18, // 2: treeline.v1.FlowAnswer.since:type_name -> google.protobuf.Timestamp
+	18, // 3: treeline.v1.FlowAnswer.until:type_name -> google.protobuf.Timestamp
 	8,  // 4: treeline.v1.FlowAnswer.coverage:type_name -> treeline.v1.FlowCoverage
 	11, // 5: treeline.v1.FlowAnswer.total:type_name -> treeline.v1.Row
 	11, // 6: treeline.v1.FlowAnswer.top:type_name -> treeline.v1.Row
 	10, // 7: treeline.v1.FlowAnswer.steps:type_name -> treeline.v1.Step
 	9,  // 8: treeline.v1.FlowCoverage.gaps:type_name -> treeline.v1.SiteGap
-	13, // 9: treeline.v1.SiteGap.since:type_name -> google.protobuf.Timestamp
-	13, // 10: treeline.v1.SiteGap.until:type_name -> google.protobuf.Timestamp
-	13, // 11: treeline.v1.Step.since:type_name -> google.protobuf.Timestamp
-	13, // 12: treeline.v1.Step.until:type_name -> google.protobuf.Timestamp
+	18, // 9: treeline.v1.SiteGap.since:type_name -> google.protobuf.Timestamp
+	18, // 10: treeline.v1.SiteGap.until:type_name -> google.protobuf.Timestamp
+	18, // 11: treeline.v1.Step.since:type_name -> google.protobuf.Timestamp
+	18, // 12: treeline.v1.Step.until:type_name -> google.protobuf.Timestamp
 	12, // 13: treeline.v1.Row.whole:type_name -> treeline.v1.Figure
-	14, // 14: treeline.v1.Row.count:type_name -> treeline.v1.Range
+	19, // 14: treeline.v1.Row.count:type_name -> treeline.v1.Range
 	12, // 15: treeline.v1.Row.series:type_name -> treeline.v1.Figure
-	14, // 16: treeline.v1.Row.peak:type_name -> treeline.v1.Range
-	14, // 17: treeline.v1.Row.p95:type_name -> treeline.v1.Range
-	14, // 18: treeline.v1.Figure.range:type_name -> treeline.v1.Range
-	14, // 19: treeline.v1.Figure.rate:type_name -> treeline.v1.Range
-	4,  // 20: treeline.v1.Flows.Ask:input_type -> treeline.v1.Question
-	0,  // 21: treeline.v1.Flows.List:input_type -> treeline.v1.VocabularyRequest
-	2,  // 22: treeline.v1.Flows.Show:input_type -> treeline.v1.MetricQuestionRequest
-	5,  // 23: treeline.v1.Flows.Ask:output_type -> treeline.v1.AskResponse
-	1,  // 24: treeline.v1.Flows.List:output_type -> treeline.v1.Vocabulary
-	3,  // 25: treeline.v1.Flows.Show:output_type -> treeline.v1.MetricQuestion
-	23, // [23:26] is the sub-list for method output_type
-	20, // [20:23] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	19, // 16: treeline.v1.Row.peak:type_name -> treeline.v1.Range
+	19, // 17: treeline.v1.Row.p95:type_name -> treeline.v1.Range
+	19, // 18: treeline.v1.Figure.range:type_name -> treeline.v1.Range
+	19, // 19: treeline.v1.Figure.rate:type_name -> treeline.v1.Range
+	15, // 20: treeline.v1.Explanation.during:type_name -> treeline.v1.ComparedPeriod
+	15, // 21: treeline.v1.Explanation.before:type_name -> treeline.v1.ComparedPeriod
+	16, // 22: treeline.v1.Explanation.causes:type_name -> treeline.v1.Cause
+	18, // 23: treeline.v1.ComparedPeriod.since:type_name -> google.protobuf.Timestamp
+	18, // 24: treeline.v1.ComparedPeriod.until:type_name -> google.protobuf.Timestamp
+	8,  // 25: treeline.v1.ComparedPeriod.coverage:type_name -> treeline.v1.FlowCoverage
+	12, // 26: treeline.v1.ComparedPeriod.total:type_name -> treeline.v1.Figure
+	12, // 27: treeline.v1.Cause.during:type_name -> treeline.v1.Figure
+	12, // 28: treeline.v1.Cause.before:type_name -> treeline.v1.Figure
+	17, // 29: treeline.v1.Cause.filter:type_name -> treeline.v1.FlowFilter
+	4,  // 30: treeline.v1.Flows.Ask:input_type -> treeline.v1.Question
+	13, // 31: treeline.v1.Flows.Explain:input_type -> treeline.v1.ExplainRequest
+	0,  // 32: treeline.v1.Flows.List:input_type -> treeline.v1.VocabularyRequest
+	2,  // 33: treeline.v1.Flows.Show:input_type -> treeline.v1.MetricQuestionRequest
+	5,  // 34: treeline.v1.Flows.Ask:output_type -> treeline.v1.AskResponse
+	14, // 35: treeline.v1.Flows.Explain:output_type -> treeline.v1.Explanation
+	1,  // 36: treeline.v1.Flows.List:output_type -> treeline.v1.Vocabulary
+	3,  // 37: treeline.v1.Flows.Show:output_type -> treeline.v1.MetricQuestion
+	34, // [34:38] is the sub-list for method output_type
+	30, // [30:34] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_ask_proto_init() }
@@ -1326,13 +1953,17 @@ func file_treeline_v1_ask_proto_init() {
 	}
 	file_treeline_v1_ask_proto_msgTypes[7].OneofWrappers = []any{}
 	file_treeline_v1_ask_proto_msgTypes[9].OneofWrappers = []any{}
+	file_treeline_v1_ask_proto_msgTypes[14].OneofWrappers = []any{}
+	file_treeline_v1_ask_proto_msgTypes[15].OneofWrappers = []any{}
+	file_treeline_v1_ask_proto_msgTypes[16].OneofWrappers = []any{}
+	file_treeline_v1_ask_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_ask_proto_rawDesc), len(file_treeline_v1_ask_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,9 +19,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Flows_Ask_FullMethodName  = "/treeline.v1.Flows/Ask"
-	Flows_List_FullMethodName = "/treeline.v1.Flows/List"
-	Flows_Show_FullMethodName = "/treeline.v1.Flows/Show"
+	Flows_Ask_FullMethodName     = "/treeline.v1.Flows/Ask"
+	Flows_Explain_FullMethodName = "/treeline.v1.Flows/Explain"
+	Flows_List_FullMethodName    = "/treeline.v1.Flows/List"
+	Flows_Show_FullMethodName    = "/treeline.v1.Flows/Show"
 )
 
 // FlowsClient is the client API for Flows service.
@@ -33,6 +34,8 @@ type FlowsClient interface {
 	// Ask sends progress, if the question wants it, and then one answer. To cancel
 	// the call stops the work at every site.
 	Ask(ctx context.Context, in *Question, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AskResponse], error)
+	// Explain compares a period with the time before, and gives the narrowest predicates that hold the rise.
+	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*Explanation, error)
 	// List gives the words that questions are made of. It reads no flows.
 	List(ctx context.Context, in *VocabularyRequest, opts ...grpc.CallOption) (*Vocabulary, error)
 	// Show gives the question that counts what a metric does, or one key of it. It reads no flows.
@@ -66,6 +69,16 @@ func (c *flowsClient) Ask(ctx context.Context, in *Question, opts ...grpc.CallOp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Flows_AskClient = grpc.ServerStreamingClient[AskResponse]
 
+func (c *flowsClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*Explanation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Explanation)
+	err := c.cc.Invoke(ctx, Flows_Explain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *flowsClient) List(ctx context.Context, in *VocabularyRequest, opts ...grpc.CallOption) (*Vocabulary, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Vocabulary)
@@ -95,6 +108,8 @@ type FlowsServer interface {
 	// Ask sends progress, if the question wants it, and then one answer. To cancel
 	// the call stops the work at every site.
 	Ask(*Question, grpc.ServerStreamingServer[AskResponse]) error
+	// Explain compares a period with the time before, and gives the narrowest predicates that hold the rise.
+	Explain(context.Context, *ExplainRequest) (*Explanation, error)
 	// List gives the words that questions are made of. It reads no flows.
 	List(context.Context, *VocabularyRequest) (*Vocabulary, error)
 	// Show gives the question that counts what a metric does, or one key of it. It reads no flows.
@@ -111,6 +126,9 @@ type UnimplementedFlowsServer struct{}
 
 func (UnimplementedFlowsServer) Ask(*Question, grpc.ServerStreamingServer[AskResponse]) error {
 	return status.Error(codes.Unimplemented, "method Ask not implemented")
+}
+func (UnimplementedFlowsServer) Explain(context.Context, *ExplainRequest) (*Explanation, error) {
+	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
 }
 func (UnimplementedFlowsServer) List(context.Context, *VocabularyRequest) (*Vocabulary, error) {
 	return nil, status.Error(codes.Unimplemented, "method List not implemented")
@@ -149,6 +167,24 @@ func _Flows_Ask_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Flows_AskServer = grpc.ServerStreamingServer[AskResponse]
+
+func _Flows_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FlowsServer).Explain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Flows_Explain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FlowsServer).Explain(ctx, req.(*ExplainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Flows_List_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(VocabularyRequest)
@@ -193,6 +229,10 @@ var Flows_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "treeline.v1.Flows",
 	HandlerType: (*FlowsServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Explain",
+			Handler:    _Flows_Explain_Handler,
+		},
 		{
 			MethodName: "List",
 			Handler:    _Flows_List_Handler,

@@ -78,7 +78,7 @@ says it covers, at the time it names.`,
 	root.AddCommand(
 		nodecmd.Command(), nodecmd.ConfigCommand(),
 		querycmd.Command(), querycmd.WatchCommand(), querycmd.TopCommand(), querycmd.TreeCommand(),
-		askcmd.Command(),
+		askcmd.Command(), askcmd.Explain(),
 		clustercmd.StatusCommand(), clustercmd.SitesCommand(), clustercmd.WhyCommand(),
 		metriccmd.Command(), metriccmd.RecordCommand(),
 		servescmd.Command(),

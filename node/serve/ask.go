@@ -7,13 +7,17 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/query/ask"
+	"github.com/treeline-net/treeline/node/query/explain"
 )
 
 func (s *Server) ask(
 	ctx context.Context, class priority.Class, request *treelinev1.Question, send func(*treelinev1.AskResponse) error,
 ) error {
-	q, err := s.parseQuestion(ctx, class, request)
+	q, err := ask.Parse(request, s.Overlay.Now())
 	if err != nil {
+		return err
+	}
+	if err := s.restrict(ctx, q, class, request.GetClass()); err != nil {
 		return err
 	}
 	var report ask.Progress
@@ -29,22 +33,29 @@ func (s *Server) ask(
 	return send(&treelinev1.AskResponse{Kind: &treelinev1.AskResponse_Answer{Answer: answer}})
 }
 
-// parseQuestion gives a question the cluster's mask, and the class that it claims, or else that of its length.
-func (s *Server) parseQuestion(
-	ctx context.Context, class priority.Class, request *treelinev1.Question,
-) (*ask.Question, error) {
-	now := s.Overlay.Now()
-	q, err := ask.Parse(request, now)
+func (s *Server) explain(
+	ctx context.Context, class priority.Class, request *treelinev1.ExplainRequest,
+) (*treelinev1.Explanation, error) {
+	q, err := explain.Parse(request, s.Overlay.Now())
 	if err != nil {
 		return nil, err
 	}
-	if err := q.EndBy(now); err != nil {
+	if err := s.restrict(ctx, &q.Question, class, request.GetClass()); err != nil {
 		return nil, err
+	}
+	return explain.Explain(ctx, s.Queries, q)
+}
+
+// restrict ends a question in time. It gives it the cluster's mask, and the class that it
+// claims, or else that of its length.
+func (s *Server) restrict(ctx context.Context, q *ask.Question, class priority.Class, claim string) (err error) {
+	if err := q.EndBy(s.Overlay.Now()); err != nil {
+		return err
 	}
 	q.Mask = q.Mask.Join(privacy.Of(s.Ledger).Mask)
 	q.Class = max(q.Class, class)
-	if claim := request.GetClass(); claim != "" {
+	if claim != "" {
 		q.Class, err = claimClass(ctx, claim)
 	}
-	return q, err
+	return err
 }

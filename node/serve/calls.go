@@ -46,6 +46,7 @@ var calls = []call{
 	{v1.Treeline_Watch_FullMethodName, needsToken, "watch", interactive, streaming((*Server).watch)},
 	{v1.History_Read_FullMethodName, needsToken, "history", bulk, selfAdmitted((*Server).readHistory)},
 	{v1.Flows_Ask_FullMethodName, needsAsker, "ask", interactive, streaming((*Server).ask)},
+	{v1.Flows_Explain_FullMethodName, needsAsker, "explain", interactive, selfAdmitted((*Server).explain)},
 	{v1.Alerts_List_FullMethodName, needsToken, "alerts", interactive, onWorker((*Server).listAlerts)},
 	{v1.Incidents_List_FullMethodName, needsToken, "incidents", interactive, inquiry((*Server).listIncidents)},
 	{v1.Treeline_Sites_FullMethodName, needsToken, "sites", interactive, inquiry((*Server).sites)},

@@ -29,6 +29,9 @@ func appendFlags(key []byte, set uint8) []byte {
 	return key[:len(key)-1]
 }
 
+// FlagsKey is the key of a set of TCP flags.
+func FlagsKey(set uint8) string { return string(appendFlags(nil, set)) }
+
 // parseFlags takes names in any order, or the header's byte as a number.
 func parseFlags(typed string) (set uint8, ok bool) {
 	text := spelling.Tidy(typed)

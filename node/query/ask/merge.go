@@ -22,7 +22,7 @@ type part struct {
 	// ranks bounds the hi that each listed key will have. A ranking has only these and the Floor.
 	ranks map[string]precision.Range
 	partial.Result
-	siteCovers map[dht.Site]cover // of the sites in its keys
+	siteCovers map[dht.Site]cover // of the sites in its keys, or of all that drew rows
 
 	flows       overlap.Sample
 	overlapping dht.Set
@@ -50,6 +50,8 @@ func merge(q *Question, r round, parts []*part) *part {
 	case len(parts) == 0:
 	case r.ranks:
 		merged.addRanks(q, parts)
+	case r.drawOver != nil:
+		merged.addDraws(parts)
 	default:
 		merged.addTallies(q, parts)
 	}

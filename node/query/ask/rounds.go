@@ -31,6 +31,7 @@ type round struct {
 	ownerGaps []*treelinev1.SiteGap
 
 	sampleMask mask.Mask // as in scan.Sampling
+	drawOver   *float64  // as in scan.Question
 }
 
 // rounds finds the largest keys of a zone, by Cao and Wang's threshold algorithm.

@@ -134,12 +134,13 @@ func (s *Site) scan(ctx context.Context, c *compiled, r round, report func(share
 	q := &scan.Question{
 		Value: c.Value, Of: c.of, By: c.by, Where: c.where, Mask: c.Mask, Since: c.Since, Until: c.Until,
 		Top: r.top, AtLeast: r.atLeast, Keys: r.keys, Owned: r.owned, Depth: r.depth,
-		OwnerGaps: stretches(r.ownerGaps),
+		OwnerGaps: stretches(r.ownerGaps), DrawOver: r.drawOver, Seed: xxhash.Sum64String(string(s.Name)),
 	}
 	if r.series {
 		q.Step = c.Step
 	}
-	if r.owned && !r.ranks && c.Value.Kind != partial.DistinctKeys { // which counts no copy twice anyway
+	counts := !r.ranks && r.drawOver == nil
+	if r.owned && counts && c.Value.Kind != partial.DistinctKeys { // which counts no copy twice anyway
 		q.Sampling = &scan.Sampling{Hasher: overlap.NewHasher(s.FlowKey()), Mask: r.sampleMask}
 	}
 	found, err := s.Scan(ctx, q, func(done, total int64) { report(float64(done) / float64(total)) })
@@ -156,6 +157,8 @@ func (s *Site) scan(ctx context.Context, c *compiled, r round, report func(share
 		return nil, uncovered(p.cover.gaps[0].GetCause())
 	case r.ranks:
 		p.rank(&found.Result)
+	case r.drawOver != nil:
+		p.takeDraws(found.Draws, s.Name)
 	default:
 		p.Result = found.Result
 		p.tidy(c.Question, r, s.Name)

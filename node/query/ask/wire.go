@@ -21,6 +21,7 @@ func encodeRound(r round) *peerv1.ScanRequest {
 	return &peerv1.ScanRequest{
 		Ranks: r.ranks, Series: r.series, Top: uint32(r.top), AtLeast: r.atLeast, Keys: api.Strings[[]byte](r.keys),
 		Owned: r.owned, Depth: uint32(r.depth), OwnerGaps: r.ownerGaps, SampleMask: encodeMask(r.sampleMask),
+		DrawOver: r.drawOver,
 	}
 }
 
@@ -28,7 +29,7 @@ func decodeRound(m *peerv1.ScanRequest) round {
 	return round{
 		ranks: m.GetRanks(), series: m.GetSeries(), top: int(m.GetTop()), atLeast: m.GetAtLeast(),
 		keys: api.Strings[string](m.GetKeys()), owned: m.GetOwned(), depth: int(m.GetDepth()),
-		ownerGaps: m.GetOwnerGaps(), sampleMask: decodeMask(m.GetSampleMask()),
+		ownerGaps: m.GetOwnerGaps(), sampleMask: decodeMask(m.GetSampleMask()), drawOver: m.DrawOver,
 	}
 }
 
@@ -52,6 +53,7 @@ func encodePart(q *Question, p *part) *peerv1.ScanResult {
 		Floor: p.Floor.Hi, FloorVariance: p.Floor.Variance, Weight: p.Weight, Wide: uint32(p.Wide),
 		Cover: encodeCover(p.cover), SiteCovers: map[string]*peerv1.Cover{},
 		Flows: encodeFlows(p.flows), Overlapping: api.Strings[string](p.overlapping),
+		Draws: encodeDraws(p.Draws.Rows), DrawThreshold: p.Draws.Threshold,
 	}
 	for site, c := range p.siteCovers {
 		m.SiteCovers[string(site)] = encodeCover(c)
@@ -81,10 +83,11 @@ func decodePart(q *Question, r round, m *peerv1.ScanResult) (*part, error) {
 	p := &part{siteCovers: map[dht.Site]cover{}, overlapping: dht.NewSet(api.Strings[dht.Site](m.GetOverlapping())...)}
 	p.Floor.Hi, p.Floor.Variance, p.Weight = m.GetFloor(), m.GetFloorVariance(), m.GetWeight()
 	p.Wide = partial.Wide(m.GetWide())
-	var coverErr, flowsErr error
+	var coverErr, flowsErr, drawsErr error
 	p.cover, coverErr = decodeCover(m.GetCover(), steps)
 	p.flows, flowsErr = decodeFlows(m.GetFlows())
-	err := cmp.Or(coverErr, flowsErr)
+	p.Draws, drawsErr = decodeDraws(m)
+	err := cmp.Or(coverErr, flowsErr, drawsErr)
 	for site, encoded := range m.GetSiteCovers() {
 		p.siteCovers[dht.Site(site)], coverErr = decodeCover(encoded, steps)
 		err = cmp.Or(err, coverErr)

@@ -85,13 +85,7 @@ func caveats(a *treelinev1.FlowAnswer) string {
 		share := units.FormatPercent(math.Floor(c.GetShare()*1e4) / 1e4)
 		fmt.Fprintln(&lines, show.Caution.Render("PARTIAL:"), share, "is covered, and more may have passed in the gaps")
 	}
-	for i, gap := range c.GetGaps() {
-		if i == mostGaps {
-			fmt.Fprintln(&lines, "  and more, which --json lists")
-			break
-		}
-		fmt.Fprintf(&lines, "  %s: %s\n", gapText(a, gap), show.Printable(gap.GetCause()))
-	}
+	lines.WriteString(gapLines(a))
 	note := func(c show.Caveat) { fmt.Fprintln(&lines, show.Bold.Render(c.Mark+":"), c.Detail) }
 	if len(a.GetOverlapping()) > 0 || slices.Contains(a.GetWideBy(), string(aggregate.ByOverlap)) {
 		note(show.OverlapCaveat(a.GetOverlapping()))
@@ -106,6 +100,18 @@ func caveats(a *treelinev1.FlowAnswer) string {
 	}
 	if c.GetLagS() > 0 {
 		note(show.LagCaveat(c.GetLagS()))
+	}
+	return lines.String()
+}
+
+func gapLines(a *treelinev1.FlowAnswer) string {
+	var lines strings.Builder
+	for i, gap := range a.GetCoverage().GetGaps() {
+		if i == mostGaps {
+			fmt.Fprintln(&lines, "  and more, which --json lists")
+			break
+		}
+		fmt.Fprintf(&lines, "  %s: %s\n", gapText(a, gap), show.Printable(gap.GetCause()))
 	}
 	return lines.String()
 }

@@ -18,6 +18,8 @@ type Result struct {
 	Weight uint64 // the most that one sample can stand for; 0 if nothing is sampled
 	Wide   Wide
 
+	Draws Draws // none unless the question asks for them
+
 	LeftOut bool // some traffic is not in it, since its owner counts that
 }
 

@@ -55,6 +55,10 @@ type Question struct {
 
 	Sampling *Sampling // nil for none; it serves one scan at a time
 
+	// DrawOver asks for rows of a sum at random, with a threshold of at least this. It is nil for none.
+	DrawOver *float64
+	Seed     uint64 // of the draws
+
 	Memory int // the most bytes for its tables; 0 is DefaultMemory
 }
 

@@ -62,6 +62,9 @@ func run(ctx context.Context, p *picker, source Source) (*partial.Result, error)
 			return nil
 		})
 	}
+	if q.DrawOver != nil {
+		return draw(p, pass)
+	}
 	if !q.ranks() {
 		result, err := tally(p, q.Keys, pass)
 		if err == nil && q.By != nil {
