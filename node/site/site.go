@@ -95,7 +95,7 @@ type packetPath interface {
 // A site with Shards must be closed.
 func New(config Config) (*Site, error) {
 	s := &Site{config: config, checkpoint: config.Memory.Checkpoint}
-	s.detector = congestion.NewDetector(cmp.Or(config.Window, time.Minute), config.Memory.Baselines)
+	s.detector = congestion.New(congestion.Config{Window: config.Window}, config.Memory.Baselines)
 	s.records.Since = config.Since.Time().UnixNano()
 	s.config.Serves = cmp.Or(config.Serves, serves.Always(nil))
 	s.ownership = ownership{self: config.Name, owns: config.Owns}
@@ -140,8 +140,8 @@ func (s *Site) Follow(metrics []*metric.Metric, files *catalog.Set) {
 func (s *Site) Add(f *packet.Frame) { s.packets.Add(f) }
 
 func (s *Site) takeDelta(d *flow.Delta) {
-	s.detector.Add(d)
 	s.count(d)
+	s.detector.Add(d)
 	if s.config.Keeper != nil {
 		s.config.Keeper.Packets(d)
 	}

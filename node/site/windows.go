@@ -126,7 +126,7 @@ func (ws *windows) close(second *second, sight *sight, name dht.Site) (closed []
 
 func addSeverity(w *aggregate.Window, name dht.Site, state congestion.State) {
 	switch state {
-	case congestion.NoData, congestion.Learning:
+	case congestion.NoData, congestion.Learning, congestion.Unjudged:
 		w.Abstain()
 	case congestion.Warning:
 		w.AddKey([]byte(name), 1)

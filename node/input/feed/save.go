@@ -21,24 +21,12 @@ const (
 	// savePause bounds how often a stream of changes to the ledger is written.
 	savePause = 100 * time.Millisecond
 
-	baselineTable = "baselines"
+	baselineTable                       = "baselines" // as the first release wrote them
+	pollTable, sitePollKey, areaPollKey = "polls", "site", "areas"
 
 	checkpointTable, checkpointKey = "checkpoints", "rules"
 	samplingTable, samplingKey     = "sampling", "exporters"
 )
-
-// A storedBaseline is a congestion.Baseline in format 1 of the store.
-type storedBaseline struct {
-	Sum         float64 `json:"sum"`
-	Samples     float64 `json:"samples"`
-	Scatter     float64 `json:"scatter"`
-	Squares     float64 `json:"squares"`
-	RaisedSince int64   `json:"raised_since"`
-}
-
-var baselineKeys = map[string]int{
-	"rtt": congestion.RTT, "fin_no_ack": congestion.FINNoACK, "retransmits": congestion.Retransmits,
-}
 
 // Recall reads what a site had learnt before a restart. It also gives flow exports the
 // sampling rates that they had stated.
@@ -55,13 +43,18 @@ func Recall(from *store.Store, in *input.Input) (site.Memory, error) {
 		return site.Memory{}, err
 	}
 	memory := site.Memory{Checkpoint: new(checkpoints[checkpointKey])}
-	stored, err := store.Load[storedBaseline](from, baselineTable)
-	for key, sign := range baselineKeys {
-		b := stored[key]
-		evidence := congestion.Evidence{Sum: b.Sum, Samples: b.Samples, Scatter: b.Scatter}
-		memory.Baselines[sign] = congestion.Baseline{Evidence: evidence, Squares: b.Squares, RaisedSince: b.RaisedSince}
-	}
+	memory.Baselines, err = recallBaselines(from)
 	return memory, err
+}
+
+func recallBaselines(from *store.Store) (congestion.Baselines, error) {
+	parts, err := store.Load[[]byte](from, pollTable)
+	if err != nil || len(parts) > 0 {
+		baselines := congestion.Baselines{Site: string(parts[sitePollKey]), Areas: string(parts[areaPollKey])}
+		return baselines, cmp.Or(err, baselines.Check())
+	}
+	old, err := store.Load[congestion.Format1](from, baselineTable)
+	return congestion.FromFormat1(old["rtt"], old["fin_no_ack"], old["retransmits"]), err
 }
 
 // learnt is all that Recall reads.
@@ -91,13 +84,9 @@ func (f *Feed) saveChanges(saved *learnt) error {
 }
 
 func (f *Feed) saveMemory(memory site.Memory) error {
-	baselines := map[string]storedBaseline{}
-	for key, sign := range baselineKeys {
-		b := memory.Baselines[sign]
-		baselines[key] = storedBaseline{b.Sum, b.Samples, b.Scatter, b.Squares, b.RaisedSince}
-	}
+	baselines := map[string][]byte{sitePollKey: []byte(memory.Baselines.Site), areaPollKey: []byte(memory.Baselines.Areas)}
 	checkpoints := map[string]siterules.Checkpoint{checkpointKey: *memory.Checkpoint}
-	return errors.Join(store.Save(f.Store, baselineTable, baselines), store.Save(f.Store, checkpointTable, checkpoints))
+	return errors.Join(store.Save(f.Store, pollTable, baselines), store.Save(f.Store, checkpointTable, checkpoints))
 }
 
 // KeepSaving writes changes until ctx is done. It outlasts a full disk: a monitor is of

@@ -6,38 +6,42 @@ import (
 )
 
 const (
-	// memory is the calm time over which a baseline's old samples fade. It is
+	// memory is the calm time over which a baseline's old votes fade. It is
 	// long so that a crowd that gathers over hours is not learnt as calm.
 	memory = 24 * time.Hour
-	// relearnAfter is when a raised sign is taken for the site's new normal.
+	// relearnAfter is when trouble is taken for the new normal.
 	relearnAfter = 24 * time.Hour
-	// usualSwing is in standard deviations of the calm windows' values.
+	// usualSwing is in standard deviations of the calm windows' means.
 	usualSwing = 2
+	// enoughVotes make a baseline.
+	enoughVotes = 12
 )
 
-// Baselines is all that a Detector has learnt, and all that needs storing.
-type Baselines [signs]Baseline
-
-// A Baseline is one sign in calm time.
-type Baseline struct {
-	Evidence
-	Squares     float64 // of the windows' values, each weighted by its samples
-	RaisedSince int64   // 0 while the sign is not raised
+// A baseline is how one poll's votes fall in calm. It is stored as it is.
+type baseline struct {
+	Votes          float32 // a client has one in each slot in which it was heard
+	Mean, Variance float32 // of the scores
+	Swing          float32 // the part of Variance that lies between windows
+	Value          float32 // the sign as it is reported, in its own unit
 }
+
+func (b *baseline) learnt() bool { return b.Votes >= enoughVotes }
 
 // learn adds a calm window, and ages the earlier ones.
-func (b *Baseline) learn(window Evidence, age time.Duration) {
-	if window.Samples == 0 {
+func (b *baseline) learn(window baseline, age time.Duration) {
+	if window.Votes == 0 {
 		return
 	}
-	fade := math.Exp(-float64(age) / float64(memory))
-	b.Evidence = Evidence{b.Sum * fade, b.Samples * fade, b.Scatter * fade}.plus(window)
-	b.Squares = b.Squares*fade + window.Sum*window.mean()
+	kept := b.Votes * float32(math.Exp(-float64(age)/float64(memory)))
+	b.Votes = kept + window.Votes
+	share, step := window.Votes/b.Votes, window.Mean-b.Mean
+	between := share * (1 - share) * step * step
+	b.Mean += share * step
+	b.Variance += share*(window.Variance-b.Variance) + between
+	b.Swing += between - share*b.Swing
+	b.Value += share * (window.Value - b.Value)
 }
 
-// usualHigh is how high the sign goes in calm. Where nights are much better
-// than days, an ordinary day is well above the mean, and is no trouble.
-func (b *Baseline) usualHigh() float64 {
-	mean := b.mean()
-	return mean + usualSwing*math.Sqrt(max(b.Squares/b.Samples-mean*mean, 0))
-}
+// usualExcess is how far above its mean a window goes in calm. Where nights are much
+// better than days, an ordinary day is well above the mean, and is no trouble.
+func (b *baseline) usualExcess() float64 { return usualSwing * math.Sqrt(float64(b.Swing)) }

@@ -1,180 +1,172 @@
 package congestion
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
-	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/node/config/mask"
 )
 
 // A Detector turns a site's deltas into its Status.
-//
-// It learns from whole windows, one after another. Trouble takes a while to
-// show, so a window is learnt only when the one after it was calm too. A sign
-// with no baseline cannot wait for that, and learns its first window at once.
 type Detector struct {
-	open      tally // of the second that has not closed
-	window    window
-	baselines Baselines
-	levels    [signs]level
-	status    Status
-	// resumed is set until the window is full, if a sign was raised at the start. In a few
-	// seconds of samples none stands out from the noise, which is no recovery.
-	resumed bool
-
-	lessonAt  int64           // when the window to learn next is complete; 0 before any sample
-	troubled  bool            // a sign was raised during that window
-	candidate [signs]Evidence // the window before it, if that was calm
+	config   Config
+	namer    namer
+	links    []Link
+	readings readings
+	status   Status
+	end      int64 // of the last Close
+	idle     bool  // as of then, and nothing has happened since
+	wasIdle  bool  // as of then
+	knowledge
 }
 
-// NewDetector returns a detector that judges a window of the given whole
-// seconds. It starts from baselines, which may be the zero value.
-func NewDetector(length time.Duration, baselines Baselines) *Detector {
-	d := &Detector{window: window{length: length}, baselines: baselines}
-	for i, b := range baselines {
-		if b.RaisedSince != 0 {
-			d.troubled, d.resumed = true, true
-		}
-		d.status.Signs[i] = Sign{Name: rules[i].name, Unit: rules[i].unit}
-		d.describeBaseline(i)
-	}
+// knowledge is all that Relearn forgets.
+type knowledge struct {
+	clock  clock
+	closed bool // the clock's open second has been judged, and the next not yet begun
+
+	site    place       // with the votes of all clients
+	settled [voted]poll // those whose areas have a baseline, by how far they are above it
+	areas   areas
+	clients clients
+	answers [finWait + 1][]uint32 // the rows of clients, by the second in which their answers count
+
+	// The latest slots with anything at all, with download segments, and with flow records.
+	busy, tcpSlot, exportSlot uint32
+	areaCertainty             float64
+	resuming                  bool // an area was raised before a restart, less than a window ago
+
+	stored                Baselines
+	siteStale, areasStale bool // that part of stored is out of date
+}
+
+// New returns a detector that starts from baselines, which may be the zero value.
+// It ignores any part of them that Check refuses.
+func New(config Config, baselines Baselines) *Detector {
+	config.Window = cmp.Or(config.Window, time.Minute)
+	d := &Detector{config: config, namer: namer{Areas: config.Areas}, idle: true, wasIdle: true}
+	d.readings.length = config.Window
+	d.restart(baselines)
+	d.judgeSite()
 	return d
 }
 
-// Add counts a delta in the open second.
-func (d *Detector) Add(delta *flow.Delta) { d.open.add(delta) }
+// restart forgets all but the baselines that it is given.
+func (d *Detector) restart(baselines Baselines) {
+	c := newClock(d.config.Window)
+	d.knowledge = knowledge{
+		clock: c, areas: newAreas(cmp.Or(d.config.MaxAreas, DefaultMaxAreas), d.config.CapacityOf),
+		// A client's unanswered FIN, or its answer, comes to count well after its last packet.
+		clients: clients{index: map[clientKey]uint32{}, keep: c.slots + 2*finWait/c.slotSeconds + 1},
+	}
+	d.site.load.capacity = d.config.Capacity.ways()
+	d.recall(baselines)
+	d.areaCertainty = areaCertainty(len(d.areas.rows))
+}
 
-// Close makes the open second the one before end, and judges the window that
-// ends there. Calls rise by whole seconds, and may jump.
-func (d *Detector) Close(end int64) {
-	d.window.push(end, &d.open)
-	var evidence [signs]Evidence
-	d.status.Signs, evidence = d.window.read()
-	for i := range signs {
-		d.judge(i, evidence[i], end)
+// Relearn forgets the baselines, and the areas. The status shows it from the next Close.
+func (d *Detector) Relearn() {
+	d.restart(Baselines{})
+	d.idle = false
+}
+
+// SetMask keeps areas from being finer than a mask, base stations too, and forgets those that
+// are. A change of mask empties the window, as a restart does.
+func (d *Detector) SetMask(m mask.Mask) {
+	if m != d.namer.mask {
+		d.namer.mask = m
+		d.siteStale, d.areasStale = true, true
+		d.restart(d.Baselines())
+		d.idle = false
 	}
-	for i, b := range d.baselines {
-		if d.levels[i] > calm && end-b.RaisedSince >= int64(relearnAfter) {
-			d.Relearn()
-			break
-		}
+}
+
+// SetLinks replaces the links whose utilisation is measured. The fullest speaks for the site.
+func (d *Detector) SetLinks(links []Link) {
+	if !slices.Equal(links, d.links) {
+		d.links, d.idle = slices.Clone(links), false
 	}
-	d.learn(evidence, end)
-	for i := range signs {
-		d.describeBaseline(i)
-		d.status.Signs[i].Raised = d.levels[i] > calm
-	}
-	d.status.State = d.state(evidence)
 }
 
 // Status is as of the last Close.
 func (d *Detector) Status() Status { return d.status }
 
 // Idle reports whether Close can change nothing until another delta is added.
-func (d *Detector) Idle() bool { return d.window.empty() }
+func (d *Detector) Idle() bool { return d.idle }
 
-// Baselines returns what has been learnt.
-func (d *Detector) Baselines() Baselines { return d.baselines }
-
-// Relearn forgets the baselines. The status shows it from the next Close.
-func (d *Detector) Relearn() {
-	d.baselines, d.levels, d.candidate = Baselines{}, [signs]level{}, [signs]Evidence{}
-	d.lessonAt, d.troubled, d.resumed = 0, false, false
+// Close makes the open second the one before end, and judges the window that
+// ends there. Calls rise by whole seconds, and may jump.
+func (d *Detector) Close(end int64) {
+	seconds := (end - d.end) / int64(time.Second)
+	if d.wasIdle {
+		seconds = 1 // the clock stands still while there is nothing to forget
+	}
+	d.end = end
+	if !d.idle {
+		d.readings.close(end)
+	}
+	for ; seconds > 0 && !d.idle; seconds-- {
+		d.closeSecond()
+	}
+	d.wasIdle = d.idle
 }
 
-func (d *Detector) hasBaseline(i int) bool { return d.baselines[i].Samples >= rules[i].enough }
-
-func (d *Detector) describeBaseline(i int) {
-	if d.hasBaseline(i) {
-		d.status.Signs[i].Baseline, d.status.Signs[i].HasBaseline = d.baselines[i].mean(), true
+// begin opens the next second, if it is not open yet. Until then, Explain sees the window that was judged.
+func (d *Detector) begin() {
+	d.idle = false
+	if d.closed {
+		d.advance()
 	}
 }
 
-// canJudge asks only half the samples of a raised sign, lest it flap at the limit.
-func (d *Detector) canJudge(i int, now Evidence) bool {
-	return now.Samples >= rules[i].enough || d.levels[i] > calm && now.Samples >= rules[i].enough/2
-}
-
-func (d *Detector) judge(i int, now Evidence, end int64) {
-	baseline := &d.baselines[i]
-	if !d.hasBaseline(i) || !d.canJudge(i, now) {
-		// RaisedSince stands: a quiet night does not show that the trouble is over.
-		d.levels[i] = calm
+func (d *Detector) advance() {
+	c := &d.clock
+	slides := c.endsSlot()
+	c.advance()
+	d.closed = false
+	if !slides {
 		return
 	}
-	next := rules[i].level(d.levels[i], now.mean(), baseline.mean())
-	if next == calm {
-		baseline.RaisedSince = 0
-	} else if d.levels[i] == calm && !d.beyondNoise(i, now) {
-		next = calm
+	d.site.slide(c)
+	for i := range d.settled {
+		d.settled[i].slide(c)
 	}
-	d.levels[i] = next
-	if next > calm {
-		d.troubled = true
-		if baseline.RaisedSince == 0 {
-			baseline.RaisedSince = end
-		}
+	d.areas.slide(c)
+}
+
+func (d *Detector) closeSecond() {
+	d.begin()
+	d.countAnswers()
+	d.closed = true
+	d.judgePolls()
+	listed := d.judgeAreas()
+	relearn := d.judgeSite()
+	if d.clock.endsWindow() {
+		d.learn()
+		d.judgeSite() // a first baseline counts at once
+		d.countJudged()
+	}
+	d.list(listed)
+	waiting := slices.ContainsFunc(d.answers[:], func(rows []uint32) bool { return len(rows) > 0 })
+	d.idle = d.clock.slot-d.busy >= max(d.clock.slots, 2) && !waiting && d.readings.empty()
+	if relearn {
+		d.Relearn()
 	}
 }
 
-func (d *Detector) beyondNoise(i int, now Evidence) bool {
-	if now.mean() <= d.baselines[i].usualHigh() {
-		return false
+func (d *Detector) learn() {
+	c := &d.clock
+	d.areas.learn(c, d.site.troubled)
+	for i := range d.settled {
+		d.settled[i].learn(c, d.site.troubled)
+		d.settled[i].before = calm
 	}
-	baseline := d.baselines[i].Evidence
-	if i != RTT {
-		return ratiosDiffer(now, baseline)
-	}
-	return meansDiffer(now, baseline) && lasts(d.window.seconds[RTT], int(d.window.length/time.Second), baseline.mean())
-}
-
-func (d *Detector) learn(evidence [signs]Evidence, end int64) {
-	length := d.window.length
-	if d.lessonAt == 0 {
-		if d.window.empty() {
-			return
-		}
-		d.lessonAt = end + int64(length-time.Second)
-	}
-	if end < d.lessonAt {
-		return
-	}
-	for i, now := range evidence {
-		baseline, confirmed := &d.baselines[i], d.candidate[i]
-		d.candidate[i] = Evidence{}
-		switch {
-		case d.troubled:
-		case !d.hasBaseline(i):
-			baseline.learn(now, 0)
-		default:
-			baseline.learn(confirmed, length)
-			d.candidate[i] = now
+	d.site.learn(c, d.site.troubled)
+	if d.resuming {
+		for _, a := range d.areas.rows {
+			a.resumed = false
 		}
 	}
-	d.lessonAt, d.troubled, d.resumed = end+int64(length), false, false
-	if d.window.empty() {
-		d.lessonAt = 0
-	}
-}
-
-func (d *Detector) state(evidence [signs]Evidence) State {
-	state, weight := NoData, level(0)
-	learnt := d.hasBaseline(RTT) || d.hasBaseline(FINNoACK) || d.hasBaseline(Retransmits)
-	for i, now := range evidence {
-		weight += d.levels[i]
-		switch {
-		case d.hasBaseline(i) && d.canJudge(i, now):
-			state = Normal
-		case d.canJudge(i, now), !learnt && d.status.Signs[i].HasValue:
-			state = max(state, Learning)
-		}
-	}
-	switch {
-	case weight >= severe: // one severe sign, or two raised ones
-		return Congested
-	case weight == raised:
-		return Warning
-	case d.resumed:
-		return NoData
-	}
-	return state
+	d.resuming, d.siteStale, d.areasStale = false, true, true
 }

@@ -1,40 +1,47 @@
 package congestion
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/treeline-net/treeline/aggregate"
 )
 
-// A rule says when one sign is raised.
+// A rule turns one sign's samples into scores, and scores into multiples of a baseline.
+//
+// The score of a time is the logarithm of its milliseconds, so that a mean of scores is a
+// typical client's and not the slowest one's. The score of a ratio is its share of the ceiling.
 type rule struct {
 	name         string
 	unit         aggregate.Unit
-	enough       float64 // samples, to judge a window or to have a baseline
 	raise, lower float64 // multiples of the baseline
-	noise        float64 // a rise under this is none, in the sign's own unit
+	floor        float64 // a baseline under this counts as this: nobody suffers from a rise within it
+	cushion      float64 // is added to a time that is near 0 in calm
+	ceiling      float64 // the most that a client's ratio counts for; 0 for a time
 }
 
-// In the carrier study behind these signs, each ratio rose by about half and
+// In the carrier study behind the first three signs, each ratio rose by about half and
 // RTT about 20 times. The thresholds lie well inside both.
 var rules = [signs]rule{
-	RTT:         {name: "rtt", unit: aggregate.Milliseconds, enough: 30, raise: 1.5, lower: 1.25, noise: 1},
-	FINNoACK:    {name: "fin_no_ack", unit: aggregate.Fraction, enough: 30, raise: 1.3, lower: 1.15, noise: 0.001},
-	Retransmits: {name: "retransmits", unit: aggregate.Fraction, enough: 100, raise: 1.3, lower: 1.15, noise: 0.001},
+	RTT:             {name: "rtt", unit: aggregate.Milliseconds, raise: 1.5, lower: 1.25, floor: 5},
+	FINNoACK:        {name: "fin_no_ack", unit: aggregate.Fraction, raise: 1.3, lower: 1.15, floor: 0.01, ceiling: 1},
+	Retransmits:     {name: "retransmits", unit: aggregate.Fraction, raise: 1.3, lower: 1.15, floor: 0.005, ceiling: 0.15},
+	Delay:           {name: "delay", unit: aggregate.Milliseconds, raise: 1.5, lower: 1.25, floor: 20, cushion: 20},
+	QUICRTT:         {name: "quic_rtt", unit: aggregate.Milliseconds, raise: 1.5, lower: 1.25, floor: 5},
+	UtilisationDown: {name: "utilisation_down", unit: aggregate.Fraction},
+	UtilisationUp:   {name: "utilisation_up", unit: aggregate.Fraction},
 }
 
 const (
 	// One sign means congestion from this multiple of its baseline, until it
 	// falls under the next.
 	severeFrom, severeUntil = 3, 2.5
-	// certainty is the standard errors by which a sign must exceed its baseline.
-	// Chance does so in about 3 of a million windows.
-	certainty = 4.5
+	// longestTime bounds a score, in milliseconds.
+	longestTime = 60_000
+	// timeReach is the most that a time counts for above its baseline: ten times, as a score.
+	timeReach = math.Ln10 / math.Ln2
 )
 
-// A level is how far a sign is raised.
+// A level is how far a sign, or a client's vote, is raised.
 type level uint8
 
 const (
@@ -43,9 +50,51 @@ const (
 	severe
 )
 
-// level gives a sign's level by its size alone, with hysteresis.
-func (r *rule) level(was level, value, baseline float64) level {
-	raise, severeAt, noise := r.raise, float64(severeFrom), r.noise
+func (r *rule) isTime() bool { return r.ceiling == 0 }
+
+// score takes a value in the sign's unit.
+func (r *rule) score(value float64) float64 {
+	if r.isTime() {
+		return math.Log2(min(max(value+r.cushion, r.floor), longestTime))
+	}
+	return value / r.ceiling
+}
+
+// value undoes score.
+func (r *rule) value(score float64) float64 {
+	if r.isTime() {
+		return max(math.Exp2(score)-r.cushion, 0)
+	}
+	return score * r.ceiling
+}
+
+// reach is the most that a vote counts for above the usual score.
+func (r *rule) reach(usual float64) float64 {
+	if r.isTime() {
+		return timeReach
+	}
+	return 1 - usual
+}
+
+// multiple says how many times the usual a score is that lies excess above it.
+func (r *rule) multiple(usual, excess float64) float64 {
+	if r.isTime() {
+		return math.Exp2(excess)
+	}
+	return max(usual+excess, 0) / max(usual, r.floor/r.ceiling)
+}
+
+// voteLevel is level(calm, multiple(usual, excess)), made quick for the many votes that are calm.
+func (r *rule) voteLevel(usual, excess float64) level {
+	if excess <= 0 || r.isTime() && excess < r.raise-1 { // log2(x) >= x-1 from 1 to 2
+		return calm
+	}
+	return r.level(calm, r.multiple(usual, excess))
+}
+
+// level goes by size alone, with hysteresis.
+func (r *rule) level(was level, multiple float64) level {
+	raise, severeAt := r.raise, float64(severeFrom)
 	if was >= raised {
 		raise = r.lower
 	}
@@ -53,51 +102,10 @@ func (r *rule) level(was level, value, baseline float64) level {
 		severeAt = severeUntil
 	}
 	switch {
-	case value < raise*baseline || value-baseline < noise:
+	case multiple < raise:
 		return calm
-	case value < severeAt*baseline:
+	case multiple < severeAt:
 		return raised
 	}
 	return severe
-}
-
-// meansDiffer is Welch's test.
-func meansDiffer(now, baseline Evidence) bool {
-	variance := now.Scatter/(now.Samples*now.Samples) + baseline.Scatter/(baseline.Samples*baseline.Samples)
-	return now.mean()-baseline.mean() > certainty*math.Sqrt(variance)
-}
-
-// ratiosDiffer is the likelihood-ratio test, which holds for small counts too,
-// weakened by as much as either side is burstier than chance.
-func ratiosDiffer(now, baseline Evidence) bool {
-	pooled := now.plus(baseline).mean()
-	deviance, burstiness := 0.0, 1.0
-	for _, e := range []Evidence{now, baseline} {
-		deviance += surprise(e.Sum, pooled*e.Samples) + surprise(e.Samples-e.Sum, (1-pooled)*e.Samples)
-		if chance := e.Sum * (1 - e.mean()); chance > 0 {
-			burstiness = max(burstiness, e.Scatter/chance)
-		}
-	}
-	return deviance > certainty*certainty*burstiness
-}
-
-func surprise(seen, expected float64) float64 {
-	if seen <= 0 {
-		return 0
-	}
-	return 2 * seen * math.Log(seen/expected)
-}
-
-// lasts reports whether RTT is still high without its worst seconds: a tenth
-// of the window, but at least two and under half. One client far away that
-// opens many sessions at once is no congestion.
-func lasts(seconds []second, windowSeconds int, baseline float64) bool {
-	excess := func(s second) float64 { return s.Sum - baseline*s.Samples }
-	byExcess := func(a, b second) int { return cmp.Compare(excess(b), excess(a)) }
-	worstFirst := slices.SortedFunc(slices.Values(seconds), byExcess)
-	var rest Evidence
-	for _, s := range worstFirst[min(max(windowSeconds/10, 2), (windowSeconds-1)/2, len(seconds)):] {
-		rest = rest.plus(s.Evidence)
-	}
-	return rules[RTT].level(calm, rest.mean(), baseline) > calm
 }

@@ -47,7 +47,7 @@ func (l *life) play(seconds int, packets uint64, state congestion.State) {
 		l.now++
 		l.traffic.Add(1, packets)
 		l.traffic.Close(l.now)
-		out := l.stage.Tick(Second{Tick: l.now, Congestion: congestion.Status{State: state}, Windows: []*aggregate.Window{l.traffic}})
+		out := l.stage.Tick(Second{Tick: l.now, Congestion: congestion.Status{Verdict: congestion.Verdict{State: state}}, Windows: []*aggregate.Window{l.traffic}})
 		for _, ev := range derivedIn(out) {
 			l.story = append(l.story, ev.Type.Name)
 		}

@@ -45,7 +45,7 @@ func TestAHeavyFileIsCutShortInAGapAndSparesTheOthers(t *testing.T) {
 		t.Fatal(err)
 	}
 	clock.Time = time.Unix(10, 0)
-	out := stage.Tick(Second{Tick: 10, Congestion: congestion.Status{State: congestion.Congested}})
+	out := stage.Tick(Second{Tick: 10, Congestion: congestion.Status{Verdict: congestion.Verdict{State: congestion.Congested}}})
 	if took := clock.Sub(time.Unix(10, 0)); took > 3*catalog.Allowance {
 		t.Errorf("the site's rules went on for %v", took)
 	}

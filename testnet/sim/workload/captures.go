@@ -149,7 +149,7 @@ func (s *captureSource) take(d *flow.Delta) {
 func (s *captureSource) gauge(t *tap, metric int) {
 	s.key = append(s.key[:0], t.name...)
 	switch t.site.Congestion().State {
-	case congestion.NoData, congestion.Learning:
+	case congestion.NoData, congestion.Learning, congestion.Unjudged:
 		s.open.Metrics[metric].Abstain = true
 	case congestion.Warning:
 		s.count(metric, 1)

@@ -15,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/offline"
+	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
 // AnalyzeCommand returns "treeline analyze".
@@ -130,7 +131,9 @@ func minuteTable(minutes []offline.Minute) string {
 			if sign.HasValue {
 				value = human(sign.Value)
 			}
-			cells = append(cells, value)
+			if i < congestion.Delay {
+				cells = append(cells, value)
+			}
 			if sign.Raised {
 				reasons = append(reasons, fmt.Sprintf("%s (baseline %s)", sign.Name, human(sign.Baseline)))
 			}

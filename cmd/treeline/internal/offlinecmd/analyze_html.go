@@ -87,7 +87,7 @@ func printReportHTML(w io.Writer, paths []string, r *offline.Report, failure err
 }
 
 func signUnit(sign int) func(float64) string {
-	if sign == congestion.RTT {
+	if sign == congestion.RTT || sign == congestion.Delay || sign == congestion.QUICRTT {
 		return show.Millis
 	}
 	return show.Percent

@@ -1,0 +1,44 @@
+package congestion
+
+import "time"
+
+// maxSlots is into how many slots a window is cut, unless it has too few seconds.
+const maxSlots = 6
+
+// A clock counts the seconds in which a detector had anything to do, and cuts them into slots.
+// Votes leave the window a slot at a time.
+type clock struct {
+	slots, slotSeconds uint32 // the window's shape
+	slot               uint32 // the open one; those near 0 are never used, so 0 is long ago
+	second             uint32 // the open one, from 0
+}
+
+const firstSlot = 1 << 8
+
+func newClock(window time.Duration) clock {
+	seconds := max(uint32(window/time.Second), 1)
+	slotSeconds := (seconds + maxSlots - 1) / maxSlots
+	return clock{slots: (seconds + slotSeconds - 1) / slotSeconds, slotSeconds: slotSeconds, slot: firstSlot}
+}
+
+func (c *clock) advance() {
+	c.second++
+	c.slot = firstSlot + c.second/c.slotSeconds
+}
+
+func (c *clock) windowSeconds() uint32 { return c.slots * c.slotSeconds }
+
+// holds reports whether a slot is still in the window.
+func (c *clock) holds(slot uint32) bool { return c.slot-slot < c.slots }
+
+// back is the place in a ring of the nth slot before the open one.
+func (c *clock) back(n uint32) uint32 { return (c.slot - n) % maxSlots }
+
+// endsSlot and endsWindow are about the open second. Windows follow one another from the first second.
+func (c *clock) endsSlot() bool   { return (c.second+1)%c.slotSeconds == 0 }
+func (c *clock) endsWindow() bool { return (c.second+1)%c.windowSeconds() == 0 }
+
+// recentSeconds is the length of the open slot and the one before it.
+func (c *clock) recentSeconds() float64 {
+	return float64(min(c.slotSeconds+c.second%c.slotSeconds, c.second) + 1)
+}

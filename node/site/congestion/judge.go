@@ -1,0 +1,147 @@
+package congestion
+
+const (
+	// quorum is the fewest clients that can judge a sign, and the fewest that must suffer to raise it.
+	quorum = 3
+	// A large rise is judged on its own votes once each second has been badMultiple times the
+	// baseline for quickSeconds. Losses come in bursts, so a ratio takes twice as long.
+	badMultiple, largeMultiple = 2, 4
+	quickSeconds               = 6
+	// lastingDoubt is how much less surprising a window may be without its worst slots.
+	lastingDoubt = 6
+)
+
+// A judge holds a poll against its baseline.
+type judge struct {
+	*poll
+	rule  *rule
+	clock *clock
+	// usual is the score that the baseline's mean stands for. They differ where
+	// votes are relative to areas' baselines.
+	usual float64
+	// leastVariance is that of the site's clients: what befalls them can befall those of any area.
+	leastVariance float64
+	certainty     float64 // the surprise that raises the sign
+}
+
+// capped gives how far a score counts above the baseline. Without one, a time has no cap yet.
+func (j *judge) capped(score float64) float64 {
+	excess := score - float64(j.baseline.Mean)
+	if j.rule.isTime() && !j.baseline.learnt() {
+		return excess
+	}
+	return min(excess, j.rule.reach(j.usual))
+}
+
+func (j *judge) vote(score float64) vote {
+	excess, l := j.capped(score), calm
+	if j.baseline.learnt() {
+		l = j.rule.voteLevel(j.usual, excess)
+	}
+	return newVote(float64(j.baseline.Mean)+excess, l)
+}
+
+func (j *judge) excess(m mean) float64   { return m.value() - float64(j.baseline.Mean) }
+func (j *judge) multiple(m mean) float64 { return j.rule.multiple(j.usual, j.excess(m)) }
+
+func (j *judge) surprise(m mean) float64 {
+	variance := max(float64(j.baseline.Variance), j.leastVariance)
+	return surprise(float64(m.count), j.excess(m), float64(j.baseline.Votes), variance, j.rule.reach(j.usual))
+}
+
+// able asks one client less of a raised sign, lest it flap at the limit.
+func (j *judge) able(window tally) bool {
+	return j.baseline.learnt() && (window.count >= quorum || j.level > calm && window.count >= quorum-1)
+}
+
+// closeSecond sets the level. In calm, only a thorough one looks at the whole window.
+func (j *judge) closeSecond(thorough bool) {
+	if j.fresh.count > 0 {
+		if j.baseline.learnt() && j.multiple(j.fresh) >= badMultiple {
+			j.streak = min(j.streak, 2*quickSeconds) + 1
+		} else {
+			j.streak = 0
+		}
+		j.fresh = mean{}
+	}
+	if !thorough && j.level == calm && !j.sustained() {
+		return
+	}
+	window := j.window(j.clock)
+	if !j.able(window) {
+		j.level, j.held = calm, 0
+		return
+	}
+	next := j.byWindow(window)
+	if next > j.level {
+		j.held = j.clock.slotSeconds
+	}
+	if j.sustained() && j.largeRise() {
+		// By the time that this runs out, the rise shows in the window.
+		next, j.held = severe, (j.clock.windowSeconds()+1)/2
+	}
+	if j.held > 0 {
+		j.held--
+		next = max(next, j.level)
+	}
+	j.level = next
+}
+
+func (j *judge) byWindow(window tally) level {
+	was := j.level
+	if j.clock.endsWindow() {
+		was = max(was, j.before) // what was raised before a restart need not be proved again
+	}
+	next := j.rule.level(was, j.multiple(window.mean))
+	switch {
+	case next == calm || window.raised < quorum-1:
+		return calm
+	case was == calm && (window.raised < quorum || !j.beyondChance(window.mean) || !j.lasts()):
+		return calm
+	case was < severe && window.severe < quorum:
+		return raised
+	}
+	return next
+}
+
+func (j *judge) beyondChance(m mean) bool {
+	return j.excess(m) > j.baseline.usualExcess() && j.surprise(m) > j.certainty
+}
+
+func (j *judge) sustained() bool {
+	seconds := min(max(j.clock.windowSeconds()/4, 1), quickSeconds)
+	if !j.rule.isTime() {
+		seconds *= 2
+	}
+	return uint32(j.streak) >= seconds
+}
+
+// largeRise reports whether the votes since the start of any slot prove one.
+func (j *judge) largeRise() bool {
+	for slots := range j.clock.slots {
+		t := j.look(j.clock, slots+1)
+		if t.severe >= quorum && j.multiple(t.mean) >= largeMultiple && j.beyondChance(t.mean) {
+			return true
+		}
+	}
+	return false
+}
+
+// lasts reports whether the sign is still raised without the window's worst moment. That
+// may straddle two slots, so two neighbours are left out, but always fewer than half.
+func (j *judge) lasts() bool {
+	slots := j.clock.slots
+	width := min((slots-1)/2, 2)
+	for from := range slots - width + 1 {
+		var rest mean
+		for n := range slots {
+			if n < from || n >= from+width {
+				rest = rest.plus(j.ring[j.clock.back(n)].all)
+			}
+		}
+		if rest.count == 0 || j.multiple(rest) < j.rule.raise || j.surprise(rest) < j.certainty-lastingDoubt {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,142 @@
+package congestion
+
+import (
+	"math"
+
+	"github.com/treeline-net/treeline/node/site/flow"
+)
+
+// The two ways that traffic goes.
+const (
+	down = iota
+	up
+	ways
+)
+
+const (
+	// A link is full from this utilisation, until it falls under the next.
+	fullFrom, fullUntil = 0.9, 0.8
+	// overloaded is offered more than it can carry, so it must drop packets.
+	overloaded = 1.05
+	// sampledDoubt is the standard errors by which sampled traffic must fill a link.
+	sampledDoubt = 3
+	// busyPackets a second are too many to call a place quiet.
+	busyPackets = 10
+)
+
+// A burden is one delta's traffic, by the way that it goes.
+type burden struct {
+	bytes, variance [ways]float64
+	packets         float64
+}
+
+func burdenOf(d *flow.Delta, reversed bool) burden {
+	b := burden{packets: float64(d.Down.Packets + d.Up.Packets)}
+	toClient, toServer := down, up
+	if reversed {
+		toClient, toServer = up, down
+	}
+	b.bytes[toClient], b.variance[toClient] = float64(d.Down.Bytes), d.DownVariance.Bytes
+	b.bytes[toServer], b.variance[toServer] = float64(d.Up.Bytes), d.UpVariance.Bytes
+	return b
+}
+
+func (b *burden) add(other *burden) {
+	for way := range ways {
+		b.bytes[way] += other.bytes[way]
+		b.variance[way] += other.variance[way]
+	}
+	b.packets += other.packets
+}
+
+// traffic is what a place carried in some slots.
+type traffic struct {
+	burden
+	heaviest [ways]float64 // the bytes of each slot's heaviest client
+	heard    float64       // the bytes of clients whose round trips are known
+}
+
+func (t *traffic) total() float64 { return t.bytes[down] + t.bytes[up] }
+
+// A load is a place's traffic, and its clients.
+type load struct {
+	open, last traffic         // a slot each
+	present    [maxSlots]int32 // clients, by the latest slot in which each had traffic
+	capacity   [ways]float64
+	full       [ways]bool
+}
+
+// carry counts a burden, with which its client has so many bytes in the open slot.
+func (l *load) carry(b *burden, clientBytes [ways]float32, heard bool) {
+	l.open.add(b)
+	for way := range ways {
+		if bytes := float64(clientBytes[way]); bytes > l.open.heaviest[way] {
+			l.open.heaviest[way] = bytes
+		}
+	}
+	if heard {
+		l.open.heard += b.bytes[down] + b.bytes[up]
+	}
+}
+
+// attend counts a client as last seen in a slot, or with times -1 takes that back.
+func (l *load) attend(c *clock, slot uint32, times int32) {
+	if c.holds(slot) {
+		l.present[slot%maxSlots] += times
+	}
+}
+
+// clients counts those of the latest slots.
+func (l *load) clients(c *clock, slots uint32) (n int) {
+	for back := range min(slots, c.slots) {
+		n += int(l.present[c.back(back)])
+	}
+	return n
+}
+
+func (l *load) slide(c *clock) {
+	l.open, l.last = traffic{}, l.open
+	l.present[c.back(c.slots)] = 0
+}
+
+// recent is the traffic of the open slot and the one before it.
+func (l *load) recent() traffic {
+	t := l.open
+	t.add(&l.last.burden)
+	t.heard += l.last.heard
+	for way := range ways {
+		t.heaviest[way] += l.last.heaviest[way]
+	}
+	return t
+}
+
+// A utilisation is that of one way. 1 is full.
+type utilisation struct {
+	value float64
+	least float64 // less the doubt of sampling
+	known bool
+	link  string // that it was measured on, if any
+}
+
+// utilisation is by the stated capacity or the fullest link, whichever is higher.
+func (l *load) utilisation(c *clock, way int, links []Link) (u utilisation) {
+	if l.capacity[way] > 0 && c.slot > firstSlot { // less than a slot could be one burst
+		t, room := l.recent(), l.capacity[way]/8*c.recentSeconds()
+		u.value, u.known = t.bytes[way]/room, true
+		u.least = u.value - sampledDoubt*math.Sqrt(t.variance[way])/room
+	}
+	for _, link := range links {
+		measured := [ways]float64{down: link.Down, up: link.Up}[way]
+		if !u.known || measured > u.value {
+			u = utilisation{measured, measured, true, link.Name}
+		}
+	}
+	return u
+}
+
+func (l *load) closeSecond(c *clock, links []Link) {
+	for way := range ways {
+		u := l.utilisation(c, way, links)
+		l.full[way] = u.least >= fullFrom || l.full[way] && u.value >= fullUntil
+	}
+}

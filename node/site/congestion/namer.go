@@ -1,0 +1,59 @@
+package congestion
+
+import (
+	"cmp"
+	"net/netip"
+
+	"github.com/treeline-net/treeline/node/config/mask"
+	"github.com/treeline-net/treeline/node/site/flow"
+)
+
+// A namer says which area a subscriber is in.
+type namer struct {
+	Areas
+	mask mask.Mask
+}
+
+// of returns the area of one end of a delta.
+func (n *namer) of(subscriber netip.Addr, d *flow.Delta) Area {
+	station, tunnelled := d.Station()
+	if tunnelled && subscriber != d.Client.Addr() { // a session opened towards the subscriber
+		reversed := flow.Delta{Up: d.Down, UpRoute: d.DownRoute, DownRoute: d.UpRoute}
+		station, tunnelled = reversed.Station()
+	}
+	vlan := cmp.Or(d.UpMarks.VLAN, d.DownMarks.VLAN)
+	if n.Group != nil {
+		if name := n.Group(subscriber, station, vlan); name != "" {
+			return Area{Group: name}
+		}
+	}
+	switch {
+	case n.VLAN && vlan != 0:
+		return Area{VLAN: vlan}
+	case tunnelled && n.byStation():
+		return Area{Prefix: n.mask.Of(station)}
+	}
+	return Area{Prefix: n.prefixOf(subscriber)}
+}
+
+func (n *namer) byStation() bool { return n.IPv4 == 0 && n.IPv6 == 0 }
+
+func (n *namer) prefixOf(client netip.Addr) netip.Prefix {
+	ipv4, ipv6 := n.mask.Bits()
+	bits := min(cmp.Or(n.IPv6, 48), ipv6)
+	if client.Is4() {
+		bits = min(cmp.Or(n.IPv4, 24), ipv4)
+	}
+	return netip.PrefixFrom(client, bits).Masked()
+}
+
+// names reports whether it could put a client in this area.
+func (n *namer) names(a Area) bool {
+	switch addr := a.Prefix.Addr(); {
+	case addr.IsValid():
+		return a.Prefix == n.prefixOf(addr) || n.byStation() && a.Prefix == n.mask.Of(addr)
+	case a.VLAN != 0:
+		return n.VLAN
+	}
+	return n.Group != nil
+}
