@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -13,7 +14,8 @@ const (
 
 	// A sample may be too long by this part of a round trip, or by leastSlack if that is more.
 	slackPart  = 8
-	leastSlack = 1000 // microseconds
+	leastSlack = 1000    // microseconds
+	firstGuess = 100_000 // the round trip that is assumed until there is a floor
 
 	gapUnit = 16             // microseconds, so that a gap of a second fits
 	spoiled = math.MaxUint16 // a gap that stands for a segment whose ACK will show nothing
@@ -60,7 +62,7 @@ func (s *stopwatch) sent(p *packet.Packet, end, now uint32) {
 		s.start(p, end, now)
 	case s.gap == spoiled:
 	case s.run > 0:
-		if elapsed <= uint32(s.gap)*gapUnit+slack(s.floor) {
+		if elapsed <= uint32(s.gap)*gapUnit+slack(cmp.Or(s.floor, firstGuess)) {
 			s.run = uint16(min(end-s.until, math.MaxUint16))
 		}
 	case isFull(p) && elapsed/gapUnit < spoiled:
