@@ -31,6 +31,17 @@ type KeyDistribution struct {
 	Values []Value
 }
 
+// KeyValues gives the names and units of what an answer derives for each key: its ratio, or its percentiles.
+func (s Spec) KeyValues() []Value {
+	switch {
+	case s.KeyRatio:
+		return []Value{{Name: "ratio", Unit: Fraction}}
+	case s.Bands == nil:
+		return nil
+	}
+	return (&layout{Spec: s}).bandValues(make([]precision.Range, len(s.Bands)))[:len(percentiles)]
+}
+
 // bandsOf gives the cells of all the bands of a key.
 func (l *layout) bandsOf(key string) []string {
 	cells := make([]string, len(l.Bands))

@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -59,6 +60,8 @@ func (r *rule) checkKeys(spec aggregate.Spec) error {
 		return wrong("metric", "%s has no key; choose one that has, like top_dst, or alert on a threshold", spec.Name)
 	case spec.KeyRatio:
 		return r.checkUnit(spec, aggregate.Value{Name: "ratio", Unit: aggregate.Fraction})
+	case spec.Bands != nil && r.Unit != "" && !r.IsRate():
+		return wrong("on", "for each key's percentile, alert on a threshold with a value like %s", spec.KeyValues()[1].Name)
 	case r.Share && r.Limit < spec.Threshold:
 		const advice = "give at least that, or lower the metric's threshold"
 		return wrong("over", "%s lists keys only from %.4g%% of the total; %s", spec.Name, 100*spec.Threshold, advice)
@@ -75,6 +78,7 @@ func (r *rule) checkValue(spec aggregate.Spec) error {
 	if err != nil {
 		return err
 	}
+	values = append(values, spec.KeyValues()...)
 	var names []string
 	for _, v := range values {
 		names = append(names, v.Name)
@@ -86,7 +90,20 @@ func (r *rule) checkValue(spec aggregate.Spec) error {
 	if r.Share && v.Unit != aggregate.Fraction {
 		return wrong(r.side(), "%s of %s is no share; give %s", v.Name, spec.Name, limitsOf(v))
 	}
-	return r.checkUnit(spec, v)
+	return cmp.Or(r.checkUnit(spec, v), r.checkEdges(spec))
+}
+
+// checkEdges refuses a limit on a percentile that its bands could never show to be crossed, or to be kept.
+func (r *rule) checkEdges(spec aggregate.Spec) error {
+	if !r.WithSpec(spec).Banded {
+		return nil
+	}
+	first, last := spec.Bands[0].Edge, spec.Bands[len(spec.Bands)-2].Edge
+	if r.Limit < first || r.Limit > last || r.Under && r.Limit == first {
+		const advice = "give a limit between them, or add it to the metric's edges"
+		return wrong(r.side(), "the edges of %s reach from %g to %g; %s", spec.Name, first, last, advice)
+	}
+	return nil
 }
 
 // valuesOf gives the values of a metric's answers, with their units.

@@ -176,7 +176,7 @@ func (e *evaluator) judgeAnswer(answer *aggregate.Answer) {
 	known := len(e.state.Incidents)
 	c := e.rule.Condition
 	if m := e.service.config.Metrics.Current().Find(answer.Metric); m != nil {
-		c.ListedFrom, c.OfRatios = m.Threshold, m.KeyRatio
+		c = c.WithSpec(m.Spec)
 	}
 	e.state.Judge(c, answer)
 	e.judged(known)

@@ -3,6 +3,7 @@ package alert
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -108,6 +109,9 @@ func (r *rule) describeFiring(i judge.Incident) *treelinev1.Firing {
 	}
 	if r.On != judge.Event {
 		firing.Range = &treelinev1.Range{Lo: i.Began.Lo, Hi: i.Began.Hi}
+		if i.Began.Hi == judge.Unbounded {
+			firing.Range.Hi = math.Inf(1)
+		}
 	}
 	if i.Key != "" {
 		firing.Key = new(strings.ReplaceAll(i.Key, keySeparator, " "))

@@ -34,6 +34,9 @@ func (r *rule) labels(key string) map[string]string {
 		r.addEventLabels(labels, key)
 	case r.On == judge.Threshold:
 		labels["value"] = r.Value
+		if key != "" {
+			labels["key"] = key
+		}
 	case key != "" && r.On == judge.Congestion:
 		site, area := aggregate.SplitAreaKey(key)
 		labels["site"] = string(site)
@@ -63,6 +66,19 @@ type coverage struct {
 	Lag      *uint64 `json:"lag_s"`
 }
 
+// bounds have no Hi for a percentile that may lie over the last edge.
+type bounds struct {
+	Lo float64  `json:"lo"`
+	Hi *float64 `json:"hi"`
+}
+
+func boundsOf(e *judge.Evidence) *bounds {
+	if e.Hi == judge.Unbounded {
+		return &bounds{Lo: e.Lo}
+	}
+	return &bounds{e.Lo, &e.Hi}
+}
+
 // A rate has no Hi while a window is not full.
 type rate struct {
 	Lo   float64        `json:"lo"`
@@ -89,7 +105,7 @@ type notice struct {
 	Summary  string            `json:"summary"`
 	Since    time.Time         `json:"since"`
 	Time     time.Time         `json:"time"`
-	Range    *judge.Range      `json:"range"`
+	Range    *bounds           `json:"range"`
 	Unit     aggregate.Unit    `json:"unit,omitempty"`
 	Rate     *rate             `json:"rate,omitempty"`
 	Coverage *coverage         `json:"coverage"`
@@ -112,7 +128,7 @@ func (r *rule) notice(i judge.Incident, sender dht.Site) notice {
 		n.Status = "firing"
 	}
 	if !i.Withdrawn {
-		n.Range, n.Unit, n.Coverage = &e.Range, r.unit(e), &coverage{Sites: e.Sites, Expected: e.Expected}
+		n.Range, n.Unit, n.Coverage = boundsOf(e), r.unit(e), &coverage{Sites: e.Sites, Expected: e.Expected}
 		n.Rate = rateOf(e)
 	}
 	if b := e.Basis; b != nil {

@@ -32,6 +32,9 @@ func (r *rule) summary(i judge.Incident) string {
 		return stateSummary(i.Key, int(max(0, min(e.Hi, 2))))
 	}
 	subject := fmt.Sprintf("%s of %s in %s", cmp.Or(i.Key, r.Value), r.topic.Metric, zone)
+	if i.Key != "" && r.Value != "" {
+		subject = fmt.Sprintf("%s of %s for %s in %s", r.Value, r.topic.Metric, i.Key, zone)
+	}
 	return fmt.Sprintf("%s is %s%s (%s)%s", subject, r.valueText(e), r.verdict(e), basisText(e), r.advice(i))
 }
 
@@ -48,6 +51,9 @@ func stateSummary(key string, severity int) string {
 func (r *rule) valueText(e *judge.Evidence) string {
 	unit := r.unit(e)
 	total := amount(unit, e.Lo, math.Round)
+	if e.Hi == judge.Unbounded {
+		return total + " or more"
+	}
 	if e.Hi > e.Lo {
 		total = amount(unit, e.Lo, math.Floor) + " to " + amount(unit, e.Hi, math.Ceil)
 	}
@@ -90,13 +96,20 @@ func (r *rule) verdict(e *judge.Evidence) string {
 	if r.IsRate() {
 		limit = units.Amount{Number: r.Limit, Unit: string(r.Unit)}.String()
 	}
-	certainly, possibly := r.InTotals(e.Pace).Past(e.Range)
+	certainly, possibly := r.past(e)
 	if certainly && (!r.Under || !e.Pace.Warming) { // what a site has not seen may make up the rest
 		word = "certainly"
 	} else if possibly {
 		word = "possibly"
 	}
 	return fmt.Sprintf(", %s %s %s", word, r.side(), limit)
+}
+
+// past is the condition's Past for stored evidence.
+func (r *rule) past(e *judge.Evidence) (certainly, possibly bool) {
+	c := r.InTotals(e.Pace)
+	c.Banded = e.Banded
+	return c.Past(e.Range)
 }
 
 // basisText is the coverage, and what else there is to say: "3 of 3 sites, 99.9% confidence, wide by sampling".
@@ -129,7 +142,7 @@ func (r *rule) advice(i judge.Incident) string {
 	if e.Basis == nil {
 		return ""
 	}
-	certainly, possibly := r.InTotals(e.Pace).Past(e.Range)
+	certainly, possibly := r.past(e)
 	switch {
 	case certainly || !possibly:
 	case !i.Firing():

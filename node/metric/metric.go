@@ -132,8 +132,8 @@ func (m *Metric) setKind(w *treelinev1.Spec) error {
 	w.Input = cmp.Or(w.Input, either(w.Event == "", fromTraffic, fromEvent))
 	m.Recorded, m.Derived = w.Input == fromRecord || w.Input == fromEvent, w.Input == fromEvent
 	m.Traffic = !m.Recorded
-	// Where users name the values, rtt may be one of several that a sum adds.
-	samples := slices.Contains(w.Values, "rtt") && (!m.Recorded || len(w.Values) == 1)
+	// Where users name the values, only a lone rtt is taken for a sample.
+	samples := slices.ContainsFunc(w.Values, isSample) && (!m.Recorded || slices.Equal(w.Values, []string{"rtt"}))
 	w.Kind = cmp.Or(w.Kind, either(samples, "distribution", "sum"))
 	m.Name, m.Kind = w.Name, aggregate.Kind(slices.Index(kindNames, w.Kind))
 	switch {
@@ -158,6 +158,11 @@ func Counts() []string {
 	return []string{"bytes", "ended", "packets", "resent", "sent", "sessions", "unanswered"}
 }
 
+// Samples names the values of traffic that are times, of which there is a distribution, a least and a most.
+func Samples() []string { return []string{"delay", "quic_rtt", "rtt"} }
+
+func isSample(value string) bool { return slices.Contains(Samples(), value) }
+
 func (m *Metric) setValues(w *treelinev1.Spec) error {
 	m.Values = w.Values
 	switch n := len(w.Values); {
@@ -180,11 +185,11 @@ func (m *Metric) setValues(w *treelinev1.Spec) error {
 			if err := checkName("value", value); err != nil {
 				return err
 			}
-		case value != "rtt" && !slices.Contains(counts, value):
-			return blame("value", unknown("value", value, append(counts, "rtt")))
-		case m.takesSamples() != (value == "rtt"):
+		case !isSample(value) && !slices.Contains(counts, value):
+			return blame("value", unknown("value", value, append(counts, Samples()...)))
+		case m.takesSamples() != isSample(value):
 			return mistake("value", "a %s cannot take %s; "+
-				"rtt goes with distribution, min or max, and the rest with sum or ratio", w.Kind, value)
+				"rtt, quic_rtt and delay go with distribution, min or max, and the rest with sum or ratio", w.Kind, value)
 		}
 	}
 	return nil

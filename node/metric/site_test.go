@@ -176,6 +176,47 @@ func TestSessionsBelongToTheClientsDirection(t *testing.T) {
 	}
 }
 
+func TestDelayAndQUICAreValues(t *testing.T) {
+	s := newShelf(t)
+	s.want(`
+- {name: queues, value: delay, key: client, edges: [100], every: 1s}
+- {name: greetings, kind: max, value: quic_rtt, every: 1s}
+- {name: handshakes, kind: max, value: rtt, every: 1s}`, "created")
+	c, err := packettest.Parse(`0s < A seq=1 ack=1 len=100
+40ms > A seq=1 ack=101
+100ms < A seq=101 ack=1 len=3000
+140ms > A seq=1 ack=3101
+1s < A seq=3101 ack=1 len=3000
+1.3s > A seq=1 ack=6101`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client, server := netip.MustParseAddrPort("192.0.2.1:50000"), netip.MustParseAddrPort("198.51.100.1:443")
+	initial := func(dst, src string) []byte {
+		return append([]byte("\xc0\x00\x00\x00\x01\x08"+dst+"\x08"+src+"\x00\x44\x96"), make([]byte, 1174)...)
+	}
+	c.AddDatagram(1400*time.Millisecond, client, server, initial("anywhere", "a client"), 96)
+	c.AddDatagram(1401*time.Millisecond, server, client, initial("a client", "a server"), 96)
+	c.AddDatagram(1471*time.Millisecond, client, server, initial("a server", "a client"), 96)
+	site := s.site("", nil)
+	for i := range c.Frames {
+		if i == 4 {
+			site.Tick(firstTick + 1)
+		}
+		site.Add(&c.Frames[i])
+	}
+	site.Tick(firstTick + 2)
+	for name, want := range map[string]map[string]float64{
+		"queues":     {"192.0.2.1: over 100 ms": 1},
+		"greetings":  {"max_ms": 70, "samples": 1},
+		"handshakes": {"samples": 0},
+	} {
+		if got := s.cells(site, name); !maps.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+	}
+}
+
 func TestRecordedLines(t *testing.T) {
 	for _, c := range []struct {
 		spec, lines, skipped string

@@ -1,6 +1,8 @@
 package site
 
 import (
+	"time"
+
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
@@ -8,7 +10,7 @@ import (
 )
 
 // The values that a spec can name: those of one direction of a flow, and those
-// of a whole flow. Besides them there are "rtt" and the site's "severity".
+// of a whole flow. Besides them there is the site's "severity".
 var (
 	directedValues = map[string]func(flow.Counts) uint64{
 		"bytes":   func(c flow.Counts) uint64 { return c.Bytes },
@@ -28,7 +30,15 @@ var (
 		"sent":       func(d *flow.Delta) uint64 { return uint64(d.Sent) },
 		"resent":     func(d *flow.Delta) uint64 { return uint64(d.Resent) },
 	}
+	sampleValues = map[string]sampleOf{
+		"rtt":      func(d *flow.Delta) (time.Duration, bool) { return d.RTT, d.HasRTT },
+		"quic_rtt": func(d *flow.Delta) (time.Duration, bool) { return d.QUICRTT, d.HasQUICRTT },
+		"delay":    func(d *flow.Delta) (time.Duration, bool) { return d.Delay, d.HasDelay },
+	}
 )
+
+// A sampleOf reads one of metric.Samples, if a delta has it.
+type sampleOf func(*flow.Delta) (time.Duration, bool)
 
 // Count reads one of metric.Counts from a flow's delta.
 func Count(name string, d *flow.Delta) uint64 { return flowValues[name](d) }
@@ -78,8 +88,7 @@ type counters struct {
 	sums     []sum
 	directed []keyed[directed]
 	sessions []keyed[func(*flow.Delta) uint64]
-	banded   []keyed[func([]byte, uint64) []byte]
-	samples  []*aggregate.Window
+	samples  []keyed[sampler]
 	key      []byte
 }
 
@@ -88,6 +97,11 @@ type sum struct {
 	value    int
 	of       func(*flow.Delta) uint64
 	variance func(flow.Variance) float64 // nil if the value is never sampled
+}
+
+type sampler struct {
+	read sampleOf
+	band func([]byte, uint64) []byte // nil if the metric has no key
 }
 
 // directed reads a value of one direction.
@@ -128,11 +142,11 @@ func (c *counters) connect(m measured, index int, value string) bool {
 		for i, band := range m.Bands {
 			c.connect(m.ofBand(i), 0, band.Name)
 		}
-	case m.Band != nil:
-		c.banded = append(c.banded, newKeyed(m, m.Band))
+	case m.Band != nil: // its answers call the value "samples"
+		c.samples = append(c.samples, newKeyed(m, sampler{sampleValues[m.Written.GetValues()[0]], m.Band}))
 	case !isKeyed && m.Kind != aggregate.Sum && m.Kind != aggregate.Ratio:
-		c.samples = append(c.samples, m.window)
-		return value == "rtt"
+		c.samples = append(c.samples, keyed[sampler]{window: m.window, of: sampler{read: sampleValues[value]}})
+		return sampleValues[value] != nil
 	case flowValues[value] == nil:
 		return false
 	case !isKeyed:
@@ -155,8 +169,8 @@ func (c *counters) take(d *flow.Delta, p *paths) {
 			sum.window.AddVariance(sum.value, sum.variance(d.UpVariance)+sum.variance(d.DownVariance))
 		}
 	}
-	if d.HasRTT {
-		c.takeSample(&p.up, uint64(max(d.RTT, 0)))
+	if d.HasRTT || d.HasQUICRTT || d.HasDelay {
+		c.takeSamples(d, &p.up)
 	}
 	for _, k := range c.sessions {
 		if amount := k.of(d); amount > 0 {
@@ -168,13 +182,17 @@ func (c *counters) take(d *flow.Delta, p *paths) {
 	c.takeDirection(&p.down, d.Down, d.DownVariance)
 }
 
-func (c *counters) takeSample(path *flowkey.Path, sample uint64) {
-	for _, w := range c.samples {
-		w.Observe(sample)
-	}
-	for _, k := range c.banded {
-		c.key = k.of(k.keyOf(c.key[:0], path), sample)
-		k.window.AddKey(c.key, 1)
+func (c *counters) takeSamples(d *flow.Delta, path *flowkey.Path) {
+	for _, k := range c.samples {
+		span, has := k.of.read(d)
+		switch sample := uint64(max(span, 0)); {
+		case !has:
+		case k.of.band == nil:
+			k.window.Observe(sample)
+		default:
+			c.key = k.of.band(k.keyOf(c.key[:0], path), sample)
+			k.window.AddKey(c.key, 1)
+		}
 	}
 }
 

@@ -22,7 +22,7 @@ type Subject string
 const (
 	Congestion  Subject = "congestion"   // each site's or area's severity
 	HeavyHitter Subject = "heavy_hitter" // each key
-	Threshold   Subject = "threshold"    // one value
+	Threshold   Subject = "threshold"    // one value, or each key's
 	Coverage    Subject = "coverage"     // the number of missing sites
 	Event       Subject = "event"        // nothing: it hears ticks of events, and no answers
 )
@@ -46,8 +46,10 @@ type Condition struct {
 
 	// Of a HeavyHitter: the share of the total from which its metric lists every key.
 	ListedFrom float64
-	// OfRatios says that its metric is a ratio by key. It then judges the ratios of the keys that are listed.
-	OfRatios bool
+	// OfEachKey has the name and unit of a ratio or a percentile, if that is judged for each listed key.
+	OfEachKey aggregate.Value
+	// Banded says that it is a percentile, whose range ends on edges. The value is then over Lo, and never on it.
+	Banded bool
 
 	// Of an Event: the alert's zone, and whether each site derives the type by itself.
 	Zone    dht.Vertex
@@ -90,7 +92,7 @@ func (c Condition) Past(r Range) (certainly, possibly bool) {
 	if c.Under {
 		return r.Hi < c.Limit, r.Lo < c.Limit
 	}
-	return r.Lo > c.Limit, r.Hi > c.Limit
+	return r.Lo > c.Limit || c.Banded && r.Lo == c.Limit && r.Lo > 0, r.Hi > c.Limit
 }
 
 func (c Condition) met(r Range) bool {
@@ -135,6 +137,12 @@ type reading struct {
 // read gives the ranges that an answer knows, heaviest first, and the range of
 // any other key if it knows that.
 func (c Condition) read(a *aggregate.Answer) (listed []reading, rest *Range) {
+	if c.byKey() {
+		if v := c.value(a); !v.Known || !c.Suits(v) {
+			return nil, nil
+		}
+		return c.readKeys(a), new(c.harmless())
+	}
 	switch c.On {
 	case Coverage:
 		missing, expected := float64(a.Expected-a.Sites), float64(a.Expected)
@@ -150,9 +158,6 @@ func (c Condition) read(a *aggregate.Answer) (listed []reading, rest *Range) {
 		if !a.Keyed || !v.Known || !c.Suits(v) {
 			return nil, nil
 		}
-		if c.OfRatios {
-			return ratiosOf(a), &Range{}
-		}
 		total := Range{v.Lo, v.Hi}
 		for _, k := range a.Top {
 			listed = append(listed, reading{key: k.Key, Range: c.scale(Range{float64(k.Lo), float64(k.Hi)}, total)})
@@ -162,21 +167,11 @@ func (c Condition) read(a *aggregate.Answer) (listed []reading, rest *Range) {
 	return listed, rest
 }
 
-// ratiosOf leaves out the keys whose whole may be 0.
-func ratiosOf(a *aggregate.Answer) (listed []reading) {
-	for _, d := range a.Distributions {
-		if len(d.Values) > 0 && d.Values[0].Known {
-			listed = append(listed, reading{key: d.Key, Range: Range{d.Values[0].Lo, d.Values[0].Hi}})
-		}
-	}
-	return listed
-}
-
 // value is the one that is judged, or that the keys add up to. It is unknown if the answer has none.
 func (c Condition) value(a *aggregate.Answer) aggregate.Value {
 	for _, v := range a.Values {
-		if c.On == HeavyHitter && c.OfRatios {
-			return aggregate.Value{Name: "ratio", Unit: aggregate.Fraction, Known: v.Known}
+		if c.byKey() {
+			return aggregate.Value{Name: c.OfEachKey.Name, Unit: c.OfEachKey.Unit, Known: v.Known}
 		}
 		if c.On != Threshold || v.Name == c.Value {
 			return v

@@ -19,7 +19,8 @@ type Evidence struct {
 	Expected int            `json:"expected"`
 	Dormant  int            `json:"dormant,omitempty"`
 	Pace     aggregate.Pace `json:"pace,omitzero"`
-	Basis    *Basis         `json:"basis,omitempty"` // nil if not known
+	Basis    *Basis         `json:"basis,omitempty"`  // nil if not known
+	Banded   bool           `json:"banded,omitempty"` // as in its Condition
 }
 
 // A Basis says how surely a range holds, and what widens it, as its answer did.
@@ -35,7 +36,7 @@ func (b *Basis) Certain() bool { return b.Confidence == 1 && b.Lag == 0 }
 
 // evidence is all but the range.
 func (c Condition) evidence(a *aggregate.Answer) Evidence {
-	e := Evidence{Tick: a.Tick, Sites: a.Sites, Expected: a.Expected, Dormant: a.Dormant}
+	e := Evidence{Tick: a.Tick, Sites: a.Sites, Expected: a.Expected, Dormant: a.Dormant, Banded: c.Banded}
 	if c.On == Coverage {
 		e.Unit = aggregate.Count
 	} else {

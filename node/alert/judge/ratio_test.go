@@ -7,7 +7,7 @@ import (
 )
 
 func TestEachKeysRatioIsJudged(t *testing.T) {
-	c, s := Condition{On: HeavyHitter, OfRatios: true, Share: true, Limit: 0.05}, &State{}
+	c, s := Condition{On: HeavyHitter, Share: true, Limit: 0.05}.WithSpec(aggregate.Spec{KeyRatio: true}), &State{}
 	for tick, step := range []struct {
 		ratios map[string]Range
 		want   string

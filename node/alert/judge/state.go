@@ -19,7 +19,7 @@ type Incident struct {
 	Began Evidence  `json:"began"`
 	Ended *Evidence `json:"ended,omitempty"`
 	// Withdrawn means that it ended with its rule, or because its metric no longer runs at
-	// any site, or because its key has too little traffic for a ratio. So Ended has no range.
+	// any site, or because its key has too little traffic to be listed. So Ended has no range.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	// Told means that the receiver has accepted the firing notice.
 	Told bool `json:"told,omitempty"`
@@ -80,7 +80,7 @@ func (s *State) Judge(c Condition, a *aggregate.Answer) {
 			s.Incidents = append(s.Incidents, Incident{Key: r.key, Began: evidence})
 		case open != nil && ended && s.vouches(c, a, open) && lasted(r.key, c.ResolveAfter):
 			open.Ended = &evidence
-			if c.OfRatios && r.unlisted {
+			if c.byKey() && r.unlisted {
 				open.Ended, open.Withdrawn = &Evidence{Tick: a.Tick, Sites: a.Sites, Expected: a.Expected}, true
 			}
 		case open != nil && c.met(r.Range) && (open.unsure || open.regains(c, a)):
@@ -125,20 +125,20 @@ func (s *State) readings(c Condition, a *aggregate.Answer) (readings []reading) 
 		case firing[r.key]:
 			delete(firing, r.key)
 			readings = append(readings, r)
-		case !c.met(r.Range) && c.OfRatios: // no floor bounds those
-			others = Range{max(others.Lo, r.Lo), max(others.Hi, r.Hi)}
+		case !c.met(r.Range) && c.byKey(): // no floor bounds those
+			others = c.worse(others, r.Range)
 		case !c.met(r.Range):
 		case room > 0 && r.key != Others && (certainly || !blurred):
 			room--
 			readings = append(readings, r)
 		default:
-			others = Range{max(others.Lo, r.Lo), max(others.Hi, r.Hi)}
+			others = c.worse(others, r.Range)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(firing)) {
 		readings = append(readings, reading{key: key, Range: *rest, unlisted: true})
 	}
-	return append(readings, reading{key: Others, Range: others})
+	return append(readings, reading{key: Others, Range: others, unlisted: c.Under && others == *rest})
 }
 
 func (s *State) firing(key string) *Incident {

@@ -25,6 +25,7 @@ type quicHandshake struct {
 	helloID, serverID uint16 // to which the client's first packet went, and that the server chose
 	step              quicStep
 	repeated          bool // some of the flight was sent again
+	acked             bool // the client has answered in an Initial packet, as it must at once (RFC 9000, section 13.2.1)
 }
 
 type quicStep uint8
@@ -88,6 +89,9 @@ func (h *quicHandshake) fromClient(p *packet.Packet, now uint32) uint32 {
 	isHandshake := p.QUIC == packet.QUICHandshake
 	asBefore := p.DstID == h.helloID
 	elsewhere := p.DstID != h.serverID && h.serverID != 0
+	if h.step >= replying && p.DstID != 0 && (!asBefore || !elsewhere) {
+		h.acked = true
+	}
 	switch {
 	case p.DstID != 0 && (h.step <= greeted || p.QUIC == packet.QUICHello && !asBefore && elsewhere):
 		// It begins, or begins again: after Retry or Version Negotiation, or with another connection.
@@ -96,7 +100,9 @@ func (h *quicHandshake) fromClient(p *packet.Packet, now uint32) uint32 {
 	case h.step == confirming:
 		return h.confirm(p, now)
 	case asBefore && (!isHandshake || p.DstID != h.serverID): // still the hello, perhaps with 0-RTT data behind it
-	case isHandshake && h.again != 0:
+	case !h.acked: // its first answer was lost, and this one has waited for a timer
+		h.step = settled
+	case h.again != 0:
 		h.step, h.answer = confirming, now
 	case isHandshake:
 		h.step = settled

@@ -27,7 +27,7 @@ const snapLength = 96
 type Segment struct {
 	At       time.Duration
 	From, To netip.AddrPort
-	Flags    string // letters from FSRA, and Z for a zero window; or "udp"
+	Flags    string // letters from FSRPA, and Z for a zero window; or "udp"
 	Seq, Ack uint32
 	Payload  int
 }
@@ -39,7 +39,14 @@ type Capture struct {
 }
 
 // Add appends a segment, with an IP ID of its own.
-func (c *Capture) Add(s Segment) {
+func (c *Capture) Add(s Segment) { c.add(s, zeros[:s.Payload], snapLength) }
+
+// AddDatagram appends a UDP packet with its payload, in a frame that is cut to a snap length.
+func (c *Capture) AddDatagram(at time.Duration, from, to netip.AddrPort, payload []byte, snap int) {
+	c.add(Segment{At: at, From: from, To: to, Flags: "udp"}, payload, snap)
+}
+
+func (c *Capture) add(s Segment, payload gopacket.Payload, snap int) {
 	var transport gopacket.SerializableLayer = &layers.UDP{
 		SrcPort: layers.UDPPort(s.From.Port()), DstPort: layers.UDPPort(s.To.Port()),
 	}
@@ -52,7 +59,8 @@ func (c *Capture) Add(s Segment) {
 		}
 		protocol, transport = layers.IPProtocolTCP, &layers.TCP{
 			SrcPort: layers.TCPPort(s.From.Port()), DstPort: layers.TCPPort(s.To.Port()), Seq: s.Seq, Ack: s.Ack,
-			FIN: has("F"), SYN: has("S"), RST: has("R"), ACK: has("A"), Window: window,
+			FIN: has("F"), SYN: has("S"), RST: has("R"), PSH: has("P"), ACK: has("A"),
+			Window: window,
 		}
 	}
 	src, dst := s.From.Addr().AsSlice(), s.To.Addr().AsSlice()
@@ -67,10 +75,9 @@ func (c *Capture) Add(s Segment) {
 	if c.buffer == nil {
 		c.buffer = gopacket.NewSerializeBuffer()
 	}
-	payload := gopacket.Payload(zeros[:s.Payload])
 	must(gopacket.SerializeLayers(c.buffer, gopacket.SerializeOptions{FixLengths: true}, link, ip, transport, payload))
 	data := c.buffer.Bytes()
-	captured := bytes.Clone(data[:min(len(data), snapLength)])
+	captured := bytes.Clone(data[:min(len(data), snap)])
 	c.Frames = append(c.Frames, packet.Frame{
 		Time: Start + int64(s.At), Link: packet.LinkEthernet, Data: captured, Length: len(data),
 	})
