@@ -118,9 +118,12 @@ func (h *quicHandshake) fromClient(p *packet.Packet, now uint32) uint32 {
 
 // confirm looks for the answer to the second flight.
 func (h *quicHandshake) confirm(p *packet.Packet, now uint32) uint32 {
-	if p.QUIC != packet.QUICHandshake || apart(now-h.answer, h.again) > uint64(h.again/4) {
-		return 0
+	switch later := now - h.answer; {
+	case p.DstID != 0 && later > quicBurst: // it is still at Initial packets, so it lacked some of the flight
+		h.step = settled
+	case p.DstID == 0 && apart(later, h.again) <= uint64(h.again/4):
+		h.step = settled
+		return h.answer - h.flight
 	}
-	h.step = settled
-	return h.answer - h.flight
+	return 0
 }
