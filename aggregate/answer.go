@@ -53,6 +53,9 @@ type Answer struct {
 	Keyed bool
 	Top   []KeyRange
 	Floor uint64
+	// Estimates has what the keys of Top most likely are, if the spec asks for that. It is nil where
+	// nothing is in doubt, so that the middle of a range is as good.
+	Estimates map[string]precision.Estimate
 	// Distributions has the keys with a band in Top, in the order of their first.
 	Distributions []KeyDistribution
 
@@ -148,10 +151,22 @@ func (a *Answer) rank(l *layout, sum *state, aim Context) {
 			continue
 		}
 		a.Top = append(a.Top, KeyRange{l.Key.Format(k.text), traffic})
+		if l.Estimates && sum.doubtful() {
+			a.estimate(l.Key.Format(k.text), k.Range, sum.keyDoubt(k))
+		}
 		a.WithinTolerance = a.WithinTolerance && aim.Tolerance.Allows(k.Range, total)
 	}
 	slices.SortFunc(a.Top, heaviestFirst)
 	a.WithinTolerance = a.distribute(l, sum, aim.Tolerance) && a.WithinTolerance && float64(countedFloor) <= threshold
+}
+
+// estimate counts each packet once. A range that is widened for sampling or loss is lopsided, and hides that count.
+func (a *Answer) estimate(key string, counted precision.Range, d precision.Doubt) {
+	if a.Estimates == nil {
+		a.Estimates = map[string]precision.Estimate{}
+	}
+	mean := (1 - d.Shared) * (float64(counted.Lo) + float64(counted.Hi)) / 2
+	a.Estimates[key] = precision.Estimate{Mean: mean, Variance: (1 - d.Shared) * d.Variance(counted)}
 }
 
 func heaviestFirst(a, b KeyRange) int {

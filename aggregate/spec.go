@@ -73,6 +73,8 @@ type Spec struct {
 	// KeyRatio makes it a ratio by key instead. Its two Bands are the part and the whole,
 	// whose Units follow that of their total.
 	KeyRatio bool
+	// Estimates makes its answers say what each key most likely is, for readers that must decide on few samples.
+	Estimates bool
 	// Threshold is the share of a zone's total from which a key is a heavy hitter.
 	Threshold float64
 	Tolerance precision.Tolerance

@@ -59,7 +59,11 @@ func EncodeAnswer(a *aggregate.Answer, limit int) *treelinev1.Answer {
 		m.Distributions = append(m.Distributions, &treelinev1.Distribution{Key: d.Key, Values: encodeValues(d.Values)})
 	}
 	for _, k := range top {
-		m.Top = append(m.Top, &treelinev1.Key{Key: k.Key, Lo: k.Lo, Hi: k.Hi})
+		key := &treelinev1.Key{Key: k.Key, Lo: k.Lo, Hi: k.Hi}
+		if e, has := a.Estimates[k.Key]; has {
+			key.Estimate = &treelinev1.Estimate{Mean: e.Mean, Variance: e.Variance}
+		}
+		m.Top = append(m.Top, key)
 	}
 	if a.Keyed && a.Sites > 0 && floor != precision.Unbounded {
 		m.Floor = &floor
@@ -112,7 +116,20 @@ func DecodeAnswer(m *treelinev1.Answer) *aggregate.Answer {
 	for _, k := range m.GetTop() {
 		a.Top = append(a.Top, aggregate.KeyRange{Key: k.GetKey(), Range: precision.Range{Lo: k.GetLo(), Hi: k.GetHi()}})
 	}
+	a.Estimates = decodeEstimates(m.GetTop())
 	return a
+}
+
+func decodeEstimates(keys []*treelinev1.Key) (estimates map[string]precision.Estimate) {
+	for _, k := range keys {
+		if e := k.GetEstimate(); e != nil {
+			if estimates == nil {
+				estimates = map[string]precision.Estimate{}
+			}
+			estimates[k.GetKey()] = precision.Estimate{Mean: e.GetMean(), Variance: e.GetVariance()}
+		}
+	}
+	return estimates
 }
 
 // EncodeContexts converts the counts of the sites in contexts for the wire.

@@ -28,6 +28,7 @@ import (
 type Replay struct {
 	name     dht.Site
 	specs    []aggregate.Spec
+	schedule *serves.Schedule
 	input    *input.Input
 	site     *site.Site
 	overlay  *overlay.Overlay
@@ -58,6 +59,7 @@ func NewReplay(config Config, claims ...serves.Claim) (*Replay, error) {
 	if schedule.At(0).Empty() {
 		r.specs = builtin.Unserved(config.Window)
 	}
+	r.schedule = schedule
 	var err error
 	// A site counts as silent before its first packet, so it is never warming.
 	r.site, err = site.New(site.Config{
@@ -98,6 +100,7 @@ func (r *Replay) Begin(ctx context.Context, addresses map[dht.Site]netip.AddrPor
 	if err := r.overlay.SetMembership(ctx, gossip.Membership{Roster: roster, Addresses: addresses}); err != nil {
 		return err
 	}
+	r.site.FollowServes(r.schedule, roster.Sites())
 	view := r.overlay.Snapshot().View
 	for _, spec := range r.specs {
 		for _, zone := range view.Zones() {

@@ -709,10 +709,12 @@ func (x *Range) GetHi() float64 {
 }
 
 type Key struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Lo            uint64                 `protobuf:"varint,2,opt,name=lo,proto3" json:"lo,omitempty"`
-	Hi            uint64                 `protobuf:"varint,3,opt,name=hi,proto3" json:"hi,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Lo    uint64                 `protobuf:"varint,2,opt,name=lo,proto3" json:"lo,omitempty"`
+	Hi    uint64                 `protobuf:"varint,3,opt,name=hi,proto3" json:"hi,omitempty"`
+	// Only in the metric of floods, and where sampling, loss or overlap widens the range.
+	Estimate      *Estimate `protobuf:"bytes,4,opt,name=estimate,proto3" json:"estimate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -768,6 +770,66 @@ func (x *Key) GetHi() uint64 {
 	return 0
 }
 
+func (x *Key) GetEstimate() *Estimate {
+	if x != nil {
+		return x.Estimate
+	}
+	return nil
+}
+
+// An Estimate is what a count most likely is.
+type Estimate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Mean          float64                `protobuf:"fixed64,1,opt,name=mean,proto3" json:"mean,omitempty"`
+	Variance      float64                `protobuf:"fixed64,2,opt,name=variance,proto3" json:"variance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Estimate) Reset() {
+	*x = Estimate{}
+	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Estimate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Estimate) ProtoMessage() {}
+
+func (x *Estimate) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Estimate.ProtoReflect.Descriptor instead.
+func (*Estimate) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Estimate) GetMean() float64 {
+	if x != nil {
+		return x.Mean
+	}
+	return 0
+}
+
+func (x *Estimate) GetVariance() float64 {
+	if x != nil {
+		return x.Variance
+	}
+	return 0
+}
+
 type SitesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty means the root, "/".
@@ -780,7 +842,7 @@ type SitesRequest struct {
 
 func (x *SitesRequest) Reset() {
 	*x = SitesRequest{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +854,7 @@ func (x *SitesRequest) String() string {
 func (*SitesRequest) ProtoMessage() {}
 
 func (x *SitesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[8]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +867,7 @@ func (x *SitesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SitesRequest.ProtoReflect.Descriptor instead.
 func (*SitesRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{8}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SitesRequest) GetZone() string {
@@ -833,7 +895,7 @@ type SitesResponse struct {
 
 func (x *SitesResponse) Reset() {
 	*x = SitesResponse{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +907,7 @@ func (x *SitesResponse) String() string {
 func (*SitesResponse) ProtoMessage() {}
 
 func (x *SitesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[9]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +920,7 @@ func (x *SitesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SitesResponse.ProtoReflect.Descriptor instead.
 func (*SitesResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{9}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SitesResponse) GetSelf() string {
@@ -895,7 +957,7 @@ type Site struct {
 
 func (x *Site) Reset() {
 	*x = Site{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +969,7 @@ func (x *Site) String() string {
 func (*Site) ProtoMessage() {}
 
 func (x *Site) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[10]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +982,7 @@ func (x *Site) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Site.ProtoReflect.Descriptor instead.
 func (*Site) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{10}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Site) GetSite() string {
@@ -971,7 +1033,7 @@ type TreeRequest struct {
 
 func (x *TreeRequest) Reset() {
 	*x = TreeRequest{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1045,7 @@ func (x *TreeRequest) String() string {
 func (*TreeRequest) ProtoMessage() {}
 
 func (x *TreeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[11]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1058,7 @@ func (x *TreeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeRequest.ProtoReflect.Descriptor instead.
 func (*TreeRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{11}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TreeRequest) GetMetric() string {
@@ -1031,7 +1093,7 @@ type TreeResponse struct {
 
 func (x *TreeResponse) Reset() {
 	*x = TreeResponse{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1105,7 @@ func (x *TreeResponse) String() string {
 func (*TreeResponse) ProtoMessage() {}
 
 func (x *TreeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[12]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1118,7 @@ func (x *TreeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeResponse.ProtoReflect.Descriptor instead.
 func (*TreeResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{12}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TreeResponse) GetMetric() string {
@@ -1103,7 +1165,7 @@ type Vertex struct {
 
 func (x *Vertex) Reset() {
 	*x = Vertex{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1177,7 @@ func (x *Vertex) String() string {
 func (*Vertex) ProtoMessage() {}
 
 func (x *Vertex) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[13]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1190,7 @@ func (x *Vertex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vertex.ProtoReflect.Descriptor instead.
 func (*Vertex) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{13}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Vertex) GetVertex() string {
@@ -1225,7 +1287,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1299,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[14]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1312,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{14}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Grant) GetAbsolute() float64 {
@@ -1298,7 +1360,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1310,7 +1372,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[15]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1323,7 +1385,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{15}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StatusRequest) GetSite() string {
@@ -1367,7 +1429,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1379,7 +1441,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[16]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1392,7 +1454,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{16}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StatusResponse) GetSite() string {
@@ -1537,7 +1599,7 @@ type KeptFlows struct {
 
 func (x *KeptFlows) Reset() {
 	*x = KeptFlows{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1611,7 @@ func (x *KeptFlows) String() string {
 func (*KeptFlows) ProtoMessage() {}
 
 func (x *KeptFlows) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[17]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +1624,7 @@ func (x *KeptFlows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptFlows.ProtoReflect.Descriptor instead.
 func (*KeptFlows) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{17}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *KeptFlows) GetSince() *timestamppb.Timestamp {
@@ -1640,7 +1702,7 @@ type DataFile struct {
 
 func (x *DataFile) Reset() {
 	*x = DataFile{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1652,7 +1714,7 @@ func (x *DataFile) String() string {
 func (*DataFile) ProtoMessage() {}
 
 func (x *DataFile) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[18]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1665,7 +1727,7 @@ func (x *DataFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DataFile.ProtoReflect.Descriptor instead.
 func (*DataFile) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{18}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DataFile) GetName() string {
@@ -1699,7 +1761,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1711,7 +1773,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[19]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1724,7 +1786,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{19}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Queue) GetClass() string {
@@ -1809,7 +1871,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1821,7 +1883,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[20]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1834,7 +1896,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{20}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Input) GetSource() string {
@@ -1958,7 +2020,7 @@ type Interface struct {
 
 func (x *Interface) Reset() {
 	*x = Interface{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2032,7 @@ func (x *Interface) String() string {
 func (*Interface) ProtoMessage() {}
 
 func (x *Interface) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[21]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2045,7 @@ func (x *Interface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interface.ProtoReflect.Descriptor instead.
 func (*Interface) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{21}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Interface) GetName() string {
@@ -2046,7 +2108,7 @@ type Exports struct {
 
 func (x *Exports) Reset() {
 	*x = Exports{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2058,7 +2120,7 @@ func (x *Exports) String() string {
 func (*Exports) ProtoMessage() {}
 
 func (x *Exports) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[22]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2071,7 +2133,7 @@ func (x *Exports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exports.ProtoReflect.Descriptor instead.
 func (*Exports) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{22}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Exports) GetStrangers() uint64 {
@@ -2165,7 +2227,7 @@ type Exporter struct {
 
 func (x *Exporter) Reset() {
 	*x = Exporter{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2177,7 +2239,7 @@ func (x *Exporter) String() string {
 func (*Exporter) ProtoMessage() {}
 
 func (x *Exporter) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[23]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2190,7 +2252,7 @@ func (x *Exporter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exporter.ProtoReflect.Descriptor instead.
 func (*Exporter) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{23}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Exporter) GetAddress() string {
@@ -2302,7 +2364,7 @@ type Congestion struct {
 
 func (x *Congestion) Reset() {
 	*x = Congestion{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2314,7 +2376,7 @@ func (x *Congestion) String() string {
 func (*Congestion) ProtoMessage() {}
 
 func (x *Congestion) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[24]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2327,7 +2389,7 @@ func (x *Congestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Congestion.ProtoReflect.Descriptor instead.
 func (*Congestion) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{24}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Congestion) GetState() string {
@@ -2388,7 +2450,7 @@ type Areas struct {
 
 func (x *Areas) Reset() {
 	*x = Areas{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2400,7 +2462,7 @@ func (x *Areas) String() string {
 func (*Areas) ProtoMessage() {}
 
 func (x *Areas) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[25]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2413,7 +2475,7 @@ func (x *Areas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Areas.ProtoReflect.Descriptor instead.
 func (*Areas) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{25}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Areas) GetBy() string {
@@ -2472,7 +2534,7 @@ type Sign struct {
 
 func (x *Sign) Reset() {
 	*x = Sign{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2484,7 +2546,7 @@ func (x *Sign) String() string {
 func (*Sign) ProtoMessage() {}
 
 func (x *Sign) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[26]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2497,7 +2559,7 @@ func (x *Sign) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sign.ProtoReflect.Descriptor instead.
 func (*Sign) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{26}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Sign) GetName() string {
@@ -2577,7 +2639,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[27]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2589,7 +2651,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[27]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2602,7 +2664,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{27}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *WhyRequest) GetZone() string {
@@ -2644,7 +2706,7 @@ type WhyResponse struct {
 
 func (x *WhyResponse) Reset() {
 	*x = WhyResponse{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[28]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2656,7 +2718,7 @@ func (x *WhyResponse) String() string {
 func (*WhyResponse) ProtoMessage() {}
 
 func (x *WhyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[28]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2669,7 +2731,7 @@ func (x *WhyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyResponse.ProtoReflect.Descriptor instead.
 func (*WhyResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{28}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *WhyResponse) GetVerdicts() []*Verdict {
@@ -2726,7 +2788,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[29]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2738,7 +2800,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[29]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2751,7 +2813,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{29}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Verdict) GetSite() string {
@@ -2817,7 +2879,7 @@ type Sufferer struct {
 
 func (x *Sufferer) Reset() {
 	*x = Sufferer{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[30]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2829,7 +2891,7 @@ func (x *Sufferer) String() string {
 func (*Sufferer) ProtoMessage() {}
 
 func (x *Sufferer) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[30]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2842,7 +2904,7 @@ func (x *Sufferer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sufferer.ProtoReflect.Descriptor instead.
 func (*Sufferer) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{30}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Sufferer) GetClient() string {
@@ -2885,7 +2947,7 @@ type Filler struct {
 
 func (x *Filler) Reset() {
 	*x = Filler{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[31]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2897,7 +2959,7 @@ func (x *Filler) String() string {
 func (*Filler) ProtoMessage() {}
 
 func (x *Filler) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[31]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2910,7 +2972,7 @@ func (x *Filler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filler.ProtoReflect.Descriptor instead.
 func (*Filler) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{31}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Filler) GetClient() string {
@@ -2940,7 +3002,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[32]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2952,7 +3014,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[32]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2965,7 +3027,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{32}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Link) GetPeer() string {
@@ -3010,7 +3072,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_treeline_v1_treeline_proto_msgTypes[33]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3022,7 +3084,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_treeline_proto_msgTypes[33]
+	mi := &file_treeline_v1_treeline_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3035,7 +3097,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{33}
+	return file_treeline_v1_treeline_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Traffic) GetFramesSent() uint64 {
@@ -3139,11 +3201,15 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05total\x18\x04 \x01(\bR\x05total\"'\n" +
 	"\x05Range\x12\x0e\n" +
 	"\x02lo\x18\x01 \x01(\x01R\x02lo\x12\x0e\n" +
-	"\x02hi\x18\x02 \x01(\x01R\x02hi\"7\n" +
+	"\x02hi\x18\x02 \x01(\x01R\x02hi\"j\n" +
 	"\x03Key\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x0e\n" +
 	"\x02lo\x18\x02 \x01(\x04R\x02lo\x12\x0e\n" +
-	"\x02hi\x18\x03 \x01(\x04R\x02hi\":\n" +
+	"\x02hi\x18\x03 \x01(\x04R\x02hi\x121\n" +
+	"\bestimate\x18\x04 \x01(\v2\x15.treeline.v1.EstimateR\bestimate\":\n" +
+	"\bEstimate\x12\x12\n" +
+	"\x04mean\x18\x01 \x01(\x01R\x04mean\x12\x1a\n" +
+	"\bvariance\x18\x02 \x01(\x01R\bvariance\":\n" +
 	"\fSitesRequest\x12\x12\n" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x16\n" +
 	"\x06metric\x18\x02 \x01(\tR\x06metric\"L\n" +
@@ -3410,7 +3476,7 @@ func file_treeline_v1_treeline_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_treeline_proto_rawDescData
 }
 
-var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_treeline_v1_treeline_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*QueryRequest)(nil),          // 0: treeline.v1.QueryRequest
 	(*Answer)(nil),                // 1: treeline.v1.Answer
@@ -3420,36 +3486,37 @@ var file_treeline_v1_treeline_proto_goTypes = []any{
 	(*Value)(nil),                 // 5: treeline.v1.Value
 	(*Range)(nil),                 // 6: treeline.v1.Range
 	(*Key)(nil),                   // 7: treeline.v1.Key
-	(*SitesRequest)(nil),          // 8: treeline.v1.SitesRequest
-	(*SitesResponse)(nil),         // 9: treeline.v1.SitesResponse
-	(*Site)(nil),                  // 10: treeline.v1.Site
-	(*TreeRequest)(nil),           // 11: treeline.v1.TreeRequest
-	(*TreeResponse)(nil),          // 12: treeline.v1.TreeResponse
-	(*Vertex)(nil),                // 13: treeline.v1.Vertex
-	(*Grant)(nil),                 // 14: treeline.v1.Grant
-	(*StatusRequest)(nil),         // 15: treeline.v1.StatusRequest
-	(*StatusResponse)(nil),        // 16: treeline.v1.StatusResponse
-	(*KeptFlows)(nil),             // 17: treeline.v1.KeptFlows
-	(*DataFile)(nil),              // 18: treeline.v1.DataFile
-	(*Queue)(nil),                 // 19: treeline.v1.Queue
-	(*Input)(nil),                 // 20: treeline.v1.Input
-	(*Interface)(nil),             // 21: treeline.v1.Interface
-	(*Exports)(nil),               // 22: treeline.v1.Exports
-	(*Exporter)(nil),              // 23: treeline.v1.Exporter
-	(*Congestion)(nil),            // 24: treeline.v1.Congestion
-	(*Areas)(nil),                 // 25: treeline.v1.Areas
-	(*Sign)(nil),                  // 26: treeline.v1.Sign
-	(*WhyRequest)(nil),            // 27: treeline.v1.WhyRequest
-	(*WhyResponse)(nil),           // 28: treeline.v1.WhyResponse
-	(*Verdict)(nil),               // 29: treeline.v1.Verdict
-	(*Sufferer)(nil),              // 30: treeline.v1.Sufferer
-	(*Filler)(nil),                // 31: treeline.v1.Filler
-	(*Link)(nil),                  // 32: treeline.v1.Link
-	(*Traffic)(nil),               // 33: treeline.v1.Traffic
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*Estimate)(nil),              // 8: treeline.v1.Estimate
+	(*SitesRequest)(nil),          // 9: treeline.v1.SitesRequest
+	(*SitesResponse)(nil),         // 10: treeline.v1.SitesResponse
+	(*Site)(nil),                  // 11: treeline.v1.Site
+	(*TreeRequest)(nil),           // 12: treeline.v1.TreeRequest
+	(*TreeResponse)(nil),          // 13: treeline.v1.TreeResponse
+	(*Vertex)(nil),                // 14: treeline.v1.Vertex
+	(*Grant)(nil),                 // 15: treeline.v1.Grant
+	(*StatusRequest)(nil),         // 16: treeline.v1.StatusRequest
+	(*StatusResponse)(nil),        // 17: treeline.v1.StatusResponse
+	(*KeptFlows)(nil),             // 18: treeline.v1.KeptFlows
+	(*DataFile)(nil),              // 19: treeline.v1.DataFile
+	(*Queue)(nil),                 // 20: treeline.v1.Queue
+	(*Input)(nil),                 // 21: treeline.v1.Input
+	(*Interface)(nil),             // 22: treeline.v1.Interface
+	(*Exports)(nil),               // 23: treeline.v1.Exports
+	(*Exporter)(nil),              // 24: treeline.v1.Exporter
+	(*Congestion)(nil),            // 25: treeline.v1.Congestion
+	(*Areas)(nil),                 // 26: treeline.v1.Areas
+	(*Sign)(nil),                  // 27: treeline.v1.Sign
+	(*WhyRequest)(nil),            // 28: treeline.v1.WhyRequest
+	(*WhyResponse)(nil),           // 29: treeline.v1.WhyResponse
+	(*Verdict)(nil),               // 30: treeline.v1.Verdict
+	(*Sufferer)(nil),              // 31: treeline.v1.Sufferer
+	(*Filler)(nil),                // 32: treeline.v1.Filler
+	(*Link)(nil),                  // 33: treeline.v1.Link
+	(*Traffic)(nil),               // 34: treeline.v1.Traffic
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
 }
 var file_treeline_v1_treeline_proto_depIdxs = []int32{
-	34, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
+	35, // 0: treeline.v1.Answer.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: treeline.v1.Answer.coverage:type_name -> treeline.v1.Coverage
 	5,  // 2: treeline.v1.Answer.values:type_name -> treeline.v1.Value
 	7,  // 3: treeline.v1.Answer.top:type_name -> treeline.v1.Key
@@ -3458,51 +3525,52 @@ var file_treeline_v1_treeline_proto_depIdxs = []int32{
 	5,  // 6: treeline.v1.Distribution.values:type_name -> treeline.v1.Value
 	4,  // 7: treeline.v1.Coverage.contexts:type_name -> treeline.v1.ContextSites
 	6,  // 8: treeline.v1.Value.range:type_name -> treeline.v1.Range
-	10, // 9: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
-	13, // 10: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
-	14, // 11: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
-	34, // 12: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	34, // 13: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
-	20, // 14: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
-	24, // 15: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
-	32, // 16: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
-	33, // 17: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
-	19, // 18: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
-	18, // 19: treeline.v1.StatusResponse.files:type_name -> treeline.v1.DataFile
-	17, // 20: treeline.v1.StatusResponse.kept:type_name -> treeline.v1.KeptFlows
-	34, // 21: treeline.v1.KeptFlows.since:type_name -> google.protobuf.Timestamp
-	34, // 22: treeline.v1.KeptFlows.fine_since:type_name -> google.protobuf.Timestamp
-	21, // 23: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
-	22, // 24: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
-	23, // 25: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
-	23, // 26: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
-	26, // 27: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
-	25, // 28: treeline.v1.Congestion.areas:type_name -> treeline.v1.Areas
-	29, // 29: treeline.v1.WhyResponse.verdicts:type_name -> treeline.v1.Verdict
-	3,  // 30: treeline.v1.WhyResponse.coverage:type_name -> treeline.v1.Coverage
-	34, // 31: treeline.v1.Verdict.time:type_name -> google.protobuf.Timestamp
-	24, // 32: treeline.v1.Verdict.congestion:type_name -> treeline.v1.Congestion
-	30, // 33: treeline.v1.Verdict.sufferers:type_name -> treeline.v1.Sufferer
-	31, // 34: treeline.v1.Verdict.fillers:type_name -> treeline.v1.Filler
-	34, // 35: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
-	33, // 36: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
-	0,  // 37: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
-	0,  // 38: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
-	8,  // 39: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
-	11, // 40: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
-	15, // 41: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
-	27, // 42: treeline.v1.Treeline.Why:input_type -> treeline.v1.WhyRequest
-	1,  // 43: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
-	1,  // 44: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
-	9,  // 45: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
-	12, // 46: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
-	16, // 47: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
-	28, // 48: treeline.v1.Treeline.Why:output_type -> treeline.v1.WhyResponse
-	43, // [43:49] is the sub-list for method output_type
-	37, // [37:43] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	8,  // 9: treeline.v1.Key.estimate:type_name -> treeline.v1.Estimate
+	11, // 10: treeline.v1.SitesResponse.sites:type_name -> treeline.v1.Site
+	14, // 11: treeline.v1.TreeResponse.vertices:type_name -> treeline.v1.Vertex
+	15, // 12: treeline.v1.Vertex.grant:type_name -> treeline.v1.Grant
+	35, // 13: treeline.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	35, // 14: treeline.v1.StatusResponse.tick:type_name -> google.protobuf.Timestamp
+	21, // 15: treeline.v1.StatusResponse.input:type_name -> treeline.v1.Input
+	25, // 16: treeline.v1.StatusResponse.congestion:type_name -> treeline.v1.Congestion
+	33, // 17: treeline.v1.StatusResponse.links:type_name -> treeline.v1.Link
+	34, // 18: treeline.v1.StatusResponse.total:type_name -> treeline.v1.Traffic
+	20, // 19: treeline.v1.StatusResponse.queues:type_name -> treeline.v1.Queue
+	19, // 20: treeline.v1.StatusResponse.files:type_name -> treeline.v1.DataFile
+	18, // 21: treeline.v1.StatusResponse.kept:type_name -> treeline.v1.KeptFlows
+	35, // 22: treeline.v1.KeptFlows.since:type_name -> google.protobuf.Timestamp
+	35, // 23: treeline.v1.KeptFlows.fine_since:type_name -> google.protobuf.Timestamp
+	22, // 24: treeline.v1.Input.interfaces:type_name -> treeline.v1.Interface
+	23, // 25: treeline.v1.Input.exports:type_name -> treeline.v1.Exports
+	24, // 26: treeline.v1.Exports.total:type_name -> treeline.v1.Exporter
+	24, // 27: treeline.v1.Exports.exporters:type_name -> treeline.v1.Exporter
+	27, // 28: treeline.v1.Congestion.signs:type_name -> treeline.v1.Sign
+	26, // 29: treeline.v1.Congestion.areas:type_name -> treeline.v1.Areas
+	30, // 30: treeline.v1.WhyResponse.verdicts:type_name -> treeline.v1.Verdict
+	3,  // 31: treeline.v1.WhyResponse.coverage:type_name -> treeline.v1.Coverage
+	35, // 32: treeline.v1.Verdict.time:type_name -> google.protobuf.Timestamp
+	25, // 33: treeline.v1.Verdict.congestion:type_name -> treeline.v1.Congestion
+	31, // 34: treeline.v1.Verdict.sufferers:type_name -> treeline.v1.Sufferer
+	32, // 35: treeline.v1.Verdict.fillers:type_name -> treeline.v1.Filler
+	35, // 36: treeline.v1.Link.opened:type_name -> google.protobuf.Timestamp
+	34, // 37: treeline.v1.Link.traffic:type_name -> treeline.v1.Traffic
+	0,  // 38: treeline.v1.Treeline.Query:input_type -> treeline.v1.QueryRequest
+	0,  // 39: treeline.v1.Treeline.Watch:input_type -> treeline.v1.QueryRequest
+	9,  // 40: treeline.v1.Treeline.Sites:input_type -> treeline.v1.SitesRequest
+	12, // 41: treeline.v1.Treeline.Tree:input_type -> treeline.v1.TreeRequest
+	16, // 42: treeline.v1.Treeline.Status:input_type -> treeline.v1.StatusRequest
+	28, // 43: treeline.v1.Treeline.Why:input_type -> treeline.v1.WhyRequest
+	1,  // 44: treeline.v1.Treeline.Query:output_type -> treeline.v1.Answer
+	1,  // 45: treeline.v1.Treeline.Watch:output_type -> treeline.v1.Answer
+	10, // 46: treeline.v1.Treeline.Sites:output_type -> treeline.v1.SitesResponse
+	13, // 47: treeline.v1.Treeline.Tree:output_type -> treeline.v1.TreeResponse
+	17, // 48: treeline.v1.Treeline.Status:output_type -> treeline.v1.StatusResponse
+	29, // 49: treeline.v1.Treeline.Why:output_type -> treeline.v1.WhyResponse
+	44, // [44:50] is the sub-list for method output_type
+	38, // [38:44] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_treeline_proto_init() }
@@ -3511,24 +3579,24 @@ func file_treeline_v1_treeline_proto_init() {
 		return
 	}
 	file_treeline_v1_treeline_proto_msgTypes[1].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[10].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[13].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[16].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[11].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[14].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[17].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[18].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[20].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[22].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[19].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[21].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[23].OneofWrappers = []any{}
 	file_treeline_v1_treeline_proto_msgTypes[24].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[26].OneofWrappers = []any{}
-	file_treeline_v1_treeline_proto_msgTypes[29].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[25].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[27].OneofWrappers = []any{}
+	file_treeline_v1_treeline_proto_msgTypes[30].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_treeline_proto_rawDesc), len(file_treeline_v1_treeline_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -8,6 +8,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/metric/field"
+	"github.com/treeline-net/treeline/node/metric/floodkey"
 )
 
 // setKeyOf gives the metric a key, as that is under the cluster's mask.
@@ -32,6 +33,10 @@ func (m *Metric) under(cluster mask.Mask) *Metric {
 	if m.key.Under(cluster) != m.key {
 		under.setKeyOf(m.key)
 		under.Key = under.keyKind
+		under.stampMask()
+	}
+	if floodkey.Keys(&m.Spec) {
+		under.masked = true
 		under.stampMask()
 	}
 	return &under

@@ -8,6 +8,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/metric/floodkey"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
@@ -64,6 +65,9 @@ func (m *Metric) parseKey(typed string) (key, example string, ok bool) {
 	switch {
 	case m.Recorded:
 		return typed, "those that were recorded", validLabel(typed)
+	case floodkey.Keys(&m.Spec):
+		k, ok := floodkey.Parse(typed)
+		return string(k.Append(nil)), `"192.0.2.0/24 packets"`, ok
 	case m.keyKind == aggregate.BySite:
 		site, err := dht.ParseSite(spelling.Tidy(typed))
 		return string(site), "jp/chubu/nagaoka", err == nil

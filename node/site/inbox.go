@@ -61,6 +61,7 @@ func (s *Site) relearnIfAsked() {
 	select {
 	case s.relearnt = <-s.config.Inbox.relearn:
 		s.detector.Relearn()
+		s.floods.watch.Relearn()
 	default:
 	}
 }

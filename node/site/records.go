@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/site/flood"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/playback"
 )
@@ -23,10 +24,16 @@ func (s *Site) AddRecord(r *flow.Record) {
 		over := r.Arrived + int64(min(r.Duration, flow.LongestTimeout)+playback.Margin)
 		s.Lose(tickThrough(over), "more long flow records came than can be played at once")
 	}
-	if outcome != playback.Playing {
-		s.count(&r.Delta)
+	switch {
+	case outcome == playback.Playing:
+	case r.Sampled:
+		s.count(&r.Delta, flood.Sample)
+	default:
+		s.count(&r.Delta, flood.Record)
 	}
 }
+
+func (s *Site) countPlayed(d *flow.Delta) { s.count(d, flood.Played) }
 
 // Held is for how many seconds after it is due a flow record may count, as far as those
 // so far show. One that is lost leaves the site short for so long.
@@ -45,7 +52,7 @@ func (s *Site) playRecords(second *second) {
 		s.records.Since = end
 	}
 	sight.awaited = s.records.Awaits(end)
-	played := s.records.Play(end, s.count)
+	played := s.records.Play(end, s.countPlayed)
 
 	if sight.blind {
 		s.resumed = second.tick

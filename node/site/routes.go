@@ -5,6 +5,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/config/mask"
+	"github.com/treeline-net/treeline/node/metric/floodkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
@@ -17,7 +18,7 @@ type routes struct {
 
 // connect leads a metric's traffic into a window: its own, or one for what is counted elsewhere.
 func (r *routes) connect(m measured, window *aggregate.Window) error {
-	if m.Recorded || m.Unable {
+	if m.Recorded || m.Unable || floodkey.Keys(&m.Spec) { // floods have a watch of their own
 		return nil
 	}
 	to := &r.all

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/metric/floodkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
@@ -90,8 +91,13 @@ func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 		unseen.Overlong = 1
 	}
 	w.Note(unseen)
-	s.markUnknown(w)
-	s.doubts.widen(w, tick)
+	ofFloods := floodkey.Keys(spec)
+	if ofFloods {
+		s.doubts.widenRises(w, tick)
+	} else {
+		s.markUnknown(w)
+		s.doubts.widen(w, tick)
+	}
 	// What was lost while the node was starting only puts off its start.
 	if s.began < tick && tick <= s.lostThrough {
 		w.Lose()
@@ -107,6 +113,7 @@ func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 	}
 	// A window shorter than the site's own runs out of exports before the site is blind.
 	unheard := (s.exported && !s.awaited || s.ended) && tick.Time().Sub(s.heard.Time()) >= spec.Window
+	unheard = unheard && !ofFloods // exporters pause for longer than its one second
 	if spec.Due(tick) && (s.blind || unheard || s.ended && spec.Gauge) {
 		w.Abstain()
 	}

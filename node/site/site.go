@@ -19,6 +19,7 @@ import (
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site/congestion"
+	"github.com/treeline-net/treeline/node/site/flood"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
 	"github.com/treeline-net/treeline/node/site/packet"
@@ -45,6 +46,8 @@ type Config struct {
 	Serves *serves.Schedule
 	Owns   *field.Predicate
 	Roster dht.Set
+	// Floods has the least rates and the exemptions. It may be nil.
+	Floods *flood.Settings
 	// FlowKey keys the fingerprints of flows. Sites notice that they overlap only under the same one.
 	FlowKey uint64
 	// Rules are the files of a node. A site with no cluster has a Runner in their place.
@@ -66,6 +69,7 @@ type Site struct {
 	packets   packetPath
 	records   playback.Player
 	detector  *congestion.Detector
+	floods    floods
 	ownership ownership
 	windows   windows
 	rules     *siterules.Stage // nil if it has none
@@ -96,6 +100,7 @@ type packetPath interface {
 func New(config Config) (*Site, error) {
 	s := &Site{config: config, checkpoint: config.Memory.Checkpoint}
 	s.detector = congestion.New(congestion.Config{Window: config.Window}, config.Memory.Baselines)
+	s.floods.watch = flood.NewWatch(config.Name, config.Memory.Floods, config.Since)
 	s.records.Since = config.Since.Time().UnixNano()
 	s.config.Serves = cmp.Or(config.Serves, serves.Always(nil))
 	s.ownership = ownership{self: config.Name, owns: config.Owns}
@@ -104,6 +109,7 @@ func New(config Config) (*Site, error) {
 	if err := s.windows.set(config.Metrics, config.Since); err != nil {
 		return nil, err
 	}
+	s.floods.watch.Follow(config.Floods, s.windows.mask, len(config.Roster))
 	path := meter.Config{
 		KeepDuplicates: config.KeepDuplicates, MaxFlows: config.MaxFlows,
 		OnDelta: s.takeDelta, OnSession: config.OnSession,
@@ -140,20 +146,23 @@ func (s *Site) Follow(metrics []*metric.Metric, files *catalog.Set) {
 func (s *Site) Add(f *packet.Frame) { s.packets.Add(f) }
 
 func (s *Site) takeDelta(d *flow.Delta) {
-	s.count(d)
+	s.count(d, flood.Mirror)
 	s.detector.Add(d)
 	if s.config.Keeper != nil {
 		s.config.Keeper.Packets(d)
 	}
 }
 
-func (s *Site) count(d *flow.Delta) {
+func (s *Site) count(d *flow.Delta, source flood.Source) {
 	s.ownership.place(d)
 	if s.config.OnDelta != nil {
 		s.config.OnDelta(d)
 	}
 	if len(s.windows.open) > 0 {
 		s.windows.take(d)
+	}
+	if s.windows.floods != nil {
+		s.floods.take(d, source)
 	}
 }
 
@@ -173,6 +182,7 @@ func (s *Site) Tick(tick aggregate.Tick) (closed Closed) {
 	s.playRecords(&second)
 	s.judgeCongestion(&second)
 	closed.Windows = s.closeWindows(&second)
+	s.trackFloods()
 	if s.rules != nil {
 		outcome := s.runRules(&second, closed.Windows)
 		closed.Batches = outcome.Batches
@@ -232,6 +242,7 @@ func (s *Site) closeWindows(second *second) []*aggregate.Window {
 	}
 	s.windows.switchContexts(second)
 	s.stampWindows(second)
+	s.fillFloods(second)
 	return s.windows.close(second, &s.sight, s.config.Name)
 }
 
@@ -240,7 +251,9 @@ func (s *Site) Drain() { s.packets.Drain() }
 
 // Idle reports whether every window is empty, so that no answer can change before
 // the next frame or timer.
-func (s *Site) Idle() bool { return s.detector.Idle() && s.windows.empty() && s.records.Len() == 0 }
+func (s *Site) Idle() bool {
+	return s.detector.Idle() && s.floods.watch.Idle() && s.windows.empty() && s.records.Len() == 0
+}
 
 // NextTimer returns a time no later than the next at which a flow could change
 // without another frame, or false if none can.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/site/congestion"
+	"github.com/treeline-net/treeline/node/site/flood"
 	"github.com/treeline-net/treeline/node/site/meter"
 	"github.com/treeline-net/treeline/node/site/siterules"
 )
@@ -23,13 +24,14 @@ type Status struct {
 type Memory struct {
 	Baselines  congestion.Baselines
 	Checkpoint *siterules.Checkpoint // the last that was due; it may be nil
+	Floods     *flood.Memory         // it may be nil
 }
 
 // Status describes the site.
 func (s *Site) Status() Status {
 	status := Status{
 		Stats: s.Stats(), Congestion: s.Congestion(),
-		Memory: Memory{s.detector.Baselines(), s.checkpoint},
+		Memory: Memory{s.detector.Baselines(), s.checkpoint, s.floods.watch.Memory()},
 	}
 	if s.rules != nil && s.tick != 0 {
 		status.Rules = s.rules.Status()

@@ -8,6 +8,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/floodkey"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
@@ -21,6 +22,8 @@ type windows struct {
 	owned     routes                    // for the site's own traffic
 	elsewhere [dht.MaxNameDepth]*routes // for what it leaves to others, by flow.Left from 1
 	flows     sampledFlows              // of its own traffic
+
+	floods *aggregate.Window // that of the metric of floods, or nil
 
 	mask       mask.Mask // hides all that any metric's does
 	undirected bool      // no site serves anything
@@ -55,7 +58,7 @@ func (ws *windows) set(metrics []*metric.Metric, since aggregate.Tick) error {
 	before := ws.open
 	ws.metrics, ws.open, ws.owned = metrics, nil, routes{}
 	clear(ws.elsewhere[:])
-	ws.mask = mask.None
+	ws.mask, ws.floods = mask.None, nil
 	var faults error
 	for _, m := range metrics {
 		ws.mask = ws.mask.Join(m.Mask)
@@ -78,6 +81,9 @@ func (ws *windows) set(metrics []*metric.Metric, since aggregate.Tick) error {
 			continue
 		}
 		ws.open = append(ws.open, next)
+		if floodkey.Keys(&m.Spec) {
+			ws.floods = next.window
+		}
 	}
 	return faults
 }

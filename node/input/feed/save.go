@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/node/input/netflow"
 	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/congestion"
+	"github.com/treeline-net/treeline/node/site/flood"
 	"github.com/treeline-net/treeline/node/site/siterules"
 )
 
@@ -25,6 +26,7 @@ const (
 	pollTable, sitePollKey, areaPollKey = "polls", "site", "areas"
 
 	checkpointTable, checkpointKey = "checkpoints", "rules"
+	floodTable, floodKey           = "floods", "usual"
 	samplingTable, samplingKey     = "sampling", "exporters"
 )
 
@@ -42,7 +44,11 @@ func Recall(from *store.Store, in *input.Input) (site.Memory, error) {
 	if err != nil {
 		return site.Memory{}, err
 	}
-	memory := site.Memory{Checkpoint: new(checkpoints[checkpointKey])}
+	floods, err := store.Load[*flood.Memory](from, floodTable)
+	if err != nil {
+		return site.Memory{}, err
+	}
+	memory := site.Memory{Checkpoint: new(checkpoints[checkpointKey]), Floods: floods[floodKey]}
 	memory.Baselines, err = recallBaselines(from)
 	return memory, err
 }
@@ -72,6 +78,9 @@ func (f *Feed) saveChanges(saved *learnt) error {
 	err := f.Ledger.Save()
 	if now.memory != saved.memory {
 		err = cmp.Or(err, f.saveMemory(now.memory))
+	}
+	if floods := now.memory.Floods; floods != saved.memory.Floods {
+		err = cmp.Or(err, store.Save(f.Store, floodTable, map[string]*flood.Memory{floodKey: floods}))
 	}
 	if now.rates != nil && now.rates != saved.rates {
 		err = cmp.Or(err, store.Save(f.Store, samplingTable, map[string]netflow.Memory{samplingKey: *now.rates}))

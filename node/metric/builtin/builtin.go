@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/aggregate/summary"
+	"github.com/treeline-net/treeline/node/metric/floodkey"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -23,6 +24,9 @@ const (
 	CongestedSites = "congested_sites"
 	CongestedAreas = "congested_areas"
 )
+
+// Floods names the metric of the targets whose unanswered traffic has risen. Package flood reads its answers.
+const Floods = "floods"
 
 // Specs returns the built-in metrics for a window.
 func Specs(window time.Duration) []aggregate.Spec {
@@ -76,7 +80,10 @@ func Specs(window time.Duration) []aggregate.Spec {
 		specs[i].Window = window
 		specs[i].Traffic = !specs[i].ListsStates()
 	}
-	return specs
+	return append(specs, aggregate.Spec{
+		Name: Floods, Kind: aggregate.Keyed, Window: fast, Every: fast, Key: floodkey.Kind{}, Gauge: true, Traffic: true,
+		Values: []string{"rise"}, Tolerance: precision.Tolerance{Relative: 0.04}, HostedWith: "traffic", Estimates: true,
+	})
 }
 
 // Unserved is Specs for where no site will ever serve anything.
@@ -87,7 +94,7 @@ func Unserved(window time.Duration) []aggregate.Spec {
 // Class is the class of a built-in metric's queries when they claim none. It is
 // empty for a metric that leaves them the default.
 func Class(metric string) string {
-	if metric == "traffic" || metric == CongestedSites || metric == CongestedAreas {
+	if metric == "traffic" || metric == Floods || metric == CongestedSites || metric == CongestedAreas {
 		return "critical"
 	}
 	return ""

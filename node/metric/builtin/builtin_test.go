@@ -20,7 +20,7 @@ func TestBuiltinsSuitEveryWindow(t *testing.T) {
 
 // Nodes add up only equal specs, and history finds its answers by their hashes.
 func TestHashesAreThoseThatWereReleased(t *testing.T) {
-	released := slices.DeleteFunc(builtin.Unserved(time.Minute), func(s aggregate.Spec) bool { return s.Name == builtin.CongestedAreas })
+	released := slices.DeleteFunc(builtin.Unserved(time.Minute), func(s aggregate.Spec) bool { return s.Name == builtin.CongestedAreas || s.Name == builtin.Floods })
 	if got := aggregate.Digest(released); got != 0x7a795d4a64e7a8de {
 		t.Errorf("the digest is %#x", got)
 	}

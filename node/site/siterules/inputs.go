@@ -9,6 +9,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/mask"
+	"github.com/treeline-net/treeline/node/metric/floodkey"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -20,6 +21,7 @@ import (
 type Second struct {
 	Tick       aggregate.Tick
 	Congestion congestion.Status
+	Floods     Floods
 	Windows    []*aggregate.Window // those that closed with it
 	// Blind says that the site could not see all its traffic, and EndsLost that
 	// it may not know of every session that ended.
@@ -102,7 +104,7 @@ func (in *inputs) supply(to engine, s *Second) {
 			if !w.Whole() || !in.reads.Metric(typeID, w.Spec().Name) {
 				continue
 			}
-			for _, fields := range metricFields(typeID, s.answer(in.site, i)) {
+			for _, fields := range s.metricFields(typeID, in.site, i) {
 				push(typeID, fields...)
 			}
 		}
@@ -110,7 +112,11 @@ func (in *inputs) supply(to engine, s *Second) {
 }
 
 // metricFields gives a Tick for each of an answer's values, or a HeavyHitter for each of its keys.
-func metricFields(typeID int, a *aggregate.Answer) (events [][]event.Value) {
+func (s *Second) metricFields(typeID int, site dht.Site, i int) (events [][]event.Value) {
+	if floodkey.Keys(s.Windows[i].Spec()) {
+		return s.Floods.fields(typeID, s.Windows[i])
+	}
+	a := s.answer(site, i)
 	metric, window := event.TextOf(a.Metric), event.IntOf(int64(a.Window/time.Second))
 	if typeID == event.Tick {
 		for _, v := range a.Values {

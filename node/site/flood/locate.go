@@ -1,0 +1,136 @@
+package flood
+
+import (
+	"slices"
+
+	"github.com/treeline-net/treeline/node/metric/floodkey"
+)
+
+const (
+	// A block has risen if it has timesUsual its usual rate, and chanceSamples more. Traffic that
+	// comes at random does that about once in 100,000 tries, whatever its rate.
+	timesUsual, chanceSamples = 3, 4
+	// The rise must also be leastPackets a second, and the site's part of listedShare of a least rate.
+	leastPackets, listedShare = 4, 0.25
+	// looseShare is how many loose packets each further packet of a conversation explains.
+	looseShare = 0.5
+
+	// A prefix is narrowed to one half if the other has under this share of its rise.
+	narrowAt = 1.0 / 16
+	// A rise is a carpet if it is spread as if over so many of the 16 parts of its prefix.
+	carpetParts = 5
+	// A single address with this share of a carpet is a target of its own.
+	ownShare = 1.0 / 8
+)
+
+// A target is a block that has risen.
+type target struct {
+	block
+	rise Rates // over the seconds that it is judged over, but for that of other targets within it
+}
+
+// A view is a block's traffic, with that of some targets left out.
+type view struct {
+	block
+	load
+	expected, rise Rates
+}
+
+func (d *Detector) viewOf(b block, traffic load, usual Rates, without []target) view {
+	v := view{block: b, load: traffic}
+	v.expected = usual.times(d.tide.at(b, traffic.packets()/seconds, usual[floodkey.Packets]))
+	v.rise = traffic.amounts.times(1.0/seconds).plus(v.expected, -1)
+	for _, t := range without {
+		if b.holds(t.block) {
+			v.rise = v.rise.plus(t.rise, -1)
+		}
+	}
+	return v
+}
+
+func (d *Detector) look(b block, without []target) view {
+	return d.viewOf(b, d.window.within(b).sum(), d.usuals.of(b, d.levels), without)
+}
+
+// risen reports whether a view is far above its usual rate, and in which measure most.
+func (d *Detector) risen(v *view) (by floodkey.Measure, risen bool) {
+	if v.rise[floodkey.Packets] < leastPackets && v.rise[floodkey.SYNs] < leastPackets {
+		return 0, false
+	}
+	crowd := d.crowds.at(v.block, d.levels)
+	explained := min(looseShare*max(crowd.rate()-float64(crowd.usual), 0), v.loose/seconds)
+	var beyond Rates
+	for m := range floodkey.Measures {
+		rise := v.rise[m] - explained*v.grain(m)/v.weight()
+		if rise >= (timesUsual-1)*v.expected[m]+chanceSamples*v.grain(m)/seconds {
+			beyond[m] = rise
+		}
+	}
+	if beyond == (Rates{}) {
+		return 0, false
+	}
+	by, strength := beyond.against(d.settings.Least(v.prefix()))
+	return by, strength >= listedShare/float64(d.sites)
+}
+
+// judge follows the judging of the nodes within n, whose targets are the last ones. If n has risen
+// as a whole, they may be parts of one carpet, or leave a rest that is a target too.
+func (d *Detector) judge(n *node) {
+	whole := d.viewOf(n.block, n.both, n.usual, nil)
+	by, risen := d.risen(&whole)
+	if !risen {
+		return
+	}
+	first := len(d.targets)
+	for first > 0 && n.holds(d.targets[first-1].block) {
+		first--
+	}
+	within := d.targets[first:]
+	own := slices.DeleteFunc(slices.Clone(within), func(t target) bool {
+		return t.bits != d.levels.finest(t.block) || t.rise[by] < ownShare*whole.rise[by]
+	})
+	if len(own) < len(within) {
+		carpet, found := d.narrow(n, own)
+		if found && d.isEven(&carpet, by, own) {
+			isPart := func(t target) bool { return carpet.holds(t.block) && !slices.Contains(own, t) }
+			d.targets = append(d.targets[:first], slices.DeleteFunc(within, isPart)...)
+			d.targets = append(d.targets, target{carpet.block, carpet.rise})
+			return
+		}
+	}
+	rest, found := d.narrow(n, within)
+	if found && !slices.ContainsFunc(within, func(t target) bool { return t.holds(rest.block) }) {
+		d.targets = append(d.targets, target{rest.block, rest.rise})
+	}
+}
+
+// narrow gives the longest prefix that holds the rise of a node, with some targets left out.
+func (d *Detector) narrow(n *node, without []target) (v view, risen bool) {
+	v = d.viewOf(n.block, n.both, n.usual, without)
+	by, risen := d.risen(&v)
+	for risen && v.bits < d.levels.finest(v.block) {
+		heavier, lighter := d.look(v.child(v.bits+1, 0), without), d.look(v.child(v.bits+1, 1), without)
+		if lighter.rise[by] > heavier.rise[by] {
+			heavier, lighter = lighter, heavier
+		}
+		// Light destinations that were merged into their prefix are in neither half.
+		_, holdsRise := d.risen(&heavier)
+		if !holdsRise || lighter.rise[by] >= narrowAt*v.rise[by] || heavier.rise[by] < v.rise[by]/2 {
+			break
+		}
+		v = heavier
+	}
+	return v, risen
+}
+
+// isEven estimates the chance that two samples of a rise fall in the same part of its prefix.
+func (d *Detector) isEven(v *view, by floodkey.Measure, without []target) bool {
+	bits := min(v.bits+stride, d.levels.finest(v.block))
+	grain := v.grain(by) / seconds
+	var alike float64
+	for i := range uint64(1) << (bits - v.bits) {
+		rise := d.look(v.child(bits, i), without).rise[by]
+		alike += max(rise, 0) * max(rise-grain, 0)
+	}
+	return carpetParts*alike <= v.rise[by]*(v.rise[by]-grain)
+}
