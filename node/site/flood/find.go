@@ -156,7 +156,11 @@ func (f *Flood) widen(a *aggregate.Answer, around []*part, least Rates) {
 	sites := float64(max(a.Sites, 1))
 	unlisted := least[floodkey.Packets] * listedShare * (sites - 1) / sites
 	for _, p := range around {
-		unlisted += p.rates[floodkey.Packets].Hi
+		wider := p.rates[floodkey.Packets]
+		if wider.Estimate >= least[floodkey.Packets] { // a carpet, with its even share here
+			wider.Hi = math.Ldexp(wider.Hi, p.prefix.Bits()-f.Target.Bits())
+		}
+		unlisted += wider.Hi
 	}
 	packets := f.Rates[floodkey.Packets].Estimate
 	for m := range floodkey.Measures {

@@ -242,7 +242,7 @@ func (l *lab) expect(by int, targets ...string) []Attack {
 func (l *lab) expectRate(a Attack, m floodkey.Measure, truth uint64) {
 	l.t.Helper()
 	r := a.Rates[m]
-	narrow := l.rate > 1 || r.Hi-r.Lo < 0.2*float64(truth)
+	narrow := l.rate > 1 || r.Hi-r.Lo < 0.25*float64(truth)
 	if r.Lo > float64(truth) || r.Hi < float64(truth) || !narrow {
 		l.t.Errorf("%s has %+v %s a second, and truly %d", a.Name(), r, m, truth)
 	}
