@@ -48,6 +48,7 @@ import (
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/serve"
+	"github.com/treeline-net/treeline/node/site/flood/floods"
 )
 
 // A Node is one live site.
@@ -59,6 +60,7 @@ type Node struct {
 	kept       *kept.Store
 
 	ledger *ledger.Ledger
+	relay  *query.FloodRelay
 	server *serve.Server // which has every other part
 }
 
@@ -110,6 +112,7 @@ func (n *Node) open(c *Config) error {
 	p.Rules = catalog.New(n.ledger, c.Log)
 	p.Metrics = metric.NewCatalog(builtIns, n.ledger, p.Rules, c.keyFolder(), c.Log)
 	p.Serves = serves.NewCatalog(n.ledger, c.Clock.Now, c.Log)
+	p.Floods = floods.NewCatalog(n.ledger, c.Log)
 	dialer := link.Dialer{Guard: p.Guard, Network: c.Network}
 	p.Overlay, err = overlay.New(overlay.Config{
 		Site: c.Site, Specs: p.Metrics.Current().Specs(), Rules: p.Rules.Current().NewHosts(),
@@ -134,6 +137,7 @@ func (n *Node) open(c *Config) error {
 		Site: c.Site, Window: c.Window, KeepDuplicates: c.KeepDuplicates, Owns: given.owns, Input: c.Input,
 		Memory: memory, Metrics: p.Metrics, Rules: p.Rules, Serves: p.Serves, Overlay: p.Overlay, Gossip: p.Gossip,
 		Ledger: n.ledger, Store: n.store, Folder: c.Data, Keeper: n.kept.Keeper, Clock: c.Clock, Log: c.Log,
+		Floods: p.Floods,
 	})
 	p.Keeper = &history.Keeper{Store: n.history, Overlay: p.Overlay, Peers: pool, Metrics: p.Metrics, Log: c.Log}
 	p.Queries = &query.Service{
@@ -146,6 +150,7 @@ func (n *Node) open(c *Config) error {
 	})
 	p.Overlay.Observe(p.Keeper.Take)
 	p.Overlay.Observe(cache.Take)
+	n.relay = &query.FloodRelay{Site: c.Site, Cache: cache, Floods: p.Floods, Log: c.Log}
 	n.server = serve.New(p)
 	return nil
 }
@@ -172,13 +177,13 @@ func (n *Node) Run(parent context.Context) error {
 		}
 	}
 	start(p.Guard.Run, p.Gossip.Run, p.Overlay.Run, n.followGossip, p.Trees.Run, p.Serves.Run, p.Feed.KeepSaving)
-	start(p.Keeper.Run, n.kept.Run, p.Queries.Peers.Run, p.Queries.Cache.Run, n.serveHTTP)
+	start(p.Keeper.Run, n.kept.Run, p.Queries.Peers.Run, p.Queries.Cache.Run, p.Floods.Run, n.serveHTTP)
 	// Before it knows its cluster, a node would take itself for the whole of it.
 	start(func(ctx context.Context) error {
 		if err := n.awaitJoin(ctx); err != nil {
 			return errors.Join(err, n.grpc.Close())
 		}
-		start(n.followPrivacy, p.Feed.Run, p.Alerts.Run, n.serveGRPC)
+		start(n.followPrivacy, p.Feed.Run, n.relay.Run, p.Alerts.Run, n.serveGRPC)
 		return nil
 	})
 	err := group.Wait()
@@ -198,6 +203,7 @@ func (n *Node) awaitJoin(ctx context.Context) error {
 	select {
 	case <-n.Joined():
 		p.Serves.Refresh()
+		p.Floods.Refresh()
 		return cmp.Or(p.Overlay.RefreshMembership(ctx, p.Gossip), p.Trees.Refresh(ctx))
 	case <-ctx.Done():
 		return ctx.Err()

@@ -23,6 +23,7 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/askcmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/clustercmd"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/floodcmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/metriccmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/nodecmd"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/offlinecmd"
@@ -82,6 +83,7 @@ says it covers, at the time it names.`,
 		clustercmd.StatusCommand(), clustercmd.SitesCommand(), clustercmd.WhyCommand(),
 		metriccmd.Command(), metriccmd.RecordCommand(),
 		servescmd.Command(),
+		floodcmd.Command(),
 		alertcmd.Command(),
 		rulescmd.Command(),
 		securitycmd.KeygenCommand(), securitycmd.TokenCommand(), securitycmd.MaskCommand(), securitycmd.KeepCommand(),

@@ -59,6 +59,7 @@ var calls = []call{
 	{v1.Flows_List_FullMethodName, needsToken, "ask/vocabulary", interactive, onWorker((*Server).vocabulary)},
 	{v1.Rules_List_FullMethodName, needsToken, "rules/list", interactive, onWorker((*Server).listRules)},
 	{v1.Serves_List_FullMethodName, needsToken, "serves/list", bulk, onWorker((*Server).listServes)},
+	{v1.Floods_List_FullMethodName, needsToken, "floods/list", interactive, onWorker((*Server).listFloodRules)},
 	{v1.Privacy_Show_FullMethodName, needsToken, "privacy", interactive, onWorker((*Server).showPrivacy)},
 	{v1.Rules_Watch_FullMethodName, needsToken, "rules/watch", interactive, streaming((*Server).watchEvents)},
 
@@ -72,6 +73,8 @@ var calls = []call{
 	{v1.Alerts_Delete_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).deleteAlert)},
 	{v1.Serves_Apply_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).applyServes)},
 	{v1.Serves_Delete_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).deleteServes)},
+	{v1.Floods_Apply_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).applyFloodRules)},
+	{v1.Floods_Delete_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).deleteFloodRule)},
 	{v1.Privacy_SetMask_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).setMask)},
 	{v1.Privacy_SetKeeping_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).setKeeping)},
 	{v1.Admin_Retire_FullMethodName, needsSecret, "", unqueued, atOnce((*Server).retire)},

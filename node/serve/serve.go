@@ -29,6 +29,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric/trees"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/rules/catalog"
+	"github.com/treeline-net/treeline/node/site/flood/floods"
 )
 
 // Parts are those of a node that a Server speaks for.
@@ -43,6 +44,7 @@ type Parts struct {
 	Metrics *metric.Catalog
 	Rules   *catalog.Catalog
 	Serves  *serves.Catalog
+	Floods  *floods.Catalog
 	Alerts  *alert.Service
 	Queries *query.Service
 	Keeper  *history.Keeper

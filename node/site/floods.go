@@ -33,10 +33,16 @@ func (f *floods) take(d *flow.Delta, source flood.Source) {
 	f.watch.Add(d, source)
 }
 
+func (s *Site) followFloods() {
+	if s.windows.floods != nil {
+		s.floods.watch.Follow(s.config.Floods, s.windows.mask, len(s.config.Roster))
+	}
+}
+
 // fillFloods puts the rises of the second in the metric's window, before that closes.
 func (s *Site) fillFloods(second *second) {
+	s.followFloods()
 	if w := s.windows.floods; w != nil {
-		s.floods.watch.Follow(s.config.Floods, s.windows.mask, len(s.config.Roster))
 		s.floods.watch.Fill(w, flood.Second{Blind: !s.sight.sawAll(), Unsettled: s.sight.settled == second.tick})
 	}
 }

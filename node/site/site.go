@@ -109,7 +109,7 @@ func New(config Config) (*Site, error) {
 	if err := s.windows.set(config.Metrics, config.Since); err != nil {
 		return nil, err
 	}
-	s.floods.watch.Follow(config.Floods, s.windows.mask, len(config.Roster))
+	s.followFloods()
 	path := meter.Config{
 		KeepDuplicates: config.KeepDuplicates, MaxFlows: config.MaxFlows,
 		OnDelta: s.takeDelta, OnSession: config.OnSession,

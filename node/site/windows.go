@@ -81,7 +81,7 @@ func (ws *windows) set(metrics []*metric.Metric, since aggregate.Tick) error {
 			continue
 		}
 		ws.open = append(ws.open, next)
-		if floodkey.Keys(&m.Spec) {
+		if floodkey.Keys(&m.Spec) && m.Mask != mask.All { // which leaves no target to name
 			ws.floods = next.window
 		}
 	}

@@ -27,11 +27,14 @@ const (
 	Doubted Kind = "doubted" // a site that does not answer those behind it in line to send alerts
 	Former  Kind = "former"  // the ID of a cluster from which a node came to this one
 	Origin  Kind = "origin"  // a site and its address, as a store of format 1 had them
+
+	FloodRule Kind = "flood"   // the least rates of a flood at a prefix, or its exemption
+	Flooded   Kind = "flooded" // the targets that are under attack over all sites
 )
 
 // isSetting reports whether operators write the kind. Nodes write the others by themselves.
 func (k Kind) isSetting() bool {
-	return k == Retired || k == Revoked || k == Metric || k == Rules || k == Alert || k == Serves || k == Privacy
+	return slices.Contains([]Kind{Retired, Revoked, Metric, Rules, Alert, Serves, Privacy, FloodRule}, k)
 }
 
 // An Entry is one version of one named thing.

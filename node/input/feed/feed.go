@@ -26,6 +26,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric/serves"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site"
+	"github.com/treeline-net/treeline/node/site/flood/floods"
 )
 
 // Config sets up a Feed.
@@ -41,6 +42,7 @@ type Config struct {
 	Metrics *metric.Catalog
 	Rules   *catalog.Catalog
 	Serves  *serves.Catalog
+	Floods  *floods.Catalog
 	Overlay *overlay.Overlay
 	Gossip  *gossip.Gossip
 	Ledger  *ledger.Ledger
@@ -105,7 +107,7 @@ func (f *Feed) playSince(ctx context.Context, since time.Time) error {
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Memory: f.Status().Memory,
 		Serves: f.Serves.Current(), Roster: f.Overlay.Snapshot().Roster.Sites(),
 		Metrics: f.Metrics.Current().Metrics, Owns: f.Owns, Rules: f.Rules.Current(), Inbox: f.Inbox,
-		FlowKey: uint64(f.Ledger.Cluster()), Keeper: f.Keeper(),
+		Floods: f.Floods.Current().Settings, FlowKey: uint64(f.Ledger.Cluster()), Keeper: f.Keeper(),
 	})
 	if err != nil {
 		return err
@@ -126,6 +128,7 @@ func (f *Feed) playSince(ctx context.Context, since time.Time) error {
 		if metrics, rules := f.Metrics.Current(), f.Rules.Current(); metrics.Mask == rules.Mask {
 			s.Follow(metrics.Metrics, rules)
 		}
+		s.FollowFloods(f.Floods.Current().Settings, f.Floods.Flooded())
 		s.SetFlowKey(uint64(f.Ledger.Cluster()))
 		closed := s.Tick(tick)
 		f.publish(s)

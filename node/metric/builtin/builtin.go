@@ -26,7 +26,8 @@ const (
 )
 
 // Floods names the metric of the targets whose unanswered traffic has risen. Package flood reads its answers.
-const Floods = "floods"
+// Rise is its value.
+const Floods, Rise = "floods", "rise"
 
 // Specs returns the built-in metrics for a window.
 func Specs(window time.Duration) []aggregate.Spec {
@@ -82,7 +83,7 @@ func Specs(window time.Duration) []aggregate.Spec {
 	}
 	return append(specs, aggregate.Spec{
 		Name: Floods, Kind: aggregate.Keyed, Window: fast, Every: fast, Key: floodkey.Kind{}, Gauge: true, Traffic: true,
-		Values: []string{"rise"}, Tolerance: precision.Tolerance{Relative: 0.04}, HostedWith: "traffic", Estimates: true,
+		Values: []string{Rise}, Tolerance: precision.Tolerance{Relative: 0.04}, HostedWith: "traffic", Estimates: true,
 	})
 }
 

@@ -56,11 +56,14 @@ type node struct {
 // NewDetector returns one that has seen nothing.
 func NewDetector() *Detector { return &Detector{levels: levelsUnder(mask.None), sites: 1} }
 
-// Follow gives the cluster's settings, mask and number of sites, between two seconds. Other exemptions
-// or another mask change what is counted, so the detector then learns anew all that is not flooded.
+// Follow gives the cluster's settings, mask and number of sites, between two seconds. The mask must keep
+// 16 bits of IPv6. Other exemptions or another mask change what is counted, so all that is not flooded is learnt anew.
 func (d *Detector) Follow(settings *Settings, m mask.Mask, sites int) {
 	if m != d.mask || !settings.exemptsSame(d.settings) {
-		d.age, d.tally = 0, tally{}
+		d.age = 0
+	}
+	if m != d.mask {
+		d.tally = tally{}
 	}
 	d.settings, d.mask, d.levels, d.sites = settings, m, levelsUnder(m), max(sites, 1)
 }
@@ -86,7 +89,7 @@ func (d *Detector) Add(delta *flow.Delta, source Source) {
 
 func (d *Detector) count(receiver netip.Addr, c class, counts flow.Counts, variance flow.Variance, in lane) {
 	at := blockAt(receiver)
-	special := at.hi>>(64-widest6) == 0 && !at.is4() // it is unknown, or no address of a network
+	special := at.hi>>48 == 0 && !at.is4() // it is unknown, or no address of a network
 	at = at.cut(d.levels.finest(at))
 	if c == conversation {
 		d.crowds.add(at, float32(counts.Packets))

@@ -1,6 +1,7 @@
 package flood
 
 import (
+	"maps"
 	"net/netip"
 	"time"
 
@@ -53,7 +54,11 @@ func (w *Watch) remember(tick aggregate.Tick) {
 	for _, a := range w.tracker.Open() {
 		m.Open = append(m.Open, OpenAttack{a.Target, a.Raised})
 	}
-	w.memory = m
+	if w.age <= learnFor && w.recall != nil { // it knows no better yet
+		m.Usual = maps.Clone(w.memory.Usual)
+		maps.DeleteFunc(m.Usual, func(prefix netip.Prefix, _ Rates) bool { return w.mask.Hides(prefix) })
+	}
+	w.memory, w.stale = m, false
 }
 
 func (w *Watch) resume(m *Memory, since aggregate.Tick) {

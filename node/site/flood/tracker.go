@@ -62,6 +62,9 @@ func (t *Tracker) Resume(open ...Attack) {
 	}
 }
 
+// Tick is that of the last answer.
+func (t *Tracker) Tick() aggregate.Tick { return t.tick }
+
 // Open gives the attacks that are raised and not over, the earliest first.
 func (t *Tracker) Open() (open []Attack) {
 	for _, a := range t.attacks {

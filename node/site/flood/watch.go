@@ -24,6 +24,7 @@ type Watch struct {
 	key     []byte
 
 	memory *Memory
+	stale  bool // the memory may have what the mask hides
 }
 
 // NewWatch returns one that goes on, at the given second, from a memory, which may be nil.
@@ -42,10 +43,18 @@ func (w *Watch) Follow(settings *Settings, m mask.Mask, sites int) {
 	w.Detector.Follow(settings, m, sites)
 	if masked {
 		for _, a := range w.tracker.attacks {
-			a.Target = netip.PrefixFrom(a.Target.Addr(), min(a.Target.Bits(), m.Of(a.Target.Addr()).Bits())).Masked()
+			a.Target = w.under(a.Target)
 		}
-		w.remember(w.tracker.tick)
+		w.stale = true
 	}
+}
+
+// under is a target as the mask leaves it.
+func (w *Watch) under(target netip.Prefix) netip.Prefix {
+	if w.mask.Hides(target) {
+		return w.mask.Of(target.Addr())
+	}
+	return target
 }
 
 // Fill ends the open second, and puts what has risen in the metric's window, which is yet to close.
@@ -85,7 +94,7 @@ func (w *Watch) Track(window *aggregate.Window) []Attack {
 		rises = w.withTold(window.Answer(w.site))
 	}
 	changed := w.tracker.step(window.Tick(), sites, rises)
-	if len(changed) > 0 || window.Tick()%rememberEvery == 0 {
+	if len(changed) > 0 || w.stale || window.Tick()%rememberEvery == 0 {
 		w.remember(window.Tick())
 	}
 	return w.tracker.Open()
@@ -95,6 +104,7 @@ func (w *Watch) Track(window *aggregate.Window) []Attack {
 func (w *Watch) withTold(a *aggregate.Answer) []Flood {
 	rises := Rises(a, w.settings)
 	for _, target := range w.told {
+		target = w.under(target)
 		part, has := At(a, target, w.settings)
 		if has && !slices.ContainsFunc(rises, func(f Flood) bool { return f.Sure && isDrift(target, f.Target) }) {
 			part.Sure = true

@@ -15,7 +15,10 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/config/priority"
+	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/config/units"
+	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/site/flood/floods"
 )
 
 // defaultKeys is how many keys a person is shown without -n.
@@ -36,8 +39,8 @@ traffic that passed the covered sites, each packet once, in the window that ends
 at the answer's time. Counts are totals over that window, beside their mean rates.
 
 The built-in metrics are traffic, rtt, fin_no_ack, retransmits, congested_sites,
-congested_areas, top_dst, top_src, top_flows, top_ports, top_dst_prefix and direction.
-"treeline metric" adds your own.
+congested_areas, floods, top_dst, top_src, top_flows, top_ports, top_dst_prefix
+and direction. "treeline metric" adds your own.
 
 --by, --key and --exact ask the zone's sites themselves about the next second, so
 they take a few seconds, and their ranges are as narrow as the sites can make them.
@@ -48,6 +51,7 @@ and further apart as they age.`,
   treeline query rtt --zone jp/chubu
   treeline query top_dst -n 25 --node 127.0.0.1:7410
   treeline query traffic --by zone
+  treeline query floods --by site
   treeline query top_dst --key 198.51.100.1
   treeline query top_dst --at 2012-08-02T19:30+09:00
   treeline query rtt --zone jp --since 12h
@@ -60,15 +64,24 @@ and further apart as they age.`,
 				return past.run(cmd, &flags, args[0], &required)
 			}
 			var answer *treelinev1.Answer
+			var rules *treelinev1.FloodRules
 			query := func(
 				client *api.Client, ctx context.Context, request *treelinev1.QueryRequest,
 			) (_ *treelinev1.Answer, err error) {
 				answer, err = client.Query(ctx, request)
+				if show.ListsFloods(answer) && key == "" {
+					rules, err = client.ListFloodRules(ctx, &treelinev1.ListFloodRulesRequest{})
+				}
 				return answer, err
 			}
 			request := flags.request(cmd, args[0])
 			request.By, request.Key, request.Exact = by, key, exact
-			text := func(a *treelinev1.Answer) string { return breakdownText(request, a, time.Now()) }
+			text := func(a *treelinev1.Answer) string {
+				if rules != nil {
+					return show.Floods(a, floods.SettingsOf(rules), time.Now())
+				}
+				return breakdownText(request, a, time.Now())
+			}
 			if err := cli.AskAndPrint(cmd, &flags.ClientFlags, query, request, text); err != nil {
 				return err
 			}
@@ -108,7 +121,8 @@ func (f *questionFlags) register(cmd *cobra.Command, jsonUsage string) {
 
 func (f *questionFlags) request(cmd *cobra.Command, metric string) *treelinev1.QueryRequest {
 	request := &treelinev1.QueryRequest{Metric: metric, Zone: f.zone, Limit: f.limit, Class: f.class}
-	if !f.AsJSON && !cmd.Flags().Changed("limit") {
+	// A flood is read from all the keys together.
+	if !f.AsJSON && !cmd.Flags().Changed("limit") && spelling.Tidy(metric) != builtin.Floods {
 		request.Limit = defaultKeys
 	}
 	return request

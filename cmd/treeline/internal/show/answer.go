@@ -19,6 +19,26 @@ func Answer(a *treelinev1.Answer, now time.Time) string { return AnswerIn(AsGive
 // AnswerIn is Answer with the values in another notation.
 func AnswerIn(in Notation, a *treelinev1.Answer, now time.Time) string {
 	var text strings.Builder
+	text.WriteString(heading(a, now))
+	switch {
+	case a.GetCoverage().GetSites() == 0:
+	case ListsFloods(a):
+		text.WriteString("\n" + risesText(a))
+	case listsStates(a):
+		text.WriteString("\n" + stateTable(a))
+	case len(a.GetDistributions()) > 0:
+		text.WriteString("\n" + valueTable(in, a) + "\n" + distributionTable(in, a))
+	case a.GetKeyed():
+		text.WriteString("\n" + valueTable(in, a) + "\n" + KeyTable(in, a, math.MaxInt))
+	default:
+		text.WriteString("\n" + valueTable(in, a))
+	}
+	return text.String()
+}
+
+// heading says what an answer is of, and has its caveats.
+func heading(a *treelinev1.Answer, now time.Time) string {
+	var text strings.Builder
 	metric, zone := Bold.Render(a.GetMetric()), Bold.Render(a.GetZone())
 	fmt.Fprintf(&text, "%s in %s, over the %d s to %s\n", metric, zone, a.GetWindowS(), TickText(a))
 	source := coverageText(a.GetCoverage())
@@ -29,17 +49,6 @@ func AnswerIn(in Notation, a *treelinev1.Answer, now time.Time) string {
 		source += ", with " + confidence
 	}
 	text.WriteString(Faint.Render(source) + "\n" + CaveatLines(a, now) + contextLines(a))
-	switch {
-	case a.GetCoverage().GetSites() == 0:
-	case listsStates(a):
-		text.WriteString("\n" + stateTable(a))
-	case len(a.GetDistributions()) > 0:
-		text.WriteString("\n" + valueTable(in, a) + "\n" + distributionTable(in, a))
-	case a.GetKeyed():
-		text.WriteString("\n" + valueTable(in, a) + "\n" + KeyTable(in, a, math.MaxInt))
-	default:
-		text.WriteString("\n" + valueTable(in, a))
-	}
 	return text.String()
 }
 
@@ -57,6 +66,9 @@ func AnswerSummary(a *treelinev1.Answer, now time.Time) string {
 func AnswerFigures(a *treelinev1.Answer) []string {
 	if a.GetCoverage().GetSites() == 0 {
 		return []string{Absent}
+	}
+	if ListsFloods(a) {
+		return floodFigures(a)
 	}
 	var parts []string
 	if listsStates(a) {
