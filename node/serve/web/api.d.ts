@@ -11,6 +11,7 @@ interface Coverage {
   sites: number; expected: number; missing: string[]; warming: number;
   late_packets: number; dropped_packets: number; sampled: number; overlong: number; lag_s: number | null;
   dormant: number; contexts: { context: string; sites: number }[];
+  unjudged?: number; unjudged_sites?: string[];
 }
 
 interface Answer {
@@ -33,13 +34,45 @@ interface Answer {
   floor_rate?: number | null;
 }
 
-interface Moment { answer: Answer; after_gap: boolean; other_spec: boolean }
+interface Extreme { name: string; key: string | null; time: string; range: Bounds | null; rate: OpenBounds | null }
+
+interface Summary { lowest: Extreme[]; highest: Extreme[]; keys: Extreme[] }
+
+interface Moment { answer: Answer; after_gap: boolean; other_spec: boolean; summary: Summary | null }
 
 interface PastAnswers { since: string; points: Moment[]; unheard_sites: number }
 
 interface RosterSite { site: string; state: string }
 
-interface Sign { name: string; unit: string; value: number | null; baseline: number | null; samples: number; raised: boolean }
+interface Sign {
+  name: string; unit: string; value: number | null; baseline: number | null; multiple: number | null;
+  samples: number; suffering: number | null; clients: number | null; raised: boolean;
+}
+
+interface Congestion {
+  state: string; signs: Sign[]; suffering: number | null; clients: number | null; advice: string[];
+  areas: { by: string; count: number; merged: boolean } | null;
+}
+
+interface Verdict {
+  site: string; area: string | null; time: string; window_s: number; congestion: Congestion;
+  sufferers: { client: string; sign: string; value: number; unit: string }[];
+  fillers: { client: string; share: number }[];
+}
+
+interface Reasons { verdicts: Verdict[]; withheld: boolean }
+
+interface Contributor { name: string; rate: OpenBounds | null; unit: string | null }
+
+interface Incident {
+  id: string; kind: string; zone: string; target: string | null;
+  began: string; raised: string; ended: string | null; end_unseen: boolean; beginning_unseen: boolean;
+  summary: string; explanation: string | null; advice: string | null; where: string | null; link: string;
+  peak: { name: string; range: OpenBounds | null; unit: string; time: string }[];
+  signs: Sign[]; sites: Contributor[]; sources: Contributor[]; suffering: string[]; withheld: boolean;
+}
+
+interface Incidents { since: string; incidents: Incident[]; left_out: number; unheard_sites: number }
 
 interface Status {
   site: string;
@@ -47,7 +80,7 @@ interface Status {
   metrics: string[];
   gossip_bytes_sent: number;
   total: { bytes_sent: number } | null;
-  congestion: { state: string; signs: Sign[] } | null;
+  congestion: Congestion | null;
   input: {
     source: string | null; state: string; problem: string | null; flows_begun: number;
     exports: { total: { records: number } | null } | null;
@@ -98,6 +131,16 @@ interface FlowSeries { series: (Figure | null)[]; peak: OpenBounds | null; p95: 
 
 interface FlowRow extends FlowSeries {
   keys: string[]; where: string; lo: number | null; hi: number | null; rate?: OpenBounds; count?: OpenBounds;
+}
+
+interface Cause {
+  where: string; site: string | null; share: number;
+  during: { rate: OpenBounds | null } | null; before: { rate: OpenBounds | null } | null;
+}
+
+interface Explanation {
+  rate_unit: string; compared: boolean; uncompared: string[]; causes: Cause[];
+  during: { since: string; until: string }; before: { since: string; until: string };
 }
 
 /** The page always asks with a step. */

@@ -44,6 +44,9 @@ func TestPage(t *testing.T) {
 	run("draws a question's gaps, and quotes its command", testBreakdown)
 	run("explores a moment or a stretch of any chart", testMoments)
 	run("shows a question's progress, and cancels it", testProgress)
+	run("shows raised areas on a phone's first screen, and why at a click", testAreas)
+	run("leads from a flood to its incident, and on to what changed", testIncidents)
+	run("draws a peak between two points, and stays at it", testPeaks)
 	run("asks for a token", testToken)
 	run("with real nodes", testCluster)
 }

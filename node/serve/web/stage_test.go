@@ -29,6 +29,8 @@ type stage struct {
 	isCalm     atomic.Bool
 	isDoubtful atomic.Bool // its sites sample, lag and overlap
 	isWarming  atomic.Bool
+	isFlooded  atomic.Bool
+	hasAreas   atomic.Bool // some of those of west/b are raised, and east/c is unjudged
 	isServed   atomic.Bool // its traffic has a direction
 	// Answers lack these sites, and the roster has those down, whatever the other says.
 	uncovered, down atomic.Pointer[[]string]
@@ -57,6 +59,9 @@ func (s *stage) api() gateway.API {
 		gatewaytest.Unary(treelinev1.Rules_List_FullMethodName, "rules/list", s.Rules),
 		gatewaytest.Unary(treelinev1.Flows_List_FullMethodName, "ask/vocabulary", s.Vocabulary),
 		gatewaytest.Unary(treelinev1.Flows_Show_FullMethodName, "metric/question", s.MetricQuestion),
+		gatewaytest.Unary(treelinev1.Treeline_Why_FullMethodName, "why", s.Why),
+		gatewaytest.Unary(treelinev1.Incidents_List_FullMethodName, "incidents", s.Incidents),
+		gatewaytest.Unary(treelinev1.Flows_Explain_FullMethodName, "explain", s.Explain),
 		gatewaytest.Stream(treelinev1.Flows_Ask_FullMethodName, "ask", s.Ask),
 		gatewaytest.Stream(treelinev1.Treeline_Watch_FullMethodName, "watch", s.Watch),
 		gatewaytest.Stream(treelinev1.Rules_Watch_FullMethodName, "rules/watch", s.WatchEvents),
@@ -117,6 +122,9 @@ func (*stage) Tree(context.Context, *treelinev1.TreeRequest) (*treelinev1.TreeRe
 	}}, nil
 }
 
+// peak is a tick between two of history's points.
+func (s *stage) peak() time.Time { return s.rules.start.Add(-160 * time.Minute) }
+
 // History has an answer for each hour of the last day, and a gap half way. For a shorter period it has none.
 func (s *stage) History(_ context.Context, request *treelinev1.HistoryRequest) (*treelinev1.HistoryResponse, error) {
 	s.reads.Add(1)
@@ -135,6 +143,12 @@ func (s *stage) History(_ context.Context, request *treelinev1.HistoryRequest) (
 			Values: []*treelinev1.Value{{Name: "bytes", Unit: "bytes", Total: true, Range: &treelinev1.Range{Lo: 7e6, Hi: 8e6}}},
 			Keyed:  request.GetMetric() == "top_dst", Floor: new(uint64(5)), Top: []*treelinev1.Key{{Key: "last night's", Lo: 6, Hi: 7}},
 		}})
+	}
+	if len(response.Points) > 20 && request.GetMetric() == "traffic" {
+		response.Points[20].Summary = &treelinev1.Summary{Highest: []*treelinev1.Extreme{{
+			Name: "bytes", Time: timestamppb.New(s.peak()), Unit: "bytes",
+			Range: &treelinev1.Range{Lo: 5e7, Hi: 5.1e7}, Rate: &treelinev1.Range{Lo: 5e7, Hi: 5.1e7},
+		}}}
 	}
 	if request.GetAt() != "" && len(response.Points) == 0 {
 		return nil, status.Error(codes.NotFound, "no answer was found")
@@ -178,6 +192,17 @@ func (s *stage) Watch(ctx context.Context, request *treelinev1.QueryRequest, sen
 			a.Values = value("severity", "severity", 2, 2)
 			if s.isCalm.Load() {
 				a.Top = nil
+			}
+			if s.hasAreas.Load() {
+				a.Coverage = &treelinev1.Coverage{Sites: 2, Expected: 2, Unjudged: 1, UnjudgedSites: []string{"east/c"}}
+			}
+		case "congested_areas":
+			a.Keyed, a.Floor, a.Values = true, new(uint64(0)), value("severity", "severity", 5, 5)
+			if s.hasAreas.Load() {
+				a.Top = []*treelinev1.Key{
+					{Key: "west/b 10.0.0.7", Lo: 2, Hi: 2}, {Key: "west/b " + markup, Lo: 2, Hi: 2},
+					{Key: "west/b 10.0.0.9", Lo: 1, Hi: 1},
+				}
 			}
 		case "top_dst":
 			a.Keyed, a.Floor, a.Top = true, new(uint64(1001)), []*treelinev1.Key{{Key: markup, Lo: 500_000, Hi: 505_000}}

@@ -23,22 +23,41 @@ import { moment, one, span } from "./format.js";
  * @property {(answer: Answer) => import("./format.js").Unit} unit
  * @property {(answer: Answer) => OpenBounds | null | undefined} of
  * @property {(answer: Answer) => string} detail
+ * @property {(summary: Summary) => Reach} reach of all the ticks that a point stands for
  * @property {string} [key] of the metric, if it shows just one
  */
+
+/** The lowest and the highest of many ticks. @typedef {{least?: Mark, most?: Mark}} Reach */
+/** @typedef {Bounds & {at: number}} Mark */
 
 export const width = 1000, height = 100;
 
 /** A value as a rate if it has one, with its total beneath. @param {string} name @param {Answer} model @returns {Measure} */
 export function measureOf(name, model) {
   if (!(name in model.rates)) {
-    return { title: name, unit: a => a.units[name], of: a => a.values[name], detail: a => `over ${a.window_s} s` };
+    return { title: name, ...asValue(name), detail: a => `over ${a.window_s} s` };
   }
   return { title: name, ...asRate(name) };
 }
 
+/** @param {Extreme | undefined} extreme @param {"range" | "rate"} figure @returns {Mark | undefined} */
+export function markOf(extreme, figure) {
+  const bounds = extreme?.[figure];
+  return extreme && bounds ? { at: Date.parse(extreme.time), lo: bounds.lo, hi: bounds.hi ?? bounds.lo } : undefined;
+}
+
+/** @param {string} name @param {"range" | "rate"} figure @returns {Measure["reach"]} */
+const reachOf = (name, figure) => ({ lowest, highest }) => ({
+  least: markOf(lowest.find(extreme => extreme.name === name), figure),
+  most: markOf(highest.find(extreme => extreme.name === name), figure),
+});
+
+/** @param {string} name @returns {Omit<Measure, "title" | "detail">} */
+export const asValue = name => ({ unit: a => a.units[name], of: a => a.values[name], reach: reachOf(name, "range") });
+
 /** @param {string} name @returns {Omit<Measure, "title">} */
 export const asRate = name => ({
-  unit: a => a.rates[name]?.unit, of: a => a.rates[name],
+  unit: a => a.rates[name]?.unit, of: a => a.rates[name], reach: reachOf(name, "rate"),
   detail: a => `${span(a.units[name], a.values[name])} in ${a.window_s} s`,
 });
 
@@ -48,7 +67,7 @@ const toneOf = answer => isPartial(answer) ? "warn" : answer.coverage.warming ? 
 /** Splits a series wherever a tick or a value is absent, or it covers other sites.
  * @param {Series} series @param {Measure} measure @param {number} from */
 export function runsOf(series, measure, from) {
-  /** @type {{tone: string, sites: string, marks: (Bounds & {at: number})[]}[]} */
+  /** @type {{tone: string, sites: string, marks: Mark[]}[]} */
   const runs = [];
   let previous = -1;
   for (const [index, { at, answer }] of series.points.entries()) {
@@ -60,6 +79,19 @@ export function runsOf(series, measure, from) {
     previous = index;
   }
   return runs;
+}
+
+/** Lines from a point's band to the peak and the trough of the ticks that it stands for, each at its own time.
+ * @param {Series} series @param {Measure} measure @param {number} from @returns {Mark[]} */
+export function straysOf(series, measure, from) {
+  return series.points.flatMap(({ at, answer, summary }) => {
+    if (!summary || at < from) return [];
+    const { least, most } = measure.reach(summary), shown = measure.of(answer), top = shown?.hi ?? shown?.lo ?? 0;
+    return [
+      ...most && most.lo > top ? [{ ...most, lo: top }] : [],
+      ...least && shown && least.hi < shown.lo ? [{ ...least, hi: shown.lo }] : [],
+    ];
+  });
 }
 
 /** A round number a little above the value. @param {number} value */
@@ -86,7 +118,8 @@ export function cursorMarks({ from, to, cursor, anchor }) {
 function plot({ metric, series, answer, isOld }, measure, period) {
   const { from, to } = period;
   const runs = runsOf(series, measure, from);
-  const highest = Math.max(0, ...runs.flatMap(run => run.marks.map(mark => mark.hi))), top = ceiling(highest);
+  const strays = straysOf(series, measure, from);
+  const highest = Math.max(0, ...[...runs.flatMap(run => run.marks), ...strays].map(mark => mark.hi)), top = ceiling(highest);
   const x = (/** @type {number} */ at) => width * (at - from) / (to - from);
   const y = (/** @type {number} */ value) => height * (1 - value / top);
   const reach = (Number.isFinite(series.step) ? series.step : 1000) / 2; // so that only a missed tick leaves a gap
@@ -109,6 +142,7 @@ function plot({ metric, series, answer, isOld }, measure, period) {
     svg("svg", { ...plotAttributes(label), ...subject },
       svg("path", { class: "grid", d: `M0 ${height / 2}H${width}` }),
       bands,
+      strays.length > 0 && svg("path", { class: "strays", d: strays.map(m => `M${x(m.at).toFixed(2)} ${y(m.lo).toFixed(2)}V${y(m.hi).toFixed(2)}`).join("") }),
       cursorMarks(period)),
     html("div", { class: "axis" }, html("span", {}, moment(from, period)), html("span", {}, moment(to, period))),
   ];

@@ -78,8 +78,9 @@ function caveatsOf(answer, old) {
   /** @type {Mark[]} */
   const all = [
     [old, "bad", "Old", `The latest answer is from ${clock(answer.time)} UTC.`],
-    [!c.sites && (c.expected || !c.dormant), "bad", "Empty", `No site is covered.${missingText(answer)}`],
+    [!c.sites && (c.expected || !c.dormant && !c.unjudged), "bad", "Empty", `No site is covered.${missingText(answer)}`],
     [c.sites && isPartial(answer), "warn", "Partial", `The answer for ${answer.metric} covers only ${sitesText(answer)}.${missingText(answer)}`],
+    [c.unjudged, "faint", "Unjudged", `No verdict can be given for ${namesOf(c.unjudged_sites ?? [], c.unjudged ?? 0)}.`],
     [c.warming, "faint", "Warming", `The window is not full yet${c.dormant ? ", or rules may have missed the start of a context," : ""} at ${counted(c.warming, "site")}, so totals are low, and rates have only a lower bound.`],
     [c.sites && !answer.within_tolerance, "faint", "Wide", "The ranges hold, but are wider than the metric's tolerance."],
     [c.late_packets, "faint", "Late", `The window includes ${counted(c.late_packets, "packet")} from an earlier tick.`],

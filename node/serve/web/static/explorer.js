@@ -1,6 +1,7 @@
 // The explorer: it asks the kept flows the question in the address, and every part of the answer links to the next.
 
 import { keys, reasons, stepAt, total } from "./breakdown.js";
+import { causes } from "./causes.js";
 import { followCursor } from "./cursor.js";
 import { banner, byId, html, show } from "./dom.js";
 import { drawForm, fillForm, followForm } from "./form.js";
@@ -9,6 +10,7 @@ import { askForToken } from "./login.js";
 import { Refusal } from "./node.js";
 import { path } from "./overview.js";
 import { asked, commandOf, linkToAsk, periodOver } from "./question.js";
+import { isSum } from "./stack.js";
 
 /** @type {Inquiry | undefined} */
 let inquiry;
@@ -24,7 +26,7 @@ export function explore() {
   byId("view").hidden = true;
   byId("login").hidden = true;
   byId("explorer").hidden = false;
-  if (isNew) for (const id of ["ask-total", "ask-keys", "ask-command"]) show(id);
+  if (isNew) for (const id of ["ask-total", "ask-causes", "ask-keys", "ask-command"]) show(id);
   fillForm(inquiry.question, true);
   if (!document.activeElement?.matches("#ask :is(input, select, button)")) byId("ask-title").focus();
   draw();
@@ -89,7 +91,10 @@ function draw() {
 }
 
 /** @param {Inquiry} inquiry @param {FlowAnswer} answer */
-function drawAnswer({ question, keyFile, node }, answer) {
+function drawAnswer(inquiry, answer) {
+  const { question, keyFile, node } = inquiry;
+  byId("ask-causes").hidden = !isSum(answer);
+  show("ask-causes", causes(inquiry));
   show("ask-total", answer.coverage.sites > 0 && total(answer, period()));
   show("ask-keys", keys(question, answer, period()));
   show("ask-link", location.href);

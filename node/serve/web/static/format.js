@@ -55,6 +55,13 @@ export function shareOf(part, total) {
 /** "1 site" or "1,200 sites". @param {number} n @param {string} noun */
 export const counted = (n, noun) => `${one("count", n)} ${noun}${n === 1 ? "" : "s"}`;
 
+/** "45 s", "12 min" or "3.5 h", rounded down. @param {number} ms */
+export function lasting(ms) {
+  const seconds = Math.floor(ms / 1000);
+  if (seconds < 120) return `${seconds} s`;
+  return seconds < 7200 ? `${Math.floor(seconds / 60)} min` : `${Math.floor(seconds / 360) / 10} h`;
+}
+
 /** The time of day in UTC. @param {number | string} time */
 export const clock = time => new Date(time).toISOString().slice(11, 19);
 

@@ -1,6 +1,7 @@
 import { get, now, stream } from "./node.js";
 import { nextKeys } from "./next.js";
 import { fixedPeriod, linkToAsk, predicateOf, stepOf, wordsOf } from "./question.js";
+import { isSum } from "./stack.js";
 
 /** @typedef {import("./question.js").Question} Question */
 
@@ -8,6 +9,9 @@ import { fixedPeriod, linkToAsk, predicateOf, stepOf, wordsOf } from "./question
 const settling = 3000;
 /** A period that ends within this many ms is asked again once it is over, if its answer was quick. */
 const longestWait = 15_000, quick = 5000;
+
+/** @param {Record<string, string>} parameters */
+const given = parameters => Object.entries(parameters).filter(([, text]) => text);
 
 /** An Inquiry puts one question to the node, and holds what has come of it. */
 export class Inquiry {
@@ -23,6 +27,10 @@ export class Inquiry {
   progress;
   /** @type {Error | undefined} */
   failure;
+  /** @type {Explanation | undefined} */
+  explanation;
+  /** @type {Error | undefined} */
+  unexplained;
 
   #ended = new AbortController();
   #signal = this.#ended.signal;
@@ -60,9 +68,10 @@ export class Inquiry {
       await this.#settle();
       changed();
       const began = now(), end = Date.parse(this.question.until), { until } = await this.#ask(changed);
-      const wait = end + settling - now();
-      if (Date.parse(until) < end && wait < longestWait && now() - began < quick) {
-        await new Promise(resolve => setTimeout(resolve, wait));
+      const wait = end + settling - now(), asksAgain = Date.parse(until) < end && wait < longestWait && now() - began < quick;
+      await this.#explain(changed);
+      if (asksAgain) {
+        await new Promise(resolve => setTimeout(resolve, end + settling - now()));
         await this.#ask(changed);
       }
     } catch (error) {
@@ -91,11 +100,25 @@ export class Inquiry {
   }
 
   /** @param {() => void} changed */
+  async #explain(changed) {
+    const { value, zone, since, until, explains } = this.question;
+    if (!explains || !this.answer || !isSum(this.answer)) return;
+    const all = { value, where: predicateOf(this.question), zone, since, until, key_file: this.keyFile };
+    try {
+      for await (const text of stream("explain", given(all), this.#signal)) this.explanation = JSON.parse(text);
+    } catch (error) {
+      if (this.isStopped) return;
+      this.unexplained = /** @type {Error} */ (error);
+    }
+    changed();
+  }
+
+  /** @param {() => void} changed */
   async #ask(changed) {
     const { value, by, zone, since, until } = this.question;
     const step = `${stepOf(Date.parse(until) - Date.parse(since)) / 1000}s`, where = predicateOf(this.question);
     const all = { value, by: by.join(), where, zone, since, until, step, key_file: this.keyFile, progress: "true" };
-    for await (const text of stream("ask", Object.entries(all).filter(([, given]) => given), this.#signal)) {
+    for await (const text of stream("ask", given(all), this.#signal)) {
       const line = JSON.parse(text);
       if (line.progress) this.progress = line.progress;
       else this.answer = line;

@@ -3,6 +3,7 @@ import { byId, html, show } from "./dom.js";
 import { eventRows, eventsReach, eventsState } from "./events.js";
 import { explore, stopExploring } from "./explorer.js";
 import { clock, dated } from "./format.js";
+import { incidents } from "./incidents.js";
 import { askForToken, followLogin } from "./login.js";
 import { metric, metricTitle } from "./metric.js";
 import { now, Refusal } from "./node.js";
@@ -14,6 +15,7 @@ import { savings } from "./savings.js";
 import { sites } from "./sites.js";
 import { tree } from "./tree.js";
 import { View } from "./view.js";
+import { why } from "./why.js";
 
 /** The charts span at least this many ms. */
 const leastPeriod = 60_000;
@@ -30,6 +32,8 @@ let pointed;
 let anchor;
 /** What the chart that was last clicked shows. @type {Partial<import("./question.js").Question>} */
 let subject = { metric: "traffic" };
+/** The incident that has been scrolled to. @type {string | undefined} */
+let reached;
 let allKeys = false, drawDue = false;
 
 function open() {
@@ -102,9 +106,12 @@ function draw() {
   show("trouble", trouble(view));
   show("verdict", verdict(view, shown));
   show("notices", notices(view));
+  byId("why").hidden = view.why === undefined;
+  show("why", view.why !== undefined && why(view));
   show("past", pastNotice(shown));
   show("signs", signs(view, shown));
   show("sites", sites(view));
+  show("incidents", incidents(view, shown.now));
   show("events-state", eventsState(view, shown.now));
   show("events", eventRows(view, shown.now));
   show("events-reach", eventsReach(view, shown.now));
@@ -116,6 +123,15 @@ function draw() {
   show("metric", metric(view, shown, allKeys));
   show("tree", tree(view));
   show("footer", "Every range contains the traffic that passed the sites that it covers. ", view.node && `Served by ${view.node.site}.`);
+  reachIncident();
+}
+
+/** Brings the incident in the address into view, once. */
+function reachIncident() {
+  const { incident } = here(), opened = byId("incidents").querySelector("li:has(.incident)");
+  if (incident === reached || incident && !opened) return;
+  reached = incident;
+  opened?.scrollIntoView({ block: "nearest" });
 }
 
 /** Says so whenever the figures are not those of the present. @param {import("./chart.js").Period} period */
@@ -136,18 +152,23 @@ function subjectOf(plot) {
   return { metric: text("data-metric"), value: text("data-value"), key: text("data-of") };
 }
 
+/** The tick that the chart which was clicked shows for a time: a peak beside it, or else the nearest. @param {number} time */
+function tickFor(time) {
+  const series = view.series(subject.metric ?? ""), reach = strideOf(period()), shown = series.at(time, reach);
+  return series.peakNear(time, reach, subject.value) ?? (shown ? Date.parse(shown.time) : time);
+}
+
 /** Stays at the tick that a chart shows for a time, or with none returns to the present.
  * @param {number} [time] @param {Element} [plot] */
 function stay(time, plot) {
   if (plot) subject = subjectOf(plot);
-  const shown = time && view.series(subject.metric ?? "").at(time, strideOf(period()));
-  location.hash = linkTo({ at: time ? stamp(shown ? Date.parse(shown.time) : time) : undefined });
+  location.hash = linkTo({ at: time ? stamp(tickFor(time)) : undefined });
   follow();
 }
 
 /** Makes the page show what its address says. */
 function follow() {
-  const { zone, metric, since, at } = here(), moved = zone !== view.zone;
+  const { zone, metric, since, at, why } = here(), moved = zone !== view.zone || why !== view.why;
   pointed = anchor = undefined;
   if (moved || isExploring() || view.isStopped || metric !== view.metric || since !== view.since) open();
   if (moved && !isExploring()) byId("verdict").focus();

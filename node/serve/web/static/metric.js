@@ -5,10 +5,11 @@ import { contextNotes, coverageLine, isPartial } from "./coverage.js";
 import { bar, html, note, table } from "./dom.js";
 import { counted, moment, one, shareOf, span } from "./format.js";
 import { Refusal } from "./node.js";
-import { linkTo } from "./place.js";
 import { linkToAsk, periodOver, rowSpan } from "./question.js";
 import { withFirstKeys } from "./series.js";
 import { sightOf } from "./sight.js";
+import { splitKey } from "./states.js";
+import { linkToWhy } from "./why.js";
 
 /** @typedef {import("./view.js").View} View */
 /** @typedef {import("./chart.js").Period} Period */
@@ -111,13 +112,17 @@ function hitters(answer, name, old, most, write) {
 /** @param {Answer} answer @param {number} most @returns {Listing} */
 function severities(answer, most) {
   const { top = [] } = answer, stateOf = (/** @type {number} */ severity) => states[Math.min(severity, 2)];
-  const rows = top.slice(0, most).map(({ key, hi }) => [html("a", { href: linkTo({ zone: key }) }, key), stateOf(hi)]);
-  const { floor } = withFirstKeys(answer, most);
-  const others = counted(Math.max(0, answer.coverage.sites - rows.length), "site");
+  const rows = top.slice(0, most).map(({ key, hi }) => {
+    const { site, area } = splitKey(key);
+    return [html("a", { href: linkToWhy(site, area) }, key), stateOf(hi)];
+  });
+  const { floor } = withFirstKeys(answer, most), isOfAreas = answer.metric === "congested_areas";
+  const others = isOfAreas ? "Other areas" : counted(Math.max(0, answer.coverage.sites - rows.length), "site");
+  const calm = isOfAreas ? `No ${rows.length ? "other " : ""}area is raised.` : `${others} normal.`;
   return {
     keys: top.length,
-    table: rows.length > 0 && table([["Site", "key"], ["State", "figure"]], rows, { class: "hitters" }, top.map(({ key }) => key)),
-    rest: floor ? `${others} not listed, at worst ${stateOf(floor)}.` : `${others} normal.`,
+    table: rows.length > 0 && table([[isOfAreas ? "Site and area" : "Site", "key"], ["State", "figure"]], rows, { class: "hitters" }, top.map(({ key }) => key)),
+    rest: floor ? `${others} not listed, at worst ${stateOf(floor)}.` : calm,
   };
 }
 

@@ -37,6 +37,6 @@ export function offers(question) {
 /** The question that a click on a row asks. @param {Question} question @param {FlowAnswer} answer @param {FlowRow} row */
 export function within(question, { by }, { keys, where }) {
   const filters = [...new Set([...question.filters, where])].filter(Boolean);
-  const next = { ...question, filters, zone: keys[by.indexOf("site")] ?? question.zone };
+  const next = { ...question, filters, explains: false, zone: keys[by.indexOf("site")] ?? question.zone };
   return { ...next, by: nextKeys(next) };
 }

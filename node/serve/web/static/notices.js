@@ -2,12 +2,13 @@
 
 import { banners } from "./coverage.js";
 import { banner, html } from "./dom.js";
-import { counted, one } from "./format.js";
+import { counted } from "./format.js";
+import { linkToIncident, openFloods } from "./incidents.js";
 import { now, Refusal } from "./node.js";
 import { here, linkTo, periods } from "./place.js";
 import { unheardText } from "./sight.js";
-import { signName } from "./sites.js";
-import { byRank, sitesOf } from "./states.js";
+import { areasOf, byRank, sitesOf, tally } from "./states.js";
+import { linkToWhy, raisedSigns } from "./why.js";
 
 /** @typedef {import("./view.js").View} View */
 /** @typedef {import("./states.js").Site} Site */
@@ -41,10 +42,14 @@ export function notices(view) {
   const all = sitesOf(view), series = view.series("traffic"), answer = series.latest;
   const raised = all.filter(site => site.state === "congested" || site.state === "warning").sort(byRank);
   const absences = Map.groupBy(all.filter(site => site.absence), site => site.absence);
+  const areas = Map.groupBy(areasOf(view), ({ site }) => site);
   const shown = [
     ...aboutLink(view),
+    ...openFloods(view).slice(0, mostRaised).map(flood),
     ...raised.slice(0, mostRaised).map(site => congestion(site, view.statuses.get(site.name))),
     raised.length > mostRaised && banner("warn", "More", `And ${raised.length - mostRaised} more with a raised sign.`),
+    ...[...areas].slice(0, mostRaised).map(([site, raised]) => raisedAreas(site, raised)),
+    areas.size > mostRaised && banner("warn", "More areas", `And areas of ${counted(areas.size - mostRaised, "more site")}.`),
     ...answer ? banners(answer, series.isOld(now())) : [],
     ...[...absences].map(([why, missing]) => absence(why, missing, view)),
     ...aboutHistory(view),
@@ -76,11 +81,24 @@ const link = ({ name }) => html("a", { href: linkTo({ zone: name }), "data-key":
 
 /** @param {Site} site @param {Status | undefined} status */
 function congestion(site, status) {
-  const raised = status?.congestion?.signs.filter(sign => sign.raised).map(({ name, unit, value, baseline }) =>
-    `${signName(name)} ${one(unit, value)}, against ${one(unit, baseline)} in calm time`);
-  const reasons = raised?.length ? raised.join("; ") : "Its node has not given the signs yet";
+  const raised = raisedSigns(status?.congestion?.signs ?? []);
+  const reasons = raised.length ? raised.join("; ") : "Its node has not given the signs yet";
   return html("p", { class: `banner reason ${site.tone}`, "data-key": `site ${site.name}` },
-    html("strong", {}, site.state), " ", link(site), ` ${reasons}.`);
+    html("strong", {}, site.state), " ", html("a", { href: linkToWhy(site.name) }, site.name), ` ${reasons}.`);
+}
+
+/** @param {string} site @param {import("./states.js").Area[]} areas the worst first */
+function raisedAreas(site, areas) {
+  const named = areas.slice(0, mostNamed).map(({ area }) => html("a", { href: linkToWhy(site, area), "data-key": area }, area));
+  return html("p", { class: `banner reason ${areas[0].tone}`, "data-key": `areas ${site}` },
+    html("strong", {}, areas.length > 1 ? "Areas" : "Area"), " ", named.flatMap(link => [link, " "]),
+    areas.length > mostNamed && `and ${areas.length - mostNamed} more `, `at ${site}: ${tally(areas)}.`);
+}
+
+/** @param {Incident} incident */
+function flood(incident) {
+  return html("p", { class: "banner reason bad", "data-key": `flood ${incident.id}` },
+    html("strong", {}, "Flood"), " ", html("a", { href: linkToIncident(incident) }, incident.summary));
 }
 
 /** The sites that are missing for one reason. @param {string} why @param {Site[]} missing @param {View} view */

@@ -1,13 +1,14 @@
-// The top of the page: where this is, how it stands, and its traffic and three signs.
+// The top of the page: where this is, how it stands, and its traffic and signs.
 
-import { asRate, chart } from "./chart.js";
+import { asRate, asValue, chart, markOf } from "./chart.js";
 import { pills } from "./coverage.js";
 import { html } from "./dom.js";
 import { counted, span } from "./format.js";
+import { openFloods } from "./incidents.js";
 import { now } from "./node.js";
 import { partsOf } from "./place.js";
 import { sightOf } from "./sight.js";
-import { tally, worstFirst } from "./states.js";
+import { areasOf, lookOf, tally, worstFirst } from "./states.js";
 
 /** @typedef {import("./view.js").View} View */
 /** @typedef {import("./chart.js").Period} Period */
@@ -22,6 +23,14 @@ export function path(zone, link) {
   ]);
 }
 
+/** @param {import("./states.js").Area[]} areas the worst first */
+function areasText(areas) {
+  const [{ site, area, state }] = areas, alike = areas.filter(other => other.state === state);
+  const place = alike.every(other => other.site === site) ? ` at ${site}` : "";
+  const subject = alike.length > 1 ? `${alike.length} areas${place} are` : `${area}${place} is`;
+  return `${subject} ${state === "warning" ? "showing a sign of congestion" : state}`;
+}
+
 /** The zone in one line, which claims calm only for the sites that show it, and agrees with the coverage beside it.
  * @param {View} view */
 export function headline(view) {
@@ -29,6 +38,11 @@ export function headline(view) {
   const unsure = (/** @type {string} */ text) => ({ tone: "faint", mark: "○", text });
   if (series.isOld(now())) return unsure("No fresh answer");
   if (!worst || !coverage) return unsure("Waiting for the node");
+  const floods = openFloods(view), areas = areasOf(view);
+  if (floods.length && worst.state !== "congested") {
+    return { ...lookOf("congested"), text: floods.length > 1 ? `${floods.length} floods go on` : `A flood at ${floods[0].target}` };
+  }
+  if (areas[0]?.rank < worst.rank) return { ...areas[0], text: areasText(areas) };
   const alike = worst.state === "missing"
     ? coverage.expected - coverage.sites : sites.filter(site => site.state === worst.state).length;
   const subject = alike > 1 ? `${counted(alike, "site")} are` : `${worst.name} is`;
@@ -51,24 +65,22 @@ export function verdict(view, period) {
 /** @param {Answer} answer @param {string} name */
 const valueText = (answer, name) => span(answer.units[name], answer.values[name]);
 
-/** @param {string} name @returns {Pick<Measure, "unit" | "of">} */
-const value = name => ({ unit: a => a.units[name], of: a => a.values[name] });
-
 /** @type {Record<string, Measure>} */
 const measures = {
   traffic: {
     title: "Traffic", ...asRate("bytes"),
     detail: a => [a.rates.packets && span("packets/s", a.rates.packets), asRate("bytes").detail(a)].filter(Boolean).join("\n"),
   },
-  rtt: { title: "Handshake RTT", ...value("mean_ms"), detail: a => `mean; p95 ${valueText(a, "p95_ms")}` },
-  fin_no_ack: { title: "FIN-No-ACK", ...value("ratio"), detail: a => `sessions: ${valueText(a, "ended")}` },
-  retransmits: { title: "Retransmissions", ...value("ratio"), detail: a => `segments: ${valueText(a, "sent")}` },
+  rtt: { title: "Handshake RTT", ...asValue("mean_ms"), detail: a => `mean; p95 ${valueText(a, "p95_ms")}` },
+  fin_no_ack: { title: "FIN-No-ACK", ...asValue("ratio"), detail: a => `sessions: ${valueText(a, "ended")}` },
+  retransmits: { title: "Retransmissions", ...asValue("ratio"), detail: a => `segments: ${valueText(a, "sent")}` },
 };
 
 /** One key of the metric of directions, which lies under the floor if it is not listed.
  * @param {string} key @param {string} title @param {string} meaning @returns {Measure} */
 const way = (key, title, meaning) => ({
   title, key, unit: asRate("bytes").unit, detail: () => meaning,
+  reach: ({ keys }) => ({ most: markOf(keys.find(peak => peak.key === key), "rate") }),
   of: a => a.rates.bytes && (a.top?.find(k => k.key === key)?.rate ?? { lo: 0, hi: a.floor_rate ?? null }),
 });
 

@@ -3,7 +3,8 @@
 import { now } from "./node.js";
 
 /** Without a time to be at, a place is in the present. A since that is none of the periods is strange.
- * @typedef {{zone: string, metric: string, since: string, at?: string, strangeSince?: string}} Place */
+ * With a why, it shows the reasons for the state of that area of its site, or of the whole site for "".
+ * @typedef {{zone: string, metric: string, since: string, at?: string, strangeSince?: string, why?: string, incident?: string}} Place */
 
 const defaultMetric = "top_dst", defaultSince = "15m", longestSince = "30d";
 
@@ -36,16 +37,20 @@ export function here() {
   // A link may be opened long after it was made, and must still reach back to its time.
   const needed = Math.max(periods.get(asked) ?? 0, time ? (now() - time) / 60_000 : 0);
   const since = [...periods].find(([, minutes]) => minutes >= needed)?.[0] ?? longestSince;
-  return { zone: zoneOf(given), metric: tidied(given, "metric") || defaultMetric, since, at, strangeSince };
+  const why = given.get("why")?.trim(), incident = tidied(given, "incident") || undefined;
+  return { zone: zoneOf(given), metric: tidied(given, "metric") || defaultMetric, since, at, strangeSince, why, incident };
 }
 
 /** The link to the present place with a change. @param {Partial<Place>} change */
 export function linkTo(change) {
-  const { zone, metric, since, at } = { ...here(), ...change }, parameters = new URLSearchParams();
+  const left = "zone" in change && { why: undefined, incident: undefined }; // they are of the zone
+  const { zone, metric, since, at, why, incident } = { ...here(), ...left, ...change }, parameters = new URLSearchParams();
   if (zone !== "/") parameters.set("zone", zone);
   if (metric !== defaultMetric) parameters.set("metric", metric);
   if (since !== defaultSince) parameters.set("since", since);
   if (at) parameters.set("at", at);
+  if (why !== undefined) parameters.set("why", why);
+  if (incident) parameters.set("incident", incident);
   return hashOf(parameters);
 }
 

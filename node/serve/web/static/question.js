@@ -13,6 +13,7 @@ import { hashOf, stamp, zoneOf } from "./place.js";
  * @property {string} since
  * @property {string} until
  * @property {string} keyFile
+ * @property {boolean} [explains] whether it also asks what changed
  * @property {string} [metric] The node has yet to say which question matches this metric, and
  * @property {string} [key] this key of it.
  */
@@ -38,15 +39,16 @@ export function asked() {
   return {
     value: text("ask").toLowerCase(), by: text("by").toLowerCase().split(/[\s,]+/).filter(Boolean),
     where: text("where"), filters: given.getAll("filter").map(tidy).filter(Boolean), zone: zoneOf(given),
-    since: text("since"), until: text("until"), keyFile: text("key_file"),
+    since: text("since"), until: text("until"), keyFile: text("key_file"), explains: given.has("explain"),
     metric: given.get("metric") ?? undefined, key: given.get("key") ?? undefined,
   };
 }
 
 /** @param {Partial<Question>} question */
-export function linkToAsk({ value = "", by = [], where, filters = [], zone, since, until, keyFile, metric, key }) {
+export function linkToAsk({ value = "", by = [], where, filters = [], zone, since, until, keyFile, metric, key, explains }) {
   const rest = Object.entries({
     metric, key, by: by.join(), zone: zone === "/" ? "" : zone, since, until, key_file: keyFile, where,
+    explain: explains ? "yes" : "",
   });
   const given = [...rest, ...filters.map(filter => ["filter", filter])].filter(([, text]) => text);
   return hashOf(new URLSearchParams([["ask", value], .../** @type {string[][]} */ (given)]));

@@ -4,10 +4,13 @@ const mostPoints = 3600, mostSeries = 64;
 /** How long, in ms, a tick may take to settle and arrive before its predecessor is old. */
 export const settling = 9000;
 
+/** A peak draws a click to itself from this multiple of its point. */
+const standingOut = 1.5;
+
 /** A point keeps this many keys. */
 export const pastKeys = 10;
 
-/** A point is joined to the one before if history has no gap between them. @typedef {{at: number, answer: Answer, joined?: boolean}} Point */
+/** A point is joined to the one before if history has no gap between them. @typedef {{at: number, answer: Answer, joined?: boolean, summary?: Summary | null}} Point */
 
 /** @param {Answer} answer @returns {Answer} */
 function withFewKeys(answer) {
@@ -60,7 +63,8 @@ export class Series {
 
   /** @param {Moment[]} moments */
   setPast(moments) {
-    this.#past = moments.filter(m => !m.other_spec).map(({ answer, after_gap }) => ({ at: Date.parse(answer.time), answer, joined: !after_gap }));
+    this.#past = moments.filter(m => !m.other_spec)
+      .map(({ answer, after_gap, summary }) => ({ at: Date.parse(answer.time), answer, joined: !after_gap, summary }));
     this.#merge();
   }
 
@@ -70,8 +74,9 @@ export class Series {
     this.points = [];
     for (const point of this.#live) {
       while (past[next]?.at < point.at) this.points.push(past[next++]);
-      this.points.push({ ...point, joined: next > 0 && past[next]?.joined });
-      if (past[next]?.at === point.at) next++;
+      const same = past[next]?.at === point.at ? past[next] : undefined;
+      this.points.push({ ...point, joined: next > 0 && past[next]?.joined, summary: same?.summary });
+      if (same) next++;
     }
     this.points.push(...past.slice(next));
   }
@@ -91,6 +96,18 @@ export class Series {
     if (before && (time < before.at + this.#tick() || this.isJoined(index + 1))) return before.answer;
     const nearest = !before || after && after.at - time < time - before.at ? after : before;
     return nearest && Math.abs(nearest.at - time) <= reach ? nearest.answer : undefined;
+  }
+
+  /** The time of the highest peak of a value within reach of a time, if that lies between the points.
+   * @param {number} time @param {number} reach @param {string} [name] of the value, or else the first */
+  peakNear(time, reach, name) {
+    const peaks = this.points.flatMap(({ answer, summary }) => {
+      const peak = summary?.highest.find(extreme => extreme.name === name) ?? summary?.highest[0];
+      const standsOut = peak?.range && peak.range.lo > standingOut * (answer.values[peak.name]?.hi ?? 0);
+      return standsOut && Math.abs(Date.parse(peak.time) - time) <= reach ? [peak] : [];
+    });
+    const highest = peaks.sort((a, b) => (b.range?.lo ?? 0) - (a.range?.lo ?? 0))[0];
+    return highest && Date.parse(highest.time);
   }
 
   /** The answer of the very tick that a time lies in, if the series has that. @param {number} time */

@@ -1,9 +1,10 @@
 // The zones and sites, with their states.
 
-import { html, note, table } from "./dom.js";
-import { counted, one } from "./format.js";
+import { html, note } from "./dom.js";
+import { counted } from "./format.js";
 import { linkTo, partsOf } from "./place.js";
-import { byRank, sitesOf, tally } from "./states.js";
+import { areasOf, byRank, sitesOf, tally } from "./states.js";
+import { linkToWhy, signTable } from "./why.js";
 
 /** @typedef {import("./view.js").View} View */
 /** @typedef {import("./states.js").Site} Site */
@@ -11,16 +12,12 @@ import { byRank, sitesOf, tally } from "./states.js";
 /** Past these, the worst are shown and the rest are counted. */
 const mostZones = 48, mostTiles = 16, mostTilesAlone = 256;
 
-const signNames = new Map([["rtt", "RTT"], ["fin_no_ack", "FIN-No-ACK"], ["retransmits", "Retransmissions"]]);
-
-/** @param {string} name */
-export const signName = name => signNames.get(name) ?? name;
-
 /** @param {View} view */
 export function sites(view) {
   const all = sitesOf(view);
   return [
-    html("div", {}, all[0]?.name === view.zone ? details(view.statuses.get(view.zone)) : zones(all)),
+    html("div", {}, all[0]?.name === view.zone ? details(view) : zones(all)),
+    ...areaTiles(view),
     view.trouble.sites && !view.trouble.answers && note(`This list is not up to date: ${view.trouble.sites.message}`),
   ];
 }
@@ -45,27 +42,41 @@ function zones(all) {
   ];
 }
 
+/** @param {string} name @param {string} href @param {Pick<Site, "tone" | "mark" | "state">} look */
+function tile(name, href, { tone, mark, state }) {
+  return html("li", { "data-key": href },
+    html("a", { class: `tile ${tone}`, href }, name, " ",
+      html("span", { class: "toned" }, html("span", { "aria-hidden": "true" }, `${mark} `), state)));
+}
+
+/** @param {View} view */
+function areaTiles(view) {
+  const groups = [...Map.groupBy(areasOf(view), ({ site }) => site)];
+  return groups.map(([site, areas]) => html("div", { class: "zone", "data-key": `areas ${site}` },
+    html("h3", {}, `Raised areas at ${site}`),
+    html("ul", { class: "tiles areas" }, areas.map(area => tile(area.area, linkToWhy(site, area.area), area)))));
+}
+
 /** @param {string} name @param {Site[]} members @param {number} most */
 function zone(name, members, most) {
-  const tiles = worst(members, most).map(site => html("li", { "data-key": site.name },
-    html("a", { class: `tile ${site.tone}${site.absence ? " missing" : ""}`, href: linkTo({ zone: site.name }) },
-      name === "/" ? site.name : site.name.slice(name.length + 1), " ",
-      html("span", { class: "toned" }, html("span", { "aria-hidden": "true" }, `${site.mark} `), site.state === "missing" ? site.absence : site.state))));
+  const tiles = worst(members, most).map(site => tile(
+    name === "/" ? site.name : site.name.slice(name.length + 1), linkTo({ zone: site.name }),
+    { ...site, tone: site.absence ? `${site.tone} missing` : site.tone, state: site.state === "missing" ? site.absence : site.state }));
   return html("div", { class: "zone", "data-key": name },
     html("div", { class: "title" }, html("h3", {}, html("a", { href: linkTo({ zone: name }) }, name)), note(tally(members))),
     html("ul", { class: "tiles" }, tiles, members.length > most && html("li", { class: "note" }, `and ${members.length - most} more`)));
 }
 
-/** @param {Status | undefined} status */
-function details(status) {
+/** @param {View} view */
+function details({ statuses, zone }) {
+  const status = statuses.get(zone);
   if (!status?.congestion || !status.input) return [note("The site's node has not given its status.")];
-  const { source, state, problem } = status.input;
-  const rows = status.congestion.signs.map(({ name, unit, value, baseline, samples, raised }) => [
-    [signName(name), " ", raised && html("span", { class: "pill bad" }, "raised")],
-    one(unit, value), one(unit, baseline), one("count", samples),
-  ]);
+  const { source, state, problem } = status.input, { signs, advice, areas } = status.congestion;
   return [
-    table([["Sign", ""], ["Now", "figure"], ["Baseline", "figure"], ["Samples", "figure"]], rows, { class: "stacks" }),
+    signTable(signs),
+    ...advice.map(text => note(`What would help: ${text}.`)),
+    areas && note(`${counted(areas.count, "area")}, by ${areas.by}.`, areas.merged && " The quietest are judged together."),
     note(source === null ? "The node has no input." : `Input: ${source} (${state})${problem ? `: ${problem}` : ""}`),
+    note(html("a", { href: linkToWhy(zone) }, "Who suffers, and who fills it")),
   ];
 }

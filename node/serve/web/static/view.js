@@ -1,10 +1,12 @@
 import { Log } from "./log.js";
 import { get, Refusal, watch } from "./node.js";
 import { Backdrop, Pin } from "./past.js";
+import { periods } from "./place.js";
 import { seriesOf } from "./series.js";
 import { worstFirst } from "./states.js";
 
-const charted = ["traffic", "rtt", "fin_no_ack", "retransmits", "direction"], overview = [...charted, "congested_sites"];
+const charted = ["traffic", "rtt", "fin_no_ack", "retransmits", "direction"];
+const states = ["congested_sites", "congested_areas"], overview = [...charted, ...states];
 
 /** The most keys of an answer, and the most sites that are asked for their status. */
 const mostKeys = 100, mostSurveyed = 32;
@@ -12,8 +14,10 @@ const mostKeys = 100, mostSurveyed = 32;
 const askedAtOnce = 2;
 /** A larger zone's tree is shown only two levels deep. */
 const mostInWholeTree = 64;
+/** Incidents are listed for at least a day, which is in minutes. */
+const day = 1440;
 /** Pauses, in ms. */
-const retryAfter = 2000, surveyEvery = 4000, treeEvery = 10_000, pollEvery = 200;
+const retryAfter = 2000, surveyEvery = 4000, incidentsEvery = 5000, treeEvery = 10_000, pollEvery = 200;
 
 /** A View follows one place, and holds what is known of it. */
 export class View {
@@ -29,12 +33,18 @@ export class View {
   files;
   /** Whether the chosen metric counts traffic, so that the kept flows can tell more of its keys. @type {boolean | undefined} */
   isOfTraffic;
+  /** @type {Incidents | undefined} */
+  incidents;
+  /** The area whose reasons are on show, or "" for the whole site. @type {string | undefined} */
+  why;
+  /** @type {Reasons | undefined} */
+  reasons;
   log = new Log();
   backdrop = new Backdrop();
   /** The time that the page stays at, if any. @type {Pin | undefined} */
   pin;
   /** Why each part is not up to date, if so. While the chosen metric is not, the watch goes on without it.
-   * @type {Partial<Record<"answers" | "metric" | "node" | "sites" | "tree" | "past" | "pin" | "rules" | "question", Error>>} */
+   * @type {Partial<Record<"answers" | "metric" | "node" | "sites" | "tree" | "past" | "pin" | "rules" | "question" | "incidents" | "why", Error>>} */
   trouble = {};
 
   #ended = new AbortController();
@@ -45,15 +55,16 @@ export class View {
   #rewatch = new AbortController();
 
   /** @param {import("./place.js").Place} place @param {() => void} changed @param {View} [before] */
-  constructor({ zone, metric, since }, changed, before) {
+  constructor({ zone, metric, since, why }, changed, before) {
     this.zone = zone;
     this.metric = metric;
     this.since = since;
+    this.why = why;
     this.#changed = changed;
     this.node = before?.node;
     this.files = before?.files;
     if (before?.metric === metric) this.isOfTraffic = before.isOfTraffic;
-    if (before?.zone === zone) ({ roster: this.roster, statuses: this.statuses, log: this.log } = before);
+    if (before?.zone === zone) ({ roster: this.roster, statuses: this.statuses, log: this.log, incidents: this.incidents } = before);
   }
 
   /** @param {() => boolean} treeIsShown */
@@ -72,6 +83,13 @@ export class View {
       this.isOfTraffic = (await get("metric/question", { metric: this.metric }, this.#signal)).of_traffic;
     });
     this.#repeat("sites", surveyEvery, () => true, () => this.#survey());
+    this.#repeat("incidents", incidentsEvery, () => true, async () => {
+      const reach = `${Math.max(day, periods.get(since) ?? 0)}m`;
+      this.incidents = await get("incidents", { zone, since: reach }, this.#signal);
+    });
+    this.#repeat("why", retryAfter, () => this.why !== undefined, async () => {
+      this.reasons = await get("why", { zone, area: this.why ?? "", limit: "1" }, this.#signal);
+    });
     this.#repeat("tree", treeEvery, () => treeIsShown() && !!this.roster, () => this.#fetchTree());
   }
 
