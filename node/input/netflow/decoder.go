@@ -63,6 +63,7 @@ type Decoder struct {
 	unsettled   map[*sequence]bool // those with open gaps
 	settled     int64              // when they were last looked at
 	sources     map[sourceKey]*dataSource
+	links       map[portKey]*link
 	samplers    int    // exporters that have had a rate above 1
 	recalled    Memory // of exporters that have not been heard since
 	learnt      bool   // a rate has changed since the last call of Memory
@@ -94,6 +95,7 @@ func NewDecoder(config Config) *Decoder {
 		primaries: map[route]netip.AddrPort{},
 		unsettled: map[*sequence]bool{},
 		sources:   map[sourceKey]*dataSource{},
+		links:     map[portKey]*link{},
 	}
 }
 

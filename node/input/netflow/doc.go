@@ -46,7 +46,8 @@
 // that has been counted already is marked, and [Record.Delta] leaves it out.
 //
 // Beside these stages, a record's flags, interfaces and the like are read (marks.go), and its
-// interfaces get the names that the exporter has sent for them (routes.go).
+// interfaces get the names that the exporter has sent for them (routes.go). sFlow's counter
+// samples give how full each port is, for [Decoder.Links] (links.go).
 //
 // The record then goes to [Config].OnRecord. Any stage may leave a [Note] for the operator
 // on what it had to assume. Stated rates outlive a restart as a [Memory], and

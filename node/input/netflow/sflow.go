@@ -94,7 +94,7 @@ func (d *Decoder) readSFlow(datagram []byte) bool {
 			d.record.way.Exporter = address
 			valid = d.sample(&sample, kind == expandedFlowSample, agent, q, late) && valid
 		case counterSample, expandedCounterSample:
-			d.counterSample(&sample, kind == expandedCounterSample, address)
+			d.counterSample(&sample, kind == expandedCounterSample, agent, address, late)
 		}
 	}
 	return valid && !x.short
@@ -166,6 +166,10 @@ func (d *Decoder) sample(x *xdr, expanded bool, agent uint32, of *sequence, late
 	}
 	if x.short {
 		return false
+	}
+	if len(d.links) > 0 {
+		d.noteBehind(agent, way.in, r.Src.Addr())
+		d.noteBehind(agent, way.out, r.Dst.Addr())
 	}
 	said := ratingOf(float64(h.rate))
 	if said.basis == silent { // though it is a sample

@@ -48,15 +48,21 @@ func (s *description) setExtended(kind uint32, x xdr) {
 	}
 }
 
-// counterSample reads only the name of a port.
-func (d *Decoder) counterSample(x *xdr, expanded bool, agent netip.Addr) {
-	x.take(4) // its number
+// counterSample reads a port's name, and its generic counters unless later ones have overtaken them.
+func (d *Decoder) counterSample(x *xdr, expanded bool, agent uint32, address netip.Addr, late bool) {
+	p := poll{number: x.uint32(), uptime: d.header.uptime, arrived: d.now}
 	source := cutSource(x, expanded)
-	for records := x.uint32(); records > 0 && !x.short; records-- {
+	for records := x.uint32(); records > 0 && !x.short && source.class == ofPort; records-- {
 		kind := x.uint32()
 		record := x.opaque()
-		if kind == portName && source.class == ofPort {
-			d.routes.name(port{agent, source.id}, record.opaque().data, d.now)
+		switch kind {
+		case portName:
+			d.routes.name(port{address, source.id}, record.opaque().data, d.now)
+		case genericCounters:
+			p.read(&record)
+			if !record.short && !late {
+				d.takePoll(p, agent, address)
+			}
 		}
 	}
 }
