@@ -36,6 +36,7 @@ type Config struct {
 	// Addresses beyond loopback need a secret. Port 0 takes any.
 	Listen, Gossip string
 	HTTP           string   // empty for none
+	PageURL        string   // where people open the page, for links; empty for this node's own
 	Advertise      string   // the IP address at which peers reach it, if it has several
 	Join           []string // gossip addresses of other nodes
 

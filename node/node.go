@@ -2,7 +2,7 @@
 // are the folders beneath it, and each imports only those that come after it here:
 //
 //	serve    gRPC, HTTP, /metrics and the page
-//	alert    alerts and their notices
+//	alert    alerts, their notices, and incidents
 //	query    the cache of answers, subscriptions, breakdowns and admission
 //	history  past answers and their keepers, and kept flows
 //	offline  analyze and doctor
@@ -30,6 +30,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/alert"
+	"github.com/treeline-net/treeline/node/alert/incident"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
@@ -48,6 +49,7 @@ import (
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/serve"
+	"github.com/treeline-net/treeline/node/site/flood"
 	"github.com/treeline-net/treeline/node/site/flood/floods"
 )
 
@@ -145,8 +147,11 @@ func (n *Node) open(c *Config) error {
 		Cache: cache, Admission: query.NewAdmission(given.gate),
 		Flows: n.flows(c),
 	}
+	p.Page = cmp.Or(given.page, n.ownPageURL(p.Gossip.Address().Addr()))
 	p.Alerts = alert.New(alert.Config{
 		Ledger: n.ledger, Overlay: p.Overlay, Peers: pool, Cache: cache, Metrics: p.Metrics, Rules: p.Rules, Log: c.Log,
+		Records: p.Keeper, Explainer: incident.Explainer{Flows: p.Queries, Why: p.Queries.Why}, Page: p.Page,
+		FloodSettings: func() *flood.Settings { return p.Floods.Current().Settings },
 	})
 	p.Overlay.Observe(p.Keeper.Take)
 	p.Overlay.Observe(cache.Take)

@@ -28,6 +28,7 @@ type checked struct {
 	owns      *field.Predicate
 	guard     *secure.Guard
 	gate      *admission.Gate
+	page      string
 }
 
 // check is told whether the input is flow exports, and how to tell a revoked token.
@@ -35,6 +36,10 @@ func (c *Config) check(exports bool, revoked func(id string) bool) (parts checke
 	parts.addresses, err = c.addresses()
 	err = cmp.Or(err, CheckWindow(c.Window), checkKeepFor(c.KeepFor))
 	err = cmp.Or(err, checkFolder("data", c.Data), checkFolder("key-files", c.KeyFiles))
+	if err != nil {
+		return parts, err
+	}
+	parts.page, err = checkPageURL(c.PageURL)
 	if err != nil {
 		return parts, err
 	}

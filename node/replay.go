@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net"
 	"net/netip"
@@ -15,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/history/kept"
 	"github.com/treeline-net/treeline/node/input"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
@@ -32,6 +34,8 @@ type Replay struct {
 	input    *input.Input
 	site     *site.Site
 	overlay  *overlay.Overlay
+	kept     *kept.Import // nil if it keeps no flows
+	lastRead aggregate.Tick
 	listener net.Listener
 	broken   context.Context // done, with the cause, once a stream is lost
 
@@ -46,10 +50,13 @@ type Progress struct {
 	Answers []*aggregate.Answer // of the zones that it hosts
 	Drained bool                // all its windows are empty
 	Next    time.Time           // of its next packet or timer; zero if there is none
+	// LastRead is the last tick that began with some of its capture still to be read.
+	LastRead aggregate.Tick
 }
 
 // NewReplay binds a free port on loopback, which Run releases. Of the config it
-// uses the site, window, duplicates, input and log. The claims, if any, are of the replay's sites.
+// uses the site, window, duplicates, input, KeepIn and log.
+// The claims, if any, are of the replay's sites.
 func NewReplay(config Config, claims ...serves.Claim) (*Replay, error) {
 	if err := CheckWindow(config.Window); err != nil {
 		return nil, err
@@ -61,10 +68,18 @@ func NewReplay(config Config, claims ...serves.Claim) (*Replay, error) {
 	}
 	r.schedule = schedule
 	var err error
+	var keeper site.Keeper
+	if config.KeepIn != "" {
+		r.kept, err = kept.NewImport(config.KeepIn)
+		if err != nil {
+			return nil, err
+		}
+		keeper = r.kept.Begin()
+	}
 	// A site counts as silent before its first packet, so it is never warming.
 	r.site, err = site.New(site.Config{
 		Name: config.Site, Metrics: metric.Plain(r.specs), Window: config.Window, KeepDuplicates: config.KeepDuplicates,
-		Since: -aggregate.MaxWindowTicks, Serves: schedule, Roster: schedule.At(0).Sites,
+		Since: -aggregate.MaxWindowTicks, Serves: schedule, Roster: schedule.At(0).Sites, Keeper: keeper,
 	})
 	if err != nil {
 		return nil, err
@@ -123,7 +138,7 @@ func (r *Replay) Play(ctx context.Context, first, last aggregate.Tick) (Progress
 			return Progress{}, err
 		}
 	}
-	progress := Progress{Drained: r.site.Idle()}
+	progress := Progress{Drained: r.site.Idle(), LastRead: r.lastRead}
 	for _, upcoming := range []func() (int64, bool){r.input.Peek, r.site.NextTimer} {
 		if at, ok := upcoming(); ok && (progress.Next.IsZero() || at < progress.Next.UnixNano()) {
 			progress.Next = time.Unix(0, at)
@@ -137,6 +152,9 @@ func (r *Replay) Play(ctx context.Context, first, last aggregate.Tick) (Progress
 }
 
 func (r *Replay) playTick(ctx context.Context, tick aggregate.Tick) error {
+	if _, more := r.input.Peek(); more {
+		r.lastRead = tick
+	}
 	for !r.input.Fill(r.site, tick) {
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -154,6 +172,14 @@ func (r *Replay) playTick(ctx context.Context, tick aggregate.Tick) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Finish puts the flows that the site has kept in their folder.
+func (r *Replay) Finish() error {
+	if r.kept == nil {
+		return nil
+	}
+	return errors.Join(r.kept.Commit(), r.kept.Close())
 }
 
 func (r *Replay) take(update overlay.Update) {

@@ -37,18 +37,27 @@ type ReplayConfig struct {
 	Warn func(string)
 	// Progress, if set, is told how many of the captures' bytes have been read.
 	Progress func(read, size int64)
+
+	keepIn string      // the folder for the sites' flows; empty to keep none
+	busy   func() bool // if set, it can keep the replay going though the windows have drained
 }
 
 type replay struct {
 	ReplayConfig
-	processes []*process
-	warned    map[dht.Site]bool
+	processes  []*process
+	warned     map[dht.Site]bool
+	lastPacket aggregate.Tick // of the latest so far
 }
 
 // Replay starts a process for each capture and plays them all in capture time,
 // as fast as they go, until the windows have drained. The same captures give the
 // same answers.
 func Replay(ctx context.Context, config ReplayConfig) error {
+	return (&replay{ReplayConfig: config}).run(ctx)
+}
+
+func (r *replay) run(ctx context.Context) error {
+	config := r.ReplayConfig
 	var sites []dht.Site
 	for _, c := range config.Captures {
 		sites = append(sites, c.Site)
@@ -60,11 +69,11 @@ func Replay(ctx context.Context, config ReplayConfig) error {
 	if err := cmp.Or(serves.Check(config.Serves, nil), serves.CheckSites(config.Serves, roster)); err != nil {
 		return err
 	}
-	r := &replay{ReplayConfig: config, warned: map[dht.Site]bool{}}
+	r.warned = map[dht.Site]bool{}
 	defer func() { stopAll(r.processes) }()
 	for _, c := range config.Captures {
 		s := setup{Site: c.Site, Replay: c.Path, Window: config.Window, KeepDuplicates: config.KeepDuplicates}
-		s.Serves = config.Serves
+		s.Serves, s.KeepIn = config.Serves, config.folderOf(c.Site)
 		p, err := startProcess(s, nil)
 		if err != nil {
 			return err
@@ -82,7 +91,12 @@ func Replay(ctx context.Context, config ReplayConfig) error {
 		}
 		next, drained, err = r.play(ctx, played+1, played+ticks)
 		played += ticks
+		drained = drained && (r.busy == nil || !r.busy())
 	}
+	if err != nil {
+		return err
+	}
+	_, err = r.meet(ctx, func(_ int, p *process) (reply, error) { return p.ask(order{Finish: true}) })
 	return err
 }
 
@@ -118,6 +132,7 @@ func (r *replay) play(ctx context.Context, first, last aggregate.Tick) (next tim
 	for _, reply := range replies {
 		answers = append(answers, reply.Answers...)
 		drained = drained && reply.Drained
+		r.lastPacket = max(r.lastPacket, reply.LastRead)
 	}
 	slices.SortFunc(answers, func(a, b *aggregate.Answer) int {
 		return cmp.Or(cmp.Compare(a.Tick, b.Tick), cmp.Compare(a.Metric, b.Metric), cmp.Compare(a.Zone, b.Zone))

@@ -40,10 +40,11 @@ type order struct {
 	Conditions *conditions
 	Measure    bool
 
-	// To begin a replay, and to play some ticks of it:
+	// To begin a replay, to play some ticks of it, and to finish it:
 	Addresses   map[dht.Site]netip.AddrPort
 	Shift       time.Duration
 	First, Last aggregate.Tick
+	Finish      bool
 }
 
 // A reply answers the setup or an order, unless it is Hungry.
@@ -144,6 +145,9 @@ func executeInReplay(ctx context.Context, r *node.Replay, in *input.Input, o ord
 	if o.Addresses != nil {
 		in.Shift(o.Shift)
 		return reply{}, r.Begin(ctx, o.Addresses)
+	}
+	if o.Finish {
+		return reply{}, r.Finish()
 	}
 	progress, err := r.Play(ctx, o.First, o.Last)
 	return reply{Progress: progress}, err

@@ -26,7 +26,7 @@ const (
 type AlertRule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "congestion", "heavy_hitter", "threshold", "coverage" or "event".
+	// "congestion", "flood", "heavy_hitter", "threshold", "coverage" or "event".
 	On string `protobuf:"bytes,2,opt,name=on,proto3" json:"on,omitempty"`
 	// A zone or a site. Empty means the root, "/".
 	Zone string `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`

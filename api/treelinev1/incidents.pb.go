@@ -204,8 +204,9 @@ type Incident struct {
 	Area *string `protobuf:"bytes,4,opt,name=area,proto3,oneof" json:"area,omitempty"`
 	// Of a flood: the address or prefix at which it is aimed.
 	Target *string `protobuf:"bytes,5,opt,name=target,proto3,oneof" json:"target,omitempty"`
-	// Of an alert: its name, and the key for which it fired.
+	// Of an alert: its name, what it is on, and the key for which it fired.
 	Alert *string `protobuf:"bytes,6,opt,name=alert,proto3,oneof" json:"alert,omitempty"`
+	On    *string `protobuf:"bytes,32,opt,name=on,proto3,oneof" json:"on,omitempty"`
 	Key   *string `protobuf:"bytes,7,opt,name=key,proto3,oneof" json:"key,omitempty"`
 	// When the trouble began, when the cluster knew of it, and when it ended.
 	Began  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=began,proto3" json:"began,omitempty"`
@@ -224,7 +225,7 @@ type Incident struct {
 	Sender string `protobuf:"bytes,30,opt,name=sender,proto3" json:"sender,omitempty"`
 	// What is wrong and where, in one line.
 	Summary string `protobuf:"bytes,12,opt,name=summary,proto3" json:"summary,omitempty"`
-	// Why, and what would help, in a few sentences.
+	// Why, in a few sentences.
 	Explanation *string `protobuf:"bytes,13,opt,name=explanation,proto3,oneof" json:"explanation,omitempty"`
 	// Opens it in the explorer. It begins with "#" unless the page's address is known.
 	Link string `protobuf:"bytes,14,opt,name=link,proto3" json:"link,omitempty"`
@@ -232,7 +233,7 @@ type Incident struct {
 	Peak []*Peak `protobuf:"bytes,15,rep,name=peak,proto3" json:"peak,omitempty"`
 	// Of congestion: the signs at its worst.
 	Signs []*Sign `protobuf:"bytes,16,rep,name=signs,proto3" json:"signs,omitempty"`
-	// The sites that were lost, or those by which a flood enters, the largest first. Up to 100.
+	// The sites that were lost, or those by which a flood enters, the largest first. Up to 100 of a flood.
 	Sites []*Contributor `protobuf:"bytes,17,rep,name=sites,proto3" json:"sites,omitempty"`
 	// Of a flood: "packets", "bytes" or "syns", whichever passed its least rate furthest.
 	By *string `protobuf:"bytes,18,opt,name=by,proto3,oneof" json:"by,omitempty"`
@@ -240,15 +241,17 @@ type Incident struct {
 	Direction *string `protobuf:"bytes,19,opt,name=direction,proto3,oneof" json:"direction,omitempty"`
 	// Of a flood: what it is made of, such as "NTP amplification" or "SYN flood".
 	Vector *string `protobuf:"bytes,20,opt,name=vector,proto3,oneof" json:"vector,omitempty"`
-	// Of a flood: the narrowest predicate that is known to hold it, and a filter for each of its vectors.
-	Where   *string        `protobuf:"bytes,21,opt,name=where,proto3,oneof" json:"where,omitempty"`
-	Filters []*FloodFilter `protobuf:"bytes,22,rep,name=filters,proto3" json:"filters,omitempty"`
+	// Of a flood: the narrowest predicate that is known to hold it.
+	Where *string `protobuf:"bytes,21,opt,name=where,proto3,oneof" json:"where,omitempty"`
+	// Of a flood: a filter for each vector, always with a dst. A vector has none while it is
+	// not known, if the mask may hide a part of it, or if no fields tell it from the usual traffic.
+	Filters []*FlowFilter `protobuf:"bytes,22,rep,name=filters,proto3" json:"filters,omitempty"`
+	// Of a flood: its target as a prefix, unless it is outbound or the mask may hide a longer one.
+	Blackhole *string `protobuf:"bytes,31,opt,name=blackhole,proto3,oneof" json:"blackhole,omitempty"`
 	// The main sources of a flood, or the clients who fill a congested place.
 	Sources []*Contributor `protobuf:"bytes,23,rep,name=sources,proto3" json:"sources,omitempty"`
 	// Of congestion: the clients who suffer most.
 	Suffering []string `protobuf:"bytes,24,rep,name=suffering,proto3" json:"suffering,omitempty"`
-	// Of congestion: what would help.
-	Advice *string `protobuf:"bytes,31,opt,name=advice,proto3,oneof" json:"advice,omitempty"`
 	// What came from kept flows, or names clients, is left out, as the caller's token may not ask.
 	Withheld      bool `protobuf:"varint,25,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -323,6 +326,13 @@ func (x *Incident) GetTarget() string {
 func (x *Incident) GetAlert() string {
 	if x != nil && x.Alert != nil {
 		return *x.Alert
+	}
+	return ""
+}
+
+func (x *Incident) GetOn() string {
+	if x != nil && x.On != nil {
+		return *x.On
 	}
 	return ""
 }
@@ -467,11 +477,18 @@ func (x *Incident) GetWhere() string {
 	return ""
 }
 
-func (x *Incident) GetFilters() []*FloodFilter {
+func (x *Incident) GetFilters() []*FlowFilter {
 	if x != nil {
 		return x.Filters
 	}
 	return nil
+}
+
+func (x *Incident) GetBlackhole() string {
+	if x != nil && x.Blackhole != nil {
+		return *x.Blackhole
+	}
+	return ""
 }
 
 func (x *Incident) GetSources() []*Contributor {
@@ -488,13 +505,6 @@ func (x *Incident) GetSuffering() []string {
 	return nil
 }
 
-func (x *Incident) GetAdvice() string {
-	if x != nil && x.Advice != nil {
-		return *x.Advice
-	}
-	return ""
-}
-
 func (x *Incident) GetWithheld() bool {
 	if x != nil {
 		return x.Withheld
@@ -504,12 +514,14 @@ func (x *Incident) GetWithheld() bool {
 
 type Peak struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "bits", "packets" or "syns" of a flood, "severity", "lost", or the alert's metric.
+	// "bits", "packets" or "syns" of a flood, "severity", "suffering", "lost", or the alert's metric.
 	Name  string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Range *Range `protobuf:"bytes,2,opt,name=range,proto3" json:"range,omitempty"`
 	// Such as "bit/s", "packets/s", "severity" or "sites".
-	Unit          string                 `protobuf:"bytes,3,opt,name=unit,proto3" json:"unit,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	Unit string                 `protobuf:"bytes,3,opt,name=unit,proto3" json:"unit,omitempty"`
+	Time *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	// It is the least value, as its alert fires under a limit.
+	Lowest        bool `protobuf:"varint,5,opt,name=lowest,proto3" json:"lowest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -572,13 +584,25 @@ func (x *Peak) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Peak) GetLowest() bool {
+	if x != nil {
+		return x.Lowest
+	}
+	return false
+}
+
 // A Contributor is a site, an address or a prefix that has a part in an incident.
 type Contributor struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Its mean rate. A lost site has none.
-	Rate          *Range  `protobuf:"bytes,2,opt,name=rate,proto3" json:"rate,omitempty"`
-	Unit          *string `protobuf:"bytes,3,opt,name=unit,proto3,oneof" json:"unit,omitempty"`
+	// Of a flood: its mean rate over up to the first 10 minutes.
+	Rate *Range  `protobuf:"bytes,2,opt,name=rate,proto3" json:"rate,omitempty"`
+	Unit *string `protobuf:"bytes,3,opt,name=unit,proto3,oneof" json:"unit,omitempty"`
+	// Of a client: its part of the congested place's bytes, from 0 to 1.
+	Share *float64 `protobuf:"fixed64,4,opt,name=share,proto3,oneof" json:"share,omitempty"`
+	// Of a lost site: when it first went missing, and when it was last back or retired.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=since,proto3" json:"since,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -634,100 +658,32 @@ func (x *Contributor) GetUnit() string {
 	return ""
 }
 
-// A FloodFilter matches just the packets that its fields say. An absent field matches any packet.
-// A vector has no filter if a part of it is unknown, is hidden by the mask, or has no field here.
-type FloodFilter struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Prefixes, with their lengths.
-	Destination string  `protobuf:"bytes,1,opt,name=destination,proto3" json:"destination,omitempty"`
-	Source      *string `protobuf:"bytes,2,opt,name=source,proto3,oneof" json:"source,omitempty"`
-	// The IP protocol's number.
-	Protocol        *uint32 `protobuf:"varint,3,opt,name=protocol,proto3,oneof" json:"protocol,omitempty"`
-	SourcePort      *uint32 `protobuf:"varint,4,opt,name=source_port,json=sourcePort,proto3,oneof" json:"source_port,omitempty"`
-	DestinationPort *uint32 `protobuf:"varint,5,opt,name=destination_port,json=destinationPort,proto3,oneof" json:"destination_port,omitempty"`
-	// "syn": only packets with SYN and without ACK.
-	TcpFlags      *string `protobuf:"bytes,6,opt,name=tcp_flags,json=tcpFlags,proto3,oneof" json:"tcp_flags,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+func (x *Contributor) GetShare() float64 {
+	if x != nil && x.Share != nil {
+		return *x.Share
+	}
+	return 0
 }
 
-func (x *FloodFilter) Reset() {
-	*x = FloodFilter{}
-	mi := &file_treeline_v1_incidents_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *FloodFilter) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*FloodFilter) ProtoMessage() {}
-
-func (x *FloodFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_v1_incidents_proto_msgTypes[5]
+func (x *Contributor) GetSince() *timestamppb.Timestamp {
 	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
+		return x.Since
 	}
-	return mi.MessageOf(x)
+	return nil
 }
 
-// Deprecated: Use FloodFilter.ProtoReflect.Descriptor instead.
-func (*FloodFilter) Descriptor() ([]byte, []int) {
-	return file_treeline_v1_incidents_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *FloodFilter) GetDestination() string {
+func (x *Contributor) GetUntil() *timestamppb.Timestamp {
 	if x != nil {
-		return x.Destination
+		return x.Until
 	}
-	return ""
-}
-
-func (x *FloodFilter) GetSource() string {
-	if x != nil && x.Source != nil {
-		return *x.Source
-	}
-	return ""
-}
-
-func (x *FloodFilter) GetProtocol() uint32 {
-	if x != nil && x.Protocol != nil {
-		return *x.Protocol
-	}
-	return 0
-}
-
-func (x *FloodFilter) GetSourcePort() uint32 {
-	if x != nil && x.SourcePort != nil {
-		return *x.SourcePort
-	}
-	return 0
-}
-
-func (x *FloodFilter) GetDestinationPort() uint32 {
-	if x != nil && x.DestinationPort != nil {
-		return *x.DestinationPort
-	}
-	return 0
-}
-
-func (x *FloodFilter) GetTcpFlags() string {
-	if x != nil && x.TcpFlags != nil {
-		return *x.TcpFlags
-	}
-	return ""
+	return nil
 }
 
 var File_treeline_v1_incidents_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_incidents_proto_rawDesc = "" +
 	"\n" +
-	"\x1btreeline/v1/incidents.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atreeline/v1/treeline.proto\"\x90\x01\n" +
+	"\x1btreeline/v1/incidents.proto\x12\vtreeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15treeline/v1/ask.proto\x1a\x1atreeline/v1/treeline.proto\"\x90\x01\n" +
 	"\x14ListIncidentsRequest\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\tR\x05since\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\tR\x05until\x12\x12\n" +
@@ -740,15 +696,16 @@ const file_treeline_v1_incidents_proto_rawDesc = "" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x123\n" +
 	"\tincidents\x18\x03 \x03(\v2\x15.treeline.v1.IncidentR\tincidents\x12\x19\n" +
 	"\bleft_out\x18\x04 \x01(\rR\aleftOut\x12#\n" +
-	"\runheard_sites\x18\x05 \x01(\rR\funheardSites\"\x94\t\n" +
+	"\runheard_sites\x18\x05 \x01(\rR\funheardSites\"\xb8\t\n" +
 	"\bIncident\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04zone\x18\x03 \x01(\tR\x04zone\x12\x17\n" +
 	"\x04area\x18\x04 \x01(\tH\x00R\x04area\x88\x01\x01\x12\x1b\n" +
 	"\x06target\x18\x05 \x01(\tH\x01R\x06target\x88\x01\x01\x12\x19\n" +
-	"\x05alert\x18\x06 \x01(\tH\x02R\x05alert\x88\x01\x01\x12\x15\n" +
-	"\x03key\x18\a \x01(\tH\x03R\x03key\x88\x01\x01\x120\n" +
+	"\x05alert\x18\x06 \x01(\tH\x02R\x05alert\x88\x01\x01\x12\x13\n" +
+	"\x02on\x18  \x01(\tH\x03R\x02on\x88\x01\x01\x12\x15\n" +
+	"\x03key\x18\a \x01(\tH\x04R\x03key\x88\x01\x01\x120\n" +
 	"\x05began\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05began\x122\n" +
 	"\x06raised\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x06raised\x120\n" +
 	"\x05ended\x18\n" +
@@ -761,55 +718,49 @@ const file_treeline_v1_incidents_proto_rawDesc = "" +
 	"\brelapses\x18\x1d \x01(\rR\brelapses\x12\x16\n" +
 	"\x06sender\x18\x1e \x01(\tR\x06sender\x12\x18\n" +
 	"\asummary\x18\f \x01(\tR\asummary\x12%\n" +
-	"\vexplanation\x18\r \x01(\tH\x04R\vexplanation\x88\x01\x01\x12\x12\n" +
+	"\vexplanation\x18\r \x01(\tH\x05R\vexplanation\x88\x01\x01\x12\x12\n" +
 	"\x04link\x18\x0e \x01(\tR\x04link\x12%\n" +
 	"\x04peak\x18\x0f \x03(\v2\x11.treeline.v1.PeakR\x04peak\x12'\n" +
 	"\x05signs\x18\x10 \x03(\v2\x11.treeline.v1.SignR\x05signs\x12.\n" +
 	"\x05sites\x18\x11 \x03(\v2\x18.treeline.v1.ContributorR\x05sites\x12\x13\n" +
-	"\x02by\x18\x12 \x01(\tH\x05R\x02by\x88\x01\x01\x12!\n" +
-	"\tdirection\x18\x13 \x01(\tH\x06R\tdirection\x88\x01\x01\x12\x1b\n" +
-	"\x06vector\x18\x14 \x01(\tH\aR\x06vector\x88\x01\x01\x12\x19\n" +
-	"\x05where\x18\x15 \x01(\tH\bR\x05where\x88\x01\x01\x122\n" +
-	"\afilters\x18\x16 \x03(\v2\x18.treeline.v1.FloodFilterR\afilters\x122\n" +
+	"\x02by\x18\x12 \x01(\tH\x06R\x02by\x88\x01\x01\x12!\n" +
+	"\tdirection\x18\x13 \x01(\tH\aR\tdirection\x88\x01\x01\x12\x1b\n" +
+	"\x06vector\x18\x14 \x01(\tH\bR\x06vector\x88\x01\x01\x12\x19\n" +
+	"\x05where\x18\x15 \x01(\tH\tR\x05where\x88\x01\x01\x121\n" +
+	"\afilters\x18\x16 \x03(\v2\x17.treeline.v1.FlowFilterR\afilters\x12!\n" +
+	"\tblackhole\x18\x1f \x01(\tH\n" +
+	"R\tblackhole\x88\x01\x01\x122\n" +
 	"\asources\x18\x17 \x03(\v2\x18.treeline.v1.ContributorR\asources\x12\x1c\n" +
-	"\tsuffering\x18\x18 \x03(\tR\tsuffering\x12\x1b\n" +
-	"\x06advice\x18\x1f \x01(\tH\tR\x06advice\x88\x01\x01\x12\x1a\n" +
+	"\tsuffering\x18\x18 \x03(\tR\tsuffering\x12\x1a\n" +
 	"\bwithheld\x18\x19 \x01(\bR\bwithheldB\a\n" +
 	"\x05_areaB\t\n" +
 	"\a_targetB\b\n" +
-	"\x06_alertB\x06\n" +
+	"\x06_alertB\x05\n" +
+	"\x03_onB\x06\n" +
 	"\x04_keyB\x0e\n" +
 	"\f_explanationB\x05\n" +
 	"\x03_byB\f\n" +
 	"\n" +
 	"_directionB\t\n" +
 	"\a_vectorB\b\n" +
-	"\x06_whereB\t\n" +
-	"\a_advice\"\x88\x01\n" +
+	"\x06_whereB\f\n" +
+	"\n" +
+	"_blackhole\"\xa0\x01\n" +
 	"\x04Peak\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05range\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x05range\x12\x12\n" +
 	"\x04unit\x18\x03 \x01(\tR\x04unit\x12.\n" +
-	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"k\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
+	"\x06lowest\x18\x05 \x01(\bR\x06lowest\"\xf4\x01\n" +
 	"\vContributor\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x04rate\x18\x02 \x01(\v2\x12.treeline.v1.RangeR\x04rate\x12\x17\n" +
-	"\x04unit\x18\x03 \x01(\tH\x00R\x04unit\x88\x01\x01B\a\n" +
-	"\x05_unit\"\xb0\x02\n" +
-	"\vFloodFilter\x12 \n" +
-	"\vdestination\x18\x01 \x01(\tR\vdestination\x12\x1b\n" +
-	"\x06source\x18\x02 \x01(\tH\x00R\x06source\x88\x01\x01\x12\x1f\n" +
-	"\bprotocol\x18\x03 \x01(\rH\x01R\bprotocol\x88\x01\x01\x12$\n" +
-	"\vsource_port\x18\x04 \x01(\rH\x02R\n" +
-	"sourcePort\x88\x01\x01\x12.\n" +
-	"\x10destination_port\x18\x05 \x01(\rH\x03R\x0fdestinationPort\x88\x01\x01\x12 \n" +
-	"\ttcp_flags\x18\x06 \x01(\tH\x04R\btcpFlags\x88\x01\x01B\t\n" +
-	"\a_sourceB\v\n" +
-	"\t_protocolB\x0e\n" +
-	"\f_source_portB\x13\n" +
-	"\x11_destination_portB\f\n" +
-	"\n" +
-	"_tcp_flags2Z\n" +
+	"\x04unit\x18\x03 \x01(\tH\x00R\x04unit\x88\x01\x01\x12\x19\n" +
+	"\x05share\x18\x04 \x01(\x01H\x01R\x05share\x88\x01\x01\x120\n" +
+	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05untilB\a\n" +
+	"\x05_unitB\b\n" +
+	"\x06_share2Z\n" +
 	"\tIncidents\x12M\n" +
 	"\x04List\x12!.treeline.v1.ListIncidentsRequest\x1a\".treeline.v1.ListIncidentsResponseB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
 
@@ -825,42 +776,44 @@ func file_treeline_v1_incidents_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_incidents_proto_rawDescData
 }
 
-var file_treeline_v1_incidents_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_treeline_v1_incidents_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_treeline_v1_incidents_proto_goTypes = []any{
 	(*ListIncidentsRequest)(nil),  // 0: treeline.v1.ListIncidentsRequest
 	(*ListIncidentsResponse)(nil), // 1: treeline.v1.ListIncidentsResponse
 	(*Incident)(nil),              // 2: treeline.v1.Incident
 	(*Peak)(nil),                  // 3: treeline.v1.Peak
 	(*Contributor)(nil),           // 4: treeline.v1.Contributor
-	(*FloodFilter)(nil),           // 5: treeline.v1.FloodFilter
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*Sign)(nil),                  // 7: treeline.v1.Sign
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*Sign)(nil),                  // 6: treeline.v1.Sign
+	(*FlowFilter)(nil),            // 7: treeline.v1.FlowFilter
 	(*Range)(nil),                 // 8: treeline.v1.Range
 }
 var file_treeline_v1_incidents_proto_depIdxs = []int32{
-	6,  // 0: treeline.v1.ListIncidentsResponse.since:type_name -> google.protobuf.Timestamp
-	6,  // 1: treeline.v1.ListIncidentsResponse.until:type_name -> google.protobuf.Timestamp
+	5,  // 0: treeline.v1.ListIncidentsResponse.since:type_name -> google.protobuf.Timestamp
+	5,  // 1: treeline.v1.ListIncidentsResponse.until:type_name -> google.protobuf.Timestamp
 	2,  // 2: treeline.v1.ListIncidentsResponse.incidents:type_name -> treeline.v1.Incident
-	6,  // 3: treeline.v1.Incident.began:type_name -> google.protobuf.Timestamp
-	6,  // 4: treeline.v1.Incident.raised:type_name -> google.protobuf.Timestamp
-	6,  // 5: treeline.v1.Incident.ended:type_name -> google.protobuf.Timestamp
-	6,  // 6: treeline.v1.Incident.over_by:type_name -> google.protobuf.Timestamp
-	6,  // 7: treeline.v1.Incident.seen:type_name -> google.protobuf.Timestamp
+	5,  // 3: treeline.v1.Incident.began:type_name -> google.protobuf.Timestamp
+	5,  // 4: treeline.v1.Incident.raised:type_name -> google.protobuf.Timestamp
+	5,  // 5: treeline.v1.Incident.ended:type_name -> google.protobuf.Timestamp
+	5,  // 6: treeline.v1.Incident.over_by:type_name -> google.protobuf.Timestamp
+	5,  // 7: treeline.v1.Incident.seen:type_name -> google.protobuf.Timestamp
 	3,  // 8: treeline.v1.Incident.peak:type_name -> treeline.v1.Peak
-	7,  // 9: treeline.v1.Incident.signs:type_name -> treeline.v1.Sign
+	6,  // 9: treeline.v1.Incident.signs:type_name -> treeline.v1.Sign
 	4,  // 10: treeline.v1.Incident.sites:type_name -> treeline.v1.Contributor
-	5,  // 11: treeline.v1.Incident.filters:type_name -> treeline.v1.FloodFilter
+	7,  // 11: treeline.v1.Incident.filters:type_name -> treeline.v1.FlowFilter
 	4,  // 12: treeline.v1.Incident.sources:type_name -> treeline.v1.Contributor
 	8,  // 13: treeline.v1.Peak.range:type_name -> treeline.v1.Range
-	6,  // 14: treeline.v1.Peak.time:type_name -> google.protobuf.Timestamp
+	5,  // 14: treeline.v1.Peak.time:type_name -> google.protobuf.Timestamp
 	8,  // 15: treeline.v1.Contributor.rate:type_name -> treeline.v1.Range
-	0,  // 16: treeline.v1.Incidents.List:input_type -> treeline.v1.ListIncidentsRequest
-	1,  // 17: treeline.v1.Incidents.List:output_type -> treeline.v1.ListIncidentsResponse
-	17, // [17:18] is the sub-list for method output_type
-	16, // [16:17] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	5,  // 16: treeline.v1.Contributor.since:type_name -> google.protobuf.Timestamp
+	5,  // 17: treeline.v1.Contributor.until:type_name -> google.protobuf.Timestamp
+	0,  // 18: treeline.v1.Incidents.List:input_type -> treeline.v1.ListIncidentsRequest
+	1,  // 19: treeline.v1.Incidents.List:output_type -> treeline.v1.ListIncidentsResponse
+	19, // [19:20] is the sub-list for method output_type
+	18, // [18:19] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_incidents_proto_init() }
@@ -868,17 +821,17 @@ func file_treeline_v1_incidents_proto_init() {
 	if File_treeline_v1_incidents_proto != nil {
 		return
 	}
+	file_treeline_v1_ask_proto_init()
 	file_treeline_v1_treeline_proto_init()
 	file_treeline_v1_incidents_proto_msgTypes[2].OneofWrappers = []any{}
 	file_treeline_v1_incidents_proto_msgTypes[4].OneofWrappers = []any{}
-	file_treeline_v1_incidents_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_incidents_proto_rawDesc), len(file_treeline_v1_incidents_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -10,8 +10,10 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/alert/incident"
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/site/flood"
 )
 
 const (
@@ -33,7 +35,9 @@ type update struct {
 type attempt struct {
 	rule      *rule
 	notices   []judge.Incident
-	repeat    bool // they included all that was firing
+	missing   dht.Set
+	incidents map[string]*incident.Incident // by the notices' keys
+	repeat    bool                          // they included all that was firing
 	route     route
 	err       error
 	abandoned bool // it was cut short, which is no failure of the receiver
@@ -42,20 +46,26 @@ type attempt struct {
 // An evaluator judges one rule and posts its notices to one receiver, one post at a time.
 // A receiver that is slow holds up neither the judging nor any other evaluator.
 type evaluator struct {
-	name    string
-	born    time.Time
-	updates chan update
-	settled atomic.Bool // nothing is firing or owed
-	stop    func()
+	name     string
+	born     time.Time
+	updates  chan update
+	settled  atomic.Bool // nothing is firing or owed
+	stop     func()
+	recorder *incident.Recorder
 
 	// The rest belongs to run.
 	service *Service
 	log     *slog.Logger
 	revision
-	active  bool // the rule is in the ledger; if not, only resolved notices are left to send
-	state   judge.State
-	saved   string // its checkpoint, as it last wrote it
-	unsaved bool   // the last write failed
+	active   bool // the rule is in the ledger; if not, only resolved notices are left to send
+	state    judge.State
+	saved    string         // its checkpoint, as it last wrote it
+	unsaved  bool           // the last write failed
+	missing  dht.Set        // from the last answer
+	reported aggregate.Tick // when the recorder was last told
+
+	attacks   flood.Tracker     // of an alert on floods
+	filtering map[string]string // what the receiver was last told of each, by key
 
 	helpers  sync.WaitGroup // subscriptions and the post
 	answers  chan *aggregate.Answer
@@ -72,14 +82,14 @@ type evaluator struct {
 	nextRepeat  time.Time // when what is firing is told again
 }
 
-func newEvaluator(s *Service, r revision) *evaluator {
+func newEvaluator(s *Service, r revision, recorder *incident.Recorder) *evaluator {
 	name := r.rule.key()
 	return &evaluator{
-		name: name, born: time.Now(), updates: make(chan update, 1),
+		name: name, born: time.Now(), updates: make(chan update, 1), recorder: recorder,
 		service: s, log: s.config.Log.With("alert", name), revision: r,
 		answers: make(chan *aggregate.Answer), events: make(chan eventTick),
 		places: map[dht.Vertex]context.CancelFunc{}, attempts: make(chan attempt, 1),
-		route: route{via: s.site}, abandonPost: func() {},
+		route: route{via: s.site}, abandonPost: func() {}, filtering: map[string]string{},
 	}
 }
 
@@ -135,7 +145,11 @@ func (e *evaluator) update(u update) {
 		e.log.Error("gave up on incidents whose notices the receiver has not taken",
 			"incidents", dropped, "cause", e.failure)
 	}
+	e.retellFloods()
 	e.save()
+	if !e.active || e.reported != e.service.now() {
+		e.report()
+	}
 	if e.unsaved {
 		return
 	}
@@ -178,6 +192,13 @@ func (e *evaluator) judgeAnswer(answer *aggregate.Answer) {
 	if m := e.service.config.Metrics.Current().Find(answer.Metric); m != nil {
 		c = c.WithSpec(m.Spec)
 	}
+	e.missing = answer.Missing
+	if c.On == judge.Coverage {
+		e.missing = answer.Strict().Missing
+	}
+	if c.On == judge.Flood {
+		answer = e.attacksIn(answer)
+	}
 	e.state.Judge(c, answer)
 	e.judged(known)
 }
@@ -192,6 +213,7 @@ func (e *evaluator) judged(known int) {
 		e.nextPost = now.Add(headStart)
 	}
 	e.save()
+	e.report()
 }
 
 func (e *evaluator) postIfDue(ctx context.Context) {
@@ -203,16 +225,17 @@ func (e *evaluator) postIfDue(ctx context.Context) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	e.posting, e.abandonPost = true, cancel
-	a := attempt{rule: e.rule, notices: owed, repeat: repeat, route: e.route}
+	a := attempt{rule: e.rule, notices: owed, missing: e.missing, repeat: repeat, route: e.route}
 	e.helpers.Go(func() {
 		defer cancel()
+		a.explain(ctx, e.recorder)
 		e.attempts <- e.service.send(ctx, a, now)
 	})
 }
 
 // send posts the notices of an attempt, and notes in it how that ended.
 func (s *Service) send(ctx context.Context, a attempt, now time.Time) attempt {
-	body, err := a.rule.body(a.notices, s.site, now)
+	body, err := a.body(s.site, now)
 	if err == nil {
 		a.route, err = s.deliver(ctx, a.rule, body, a.route)
 	}
@@ -252,6 +275,7 @@ func (e *evaluator) accepted(a attempt) {
 		}
 	}
 	e.state.Accepted(a.notices)
+	e.noteFiltering(a)
 	e.failure, e.backoff = "", 0
 	if a.repeat {
 		e.nextRepeat = time.Now().Add(repeatInterval)

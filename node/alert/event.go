@@ -106,6 +106,8 @@ func (r *rule) pinTypes(set *catalog.Set) error {
 // A key of an alert on events is its labels, as name=value, with keySeparator between.
 const keySeparator = "\t"
 
+func printedKey(key string) string { return strings.ReplaceAll(key, keySeparator, " ") }
+
 func (r *rule) addEventLabels(labels map[string]string, key string) {
 	labels["event"], labels["rules"] = r.written.GetEvent(), r.written.GetRules()
 	switch key {

@@ -23,6 +23,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/alert/incident/incidenttest"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
@@ -34,6 +35,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/rules/catalog"
+	"github.com/treeline-net/treeline/node/site/flood"
 )
 
 func must(t *testing.T, err error) {
@@ -51,7 +53,10 @@ func newConfig(t *testing.T, site dht.Site, log *slog.Logger) Config {
 	metrics := metric.NewCatalog(builtin.Specs(time.Minute), l, rules, "", log)
 	o, err := overlay.New(overlay.Config{Site: site, Specs: metrics.Current().Specs(), Clock: &clock.Clock{}, Log: log})
 	must(t, err)
-	return Config{Ledger: l, Overlay: o, Cache: query.NewCache(o, rules), Metrics: metrics, Rules: rules, Log: log}
+	return Config{
+		Ledger: l, Overlay: o, Cache: query.NewCache(o, rules), Metrics: metrics, Rules: rules, Log: log,
+		Records: &incidenttest.Records{}, Page: "https://noc.example.net/", FloodSettings: func() *flood.Settings { return nil },
+	}
 }
 
 func newService(t *testing.T) *Service {
@@ -66,6 +71,7 @@ type lab struct {
 	*testing.T
 	nodes   []*labNode // in rank
 	roster  dht.Roster
+	records incidenttest.Records
 	running sync.WaitGroup
 
 	mu       sync.Mutex
@@ -123,6 +129,7 @@ func (l *lab) newNode(site dht.Site) *labNode {
 		place := slices.IndexFunc(l.nodes, func(n *labNode) bool { return n.site == site })
 		return netip.AddrPortFrom(netip.IPv6Loopback(), uint16(place))
 	})
+	config.Records = &l.records
 	n.Service = New(config)
 	n.receivers = n
 	l.running.Go(func() { _ = config.Overlay.Run(l.Context()) })

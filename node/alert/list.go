@@ -114,7 +114,7 @@ func (r *rule) describeFiring(i judge.Incident) *treelinev1.Firing {
 		}
 	}
 	if i.Key != "" {
-		firing.Key = new(strings.ReplaceAll(i.Key, keySeparator, " "))
+		firing.Key = new(printedKey(i.Key))
 	}
 	return firing
 }

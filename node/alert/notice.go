@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/alert/incident"
 	"github.com/treeline-net/treeline/node/alert/judge"
 )
 
@@ -43,6 +44,8 @@ func (r *rule) labels(key string) map[string]string {
 		if area != "" {
 			labels["area"] = area
 		}
+	case key != "" && r.On == judge.Flood:
+		labels["target"] = key
 	case key != "":
 		labels["key"] = key
 	}
@@ -116,7 +119,11 @@ type notice struct {
 	Confidence  *float64 `json:"confidence"`
 	WideBy      []string `json:"wide_by"`
 	Overlapping []string `json:"overlapping"`
+
+	details
 }
+
+const firingStatus = "firing"
 
 func (r *rule) notice(i judge.Incident, sender dht.Site) notice {
 	e := latest(i)
@@ -125,7 +132,7 @@ func (r *rule) notice(i judge.Incident, sender dht.Site) notice {
 		Since: i.Began.Tick.Time(), Time: e.Tick.Time(), Sender: sender, Fields: i.Fields,
 	}
 	if i.Firing() {
-		n.Status = "firing"
+		n.Status = firingStatus
 	}
 	if !i.Withdrawn {
 		n.Range, n.Unit, n.Coverage = boundsOf(e), r.unit(e), &coverage{Sites: e.Sites, Expected: e.Expected}
@@ -145,6 +152,7 @@ func (r *rule) notice(i judge.Incident, sender dht.Site) notice {
 // annotations have what may change while an alert fires, and so cannot be a label.
 func (n notice) annotations() map[string]string {
 	annotations := map[string]string{"summary": n.Summary, "id": n.ID, "sender": string(n.Sender)}
+	n.annotate(annotations)
 	for name, value := range n.Fields {
 		annotations["field_"+name] = value
 	}
@@ -163,21 +171,30 @@ func (n notice) annotations() map[string]string {
 }
 
 // body is what to post, as JSON, to the rule's receiver.
-func (r *rule) body(owed []judge.Incident, sender dht.Site, now time.Time) ([]byte, error) {
+func (a *attempt) body(sender dht.Site, now time.Time) ([]byte, error) {
 	var notices []notice
-	var alerts []map[string]any
-	for _, i := range owed {
-		n := r.notice(i, sender)
-		ends := n.Time
-		if i.Firing() {
-			ends = now.Add(noticeLife)
+	for _, i := range a.notices {
+		n := a.rule.notice(i, sender)
+		behind := a.incidents[i.Key]
+		n.details = detailsOf(behind, a.missing)
+		if i.Firing() && behind.GetKind() == incident.Flood { // which has its vector and its bits too
+			n.Summary = behind.GetSummary()
 		}
-		notices, alerts = append(notices, n), append(alerts, map[string]any{
-			"labels": n.Labels, "startsAt": n.Since, "endsAt": ends, "annotations": n.annotations(),
-		})
+		notices = append(notices, n)
 	}
-	if r.written.GetReceiver() == alertmanager {
-		return json.Marshal(alerts)
+	if a.rule.written.GetReceiver() != alertmanager {
+		return json.Marshal(map[string]any{"alerts": notices, "text": chatText(notices)})
 	}
-	return json.Marshal(map[string]any{"alerts": notices})
+	var alerts []map[string]any
+	for _, n := range notices {
+		alert := map[string]any{"labels": n.Labels, "startsAt": n.Since, "endsAt": n.Time, "annotations": n.annotations()}
+		if n.Status == firingStatus {
+			alert["endsAt"] = now.Add(noticeLife)
+		}
+		if n.Link != nil {
+			alert["generatorURL"] = n.Link
+		}
+		alerts = append(alerts, alert)
+	}
+	return json.Marshal(alerts)
 }

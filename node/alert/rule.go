@@ -19,6 +19,7 @@ import (
 	"github.com/treeline-net/treeline/node/config/setting"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/site/flood"
 )
 
 // Limits on rules.
@@ -90,7 +91,7 @@ func compile(given *treelinev1.AlertRule) (*rule, error) {
 
 var subjects = []string{
 	string(judge.Congestion), string(judge.HeavyHitter), string(judge.Threshold), string(judge.Coverage),
-	string(judge.Event),
+	string(judge.Event), string(judge.Flood),
 }
 
 // takes has the fields that each subject has besides those of all.
@@ -108,8 +109,9 @@ func (r *rule) setCondition() error {
 		return err
 	}
 	over, under := w.Over != nil || w.OverShare != nil, w.Under != nil || w.UnderShare != nil
+	filledIn := w.Metric == builtin.CongestedSites || on == judge.Flood && w.Metric == builtin.Floods
 	given := map[string]bool{
-		"metric": w.Metric != "" && w.Metric != builtin.CongestedSites, "value": w.Value != "",
+		"metric": w.Metric != "" && !filledIn, "value": w.Value != "",
 		"over": over, "under": under, "when": w.When != "", "state": w.State != "",
 		"event": w.Event != "", "rules": w.Rules != "", "by": len(w.By) > 0, "resolved_by": w.ResolvedBy != "",
 	}
@@ -132,6 +134,8 @@ func (r *rule) setCondition() error {
 		err = cmp.Or(oneOf("metric", w.Metric, builtin.CongestedSites, builtin.CongestedAreas), err)
 	case judge.Coverage:
 		w.Metric, w.ForS = cmp.Or(w.Metric, "traffic"), cmp.Or(w.ForS, new(uint32(coverageFor)))
+	case judge.Flood:
+		w.Metric, w.ResolveAfterS = builtin.Floods, cmp.Or(w.ResolveAfterS, uint32(flood.DefaultHold/time.Second))
 	case judge.HeavyHitter:
 		w.Metric = cmp.Or(w.Metric, "top_dst")
 	case judge.Threshold:
@@ -200,6 +204,9 @@ func (r *rule) checkLabels() error {
 	}
 	if r.On == judge.Congestion && r.written.GetMetric() == builtin.CongestedAreas {
 		taken = append(taken, "area")
+	}
+	if r.On == judge.Flood {
+		taken = append(taken, "target")
 	}
 	for _, l := range labels {
 		l.Name = strings.TrimSpace(l.Name) // Alertmanager tells Team from team

@@ -6,18 +6,26 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/treeline-net/treeline/node/alert/incident"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
-// reconcileInterval is how often a node looks at the rules and its rank, while there are any.
-const reconcileInterval = 200 * time.Millisecond
+// A node looks at the rules and its rank at each reconcileInterval while there are any, and else at each idleInterval.
+const (
+	reconcileInterval = 200 * time.Millisecond
+	idleInterval      = time.Second
+)
 
-// A sender runs an evaluator for each alert and receiver, while its site is the leader.
+// A sender runs the recorder of incidents, and an evaluator for each alert and receiver, while its site is the leader.
 type sender struct {
 	*Service
 	evaluators map[duty]*evaluator
 	needed     atomic.Bool // there are rules, or notices are owed
 	running    sync.WaitGroup
+
+	recorder      *incident.Recorder // nil unless it leads
+	recorderBorn  time.Time
+	stopRecording func()
 }
 
 // Run sends alerts, or stands by to, until ctx is done.
@@ -37,13 +45,13 @@ func (s *Service) Run(ctx context.Context) error {
 func (s *sender) reconcileUntil(ctx context.Context, changed <-chan struct{}, all snapshot) {
 	s.needed.Store(len(all.rules)+len(all.checkpoints) > 0)
 	for {
-		var again <-chan time.Time
+		s.reconcile(ctx, all)
+		interval := idleInterval
 		if s.needed.Load() || len(s.evaluators) > 0 {
-			s.reconcile(ctx, all)
-			again = time.After(reconcileInterval)
+			interval = reconcileInterval
 		}
 		select {
-		case <-again:
+		case <-time.After(interval):
 		case <-changed:
 			return
 		case <-ctx.Done():
@@ -82,13 +90,14 @@ func (all snapshot) duties() map[duty]revision {
 // reconcile gives each duty an evaluator, if this site is the leader, and stops all others.
 func (s *sender) reconcile(ctx context.Context, all snapshot) {
 	leads, duties := s.leads(), all.duties()
+	s.reconcileRecorder(ctx, leads)
 	for d, e := range s.evaluators {
 		_, due := duties[d]
 		// A receiver that is taken out of its rule hears no more.
 		finished := !due && (e.settled.Load() || all.rules[d.identity] != nil)
 		// A rule that this node cannot read has not been deleted, so it resolves nothing.
 		unreadable := all.unusable[e.name] != ""
-		if !leads || e.stale() || unreadable || finished {
+		if e.recorder != s.recorder || e.stale() || unreadable || finished {
 			e.stop()
 			delete(s.evaluators, d)
 		}
@@ -108,6 +117,22 @@ func (s *sender) reconcile(ctx context.Context, all snapshot) {
 	}
 }
 
+// reconcileRecorder keeps one running for as long as the site leads. One from before a stall starts anew.
+func (s *sender) reconcileRecorder(ctx context.Context, leads bool) {
+	if s.recorder != nil && (!leads || s.stalls.lastEnded().After(s.recorderBorn)) {
+		s.stopRecording()
+		s.recorder = nil
+	}
+	if s.recorder == nil && leads {
+		c := s.config
+		s.recorder = incident.NewRecorder(incident.Config{
+			Ledger: c.Ledger, Overlay: c.Overlay, Cache: c.Cache, Records: c.Records, Explainer: c.Explainer,
+			FloodSettings: c.FloodSettings, Page: c.Page, Log: c.Log,
+		})
+		s.recorderBorn, s.stopRecording = time.Now(), s.start(ctx, s.recorder.Run)
+	}
+}
+
 // leads reports whether this site is the leader, and has had time to hear otherwise since any stall.
 func (s *Service) leads() bool {
 	leader, _ := s.leader()
@@ -118,17 +143,23 @@ func (s *sender) ensure(ctx context.Context, d duty, r revision) {
 	if s.evaluators[d] != nil {
 		return
 	}
+	e := newEvaluator(s.Service, r, s.recorder)
+	e.stop = s.start(ctx, e.run)
+	s.evaluators[d] = e
+}
+
+// start runs a task until stop, which waits for it to return.
+func (s *sender) start(ctx context.Context, task func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	e, done := newEvaluator(s.Service, r), make(chan struct{})
-	e.stop = func() {
+	done := make(chan struct{})
+	s.running.Go(func() {
+		defer close(done)
+		task(ctx)
+	})
+	return func() {
 		cancel()
 		<-done
 	}
-	s.evaluators[d] = e
-	s.running.Go(func() {
-		defer close(done)
-		e.run(ctx)
-	})
 }
 
 func pause(ctx context.Context, d time.Duration) {

@@ -10,6 +10,9 @@
 // what is firing to the ledger (checkpoint.go). When the sender fails, a standby takes
 // over and goes on from the checkpoints (failover.go).
 //
+// The sender also runs package incident's recorder, with or without alerts. Evaluators report to it
+// what fires, and take from it the explanations for their notices (report.go).
+//
 // A receiver's URL may hold a credential. No error, log or response has any of it.
 package alert
 
@@ -19,6 +22,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/alert/incident"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
@@ -26,6 +30,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/rules/catalog"
+	"github.com/treeline-net/treeline/node/site/flood"
 )
 
 // Config has the parts of a node that its alerts use.
@@ -37,6 +42,13 @@ type Config struct {
 	Metrics *metric.Catalog
 	Rules   *catalog.Catalog
 	Log     *slog.Logger
+	// FloodSettings gives the cluster's.
+	FloodSettings func() *flood.Settings
+
+	// These are for incidents.
+	Records   incident.Records
+	Explainer incident.Explainer
+	Page      string // the URL of the web page; empty if it is not known
 }
 
 // A Service is the alerts of one node. It is safe for concurrent use.

@@ -45,23 +45,14 @@ func (e *evaluator) subscribe(ctx context.Context) {
 
 // followAnswers hands answers to run until it fails, and reports whether there were any.
 func (e *evaluator) followAnswers(ctx context.Context, topic aggregate.Topic) (delivered bool, _ error) {
-	subscription, err := e.service.config.Cache.Subscribe(ctx, topic, priority.Critical)
-	if err != nil {
-		return false, err
-	}
-	defer subscription.Close()
-	for {
-		answer, err := subscription.Next(ctx)
-		if err != nil {
-			return delivered, err
-		}
+	err := e.service.config.Cache.Follow(ctx, topic, priority.Critical, func(answer *aggregate.Answer) {
 		select {
 		case e.answers <- answer:
 			delivered = true
 		case <-ctx.Done():
-			return delivered, ctx.Err()
 		}
-	}
+	})
+	return delivered, err
 }
 
 // followEvents is followAnswers for events. It asks for recent ones too, among which are

@@ -26,6 +26,8 @@ func (r *rule) summary(i judge.Incident) string {
 		return "its alert was deleted or replaced"
 	case r.On == judge.Event:
 		return r.eventSummary(i)
+	case r.On == judge.Flood:
+		return floodSummary(i)
 	case r.On == judge.Coverage:
 		return fmt.Sprintf("%s in %s lacks %d of %d sites", r.topic.Metric, zone, e.Expected-e.Sites, e.Expected)
 	case r.On == judge.Congestion:

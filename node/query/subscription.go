@@ -24,6 +24,24 @@ func (c *Cache) Subscribe(ctx context.Context, topic aggregate.Topic, class prio
 	return c.subscribe(ctx, topic, class, func() error { return CheckTopic(c.overlay.Snapshot(), topic) })
 }
 
+// Follow calls take with each answer of a topic, until the subscription fails or ctx is done.
+func (c *Cache) Follow(
+	ctx context.Context, topic aggregate.Topic, class priority.Class, take func(*aggregate.Answer),
+) error {
+	subscription, err := c.Subscribe(ctx, topic, class)
+	if err != nil {
+		return err
+	}
+	defer subscription.Close()
+	for {
+		answer, err := subscription.Next(ctx)
+		if err != nil {
+			return err
+		}
+		take(answer)
+	}
+}
+
 // subscribe troubles the engine only for a new topic, and then only if check allows it.
 func (c *Cache) subscribe(
 	ctx context.Context, topic aggregate.Topic, class priority.Class, check func() error,

@@ -3,14 +3,18 @@ package serve
 import (
 	"context"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/alert/incident"
+	"github.com/treeline-net/treeline/node/cluster/privacy"
+	"github.com/treeline-net/treeline/node/cluster/secure"
 )
 
 func (s *Server) listIncidents(
-	context.Context, *treelinev1.ListIncidentsRequest,
+	ctx context.Context, request *treelinev1.ListIncidentsRequest,
 ) (*treelinev1.ListIncidentsResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "incidents are not stored yet")
+	view := incident.View{
+		Mask: privacy.Of(s.Ledger).InForce(), MayAsk: secure.CallerOf(ctx).Has(secret.Ask), Page: s.Page,
+	}
+	return incident.List(ctx, s.Keeper, request, view, s.Overlay.Now())
 }

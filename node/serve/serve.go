@@ -35,6 +35,7 @@ import (
 // Parts are those of a node that a Server speaks for.
 type Parts struct {
 	Address netip.AddrPort // of the gRPC port, as peers reach it
+	Page    string         // the URL with which links to the web page begin; it may be empty
 	Log     *slog.Logger
 
 	Guard   *secure.Guard

@@ -24,6 +24,7 @@ const (
 	HeavyHitter Subject = "heavy_hitter" // each key
 	Threshold   Subject = "threshold"    // one value, or each key's
 	Coverage    Subject = "coverage"     // the number of missing sites
+	Flood       Subject = "flood"        // each attack, of which the caller makes a key
 	Event       Subject = "event"        // nothing: it hears ticks of events, and no answers
 )
 
@@ -153,7 +154,7 @@ func (c Condition) read(a *aggregate.Answer) (listed []reading, rest *Range) {
 		if v := c.value(a); v.Known && c.Suits(v) {
 			listed = []reading{{Range: Range{v.Lo, v.Hi}}}
 		}
-	case Congestion, HeavyHitter:
+	case Congestion, HeavyHitter, Flood:
 		v := c.value(a)
 		if !a.Keyed || !v.Known || !c.Suits(v) {
 			return nil, nil

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -34,6 +35,20 @@ type Incident struct {
 	unsure bool // another sender may have resolved it
 	// The ticks of its last event, and the last of its zone that may have lacked one.
 	last, doubted aggregate.Tick
+	worst         *Evidence // since Began
+}
+
+// Worst is the evidence that was furthest past the limit, of what this sender has seen.
+func (i Incident) Worst() Evidence { return *cmp.Or(i.worst, &i.Began) }
+
+// noteWorst takes a nil incident too.
+func (i *Incident) noteWorst(c Condition, e Evidence) {
+	if i == nil || !c.met(e.Range) {
+		return
+	}
+	if worst := i.Worst(); c.Under && e.Hi < worst.Hi || !c.Under && e.Lo > worst.Lo {
+		i.worst = &e
+	}
 }
 
 // Firing reports whether the incident has yet to end.
@@ -75,7 +90,9 @@ func (s *State) Judge(c Condition, a *aggregate.Answer) {
 		evidence := shown
 		evidence.Range = r.Range
 		ended := c.gone(r.Range) || c.faded(a, r)
-		switch open := s.firing(r.key); {
+		open := s.firing(r.key)
+		open.noteWorst(c, evidence)
+		switch {
 		case open == nil && c.met(r.Range) && c.trusts(a) && lasted(r.key, c.For):
 			s.Incidents = append(s.Incidents, Incident{Key: r.key, Began: evidence})
 		case open != nil && ended && s.vouches(c, a, open) && lasted(r.key, c.ResolveAfter):
@@ -103,7 +120,7 @@ func (s *State) Judge(c Condition, a *aggregate.Answer) {
 func (i Incident) regains(c Condition, a *aggregate.Answer) bool {
 	beganOnPart := i.Began.Sites < i.Began.Expected
 	seesMore := a.Sites > max(i.Began.Sites, i.Widest)
-	return (c.On == Threshold || c.On == HeavyHitter) && beganOnPart && seesMore
+	return (c.On == Threshold || c.On == HeavyHitter || c.On == Flood) && beganOnPart && seesMore
 }
 
 // readings gives a range for each key that is firing or has room to, and for Others.

@@ -1,5 +1,5 @@
-// Package alertcmd has the command alert. It reads files of alerts with node/alert, and
-// reaches nodes through the api client.
+// Package alertcmd has the commands alert and incidents. It reads files of alerts with
+// node/alert, and reaches nodes through the api client.
 package alertcmd
 
 import (
@@ -40,8 +40,8 @@ func alertApplyCommand() *cobra.Command {
 		Long: `Apply adds the alerts in YAML files, or changes those of the same names. - is
 standard input. If one alert is wrong, none is applied. A file looks like this:
 
-  name: flood
-  on: heavy_hitter    # or congestion, threshold, coverage, event
+  name: heavy
+  on: heavy_hitter    # or congestion, flood, threshold, coverage, event
   zone: jp
   metric: top_dst
   over: 20%           # or 800Mbit/s, 50kpps, 60MB, 5e9; a threshold may have under instead
@@ -139,6 +139,7 @@ func conditionText(r *treelinev1.AlertRule) string {
 	}
 	text := map[string]string{
 		"congestion":   "a site's state " + r.GetState(),
+		"flood":        "a flood",
 		"coverage":     fmt.Sprintf("%s of the sites missing from %s", limit, r.GetMetric()),
 		"heavy_hitter": fmt.Sprintf("a key of %s %s %s", r.GetMetric(), r.GetWhen(), limit),
 		"threshold":    fmt.Sprintf("%s of %s %s %s", r.GetValue(), r.GetMetric(), r.GetWhen(), limit),

@@ -105,6 +105,8 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 		"the `address` for gossip, by which nodes find each other, over UDP and TCP")
 	flags.StringVar(&settings.HTTP, "http", node.DefaultHTTP,
 		"the `address` of the web page, the JSON API and /metrics; empty for none")
+	flags.StringVar(&settings.PageURL, "page-url", "",
+		"the `URL` at which people open the web page, for the links in notices; by default, that of --http")
 	flags.StringVar(&settings.Advertise, "advertise", "",
 		"the `IP` address at which other nodes reach this one, on a host that has several")
 	flags.StringVar(&settings.SecretFile, "secret-file", "",
