@@ -2,6 +2,7 @@ package congestion
 
 import (
 	"flag"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"net/netip"
@@ -14,7 +15,7 @@ import (
 )
 
 var (
-	calmDays = flag.Int("calm-days", 0, "days of calm traffic in which to count false alarms; a day takes about a minute")
+	calmDays = flag.Int("calm-days", 0, "days of calm traffic in which to count false alarms; a day takes minutes")
 	calmSeed = flag.Uint64("calm-seed", 1, "of that traffic")
 )
 
@@ -33,7 +34,8 @@ type town struct {
 	outage    int64 // until when the whole site is in a burst
 	tide      float64
 
-	slowdown func(district int) float64 // of round trips, for a test of real trouble
+	slowed func(district int) bool // tenfold, for a test of real trouble
+	quota  []int                   // districts that get just 2 sessions a second
 }
 
 // A district is an area. Every fourth is far.
@@ -55,7 +57,7 @@ type stream struct {
 
 func newTown(areas int, peak float64, day time.Duration, seed uint64) *town {
 	t := &town{Detector: New(Config{}, Baselines{}), rng: rand.New(rand.NewPCG(seed, 2)), day: day.Seconds(), peak: peak}
-	t.slowdown = func(int) float64 { return 1 }
+	t.slowed = func(int) bool { return false }
 	var sums [2]float64
 	for i := range areas {
 		d, far := district{rtt: 15 + 25*t.rng.Float64(), loss: 0.007 * t.spread(0.6)}, 0
@@ -95,7 +97,10 @@ func (t *town) pick() (district, person int) {
 // conditions gives a client's round trip now, in milliseconds, and its chance of losing a segment.
 func (t *town) conditions(district, person int) (rtt, loss float64) {
 	d := &t.districts[district]
-	rtt = d.rtt * float64(d.people[person].rtt) * (1 + 0.15*t.tide) * t.spread(0.25) * t.slowdown(district)
+	rtt = d.rtt * float64(d.people[person].rtt) * (1 + 0.15*t.tide) * t.spread(0.25)
+	if t.slowed(district) {
+		rtt *= 10
+	}
 	loss = d.loss * float64(d.people[person].loss) * (1 + 0.25*t.tide)
 	if t.chance(0.05) {
 		rtt += 50 * math.Pow(1-t.rng.Float64(), -1/1.2) // a tail with no variance
@@ -128,13 +133,25 @@ func (t *town) session(district, person int) {
 	t.download(&d, int(min(3*math.Pow(1-t.rng.Float64(), -1/1.1), 1000)), loss)
 }
 
+// browse opens two sessions, on average.
+func (t *town) browse(district, person int) {
+	for range 1 + t.rng.IntN(3) {
+		t.session(district, person)
+	}
+}
+
 func (t *town) step() {
 	t.tide = 0.5 - 0.5*math.Cos(2*math.Pi*float64(t.second)/t.day)
 	rate := t.peak * (0.15 + 0.85*t.tide)
 	for range arrivals(t.rng, rate/2) {
 		district, person := t.pick()
-		for range 1 + t.rng.IntN(3) {
-			t.session(district, person)
+		if !slices.Contains(t.quota, district) {
+			t.browse(district, person)
+		}
+	}
+	for _, district := range t.quota {
+		for range arrivals(t.rng, 1) {
+			t.browse(district, t.rng.IntN(len(t.districts[district].people)))
 		}
 	}
 	// A stream lasts two minutes. One in five fills its user's own line.
@@ -190,10 +207,11 @@ func (t *town) falseAlarms(tb testing.TB, seconds int) (alarms int) {
 }
 
 func TestAShortUntidyDayRaisesNothing(t *testing.T) {
-	town := newTown(100, 60, 20*time.Minute, 1)
+	town := newTown(100, 100, 40*time.Minute, 1)
 	if alarms := town.falseAlarms(t, 1200); alarms > 0 {
 		t.Errorf("%d false alarms", alarms)
 	}
+	town.timeTrouble(t)
 }
 
 func TestFalseAlarmsOfWholeDays(t *testing.T) {
@@ -206,32 +224,49 @@ func TestFalseAlarmsOfWholeDays(t *testing.T) {
 	if alarms >= *calmDays {
 		t.Error("want under one a day")
 	}
-
-	// Silence is worth nothing unless the same detector still finds trouble.
-	for range 6 * 3600 {
-		town.step()
-	}
 	town.timeTrouble(t)
 }
 
-// timeTrouble gives a tenfold RTT to areas with about 2 sessions a second, and then to the whole site.
+// timeTrouble shows that the detector which kept silent still finds trouble. It gives a tenfold
+// RTT to areas with 2 sessions a second, and then to the whole site.
 func (t *town) timeTrouble(tb testing.TB) {
-	struck := map[Area]bool{}
+	var struck []int
 	for i := range t.districts {
-		if len(struck) < 40 && len(t.districts[i].people) >= 50 {
-			struck[prefix(i)] = true
+		if len(struck) < max(len(t.districts)/20, 1) && len(t.districts[i].people) >= 40 {
+			struck = append(struck, i)
 		}
 	}
-	t.slowdown = func(district int) float64 { return map[bool]float64{true: 10, false: 1}[struck[prefix(district)]] }
-	var took []int
-	found := map[Area]bool{}
+	t.quota = struck
+	if alarms := t.falseAlarms(tb, 180); alarms > 0 {
+		tb.Errorf("%d false alarms when some areas grew busier", alarms)
+	}
+	t.slowed = func(district int) bool { return slices.Contains(struck, district) }
+	took := map[Area]int{}
 	for second := 1; second <= 60; second++ {
 		t.step()
 		for _, a := range t.Status().Areas {
-			if a.State == Congested && struck[a.Area] && !found[a.Area] {
-				found[a.Area], took = true, append(took, second)
+			if a.State == Congested && took[a.Area] == 0 {
+				took[a.Area] = second
 			}
 		}
 	}
-	tb.Logf("of %d areas, seconds to congested: %v", len(struck), took)
+	times := slices.Sorted(maps.Values(took))
+	tb.Logf("of %d areas, seconds to congested: %v", len(struck), times)
+	if len(times) != len(struck) || times[len(times)-1] > 30 {
+		tb.Error("want each within 30 s")
+	}
+
+	t.slowed, t.quota = func(int) bool { return false }, nil
+	for range 125 {
+		t.step()
+	}
+	t.slowed = func(int) bool { return true }
+	seconds := 0
+	for ; t.Status().State != Congested && seconds < 60; seconds++ {
+		t.step()
+	}
+	tb.Logf("the site, seconds to congested: %d", seconds)
+	if seconds == 0 || seconds > 10 {
+		tb.Error("want the site within 10 s")
+	}
 }

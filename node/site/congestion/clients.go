@@ -35,7 +35,7 @@ type client struct {
 	timed      uint32 // that of its latest round trip; 0 for a stranger, who has shown none
 	row        uint32
 	area       areaRef
-	answers    uint16        // FINs that it answered, which wait to be counted
+	answers    uint32        // FINs that it answered in the open second
 	open, last [ways]float32 // bytes in the slot seen, and in the one before
 	ballots    [voted]ballot
 }

@@ -38,7 +38,7 @@ func (c *clock) back(n uint32) uint32 { return (c.slot - n) % maxSlots }
 func (c *clock) endsSlot() bool   { return (c.second+1)%c.slotSeconds == 0 }
 func (c *clock) endsWindow() bool { return (c.second+1)%c.windowSeconds() == 0 }
 
-// recentSeconds is the length of the open slot and the one before it.
-func (c *clock) recentSeconds() float64 {
-	return float64(min(c.slotSeconds+c.second%c.slotSeconds, c.second) + 1)
+// secondsOf is the length of the open slot and so many before it, as far as there were any.
+func (c *clock) secondsOf(closed uint32) float64 {
+	return float64(min(closed*c.slotSeconds+c.second%c.slotSeconds, c.second) + 1)
 }

@@ -30,7 +30,7 @@ type knowledge struct {
 	settled [voted]poll // those whose areas have a baseline, by how far they are above it
 	areas   areas
 	clients clients
-	answers [finWait + 1][]uint32 // the rows of clients, by the second in which their answers count
+	answers [finWait + 1][]answer // by the second in which they count
 
 	// The latest slots with anything at all, with download segments, and with flow records.
 	busy, tcpSlot, exportSlot uint32
@@ -148,7 +148,7 @@ func (d *Detector) closeSecond() {
 		d.countJudged()
 	}
 	d.list(listed)
-	waiting := slices.ContainsFunc(d.answers[:], func(rows []uint32) bool { return len(rows) > 0 })
+	waiting := slices.ContainsFunc(d.answers[:], func(due []answer) bool { return len(due) > 0 })
 	d.idle = d.clock.slot-d.busy >= max(d.clock.slots, 2) && !waiting && d.readings.empty()
 	if relearn {
 		d.Relearn()

@@ -84,7 +84,7 @@ func (d *Detector) filler(who *client, total float64) (Filler, bool) {
 	if bytes == [ways]float64{} || total == 0 {
 		return Filler{}, false
 	}
-	toRate := 8 / d.clock.recentSeconds()
+	toRate := 8 / d.clock.secondsOf(1)
 	share := min((bytes[down]+bytes[up])/total, 1) // it may have come from another area
 	return Filler{who.key.prefix(), d.areaName(who), bytes[down] * toRate, bytes[up] * toRate, share}, true
 }

@@ -1,5 +1,10 @@
 package congestion
 
+import (
+	"cmp"
+	"slices"
+)
+
 const (
 	// quorum is the fewest clients that can judge a sign, and the fewest that must suffer to raise it.
 	quorum = 3
@@ -9,6 +14,8 @@ const (
 	quickSeconds               = 6
 	// lastingDoubt is how much less surprising a window may be without its worst slots.
 	lastingDoubt = 6
+	// widely is the share of a place's clients whose trouble is that of the whole.
+	widely = 0.2
 )
 
 // A judge holds a poll against its baseline.
@@ -22,6 +29,9 @@ type judge struct {
 	// leastVariance is that of the site's clients: what befalls them can befall those of any area.
 	leastVariance float64
 	certainty     float64 // the surprise that raises the sign
+	// outstanding, which only the site has, adds up how far the clients of
+	// the areas that stand out are above their baselines.
+	outstanding func() mean
 }
 
 // capped gives how far a score counts above the baseline. Without one, a time has no cap yet.
@@ -94,7 +104,7 @@ func (j *judge) byWindow(window tally) level {
 	}
 	next := j.rule.level(was, j.multiple(window.mean))
 	switch {
-	case next == calm || window.raised < quorum-1:
+	case next == calm || window.raised < quorum-1 || !j.widespread(window.mean):
 		return calm
 	case was == calm && (window.raised < quorum || !j.beyondChance(window.mean) || !j.lasts()):
 		return calm
@@ -120,28 +130,41 @@ func (j *judge) sustained() bool {
 func (j *judge) largeRise() bool {
 	for slots := range j.clock.slots {
 		t := j.look(j.clock, slots+1)
-		if t.severe >= quorum && j.multiple(t.mean) >= largeMultiple && j.beyondChance(t.mean) {
+		many := t.severe >= quorum && float64(t.severe) >= widely*float64(t.count)
+		if many && j.multiple(t.mean) >= largeMultiple && j.beyondChance(t.mean) {
 			return true
 		}
 	}
 	return false
 }
 
-// lasts reports whether the sign is still raised without the window's worst moment. That
-// may straddle two slots, so two neighbours are left out, but always fewer than half.
+// lasts reports whether the sign is still raised in the better half of the window's
+// slots, which a burst or two of some seconds do not reach.
 func (j *judge) lasts() bool {
-	slots := j.clock.slots
-	width := min((slots-1)/2, 2)
-	for from := range slots - width + 1 {
-		var rest mean
-		for n := range slots {
-			if n < from || n >= from+width {
-				rest = rest.plus(j.ring[j.clock.back(n)].all)
-			}
-		}
-		if rest.count == 0 || j.multiple(rest) < j.rule.raise || j.surprise(rest) < j.certainty-lastingDoubt {
-			return false
-		}
+	var ring [maxSlots]mean
+	slots := ring[:j.clock.slots]
+	for n := range slots {
+		slots[n] = j.ring[j.clock.back(uint32(n))].all
 	}
-	return true
+	above := func(m mean) float32 { return m.sum - j.baseline.Mean*float32(m.count) }
+	slices.SortFunc(slots, func(a, b mean) int { return cmp.Compare(above(a), above(b)) })
+	var better mean
+	for _, m := range slots[:(len(slots)+1)/2] {
+		better = better.plus(m)
+	}
+	return better.count > 0 && j.multiple(better) >= j.rule.lower && j.surprise(better) > j.certainty-lastingDoubt
+}
+
+// widespread reports whether the site's sign is high without the areas that stand out, or
+// those hold many of its clients. Otherwise the trouble is theirs.
+func (j *judge) widespread(window mean) bool {
+	if j.outstanding == nil {
+		return true
+	}
+	local := j.outstanding()
+	if float64(local.count) >= widely*float64(window.count) {
+		return true
+	}
+	rest := mean{window.count - local.count, window.sum - local.sum - j.baseline.Mean*float32(local.count)}
+	return j.multiple(rest) >= j.rule.lower
 }

@@ -7,7 +7,7 @@ import (
 
 func (d *Detector) siteJudge(j *judge, sign int) {
 	p := &d.site.polls[sign]
-	*j = judge{p, &rules[sign], &d.clock, float64(p.baseline.Mean), 0, siteCertainty}
+	*j = judge{p, &rules[sign], &d.clock, float64(p.baseline.Mean), 0, siteCertainty, nil}
 }
 
 func (d *Detector) settledJudge(j *judge, sign int) {
@@ -17,7 +17,7 @@ func (d *Detector) settledJudge(j *judge, sign int) {
 
 func (d *Detector) areaJudge(j *judge, a *area, sign int) {
 	p, variance := &a.polls[sign], float64(d.settled[sign].baseline.Variance)
-	*j = judge{p, &rules[sign], &d.clock, float64(p.baseline.Mean), variance, d.areaCertainty}
+	*j = judge{p, &rules[sign], &d.clock, float64(p.baseline.Mean), variance, d.areaCertainty, nil}
 }
 
 // settledSpeak reports whether the clients whose areas have a baseline are enough to speak
@@ -55,11 +55,25 @@ func (d *Detector) judgePolls() {
 	for i := range voted {
 		d.site.polls[i].recent = d.readings.signs[i].reading
 		d.siteJudge(&j, i)
+		j.outstanding = func() mean { return d.outstanding(i) }
 		j.closeSecond(true)
-		d.settledJudge(&j, i)
+		j.poll = &d.settled[i]
 		j.closeSecond(true)
 	}
 	d.site.load.closeSecond(&d.clock, d.links)
+}
+
+// outstanding adds up the excess of the areas in which a sign is far up, and hardly by chance.
+func (d *Detector) outstanding(sign int) (local mean) {
+	var j judge
+	for _, a := range d.areas.awake {
+		d.areaJudge(&j, a, sign)
+		t := j.window(&d.clock)
+		if t.severe >= quorum-1 && j.multiple(t.mean) >= badMultiple && j.surprise(t.mean) > siteCertainty/2 {
+			local.add(float32(j.excess(t.mean)), t.count)
+		}
+	}
+	return local
 }
 
 // judgeSite sets the status but for the areas. It reports whether trouble has become the new normal.

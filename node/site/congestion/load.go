@@ -18,8 +18,10 @@ const (
 	fullFrom, fullUntil = 0.9, 0.8
 	// overloaded is offered more than it can carry, so it must drop packets.
 	overloaded = 1.05
-	// sampledDoubt is the standard errors by which sampled traffic must fill a link.
+	// sampledDoubt is the standard errors by which sampled traffic must be over fullUntil to fill a link.
 	sampledDoubt = 3
+	// vague is a doubt of utilisation that calls for more samples than two slots have.
+	vague = 0.1
 	// busyPackets a second are too many to call a place quiet.
 	busyPackets = 10
 )
@@ -58,10 +60,14 @@ type traffic struct {
 
 func (t *traffic) total() float64 { return t.bytes[down] + t.bytes[up] }
 
+// sampled is bytes each way, with their variance.
+type sampled struct{ bytes, variance [ways]float32 }
+
 // A load is a place's traffic, and its clients.
 type load struct {
-	open, last traffic         // a slot each
-	present    [maxSlots]int32 // clients, by the latest slot in which each had traffic
+	open, last traffic           // a slot each
+	present    [maxSlots]int32   // clients, by the latest slot in which each had traffic
+	earlier    [maxSlots]sampled // the closed slots of the window
 	capacity   [ways]float64
 	full       [ways]bool
 }
@@ -95,6 +101,11 @@ func (l *load) clients(c *clock, slots uint32) (n int) {
 }
 
 func (l *load) slide(c *clock) {
+	closed := &l.earlier[c.back(1)]
+	for way := range ways {
+		closed.bytes[way], closed.variance[way] = float32(l.open.bytes[way]), float32(l.open.variance[way])
+	}
+	l.earlier[c.back(0)] = sampled{}
 	l.open, l.last = traffic{}, l.open
 	l.present[c.back(c.slots)] = 0
 }
@@ -113,7 +124,7 @@ func (l *load) recent() traffic {
 // A utilisation is that of one way. 1 is full.
 type utilisation struct {
 	value float64
-	least float64 // less the doubt of sampling
+	doubt float64 // how far sampling may have moved it
 	known bool
 	link  string // that it was measured on, if any
 }
@@ -121,22 +132,35 @@ type utilisation struct {
 // utilisation is by the stated capacity or the fullest link, whichever is higher.
 func (l *load) utilisation(c *clock, way int, links []Link) (u utilisation) {
 	if l.capacity[way] > 0 && c.slot > firstSlot { // less than a slot could be one burst
-		t, room := l.recent(), l.capacity[way]/8*c.recentSeconds()
-		u.value, u.known = t.bytes[way]/room, true
-		u.least = u.value - sampledDoubt*math.Sqrt(t.variance[way])/room
+		u = l.over(c, way, 1)
+		if u.doubt > vague && u.value-u.doubt < fullUntil {
+			u = l.over(c, way, maxSlots-1)
+		}
 	}
 	for _, link := range links {
 		measured := [ways]float64{down: link.Down, up: link.Up}[way]
 		if !u.known || measured > u.value {
-			u = utilisation{measured, measured, true, link.Name}
+			u = utilisation{value: measured, known: true, link: link.Name}
 		}
 	}
 	return u
 }
 
+// over is the utilisation in the open slot and so many before it.
+func (l *load) over(c *clock, way int, closed uint32) utilisation {
+	bytes, variance := l.open.bytes[way], l.open.variance[way]
+	for n := range closed {
+		slot := &l.earlier[c.back(n+1)]
+		bytes += float64(slot.bytes[way])
+		variance += float64(slot.variance[way])
+	}
+	room := l.capacity[way] / 8 * c.secondsOf(closed)
+	return utilisation{value: bytes / room, doubt: sampledDoubt * math.Sqrt(variance) / room, known: true}
+}
+
 func (l *load) closeSecond(c *clock, links []Link) {
 	for way := range ways {
 		u := l.utilisation(c, way, links)
-		l.full[way] = u.least >= fullFrom || l.full[way] && u.value >= fullUntil
+		l.full[way] = u.value >= fullUntil && (l.full[way] || u.value >= fullFrom && u.value-u.doubt >= fullUntil)
 	}
 }

@@ -29,7 +29,8 @@ func (p *place) learn(c *clock, siteTroubled bool) {
 }
 
 // follow notes a verdict, and reports whether the trouble has become the new normal. A
-// place that cannot be judged stays in trouble: a quiet night does not show that it is over.
+// place that cannot be judged stays in trouble: a quiet night does not show that it is
+// over, and nor do the first few votes of the morning, if they are high.
 func (p *place) follow(h *hearing, end int64) (relearn bool) {
 	switch {
 	case h.weight > calm:
@@ -38,7 +39,7 @@ func (p *place) follow(h *hearing, end int64) (relearn bool) {
 			p.raisedSince = end
 		}
 		return end-p.raisedSince >= int64(relearnAfter)
-	case h.covered && !p.resumed:
+	case h.covered && !h.high && !p.resumed:
 		p.raisedSince = 0
 	}
 	return false

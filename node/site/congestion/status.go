@@ -105,6 +105,7 @@ const (
 	CaptureBothWays Advice = "capture_both_ways"
 	SeeMoreClients  Advice = "see_more_clients"
 	CheckFiller     Advice = "check_filler"
+	SampleMore      Advice = "sample_more"
 )
 
 // Text is the advice in a sentence.
@@ -116,6 +117,7 @@ var adviceTexts = map[Advice]string{
 	CaptureBothWays: "TCP shows no round trips here: check that the capture sees both directions",
 	SeeMoreClients:  "fewer than 3 clients show round trips: if they are behind a NAT, capture on its inner side",
 	CheckFiller:     "one client fills the link, and nothing shows whether the others suffer: see who it is",
+	SampleMore:      "the samples are too few to tell whether the link is full: sample more, or send sFlow counters",
 }
 
 // An Explanation is a verdict with the clients behind it.

@@ -11,11 +11,12 @@ type hearing struct {
 	judges  [voted]judge
 	links   []Link
 	exports bool // flow records came in the window
+	tcp     bool // so did download segments
 
 	weight   level // of the signs that clients vote on
 	covered  bool  // signs of time are judged, on clients who stand for the traffic
 	learning bool  // they would be, with a baseline
-	tcp      bool  // download segments are seen
+	high     bool  // some sign is high, if perhaps only by chance
 	timed    int   // the most clients that any sign of time has heard from
 }
 
@@ -40,13 +41,13 @@ func (h *hearing) verdict() Verdict {
 		v.State = Normal
 	case h.learning:
 		v.State = Learning
-	case unsure:
-		v.State, v.Advice = Unjudged, []Advice{CheckFiller}
+	case unsure != "":
+		v.State, v.Advice = Unjudged, []Advice{unsure}
 	case measured && (packets > 0 || len(h.links) > 0):
 		v.State = Normal
 	case packets > 0 && h.place.load.capacity != [ways]float64{}:
 		v.State = Learning // for its first slot
-	case packets >= busyPackets*h.clock.recentSeconds():
+	case packets >= busyPackets*h.clock.secondsOf(1):
 		v.State, v.Advice = Unjudged, h.advice()
 	}
 	return v
@@ -60,6 +61,7 @@ func (h *hearing) hearClients(v *Verdict) {
 		j, sign := &h.judges[i], &v.Signs[i]
 		window := j.window(h.clock)
 		*sign = describe(j, &h.place.polls[i], window)
+		h.high = h.high || sign.Multiple >= j.rule.raise
 		if !j.rule.isTime() {
 			h.weight += j.level
 			continue
@@ -99,9 +101,9 @@ func describe(j *judge, all *poll, window tally) Sign {
 	return sign
 }
 
-// hearLinks describes the utilisation each way, and gives the weight that it adds. It is
-// unsure if a link is full and nothing shows whether anybody suffers.
-func (h *hearing) hearLinks(v *Verdict) (weight level, unsure bool) {
+// hearLinks describes the utilisation each way, and gives the weight that it adds. It has
+// advice if a link may be full, or is and nothing shows whether anybody suffers.
+func (h *hearing) hearLinks(v *Verdict) (weight level, unsure Advice) {
 	l := &h.place.load
 	recent, clients := l.recent(), l.clients(h.clock, 2)
 	for way := range ways {
@@ -112,6 +114,9 @@ func (h *hearing) hearLinks(v *Verdict) (weight level, unsure bool) {
 			sign.Clients = clients
 		}
 		if !l.full[way] {
+			if u.doubt > vague && u.value+u.doubt >= 1 {
+				unsure = SampleMore
+			}
 			continue
 		}
 		// Counters alone name no client, and are taken to be of many.
@@ -123,10 +128,10 @@ func (h *hearing) hearLinks(v *Verdict) (weight level, unsure bool) {
 		case h.covered: // one client fills it, and the others do well
 		case shared:
 			wayLevel, sign.Suffering = severe, clients
-		case clients > quorum && u.least >= overloaded: // one client floods it, and all lose packets
+		case clients > quorum && u.value-u.doubt >= overloaded: // one client floods it, and all lose packets
 			wayLevel, sign.Suffering = severe, clients
 		case clients > 1:
-			unsure = true
+			unsure = CheckFiller
 		}
 		sign.Raised = wayLevel > calm
 		weight = max(weight, wayLevel)

@@ -165,19 +165,27 @@ func (d *Detector) hear(who *client, where *area, delta *flow.Delta) {
 	if delta.Ended > delta.Unanswered {
 		if who.answers == 0 {
 			due := &d.answers[(d.clock.second+finWait)%(finWait+1)]
-			*due = append(*due, who.row)
+			*due = append(*due, answer{row: who.row})
 		}
-		who.answers = uint16(min(uint32(who.answers)+delta.Ended-delta.Unanswered, math.MaxUint16))
+		who.answers += delta.Ended - delta.Unanswered
 	}
 }
 
-// countAnswers counts the answers to FINs that have waited long enough.
+// An answer is the FINs that one client answered in one second.
+type answer struct{ row, count uint32 }
+
+// countAnswers has the open second's answers wait, and counts those that have waited long enough.
 func (d *Detector) countAnswers() {
+	waiting := d.answers[(d.clock.second+finWait)%(finWait+1)]
+	for i := range waiting {
+		who := d.clients.at(waiting[i].row)
+		waiting[i].count, who.answers = who.answers, 0
+	}
 	due := &d.answers[d.clock.second%(finWait+1)]
-	for _, row := range *due {
-		who := d.clients.at(row)
-		d.vote(who, d.areas.at(who.area), FINNoACK, 0, uint32(who.answers))
-		who.answers, d.busy = 0, d.clock.slot
+	for _, a := range *due {
+		who := d.clients.at(a.row)
+		d.vote(who, d.areas.at(who.area), FINNoACK, 0, a.count)
+		d.busy = d.clock.slot
 	}
 	*due = (*due)[:0]
 }
@@ -211,7 +219,7 @@ func (d *Detector) vote(who *client, where *area, sign int, value float64, sampl
 		j.recent.add(value, samples)
 		d.areas.wake(c, where)
 	}
-	if where != nil && j.baseline.learnt() && where.name != Others {
+	if where != nil && j.baseline.Votes >= quorum && where.name != Others {
 		offset := j.usual
 		d.settledJudge(&j, sign)
 		b.settled = count(&j, b.settled, offset)
