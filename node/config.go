@@ -14,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/query/admission"
+	"github.com/treeline-net/treeline/node/site"
 )
 
 // MaxWindow is the longest window of the built-in metrics.
@@ -45,6 +46,7 @@ type Config struct {
 
 	Window          time.Duration
 	KeepDuplicates  bool
+	Judging         site.Judging
 	Owns            string           // a predicate for the traffic that the site counts; empty for all
 	KeyFiles        string           // the folder of metrics' key files; empty for "keys" in Data
 	Admission       admission.Config // zero for the default

@@ -137,7 +137,8 @@ func (n *Node) open(c *Config) error {
 	p.Trees = &trees.Follower{Metrics: p.Metrics, Rules: p.Rules, Overlay: p.Overlay}
 	p.Feed = feed.New(feed.Config{
 		Site: c.Site, Window: c.Window, KeepDuplicates: c.KeepDuplicates, Owns: given.owns, Input: c.Input,
-		Memory: memory, Metrics: p.Metrics, Rules: p.Rules, Serves: p.Serves, Overlay: p.Overlay, Gossip: p.Gossip,
+		Judging: c.Judging, Memory: memory,
+		Metrics: p.Metrics, Rules: p.Rules, Serves: p.Serves, Overlay: p.Overlay, Gossip: p.Gossip,
 		Ledger: n.ledger, Store: n.store, Folder: c.Data, Keeper: n.kept.Keeper, Clock: c.Clock, Log: c.Log,
 		Floods: p.Floods,
 	})

@@ -107,7 +107,8 @@ func TestPrometheusScrapesWhatTheDashboardDraws(t *testing.T) {
 	}
 	// One datagram a second raises no sign and no state, so those panels are put to other metrics.
 	variables := strings.NewReplacer("$node", n.HTTPAddress().String(), "$zone", "/", "$keyed", "top_dst", "$__rate_interval", "1m",
-		`"congested_sites"`, `"top_src"`, `"rtt",value="mean_ms"`, `"rtt",value="samples"`,
+		`"congested_sites",bound`, `"top_src",bound`, `"congested_areas"`, `"top_src"`,
+		`floor{instance="$node",zone="$zone",metric="congested_sites"}`, `floor{metric="top_src"}`, `"rtt",value="mean_ms"`, `"rtt",value="samples"`,
 		`"fin_no_ack",value="ratio"`, `"fin_no_ack",value="ended"`, `"retransmits",value="ratio"`, `"retransmits",value="sent"`)
 	awaitSeries(t, prometheus, "count(rate(treeline_input_packets_total[1m])) == 2")
 	for _, panel := range dashboard.Panels {

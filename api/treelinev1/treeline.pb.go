@@ -2351,7 +2351,7 @@ type Congestion struct {
 	// "no_data", "learning", "unjudged", "normal", "warning" or "congested".
 	State string  `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
 	Signs []*Sign `protobuf:"bytes,2,rep,name=signs,proto3" json:"signs,omitempty"`
-	// How many clients suffer, of those that the signs tell of. Absent if they tell of none.
+	// How many clients suffer, at least, of those with traffic in the window. Absent without a verdict.
 	Suffering *uint32 `protobuf:"varint,3,opt,name=suffering,proto3,oneof" json:"suffering,omitempty"`
 	Clients   *uint32 `protobuf:"varint,4,opt,name=clients,proto3,oneof" json:"clients,omitempty"`
 	// What would give it a verdict, if it has none.
@@ -2523,7 +2523,7 @@ type Sign struct {
 	Raised   bool     `protobuf:"varint,5,opt,name=raised,proto3" json:"raised,omitempty"`
 	// Of the value and the baseline, as in a Value: "ms" or "ratio".
 	Unit string `protobuf:"bytes,6,opt,name=unit,proto3" json:"unit,omitempty"`
-	// How many times its baseline it is. Absent without one.
+	// How many times their baseline the clients have, at one capped vote each. Absent without one.
 	Multiple *float64 `protobuf:"fixed64,7,opt,name=multiple,proto3,oneof" json:"multiple,omitempty"`
 	// How many clients suffer by this sign, of those that it has samples of. Absent if it has none.
 	Suffering     *uint32 `protobuf:"varint,8,opt,name=suffering,proto3,oneof" json:"suffering,omitempty"`
@@ -2779,7 +2779,8 @@ type Verdict struct {
 	Time       *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	WindowS    uint32                 `protobuf:"varint,4,opt,name=window_s,json=windowS,proto3" json:"window_s,omitempty"`
 	Congestion *Congestion            `protobuf:"bytes,5,opt,name=congestion,proto3" json:"congestion,omitempty"`
-	// The clients who suffer most, and those who move most bytes.
+	// Up to 10 clients who suffer most, and 10 who move most bytes. Of a response's areas, only
+	// one that was asked for by name has them.
 	Sufferers     []*Sufferer `protobuf:"bytes,6,rep,name=sufferers,proto3" json:"sufferers,omitempty"`
 	Fillers       []*Filler   `protobuf:"bytes,7,rep,name=fillers,proto3" json:"fillers,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2940,7 +2941,10 @@ type Filler struct {
 	// An address, or its prefix under the cluster's mask.
 	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
 	// Its part of the bytes of the site or area, where 1 is the whole.
-	Share         float64 `protobuf:"fixed64,2,opt,name=share,proto3" json:"share,omitempty"`
+	Share float64 `protobuf:"fixed64,2,opt,name=share,proto3" json:"share,omitempty"`
+	// Its rates towards it and from it, over the last third of the window or less.
+	DownBitsPerS  float64 `protobuf:"fixed64,3,opt,name=down_bits_per_s,json=downBitsPerS,proto3" json:"down_bits_per_s,omitempty"`
+	UpBitsPerS    float64 `protobuf:"fixed64,4,opt,name=up_bits_per_s,json=upBitsPerS,proto3" json:"up_bits_per_s,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2985,6 +2989,20 @@ func (x *Filler) GetClient() string {
 func (x *Filler) GetShare() float64 {
 	if x != nil {
 		return x.Share
+	}
+	return 0
+}
+
+func (x *Filler) GetDownBitsPerS() float64 {
+	if x != nil {
+		return x.DownBitsPerS
+	}
+	return 0
+}
+
+func (x *Filler) GetUpBitsPerS() float64 {
+	if x != nil {
+		return x.UpBitsPerS
 	}
 	return 0
 }
@@ -3439,10 +3457,13 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x06client\x18\x01 \x01(\tR\x06client\x12\x12\n" +
 	"\x04sign\x18\x02 \x01(\tR\x04sign\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\x01R\x05value\x12\x12\n" +
-	"\x04unit\x18\x04 \x01(\tR\x04unit\"6\n" +
+	"\x04unit\x18\x04 \x01(\tR\x04unit\"\x80\x01\n" +
 	"\x06Filler\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\tR\x06client\x12\x14\n" +
-	"\x05share\x18\x02 \x01(\x01R\x05share\"\x98\x01\n" +
+	"\x05share\x18\x02 \x01(\x01R\x05share\x12%\n" +
+	"\x0fdown_bits_per_s\x18\x03 \x01(\x01R\fdownBitsPerS\x12!\n" +
+	"\rup_bits_per_s\x18\x04 \x01(\x01R\n" +
+	"upBitsPerS\"\x98\x01\n" +
 	"\x04Link\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12\x18\n" +
 	"\ainbound\x18\x02 \x01(\bR\ainbound\x122\n" +

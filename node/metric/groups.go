@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 
@@ -18,6 +19,19 @@ import (
 type groups struct {
 	prefixes bart.Table[uint32] // the place of each one's name
 	names    []string
+}
+
+// ReadGroups reads a file of groups that no metric names.
+func ReadGroups(path string) (field.Files, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return field.Files{}, err
+	}
+	t, err := readTable(path, info, field.Group)
+	if err != nil {
+		return field.Files{}, err
+	}
+	return t.gives, nil
 }
 
 // parseGroups reads lines of a prefix and its group's name, one at a time.

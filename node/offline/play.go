@@ -31,6 +31,7 @@ const (
 type Options struct {
 	KeepDuplicates bool
 	MaxFlows       int // 0 is flow.DefaultLimit
+	Judging        site.Judging
 	// Progress, if set, is called now and then with the bytes read and the
 	// size of the files, which is 0 if it cannot be known.
 	Progress func(read, size int64)
@@ -93,6 +94,7 @@ type player struct {
 
 func newPlayer(options Options, config site.Config) (*player, error) {
 	config.Window, config.KeepDuplicates, config.MaxFlows = time.Minute, options.KeepDuplicates, options.MaxFlows
+	config.Judging = options.Judging
 	// A site counts as silent before its first packet, so it is never warming.
 	config.Since = -aggregate.MaxWindowTicks
 	s, err := site.New(config)

@@ -19,12 +19,13 @@ type Inbox struct {
 	points  points
 	events  siterules.Events
 	reads   reads
+	whys    chan why
 	relearn chan chan struct{}
 }
 
 // NewInbox returns one that stamps points and events with the time from now.
 func NewInbox(name dht.Site, now func() time.Time) *Inbox {
-	in := &Inbox{name: name, relearn: make(chan chan struct{})}
+	in := &Inbox{name: name, whys: make(chan why, maxWhys), relearn: make(chan chan struct{})}
 	in.points.now, in.events.Now = now, now
 	return in
 }
@@ -60,7 +61,7 @@ func (in *Inbox) Relearn(ctx context.Context) error {
 func (s *Site) relearnIfAsked() {
 	select {
 	case s.relearnt = <-s.config.Inbox.relearn:
-		s.detector.Relearn()
+		s.verdicts.forget()
 		s.floods.watch.Relearn()
 	default:
 	}
@@ -74,4 +75,5 @@ func (s *Site) Reply() {
 		s.relearnt = nil
 	}
 	s.answerReads()
+	s.answerWhys()
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // AddRecord counts a short flow record in the open second, and plays a long one from then
-// on, at its own pace. It tells nothing of congestion.
+// on, at its own pace. Of the signs of congestion it gives only utilisation.
 func (s *Site) AddRecord(r *flow.Record) {
 	if s.config.Keeper != nil {
 		s.ownership.place(&r.Delta)
@@ -27,13 +27,18 @@ func (s *Site) AddRecord(r *flow.Record) {
 	switch {
 	case outcome == playback.Playing:
 	case r.Sampled:
-		s.count(&r.Delta, flood.Sample)
+		s.takeLoad(&r.Delta, flood.Sample)
 	default:
-		s.count(&r.Delta, flood.Record)
+		s.takeLoad(&r.Delta, flood.Record)
 	}
 }
 
-func (s *Site) countPlayed(d *flow.Delta) { s.count(d, flood.Played) }
+func (s *Site) countPlayed(d *flow.Delta) { s.takeLoad(d, flood.Played) }
+
+func (s *Site) takeLoad(d *flow.Delta, source flood.Source) {
+	s.count(d, source)
+	s.verdicts.AddLoad(d)
+}
 
 // Held is for how many seconds after it is due a flow record may count, as far as those
 // so far show. One that is lost leaves the site short for so long.

@@ -26,7 +26,8 @@ func newRules(config Config) *siterules.Stage {
 func (s *Site) runRules(second *second, closed []*aggregate.Window) siterules.Outcome {
 	s.rules.Follow(s.config.Rules)
 	return s.rules.Tick(siterules.Second{
-		Tick: second.tick, Congestion: second.congestion, Windows: closed, Floods: s.floods.attacks,
+		Tick: second.tick, Congestion: second.congestion, StateOf: s.verdicts.StateOf,
+		Windows: closed, Floods: s.floods.attacks,
 		Blind: !s.sight.sawAll(), EndsLost: second.evicted || s.sight.exported,
 	})
 }

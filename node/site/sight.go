@@ -121,7 +121,7 @@ func (s *sight) qualify(w *aggregate.Window, tick aggregate.Tick) {
 
 // markUnknown marks the values that the input cannot give.
 func (s *sight) markUnknown(w *aggregate.Window) {
-	if !s.exported {
+	if !s.exported || w.Spec().ListsStates() { // a verdict knows what it rests on
 		return
 	}
 	for i, value := range w.Spec().Values {

@@ -32,6 +32,7 @@ import (
 type Config struct {
 	Name           dht.Site
 	Window         time.Duration // of the congestion signs; 0 is a minute
+	Judging        Judging
 	KeepDuplicates bool
 	MaxFlows       int // 0 is flow.DefaultLimit
 	// Shards is how many goroutines follow flows. With 0 or 1, the caller's does.
@@ -68,7 +69,7 @@ type Site struct {
 	config    Config // whose Metrics and Rules are those of the next tick
 	packets   packetPath
 	records   playback.Player
-	detector  *congestion.Detector
+	verdicts  verdicts
 	floods    floods
 	ownership ownership
 	windows   windows
@@ -99,7 +100,8 @@ type packetPath interface {
 // A site with Shards must be closed.
 func New(config Config) (*Site, error) {
 	s := &Site{config: config, checkpoint: config.Memory.Checkpoint}
-	s.detector = congestion.New(congestion.Config{Window: config.Window}, config.Memory.Baselines)
+	config.Judging.Window = config.Window
+	s.verdicts = newVerdicts(config.Judging, maskOf(config.Metrics), config.Memory.Baselines)
 	s.floods.watch = flood.NewWatch(config.Name, config.Memory.Floods, config.Since)
 	s.records.Since = config.Since.Time().UnixNano()
 	s.config.Serves = cmp.Or(config.Serves, serves.Always(nil))
@@ -126,11 +128,12 @@ func New(config Config) (*Site, error) {
 	return s, nil
 }
 
-// Close ends the goroutines of the shards, and takes a last checkpoint for Status.
+// Close ends the goroutines of the shards, and takes a last checkpoint and the last baselines for Status.
 func (s *Site) Close() {
 	if shards, ok := s.packets.(*meter.Shards); ok {
 		shards.Release()
 	}
+	s.verdicts.storeAll()
 	if s.rules != nil {
 		s.checkpoint = new(s.rules.Checkpoint())
 	}
@@ -147,7 +150,7 @@ func (s *Site) Add(f *packet.Frame) { s.packets.Add(f) }
 
 func (s *Site) takeDelta(d *flow.Delta) {
 	s.count(d, flood.Mirror)
-	s.detector.Add(d)
+	s.verdicts.Add(d)
 	if s.config.Keeper != nil {
 		s.config.Keeper.Packets(d)
 	}
@@ -226,14 +229,6 @@ func (s *Site) closePackets(second *second) {
 	second.evicted = s.stats.Evicted != before.Evicted
 }
 
-func (s *Site) judgeCongestion(second *second) {
-	s.detector.Close(second.tick.Time().UnixNano())
-	second.congestion = s.detector.Status()
-	if s.config.Inbox != nil {
-		s.relearnIfAsked()
-	}
-}
-
 // closeWindows runs when no flow holds anything back, so metrics can come and go.
 func (s *Site) closeWindows(second *second) []*aggregate.Window {
 	s.windows.follow(s.config.Metrics, max(second.tick, s.config.Since))
@@ -243,7 +238,9 @@ func (s *Site) closeWindows(second *second) []*aggregate.Window {
 	s.windows.switchContexts(second)
 	s.stampWindows(second)
 	s.fillFloods(second)
-	return s.windows.close(second, &s.sight, s.config.Name)
+	return s.windows.close(second, &s.sight, func(w *aggregate.Window) {
+		s.verdicts.fill(w, s.config.Name, &second.congestion)
+	})
 }
 
 // Drain empties the flow table, so that OnSession sees the sessions still in it.
@@ -252,7 +249,7 @@ func (s *Site) Drain() { s.packets.Drain() }
 // Idle reports whether every window is empty, so that no answer can change before
 // the next frame or timer.
 func (s *Site) Idle() bool {
-	return s.detector.Idle() && s.floods.watch.Idle() && s.windows.empty() && s.records.Len() == 0
+	return s.verdicts.Idle() && s.floods.watch.Idle() && s.windows.empty() && s.records.Len() == 0
 }
 
 // NextTimer returns a time no later than the next at which a flow could change

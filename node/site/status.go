@@ -15,6 +15,7 @@ import (
 type Status struct {
 	Stats      meter.Stats
 	Congestion congestion.Status
+	AreasBy    string                      // what makes an area, in words
 	Rules      map[uint64]siterules.Status // by the hash of each file; nil before the first tick
 	Memory     Memory
 }
@@ -30,8 +31,8 @@ type Memory struct {
 // Status describes the site.
 func (s *Site) Status() Status {
 	status := Status{
-		Stats: s.Stats(), Congestion: s.Congestion(),
-		Memory: Memory{s.detector.Baselines(), s.checkpoint, s.floods.watch.Memory()},
+		Stats: s.Stats(), Congestion: s.Congestion(), AreasBy: s.verdicts.judging.describe(s.verdicts.mask),
+		Memory: Memory{s.verdicts.stored, s.checkpoint, s.floods.watch.Memory()},
 	}
 	if s.rules != nil && s.tick != 0 {
 		status.Rules = s.rules.Status()
@@ -43,7 +44,7 @@ func (s *Site) Status() Status {
 func (s *Site) Stats() meter.Stats { return s.packets.Stats() }
 
 // Congestion is as of the last tick.
-func (s *Site) Congestion() congestion.Status { return s.detector.Status() }
+func (s *Site) Congestion() congestion.Status { return s.verdicts.Status() }
 
 // Span is the length of the site's own window, that of its congestion signs.
 func (s *Site) Span() time.Duration { return s.config.Window }

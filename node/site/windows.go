@@ -10,7 +10,6 @@ import (
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/floodkey"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
-	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
@@ -107,7 +106,8 @@ func (ws *windows) empty() bool {
 }
 
 // close tells each window what the second lacks, and returns those that are due, closed.
-func (ws *windows) close(second *second, sight *sight, name dht.Site) (closed []*aggregate.Window) {
+// Those that list states get their keys from fill.
+func (ws *windows) close(second *second, sight *sight, fill func(*aggregate.Window)) (closed []*aggregate.Window) {
 	ws.flows.close(second.tick, ws.open)
 	for _, m := range ws.open {
 		if m.Derived {
@@ -120,23 +120,12 @@ func (ws *windows) close(second *second, sight *sight, name dht.Site) (closed []
 		}
 		if m.Unable || m.NeedsVLAN && sight.exported {
 			m.window.Abstain()
-		} else if m.Key == aggregate.BySite {
-			addSeverity(m.window, name, second.congestion.State)
+		} else if m.ListsStates() {
+			fill(m.window)
 		}
 		m.window.Close(second.tick)
 		closed = append(closed, m.window)
 	}
 	ws.derived = nil
 	return closed
-}
-
-func addSeverity(w *aggregate.Window, name dht.Site, state congestion.State) {
-	switch state {
-	case congestion.NoData, congestion.Learning, congestion.Unjudged:
-		w.Abstain()
-	case congestion.Warning:
-		w.AddKey([]byte(name), 1)
-	case congestion.Congested:
-		w.AddKey([]byte(name), 2)
-	}
 }

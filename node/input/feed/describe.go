@@ -47,18 +47,7 @@ func describeSite(status site.Status, in *input.Input) *treelinev1.StatusRespons
 		described.Problem = new(text(err.Error()))
 	}
 
-	congestion := &treelinev1.Congestion{State: status.Congestion.State.String()}
-	for _, s := range status.Congestion.Signs {
-		sign := &treelinev1.Sign{Name: s.Name, Unit: string(s.Unit), Samples: s.Samples, Raised: s.Raised}
-		if s.HasValue {
-			sign.Value = &s.Value
-		}
-		if s.HasBaseline {
-			sign.Baseline = &s.Baseline
-		}
-		congestion.Signs = append(congestion.Signs, sign)
-	}
-	return &treelinev1.StatusResponse{Input: described, Congestion: congestion}
+	return &treelinev1.StatusResponse{Input: described, Congestion: describeCongestion(&status, described)}
 }
 
 // listedExporters is the most that a status describes one by one.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,7 @@ type Config struct {
 	Site           dht.Site
 	Window         time.Duration
 	KeepDuplicates bool
+	Judging        site.Judging
 	Owns           *field.Predicate
 	Input          *input.Input
 	Memory         site.Memory        // from Recall
@@ -60,6 +62,9 @@ type Feed struct {
 	status       atomic.Pointer[Status]
 	saveFailure  atomic.Pointer[error] // of the last write to the store
 	checkpointed chan struct{}         // tells of a new checkpoint of the site's rules
+
+	saving sync.Mutex
+	saved  learnt // what the store has
 }
 
 // Status is the site as of one tick. It is never changed.
@@ -72,6 +77,7 @@ type Status struct {
 // New returns a feed that has read nothing yet.
 func New(config Config) *Feed {
 	f := &Feed{Config: config, Inbox: site.NewInbox(config.Site, config.Clock.Now), checkpointed: make(chan struct{}, 1)}
+	f.saved.memory = config.Memory
 	f.status.Store(&Status{Status: site.Status{Memory: config.Memory}})
 	return f
 }
@@ -107,7 +113,7 @@ func (f *Feed) playSince(ctx context.Context, since time.Time) error {
 		Since: aggregate.Tick(since.Add(time.Second - 1).Unix()), Memory: f.Status().Memory,
 		Serves: f.Serves.Current(), Roster: f.Overlay.Snapshot().Roster.Sites(),
 		Metrics: f.Metrics.Current().Metrics, Owns: f.Owns, Rules: f.Rules.Current(), Inbox: f.Inbox,
-		Floods: f.Floods.Current().Settings, FlowKey: uint64(f.Ledger.Cluster()), Keeper: f.Keeper(),
+		Floods: f.Floods.Current().Settings, FlowKey: uint64(f.Ledger.Cluster()), Keeper: f.Keeper(), Judging: f.Judging,
 	})
 	if err != nil {
 		return err

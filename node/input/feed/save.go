@@ -3,7 +3,6 @@ package feed
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -55,12 +54,19 @@ func Recall(from *store.Store, in *input.Input) (site.Memory, error) {
 
 func recallBaselines(from *store.Store) (congestion.Baselines, error) {
 	parts, err := store.Load[[]byte](from, pollTable)
-	if err != nil || len(parts) > 0 {
-		baselines := congestion.Baselines{Site: string(parts[sitePollKey]), Areas: string(parts[areaPollKey])}
-		return baselines, cmp.Or(err, baselines.Check())
+	if err != nil {
+		return congestion.Baselines{}, err
+	}
+	baselines := congestion.Baselines{Site: string(parts[sitePollKey]), Areas: string(parts[areaPollKey])}
+	if err := baselines.Check(); err != nil {
+		return baselines, fmt.Errorf("%s: %w; run the release that wrote it, or move it aside", store.FileName, err)
+	}
+	if _, written := parts[sitePollKey]; written {
+		return baselines, nil
 	}
 	old, err := store.Load[congestion.Format1](from, baselineTable)
-	return congestion.FromFormat1(old["rtt"], old["fin_no_ack"], old["retransmits"]), err
+	baselines.Site = congestion.FromFormat1(old["rtt"], old["fin_no_ack"], old["retransmits"]).Site
+	return baselines, err
 }
 
 // learnt is all that Recall reads.
@@ -69,42 +75,45 @@ type learnt struct {
 	rates  *netflow.Memory // nil if there are none to store
 }
 
-// Save writes the ledger and all that the site has learnt.
-func (f *Feed) Save() error { return f.saveChanges(&learnt{}) }
-
-// saveChanges writes the ledger, and what differs from saved, which it brings up to date.
-func (f *Feed) saveChanges(saved *learnt) error {
-	now := learnt{f.Status().Memory, f.Input.Exports().Remembered()}
-	err := f.Ledger.Save()
-	if now.memory != saved.memory {
-		err = cmp.Or(err, f.saveMemory(now.memory))
-	}
-	if floods := now.memory.Floods; floods != saved.memory.Floods {
-		err = cmp.Or(err, store.Save(f.Store, floodTable, map[string]*flood.Memory{floodKey: floods}))
-	}
+// Save writes the ledger, and what the site has learnt since the last time.
+func (f *Feed) Save() error {
+	f.saving.Lock()
+	defer f.saving.Unlock()
+	now, saved := learnt{f.Status().Memory, f.Input.Exports().Remembered()}, f.saved
+	err := cmp.Or(f.Ledger.Save(), f.Store.Write(changesOf(now.memory, saved.memory)))
 	if now.rates != nil && now.rates != saved.rates {
 		err = cmp.Or(err, store.Save(f.Store, samplingTable, map[string]netflow.Memory{samplingKey: *now.rates}))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write to the store in %s: %w", f.Folder, err)
 	}
-	*saved = now
+	f.saved = now
 	return nil
 }
 
-func (f *Feed) saveMemory(memory site.Memory) error {
-	baselines := map[string][]byte{sitePollKey: []byte(memory.Baselines.Site), areaPollKey: []byte(memory.Baselines.Areas)}
-	checkpoints := map[string]siterules.Checkpoint{checkpointKey: *memory.Checkpoint}
-	return errors.Join(store.Save(f.Store, pollTable, baselines), store.Save(f.Store, checkpointTable, checkpoints))
+// changesOf gives only the parts that differ, since that of the areas may have megabytes.
+func changesOf(now, saved site.Memory) (changes []store.Change) {
+	if now.Baselines.Site != saved.Baselines.Site {
+		changes = append(changes, store.Change{Table: pollTable, Key: sitePollKey, Value: []byte(now.Baselines.Site)})
+	}
+	if now.Baselines.Areas != saved.Baselines.Areas {
+		changes = append(changes, store.Change{Table: pollTable, Key: areaPollKey, Value: []byte(now.Baselines.Areas)})
+	}
+	if now.Checkpoint != saved.Checkpoint {
+		changes = append(changes, store.Change{Table: checkpointTable, Key: checkpointKey, Value: *now.Checkpoint})
+	}
+	if now.Floods != saved.Floods {
+		changes = append(changes, store.Change{Table: floodTable, Key: floodKey, Value: now.Floods})
+	}
+	return changes
 }
 
 // KeepSaving writes changes until ctx is done. It outlasts a full disk: a monitor is of
 // more use forgetful than dead.
 func (f *Feed) KeepSaving(ctx context.Context) error {
-	saved := learnt{memory: f.Memory}
 	for {
 		changed := f.Ledger.Changed()
-		err := f.saveChanges(&saved)
+		err := f.Save()
 		if err != nil && f.SaveFailure() == nil {
 			f.Log.Error("the store cannot be written, so a restart would lose what the node has learnt", "cause", err)
 		}

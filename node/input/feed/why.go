@@ -2,15 +2,82 @@ package feed
 
 import (
 	"context"
+	"errors"
+	"net/netip"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/config/mask"
+	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/site"
+	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
-// Why gives the verdict on the site.
-func (f *Feed) Why(_ context.Context, _ string, _ int) (*treelinev1.WhyResponse, error) {
-	now := f.Status().Described
-	verdict := &treelinev1.Verdict{
-		Site: string(f.Site), Time: now.GetTick(), WindowS: uint32(f.Window.Seconds()), Congestion: now.GetCongestion(),
+// Why waits for the next tick. It gives the verdict on an area or, with none named, that on the
+// site and those on its raised areas, up to limit in all. Its errors are gRPC statuses.
+func (f *Feed) Why(ctx context.Context, area string, limit int) (*treelinev1.WhyResponse, error) {
+	reasons, err := f.Inbox.Why(ctx, spelling.Tidy(area))
+	switch {
+	case errors.Is(err, site.ErrNoArea):
+		return nil, status.Errorf(codes.NotFound, `%s has no area %.64q; its areas are by %s, and "treeline why %[1]s" `+
+			"lists those that are raised", f.Site, area, f.Status().AreasBy)
+	case errors.Is(err, site.ErrBusy):
+		return nil, status.Errorf(codes.ResourceExhausted, "%v; try again in a second", err)
+	case err != nil:
+		return nil, status.Errorf(codes.Unavailable, `%s has closed no tick in time; see "treeline status"`, f.Site)
 	}
-	return &treelinev1.WhyResponse{Verdicts: []*treelinev1.Verdict{verdict}}, nil
+
+	response := &treelinev1.WhyResponse{}
+	add := func(area congestion.Area, verdict *congestion.Verdict) {
+		described := &treelinev1.Verdict{
+			Site: string(f.Site), Time: timestamppb.New(reasons.Tick.Time()), WindowS: uint32(f.Window.Seconds()),
+			Congestion: describeLive(verdict, f.Status().Described.GetInput()),
+		}
+		if area != (congestion.Area{}) {
+			described.Area = new(area.String())
+		}
+		response.Verdicts = append(response.Verdicts, described)
+	}
+	add(reasons.Area, &reasons.Verdict)
+	nameClients(response.Verdicts[0], &reasons)
+	if area == "" {
+		raised := reasons.Site.Areas[:min(len(reasons.Site.Areas), limit-1)]
+		for i := range raised {
+			add(raised[i].Area, &raised[i].Verdict)
+		}
+		response.LeftOut = uint32(reasons.Site.RaisedAreas - len(raised))
+	}
+	return response, nil
+}
+
+// nameClients makes one of those that the mask gives the same name.
+func nameClients(verdict *treelinev1.Verdict, reasons *site.Reasons) {
+	for _, s := range reasons.Sufferers {
+		name, sign := clientName(s.Client, reasons.Mask), &reasons.Signs[s.Sign]
+		if !slices.ContainsFunc(verdict.Sufferers, func(other *treelinev1.Sufferer) bool { return other.Client == name }) {
+			sufferer := &treelinev1.Sufferer{Client: name, Sign: sign.Name, Value: s.Value, Unit: string(sign.Unit)}
+			verdict.Sufferers = append(verdict.Sufferers, sufferer)
+		}
+	}
+	for _, f := range reasons.Fillers {
+		name := clientName(f.Client, reasons.Mask)
+		i := slices.IndexFunc(verdict.Fillers, func(other *treelinev1.Filler) bool { return other.Client == name })
+		if i < 0 {
+			i, verdict.Fillers = len(verdict.Fillers), append(verdict.Fillers, &treelinev1.Filler{Client: name})
+		}
+		verdict.Fillers[i].Share += f.Share
+		verdict.Fillers[i].DownBitsPerS += f.Down
+		verdict.Fillers[i].UpBitsPerS += f.Up
+	}
+}
+
+func clientName(client netip.Prefix, cluster mask.Mask) string {
+	if cluster.Hides(client) {
+		client = cluster.Of(client.Addr())
+	}
+	return congestion.Area{Prefix: client}.String()
 }

@@ -51,7 +51,8 @@ const (
 // Groups of built-in metrics that suffer together.
 var (
 	noMetrics = []string{}
-	signs     = []string{"rtt", "fin_no_ack", "retransmits", "congested_sites"}
+	verdicts  = []string{"congested_sites", "congested_areas"}
+	signs     = append([]string{"rtt", "fin_no_ack", "retransmits"}, verdicts...)
 	volumes   = []string{"traffic", "top_dst", "top_src", "top_flows", "top_ports", "top_dst_prefix"}
 	byPort    = []string{"top_flows", "top_ports"}
 	every     = slices.Concat(volumes, signs)

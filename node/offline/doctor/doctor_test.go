@@ -105,6 +105,11 @@ func TestEachFaultIsFoundAndNoOther(t *testing.T) {
 		{"undecoded", some(func(f *packet.Frame) { be.PutUint16(f.Data[12:], 0x88e5) })},
 		{"undecoded", some(func(f *packet.Frame) { f.Data[14] = 0x41 })},
 		{"sealed_tunnels", some(func(f *packet.Frame) { f.Data[23] = 50 })},
+		{"round_trips", func(c *packettest.Capture) {
+			for n := range 2000 {
+				c.UDP(time.Minute+time.Duration(n)*time.Millisecond, 400+n%1000)
+			}
+		}},
 		{"fragments", some(func(f *packet.Frame) { f.Data[21] = 185 })},
 		{"", func(c *packettest.Capture) { // a tunnel's fragments
 			var parts []packet.Frame
@@ -113,7 +118,7 @@ func TestEachFaultIsFoundAndNoOther(t *testing.T) {
 			}
 			c.Frames = parts
 		}},
-		{"offload", some(func(f *packet.Frame) { f.Data[16] = 0x80 })},
+		{"round_trips offload", some(func(f *packet.Frame) { f.Data[16] = 0x80 })},
 		{"timestamps", func(c *packettest.Capture) { c.UDP(0, 100) }},
 	} {
 		frames := healthy()

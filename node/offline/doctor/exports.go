@@ -86,7 +86,8 @@ func exportReport(
 			harm{volumes, "what follows the damage is left out, and ranges widen for it; much damage makes the site missing",
 				"keep datagrams within the path's MTU, and capture whole frames"}),
 		judge("tcp_signs", true, "flow exports have no handshakes or sequence numbers",
-			harm{signs, "these are absent at this site", "for congestion, give a node a mirror port with --interface"}),
+			harm{signs, "the signs are absent at this site, and it is unjudged unless its capacity is known",
+				"state the link's capacity, or send sFlow counters; for delay and loss, capture with --interface"}),
 	)
 	return r
 }

@@ -15,6 +15,7 @@ const (
 	trace = 0.001 // where each one can make a false retransmission or hide a real one
 	few   = 0.01
 	many  = 0.1
+	most  = 0.8
 )
 
 func wholeFiles(cutShort []error, failure error) Check {
@@ -177,6 +178,16 @@ func (t *tally) sealedTunnels() Check {
 		metrics: every[1:],
 		effect:  "they count under the tunnel's ends, and the sessions inside give no signs",
 		change:  "if the tunnels are your own, capture where they end",
+	})
+}
+
+func (t *tally) roundTrips() Check {
+	untimed := t.bytes - t.timedBytes
+	saw := some(untimed, t.bytes, "bytes") + " are neither TCP nor QUIC"
+	return judge("round_trips", over(untimed, t.bytes, most), saw, harm{
+		metrics: verdicts,
+		effect:  "no sign covers that traffic, so a busy site is unjudged",
+		change:  "state the link's capacity, so that its utilisation can be judged",
 	})
 }
 

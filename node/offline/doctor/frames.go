@@ -22,6 +22,7 @@ const (
 	jumboFrame = 9216
 	// leastPackets is how many a session needs before a silent side means anything.
 	leastPackets = 3
+	quicPort     = 443
 )
 
 // Files looks at captures as one stream. progress is as in offline.Options.
@@ -88,6 +89,7 @@ type tally struct {
 	laterFragments   uint64
 	superPackets     uint64
 	sealedBytes      uint64 // in tunnels that are not looked into
+	timedBytes       uint64 // TCP and QUIC, which have round trips
 	latest           int64
 	late, undated    uint64
 	sessions, oneWay uint64
@@ -145,6 +147,9 @@ func (t *tally) addPacket(p *packet.Packet) {
 	if p.Length > jumboFrame {
 		t.superPackets++
 	}
+	if p.Protocol == packet.TCP || p.Protocol == packet.UDP && (p.SrcPort == quicPort || p.DstPort == quicPort) {
+		t.timedBytes += uint64(p.Length)
+	}
 	const esp = 50
 	sealedPort := func(port uint16) bool { return port == 1194 || port == 1701 || port == 4500 || port == 51820 }
 	if p.Protocol == esp || p.Protocol == packet.UDP && (sealedPort(p.SrcPort) || sealedPort(p.DstPort)) {
@@ -185,7 +190,7 @@ func (t *tally) report(drops, source Check) *Report {
 	sortKinds(r.Kinds)
 	if t.frames > 0 {
 		r.Checks = append(r.Checks, t.directions(), t.duplicates(), t.snapLength(), t.undecoded(),
-			t.sealedTunnels(), t.fragments(), t.offload(), t.timeOrder(), t.flowTable())
+			t.sealedTunnels(), t.roundTrips(), t.fragments(), t.offload(), t.timeOrder(), t.flowTable())
 	}
 	return r
 }

@@ -6,6 +6,7 @@ const (
 	Congestion
 	Tick
 	HeavyHitter
+	AreaCongestion
 )
 
 // Builtins returns the types that a node supplies. The site is first in each.
@@ -17,12 +18,18 @@ func Builtins() []*Type {
 			{"duration_s", Float}, {"rtt_ms", Float},
 			{"upload_bytes", Int}, {"download_bytes", Int}, {"download_segments", Int}, {"download_retransmits", Int},
 		}},
-		Congestion: {Name: "Congestion", Fields: []Field{{"site", Text}, {"state", Text}, {"was", Text}, {"signs", Text}}},
+		Congestion: {Name: "Congestion", Fields: []Field{
+			{"site", Text}, {"state", Text}, {"was", Text}, {"signs", Text}, {"suffering", Int}, {"clients", Int},
+		}},
 		Tick: {Name: "Tick", Fields: []Field{
 			{"site", Text}, {"metric", Text}, {"name", Text}, {"lo", Float}, {"hi", Float}, {"window_s", Int},
 		}},
 		HeavyHitter: {Name: "HeavyHitter", Fields: []Field{
 			{"site", Text}, {"metric", Text}, {"key", Text}, {"lo", Int}, {"hi", Int}, {"total", Int}, {"window_s", Int},
+		}},
+		AreaCongestion: {Name: "AreaCongestion", Fields: []Field{
+			{"site", Text}, {"area", Text}, {"state", Text}, {"was", Text}, {"signs", Text},
+			{"suffering", Int}, {"clients", Int},
 		}},
 	}
 	for id, t := range types {

@@ -90,7 +90,7 @@ var howToWrite = map[event.Kind]string{
 	event.Bool:  "write TRUE or FALSE, with no quotes",
 }
 
-var congestionStates = []string{"no_data", "learning", "normal", "warning", "congested"}
+var congestionStates = []string{"no_data", "learning", "unjudged", "normal", "warning", "congested"}
 
 // fitText holds a literal text to the values that a field can have, where those are known.
 func (r *resolver) fitText(op Op, field, text *Expr, at position) {
@@ -102,7 +102,7 @@ func (r *resolver) fitText(op Op, field, text *Expr, at position) {
 	switch {
 	case field.Index == t.Place && equality:
 		text.Value = event.TextOf(string(r.zone(typed, at)))
-	case t.ID == event.Congestion && (name == "state" || name == "was"):
+	case (t.ID == event.Congestion || t.ID == event.AreaCongestion) && (name == "state" || name == "was"):
 		if !slices.Contains(congestionStates, typed) {
 			r.fail(at, "unknown state %q; %s", typed, spelling.SuggestAnyCase(typed, congestionStates))
 		}

@@ -37,6 +37,16 @@ func (d *Detector) Explain(name Area) (Explanation, bool) {
 	return e, true
 }
 
+// StateOf gives an area's state, raised or not. One that is not known has NoData.
+func (d *Detector) StateOf(name Area) State {
+	a := d.areas.find(name)
+	if a == nil {
+		return NoData
+	}
+	h := d.hearingOf(a)
+	return h.verdict().State
+}
+
 // rank keeps the first MaxNamed in order.
 func rank[T any](named []T, one T, order func(a, b T) int) []T {
 	if len(named) == MaxNamed && order(one, named[MaxNamed-1]) >= 0 {

@@ -132,13 +132,18 @@ func (b Baselines) Check() error {
 	return err
 }
 
+// SiteBaselines is the site's part of Baselines, which costs far less than the whole.
+func (d *Detector) SiteBaselines() string {
+	if d.siteStale {
+		all, settled := recordOf(&d.site.polls, d.site.raisedSince), recordOf(&d.settled, 0)
+		d.stored.Site, d.siteStale = seal(settled.appendTo(all.appendTo(nil))), false
+	}
+	return d.stored.Site
+}
+
 // Baselines returns what has been learnt. A part is encoded anew only after a window's
 // end, or when a place is raised or recovers.
 func (d *Detector) Baselines() Baselines {
-	if d.siteStale {
-		all, settled := recordOf(&d.site.polls, d.site.raisedSince), recordOf(&d.settled, 0)
-		d.stored.Site = seal(settled.appendTo(all.appendTo(nil)))
-	}
 	if d.areasStale {
 		part := make([]byte, 0, len(d.stored.Areas))
 		for _, a := range d.areas.rows {
@@ -150,8 +155,8 @@ func (d *Detector) Baselines() Baselines {
 		}
 		d.stored.Areas = seal(part)
 	}
-	d.siteStale, d.areasStale = false, false
-	return d.stored
+	d.areasStale = false
+	return Baselines{Site: d.SiteBaselines(), Areas: d.stored.Areas}
 }
 
 // recall takes up stored baselines, but not those of areas that it would no longer name.

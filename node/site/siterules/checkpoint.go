@@ -19,6 +19,8 @@ type Checkpoint map[uint64]FileCheckpoint
 type FileCheckpoint struct {
 	Engine []byte `json:"engine"`
 	State  string `json:"state"` // of congestion, as the rules last heard it
+	// Areas are those that the rules last heard of as congested.
+	Areas []string `json:"areas,omitempty"`
 }
 
 // Checkpoint is as of the last tick.
@@ -28,7 +30,7 @@ func (s *Stage) Checkpoint() Checkpoint {
 		if l.resumed != nil {
 			all[l.hash] = l.resumed.FileCheckpoint
 		} else if engine := l.Checkpoint(); engine != nil {
-			all[l.hash] = FileCheckpoint{engine, l.inputs.state.Text()}
+			all[l.hash] = FileCheckpoint{engine, l.inputs.state.Text(), l.inputs.areas.congested(s.set.Mask.Text)}
 		}
 	}
 	return all
@@ -75,6 +77,7 @@ func (l *leaf) resume() {
 		return
 	}
 	l.inputs.state = event.TextOf(from.State)
+	l.inputs.areas.resume(from.Areas, l.tick+from.window)
 	if from.State == congestion.Congested.String() {
 		// On a few seconds of samples no sign stands out from the noise, which is no recovery.
 		l.inputs.congestedThrough = l.tick + from.window

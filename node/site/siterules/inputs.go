@@ -21,6 +21,7 @@ import (
 type Second struct {
 	Tick       aggregate.Tick
 	Congestion congestion.Status
+	StateOf    func(congestion.Area) congestion.State // of any area, raised or not
 	Floods     Floods
 	Windows    []*aggregate.Window // those that closed with it
 	// Blind says that the site could not see all its traffic, and EndsLost that
@@ -62,16 +63,19 @@ type inputs struct {
 	state event.Value // the last one told
 	// congestedThrough is the tick up to which a site that restarted while congested is told of no change.
 	congestedThrough aggregate.Tick
+	areas            toldAreas
 }
 
 func newInputs(name dht.Site, program *lang.Program) *inputs {
-	return &inputs{site: name, types: program.Types, reads: rules.DemandOf(program)}
+	areas := toldAreas{states: map[congestion.Area]congestion.State{}}
+	return &inputs{site: name, types: program.Types, reads: rules.DemandOf(program), areas: areas}
 }
 
 // lacks reports whether the second is without some input that a rule reads.
 func (in *inputs) lacks(s *Second) bool {
 	// Each window knows for itself, since a recorded metric needs no traffic.
-	if s.Blind && in.reads.Type(event.Congestion) || (s.Blind || s.EndsLost) && in.reads.Type(event.Session) {
+	readsStates := in.reads.Type(event.Congestion) || in.reads.Type(event.AreaCongestion)
+	if s.Blind && readsStates || (s.Blind || s.EndsLost) && in.reads.Type(event.Session) {
 		return true
 	}
 	isMissed := func(w *aggregate.Window) bool { return w.Lacking() && in.reads.Window(w.Spec().Name) }
@@ -92,9 +96,13 @@ func (in *inputs) supply(to engine, s *Second) {
 	}
 	if state := event.TextOf(s.Congestion.State.String()); state != in.state && s.Tick > in.congestedThrough {
 		if to.Wants(event.Congestion, at) {
-			push(event.Congestion, event.Value{}, state, in.state, event.TextOf(strings.Join(s.Congestion.Raised(), ",")))
+			suffering, clients := clientsOf(&s.Congestion.Verdict)
+			push(event.Congestion, event.Value{}, state, in.state, signsOf(&s.Congestion.Verdict), suffering, clients)
 		}
 		in.state = state
+	}
+	if in.reads.Type(event.AreaCongestion) {
+		in.areas.supply(s, push)
 	}
 	for _, typeID := range []int{event.Tick, event.HeavyHitter} {
 		if !to.Wants(typeID, at) {

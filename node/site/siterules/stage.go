@@ -118,7 +118,7 @@ func (s *Stage) run(r *running, second *Second, out *Outcome) {
 	}
 	r.Open(second.Tick, whole)
 	held, _ := r.contexts()
-	state := r.inputs.state
+	state, areaChanges := r.inputs.state, r.inputs.areas.changes
 
 	for i := range second.arrivals {
 		if second.arrivals[i].file == r.hash {
@@ -129,7 +129,7 @@ func (s *Stage) run(r *running, second *Second, out *Outcome) {
 	r.finish(out)
 
 	holding, unsure := r.contexts()
-	if holding != held || r.inputs.state != state {
+	if holding != held || r.inputs.state != state || r.inputs.areas.changes != areaChanges {
 		s.changed = second.Tick
 	}
 	out.Contexts = append(out.Contexts, r.program.ContextNames(holding)...)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
@@ -85,12 +86,14 @@ func verdictText(v *treelinev1.Verdict) string {
 	text := fmt.Sprintf("%s, over the %d s to %s\n", place, v.GetWindowS(), v.GetTime().AsTime().Format(time.RFC3339))
 	text += show.CongestionText("State", v.GetCongestion())
 
-	sufferers, fillers := show.NewTable("SUFFERS MOST", "BY", ">VALUE"), show.NewTable("FILLS IT", ">SHARE")
+	rate := show.Unit(aggregate.BitsPerSecond).One
+	sufferers := show.NewTable("SUFFERS MOST", "BY", ">VALUE")
+	fillers := show.NewTable("FILLS IT", ">DOWN", ">UP", ">SHARE")
 	for _, s := range v.GetSufferers() {
 		sufferers.Add(s.GetClient(), s.GetSign(), show.Unit(s.GetUnit()).One(s.GetValue()))
 	}
 	for _, f := range v.GetFillers() {
-		fillers.Add(f.GetClient(), show.Percent(f.GetShare()))
+		fillers.Add(f.GetClient(), rate(f.GetDownBitsPerS()), rate(f.GetUpBitsPerS()), show.Percent(f.GetShare()))
 	}
 	for _, t := range []*show.Table{sufferers, fillers} {
 		if !t.Empty() {
@@ -103,12 +106,9 @@ func verdictText(v *treelinev1.Verdict) string {
 func raisedTable(verdicts []*treelinev1.Verdict, leftOut uint32) string {
 	t := show.NewTable("SITE", "AREA", "STATE", ">SUFFERING", "RAISED BY")
 	for _, v := range verdicts {
-		c, suffering := v.GetCongestion(), show.Absent
-		if c.Clients != nil {
-			suffering = show.Count(uint64(c.GetSuffering())) + " of " + show.Count(uint64(c.GetClients()))
-		}
+		c := v.GetCongestion()
 		area, reasons := show.Printable(v.GetArea()), strings.Join(show.RaisedSigns(c), ", ")
-		t.Add(v.GetSite(), area, show.StyledState(c.GetState()), suffering, reasons)
+		t.Add(v.GetSite(), area, show.StyledState(c.GetState()), show.SufferingOf(c), reasons)
 	}
 	text := t.WithoutBlanks().String()
 	if leftOut > 0 {

@@ -55,6 +55,7 @@ type nodeFlags struct {
 	config          node.Config
 	site            string
 	input           inputFlags
+	judging         cli.JudgingFlags
 	verbose, asJSON bool
 }
 
@@ -74,7 +75,7 @@ func (f *nodeFlags) run(cmd *cobra.Command) (err error) {
 	return n.Run(cmd.Context())
 }
 
-// complete fills in the parts of the config that no flag sets directly. It opens nothing.
+// complete fills in the parts of the config that no flag sets directly. It leaves nothing open.
 func (f *nodeFlags) complete(cmd *cobra.Command) (err error) {
 	config := &f.config
 	if !cmd.Flags().Changed("site") {
@@ -90,7 +91,8 @@ func (f *nodeFlags) complete(cmd *cobra.Command) (err error) {
 		}
 	}
 	config.Log = newLogger(cmd, f.verbose, f.asJSON)
-	return nil
+	config.Judging, err = f.judging.Judging()
+	return err
 }
 
 func (f *nodeFlags) register(cmd *cobra.Command) {
@@ -130,6 +132,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 		"count for the zones only what this `predicate` picks, like 'vlan == 7'; for prefixes, see treeline serves")
 	flags.StringVar(&settings.KeyFiles, "key-files", "",
 		"the `folder` of the prefix groups and MMDB files that metrics name (default: keys in --data)")
+	f.judging.Register(flags)
 	admissionFlags(flags, &settings.Admission)
 	flags.BoolVar(&f.verbose, "verbose", false, "also log gossip, and every stream that ends")
 	flags.BoolVar(&f.asJSON, "json", false, "log JSON lines")

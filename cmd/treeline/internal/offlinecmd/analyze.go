@@ -15,18 +15,19 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/offline"
-	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
 // AnalyzeCommand returns "treeline analyze".
 func AnalyzeCommand() *cobra.Command {
 	var options offline.Options
+	var judging cli.JudgingFlags
 	var asJSON, asHTML bool
 	cmd := &cobra.Command{
 		Use:   "analyze FILE...",
 		Short: "Sum up a capture: traffic, top talkers, and congestion by the minute",
 		Long: `Analyze reads captures and prints their traffic, their ten largest sources and
-destinations, and each minute's congestion signs and state. It needs no node.
+destinations, and each minute's congestion signs, state and raised areas. It
+needs no node.
 
 A FILE is pcap or pcapng, plain or compressed with gzip, zstd or lz4, and - is
 standard input. Several are read as one stream in time order.`,
@@ -59,11 +60,13 @@ standard input. Several are read as one stream in time order.`,
 	cmd.Flags().BoolVar(&asHTML, "html", false, "print a web page, with plots")
 	readsExports(cmd, &options, &asJSON, &asHTML)
 	keepsFlows(cmd, &options)
-	cmd.PreRunE = func(*cobra.Command, []string) error {
+	judging.Register(cmd.Flags())
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		if asHTML && asJSON {
 			return errors.New("--html and --json are both given; choose one")
 		}
-		return nil
+		options.Judging, err = judging.Judging()
+		return err
 	}
 	return cmd
 }
@@ -72,7 +75,10 @@ func printReport(w io.Writer, r *offline.Report) error {
 	parts := []string{reportTotals(r)}
 	if r.IPPackets > 0 {
 		sources, destinations := talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes)
-		parts = append(parts, sources, destinations, minuteTable(r.Minutes))
+		parts = append(parts, sources, destinations, minuteTable(r.Minutes)+adviceText(r.Minutes))
+	}
+	if areas := areaTable(r.Minutes); !areas.Empty() {
+		parts = append(parts, areas.String())
 	}
 	return show.Printf(w, "%s", strings.Join(parts, "\n"))
 }
@@ -119,27 +125,4 @@ func talkerTable(heading string, top offline.Top, total uint64) string {
 		return t.String()
 	}
 	return fmt.Sprintf("%sNot exact: there were too many addresses. Any other has at most %s.\n", t, show.Bytes(top.Floor))
-}
-
-func minuteTable(minutes []offline.Minute) string {
-	t := show.NewTable("MINUTE", ">BYTES", ">SESSIONS", ">RTT", ">FIN-NO-ACK", ">RETRANSMITS", "STATE", "RAISED")
-	for _, m := range minutes {
-		cells := []string{captureTime(m.Start).Format(time.RFC3339), show.Bytes(m.Traffic.Bytes), show.Count(m.Sessions)}
-		var reasons []string
-		for i, sign := range m.Signs {
-			human, value := signUnit(i), show.Absent
-			if sign.HasValue {
-				value = human(sign.Value)
-			}
-			if i < congestion.Delay {
-				cells = append(cells, value)
-			}
-			if sign.Raised {
-				reasons = append(reasons, fmt.Sprintf("%s (baseline %s)", sign.Name, human(sign.Baseline)))
-			}
-		}
-		state := m.State.String()
-		t.Add(append(cells, show.StateStyle(state).Render(state), strings.Join(reasons, ", "))...)
-	}
-	return t.String()
 }

@@ -133,6 +133,9 @@ type exportMinuteJSON struct {
 	RTTSamples *uint64 `json:"rtt_samples"`
 	Ended      *uint64 `json:"ended"`
 	Sent       *uint64 `json:"sent"`
+
+	DelaySamples   *uint64 `json:"delay_samples"`
+	QUICRTTSamples *uint64 `json:"quic_rtt_samples"`
 }
 
 type flowsJSON struct {

@@ -37,6 +37,9 @@ type reportView struct {
 	Failure error
 	Plots   []minutePlot
 	Tops    map[string]offline.Top
+	Signs   []signColumn
+	Areas   []areaRow
+	Advice  []string
 	// These are empty unless the report is of exports, and the second unless those leave some doubt.
 	Traffic, Passed string
 }
@@ -57,9 +60,6 @@ func (v reportView) print(w io.Writer) error {
 		"count": show.Count, "bytes": show.Bytes, "floor": floorText,
 		"span": func(r precision.Range) string { return spanText(show.InBytes, r) },
 		"time": func(t int64) string { return captureTime(t).Format(time.RFC3339) },
-		"sign": func(m offline.Minute, i int) string {
-			return textOr(signUnit(i)(m.Signs[i].Value), m.Signs[i].HasValue, show.Absent)
-		},
 	}).Parse(reportPage)
 	if err != nil {
 		return err
@@ -76,21 +76,16 @@ func printExportsHTML(w io.Writer, paths []string, r *offline.ExportReport, fail
 
 func printReportHTML(w io.Writer, paths []string, r *offline.Report, failure error) error {
 	view := newReportView(paths, r, failure)
-	titles := []string{
-		congestion.RTT: "Handshake RTT", congestion.FINNoACK: "FIN-No-ACK", congestion.Retransmits: "Retransmissions",
+	if len(r.Minutes) == 0 {
+		return view.print(w)
 	}
-	for i, title := range titles {
-		sign := func(m offline.Minute) (float64, bool) { return m.Signs[i].Value, m.Signs[i].HasValue }
-		view.Plots = append(view.Plots, plotMinutes(title, r.Minutes, signUnit(i), sign))
+	view.Signs, view.Areas, view.Advice = signColumns(r.Minutes), areaRows(r.Minutes), adviceOf(r.Minutes)
+	for _, c := range view.Signs {
+		value := func(m offline.Minute) (float64, bool) { return m.Signs[c.sign].Value, m.Signs[c.sign].HasValue }
+		unit := show.Unit(r.Minutes[0].Signs[c.sign].Unit)
+		view.Plots = append(view.Plots, plotMinutes(c.Title, r.Minutes, unit.One, value))
 	}
 	return view.print(w)
-}
-
-func signUnit(sign int) func(float64) string {
-	if sign == congestion.RTT || sign == congestion.Delay || sign == congestion.QUICRTT {
-		return show.Millis
-	}
-	return show.Percent
 }
 
 func plotMinutes(

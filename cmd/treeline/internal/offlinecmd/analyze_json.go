@@ -4,7 +4,9 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/offline"
 	"github.com/treeline-net/treeline/node/site/congestion"
 )
@@ -51,19 +53,61 @@ type minuteJSON struct {
 	Sent            uint64    `json:"sent"`
 	State           string    `json:"state"`
 	Raised          []string  `json:"raised"`
+
+	Delay           *float64   `json:"delay_ms"`
+	DelaySamples    uint64     `json:"delay_samples"`
+	QUICRTT         *float64   `json:"quic_rtt_ms"`
+	QUICRTTSamples  uint64     `json:"quic_rtt_samples"`
+	UtilisationDown *float64   `json:"utilisation_down"`
+	UtilisationUp   *float64   `json:"utilisation_up"`
+	Suffering       *uint32    `json:"suffering"`
+	Clients         *uint32    `json:"clients"`
+	Advice          []string   `json:"advice"`
+	Areas           []areaJSON `json:"areas"`
+	RaisedAreas     int        `json:"raised_areas"`
+	AreaCount       int        `json:"area_count"`
+}
+
+type areaJSON struct {
+	Area      string   `json:"area"`
+	State     string   `json:"state"`
+	Raised    []string `json:"raised"`
+	Suffering *uint32  `json:"suffering"`
+	Clients   *uint32  `json:"clients"`
+	Signs     []any    `json:"signs"`
+}
+
+func newMinuteJSON(m *offline.Minute) minuteJSON {
+	value := func(sign int) *float64 { return show.OrNull(m.Signs[sign].Value, m.Signs[sign].HasValue) }
+	samples := func(sign int) uint64 { return m.Signs[sign].Samples }
+	site := feed.DescribeVerdict(&m.Verdict)
+	minute := minuteJSON{
+		Start: captureTime(m.Start), Bytes: m.Traffic.Bytes, Packets: m.Traffic.Packets, Sessions: m.Sessions,
+		RTT: value(congestion.RTT), RTTSamples: samples(congestion.RTT),
+		FINNoACKRatio: value(congestion.FINNoACK), Ended: samples(congestion.FINNoACK),
+		RetransmitRatio: value(congestion.Retransmits), Sent: samples(congestion.Retransmits),
+		Delay: value(congestion.Delay), DelaySamples: samples(congestion.Delay),
+		QUICRTT: value(congestion.QUICRTT), QUICRTTSamples: samples(congestion.QUICRTT),
+		UtilisationDown: value(congestion.UtilisationDown), UtilisationUp: value(congestion.UtilisationUp),
+		State: m.State.String(), Raised: m.Raised(), Suffering: site.Suffering, Clients: site.Clients,
+		Advice: append([]string{}, site.GetAdvice()...),
+		Areas:  []areaJSON{}, RaisedAreas: m.RaisedAreas, AreaCount: m.AreaCount,
+	}
+	for _, a := range m.Areas {
+		described := feed.DescribeVerdict(&a.Verdict)
+		area := areaJSON{a.Area.String(), a.State.String(), a.Raised(), described.Suffering, described.Clients, nil}
+		for _, sign := range described.GetSigns() {
+			area.Signs = append(area.Signs, api.JSON(sign))
+		}
+		minute.Areas = append(minute.Areas, area)
+	}
+	return minute
 }
 
 func newReportJSON(r *offline.Report) reportJSON {
 	minutes := make([]minuteJSON, len(r.Minutes))
-	for i, m := range r.Minutes {
-		rtt, fins, resends := m.Signs[congestion.RTT], m.Signs[congestion.FINNoACK], m.Signs[congestion.Retransmits]
-		minutes[i] = minuteJSON{
-			Start: captureTime(m.Start), Bytes: m.Traffic.Bytes, Packets: m.Traffic.Packets, Sessions: m.Sessions,
-			RTT: show.OrNull(rtt.Value, rtt.HasValue), RTTSamples: rtt.Samples,
-			FINNoACKRatio: show.OrNull(fins.Value, fins.HasValue), Ended: fins.Samples,
-			RetransmitRatio: show.OrNull(resends.Value, resends.HasValue), Sent: resends.Samples,
-			State: m.State.String(), Raised: m.Raised(),
-		}
+	for i := range r.Minutes {
+		minutes[i] = newMinuteJSON(&r.Minutes[i])
 	}
 	return reportJSON{
 		First: show.OrNull(captureTime(r.First), r.Frames > 0), Last: show.OrNull(captureTime(r.Last), r.Frames > 0),

@@ -26,6 +26,14 @@ func Suffering[N int | uint32](suffering, clients N) string {
 	return Count(uint64(suffering)) + " of " + Counted(clients, "client") + " suffer"
 }
 
+// SufferingOf writes "12 of 340", for a column.
+func SufferingOf(c *treelinev1.Congestion) string {
+	if c.Clients == nil {
+		return Absent
+	}
+	return Count(uint64(c.GetSuffering())) + " of " + Count(uint64(c.GetClients()))
+}
+
 // signTable lists the signs beside their baselines.
 func signTable(c *treelinev1.Congestion) string {
 	t := NewTable("SIGN", ">VALUE", ">BASELINE", ">TIMES", ">SAMPLES", ">SUFFERING", "RAISED")
