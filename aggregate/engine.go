@@ -83,6 +83,7 @@ type Output struct {
 	Answers []*Answer // for the topics asked, by rising tick
 	Waits   []Wait    // for those that will have none for a while
 	Settled []*Answer // only after TellSettled
+	Derived []*Answer // the same for trees of events, at the root
 	Wake    time.Time // when to call Step if nothing happens first; zero for never
 }
 

@@ -138,6 +138,9 @@ func (e *Engine) publish(now time.Time, v *vertex) {
 		answer := e.answer(v)
 		v.markOnset(answer)
 		v.layout.host.Settled(answer)
+		if e.tellsSettled && v.id == dht.Root {
+			e.out.Derived = append(e.out.Derived, answer)
+		}
 	case e.tellsSettled:
 		e.out.Settled = append(e.out.Settled, e.answer(v))
 	}

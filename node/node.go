@@ -37,6 +37,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/link"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
+	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/history/kept"
@@ -142,7 +143,10 @@ func (n *Node) open(c *Config) error {
 		Ledger: n.ledger, Store: n.store, Folder: c.Data, Keeper: n.kept.Keeper, Clock: c.Clock, Log: c.Log,
 		Floods: p.Floods,
 	})
-	p.Keeper = &history.Keeper{Store: n.history, Overlay: p.Overlay, Peers: pool, Metrics: p.Metrics, Log: c.Log}
+	p.Keeper = &history.Keeper{
+		Store: n.history, Overlay: p.Overlay, Peers: pool, Metrics: p.Metrics, Rules: p.Rules, Serves: p.Serves,
+		Policy: func() privacy.Policy { return privacy.Of(n.ledger) }, Log: c.Log,
+	}
 	p.Queries = &query.Service{
 		Overlay: p.Overlay, Peers: pool, Metrics: p.Metrics, Feed: p.Feed,
 		Cache: cache, Admission: query.NewAdmission(given.gate),
@@ -196,7 +200,7 @@ func (n *Node) Run(parent context.Context) error {
 	if parent.Err() != nil {
 		err = nil
 	}
-	return errors.Join(err, p.Feed.Save(), n.kept.Close(), n.history.Close(), n.store.Close())
+	return errors.Join(err, p.Feed.Save(), p.Keeper.Save(), n.kept.Close(), n.history.Close(), n.store.Close())
 }
 
 func (n *Node) followGossip(ctx context.Context) error {

@@ -80,6 +80,8 @@ func (n *Node) openFiles(c *Config) (err error) {
 		return err
 	}
 	switch limit := int64(c.HistoryMB) * 1e6; {
+	case limit == 0 && c.Data != "":
+		n.history, err = history.OpenForRecords(c.Data, c.Log)
 	case limit == 0:
 	case c.HistoryFile != nil:
 		n.history, err = history.OpenScratch(c.HistoryFile, limit)

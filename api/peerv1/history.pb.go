@@ -33,7 +33,9 @@ type Row struct {
 	// Of the ticks that the row stands for. Absent if that is only the answer's own.
 	Summary *Summary `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
 	// The answer was added up later, from those of the zone's parts.
-	Filled        bool `protobuf:"varint,4,opt,name=filled,proto3" json:"filled,omitempty"`
+	Filled bool `protobuf:"varint,4,opt,name=filled,proto3" json:"filled,omitempty"`
+	// It reached this keeper late, perhaps without the finer rows around it.
+	Mended        bool `protobuf:"varint,5,opt,name=mended,proto3" json:"mended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -92,6 +94,13 @@ func (x *Row) GetSummary() *Summary {
 func (x *Row) GetFilled() bool {
 	if x != nil {
 		return x.Filled
+	}
+	return false
+}
+
+func (x *Row) GetMended() bool {
+	if x != nil {
+		return x.Mended
 	}
 	return false
 }
@@ -437,6 +446,60 @@ func (x *Record) GetMask() string {
 	return ""
 }
 
+// Events is the body of a record of derived events, or of a gap in them.
+type Events struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tick  *treelinev1.EventTick  `protobuf:"bytes,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	// The site or zone at which each event arose.
+	Places        []string `protobuf:"bytes,2,rep,name=places,proto3" json:"places,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Events) Reset() {
+	*x = Events{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Events) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Events) ProtoMessage() {}
+
+func (x *Events) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Events.ProtoReflect.Descriptor instead.
+func (*Events) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Events) GetTick() *treelinev1.EventTick {
+	if x != nil {
+		return x.Tick
+	}
+	return nil
+}
+
+func (x *Events) GetPlaces() []string {
+	if x != nil {
+		return x.Places
+	}
+	return nil
+}
+
 // A Stamp names one version of a record.
 type Stamp struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -450,7 +513,7 @@ type Stamp struct {
 
 func (x *Stamp) Reset() {
 	*x = Stamp{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -462,7 +525,7 @@ func (x *Stamp) String() string {
 func (*Stamp) ProtoMessage() {}
 
 func (x *Stamp) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -475,7 +538,7 @@ func (x *Stamp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stamp.ProtoReflect.Descriptor instead.
 func (*Stamp) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{5}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Stamp) GetKind() string {
@@ -511,7 +574,7 @@ type KeepRequest struct {
 
 func (x *KeepRequest) Reset() {
 	*x = KeepRequest{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +586,7 @@ func (x *KeepRequest) String() string {
 func (*KeepRequest) ProtoMessage() {}
 
 func (x *KeepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +599,7 @@ func (x *KeepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepRequest.ProtoReflect.Descriptor instead.
 func (*KeepRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{6}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *KeepRequest) GetRows() []*Row {
@@ -568,7 +631,7 @@ type KeepResponse struct {
 
 func (x *KeepResponse) Reset() {
 	*x = KeepResponse{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -580,7 +643,7 @@ func (x *KeepResponse) String() string {
 func (*KeepResponse) ProtoMessage() {}
 
 func (x *KeepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -593,7 +656,7 @@ func (x *KeepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepResponse.ProtoReflect.Descriptor instead.
 func (*KeepResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{8}
 }
 
 // An OfferRequest says what a node holds of a zone's answers, or of the records.
@@ -609,7 +672,7 @@ type OfferRequest struct {
 
 func (x *OfferRequest) Reset() {
 	*x = OfferRequest{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +684,7 @@ func (x *OfferRequest) String() string {
 func (*OfferRequest) ProtoMessage() {}
 
 func (x *OfferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +697,7 @@ func (x *OfferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferRequest.ProtoReflect.Descriptor instead.
 func (*OfferRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{8}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OfferRequest) GetMetric() string {
@@ -670,14 +733,16 @@ type OfferResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Runs  []*Run                 `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
 	// Places among the stamps.
-	Stamps        []uint32 `protobuf:"varint,2,rep,packed,name=stamps,proto3" json:"stamps,omitempty"`
+	Stamps []uint32 `protobuf:"varint,2,rep,packed,name=stamps,proto3" json:"stamps,omitempty"`
+	// The metric's mask at the keeper, of which the holder may not have heard yet.
+	Mask          *treelinev1.Mask `protobuf:"bytes,3,opt,name=mask,proto3" json:"mask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OfferResponse) Reset() {
 	*x = OfferResponse{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -689,7 +754,7 @@ func (x *OfferResponse) String() string {
 func (*OfferResponse) ProtoMessage() {}
 
 func (x *OfferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -702,7 +767,7 @@ func (x *OfferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferResponse.ProtoReflect.Descriptor instead.
 func (*OfferResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{9}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *OfferResponse) GetRuns() []*Run {
@@ -715,6 +780,13 @@ func (x *OfferResponse) GetRuns() []*Run {
 func (x *OfferResponse) GetStamps() []uint32 {
 	if x != nil {
 		return x.Stamps
+	}
+	return nil
+}
+
+func (x *OfferResponse) GetMask() *treelinev1.Mask {
+	if x != nil {
+		return x.Mask
 	}
 	return nil
 }
@@ -737,7 +809,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +821,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +834,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{10}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListRequest) GetKind() string {
@@ -825,7 +897,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +909,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +922,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{11}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListResponse) GetRecords() []*Record {
@@ -880,14 +952,16 @@ type RecallRequest struct {
 	// If set, only the row on each side of this time is wanted.
 	Around *int64 `protobuf:"varint,7,opt,name=around,proto3,oneof" json:"around,omitempty"`
 	// The metric's mask at the asker, of which the keeper may not have heard yet.
-	Mask          *treelinev1.Mask `protobuf:"bytes,8,opt,name=mask,proto3" json:"mask,omitempty"`
+	Mask *treelinev1.Mask `protobuf:"bytes,8,opt,name=mask,proto3" json:"mask,omitempty"`
+	// The most points that the client is given.
+	Points        uint32 `protobuf:"varint,9,opt,name=points,proto3" json:"points,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RecallRequest) Reset() {
 	*x = RecallRequest{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +973,7 @@ func (x *RecallRequest) String() string {
 func (*RecallRequest) ProtoMessage() {}
 
 func (x *RecallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +986,7 @@ func (x *RecallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecallRequest.ProtoReflect.Descriptor instead.
 func (*RecallRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{12}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RecallRequest) GetMetric() string {
@@ -971,6 +1045,13 @@ func (x *RecallRequest) GetMask() *treelinev1.Mask {
 	return nil
 }
 
+func (x *RecallRequest) GetPoints() uint32 {
+	if x != nil {
+		return x.Points
+	}
+	return 0
+}
+
 type RecallResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Rows          []*Row                 `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
@@ -980,7 +1061,7 @@ type RecallResponse struct {
 
 func (x *RecallResponse) Reset() {
 	*x = RecallResponse{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1073,7 @@ func (x *RecallResponse) String() string {
 func (*RecallResponse) ProtoMessage() {}
 
 func (x *RecallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1086,7 @@ func (x *RecallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecallResponse.ProtoReflect.Descriptor instead.
 func (*RecallResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{13}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RecallResponse) GetRows() []*Row {
@@ -1019,12 +1100,13 @@ var File_treeline_peer_v1_history_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x19google/protobuf/any.proto\x1a\x19treeline/v1/metrics.proto\x1a\x1atreeline/v1/treeline.proto\"\xa6\x01\n" +
+	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x19google/protobuf/any.proto\x1a\x19treeline/v1/metrics.proto\x1a\x17treeline/v1/rules.proto\x1a\x1atreeline/v1/treeline.proto\"\xbe\x01\n" +
 	"\x03Row\x12+\n" +
 	"\x06answer\x18\x01 \x01(\v2\x13.treeline.v1.AnswerR\x06answer\x12%\n" +
 	"\x0eunbroken_since\x18\x02 \x01(\x03R\runbrokenSince\x123\n" +
 	"\asummary\x18\x03 \x01(\v2\x19.treeline.peer.v1.SummaryR\asummary\x12\x16\n" +
-	"\x06filled\x18\x04 \x01(\bR\x06filled\"\xe1\x01\n" +
+	"\x06filled\x18\x04 \x01(\bR\x06filled\x12\x16\n" +
+	"\x06mended\x18\x05 \x01(\bR\x06mended\"\xe1\x01\n" +
 	"\aSummary\x12)\n" +
 	"\x04runs\x18\x01 \x03(\v2\x15.treeline.peer.v1.RunR\x04runs\x121\n" +
 	"\x06lowest\x18\x02 \x03(\v2\x19.treeline.peer.v1.ExtremeR\x06lowest\x123\n" +
@@ -1051,7 +1133,10 @@ const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\x05begin\x18\x02 \x01(\x03R\x05begin\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x03R\x03end\x12(\n" +
 	"\x04body\x18\x04 \x01(\v2\x14.google.protobuf.AnyR\x04body\x12\x12\n" +
-	"\x04mask\x18\x05 \x01(\tR\x04mask\"E\n" +
+	"\x04mask\x18\x05 \x01(\tR\x04mask\"L\n" +
+	"\x06Events\x12*\n" +
+	"\x04tick\x18\x01 \x01(\v2\x16.treeline.v1.EventTickR\x04tick\x12\x16\n" +
+	"\x06places\x18\x02 \x03(\tR\x06places\"E\n" +
 	"\x05Stamp\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x18\n" +
@@ -1065,10 +1150,11 @@ const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12)\n" +
 	"\x04runs\x18\x03 \x03(\v2\x15.treeline.peer.v1.RunR\x04runs\x12/\n" +
-	"\x06stamps\x18\x04 \x03(\v2\x17.treeline.peer.v1.StampR\x06stamps\"R\n" +
+	"\x06stamps\x18\x04 \x03(\v2\x17.treeline.peer.v1.StampR\x06stamps\"y\n" +
 	"\rOfferResponse\x12)\n" +
 	"\x04runs\x18\x01 \x03(\v2\x15.treeline.peer.v1.RunR\x04runs\x12\x16\n" +
-	"\x06stamps\x18\x02 \x03(\rR\x06stamps\"\xa9\x01\n" +
+	"\x06stamps\x18\x02 \x03(\rR\x06stamps\x12%\n" +
+	"\x04mask\x18\x03 \x01(\v2\x11.treeline.v1.MaskR\x04mask\"\xa9\x01\n" +
 	"\vListRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x14\n" +
@@ -1080,7 +1166,7 @@ const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\x03_id\"V\n" +
 	"\fListResponse\x122\n" +
 	"\arecords\x18\x01 \x03(\v2\x18.treeline.peer.v1.RecordR\arecords\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"\xe0\x01\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\xf8\x01\n" +
 	"\rRecallRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
@@ -1089,7 +1175,8 @@ const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\x04step\x18\x05 \x01(\x03R\x04step\x12\x14\n" +
 	"\x05limit\x18\x06 \x01(\rR\x05limit\x12\x1b\n" +
 	"\x06around\x18\a \x01(\x03H\x00R\x06around\x88\x01\x01\x12%\n" +
-	"\x04mask\x18\b \x01(\v2\x11.treeline.v1.MaskR\x04maskB\t\n" +
+	"\x04mask\x18\b \x01(\v2\x11.treeline.v1.MaskR\x04mask\x12\x16\n" +
+	"\x06points\x18\t \x01(\rR\x06pointsB\t\n" +
 	"\a_around\";\n" +
 	"\x0eRecallResponse\x12)\n" +
 	"\x04rows\x18\x01 \x03(\v2\x15.treeline.peer.v1.RowR\x04rowsB-Z+github.com/treeline-net/treeline/api/peerv1b\x06proto3"
@@ -1106,52 +1193,56 @@ func file_treeline_peer_v1_history_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_history_proto_rawDescData
 }
 
-var file_treeline_peer_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_treeline_peer_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_treeline_peer_v1_history_proto_goTypes = []any{
-	(*Row)(nil),                 // 0: treeline.peer.v1.Row
-	(*Summary)(nil),             // 1: treeline.peer.v1.Summary
-	(*Run)(nil),                 // 2: treeline.peer.v1.Run
-	(*Extreme)(nil),             // 3: treeline.peer.v1.Extreme
-	(*Record)(nil),              // 4: treeline.peer.v1.Record
-	(*Stamp)(nil),               // 5: treeline.peer.v1.Stamp
-	(*KeepRequest)(nil),         // 6: treeline.peer.v1.KeepRequest
-	(*KeepResponse)(nil),        // 7: treeline.peer.v1.KeepResponse
-	(*OfferRequest)(nil),        // 8: treeline.peer.v1.OfferRequest
-	(*OfferResponse)(nil),       // 9: treeline.peer.v1.OfferResponse
-	(*ListRequest)(nil),         // 10: treeline.peer.v1.ListRequest
-	(*ListResponse)(nil),        // 11: treeline.peer.v1.ListResponse
-	(*RecallRequest)(nil),       // 12: treeline.peer.v1.RecallRequest
-	(*RecallResponse)(nil),      // 13: treeline.peer.v1.RecallResponse
-	(*treelinev1.Answer)(nil),   // 14: treeline.v1.Answer
-	(*treelinev1.Range)(nil),    // 15: treeline.v1.Range
-	(*treelinev1.Coverage)(nil), // 16: treeline.v1.Coverage
-	(*anypb.Any)(nil),           // 17: google.protobuf.Any
-	(*treelinev1.Mask)(nil),     // 18: treeline.v1.Mask
+	(*Row)(nil),                  // 0: treeline.peer.v1.Row
+	(*Summary)(nil),              // 1: treeline.peer.v1.Summary
+	(*Run)(nil),                  // 2: treeline.peer.v1.Run
+	(*Extreme)(nil),              // 3: treeline.peer.v1.Extreme
+	(*Record)(nil),               // 4: treeline.peer.v1.Record
+	(*Events)(nil),               // 5: treeline.peer.v1.Events
+	(*Stamp)(nil),                // 6: treeline.peer.v1.Stamp
+	(*KeepRequest)(nil),          // 7: treeline.peer.v1.KeepRequest
+	(*KeepResponse)(nil),         // 8: treeline.peer.v1.KeepResponse
+	(*OfferRequest)(nil),         // 9: treeline.peer.v1.OfferRequest
+	(*OfferResponse)(nil),        // 10: treeline.peer.v1.OfferResponse
+	(*ListRequest)(nil),          // 11: treeline.peer.v1.ListRequest
+	(*ListResponse)(nil),         // 12: treeline.peer.v1.ListResponse
+	(*RecallRequest)(nil),        // 13: treeline.peer.v1.RecallRequest
+	(*RecallResponse)(nil),       // 14: treeline.peer.v1.RecallResponse
+	(*treelinev1.Answer)(nil),    // 15: treeline.v1.Answer
+	(*treelinev1.Range)(nil),     // 16: treeline.v1.Range
+	(*treelinev1.Coverage)(nil),  // 17: treeline.v1.Coverage
+	(*anypb.Any)(nil),            // 18: google.protobuf.Any
+	(*treelinev1.EventTick)(nil), // 19: treeline.v1.EventTick
+	(*treelinev1.Mask)(nil),      // 20: treeline.v1.Mask
 }
 var file_treeline_peer_v1_history_proto_depIdxs = []int32{
-	14, // 0: treeline.peer.v1.Row.answer:type_name -> treeline.v1.Answer
+	15, // 0: treeline.peer.v1.Row.answer:type_name -> treeline.v1.Answer
 	1,  // 1: treeline.peer.v1.Row.summary:type_name -> treeline.peer.v1.Summary
 	2,  // 2: treeline.peer.v1.Summary.runs:type_name -> treeline.peer.v1.Run
 	3,  // 3: treeline.peer.v1.Summary.lowest:type_name -> treeline.peer.v1.Extreme
 	3,  // 4: treeline.peer.v1.Summary.highest:type_name -> treeline.peer.v1.Extreme
 	3,  // 5: treeline.peer.v1.Summary.keys:type_name -> treeline.peer.v1.Extreme
-	15, // 6: treeline.peer.v1.Extreme.range:type_name -> treeline.v1.Range
-	16, // 7: treeline.peer.v1.Extreme.coverage:type_name -> treeline.v1.Coverage
-	5,  // 8: treeline.peer.v1.Record.stamp:type_name -> treeline.peer.v1.Stamp
-	17, // 9: treeline.peer.v1.Record.body:type_name -> google.protobuf.Any
-	0,  // 10: treeline.peer.v1.KeepRequest.rows:type_name -> treeline.peer.v1.Row
-	4,  // 11: treeline.peer.v1.KeepRequest.records:type_name -> treeline.peer.v1.Record
-	2,  // 12: treeline.peer.v1.OfferRequest.runs:type_name -> treeline.peer.v1.Run
-	5,  // 13: treeline.peer.v1.OfferRequest.stamps:type_name -> treeline.peer.v1.Stamp
-	2,  // 14: treeline.peer.v1.OfferResponse.runs:type_name -> treeline.peer.v1.Run
-	4,  // 15: treeline.peer.v1.ListResponse.records:type_name -> treeline.peer.v1.Record
-	18, // 16: treeline.peer.v1.RecallRequest.mask:type_name -> treeline.v1.Mask
-	0,  // 17: treeline.peer.v1.RecallResponse.rows:type_name -> treeline.peer.v1.Row
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	16, // 6: treeline.peer.v1.Extreme.range:type_name -> treeline.v1.Range
+	17, // 7: treeline.peer.v1.Extreme.coverage:type_name -> treeline.v1.Coverage
+	6,  // 8: treeline.peer.v1.Record.stamp:type_name -> treeline.peer.v1.Stamp
+	18, // 9: treeline.peer.v1.Record.body:type_name -> google.protobuf.Any
+	19, // 10: treeline.peer.v1.Events.tick:type_name -> treeline.v1.EventTick
+	0,  // 11: treeline.peer.v1.KeepRequest.rows:type_name -> treeline.peer.v1.Row
+	4,  // 12: treeline.peer.v1.KeepRequest.records:type_name -> treeline.peer.v1.Record
+	2,  // 13: treeline.peer.v1.OfferRequest.runs:type_name -> treeline.peer.v1.Run
+	6,  // 14: treeline.peer.v1.OfferRequest.stamps:type_name -> treeline.peer.v1.Stamp
+	2,  // 15: treeline.peer.v1.OfferResponse.runs:type_name -> treeline.peer.v1.Run
+	20, // 16: treeline.peer.v1.OfferResponse.mask:type_name -> treeline.v1.Mask
+	4,  // 17: treeline.peer.v1.ListResponse.records:type_name -> treeline.peer.v1.Record
+	20, // 18: treeline.peer.v1.RecallRequest.mask:type_name -> treeline.v1.Mask
+	0,  // 19: treeline.peer.v1.RecallResponse.rows:type_name -> treeline.peer.v1.Row
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_history_proto_init() }
@@ -1159,15 +1250,15 @@ func file_treeline_peer_v1_history_proto_init() {
 	if File_treeline_peer_v1_history_proto != nil {
 		return
 	}
-	file_treeline_peer_v1_history_proto_msgTypes[10].OneofWrappers = []any{}
-	file_treeline_peer_v1_history_proto_msgTypes[12].OneofWrappers = []any{}
+	file_treeline_peer_v1_history_proto_msgTypes[11].OneofWrappers = []any{}
+	file_treeline_peer_v1_history_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_history_proto_rawDesc), len(file_treeline_peer_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -123,8 +123,8 @@ type HistoryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
 	Until *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
-	// There is at most one point for each step, and then the period's last. Older
-	// points may be further apart.
+	// There is at most one point for each step and spec, and then the period's last.
+	// Older points may be further apart.
 	StepS uint32 `protobuf:"varint,3,opt,name=step_s,json=stepS,proto3" json:"step_s,omitempty"`
 	// Oldest first.
 	Points []*Moment `protobuf:"bytes,4,rep,name=points,proto3" json:"points,omitempty"`
@@ -318,13 +318,13 @@ type Summary struct {
 	Lowest []*Extreme `protobuf:"bytes,4,rep,name=lowest,proto3" json:"lowest,omitempty"`
 	// For each value, the tick with the greatest lo.
 	Highest []*Extreme `protobuf:"bytes,5,rep,name=highest,proto3" json:"highest,omitempty"`
-	// The keys that rose highest, each at its own peak, by falling lo. For a metric of
+	// The keys that rose highest, each at its own peak, by falling hi. For a metric of
 	// states, that is each one's worst. Keys with distributions have a list for each value.
 	Keys []*Extreme `protobuf:"bytes,6,rep,name=keys,proto3" json:"keys,omitempty"`
 	// The most that any other key was at any tick. Absent if that is not known.
 	Floor *uint64 `protobuf:"varint,7,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
-	// The first of the ticks that missed most sites. It has no name and no range.
-	// Absent if none missed any.
+	// The first of the ticks that missed most sites. It has no name and no range, and
+	// counts dormant and unjudged sites as covered. Absent if none missed any.
 	LeastCovered  *Extreme `protobuf:"bytes,8,opt,name=least_covered,json=leastCovered,proto3" json:"least_covered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -540,7 +540,8 @@ type PastEventsRequest struct {
 	// As in a HistoryRequest. An empty since means an hour before until.
 	Since string `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
 	Until string `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
-	// The most events to give, up to 10,000. 0 means 1,000. The latest are given.
+	// The latest seconds are given whole, until they have so many events: up to 10,000.
+	// 0 means 1,000.
 	Limit         uint32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -624,7 +625,8 @@ type PastEventsResponse struct {
 	Until *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
 	// Oldest first. Each has either events, or a gap that reaches into the period.
 	Ticks []*EventTick `protobuf:"bytes,3,rep,name=ticks,proto3" json:"ticks,omitempty"`
-	// The period has earlier events, for which there was no room. Ask again, until the first tick's time.
+	// The period has earlier events, for which there was no room. To get them, ask again
+	// until a second before the first tick's time.
 	More bool `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
 	// Keepers that could not be asked. They may have more.
 	Unheard       []string `protobuf:"bytes,5,rep,name=unheard,proto3" json:"unheard,omitempty"`
@@ -758,9 +760,10 @@ const file_treeline_v1_history_proto_rawDesc = "" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12,\n" +
 	"\x05ticks\x18\x03 \x03(\v2\x16.treeline.v1.EventTickR\x05ticks\x12\x12\n" +
 	"\x04more\x18\x04 \x01(\bR\x04more\x12\x18\n" +
-	"\aunheard\x18\x05 \x03(\tR\aunheard2L\n" +
+	"\aunheard\x18\x05 \x03(\tR\aunheard2\x97\x01\n" +
 	"\aHistory\x12A\n" +
-	"\x04Read\x12\x1b.treeline.v1.HistoryRequest\x1a\x1c.treeline.v1.HistoryResponseB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
+	"\x04Read\x12\x1b.treeline.v1.HistoryRequest\x1a\x1c.treeline.v1.HistoryResponse\x12I\n" +
+	"\x06Events\x12\x1e.treeline.v1.PastEventsRequest\x1a\x1f.treeline.v1.PastEventsResponseB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
 
 var (
 	file_treeline_v1_history_proto_rawDescOnce sync.Once
@@ -808,9 +811,11 @@ var file_treeline_v1_history_proto_depIdxs = []int32{
 	7,  // 16: treeline.v1.PastEventsResponse.until:type_name -> google.protobuf.Timestamp
 	10, // 17: treeline.v1.PastEventsResponse.ticks:type_name -> treeline.v1.EventTick
 	0,  // 18: treeline.v1.History.Read:input_type -> treeline.v1.HistoryRequest
-	1,  // 19: treeline.v1.History.Read:output_type -> treeline.v1.HistoryResponse
-	19, // [19:20] is the sub-list for method output_type
-	18, // [18:19] is the sub-list for method input_type
+	5,  // 19: treeline.v1.History.Events:input_type -> treeline.v1.PastEventsRequest
+	1,  // 20: treeline.v1.History.Read:output_type -> treeline.v1.HistoryResponse
+	6,  // 21: treeline.v1.History.Events:output_type -> treeline.v1.PastEventsResponse
+	20, // [20:22] is the sub-list for method output_type
+	18, // [18:20] is the sub-list for method input_type
 	18, // [18:18] is the sub-list for extension type_name
 	18, // [18:18] is the sub-list for extension extendee
 	0,  // [0:18] is the sub-list for field type_name

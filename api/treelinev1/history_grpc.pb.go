@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	History_Read_FullMethodName = "/treeline.v1.History/Read"
+	History_Read_FullMethodName   = "/treeline.v1.History/Read"
+	History_Events_FullMethodName = "/treeline.v1.History/Events"
 )
 
 // HistoryClient is the client API for History service.
@@ -31,6 +32,8 @@ type HistoryClient interface {
 	// Read returns the answer that stood at one time, or those of a period. A time
 	// in a gap is NOT_FOUND.
 	Read(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (*HistoryResponse, error)
+	// Events returns the events that rules derived in a period.
+	Events(ctx context.Context, in *PastEventsRequest, opts ...grpc.CallOption) (*PastEventsResponse, error)
 }
 
 type historyClient struct {
@@ -51,6 +54,16 @@ func (c *historyClient) Read(ctx context.Context, in *HistoryRequest, opts ...gr
 	return out, nil
 }
 
+func (c *historyClient) Events(ctx context.Context, in *PastEventsRequest, opts ...grpc.CallOption) (*PastEventsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PastEventsResponse)
+	err := c.cc.Invoke(ctx, History_Events_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // HistoryServer is the server API for History service.
 // All implementations must embed UnimplementedHistoryServer
 // for forward compatibility.
@@ -60,6 +73,8 @@ type HistoryServer interface {
 	// Read returns the answer that stood at one time, or those of a period. A time
 	// in a gap is NOT_FOUND.
 	Read(context.Context, *HistoryRequest) (*HistoryResponse, error)
+	// Events returns the events that rules derived in a period.
+	Events(context.Context, *PastEventsRequest) (*PastEventsResponse, error)
 	mustEmbedUnimplementedHistoryServer()
 }
 
@@ -72,6 +87,9 @@ type UnimplementedHistoryServer struct{}
 
 func (UnimplementedHistoryServer) Read(context.Context, *HistoryRequest) (*HistoryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Read not implemented")
+}
+func (UnimplementedHistoryServer) Events(context.Context, *PastEventsRequest) (*PastEventsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Events not implemented")
 }
 func (UnimplementedHistoryServer) mustEmbedUnimplementedHistoryServer() {}
 func (UnimplementedHistoryServer) testEmbeddedByValue()                 {}
@@ -112,6 +130,24 @@ func _History_Read_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _History_Events_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PastEventsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HistoryServer).Events(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: History_Events_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HistoryServer).Events(ctx, req.(*PastEventsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // History_ServiceDesc is the grpc.ServiceDesc for History service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -122,6 +158,10 @@ var History_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Read",
 			Handler:    _History_Read_Handler,
+		},
+		{
+			MethodName: "Events",
+			Handler:    _History_Events_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

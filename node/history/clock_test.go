@@ -8,8 +8,8 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 )
 
-// run keeps an answer of so many sites for each of some seconds, and returns them by tick.
-func run(t *testing.T, s *Store, from, seconds int64, sites int) map[int64]*aggregate.Answer {
+// play keeps an answer of so many sites for each of some seconds, and returns them by tick.
+func play(t *testing.T, s *Store, from, seconds int64, sites int) map[int64]*aggregate.Answer {
 	random, given := rand.New(rand.NewPCG(uint64(from), uint64(sites))), map[int64]*aggregate.Answer{}
 	var tracker Tracker
 	for tick := from; tick < from+seconds; tick++ {
@@ -43,8 +43,8 @@ func wantAll(t *testing.T, s *Store, given map[int64]*aggregate.Answer, since, u
 func TestAClockSetBackOverwritesNothing(t *testing.T) {
 	for _, sites := range []int{2, 3, 4} {
 		s := openStore(t, t.TempDir(), MinLimit)
-		first := run(t, s, epoch+5, 25, 3)
-		second := run(t, s, epoch, 40, sites)
+		first := play(t, s, epoch+5, 25, 3)
+		second := play(t, s, epoch, 40, sites)
 		wantAll(t, s, first, epoch+5, epoch+29)
 		wantAll(t, s, second, epoch+30, epoch+39)
 		if coarse := recall(t, s, epoch, epoch+600, 60); tickOf(coarse[0]) > epoch+5 {
@@ -55,8 +55,8 @@ func TestAClockSetBackOverwritesNothing(t *testing.T) {
 
 func TestAClockSetBackHidesNoThinnedAnswer(t *testing.T) {
 	s := openStore(t, t.TempDir(), MinLimit)
-	first := run(t, s, epoch, 3000, 3)
-	run(t, s, epoch, 1, 5)
+	first := play(t, s, epoch, 3000, 3)
+	play(t, s, epoch, 1, 5)
 	wantAll(t, s, first, epoch, epoch)
 }
 
@@ -64,16 +64,16 @@ func TestAFullFileLosesItsOldestHoweverTheClockJumps(t *testing.T) {
 	const filling, more = 3000, 100
 	for _, jump := range []int64{-1e8, -86400, -filling - more, 86400, 1e8} {
 		s := openStore(t, t.TempDir(), MinLimit)
-		before := run(t, s, epoch, filling, 5)
-		after := run(t, s, epoch+filling+jump, more, 5)
+		before := play(t, s, epoch, filling, 5)
+		after := play(t, s, epoch+filling+jump, more, 5)
 		wantAll(t, s, before, epoch+filling-more, epoch+filling-1)
 		wantAll(t, s, after, epoch+filling+jump, epoch+filling+jump+more-1)
 	}
 
 	// Set back into what is kept, past a stretch in which the node was down.
 	s := openStore(t, t.TempDir(), 3*MinLimit)
-	run(t, s, epoch, 3000, 5)
-	latest := run(t, s, epoch+5000, 300, 5)
-	run(t, s, epoch+4000, 600, 5)
+	play(t, s, epoch, 3000, 5)
+	latest := play(t, s, epoch+5000, 300, 5)
+	play(t, s, epoch+4000, 600, 5)
 	wantAll(t, s, latest, epoch+5000, epoch+5299)
 }

@@ -71,8 +71,8 @@ func checksum(key, value []byte) uint32 {
 	return uint32(xxhash.Sum64(key)*31 + xxhash.Sum64(value))
 }
 
-func seal(key []byte, r *Row) ([]byte, error) {
-	value, err := proto.Marshal(r)
+func seal(key []byte, m proto.Message) ([]byte, error) {
+	value, err := proto.Marshal(m)
 	return binary.BigEndian.AppendUint32(value, checksum(key, value)), err
 }
 
@@ -81,11 +81,17 @@ func sealed(key, value []byte) bool {
 	return len(key) > tickSize && end >= 0 && binary.BigEndian.Uint32(value[end:]) == checksum(key, value[:end])
 }
 
-// unseal returns nil for a value that has been damaged.
+func unsealInto(m proto.Message, key, value []byte) bool {
+	return sealed(key, value) && proto.Unmarshal(value[:len(value)-checksumSize], m) == nil
+}
+
+// unseal returns nil for a value that has been damaged, or is no row.
 func unseal(key, value []byte) *Row {
 	r := &Row{}
-	if !sealed(key, value) || proto.Unmarshal(value[:len(value)-checksumSize], r) != nil {
+	if !isRowKey(key) || !unsealInto(r, key, value) {
 		return nil
 	}
 	return r
 }
+
+func isRowKey(key []byte) bool { return len(key) > 0 && key[0] < notePrefix[0] }

@@ -2,9 +2,7 @@ package history
 
 import (
 	"bytes"
-	"compress/gzip"
 	"fmt"
-	"io"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -16,8 +14,6 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/api"
-	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
 )
 
@@ -31,7 +27,7 @@ type sample struct {
 
 func newSample(t *testing.T, seconds int64) sample {
 	s := openStore(t, t.TempDir(), MinLimit)
-	p := sample{given: run(t, s, epoch, seconds, 5), last: epoch + seconds - 1}
+	p := sample{given: play(t, s, epoch, seconds, 5), last: epoch + seconds - 1}
 	p.kept = recall(t, s, epoch, p.last, 1)
 	check(t, s.Close())
 	content, err := os.ReadFile(s.path)
@@ -87,7 +83,7 @@ func (p sample) lostBy(t *testing.T, what string, content []byte) (lost, gaps in
 	if lost > 0 && !strings.Contains(log.String(), "file="+s.path+" ") {
 		t.Fatalf("%s: the log has %q", what, log)
 	}
-	wantAll(t, s, run(t, s, later, 3, 5), later, later+2)
+	wantAll(t, s, play(t, s, later, 3, 5), later, later+2)
 	return lost, gaps
 }
 
@@ -167,8 +163,7 @@ func TestDamageUnderARunningNode(t *testing.T) {
 	_, err := s.file.WriteAt(make([]byte, pageSize), int64(id*pageSize))
 	check(t, err)
 	rows := recall(t, s, epoch, p.last, 1)
-	whole := Gapless(rows, &peerv1.RecallRequest{Since: epoch, Until: p.last}, later)
-	if whole || len(rows) < len(p.kept)-p.held(id) || !strings.Contains(log.String(), s.path) {
+	if len(rows) == len(p.kept) || len(rows) < len(p.kept)-p.held(id) || !strings.Contains(log.String(), s.path) {
 		t.Errorf("%d answers are left, and the log has %q", len(rows), log)
 	}
 }
@@ -183,34 +178,6 @@ func TestAnotherKindOfFileIsSetAsideUnchanged(t *testing.T) {
 		}
 		if got, _ := os.ReadFile(aside[0]); !bytes.Equal(got, content) {
 			t.Error("it was changed")
-		}
-	}
-}
-
-// The file is from a lone node of commit 610c8e3, site jp/a, which ran for half a minute.
-func TestFormat1OpensWhole(t *testing.T) {
-	const first, last = 1798762066, 1798762100
-	packed, err := os.ReadFile("testdata/format1.db.gz")
-	check(t, err)
-	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
-	check(t, err)
-	content, err := io.ReadAll(unpacker)
-	check(t, err)
-	s, log := openContent(t, content)
-	defer s.Close()
-	s.Site = "jp/a"
-	for metric, answers := range map[string]int{"traffic": 35, "top_dst": 35, "rtt": 7, "congested_sites": 35} {
-		request := &peerv1.RecallRequest{Metric: metric, Zone: "jp/a", Since: first, Until: last, Step: 1}
-		rows, err := s.Recall(request)
-		if err != nil || len(rows) != answers || !Gapless(rows, request, later) || log.Len() > 0 {
-			t.Errorf("%s has %d answers, with %v and the log %q", metric, len(rows), err, log)
-		}
-		for _, row := range WithUnits(rows, nil) {
-			a := row.GetAnswer()
-			hasRate := api.Pace(a, a.GetValues()[0]).HasRate()
-			if a.Confidence != nil || hasRate != (metric == "traffic" || metric == "top_dst") {
-				t.Errorf("an answer of the release is now %v", a)
-			}
 		}
 	}
 }

@@ -21,10 +21,10 @@ import (
 // FileName is the history's name within a data folder.
 const FileName = "history.db"
 
-// FileFormat is the version of the layout that this release writes: a bucket of
-// rows for each tier, and the format as the sequence of the bucket "history".
-// See isLaterFormat before choosing the next.
-const FileFormat = 1
+// FileFormat is the version of the layout that this release writes: a bucket of rows for each
+// tier, one of records, and the format as the sequence of the bucket "history". Format 1 had
+// no records and no summaries. See isLaterFormat before choosing the next.
+const FileFormat = 2
 
 // MinLimit is the least limit on the file's size, in bytes.
 const MinLimit = 1_000_000
@@ -39,7 +39,16 @@ var stampBucket = []byte("history")
 // Past answers are no reason to stop measuring. So if the disk has no room for that, Open
 // succeeds, and the Store has a Failure until a later use finds room.
 func Open(folder string, limit int64, log *slog.Logger) (*Store, error) {
-	s := &Store{path: filepath.Join(folder, FileName), limit: max(limit, MinLimit), log: log}
+	return start(&Store{path: filepath.Join(folder, FileName), limit: max(limit, MinLimit), log: log})
+}
+
+// OpenForRecords is Open for a node that keeps no answers. Any that the file has stay in it.
+func OpenForRecords(folder string, log *slog.Logger) (*Store, error) {
+	const unlimited = 1 << 60 // records have a limit of their own
+	return start(&Store{path: filepath.Join(folder, FileName), limit: unlimited, log: log, recordsOnly: true})
+}
+
+func start(s *Store) (*Store, error) {
 	s.reopen()
 	if errors.Is(s.broken, errDamaged) { // by bbolt's verdict alone
 		s.reopen()
@@ -100,7 +109,7 @@ func (s *Store) check() error {
 }
 
 func (s *Store) otherFormat(format uint64) error {
-	return fmt.Errorf("%s has format %d, and this release reads format %d; "+
+	return fmt.Errorf("%s has format %d, and this release reads up to format %d; "+
 		"run the release that wrote it, or move it aside", s.path, format, FileFormat)
 }
 
@@ -169,15 +178,22 @@ func (s *Store) open() error {
 		return errors.Join(err, db.Close())
 	}
 	s.db = db
+	err = s.refold()
+	if err != nil && !noRoom(err) { // it is done once there is room
+		return errors.Join(err, db.Close())
+	}
+	s.behind = err != nil
 	return nil
 }
 
-// stamp lays out an empty file, and checks any other.
+// stamp lays out an empty file, upgrades one of format 1, and checks any other.
 func (s *Store) stamp(tx *bbolt.Tx) error {
 	if name, _ := tx.Cursor().First(); name != nil {
 		switch stamp := tx.Bucket(stampBucket); {
 		case stamp == nil:
 			return fmt.Errorf("%w: it has no stamp", errDamaged)
+		case stamp.Sequence() == 1:
+			return s.upgrade(tx)
 		case stamp.Sequence() != FileFormat:
 			return s.otherFormat(stamp.Sequence())
 		}
@@ -188,11 +204,25 @@ func (s *Store) stamp(tx *bbolt.Tx) error {
 			return err
 		}
 	}
+	if _, err := tx.CreateBucket(recordBucket); err != nil {
+		return err
+	}
 	stamp, err := tx.CreateBucket(stampBucket)
 	if err != nil {
 		return err
 	}
 	return stamp.SetSequence(FileFormat)
+}
+
+// upgrade leaves every row as it is, and notes that all are yet to be folded.
+func (s *Store) upgrade(tx *bbolt.Tx) error {
+	if _, err := tx.CreateBucket(recordBucket); err != nil {
+		return err
+	}
+	if s.log != nil {
+		s.log.Info("upgrading history, which earlier releases cannot read after this", "file", s.path, "format", FileFormat)
+	}
+	return errors.Join(unfoldedNote.setTick(tx, 0), tx.Bucket(stampBucket).SetSequence(FileFormat))
 }
 
 // shrink copies what fits into a new file, since bbolt never gives space back.

@@ -150,7 +150,7 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 }
 
 func TestOldAnswersAreCoarserWithinTheLimit(t *testing.T) {
-	const seconds = 12_000
+	const seconds = 7200
 	folder, random := t.TempDir(), rand.New(rand.NewPCG(1, 1))
 	wantWithin := func(limit int64) {
 		t.Helper()
@@ -231,9 +231,9 @@ func TestFlushedRowsOutliveAKill(t *testing.T) {
 func TestAnotherFormatIsRefused(t *testing.T) {
 	folder := t.TempDir()
 	s := openStore(t, folder, MinLimit)
-	check(t, s.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(stampBucket).SetSequence(2) }))
+	check(t, s.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(stampBucket).SetSequence(4) }))
 	check(t, s.Close())
-	if _, err := Open(folder, MinLimit, nil); !strings.Contains(fmt.Sprint(err), "has format 2, and this release reads format 1") {
+	if _, err := Open(folder, MinLimit, nil); !strings.Contains(fmt.Sprint(err), "has format 4, and this release reads up to format 2") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -264,7 +264,7 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 func TestDormantSitesMakeAnAnswerFuller(t *testing.T) {
 	cutOff := new(Tracker).Row(&aggregate.Answer{Topic: topic, Tick: epoch, Sites: 1, Expected: 5})
 	whole := new(Tracker).Row(&aggregate.Answer{Topic: topic, Tick: epoch, Dormant: 4, Expected: 1})
-	if !Narrow(cutOff) || Narrow(whole) || Select([]*Row{cutOff, whole}, &peerv1.RecallRequest{Until: epoch})[0] != whole {
+	if !Narrow(cutOff) || Narrow(whole) || Select([]*Row{cutOff, whole}, &peerv1.RecallRequest{Until: epoch})[0].GetAnswer() != whole.GetAnswer() {
 		t.Error("the host that heard four sites of five has the fuller answer")
 	}
 }

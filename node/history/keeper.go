@@ -2,97 +2,141 @@ package history
 
 import (
 	"context"
+	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
-	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
+	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/metric/serves"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
 const (
 	// flushInterval is the most history that a kill can lose.
 	flushInterval = 2 * time.Second
-
-	// A zone's second keeper is sent one answer for each copyStep seconds, or each
-	// keyedCopyStep if it lists keys, of which it gets copiedKeys.
-	copyStep, keyedCopyStep = 5, CopyStep
-	copiedKeys              = 10
-	// maxCopies is the most that wait to be sent. More are dropped.
-	maxCopies = 1024
+	// foldInterval is the longest that the summaries on the disk lag, if nobody reads them.
+	foldInterval = 30 * time.Second
 )
 
 // A Keeper is a node's part in the history of its cluster. Set the exported fields before use.
 //
 // A node keeps every answer that it computes: its site's own, and those of the zones that it
-// hosts. That makes a zone's host its first keeper. Every few seconds it sends thinned copies to
+// hosts. That makes a zone's host its first keeper. Every few seconds it sends a summary of them to
 // the next in the zone's rank, which is the one that would take over, so the past outlives any
-// one node. A copy is sent once, and never repaired.
+// one node. Records, such as incidents and events, have the root's two keepers.
+//
+// When keepers change, whoever holds some of the past offers it to them: see mend.go. When sites
+// that were cut off return, a zone's host adds up what its parts have kept: see fill.go.
 //
 // No index says who holds what. A reader asks the first two in the rank, which is enough unless
-// hosts have changed. While gaps or narrow answers remain it goes on down the rank, where those
+// hosts have just changed. While gaps or narrow answers remain it goes on down the rank, where those
 // are that kept the zone before, or across a partition.
 type Keeper struct {
 	Store   *Store // the caller closes it
 	Overlay *overlay.Overlay
 	Peers   *peers.Pool
 	Metrics *metric.Catalog
+	Rules   *catalog.Catalog
+	Serves  *serves.Catalog
+	Policy  func() privacy.Policy
 	Log     *slog.Logger
 
-	sent    atomic.Uint64
-	records table
+	sent                  atomic.Uint64
+	pace                  *rate.Limiter // of mending and filling; Run makes it
+	rowDebts, recordDebts debts
+
+	loading sync.Once
+	records *table // use table
 
 	mu      sync.Mutex
 	tracker Tracker
-	copies  []*Row
+	copies  copies
+	derived []*aggregate.Answer
+	fills   map[aggregate.Topic]*fill
+}
+
+// table has the records, with those of the file.
+func (k *Keeper) table() *table {
+	k.loading.Do(func() {
+		k.records = newTable(k.Store.recordRoom())
+		k.records.obey(k.policy().Mask)
+		_ = k.Store.Save(k.records, k.Overlay.Now()) // Run tries again, and tells
+	})
+	return k.records
 }
 
 // Take takes the ticks that the overlay has settled. It never waits for a disk or a peer.
 func (k *Keeper) Take(update overlay.Update) {
-	if len(update.Settled) == 0 {
+	if len(update.Settled)+len(update.Derived) == 0 {
 		return
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if len(k.derived) < maxDerived {
+		k.derived = append(k.derived, update.Derived...)
+	}
 	for _, s := range update.Settled {
+		before := k.tracker.last[s.Topic]
 		row := k.tracker.Row(s)
 		k.Store.Add(row)
-		step := aggregate.Tick(copyStep)
-		if len(s.Top) > 0 {
-			step = keyedCopyStep
+		if s.Zone == s.Host.Vertex() {
+			continue
 		}
-		firstOfStep := s.Tick%step < aggregate.Tick(s.Every/time.Second) || row.GetUnbrokenSince() == int64(s.Tick)
-		if firstOfStep && s.Zone != s.Host.Vertex() && len(k.copies) < maxCopies {
-			k.copies = append(k.copies, Trim(row, copiedKeys))
+		k.copies.add(row)
+		if sitesOf(row) > sitesOf(before) || row.GetUnbrokenSince() == tickOf(row) {
+			k.planFill(s.Topic)
 		}
 	}
 }
 
-// Run writes and sends what was taken, until ctx is done. It outlasts a full disk.
+// Run writes, copies and mends what was taken, until ctx is done. It outlasts a full disk.
 func (k *Keeper) Run(ctx context.Context) error {
-	var sending sync.WaitGroup
-	defer sending.Wait()
-	for failing, flushes := false, time.Tick(flushInterval); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-flushes:
+	k.pace = rate.NewLimiter(MendRate, 2*mendBatch)
+	recordTopics := func() []aggregate.Topic { return []aggregate.Topic{recordTopic} }
+	var tasks sync.WaitGroup
+	tasks.Go(func() { k.write(ctx) })
+	tasks.Go(func() { k.sendCopies(ctx) })
+	tasks.Go(func() { k.keepEvents(ctx) })
+	tasks.Go(func() { k.followMask(ctx) })
+	tasks.Go(func() { k.fillGaps(ctx) })
+	tasks.Go(func() { k.mend(ctx, &k.recordDebts, 0, recordTopics, k.offerRecords) })
+	tasks.Go(func() { k.mend(ctx, &k.rowDebts, patience, k.Store.topics, k.offerRows) })
+	tasks.Wait()
+	return nil
+}
+
+// Save puts the records on the disk. It is for when nothing can put any more.
+func (k *Keeper) Save() error { return k.Store.Save(k.table(), k.Overlay.Now()) }
+
+// write saves records sooner than answers, since they are few and may be the only copy.
+func (k *Keeper) write(ctx context.Context) {
+	const saveInterval = flushInterval / 8
+	flushed, folded, failing := time.Now(), time.Now(), false
+	for now := range every(ctx, saveInterval) {
+		if failing && now.Sub(flushed) < flushInterval {
+			continue
 		}
-		for to, rows := range k.addressCopies(ctx) {
-			sending.Go(func() { k.send(ctx, to, rows) })
+		err := k.Save()
+		if now.Sub(flushed) >= flushInterval {
+			fold := now.Sub(folded) >= foldInterval
+			err = errors.Join(err, k.Store.flush(fold))
+			flushed = now
+			if fold {
+				folded = now
+			}
 		}
-		err := k.Store.Flush()
 		if err != nil && !failing {
 			k.Log.Error("history cannot be written, and will have a gap", "cause", err)
 		}
@@ -100,98 +144,33 @@ func (k *Keeper) Run(ctx context.Context) error {
 	}
 }
 
-// addressCopies takes the copies that wait, and groups them by their second keeper.
-func (k *Keeper) addressCopies(ctx context.Context) map[dht.Site][]*Row {
-	k.mu.Lock()
-	copies := k.copies
-	k.copies = nil
-	k.tracker.Forget(k.Overlay.Now().Add(-2 * aggregate.MaxEvery).Unix())
-	k.mu.Unlock()
-	if len(copies) == 0 {
-		return nil
-	}
-	known := k.Overlay.Snapshot()
-	keepers, shared := keeperView(known), k.sharedSpecs(ctx, copies)
-	addressed := map[dht.Site][]*Row{}
-	for _, row := range copies {
-		answer := row.GetAnswer()
-		if len(answer.GetTop()) > 0 && shared[answer.GetMetric()] != answer.GetSpecHash() {
-			continue
-		}
-		for site := range keepers.Candidates(answer.GetMetric(), dht.Vertex(answer.GetZone())) {
-			if site != known.Site {
-				addressed[site] = append(addressed[site], row)
-				break
-			}
-		}
-	}
-	return addressed
-}
-
-// sharedSpecs gives, for each metric whose copies list keys, the hash of the spec under which a
-// peer reports to this node. It is 0 if none does. This node may then be the one that has not
-// heard of a mask, and so it keeps its keys to itself.
-func (k *Keeper) sharedSpecs(ctx context.Context, copies []*Row) map[string]uint64 {
-	self, shared := k.Overlay.Snapshot().Site, map[string]uint64{}
-	for _, row := range copies {
-		name := row.GetAnswer().GetMetric()
-		if _, asked := shared[name]; asked || len(row.GetAnswer().GetTop()) == 0 {
-			continue
-		}
-		children, spec, _ := k.Overlay.Children(ctx, name) // a node that is stopping has none
-		if !slices.ContainsFunc(children, func(c aggregate.Child) bool { return c.Host != self }) {
-			spec = 0
-		}
-		shared[name] = spec
-	}
-	return shared
-}
-
-// keeperView has every running site as a candidate. One that can host nothing now, as
-// for its clock, may yet hold the past, so it is only put last.
-func keeperView(known *overlay.Snapshot) dht.View {
-	view := known.View
-	view.Down, view.Declined = nil, view.Declined.Union(view.Down)
-	for _, site := range known.View.Down {
-		if !known.Running(site) {
-			view.Down = append(view.Down, site)
-		}
-	}
-	return view
-}
-
-// send tries once. The host still has what it fails to copy.
-func (k *Keeper) send(ctx context.Context, to dht.Site, rows []*Row) {
-	request := &peerv1.KeepRequest{Rows: rows}
-	if _, err := peerv1.NewPeerClient(k.Peers.To(to)).Keep(ctx, request); err != nil {
-		k.Log.Debug("history was not copied", "site", to, "cause", err)
-		return
-	}
-	k.sent.Add(uint64(proto.Size(request)))
-}
-
-// BytesSent counts the encoded copies that have reached second keepers.
+// BytesSent counts the encoded copies and offers that other keepers were sent.
 func (k *Keeper) BytesSent() uint64 { return k.sent.Load() }
 
-// Keep stores the copies that a host has sent.
+// Keep stores the copies that another node has sent.
 func (k *Keeper) Keep(request *peerv1.KeepRequest) error {
-	rows := request.GetRows()
-	for _, row := range rows {
+	var rows []*Row
+	for _, row := range request.GetRows() {
 		a := row.GetAnswer()
 		if !dht.Vertex(a.GetZone()).Valid() || len(a.GetMetric()) > dht.MaxNameLength || a.GetTime().GetSeconds() <= 0 {
-			return status.Error(codes.InvalidArgument, "a record has a bad metric, zone or time")
+			return status.Error(codes.InvalidArgument, "a row has a bad metric, zone or time")
 		}
+		rows = append(rows, k.masked([]*Row{row}, a.GetMetric(), nil)...) // its host may not have heard of a mask
 	}
-	for _, row := range rows { // its host may not have heard of a mask
-		k.Store.Add(k.masked([]*Row{row}, row.GetAnswer().GetMetric(), nil)...)
+	if err := k.keepRecords(request.GetRecords()...); err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
 	}
+	if request.GetStep() != 0 {
+		return k.Store.Mend(request.GetStep(), rows)
+	}
+	k.Store.Add(rows...)
 	return nil
 }
 
 // Recall gives a reader what this node holds. It writes what is waiting first, if the period
 // may include it. Addresses that were kept before their metric had a mask stay here.
 func (k *Keeper) Recall(request *peerv1.RecallRequest) ([]*Row, error) {
-	if request.GetUntil() > k.Overlay.Now().Unix()-Settling {
+	if request.GetUntil() > k.Overlay.Now().Add(-2*foldInterval).Unix()-longestTick {
 		if err := k.Store.Flush(); err != nil {
 			k.Log.Debug("history cannot be written", "cause", err)
 		}
@@ -201,20 +180,4 @@ func (k *Keeper) Recall(request *peerv1.RecallRequest) ([]*Row, error) {
 		k.Log.Warn("history cannot be read", "cause", err)
 	}
 	return k.masked(rows, request.GetMetric(), request.GetMask()), err
-}
-
-// masked withholds from a metric's rows the keys that this node's masks hide, or a reader's.
-func (k *Keeper) masked(rows []*Row, name string, readers *treelinev1.Mask) []*Row {
-	metrics := k.Metrics.Current()
-	mask := metrics.MaskOf(name)
-	hidden := func(key string) bool { return metric.Exceeds(key, mask) || metric.Exceeds(key, readers) }
-	// The keys of the present spec were made under its mask, which spares an exporter's address.
-	present := metrics.Find(name)
-	agreed := present != nil && (readers == nil || proto.Equal(readers, mask))
-	for i, row := range rows {
-		if !agreed || row.GetAnswer().GetSpecHash() != present.Hash() {
-			rows[i] = Withhold(row, hidden)
-		}
-	}
-	return rows
 }

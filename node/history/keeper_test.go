@@ -39,7 +39,7 @@ func TestCopiesGoToTheNextRunningSiteAndKeysOnlyUnderASharedSpec(t *testing.T) {
 		check(t, o.SetMembership(t.Context(), gossip.Membership{Roster: roster, Absent: c.absent}))
 		k := &Keeper{Overlay: o}
 		settled := &aggregate.Answer{
-			Topic: aggregate.Topic{Metric: "m", Zone: dht.Root}, Spec: 1, Tick: epoch, Every: time.Second,
+			Topic: aggregate.Topic{Metric: "m", Zone: dht.Root}, Spec: 1, Tick: epoch + 9, Every: time.Second,
 			Host: rank[0], Keyed: c.top != nil, Top: c.top,
 		}
 		k.Take(overlay.Update{Output: aggregate.Output{Settled: []*aggregate.Answer{settled}}})

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -118,19 +117,25 @@ func (k *Keeper) recallAt(ctx context.Context, site dht.Site, plan *peerv1.Recal
 
 func (l *lookup) response() (*treelinev1.HistoryResponse, error) {
 	since, until := l.plan.GetSince(), l.plan.GetUntil()
+	first := since
 	if l.plan.Around != nil {
 		since, until = l.plan.GetAround(), l.plan.GetAround()
 		row := At(l.rows, since, l.now)
 		if row == nil {
 			return nil, l.gap()
 		}
-		l.rows = []*Row{row}
+		l.rows, first = []*Row{row}, tickOf(row)
 	}
-	return &treelinev1.HistoryResponse{
-		Since: timestamppb.New(time.Unix(since, 0)), Until: timestamppb.New(time.Unix(until, 0)),
-		StepS: uint32(l.plan.GetStep()), Points: Moments(l.rows, since, until, l.spec), UnheardSites: uint32(l.unheard),
-		EndsInGap: l.plan.Around == nil && EndsInGap(l.rows, since, until, l.now),
-	}, nil
+	response := &treelinev1.HistoryResponse{
+		Since: timeOf(since), Until: timeOf(until), StepS: uint32(l.plan.GetStep()),
+		Points: Moments(l.rows, first, until, l.spec), UnheardSites: uint32(l.unheard),
+	}
+	if l.plan.Around == nil {
+		response.Points = fit(response.Points, int(l.plan.GetPoints()), l.plan.GetStep())
+		response.EndsInGap = EndsInGap(l.rows, since, until, l.now)
+		response.Summary = Summarize(l.rows, until, int(l.plan.GetLimit()))
+	}
+	return response, nil
 }
 
 func (l *lookup) gap() error {

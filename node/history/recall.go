@@ -9,70 +9,84 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/dht"
 )
 
 const longestTick = int64(aggregate.MaxEvery / time.Second)
 
-// Recall returns what Select picks from the rows on the disk.
+// Recall returns what Select makes of the rows on the disk.
 func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Row, error) {
 	since, until, step := request.GetSince(), request.GetUntil(), request.GetStep()
 	if since < 0 || until < since || until > 1<<40 || step < 1 || (until-since)/step > max(MaxPoints, 2*reach) {
 		return nil, fmt.Errorf("bad period: from %d to %d by %d s", since, until, step)
 	}
-	if s == nil {
-		return nil, nil
-	}
 	var rows []*Row
-	err := s.use(func() error {
-		return s.db.View(func(tx *bbolt.Tx) error {
-			found, err := scanTiers(tx, request)
-			rows = Select(found, request)
-			for i, r := range rows {
-				rows[i] = s.asFound(tx, r)
-			}
-			return err
-		})
+	err := s.view(func(tx *bbolt.Tx) error {
+		found, err := scanTiers(tx, request)
+		rows = Select(found, request)
+		for i, r := range rows {
+			rows[i] = s.asFound(tx, r)
+		}
+		return err
 	})
 	return rows, err
 }
 
+// scanTiers goes from fine to coarse, so that a Select on the way never lacks the finer rows.
 func scanTiers(tx *bbolt.Tx, request *peerv1.RecallRequest) (rows []*Row, _ error) {
+	topic := aggregate.Topic{Metric: request.GetMetric(), Zone: dht.Vertex(request.GetZone())}
+	take := func(r *Row) {
+		rows = append(rows, r)
+		if len(rows) > 8*reach {
+			rows = Select(rows, request) // so memory follows the points, not the period
+		}
+	}
 	since, until := request.GetSince(), request.GetUntil()
 	for i, t := range tiers {
-		from, to := since, until+t.step+longestTick // which has the next row after the period
+		from, to := since-CopyStep, until+t.step+longestTick // which has the next row after the period
 		if i+1 < len(tiers) && tiers[i+1].step <= request.GetStep() {
-			// The next tier has each step's first row. This one may have the period's last.
-			from = max(since, until-tiers[i+1].step-longestTick)
+			// The next tier will do, but for its steps that the two ends of the period cut.
+			cut := tiers[i+1].step + longestTick
+			if err := t.scan(tx, topic, from, since+cut, take); err != nil {
+				return nil, err
+			}
+			from = max(since+cut, until-cut)
 		}
-		found, err := t.scan(tx.Bucket(t.name).Cursor(), request, from, to)
-		if err != nil {
+		if err := t.scan(tx, topic, from, to, take); err != nil {
 			return nil, err
 		}
-		rows = append(rows, found...)
 	}
 	return rows, nil
 }
 
-// scan seeks the topic in each of the tier's steps.
-func (t tier) scan(cursor *bbolt.Cursor, request *peerv1.RecallRequest, from, to int64) (rows []*Row, _ error) {
-	for tick := from - from%t.step; tick <= to; {
-		wanted := t.key(tick, request.GetMetric(), request.GetZone())
+// scan seeks a topic in each of the tier's steps.
+func (t tier) scan(tx *bbolt.Tx, topic aggregate.Topic, from, to int64, take func(*Row)) error {
+	cursor := t.bucket(tx).Cursor()
+	for tick := max(from-from%t.step, 0); tick <= to; {
+		wanted := t.key(tick, topic.Metric, string(topic.Zone))
 		key, value := cursor.Seek(wanted)
+		for ; isOfStep(key, wanted); key, value = cursor.Next() {
+			row := unseal(key, value)
+			if row == nil {
+				return errBadRow
+			}
+			take(row)
+		}
 		if key == nil {
 			break
 		}
 		if !sealed(key, value) && !isMark(key, value) {
-			return nil, fmt.Errorf("%w: a record fails its checksum", errDamaged)
-		}
-		if bytes.Equal(key, wanted) {
-			if row := unseal(key, value); row != nil {
-				rows = append(rows, row)
-			}
-		}
-		if len(rows) > 4*reach {
-			rows = Select(rows, request) // so memory follows the points, not the period
+			return errBadRow
 		}
 		tick = max(tick+t.step, tickOfKey(key))
 	}
-	return rows, nil
+	return nil
+}
+
+var errBadRow = fmt.Errorf("%w: a row fails its checksum", errDamaged)
+
+// isOfStep reports whether a key is a step's own, or that with the hash of a spec.
+func isOfStep(key, own []byte) bool {
+	rest, found := bytes.CutPrefix(key, own)
+	return found && (len(rest) == 0 || rest[0] == ' ')
 }

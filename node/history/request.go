@@ -41,22 +41,33 @@ func Plan(topic aggregate.Topic, request *treelinev1.HistoryRequest, now time.Ti
 	if request.GetSince() == "" {
 		return nil, errors.New("no time is given; give at for one answer, or since for a period")
 	}
-	since, sinceErr := parseTime("since", request.GetSince(), now)
-	until, untilErr := parseTime("until", cmp.Or(request.GetUntil(), "0s"), now)
-	points := int64(cmp.Or(request.GetPoints(), DefaultPoints))
-	switch err := cmp.Or(sinceErr, untilErr); {
-	case err != nil:
+	since, until, err := parsePeriod(request.GetSince(), request.GetUntil(), now)
+	if err != nil {
 		return nil, err
-	case since > now.Unix():
-		return nil, inFuture("since", since, now)
-	case since > until:
-		return nil, fmt.Errorf("since, %s, is after until, %s; swap them", Format(since), Format(until))
-	case points < MinPoints || points > MaxPoints:
+	}
+	points := cmp.Or(request.GetPoints(), DefaultPoints)
+	if points < MinPoints || points > MaxPoints {
 		return nil, fmt.Errorf("bad points %d; give from %d to %d", points, MinPoints, MaxPoints)
 	}
-	plan.Since, plan.Until = since, min(until, now.Unix())
-	plan.Step = stepFor(plan.Until-plan.Since, points)
+	plan.Since, plan.Until, plan.Points = since, until, points
+	plan.Step = stepFor(until-since, int64(points))
 	return plan, nil
+}
+
+// parsePeriod reads the two ends of a period, which ends now at the latest.
+func parsePeriod(sinceText, untilText string, now time.Time) (since, until int64, _ error) {
+	since, sinceErr := parseTime("since", sinceText, now)
+	until, untilErr := parseTime("until", cmp.Or(untilText, "0s"), now)
+	if err := cmp.Or(sinceErr, untilErr); err != nil {
+		return 0, 0, err
+	}
+	switch {
+	case since > now.Unix():
+		return 0, 0, inFuture("since", since, now)
+	case since > until:
+		return 0, 0, fmt.Errorf("since, %s, is after until, %s; swap them", Format(since), Format(until))
+	}
+	return since, min(until, now.Unix()), nil
 }
 
 // stepFor is the least round step that cuts a span into about so many points. Each

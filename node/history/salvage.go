@@ -2,10 +2,10 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -66,7 +66,43 @@ func (s *Store) restore(db *bbolt.DB, old *survey) error {
 			return err
 		}
 	}
+	return db.Update(func(tx *bbolt.Tx) error {
+		return errors.Join(old.restoreRecords(tx.Bucket(recordBucket)), unfoldedNote.setTick(tx, 0))
+	})
+}
+
+// restoreRecords copies the latest version of each record that is found, in its bucket or in any page astray.
+func (s *survey) restoreRecords(bucket *bbolt.Bucket) error {
+	var leaves []leaf
+	if known := s.tiers[string(recordBucket)]; known != nil {
+		leaves = known.leaves
+	}
+	for id := uint64(boltfile.MetaPages); id < s.file.Pages; id++ {
+		if !s.reached[id] {
+			leaves = append(leaves, leaf{id: id})
+		}
+	}
+	for _, l := range leaves {
+		for _, e := range s.elementsOf(l) {
+			r, held := unsealRecord(e.Key, e.Value), unsealRecord(e.Key, bucket.Get(e.Key))
+			if r == nil || held != nil && held.GetStamp().GetVersion() >= r.GetStamp().GetVersion() {
+				continue
+			}
+			if err := store(bucket, e.Key, e.Value); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
+}
+
+func (s *survey) elementsOf(l leaf) []boltfile.Element {
+	p := l.inline
+	if p == nil {
+		p = s.file.Page(l.id)
+	}
+	elements, _ := p.Elements()
+	return elements
 }
 
 // A stray is a leaf that was not reached: one under a bad page, or an old one that is free.
@@ -94,7 +130,7 @@ func (s *survey) strays() (strays []stray) {
 				found.first = bytes.Clone(e.Key)
 			}
 			for _, t := range tiers {
-				if !bytes.Equal(t.keyOf(r), e.Key) || len(r.GetAnswer().GetTop()) > t.keys {
+				if !t.suits(e.Key, r) {
 					delete(found.fits, string(t.name))
 				}
 			}
@@ -104,6 +140,12 @@ func (s *survey) strays() (strays []stray) {
 		}
 	}
 	return strays
+}
+
+// suits reports whether the tier could have a row under a key.
+func (t tier) suits(key []byte, r *Row) bool {
+	within := lastTickOf(r) < tickOfKey(key)+max(t.step, CopyStep)
+	return isOfStep(key, t.keyOf(r)) && len(r.GetAnswer().GetTop()) <= t.keys && within
 }
 
 // leavesOf gives a tier's leaves in order, and its first key if that is known. It leaves
@@ -125,12 +167,7 @@ func (s *survey) leavesOf(t tier, strays []stray) (leaves []leaf, oldest []byte)
 
 func (s *survey) copyLeaves(tx *bbolt.Tx, leaves []leaf, t tier, coarser []tier) error {
 	for _, l := range leaves {
-		p := l.inline
-		if p == nil {
-			p = s.file.Page(l.id)
-		}
-		elements, _ := p.Elements()
-		for _, e := range elements {
+		for _, e := range s.elementsOf(l) {
 			if err := t.restore(tx, e, coarser); err != nil {
 				return err
 			}
@@ -140,24 +177,31 @@ func (s *survey) copyLeaves(tx *bbolt.Tx, leaves []leaf, t tier, coarser []tier)
 }
 
 func (t tier) restore(tx *bbolt.Tx, e boltfile.Element, coarser []tier) error {
-	bucket := tx.Bucket(t.name)
-	// Strays can hold one answer twice, with more keys and with fewer.
-	if !sealed(e.Key, e.Value) || len(bucket.Get(e.Key)) >= len(e.Value) {
+	bucket := t.bucket(tx)
+	if !sealed(e.Key, e.Value) || !isRowKey(e.Key) {
+		return nil
+	}
+	// Strays can hold one step twice, with more keys or ticks and with fewer.
+	if held := unseal(e.Key, bucket.Get(e.Key)); held != nil && !outdoes(unseal(e.Key, e.Value), held) {
 		return nil
 	}
 	if err := store(bucket, e.Key, e.Value); err != nil {
 		return err
 	}
-	metric, zone, _ := strings.Cut(string(e.Key[tickSize:]), " ")
+	tick := tickOfKey(e.Key)
 	for _, c := range coarser {
-		if tx.Bucket(c.name).Get(c.key(tickOfKey(e.Key), metric, zone)) != nil {
+		if tx.Bucket(c.name).Get(append(tickKey(tick-tick%c.step), e.Key[tickSize:]...)) != nil {
 			continue // as for nearly all, which so need no decoding
 		}
-		if _, err := c.put(tx.Bucket(c.name), unseal(e.Key, e.Value)); err != nil {
+		if err := c.put(tx, unseal(e.Key, e.Value)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func outdoes(r, held *Row) bool {
+	return cmp.Or(cmp.Compare(runsOf(r).seconds(), runsOf(held).seconds()), inOrder(held, r)) > 0
 }
 
 // markOldest notes how far back a tier reached, if it has lost its first rows.

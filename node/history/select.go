@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/api/peerv1"
-	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
 // Settling is how many seconds an answer may take to reach both of its keepers.
@@ -17,32 +16,116 @@ const computing = 5
 // inOrder puts the earliest first. Of one tick's rows, as hosts on two sides of
 // a partition give, the fullest is first.
 func inOrder(a, b *Row) int {
+	if order := cmp.Compare(tickOf(a), tickOf(b)); order != 0 {
+		return order
+	}
 	return cmp.Or(
-		cmp.Compare(tickOf(a), tickOf(b)),
 		cmp.Compare(sitesOf(b), sitesOf(a)),
-		cmp.Compare(a.GetUnbrokenSince(), b.GetUnbrokenSince()),
+		cmp.Compare(count(a.GetFilled()), count(b.GetFilled())),
 		cmp.Compare(len(b.GetAnswer().GetTop()), len(a.GetAnswer().GetTop())),
+		cmp.Compare(a.GetUnbrokenSince(), b.GetUnbrokenSince()),
 	)
 }
 
-// Select picks, from any keepers' rows of one topic, those that a request wants:
-// the two around a time, or of a period the first of each step and the last. The
-// next after the period is picked too, since it tells whether that ends in a gap.
+func count(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// Select makes, of any keepers' rows of one topic, those that a request wants: the two around a
+// time, or of a period one for each step and spec, and the last. The next after the period is
+// picked too, since it tells whether that ends in a gap. So is any before it that reaches into it.
 func Select(rows []*Row, request *peerv1.RecallRequest) (selected []*Row) {
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r *Row) bool { return tickOf(r) < request.GetSince() })
+	since, end := request.GetSince(), endOf(request)
+	rows = slices.Clone(rows)
 	slices.SortStableFunc(rows, inOrder)
-	rows = slices.CompactFunc(rows, func(a, b *Row) bool { return tickOf(a) == tickOf(b) })
-	step, end := max(request.GetStep(), 1), endOf(request)
-	within, after := split(rows, end)
-	for i, r := range within {
-		if i == len(within)-1 || request.Around == nil && (i == 0 || tickOf(within[i-1])/step != tickOf(r)/step) {
-			selected = append(selected, Trim(r, int(request.GetLimit())))
+	narrow(rows, request)
+	before, within, after := split(rows, since, end)
+	before = slices.DeleteFunc(before, func(r *Row) bool { return lastTickOf(r) < since })
+	if request.Around == nil {
+		selected = slices.Concat(merge(before, since+1), merge(within, max(request.GetStep(), 1)))
+	}
+	if len(within) > 0 {
+		last := first(within, tickOf(within[len(within)-1]))
+		if len(selected) == 0 || tickOf(selected[len(selected)-1]) < tickOf(last) {
+			selected = append(selected, last)
 		}
 	}
-	if after != nil {
-		selected = append(selected, Trim(after, int(request.GetLimit())))
+	if len(after) > 0 {
+		selected = append(selected, first(after, tickOf(after[0])))
+	}
+	for i, r := range selected {
+		selected[i] = Trim(r, int(request.GetLimit()))
 	}
 	return selected
+}
+
+// first gives the answer that stands for a tick, among ordered rows that have it.
+func first(rows []*Row, tick int64) *Row {
+	_, same, _ := split(rows, tick, tick)
+	best := bare(same[0])
+	for _, r := range same {
+		best.UnbrokenSince = min(best.GetUnbrokenSince(), r.GetUnbrokenSince())
+	}
+	return best
+}
+
+// narrow takes the summary from each row that reaches out of its step or the period,
+// unless it has ticks that finer rows lack.
+func narrow(rows []*Row, request *peerv1.RecallRequest) {
+	since, until, step := request.GetSince(), request.GetUntil(), max(request.GetStep(), 1)
+	var wide []int
+	var covered runs
+	for i, r := range rows {
+		tick, last := tickOf(r), lastTickOf(r)
+		switch {
+		case request.Around != nil:
+			rows[i] = bare(r)
+		case tick == last, tick >= since && last <= until && tick/step == last/step:
+			covered.add(runsOf(r)...)
+		default:
+			covered.add(runOf(r))
+			wide = append(wide, i)
+		}
+	}
+	width := func(i int) int64 { return lastTickOf(rows[i]) - tickOf(rows[i]) }
+	slices.SortStableFunc(wide, func(a, b int) int { return cmp.Compare(width(a), width(b)) })
+	for _, i := range wide {
+		every := max(everyOf(rows[i]), 1)
+		firstTick := since + (every-since%every)%every
+		own := runsOf(rows[i]).during(firstTick, until+1)
+		if len(own.beyond(covered)) == 0 {
+			rows[i] = bare(rows[i])
+		}
+		covered.add(own...)
+	}
+}
+
+// merge makes one row of the ordered rows of each step and spec.
+func merge(rows []*Row, seconds int64) (merged []*Row) {
+	for len(rows) > 0 {
+		_, together, later := split(rows, 0, tickOf(rows[0])/seconds*seconds+seconds-1)
+		rows = later
+		if len(together) == 1 {
+			merged = append(merged, together[0])
+			continue
+		}
+		var steps []*step
+		for _, r := range together {
+			i := slices.IndexFunc(steps, func(s *step) bool { return specOf(s.first) == specOf(r) })
+			if i >= 0 {
+				steps[i].add(r, summaryOf(r))
+			} else if len(steps) == 0 || tickOf(steps[len(steps)-1].first) < tickOf(r) {
+				steps = append(steps, stepOf(r))
+			}
+		}
+		for _, s := range steps {
+			merged = append(merged, s.row(MaxKeys))
+		}
+	}
+	return merged
 }
 
 // endOf is the last time that a request asks about.
@@ -53,71 +136,12 @@ func endOf(request *peerv1.RecallRequest) int64 {
 	return request.GetUntil()
 }
 
-// split gives the ordered rows up to a time, and the next one or nil.
-func split(rows []*Row, end int64) (within []*Row, after *Row) {
-	if next := slices.IndexFunc(rows, func(r *Row) bool { return tickOf(r) > end }); next >= 0 {
-		return rows[:next], rows[next]
+// split cuts ordered rows at the two ends of a period.
+func split(rows []*Row, since, until int64) (before, within, after []*Row) {
+	from := func(tick int64) int {
+		i, _ := slices.BinarySearchFunc(rows, tick, func(r *Row, tick int64) int { return cmp.Compare(tickOf(r), tick) })
+		return i
 	}
-	return rows, nil
-}
-
-// follows reports whether every tick after known, up to a row, had an answer.
-func follows(r *Row, known int64) bool {
-	return r != nil && r.GetUnbrokenSince()-everyOf(r) <= known
-}
-
-// Moments marks the gaps in the selected rows of a period, and those that are not
-// of the present spec.
-func Moments(rows []*Row, since, until int64, spec uint64) (moments []*treelinev1.Moment) {
-	rows, _ = split(rows, until)
-	known := since - 1
-	for i, r := range rows {
-		moments = append(moments, &treelinev1.Moment{
-			Answer: r.GetAnswer(), OtherSpec: specOf(r) != spec,
-			AfterGap: !follows(r, known) || i > 0 && specOf(r) != specOf(rows[i-1]),
-		})
-		known = tickOf(r)
-	}
-	return moments
-}
-
-// EndsInGap reports whether a tick after the last selected row of a period may
-// have had no answer. Those of the last few seconds may yet get one, unless a later has.
-func EndsInGap(rows []*Row, since, until, now int64) bool {
-	within, after := split(rows, until)
-	if len(within) == 0 {
-		return !follows(after, since-1)
-	}
-	last := within[len(within)-1]
-	if after == nil {
-		until = min(until, now-computing)
-	}
-	return !follows(after, tickOf(last)) && tickOf(last)+everyOf(last) <= until
-}
-
-// At returns the last of the selected rows at or before a time, or nil if the
-// time may lie in a gap.
-func At(rows []*Row, at, now int64) *Row {
-	within, _ := split(rows, at)
-	if len(within) == 0 || EndsInGap(rows, 0, at, now) {
-		return nil
-	}
-	return within[len(within)-1]
-}
-
-// Gapless reports whether the selected rows leave no gap for another keeper to fill.
-func Gapless(rows []*Row, request *peerv1.RecallRequest, now int64) bool {
-	if request.Around != nil {
-		return At(rows, request.GetAround(), now) != nil
-	}
-	since, until := request.GetSince(), request.GetUntil()
-	gapWithin := slices.ContainsFunc(Moments(rows, since, until, 0), (*treelinev1.Moment).GetAfterGap)
-	return !gapWithin && !EndsInGap(rows, since, until, now)
-}
-
-// Narrow reports whether a row covers no more than half of its zone. Its host
-// may have been cut off, while another had the fuller answer.
-func Narrow(r *Row) bool {
-	coverage := r.GetAnswer().GetCoverage()
-	return 2*sitesOf(r) <= coverage.GetExpected()+coverage.GetDormant()
+	start, end := from(since), from(until+1)
+	return rows[:start:start], rows[start:end:end], rows[end:]
 }

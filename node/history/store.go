@@ -2,7 +2,6 @@ package history
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -28,23 +27,31 @@ const tickSize = 8
 // recovery is how many writes in a row end a Failure. On a full disk, one may fit by luck.
 const recovery = 3
 
-// A tier holds each topic's first row of each step. A row enters all its
-// tiers at once, and each loses its oldest when the file is full, so the coarser
+// A tier has a row for each topic and step: the first answer, with a summary of all. A row
+// enters all its tiers at once, and each loses its oldest when the file is full, so the coarser
 // reach further back. A bucket's sequence counts the bytes in it.
 type tier struct {
-	name []byte
-	step int64 // in seconds
-	keys int
+	name  []byte
+	step  int64 // in seconds
+	keys  int
+	share uint64 // of the file, beside the others'
 }
 
 var (
-	copyTier = tier{[]byte("10s"), CopyStep, MaxKeys} // the finest in which a second keeper fills each step
-	tiers    = []tier{{[]byte("1s"), 1, MaxKeys}, copyTier, {[]byte("1m"), 60, 10}, {[]byte("10m"), coarsestStep, 10}}
+	copyTier = tier{[]byte("10s"), CopyStep, MaxKeys, 1} // the finest in which a second keeper fills each step
+	coarsest = tier{[]byte("10m"), coarsestStep, 10, 3}
+	tiers    = []tier{{[]byte("1s"), 1, MaxKeys, 1}, copyTier, {[]byte("1m"), 60, 10, 1}, coarsest}
 )
+
+func (t tier) bucket(tx *bbolt.Tx) *bbolt.Bucket {
+	bucket := tx.Bucket(t.name)
+	bucket.FillPercent = 0.9 // keys come nearly in order
+	return bucket
+}
 
 // key puts time first, so that a write touches only the last pages of a tier.
 func (t tier) key(tick int64, metric, zone string) []byte {
-	return append(binary.BigEndian.AppendUint64(nil, uint64(tick-tick%t.step)), metric+" "+zone...)
+	return append(tickKey(tick-tick%t.step), metric+" "+zone...)
 }
 
 func (t tier) keyOf(r *Row) []byte {
@@ -66,6 +73,8 @@ type Store struct {
 	limit   int64
 	scratch *os.File // if set, it stands in for the path
 	log     *slog.Logger
+	// recordsOnly leaves the answers in the file as they are, and neither reads them nor adds any.
+	recordsOnly bool
 
 	replacing sync.RWMutex // read-held while the file is in use
 	db        *bbolt.DB
@@ -74,7 +83,12 @@ type Store struct {
 	damage    error     // what is wrong with the file, until it is salvaged
 	retry     time.Time // the earliest next try to open it
 
-	flushing sync.Mutex // held while rows are neither waiting nor written
+	flushing sync.Mutex // held by whoever writes, and while rows are neither waiting nor written
+	unfolded []*Row     // written, but not yet in the summaries
+	behind   bool       // the file has more such rows than those
+	saved    *bbolt.DB  // that has the table's records
+	withhold func(*Row) *Row
+	present  int64 // the tick of the last row that was new
 
 	mu      sync.Mutex
 	waiting []*Row
@@ -83,9 +97,11 @@ type Store struct {
 	written int // flushes since the failure
 }
 
+func (s *Store) keepsAnswers() bool { return s != nil && !s.recordsOnly }
+
 // Add queues rows for the next Flush. It never waits for the disk.
 func (s *Store) Add(rows ...*Row) {
-	if s == nil {
+	if !s.keepsAnswers() {
 		return
 	}
 	s.mu.Lock()
@@ -95,8 +111,10 @@ func (s *Store) Add(rows ...*Row) {
 	s.dropped += len(rows) - room
 }
 
-// Flush returns once the rows added so far are on the disk, or lost.
-func (s *Store) Flush() (lost error) {
+// Flush returns once the rows added so far are on the disk and in its summaries, or lost.
+func (s *Store) Flush() error { return s.flush(true) }
+
+func (s *Store) flush(fold bool) (lost error) {
 	if s == nil {
 		return nil
 	}
@@ -109,16 +127,38 @@ func (s *Store) Flush() (lost error) {
 	}
 	s.waiting, s.dropped = nil, 0
 	s.mu.Unlock()
-	lost = errors.Join(lost, s.use(func() error { return s.writeAll(rows) }))
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	lost = errors.Join(lost, s.use(func() error {
+		err := s.inBatches(rows, s.write)
+		if err != nil || !fold && len(s.unfolded) < MaxWaiting {
+			return err
+		}
+		return s.foldWritten()
+	}))
 	if lost != nil {
-		s.failure, s.written = lost, 0
+		s.fail(lost)
 	} else if len(rows) > 0 {
-		s.written++
+		s.succeed()
 	}
 	return lost
+}
+
+func (s *Store) fail(cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failure, s.written = cause, 0
+}
+
+func (s *Store) succeed() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.written++
+}
+
+// writing runs work that changes the file.
+func (s *Store) writing(work func() error) error {
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
+	return s.use(work)
 }
 
 // Failure says why answers are being lost, or is nil.
@@ -134,37 +174,49 @@ func (s *Store) Failure() error {
 	return s.failure
 }
 
-func (s *Store) writeAll(rows []*Row) error {
-	for len(rows) > 0 {
-		if err := s.makeRoom(tickOf(rows[len(rows)-1])); err != nil {
+// batchBytes is what one transaction may write. It is well within the room that makeRoom leaves.
+func (s *Store) batchBytes() int { return int(min(s.limit/32, 4<<20)) }
+
+// inBatches makes room for some of the rows at a time, and has them written.
+func (s *Store) inBatches(rows []*Row, write func(*bbolt.Tx, []*Row) error) error {
+	for batch := range batches(rows, s.batchBytes()/2, sizeOf) { // a row may go in several tiers
+		if last := rows[len(rows)-1]; !last.GetMended() {
+			s.present = tickOf(last)
+		}
+		if err := s.makeRoom(s.present); err != nil {
 			return err
 		}
-		if err := s.db.Update(func(tx *bbolt.Tx) (err error) {
-			rows, err = s.write(tx, rows)
-			return err
-		}); err != nil {
+		if err := s.db.Update(func(tx *bbolt.Tx) error { return write(tx, batch) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// write stops well within the room that makeRoom leaves, and returns the rest.
-func (s *Store) write(tx *bbolt.Tx, rows []*Row) ([]*Row, error) {
-	for written := int64(0); len(rows) > 0 && written < s.limit/32; rows = rows[1:] {
-		if holdsTick(tx, rows[0]) {
+// write puts each row in the tiers in which it begins a step, and leaves the rest to folding.
+func (s *Store) write(tx *bbolt.Tx, rows []*Row) error {
+	var written []*Row
+	for _, r := range rows {
+		if r.GetSummary() == nil && holdsTick(tx, r) {
 			continue
 		}
-		row := asKept(tx, rows[0])
+		r = asKept(tx, s.conceal(r))
 		for _, t := range tiers {
-			size, err := t.put(tx.Bucket(t.name), row)
-			if err != nil {
-				return nil, err
+			if err := t.put(tx, r); err != nil {
+				return err
 			}
-			written += int64(size)
 		}
+		written = append(written, r)
 	}
-	return rows, nil
+	if len(written) == 0 {
+		return nil
+	}
+	tx.OnCommit(func() { s.unfolded = append(s.unfolded, written...) })
+	earliest := tickOf(slices.MinFunc(written, inOrder))
+	if since, noted := unfoldedNote.tick(tx); noted && since <= earliest {
+		return nil
+	}
+	return unfoldedNote.setTick(tx, earliest)
 }
 
 // holdsTick reports whether any tier has an answer of a row's topic and tick. A tick
@@ -172,27 +224,29 @@ func (s *Store) write(tx *bbolt.Tx, rows []*Row) ([]*Row, error) {
 func holdsTick(tx *bbolt.Tx, r *Row) bool {
 	return slices.ContainsFunc(tiers, func(t tier) bool {
 		key := t.keyOf(r)
-		held := unseal(key, tx.Bucket(t.name).Get(key))
+		held := unseal(key, t.bucket(tx).Get(key))
 		return held != nil && tickOf(held) == tickOf(r)
 	})
 }
 
-// put keeps a row unless its step has one, and returns the bytes that it took.
-func (t tier) put(bucket *bbolt.Bucket, r *Row) (int, error) {
-	key := t.keyOf(r)
+// put keeps a row unless its step has one.
+func (t tier) put(tx *bbolt.Tx, r *Row) error {
+	bucket, key := t.bucket(tx), t.keyOf(r)
 	if bucket.Get(key) != nil {
-		return 0, nil
+		return nil
 	}
-	value, err := seal(key, Trim(r, t.keys))
+	if max(len(r.GetAnswer().GetTop()), len(r.GetSummary().GetKeys())) > t.keys {
+		r = stepOf(r).row(t.keys)
+	}
+	value, err := seal(key, r)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return len(key) + len(value), store(bucket, key, value)
+	return store(bucket, key, value)
 }
 
 // store puts a value, and keeps count of the bucket's bytes.
 func store(bucket *bbolt.Bucket, key, value []byte) error {
-	bucket.FillPercent = 0.9 // keys come nearly in order
 	total := bucket.Sequence() + uint64(len(key)+len(value))
 	if held := bucket.Get(key); held != nil {
 		total -= uint64(len(key) + len(held))
@@ -200,54 +254,12 @@ func store(bucket *bbolt.Bucket, key, value []byte) error {
 	return errors.Join(bucket.Put(key, value), bucket.SetSequence(total))
 }
 
-// makeRoom drops rows until a quarter of the limit is free, for the next write
-// and the pages that bbolt copies. It frees a little more, so that it is seldom needed.
-func (s *Store) makeRoom(now int64) error {
-	for {
-		var used int64
-		if err := s.db.View(func(tx *bbolt.Tx) error {
-			used = tx.Size() - int64(s.db.Stats().FreeAlloc)
-			return nil
-		}); err != nil || used <= s.limit/4*3 {
-			return err
-		}
-		size := max(s.limit/64, (used-s.limit)/4)
-		if err := s.db.Update(func(tx *bbolt.Tx) error { return dropOldest(tx, now, size) }); err != nil {
-			return err
-		}
+// remove undoes store.
+func remove(bucket *bbolt.Bucket, key []byte) error {
+	held := bucket.Get(key)
+	if held == nil {
+		return nil
 	}
-}
-
-// dropOldest takes so many bytes from the largest tier.
-func dropOldest(tx *bbolt.Tx, now, size int64) error {
-	bucket := tx.Bucket(slices.MaxFunc(tiers, func(a, b tier) int {
-		return cmp.Compare(tx.Bucket(a.name).Sequence(), tx.Bucket(b.name).Sequence())
-	}).name)
-	var keys [][]byte
-	var freed int64
-	cursor := bucket.Cursor()
-	for key, value := seekOldest(cursor, now); key != nil && freed < size; key, value = cursor.Next() {
-		keys, freed = append(keys, key), freed+int64(len(key)+len(value))
-	}
-	if freed == 0 {
-		return errors.New("no record is left to drop")
-	}
-	for _, key := range keys {
-		if err := bucket.Delete(key); err != nil {
-			return err
-		}
-	}
-	return bucket.SetSequence(bucket.Sequence() - uint64(freed))
-}
-
-// seekOldest finds the row to drop first. That is the earliest, unless the clock has been
-// set back and the rows ahead of it begin further off than that. Those are then the older
-// by any clock, and left alone they would in time leave no room for the present.
-func seekOldest(cursor *bbolt.Cursor, now int64) (key, value []byte) {
-	first, _ := cursor.First()
-	key, value = cursor.Seek(binary.BigEndian.AppendUint64(nil, uint64(now)+Settling))
-	if key != nil && tickOfKey(key)-now > now-tickOfKey(first) {
-		return key, value
-	}
-	return cursor.First()
+	total := bucket.Sequence() - uint64(len(key)+len(held))
+	return errors.Join(bucket.Delete(key), bucket.SetSequence(total))
 }

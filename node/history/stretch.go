@@ -22,7 +22,7 @@ func asKept(tx *bbolt.Tx, r *Row) *Row {
 			break
 		}
 	}
-	return &Row{Answer: r.GetAnswer(), UnbrokenSince: max(since, r.GetUnbrokenSince())}
+	return unbrokenSince(r, max(since, r.GetUnbrokenSince()))
 }
 
 // asFound shortens a row's unbroken stretch to its own tick, if the file has lost the
@@ -31,7 +31,7 @@ func (s *Store) asFound(tx *bbolt.Tx, r *Row) *Row {
 	answer, before := r.GetAnswer(), tickOf(r)-everyOf(r)
 	isCopy := answer.GetHost() != string(s.Site)
 	// Another keeper may have the last few seconds before a first copy.
-	if before < r.GetUnbrokenSince() || isCopy && tickOf(r)-CopyStep < r.GetUnbrokenSince() {
+	if r.GetMended() || before < r.GetUnbrokenSince() || isCopy && tickOf(r)-CopyStep < r.GetUnbrokenSince() {
 		return r
 	}
 	for _, t := range tiers {
@@ -40,7 +40,7 @@ func (s *Store) asFound(tx *bbolt.Tx, r *Row) *Row {
 		switch {
 		case isCopy && t.step < CopyStep, oldest == nil, bytes.Compare(key, oldest) < 0:
 		case bucket.Get(key) == nil:
-			return &Row{Answer: answer, UnbrokenSince: tickOf(r)}
+			return unbrokenSince(r, tickOf(r))
 		default:
 			return r
 		}

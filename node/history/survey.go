@@ -13,7 +13,7 @@ type survey struct {
 	file    boltfile.File
 	damage  error // the first that was found
 	format  uint64
-	tiers   map[string]*tierSurvey // those whose root could be read
+	tiers   map[string]*tierSurvey // those whose root could be read, and the records
 	reached map[uint64]bool
 	free    map[uint64]bool
 }
@@ -36,7 +36,7 @@ type leaf struct {
 // So a format's number must be small, and differ from each earlier one's in two bits or more.
 func isLaterFormat(stamp uint64) bool {
 	const maxFormat = 64
-	return stamp > FileFormat && stamp <= maxFormat && bits.OnesCount64(stamp^FileFormat) > 1
+	return stamp > FileFormat && stamp <= maxFormat && bits.OnesCount64(stamp^1) > 1 && bits.OnesCount64(stamp^2) > 1
 }
 
 func surveyFile(file boltfile.File) *survey {
@@ -86,13 +86,15 @@ func (s *survey) walkBuckets(root uint64) bool {
 		}
 		if bytes.Equal(b.Key, stampBucket) {
 			s.format = bucket.Sequence
-		} else if isTier(b.Key) {
+		} else if isTier(b.Key) || bytes.Equal(b.Key, recordBucket) {
 			s.walkTier(string(b.Key), bucket.Root, bucket.Inline, bucket.Sequence)
 		}
 	}
 	const beforeStamping = 3 // the root of a file that bbolt has only just made
 	isNew := len(buckets) == 0 && root == beforeStamping
-	if !isNew && (s.format != FileFormat || len(s.tiers) < len(tiers)) {
+	whole := s.format == 1 && len(s.tiers) == len(tiers) && len(buckets) == len(tiers)+1 ||
+		s.format == FileFormat && len(s.tiers) == len(tiers)+1
+	if !isNew && !whole {
 		s.note("it lacks its stamp or a tier")
 	}
 	return true

@@ -45,6 +45,7 @@ var calls = []call{
 	{v1.Treeline_Query_FullMethodName, needsToken, "query", interactive, selfAdmitted((*Server).query)},
 	{v1.Treeline_Watch_FullMethodName, needsToken, "watch", interactive, streaming((*Server).watch)},
 	{v1.History_Read_FullMethodName, needsToken, "history", bulk, selfAdmitted((*Server).readHistory)},
+	{v1.History_Events_FullMethodName, needsToken, "events", bulk, selfAdmitted((*Server).readEvents)},
 	{v1.Flows_Ask_FullMethodName, needsAsker, "ask", interactive, streaming((*Server).ask)},
 	{v1.Flows_Explain_FullMethodName, needsAsker, "explain", interactive, selfAdmitted((*Server).explain)},
 	{v1.Alerts_List_FullMethodName, needsToken, "alerts", interactive, onWorker((*Server).listAlerts)},

@@ -36,6 +36,10 @@ func (p peer) Keep(_ context.Context, request *peerv1.KeepRequest) (*peerv1.Keep
 	return &peerv1.KeepResponse{}, p.Keeper.Keep(request)
 }
 
+func (p peer) Offer(_ context.Context, request *peerv1.OfferRequest) (*peerv1.OfferResponse, error) {
+	return p.Keeper.Wanted(request)
+}
+
 func (p peer) ListRecords(_ context.Context, request *peerv1.ListRequest) (*peerv1.ListResponse, error) {
 	return p.Keeper.Held(request), nil
 }

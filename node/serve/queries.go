@@ -112,3 +112,22 @@ func (s *Server) readHistory(
 	})
 	return response, cmp.Or(refused, err)
 }
+
+func (s *Server) readEvents(
+	ctx context.Context, class priority.Class, request *treelinev1.PastEventsRequest,
+) (response *treelinev1.PastEventsResponse, err error) {
+	zone, err := query.ParseZone(request.GetZone())
+	if err != nil {
+		return nil, err
+	}
+	plan, err := history.PlanEvents(zone, request, s.Overlay.Now())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	q := query.EventQuery{Rules: request.GetRules(), Zone: zone, Types: request.GetTypes()}
+	refused := s.Queries.Admission.AdmitHistoryRead(ctx, class, zone, func() {
+		_, unknown := s.Queries.Cache.SubscribeEvents(q) // which only checks, until it is run
+		response, err = s.Keeper.ReadEvents(ctx, plan, unknown)
+	})
+	return response, cmp.Or(refused, err)
+}

@@ -31,6 +31,8 @@ type Membership struct {
 	Declined dht.Set
 	// Addresses holds where each site last served gRPC, if the node ever knew.
 	Addresses map[dht.Site]netip.AddrPort
+	// Started tells one run of each running site's node from the next.
+	Started map[dht.Site]int64
 }
 
 // View is the membership as the engine needs it.
@@ -86,8 +88,9 @@ func (m *members) snapshot() Membership {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	s.Started = map[dht.Site]int64{}
 	for site, peer := range running {
-		m.listen[site] = peer.listen
+		m.listen[site], s.Started[site] = peer.listen, peer.GetStarted()
 	}
 	maps.DeleteFunc(m.listen, func(site dht.Site, _ netip.AddrPort) bool { return !s.Roster.Sites().Has(site) })
 	s.Addresses = maps.Clone(m.listen)

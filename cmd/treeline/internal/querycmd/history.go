@@ -72,6 +72,9 @@ func (f *pastFlags) run(cmd *cobra.Command, flags *questionFlags, metric string,
 		if point.GetOtherSpec() {
 			fmt.Fprintln(cmd.ErrOrStderr(), "The metric has been changed or deleted since this answer.")
 		}
+		if point.GetFilled() {
+			fmt.Fprintln(cmd.ErrOrStderr(), "This answer was added up later, from what the zone's parts had kept.")
+		}
 		if flags.AsJSON {
 			err = show.JSON(cmd.OutOrStdout(), api.JSON(answer))
 		} else {
@@ -85,9 +88,11 @@ func (f *pastFlags) run(cmd *cobra.Command, flags *questionFlags, metric string,
 // keysInLine is how many keys each answer of a period shows without -n.
 const keysInLine = 3
 
-// periodText writes a line for each answer, and one for each gap.
+// periodText writes a line for each answer, and one for each gap. If those are not all
+// the ticks of the period, its extremes follow.
 func periodText(r *treelinev1.HistoryResponse) string {
 	var text strings.Builder
+	var last *treelinev1.Answer
 	known := r.GetSince().AsTime()
 	gap := func(end time.Time) {
 		from, to := known.Format(time.RFC3339), end.Format(time.RFC3339)
@@ -103,7 +108,14 @@ func periodText(r *treelinev1.HistoryResponse) string {
 		if point.GetOtherSpec() {
 			text.WriteString("  " + show.Caution.Render("OTHER SPEC"))
 		}
+		if point.GetFilled() {
+			text.WriteString("  " + show.Caution.Render("FILLED IN"))
+		}
+		if figures := show.StepFigures(point.GetSummary(), answer); len(figures) > 0 {
+			text.WriteString("  |  " + strings.Join(figures, "  "))
+		}
 		text.WriteString("\n")
+		last = answer
 		known = tick
 	}
 	if r.GetEndsInGap() {
@@ -113,6 +125,9 @@ func periodText(r *treelinev1.HistoryResponse) string {
 	}
 	if r.GetUnheardSites() > 0 {
 		fmt.Fprintf(&text, "%s could not be asked, and may keep more.\n", show.Counted(r.GetUnheardSites(), "site"))
+	}
+	if int(r.GetSummary().GetTicks()) > len(r.GetPoints()) {
+		text.WriteString("\n" + show.Summary(r.GetSummary(), last))
 	}
 	return text.String()
 }

@@ -46,7 +46,8 @@ and direction. "treeline metric" adds your own.
 they take a few seconds, and their ranges are as narrow as the sites can make them.
 
 --at and --since read history: answers as they were given, with up to 25 keys,
-and further apart as they age.`,
+and further apart as they age. Each line of --since also has the lowest and the
+highest of all the ticks that it stands for, and their heaviest keys or worst states.`,
 		Example: `  treeline query traffic
   treeline query rtt --zone jp/chubu
   treeline query top_dst -n 25 --node 127.0.0.1:7410
