@@ -160,3 +160,41 @@ func decodeRuns(encoded []*peerv1.Run, origin int64) (rs runs) {
 	}
 	return rs
 }
+
+// lacking gives the runs that miss sites, and the gaps between runs.
+func (rs runs) lacking() (lacking runs) {
+	for i, r := range rs {
+		if i > 0 {
+			lacking.push(run{from: rs[i-1].to, to: r.from})
+		}
+		if r.missing > 0 {
+			lacking.push(r)
+		}
+	}
+	return lacking
+}
+
+// joined makes one run of those that border on each other, with the most sites that any has heard.
+func (rs runs) joined() (joined runs) {
+	for _, r := range rs {
+		if n := len(joined); n > 0 && joined[n-1].to == r.from {
+			joined[n-1].to, joined[n-1].heard = r.to, max(joined[n-1].heard, r.heard)
+		} else {
+			joined = append(joined, r)
+		}
+	}
+	return joined
+}
+
+// plus gives the sites that either has heard at each second.
+func (rs runs) plus(others runs) runs {
+	sum := slices.Clone(rs)
+	sum.add(others...)
+	for _, other := range others {
+		for _, both := range rs.during(other.from, other.to) {
+			both.heard += other.heard
+			sum.add(both)
+		}
+	}
+	return sum
+}

@@ -43,7 +43,7 @@ func StepFigures(s *treelinev1.Summary, a *treelinev1.Answer) (parts []string) {
 func Summary(s *treelinev1.Summary, like *treelinev1.Answer) string {
 	t := NewTable("EXTREME", "OF", "RANGE", "AT", "COVERAGE")
 	add := func(label, of string, e *treelinev1.Extreme) {
-		t.Add(label, of, extremeText(e, like), timeText(e), extremeCoverage(e))
+		t.Add(label, of, extremeText(e, like), timeText(e.GetTime()), extremeCoverage(e))
 	}
 	for _, highest := range s.GetHighest() {
 		if lowest := extremeOf(s.GetLowest(), highest.GetName()); lowest != nil && highest.GetUnit() != string(inStates) {
@@ -62,7 +62,7 @@ func Summary(s *treelinev1.Summary, like *treelinev1.Answer) string {
 		}
 	}
 	if least := s.GetLeastCovered(); least != nil {
-		t.Add("least", "coverage", "", timeText(least), sitesText(least))
+		t.Add("least", "coverage", "", timeText(least.GetTime()), sitesText(least))
 	}
 	first, last := s.GetFirst().AsTime().Format(time.RFC3339), s.GetLast().AsTime().Format(time.RFC3339)
 	text := fmt.Sprintf("Of %s from %s to %s:\n", Counted(s.GetTicks(), "tick"), first, last)
@@ -116,8 +116,6 @@ func extremeCoverage(e *treelinev1.Extreme) string {
 func sitesText(e *treelinev1.Extreme) string {
 	return fmt.Sprintf("%d of %s", e.GetSites(), Counted(e.GetExpected(), "site"))
 }
-
-func timeText(e *treelinev1.Extreme) string { return e.GetTime().AsTime().Format(time.RFC3339) }
 
 // clockOf leaves out the year, since it stands beside a whole time.
 func clockOf(e *treelinev1.Extreme) string { return e.GetTime().AsTime().Format("01-02T15:04:05Z") }
