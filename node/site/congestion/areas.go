@@ -8,19 +8,24 @@ import (
 // An area is a place with a name.
 type area struct {
 	place
-	name  Area
-	ref   areaRef
-	awake bool   // it is in areas.awake
-	busy  uint32 // the latest slot with anything of its own
+	name   Area
+	ref    areaRef
+	merged bool   // it is Others
+	awake  bool   // it is in areas.awake
+	busy   uint32 // the latest slot with anything of its own
 	// A client visits once in each slot in which it has traffic.
 	visits, usualVisits float32 // in this window, and in the earlier ones with any
 }
 
-// An areaRef names an area in a client's row. The zero areaRef names none.
-type areaRef struct {
-	row  uint32
-	turn uint32 // how many areas the row has held, this one included
-}
+// An areaRef names an area in a client's row: its own row, and in the low byte which of
+// that row's areas it is, from 1. Votes leave the window long before that comes round.
+type areaRef uint32
+
+func refOf(row int) areaRef   { return areaRef(row)<<8 | 1 }
+func (r areaRef) row() uint32 { return uint32(r >> 8) }
+
+// successor names the next area in the same row.
+func (r areaRef) successor() areaRef { return r&^0xff | (r&0xff%0xff + 1) }
 
 const (
 	// An area with no room contends for it with so many visits in a window, and with each multiple of that.
@@ -48,10 +53,10 @@ func newAreas(limit int, capacityOf func(Area) Capacity) areas {
 
 // at returns nil if the area has gone.
 func (t *areas) at(ref areaRef) *area {
-	if ref.turn == 0 || t.rows[ref.row].ref != ref {
+	if ref == 0 || t.rows[ref.row()].ref != ref {
 		return nil
 	}
-	return t.rows[ref.row]
+	return t.rows[ref.row()]
 }
 
 // find returns nil for an area that is not known.
@@ -64,18 +69,18 @@ func (t *areas) find(name Area) *area {
 
 // add ignores the limit.
 func (t *areas) add(c *clock, name Area) *area {
-	a := &area{name: name, ref: areaRef{uint32(len(t.rows)), 1}, busy: c.slot}
-	a.load.capacity = t.capacity(name)
-	t.index[name] = a.ref.row
+	a := &area{name: name, merged: name == Others, ref: refOf(len(t.rows)), busy: c.slot}
+	a.load.pipe = newPipe(t.capacity(name))
+	t.index[name] = a.ref.row()
 	t.rows = append(t.rows, a)
 	return a
 }
 
-func (t *areas) capacity(name Area) [ways]float64 {
+func (t *areas) capacity(name Area) Capacity {
 	if t.capacityOf == nil || name == Others {
-		return [ways]float64{}
+		return Capacity{}
 	}
-	return t.capacityOf(name).ways()
+	return t.capacityOf(name)
 }
 
 func (t *areas) hasRoom() bool { return len(t.rows) < t.limit }
@@ -107,7 +112,7 @@ func (t *areas) contend(c *clock, name Area, visits int) *area {
 	for range min(rivals, len(t.rows)) {
 		t.hand = (t.hand + 1) % len(t.rows)
 		a := t.rows[t.hand]
-		fixed := a.name == Others || a.awake && a.eventful()
+		fixed := a.merged || a.awake && a.eventful()
 		if busyness := a.busyness(c); !fixed && busyness < least {
 			quietest, least = a, busyness
 		}
@@ -117,10 +122,10 @@ func (t *areas) contend(c *clock, name Area, visits int) *area {
 	}
 	delete(t.index, quietest.name)
 	delete(t.contenders, name)
-	ref := areaRef{quietest.ref.row, quietest.ref.turn + 1}
+	ref := quietest.ref.successor()
 	*quietest = area{name: name, ref: ref, awake: quietest.awake, busy: c.slot, usualVisits: float32(visits)}
-	quietest.load.capacity = t.capacity(name)
-	t.index[name] = ref.row
+	quietest.load.pipe = newPipe(t.capacity(name))
+	t.index[name] = ref.row()
 	return quietest
 }
 

@@ -9,8 +9,10 @@ const maxSlots = 6
 // Votes leave the window a slot at a time.
 type clock struct {
 	slots, slotSeconds uint32 // the window's shape
-	slot               uint32 // the open one; those near 0 are never used, so 0 is long ago
 	second             uint32 // the open one, from 0
+	slot               uint32 // the open one; those near 0 are never used, so 0 is long ago
+	// The first seconds of the open slot, and of the window.
+	slotFrom, windowFrom uint32
 }
 
 const firstSlot = 1 << 8
@@ -23,8 +25,12 @@ func newClock(window time.Duration) clock {
 
 func (c *clock) advance() {
 	c.second++
-	c.slot = firstSlot + c.second/c.slotSeconds
+	c.slot = c.slotOf(c.second)
+	c.slotFrom = c.second - c.second%c.slotSeconds
+	c.windowFrom = c.slotFrom - min(c.slotFrom, c.windowSeconds()-c.slotSeconds)
 }
+
+func (c *clock) slotOf(second uint32) uint32 { return firstSlot + second/c.slotSeconds }
 
 func (c *clock) windowSeconds() uint32 { return c.slots * c.slotSeconds }
 

@@ -30,8 +30,6 @@ type Config struct {
 // subscribers: the served end of a flow if only one is, and otherwise its client.
 type Capacity struct{ Down, Up float64 }
 
-func (c Capacity) ways() [ways]float64 { return [ways]float64{down: c.Down, up: c.Up} }
-
 // A Link is an interface whose utilisation is measured elsewhere. 1 is full.
 type Link struct {
 	Name     string

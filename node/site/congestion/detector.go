@@ -13,6 +13,8 @@ type Detector struct {
 	config   Config
 	namer    namer
 	links    []Link
+	batch    batch
+	text     [16]byte // for a key outside the batch
 	readings readings
 	status   Status
 	end      int64 // of the last Close
@@ -58,9 +60,9 @@ func (d *Detector) restart(baselines Baselines) {
 	d.knowledge = knowledge{
 		clock: c, areas: newAreas(cmp.Or(d.config.MaxAreas, DefaultMaxAreas), d.config.CapacityOf),
 		// A client's unanswered FIN, or its answer, comes to count well after its last packet.
-		clients: clients{index: map[clientKey]uint32{}, keep: c.slots + 2*finWait/c.slotSeconds + 1},
+		clients: clients{keep: c.slots + 2*finWait/c.slotSeconds + 1},
 	}
-	d.site.load.capacity = d.config.Capacity.ways()
+	d.site.load.pipe = newPipe(d.config.Capacity)
 	d.recall(baselines)
 	d.areaCertainty = areaCertainty(len(d.areas.rows))
 }
@@ -137,6 +139,7 @@ func (d *Detector) advance() {
 
 func (d *Detector) closeSecond() {
 	d.begin()
+	d.countBatch()
 	d.countAnswers()
 	d.closed = true
 	d.judgePolls()

@@ -18,17 +18,20 @@ func (d *Detector) Explain(name Area) (Explanation, bool) {
 		e.Verdict = h.verdict()
 	}
 	recent := h.place.load.recent()
-	for row := range d.clients.rows {
-		who := d.clients.at(row)
+	for row := range d.clients.End() {
+		who := d.clients.At(row)
 		if who.seen == 0 || a != nil && who.area != a.ref {
 			continue
 		}
+		client, name := prefixOf(d.clients.Key(row)), d.areaName(who)
 		if s, ok := d.sufferer(who, &h, &e.Verdict); ok {
+			s.Client, s.Area = client, name
 			e.Sufferers = rank(e.Sufferers, s, func(a, b Sufferer) int {
 				return cmp.Or(cmp.Compare(b.Multiple, a.Multiple), a.Client.Compare(b.Client))
 			})
 		}
 		if f, ok := d.filler(who, recent.total()); ok {
+			f.Client, f.Area = client, name
 			e.Fillers = rank(e.Fillers, f, func(a, b Filler) int {
 				return cmp.Or(cmp.Compare(b.Share, a.Share), a.Client.Compare(b.Client))
 			})
@@ -69,12 +72,12 @@ func (d *Detector) sufferer(who *client, h *hearing, v *Verdict) (worst Sufferer
 		case j.poll == &d.settled[i] && where != nil:
 			cast, usual = b.settled, float64(where.polls[i].baseline.Mean)
 		}
-		if cast == 0 || !d.clock.holds(b.slot) || cast.level() < cmp.Or(j.level, severe) || !tells(v, i) {
+		if cast == 0 || b.second < d.clock.windowFrom || cast.level() < cmp.Or(j.level, severe) || !tells(v, i) {
 			continue
 		}
 		score := float64(b.score)
 		if multiple := j.rule.multiple(usual, score-usual); multiple > worst.Multiple {
-			worst, suffers = Sufferer{who.key.prefix(), d.areaName(who), i, j.rule.value(score), multiple}, true
+			worst, suffers = Sufferer{Sign: i, Value: j.rule.value(score), Multiple: multiple}, true
 		}
 	}
 	return worst, suffers
@@ -96,7 +99,7 @@ func (d *Detector) filler(who *client, total float64) (Filler, bool) {
 	}
 	toRate := 8 / d.clock.secondsOf(1)
 	share := min((bytes[down]+bytes[up])/total, 1) // it may have come from another area
-	return Filler{who.key.prefix(), d.areaName(who), bytes[down] * toRate, bytes[up] * toRate, share}, true
+	return Filler{Down: bytes[down] * toRate, Up: bytes[up] * toRate, Share: share}, true
 }
 
 func (d *Detector) areaName(who *client) Area {

@@ -34,29 +34,13 @@ type judge struct {
 	outstanding func() mean
 }
 
-// capped gives how far a score counts above the baseline. Without one, a time has no cap yet.
-func (j *judge) capped(score float64) float64 {
-	excess := score - float64(j.baseline.Mean)
-	if j.rule.isTime() && !j.baseline.learnt() {
-		return excess
-	}
-	return min(excess, j.rule.reach(j.usual))
-}
-
-func (j *judge) vote(score float64) vote {
-	excess, l := j.capped(score), calm
-	if j.baseline.learnt() {
-		l = j.rule.voteLevel(j.usual, excess)
-	}
-	return newVote(float64(j.baseline.Mean)+excess, l)
-}
-
 func (j *judge) excess(m mean) float64   { return m.value() - float64(j.baseline.Mean) }
 func (j *judge) multiple(m mean) float64 { return j.rule.multiple(j.usual, j.excess(m)) }
 
 func (j *judge) surprise(m mean) float64 {
+	reach := float64(j.rule.reach(float32(j.usual)))
 	variance := max(float64(j.baseline.Variance), j.leastVariance)
-	return surprise(float64(m.count), j.excess(m), float64(j.baseline.Votes), variance, j.rule.reach(j.usual))
+	return surprise(float64(m.count), j.excess(m), float64(j.baseline.Votes), variance, reach)
 }
 
 // able asks one client less of a raised sign, lest it flap at the limit.

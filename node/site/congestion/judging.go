@@ -117,7 +117,7 @@ func (d *Detector) judgeAreas() (listed []listing) {
 				j.closeSecond(thorough)
 			}
 		}
-		if a.load.capacity != [ways]float64{} {
+		if a.load.pipe != nil {
 			a.load.closeSecond(c, nil)
 		}
 		if !a.eventful() {

@@ -28,18 +28,19 @@ const (
 
 // A burden is one delta's traffic, by the way that it goes.
 type burden struct {
-	bytes, variance [ways]float64
-	packets         float64
+	bytes    [ways]float64
+	variance [ways]float32 // of bytes that are scaled up from samples
+	packets  float32
 }
 
 func burdenOf(d *flow.Delta, reversed bool) burden {
-	b := burden{packets: float64(d.Down.Packets + d.Up.Packets)}
+	b := burden{packets: float32(d.Down.Packets + d.Up.Packets)}
 	toClient, toServer := down, up
 	if reversed {
 		toClient, toServer = up, down
 	}
-	b.bytes[toClient], b.variance[toClient] = float64(d.Down.Bytes), d.DownVariance.Bytes
-	b.bytes[toServer], b.variance[toServer] = float64(d.Up.Bytes), d.UpVariance.Bytes
+	b.bytes[toClient], b.variance[toClient] = float64(d.Down.Bytes), float32(d.DownVariance.Bytes)
+	b.bytes[toServer], b.variance[toServer] = float64(d.Up.Bytes), float32(d.UpVariance.Bytes)
 	return b
 }
 
@@ -54,21 +55,30 @@ func (b *burden) add(other *burden) {
 // traffic is what a place carried in some slots.
 type traffic struct {
 	burden
-	heaviest [ways]float64 // the bytes of each slot's heaviest client
+	heaviest [ways]float32 // the bytes of each slot's heaviest client
 	heard    float64       // the bytes of clients whose round trips are known
 }
 
 func (t *traffic) total() float64 { return t.bytes[down] + t.bytes[up] }
 
-// sampled is bytes each way, with their variance.
-type sampled struct{ bytes, variance [ways]float32 }
+// A pipe is a stated capacity, with the traffic of the window's closed slots.
+type pipe struct {
+	capacity [ways]float64
+	closed   [maxSlots]struct{ bytes, variance [ways]float32 }
+}
+
+func newPipe(c Capacity) *pipe {
+	if c == (Capacity{}) {
+		return nil
+	}
+	return &pipe{capacity: [ways]float64{down: c.Down, up: c.Up}}
+}
 
 // A load is a place's traffic, and its clients.
 type load struct {
-	open, last traffic           // a slot each
-	present    [maxSlots]int32   // clients, by the latest slot in which each had traffic
-	earlier    [maxSlots]sampled // the closed slots of the window
-	capacity   [ways]float64
+	open, last traffic         // a slot each
+	present    [maxSlots]int32 // clients, by the latest slot in which each had traffic
+	pipe       *pipe           // nil without a capacity
 	full       [ways]bool
 }
 
@@ -76,8 +86,8 @@ type load struct {
 func (l *load) carry(b *burden, clientBytes [ways]float32, heard bool) {
 	l.open.add(b)
 	for way := range ways {
-		if bytes := float64(clientBytes[way]); bytes > l.open.heaviest[way] {
-			l.open.heaviest[way] = bytes
+		if clientBytes[way] > l.open.heaviest[way] {
+			l.open.heaviest[way] = clientBytes[way]
 		}
 	}
 	if heard {
@@ -101,11 +111,12 @@ func (l *load) clients(c *clock, slots uint32) (n int) {
 }
 
 func (l *load) slide(c *clock) {
-	closed := &l.earlier[c.back(1)]
-	for way := range ways {
-		closed.bytes[way], closed.variance[way] = float32(l.open.bytes[way]), float32(l.open.variance[way])
+	if l.pipe != nil {
+		closed := &l.pipe.closed[c.back(1)]
+		for way := range ways {
+			closed.bytes[way], closed.variance[way] = float32(l.open.bytes[way]), l.open.variance[way]
+		}
 	}
-	l.earlier[c.back(0)] = sampled{}
 	l.open, l.last = traffic{}, l.open
 	l.present[c.back(c.slots)] = 0
 }
@@ -131,10 +142,10 @@ type utilisation struct {
 
 // utilisation is by the stated capacity or the fullest link, whichever is higher.
 func (l *load) utilisation(c *clock, way int, links []Link) (u utilisation) {
-	if l.capacity[way] > 0 && c.slot > firstSlot { // less than a slot could be one burst
+	if l.pipe != nil && l.pipe.capacity[way] > 0 && c.slot > firstSlot { // less than a slot could be one burst
 		u = l.over(c, way, 1)
 		if u.doubt > vague && u.value-u.doubt < fullUntil {
-			u = l.over(c, way, maxSlots-1)
+			u = l.over(c, way, max(c.slots-1, 1))
 		}
 	}
 	for _, link := range links {
@@ -148,13 +159,13 @@ func (l *load) utilisation(c *clock, way int, links []Link) (u utilisation) {
 
 // over is the utilisation in the open slot and so many before it.
 func (l *load) over(c *clock, way int, closed uint32) utilisation {
-	bytes, variance := l.open.bytes[way], l.open.variance[way]
+	bytes, variance := l.open.bytes[way], float64(l.open.variance[way])
 	for n := range closed {
-		slot := &l.earlier[c.back(n+1)]
+		slot := &l.pipe.closed[c.back(n+1)]
 		bytes += float64(slot.bytes[way])
 		variance += float64(slot.variance[way])
 	}
-	room := l.capacity[way] / 8 * c.secondsOf(closed)
+	room := l.pipe.capacity[way] / 8 * c.secondsOf(closed)
 	return utilisation{value: bytes / room, doubt: sampledDoubt * math.Sqrt(variance) / room, known: true}
 }
 

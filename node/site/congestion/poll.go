@@ -1,7 +1,6 @@
 package congestion
 
 import (
-	"math"
 	"time"
 )
 
@@ -10,8 +9,9 @@ type vote int16
 
 const voteSteps = 256 // to a score of 1
 
-func newVote(score float64, l level) vote {
-	return vote(math.Floor(score*voteSteps+0.5))<<2 | vote(l+1)
+func newVote(score float32, l level) vote {
+	const positive = 1 << 13 // so that the conversion rounds down
+	return vote(int32(score*voteSteps+positive+0.5)-positive)<<2 | vote(l+1)
 }
 
 func (v vote) score() float32 { return float32(v>>2) / voteSteps }
@@ -38,26 +38,21 @@ type tally struct {
 	raised, severe int32 // votes at that level or above
 }
 
-// cast counts a vote, or with times -1 takes it back.
-func (t *tally) cast(v vote, times int32) {
-	score := v.score()
-	t.add(score, times)
-	t.squares += float32(times) * score * score
-	if v.level() >= raised {
-		t.raised += times
-	}
-	if v.level() == severe {
-		t.severe += times
-	}
+// A slot holds the votes that were cast in it.
+type slot struct {
+	// These are of the votes that no later one has replaced.
+	levels       uint64 // how many have each level, in levelBits each
+	sum, squares float32
+
+	all mean // with the replaced ones too, which tells how the slot itself was
 }
 
+const levelBits = 21 // holds MaxClients
+
 // A poll is one sign at one place.
-// Invariant: a client has at most one vote in all the slots' standing tallies together.
+// Invariant: a client has at most one vote in all the slots' levels together.
 type poll struct {
-	ring [maxSlots]struct {
-		standing tally // the votes that no later one has replaced
-		all      mean  // those too, which tells how the slot itself was
-	}
+	ring   [maxSlots]slot
 	fresh  mean    // each client's first sample in the open second
 	recent reading // the sign in its own unit
 
@@ -70,31 +65,61 @@ type poll struct {
 	held   uint32 // seconds for which the level may not fall
 }
 
-// replace counts a client's vote in the open slot, and takes back the one that it cast in another.
-func (p *poll) replace(c *clock, old vote, oldSlot uint32, v vote) {
-	p.withdraw(c, old, oldSlot)
-	open := &p.ring[c.back(0)]
-	open.standing.cast(v, 1)
-	open.all.add(v.score(), 1)
+// cast counts a vote in the open slot.
+func (p *poll) cast(c *clock, v vote) {
+	open, score := &p.ring[c.slot%maxSlots], v.score()
+	open.levels += 1 << (levelBits * v.level())
+	open.sum += score
+	open.squares += score * score
+	open.all.add(score, 1)
 }
 
-func (p *poll) withdraw(c *clock, v vote, slot uint32) {
-	if v == 0 || !c.holds(slot) {
+// withdraw takes back a vote of some second, if there was one and it still counts.
+func (p *poll) withdraw(c *clock, v vote, second uint32) {
+	if v == 0 || second < c.windowFrom {
 		return
 	}
-	p.ring[slot%maxSlots].standing.cast(v, -1)
-	if slot == c.slot {
-		p.ring[slot%maxSlots].all.add(v.score(), -1)
+	s, score := &p.ring[c.slot%maxSlots], v.score()
+	if second >= c.slotFrom {
+		s.all.add(score, -1)
+	} else {
+		s = &p.ring[c.slotOf(second)%maxSlots]
 	}
+	s.levels -= 1 << (levelBits * v.level())
+	s.sum -= score
+	s.squares -= score * score
 }
 
 // look adds up the standing votes of the latest slots.
 func (p *poll) look(c *clock, slots uint32) (total tally) {
+	var levels uint64
 	for n := range slots {
-		t := &p.ring[c.back(n)].standing
-		total = tally{total.plus(t.mean), total.squares + t.squares, total.raised + t.raised, total.severe + t.severe}
+		s := &p.ring[c.back(n)]
+		levels += s.levels
+		total.sum += s.sum
+		total.squares += s.squares
 	}
+	at := func(l level) int32 { return int32(levels >> (levelBits * l) & (1<<levelBits - 1)) }
+	total.severe = at(severe)
+	total.raised = total.severe + at(raised)
+	total.count = total.raised + at(calm)
 	return total
+}
+
+// voteOn gives the vote for a score, with the baseline standing for the usual one.
+// Until there is a baseline, a vote has no level and a time no cap.
+func (p *poll) voteOn(r *rule, score, usual float32) vote {
+	if !p.baseline.learnt() {
+		if !r.isTime() {
+			score = min(score, 1)
+		}
+		return newVote(score, calm)
+	}
+	excess := score - p.baseline.Mean
+	if reach := r.reach(usual); excess > reach {
+		excess = reach
+	}
+	return newVote(p.baseline.Mean+excess, r.voteLevel(usual, excess))
 }
 
 func (p *poll) window(c *clock) tally { return p.look(c, c.slots) }
@@ -104,8 +129,7 @@ func (p *poll) slide(c *clock) {
 	if p.ring[c.back(1)].all.count == 0 {
 		p.streak = 0
 	}
-	left := &p.ring[c.back(c.slots)]
-	left.standing, left.all = tally{}, mean{}
+	p.ring[c.back(c.slots)] = slot{}
 	p.recent = reading{p.recent.sum / 2, p.recent.samples / 2}
 	if p.recent.samples > 0 && p.window(c).count == 0 {
 		p.recent = reading{}

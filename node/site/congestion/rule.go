@@ -55,7 +55,7 @@ func (r *rule) isTime() bool { return r.ceiling == 0 }
 // score takes a value in the sign's unit.
 func (r *rule) score(value float64) float64 {
 	if r.isTime() {
-		return math.Log2(min(max(value+r.cushion, r.floor), longestTime))
+		return math.Log(min(max(value+r.cushion, r.floor), longestTime)) * math.Log2E
 	}
 	return value / r.ceiling
 }
@@ -69,7 +69,7 @@ func (r *rule) value(score float64) float64 {
 }
 
 // reach is the most that a vote counts for above the usual score.
-func (r *rule) reach(usual float64) float64 {
+func (r *rule) reach(usual float32) float32 {
 	if r.isTime() {
 		return timeReach
 	}
@@ -85,11 +85,11 @@ func (r *rule) multiple(usual, excess float64) float64 {
 }
 
 // voteLevel is level(calm, multiple(usual, excess)), made quick for the many votes that are calm.
-func (r *rule) voteLevel(usual, excess float64) level {
-	if excess <= 0 || r.isTime() && excess < r.raise-1 { // log2(x) >= x-1 from 1 to 2
+func (r *rule) voteLevel(usual, excess float32) level {
+	if excess <= 0 || r.isTime() && excess < float32(r.raise-1) { // log2(x) >= x-1 from 1 to 2
 		return calm
 	}
-	return r.level(calm, r.multiple(usual, excess))
+	return r.level(calm, r.multiple(float64(usual), float64(excess)))
 }
 
 // level goes by size alone, with hysteresis.

@@ -29,7 +29,7 @@ func (h *hearing) verdict() Verdict {
 	v.Clients = max(v.Clients, v.Suffering)
 
 	measured := v.Signs[UtilisationDown].HasValue || v.Signs[UtilisationUp].HasValue
-	packets := h.place.load.recent().packets
+	packets := float64(h.place.load.recent().packets)
 	switch weight := h.weight + fromLinks; {
 	case weight >= severe: // one severe sign, or two raised ones
 		v.State = Congested
@@ -45,7 +45,7 @@ func (h *hearing) verdict() Verdict {
 		v.State, v.Advice = Unjudged, []Advice{unsure}
 	case measured && (packets > 0 || len(h.links) > 0):
 		v.State = Normal
-	case packets > 0 && h.place.load.capacity != [ways]float64{}:
+	case packets > 0 && h.place.load.pipe != nil:
 		v.State = Learning // for its first slot
 	case packets >= busyPackets*h.clock.secondsOf(1):
 		v.State, v.Advice = Unjudged, h.advice()
@@ -120,7 +120,7 @@ func (h *hearing) hearLinks(v *Verdict) (weight level, unsure Advice) {
 			continue
 		}
 		// Counters alone name no client, and are taken to be of many.
-		shared := clients == 0 || clients >= quorum && 2*recent.heaviest[way] < recent.bytes[way]
+		shared := clients == 0 || clients >= quorum && 2*float64(recent.heaviest[way]) < recent.bytes[way]
 		wayLevel := calm
 		switch {
 		case h.weight > calm, shared && (h.covered || h.learning):
