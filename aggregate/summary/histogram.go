@@ -55,10 +55,13 @@ func (h *Histogram) Merge(other *Histogram) {
 func (h *Histogram) Reset() { h.bins = h.bins[:0] }
 
 func (h *Histogram) add(b bin) {
-	i, found := slices.BinarySearchFunc(h.bins, b.index, func(held bin, index uint16) int {
-		return int(held.index) - int(index)
-	})
-	if !found {
+	// Samples come in no order, so this search has no branch for the processor to guess.
+	i := 0
+	for left := len(h.bins); left > 0; left /= 2 {
+		below := (int(h.bins[i+left/2].index) - int(b.index)) >> 16 // all ones, or none
+		i += (left - left/2) & below
+	}
+	if i == len(h.bins) || h.bins[i].index != b.index {
 		h.bins = slices.Insert(h.bins, i, b)
 		return
 	}

@@ -224,12 +224,13 @@ func TestADeltaAllocatesNothing(t *testing.T) {
 // BenchmarkFullSite fills the tables of areas and of clients, with all signs. An operation is one
 // second with 10,000 deltas. It fails if the memory, with the stored baselines, is over 50 MB.
 func BenchmarkFullSite(b *testing.B) {
-	before, s := heap(), newSite(time.Minute, 1)
+	before, s, n := heap(), newSite(time.Minute, 1), 0
 	s.also = func() {
 		for range 10_000 {
+			n++
 			rtt := time.Duration(3e7 + s.rng.IntN(2e7))
 			s.Add(&flow.Delta{
-				Client: host(s.rng.IntN(DefaultMaxAreas), s.rng.IntN(10)), Sent: 9, Ended: 1,
+				Client: host(n%DefaultMaxAreas, s.rng.IntN(10)), Sent: 9, Ended: 1,
 				RTT: rtt, QUICRTT: rtt, Delay: rtt / 9, HasRTT: true, HasQUICRTT: true, HasDelay: true,
 			})
 		}
@@ -250,11 +251,11 @@ func BenchmarkFullSite(b *testing.B) {
 // BenchmarkSpoofedFlood has an operation of 5 million new sources in 100 s.
 func BenchmarkSpoofedFlood(b *testing.B) {
 	s := newSite(time.Minute, 1)
-	s.run(180, calmAt(100))
+	s.run(180, calmAt(10))
 	before := heap()
 	s.also = func() { s.spoof(50_000) }
 	for b.Loop() {
-		s.run(100, calmAt(100))
+		s.run(100, calmAt(10))
 	}
 	b.ReportMetric(float64(heap()-before)/1e6, "MB")
 	b.ReportMetric(float64(s.Status().AreaCount), "areas")

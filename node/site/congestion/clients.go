@@ -9,10 +9,11 @@ import (
 // keyOf names a client by its IPv4 address or, since a subscriber may use any address in
 // it, by its IPv6 /64. The key may refer to text.
 func keyOf(addr netip.Addr, text *[16]byte) summary.Key {
-	*text = addr.As16()
 	if addr.Is4() {
-		return summary.KeyOf(text[12:])
+		*(*[4]byte)(text[:]) = addr.As4()
+		return summary.KeyOf(text[:4])
 	}
+	*text = addr.As16()
 	return summary.KeyOf(text[:8])
 }
 
@@ -30,7 +31,7 @@ type client struct {
 	seen       uint32 // the slot of its latest delta; 0 in a free row
 	timed      uint32 // that of its latest round trip; 0 for a stranger, who has shown none
 	area       areaRef
-	answers    uint32        // FINs that it answered in the open second
+	answer     uint32        // the place of its latest among those of a second
 	open, last [ways]float32 // bytes in the slot seen, and in the one before
 	ballots    [voted]ballot
 }

@@ -85,22 +85,22 @@ type meeting struct {
 
 // meet counts one end of a delta as present.
 func (d *Detector) meet(key summary.Key, addr netip.Addr, delta *flow.Delta, timed bool) meeting {
-	c, name := &d.clock, d.namer.of(addr, delta)
+	c := &d.clock
 	d.busy = c.slot
 	row, ok := d.clients.Find(key)
 	if !ok {
 		row, ok = d.clients.admit(c, key, timed, delta.Up.Bytes+delta.Down.Bytes)
 	}
 	if !ok {
-		return meeting{where: d.areas.find(name)}
+		return meeting{where: d.areas.find(d.namer.of(addr, delta))}
 	}
 	who := d.clients.At(row)
 	if timed {
 		d.clients.time(c, who)
 	}
 	where := d.areas.at(who.area)
-	if where == nil || where.name != name {
-		where = d.move(who, where, name)
+	if where == nil || !d.namer.plainlyIn(&where.name, addr, delta) {
+		where = d.move(who, where, d.namer.of(addr, delta))
 	}
 	if who.seen != c.slot {
 		d.visit(who, where)
@@ -108,8 +108,11 @@ func (d *Detector) meet(key summary.Key, addr netip.Addr, delta *flow.Delta, tim
 	return meeting{who, row, where}
 }
 
-// move takes a client and its votes out of one area, which may be nil, and puts it in the one with this name.
+// move puts a client in the area with this name. It takes its votes out of the old one, which may be nil.
 func (d *Detector) move(who *client, from *area, name Area) *area {
+	if from != nil && from.name == name {
+		return from
+	}
 	c, to := &d.clock, d.areas.find(name)
 	if to == nil && (who.timed != 0 || d.strangerFounds(who, name)) {
 		to = d.areas.found(c, name, who.seen != c.slot)

@@ -38,13 +38,22 @@ func (n *namer) of(subscriber netip.Addr, d *flow.Delta) Area {
 
 func (n *namer) byStation() bool { return n.IPv4 == 0 && n.IPv6 == 0 }
 
-func (n *namer) prefixOf(client netip.Addr) netip.Prefix {
+// plainlyIn is a quick test that of would give this area, for the common case. It may miss others.
+func (n *namer) plainlyIn(a *Area, subscriber netip.Addr, d *flow.Delta) bool {
+	byPrefix := n.Group == nil && !n.VLAN && d.UpRoute == nil && d.DownRoute == nil
+	return byPrefix && a.Prefix.Bits() == n.bits(subscriber) && a.Prefix.Contains(subscriber)
+}
+
+func (n *namer) bits(client netip.Addr) int {
 	ipv4, ipv6 := n.mask.Bits()
-	bits := min(cmp.Or(n.IPv6, 48), ipv6)
 	if client.Is4() {
-		bits = min(cmp.Or(n.IPv4, 24), ipv4)
+		return min(cmp.Or(n.IPv4, 24), ipv4)
 	}
-	return netip.PrefixFrom(client, bits).Masked()
+	return min(cmp.Or(n.IPv6, 48), ipv6)
+}
+
+func (n *namer) prefixOf(client netip.Addr) netip.Prefix {
+	return netip.PrefixFrom(client, n.bits(client)).Masked()
 }
 
 // names reports whether it could put a client in this area.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate/summary"
+	"github.com/treeline-net/treeline/aggregate/summary/prefetch"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
 
@@ -38,11 +39,12 @@ func (d *Detector) hear(m meeting, delta *flow.Delta) bool {
 	// A FIN is known to be unanswered only FINWait after it was sent, and to be answered at once.
 	// When traffic rises or falls, that lag alone would move the ratio. So an answer waits just as long.
 	if delta.Ended > delta.Unanswered {
-		if who.answers == 0 {
-			due := &d.answers[(d.clock.second+finWait)%(finWait+1)]
+		due := &d.answers[(d.clock.second+finWait)%(finWait+1)]
+		if int(who.answer) >= len(*due) || (*due)[who.answer].row != m.row {
+			who.answer = uint32(len(*due))
 			*due = append(*due, answer{row: m.row})
 		}
-		who.answers += delta.Ended - delta.Unanswered
+		(*due)[who.answer].count += delta.Ended - delta.Unanswered
 	}
 	return d.clock.holds(who.timed)
 }
@@ -53,15 +55,14 @@ type answer struct {
 	count uint32
 }
 
-// countAnswers has the open second's answers wait, and counts those that have waited long enough.
+// countAnswers counts those that have waited long enough.
 func (d *Detector) countAnswers() {
-	waiting := d.answers[(d.clock.second+finWait)%(finWait+1)]
-	for i := range waiting {
-		who := d.clients.At(waiting[i].row)
-		waiting[i].count, who.answers = who.answers, 0
-	}
+	const ahead = 8 // rows that are asked for before their turn
 	due := &d.answers[d.clock.second%(finWait+1)]
-	for _, a := range *due {
+	for i, a := range *due {
+		coming := d.clients.At((*due)[min(i+ahead, len(*due)-1)].row)
+		prefetch.Of(&coming.area)
+		prefetch.Of(&coming.ballots[FINNoACK])
 		who := d.clients.At(a.row)
 		d.vote(who, d.areas.at(who.area), FINNoACK, 0, a.count)
 		d.busy = d.clock.slot
