@@ -5,14 +5,12 @@ import (
 	"time"
 )
 
-// An area is a place with a name.
+// An area is a place with a name. A byte more would put it in a larger class of allocation.
 type area struct {
 	place
-	name   Area
-	ref    areaRef
-	merged bool   // it is Others
-	awake  bool   // it is in areas.awake
-	busy   uint32 // the latest slot with anything of its own
+	name Area
+	ref  areaRef
+	busy uint32 // the latest slot with anything of its own
 	// A client visits once in each slot in which it has traffic.
 	visits, usualVisits float32 // in this window, and in the earlier ones with any
 }
@@ -41,6 +39,7 @@ type areas struct {
 	rows       []*area
 	index      map[Area]uint32
 	awake      []*area // those with anything in the window
+	others     *area   // nil until the limit is passed
 	limit      int
 	hand       int
 	capacityOf func(Area) Capacity // it may be nil
@@ -69,7 +68,7 @@ func (t *areas) find(name Area) *area {
 
 // add ignores the limit.
 func (t *areas) add(c *clock, name Area) *area {
-	a := &area{name: name, merged: name == Others, ref: refOf(len(t.rows)), busy: c.slot}
+	a := &area{name: name, ref: refOf(len(t.rows)), busy: c.slot}
 	a.load.pipe = newPipe(t.capacity(name))
 	t.index[name] = a.ref.row()
 	t.rows = append(t.rows, a)
@@ -97,10 +96,10 @@ func (t *areas) found(c *clock, name Area, visit bool) *area {
 			return a
 		}
 	}
-	if others := t.find(Others); others != nil {
-		return others
+	if t.others == nil {
+		t.others = t.add(c, Others)
 	}
-	return t.add(c, Others)
+	return t.others
 }
 
 func (t *areas) contend(c *clock, name Area, visits int) *area {
@@ -112,7 +111,7 @@ func (t *areas) contend(c *clock, name Area, visits int) *area {
 	for range min(rivals, len(t.rows)) {
 		t.hand = (t.hand + 1) % len(t.rows)
 		a := t.rows[t.hand]
-		fixed := a.merged || a.awake && a.eventful()
+		fixed := a == t.others || a.awake && a.eventful()
 		if busyness := a.busyness(c); !fixed && busyness < least {
 			quietest, least = a, busyness
 		}
@@ -123,7 +122,7 @@ func (t *areas) contend(c *clock, name Area, visits int) *area {
 	delete(t.index, quietest.name)
 	delete(t.contenders, name)
 	ref := quietest.ref.successor()
-	*quietest = area{name: name, ref: ref, awake: quietest.awake, busy: c.slot, usualVisits: float32(visits)}
+	*quietest = area{name: name, ref: ref, place: place{awake: quietest.awake}, busy: c.slot, usualVisits: float32(visits)}
 	quietest.load.pipe = newPipe(t.capacity(name))
 	t.index[name] = ref.row()
 	return quietest

@@ -239,10 +239,11 @@ func BenchmarkFullSite(b *testing.B) {
 	for b.Loop() {
 		s.step(calmAt(0))
 	}
-	stored := len(s.Baselines().Areas)
+	stored := s.Baselines().Areas
 	mb := float64(heap()-before) / 1e6
+	runtime.KeepAlive(stored)
 	b.ReportMetric(mb, "MB")
-	b.ReportMetric(float64(stored)/1e6, "stored-MB")
+	b.ReportMetric(float64(len(stored))/1e6, "stored-MB")
 	if mb > 50 || s.Status().AreaCount != DefaultMaxAreas || s.clients.Len() != MaxClients {
 		b.Errorf("%d areas and %d clients in %.1f MB", s.Status().AreaCount, s.clients.Len(), mb)
 	}

@@ -11,8 +11,8 @@ type clock struct {
 	slots, slotSeconds uint32 // the window's shape
 	second             uint32 // the open one, from 0
 	slot               uint32 // the open one; those near 0 are never used, so 0 is long ago
-	// The first seconds of the open slot, and of the window.
-	slotFrom, windowFrom uint32
+	// The first seconds of the open slot, of the sliding window, and of the whole window that is learnt next.
+	slotFrom, windowFrom, lessonFrom uint32
 }
 
 const firstSlot = 1 << 8
@@ -27,6 +27,7 @@ func (c *clock) advance() {
 	c.second++
 	c.slot = c.slotOf(c.second)
 	c.slotFrom = c.second - c.second%c.slotSeconds
+	c.lessonFrom = c.second - c.second%c.windowSeconds()
 	c.windowFrom = c.slotFrom - min(c.slotFrom, c.windowSeconds()-c.slotSeconds)
 }
 

@@ -39,8 +39,8 @@ type knowledge struct {
 	areaCertainty             float64
 	resuming                  bool // an area was raised before a restart, less than a window ago
 
-	stored                Baselines
-	siteStale, areasStale bool // that part of stored is out of date
+	storedSite string
+	siteStale  bool // that is out of date
 }
 
 // New returns a detector that starts from baselines, which may be the zero value.
@@ -78,7 +78,7 @@ func (d *Detector) Relearn() {
 func (d *Detector) SetMask(m mask.Mask) {
 	if m != d.namer.mask {
 		d.namer.mask = m
-		d.siteStale, d.areasStale = true, true
+		d.siteStale = true
 		d.restart(d.Baselines())
 		d.idle = false
 	}
@@ -171,5 +171,5 @@ func (d *Detector) learn() {
 			a.resumed = false
 		}
 	}
-	d.resuming, d.siteStale, d.areasStale = false, true, true
+	d.resuming, d.siteStale = false, true
 }

@@ -2,6 +2,7 @@ package congestion
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -62,23 +63,32 @@ func (j *judge) closeSecond(thorough bool) {
 		return
 	}
 	window := j.window(j.clock)
-	if !j.able(window) {
+	if !j.able(window) || j.outOfStep() {
 		j.level, j.held = calm, 0
 		return
 	}
 	next := j.byWindow(window)
 	if next > j.level {
-		j.held = j.clock.slotSeconds
+		j.hold(j.clock.slotSeconds)
 	}
 	if j.sustained() && j.largeRise() {
 		// By the time that this runs out, the rise shows in the window.
-		next, j.held = severe, (j.clock.windowSeconds()+1)/2
+		next = severe
+		j.hold((j.clock.windowSeconds() + 1) / 2)
 	}
 	if j.held > 0 {
 		j.held--
 		next = max(next, j.level)
 	}
 	j.level = next
+}
+
+func (j *judge) hold(seconds uint32) { j.held = uint8(min(seconds, math.MaxUint8)) }
+
+// outOfStep reports whether FIN-No-ACK is no higher than usual by plain count. Votes can say
+// otherwise when a late feed catches up, which brings the unanswered at once while answers wait.
+func (j *judge) outOfStep() bool {
+	return j.rule == &rules[FINNoACK] && j.recent.value() < j.rule.lower*float64(j.baseline.Value)
 }
 
 func (j *judge) byWindow(window tally) level {
@@ -128,7 +138,7 @@ func (j *judge) lasts() bool {
 	var ring [maxSlots]mean
 	slots := ring[:j.clock.slots]
 	for n := range slots {
-		slots[n] = j.ring[j.clock.back(uint32(n))].all
+		slots[n] = j.all[j.clock.back(uint32(n))]
 	}
 	above := func(m mean) float32 { return m.sum - j.baseline.Mean*float32(m.count) }
 	slices.SortFunc(slots, func(a, b mean) int { return cmp.Compare(above(a), above(b)) })

@@ -53,7 +53,7 @@ func (d *Detector) hearingOf(a *area) hearing {
 func (d *Detector) judgePolls() {
 	var j judge
 	for i := range voted {
-		d.site.polls[i].recent = d.readings.signs[i].reading
+		d.site.polls[i].recent, d.settled[i].recent = d.readings.signs[i].reading, d.readings.signs[i].reading
 		d.siteJudge(&j, i)
 		j.outstanding = func() mean { return d.outstanding(i) }
 		j.closeSecond(true)
@@ -131,7 +131,7 @@ func (d *Detector) judgeAreas() (listed []listing) {
 }
 
 func (d *Detector) judgeArea(a *area) Verdict {
-	h, since := d.hearingOf(a), a.raisedSince
+	h := d.hearingOf(a)
 	v := h.verdict()
 	if a.follow(&h, d.end) {
 		for i := range a.polls {
@@ -139,7 +139,6 @@ func (d *Detector) judgeArea(a *area) Verdict {
 		}
 		a.raisedSince, v.State = 0, Learning
 	}
-	d.areasStale = d.areasStale || since != a.raisedSince
 	return v
 }
 
@@ -165,7 +164,7 @@ func (d *Detector) list(raised []listing) {
 	if len(d.areas.awake) == 0 {
 		d.status.JudgedAreas = 0
 	}
-	if others := d.areas.find(Others); others != nil {
+	if others := d.areas.others; others != nil {
 		d.status.Merged = others.load.clients(&d.clock, maxSlots)
 	}
 }

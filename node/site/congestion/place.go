@@ -10,6 +10,7 @@ type place struct {
 	// resumed is set for a window, if it was raised before a restart. In a few
 	// seconds of votes nothing stands out from the noise, which is no recovery.
 	resumed bool
+	awake   bool // it is an area in areas.awake
 }
 
 func (p *place) slide(c *clock) {

@@ -34,44 +34,39 @@ func (m mean) value() float64       { return float64(m.sum) / float64(m.count) }
 // A tally adds up the votes of different clients.
 type tally struct {
 	mean
-	squares        float32
 	raised, severe int32 // votes at that level or above
-}
-
-// A slot holds the votes that were cast in it.
-type slot struct {
-	// These are of the votes that no later one has replaced.
-	levels       uint64 // how many have each level, in levelBits each
-	sum, squares float32
-
-	all mean // with the replaced ones too, which tells how the slot itself was
 }
 
 const levelBits = 21 // holds MaxClients
 
-// A poll is one sign at one place.
-// Invariant: a client has at most one vote in all the slots' levels together.
+// A poll is one sign at one place. A vote stands until its client casts another.
+// Invariant: a client has at most one standing vote in the window.
 type poll struct {
-	ring   [maxSlots]slot
-	fresh  mean    // each client's first sample in the open second
-	recent reading // the sign in its own unit
+	// These are rings of slots.
+	levels [maxSlots]uint64  // how many standing votes have each level, in levelBits each
+	sums   [maxSlots]float32 // of their scores
+	all    [maxSlots]mean    // with the votes that later slots replaced, which tells how the slot itself was
+
+	squares float32 // of the standing votes since the last lesson
+	fresh   mean    // each client's first sample in the open second
+	recent  reading // the sign in its own unit
 
 	baseline  baseline
 	candidate baseline // the last window, if it was calm
 
 	level  level
-	before level  // as of a restart, until a window has passed
-	streak uint8  // how many of the latest seconds with samples were all bad
-	held   uint32 // seconds for which the level may not fall
+	before level // as of a restart, until a window has passed
+	streak uint8 // how many of the latest seconds with samples were all bad
+	held   uint8 // seconds for which the level may not fall
 }
 
 // cast counts a vote in the open slot.
 func (p *poll) cast(c *clock, v vote) {
-	open, score := &p.ring[c.slot%maxSlots], v.score()
-	open.levels += 1 << (levelBits * v.level())
-	open.sum += score
-	open.squares += score * score
-	open.all.add(score, 1)
+	slot, score := c.back(0), v.score()
+	p.levels[slot] += 1 << (levelBits * v.level())
+	p.sums[slot] += score
+	p.all[slot].add(score, 1)
+	p.squares += score * score
 }
 
 // withdraw takes back a vote of some second, if there was one and it still counts.
@@ -79,25 +74,25 @@ func (p *poll) withdraw(c *clock, v vote, second uint32) {
 	if v == 0 || second < c.windowFrom {
 		return
 	}
-	s, score := &p.ring[c.slot%maxSlots], v.score()
+	slot, score := c.back(0), v.score()
 	if second >= c.slotFrom {
-		s.all.add(score, -1)
+		p.all[slot].add(score, -1)
 	} else {
-		s = &p.ring[c.slotOf(second)%maxSlots]
+		slot = c.slotOf(second) % maxSlots
 	}
-	s.levels -= 1 << (levelBits * v.level())
-	s.sum -= score
-	s.squares -= score * score
+	p.levels[slot] -= 1 << (levelBits * v.level())
+	p.sums[slot] -= score
+	if second >= c.lessonFrom {
+		p.squares -= score * score
+	}
 }
 
 // look adds up the standing votes of the latest slots.
 func (p *poll) look(c *clock, slots uint32) (total tally) {
 	var levels uint64
 	for n := range slots {
-		s := &p.ring[c.back(n)]
-		levels += s.levels
-		total.sum += s.sum
-		total.squares += s.squares
+		levels += p.levels[c.back(n)]
+		total.sum += p.sums[c.back(n)]
 	}
 	at := func(l level) int32 { return int32(levels >> (levelBits * l) & (1<<levelBits - 1)) }
 	total.severe = at(severe)
@@ -126,10 +121,14 @@ func (p *poll) window(c *clock) tally { return p.look(c, c.slots) }
 
 // slide empties the slot that has just left the window.
 func (p *poll) slide(c *clock) {
-	if p.ring[c.back(1)].all.count == 0 {
+	if p.all[c.back(1)].count == 0 {
 		p.streak = 0
 	}
-	p.ring[c.back(c.slots)] = slot{}
+	left := c.back(c.slots)
+	p.levels[left], p.sums[left], p.all[left] = 0, 0, mean{}
+	if c.second == c.lessonFrom {
+		p.squares = 0
+	}
 	p.recent = reading{p.recent.sum / 2, p.recent.samples / 2}
 	if p.recent.samples > 0 && p.window(c).count == 0 {
 		p.recent = reading{}
@@ -158,13 +157,16 @@ func (p *poll) lesson(c *clock) (window baseline) {
 		return window
 	}
 	for n := range c.slots {
-		window.Votes += float32(p.ring[c.back(n)].all.count)
+		window.Votes += float32(p.all[c.back(n)].count)
 	}
 	window.Mean = float32(t.value())
-	window.Variance = max(t.squares/float32(t.count)-window.Mean*window.Mean, 0)
+	window.Variance = max(p.squares/float32(t.count)-window.Mean*window.Mean, 0)
 	window.Value = float32(p.recent.value())
 	return window
 }
 
 // forget keeps the votes, which clients may yet take back.
-func (p *poll) forget() { *p = poll{ring: p.ring, recent: p.recent} }
+func (p *poll) forget() {
+	p.baseline, p.candidate = baseline{}, baseline{}
+	p.level, p.before, p.streak, p.held = calm, calm, 0, 0
+}

@@ -132,31 +132,27 @@ func (b Baselines) Check() error {
 	return err
 }
 
-// SiteBaselines is the site's part of Baselines, which costs far less than the whole.
+// SiteBaselines is the site's part of Baselines. It is encoded anew only after
+// a window's end, or when the site is raised or recovers.
 func (d *Detector) SiteBaselines() string {
 	if d.siteStale {
 		all, settled := recordOf(&d.site.polls, d.site.raisedSince), recordOf(&d.settled, 0)
-		d.stored.Site, d.siteStale = seal(settled.appendTo(all.appendTo(nil))), false
+		d.storedSite, d.siteStale = seal(settled.appendTo(all.appendTo(nil))), false
 	}
-	return d.stored.Site
+	return d.storedSite
 }
 
-// Baselines returns what has been learnt. A part is encoded anew only after a window's
-// end, or when a place is raised or recovers.
+// Baselines returns what has been learnt. It takes time in proportion to the areas.
 func (d *Detector) Baselines() Baselines {
-	if d.areasStale {
-		part := make([]byte, 0, len(d.stored.Areas))
-		for _, a := range d.areas.rows {
-			r := recordOf(&a.polls, a.raisedSince)
-			if r.baselines != [voted]baseline{} && a.name != Others {
-				r.name, r.Visits = a.name.String(), a.usualVisits
-				part = r.appendTo(part)
-			}
+	var part []byte
+	for _, a := range d.areas.rows {
+		r := recordOf(&a.polls, a.raisedSince)
+		if r.baselines != [voted]baseline{} && a != d.areas.others {
+			r.name, r.Visits = a.name.String(), a.usualVisits
+			part = r.appendTo(part)
 		}
-		d.stored.Areas = seal(part)
 	}
-	d.areasStale = false
-	return Baselines{Site: d.SiteBaselines(), Areas: d.stored.Areas}
+	return Baselines{Site: d.SiteBaselines(), Areas: seal(part)}
 }
 
 // recall takes up stored baselines, but not those of areas that it would no longer name.
@@ -164,7 +160,7 @@ func (d *Detector) recall(stored Baselines) {
 	if site, _ := unseal(stored.Site); len(site) == 2 {
 		site[0].restore(&d.site)
 		site[1].restorePolls(&d.settled)
-		d.stored.Site = stored.Site
+		d.storedSite = stored.Site
 	}
 	records, _ := unseal(stored.Areas)
 	for i := range records {
@@ -176,7 +172,6 @@ func (d *Detector) recall(stored Baselines) {
 			d.resuming = d.resuming || a.resumed
 		}
 	}
-	d.areasStale = stored.Areas != ""
 }
 
 // Format1 is one of the site's three signs as the first release stored it: the samples of calm

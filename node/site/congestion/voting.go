@@ -104,7 +104,7 @@ func (d *Detector) vote(who *client, where *area, sign int, value float64, sampl
 		p.recent.add(value, samples)
 		d.areas.wake(c, where)
 	}
-	if own.Votes >= quorum && !where.merged {
+	if own.Votes >= quorum && where != d.areas.others {
 		count(settled, &b.settled, site.baseline.Mean, own.Mean)
 	} else {
 		settled.withdraw(c, b.settled, b.second)
