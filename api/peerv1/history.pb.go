@@ -11,6 +11,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	anypb "google.golang.org/protobuf/types/known/anypb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -105,6 +106,59 @@ func (x *Row) GetMended() bool {
 	return false
 }
 
+// A RowHead reads the times of an encoded Row.
+type RowHead struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Answer        *RowHead_Answer        `protobuf:"bytes,1,opt,name=answer,proto3" json:"answer,omitempty"`
+	UnbrokenSince int64                  `protobuf:"varint,2,opt,name=unbroken_since,json=unbrokenSince,proto3" json:"unbroken_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RowHead) Reset() {
+	*x = RowHead{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RowHead) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RowHead) ProtoMessage() {}
+
+func (x *RowHead) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RowHead.ProtoReflect.Descriptor instead.
+func (*RowHead) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RowHead) GetAnswer() *RowHead_Answer {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *RowHead) GetUnbrokenSince() int64 {
+	if x != nil {
+		return x.UnbrokenSince
+	}
+	return 0
+}
+
 // A Summary is small, since it leaves out what its row's answer has.
 type Summary struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -120,7 +174,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[1]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -132,7 +186,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[1]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -145,7 +199,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{1}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Summary) GetRuns() []*Run {
@@ -198,7 +252,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[2]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +264,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[2]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +277,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{2}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Run) GetStart() int64 {
@@ -276,7 +330,7 @@ type Extreme struct {
 
 func (x *Extreme) Reset() {
 	*x = Extreme{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -288,7 +342,7 @@ func (x *Extreme) String() string {
 func (*Extreme) ProtoMessage() {}
 
 func (x *Extreme) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -301,7 +355,7 @@ func (x *Extreme) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extreme.ProtoReflect.Descriptor instead.
 func (*Extreme) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{3}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Extreme) GetValue() uint32 {
@@ -383,7 +437,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +449,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +462,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{4}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Record) GetStamp() *Stamp {
@@ -458,7 +512,7 @@ type Events struct {
 
 func (x *Events) Reset() {
 	*x = Events{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -470,7 +524,7 @@ func (x *Events) String() string {
 func (*Events) ProtoMessage() {}
 
 func (x *Events) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -483,7 +537,7 @@ func (x *Events) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Events.ProtoReflect.Descriptor instead.
 func (*Events) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{5}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Events) GetTick() *treelinev1.EventTick {
@@ -513,7 +567,7 @@ type Stamp struct {
 
 func (x *Stamp) Reset() {
 	*x = Stamp{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +579,7 @@ func (x *Stamp) String() string {
 func (*Stamp) ProtoMessage() {}
 
 func (x *Stamp) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +592,7 @@ func (x *Stamp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stamp.ProtoReflect.Descriptor instead.
 func (*Stamp) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{6}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Stamp) GetKind() string {
@@ -574,7 +628,7 @@ type KeepRequest struct {
 
 func (x *KeepRequest) Reset() {
 	*x = KeepRequest{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +640,7 @@ func (x *KeepRequest) String() string {
 func (*KeepRequest) ProtoMessage() {}
 
 func (x *KeepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +653,7 @@ func (x *KeepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepRequest.ProtoReflect.Descriptor instead.
 func (*KeepRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *KeepRequest) GetRows() []*Row {
@@ -631,7 +685,7 @@ type KeepResponse struct {
 
 func (x *KeepResponse) Reset() {
 	*x = KeepResponse{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +697,7 @@ func (x *KeepResponse) String() string {
 func (*KeepResponse) ProtoMessage() {}
 
 func (x *KeepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +710,7 @@ func (x *KeepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepResponse.ProtoReflect.Descriptor instead.
 func (*KeepResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{8}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{9}
 }
 
 // An OfferRequest says what a node holds of a zone's answers, or of the records.
@@ -672,7 +726,7 @@ type OfferRequest struct {
 
 func (x *OfferRequest) Reset() {
 	*x = OfferRequest{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +738,7 @@ func (x *OfferRequest) String() string {
 func (*OfferRequest) ProtoMessage() {}
 
 func (x *OfferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +751,7 @@ func (x *OfferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferRequest.ProtoReflect.Descriptor instead.
 func (*OfferRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{9}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *OfferRequest) GetMetric() string {
@@ -742,7 +796,7 @@ type OfferResponse struct {
 
 func (x *OfferResponse) Reset() {
 	*x = OfferResponse{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +808,7 @@ func (x *OfferResponse) String() string {
 func (*OfferResponse) ProtoMessage() {}
 
 func (x *OfferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +821,7 @@ func (x *OfferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferResponse.ProtoReflect.Descriptor instead.
 func (*OfferResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{10}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *OfferResponse) GetRuns() []*Run {
@@ -809,7 +863,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +875,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +888,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{11}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListRequest) GetKind() string {
@@ -897,7 +951,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -909,7 +963,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -922,7 +976,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{12}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListResponse) GetRecords() []*Record {
@@ -961,7 +1015,7 @@ type RecallRequest struct {
 
 func (x *RecallRequest) Reset() {
 	*x = RecallRequest{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1027,7 @@ func (x *RecallRequest) String() string {
 func (*RecallRequest) ProtoMessage() {}
 
 func (x *RecallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1040,7 @@ func (x *RecallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecallRequest.ProtoReflect.Descriptor instead.
 func (*RecallRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{13}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RecallRequest) GetMetric() string {
@@ -1061,7 +1115,7 @@ type RecallResponse struct {
 
 func (x *RecallResponse) Reset() {
 	*x = RecallResponse{}
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[14]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1127,7 @@ func (x *RecallResponse) String() string {
 func (*RecallResponse) ProtoMessage() {}
 
 func (x *RecallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_history_proto_msgTypes[14]
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1140,7 @@ func (x *RecallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecallResponse.ProtoReflect.Descriptor instead.
 func (*RecallResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{14}
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RecallResponse) GetRows() []*Row {
@@ -1096,17 +1150,66 @@ func (x *RecallResponse) GetRows() []*Row {
 	return nil
 }
 
+type RowHead_Answer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RowHead_Answer) Reset() {
+	*x = RowHead_Answer{}
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RowHead_Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RowHead_Answer) ProtoMessage() {}
+
+func (x *RowHead_Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_history_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RowHead_Answer.ProtoReflect.Descriptor instead.
+func (*RowHead_Answer) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_history_proto_rawDescGZIP(), []int{1, 0}
+}
+
+func (x *RowHead_Answer) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
 var File_treeline_peer_v1_history_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x19google/protobuf/any.proto\x1a\x19treeline/v1/metrics.proto\x1a\x17treeline/v1/rules.proto\x1a\x1atreeline/v1/treeline.proto\"\xbe\x01\n" +
+	"\x1etreeline/peer/v1/history.proto\x12\x10treeline.peer.v1\x1a\x19google/protobuf/any.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19treeline/v1/metrics.proto\x1a\x17treeline/v1/rules.proto\x1a\x1atreeline/v1/treeline.proto\"\xbe\x01\n" +
 	"\x03Row\x12+\n" +
 	"\x06answer\x18\x01 \x01(\v2\x13.treeline.v1.AnswerR\x06answer\x12%\n" +
 	"\x0eunbroken_since\x18\x02 \x01(\x03R\runbrokenSince\x123\n" +
 	"\asummary\x18\x03 \x01(\v2\x19.treeline.peer.v1.SummaryR\asummary\x12\x16\n" +
 	"\x06filled\x18\x04 \x01(\bR\x06filled\x12\x16\n" +
-	"\x06mended\x18\x05 \x01(\bR\x06mended\"\xe1\x01\n" +
+	"\x06mended\x18\x05 \x01(\bR\x06mended\"\xa4\x01\n" +
+	"\aRowHead\x128\n" +
+	"\x06answer\x18\x01 \x01(\v2 .treeline.peer.v1.RowHead.AnswerR\x06answer\x12%\n" +
+	"\x0eunbroken_since\x18\x02 \x01(\x03R\runbrokenSince\x1a8\n" +
+	"\x06Answer\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xe1\x01\n" +
 	"\aSummary\x12)\n" +
 	"\x04runs\x18\x01 \x03(\v2\x15.treeline.peer.v1.RunR\x04runs\x121\n" +
 	"\x06lowest\x18\x02 \x03(\v2\x19.treeline.peer.v1.ExtremeR\x06lowest\x123\n" +
@@ -1193,56 +1296,61 @@ func file_treeline_peer_v1_history_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_history_proto_rawDescData
 }
 
-var file_treeline_peer_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_treeline_peer_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_treeline_peer_v1_history_proto_goTypes = []any{
-	(*Row)(nil),                  // 0: treeline.peer.v1.Row
-	(*Summary)(nil),              // 1: treeline.peer.v1.Summary
-	(*Run)(nil),                  // 2: treeline.peer.v1.Run
-	(*Extreme)(nil),              // 3: treeline.peer.v1.Extreme
-	(*Record)(nil),               // 4: treeline.peer.v1.Record
-	(*Events)(nil),               // 5: treeline.peer.v1.Events
-	(*Stamp)(nil),                // 6: treeline.peer.v1.Stamp
-	(*KeepRequest)(nil),          // 7: treeline.peer.v1.KeepRequest
-	(*KeepResponse)(nil),         // 8: treeline.peer.v1.KeepResponse
-	(*OfferRequest)(nil),         // 9: treeline.peer.v1.OfferRequest
-	(*OfferResponse)(nil),        // 10: treeline.peer.v1.OfferResponse
-	(*ListRequest)(nil),          // 11: treeline.peer.v1.ListRequest
-	(*ListResponse)(nil),         // 12: treeline.peer.v1.ListResponse
-	(*RecallRequest)(nil),        // 13: treeline.peer.v1.RecallRequest
-	(*RecallResponse)(nil),       // 14: treeline.peer.v1.RecallResponse
-	(*treelinev1.Answer)(nil),    // 15: treeline.v1.Answer
-	(*treelinev1.Range)(nil),     // 16: treeline.v1.Range
-	(*treelinev1.Coverage)(nil),  // 17: treeline.v1.Coverage
-	(*anypb.Any)(nil),            // 18: google.protobuf.Any
-	(*treelinev1.EventTick)(nil), // 19: treeline.v1.EventTick
-	(*treelinev1.Mask)(nil),      // 20: treeline.v1.Mask
+	(*Row)(nil),                   // 0: treeline.peer.v1.Row
+	(*RowHead)(nil),               // 1: treeline.peer.v1.RowHead
+	(*Summary)(nil),               // 2: treeline.peer.v1.Summary
+	(*Run)(nil),                   // 3: treeline.peer.v1.Run
+	(*Extreme)(nil),               // 4: treeline.peer.v1.Extreme
+	(*Record)(nil),                // 5: treeline.peer.v1.Record
+	(*Events)(nil),                // 6: treeline.peer.v1.Events
+	(*Stamp)(nil),                 // 7: treeline.peer.v1.Stamp
+	(*KeepRequest)(nil),           // 8: treeline.peer.v1.KeepRequest
+	(*KeepResponse)(nil),          // 9: treeline.peer.v1.KeepResponse
+	(*OfferRequest)(nil),          // 10: treeline.peer.v1.OfferRequest
+	(*OfferResponse)(nil),         // 11: treeline.peer.v1.OfferResponse
+	(*ListRequest)(nil),           // 12: treeline.peer.v1.ListRequest
+	(*ListResponse)(nil),          // 13: treeline.peer.v1.ListResponse
+	(*RecallRequest)(nil),         // 14: treeline.peer.v1.RecallRequest
+	(*RecallResponse)(nil),        // 15: treeline.peer.v1.RecallResponse
+	(*RowHead_Answer)(nil),        // 16: treeline.peer.v1.RowHead.Answer
+	(*treelinev1.Answer)(nil),     // 17: treeline.v1.Answer
+	(*treelinev1.Range)(nil),      // 18: treeline.v1.Range
+	(*treelinev1.Coverage)(nil),   // 19: treeline.v1.Coverage
+	(*anypb.Any)(nil),             // 20: google.protobuf.Any
+	(*treelinev1.EventTick)(nil),  // 21: treeline.v1.EventTick
+	(*treelinev1.Mask)(nil),       // 22: treeline.v1.Mask
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
 }
 var file_treeline_peer_v1_history_proto_depIdxs = []int32{
-	15, // 0: treeline.peer.v1.Row.answer:type_name -> treeline.v1.Answer
-	1,  // 1: treeline.peer.v1.Row.summary:type_name -> treeline.peer.v1.Summary
-	2,  // 2: treeline.peer.v1.Summary.runs:type_name -> treeline.peer.v1.Run
-	3,  // 3: treeline.peer.v1.Summary.lowest:type_name -> treeline.peer.v1.Extreme
-	3,  // 4: treeline.peer.v1.Summary.highest:type_name -> treeline.peer.v1.Extreme
-	3,  // 5: treeline.peer.v1.Summary.keys:type_name -> treeline.peer.v1.Extreme
-	16, // 6: treeline.peer.v1.Extreme.range:type_name -> treeline.v1.Range
-	17, // 7: treeline.peer.v1.Extreme.coverage:type_name -> treeline.v1.Coverage
-	6,  // 8: treeline.peer.v1.Record.stamp:type_name -> treeline.peer.v1.Stamp
-	18, // 9: treeline.peer.v1.Record.body:type_name -> google.protobuf.Any
-	19, // 10: treeline.peer.v1.Events.tick:type_name -> treeline.v1.EventTick
-	0,  // 11: treeline.peer.v1.KeepRequest.rows:type_name -> treeline.peer.v1.Row
-	4,  // 12: treeline.peer.v1.KeepRequest.records:type_name -> treeline.peer.v1.Record
-	2,  // 13: treeline.peer.v1.OfferRequest.runs:type_name -> treeline.peer.v1.Run
-	6,  // 14: treeline.peer.v1.OfferRequest.stamps:type_name -> treeline.peer.v1.Stamp
-	2,  // 15: treeline.peer.v1.OfferResponse.runs:type_name -> treeline.peer.v1.Run
-	20, // 16: treeline.peer.v1.OfferResponse.mask:type_name -> treeline.v1.Mask
-	4,  // 17: treeline.peer.v1.ListResponse.records:type_name -> treeline.peer.v1.Record
-	20, // 18: treeline.peer.v1.RecallRequest.mask:type_name -> treeline.v1.Mask
-	0,  // 19: treeline.peer.v1.RecallResponse.rows:type_name -> treeline.peer.v1.Row
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	17, // 0: treeline.peer.v1.Row.answer:type_name -> treeline.v1.Answer
+	2,  // 1: treeline.peer.v1.Row.summary:type_name -> treeline.peer.v1.Summary
+	16, // 2: treeline.peer.v1.RowHead.answer:type_name -> treeline.peer.v1.RowHead.Answer
+	3,  // 3: treeline.peer.v1.Summary.runs:type_name -> treeline.peer.v1.Run
+	4,  // 4: treeline.peer.v1.Summary.lowest:type_name -> treeline.peer.v1.Extreme
+	4,  // 5: treeline.peer.v1.Summary.highest:type_name -> treeline.peer.v1.Extreme
+	4,  // 6: treeline.peer.v1.Summary.keys:type_name -> treeline.peer.v1.Extreme
+	18, // 7: treeline.peer.v1.Extreme.range:type_name -> treeline.v1.Range
+	19, // 8: treeline.peer.v1.Extreme.coverage:type_name -> treeline.v1.Coverage
+	7,  // 9: treeline.peer.v1.Record.stamp:type_name -> treeline.peer.v1.Stamp
+	20, // 10: treeline.peer.v1.Record.body:type_name -> google.protobuf.Any
+	21, // 11: treeline.peer.v1.Events.tick:type_name -> treeline.v1.EventTick
+	0,  // 12: treeline.peer.v1.KeepRequest.rows:type_name -> treeline.peer.v1.Row
+	5,  // 13: treeline.peer.v1.KeepRequest.records:type_name -> treeline.peer.v1.Record
+	3,  // 14: treeline.peer.v1.OfferRequest.runs:type_name -> treeline.peer.v1.Run
+	7,  // 15: treeline.peer.v1.OfferRequest.stamps:type_name -> treeline.peer.v1.Stamp
+	3,  // 16: treeline.peer.v1.OfferResponse.runs:type_name -> treeline.peer.v1.Run
+	22, // 17: treeline.peer.v1.OfferResponse.mask:type_name -> treeline.v1.Mask
+	5,  // 18: treeline.peer.v1.ListResponse.records:type_name -> treeline.peer.v1.Record
+	22, // 19: treeline.peer.v1.RecallRequest.mask:type_name -> treeline.v1.Mask
+	0,  // 20: treeline.peer.v1.RecallResponse.rows:type_name -> treeline.peer.v1.Row
+	23, // 21: treeline.peer.v1.RowHead.Answer.time:type_name -> google.protobuf.Timestamp
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_history_proto_init() }
@@ -1250,15 +1358,15 @@ func file_treeline_peer_v1_history_proto_init() {
 	if File_treeline_peer_v1_history_proto != nil {
 		return
 	}
-	file_treeline_peer_v1_history_proto_msgTypes[11].OneofWrappers = []any{}
-	file_treeline_peer_v1_history_proto_msgTypes[13].OneofWrappers = []any{}
+	file_treeline_peer_v1_history_proto_msgTypes[12].OneofWrappers = []any{}
+	file_treeline_peer_v1_history_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_history_proto_rawDesc), len(file_treeline_peer_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

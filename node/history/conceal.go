@@ -132,7 +132,7 @@ func (k *Keeper) followMask(ctx context.Context) {
 		if err == nil {
 			err = k.Store.Obey(ctx, m, k.withholder(m))
 		}
-		if err != nil && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil && m != mask.None {
 			k.Log.Warn("history still holds addresses from before the mask", "cause", err)
 			sleep(ctx, time.Minute)
 		}

@@ -10,6 +10,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/treeline-net/treeline/api/peerv1"
 )
 
 // errDamaged marks a failure that lies in the file's contents, and not in the disk or its permissions.
@@ -92,6 +94,16 @@ func unseal(key, value []byte) *Row {
 		return nil
 	}
 	return r
+}
+
+// peek is unseal for whoever needs only a row's times. It skips the rest, and so is several times as fast.
+func peek(key, value []byte) (tick, unbrokenSince int64, found bool) {
+	if !sealed(key, value) {
+		return 0, 0, false
+	}
+	var head peerv1.RowHead
+	err := proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(value[:len(value)-checksumSize], &head)
+	return head.GetAnswer().GetTime().GetSeconds(), head.GetUnbrokenSince(), err == nil
 }
 
 func isRowKey(key []byte) bool { return len(key) > 0 && key[0] < notePrefix[0] }

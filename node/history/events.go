@@ -3,7 +3,6 @@ package history
 import (
 	"context"
 	"fmt"
-	"maps"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -11,6 +10,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
@@ -29,6 +29,7 @@ const (
 // A chronicle makes records of what one file of rules derives at the root, which is all.
 // A tick without events costs nothing.
 type chronicle struct {
+	rules  string
 	gaps   catalog.Gaps
 	noted  *treelinev1.Gap // the last that has a record
 	leased aggregate.Tick  // until which that says that it lasts
@@ -45,6 +46,7 @@ func (k *Keeper) keepEvents(ctx context.Context) {
 		for _, answer := range answers {
 			k.keepTick(chronicles, answer)
 		}
+		k.retire(chronicles, aggregate.Tick(k.Overlay.Now().Unix()))
 	}
 	for range every(ctx, time.Second/2) {
 		keep()
@@ -53,56 +55,77 @@ func (k *Keeper) keepEvents(ctx context.Context) {
 }
 
 func (k *Keeper) keepTick(chronicles map[string]*chronicle, answer *aggregate.Answer) {
-	// After a pause another host has had the root, and has told of those ticks.
-	maps.DeleteFunc(chronicles, func(_ string, c *chronicle) bool { return c.gaps.Last+computing < answer.Tick })
 	file := k.Rules.Current().Find(answer.Rules)
 	if file == nil || file.Hash != answer.Spec {
 		return
 	}
 	if chronicles[file.Name] == nil {
-		chronicles[file.Name] = newChronicle(answer.Tick)
+		chronicles[file.Name] = newChronicle(file.Name, answer.Tick)
 	}
-	for _, r := range chronicles[file.Name].records(file, answer) {
-		if err := k.Put(r); err != nil {
-			k.Log.Warn("events were not kept", "rules", file.Name, "cause", err)
+	k.putEvents(chronicles[file.Name].records(file, answer))
+}
+
+// retire ends the chronicles that have had no tick of late. Another host has those now, or the rules are gone.
+func (k *Keeper) retire(chronicles map[string]*chronicle, now aggregate.Tick) {
+	for name, c := range chronicles {
+		if c.gaps.Last+2*computing < now {
+			k.putEvents(c.end())
+			delete(chronicles, name)
 		}
 	}
 }
 
-func newChronicle(first aggregate.Tick) *chronicle {
-	return &chronicle{gaps: catalog.Gaps{Last: first - 1}, budget: rate.NewLimiter(eventRate, eventBurst)}
+func (k *Keeper) putEvents(records []Record) {
+	for _, r := range records {
+		if err := k.Put(r); err != nil {
+			k.Log.Warn("events were not kept", "kind", r.Kind, "cause", err)
+		}
+	}
 }
+
+func newChronicle(rules string, first aggregate.Tick) *chronicle {
+	return &chronicle{rules: rules, gaps: catalog.Gaps{Last: first - 1}, budget: rate.NewLimiter(eventRate, eventBurst)}
+}
+
+func (c *chronicle) kind() string { return eventKind + "/" + c.rules }
 
 // records gives one for a tick's events, if it has any, and one for a gap that begins, ends or has lasted long.
 func (c *chronicle) records(file *catalog.File, answer *aggregate.Answer) (records []Record) {
 	tick, now := file.Describe(answer), answer.Tick.Time()
 	c.gaps.Recall(answer.Onset)
-	gap := c.gaps.At(tick)
-	missing := tick.GetCoverage().GetMissing()
-	tick.Coverage.Missing = missing[:min(len(missing), MaxMissing)]
+	if gap := c.gaps.At(tick); gap != nil && (gap != c.noted || answer.Tick >= c.leased) {
+		records = append(records, c.note(gap))
+	}
+	if len(tick.GetEvents()) == 0 {
+		return records
+	}
+	coverage := tick.GetCoverage()
+	coverage.Missing = coverage.Missing[:min(len(coverage.Missing), MaxMissing)]
+	id := fmt.Sprint(answer.Tick, " ", answer.Host) // each side of a partition has a host, with events of its own
+	return append(records, Record{Kind: c.kind(), ID: id, Begin: now, End: now, Body: c.afford(file, tick, now)})
+}
 
-	kind := eventKind + "/" + file.Name
-	isNews := gap != c.noted || answer.Tick >= c.leased
-	if gap != nil && isNews {
-		c.noted, c.leased = gap, answer.Tick+gapLease
-		r := Record{
-			Kind: kind, ID: fmt.Sprint("gap ", gap.GetAfter().GetSeconds()), Version: uint64(answer.Tick),
-			Begin: gap.GetAfter().AsTime(), End: (c.leased + computing).Time(),
-			Body: &peerv1.Events{Tick: &treelinev1.EventTick{
-				Rules: file.Name, Zone: tick.GetZone(), Time: gap.GetAfter(), Host: tick.Host, Gap: gap,
-			}},
-		}
-		if gap.Through != nil {
-			r.End = gap.GetThrough().AsTime()
-		}
-		records = append(records, r)
+// end closes a gap that lasts. If the next host finds that it goes on, that one's word is later.
+func (c *chronicle) end() []Record {
+	if c.noted == nil || c.noted.Through != nil {
+		return nil
 	}
-	if len(tick.GetEvents()) > 0 {
-		// Each side of a partition has a host, with events of its own.
-		id := fmt.Sprint(answer.Tick, " ", answer.Host)
-		records = append(records, Record{Kind: kind, ID: id, Begin: now, End: now, Body: c.afford(file, tick, now)})
+	through := timeOf(int64(c.gaps.Last))
+	return []Record{c.note(&treelinev1.Gap{After: c.noted.GetAfter(), Through: through, Cause: c.noted.GetCause()})}
+}
+
+func (c *chronicle) note(gap *treelinev1.Gap) Record {
+	c.noted, c.leased = gap, c.gaps.Last+gapLease
+	tick := &treelinev1.EventTick{Rules: c.rules, Zone: string(dht.Root), Time: gap.GetAfter(), Gap: gap}
+	r := Record{
+		Kind: c.kind(), ID: fmt.Sprint("gap ", gap.GetAfter().GetSeconds()), Version: 2 * uint64(c.gaps.Last),
+		Begin: gap.GetAfter().AsTime(), End: (c.leased + computing).Time(), Body: &peerv1.Events{Tick: tick},
 	}
-	return records
+	if gap.Through != nil {
+		r.End = gap.GetThrough().AsTime()
+		r.Version++ // it may have begun at the same tick
+	}
+	return r
 }
 
 // afford keeps the events that the budget allows. Each type has an equal share of it, and its first event

@@ -178,7 +178,7 @@ func (s *Store) open() error {
 		return errors.Join(err, db.Close())
 	}
 	s.db = db
-	err = s.refold()
+	err = cmp.Or(s.trimRecords(), s.refold())
 	if err != nil && !noRoom(err) { // it is done once there is room
 		return errors.Join(err, db.Close())
 	}

@@ -21,6 +21,9 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/config/mask"
+	"github.com/treeline-net/treeline/node/rules/catalog"
+	"github.com/treeline-net/treeline/node/rules/lang"
+	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
 var present = time.Unix(later, 0)
@@ -118,6 +121,48 @@ func TestRecordsOutliveDamageAndNeedNoRoomForAnswers(t *testing.T) {
 	}
 }
 
+func TestALowerLimitDropsRecordsBeforeItCrowdsOutAnswers(t *testing.T) {
+	folder := t.TempDir()
+	s, records := openStore(t, folder, 20*MinLimit), newTable(RecordRoom)
+	given := play(t, s, epoch, 5, 5)
+	for id := range uint64(40) {
+		records.put(record(Incidents, id, 1, fmt.Sprintf("%-40000d", id)))
+	}
+	check(t, errors.Join(s.Save(records, present), s.Close()))
+	s = openStore(t, folder, MinLimit)
+	wantAll(t, s, given, epoch, epoch+4)
+	if got := loaded(t, s); len(got) != 3 || !strings.HasPrefix(got[0], "39") {
+		t.Errorf("%d records are left", len(got))
+	}
+}
+
+func TestAStormOfEventsHidesNoOtherTypeAndAGapEndsWithItsHost(t *testing.T) {
+	program, err := lang.Parse("r", []byte("EVENT In(n int); DERIVE Storm(i.n) PATTERN In i; DERIVE Rare(i.n) PATTERN In i;"))
+	check(t, err)
+	file, c, total := &catalog.File{Deployment: &placement.Deployment{Program: program}}, newChronicle("r", epoch), 0
+	event := func(name string) *treelinev1.Event {
+		field := api.NewField("site", strings.Repeat("a", 200))
+		return &treelinev1.Event{Type: name, Fields: []*treelinev1.Field{field, field}}
+	}
+	const seconds = 100
+	for second := range int64(seconds) {
+		tick := &treelinev1.EventTick{Events: append(slices.Repeat([]*treelinev1.Event{event("Storm")}, 200), event("Rare"))}
+		kept := c.afford(file, tick, time.Unix(epoch+second, 0))
+		events := kept.GetTick().GetEvents()
+		total += sizeOf(kept)
+		if len(events)+int(tick.GetLeftOut()) != 201 || events[len(events)-1].GetType() != "Rare" || sizeOf(kept) > MaxRecordBytes {
+			t.Fatalf("%d are kept in %d bytes, and %d left out", len(events), sizeOf(kept), tick.GetLeftOut())
+		}
+	}
+	if total < eventBurst*9/10 || total > eventBurst+seconds*eventRate {
+		t.Errorf("%d bytes are kept", total)
+	}
+	open, ended := c.note(&treelinev1.Gap{After: timeOf(epoch - 9)}), c.end()
+	if len(ended) != 1 || ended[0].ID != open.ID || ended[0].Version <= open.Version || !ended[0].End.Before(open.End) || c.end() != nil {
+		t.Errorf("%v ends as %v", open, ended)
+	}
+}
+
 func TestAMaskLeavesNoWholeAddressInTheFile(t *testing.T) {
 	s, records := openStore(t, t.TempDir(), MinLimit), newTable(RecordRoom)
 	given := play(t, s, epoch, 400, 5) // enough for some to have been dropped
@@ -170,29 +215,29 @@ func TestKeepersAreOwedOnlyWhatTheyMayLack(t *testing.T) {
 		return &overlay.Snapshot{Site: rank[0], Membership: m, View: m.View()}
 	}
 	now := present
-	want := func(what string, known *overlay.Snapshot, outcome error, wanted ...any) {
+	want := func(what string, known *overlay.Snapshot, outcome error, wanted string) {
 		t.Helper()
 		d.review(known, func() []aggregate.Topic { return []aggregate.Topic{recordTopic} }, now)
-		var got []any
+		got := ""
 		for _, owed := range d.due(now) {
-			got = append(got, owed.site, owed.since)
+			got += fmt.Sprintf("number %d from %d", slices.Index(rank, owed.site), owed.since)
 			d.settle(owed, outcome, now)
 		}
-		if fmt.Sprint(got) != fmt.Sprint(wanted) {
-			t.Errorf("%s: %v is owed, want %v", what, got, wanted)
+		if got != wanted {
+			t.Errorf("%s: %q is owed, want %q", what, got, wanted)
 		}
 	}
-	want("at the start", snapshot(1), nil, rank[1], 0)
-	want("in calm", d.known, nil)
-	want("another site dies", snapshot(1, rank[3]), nil)
+	want("at the start", snapshot(1), nil, "number 1 from 0")
+	want("in calm", d.known, nil, "")
+	want("another site dies", snapshot(1, rank[3]), nil, "")
 	d.owe(recordTopic, 7)
-	want("something new", d.known, errNoKeeper, rank[1], 7)
+	want("something new", d.known, errNoKeeper, "number 1 from 7")
 	d.owe(recordTopic, 9)
-	want("too soon to retry", d.known, nil)
+	want("too soon to retry", d.known, nil, "")
 	now = now.Add(firstRetry)
-	want("the retry", d.known, nil, rank[1], 7)
-	want("the keeper restarts", snapshot(2), nil, rank[1], 0)
-	want("the keeper dies", snapshot(2, rank[1]), nil, rank[2], 0)
+	want("the retry", d.known, nil, "number 1 from 7")
+	want("the keeper restarts", snapshot(2), nil, "number 1 from 0")
+	want("the keeper dies", snapshot(2, rank[1]), nil, "number 2 from 0")
 }
 
 func TestEventsComeOnceAndInWholeSeconds(t *testing.T) {

@@ -136,7 +136,7 @@ func (s *Store) flush(fold bool) (lost error) {
 	}))
 	if lost != nil {
 		s.fail(lost)
-	} else if len(rows) > 0 {
+	} else if len(rows) > 0 || s.recordsOnly && s.saved != nil {
 		s.succeed()
 	}
 	return lost
@@ -224,8 +224,8 @@ func (s *Store) write(tx *bbolt.Tx, rows []*Row) error {
 func holdsTick(tx *bbolt.Tx, r *Row) bool {
 	return slices.ContainsFunc(tiers, func(t tier) bool {
 		key := t.keyOf(r)
-		held := unseal(key, t.bucket(tx).Get(key))
-		return held != nil && tickOf(held) == tickOf(r)
+		held, _, found := peek(key, t.bucket(tx).Get(key))
+		return found && held == tickOf(r)
 	})
 }
 

@@ -17,8 +17,8 @@ func asKept(tx *bbolt.Tx, r *Row) *Row {
 	since := tick - CopyStep + 1
 	for _, earlier := range []int64{tick, tick - max(everyOf(r), CopyStep)} {
 		key := t.key(earlier, r.GetAnswer().GetMetric(), r.GetAnswer().GetZone())
-		if before := unseal(key, tx.Bucket(t.name).Get(key)); before != nil && tickOf(before) < tick {
-			since = before.GetUnbrokenSince()
+		if before, unbroken, found := peek(key, tx.Bucket(t.name).Get(key)); found && before < tick {
+			since = unbroken
 			break
 		}
 	}

@@ -60,6 +60,24 @@ func (s *Store) Save(t *table, now time.Time) error {
 	})
 }
 
+// trimRecords drops those for which a lowered limit has no room, so that they crowd out no answers.
+func (s *Store) trimRecords() error {
+	t := newTable(s.recordRoom())
+	err := s.db.View(func(tx *bbolt.Tx) error {
+		if int64(tx.Bucket(recordBucket).Sequence()) <= t.limit {
+			return nil
+		}
+		return load(tx, t)
+	})
+	changes := t.takeUnsaved(false)
+	if err != nil || len(changes) == 0 {
+		return err
+	}
+	return s.db.Update(func(tx *bbolt.Tx) error {
+		return saveRecords(tx, slices.Collect(maps.Keys(changes)), changes)
+	})
+}
+
 func load(tx *bbolt.Tx, t *table) error {
 	return tx.Bucket(recordBucket).ForEach(func(key, value []byte) error {
 		if r := unsealRecord(key, value); r != nil {
@@ -75,14 +93,16 @@ func (s *Store) saveChanges(changes map[recordID]*peerv1.Record, now time.Time) 
 		if err := s.makeRoom(now.Unix()); err != nil {
 			return err
 		}
-		if err := s.db.Update(func(tx *bbolt.Tx) error {
-			for _, id := range batch {
-				if err := saveRecord(tx.Bucket(recordBucket), id.key(), changes[id]); err != nil {
-					return err
-				}
-			}
-			return nil
-		}); err != nil {
+		if err := s.db.Update(func(tx *bbolt.Tx) error { return saveRecords(tx, batch, changes) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func saveRecords(tx *bbolt.Tx, ids []recordID, changes map[recordID]*peerv1.Record) error {
+	for _, id := range ids {
+		if err := saveRecord(tx.Bucket(recordBucket), id.key(), changes[id]); err != nil {
 			return err
 		}
 	}
