@@ -56,6 +56,11 @@ func TestAQuestionOutlastsAFrozenHost(t *testing.T) {
 	body, _ := io.ReadAll(response.Body)
 	wantIn(string(body), `"keys":\["east/a"\],"where":"","lo":2000,"hi":2000`)
 
+	const rise = "explain bytes --since 2024-08-02T10:00:10Z --until 2024-08-02T10:00:20Z "
+	wantIn(c.run(rise+"--data @east/a"), `Compared with 2024-08-02T10:00:00Z to`, `800 bit/s +800 bit/s +total\nNothing rose`)
+	wantIn(c.run(rise+"--before 2024-08-02T09:00:00Z --data @east/a"), `NOT COMPARED`)
+	c.awaitOutput(rise+"--json --node "+nodes["east/a"].listen, `"compared":true,"uncompared":\[\],"causes":\[\]`)
+
 	roster, _ := dht.NewRoster(sites...)
 	host := dht.NewShape(roster).Rank("walk", "west")[0]
 	signalProcess(t, nodes[host].Process.Pid, syscall.SIGSTOP)

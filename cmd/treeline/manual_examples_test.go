@@ -107,10 +107,10 @@ func (r *manualReader) enter(line string) {
 func (r *manualReader) clientFlags(line string) string {
 	for _, args := range commandLines("`" + line + "`") {
 		switch cmd, err := findCommand(args); {
-		case err != nil || cmd.Flag("node") == nil || cmd.Name() == "ask" && strings.Contains(line, "--data"):
+		case err != nil || cmd.Flag("node") == nil || readsFlows(cmd.Name()) && strings.Contains(line, "--data"):
 		case strings.Contains(line, "--secret-file") || strings.Contains(line, "--token-file"):
 			return " --node " + r.nodes[0].listen
-		case writes.MatchString(line) || cmd.Name() == "ask":
+		case writes.MatchString(line) || readsFlows(cmd.Name()):
 			return " --secret-file cluster.secret --node " + r.nodes[0].listen
 		default:
 			return " --token-file my.token --node " + r.nodes[0].listen
@@ -118,6 +118,8 @@ func (r *manualReader) clientFlags(line string) string {
 	}
 	return ""
 }
+
+func readsFlows(command string) bool { return command == "ask" || command == "explain" }
 
 func (r *manualReader) get(path string) {
 	request, _ := http.NewRequestWithContext(r.t.Context(), http.MethodGet, r.page+path, nil)

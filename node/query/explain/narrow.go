@@ -18,8 +18,8 @@ const (
 
 	// Ports from here up are those that clients pick, so several of them are not several causes.
 	firstClientPort = 32768
-	// shortPrefix is the length under which a prefix says next to nothing.
-	shortPrefix = 8
+	// No cause names a prefix that is shorter than these.
+	shortestIPv4, shortestIPv6 = 8, 16
 
 	tcp, udp, sctp = 6, 17, 132
 	ack            = 0x10
@@ -38,7 +38,9 @@ func (x *search) narrow(found *predicate) *predicate {
 
 	p, needed := &predicate{}, nearlyAll*x.rise(sum(members))
 	for d := range dimensions {
-		p[d] = x.narrowest(members, d, needed)
+		if v := x.narrowest(members, d, needed); !v.isVague() {
+			p[d] = v
+		}
 		members = pick(members, p)
 	}
 	for d := dimensions - 1; d >= 0; d-- {
@@ -112,6 +114,14 @@ func (x *search) largestOfFew(parts []option, d dimension, rise float64) value {
 	return value{}
 }
 
+// isVague reports whether it is a prefix so short that it can only tell how sources were forged so far.
+func (v value) isVague() bool {
+	if v.prefix.Addr().Is6() {
+		return v.prefix.Bits() < shortestIPv6
+	}
+	return v.prefix.IsValid() && v.prefix.Bits() < shortestIPv4
+}
+
 func isTarget(v value) bool {
 	if v.prefix.Addr().Is6() {
 		return v.prefix.Bits() >= field.DefaultMask.IPv6
@@ -122,8 +132,6 @@ func isTarget(v value) bool {
 // isDetail reports whether a term is named only where it tells the rise from the usual traffic.
 func (p *predicate) isDetail(d dimension) bool {
 	switch {
-	case d.isAddress():
-		return p[d].prefix.Bits() < shortPrefix
 	case d.isPort():
 		return !slices.Contains([]int32{tcp, udp, sctp}, p[protocol].number)
 	case d == tcpFlags:
@@ -131,5 +139,5 @@ func (p *predicate) isDetail(d dimension) bool {
 	case d == version:
 		return !p[src].told && !p[dst].told // and is otherwise implied
 	}
-	return d != protocol
+	return d != protocol && !d.isAddress()
 }

@@ -135,7 +135,7 @@ func (x *search) climb() *predicate {
 		for d := range dimensions {
 			others := pick(x.rest, p.with(d, value{}))
 			for _, o := range append(options(others, d, x.least()), option{tally: sum(others)}) {
-				if gained := x.score(o.tally); gained > bar {
+				if gained := x.score(o.tally); gained > bar && !o.isVague() {
 					best, bar = p.with(d, o.value), gained
 				}
 			}
