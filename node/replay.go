@@ -138,7 +138,7 @@ func (r *Replay) Play(ctx context.Context, first, last aggregate.Tick) (Progress
 			return Progress{}, err
 		}
 	}
-	progress := Progress{Drained: r.site.Idle(), LastRead: r.lastRead}
+	progress := Progress{Drained: r.site.Idle() || r.input.Outlived(r.site), LastRead: r.lastRead}
 	for _, upcoming := range []func() (int64, bool){r.input.Peek, r.site.NextTimer} {
 		if at, ok := upcoming(); ok && (progress.Next.IsZero() || at < progress.Next.UnixNano()) {
 			progress.Next = time.Unix(0, at)
@@ -160,6 +160,7 @@ func (r *Replay) playTick(ctx context.Context, tick aggregate.Tick) error {
 			return ctx.Err()
 		}
 	}
+	r.input.LookAtCaptured(r.site, tick)
 	granted, err := r.overlay.ReplayTick(ctx, r.site.Tick(tick).Windows)
 	if err != nil {
 		return err

@@ -27,6 +27,8 @@ type ReplayConfig struct {
 	Captures       []Capture
 	Window         time.Duration
 	KeepDuplicates bool
+	// Flows says that the captures hold flow exports.
+	Flows bool
 	// Serves, if not empty, is what some of the sites serve throughout.
 	Serves []serves.Claim
 	// Align shifts every capture to begin when the earliest does.
@@ -73,7 +75,7 @@ func (r *replay) run(ctx context.Context) error {
 	defer func() { stopAll(r.processes) }()
 	for _, c := range config.Captures {
 		s := setup{Site: c.Site, Replay: c.Path, Window: config.Window, KeepDuplicates: config.KeepDuplicates}
-		s.Serves, s.KeepIn = config.Serves, config.folderOf(c.Site)
+		s.Serves, s.Flows, s.KeepIn = config.Serves, config.Flows, config.folderOf(c.Site)
 		p, err := startProcess(s, nil)
 		if err != nil {
 			return err

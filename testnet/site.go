@@ -30,6 +30,7 @@ type setup struct {
 	KeepIn         string // the folder for its flows; empty to keep none
 
 	Replay string // the capture's path
+	Flows  bool   // it holds flow exports
 	Serves []serves.Claim
 }
 
@@ -93,6 +94,9 @@ func replaySite(
 		return err
 	}
 	defer config.Input.Close()
+	if s.Flows {
+		config.Input.HoldsExports()
+	}
 	r, err := node.NewReplay(config, s.Serves...)
 	if err != nil {
 		return err

@@ -58,6 +58,23 @@ func (e *Exports) Look(to *site.Site, tick aggregate.Tick) (missing string) {
 	return cmp.Or(blind, to.Loss(tick))
 }
 
+// HoldsExports says that a capture is of flow exports, so that a site counts their records and not their frames.
+func (in *Input) HoldsExports() { in.captured = NewExports(netflow.Config{}) }
+
+// LookAtCaptured is Exports.Look for such a capture, as long as it lasts. For any other input it does nothing.
+func (in *Input) LookAtCaptured(to *site.Site, tick aggregate.Tick) {
+	if in.captured != nil && in.latest != 0 && in.end == nil {
+		in.captured.Look(to, tick)
+	}
+}
+
+// Outlived reports whether such a capture has ended, and has left the site's window. A site
+// that exports feed is never idle, since it notes in each second what they cannot tell.
+func (in *Input) Outlived(by *site.Site) bool {
+	last := tickOf(in.latest) + by.Held()
+	return in.captured != nil && in.end != nil && by.LastTick().Time().Sub(last.Time()) >= by.Span()
+}
+
 // Exports is nil unless the input is flow exports.
 func (in *Input) Exports() *Exports {
 	source, _ := in.source.(*Exports)

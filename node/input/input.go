@@ -45,6 +45,8 @@ type Input struct {
 	Start time.Time
 
 	source source
+	// captured decodes a source whose frames are those of flow exports. It is nil for any other.
+	captured *Exports
 	// tap marks the output of a running capture, whose end is a loss of sight.
 	tap    bool
 	shards int
@@ -180,9 +182,13 @@ func (in *Input) Fill(to *site.Site, tick aggregate.Tick) (complete bool) {
 		}
 		in.frame.Time, in.held = at, false
 		in.latest = max(in.latest, at)
-		if exports != nil {
+		switch {
+		case exports != nil:
 			exports.count(to, &in.frame)
-		} else {
+		case in.captured != nil:
+			in.captured.site = to
+			in.captured.AddFrame(&in.frame)
+		default:
 			to.Add(&in.frame)
 		}
 	}

@@ -6,21 +6,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/treeline-net/treeline/testnet/internal/sflow"
 	"github.com/treeline-net/treeline/testnet/sim/workload"
 )
 
-const (
-	samplesPerDatagram = 8
-	// uptime is how long an exporter has run when the simulation starts.
-	uptime = time.Hour
-)
+// uptime is how long an exporter has run when the simulation starts.
+const uptime = time.Hour
 
 // An agent sends sFlow v5 for one port. A datagram goes when it is full, or else as its second ends.
 type agent struct {
-	rate             uint32
+	encoder          sflow.Agent
 	sampler, dropper *lottery
 
-	pool, drops, samples, datagrams uint32 // so far
+	pool, drops uint32 // so far
 }
 
 // A sample is a packet, with the agent's counters as it was taken.
@@ -34,7 +32,7 @@ func (s sample) time() time.Duration { return s.flow.Time(s.packet) }
 
 func newAgent(config Config, rng *rand.Rand) *agent {
 	return &agent{
-		rate:    uint32(config.Sampling),
+		encoder: sflow.Agent{Address: [4]byte{192, 0, 2, 1}, Rate: uint32(config.Sampling)},
 		sampler: newLottery(1/float64(config.Sampling), rng), dropper: newLottery(config.Drops, rng),
 	}
 }
@@ -57,9 +55,9 @@ func (a *agent) see(second int, bursts []workload.Burst) (feed workload.Feed) {
 	for i := range mingled {
 		mingled[i].pool, mingled[i].drops = taken[i].pool, taken[i].drops
 	}
-	for samples := range slices.Chunk(mingled, samplesPerDatagram) {
+	for samples := range slices.Chunk(mingled, sflow.SamplesPerDatagram) {
 		at := time.Duration(second)*time.Second - 1
-		if len(samples) == samplesPerDatagram {
+		if len(samples) == sflow.SamplesPerDatagram {
 			at = samples[len(samples)-1].time()
 		}
 		feed.Exports = append(feed.Exports, workload.Export{At: at, Data: a.datagram(at, samples)})
@@ -68,28 +66,14 @@ func (a *agent) see(second int, bursts []workload.Burst) (feed workload.Feed) {
 }
 
 func (a *agent) datagram(at time.Duration, samples []sample) []byte {
-	const (
-		version, ipv4, address          = 5, 1, 0xc0000201
-		flowSample, rawHeader, ethernet = 1, 1, 1
-		port, otherPort, checksum       = 1, 2, 4
-
-		headers    = LinkHeader + ipHeader + tcpHeader
-		padding    = -headers & 3
-		recordSize = 4*4 + headers + padding
-		sampleSize = 10*4 + recordSize
-	)
-	a.datagrams++
-	b := appendWords(nil, version, ipv4, address, 0, a.datagrams, uint32((uptime + at).Milliseconds()))
-	b = appendWords(b, uint32(len(samples)))
-	for _, s := range samples {
-		a.samples++
-		length := uint32(LinkHeader + s.flow.Sizes[s.packet%2] + checksum)
-		b = appendWords(b, flowSample, sampleSize, a.samples, port, a.rate, s.pool, s.drops, port, otherPort, 1)
-		b = appendWords(b, rawHeader, recordSize, ethernet, length, checksum, headers)
-		b = AppendFrame(b, s.flow, s.packet)
-		b = append(b, make([]byte, padding)...)
+	taken := make([]sflow.Sample, len(samples))
+	for i, s := range samples {
+		taken[i] = sflow.Sample{
+			Headers: AppendFrame(nil, s.flow, s.packet), Length: LinkHeader + int(s.flow.Sizes[s.packet%2]),
+			Pool: s.pool, Drops: s.drops,
+		}
 	}
-	return b
+	return a.encoder.Datagram(uptime+at, taken)
 }
 
 func appendWords(b []byte, words ...uint32) []byte {

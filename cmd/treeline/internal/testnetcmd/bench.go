@@ -43,7 +43,7 @@ The captures take about 240 bytes for each of --packets in the temporary folder.
 	flags.IntVar(&config.Rounds, "rounds", 5, "how often each program runs; times are medians")
 	flags.Uint64Var(&config.Seed, "seed", 1, "the seed of the traffic")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
-	cmd.AddCommand(benchRulesCommand())
+	cmd.AddCommand(benchRulesCommand(), benchFloodsCommand())
 	return cmd
 }
 

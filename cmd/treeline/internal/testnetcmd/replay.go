@@ -87,6 +87,7 @@ keep their flows in a temporary folder.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&settings.Align, "align", false, "shift every capture to begin when the earliest does")
+	flags.BoolVar(&settings.Flows, "flows", false, "the captures hold NetFlow, IPFIX or sFlow datagrams")
 	flags.BoolVar(&settings.KeepDuplicates, "keep-duplicates", false, "count the copies that a mirror port makes")
 	config.DurationVar(flags, &settings.Window, "window", builtin.DefaultWindow,
 		"how far back the built-in metrics count")
