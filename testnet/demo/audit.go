@@ -3,6 +3,7 @@ package demo
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -17,7 +18,7 @@ type auditor struct {
 
 func (a *auditor) check(answer *treelinev1.Answer) *Checked {
 	checked := &Checked{Answer: answer}
-	if answer.GetCoverage().GetSites() == 0 || answer.GetMetric() == "congested_sites" {
+	if answer.GetCoverage().GetSites() == 0 || strings.HasPrefix(answer.GetMetric(), "congested_") {
 		return checked // no range, or a judgement that has no exact value
 	}
 	totals := a.totals(answer)

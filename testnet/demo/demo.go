@@ -36,7 +36,7 @@ const (
 )
 
 // metrics are those whose answers at the root are followed.
-var metrics = []string{"top_dst", "traffic", "congested_sites", "rtt", "retransmits", "fin_no_ack"}
+var metrics = []string{"top_dst", "traffic", "congested_sites", "congested_areas", "rtt", "retransmits", "fin_no_ack"}
 
 // Config sets up a run.
 type Config struct {
@@ -78,6 +78,7 @@ type evening struct {
 	answers map[string]*Checked // the root's, by metric
 	own     ownAnswers
 	events  unshownEvents
+	flood   *treelinev1.Incident
 	auditor
 	showedCheck bool // whether a scene has told of a checked value
 }
@@ -115,6 +116,10 @@ func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
 		}
 		defer client.Close()
 		e.clients = append(e.clients, client)
+	}
+
+	if err := e.applyServes(ctx); err != nil {
+		return err
 	}
 
 	// The first task to end stops the others, and its reason is the run's.
@@ -195,6 +200,7 @@ func (e *evening) play(
 		}
 		e.showedCheck = e.Checked > 0
 		elapsed := shown.Sub(e.start)
+		e.followFlood(ctx, elapsed)
 		scene := &Scene{
 			Time:             shown,
 			Elapsed:          elapsed,
@@ -204,6 +210,7 @@ func (e *evening) play(
 			Sites:            statuses,
 			Answers:          maps.Clone(e.answers),
 			Hitters:          e.own.hitters(root, len(e.nodes)),
+			Flood:            e.flood,
 			Audit:            e.Audit,
 			Events:           e.events.list,
 			EventsArePartial: e.events.arePartial,

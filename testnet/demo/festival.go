@@ -15,8 +15,11 @@ const Window = 10 * time.Second
 // counts as unanswered only after 10 s, so that sign learns from the second.
 const (
 	streamFrom = 8 * time.Second
+	cellsFrom  = 15 * time.Second
 	crowdFrom  = 2*Window + time.Second
 	crowdTakes = 5 * time.Second
+	carpetFrom = 28 * time.Second
+	carpetEnds = 58 * time.Second
 )
 
 const (
@@ -24,6 +27,15 @@ const (
 	// streamShare gives the stream's server about 1.2% of each site's bytes. That is
 	// half of what a site's tenth client has, and more than any client has of the whole.
 	streamShare = 0.01
+
+	// The sites of mobileZone carry GTP-U. A few of the festival's base stations are by the river, and fill first.
+	mobileZone          dht.Vertex = "jp/chubu"
+	stations, riverside            = 24, 3
+
+	// Each site of carpetZone gets carpetRate, in packets a second.
+	// That is well under the least rate of a flood, and their sum is well over it.
+	carpetZone dht.Vertex = "jp/kansai"
+	carpetRate            = 2000
 )
 
 var streamServer = netip.MustParseAddr("203.0.113.77")
@@ -56,6 +68,15 @@ func (t town) settings(elapsed time.Duration) traffic.Settings {
 	if elapsed >= streamFrom {
 		s.Uploads, s.Target = streamShare, streamServer
 	}
+	if mobileZone.MayHold(t.site) {
+		s.Stations = stations
+	}
+	if carpetZone.MayHold(t.site) && carpetFrom <= elapsed && elapsed < carpetEnds {
+		s.Carpet = carpetRate
+	}
+	if t.site == festivalSite && elapsed >= cellsFrom {
+		s.Crowded, s.CrowdedRTT = riverside, 20*t.rtt
+	}
 	if t.site == festivalSite && elapsed >= crowdFrom {
 		arrived := min(float64(elapsed-crowdFrom+time.Second)/float64(crowdTakes), 1)
 		grown := func(times float64) float64 { return 1 + (times-1)*arrived }
@@ -72,8 +93,14 @@ func story(elapsed time.Duration) string {
 	switch {
 	case elapsed < streamFrom:
 		return "A calm evening. Each site learns what is normal for it."
-	case elapsed < crowdFrom:
+	case elapsed < cellsFrom:
 		return "Phones at every site stream to one server. On the page, click it."
+	case elapsed < crowdFrom:
+		return "In Nagaoka, people gather by the river, at three base stations."
+	case elapsed < carpetFrom:
+		return "The fireworks begin in Nagaoka, and the crowd fills its network."
+	case elapsed < carpetEnds:
+		return "An attack spreads over all of Kansai, too thin for any one site."
 	}
-	return "The fireworks begin in Nagaoka, and the crowd fills its network."
+	return "The attack is over, and Nagaoka's fireworks go on."
 }

@@ -1,8 +1,11 @@
 package demo
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
 
@@ -28,7 +31,30 @@ type Scene struct {
 	Events []*treelinev1.Event
 	// EventsArePartial says that a site was missing from a tick of those, or a tick itself.
 	EventsArePartial bool
-	Audit            Audit
+	// Flood is the cluster's latest incident of that kind, or nil.
+	Flood *treelinev1.Incident
+	Audit Audit
+}
+
+// An Area is one that a site has raised.
+type Area struct {
+	Site, Name, State string
+}
+
+// Areas are those that the root's latest answer lists, in order.
+func (s *Scene) Areas() (areas []Area) {
+	answer := s.Answers["congested_areas"]
+	if answer == nil {
+		return nil
+	}
+	for _, k := range answer.GetTop() {
+		site, name := aggregate.SplitAreaKey(k.GetKey())
+		areas = append(areas, Area{string(site), name, []string{"normal", "warning", "congested"}[min(k.GetHi(), 2)]})
+	}
+	slices.SortFunc(areas, func(a, b Area) int {
+		return cmp.Or(cmp.Compare(a.Site, b.Site), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	})
+	return areas
 }
 
 // A Checked is an answer, with the exact values for its own tick and sites.

@@ -14,6 +14,8 @@ const (
 	leastSize, mostSize = 2_000, 200_000
 	initialWindow       = 10 // segments
 
+	reflected, reflectedSize = 4, 440 // the packets of a reflection, and the payload of each
+
 	serverDelay = 2 * time.Millisecond // the site is near the servers
 	spacing     = 100 * time.Microsecond
 	// resendAfter is TCP's least timeout. It also keeps a retransmission from
@@ -30,10 +32,17 @@ const (
 	fromServer
 )
 
+// A path has the ends of a flow, and those of its tunnel, by the direction in which each sends.
+type path struct {
+	ends   [2]netip.AddrPort
+	tunnel [2][4]byte
+	teid   uint32 // 0 without a tunnel
+}
+
 // A flow files its packets one after another, as its own clock advances.
 type flow struct {
 	*planner
-	ends [2]netip.AddrPort
+	path
 	rtt  time.Duration
 	now  instant
 	next [2]uint32 // sequence numbers
@@ -113,8 +122,15 @@ func (f *flow) upload() {
 	f.udp(serverDelay, fromServer, 40)
 }
 
+// reflection is an NTP server's answer to a request that its client never sent.
+func (f *flow) reflection() {
+	for range reflected {
+		f.udp(spacing, fromServer, reflectedSize)
+	}
+}
+
 func (f *flow) tcp(wait time.Duration, from direction, flags uint8, payload int) packet {
-	p := packet{ends: &f.ends, from: from, protocol: tcp, flags: flags, seq: f.next[from], payload: uint16(payload)}
+	p := packet{path: &f.path, from: from, protocol: tcp, flags: flags, seq: f.next[from], payload: uint16(payload)}
 	if flags&ack != 0 {
 		p.ack = f.next[1-from]
 	}
@@ -128,7 +144,7 @@ func (f *flow) tcp(wait time.Duration, from direction, flags uint8, payload int)
 
 func (f *flow) udp(wait time.Duration, from direction, size int) {
 	for ; size > 0; size, wait = size-datagram, spacing {
-		f.file(wait, packet{ends: &f.ends, from: from, protocol: udp, payload: uint16(min(size, datagram))})
+		f.file(wait, packet{path: &f.path, from: from, protocol: udp, payload: uint16(min(size, datagram))})
 	}
 }
 

@@ -24,6 +24,8 @@ const (
 	MaxSites = 1 << 10
 	MaxFlows = 20_000
 	MaxRTT   = 2 * time.Second
+
+	MaxStations = 250
 )
 
 // Settings describe the flows that begin in one second.
@@ -36,6 +38,14 @@ type Settings struct {
 	// Uploads is the share of flows that send UploadBytes each to Target.
 	Uploads float64
 	Target  netip.Addr
+
+	// Stations is how many base stations the clients are dealt out to, whose traffic is then in GTP-U.
+	// The clients of the first Crowded of them have CrowdedRTT in place of RTT.
+	Stations, Crowded int
+	CrowdedRTT        time.Duration
+
+	// Carpet is the packets a second that NTP servers reflect onto all of the site's IPv4 addresses.
+	Carpet float64
 }
 
 // Calm is a healthy mobile network with the given new flows a second.
@@ -53,8 +63,12 @@ func (s *Settings) check() error {
 	switch {
 	case !within(s.Flows, MaxFlows):
 		return fmt.Errorf("%g new flows a second is not from 0 to %d", s.Flows, MaxFlows)
-	case s.RTT < 0 || s.RTT > MaxRTT:
-		return fmt.Errorf("an RTT of %v is not from 0 to %v", s.RTT, MaxRTT)
+	case min(s.RTT, s.CrowdedRTT) < 0 || max(s.RTT, s.CrowdedRTT) > MaxRTT:
+		return fmt.Errorf("an RTT of %v, or %v in a crowd, is not from 0 to %v", s.RTT, s.CrowdedRTT, MaxRTT)
+	case s.Crowded < 0 || s.Crowded > s.Stations || s.Stations > MaxStations:
+		return fmt.Errorf("%d crowded of %d base stations are not from 0 to %d", s.Crowded, s.Stations, MaxStations)
+	case !within(s.Carpet, MaxFlows):
+		return fmt.Errorf("a carpet of %g packets a second is not from 0 to %d", s.Carpet, MaxFlows)
 	case !within(s.Loss, 1) || !within(s.Unanswered, 1) || !within(s.Uploads, 1):
 		return fmt.Errorf("the shares %g, %g and %g are not all from 0 to 1", s.Loss, s.Unanswered, s.Uploads)
 	case s.Uploads > 0 && !s.Target.IsValid():

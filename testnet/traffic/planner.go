@@ -12,6 +12,8 @@ const (
 	firstPort      = 1 << 14 // of clients; above every service's
 
 	udpShare = 0.15
+
+	reflectors = 200 // the least busy of the servers
 )
 
 // An instant is nanoseconds since the Unix epoch, in whole microseconds as pcap holds them.
@@ -56,6 +58,9 @@ func (p *planner) take(second int64, s *Settings) *plan {
 	for at := p.random.ExpFloat64() / s.Flows; at < 1; at += p.random.ExpFloat64() / s.Flows {
 		p.begin(start.after(time.Duration(at*float64(time.Second))), s)
 	}
+	for sent := 0; sent+reflected <= int(s.Carpet); sent += reflected {
+		p.reflect(start.after(time.Duration(p.random.Int64N(int64(time.Second)))), s)
+	}
 	delete(p.plans, second)
 	p.spare = due.packets
 	return due
@@ -76,11 +81,8 @@ func (p *planner) begin(now instant, s *Settings) {
 	if upload {
 		ipv6 = s.Target.Is6()
 	}
-	p.ports[client] = (p.ports[client] + 1) % (1<<16 - firstPort)
-	f := &flow{planner: p, now: now, rtt: p.around(s.RTT), id: uint16(p.random.Uint32())}
-	f.ends[fromClient] = netip.AddrPortFrom(clientAddress(p.site, client, ipv6), firstPort+p.ports[client])
+	f := p.newFlow(now, client, ipv6, s)
 	serve := func(port uint16) { f.ends[fromServer] = netip.AddrPortFrom(serverAddress(server, ipv6), port) }
-	p.at(now).totals.Flows++
 	switch {
 	case upload:
 		f.ends[fromServer] = netip.AddrPortFrom(s.Target, 443)
@@ -97,13 +99,51 @@ func (p *planner) begin(now instant, s *Settings) {
 	}
 }
 
+// newFlow has all but its server.
+func (p *planner) newFlow(now instant, client int, ipv6 bool, s *Settings) *flow {
+	f, rtt := &flow{planner: p, now: now}, s.RTT
+	if s.Stations > 0 {
+		station := client % s.Stations
+		f.tunnel = [2][4]byte{fromClient: Station(p.site, station).As4(), fromServer: Station(p.site, MaxStations).As4()}
+		f.teid = uint32(client + 1)
+		if station < s.Crowded {
+			rtt = s.CrowdedRTT
+		}
+	}
+	f.rtt, f.id = p.around(rtt), uint16(p.random.Uint32())
+	p.ports[client] = (p.ports[client] + 1) % (1<<16 - firstPort)
+	f.ends[fromClient] = netip.AddrPortFrom(clientAddress(p.site, client, ipv6), firstPort+p.ports[client])
+	p.at(now).totals.Flows++
+	return f
+}
+
+// reflect begins a flow of the carpet.
+func (p *planner) reflect(now instant, s *Settings) {
+	f := p.newFlow(now, p.random.IntN(clientsPerSite), false, s)
+	f.ends[fromServer] = netip.AddrPortFrom(serverAddress(servers-1-p.random.IntN(reflectors), false), 123)
+	f.reflection()
+}
+
 func (p *planner) chance(share float64) bool { return p.random.Float64() < share }
 
-// clientAddress is in 100.64.0.0/10, which carriers use behind their NAT, or in 2001:db8::/33.
+// Clients gives the two prefixes that hold a site's clients, and no other site's.
+func Clients(site int) []netip.Prefix {
+	return []netip.Prefix{
+		netip.PrefixFrom(clientAddress(site, 0, false), 20).Masked(),
+		netip.PrefixFrom(clientAddress(site, 0, true), 44).Masked(),
+	}
+}
+
+// Station is the address of one of a site's base stations, counted from 0. The one after the last is its gateway's.
+func Station(site, n int) netip.Addr {
+	return netip.AddrFrom4([4]byte{10, byte(site >> 8), byte(site), byte(n + 1)})
+}
+
+// clientAddress is in 100.64.0.0/10, which carriers use behind their NAT, or has its own /64 in 2001:db8::/33.
 func clientAddress(site, rank int, ipv6 bool) netip.Addr {
 	n := site*clientsPerSite + scatter(rank, clientsPerSite)
 	if ipv6 {
-		return netip.AddrFrom16([16]byte{0x20, 0x01, 0x0d, 0xb8, byte(n >> 16), byte(n >> 8), 15: byte(n)})
+		return netip.AddrFrom16([16]byte{0x20, 0x01, 0x0d, 0xb8, byte(n >> 16), byte(n >> 8), 0, byte(n), 15: 1})
 	}
 	return netip.AddrFrom4([4]byte{100, 64 | byte(n>>16), byte(n >> 8), byte(n)})
 }

@@ -21,9 +21,11 @@ func DemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Watch 12 sites on the evening of a festival",
 		Long: `Demo runs 12 node processes in 3 regions on this machine, with generated traffic.
-Within 45 s one site turns congested, and a heavy hitter appears that is in no
-site's own top ten. Each range stands beside the exact value, which only the
-generator knows, and the bytes sent beside what central collection would send.
+Within 45 s three base stations turn congested and then their site, a heavy
+hitter appears that is in no site's own top ten, and a flood that no site sees
+whole is found and explained. Each range stands beside the exact value, which
+only the generator knows, and the bytes sent beside what central collection
+would send.
 
 It runs until q or Ctrl-C, or for --duration. It fails if any exact value was
 outside its range, or if none was checked. Without a terminal it prints plain lines.`,

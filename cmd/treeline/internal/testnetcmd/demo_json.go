@@ -19,6 +19,8 @@ type sceneJSON struct {
 	Hitters  []placedHitterJSON `json:"hitters"`
 	Events   []any              `json:"events"`
 	Partial  bool               `json:"events_partial"`
+	Areas    []areaJSON         `json:"areas"`
+	Flood    any                `json:"flood"`
 	Audit    struct {
 		Checked    uint64           `json:"checked"`
 		Outside    uint64           `json:"outside"`
@@ -31,6 +33,12 @@ type sceneJSON struct {
 		Central uint64 `json:"central"`
 		Flows   uint64 `json:"flows"`
 	} `json:"bytes"`
+}
+
+type areaJSON struct {
+	Site  string `json:"site"`
+	Name  string `json:"area"`
+	State string `json:"state"`
 }
 
 type comparisonJSON struct {
@@ -52,7 +60,13 @@ func newSceneJSON(s *demo.Scene) *sceneJSON {
 	j := &sceneJSON{
 		Time: s.Time, ElapsedS: s.Elapsed.Seconds(), Story: s.Story, Node: s.Address, Page: s.Page,
 		Sites: map[string]any{}, Coverage: map[string]any{}, Values: []comparisonJSON{}, Hitters: []placedHitterJSON{},
-		Events: []any{}, Partial: s.EventsArePartial,
+		Events: []any{}, Partial: s.EventsArePartial, Areas: []areaJSON{},
+	}
+	for _, area := range s.Areas() {
+		j.Areas = append(j.Areas, areaJSON(area))
+	}
+	if s.Flood != nil {
+		j.Flood = api.JSON(s.Flood)
 	}
 	for _, site := range s.Sites {
 		j.Sites[site.GetSite()] = api.JSON(site.GetCongestion())

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/testnet/demo"
 )
@@ -42,6 +43,10 @@ func (l *demoLog) add(s *demo.Scene) error {
 	for _, change := range l.stateChanges(s) {
 		tell("congestion", "%s", change)
 	}
+	if areas := areasText(s); areas != "" && areas != areasText(l.last) {
+		tell("areas", "%s", areas)
+	}
+	tellFlood(s.Flood, l.last.Flood, tell)
 	if s.EventsArePartial && !l.last.EventsArePartial {
 		tell("event", "some may be missed, since not every site has reported in time")
 	}
@@ -99,6 +104,19 @@ func (l *demoLog) stateChanges(s *demo.Scene) []string {
 		order[i] = who + ": " + news
 	}
 	return order
+}
+
+// tellFlood tells what is new in an incident. Its rates change each second, which is no news.
+func tellFlood(now, before *treelinev1.Incident, tell func(topic, format string, args ...any)) {
+	if now.GetId() != before.GetId() || now.GetTarget() != before.GetTarget() {
+		tell("flood", "%s", show.Printable(now.GetSummary()))
+	}
+	if now.GetWhere() != before.GetWhere() {
+		tell("flood", "%s", show.Printable(now.GetExplanation()))
+	}
+	if now.GetEnded() != nil && before.GetEnded() == nil {
+		tell("flood", "it has ended, and is kept: treeline incidents")
+	}
 }
 
 func tellFigures(s *demo.Scene, tell func(topic, format string, args ...any)) {

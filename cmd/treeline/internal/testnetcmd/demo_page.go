@@ -29,24 +29,27 @@ var shownValues = []struct{ metric, name string }{
 // jumps as the evening goes on.
 type demoView struct {
 	*demo.Scene
-	width           int
-	hitters, values int // rows of each
+	width                       int
+	hitters, values, floodLines int // rows of each
 }
+
+const mostFloodLines = 5
 
 // demoPage fits 80 by 24, and spends more room on more rows.
 func demoPage(s *demo.Scene, width, height int) string {
 	const leastHeight, mostWidth = 24, 100
 	spare := max(height-leastHeight, 0)
 	v := demoView{Scene: s, width: min(width, mostWidth)}
-	v.values = min(2+spare/3, len(shownValues))
-	v.hitters = min(2+spare-(v.values-2), demo.MaxHitters)
+	v.values = min(1+spare/3, len(shownValues))
+	v.floodLines = min(1+spare/4, mostFloodLines)
+	v.hitters = min(3+spare-v.values-v.floodLines, demo.MaxHitters)
 	return v.heading() + show.Spread(v.Story, show.Faint.Render("q quits"), v.width) + "\n" + v.body() +
 		show.Faint.Render("Open ") + s.Page + show.Faint.Render(", or run ") + "treeline top --node " + s.Address
 }
 
 // demoSummary is the page without its live parts.
 func demoSummary(s *demo.Scene) string {
-	v := demoView{Scene: s, width: show.LineWidth, hitters: 3, values: len(shownValues)}
+	v := demoView{Scene: s, width: show.LineWidth, hitters: 3, values: len(shownValues), floodLines: mostFloodLines}
 	return v.heading() + v.Story + "\n\n" + v.body()
 }
 
@@ -55,7 +58,7 @@ func (v demoView) heading() string {
 }
 
 func (v demoView) body() string {
-	return strings.Join([]string{v.congestion(), v.heavyHitters(), v.ranges(), v.cost()}, "\n")
+	return strings.Join([]string{v.congestion(), v.flood() + v.heavyHitters(), v.ranges(), v.cost()}, "\n")
 }
 
 func elapsedText(d time.Duration) string {
@@ -102,14 +105,54 @@ func (v demoView) congestion() string {
 			tally = append(tally, show.StateStyle(state).Render(fmt.Sprintf("%d %s", count[state], state)))
 		}
 	}
+	if areas := areasText(v.Scene); areas != "" {
+		tally = append(tally, show.Counted(len(v.Areas()), "area")+" raised")
+		if len(reasons) == 0 {
+			reasons = []string{areas}
+		}
+	}
 	if len(reasons) == 0 {
 		reasons = []string{
-			show.Faint.Render("No sign is raised. Each site holds three signs to its own baselines:"),
-			show.Faint.Render("handshake RTT, unanswered FINs and retransmissions."),
+			show.Faint.Render("No sign is raised. Each site, and each of its base stations or prefixes,"),
+			show.Faint.Render("holds its RTT, delay, loss and unanswered FINs to its own baselines."),
 		}
 	}
 	heading := show.Section("Congestion", strings.Join(tally, ", "), v.width)
-	return heading + grid[1:] + "\n" + atLeast(2, show.Flowed(reasons, "   ", v.width)+"\n")
+	return heading + grid[1:] + "\n" + exactly(2, show.Flowed(reasons, "   ", v.width)+"\n")
+}
+
+// areasText names the first of the raised areas, or is empty.
+func areasText(s *demo.Scene) string {
+	const named = 3
+	var names []string
+	areas := s.Areas()
+	for i, area := range areas[:min(len(areas), named)] {
+		if i == 0 || area.Site != areas[i-1].Site {
+			area.Name = path.Base(area.Site) + ": " + area.Name
+		}
+		names = append(names, area.Name+" "+show.StateStyle(area.State).Render(area.State))
+	}
+	if len(areas) > named {
+		names[named-1] = fmt.Sprintf("and %d more", len(areas)-named+1)
+	}
+	return strings.Join(names, ", ")
+}
+
+// flood gives the cluster's own words on the latest one.
+func (v demoView) flood() string {
+	note, text := "none", show.Faint.Render("The sites add up their rises, so a flood shows even if each has little of it.")
+	if v.Flood != nil {
+		note, text = show.Alarm.Render("under way"), show.Printable(v.Flood.GetSummary()+". "+v.Flood.GetExplanation())
+	}
+	if v.Flood.GetEnded() != nil {
+		note = "ended"
+	}
+	return show.Section("Floods", note, v.width) + exactly(v.floodLines, lipgloss.Wrap(text, v.width, "")+"\n")
+}
+
+// exactly cuts or pads text, which ends in a newline, to so many lines.
+func exactly(lines int, text string) string {
+	return strings.Join(strings.SplitAfter(atLeast(lines, text), "\n")[:lines], "")
 }
 
 // atLeast pads text, which ends in a newline, to so many lines.
