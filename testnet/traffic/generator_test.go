@@ -164,6 +164,40 @@ func addDelta(t *traffic.Totals, d *flow.Delta) {
 	}
 }
 
+func TestStationsAndACarpetAreAsASiteSeesThem(t *testing.T) {
+	const site, seconds = 300, 3
+	settings := traffic.Calm(300)
+	settings.Stations, settings.Crowded, settings.CrowdedRTT, settings.Carpet = 5, 2, time.Second, 400
+	g, file := generate(t, traffic.Config{Site: site, Settings: traffic.Steady(settings), History: time.Minute}, seconds)
+	reader, err := capture.NewReader(bytes.NewReader(file), "generated")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, slow, reflected := noTotals(), map[netip.Addr]bool{}, uint64(0)
+	m := meter.New(meter.Config{OnDelta: func(d *flow.Delta) {
+		addDelta(got, d)
+		station, _ := d.Station()
+		slow[station] = slow[station] || d.RTT > 500*time.Millisecond
+		if d.Server.Port() == 123 {
+			reflected += d.Down.Packets
+		}
+		if !slices.ContainsFunc(traffic.Clients(site), func(p netip.Prefix) bool { return p.Contains(d.Client.Addr()) }) {
+			t.Fatalf("%v is not in %v", d.Client, traffic.Clients(site))
+		}
+	}})
+	for frame := new(packet.Frame); reader.Next(frame) == nil; {
+		m.Add(frame)
+	}
+	m.Close(at(seconds).UnixNano())
+	want := map[netip.Addr]bool{}
+	for n := range settings.Stations {
+		want[traffic.Station(site, n)] = n < settings.Crowded
+	}
+	if !reflect.DeepEqual(slow, want) || reflected < 1190 || reflected > 1200 || got.Bytes != sum(t, 0, seconds, g).Bytes {
+		t.Errorf("slow stations %v, %d packets reflected, %d bytes", slow, reflected, got.Bytes)
+	}
+}
+
 func TestSettingsAreMet(t *testing.T) {
 	settings := traffic.Settings{Flows: 1000, RTT: 70 * time.Millisecond, Loss: 0.05, Unanswered: 0.2}
 	g, _ := generate(t, traffic.Config{Settings: traffic.Steady(settings), History: time.Minute}, 22)
