@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -39,6 +40,7 @@ func TestDemo(t *testing.T) {
 
 func testTheEvening(t *testing.T, program string) {
 	const festival, stream = "jp/chubu/nagaoka", "203.0.113.77"
+	riverside := []string{"10.0.1.1", "10.0.1.2", "10.0.1.3"}
 	var scene struct {
 		ElapsedS float64 `json:"elapsed_s"`
 		Node     string
@@ -51,15 +53,22 @@ func testTheEvening(t *testing.T, program string) {
 		Bytes  struct{ Sent, Gossip, Central, Flows uint64 }
 		Sites  map[string]struct{ State string } `json:"sites"`
 		Events []struct{ Type, Site string }     `json:"events"`
+		Areas  []struct{ Site, Area string }
+		Flood  struct{ Target, Vector string }
 	}
 	evening := startCommand(t, program, "demo", "--json")
 	// The demo skips the scenes that a busy machine is late for, and then its timetable proves nothing.
-	keptUp := true
-	for hidden, derived := false, false; !hidden || !derived || scene.Sites[festival].State != "congested"; {
-		scene.Hitters, scene.Events = nil, nil
+	// What lasts only for a while, the cells' head start and the carpet, also needs every site on time.
+	keptUp, steady, cellsFirst := true, true, false
+	over := func() bool {
+		return scene.Sites[festival].State == "congested" && (scene.Flood.Vector != "" || !steady)
+	}
+	for hidden, derived := false, false; !hidden || !derived || !over(); {
+		scene.Hitters, scene.Events, scene.Areas = nil, nil, nil
 		before := scene.ElapsedS
 		evening.awaitJSON(&scene)
 		keptUp = keptUp && (before == 0 || scene.ElapsedS == before+1)
+		steady = steady && keptUp && (scene.ElapsedS < 5 || before > 0 && !scene.Partial)
 		if keptUp && scene.ElapsedS > 45 {
 			t.Fatalf("after 45 s of the evening: %+v", scene)
 		}
@@ -69,15 +78,29 @@ func testTheEvening(t *testing.T, program string) {
 			}
 		}
 		for _, event := range scene.Events {
-			if derived = event.Type == "SiteCongested" && event.Site == festival; !derived {
+			derived = derived || event.Type == "SiteCongested"
+			if event.Site != festival && (!strings.HasPrefix(event.Type, "Flood") || scene.ElapsedS <= 28) {
 				t.Fatalf("a false event: %+v", scene)
 			}
+		}
+		for _, area := range scene.Areas {
+			if area.Site != festival || scene.ElapsedS <= 21 && !slices.Contains(riverside, area.Area) {
+				t.Fatalf("a false alarm at %v: %+v", area, scene)
+			}
+			cellsFirst = cellsFirst || scene.ElapsedS <= 21
 		}
 		// On a busy machine the site may be late with that very tick, and the demo must then say so.
 		derived = derived || scene.Partial && scene.ElapsedS > 21
 		if h := scene.Hitters; len(h) > 0 && h[0].Name == stream && h[0].BestPlace != nil && *h[0].BestPlace > 10 {
 			hidden = true
 		}
+	}
+	// A site that is late leaves the others' part of the carpet, which may be a smaller prefix.
+	if f := scene.Flood; f.Vector != "" && (!strings.HasPrefix(f.Target, "100.64.") || !strings.Contains(f.Vector, "NTP")) {
+		t.Errorf("the flood is %+v", f)
+	}
+	if steady && !cellsFirst {
+		t.Error("no base station was congested before its site")
 	}
 	if scene.Audit.Checked < 1000 || scene.Audit.Outside > 0 {
 		t.Errorf("audit: %+v", scene.Audit)

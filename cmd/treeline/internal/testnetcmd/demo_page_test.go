@@ -1,6 +1,7 @@
 package testnetcmd
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -34,7 +35,28 @@ func fullScene() *demo.Scene {
 		{Name: "fin_no_ack", Unit: "ratio", Value: new(0.05), Baseline: new(0.02), Raised: true},
 		{Name: "retransmits", Unit: "ratio", Value: new(0.025), Baseline: new(0.01), Raised: true},
 	}}
+	areas := &treelinev1.Answer{}
+	for i := range 24 {
+		areas.Top = append(areas.Top, &treelinev1.Key{Key: fmt.Sprint("jp/zone0/yokohama 10.0.1.", 1+i), Lo: 2, Hi: 2})
+	}
+	s.Answers["congested_areas"] = &demo.Checked{Answer: areas}
+	s.Flood = &treelinev1.Incident{Summary: "A flood at 100.64.64.0/18", Explanation: new(strings.Repeat("It is NTP. ", 60))}
 	return s
+}
+
+func TestTheDemoTellsOfAreasAndAFloodOnce(t *testing.T) {
+	s := fullScene()
+	s.Flood.Id, s.Flood.Where = "a", new("src_port == 123")
+	var text strings.Builder
+	log := &demoLog{w: &text}
+	if err := errors.Join(log.add(s), log.add(s)); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"yokohama: 10.0.1.1 congested, 10.0.1.2 congested, and 22 more", "A flood at", "  It is NTP."} {
+		if strings.Count(showtest.Unstyled(text.String()), want) != 1 {
+			t.Errorf("want %q once:\n%s", want, &text)
+		}
+	}
 }
 
 func TestDemoPageFitsItsTerminal(t *testing.T) {
@@ -43,7 +65,7 @@ func TestDemoPageFitsItsTerminal(t *testing.T) {
 		if width, height := lipgloss.Size(text); width > size[0] || height > size[1] {
 			t.Errorf("%d by %d at %v:\n%s", width, height, size, text)
 		}
-		for _, want := range []string{"retransmits 2.50% (baseline 1.00%)", "PARTIAL WIDE", "in no site's top ten", "14.5 MB ✓", "10.0 times fewer"} {
+		for _, want := range []string{"retransmits 2.50% (baseline 1.00%)", "PARTIAL WIDE", "in no site's top ten", "14.5 MB ✓", "10.0 times fewer", "24 areas raised", "A flood at"} {
 			if !strings.Contains(text, want) {
 				t.Errorf("no %q at %v:\n%s", want, size, text)
 			}
