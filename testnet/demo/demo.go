@@ -79,6 +79,7 @@ type evening struct {
 	own     ownAnswers
 	events  unshownEvents
 	flood   *treelinev1.Incident
+	served  bool // the cluster has taken what the sites serve
 	auditor
 	showedCheck bool // whether a scene has told of a checked value
 }
@@ -116,10 +117,6 @@ func (e *evening) run(ctx context.Context, show func(*Scene) error) error {
 		}
 		defer client.Close()
 		e.clients = append(e.clients, client)
-	}
-
-	if err := e.applyServes(ctx); err != nil {
-		return err
 	}
 
 	// The first task to end stops the others, and its reason is the run's.
@@ -200,6 +197,7 @@ func (e *evening) play(
 		}
 		e.showedCheck = e.Checked > 0
 		elapsed := shown.Sub(e.start)
+		e.applyServes(ctx)
 		e.followFlood(ctx, elapsed)
 		scene := &Scene{
 			Time:             shown,

@@ -2,7 +2,6 @@ package demo
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -10,7 +9,11 @@ import (
 )
 
 // applyServes tells the cluster whose clients are whose, by which it knows that the carpet is inbound.
-func (e *evening) applyServes(ctx context.Context) error {
+// That is refused until the asked node has heard of every site, so each scene tries again.
+func (e *evening) applyServes(ctx context.Context) {
+	if e.served {
+		return
+	}
 	request := &treelinev1.ApplyServesRequest{}
 	for i, t := range towns {
 		claim := &treelinev1.Claim{Site: string(t.site)}
@@ -19,10 +22,10 @@ func (e *evening) applyServes(ctx context.Context) error {
 		}
 		request.Sites = append(request.Sites, claim)
 	}
-	if _, err := e.clients[0].ApplyServes(ctx, request); err != nil {
-		return fmt.Errorf("cannot say what the sites serve: %w", err)
-	}
-	return nil
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_, err := e.clients[0].ApplyServes(ctx, request)
+	e.served = err == nil
 }
 
 // followFlood keeps the cluster's incident about the carpet up to date. Each listing
