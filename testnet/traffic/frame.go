@@ -28,7 +28,7 @@ func FileHeader() []byte {
 // AppendRecord appends the packet as a record of that file, with as much of its payload as is given.
 func (p *Packet) AppendRecord(b []byte, at time.Time, payload []byte) []byte {
 	own := packet{
-		ends: &[2]netip.AddrPort{p.Src, p.Dst}, micros: uint32(at.Nanosecond() / 1000), protocol: udp,
+		path: &path{ends: [2]netip.AddrPort{p.Src, p.Dst}}, micros: uint32(at.Nanosecond() / 1000), protocol: udp,
 		flags: p.Flags, seq: p.Seq, ack: p.Ack, payload: p.Payload, id: p.ID,
 	}
 	if p.TCP {

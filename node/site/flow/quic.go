@@ -15,6 +15,8 @@ const quicBurst = 30_000
 // If the server sends its flight again, the answer could be to either. But to give up, as Karn's rule does, would
 // hide every long queue, since many servers wait only 200 ms. A client that got both flights answers both, as far
 // apart as they were sent, and that second answer confirms the sample.
+//
+// Only a datagram that begins with an Initial packet has a DstID.
 type quicHandshake struct {
 	first   uint32 // when the server's first Initial packet passed
 	initial uint32 // the latest padded one before the flight
