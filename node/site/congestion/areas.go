@@ -151,6 +151,9 @@ func (t *areas) slide(c *clock) {
 		// An area sleeps only after a slot with an empty window, in which its levels fell.
 		a.awake = c.slot-a.busy <= max(c.slots, 2)
 		a.slide(c)
+		if !a.awake && a.load.pipe != nil {
+			clear(a.load.pipe.closed[:])
+		}
 		return !a.awake
 	})
 }

@@ -138,6 +138,7 @@ func (d *Detector) move(who *client, from *area, name Area) *area {
 	if to != nil {
 		who.area = to.ref
 		to.load.attend(c, who.seen, 1)
+		d.areas.wake(c, to)
 	}
 	return to
 }

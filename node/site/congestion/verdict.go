@@ -28,8 +28,11 @@ func (h *hearing) verdict() Verdict {
 	v.Suffering = suffering(&v)
 	v.Clients = max(v.Clients, v.Suffering)
 
-	measured := v.Signs[UtilisationDown].HasValue || v.Signs[UtilisationUp].HasValue
-	packets := float64(h.place.load.recent().packets)
+	recent, heavier := h.place.load.recent(), UtilisationDown
+	if recent.bytes[up] > recent.bytes[down] {
+		heavier = UtilisationUp
+	}
+	measured, packets := v.Signs[heavier].HasValue, float64(recent.packets)
 	switch weight := h.weight + fromLinks; {
 	case weight >= severe: // one severe sign, or two raised ones
 		v.State = Congested
@@ -45,8 +48,8 @@ func (h *hearing) verdict() Verdict {
 		v.State, v.Advice = Unjudged, []Advice{unsure}
 	case measured && (packets > 0 || len(h.links) > 0):
 		v.State = Normal
-	case packets > 0 && h.place.load.pipe != nil:
-		v.State = Learning // for its first slot
+	case packets > 0 && h.place.load.pipe != nil && h.clock.slot == firstSlot:
+		v.State = Learning // it has no utilisation yet
 	case packets >= busyPackets*h.clock.secondsOf(1):
 		v.State, v.Advice = Unjudged, h.advice()
 	}

@@ -119,6 +119,10 @@ func TestNormalNeedsSignsThatCoverTheTraffic(t *testing.T) {
 			s.udp(0, 100, 0.5)
 			s.crowd(1, 5, calmAt(3))
 		}, Unjudged, StateCapacity},
+		"a capacity for the lighter way": {func(s *site) {
+			s.site.load.pipe = newPipe(Capacity{Up: linkRate})
+			s.udp(0, 20, 0.5)
+		}, Unjudged, StateCapacity},
 		"one address": {func(s *site) { s.crowd(0, 1, calmAt(20)) }, Unjudged, SeeMoreClients},
 		"one direction": {func(s *site) {
 			s.Add(&flow.Delta{Client: host(0, s.rng.IntN(99)), Sent: 50, Down: flow.Counts{Bytes: 7e4, Packets: 50}})
