@@ -2357,7 +2357,9 @@ type Congestion struct {
 	// What would give it a verdict, if it has none.
 	Advice []string `protobuf:"bytes,5,rep,name=advice,proto3" json:"advice,omitempty"`
 	// Only in a status.
-	Areas         *Areas `protobuf:"bytes,6,opt,name=areas,proto3" json:"areas,omitempty"`
+	Areas *Areas `protobuf:"bytes,6,opt,name=areas,proto3" json:"areas,omitempty"`
+	// The sFlow agent and port whose counters give a site's utilisation, if any do.
+	Port          string `protobuf:"bytes,7,opt,name=port,proto3" json:"port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2432,6 +2434,13 @@ func (x *Congestion) GetAreas() *Areas {
 		return x.Areas
 	}
 	return nil
+}
+
+func (x *Congestion) GetPort() string {
+	if x != nil {
+		return x.Port
+	}
+	return ""
 }
 
 // Areas counts the parts of a site that are judged each by itself.
@@ -3393,7 +3402,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\aoverdue\x18\f \x01(\x04R\aoverdue\x12\x16\n" +
 	"\x06copies\x18\r \x01(\x04R\x06copiesB\n" +
 	"\n" +
-	"\b_address\"\xe9\x01\n" +
+	"\b_address\"\xfd\x01\n" +
 	"\n" +
 	"Congestion\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12'\n" +
@@ -3401,7 +3410,8 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\tsuffering\x18\x03 \x01(\rH\x00R\tsuffering\x88\x01\x01\x12\x1d\n" +
 	"\aclients\x18\x04 \x01(\rH\x01R\aclients\x88\x01\x01\x12\x16\n" +
 	"\x06advice\x18\x05 \x03(\tR\x06advice\x12(\n" +
-	"\x05areas\x18\x06 \x01(\v2\x12.treeline.v1.AreasR\x05areasB\f\n" +
+	"\x05areas\x18\x06 \x01(\v2\x12.treeline.v1.AreasR\x05areas\x12\x12\n" +
+	"\x04port\x18\a \x01(\tR\x04portB\f\n" +
 	"\n" +
 	"_sufferingB\n" +
 	"\n" +

@@ -176,6 +176,7 @@ func (e *Exports) lookAtSocket(tick aggregate.Tick) (through aggregate.Tick) {
 // work: a router that has stopped looks the same as one with nothing to say.
 func (e *Exports) look(to *site.Site, tick aggregate.Tick) (blind string) {
 	e.Settle(tick.Time().UnixNano())
+	to.SetLinks(e.Links(tick.Time().UnixNano()))
 	if e.Learnt() || tick%rememberEvery == 0 {
 		e.memory.Store(new(e.Memory()))
 	}

@@ -3,6 +3,8 @@ package input
 import (
 	"encoding/binary"
 	"math/rand/v2"
+	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -157,5 +159,30 @@ func BenchmarkExports(b *testing.B) {
 			}
 			b.ReportMetric(float64(source.Stats().Sampled)/b.Elapsed().Seconds(), "records/s")
 		})
+	}
+}
+
+func TestCountersAloneGiveASiteAState(t *testing.T) {
+	const first = 1000
+	s, err := site.New(site.Config{Name: "a", Window: time.Minute, Since: first})
+	if err != nil {
+		t.Fatal(err)
+	}
+	source, port := NewExports(netflow.Config{}), x.Port{Index: 7, Speed: 8e6}
+	var states []string
+	for i := range 200 {
+		tick := aggregate.Tick(first + 1 + i)
+		if i%20 == 0 && i <= 60 { // the port is idle, then full, and then the agent stops
+			port.Sequence, port.InOctets = i, uint64(max(i-20, 0))*1e6
+			datagram := x.SFlowOf(1, i/20, time.Duration(i)*time.Second, port.Sample())
+			source.Take(s, netip.MustParseAddrPort("192.0.2.1:6343"), tick.Time().UnixNano()-1, datagram)
+		}
+		source.Look(s, tick)
+		s.Tick(tick)
+		states = append(states, s.Congestion().State.String()+" "+s.Congestion().Link)
+	}
+	want := []string{"no_data ", "normal 192.0.2.1 7", "congested 192.0.2.1 7", "no_data "}
+	if got := slices.Compact(states); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -52,7 +52,8 @@ func parseGroups(name string, source io.Reader) (*table, error) {
 		return nil, fmt.Errorf(`%s names no group; write lines like "192.0.2.0/24 acme"`, name)
 	}
 	longest := slices.MaxFunc(g.names, func(a, b string) int { return len(a) - len(b) })
-	return &table{g.digest(), field.Files{Group: g.label, LongestGroup: len(longest), FinestGroups: g.finest()}}, nil
+	gives := field.Files{Group: g.label, LongestGroup: len(longest), GroupNames: g.names, FinestGroups: g.finest()}
+	return &table{g.digest(), gives}, nil
 }
 
 // finest gives the longest prefix of IPv4, and of IPv6.

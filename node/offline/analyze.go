@@ -31,7 +31,7 @@ type Minute struct {
 // The Report is nil if they could not be read at all. With any other error, it
 // covers the frames before that error.
 func Analyze(ctx context.Context, paths []string, options Options) (*Report, error) {
-	a, err := newAnalyzer(options, options.keeper())
+	a, err := newAnalyzer(options)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +51,9 @@ type analyzer struct {
 	minute  Minute // the open one
 }
 
-func newAnalyzer(options Options, keeper site.Keeper) (a *analyzer, err error) {
+func newAnalyzer(options Options) (a *analyzer, err error) {
 	a = &analyzer{talkers: newTalkers(maxTalkers)}
-	a.player, err = newPlayer(options, site.Config{OnDelta: a.add, Keeper: keeper})
+	a.player, err = newPlayer(options, site.Config{OnDelta: a.add, Keeper: options.keeper()})
 	a.onTick = a.close
 	return a, err
 }
@@ -62,8 +62,12 @@ func (a *analyzer) add(d *flow.Delta) {
 	a.minute.Traffic.Bytes += d.Up.Bytes + d.Down.Bytes
 	a.minute.Traffic.Packets += d.Up.Packets + d.Down.Packets
 	a.minute.Sessions += uint64(d.Opened)
-	a.talkers.add(d.Client.Addr(), d.Up.Bytes, d.Down.Bytes)
-	a.talkers.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
+	a.talkers.addBoth(d)
+}
+
+func (t *talkers) addBoth(d *flow.Delta) {
+	t.add(d.Client.Addr(), d.Up.Bytes, d.Down.Bytes)
+	t.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
 }
 
 // close relies on the site's window being one minute.

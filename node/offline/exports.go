@@ -11,6 +11,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/input/netflow"
+	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/meter"
 	"github.com/treeline-net/treeline/node/site/packet"
@@ -18,7 +19,7 @@ import (
 
 // An ExportReport sums up captures of flow exports. Frames and times are the
 // capture's; IP packets, top lists and minutes are of the traffic that the
-// records tell of, scaled. Sessions and congestion cannot be known.
+// records tell of, scaled. Sessions cannot be known, and congestion only by utilisation.
 type ExportReport struct {
 	Report
 	Passed    Passed
@@ -62,21 +63,23 @@ func readsOnce(path string) bool {
 }
 
 type exportAnalyzer struct {
-	decoder *netflow.Decoder
-	traffic *analyzer
-	minutes spread
-	doubts  doubts
-	kept    exportKeeper
-	record  flow.Record // at hand
-	report  ExportReport
+	decoder  *netflow.Decoder
+	talkers  *talkers
+	minutes  spread
+	verdicts exportVerdicts
+	doubts   doubts
+	kept     exportKeeper
+	record   flow.Record // at hand
+	report   ExportReport
 }
 
 func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Options) (*ExportReport, error) {
-	traffic, err := newAnalyzer(options, nil)
+	traffic, err := newPlayer(options, site.Config{})
 	if err != nil {
 		return nil, err
 	}
-	a.traffic, a.minutes, a.kept.keeper = traffic, spread{}, options.keeper()
+	a.verdicts = newExportVerdicts(traffic.site, a.decoder, options.Judging)
+	a.talkers, a.minutes, a.kept.keeper = newTalkers(maxTalkers), spread{}, options.keeper()
 	var frames meter.Stats
 	isCopy := copyFilter(options)
 	traffic.decode = func(f *packet.Frame) {
@@ -90,6 +93,7 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	// By a minute's end, datagrams that were only out of order have come.
 	traffic.onTick = func(end int64) {
 		a.kept.tick(tickAt(end))
+		a.verdicts.tick(end)
 		if end%minute == 0 {
 			a.judge(end, tickAt(end))
 		}
@@ -100,11 +104,12 @@ func (a *exportAnalyzer) read(ctx context.Context, paths []string, options Optio
 	}
 	a.decoder.Settle(math.MaxInt64)
 	input.Stats = frames
-	traffic.finish(input)
 
 	r := &a.report
-	r.Report = traffic.report
+	r.Input = *input
+	r.TopSrc, r.TopDst = a.talkers.top()
 	r.Minutes = a.minutes.rows()
+	a.verdicts.fill(r.Minutes, traffic.open)
 	for _, m := range r.Minutes {
 		r.IPBytes += m.Traffic.Bytes
 		r.IPPackets += m.Traffic.Packets
@@ -160,10 +165,11 @@ func (a *exportAnalyzer) take(r *netflow.Record) {
 	hasTraffic := r.ForSite(&a.record)
 	if hasTraffic {
 		a.report.lacksPackets = a.report.lacksPackets || a.record.LacksPackets
-		a.traffic.add(&a.record.Delta)
+		a.talkers.addBoth(&a.record.Delta)
 		a.minutes.add(&a.record)
 		a.kept.add(&a.record)
 		a.doubts.addVariance(&a.record.Delta)
+		a.verdicts.add(&a.record, r.Unrated || r.Unsized)
 	}
 }
 

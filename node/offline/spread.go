@@ -31,7 +31,7 @@ func (s spread) add(r *flow.Record) {
 	}
 }
 
-// rows gives the minutes in order. All but their traffic cannot be known.
+// rows gives the minutes in order. They have only their traffic.
 func (s spread) rows() (minutes []Minute) {
 	for _, start := range slices.Sorted(maps.Keys(s)) {
 		minutes = append(minutes, Minute{Start: start, Traffic: s[start]})

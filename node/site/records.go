@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flood"
 	"github.com/treeline-net/treeline/node/site/flow"
 	"github.com/treeline-net/treeline/node/site/playback"
@@ -39,6 +40,9 @@ func (s *Site) takeLoad(d *flow.Delta, source flood.Source) {
 	s.count(d, source)
 	s.verdicts.AddLoad(d)
 }
+
+// SetLinks gives the site the ports whose utilisation its exporters measure, in place of the last ones.
+func (s *Site) SetLinks(links []congestion.Link) { s.verdicts.SetLinks(links) }
 
 // Held is for how many seconds after it is due a flow record may count, as far as those
 // so far show. One that is lost leaves the site short for so long.

@@ -10,6 +10,7 @@ import (
 func describeCongestion(status *site.Status, in *treelinev1.Input) *treelinev1.Congestion {
 	c := &status.Congestion
 	described := describeLive(&c.Verdict, in)
+	described.Port = c.Link
 	described.Areas = &treelinev1.Areas{
 		By: status.AreasBy, Count: uint32(c.AreaCount), Limit: congestion.DefaultMaxAreas,
 		Merged: c.Merged > 0, Raised: uint32(c.RaisedAreas),

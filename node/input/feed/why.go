@@ -39,6 +39,8 @@ func (f *Feed) Why(ctx context.Context, area string, limit int) (*treelinev1.Why
 		}
 		if area != (congestion.Area{}) {
 			described.Area = new(area.String())
+		} else {
+			described.Congestion.Port = reasons.Site.Link
 		}
 		response.Verdicts = append(response.Verdicts, described)
 	}

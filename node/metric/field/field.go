@@ -80,6 +80,7 @@ type Files struct {
 	AS             func(netip.Addr) (number uint32, listed bool)
 	ASName         func(number uint32) string // such as "AS64500 Example", or just the number's key
 	LongestGroup   int                        // in bytes
+	GroupNames     []string
 
 	FinestGroups [2]netip.Prefix // the longest of each IP version that has a group, if any
 	// Splits reports whether a database tells the addresses of a prefix apart. It may be nil.
@@ -90,6 +91,7 @@ type Files struct {
 func (f Files) Or(other Files) Files {
 	if f.Group == nil {
 		f.Group, f.LongestGroup, f.FinestGroups = other.Group, other.LongestGroup, other.FinestGroups
+		f.GroupNames = other.GroupNames
 	}
 	if first := f.Splits; first == nil {
 		f.Splits = other.Splits

@@ -14,7 +14,8 @@ import (
 
 // JudgingFlags say how a node, or analyze, judges congestion.
 type JudgingFlags struct {
-	areas, groups string
+	areas, groups, capacity string
+	areaCapacities          []string
 }
 
 // Register adds the flags.
@@ -24,19 +25,34 @@ func (f *JudgingFlags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.groups, "area-groups", "",
 		"a `file` of lines like \"10.0.0.0/28 harbour\", which make named areas of base stations or clients")
 	config.MarkPaths(flags, "area-groups")
+	flags.StringVar(&f.capacity, "capacity", "",
+		"the `rate` that the site can carry in each direction, like 10Gbit/s, or down and up, like 1Gbit/s:200Mbit/s")
+	flags.StringSliceVar(&f.areaCapacities, "area-capacity", nil,
+		"`[area=]rate`, as for --capacity: of each area, of each within a prefix, or of a named one; may be repeated")
 }
 
 // Judging checks the flags, and reads the files that they name.
 func (f *JudgingFlags) Judging() (judging site.Judging, err error) {
 	judging.Areas, err = parseAreas(f.areas)
-	if err != nil || f.groups == "" {
+	if err != nil {
 		return judging, err
 	}
-	judging.Groups, err = metric.ReadGroups(f.groups)
-	if err != nil {
-		return judging, setting.Errorf("area-groups", "bad --area-groups: %w", err)
+	if f.groups != "" {
+		judging.Groups, err = metric.ReadGroups(f.groups)
+		if err != nil {
+			return judging, setting.Errorf("area-groups", "bad --area-groups: %w", err)
+		}
 	}
-	return judging, nil
+	if f.capacity != "" {
+		judging.Capacity, err = parseCapacity(f.capacity)
+		if err != nil {
+			return judging, setting.Errorf("capacity", "bad --capacity %.60q; %w", f.capacity, err)
+		}
+	}
+	if len(f.areaCapacities) > 0 {
+		judging.CapacityOf, err = parseAreaCapacities(f.areaCapacities, judging)
+	}
+	return judging, err
 }
 
 func parseAreas(typed string) (congestion.Areas, error) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -74,19 +73,41 @@ func printExportReport(w io.Writer, r *offline.ExportReport) error {
 		parts = append(parts, show.ExporterTable(describeExporters(r)))
 	}
 	if r.IPBytes > 0 {
-		minutes := show.NewTable("MINUTE", ">BYTES", ">PACKETS")
-		for _, m := range r.Minutes {
-			packets := textOr(show.Count(m.Traffic.Packets), r.HasPackets(), show.Absent)
-			minutes.Add(captureTime(m.Start).Format(time.RFC3339), show.Bytes(m.Traffic.Bytes), packets)
-		}
 		sources, destinations := talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes)
 		if passed != "" {
 			sources = passedTable("SOURCE", r.TopSrc, r.Passed.TopSrc, r.IPBytes)
 			destinations = passedTable("DESTINATION", r.TopDst, r.Passed.TopDst, r.IPBytes)
 		}
-		parts = append(parts, sources, destinations, minutes.String())
+		parts = append(parts, sources, destinations, exportMinuteTable(r))
+	}
+	if areas := areaTable(r.Minutes); !areas.Empty() {
+		parts = append(parts, areas.String())
 	}
 	return show.Printf(w, "%s", strings.Join(parts, "\n"))
+}
+
+// exportMinuteTable has the states only if some minute has a utilisation.
+func exportMinuteTable(r *offline.ExportReport) string {
+	headings, columns := []string{"MINUTE", ">BYTES", ">PACKETS"}, measuredColumns(r.Minutes)
+	for _, c := range columns {
+		headings = append(headings, ">"+strings.ToUpper(c.Heading))
+	}
+	if len(columns) > 0 {
+		headings = append(headings, "STATE", "RAISED")
+	}
+	t := show.NewTable(headings...)
+	for _, m := range r.Minutes {
+		packets := textOr(show.Count(m.Traffic.Packets), r.HasPackets(), show.Absent)
+		cells := []string{startText(m), show.Bytes(m.Traffic.Bytes), packets}
+		for _, c := range columns {
+			cells = append(cells, c.Text(m))
+		}
+		if len(columns) > 0 {
+			cells = append(cells, show.StyledState(m.State.String()), raisedText(&m.Verdict))
+		}
+		t.Add(cells...)
+	}
+	return t.String()
 }
 
 // trafficText describes what the records tell of.

@@ -1,6 +1,7 @@
 package offlinecmd
 
 import (
+	"cmp"
 	_ "embed"
 	"html/template"
 	"io"
@@ -71,21 +72,28 @@ func printExportsHTML(w io.Writer, paths []string, r *offline.ExportReport, fail
 	view := newReportView(paths, &r.Report, failure)
 	view.Traffic, view.Passed = trafficText(r), passedText(r)
 	view.Tops = map[string]offline.Top{"Source": r.Passed.TopSrc, "Destination": r.Passed.TopDst}
+	view.addSigns(r.Minutes, measuredColumns(r.Minutes))
 	return view.print(w)
 }
 
 func printReportHTML(w io.Writer, paths []string, r *offline.Report, failure error) error {
 	view := newReportView(paths, r, failure)
-	if len(r.Minutes) == 0 {
-		return view.print(w)
-	}
-	view.Signs, view.Areas, view.Advice = signColumns(r.Minutes), areaRows(r.Minutes), adviceOf(r.Minutes)
-	for _, c := range view.Signs {
-		value := func(m offline.Minute) (float64, bool) { return m.Signs[c.sign].Value, m.Signs[c.sign].HasValue }
-		unit := show.Unit(r.Minutes[0].Signs[c.sign].Unit)
-		view.Plots = append(view.Plots, plotMinutes(c.Title, r.Minutes, unit.One, value))
+	if len(r.Minutes) > 0 {
+		view.addSigns(r.Minutes, signColumns(r.Minutes))
 	}
 	return view.print(w)
+}
+
+func (v *reportView) addSigns(minutes []offline.Minute, signs []signColumn) {
+	v.Signs, v.Areas, v.Advice = signs, areaRows(minutes), adviceOf(minutes)
+	for _, c := range signs {
+		value := func(m offline.Minute) (float64, bool) { return m.Signs[c.sign].Value, m.Signs[c.sign].HasValue }
+		var unit show.Unit
+		for _, m := range minutes { // one that was not judged has none
+			unit = cmp.Or(unit, show.Unit(m.Signs[c.sign].Unit))
+		}
+		v.Plots = append(v.Plots, plotMinutes(c.Title, minutes, unit.One, value))
+	}
 }
 
 func plotMinutes(

@@ -23,11 +23,15 @@ type signColumn struct {
 
 // signColumns has the three signs of TCP's sessions, and each other that some minute has a value of.
 func signColumns(minutes []offline.Minute) []signColumn {
-	columns := []signColumn{
+	return append([]signColumn{
 		{congestion.RTT, "RTT", "Handshake RTT"},
 		{congestion.FINNoACK, "FIN-No-ACK", "FIN-No-ACK"},
 		{congestion.Retransmits, "Retransmits", "Retransmissions"},
-	}
+	}, measuredColumns(minutes)...)
+}
+
+// measuredColumns has those others alone.
+func measuredColumns(minutes []offline.Minute) (columns []signColumn) {
 	for _, c := range []signColumn{
 		{congestion.Delay, "Delay", "Delay in long flows"},
 		{congestion.QUICRTT, "QUIC RTT", "QUIC handshake RTT"},

@@ -15,6 +15,9 @@ func CongestionText(label string, c *treelinev1.Congestion) string {
 		state += ": " + Suffering(c.GetSuffering(), c.GetClients())
 	}
 	text.Line(label, "%s", state)
+	if c.GetPort() != "" {
+		text.Line("Port", "%s is the fullest", Printable(c.GetPort()))
+	}
 	for _, advice := range c.GetAdvice() {
 		text.Line("Advice", "%s", Printable(advice))
 	}
