@@ -71,7 +71,7 @@ func TestCongestionFiresAndResolvesInAlertmanager(t *testing.T) {
 		}
 		c.AddDownload(packettest.Download{
 			At: at, RTT: rtt, Segments: 1,
-			Client: netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(10_000+i)), Server: netip.MustParseAddrPort("198.51.100.1:443"),
+			Client: netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, byte(i % 100)}), uint16(10_000+i)), Server: netip.MustParseAddrPort("198.51.100.1:443"),
 		})
 	}
 	c.Sort()
@@ -79,12 +79,14 @@ func TestCongestionFiresAndResolvesInAlertmanager(t *testing.T) {
 	config.Input = open(t, c.Pcap())
 	start(t, config).applyAlerts(t, `
 - {name: jam, on: congestion, zone: jp, labels: {severity: page}, alertmanager: %q}
+- {name: cell, on: congestion, metric: congested_areas, alertmanager: %[1]q}
 - {name: told, on: event, event: SiteCongested, resolved_by: SiteRecovered, alertmanager: %[1]q}`, manager)
 	for _, want := range []string{
 		`\{"annotations":\{"certain":"true","confidence":"1","id":"\w+","lag_s":"0","sender":"jp/a","summary":"jp/a is congested"\}.*"state":"active".*` +
 			`"labels":\{"alertname":"jam","metric":"congested_sites","on":"congestion","severity":"page","site":"jp/a","zone":"jp"\}\}`,
 		`\{"annotations":\{"field_signs":"rtt","id":"\w+","sender":"jp/a","summary":"SiteCongested at jp/a signs=rtt"\}.*"state":"active".*` +
 			`"labels":\{"alertname":"told","event":"SiteCongested","on":"event","rules":"default","site":"jp/a","zone":"/"\}\}`,
+		`"summary":"192.0.2.0/24 at jp/a is congested".*"labels":\{"alertname":"cell","area":"192.0.2.0/24","metric":"congested_areas","on":"congestion","site":"jp/a"`,
 		`^\[\]\n$`,
 	} {
 		until(t, func() (any, bool) {

@@ -126,7 +126,7 @@ func TestBaselinesSurviveARestartUntilRelearnt(t *testing.T) {
 	for i := range 6000 {
 		c.AddDownload(packettest.Download{
 			At: time.Duration(i) * 5 * time.Millisecond, RTT: 40 * time.Millisecond, Segments: 1,
-			Client: netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(10_000+i)), Server: netip.MustParseAddrPort("198.51.100.1:443"),
+			Client: netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, byte(i % 100)}), uint16(10_000+i)), Server: netip.MustParseAddrPort("198.51.100.1:443"),
 		})
 	}
 	c.Sort()

@@ -38,6 +38,8 @@ func answerOf(tick aggregate.Tick, words []string) *aggregate.Answer {
 		case "unknown":
 		case "dormant":
 			a.Dormant, a.Sites, a.Expected = int(hi), a.Sites-int(hi), a.Expected-int(hi)
+		case "unjudged":
+			a.Unjudged, a.UnjudgedSites, a.Sites, a.Expected = 1, dht.Set{dht.Site(text)}, a.Sites-1, a.Expected-1
 		case "unnamed":
 			a.Sites -= int(hi)
 		case "missing":
@@ -45,7 +47,7 @@ func answerOf(tick aggregate.Tick, words []string) *aggregate.Answer {
 				a.Missing, a.Sites = append(a.Missing, dht.Site(site)), a.Sites-1
 			}
 		default:
-			a.Top = append(a.Top, aggregate.KeyRange{Key: name, Range: precision.Range{Lo: lo, Hi: hi}})
+			a.Top = append(a.Top, aggregate.KeyRange{Key: strings.Replace(name, "@", " ", 1), Range: precision.Range{Lo: lo, Hi: hi}})
 		}
 	}
 	return a
@@ -56,7 +58,7 @@ func deliver(s *State) string {
 	var sent []string
 	for owed := s.Owed(false); len(owed) > 0; owed = s.Owed(false) {
 		for _, i := range owed {
-			sent = append(sent, map[bool]string{true: "+", false: "-"}[i.Firing()]+i.Key)
+			sent = append(sent, map[bool]string{true: "+", false: "-"}[i.Firing()]+strings.Replace(i.Key, " ", "@", 1))
 		}
 		s.Accepted(owed)
 	}
@@ -126,6 +128,12 @@ var scripts = map[string]struct {
 	"congestion awaits only its own site": {
 		Condition{On: Congestion, Limit: 1},
 		"v=1 b=1; v=2 b=2 > +b; v=0 missing=b; v=0 missing=a unnamed=2; unknown; v=1 b=1 missing=a,c unnamed=2 > -b",
+	},
+	"a site with no verdict has not recovered": {Condition{On: Congestion, Limit: 1}, "v=2 b=2 > +b; v=0 unjudged=b; v=0 unjudged=a > -b"},
+	"and counts against coverage":              {Condition{On: Coverage}, "v=0; unjudged=a > +; v=0 > -"},
+	"an area awaits its site, and may be among the others": {
+		Condition{On: Congestion, Limit: 1},
+		"v=2 b@x=2 > +b@x; v=0 missing=b; v=0 unjudged=b; v=2 b@(others)=2 > +b@(others); v=1 b@(others)=1 > -b@x -b@(others)",
 	},
 	"a metric that is dormant everywhere resolves, unless a site is lost or in doubt": {
 		Condition{On: HeavyHitter, Limit: 10}, "dormant=9; v=99 x=11 dormant=8 > +x; dormant=8 missing=a; dormant=9 warming; dormant=9 > -x",
