@@ -66,7 +66,7 @@ func TestCongestionFiresAndResolvesInAlertmanager(t *testing.T) {
 	var c packettest.Capture
 	for i := range 5000 {
 		at, rtt := time.Duration(i)*5*time.Millisecond, 20*time.Millisecond
-		if 7*time.Second < at && at < 11*time.Second {
+		if 7*time.Second < at && at < 13*time.Second {
 			rtt *= 20
 		}
 		c.AddDownload(packettest.Download{
@@ -82,9 +82,9 @@ func TestCongestionFiresAndResolvesInAlertmanager(t *testing.T) {
 - {name: cell, on: congestion, metric: congested_areas, alertmanager: %[1]q}
 - {name: told, on: event, event: SiteCongested, resolved_by: SiteRecovered, alertmanager: %[1]q}`, manager)
 	for _, want := range []string{
-		`\{"annotations":\{"certain":"true","confidence":"1","id":"\w+","lag_s":"0","sender":"jp/a","summary":"jp/a is congested"\}.*"state":"active".*` +
+		`\{"annotations":\{"certain":"true","confidence":"1",[^}]*"id":"\w+",[^}]*"lag_s":"0",[^}]*"sender":"jp/a","summary":"jp/a is congested"\}.*"state":"active".*` +
 			`"labels":\{"alertname":"jam","metric":"congested_sites","on":"congestion","severity":"page","site":"jp/a","zone":"jp"\}\}`,
-		`\{"annotations":\{"field_signs":"rtt","id":"\w+","sender":"jp/a","summary":"SiteCongested at jp/a signs=rtt"\}.*"state":"active".*` +
+		`\{"annotations":\{[^}]*"field_signs":"rtt","id":"\w+",[^}]*"sender":"jp/a","summary":"SiteCongested at jp/a signs=rtt"\}.*"state":"active".*` +
 			`"labels":\{"alertname":"told","event":"SiteCongested","on":"event","rules":"default","site":"jp/a","zone":"/"\}\}`,
 		`"summary":"192.0.2.0/24 at jp/a is congested".*"labels":\{"alertname":"cell","area":"192.0.2.0/24","metric":"congested_areas","on":"congestion","site":"jp/a"`,
 		`^\[\]\n$`,

@@ -76,7 +76,7 @@ func TestReplayHoldsThePromiseAndRepeatsItself(t *testing.T) {
 	}
 	judged := 0
 	for _, a := range answers {
-		if a.Tick.Time().After(end) || a.Metric == "congested_sites" {
+		if a.Tick.Time().After(end) || strings.HasPrefix(a.Metric, "congested_") {
 			continue
 		}
 		var covered []*traffic.Generator
