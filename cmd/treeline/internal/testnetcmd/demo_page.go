@@ -140,7 +140,7 @@ func areasText(s *demo.Scene) string {
 
 // flood gives the cluster's own words on the latest one.
 func (v demoView) flood() string {
-	note, text := "none", show.Faint.Render("The sites add up their rises, so a flood shows even if each has little of it.")
+	note, text := "none", show.Faint.Render("The sites add up their rises, so even a thinly spread flood shows.")
 	if v.Flood != nil {
 		note, text = show.Alarm.Render("under way"), show.Printable(v.Flood.GetSummary()+". "+v.Flood.GetExplanation())
 	}
