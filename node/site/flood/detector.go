@@ -99,7 +99,7 @@ func (d *Detector) count(receiver netip.Addr, c class, counts flow.Counts, varia
 		return
 	}
 	packets := float64(counts.Packets)
-	e := entry{block: at, lane: in}
+	e := entry{block: at, lane: in, load: load{flows: 1}}
 	e.amounts[floodkey.Packets], e.amounts[floodkey.Bytes], e.variance = packets, float64(counts.Bytes), variance
 	switch c {
 	case opening:

@@ -11,10 +11,11 @@ import (
 const (
 	// MaxTargets is the most that a site lists, the strongest first.
 	MaxTargets = 64
-	// MaxSmallTargets is the most of them that are far under a least rate, and part of no flood.
-	MaxSmallTargets = 4
-	// small is that share of the least rate.
-	small = 0.25
+	// MaxSmallTargets is the most addresses, and the most prefixes, that are under the share small
+	// of a least rate and part of no known flood.
+	MaxSmallTargets, small = 2, 0.25
+	// Calls and games begin all the time. A rise in so few flows a second is listed only from the share fewFrom.
+	fewFlows, fewFrom = 3, 0.05
 
 	// Where small rises come and go all the time, listing them would cost more than all else. Each
 	// new one raises the bar for the next by a factor, and the bar falls by another each second.
@@ -36,9 +37,29 @@ type Rise struct {
 
 // listing is what keeps the metric cheap in calm.
 type listing struct {
-	bar    float64 // the strength that a new small target needs
-	listed []block // in the last second
-	rises  []Rise
+	addresses, prefixes shelf   // apart, so that a site's noise in one hides nothing in the other
+	listed              []block // in the last second
+	rises               []Rise
+}
+
+// A shelf has room for some small targets.
+type shelf struct {
+	bar  float64 // the strength that a new one needs
+	room int     // in the second at hand
+}
+
+func (s *shelf) nextSecond() { s.bar, s.room = barFalls*s.bar, MaxSmallTargets }
+
+// take reports whether a target, which may have been listed in the last second, gets a place.
+func (s *shelf) take(strength float64, listed bool) bool {
+	if s.room == 0 || !listed && strength < s.bar {
+		return false
+	}
+	s.room--
+	if !listed {
+		s.bar = barRises * max(s.bar, strength/2)
+	}
+	return true
 }
 
 func (d *Detector) list() []Rise {
@@ -58,31 +79,31 @@ func (d *Detector) choose() (chosen []block) {
 		block
 		strength float64
 	}
-	candidates := make([]candidate, len(d.targets))
-	for i, t := range d.targets {
+	var candidates []candidate
+	for _, t := range d.targets {
 		_, strength := t.rise.against(d.settings.Least(t.prefix()))
-		candidates[i] = candidate{t.block, strength}
+		if t.flows > fewFlows*seconds || strength >= fewFrom || d.isFlooded(t.block) {
+			candidates = append(candidates, candidate{t.block, strength})
+		}
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.strength, a.strength) })
 
-	l, room := &d.listing, MaxSmallTargets
-	l.bar *= barFalls
-	bar := l.bar
+	l := &d.listing
+	l.addresses.nextSecond()
+	l.prefixes.nextSecond()
 	for _, c := range candidates[:min(len(candidates), MaxTargets)] {
 		overlaps := func(b block) bool { return b.holds(c.block) || c.holds(b) }
-		switch {
-		case c.strength >= small || slices.ContainsFunc(d.flooded, overlaps):
-		case room == 0:
-			continue
-		case slices.ContainsFunc(l.listed, overlaps):
-			room--
-		case c.strength >= bar:
-			room--
-			l.bar = barRises * max(l.bar, c.strength/2)
-		default:
-			continue
+		on := &l.prefixes
+		if c.bits == d.levels.finest(c.block) {
+			on = &l.addresses
 		}
-		chosen = append(chosen, c.block)
+		wanted := c.strength >= small || slices.ContainsFunc(d.flooded, overlaps)
+		if !wanted {
+			wanted = on.take(c.strength, slices.ContainsFunc(l.listed, overlaps))
+		}
+		if wanted {
+			chosen = append(chosen, c.block)
+		}
 	}
 	return chosen
 }

@@ -26,7 +26,8 @@ const (
 // A target is a block that has risen.
 type target struct {
 	block
-	rise Rates // over the seconds that it is judged over, but for that of other targets within it
+	flows float64
+	rise  Rates // over the seconds that it is judged over, but for that of other targets within it
 }
 
 // A view is a block's traffic, with that of some targets left out.
@@ -94,13 +95,13 @@ func (d *Detector) judge(n *node) {
 		if found && d.isEven(&carpet, by, own) {
 			isPart := func(t target) bool { return carpet.holds(t.block) && !slices.Contains(own, t) }
 			d.targets = append(d.targets[:first], slices.DeleteFunc(within, isPart)...)
-			d.targets = append(d.targets, target{carpet.block, carpet.rise})
+			d.targets = append(d.targets, target{carpet.block, carpet.flows, carpet.rise})
 			return
 		}
 	}
 	rest, found := d.narrow(n, within)
 	if found && !slices.ContainsFunc(within, func(t target) bool { return t.holds(rest.block) }) {
-		d.targets = append(d.targets, target{rest.block, rest.rise})
+		d.targets = append(d.targets, target{rest.block, rest.flows, rest.rise})
 	}
 }
 

@@ -17,6 +17,7 @@ const MaxDestinations = 1 << 14
 type load struct {
 	amounts          Rates
 	variance         flow.Variance // of sampling
+	flows            float64       // each counts in every second that it has packets in
 	loose, amplified float64       // the packets of those classes
 }
 
@@ -26,6 +27,7 @@ func (l *load) add(other *load) {
 	}
 	l.variance.Packets += other.variance.Packets
 	l.variance.Bytes += other.variance.Bytes
+	l.flows += other.flows
 	l.loose += other.loose
 	l.amplified += other.amplified
 }

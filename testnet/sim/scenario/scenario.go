@@ -192,7 +192,8 @@ func (s *Scenario) offered() []aggregate.Spec {
 		return []aggregate.Spec{workload.Level(window)}
 	}
 	return slices.DeleteFunc(builtin.Unserved(window), func(spec aggregate.Spec) bool {
-		return spec.Name == builtin.CongestedAreas || s.Flows != nil && spec.Name != "traffic" && spec.Name != "top_dst"
+		unaudited := spec.Name == builtin.CongestedAreas || spec.Name == builtin.Floods
+		return unaudited || s.Flows != nil && spec.Name != "traffic" && spec.Name != "top_dst"
 	})
 }
 
