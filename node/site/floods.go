@@ -42,9 +42,15 @@ func (s *Site) followFloods() {
 // fillFloods puts the rises of the second in the metric's window, before that closes.
 func (s *Site) fillFloods(second *second) {
 	s.followFloods()
-	if w := s.windows.floods; w != nil {
-		s.floods.watch.Fill(w, flood.Second{Blind: !s.sight.sawAll(), Unsettled: s.sight.settled == second.tick})
+	if s.windows.floods == nil {
+		return
 	}
+	// Where an exporter sends in batches, it is their size that must be learnt, and not the mean.
+	unheard := s.sight.exported && s.sight.heard < second.tick
+	s.floods.watch.Fill(s.windows.floods, flood.Second{
+		Blind:     s.sight.blind || s.sight.ended || unheard,
+		Unsettled: s.Held() > 0 && tickThrough(s.records.Settled()) >= second.tick,
+	})
 }
 
 // trackFloods follows the closing of the windows.

@@ -104,6 +104,12 @@ func levelsUnder(m mask.Mask) levels {
 
 func (l levels) finest(b block) uint8 { return b.choose(l.finest4, l.finest6) }
 
+// leaf is all that the mask leaves of an address.
+func (l levels) leaf(address netip.Addr) block {
+	b := blockAt(address)
+	return b.cut(l.finest(b))
+}
+
 func (l levels) widest(b block) uint8 { return min(b.choose(widest4, widest6), l.finest(b)) }
 
 // below is the first level that is longer than b, which must not be of the finest.

@@ -26,6 +26,7 @@ const (
 	unwanted
 	loose     // unwanted, but every crowd of conversations has some: half a handshake, a last packet
 	opening   // loose, and SYNs
+	streamed  // unwanted, unless its receiver streams too, in other samples or records
 	amplified // unwanted, and large replies of a service that attackers reflect from
 )
 
@@ -50,7 +51,7 @@ type half struct {
 	from, to uint16 // ports
 	first    bool   // it has the first packets of its flow, or all
 	source   Source
-	variance float64 // of its packets
+	variance *flow.Variance
 }
 
 func (h *half) flags() packet.Flags {
@@ -71,7 +72,7 @@ func (h *half) isSignal() bool {
 	if h.flags() == packet.ACK || h.source == Played || h.Bytes > h.Packets*bareSegment {
 		return false
 	}
-	weight := 1 + h.variance/float64(h.Packets)
+	weight := 1 + h.variance.Packets/float64(h.Packets)
 	return float64(h.Packets) <= mostTries*weight
 }
 
@@ -94,7 +95,7 @@ func classify(protocol uint8, h, back *half, fromServer bool) class {
 	case back.Packets*packetsPerACK >= h.Packets, isTunnel(protocol), isSession(h.from), isSession(h.to):
 		return conversation
 	}
-	return unwanted
+	return streamed
 }
 
 // classifyTCP goes by flags, each of which is set if any packet had it. Bare ACKs that run on in one

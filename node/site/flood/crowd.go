@@ -2,26 +2,47 @@ package flood
 
 const (
 	crowdBits = 10
-	// mostTide is the most by which a site's growth raises what is expected of a target.
-	mostTide = 4
-	// tideGain smooths that growth over about 10 s.
-	tideGain = 0.1
+	// Each further packet of a conversation explains so many loose ones.
+	loosePerTalk = 0.5
+	// So does each session that opens. Where round trips are long, its first packets fall in another second.
+	loosePerSession = 2
+	// Each further packet that a target streams out explains so many that are streamed to it, as in a call.
+	streamedPerSent = 4
 )
 
-// A gauge counts packets in the open second and in the last two, and has their usual rate.
+// A gauge counts in the open second and in the last two, and has the usual rate.
 type gauge struct{ open, last, before, usual float32 }
 
 func (g *gauge) close() { g.open, g.last, g.before = 0, g.open, g.last }
 
-func (g *gauge) rate() float64 { return float64(g.last+g.before) / 2 }
+func (g *gauge) learn(gain float32) { g.usual += gain * (g.last - g.usual) }
 
-func (g *gauge) learn(packets, gain float64) { g.usual += float32(gain * (packets - float64(g.usual))) }
+func (g *gauge) rate() float64 { return float64(g.last+g.before) / seconds }
 
-// crowds count the packets of conversations by their receivers, to explain the loose packets that come
-// with them. That is nearly all traffic, so it goes into a few cells by hash, and not into a table.
+func (g *gauge) rise() float64 { return g.rate() - float64(g.usual) }
+
+// What a crowd counts.
+const (
+	talk     = iota // packets of conversations that it receives
+	sessions        // that it opens or accepts
+	sent            // packets that it streams out
+	doings
+)
+
+// A crowd is what some addresses do that explains unanswered traffic to them.
+type crowd [doings]gauge
+
+// explains gives how many packets a second of a load it accounts for.
+func (c *crowd) explains(l *load) float64 {
+	opened := max(c[sessions].rate(), float64(c[sessions].usual))
+	loose := loosePerTalk*max(c[talk].rise(), 0) + loosePerSession*opened
+	return min(loose, l.loose/seconds) + min(streamedPerSent*max(c[sent].rise(), 0), l.streamed/seconds)
+}
+
+// crowds count nearly all traffic, some of it by source. So it goes into a few cells by hash, and not into a table.
 type crowds struct {
-	addresses, networks [1 << crowdBits]gauge
-	all                 gauge
+	addresses, networks [1 << crowdBits]crowd
+	talk                gauge // of all
 }
 
 func cellOf(b block) uint64 {
@@ -31,54 +52,44 @@ func cellOf(b block) uint64 {
 
 func networkOf(b block) block { return b.cut(b.choose(network4, network6)) }
 
-func (c *crowds) add(receiver block, packets float32) {
-	c.addresses[cellOf(receiver)].open += packets
-	c.networks[cellOf(networkOf(receiver))].open += packets
+func (c *crowds) add(address block, doing int, amount float32) {
+	c.addresses[cellOf(address)][doing].open += amount
+	c.networks[cellOf(networkOf(address))][doing].open += amount
 }
 
 func (c *crowds) close() {
 	for i := range c.networks {
-		c.all.open += c.networks[i].open
-		c.addresses[i].close()
-		c.networks[i].close()
+		c.talk.open += c.networks[i][talk].open
+		for doing := range doings {
+			c.addresses[i][doing].close()
+			c.networks[i][doing].close()
+		}
 	}
-	c.all.close()
+	c.talk.close()
 }
 
 func (c *crowds) learn(gain float64) {
 	for i := range c.networks {
-		c.addresses[i].learn(float64(c.addresses[i].last), gain)
-		c.networks[i].learn(float64(c.networks[i].last), gain)
+		for doing := range doings {
+			c.addresses[i][doing].learn(float32(gain))
+			c.networks[i][doing].learn(float32(gain))
+		}
 	}
-	c.all.learn(float64(c.all.last), gain)
 }
 
-// at gives the narrowest gauge that has all the conversations of a block.
-func (c *crowds) at(b block, l levels) *gauge {
-	switch {
-	case b.bits == l.finest(b):
-		return &c.addresses[cellOf(b)]
-	case b.bits >= b.choose(network4, network6):
-		return &c.networks[cellOf(networkOf(b))]
+// at gives the narrowest crowd that has all of a block.
+func (c *crowds) at(b block, l levels) (sum crowd) {
+	if b.bits == l.finest(b) {
+		return c.addresses[cellOf(b)]
 	}
-	return &c.all
-}
-
-// A tide is how much busier than usual a site is, floods apart. Usual rates follow too slowly
-// for a morning, since they must not follow an attack that ramps up.
-type tide struct{ now, smooth, usual float64 }
-
-func (t *tide) learn(calm, gain float64) {
-	t.smooth += max(gain, tideGain) * (calm - t.smooth)
-	t.usual += gain * (calm - t.usual)
-}
-
-// at is the factor on the usual rate of a block, given its packets. A narrow block gets only
-// as much as the rest of the site has grown, so that it cannot excuse itself.
-func (t *tide) at(b block, packets, usual float64) float64 {
-	factor := t.smooth / max(t.usual, 1)
-	if b.bits > b.choose(network4, network6) {
-		factor = min(factor, (t.now-packets+1)/max(t.usual-usual, 1))
+	bits := min(b.choose(network4, network6), l.finest(b))
+	b = b.cut(bits)
+	for i := range uint64(1) << (bits - b.bits) {
+		for doing, g := range &c.networks[cellOf(b.child(bits, i))] {
+			sum[doing].last += g.last
+			sum[doing].before += g.before
+			sum[doing].usual += g.usual
+		}
 	}
-	return min(max(factor, 1), mostTide)
+	return sum
 }

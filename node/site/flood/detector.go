@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/node/config/mask"
-	"github.com/treeline-net/treeline/node/metric/floodkey"
-	"github.com/treeline-net/treeline/node/site/flow"
 )
 
 const (
@@ -71,47 +69,6 @@ func (d *Detector) Follow(settings *Settings, m mask.Mask, sites int) {
 // Relearn takes all the traffic of the next seconds as usual, on an operator's word.
 func (d *Detector) Relearn() { d.age, d.recall, d.trusts = 0, nil, true }
 
-// Add counts a delta, which has been given its direction and its owners, in the open second.
-func (d *Detector) Add(delta *flow.Delta, source Source) {
-	client, server := delta.Client.Port(), delta.Server.Port()
-	whole := source == Record
-	up := half{delta.Up, &delta.UpMarks, client, server, delta.UpBegins || whole, source, delta.UpVariance.Packets}
-	down := half{delta.Down, &delta.DownMarks, server, client, delta.DownBegins || whole, source, delta.DownVariance.Packets}
-	if up.Packets > 0 {
-		c := classify(delta.Protocol, &up, &down, false)
-		d.count(delta.Server.Addr(), c, delta.Up, delta.UpVariance, lane{delta.Direction, delta.UpLeft})
-	}
-	if down.Packets > 0 {
-		c := classify(delta.Protocol, &down, &up, true)
-		d.count(delta.Client.Addr(), c, delta.Down, delta.DownVariance, lane{delta.Direction.Reverse(), delta.DownLeft})
-	}
-}
-
-func (d *Detector) count(receiver netip.Addr, c class, counts flow.Counts, variance flow.Variance, in lane) {
-	at := blockAt(receiver)
-	special := at.hi>>48 == 0 && !at.is4() // it is unknown, or no address of a network
-	at = at.cut(d.levels.finest(at))
-	if c == conversation {
-		d.crowds.add(at, float32(counts.Packets))
-		return
-	}
-	if c == reply || special || receiver.IsMulticast() || d.settings.Exempts(receiver) {
-		return
-	}
-	packets := float64(counts.Packets)
-	e := entry{block: at, lane: in, load: load{flows: 1}}
-	e.amounts[floodkey.Packets], e.amounts[floodkey.Bytes], e.variance = packets, float64(counts.Bytes), variance
-	switch c {
-	case opening:
-		e.amounts[floodkey.SYNs], e.loose = packets, packets
-	case loose:
-		e.loose = packets
-	case amplified:
-		e.amplified = packets
-	}
-	d.tally.add(&e, d.levels)
-}
-
 // A Second is what a detector is told of the one that it closes.
 type Second struct {
 	// Blind says that traffic is lacking from it, so that it shows no usual rate.
@@ -131,8 +88,8 @@ func (d *Detector) Close(second Second) []Rise {
 		d.flooded = append(d.flooded, blockOf(target))
 	}
 	both, last := d.survey()
-	d.tide.now = d.crowds.all.rate() + both.packets()/seconds
-	packets := float64(d.crowds.all.last) + last.packets()
+	d.tide.now = d.crowds.talk.rate() + both.packets()/seconds
+	packets := float64(d.crowds.talk.last) + last.packets()
 
 	// A silent site may have lost its feed, and must find its usual rates as it left them.
 	learns := packets > 0 && !second.Blind
@@ -195,78 +152,4 @@ func (d *Detector) visit(b block, rest entries) (node, entries) {
 
 func (d *Detector) isFlooded(b block) bool {
 	return slices.ContainsFunc(d.flooded, func(target block) bool { return target.holds(b) })
-}
-
-// learnAtOnce takes a second as usual before it is judged, but for what is surely an attack.
-func (d *Detector) learnAtOnce(packets float64) {
-	gain := 1 / float64(d.age)
-	d.usuals.fade(gain)
-	d.crowds.learn(gain)
-	d.tide.learn(packets, gain)
-	for i := range d.nodes {
-		n := &d.nodes[i]
-		d.usuals.learn(n.block, d.innocent(n))
-		n.usual = d.usuals.at(n.block)
-	}
-}
-
-// innocent is the part of a node's last second that a site which has just begun takes as usual.
-func (d *Detector) innocent(n *node) Rates {
-	rates, recalled := n.last.amounts, d.recall[n.block]
-	switch flooded := d.isFlooded(n.block); {
-	case d.trusts:
-		return rates
-	case flooded && d.recall == nil:
-		return n.usual
-	case flooded:
-		return recalled
-	case d.recall != nil:
-		_, multiple := rates.against(recalled.times(mostTide).plus(d.settings.Least(n.prefix()), 0.5))
-		if multiple > 1 {
-			return recalled
-		}
-		return rates
-	}
-	attack := n.last.amplified
-	if n.bits == d.levels.finest(n.block) { // a whole network gets the SYNs of every scan
-		attack += max(rates[floodkey.SYNs]-looseShare*float64(d.crowds.at(n.block, d.levels).last), 0)
-	}
-	if attack < n.last.packets()/2 {
-		return rates
-	}
-	return rates.times(1 - attack/max(n.last.packets(), 1))
-}
-
-// learn follows the judging of a second. What has risen counts little, and a flood nothing.
-func (d *Detector) learn(packets float64) {
-	gain := usualGain
-	if d.age <= settleFor {
-		gain = 1 / float64(d.age)
-	}
-	d.recall, d.trusts = nil, false
-	d.usuals.fade(gain)
-	for i := range d.nodes {
-		n := &d.nodes[i]
-		rates := n.last.amounts
-		switch {
-		case d.isFlooded(n.block):
-			rates = n.usual
-		case slices.ContainsFunc(d.targets, func(t target) bool { return t.holds(n.block) || n.holds(t.block) }):
-			rates = n.usual.plus(rates.plus(n.usual, -1), d.risenShare(n, gain))
-		}
-		d.usuals.learn(n.block, rates)
-	}
-	d.crowds.learn(gain)
-	for _, t := range d.targets {
-		packets -= t.rise[floodkey.Packets]
-	}
-	d.tide.learn(max(packets, 0), gain)
-}
-
-// risenShare is how much of its rise a node learns, which is in a target or holds one.
-func (d *Detector) risenShare(n *node, gain float64) float64 {
-	if slices.ContainsFunc(d.flooded, n.holds) {
-		return 0
-	}
-	return risenGain / gain
 }

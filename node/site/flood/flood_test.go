@@ -97,7 +97,9 @@ func TestSurgesAreNoFloods(t *testing.T) {
 		"a popular download":     {popular},
 		"one over QUIC":          {change(popular, quic)},
 		"a crowd that connects":  {opening, change(popular, func(st *stream) { st.to = clients })},
-		"television":             {{from: server, to: "239.1.1.1", protocol: packet.UDP, toPort: 5000, pps: 20000, perFlow: 20000, size: 1344}},
+		"calls": {{from: "100.72.16.0/24", to: server, protocol: packet.UDP, toPort: 10000, pps: 15000, perFlow: 250, size: 900,
+			old: true, backPerFlow: 250, backSize: 900}},
+		"television": {{from: server, to: "239.1.1.1", protocol: packet.UDP, toPort: 5000, pps: 20000, perFlow: 20000, size: 1344}},
 	}
 	for name, streams := range surges {
 		t.Run(name, func(t *testing.T) {
@@ -108,6 +110,18 @@ func TestSurgesAreNoFloods(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestSlowHandshakesAreNoFlood(t *testing.T) {
+	opened := stream{from: clients, to: server, protocol: packet.TCP, toPort: 443, pps: 15000, perFlow: 5, size: 200,
+		flags: packet.SYN | packet.ACK | psh, backPerFlow: 5, backSize: 900, backFlags: packet.SYN | packet.ACK | psh}
+	pending, late := opened, opened
+	pending.pps, pending.perFlow, pending.size, pending.flags, pending.backPerFlow = 3000, 1, 60, packet.SYN, 0
+	late.old, late.flags = true, packet.ACK|psh
+	l := newLab(t, 1, 1)
+	l.run(6, calmWith(opened))
+	l.run(3, calmWith(pending, late))
+	l.expect(0)
 }
 
 func TestATideIsNoFloodAndARampIs(t *testing.T) {

@@ -12,8 +12,6 @@ const (
 	timesUsual, chanceSamples = 3, 4
 	// The rise must also be leastPackets a second, and the site's part of listedShare of a least rate.
 	leastPackets, listedShare = 4, 0.25
-	// looseShare is how many loose packets each further packet of a conversation explains.
-	looseShare = 0.5
 
 	// A prefix is narrowed to one half if the other has under this share of its rise.
 	narrowAt = 1.0 / 16
@@ -58,20 +56,23 @@ func (d *Detector) risen(v *view) (by floodkey.Measure, risen bool) {
 	if v.rise[floodkey.Packets] < leastPackets && v.rise[floodkey.SYNs] < leastPackets {
 		return 0, false
 	}
+	if v.beyondChance(0) == (Rates{}) { // as nearly all are, whose crowds need not be looked up
+		return 0, false
+	}
 	crowd := d.crowds.at(v.block, d.levels)
-	explained := min(looseShare*max(crowd.rate()-float64(crowd.usual), 0), v.loose/seconds)
-	var beyond Rates
+	by, strength := v.beyondChance(crowd.explains(&v.load)).against(d.settings.Least(v.prefix()))
+	return by, strength >= listedShare/float64(d.sites)
+}
+
+// beyondChance gives the rise less some packets a second, in the measures in which that is far above the usual.
+func (v *view) beyondChance(explained float64) (beyond Rates) {
 	for m := range floodkey.Measures {
 		rise := v.rise[m] - explained*v.grain(m)/v.weight()
 		if rise >= (timesUsual-1)*v.expected[m]+chanceSamples*v.grain(m)/seconds {
 			beyond[m] = rise
 		}
 	}
-	if beyond == (Rates{}) {
-		return 0, false
-	}
-	by, strength := beyond.against(d.settings.Least(v.prefix()))
-	return by, strength >= listedShare/float64(d.sites)
+	return beyond
 }
 
 // judge follows the judging of the nodes within n, whose targets are the last ones. If n has risen

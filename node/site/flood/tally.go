@@ -15,10 +15,10 @@ const MaxDestinations = 1 << 14
 
 // A load is unwanted traffic.
 type load struct {
-	amounts          Rates
-	variance         flow.Variance // of sampling
-	flows            float64       // each counts in every second that it has packets in
-	loose, amplified float64       // the packets of those classes
+	amounts                    Rates
+	variance                   flow.Variance // of sampling
+	flows                      float64       // each counts in every second that it has packets in
+	loose, streamed, amplified float64       // the packets of those classes
 }
 
 func (l *load) add(other *load) {
@@ -29,6 +29,7 @@ func (l *load) add(other *load) {
 	l.variance.Bytes += other.variance.Bytes
 	l.flows += other.flows
 	l.loose += other.loose
+	l.streamed += other.streamed
 	l.amplified += other.amplified
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
-// A life is one site's seconds under the default rules. Its node can be away, and can restart.
+// A life is one site's seconds under the released rules. Its node can be away, and can restart.
 type life struct {
 	set     *catalog.Set
 	stage   *Stage
@@ -67,7 +67,7 @@ func (l *life) want(t *testing.T, holding, story string) {
 const usualRate, floodRate = 5000, 100_000
 
 func TestAFloodThatEndsUnseenIsOver(t *testing.T) {
-	set := newCatalog(t).Current()
+	set := releasedRules(t)
 	for _, seen := range []int{0, 1, 2, 300} { // seconds in its context
 		for _, away := range []int{60, 700, 4000, 7100, 100_000} {
 			t.Run(fmt.Sprint(seen, "s seen, ", away, "s away"), func(t *testing.T) {
@@ -86,7 +86,7 @@ func TestAFloodThatEndsUnseenIsOver(t *testing.T) {
 
 // Whenever it falls, a kill leaves the story and the contexts of a site that had none.
 func TestTroubleOutlastsARestart(t *testing.T) {
-	set := newCatalog(t).Current()
+	set := releasedRules(t)
 	for seed := range uint64(40) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))

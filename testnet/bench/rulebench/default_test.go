@@ -27,9 +27,10 @@ type calmSite struct {
 	seconds float64
 }
 
-// newCalmSite takes no rules for the baseline.
-func newCalmSite(b *testing.B, pcap []byte, rules *catalog.Set) *calmSite {
+// newCalmSite takes no rules, or leaves some metrics out, for a baseline.
+func newCalmSite(b *testing.B, pcap []byte, rules *catalog.Set, without ...string) *calmSite {
 	metrics := metric.Plain(builtin.Specs(time.Minute))
+	metrics = slices.DeleteFunc(metrics, func(m *metric.Metric) bool { return slices.Contains(without, m.Name) })
 	s, err := site.New(site.Config{Name: "jp/a", Metrics: metrics, Window: time.Minute, Rules: rules})
 	if err != nil {
 		b.Fatal(err)
@@ -71,7 +72,13 @@ func defaultRules(b *testing.B) *catalog.Set {
 
 // BenchmarkDefaultRules gives the same five minutes to a site with the default rules
 // and to one with none. They take turns at each second, so both meet the same noise.
-func BenchmarkDefaultRules(b *testing.B) {
+func BenchmarkDefaultRules(b *testing.B) { compareInCalm(b, nil) }
+
+// BenchmarkFloodWatch does so for a site that does not watch for floods.
+func BenchmarkFloodWatch(b *testing.B) { compareInCalm(b, defaultRules(b), builtin.Floods) }
+
+// compareInCalm is given the rules of the baseline, and the metrics that it lacks.
+func compareInCalm(b *testing.B, rules *catalog.Set, lacking ...string) {
 	const seconds = 300
 	start := time.Date(2024, 8, 2, 10, 0, 0, 0, time.UTC)
 	defaults := defaultRules(b)
@@ -84,7 +91,7 @@ func BenchmarkDefaultRules(b *testing.B) {
 		b.Run(fmt.Sprintf("flows_per_s=%v", flows), func(b *testing.B) {
 			var with, without, packets float64
 			for b.Loop() {
-				sites := []*calmSite{newCalmSite(b, pcap.Bytes(), nil), newCalmSite(b, pcap.Bytes(), defaults)}
+				sites := []*calmSite{newCalmSite(b, pcap.Bytes(), rules, lacking...), newCalmSite(b, pcap.Bytes(), defaults)}
 				for second := range seconds {
 					for turn := range sites {
 						sites[(turn+second)%2].play(b, aggregate.Tick(start.Unix())+aggregate.Tick(second+1))

@@ -111,7 +111,8 @@ func relearnCommand() *cobra.Command {
 		Use:   "relearn",
 		Short: "Make a node learn anew what is normal at its site",
 		Long: `Relearn makes the node that is asked forget what calm looks like at its site and in
-each of its areas. Run it in calm time, after the site's network has changed.`,
+each of its areas, and the usual rates by which it finds floods. Run it in calm
+time, after the site's network has changed.`,
 		Example: "  treeline sites relearn --node 127.0.0.1:7410",
 		Args:    cli.OnlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {

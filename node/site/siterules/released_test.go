@@ -3,6 +3,7 @@ package siterules
 import (
 	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -10,12 +11,21 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/rules/catalog"
 )
 
+// releasedRules has the default rules of the first release, which operators may have copied. They
+// judge floods themselves, by means over long windows, and so test those through gaps and restarts.
+func releasedRules(t *testing.T) *catalog.Set {
+	c := newCatalog(t)
+	must(apply(c, "default", string(must(os.ReadFile("testdata/released.rules")))))
+	return c.Current()
+}
+
 // floodStory plays packets a second at a site, a tenth of the usual ones and all the
-// others to one address. It gives what the default rules derive, and each change of context.
+// others to one address. It gives what the released rules derive, and each change of context.
 func floodStory(t *testing.T, seconds int, usual uint64, rate func(second int) uint64) (story []string) {
-	stage, windows := New("jp/a", newCatalog(t).Current(), nil), map[string]*aggregate.Window{}
+	stage, windows := New("jp/a", releasedRules(t), nil), map[string]*aggregate.Window{}
 	for _, spec := range builtin.Specs(time.Minute) {
 		windows[spec.Name] = aggregate.NewWindow(spec, 0)
 	}
@@ -41,7 +51,7 @@ func floodStory(t *testing.T, seconds int, usual uint64, rate func(second int) u
 	return story
 }
 
-func TestDefaultRulesOnFloods(t *testing.T) {
+func TestACopyOfTheReleasedRulesStillFindsItsFloods(t *testing.T) {
 	surge := func(usual, peak uint64, from, to int) func(int) uint64 {
 		return func(second int) uint64 {
 			if from < second && second <= to {
@@ -64,16 +74,6 @@ func TestDefaultRulesOnFloods(t *testing.T) {
 	} {
 		if got := strings.Join(floodStory(t, c.seconds, c.usual, c.rate), "|"); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
-		}
-	}
-}
-
-func TestTheDefaultRulesAreSureOnceTheFloodsBaselineIsWhole(t *testing.T) {
-	stage := New("jp/a", newCatalog(t).Current(), nil)
-	for tick := aggregate.Tick(1001); tick < 1700; tick++ {
-		batch := stage.Tick(Second{Tick: tick}).Batches[0]
-		if unsure := batch.Unsure; unsure != (tick <= 1601) {
-			t.Fatalf("at tick %d, unsure is %v", tick, unsure)
 		}
 	}
 }
