@@ -1,6 +1,7 @@
 package site
 
 import (
+	"encoding/binary"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -14,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
+	"github.com/treeline-net/treeline/node/metric/floodkey"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/catalog"
@@ -177,5 +179,39 @@ func TestLongAndBatchedRecordsAreNoFloods(t *testing.T) {
 	w.play(8)
 	if len(w.story) == 0 || !strings.HasSuffix(w.story[0], "Flood 1.2e+04") {
 		t.Errorf("of a long record of a flood, got %q", w.story)
+	}
+}
+
+// floodWithSYNs sends each from a new source, into a flow table that has room for some of them.
+func floodWithSYNs(tb testing.TB, perSecond, seconds, maxFlows int) {
+	specs := slices.DeleteFunc(builtin.Specs(time.Minute), func(s aggregate.Spec) bool { return s.Name != builtin.Floods })
+	s, err := New(Config{Name: "a", Since: watchedFrom, Metrics: metric.Plain(specs), MaxFlows: maxFlows})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	syn := append(make([]byte, 12), 8, 0, 0x45, 0, 0, 40, 0, 0, 0, 0, 64, packet.TCP, 0, 0, 0, 0, 0, 0, 192, 0, 2, 1,
+		200, 0, 1, 187, 0, 0, 0, 1, 0, 0, 0, 0, 0x50, byte(packet.SYN), 255, 255, 0, 0, 0, 0)
+	for second := range seconds {
+		tick := watchedFrom + aggregate.Tick(second)
+		for i := range perSecond {
+			binary.BigEndian.PutUint32(syn[26:], 1<<24+uint32(second*perSecond+i)*307)
+			s.Add(&packet.Frame{Link: packet.LinkEthernet, Time: tick.Time().UnixNano() + int64(i), Data: syn, Length: len(syn)})
+		}
+		s.Tick(tick + 1)
+	}
+	attacks := s.Attacks()
+	if len(attacks) != 1 || attacks[0].Name() != "192.0.2.1" || attacks[0].Raised != watchedFrom+2 || s.Stats().Evicted == 0 {
+		tb.Fatalf("got %+v, with %d flows evicted", attacks, s.Stats().Evicted)
+	}
+	if r := attacks[0].Rates[floodkey.SYNs]; r.Lo > float64(perSecond) || r.Hi < float64(perSecond) {
+		tb.Errorf("got %+v SYNs a second", r)
+	}
+}
+
+func TestAFloodIsFoundWhileTheFlowTableEvicts(t *testing.T) { floodWithSYNs(t, 3000, 8, 1000) }
+
+func BenchmarkFiveMillionSpoofedSources(b *testing.B) {
+	for b.Loop() {
+		floodWithSYNs(b, 500_000, 10, 0)
 	}
 }
