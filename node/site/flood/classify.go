@@ -27,6 +27,8 @@ const (
 	loose     // unwanted, but every crowd of conversations has some: half a handshake, a last packet
 	opening   // loose, and SYNs
 	streamed  // unwanted, unless its receiver streams too, in other samples or records
+	request   // unwanted, as a service answers whoever asks
+	served    // a reply of such a service: unwanted, unless its receiver asks, in other samples or records
 	amplified // unwanted, and large replies of a service that attackers reflect from
 )
 
@@ -88,8 +90,10 @@ func classify(protocol uint8, h, back *half, fromServer bool) class {
 		return classifyReflected(h, back)
 	case isReply:
 		return conversation
-	case protocol == packet.UDP && (isReflector(h.to) || !hasPorts), protocol == icmp, protocol == icmpv6:
-		return unwanted // these are answered whoever sends them
+	case protocol == packet.UDP && isReflector(h.to):
+		return request
+	case protocol == packet.UDP && !hasPorts, protocol == icmp, protocol == icmpv6:
+		return unwanted
 	case h.stray():
 		return loose
 	case back.Packets*packetsPerACK >= h.Packets, isTunnel(protocol), isSession(h.from), isSession(h.to):
@@ -118,18 +122,18 @@ func classifyTCP(h, back *half) class {
 	return conversation
 }
 
-func classifyReflected(h, request *half) class {
+func classifyReflected(h, asked *half) class {
 	large := uint64(largeReply)
 	if h.from == portDNS {
 		large = largeDNSReply
 	}
 	switch {
-	case request.Packets > 0 && h.Bytes < amplification*request.Bytes:
+	case asked.Packets > 0 && h.Bytes < amplification*asked.Bytes:
 		return conversation
 	case h.Bytes >= large*h.Packets:
 		return amplified
 	}
-	return unwanted
+	return served
 }
 
 // IP protocols.

@@ -48,8 +48,10 @@ func (d *Detector) count(sender, receiver netip.Addr, c class, h *half, in lane)
 		e.loose = packets
 	case amplified:
 		e.amplified = packets
-	case streamed:
+	case streamed, served:
 		e.streamed = packets
+	}
+	if c == streamed || c == request {
 		d.crowds.add(d.levels.leaf(sender), sent, float32(packets))
 	}
 	inNetwork := at.is4() || at.hi>>48 != 0 // and not unknown

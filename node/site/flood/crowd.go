@@ -25,7 +25,7 @@ func (g *gauge) rise() float64 { return g.rate() - float64(g.usual) }
 const (
 	talk     = iota // packets of conversations that it receives
 	sessions        // that it opens or accepts
-	sent            // packets that it streams out
+	sent            // packets that it streams out, and its requests
 	doings
 )
 

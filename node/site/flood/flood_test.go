@@ -211,6 +211,27 @@ func TestTwoAttacksAreTwo(t *testing.T) {
 	}
 }
 
+func TestThinAttacksMakeNoFloodOfThePrefixThatHoldsThem(t *testing.T) {
+	targets := []string{"2001:db8:900::1", "2001:db8:1900::1", "2001:db8:3900::/48", "10.65.28.105", "10.73.18.126"}
+	l := newLab(t, 4, 1000)
+	l.run(10, calm)
+	l.run(60, func(s *labSite) {
+		for _, target := range targets {
+			s.send(reflected(target, 3000))
+		}
+	})
+	l.expect(14, targets...)
+}
+
+func TestAFloodOfRequestsNamesTheServerAlone(t *testing.T) {
+	eachFeed(t, 1, func(l *lab) {
+		l.run(10, calm)
+		l.run(6, calmWith(stream{from: "100.72.0.0/16", to: resolver, protocol: packet.UDP, toPort: 53,
+			pps: 18000, perFlow: 20, size: 70, backPerFlow: 20, backSize: 160}))
+		l.expect(13, resolver)
+	})
+}
+
 func TestPulsesAreOneAttack(t *testing.T) {
 	eachFeed(t, 1, func(l *lab) {
 		for range 4 {

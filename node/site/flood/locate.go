@@ -92,47 +92,81 @@ func (d *Detector) judge(n *node) {
 		return t.bits != d.levels.finest(t.block) || t.rise[by] < ownShare*whole.rise[by]
 	})
 	if len(own) < len(within) {
-		carpet, found := d.narrow(n, own)
-		if found && d.isEven(&carpet, by, own) {
+		carpet := d.narrow(d.viewOf(n.block, n.both, n.usual, own), by, own)
+		if _, risen := d.risen(&carpet); risen && d.isEven(&carpet, own) {
 			isPart := func(t target) bool { return carpet.holds(t.block) && !slices.Contains(own, t) }
 			d.targets = append(d.targets[:first], slices.DeleteFunc(within, isPart)...)
 			d.targets = append(d.targets, target{carpet.block, carpet.flows, carpet.rise})
 			return
 		}
 	}
-	rest, found := d.narrow(n, within)
-	if found && !slices.ContainsFunc(within, func(t target) bool { return t.holds(rest.block) }) {
-		d.targets = append(d.targets, target{rest.block, rest.flows, rest.rise})
+	rest := d.viewOf(n.block, n.both, n.usual, within)
+	if by, risen := d.risen(&rest); risen {
+		d.carve(rest, by, slices.Clone(within), ownShare*rest.rise[by])
 	}
 }
 
-// narrow gives the longest prefix that holds the rise of a node, with some targets left out.
-func (d *Detector) narrow(n *node, without []target) (v view, risen bool) {
-	v = d.viewOf(n.block, n.both, n.usual, without)
-	by, risen := d.risen(&v)
-	for risen && v.bits < d.levels.finest(v.block) {
-		heavier, lighter := d.look(v.child(v.bits+1, 0), without), d.look(v.child(v.bits+1, 1), without)
-		if lighter.rise[by] > heavier.rise[by] {
-			heavier, lighter = lighter, heavier
+// carve makes targets of a rise that is beyond chance only as a whole. It may be one thin carpet,
+// or a few samples each of several attacks. Pieces under least are dropped.
+func (d *Detector) carve(v view, by floodkey.Measure, without []target, least float64) {
+	v = d.narrow(v, by, without)
+	if v.rise[by] < least || slices.ContainsFunc(without, func(t target) bool { return t.holds(v.block) }) {
+		return
+	}
+	if v.bits < d.levels.finest(v.block) && !d.isEven(&v, without) {
+		heavier, lighter := d.halves(&v, by, without)
+		if heavier.rise[by]+lighter.rise[by] >= v.rise[by]/2 {
+			d.carve(heavier, by, without, least)
+			d.carve(lighter, by, without, least)
+			return
 		}
-		// Light destinations that were merged into their prefix are in neither half.
-		_, holdsRise := d.risen(&heavier)
-		if !holdsRise || lighter.rise[by] >= narrowAt*v.rise[by] || heavier.rise[by] < v.rise[by]/2 {
+	}
+	d.targets = append(d.targets, target{v.block, v.flows, v.rise})
+}
+
+// halves may lack some of a rise: that of light destinations which were merged into their prefix.
+func (d *Detector) halves(v *view, by floodkey.Measure, without []target) (heavier, lighter view) {
+	lower, upper := d.look(v.child(v.bits+1, 0), without), d.look(v.child(v.bits+1, 1), without)
+	if upper.rise[by] > lower.rise[by] {
+		return upper, lower
+	}
+	return lower, upper
+}
+
+// narrow gives the longest prefix that holds a rise, with some targets left out.
+func (d *Detector) narrow(v view, by floodkey.Measure, without []target) view {
+	for v.rise[by] > 0 && v.bits < d.levels.finest(v.block) {
+		heavier, lighter := d.halves(&v, by, without)
+		if lighter.rise[by] >= narrowAt*v.rise[by] || heavier.rise[by] < v.rise[by]/2 {
 			break
 		}
 		v = heavier
 	}
-	return v, risen
+	return v
 }
 
-// isEven estimates the chance that two samples of a rise fall in the same part of its prefix.
-func (d *Detector) isEven(v *view, by floodkey.Measure, without []target) bool {
-	bits := min(v.bits+stride, d.levels.finest(v.block))
-	grain := v.grain(by) / seconds
+// isEven reports whether a rise is spread over its prefix. A few samples of several targets can
+// pass for that by chance, but not at a finer scale too.
+func (d *Detector) isEven(v *view, without []target) bool {
+	room := d.levels.finest(v.block) - v.bits
+	few := v.rise[floodkey.Packets]*seconds < enoughSamples*v.weight()
+	return d.spreads(v, min(stride, room), carpetParts, without) &&
+		(!few || room < 2*stride || d.spreads(v, 2*stride, carpetParts*carpetParts, without))
+}
+
+// spreads reports whether at most one pair of samples in parts falls in the same block of so many more bits.
+func (d *Detector) spreads(v *view, bits uint8, parts float64, without []target) bool {
+	whole, sample := v.rise[floodkey.Packets], v.weight()/seconds
 	var alike float64
-	for i := range uint64(1) << (bits - v.bits) {
-		rise := d.look(v.child(bits, i), without).rise[by]
-		alike += max(rise, 0) * max(rise-grain, 0)
+	for rest := d.window.within(v.block); len(rest) > 0; {
+		b := rest[0].cut(v.bits + bits)
+		if b.bits < v.bits+bits { // it has been merged, for being spread
+			rest = rest[1:]
+			continue
+		}
+		rest = rest[len(rest.within(b)):]
+		rise := d.look(b, without).rise[floodkey.Packets]
+		alike += max(rise, 0) * max(rise-sample, 0)
 	}
-	return carpetParts*alike <= v.rise[by]*(v.rise[by]-grain)
+	return whole > sample && parts*alike <= whole*(whole-sample)
 }
