@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 )
@@ -75,6 +76,12 @@ func TestHistoryOutlivesItsKeepers(t *testing.T) {
 	})
 
 	// The copy stands in for the host, but a site's own history goes down with it.
+	tick := given.GetTime().GetSeconds()
+	hasCopy := func(r *running) bool {
+		rows, _ := r.Parts().Keeper.Recall(&peerv1.RecallRequest{Metric: "traffic", Zone: "/", Since: tick, Until: tick, Step: 1})
+		return len(rows) > 0 && proto.Equal(rows[0].GetAnswer(), given)
+	}
+	until(t, func() (any, bool) { return "no copy", slices.ContainsFunc([]*running{first, other, second}, hasCopy) })
 	stop(host)
 	stopped := time.Now()
 	other.awaitPast(t, &treelinev1.HistoryRequest{At: then}, isGiven)

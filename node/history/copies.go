@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -14,7 +15,7 @@ import (
 
 const (
 	// A zone's second keeper is sent one row for each copyStep seconds, or each
-	// keyedCopyStep if it lists keys, of which it gets copiedKeys.
+	// keyedCopyStep if its metric has keys, of which it gets copiedKeys.
 	copyStep, keyedCopyStep = 5, CopyStep
 	copiedKeys              = 10
 	// maxCopies is the most that wait to be sent. More are dropped.
@@ -43,7 +44,7 @@ func (c *copies) add(r *Row) {
 	}
 	if c.open[topic] == nil {
 		seconds := int64(copyStep)
-		if len(r.GetAnswer().GetTop()) > 0 {
+		if r.GetAnswer().GetKeyed() {
 			seconds = keyedCopyStep
 		}
 		c.open[topic] = &draft{end: tick - tick%seconds + seconds}
@@ -82,19 +83,24 @@ func (d *draft) row() *Row {
 	return s.row(copiedKeys)
 }
 
+// sendCopies ends with the steps that are not over, so that a node which is stopped leaves no peak to its disk alone.
 func (k *Keeper) sendCopies(ctx context.Context) {
 	var sending sync.WaitGroup
-	defer sending.Wait()
 	for range every(ctx, flushInterval) {
-		for to, rows := range k.addressCopies(ctx) {
+		for to, rows := range k.addressCopies(ctx, k.Overlay.Now()) {
 			sending.Go(func() { k.send(ctx, to, rows) })
 		}
 	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second/2)
+	defer cancel()
+	for to, rows := range k.addressCopies(last, k.Overlay.Now().Add(time.Minute)) {
+		sending.Go(func() { k.send(last, to, rows) })
+	}
+	sending.Wait()
 }
 
-// addressCopies takes the copies that wait, and groups them by their second keeper.
-func (k *Keeper) addressCopies(ctx context.Context) map[dht.Site][]*Row {
-	now := k.Overlay.Now()
+// addressCopies takes the copies that are due at a time, and groups them by their second keeper.
+func (k *Keeper) addressCopies(ctx context.Context, now time.Time) map[dht.Site][]*Row {
 	k.mu.Lock()
 	drafts := k.copies.take(now.Unix())
 	k.tracker.Forget(now.Add(-2 * aggregate.MaxEvery).Unix())

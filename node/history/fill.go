@@ -1,7 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -24,92 +26,109 @@ const (
 	witnessed = 120
 )
 
-// A fill is the state of filling for one topic.
+// A fill is the job that a rise in a zone's coverage leaves. Rises that come before it begins join it.
 type fill struct {
-	since int64 // nothing before this is left to do
+	topic aggregate.Topic
+	rises run   // from the first to the last, with the most sites that they have heard
+	since int64 // when those were last heard before; 0 until the job begins
 	due   time.Time
-	tries int // that are left
+	vain  int // tries since the last that filled anything
 }
 
-// planFill is called with the lock held, when a zone's coverage has risen.
-func (k *Keeper) planFill(topic aggregate.Topic) {
+// planFill is called with the lock held, and the row with which coverage has risen.
+func (k *Keeper) planFill(r *Row) {
+	topic := topicOf(r)
+	if f := k.fills[topic]; f != nil {
+		f.rises.to, f.rises.heard = tickOf(r), max(f.rises.heard, sitesOf(r))
+		return
+	}
 	if k.fills == nil {
 		k.fills = map[aggregate.Topic]*fill{}
 	}
-	if k.fills[topic] == nil {
-		k.fills[topic] = &fill{}
-	}
-	f := k.fills[topic]
 	height := k.Overlay.Snapshot().View.Height(topic.Zone)
-	due := time.Now().Add(patience + time.Duration(height)*computing*time.Second)
-	if f.tries < fillTries { // or else a site that comes and goes would put it off for ever
-		f.due = due
-	}
-	f.tries = fillTries
-}
-
-func (k *Keeper) fillGaps(ctx context.Context) {
-	for now := range every(ctx, time.Second) {
-		for topic, since := range k.takeFills(now) {
-			lacking, filled, err := k.fillTopic(ctx, topic, since)
-			if err != nil && ctx.Err() == nil {
-				k.Log.Warn("history was not filled in", "metric", topic.Metric, "zone", topic.Zone, "cause", err)
-			}
-			k.endFill(topic, lacking, filled)
-		}
+	k.fills[topic] = &fill{
+		topic: topic, rises: run{from: tickOf(r), to: tickOf(r), heard: sitesOf(r)},
+		due: time.Now().Add(patience + time.Duration(height)*computing*time.Second),
 	}
 }
 
-// takeFills gives the topics that are due, each with where to begin. It forgets those that are not hosted.
-func (k *Keeper) takeFills(now time.Time) map[aggregate.Topic]int64 {
+// takeFills gives the new jobs that are due.
+func (k *Keeper) takeFills(now time.Time) (due []*fill) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	due := map[aggregate.Topic]int64{}
 	for topic, f := range k.fills {
-		if k.tracker.last[topic] == nil {
+		if now.After(f.due) {
+			due = append(due, f)
 			delete(k.fills, topic)
-		} else if f.tries > 0 && now.After(f.due) {
-			due[topic] = f.since
-			f.tries--
-			f.due = now.Add(patience << (fillTries - 1 - f.tries))
 		}
 	}
 	return due
 }
 
-// endFill plans the next look at a topic that still lacks some ticks or sites.
-func (k *Keeper) endFill(topic aggregate.Topic, lacking runs, filled bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	f := k.fills[topic]
-	switch {
-	case f.tries == fillTries: // coverage has risen again meanwhile
-	case filled:
-		f.tries, f.due = fillTries-1, time.Now().Add(patience)
-	case len(lacking) == 0:
-		f.tries = 0
-	case f.tries == 0 && runOf(k.tracker.last[topic]).missing == 0:
-		_, f.since = lacking.span() // all sites are back, and have no more
+func (k *Keeper) fillGaps(ctx context.Context) {
+	var jobs []*fill
+	for now := range every(ctx, time.Second) {
+		jobs = append(jobs, k.takeFills(now)...)
+		for _, job := range jobs {
+			if now.After(job.due) {
+				k.tryFill(ctx, job)
+			}
+		}
+		jobs = slices.DeleteFunc(jobs, func(job *fill) bool { return job.vain == fillTries })
 	}
 }
 
-// fillTopic returns the ticks that lacked something, and whether it has filled any.
-func (k *Keeper) fillTopic(
-	ctx context.Context, topic aggregate.Topic, since int64,
-) (lacking runs, filled bool, _ error) {
+// tryFill does what can be done of a job, and plans the next try.
+func (k *Keeper) tryFill(ctx context.Context, job *fill) {
+	lacked, filled, err := k.fillTopic(ctx, job)
+	if err != nil && ctx.Err() == nil {
+		k.Log.Warn("history was not filled in", "metric", job.topic.Metric, "zone", job.topic.Zone, "cause", err)
+	}
+	job.due = time.Now().Add(patience << job.vain)
+	switch {
+	case filled:
+		job.vain = 0
+	case lacked || err != nil:
+		job.vain++
+	default:
+		job.vain = fillTries
+	}
+}
+
+// lacking gives the ticks of a job that miss sites, or have no answer. It goes back only to when the
+// sites that have returned were last heard, so a site that stays down is not asked about again and again.
+func (job *fill) lacking(s *Store) (runs, error) {
+	earliest := cmp.Or(job.since, job.rises.from-int64(MaxFilled/time.Second))
+	held, err := s.runs(job.topic, earliest, job.rises.to+1)
+	if err != nil {
+		return nil, err
+	}
+	if job.since == 0 {
+		job.since = earliest
+		for _, r := range held.during(earliest, job.rises.from) {
+			if r.heard >= job.rises.heard {
+				job.since = r.to - 1
+			}
+		}
+	}
+	return held.lacking().during(job.since+1, job.rises.to), nil
+}
+
+// fillTopic reports whether any tick of a job lacked something, and whether it has filled any.
+func (k *Keeper) fillTopic(ctx context.Context, job *fill) (lacked, filled bool, _ error) {
+	topic := job.topic
 	known, now := k.Overlay.Snapshot(), k.Overlay.Now()
 	spec := known.Spec(topic.Metric)
 	host, _ := known.View.Host(topic.Metric, topic.Zone)
 	if host != known.Site || spec == nil || len(spec.Bands) > 0 || !k.Store.keepsAnswers() {
-		return nil, false, nil
+		return false, false, nil
 	}
 	if err := k.Store.Flush(); err != nil {
-		return nil, false, err
+		return false, false, err
 	}
-	held, err := k.Store.runs(topic, max(since, now.Add(-MaxFilled).Unix()), now.Unix()-Settling)
-	lacking = held.lacking()
+	lacking, err := job.lacking(k.Store)
 	if err != nil || len(lacking) == 0 {
-		return nil, false, err
+		return false, false, err
 	}
 	f := filling{
 		topic: topic, spec: spec, shape: known.View.Shape, parts: partsOf(known.View.Shape, topic.Zone),
@@ -123,10 +142,10 @@ func (k *Keeper) fillTopic(
 			k.rowDebts.owe(topic, stretch.from)
 		}
 		if err != nil {
-			return lacking, filled, err
+			return true, filled, err
 		}
 	}
-	return lacking, filled, nil
+	return true, filled, nil
 }
 
 // findAtPace is a search that counts towards MendRate.

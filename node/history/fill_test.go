@@ -100,10 +100,11 @@ func TestAPartitionIsFilledInWithEachPacketOnce(t *testing.T) {
 				return rows
 			},
 		}
+		job := &fill{topic: root, rises: run{healed, healed, 4, 0}}
 		wanted := func() runs {
-			held, err := s.runs(root, epoch, end)
+			lacking, err := job.lacking(s)
 			check(t, err)
-			return f.wanted(t.Context(), held.lacking()).joined()
+			return f.wanted(t.Context(), lacking).joined()
 		}
 		stretches := wanted()
 		if !slices.Equal(stretches, runs{{cut, healed, 4, 0}}) {
@@ -135,6 +136,18 @@ func TestAPartitionIsFilledInWithEachPacketOnce(t *testing.T) {
 		coarse := Summarize(f.recall(t.Context(), dht.Root, epoch, epoch+600, 600), later, 0)
 		if least := coarse.GetLeastCovered(); coarse.GetTicks() != 90 || least.GetSites() != 3 || least.GetTime().GetSeconds() != down {
 			t.Errorf("%s: the ten minutes are summed up as %v", name, coarse)
+		}
+	}
+}
+
+func TestASiteThatStaysDownIsNotFilledInAtEachRise(t *testing.T) {
+	s := openStore(t, t.TempDir(), MinLimit)
+	for i, sites := range []int{5, 4, 3, 4, 5} {
+		play(t, s, epoch+10*int64(i), 10, sites)
+	}
+	for rise, seconds := range map[run]int64{{epoch + 30, epoch + 30, 4, 0}: 10, {epoch + 40, epoch + 40, 5, 0}: 30} {
+		if lacking, err := (&fill{topic: topic, rises: rise}).lacking(s); err != nil || lacking.seconds() != seconds {
+			t.Errorf("the rise %v looks at %v, %v", rise, lacking, err)
 		}
 	}
 }

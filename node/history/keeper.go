@@ -96,7 +96,7 @@ func (k *Keeper) Take(update overlay.Update) {
 		}
 		k.copies.add(row)
 		if sitesOf(row) > sitesOf(before) || row.GetUnbrokenSince() == tickOf(row) {
-			k.planFill(s.Topic)
+			k.planFill(row)
 		}
 	}
 }

@@ -39,11 +39,11 @@ func TestCopiesGoToTheNextRunningSiteAndKeysOnlyUnderASharedSpec(t *testing.T) {
 		check(t, o.SetMembership(t.Context(), gossip.Membership{Roster: roster, Absent: c.absent}))
 		k := &Keeper{Overlay: o}
 		settled := &aggregate.Answer{
-			Topic: aggregate.Topic{Metric: "m", Zone: dht.Root}, Spec: 1, Tick: epoch + 9, Every: time.Second,
+			Topic: aggregate.Topic{Metric: "m", Zone: dht.Root}, Spec: 1, Tick: epoch, Every: time.Second,
 			Host: rank[0], Keyed: c.top != nil, Top: c.top,
 		}
 		k.Take(overlay.Update{Output: aggregate.Output{Settled: []*aggregate.Answer{settled}}})
-		if got := slices.Collect(maps.Keys(k.addressCopies(t.Context()))); !slices.Equal(got, c.want) {
+		if got := slices.Collect(maps.Keys(k.addressCopies(t.Context(), present))); !slices.Equal(got, c.want) {
 			t.Errorf("%s: the copy goes to %v, want %v", name, got, c.want)
 		}
 	}
