@@ -78,6 +78,7 @@ type lab struct {
 	broken   map[[2]*labNode]bool
 	lacking  bool   // answers lack a site
 	refusing bool   // receivers hear notices, and answer 503
+	flooded  string // the target of a flood, if any
 	hanging  string // the path of a receiver that never answers
 	heard    []posted
 }
@@ -129,7 +130,7 @@ func (l *lab) newNode(site dht.Site) *labNode {
 		place := slices.IndexFunc(l.nodes, func(n *labNode) bool { return n.site == site })
 		return netip.AddrPortFrom(netip.IPv6Loopback(), uint16(place))
 	})
-	config.Records = &l.records
+	config.Records, config.Explainer.Flows = &l.records, hangingFlows{}
 	n.Service = New(config)
 	n.receivers = n
 	l.running.Go(func() { _ = config.Overlay.Run(l.Context()) })
@@ -199,14 +200,20 @@ func (l *lab) answer() {
 		Topic: aggregate.Topic{Metric: "traffic", Zone: dht.Root},
 		Tick:  aggregate.Tick(time.Now().Unix()), Every: time.Second, Sites: 2, Expected: 2,
 	}
+	floods := *answer
+	floods.Metric, floods.Keyed = builtin.Floods, true
 	l.with(func() {
 		if l.lacking {
-			answer.Sites = 1
+			answer.Sites, answer.Missing = 1, dht.Set{"far"}
+		}
+		if l.flooded != "" {
+			floods.Top = []aggregate.KeyRange{{Key: l.flooded + " packets"}}
+			floods.Top[0].Lo, floods.Top[0].Hi = 20_000, 20_000
 		}
 	})
 	for _, n := range l.nodes {
 		if l.connects(n, n) {
-			n.config.Cache.Take(overlay.Update{Output: aggregate.Output{Answers: []*aggregate.Answer{answer}}})
+			n.config.Cache.Take(overlay.Update{Output: aggregate.Output{Answers: []*aggregate.Answer{answer, &floods}}})
 		}
 	}
 }

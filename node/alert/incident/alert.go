@@ -15,12 +15,8 @@ const silentAfter aggregate.Tick = 30
 // Fire takes the word of an alert's evaluator, which gives it every second while the alert fires,
 // and then with its end. Each of the alert's receivers has an evaluator, so it may come late or twice.
 func (t *Tracker) Fire(told *Incident, now aggregate.Tick) {
-	began, ended := tickOf(told.GetBegan()), tickOf(told.GetEnded())
-	outdated := slices.ContainsFunc(t.ofKind(Alert), func(k *track) bool {
-		resolved := !isOpen(k.Incident) && !k.GetEndUnseen() && began < tickOf(k.GetEnded())
-		return continues(k.Incident, told, now) && (resolved || !isOpen(told) && ended <= k.fired && began < k.fired)
-	})
-	if outdated || !isOpen(told) && now-ended > silentAfter {
+	began := tickOf(told.GetBegan())
+	if t.isOutdated(told, now) {
 		return
 	}
 	trouble := proto.CloneOf(told)
@@ -39,6 +35,26 @@ func (t *Tracker) Fire(told *Incident, now aggregate.Tick) {
 			k.changed()
 		}
 	}
+}
+
+// isOutdated reports whether an evaluator tells what another has overtaken, or an end that it has told before.
+func (t *Tracker) isOutdated(told *Incident, now aggregate.Tick) bool {
+	began, ended := tickOf(told.GetBegan()), tickOf(told.GetEnded())
+	if !isOpen(told) && now-ended > silentAfter {
+		return true
+	}
+	return slices.ContainsFunc(t.ofKind(Alert), func(k *track) bool {
+		knownEnd := tickOf(k.GetEnded())
+		switch {
+		case !continues(k.Incident, told, now):
+			return false
+		case isOpen(k.Incident) || k.GetEndUnseen():
+			return !isOpen(told) && began < k.fired && ended <= k.fired
+		case isOpen(told):
+			return began < knownEnd && now-knownEnd <= blindTime
+		}
+		return began < knownEnd || ended <= knownEnd
+	})
 }
 
 func (t *Tracker) endSilentAlerts(now aggregate.Tick) {

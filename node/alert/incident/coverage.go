@@ -76,6 +76,8 @@ func (t *Tracker) noteLost(site dht.Site, gone absence, now aggregate.Tick) {
 			return
 		case lost != nil && gone.since-tickOf(lost.GetUntil()) <= relapseTime:
 			relapsed = k
+		case k.GetSender() != string(t.Sender) && siteIn(k.Incident, string(t.Sender)) != nil:
+			// It is the other side's view of a partition.
 		case lost == nil && slices.ContainsFunc(k.GetSites(), gone.follows):
 			together = k
 		}

@@ -115,7 +115,10 @@ func (x Explainer) explainFlood(ctx context.Context, i *Incident, m mask.Mask) (
 			return err
 		})
 	}
-	return found, group.Wait()
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return masked(found, m), nil
 }
 
 func fromCauses(causes []*treelinev1.Cause, flood *Incident) *Incident {

@@ -66,16 +66,15 @@ func (t *Tracker) sightFlood(attack flood.Attack) {
 		Kind: Flood, Zone: string(dht.Root), Target: new(attack.Name()),
 		Began: stamp(attack.Began), BeginningUnseen: attack.Began < t.floodsSince,
 	}
-	// An incident follows its own attack's target. One that another attack has shown at lately is not this one's.
-	tracks := slices.DeleteFunc(t.open(Flood), func(k *track) bool { return k.attack != attack.ID })
-	for _, k := range tracks {
-		k.retarget(attack)
-	}
-	tracks = t.sight(trouble, attack.Seen, func(k *track) bool {
+	// An attack within another's target is an incident of its own, unless that one was adopted.
+	tracks := t.sight(trouble, attack.Seen, func(k *track) bool {
 		return k.attack == attack.ID || k.attack == 0 || k.GetTarget() == attack.Name()
 	})
 	for _, k := range tracks {
 		k.attack, k.By = attack.ID, new(measures[attack.Peak.By].by)
+		if t.Mask != nil && mayBeCut(attack.Target.String(), t.Mask()) {
+			k.cutBits = max(k.cutBits, attack.Target.Bits())
+		}
 		k.retarget(attack)
 		for m, rate := range attack.Peak.Rates {
 			if rate.Lo > 0 || floodkey.Measure(m) != floodkey.SYNs {
@@ -99,10 +98,13 @@ func (k *track) retarget(attack flood.Attack) {
 	if direction, known := directions[attack.Direction]; known {
 		k.Direction = &direction
 	}
-	if attack.Direction == flowkey.Out { // the target is not the operator's to cut off
+	if attack.Direction == flowkey.Out || k.isCut() { // an outbound target is not the operator's to cut off
 		k.Blackhole = nil
 	}
 }
+
+// isCut stays true after a mask is lifted, until the target has sharpened.
+func (k *track) isCut() bool { return targetOf(k.Incident).Bits() <= k.cutBits }
 
 // covers reports whether an answer has every site by which a flood enters. If those are not all
 // known, any site may be one that has reported since it began.

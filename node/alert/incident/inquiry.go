@@ -90,6 +90,9 @@ func (t *Tracker) Explained(id string, found *Incident) {
 		return
 	}
 	asked.inquiry.underWay = false
+	if found != nil && asked.isCut() {
+		found.Filters = nil
+	}
 	for _, k := range t.tracks {
 		if k != asked && !k.firedFor(asked) {
 			continue

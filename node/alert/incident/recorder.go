@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/privacy"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/query"
@@ -61,7 +62,10 @@ func NewRecorder(config Config) *Recorder {
 	running := func(site dht.Site) bool { return config.Overlay.Snapshot().Running(site) }
 	return &Recorder{
 		config: config, wake: make(chan struct{}, 1), explained: make(chan struct{}), pause: leastAdoptPause,
-		tracker: Tracker{Sender: config.Overlay.Snapshot().Site, Running: running, FloodSettings: config.FloodSettings},
+		tracker: Tracker{
+			Sender: config.Overlay.Snapshot().Site, Running: running, FloodSettings: config.FloodSettings,
+			Mask: func() mask.Mask { return privacy.Of(config.Ledger).InForce() },
+		},
 	}
 }
 
@@ -155,7 +159,7 @@ func (r *Recorder) adopt(ctx context.Context, now aggregate.Tick) {
 func (r *Recorder) inquire(ctx context.Context, i *Incident) {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
 	defer cancel()
-	found, err := r.config.Explainer.Explain(ctx, i, privacy.Of(r.config.Ledger).InForce())
+	found, err := r.config.Explainer.Explain(ctx, i, r.tracker.Mask())
 	if err != nil {
 		found = nil
 		r.config.Log.Debug("an incident is not explained", "id", i.GetId(), "cause", err)
@@ -187,7 +191,7 @@ func (r *Recorder) Fire(told *Incident) {
 // OfAlert gives the congestion or flood for which an alert's key fired, or else its own incident, or nil.
 // That is as receivers may see it. Until ctx is done it waits for the first inquiry into it to end.
 func (r *Recorder) OfAlert(ctx context.Context, name, key string) *Incident {
-	view := View{Mask: privacy.Of(r.config.Ledger).InForce(), MayAsk: true, Page: r.config.Page}
+	view := View{Mask: r.tracker.Mask(), MayAsk: true, Page: r.config.Page}
 	for {
 		i, pending := r.viewAlert(view, name, key)
 		if pending == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/site/flood"
 )
@@ -38,6 +39,8 @@ type Tracker struct {
 	Running func(dht.Site) bool
 	// FloodSettings gives the cluster's. Nil means the defaults.
 	FloodSettings func() *flood.Settings
+	// Mask gives the one that is in force. Nil means none.
+	Mask func() mask.Mask
 	// Refused counts the sightings that raised no incident because of MaxTracked.
 	Refused int
 
@@ -63,6 +66,8 @@ type track struct {
 	// Of a flood: the ID of its attack, and the tick from which answers have covered its sites and not shown it.
 	attack     uint64
 	quietSince aggregate.Tick
+	// cutBits is the longest that its target has been while a mask may have cut it short.
+	cutBits int
 }
 
 // version orders the states of one incident, also between senders: the later sighting wins.

@@ -22,7 +22,7 @@ func summaryOf(i *Incident) string {
 		}
 		return i.GetZone() + " is congested"
 	case Coverage:
-		return "no reports from " + listed(namesOf(i.GetSites()))
+		return "no reports from " + lostSites(i)
 	case Flood:
 		vector := "flood"
 		if i.Vector != nil {
@@ -31,6 +31,14 @@ func summaryOf(i *Incident) string {
 		return strings.TrimSpace(i.GetDirection()+" "+vector) + " on " + i.GetTarget() + ", " + peakRates(i)
 	}
 	return i.GetSummary()
+}
+
+func lostSites(i *Incident) string {
+	names := namesOf(i.GetSites())
+	if siteIn(i, unnamed) == nil || len(names) <= mostNamed {
+		return listed(names)
+	}
+	return someOf(names, max(len(names), int(lostCount(i))))
 }
 
 func peakRates(i *Incident) string {
@@ -59,7 +67,9 @@ func explanationOf(i *Incident) string {
 		say("Worst off: %s.", i.GetSuffering())
 		say("Most bytes: %s.", withAmounts(i.GetSources()))
 	case Coverage:
-		say("Answers lack %s.", namesOf(i.GetSites()))
+		if len(i.GetSites()) > 0 {
+			sentences = append(sentences, "Answers lack "+lostSites(i)+".")
+		}
 	case Flood:
 		if i.Where != nil {
 			sentences = append(sentences, fmt.Sprintf("%s: %s.", i.GetVector(), i.GetWhere()))
@@ -108,10 +118,15 @@ func listed(names []string) string {
 	case last < 1:
 		return strings.Join(names, "")
 	case last >= mostNamed:
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostNamed-1], ", "), len(names)-mostNamed+1)
+		return someOf(names, len(names))
 	default:
 		return strings.Join(names[:last], ", ") + " and " + names[last]
 	}
+}
+
+func someOf(names []string, count int) string {
+	first := names[:mostNamed-1]
+	return fmt.Sprintf("%s and %d more", strings.Join(first, ", "), count-len(first))
 }
 
 // RangeText words a range in three figures, rounded outwards.
