@@ -91,7 +91,8 @@ func (m measure) peakOf(rate flood.Rate, at aggregate.Tick) *treelinev1.Peak {
 
 func (k *track) retarget(attack flood.Attack) {
 	if k.GetTarget() != attack.Name() {
-		k.Target, k.Filters, k.inquiry.due = new(attack.Name()), nil, attack.Seen
+		k.Target, k.Filters = new(attack.Name()), nil
+		k.inquiry.due, k.inquiry.last = attack.Seen, 0
 		k.changed()
 	}
 	k.Direction, k.Blackhole = nil, new(attack.Target.String())
