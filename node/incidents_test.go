@@ -16,12 +16,12 @@ import (
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
 
-// flooded is a capture with 100 replies a second from a reflector, for two minutes.
+// flooded is a capture with 200 replies a second from a reflector, for 90 s.
 func flooded(t *testing.T) *input.Input {
 	var c packettest.Capture
-	for n := range 12_000 {
+	for n := range 18_000 {
 		c.Add(packettest.Segment{
-			At: time.Duration(n) * 10 * time.Millisecond, Flags: "udp", Payload: 20,
+			At: time.Duration(n) * 5 * time.Millisecond, Flags: "udp", Payload: 20,
 			From: netip.MustParseAddrPort("203.0.113.9:123"), To: netip.AddrPortFrom(netip.MustParseAddr("100.64.0.7"), uint16(2000+n)),
 		})
 	}
@@ -63,7 +63,7 @@ func TestAnIncidentOutlivesEveryNodeAndADisk(t *testing.T) {
 	}
 	launch(flooded(t))
 	attacked := nodes[sites[2]]
-	low := &treelinev1.ApplyFloodRulesRequest{Rules: []*treelinev1.FloodRule{{Prefix: "all", PacketsPerS: new(30.0)}}}
+	low := &treelinev1.ApplyFloodRulesRequest{Rules: []*treelinev1.FloodRule{{Prefix: "all", PacketsPerS: new(100.0)}}}
 	attacked.await(t, "traffic", "/", 3)
 	if _, err := attacked.ApplyFloodRules(t.Context(), low); err != nil {
 		t.Fatal(err)

@@ -13,7 +13,7 @@ import (
 )
 
 // explanationWait is the longest that a notice is held back for its explanation.
-const explanationWait = time.Second
+const explanationWait = 1500 * time.Millisecond
 
 // report tells the recorder of the latest firing of each key.
 func (e *evaluator) report() {

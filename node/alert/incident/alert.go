@@ -23,7 +23,6 @@ func (t *Tracker) Fire(told *Incident, now aggregate.Tick) {
 	trouble.Ended = nil
 	for _, k := range t.sight(trouble, now, nil) {
 		k.fired, k.heard = max(k.fired, began), now
-		k.Raised = stamp(min(tickOf(k.GetRaised()), began))
 		for _, peak := range told.GetPeak() {
 			notePeak(k.Incident, peak)
 		}

@@ -47,17 +47,26 @@ func (t *Tracker) takeFloods(a *aggregate.Answer, firstLook bool) {
 		}
 	}
 	for _, k := range t.open(Flood) {
-		switch seen := tickOf(k.GetSeen()); {
-		case seen >= a.Tick || !t.covers(a, k.Incident):
-			k.quietSince = 0
-		case k.quietSince == 0 || firstLook:
-			k.quietSince = a.Tick
-		case a.Tick+1-k.quietSince < floodHold:
-		case k.quietSince-seen > blindTime:
-			k.endUnseen(k.quietSince)
-		default:
-			k.endAt(seen)
+		if tickOf(k.GetSeen()) < a.Tick && t.covers(a, k.Incident) {
+			k.noteQuiet(a.Tick)
 		}
+	}
+}
+
+// noteQuiet takes a tick that covers a flood's sites and does not show it. A site that is late now and then
+// does not start the wait again, or a flood at a busy site would never end.
+func (k *track) noteQuiet(now aggregate.Tick) {
+	seen := tickOf(k.GetSeen())
+	if k.quietSince <= seen || now-k.quietAt > blindTime {
+		k.quietSince = now
+	}
+	k.quietAt = now
+	switch {
+	case now+1-k.quietSince < floodHold:
+	case k.quietSince-seen > blindTime:
+		k.endUnseen(k.quietSince)
+	default:
+		k.endAt(seen)
 	}
 }
 

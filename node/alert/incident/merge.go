@@ -13,7 +13,8 @@ import (
 // their beginnings, and for every ID the incident that it is now a part of. It changes what it is given.
 func merge(stored []*Incident) (merged []*Incident, byID map[string]*Incident) {
 	slices.SortFunc(stored, func(a, b *Incident) int {
-		return cmp.Or(cmp.Compare(tickOf(a.GetBegan()), tickOf(b.GetBegan())), cmp.Compare(a.GetId(), b.GetId()))
+		return cmp.Or(cmp.Compare(tickOf(a.GetBegan()), tickOf(b.GetBegan())),
+			cmp.Compare(tickOf(a.GetRaised()), tickOf(b.GetRaised())), cmp.Compare(a.GetId(), b.GetId()))
 	})
 	byID = map[string]*Incident{}
 	var recent []*Incident // those of merged that a later one may continue

@@ -63,9 +63,9 @@ type track struct {
 	inquiry  inquiry
 	// Of an alert: when it last began to fire, and when the tracker last heard of it.
 	fired, heard aggregate.Tick
-	// Of a flood: the ID of its attack, and the tick from which answers have covered its sites and not shown it.
-	attack     uint64
-	quietSince aggregate.Tick
+	// Of a flood: the ID of its attack, and the first and last ticks of the quiet since it last showed.
+	attack              uint64
+	quietSince, quietAt aggregate.Tick
 	// cutBits is the longest that its target has been while a mask may have cut it short.
 	cutBits int
 }

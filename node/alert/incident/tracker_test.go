@@ -73,7 +73,10 @@ func TestAFloodEndsThoughASiteThatHadNoPartInItIsLost(t *testing.T) {
 	w.pass(100, scene{by: a})
 	w.pass(5, scene{by: a, floods: attack})
 	a.Explained(a.open(Flood)[0].GetId(), &Incident{Sites: []*treelinev1.Contributor{{Name: "n/a"}, {Name: "n/c"}}})
-	w.pass(30, scene{by: a, missing: dht.Set{"s/d"}})
+	for range 6 {
+		w.pass(1, scene{by: a, missing: dht.Set{"n/a", "s/d"}}) // it is late
+		w.pass(5, scene{by: a, missing: dht.Set{"s/d"}})
+	}
 	if i := w.expect(Flood, "192.0.2.7 20-75", "192.0.2.7 205-210")[1]; i.GetZone() != "n" {
 		t.Errorf("got %v", i)
 	}
