@@ -12,8 +12,11 @@ import (
 
 // Failover of the sender.
 //
-// The sender is a leader: the first candidate in the rank of "alerts" that is not passed
-// over. The next three are its standbys. While there are alerts, each standby pings the
+// The sender is a leader: the first candidate in the root's rank for "traffic" that is not
+// passed over. So it usually computes that metric and that of floods itself, and watches them
+// for incidents at no cost on the wire.
+//
+// The next three are its standbys. While there are alerts, each standby pings the
 // sites ahead of it once a second. When a ping fails, the standby writes a suspicion of
 // that site to the ledger. The site refutes it by deleting it, as does any standby whose
 // own ping gets through. A suspicion that stands for refuteTime becomes "passed over", and
@@ -37,7 +40,7 @@ const (
 	refuteTime = 3 * time.Second
 
 	// The rank's name and the value of a suspicion that has stood are part of the protocol.
-	rankName   = "alerts"
+	rankName   = "traffic"
 	passedOver = "passed over"
 )
 

@@ -34,7 +34,8 @@ func merge(stored []*Incident) (merged []*Incident, byID map[string]*Incident) {
 }
 
 func isDuplicate(earlier, later *Incident) bool {
-	if earlier.GetKind() == Flood && earlier.GetSender() == later.GetSender() && earlier.GetTarget() != later.GetTarget() {
+	oneSender := earlier.GetSender() == later.GetSender()
+	if earlier.GetKind() == Flood && oneSender && earlier.GetTarget() != later.GetTarget() {
 		return false // its sender has told two attacks apart
 	}
 	if earlier.GetKind() != Coverage || later.GetKind() != Coverage {
