@@ -44,7 +44,7 @@ func TestManualExamplesRun(t *testing.T) {
 	t.Parallel()
 	r := &manualReader{securedCluster: securedCluster{t: t, folder: t.TempDir()}}
 	evening, err := packettest.Parse("0s > S\n1ms < SA ack=1\n41ms > A seq=1 ack=1\n50ms < A seq=1 ack=1 len=100\n" +
-		"1h > udp len=40\n") // a site is missing once its file has ended
+		runbookClients() + "1h > udp len=40\n") // a site is missing once its file has ended
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,6 +72,16 @@ func TestManualExamplesRun(t *testing.T) {
 	packaged := regexp.MustCompile(`(?m)^#(\w)`).ReplaceAllString(strings.Replace(readPage(t, ".ci/deb/treeline.yaml"), "#interface", "# ", 1), "$1")
 	r.save("etc/packaged.yaml", packaged)
 	r.shell("treeline config check etc/packaged.yaml")
+}
+
+// runbookClients keep up the two areas that the runbook asks about.
+func runbookClients() string {
+	var lines strings.Builder
+	for i := range 600 {
+		fmt.Fprintf(&lines, "ends 100.64.%d.12:%d 198.51.100.1:443\n", 3+i%2*4, 40000+i)
+		fmt.Fprintf(&lines, "%[1]ds > S\n%[1]d.001s < SA ack=1\n%[1]d.041s > A seq=1 ack=1\n", i+1)
+	}
+	return lines.String()
 }
 
 // follow saves each example under the name in the paragraph before it, and runs the page's commands.
@@ -167,7 +177,8 @@ func (r *manualReader) shell(line string) {
 		if err == nil {
 			return
 		}
-		if !strings.Contains(line, "--require-coverage") || time.Now().After(deadline) {
+		mayBeEarly := strings.Contains(line, "--require-coverage") || strings.HasPrefix(line, "treeline why")
+		if !mayBeEarly || time.Now().After(deadline) {
 			r.t.Fatalf("%s: %v\n%s", line, err, &c.stderr)
 		}
 	}
