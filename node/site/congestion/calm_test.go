@@ -227,6 +227,15 @@ func TestFalseAlarmsOfWholeDays(t *testing.T) {
 	town.timeTrouble(t)
 }
 
+// BenchmarkTimeToCongested logs seconds of the traffic's own time, which no machine changes.
+func BenchmarkTimeToCongested(b *testing.B) {
+	for b.Loop() {
+		town := newTown(2000, 300, 24*time.Hour, 1)
+		town.falseAlarms(b, 900)
+		town.timeTrouble(b)
+	}
+}
+
 // timeTrouble shows that the detector which kept silent still finds trouble. It gives a tenfold
 // RTT to areas with 2 sessions a second, and then to the whole site.
 func (t *town) timeTrouble(tb testing.TB) {

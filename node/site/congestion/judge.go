@@ -10,9 +10,10 @@ const (
 	// quorum is the fewest clients that can judge a sign, and the fewest that must suffer to raise it.
 	quorum = 3
 	// A large rise is judged on its own votes once each second has been badMultiple times the
-	// baseline for quickSeconds. Losses come in bursts, so a ratio takes twice as long.
+	// baseline for some seconds. Areas are many, so chance lengthens a burst in one of them more
+	// often, and they take longer. Losses come in bursts, so a ratio takes twice as long.
 	badMultiple, largeMultiple = 2, 4
-	quickSeconds               = 6
+	siteSeconds, areaSeconds   = 6, 8
 	// lastingDoubt is how much less surprising a window may be without its worst slots.
 	lastingDoubt = 6
 	// widely is the share of a place's clients whose trouble is that of the whole.
@@ -29,6 +30,7 @@ type judge struct {
 	usual float64
 	// leastVariance is that of the site's clients: what befalls them can befall those of any area.
 	leastVariance float64
+	quickSeconds  uint32  // for which a large rise must hold
 	certainty     float64 // the surprise that raises the sign
 	// outstanding, which only the site has, adds up how far the clients of
 	// the areas that stand out are above their baselines.
@@ -53,7 +55,7 @@ func (j *judge) able(window tally) bool {
 func (j *judge) closeSecond(thorough bool) {
 	if j.fresh.count > 0 {
 		if j.baseline.learnt() && j.multiple(j.fresh) >= badMultiple {
-			j.streak = min(j.streak, 2*quickSeconds) + 1
+			j.streak = min(j.streak, 2*areaSeconds) + 1
 		} else {
 			j.streak = 0
 		}
@@ -113,11 +115,20 @@ func (j *judge) beyondChance(m mean) bool {
 }
 
 func (j *judge) sustained() bool {
-	seconds := min(max(j.clock.windowSeconds()/4, 1), quickSeconds)
-	if !j.rule.isTime() {
-		seconds *= 2
+	seconds := min(max(j.clock.windowSeconds()/4, 1), j.quickSeconds)
+	if j.rule.isTime() {
+		return uint32(j.streak) >= seconds
 	}
-	return uint32(j.streak) >= seconds
+	if uint32(j.streak) < 2*seconds {
+		return false
+	}
+	// One lossy download can make each second bad, but not a slot of many clients. A burst reaches two slots.
+	for n := range min(3, j.clock.slots) {
+		if slot := j.all[j.clock.back(n)]; slot.count == 0 || j.multiple(slot) < severeFrom {
+			return false
+		}
+	}
+	return true
 }
 
 // largeRise reports whether the votes since the start of any slot prove one.

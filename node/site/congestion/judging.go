@@ -7,7 +7,7 @@ import (
 
 func (d *Detector) siteJudge(j *judge, sign int) {
 	p := &d.site.polls[sign]
-	*j = judge{p, &rules[sign], &d.clock, float64(p.baseline.Mean), 0, siteCertainty, nil}
+	*j = judge{p, &rules[sign], &d.clock, float64(p.baseline.Mean), 0, siteSeconds, siteCertainty, nil}
 }
 
 func (d *Detector) settledJudge(j *judge, sign int) {
@@ -17,7 +17,7 @@ func (d *Detector) settledJudge(j *judge, sign int) {
 
 func (d *Detector) areaJudge(j *judge, a *area, sign int) {
 	p, variance := &a.polls[sign], float64(d.settled[sign].baseline.Variance)
-	*j = judge{p, &rules[sign], &d.clock, float64(p.baseline.Mean), variance, d.areaCertainty, nil}
+	*j = judge{p, &rules[sign], &d.clock, float64(p.baseline.Mean), variance, areaSeconds, d.areaCertainty, nil}
 }
 
 // settledSpeak reports whether the clients whose areas have a baseline are enough to speak
