@@ -167,9 +167,12 @@ func (j *judge) widespread(window mean) bool {
 		return true
 	}
 	local := j.outstanding()
-	if float64(local.count) >= widely*float64(window.count) {
+	if local.count == 0 || float64(local.count) >= widely*float64(window.count) {
 		return true
 	}
 	rest := mean{window.count - local.count, window.sum - local.sum - j.baseline.Mean*float32(local.count)}
-	return j.multiple(rest) >= j.rule.lower
+	if j.level > calm {
+		return j.multiple(rest) >= j.rule.lower
+	}
+	return j.multiple(rest) >= j.rule.raise && j.beyondChance(rest)
 }
