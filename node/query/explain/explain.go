@@ -5,29 +5,28 @@
 // can try every prefix and every mix of fields, while the sites read their flows only a few times.
 // What it finds is then put to them as ordinary questions, which give the ranges.
 //
-// This file does the asking. All the rest is plain values: sample.go weighs the draws, search.go finds
-// the causes, narrow.go words each, and chance.go judges them. docs/design/questions.md has the reasons.
+// This file and measure.go do the asking. The rest is plain values: sample.go weighs the draws, search.go
+// finds the causes, narrow.go words each, and chance.go judges them. docs/design/questions.md says why.
 //
 // Errors are gRPC statuses, in words for the person who asked.
 package explain
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/node/query/ask"
 )
 
-// atOnce is how many of its questions an explanation has under way.
-const atOnce = 4
+// errUnanswered must not pass for a calm.
+var errUnanswered = status.Error(codes.DeadlineExceeded,
+	"the sites stopped answering, or ran out of time; ask again with a longer timeout or a shorter period")
 
 // An Asker reaches some kept flows. A node's query.Service is one, and so is a Folder.
 type Asker interface {
@@ -132,6 +131,9 @@ func (x *inquiry) sample(ctx context.Context, e *treelinev1.Explanation) (*sampl
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	if len(drawn[0].Covered) == 0 || len(drawn[1].Covered) == 0 {
+		return nil, errUnanswered
+	}
 	s := newSample(drawn[0], drawn[1], x.during, x.before, x.enough())
 	if x.Where != "" {
 		s.highestTide = tideOf(rest[0], rest[1])
@@ -141,85 +143,14 @@ func (x *inquiry) sample(ctx context.Context, e *treelinev1.Explanation) (*sampl
 
 // tideOf is how much some traffic has surely grown, from 1 to highestTide.
 func tideOf(during, before *treelinev1.FlowAnswer) float64 {
-	now, usual := during.GetTotal().GetWhole().GetRate().GetLo(), before.GetTotal().GetWhole().GetRate().GetHi()
-	if usual == 0 {
-		return 1
+	usual := most(before) / coveredSeconds(before)
+	if usual > 0 { // and so is a number
+		return min(max(during.GetTotal().GetWhole().GetRate().GetLo()/usual, 1), highestTide)
 	}
-	return min(max(now/usual, 1), highestTide)
+	return 1
 }
 
-// measure gives the explanation those of the findings that the ranges bear out.
-func (x *inquiry) measure(ctx context.Context, e *treelinev1.Explanation, findings []finding) error {
-	measured := make([]measurement, len(findings))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
-	for i, f := range findings {
-		m := &measured[i]
-		put := func(answer **treelinev1.FlowAnswer, where string, p period) {
-			group.Go(func() (err error) {
-				q := x.about(where, p)
-				if f.site != "" {
-					q.Zone = dht.Vertex(f.site)
-				}
-				if where == f.where { // which reads no file
-					q.KeyFile = ""
-				}
-				*answer, err = x.asker.Ask(ctx, q, nil)
-				return err
-			})
-		}
-		where := f.where
-		if x.Where != "" {
-			put(&m.alone, where, x.during)
-			where = bracketed(x.Where) + " and " + where
-		}
-		put(&m.during, where, x.during)
-		put(&m.before, where, x.before)
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	for i, m := range measured {
-		if most(m.during)/float64(x.during.seconds()) <= most(m.before)/float64(x.before.seconds()) {
-			continue // as when so much was lost before that it may have been there
-		}
-		e.Causes = append(e.Causes, m.cause(&findings[i]))
-		allowFor(e.GetDuring(), m.during)
-		allowFor(e.GetBefore(), m.before)
-	}
-	return nil
-}
-
-func bracketed(where string) string { return "(" + where + ")" }
-
-// A measurement is what the sites answer for a finding.
-type measurement struct {
-	during, before *treelinev1.FlowAnswer
-	alone          *treelinev1.FlowAnswer // during, without the question's own predicate; nil if it has none
-}
-
-func most(a *treelinev1.FlowAnswer) float64 { return a.GetTotal().GetWhole().GetRange().GetHi() }
-
-func (m measurement) cause(f *finding) *treelinev1.Cause {
-	c := &treelinev1.Cause{
-		Where: m.during.GetWhere(), Share: f.share, Filter: f.filter,
-		During: m.during.GetTotal().GetWhole(), Before: m.before.GetTotal().GetWhole(),
-	}
-	if proto.Equal(m.alone.GetTotal(), m.during.GetTotal()) {
-		c.Where = f.where
-	}
-	if f.site != "" {
-		c.Site = &f.site
-	}
-	return c
-}
-
-// allowFor notes what widens a cause's ranges.
-func allowFor(p *treelinev1.ComparedPeriod, a *treelinev1.FlowAnswer) {
-	p.Confidence = new(min(p.GetConfidence(), cmp.Or(a.GetConfidence(), 1)))
-	for _, cause := range a.GetWideBy() {
-		if !slices.Contains(p.GetWideBy(), cause) {
-			p.WideBy = append(p.WideBy, cause)
-		}
-	}
+// coveredSeconds is the mean over a zone's sites.
+func coveredSeconds(a *treelinev1.FlowAnswer) float64 {
+	return a.GetCoverage().GetShare() * float64(a.GetUntil().GetSeconds()-a.GetSince().GetSeconds())
 }

@@ -163,6 +163,22 @@ func TestASiteThatWasDownBeforeIsNoRise(t *testing.T) {
 	}
 }
 
+func TestASiteThatFallsSilentMakesNoFalseRangeOrCalm(t *testing.T) {
+	l := newLab(t, "a", "b")
+	l.keep("a", 0, during(ntp))
+	l.keep("b", 0, during(ntp))
+	l.silent = "b"
+	causes := l.explain(&treelinev1.ExplainRequest{}).GetCauses()
+	if len(causes) != 1 || !math.IsInf(causes[0].GetDuring().GetRange().GetHi(), 1) {
+		t.Errorf("the causes are %v", causes)
+	}
+	l.questions = make(chan struct{}, 10)
+	q := must(Parse(&treelinev1.ExplainRequest{Zone: "b", Since: moment(onset), Until: moment(seconds)}, time.Now()))
+	if e, err := Explain(t.Context(), l, q); err == nil {
+		t.Errorf("with no site left: %v", e)
+	}
+}
+
 func TestAFloodInRemainders(t *testing.T) {
 	l := newLab(t, "a")
 	l.maxBytes = 60_000

@@ -13,6 +13,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/history/kept"
+	"github.com/treeline-net/treeline/node/history/kept/scan"
 	"github.com/treeline-net/treeline/node/query/ask"
 	"github.com/treeline-net/treeline/node/query/walk"
 	"github.com/treeline-net/treeline/node/query/walk/walktest"
@@ -41,6 +42,7 @@ type lab struct {
 	sites     map[dht.Site]*ask.Site
 	stores    map[dht.Site]*kept.Store
 	maxBytes  int64
+	silent    dht.Site      // it answers nothing after the first four questions
 	questions chan struct{} // has an item for each that was asked
 }
 
@@ -74,12 +76,20 @@ func (l *lab) keep(name dht.Site, from int64, sources ...source) {
 		keeper.Close(&keeping.Second{Tick: tick, Since: tick - 1, Earliest: tick})
 	}
 	l.stores[name] = store
-	l.sites[name] = &ask.Site{Name: name, Scan: store.Ask, FlowKey: func() uint64 { return 7 }}
+	l.sites[name] = &ask.Site{Name: name, FlowKey: func() uint64 { return 7 }}
+	l.sites[name].Scan = func(ctx context.Context, q *scan.Question, progress kept.Progress) (*kept.Answer, error) {
+		q.Memory = 1 << 20
+		return store.Ask(ctx, q, progress)
+	}
 }
 
 func (l *lab) Ask(ctx context.Context, q *ask.Question, progress ask.Progress) (*treelinev1.FlowAnswer, error) {
 	l.questions <- struct{}{}
-	return l.sites["a"].Ask(ctx, l.Node("a"), q, nil, progress)
+	absent := map[dht.Site]string{}
+	if len(l.questions) > 4 {
+		absent[l.silent] = "it is silent"
+	}
+	return l.sites["a"].Ask(ctx, l.Node("a"), q, absent, progress)
 }
 
 func (l *lab) Draw(ctx context.Context, q *ask.Question, over float64) (*ask.Drawing, error) {

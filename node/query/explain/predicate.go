@@ -62,7 +62,9 @@ type predicate [dimensions]value
 func (p *predicate) holds(other *predicate) field.Verdict {
 	verdict := field.Yes
 	for d := 0; d < len(p) && verdict != field.No; d++ {
-		verdict = min(verdict, p[d].holds(other[d]))
+		if p[d].told {
+			verdict = min(verdict, p[d].holds(other[d]))
+		}
 	}
 	return verdict
 }

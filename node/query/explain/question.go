@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,15 +87,15 @@ func (q *Question) timeBefore(lag int64) period {
 // enough is the least of the time before that a site must cover.
 func (q *Question) enough() int64 { return max(leastCovered, (q.Until-q.Since)/beforeMultiple) }
 
-// trimmed leaves out a gap at the start of the time before, as when the sites have not run for long.
+// trimmed leaves out the gaps at the start of the time before, as when the sites have not run for long.
 // A rate over a gap has no upper end.
 func (q *Question) trimmed(before period, coverage *treelinev1.FlowCoverage) period {
-	rest := before
-	for _, gap := range coverage.GetGaps() {
+	byStart := func(a, b *treelinev1.SiteGap) int { return a.GetSince().AsTime().Compare(b.GetSince().AsTime()) }
+	for _, gap := range slices.SortedFunc(slices.Values(coverage.GetGaps()), byStart) {
 		end := gap.GetUntil().GetSeconds()
 		if gap.GetSince().GetSeconds() <= before.since && before.until-end >= q.enough() {
-			rest.since = max(rest.since, end)
+			before.since = max(before.since, end)
 		}
 	}
-	return rest
+	return before
 }

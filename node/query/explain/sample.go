@@ -36,17 +36,20 @@ type sample struct {
 
 	during, before period
 	total          tally
+	finest         float64 // the traffic that one draw of the period stands for, at least
 	unseen         float64 // the usual traffic that one draw of the time before stands for, at least
 	highestTide    float64
 }
 
 // newSample leaves out the sites that cover less than enough of the time before, or none of the period.
 func newSample(during, before *ask.Drawing, p, earlier period, enough int64) *sample {
-	s := &sample{during: p, before: earlier, highestTide: highestTide}
+	s := &sample{during: p, before: earlier, finest: during.Threshold, highestTide: highestTide}
 	s.unseen = before.Threshold * float64(p.seconds()) / float64(earlier.seconds())
-	for _, name := range slices.Sorted(maps.Keys(during.Covered)) {
+	either := slices.AppendSeq(slices.Collect(maps.Keys(during.Covered)), maps.Keys(before.Covered))
+	for _, name := range dht.NewSet(either...) {
+		_, present := during.Covered[name]
 		switch {
-		case before.Covered[name] >= enough:
+		case present && before.Covered[name] >= enough:
 			s.sites = append(s.sites, name)
 		case name != "" && len(s.uncompared) < aggregate.MaxMissing:
 			s.uncompared = append(s.uncompared, string(name))

@@ -82,7 +82,7 @@ func (x *search) suspects() (all []suspect) {
 		p := x.climb()
 		picked := pick(x.rest, p)
 		t := sum(picked)
-		if t.during == 0 || x.rise(t) < x.least()/2 {
+		if x.rise(t) < x.least()/2 || x.score(t) <= surprise/2*x.finest { // the luck of the draw gives as much
 			break
 		}
 		if t.during < leastMultiple*t.usual {
@@ -132,8 +132,12 @@ func (x *search) climb() *predicate {
 	score := x.score(sum(x.rest))
 	for range mostSteps {
 		best, bar := p, score*leastGain
+		picked := pick(x.rest, p)
 		for d := range dimensions {
-			others := pick(x.rest, p.with(d, value{}))
+			others := picked
+			if p[d].told {
+				others = pick(x.rest, p.with(d, value{}))
+			}
 			for _, o := range append(options(others, d, x.least()), option{tally: sum(others)}) {
 				if gained := x.score(o.tally); gained > bar && !o.isVague() {
 					best, bar = p.with(d, o.value), gained

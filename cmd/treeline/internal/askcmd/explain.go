@@ -103,7 +103,7 @@ func explanationText(e *treelinev1.Explanation) string {
 	text += "Compared with " + when + "\n" + gapLines(before)
 	if sites := e.GetUncompared(); len(sites) > 0 {
 		text += show.Caution.Render("NOT COMPARED:") + " " + show.Printable(strings.Join(sites, ", ")) +
-			", for too little is covered of the time before\n"
+			", where too little is covered of one of the two times\n"
 	}
 	text += "\n" + causeTable(e)
 	if len(e.GetCauses()) == 0 {
