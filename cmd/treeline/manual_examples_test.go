@@ -26,6 +26,7 @@ var (
 	writes    = regexp.MustCompile(`treeline (record|\w+ (apply|set|delete|record|relearn|lift|on|off))\b`)
 	// asOthers drops what needs root, and takes the machine's folders for the test's.
 	asOthers = strings.NewReplacer(
+		"--since 06:51:50", "--since 'yesterday 06:51:50'", // which for two seconds a day would be too late
 		"./treeline", "treeline", "sudo -u treeline ", "", "sudo ", "", "-o treeline ", "",
 		"/etc/treeline/", "etc/", "/var/lib/treeline", "data", "interface: eth1", "read: ../evening.pcap")
 	exampleName = regexp.MustCompile("`(?:/etc/treeline/)?\\w+\\.(?:yaml|rules|csv)`")
