@@ -24,11 +24,13 @@ import (
 // ReplayIncidents is Replay for the incidents that a live cluster would have raised, the earliest first.
 // The sites keep their flows in a temporary folder, to explain the floods. Answers may be nil.
 func ReplayIncidents(ctx context.Context, config ReplayConfig) (all []*treelinev1.Incident, err error) {
-	config.keepIn, err = os.MkdirTemp("", "treeline-replay-")
-	if err != nil {
-		return nil, err
+	if !config.Unexplained {
+		config.keepIn, err = os.MkdirTemp("", "treeline-replay-")
+		if err != nil {
+			return nil, err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(config.keepIn)) }()
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(config.keepIn)) }()
 
 	log, also := incident.NewLog(nil), config.Answers
 	config.busy = log.Busy
@@ -48,6 +50,9 @@ func ReplayIncidents(ctx context.Context, config ReplayConfig) (all []*treelinev
 		return nil, err
 	}
 	return log.Finish(r.lastPacket, func(i *incident.Incident) (*incident.Incident, error) {
+		if config.Unexplained {
+			return nil, nil
+		}
 		found, err := incident.Explainer{Flows: flows}.Explain(ctx, i, mask.None)
 		if err != nil && ctx.Err() == nil {
 			config.Warn(fmt.Sprintf("the flood on %s is not explained: %v", i.GetTarget(), err))

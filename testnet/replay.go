@@ -29,6 +29,8 @@ type ReplayConfig struct {
 	KeepDuplicates bool
 	// Flows says that the captures hold flow exports.
 	Flows bool
+	// Unexplained spares ReplayIncidents the work of keeping flows, and so of explaining floods.
+	Unexplained bool
 	// Serves, if not empty, is what some of the sites serve throughout.
 	Serves []serves.Claim
 	// Align shifts every capture to begin when the earliest does.

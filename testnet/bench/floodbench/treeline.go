@@ -13,6 +13,7 @@ import (
 // tryTreeline replays a feed with the default settings. Each incident of a flood is an alarm.
 func tryTreeline(ctx context.Context, play *surge.Play, feed, folder string, warn func(string)) ([]alarm, error) {
 	config := testnet.ReplayConfig{Window: builtin.DefaultWindow, Flows: feed == SFlow, Warn: warn}
+	config.Unexplained = !config.Flows // to keep so many packets' flows would take most of the time
 	var err error
 	if config.Flows {
 		err = play.WriteExports(folder)
