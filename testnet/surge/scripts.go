@@ -23,6 +23,7 @@ var scripts = []struct {
 	{"pulse", false, pulse},
 	{"ramp", false, ramp},
 	{"two", false, twoAtOnce},
+	{"dns-queries", false, queryFlood},
 
 	{"speed-test", false, speedTest},
 	{"speed-test-quic-ipv6", true, quicSpeedTest},
@@ -178,13 +179,25 @@ func flashCrowd(st *stage) []*Scene {
 	return st.innocent()
 }
 
-// resolver goes from 1,000 queries a second to 18,000, and answers them all.
-func resolver(st *stage) []*Scene {
+// queries go from their usual rate to 18,000 a second, and the scene's host answers them all.
+func (st *stage) queries(usual float64) {
+	const peak = 18_000
 	e := between(st.hosts(st.Remote, 20_000, anyPort), st.theHost(53), atSite(0))
 	busy := st.lasting(20)
-	st.add(2*18_000, func(at time.Duration) float64 { return max(busy(at), 1.0/18) },
+	st.add(2*peak, func(at time.Duration) float64 { return max(busy(at), usual/peak) },
 		e.each(0, step{payload: 45}, step{reply: true, payload: 160}))
+}
+
+// resolver is busy, and gets busier.
+func resolver(st *stage) []*Scene {
+	st.queries(7000)
 	return st.innocent()
+}
+
+// queryFlood differs from resolver only in how far it rises. Real demand that jumped so would look the same.
+func queryFlood(st *stage) []*Scene {
+	st.queries(1000)
+	return st.attackOnTheHost()
 }
 
 // videoCall is 60 people who join a conference server. Each sends it 300 packets a second, and gets as many.
