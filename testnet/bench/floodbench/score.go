@@ -16,6 +16,10 @@ type alarm struct {
 	where  string        // its explanation, if it has one
 }
 
+func (a alarm) isWithin(network netip.Prefix) bool {
+	return network.Overlaps(a.target) && a.target.Bits() >= network.Bits()
+}
+
 // A Result is how one detector did.
 type Result struct {
 	Program string `json:"program"`
@@ -50,16 +54,19 @@ func (o *Outcome) IsNamed() bool {
 	return o.Target != nil && slices.Equal(o.Alarms, []netip.Prefix{*o.Target})
 }
 
-// score takes an alarm for any part of a target to have caught its attack.
+// score takes an alarm for any part of a target to have caught its attack. One that is wider than
+// a scene's network is for no scene, and so is false.
 func score(program, setting string, play *surge.Play, alarms []alarm) *Result {
 	r := &Result{Program: program, Setting: setting}
 	slices.SortStableFunc(alarms, func(a, b alarm) int { return cmp.Compare(a.at, b.at) })
-	isFor := func(a alarm, s *surge.Scene) bool { return s.Target.Overlaps(a.target) && a.at >= s.Since }
+	isFor := func(a alarm, s *surge.Scene) bool {
+		return a.isWithin(s.Local) && s.Target.Overlaps(a.target) && a.at >= s.Since
+	}
 	var delays []float64
 	for _, s := range play.Scenes {
 		o := Outcome{Scene: s.Name, Alarms: []netip.Prefix{}}
 		for _, a := range alarms {
-			blames := !s.IsAttack() && (s.Local.Overlaps(a.target) || s.Remote.Overlaps(a.target))
+			blames := !s.IsAttack() && (a.isWithin(s.Local) || a.isWithin(s.Remote))
 			if blames || isFor(a, s) {
 				o.add(a, s.Since)
 			}

@@ -21,9 +21,10 @@ func TestScore(t *testing.T) {
 		{target: ramp.Target, at: ramp.Since + 30*time.Second},
 		{target: backup.Remote, at: backup.Since},
 		{target: play.Usual.Local},
+		{target: netip.MustParsePrefix("10.0.0.0/8"), at: play.Length},
 	})
 	if r.Attacks != 4 || r.Caught != 3 || r.Named != 2 || *r.Median != 3 || *r.Slowest != 4 ||
-		r.Innocents != 2 || r.Raised != 1 || r.FalseAlarms != 3 {
+		r.Innocents != 2 || r.Raised != 1 || r.FalseAlarms != 4 {
 		t.Errorf("%+v", r)
 	}
 }
