@@ -156,6 +156,10 @@ func (f *coverageFlag) check(c *treelinev1.Coverage) error {
 	if show.AllDormant(c) || covered >= float64(*f) {
 		return nil
 	}
-	const form = `the answer covers %d of %d sites, less than the required %v; "treeline sites" says why`
-	return fmt.Errorf(form, c.GetSites(), expected, f)
+	command := "treeline sites"
+	if c.GetUnjudged() > 0 {
+		command += " --metric " + builtin.CongestedSites
+	}
+	const form = "the answer covers %d of %d sites, less than the required %v; %q says why"
+	return fmt.Errorf(form, c.GetSites(), expected, f, command)
 }

@@ -9,6 +9,14 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 )
 
+func TestAnUnjudgedSiteFailsRequiredCoverage(t *testing.T) {
+	all, half := coverageFlag(1), coverageFlag(0.5)
+	c := &treelinev1.Coverage{Sites: 1, Expected: 1, Unjudged: 1}
+	if all.check(c) == nil || half.check(c) != nil || all.check(&treelinev1.Coverage{Unjudged: 1}) == nil {
+		t.Errorf("100%% gives %v, and 50%% %v", all.check(c), half.check(c))
+	}
+}
+
 func TestRequiredCoverage(t *testing.T) {
 	for _, c := range []struct {
 		required        string

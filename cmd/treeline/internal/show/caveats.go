@@ -88,6 +88,9 @@ func siteNames(sites []string, count int) string {
 }
 
 func coverageText(c *treelinev1.Coverage) string {
+	if c.GetExpected() == 0 && c.GetUnjudged() > 0 {
+		return "no site judged"
+	}
 	return Count(uint64(c.GetSites())) + " of " + Counted(c.GetExpected(), "site")
 }
 
