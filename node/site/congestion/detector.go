@@ -110,6 +110,9 @@ func (d *Detector) Close(end int64) {
 	}
 	for ; seconds > 0 && !d.idle; seconds-- {
 		d.closeSecond()
+		if d.pollsEmpty() {
+			break // the rest of a jump, which may be years, would change nothing
+		}
 	}
 	d.wasIdle = d.idle
 }
@@ -151,11 +154,16 @@ func (d *Detector) closeSecond() {
 		d.countJudged()
 	}
 	d.list(listed)
-	waiting := slices.ContainsFunc(d.answers[:], func(due []answer) bool { return len(due) > 0 })
-	d.idle = d.clock.slot-d.busy >= max(d.clock.slots, 2) && !waiting && d.readings.empty()
+	d.idle = d.pollsEmpty() && d.readings.empty()
 	if relearn {
 		d.Relearn()
 	}
+}
+
+// pollsEmpty reports whether all votes have left the window, and none is still to count.
+func (d *Detector) pollsEmpty() bool {
+	waiting := slices.ContainsFunc(d.answers[:], func(due []answer) bool { return len(due) > 0 })
+	return d.clock.slot-d.busy >= max(d.clock.slots, 2) && !waiting
 }
 
 func (d *Detector) learn() {
