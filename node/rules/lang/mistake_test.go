@@ -95,8 +95,8 @@ func TestLimits(t *testing.T) {
 		source    func(n int) string
 	}{
 		{"the limit is 61440", MaxSource, func(n int) string { return "EVENT A();" + repeat(" ", n-10) }},
-		{"more than 256 types", MaxTypes - 4, func(n int) string { return numbered(n, "EVENT T#();", "") }},
-		{"more than 256 types", MaxTypes - 4, func(n int) string { return numbered(n, "DERIVE T#() PATTERN Tick;", "") }},
+		{"more than 256 types", MaxTypes - 5, func(n int) string { return numbered(n, "EVENT T#();", "") }},
+		{"more than 256 types", MaxTypes - 5, func(n int) string { return numbered(n, "DERIVE T#() PATTERN Tick;", "") }},
 		{"more than 32 fields", MaxFields - 1, func(n int) string { return "EVENT A(" + numbered(n, "f# int", ",") + ")" }},
 		{"more than 32 fields", MaxFields - 1, func(n int) string { return "DERIVE A(" + numbered(n, "1 AS f#", ",") + ") PATTERN Tick" }},
 		{"more than 64 contexts", MaxContexts, func(n int) string { return "CONTEXTS " + numbered(n, "c#", ",") }},

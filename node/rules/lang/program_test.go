@@ -120,7 +120,7 @@ func TestPlacesAndPartitions(t *testing.T) {
 		DERIVE Again(w.zone, w.site) PATTERN Wide w ACROSS ZONE "jp";
 		DERIVE Each() PATTERN Session ACROSS ZONE;
 		DERIVE All() PATTERN Session ACROSS ZONE "/"`)
-	got := each(p.Types[4:], func(t *event.Type) string { return fmt.Sprint(signature(t), " ", t.Place, t.Partition, t.Private) })
+	got := each(p.Types[len(event.Builtins()):], func(t *event.Type) string { return fmt.Sprint(signature(t), " ", t.Place, t.Partition, t.Private) })
 	same(t, "types", got, []string{
 		"Login(client text, site text) 1 0 false", "Logout(site text, client text) 0 1 false", "Unread(site text) 0 -1 false",
 		"Own(site text, client text) 0 -1 false", "Wide(site text, zone text) 1 -1 true", "Again(zone text, site text) 0 -1 false",
