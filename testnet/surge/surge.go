@@ -25,8 +25,8 @@ var Start = time.Date(2026, 5, 1, 21, 0, 0, 0, time.UTC)
 // Sites are where the traffic is seen. Each packet passes one of them.
 var Sites = [...]dht.Site{"north/a", "north/b", "south/a", "south/b"}
 
-// aftermath is how long the captures go on after the calm.
-const aftermath = 80 * time.Second
+// aftermath is how long the captures go on after the last scene.
+const aftermath = 5 * time.Second
 
 // A Scene is one attack, or one innocent surge.
 type Scene struct {
@@ -60,7 +60,7 @@ type Play struct {
 
 // New makes the named scenes, or all if none is named. They begin within some seconds after the calm.
 func New(seed uint64, calm time.Duration, names ...string) (*Play, error) {
-	play := &Play{Length: calm + aftermath, seed: seed}
+	play := &Play{seed: seed}
 	random := rand.New(rand.NewPCG(seed, 0))
 	play.Usual = newStage(len(scripts), false, random, 0).usual()
 	var known []string
@@ -70,6 +70,7 @@ func New(seed uint64, calm time.Duration, names ...string) (*Play, error) {
 		scenes := script.write(st)
 		if len(names) == 0 || slices.Contains(names, script.name) {
 			play.Scenes = append(play.Scenes, scenes...)
+			play.Length = max(play.Length, (st.Until + aftermath).Truncate(time.Second))
 		}
 	}
 	for _, name := range names {

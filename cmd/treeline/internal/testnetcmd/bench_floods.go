@@ -19,7 +19,7 @@ func benchFloodsCommand() *cobra.Command {
 		Short: "Count the generated attacks that are caught, how fast, and the false alarms",
 		Long: `Bench floods writes captures of attacks and of innocent surges at four sites, as
 packets and as sFlow at 1 in 1,000, and replays them. It sends no such traffic.
-The packets take about 1 GB in the temporary folder.
+The packets take over 1 GB in the temporary folder.
 
 With --fastnetmon it also plays the same sFlow to that program over loopback, at
 several settings. That needs a network namespace with nothing else in it.`,
@@ -42,7 +42,7 @@ several settings. That needs a network namespace with nothing else in it.`,
 	flags.StringSliceVar(&config.Scenes, "scenes", nil, "play only the scenes of these `names`")
 	flags.StringSliceVar(&config.Feeds, "feeds", []string{floodbench.Packets, floodbench.SFlow},
 		"the `forms` in which Treeline gets the traffic")
-	flags.BoolVar(&config.Fastnetmon, "fastnetmon", false, "try fastnetmon too, which takes 200 s")
+	flags.BoolVar(&config.Fastnetmon, "fastnetmon", false, "try fastnetmon too, which takes over three minutes")
 	flags.StringVar(&config.Folder, "keep", "", "leave the captures in this `folder`, for testnet replay")
 	flags.Uint64Var(&config.Seed, "seed", 1, "the seed of the traffic")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
