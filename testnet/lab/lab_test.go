@@ -53,7 +53,7 @@ func TestRealQueuesAreCongested(t *testing.T) {
 				t.Fatal(err)
 			}
 			t.Logf("%+v\n%v", measured, trial.assess(measured, seconds))
-			if measured.Changed.Used < 2*measured.Calm.Used && measured.Late < tooLate {
+			if measured.Changed.Used < 2*measured.Calm.Used && measured.Changed.Dropped == 0 && measured.Late < tooLate {
 				t.Fatal("the change did not load the link")
 			}
 			if !measured.congested() || measured.Late > 0.05 {

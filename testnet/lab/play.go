@@ -90,6 +90,7 @@ func (t trial) playOn(s *stage, folder string, window time.Duration) (measured t
 		return measured, err
 	}
 	measured.Changed, err = s.measure(t.bottlenecks[0], s.end)
-	measured.Late = float64(s.late.Load()) / float64(max(s.carried.Load(), 1))
+	const few = 1000 // with UDP alone, the clients send only some stray packets
+	measured.Late = float64(s.late.Load()) / float64(max(s.carried.Load(), few))
 	return measured, err
 }
