@@ -1,4 +1,4 @@
-package show
+package show_test
 
 import (
 	"strings"
@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show/showtest"
 )
 
@@ -25,13 +26,13 @@ func TestFloodsAreWrittenByTarget(t *testing.T) {
 		"10.0.0.0/21 packets in": 4000, "10.0.8.0/21 packets in": 4000, "10.0.0.0/21 kB in": 5000, "192.0.2.1 packets out": 300,
 	})
 	a.Parts = []*treelinev1.Answer{answer("a", map[string]uint64{"10.0.8.0/21 packets in": 4000}), answer("b", nil)}
-	text := strings.Join(strings.Fields(showtest.Unstyled(Floods(a, nil, a.GetTime().AsTime()))), " ")
+	text := strings.Join(strings.Fields(showtest.Unstyled(show.Floods(a, nil, a.GetTime().AsTime()))), " ")
 	for _, want := range []string{"10.0.0.0/20 on a customer 7.92", "for a flood: 192.0.2.1 up 297", "10.0.0.0/20 a 3.96"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in %s", want, text)
 		}
 	}
-	if text := Floods(answer("/", nil), nil, a.GetTime().AsTime()); !strings.Contains(text, "No flood.") {
+	if text := show.Floods(answer("/", nil), nil, a.GetTime().AsTime()); !strings.Contains(text, "No flood.") {
 		t.Errorf("in calm: %s", text)
 	}
 }
