@@ -21,7 +21,7 @@ func flooded(t *testing.T) *input.Input {
 	var c packettest.Capture
 	for n := range 18_000 {
 		c.Add(packettest.Segment{
-			At: time.Duration(n) * 5 * time.Millisecond, Flags: "udp", Payload: 20,
+			At: time.Duration(n) * 5 * time.Millisecond, Flags: "udp", Payload: 440,
 			From: netip.MustParseAddrPort("203.0.113.9:123"), To: netip.AddrPortFrom(netip.MustParseAddr("100.64.0.7"), uint16(2000+n)),
 		})
 	}
@@ -61,14 +61,20 @@ func TestAnIncidentOutlivesEveryNodeAndADisk(t *testing.T) {
 			nodes[site] = seed
 		}
 	}
-	launch(flooded(t))
-	attacked := nodes[sites[2]]
+	// The least rate is stored first, or the site would learn so small a flood as usual.
+	folders[sites[2]] = t.TempDir()
+	alone := configOf(t, sites[2], nil)
+	alone.Data = folders[sites[2]]
+	attacked := start(t, alone)
 	low := &treelinev1.ApplyFloodRulesRequest{Rules: []*treelinev1.FloodRule{{Prefix: "all", PacketsPerS: new(100.0)}}}
-	attacked.await(t, "traffic", "/", 3)
 	if _, err := attacked.ApplyFloodRules(t.Context(), low); err != nil {
 		t.Fatal(err)
 	}
-	raised := attacked.awaitFlood(t, func(i *treelinev1.Incident) bool { return i.GetZone() == string(sites[2]) })
+	if err := attacked.stop(); err != nil {
+		t.Fatal(err)
+	}
+	launch(flooded(t))
+	raised := nodes[sites[2]].awaitFlood(t, func(i *treelinev1.Incident) bool { return i.GetZone() == string(sites[2]) })
 	if raised.GetBlackhole() != "100.64.0.7/32" || !strings.HasPrefix(raised.GetLink(), "https://noc.example.net/tl/#ask=") {
 		t.Errorf("got %v", raised)
 	}

@@ -81,7 +81,7 @@ func (t *Tracker) sightFlood(attack flood.Attack) {
 	})
 	for _, k := range tracks {
 		k.attack, k.By = attack.ID, new(measures[attack.Peak.By].by)
-		if t.Mask != nil && mayBeCut(attack.Target.String(), t.Mask()) {
+		if t.Mask != nil && mayBeCut(attack.Target.String(), t.Mask()) && !t.Mask().Hides(attack.Target) {
 			k.cutBits = max(k.cutBits, attack.Target.Bits())
 		}
 		k.retarget(attack)
