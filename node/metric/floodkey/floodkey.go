@@ -78,7 +78,8 @@ func Parse(text string) (k Key, ok bool) {
 		k.Target = netip.PrefixFrom(address, address.BitLen())
 	}
 	k.Target = k.Target.Masked()
-	k.Measure = Measure(slices.IndexFunc(unitNames, func(name string) bool { return strings.EqualFold(name, words[1]) }))
+	isNamed := func(name string) bool { return strings.EqualFold(name, words[1]) }
+	k.Measure = Measure(slices.IndexFunc(unitNames, isNamed))
 	if len(words) == 3 {
 		k.Direction = flowkey.Direction(slices.Index(flowkey.DirectionNames, words[2]) + 1)
 	}

@@ -223,6 +223,20 @@ func TestThinAttacksMakeNoFloodOfThePrefixThatHoldsThem(t *testing.T) {
 	l.expect(14, targets...)
 }
 
+func TestADozenAttacksInOneNetworkAreNoCarpet(t *testing.T) {
+	eachFeed(t, 1, func(l *lab) {
+		var targets []string
+		var streams []stream
+		for i := range 12 {
+			targets = append(targets, fmt.Sprintf("10.%d.0.1", 20*i))
+			streams = append(streams, reflected(targets[i], 20000))
+		}
+		l.run(10, calm)
+		l.run(4, calmWith(streams...))
+		l.expect(13, targets...)
+	})
+}
+
 func TestAFloodOfRequestsNamesTheServerAlone(t *testing.T) {
 	eachFeed(t, 1, func(l *lab) {
 		l.run(10, calm)

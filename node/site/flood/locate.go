@@ -113,6 +113,9 @@ func (d *Detector) carve(v view, by floodkey.Measure, without []target, least fl
 	if v.rise[by] < least || slices.ContainsFunc(without, func(t target) bool { return t.holds(v.block) }) {
 		return
 	}
+	// A piece may be innocent, and only lie beside what made the whole rise.
+	crowd := d.crowds.at(v.block, d.levels)
+	explained := crowd.explains(&v.load) >= v.rise[floodkey.Packets]
 	if v.bits < d.levels.finest(v.block) && !d.isEven(&v, without) {
 		heavier, lighter := d.halves(&v, by, without)
 		if heavier.rise[by]+lighter.rise[by] >= v.rise[by]/2 {
@@ -121,7 +124,9 @@ func (d *Detector) carve(v view, by floodkey.Measure, without []target, least fl
 			return
 		}
 	}
-	d.targets = append(d.targets, target{v.block, v.flows, v.rise})
+	if !explained {
+		d.targets = append(d.targets, target{v.block, v.flows, v.rise})
+	}
 }
 
 // halves may lack some of a rise: that of light destinations which were merged into their prefix.
@@ -146,12 +151,13 @@ func (d *Detector) narrow(v view, by floodkey.Measure, without []target) view {
 }
 
 // isEven reports whether a rise is spread over its prefix. A few samples of several targets can
-// pass for that by chance, but not at a finer scale too.
+// pass for that, and so can a dozen attacks in a wide prefix, but not at a finer scale too.
 func (d *Detector) isEven(v *view, without []target) bool {
 	room := d.levels.finest(v.block) - v.bits
 	few := v.rise[floodkey.Packets]*seconds < enoughSamples*v.weight()
+	doubtful := few && room >= 2*stride || room >= 4*stride
 	return d.spreads(v, min(stride, room), carpetParts, without) &&
-		(!few || room < 2*stride || d.spreads(v, 2*stride, carpetParts*carpetParts, without))
+		(!doubtful || d.spreads(v, 2*stride, carpetParts*carpetParts, without))
 }
 
 // spreads reports whether at most one pair of samples in parts falls in the same block of so many more bits.

@@ -72,6 +72,7 @@ func (w *Watch) resume(m *Memory, since aggregate.Tick) {
 		w.recall[blockOf(prefix)] = rates
 	}
 	for _, a := range m.Open {
-		w.tracker.Resume(Attack{Flood: Flood{Target: a.Target}, Began: a.Raised, Raised: a.Raised, Seen: since, Sites: 1})
+		at := Flood{Target: a.Target}
+		w.tracker.Resume(Attack{Flood: at, Began: a.Raised, Raised: a.Raised, Seen: since, Sites: 1})
 	}
 }

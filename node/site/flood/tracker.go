@@ -105,7 +105,8 @@ func (t *Tracker) step(tick aggregate.Tick, sites int, rises []Flood) (changed [
 	t.attacks = kept
 	for _, f := range fresh[:min(len(fresh), max(MaxAttacks-len(kept), 0))] {
 		t.lastID++
-		t.attacks = append(t.attacks, &Attack{ID: t.lastID, Flood: f, Peak: f, Began: tick - 1, Seen: tick, Sites: sites})
+		a := &Attack{ID: t.lastID, Flood: f, Peak: f, Began: tick - 1, Seen: tick, Sites: sites}
+		t.attacks = append(t.attacks, a)
 	}
 	return changed
 }

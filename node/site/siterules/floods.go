@@ -32,15 +32,16 @@ func (f *Floods) fields(typeID int, w *aggregate.Window) (events [][]event.Value
 		}
 		packets = packets.Plus(a.Rates[floodkey.Packets])
 		if bytes := a.Rates[floodkey.Bytes]; typeID == event.HeavyHitter && (now-a.Raised)%targetEvery == 0 {
-			lo, total := min(uint64(bytes.Estimate), f.Traffic.Bytes), count(f.Traffic.Bytes)
-			events = append(events, []event.Value{{}, metric, text(a.Name()), count(lo), count(uint64(bytes.Hi)), total, window})
+			lo, hi := count(min(uint64(bytes.Estimate), f.Traffic.Bytes)), count(uint64(bytes.Hi))
+			events = append(events, []event.Value{{}, metric, text(a.Name()), lo, hi, count(f.Traffic.Bytes), window})
 		}
 	}
 	if typeID == event.HeavyHitter {
 		return events
 	}
 	tick := func(name string, lo, hi float64) {
-		events = append(events, []event.Value{{}, metric, event.TextOf(name), event.FloatOf(lo), event.FloatOf(hi), window})
+		fields := []event.Value{{}, metric, event.TextOf(name), event.FloatOf(lo), event.FloatOf(hi), window}
+		events = append(events, fields)
 	}
 	tick("targets", float64(len(f.Open)), float64(len(f.Open)))
 	tick("packets", packets.Lo, packets.Hi)

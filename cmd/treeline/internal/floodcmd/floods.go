@@ -122,11 +122,13 @@ func listCommand() *cobra.Command {
 						show.Warn(cmd.ErrOrStderr(), "%s: %s", rule.GetPrefix(), rule.GetProblem())
 					}
 					t.Add(rule.GetPrefix(), rateText(rule, rule.PacketsPerS, units.PerSecond),
-						rateText(rule, rule.BitsPerS, units.BitsPerSecond), rateText(rule, rule.SynsPerS, units.PerSecond))
+						rateText(rule, rule.BitsPerS, units.BitsPerSecond),
+						rateText(rule, rule.SynsPerS, units.PerSecond))
 				}
 				return t.String()
 			}
-			return cli.AskAndPrint(cmd, &flags, (*api.Client).ListFloodRules, &treelinev1.ListFloodRulesRequest{}, report)
+			request := &treelinev1.ListFloodRulesRequest{}
+			return cli.AskAndPrint(cmd, &flags, (*api.Client).ListFloodRules, request, report)
 		},
 	}
 	flags.Register(cmd, "print one JSON object")
