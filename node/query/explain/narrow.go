@@ -90,9 +90,12 @@ func (x *search) largestPart(draws []*draw, d dimension) value {
 		return x.largestOfFew(all, d, rise)
 	}
 	shared := x.narrowest(draws, d, nearlyAll*rise).prefix.Bits()
-	for bits := 128; bits >= shared+bitsApart; bits-- {
-		parts := slices.DeleteFunc(slices.Clone(all), func(o option) bool { return o.prefix.Bits() != bits })
-		if largest := x.largestOfFew(parts, d, rise); largest.told {
+	var byLength [128 + 1][]option
+	for _, o := range all {
+		byLength[o.prefix.Bits()] = append(byLength[o.prefix.Bits()], o)
+	}
+	for bits := len(byLength) - 1; bits >= shared+bitsApart; bits-- {
+		if largest := x.largestOfFew(byLength[bits], d, rise); largest.told {
 			return largest
 		}
 	}
