@@ -100,7 +100,8 @@ func startFastnetmon(ctx context.Context, folder string, port uint16, play *surg
 		}
 	}
 	config := sharedSettings + s.lines + fmt.Sprintf("sflow_port = %d\n", port)
-	for _, name := range []string{"networks_list", "white_list", "notify_script", "cli_stats_file", "cli_stats_ipv6_file"} {
+	files := []string{"networks_list", "white_list", "notify_script", "cli_stats_file", "cli_stats_ipv6_file"}
+	for _, name := range files {
 		config += name + "_path = " + in(name) + "\n"
 	}
 	err := os.Mkdir(folder, 0o700)

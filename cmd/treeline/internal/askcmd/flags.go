@@ -69,7 +69,8 @@ func (f *flags) finish(cmd *cobra.Command, value string) (err error) {
 // put puts a question to the folder or to the node, whichever the flags name. It adds a folder's mask to q.
 func put[Answer any](
 	ctx context.Context, f *flags, q *ask.Question,
-	toFolder func(context.Context, *ask.Site) (*Answer, error), toNode func(context.Context, *api.Client) (*Answer, error),
+	toFolder func(context.Context, *ask.Site) (*Answer, error),
+	toNode func(context.Context, *api.Client) (*Answer, error),
 ) (*Answer, error) {
 	if f.data != "" {
 		ctx, cancel := context.WithTimeout(ctx, q.Timeout)

@@ -74,7 +74,8 @@ func printFloodBench(w io.Writer, results []*floodbench.Result) error {
 		}
 		scenes.Add(cells...)
 	}
-	return show.Printf(w, "%s\n%s\nA * marks an attack that had several alarms, or one for another prefix.\n", sums, scenes)
+	const legend = "A * marks an attack that had several alarms, or one for another prefix."
+	return show.Printf(w, "%s\n%s\n%s\n", sums, scenes, legend)
 }
 
 func outcomeText(o *floodbench.Outcome) string {
