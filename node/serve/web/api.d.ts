@@ -50,7 +50,7 @@ interface Sign {
 }
 
 interface Congestion {
-  state: string; signs: Sign[]; suffering: number | null; clients: number | null; advice: string[];
+  state: string; signs: Sign[]; suffering: number | null; clients: number | null; advice: string[]; port: string;
   areas: { by: string; count: number; merged: boolean } | null;
 }
 
@@ -62,12 +62,12 @@ interface Verdict {
 
 interface Reasons { verdicts: Verdict[]; withheld: boolean }
 
-interface Contributor { name: string; rate: OpenBounds | null; unit: string | null }
+interface Contributor { name: string; rate?: OpenBounds | null; unit?: string | null; share?: number | null }
 
 interface Incident {
   id: string; kind: string; zone: string; target: string | null;
   began: string; raised: string; ended: string | null; end_unseen: boolean; beginning_unseen: boolean;
-  summary: string; explanation: string | null; advice: string | null; where: string | null; link: string;
+  summary: string; explanation: string | null; where: string | null; link: string;
   peak: { name: string; range: OpenBounds | null; unit: string; time: string }[];
   signs: Sign[]; sites: Contributor[]; sources: Contributor[]; suffering: string[]; withheld: boolean;
 }

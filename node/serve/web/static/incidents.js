@@ -1,7 +1,7 @@
 // The stored incidents: a timeline with a lane for each kind, and a list in which each opens to its explanation.
 
 import { banner, html, note, table } from "./dom.js";
-import { counted, dated, lasting, moment, span } from "./format.js";
+import { counted, dated, lasting, moment, one, span } from "./format.js";
 import { here, linkTo, stamp } from "./place.js";
 import { signTable } from "./why.js";
 
@@ -84,7 +84,8 @@ function row(incident, { to }) {
 
 /** @param {string} heading @param {Contributor[]} all */
 function contributors(heading, all) {
-  const rows = all.slice(0, mostContributors).map(({ name, unit, rate }) => [name, rate ? span(unit, rate) : ""]);
+  const rows = all.slice(0, mostContributors).map(({ name, unit, rate, share }) =>
+    [name, rate ? span(unit, rate) : share ? one("ratio", share) : ""]);
   return rows.length > 0 && html("div", {},
     table([[heading, "key"], ["", "figure"]], rows, { class: "hitters" }),
     all.length > rows.length && note(`And ${all.length - rows.length} more.`));
@@ -92,12 +93,11 @@ function contributors(heading, all) {
 
 /** @param {Incident} incident */
 function details(incident) {
-  const { kind, zone, link, explanation, advice, where, signs, sites, sources, suffering, withheld, raised } = incident;
+  const { kind, zone, link, explanation, where, signs, sites, sources, suffering, withheld, raised } = incident;
   const worst = incident.peak.filter(({ unit }) => unit !== "severity").map(({ unit, range }) => span(unit, range));
   const time = stamp(Date.parse(incident.peak[0]?.time ?? raised));
   return html("div", { class: "incident" },
     explanation && html("p", {}, explanation),
-    advice && html("p", {}, `What helps: ${advice}`),
     where && html("pre", {}, where),
     note(`Raised at ${dated(Date.parse(raised))} UTC.`, worst.length > 0 && ` Peak: ${worst.join(", ")}.`,
       incident.end_unseen && " Nobody saw it end.", withheld && " More is shown to a token that may ask."),
@@ -105,7 +105,7 @@ function details(incident) {
       signs.length > 0 && html("div", {}, signTable(signs)),
       contributors(kind === "flood" ? "Enters by" : "Sites", sites),
       contributors(kind === "flood" ? "Main sources" : "Filled it", sources),
-      contributors("Suffered most", suffering.map(name => ({ name, rate: null, unit: null })))),
+      contributors("Suffered most", suffering.map(name => ({ name })))),
     html("nav", { class: "choices" },
       html("a", { href: `#${link.split("#")[1] ?? ""}` }, "Explore its flows"),
       html("a", { href: linkTo({ zone, at: time, incident: undefined }) }, "The charts at its peak")));

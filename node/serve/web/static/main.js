@@ -116,7 +116,9 @@ function draw() {
   show("events", eventRows(view, shown.now));
   show("events-reach", eventsReach(view, shown.now));
   show("savings", savings(view));
-  show("choice", [...new Set([...view.node?.metrics ?? [], view.metric])]
+  // The keys of floods are raw rises in mixed units. The banners and the incidents show the floods among them.
+  const offered = view.node?.metrics.filter(name => name !== "floods") ?? [];
+  show("choice", [...new Set([...offered, view.metric])]
     .map(name => html("option", { value: name, "data-key": name }, name)));
   if (choice.value !== here().metric) choice.value = here().metric;
   show("metric-title", metricTitle(view));

@@ -47,12 +47,12 @@ export function why({ reasons, trouble, zone, why: area }) {
   if (trouble.why) return [title(place), banner("warn", "No reasons", `${trouble.why.message}.`)];
   if (!reasons || !verdict) return [title(place), note(reasons ? "Nothing is raised here." : "Asking the site.")];
 
-  const { state, suffering, clients, advice, signs } = verdict.congestion, { tone, mark } = lookOf(state);
+  const { state, suffering, clients, advice, signs, port } = verdict.congestion, { tone, mark } = lookOf(state);
   const count = suffering === null || clients === null ? "" : `${one("count", suffering)} of ${counted(clients, "client")} suffer. `;
   return [
     title(html("span", { class: `toned ${tone}`, "aria-hidden": "true" }, `${mark} `),
       `${verdict.area ? `${verdict.area} at ` : ""}${verdict.site} is ${wordFor(state)}`),
-    note(count, `In the ${verdict.window_s} s to ${clock(verdict.time)} UTC.`),
+    note(count, `In the ${verdict.window_s} s to ${clock(verdict.time)} UTC.`, port && ` Utilisation is that of the port ${port}.`),
     ...advice.map(text => banner("faint", "What helps", `${text}.`)),
     html("div", { class: "parts" }, html("div", {}, signTable(signs)), reasons.withheld ? withheld() : clientsOf(verdict)),
   ];
