@@ -120,6 +120,8 @@ func (p *planner) newFlow(now instant, client int, ipv6 bool, s *Settings) *flow
 // reflect begins a flow of the carpet.
 func (p *planner) reflect(now instant, s *Settings) {
 	f := p.newFlow(now, p.random.IntN(clientsPerSite), false, s)
+	port := firstPort + p.random.IntN(1<<16-firstPort) // the attacker's choice, and not the client's next
+	f.ends[fromClient] = netip.AddrPortFrom(f.ends[fromClient].Addr(), uint16(port))
 	f.ends[fromServer] = netip.AddrPortFrom(serverAddress(servers-1-p.random.IntN(reflectors), false), 123)
 	f.reflection()
 }

@@ -111,7 +111,7 @@ func tellFlood(now, before *treelinev1.Incident, tell func(topic, format string,
 	if now.GetId() != before.GetId() || now.GetTarget() != before.GetTarget() {
 		tell("flood", "%s", show.Printable(now.GetSummary()))
 	}
-	if now.GetWhere() != before.GetWhere() {
+	if now.GetExplanation() != "" && (now.GetWhere() != before.GetWhere() || before.GetExplanation() == "") {
 		tell("flood", "%s", show.Printable(now.GetExplanation()))
 	}
 	if now.GetEnded() != nil && before.GetEnded() == nil {
