@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/api/peerv1"
 )
 
@@ -24,6 +25,8 @@ const (
 	filledRows = 20_000
 	// witnessed is how many seconds on each side of a stretch tell whether the parts overlap.
 	witnessed = 120
+	// sampled is how many seconds back an answer's verdict on overlap surely reaches.
+	sampled = int64(overlap.LeastSpan/time.Second) - 2*computing
 )
 
 // A fill is the job that a rise in a zone's coverage leaves. Rises that come before it begins join it.

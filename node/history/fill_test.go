@@ -54,7 +54,7 @@ func seenBy(spec *aggregate.Spec, packets []packet, sites dht.Set) (a *aggregate
 
 // The root's host is cut off from b and c for a while, and c is down for the end of that.
 func TestAPartitionIsFilledInWithEachPacketOnce(t *testing.T) {
-	const cut, down, healed, end = epoch + 30, epoch + 50, epoch + 60, epoch + 90
+	const cut, down = epoch + 30, epoch + 50
 	specs := builtin.Specs(time.Minute)
 	spec := &specs[slices.IndexFunc(specs, func(s aggregate.Spec) bool { return s.Name == "top_dst" })]
 	all := dht.NewSet("a/1", "a/2", "b", "c")
@@ -64,12 +64,15 @@ func TestAPartitionIsFilledInWithEachPacketOnce(t *testing.T) {
 	for name, c := range map[string]struct {
 		sharing      dht.Set
 		served, wide bool
+		longer       int64 // in which alone they share, if any
 	}{
 		"apart":                 {},
 		"overlap within a part": {sharing: dht.Set{"a/1", "a/2"}},
 		"overlap across":        {sharing: dht.Set{"a/2", "b"}, wide: true},
 		"with serves":           {served: true, wide: true},
+		"overlap meanwhile":     {sharing: dht.Set{"a/2", "b"}, longer: 60, wide: true},
 	} {
+		healed, end := epoch+60+c.longer, epoch+90+c.longer
 		s, random := openStore(t, t.TempDir(), 10*MinLimit), rand.New(rand.NewPCG(1, 1))
 		var tracker Tracker
 		passed := map[int64][]packet{}
@@ -78,7 +81,9 @@ func TestAPartitionIsFilledInWithEachPacketOnce(t *testing.T) {
 				p := packet{fmt.Sprint("192.0.2.", random.IntN(6)), 1 + random.Uint64N(1000), dht.Set{all[random.IntN(4)]}}
 				passed[tick] = append(passed[tick], p)
 			}
-			passed[tick] = append(passed[tick], packet{"192.0.2.1", 5000, c.sharing})
+			if c.longer == 0 || cut <= tick && tick < cut+10 {
+				passed[tick] = append(passed[tick], packet{"192.0.2.1", 5000, c.sharing})
+			}
 			for _, zone := range []dht.Vertex{dht.Root, "a", "b", "c"} {
 				sites := shape.Sites(zone)
 				if zone == dht.Root && cut <= tick && tick < healed {
@@ -134,7 +139,7 @@ func TestAPartitionIsFilledInWithEachPacketOnce(t *testing.T) {
 			}
 		}
 		coarse := Summarize(f.recall(t.Context(), dht.Root, epoch, epoch+600, 600), later, 0)
-		if least := coarse.GetLeastCovered(); coarse.GetTicks() != 90 || least.GetSites() != 3 || least.GetTime().GetSeconds() != down {
+		if least := coarse.GetLeastCovered(); int64(coarse.GetTicks()) != end-epoch || least.GetSites() != 3 || least.GetTime().GetSeconds() != down {
 			t.Errorf("%s: the ten minutes are summed up as %v", name, coarse)
 		}
 	}

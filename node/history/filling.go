@@ -134,8 +134,9 @@ func (f filling) sumAt(tick int64, own []*Row, parts [][]*Row, shared bool) *agg
 	return answer
 }
 
-// mayShare reports whether two parts may have seen the same packets in a stretch. They could not compare
-// their flows then, so they are taken to, unless the zone's answers on both sides of it show otherwise.
+// mayShare reports whether two parts may have seen the same packets in a stretch. They could not compare their
+// flows then. So they are taken to, unless the zone's answers on both sides of it show otherwise, and are so
+// close together that the later one's sample of flows has all the time between them.
 func (f filling) mayShare(ctx context.Context, stretch run) bool {
 	if !f.spec.Traffic || len(f.parts) == 1 {
 		return false
@@ -143,25 +144,33 @@ func (f filling) mayShare(ctx context.Context, stretch run) bool {
 	if f.served(stretch.to) {
 		return true // a site's own answer has what it sees of others' customers too
 	}
-	before := f.recall(ctx, f.topic.Zone, stretch.from-witnessed, stretch.from, 1)
-	after := f.recall(ctx, f.topic.Zone, stretch.to, min(stretch.to+witnessed, f.now), 1)
-	return !apart(before, f.parts, stretch.heard) || !apart(after, f.parts, stretch.heard)
+	witnesses := func(from, to int64) []int64 {
+		return ticksApart(f.recall(ctx, f.topic.Zone, from, to, 1), f.parts, stretch.heard)
+	}
+	before := witnesses(stretch.from-witnessed, stretch.from)
+	after := witnesses(stretch.to, min(stretch.to+witnessed, f.now))
+	return len(before) == 0 || len(after) == 0 || slices.Min(after)-slices.Max(before) > sampled
 }
 
-// apart reports whether some answer of so many sites shows that no two parts overlap, and none that they do.
-func apart(rows []*Row, parts []dht.Vertex, sites uint32) (shown bool) {
+// ticksApart gives the ticks whose answers, of so many sites, show that no two parts overlap. It gives
+// none if any answer shows that they do.
+func ticksApart(rows []*Row, parts []dht.Vertex, sites uint32) (ticks []int64) {
 	for _, r := range rows {
 		names := api.Strings[dht.Site](r.GetAnswer().GetOverlapping())
 		inOnePart := len(names) < MaxMissing && slices.ContainsFunc(parts, func(part dht.Vertex) bool {
 			return !slices.ContainsFunc(names, func(site dht.Site) bool { return !part.MayHold(site) })
 		})
 		if !inOnePart {
-			return false
+			return nil
 		}
 		// Without names, overlap widens an answer that has had no verdict yet.
 		explained := len(names) > 0 && !r.GetFilled()
 		widened := slices.Contains(r.GetAnswer().GetWideBy(), string(aggregate.ByOverlap))
-		shown = shown || sitesOf(r) >= sites && (explained || !widened)
+		// A site that has restarted has lost its sample.
+		whole := sitesOf(r) >= sites && r.GetAnswer().GetCoverage().GetWarming() == 0
+		if whole && (explained || !widened) {
+			ticks = append(ticks, tickOf(r))
+		}
 	}
-	return shown
+	return ticks
 }
