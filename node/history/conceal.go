@@ -13,8 +13,8 @@ import (
 )
 
 // Obey has all that is written from now on pass through withhold, which must take out what a
-// mask hides. If the file may hold more than that mask shows, it is rewritten first.
-// The records must have been saved under the mask.
+// mask hides. If the file may hold more than that mask shows, it is rewritten first, and its damaged
+// copies are removed. The records must have been saved under the mask.
 func (s *Store) Obey(ctx context.Context, m mask.Mask, withhold func(*Row) *Row) error {
 	if s == nil {
 		return nil
@@ -63,7 +63,7 @@ func (s *Store) rewrite(ctx context.Context) error {
 			}
 		}
 	}
-	return s.wipe()
+	return errors.Join(s.wipe(), s.removeDamaged())
 }
 
 // rewriteSome conceals the rows from a key on, and returns the key of the first that it left.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -181,8 +182,12 @@ func TestAMaskLeavesNoWholeAddressInTheFile(t *testing.T) {
 		if addresses() == 0 {
 			t.Fatal("the file has no address to hide")
 		}
+		check(t, os.WriteFile(s.path+damagedInfix+"once", []byte("192.0.2.1"), 0o600))
 		records.obey(m)
 		check(t, errors.Join(s.Save(records, present), s.Obey(t.Context(), m, withhold)))
+		if files, _ := os.ReadDir(filepath.Dir(s.path)); len(files) != 1 {
+			t.Errorf("the folder has %v", files)
+		}
 		play(t, s, later+100*round, 3, 5) // as from a host that has not heard of it
 		if n := addresses(); n > 0 {
 			t.Errorf("the file has %d whole addresses", n)

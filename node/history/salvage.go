@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -31,9 +33,12 @@ func (s *Store) salvage(old *survey) (draft string, err error) {
 	return draft, err
 }
 
+// damagedInfix stands between the file's name and a time, in the name of a damaged copy.
+const damagedInfix = ".damaged-"
+
 // replaceWith keeps the damaged file under another name.
 func (s *Store) replaceWith(draft string) error {
-	aside := s.path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000Z")
+	aside := s.path + damagedInfix + time.Now().UTC().Format("20060102T150405.000Z")
 	if err := os.Rename(s.path, aside); err != nil {
 		return err
 	}
@@ -44,6 +49,22 @@ func (s *Store) replaceWith(draft string) error {
 		"file", s.path, "cause", s.damage, "damaged_copy", aside)
 	s.damage = nil
 	return nil
+}
+
+// removeDamaged removes the files that replaceWith has kept.
+func (s *Store) removeDamaged() error {
+	if s.scratch != nil {
+		return nil
+	}
+	folder, name := filepath.Split(s.path)
+	entries, err := os.ReadDir(filepath.Clean(folder))
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), name+damagedInfix) {
+			s.log.Info("removing a damaged copy of history, since no mask can be applied to it", "file", folder+e.Name())
+			err = errors.Join(err, os.Remove(folder+e.Name()))
+		}
+	}
+	return err
 }
 
 func (s *Store) restore(db *bbolt.DB, old *survey) error {
