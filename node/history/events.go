@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -24,6 +25,8 @@ const (
 	maxDerived = 1024
 	// gapLease is for how many seconds a gap counts as lasting, unless its host says more.
 	gapLease = 600
+	// startTime is how many seconds after its start a node may be the first to host a file of rules.
+	startTime = 120
 )
 
 // A chronicle makes records of what one file of rules derives at the root, which is all.
@@ -36,7 +39,10 @@ type chronicle struct {
 	budget *rate.Limiter
 }
 
-func (k *Keeper) keepEvents(ctx context.Context) {
+// A downtime is the time before this run of the node, since the last answer of an earlier one.
+type downtime struct{ after, until aggregate.Tick }
+
+func (k *Keeper) keepEvents(ctx context.Context, down downtime) {
 	chronicles := map[string]*chronicle{}
 	keep := func() {
 		k.mu.Lock()
@@ -44,6 +50,9 @@ func (k *Keeper) keepEvents(ctx context.Context) {
 		k.derived = nil
 		k.mu.Unlock()
 		for _, answer := range answers {
+			if chronicles[answer.Rules] == nil {
+				k.noteDowntime(ctx, down, answer)
+			}
 			k.keepTick(chronicles, answer)
 		}
 		k.retire(chronicles, aggregate.Tick(k.Overlay.Now().Unix()))
@@ -52,6 +61,27 @@ func (k *Keeper) keepEvents(ctx context.Context) {
 		keep()
 	}
 	keep()
+}
+
+// noteDowntime takes a host's first answer for a file of rules. If the node has just started, all others may have
+// been down with it, and then nobody has noted that gap.
+func (k *Keeper) noteDowntime(ctx context.Context, down downtime, first *aggregate.Answer) {
+	if down.after == 0 || first.Tick <= down.after+1 || first.Tick > down.until+startTime {
+		return
+	}
+	c := newChronicle(first.Rules, first.Tick)
+	r := c.downtime(down.after, first.Host)
+	if !spans(k.List(ctx, c.kind(), r.End, r.End, 0).Records, down.after+2*computing) {
+		k.putEvents([]Record{r})
+	}
+}
+
+// spans reports whether any record is of a gap that began by a tick.
+func spans(records []Record, tick aggregate.Tick) bool {
+	return slices.ContainsFunc(records, func(r Record) bool {
+		kept, _ := r.Body.(*peerv1.Events)
+		return kept.GetTick().GetGap() != nil && !r.Begin.After(tick.Time())
+	})
 }
 
 func (k *Keeper) keepTick(chronicles map[string]*chronicle, answer *aggregate.Answer) {
@@ -103,6 +133,14 @@ func (c *chronicle) records(file *catalog.File, answer *aggregate.Answer) (recor
 	coverage.Missing = coverage.Missing[:min(len(coverage.Missing), MaxMissing)]
 	id := fmt.Sprint(answer.Tick, " ", answer.Host) // each side of a partition has a host, with events of its own
 	return append(records, Record{Kind: c.kind(), ID: id, Begin: now, End: now, Body: c.afford(file, tick, now)})
+}
+
+// downtime gives the gap from a host's last answer before a restart to the chronicle's beginning.
+func (c *chronicle) downtime(after aggregate.Tick, host dht.Site) Record {
+	cause := fmt.Sprintf("%s was down, and no other node has told of that time", host)
+	r := c.note(&treelinev1.Gap{After: timeOf(int64(after)), Through: timeOf(int64(c.gaps.Last)), Cause: cause})
+	r.ID += " down" // so that it replaces no other gap of that second
+	return r
 }
 
 // end closes a gap that lasts. If the next host finds that it goes on, that one's word is later.

@@ -105,10 +105,12 @@ func (k *Keeper) Take(update overlay.Update) {
 func (k *Keeper) Run(ctx context.Context) error {
 	k.pace = rate.NewLimiter(MendRate, 2*mendBatch)
 	recordTopics := func() []aggregate.Topic { return []aggregate.Topic{recordTopic} }
+	now := k.Overlay.Now().Unix()
+	down := downtime{aggregate.Tick(k.Store.lastBefore(now - computing)), aggregate.Tick(now)}
 	var tasks sync.WaitGroup
 	tasks.Go(func() { k.write(ctx) })
 	tasks.Go(func() { k.sendCopies(ctx) })
-	tasks.Go(func() { k.keepEvents(ctx) })
+	tasks.Go(func() { k.keepEvents(ctx, down) })
 	tasks.Go(func() { k.followMask(ctx) })
 	tasks.Go(func() { k.fillGaps(ctx) })
 	tasks.Go(func() { k.mend(ctx, &k.recordDebts, 0, recordTopics, k.offerRecords) })

@@ -271,3 +271,22 @@ func TestEventsComeOnceAndInWholeSeconds(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTimeInWhichNoNodeRanIsAGap(t *testing.T) {
+	s := openStore(t, t.TempDir(), MinLimit)
+	play(t, s, epoch, 10, 5)
+	for tick, want := range map[int64]int64{epoch: 0, epoch + 5: epoch + 4, epoch + 3600: epoch + 9} {
+		if got := s.lastBefore(tick); got != want {
+			t.Errorf("the last answer before %d is of %d, want %d", tick, got, want)
+		}
+	}
+	records := []Record{newChronicle("default", epoch+3600).downtime(epoch+9, "a")}
+	ticks, _ := latestTicks(Listing{Records: records}, 10, time.Unix(later, 0))
+	gap := ticks[0].GetGap()
+	if gap.GetAfter().GetSeconds() != epoch+9 || gap.GetThrough().GetSeconds() != epoch+3599 {
+		t.Errorf("the gap is %v", gap)
+	}
+	if !spans(records, epoch+9) || spans(records, epoch+8) {
+		t.Error("a second host would not know whether the gap is noted")
+	}
+}

@@ -52,6 +52,24 @@ func (s *Store) oldest() int64 {
 	return oldest
 }
 
+// lastBefore gives the last tick before another of which the file has any answer, or 0.
+func (s *Store) lastBefore(tick int64) (last int64) {
+	_ = s.view(func(tx *bbolt.Tx) error { // as in topics
+		cursor := tiers[0].bucket(tx).Cursor()
+		key, _ := cursor.Seek(tickKey(tick))
+		if key == nil {
+			key, _ = cursor.Last()
+		} else {
+			key, _ = cursor.Prev()
+		}
+		if key != nil {
+			last = tickOfKey(key)
+		}
+		return nil
+	})
+	return last
+}
+
 // runs gives the ticks of a topic that the file stands for, from one second up to another.
 func (s *Store) runs(topic aggregate.Topic, from, to int64) (held runs, _ error) {
 	err := s.view(func(tx *bbolt.Tx) error {
