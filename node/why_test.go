@@ -101,6 +101,10 @@ func TestAnyNodeSaysWhyAndNamesClientsOnlyToThoseWhoMayAsk(t *testing.T) {
 		return r, len(r.GetSites()) == 1 && r.GetSites()[0].GetState() == "unjudged" &&
 			strings.Contains(r.GetSites()[0].GetProblem(), "too little traffic")
 	})
+	until(t, func() (any, bool) {
+		r, _ := reader.Tree(t.Context(), &treelinev1.TreeRequest{Metric: "congested_sites"})
+		return r, len(r.GetVertices()) > 0 && r.GetVertices()[0].GetUnjudged() == 1 && r.GetVertices()[0].GetDormant() == 0
+	})
 }
 
 // The first release wrote this store after twelve seconds of traffic, and showed a baseline of 40.8 ms.

@@ -1145,7 +1145,7 @@ type Vertex struct {
 	Level uint32 `protobuf:"varint,3,opt,name=level,proto3" json:"level,omitempty"`
 	// Absent if no site beneath it is live.
 	Host *string `protobuf:"bytes,4,opt,name=host,proto3,oneof" json:"host,omitempty"`
-	// The sites beneath it on the roster, but for the dormant.
+	// The sites beneath it on the roster, but for the dormant and the unjudged.
 	Expected uint32 `protobuf:"varint,5,opt,name=expected,proto3" json:"expected,omitempty"`
 	// The rest is what the parent's host says. It is absent if the vertex does not
 	// report there or that host could not be asked. The root has only its sites.
@@ -1158,7 +1158,9 @@ type Vertex struct {
 	// It missed the last tick, and so is left out of it.
 	Late *bool `protobuf:"varint,11,opt,name=late,proto3,oneof" json:"late,omitempty"`
 	// The sites beneath it that are outside the contexts in which the metric runs.
-	Dormant       uint32 `protobuf:"varint,12,opt,name=dormant,proto3" json:"dormant,omitempty"`
+	Dormant uint32 `protobuf:"varint,12,opt,name=dormant,proto3" json:"dormant,omitempty"`
+	// In congested_sites and congested_areas, those that have no verdict.
+	Unjudged      uint32 `protobuf:"varint,13,opt,name=unjudged,proto3" json:"unjudged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1266,6 +1268,13 @@ func (x *Vertex) GetLate() bool {
 func (x *Vertex) GetDormant() uint32 {
 	if x != nil {
 		return x.Dormant
+	}
+	return 0
+}
+
+func (x *Vertex) GetUnjudged() uint32 {
+	if x != nil {
+		return x.Unjudged
 	}
 	return 0
 }
@@ -3260,7 +3269,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05depth\x18\x03 \x01(\rR\x05depth\"W\n" +
 	"\fTreeResponse\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12/\n" +
-	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\xee\x02\n" +
+	"\bvertices\x18\x02 \x03(\v2\x13.treeline.v1.VertexR\bvertices\"\x8a\x03\n" +
 	"\x06Vertex\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\tR\x06vertex\x12\x1b\n" +
 	"\x06parent\x18\x02 \x01(\tH\x00R\x06parent\x88\x01\x01\x12\x14\n" +
@@ -3273,7 +3282,8 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x05exact\x18\n" +
 	" \x01(\bH\x04R\x05exact\x88\x01\x01\x12\x17\n" +
 	"\x04late\x18\v \x01(\bH\x05R\x04late\x88\x01\x01\x12\x18\n" +
-	"\adormant\x18\f \x01(\rR\adormantB\t\n" +
+	"\adormant\x18\f \x01(\rR\adormant\x12\x1a\n" +
+	"\bunjudged\x18\r \x01(\rR\bunjudgedB\t\n" +
 	"\a_parentB\a\n" +
 	"\x05_hostB\b\n" +
 	"\x06_sitesB\a\n" +

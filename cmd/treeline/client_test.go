@@ -186,7 +186,7 @@ func TestClientCommands(t *testing.T) {
 	top.await(`Z  top_dst .* any other at most`)
 	top.interrupt()
 	top = n.ask("top --json")
-	top.await(`^\{"congested_sites":\{"metric".*"congestion":\{.*"top_dst":\{.*"traffic":\{`)
+	top.await(`^\{"congested_areas":\{.*"congested_sites":\{"metric".*"congestion":\{.*"top_dst":\{.*"traffic":\{`)
 	top.interrupt()
 
 	// A frozen site shows as missing, and the end of the node that is asked as an error.

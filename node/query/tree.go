@@ -57,6 +57,11 @@ func (s *Service) Tree(ctx context.Context, topic aggregate.Topic, depth uint32)
 	if top := walk.vertices[0]; top.Parent == nil {
 		coverRoot(top, walk.vertices)
 	}
+	if spec := known.Spec(topic.Metric); spec != nil && spec.ListsStates() {
+		for _, v := range walk.vertices {
+			v.Dormant, v.Unjudged = 0, v.GetDormant() // the trees carry the two alike
+		}
+	}
 	return &treelinev1.TreeResponse{Metric: topic.Metric, Vertices: walk.vertices}, nil
 }
 

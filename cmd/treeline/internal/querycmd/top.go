@@ -16,10 +16,10 @@ func TopCommand() *cobra.Command {
 	var zone string
 	cmd := &cobra.Command{
 		Use:   "top",
-		Short: "Show congested sites, heavy hitters and traffic, live",
+		Short: "Show congested sites and areas, heavy hitters and traffic, live",
 		Long: `Top shows a zone's traffic, its congested sites with the signs that raised them,
-and the destinations that fill it, each with its coverage. It asks again every
-second, until q or Ctrl-C. Without a terminal it prints plain lines.`,
+its congested areas and the destinations that fill it, each with its coverage. It
+asks again every second, until q or Ctrl-C. Without a terminal it prints plain lines.`,
 		Example: `  treeline top
   treeline top --zone jp/chubu
   treeline top | tee evening.log`,

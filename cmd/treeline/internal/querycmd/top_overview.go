@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// The most sites and keys that top asks for: more than a tall terminal shows.
+	// The most sites or areas, and keys, that top asks for: more than a tall terminal shows.
 	topSites, topKeys = 20, 100
 	// signsTimeout keeps a site that has just died from holding up the view.
 	signsTimeout = time.Second
@@ -22,8 +22,8 @@ const (
 
 // An overview is what top shows. Each answer has its own time and coverage.
 type overview struct {
-	traffic, states, hitters *treelinev1.Answer
-	signs                    []*treelinev1.Congestion // for each site in states; nil if it did not say
+	traffic, states, areas, hitters *treelinev1.Answer
+	signs                           []*treelinev1.Congestion // for each site in states; nil if it did not say
 }
 
 func fetchOverview(ctx context.Context, client *api.Client, zone string, keys uint32) (*overview, error) {
@@ -38,6 +38,7 @@ func fetchOverview(ctx context.Context, client *api.Client, zone string, keys ui
 	}
 	query(&o.traffic, "traffic", 0)
 	query(&o.states, "congested_sites", topSites)
+	query(&o.areas, "congested_areas", topSites)
 	query(&o.hitters, "top_dst", keys)
 	if err := calls.Wait(); err != nil {
 		return nil, err
@@ -67,6 +68,7 @@ func (o *overview) json() any {
 	return map[string]any{
 		"traffic":         api.JSON(o.traffic),
 		"congested_sites": api.JSON(o.states),
+		"congested_areas": api.JSON(o.areas),
 		"top_dst":         api.JSON(o.hitters),
 		"congestion":      signs,
 	}
@@ -78,7 +80,7 @@ func (o *overview) lines(now time.Time) string {
 	line := func(a *treelinev1.Answer, label, rest string) {
 		text += fmt.Sprintf("%s  %-15s  %s\n", show.TickText(a), label, rest)
 	}
-	for _, a := range []*treelinev1.Answer{o.traffic, o.hitters, o.states} {
+	for _, a := range []*treelinev1.Answer{o.traffic, o.hitters, o.areas, o.states} {
 		line(a, a.GetMetric(), show.AnswerSummary(a, now))
 	}
 	for i, site := range o.states.GetTop() {

@@ -25,11 +25,17 @@ func (o *overview) page(problem error) show.Page {
 		text += "\n" + show.Section("Traffic", show.CoverageMarks(o.traffic, now), width)
 		text += show.Flowed(show.AnswerFigures(o.traffic), "   ", width) + "\n"
 
-		// The two lists share the rest. Each has a gap, a title, headings and a last line.
+		// The lists share the rest. Each has a gap, a title, headings and a last line.
 		const frame = 4
 		rows := func() int { return height - strings.Count(text, "\n") - frame }
 		text += "\n" + show.Section("Congestion", show.CoverageMarks(o.states, now), width)
-		text += o.congestionTable((rows()-frame)/2, width)
+		lists := 2 + min(len(o.areas.GetTop()), 1)
+		text += o.congestionTable((rows()-(lists-1)*frame)/lists, width)
+		if len(o.areas.GetTop()) > 0 {
+			fitting := max((rows()-frame)/2, 1)
+			text += "\n" + show.Section("Areas", show.CoverageMarks(o.areas, now), width)
+			text += show.StateTable(firstKeys(o.areas, fitting))
+		}
 		hitters := show.Absent + "\n"
 		if o.hitters.GetCoverage().GetSites() > 0 {
 			hitters = show.KeyTable(show.AsGiven, firstKeys(o.hitters, max(rows(), 1)), width)

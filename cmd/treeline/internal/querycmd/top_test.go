@@ -2,6 +2,7 @@ package querycmd
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,10 +36,13 @@ func TestTopFitsItsTerminalAndKeepsItsFloor(t *testing.T) {
 	for i := range uint64(topKeys) {
 		o.hitters.Top = append(o.hitters.Top, &treelinev1.Key{Key: fmt.Sprint("key", i), Lo: 900 - i, Hi: 900 - i})
 	}
-	for _, size := range [][2]int{{80, 24}, {132, 50}} {
+	o.areas = showtest.KeyedAnswer("congested_areas", "severity")
+	for _, size := range [][3]int{{80, 24, 0}, {132, 50, 0}, {80, 24, 20}, {132, 50, 20}} {
+		o.areas.Top = slices.Repeat([]*treelinev1.Key{{Key: "jp/kanto/chiba 10.0.7.0/24", Lo: 2, Hi: 2}}, size[2])
 		text := strings.TrimSuffix(showtest.Unstyled(o.page(nil)(size[0], size[1])), "\n")
 		floor := fmt.Sprintf("Any other key has at most %d B.", 900-strings.Count(text, "\nkey"))
 		if width, height := lipgloss.Size(text); width > size[0] || height != size[1] || !strings.HasSuffix(text, floor) ||
+			strings.Contains(text, "chiba  10.0.7.0/24  congested") != (size[2] > 0) ||
 			!strings.Contains(text, "retransmits 3.00% (baseline 1.00%)") {
 			t.Errorf("at %v:\n%s", size, text)
 		}

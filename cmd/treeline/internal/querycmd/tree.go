@@ -154,6 +154,9 @@ func vertexCoverage(v *treelinev1.Vertex) string {
 	if v.GetDormant() > 0 {
 		text += fmt.Sprintf(" (%d dormant)", v.GetDormant())
 	}
+	if v.GetUnjudged() > 0 {
+		text += fmt.Sprintf(" (%d unjudged)", v.GetUnjudged())
+	}
 	if v.GetSites() < v.GetExpected() {
 		return show.Caution.Render(text)
 	}

@@ -25,7 +25,7 @@ func AnswerIn(in Notation, a *treelinev1.Answer, now time.Time) string {
 	case ListsFloods(a):
 		text.WriteString("\n" + risesText(a))
 	case listsStates(a):
-		text.WriteString("\n" + stateTable(a))
+		text.WriteString("\n" + statesText(a))
 	case len(a.GetDistributions()) > 0:
 		text.WriteString("\n" + valueTable(in, a) + "\n" + distributionTable(in, a))
 	case a.GetKeyed():

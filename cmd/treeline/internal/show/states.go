@@ -19,18 +19,24 @@ func SeverityState(severity uint64) string {
 // StyledState is the name of a congestion state in its colour.
 func StyledState(state string) string { return StateStyle(state).Render(state) }
 
-func stateTable(a *treelinev1.Answer) string {
-	if len(a.GetTop()) == 0 {
-		return OtherStates(a) + "\n"
-	}
+// StateTable lists an answer's raised sites or areas, and speaks for the rest.
+func StateTable(a *treelinev1.Answer) string {
 	t := NewTable("SITE", "AREA", "STATE")
 	for _, k := range a.GetTop() {
 		site, area := aggregate.SplitAreaKey(k.GetKey())
 		t.Add(string(site), area, StyledState(SeverityState(k.GetHi())))
 	}
+	return t.WithoutBlanks().String() + OtherStates(a) + "\n"
+}
+
+// statesText adds where to look next.
+func statesText(a *treelinev1.Answer) string {
+	if len(a.GetTop()) == 0 {
+		return OtherStates(a) + "\n"
+	}
 	site, _ := aggregate.SplitAreaKey(a.GetTop()[0].GetKey())
 	hint := Faint.Render(fmt.Sprintf(`"treeline why %s" gives the reasons, and who suffers.`, site))
-	return t.WithoutBlanks().String() + OtherStates(a) + "\n" + hint + "\n"
+	return StateTable(a) + hint + "\n"
 }
 
 // OtherStates speaks for what the covered sites have, and the answer does not list.
