@@ -64,8 +64,9 @@ type evaluator struct {
 	missing  dht.Set        // from the last answer
 	reported aggregate.Tick // when the recorder was last told
 
-	attacks   flood.Tracker     // of an alert on floods
-	filtering map[string]string // what the receiver was last told of each, by key
+	attacks    flood.Tracker     // of an alert on floods
+	attackKeys map[uint64]string // of those, by ID
+	filtering  map[string]string // what the receiver was last told of each, by key
 
 	helpers  sync.WaitGroup // subscriptions and the post
 	answers  chan *aggregate.Answer

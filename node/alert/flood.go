@@ -1,9 +1,9 @@
 package alert
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/metric/floodkey"
+	"github.com/treeline-net/treeline/node/site/flood"
 )
 
 // attacksIn turns an answer of the metric of floods into one that the judge can read: it has a key
@@ -21,8 +22,10 @@ func (e *evaluator) attacksIn(answer *aggregate.Answer) *aggregate.Answer {
 	shown := *answer
 	shown.Top, shown.Floor = nil, 0
 	shown.Values = []aggregate.Value{{Name: "packets", Unit: aggregate.PacketsPerSecond, Known: answer.Sites > 0}}
-	for _, attack := range e.attacks.Open() {
-		key := e.floodKey(attack.Target)
+	open := e.attacks.Open()
+	e.attackKeys = floodKeys(open, e.attackKeys, e.state.Incidents)
+	for _, attack := range open {
+		key := e.attackKeys[attack.ID]
 		listed := slices.ContainsFunc(shown.Top, func(k aggregate.KeyRange) bool { return k.Key == key })
 		if attack.Seen != answer.Tick || listed {
 			continue
@@ -34,15 +37,29 @@ func (e *evaluator) attacksIn(answer *aggregate.Answer) *aggregate.Answer {
 	return &shown
 }
 
-// floodKey keeps the key under which an attack first fired, though its target sharpens or widens.
-func (e *evaluator) floodKey(target netip.Prefix) string {
-	for _, i := range e.state.Incidents {
-		fired, err := spelling.ExactPrefix(i.Key)
-		if i.Firing() && err == nil && fired.Overlaps(target) {
-			return i.Key
-		}
+// floodKeys gives each open attack its key, by its ID. That stays the one under which it first fired, though its
+// target sharpens or widens. A second attack, within or around the first, gets its own, and so is told too.
+func floodKeys(open []flood.Attack, before map[uint64]string, incidents []judge.Incident) map[uint64]string {
+	keys, owners := map[uint64]string{}, map[string]uint64{}
+	for _, attack := range open {
+		owners[cmp.Or(before[attack.ID], floodkey.TargetText(attack.Target))] = attack.ID
 	}
-	return floodkey.TargetText(target)
+	for _, attack := range open {
+		keys[attack.ID] = floodkey.TargetText(attack.Target)
+		for _, i := range incidents {
+			fired, _ := spelling.ExactPrefix(i.Key)
+			owner, owned := owners[i.Key]
+			if !i.Firing() || !fired.Overlaps(attack.Target) || owned && owner != attack.ID {
+				continue
+			}
+			keys[attack.ID] = i.Key
+			if owned {
+				break
+			}
+		}
+		owners[keys[attack.ID]] = attack.ID
+	}
+	return keys
 }
 
 func floodSummary(i judge.Incident) string {

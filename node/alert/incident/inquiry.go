@@ -1,8 +1,6 @@
 package incident
 
 import (
-	"slices"
-
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -62,13 +60,19 @@ func (t *Tracker) NextInquiry(now aggregate.Tick) *Incident {
 	return proto.CloneOf(next.Incident)
 }
 
-// troubleOf gives the incident of the congestion or flood for which an alert fired, or nil.
-func (t *Tracker) troubleOf(alert *track) *track {
-	at := slices.IndexFunc(t.tracks, func(k *track) bool { return k.GetKind() != Alert && alert.firedFor(k) })
-	if at < 0 {
-		return nil
+// troubleOf gives the incident of the congestion or flood for which an alert fired, or nil. Of floods
+// within one another, it is the one whose target is most like the alert's.
+func (t *Tracker) troubleOf(alert *track) (trouble *track) {
+	distance := func(k *track) int {
+		bits := targetOf(k.Incident).Bits() - targetOf(alert.Incident).Bits()
+		return max(bits, -bits)
 	}
-	return t.tracks[at]
+	for _, k := range t.tracks {
+		if k.GetKind() != Alert && alert.firedFor(k) && (trouble == nil || distance(k) < distance(trouble)) {
+			trouble = k
+		}
+	}
+	return trouble
 }
 
 func (k *track) firedFor(trouble *track) bool {
@@ -94,7 +98,7 @@ func (t *Tracker) Explained(id string, found *Incident) {
 		found.Filters = nil
 	}
 	for _, k := range t.tracks {
-		if k != asked && !k.firedFor(asked) {
+		if k != asked && (!k.firedFor(asked) || t.troubleOf(k) != asked) {
 			continue
 		}
 		k.inquiry.answered = true

@@ -3,6 +3,7 @@ package incident
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/netip"
 	"strings"
 	"testing"
@@ -155,5 +156,27 @@ func TestSelections(t *testing.T) {
 		if !refused && strings.Join(kinds, " ") != want {
 			t.Errorf("%v gives %v, %v; want %s", r, kinds, err, want)
 		}
+	}
+}
+
+func TestAnAlertIsExplainedByItsOwnOfTwoNestedFloods(t *testing.T) {
+	var tracker Tracker
+	raise := func(i *Incident) *track {
+		i.Began = stamp(epoch)
+		return tracker.raise(i, epoch)[0]
+	}
+	carpet := raise(&Incident{Kind: Flood, Target: new("192.0.0.0/20")})
+	host := raise(&Incident{Kind: Flood, Target: new("192.0.2.1")})
+	alert := raise(&Incident{Kind: Alert, On: new(Flood), Target: host.Target})
+	tracker.Explained(host.GetId(), &Incident{Where: new("its own")})
+	tracker.Explained(carpet.GetId(), &Incident{Where: new("the carpet's")})
+	if tracker.troubleOf(alert) != host || alert.GetWhere() != "its own" {
+		t.Errorf("it is explained as %v", alert.Incident)
+	}
+}
+
+func TestAPeakWithNoUpperBoundSaysSo(t *testing.T) {
+	if got := RangeText(&treelinev1.Range{Lo: 5, Hi: math.MaxFloat64}, "count"); got != "5 or more" {
+		t.Errorf("got %q", got)
 	}
 }
