@@ -143,7 +143,7 @@ func (k *Keeper) sharedSpec(ctx context.Context, metric string) uint64 {
 // send tries once, and leaves the rest to mending.
 func (k *Keeper) send(ctx context.Context, to dht.Site, rows []*Row) {
 	request := &peerv1.KeepRequest{Rows: rows}
-	if _, err := peerv1.NewPeerClient(k.Peers.To(to)).Keep(ctx, request); err != nil {
+	if _, err := peerv1.NewPeerClient(k.Peers.To(to)).Keep(ctx, request, compressed); err != nil {
 		k.Log.Debug("history was not copied", "site", to, "cause", err)
 		for _, row := range rows {
 			k.rowDebts.owe(topicOf(row), tickOf(row))

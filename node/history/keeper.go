@@ -146,7 +146,7 @@ func (k *Keeper) write(ctx context.Context) {
 	}
 }
 
-// BytesSent counts the encoded copies and offers that other keepers were sent.
+// BytesSent counts the encoded copies and offers that other keepers were sent, before compression.
 func (k *Keeper) BytesSent() uint64 { return k.sent.Load() }
 
 // Keep stores the copies that another node has sent.

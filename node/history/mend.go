@@ -6,9 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -125,7 +123,7 @@ func (k *Keeper) deliver(ctx context.Context, owed *debt, request *peerv1.KeepRe
 	if err != nil {
 		return err
 	}
-	_, err = client.Keep(ctx, request, grpc.UseCompressor(gzip.Name))
+	_, err = client.Keep(ctx, request, compressed)
 	return err
 }
 

@@ -28,6 +28,9 @@ const (
 	maxRecalled = 16 << 20
 )
 
+// compressed is for every call that carries rows or records.
+var compressed = grpc.UseCompressor(gzip.Name)
+
 // A lookup is one search for the rows of a topic.
 type lookup struct {
 	now     int64
@@ -111,7 +114,7 @@ func (k *Keeper) recallAt(ctx context.Context, site dht.Site, plan *peerv1.Recal
 		return k.Recall(plan)
 	}
 	client := peerv1.NewPeerClient(k.Peers.To(site))
-	response, err := client.Recall(ctx, plan, grpc.UseCompressor(gzip.Name), grpc.MaxCallRecvMsgSize(maxRecalled))
+	response, err := client.Recall(ctx, plan, compressed, grpc.MaxCallRecvMsgSize(maxRecalled))
 	return response.GetRows(), err
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
@@ -140,7 +139,7 @@ func (k *Keeper) askListers(
 		}
 		calls.Go(func() {
 			client := peerv1.NewPeerClient(k.Peers.To(site))
-			reply, err := client.ListRecords(ctx, request, grpc.UseCompressor(gzip.Name), grpc.MaxCallRecvMsgSize(maxRecalled))
+			reply, err := client.ListRecords(ctx, request, compressed, grpc.MaxCallRecvMsgSize(maxRecalled))
 			if err == nil {
 				mu.Lock()
 				defer mu.Unlock()
