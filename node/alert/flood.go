@@ -15,9 +15,15 @@ import (
 	"github.com/treeline-net/treeline/node/site/flood"
 )
 
+// clockSetBack is the most seconds by which an answer may be older than the last, unless the clock has been set.
+const clockSetBack = 10
+
 // attacksIn turns an answer of the metric of floods into one that the judge can read: it has a key
 // for each attack that shows, with its packets a second.
 func (e *evaluator) attacksIn(answer *aggregate.Answer) *aggregate.Answer {
+	if answer.Tick < e.attacks.Tick()-clockSetBack { // or it would see no flood until that time came round
+		e.attacks, e.attackKeys = flood.Tracker{}, nil
+	}
 	e.attacks.Observe(answer, e.service.config.FloodSettings())
 	shown := *answer
 	shown.Top, shown.Floor = nil, 0
@@ -80,12 +86,15 @@ func (e *evaluator) retellFloods() {
 	noWait, cancel := context.WithCancel(context.Background())
 	cancel()
 	for n, i := range e.state.Incidents {
-		told, found := e.filtering[i.Key]
-		if !found || !i.Firing() {
+		if e.rule.On != judge.Flood || !i.Firing() || !i.Told {
 			continue
 		}
 		now := e.recorder.OfAlert(noWait, e.rule.written.GetName(), i.Key)
-		if now != nil && filtering(now) != told {
+		told, found := e.filtering[i.Key]
+		switch {
+		case !found && now.GetKind() == incident.Flood: // an earlier sender has told it, as it is stored
+			e.filtering[i.Key] = filtering(now)
+		case found && now != nil && filtering(now) != told:
 			e.state.Incidents[n].Told = false
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"maps"
 	"net/netip"
 	"testing"
+	"time"
 
+	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/site/flood"
 )
@@ -32,6 +34,31 @@ func TestEachAttackFiresUnderAKeyOfItsOwn(t *testing.T) {
 		}
 		if got := floodKeys(open, c.before, incidents); !maps.Equal(got, c.want) {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestTheNextSenderTellsAFloodAgainWhenItsFilterChanges(t *testing.T) {
+	inLab(t, 2, func(l *lab) {
+		l.apply("name: attack\non: flood\n" + hook)
+		l.expect(2*time.Second + time.Millisecond)
+		l.with(func() { l.flooded = "192.0.2.0/28" })
+		l.expect(5*time.Second, "firing from 0")
+		l.nodes[0].stop()
+		l.expect(20 * time.Second)
+		l.with(func() { l.flooded = "192.0.2.7" })
+		if again := l.expect(time.Minute, "firing from 1")[0]; *again.Flood.Blackhole != "192.0.2.7/32" {
+			l.Errorf("got %+v", again.Flood)
+		}
+	})
+}
+
+func TestFloodsAreFollowedAfterTheClockIsSetBack(t *testing.T) {
+	e := &evaluator{service: &Service{config: Config{FloodSettings: func() *flood.Settings { return nil }}}}
+	for _, tick := range []aggregate.Tick{5000, 1000} {
+		e.attacksIn(&aggregate.Answer{Tick: tick})
+		if e.attacks.Tick() != tick {
+			t.Errorf("the answer of %d was ignored", tick)
 		}
 	}
 }
