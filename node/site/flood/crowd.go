@@ -1,13 +1,17 @@
 package flood
 
+import "math"
+
 const (
 	crowdBits = 10
-	// Each further packet of a conversation explains so many loose ones.
-	loosePerTalk = 0.5
+	// Each further packet of a conversation explains so many loose ones. The shortest have two for one.
+	loosePerTalk = 0.75
 	// So does each session that opens. Where round trips are long, its first packets fall in another second.
 	loosePerSession = 2
 	// Each further packet that a target streams out explains so many that are streamed to it, as in a call.
 	streamedPerSent = 4
+	// What is explained may come out higher by so many standard deviations, which counts where samples are few.
+	crowdDeviations = 3
 )
 
 // A gauge counts in the open second and in the last two, and has the usual rate.
@@ -36,7 +40,9 @@ type crowd [doings]gauge
 func (c *crowd) explains(l *load) float64 {
 	opened := max(c[sessions].rate(), float64(c[sessions].usual))
 	loose := loosePerTalk*max(c[talk].rise(), 0) + loosePerSession*opened
-	return min(loose, l.loose/seconds) + min(streamedPerSent*max(c[sent].rise(), 0), l.streamed/seconds)
+	streamed := streamedPerSent * max(c[sent].rise(), 0)
+	most := func(rate float64) float64 { return rate + crowdDeviations*math.Sqrt(rate*l.weight()/seconds) }
+	return min(most(loose), l.loose/seconds) + min(most(streamed), l.streamed/seconds)
 }
 
 // crowds count nearly all traffic, some of it by source. So it goes into a few cells by hash, and not into a table.

@@ -124,6 +124,18 @@ func TestSlowHandshakesAreNoFlood(t *testing.T) {
 	l.expect(0)
 }
 
+func TestAFewSamplesOfShortSessionsAreNoFlood(t *testing.T) {
+	// Each visitor gets a SYN+ACK, a page and a last ACK.
+	accepted := stream{from: server, to: "100.72.0.0/16", protocol: packet.TCP, fromPort: 443, pps: 4000, size: 60,
+		flags: packet.SYN | packet.ACK}
+	served := accepted
+	served.pps, served.size, served.flags = 8000, 700, packet.ACK
+	l := newLab(t, 4, 1000)
+	l.run(10, calm)
+	l.run(60, calmWith(accepted, served))
+	l.expect(0)
+}
+
 func TestATideIsNoFloodAndARampIs(t *testing.T) {
 	names := func(pps float64) stream {
 		return stream{from: clients, to: resolver, protocol: packet.UDP, toPort: 53, pps: uint64(pps), perFlow: 500, size: 70}
