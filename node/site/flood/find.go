@@ -132,7 +132,7 @@ func (g group) flood(a *aggregate.Answer, all []*part, settings *Settings) Flood
 		f.Sure = f.Sure || rate.Estimate >= max(least[m], deviations*math.Sqrt(sum.variances[m]))
 	}
 	f.By, f.Strength = estimates.against(least)
-	f.widen(a, g.around(all), least)
+	f.widen(a, g.around(all), least, sum.variances[floodkey.Packets])
 	return f
 }
 
@@ -150,8 +150,8 @@ func (g group) around(all []*part) (around []*part) {
 	return around
 }
 
-// widen allows for what the keys of the target leave out.
-func (f *Flood) widen(a *aggregate.Answer, around []*part, least Rates) {
+// widen allows for what the keys of the target leave out. The variance is that of its packets.
+func (f *Flood) widen(a *aggregate.Answer, around []*part, least Rates, variance float64) {
 	// A site lists no rise under its share of the least rate, and one that lists a wider prefix may have some here.
 	sites := float64(max(a.Sites, 1))
 	unlisted := least[floodkey.Packets] * listedShare * (sites - 1) / sites
@@ -162,7 +162,10 @@ func (f *Flood) widen(a *aggregate.Answer, around []*part, least Rates) {
 		}
 		unlisted += wider.Hi
 	}
+	// Nor does it list a few samples. The variance tells what one stands for at the sites that had more.
 	packets := f.Rates[floodkey.Packets].Estimate
+	sample, others := variance/max(packets, 1), float64(max(a.Sampled, 1)-1)
+	unlisted += others * sample * (chanceSamples - 1) / seconds
 	for m := range floodkey.Measures {
 		r := &f.Rates[m]
 		slack := strayShare*r.Estimate + sites*(m.Unit()-1)/2 // each site rounds to the unit

@@ -198,6 +198,12 @@ func TestACarpetThatNoSiteSeesWhole(t *testing.T) {
 			t.Errorf("it has learnt from %v to %v", before, after)
 		}
 	})
+	t.Run("most have too few samples to list", func(t *testing.T) {
+		l := newLab(t, 60, 1000)
+		l.run(6, calm)
+		l.run(6, func(s *labSite) { s.send(reflected(victim, 1000)) })
+		l.expectRate(l.expect(12, victim)[0], floodkey.Packets, 60000)
+	})
 	t.Run("rises that only share a prefix are none", func(t *testing.T) {
 		l := newLab(t, 16, 1)
 		l.run(6, calm)

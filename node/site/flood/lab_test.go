@@ -87,6 +87,9 @@ func (l *lab) run(seconds int, traffic func(s *labSite)) {
 		if err != nil {
 			l.t.Fatal(err)
 		}
+		if l.rate > 1 {
+			a.Sampled = uint64(len(l.sites))
+		}
 		l.answer = api.DecodeAnswer(api.EncodeAnswer(a, 0))
 		for _, attack := range l.tracker.Observe(l.answer, l.settings) {
 			if attack.Ended == 0 {
