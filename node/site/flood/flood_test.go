@@ -422,6 +422,25 @@ func TestAnAttackKeepsItsIdentity(t *testing.T) {
 	}
 }
 
+func TestALongAttackThatMovesIsNamedWhereItIs(t *testing.T) {
+	for _, c := range []struct {
+		from, to string
+		id       uint64
+	}{{"10.0.0.7", "10.0.0.0/24", 1}, {"10.0.0.0/23", "10.0.0.0/24", 1}, {"10.0.0.0/24", "10.0.0.7", 2}} {
+		var tracker Tracker
+		for tick := range aggregate.Tick(645) {
+			rises := map[string]uint64{c.from: 90000}
+			if tick >= 600 {
+				rises = map[string]uint64{c.to: 9000}
+			}
+			tracker.Observe(answerOf(start+tick, rises), nil)
+		}
+		if open := tracker.Open(); len(open) != 1 || open[0].Name() != c.to || open[0].ID != c.id {
+			t.Errorf("from %s to %s: %+v", c.from, c.to, open)
+		}
+	}
+}
+
 func TestKeysReadBack(t *testing.T) {
 	for _, text := range []string{"192.0.2.1 packets", "192.0.2.0/23 kB in", "2001:db8::/46 syns transit"} {
 		key, ok := floodkey.Parse(strings.ToUpper(text))

@@ -23,13 +23,16 @@ const (
 	unseenFor = 10 * time.Minute
 	// A target may sharpen or widen by so many bits, and still be that of the same attack.
 	driftBits = 8
+	// However long an attack has had its target, it takes another that shows for about so many ticks.
+	// But one that is far narrower is a new attack by then, since the peak so far was not at it.
+	movesAfter = 10
 )
 
 // An Attack is a flood over time.
 type Attack struct {
 	// ID tells it from the others of its Tracker.
 	ID uint64
-	// Flood is as at Seen, but its Target is the one that has had the most of the attack.
+	// Flood is as at Seen, but its Target is the one that has had the most of the attack lately.
 	Flood
 	Peak Flood // at its strongest tick
 
@@ -41,7 +44,9 @@ type Attack struct {
 
 	// Sites is how many the answer covered at Seen.
 	Sites int
-	lead  float64 // of its Target over others that it has shown at, in Strength
+
+	lead   float64 // of its Target over others that it has shown at, in Strength
+	shrunk int     // the ticks in a row in which it has shown far narrower than that
 }
 
 // A Tracker follows the floods in the answers of one zone or site. The zero value is ready.
@@ -124,7 +129,7 @@ func (t *Tracker) match(rises []Flood) (shown map[*Attack]Flood, fresh []Flood) 
 	}
 	free := slices.DeleteFunc(slices.Clone(t.attacks), func(a *Attack) bool { return shown[a].Target.IsValid() })
 	for _, f := range rest {
-		i := slices.IndexFunc(free, func(a *Attack) bool { return isDrift(a.Target, f.Target) })
+		i := slices.IndexFunc(free, func(a *Attack) bool { return a.mayDriftTo(f.Target) })
 		if i < 0 {
 			fresh = append(fresh, f)
 			continue
@@ -136,6 +141,12 @@ func (t *Tracker) match(rises []Flood) (shown map[*Attack]Flood, fresh []Flood) 
 	}
 	return shown, fresh
 }
+
+func (a *Attack) mayDriftTo(target netip.Prefix) bool {
+	return isDrift(a.Target, target) && (a.shrunk < movesAfter || !a.dwarfs(target))
+}
+
+func (a *Attack) dwarfs(target netip.Prefix) bool { return target.Bits() >= a.Target.Bits()+apartBits }
 
 func isDrift(from, to netip.Prefix) bool {
 	return from.Overlaps(to) && max(from.Bits()-to.Bits(), to.Bits()-from.Bits()) <= driftBits
@@ -157,20 +168,27 @@ func (a *Attack) show(f Flood, tick aggregate.Tick, sites int) {
 	if a.Raised == 0 && f.Sure {
 		a.Raised = tick
 	}
-	// The target is chosen by a running majority vote, so one odd second does not move it.
-	switch {
-	case f.Target == a.Target:
-		a.lead += f.Strength
-	case f.Strength > a.lead || a.Raised == 0 || a.Raised == tick:
-		a.lead = f.Strength
-	default:
-		a.lead -= f.Strength
-		f.Target = a.Target
-	}
+	f.Target = a.vote(f, a.Raised == 0 || a.Raised == tick)
 	a.Flood, a.Seen, a.Sites = f, tick, sites
 	if f.Strength > a.Peak.Strength || a.Raised == tick {
 		a.Peak = f
 	}
+}
+
+// vote chooses the target by a running majority, so one odd second does not move it.
+func (a *Attack) vote(f Flood, isNew bool) netip.Prefix {
+	switch {
+	case f.Target == a.Target:
+		a.lead, a.shrunk = a.lead+f.Strength, 0
+	case f.Strength > a.lead || isNew:
+		a.lead, a.shrunk = f.Strength, 0
+		return f.Target
+	case a.dwarfs(f.Target):
+		a.lead, a.shrunk = a.lead-f.Strength, a.shrunk+1
+	default:
+		a.lead, a.shrunk = min(a.lead, movesAfter*f.Strength)-f.Strength, 0
+	}
+	return a.Target
 }
 
 func (t *Tracker) endIfOver(a *Attack, sites int) {
