@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -66,7 +65,6 @@ func (r *FloodRelay) relay(ctx context.Context) {
 		for _, attack := range tracker.Open() {
 			targets = append(targets, attack.Target)
 		}
-		slices.SortFunc(targets, netip.Prefix.Compare)
 		if err := r.Floods.SetFlooded(targets); err != nil {
 			r.Log.Warn("the sites cannot be told of a flood", "cause", err)
 		}

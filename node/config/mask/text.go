@@ -12,6 +12,14 @@ import (
 // Hides reports whether a prefix is finer than the mask.
 func (m Mask) Hides(prefix netip.Prefix) bool { return prefix.Bits() > m.Of(prefix.Addr()).Bits() }
 
+// Cut gives all that the mask leaves of a prefix.
+func (m Mask) Cut(prefix netip.Prefix) netip.Prefix {
+	if m.Hides(prefix) {
+		return m.Of(prefix.Addr())
+	}
+	return prefix
+}
+
 // Check refuses a prefix that is finer than the mask.
 func (m Mask) Check(prefix netip.Prefix) error {
 	if !m.Hides(prefix) {

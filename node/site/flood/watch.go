@@ -43,18 +43,10 @@ func (w *Watch) Follow(settings *Settings, m mask.Mask, sites int) {
 	w.Detector.Follow(settings, m, sites)
 	if masked {
 		for _, a := range w.tracker.attacks {
-			a.Target = w.under(a.Target)
+			a.Target = w.mask.Cut(a.Target)
 		}
 		w.stale = true
 	}
-}
-
-// under is a target as the mask leaves it.
-func (w *Watch) under(target netip.Prefix) netip.Prefix {
-	if w.mask.Hides(target) {
-		return w.mask.Of(target.Addr())
-	}
-	return target
 }
 
 // Fill ends the open second, and puts what has risen in the metric's window, which is yet to close.
@@ -104,7 +96,7 @@ func (w *Watch) Track(window *aggregate.Window) []Attack {
 func (w *Watch) withTold(a *aggregate.Answer) []Flood {
 	rises := Rises(a, w.settings)
 	for _, target := range w.told {
-		target = w.under(target)
+		target = w.mask.Cut(target)
 		part, has := At(a, target, w.settings)
 		if has && !slices.ContainsFunc(rises, func(f Flood) bool { return f.Sure && isDrift(target, f.Target) }) {
 			part.Sure = true

@@ -135,8 +135,15 @@ func (c *Catalog) Flooded() (targets []netip.Prefix) {
 	return targets
 }
 
-// SetFlooded tells every site of those targets, unless the ledger has them already.
-func (c *Catalog) SetFlooded(targets []netip.Prefix) error {
+// SetFlooded tells every site of those targets, as the mask leaves them, unless the ledger has them already.
+func (c *Catalog) SetFlooded(found []netip.Prefix) error {
+	mask := privacy.Of(c.ledger).Mask
+	var targets []netip.Prefix
+	for _, target := range found { // an attack may be older than the mask
+		targets = append(targets, mask.Cut(target))
+	}
+	slices.SortFunc(targets, netip.Prefix.Compare)
+	targets = slices.Compact(targets)
 	if slices.Equal(targets, c.Flooded()) {
 		return nil
 	}

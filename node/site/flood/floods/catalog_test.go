@@ -69,3 +69,18 @@ func TestRules(t *testing.T) {
 		t.Error("it was deleted twice")
 	}
 }
+
+func TestTheLedgerHasNoTargetFinerThanTheMask(t *testing.T) {
+	book, err := ledger.Open(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := privacy.SetMask(book, mask.Keeping(24, 48)); err != nil {
+		t.Fatal(err)
+	}
+	c := NewCatalog(book, slog.New(slog.DiscardHandler))
+	err = c.SetFlooded([]netip.Prefix{netip.MustParsePrefix("10.1.1.1/32"), netip.MustParsePrefix("10.1.1.2/32")})
+	if got := c.Flooded(); err != nil || len(got) != 1 || got[0].String() != "10.1.1.0/24" {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
