@@ -1,6 +1,7 @@
 package flood
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"net/netip"
@@ -57,7 +58,7 @@ type labSite struct {
 func newLab(t *testing.T, sites int, rate uint64) *lab {
 	l := &lab{t: t, rng: rand.New(rand.NewPCG(1, rate)), rate: rate}
 	for i := range sites {
-		name := dht.Site([]byte{'s', 'a' + byte(i)})
+		name := dht.Site(fmt.Sprintf("s%c%d", 'a'+min(i, 25), i))
 		l.roster = append(l.roster, name)
 		l.sites = append(l.sites, &labSite{lab: l, name: name, watch: NewWatch(name, nil, start), window: aggregate.NewWindow(floodSpec(), 0)})
 	}
