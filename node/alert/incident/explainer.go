@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -121,13 +122,23 @@ func (x Explainer) explainFlood(ctx context.Context, i *Incident, m mask.Mask) (
 	return masked(found, m), nil
 }
 
+// ofFlood picks a flood's causes from all that rose at its target. Wanted traffic may have begun
+// with it, and a filter must not drop that.
+func ofFlood(all []*treelinev1.Cause, target netip.Prefix) []*treelinev1.Cause {
+	large := slices.DeleteFunc(slices.Clone(all), func(c *treelinev1.Cause) bool { return c.GetShare() < leastCause })
+	likely := slices.DeleteFunc(slices.Clone(large), func(c *treelinev1.Cause) bool {
+		return mayBeDownload(c.GetFilter()) || isForFew(c.GetFilter(), target)
+	})
+	if len(likely) == 0 {
+		return large
+	}
+	return likely
+}
+
 func fromCauses(causes []*treelinev1.Cause, flood *Incident) *Incident {
 	found := &Incident{}
 	var wheres, vectors []string
-	for _, c := range causes {
-		if c.GetShare() < leastCause {
-			continue
-		}
+	for _, c := range ofFlood(causes, targetOf(flood)) {
 		wheres = append(wheres, c.GetWhere())
 		if vector := vectorOf(c.GetFilter()); !slices.Contains(vectors, vector) {
 			vectors = append(vectors, vector)

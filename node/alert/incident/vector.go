@@ -49,6 +49,23 @@ func vectorOf(f *treelinev1.FlowFilter) string {
 	return name + " flood"
 }
 
+// mayBeDownload reports whether some traffic is what a server sends in sessions.
+func mayBeDownload(f *treelinev1.FlowFilter) bool {
+	const quic = 443
+	if f.GetProtocol() == udp {
+		return f.GetSrcPort() == quic
+	}
+	toService := f.DstPort != nil && f.GetDstPort() < f.GetSrcPort()
+	return f.GetProtocol() == tcp && f.GetSrcPort() != 0 && f.TcpFlags == nil && !toService
+}
+
+// isForFew reports whether some traffic goes to a sixteenth of a carpet, or less. If it is a flood, it is another.
+func isForFew(f *treelinev1.FlowFilter, target netip.Prefix) bool {
+	const sixteenth = 4 // bits
+	dst, err := netip.ParsePrefix(f.GetDst())
+	return err == nil && dst.Bits() >= target.Bits()+sixteenth
+}
+
 // filterOf gives a cause as fields that reach no further than the target. It is nil if fields
 // cannot say all that tells the cause from the usual traffic.
 func filterOf(c *treelinev1.Cause, target netip.Prefix) *treelinev1.FlowFilter {

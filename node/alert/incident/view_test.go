@@ -58,6 +58,23 @@ func TestAFloodInWordsAndFields(t *testing.T) {
 	}
 }
 
+func TestAFilterSparesWhatBeganBesideAFlood(t *testing.T) {
+	from := func(protocol, port uint32, dst string) *treelinev1.Cause {
+		return &treelinev1.Cause{Share: 0.2, Filter: &treelinev1.FlowFilter{Protocol: &protocol, SrcPort: &port, Dst: &dst}}
+	}
+	const carpet = "10.0.0.0/20"
+	causes := []*treelinev1.Cause{
+		from(tcp, 443, carpet), from(udp, 443, carpet), from(udp, 51820, "10.0.0.7/32"), from(udp, 123, carpet),
+	}
+	flood := &Incident{Target: new(carpet)}
+	if found := fromCauses(causes, flood); len(found.Filters) != 1 || found.GetVector() != "NTP amplification" {
+		t.Errorf("beside amplification: %v", found)
+	}
+	if found := fromCauses(causes[:1], flood); len(found.Filters) != 1 {
+		t.Errorf("alone: %v", found)
+	}
+}
+
 func TestAMaskNeverWidensAFilter(t *testing.T) {
 	actsOn := func(i *Incident) bool { return i.Blackhole != nil || len(i.GetFilters()) > 0 }
 	slash24 := mask.Keeping(24, 48)
