@@ -131,7 +131,7 @@ func TestAFewSamplesOfShortSessionsAreNoFlood(t *testing.T) {
 	served := accepted
 	served.pps, served.size, served.flags = 8000, 700, packet.ACK
 	l := newLab(t, 4, 1000)
-	l.run(10, calm)
+	l.run(35, calm)
 	l.run(60, calmWith(accepted, served))
 	l.expect(0)
 }
