@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -66,6 +67,9 @@ func (r *rule) peaks(i judge.Incident) []*treelinev1.Peak {
 		return nil
 	}
 	worst := i.Worst()
+	if worst.Hi == judge.Unbounded {
+		worst.Hi = math.Inf(1) // as in an answer
+	}
 	peak := &treelinev1.Peak{
 		Name: r.topic.Metric, Range: &treelinev1.Range{Lo: worst.Lo, Hi: worst.Hi}, Unit: string(r.unit(&worst)),
 		Time: timestamppb.New(worst.Tick.Time()), Lowest: r.Under,

@@ -3,12 +3,14 @@ package alert
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/alert/incident"
+	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/query/ask"
 )
 
@@ -100,5 +102,12 @@ func TestUsersTextStaysTextInAChat(t *testing.T) {
 	n.Summary = strings.Repeat("é", 5000)
 	if got := chatText([]notice{n, n, n, n, n}); len(got) > maxText || !strings.HasSuffix(got, "\nand 3 more") {
 		t.Errorf("got %d bytes", len(got))
+	}
+}
+
+func TestAPeakPastTheLastEdgeHasNoUpperBound(t *testing.T) {
+	i := judge.Incident{Began: judge.Evidence{Range: judge.Range{Lo: 5, Hi: judge.Unbounded}}}
+	if peak := new(rule).peaks(i)[0]; !math.IsInf(peak.GetRange().GetHi(), 1) {
+		t.Errorf("got %v", peak)
 	}
 }

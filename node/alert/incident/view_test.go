@@ -3,7 +3,6 @@ package incident
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/netip"
 	"strings"
 	"testing"
@@ -189,11 +188,5 @@ func TestAnAlertIsExplainedByItsOwnOfTwoNestedFloods(t *testing.T) {
 	tracker.Explained(carpet.GetId(), &Incident{Where: new("the carpet's")})
 	if tracker.troubleOf(alert) != host || alert.GetWhere() != "its own" {
 		t.Errorf("it is explained as %v", alert.Incident)
-	}
-}
-
-func TestAPeakWithNoUpperBoundSaysSo(t *testing.T) {
-	if got := RangeText(&treelinev1.Range{Lo: 5, Hi: math.MaxFloat64}, "count"); got != "5 or more" {
-		t.Errorf("got %q", got)
 	}
 }

@@ -133,7 +133,7 @@ func someOf(names []string, count int) string {
 func RangeText(r *treelinev1.Range, unit string) string {
 	lo := amountText(r.GetLo(), unit, math.Floor)
 	switch {
-	case r.GetHi() >= math.MaxFloat64:
+	case math.IsInf(r.GetHi(), 1):
 		return lo + " or more"
 	case r.GetLo() == r.GetHi():
 		return amountText(r.GetLo(), unit, math.Round)
