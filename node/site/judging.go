@@ -12,7 +12,7 @@ import (
 
 // Judging is what an operator has said about the verdicts on a site. The zero value has the defaults.
 type Judging struct {
-	congestion.Config // whose Window is the site's own
+	congestion.Config // whose Window and Mask are the site's own
 	// Groups names the areas of some base stations and clients.
 	Groups field.Files
 }
@@ -20,6 +20,7 @@ type Judging struct {
 // under is the config for a cluster's mask. As in a metric, groups that are finer are not used.
 func (j Judging) under(cluster mask.Mask) congestion.Config {
 	config := j.Config
+	config.Mask = cluster
 	if _, err := j.Groups.Under(cluster); err == nil && j.Groups.Group != nil {
 		config.Areas.Group = j.groupOf
 	}

@@ -31,9 +31,7 @@ type verdicts struct {
 }
 
 func newVerdicts(judging Judging, cluster mask.Mask, from congestion.Baselines) verdicts {
-	v := verdicts{Detector: congestion.New(judging.under(cluster), from), judging: judging, mask: cluster, stored: from}
-	v.SetMask(cluster)
-	return v
+	return verdicts{Detector: congestion.New(judging.under(cluster), from), judging: judging, mask: cluster, stored: from}
 }
 
 // maskOf is the cluster's, as of some metrics.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -130,11 +131,12 @@ func (w *town) wantEvents(want ...string) {
 	w.events = nil
 }
 
-func (w *town) why(area string) (Reasons, bool) {
-	question := why{area, make(chan Reasons, 1)}
-	w.answerWhy(question)
-	reasons, found := <-question.done
-	return reasons, found
+func (w *town) why(area string) (*Reasons, bool) {
+	question := why{area, make(chan *Reasons, 1)}
+	w.config.Inbox.whys <- question
+	w.answerWhys()
+	reasons := <-question.done
+	return reasons, reasons != nil
 }
 
 func TestAnAreaIsListedAndToldOnceThroughARestart(t *testing.T) {
@@ -243,8 +245,21 @@ func TestAreasObeyTheMaskButOutlastANodesDoubtOfIt(t *testing.T) {
 		t.Error("finer areas stay in the store")
 	}
 	w.play(8*townWindow, 0)
+	w.restart(mask.Keeping(23, 48))
 	w.play(2*townWindow, 2)
 	w.wantAreas("a 10.0.0.0/23=2")
+
+	for area, share := range map[string]float64{"": 0.1, "10.0.1.7": 1} {
+		r, _ := w.why(area)
+		if len(r.Sufferers) != 1 || r.Sufferers[0].Client.String() != "10.0.0.0/23" {
+			t.Errorf("%q: %+v suffer", area, r.Sufferers)
+		}
+		for _, f := range r.Fillers {
+			if f.Client.Bits() != 23 || math.Abs(f.Share-share) > 1e-6 || len(r.Fillers) != int(1/share) {
+				t.Errorf("%q: %+v fill it", area, r.Fillers)
+			}
+		}
+	}
 }
 
 func TestTheBaselinesOfManyAreasAreStoredSeldomAndAtTheEnd(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
@@ -24,48 +23,53 @@ type Reasons struct {
 	Area congestion.Area
 	congestion.Explanation
 	Site congestion.Status // of the same tick
-	Mask mask.Mask         // the cluster's, which the clients have yet to be put under
 }
 
 type why struct {
 	area string
-	done chan Reasons // closed if there is no such area
+	done chan *Reasons // gets nil if there is no such area
 }
 
 // Why waits for the site's next tick, and explains the area of that name, or with none the site.
 func (in *Inbox) Why(ctx context.Context, area string) (Reasons, error) {
-	question := why{area, make(chan Reasons, 1)}
+	question := why{area, make(chan *Reasons, 1)}
 	select {
 	case in.whys <- question:
 	default:
 		return Reasons{}, ErrBusy
 	}
 	select {
-	case reasons, found := <-question.done:
-		if !found {
-			return reasons, ErrNoArea
+	case reasons := <-question.done:
+		if reasons == nil {
+			return Reasons{}, ErrNoArea
 		}
-		return reasons, nil
+		return *reasons, nil
 	case <-ctx.Done():
 		return Reasons{}, ctx.Err()
 	}
 }
 
+// answerWhys explains each place once, however many ask, since packets wait meanwhile.
 func (s *Site) answerWhys() {
 	waiting := s.config.Inbox.whys
+	explained := map[string]*Reasons{}
 	for range len(waiting) {
-		s.answerWhy(<-waiting)
+		question := <-waiting
+		if explained[question.area] == nil {
+			explained[question.area] = s.reasonsFor(question.area)
+		}
+		question.done <- explained[question.area]
 	}
 }
 
-func (s *Site) answerWhy(question why) {
-	defer close(question.done)
+// reasonsFor is nil if there is no such area.
+func (s *Site) reasonsFor(name string) *Reasons {
 	v := &s.verdicts
-	for _, area := range v.judging.meanings(question.area, v.mask) {
+	for _, area := range v.judging.meanings(name, v.mask) {
 		explanation, found := v.Explain(area)
 		if found {
-			question.done <- Reasons{s.tick, area, explanation, v.Status(), v.mask}
-			return
+			return &Reasons{s.tick, area, explanation, v.Status()}
 		}
 	}
+	return nil
 }

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/site"
 	"github.com/treeline-net/treeline/node/site/congestion"
@@ -56,30 +54,17 @@ func (f *Feed) Why(ctx context.Context, area string, limit int) (*treelinev1.Why
 	return response, nil
 }
 
-// nameClients makes one of those that the mask gives the same name.
 func nameClients(verdict *treelinev1.Verdict, reasons *site.Reasons) {
 	for _, s := range reasons.Sufferers {
-		name, sign := clientName(s.Client, reasons.Mask), &reasons.Signs[s.Sign]
-		if !slices.ContainsFunc(verdict.Sufferers, func(other *treelinev1.Sufferer) bool { return other.Client == name }) {
-			sufferer := &treelinev1.Sufferer{Client: name, Sign: sign.Name, Value: s.Value, Unit: string(sign.Unit)}
-			verdict.Sufferers = append(verdict.Sufferers, sufferer)
-		}
+		sign := &reasons.Signs[s.Sign]
+		verdict.Sufferers = append(verdict.Sufferers,
+			&treelinev1.Sufferer{Client: clientName(s.Client), Sign: sign.Name, Value: s.Value, Unit: string(sign.Unit)})
 	}
 	for _, f := range reasons.Fillers {
-		name := clientName(f.Client, reasons.Mask)
-		i := slices.IndexFunc(verdict.Fillers, func(other *treelinev1.Filler) bool { return other.Client == name })
-		if i < 0 {
-			i, verdict.Fillers = len(verdict.Fillers), append(verdict.Fillers, &treelinev1.Filler{Client: name})
-		}
-		verdict.Fillers[i].Share += f.Share
-		verdict.Fillers[i].DownBitsPerS += f.Down
-		verdict.Fillers[i].UpBitsPerS += f.Up
+		verdict.Fillers = append(verdict.Fillers,
+			&treelinev1.Filler{Client: clientName(f.Client), Share: f.Share, DownBitsPerS: f.Down, UpBitsPerS: f.Up})
 	}
 }
 
-func clientName(client netip.Prefix, cluster mask.Mask) string {
-	if cluster.Hides(client) {
-		client = cluster.Of(client.Addr())
-	}
-	return congestion.Area{Prefix: client}.String()
-}
+// clientName gives a single address without its length.
+func clientName(client netip.Prefix) string { return congestion.Area{Prefix: client}.String() }

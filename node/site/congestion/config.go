@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/treeline-net/treeline/node/config/mask"
 )
 
 // Limits.
@@ -20,8 +22,9 @@ const (
 type Config struct {
 	Window   time.Duration // whole seconds; 0 is a minute
 	Areas    Areas
-	MaxAreas int      // 0 is DefaultMaxAreas
-	Capacity Capacity // of the whole site
+	Mask     mask.Mask // no area, base station or client is named more finely
+	MaxAreas int       // 0 is DefaultMaxAreas
+	Capacity Capacity  // of the whole site
 	// CapacityOf, if set, gives an area's. It may be asked for each delta, so it must be quick.
 	CapacityOf func(Area) Capacity
 }

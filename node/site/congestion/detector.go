@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/treeline-net/treeline/node/config/mask"
 )
 
 // A Detector turns a site's deltas into its Status.
@@ -47,7 +45,7 @@ type knowledge struct {
 // It ignores any part of them that Check refuses.
 func New(config Config, baselines Baselines) *Detector {
 	config.Window = cmp.Or(config.Window, time.Minute)
-	d := &Detector{config: config, namer: namer{Areas: config.Areas}, idle: true, wasIdle: true}
+	d := &Detector{config: config, namer: namer{config.Areas, config.Mask}, idle: true, wasIdle: true}
 	d.readings.length = config.Window
 	d.restart(baselines)
 	d.judgeSite()
@@ -71,17 +69,6 @@ func (d *Detector) restart(baselines Baselines) {
 func (d *Detector) Relearn() {
 	d.restart(Baselines{})
 	d.idle = false
-}
-
-// SetMask keeps areas from being finer than a mask, base stations too, and forgets those that
-// are. A change of mask empties the window, as a restart does.
-func (d *Detector) SetMask(m mask.Mask) {
-	if m != d.namer.mask {
-		d.namer.mask = m
-		d.siteStale = true
-		d.restart(d.Baselines())
-		d.idle = false
-	}
 }
 
 // SetLinks replaces the links whose utilisation is measured. The fullest speaks for the site.

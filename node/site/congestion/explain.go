@@ -2,6 +2,7 @@ package congestion
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 )
 
@@ -18,26 +19,59 @@ func (d *Detector) Explain(name Area) (Explanation, bool) {
 		e.Verdict = h.verdict()
 	}
 	recent := h.place.load.recent()
+	masked := map[netip.Prefix]Filler{} // the sums of the clients to whom the mask gives one name
 	for row := range d.clients.End() {
 		who := d.clients.At(row)
 		if who.seen == 0 || a != nil && who.area != a.ref {
 			continue
 		}
-		client, name := prefixOf(d.clients.Key(row)), d.areaName(who)
+		own := prefixOf(d.clients.Key(row))
+		client := d.namer.client(own)
 		if s, ok := d.sufferer(who, &h, &e.Verdict); ok {
-			s.Client, s.Area = client, name
-			e.Sufferers = rank(e.Sufferers, s, func(a, b Sufferer) int {
-				return cmp.Or(cmp.Compare(b.Multiple, a.Multiple), a.Client.Compare(b.Client))
-			})
+			s.Client = client
+			e.addSufferer(s)
 		}
-		if f, ok := d.filler(who, recent.total()); ok {
-			f.Client, f.Area = client, name
-			e.Fillers = rank(e.Fillers, f, func(a, b Filler) int {
-				return cmp.Or(cmp.Compare(b.Share, a.Share), a.Client.Compare(b.Client))
-			})
+		f := d.filler(who, recent.total())
+		f.Client = client
+		if client == own {
+			e.addFiller(f)
+		} else {
+			masked[client] = f.plus(masked[client])
 		}
 	}
+	for _, f := range masked {
+		e.addFiller(f)
+	}
 	return e, true
+}
+
+// addSufferer keeps the worst of those that have the same name.
+func (e *Explanation) addSufferer(s Sufferer) {
+	same := slices.IndexFunc(e.Sufferers, func(other Sufferer) bool { return other.Client == s.Client })
+	if same >= 0 {
+		if e.Sufferers[same].Multiple >= s.Multiple {
+			return
+		}
+		e.Sufferers = slices.Delete(e.Sufferers, same, same+1)
+	}
+	e.Sufferers = rank(e.Sufferers, s, func(a, b Sufferer) int {
+		return cmp.Or(cmp.Compare(b.Multiple, a.Multiple), a.Client.Compare(b.Client))
+	})
+}
+
+// addFiller leaves out one that has none of the recent bytes.
+func (e *Explanation) addFiller(f Filler) {
+	if f.Share == 0 {
+		return
+	}
+	f.Share = min(f.Share, 1) // it may have come from another area
+	e.Fillers = rank(e.Fillers, f, func(a, b Filler) int {
+		return cmp.Or(cmp.Compare(b.Share, a.Share), a.Client.Compare(b.Client))
+	})
+}
+
+func (f Filler) plus(other Filler) Filler {
+	return Filler{Client: f.Client, Down: f.Down + other.Down, Up: f.Up + other.Up, Share: f.Share + other.Share}
 }
 
 // StateOf gives an area's state, raised or not. One that is not known has NoData.
@@ -83,8 +117,8 @@ func (d *Detector) sufferer(who *client, h *hearing, v *Verdict) (worst Sufferer
 	return worst, suffers
 }
 
-// filler reports false for a client with none of the recent bytes.
-func (d *Detector) filler(who *client, total float64) (Filler, bool) {
+// filler gives a client's part of the recent bytes.
+func (d *Detector) filler(who *client, total float64) Filler {
 	var bytes [ways]float64
 	for way := range ways {
 		switch d.clock.slot - who.seen {
@@ -94,17 +128,9 @@ func (d *Detector) filler(who *client, total float64) (Filler, bool) {
 			bytes[way] = float64(who.open[way])
 		}
 	}
-	if bytes == [ways]float64{} || total == 0 {
-		return Filler{}, false
+	if total == 0 {
+		return Filler{}
 	}
 	toRate := 8 / d.clock.secondsOf(1)
-	share := min((bytes[down]+bytes[up])/total, 1) // it may have come from another area
-	return Filler{Down: bytes[down] * toRate, Up: bytes[up] * toRate, Share: share}, true
-}
-
-func (d *Detector) areaName(who *client) Area {
-	if where := d.areas.at(who.area); where != nil {
-		return where.name
-	}
-	return Area{}
+	return Filler{Down: bytes[down] * toRate, Up: bytes[up] * toRate, Share: (bytes[down] + bytes[up]) / total}
 }

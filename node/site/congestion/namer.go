@@ -56,6 +56,14 @@ func (n *namer) prefixOf(client netip.Addr) netip.Prefix {
 	return netip.PrefixFrom(client, n.bits(client)).Masked()
 }
 
+// client names one under the mask.
+func (n *namer) client(own netip.Prefix) netip.Prefix {
+	if n.mask.Hides(own) {
+		return n.mask.Of(own.Addr())
+	}
+	return own
+}
+
 // names reports whether it could put a client in this area.
 func (n *namer) names(a Area) bool {
 	switch addr := a.Prefix.Addr(); {

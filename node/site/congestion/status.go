@@ -129,16 +129,15 @@ type Explanation struct {
 
 // A Sufferer is a client, by the sign that is worst for it.
 type Sufferer struct {
-	Client          netip.Prefix // an IPv4 address, or an IPv6 /64
-	Area            Area
-	Sign            int     // its place in Verdict.Signs
-	Value, Multiple float64 // in the sign's unit, and over the baseline
+	Client          netip.Prefix // an IPv4 address or an IPv6 /64, or what the mask keeps of that
+	Sign            int          // its place in Verdict.Signs
+	Value, Multiple float64      // in the sign's unit, and over the baseline
 }
 
-// A Filler is a client with its traffic of the last third of a window or less.
+// A Filler is a client with its traffic of the last third of a window or less. Under a mask it is
+// all the clients of one prefix.
 type Filler struct {
 	Client   netip.Prefix
-	Area     Area
 	Down, Up float64 // bits a second
 	Share    float64 // of the place's bytes
 }

@@ -29,9 +29,14 @@ func TestBaselinesComeBackWholeOrNotAtAll(t *testing.T) {
 	if n := New(Config{Areas: Areas{IPv4: 22}}, stored).Status().AreaCount; n != 0 {
 		t.Errorf("%d areas of another choice are kept", n)
 	}
-	s.SetMask(mask.Keeping(16, 32))
+	masked := Config{Window: 10 * time.Second, Mask: mask.Keeping(16, 32)}
+	s.Detector = New(masked, stored)
 	if got := s.Baselines(); got.Areas != "" || got.Site != stored.Site {
 		t.Errorf("under a mask: %q", got)
+	}
+	s.run(10, calmAt(100))
+	if e, _ := New(masked, s.Baselines()).Explain(ParseArea("10.0.0.0/16")); !e.Signs[RTT].HasBaseline {
+		t.Error("a restart loses the baselines of masked areas")
 	}
 }
 
