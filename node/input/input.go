@@ -178,7 +178,7 @@ func (in *Input) Fill(to *site.Site, tick aggregate.Tick) (complete bool) {
 		}
 		// Its tick was closed on silence. A frame that is merely out of order follows a later one.
 		if at < closed && in.latest < closed && in.tap {
-			to.Overdue(tickOf(at))
+			to.CatchUp(tickOf(at))
 		}
 		in.frame.Time, in.held = at, false
 		in.latest = max(in.latest, at)

@@ -70,6 +70,13 @@ func (s *Site) Overdue(own aggregate.Tick) {
 	s.sight.backdated = min(cmp.Or(s.sight.backdated, own), own)
 }
 
+// CatchUp is Overdue for a feed that is late as a whole, and not just out of order. Its
+// backlog is then taken for the traffic of many seconds.
+func (s *Site) CatchUp(own aggregate.Tick) {
+	s.Overdue(own)
+	s.verdicts.Overdue(uint32(max(s.tick+1-own, 0)))
+}
+
 // Drop says that at least so many packets of the open second are not counted.
 func (s *Site) Drop(packets uint64) { s.sight.unseen.Dropped += packets }
 

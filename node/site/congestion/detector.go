@@ -26,11 +26,12 @@ type knowledge struct {
 	clock  clock
 	closed bool // the clock's open second has been judged, and the next not yet begun
 
-	site    place       // with the votes of all clients
-	settled [voted]poll // those whose areas have a baseline, by how far they are above it
-	areas   areas
-	clients clients
-	answers [finWait + 1][]answer // by the second in which they count
+	site     place       // with the votes of all clients
+	settled  [voted]poll // those whose areas have a baseline, by how far they are above it
+	areas    areas
+	clients  clients
+	answers  [finWait + 1][]answer // by the second in which they count
+	finsFrom uint32                // no FIN votes before this second
 
 	// The latest slots with anything at all, with download segments, and with flow records.
 	busy, tcpSlot, exportSlot uint32

@@ -172,16 +172,30 @@ func TestARestartInTroubleIsNoRecovery(t *testing.T) {
 	s.expect(t, 60, calmAt(100), NoData, Normal)
 }
 
-// A feed that has stalled brings many seconds of sessions in each, with their overdue FINs.
+// A feed that has stalled brings many seconds of sessions in each, with their overdue FINs. Areas have
+// too few sessions for a plain count to show that, so they rely on being told.
 func TestALateFeedRaisesNothing(t *testing.T) {
-	s := newSite(10*time.Second, 1)
-	s.run(60, calmAt(100))
-	s.run(30, calmAt(0))
-	s.also = func() {
-		for _, client := range s.unanswered[s.second+10] {
-			s.Add(&flow.Delta{Client: client, Ended: 1, Unanswered: 1})
+	for _, told := range []bool{false, true} {
+		s := newSite(10*time.Second, 1)
+		s.run(60, calmAt(100))
+		s.run(30, calmAt(0))
+		s.also = func() {
+			for _, client := range s.unanswered[s.second+10] {
+				s.Add(&flow.Delta{Client: client, Ended: 1, Unanswered: 1})
+			}
+			delete(s.unanswered, s.second+10)
 		}
-		delete(s.unanswered, s.second+10)
+		for late := uint32(15); late > 0; late-- {
+			if told {
+				s.Overdue(late)
+			}
+			if s.step(calmAt(1500)) != Normal || told && s.Status().RaisedAreas > 0 {
+				t.Fatalf("%+v", s.Status())
+			}
+		}
+		s.also = func() {}
+		if s.run(30, weather{100, 1, 10, 1}); !s.Status().Signs[FINNoACK].Raised {
+			t.Errorf("a real rise is missed afterwards: %+v", s.Status())
+		}
 	}
-	s.expect(t, 15, calmAt(500), Normal)
 }

@@ -13,8 +13,8 @@
 // Two more signs, the utilisation each way, need neither votes nor baselines. A full link adds
 // weight to what clients say, and speaks for them where they cannot be heard.
 //
-// A client votes, and founds an area, only once it has completed a round trip, which a spoofed
-// source cannot. Closing a second visits only the areas that had traffic in the window, and no client.
+// A client votes, and founds an area, only once it has completed a round trip, which a flood's spoofed
+// sources do not. Closing a second visits only the areas that had traffic in the window, and no client.
 //
 // A Detector is a plain value, with no goroutine, clock, socket or lock, and sees nothing but
 // the deltas of flows. Times are Unix nanoseconds, given by the caller.

@@ -90,7 +90,7 @@ func (j *judge) hold(seconds uint32) { j.held = uint8(min(seconds, math.MaxUint8
 // outOfStep reports whether FIN-No-ACK is no higher than usual by plain count. Votes can say
 // otherwise when a late feed catches up, which brings the unanswered at once while answers wait.
 func (j *judge) outOfStep() bool {
-	return j.rule == &rules[FINNoACK] && j.recent.value() < j.rule.lower*float64(j.baseline.Value)
+	return j.rule == &rules[FINNoACK] && j.recent.value() <= j.rule.lower*float64(j.baseline.Value)
 }
 
 func (j *judge) byWindow(window tally) level {

@@ -22,6 +22,15 @@ func (d *Detector) AddLoad(delta *flow.Delta) {
 	d.enqueue(delta, true)
 }
 
+// Overdue says that the open second has a packet that passed so many seconds before it.
+func (d *Detector) Overdue(seconds uint32) {
+	d.begin()
+	d.clock.overdue(seconds)
+	if seconds > 1 {
+		d.finsFrom = d.clock.second + finWait + 1
+	}
+}
+
 // A batch is deltas that wait to be counted together, so that their clients' rows
 // come from memory all at once.
 type batch struct {

@@ -152,3 +152,28 @@ func TestOneQueueIsOneSign(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestABacklogFillsNoLinkAndALagHidesNone(t *testing.T) {
+	s := siteOf(Config{Capacity: Capacity{Down: linkRate}}, 1)
+	play := func(seconds int, share float64, from, to uint32) []State {
+		s.also = func() {
+			for late := from; late+1 > to; late-- {
+				if late > 0 {
+					s.Overdue(late)
+				}
+				s.udp(0, 20, share)
+			}
+		}
+		return s.run(seconds, calmAt(0))
+	}
+	for _, stall := range []uint32{7, 33, 85} {
+		play(30, 0.8, 0, 0)
+		play(int(stall), 0, 0, 0)
+		if got := append(play(1, 0.8, stall, 0), play(30, 0.8, 0, 0)...); slices.Max(got) != Normal {
+			t.Errorf("after a stall of %d s: %v", stall, got)
+		}
+	}
+	if play(30, 0.95, 5, 5); s.Status().State != Congested {
+		t.Errorf("always 5 s late: %+v", s.Status())
+	}
+}

@@ -33,7 +33,7 @@ func (d *Detector) hear(m meeting, delta *flow.Delta) bool {
 	if delta.Sent > 0 {
 		d.vote(who, where, Retransmits, float64(delta.Resent)/float64(delta.Sent), delta.Sent)
 	}
-	if delta.Unanswered > 0 {
+	if delta.Unanswered > 0 && d.finsInStep() {
 		d.vote(who, where, FINNoACK, 1, delta.Unanswered)
 	}
 	// A FIN is known to be unanswered only FINWait after it was sent, and to be answered at once.
@@ -49,6 +49,9 @@ func (d *Detector) hear(m meeting, delta *flow.Delta) bool {
 	return d.clock.holds(who.timed)
 }
 
+// finsInStep reports whether FINs may vote. A late feed brings the unanswered sooner than answers have waited.
+func (d *Detector) finsInStep() bool { return d.clock.second >= d.finsFrom }
+
 // An answer is the FINs that one client answered in one second.
 type answer struct {
 	row   summary.Place
@@ -59,6 +62,9 @@ type answer struct {
 func (d *Detector) countAnswers() {
 	const ahead = 8 // rows that are asked for before their turn
 	due := &d.answers[d.clock.second%(finWait+1)]
+	if !d.finsInStep() {
+		*due = (*due)[:0]
+	}
 	for i, a := range *due {
 		coming := d.clients.At((*due)[min(i+ahead, len(*due)-1)].row)
 		prefetch.Of(&coming.area)
