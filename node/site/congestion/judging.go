@@ -7,7 +7,10 @@ import (
 
 func (d *Detector) siteJudge(j *judge, sign int) {
 	p := &d.site.polls[sign]
-	*j = judge{p, &rules[sign], &d.clock, float64(p.baseline.Mean), 0, siteSeconds, siteCertainty, nil}
+	*j = judge{
+		poll: p, rule: &rules[sign], clock: &d.clock, usual: float64(p.baseline.Mean),
+		quickSeconds: siteSeconds, certainty: siteCertainty,
+	}
 }
 
 func (d *Detector) settledJudge(j *judge, sign int) {
@@ -16,8 +19,12 @@ func (d *Detector) settledJudge(j *judge, sign int) {
 }
 
 func (d *Detector) areaJudge(j *judge, a *area, sign int) {
-	p, variance := &a.polls[sign], float64(d.settled[sign].baseline.Variance)
-	*j = judge{p, &rules[sign], &d.clock, float64(p.baseline.Mean), variance, areaSeconds, d.areaCertainty, nil}
+	p := &a.polls[sign]
+	*j = judge{
+		poll: p, rule: &rules[sign], clock: &d.clock, usual: float64(p.baseline.Mean),
+		leastVariance: float64(d.settled[sign].baseline.Variance),
+		quickSeconds:  areaSeconds, certainty: d.areaCertainty,
+	}
 }
 
 // settledSpeak reports whether the clients whose areas have a baseline are enough to speak
