@@ -227,7 +227,7 @@ func TestAMaskIsSetAndLiftedAtRunTime(t *testing.T) {
 		t.Fatalf("got %v, %v", set, err)
 	}
 	for name, hash := range hashes() {
-		if changes := slices.Contains([]string{"top_src", "top_dst", "top_flows", "groups"}, name); changes != (hash != before[name]) {
+		if changes := slices.Contains([]string{"top_src", "top_dst", "top_flows", "floods", "groups"}, name); changes != (hash != before[name]) {
 			t.Errorf("the hash of %s: want a change: %t", name, changes)
 		}
 	}

@@ -72,8 +72,11 @@ func testTheEvening(t *testing.T, program string) {
 		if keptUp && scene.ElapsedS > 45 {
 			t.Fatalf("after 45 s of the evening: %+v", scene)
 		}
-		for site, congestion := range scene.Sites {
-			if (congestion.State == "warning" || congestion.State == "congested") && (site != festival || scene.ElapsedS <= 21) {
+		isRaised := func(site string) bool {
+			return scene.Sites[site].State == "warning" || scene.Sites[site].State == "congested"
+		}
+		for site := range scene.Sites {
+			if isRaised(site) && (site != festival || steady && scene.ElapsedS <= 15) {
 				t.Fatalf("a false alarm at %s: %+v", site, scene)
 			}
 		}
@@ -84,10 +87,10 @@ func testTheEvening(t *testing.T, program string) {
 			}
 		}
 		for _, area := range scene.Areas {
-			if area.Site != festival || scene.ElapsedS <= 21 && !slices.Contains(riverside, area.Area) {
+			if area.Site != festival || steady && scene.ElapsedS < 21 && !slices.Contains(riverside, area.Area) {
 				t.Fatalf("a false alarm at %v: %+v", area, scene)
 			}
-			cellsFirst = cellsFirst || scene.ElapsedS <= 21
+			cellsFirst = cellsFirst || !isRaised(festival)
 		}
 		// On a busy machine the site may be late with that very tick, and the demo must then say so.
 		derived = derived || scene.Partial && scene.ElapsedS > 21

@@ -158,7 +158,7 @@ func (r *manualReader) pressTab() {
 
 func (r *manualReader) startSites() {
 	for _, site := range r.sites {
-		r.node(site, "--config @etc/treeline.yaml --advertise= --join= --http 127.0.0.1:0")
+		r.node(site, "--config @etc/treeline.yaml --advertise= --join= --http 127.0.0.1:0 --read @evening.pcap")
 	}
 	r.page = regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(r.said.String())[1]
 	for _, metric := range []string{"traffic", "traffic --zone jp/kanto"} {

@@ -2,6 +2,8 @@ package live_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -20,6 +22,9 @@ import (
 
 const serverAddress = "192.0.2.2:8080"
 
+// A verdict takes several clients, so the one host browses from all these addresses.
+const firstClient, clients = 100, 24
+
 // tapped joins a client to a server by one link for each direction, as a tap shows them.
 func tapped(t *testing.T) (client, server *host) {
 	client, server = newHost(t), newHost(t)
@@ -33,6 +38,9 @@ func tapped(t *testing.T) (client, server *host) {
 	client.wire("upload", server)
 	client.wire("download", server)
 	client.run("ip address add 192.0.2.1/24 dev upload")
+	for i := range clients {
+		client.run(fmt.Sprintf("ip address add 192.0.2.%d/24 dev upload", firstClient+i))
+	}
 	server.run("ip address add 192.0.2.2/24 dev download")
 	client.run("tc qdisc add dev upload root tbf rate 4mbit burst 8kb latency 100ms")
 	return client, server
@@ -63,11 +71,16 @@ func browse(t *testing.T, client, server *host) {
 			conn.Close()
 		}
 	}()
+	turn := 0
 	repeat(t, 10*time.Millisecond, func() {
+		turn++
 		_ = client.try(func() error {
 			socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 			if err != nil {
 				return err
+			}
+			if err := unix.Bind(socket, &unix.SockaddrInet4{Addr: [4]byte{192, 0, 2, byte(firstClient + turn%clients)}}); err != nil {
+				return errors.Join(err, unix.Close(socket))
 			}
 			_ = unix.Connect(socket, &unix.SockaddrInet4{Addr: [4]byte{192, 0, 2, 2}, Port: 8080}) // it goes on in the kernel
 			go func() {
