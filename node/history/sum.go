@@ -158,7 +158,7 @@ func (s sum) ofSamples(value int, lower, upper func(a, b float64) float64) (all 
 
 // keys adds up each key. Where a part does not list it, it may have as much as that part's floor.
 func (s sum) keys() (top []aggregate.KeyRange, floor uint64) {
-	add := func(a, b uint64) uint64 { return precision.Sum(a, b) }
+	add := precision.Sum
 	largest := func(a, b uint64) uint64 { return max(a, b) }
 	addLo, states := add, s.spec.ListsStates()
 	if s.shared {

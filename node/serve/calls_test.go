@@ -77,7 +77,7 @@ func (s *stand) try(t *testing.T, c call, maxClass string) error {
 
 func TestATokenChangesNothing(t *testing.T) {
 	s := startStands(t, "a")[0]
-	reading := []protoreflect.Name{"Query", "Watch", "Read", "Sites", "Tree", "Status", "List", "Show", "Why"}
+	reading := []protoreflect.Name{"Query", "Watch", "Read", "Sites", "Tree", "Status", "List", "Show", "Why", "Events"}
 	methods := publicMethods()
 	for _, c := range calls {
 		if slices.Contains(reading, methods[c.method].Name()) {

@@ -35,7 +35,7 @@ const (
 	// Each site of carpetZone gets carpetRate, in packets a second.
 	// That is well under the least rate of a flood, and their sum is well over it.
 	carpetZone dht.Vertex = "jp/kansai"
-	carpetRate            = 2000
+	carpetRate float64    = 2000
 )
 
 var streamServer = netip.MustParseAddr("203.0.113.77")

@@ -49,8 +49,8 @@ type stream struct {
 	pps, until int
 }
 
-func (c *carpet) expect(int)                     {}
-func (c *carpet) updates(f *aggregate.Frame) int { return 0 }
+func (c *carpet) expect(int)                   {}
+func (c *carpet) updates(*aggregate.Frame) int { return 0 }
 
 func (c *carpet) take(a *aggregate.Answer) {
 	if a.Metric != builtin.Floods || a.Zone != dht.Root {

@@ -3,7 +3,6 @@ package live_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -39,7 +38,7 @@ func tapped(t *testing.T) (client, server *host) {
 	client.wire("download", server)
 	client.run("ip address add 192.0.2.1/24 dev upload")
 	for i := range clients {
-		client.run(fmt.Sprintf("ip address add 192.0.2.%d/24 dev upload", firstClient+i))
+		client.run("ip address add 192.0.2.%d/24 dev upload", firstClient+i)
 	}
 	server.run("ip address add 192.0.2.2/24 dev download")
 	client.run("tc qdisc add dev upload root tbf rate 4mbit burst 8kb latency 100ms")

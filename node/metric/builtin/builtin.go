@@ -26,8 +26,10 @@ const (
 )
 
 // Floods names the metric of the targets whose unanswered traffic has risen. Package flood reads its answers.
-// Rise is its value.
-const Floods, Rise = "floods", "rise"
+const Floods = "floods"
+
+// Rise is the value of Floods.
+const Rise = "rise"
 
 // Specs returns the built-in metrics for a window.
 func Specs(window time.Duration) []aggregate.Spec {

@@ -90,6 +90,8 @@ type cluster struct {
 func testCluster(t *testing.T, b *browser) {
 	c, folder := &cluster{}, t.TempDir()
 	c.server = startNode(t, node.Config{Site: "jp/a", Input: growing(t), KeepIn: t.TempDir(), KeepMB: 10})
+	const slow = "DERIVE Busy(count(t) AS ticks) PATTERN Tick t WITHIN 20m HAVING count(t) = 1000000;" // for testGap
+	must(c.server.client.ApplyRules(t.Context(), &treelinev1.ApplyRulesRequest{Files: []*treelinev1.RuleFile{{Name: "slow", Source: slow}}}))
 	c.startKeeper = func() {
 		c.keeper = startNode(t, node.Config{
 			Site: "jp/b", Join: []string{c.server.GossipAddress().String()}, Data: folder, HistoryMB: 10, Input: growing(t),

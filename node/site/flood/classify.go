@@ -85,8 +85,9 @@ func classify(protocol uint8, h, back *half, fromServer bool) class {
 	}
 	isReply := fromServer && back.Packets > 0
 	hasPorts := h.from != 0 || h.to != 0
+	asksAPeer := !fromServer && back.Packets > 0 && isReflector(h.to) // as one NTP server does another
 	switch {
-	case protocol == packet.UDP && isReflector(h.from) && !(isReflector(h.to) && back.Packets > 0 && !fromServer):
+	case protocol == packet.UDP && isReflector(h.from) && !asksAPeer:
 		return classifyReflected(h, back)
 	case isReply:
 		return conversation

@@ -191,7 +191,8 @@ func (t *tally) close() entries {
 		}
 		both = append(both, t.open[i])
 	}
-	t.both = append(both, old...)
+	both = append(both, old...)
+	t.both = both
 	t.open, t.last = t.last[:0], t.open
 	return t.both
 }

@@ -179,6 +179,7 @@ func TestPartsKeepAllThatARecordSays(t *testing.T) {
 	d := &r.Delta
 	fill(reflect.ValueOf(d).Elem())
 	d.Opened, d.Ended, d.Unanswered, d.Sent, d.Resent, d.RTT, d.HasRTT = 0, 0, 0, 0, 0, 0, false // of TCP
+	d.Delay, d.Floor, d.HasDelay, d.QUICRTT, d.HasQUICRTT = 0, 0, false, 0, false                // round trips
 	d.Direction, d.UpLeft, d.DownLeft = 0, 0, 0                                                  // the site sets these later
 	d.UpBegins, d.DownBegins = false, false                                                      // of packets
 	var p Player

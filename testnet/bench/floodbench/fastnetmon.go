@@ -99,14 +99,15 @@ func startFastnetmon(ctx context.Context, folder string, port uint16, play *surg
 			networks = append(networks, local)
 		}
 	}
-	config := sharedSettings + s.lines + fmt.Sprintf("sflow_port = %d\n", port)
+	var config strings.Builder
+	fmt.Fprintf(&config, "%s%ssflow_port = %d\n", sharedSettings, s.lines, port)
 	files := []string{"networks_list", "white_list", "notify_script", "cli_stats_file", "cli_stats_ipv6_file"}
 	for _, name := range files {
-		config += name + "_path = " + in(name) + "\n"
+		fmt.Fprintf(&config, "%s_path = %s\n", name, in(name))
 	}
 	err := os.Mkdir(folder, 0o700)
 	for name, text := range map[string]string{
-		"config": config, "notify_script": notifyScript, "bans": "", "white_list": "",
+		"config": config.String(), "notify_script": notifyScript, "bans": "", "white_list": "",
 		"networks_list": strings.Join(slices.Compact(networks), "\n") + "\n",
 	} {
 		err = errors.Join(err, os.WriteFile(in(name), []byte(text), 0o700))

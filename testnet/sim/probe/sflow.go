@@ -69,7 +69,7 @@ func (a *agent) datagram(at time.Duration, samples []sample) []byte {
 	taken := make([]sflow.Sample, len(samples))
 	for i, s := range samples {
 		taken[i] = sflow.Sample{
-			Headers: AppendFrame(nil, s.flow, s.packet), Length: LinkHeader + int(s.flow.Sizes[s.packet%2]),
+			Headers: AppendFrame(nil, s.flow, s.packet), Length: LinkHeader + s.flow.Sizes[s.packet%2],
 			Pool: s.pool, Drops: s.drops,
 		}
 	}

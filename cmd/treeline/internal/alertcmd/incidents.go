@@ -3,6 +3,7 @@ package alertcmd
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -59,11 +60,11 @@ With an ID it shows one in full, with its explanation and a link into the explor
 }
 
 func incidentPage(list *treelinev1.ListIncidentsResponse) string {
-	var page string
+	var page strings.Builder
 	for _, i := range list.GetIncidents() {
-		page += show.Incident(i)
+		page.WriteString(show.Incident(i))
 	}
-	return page
+	return page.String()
 }
 
 func incidentsPage(list *treelinev1.ListIncidentsResponse) string {

@@ -65,10 +65,11 @@ func whyText(r *treelinev1.WhyResponse) string {
 // zoneText says first what the list may lack.
 func zoneText(r *treelinev1.WhyResponse) string {
 	c := r.GetCoverage()
-	text := show.LackingLine(c) + show.UnjudgedLines(c)
+	var silent strings.Builder
 	for _, site := range r.GetUnanswered() {
-		text += fmt.Sprintf("%s %s has something raised, but did not say why\n", show.Caution.Render("SILENT:"), site)
+		fmt.Fprintf(&silent, "%s %s has something raised, but did not say why\n", show.Caution.Render("SILENT:"), site)
 	}
+	text := show.LackingLine(c) + show.UnjudgedLines(c) + silent.String()
 	switch {
 	case len(r.GetVerdicts()) > 0:
 		return text + raisedTable(r.GetVerdicts(), r.GetLeftOut())
@@ -95,12 +96,13 @@ func verdictText(v *treelinev1.Verdict) string {
 	for _, f := range v.GetFillers() {
 		fillers.Add(f.GetClient(), rate(f.GetDownBitsPerS()), rate(f.GetUpBitsPerS()), show.Percent(f.GetShare()))
 	}
+	parts := []string{text}
 	for _, t := range []*show.Table{sufferers, fillers} {
 		if !t.Empty() {
-			text += "\n" + t.String()
+			parts = append(parts, t.String())
 		}
 	}
-	return text
+	return strings.Join(parts, "\n")
 }
 
 func raisedTable(verdicts []*treelinev1.Verdict, leftOut uint32) string {
