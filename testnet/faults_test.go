@@ -191,8 +191,14 @@ func (r *rehearsal) checkBadFaultsChangeNothing() {
 }
 
 func (r *rehearsal) checkTheAuditCanFail() {
-	// These falsehoods may be true of a partial answer.
-	whole := r.awaitAnswer(post{root(), "top_dst", "/"}, func(a *treelinev1.Answer) bool { return int(a.GetCoverage().GetSites()) == len(sites) })
+	// These falsehoods may be true of a partial answer, or of a wide one.
+	whole := r.awaitAnswer(post{root(), "top_dst", "/"}, func(a *treelinev1.Answer) bool {
+		if int(a.GetCoverage().GetSites()) != len(sites) || len(a.GetTop()) == 0 {
+			return false
+		}
+		total := a.GetValues()[0].GetRange()
+		return total.GetLo() > 0.95*total.GetHi() && a.GetTop()[0].GetLo() > a.GetFloor()
+	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for name, falsify := range map[string]func(*treelinev1.Answer){

@@ -90,7 +90,7 @@ func TestReplayHoldsThePromiseAndRepeatsItself(t *testing.T) {
 		judge(t, a, exact)
 		judged++
 	}
-	if want := 4 * (2*25 + 7*5); judged != want {
+	if want := 4 * (3*25 + 7*5); judged != want {
 		t.Errorf("%d answers, want %d: one for each zone, metric and tick", judged, want)
 	}
 	if last := answers[len(answers)-1]; last.Metric != "traffic" || last.Values[0].Hi != 0 {
