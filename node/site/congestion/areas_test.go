@@ -261,3 +261,18 @@ func BenchmarkSpoofedFlood(b *testing.B) {
 	b.ReportMetric(float64(heap()-before)/1e6, "MB")
 	b.ReportMetric(float64(s.Status().AreaCount), "areas")
 }
+
+func TestOneResentSegmentIsNotTheWorstSuffering(t *testing.T) {
+	s := newSite(time.Minute, 1)
+	s.run(240, calmAt(100))
+	s.run(60, weather{100, 1, 1, 5})
+	unlucky, starved := netip.MustParseAddrPort("10.0.0.1:1"), netip.MustParseAddrPort("10.0.0.2:1")
+	s.also = func() {
+		s.Add(&flow.Delta{Client: unlucky, HasRTT: true, RTT: 40 * time.Millisecond, Sent: 1, Resent: 1})
+		s.Add(&flow.Delta{Client: starved, HasRTT: true, RTT: 40 * time.Millisecond, Sent: 1000, Resent: 700})
+	}
+	s.step(weather{100, 1, 1, 5})
+	if e, _ := s.Explain(Area{}); len(e.Sufferers) == 0 || e.Sufferers[0].Client.Addr() != starved.Addr() {
+		t.Errorf("%+v", e.Sufferers)
+	}
+}

@@ -49,13 +49,13 @@ func (d *Detector) Explain(name Area) (Explanation, bool) {
 func (e *Explanation) addSufferer(s Sufferer) {
 	same := slices.IndexFunc(e.Sufferers, func(other Sufferer) bool { return other.Client == s.Client })
 	if same >= 0 {
-		if e.Sufferers[same].Multiple >= s.Multiple {
+		if e.Sufferers[same].badness >= s.badness {
 			return
 		}
 		e.Sufferers = slices.Delete(e.Sufferers, same, same+1)
 	}
 	e.Sufferers = rank(e.Sufferers, s, func(a, b Sufferer) int {
-		return cmp.Or(cmp.Compare(b.Multiple, a.Multiple), a.Client.Compare(b.Client))
+		return cmp.Or(cmp.Compare(b.badness, a.badness), a.Client.Compare(b.Client))
 	})
 }
 
@@ -94,6 +94,10 @@ func rank[T any](named []T, one T, order func(a, b T) int) []T {
 	return named[:min(len(named), MaxNamed)]
 }
 
+// fewSamples halve a ratio's claim to be the worst. Otherwise those who sent one segment, and sent it
+// again, would head every list.
+const fewSamples = 30
+
 // sufferer reports false for a client that no telling sign counts as suffering.
 func (d *Detector) sufferer(who *client, h *hearing, v *Verdict) (worst Sufferer, suffers bool) {
 	where := d.areas.at(who.area)
@@ -110,8 +114,13 @@ func (d *Detector) sufferer(who *client, h *hearing, v *Verdict) (worst Sufferer
 			continue
 		}
 		score := float64(b.score)
-		if multiple := j.rule.multiple(usual, score-usual); multiple > worst.Multiple {
-			worst, suffers = Sufferer{Sign: i, Value: j.rule.value(score), Multiple: multiple}, true
+		s := Sufferer{Sign: i, Value: j.rule.value(score), Multiple: j.rule.multiple(usual, score-usual)}
+		s.badness = s.Multiple
+		if !j.rule.isTime() {
+			s.badness *= float64(b.samples) / (float64(b.samples) + fewSamples)
+		}
+		if s.badness > worst.badness || !suffers {
+			worst, suffers = s, true
 		}
 	}
 	return worst, suffers

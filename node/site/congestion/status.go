@@ -132,6 +132,8 @@ type Sufferer struct {
 	Client          netip.Prefix // an IPv4 address or an IPv6 /64, or what the mask keeps of that
 	Sign            int          // its place in Verdict.Signs
 	Value, Multiple float64      // in the sign's unit, and over the baseline
+
+	badness float64 // ranks it
 }
 
 // A Filler is a client with its traffic of the last third of a window or less. Under a mask it is
