@@ -65,7 +65,7 @@ interface Reasons { verdicts: Verdict[]; withheld: boolean }
 interface Contributor { name: string; rate?: OpenBounds | null; unit?: string | null; share?: number | null }
 
 interface Incident {
-  id: string; kind: string; zone: string; target: string | null;
+  id: string; kind: string; zone: string; target: string | null; vector: string | null;
   began: string; raised: string; ended: string | null; end_unseen: boolean; beginning_unseen: boolean;
   summary: string; explanation: string | null; where: string | null; link: string;
   peak: { name: string; range: OpenBounds | null; unit: string; time: string }[];

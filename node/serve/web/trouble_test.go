@@ -76,10 +76,10 @@ func testAreas(t *testing.T, b *browser) {
 	b.visit(s.URL)
 	b.awaitUncut("#verdict", "2 areas at west/b are congested")
 	b.awaitUncut("#notices", "10.0.0.7")
-	b.awaitText("#notices", "Areas 10.0.0.7 "+markup+" 10.0.0.9 at west/b: 2 congested, 1 warning.")
+	b.awaitText("#notices", "Areas "+markup+" 10.0.0.7 10.0.0.9 at west/b: 2 congested, 1 warning.")
 	b.awaitText("#sites", "east 1 learning") // it is unjudged, so only its own status can say
 
-	b.follow("#notices a")
+	b.follow(`#notices a[data-key="10.0.0.7"]`)
 	b.awaitUncut("#why", "10.0.0.7 at west/b is congested")
 	b.awaitText("#why", "41 of 1,200 clients suffer.")
 	b.awaitText("#why", "Delay raised 400 ms 40.0 ms 10.0× – 0 Suffers most By 100.64.0.7 Delay 912 ms")

@@ -85,7 +85,7 @@ export function runsOf(series, measure, from) {
  * @param {Series} series @param {Measure} measure @param {number} from @returns {Mark[]} */
 export function straysOf(series, measure, from) {
   return series.points.flatMap(({ at, answer, summary }) => {
-    if (!summary || at < from) return [];
+    if (!summary || at < from || answer.coverage.warming) return [];
     const { least, most } = measure.reach(summary), shown = measure.of(answer), top = shown?.hi ?? shown?.lo ?? 0;
     return [
       ...most && most.lo > top ? [{ ...most, lo: top }] : [],

@@ -23,6 +23,9 @@ export const openFloods = ({ incidents }) => incidents?.incidents.filter(({ kind
 /** @param {Incident} incident */
 export const linkToIncident = ({ id }) => linkTo({ incident: id });
 
+/** @param {Incident} incident */
+export const peaksOf = ({ peak }) => peak.filter(({ unit }) => unit !== "severity").map(({ unit, range }) => span(unit, range));
+
 /** @param {View} view @param {number} now */
 export function incidents({ incidents: found, trouble }, now) {
   const stale = trouble.incidents && !trouble.answers &&
@@ -94,8 +97,7 @@ function contributors(heading, all) {
 /** @param {Incident} incident */
 function details(incident) {
   const { kind, zone, link, explanation, where, signs, sites, sources, suffering, withheld, raised } = incident;
-  const worst = incident.peak.filter(({ unit }) => unit !== "severity").map(({ unit, range }) => span(unit, range));
-  const time = stamp(Date.parse(incident.peak[0]?.time ?? raised));
+  const worst = peaksOf(incident), time = stamp(Date.parse(incident.peak[0]?.time ?? raised));
   return html("div", { class: "incident" },
     explanation && html("p", {}, explanation),
     where && html("pre", {}, where),

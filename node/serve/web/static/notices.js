@@ -3,7 +3,7 @@
 import { banners } from "./coverage.js";
 import { banner, html } from "./dom.js";
 import { counted } from "./format.js";
-import { linkToIncident, openFloods } from "./incidents.js";
+import { linkToIncident, openFloods, peaksOf } from "./incidents.js";
 import { now, Refusal } from "./node.js";
 import { here, linkTo, periods } from "./place.js";
 import { unheardText } from "./sight.js";
@@ -98,7 +98,8 @@ function raisedAreas(site, areas) {
 /** @param {Incident} incident */
 function flood(incident) {
   return html("p", { class: "banner reason bad", "data-key": `flood ${incident.id}` },
-    html("strong", {}, "Flood"), " ", html("a", { href: linkToIncident(incident) }, incident.summary));
+    html("strong", {}, "Flood"), " ", html("a", { href: linkToIncident(incident) }, incident.target),
+    ` ${incident.vector ?? "Its kind is not known yet"}; at its peak ${peaksOf(incident).join(" and ")}.`);
 }
 
 /** The sites that are missing for one reason. @param {string} why @param {Site[]} missing @param {View} view */

@@ -10,7 +10,7 @@ import { linkToWhy, signTable } from "./why.js";
 /** @typedef {import("./states.js").Site} Site */
 
 /** Past these, the worst are shown and the rest are counted. */
-const mostZones = 48, mostTiles = 16, mostTilesAlone = 256;
+const mostZones = 48, mostTiles = 16, mostAreaTiles = 5, mostTilesAlone = 256;
 
 /** @param {View} view */
 export function sites(view) {
@@ -52,9 +52,11 @@ function tile(name, href, { tone, mark, state }) {
 /** @param {View} view */
 function areaTiles(view) {
   const groups = [...Map.groupBy(areasOf(view), ({ site }) => site)];
+  const most = groups[0]?.[0] === view.zone ? mostTilesAlone : mostAreaTiles;
   return groups.map(([site, areas]) => html("div", { class: "zone", "data-key": `areas ${site}` },
     html("h3", {}, `Raised areas at ${site}`),
-    html("ul", { class: "tiles areas" }, areas.map(area => tile(area.area, linkToWhy(site, area.area), area)))));
+    html("ul", { class: "tiles areas" }, areas.slice(0, most).map(area => tile(area.area, linkToWhy(site, area.area), area)),
+      areas.length > most && html("li", { class: "note" }, `and ${areas.length - most} more`))));
 }
 
 /** @param {string} name @param {Site[]} members @param {number} most */

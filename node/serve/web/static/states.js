@@ -43,6 +43,8 @@ export function splitKey(key) {
   return { site, area: area === otherAreas ? "" : area };
 }
 
+const byNumber = new Intl.Collator("en", { numeric: true });
+
 /** Stands for the raised areas that a site has no room to list. */
 const otherAreas = "(others)";
 
@@ -50,7 +52,7 @@ const otherAreas = "(others)";
 export function areasOf(view) {
   const keys = fresh(view, "congested_areas")?.top?.filter(({ lo }) => lo > 0) ?? [];
   return keys.map(({ key, lo }) => ({ ...splitKey(key), state: raisedState(lo), ...lookOf(raisedState(lo)) }))
-    .filter(({ area }) => area).sort(byRank);
+    .filter(({ area }) => area).sort((a, b) => byRank(a, b) || byNumber.compare(a.area, b.area));
 }
 
 /** The zone's sites, by name. None is called normal unless a fresh answer shows it to be. @param {View} view @returns {Site[]} */
