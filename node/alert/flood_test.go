@@ -42,7 +42,7 @@ func TestTheNextSenderTellsAFloodAgainWhenItsFilterChanges(t *testing.T) {
 	inLab(t, 2, func(l *lab) {
 		l.apply("name: attack\non: flood\n" + hook)
 		l.expect(2*time.Second + time.Millisecond)
-		l.with(func() { l.flooded = "192.0.2.0/28" })
+		l.with(func() { l.flooded = "192.0.2.4/30" })
 		l.expect(5*time.Second, "firing from 0")
 		l.nodes[0].stop()
 		l.expect(20 * time.Second)

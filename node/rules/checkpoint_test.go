@@ -29,7 +29,7 @@ func mayWidenASum(ev event.Event) bool {
 
 func TestAnEngineGoesOnFromACheckpointAsIfItHadNotStopped(t *testing.T) {
 	compared := 0
-	for seed := range uint64(1000) {
+	for seed := range 2 * *seeds {
 		c := rulestest.New(seed, rulestest.Options{Start: event.Time(seed%3) * 900_000_000 * event.Second})
 		if c.Program.PartitionBy != "" {
 			continue
@@ -59,7 +59,7 @@ func TestAnEngineGoesOnFromACheckpointAsIfItHadNotStopped(t *testing.T) {
 		}
 		compared += len(want)
 	}
-	if compared < 1000 {
+	if compared < int(2**seeds) {
 		t.Errorf("only %d events were compared", compared)
 	}
 }

@@ -43,7 +43,7 @@ func TestExplainedPatternsMeanTheSame(t *testing.T) {
 		}
 		return steps
 	}
-	for seed := range uint64(100) {
+	for seed := range *seeds / 5 {
 		c := rulestest.New(seed, rulestest.Options{Events: 1})
 		for i, op := range explainAll(c.Program, rules.Options{NoSharing: true}) {
 			for k, branch := range op.Branches {

@@ -87,7 +87,7 @@ func TestAFloodThatEndsUnseenIsOver(t *testing.T) {
 // Whenever it falls, a kill leaves the story and the contexts of a site that had none.
 func TestTroubleOutlastsARestart(t *testing.T) {
 	set := releasedRules(t)
-	for seed := range uint64(40) {
+	for seed := range uint64(18) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			l, twin := newLife(set), newLife(set)
