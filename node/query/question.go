@@ -30,7 +30,7 @@ func (s *Service) Draw(ctx context.Context, q *ask.Question, over float64) (*ask
 
 // beginQuestion admits a question, which needs a worker only for that. It says which sites not to ask, and why.
 func (s *Service) beginQuestion(ctx context.Context, q *ask.Question) (absent map[dht.Site]string, err error) {
-	known := s.Overlay.Snapshot()
+	known := s.Overlay.AwaitNewcomers(ctx)
 	err = s.Admission.Admit(ctx, q.Class, func() error {
 		if err := checkZone(known, q.Zone); err != nil {
 			return err

@@ -43,7 +43,37 @@ func (o *Overlay) setMembership(m gossip.Membership) {
 	o.links.Addresses = m.Addresses
 	view := m.View()
 	o.engine.SetView(view)
-	o.publish(func(s *Snapshot) { s.Membership, s.Agreed = m, view })
+	o.publish(func(s *Snapshot) {
+		if len(m.Roster.Sites().Minus(s.Roster.Sites())) > 0 {
+			s.grown = time.Now()
+		}
+		s.Membership, s.Agreed = m, view
+	})
+}
+
+// newcomerWait is how long gossip may take to tell of a site that the ledger has just listed.
+const newcomerWait = 2 * time.Second
+
+// AwaitNewcomers returns the snapshot once it takes no site for down that has only just joined.
+// It is for a caller that gets one answer, and no better one a tick later.
+func (o *Overlay) AwaitNewcomers(ctx context.Context) *Snapshot {
+	known := o.Snapshot()
+	ctx, cancel := context.WithDeadline(ctx, known.grown.Add(newcomerWait))
+	defer cancel()
+	for ctx.Err() == nil && known.hasUnheard() {
+		time.Sleep(membershipPause) // no sooner does the membership change
+		known = o.Snapshot()
+	}
+	return known
+}
+
+func (s *Snapshot) hasUnheard() bool {
+	for site, reason := range s.Absent {
+		if reason == gossip.Down && !s.Addresses[site].IsValid() {
+			return true
+		}
+	}
+	return false
 }
 
 func (o *Overlay) logChanges(m gossip.Membership) {

@@ -74,3 +74,26 @@ func TestObserversHearWhichTreesStartAgainOrEnd(t *testing.T) {
 		}
 	})
 }
+
+func TestASiteThatHasJustJoinedIsAwaitedBriefly(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
+		o := start(t, func(overlay.Update) {}, sum("m"))
+		roster, err := dht.NewRoster("a", "b")
+		check(t, err)
+		unheard := gossip.Membership{Roster: roster, Absent: map[dht.Site]gossip.Reason{"b": gossip.Down}}
+		check(t, o.SetMembership(t.Context(), unheard))
+		time.AfterFunc(time.Second, func() { _ = o.SetMembership(t.Context(), gossip.Membership{Roster: roster}) })
+		if !o.AwaitNewcomers(t.Context()).Running("b") {
+			t.Error("it was taken for down")
+		}
+
+		check(t, o.SetMembership(t.Context(), unheard))
+		if o.AwaitNewcomers(t.Context()).Running("b") {
+			t.Error("it was taken for running")
+		}
+		began := time.Now()
+		if o.AwaitNewcomers(t.Context()); time.Since(began) > 0 {
+			t.Error("one that stays down is awaited again")
+		}
+	})
+}

@@ -3,6 +3,7 @@ package overlay
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
@@ -22,6 +23,8 @@ type Snapshot struct {
 	Specs []aggregate.Spec
 	// Hashes has that of the spec of each of its trees, of a metric or of rules.
 	Hashes map[aggregate.Tree]uint64
+
+	grown time.Time // when the roster last gained a site
 }
 
 // Snapshot returns the latest. It takes no lock.
