@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,7 +64,7 @@ func TestBytesAgreeWithATestnet(t *testing.T) {
 		const scenario = "{captures: %q, window: %v, duration: %v, links: datacentre, policies: [treeline]}"
 		return simulate(t, 1, fmt.Sprintf(scenario, folder, agreedWindow, duration)).Policies["treeline"].Bytes
 	}
-	live, simulated := float64(after.sent-before.sent), float64(simulatedBy(after.tick)-simulatedBy(before.tick))
+	live, simulated := float64(after.since(before)), float64(simulatedBy(after.tick)-simulatedBy(before.tick))
 	t.Logf("in %v the testnet sent %.0f bytes and the simulator %.0f: %+.2f%%", after.tick.Sub(before.tick), live, simulated, 100*(simulated/live-1))
 	if simulated < 0.8*live || simulated > 1.2*live {
 		t.Error("they differ by over 20%")
@@ -73,8 +74,15 @@ func TestBytesAgreeWithATestnet(t *testing.T) {
 // A census is what the nodes had sent once they had all closed a tick, and none the next.
 type census struct {
 	tick       time.Time
-	sent       uint64
-	lastOpened time.Time // of any stream
+	sent       map[string]uint64 // by stream. The copies for history are on none, and are not simulated
+	lastOpened time.Time         // of any stream
+}
+
+func (c census) since(earlier census) (bytes uint64) {
+	for stream, sent := range c.sent {
+		bytes += sent - earlier.sent[stream]
+	}
+	return bytes
 }
 
 // calmSpan runs a testnet until it has two censuses, a window or more apart, with no
@@ -105,7 +113,7 @@ func calmSpan(t *testing.T, config testnet.Config) (before, after census) {
 		}
 		first, _ := takeCensus(t, clients, tick)
 		switch now, taken := takeCensus(t, clients, tick); {
-		case !taken || now.sent != first.sent:
+		case !taken || !maps.Equal(now.sent, first.sent):
 			t.Logf("at %v, some node is still sending, or at another tick", tick.Sub(config.Start))
 		case now.lastOpened.Add(settling).After(before.tick):
 			before = now
@@ -129,13 +137,14 @@ func takeCensus(t *testing.T, clients []*api.Client, tick time.Time) (c census, 
 	if err := calls.Wait(); err != nil {
 		t.Fatal(err)
 	}
-	c.tick = tick
+	c.tick, c.sent = tick, map[string]uint64{}
 	for _, status := range statuses {
 		if !status.GetTick().AsTime().Equal(tick) {
 			return c, false
 		}
-		c.sent += status.GetTotal().GetBytesSent()
 		for _, link := range status.GetLinks() {
+			stream := fmt.Sprint(status.GetSite(), link.GetPeer(), link.GetInbound(), link.GetOpened().AsTime())
+			c.sent[stream] = link.GetTraffic().GetBytesSent()
 			if opened := link.GetOpened().AsTime(); opened.After(c.lastOpened) {
 				c.lastOpened = opened
 			}
