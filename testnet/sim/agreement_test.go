@@ -58,9 +58,6 @@ func TestBytesAgreeWithATestnet(t *testing.T) {
 	}
 	simulatedBy := func(tick time.Time) uint64 {
 		duration := tick.Sub(start)
-		if duration == agreedWindow {
-			return 0 // the simulator counts from there
-		}
 		const scenario = "{captures: %q, window: %v, duration: %v, links: datacentre, policies: [treeline]}"
 		return simulate(t, 1, fmt.Sprintf(scenario, folder, agreedWindow, duration)).Policies["treeline"].Bytes
 	}
@@ -105,7 +102,8 @@ func calmSpan(t *testing.T, config testnet.Config) (before, after census) {
 	}
 	// Late in a second, that tick's frames have been sent and the next one's have not.
 	const lull, settling, patience = 800 * time.Millisecond, 2 * time.Second, 3 * time.Minute
-	for tick := config.Start.Add(agreedWindow); tick.Sub(config.Start) < patience; tick = tick.Add(slowTick) {
+	// The nodes begin some seconds after the start, so their windows are not full a window after it.
+	for tick := config.Start.Add(2 * agreedWindow); tick.Sub(config.Start) < patience; tick = tick.Add(slowTick) {
 		until, cancel := context.WithDeadline(t.Context(), tick.Add(lull))
 		err := cluster.Wait(until)
 		if cancel(); err != nil {
