@@ -84,7 +84,7 @@ func (c *Config) split(name, text string) (string, uint16, error) {
 	if strings.EqualFold(host, "localhost") {
 		host = "127.0.0.1"
 	}
-	if !onLoopback(host) && c.SecretFile == "" {
+	if !onLoopback(host) && !c.identity().Has() {
 		return "", 0, needsSecret(name, text)
 	}
 	return host, uint16(port), nil
@@ -103,7 +103,8 @@ func unreachableGossip(name, text string, gossip netip.AddrPort) error {
 
 func needsSecret(name, text string) error {
 	const form = "--%s %s is not on loopback, which takes a cluster secret; " +
-		`make one with "treeline keygen", and give it to every node with --secret-file`
+		`make one with "treeline keygen", and give the node an --invitation-file from "treeline invite", ` +
+		"or the secret itself with --secret-file"
 	return setting.Errorf(name, form, name, text)
 }
 
@@ -139,7 +140,7 @@ func (c *Config) advertised(a addresses) (netip.Addr, error) {
 		const form = "--advertise %q is no IP address; " +
 			"give the one at which other nodes reach this machine, without a port"
 		return ip, setting.Errorf("advertise", form, c.Advertise)
-	case !ip.IsLoopback() && c.SecretFile == "":
+	case !ip.IsLoopback() && !c.identity().Has():
 		return ip, needsSecret("advertise", c.Advertise)
 	case !ip.IsLoopback() && gossip.IsLoopback():
 		return ip, unreachableGossip("advertise", c.Advertise, a.gossip)

@@ -41,7 +41,9 @@ type Config struct {
 	Advertise      string   // the IP address at which peers reach it, if it has several
 	Join           []string // gossip addresses of other nodes
 
-	SecretFile        string
+	// A node needs one of these two, unless all its addresses are on loopback.
+	SecretFile, InvitationFile string
+
 	CertFile, KeyFile string // an operator's own certificate for the public ports
 
 	Window          time.Duration

@@ -87,14 +87,13 @@ func New(config Config) (*Node, error) {
 // beside a running node. exports says whether the input would be flow exports.
 func Check(config Config, exports bool) error {
 	config.Log = slog.New(slog.DiscardHandler)
-	_, err := config.check(exports, nil)
+	_, err := config.check(exports)
 	return err
 }
 
 // open makes the parts, each from those before it.
 func (n *Node) open(c *Config) error {
-	revoked := func(id string) bool { return n.ledger.Has(ledger.Revoked, id) }
-	given, err := c.check(c.Input.Exports() != nil, revoked)
+	given, err := c.check(c.Input.Exports() != nil)
 	if err != nil {
 		return err
 	}
@@ -102,6 +101,9 @@ func (n *Node) open(c *Config) error {
 		return err
 	}
 	if err := n.openFiles(c); err != nil {
+		return err
+	}
+	if err := given.guard.Identity().Enrol(n.ledger); err != nil {
 		return err
 	}
 	memory, err := feed.Recall(n.store, c.Input)
@@ -128,7 +130,7 @@ func (n *Node) open(c *Config) error {
 	p.Gossip, err = gossip.Listen(gossip.Config{
 		Site: c.Site, Address: at.gossip, Advertise: at.advertise, Listen: p.Address, Seeds: at.seeds,
 		Specs: aggregate.Digest(builtIns), DeclinesHosting: c.DeclinesHosting,
-		Keyring: p.Guard.Keyring(), Network: c.Network, Ledger: n.ledger, Clock: c.Clock, Log: c.Log,
+		Keyring: keyring(p.Guard), Network: c.Network, Ledger: n.ledger, Clock: c.Clock, Log: c.Log,
 	})
 	if err != nil {
 		return cannotListen("gossip", at.gossip, err)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/treeline-net/treeline/node/cluster/identity"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/cluster/secure"
@@ -31,8 +32,8 @@ type checked struct {
 	page      string
 }
 
-// check is told whether the input is flow exports, and how to tell a revoked token.
-func (c *Config) check(exports bool, revoked func(id string) bool) (parts checked, err error) {
+// check is told whether the input is flow exports.
+func (c *Config) check(exports bool) (parts checked, err error) {
 	parts.addresses, err = c.addresses()
 	err = cmp.Or(err, CheckWindow(c.Window), checkKeepFor(c.KeepFor))
 	err = cmp.Or(err, checkFolder("data", c.Data), checkFolder("key-files", c.KeyFiles))
@@ -47,14 +48,22 @@ func (c *Config) check(exports bool, revoked func(id string) bool) (parts checke
 	if err != nil {
 		return parts, err
 	}
-	parts.guard, err = secure.Open(secure.Config{
-		Site: c.Site, SecretFile: c.SecretFile, CertFile: c.CertFile, KeyFile: c.KeyFile, Revoked: revoked, Log: c.Log,
-	})
+	own, err := identity.Read(c.identity())
+	if err != nil {
+		return parts, err
+	}
+	parts.guard, err = secure.Open(secure.Config{Identity: own, CertFile: c.CertFile, KeyFile: c.KeyFile, Log: c.Log})
 	if err != nil {
 		return parts, err
 	}
 	parts.gate, err = admission.NewGate(cmp.Or(c.Admission, admission.DefaultConfig()))
 	return parts, err
+}
+
+func (c *Config) identity() identity.Config {
+	return identity.Config{
+		Site: c.Site, SecretFile: c.SecretFile, InvitationFile: c.InvitationFile, Data: c.Data, Log: c.Log,
+	}
 }
 
 // bind opens the ports of gRPC and HTTP.

@@ -227,8 +227,10 @@ type Entry struct {
 	// The time, where version had to be later to pass the version before.
 	Written uint64 `protobuf:"varint,6,opt,name=written,proto3" json:"written,omitempty"`
 	// The site that wrote a setting, and the times of the versions that led to it.
-	Writer        string   `protobuf:"bytes,7,opt,name=writer,proto3" json:"writer,omitempty"`
-	Past          []uint64 `protobuf:"varint,8,rep,packed,name=past,proto3" json:"past,omitempty"`
+	Writer string   `protobuf:"bytes,7,opt,name=writer,proto3" json:"writer,omitempty"`
+	Past   []uint64 `protobuf:"varint,8,rep,packed,name=past,proto3" json:"past,omitempty"`
+	// A signature, and the certificates of its maker.
+	Proof         []byte `protobuf:"bytes,9,opt,name=proof,proto3" json:"proof,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +317,13 @@ func (x *Entry) GetWriter() string {
 func (x *Entry) GetPast() []uint64 {
 	if x != nil {
 		return x.Past
+	}
+	return nil
+}
+
+func (x *Entry) GetProof() []byte {
+	if x != nil {
+		return x.Proof
 	}
 	return nil
 }
@@ -726,7 +735,7 @@ const file_treeline_peer_v1_gossip_proto_rawDesc = "" +
 	"\tclock_ask\x18\x02 \x01(\v2\x1a.treeline.peer.v1.ClockAskR\bclockAsk\x12=\n" +
 	"\vclock_reply\x18\x03 \x01(\v2\x1c.treeline.peer.v1.ClockReplyR\n" +
 	"clockReply\x12\x18\n" +
-	"\acluster\x18\x04 \x01(\x06R\acluster\"\xbf\x01\n" +
+	"\acluster\x18\x04 \x01(\x06R\acluster\"\xd5\x01\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -735,7 +744,8 @@ const file_treeline_peer_v1_gossip_proto_rawDesc = "" +
 	"\x05value\x18\x05 \x01(\tR\x05value\x12\x18\n" +
 	"\awritten\x18\x06 \x01(\x04R\awritten\x12\x16\n" +
 	"\x06writer\x18\a \x01(\tR\x06writer\x12\x12\n" +
-	"\x04past\x18\b \x03(\x04R\x04past\"\x80\x01\n" +
+	"\x04past\x18\b \x03(\x04R\x04past\x12\x14\n" +
+	"\x05proof\x18\t \x01(\fR\x05proof\"\x80\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12\x10\n" +

@@ -22,26 +22,44 @@ func ReadRing(path string) (Ring, error) {
 }
 
 // ReadToken reads a file of one token, that only its owner can read.
-func ReadToken(path string) (Token, error) {
-	lines, err := tokenForm.read(path)
+func ReadToken(path string) (Token, error) { return readOne(tokenForm, path, ParseToken) }
+
+// ReadInvitation reads a file of one invitation, that only its owner can read.
+func ReadInvitation(path string) (Invitation, error) {
+	return readOne(invitationForm, path, ParseInvitation)
+}
+
+// ReadPapers reads what WritePapers wrote.
+func ReadPapers(path string) (Papers, error) {
+	return readOne(identityForm, path, func(text string) (Papers, error) { return identityForm.parsePapers(text, Member) })
+}
+
+// WritePapers puts a site's papers in a private file, at once.
+func WritePapers(path string, papers Papers) error {
+	return writeWhole(path, []string{papers.Reveal()}, nil, os.Rename)
+}
+
+func readOne[T any](f form, path string, parse func(string) (T, error)) (T, error) {
+	var none T
+	lines, err := f.read(path)
 	if err != nil {
-		return Token{}, err
+		return none, err
 	}
-	var tokens []Token
+	var found []T
 	for i, line := range lines {
 		if content(line) == "" {
 			continue
 		}
-		token, err := ParseToken(content(line))
+		one, err := parse(content(line))
 		if err != nil {
-			return Token{}, fmt.Errorf("%s:%d: %w", path, i+1, err)
+			return none, fmt.Errorf("%s:%d: %w", path, i+1, err)
 		}
-		tokens = append(tokens, token)
+		found = append(found, one)
 	}
-	if len(tokens) != 1 {
-		return Token{}, fmt.Errorf("%s holds %d tokens; it must hold one, from %q", path, len(tokens), tokenForm.source)
+	if len(found) != 1 {
+		return none, fmt.Errorf("%s holds %d %ss; it must hold one, from %q", path, len(found), f.name, f.source)
 	}
-	return tokens[0], nil
+	return found[0], nil
 }
 
 // A ringFile keeps a file's lines, so that an edit loses no comment.
@@ -91,8 +109,8 @@ func content(line string) string {
 func CheckArguments(args []string) error {
 	for i, arg := range args {
 		if f, found := formIn(arg); found {
-			return fmt.Errorf("argument %d holds a %s, where other users can see it; "+
-				"save it in a file, and name that with --%[2]s-file", i+1, f.name)
+			return fmt.Errorf("argument %d holds %s, where other users can see it; "+
+				"save it in a file, and name that with --%s-file", i+1, f.one(), f.name)
 		}
 	}
 	return nil
@@ -100,8 +118,8 @@ func CheckArguments(args []string) error {
 
 func checkPath(path string) error {
 	if f, found := formIn(path); found {
-		return fmt.Errorf("a %s was given in place of a file's name, where other users can see it; "+
-			"save it in a file, and name that", f.name)
+		return fmt.Errorf("%s was given in place of a file's name, where other users can see it; "+
+			"save it in a file, and name that", f.one())
 	}
 	return nil
 }

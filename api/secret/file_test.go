@@ -38,7 +38,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if got, err := ReadRing(save(t, saved(a+"\n"+b+"\n"+a+"\n"))); !slices.Equal(got.Authorities(), ring.Authorities()) {
 			t.Errorf("%s: got %v, %v; want %v", name, got, err, ring)
 		}
-		if got, err := ReadToken(save(t, saved(token.Reveal()+"\n"))); got.Claims != token.Claims {
+		if got, err := ReadToken(save(t, saved(token.Reveal()+"\n"))); got.Key != token.Key {
 			t.Errorf("%s: got %v, %v; want %v", name, got, err, token)
 		}
 	}

@@ -1,8 +1,11 @@
-// Package secret is a cluster's secret and all that follows from it: the gossip
-// key, the certificates of mutual TLS, and read-only tokens. It owns their formats,
-// touches only the files that it is named, and opens no connection.
+// Package secret is a cluster's secret and all that follows from it: tokens, invitations, the
+// papers that nodes show in TLS, and the proofs on changes. Each of those is a chain of X.509
+// certificates that ends at the secret, so it takes only the secret's public half to check one.
 //
-// A Secret or Token gives up its text only through Reveal. Printing, logging or
+// It owns their formats, touches only the files that it is named, and opens no connection.
+// Whether a credential is revoked or used up is for the cluster to say.
+//
+// A Secret, Token or Invitation gives up its text only through Reveal. Printing, logging or
 // encoding one shows a public name, and no error repeats what it was given.
 package secret
 
@@ -12,12 +15,13 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"slices"
 )
 
 const keySize = 32
 
-// A Secret lets its holder join, ask and change a cluster.
+// A Secret lets its holder invite sites, make tokens, and do all that those can.
 type Secret struct {
 	authority Authority
 	key       func() []byte // a function, since reflection cannot see into one
@@ -37,6 +41,9 @@ func Parse(text string) (Secret, error) {
 	key, err := secretForm.decode(text)
 	if err != nil {
 		return Secret{}, err
+	}
+	if len(key) != keySize {
+		return Secret{}, errors.New("the secret is of a later release; run that")
 	}
 	return fromKey(key), nil
 }
@@ -75,8 +82,8 @@ func random(size int) []byte {
 // MaxRing is the most secrets in a Ring. A rotation needs two.
 const MaxRing = 8
 
-// A Ring is the secrets of one file, at least one. The first encrypts gossip
-// and signs new tokens, and all are accepted.
+// A Ring is the secrets of one file, at least one. The first signs new tokens,
+// and all are accepted.
 type Ring []Secret
 
 // Authorities returns the public half of each secret, in order.

@@ -1,15 +1,11 @@
 package secret
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/treeline-net/treeline/dht"
 )
@@ -18,78 +14,47 @@ import (
 // certificates. No host can have it.
 const ServerName = "cluster.treeline.invalid"
 
-// ErrStranger says that the other end of a connection shares no secret with this one.
-var ErrStranger = errors.New("it does not hold this cluster's secret")
+// ErrStranger says that the other end of a connection has no papers from a secret that this one trusts.
+var ErrStranger = errors.New("it is not of this cluster")
 
-// A Key is the private key of one process. It is never stored.
-type Key struct{ private func() ed25519.PrivateKey }
-
-// NewKey returns a random key.
-func NewKey() Key {
-	private := ed25519.NewKeyFromSeed(random(ed25519.SeedSize))
-	return Key{func() ed25519.PrivateKey { return private }}
-}
-
-// Certify returns one certificate for the key from each secret, so that two ends
-// trust each other if they share any. A node names its site; a client has none.
-func (r Ring) Certify(key Key, site dht.Site) (*tls.Certificate, error) {
-	template := &x509.Certificate{
-		Subject:     pkix.Name{Organization: []string{"Treeline"}, CommonName: string(site)},
-		DNSNames:    []string{ServerName},
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-		// A certificate lasts as long as its secret, whatever any clock says.
-		NotBefore: time.Unix(0, 0),
-		NotAfter:  time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC),
+// Identify reads the certificates of a finished handshake, and returns the claims of each chain.
+// The caller must judge their authorities, since anyone can make one up.
+func Identify(certificates []*x509.Certificate) ([]Claims, error) {
+	chains, err := split(certificates)
+	if err != nil {
+		return nil, ErrStranger
 	}
-	chain := &tls.Certificate{PrivateKey: key.private()}
-	for _, s := range r {
-		name := pkix.Name{CommonName: "Treeline secret " + s.String()}
-		issuer := &x509.Certificate{Subject: name, SubjectKeyId: s.authority[:]}
-		certificate, err := x509.CreateCertificate(rand.Reader, template, issuer, key.private().Public(), s.signer())
-		if err != nil {
-			return nil, fmt.Errorf("cannot make a certificate: %w", err)
+	var shown []Claims
+	for _, chain := range chains {
+		c, err := verify(chain)
+		if err != nil || c.Kind != Holder && c.Kind != Member || len(c.Scopes) > 0 {
+			return nil, ErrStranger
 		}
-		chain.Certificate = append(chain.Certificate, certificate)
-	}
-	return chain, nil
-}
-
-// An Identity is the process at the other end of a connection.
-type Identity struct {
-	Site dht.Site // empty for a client
-	Key  [ed25519.PublicKeySize]byte
-}
-
-// Identify reads the certificates of a finished handshake. It returns whose they
-// are and the authorities that signed them, for the caller to judge: anyone can
-// make up an authority.
-func Identify(chain []*x509.Certificate) (Identity, []Authority, error) {
-	if len(chain) == 0 || len(chain) > MaxRing {
-		return Identity{}, nil, ErrStranger
-	}
-	// The handshake proves the first key only, so all must have it.
-	key, ok := chain[0].PublicKey.(ed25519.PublicKey)
-	site := dht.Site(chain[0].Subject.CommonName)
-	if !ok || site != "" && !site.Valid() {
-		return Identity{}, nil, ErrStranger
-	}
-	var authorities []Authority
-	for _, c := range chain {
-		if !key.Equal(c.PublicKey) || c.Subject.CommonName != string(site) || len(c.AuthorityKeyId) != len(Authority{}) ||
-			!ed25519.Verify(c.AuthorityKeyId, c.RawTBSCertificate, c.Signature) {
-			return Identity{}, nil, ErrStranger
+		shown = append(shown, c)
+		// The handshake proves the first key only, so all must have it.
+		if c.Key != shown[0].Key || c.Site != shown[0].Site {
+			return nil, ErrStranger
 		}
-		authorities = append(authorities, Authority(c.AuthorityKeyId))
 	}
-	return Identity{site, [ed25519.PublicKeySize]byte(key)}, authorities, nil
+	return shown, nil
 }
 
-// ClientTLS accepts only a node that one of the trusted authorities certifies:
-// that of the given site, or any if that is empty. The bearer of a token has no
-// certificate of its own.
-func ClientTLS(own *tls.Certificate, trusted []Authority, site dht.Site) *tls.Config {
-	isTrusted := func(a Authority) bool { return slices.Contains(trusted, a) }
+// IdentifyNode is Identify for a client. It accepts only a node that one of the trusted
+// authorities certifies: that of the given site, or any if that is empty.
+func IdentifyNode(certificates []*x509.Certificate, trusted []Authority, site dht.Site) ([]Claims, error) {
+	shown, err := Identify(certificates)
+	isTrusted := func(c Claims) bool { return slices.Contains(trusted, c.Authority) }
+	switch {
+	case err != nil, shown[0].Site == "", !slices.ContainsFunc(shown, isTrusted):
+		return nil, ErrStranger
+	case site != "" && shown[0].Site != site:
+		return nil, fmt.Errorf("the node there is %s, not %s", shown[0].Site, site)
+	}
+	return shown, nil
+}
+
+// ClientTLS accepts whom IdentifyNode does. The bearer of a token shows no papers.
+func ClientTLS(own Papers, trusted []Authority, site dht.Site) *tls.Config {
 	config := &tls.Config{
 		MinVersion: tls.VersionTLS13,
 		ServerName: ServerName,
@@ -97,18 +62,12 @@ func ClientTLS(own *tls.Certificate, trusted []Authority, site dht.Site) *tls.Co
 		// The usual check is of host names and dates. VerifyConnection takes its place.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			node, authorities, err := Identify(state.PeerCertificates)
-			switch {
-			case err != nil, node.Site == "", !slices.ContainsFunc(authorities, isTrusted):
-				return ErrStranger
-			case site != "" && node.Site != site:
-				return fmt.Errorf("the node there is %s, not %s", node.Site, site)
-			}
-			return nil
+			_, err := IdentifyNode(state.PeerCertificates, trusted, site)
+			return err
 		},
 	}
 	if own != nil {
-		config.Certificates = []tls.Certificate{*own}
+		config.Certificates = []tls.Certificate{*own.Certificate()}
 	}
 	return config
 }

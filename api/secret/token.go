@@ -10,91 +10,106 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 )
 
-// classes are the query classes, highest first. A token stores its place here.
+// classes are the query classes, highest first.
 var classes = []string{"critical", "interactive", "bulk"}
 
-// A token's bytes are its ID, expiry, class and authority, then their HMAC. Its roles are above
-// the class in that byte, where the tokens of releases without roles have zeros.
-const (
-	classBits = 2
+// MaxName is the most characters in a token's name.
+const MaxName = 64
 
-	idSize      = 8
-	expiresAt   = idSize
-	classAt     = expiresAt + 8
-	authorityAt = classAt + 1
-	macAt       = authorityAt + len(Authority{})
-	tokenSize   = macAt + sha256.Size
-)
+const idSize = 8
 
-// Claims are what a token says of itself. None of it is secret.
-type Claims struct {
-	ID        string
-	Expires   time.Time
-	MaxClass  string // the highest query class that it may claim
-	Roles     Roles
-	Authority Authority // of the secret that signed it, by which a client knows the nodes
-}
-
-// A Token lets its bearer ask a cluster, and change nothing.
+// A Token gives its bearer some roles. Its text is a certificate and that one's key, so any
+// node can check it, and the node at which it makes a change can sign that in its name.
 type Token struct {
-	Claims
+	Credential
 	data func() []byte // a function, since reflection cannot see into one
 }
 
-// NewToken signs a token with the ring's first secret.
+// NewToken makes a token that reads, and has any other roles given.
 func (r Ring) NewToken(expires time.Time, maxClass string, roles ...Roles) (Token, error) {
-	class := slices.Index(classes, strings.ToLower(strings.TrimSpace(maxClass)))
-	if class < 0 {
-		return Token{}, fmt.Errorf("unknown class %.20q; the classes are %s", maxClass, strings.Join(classes, ", "))
-	}
-	data := binary.BigEndian.AppendUint64(random(idSize), uint64(expires.Unix()))
-	rights := byte(class)
+	claims := Claims{Expires: expires, MaxClass: maxClass, Roles: Read}
 	for _, role := range roles {
-		rights |= byte(role) << classBits
+		claims.Roles |= role
 	}
-	data = append(append(data, rights), r[0].authority[:]...)
-	return decodeToken(append(data, r[0].mac(data)...))
+	return r.IssueToken(claims)
 }
 
-// ParseToken reads what Reveal wrote. Only Ring.Signed can tell if it is genuine.
+// IssueToken signs a token with the ring's first secret. It takes the Name, Expires, MaxClass,
+// Roles and Zone of the claims.
+func (r Ring) IssueToken(c Claims) (Token, error) {
+	class := strings.ToLower(strings.TrimSpace(c.MaxClass))
+	if !slices.Contains(classes, class) {
+		return Token{}, fmt.Errorf("unknown class %.20q; the classes are %s", c.MaxClass, strings.Join(classes, ", "))
+	}
+	if utf8.RuneCountInString(c.Name) > MaxName || strings.ContainsFunc(c.Name, unicode.IsControl) {
+		return Token{}, fmt.Errorf("a token's name is one line of up to %d characters", MaxName)
+	}
+	c = Claims{ID: newID(), Name: c.Name, Expires: c.Expires, MaxClass: class, Roles: c.Roles, Zone: c.Zone}
+	credential, err := r[0].issue(template(Bearer, c), NewKey())
+	if err != nil {
+		return Token{}, err
+	}
+	return Token{credential, credential.Pack}, nil
+}
+
+func newID() string { return hex.EncodeToString(random(idSize)) }
+
+// ParseToken reads what Reveal wrote. Only Genuine can tell if it is a cluster's.
 func ParseToken(text string) (Token, error) {
 	data, err := tokenForm.decode(text)
 	if err != nil {
 		return Token{}, err
 	}
-	return decodeToken(data)
+	token := Token{data: func() []byte { return data }}
+	if len(data) == sealedSize {
+		token.Claims, err = sealedClaims(data)
+	} else {
+		token.Credential, err = Unpack(data)
+	}
+	if err != nil || token.Kind != Bearer || len(token.Scopes) > 0 {
+		return Token{}, fmt.Errorf("the token is damaged, or of a later release; make another with %q", tokenForm.source)
+	}
+	return token, nil
 }
 
-func decodeToken(data []byte) (Token, error) {
-	class, roles := data[classAt]&(1<<classBits-1), Roles(data[classAt]>>classBits)
-	if int(class) >= len(classes) || roles >= afterRoles {
-		return Token{}, fmt.Errorf("the token has an unknown class or role; make another with %q", tokenForm.source)
+// Tokens of the first format only read. Their bytes are an ID, an expiry, a class and an authority,
+// and then an HMAC of those, which only a holder of the secret can check.
+const (
+	expiresAt   = idSize
+	classAt     = expiresAt + 8
+	authorityAt = classAt + 1
+	macAt       = authorityAt + len(Authority{})
+	sealedSize  = macAt + sha256.Size
+)
+
+func sealedClaims(data []byte) (Claims, error) {
+	if int(data[classAt]) >= len(classes) {
+		return Claims{}, errBadChain
 	}
-	return Token{
-		Claims: Claims{
-			ID:        hex.EncodeToString(data[:idSize]),
-			Expires:   time.Unix(int64(binary.BigEndian.Uint64(data[expiresAt:])), 0).UTC(),
-			MaxClass:  classes[class],
-			Roles:     roles,
-			Authority: Authority(data[authorityAt:macAt]),
-		},
-		data: func() []byte { return data },
+	return Claims{
+		Kind: Bearer, ID: hex.EncodeToString(data[:idSize]), Roles: Read, MaxClass: classes[data[classAt]],
+		Expires:   time.Unix(int64(binary.BigEndian.Uint64(data[expiresAt:])), 0).UTC(),
+		Authority: Authority(data[authorityAt:macAt]),
 	}, nil
 }
 
-// Signed reports whether one of the ring's secrets signed the token.
-func (r Ring) Signed(t Token) bool {
-	data := t.data()
-	i := r.index(Authority(data[authorityAt:macAt]))
-	return i >= 0 && hmac.Equal(data[macAt:], r[i].mac(data[:macAt]))
-}
-
-func (s Secret) mac(data []byte) []byte {
-	mac := hmac.New(sha256.New, s.derive("tokens"))
-	mac.Write(data)
-	return mac.Sum(nil)
+// Genuine reports whether the secret that the token names has made it. The ring may be empty,
+// unless the token is of the first format.
+func (t Token) Genuine(r Ring) bool {
+	if t.CanSign() {
+		return true // ParseToken has checked its certificate
+	}
+	i := r.index(t.Authority)
+	if i < 0 {
+		return false
+	}
+	data, mac := t.data(), hmac.New(sha256.New, r[i].derive("tokens"))
+	mac.Write(data[:macAt])
+	return hmac.Equal(data[macAt:], mac.Sum(nil))
 }
 
 // Reveal returns the token as it goes in a file, or after "Bearer".

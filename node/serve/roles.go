@@ -19,7 +19,7 @@ func (a access) permits(ctx context.Context) error {
 		return nil
 	}
 	return status.Errorf(codes.PermissionDenied, "token %s may not ask about kept flows, which are a log of subscribers; "+
-		`make one that may with "treeline token create --ask"`, caller.TokenID)
+		`make one that may with "treeline token create --ask"`, caller.ID)
 }
 
 // guarded is the call as both protocols serve it: with the caller's roles checked first.

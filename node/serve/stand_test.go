@@ -23,6 +23,7 @@ import (
 	"github.com/treeline-net/treeline/node/alert"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/cluster/identity"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/link"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
@@ -107,7 +108,8 @@ func startStands(t *testing.T, sites ...dht.Site) (stands []*stand) {
 func newStand(site dht.Site, secretFile string, address netip.AddrPort) *stand {
 	log, specs, one := slog.New(slog.DiscardHandler), builtin.Specs(time.Minute), [...]int{1, 1, 1}
 	s := &stand{gate: must(admission.NewGate(admission.Config{Workers: 3, Weights: one, Queues: one, NoLending: true}))}
-	guard, book := must(secure.Open(secure.Config{Site: site, SecretFile: secretFile})), must(ledger.Open(nil))
+	own, book := must(identity.Read(identity.Config{Site: site, SecretFile: secretFile})), must(ledger.Open(nil))
+	guard := must(secure.Open(secure.Config{Identity: must(own, own.Enrol(book))}))
 	rules := catalog.New(book, log)
 	metrics := metric.NewCatalog(specs, book, rules, "", log)
 	o := must(overlay.New(overlay.Config{Site: site, Specs: specs, Dialer: link.Dialer{Guard: guard}, Log: log}))

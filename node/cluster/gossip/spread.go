@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
@@ -107,6 +108,7 @@ func toWire(entries ...ledger.Entry) []*peerv1.Entry {
 		wire = append(wire, &peerv1.Entry{
 			Kind: string(e.Kind), Name: e.Name, Version: e.Version, Written: e.Written, Deleted: e.Deleted,
 			Value: e.Value, Writer: e.Writer, Past: slices.DeleteFunc(e.Past[:], func(at uint64) bool { return at == 0 }),
+			Proof: []byte(e.Proof),
 		})
 	}
 	return wire
@@ -117,7 +119,7 @@ func fromWire(wire []*peerv1.Entry) []ledger.Entry {
 	for _, w := range wire {
 		e := ledger.Entry{
 			Kind: ledger.Kind(w.GetKind()), Name: w.GetName(), Version: w.GetVersion(), Written: w.GetWritten(),
-			Deleted: w.GetDeleted(), Value: w.GetValue(), Writer: w.GetWriter(),
+			Deleted: w.GetDeleted(), Value: w.GetValue(), Writer: w.GetWriter(), Proof: secret.Proof(w.GetProof()),
 		}
 		copy(e.Past[:], w.GetPast())
 		entries = append(entries, e)

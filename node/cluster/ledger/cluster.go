@@ -227,6 +227,9 @@ func (l *Ledger) Follow(own, other Profile) {
 	l.take(former)
 	l.unspread = append(l.unspread, former)
 	for _, e := range other.Entries {
+		if e.Kind == Site && e.Version == 1 && e.Proof == "" && l.trust != nil {
+			continue // it stands in for the entry that the other has yet to write
+		}
 		l.take(e)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/treeline-net/treeline/api/secret"
 )
 
 // A Kind is one sort of entry. A node keeps and spreads the kinds it does not know.
@@ -14,7 +16,7 @@ type Kind string
 
 // The kinds of entry.
 const (
-	Site    Kind = "site"    // a site's last gossip address, written by its own node
+	Site    Kind = "site"    // a site's last gossip address, written and signed by its own node
 	Left    Kind = "left"    // a site whose node was stopped cleanly
 	Retired Kind = "retired" // a site that is off the roster
 	Revoked Kind = "revoked" // the ID of a token
@@ -28,14 +30,20 @@ const (
 	Former  Kind = "former"  // the ID of a cluster from which a node came to this one
 	Origin  Kind = "origin"  // a site and its address, as a store of format 1 had them
 
+	Expelled Kind = "expelled" // a revoked site, and the date up to which its invitations are void
+	Secrets  Kind = "secrets"  // those that the nodes which hold none are to trust
+	Renewal  Kind = "renewal"  // an invited site's certificates from those secrets
+
 	FloodRule Kind = "flood"   // the least rates of a flood at a prefix, or its exemption
 	Flooded   Kind = "flooded" // the targets that are under attack over all sites
 )
 
 // isSetting reports whether operators write the kind. Nodes write the others by themselves.
 func (k Kind) isSetting() bool {
-	return slices.Contains([]Kind{Retired, Revoked, Metric, Rules, Alert, Serves, Privacy, FloodRule}, k)
+	return slices.Contains(settings, k)
 }
+
+var settings = []Kind{Retired, Revoked, Expelled, Secrets, Renewal, Metric, Rules, Alert, Serves, Privacy, FloodRule}
 
 // An Entry is one version of one named thing.
 type Entry struct {
@@ -53,6 +61,8 @@ type Entry struct {
 	// led to it, latest first. These serve only the log.
 	Writer string  `json:"writer,omitempty"`
 	Past   History `json:"past,omitzero"`
+
+	Proof secret.Proof `json:"proof,omitempty"`
 }
 
 // A History is the times of an entry's latest versions, and then zeros.
@@ -65,13 +75,14 @@ func (e Entry) size() int {
 	if e.Version == 0 {
 		return 0
 	}
-	return len(e.Kind) + len(e.Name) + len(e.Value) + entryOverhead
+	return len(e.Kind) + len(e.Name) + len(e.Value) + len(e.Proof) + entryOverhead
 }
 
 func (e Entry) hash() uint64 {
 	hash := xxhash.New()
 	_, _ = fmt.Fprintf(hash, "%q %d %d %t ", e.Key(), e.Version, e.Written, e.Deleted) // a hash takes every write
 	_, _ = hash.WriteString(e.Value)
+	_, _ = hash.WriteString(string(e.Proof))
 	return hash.Sum64()
 }
 

@@ -6,6 +6,7 @@
 // So nodes that have seen the same entries agree, in whatever order they saw them. The
 // one exception is a setting of store format 1 whose copies differ: see Disputed.
 // A ledger belongs to one cluster, and takes no entries from another (cluster.go).
+// Nor does it take a setting from one who may not make it (proof.go).
 //
 // It owns the order of changes and two tables of the store, and touches nothing else.
 // Gossip carries its entries, and only those who write a kind know what its values mean.
@@ -20,14 +21,20 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/node/cluster/store"
 )
 
 // Limits on a ledger.
 const (
 	MaxValue = 64 << 10
-	// MaxSize counts names and values, and a little for each entry.
-	MaxSize       = 16 << 20
+	// MaxSize counts names, values and proofs, and a little for each entry.
+	MaxSize = 64 << 20
+	// MaxNotes is how much of that may be entries with no proof, so that no node can crowd out its revocation.
+	MaxNotes      = 16 << 20
+	maxProof      = 4 << 10
 	maxName       = 255
 	entryOverhead = 32
 )
@@ -47,16 +54,20 @@ type Owner struct {
 type Ledger struct {
 	store  *store.Store
 	owner  Owner
-	saving sync.Mutex // keeps an older Save from overtaking a newer one
+	trust  Trust          // nil without a secret
+	doubts rate.Sometimes // paces the log of entries that are not believed
+	saving sync.Mutex     // keeps an older Save from overtaking a newer one
 
 	mu       sync.Mutex
 	cluster  identity
 	saved    identity // as the store has it
 	clock    clusterClock
 	entries  map[string]Entry
-	unsaved  map[string]Entry // the zero Entry for one to remove
+	signers  map[string]secret.Claims // of those that have a proof
+	unsaved  map[string]Entry         // the zero Entry for one to remove
 	unspread []Entry
 	size     int
+	notes    int    // the part of size that needs no proof
 	digest   uint64 // the sum of the entries' hashes
 	signals  []signal
 	behind   bool // see Behind
@@ -75,7 +86,8 @@ func Open(s *store.Store) (*Ledger, error) {
 	l := &Ledger{
 		store: s, owner: Owner{Now: time.Now, Log: slog.New(slog.DiscardHandler)},
 		cluster: identities[clusterKey], saved: identities[clusterKey],
-		entries: map[string]Entry{}, unsaved: map[string]Entry{},
+		entries: map[string]Entry{}, signers: map[string]secret.Claims{}, unsaved: map[string]Entry{},
+		doubts: rate.Sometimes{Interval: time.Minute},
 	}
 	for key, e := range entries {
 		// A store of format 1 has no checksum to catch this.
@@ -93,6 +105,7 @@ func Open(s *store.Store) (*Ledger, error) {
 
 // SetOwner must come before the ledger is shared with other goroutines.
 func (l *Ledger) SetOwner(owner Owner) {
+	owner.Log = cmp.Or(owner.Log, l.owner.Log)
 	l.owner = owner
 	if !l.cluster.Settled {
 		l.cluster.Seeds = owner.seeds()
@@ -154,7 +167,7 @@ func (l *Ledger) All() []Entry {
 	return slices.Collect(maps.Values(l.entries))
 }
 
-// Put writes a value. A setting is written even if it is there already, so that it
+// Put writes a value in the node's own name. A setting is written even if it is there already, so that it
 // stands against an earlier change that the node has not heard of.
 func (l *Ledger) Put(kind Kind, name, value string) error {
 	return l.write(Entry{Kind: kind, Name: name, Value: value})
@@ -166,57 +179,60 @@ func (l *Ledger) Delete(kind Kind, name string) error {
 }
 
 // WriteAll puts and deletes settings under one date, which it returns. So where two nodes
-// write the same names at once, one wins them all. If they do not all fit, it writes none.
-func (l *Ledger) WriteAll(entries []Entry) (time.Time, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	growth := 0
-	for _, e := range entries {
-		e.Version = 1 // an entry without one has no size
-		growth += max(e.size()-l.entries[e.Key()].size(), 0)
-		if err := l.checkLimits(e, growth); err != nil {
-			return time.Time{}, err
-		}
+// write the same names at once, one wins them all. If they do not all fit, or their maker may
+// not make them all, it writes none. The zero Credential stands for the node's own.
+func (l *Ledger) WriteAll(by secret.Credential, entries ...Entry) (time.Time, error) {
+	now, written, err := l.writeAll(by, entries)
+	for _, e := range written {
+		l.logChange(e)
 	}
-	now, running := l.now(), time.Now()
-	for _, e := range entries {
-		if err := l.writeAt(e, now, running); err != nil {
-			return time.Time{}, err
-		}
-	}
-	return now, nil
+	return now, err
 }
 
 func (l *Ledger) write(e Entry) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.writeAt(e, l.now(), time.Now())
+	_, err := l.WriteAll(secret.Credential{}, e)
+	return err
 }
 
-// writeAt is given the time by the cluster's clock, and by the monotonic one.
-func (l *Ledger) writeAt(e Entry, now, running time.Time) error {
-	old, found := l.entries[e.Key()]
-	switch {
-	case e.Kind.isSetting():
-		e.Writer, e.Past = l.owner.Site, old.history()
-	case found && e.saysSame(old), !found && e.Deleted:
-		return nil
+func (l *Ledger) writeAll(by secret.Credential, entries []Entry) (now time.Time, written []Entry, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now, running := l.now(), time.Now()
+	growth := 0
+	for _, e := range entries {
+		old, found := l.entries[e.Key()]
+		switch {
+		case e.Kind.isSetting():
+			e.Writer, e.Past = l.owner.Site, old.history()
+		case found && e.saysSame(old) && l.isOwn(old), !found && e.Deleted:
+			continue
+		}
+		if e, err = l.sign(e.stamped(now, old), by); err != nil {
+			return now, nil, err
+		}
+		growth += max(e.size()-old.size(), 0)
+		if err := l.checkLimits(e, growth); err != nil {
+			return now, nil, err
+		}
+		written = append(written, e)
 	}
-	e = e.stamped(now, old)
-	if err := l.set(e); err != nil {
-		return err
+	for _, e := range written {
+		l.clock.note(e.Key(), draft{running, l.entries[e.Key()], by})
+		l.replace(e.Key(), e)
+		l.unspread = append(l.unspread, e)
 	}
-	l.clock.note(e.Key(), old, running)
-	l.unspread = append(l.unspread, e)
-	return nil
+	return now, written, nil
 }
 
 // Merge takes entries from a node of the given cluster, and returns those that were
-// news. One that breaks a limit is passed over, as are all of another cluster.
+// news. One that breaks a limit or lacks its proof is passed over, as are all of another cluster.
 func (l *Ledger) Merge(cluster ClusterID, entries []Entry) []Entry {
 	news, replaced := l.merge(cluster, entries)
 	for i, e := range news {
 		l.logLoss(replaced[i], e)
+		if e.beats(replaced[i]) && !l.Behind() { // else it is only a new proof, or all is news
+			l.logChange(e)
+		}
 	}
 	return news
 }
@@ -253,7 +269,14 @@ func (l *Ledger) Disputed(cluster ClusterID, entries []Entry) []Entry {
 // take reports whether the entry was news.
 func (l *Ledger) take(e Entry) bool {
 	held := l.entries[e.Key()]
-	if !e.isSound() || !e.beats(held) || e.disputes(held) {
+	if !e.isSound() || !l.supersedes(e, held) {
+		return false
+	}
+	if err := l.check(e); err != nil {
+		l.doubts.Do(func() {
+			l.owner.Log.Warn("another node has passed on a change that this one does not take",
+				"kind", e.Kind, "name", e.Name, "cause", err)
+		})
 		return false
 	}
 	if l.set(e) != nil {
@@ -274,10 +297,12 @@ func (l *Ledger) set(e Entry) error {
 
 func (l *Ledger) checkLimits(e Entry, growth int) error {
 	switch {
-	case len(e.Key()) > maxName || len(e.Value) > MaxValue || len(e.Writer) > maxName:
+	case len(e.Key()) > maxName || len(e.Value) > MaxValue || len(e.Writer) > maxName || len(e.Proof) > maxProof:
 		return fmt.Errorf("a name may have %d bytes and a value %d", maxName-len(e.Kind)-1, MaxValue)
 	case growth > 0 && l.size+growth > MaxSize:
 		return fmt.Errorf("the cluster's shared state is at its limit of %d MiB", MaxSize>>20)
+	case growth > 0 && !e.Kind.needsProof() && l.notes+growth > MaxNotes:
+		return fmt.Errorf("what nodes note in the cluster's shared state is at its limit of %d MiB", MaxNotes>>20)
 	}
 	return nil
 }
@@ -289,11 +314,18 @@ func (l *Ledger) replace(key string, e Entry) {
 		l.size -= old.size()
 		l.digest -= old.hash()
 		delete(l.entries, key)
+		delete(l.signers, key)
 	}
 	if e.Version > 0 {
 		l.size += e.size()
 		l.digest += e.hash()
 		l.entries[key] = e
+	}
+	if signer, err := e.Proof.Signer(); err == nil {
+		l.signers[key] = signer
+	}
+	if !cmp.Or(e.Kind, old.Kind).needsProof() {
+		l.notes += e.size() - old.size()
 	}
 	l.unsaved[key] = e
 	l.cluster.Settled = l.cluster.Settled || e.Kind.isSetting()

@@ -154,8 +154,8 @@ func TestOnlyAChangeThatLostIsLoggedAndWithoutItsValue(t *testing.T) {
 		b.hear(a)
 		put(a, "2", "3")
 		b.hear(a)
-		if b.log.Len() > 0 {
-			t.Errorf("an ordinary change was logged: %s", &b.log)
+		if strings.Contains(b.log.String(), "lost") {
+			t.Errorf("an ordinary change was logged as lost: %s", &b.log)
 		}
 		put(b, "4")
 		put(a, "5", "6")

@@ -1,6 +1,10 @@
 package ledger
 
-import "time"
+import (
+	"time"
+
+	"github.com/treeline-net/treeline/api/secret"
+)
 
 // A clusterClock dates a node's writes by its peers' time, so that a wrong clock can
 // neither win nor lose for it.
@@ -18,12 +22,13 @@ type clusterClock struct {
 type draft struct {
 	at       time.Time // by the monotonic clock
 	replaced Entry     // the last version that was no draft
+	by       secret.Credential
 }
 
 // draftSlack is how far off a draft's date may be and still be left alone.
 const draftSlack = time.Second
 
-func (c *clusterClock) note(key string, replaced Entry, at time.Time) {
+func (c *clusterClock) note(key string, d draft) {
 	if !c.heard.IsZero() {
 		return
 	}
@@ -31,9 +36,9 @@ func (c *clusterClock) note(key string, replaced Entry, at time.Time) {
 		c.drafts = map[string]draft{}
 	}
 	if earlier, found := c.drafts[key]; found {
-		replaced = earlier.replaced
+		d.replaced = earlier.replaced
 	}
-	c.drafts[key] = draft{at, replaced}
+	c.drafts[key] = d
 }
 
 func (l *Ledger) now() time.Time {
@@ -59,8 +64,11 @@ func (l *Ledger) SetTime(now time.Time) {
 	for key, d := range drafts {
 		e, found := l.entries[key]
 		written := now.Add(d.at.Sub(l.clock.at))
-		if found && written.Sub(time.UnixMicro(int64(e.time()))).Abs() > draftSlack {
-			e = e.stamped(written, d.replaced)
+		if !found || written.Sub(time.UnixMicro(int64(e.time()))).Abs() <= draftSlack {
+			continue
+		}
+		// If its token had expired by the true time, it keeps the date that it has.
+		if e, err := l.sign(e.stamped(written, d.replaced), d.by); err == nil {
 			l.replace(key, e)
 			l.unspread = append(l.unspread, e)
 		}

@@ -33,8 +33,9 @@ func Adopt(l *ledger.Ledger) mask.Mask {
 	// With this version it gives way to any operator's, and to a coarser one that another node has adopted.
 	ipv4, ipv6 := m.Bits()
 	version := uint64(1 + (32 - ipv4) + (128 - ipv6))
-	l.Merge(l.Cluster(), []ledger.Entry{
-		{Kind: ledger.Privacy, Name: maskName, Version: version, Value: format.SealText(m.String())},
-	})
+	adopted := ledger.Entry{Kind: ledger.Privacy, Name: maskName, Version: version, Value: format.SealText(m.String())}
+	if !l.Suggest(adopted) {
+		return mask.None
+	}
 	return m
 }

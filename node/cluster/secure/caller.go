@@ -4,24 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/treeline-net/treeline/api/secret"
-	"github.com/treeline-net/treeline/dht"
 )
 
-// A Caller is who makes a call.
+// A Caller is who makes a call: a site's node, the holder of the secret, or the bearer of a token.
+// At a node with no secret it is the zero Caller.
 type Caller struct {
-	Site     dht.Site     // if it is a node
-	TokenID  string       // if it bears a token
-	MaxClass string       // the highest query class that it may claim; empty for any
-	Roles    secret.Roles // of its token
+	secret.Claims
+	// Signer signs what the call changes, and lends its roles to other sites. It is the caller's
+	// token, or one that the holder of the secret has sent along. It is zero if there is neither.
+	Signer secret.Credential
 }
 
-// Has reports whether the caller has some roles. Whoever needs no token has them all.
-func (c Caller) Has(roles secret.Roles) bool { return c.TokenID == "" || c.Roles.Has(roles) }
+// Has reports whether the caller has some roles.
+func (c Caller) Has(roles secret.Roles) bool { return c.Kind == "" || c.Roles.Has(roles) }
 
 type callKey struct{}
 
@@ -42,6 +41,8 @@ var (
 		"use the cluster's current secret file")
 	errTokenSecret = errors.New("the token is of another cluster, or of a secret since dropped; " +
 		"make a new one with " + createToken)
+	errOldToken = errors.New("the token is of an earlier release, and only a node that holds the secret can check it; " +
+		"make a new one with " + createToken)
 	errCutToken = errors.New("that is no whole token: it is cut short or mistyped; " +
 		"copy it again, or make one with " + createToken)
 	errBadToken = errors.New("the Authorization header holds no whole token; " +
@@ -52,61 +53,89 @@ var (
 type pass struct {
 	caller Caller
 	holder *holder // nil for a token
-	token  secret.Claims
+	dialed bool
 }
 
 // A call is a request in progress.
 type call struct {
 	pass *pass
-	conn *conn // nil over HTTP
+	conn *Conn // nil over HTTP
 	end  context.CancelCauseFunc
 }
 
-// admit judges a certificate or, failing one, a bearer token.
+// admit judges a caller's papers or, failing those, its token.
 func (g *Guard) admit(h *holder, authorization string) (*pass, error) {
-	if h != nil {
-		p := &pass{caller: Caller{Site: h.Site}, holder: h}
+	if h == nil {
+		token, err := g.readToken(authorization)
+		if err != nil {
+			return nil, err
+		}
+		p := &pass{caller: Caller{token.Claims, token.Credential}}
 		return p, g.check(p, time.Now())
 	}
+	claims, err := g.judge(h, time.Now(), false)
+	if err != nil {
+		return nil, err
+	}
+	p := &pass{caller: Caller{Claims: claims}, holder: h}
+	if authorization != "" && h.site == "" {
+		token, err := g.readToken(authorization)
+		if err != nil {
+			return nil, err
+		}
+		p.caller.Signer = token.Credential
+	}
+	return p, nil
+}
+
+// readToken returns a token that a trusted secret has made.
+func (g *Guard) readToken(authorization string) (secret.Token, error) {
 	if authorization == "" {
-		return nil, errNoCredential
+		return secret.Token{}, errNoCredential
 	}
 	scheme, text, _ := strings.Cut(authorization, " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return nil, errBadToken
+		return secret.Token{}, errBadToken
 	}
 	token, err := secret.ParseToken(text)
-	if err != nil {
-		return nil, errCutToken
+	switch current := g.config.Identity.Current(); {
+	case err != nil:
+		return token, errCutToken
+	case !current.Accepts(token.Authority):
+		return token, errTokenSecret
+	case token.Genuine(current.Ring):
+		return token, nil
+	case len(current.Ring) == 0:
+		return token, errOldToken
+	default:
+		return token, errTokenSecret
 	}
-	if !g.secrets.Load().ring.Signed(token) {
-		return nil, errTokenSecret
-	}
-	p := &pass{caller: Caller{TokenID: token.ID, MaxClass: token.MaxClass, Roles: token.Roles}, token: token.Claims}
-	return p, g.check(p, time.Now())
 }
 
 // check says why a pass has lapsed, or returns nil.
 func (g *Guard) check(p *pass, now time.Time) error {
-	ring := g.secrets.Load().ring
+	if p.holder != nil {
+		_, err := g.judge(p.holder, now, p.dialed)
+		return err
+	}
+	return g.checkToken(p.caller.Claims, now)
+}
+
+func (g *Guard) checkToken(token secret.Claims, now time.Time) error {
 	switch {
-	case p.holder != nil:
-		if !slices.ContainsFunc(*p.holder.authorities.Load(), ring.Accepts) {
-			return errSecret
-		}
-	case !ring.Accepts(p.token.Authority):
+	case !g.trusts(token):
 		return errTokenSecret
-	case !now.Before(p.token.Expires):
-		expired := p.token.Expires.Format(time.RFC3339)
-		return fmt.Errorf("token %s expired at %s; make a new one with %s", p.token.ID, expired, createToken)
-	case g.config.Revoked(p.token.ID):
-		return fmt.Errorf("token %s is revoked; make a new one with %s", p.token.ID, createToken)
+	case token.Expired(now):
+		expired := token.Expires.Format(time.RFC3339)
+		return fmt.Errorf("token %s expired at %s; make a new one with %s", token.ID, expired, createToken)
+	case g.config.Identity.TokenRevoked(token.ID):
+		return fmt.Errorf("token %s is revoked; make a new one with %s", token.ID, createToken)
 	}
 	return nil
 }
 
 // begin returns the context of a call that was let in.
-func begin(ctx context.Context, p *pass, over *conn) (context.Context, *call) {
+func begin(ctx context.Context, p *pass, over *Conn) (context.Context, *call) {
 	c := &call{pass: p, conn: over}
 	ctx, c.end = context.WithCancelCause(ctx)
 	return context.WithValue(ctx, callKey{}, c), c

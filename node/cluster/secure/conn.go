@@ -2,7 +2,6 @@ package secure
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"maps"
 	"net"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/identity"
 )
 
 const (
@@ -28,39 +28,74 @@ const (
 	renewTimeout = 3 * time.Second
 )
 
-// A holder is a process that has shown certificates. What it proves in any
+// A holder is a process that has shown papers. What it proves in any
 // handshake holds for all its connections, since they share its key.
 type holder struct {
-	secret.Identity
-	authorities atomic.Pointer[[]secret.Authority]
-	conns       int // under Guard.mu
+	holderName
+	shown atomic.Pointer[[]secret.Claims]
+	conns int // under Guard.mu
 }
 
-// A conn is a gRPC connection, in either direction.
-type conn struct {
+type holderName struct {
+	site dht.Site
+	key  secret.PublicKey
+}
+
+func newHolder(shown []secret.Claims) *holder {
+	h := &holder{holderName: holderName{shown[0].Site, shown[0].Key}}
+	h.shown.Store(&shown)
+	return h
+}
+
+// A Conn is a connection that a guard watches, in either direction.
+type Conn struct {
 	net.Conn
 	guard  *Guard
 	holder *holder              // nil without a certificate
 	pass   atomic.Pointer[pass] // the last that was accepted
 	dialed bool
+	ofSite bool // a node has called, and has had its verdict
 
-	doubted time.Time // since when it has had no valid pass, if so; belongs to sweep
-	shown   *secrets  // what a dialed peer has seen of ours; belongs to renew
+	doubted time.Time         // since when it has had no valid pass, if so; belongs to sweep
+	shown   *identity.Version // what a dialed peer has seen of ours; belongs to renew
 }
 
-// identify returns the holder of certificates that a secret of ours has signed.
-func (g *Guard) identify(chain []*x509.Certificate) (*holder, error) {
-	identity, authorities, err := secret.Identify(chain)
-	if err != nil || !slices.ContainsFunc(authorities, g.secrets.Load().ring.Accepts) {
+// Site is the one at the other end. It is empty for a client, and without a secret.
+func (c *Conn) Site() dht.Site {
+	if c.holder == nil {
+		return ""
+	}
+	return c.holder.site
+}
+
+// identify returns the holder of papers that rest on a trusted secret.
+func (g *Guard) identify(certificates []*x509.Certificate) (*holder, error) {
+	shown, err := secret.Identify(certificates)
+	if err != nil || !slices.ContainsFunc(shown, g.trusts) {
 		return nil, errSecret
 	}
-	h := &holder{Identity: identity}
-	h.authorities.Store(&authorities)
-	return h, nil
+	return newHolder(shown), nil
+}
+
+func (g *Guard) trusts(c secret.Claims) bool { return g.config.Identity.Accepts(c.Authority) }
+
+// judge returns the claims by which a holder is admitted now, or why it is not.
+func (g *Guard) judge(h *holder, now time.Time, dialed bool) (secret.Claims, error) {
+	shown := *h.shown.Load()
+	i := slices.IndexFunc(shown, g.trusts)
+	if i < 0 {
+		return secret.Claims{}, errSecret
+	}
+	if h.site != "" {
+		if refusal := g.config.Identity.Judge(shown[i], now, dialed); refusal != nil {
+			return secret.Claims{}, refusal
+		}
+	}
+	return shown[i], nil
 }
 
 // track has sweeps check a connection until it is closed.
-func (g *Guard) track(c *conn) *conn {
+func (g *Guard) track(c *Conn) *Conn {
 	c.guard = g
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -68,40 +103,46 @@ func (g *Guard) track(c *conn) *conn {
 	if c.holder == nil {
 		return c
 	}
-	if known := g.holders[c.holder.Identity]; known != nil {
-		known.authorities.Store(c.holder.authorities.Load())
+	if known := g.holders[c.holder.holderName]; known != nil {
+		known.shown.Store(c.holder.shown.Load())
 		c.holder = known
 	}
 	c.holder.conns++
-	g.holders[c.holder.Identity] = c.holder
-	c.pass.Store(&pass{holder: c.holder})
+	g.holders[c.holder.holderName] = c.holder
+	c.pass.Store(&pass{holder: c.holder, dialed: c.dialed})
 	return c
 }
 
-func (c *conn) Close() error {
-	g := c.guard
-	g.mu.Lock()
-	if _, open := g.conns[c]; open && c.holder != nil {
-		c.holder.conns--
-		if c.holder.conns == 0 {
-			delete(g.holders, c.holder.Identity)
-		}
+// Close ends the connection, and its watching.
+func (c *Conn) Close() error {
+	if c.guard != nil {
+		c.guard.untrack(c)
 	}
-	delete(g.conns, c)
-	g.mu.Unlock()
 	return c.Conn.Close()
 }
 
-func (g *Guard) snapshot() ([]*conn, []*call) {
+func (g *Guard) untrack(c *Conn) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if _, open := g.conns[c]; open && c.holder != nil {
+		c.holder.conns--
+		if c.holder.conns == 0 {
+			delete(g.holders, c.holder.holderName)
+		}
+	}
+	delete(g.conns, c)
+}
+
+func (g *Guard) snapshot() ([]*Conn, []*call) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return slices.Collect(maps.Keys(g.conns)), slices.Collect(maps.Keys(g.calls))
 }
 
-// sweep ends what has no valid credential.
+// sweep ends what has no valid credential. A client is left some time to be told why.
 func (g *Guard) sweep(now time.Time) {
 	conns, calls := g.snapshot()
-	inUse, strangers := map[*conn]bool{}, 0
+	inUse, strangers := map[*Conn]bool{}, 0
 	for _, c := range calls {
 		if err := g.check(c.pass, now); err != nil {
 			c.end(lapse{err})
@@ -118,37 +159,23 @@ func (g *Guard) sweep(now time.Time) {
 			c.doubted = now
 		}
 		strangers++
-		if c.dialed || now.Sub(c.doubted) > strangerTime || strangers > maxStrangers {
+		if c.Site() != "" || now.Sub(c.doubted) > strangerTime || strangers > maxStrangers {
 			go c.Close() // TLS waits seconds to say goodbye to one who does not read
 		}
 	}
 }
 
-// dial makes a new connection to a site's node a trusted one.
-func (g *Guard) dial(ctx context.Context, raw net.Conn, site dht.Site) (*conn, error) {
-	current := g.secrets.Load()
-	secured := tls.Client(raw, secret.ClientTLS(current.certificate, current.ring.Authorities(), site))
-	if err := secured.HandshakeContext(ctx); err != nil {
-		return nil, err
-	}
-	h, err := g.identify(secured.ConnectionState().PeerCertificates)
-	if err != nil {
-		return nil, err
-	}
-	return g.track(&conn{Conn: secured, holder: h, dialed: true, shown: current}), nil
-}
-
 // renew shakes hands once more with each dialed peer after the secrets have
 // changed. Both ends so prove the new secret, and their streams outlive the old.
 func (g *Guard) renew(ctx context.Context) {
-	current := g.secrets.Load()
+	current := g.config.Identity.Current()
 	conns, _ := g.snapshot()
 	var group errgroup.Group
 	group.SetLimit(maxRenewing)
 	for _, c := range conns {
 		if c.dialed && c.shown != current {
 			group.Go(func() error {
-				err := g.greet(ctx, c.RemoteAddr(), c.holder.Site)
+				err := g.greet(ctx, c.RemoteAddr(), c.Site())
 				if err == nil {
 					c.shown = current
 				}
@@ -168,13 +195,10 @@ func (g *Guard) greet(ctx context.Context, address net.Addr, site dht.Site) erro
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(ctx, func() { _ = raw.Close() })
-	c, err := g.dial(ctx, raw, site)
+	defer raw.Close()
+	c, err := g.Client(ctx, raw, site)
 	if err != nil {
 		return err
 	}
-	defer c.Close()
-	// A gRPC server speaks first, once it has taken in the certificates.
-	_, err = c.Read(make([]byte, 1))
-	return err
+	return c.Close()
 }

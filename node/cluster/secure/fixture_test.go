@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +20,8 @@ import (
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/identity"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -67,6 +68,12 @@ func newToken(s secret.Secret, lifetime time.Duration) secret.Token {
 	return must(secret.Ring{s}.NewToken(time.Now().Add(lifetime), "bulk"))
 }
 
+func holding(t *testing.T, ring ...secret.Secret) *identity.Identity {
+	own := must(identity.Read(identity.Config{Site: "jp/a", SecretFile: newFile(t, ring...)}))
+	check(t, own.Enrol(must(ledger.Open(nil))))
+	return own
+}
+
 // A site is a guard around services that say who calls. Its guard runs no jobs,
 // so a test decides when files are read and sweeps are made.
 type site struct {
@@ -74,22 +81,24 @@ type site struct {
 	treelinev1.UnimplementedAdminServer
 	peerv1.UnimplementedPeerServer
 	*Guard
-	t       *testing.T
-	address string
-	revoked sync.Map
-	log     bytes.Buffer
+	t          *testing.T
+	address    string
+	name       dht.Site
+	secretFile string
+	ledger     *ledger.Ledger
+	log        bytes.Buffer
 }
 
 func newSite(t *testing.T, name dht.Site, ring ...secret.Secret) *site {
 	s := &site{t: t}
-	config := Config{Site: name, Log: slog.New(slog.NewTextHandler(&s.log, nil)), Revoked: func(id string) bool {
-		_, revoked := s.revoked.Load(id)
-		return revoked
-	}}
+	s.name, s.ledger = name, must(ledger.Open(nil))
+	log := slog.New(slog.NewTextHandler(&s.log, nil))
 	if len(ring) > 0 {
-		config.SecretFile = newFile(t, ring...)
+		s.secretFile = newFile(t, ring...)
 	}
-	s.Guard = must(Open(config))
+	own := must(identity.Read(identity.Config{Site: name, SecretFile: s.secretFile, Log: log}))
+	check(t, own.Enrol(s.ledger))
+	s.Guard = must(Open(Config{Identity: own, Log: log}))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	s.address = listener.Addr().String()
 	reads := func(method string) bool { return strings.HasPrefix(method, "/treeline.v1.Treeline/") }
@@ -134,8 +143,8 @@ func (s *site) Link(stream peerv1.Peer_LinkServer) error {
 
 // hold gives the site a new secret file, and runs each job once.
 func (s *site) hold(ring ...secret.Secret) {
-	save(s.t, s.config.SecretFile, ring...)
-	check(s.t, s.loadSecrets())
+	save(s.t, s.secretFile, ring...)
+	check(s.t, s.Identity().ReadSecrets())
 	s.renew(s.t.Context())
 	s.sweep(time.Now())
 }

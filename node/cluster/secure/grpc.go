@@ -3,7 +3,6 @@ package secure
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -19,6 +18,7 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 )
@@ -81,9 +81,11 @@ func (g *Guard) authorize(ctx context.Context, info *tap.Info, policy Policy) (c
 	switch {
 	case err != nil:
 		return ctx, unauthenticated(err)
-	case p.caller.Site == "" && strings.HasPrefix(info.FullMethodName, peerMethods):
-		return ctx, errNodesOnly
-	case p.holder == nil && !policy.TokenMayCall(info.FullMethodName):
+	case strings.HasPrefix(info.FullMethodName, peerMethods):
+		if !over.conn.ofSite {
+			return ctx, errNodesOnly
+		}
+	case p.caller.Kind != secret.Holder && !policy.TokenMayCall(info.FullMethodName):
 		return ctx, errReadOnly
 	}
 	over.conn.pass.Store(p)
@@ -118,19 +120,19 @@ type transport struct {
 
 type authInfo struct {
 	credentials.CommonAuthInfo
-	conn *conn
+	conn *Conn
 }
 
 func (authInfo) AuthType() string { return "tls" }
 
-func withInfo(c *conn, level credentials.SecurityLevel) (net.Conn, credentials.AuthInfo, error) {
+func withInfo(c *Conn, level credentials.SecurityLevel) (net.Conn, credentials.AuthInfo, error) {
 	return c, authInfo{credentials.CommonAuthInfo{SecurityLevel: level}, c}, nil
 }
 
 func (t transport) ClientHandshake(
 	ctx context.Context, _ string, raw net.Conn,
 ) (net.Conn, credentials.AuthInfo, error) {
-	c, err := t.guard.dial(ctx, raw, t.peer)
+	c, err := t.guard.Client(ctx, raw, t.peer)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -141,30 +143,19 @@ func (t transport) ClientHandshake(
 // calls can be refused with the reason.
 func (t transport) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	const tlsHandshake = 22 // the type of a client's first record
-	defer t.guard.handshakes.Add(-1)
-	if t.guard.handshakes.Add(1) > maxStrangers {
-		return nil, nil, errors.New("too many handshakes are under way")
-	}
 	first := make([]byte, 1)
 	if _, err := io.ReadFull(raw, first); err != nil {
 		return nil, nil, err
 	}
 	raw = rewound{raw, io.MultiReader(bytes.NewReader(first), raw)}
 	if first[0] != tlsHandshake {
-		return withInfo(t.guard.track(&conn{Conn: raw}), credentials.NoSecurity)
+		return withInfo(t.guard.track(&Conn{Conn: raw}), credentials.NoSecurity)
 	}
-	secured := tls.Server(raw, t.guard.serverTLS("h2"))
-	if err := secured.Handshake(); err != nil {
+	c, err := t.guard.accept(raw, "h2", siteProtocol)
+	if err != nil {
 		return nil, nil, err
 	}
-	c := &conn{Conn: secured}
-	if chain := secured.ConnectionState().PeerCertificates; len(chain) > 0 {
-		var err error
-		if c.holder, err = t.guard.identify(chain); err != nil {
-			return nil, nil, err
-		}
-	}
-	return withInfo(t.guard.track(c), credentials.PrivacyAndIntegrity)
+	return withInfo(c, credentials.PrivacyAndIntegrity)
 }
 
 func (transport) Info() credentials.ProtocolInfo {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
 func wantError(t *testing.T, err error, code codes.Code, text string) {
@@ -52,7 +52,7 @@ func TestEachCredentialReachesOnlyItsServices(t *testing.T) {
 	}
 	wantError(t, link(t, a.connect(b.DialOption("jp/c")))(), codes.Unavailable, "the node there is jp/a, not jp/c")
 
-	operator := a.client(api.WithSecretFile(a.config.SecretFile))
+	operator := a.client(api.WithSecretFile(a.secretFile))
 	must(operator.Revoke(ctx, nil))
 	reader := a.client(api.WithToken(token))
 	if got := must(operator.Query(ctx, nil)).GetMetric() + "," + must(reader.Query(ctx, nil)).GetMetric(); got != ",bulk" {
@@ -108,7 +108,7 @@ func TestCallsEndWhenTheirCredentialLapses(t *testing.T) {
 	byTokenFile, bySecretFile := with(api.WithTokenFile(tokenFile)), with(api.WithSecretFile(secretFile))
 	with(api.WithToken(kept))
 
-	a.revoked.Store(revoked.ID, true)
+	check(t, a.ledger.Put(ledger.Revoked, revoked.ID, ""))
 	a.sweep(time.Now())
 	wantError(t, byRevoked(), codes.Unauthenticated, "is revoked")
 	a.sweep(time.Now().Add(2 * time.Hour))
@@ -133,7 +133,7 @@ func TestPeerStreamsOutliveARotationOnlyIfBothEndsTakePart(t *testing.T) {
 	old, fresh := secret.New(), secret.New()
 	a, b, left := newSite(t, "jp/a", old), newSite(t, "jp/b", old), newSite(t, "jp/left", old)
 	open := func(from, to *site) func() error {
-		try := link(t, to.connect(from.DialOption(to.config.Site)))
+		try := link(t, to.connect(from.DialOption(to.name)))
 		check(t, try())
 		return try
 	}
@@ -143,9 +143,6 @@ func TestPeerStreamsOutliveARotationOnlyIfBothEndsTakePart(t *testing.T) {
 			s.hold(ring...)
 			check(t, ab())
 			check(t, ba())
-			if !slices.EqualFunc(s.Keyring().GetKeys(), ring, func(key []byte, s secret.Secret) bool { return slices.Equal(key, s.GossipKey()) }) {
-				t.Errorf("the gossip keys are not those of %v", ring)
-			}
 		}
 	}
 	eventually(t, "the streams of the site left behind to end", func() bool { return toLeft() != nil && fromLeft() != nil })
@@ -156,8 +153,8 @@ func TestPeerStreamsOutliveARotationOnlyIfBothEndsTakePart(t *testing.T) {
 func TestABadEditKeepsTheSecrets(t *testing.T) {
 	ours := secret.New()
 	a := newSite(t, "jp/a", ours)
-	reload := a.reloader("secrets", a.loadSecrets, a.config.SecretFile)
-	check(t, os.WriteFile(a.config.SecretFile, []byte(ours.Reveal()[:60]), 0o600))
+	reload := a.reloader("secrets", a.Identity().ReadSecrets, a.secretFile)
+	check(t, os.WriteFile(a.secretFile, []byte(ours.Reveal()[:60]), 0o600))
 	reload()
 	reload()
 	must(a.client(api.WithToken(newToken(ours, time.Hour))).Query(t.Context(), nil))

@@ -1,6 +1,6 @@
-// Package secure keeps strangers out of a node: it encrypts gossip, puts TLS on
-// the node's ports, and judges each caller's credential. It owns the secret and certificate
-// files, and touches no other part of the node: the server's Policy says what a token may call.
+// Package secure keeps strangers out of a node: it puts TLS on the node's ports and connections,
+// judges each caller's credential, and ends what rests on one that has lapsed. It owns the operator's
+// certificate files. Package identity tells it whom to admit, and the server's Policy what they may call.
 //
 // Every method works on a nil *Guard, which stands for a node with no secret
 // and lets everything through.
@@ -14,10 +14,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/memberlist"
+	"golang.org/x/time/rate"
 
 	"github.com/treeline-net/treeline/api/secret"
-	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/identity"
 	"github.com/treeline-net/treeline/node/config/setting"
 )
 
@@ -27,38 +27,28 @@ const checkEvery = 500 * time.Millisecond
 
 // Config names a node's credentials.
 type Config struct {
-	Site       dht.Site
-	SecretFile string
+	Identity *identity.Identity // nil for none
 	// CertFile and KeyFile are the operator's certificate, if any, for clients
 	// that do not ask for secret.ServerName.
 	CertFile, KeyFile string
-	// Revoked reports whether a token is revoked. It is asked at every call.
-	Revoked func(id string) bool
-	Log     *slog.Logger
+	Log               *slog.Logger
 }
 
 // A Guard is the security of one node.
 type Guard struct {
-	handshakes atomic.Int32 // under way on the gRPC port
+	handshakes atomic.Int32 // under way
 	config     Config
-	key        secret.Key
-	keyring    *memberlist.Keyring
-	secrets    atomic.Pointer[secrets]
 	operator   atomic.Pointer[tls.Certificate]
+	// These pace the log of the nodes that this one has refused, and of those that have refused it.
+	refusing, refused rate.Sometimes
 
 	mu      sync.Mutex
-	conns   map[*conn]struct{}
-	holders map[secret.Identity]*holder
+	conns   map[*Conn]struct{}
+	holders map[holderName]*holder
 	calls   map[*call]struct{} // those that may last
 }
 
-// secrets is one version of the secret file.
-type secrets struct {
-	ring        secret.Ring
-	certificate *tls.Certificate
-}
-
-// Open reads the files. Without a secret file it returns nil.
+// Open reads the files. Without an identity it returns nil.
 func Open(config Config) (*Guard, error) {
 	switch {
 	case (config.CertFile == "") != (config.KeyFile == ""):
@@ -67,24 +57,18 @@ func Open(config Config) (*Guard, error) {
 			given = "tls-key"
 		}
 		return nil, setting.Errorf(given, "--tls-cert and --tls-key go together; give both or neither")
-	case config.SecretFile == "" && config.CertFile != "":
+	case config.Identity == nil && config.CertFile != "":
 		return nil, setting.Errorf("tls-cert",
 			`--tls-cert needs a cluster secret; make one with "treeline keygen", and give it with --secret-file`)
-	case config.SecretFile == "":
+	case config.Identity == nil:
 		return nil, nil
-	}
-	if config.Revoked == nil {
-		config.Revoked = func(string) bool { return false }
 	}
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
 	g := &Guard{
-		config: config, key: secret.NewKey(), keyring: new(memberlist.Keyring),
-		conns: map[*conn]struct{}{}, holders: map[secret.Identity]*holder{}, calls: map[*call]struct{}{},
-	}
-	if err := g.loadSecrets(); err != nil {
-		return nil, setting.Blame("secret-file", err)
+		config: config, refusing: rate.Sometimes{Interval: time.Minute}, refused: rate.Sometimes{Interval: time.Minute},
+		conns: map[*Conn]struct{}{}, holders: map[holderName]*holder{}, calls: map[*call]struct{}{},
 	}
 	if config.CertFile != "" {
 		if err := g.loadCertificate(); err != nil {
@@ -94,16 +78,16 @@ func Open(config Config) (*Guard, error) {
 	return g, nil
 }
 
-// Keyring holds the gossip keys, and follows the secret file.
-func (g *Guard) Keyring() *memberlist.Keyring {
+// Identity is the node's own.
+func (g *Guard) Identity() *identity.Identity {
 	if g == nil {
 		return nil
 	}
-	return g.keyring
+	return g.config.Identity
 }
 
 // Run follows the files, and ends the calls and connections whose credential has
-// lapsed, until ctx is done.
+// lapsed, until ctx is done. It fails once the cluster will not have this node.
 func (g *Guard) Run(ctx context.Context) error {
 	if g == nil {
 		<-ctx.Done()
@@ -111,6 +95,9 @@ func (g *Guard) Run(ctx context.Context) error {
 	}
 	// Each job has its own goroutine, so that no slow disk or peer delays a sweep.
 	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	repeat := func(job func()) {
 		jobs.Go(func() {
 			for ticks := time.Tick(checkEvery); ; {
@@ -125,12 +112,13 @@ func (g *Guard) Run(ctx context.Context) error {
 	}
 	repeat(func() { g.sweep(time.Now()) })
 	repeat(func() { g.renew(ctx) })
-	repeat(g.reloader("secrets", g.loadSecrets, g.config.SecretFile))
+	if file := g.config.Identity.SecretFile(); file != "" {
+		repeat(g.reloader("secrets", g.config.Identity.ReadSecrets, file))
+	}
 	if g.config.CertFile != "" {
 		repeat(g.reloader("certificate", g.loadCertificate, g.config.CertFile, g.config.KeyFile))
 	}
-	jobs.Wait()
-	return nil
+	return g.config.Identity.Run(ctx)
 }
 
 // serverTLS gives the cluster's certificates to those who ask for them, and only
@@ -138,7 +126,7 @@ func (g *Guard) Run(ctx context.Context) error {
 func (g *Guard) serverTLS(protocols ...string) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		config := &tls.Config{MinVersion: tls.VersionTLS13, NextProtos: protocols, SessionTicketsDisabled: true}
-		certificate := g.secrets.Load().certificate
+		certificate := g.config.Identity.Current().Papers.Certificate()
 		if hello.ServerName == secret.ServerName {
 			config.ClientAuth = tls.RequestClientCert
 		} else if operator := g.operator.Load(); operator != nil {

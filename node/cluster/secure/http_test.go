@@ -42,7 +42,7 @@ func saveKeyPair(t *testing.T, path string) *tls.Config {
 func TestHTTPBeyondLoopbackNeedsTLSAndACredential(t *testing.T) {
 	ring, pair := secret.Ring{secret.New()}, filepath.Join(t.TempDir(), "pair.pem")
 	usual, token := saveKeyPair(t, pair), newToken(ring[0], time.Hour)
-	g := must(Open(Config{Site: "jp/a", SecretFile: newFile(t, ring...), CertFile: pair, KeyFile: pair}))
+	g := must(Open(Config{Identity: holding(t, ring...), CertFile: pair, KeyFile: pair}))
 	local := must(net.Listen("tcp", "127.0.0.1:0"))
 	if l, url := g.ListenHTTP(local); l != local || url != "http://"+local.Addr().String() {
 		t.Errorf("loopback has TLS, at %s", url)
@@ -100,13 +100,14 @@ func TestHTTPBeyondLoopbackNeedsTLSAndACredential(t *testing.T) {
 
 func TestBadCertificateFlags(t *testing.T) {
 	file, open := newFile(t, secret.New()), filepath.Join(t.TempDir(), "pair.pem")
+	own := holding(t, secret.New())
 	saveKeyPair(t, open)
 	check(t, os.Chmod(open, 0o644))
 	for want, config := range map[string]Config{
-		"give both or neither":   {SecretFile: file, CertFile: open},
+		"give both or neither":   {Identity: own, CertFile: open},
 		"needs a cluster secret": {CertFile: open, KeyFile: open},
-		"run: chmod 600 " + open: {SecretFile: file, CertFile: open, KeyFile: open},
-		"give a PEM certificate": {SecretFile: file, CertFile: open, KeyFile: file},
+		"run: chmod 600 " + open: {Identity: own, CertFile: open, KeyFile: open},
+		"give a PEM certificate": {Identity: own, CertFile: open, KeyFile: file},
 	} {
 		if _, err := Open(config); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)

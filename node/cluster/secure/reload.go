@@ -3,13 +3,10 @@ package secure
 import (
 	"bytes"
 	"crypto/tls"
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
 	"time"
-
-	"github.com/hashicorp/memberlist"
 
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/node/config/setting"
@@ -35,51 +32,6 @@ func (g *Guard) reloader(what string, load func() error, paths ...string) func()
 			g.config.Log.Error("keeping the "+what+" read before", "cause", err)
 		}
 	}
-}
-
-func (g *Guard) loadSecrets() error {
-	ring, err := secret.ReadRing(g.config.SecretFile)
-	if err != nil {
-		return err
-	}
-	old := g.secrets.Load()
-	if old != nil && slices.Equal(old.ring.Authorities(), ring.Authorities()) {
-		return nil
-	}
-	certificate, err := ring.Certify(g.key, g.config.Site)
-	if err != nil {
-		return err
-	}
-	if err := setKeys(g.keyring, ring); err != nil {
-		return fmt.Errorf("cannot set the gossip keys: %w", err)
-	}
-	g.secrets.Store(&secrets{ring, certificate})
-	g.config.Log.Info("read the secrets", "uses", ring[0].String(), "accepts", fmt.Sprint(ring))
-	if old != nil && !ring.Accepts(old.ring.Authorities()[0]) {
-		g.config.Log.Warn("the secret that was in use is gone, so nodes that still use it are cut off; " +
-			"give them the same file")
-	}
-	return nil
-}
-
-// setKeys moves the ring's keys to the front and removes the rest from the end.
-// To remove any but the last, memberlist would write to a list that gossip is reading.
-func setKeys(keyring *memberlist.Keyring, ring secret.Ring) error {
-	for _, s := range slices.Backward(ring) {
-		key := s.GossipKey()
-		if err := keyring.AddKey(key); err != nil {
-			return err
-		}
-		if err := keyring.UseKey(key); err != nil {
-			return err
-		}
-	}
-	for _, key := range slices.Backward(keyring.GetKeys()[len(ring):]) {
-		if err := keyring.RemoveKey(key); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (g *Guard) loadCertificate() error {

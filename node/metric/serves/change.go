@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
@@ -102,7 +103,7 @@ func (c *Catalog) Delete(typed string) (*treelinev1.DeleteServesResponse, error)
 
 // write returns when the entries take effect, once they are on the disk.
 func (c *Catalog) write(entries []ledger.Entry) (*timestamppb.Timestamp, error) {
-	written, err := c.ledger.WriteAll(entries)
+	written, err := c.ledger.WriteAll(secret.Credential{}, entries...)
 	if err != nil {
 		return nil, status.Error(codes.ResourceExhausted, err.Error())
 	}

@@ -111,8 +111,10 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 		"the `URL` at which people open the web page, for the links in notices; by default, that of --http")
 	flags.StringVar(&settings.Advertise, "advertise", "",
 		"the `IP` address at which other nodes reach this one, on a host that has several")
+	flags.StringVar(&settings.InvitationFile, "invitation-file", "",
+		"the site's invitation, from \"treeline invite\", in a private `file`; the node takes it up once")
 	flags.StringVar(&settings.SecretFile, "secret-file", "",
-		"the cluster's secret, from \"treeline keygen\", in a private `file`")
+		"in place of an invitation, the cluster's secret, from \"treeline keygen\", in a private `file`")
 	flags.StringVar(&settings.CertFile, "tls-cert", "", "your own certificate for the public ports, in a PEM `file`")
 	flags.StringVar(&settings.KeyFile, "tls-key", "", "the PEM `file` of that certificate's key")
 	flags.StringVar(&settings.Data, "data", "", "the `folder` for the list of sites, baselines, history and kept flows "+
@@ -136,7 +138,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	admissionFlags(flags, &settings.Admission)
 	flags.BoolVar(&f.verbose, "verbose", false, "also log gossip, and every stream that ends")
 	flags.BoolVar(&f.asJSON, "json", false, "log JSON lines")
-	config.MarkPaths(flags, "read", "secret-file", "tls-cert", "tls-key", "data", "key-files")
+	config.MarkPaths(flags, "read", "invitation-file", "secret-file", "tls-cert", "tls-key", "data", "key-files")
 	config.MarkPairs(flags, "sampling-rate", "weights", "queues")
 }
 
