@@ -24,7 +24,7 @@ const maxResponse = 64 << 20
 type Option func(*Client)
 
 // WithSecretFile gives the client a cluster's secrets. It reads the file again
-// when a node refuses them, and so follows a rotation.
+// when a node refuses them, and so follows a rotation. No secret is ever sent.
 func WithSecretFile(path string) Option {
 	return func(c *Client) {
 		c.credential = func() (credential, error) {
@@ -37,19 +37,20 @@ func WithSecretFile(path string) Option {
 				name:   fmt.Sprint("secret ", ring),
 				flag:   "--secret-file",
 				tls:    secret.ClientTLS(own, ring.Authorities(), ""),
+				bearer: signers{ring, whoAmI()},
 				remedy: "use the cluster's current secret file",
 			}, err
 		}
 	}
 }
 
-// WithTokenFile gives the client a read-only token. It reads the file again when
+// WithTokenFile gives the client a token. It reads the file again when
 // a node refuses that, so a new token takes over from one that has lapsed.
 func WithTokenFile(path string) Option {
 	return withToken(func() (secret.Token, error) { return secret.ReadToken(path) })
 }
 
-// WithToken gives the client a read-only token.
+// WithToken gives the client a token.
 func WithToken(token secret.Token) Option {
 	return withToken(func() (secret.Token, error) { return token, nil })
 }

@@ -146,7 +146,7 @@ func TestAlertsOutliveTheirSender(t *testing.T) {
 - {name: zone, on: threshold, zone: jp, metric: load, value: load, %[2]s, when: possibly, webhook: *hook}
 - {name: lost, on: coverage, metric: load, webhook: *hook}`
 	c.save("alerts.yaml", fmt.Sprintf(alerts, idle, "under: 1", in.URL))
-	c.start("alert apply @alerts.yaml" + reader(idle)).fails("a token can only read")
+	c.start("alert apply @alerts.yaml" + reader(idle)).fails("may not make changes")
 	c.awaitOutput("alert apply @alerts.yaml"+admin(idle), `^site created\nzone created\nlost created\n$`)
 	fired := in.expect("site firing", "zone firing")
 	for _, site := range others {
@@ -172,7 +172,7 @@ func TestAlertsOutliveTheirSender(t *testing.T) {
 	c.awaitOutput("sites retire "+sender+admin(idle), `retired`)
 	in.expect("zone resolved", "lost resolved")
 
-	c.start("alert delete lost" + reader(idle)).fails("a token can only read")
+	c.start("alert delete lost" + reader(idle)).fails("may not make changes")
 	c.start("alert delete losts" + admin(idle)).fails(`did you mean "lost"`)
 	c.awaitOutput("alert delete lost"+admin(idle), `^lost deleted\n$`)
 	manual, err := os.ReadFile("../../docs/reference/alerts.md")

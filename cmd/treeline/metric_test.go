@@ -52,7 +52,7 @@ func TestOwnMetricsFromTheManual(t *testing.T) {
 	c.awaitOutput("query hits --by site --json"+reader, `"values":\{"hits":\{"lo":6,"hi":6\}\},"parts":\[\{"metric":"hits","zone":"east/a"`)
 
 	for _, command := range []string{"metric apply @hits.yaml", "metric delete hits", "record hits /a 1"} {
-		c.start(command + reader).fails("a token can only read")
+		c.start(command + reader).fails("make one that may")
 	}
 	c.start("record traffic 1" + admin).fails("input: record")
 	c.start("metric show hist" + admin).fails("unknown metric")

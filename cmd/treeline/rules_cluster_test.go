@@ -29,7 +29,7 @@ func TestRulesInAClusterFromTheManual(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.save("Logins.rules", regexp.MustCompile("(?s)```rules\n(EVENT Login.*?)```").FindStringSubmatch(string(manual))[1])
-	c.start("rules apply @Logins.rules" + reader).fails("a token can only read")
+	c.start("rules apply @Logins.rules" + reader).fails("may not make changes")
 	want("rules apply @Logins.rules"+atA, `^logins created\n$`)
 	b.await(`msg=running rules=logins`)
 	c.save("shown.rules", c.run("rules show logins"+reader))

@@ -167,7 +167,7 @@ func TestSecuredCluster(t *testing.T) {
 	byRevoked.await(wholeOfThree)
 	c.token("short", "--expires 3s")
 	byShort := c.watch(b, "--token-file @short")
-	c.start("token revoke " + revoked + " --token-file @kept --node " + a.listen).fails("a token can only read")
+	c.start("token revoke " + revoked + " --token-file @kept --node " + a.listen).fails("may not make changes")
 	c.run("token revoke " + revoked + " --secret-file @ours --node " + a.listen)
 	byRevoked.fails("token " + revoked + " is revoked")
 	byShort.fails("expired at")

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
@@ -110,7 +111,7 @@ func TestMistakesNameTheirLineAndNeverTheURL(t *testing.T) {
 	} {
 		rules, err := Read("f", strings.NewReader(text))
 		if err == nil {
-			_, err = s.Apply(rules)
+			_, err = s.Apply(secret.Credential{}, rules)
 		}
 		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "s3cret") || len(s.config.Ledger.All()) > 0 {
 			t.Errorf("%.200q: got %s, want %s and nothing applied", text, got, want)
@@ -122,7 +123,7 @@ func TestOnlyAValueInTheUnitOfSharesTakesAShare(t *testing.T) {
 	s := newService(t)
 	for value, takes := range map[string]bool{"ratio": true, "resent": false} {
 		const rule = "name: x\non: threshold\nmetric: retransmits\nover: 5%\nwhen: certainly\n" + hook
-		_, err := s.Apply(mustRead(t, rule+"value: "+value))
+		_, err := s.Apply(secret.Credential{}, mustRead(t, rule+"value: "+value))
 		if takes && err != nil || !takes && !strings.Contains(fmt.Sprint(err), "is no share") {
 			t.Errorf("%s: got %v", value, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
@@ -102,8 +103,8 @@ func (kind) Undeletable(name string, stored []string, _ *revisions) error {
 }
 
 // Apply checks all the rules, and then writes them to the ledger.
-func (s *Service) Apply(rules []*treelinev1.AlertRule) ([]*treelinev1.Applied, error) {
-	return s.ApplyChecked(len(rules), func(i int, standing map[string]string) (registry.Draft, error) {
+func (s *Service) Apply(by secret.Credential, rules []*treelinev1.AlertRule) ([]*treelinev1.Applied, error) {
+	return s.ApplyChecked(by, len(rules), func(i int, standing map[string]string) (registry.Draft, error) {
 		r, err := compile(rules[i])
 		if err != nil {
 			return registry.Draft{}, fmt.Errorf("alert %d: %w", i+1, err)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/treeline-net/treeline/api/secret"
 )
 
 func TestAnAlertThatIsGoneFiresNoMore(t *testing.T) {
@@ -38,7 +40,7 @@ func checkGone(l *lab, how, next string) {
 	var want []string
 	switch how {
 	case "deleted":
-		_, _, err := other.Delete("lost")
+		_, _, err := other.Delete(secret.Credential{}, "lost")
 		must(l.T, err)
 		want = []string{"/old resolved LostA"}
 	case "replaced":
@@ -70,7 +72,7 @@ func checkGone(l *lab, how, next string) {
 func TestNamesKeepTheirLetterCase(t *testing.T) {
 	s := newService(t)
 	for _, name := range []string{"sitelost", "SiteLost"} {
-		_, err := s.Apply(mustRead(t, "name: "+name+"\non: coverage\nlabels: {Team: NOC, team: b}\n"+hook))
+		_, err := s.Apply(secret.Credential{}, mustRead(t, "name: "+name+"\non: coverage\nlabels: {Team: NOC, team: b}\n"+hook))
 		must(t, err)
 	}
 	rules := s.snapshot().rules
@@ -80,7 +82,7 @@ func TestNamesKeepTheirLetterCase(t *testing.T) {
 			t.Errorf("one of %d alerts has the labels %v", len(rules), labels)
 		}
 	}
-	if name, _, err := s.Delete("SITELOST"); err != nil || name != "sitelost" {
+	if name, _, err := s.Delete(secret.Credential{}, "SITELOST"); err != nil || name != "sitelost" {
 		t.Errorf("deleted %q, %v", name, err)
 	}
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/incident/incidenttest"
 	"github.com/treeline-net/treeline/node/cluster/clock"
@@ -223,7 +224,7 @@ func (l *lab) lack(lacking bool) { l.with(func() { l.lacking = lacking }) }
 // apply writes rules at the last node in rank.
 func (l *lab) apply(text string) {
 	l.Helper()
-	_, err := l.nodes[len(l.nodes)-1].Apply(mustRead(l.T, text))
+	_, err := l.nodes[len(l.nodes)-1].Apply(secret.Credential{}, mustRead(l.T, text))
 	must(l.T, err)
 }
 

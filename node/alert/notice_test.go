@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/alert/judge"
 )
@@ -46,7 +47,7 @@ func noticeOf(t *testing.T, fields string, answer *aggregate.Answer) *notice {
 	t.Helper()
 	rules := mustRead(t, "{name: x, on: threshold, metric: traffic, webhook: 'http://127.0.0.1:1/', "+fields+"}")
 	s := newService(t)
-	if _, err := s.Apply(rules); err != nil {
+	if _, err := s.Apply(secret.Credential{}, rules); err != nil {
 		t.Fatal(err)
 	}
 	for _, stored := range s.snapshot().rules {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
@@ -59,7 +60,7 @@ func TestOnlyANewReceiverIsToldWhatIsFiring(t *testing.T) {
 		expectAt(l, 3*time.Second)
 		applyTo(l, "/c", "/b")
 		expectAt(l, 3*time.Second, "/c firing")
-		_, _, err := l.nodes[1].Delete("lost")
+		_, _, err := l.nodes[1].Delete(secret.Credential{}, "lost")
 		must(l.T, err)
 		expectAt(l, 3*time.Second, "/b resolved", "/c resolved")
 		if left := l.nodes[1].config.Ledger.List(ledger.Firing); len(left) > 0 {

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
@@ -49,13 +50,13 @@ func TestReleasedEntriesOpenAndAreWrittenAlike(t *testing.T) {
 			t.Errorf("got %v, %v", applied, err)
 		}
 	}
-	unchanged(rules.Apply([]*treelinev1.RuleFile{{Name: "pings", Source: rules.Current().Find("pings").Source}}))
+	unchanged(rules.Apply(secret.Credential{}, []*treelinev1.RuleFile{{Name: "pings", Source: rules.Current().Find("pings").Source}}))
 	for _, name := range []string{"big", "load"} {
-		unchanged(metrics.Apply([]*treelinev1.Spec{metrics.Current().Find(name).Written}))
+		unchanged(metrics.Apply(secret.Credential{}, []*treelinev1.Spec{metrics.Current().Find(name).Written}))
 	}
 	all := s.snapshot()
 	for _, r := range all.rules {
-		unchanged(s.Apply([]*treelinev1.AlertRule{r.rule.written}))
+		unchanged(s.Apply(secret.Credential{}, []*treelinev1.AlertRule{r.rule.written}))
 	}
 	c := all.checkpoints[idle.GetFiring()[0].GetId()][0]
 	e := &evaluator{service: s, revision: revision{rule: c.rule, version: c.version}, state: c.state, failure: c.failure}

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/registry"
 	"github.com/treeline-net/treeline/node/rules/catalog"
@@ -14,9 +15,9 @@ import (
 
 // Apply checks all the specs, and then writes them to the ledger. Each names the
 // digest that its key file has at this node.
-func (c *Catalog) Apply(specs []*treelinev1.Spec) ([]*treelinev1.Applied, error) {
+func (c *Catalog) Apply(by secret.Credential, specs []*treelinev1.Spec) ([]*treelinev1.Applied, error) {
 	var checked Set
-	return c.ApplyChecked(len(specs), func(i int, _ map[string]string) (registry.Draft, error) {
+	return c.ApplyChecked(by, len(specs), func(i int, _ map[string]string) (registry.Draft, error) {
 		current, rules := c.Current(), c.kind.rules.Current()
 		m, err := c.kind.check(specs[i], rules)
 		if err == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/maxmind/mmdbwriter/mmdbtype"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/metric/builtin"
@@ -49,7 +50,7 @@ func (s *shelf) save(name, text string) {
 // apply gives the first spec's outcome, or the error.
 func (s *shelf) apply(text string) string {
 	s.t.Helper()
-	applied, err := s.Apply(read(s.t, text))
+	applied, err := s.Apply(secret.Credential{}, read(s.t, text))
 	if s.Refresh(); err != nil {
 		return err.Error()
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/metric"
@@ -26,7 +27,7 @@ DERIVE Jam(c.state) PATTERN Congestion c WHERE c.state = "congested";
 
 func (s *shelf) install(name, source string) {
 	s.t.Helper()
-	if _, err := s.rules.Apply([]*treelinev1.RuleFile{{Name: name, Source: source}}); err != nil {
+	if _, err := s.rules.Apply(secret.Credential{}, []*treelinev1.RuleFile{{Name: name, Source: source}}); err != nil {
 		s.t.Fatal(err)
 	}
 	s.rules.Refresh()
@@ -226,7 +227,7 @@ func TestFilesCannotWaitForEachOthersMetrics(t *testing.T) {
 func TestApplyWarnsOfContextsThatNoRulesHave(t *testing.T) {
 	s := newShelf(t)
 	s.install("shop", shop)
-	applied, err := s.Apply(read(t, "{name: a, value: bytes, only_in: [busy, floded], in_context: {congested: {tolerance: 1%}, bussy: {tolerance: 1%}}}"))
+	applied, err := s.Apply(secret.Credential{}, read(t, "{name: a, value: bytes, only_in: [busy, floded], in_context: {congested: {tolerance: 1%}, bussy: {tolerance: 1%}}}"))
 	if err != nil {
 		t.Fatal(err)
 	}

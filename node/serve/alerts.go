@@ -7,16 +7,16 @@ import (
 )
 
 func (s *Server) applyAlerts(
-	_ context.Context, request *treelinev1.ApplyAlertsRequest,
+	ctx context.Context, request *treelinev1.ApplyAlertsRequest,
 ) (*treelinev1.ApplyAlertsResponse, error) {
-	applied, err := s.Alerts.Apply(request.GetRules())
+	applied, err := s.Alerts.Apply(signer(ctx), request.GetRules())
 	return &treelinev1.ApplyAlertsResponse{Alerts: applied}, err
 }
 
 func (s *Server) deleteAlert(
-	_ context.Context, request *treelinev1.DeleteAlertRequest,
+	ctx context.Context, request *treelinev1.DeleteAlertRequest,
 ) (*treelinev1.DeleteAlertResponse, error) {
-	name, _, err := s.Alerts.Delete(request.GetName())
+	name, _, err := s.Alerts.Delete(signer(ctx), request.GetName())
 	return &treelinev1.DeleteAlertResponse{Name: name}, err
 }
 

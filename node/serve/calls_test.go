@@ -15,7 +15,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/config/priority"
 )
 
@@ -47,8 +48,8 @@ func TestEveryPublicMethodHasOneRowThatFitsIt(t *testing.T) {
 			t.Errorf("the handler of %s takes %T and gives %T", c.method, c.request, c.response)
 		case method.IsStreamingServer() != (c.stream != nil), method.IsStreamingClient():
 			t.Errorf("the handler of %s streams where its .proto does not, or the other way round", c.method)
-		case c.path != "" && c.access == needsSecret:
-			t.Errorf("%s has a path, but over HTTP any token gets through", c.method)
+		case c.role != reader && c.role != recorder && !api.SentRoles(c.method).Has(c.role):
+			t.Errorf("a client with the secret must send a token with the role %v along with %s", c.role, c.method)
 		}
 	}
 	for name := range methods {
@@ -87,7 +88,7 @@ func TestATokenChangesNothing(t *testing.T) {
 			t.Errorf("%s with a token gave %v", c.method, err)
 		}
 	}
-	if tokenMayCall(peerv1.Peer_Keep_FullMethodName) || tokenMayCall("/treeline.v1.Treeline/Unheard") {
+	if s.permit(secure.Caller{}, "/treeline.v1.Treeline/Unheard") == nil {
 		t.Error("a token may call a method that has no row")
 	}
 }
@@ -97,7 +98,7 @@ func TestEveryReadIsAdmittedUnderItsTokensCapOverBothProtocols(t *testing.T) {
 	s.fill(t, priority.Bulk)
 	token, handler := must(s.ring.NewToken(time.Now().Add(time.Hour), "bulk")), s.httpHandler()
 	for _, c := range calls {
-		if c.access != needsToken || c.path == "ask" { // which a token to read may not
+		if c.role != reader && c.role != anyRole {
 			continue
 		}
 		wantRefusal(t, s.try(t, c, "bulk"), "bulk queue is too long")

@@ -7,16 +7,16 @@ import (
 )
 
 func (s *Server) applyFloodRules(
-	_ context.Context, request *treelinev1.ApplyFloodRulesRequest,
+	ctx context.Context, request *treelinev1.ApplyFloodRulesRequest,
 ) (*treelinev1.FloodRulesApplied, error) {
-	applied, err := s.Floods.Apply(request.GetRules())
+	applied, err := s.Floods.Apply(signer(ctx), request.GetRules())
 	return &treelinev1.FloodRulesApplied{Rules: applied}, err
 }
 
 func (s *Server) deleteFloodRule(
-	_ context.Context, request *treelinev1.DeleteFloodRuleRequest,
+	ctx context.Context, request *treelinev1.DeleteFloodRuleRequest,
 ) (*treelinev1.FloodRulesApplied, error) {
-	name, err := s.Floods.Delete(request.GetPrefix())
+	name, err := s.Floods.Delete(signer(ctx), request.GetPrefix())
 	return &treelinev1.FloodRulesApplied{Rules: []*treelinev1.Applied{{Name: name, Outcome: "deleted"}}}, err
 }
 

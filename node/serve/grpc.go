@@ -26,7 +26,7 @@ const MaxCalls = 4096
 
 // RunGRPC serves clients and peers until ctx is done. Call it once, when the node knows its cluster.
 func (s *Server) RunGRPC(ctx context.Context, listener net.Listener) error {
-	server := newGRPCServer(s.Guard.ServerOptions(secure.Policy{OnCall: admission.TakeTurn, TokenMayCall: tokenMayCall}))
+	server := newGRPCServer(s.Guard.ServerOptions(secure.Policy{OnCall: admission.TakeTurn, Permit: s.permit}))
 	peerv1.RegisterPeerServer(server, peer{links{overlay: s.Overlay}, s})
 	for _, service := range s.services() {
 		server.RegisterService(service, nil)
@@ -72,10 +72,10 @@ func (s *Server) services() map[string]*grpc.ServiceDesc {
 		}
 		service := services[serviceName]
 		if c.stream != nil {
-			stream := grpc.StreamDesc{StreamName: name, Handler: s.streamOverGRPC(c.guarded()), ServerStreams: true}
+			stream := grpc.StreamDesc{StreamName: name, Handler: s.streamOverGRPC(s.guarded(c)), ServerStreams: true}
 			service.Streams = append(service.Streams, stream)
 		} else {
-			method := grpc.MethodDesc{MethodName: name, Handler: s.unaryOverGRPC(c.guarded())}
+			method := grpc.MethodDesc{MethodName: name, Handler: s.unaryOverGRPC(s.guarded(c))}
 			service.Methods = append(service.Methods, method)
 		}
 	}

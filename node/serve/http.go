@@ -65,7 +65,7 @@ func (s *Server) httpHandler() http.Handler {
 func (s *Server) api() (api gateway.API) {
 	for _, c := range calls {
 		if c.path != "" {
-			api = append(api, s.overHTTP(c.guarded()))
+			api = append(api, s.overHTTP(s.guarded(c)))
 		}
 	}
 	return api

@@ -16,7 +16,7 @@ import (
 func (s *Server) applyMetrics(
 	ctx context.Context, request *treelinev1.ApplyRequest,
 ) (*treelinev1.ApplyResponse, error) {
-	applied, err := s.Metrics.Apply(request.GetSpecs())
+	applied, err := s.Metrics.Apply(signer(ctx), request.GetSpecs())
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func (s *Server) applyMetrics(
 func (s *Server) deleteMetric(
 	ctx context.Context, request *treelinev1.DeleteRequest,
 ) (*treelinev1.DeleteResponse, error) {
-	name, restored, err := s.Metrics.Delete(request.GetName())
+	name, restored, err := s.Metrics.Delete(signer(ctx), request.GetName())
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/privacy"
+	"github.com/treeline-net/treeline/node/cluster/registry"
 	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 )
@@ -44,7 +45,7 @@ func (s *Server) setMask(ctx context.Context, request *treelinev1.SetMaskRequest
 		return nil, status.Errorf(codes.InvalidArgument,
 			"the mask %s would leave next to nothing of kept addresses, for good; keep at least 8,16", m)
 	}
-	if err := saved(s.Ledger, privacy.SetMask(s.Ledger, m)); err != nil {
+	if err := registry.Saved(s.Ledger, privacy.SetMask(signer(ctx), s.Ledger, m)); err != nil {
 		return nil, err
 	}
 	if err := s.takeEffect(ctx); err != nil {
@@ -65,7 +66,7 @@ func (s *Server) setKeeping(
 	case request.GetDelete():
 		keeping = privacy.Deleted
 	}
-	if err := saved(s.Ledger, privacy.SetKeeping(s.Ledger, keeping)); err != nil {
+	if err := registry.Saved(s.Ledger, privacy.SetKeeping(signer(ctx), s.Ledger, keeping)); err != nil {
 		return nil, err
 	}
 	return s.showPrivacy(ctx, nil)

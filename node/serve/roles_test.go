@@ -24,7 +24,7 @@ func TestOnlyATokenMadeForItMayAsk(t *testing.T) {
 		http  int
 		words string
 	}{
-		0:          {codes.PermissionDenied, http.StatusForbidden, "treeline token create --ask"},
+		0:          {codes.PermissionDenied, http.StatusForbidden, "treeline token create --role ask"},
 		secret.Ask: {codes.InvalidArgument, http.StatusBadRequest, "no period"},
 	} {
 		bearer := "Bearer " + must(s.ring.NewToken(time.Now().Add(time.Hour), "critical", roles)).Reveal()

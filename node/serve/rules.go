@@ -19,7 +19,7 @@ import (
 func (s *Server) applyRules(
 	ctx context.Context, request *treelinev1.ApplyRulesRequest,
 ) (*treelinev1.ApplyRulesResponse, error) {
-	applied, err := s.Rules.Apply(request.GetFiles())
+	applied, err := s.Rules.Apply(signer(ctx), request.GetFiles())
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func (s *Server) applyRules(
 func (s *Server) deleteRules(
 	ctx context.Context, request *treelinev1.DeleteRulesRequest,
 ) (*treelinev1.DeleteResponse, error) {
-	name, restored, err := s.Rules.Delete(request.GetName())
+	name, restored, err := s.Rules.Delete(signer(ctx), request.GetName())
 	if err != nil {
 		return nil, err
 	}

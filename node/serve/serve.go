@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"time"
 
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -57,13 +58,17 @@ type Parts struct {
 // A Server serves one node's clients and peers.
 type Server struct {
 	Parts
-	started time.Time
-	serving chan struct{} // closed once gRPC is served
+	started  time.Time
+	serving  chan struct{} // closed once gRPC is served
+	refusals *rate.Limiter // paces the log of refused changes
 }
 
 // New returns a server that has no port yet.
 func New(parts Parts) *Server {
-	return &Server{Parts: parts, started: time.Now(), serving: make(chan struct{})}
+	return &Server{
+		Parts: parts, started: time.Now(), serving: make(chan struct{}),
+		refusals: rate.NewLimiter(rate.Every(refusalEvery), refusalBurst),
+	}
 }
 
 func (s *Server) site() dht.Site { return s.Overlay.Snapshot().Site }

@@ -11,15 +11,15 @@ import (
 )
 
 func (s *Server) applyServes(
-	_ context.Context, request *treelinev1.ApplyServesRequest,
+	ctx context.Context, request *treelinev1.ApplyServesRequest,
 ) (*treelinev1.ApplyServesResponse, error) {
-	return s.Serves.Apply(request.GetSites(), s.Overlay.Snapshot().Roster.Sites())
+	return s.Serves.Apply(signer(ctx), request.GetSites(), s.Overlay.Snapshot().Roster.Sites())
 }
 
 func (s *Server) deleteServes(
-	_ context.Context, request *treelinev1.DeleteServesRequest,
+	ctx context.Context, request *treelinev1.DeleteServesRequest,
 ) (*treelinev1.DeleteServesResponse, error) {
-	return s.Serves.Delete(request.GetSite())
+	return s.Serves.Delete(signer(ctx), request.GetSite())
 }
 
 func (s *Server) listServes(

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/api/wire"
 	"github.com/treeline-net/treeline/dht"
@@ -126,7 +127,7 @@ func (c *carrier) apply(at dht.Site, claims ...string) {
 		m.Nothing = count == 1
 		messages = append(messages, m)
 	}
-	must(c.nodes[at].catalog.Apply(messages, carriers))
+	must(c.nodes[at].catalog.Apply(secret.Credential{}, messages, carriers))
 }
 
 func (c *carrier) gossip() {

@@ -6,6 +6,7 @@
 package privacy
 
 import (
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/registry"
 	"github.com/treeline-net/treeline/node/config/mask"
@@ -63,8 +64,8 @@ func Of(l *ledger.Ledger) Policy {
 }
 
 // SetMask sets the cluster's mask, or lifts it. An operator's word ends a node's doubt.
-func SetMask(l *ledger.Ledger, m mask.Mask) error {
-	err := l.Put(ledger.Privacy, maskName, format.SealText(m.String()))
+func SetMask(by secret.Credential, l *ledger.Ledger, m mask.Mask) error {
+	err := write(by, l, maskName, m.String())
 	if err == nil {
 		l.CatchUp()
 	}
@@ -72,6 +73,11 @@ func SetMask(l *ledger.Ledger, m mask.Mask) error {
 }
 
 // SetKeeping says whether the cluster's sites keep flows.
-func SetKeeping(l *ledger.Ledger, k Keeping) error {
-	return l.Put(ledger.Privacy, keepingName, format.SealText(string(k)))
+func SetKeeping(by secret.Credential, l *ledger.Ledger, k Keeping) error {
+	return write(by, l, keepingName, string(k))
+}
+
+func write(by secret.Credential, l *ledger.Ledger, name, text string) error {
+	_, err := l.WriteAll(by, ledger.Entry{Kind: ledger.Privacy, Name: name, Value: format.SealText(text)})
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/cluster/store"
@@ -73,7 +74,7 @@ func TestAStoreOfFormat1BringsTheMaskOfItsBuiltInMetrics(t *testing.T) {
 		}
 	}
 	adopted := l.Entries(ledger.Privacy)
-	if err := privacy.SetMask(l, mask.None); err != nil {
+	if err := privacy.SetMask(secret.Credential{}, l, mask.None); err != nil {
 		t.Fatal(err)
 	}
 	if l.Merge(l.Cluster(), adopted); privacy.Of(l).Mask != mask.None {

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/config/spelling"
@@ -38,29 +40,32 @@ type Draft struct {
 // stand before the request, by name. It runs under the same lock as the Kind's methods.
 type Check func(i int, standing map[string]string) (Draft, error)
 
-// ApplyChecked checks the count settings of a request and, if all pass, writes them.
-func (r *Registry[T, Set]) ApplyChecked(count int, check Check) ([]*treelinev1.Applied, error) {
-	applied, err := r.apply(count, check)
+// ApplyChecked checks the count settings of a request and, if all pass, writes them all in their
+// maker's name. The zero Credential stands for the node's own.
+func (r *Registry[T, Set]) ApplyChecked(by secret.Credential, count int, check Check) ([]*treelinev1.Applied, error) {
+	applied, err := r.apply(by, count, check)
 	if err != nil {
-		return nil, refusal{codes.InvalidArgument, err}
+		return nil, err
 	}
-	return applied, r.save()
+	return applied, save(r.ledger)
 }
 
-func (r *Registry[T, Set]) apply(count int, check Check) ([]*treelinev1.Applied, error) {
+func (r *Registry[T, Set]) apply(by secret.Credential, count int, check Check) ([]*treelinev1.Applied, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	drafts, err := r.checkAll(count, check)
 	if err != nil {
-		return nil, err
+		return nil, refusal{codes.InvalidArgument, err}
 	}
+	var entries []ledger.Entry
 	var applied []*treelinev1.Applied
 	for _, d := range drafts {
+		entries = append(entries, ledger.Entry{Kind: r.config.Kind, Name: d.Name, Value: d.Text})
 		title := cmp.Or(d.Title, d.Name)
-		if err := r.ledger.Put(r.config.Kind, d.Name, d.Text); err != nil {
-			return nil, fmt.Errorf("%s and those after it are not applied: %w", title, err)
-		}
 		applied = append(applied, &treelinev1.Applied{Name: title, Outcome: string(d.Outcome), Warnings: d.Warnings})
+	}
+	if _, err := r.ledger.WriteAll(by, entries...); err != nil {
+		return nil, unwritten(err)
 	}
 	return applied, nil
 }
@@ -104,16 +109,16 @@ func (r *Registry[T, Set]) checkAll(count int, check Check) ([]Draft, error) {
 
 // Delete removes the entry of a name, as a person typed it. It returns the name as it
 // was stored, and whether a built-in setting has its place again.
-func (r *Registry[T, Set]) Delete(typed string) (name string, restored bool, err error) {
+func (r *Registry[T, Set]) Delete(by secret.Credential, typed string) (name string, restored bool, err error) {
 	name = spelling.Tidy(typed)
 	builtIn := slices.ContainsFunc(r.config.BuiltIns, func(b BuiltIn) bool { return b.Name == name })
-	if err := r.remove(name, builtIn); err != nil {
+	if err := r.remove(by, name, builtIn); err != nil {
 		return "", false, err
 	}
-	return name, builtIn, r.save()
+	return name, builtIn, save(r.ledger)
 }
 
-func (r *Registry[T, Set]) remove(name string, builtIn bool) error {
+func (r *Registry[T, Set]) remove(by secret.Credential, name string, builtIn bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	stored := slices.Sorted(maps.Keys(r.ledger.List(r.config.Kind)))
@@ -124,15 +129,30 @@ func (r *Registry[T, Set]) remove(name string, builtIn bool) error {
 		}
 		return refusal{code, r.kind.Undeletable(name, stored, r.Current())}
 	}
-	if err := r.ledger.Delete(r.config.Kind, name); err != nil {
-		return refusal{codes.ResourceExhausted, err}
+	if _, err := r.ledger.WriteAll(by, ledger.Entry{Kind: r.config.Kind, Name: name, Deleted: true}); err != nil {
+		return unwritten(err)
 	}
 	return nil
 }
 
-// save makes a change durable before it is acknowledged.
-func (r *Registry[T, Set]) save() error {
-	if err := r.ledger.Save(); err != nil {
+// Saved makes a write to the ledger durable before it is acknowledged. It is given the
+// write's error, and returns one with the API's code.
+func Saved(l *ledger.Ledger, written error) error {
+	if written != nil {
+		return unwritten(written)
+	}
+	return save(l)
+}
+
+func unwritten(cause error) error {
+	if errors.Is(cause, ledger.ErrForbidden) {
+		return refusal{codes.PermissionDenied, cause}
+	}
+	return refusal{codes.ResourceExhausted, cause}
+}
+
+func save(l *ledger.Ledger) error {
+	if err := l.Save(); err != nil {
 		return refusal{codes.Internal, fmt.Errorf("done, but this node cannot store it: %w", err)}
 	}
 	return nil

@@ -3,8 +3,8 @@
 // ledger. What a setting means is left to its Kind.
 //
 // A change goes this way. Apply checks every setting of a request, and only then
-// writes any, each as one entry in an envelope that states its format. It returns
-// once they are on the disk. Gossip spreads the entries, and at each node the
+// writes them, each as one entry in an envelope that states its format, signed by their
+// maker. It returns once they are on the disk. Gossip spreads the entries, and at each node the
 // ledger signals that this kind has changed. The node calls Refresh, which loads
 // the entries into a new Set. One that the node cannot load, perhaps because a later
 // release wrote it, is left as it is and listed as unusable.

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/registry"
@@ -56,7 +57,7 @@ func newNotes(t *testing.T, s *store.Store, useExcess bool) *notes {
 // apply takes notes like a=text, and gives their outcomes or the refusal.
 func (n *notes) apply(request string) string {
 	given := strings.Fields(request)
-	applied, err := n.ApplyChecked(len(given), func(i int, _ map[string]string) (registry.Draft, error) {
+	applied, err := n.ApplyChecked(secret.Credential{}, len(given), func(i int, _ map[string]string) (registry.Draft, error) {
 		name, text, found := strings.Cut(given[i], "=")
 		if !found {
 			return registry.Draft{}, errors.New("no text")
@@ -112,7 +113,7 @@ func TestDeletingRestoresWhatIsBuiltIn(t *testing.T) {
 		{"a", "a", false, codes.OK},
 		{"a", "", false, codes.NotFound},
 	} {
-		name, restored, err := n.Delete(step.typed)
+		name, restored, err := n.Delete(secret.Credential{}, step.typed)
 		if name != step.name || restored != step.restored || status.Code(err) != step.code {
 			t.Errorf("%+v: got %q, %v, %v", step, name, restored, err)
 		}
@@ -134,7 +135,7 @@ func TestAChangeIsOnTheDiskOnceItIsAcknowledged(t *testing.T) {
 	if got := *newNotes(t, s, false).Current(); got != "[own=x a=1 b=2] map[]" {
 		t.Error(got)
 	}
-	_, _, err = n.Delete("a")
+	_, _, err = n.Delete(secret.Credential{}, "a")
 	if got := *newNotes(t, s, false).Current(); got != "[own=x b=2] map[]" || err != nil {
 		t.Error(got, err)
 	}

@@ -22,6 +22,17 @@ type Caller struct {
 // Has reports whether the caller has some roles.
 func (c Caller) Has(roles secret.Roles) bool { return c.Kind == "" || c.Roles.Has(roles) }
 
+// Who names the caller for a log, by its signer if it has one.
+func (c Caller) Who() string {
+	switch {
+	case c.Signer.CanSign():
+		return c.Signer.String()
+	case c.Kind == "":
+		return "a local user"
+	}
+	return c.String()
+}
+
 type callKey struct{}
 
 // CallerOf returns the caller that a Guard let in, and otherwise the zero Caller.
@@ -79,13 +90,20 @@ func (g *Guard) admit(h *holder, authorization string) (*pass, error) {
 	}
 	p := &pass{caller: Caller{Claims: claims}, holder: h}
 	if authorization != "" && h.site == "" {
-		token, err := g.readToken(authorization)
-		if err != nil {
-			return nil, err
-		}
-		p.caller.Signer = token.Credential
+		p.caller.Signer, err = g.readSigner(authorization)
 	}
-	return p, nil
+	return p, err
+}
+
+// readSigner picks among the tokens that the holder of some secrets has sent along, one for each.
+func (g *Guard) readSigner(authorization string) (_ secret.Credential, err error) {
+	for _, one := range strings.SplitN(authorization, ",", secret.MaxRing) {
+		var token secret.Token
+		if token, err = g.readToken(one); err == nil {
+			return token.Credential, nil
+		}
+	}
+	return secret.Credential{}, err
 }
 
 // readToken returns a token that a trusted secret has made.

@@ -13,6 +13,8 @@ import (
 
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/api"
@@ -101,8 +103,13 @@ func newSite(t *testing.T, name dht.Site, ring ...secret.Secret) *site {
 	s.Guard = must(Open(Config{Identity: own, Log: log}))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	s.address = listener.Addr().String()
-	reads := func(method string) bool { return strings.HasPrefix(method, "/treeline.v1.Treeline/") }
-	server := grpc.NewServer(s.ServerOptions(Policy{TokenMayCall: reads})...)
+	permit := func(caller Caller, method string) error {
+		if strings.HasPrefix(method, "/treeline.v1.Treeline/") || caller.Has(secret.Administer) {
+			return nil
+		}
+		return status.Error(codes.PermissionDenied, "it can only read")
+	}
+	server := grpc.NewServer(s.ServerOptions(Policy{Permit: permit})...)
 	treelinev1.RegisterTreelineServer(server, s)
 	treelinev1.RegisterAdminServer(server, s)
 	peerv1.RegisterPeerServer(server, s)

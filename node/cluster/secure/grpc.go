@@ -18,28 +18,25 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"github.com/treeline-net/treeline/api/peerv1"
-	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 )
 
 // A Policy is what a server adds to the guard's judging of calls.
 type Policy struct {
-	// TokenMayCall reports whether a token will do for a method. Any other takes the secret.
-	TokenMayCall func(method string) bool
+	// Permit says why a caller may not call a method, or returns nil. It is not asked about
+	// the services between nodes. It runs before the request is read, and must not wait.
+	Permit func(caller Caller, method string) error
 	// OnCall runs first, on the goroutine that reads the connection. It may be nil. It is
 	// here because a server has only one tap handle, which the guard takes.
 	OnCall func()
 }
 
-var peerMethods = "/" + peerv1.Peer_ServiceDesc.ServiceName + "/"
+// peerMethods begins the names of the methods that only nodes may call.
+var peerMethods = "/" + string(peerv1.File_treeline_peer_v1_peer_proto.Package()) + "."
 
-var (
-	errNodesOnly = status.Error(codes.PermissionDenied,
-		"only nodes may call this service; clients call "+treelinev1.Treeline_ServiceDesc.ServiceName)
-	errReadOnly = status.Error(codes.PermissionDenied,
-		"a token can only read; give the cluster's secret with --secret-file")
-)
+var errNodesOnly = status.Error(codes.PermissionDenied,
+	"only nodes may call this service; clients call "+treelinev1.Treeline_ServiceDesc.ServiceName)
 
 // ServerOptions make a server require TLS and a credential. They must come before
 // other interceptors.
@@ -85,8 +82,10 @@ func (g *Guard) authorize(ctx context.Context, info *tap.Info, policy Policy) (c
 		if !over.conn.ofSite {
 			return ctx, errNodesOnly
 		}
-	case p.caller.Kind != secret.Holder && !policy.TokenMayCall(info.FullMethodName):
-		return ctx, errReadOnly
+	default:
+		if err := policy.Permit(p.caller, info.FullMethodName); err != nil {
+			return ctx, err
+		}
 	}
 	over.conn.pass.Store(p)
 	ctx, _ = begin(ctx, p, over.conn)

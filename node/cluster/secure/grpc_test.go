@@ -59,7 +59,7 @@ func TestEachCredentialReachesOnlyItsServices(t *testing.T) {
 		t.Errorf("the secret and a token call as %q", got)
 	}
 	_, err := reader.Revoke(ctx, nil)
-	wantError(t, err, codes.PermissionDenied, "a token can only read")
+	wantError(t, err, codes.PermissionDenied, "it can only read")
 
 	ring, bearing := secret.Ring{ours}, metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token.Reveal())
 	withCertificate := credentials.NewTLS(secret.ClientTLS(must(ring.Certify(secret.NewKey(), "")), ring.Authorities(), ""))

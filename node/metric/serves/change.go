@@ -19,7 +19,9 @@ import (
 
 // Apply replaces what some sites of the roster serve. If anything is wrong, nothing changes.
 // A claim that stands is not written again, so a script may apply the same file as often as it likes.
-func (c *Catalog) Apply(messages []*treelinev1.Claim, roster dht.Set) (*treelinev1.ApplyServesResponse, error) {
+func (c *Catalog) Apply(
+	by secret.Credential, messages []*treelinev1.Claim, roster dht.Set,
+) (*treelinev1.ApplyServesResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.load()
@@ -44,7 +46,7 @@ func (c *Catalog) Apply(messages []*treelinev1.Claim, roster dht.Set) (*treeline
 		entries = append(entries, deletions(claim.Site, len(parts), stored)...)
 	}
 	if len(entries) > 0 {
-		response.From, err = c.write(entries)
+		response.From, err = c.write(by, entries)
 	}
 	return response, err
 }
@@ -85,7 +87,7 @@ func outcomeOf(claim Claim, old *Claim) registry.Outcome {
 }
 
 // Delete takes back what a site has said.
-func (c *Catalog) Delete(typed string) (*treelinev1.DeleteServesResponse, error) {
+func (c *Catalog) Delete(by secret.Credential, typed string) (*treelinev1.DeleteServesResponse, error) {
 	site, err := dht.ParseSite(typed)
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
@@ -97,18 +99,15 @@ func (c *Catalog) Delete(typed string) (*treelinev1.DeleteServesResponse, error)
 		return nil, status.Errorf(codes.NotFound,
 			`%s has not said what it serves; "treeline serves list" shows the sites that have`, site)
 	}
-	from, err := c.write(entries)
+	from, err := c.write(by, entries)
 	return &treelinev1.DeleteServesResponse{Site: string(site), From: from}, err
 }
 
 // write returns when the entries take effect, once they are on the disk.
-func (c *Catalog) write(entries []ledger.Entry) (*timestamppb.Timestamp, error) {
-	written, err := c.ledger.WriteAll(secret.Credential{}, entries...)
-	if err != nil {
-		return nil, status.Error(codes.ResourceExhausted, err.Error())
-	}
-	if err := c.ledger.Save(); err != nil {
-		return nil, status.Errorf(codes.Internal, "done, but this node cannot store it: %v", err)
+func (c *Catalog) write(by secret.Credential, entries []ledger.Entry) (*timestamppb.Timestamp, error) {
+	written, err := c.ledger.WriteAll(by, entries...)
+	if err := registry.Saved(c.ledger, err); err != nil {
+		return nil, err
 	}
 	return timestamppb.New(date(written.UnixMicro()).from().Time()), nil
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
@@ -96,7 +97,7 @@ func (n *node) apply(text string) (*treelinev1.ApplyServesResponse, error) {
 	}
 	*n.now = n.now.Add(time.Millisecond)
 	defer n.Refresh()
-	return n.Apply(messages, roster)
+	return n.Apply(secret.Credential{}, messages, roster)
 }
 
 // mustApply returns the tick from which the change holds.
@@ -148,13 +149,13 @@ func TestAChangeHoldsFromItsTickAndSurvivesARestart(t *testing.T) {
 	if again, err := n.apply("10.0.0.0/8 jp/b"); err != nil || again.From != nil || again.GetSites()[0].GetOutcome() != "unchanged" {
 		t.Errorf("applied again: %v, %v", again, err)
 	}
-	deleted, err := n.Delete("JP/b")
+	deleted, err := n.Delete(secret.Credential{}, "JP/b")
 	n.Refresh()
 	from := aggregate.Tick(deleted.GetFrom().GetSeconds())
 	if err != nil || n.owner(from-1, "10.1.1.1") != "jp/b" || !n.Current().At(from).Empty() {
 		t.Errorf("deleted: %v, %v", deleted, err)
 	}
-	if _, err := n.Delete("jp/b"); status.Code(err) != codes.NotFound {
+	if _, err := n.Delete(secret.Credential{}, "jp/b"); status.Code(err) != codes.NotFound {
 		t.Errorf("deleted twice: %v", err)
 	}
 }
@@ -171,7 +172,7 @@ func TestARefusalChangesNothing(t *testing.T) {
 			t.Errorf("%q gives %v", text, err)
 		}
 	}
-	if _, err := n.Apply([]*treelinev1.Claim{{Site: "jp/a"}}, roster); err == nil || n.ledger.Digest() != before {
+	if _, err := n.Apply(secret.Credential{}, []*treelinev1.Claim{{Site: "jp/a"}}, roster); err == nil || n.ledger.Digest() != before {
 		t.Errorf("a claim that says nothing gives %v, or the ledger has changed", err)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
@@ -137,8 +138,8 @@ func New(l *ledger.Ledger, log *slog.Logger) *Catalog {
 }
 
 // Apply checks all the files, and then writes them to the ledger.
-func (c *Catalog) Apply(files []*treelinev1.RuleFile) ([]*treelinev1.Applied, error) {
-	return c.ApplyChecked(len(files), func(i int, _ map[string]string) (registry.Draft, error) {
+func (c *Catalog) Apply(by secret.Credential, files []*treelinev1.RuleFile) ([]*treelinev1.Applied, error) {
+	return c.ApplyChecked(by, len(files), func(i int, _ map[string]string) (registry.Draft, error) {
 		return check(files[i], c.kind.policy.Mask)
 	})
 }

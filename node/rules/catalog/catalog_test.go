@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
@@ -19,7 +20,7 @@ func apply(c *Catalog, nameAndSource ...string) (string, error) {
 	for pair := range slices.Chunk(nameAndSource, 2) {
 		files = append(files, &treelinev1.RuleFile{Name: pair[0], Source: pair[1]})
 	}
-	applied, err := c.Apply(files)
+	applied, err := c.Apply(secret.Credential{}, files)
 	c.Refresh()
 	var outcomes []string
 	for _, a := range applied {

@@ -248,7 +248,7 @@ func testToken(t *testing.T, b *browser) {
 	b.await(`JSON.stringify([location.hash, document.cookie, localStorage.length])`, `["#zone=jp","",0]`)
 
 	b.follow("#modes a:last-child")
-	b.awaitText("#login", "treeline token create --ask")
+	b.awaitText("#login", "treeline token create --role ask")
 	b.awaitText("#refusal", "may not ask about kept flows")
 	enter(ring, secret.Ask)
 	b.awaitText("#ask-reasons", "Nothing kept No site covers any of this period.")

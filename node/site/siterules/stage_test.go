@@ -14,6 +14,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/store"
@@ -41,7 +42,7 @@ func apply(c *catalog.Catalog, nameAndSource ...string) (string, error) {
 	for pair := range slices.Chunk(nameAndSource, 2) {
 		files = append(files, &treelinev1.RuleFile{Name: pair[0], Source: pair[1]})
 	}
-	applied, err := c.Apply(files)
+	applied, err := c.Apply(secret.Credential{}, files)
 	c.Refresh()
 	var outcomes []string
 	for _, a := range applied {

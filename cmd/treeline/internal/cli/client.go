@@ -29,7 +29,7 @@ type ClientFlags struct {
 func (f *ClientFlags) Register(cmd *cobra.Command, jsonUsage string) {
 	cmd.Flags().StringVar(&f.Address, "node", api.DefaultAddress, "the --listen `address` of the node to ask")
 	cmd.Flags().StringVar(&f.secretFile, "secret-file", "", "the `file` of the cluster's secret")
-	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "the `file` of a read-only token, in place of the secret")
+	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "the `file` of a token, in place of the secret")
 	cmd.Flags().BoolVar(&f.AsJSON, "json", false, jsonUsage)
 }
 

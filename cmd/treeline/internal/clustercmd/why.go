@@ -27,7 +27,7 @@ baselines, how many clients suffer, who suffers most and who moves most bytes.
 Any node passes the question on to the site.
 
 With no argument, or with a zone, it lists all that is raised now. An AREA is
-named as in congested_areas. A token sees clients only if it was made with --ask.`,
+named as in congested_areas. A token sees clients only if it was made with --role ask.`,
 		Example: `  treeline why
   treeline why jp/chubu/nagaoka
   treeline why jp/chubu/nagaoka 100.64.7.0/24
@@ -54,7 +54,7 @@ func whyText(r *treelinev1.WhyResponse) string {
 	}
 	parts := []string{verdictText(verdicts[0])}
 	if r.GetWithheld() {
-		parts = append(parts, `This token may not see clients; make one that may with "treeline token create --ask".`+"\n")
+		parts = append(parts, `This token may not see clients; make one that may with "treeline token create --role ask".`+"\n")
 	}
 	if len(verdicts) > 1 || r.GetLeftOut() > 0 {
 		parts = append(parts, raisedTable(verdicts[1:], r.GetLeftOut()))

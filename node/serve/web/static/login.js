@@ -17,7 +17,7 @@ export function askForToken(denial, toAsk) {
   show("login-advice", toAsk
     ? "Kept flows are a log of subscribers. Make a token with that right, and paste it here."
     : "Make a token that can only read, and paste it here.", " It is kept until this tab closes.");
-  show("login-command", `treeline token create${toAsk ? " --ask" : ""} --secret-file cluster.secret`);
+  show("login-command", `treeline token create${toAsk ? " --role ask" : ""} --secret-file cluster.secret`);
   show("refusal", hasToken() && `Refused: ${denial.message}`);
   if (wasHidden) token.focus();
 }

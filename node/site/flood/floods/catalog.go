@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/privacy"
@@ -76,10 +77,10 @@ func (c *Catalog) Run(ctx context.Context) error {
 }
 
 // Apply writes all the rules or none.
-func (c *Catalog) Apply(rules []*treelinev1.FloodRule) ([]*treelinev1.Applied, error) {
+func (c *Catalog) Apply(by secret.Credential, rules []*treelinev1.FloodRule) ([]*treelinev1.Applied, error) {
 	defer c.Refresh()
 	mask := privacy.Of(c.ledger).Mask
-	return c.ApplyChecked(len(rules), func(i int, _ map[string]string) (registry.Draft, error) {
+	return c.ApplyChecked(by, len(rules), func(i int, _ map[string]string) (registry.Draft, error) {
 		rule, err := Parse(rules[i])
 		if err == nil && rule.Prefix.IsValid() {
 			err = mask.Check(rule.Prefix)
@@ -93,13 +94,13 @@ func (c *Catalog) Apply(rules []*treelinev1.FloodRule) ([]*treelinev1.Applied, e
 }
 
 // Delete removes the rule of a prefix as a person typed it, and gives its name.
-func (c *Catalog) Delete(typed string) (string, error) {
+func (c *Catalog) Delete(by secret.Credential, typed string) (string, error) {
 	defer c.Refresh()
 	prefix, err := parsePrefix(typed)
 	if err != nil {
 		return "", status.Error(codes.InvalidArgument, err.Error())
 	}
-	name, _, err := c.Registry.Delete(nameOf(prefix))
+	name, _, err := c.Registry.Delete(by, nameOf(prefix))
 	return name, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/privacy"
@@ -22,7 +23,7 @@ func TestRules(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := NewCatalog(book, slog.New(slog.DiscardHandler))
-	_, err = c.Apply([]*rule{
+	_, err = c.Apply(secret.Credential{}, []*rule{
 		{Prefix: " ALL ", BitsPerS: new(8e9)}, {Prefix: "10.0.0.0/8", PacketsPerS: new(20000.0)},
 		{Prefix: "10.1.1.1", SynsPerS: new(500.0)}, {Prefix: "2001:DB8::/32", Exempt: true},
 	})
@@ -40,7 +41,7 @@ func TestRules(t *testing.T) {
 		}
 	}
 
-	if err := privacy.SetMask(book, mask.Keeping(24, 48)); err != nil {
+	if err := privacy.SetMask(secret.Credential{}, book, mask.Keeping(24, 48)); err != nil {
 		t.Fatal(err)
 	}
 	if problem := c.List().GetRules()[2].GetProblem(); !strings.Contains(problem, "write 10.1.1.0/24") {
@@ -56,16 +57,16 @@ func TestRules(t *testing.T) {
 		"named twice":         {Prefix: "10.3.0.0/16", Exempt: true},
 		"10.2.0.0/16":         {Prefix: "10.2.0.1/16", Exempt: true},
 	} {
-		_, err := c.Apply([]*rule{{Prefix: "10.3.0.0/16", Exempt: true}, bad})
+		_, err := c.Apply(secret.Credential{}, []*rule{{Prefix: "10.3.0.0/16", Exempt: true}, bad})
 		if err == nil || !strings.Contains(err.Error(), want) || len(c.List().GetRules()) != 4 {
 			t.Errorf("got %v, want %q and no change", err, want)
 		}
 	}
 
-	if name, err := c.Delete("10.1.1.1/32"); name != "10.1.1.1" || err != nil {
+	if name, err := c.Delete(secret.Credential{}, "10.1.1.1/32"); name != "10.1.1.1" || err != nil {
 		t.Errorf("deleted %q: %v", name, err)
 	}
-	if _, err := c.Delete("10.1.1.1"); err == nil {
+	if _, err := c.Delete(secret.Credential{}, "10.1.1.1"); err == nil {
 		t.Error("it was deleted twice")
 	}
 }
@@ -75,7 +76,7 @@ func TestTheLedgerHasNoTargetFinerThanTheMask(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := privacy.SetMask(book, mask.Keeping(24, 48)); err != nil {
+	if err := privacy.SetMask(secret.Credential{}, book, mask.Keeping(24, 48)); err != nil {
 		t.Fatal(err)
 	}
 	c := NewCatalog(book, slog.New(slog.DiscardHandler))
