@@ -95,21 +95,6 @@ func (c *Client) Why(ctx context.Context, request *treelinev1.WhyRequest) (*tree
 	return call[treelinev1.WhyResponse](ctx, c, treelinev1.Treeline_Why_FullMethodName, request)
 }
 
-// Retire takes a site that is not running off the roster, or lets its name be used again.
-func (c *Client) Retire(ctx context.Context, request *treelinev1.RetireRequest) (*treelinev1.RetireResponse, error) {
-	return call[treelinev1.RetireResponse](ctx, c, treelinev1.Admin_Retire_FullMethodName, request)
-}
-
-// Relearn makes the node forget its congestion baselines.
-func (c *Client) Relearn(ctx context.Context, request *treelinev1.RelearnRequest) (*treelinev1.RelearnResponse, error) {
-	return call[treelinev1.RelearnResponse](ctx, c, treelinev1.Admin_Relearn_FullMethodName, request)
-}
-
-// Revoke makes every node refuse one token.
-func (c *Client) Revoke(ctx context.Context, request *treelinev1.RevokeRequest) (*treelinev1.RevokeResponse, error) {
-	return call[treelinev1.RevokeResponse](ctx, c, treelinev1.Admin_Revoke_FullMethodName, request)
-}
-
 // ShowPrivacy gives the cluster's mask, and says whether it keeps flows.
 func (c *Client) ShowPrivacy(
 	ctx context.Context, request *treelinev1.ShowPrivacyRequest,

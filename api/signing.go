@@ -41,6 +41,8 @@ var sentRoles = map[string]secret.Roles{
 	v1.Admin_Retire_FullMethodName:       secret.Administer,
 	v1.Admin_Relearn_FullMethodName:      secret.Administer,
 	v1.Admin_Revoke_FullMethodName:       secret.Administer,
+	v1.Admin_RevokeSite_FullMethodName:   secret.Administer,
+	v1.Admin_Renew_FullMethodName:        secret.Administer | secret.Rotate,
 }
 
 // SentRoles gives the roles of the token that a client with the secret sends along with

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/node/config/setting"
@@ -24,6 +25,7 @@ const (
 // examples has a good value for each setting that takes a host and a port.
 var examples = map[string]string{
 	"listen": api.DefaultAddress, "gossip": DefaultGossip, "join": DefaultGossip, "http": DefaultHTTP,
+	"dial-out": "192.0.2.1:7400",
 }
 
 // addresses are a config's, checked.
@@ -31,6 +33,7 @@ type addresses struct {
 	listen, gossip, http netip.AddrPort // http may be absent
 	advertise            netip.Addr     // absent if peers use the two above
 	seeds                []string
+	dialsOut             bool // then gossip is absent
 }
 
 func (c *Config) addresses() (a addresses, err error) {
@@ -38,7 +41,10 @@ func (c *Config) addresses() (a addresses, err error) {
 	if err != nil {
 		return a, err
 	}
-	a.gossip, err = c.bindAddress("gossip", c.Gossip)
+	a.dialsOut = len(c.DialOut) > 0
+	if !a.dialsOut {
+		a.gossip, err = c.bindAddress("gossip", c.Gossip)
+	}
 	if err != nil {
 		return a, err
 	}
@@ -52,8 +58,15 @@ func (c *Config) addresses() (a addresses, err error) {
 		const form = "two of listen (%s), gossip (%s) and http (%s) have one port; give each its own"
 		return a, fmt.Errorf(form, c.Listen, c.Gossip, cmp.Or(c.HTTP, "none"))
 	}
-	for _, text := range c.Join {
-		host, port, err := c.split("join", text)
+	name, seeds := "join", c.Join
+	if a.dialsOut {
+		name, seeds = "dial-out", c.DialOut
+	}
+	if a.dialsOut && len(c.Join) > 0 {
+		return a, setting.Errorf("join", "--dial-out takes the place of --join; give only one of them")
+	}
+	for _, text := range seeds {
+		host, port, err := c.split(name, text)
 		if err != nil {
 			return a, err
 		}
@@ -62,7 +75,9 @@ func (c *Config) addresses() (a addresses, err error) {
 		}
 		a.seeds = append(a.seeds, net.JoinHostPort(host, strconv.Itoa(int(port))))
 	}
-	a.advertise, err = c.advertised(a)
+	if !a.dialsOut {
+		a.advertise, err = c.advertised(a)
+	}
 	return a, err
 }
 
@@ -177,10 +192,10 @@ func listen(name string, address netip.AddrPort) (net.Listener, error) {
 }
 
 func cannotListen(name string, address netip.AddrPort, err error) error {
-	// The innermost cause is last, and memberlist keeps nothing but its text.
-	text := err.Error()
-	cause := errors.New(strings.TrimSpace(text[strings.LastIndexByte(text, ':')+1:]))
-	return setting.Errorf(name, "cannot listen on %s: %w; choose another address with --%s", address, cause, name)
+	if cause, ok := errors.AsType[syscall.Errno](err); ok {
+		err = cause
+	}
+	return setting.Errorf(name, "cannot listen on %s: %w; choose another address with --%s", address, err, name)
 }
 
 func addressOf(listener net.Listener) netip.AddrPort {

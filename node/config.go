@@ -40,6 +40,7 @@ type Config struct {
 	PageURL        string   // where people open the page, for links; empty for this node's own
 	Advertise      string   // the IP address at which peers reach it, if it has several
 	Join           []string // gossip addresses of other nodes
+	DialOut        []string // in place of Join, Gossip and Advertise: gRPC addresses of other nodes
 
 	// A node needs one of these two, unless all its addresses are on loopback.
 	SecretFile, InvitationFile string

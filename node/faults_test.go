@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,7 +18,6 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node"
 	"github.com/treeline-net/treeline/node/cluster/clock"
-	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/link"
 	"github.com/treeline-net/treeline/node/site/packet/packettest"
 )
@@ -227,40 +224,6 @@ func TestBadPeerLosesItsStreamAndIsCounted(t *testing.T) {
 		})
 	}
 	n.await(t, "traffic", "/", 1)
-}
-
-// A muteNetwork loses a node's datagrams once it is told to, so that gossip lives
-// on over TCP while questions about the time go unanswered.
-type muteNetwork struct{ mute atomic.Bool }
-
-func (*muteNetwork) Dial(ctx context.Context, address string) (net.Conn, error) {
-	return gossip.Dial(ctx, nil, address)
-}
-
-func (n *muteNetwork) Send(_ string, send func()) {
-	if !n.mute.Load() {
-		send()
-	}
-}
-
-func TestWrongClockCannotCondemnARightOne(t *testing.T) {
-	t.Parallel()
-	right := start(t, configOf(t, "right", nil))
-	wrong, silent, network := configOf(t, "wrong", right), configOf(t, "silent", right), &muteNetwork{}
-	wrong.Clock, silent.Network = new(clock.Clock), network
-	start(t, wrong)
-	start(t, silent)
-	right.await(t, "traffic", "/", 3)
-	wrong.Clock.Skew(3 * time.Second)
-	right.awaitStates(t, map[string]string{"right": "live", "silent": "live", "wrong": "clock skew"})
-	network.mute.Store(true)
-	for range 14 { // ticks, which outlast the time between comparisons
-		before := right.status(t).GetTick().GetSeconds()
-		until(t, func() (any, bool) { return before, right.status(t).GetTick().GetSeconds() > before })
-		if sites, _ := right.Sites(t.Context(), &treelinev1.SitesRequest{Zone: "right"}); sites.GetSites()[0].GetState() == "clock skew" {
-			t.Fatal("the right clock stands aside")
-		}
-	}
 }
 
 func TestAJoinToAnotherClusterShowsInBothStatuses(t *testing.T) {

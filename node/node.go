@@ -10,7 +10,7 @@
 //	site     what one site measures in a second
 //	metric   specs, keys and predicates
 //	rules    the rule language, its engine and its placement
-//	cluster  gossip, the ledger, the store, the overlay, peers and credentials
+//	cluster  gossip, the ledger, the store, the overlay, peers, relays and credentials
 //	config   flags, files and units
 //
 // A Node runs live, by the wall clock. A Replay runs in capture time.
@@ -38,6 +38,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/cluster/privacy"
+	"github.com/treeline-net/treeline/node/cluster/relay"
 	"github.com/treeline-net/treeline/node/cluster/store"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/history/kept"
@@ -63,7 +64,7 @@ type Node struct {
 	kept       *kept.Store
 
 	ledger *ledger.Ledger
-	relay  *query.FloodRelay
+	floods *query.FloodRelay
 	server *serve.Server // which has every other part
 }
 
@@ -118,7 +119,11 @@ func (n *Node) open(c *Config) error {
 	p.Metrics = metric.NewCatalog(builtIns, n.ledger, p.Rules, c.keyFolder(), c.Log)
 	p.Serves = serves.NewCatalog(n.ledger, c.Clock.Now, c.Log)
 	p.Floods = floods.NewCatalog(n.ledger, c.Log)
-	dialer := link.Dialer{Guard: p.Guard, Network: c.Network}
+	p.Router = relay.NewRouter(relay.Config{
+		Site: c.Site, DialsOut: at.dialsOut, Guard: p.Guard, Network: c.Network,
+		Membership: func() *gossip.Membership { return &p.Overlay.Snapshot().Membership },
+	})
+	dialer := link.Dialer{Guard: p.Guard, Connect: p.Router.Connect}
 	p.Overlay, err = overlay.New(overlay.Config{
 		Site: c.Site, Specs: p.Metrics.Current().Specs(), Rules: p.Rules.Current().NewHosts(),
 		Dialer: dialer, Clock: c.Clock, Log: c.Log,
@@ -126,15 +131,20 @@ func (n *Node) open(c *Config) error {
 	if err != nil {
 		return err
 	}
-	// Nothing may fail after this, since only its Run releases gossip's ports.
-	p.Gossip, err = gossip.Listen(gossip.Config{
+	membership := gossip.Config{
 		Site: c.Site, Address: at.gossip, Advertise: at.advertise, Listen: p.Address, Seeds: at.seeds,
 		Specs: aggregate.Digest(builtIns), DeclinesHosting: c.DeclinesHosting,
-		Keyring: keyring(p.Guard), Network: c.Network, Ledger: n.ledger, Clock: c.Clock, Log: c.Log,
-	})
+		Guard: p.Guard, Network: c.Network, Ledger: n.ledger, Clock: c.Clock, Log: c.Log,
+	}
+	if at.dialsOut {
+		membership.Uplink = p.Router
+	}
+	// Nothing may fail after this, since only its Run releases gossip's port.
+	p.Gossip, err = gossip.Listen(membership)
 	if err != nil {
 		return cannotListen("gossip", at.gossip, err)
 	}
+	p.Guard.SetVetter(p.Gossip.Vet)
 
 	pool, cache := peers.NewPool(dialer, p.Overlay.Address), query.NewCache(p.Overlay, p.Rules)
 	p.Trees = &trees.Follower{Metrics: p.Metrics, Rules: p.Rules, Overlay: p.Overlay}
@@ -154,15 +164,19 @@ func (n *Node) open(c *Config) error {
 		Cache: cache, Admission: query.NewAdmission(given.gate),
 		Flows: n.flows(c),
 	}
-	p.Page = cmp.Or(given.page, n.ownPageURL(p.Gossip.Address().Addr()))
+	p.Page = cmp.Or(given.page, n.ownPageURL(p.Address.Addr()))
+	explainer := incident.Explainer{Why: p.Queries.Why}
+	if p.Guard.MayAsk() {
+		explainer.Flows = p.Queries
+	}
 	p.Alerts = alert.New(alert.Config{
 		Ledger: n.ledger, Overlay: p.Overlay, Peers: pool, Cache: cache, Metrics: p.Metrics, Rules: p.Rules, Log: c.Log,
-		Records: p.Keeper, Explainer: incident.Explainer{Flows: p.Queries, Why: p.Queries.Why}, Page: p.Page,
+		Records: p.Keeper, Explainer: explainer, Page: p.Page,
 		FloodSettings: func() *flood.Settings { return p.Floods.Current().Settings },
 	})
 	p.Overlay.Observe(p.Keeper.Take)
 	p.Overlay.Observe(cache.Take)
-	n.relay = &query.FloodRelay{Site: c.Site, Cache: cache, Floods: p.Floods, Log: c.Log}
+	n.floods = &query.FloodRelay{Site: c.Site, Cache: cache, Floods: p.Floods, Log: c.Log}
 	n.server = serve.New(p)
 	return nil
 }
@@ -189,13 +203,13 @@ func (n *Node) Run(parent context.Context) error {
 		}
 	}
 	start(p.Guard.Run, p.Gossip.Run, p.Overlay.Run, n.followGossip, p.Trees.Run, p.Serves.Run, p.Feed.KeepSaving)
-	start(p.Keeper.Run, n.kept.Run, p.Queries.Peers.Run, p.Queries.Cache.Run, p.Floods.Run, n.serveHTTP)
+	start(p.Keeper.Run, n.kept.Run, p.Queries.Peers.Run, p.Queries.Cache.Run, p.Floods.Run, p.Router.Run, n.serveHTTP)
 	// Before it knows its cluster, a node would take itself for the whole of it.
 	start(func(ctx context.Context) error {
 		if err := n.awaitJoin(ctx); err != nil {
 			return errors.Join(err, n.grpc.Close())
 		}
-		start(n.followPrivacy, p.Feed.Run, n.relay.Run, p.Alerts.Run, n.serveGRPC)
+		start(n.followPrivacy, p.Feed.Run, n.floods.Run, p.Alerts.Run, n.serveGRPC)
 		return nil
 	})
 	err := group.Wait()

@@ -27,9 +27,6 @@ type Member struct {
 	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
 	// Where it serves gRPC.
 	Listen string `protobuf:"bytes,9,opt,name=listen,proto3" json:"listen,omitempty"`
-	// The same, where releases without cluster IDs read it. They ignore a member that
-	// lacks it, so it is set only while the cluster has a node of such a release.
-	OldListen string `protobuf:"bytes,2,opt,name=old_listen,json=oldListen,proto3" json:"old_listen,omitempty"`
 	// When it started, in Unix nanoseconds.
 	Started int64 `protobuf:"varint,3,opt,name=started,proto3" json:"started,omitempty"`
 	// It has found its name free and its clock's offset, and takes part.
@@ -41,6 +38,8 @@ type Member struct {
 	Cluster uint64 `protobuf:"fixed64,8,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// No node that it has been told to join could know more of the cluster than it does.
 	ExpectsNobody bool `protobuf:"varint,10,opt,name=expects_nobody,json=expectsNobody,proto3" json:"expects_nobody,omitempty"`
+	// Its peers have tried to connect to it, in vain.
+	Unreachable   bool `protobuf:"varint,11,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -85,13 +84,6 @@ func (x *Member) GetSite() string {
 func (x *Member) GetListen() string {
 	if x != nil {
 		return x.Listen
-	}
-	return ""
-}
-
-func (x *Member) GetOldListen() string {
-	if x != nil {
-		return x.OldListen
 	}
 	return ""
 }
@@ -145,6 +137,378 @@ func (x *Member) GetExpectsNobody() bool {
 	return false
 }
 
+func (x *Member) GetUnreachable() bool {
+	if x != nil {
+		return x.Unreachable
+	}
+	return false
+}
+
+// An Attachment says that a relay carries a site which dials out.
+type Attachment struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Member *Member                `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	// The name of the relay's run.
+	Relay string `protobuf:"bytes,2,opt,name=relay,proto3" json:"relay,omitempty"`
+	// When it began, in Unix microseconds.
+	Since         int64 `protobuf:"varint,3,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attachment) Reset() {
+	*x = Attachment{}
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attachment) ProtoMessage() {}
+
+func (x *Attachment) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
+func (*Attachment) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Attachment) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+func (x *Attachment) GetRelay() string {
+	if x != nil {
+		return x.Relay
+	}
+	return ""
+}
+
+func (x *Attachment) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+// Relayed is a message between a node that dials out and its relay.
+type Relayed struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Gossip *Gossip                `protobuf:"bytes,1,opt,name=gossip,proto3" json:"gossip,omitempty"`
+	// By name: the sender itself and, from the relay, its peers. Only changes are sent.
+	Members map[string]*Member `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Gone    []string           `protobuf:"bytes,3,rep,name=gone,proto3" json:"gone,omitempty"`
+	// In the relay's first message: its name, or why it will not carry the site.
+	Relay   string `protobuf:"bytes,4,opt,name=relay,proto3" json:"relay,omitempty"`
+	Refusal string `protobuf:"bytes,5,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// The relay answers each empty message with these.
+	Digests *Digests `protobuf:"bytes,6,opt,name=digests,proto3" json:"digests,omitempty"`
+	// The relay has news that is too large to push.
+	Fetch         bool `protobuf:"varint,7,opt,name=fetch,proto3" json:"fetch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Relayed) Reset() {
+	*x = Relayed{}
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Relayed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Relayed) ProtoMessage() {}
+
+func (x *Relayed) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Relayed.ProtoReflect.Descriptor instead.
+func (*Relayed) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Relayed) GetGossip() *Gossip {
+	if x != nil {
+		return x.Gossip
+	}
+	return nil
+}
+
+func (x *Relayed) GetMembers() map[string]*Member {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Relayed) GetGone() []string {
+	if x != nil {
+		return x.Gone
+	}
+	return nil
+}
+
+func (x *Relayed) GetRelay() string {
+	if x != nil {
+		return x.Relay
+	}
+	return ""
+}
+
+func (x *Relayed) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+func (x *Relayed) GetDigests() *Digests {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
+func (x *Relayed) GetFetch() bool {
+	if x != nil {
+		return x.Fetch
+	}
+	return false
+}
+
+// Digests are of a node's whole ledger, and of the revocations in it.
+type Digests struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	All           uint64                 `protobuf:"fixed64,1,opt,name=all,proto3" json:"all,omitempty"`
+	Revocations   uint64                 `protobuf:"fixed64,2,opt,name=revocations,proto3" json:"revocations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Digests) Reset() {
+	*x = Digests{}
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Digests) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Digests) ProtoMessage() {}
+
+func (x *Digests) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Digests.ProtoReflect.Descriptor instead.
+func (*Digests) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Digests) GetAll() uint64 {
+	if x != nil {
+		return x.All
+	}
+	return 0
+}
+
+func (x *Digests) GetRevocations() uint64 {
+	if x != nil {
+		return x.Revocations
+	}
+	return 0
+}
+
+// A Caller begins a channel, or asks to be called back.
+type Caller struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Site          string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	Gossip        string                 `protobuf:"bytes,2,opt,name=gossip,proto3" json:"gossip,omitempty"`
+	Listen        string                 `protobuf:"bytes,3,opt,name=listen,proto3" json:"listen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Caller) Reset() {
+	*x = Caller{}
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Caller) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Caller) ProtoMessage() {}
+
+func (x *Caller) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Caller.ProtoReflect.Descriptor instead.
+func (*Caller) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Caller) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *Caller) GetGossip() string {
+	if x != nil {
+		return x.Gossip
+	}
+	return ""
+}
+
+func (x *Caller) GetListen() string {
+	if x != nil {
+		return x.Listen
+	}
+	return ""
+}
+
+// A CallBack tells how that went.
+type CallBack struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if both ports were reached.
+	Failure       string `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallBack) Reset() {
+	*x = CallBack{}
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallBack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallBack) ProtoMessage() {}
+
+func (x *CallBack) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallBack.ProtoReflect.Descriptor instead.
+func (*CallBack) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *CallBack) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+// A Packet is one of memberlist's, on a channel.
+type Packet struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Packet) Reset() {
+	*x = Packet{}
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Packet) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Packet) ProtoMessage() {}
+
+func (x *Packet) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Packet.ProtoReflect.Descriptor instead.
+func (*Packet) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Packet) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // Gossip is a message between members.
 type Gossip struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -159,7 +523,7 @@ type Gossip struct {
 
 func (x *Gossip) Reset() {
 	*x = Gossip{}
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[1]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -171,7 +535,7 @@ func (x *Gossip) String() string {
 func (*Gossip) ProtoMessage() {}
 
 func (x *Gossip) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[1]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -184,7 +548,7 @@ func (x *Gossip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gossip.ProtoReflect.Descriptor instead.
 func (*Gossip) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{1}
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Gossip) GetEntries() []*Entry {
@@ -237,7 +601,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[2]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -249,7 +613,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[2]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -262,7 +626,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{2}
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Entry) GetKind() string {
@@ -346,7 +710,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +722,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,7 +735,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{3}
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Hello) GetCluster() uint64 {
@@ -431,7 +795,7 @@ type Profile struct {
 
 func (x *Profile) Reset() {
 	*x = Profile{}
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -443,7 +807,7 @@ func (x *Profile) String() string {
 func (*Profile) ProtoMessage() {}
 
 func (x *Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -456,7 +820,7 @@ func (x *Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profile.ProtoReflect.Descriptor instead.
 func (*Profile) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{4}
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Profile) GetCluster() uint64 {
@@ -518,7 +882,7 @@ type Buckets struct {
 
 func (x *Buckets) Reset() {
 	*x = Buckets{}
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +894,7 @@ func (x *Buckets) String() string {
 func (*Buckets) ProtoMessage() {}
 
 func (x *Buckets) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +907,7 @@ func (x *Buckets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Buckets.ProtoReflect.Descriptor instead.
 func (*Buckets) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{5}
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Buckets) GetDigests() []uint64 {
@@ -564,7 +928,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +940,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +953,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{6}
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Page) GetEntries() []*Entry {
@@ -609,7 +973,8 @@ func (x *Page) GetMore() bool {
 type ClockAsk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Nonce uint64                 `protobuf:"fixed64,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
-	// The gossip address to reply to.
+	// The name of the member to reply to, and its gossip address.
+	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	From          string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -617,7 +982,7 @@ type ClockAsk struct {
 
 func (x *ClockAsk) Reset() {
 	*x = ClockAsk{}
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +994,7 @@ func (x *ClockAsk) String() string {
 func (*ClockAsk) ProtoMessage() {}
 
 func (x *ClockAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +1007,7 @@ func (x *ClockAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClockAsk.ProtoReflect.Descriptor instead.
 func (*ClockAsk) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ClockAsk) GetNonce() uint64 {
@@ -650,6 +1015,13 @@ func (x *ClockAsk) GetNonce() uint64 {
 		return x.Nonce
 	}
 	return 0
+}
+
+func (x *ClockAsk) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
 }
 
 func (x *ClockAsk) GetFrom() string {
@@ -670,7 +1042,7 @@ type ClockReply struct {
 
 func (x *ClockReply) Reset() {
 	*x = ClockReply{}
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -682,7 +1054,7 @@ func (x *ClockReply) String() string {
 func (*ClockReply) ProtoMessage() {}
 
 func (x *ClockReply) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_gossip_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -695,7 +1067,7 @@ func (x *ClockReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClockReply.ProtoReflect.Descriptor instead.
 func (*ClockReply) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{8}
+	return file_treeline_peer_v1_gossip_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ClockReply) GetNonce() uint64 {
@@ -716,12 +1088,10 @@ var File_treeline_peer_v1_gossip_proto protoreflect.FileDescriptor
 
 const file_treeline_peer_v1_gossip_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtreeline/peer/v1/gossip.proto\x12\x10treeline.peer.v1\"\xae\x02\n" +
+	"\x1dtreeline/peer/v1/gossip.proto\x12\x10treeline.peer.v1\"\xb7\x02\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x16\n" +
-	"\x06listen\x18\t \x01(\tR\x06listen\x12\x1d\n" +
-	"\n" +
-	"old_listen\x18\x02 \x01(\tR\toldListen\x12\x18\n" +
+	"\x06listen\x18\t \x01(\tR\x06listen\x12\x18\n" +
 	"\astarted\x18\x03 \x01(\x03R\astarted\x12\x1a\n" +
 	"\badmitted\x18\x04 \x01(\bR\badmitted\x12)\n" +
 	"\x10declines_hosting\x18\x05 \x01(\bR\x0fdeclinesHosting\x12!\n" +
@@ -729,7 +1099,35 @@ const file_treeline_peer_v1_gossip_proto_rawDesc = "" +
 	"\x05specs\x18\a \x01(\x06R\x05specs\x12\x18\n" +
 	"\acluster\x18\b \x01(\x06R\acluster\x12%\n" +
 	"\x0eexpects_nobody\x18\n" +
-	" \x01(\bR\rexpectsNobody\"\xcd\x01\n" +
+	" \x01(\bR\rexpectsNobody\x12 \n" +
+	"\vunreachable\x18\v \x01(\bR\vunreachableJ\x04\b\x02\x10\x03\"j\n" +
+	"\n" +
+	"Attachment\x120\n" +
+	"\x06member\x18\x01 \x01(\v2\x18.treeline.peer.v1.MemberR\x06member\x12\x14\n" +
+	"\x05relay\x18\x02 \x01(\tR\x05relay\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\x03R\x05since\"\xe2\x02\n" +
+	"\aRelayed\x120\n" +
+	"\x06gossip\x18\x01 \x01(\v2\x18.treeline.peer.v1.GossipR\x06gossip\x12@\n" +
+	"\amembers\x18\x02 \x03(\v2&.treeline.peer.v1.Relayed.MembersEntryR\amembers\x12\x12\n" +
+	"\x04gone\x18\x03 \x03(\tR\x04gone\x12\x14\n" +
+	"\x05relay\x18\x04 \x01(\tR\x05relay\x12\x18\n" +
+	"\arefusal\x18\x05 \x01(\tR\arefusal\x123\n" +
+	"\adigests\x18\x06 \x01(\v2\x19.treeline.peer.v1.DigestsR\adigests\x12\x14\n" +
+	"\x05fetch\x18\a \x01(\bR\x05fetch\x1aT\n" +
+	"\fMembersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.treeline.peer.v1.MemberR\x05value:\x028\x01\"=\n" +
+	"\aDigests\x12\x10\n" +
+	"\x03all\x18\x01 \x01(\x06R\x03all\x12 \n" +
+	"\vrevocations\x18\x02 \x01(\x06R\vrevocations\"L\n" +
+	"\x06Caller\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\x12\x16\n" +
+	"\x06gossip\x18\x02 \x01(\tR\x06gossip\x12\x16\n" +
+	"\x06listen\x18\x03 \x01(\tR\x06listen\"$\n" +
+	"\bCallBack\x12\x18\n" +
+	"\afailure\x18\x01 \x01(\tR\afailure\"\x1c\n" +
+	"\x06Packet\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\xcd\x01\n" +
 	"\x06Gossip\x121\n" +
 	"\aentries\x18\x01 \x03(\v2\x17.treeline.peer.v1.EntryR\aentries\x127\n" +
 	"\tclock_ask\x18\x02 \x01(\v2\x1a.treeline.peer.v1.ClockAskR\bclockAsk\x12=\n" +
@@ -764,9 +1162,10 @@ const file_treeline_peer_v1_gossip_proto_rawDesc = "" +
 	"\adigests\x18\x01 \x03(\x06R\adigests\"M\n" +
 	"\x04Page\x121\n" +
 	"\aentries\x18\x01 \x03(\v2\x17.treeline.peer.v1.EntryR\aentries\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"4\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"H\n" +
 	"\bClockAsk\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x06R\x05nonce\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\"4\n" +
 	"\n" +
 	"ClockReply\x12\x14\n" +
@@ -785,29 +1184,41 @@ func file_treeline_peer_v1_gossip_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_gossip_proto_rawDescData
 }
 
-var file_treeline_peer_v1_gossip_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_treeline_peer_v1_gossip_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_treeline_peer_v1_gossip_proto_goTypes = []any{
 	(*Member)(nil),     // 0: treeline.peer.v1.Member
-	(*Gossip)(nil),     // 1: treeline.peer.v1.Gossip
-	(*Entry)(nil),      // 2: treeline.peer.v1.Entry
-	(*Hello)(nil),      // 3: treeline.peer.v1.Hello
-	(*Profile)(nil),    // 4: treeline.peer.v1.Profile
-	(*Buckets)(nil),    // 5: treeline.peer.v1.Buckets
-	(*Page)(nil),       // 6: treeline.peer.v1.Page
-	(*ClockAsk)(nil),   // 7: treeline.peer.v1.ClockAsk
-	(*ClockReply)(nil), // 8: treeline.peer.v1.ClockReply
+	(*Attachment)(nil), // 1: treeline.peer.v1.Attachment
+	(*Relayed)(nil),    // 2: treeline.peer.v1.Relayed
+	(*Digests)(nil),    // 3: treeline.peer.v1.Digests
+	(*Caller)(nil),     // 4: treeline.peer.v1.Caller
+	(*CallBack)(nil),   // 5: treeline.peer.v1.CallBack
+	(*Packet)(nil),     // 6: treeline.peer.v1.Packet
+	(*Gossip)(nil),     // 7: treeline.peer.v1.Gossip
+	(*Entry)(nil),      // 8: treeline.peer.v1.Entry
+	(*Hello)(nil),      // 9: treeline.peer.v1.Hello
+	(*Profile)(nil),    // 10: treeline.peer.v1.Profile
+	(*Buckets)(nil),    // 11: treeline.peer.v1.Buckets
+	(*Page)(nil),       // 12: treeline.peer.v1.Page
+	(*ClockAsk)(nil),   // 13: treeline.peer.v1.ClockAsk
+	(*ClockReply)(nil), // 14: treeline.peer.v1.ClockReply
+	nil,                // 15: treeline.peer.v1.Relayed.MembersEntry
 }
 var file_treeline_peer_v1_gossip_proto_depIdxs = []int32{
-	2, // 0: treeline.peer.v1.Gossip.entries:type_name -> treeline.peer.v1.Entry
-	7, // 1: treeline.peer.v1.Gossip.clock_ask:type_name -> treeline.peer.v1.ClockAsk
-	8, // 2: treeline.peer.v1.Gossip.clock_reply:type_name -> treeline.peer.v1.ClockReply
-	2, // 3: treeline.peer.v1.Profile.entries:type_name -> treeline.peer.v1.Entry
-	2, // 4: treeline.peer.v1.Page.entries:type_name -> treeline.peer.v1.Entry
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	0,  // 0: treeline.peer.v1.Attachment.member:type_name -> treeline.peer.v1.Member
+	7,  // 1: treeline.peer.v1.Relayed.gossip:type_name -> treeline.peer.v1.Gossip
+	15, // 2: treeline.peer.v1.Relayed.members:type_name -> treeline.peer.v1.Relayed.MembersEntry
+	3,  // 3: treeline.peer.v1.Relayed.digests:type_name -> treeline.peer.v1.Digests
+	8,  // 4: treeline.peer.v1.Gossip.entries:type_name -> treeline.peer.v1.Entry
+	13, // 5: treeline.peer.v1.Gossip.clock_ask:type_name -> treeline.peer.v1.ClockAsk
+	14, // 6: treeline.peer.v1.Gossip.clock_reply:type_name -> treeline.peer.v1.ClockReply
+	8,  // 7: treeline.peer.v1.Profile.entries:type_name -> treeline.peer.v1.Entry
+	8,  // 8: treeline.peer.v1.Page.entries:type_name -> treeline.peer.v1.Entry
+	0,  // 9: treeline.peer.v1.Relayed.MembersEntry.value:type_name -> treeline.peer.v1.Member
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_gossip_proto_init() }
@@ -821,7 +1232,7 @@ func file_treeline_peer_v1_gossip_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_gossip_proto_rawDesc), len(file_treeline_peer_v1_gossip_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

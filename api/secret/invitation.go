@@ -53,9 +53,33 @@ func (i Invitation) Accept() (Papers, error) {
 	return papers, nil
 }
 
-// Renew certifies a member's key with each of the ring's secrets, so that the site outlasts
-// the secret of its invitation. The result is public, and is for Papers.Renewed.
-func (r Ring) Renew(member Claims) ([]byte, error) {
+// RenewAll certifies the keys of invited sites with each of the ring's secrets, so that they outlast
+// the secret of their invitations. It gives publish the certificates by site, which are public and are
+// for Papers.Renewed. That returns a proof by each of some sites that are still due, until none is.
+func (r Ring) RenewAll(publish func(certificates map[string][]byte) ([]Proof, error)) error {
+	var certificates map[string][]byte
+	for renewed := map[dht.Site]bool{}; ; {
+		due, err := publish(certificates)
+		if err != nil || len(due) == 0 {
+			return err
+		}
+		certificates = map[string][]byte{}
+		for _, proof := range due {
+			// Only a key that one of these secrets has certified, whatever a node says.
+			member, err := proof.certified()
+			if err != nil || member.Kind != Member || len(member.Scopes) > 0 || !r.Accepts(member.Authority) ||
+				renewed[member.Site] {
+				return fmt.Errorf("site %.200q cannot be renewed with these secrets; invite it again, or revoke it", member.Site)
+			}
+			renewed[member.Site] = true
+			if certificates[string(member.Site)], err = r.renew(member); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (r Ring) renew(member Claims) ([]byte, error) {
 	claims := Claims{ID: member.ID, Site: member.Site, Issued: member.Issued, Roles: member.Roles}
 	var certificates []byte
 	for _, s := range r {

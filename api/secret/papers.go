@@ -49,7 +49,7 @@ func (p Papers) Certificate() *tls.Certificate {
 	return certificate
 }
 
-// Renewed gives the same key the certificates that Ring.Renew has made for it.
+// Renewed gives the same key the certificates that Ring.RenewAll has made for it.
 func (p Papers) Renewed(certificates []byte) (Papers, error) {
 	return assemblePapers(p[0].key, certificates)
 }

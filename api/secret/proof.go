@@ -38,11 +38,7 @@ func (p Proof) chain() ([]*x509.Certificate, error) {
 
 // Verify returns who signed the message. The caller must judge their Authority.
 func (p Proof) Verify(message []byte) (Claims, error) {
-	chain, err := p.chain()
-	if err != nil {
-		return Claims{}, err
-	}
-	signer, err := verify(chain)
+	signer, err := p.certified()
 	if err != nil {
 		return Claims{}, err
 	}
@@ -50,6 +46,15 @@ func (p Proof) Verify(message []byte) (Claims, error) {
 		return Claims{}, errBadProof
 	}
 	return signer, nil
+}
+
+// certified checks the certificates, and not the signature.
+func (p Proof) certified() (Claims, error) {
+	chain, err := p.chain()
+	if err != nil {
+		return Claims{}, err
+	}
+	return verify(chain)
 }
 
 // Signer reads a proof that has been verified before.

@@ -60,9 +60,6 @@ func (s Secret) Reveal() string { return secretForm.encode(s.key()) }
 // String names the secret without giving it away.
 func (s Secret) String() string { return s.authority.String() }
 
-// GossipKey is the AES-256 key of gossip.
-func (s Secret) GossipKey() []byte { return s.derive("gossip") }
-
 func (s Secret) signer() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(s.derive("certificates")) }
 
 func (s Secret) derive(purpose string) []byte {

@@ -143,7 +143,7 @@ func TestClientAcceptsOnlyTheNodeThatItMeans(t *testing.T) {
 	}
 	invitation := must(ParseInvitation(must(Ring{theirs, ours}.Invite("jp/a", time.Now(), 0)).Reveal()))
 	invited := must(invitation.Accept())
-	renewed := must(invited.Renewed(must(Ring{ours}.Renew(invited[0].Claims))))
+	renewed := must(invited.Renewed(must(Ring{ours}.renew(invited[0].Claims))))
 	misnamed := theirs
 	misnamed.authority = ours.authority
 	if _, err := invited[1].extend(template(Member, Claims{}), NewKey()); err == nil {

@@ -295,6 +295,220 @@ func (x *RevokeResponse) GetId() string {
 	return ""
 }
 
+type RevokeSiteRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Site          string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeSiteRequest) Reset() {
+	*x = RevokeSiteRequest{}
+	mi := &file_treeline_v1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeSiteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeSiteRequest) ProtoMessage() {}
+
+func (x *RevokeSiteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeSiteRequest.ProtoReflect.Descriptor instead.
+func (*RevokeSiteRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RevokeSiteRequest) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+type RevokeSiteResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	// The site is not on the roster, so only its invitations were made void.
+	Unknown bool `protobuf:"varint,2,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	// Its node held the cluster's secret, with which it can come back under another name.
+	HeldSecret    bool `protobuf:"varint,3,opt,name=held_secret,json=heldSecret,proto3" json:"held_secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeSiteResponse) Reset() {
+	*x = RevokeSiteResponse{}
+	mi := &file_treeline_v1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeSiteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeSiteResponse) ProtoMessage() {}
+
+func (x *RevokeSiteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeSiteResponse.ProtoReflect.Descriptor instead.
+func (*RevokeSiteResponse) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RevokeSiteResponse) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *RevokeSiteResponse) GetUnknown() bool {
+	if x != nil {
+		return x.Unknown
+	}
+	return false
+}
+
+func (x *RevokeSiteResponse) GetHeldSecret() bool {
+	if x != nil {
+		return x.HeldSecret
+	}
+	return false
+}
+
+type RenewRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The public key of each secret that the sites are to trust.
+	Authorities [][]byte `protobuf:"bytes,1,rep,name=authorities,proto3" json:"authorities,omitempty"`
+	// For the sites that were due, by name: a certificate from each of those secrets.
+	Certificates  map[string][]byte `protobuf:"bytes,2,rep,name=certificates,proto3" json:"certificates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewRequest) Reset() {
+	*x = RenewRequest{}
+	mi := &file_treeline_v1_admin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewRequest) ProtoMessage() {}
+
+func (x *RenewRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_admin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
+func (*RenewRequest) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_admin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RenewRequest) GetAuthorities() [][]byte {
+	if x != nil {
+		return x.Authorities
+	}
+	return nil
+}
+
+func (x *RenewRequest) GetCertificates() map[string][]byte {
+	if x != nil {
+		return x.Certificates
+	}
+	return nil
+}
+
+type RenewResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Some of the sites that lack such certificates, each as a signature and its present ones.
+	Due [][]byte `protobuf:"bytes,1,rep,name=due,proto3" json:"due,omitempty"`
+	// The number of invited sites.
+	Sites         uint32 `protobuf:"varint,2,opt,name=sites,proto3" json:"sites,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewResponse) Reset() {
+	*x = RenewResponse{}
+	mi := &file_treeline_v1_admin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewResponse) ProtoMessage() {}
+
+func (x *RenewResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_v1_admin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewResponse.ProtoReflect.Descriptor instead.
+func (*RenewResponse) Descriptor() ([]byte, []int) {
+	return file_treeline_v1_admin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *RenewResponse) GetDue() [][]byte {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *RenewResponse) GetSites() uint32 {
+	if x != nil {
+		return x.Sites
+	}
+	return 0
+}
+
 var File_treeline_v1_admin_proto protoreflect.FileDescriptor
 
 const file_treeline_v1_admin_proto_rawDesc = "" +
@@ -312,11 +526,30 @@ const file_treeline_v1_admin_proto_rawDesc = "" +
 	"\rRevokeRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\" \n" +
 	"\x0eRevokeResponse\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id2\xd3\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"'\n" +
+	"\x11RevokeSiteRequest\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\"c\n" +
+	"\x12RevokeSiteResponse\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\x12\x18\n" +
+	"\aunknown\x18\x02 \x01(\bR\aunknown\x12\x1f\n" +
+	"\vheld_secret\x18\x03 \x01(\bR\n" +
+	"heldSecret\"\xc2\x01\n" +
+	"\fRenewRequest\x12 \n" +
+	"\vauthorities\x18\x01 \x03(\fR\vauthorities\x12O\n" +
+	"\fcertificates\x18\x02 \x03(\v2+.treeline.v1.RenewRequest.CertificatesEntryR\fcertificates\x1a?\n" +
+	"\x11CertificatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"7\n" +
+	"\rRenewResponse\x12\x10\n" +
+	"\x03due\x18\x01 \x03(\fR\x03due\x12\x14\n" +
+	"\x05sites\x18\x02 \x01(\rR\x05sites2\xe2\x02\n" +
 	"\x05Admin\x12A\n" +
 	"\x06Retire\x12\x1a.treeline.v1.RetireRequest\x1a\x1b.treeline.v1.RetireResponse\x12D\n" +
 	"\aRelearn\x12\x1b.treeline.v1.RelearnRequest\x1a\x1c.treeline.v1.RelearnResponse\x12A\n" +
-	"\x06Revoke\x12\x1a.treeline.v1.RevokeRequest\x1a\x1b.treeline.v1.RevokeResponseB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
+	"\x06Revoke\x12\x1a.treeline.v1.RevokeRequest\x1a\x1b.treeline.v1.RevokeResponse\x12M\n" +
+	"\n" +
+	"RevokeSite\x12\x1e.treeline.v1.RevokeSiteRequest\x1a\x1f.treeline.v1.RevokeSiteResponse\x12>\n" +
+	"\x05Renew\x12\x19.treeline.v1.RenewRequest\x1a\x1a.treeline.v1.RenewResponseB1Z/github.com/treeline-net/treeline/api/treelinev1b\x06proto3"
 
 var (
 	file_treeline_v1_admin_proto_rawDescOnce sync.Once
@@ -330,27 +563,37 @@ func file_treeline_v1_admin_proto_rawDescGZIP() []byte {
 	return file_treeline_v1_admin_proto_rawDescData
 }
 
-var file_treeline_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_treeline_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_treeline_v1_admin_proto_goTypes = []any{
-	(*RetireRequest)(nil),   // 0: treeline.v1.RetireRequest
-	(*RetireResponse)(nil),  // 1: treeline.v1.RetireResponse
-	(*RelearnRequest)(nil),  // 2: treeline.v1.RelearnRequest
-	(*RelearnResponse)(nil), // 3: treeline.v1.RelearnResponse
-	(*RevokeRequest)(nil),   // 4: treeline.v1.RevokeRequest
-	(*RevokeResponse)(nil),  // 5: treeline.v1.RevokeResponse
+	(*RetireRequest)(nil),      // 0: treeline.v1.RetireRequest
+	(*RetireResponse)(nil),     // 1: treeline.v1.RetireResponse
+	(*RelearnRequest)(nil),     // 2: treeline.v1.RelearnRequest
+	(*RelearnResponse)(nil),    // 3: treeline.v1.RelearnResponse
+	(*RevokeRequest)(nil),      // 4: treeline.v1.RevokeRequest
+	(*RevokeResponse)(nil),     // 5: treeline.v1.RevokeResponse
+	(*RevokeSiteRequest)(nil),  // 6: treeline.v1.RevokeSiteRequest
+	(*RevokeSiteResponse)(nil), // 7: treeline.v1.RevokeSiteResponse
+	(*RenewRequest)(nil),       // 8: treeline.v1.RenewRequest
+	(*RenewResponse)(nil),      // 9: treeline.v1.RenewResponse
+	nil,                        // 10: treeline.v1.RenewRequest.CertificatesEntry
 }
 var file_treeline_v1_admin_proto_depIdxs = []int32{
-	0, // 0: treeline.v1.Admin.Retire:input_type -> treeline.v1.RetireRequest
-	2, // 1: treeline.v1.Admin.Relearn:input_type -> treeline.v1.RelearnRequest
-	4, // 2: treeline.v1.Admin.Revoke:input_type -> treeline.v1.RevokeRequest
-	1, // 3: treeline.v1.Admin.Retire:output_type -> treeline.v1.RetireResponse
-	3, // 4: treeline.v1.Admin.Relearn:output_type -> treeline.v1.RelearnResponse
-	5, // 5: treeline.v1.Admin.Revoke:output_type -> treeline.v1.RevokeResponse
-	3, // [3:6] is the sub-list for method output_type
-	0, // [0:3] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	10, // 0: treeline.v1.RenewRequest.certificates:type_name -> treeline.v1.RenewRequest.CertificatesEntry
+	0,  // 1: treeline.v1.Admin.Retire:input_type -> treeline.v1.RetireRequest
+	2,  // 2: treeline.v1.Admin.Relearn:input_type -> treeline.v1.RelearnRequest
+	4,  // 3: treeline.v1.Admin.Revoke:input_type -> treeline.v1.RevokeRequest
+	6,  // 4: treeline.v1.Admin.RevokeSite:input_type -> treeline.v1.RevokeSiteRequest
+	8,  // 5: treeline.v1.Admin.Renew:input_type -> treeline.v1.RenewRequest
+	1,  // 6: treeline.v1.Admin.Retire:output_type -> treeline.v1.RetireResponse
+	3,  // 7: treeline.v1.Admin.Relearn:output_type -> treeline.v1.RelearnResponse
+	5,  // 8: treeline.v1.Admin.Revoke:output_type -> treeline.v1.RevokeResponse
+	7,  // 9: treeline.v1.Admin.RevokeSite:output_type -> treeline.v1.RevokeSiteResponse
+	9,  // 10: treeline.v1.Admin.Renew:output_type -> treeline.v1.RenewResponse
+	6,  // [6:11] is the sub-list for method output_type
+	1,  // [1:6] is the sub-list for method input_type
+	1,  // [1:1] is the sub-list for extension type_name
+	1,  // [1:1] is the sub-list for extension extendee
+	0,  // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_treeline_v1_admin_proto_init() }
@@ -364,7 +607,7 @@ func file_treeline_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_v1_admin_proto_rawDesc), len(file_treeline_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,9 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Admin_Retire_FullMethodName  = "/treeline.v1.Admin/Retire"
-	Admin_Relearn_FullMethodName = "/treeline.v1.Admin/Relearn"
-	Admin_Revoke_FullMethodName  = "/treeline.v1.Admin/Revoke"
+	Admin_Retire_FullMethodName     = "/treeline.v1.Admin/Retire"
+	Admin_Relearn_FullMethodName    = "/treeline.v1.Admin/Relearn"
+	Admin_Revoke_FullMethodName     = "/treeline.v1.Admin/Revoke"
+	Admin_RevokeSite_FullMethodName = "/treeline.v1.Admin/RevokeSite"
+	Admin_Renew_FullMethodName      = "/treeline.v1.Admin/Renew"
 )
 
 // AdminClient is the client API for Admin service.
@@ -29,7 +31,7 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Admin changes the cluster, through any node. Where the cluster has a secret,
-// it takes that secret: a token is not enough.
+// it takes that secret, or a token with the role administer.
 type AdminClient interface {
 	// Retire takes a site that is not running off the roster, for good.
 	Retire(ctx context.Context, in *RetireRequest, opts ...grpc.CallOption) (*RetireResponse, error)
@@ -37,6 +39,11 @@ type AdminClient interface {
 	Relearn(ctx context.Context, in *RelearnRequest, opts ...grpc.CallOption) (*RelearnResponse, error)
 	// Revoke makes every node refuse one token.
 	Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*RevokeResponse, error)
+	// RevokeSite ends a site's identity, and voids the invitations made for it so far.
+	RevokeSite(ctx context.Context, in *RevokeSiteRequest, opts ...grpc.CallOption) (*RevokeSiteResponse, error)
+	// Renew gives the invited sites certificates from the secrets that the caller holds.
+	// It takes those secrets, and is called again for as long as any site is due.
+	Renew(ctx context.Context, in *RenewRequest, opts ...grpc.CallOption) (*RenewResponse, error)
 }
 
 type adminClient struct {
@@ -77,12 +84,32 @@ func (c *adminClient) Revoke(ctx context.Context, in *RevokeRequest, opts ...grp
 	return out, nil
 }
 
+func (c *adminClient) RevokeSite(ctx context.Context, in *RevokeSiteRequest, opts ...grpc.CallOption) (*RevokeSiteResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokeSiteResponse)
+	err := c.cc.Invoke(ctx, Admin_RevokeSite_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Renew(ctx context.Context, in *RenewRequest, opts ...grpc.CallOption) (*RenewResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RenewResponse)
+	err := c.cc.Invoke(ctx, Admin_Renew_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
 //
 // Admin changes the cluster, through any node. Where the cluster has a secret,
-// it takes that secret: a token is not enough.
+// it takes that secret, or a token with the role administer.
 type AdminServer interface {
 	// Retire takes a site that is not running off the roster, for good.
 	Retire(context.Context, *RetireRequest) (*RetireResponse, error)
@@ -90,6 +117,11 @@ type AdminServer interface {
 	Relearn(context.Context, *RelearnRequest) (*RelearnResponse, error)
 	// Revoke makes every node refuse one token.
 	Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error)
+	// RevokeSite ends a site's identity, and voids the invitations made for it so far.
+	RevokeSite(context.Context, *RevokeSiteRequest) (*RevokeSiteResponse, error)
+	// Renew gives the invited sites certificates from the secrets that the caller holds.
+	// It takes those secrets, and is called again for as long as any site is due.
+	Renew(context.Context, *RenewRequest) (*RenewResponse, error)
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -108,6 +140,12 @@ func (UnimplementedAdminServer) Relearn(context.Context, *RelearnRequest) (*Rele
 }
 func (UnimplementedAdminServer) Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedAdminServer) RevokeSite(context.Context, *RevokeSiteRequest) (*RevokeSiteResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeSite not implemented")
+}
+func (UnimplementedAdminServer) Renew(context.Context, *RenewRequest) (*RenewResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Renew not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -184,6 +222,42 @@ func _Admin_Revoke_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_RevokeSite_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeSiteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).RevokeSite(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_RevokeSite_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).RevokeSite(ctx, req.(*RevokeSiteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Renew_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RenewRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Renew(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Renew_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Renew(ctx, req.(*RenewRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -202,6 +276,14 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Revoke",
 			Handler:    _Admin_Revoke_Handler,
+		},
+		{
+			MethodName: "RevokeSite",
+			Handler:    _Admin_RevokeSite_Handler,
+		},
+		{
+			MethodName: "Renew",
+			Handler:    _Admin_Renew_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -942,15 +942,17 @@ type Site struct {
 	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
 	// "live" if the zone's answers cover it. Otherwise why they do not: "down",
 	// "left", "unreachable", "late", "clock skew", "other spec", "old release",
-	// "no data", "unjudged" or "dormant", which is no fault.
+	// "revoked", "no data", "unjudged" or "dormant", which is no fault.
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
-	// Where it last served gRPC.
+	// Where it last served gRPC. Absent if it dials out.
 	Address *string `protobuf:"bytes,3,opt,name=address,proto3,oneof" json:"address,omitempty"`
 	// Whether it is willing and fit to host vertices. Absent if it is not running.
 	Hosts *bool `protobuf:"varint,4,opt,name=hosts,proto3,oneof" json:"hosts,omitempty"`
 	// With "no data", what its node says is wrong with its input, and with "unjudged", what
 	// would help. Up to 100 sites are asked.
-	Problem       *string `protobuf:"bytes,5,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
+	Problem *string `protobuf:"bytes,5,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
+	// If it dials out, the site that carries it.
+	Relay         *string `protobuf:"bytes,6,opt,name=relay,proto3,oneof" json:"relay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1016,6 +1018,13 @@ func (x *Site) GetHosts() bool {
 func (x *Site) GetProblem() string {
 	if x != nil && x.Problem != nil {
 		return *x.Problem
+	}
+	return ""
+}
+
+func (x *Site) GetRelay() string {
+	if x != nil && x.Relay != nil {
+		return *x.Relay
 	}
 	return ""
 }
@@ -1431,7 +1440,9 @@ type StatusResponse struct {
 	// --join that names another cluster. Each says what to do.
 	ClusterWarnings []string `protobuf:"bytes,16,rep,name=cluster_warnings,json=clusterWarnings,proto3" json:"cluster_warnings,omitempty"`
 	// Absent if the node keeps no flows.
-	Kept          *KeptFlows `protobuf:"bytes,17,opt,name=kept,proto3" json:"kept,omitempty"`
+	Kept *KeptFlows `protobuf:"bytes,17,opt,name=kept,proto3" json:"kept,omitempty"`
+	// If it dials out, the site that carries it. Then it has no gossip address.
+	Relay         *string `protobuf:"bytes,18,opt,name=relay,proto3,oneof" json:"relay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1583,6 +1594,13 @@ func (x *StatusResponse) GetKept() *KeptFlows {
 		return x.Kept
 	}
 	return nil
+}
+
+func (x *StatusResponse) GetRelay() string {
+	if x != nil && x.Relay != nil {
+		return *x.Relay
+	}
+	return ""
 }
 
 // KeptFlows describes the flows that a site stores for questions.
@@ -3251,18 +3269,20 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x06metric\x18\x02 \x01(\tR\x06metric\"L\n" +
 	"\rSitesResponse\x12\x12\n" +
 	"\x04self\x18\x01 \x01(\tR\x04self\x12'\n" +
-	"\x05sites\x18\x02 \x03(\v2\x11.treeline.v1.SiteR\x05sites\"\xab\x01\n" +
+	"\x05sites\x18\x02 \x03(\v2\x11.treeline.v1.SiteR\x05sites\"\xd0\x01\n" +
 	"\x04Site\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
 	"\aaddress\x18\x03 \x01(\tH\x00R\aaddress\x88\x01\x01\x12\x19\n" +
 	"\x05hosts\x18\x04 \x01(\bH\x01R\x05hosts\x88\x01\x01\x12\x1d\n" +
-	"\aproblem\x18\x05 \x01(\tH\x02R\aproblem\x88\x01\x01B\n" +
+	"\aproblem\x18\x05 \x01(\tH\x02R\aproblem\x88\x01\x01\x12\x19\n" +
+	"\x05relay\x18\x06 \x01(\tH\x03R\x05relay\x88\x01\x01B\n" +
 	"\n" +
 	"\b_addressB\b\n" +
 	"\x06_hostsB\n" +
 	"\n" +
-	"\b_problem\"O\n" +
+	"\b_problemB\b\n" +
+	"\x06_relay\"O\n" +
 	"\vTreeRequest\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x14\n" +
@@ -3297,7 +3317,7 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x06coarse\x18\x04 \x01(\x01R\x06coarse\x12\x14\n" +
 	"\x05focus\x18\x05 \x01(\rR\x05focus\"#\n" +
 	"\rStatusRequest\x12\x12\n" +
-	"\x04site\x18\x01 \x01(\tR\x04site\"\xd5\x05\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\"\xfa\x05\n" +
 	"\x0eStatusResponse\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x16\n" +
 	"\x06listen\x18\x02 \x01(\tR\x06listen\x12\x1b\n" +
@@ -3319,9 +3339,11 @@ const file_treeline_v1_treeline_proto_rawDesc = "" +
 	"\x06queues\x18\x0e \x03(\v2\x12.treeline.v1.QueueR\x06queues\x12+\n" +
 	"\x05files\x18\x0f \x03(\v2\x15.treeline.v1.DataFileR\x05files\x12)\n" +
 	"\x10cluster_warnings\x18\x10 \x03(\tR\x0fclusterWarnings\x12*\n" +
-	"\x04kept\x18\x11 \x01(\v2\x16.treeline.v1.KeptFlowsR\x04keptB\t\n" +
+	"\x04kept\x18\x11 \x01(\v2\x16.treeline.v1.KeptFlowsR\x04kept\x12\x19\n" +
+	"\x05relay\x18\x12 \x01(\tH\x02R\x05relay\x88\x01\x01B\t\n" +
 	"\a_gossipB\x11\n" +
-	"\x0f_clock_offset_s\"\xc9\x02\n" +
+	"\x0f_clock_offset_sB\b\n" +
+	"\x06_relay\"\xc9\x02\n" +
 	"\tKeptFlows\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x129\n" +
 	"\n" +

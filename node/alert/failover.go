@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -44,12 +45,22 @@ const (
 	passedOver = "passed over"
 )
 
+// candidates puts first the sites that may ask about kept flows, since only they can explain a flood.
+func (s *Service) candidates() iter.Seq[dht.Site] {
+	known := s.config.Overlay.Snapshot()
+	view := known.Agreed
+	if len(known.MayNotAsk) > 0 && len(known.Roster.Sites().Minus(known.MayNotAsk).Minus(view.Down)) > 0 {
+		view.Declined = known.MayNotAsk
+	}
+	return view.Candidates(rankName, dht.Root)
+}
+
 // succession lists the candidates for sender, up to the last standby. Those that are
 // passed over keep their places, so that they are still pinged.
 func (s *Service) succession() []dht.Site {
 	var sites []dht.Site
 	eligible := 0
-	for site := range s.config.Overlay.Snapshot().Agreed.Candidates(rankName, dht.Root) {
+	for site := range s.candidates() {
 		sites = append(sites, site)
 		if !s.isPassedOver(site) {
 			eligible++
@@ -63,7 +74,7 @@ func (s *Service) succession() []dht.Site {
 
 // leader is the site that is to be the sender.
 func (s *Service) leader() (dht.Site, bool) {
-	for site := range s.config.Overlay.Snapshot().Agreed.Candidates(rankName, dht.Root) {
+	for site := range s.candidates() {
 		if !s.isPassedOver(site) {
 			return site, true
 		}

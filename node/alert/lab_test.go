@@ -127,7 +127,7 @@ func inLab(t *testing.T, size int, test func(*lab)) {
 func (l *lab) newNode(site dht.Site) *labNode {
 	n := &labNode{lab: l}
 	config := newConfig(l.T, site, slog.New(slog.NewTextHandler(n, nil)))
-	config.Peers = peers.NewPool(link.Dialer{Network: n}, func(site dht.Site) netip.AddrPort {
+	config.Peers = peers.NewPool(link.Dialer{Connect: n.connect}, func(site dht.Site) netip.AddrPort {
 		place := slices.IndexFunc(l.nodes, func(n *labNode) bool { return n.site == site })
 		return netip.AddrPortFrom(netip.IPv6Loopback(), uint16(place))
 	})
@@ -314,11 +314,9 @@ func (n *labNode) RoundTrip(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 }
 
-func (*labNode) Send(string, func()) {}
-
-// Dial gives each connection a server of its own, which therefore knows both ends.
-func (n *labNode) Dial(ctx context.Context, address string) (net.Conn, error) {
-	service := &labPeer{from: n, to: n.lab.nodes[netip.MustParseAddrPort(address).Port()]}
+// connect gives each connection a server of its own, which therefore knows both ends.
+func (n *labNode) connect(ctx context.Context, _ dht.Site, address netip.AddrPort) (net.Conn, error) {
+	service := &labPeer{from: n, to: n.lab.nodes[address.Port()]}
 	listener, server := bufconn.Listen(1<<12), grpc.NewServer()
 	grpc_health_v1.RegisterHealthServer(server, service)
 	peerv1.RegisterPeerServer(server, service)

@@ -21,7 +21,7 @@ import (
 // The states of a site that the trees tell, besides those that gossip does.
 const (
 	live        = "live"
-	unreachable = "unreachable"
+	unreachable = string(gossip.Unreachable)
 	late        = "late"
 	noData      = "no data"
 	dormant     = "dormant"
@@ -71,7 +71,9 @@ func (s *Service) Sites(ctx context.Context, topic aggregate.Topic) (*treelinev1
 	for _, name := range view.Sites(topic.Zone) {
 		absence := string(known.Absent[name])
 		site := &treelinev1.Site{Site: string(name), State: cmp.Or(absence, q.reasons[name], live)}
-		if address, ok := known.Addresses[name]; ok {
+		if relay, dialsOut := known.Relays[name]; dialsOut {
+			site.Relay = new(string(relay))
+		} else if address, ok := known.Addresses[name]; ok {
 			site.Address = new(address.String())
 		}
 		if known.Running(name) {

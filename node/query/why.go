@@ -26,8 +26,11 @@ const (
 	MaxVerdicts     = 100
 )
 
+// WhyPurpose is that for which the right to a site's clients is lent.
+const WhyPurpose = "why"
+
 // Why gives the reasons for the state of a site or an area, or for all that is raised in a zone.
-// A site answers at its next tick. The response names clients, whoever asks.
+// A site answers at its next tick. The response may name clients, whoever asks.
 func (s *Service) Why(ctx context.Context, request *treelinev1.WhyRequest) (*treelinev1.WhyResponse, error) {
 	zone, err := ParseZone(request.GetZone())
 	if err != nil {
@@ -58,6 +61,7 @@ func (s *Service) whyAt(
 		return s.Feed.Why(ctx, area, int(limit))
 	}
 	request := &treelinev1.WhyRequest{Zone: string(site), Area: area, Limit: limit}
+	ctx = s.Peers.Guard().Lend(ctx, site.Vertex(), WhyPurpose)
 	response, err := treelinev1.NewTreelineClient(s.Peers.To(site)).Why(ctx, request)
 	switch status.Code(err) {
 	case codes.OK, codes.NotFound, codes.FailedPrecondition, codes.ResourceExhausted:

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -9,35 +10,82 @@ import (
 	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/identity"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/registry"
 )
 
-func (s *Server) retire(_ context.Context, request *treelinev1.RetireRequest) (*treelinev1.RetireResponse, error) {
+// write makes a change in the caller's name, and has it stored before it is acknowledged.
+func (s *Server) write(ctx context.Context, e ledger.Entry) error {
+	_, err := s.Ledger.WriteAll(signer(ctx), e)
+	return registry.Saved(s.Ledger, err)
+}
+
+func (s *Server) retire(ctx context.Context, request *treelinev1.RetireRequest) (*treelinev1.RetireResponse, error) {
 	site, err := dht.ParseSite(request.GetSite())
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	book, name, known := s.Ledger, string(site), s.Overlay.Snapshot()
+	name, known := string(site), s.Overlay.Snapshot()
 	switch {
-	case !known.Roster.Sites().Has(site) && !book.Has(ledger.Site, name):
+	case !known.Roster.Sites().Has(site) && !s.Ledger.Has(ledger.Site, name):
 		return nil, unknownSite(site)
 	case known.Running(site) && !request.GetUndo():
 		return nil, status.Errorf(codes.FailedPrecondition, "site %s is running; stop its node first", site)
 	}
-	if request.GetUndo() {
-		err = book.Delete(ledger.Retired, name)
-	} else {
-		err = book.Put(ledger.Retired, name, "")
-	}
-	return &treelinev1.RetireResponse{Site: name, Retired: !request.GetUndo()}, saved(book, err)
+	err = s.write(ctx, ledger.Entry{Kind: ledger.Retired, Name: name, Deleted: request.GetUndo()})
+	return &treelinev1.RetireResponse{Site: name, Retired: !request.GetUndo()}, err
 }
 
-func (s *Server) revoke(_ context.Context, request *treelinev1.RevokeRequest) (*treelinev1.RevokeResponse, error) {
+func (s *Server) revoke(ctx context.Context, request *treelinev1.RevokeRequest) (*treelinev1.RevokeResponse, error) {
 	id, err := secret.ParseID(request.GetId())
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	return &treelinev1.RevokeResponse{Id: id}, saved(s.Ledger, s.Ledger.Put(ledger.Revoked, id, ""))
+	return &treelinev1.RevokeResponse{Id: id}, s.write(ctx, ledger.Entry{Kind: ledger.Revoked, Name: id})
+}
+
+var errNoIdentities = status.Error(codes.FailedPrecondition, "this cluster has no secret, so its sites have no identities")
+
+func (s *Server) revokeSite(
+	ctx context.Context, request *treelinev1.RevokeSiteRequest,
+) (*treelinev1.RevokeSiteResponse, error) {
+	site, err := dht.ParseSite(request.GetSite())
+	switch {
+	case err != nil:
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	case s.Guard == nil:
+		return nil, errNoIdentities
+	case site == s.site():
+		return nil, status.Errorf(codes.FailedPrecondition,
+			"this node is site %s, and cannot be relied on to pass its own revocation on; name another with --node", site)
+	}
+	enrolled, known := s.Ledger.Signer(ledger.Site, string(site))
+	response := &treelinev1.RevokeSiteResponse{
+		Site: string(site), Unknown: !known, HeldSecret: enrolled.Kind == secret.Holder,
+	}
+	return response, s.write(ctx, identity.Expel(s.Ledger, site))
+}
+
+func (s *Server) renew(ctx context.Context, request *treelinev1.RenewRequest) (*treelinev1.RenewResponse, error) {
+	if s.Guard == nil {
+		return nil, errNoIdentities
+	}
+	var trusted []secret.Authority
+	for _, key := range request.GetAuthorities() {
+		if len(key) == len(secret.Authority{}) {
+			trusted = append(trusted, secret.Authority(key))
+		}
+	}
+	if !slices.Contains(trusted, signer(ctx).Authority) || len(trusted) > secret.MaxRing {
+		return nil, status.Errorf(codes.InvalidArgument, "name up to %d secrets, the caller's own among them", secret.MaxRing)
+	}
+	due, invited, err := s.Guard.Identity().Renew(signer(ctx), trusted, request.GetCertificates())
+	response := &treelinev1.RenewResponse{Sites: uint32(invited)}
+	for _, proof := range due {
+		response.Due = append(response.Due, []byte(proof))
+	}
+	return response, registry.Saved(s.Ledger, err)
 }
 
 func (s *Server) relearn(ctx context.Context, _ *treelinev1.RelearnRequest) (*treelinev1.RelearnResponse, error) {
@@ -45,17 +93,6 @@ func (s *Server) relearn(ctx context.Context, _ *treelinev1.RelearnRequest) (*tr
 		return nil, unavailable(err)
 	}
 	return &treelinev1.RelearnResponse{Site: string(s.site())}, nil
-}
-
-// saved makes a write to the ledger durable before it is acknowledged.
-func saved(book *ledger.Ledger, written error) error {
-	if written != nil {
-		return status.Error(codes.ResourceExhausted, written.Error())
-	}
-	if err := book.Save(); err != nil {
-		return status.Errorf(codes.Internal, "done, but this node cannot store it: %v", err)
-	}
-	return nil
 }
 
 func unknownSite(site dht.Site) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/link"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/cluster/relay"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/query/admission"
@@ -28,6 +29,7 @@ const MaxCalls = 4096
 func (s *Server) RunGRPC(ctx context.Context, listener net.Listener) error {
 	server := newGRPCServer(s.Guard.ServerOptions(secure.Policy{OnCall: admission.TakeTurn, Permit: s.permit}))
 	peerv1.RegisterPeerServer(server, peer{links{overlay: s.Overlay}, s})
+	peerv1.RegisterRelayServer(server, relay.NewService(s.Router, s.Gossip))
 	for _, service := range s.services() {
 		server.RegisterService(service, nil)
 	}
@@ -35,8 +37,9 @@ func (s *Server) RunGRPC(ctx context.Context, listener net.Listener) error {
 	checks.SetServingStatus(treelinev1.Treeline_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	reflection.Register(server)
-	s.Log.Info("serving", "site", s.site(), "listen", s.Address, "gossip", s.Gossip.Address())
+	s.Log.Info("serving", "site", s.site(), "listen", s.Address, "gossip", s.Gossip.RosterAddress())
 	close(s.serving)
+	go func() { _ = server.Serve(s.Router.Inbox()) }() // which fails only when the server stops
 	return run(ctx, server, listener)
 }
 

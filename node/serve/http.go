@@ -53,6 +53,7 @@ func (s *Server) httpHandler() http.Handler {
 	mux.HandleFunc("GET /healthz", s.serveHealth)
 	mux.Handle("GET /", web.Page())
 	mux.Handle("GET /api/", guarded(gateway.Handler(api)))
+	mux.Handle("POST /api/", guarded(gateway.Handler(api)))
 	mux.Handle("GET /metrics", guarded(scrape.Handler(api)))
 	if s.Guard == nil {
 		return web.Confine(web.LoopbackOnly(mux))
@@ -72,7 +73,10 @@ func (s *Server) api() (api gateway.API) {
 }
 
 func (s *Server) overHTTP(c call) gateway.Call {
-	served := gateway.Call{Method: c.method, Path: c.path, NewRequest: c.newRequest}
+	served := gateway.Call{
+		Method: c.method, Path: c.path, Changes: c.changes(), Needs: c.needs(),
+		NewRequest: c.newRequest, Response: c.response.ProtoReflect().Descriptor(),
+	}
 	if c.stream != nil {
 		served.Stream = func(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
 			err := c.stream(s, ctx, c.class, request, func(response proto.Message) error { return send(plain(response)) })

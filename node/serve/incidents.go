@@ -13,8 +13,9 @@ import (
 func (s *Server) listIncidents(
 	ctx context.Context, request *treelinev1.ListIncidentsRequest,
 ) (*treelinev1.ListIncidentsResponse, error) {
+	caller := secure.CallerOf(ctx)
 	view := incident.View{
-		Mask: privacy.Of(s.Ledger).InForce(), MayAsk: secure.CallerOf(ctx).Has(secret.Ask), Page: s.Page,
+		Mask: privacy.Of(s.Ledger).InForce(), MayAsk: caller.Has(secret.Ask), Zone: caller.Zone, Page: s.Page,
 	}
 	return incident.List(ctx, s.Keeper, request, view, s.Overlay.Now())
 }

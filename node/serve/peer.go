@@ -3,8 +3,13 @@ package serve
 import (
 	"context"
 
+	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/query/walk"
 )
 
 // links is the part of the peers' service that carries the trees.
@@ -26,10 +31,18 @@ func (p peer) Children(ctx context.Context, request *peerv1.ChildrenRequest) (*p
 }
 
 func (p peer) Walk(request *peerv1.WalkRequest, stream peerv1.Peer_WalkServer) error {
-	if request.GetScan() != nil {
-		return p.Queries.Flows.Serve(stream.Context(), p.Queries.Node(), request, stream.Send)
+	p.Overlay.AwaitSites(stream.Context(), api.Strings[dht.Site](request.GetSites()))
+	if request.GetScan() == nil {
+		return p.Queries.ReadForPeer(stream.Context(), request, stream.Send)
 	}
-	return p.Queries.ReadForPeer(stream.Context(), request, stream.Send)
+	ctx, err := p.Guard.Borrow(stream.Context(), walk.Purpose(request))
+	if err != nil {
+		return err
+	}
+	if caller := secure.CallerOf(ctx); !caller.Has(secret.Ask) {
+		return denied("it refuses the question: %s may not %s", caller, deed(asker))
+	}
+	return p.Queries.Flows.Serve(ctx, p.Queries.Node(), request, stream.Send)
 }
 
 func (p peer) Keep(_ context.Context, request *peerv1.KeepRequest) (*peerv1.KeepResponse, error) {

@@ -1,7 +1,9 @@
 package serve
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api/secret"
+	v1 "github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/config/priority"
 )
@@ -48,11 +52,51 @@ func (c call) permits(caller secure.Caller) error {
 	case c.role.Has(secret.Rotate) && !caller.Has(c.role):
 		return denied("%s may not %s; give --secret-file", caller, deed(c.role))
 	case !caller.Has(c.role):
-		return denied(`%s may not %s; make one that may with "treeline token create --role %v"`, caller, deed(c.role), c.role)
+		return denied(`%s may not %s; make one that may with "treeline token create --role %v"`,
+			caller, deed(c.role), c.role)
 	case c.changes() && !caller.Signer.CanSign():
 		return denied(`%s cannot sign a change; make a new one with "treeline token create --role %v"`, caller, c.role)
 	}
 	return nil
+}
+
+// allows judges a call with its request. The ledger sees to the zone of a change.
+func (s *Server) allows(caller secure.Caller, c call, request proto.Message) error {
+	if err := c.permits(caller); err != nil || caller.Zone == "" {
+		return err
+	}
+	place, hasOne := s.placeOf(request)
+	// The handler says what is wrong with a bad name.
+	if zone, err := dht.ParseZone(place); hasOne && err == nil && !caller.Covers(string(zone)) {
+		return denied("%s is limited to the zone %s, and this is about %s; name that zone, or a node in it",
+			caller, caller.Zone, zone)
+	}
+	return nil
+}
+
+// placeOf gives the zone or site whose traffic a request reads or adds to. Definitions have none.
+func (s *Server) placeOf(request proto.Message) (string, bool) {
+	switch request := request.(type) {
+	case *v1.ListIncidentsRequest:
+		return "", false // its handler picks them one by one
+	case zoneRequest:
+		return request.GetZone(), true
+	case *v1.StatusRequest:
+		return cmp.Or(request.GetSite(), string(s.site())), true
+	case *v1.RecordRequest, *v1.RecordEventsRequest, *v1.RelearnRequest:
+		return string(s.site()), true
+	case *v1.ListAlertsRequest:
+		return string(dht.Root), true
+	}
+	return "", false
+}
+
+// needs words a call's role for the OpenAPI file.
+func (c call) needs() string {
+	if c.role == anyRole {
+		return "Any token will do."
+	}
+	return fmt.Sprintf("A token needs the role %v.", c.role)
 }
 
 // deed says what a role is for.
@@ -89,7 +133,7 @@ func (s *Server) guarded(c call) call {
 		c.stream = func(
 			s *Server, ctx context.Context, class priority.Class, in proto.Message, send func(proto.Message) error,
 		) error {
-			if err := c.permits(secure.CallerOf(ctx)); err != nil {
+			if err := s.allows(secure.CallerOf(ctx), c, in); err != nil {
 				return err
 			}
 			return inner.stream(s, ctx, class, in, send)
@@ -98,8 +142,8 @@ func (s *Server) guarded(c call) call {
 	}
 	c.unary = func(s *Server, ctx context.Context, class priority.Class, in proto.Message) (proto.Message, error) {
 		caller := secure.CallerOf(ctx)
-		if err := c.permits(caller); err != nil {
-			return nil, err
+		if err := s.allows(caller, c, in); err != nil {
+			return nil, s.noteRefusal(caller, c, err)
 		}
 		out, err := inner.unary(s, ctx, class, in)
 		return out, s.noteRefusal(caller, c, err)

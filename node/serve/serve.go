@@ -21,6 +21,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
+	"github.com/treeline-net/treeline/node/cluster/relay"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/history/kept"
@@ -41,6 +42,7 @@ type Parts struct {
 
 	Guard   *secure.Guard
 	Gossip  *gossip.Gossip
+	Router  *relay.Router
 	Ledger  *ledger.Ledger
 	Overlay *overlay.Overlay
 	Metrics *metric.Catalog

@@ -28,6 +28,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/link"
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/cluster/peers"
+	"github.com/treeline-net/treeline/node/cluster/relay"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/history"
@@ -51,11 +52,9 @@ type stand struct {
 
 func (s *stand) queues() []*treelinev1.Queue { return s.Queries.Admission.Queues() }
 
-func (s *stand) Send(_ string, send func()) { send() }
-
-func (s *stand) Dial(ctx context.Context, address string) (net.Conn, error) {
+func (s *stand) dial(ctx context.Context, _ dht.Site, address netip.AddrPort) (net.Conn, error) {
 	s.dials.Add(1)
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
+	return new(net.Dialer).DialContext(ctx, "tcp", address.String())
 }
 
 func check(t *testing.T, err error) {
@@ -113,13 +112,14 @@ func newStand(site dht.Site, secretFile string, address netip.AddrPort) *stand {
 	rules := catalog.New(book, log)
 	metrics := metric.NewCatalog(specs, book, rules, "", log)
 	o := must(overlay.New(overlay.Config{Site: site, Specs: specs, Dialer: link.Dialer{Guard: guard}, Log: log}))
-	pool := peers.NewPool(link.Dialer{Guard: guard, Network: s}, o.Address)
+	pool := peers.NewPool(link.Dialer{Guard: guard, Connect: s.dial}, o.Address)
 	alone := must(gossip.Listen(gossip.Config{
 		Site: site, Address: netip.AddrPortFrom(address.Addr(), 0), Listen: address,
 		Ledger: book, Clock: new(clock.Clock), Log: log,
 	}))
 	s.Server = New(Parts{
 		Address: address, Log: log, Guard: guard, Gossip: alone, Ledger: book, Overlay: o, Metrics: metrics, Rules: rules,
+		Router: relay.NewRouter(relay.Config{Site: site}),
 		Queries: &query.Service{
 			Overlay: o, Peers: pool, Metrics: metrics, Cache: query.NewCache(o, rules), Admission: query.NewAdmission(s.gate),
 		},

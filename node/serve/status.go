@@ -90,8 +90,14 @@ func (s *Server) statusOf(ctx context.Context, site dht.Site) (*treelinev1.Statu
 func (s *Server) describeNode(ctx context.Context) (*treelinev1.StatusResponse, error) {
 	node := &treelinev1.StatusResponse{
 		Site: string(s.site()), Listen: s.Address.String(), Started: timestamppb.New(s.started),
-		Gossip: new(s.Gossip.Address().String()), GossipBytesSent: s.Gossip.BytesSent(),
+		GossipBytesSent: s.Gossip.BytesSent(),
 		ClusterWarnings: s.Gossip.Warnings(), Queues: s.Queries.Admission.Queues(),
+	}
+	if address := s.Gossip.Address(); address.IsValid() {
+		node.Gossip = new(address.String())
+	}
+	if relay := s.Gossip.Relay(); relay != "" {
+		node.Relay = new(string(relay))
 	}
 	if privacy.Of(s.Ledger).Unsure {
 		node.ClusterWarnings = append(node.ClusterWarnings, "this node hides all addresses until another has told it "+

@@ -1,10 +1,9 @@
 // Package wan stands between a node and its peers on loopback, and makes the
 // paths to them slow or broken, with no help from the kernel.
 //
-// A Network acts on the datagrams that its node sends and on the connections
-// that it dials, in both directions. So a fault between two nodes takes a Path at
-// each of them. A cut is silent, as a real one is: datagrams vanish, dials time
-// out, and a connection stalls and goes on in order when the cut heals.
+// A Network acts on the connections that its node dials, in both directions. So a
+// fault between two nodes takes a Path at each of them. A cut is silent, as a real one
+// is: dials time out, and a connection stalls and goes on in order when the cut heals.
 package wan
 
 import (
@@ -46,17 +45,6 @@ func (n *Network) path(address string) (Path, <-chan struct{}) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.paths[address], n.changed
-}
-
-// Send passes a datagram on by calling send: at once, later or never.
-func (n *Network) Send(address string, send func()) {
-	switch path, _ := n.path(address); {
-	case path.CutOut || path.Vacant:
-	case path.Delay > 0:
-		time.AfterFunc(path.Delay, send)
-	default:
-		send()
-	}
 }
 
 // Dial opens a TCP connection, which takes a round trip.

@@ -69,19 +69,11 @@ func TestAConnectionIsDelayedAndCutAndLosesNothing(t *testing.T) {
 	})
 }
 
-func TestDatagramsAndDials(t *testing.T) {
+func TestADialFailsOverACutOrToAVacantPort(t *testing.T) {
 	clocktest.Run(t, func(t *testing.T) {
-		for path, want := range map[Path]int{{}: 1, {Delay: time.Second}: 1, {CutIn: true}: 1, {CutOut: true}: 0, {Vacant: true}: 0} {
-			n, sent, began := New(), make(chan time.Time, 1), time.Now()
+		for _, path := range []Path{{CutIn: true}, {CutOut: true}, {Vacant: true}} {
+			n := New()
 			n.Set(map[string]Path{peer: path})
-			n.Send(peer, func() { sent <- time.Now() })
-			time.Sleep(time.Minute)
-			if len(sent) != want || want == 1 && (<-sent).Sub(began) != path.Delay {
-				t.Errorf("%+v: want %d datagrams, after the delay", path, want)
-			}
-			if !path.CutIn && want == 1 {
-				continue
-			}
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			_, err := n.Dial(ctx, peer)
 			if cancel(); err == nil || errors.Is(err, context.DeadlineExceeded) == path.Vacant {

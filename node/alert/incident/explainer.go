@@ -31,6 +31,7 @@ const inquiryTime = 30 * time.Second
 
 // An Explainer finds out why an incident happened.
 type Explainer struct {
+	// Flows is nil at a site that may not ask.
 	Flows explain.Asker
 	// Why is nil where no site can be asked.
 	Why func(context.Context, *treelinev1.WhyRequest) (*treelinev1.WhyResponse, error)
@@ -40,6 +41,8 @@ type Explainer struct {
 func (x Explainer) Explain(ctx context.Context, i *Incident, m mask.Mask) (*Incident, error) {
 	switch {
 	case !isExplainable(i):
+		return nil, nil
+	case subjectOf(i) == Flood && x.Flows == nil:
 		return nil, nil
 	case subjectOf(i) == Flood:
 		return x.explainFlood(ctx, i, m)

@@ -91,7 +91,7 @@ func List(
 	}
 	listing := listAround(ctx, records, s.since, s.until)
 	merged, _ := merge(incidentsOf(listing))
-	merged = slices.DeleteFunc(merged, func(i *Incident) bool { return !s.picks(i) })
+	merged = slices.DeleteFunc(merged, func(i *Incident) bool { return !s.picks(i) || view.hides(i) })
 	slices.Reverse(merged)
 	response := &treelinev1.ListIncidentsResponse{
 		Since: timestamppb.New(s.since), Until: timestamppb.New(s.until),
@@ -123,7 +123,7 @@ func find(
 	ctx context.Context, records Records, id string, view View, now time.Time,
 ) (*treelinev1.ListIncidentsResponse, error) {
 	listing := records.Find(ctx, history.Incidents, id)
-	found := incidentsOf(listing)
+	found := slices.DeleteFunc(incidentsOf(listing), view.hides)
 	switch {
 	case len(found) == 0 && len(listing.Unheard) > 0:
 		return nil, status.Errorf(codes.Unavailable, "incident %.40q is not found, but %s may keep it and does not answer",
@@ -135,7 +135,7 @@ func find(
 	if !isOpen(found[0]) {
 		until = overBy(found[0]).Time()
 	}
-	_, byID := merge(incidentsOf(listAround(ctx, records, since, until)))
+	_, byID := merge(slices.DeleteFunc(incidentsOf(listAround(ctx, records, since, until)), view.hides))
 	return &treelinev1.ListIncidentsResponse{
 		Since: timestamppb.New(since), Until: timestamppb.New(until), UnheardSites: uint32(len(listing.Unheard)),
 		Incidents: []*Incident{view.Of(cmp.Or(byID[id], found[0]))},

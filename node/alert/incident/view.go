@@ -19,9 +19,13 @@ import (
 // A View is what one reader may see of incidents.
 type View struct {
 	Mask   mask.Mask
-	MayAsk bool   // about kept flows and clients
-	Page   string // the URL of the web page; empty if it is not known
+	MayAsk bool       // about kept flows and clients
+	Zone   dht.Vertex // the only one that the reader may see; empty for all
+	Page   string     // the URL of the web page; empty if it is not known
 }
+
+// hides is true of an incident that tells of traffic beyond the reader's zone.
+func (v View) hides(i *Incident) bool { return v.Zone != "" && !v.Zone.MayHold(dht.Site(i.GetZone())) }
 
 // Of gives a copy of an incident for the reader, with its words and its link.
 func (v View) Of(stored *Incident) *Incident {

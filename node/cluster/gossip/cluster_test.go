@@ -197,21 +197,6 @@ func TestUpgradedClustersFindThemselvesAndNotEachOther(t *testing.T) {
 	}
 }
 
-func TestAnotherSecretGetsNothing(t *testing.T) {
-	inLab(t, func(l *lab) {
-		a, stranger := l.cluster("a", "a1"), l.node("b1", false)
-		stranger.secret = 1
-		stranger.start(a[0])
-		time.Sleep(time.Minute)
-		if fault := differs(metrics{}, stranger) + differs(metrics{"m": "a"}, a...); fault != "" {
-			l.Fatal(fault)
-		}
-		if stranger.logged("both need the same secret") != 1 {
-			l.Error(stranger.log.String())
-		}
-	})
-}
-
 func TestADamagedEntryOfFormat1SpreadsNowhere(t *testing.T) {
 	for _, flipped := range []string{"window: 30s", "window: 00s"} {
 		inLab(t, func(l *lab) {

@@ -5,12 +5,9 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
-	"net"
 	"os"
 	"time"
 
-	"github.com/hashicorp/memberlist"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api/peerv1"
@@ -31,48 +28,35 @@ import (
 //     crosses a thin link, and an exchange that breaks off keeps what it has moved.
 //
 // A node begins one when it calls a seed or a lost site, when it has news too large
-// for a rumour, and now and then with a random peer.
+// for a rumour, and now and then with a peer whose answer to a probe showed another digest.
 
 const (
-	// The time between exchanges with a random peer doubles from settleInterval, when a
+	// The time between exchanges with such a peer doubles from settleInterval, when a
 	// member arrives, to exchangeInterval. Rumours miss nodes that are just joining.
 	settleInterval   = time.Second
 	exchangeInterval = 30 * time.Second
-	// helloTimeout is how long a dial may take, and the first Hello.
+	// helloTimeout is how long the first Hello may take.
 	helloTimeout = 3 * time.Second
 	// A page ends with the entry that takes it past pageSize. So the largest has
 	// 96 KiB, and passes within pageTimeout at 14 kbit/s.
 	pageSize    = 32 << 10
 	pageTimeout = time.Minute
-	// answersAtOnce bounds the exchanges that other nodes begin. Past it they must call again.
-	answersAtOnce = 256
 	// seedPatience is how long a new node with several seeds waits for a cluster that
 	// knows its name, before it follows one that does not.
 	seedPatience = 500 * time.Millisecond
 )
 
 var (
-	errNoExchange = errors.New("it hung up on a Hello: it has another secret, or is of an old release")
-	errStranger   = errors.New("it is a node of another cluster")
-	errUnsettled  = errors.New("one of the two is changing clusters")
+	errStranger  = errors.New("it is a node of another cluster")
+	errUnsettled = errors.New("one of the two is changing clusters")
 )
 
 func (g *Gossip) keepExchanging(ctx context.Context) error {
-	var answers errgroup.Group
-	answers.SetLimit(answersAtOnce)
 	interval := exchangeInterval
 	periodic := time.NewTimer(interval)
 	defer periodic.Stop()
 	for {
 		select {
-		case conn := <-g.transport.exchanges:
-			answer := func() error {
-				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-				return g.converse(conn, false, false)
-			}
-			if !answers.TryGo(answer) {
-				_ = conn.Close()
-			}
 		case <-g.members.arrived:
 			if interval > settleInterval {
 				interval = settleInterval
@@ -81,9 +65,10 @@ func (g *Gossip) keepExchanging(ctx context.Context) error {
 		case <-periodic.C:
 			interval = min(2*interval, exchangeInterval)
 			periodic.Reset(interval)
-			g.exchangeWith(sample(g.members.peers(), 1))
+			if peer := g.differing.Swap(nil); peer != nil {
+				g.exchangeWith([]member{*peer})
+			}
 		case <-ctx.Done():
-			_ = answers.Wait() // the callers try again
 			return nil
 		}
 	}
@@ -93,20 +78,16 @@ func (g *Gossip) keepExchanging(ctx context.Context) error {
 func (g *Gossip) exchangeWith(peers []member) {
 	for _, peer := range peers {
 		address := peer.gossip.String()
-		g.calls.queue(address, func() {
-			if peer.isOld() {
-				_ = g.swapMembers(address)
-			} else {
-				_ = g.exchange(address, false)
-			}
-		})
+		g.calls.queue(address, func() { _ = g.exchange(address, false) })
 	}
 }
 
 func (g *Gossip) exchange(address string, seed bool) error {
-	conn, err := g.transport.DialAddressTimeout(memberlist.Address{Addr: address}, helloTimeout)
+	c, err := g.transport.dial("", address, exchangeMark)
 	if err == nil {
-		err = g.converse(conn, true, seed)
+		err = g.converse(c, true, seed)
+	} else {
+		err = hungUp(err)
 	}
 	if err != nil {
 		g.config.Log.Debug("no exchange", "address", address, "cause", err)
@@ -115,15 +96,12 @@ func (g *Gossip) exchange(address string, seed bool) error {
 }
 
 // converse is either end of an exchange.
-func (g *Gossip) converse(conn net.Conn, caller, seed bool) error {
-	defer conn.Close()
-	s := newStream(conn, g.config.Keyring, caller)
+func (g *Gossip) converse(c *conn, caller, seed bool) error {
+	defer c.Close()
+	s := newStream(c, caller)
 	own, other, err := g.hello(s)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return err
-	}
 	if err != nil {
-		return errors.Join(errNoExchange, err)
+		return hungUp(err)
 	}
 	s.timeout, s.limit = pageTimeout, maxFrame
 	if own.GetCluster() != other.GetCluster() {
@@ -148,7 +126,7 @@ func (g *Gossip) converse(conn net.Conn, caller, seed bool) error {
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) {
 		g.warn("settings could not be exchanged with a node that had answered; check the link to it. Still trying", "",
-			"address", conn.RemoteAddr(), "cause", err)
+			"address", c.RemoteAddr(), "cause", err)
 	}
 	return err
 }
@@ -197,7 +175,7 @@ func (g *Gossip) agreeOnTime(own, other *peerv1.Hello) {
 func (g *Gossip) introduce(s *stream, seed bool) error {
 	own, heard := g.config.Ledger.Profile(seed), &peerv1.Profile{}
 	err := s.swap(&peerv1.Profile{
-		Cluster: uint64(own.Cluster), Site: own.Site, Address: g.address.String(),
+		Cluster: uint64(own.Cluster), Site: own.Site, Address: g.RosterAddress(),
 		Settled: own.Settled, Joining: own.Joining, Waiting: own.Waiting, Entries: toWire(own.Entries...),
 	}, heard)
 	if err != nil {

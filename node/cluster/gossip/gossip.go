@@ -10,17 +10,19 @@
 // So a restart, at any address, never waits for its predecessor to be declared
 // dead, and two nodes with one name can see each other and settle it.
 //
-// Four protocols share the gossip port, beside memberlist's own. Each has its story
-// at the top of its file: joining (join.go), rumours (spread.go), exchanges
-// (exchange.go) and the comparing of clocks (time.go). old.go tells how a cluster is
-// upgraded one node at a time.
+// Several protocols share the gossip port, beside memberlist's own. Each has its story at the top
+// of its file: connections (transport.go, channel.go), joining (join.go), rumours (spread.go),
+// exchanges (exchange.go), calling back (reach.go), hearing of revocations (vet.go) and the
+// comparing of clocks (time.go). attach.go tells how a node takes part that can only dial out.
 package gossip
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/netip"
 	"sync/atomic"
 	"time"
@@ -32,6 +34,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/secure"
 )
 
 // leaveTimeout is how long a stopping node tries to say so.
@@ -44,17 +47,18 @@ const retransmits = 7
 // Config describes a node to its peers.
 type Config struct {
 	Site      dht.Site
-	Address   netip.AddrPort // for gossip, over UDP and TCP; port 0 takes any
+	Address   netip.AddrPort // for gossip; port 0 takes any
 	Advertise netip.Addr     // where peers reach it, if not at Address
 	Listen    netip.AddrPort // where peers reach its gRPC
 	Seeds     []string       // hosts and ports
+	// Uplink is set at a node that dials out. Its seeds are gRPC addresses, and it has none of its own.
+	Uplink Uplink
 
 	Specs           uint64 // a digest; a node with another is left out
 	DeclinesHosting bool
 
-	// Keyring encrypts gossip. Without one, only loopback addresses are believed.
-	Keyring *memberlist.Keyring
-	Network Network // nil for the real one
+	Guard   *secure.Guard // without one, only loopback addresses are believed
+	Network Network       // nil for the real one
 	Ledger  *ledger.Ledger
 	Clock   *clock.Clock
 	Log     *slog.Logger
@@ -65,6 +69,7 @@ type Gossip struct {
 	config    Config
 	address   netip.AddrPort // as advertised
 	transport *transport
+	channels  *channels
 	members   *members
 	list      atomic.Pointer[memberlist.Memberlist]
 	news      memberlist.TransmitLimitedQueue
@@ -74,6 +79,15 @@ type Gossip struct {
 	warnings  *recent       // those whose cause was seen again lately
 	strangers *recent       // addresses at which another cluster answered
 	catchUp   chan struct{} // holds a token while a starting node fetches the ledger, so that it does that once
+
+	differing atomic.Pointer[member] // the last whose answer to a probe showed another ledger
+	reached   bool                   // a peer has called back; belongs to keepJoining
+	carried   carried
+
+	// These serve a node that dials out. The last two belong to keepAttached.
+	attachment atomic.Pointer[attachment]
+	lastRelay  string
+	heardOf    []string // where the members served when it was last attached
 
 	veteran  bool        // it has had its cluster's settings in an earlier run
 	levelled atomic.Bool // an exchange has ended well in this one
@@ -85,41 +99,55 @@ type Gossip struct {
 	clockOffset  atomic.Pointer[time.Duration]
 }
 
-// Listen binds the gossip ports. Run releases them, or else Close must.
+// Listen binds the gossip port. Run releases it, or else Close must.
 func Listen(config Config) (*Gossip, error) {
-	sockets, err := listen(config)
+	if config.Uplink != nil {
+		return newGossip(config, nil, netip.AddrPort{}), nil
+	}
+	sockets := net.ListenConfig{KeepAlive: -1} // see Dial
+	listener, err := sockets.Listen(context.Background(), "tcp", config.Address.String())
 	if err != nil {
 		return nil, err
 	}
-	return newGossip(config, sockets, uint16(sockets.GetAutoBindPort())), nil
+	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
+	return newGossip(config, listener, netip.AddrPortFrom(cmp.Or(config.Advertise, config.Address.Addr()), port)), nil
 }
 
-func newGossip(config Config, sockets memberlist.NodeAwareTransport, port uint16) *Gossip {
-	host := config.Advertise
-	if !host.IsValid() {
-		host = config.Address.Addr()
-	}
+func newGossip(config Config, listener net.Listener, address netip.AddrPort) *Gossip {
 	g := &Gossip{
-		config: config, transport: newTransport(sockets, config.Network), address: netip.AddrPortFrom(host, port),
+		config: config, transport: newTransport(listener, config), address: address,
 		joined: make(chan struct{}), strangers: newRecent(strangerPause),
 		logged: newRecent(warningPause), warnings: newRecent(warningLife),
 		announcing: make(chan struct{}, 1), catchUp: make(chan struct{}, 1),
 		clockReplies: make(chan *peerv1.ClockReply, clockPeers), clockChecks: make(chan chan struct{}),
 	}
 	config.Ledger.SetOwner(ledger.Owner{
-		Site: string(config.Site), Address: g.address.String(), Seeds: config.Seeds,
+		Site: string(config.Site), Address: g.RosterAddress(), Seeds: config.Seeds,
 		Now: config.Clock.Now, Log: config.Log,
 	})
 	g.veteran = config.Ledger.Start()
 	g.members = newMembers(config, g.address)
+	g.members.onChange = func() { g.carried.each(func(c *carriage) { signal(c.moved) }) }
+	g.channels = newChannels(g.transport,
+		&peerv1.Caller{Site: string(config.Site), Gossip: address.String(), Listen: config.Listen.String()})
+	// A first probe has no time for handshakes. The younger of two calls, so that only one does.
+	g.members.onElder = func(peer member) { g.channels.to(endpoint{peer.site, peer.gossip.String()}) }
 	g.news.NumNodes, g.news.RetransmitMult = g.members.count, retransmits
 	return g
 }
 
-// Close releases the ports of a Gossip that will not be run.
+// RosterAddress is Address, as the ledger has it.
+func (g *Gossip) RosterAddress() string {
+	if g.config.Uplink != nil {
+		return ledger.DialsOut
+	}
+	return g.address.String()
+}
+
+// Close releases the port of a Gossip that will not be run.
 func (g *Gossip) Close() error { return g.transport.Shutdown() }
 
-// Address is what other nodes join.
+// Address is what other nodes join. It is not valid at a node that dials out.
 func (g *Gossip) Address() netip.AddrPort { return g.address }
 
 // BytesSent counts the gossip payload that the node has sent.
@@ -138,22 +166,17 @@ func (g *Gossip) Membership() Membership { return g.members.snapshot() }
 // Run takes part in the cluster until ctx is done, and then leaves it. It fails
 // if the cluster cannot take the site's name.
 func (g *Gossip) Run(ctx context.Context) error {
+	if g.config.Uplink != nil {
+		return g.runAttached(ctx)
+	}
 	list, err := memberlist.Create(g.settings())
 	if err != nil {
 		return errors.Join(fmt.Errorf("cannot start gossip: %w", err), g.Close())
 	}
 	g.list.Store(list)
-	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return g.keepJoining(running) })
-	group.Go(func() error { return g.keepTime(running) })
-	group.Go(func() error { return g.keepSpreading(running) })
-	group.Go(func() error { return g.members.followRoster(running) })
-	group.Go(func() error { return g.keepExchanging(running) })
-	err = group.Wait()
-	if err == nil && g.members.own().GetAdmitted() {
-		err = g.config.Ledger.Put(ledger.Left, string(g.config.Site), "")
-		g.spread(g.config.Ledger.Written())
-	}
+	go g.transport.accept(g.Serve)
+	err = g.runTasks(ctx, g.keepJoining, g.keepExchanging)
+	g.spread(g.config.Ledger.Written())
 	// Peers that miss the farewell notice the silence a few seconds later.
 	_ = list.Leave(leaveTimeout)
 	g.calls.drain(leaveTimeout)
@@ -162,11 +185,24 @@ func (g *Gossip) Run(ctx context.Context) error {
 	return err
 }
 
+// runTasks adds those that every node has. If none has failed, it notes that the site has left.
+func (g *Gossip) runTasks(ctx context.Context, tasks ...func(context.Context) error) error {
+	group, running := errgroup.WithContext(ctx)
+	for _, task := range append(tasks, g.keepTime, g.keepSpreading, g.members.followRoster) {
+		group.Go(func() error { return task(running) })
+	}
+	if err := group.Wait(); err != nil || !g.members.own().GetAdmitted() {
+		return err
+	}
+	return g.config.Ledger.Put(ledger.Left, string(g.config.Site), "")
+}
+
 func (g *Gossip) settings() *memberlist.Config {
 	c := memberlist.DefaultLANConfig()
-	c.Name, c.Transport, c.Keyring = g.members.name, g.transport, g.config.Keyring
+	c.Name, c.Transport = g.members.name, g.channels
+	c.UDPBufferSize, c.EnableCompression = maxPacket, false
 	c.AdvertiseAddr, c.AdvertisePort = g.address.Addr().String(), int(g.address.Port())
-	c.Delegate, c.Events, c.Alive = delegate{g}, g.members, g.members
+	c.Delegate, c.Ping, c.Events, c.Alive = delegate{g}, delegate{g}, g.members, g.members
 	c.Logger = slog.NewLogLogger(g.config.Log.Handler(), slog.LevelDebug)
 	// Sites are far apart. The trees route around a silent host by themselves, so
 	// gossip can afford to allow a round trip across the world, and some more.
@@ -175,6 +211,8 @@ func (g *Gossip) settings() *memberlist.Config {
 	// answered is called for one.
 	c.TCPTimeout = 30 * time.Second
 	c.RetransmitMult = retransmits
+	// Each costs a handshake, and a member that was missed is soon called as a lost site.
+	c.PushPullInterval = 2 * time.Minute
 	// Where few can confirm a suspicion, the default would wait six times the least.
 	c.SuspicionMaxTimeoutMult = 2
 	return c
@@ -184,7 +222,11 @@ func (g *Gossip) settings() *memberlist.Config {
 func (g *Gossip) announce(change func(*peerv1.Member)) {
 	g.announcing <- struct{}{}
 	defer func() { <-g.announcing }()
-	if g.members.changeOwn(change) {
+	switch {
+	case !g.members.changeOwn(change):
+	case g.config.Uplink != nil:
+		g.tellRelay()
+	default:
 		// It is queued at once, and goes on spreading after the wait has timed out.
 		_ = g.list.Load().UpdateNode(time.Nanosecond)
 	}

@@ -21,7 +21,8 @@ import (
 // lost, and goes on calling while any of them is absent. A call is an exchange, which
 // settles whether the two are of one cluster and brings their ledgers level. Only then
 // do they swap lists of members. After its first round of calls a node checks that its
-// name is free, compares its clock, puts itself on the roster and takes part.
+// name is free, has itself called back, compares its clock, puts itself on the roster and
+// takes part.
 
 const (
 	// Seeds and lost sites are called again and again, since memberlist by itself
@@ -52,11 +53,11 @@ func (g *Gossip) keepJoining(ctx context.Context) error {
 			return nil
 		default:
 		}
-		g.greetOldPeers()
 		if err := g.checkName(first); err != nil {
 			return err
 		}
 		g.tryToCatchUp(g.unanswered(&answered))
+		g.checkReach(ctx)
 		if first {
 			if err := g.admit(ctx); err != nil || ctx.Err() != nil {
 				return err
@@ -65,16 +66,14 @@ func (g *Gossip) keepJoining(ctx context.Context) error {
 		absent = slices.DeleteFunc(absent, g.strangers.has)
 		if !warned && len(absent) > 0 && g.members.count() == 1 && time.Since(began) > lonely {
 			g.config.Log.Warn("no node answers; --join takes a node's gossip address, "+
-				"and both need the same secret. Still trying", "addresses", absent)
+				"and both need the same secret and release. Still trying", "addresses", absent)
 			warned = true
 		}
 		pause = min(2*pause, longestPause)
 		if reached || len(absent) == 0 {
 			pause = 4 * firstPause
 		}
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-ctx.Done():
+		if !sleep(ctx, pause/2+rand.N(pause/2)) {
 			return nil
 		}
 	}
@@ -125,8 +124,9 @@ func (g *Gossip) callSome(ctx context.Context, addresses []string, answered *syn
 func (g *Gossip) join(address string) error {
 	seed := slices.Contains(g.config.Seeds, address)
 	err := g.exchange(address, seed)
-	if errors.Is(err, errNoExchange) {
-		err = g.vetOld(address, seed)
+	g.noteRelease(address, err)
+	if seed {
+		g.config.Guard.NoteSeed(address, err)
 	}
 	if errors.Is(err, errStranger) {
 		g.strangers.add(address)
@@ -134,11 +134,7 @@ func (g *Gossip) join(address string) error {
 	if err != nil {
 		return err
 	}
-	return g.swapMembers(address)
-}
-
-func (g *Gossip) swapMembers(address string) error {
-	_, err := g.list.Load().Join([]string{address})
+	_, err = g.list.Load().Join([]string{address})
 	return err
 }
 
@@ -164,15 +160,25 @@ func (g *Gossip) checkName(newcomer bool) error {
 				return fmt.Errorf("cannot join the cluster: %w", err)
 			}
 		}
+		if rival := g.members.running()[site]; rival.relay != "" {
+			return alreadyRunning(rival)
+		}
 	}
 	for _, rival := range g.members.elders() {
 		if g.answersPing(rival) {
-			return setting.Errorf("site",
-				"site %s is already running at %s; stop that node, or give this one another --site",
-				site, rival.listen)
+			return alreadyRunning(rival)
 		}
 	}
 	return nil
+}
+
+func alreadyRunning(rival member) error {
+	where := "at " + rival.listen.String()
+	if rival.relay != "" {
+		where = "and dials out to " + string(rival.relay)
+	}
+	return setting.Errorf("site", "site %s is already running %s; stop that node, or give this one another --site",
+		rival.site, where)
 }
 
 func (g *Gossip) answersPing(peer member) bool {
@@ -199,7 +205,7 @@ func (g *Gossip) admit(ctx context.Context) error {
 // writeOwnEntries also corrects what earlier runs of the site wrote.
 func (g *Gossip) writeOwnEntries() error {
 	site := string(g.config.Site)
-	if err := g.config.Ledger.Put(ledger.Site, site, g.address.String()); err != nil {
+	if err := g.config.Ledger.Put(ledger.Site, site, g.RosterAddress()); err != nil {
 		return err
 	}
 	return g.config.Ledger.Delete(ledger.Left, site)

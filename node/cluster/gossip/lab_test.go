@@ -1,7 +1,6 @@
 package gossip
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,15 +11,18 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/hashicorp/memberlist"
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/cluster/clock/clocktest"
+	"github.com/treeline-net/treeline/node/cluster/identity"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/cluster/secure"
 	"github.com/treeline-net/treeline/node/cluster/store"
 )
 
@@ -60,73 +62,102 @@ func (l *lab) part(nodes ...*labNode) {
 	}
 }
 
-// A host is a node's sockets, and its Network.
+// A host is a node's port, its Network and its Uplink.
 type host struct {
-	memberlist.NodeAwareTransport // for the methods that memberlist never calls
-	lab                           *lab
-	address                       netip.AddrPort
-	packets                       chan *memberlist.Packet
-	streams                       chan net.Conn
+	*bufconn.Listener
+	*labNode
+	address string
 }
 
 func (h *host) reach(address string) *host {
 	h.lab.mu.Lock()
 	defer h.lab.mu.Unlock()
-	if h.lab.side[address] != h.lab.side[h.address.String()] {
+	if h.lab.side[address] != h.lab.side[h.address] {
 		return nil
 	}
 	return h.lab.hosts[address]
 }
 
-func (h *host) FinalAdvertiseAddr(ip string, port int) (net.IP, int, error) {
-	return net.ParseIP(ip).To4(), port, nil
-}
-func (h *host) PacketCh() <-chan *memberlist.Packet { return h.packets }
-func (h *host) StreamCh() <-chan net.Conn           { return h.streams }
-func (h *host) Send(_ string, send func())          { send() }
-
-func (h *host) Shutdown() error {
+func (h *host) Close() error {
 	h.lab.mu.Lock()
 	defer h.lab.mu.Unlock()
-	delete(h.lab.hosts, h.address.String())
-	return nil
+	delete(h.lab.hosts, h.address)
+	return h.Listener.Close()
 }
 
-func (h *host) WriteToAddress(data []byte, to memberlist.Address) (time.Time, error) {
-	if other := h.reach(to.Addr); other != nil {
-		select {
-		case other.packets <- &memberlist.Packet{Buf: data, From: net.UDPAddrFromAddrPort(h.address), Timestamp: time.Now()}:
-		default:
-		}
-	}
-	return time.Now(), nil
-}
-
-func (h *host) Dial(_ context.Context, address string) (net.Conn, error) {
+func (h *host) Dial(ctx context.Context, address string) (net.Conn, error) {
 	other := h.reach(address)
-	if other == nil {
+	if other == nil || other.behindNAT {
 		return nil, errors.New("no route")
 	}
-	near, far := net.Pipe()
-	other.streams <- slowConn{far, h.lab.rate}
-	return slowConn{near, h.lab.rate}, nil
-}
-
-func (h *host) DialAddressTimeout(to memberlist.Address, _ time.Duration) (net.Conn, error) {
-	return h.Dial(context.Background(), to.Addr)
-}
-
-type slowConn struct {
-	net.Conn
-	rate int
-}
-
-func (c slowConn) Read(data []byte) (int, error) {
-	n, err := c.Conn.Read(data[:min(len(data), 1400)])
-	if c.rate > 0 {
-		time.Sleep(time.Duration(n) * time.Second / time.Duration(c.rate))
+	near, err := other.DialContext(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return n, err
+	return &labConn{Conn: near, from: h, to: address}, nil
+}
+
+// A labConn never recovers from losing bytes to a partition, as TCP may not for minutes.
+type labConn struct {
+	net.Conn
+	from   *host
+	to     string
+	broken atomic.Bool
+}
+
+func (c *labConn) loses() bool {
+	l := c.from.lab
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.side[c.to] != l.side[c.from.address] {
+		c.broken.Store(true)
+	}
+	return c.broken.Load()
+}
+
+func (c *labConn) pace(bytes int) {
+	if rate := c.from.lab.rate; rate > 0 {
+		time.Sleep(time.Duration(bytes) * time.Second / time.Duration(rate))
+	}
+}
+
+func (c *labConn) Write(data []byte) (int, error) {
+	for piece := range slices.Chunk(data, 1400) {
+		if c.pace(len(piece)); c.loses() {
+			continue
+		}
+		if _, err := c.Conn.Write(piece); err != nil {
+			return 0, err
+		}
+	}
+	return len(data), nil
+}
+
+func (c *labConn) Read(data []byte) (int, error) {
+	for {
+		n, err := c.Conn.Read(data[:min(len(data), 1400)])
+		if c.pace(n); err != nil || !c.loses() {
+			return n, err
+		}
+	}
+}
+
+// A labRelay stands for the tunnels, which are connections to the relay's port here.
+type labRelay struct {
+	*host
+	to string
+}
+
+type labUplink struct{ *host }
+
+func (u labUplink) Dial(address string) (Relay, error) { return labRelay{u.host, address}, nil }
+
+func (r labRelay) Gossip(ctx context.Context) (net.Conn, error) { return r.Dial(ctx, r.to) }
+func (r labRelay) Close() error                                 { return nil }
+
+func (r labRelay) Carry(ctx context.Context) error {
+	<-ctx.Done()
+	return nil
 }
 
 // A labNode keeps its store and its log from one run to the next.
@@ -137,9 +168,13 @@ type labNode struct {
 	site    dht.Site
 	address string
 	folder  string // of its store; empty to keep nothing
-	secret  byte
-	clock   clock.Clock
-	stop    func()
+	files   identity.Config
+	guard   *secure.Guard
+	// refusal is why its guard has stopped, or its gossip, if that is expected.
+	refusal             chan error
+	behindNAT, dialsOut bool
+	clock               clock.Clock
+	stop                func()
 
 	mu  sync.Mutex
 	log strings.Builder
@@ -167,17 +202,12 @@ func (l *lab) node(site dht.Site, kept bool) *labNode {
 	return n
 }
 
-func (n *labNode) plugIn() (*host, *memberlist.Keyring) {
-	keyring, err := memberlist.NewKeyring(nil, bytes.Repeat([]byte{n.secret}, 32))
-	n.lab.must(err)
-	h := &host{
-		lab: n.lab, address: netip.MustParseAddrPort(n.address),
-		packets: make(chan *memberlist.Packet, 1024), streams: make(chan net.Conn, 1024),
-	}
+func (n *labNode) plugIn() *host {
+	h := &host{bufconn.Listen(4096), n, n.address}
 	n.lab.mu.Lock()
 	defer n.lab.mu.Unlock()
 	n.lab.hosts[n.address] = h
-	return h, keyring
+	return h
 }
 
 // launch does not wait for the node to join.
@@ -191,26 +221,41 @@ func (n *labNode) launch(seeds ...*labNode) {
 	}
 	book, err := ledger.Open(s)
 	l.must(err)
-	h, keyring := n.plugIn()
-	address := h.address
-	config := Config{
-		Site: n.site, Address: address, Listen: address, Keyring: keyring, Network: h, Ledger: book, Clock: &n.clock,
-		Log: slog.New(slog.NewTextHandler(n, nil)),
+	log := slog.New(slog.NewTextHandler(n, nil))
+	n.files.Site, n.files.Data, n.files.Log = n.site, n.folder, log
+	own, err := identity.Read(n.files)
+	l.must(err)
+	l.must(own.Enrol(book))
+	n.guard, err = secure.Open(secure.Config{Identity: own, Log: log})
+	l.must(err)
+	h, address := n.plugIn(), netip.MustParseAddrPort(n.address)
+	config := Config{Site: n.site, Listen: address, Guard: n.guard, Network: h, Ledger: book, Clock: &n.clock, Log: log}
+	if n.dialsOut {
+		config.Uplink = labUplink{h}
 	}
 	for _, seed := range seeds {
 		config.Seeds = append(config.Seeds, seed.address)
 	}
-	g := newGossip(config, h, address.Port())
+	g := newGossip(config, h, address)
 	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan error)
-	go func() { ended <- g.Run(ctx) }()
+	var running sync.WaitGroup
+	for _, run := range []func(context.Context) error{g.Run, n.guard.Run} {
+		running.Go(func() {
+			if err := run(ctx); err != nil {
+				select {
+				case n.refusal <- err:
+				default:
+					l.Errorf("%s: %v", n.site, err)
+				}
+			}
+		})
+	}
 	n.Gossip, n.Ledger = g, book
 	n.stop = func() {
 		n.stop = func() {}
 		cancel()
-		if err := errors.Join(<-ended, book.Save(), s.Close()); err != nil {
-			l.Errorf("%s: %v", n.site, err)
-		}
+		running.Wait()
+		l.must(errors.Join(book.Save(), s.Close()))
 	}
 }
 

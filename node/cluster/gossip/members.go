@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/memberlist"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/identity"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
@@ -24,10 +26,16 @@ type member struct {
 	name           string
 	site           dht.Site
 	listen, gossip netip.AddrPort
+	relay          dht.Site // if it dials out; then listen is the relay's
 }
 
-// inCluster takes a member of an old release at its word: NotifyAlive has vetted it.
-func (m member) inCluster(cluster uint64) bool { return m.GetCluster() == cluster || m.isOld() }
+// siteOf reads a member's name.
+func siteOf(name string) dht.Site {
+	site, _, _ := strings.Cut(name, "@")
+	return dht.Site(site)
+}
+
+func (m member) inCluster(cluster uint64) bool { return m.GetCluster() == cluster }
 
 // compareAge puts the member that started first first.
 func (m member) compareAge(other member) int {
@@ -43,24 +51,31 @@ type members struct {
 	arrived chan struct{} // signals a new member, or one that says something new
 	// leftBehind has the addresses of nodes that were refused for a cluster ID which this one had before.
 	leftBehind *recent
+	// These are told of any change among the members, and of a new one that is older than this node.
+	onChange func()
+	onElder  func(member)
 
 	mu     sync.Mutex
 	self   member
 	others map[string]member // by name; some may have gone over to another cluster
 	listen map[dht.Site]netip.AddrPort
+	old    map[dht.Site]bool // see noteRelease
+	vetted map[dht.Site]bool // see Vet
 }
 
 func newMembers(config Config, address netip.AddrPort) *members {
 	name := fmt.Sprintf("%s@%08x", config.Site, rand.Uint32())
 	own := &peerv1.Member{
 		Site: string(config.Site), Listen: config.Listen.String(), Started: config.Clock.Now().UnixNano(),
-		Specs: config.Specs, DeclinesHosting: config.DeclinesHosting, Cluster: uint64(config.Ledger.Cluster()),
+		Specs: config.Specs, Cluster: uint64(config.Ledger.Cluster()),
+		DeclinesHosting: config.DeclinesHosting || config.Uplink != nil,
 	}
 	return &members{
 		config: config, name: name, changed: make(chan struct{}, 1), arrived: make(chan struct{}, 1),
 		leftBehind: newRecent(2 * longestPause),
-		self:       member{own, name, config.Site, config.Listen, address},
+		self:       member{Member: own, name: name, site: config.Site, listen: config.Listen, gossip: address},
 		others:     map[string]member{}, listen: map[dht.Site]netip.AddrPort{},
+		old: map[dht.Site]bool{}, vetted: map[dht.Site]bool{},
 	}
 }
 
@@ -86,8 +101,13 @@ func (m *members) changeOwn(change func(*peerv1.Member)) (changed bool) {
 		return false
 	}
 	m.self.Member = own
-	signal(m.changed)
+	m.noteChange()
 	return true
+}
+
+func (m *members) noteChange() {
+	signal(m.changed)
+	m.onChange()
 }
 
 func (m *members) count() int {
@@ -136,51 +156,81 @@ func (m *members) elders() []member {
 	})
 }
 
-// sites lists every name that has joined and is not retired.
+// sites lists every name that has joined and is not retired. With a secret, a site joins only by
+// signing its entry, so no member can make one up.
 func (m *members) sites() dht.Set {
 	var sites []dht.Site
 	for name := range m.config.Ledger.List(ledger.Site) {
 		sites = append(sites, dht.Site(name))
 	}
 	for _, peer := range m.peers() {
-		if peer.GetAdmitted() {
+		if peer.GetAdmitted() && m.config.Guard == nil {
 			sites = append(sites, peer.site)
 		}
 	}
+	retired := m.config.Ledger.List(ledger.Retired)
 	return slices.DeleteFunc(dht.NewSet(sites...), func(site dht.Site) bool {
-		return !site.Valid() || m.config.Ledger.Has(ledger.Retired, string(site))
+		_, isRetired := retired[string(site)]
+		return isRetired || !site.Valid()
 	})
+}
+
+// running has the other nodes that take part, by site. After a quick restart
+// a site's earlier run lingers, so the latest counts.
+func (m *members) running() map[dht.Site]member {
+	peers := m.peers()
+	running := m.attached(append(peers, m.own()))
+	for _, peer := range peers {
+		if peer.GetAdmitted() && peer.GetStarted() >= running[peer.site].GetStarted() {
+			running[peer.site] = peer
+		}
+	}
+	return running
 }
 
 // absent lists the seeds, and the addresses of lost sites, at which no peer is live.
 func (m *members) absent() []string {
-	addresses := append(m.parted(), m.config.Seeds...)
+	return m.withoutLive(slices.Concat(m.parted(), m.config.Seeds, m.rosterAddresses()))
+}
+
+func (m *members) lost() []string { return m.withoutLive(m.rosterAddresses()) }
+
+// rosterAddresses leaves out the sites that are retired or revoked.
+func (m *members) rosterAddresses() (addresses []string) {
+	book := m.config.Ledger
+	for site, address := range book.List(ledger.Site) {
+		if address == ledger.DialsOut {
+			continue
+		}
+		parsed, err := netip.ParseAddrPort(address)
+		if err == nil && m.believes(parsed) && !book.Has(ledger.Retired, site) && !identity.Revoked(book, dht.Site(site)) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
+func (m *members) withoutLive(addresses []string) []string {
 	live := map[string]bool{}
 	for _, peer := range append(m.peers(), m.own()) {
 		live[peer.gossip.String()] = true
-	}
-	for site, address := range m.config.Ledger.List(ledger.Site) {
-		parsed, err := netip.ParseAddrPort(address)
-		retired := m.config.Ledger.Has(ledger.Retired, site)
-		if err == nil && m.believes(parsed) && !retired {
-			addresses = append(addresses, address)
-		}
 	}
 	slices.Sort(addresses)
 	return slices.DeleteFunc(slices.Compact(addresses), func(address string) bool { return live[address] })
 }
 
 func (m *members) believes(address netip.AddrPort) bool {
-	return m.config.Keyring != nil || address.Addr().IsLoopback()
+	return m.config.Guard != nil || address.Addr().IsLoopback()
 }
 
 func (m *members) describe(node *memberlist.Node) (member, error) {
 	meta := &peerv1.Member{}
 	err := proto.Unmarshal(node.Meta, meta)
-	listen, badAddress := netip.ParseAddrPort(cmp.Or(meta.GetListen(), meta.GetOldListen()))
+	listen, badAddress := netip.ParseAddrPort(meta.GetListen())
 	host, _ := netip.AddrFromSlice(node.Addr)
-	peer := member{meta, node.Name, dht.Site(meta.GetSite()), listen, netip.AddrPortFrom(host.Unmap(), node.Port)}
-	if err != nil || badAddress != nil || !peer.site.Valid() || !m.believes(peer.listen) || !m.believes(peer.gossip) {
+	gossip := netip.AddrPortFrom(host.Unmap(), node.Port)
+	peer := member{Member: meta, name: node.Name, site: siteOf(node.Name), listen: listen, gossip: gossip}
+	if err != nil || badAddress != nil || !peer.site.Valid() || !m.believes(listen) || !m.believes(gossip) {
 		return peer, errors.New("it is no Treeline node, or is beyond loopback without a secret")
 	}
 	return peer, nil
@@ -197,7 +247,7 @@ func (m *members) NotifyAlive(node *memberlist.Node) error {
 	cluster := m.self.GetCluster()
 	m.mu.Unlock()
 	// A known member may say that it has left for another cluster.
-	if known || peer.name == m.name || peer.GetCluster() == cluster || peer.isOld() && m.onRoster(peer) {
+	if known || peer.name == m.name || peer.GetCluster() == cluster {
 		return nil
 	}
 	// It may have joined this node just as that moved on, and would not notice soon.
@@ -213,9 +263,12 @@ func (m *members) NotifyUpdate(node *memberlist.Node) {
 	if peer, err := m.describe(node); err == nil && peer.name != m.name {
 		m.mu.Lock()
 		defer m.mu.Unlock()
+		if _, known := m.others[peer.name]; !known && peer.compareAge(m.self) < 0 {
+			m.onElder(peer)
+		}
 		m.others[peer.name] = peer
 		signal(m.arrived)
-		signal(m.changed)
+		m.noteChange()
 	}
 }
 
@@ -223,5 +276,5 @@ func (m *members) NotifyLeave(node *memberlist.Node) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.others, node.Name)
-	signal(m.changed)
+	m.noteChange()
 }

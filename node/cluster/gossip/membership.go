@@ -6,7 +6,9 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/treeline-net/treeline/api/secret"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/identity"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
@@ -15,11 +17,13 @@ type Reason string
 
 // The reasons that gossip can give.
 const (
-	Down       Reason = "down"
-	Left       Reason = "left"
-	ClockSkew  Reason = "clock skew"
-	OtherSpec  Reason = "other spec"
-	OldRelease Reason = "old release"
+	Down        Reason = "down"
+	Left        Reason = "left"
+	ClockSkew   Reason = "clock skew"
+	OtherSpec   Reason = "other spec"
+	OldRelease  Reason = "old release"
+	Unreachable Reason = "unreachable"
+	Revoked     Reason = "revoked"
 )
 
 // Membership is the cluster as one node sees it. It is never changed.
@@ -29,8 +33,12 @@ type Membership struct {
 	Absent map[dht.Site]Reason
 	// Declined holds those that would rather not host vertices.
 	Declined dht.Set
+	// MayNotAsk holds the invited sites that may put no question of their own to others.
+	MayNotAsk dht.Set
 	// Addresses holds where each site last served gRPC, if the node ever knew.
 	Addresses map[dht.Site]netip.AddrPort
+	// Relays holds, for each running site that dials out, the one that carries it. Its address is that one's.
+	Relays map[dht.Site]dht.Site
 	// Started tells one run of each running site's node from the next.
 	Started map[dht.Site]int64
 }
@@ -43,13 +51,13 @@ func (m Membership) View() dht.View {
 
 // Running reports whether gossip sees a node of the site.
 func (m Membership) Running(site dht.Site) bool {
-	return m.Roster.Sites().Has(site) && m.Absent[site] != Down && m.Absent[site] != Left
+	return m.Roster.Sites().Has(site) && !slices.Contains([]Reason{Down, Left, Revoked}, m.Absent[site])
 }
 
 // followRoster signals each change to the kinds of entry that snapshot reads.
 func (m *members) followRoster(ctx context.Context) error {
 	for {
-		changed := m.config.Ledger.Changed(ledger.Site, ledger.Left, ledger.Retired)
+		changed := m.config.Ledger.Changed(ledger.Site, ledger.Left, ledger.Retired, ledger.Expelled, ledger.Attached)
 		signal(m.changed)
 		select {
 		case <-changed:
@@ -60,24 +68,41 @@ func (m *members) followRoster(ctx context.Context) error {
 }
 
 func (m *members) snapshot() Membership {
-	own := m.own()
-	s := Membership{Roster: rosterOf(own.site, m.sites()), Absent: map[dht.Site]Reason{}}
-	// After a quick restart a site's earlier run lingers, so the latest counts.
-	running := map[dht.Site]member{}
-	for _, peer := range m.peers() {
-		if peer.GetAdmitted() {
-			running[peer.site] = peer
+	own, running := m.own(), m.running()
+	running[own.site] = own
+	s := Membership{
+		Roster: rosterOf(own.site, m.sites()), Absent: map[dht.Site]Reason{},
+		Relays: map[dht.Site]dht.Site{}, Started: map[dht.Site]int64{},
+	}
+	book := m.config.Ledger
+	for name := range book.List(ledger.Expelled) {
+		if site := dht.Site(name); identity.Revoked(book, site) && s.Roster.Sites().Has(site) {
+			s.Absent[site] = Revoked
+			delete(running, site)
 		}
 	}
-	running[own.site] = own
 	for _, site := range s.Roster.Sites() {
+		enrolled, _ := book.Signer(ledger.Site, string(site))
+		if enrolled.Kind == secret.Member && !enrolled.Roles.Has(secret.Ask) {
+			s.MayNotAsk = append(s.MayNotAsk, site)
+		}
+	}
+	left, noneLost := book.List(ledger.Left), len(m.lost()) == 0
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, site := range s.Roster.Sites() {
+		_, hasLeft := left[string(site)]
 		switch peer, live := running[site]; {
-		case !live && m.config.Ledger.Has(ledger.Left, string(site)):
+		case s.Absent[site] == Revoked:
+		case !live && m.old[site]:
+			s.Absent[site] = OldRelease
+		case !live && hasLeft:
 			s.Absent[site] = Left
 		case !live:
 			s.Absent[site] = Down
-		case peer.isOld():
-			s.Absent[site] = OldRelease
+		case peer.GetUnreachable():
+			s.Absent[site] = Unreachable
 		case peer.GetClockSkewed():
 			s.Absent[site] = ClockSkew
 		case peer.GetSpecs() != own.GetSpecs():
@@ -86,12 +111,15 @@ func (m *members) snapshot() Membership {
 			s.Declined = append(s.Declined, site)
 		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	s.Started = map[dht.Site]int64{}
 	for site, peer := range running {
 		m.listen[site], s.Started[site] = peer.listen, peer.GetStarted()
+		m.vetted[site] = m.vetted[site] || noneLost
+		delete(m.old, site)
+		if peer.relay != "" {
+			s.Relays[site] = peer.relay
+		}
 	}
+	maps.DeleteFunc(m.vetted, func(site dht.Site, _ bool) bool { return running[site].Member == nil })
 	maps.DeleteFunc(m.listen, func(site dht.Site, _ netip.AddrPort) bool { return !s.Roster.Sites().Has(site) })
 	s.Addresses = maps.Clone(m.listen)
 	return s

@@ -12,14 +12,14 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
 
-// Rumours. What a node writes rides in memberlist's own datagrams, and each node to
+// Rumours. What a node writes rides in memberlist's own packets, and each node to
 // which it is news passes it on. An entry too large for that, or a great many at once,
 // go by exchanges instead: from the writer to every peer, and from any other node to a
 // few. A rumour that is lost is made up for by the next periodic exchange.
 
 const (
-	// largestRumour is the most that rides in a datagram.
-	largestRumour = 1024
+	// largestRumour is the most that rides in a packet.
+	largestRumour = maxPacket / 2
 	// rumoursAtOnce is the most news that is worth spreading entry by entry.
 	rumoursAtOnce = 64
 	// maxRumours bounds the queue.
@@ -48,8 +48,22 @@ func (g *Gossip) keepSpreading(ctx context.Context) error {
 }
 
 func (g *Gossip) spread(written []ledger.Entry) {
-	if !g.rumour(g.config.Ledger.Cluster(), written) {
+	cluster := g.config.Ledger.Cluster()
+	g.passDown(cluster, written)
+	switch {
+	case len(written) == 0:
+	case g.config.Uplink != nil:
+		g.attachment.Load().post(relayedNews(cluster, written))
+	case !g.rumour(cluster, written):
 		g.exchangeWith(g.members.peers())
+	}
+}
+
+// hearEntries takes those that another node has sent unasked.
+func (g *Gossip) hearEntries(message *peerv1.Gossip) {
+	if entries := fromWire(message.GetEntries()); len(entries) > 0 {
+		cluster := ledger.ClusterID(message.GetCluster())
+		g.forward(cluster, g.merge(cluster, entries))
 	}
 }
 
@@ -65,7 +79,11 @@ func (g *Gossip) merge(cluster ledger.ClusterID, entries []ledger.Entry) []ledge
 // forward passes on the news from another node.
 func (g *Gossip) forward(cluster ledger.ClusterID, news []ledger.Entry) {
 	// To a newcomer the whole ledger is news, but not to anybody else.
-	if g.members.own().GetAdmitted() && !g.rumour(cluster, news) {
+	if g.config.Uplink != nil || !g.members.own().GetAdmitted() {
+		return
+	}
+	g.passDown(cluster, news)
+	if !g.rumour(cluster, news) {
 		g.exchangeWith(sample(g.members.peers(), forwardPeers))
 	}
 }
@@ -144,25 +162,13 @@ func (d delegate) GetBroadcasts(overhead, limit int) [][]byte {
 // LocalState is empty: memberlist would give it to any caller, of whatever cluster.
 func (d delegate) LocalState(bool) []byte { return nil }
 
+func (d delegate) MergeRemoteState([]byte, bool) {}
+
 func (d delegate) NotifyMsg(data []byte) {
 	message := &peerv1.Gossip{}
 	if proto.Unmarshal(data, message) != nil {
 		return
 	}
-	if entries := fromWire(message.GetEntries()); len(entries) > 0 {
-		cluster := ledger.ClusterID(message.GetCluster())
-		if cluster == 0 && len(d.members.oldPeers()) > 0 {
-			cluster = d.config.Ledger.Cluster()
-		}
-		d.forward(cluster, d.merge(cluster, entries))
-	}
-	if ask := message.GetClockAsk(); ask != nil {
-		d.tellTime(ask)
-	}
-	if reply := message.GetClockReply(); reply != nil {
-		select {
-		case d.clockReplies <- reply:
-		default:
-		}
-	}
+	d.hearEntries(message)
+	d.hearTime(message)
 }

@@ -3,7 +3,6 @@ package gossip
 import (
 	"context"
 	"math/rand/v2"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/clock"
 )
 
-// Comparing clocks. A node asks a few peers for their time, by datagram, and notes
+// Comparing clocks. A node asks a few peers for their time, and notes
 // its own before and after. If most of them certainly differ from it in one direction,
 // it tells the cluster that its clock is skewed, and takes no part until it is right.
 // The outcome also sets the time by which the ledger dates the node's writes: its own
@@ -67,7 +66,11 @@ func (g *Gossip) keepTime(ctx context.Context) error {
 // compareClocks reports whether it found the node's clock right.
 func (g *Gossip) compareClocks(ctx context.Context, standing *clock.Standing) bool {
 	own := g.members.own()
-	hasNoSay := func(peer member) bool { return peer.site == own.site || !peer.GetAdmitted() }
+	a := g.attachment.Load()
+	hasNoSay := func(peer member) bool {
+		beyondRelay := g.config.Uplink != nil && (a == nil || peer.name != a.name)
+		return peer.site == own.site || !peer.GetAdmitted() || beyondRelay
+	}
 	peers := slices.DeleteFunc(g.members.peers(), hasNoSay)
 	alone := len(peers) == 0
 	// Of two nodes that disagree, the one that noticed first stands aside.
@@ -109,7 +112,8 @@ func (g *Gossip) sampleClocks(ctx context.Context, peers []member) []clock.Sampl
 	for _, peer := range peers {
 		nonce := rand.Uint64()
 		asked[nonce] = clock.Sample{Before: g.config.Clock.Now(), Skewed: peer.GetClockSkewed()}
-		g.send(peer.gossip, &peerv1.Gossip{ClockAsk: &peerv1.ClockAsk{Nonce: nonce, From: g.address.String()}})
+		ask := &peerv1.ClockAsk{Nonce: nonce, Name: g.members.name, From: g.address.String()}
+		g.send(memberlist.Address{Name: peer.name, Addr: peer.gossip.String()}, &peerv1.Gossip{ClockAsk: ask})
 	}
 	timeout := time.NewTimer(clockPatience)
 	defer timeout.Stop()
@@ -141,15 +145,27 @@ func (g *Gossip) ClockOffset() *time.Duration { return g.clockOffset.Load() }
 // ClockSkewed reports whether the node's clock is too far off for it to take part.
 func (g *Gossip) ClockSkewed() bool { return g.members.own().GetClockSkewed() }
 
-func (g *Gossip) tellTime(ask *peerv1.ClockAsk) {
-	if from, err := netip.ParseAddrPort(ask.GetFrom()); err == nil && g.members.believes(from) {
-		reply := &peerv1.ClockReply{Nonce: ask.GetNonce(), Now: g.config.Clock.Now().UnixNano()}
-		g.send(from, &peerv1.Gossip{ClockReply: reply})
+// hearTime takes a peer's question or reply.
+func (g *Gossip) hearTime(message *peerv1.Gossip) {
+	if ask := message.GetClockAsk(); ask != nil && g.believesAll(ask.GetFrom()) {
+		g.send(memberlist.Address{Name: ask.GetName(), Addr: ask.GetFrom()}, g.timeFor(ask))
+	}
+	if reply := message.GetClockReply(); reply != nil {
+		select {
+		case g.clockReplies <- reply:
+		default:
+		}
 	}
 }
 
-func (g *Gossip) send(to netip.AddrPort, message *peerv1.Gossip) {
+func (g *Gossip) timeFor(ask *peerv1.ClockAsk) *peerv1.Gossip {
+	return &peerv1.Gossip{ClockReply: &peerv1.ClockReply{Nonce: ask.GetNonce(), Now: g.config.Clock.Now().UnixNano()}}
+}
+
+// send goes to the relay at a node that dials out.
+func (g *Gossip) send(to memberlist.Address, message *peerv1.Gossip) {
 	if list := g.list.Load(); list != nil {
-		_ = list.SendToAddress(memberlist.Address{Addr: to.String()}, encode(message)) // as good as lost
+		_ = list.SendToAddress(to, encode(message)) // as good as lost
 	}
+	g.attachment.Load().post(&peerv1.Relayed{Gossip: message})
 }

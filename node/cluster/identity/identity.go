@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/treeline-net/treeline/api/secret"
@@ -36,8 +37,9 @@ type Identity struct {
 	current atomic.Pointer[Version]
 	ledger  *ledger.Ledger
 	// onTrial is set until another node has accepted papers that are new.
-	onTrial atomic.Bool
-	refused chan error // holds the first refusal that ends the node
+	onTrial  atomic.Bool
+	refused  chan error // holds the first refusal that ends the node
+	renewing sync.Mutex // held to change an invited node's current
 }
 
 // A Version is what a node shows and trusts, until its secrets change. It is never changed.
@@ -86,6 +88,7 @@ func (i *Identity) Enrol(l *ledger.Ledger) error {
 		return err
 	}
 	i.vouch()
+	i.takeRenewal()
 	return i.storeOnTrial()
 }
 
@@ -123,6 +126,12 @@ func (i *Identity) ReadSecrets() error {
 	if !ring.Accepts(old.Trusted[0]) {
 		i.config.Log.Warn("the secret that was in use is gone, so nodes that still use it are cut off; " +
 			"give them the same file")
+	}
+	// A file that has nothing of the last one may be another cluster's, put here by mistake.
+	if slices.ContainsFunc(old.Trusted, ring.Accepts) {
+		if err := i.renewAll(ring); err != nil {
+			i.config.Log.Error("cannot renew the invited sites' certificates", "cause", err)
+		}
 	}
 	i.vouch()
 	return nil

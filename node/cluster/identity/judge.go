@@ -25,7 +25,8 @@ func (r *Refusal) Error() string { return r.Cause }
 func inviteCommand(site dht.Site) string { return "treeline invite " + string(site) }
 
 func refusal(c secret.Claims, form string, args ...any) *Refusal {
-	return &Refusal{Cause: fmt.Sprintf(form, args...) + fmt.Sprintf("; make a new invitation with %q", inviteCommand(c.Site))}
+	remedy := fmt.Sprintf("; make a new invitation with %q", inviteCommand(c.Site))
+	return &Refusal{Cause: fmt.Sprintf(form, args...) + remedy}
 }
 
 func expired(c secret.Claims) *Refusal {
@@ -69,6 +70,9 @@ func (i *Identity) Judge(c secret.Claims, now time.Time, called bool) *Refusal {
 
 // TokenRevoked reports whether the cluster has revoked a token.
 func (i *Identity) TokenRevoked(id string) bool { return i.ledger.Has(ledger.Revoked, id) }
+
+// SiteRevoked reports whether it has revoked a site's papers.
+func (i *Identity) SiteRevoked(c secret.Claims) bool { return Expelled(i.ledger, c) }
 
 // Expel gives the entry that revokes a site: its identity, and any invitation made so far.
 func Expel(l *ledger.Ledger, site dht.Site) ledger.Entry {
@@ -129,10 +133,11 @@ func (i *Identity) MetStranger(address string) {
 	i.Refused(r)
 }
 
-// Run fails once the cluster will not have this node, and otherwise returns when ctx is done.
+// Run takes up renewals until ctx is done. It fails once the cluster will not have this node.
 func (i *Identity) Run(ctx context.Context) error {
 	for {
-		changed := i.ledger.Changed(ledger.Expelled, ledger.Site)
+		changed := i.ledger.Changed(ledger.Expelled, ledger.Site, ledger.Secrets, ledger.Renewal)
+		i.takeRenewal()
 		if err := i.standing(); err != nil {
 			return err
 		}

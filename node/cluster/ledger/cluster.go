@@ -63,11 +63,6 @@ func (l *Ledger) found() {
 	}
 }
 
-// OldProfile describes a cluster by the entries of a ledger of format 1.
-func OldProfile(entries []Entry) Profile {
-	return Profile{Entries: append(roster(entries), originsOf(entries)...)}
-}
-
 // originsOf returns the Origin entries, in order, for a ledger of format 1.
 func originsOf(entries []Entry) []Entry {
 	var origins []Entry

@@ -12,6 +12,20 @@ func (l *Ledger) Digest() uint64 {
 	return l.digest
 }
 
+// Revocations is the same for two ledgers that have revoked the same sites and tokens.
+func (l *Ledger) Revocations() uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.revoked
+}
+
+func (e Entry) revocationHash() uint64 {
+	if e.Kind != Expelled && e.Kind != Revoked {
+		return 0
+	}
+	return e.hash()
+}
+
 // Buckets deals the entries into buckets by their keys, and returns each one's digest.
 // There is at least one.
 func (l *Ledger) Buckets() []uint64 {

@@ -16,7 +16,7 @@ type Kind string
 
 // The kinds of entry.
 const (
-	Site    Kind = "site"    // a site's last gossip address, written and signed by its own node
+	Site    Kind = "site"    // a site's last gossip address, or DialsOut, signed by its own node
 	Left    Kind = "left"    // a site whose node was stopped cleanly
 	Retired Kind = "retired" // a site that is off the roster
 	Revoked Kind = "revoked" // the ID of a token
@@ -30,13 +30,17 @@ const (
 	Former  Kind = "former"  // the ID of a cluster from which a node came to this one
 	Origin  Kind = "origin"  // a site and its address, as a store of format 1 had them
 
+	Attached Kind = "attached" // a site that dials out, as one relay carries it
 	Expelled Kind = "expelled" // a revoked site, and the date up to which its invitations are void
-	Secrets  Kind = "secrets"  // those that the nodes which hold none are to trust
+	Secrets  Kind = "secrets"  // one that the nodes which hold none are to trust or, if deleted, not to
 	Renewal  Kind = "renewal"  // an invited site's certificates from those secrets
 
 	FloodRule Kind = "flood"   // the least rates of a flood at a prefix, or its exemption
 	Flooded   Kind = "flooded" // the targets that are under attack over all sites
 )
+
+// DialsOut is the address of a site that has none.
+const DialsOut = "dials out"
 
 // isSetting reports whether operators write the kind. Nodes write the others by themselves.
 func (k Kind) isSetting() bool {
@@ -88,6 +92,9 @@ func (e Entry) hash() uint64 {
 
 func (e Entry) time() uint64 { return cmp.Or(e.Written, e.Version) }
 
+// Undated reports whether the entry is as a store of format 1 had it.
+func (e Entry) Undated() bool { return e.time() < mostEdits }
+
 // Dates gives when a setting and its latest forerunners were written, latest first, in Unix microseconds.
 func (e Entry) Dates() []uint64 {
 	return slices.DeleteFunc(append([]uint64{e.time()}, e.Past[:]...), func(date uint64) bool { return date == 0 })
@@ -113,7 +120,7 @@ func (e Entry) beats(other Entry) bool {
 // That format had neither dates nor checksums, so either may be the later, or be damaged.
 // Neither replaces the other, and the next change replaces both.
 func (e Entry) disputes(other Entry) bool {
-	sameEdit := e.Version == other.Version && e.time() < mostEdits
+	sameEdit := e.Version == other.Version && e.Undated()
 	return sameEdit && e.Kind.isSetting() && !e.Deleted && !other.Deleted && e.Value != other.Value
 }
 
@@ -176,7 +183,7 @@ func (e Entry) describe() string {
 	if e.Writer != "" {
 		text += " at " + e.Writer
 	}
-	if e.time() < mostEdits {
+	if e.Undated() {
 		return fmt.Sprintf("%s as edit %d", text, e.Version)
 	}
 	return text + " on " + time.UnixMicro(int64(e.time())).UTC().Format(time.RFC3339Nano)

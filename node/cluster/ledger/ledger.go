@@ -69,6 +69,7 @@ type Ledger struct {
 	size     int
 	notes    int    // the part of size that needs no proof
 	digest   uint64 // the sum of the entries' hashes
+	revoked  uint64 // the part of digest that is of revocations
 	signals  []signal
 	behind   bool // see Behind
 }
@@ -321,6 +322,7 @@ func (l *Ledger) replace(key string, e Entry) {
 		l.digest += e.hash()
 		l.entries[key] = e
 	}
+	l.revoked += e.revocationHash() - old.revocationHash()
 	if signer, err := e.Proof.Signer(); err == nil {
 		l.signers[key] = signer
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 )
 
@@ -33,10 +32,15 @@ func ServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window)}
 }
 
+// DialOptions suit a client of such a server.
+func DialOptions() []grpc.DialOption {
+	return []grpc.DialOption{grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window)}
+}
+
 // A Dialer connects a node to its peers. The zero Dialer uses plain TCP.
 type Dialer struct {
 	Guard   *secure.Guard
-	Network gossip.Network
+	Connect func(context.Context, dht.Site, netip.AddrPort) (net.Conn, error)
 }
 
 // Dial returns a connection to a peer, which the caller must close.
@@ -44,11 +48,15 @@ func (d Dialer) Dial(site dht.Site, address netip.AddrPort) (*grpc.ClientConn, e
 	if !address.IsValid() {
 		return nil, status.Error(codes.Unavailable, "its address is not known")
 	}
-	return grpc.NewClient("passthrough:///"+address.String(), d.Guard.DialOption(site), grpc.WithNoProxy(),
-		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
-			return gossip.Dial(ctx, d.Network, address)
-		}),
-		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
+	route := func(ctx context.Context) (net.Conn, error) {
+		if d.Connect == nil {
+			return new(net.Dialer).DialContext(ctx, "tcp", address.String())
+		}
+		return d.Connect(ctx, site, address)
+	}
+	options := append(DialOptions(), d.Guard.DialOption(site, route), grpc.WithNoProxy(),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return route(ctx) }))
+	return grpc.NewClient("passthrough:///"+address.String(), options...)
 }
 
 // dial runs an outbound stream. Each has its own connection, so that the engine

@@ -63,7 +63,7 @@ func run(t *testing.T, test func(t *testing.T, n *network, child, host *end)) {
 }
 
 func (n *network) start(site dht.Site) *end {
-	table := NewTable(Config{Site: site, Dialer: Dialer{Network: n}, Log: slog.New(slog.DiscardHandler)})
+	table := NewTable(Config{Site: site, Dialer: Dialer{Connect: n.connect}, Log: slog.New(slog.DiscardHandler)})
 	table.Addresses = map[dht.Site]netip.AddrPort{"host": hostAddress, "former": hostAddress}
 	n.t.Cleanup(table.Close)
 	return &end{Table: table, t: n.t}
@@ -71,9 +71,7 @@ func (n *network) start(site dht.Site) *end {
 
 func (n *network) Link(stream peerv1.Peer_LinkServer) error { return n.host.Accept(stream) }
 
-func (n *network) Send(string, func()) {}
-
-func (n *network) Dial(ctx context.Context, _ string) (net.Conn, error) {
+func (n *network) connect(ctx context.Context, _ dht.Site, _ netip.AddrPort) (net.Conn, error) {
 	if n.silent {
 		<-ctx.Done()
 	}

@@ -2,8 +2,10 @@ package overlay
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 )
 
@@ -57,14 +59,30 @@ const newcomerWait = 2 * time.Second
 // AwaitNewcomers returns the snapshot once it takes no site for down that has only just joined.
 // It is for a caller that gets one answer, and no better one a tick later.
 func (o *Overlay) AwaitNewcomers(ctx context.Context) *Snapshot {
-	known := o.Snapshot()
-	ctx, cancel := context.WithDeadline(ctx, known.grown.Add(newcomerWait))
+	return o.await(ctx, o.Snapshot().grown.Add(newcomerWait), (*Snapshot).hasUnheard)
+}
+
+// AwaitSites gives gossip a moment to tell of some sites that another node already knows to be live.
+func (o *Overlay) AwaitSites(ctx context.Context, sites []dht.Site) {
+	o.await(ctx, time.Now().Add(newcomerWait), func(s *Snapshot) bool {
+		return slices.ContainsFunc(sites, func(site dht.Site) bool { return !s.Addresses[site].IsValid() })
+	})
+}
+
+// await returns the first snapshot that lacks nothing, or else the one at the deadline.
+func (o *Overlay) await(ctx context.Context, deadline time.Time, lacks func(*Snapshot) bool) *Snapshot {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	for ctx.Err() == nil && known.hasUnheard() {
-		time.Sleep(membershipPause) // no sooner does the membership change
-		known = o.Snapshot()
+	for {
+		known := o.Snapshot()
+		if ctx.Err() != nil || !lacks(known) {
+			return known
+		}
+		select {
+		case <-known.replaced:
+		case <-ctx.Done():
+		}
 	}
-	return known
 }
 
 func (s *Snapshot) hasUnheard() bool {

@@ -84,7 +84,7 @@ func New(config Config) (*Overlay, error) {
 		links:  link.NewTable(link.Config{Site: config.Site, Dialer: config.Dialer, Unpaced: replay, Log: config.Log}),
 	}
 	alone := gossip.Membership{Roster: roster}
-	o.snapshot.Store(&Snapshot{Site: config.Site, Membership: alone, Agreed: alone.View()})
+	o.snapshot.Store(&Snapshot{Site: config.Site, Membership: alone, Agreed: alone.View(), replaced: make(chan struct{})})
 	if err := o.setTrees(config.Specs, config.Rules); err != nil {
 		return nil, err
 	}

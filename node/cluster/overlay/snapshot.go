@@ -24,7 +24,8 @@ type Snapshot struct {
 	// Hashes has that of the spec of each of its trees, of a metric or of rules.
 	Hashes map[aggregate.Tree]uint64
 
-	grown time.Time // when the roster last gained a site
+	grown    time.Time     // when the roster last gained a site
+	replaced chan struct{} // closed by the next
 }
 
 // Snapshot returns the latest. It takes no lock.
@@ -48,10 +49,12 @@ func (s *Snapshot) SpecHash(metric string) uint64 { return s.Hashes[aggregate.Tr
 
 // publish replaces the snapshot by a changed copy. Only the engine's goroutine may.
 func (o *Overlay) publish(change func(*Snapshot)) {
-	next := *o.Snapshot()
+	last := o.Snapshot()
+	next := *last
 	change(&next)
-	next.View = o.engine.View()
+	next.View, next.replaced = o.engine.View(), make(chan struct{})
 	o.snapshot.Store(&next)
+	close(last.replaced)
 }
 
 // publishView tells of the hosts that the engine has found silent, or heard again.

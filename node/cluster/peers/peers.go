@@ -16,6 +16,7 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/link"
+	"github.com/treeline-net/treeline/node/cluster/secure"
 )
 
 // Timeout is how long a call may take by default. It allows for the handshakes of a slow link.
@@ -59,6 +60,9 @@ func NewPool(dialer link.Dialer, address func(dht.Site) netip.AddrPort) *Pool {
 //
 //	peerv1.NewPeerClient(pool.To(site)).Children(ctx, request)
 func (p *Pool) To(site dht.Site) Peer { return Peer{p, site, Timeout} }
+
+// Guard is the one under which it calls.
+func (p *Pool) Guard() *secure.Guard { return p.dialer.Guard }
 
 // Ping fails unless the node of a site answers.
 func (p *Pool) Ping(ctx context.Context, site dht.Site) error {

@@ -25,7 +25,7 @@ const (
 	maxStrangers = 1024
 	// A node renews with maxRenewing peers at once, and gives each renewTimeout.
 	maxRenewing  = 16
-	renewTimeout = 3 * time.Second
+	renewTimeout = 6 * time.Second
 )
 
 // A holder is a process that has shown papers. What it proves in any
@@ -54,7 +54,8 @@ type Conn struct {
 	holder *holder              // nil without a certificate
 	pass   atomic.Pointer[pass] // the last that was accepted
 	dialed bool
-	ofSite bool // a node has called, and has had its verdict
+	route  Route // by which it was dialed, if that can be done again
+	ofSite bool  // a node has called, and has had its verdict
 
 	doubted time.Time         // since when it has had no valid pass, if so; belongs to sweep
 	shown   *identity.Version // what a dialed peer has seen of ours; belongs to renew
@@ -173,9 +174,9 @@ func (g *Guard) renew(ctx context.Context) {
 	var group errgroup.Group
 	group.SetLimit(maxRenewing)
 	for _, c := range conns {
-		if c.dialed && c.shown != current {
+		if c.route != nil && c.shown != current {
 			group.Go(func() error {
-				err := g.greet(ctx, c.RemoteAddr(), c.Site())
+				err := g.greet(ctx, c.route, c.Site())
 				if err == nil {
 					c.shown = current
 				}
@@ -188,15 +189,10 @@ func (g *Guard) renew(ctx context.Context) {
 	}
 }
 
-func (g *Guard) greet(ctx context.Context, address net.Addr, site dht.Site) error {
+func (g *Guard) greet(ctx context.Context, route Route, site dht.Site) error {
 	ctx, cancel := context.WithTimeout(ctx, renewTimeout)
 	defer cancel()
-	raw, err := new(net.Dialer).DialContext(ctx, address.Network(), address.String())
-	if err != nil {
-		return err
-	}
-	defer raw.Close()
-	c, err := g.Client(ctx, raw, site)
+	c, err := g.Dial(ctx, route, site)
 	if err != nil {
 		return err
 	}

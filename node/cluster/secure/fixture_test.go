@@ -156,6 +156,10 @@ func (s *site) hold(ring ...secret.Secret) {
 	s.sweep(time.Now())
 }
 
+func (s *site) route(ctx context.Context) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", s.address)
+}
+
 func (s *site) client(options ...api.Option) *api.Client {
 	client := must(api.Dial(s.address, options...))
 	s.t.Cleanup(func() { client.Close() })

@@ -59,12 +59,13 @@ func (g *Guard) ServerOptions(policy Policy) []grpc.ServerOption {
 	}
 }
 
-// DialOption makes a client prove that it is this node, and accept only the peer's.
-func (g *Guard) DialOption(peer dht.Site) grpc.DialOption {
+// DialOption makes a client prove that it is this node, and accept only the peer's. An empty peer is
+// one that the operator has named by its address. Without a route, a connection ends with its secret.
+func (g *Guard) DialOption(peer dht.Site, route Route) grpc.DialOption {
 	if g == nil {
 		return grpc.WithTransportCredentials(insecure.NewCredentials())
 	}
-	return grpc.WithTransportCredentials(transport{g, peer})
+	return grpc.WithTransportCredentials(transport{g, peer, route})
 }
 
 // authorize judges a call by its headers, so a stranger's messages are never read.
@@ -114,7 +115,9 @@ func unauthenticated(err error) error { return status.Error(codes.Unauthenticate
 // transport is the guard's handshakes, as gRPC takes them.
 type transport struct {
 	guard *Guard
-	peer  dht.Site // whom a client means to reach
+	// A client's: whom it means to reach, and how.
+	peer  dht.Site
+	route Route
 }
 
 type authInfo struct {
@@ -129,10 +132,18 @@ func withInfo(c *Conn, level credentials.SecurityLevel) (net.Conn, credentials.A
 }
 
 func (t transport) ClientHandshake(
-	ctx context.Context, _ string, raw net.Conn,
+	ctx context.Context, address string, raw net.Conn,
 ) (net.Conn, credentials.AuthInfo, error) {
-	c, err := t.guard.Client(ctx, raw, t.peer)
+	c, err := t.guard.shakeHands(ctx, raw, t.route, t.peer)
+	if t.peer == "" {
+		t.guard.NoteSeed(address, err)
+	}
 	if err != nil {
+		return nil, nil, err
+	}
+	t.guard.vet(c.Site())
+	if _, err := t.guard.judge(c.holder, time.Now(), true); err != nil {
+		_ = c.Close()
 		return nil, nil, err
 	}
 	return withInfo(c, credentials.PrivacyAndIntegrity)
@@ -154,6 +165,7 @@ func (t transport) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo
 	if err != nil {
 		return nil, nil, err
 	}
+	t.guard.vet(c.Site()) // each of its calls is judged afterwards
 	return withInfo(c, credentials.PrivacyAndIntegrity)
 }
 

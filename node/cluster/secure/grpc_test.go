@@ -45,12 +45,12 @@ func TestEachCredentialReachesOnlyItsServices(t *testing.T) {
 	ours, ctx := secret.New(), t.Context()
 	a, b, token := newSite(t, "jp/a", ours), newSite(t, "jp/b", ours), newToken(ours, time.Hour)
 
-	node := a.connect(b.DialOption("jp/a"))
+	node := a.connect(b.DialOption("jp/a", nil))
 	check(t, link(t, node)())
 	if got := must(treelinev1.NewTreelineClient(node).Query(ctx, nil)).GetMetric(); got != "jp/b" {
 		t.Errorf("a node calls as %q", got)
 	}
-	wantError(t, link(t, a.connect(b.DialOption("jp/c")))(), codes.Unavailable, "the node there is jp/a, not jp/c")
+	wantError(t, link(t, a.connect(b.DialOption("jp/c", nil)))(), codes.Unavailable, "the node there is jp/a, not jp/c")
 
 	operator := a.client(api.WithSecretFile(a.secretFile))
 	must(operator.Revoke(ctx, nil))
@@ -133,7 +133,7 @@ func TestPeerStreamsOutliveARotationOnlyIfBothEndsTakePart(t *testing.T) {
 	old, fresh := secret.New(), secret.New()
 	a, b, left := newSite(t, "jp/a", old), newSite(t, "jp/b", old), newSite(t, "jp/left", old)
 	open := func(from, to *site) func() error {
-		try := link(t, to.connect(from.DialOption(to.name)))
+		try := link(t, to.connect(from.DialOption(to.name, to.route)))
 		check(t, try())
 		return try
 	}

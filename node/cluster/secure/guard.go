@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/treeline-net/treeline/api/secret"
+	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/identity"
 	"github.com/treeline-net/treeline/node/config/setting"
 )
@@ -38,6 +39,7 @@ type Config struct {
 type Guard struct {
 	handshakes atomic.Int32 // under way
 	config     Config
+	vetter     func(dht.Site) // it may be nil
 	operator   atomic.Pointer[tls.Certificate]
 	// These pace the log of the nodes that this one has refused, and of those that have refused it.
 	refusing, refused rate.Sometimes
@@ -84,6 +86,20 @@ func (g *Guard) Identity() *identity.Identity {
 		return nil
 	}
 	return g.config.Identity
+}
+
+// SetVetter has the guard call f before it deals with a site over gRPC or HTTP, so that f
+// can first find out whether that has been revoked. It must come before any such connection.
+func (g *Guard) SetVetter(f func(dht.Site)) {
+	if g != nil {
+		g.vetter = f
+	}
+}
+
+func (g *Guard) vet(site dht.Site) {
+	if g.vetter != nil && site != "" {
+		g.vetter(site)
+	}
 }
 
 // Run follows the files, and ends the calls and connections whose credential has

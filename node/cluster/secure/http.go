@@ -52,6 +52,7 @@ func (g *Guard) admitRequest(r *http.Request) (*pass, error) {
 		if err != nil {
 			return nil, err
 		}
+		g.vet(h.site)
 		return g.admit(h, "")
 	}
 	if authorization := r.Header.Get("Authorization"); authorization != "" {

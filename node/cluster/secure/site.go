@@ -23,15 +23,30 @@ import (
 // siteProtocol is how a node says, by ALPN, that it awaits a verdict.
 const siteProtocol = "treeline-site"
 
-// Client secures a new connection to a site's node, or to any if site is empty. The guard closes
-// the result once that site is no longer admitted. On an error the caller must close raw.
-func (g *Guard) Client(ctx context.Context, raw net.Conn, site dht.Site) (*Conn, error) {
+// A Route opens a new connection to one node's port.
+type Route func(context.Context) (net.Conn, error)
+
+// Dial connects to a site's node, or to any if site is empty. The guard closes the
+// result once that site is no longer admitted.
+func (g *Guard) Dial(ctx context.Context, route Route, site dht.Site) (*Conn, error) {
+	raw, err := route(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if g == nil {
 		return &Conn{Conn: raw}, nil
 	}
+	c, err := g.shakeHands(ctx, raw, route, site)
+	if err != nil {
+		_ = raw.Close()
+	}
+	return c, err
+}
+
+func (g *Guard) shakeHands(ctx context.Context, raw net.Conn, route Route, site dht.Site) (*Conn, error) {
 	defer context.AfterFunc(ctx, func() { _ = raw.SetDeadline(time.Unix(1, 0)) })()
 	current := g.config.Identity.Current()
-	c := &Conn{dialed: true, shown: current}
+	c := &Conn{dialed: true, route: route, shown: current}
 	config := secret.ClientTLS(current.Papers, current.Trusted, site)
 	config.NextProtos = []string{siteProtocol}
 	config.VerifyConnection = func(state tls.ConnectionState) error {
@@ -45,9 +60,6 @@ func (g *Guard) Client(ctx context.Context, raw net.Conn, site dht.Site) (*Conn,
 	}
 	secured := tls.Client(raw, config)
 	if err := secured.Handshake(); err != nil {
-		if errors.Is(err, secret.ErrStranger) && site == "" {
-			g.config.Identity.MetStranger(raw.RemoteAddr().String())
-		}
 		return nil, err
 	}
 	c.Conn = secured
@@ -57,7 +69,15 @@ func (g *Guard) Client(ctx context.Context, raw net.Conn, site dht.Site) (*Conn,
 	return g.track(c), nil
 }
 
-// Server is the other end of Client, for a port that only nodes may call.
+// NoteSeed is told how a call went to a node that the operator has named. If that is of
+// another cluster, so is an invitation which no node has accepted yet.
+func (g *Guard) NoteSeed(address string, err error) {
+	if errors.Is(err, secret.ErrStranger) {
+		g.config.Identity.MetStranger(address)
+	}
+}
+
+// Server is the other end of Dial, for a port that only nodes may call.
 func (g *Guard) Server(raw net.Conn) (*Conn, error) {
 	if g == nil {
 		return &Conn{Conn: raw}, nil

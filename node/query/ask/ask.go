@@ -50,7 +50,7 @@ func (s *Site) Ask(
 			}
 		}
 		inTime, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(plan.left()))
-		outcome := walk.Run(inTime, node, &scanning{s, q, plan.next, compiled.stamp}, q.Zone, sites, report)
+		outcome := walk.Run(inTime, node, &scanning{s, q, q.written(), plan.next, compiled.stamp}, q.Zone, sites, report)
 		cancel()
 		if ctx.Err() != nil {
 			return nil, status.FromContextError(ctx.Err()).Err()
@@ -73,20 +73,21 @@ func (s *Site) Serve(
 	if err != nil {
 		return err
 	}
-	return walk.Serve(ctx, node, &scanning{s, q, decodeRound(scan), scan.GetStamp()}, request, send)
+	return walk.Serve(ctx, node, &scanning{s, q, scan.GetQuestion(), decodeRound(scan), scan.GetStamp()}, request, send)
 }
 
 // A scanning is a round of a question, as the task of a walk.
 type scanning struct {
 	site     *Site
 	question *Question
+	written  *treelinev1.Question // as the node that was asked has lent the right to it
 	round    round
 	stamp    uint64 // of the node that was asked
 }
 
 func (t *scanning) Request() *peerv1.WalkRequest {
 	scan := encodeRound(t.round)
-	scan.Question, scan.Stamp = t.question.written(), t.stamp
+	scan.Question, scan.Stamp = t.written, t.stamp
 	return &peerv1.WalkRequest{Task: &peerv1.WalkRequest_Scan{Scan: scan}}
 }
 

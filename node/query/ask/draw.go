@@ -36,7 +36,7 @@ func (s *Site) Draw(
 	only.drawOver = &over
 	inTime, cancel := context.WithTimeout(ctx, q.Timeout)
 	defer cancel()
-	outcome := walk.Run(inTime, node, &scanning{s, q, only, compiled.stamp}, q.Zone, sites, func(float64) {})
+	outcome := walk.Run(inTime, node, &scanning{s, q, q.written(), only, compiled.stamp}, q.Zone, sites, func(float64) {})
 	if ctx.Err() != nil {
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}

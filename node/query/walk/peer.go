@@ -2,7 +2,9 @@ package walk
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -36,6 +38,9 @@ func over(pool *peers.Pool) Caller {
 	return func(
 		ctx context.Context, host dht.Site, request *peerv1.WalkRequest, receive func(*peerv1.WalkResponse),
 	) error {
+		if request.GetScan() != nil {
+			ctx = pool.Guard().Lend(ctx, dht.Vertex(request.GetVertex()), Purpose(request))
+		}
 		stream, err := peerv1.NewPeerClient(pool.To(host)).Walk(ctx, request)
 		for err == nil {
 			var response *peerv1.WalkResponse
@@ -49,6 +54,12 @@ func over(pool *peers.Pool) Caller {
 		}
 		return err
 	}
+}
+
+// Purpose names the question of a scan, which is the same in all its rounds and at every level.
+func Purpose(request *peerv1.WalkRequest) string {
+	question, _ := proto.MarshalOptions{Deterministic: true}.Marshal(request.GetScan().GetQuestion()) // it is valid text
+	return fmt.Sprintf("%x", sha256.Sum256(question))
 }
 
 // Serve is Run for another node's call.

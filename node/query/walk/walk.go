@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api"
@@ -186,6 +187,9 @@ func (w *walk[R]) delegate(ctx context.Context, v dht.Vertex, sites dht.Set) Out
 			return outcome
 		}
 		missing[host], sites = Silent, sites.Minus(dht.Set{host})
+		if status.Code(err) == codes.PermissionDenied {
+			missing[host] = status.Convert(err).Message()
+		}
 	}
 	for _, site := range sites {
 		missing[site] = TooSlow

@@ -21,14 +21,14 @@ const callTimeout = 10 * time.Second
 // ClientFlags are the flags of every command that asks a node.
 type ClientFlags struct {
 	Address               string
-	secretFile, tokenFile string
+	SecretFile, tokenFile string
 	AsJSON                bool
 }
 
 // Register adds the flags to cmd. jsonUsage says what --json prints there.
 func (f *ClientFlags) Register(cmd *cobra.Command, jsonUsage string) {
 	cmd.Flags().StringVar(&f.Address, "node", api.DefaultAddress, "the --listen `address` of the node to ask")
-	cmd.Flags().StringVar(&f.secretFile, "secret-file", "", "the `file` of the cluster's secret")
+	cmd.Flags().StringVar(&f.SecretFile, "secret-file", "", "the `file` of the cluster's secret")
 	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "the `file` of a token, in place of the secret")
 	cmd.Flags().BoolVar(&f.AsJSON, "json", false, jsonUsage)
 }
@@ -36,10 +36,10 @@ func (f *ClientFlags) Register(cmd *cobra.Command, jsonUsage string) {
 // Dial returns a client of the node, with the credential that was given.
 func (f *ClientFlags) Dial() (*api.Client, error) {
 	switch {
-	case f.secretFile != "" && f.tokenFile != "":
+	case f.SecretFile != "" && f.tokenFile != "":
 		return nil, errors.New("--secret-file and --token-file are both given; choose one")
-	case f.secretFile != "":
-		return api.Dial(f.Address, api.WithSecretFile(f.secretFile))
+	case f.SecretFile != "":
+		return api.Dial(f.Address, api.WithSecretFile(f.SecretFile))
 	case f.tokenFile != "":
 		return api.Dial(f.Address, api.WithTokenFile(f.tokenFile))
 	}

@@ -52,7 +52,7 @@ type nameSource func(context.Context, *api.Client) []string
 func offer(names nameSource) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		given := func(flag string) string { return cmd.Flag(flag).Value.String() }
-		flags := ClientFlags{Address: given("node"), secretFile: given("secret-file"), tokenFile: given("token-file")}
+		flags := ClientFlags{Address: given("node"), SecretFile: given("secret-file"), tokenFile: given("token-file")}
 		client, err := flags.Dial()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp

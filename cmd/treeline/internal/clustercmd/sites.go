@@ -28,7 +28,8 @@ cover it. Otherwise it is:
 
   down         the other nodes no longer hear from its node
   left         its node was stopped cleanly
-  unreachable  its node is up, but its reports do not arrive
+  revoked      it has been shut out, and needs a new invitation
+  unreachable  its node is up, but nobody can connect to it, or its reports do not arrive
   late         they arrive after the answers have been given
   clock skew   its clock is over half a second from its peers'
   old release  it runs an earlier release, which does not add up with this one
@@ -47,7 +48,7 @@ cover it. Otherwise it is:
 	flags.Register(cmd, "print one JSON object")
 	cli.ZoneFlag(cmd, &request.Zone)
 	cmd.Flags().StringVar(&request.Metric, "metric", "traffic", "the `metric` from whose answers sites may be missing")
-	cmd.AddCommand(retireCommand(), relearnCommand())
+	cmd.AddCommand(retireCommand(), revokeCommand(), renewCommand(), relearnCommand())
 	return cmd
 }
 
@@ -71,7 +72,11 @@ func rosterText(r *treelinev1.SitesResponse) string {
 		if site.Hosts != nil {
 			hosts = map[bool]string{true: "yes", false: "no"}[site.GetHosts()]
 		}
-		t.Add(site.GetSite(), style.Render(site.GetState()), cmp.Or(show.Printable(site.GetAddress()), show.Absent), hosts)
+		address := cmp.Or(site.GetAddress(), show.Absent)
+		if site.Relay != nil {
+			address = "via " + site.GetRelay()
+		}
+		t.Add(site.GetSite(), style.Render(site.GetState()), show.Printable(address), hosts)
 	}
 	sites := show.Counted(len(r.GetSites()), "site")
 	return fmt.Sprintf("%s\n%s%d of %s live, as %s sees them.\n", t, &problems, live, sites, r.GetSelf())

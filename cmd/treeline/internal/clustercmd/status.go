@@ -42,7 +42,11 @@ that --site names.`,
 func statusText(s *treelinev1.StatusResponse, now time.Time) string {
 	var node, congestion, links show.Labelled
 	node.Line("Site", "%s", s.GetSite())
-	node.Line("Addresses", "listen %s, gossip %s", s.GetListen(), cmp.Or(s.GetGossip(), show.Absent))
+	if s.Relay != nil {
+		node.Line("Addresses", "listen %s, dials out to %s", s.GetListen(), s.GetRelay())
+	} else {
+		node.Line("Addresses", "listen %s, gossip %s", s.GetListen(), cmp.Or(s.GetGossip(), show.Absent))
+	}
 	started := s.GetStarted().AsTime()
 	node.Line("Started", "%s (%v ago)", started.Format(time.RFC3339), now.Sub(started).Round(time.Second))
 	node.Line("Last tick", "%s", lastTickText(s, now))

@@ -28,7 +28,8 @@ func Command() *cobra.Command {
 its part in adding up every metric, and answers queries for any zone.
 
 The site's name is a path, and every prefix of it is a zone: jp/chubu/nagaoka is
-in jp/chubu, jp and /. Without a secret, a node listens on loopback only.
+in jp/chubu, jp and /. Without an invitation or the cluster's secret, a node
+listens on loopback only.
 
 Every flag is also a key of the --config file, and a variable like TREELINE_SITE.
 Flags win over variables, and those over the file.`,
@@ -37,8 +38,10 @@ Flags win over variables, and those over the file.`,
   treeline node --site jp/kinki/osaka --flows 0.0.0.0:2055 --exporters 192.0.2.0/28
   treeline node --site jp/kanto/tokyo --read tokyo.pcap.gz --join 127.0.0.1:7401 \
       --listen 127.0.0.1:7410 --gossip 127.0.0.1:7411 --http 127.0.0.1:7412
-  treeline node --site us/east/nyc --read - --secret-file cluster.secret \
+  treeline node --site us/east/nyc --read - --invitation-file nyc.invitation \
       --listen 0.0.0.0:7400 --gossip 0.0.0.0:7401 --join 192.0.2.1:7401
+  treeline node --site us/east/cabinet7 --interface eth1 \
+      --invitation-file cabinet7.invitation --dial-out 192.0.2.1:7400
   tcpdump -i eth0 -s 128 --immediate-mode -U -w - | treeline node --site lab/rack1 --read -`,
 		Args: cli.OnlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -101,10 +104,12 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.site, "site", "", "the site's `name`, like jp/chubu/nagaoka")
 	f.input.register(cmd)
 	flags.StringSliceVar(&settings.Join, "join", nil, "the gossip `address` of a node in the cluster; may be repeated")
+	flags.StringSliceVar(&settings.DialOut, "dial-out", nil,
+		"in place of --join, for a site that nobody can call: the listen `address` of another node; may be repeated")
 	flags.StringVar(&settings.Listen, "listen", api.DefaultAddress,
 		"the `address` for gRPC, from clients and other nodes")
 	flags.StringVar(&settings.Gossip, "gossip", node.DefaultGossip,
-		"the `address` for gossip, by which nodes find each other, over UDP and TCP")
+		"the `address` for gossip, by which nodes find each other")
 	flags.StringVar(&settings.HTTP, "http", node.DefaultHTTP,
 		"the `address` of the web page, the JSON API and /metrics; empty for none")
 	flags.StringVar(&settings.PageURL, "page-url", "",

@@ -1,4 +1,4 @@
-// Package securitycmd has the commands for secrets and tokens: keygen and token.
+// Package securitycmd has the commands for credentials and privacy: keygen, invite, token, mask and keep.
 // It owns their flags and output; api/secret does the work.
 package securitycmd
 
@@ -12,6 +12,8 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 )
 
+const handOut = `Copy the file to every node that has one, run "treeline sites renew" for those that were invited`
+
 // keygenEdits are the flags of keygen, each of which changes a secret file.
 var keygenEdits = []struct {
 	flag, usage string
@@ -20,19 +22,19 @@ var keygenEdits = []struct {
 }{
 	{
 		"out", "write the secret to a new `file`", secret.Create,
-		"Copy the file to every node, and start them with --secret-file.",
+		`Keep it safe. No node needs it: give each an invitation from "treeline invite".`,
 	},
 	{
 		"add", "rotate, stage 1: add a new secret to the `file`", secret.Add,
-		"Copy the file to every node, and only then run --promote.",
+		handOut + ", and only then run --promote.",
 	},
 	{
 		"promote", "rotate, stage 2: use the new secret of the `file`", secret.Promote,
-		"Copy the file to every node, replace the tokens, and only then run --drop.",
+		handOut + ", replace the tokens, and only then run --drop.",
 	},
 	{
 		"drop", "rotate, stage 3: take the old secret out of the `file`", secret.Drop,
-		"Copy the file to every node, and the rotation is done.",
+		handOut + ", and the rotation is done.",
 	},
 }
 
@@ -41,17 +43,17 @@ func KeygenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keygen",
 		Short: "Make a cluster secret, or rotate one",
-		Long: `Keygen prints a new cluster secret. Every node needs the same one, in the file
-that its --secret-file names.
+		Long: `Keygen prints a new cluster secret, with which you invite sites and make tokens.
 
 To replace a secret with no downtime, run --add, --promote and --drop on one copy
-of the file, and copy it to every node after each. Nodes notice by themselves.`,
+of the file. After each, copy it to every node that has one, and run
+"treeline sites renew" for the invited ones. Nothing restarts.`,
 		Example: `  treeline keygen --out cluster.secret
   treeline keygen --add cluster.secret`,
 		Args: cli.OnlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().NFlag() > 1 {
-				return errors.New("keygen takes one flag at a time; every node needs the file after each stage")
+				return errors.New("keygen takes one flag at a time; every node must hear of each stage")
 			}
 			for _, e := range keygenEdits {
 				if flag := cmd.Flags().Lookup(e.flag); flag.Changed {

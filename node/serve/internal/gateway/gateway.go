@@ -1,8 +1,8 @@
-// Package gateway serves a node's read-only calls as JSON over HTTP.
+// Package gateway serves a node's calls as JSON over HTTP.
 //
-// A URL's parameters are the fields of the call's request, and the response is
-// what the command of the same name prints with --json. A failure is an HTTP
-// status and one line of text.
+// A read is a GET, whose parameters are the fields of the call's request. A change is a POST
+// of the request in JSON. The response is what the command of the same name prints with
+// --json. A failure is an HTTP status and one line of text.
 package gateway
 
 import (
@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -32,7 +33,10 @@ const stallTimeout = 30 * time.Second
 type Call struct {
 	Method     string // gRPC's full name
 	Path       string // under /api/v1/
+	Changes    bool   // it does more than answer
+	Needs      string // in words, the credential that it takes
 	NewRequest func() proto.Message
+	Response   protoreflect.MessageDescriptor
 	// Just one of these is set. Stream calls send with each response, until either fails.
 	Unary  func(ctx context.Context, request proto.Message) (proto.Message, error)
 	Stream func(ctx context.Context, request proto.Message, send func(proto.Message) error) error
@@ -51,13 +55,31 @@ func Handler(calls API) http.Handler {
 	mux := http.NewServeMux()
 	var paths []string
 	for _, c := range calls {
-		mux.Handle("GET /api/v1/"+c.Path, calls.handler(c))
+		verb := http.MethodGet
+		if c.Changes {
+			verb = http.MethodPost
+		}
+		mux.Handle(verb+" /api/v1/"+c.Path, calls.handler(c))
+		mux.HandleFunc("/api/v1/"+c.Path, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Allow", verb)
+			http.Error(w, "this call takes a "+verb, http.StatusMethodNotAllowed)
+		})
 		paths = append(paths, c.Path)
 	}
-	last := len(paths) - 1
-	unknown := "unknown call; under /api/v1/ are " + strings.Join(paths[:last], ", ") + " and " + paths[last]
-	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, unknown, http.StatusNotFound) })
+	mux.HandleFunc("GET /api/v1/openapi.json", calls.serveOpenAPI)
+	unknown := "unknown call; under /api/v1/ are " + strings.Join(paths, ", ") + " and openapi.json"
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, unknown, http.StatusNotFound) })
 	return mux
+}
+
+func (a API) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
+	document, err := a.OpenAPI()
+	if err != nil {
+		Fail(w, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(document) // the client has gone
 }
 
 func (a API) handler(c Call) http.Handler {
@@ -72,11 +94,11 @@ func (a API) handler(c Call) http.Handler {
 
 func (c Call) serveUnary(w http.ResponseWriter, r *http.Request) {
 	request := c.NewRequest()
-	parameters, err := Parameters(r)
-	if err == nil {
-		err = fill(request, parameters)
+	read := readParameters
+	if c.Changes {
+		read = readBody
 	}
-	if err != nil {
+	if err := read(r, request); err != nil {
 		Fail(w, err)
 		return
 	}

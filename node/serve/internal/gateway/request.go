@@ -1,8 +1,11 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
+	"io"
 	"maps"
+	"mime"
 	"net/http"
 	"net/url"
 	"slices"
@@ -12,6 +15,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
@@ -23,6 +27,35 @@ func Parameters(r *http.Request) (url.Values, error) {
 		return nil, BadRequest("bad URL: %v; write it like ?metric=traffic&zone=jp", err)
 	}
 	return parameters, nil
+}
+
+func readParameters(r *http.Request, request proto.Message) error {
+	parameters, err := Parameters(r)
+	if err != nil {
+		return err
+	}
+	return fill(request, parameters)
+}
+
+// MaxBody is the most bytes of a change, as over gRPC.
+const MaxBody = 4 << 20
+
+// readBody insists on the type of JSON, which no form on another web site can send.
+func readBody(r *http.Request, request proto.Message) error {
+	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
+		return BadRequest(`a change is a body of JSON; send "Content-Type: application/json"`)
+	}
+	if r.URL.RawQuery != "" {
+		return BadRequest("a change takes no parameters; put them in its body")
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, MaxBody))
+	if err != nil {
+		return BadRequest("cannot read the body, which may have up to %d MiB: %v", MaxBody>>20, err)
+	}
+	if err := protojson.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), request); err != nil {
+		return BadRequest("bad body: %.200v; /api/v1/openapi.json describes it", err)
+	}
+	return nil
 }
 
 // fill sets a request's fields from the parameters of the same names.

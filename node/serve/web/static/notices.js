@@ -19,7 +19,8 @@ const mostRaised = 8, mostNamed = 4;
 const whyMissing = new Map([
   ["down", "Gossip has lost the node."],
   ["left", "The node was stopped cleanly."],
-  ["unreachable", "The node gossips, but its reports do not arrive."],
+  ["revoked", "The site has been shut out, and needs a new invitation."],
+  ["unreachable", "The node is up, but nobody can connect to it, or its reports do not arrive."],
   ["late", "Reports arrive after their ticks have settled."],
   ["clock skew", "The node's clock is over half a second from its peers'."],
   ["old release", "The node runs an earlier release, whose numbers do not add up with these. Upgrade it."],

@@ -1,0 +1,201 @@
+package gossip
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/dht"
+)
+
+// Channels. memberlist's packets travel on one lasting connection between two nodes, which either
+// may open and both use. They stay as cheap to lose as datagrams: one that finds no room, or no
+// connection, is dropped.
+//
+// After a cut, TCP may wait minutes before it tries again. But memberlist dials a peer whenever a
+// probe of it goes unanswered. A channel that stays silent from one such dial to a later one is given
+// up, and the next packet opens another.
+
+const (
+	maxPacket = 4096
+	maxQueued = 64 // packets, on one channel
+	// channelLife outlasts the time between two probes of one peer, among many hundreds.
+	channelLife = 20 * time.Minute
+	staleAfter  = 2 * time.Second
+)
+
+// An endpoint has the site too, so that no site gets the packets of another by claiming its address.
+type endpoint struct {
+	site    dht.Site
+	address string
+}
+
+type channel struct {
+	endpoint
+	queue   chan []byte
+	ctx     context.Context
+	close   context.CancelFunc
+	doubted atomic.Pointer[time.Time] // nil if it has brought anything since
+}
+
+// channels is the transport as memberlist takes it.
+type channels struct {
+	*transport
+	own     *peerv1.Caller
+	packets chan *memberlist.Packet
+	streams chan net.Conn
+
+	mu     sync.Mutex
+	latest map[endpoint]*channel // earlier ones are still read
+}
+
+func newChannels(t *transport, own *peerv1.Caller) *channels {
+	return &channels{
+		transport: t, own: own, latest: map[endpoint]*channel{},
+		packets: make(chan *memberlist.Packet), streams: make(chan net.Conn),
+	}
+}
+
+func (cs *channels) PacketCh() <-chan *memberlist.Packet { return cs.packets }
+func (cs *channels) StreamCh() <-chan net.Conn           { return cs.streams }
+
+func (cs *channels) FinalAdvertiseAddr(ip string, port int) (net.IP, int, error) {
+	address, err := netip.ParseAddr(ip)
+	return address.AsSlice(), port, err
+}
+
+func (cs *channels) WriteTo(packet []byte, address string) (time.Time, error) {
+	return cs.WriteToAddress(packet, memberlist.Address{Addr: address})
+}
+
+func (cs *channels) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
+	select {
+	case cs.to(endpoint{siteOf(to.Name), to.Addr}).queue <- slices.Clone(packet):
+	default:
+	}
+	return time.Now(), nil
+}
+
+func (cs *channels) DialTimeout(address string, timeout time.Duration) (net.Conn, error) {
+	return cs.DialAddressTimeout(memberlist.Address{Addr: address}, timeout)
+}
+
+func (cs *channels) DialAddressTimeout(to memberlist.Address, _ time.Duration) (net.Conn, error) {
+	cs.doubt(endpoint{siteOf(to.Name), to.Addr})
+	c, err := cs.dial(siteOf(to.Name), to.Addr, memberlistMark)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// hand gives memberlist a connection that is for it, and waits until it has done with it.
+func (cs *channels) hand(c *conn) {
+	select {
+	case cs.streams <- c:
+		<-c.closed.Done()
+	case <-c.closed.Done():
+	}
+}
+
+// to returns the channel to a peer, which may still be opening.
+func (cs *channels) to(peer endpoint) *channel {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if ch := cs.latest[peer]; ch != nil {
+		return ch
+	}
+	ch := cs.add(peer)
+	go func() {
+		defer cs.remove(ch)
+		c, err := cs.dial(peer.site, peer.address, channelMark)
+		if err != nil {
+			return
+		}
+		defer c.Close()
+		if s := newStream(c, true); s.send(cs.own) == nil {
+			cs.run(ch, s)
+		}
+	}()
+	return ch
+}
+
+func (cs *channels) accept(c *conn) {
+	s, caller := newStream(c, false), &peerv1.Caller{}
+	if s.receive(caller) != nil || c.site != "" && c.site != dht.Site(caller.GetSite()) {
+		return
+	}
+	cs.mu.Lock()
+	ch := cs.add(endpoint{dht.Site(caller.GetSite()), caller.GetGossip()})
+	cs.mu.Unlock()
+	defer cs.remove(ch)
+	cs.run(ch, s)
+}
+
+func (cs *channels) add(peer endpoint) *channel {
+	ch := &channel{endpoint: peer, queue: make(chan []byte, maxQueued)}
+	ch.ctx, ch.close = context.WithCancel(cs.ctx)
+	cs.latest[peer] = ch
+	return ch
+}
+
+func (cs *channels) remove(ch *channel) {
+	ch.close()
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if cs.latest[ch.endpoint] == ch {
+		delete(cs.latest, ch.endpoint)
+	}
+}
+
+func (cs *channels) doubt(peer endpoint) {
+	cs.mu.Lock()
+	ch := cs.latest[peer]
+	cs.mu.Unlock()
+	if ch == nil || ch.doubted.CompareAndSwap(nil, new(time.Now())) {
+		return
+	}
+	if since := ch.doubted.Load(); since != nil && time.Since(*since) > staleAfter {
+		cs.remove(ch)
+	}
+}
+
+// run moves packets until the channel is closed, or has brought none for its life.
+func (cs *channels) run(ch *channel, s *stream) {
+	from, err := netip.ParseAddrPort(ch.address)
+	if err != nil {
+		return
+	}
+	s.timeout, s.limit = channelLife, 2*maxPacket
+	defer context.AfterFunc(ch.ctx, s.conn.release)()
+	go ch.write(s)
+	for packet := new(peerv1.Packet); s.receive(packet) == nil; {
+		ch.doubted.Store(nil)
+		received := &memberlist.Packet{Buf: packet.GetData(), From: net.UDPAddrFromAddrPort(from), Timestamp: time.Now()}
+		select {
+		case cs.packets <- received:
+		case <-ch.ctx.Done():
+		}
+	}
+}
+
+func (ch *channel) write(s *stream) {
+	defer ch.close()
+	for {
+		select {
+		case data := <-ch.queue:
+			if s.send(&peerv1.Packet{Data: data}) != nil {
+				return
+			}
+		case <-ch.ctx.Done():
+			return
+		}
+	}
+}
