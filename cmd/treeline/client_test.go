@@ -98,6 +98,18 @@ func (c *runningCommand) fails(pattern string) {
 	}
 }
 
+// needs skips a test that lacks a program, and in CI fails it.
+func needs(t *testing.T, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "true" {
+			t.Fatal(err)
+		} else if err != nil {
+			t.Skipf("it needs %s: %v", program, err)
+		}
+	}
+}
+
 func signalProcess(t *testing.T, pid int, signal syscall.Signal) {
 	t.Helper()
 	if err := syscall.Kill(pid, signal); err != nil {

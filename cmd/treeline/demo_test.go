@@ -12,12 +12,14 @@ import (
 	"testing"
 )
 
-// buildProgram builds it as a user would. With the race detector, the demo's
+// buildProgram builds it static, as it is packaged. With the race detector, the demo's
 // 12 nodes would need many cores to keep up with the clock.
 func buildProgram(t *testing.T) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "treeline")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-race=false", "-pgo=off", "-o", program, ".").CombinedOutput(); err != nil {
+	build := exec.CommandContext(t.Context(), "go", "build", "-race=false", "-pgo=off", "-ldflags=-s -w", "-o", program, ".")
+	build.Env = append(build.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return program
@@ -36,6 +38,7 @@ func TestDemo(t *testing.T) {
 			t.Errorf("%v\n%s", err, out)
 		}
 	})
+	t.Run("is shipped in an image", func(t *testing.T) { testTheImage(t, program) })
 }
 
 func testTheEvening(t *testing.T, program string) {

@@ -14,6 +14,7 @@ import (
 	"os/signal"
 	"strconv"
 	"syscall"
+	_ "time/tzdata" // a container has no time zones for TZ to name
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -77,7 +78,7 @@ says it covers, at the time it names.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		nodecmd.Command(), nodecmd.ConfigCommand(),
+		nodecmd.Command(), nodecmd.ConfigCommand(), nodecmd.HealthCommand(),
 		querycmd.Command(), querycmd.WatchCommand(), querycmd.TopCommand(), querycmd.TreeCommand(),
 		askcmd.Command(), askcmd.Explain(),
 		clustercmd.StatusCommand(), clustercmd.SitesCommand(), clustercmd.WhyCommand(),

@@ -18,7 +18,7 @@ import (
 var (
 	// notRun are the examples that change the machine, that need a past or a second cluster, or that
 	// take long and have tests of their own.
-	notRun = regexp.MustCompile(`^(go install|export PATH|\.ci/package|sudo (apt|ip|ethtool|setcap)|journalctl|tail -F|tcpdump|duckdb|` +
+	notRun = regexp.MustCompile(`^(go install|export PATH|\.ci/package|sudo (apt|ip|ethtool|setcap)|journalctl|tail -F|tcpdump|duckdb|docker|kubectl|skopeo|` +
 		`treeline (demo|bench|sim|node|top|rules watch|sites retire|token revoke|incidents [0-9a-f]{10}))\b|grpcurl|--at 20\d\d|--until 20\d\d`)
 	// elsewhere matches the hosts of the examples, which a test must not call.
 	elsewhere = regexp.MustCompile(`https?://[\w.]+\.example\.\w+(:\d+)?`)

@@ -38,13 +38,7 @@ func (l lab) namespace(name any) string {
 func (lab) host(site int) string { return fmt.Sprint("192.0.2.", site+1) }
 
 func newLab(t *testing.T, programs ...string) lab {
-	for _, program := range append(programs, "ip", "nft") {
-		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "true" {
-			t.Fatal(err)
-		} else if err != nil {
-			t.Skipf("it needs %s: %v", program, err)
-		}
-	}
+	needs(t, append(programs, "ip", "nft")...)
 	l := lab{t, filepath.Join(t.TempDir(), "secret")}
 	bridge := l.add("bridge")
 	l.needs("-n %s link add name lab up type bridge", bridge)
@@ -119,7 +113,7 @@ func (l lab) treeline(site int, args ...string) *runningCommand {
 	return startCommand(l.t, "ip", slices.Concat(inside, args, []string{"--secret-file", l.secret})...)
 }
 
-func (l lab) startNode(site int) {
+func (l lab) steadyFeed(site int) (flags []string) {
 	var c packettest.Capture
 	for at := time.Duration(0); at < 2*patience; at += time.Second / labPackets {
 		c.UDPFrom(uint16(50000+labSites[site].size), at, labSites[site].size)
@@ -128,7 +122,7 @@ func (l lab) startNode(site int) {
 	if err := os.WriteFile(file, c.Pcap(), 0o600); err != nil {
 		l.t.Fatal(err)
 	}
-	l.node(site, "--read", file, "--keep-duplicates", "--window", fmt.Sprint(labWindow, "s"))
+	return []string{"--read", file, "--keep-duplicates", "--window", fmt.Sprint(labWindow, "s")}
 }
 
 func (l lab) node(site int, flags ...string) {
@@ -194,7 +188,7 @@ func TestARealCutAndRealLossBetweenNamespaces(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	for i := range labSites {
-		l.startNode(i)
+		l.node(i, l.steadyFeed(i)...)
 	}
 	east, west := l.watch(0, "traffic"), l.watch(3, "traffic")
 	awaitWhole := func() {

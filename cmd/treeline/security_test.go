@@ -232,9 +232,7 @@ func rotateUnderAWatch(c *securedCluster, at *securedNode) {
 }
 
 func askWithGrpcurl(t *testing.T, c *securedCluster, n *securedNode) {
-	if _, err := exec.LookPath("grpcurl"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("grpcurl is not installed")
-	}
+	needs(t, "grpcurl")
 	for token, want := range map[string]string{"kept": `"site": "west/far"`, "short": "expired at"} {
 		cmd := exec.CommandContext(t.Context(), "grpcurl", "-cacert", filepath.Join(c.folder, "cert"),
 			"-expand-headers", "-H", "Authorization: Bearer ${TOKEN}", n.listen, "treeline.v1.Treeline/Sites")

@@ -86,7 +86,10 @@ func (s *Server) overHTTP(c call) gateway.Call {
 	}
 	served.Unary = func(ctx context.Context, request proto.Message) (proto.Message, error) {
 		response, err := c.unary(s, ctx, c.class, request)
-		return plain(response), secure.Explain(ctx, err)
+		if err != nil {
+			return nil, secure.Explain(ctx, err)
+		}
+		return plain(response), nil
 	}
 	return served
 }

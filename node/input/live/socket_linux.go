@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -18,11 +19,24 @@ var links = map[uint16]packet.LinkType{
 	unix.ARPHRD_IPGRE: packet.LinkRaw,
 }
 
+// packetSocket receives nothing until it is bound to its interface. In the container image CAP_NET_RAW
+// is only permitted, so it first makes that effective, which holds for one thread.
+func packetSocket() (int, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	if unix.Capget(&header, &sets[0]) == nil && sets[0].Effective&(1<<unix.CAP_NET_RAW) == 0 {
+		sets[0].Effective |= 1 << unix.CAP_NET_RAW
+		_ = unix.Capset(&header, &sets[0]) // if it is not permitted, the socket is refused too
+	}
+	return unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
+}
+
 func openRing(name string) (*ring, error) {
-	// With protocol 0 it receives nothing until it is bound to its interface.
-	socket, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
+	socket, err := packetSocket()
 	if errors.Is(err, unix.EPERM) {
-		return nil, fmt.Errorf("capturing on %q needs CAP_NET_RAW; "+
+		return nil, fmt.Errorf("capturing on %q needs CAP_NET_RAW; add NET_RAW to its container, or "+
 			"grant it with: sudo setcap cap_net_raw+ep \"$(command -v treeline)\"", name)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot capture on %q: %w", name, err)

@@ -1,4 +1,4 @@
-// Package nodecmd has the commands node and config. It turns flags, variables and the
+// Package nodecmd has the commands node, config and health. It turns flags, variables and the
 // config file into a node.Config, and runs the node.
 package nodecmd
 
