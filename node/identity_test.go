@@ -399,7 +399,7 @@ func TestRolesAndZonesOverHTTP(t *testing.T) {
 		{"401 this cluster has a secret", "rules/apply", rules, nil},
 		{"403 token", "rules/apply", rules, []string{bearing(secret.Read|secret.Ask|secret.Record, "")}},
 		{"403 not allowed", "rules/apply", rules, []string{local}},
-		{"403 not allowed", "sites/revoke", `{"site": "us/b"}`, []string{local}},
+		{"403 not allowed", "sites/revoke", `{"site": "us/c"}`, []string{local}},
 		{"403 token", "record", `{}`, []string{admin}},
 		{"403 another web site", "rules/apply", rules, []string{admin, "Origin: http://elsewhere.example"}},
 		{"400 a change is a body of JSON", "rules/apply", rules, []string{admin, "Content-Type: text/plain"}},

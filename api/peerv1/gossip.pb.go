@@ -306,9 +306,11 @@ func (x *Relayed) GetFetch() bool {
 
 // Digests are of a node's whole ledger, and of the revocations in it.
 type Digests struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	All           uint64                 `protobuf:"fixed64,1,opt,name=all,proto3" json:"all,omitempty"`
-	Revocations   uint64                 `protobuf:"fixed64,2,opt,name=revocations,proto3" json:"revocations,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	All         uint64                 `protobuf:"fixed64,1,opt,name=all,proto3" json:"all,omitempty"`
+	Revocations uint64                 `protobuf:"fixed64,2,opt,name=revocations,proto3" json:"revocations,omitempty"`
+	// In the answer to a probe, also one of the members.
+	Members       uint64 `protobuf:"fixed64,3,opt,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -353,6 +355,13 @@ func (x *Digests) GetAll() uint64 {
 func (x *Digests) GetRevocations() uint64 {
 	if x != nil {
 		return x.Revocations
+	}
+	return 0
+}
+
+func (x *Digests) GetMembers() uint64 {
+	if x != nil {
+		return x.Members
 	}
 	return 0
 }
@@ -1116,10 +1125,11 @@ const file_treeline_peer_v1_gossip_proto_rawDesc = "" +
 	"\x05fetch\x18\a \x01(\bR\x05fetch\x1aT\n" +
 	"\fMembersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.treeline.peer.v1.MemberR\x05value:\x028\x01\"=\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.treeline.peer.v1.MemberR\x05value:\x028\x01\"W\n" +
 	"\aDigests\x12\x10\n" +
 	"\x03all\x18\x01 \x01(\x06R\x03all\x12 \n" +
-	"\vrevocations\x18\x02 \x01(\x06R\vrevocations\"L\n" +
+	"\vrevocations\x18\x02 \x01(\x06R\vrevocations\x12\x18\n" +
+	"\amembers\x18\x03 \x01(\x06R\amembers\"L\n" +
 	"\x06Caller\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x16\n" +
 	"\x06gossip\x18\x02 \x01(\tR\x06gossip\x12\x16\n" +

@@ -3,6 +3,7 @@ package secret
 import (
 	"cmp"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
 	"errors"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/treeline-net/treeline/dht"
 )
@@ -187,12 +190,28 @@ func verify(chain []*x509.Certificate) (Claims, error) {
 	if err != nil {
 		return Claims{}, err
 	}
-	issuer := &x509.Certificate{PublicKey: ed25519.PublicKey(c.Authority[:])}
+	issuer := ed25519.PublicKey(c.Authority[:])
 	for _, certificate := range slices.Backward(chain) {
-		if issuer.CheckSignature(x509.PureEd25519, certificate.RawTBSCertificate, certificate.Signature) != nil {
+		if !hasSigned(issuer, certificate) {
 			return Claims{}, errBadChain
 		}
-		issuer = certificate
+		issuer = certificate.PublicKey.(ed25519.PublicKey) // as claimsOf has found
 	}
 	return c, nil
+}
+
+// verified has digests of the certificates that were found sound lately, each with its issuer's
+// key. A site shows the same ones on every connection, and a token with every call.
+var verified, _ = lru.New[[sha256.Size]byte, struct{}](4096) // it fails only without room
+
+func hasSigned(issuer ed25519.PublicKey, certificate *x509.Certificate) bool {
+	digest := sha256.Sum256(slices.Concat(issuer, certificate.Raw))
+	if _, known := verified.Get(digest); known {
+		return true
+	}
+	if !ed25519.Verify(issuer, certificate.RawTBSCertificate, certificate.Signature) {
+		return false
+	}
+	verified.Add(digest, struct{}{})
+	return true
 }

@@ -27,6 +27,7 @@ type cluster struct {
 	budgets  precision.Policy
 	history  *workload.History
 	shape    *dht.Shape
+	dialOut  dht.Set    // they decline to host
 	machines []*machine // in the roster's order
 	named    map[dht.Site]*machine
 
@@ -89,7 +90,7 @@ func layOut(s *scenario.Scenario, seed uint64) *cluster {
 	sites := s.Roster().Sites()
 	c := &cluster{
 		Meter: cost.NewMeter(len(sites)), scenario: s, seed: seed,
-		shape: dht.NewShape(s.Roster()), named: map[dht.Site]*machine{},
+		shape: dht.NewShape(s.Roster()), dialOut: s.DialOut(), named: map[dht.Site]*machine{},
 		linkRand: rand.New(rand.NewPCG(seed, 2)), faultRand: rand.New(rand.NewPCG(seed, 3)),
 	}
 	for i, site := range sites {

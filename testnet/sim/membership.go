@@ -5,10 +5,21 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/clock"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/testnet/sim/scenario"
 )
 
 // Every clockInterval a node compares its clock with those of up to clockPeers others.
 const clockInterval, clockPeers = 10 * time.Second, 9
+
+func membershipCost(s *scenario.Scenario) gossip.Cost {
+	sites, dialOut := s.Roster().Sites(), len(s.DialOut())
+	nameLength := 0.0
+	for _, site := range sites {
+		nameLength += float64(len(site)) / float64(len(sites))
+	}
+	return gossip.Secured.CostOf(len(sites)-dialOut, dialOut, nameLength)
+}
 
 // gossip has each node learn the state of some machines, after a lag of its own.
 func (c *cluster) gossip(about []*machine) {

@@ -86,7 +86,7 @@ func (n *node) now() time.Time { return workload.Time(n.cluster.clock.Now() + n.
 
 func (n *node) believe(down dht.Set) {
 	n.down = down
-	n.engine.SetView(dht.View{Shape: n.cluster.shape, Down: down})
+	n.engine.SetView(dht.View{Shape: n.cluster.shape, Down: down, Declined: n.cluster.dialOut})
 	n.step()
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/testnet/sim/cost"
 )
 
@@ -25,6 +26,8 @@ type Result struct {
 	Policies map[string]Outcome `json:"policies,omitempty"`
 	// Placements takes the place of both in a scenario of rules.
 	Placements []Placed `json:"placements,omitempty"`
+	// Membership is beside the policies' costs, and is the same for all.
+	Membership gossip.Cost `json:"membership"`
 }
 
 // An Outcome is how one policy did. A baseline gives no answers to rate.
@@ -104,7 +107,7 @@ func newResult(t Trial, runs []run) *Result {
 	s := t.Scenario
 	r := &Result{
 		Scenario: s.Name, Seed: t.Seed, Sites: len(s.Roster().Sites()), Seconds: (s.Duration - s.Window).Seconds(),
-		Sweep: t.Setting, Policies: map[string]Outcome{},
+		Sweep: t.Setting, Policies: map[string]Outcome{}, Membership: membershipCost(s),
 	}
 	for _, run := range runs {
 		outcome := Outcome{Cost: run.Cost()}

@@ -2,6 +2,7 @@ package gossip
 
 import (
 	"context"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
@@ -18,6 +20,9 @@ import (
 // Channels. memberlist's packets travel on one lasting connection between two nodes, which either
 // may open and both use. They stay as cheap to lose as datagrams: one that finds no room, or no
 // connection, is dropped.
+//
+// News is for random peers, so in a large cluster it takes a channel that is open already. Else the
+// first second would cost a handshake between every two nodes.
 //
 // After a cut, TCP may wait minutes before it tries again. But memberlist dials a peer whenever a
 // probe of it goes unanswered. A channel that stays silent from one such dial to a later one is given
@@ -28,7 +33,9 @@ const (
 	maxQueued = 64 // packets, on one channel
 	// channelLife outlasts the time between two probes of one peer, among many hundreds.
 	channelLife = 20 * time.Minute
-	staleAfter  = 2 * time.Second
+	// fewestChannels is how many a node opens for the sake of news alone.
+	fewestChannels = 10
+	staleAfter     = 2 * time.Second
 )
 
 // An endpoint has the site too, so that no site gets the packets of another by claiming its address.
@@ -39,9 +46,11 @@ type endpoint struct {
 
 type channel struct {
 	endpoint
+	began   time.Time
 	queue   chan []byte
 	ctx     context.Context
 	close   context.CancelFunc
+	heard   atomic.Bool               // it has brought a packet
 	doubted atomic.Pointer[time.Time] // nil if it has brought anything since
 }
 
@@ -77,7 +86,7 @@ func (cs *channels) WriteTo(packet []byte, address string) (time.Time, error) {
 
 func (cs *channels) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
 	select {
-	case cs.to(endpoint{siteOf(to.Name), to.Addr}).queue <- slices.Clone(packet):
+	case cs.to(endpoint{siteOf(to.Name), to.Addr}, isOnlyNews(packet)).queue <- slices.Clone(packet):
 	default:
 	}
 	return time.Now(), nil
@@ -105,12 +114,45 @@ func (cs *channels) hand(c *conn) {
 	}
 }
 
-// to returns the channel to a peer, which may still be opening.
-func (cs *channels) to(peer endpoint) *channel {
+// isOnlyNews reads memberlist's framing as far as the type of a packet's first message.
+func isOnlyNews(packet []byte) bool {
+	const suspect, alive, dead, compound, user, checksum = 3, 4, 5, 7, 8, 12
+	if len(packet) > 5 && packet[0] == checksum {
+		packet = packet[5:]
+	}
+	if len(packet) > 2 && packet[0] == compound {
+		packet = packet[min(2+2*int(packet[1]), len(packet)):]
+	}
+	message := &peerv1.Gossip{}
+	if len(packet) > 0 && packet[0] == user {
+		return proto.Unmarshal(packet[1:], message) != nil || len(message.GetEntries()) > 0
+	}
+	return len(packet) > 0 && slices.Contains([]byte{suspect, alive, dead}, packet[0])
+}
+
+func (cs *channels) has(peer member) bool {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return cs.latest[endpoint{peer.site, peer.gossip.String()}] != nil
+}
+
+// isOpening reports whether a new connection to a member is being tried already.
+func (cs *channels) isOpening(peer member) bool {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	ch := cs.latest[endpoint{peer.site, peer.gossip.String()}]
+	return ch != nil && !ch.heard.Load() && time.Since(ch.began) < answerTimeout
+}
+
+// to returns the channel to a peer, which may still be opening. For news it may be another's.
+func (cs *channels) to(peer endpoint, anyPeer bool) *channel {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if ch := cs.latest[peer]; ch != nil {
 		return ch
+	}
+	if anyPeer && len(cs.latest) >= fewestChannels {
+		return sample(slices.Collect(maps.Values(cs.latest)), 1)[0]
 	}
 	ch := cs.add(peer)
 	go func() {
@@ -140,7 +182,7 @@ func (cs *channels) accept(c *conn) {
 }
 
 func (cs *channels) add(peer endpoint) *channel {
-	ch := &channel{endpoint: peer, queue: make(chan []byte, maxQueued)}
+	ch := &channel{endpoint: peer, began: time.Now(), queue: make(chan []byte, maxQueued)}
 	ch.ctx, ch.close = context.WithCancel(cs.ctx)
 	cs.latest[peer] = ch
 	return ch
@@ -177,6 +219,7 @@ func (cs *channels) run(ch *channel, s *stream) {
 	defer context.AfterFunc(ch.ctx, s.conn.release)()
 	go ch.write(s)
 	for packet := new(peerv1.Packet); s.receive(packet) == nil; {
+		ch.heard.Store(true)
 		ch.doubted.Store(nil)
 		received := &memberlist.Packet{Buf: packet.GetData(), From: net.UDPAddrFromAddrPort(from), Timestamp: time.Now()}
 		select {

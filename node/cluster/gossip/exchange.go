@@ -35,8 +35,8 @@ const (
 	// member arrives, to exchangeInterval. Rumours miss nodes that are just joining.
 	settleInterval   = time.Second
 	exchangeInterval = 30 * time.Second
-	// helloTimeout is how long the first Hello may take.
-	helloTimeout = 3 * time.Second
+	// helloTrip is how long a Hello may usually take.
+	helloTrip = 3 * time.Second
 	// A page ends with the entry that takes it past pageSize. So the largest has
 	// 96 KiB, and passes within pageTimeout at 14 kbit/s.
 	pageSize    = 32 << 10
@@ -165,7 +165,7 @@ func (g *Gossip) agreeOnTime(own, other *peerv1.Hello) {
 	}
 	behind := time.UnixMicro(other.GetNow()).Sub(time.UnixMicro(own.GetNow()))
 	// A smaller difference may be no more than the Hello's trip.
-	if behind.Abs() > helloTimeout && (other.GetAgreed() || behind > 0) {
+	if behind.Abs() > helloTrip && (other.GetAgreed() || behind > 0) {
 		now = now.Add(behind)
 	}
 	g.config.Ledger.SetTime(now)

@@ -12,8 +12,8 @@
 //
 // Several protocols share the gossip port, beside memberlist's own. Each has its story at the top
 // of its file: connections (transport.go, channel.go), joining (join.go), rumours (spread.go),
-// exchanges (exchange.go), calling back (reach.go), hearing of revocations (vet.go) and the
-// comparing of clocks (time.go). attach.go tells how a node takes part that can only dial out.
+// exchanges (exchange.go), probes (probe.go), calling back (reach.go), hearing of revocations
+// (vet.go) and the comparing of clocks (time.go). attach.go tells how a node takes part that can only dial out.
 package gossip
 
 import (
@@ -40,9 +40,13 @@ import (
 // leaveTimeout is how long a stopping node tries to say so.
 const leaveTimeout = time.Second
 
-// retransmits is how often a small cluster passes news on. At memberlist's 4, about
-// one node in a hundred misses it, and then waits for the next exchange.
+// retransmits is how often a node passes a rumour on. About one in a thousand misses it,
+// and soon finds that out from a probe.
 const retransmits = 7
+
+// pushPullInterval is the time between swaps of the list of members. Each costs a
+// handshake, and a node that finds its list to differ does not wait for it.
+const pushPullInterval = 5 * time.Minute
 
 // Config describes a node to its peers.
 type Config struct {
@@ -78,9 +82,12 @@ type Gossip struct {
 	logged    *recent       // warnings
 	warnings  *recent       // those whose cause was seen again lately
 	strangers *recent       // addresses at which another cluster answered
+	witnesses *recent       // those at which a lost node has just answered
+	vetting   chan struct{} // holds a token, so that many sites wait for one round of calls
 	catchUp   chan struct{} // holds a token while a starting node fetches the ledger, so that it does that once
 
 	differing atomic.Pointer[member] // the last whose answer to a probe showed another ledger
+	disagreed atomic.Int32           // how many such answers in a row have shown other members
 	reached   bool                   // a peer has called back; belongs to keepJoining
 	carried   carried
 
@@ -117,6 +124,7 @@ func newGossip(config Config, listener net.Listener, address netip.AddrPort) *Go
 	g := &Gossip{
 		config: config, transport: newTransport(listener, config), address: address,
 		joined: make(chan struct{}), strangers: newRecent(strangerPause),
+		witnesses: newRecent(witnessLife), vetting: make(chan struct{}, 1),
 		logged: newRecent(warningPause), warnings: newRecent(warningLife),
 		announcing: make(chan struct{}, 1), catchUp: make(chan struct{}, 1),
 		clockReplies: make(chan *peerv1.ClockReply, clockPeers), clockChecks: make(chan chan struct{}),
@@ -130,9 +138,7 @@ func newGossip(config Config, listener net.Listener, address netip.AddrPort) *Go
 	g.members.onChange = func() { g.carried.each(func(c *carriage) { signal(c.moved) }) }
 	g.channels = newChannels(g.transport,
 		&peerv1.Caller{Site: string(config.Site), Gossip: address.String(), Listen: config.Listen.String()})
-	// A first probe has no time for handshakes. The younger of two calls, so that only one does.
-	g.members.onElder = func(peer member) { g.channels.to(endpoint{peer.site, peer.gossip.String()}) }
-	g.news.NumNodes, g.news.RetransmitMult = g.members.count, retransmits
+	g.news.NumNodes, g.news.RetransmitMult = func() int { return 1 }, retransmits // so, whatever its size
 	return g
 }
 
@@ -210,9 +216,11 @@ func (g *Gossip) settings() *memberlist.Config {
 	// This covers a whole list of members, on a thin link. Only a node that has just
 	// answered is called for one.
 	c.TCPTimeout = 30 * time.Second
-	c.RetransmitMult = retransmits
-	// Each costs a handshake, and a member that was missed is soon called as a lost site.
-	c.PushPullInterval = 2 * time.Minute
+	c.RetransmitMult = 3 // a probe finds out what is missed
+	// A probe that is late for a handshake must not cause many more of them.
+	c.IndirectChecks = 2
+	c.DisableTcpPingsForNode = func(name string) bool { return g.channels.isOpening(g.members.named(name)) }
+	c.PushPullInterval = pushPullInterval
 	// Where few can confirm a suspicion, the default would wait six times the least.
 	c.SuspicionMaxTimeoutMult = 2
 	return c

@@ -42,12 +42,19 @@ const (
 func (g *Gossip) keepJoining(ctx context.Context) error {
 	began, pause, warned := time.Now(), firstPause, false
 	var answered sync.Map // seeds, since a host name cannot be matched with a live member
+	var overdue []string  // those that were absent in the last round
 	for first := true; ; first = false {
 		if g.members.count() == 1 {
 			answered.Clear()
 		}
 		absent := g.unanswered(&answered)
-		reached := g.callSome(ctx, absent, &answered)
+		due := slices.Clone(absent)
+		if g.members.count() > 1 {
+			// News of a site may come a moment before that of its node.
+			due = slices.DeleteFunc(due, func(address string) bool { return !slices.Contains(overdue, address) })
+		}
+		overdue = slices.Clone(absent)
+		reached := g.callSome(ctx, due, &answered)
 		select {
 		case <-ctx.Done():
 			return nil
@@ -123,7 +130,7 @@ func (g *Gossip) callSome(ctx context.Context, addresses []string, answered *syn
 
 func (g *Gossip) join(address string) error {
 	seed := slices.Contains(g.config.Seeds, address)
-	err := g.exchange(address, seed)
+	err := g.callLost(address, seed)
 	g.noteRelease(address, err)
 	if seed {
 		g.config.Guard.NoteSeed(address, err)
@@ -134,7 +141,11 @@ func (g *Gossip) join(address string) error {
 	if err != nil {
 		return err
 	}
-	_, err = g.list.Load().Join([]string{address})
+	return g.swapMembers(address)
+}
+
+func (g *Gossip) swapMembers(address string) error {
+	_, err := g.list.Load().Join([]string{address})
 	return err
 }
 

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/hashicorp/memberlist"
 	"google.golang.org/protobuf/proto"
 
@@ -26,6 +26,7 @@ type member struct {
 	name           string
 	site           dht.Site
 	listen, gossip netip.AddrPort
+	hash           uint64   // of what it says
 	relay          dht.Site // if it dials out; then listen is the relay's
 }
 
@@ -51,9 +52,7 @@ type members struct {
 	arrived chan struct{} // signals a new member, or one that says something new
 	// leftBehind has the addresses of nodes that were refused for a cluster ID which this one had before.
 	leftBehind *recent
-	// These are told of any change among the members, and of a new one that is older than this node.
-	onChange func()
-	onElder  func(member)
+	onChange   func() // is told of any change among the members
 
 	mu     sync.Mutex
 	self   member
@@ -73,8 +72,11 @@ func newMembers(config Config, address netip.AddrPort) *members {
 	return &members{
 		config: config, name: name, changed: make(chan struct{}, 1), arrived: make(chan struct{}, 1),
 		leftBehind: newRecent(2 * longestPause),
-		self:       member{Member: own, name: name, site: config.Site, listen: config.Listen, gossip: address},
-		others:     map[string]member{}, listen: map[dht.Site]netip.AddrPort{},
+		self: member{
+			Member: own, name: name, site: config.Site, listen: config.Listen, gossip: address,
+			hash: hashOf(own),
+		},
+		others: map[string]member{}, listen: map[dht.Site]netip.AddrPort{},
 		old: map[dht.Site]bool{}, vetted: map[dht.Site]bool{},
 	}
 }
@@ -100,7 +102,7 @@ func (m *members) changeOwn(change func(*peerv1.Member)) (changed bool) {
 	if proto.Equal(own, m.self.Member) {
 		return false
 	}
-	m.self.Member = own
+	m.self.Member, m.self.hash = own, hashOf(own)
 	m.noteChange()
 	return true
 }
@@ -122,12 +124,23 @@ func (m *members) count() int {
 	return count
 }
 
-// peers lists the other members of the cluster, oldest first.
+func (m *members) named(name string) member {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.others[name]
+}
+
+// peers lists the other members of the cluster, in no order.
 func (m *members) peers() []member {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	peers := slices.SortedFunc(maps.Values(m.others), member.compareAge)
-	return slices.DeleteFunc(peers, func(peer member) bool { return !peer.inCluster(m.self.GetCluster()) })
+	peers := make([]member, 0, len(m.others)+1) // some callers add this node
+	for _, peer := range m.others {
+		if peer.inCluster(m.self.GetCluster()) {
+			peers = append(peers, peer)
+		}
+	}
+	return peers
 }
 
 // parted lists the addresses of members that were in the node's cluster, until they
@@ -190,34 +203,47 @@ func (m *members) running() map[dht.Site]member {
 
 // absent lists the seeds, and the addresses of lost sites, at which no peer is live.
 func (m *members) absent() []string {
-	return m.withoutLive(slices.Concat(m.parted(), m.config.Seeds, m.rosterAddresses()))
+	live := m.liveAddresses()
+	addresses := slices.Concat(m.parted(), m.config.Seeds, m.lost())
+	slices.Sort(addresses)
+	return slices.DeleteFunc(slices.Compact(addresses), func(text string) bool {
+		address, _ := netip.ParseAddrPort(text) // a seed may be a name
+		return live[address]
+	})
 }
 
-func (m *members) lost() []string { return m.withoutLive(m.rosterAddresses()) }
-
-// rosterAddresses leaves out the sites that are retired or revoked.
-func (m *members) rosterAddresses() (addresses []string) {
-	book := m.config.Ledger
-	for site, address := range book.List(ledger.Site) {
-		if address == ledger.DialsOut {
+// lost leaves out the sites that dial out, or are retired or revoked.
+func (m *members) lost() (addresses []string) {
+	book, live := m.config.Ledger, m.liveAddresses()
+	for site, text := range book.List(ledger.Site) {
+		address, err := netip.ParseAddrPort(text)
+		if err != nil || live[address] || !m.believes(address) {
 			continue
 		}
-		parsed, err := netip.ParseAddrPort(address)
-		if err == nil && m.believes(parsed) && !book.Has(ledger.Retired, site) && !identity.Revoked(book, dht.Site(site)) {
-			addresses = append(addresses, address)
+		if !book.Has(ledger.Retired, site) && !identity.Revoked(book, dht.Site(site)) {
+			addresses = append(addresses, text)
 		}
 	}
 	return addresses
 }
 
-func (m *members) withoutLive(addresses []string) []string {
-	live := map[string]bool{}
-	for _, peer := range append(m.peers(), m.own()) {
-		live[peer.gossip.String()] = true
+func (m *members) liveAddresses() map[netip.AddrPort]bool {
+	live := map[netip.AddrPort]bool{m.own().gossip: true}
+	for _, peer := range m.peers() {
+		live[peer.gossip] = true
 	}
-	slices.Sort(addresses)
-	return slices.DeleteFunc(slices.Compact(addresses), func(address string) bool { return live[address] })
+	return live
 }
+
+// digest is the same at two nodes that have heard the same of all members.
+func (m *members) digest() (sum uint64) {
+	for _, peer := range append(m.peers(), m.own()) {
+		sum += peer.hash
+	}
+	return sum
+}
+
+func hashOf(meta *peerv1.Member) uint64 { return xxhash.Sum64(encode(meta)) }
 
 func (m *members) believes(address netip.AddrPort) bool {
 	return m.config.Guard != nil || address.Addr().IsLoopback()
@@ -229,7 +255,7 @@ func (m *members) describe(node *memberlist.Node) (member, error) {
 	listen, badAddress := netip.ParseAddrPort(meta.GetListen())
 	host, _ := netip.AddrFromSlice(node.Addr)
 	gossip := netip.AddrPortFrom(host.Unmap(), node.Port)
-	peer := member{Member: meta, name: node.Name, site: siteOf(node.Name), listen: listen, gossip: gossip}
+	peer := member{Member: meta, name: node.Name, site: siteOf(node.Name), listen: listen, gossip: gossip, hash: hashOf(meta)}
 	if err != nil || badAddress != nil || !peer.site.Valid() || !m.believes(listen) || !m.believes(gossip) {
 		return peer, errors.New("it is no Treeline node, or is beyond loopback without a secret")
 	}
@@ -263,9 +289,6 @@ func (m *members) NotifyUpdate(node *memberlist.Node) {
 	if peer, err := m.describe(node); err == nil && peer.name != m.name {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if _, known := m.others[peer.name]; !known && peer.compareAge(m.self) < 0 {
-			m.onElder(peer)
-		}
 		m.others[peer.name] = peer
 		signal(m.arrived)
 		m.noteChange()

@@ -27,7 +27,7 @@ type stream struct {
 }
 
 func newStream(c *conn, caller bool) *stream {
-	return &stream{conn: c, caller: caller, timeout: helloTimeout, limit: maxHello}
+	return &stream{conn: c, caller: caller, timeout: answerTimeout, limit: maxHello}
 }
 
 // swap sends one message and receives another. The caller speaks first.

@@ -77,6 +77,11 @@ func (g *Gossip) compareClocks(ctx context.Context, standing *clock.Standing) bo
 	if len(peers) == 1 && peers[0].GetClockSkewed() && !own.GetClockSkewed() {
 		peers = nil
 	}
+	// A handshake would widen a sample.
+	open := slices.DeleteFunc(slices.Clone(peers), func(peer member) bool { return !g.channels.has(peer) })
+	if len(open) >= clockPeers/2 && len(peers) > clockPeers {
+		peers = open
+	}
 	peers = sample(peers, clockPeers)
 	steps := g.config.Clock.Steps()
 	samples := g.sampleClocks(ctx, peers)

@@ -29,8 +29,9 @@ const (
 )
 
 const (
-	// dialTimeout allows for the three round trips of TCP and the guard, on a slow link.
 	dialTimeout = 3 * time.Second
+	// A node that has taken a connection may be slow to answer on it, as when a hundred join it at once.
+	answerTimeout = 10 * time.Second
 	// maxAccepted bounds the connections that other nodes have open to this one's gossip.
 	maxAccepted = 4096
 	acceptPause = 100 * time.Millisecond
@@ -103,12 +104,16 @@ func (t *transport) accept(serve func(net.Conn, dht.Site)) {
 }
 
 func (t *transport) route(address string) secure.Route {
-	return func(ctx context.Context) (net.Conn, error) { return Dial(ctx, t.network, address) }
+	return func(ctx context.Context) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+		defer cancel()
+		return Dial(ctx, t.network, address)
+	}
 }
 
 // dial calls a site's node, or any at the address if site is empty.
 func (t *transport) dial(site dht.Site, address string, mark byte) (*conn, error) {
-	ctx, cancel := context.WithTimeout(t.ctx, dialTimeout)
+	ctx, cancel := context.WithTimeout(t.ctx, answerTimeout)
 	defer cancel()
 	secured, err := t.guard.Dial(ctx, t.route(address), site)
 	if err != nil {
@@ -165,7 +170,7 @@ func (g *Gossip) Serve(inner net.Conn, site dht.Site) {
 	c := g.transport.track(inner, site)
 	defer inner.Close() // at once, so that it comes before the closing of what lies beneath
 	defer c.Close()
-	_ = c.SetReadDeadline(time.Now().Add(helloTimeout)) // the read fails if this did
+	_ = c.SetReadDeadline(time.Now().Add(answerTimeout)) // the read fails if this did
 	mark, err := c.reader.ReadByte()
 	if err != nil {
 		return

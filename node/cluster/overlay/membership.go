@@ -9,8 +9,11 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/gossip"
 )
 
-// membershipPause lets a burst of gossip make one new tree, not one for each site.
-const membershipPause = 50 * time.Millisecond
+// membershipPause lets a burst of gossip make one new tree, not one for each site. The
+// more sites there are, the longer such a burst is, and the more a new tree costs.
+func membershipPause(sites int) time.Duration {
+	return min(max(time.Duration(sites)*10*time.Millisecond, 50*time.Millisecond), time.Second)
+}
 
 // SetMembership gives the trees a cluster that no gossip tells of, as a replay's.
 func (o *Overlay) SetMembership(ctx context.Context, m gossip.Membership) error {
@@ -23,7 +26,10 @@ func (o *Overlay) FollowGossip(ctx context.Context, g *gossip.Gossip) error {
 		if err := o.RefreshMembership(ctx, g); err != nil {
 			return err
 		}
-		time.Sleep(membershipPause)
+		select {
+		case <-ctx.Done():
+		case <-time.After(membershipPause(len(o.Snapshot().Roster.Sites()))):
+		}
 		select {
 		case <-ctx.Done():
 			return nil

@@ -19,7 +19,7 @@ const (
 	// saveInterval is the most learning that a kill can lose.
 	saveInterval = 5 * time.Second
 	// savePause bounds how often a stream of changes to the ledger is written.
-	savePause = 100 * time.Millisecond
+	savePause = time.Second
 
 	baselineTable                       = "baselines" // as the first release wrote them
 	pollTable, sitePollKey, areaPollKey = "polls", "site", "areas"
@@ -118,7 +118,10 @@ func (f *Feed) KeepSaving(ctx context.Context) error {
 			f.Log.Error("the store cannot be written, so a restart would lose what the node has learnt", "cause", err)
 		}
 		f.saveFailure.Store(&err)
-		time.Sleep(savePause)
+		select {
+		case <-ctx.Done():
+		case <-time.After(savePause):
+		}
 		select {
 		case <-ctx.Done():
 			return nil

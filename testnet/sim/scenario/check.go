@@ -103,6 +103,7 @@ func (c *checker) times() {
 }
 
 func (c *checker) sites() {
+	c.require(c.FullNodes >= 0, "full_nodes", "full_nodes is %d; give a number of sites, or 0 for all", c.FullNodes)
 	var sites []dht.Site
 	field := "sites"
 	switch {

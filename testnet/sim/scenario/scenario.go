@@ -33,6 +33,9 @@ type Scenario struct {
 	Sites, Zones int
 	Names        []string
 
+	// FullNodes is how many of the sites gossip, or 0 for all. The others dial out.
+	FullNodes int `yaml:"full_nodes"`
+
 	Links Link
 	// MembershipLag is the longest that a node takes to learn who is up.
 	MembershipLag Duration `yaml:"membership_lag"`
@@ -62,6 +65,18 @@ type Scenario struct {
 	program   *lang.Program
 	arrivals  []workload.Arrivals
 	origin    origin
+}
+
+// DialOut gives the sites that dial out. The full nodes are spread evenly among them.
+func (s *Scenario) DialOut() (sites dht.Set) {
+	all := s.roster.Sites()
+	full := cmp.Or(min(s.FullNodes, len(all)), len(all))
+	for i, site := range all {
+		if i*full%len(all) >= full {
+			sites = append(sites, site)
+		}
+	}
+	return sites
 }
 
 // Flows is workload.Flows as a file gives it.

@@ -24,7 +24,7 @@ import (
 )
 
 type simFlags struct {
-	sites                 int
+	sites, fullNodes      int
 	seed                  uint64
 	duration              time.Duration
 	scale                 float64
@@ -73,6 +73,7 @@ SCENARIO is a YAML file, or one of ` + strings.Join(scenario.Builtins(), ", ") +
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&f.sites, "sites", 0, "the number of sites, in place of the scenario's")
+	flags.IntVar(&f.fullNodes, "full-nodes", 0, "how many of the sites gossip, while the others dial out (default: all)")
 	flags.Uint64Var(&f.seed, "seed", 1, "the seed of the workload, the links and the faults")
 	config.DurationVar(flags, &f.duration, "duration", 0, "the simulated time, in place of the scenario's")
 	flags.Float64Var(&f.scale, "scale", 1, "multiply the duration, the window and the times of the faults")
@@ -117,6 +118,9 @@ func (f *simFlags) load(cmd *cobra.Command, name string) (*scenario.Scenario, er
 	s.ScaleTime(f.scale)
 	if cmd.Flags().Changed("sites") {
 		s.Sites = f.sites
+	}
+	if cmd.Flags().Changed("full-nodes") {
+		s.FullNodes = f.fullNodes
 	}
 	if cmd.Flags().Changed("duration") {
 		s.Duration = scenario.Duration(f.duration)

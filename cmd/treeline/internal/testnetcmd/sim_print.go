@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/cluster/gossip"
 	"github.com/treeline-net/treeline/testnet/sim"
 )
 
@@ -61,7 +62,21 @@ func printSim(w io.Writer, results []*sim.Result) error {
 	if first.Quality != nil {
 		text += "\n" + answerTable.String() + "\n" + rangeTable.String()
 	}
+	if first.Sweep == nil {
+		text += "\n" + membershipText(first.Membership)
+	}
 	return show.Printf(w, "%s", text)
+}
+
+func membershipText(c gossip.Cost) string {
+	bytes := func(count float64) string { return show.Bytes(uint64(count)) }
+	text := fmt.Sprintf("Membership, modelled with all headers: each of %s sends %s/s, and a new site fetches %s.\n",
+		show.Counted(c.FullNodes, "full node"), bytes(c.FullNode), bytes(c.Joining))
+	if c.DialOut > 0 {
+		text += fmt.Sprintf("Each of %s that dial out sends %s/s. When a relay dies, each other sends %s more.\n",
+			show.Counted(c.DialOut, "site"), bytes(c.DialOutSite), bytes(c.RelayLost))
+	}
+	return text
 }
 
 func known(x *float64, format func(float64) string) string {
