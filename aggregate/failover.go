@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
@@ -22,6 +24,10 @@ const (
 	// scouts is how many hosts are tried along with the next in rank. In a partition
 	// that one may be silent too, and trying each in turn would take too long.
 	scouts = 2
+	// A node that finds manySuspects silent, though gossip has them live, is more likely overloaded
+	// than cut off. Each new stream would add to that, so it waits longer and sends no scouts.
+	manySuspects = 5
+	maxProbes    = 4 // at a time
 
 	// A stream that carries nothing for idleTicks of the slowest metric, and
 	// idleMargin on top, is closed.
@@ -47,8 +53,8 @@ func (e *Engine) watchLinks(now time.Time) {
 			e.refuse(stream, nil)
 		}
 	}
-	for host, probe := range e.suspects {
-		if e.awaitsProbe(host) && !now.Before(probe) {
+	for _, host := range e.nextProbes() {
+		if !now.Before(e.suspects[host]) {
 			e.frame(now, Stream{Peer: host})
 		}
 	}
@@ -76,7 +82,7 @@ func (e *Engine) hears(now time.Time, v *vertex, s *slot) bool {
 }
 
 func (e *Engine) patienceWith(host dht.Site, l *link) time.Duration {
-	if _, suspect := e.suspects[host]; suspect {
+	if _, suspect := e.suspects[host]; suspect || e.isSwamped() {
 		return probePatience
 	}
 	return patience + l.lag
@@ -86,7 +92,7 @@ func (e *Engine) patienceWith(host dht.Site, l *link) time.Duration {
 func (e *Engine) scout(now time.Time, view dht.View, label string, v dht.Vertex) {
 	tried := 0
 	for host := range view.Candidates(label, v) {
-		if host == e.site || tried > scouts {
+		if host == e.site || tried > scouts || e.isSwamped() {
 			return
 		}
 		e.frame(now, Stream{Peer: host})
@@ -96,7 +102,28 @@ func (e *Engine) scout(now time.Time, view dht.View, label string, v dht.Vertex)
 
 func (e *Engine) suspect(now time.Time, host dht.Site) { e.suspects[host] = now.Add(probeInterval) }
 
-// awaitsProbe reports whether a suspect is live by gossip, with no probe under way.
-func (e *Engine) awaitsProbe(host dht.Site) bool {
-	return e.links[Stream{Peer: host}] == nil && !e.view.Down.Has(host)
+func (e *Engine) isSwamped() bool {
+	live := 0
+	for host := range e.suspects {
+		if !e.view.Down.Has(host) {
+			live++
+		}
+	}
+	return live >= manySuspects
+}
+
+// nextProbes lists the suspects that there is room to probe, the first due first. Those that gossip has down need none.
+func (e *Engine) nextProbes() (hosts []dht.Site) {
+	room := maxProbes
+	for host := range e.suspects {
+		switch {
+		case e.view.Down.Has(host):
+		case e.links[Stream{Peer: host}] != nil:
+			room--
+		default:
+			hosts = append(hosts, host)
+		}
+	}
+	slices.SortFunc(hosts, func(a, b dht.Site) int { return cmp.Or(e.suspects[a].Compare(e.suspects[b]), cmp.Compare(a, b)) })
+	return hosts[:min(len(hosts), max(room, 0))]
 }

@@ -208,10 +208,8 @@ func (e *Engine) flush(now time.Time) {
 		}
 		e.wakeBy(l.due)
 	}
-	for host, probe := range e.suspects {
-		if e.awaitsProbe(host) {
-			e.wakeBy(probe)
-		}
+	for _, host := range e.nextProbes() {
+		e.wakeBy(e.suspects[host])
 	}
 	slices.SortFunc(e.out.Send, func(a, b Envelope) int { return a.Stream.Compare(b.Stream) })
 	slices.SortStableFunc(e.out.Close, func(a, b Closure) int { return a.Stream.Compare(b.Stream) })

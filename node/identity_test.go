@@ -359,6 +359,17 @@ func TestInvitedSitesOutlastTheirSecret(t *testing.T) {
 			newcomer := o.start(o.invite("c", a, 0))
 			wantBytes(t, newcomer.await(t, "traffic", "/", 4), 2*400)
 			newcomer.awaitRules(t, "doors")
+			if !holder {
+				return
+			}
+			// The last node that holds the secret moves over.
+			if err := a.stop(); err != nil {
+				t.Fatal(err)
+			}
+			moved := o.invite("a", newcomer, 0)
+			moved.Data = first.Data
+			o.start(moved).awaitRules(t, "doors")
+			wantBytes(t, newcomer.await(t, "traffic", "/", 4), 2*400)
 		})
 	}
 }

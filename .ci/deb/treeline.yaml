@@ -12,8 +12,9 @@ data: /var/lib/treeline
 #flows: 0.0.0.0:2055
 #exporters: [192.0.2.0/28]
 
-# For a cluster. "treeline keygen" makes the secret.
-#secret-file: cluster.secret
+# For a cluster. "treeline invite" makes the invitation.
+# Behind NAT, give "dial-out: [192.0.2.1:7400]" in place of the last four.
+#invitation-file: site.invitation
 #listen: 0.0.0.0:7400
 #gossip: 0.0.0.0:7401
 #advertise: 192.0.2.1

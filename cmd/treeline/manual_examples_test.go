@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -19,7 +20,7 @@ var (
 	// notRun are the examples that change the machine, that need a past or a second cluster, or that
 	// take long and have tests of their own.
 	notRun = regexp.MustCompile(`^(go install|export PATH|\.ci/package|sudo (apt|ip|ethtool|setcap)|journalctl|tail -F|tcpdump|duckdb|docker|kubectl|skopeo|` +
-		`treeline (demo|bench|sim|node|top|rules watch|sites retire|token revoke|incidents [0-9a-f]{10}))\b|grpcurl|--at 20\d\d|--until 20\d\d`)
+		`treeline (demo|bench|sim|node|top|rules watch|sites (retire|revoke)|token revoke|incidents [0-9a-f]{10}))\b|grpcurl|--at 20\d\d|--until 20\d\d`)
 	// elsewhere matches the hosts of the examples, which a test must not call.
 	elsewhere = regexp.MustCompile(`https?://[\w.]+\.example\.\w+(:\d+)?`)
 	curlPath  = regexp.MustCompile(`^curl .*'http://127\.0\.0\.1:7402(/\S+)'$`)
@@ -118,7 +119,7 @@ func (r *manualReader) enter(line string) {
 func (r *manualReader) clientFlags(line string) string {
 	for _, args := range commandLines("`" + line + "`") {
 		switch cmd, err := findCommand(args); {
-		case err != nil || cmd.Flag("node") == nil || readsFlows(cmd.Name()) && strings.Contains(line, "--data"):
+		case err != nil || cmd.Flag("node") == nil || cmd.Name() == "invite" || readsFlows(cmd.Name()) && strings.Contains(line, "--data"):
 		case strings.Contains(line, "--secret-file") || strings.Contains(line, "--token-file"):
 			return " --node " + r.nodes[0].listen
 		case writes.MatchString(line) || readsFlows(cmd.Name()):
@@ -132,8 +133,8 @@ func (r *manualReader) clientFlags(line string) string {
 
 func readsFlows(command string) bool { return command == "ask" || command == "explain" }
 
-func (r *manualReader) get(path string) {
-	request, _ := http.NewRequestWithContext(r.t.Context(), http.MethodGet, r.page+path, nil)
+func (r *manualReader) get(target string) {
+	request, _ := http.NewRequestWithContext(r.t.Context(), http.MethodGet, r.page+target, nil)
 	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(r.read("my.token")))
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -141,7 +142,7 @@ func (r *manualReader) get(path string) {
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		r.t.Errorf("%s: %s", path, response.Status)
+		r.t.Errorf("%s: %s", target, response.Status)
 	}
 }
 
@@ -158,7 +159,8 @@ func (r *manualReader) pressTab() {
 
 func (r *manualReader) startSites() {
 	for _, site := range r.sites {
-		r.node(site, "--config @etc/treeline.yaml --advertise= --join= --http 127.0.0.1:0 --read @evening.pcap")
+		r.node(site, "--config @etc/treeline.yaml --advertise= --join= --http 127.0.0.1:0 --read @evening.pcap"+
+			" --invitation-file @"+path.Base(site)+".invitation")
 	}
 	r.page = regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(r.said.String())[1]
 	for _, metric := range []string{"traffic", "traffic --zone jp/kanto"} {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
@@ -22,7 +21,9 @@ import (
 // connection, is dropped.
 //
 // News is for random peers, so in a large cluster it takes a channel that is open already. Else the
-// first second would cost a handshake between every two nodes.
+// first second would cost a handshake between every two nodes. A probe does open one, and has no time
+// for its handshake on a long path or a busy machine. So the first of a peer is answered by the
+// connection itself.
 //
 // After a cut, TCP may wait minutes before it tries again. But memberlist dials a peer whenever a
 // probe of it goes unanswered. A channel that stays silent from one such dial to a later one is given
@@ -63,11 +64,12 @@ type channels struct {
 
 	mu     sync.Mutex
 	latest map[endpoint]*channel // earlier ones are still read
+	tried  map[endpoint]bool     // this node has dialled them before
 }
 
 func newChannels(t *transport, own *peerv1.Caller) *channels {
 	return &channels{
-		transport: t, own: own, latest: map[endpoint]*channel{},
+		transport: t, own: own, latest: map[endpoint]*channel{}, tried: map[endpoint]bool{},
 		packets: make(chan *memberlist.Packet), streams: make(chan net.Conn),
 	}
 }
@@ -86,7 +88,7 @@ func (cs *channels) WriteTo(packet []byte, address string) (time.Time, error) {
 
 func (cs *channels) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
 	select {
-	case cs.to(endpoint{siteOf(to.Name), to.Addr}, isOnlyNews(packet)).queue <- slices.Clone(packet):
+	case cs.to(endpoint{siteOf(to.Name), to.Addr}, packet).queue <- slices.Clone(packet):
 	default:
 	}
 	return time.Now(), nil
@@ -98,7 +100,7 @@ func (cs *channels) DialTimeout(address string, timeout time.Duration) (net.Conn
 
 func (cs *channels) DialAddressTimeout(to memberlist.Address, _ time.Duration) (net.Conn, error) {
 	cs.doubt(endpoint{siteOf(to.Name), to.Addr})
-	c, err := cs.dial(siteOf(to.Name), to.Addr, memberlistMark)
+	c, err := cs.dial(siteOf(to.Name), cs.route(to.Addr), memberlistMark)
 	if err != nil {
 		return nil, err
 	}
@@ -112,22 +114,6 @@ func (cs *channels) hand(c *conn) {
 		<-c.closed.Done()
 	case <-c.closed.Done():
 	}
-}
-
-// isOnlyNews reads memberlist's framing as far as the type of a packet's first message.
-func isOnlyNews(packet []byte) bool {
-	const suspect, alive, dead, compound, user, checksum = 3, 4, 5, 7, 8, 12
-	if len(packet) > 5 && packet[0] == checksum {
-		packet = packet[5:]
-	}
-	if len(packet) > 2 && packet[0] == compound {
-		packet = packet[min(2+2*int(packet[1]), len(packet)):]
-	}
-	message := &peerv1.Gossip{}
-	if len(packet) > 0 && packet[0] == user {
-		return proto.Unmarshal(packet[1:], message) != nil || len(message.GetEntries()) > 0
-	}
-	return len(packet) > 0 && slices.Contains([]byte{suspect, alive, dead}, packet[0])
 }
 
 func (cs *channels) has(peer member) bool {
@@ -144,29 +130,52 @@ func (cs *channels) isOpening(peer member) bool {
 	return ch != nil && !ch.heard.Load() && time.Since(ch.began) < answerTimeout
 }
 
-// to returns the channel to a peer, which may still be opening. For news it may be another's.
-func (cs *channels) to(peer endpoint, anyPeer bool) *channel {
+// to returns the channel for a packet, which may still be opening.
+func (cs *channels) to(peer endpoint, packet []byte) *channel {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if ch := cs.latest[peer]; ch != nil {
 		return ch
 	}
-	if anyPeer && len(cs.latest) >= fewestChannels {
+	if len(cs.latest) >= fewestChannels && isOnlyNews(packet) {
 		return sample(slices.Collect(maps.Values(cs.latest)), 1)[0]
 	}
+	var ack []byte
+	if !cs.tried[peer] && cs.guard != nil && len(cs.tried) < maxAccepted {
+		cs.tried[peer], ack = true, ackOf(packet)
+	}
 	ch := cs.add(peer)
-	go func() {
-		defer cs.remove(ch)
-		c, err := cs.dial(peer.site, peer.address, channelMark)
-		if err != nil {
-			return
-		}
-		defer c.Close()
-		if s := newStream(c, true); s.send(cs.own) == nil {
-			cs.run(ch, s)
-		}
-	}()
+	go cs.connect(ch, ack)
 	return ch
+}
+
+// connect passes any ack to memberlist once TCP has connected.
+func (cs *channels) connect(ch *channel, ack []byte) {
+	defer cs.remove(ch)
+	acked := sync.OnceFunc(func() { cs.deliver(ch, ack) })
+	route := func(ctx context.Context) (net.Conn, error) {
+		raw, err := cs.route(ch.address)(ctx)
+		if err == nil && ack != nil {
+			acked()
+		}
+		return raw, err
+	}
+	c, err := cs.dial(ch.site, route, channelMark)
+	if err != nil {
+		return
+	}
+	defer c.Close()
+	if s := newStream(c, true); s.send(cs.own) == nil {
+		cs.run(ch, s)
+	}
+}
+
+func (cs *channels) deliver(ch *channel, packet []byte) {
+	from, _ := netip.ParseAddrPort(ch.address) // memberlist only logs it
+	select {
+	case cs.packets <- &memberlist.Packet{Buf: packet, From: net.UDPAddrFromAddrPort(from), Timestamp: time.Now()}:
+	case <-ch.ctx.Done():
+	}
 }
 
 func (cs *channels) accept(c *conn) {
@@ -211,21 +220,13 @@ func (cs *channels) doubt(peer endpoint) {
 
 // run moves packets until the channel is closed, or has brought none for its life.
 func (cs *channels) run(ch *channel, s *stream) {
-	from, err := netip.ParseAddrPort(ch.address)
-	if err != nil {
-		return
-	}
 	s.timeout, s.limit = channelLife, 2*maxPacket
 	defer context.AfterFunc(ch.ctx, s.conn.release)()
 	go ch.write(s)
 	for packet := new(peerv1.Packet); s.receive(packet) == nil; {
 		ch.heard.Store(true)
 		ch.doubted.Store(nil)
-		received := &memberlist.Packet{Buf: packet.GetData(), From: net.UDPAddrFromAddrPort(from), Timestamp: time.Now()}
-		select {
-		case cs.packets <- received:
-		case <-ch.ctx.Done():
-		}
+		cs.deliver(ch, packet.GetData())
 	}
 }
 

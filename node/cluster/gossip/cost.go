@@ -54,7 +54,8 @@ func (f Framing) CostOf(full, dialOut int, nameLength float64) Cost {
 
 	if full > 1 {
 		swaps := pushPullInterval * time.Duration(max(1, math.Ceil(math.Log2(float64(full)/32))+1)) // as memberlist scales it
-		c.FullNode = every(memberlist.DefaultLANConfig().ProbeInterval, roundTrip(pingSize+2*name+ackSize)) +
+		others := float64(full-1) / float64(full) // a node's own turn to be probed passes idle
+		c.FullNode = every(memberlist.DefaultLANConfig().ProbeInterval, others*roundTrip(pingSize+2*name+ackSize)) +
 			every(clockInterval, float64(min(full-1, clockPeers))*roundTrip(clockAskSize+name+clockTellSize)) +
 			every(swaps, f.Handshake+2*float64(full)*(memberSize+name+nameLength))
 	}

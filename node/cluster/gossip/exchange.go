@@ -83,7 +83,7 @@ func (g *Gossip) exchangeWith(peers []member) {
 }
 
 func (g *Gossip) exchange(address string, seed bool) error {
-	c, err := g.transport.dial("", address, exchangeMark)
+	c, err := g.transport.dial("", g.transport.route(address), exchangeMark)
 	if err == nil {
 		err = g.converse(c, true, seed)
 	} else {

@@ -59,7 +59,9 @@ type members struct {
 	others map[string]member // by name; some may have gone over to another cluster
 	listen map[dht.Site]netip.AddrPort
 	old    map[dht.Site]bool // see noteRelease
-	vetted map[dht.Site]bool // see Vet
+	// familiar has the addresses that were on the roster at the start, and those of members since gone.
+	familiar map[string]bool
+	vetted   map[dht.Site]bool // see Vet
 }
 
 func newMembers(config Config, address netip.AddrPort) *members {
@@ -69,6 +71,10 @@ func newMembers(config Config, address netip.AddrPort) *members {
 		Specs: config.Specs, Cluster: uint64(config.Ledger.Cluster()),
 		DeclinesHosting: config.DeclinesHosting || config.Uplink != nil,
 	}
+	familiar := map[string]bool{}
+	for _, address := range config.Ledger.List(ledger.Site) {
+		familiar[address] = true
+	}
 	return &members{
 		config: config, name: name, changed: make(chan struct{}, 1), arrived: make(chan struct{}, 1),
 		leftBehind: newRecent(2 * longestPause),
@@ -77,7 +83,7 @@ func newMembers(config Config, address netip.AddrPort) *members {
 			hash: hashOf(own),
 		},
 		others: map[string]member{}, listen: map[dht.Site]netip.AddrPort{},
-		old: map[dht.Site]bool{}, vetted: map[dht.Site]bool{},
+		old: map[dht.Site]bool{}, vetted: map[dht.Site]bool{}, familiar: familiar,
 	}
 }
 
@@ -299,5 +305,6 @@ func (m *members) NotifyLeave(node *memberlist.Node) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.others, node.Name)
+	m.familiar[node.Address()] = true
 	m.noteChange()
 }

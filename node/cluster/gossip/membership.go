@@ -87,7 +87,7 @@ func (m *members) snapshot() Membership {
 			s.MayNotAsk = append(s.MayNotAsk, site)
 		}
 	}
-	left, noneLost := book.List(ledger.Left), len(m.lost()) == 0
+	left, noneLost := book.List(ledger.Left), len(m.missed()) == 0
 
 	m.mu.Lock()
 	defer m.mu.Unlock()

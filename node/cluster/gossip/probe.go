@@ -32,7 +32,7 @@ func (d delegate) AckPayload() []byte {
 func (d delegate) NotifyPingComplete(node *memberlist.Node, _ time.Duration, payload []byte) {
 	own, other := d.digests(), &peerv1.Digests{}
 	peer, err := d.members.describe(node)
-	if err != nil || proto.Unmarshal(payload, other) != nil {
+	if err != nil || len(payload) == 0 || proto.Unmarshal(payload, other) != nil {
 		return
 	}
 	if own.GetRevocations() != other.GetRevocations() {

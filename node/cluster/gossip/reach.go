@@ -49,7 +49,7 @@ func (g *Gossip) checkReach(ctx context.Context) {
 
 // askToCallBack returns nil if the peer does not answer.
 func (g *Gossip) askToCallBack(peer member) *peerv1.CallBack {
-	c, err := g.transport.dial(peer.site, peer.gossip.String(), callBackMark)
+	c, err := g.transport.dial(peer.site, g.transport.route(peer.gossip.String()), callBackMark)
 	if err != nil {
 		return nil
 	}

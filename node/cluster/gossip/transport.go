@@ -111,11 +111,11 @@ func (t *transport) route(address string) secure.Route {
 	}
 }
 
-// dial calls a site's node, or any at the address if site is empty.
-func (t *transport) dial(site dht.Site, address string, mark byte) (*conn, error) {
+// dial calls a site's node, or any if site is empty.
+func (t *transport) dial(site dht.Site, route secure.Route, mark byte) (*conn, error) {
 	ctx, cancel := context.WithTimeout(t.ctx, answerTimeout)
 	defer cancel()
-	secured, err := t.guard.Dial(ctx, t.route(address), site)
+	secured, err := t.guard.Dial(ctx, route, site)
 	if err != nil {
 		return nil, err
 	}

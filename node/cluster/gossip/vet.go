@@ -42,7 +42,7 @@ func (g *Gossip) Vet(site dht.Site) {
 	if slices.ContainsFunc(g.witnesses.keys(), isAnother) {
 		return
 	}
-	lost := slices.DeleteFunc(g.members.lost(), func(address string) bool { return address == own })
+	lost := slices.DeleteFunc(g.members.missed(), func(address string) bool { return address == own })
 	lost = sample(lost, callsPerRound)
 	outcomes := make(chan error, len(lost))
 	for _, address := range lost {
@@ -67,6 +67,14 @@ func (g *Gossip) callLost(address string, seed bool) error {
 		g.witnesses.add(address)
 	}
 	return err
+}
+
+// missed is lost, without the sites that are only new to the node. Those are no sign of a cut.
+func (m *members) missed() []string {
+	lost := m.lost()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.DeleteFunc(lost, func(address string) bool { return !m.familiar[address] })
 }
 
 func (m *members) isVetted(site dht.Site) bool {

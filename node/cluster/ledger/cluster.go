@@ -192,6 +192,7 @@ func (p Profile) Follows(other Profile) bool {
 		{p.within(other), other.within(p)},
 		{p.Sites() == 1, other.Sites() == 1},
 		{len(p.values(Origin)) == 0, len(other.values(Origin)) == 0},
+		{p.Sites() == 1 && p.Joining, other.Sites() == 1 && other.Joining}, // many may be calling one seed
 	} {
 		if yields[0] != yields[1] {
 			return yields[0]
