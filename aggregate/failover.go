@@ -124,6 +124,8 @@ func (e *Engine) nextProbes() (hosts []dht.Site) {
 			hosts = append(hosts, host)
 		}
 	}
-	slices.SortFunc(hosts, func(a, b dht.Site) int { return cmp.Or(e.suspects[a].Compare(e.suspects[b]), cmp.Compare(a, b)) })
+	slices.SortFunc(hosts, func(a, b dht.Site) int {
+		return cmp.Or(e.suspects[a].Compare(e.suspects[b]), cmp.Compare(a, b))
+	})
 	return hosts[:min(len(hosts), max(room, 0))]
 }

@@ -112,11 +112,11 @@ func awaitAsked(t *testing.T, client *api.Client, zone string, sites int) {
 	})
 }
 
-func (r *running) awaitRules(t *testing.T, name string) {
+func (r *running) awaitOwnRules(t *testing.T) {
 	t.Helper()
 	until(t, func() (any, bool) {
 		files, err := r.ListRules(t.Context(), &treelinev1.ListRulesRequest{})
-		return fmt.Sprint(files, err), strings.Contains(fmt.Sprint(files), `"`+name+`"`)
+		return fmt.Sprint(files, err), strings.Contains(fmt.Sprint(files), `"doors"`)
 	})
 }
 
@@ -126,7 +126,7 @@ func TestAllReachesSitesThatDialOutAndOutlivesTheirRelay(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t)
 	a := o.start(o.invite("core/a", nil, 0))
-	b := o.start(o.invite("core/b", a, 0))
+	b := o.start(o.invite("core/b", a, secret.Ask))
 	x := o.start(dialOut(o.invite("edge/x", nil, 0), a))
 	y := o.start(dialOut(o.invite("edge/y", nil, 0), b))
 	for _, n := range []*running{a, x} {
@@ -149,7 +149,10 @@ func TestAllReachesSitesThatDialOutAndOutlivesTheirRelay(t *testing.T) {
 		}
 	}
 	x.applyRules(t, "doors", someRules)
-	y.awaitRules(t, "doors")
+	if alerts, err := x.ListAlerts(t.Context(), &treelinev1.ListAlertsRequest{}); alerts.GetSender() != "core/b" {
+		t.Errorf("the site that may ask does not send alerts: %v, %v", alerts, err)
+	}
+	y.awaitOwnRules(t)
 
 	if err := a.stop(); err != nil {
 		t.Fatal(err)
@@ -358,7 +361,7 @@ func TestInvitedSitesOutlastTheirSecret(t *testing.T) {
 			o.start(config)
 			newcomer := o.start(o.invite("c", a, 0))
 			wantBytes(t, newcomer.await(t, "traffic", "/", 4), 2*400)
-			newcomer.awaitRules(t, "doors")
+			newcomer.awaitOwnRules(t)
 			if !holder {
 				return
 			}
@@ -368,7 +371,7 @@ func TestInvitedSitesOutlastTheirSecret(t *testing.T) {
 			}
 			moved := o.invite("a", newcomer, 0)
 			moved.Data = first.Data
-			o.start(moved).awaitRules(t, "doors")
+			o.start(moved).awaitOwnRules(t)
 			wantBytes(t, newcomer.await(t, "traffic", "/", 4), 2*400)
 		})
 	}
@@ -383,7 +386,10 @@ func (r *running) post(t *testing.T, path, body string, headers ...string) strin
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)
 	}
-	response := sure(httpClient.Do(request))
+	response, err := httpClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return fmt.Sprintf("%d %s", response.StatusCode, sure(io.ReadAll(response.Body)))
 }
@@ -424,7 +430,7 @@ func TestRolesAndZonesOverHTTP(t *testing.T) {
 			t.Errorf("%s gave %s, want %s", c.path, got, c.want)
 		}
 	}
-	a.awaitRules(t, "doors")
+	a.awaitOwnRules(t)
 	if logged := string(sure(os.ReadFile(log))); !regexp.MustCompile(`has changed.*name=doors.*by="token \w+ \(noc\)"`).MatchString(logged) {
 		t.Errorf("another node does not say who made the change:\n%s", logged)
 	}

@@ -31,7 +31,7 @@ var roleNames = []string{"read", "ask", "record", "administer", "rotate"}
 // ParseRoles reads a list like "read, ask".
 func ParseRoles(text string) (Roles, error) {
 	var roles Roles
-	for _, name := range strings.Fields(strings.ReplaceAll(strings.ToLower(text), ",", " ")) {
+	for name := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(text), ",", " ")) {
 		i := slices.Index(roleNames, name)
 		if i < 0 {
 			return 0, fmt.Errorf("unknown role %.20q; the roles are %s", name, strings.Join((All&^Rotate).Names(), ", "))

@@ -45,7 +45,8 @@ func (s *Server) revoke(ctx context.Context, request *treelinev1.RevokeRequest) 
 	return &treelinev1.RevokeResponse{Id: id}, s.write(ctx, ledger.Entry{Kind: ledger.Revoked, Name: id})
 }
 
-var errNoIdentities = status.Error(codes.FailedPrecondition, "this cluster has no secret, so its sites have no identities")
+var errNoIdentities = status.Error(codes.FailedPrecondition,
+	"this cluster has no secret, so its sites have no identities")
 
 func (s *Server) revokeSite(
 	ctx context.Context, request *treelinev1.RevokeSiteRequest,

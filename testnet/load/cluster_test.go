@@ -32,6 +32,14 @@ func check(b *testing.B, err error) {
 	}
 }
 
+func build(b *testing.B, folder string) (program string) {
+	program = filepath.Join(folder, "treeline")
+	if output, err := exec.CommandContext(b.Context(), "go", "build", "-o", program, "../../cmd/treeline").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, output)
+	}
+	return program
+}
+
 func up(b *testing.B, flags ...string) *target {
 	return upWith(b, demo.Calm{Sites: sites, Zones: 1, Flows: 1000, Seed: 1}, 5*time.Second, flags...)
 }
@@ -39,10 +47,7 @@ func up(b *testing.B, flags ...string) *target {
 // upWith starts a cluster with a secret, and gives a node once its answers are whole.
 func upWith(b *testing.B, calm demo.Calm, window time.Duration, flags ...string) *target {
 	folder, ring := b.TempDir(), secret.Ring{secret.New()}
-	program, secretFile := filepath.Join(folder, "treeline"), filepath.Join(folder, "secret")
-	if output, err := exec.CommandContext(b.Context(), "go", "build", "-o", program, "../../cmd/treeline").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, output)
-	}
+	program, secretFile := build(b, folder), filepath.Join(folder, "secret")
 	check(b, os.WriteFile(secretFile, []byte(ring[0].Reveal()), 0o600))
 	token, err := ring.NewToken(time.Now().Add(time.Hour), "critical")
 	check(b, err)

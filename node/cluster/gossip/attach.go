@@ -38,7 +38,7 @@ const (
 	attachSilence = 8 * time.Second
 	// maxAttachFrame has room for the most members.
 	maxAttachFrame = 4 << 20
-	secondOpinion  = 5 * time.Minute
+	secondOpinion  = 2 * time.Minute
 	// rivalPatience outlasts what the cluster remembers of an earlier run of the site.
 	rivalPatience = 30 * time.Second
 )
@@ -160,8 +160,8 @@ func (g *Gossip) keepAttached(ctx context.Context) error {
 func (g *Gossip) relays() []string {
 	named := sample(slices.Clone(g.config.Seeds), callsPerRound)
 	isNamed := func(address string) bool { return slices.Contains(named, address) }
-	others := slices.DeleteFunc(slices.Clone(g.heardOf), isNamed)
-	addresses := append(named, sample(others, 2)...)
+	others := slices.DeleteFunc(slices.Concat(g.heardOf, g.members.listenAddresses()), isNamed)
+	addresses := slices.Concat(named, sample(others, 2))
 	// The one that has just been lost may take seconds to fail again.
 	if i := slices.Index(addresses, g.lastRelay); i >= 0 {
 		addresses = append(slices.Delete(addresses, i, i+1), g.lastRelay)
@@ -195,7 +195,8 @@ func (g *Gossip) attachTo(ctx context.Context, address string) (bool, error) {
 	err = group.Wait()
 
 	g.attachment.Store(nil)
-	g.heardOf = g.members.forgetAll()
+	g.heardOf = g.members.listenAddresses()
+	g.members.forgetAll()
 	if ctx.Err() == nil {
 		g.config.Log.Warn("lost the relay", "relay", siteOf(a.name), "cause", err)
 	}
@@ -363,14 +364,16 @@ func (m *members) hear(message *peerv1.Relayed) {
 	signal(m.changed)
 }
 
-// forgetAll returns the addresses at which the members served.
-func (m *members) forgetAll() (addresses []string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, peer := range m.others {
+func (m *members) listenAddresses() (addresses []string) {
+	for _, peer := range m.peers() {
 		addresses = append(addresses, peer.listen.String())
 	}
+	return addresses
+}
+
+func (m *members) forgetAll() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	clear(m.others)
 	signal(m.changed)
-	return addresses
 }

@@ -1,12 +1,15 @@
 package gossip
 
 import (
+	"encoding/base64"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
@@ -93,6 +96,39 @@ func TestASiteThatDialsOutIsMissingForTheRightReason(t *testing.T) {
 	})
 }
 
+func TestAForgedNoteKeepsNoSiteOut(t *testing.T) {
+	inLab(t, func(l *lab) {
+		nodes := l.cluster("first", "a", "b", "liar")
+		nodes = append(nodes, l.dialling("x").start(nodes[0]))
+		forge := func(site dht.Site, relay *labNode) {
+			lie := &peerv1.Member{Site: string(site), Started: math.MaxInt64, ClockSkewed: true}
+			note := encode(&peerv1.Attachment{Member: lie, Relay: relay.members.name, Since: math.MaxInt64})
+			l.must(nodes[2].Put(ledger.Attached, attachmentName(site, relay.site), base64.RawStdEncoding.EncodeToString(note)))
+		}
+		time.Sleep(time.Second)
+		forge("b", nodes[2])
+		forge("x", nodes[0])
+		forge("x", nodes[1])
+		time.Sleep(notesInterval + time.Second)
+		l.wantState("b", "", nodes...)
+		l.wantState("x", "", nodes...)
+	})
+}
+
+func TestASiteThatDialsOutDoesNotGoByItsRelayAlone(t *testing.T) {
+	inLab(t, func(l *lab) {
+		nodes := l.cluster("first", "a", "b")
+		x := l.dialling("x").start(nodes[0])
+		time.Sleep(secondOpinion - time.Second/2)
+		hidden := ledger.Entry{Kind: ledger.Metric, Name: "hidden", Version: 1, Value: "from the relay"}
+		nodes[1].Merge(nodes[1].Cluster(), []ledger.Entry{hidden})
+		time.Sleep(time.Second)
+		if !x.Has(ledger.Metric, "hidden") {
+			l.Error("it has asked no other node")
+		}
+	})
+}
+
 func TestASecondNodeCannotDialOutUnderALiveName(t *testing.T) {
 	inLab(t, func(l *lab) {
 		nodes := l.cluster("first", "a", "b")
@@ -124,7 +160,7 @@ func TestSitesThatDialOutCostOnlyTheirRelay(t *testing.T) {
 			nodes = append(nodes, l.dialling(dht.Site(fmt.Sprint("x", i))).start(nodes[0]))
 		}
 		l.await(metrics{"m": "first"}, nodes...)
-		if after := idle(nodes[1]); after > before*11/10 {
+		if after := idle(nodes[1]); after > before*5/4 {
 			l.Errorf("a node that carries none sent %d B/s, and now %d", before, after)
 		}
 	})

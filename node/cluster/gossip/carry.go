@@ -1,9 +1,11 @@
 package gossip
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -20,7 +22,8 @@ const (
 	// MaxCarried is the most sites that dial out to one node.
 	MaxCarried = 1000
 	// maxRelayed is how many messages wait for one of them. The digests make up for a dropped one.
-	maxRelayed = 256
+	maxRelayed    = 256
+	notesInterval = 10 * time.Second
 )
 
 // A carriage is the relay's end of an attachment.
@@ -28,6 +31,7 @@ type carriage struct {
 	site   dht.Site
 	stream *stream
 	since  time.Time
+	note   atomic.Pointer[string] // as the ledger should have it, once the site takes part
 	queue  chan *peerv1.Relayed
 	moved  chan struct{} // signals a change among the members
 }
@@ -121,13 +125,13 @@ func (g *Gossip) letGo(c *carriage) {
 	defer g.carried.mu.Unlock()
 	if g.carried.sites[c.site] == c {
 		delete(g.carried.sites, c.site)
-		_ = g.config.Ledger.Delete(ledger.Attached, g.attachmentName(c.site)) // a deletion meets no limit
+		_ = g.config.Ledger.Delete(ledger.Attached, attachmentName(c.site, g.config.Site)) // a deletion meets no limit
 	}
 }
 
 // attachmentName is one that only this relay writes, so a site that moves meets no race.
-func (g *Gossip) attachmentName(site dht.Site) string {
-	return fmt.Sprintf("%016x", xxhash.Sum64String(string(site+" "+g.config.Site)))
+func attachmentName(site, relay dht.Site) string {
+	return fmt.Sprintf("%016x", xxhash.Sum64String(string(site+" "+relay)))
 }
 
 func (g *Gossip) hearCarried(c *carriage, message *peerv1.Relayed) {
@@ -140,11 +144,32 @@ func (g *Gossip) hearCarried(c *carriage, message *peerv1.Relayed) {
 	}
 	if own := onlyMember(message); own.GetSite() == string(c.site) && own.GetAdmitted() {
 		attachment := &peerv1.Attachment{Member: own, Relay: g.members.name, Since: c.since.UnixMicro()}
-		value := base64.RawStdEncoding.EncodeToString(encode(attachment))
-		if err := g.config.Ledger.Put(ledger.Attached, g.attachmentName(c.site), value); err != nil {
-			g.warn("cannot tell the cluster of a site that dials out", string(c.site), "other_site", c.site, "cause", err)
+		c.note.Store(new(base64.RawStdEncoding.EncodeToString(encode(attachment))))
+		g.writeNote(c)
+	}
+}
+
+func (g *Gossip) writeNote(c *carriage) {
+	note := c.note.Load()
+	if note == nil {
+		return
+	}
+	if err := g.config.Ledger.Put(ledger.Attached, attachmentName(c.site, g.config.Site), *note); err != nil {
+		g.warn("cannot tell the cluster of a site that dials out", string(c.site), "other_site", c.site, "cause", err)
+	}
+}
+
+// keepNotes corrects what others have written of whom this node carries, since notes are not signed.
+func (g *Gossip) keepNotes(ctx context.Context) error {
+	for sleep(ctx, notesInterval) {
+		g.carried.each(g.writeNote)
+		for site := range g.members.attached([]member{g.members.own()}) {
+			if !g.Carries(site) {
+				_ = g.config.Ledger.Delete(ledger.Attached, attachmentName(site, g.config.Site)) // it meets no limit
+			}
 		}
 	}
+	return nil
 }
 
 // tellCarried is the only sender on a carriage's stream.
@@ -208,14 +233,18 @@ func (m *members) attached(relays []member) map[dht.Site]member {
 		byName[relay.name] = relay
 	}
 	sites, since := map[dht.Site]member{}, map[dht.Site]int64{}
-	for _, value := range m.config.Ledger.List(ledger.Attached) {
+	for name, value := range m.config.Ledger.List(ledger.Attached) {
 		a := &peerv1.Attachment{}
 		data, err := base64.RawStdEncoding.DecodeString(value)
 		if err != nil || proto.Unmarshal(data, a) != nil {
 			continue
 		}
 		site := dht.Site(a.GetMember().GetSite())
-		if relay, live := byName[a.GetRelay()]; live && site.Valid() && a.GetSince() > since[site] {
+		relay, live := byName[a.GetRelay()]
+		if !live || name != attachmentName(site, relay.site) || a.GetSince() <= since[site] {
+			continue
+		}
+		if address, _ := m.config.Ledger.Get(ledger.Site, string(site)); address == ledger.DialsOut {
 			since[site] = a.GetSince()
 			sites[site] = member{Member: a.GetMember(), site: site, listen: relay.listen, relay: relay.site}
 		}

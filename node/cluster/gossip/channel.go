@@ -141,7 +141,8 @@ func (cs *channels) to(peer endpoint, packet []byte) *channel {
 		return sample(slices.Collect(maps.Values(cs.latest)), 1)[0]
 	}
 	var ack []byte
-	if !cs.tried[peer] && cs.guard != nil && len(cs.tried) < maxAccepted {
+	// What takes a connection for an earlier run of this site may be this run.
+	if !cs.tried[peer] && cs.guard != nil && len(cs.tried) < maxAccepted && string(peer.site) != cs.own.GetSite() {
 		cs.tried[peer], ack = true, ackOf(packet)
 	}
 	ch := cs.add(peer)

@@ -23,11 +23,11 @@ type Cost struct {
 
 // Sizes of messages in bytes, without the names in them.
 const (
-	pingSize, ackSize           = 69, 55
+	pingSize, ackSize           = 64, 45
 	clockAskSize, clockTellSize = 42, 30
 	memberSize                  = 130 // in a list of them
 	beatSize, digestsSize       = 1, 21
-	attachmentSize              = 175
+	attachmentSize              = 110
 	siteEntrySize               = 60
 	runSuffix                   = len("@12345678")
 )
@@ -53,7 +53,8 @@ func (f Framing) CostOf(full, dialOut int, nameLength float64) Cost {
 	c := Cost{FullNodes: full, DialOut: dialOut}
 
 	if full > 1 {
-		swaps := pushPullInterval * time.Duration(max(1, math.Ceil(math.Log2(float64(full)/32))+1)) // as memberlist scales it
+		// memberlist swaps less often among more than 32.
+		swaps := pushPullInterval * time.Duration(max(1, math.Ceil(math.Log2(float64(full)/32))+1))
 		others := float64(full-1) / float64(full) // a node's own turn to be probed passes idle
 		c.FullNode = every(memberlist.DefaultLANConfig().ProbeInterval, others*roundTrip(pingSize+2*name+ackSize)) +
 			every(clockInterval, float64(min(full-1, clockPeers))*roundTrip(clockAskSize+name+clockTellSize)) +

@@ -84,10 +84,13 @@ func (g *Gossip) exchangeWith(peers []member) {
 
 func (g *Gossip) exchange(address string, seed bool) error {
 	c, err := g.transport.dial("", g.transport.route(address), exchangeMark)
-	if err == nil {
-		err = g.converse(c, true, seed)
-	} else {
+	switch {
+	case err != nil:
 		err = hungUp(err)
+	case g.admits(c.site):
+		err = g.converse(c, true, seed)
+	default:
+		err = errors.Join(errors.New("it has just turned out to be revoked"), c.Close())
 	}
 	if err != nil {
 		g.config.Log.Debug("no exchange", "address", address, "cause", err)

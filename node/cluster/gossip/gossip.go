@@ -181,7 +181,7 @@ func (g *Gossip) Run(ctx context.Context) error {
 	}
 	g.list.Store(list)
 	go g.transport.accept(g.Serve)
-	err = g.runTasks(ctx, g.keepJoining, g.keepExchanging)
+	err = g.runTasks(ctx, g.keepJoining, g.keepExchanging, g.keepNotes)
 	g.spread(g.config.Ledger.Written())
 	// Peers that miss the farewell notice the silence a few seconds later.
 	_ = list.Leave(leaveTimeout)

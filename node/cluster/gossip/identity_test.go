@@ -91,16 +91,29 @@ func TestANodeThatWasCutOffHearsOfARevocationBeforeItTrustsTheSite(t *testing.T)
 	inLab(t, func(l *lab) {
 		nodes, admin := l.invited("a", "cut", "stolen")
 		a, cut, stolen := nodes[0], nodes[1], nodes[2]
-		stolen.stop()
 		l.part(cut)
 		time.Sleep(time.Minute)
 		cut.Membership()
+		l.part(a) // so that the stolen node does not hear either
 		a.revoke(admin, "stolen")
-		time.Sleep(time.Minute)
+		l.must(stolen.Put(ledger.Doubted, "a", "a rumour"))
 		l.part()
-		cut.Vet("stolen") // as its guard does, before any call of its own is due
-		if !identity.Revoked(cut.Ledger, "stolen") {
-			l.Error("it would let the site in")
+		if stolen.exchange(cut.address, false) == nil || cut.Has(ledger.Doubted, "a") || !identity.Revoked(cut.Ledger, "stolen") {
+			l.Error("it has let the site in")
+		}
+	})
+}
+
+func TestANodeThatCrashedIsNoRivalOfItself(t *testing.T) {
+	inLab(t, func(l *lab) {
+		nodes, _ := l.invited("a", "b")
+		l.part(nodes[1]) // so that its farewell is lost
+		nodes[1].stop()
+		l.part()
+		nodes[1].start(nodes[0])
+		l.await(metrics{}, nodes...)
+		if len(nodes[1].refusal) > 0 {
+			l.Error(<-nodes[1].refusal)
 		}
 	})
 }

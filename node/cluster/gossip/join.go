@@ -130,7 +130,7 @@ func (g *Gossip) callSome(ctx context.Context, addresses []string, answered *syn
 
 func (g *Gossip) join(address string) error {
 	seed := slices.Contains(g.config.Seeds, address)
-	err := g.callLost(address, seed)
+	err := g.exchange(address, seed)
 	g.noteRelease(address, err)
 	if seed {
 		g.config.Guard.NoteSeed(address, err)

@@ -261,7 +261,9 @@ func (m *members) describe(node *memberlist.Node) (member, error) {
 	listen, badAddress := netip.ParseAddrPort(meta.GetListen())
 	host, _ := netip.AddrFromSlice(node.Addr)
 	gossip := netip.AddrPortFrom(host.Unmap(), node.Port)
-	peer := member{Member: meta, name: node.Name, site: siteOf(node.Name), listen: listen, gossip: gossip, hash: hashOf(meta)}
+	peer := member{
+		Member: meta, name: node.Name, site: siteOf(node.Name), listen: listen, gossip: gossip, hash: hashOf(meta),
+	}
 	if err != nil || badAddress != nil || !peer.site.Valid() || !m.believes(listen) || !m.believes(gossip) {
 		return peer, errors.New("it is no Treeline node, or is beyond loopback without a secret")
 	}

@@ -21,11 +21,12 @@ import (
 // keys. So there is no key that all share, and shutting one site out disturbs no other.
 // The first byte on a connection is a mark, which says what it is for.
 const (
-	exchangeMark   = 'T'
-	channelMark    = 'P'
-	memberlistMark = 'M'
-	callBackMark   = 'C'
-	attachMark     = 'A'
+	exchangeMark    = 'T'
+	channelMark     = 'P'
+	memberlistMark  = 'M'
+	callBackMark    = 'C'
+	attachMark      = 'A'
+	revocationsMark = 'R'
 )
 
 const (
@@ -173,6 +174,13 @@ func (g *Gossip) Serve(inner net.Conn, site dht.Site) {
 	_ = c.SetReadDeadline(time.Now().Add(answerTimeout)) // the read fails if this did
 	mark, err := c.reader.ReadByte()
 	if err != nil {
+		return
+	}
+	if mark == revocationsMark {
+		g.tellRevocations(c) // to anybody, or two nodes could each wait for the other
+		return
+	}
+	if !g.admits(site) {
 		return
 	}
 	switch mark {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 )
@@ -13,19 +14,19 @@ import (
 //
 //   - The answer to each probe has a digest of the revocations (probe.go).
 //   - A site that turns up while others are lost may be the only one to have reached a node that was
-//     cut off, and has every reason to keep quiet. So before the node deals with it, it calls the lost ones.
-//     If none answers it goes ahead, since each side of a partition must work.
+//     cut off, and has every reason to keep quiet. So before the node deals with it, it asks the lost ones
+//     for their revocations. If none answers it goes ahead, since each side of a partition must work.
 
 const (
 	// vetPatience is how long a site is kept waiting for those calls.
 	vetPatience = 2 * time.Second
-	// witnessLife is how long one answered call serves for all sites but its own.
+	// witnessLife is how long one round of calls serves for all sites but its own.
 	witnessLife = 5 * time.Second
 )
 
 // Vet returns once the node has heard what it can about a site.
 func (g *Gossip) Vet(site dht.Site) {
-	if g.members.isVetted(site) {
+	if site == "" || g.members.isVetted(site) {
 		return
 	}
 	defer g.members.vet(site)
@@ -46,7 +47,7 @@ func (g *Gossip) Vet(site dht.Site) {
 	lost = sample(lost, callsPerRound)
 	outcomes := make(chan error, len(lost))
 	for _, address := range lost {
-		g.calls.start(func() { outcomes <- g.callLost(address, false) })
+		g.calls.start(func() { outcomes <- g.askRevocations(address) })
 	}
 	for range lost {
 		select {
@@ -55,18 +56,42 @@ func (g *Gossip) Vet(site dht.Site) {
 				return
 			}
 		case <-ctx.Done():
+			g.witnesses.add("") // so that the next site is not kept waiting too
 			return
 		}
 	}
 }
 
-// callLost is an exchange with a node that this one has not been in touch with.
-func (g *Gossip) callLost(address string, seed bool) error {
-	err := g.exchange(address, seed)
-	if err == nil {
-		g.witnesses.add(address)
+func (g *Gossip) askRevocations(address string) error {
+	c, err := g.transport.dial("", g.transport.route(address), revocationsMark)
+	if err != nil {
+		return err
 	}
-	return err
+	defer c.Close()
+	s, heard := newStream(c, true), &peerv1.Gossip{}
+	s.limit = maxFrame
+	if err := s.swap(&peerv1.Gossip{}, heard); err != nil {
+		return err
+	}
+	g.hearEntries(heard)
+	g.witnesses.add(address)
+	return nil
+}
+
+func (g *Gossip) tellRevocations(c *conn) {
+	book := g.config.Ledger
+	revocations := &peerv1.Gossip{Cluster: uint64(book.Cluster()), Entries: toWire(book.Entries(ledger.Expelled)...)}
+	_ = newStream(c, false).swap(revocations, &peerv1.Gossip{}) // the caller asks others too
+}
+
+// admits is Vet for a connection that the guard has let through before.
+func (g *Gossip) admits(site dht.Site) bool {
+	if g.config.Guard == nil {
+		return true
+	}
+	known := g.config.Ledger.Entry(ledger.Expelled, string(site))
+	g.Vet(site)
+	return g.config.Ledger.Entry(ledger.Expelled, string(site)) == known // else it is judged anew when it calls again
 }
 
 // missed is lost, without the sites that are only new to the node. Those are no sign of a cut.

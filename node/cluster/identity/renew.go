@@ -130,7 +130,8 @@ func (i *Identity) takeRenewal() {
 	trusted := papers.Authorities()
 	for _, e := range i.ledger.Entries(ledger.Secrets) {
 		key, err := hex.DecodeString(e.Name)
-		if err == nil && len(key) == len(secret.Authority{}) && !e.Deleted && !slices.Contains(trusted, secret.Authority(key)) {
+		isKey := err == nil && len(key) == len(secret.Authority{})
+		if isKey && !e.Deleted && !slices.Contains(trusted, secret.Authority(key)) {
 			trusted = append(trusted, secret.Authority(key))
 		}
 	}

@@ -208,7 +208,8 @@ func (l *Ledger) Follow(own, other Profile) {
 	if l.cluster.ID != own.Cluster || l.cluster.Settled != own.Settled || other.Cluster == 0 {
 		return
 	}
-	if !own.sharesOrigin(other) && !other.within(own) {
+	// A profile is not signed, so where sites are, it cannot talk a cluster with settings out of its roster.
+	if !own.sharesOrigin(other) && !other.within(own) && (l.trust == nil || !own.Settled) {
 		for key, e := range l.entries {
 			if e.Kind == Origin || (e.Kind == Site || e.Kind == Left) && e.Name != own.Site {
 				l.replace(key, Entry{})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -124,8 +125,10 @@ func (e Entry) disputes(other Entry) bool {
 	return sameEdit && e.Kind.isSetting() && !e.Deleted && !other.Deleted && e.Value != other.Value
 }
 
-// isSound is false for an entry that no node writes.
-func (e Entry) isSound() bool { return e.Version > 0 && (!e.Deleted || e.Value == "") }
+// isSound is false for an entry that no node writes. With a slash in its kind, it would have another's key.
+func (e Entry) isSound() bool {
+	return e.Version > 0 && (!e.Deleted || e.Value == "") && !strings.Contains(string(e.Kind), "/")
+}
 
 // lacksValue is true of a stored definition in which the name of a field was damaged.
 func (e Entry) lacksValue() bool {

@@ -27,6 +27,9 @@ type Trust interface {
 	Own() secret.Credential
 }
 
+// farthestYears is how far ahead an entry may be dated, which no wrong clock reaches.
+const farthestYears = 10_000
+
 // ErrForbidden marks the error of a change that its maker may not make.
 var ErrForbidden = errors.New("not allowed")
 
@@ -79,6 +82,9 @@ func (l *Ledger) sign(e Entry, by secret.Credential) (Entry, error) {
 
 // check says why an entry from another node cannot be believed, or returns nil.
 func (l *Ledger) check(e Entry) error {
+	if e.Version > uint64(l.owner.Now().AddDate(farthestYears, 0, 0).UnixMicro()) {
+		return errors.New("it is dated so late that no other could replace it")
+	}
 	if l.trust == nil || !e.Kind.needsProof() {
 		return nil
 	}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"math"
 	"testing"
 	"time"
 
@@ -50,16 +51,18 @@ func TestEveryNodeChecksWhoMadeAChange(t *testing.T) {
 	altered.Value, unsigned.Proof = "another", ""
 
 	refused := map[string]Entry{
-		"altered":               altered,
-		"unsigned":              unsigned,
-		"another site's place":  forge(site, Site, "jp/b"),
-		"a reader's":            forge(token(ring, secret.Read|secret.Ask|secret.Record, "", time.Hour), Alert, "x"),
-		"an expired token's":    forge(token(ring, secret.Administer, "", -time.Hour), Alert, "x"),
-		"another cluster's":     forge(token(secret.Ring{secret.New()}, secret.Administer, "", time.Hour), Alert, "x"),
-		"a loan's":              forge(sure(admin.Lend(secret.Administer, "x", time.Now().Add(time.Hour))), Alert, "x"),
-		"beyond its zone":       forge(local, Expelled, "us/a"),
-		"for all zones":         forge(local, Metric, "jp"),
-		"a token's new secrets": forge(admin, Secrets, "x"),
+		"altered":                        altered,
+		"a note under a setting's key":   {Kind: Expelled + "/jp", Name: "a", Version: 1},
+		"a note that none could replace": {Kind: Doubted, Name: "a", Version: math.MaxUint64},
+		"unsigned":                       unsigned,
+		"another site's place":           forge(site, Site, "jp/b"),
+		"a reader's":                     forge(token(ring, secret.Read|secret.Ask|secret.Record, "", time.Hour), Alert, "x"),
+		"an expired token's":             forge(token(ring, secret.Administer, "", -time.Hour), Alert, "x"),
+		"another cluster's":              forge(token(secret.Ring{secret.New()}, secret.Administer, "", time.Hour), Alert, "x"),
+		"a loan's":                       forge(sure(admin.Lend(secret.Administer, "x", time.Now().Add(time.Hour))), Alert, "x"),
+		"beyond its zone":                forge(local, Expelled, "us/a"),
+		"for all zones":                  forge(local, Metric, "jp"),
+		"a token's new secrets":          forge(admin, Secrets, "x"),
 	}
 	for _, kind := range settings {
 		refused["a site's "+string(kind)] = forge(site, kind, "jp/a")
@@ -76,6 +79,18 @@ func TestEveryNodeChecksWhoMadeAChange(t *testing.T) {
 	}
 	if err := trusting(site).Put(Metric, "m", ""); !errors.Is(err, ErrForbidden) {
 		t.Errorf("a site's own write gave %v", err)
+	}
+}
+
+func TestAForgedProfileCostsNoRoster(t *testing.T) {
+	ring := secret.Ring{secret.New()}
+	l := trusting(member(ring, "a"))
+	admin := sure(ring.NewToken(time.Now().Add(time.Hour), "bulk", secret.Administer)).Credential
+	l.Merge(l.Cluster(), []Entry{forge(member(ring, "down"), Site, "down"), forge(admin, Alert, "x")})
+	moved := Entry{Kind: Former, Name: l.Cluster().String(), Version: 1, Value: withSettings}
+	l.Follow(l.Profile(false), Profile{Cluster: 1, Settled: true, Entries: []Entry{moved, mark(Site, "thief")}})
+	if !l.Has(Site, "down") {
+		t.Error("a site that is down has gone from the roster")
 	}
 }
 

@@ -113,7 +113,8 @@ type spares struct {
 func (s *spares) offer(ctx context.Context, site dht.Site) (net.Conn, error) {
 	spare := make(chan net.Conn, 1)
 	s.mu.Lock()
-	list := append(s.waiting[site], spare)
+	list := s.waiting[site]
+	list = append(list, spare)
 	if len(list) > maxSpares {
 		close(list[0])
 		list = list[1:]

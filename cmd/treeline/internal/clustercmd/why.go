@@ -54,7 +54,8 @@ func whyText(r *treelinev1.WhyResponse) string {
 	}
 	parts := []string{verdictText(verdicts[0])}
 	if r.GetWithheld() {
-		parts = append(parts, `This token may not see clients; make one that may with "treeline token create --role ask".`+"\n")
+		const withheld = `This token may not see clients; make one that may with "treeline token create --role ask".`
+		parts = append(parts, withheld+"\n")
 	}
 	if len(verdicts) > 1 || r.GetLeftOut() > 0 {
 		parts = append(parts, raisedTable(verdicts[1:], r.GetLeftOut()))
