@@ -42,7 +42,11 @@ func (t *tap) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (t *tap) Send(_ string, send func()) { send() }
+func (t *tap) read() []byte {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.bytes
+}
 
 func (t *tap) Dial(ctx context.Context, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
@@ -185,7 +189,7 @@ func leaks(t *testing.T, mask string) []string {
 			return nil
 		})
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(places)), func(name string) bool { return !hasSubscriber(places[name].bytes) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(places)), func(name string) bool { return !hasSubscriber(places[name].read()) })
 }
 
 func TestNoByteThatAMaskedClusterStoresOrSendsHasAWholeAddress(t *testing.T) {

@@ -90,7 +90,7 @@ func TestRequestsAndFailures(t *testing.T) {
 		"rules/watch?types=A&types=B&zone=jp":  `200 {"rules":"[A B] false","zone":"jp"`,
 		"rules/watch?types=A&types=%ff":        `400 bad types "\xff"`,
 		"rules/watch?rules=gone":               "404 unknown rules",
-		"retire?site=a":                        "404 unknown call; under /api/v1/ are query, watch and rules/watch",
+		"retire?site=a":                        "404 unknown call; under /api/v1/ are query, watch, rules/watch and openapi.json",
 	} {
 		w := httptest.NewRecorder()
 		gateway.Handler(echoes).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/api/v1/"+url, nil))
