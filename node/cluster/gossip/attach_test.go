@@ -109,8 +109,9 @@ func TestAForgedNoteKeepsNoSiteOut(t *testing.T) {
 		forge("b", nodes[2])
 		forge("x", nodes[0])
 		forge("x", nodes[1])
-		time.Sleep(notesInterval + time.Second)
+		time.Sleep(time.Second)
 		l.wantState("b", "", nodes...)
+		time.Sleep(notesInterval)
 		l.wantState("x", "", nodes...)
 	})
 }

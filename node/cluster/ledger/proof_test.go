@@ -88,7 +88,8 @@ func TestAForgedProfileCostsNoRoster(t *testing.T) {
 	admin := sure(ring.NewToken(time.Now().Add(time.Hour), "bulk", secret.Administer)).Credential
 	l.Merge(l.Cluster(), []Entry{forge(member(ring, "down"), Site, "down"), forge(admin, Alert, "x")})
 	moved := Entry{Kind: Former, Name: l.Cluster().String(), Version: 1, Value: withSettings}
-	l.Follow(l.Profile(false), Profile{Cluster: 1, Settled: true, Entries: []Entry{moved, mark(Site, "thief")}})
+	thief := Entry{Kind: Site, Name: "thief", Version: 1, Value: "192.0.2.1:7401"}
+	l.Follow(l.Profile(false), Profile{Cluster: 1, Settled: true, Entries: []Entry{moved, thief}})
 	if !l.Has(Site, "down") {
 		t.Error("a site that is down has gone from the roster")
 	}
