@@ -185,6 +185,7 @@ func (g *Gossip) attachTo(ctx context.Context, address string) (bool, error) {
 	g.lastRelay = address
 	g.config.Log.Info("dialled out", "relay", siteOf(a.name), "address", address)
 	g.attachment.Store(a)
+	signal(g.members.changed)
 	g.tellRelay() // of any change since its first message
 
 	group, attached := errgroup.WithContext(ctx)

@@ -44,7 +44,7 @@ func TestSitesThatDialOutShareSettingsOverAThinLink(t *testing.T) {
 				l.Errorf("a change took %v of virtual time", took)
 			}
 		}
-		if m := y.Membership(); m.Relays["x"] != "a" || !m.Declined.Has("x") || x.logged("lost the relay") > 0 {
+		if m := y.Membership(); m.Relays["x"] != "a" || m.Relays["y"] != "b" || !m.Declined.Has("x") || x.logged("lost the relay") > 0 {
 			l.Errorf("y sees %+v, and x has logged %s", m, &x.log)
 		}
 		x.stop()

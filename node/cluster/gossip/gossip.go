@@ -167,7 +167,13 @@ func (g *Gossip) Joined() <-chan struct{} { return g.joined }
 func (g *Gossip) Changed() <-chan struct{} { return g.members.changed }
 
 // Membership is the cluster as the node sees it now.
-func (g *Gossip) Membership() Membership { return g.members.snapshot() }
+func (g *Gossip) Membership() Membership {
+	m := g.members.snapshot()
+	if relay := g.Relay(); relay != "" {
+		m.Relays[g.config.Site] = relay
+	}
+	return m
+}
 
 // Run takes part in the cluster until ctx is done, and then leaves it. It fails
 // if the cluster cannot take the site's name.
