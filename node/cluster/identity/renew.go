@@ -34,13 +34,13 @@ func (i *Identity) Renew(
 	if _, err := i.ledger.WriteAll(by, entries...); err != nil {
 		return nil, 0, err
 	}
-	i.takeRenewal()
-	i.ledger.Vouch(by) // for what was signed under a secret that has now gone
 	for _, member := range members {
 		if len(due) < MaxDue && !i.isRenewed(member, trusted) {
 			due = append(due, i.ledger.Entry(ledger.Site, string(member.Site)).Proof)
 		}
 	}
+	i.takeRenewal()
+	i.ledger.Vouch(by) // for what was signed under a secret that has now gone
 	return due, len(members), nil
 }
 
@@ -85,13 +85,15 @@ func (i *Identity) renewalOf(site dht.Site) []byte {
 	return certificates
 }
 
-// isRenewed reports whether a site has certificates from just these secrets, in their order.
+// isRenewed reports whether a site has certificates from all these secrets, in their order.
+// It drops any others by itself.
 func (i *Identity) isRenewed(member secret.Claims, trusted []secret.Authority) bool {
 	certificates, _ := x509.ParseCertificates(i.renewalOf(member.Site))
 	shown, err := secret.Identify(certificates)
 	if err != nil || shown[0].Key != member.Key {
 		shown = []secret.Claims{member}
 	}
+	shown = slices.DeleteFunc(shown, func(c secret.Claims) bool { return !slices.Contains(trusted, c.Authority) })
 	return slices.EqualFunc(shown, trusted, func(c secret.Claims, a secret.Authority) bool { return c.Authority == a })
 }
 

@@ -34,9 +34,7 @@ func join(t tunnel, conn net.Conn) {
 			if err != nil {
 				return
 			}
-			if _, err := conn.Write(piece.GetData()); err != nil {
-				return
-			}
+			_, _ = conn.Write(piece.GetData()) // if that has ended, only reading on shows the call's end
 		}
 	}()
 	defer conn.Close()
