@@ -124,18 +124,15 @@ func (v *vertex) weights(even precision.Allowance) [][]float64 {
 	return rows
 }
 
-// grants hands send the grant of each child that is heard.
-func (v *vertex) grants(heard func(*slot) bool, send func(to dht.Site, g Grant)) {
-	v.regrant = false
-	even, focus, verdicts := v.evenGrant(), v.childFocus(), v.verdicts()
-	for _, s := range v.slots {
-		if !heard(s) {
-			continue
-		}
-		alone := len(v.layout.OnlyIn) > 0 && len(v.sum.coverage) == 1 && len(s.state.coverage) == 1
-		g := s.grant(v.layout.scale(even, s.claim.Factor), focus, alone)
-		g.Edge, g.Through = Edge{v.layout.tree, s.child, v.id}, v.settled
-		g.Verdicts = s.tell(verdicts)
-		send(s.peer, g)
-	}
+// grantOf is the allowance that a child should now have.
+func (v *vertex) grantOf(s *slot) precision.Allowance {
+	return v.layout.scale(v.evenGrant(), s.claim.Factor)
+}
+
+// grantTo returns what a child has yet to be told, and takes it to be told.
+func (v *vertex) grantTo(s *slot) Grant {
+	g := s.grant(v.grantOf(s))
+	g.Edge, g.Through = Edge{v.layout.tree, s.child, v.id}, v.settled
+	g.Verdicts = s.tell(v.verdicts())
+	return g
 }

@@ -25,8 +25,8 @@ func TestNoFactorMakesAGrantUnsound(t *testing.T) {
 func TestKeyInFocusIsNarrowWhereNoChildListsIt(t *testing.T) {
 	l := newLayout(Spec{Kind: Keyed, Values: []string{"bytes"}, Threshold: 0.1, Tolerance: precision.Tolerance{Share: 0.001}})
 	up, sum := newUplink(l), newState(l)
-	up.focus, sum.cells[0] = setOf([]string{"elsewhere"}), precision.Exactly(1_000_000)
-	if r := up.revise(l, &sum); len(r.Keys) != 1 || r.Keys[0].Hi > 1000 || *r.Floor <= 1000 {
+	up.focus, sum.cells[0] = focusOf([]KeyWidth{{"elsewhere", EvenWidth}}), precision.Exactly(1_000_000)
+	if r := up.revise(l, &sum, false); len(r.Keys) != 1 || r.Keys[0].Hi > 1000 || *r.Floor <= 1000 {
 		t.Errorf("got %+v", r)
 	}
 }

@@ -61,6 +61,14 @@ func (l *layout) aim(s *state) Context {
 	return aim
 }
 
+// refined is a grant as it holds for a state, in the contexts of all its sites.
+func (l *layout) refined(grant precision.Allowance, s *state) precision.Allowance {
+	if whole, finer := l.allowance(), l.aim(s).allowance(); finer != whole {
+		return grant.Refine(whole, finer)
+	}
+	return grant
+}
+
 // mixed reports whether a context holds at some of the state's sites, but not at all.
 func (s *state) mixed() bool {
 	return slices.ContainsFunc(s.contexts, func(c ContextSites) bool { return c.Sites < len(s.coverage) })

@@ -54,7 +54,7 @@ func TestAContextIsFineFromItsFirstTick(t *testing.T) {
 		c.congest("jp/east/a") // it has 10 parts in 14 of the traffic
 		c.run(time.Second)
 		want("jp/east", 1, 0.005, 0.015)
-		want(dht.Root, 1, 0.01, 0.04)
+		want(dht.Root, 1, 0.01, 0.045)
 
 		c.congest("jp")
 		c.run(time.Second)

@@ -127,10 +127,7 @@ func (u *uplink) reviseDoubts(actual *state, r *Report) {
 	promised.setDoubts(r.Doubts)
 	rest := actual.keys
 	for _, k := range promised.keys {
-		counted, found := rest.seek(k.key)
-		if !found {
-			counted = precision.Range{Hi: actual.floor}
-		}
+		counted := rest.seekAbove(k.key, actual.floor)
 		if next, changed := promised.reviseKeyDoubt(k, actual.keyDoubt(listed{k.key, counted})); changed {
 			r.KeyDoubts = append(r.KeyDoubts, next)
 		}

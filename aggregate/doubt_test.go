@@ -132,7 +132,7 @@ func TestDoubtsWidenLittleMoreThanTheSamplesDemand(t *testing.T) {
 		causes     []aggregate.Cause
 	}{
 		dht.Root:  {0.999, []aggregate.Cause{"sampling", "budget", "loss"}},
-		"b":       {1, []aggregate.Cause{"budget", "loss"}},
+		"b":       {1, []aggregate.Cause{"loss"}}, // its sites are quiet, and so exact
 		"b/whole": {1, nil},
 	} {
 		a := c.answer("keyed", zone)

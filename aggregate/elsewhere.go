@@ -79,18 +79,11 @@ func (s *state) readElsewhere(l *layout, w *Window, site dht.Site, up *uplink) {
 		part.coverage, part.exact = nil, false
 		s.elsewhere[i], keys = &part, keys.with(part.keys)
 	}
-	s.listToo(w, keys)
+	s.listMore(w.closedKeys(), keys)
 	for i, part := range s.elsewhere {
 		if part != nil {
-			part.listToo(w.elsewhere[i], keys)
+			part.listMore(w.elsewhere[i].closedKeys(), keys)
 		}
-	}
-}
-
-func (s *state) listToo(w *Window, keys keyList) {
-	if w.keys != nil && s.floor != precision.Unbounded {
-		s.keys = s.keys.with(w.keys.lookUp(keys.minus(s.keys)))
-		s.doubts.keys = w.variances.doubtsOf(s.keys)
 	}
 }
 
@@ -203,7 +196,7 @@ func (u *uplink) reviseElsewhere(l *layout, actual *state) (changes []Level) {
 		if promised != nil {
 			up.promised = *promised
 		}
-		r := up.revise(l, part)
+		r := up.revise(l, part, false)
 		if r.updates() > 0 || promised == nil {
 			changes = append(changes, Level{i + 1, r})
 		}

@@ -150,17 +150,25 @@ func (e *Engine) Restart() {
 }
 
 // Close reads a window that has just closed a tick, unless its spec is none of the engine's.
+// Until LetGo, a later Step may look up more of that tick's keys. The window can take input meanwhile.
 func (e *Engine) Close(now time.Time, w *Window) {
 	v := e.leafFor(now, w.layout.tree, w.layout.hash, w.tick)
 	if v == nil {
 		return
 	}
 	v.sum.read(v.layout, w, e.site, &v.up)
-	v.settled = w.tick
+	v.settled, v.up.lent = w.tick, w.closedKeys()
 	if w.keys != nil {
 		w.keys.pinned = v.up.focus
 	}
 	e.publish(now, v)
+}
+
+// LetGo must come before the windows close their next tick, if they do that on another goroutine.
+func (e *Engine) LetGo() {
+	for _, t := range e.trees {
+		t.leaf().up.lent = closedKeys{}
+	}
 }
 
 // leafFor returns the site's vertex of a tree, or nil if a tick of it is of no use.

@@ -11,33 +11,36 @@ import "github.com/treeline-net/treeline/precision"
 // Either waits until it has overpaid by about what the switch costs, which keeps
 // the total near that of the better choice.
 
-// exactEdge is how much cheaper ranges must be before an exact child takes them up.
-const exactEdge = 0.95
+const (
+	// startExact is the most keys with which a child begins as an exact one. So few are nearly all heavy.
+	startExact = 128
+	// exactEdge is how much cheaper ranges must be before an exact child takes them up. A trial
+	// leaves out the rounds that they would cause.
+	exactEdge = 0.8
+)
 
 // inForce is the allowance that the uplink actually uses for a state.
 func (u *uplink) inForce(l *layout, s *state) precision.Allowance {
 	if u.exact {
 		return precision.Allowance{}
 	}
-	if whole, finer := l.allowance(), l.aim(s).allowance(); finer != whole {
-		return u.allowance.Refine(whole, finer)
-	}
-	return u.allowance
+	return l.refined(u.allowance, s)
 }
 
-// weighExact is the child's side, after a tick that cost some updates.
-func (u *uplink) weighExact(actual *state, updates int) {
-	updates, u.granting = updates+u.granting, 0
-	if u.exact || u.allowance.Coarse == 0 {
-		return
+// weighExact is the child's side, before it reports a tick.
+func (u *uplink) weighExact(actual *state) {
+	updates := u.spent
+	u.spent = 0
+	switch {
+	case !actual.exact || u.allowance.Coarse == 0:
+		u.exact, u.overpaid = false, 0
+	case len(u.promised.keys) == 0 && u.promised.floor == 0:
+		u.exact = 0 < actual.population && actual.population <= startExact
+	case !u.exact:
+		// Going exact lists every key once. Savings are remembered up to as much.
+		u.overpaid = max(u.overpaid+updates-actual.changes, -actual.population)
+		u.exact = u.overpaid > actual.population
 	}
-	if !actual.exact {
-		u.overpaid = 0
-		return
-	}
-	// Going exact lists every key once. Savings are remembered up to as much.
-	u.overpaid = max(u.overpaid+updates-actual.changes, -actual.population)
-	u.exact = u.overpaid > actual.population/4
 }
 
 // relax takes up ranges again. Doing so costs updates, which must not count against them.
@@ -53,6 +56,25 @@ type trial struct {
 	gain float64
 }
 
+// tryRanges runs the trials of the exact children for the tick that v has just settled.
+func (v *vertex) tryRanges() {
+	var focus keyList
+	for _, s := range v.slots {
+		if s.at != v.settled || !s.exact || !s.state.exact {
+			continue
+		}
+		if focus == nil {
+			focus = v.childFocus()
+			for i := range focus {
+				focus[i] = inFocus(focus[i].key, EvenWidth)
+			}
+		}
+		if s.weighRanges(v.layout, focus) {
+			s.relaxing, s.trial = true, nil
+		}
+	}
+}
+
 // weighRanges runs a trial for a tick, and reports whether ranges have won.
 func (s *slot) weighRanges(l *layout, focus keyList) bool {
 	first := s.trial == nil
@@ -62,13 +84,13 @@ func (s *slot) weighRanges(l *layout, focus keyList) bool {
 	t := s.trial
 	var g Grant
 	g.moveFocus(t.focus, focus)
-	t.allowance, t.alone, t.focus = s.allowance, s.alone, focus
-	report := t.revise(l, &s.state)
+	t.allowance, t.focus, t.tick = s.allowance, focus, s.at
+	report := t.revise(l, &s.state, false)
 	if first {
 		return false
 	}
 	ranged := report.updates() + g.updates()
-	t.gain = max(t.gain+exactEdge*float64(s.state.changes)-float64(ranged), 0)
-	// Taking up ranges costs a grant and a report for each key in focus.
-	return t.gain > float64(2*len(focus)+2)
+	t.gain = max(t.gain+exactEdge*float64(s.expiry.rose)-float64(ranged), 0)
+	// Taking up ranges costs a grant and a report for each key in focus, and going back would cost more.
+	return t.gain > float64(2*len(focus)+2+len(s.state.keys)/4)
 }

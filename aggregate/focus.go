@@ -2,37 +2,67 @@ package aggregate
 
 import (
 	"cmp"
+	"math"
 	"slices"
+
+	"github.com/treeline-net/treeline/precision"
 )
 
 // MaxFocus is the most keys that a vertex has in focus. Past it, further heavy
 // hitters are still listed, with coarse ranges.
 const MaxFocus = 1 << 13
 
-// focusLead is the part of the threshold at which a key comes into focus. A
-// rising key is then already narrow when it first shows in an answer. At 0.9, which
-// saves 4% of the updates, one fast flow in a small zone gets ahead of it too often.
-const focusLead = 0.85
+// EvenWidth is the width of a key in focus that may take up just the Share of its child's allowance.
+const EvenWidth = 128
 
-func focusLevel(aim Context, total uint64) float64 {
-	return max(focusLead*aim.Threshold*float64(total), 1)
+// outOfFocus stands for the width of a key that may be coarse.
+const outOfFocus = math.MaxUint64
+
+// A focus is a keyList with a width for the Hi of each key. It is never
+// changed in place, so it can be shared.
+
+// A KeyWidth puts a key in focus, or gives it another width.
+type KeyWidth struct {
+	Key   string
+	Width uint64
 }
 
-// Sets of keys in focus are never changed in place, so they can be shared.
+func focusOf(widths []KeyWidth) keyList {
+	entries := make([]listed, len(widths))
+	for i, k := range widths {
+		entries[i] = inFocus(keyOf(k.Key), k.Width)
+	}
+	return sorted(entries)
+}
 
-// refocus returns the keys that a zone must now keep narrow for its own answers.
+func inFocus(k key, width uint64) listed { return listed{k, precision.Range{Hi: width}} }
+
+// focused is the tolerance of a key with that width. It is never coarser than one out of focus.
+func focused(a precision.Allowance, width uint64) precision.Tolerance {
+	t := a.Unfocused()
+	if width != outOfFocus {
+		t.Share = min(t.Share, a.Share*float64(width)/EvenWidth)
+	}
+	return t
+}
+
+// threshold is the count from which a key of the state is listed in its answer.
+func (l *layout) threshold(s *state) float64 {
+	return max(l.aim(s).Threshold*float64(s.total(l)), 1)
+}
+
+// refocus returns the keys that a zone must now watch for its own answers.
 func refocus(l *layout, focus keyList, sum *state) keyList {
-	aim := l.aim(sum)
-	level := focusLevel(aim, sum.total(l))
+	threshold := l.threshold(sum)
 	// Out of focus a key can gain up to a floor of doubt. If that brought it back,
 	// it would cost every site two updates for nothing. Exact children have no
 	// floor, but are judged by the one that they would have.
-	doubt := float64(max(sum.floor, aim.allowance().LowestFloor(sum.total(l))))
+	doubt := float64(max(sum.floor, l.aim(sum).allowance().LowestFloor(sum.total(l))))
 	var next keyList
 	for _, k := range sum.keys {
 		hi := float64(k.Hi)
-		if hi < level {
-			if k.Lo == 0 || hi+doubt < level {
+		if hi < threshold {
+			if k.Lo == 0 || hi+doubt < threshold {
 				continue
 			}
 			if _, held := focus.seek(k.key); !held {
@@ -48,13 +78,18 @@ func refocus(l *layout, focus keyList, sum *state) keyList {
 	return next
 }
 
-// childFocus is the keys that the children must keep narrow: the parent's first.
+// childFocus is the keys that the children may have to keep narrow: the parent's first.
 func (v *vertex) childFocus() keyList {
 	own := v.focus.minus(v.up.focus)
 	return slices.Clone(v.up.focus).with(own[:min(len(own), MaxFocus-len(v.up.focus))])
 }
 
-// moveFocus makes g lead from one set of keys to another.
+// moveFocus makes g lead from one focus to another.
 func (g *Grant) moveFocus(from, to keyList) {
-	g.Focus, g.Release = to.minus(from).texts(), from.minus(to).texts()
+	g.Release = from.minus(to).texts()
+	for _, k := range to {
+		if was, found := from.seek(k.key); !found || was != k.Range {
+			g.Focus = append(g.Focus, KeyWidth{k.text, k.Hi})
+		}
+	}
 }

@@ -99,6 +99,14 @@ func (l *keyList) seek(k key) (r precision.Range, found bool) {
 	return r, false
 }
 
+// seekAbove is seek for the keys that a state lists above its floor.
+func (l *keyList) seekAbove(k key, floor uint64) precision.Range {
+	if r, found := l.seek(k); found {
+		return r
+	}
+	return precision.Range{Hi: floor}
+}
+
 // minus returns the entries of l whose keys are not in other.
 func (l keyList) minus(other keyList) keyList {
 	var rest keyList

@@ -24,7 +24,8 @@ type keyWindow struct {
 	floor  uint64 // the sum of the buckets' floors
 	lists  uint32 // the calls of list so far
 
-	changes int // the keys whose totals the last tick changed
+	tick    Tick // the last that it has slid past
+	changes int  // the keys that gained in it, and not just what they lost
 
 	// Memory for the next tick.
 	spare []keyPart
@@ -64,7 +65,7 @@ func (w *keyWindow) slide(expired []bucket, totalsOf func(*bucket) keyTotals) ke
 	b := w.close()
 	w.changes = len(b.parts)
 	for i := range expired {
-		w.changes += w.expire(totalsOf(&expired[i]))
+		w.changes -= w.expire(totalsOf(&expired[i]))
 	}
 	for _, part := range b.parts {
 		w.totals.At(part.entry).added = 0
@@ -116,9 +117,9 @@ func (w *keyWindow) add(b *keyTotals, key summary.Key, total precision.Range) {
 	b.parts = append(b.parts, part)
 }
 
-// expire returns how many more keys have changed by it. Its first loop has no
+// expire returns how many keys lose just what they have gained. Its first loop has no
 // branch on an entry, so that the misses of the processor's cache overlap.
-func (w *keyWindow) expire(b keyTotals) (changes int) {
+func (w *keyWindow) expire(b keyTotals) (steady int) {
 	w.floor -= b.floor
 	for _, part := range b.parts {
 		entry := w.totals.At(part.entry)
@@ -129,11 +130,8 @@ func (w *keyWindow) expire(b keyTotals) (changes int) {
 	w.gone = w.gone[:0]
 	for _, part := range b.parts {
 		entry := w.totals.At(part.entry)
-		switch entry.added {
-		case 0:
-			changes++
-		case part.lo:
-			changes-- // as much came as went
+		if entry.added == part.lo {
+			steady++
 		}
 		if entry.buckets == 0 {
 			w.gone = append(w.gone, part.entry)
@@ -141,7 +139,7 @@ func (w *keyWindow) expire(b keyTotals) (changes int) {
 	}
 	w.totals.DeleteAll(w.gone)
 	w.spare = b.parts
-	return changes
+	return steady
 }
 
 func (w *keyWindow) rangeOf(entry *keyEntry) precision.Range {

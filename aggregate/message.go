@@ -82,6 +82,8 @@ type Report struct {
 	// Snapshot starts the edge anew, from no coverage and cells that are all 0.
 	Snapshot bool
 	Spec     uint64 // the hash of the child's spec, in a snapshot
+	// Amends says that it is of the same tick as the last, and answers a Grant that asked for that.
+	Amends bool
 
 	Tick    Tick
 	Height  int
@@ -98,10 +100,13 @@ type Report struct {
 	Cells        []CellRange
 	Keys         []KeyRange
 	Unlisted     []string // keys that fall back to [0, floor]
-	Floor        *uint64  // nil if it has not changed
-	Doubts       []CellDoubt
-	KeyDoubts    []KeyDoubt // of keys that are listed once the rest is applied
-	Events       []byte     // of this tick alone, in a tree of events
+	// Lapsed has the keys that both ends have just unlisted by themselves. It does
+	// not travel, and only lets an encoder forget their names.
+	Lapsed    []string
+	Floor     *uint64 // nil if it has not changed
+	Doubts    []CellDoubt
+	KeyDoubts []KeyDoubt // of keys that are listed once the rest is applied
+	Events    []byte     // of this tick alone, in a tree of events
 
 	Stamp     uint64  // see Window.SetStamp
 	Elsewhere []Level // those that have changed, rising
@@ -176,13 +181,13 @@ type Grant struct {
 	First bool
 	// Through is the last tick whose grants are all in. Only replay waits for it.
 	Through Tick
+	// Amend asks the child to report the tick Through again, under this grant. More grants for it may follow.
+	Amend bool
 	// Relax tells an exact child that ranges would now cost less.
-	Relax          bool
-	Allowance      *precision.Allowance // nil if it has not changed
-	Focus, Release []string
-	// Alone, which comes with each Allowance, says that the parent's other sites are
-	// dormant. The child then puts keys in focus by itself, a tick sooner.
-	Alone bool
+	Relax     bool
+	Allowance *precision.Allowance // nil if it has not changed
+	Focus     []KeyWidth
+	Release   []string
 	// Verdicts are those of the parent and the vertices above it, or nil if none has changed.
 	Verdicts []*Verdict
 }

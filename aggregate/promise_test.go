@@ -220,10 +220,9 @@ func TestCalmClustersMeetTheTolerance(t *testing.T) {
 			}
 		}
 		for _, spec := range c.specs {
-			// In so short a window keys appear from nowhere, and are coarse for a tick.
 			want := 1.0
 			if spec.Kind == aggregate.Keyed {
-				want = 0.5
+				want = 0.98 // a floor can pass the threshold as sites wake and fall dormant
 			}
 			if got := float64(within[spec.Name]) / float64(all[spec.Name]); got < want {
 				t.Errorf("seed %d: %.2f of the answers for %+v are within tolerance, want %v", seed, got, spec, want)

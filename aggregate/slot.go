@@ -22,6 +22,7 @@ type slot struct {
 	child dht.Vertex
 
 	state    state
+	expiry   expiry
 	at       Tick
 	untimely bool     // the report of at came before its time
 	queue    []queued // by rising tick, all after at
@@ -32,9 +33,10 @@ type slot struct {
 	// What the child has been granted.
 	everGranted bool
 	allowance   precision.Allowance
-	alone       bool
 	focus       keyList
-	memosSent   int // as of the tree's memosKept
+	wanted      keyList // the focus of its next grant
+	owes        bool    // narrower ranges of the tick that its parent has settled
+	memosSent   int     // as of the tree's memosKept
 	told        []*Verdict
 
 	claim precision.Claim
@@ -65,12 +67,12 @@ func (s *slot) charge(updates int) {
 // any other, but leaves its child out of that tick.
 func (s *slot) enqueue(l *layout, r *Report, untimely bool) error {
 	switch {
-	case r.Tick <= s.done:
+	case r.Tick < s.done || r.Amends != (r.Tick == s.done):
 		return fmt.Errorf("tick %d follows tick %d", r.Tick, s.done)
 	case len(s.queue) >= MaxQueued:
 		return fmt.Errorf("over %d reports wait for their ticks; is the sender's clock fast?", MaxQueued)
 	}
-	s.done, s.height = r.Tick, r.Height
+	s.done, s.height, s.owes = r.Tick, r.Height, false
 	if err := checkReport(l, r); err != nil {
 		return err
 	}
@@ -87,33 +89,33 @@ func (s *slot) enqueue(l *layout, r *Report, untimely bool) error {
 
 // advance applies the reports up to tick, and says whether state is now that
 // tick's. A late report is applied like any other, since the child relies on it.
-func (s *slot) advance(tick Tick) bool {
+func (s *slot) advance(l *layout, tick Tick) bool {
 	applied := 0
 	for ; applied < len(s.queue) && s.queue[applied].Tick <= tick; applied++ {
-		s.state.apply(&s.queue[applied].Report)
+		s.expiry.apply(l, &s.state, &s.queue[applied].Report)
 		s.at, s.untimely = s.queue[applied].Tick, s.queue[applied].untimely
 	}
 	s.queue = slices.Delete(s.queue, 0, applied)
 	return s.at == tick && !s.untimely
 }
 
-// grant returns what the child must be told to hold this allowance and focus.
-func (s *slot) grant(allowance precision.Allowance, focus keyList, alone bool) Grant {
+// grant returns what the child must be told to hold this allowance, and the focus that is wanted.
+func (s *slot) grant(allowance precision.Allowance) Grant {
 	g := Grant{First: !s.everGranted, Relax: s.relaxing}
 	if s.relaxing {
 		s.exact, s.relaxing = false, false
 	}
 	if s.exact || s.state.asleep() {
 		g.First = g.First || len(s.focus) > 0 // one update releases every key
-		s.focus = nil
+		s.focus, s.wanted = nil, nil
 	} else {
-		g.moveFocus(s.focus, focus)
-		s.focus = focus
+		g.moveFocus(s.focus, s.wanted)
+		s.focus = s.wanted
 	}
-	if g.First || allowance != s.allowance || alone != s.alone {
-		g.Allowance, g.Alone = &allowance, alone
+	if g.First || allowance != s.allowance {
+		g.Allowance = &allowance
 	}
-	s.everGranted, s.allowance, s.alone = true, allowance, alone
+	s.everGranted, s.allowance = true, allowance
 	s.charge(g.updates())
 	return g
 }
@@ -122,6 +124,8 @@ func checkReport(l *layout, r *Report) error {
 	outside := func(site dht.Site) bool { return !r.Child.MayHold(site) }
 	badContext := func(c ContextSites) bool { return len(c.Name) > MaxContextName || c.Sites < 0 }
 	switch {
+	case r.Exact && l.Kind != Keyed:
+		return errors.New("it lists exactly the keys of a metric that has none")
 	case r.Cost < 0 || r.Height < 0:
 		return errors.New("its cost or height is negative")
 	case len(r.Events) > MaxEventBytes || len(r.Events) > 0 && !l.tree.OfEvents():

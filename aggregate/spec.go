@@ -165,7 +165,7 @@ func Digest(specs []Spec) (digest uint64) {
 
 // coarseness is the width of floors and unfocused keys, as a part of the
 // threshold. Wider ones change less often, but put more keys in focus.
-const coarseness = 0.7
+const coarseness = 0.9
 
 // allowance is what a zone may hand to its children and still meet the spec.
 func (s *Spec) allowance() precision.Allowance {
@@ -183,6 +183,14 @@ const lastTick Tick = 253_402_300_799
 func (t Tick) Time() time.Time { return time.Unix(int64(t), 0).UTC() }
 
 func ticks(d time.Duration) Tick { return Tick(d / time.Second) }
+
+// span is how many seconds of input a tick covers.
+func (s *Spec) span() Tick {
+	if s.Gauge {
+		return ticks(s.Every)
+	}
+	return ticks(s.Window)
+}
 
 // Due reports whether the metric is read at tick.
 func (s *Spec) Due(tick Tick) bool { return tick%ticks(s.Every) == 0 }

@@ -79,5 +79,5 @@ func Example() {
 	engine.Close(now, window)
 	bytes := engine.Step(now).Answers[0].Values[0]
 	fmt.Printf("%s: %.0f to %.0f\n", bytes.Name, bytes.Lo, bytes.Hi)
-	// Output: bytes: 995025 to 1004975
+	// Output: bytes: 995328 to 1005184
 }

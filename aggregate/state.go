@@ -36,7 +36,7 @@ type state struct {
 	// above 0, and changes is what the tick would cost if each change were sent.
 	exact               bool
 	population, changes int
-	earlier             keyList // the keys of the tick before
+	news                keyList // the keys of the last report, or of those of its parts
 
 	// A tree of events has the tick's own: for the parent, for the answer, and
 	// from each part that was added up.
@@ -71,7 +71,8 @@ func (s *state) apply(r *Report) {
 	for _, change := range r.Cells {
 		s.cells[change.Cell] = change.Range
 	}
-	s.keys = s.keys.without(setOf(r.Unlisted)).with(listOf(r.Keys))
+	s.news = listOf(r.Keys)
+	s.keys = s.keys.without(setOf(r.Unlisted)).with(s.news)
 	if r.Floor != nil {
 		s.floor = *r.Floor
 	}
@@ -84,7 +85,6 @@ func (s *state) apply(r *Report) {
 // largest first. It reorders parts, and returns those that it has added.
 func (s *state) addUp(l *layout, parts []*state) []*state {
 	slices.SortStableFunc(parts, func(a, b *state) int { return len(b.coverage) - len(a.coverage) })
-	s.keys, s.earlier = s.earlier, s.keys
 	s.reset(l)
 	s.exact, s.stamp = l.Kind == Keyed, commonStamp(parts)
 	added := parts[:0]
@@ -121,7 +121,7 @@ func (s *state) addUp(l *layout, parts []*state) []*state {
 	s.limitKeys()
 	s.exact = s.exact && s.floor == 0
 	if s.exact {
-		s.countChanges()
+		s.countChanges(added)
 	}
 	return added
 }
@@ -161,19 +161,11 @@ func (s *state) addUpKeys(parts []*state) {
 	}
 }
 
-func (s *state) countChanges() {
-	earlier, stayed := s.earlier, 0
-	for _, k := range s.keys {
-		before, found := earlier.seek(k.key)
-		if found {
-			stayed++
-		}
-		if k.Range != before {
-			s.changes++
-		}
+func (s *state) countChanges(parts []*state) {
+	for _, part := range parts {
+		s.news = s.news.with(part.news)
 	}
-	s.population = len(s.keys)
-	s.changes += len(s.earlier) - stayed + 1 // the keys that have gone, and the total
+	s.population, s.changes = len(s.keys), len(s.news)
 }
 
 // read makes s the site's window. Keys that the uplink can hide under its floor
@@ -211,16 +203,31 @@ func (s *state) readOwned(l *layout, w *Window, site dht.Site, up *uplink) {
 		s.floor = precision.Unbounded
 		return
 	}
-	s.population, s.changes = w.keys.totals.Len(), w.keys.changes+1 // and the total
+	s.population, s.changes = w.keys.totals.Len(), w.keys.changes
 	s.exact = w.keys.floor == 0 && s.population <= MaxKeys
 	s.keys, s.floor = w.keys.list(s.keys, up.inForce(l, s).LowestFloor(s.total(l)), up.promised.keys)
 	s.limitKeys()
-	s.keys = s.keys.with(w.keys.lookUp(up.focus.minus(s.keys)))
-	s.doubts.keys = w.variances.doubtsOf(s.keys)
+	s.listMore(w.closedKeys(), up.focus)
+}
+
+// closedKeys are the parts of a window that nothing but its next Close changes.
+type closedKeys struct {
+	amounts   *keyWindow
+	variances *keyVariances
+}
+
+func (w *Window) closedKeys() closedKeys { return closedKeys{w.keys, w.variances} }
+
+// listMore makes a site's state list some keys, however light.
+func (s *state) listMore(from closedKeys, keys keyList) {
+	if from.amounts != nil && s.floor != precision.Unbounded {
+		s.keys = s.keys.with(from.amounts.lookUp(keys.minus(s.keys)))
+		s.doubts.keys = from.variances.doubtsOf(s.keys)
+	}
 }
 
 func (s *state) reset(l *layout) {
-	*s = state{cells: l.blank(s.cells[:0]), keys: s.keys[:0], earlier: s.earlier}
+	*s = state{cells: l.blank(s.cells[:0]), keys: s.keys[:0]}
 }
 
 func (s *state) limitKeys() {

@@ -70,8 +70,9 @@ func (e *Engine) continuePass() *Gathered {
 // advance settles the ticks of a vertex that are due, and sends its memos and grants.
 // It stops at a tick of events, which Resume finishes before it comes here again.
 func (e *Engine) advance(now time.Time, t *tree, v *vertex) *Gathered {
-	for tick, ok := v.pending(); ok; tick, ok = v.pending() {
-		if e.replay && !e.complete(v, tick) {
+	for e.runRounds(now, v) {
+		tick, ok := v.pending()
+		if !ok || e.replay && !e.complete(v, tick) {
 			break
 		}
 		if due := e.settlesAt(v, tick); !e.replay && now.Before(due) {
@@ -82,11 +83,11 @@ func (e *Engine) advance(now time.Time, t *tree, v *vertex) *Gathered {
 		if t.layout.tree.OfEvents() {
 			return e.gather(t, v)
 		}
-		e.finishTick(now, v)
+		e.narrow(now, v)
 	}
 	e.copyMemos(now, t, v)
 	// In replay a vertex grants once a tick, when it has its own grant for it.
-	if v.regrant && len(v.slots) > 0 && (!e.replay || v.id == dht.Root || v.up.granted >= v.settled) {
+	if v.regrant && !v.round.open && (!e.replay || v.id == dht.Root || v.up.granted >= v.settled) {
 		e.sendGrants(now, v)
 	}
 	return nil
@@ -95,6 +96,9 @@ func (e *Engine) advance(now time.Time, t *tree, v *vertex) *Gathered {
 // finishTick publishes what an inner vertex has just settled, and drops a child that has grown too large.
 func (e *Engine) finishTick(now time.Time, v *vertex) {
 	v.sum.dropCounted(v.id, e.view.Sites)
+	if v.up.tick < v.settled {
+		v.tryRanges()
+	}
 	e.publish(now, v)
 	for _, s := range v.slots {
 		if err := s.checkSize(); err != nil {
@@ -105,13 +109,20 @@ func (e *Engine) finishTick(now time.Time, v *vertex) {
 }
 
 func (e *Engine) sendGrants(now time.Time, v *vertex) {
-	heard := func(s *slot) bool { return e.hears(now, v, s) }
-	v.grants(heard, func(to dht.Site, g Grant) {
-		if e.replay || g.updates() > 0 || g.Verdicts != nil {
-			frame := e.frame(now, Stream{to, true})
-			frame.Grants = append(frame.Grants, g)
+	v.regrant = false
+	for _, s := range v.slots {
+		if !e.hears(now, v, s) {
+			continue
 		}
-	})
+		if g := v.grantTo(s); e.replay || g.updates() > 0 || g.Verdicts != nil {
+			e.sendGrant(now, s.peer, g)
+		}
+	}
+}
+
+func (e *Engine) sendGrant(now time.Time, to dht.Site, g Grant) {
+	frame := e.frame(now, Stream{to, true})
+	frame.Grants = append(frame.Grants, g)
 }
 
 // complete reports whether nothing is worth waiting for.
@@ -122,7 +133,7 @@ func (e *Engine) settlesAt(v *vertex, tick Tick) time.Time {
 	if e.complete(v, tick) {
 		return tick.Time() // never sooner, however fast a child's clock is
 	}
-	deadline := tick.Time().Add(Grace + time.Duration(v.height())*levelStep)
+	deadline := v.deadline(tick)
 	// After a failover the other children are about to arrive.
 	if welcome := v.born.Add(levelStep); welcome.After(deadline) {
 		return welcome
@@ -131,7 +142,33 @@ func (e *Engine) settlesAt(v *vertex, tick Tick) time.Time {
 }
 
 // publish passes on the tick that v has just settled, to its parent and its askers.
+// If it has done so before, the parent gets an amendment.
 func (e *Engine) publish(now time.Time, v *vertex) {
+	amends := v.up.tick == v.settled
+	v.up.tick, v.up.asked = v.settled, false
+	if !amends {
+		e.tellAnswer(now, v)
+	}
+	if v.id == dht.Root {
+		return
+	}
+	if !amends {
+		v.up.weighExact(&v.sum)
+	}
+	changes := v.up.revise(v.layout, &v.sum, amends)
+	v.up.spent += changes.updates()
+	if !amends {
+		changes.Cost = v.cost
+	}
+	changes.Elsewhere = v.up.reviseElsewhere(v.layout, &v.sum)
+	if v.up.synced {
+		e.report(now, v, changes)
+	} else {
+		e.reroute = true
+	}
+}
+
+func (e *Engine) tellAnswer(now time.Time, v *vertex) {
 	switch {
 	case v.id.IsGroup():
 	case v.layout.tree.OfEvents():
@@ -145,21 +182,10 @@ func (e *Engine) publish(now time.Time, v *vertex) {
 		e.out.Settled = append(e.out.Settled, e.answer(v))
 	}
 	e.answerLeases(now, v)
-	if v.id == dht.Root {
-		return
-	}
-	changes := v.up.revise(v.layout, &v.sum)
-	v.up.weighExact(&v.sum, changes.updates())
-	changes.Cost, changes.Elsewhere = v.cost, v.up.reviseElsewhere(v.layout, &v.sum)
-	if v.up.synced {
-		e.report(now, v, changes)
-	} else {
-		e.reroute = true
-	}
 }
 
 func (e *Engine) report(now time.Time, v *vertex, r Report) {
-	r.Edge, r.Tick, r.Height = v.up.edge, v.settled, v.height()
+	r.Edge, r.Tick, r.Height = v.up.edge, v.up.tick, v.height()
 	frame := e.frame(now, Stream{Peer: v.up.host})
 	frame.Reports = append(frame.Reports, r)
 }

@@ -86,7 +86,7 @@ func (e *Engine) takeReport(now time.Time, peer dht.Site, r *Report) error {
 	if err := s.enqueue(t.layout, r, !e.replay && r.Tick.Time().Sub(now) > tooEarly); err != nil {
 		return err
 	}
-	s.advance(v.settled)
+	s.advance(t.layout, v.settled)
 	return s.checkSize()
 }
 
@@ -134,7 +134,7 @@ func (e *Engine) takeGrant(peer dht.Site, g *Grant) error {
 	}
 	e.takeVerdicts(v, g.Verdicts)
 	v.up.accept(g)
-	v.up.granting += g.updates()
+	v.up.spent += g.updates()
 	if g.Relax {
 		v.up.relax(v.sum.population)
 	}
@@ -184,7 +184,7 @@ func (e *Engine) place(v *vertex) {
 func (e *Engine) attach(now time.Time, t *tree, v *vertex) {
 	view := t.within(e.routing)
 	parent, ok := view.Parent(v.id)
-	if !ok || v.settled == 0 {
+	if !ok || v.up.tick == 0 {
 		return
 	}
 	edge := Edge{v.layout.tree, v.id, parent}
@@ -199,7 +199,7 @@ func (e *Engine) attach(now time.Time, t *tree, v *vertex) {
 	if !live {
 		return
 	}
-	v.up.edge, v.up.host = edge, host
+	v.up.edge, v.up.host, v.up.local = edge, host, host == e.site
 	v.up.synced = e.mayReportTo(now, t, host)
 	if v.up.synced {
 		e.sendMemos(now, t, Stream{Peer: host}, func(of dht.Vertex) bool { return of.Above(v.id) })

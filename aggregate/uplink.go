@@ -15,24 +15,28 @@ const firstGuess = 0.5
 // An uplink is a vertex's side of the edge to its parent: what it has promised,
 // and how wide its promises may be.
 type uplink struct {
-	edge Edge
-	host dht.Site // empty at the root
+	edge  Edge
+	host  dht.Site // empty at the root
+	local bool     // that is this node, so its updates cost nothing
 	// synced says that host has been sent promised, so changes are enough.
 	synced   bool
 	promised state
+	tick     Tick // of the promises; 0 before the first
+	expiry   expiry
+	lent     closedKeys // of the window, if it is a site's
 
 	allowance precision.Allowance
-	alone     bool
 	focus     keyList
 	granted   Tick
+	asked     bool // its parent waits for an amendment
 
 	pacer    overlap.Pacer
 	verdicts []*Verdict // of its parent, and on up
 
 	// exact sets the allowance aside. Until then, overpaid is how many more updates
-	// ranges have cost, and granting counts those in grants since the last tick.
-	exact              bool
-	overpaid, granting int
+	// ranges have cost, and spent counts those on its edge since the last tick began.
+	exact           bool
+	overpaid, spent int
 }
 
 func newUplink(l *layout) uplink {
@@ -40,14 +44,13 @@ func newUplink(l *layout) uplink {
 }
 
 // revise returns the changes that make the promises true of actual, and makes them.
-func (u *uplink) revise(l *layout, actual *state) Report {
+func (u *uplink) revise(l *layout, actual *state, amends bool) Report {
 	promised := &u.promised
-	if !actual.exact {
-		u.relax(0)
-	}
+	u.exact = u.exact && actual.exact
 	allowance := u.inForce(l, actual)
 	r := Report{Caveats: actual.caveats, Exact: u.exact, Contexts: actual.contexts, Events: actual.events}
-	r.Stamp = actual.stamp
+	r.Stamp, r.Tick, r.Amends = actual.stamp, u.tick, amends
+	lapsed := u.expiry.lapse(l, promised, u.tick, u.exact)
 	if !slices.Equal(actual.coverage, promised.coverage) {
 		r.Joined, r.Left = actual.coverage.Minus(promised.coverage), promised.coverage.Minus(actual.coverage)
 	}
@@ -58,18 +61,23 @@ func (u *uplink) revise(l *layout, actual *state) Report {
 		return actual.keepGain(l.toleranceOf(cell, allowance.Tolerance).Revise(promised.cells[cell], value, total), value)
 	}
 	total := reviseCell(l.totalCell(), 0).Lo
+	if u.exact {
+		promised.cells[0] = actual.sumOfKeys() // as its parent will take it to be
+	}
 	for cell := range actual.cells {
 		if next := reviseCell(cell, total); next != promised.cells[cell] {
 			r.Cells = append(r.Cells, CellRange{cell, next})
 		}
 	}
 	if l.Kind == Keyed {
-		u.reviseKeys(l, allowance, actual, total, &r)
+		u.reviseKeys(allowance, actual, total, &r)
 	}
 	if l.CarriesFlows {
 		r.Flows, r.Overlapping = u.pacer.Next(promised.flows, actual.flows), actual.overlapping
 	}
+	u.expiry.note(promised, &r)
 	promised.apply(&r)
+	r.Lapsed = setOf(lapsed).minus(promised.news).texts()
 	u.reviseDoubts(actual, &r)
 	return r
 }
@@ -83,32 +91,31 @@ func (s *state) keepGain(promise, value precision.Range) precision.Range {
 	return promise
 }
 
-func (u *uplink) reviseKeys(l *layout, allowance precision.Allowance, actual *state, total uint64, r *Report) {
+func (u *uplink) reviseKeys(allowance precision.Allowance, actual *state, total uint64, r *Report) {
 	floor := allowance.ReviseFloor(u.promised.floor, actual.floor, total)
 	if floor != u.promised.floor {
 		r.Floor = &floor
 	}
 	hidden, coarse := precision.Range{Hi: floor}, allowance.Unfocused()
-	focus, heavy := u.focus, focusLevel(l.aim(actual), total)
+	focus := u.focus
 	revise := func(k key, value precision.Range, present bool, promised *listed) {
 		tolerance, hides := coarse, value.Hi <= floor
-		_, focused := focus.seek(k)
-		focused = focused || u.alone && float64(coarse.Pad(value, total).Hi) >= heavy
+		width, inFocus := focus.seek(k)
 		fit := func(promise precision.Range) precision.Range {
-			if focused {
+			if inFocus {
 				return actual.keepGain(promise, value)
 			}
 			return promise
 		}
-		if focused {
-			tolerance = allowance.Tolerance
+		if inFocus {
+			tolerance = focused(allowance, width.Hi)
 			hides = hides && tolerance.Revise(hidden, value, total) == hidden
 		}
 		switch {
 		case promised == nil && hides:
 		case promised == nil:
 			r.Keys = append(r.Keys, KeyRange{k.text, fit(tolerance.Pad(value, total))})
-		case hides && !present:
+		case hides && (!present || !inFocus && promised.Hi <= floor):
 			r.Unlisted = append(r.Unlisted, k.text)
 		default:
 			// A listed key that still keeps its promise is cheapest left alone.
@@ -160,6 +167,7 @@ func (u *uplink) snapshot(l *layout) Report {
 	r.Doubts, r.KeyDoubts = promised.allDoubts()
 	r.Stamp, r.Elsewhere = promised.stamp, promised.allElsewhere(l)
 	r.Flows, r.Overlapping = promised.flows.Whole(), promised.overlapping
+	u.expiry = expiry{}
 	return r
 }
 
@@ -168,9 +176,13 @@ func (u *uplink) accept(g *Grant) {
 	if g.First {
 		u.focus = nil
 	}
-	u.focus = slices.Clone(u.focus).without(setOf(g.Release)).with(setOf(g.Focus))
-	u.granted = g.Through
+	u.focus = slices.Clone(u.focus).without(setOf(g.Release)).with(focusOf(g.Focus))
+	if g.Amend {
+		u.asked = g.Through == u.tick
+	} else {
+		u.granted = g.Through
+	}
 	if g.Allowance != nil {
-		u.allowance, u.alone = *g.Allowance, g.Alone
+		u.allowance = *g.Allowance
 	}
 }

@@ -27,6 +27,7 @@ type vertex struct {
 	answer  *Answer // the last one made of sum
 	focus   keyList // for its own answers; the parent's is in up
 	up      uplink
+	round   round
 	// In the tree that CarriesFlows.
 	sharing sharing
 	lastHad map[dht.Site]Tick // of the sites that have left its sum
@@ -93,32 +94,28 @@ func (v *vertex) complete(tick Tick) bool {
 	return true
 }
 
+// deadline is when a live vertex stops waiting for a tick.
+func (v *vertex) deadline(tick Tick) time.Time {
+	return tick.Time().Add(Grace + time.Duration(v.height())*levelStep)
+}
+
 // settle adds up the children that have reported tick. The others are left out.
 func (e *Engine) settle(v *vertex, tick Tick) {
-	parts := make([]*state, 0, len(v.slots))
+	v.round = round{parts: v.round.parts[:0], before: v.sum.coverage, until: v.deadline(tick)}
 	for _, s := range v.slots {
 		s.late = s.done < tick
-		current := s.advance(tick)
+		current := s.advance(v.layout, tick)
 		if current {
-			parts = append(parts, &s.state)
+			v.round.parts = append(v.round.parts, &s.state)
 		}
 	}
-	before := v.sum.coverage
-	added := v.sum.addUp(v.layout, parts)
 	v.settled, v.regrant = tick, true
-	e.allowForOverlap(v, added, before)
+	e.addUp(v)
 	v.tune(e.policy)
-	if v.layout.Threshold == 0 {
-		return
-	}
-	// A child that misses one tick is back in the next, with all its heavy keys.
-	if v.layout.meetsTolerance(v.id) && len(v.sum.coverage) >= len(before) {
-		v.focus = refocus(v.layout, v.focus, &v.sum)
-	}
-	focus := v.childFocus()
-	for _, s := range v.slots {
-		if s.at == tick && s.exact && s.state.exact && s.weighRanges(v.layout, focus) {
-			s.relaxing, s.trial = true, nil
-		}
-	}
+}
+
+func (e *Engine) addUp(v *vertex) {
+	added := v.sum.addUp(v.layout, slices.Clone(v.round.parts))
+	v.answer = nil
+	e.allowForOverlap(v, added, v.round.before)
 }

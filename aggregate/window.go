@@ -141,15 +141,13 @@ func (w *Window) Close(tick Tick) {
 	w.tick, w.abstained, w.open.abstained = tick, w.open.abstained, false
 	w.situation = w.present
 	w.dormant, w.open.unjudged = w.dormant || w.open.unjudged, false
-	span := ticks(w.layout.Window)
-	if w.layout.Gauge {
-		span = ticks(w.layout.Every)
-	}
+	span := w.layout.span()
 	expired := 0
 	for expired < len(w.closed) && w.closed[expired].tick <= tick-span {
 		expired++
 	}
 	if w.keys != nil {
+		w.keys.tick = tick
 		w.open.keys = w.keys.slide(w.closed[:expired], func(b *bucket) keyTotals { return b.keys })
 	}
 	if w.variances != nil {

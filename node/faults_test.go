@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/grpc/metadata"
-
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -213,7 +211,7 @@ func TestBadPeerLosesItsStreamAndIsCounted(t *testing.T) {
 		{Chunk: make([]byte, 5<<20)},
 		{}, // sound, but far too often
 	} {
-		ctx := metadata.AppendToOutgoingContext(t.Context(), "treeline-from", "b", "treeline-to", "a")
+		ctx := link.Naming(t.Context(), "b", "a")
 		stream, err := peerv1.NewPeerClient(conn).Link(ctx)
 		for sent := 0; err == nil && sent < 1_000_000; sent++ {
 			err = stream.Send(frame)

@@ -272,7 +272,7 @@ func TestAStolenNodeCanDoLittleAndNothingOnceRevoked(t *testing.T) {
 		err := f.try(method)
 		wantRefusal(t, err, codes.PermissionDenied, "site stolen is an invited site, which may not")
 	}
-	another := metadata.AppendToOutgoingContext(t.Context(), "treeline-from", "b", "treeline-to", "a")
+	another := link.Naming(t.Context(), "b", "a")
 	_, err := sure(peerv1.NewPeerClient(f.conn).Link(another)).Recv()
 	wantRefusal(t, err, codes.FailedPrecondition, "must name it and its caller")
 	_, err = sure(peerv1.NewRelayClient(f.conn).Await(another)).Recv()

@@ -3,7 +3,7 @@ package precision
 const (
 	// headroom is the part of a share that a new range or floor takes up. The
 	// total can then fall by the rest before it has to be narrowed.
-	headroom = 0.9
+	headroom = 0.96
 	// staleFloor is the part of its allowance under which a floor is raised.
 	staleFloor = 0.7
 	// widest keeps the conversion of a width to an integer defined.
@@ -21,7 +21,7 @@ func (t Tolerance) Revise(promised, actual Range, total uint64) Range {
 		return promised
 	}
 	// Where the tolerance is out of reach, only a real gain is worth an update.
-	if !t.Allows(actual, total) && actual.Width() > promised.Width()/2 {
+	if !t.Allows(actual, total) && actual.Width() > promised.Width()-promised.Width()/8 {
 		return promised
 	}
 	return t.Pad(actual, total)
@@ -38,7 +38,7 @@ func (t Tolerance) Pad(actual Range, total uint64) Range {
 	// Padding lowers Lo, and with it the width that Relative allows.
 	padding := uint64(min(spare/(1+t.Relative/2), widest))
 	below := min(padding/2, actual.Lo)
-	return Range{actual.Lo - below, Sum(actual.Hi, padding-below)}
+	return rounded(Range{actual.Lo - below, Sum(actual.Hi, padding-below)}, actual)
 }
 
 // Hug narrows a promise until no more of it is padding than the part that a vertex

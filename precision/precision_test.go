@@ -53,7 +53,7 @@ func TestFloorFollowsTheTotalInSteps(t *testing.T) {
 	allowance := precision.Allowance{Coarse: 0.1}
 	var floor uint64
 	for _, step := range []struct{ total, actual, want uint64 }{
-		{1000, 0, 90}, {920, 0, 90}, {1250, 0, 90}, {880, 0, 79}, {2000, 0, 180}, {2000, 500, 500}, {0, 0, 0},
+		{1000, 0, 96}, {970, 0, 96}, {1350, 0, 96}, {880, 0, 84}, {2000, 0, 192}, {2000, 500, 500}, {0, 0, 0},
 	} {
 		if floor = allowance.ReviseFloor(floor, step.actual, step.total); floor != step.want {
 			t.Fatalf("%+v: the floor is %d", step, floor)

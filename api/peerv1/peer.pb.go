@@ -311,9 +311,11 @@ func (x *Edge) GetParent() string {
 	return ""
 }
 
-// In a Report, what is absent has not changed. A range is the zigzag difference
-// of its lo, then of its width, from those of the last range sent for that cell
-// or key. A list of numbers is sent as the gaps between them, rising.
+// In a Report, what is absent has not changed. A range is two zigzag differences from
+// the last one sent for that cell or key. Most ranges are round: the width has 7 significant bits,
+// and lo is a multiple of 4 of its units, if those are over 1. They have twice the difference of the width's
+// place among such widths, and then that of lo in those multiples. Any other has a 1 first, and then
+// the plain differences of width and lo. A list of numbers is sent as the gaps between them, rising.
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Edge  uint32                 `protobuf:"varint,1,opt,name=edge,proto3" json:"edge,omitempty"`
@@ -362,7 +364,11 @@ type Report struct {
 	Stamp *uint64 `protobuf:"fixed64,30,opt,name=stamp,proto3,oneof" json:"stamp,omitempty"`
 	// Changes to the traffic that is counted elsewhere. Each has its level for an edge, and
 	// numbers its keys by itself. It has only ranges and doubts, or is withdrawn.
-	Elsewhere     []*Report `protobuf:"bytes,31,rep,name=elsewhere,proto3" json:"elsewhere,omitempty"`
+	Elsewhere []*Report `protobuf:"bytes,31,rep,name=elsewhere,proto3" json:"elsewhere,omitempty"`
+	// It is of the same tick as the last report. That does not count as a step.
+	Amends bool `protobuf:"varint,26,opt,name=amends,proto3" json:"amends,omitempty"`
+	// The numbers of keys that have left the window of an exact child. They are free, before those that are unlisted.
+	Forgotten     []uint64 `protobuf:"varint,27,rep,packed,name=forgotten,proto3" json:"forgotten,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -582,6 +588,20 @@ func (x *Report) GetStamp() uint64 {
 func (x *Report) GetElsewhere() []*Report {
 	if x != nil {
 		return x.Elsewhere
+	}
+	return nil
+}
+
+func (x *Report) GetAmends() bool {
+	if x != nil {
+		return x.Amends
+	}
+	return false
+}
+
+func (x *Report) GetForgotten() []uint64 {
+	if x != nil {
+		return x.Forgotten
 	}
 	return nil
 }
@@ -979,8 +999,10 @@ type Grant struct {
 	First *Edge `protobuf:"bytes,6,opt,name=first,proto3" json:"first,omitempty"`
 	// An exact child should take up ranges again.
 	Relax bool `protobuf:"varint,7,opt,name=relax,proto3" json:"relax,omitempty"`
-	// With each allowance: the child has the only site that is not dormant.
-	Alone bool `protobuf:"varint,8,opt,name=alone,proto3" json:"alone,omitempty"`
+	// The child should report that tick again.
+	Amend bool `protobuf:"varint,10,opt,name=amend,proto3" json:"amend,omitempty"`
+	// The widths of the keys that enter focus. Then, for each other whose width changes, its number and width.
+	Widths []uint64 `protobuf:"varint,11,rep,packed,name=widths,proto3" json:"widths,omitempty"`
 	// On the parent and each vertex above it, if any has changed.
 	Verdicts      []*Verdict `protobuf:"bytes,9,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1066,11 +1088,18 @@ func (x *Grant) GetRelax() bool {
 	return false
 }
 
-func (x *Grant) GetAlone() bool {
+func (x *Grant) GetAmend() bool {
 	if x != nil {
-		return x.Alone
+		return x.Amend
 	}
 	return false
+}
+
+func (x *Grant) GetWidths() []uint64 {
+	if x != nil {
+		return x.Widths
+	}
+	return nil
 }
 
 func (x *Grant) GetVerdicts() []*Verdict {
@@ -2060,7 +2089,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
-	"\x06parent\x18\x03 \x01(\tR\x06parent\"\x9d\a\n" +
+	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xd3\a\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x12\n" +
 	"\x04skip\x18\x02 \x01(\x12R\x04skip\x12\x14\n" +
@@ -2090,7 +2119,9 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x05flows\x18\x18 \x01(\v2\x17.treeline.peer.v1.FlowsR\x05flows\x129\n" +
 	"\voverlapping\x18\x19 \x01(\v2\x17.treeline.peer.v1.SitesR\voverlapping\x12\x19\n" +
 	"\x05stamp\x18\x1e \x01(\x06H\x02R\x05stamp\x88\x01\x01\x126\n" +
-	"\telsewhere\x18\x1f \x03(\v2\x18.treeline.peer.v1.ReportR\telsewhereB\b\n" +
+	"\telsewhere\x18\x1f \x03(\v2\x18.treeline.peer.v1.ReportR\telsewhere\x12\x16\n" +
+	"\x06amends\x18\x1a \x01(\bR\x06amends\x12\x1c\n" +
+	"\tforgotten\x18\x1b \x03(\x04R\tforgottenB\b\n" +
 	"\x06_floorB\t\n" +
 	"\a_heightB\b\n" +
 	"\x06_stamp\"\xf9\x01\n" +
@@ -2127,7 +2158,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\adropped\x18\x05 \x01(\x04R\adropped\x12\x18\n" +
 	"\aunknown\x18\x06 \x01(\x04R\aunknown\x12\x10\n" +
 	"\x03lag\x18\a \x01(\x04R\x03lag\x12\x1c\n" +
-	"\testimated\x18\b \x01(\x04R\testimated\"\xb1\x02\n" +
+	"\testimated\x18\b \x01(\x04R\testimated\"\xc9\x02\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x12R\athrough\x129\n" +
@@ -2136,7 +2167,9 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x05focus\x18\x05 \x03(\fR\x05focus\x12,\n" +
 	"\x05first\x18\x06 \x01(\v2\x16.treeline.peer.v1.EdgeR\x05first\x12\x14\n" +
 	"\x05relax\x18\a \x01(\bR\x05relax\x12\x14\n" +
-	"\x05alone\x18\b \x01(\bR\x05alone\x125\n" +
+	"\x05amend\x18\n" +
+	" \x01(\bR\x05amend\x12\x16\n" +
+	"\x06widths\x18\v \x03(\x04R\x06widths\x125\n" +
 	"\bverdicts\x18\t \x03(\v2\x19.treeline.peer.v1.VerdictR\bverdicts\"\xd9\x02\n" +
 	"\aVerdict\x12;\n" +
 	"\asharing\x18\x01 \x01(\v2!.treeline.peer.v1.Verdict.SharingR\asharing\x128\n" +

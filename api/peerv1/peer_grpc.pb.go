@@ -36,7 +36,7 @@ const (
 // Peer is the service that nodes use among themselves. It is not for clients.
 type PeerClient interface {
 	// Link carries reports and asks from the caller, and grants and answers back.
-	// The metadata "treeline-from" and "treeline-to" name the two sites.
+	// The metadata "treeline-caller" and "treeline-callee" name the two sites.
 	Link(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Frame, Frame], error)
 	// Children lists who reports to this node for a metric.
 	Children(ctx context.Context, in *ChildrenRequest, opts ...grpc.CallOption) (*ChildrenResponse, error)
@@ -162,7 +162,7 @@ func (c *peerClient) Post(ctx context.Context, in *PostRequest, opts ...grpc.Cal
 // Peer is the service that nodes use among themselves. It is not for clients.
 type PeerServer interface {
 	// Link carries reports and asks from the caller, and grants and answers back.
-	// The metadata "treeline-from" and "treeline-to" name the two sites.
+	// The metadata "treeline-caller" and "treeline-callee" name the two sites.
 	Link(grpc.BidiStreamingServer[Frame, Frame]) error
 	// Children lists who reports to this node for a metric.
 	Children(context.Context, *ChildrenRequest) (*ChildrenResponse, error)

@@ -33,7 +33,7 @@ const (
 type RelayClient interface {
 	// Gossip leads to this node's gossip.
 	Gossip(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Bytes, Bytes], error)
-	// Connect leads to the gRPC port of the site that the metadata "treeline-to" names.
+	// Connect leads to the gRPC port of the site that the metadata "treeline-callee" names.
 	Connect(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Bytes, Bytes], error)
 	// Await leads to the next node that connects to the calling site.
 	Await(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Bytes, Bytes], error)
@@ -95,7 +95,7 @@ type Relay_AwaitClient = grpc.BidiStreamingClient[Bytes, Bytes]
 type RelayServer interface {
 	// Gossip leads to this node's gossip.
 	Gossip(grpc.BidiStreamingServer[Bytes, Bytes]) error
-	// Connect leads to the gRPC port of the site that the metadata "treeline-to" names.
+	// Connect leads to the gRPC port of the site that the metadata "treeline-callee" names.
 	Connect(grpc.BidiStreamingServer[Bytes, Bytes]) error
 	// Await leads to the next node that connects to the calling site.
 	Await(grpc.BidiStreamingServer[Bytes, Bytes]) error

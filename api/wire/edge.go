@@ -2,16 +2,14 @@ package wire
 
 import (
 	"errors"
+	"maps"
 	"slices"
-
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/precision"
 )
 
-const maxEdgeKeys = aggregate.MaxKeys + aggregate.MaxFocus
+const maxEdgeKeys = aggregate.MaxKeys + aggregate.MaxFocus + maxLapsed
 
 var errMalformed = errors.New("a list of numbers is malformed")
 
@@ -27,7 +25,8 @@ type edge struct {
 	floor      uint64
 	cells      ranges
 	keys       numbering[string]
-	keyRanges  ranges // by the key's number
+	keyRanges  ranges          // by the key's number
+	lapsed     map[string]bool // keys that have a number still, and are not listed; only an Encoder knows
 	stamp      uint64
 	elsewhere  [dht.MaxNameDepth]*edge // by level, from 1
 
@@ -59,6 +58,31 @@ func (e *edge) unlist(keys []string) []uint64 {
 		numbers[i], last = number-last, number
 	}
 	return numbers
+}
+
+// maxLapsed is how many keys keep their numbers after they have lapsed, since many come back.
+const maxLapsed = 1024
+
+// forget frees the numbers of lapsed keys, once those are many, and returns them as gaps.
+func (e *edge) forget(r *aggregate.Report) []uint64 {
+	if e.lapsed == nil && len(r.Lapsed) == 0 {
+		return nil
+	}
+	if e.lapsed == nil {
+		e.lapsed = map[string]bool{}
+	}
+	for _, key := range r.Lapsed {
+		e.lapsed[key] = true
+	}
+	for _, k := range r.Keys {
+		delete(e.lapsed, k.Key)
+	}
+	if len(e.lapsed) <= maxLapsed {
+		return nil
+	}
+	keys := slices.Collect(maps.Keys(e.lapsed))
+	clear(e.lapsed)
+	return e.unlist(keys)
 }
 
 // unlisted undoes unlist.
@@ -110,56 +134,4 @@ func (n *numbering[Name]) at(number uint64) (name Name, ok bool) {
 	}
 	current, ok := n.of[n.names[number]]
 	return n.names[number], ok && uint64(current) == number
-}
-
-// ranges holds the last range sent under each number. A new key inherits that of
-// the number's last holder, which also lay near the floor.
-type ranges []precision.Range
-
-func (rs *ranges) at(number uint64) *precision.Range {
-	for uint64(len(*rs)) <= number {
-		*rs = append(*rs, precision.Range{})
-	}
-	return &(*rs)[number]
-}
-
-// put appends r as its difference from the last range of that number.
-func (rs *ranges) put(list []uint64, number uint64, r precision.Range) []uint64 {
-	last := rs.at(number)
-	list = append(list, protowire.EncodeZigZag(int64(r.Lo-last.Lo)), protowire.EncodeZigZag(int64(r.Width()-last.Width())))
-	*last = r
-	return list
-}
-
-// take undoes put.
-func (rs *ranges) take(number, lo, width uint64) precision.Range {
-	last := rs.at(number)
-	lo, width = last.Lo+uint64(protowire.DecodeZigZag(lo)), last.Width()+uint64(protowire.DecodeZigZag(width))
-	*last = precision.Range{Lo: lo, Hi: lo + width}
-	return *last
-}
-
-// putAll encodes changes, which are in order, as gaps and differences.
-func (rs *ranges) putAll(changes []aggregate.CellRange) []uint64 {
-	var list []uint64
-	last := 0
-	for _, c := range changes {
-		list = rs.put(append(list, uint64(c.Cell-last)), uint64(c.Cell), c.Range)
-		last = c.Cell
-	}
-	return list
-}
-
-// takeAll undoes putAll, for numbers under limit.
-func (rs *ranges) takeAll(list []uint64, limit int) ([]aggregate.CellRange, error) {
-	var changes []aggregate.CellRange
-	var number uint64
-	for triple := range slices.Chunk(list, 3) {
-		number += triple[0]
-		if len(triple) < 3 || number >= uint64(limit) {
-			return nil, errMalformed
-		}
-		changes = append(changes, aggregate.CellRange{Cell: int(number), Range: rs.take(number, triple[1], triple[2])})
-	}
-	return changes, nil
 }

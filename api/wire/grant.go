@@ -1,8 +1,9 @@
 package wire
 
 import (
+	"slices"
+
 	"github.com/treeline-net/treeline/aggregate"
-	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -10,14 +11,12 @@ import (
 func (e *Encoder) grant(g *aggregate.Grant) *peerv1.Grant {
 	number, last := e.edge(g.Edge, g.First)
 	m := &peerv1.Grant{
-		Edge: number, Relax: g.Relax, Alone: g.Alone, Through: int64(g.Through - last.tick),
-		Release: last.unlist(g.Release), Focus: api.Strings[[]byte](g.Focus),
+		Edge: number, Relax: g.Relax, Amend: g.Amend, Through: int64(g.Through - last.tick),
+		Release: last.unlist(g.Release),
 	}
 	last.tick = g.Through
 	m.Verdicts = last.encodeVerdicts(g.Verdicts)
-	for _, key := range g.Focus {
-		last.keys.add(key)
-	}
+	last.encodeFocus(m, g.Focus)
 	if g.First {
 		m.First = encodeEdge(g.Edge)
 	}
@@ -34,8 +33,7 @@ func (d *Decoder) grant(m *peerv1.Grant) (aggregate.Grant, error) {
 	}
 	last.tick += aggregate.Tick(m.GetThrough())
 	g := aggregate.Grant{
-		Edge: last.name, First: m.GetFirst() != nil, Relax: m.GetRelax(), Alone: m.GetAlone(), Through: last.tick,
-		Focus: api.Strings[string](m.GetFocus()),
+		Edge: last.name, First: m.GetFirst() != nil, Relax: m.GetRelax(), Amend: m.GetAmend(), Through: last.tick,
 	}
 	if a := m.GetAllowance(); a != nil {
 		tolerance := precision.Tolerance{Absolute: a.GetAbsolute(), Share: a.GetShare(), Relative: a.GetRelative()}
@@ -47,10 +45,41 @@ func (d *Decoder) grant(m *peerv1.Grant) (aggregate.Grant, error) {
 	if g.Release, err = last.unlisted(m.GetRelease()); err != nil {
 		return g, err
 	}
-	for _, key := range g.Focus {
-		if _, err := d.name(last, key); err != nil {
-			return g, err
+	g.Focus, err = d.focus(m, last)
+	return g, err
+}
+
+func (e *edge) encodeFocus(m *peerv1.Grant, focus []aggregate.KeyWidth) {
+	var changed []uint64
+	for _, k := range focus {
+		if number, known := e.keys.of[k.Key]; known {
+			changed = append(changed, uint64(number), k.Width)
+			continue
 		}
+		e.keys.add(k.Key)
+		m.Focus = append(m.Focus, []byte(k.Key))
+		m.Widths = append(m.Widths, k.Width)
 	}
-	return g, nil
+	m.Widths = append(m.Widths, changed...)
+}
+
+func (d *Decoder) focus(m *peerv1.Grant, last *edge) (focus []aggregate.KeyWidth, err error) {
+	named, widths := m.GetFocus(), m.GetWidths()
+	if len(widths) < len(named) || (len(widths)-len(named))%2 != 0 {
+		return nil, errMalformed
+	}
+	for i, name := range named {
+		if _, err := d.name(last, string(name)); err != nil {
+			return nil, err
+		}
+		focus = append(focus, aggregate.KeyWidth{Key: string(name), Width: widths[i]})
+	}
+	for pair := range slices.Chunk(widths[len(named):], 2) {
+		key, ok := last.keys.at(pair[0])
+		if !ok {
+			return nil, errMalformed
+		}
+		focus = append(focus, aggregate.KeyWidth{Key: key, Width: pair[1]})
+	}
+	return focus, nil
 }

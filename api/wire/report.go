@@ -23,8 +23,11 @@ func (e *Encoder) report(r *aggregate.Report) *peerv1.Report {
 	if r.Snapshot {
 		m.Snapshot, m.Spec = encodeEdge(r.Edge), r.Spec
 	}
-	m.Skip = int64(r.Tick - last.expected())
-	last.reach(r.Tick)
+	m.Amends = r.Amends
+	if !r.Amends {
+		m.Skip = int64(r.Tick - last.expected())
+		last.reach(r.Tick)
+	}
 	if r.Height != last.height {
 		m.Height, last.height = new(uint32(r.Height)), r.Height
 	}
@@ -55,6 +58,7 @@ func encodeRanges(m *peerv1.Report, r *aggregate.Report, last *edge) {
 		m.Floor, last.floor = new(int64(*r.Floor-last.floor)), *r.Floor
 	}
 	m.Cells = last.cells.putAll(r.Cells)
+	m.Forgotten = last.forget(r)
 	m.Unlisted = last.unlist(r.Unlisted)
 
 	var numbered []aggregate.CellRange
@@ -82,8 +86,10 @@ func (d *Decoder) report(m *peerv1.Report) (aggregate.Report, error) {
 		return r, nil
 	}
 	r.Snapshot, r.Spec = m.GetSnapshot() != nil, m.GetSpec()
-	r.Tick = last.expected() + aggregate.Tick(m.GetSkip())
-	last.reach(r.Tick)
+	if !m.GetAmends() {
+		last.reach(last.expected() + aggregate.Tick(m.GetSkip()))
+	}
+	r.Tick, r.Amends = last.tick, m.GetAmends()
 	if m.Height != nil {
 		last.height = int(m.GetHeight())
 	}
@@ -127,6 +133,9 @@ func (d *Decoder) ranges(r *aggregate.Report, m *peerv1.Report, last *edge) (err
 	if r.Cells, err = last.cells.takeAll(m.GetCells(), aggregate.MaxCells); err != nil {
 		return err
 	}
+	if _, err = last.unlisted(m.GetForgotten()); err != nil {
+		return err
+	}
 	if r.Unlisted, err = last.unlisted(m.GetUnlisted()); err != nil {
 		return err
 	}
@@ -140,7 +149,7 @@ func (d *Decoder) ranges(r *aggregate.Report, m *peerv1.Report, last *edge) (err
 
 func (d *Decoder) keyRanges(m *peerv1.Report, last *edge) ([]aggregate.KeyRange, error) {
 	numbered, err := last.keyRanges.takeAll(m.GetKeys(), len(last.keys.names))
-	if err != nil || len(m.GetNamedRanges()) != 2*len(m.GetNamed()) {
+	if err != nil {
 		return nil, errMalformed
 	}
 	var keys []aggregate.KeyRange
@@ -151,13 +160,18 @@ func (d *Decoder) keyRanges(m *peerv1.Report, last *edge) ([]aggregate.KeyRange,
 		}
 		keys = append(keys, aggregate.KeyRange{Key: key, Range: change.Range})
 	}
-	for i, name := range m.GetNamed() {
-		key, pair := string(name), m.GetNamedRanges()[2*i:]
+	list := m.GetNamedRanges()
+	for _, name := range m.GetNamed() {
+		key := string(name)
 		number, err := d.name(last, key)
 		if err != nil {
 			return nil, err
 		}
-		keys = append(keys, aggregate.KeyRange{Key: key, Range: last.keyRanges.take(uint64(number), pair[0], pair[1])})
+		r, ok := last.keyRanges.take(&list, uint64(number))
+		if !ok {
+			return nil, errMalformed
+		}
+		keys = append(keys, aggregate.KeyRange{Key: key, Range: r})
 	}
 	return keys, nil
 }

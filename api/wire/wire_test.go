@@ -50,6 +50,7 @@ func (c *channel) pass(t testing.TB, frame aggregate.Frame) (got aggregate.Frame
 	}
 	for _, g := range got.Grants {
 		slices.Sort(g.Release)
+		slices.SortFunc(g.Focus, func(a, b aggregate.KeyWidth) int { return cmp.Compare(a.Key, b.Key) })
 	}
 	return got, messages
 }
@@ -64,6 +65,9 @@ func (k talker) number() uint64 { return k.Uint64() >> k.IntN(65) }
 
 func (k talker) anyRange() precision.Range {
 	a, b := k.number(), k.number()
+	if k.IntN(2) == 0 {
+		return precision.Tolerance{Absolute: float64(b)}.Pad(precision.Exactly(a), 0)
+	}
 	return precision.Range{Lo: min(a, b), Hi: max(a, b)}
 }
 
@@ -76,7 +80,7 @@ func (k talker) churn(metric string) (edge aggregate.Edge, fresh bool, touched, 
 	for letter := range 10 {
 		switch key := string([]byte{0xff, byte(letter)}); {
 		case k.IntN(3) > 0:
-		case k.listed[edge][key] && (metric == "granted" || k.IntN(2) == 0):
+		case k.listed[edge][key] && k.IntN(2) == 0:
 			delete(k.listed[edge], key)
 			removed = append(removed, key)
 		default:
@@ -123,10 +127,12 @@ func (k talker) report() aggregate.Report {
 
 func (k talker) grant() aggregate.Grant {
 	edge, fresh, touched, removed := k.churn("granted")
-	g := aggregate.Grant{Edge: edge, First: fresh, Relax: k.IntN(2) == 0, Through: aggregate.Tick(k.IntN(9)), Focus: touched, Release: removed}
+	g := aggregate.Grant{Edge: edge, First: fresh, Relax: k.IntN(2) == 0, Through: aggregate.Tick(k.IntN(9)), Amend: k.IntN(2) == 0, Release: removed}
+	for _, key := range touched {
+		g.Focus = append(g.Focus, aggregate.KeyWidth{Key: key, Width: k.number()})
+	}
 	if k.IntN(3) == 0 {
 		g.Allowance = &precision.Allowance{Tolerance: precision.Tolerance{Absolute: k.Float64(), Share: k.Float64(), Relative: k.Float64()}, Coarse: k.Float64()}
-		g.Alone = k.IntN(2) == 0
 		delete(k.listed, edge)
 	}
 	return g
@@ -191,7 +197,7 @@ func TestSmallNewsTakesFewBytes(t *testing.T) {
 	var c channel
 	edge := aggregate.Edge{Tree: aggregate.Tree{Metric: "top_dst"}, Child: "jp/chubu/nagaoka", Parent: "jp/chubu"}
 	key := func(lo uint64) []aggregate.KeyRange {
-		return []aggregate.KeyRange{{Key: "sixteen-byte-key", Range: precision.Range{Lo: lo, Hi: lo + 600_000}}}
+		return []aggregate.KeyRange{{Key: "sixteen-byte-key", Range: precision.Tolerance{Absolute: 600_000}.Pad(precision.Exactly(lo), 0)}}
 	}
 	size := func(r aggregate.Report) int {
 		_, messages := c.pass(t, aggregate.Frame{Reports: []aggregate.Report{r}})
@@ -202,8 +208,8 @@ func TestSmallNewsTakesFewBytes(t *testing.T) {
 	if done := size(aggregate.Report{Edge: edge, Tick: 1_800_000_002}); done != 2 {
 		t.Errorf("saying nothing takes %d bytes, want 2", done)
 	}
-	if moved := size(aggregate.Report{Edge: edge, Tick: 1_800_000_003, Keys: key(30e9 + 300_000)}); moved != 9 {
-		t.Errorf("moving one key takes %d bytes, want 9", moved)
+	if moved := size(aggregate.Report{Edge: edge, Tick: 1_800_000_003, Keys: key(30e9 + 300_000)}); moved != 7 {
+		t.Errorf("moving one key takes %d bytes, want 7", moved)
 	}
 }
 
@@ -286,4 +292,22 @@ func FuzzDecode(f *testing.F) {
 	first, second := twoMessages(f, 1)
 	f.Add(first, second)
 	f.Fuzz(func(_ *testing.T, first, second []byte) { receive(first, second) })
+}
+
+func TestLapsedKeysGiveUpTheirNumbers(t *testing.T) {
+	var c channel
+	r := aggregate.Report{Edge: aggregate.Edge{Tree: aggregate.Tree{Metric: "top"}, Child: "a/b", Parent: "a"}}
+	for tick := range aggregate.Tick(100) { // far more keys than an edge has room for
+		r.Snapshot, r.Tick, r.Lapsed = tick == 0, tick, nil
+		for _, k := range r.Keys {
+			r.Lapsed = append(r.Lapsed, k.Key)
+		}
+		r.Keys = nil
+		for i := range 700 {
+			r.Keys = append(r.Keys, aggregate.KeyRange{Key: fmt.Sprintf("%d/%03d", tick, i), Range: precision.Exactly(9)})
+		}
+		if got, _ := c.pass(t, aggregate.Frame{Reports: []aggregate.Report{r}}); !slices.Equal(got.Reports[0].Keys, r.Keys) {
+			t.Fatalf("the keys of tick %d arrive changed", tick)
+		}
+	}
 }

@@ -6,12 +6,10 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"strings"
 	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -19,9 +17,6 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/secure"
 )
-
-// A stream names both of its ends, since an address may pass to another site.
-const fromKey, toKey = "treeline-from", "treeline-to"
 
 // window is gRPC's flow-control window. A fixed one stops the pings by which it
 // estimates bandwidth, and those would cost more than a small frame.
@@ -69,7 +64,7 @@ func (t *Table) dial(l *link, address netip.AddrPort) {
 		return
 	}
 	defer conn.Close()
-	ctx := metadata.AppendToOutgoingContext(l.ctx, fromKey, string(t.config.Site), toKey, string(l.stream.Peer))
+	ctx := Naming(l.ctx, t.config.Site, l.stream.Peer)
 	stream, err := peerv1.NewPeerClient(conn).Link(ctx)
 	if err != nil {
 		l.cancel(err)
@@ -88,11 +83,8 @@ func (t *Table) dial(l *link, address netip.AddrPort) {
 
 // Accept runs a stream that a peer has opened, until either end drops it.
 func (t *Table) Accept(stream peerv1.Peer_LinkServer) error {
-	named := func(key string) dht.Site {
-		return dht.Site(strings.Join(metadata.ValueFromIncomingContext(stream.Context(), key), ","))
-	}
-	caller := secure.CallerOf(stream.Context()).Site
-	if !named(fromKey).Valid() || named(toKey) != t.config.Site || caller != "" && caller != named(fromKey) {
+	caller, callee, sound := Named(stream.Context())
+	if !sound || callee != t.config.Site {
 		return status.Errorf(codes.FailedPrecondition, "this is site %s; a stream must name it and its caller", t.config.Site)
 	}
 	open := t.inbound.Add(1)
@@ -100,7 +92,7 @@ func (t *Table) Accept(stream peerv1.Peer_LinkServer) error {
 	if open > MaxInbound {
 		return status.Errorf(codes.ResourceExhausted, "site %s already has %d streams from peers", t.config.Site, MaxInbound)
 	}
-	l := t.newLink(aggregate.Stream{Peer: named(fromKey), Inbound: true})
+	l := t.newLink(aggregate.Stream{Peer: caller, Inbound: true})
 	t.post(Event{link: l})
 	// Only the return of this call unblocks Send and Recv, so it cannot wait for them.
 	go func() { l.cancel(l.send(stream)) }()

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -304,7 +303,7 @@ func TestABadFrameEndsItsStreamAndIsCounted(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer conn.Close()
-		ctx := metadata.AppendToOutgoingContext(t.Context(), fromKey, "child", toKey, "host")
+		ctx := Naming(t.Context(), "child", "host")
 		stream, err := peerv1.NewPeerClient(conn).Link(ctx)
 		if err == nil {
 			err = stream.Send(&peerv1.Frame{Reports: []*peerv1.Report{{Edge: 7}}})

@@ -57,8 +57,11 @@ func compareTrees(before, after *Snapshot) (update Update) {
 	return update
 }
 
+// BeginTick must return before the site closes its windows, since the engine looks up keys in them until then.
+func (o *Overlay) BeginTick(ctx context.Context) error { return o.do(ctx, o.engine.LetGo) }
+
 // CloseTick hands the engine the site's windows, which have just closed a tick, and what its
-// rules made of that tick, so that they share a frame. The caller may change the windows again
+// rules made of that tick, so that they share a frame. The caller may give the windows input again
 // once it returns.
 func (o *Overlay) CloseTick(ctx context.Context, windows []*aggregate.Window, batches ...aggregate.SiteBatch) error {
 	return o.do(ctx, func() {

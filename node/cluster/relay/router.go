@@ -58,13 +58,12 @@ func (r *Router) Connect(ctx context.Context, site dht.Site, address netip.AddrP
 	if site == r.config.Site {
 		return r.inbox.dial(ctx)
 	}
-	names := []string{fromKey, string(r.config.Site), toKey, string(site)}
 	if r.config.DialsOut {
 		u := r.uplink.Load()
 		if u == nil {
 			return nil, errDetached
 		}
-		return open(ctx, u.client.Connect, names...)
+		return open(ctx, u.client.Connect, r.config.Site, site)
 	}
 	switch relay := r.config.Membership().Relays[site]; relay {
 	case "":
@@ -72,7 +71,7 @@ func (r *Router) Connect(ctx context.Context, site dht.Site, address netip.AddrP
 	case r.config.Site:
 		return r.spares.take(ctx, site)
 	default:
-		return open(ctx, peerv1.NewRelayClient(r.relays.To(relay)).Connect, names...)
+		return open(ctx, peerv1.NewRelayClient(r.relays.To(relay)).Connect, r.config.Site, site)
 	}
 }
 

@@ -4,19 +4,17 @@ import (
 	"context"
 	"net"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
-	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/cluster/link"
 )
 
 const (
@@ -41,18 +39,14 @@ func NewService(router *Router, g *gossip.Gossip) *Service {
 	return &Service{router: router, gossip: g}
 }
 
-func named(ctx context.Context, key string) dht.Site {
-	return dht.Site(strings.Join(metadata.ValueFromIncomingContext(ctx, key), ","))
-}
-
 // carry checks a call, and joins its tunnel to the connection that find gives.
 func (s *Service) carry(ctx context.Context, t tunnel, find func(from dht.Site) (net.Conn, error)) error {
-	from, proven := named(ctx, fromKey), secure.CallerOf(ctx).Site
+	from, _, sound := link.Named(ctx)
 	defer s.open.Add(-1)
 	switch open := s.open.Add(1); {
 	case s.router.config.DialsOut:
 		return status.Errorf(codes.FailedPrecondition, "site %s dials out itself, and carries no other", s.router.config.Site)
-	case !from.Valid() || proven != "" && proven != from:
+	case !sound:
 		return status.Error(codes.PermissionDenied, "a tunnel must name the site that opens it")
 	case open > MaxTunnels:
 		return status.Errorf(codes.ResourceExhausted, "site %s carries %d tunnels already", s.router.config.Site, MaxTunnels)
@@ -80,7 +74,7 @@ func (s *Service) Connect(stream peerv1.Relay_ConnectServer) error {
 	return s.carry(stream.Context(), stream, func(from dht.Site) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(stream.Context(), connectTimeout)
 		defer cancel()
-		switch to := named(ctx, toKey); {
+		switch _, to, _ := link.Named(ctx); {
 		case s.gossip.Carries(to):
 			return s.router.spares.take(ctx, to)
 		case s.gossip.Carries(from) && s.router.addressOf(to).IsValid():

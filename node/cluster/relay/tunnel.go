@@ -7,13 +7,11 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 
 	"github.com/treeline-net/treeline/api/peerv1"
+	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/cluster/link"
 )
-
-// A tunnel's call names the site that makes it, and any that it is to lead to.
-const fromKey, toKey = "treeline-from", "treeline-to"
 
 // pieceSize is the most bytes in one message, so that tunnels take turns on a thin link.
 const pieceSize = 8 << 10
@@ -52,8 +50,8 @@ type opener func(context.Context, ...grpc.CallOption) (clientStream, error)
 
 // open gives a new tunnel as a connection, which outlasts ctx. It does not wait for the relay's
 // word, so a tunnel that leads nowhere shows as a connection that ends.
-func open(ctx context.Context, call opener, names ...string) (net.Conn, error) {
-	lasting, end := context.WithCancel(metadata.AppendToOutgoingContext(context.Background(), names...))
+func open(ctx context.Context, call opener, from, to dht.Site) (net.Conn, error) {
+	lasting, end := context.WithCancel(link.Naming(context.Background(), from, to))
 	defer context.AfterFunc(ctx, end)()
 	stream, err := call(lasting)
 	if err != nil {

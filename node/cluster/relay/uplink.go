@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
@@ -34,7 +33,7 @@ func (r *Router) Dial(address string) (gossip.Relay, error) {
 }
 
 func (u *uplink) Gossip(ctx context.Context) (net.Conn, error) {
-	return open(ctx, u.client.Gossip, fromKey, string(u.router.config.Site))
+	return open(ctx, u.client.Gossip, u.router.config.Site, "")
 }
 
 func (u *uplink) Carry(ctx context.Context) error {
@@ -55,7 +54,7 @@ func (u *uplink) Carry(ctx context.Context) error {
 
 // await opens a spare tunnel, and returns once a caller has been joined to it.
 func (u *uplink) await(ctx context.Context) error {
-	ctx, end := context.WithCancel(metadata.AppendToOutgoingContext(ctx, fromKey, string(u.router.config.Site)))
+	ctx, end := context.WithCancel(link.Naming(ctx, u.router.config.Site, ""))
 	stream, err := u.client.Await(ctx)
 	if err == nil {
 		_, err = stream.Recv() // an empty one tells of the caller

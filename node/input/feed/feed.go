@@ -136,6 +136,9 @@ func (f *Feed) playSince(ctx context.Context, since time.Time) error {
 		}
 		s.FollowFloods(f.Floods.Current().Settings, f.Floods.Flooded())
 		s.SetFlowKey(uint64(f.Ledger.Cluster()))
+		if err := f.Overlay.BeginTick(ctx); err != nil {
+			return err
+		}
 		closed := s.Tick(tick)
 		f.publish(s)
 		// A skewed site's ticks are not the times that they name.
