@@ -29,7 +29,7 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Relay carries the connections of sites that can only dial out. Each call is a tunnel: it
-// stands for one TCP connection. The metadata "treeline-from" names the calling site.
+// stands for one TCP connection. The metadata "treeline-caller" names the calling site.
 type RelayClient interface {
 	// Gossip leads to this node's gossip.
 	Gossip(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Bytes, Bytes], error)
@@ -91,7 +91,7 @@ type Relay_AwaitClient = grpc.BidiStreamingClient[Bytes, Bytes]
 // for forward compatibility.
 //
 // Relay carries the connections of sites that can only dial out. Each call is a tunnel: it
-// stands for one TCP connection. The metadata "treeline-from" names the calling site.
+// stands for one TCP connection. The metadata "treeline-caller" names the calling site.
 type RelayServer interface {
 	// Gossip leads to this node's gossip.
 	Gossip(grpc.BidiStreamingServer[Bytes, Bytes]) error
