@@ -15,6 +15,8 @@ type EventSpec struct {
 	Rules string // the file's name
 	// Source is whatever decides what the bytes mean. The engine only hashes it.
 	Source string
+	// HostedWith is as in a Spec.
+	HostedWith string
 }
 
 // Tree names the spec's tree.
@@ -34,7 +36,7 @@ func (s EventSpec) Hash() uint64 {
 func newEventLayout(host EventHost) *layout {
 	spec := host.Spec()
 	return &layout{
-		Spec: Spec{Window: time.Second, Every: time.Second}, cells: 1,
+		Spec: Spec{Window: time.Second, Every: time.Second, HostedWith: spec.HostedWith}, cells: 1,
 		tree: spec.Tree(), label: spec.Tree().Label(), hash: spec.Hash(), host: host,
 	}
 }

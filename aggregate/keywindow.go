@@ -24,6 +24,10 @@ type keyWindow struct {
 	floor  uint64 // the sum of the buckets' floors
 	lists  uint32 // the calls of list so far
 
+	// Few keys are anywhere near being listed. near has all whose excess is over bar, and some that were.
+	near []summary.Place
+	bar  uint64
+
 	tick    Tick // the last that it has slid past
 	changes int  // the keys that gained in it, and not just what they lost
 
@@ -70,6 +74,7 @@ func (w *keyWindow) slide(expired []bucket, totalsOf func(*bucket) keyTotals) ke
 	for _, part := range b.parts {
 		w.totals.At(part.entry).added = 0
 	}
+	w.tidyNear()
 	return b
 }
 
@@ -85,9 +90,7 @@ func (w *keyWindow) close() keyTotals {
 		keys := batch[:min(open.End()-first, summary.BatchSize)]
 		for i := range keys {
 			keys[i] = open.Key(first + summary.Place(i))
-			if next := first + summary.Place(i) + summary.BatchSize; next < open.End() {
-				w.totals.Expect(open.Key(next))
-			}
+			w.totals.Expect(keys[i])
 		}
 		w.totals.Warm(keys)
 		for i, key := range keys {
@@ -111,20 +114,19 @@ func (w *keyWindow) add(b *keyTotals, key summary.Key, total precision.Range) {
 	part.entry = place
 	entry := w.totals.At(part.entry)
 	entry.lo += part.lo
-	entry.excess += part.excess
+	w.addExcess(place, entry, part.excess)
 	entry.buckets++
 	entry.added = part.lo
 	b.parts = append(b.parts, part)
 }
 
-// expire returns how many keys lose just what they have gained. Its first loop has no
-// branch on an entry, so that the misses of the processor's cache overlap.
+// expire returns how many keys lose just what they have gained.
 func (w *keyWindow) expire(b keyTotals) (steady int) {
 	w.floor -= b.floor
 	for _, part := range b.parts {
 		entry := w.totals.At(part.entry)
 		entry.lo -= part.lo
-		entry.excess -= part.excess
+		w.addExcess(part.entry, entry, -part.excess)
 		entry.buckets--
 	}
 	w.gone = w.gone[:0]
@@ -142,6 +144,37 @@ func (w *keyWindow) expire(b keyTotals) (steady int) {
 	return steady
 }
 
+// isNear takes in the few under 0 too, since a vast excess looks the same.
+func (w *keyWindow) isNear(excess int64) bool { return uint64(excess) > w.bar }
+
+func (w *keyWindow) addExcess(p summary.Place, entry *keyEntry, more int64) {
+	if !w.isNear(entry.excess) && w.isNear(entry.excess+more) {
+		w.near = append(w.near, p)
+	}
+	entry.excess += more
+}
+
+// nearCut brings near up to date for listing the keys above a cut, and returns it.
+func (w *keyWindow) nearCut(cut uint64) []summary.Place {
+	excess := cut - w.floor
+	if excess < w.bar || excess/4 > w.bar {
+		w.bar, w.near = excess/2, w.near[:0]
+		for p := range w.totals.End() {
+			if w.isNear(w.totals.At(p).excess) {
+				w.near = append(w.near, p)
+			}
+		}
+	}
+	return w.near
+}
+
+// tidyNear drops the keys that have fallen, and the repeats of those that have risen again.
+func (w *keyWindow) tidyNear() {
+	w.near = slices.DeleteFunc(w.near, func(p summary.Place) bool { return !w.isNear(w.totals.At(p).excess) })
+	slices.Sort(w.near)
+	w.near = slices.Compact(w.near)
+}
+
 func (w *keyWindow) rangeOf(entry *keyEntry) precision.Range {
 	return precision.Range{Lo: entry.lo, Hi: w.floor + uint64(entry.excess)}
 }
@@ -157,9 +190,12 @@ func (w *keyWindow) list(keys keyList, cut uint64, watched keyList) (keyList, ui
 			entry.watched, keys = w.lists, append(keys, listed{k.key, w.rangeOf(entry)})
 		}
 	}
-	floor := w.floor
-	cut, w.over = max(cut, floor), w.over[:0]
-	for p := range w.totals.End() { // a free place is at the floor, and so changes nothing
+	cut, w.over = max(cut, w.floor), w.over[:0]
+	near, floor := w.nearCut(cut), w.floor
+	if len(near) < w.totals.Len() {
+		floor += w.bar
+	}
+	for _, p := range near {
 		entry := w.totals.At(p)
 		switch r := w.rangeOf(entry); {
 		case entry.watched == w.lists:

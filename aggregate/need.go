@@ -30,7 +30,7 @@ type needs struct {
 	granted         precision.Allowance
 	filters         bool // the vertex gains by keeping some of its grant
 	banded          bool // light keys count too, as bands of heavy ones
-	asked           bool // a round has shown that guesses from coarse ranges were wrong
+	wary            bool // it has just had a round, so a guess that could take another is not worth it
 }
 
 func (v *vertex) needs() needs {
@@ -38,7 +38,7 @@ func (v *vertex) needs() needs {
 	return needs{
 		sum: v.sum.keys, own: v.focus, above: v.up.focus, floor: v.sum.floor, total: v.sum.total(l),
 		threshold: l.threshold(&v.sum), tolerance: l.aim(&v.sum).Tolerance, granted: l.refined(v.up.allowance, &v.sum),
-		filters: len(v.slots) > 1 && !v.up.local, banded: l.Bands != nil, asked: v.round.count > 0,
+		filters: len(v.slots) > 1 && !v.up.local, banded: l.Bands != nil, wary: v.round.count > 0 || v.round.follows,
 	}
 }
 
@@ -67,7 +67,7 @@ func (n *needs) ofAnswer(value precision.Range) need {
 	room := n.tolerance.Width(n.total, value.Lo)
 	shown := n.banded || float64(value.Hi) >= n.threshold
 	unmet := shown && !n.tolerance.Allows(value, n.total)
-	if !n.banded && (!unmet || !n.asked) {
+	if !n.banded && (!unmet || !n.wary) {
 		middle := float64(value.Lo) + float64(value.Width())/2
 		room = max(room, underThreshold*(n.threshold-middle))
 	}

@@ -18,11 +18,12 @@ const maxRounds = 3
 
 // A round is the state of a vertex between adding up a tick and passing it on.
 type round struct {
-	open   bool
-	count  int
-	until  time.Time // when to give up
-	parts  []*state  // the children that reported the tick
-	before dht.Set   // the coverage of the tick before
+	open    bool
+	count   int
+	follows bool      // the tick before had some too
+	until   time.Time // when to give up
+	parts   []*state  // the children that reported the tick
+	before  dht.Set   // the coverage of the tick before
 }
 
 // narrow follows each sum of a vertex. It passes the sum on, unless it first asks for narrower ranges.

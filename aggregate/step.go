@@ -114,10 +114,24 @@ func (e *Engine) sendGrants(now time.Time, v *vertex) {
 		if !e.hears(now, v, s) {
 			continue
 		}
+		if e.mayWait(v, s) {
+			v.regrant = true
+			continue
+		}
 		if g := v.grantTo(s); e.replay || g.updates() > 0 || g.Verdicts != nil {
 			e.sendGrant(now, s.peer, g)
 		}
 	}
+}
+
+// mayWait reports whether a child's grant could only change its focus, and so can go with the
+// acknowledgement that it is owed. A frame of its own would cost more than that saves.
+func (e *Engine) mayWait(v *vertex, s *slot) bool {
+	l := e.links[Stream{s.peer, true}]
+	if e.replay || l == nil || l.pending != nil || l.due.IsZero() {
+		return false
+	}
+	return s.everGranted && !s.relaxing && v.verdict == nil && s.allowance == v.grantOf(s)
 }
 
 func (e *Engine) sendGrant(now time.Time, to dht.Site, g Grant) {

@@ -4,20 +4,30 @@ package summary
 
 import (
 	"iter"
+	"math/bits"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/treeline-net/treeline/aggregate/summary/prefetch"
 	"github.com/treeline-net/treeline/precision"
 )
+
+const binsPerKey = 2
 
 // Keys adds up amounts by key in bounded memory. It is exact until it is full.
 // Then it forgets its lighter half, as Space-Saving does one key at a time, and
 // what it forgot widens the floor and the ranges of the keys that come later.
 // The floor stays under 2/limit of the total.
+//
+// From then on most new keys would only be forgotten in turn. So they add up in bins, by hash,
+// and one gets a place only once its bin passes the floor (Homem and Carvalho's filter).
 type Keys struct {
 	limit  int
 	totals Table[precision.Range] // in the order of arrival, the pinned ones first
 	pinned int
 	floor  uint64
+	bins   []uint64 // the most that each one's keys without a place can be; in use while floor is over 0
 
 	// Amounts wait until there is a batch of them, or the summary is read.
 	waiting int
@@ -39,7 +49,13 @@ func (k *Keys) Add(key []byte, amount uint64) {
 		k.texts = append(k.texts, key...)
 		k.keys[k.waiting] = KeyOf(k.texts[len(k.texts)-len(key):])
 	} else {
-		k.keys[k.waiting] = Key{stamp: pack(key)}
+		stamp := pack(key)
+		// Both directions of a flow often have the same key.
+		if last := k.waiting - 1; last >= 0 && k.keys[last].stamp == stamp {
+			k.amounts[last] = precision.Sum(k.amounts[last], amount)
+			return
+		}
+		k.keys[k.waiting] = stamped(stamp, nil)
 	}
 	k.amounts[k.waiting] = amount
 	k.totals.Expect(k.keys[k.waiting])
@@ -52,6 +68,11 @@ func (k *Keys) Add(key []byte, amount uint64) {
 func (k *Keys) settle() {
 	keys := k.keys[:k.waiting]
 	k.totals.Warm(keys)
+	var bins [BatchSize]*uint64
+	for i := 0; i < len(keys) && k.floor > 0; i++ {
+		bins[i] = k.binOf(keys[i])
+		prefetch.Of(bins[i])
+	}
 	for i, key := range keys {
 		amount := k.amounts[i]
 		if p, ok := k.totals.Find(key); ok {
@@ -62,9 +83,31 @@ func (k *Keys) settle() {
 		if k.totals.Len()-k.pinned >= k.limit {
 			k.forgetLighterHalf()
 		}
-		k.totals.Insert(key, precision.Range{Lo: amount, Hi: precision.Sum(amount, k.floor)})
+		most := amount
+		if k.floor > 0 {
+			if bins[i] == nil {
+				bins[i] = k.binOf(key)
+			}
+			most = precision.Sum(amount, *bins[i])
+			if most <= k.floor {
+				*bins[i] = most
+				continue
+			}
+		}
+		k.totals.Insert(key, precision.Range{Lo: amount, Hi: most})
 	}
 	k.waiting, k.texts = 0, k.texts[:0]
+}
+
+// binOf has no secret, so that the same input gives the same ranges. Keys that are
+// chosen to share a bin gain no more than the floor.
+func (k *Keys) binOf(key Key) *uint64 {
+	hash := key.stamp
+	if key.long != nil {
+		hash = xxhash.Sum64(key.long)
+	}
+	bin, _ := bits.Mul64(hash*golden, uint64(len(k.bins)))
+	return &k.bins[bin]
 }
 
 // Floor is the most that a key can be when All does not yield it.
@@ -113,12 +156,21 @@ func (k *Keys) forgetLighterHalf() {
 		k.scratch = append(k.scratch, k.totals.At(p).Hi)
 	}
 	slices.Sort(k.scratch)
+	if k.bins == nil {
+		k.bins = make([]uint64, binsPerKey*k.limit)
+	} else if k.floor == 0 {
+		clear(k.bins)
+	}
 	k.floor = k.scratch[(len(k.scratch)-1)/2]
 
 	k.spare.Reset()
 	for p := range k.totals.End() {
-		if total := *k.totals.At(p); int(p) < k.pinned || total.Hi > k.floor {
-			k.spare.Insert(k.totals.Key(p), total)
+		key, total := k.totals.Key(p), *k.totals.At(p)
+		if int(p) < k.pinned || total.Hi > k.floor {
+			k.spare.Insert(key, total)
+		} else {
+			bin := k.binOf(key)
+			*bin = max(*bin, total.Hi)
 		}
 	}
 	k.totals, k.spare = k.spare, k.totals

@@ -15,8 +15,9 @@ var (
 )
 
 const (
-	shortKey = 7          // bytes that fit in a stamp beside their number
-	hashed   = 0xff << 56 // marks the stamp of a longer key
+	shortKey = 7                  // bytes that fit in a stamp beside their number
+	hashed   = 0xff << 56         // marks the stamp of a longer key
+	golden   = 0x9e3779b97f4a7c15 // 2^64 over the golden ratio, whose multiples spread well
 	minCells = 1 << 4
 )
 
@@ -24,16 +25,19 @@ const (
 // if they are over seven: an IPv4 address, a prefix or a port is all in its stamp.
 type Key struct {
 	stamp uint64
+	hash  uint32
 	long  []byte
 }
 
 // KeyOf does not copy b.
 func KeyOf(b []byte) Key {
 	if len(b) > shortKey {
-		return Key{maphash.Bytes(seed, b) | hashed, b}
+		return stamped(maphash.Bytes(seed, b)|hashed, b)
 	}
-	return Key{stamp: pack(b)}
+	return stamped(pack(b), nil)
 }
+
+func stamped(stamp uint64, long []byte) Key { return Key{stamp, hashOf(stamp), long} }
 
 func pack(short []byte) uint64 {
 	n := len(short)
@@ -59,7 +63,7 @@ func (k Key) String() string { return string(k.Append(make([]byte, 0, 64))) }
 
 func hashOf(stamp uint64) uint32 {
 	hi, lo := bits.Mul64(stamp^secret[0], secret[1])
-	return uint32((hi ^ lo) * 0x9e3779b97f4a7c15 >> 32)
+	return uint32((hi ^ lo) * golden >> 32)
 }
 
 // A Place is where a Table keeps a key, for as long as it does.
@@ -101,9 +105,9 @@ func (t *Table[V]) At(p Place) *V { return &t.rows[p].value }
 func (t *Table[V]) Key(p Place) Key {
 	r := &t.rows[p]
 	if r.text.size == 0 {
-		return Key{stamp: r.stamp}
+		return stamped(r.stamp, nil)
 	}
-	return Key{r.stamp, t.texts.at(r.text)}
+	return stamped(r.stamp, t.texts.at(r.text))
 }
 
 // Find returns the place of a key, if it has one.
@@ -111,7 +115,7 @@ func (t *Table[V]) Find(k Key) (Place, bool) {
 	if len(t.cells) == 0 {
 		return 0, false
 	}
-	hash, mask := hashOf(k.stamp), uint32(len(t.cells)-1)
+	hash, mask := k.hash, uint32(len(t.cells)-1)
 	for i := hash & mask; t.cells[i].row != 0; i = (i + 1) & mask {
 		if c := t.cells[i]; c.hash == hash {
 			if r := &t.rows[c.row-1]; r.stamp == k.stamp && (k.long == nil || bytes.Equal(k.long, t.texts.at(r.text))) {
@@ -137,7 +141,7 @@ func (t *Table[V]) Insert(k Key, value V) Place {
 	} else {
 		t.rows = append(t.rows, r)
 	}
-	t.index(cell{hashOf(k.stamp), uint32(p) + 1})
+	t.index(cell{k.hash, uint32(p) + 1})
 	return p
 }
 

@@ -5,25 +5,28 @@ import "github.com/treeline-net/treeline/aggregate/summary/prefetch"
 // BatchSize is how many keys are worth looking up at once.
 const BatchSize = 32
 
+// cachedCells are so few that a table in use stays in the processor's cache.
+const cachedCells = 1 << 9
+
 // Expect and Warm bring into the processor's cache what finding keys will need, and
 // change nothing. One Find after another would wait for each miss in turn.
 //
 // Expect asks for a key's cell. Call it as the key joins a batch.
 func (t *Table[V]) Expect(key Key) {
-	if len(t.cells) > 0 {
-		prefetch.Of(t.home(hashOf(key.stamp)))
+	if len(t.cells) > cachedCells {
+		prefetch.Of(t.home(key.hash))
 	}
 }
 
 // Warm asks for the rows of a batch of keys, and then for their texts.
 func (t *Table[V]) Warm(keys []Key) {
-	if len(t.cells) == 0 {
+	if len(t.cells) <= cachedCells {
 		return
 	}
 	var long [BatchSize]*row[V]
 	count := 0
 	for i := range keys[:min(len(keys), BatchSize)] {
-		hash := hashOf(keys[i].stamp)
+		hash := keys[i].hash
 		if c := t.home(hash); c.hash == hash && c.row != 0 {
 			prefetch.Of(&t.rows[c.row-1])
 			if keys[i].long != nil {
@@ -45,7 +48,7 @@ func (t *Table[V]) DeleteAll(places []Place) {
 	const lead = 8
 	for i, p := range places {
 		if i+lead < len(places) {
-			t.Expect(Key{stamp: t.rows[places[i+lead]].stamp})
+			t.Expect(stamped(t.rows[places[i+lead]].stamp, nil))
 		}
 		t.delete(p)
 	}

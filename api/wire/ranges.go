@@ -1,9 +1,10 @@
 package wire
 
 import (
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/precision"
-	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // ranges holds the last range sent under each number. A new key inherits that of

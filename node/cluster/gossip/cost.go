@@ -56,8 +56,9 @@ func (f Framing) CostOf(full, dialOut int, nameLength float64) Cost {
 		// memberlist swaps less often among more than 32.
 		swaps := pushPullInterval * time.Duration(max(1, math.Ceil(math.Log2(float64(full)/32))+1))
 		others := float64(full-1) / float64(full) // a node's own turn to be probed passes idle
+		clocks := float64(min(full-1, clockPeers)+spotChecks) / (1 + spotChecks)
 		c.FullNode = every(memberlist.DefaultLANConfig().ProbeInterval, others*roundTrip(pingSize+2*name+ackSize)) +
-			every(clockInterval, float64(min(full-1, clockPeers))*roundTrip(clockAskSize+name+clockTellSize)) +
+			every(clockInterval, clocks*roundTrip(clockAskSize+name+clockTellSize)) +
 			every(swaps, f.Handshake+2*float64(full)*(memberSize+name+nameLength))
 	}
 	if dialOut > 0 {

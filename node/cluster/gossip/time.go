@@ -24,6 +24,8 @@ const (
 	// clockInterval is the time between comparisons. In doubt it is clockRetry.
 	clockInterval = 10 * time.Second
 	clockRetry    = time.Second
+	// After each that finds the clock right, so many are with one peer alone, as long as that agrees.
+	spotChecks = 11
 	// The first reply may take clockPatience, and the others clockWait more.
 	clockWait     = 700 * time.Millisecond
 	clockPatience = 3 * time.Second
@@ -42,7 +44,7 @@ func (g *Gossip) CheckClock(ctx context.Context) {
 
 func (g *Gossip) keepTime(ctx context.Context) error {
 	var settled time.Time // when a comparison last left no doubt
-	var among int
+	var among, spotted int
 	var standing clock.Standing
 	for {
 		done := make(chan struct{})
@@ -51,11 +53,16 @@ func (g *Gossip) keepTime(ctx context.Context) error {
 			return nil
 		case done = <-g.clockChecks:
 		case <-time.After(clockRetry):
-			if time.Since(settled) < clockInterval && among == min(g.members.count(), clockPeers) {
+			calm := !settled.IsZero() && among == min(g.members.count(), clockPeers)
+			if calm && time.Since(settled) < clockInterval {
+				continue
+			}
+			if calm && spotted < spotChecks && g.agreesWithOne(ctx) {
+				settled, spotted = time.Now(), spotted+1
 				continue
 			}
 		}
-		settled, among = time.Time{}, min(g.members.count(), clockPeers)
+		settled, among, spotted = time.Time{}, min(g.members.count(), clockPeers), 0
 		if g.compareClocks(ctx, &standing) {
 			settled = time.Now()
 		}
@@ -63,15 +70,30 @@ func (g *Gossip) keepTime(ctx context.Context) error {
 	}
 }
 
-// compareClocks reports whether it found the node's clock right.
-func (g *Gossip) compareClocks(ctx context.Context, standing *clock.Standing) bool {
-	own := g.members.own()
-	a := g.attachment.Load()
+// agreesWithOne reports whether the clock is well within the limit of one peer's, which is taken to be right.
+func (g *Gossip) agreesWithOne(ctx context.Context) bool {
+	unfit := func(peer member) bool { return peer.GetClockSkewed() || !g.channels.has(peer) }
+	samples := g.sampleClocks(ctx, sample(slices.DeleteFunc(g.timekeepers(), unfit), 1))
+	if len(samples) == 0 {
+		return false
+	}
+	offset, _ := clock.Judge(samples)
+	return offset.Abs() < clock.MaxSkew/4
+}
+
+// timekeepers are the peers whose clocks have a say.
+func (g *Gossip) timekeepers() []member {
+	own, a := g.members.own(), g.attachment.Load()
 	hasNoSay := func(peer member) bool {
 		beyondRelay := g.config.Uplink != nil && (a == nil || peer.name != a.name)
 		return peer.site == own.site || !peer.GetAdmitted() || beyondRelay
 	}
-	peers := slices.DeleteFunc(g.members.peers(), hasNoSay)
+	return slices.DeleteFunc(g.members.peers(), hasNoSay)
+}
+
+// compareClocks reports whether it found the node's clock right.
+func (g *Gossip) compareClocks(ctx context.Context, standing *clock.Standing) bool {
+	own, peers := g.members.own(), g.timekeepers()
 	alone := len(peers) == 0
 	// Of two nodes that disagree, the one that noticed first stands aside.
 	if len(peers) == 1 && peers[0].GetClockSkewed() && !own.GetClockSkewed() {

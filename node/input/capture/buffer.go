@@ -7,7 +7,7 @@ import (
 )
 
 // readSize keeps the buffer in the processor's cache and system calls rare.
-const readSize = 64 << 10
+const readSize = 128 << 10
 
 // A buffer lends out the next bytes of a stream. Unlike a bufio.Reader, it
 // grows to hold a large record only when it meets one.

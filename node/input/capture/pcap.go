@@ -56,6 +56,32 @@ func (p *pcap) fileHeader() error {
 }
 
 func (p *pcap) next(f *packet.Frame) error {
+	if !p.isAtHand() {
+		if err := p.fetch(); err != nil {
+			return err
+		}
+	}
+	header := (*[pcapRecordHeader]byte)(p.in.unread)
+	captured, sent := p.order.uint32(header[8:]), p.order.uint32(header[12:])
+	f.Time = int64(p.order.uint32(header[:]))*1e9 + int64(p.order.uint32(header[4:]))*p.unit
+	f.Link = p.link
+	f.Data = p.in.take(pcapRecordHeader + int(captured))[pcapRecordHeader:]
+	f.Length = int(max(sent, captured))
+	return nil
+}
+
+// isAtHand reports whether the buffer begins with a whole record of usual lengths, as it nearly always does.
+func (p *pcap) isAtHand() bool {
+	unread := p.in.unread
+	if len(unread) < pcapRecordHeader {
+		return false
+	}
+	captured := uint64(p.order.uint32(unread[8:12]))
+	return captured-1 < min(uint64(p.order.uint32(unread[12:16])), uint64(len(unread)-pcapRecordHeader), maxFrame)
+}
+
+// fetch brings the next record into the buffer.
+func (p *pcap) fetch() error {
 	for {
 		if err := p.in.need(pcapRecordHeader); err != nil {
 			return err
@@ -74,16 +100,7 @@ func (p *pcap) next(f *packet.Frame) error {
 			return err
 		}
 	}
-	size := pcapRecordHeader + int(captured)
-	if err := p.in.need(size); err != nil {
-		return err
-	}
-	record := p.in.take(size)
-	f.Time = int64(p.order.uint32(record))*1e9 + int64(p.order.uint32(record[4:]))*p.unit
-	f.Link = p.link
-	f.Data = record[pcapRecordHeader:]
-	f.Length = int(max(sent, captured))
-	return nil
+	return p.in.need(pcapRecordHeader + int(captured))
 }
 
 // beginsFile tells a file's header from a record's, where files were joined as

@@ -16,6 +16,9 @@ import (
 // DefaultWindow is the window of the built-in metrics.
 const DefaultWindow = time.Minute
 
+// Traffic names the metric of all bytes, packets and sessions. Those that are mostly silent share its hosts.
+const Traffic = "traffic"
+
 // Direction names the metric of the bytes that run in and out. It is dormant while no site serves anything.
 const Direction = "direction"
 
@@ -52,15 +55,13 @@ func Specs(window time.Duration) []aggregate.Spec {
 	}
 	states := func(name string, key aggregate.TextKind) aggregate.Spec {
 		return aggregate.Spec{
-			Name: name, Kind: aggregate.Keyed, Every: fast, Key: key, Gauge: true,
+			Name: name, Kind: aggregate.Keyed, Every: fast, Key: key, Gauge: true, HostedWith: Traffic,
 			Values: []string{"severity"}, Units: []aggregate.Unit{aggregate.Severity},
 		}
 	}
-	areas := states(CongestedAreas, aggregate.ByArea)
-	areas.HostedWith = CongestedSites
 	specs := []aggregate.Spec{
 		{
-			Name: "traffic", Kind: aggregate.Sum, Every: fast, Values: []string{"bytes", "packets", "sessions"},
+			Name: Traffic, Kind: aggregate.Sum, Every: fast, Values: []string{"bytes", "packets", "sessions"},
 			Units: []aggregate.Unit{aggregate.Bytes}, Tolerance: precision.Tolerance{Relative: 0.02}, CarriesFlows: true,
 		},
 		{
@@ -71,7 +72,7 @@ func Specs(window time.Duration) []aggregate.Spec {
 		ratio("fin_no_ack", "unanswered", "ended"),
 		ratio("retransmits", "resent", "sent"),
 		states(CongestedSites, aggregate.BySite),
-		areas,
+		states(CongestedAreas, aggregate.ByArea),
 		top("top_dst", flowkey.Destination, fast),
 		top("top_src", flowkey.Source, slow),
 		top("top_flows", flowkey.Flow, slow),
@@ -85,7 +86,7 @@ func Specs(window time.Duration) []aggregate.Spec {
 	}
 	return append(specs, aggregate.Spec{
 		Name: Floods, Kind: aggregate.Keyed, Window: fast, Every: fast, Key: floodkey.Kind{}, Gauge: true, Traffic: true,
-		Values: []string{Rise}, Tolerance: precision.Tolerance{Relative: 0.04}, HostedWith: "traffic", Estimates: true,
+		Values: []string{Rise}, Tolerance: precision.Tolerance{Relative: 0.04}, HostedWith: Traffic, Estimates: true,
 	})
 }
 
@@ -97,7 +98,7 @@ func Unserved(window time.Duration) []aggregate.Spec {
 // Class is the class of a built-in metric's queries when they claim none. It is
 // empty for a metric that leaves them the default.
 func Class(metric string) string {
-	if metric == "traffic" || metric == Floods || metric == CongestedSites || metric == CongestedAreas {
+	if metric == Traffic || metric == Floods || metric == CongestedSites || metric == CongestedAreas {
 		return "critical"
 	}
 	return ""

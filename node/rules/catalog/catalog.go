@@ -28,6 +28,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/registry"
 	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/config/spelling"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -218,6 +219,9 @@ func load(name, entry string, cluster mask.Mask, pacer *Pacer) (*File, error) {
 		return nil, err
 	}
 	builtIn := name == DefaultName && entry == defaultEntry
+	if builtIn {
+		d.HostedWith = builtin.Traffic // it is nearly always silent, and needs no frames of its own
+	}
 	return &File{Deployment: d.Under(cluster), BuiltIn: builtIn, pacer: pacer, probe: rules.DemandOf(d.Program)}, nil
 }
 

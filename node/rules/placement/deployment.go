@@ -19,6 +19,8 @@ type Deployment struct {
 	Placement
 	Mask mask.Mask // the cluster's, which sites put on the file's input
 	Hash uint64    // of its Spec
+	// HostedWith may name a metric whose hosts it shares.
+	HostedWith string
 
 	atSites *rules.Plan
 	units   []unit
@@ -74,7 +76,7 @@ func (d *Deployment) Spec() aggregate.EventSpec {
 	if d.Mask != mask.None {
 		policy += " under " + d.Mask.String()
 	}
-	return aggregate.EventSpec{Rules: d.Name, Source: policy + "\n" + d.Source}
+	return aggregate.EventSpec{Rules: d.Name, Source: policy + "\n" + d.Source, HostedWith: d.HostedWith}
 }
 
 // Tree names that tree.

@@ -11,7 +11,8 @@ const (
 // A store holds entries, and finds them by an index with linear probing.
 // Invariant: at most a quarter of the cells are in use, so nearly every search ends at its first.
 type store struct {
-	pages []*[pageSize]entry
+	// A page is a slice, since a pointer to so large an array is checked by a read from its start.
+	pages [][]entry
 	last  slot // the highest that was ever used
 	free  slot // a chain through entry.next
 	live  int
@@ -37,7 +38,7 @@ func (s *store) allocate(hash uint32) slot {
 		s.last++
 		i = s.last
 		if int(i/pageSize) == len(s.pages) {
-			s.pages = append(s.pages, new([pageSize]entry))
+			s.pages = append(s.pages, make([]entry, pageSize))
 		}
 	}
 	s.live++

@@ -241,7 +241,7 @@ func (d *Duplicates) makeRoom(now int64) {
 
 func (d *Duplicates) resize(size int) {
 	old := *d
-	d.ring, d.latest = make([]sighting, size), make([]chain, 2*size)
+	d.ring, d.latest = make([]sighting, size), make([]chain, 4*size)
 	if old.runs != nil {
 		d.runs = make([]run, size)
 	}
