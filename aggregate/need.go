@@ -38,7 +38,7 @@ func (v *vertex) needs() needs {
 	return needs{
 		sum: v.sum.keys, own: v.focus, above: v.up.focus, floor: v.sum.floor, total: v.sum.total(l),
 		threshold: l.threshold(&v.sum), tolerance: l.aim(&v.sum).Tolerance, granted: l.refined(v.up.allowance, &v.sum),
-		filters: len(v.slots) > 1 && !v.up.local, banded: l.Bands != nil, wary: v.round.count > 0 || v.round.follows,
+		filters: len(v.slots) > 1 && !v.up.local, banded: l.Bands != nil, wary: v.round.asks || v.round.follows,
 	}
 }
 

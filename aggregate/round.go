@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"slices"
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
@@ -16,36 +17,68 @@ import (
 // all that an answer can need, and the third makes up for a child that could not give its part.
 const maxRounds = 3
 
+// habit is in how many ticks in a row a parent must have asked, for a zone to expect it to again.
+const habit = 4
+
+// A stage says what a vertex waits for, with the tick that it has settled.
+type stage int
+
+const (
+	done       stage = iota
+	postponing       // its parent's ask, so that one round may serve both
+	awaiting         // amendments
+)
+
 // A round is the state of a vertex between adding up a tick and passing it on.
 type round struct {
-	open    bool
-	count   int
-	follows bool      // the tick before had some too
-	until   time.Time // when to give up
-	parts   []*state  // the children that reported the tick
-	before  dht.Set   // the coverage of the tick before
+	stage  stage
+	count  int
+	until  time.Time // when to give up
+	parts  []*state  // the children that reported the tick
+	before dht.Set   // the coverage of the tick before
+
+	answered    bool // it has told its askers
+	amending    bool // its parent waits for an amendment
+	asks, asked bool // it has done so, and been, for this tick
+	follows     bool // it asked for the tick before
+	askedBefore int  // the ticks in a row for which its parent did
+}
+
+// next is the round of the following tick.
+func (r *round) next(before dht.Set, until time.Time) round {
+	next := round{parts: r.parts[:0], before: before, until: until, follows: r.asks}
+	// An ask after a wait may only be for what the vertex would have narrowed by itself, so it keeps no habit up for long.
+	if r.asked {
+		next.askedBefore = (r.askedBefore + 1) % (8 * habit)
+	}
+	return next
 }
 
 // narrow follows each sum of a vertex. It passes the sum on, unless it first asks for narrower ranges.
 func (e *Engine) narrow(now time.Time, v *vertex) {
 	r := &v.round
-	owed := v.reviewFocus()
-	r.open = owed && r.count < maxRounds && e.hasTimeForRound(now, v)
-	if r.open {
+	v.reviewFocus()
+	v.sum.dropCounted(v.id, e.view.Sites)
+	switch {
+	case !v.isOwed() || r.count == maxRounds || !e.hasTimeForRound(now, v):
+		for _, s := range v.slots {
+			s.owes = false
+		}
+		r.stage = done
+		e.finishTick(now, v)
+	case r.askedBefore >= habit && v.up.tick < v.settled && !e.replay:
+		r.stage = postponing
+		e.reportTick(now, v)
+	default:
+		r.stage, r.asks = awaiting, true
 		r.count++
 		e.askToAmend(now, v)
-		return
 	}
-	for _, s := range v.slots {
-		s.owes = false
-	}
-	e.finishTick(now, v)
 }
 
-// reviewFocus reports whether some child owes narrower ranges.
-func (v *vertex) reviewFocus() (owed bool) {
+func (v *vertex) reviewFocus() {
 	if v.layout.Threshold == 0 {
-		return false
+		return
 	}
 	// A child that misses one tick is back in the next, with all its heavy keys. So none is let go.
 	whole := len(v.sum.coverage) >= len(v.round.before)
@@ -56,17 +89,22 @@ func (v *vertex) reviewFocus() (owed bool) {
 		}
 		v.focus = next
 	}
-	return v.divideWidths(v.needs(), whole)
+	v.divideWidths(v.needs(), whole)
+}
+
+func (v *vertex) isOwed() bool {
+	return slices.ContainsFunc(v.slots, func(s *slot) bool { return s.owes })
 }
 
 // hasTimeForRound keeps a zone behind slow links from spending on a round the time that its report needs.
 func (e *Engine) hasTimeForRound(now time.Time, v *vertex) bool {
-	last := v.round.until
 	if v.id != dht.Root && v.up.tick < v.settled {
-		last = last.Add(-levelStep / 2)
+		return e.replay || now.Before(v.round.lastStart())
 	}
-	return e.replay || now.Before(last)
+	return e.replay || now.Before(v.round.until)
 }
+
+func (r *round) lastStart() time.Time { return r.until.Add(-levelStep / 2) }
 
 func (e *Engine) askToAmend(now time.Time, v *vertex) {
 	for _, s := range v.slots {
@@ -78,42 +116,37 @@ func (e *Engine) askToAmend(now time.Time, v *vertex) {
 	}
 }
 
-// awaitsAmendments reports whether the round that is open goes on.
-func (e *Engine) awaitsAmendments(now time.Time, v *vertex) bool {
-	for _, s := range v.slots {
-		if s.owes && (e.replay || now.Before(v.round.until)) {
-			return true
-		}
-	}
-	return false
-}
-
 // runRounds reports whether v is free to go on to its next tick.
 func (e *Engine) runRounds(now time.Time, v *vertex) (free bool) {
-	for {
+	for r := &v.round; ; {
 		switch {
-		case v.round.open && e.awaitsAmendments(now, v):
-			e.wakeBy(v.round.until)
+		case r.stage == awaiting && v.isOwed() && (e.replay || now.Before(r.until)):
+			e.wakeBy(r.until)
 			return false
-		case v.round.open:
+		case r.stage == awaiting:
 			e.addUp(v)
 			e.narrow(now, v)
 		case v.up.asked:
-			v.up.asked = false
-			e.amend(now, v)
+			v.up.asked, r.amending, r.asked = false, true, true
+			e.reopen(now, v)
+		case r.stage == postponing && now.Before(r.lastStart()):
+			e.wakeBy(r.lastStart())
+			return false
+		case r.stage == postponing:
+			e.reopen(now, v)
 		default:
 			return true
 		}
 	}
 }
 
-// amend answers a parent that has asked for narrower ranges of the tick that v has last reported.
-func (e *Engine) amend(now time.Time, v *vertex) {
+// reopen narrows a tick that v has already reported, for as long as its parent waits.
+func (e *Engine) reopen(now time.Time, v *vertex) {
 	if v.leaf {
 		if lent := v.up.lent.amounts; lent != nil && lent.tick == v.settled && len(v.sum.coverage) > 0 {
 			v.sum.listMore(v.up.lent, v.up.focus)
 		}
-		e.publish(now, v)
+		e.reportTick(now, v)
 		return
 	}
 	v.round.count, v.round.until = 0, v.deadline(v.settled).Add(levelStep)

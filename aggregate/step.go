@@ -87,7 +87,7 @@ func (e *Engine) advance(now time.Time, t *tree, v *vertex) *Gathered {
 	}
 	e.copyMemos(now, t, v)
 	// In replay a vertex grants once a tick, when it has its own grant for it.
-	if v.regrant && !v.round.open && (!e.replay || v.id == dht.Root || v.up.granted >= v.settled) {
+	if v.regrant && v.round.stage == done && (!e.replay || v.id == dht.Root || v.up.granted >= v.settled) {
 		e.sendGrants(now, v)
 	}
 	return nil
@@ -95,11 +95,15 @@ func (e *Engine) advance(now time.Time, t *tree, v *vertex) *Gathered {
 
 // finishTick publishes what an inner vertex has just settled, and drops a child that has grown too large.
 func (e *Engine) finishTick(now time.Time, v *vertex) {
-	v.sum.dropCounted(v.id, e.view.Sites)
-	if v.up.tick < v.settled {
+	if !v.round.answered {
+		v.round.answered = true
 		v.tryRanges()
+		e.tellAnswer(now, v)
 	}
-	e.publish(now, v)
+	if v.up.tick < v.settled || v.round.amending {
+		v.round.amending = false
+		e.reportTick(now, v)
+	}
 	for _, s := range v.slots {
 		if err := s.checkSize(); err != nil {
 			e.refuse(Stream{s.peer, true}, fmt.Errorf("report of %s for %s: %w", s.child, v.layout.label, err))
@@ -155,14 +159,16 @@ func (e *Engine) settlesAt(v *vertex, tick Tick) time.Time {
 	return deadline
 }
 
-// publish passes on the tick that v has just settled, to its parent and its askers.
-// If it has done so before, the parent gets an amendment.
+// publish passes on the tick that a site has just closed.
 func (e *Engine) publish(now time.Time, v *vertex) {
+	e.tellAnswer(now, v)
+	e.reportTick(now, v)
+}
+
+// reportTick tells v's parent of the tick that it has settled. If it has done so before, that is an amendment.
+func (e *Engine) reportTick(now time.Time, v *vertex) {
 	amends := v.up.tick == v.settled
 	v.up.tick, v.up.asked = v.settled, false
-	if !amends {
-		e.tellAnswer(now, v)
-	}
 	if v.id == dht.Root {
 		return
 	}

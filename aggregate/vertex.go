@@ -101,7 +101,7 @@ func (v *vertex) deadline(tick Tick) time.Time {
 
 // settle adds up the children that have reported tick. The others are left out.
 func (e *Engine) settle(v *vertex, tick Tick) {
-	v.round = round{parts: v.round.parts[:0], before: v.sum.coverage, until: v.deadline(tick), follows: v.round.count > 0}
+	v.round = v.round.next(v.sum.coverage, v.deadline(tick))
 	for _, s := range v.slots {
 		s.late = s.done < tick
 		current := s.advance(v.layout, tick)

@@ -39,10 +39,10 @@ type part struct {
 
 // divideWidths gives each child with ranges its next focus. Where a sum is too wide, and
 // that can be helped, it marks the children that owe narrower ranges.
-func (v *vertex) divideWidths(needs needs, mayWiden bool) (owed bool) {
+func (v *vertex) divideWidths(needs needs, mayWiden bool) {
 	parts := v.rangedParts()
 	if len(parts) == 0 {
-		return false
+		return
 	}
 	for _, k := range v.childFocus() {
 		need, costly := needs.of(k.key), false
@@ -53,7 +53,7 @@ func (v *vertex) divideWidths(needs needs, mayWiden bool) (owed bool) {
 			share(parts, need.room)
 		}
 		if need.crowded || costly && pays(parts) {
-			owed = adopt(parts, need.unmet) || owed
+			adopt(parts, need.unmet)
 		}
 		for i := range parts {
 			if p := &parts[i]; p.width != outOfFocus {
@@ -64,7 +64,6 @@ func (v *vertex) divideWidths(needs needs, mayWiden bool) (owed bool) {
 	for _, p := range parts {
 		p.wanted = p.next
 	}
-	return owed
 }
 
 // rangedParts leaves out the children whose ranges need no budget, and those that missed the tick.
@@ -164,17 +163,16 @@ func pays(parts []part) bool {
 	return cost > worthMoving*fairCost
 }
 
-// adopt moves to the fair widths. If that is urgent, it reports whether a child owes a narrower range.
-func adopt(parts []part, urgent bool) (owed bool) {
+// adopt moves to the fair widths. If that is urgent, it marks the children that owe a narrower range.
+func adopt(parts []part, urgent bool) {
 	for i := range parts {
 		p := &parts[i]
 		narrows := p.fair < p.width || !p.isHeld && p.fair != outOfFocus
 		if narrows && urgent && !p.fits(p.fair) {
-			p.owes, owed = true, true
+			p.owes = true
 		}
 		if narrows || p.span(p.fair) > worthWidening*p.span(p.width) {
 			p.width = p.fair
 		}
 	}
-	return owed
 }

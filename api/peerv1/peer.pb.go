@@ -328,8 +328,9 @@ type Report struct {
 	// A key's number and its range, for each key that has a number.
 	Keys []uint64 `protobuf:"varint,5,rep,packed,name=keys,proto3" json:"keys,omitempty"`
 	// New keys, and a range for each. A key takes the number freed last, or else
-	// the next that was never used.
-	Named       [][]byte `protobuf:"bytes,6,rep,name=named,proto3" json:"named,omitempty"`
+	// the next that was never used. It is spelt as its length, a bit for each of its
+	// bytes that differs from the edge's last key of that length, and those bytes.
+	Named       []byte   `protobuf:"bytes,6,opt,name=named,proto3" json:"named,omitempty"`
 	NamedRanges []uint64 `protobuf:"varint,7,rep,packed,name=named_ranges,json=namedRanges,proto3" json:"named_ranges,omitempty"`
 	// The difference from the last floor.
 	Floor  *int64   `protobuf:"zigzag64,8,opt,name=floor,proto3,oneof" json:"floor,omitempty"`
@@ -438,7 +439,7 @@ func (x *Report) GetKeys() []uint64 {
 	return nil
 }
 
-func (x *Report) GetNamed() [][]byte {
+func (x *Report) GetNamed() []byte {
 	if x != nil {
 		return x.Named
 	}
@@ -994,7 +995,7 @@ type Grant struct {
 	Allowance *Allowance `protobuf:"bytes,3,opt,name=allowance,proto3" json:"allowance,omitempty"`
 	// Keys leave and enter focus as they are unlisted and named in a report.
 	Release []uint64 `protobuf:"varint,4,rep,packed,name=release,proto3" json:"release,omitempty"`
-	Focus   [][]byte `protobuf:"bytes,5,rep,name=focus,proto3" json:"focus,omitempty"`
+	Focus   []byte   `protobuf:"bytes,5,opt,name=focus,proto3" json:"focus,omitempty"`
 	// The first grant of an edge names it, and builds on nothing.
 	First *Edge `protobuf:"bytes,6,opt,name=first,proto3" json:"first,omitempty"`
 	// An exact child should take up ranges again.
@@ -1067,7 +1068,7 @@ func (x *Grant) GetRelease() []uint64 {
 	return nil
 }
 
-func (x *Grant) GetFocus() [][]byte {
+func (x *Grant) GetFocus() []byte {
 	if x != nil {
 		return x.Focus
 	}
@@ -2096,7 +2097,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x05cells\x18\x03 \x03(\x04R\x05cells\x12\x1a\n" +
 	"\bunlisted\x18\x04 \x03(\x04R\bunlisted\x12\x12\n" +
 	"\x04keys\x18\x05 \x03(\x04R\x04keys\x12\x14\n" +
-	"\x05named\x18\x06 \x03(\fR\x05named\x12!\n" +
+	"\x05named\x18\x06 \x01(\fR\x05named\x12!\n" +
 	"\fnamed_ranges\x18\a \x03(\x04R\vnamedRanges\x12\x19\n" +
 	"\x05floor\x18\b \x01(\x12H\x00R\x05floor\x88\x01\x01\x12\x16\n" +
 	"\x06joined\x18\t \x03(\tR\x06joined\x12\x12\n" +
@@ -2164,7 +2165,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\athrough\x18\x02 \x01(\x12R\athrough\x129\n" +
 	"\tallowance\x18\x03 \x01(\v2\x1b.treeline.peer.v1.AllowanceR\tallowance\x12\x18\n" +
 	"\arelease\x18\x04 \x03(\x04R\arelease\x12\x14\n" +
-	"\x05focus\x18\x05 \x03(\fR\x05focus\x12,\n" +
+	"\x05focus\x18\x05 \x01(\fR\x05focus\x12,\n" +
 	"\x05first\x18\x06 \x01(\v2\x16.treeline.peer.v1.EdgeR\x05first\x12\x14\n" +
 	"\x05relax\x18\a \x01(\bR\x05relax\x12\x14\n" +
 	"\x05amend\x18\n" +

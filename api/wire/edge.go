@@ -25,6 +25,7 @@ type edge struct {
 	floor      uint64
 	cells      ranges
 	keys       numbering[string]
+	speller    speller
 	keyRanges  ranges          // by the key's number
 	lapsed     map[string]bool // keys that have a number still, and are not listed; only an Encoder knows
 	stamp      uint64

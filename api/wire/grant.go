@@ -57,22 +57,23 @@ func (e *edge) encodeFocus(m *peerv1.Grant, focus []aggregate.KeyWidth) {
 			continue
 		}
 		e.keys.add(k.Key)
-		m.Focus = append(m.Focus, []byte(k.Key))
+		m.Focus = e.speller.spell(m.Focus, k.Key)
 		m.Widths = append(m.Widths, k.Width)
 	}
 	m.Widths = append(m.Widths, changed...)
 }
 
 func (d *Decoder) focus(m *peerv1.Grant, last *edge) (focus []aggregate.KeyWidth, err error) {
-	named, widths := m.GetFocus(), m.GetWidths()
-	if len(widths) < len(named) || (len(widths)-len(named))%2 != 0 {
+	named, err := last.speller.read(m.GetFocus())
+	widths := m.GetWidths()
+	if err != nil || len(widths) < len(named) || (len(widths)-len(named))%2 != 0 {
 		return nil, errMalformed
 	}
-	for i, name := range named {
-		if _, err := d.name(last, string(name)); err != nil {
+	for i, key := range named {
+		if _, err := d.name(last, key); err != nil {
 			return nil, err
 		}
-		focus = append(focus, aggregate.KeyWidth{Key: string(name), Width: widths[i]})
+		focus = append(focus, aggregate.KeyWidth{Key: key, Width: widths[i]})
 	}
 	for pair := range slices.Chunk(widths[len(named):], 2) {
 		key, ok := last.keys.at(pair[0])

@@ -67,7 +67,7 @@ func encodeRanges(m *peerv1.Report, r *aggregate.Report, last *edge) {
 			numbered = append(numbered, aggregate.CellRange{Cell: int(number), Range: k.Range})
 			continue
 		}
-		m.Named = append(m.Named, []byte(k.Key))
+		m.Named = last.speller.spell(m.Named, k.Key)
 		m.NamedRanges = last.keyRanges.put(m.NamedRanges, uint64(last.keys.add(k.Key)), k.Range)
 	}
 	slices.SortFunc(numbered, func(a, b aggregate.CellRange) int { return a.Cell - b.Cell })
@@ -160,9 +160,12 @@ func (d *Decoder) keyRanges(m *peerv1.Report, last *edge) ([]aggregate.KeyRange,
 		}
 		keys = append(keys, aggregate.KeyRange{Key: key, Range: change.Range})
 	}
+	named, err := last.speller.read(m.GetNamed())
+	if err != nil {
+		return nil, err
+	}
 	list := m.GetNamedRanges()
-	for _, name := range m.GetNamed() {
-		key := string(name)
+	for _, key := range named {
 		number, err := d.name(last, key)
 		if err != nil {
 			return nil, err

@@ -133,8 +133,8 @@ func (d *Decoder) drop(number uint32) {
 
 // name numbers a key that the peer has named.
 func (d *Decoder) name(e *edge, key string) (uint32, error) {
-	if _, known := e.keys.of[key]; known || len(key) > aggregate.MaxKeyLength {
-		return 0, fmt.Errorf("a key is named twice, or is over %d bytes", aggregate.MaxKeyLength)
+	if _, known := e.keys.of[key]; known {
+		return 0, errors.New("a key is named twice")
 	}
 	if len(e.keys.free) == 0 {
 		d.keys++
