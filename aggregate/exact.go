@@ -1,6 +1,10 @@
 package aggregate
 
-import "github.com/treeline-net/treeline/precision"
+import (
+	"slices"
+
+	"github.com/treeline-net/treeline/precision"
+)
 
 // Floors and focus cost about the same whatever the traffic, so for a quiet
 // child it is cheaper to list every key exactly, over a floor of 0. Each switch
@@ -64,7 +68,7 @@ func (v *vertex) tryRanges() {
 			continue
 		}
 		if focus == nil {
-			focus = v.childFocus()
+			focus = slices.Clone(v.childFocus())
 			for i := range focus {
 				focus[i] = inFocus(focus[i].key, EvenWidth)
 			}

@@ -58,7 +58,7 @@ func refocus(l *layout, focus keyList, sum *state) keyList {
 	// it would cost every site two updates for nothing. Exact children have no
 	// floor, but are judged by the one that they would have.
 	doubt := float64(max(sum.floor, l.aim(sum).allowance().LowestFloor(sum.total(l))))
-	var next keyList
+	next := make(keyList, 0, len(focus)+len(focus)/4)
 	for _, k := range sum.keys {
 		hi := float64(k.Hi)
 		if hi < threshold {
@@ -79,13 +79,22 @@ func refocus(l *layout, focus keyList, sum *state) keyList {
 }
 
 // childFocus is the keys that the children may have to keep narrow: the parent's first.
+// It is good until the next call.
 func (v *vertex) childFocus() keyList {
-	own := v.focus.minus(v.up.focus)
-	return slices.Clone(v.up.focus).with(own[:min(len(own), MaxFocus-len(v.up.focus))])
+	own := v.focus
+	if len(own)+len(v.up.focus) > MaxFocus {
+		own = own.minus(v.up.focus)
+		own = own[:min(len(own), MaxFocus-len(v.up.focus))]
+	}
+	v.scratch = append(v.scratch[:0], v.up.focus...).with(own)
+	return v.scratch
 }
 
 // moveFocus makes g lead from one focus to another.
 func (g *Grant) moveFocus(from, to keyList) {
+	if len(from) == len(to) && (len(to) == 0 || &from[0] == &to[0]) {
+		return
+	}
 	g.Release = from.minus(to).texts()
 	for _, k := range to {
 		if was, found := from.seek(k.key); !found || was != k.Range {

@@ -35,6 +35,7 @@ type slot struct {
 	allowance   precision.Allowance
 	focus       keyList
 	wanted      keyList // the focus of its next grant
+	spare       keyList // memory for working that out
 	owes        bool    // narrower ranges of the tick that its parent has settled
 	memosSent   int     // as of the tree's memosKept
 	told        []*Verdict

@@ -176,7 +176,10 @@ func (u *uplink) accept(g *Grant) {
 	if g.First {
 		u.focus = nil
 	}
-	u.focus = slices.Clone(u.focus).without(setOf(g.Release)).with(focusOf(g.Focus))
+	if len(g.Release)+len(g.Focus) > 0 {
+		focus := append(make(keyList, 0, len(u.focus)+len(g.Focus)+len(g.Release)), u.focus...)
+		u.focus = focus.without(setOf(g.Release)).with(focusOf(g.Focus))
+	}
 	if g.Amend {
 		u.asked = g.Through == u.tick
 	} else {

@@ -28,6 +28,7 @@ type vertex struct {
 	focus   keyList // for its own answers; the parent's is in up
 	up      uplink
 	round   round
+	scratch keyList
 	// In the tree that CarriesFlows.
 	sharing sharing
 	lastHad map[dht.Site]Tick // of the sites that have left its sum

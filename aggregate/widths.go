@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"math"
+	"slices"
 
 	"github.com/treeline-net/treeline/precision"
 )
@@ -62,7 +63,10 @@ func (v *vertex) divideWidths(needs needs, mayWiden bool) {
 		}
 	}
 	for _, p := range parts {
-		p.wanted = p.next
+		p.spare = p.next
+		if !slices.EqualFunc(p.wanted, p.next, func(a, b listed) bool { return a.is(b.key) && a.Hi == b.Hi }) {
+			p.wanted = slices.Clone(p.next)
+		}
 	}
 }
 
@@ -74,7 +78,7 @@ func (v *vertex) rangedParts() (parts []part) {
 		}
 		p := part{
 			slot: s, allowance: v.layout.refined(v.grantOf(s), &v.sum), total: s.state.total(v.layout), most: outOfFocus,
-			ranges: s.state.keys, news: s.state.news, held: s.wanted,
+			ranges: s.state.keys, news: s.state.news, held: s.wanted, next: s.spare[:0],
 		}
 		// A coarse range of samples has a far greater doubt than the key's own.
 		if s.state.doubtOf(0).Weight > 0 {

@@ -5,7 +5,6 @@ package summary
 import (
 	"iter"
 	"math/bits"
-	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -38,6 +37,7 @@ type Keys struct {
 	// Memory for the next forgetLighterHalf.
 	spare   Table[precision.Range]
 	scratch []uint64
+	sorter  Sorter
 }
 
 // NewKeys returns a summary of at most limit keys, not counting pinned ones.
@@ -155,7 +155,7 @@ func (k *Keys) forgetLighterHalf() {
 	for p := Place(k.pinned); p < k.totals.End(); p++ {
 		k.scratch = append(k.scratch, k.totals.At(p).Hi)
 	}
-	slices.Sort(k.scratch)
+	k.scratch = k.sorter.Sort(k.scratch, 0)
 	if k.bins == nil {
 		k.bins = make([]uint64, binsPerKey*k.limit)
 	} else if k.floor == 0 {

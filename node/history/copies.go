@@ -14,10 +14,8 @@ import (
 )
 
 const (
-	// A zone's second keeper is sent one row for each copyStep seconds, or each
-	// keyedCopyStep if its metric has keys, of which it gets copiedKeys.
-	copyStep, keyedCopyStep = 5, CopyStep
-	copiedKeys              = 10
+	// A zone's second keeper is sent one row for each CopyStep, with copiedKeys of its keys.
+	copiedKeys = 10
 	// maxCopies is the most that wait to be sent. More are dropped.
 	maxCopies = 1024
 )
@@ -43,11 +41,7 @@ func (c *copies) add(r *Row) {
 		c.open = map[aggregate.Topic]*draft{}
 	}
 	if c.open[topic] == nil {
-		seconds := int64(copyStep)
-		if r.GetAnswer().GetKeyed() {
-			seconds = keyedCopyStep
-		}
-		c.open[topic] = &draft{end: tick - tick%seconds + seconds}
+		c.open[topic] = &draft{end: tick - tick%CopyStep + CopyStep}
 	}
 	d := c.open[topic]
 	d.rows = append(d.rows, r)

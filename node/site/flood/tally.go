@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/treeline-net/treeline/aggregate/summary"
 	"github.com/treeline-net/treeline/node/metric/floodkey"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
@@ -11,7 +12,9 @@ import (
 
 // MaxDestinations is the most that a site tells apart in one second. Past it, the light ones are
 // merged into their prefixes.
-const MaxDestinations = 1 << 14
+const MaxDestinations = 1 << placeBits
+
+const placeBits = 14
 
 // A load is unwanted traffic.
 type load struct {
@@ -98,14 +101,18 @@ type tally struct {
 	open, last, both entries
 
 	// Memory for the next sort.
-	order []rank
-	spare entries
+	order  []uint64
+	sorter summary.Sorter
+	spare  entries
 }
 
-// A rank stands for an entry in a sort, since it is cheaper to move.
-type rank struct {
-	digest uint64 // rises with the entry's address
-	place  int32
+// digest rises with the order of entries, and has room for a place beneath it. Those of IPv6 may be equal for unequal entries.
+func (e *entry) digest() uint64 {
+	const digestBits = 64 - placeBits
+	if !e.is4() {
+		return 1<<(digestBits-1) | e.hi>>(placeBits+1)
+	}
+	return uint64(uint32(e.lo))<<17 | uint64(e.bits-ipv4Offset)<<11 | uint64(e.order())
 }
 
 func (t *tally) add(e *entry, l levels) {
@@ -124,7 +131,7 @@ func (t *tally) makeRoom(l levels) {
 	t.compact()
 	all := t.open.sum()
 	heavy := all.amounts.times(4 * float64(len(all.amounts)) / MaxDestinations)
-	isLight := func(e entry) bool {
+	isLight := func(e *entry) bool {
 		for m, amount := range e.amounts {
 			if amount > heavy[m] {
 				return false
@@ -135,12 +142,12 @@ func (t *tally) makeRoom(l levels) {
 	for len(t.open) > MaxDestinations/2 {
 		cut := false
 		for i := range t.open {
-			if e := &t.open[i]; e.bits > l.widest(e.block) && isLight(*e) {
+			if e := &t.open[i]; e.bits > l.widest(e.block) && isLight(e) {
 				e.block, cut = e.cut(l.above(e.block)), true
 			}
 		}
 		if !cut { // they are scattered over more networks than any flood is
-			t.open = slices.DeleteFunc(t.open, isLight)
+			t.open = slices.DeleteFunc(t.open, func(e entry) bool { return isLight(&e) })
 		}
 		t.compact()
 	}
@@ -150,30 +157,28 @@ func (t *tally) makeRoom(l levels) {
 func (t *tally) compact() {
 	t.order = t.order[:0]
 	for i := range t.open {
-		e := &t.open[i]
-		digest := e.hi
-		if e.is4() {
-			digest = e.lo & (1<<32 - 1)
-		}
-		t.order = append(t.order, rank{digest, int32(i)})
+		t.order = append(t.order, t.open[i].digest()<<placeBits|uint64(i))
 	}
-	slices.SortFunc(t.order, func(a, b rank) int {
-		switch {
-		case a.digest < b.digest:
-			return -1
-		case a.digest > b.digest:
-			return 1
-		}
-		return compareEntries(&t.open[a.place], &t.open[b.place])
-	})
+	t.order = t.sorter.Sort(t.order, placeBits)
+	at := func(rank uint64) *entry { return &t.open[rank%MaxDestinations] }
 	sorted := t.spare[:0]
-	for _, r := range t.order {
-		e := &t.open[r.place]
-		if n := len(sorted); n > 0 && compareEntries(&sorted[n-1], e) == 0 {
-			sorted[n-1].add(&e.load)
-		} else {
-			sorted = append(sorted, *e)
+	for rest := t.order; len(rest) > 0; {
+		alike := 1
+		for alike < len(rest) && rest[alike]>>placeBits == rest[0]>>placeBits {
+			alike++
 		}
+		if !at(rest[0]).is4() {
+			slices.SortFunc(rest[:alike], func(a, b uint64) int { return compareEntries(at(a), at(b)) })
+		}
+		sorted = append(sorted, *at(rest[0]))
+		for _, rank := range rest[1:alike] {
+			if e, last := at(rank), &sorted[len(sorted)-1]; e.block == last.block && e.lane == last.lane {
+				last.add(&e.load)
+			} else {
+				sorted = append(sorted, *e)
+			}
+		}
+		rest = rest[alike:]
 	}
 	t.open, t.spare = sorted, t.open
 }

@@ -74,8 +74,9 @@ keep their flows in a temporary folder.`,
 					return printIncidents(cmd.OutOrStdout(), all, asJSON)
 				}
 			} else {
+				var text bytes.Buffer
 				settings.Answers = func(answers []*aggregate.Answer) error {
-					return printReplayed(cmd.OutOrStdout(), answers, asJSON)
+					return printReplayed(cmd.OutOrStdout(), &text, answers, asJSON)
 				}
 				err = testnet.Replay(cmd.Context(), settings)
 			}
@@ -114,15 +115,15 @@ func printIncidents(w io.Writer, all []*treelinev1.Incident, asJSON bool) error 
 	return show.Printf(w, "%s", cmp.Or(strings.Join(pages, "\n"), "No incidents.\n"))
 }
 
-func printReplayed(w io.Writer, answers []*aggregate.Answer, asJSON bool) error {
+func printReplayed(w io.Writer, text *bytes.Buffer, answers []*aggregate.Answer, asJSON bool) error {
 	const keysOnALine = 3
-	var text bytes.Buffer
+	text.Reset()
 	for _, answer := range answers {
 		if !asJSON {
 			a := api.EncodeAnswer(answer, keysOnALine)
 			summary := show.AnswerSummary(a, answer.Tick.Time())
-			fmt.Fprintf(&text, "%s  %-15s  %-12s  %s\n", show.TickText(a), a.GetMetric(), a.GetZone(), summary)
-		} else if err := show.JSON(&text, api.JSON(api.EncodeAnswer(answer, 0))); err != nil {
+			fmt.Fprintf(text, "%s  %-15s  %-12s  %s\n", show.TickText(a), a.GetMetric(), a.GetZone(), summary)
+		} else if err := show.JSON(text, api.JSON(api.EncodeAnswer(answer, 0))); err != nil {
 			return err
 		}
 	}
@@ -130,5 +131,5 @@ func printReplayed(w io.Writer, answers []*aggregate.Answer, asJSON bool) error 
 		_, err := text.WriteTo(w)
 		return err
 	}
-	return show.Printf(w, "%s", &text)
+	return show.Printf(w, "%s", text)
 }

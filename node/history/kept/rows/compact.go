@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 
+	"github.com/treeline-net/treeline/aggregate/summary"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/precision"
 )
@@ -18,7 +19,8 @@ type Compactor struct {
 	groups       []uint32 // of each row, the first row of its group
 	firsts       []uint32 // the first row of each group
 	joiners      []uint32 // the other rows
-	order, spare []uint64
+	order        []uint64
+	sorter       summary.Sorter
 	places       []uint32 // of each first row in the result
 	compared     [][]uint64
 
@@ -28,9 +30,8 @@ type Compactor struct {
 
 // A sort key holds the number of its row beneath the destination's leading bits.
 const (
-	rowBits   = 20
-	rowMask   = 1<<rowBits - 1
-	digitBits = 11
+	rowBits = 20
+	rowMask = 1<<rowBits - 1
 )
 
 // Compact adds up the rows of from, which has under 2^20 and is left as it is. Steps are so many
@@ -177,41 +178,11 @@ func (c *Compactor) sort(b *Batch) {
 		}
 		order[i] = key<<rowBits | uint64(row)
 	}
-	c.radixSort()
+	c.order = c.sorter.Sort(order, rowBits)
 	c.places = sized(c.places, b.Len)
 	firsts, places := c.firsts, c.places
 	for place, key := range c.order {
 		firsts[place], places[key&rowMask] = uint32(key&rowMask), uint32(place)
-	}
-}
-
-// radixSort is five times as fast as slices.Sort here, and skips the digits that all keys share.
-func (c *Compactor) radixSort() {
-	const digits = 1 << digitBits
-	var differ uint64
-	for _, key := range c.order {
-		differ |= key ^ c.order[0]
-	}
-	c.spare = sized(c.spare, len(c.order))
-	for shift := rowBits; shift < 64; shift += digitBits {
-		if differ>>shift%digits == 0 {
-			continue
-		}
-		var next [digits]uint32
-		for _, key := range c.order {
-			next[key>>shift%digits]++
-		}
-		var sum uint32
-		for digit, count := range next {
-			next[digit] = sum
-			sum += count
-		}
-		for _, key := range c.order {
-			digit := key >> shift % digits
-			c.spare[next[digit]] = key
-			next[digit]++
-		}
-		c.order, c.spare = c.spare, c.order
 	}
 }
 
