@@ -117,6 +117,7 @@ func (e *Engine) SetView(view dht.View) {
 	e.view, e.reroute = view, true
 	// A suspect stays one while it is down, or each flap of gossip would bring its children back.
 	maps.DeleteFunc(e.suspects, func(site dht.Site, _ time.Time) bool { return !view.Has(site.Vertex()) })
+	e.routing = e.View()
 }
 
 // View is the node's belief, in which hosts that have fallen silent are down.

@@ -13,17 +13,19 @@ import (
 const (
 	// ackDelay lets one acknowledgement serve two ticks of a second.
 	ackDelay = 1200 * time.Millisecond
-	// patience is ackDelay, and a second for the network and a busy host. A stream
+	// patience is ackDelay, and leeway for the network and a busy host. A stream
 	// that was slow to open gets that time on top, up to mostLag.
-	patience = ackDelay + time.Second
+	patience = ackDelay + leeway
+	leeway   = 700 * time.Millisecond
 	mostLag  = 2 * time.Second
 	// probeInterval is the pause between attempts to reach a silent host. Nothing
 	// waits for one, so it can have probePatience, enough for the slowest link.
 	probeInterval = time.Second
 	probePatience = 6 * time.Second
-	// scouts is how many hosts are tried along with the next in rank. In a partition
-	// that one may be silent too, and trying each in turn would take too long.
-	scouts = 2
+	// In a partition the next in rank may be silent too, and trying each in turn would take too long.
+	// So scouts go to so many of them when a host has scoutLead left. An empty frame is answered at once.
+	scouts    = 4
+	scoutLead = leeway - 200*time.Millisecond
 	// A node that finds manySuspects silent, though gossip has them live, is more likely overloaded
 	// than cut off. Each new stream would add to that, so it waits longer and sends no scouts.
 	manySuspects = 5
@@ -47,12 +49,12 @@ func (e *Engine) watchLinks(now time.Time) {
 		case overdue && stream.Inbound:
 			e.frame(now, stream)
 		case overdue:
-			e.suspect(now, stream.Peer)
-			e.refuse(stream, nil)
+			e.giveUp(now, stream.Peer, l)
 		case now.Sub(l.active) > e.idle:
 			e.refuse(stream, nil)
 		}
 	}
+	e.sendScouts(now)
 	for _, host := range e.nextProbes() {
 		if !now.Before(e.suspects[host]) {
 			e.frame(now, Stream{Peer: host})
@@ -67,7 +69,7 @@ func (e *Engine) watchChildren(now time.Time) {
 	for _, t := range e.trees {
 		for _, v := range t.vertices {
 			silence := min(now.Sub(v.born), now.Sub(e.heard))
-			if !e.shunned && len(v.awaited) > 1 && silence > v.layout.Every+patience {
+			if !e.shunned && len(v.awaited) > 1 && silence > v.layout.Every+ackDelay {
 				e.shunned, e.reroute = true, true
 			}
 		}
@@ -88,16 +90,76 @@ func (e *Engine) patienceWith(host dht.Site, l *link) time.Duration {
 	return patience + l.lag
 }
 
-// scout sends an empty frame to the hosts that would follow a vertex's present one.
-func (e *Engine) scout(now time.Time, view dht.View, label string, v dht.Vertex) {
-	tried := 0
-	for host := range view.Candidates(label, v) {
-		if host == e.site || tried > scouts || e.isSwamped() {
-			return
+// sendScouts sounds out the hosts that would follow each that is about to be given up.
+func (e *Engine) sendScouts(now time.Time) {
+	var late []dht.Site
+	for stream, l := range e.links {
+		if at := l.scoutAt(stream); !at.IsZero() && !now.Before(at) {
+			late = append(late, stream.Peer)
 		}
-		e.frame(now, Stream{Peer: host})
-		tried++
 	}
+	slices.Sort(late)
+	for _, host := range late {
+		l := e.links[Stream{Peer: host}]
+		l.scouting = true
+		if !e.isSwamped() {
+			l.scouted = e.successorsOf(host)
+		}
+		for _, next := range l.scouted {
+			e.frame(now, Stream{Peer: next})
+		}
+	}
+}
+
+// scoutAt is zero unless the link waits for its peer, and has sent no scouts yet.
+func (l *link) scoutAt(stream Stream) time.Time {
+	if stream.Inbound || l.due.IsZero() || l.scouting {
+		return time.Time{}
+	}
+	return l.due.Add(-scoutLead)
+}
+
+// successorsOf lists the next few in rank, for all that this node reports to a host or asks of it.
+func (e *Engine) successorsOf(host dht.Site) (next dht.Set) {
+	follow := func(t *tree, v dht.Vertex) {
+		var found []dht.Site
+		for site := range t.within(e.routing).Candidates(t.layout.label, v) {
+			if site == e.site || len(found) == scouts {
+				break
+			}
+			if site != host {
+				found = append(found, site)
+			}
+		}
+		if len(next) < 2*scouts {
+			next = next.Union(dht.NewSet(found...))
+		}
+	}
+	for _, t := range e.trees {
+		for _, v := range t.vertices {
+			if v.up.host == host {
+				follow(t, v.up.edge.Parent)
+			}
+		}
+	}
+	for _, a := range e.asked {
+		if a.host == host {
+			follow(e.byName[a.Tree()], a.Zone)
+		}
+	}
+	return next
+}
+
+// giveUp passes over a silent host, and over the scouted ones that have not answered either.
+// Their streams stay open, so one that is only slow is soon back.
+func (e *Engine) giveUp(now time.Time, host dht.Site, l *link) {
+	e.suspect(now, host)
+	for _, next := range l.scouted {
+		if scout := e.links[Stream{Peer: next}]; scout != nil && scout.heard.Before(l.due.Add(-scoutLead)) {
+			e.suspect(now, next)
+		}
+	}
+	e.refuse(Stream{Peer: host}, nil)
 }
 
 func (e *Engine) suspect(now time.Time, host dht.Site) { e.suspects[host] = now.Add(probeInterval) }

@@ -18,6 +18,10 @@ type link struct {
 	due     time.Time
 	pending *Frame
 	lag     time.Duration // until the peer first answered; 0 before that
+	heard   time.Time     // when it last did
+	// While the peer is late, scouts have gone to those that would follow it.
+	scouting bool
+	scouted  dht.Set
 	// differed says that the peer has been told of a spec that is not its own.
 	differed bool
 }
@@ -38,13 +42,15 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 		e.frame(now, stream) // the first frame is answered at once
 	case stream.Inbound:
 		l.active = now
-		if l.due.IsZero() {
+		if frame.isEmpty() {
+			e.frame(now, stream)
+		} else if l.due.IsZero() {
 			l.due = now.Add(ackDelay)
 		}
 	case l == nil:
 		return // this node never opened it
 	default:
-		l.due = time.Time{}
+		l.due, l.heard, l.scouting, l.scouted = time.Time{}, now, false, nil
 		if l.lag == 0 {
 			l.lag = min(now.Sub(l.opened)+1, mostLag) // the 1 keeps it from staying 0
 		}
@@ -207,6 +213,7 @@ func (e *Engine) flush(now time.Time) {
 			e.noteSent(now, stream, l)
 		}
 		e.wakeBy(l.due)
+		e.wakeBy(l.scoutAt(stream))
 	}
 	for _, host := range e.nextProbes() {
 		e.wakeBy(e.suspects[host])

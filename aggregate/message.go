@@ -51,6 +51,11 @@ type Frame struct {
 	Memos []Memo // either way
 }
 
+func (f *Frame) isEmpty() bool {
+	up, down := len(f.Reports)+len(f.Asks)+len(f.Checks), len(f.Versions)+len(f.Grants)+len(f.Answers)+len(f.Waits)
+	return up+down+len(f.Memos) == 0
+}
+
 // Updates counts the frame's ranges, floors, allowances and changes of focus:
 // the unit in which the cost of a tree is measured.
 func (f Frame) Updates() int {

@@ -174,7 +174,7 @@ func (e *Engine) route(now time.Time) {
 func (e *Engine) place(v *vertex) {
 	v.leastHeight, v.awaited = e.view.Height(v.id), v.awaited[:0]
 	for _, child := range e.view.Children(v.id) {
-		if e.view.Live(child) {
+		if e.routing.Live(child) {
 			v.awaited = append(v.awaited, child)
 		}
 	}
@@ -191,9 +191,6 @@ func (e *Engine) attach(now time.Time, t *tree, v *vertex) {
 	host, live := view.Host(t.layout.label, parent)
 	if v.up.synced && v.up.edge == edge && v.up.host == host {
 		return
-	}
-	if _, silent := e.suspects[v.up.host]; silent {
-		e.scout(now, e.routing, t.layout.label, parent)
 	}
 	e.withdraw(now, v)
 	if !live {
