@@ -68,8 +68,13 @@ func (e *Engine) watchLinks(now time.Time) {
 func (e *Engine) watchChildren(now time.Time) {
 	for _, t := range e.trees {
 		for _, v := range t.vertices {
+			if e.shunned || len(v.awaited) < 2 {
+				continue
+			}
 			silence := min(now.Sub(v.born), now.Sub(e.heard))
-			if !e.shunned && len(v.awaited) > 1 && silence > v.layout.Every+ackDelay {
+			if left := v.layout.Every + ackDelay - silence; left > 0 {
+				e.wakeBy(now.Add(left))
+			} else {
 				e.shunned, e.reroute = true, true
 			}
 		}

@@ -19,6 +19,7 @@ type link struct {
 	pending *Frame
 	lag     time.Duration // until the peer first answered; 0 before that
 	heard   time.Time     // when it last did
+	unacked int           // frames that came on an inbound stream, or went on an outbound one
 	// While the peer is late, scouts have gone to those that would follow it.
 	scouting bool
 	scouted  dht.Set
@@ -40,8 +41,10 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 		return
 	case stream.Inbound && l == nil:
 		e.frame(now, stream) // the first frame is answered at once
+		e.links[stream].unacked++
 	case stream.Inbound:
 		l.active = now
+		l.unacked++
 		if frame.isEmpty() {
 			e.frame(now, stream)
 		} else if l.due.IsZero() {
@@ -50,14 +53,7 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 	case l == nil:
 		return // this node never opened it
 	default:
-		l.due, l.heard, l.scouting, l.scouted = time.Time{}, now, false, nil
-		if l.lag == 0 {
-			l.lag = min(now.Sub(l.opened)+1, mostLag) // the 1 keeps it from staying 0
-		}
-		if _, suspect := e.suspects[stream.Peer]; suspect {
-			delete(e.suspects, stream.Peer)
-			e.reroute = true
-		}
+		e.noteAnswered(now, stream.Peer, l, frame.Acks)
 	}
 	err := e.takeMemos(frame.Memos)
 	if err != nil {
@@ -75,6 +71,22 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 	}
 	if err != nil {
 		e.refuse(stream, err)
+	}
+}
+
+// noteAnswered ends the wait for a host, unless it has yet to get the last frame.
+func (e *Engine) noteAnswered(now time.Time, host dht.Site, l *link, acks int) {
+	if l.lag == 0 {
+		l.lag = min(now.Sub(l.opened)+1, mostLag) // the 1 keeps it from staying 0
+	}
+	l.due, l.heard, l.scouting, l.scouted = time.Time{}, now, false, nil
+	l.unacked = max(l.unacked-acks, 0)
+	if l.unacked > 0 {
+		l.due = l.active.Add(e.patienceWith(host, l))
+	}
+	if _, suspect := e.suspects[host]; suspect {
+		delete(e.suspects, host)
+		e.reroute = true
 	}
 }
 
@@ -192,25 +204,27 @@ func (e *Engine) frame(now time.Time, stream Stream) *Frame {
 	return l.pending
 }
 
-// noteSent clears what an inbound stream was owed, or starts the wait for an outbound one's answer.
-func (e *Engine) noteSent(now time.Time, stream Stream, l *link) {
+// send acknowledges what an inbound stream has brought, or starts the wait for an outbound one's answer.
+func (e *Engine) send(now time.Time, stream Stream, l *link) {
+	frame := *l.pending
+	l.pending = nil
 	if stream.Inbound {
-		l.due = time.Time{}
-		return
+		frame.Acks, l.unacked, l.due = l.unacked, 0, time.Time{}
+	} else {
+		l.active = now
+		l.unacked++
+		if l.due.IsZero() {
+			l.due = now.Add(e.patienceWith(stream.Peer, l))
+		}
 	}
-	l.active = now
-	if l.due.IsZero() {
-		l.due = now.Add(e.patienceWith(stream.Peer, l))
-	}
+	e.out.Send = append(e.out.Send, Envelope{stream, frame})
 }
 
 // flush moves the pending frames to the output.
 func (e *Engine) flush(now time.Time) {
 	for stream, l := range e.links {
 		if l.pending != nil {
-			e.out.Send = append(e.out.Send, Envelope{stream, *l.pending})
-			l.pending = nil
-			e.noteSent(now, stream, l)
+			e.send(now, stream, l)
 		}
 		e.wakeBy(l.due)
 		e.wakeBy(l.scoutAt(stream))

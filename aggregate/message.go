@@ -47,6 +47,7 @@ type Frame struct {
 	Grants   []Grant
 	Answers  []*Answer
 	Waits    []Wait
+	Acks     int // how many frames have come since the last that went back
 
 	Memos []Memo // either way
 }

@@ -126,6 +126,8 @@ type Frame struct {
 	Shown map[uint32][]byte `protobuf:"bytes,7,rep,name=shown,proto3" json:"shown,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Waits []*Wait           `protobuf:"bytes,8,rep,name=waits,proto3" json:"waits,omitempty"`
 	Memos []*Memo           `protobuf:"bytes,9,rep,name=memos,proto3" json:"memos,omitempty"`
+	// How many of the caller's frames have arrived since the last that went to it.
+	Acks uint32 `protobuf:"varint,10,opt,name=acks,proto3" json:"acks,omitempty"`
 	// For answers of events that lie in a gap, by their place too: its first tick and coverage.
 	Onsets map[uint32]*treelinev1.Answer `protobuf:"bytes,13,rep,name=onsets,proto3" json:"onsets,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A large frame travels as chunks of its own encoding, in frames that hold
@@ -227,6 +229,13 @@ func (x *Frame) GetMemos() []*Memo {
 		return x.Memos
 	}
 	return nil
+}
+
+func (x *Frame) GetAcks() uint32 {
+	if x != nil {
+		return x.Acks
+	}
+	return 0
 }
 
 func (x *Frame) GetOnsets() map[uint32]*treelinev1.Answer {
@@ -2066,7 +2075,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\vPostRequest\x12\x1a\n" +
 	"\breceiver\x18\x01 \x01(\x06R\breceiver\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\"\x0e\n" +
-	"\fPostResponse\"\x9c\x05\n" +
+	"\fPostResponse\"\xb0\x05\n" +
 	"\x05Frame\x122\n" +
 	"\areports\x18\x01 \x03(\v2\x18.treeline.peer.v1.ReportR\areports\x12)\n" +
 	"\x04asks\x18\x02 \x03(\v2\x15.treeline.peer.v1.AskR\x04asks\x12/\n" +
@@ -2076,7 +2085,9 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\bversions\x18\x06 \x03(\v2\x19.treeline.peer.v1.VersionR\bversions\x128\n" +
 	"\x05shown\x18\a \x03(\v2\".treeline.peer.v1.Frame.ShownEntryR\x05shown\x12,\n" +
 	"\x05waits\x18\b \x03(\v2\x16.treeline.peer.v1.WaitR\x05waits\x12,\n" +
-	"\x05memos\x18\t \x03(\v2\x16.treeline.peer.v1.MemoR\x05memos\x12;\n" +
+	"\x05memos\x18\t \x03(\v2\x16.treeline.peer.v1.MemoR\x05memos\x12\x12\n" +
+	"\x04acks\x18\n" +
+	" \x01(\rR\x04acks\x12;\n" +
 	"\x06onsets\x18\r \x03(\v2#.treeline.peer.v1.Frame.OnsetsEntryR\x06onsets\x12\x14\n" +
 	"\x05chunk\x18\x0e \x01(\fR\x05chunk\x12\x12\n" +
 	"\x04more\x18\x0f \x01(\bR\x04more\x1a8\n" +

@@ -12,6 +12,7 @@ import (
 
 func (e *Encoder) frame(frame *aggregate.Frame) *peerv1.Frame {
 	m := &peerv1.Frame{Shown: map[uint32][]byte{}, Onsets: map[uint32]*treelinev1.Answer{}}
+	m.Acks = uint32(frame.Acks)
 	for _, tree := range frame.Checks {
 		m.Checks = append(m.Checks, tree.Label())
 	}
@@ -53,6 +54,7 @@ func (e *Encoder) frame(frame *aggregate.Frame) *peerv1.Frame {
 }
 
 func (d *Decoder) frame(m *peerv1.Frame) (frame aggregate.Frame, err error) {
+	frame.Acks = int(m.GetAcks())
 	for _, label := range m.GetChecks() {
 		frame.Checks = append(frame.Checks, decodeTree(label))
 	}
