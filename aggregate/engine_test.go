@@ -91,7 +91,7 @@ func TestFailoverNeedsNoGossip(t *testing.T) {
 	}
 }
 
-func TestSiteThatIsNotHeardGetsNothingToTakeForAnAcknowledgement(t *testing.T) {
+func TestSiteThatIsNotHeardGivesUpItsHostsWhateverTheySend(t *testing.T) {
 	ofEvents := func() *cluster {
 		newMemo := func(*aggregate.Gathered) aggregate.Batch { return aggregate.Batch{Memo: []byte{1}} }
 		return steady(t).carryEvents(newMemo)
@@ -110,13 +110,13 @@ func TestSiteThatIsNotHeardGetsNothingToTakeForAnAcknowledgement(t *testing.T) {
 			}
 			c.run(10 * time.Second)
 			c.blocked = func(from, _ dht.Site) bool { return from == muted }
-			c.run(3 * time.Second)
 			c.sent = nil
-			c.run(10 * time.Second)
-			for _, s := range c.sent {
-				if s.Stream == (aggregate.Stream{Peer: muted, Inbound: true}) {
-					t.Errorf("%s still sends %s %+v", s.from, muted, s.Frame)
-					break
+			c.run(time.Second)
+			tried := c.sent
+			c.run(2 * time.Second)
+			for _, s := range tried {
+				if s.from == muted && !s.Stream.Inbound && !c.nodes[muted].engine.View().Down.Has(s.Stream.Peer) {
+					t.Errorf("%s stays with %s", muted, s.Stream.Peer)
 				}
 			}
 		}

@@ -42,7 +42,9 @@ func (e *Engine) watchLinks(now time.Time) {
 	if e.replay {
 		return
 	}
-	e.watchChildren(now)
+	if at := e.shunAt(); !at.IsZero() && !now.Before(at) {
+		e.shunned, e.reroute = true, true
+	}
 	for stream, l := range e.links {
 		overdue := !l.due.IsZero() && !now.Before(l.due)
 		switch {
@@ -62,30 +64,24 @@ func (e *Engine) watchLinks(now time.Time) {
 	}
 }
 
-// watchChildren notices that this node cannot be dialled. Its children have then
-// gone to the next host in rank, and it follows them until one of their probes
-// gets through.
-func (e *Engine) watchChildren(now time.Time) {
+// shunAt is when this node takes it that it cannot be dialled, or zero if it expects nobody to. Its
+// children go to the next host in rank, and it follows them until one of their probes gets through.
+func (e *Engine) shunAt() (at time.Time) {
+	if e.shunned || e.replay {
+		return at
+	}
 	for _, t := range e.trees {
 		for _, v := range t.vertices {
-			if e.shunned || len(v.awaited) < 2 {
-				continue
+			since := v.born
+			if e.heard.After(since) {
+				since = e.heard
 			}
-			silence := min(now.Sub(v.born), now.Sub(e.heard))
-			if left := v.layout.Every + ackDelay - silence; left > 0 {
-				e.wakeBy(now.Add(left))
-			} else {
-				e.shunned, e.reroute = true, true
+			if due := since.Add(v.layout.Every + ackDelay); len(v.awaited) > 1 && (at.IsZero() || due.Before(at)) {
+				at = due
 			}
 		}
 	}
-}
-
-// hears reports whether a child of v is still sending. One that is not gets nothing unasked:
-// it would take that for an acknowledgement, and stay with a host that it cannot reach.
-func (e *Engine) hears(now time.Time, v *vertex, s *slot) bool {
-	l := e.links[Stream{s.peer, true}]
-	return e.replay || l == nil || now.Sub(l.active) <= v.layout.Every+ackDelay
+	return at
 }
 
 func (e *Engine) patienceWith(host dht.Site, l *link) time.Duration {

@@ -19,7 +19,8 @@ type link struct {
 	pending *Frame
 	lag     time.Duration // until the peer first answered; 0 before that
 	heard   time.Time     // when it last did
-	unacked int           // frames that came on an inbound stream, or went on an outbound one
+	owed    int           // frames that an inbound stream has brought since the last went back
+	unacked []time.Time   // when each frame left that an outbound stream's peer has yet to acknowledge
 	// While the peer is late, scouts have gone to those that would follow it.
 	scouting bool
 	scouted  dht.Set
@@ -41,10 +42,10 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 		return
 	case stream.Inbound && l == nil:
 		e.frame(now, stream) // the first frame is answered at once
-		e.links[stream].unacked++
+		e.links[stream].owed++
 	case stream.Inbound:
 		l.active = now
-		l.unacked++
+		l.owed++
 		if frame.isEmpty() {
 			e.frame(now, stream)
 		} else if l.due.IsZero() {
@@ -52,7 +53,7 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 		}
 	case l == nil:
 		return // this node never opened it
-	default:
+	case frame.Acks > 0: // what comes unasked says nothing of the way there
 		e.noteAnswered(now, stream.Peer, l, frame.Acks)
 	}
 	err := e.takeMemos(frame.Memos)
@@ -74,15 +75,15 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 	}
 }
 
-// noteAnswered ends the wait for a host, unless it has yet to get the last frame.
+// noteAnswered ends the wait for a host, or moves it on to the next frame that is under way.
 func (e *Engine) noteAnswered(now time.Time, host dht.Site, l *link, acks int) {
 	if l.lag == 0 {
 		l.lag = min(now.Sub(l.opened)+1, mostLag) // the 1 keeps it from staying 0
 	}
 	l.due, l.heard, l.scouting, l.scouted = time.Time{}, now, false, nil
-	l.unacked = max(l.unacked-acks, 0)
-	if l.unacked > 0 {
-		l.due = l.active.Add(e.patienceWith(host, l))
+	l.unacked = slices.Delete(l.unacked, 0, min(acks, len(l.unacked)))
+	if len(l.unacked) > 0 {
+		l.due = l.unacked[0].Add(e.patienceWith(host, l))
 	}
 	if _, suspect := e.suspects[host]; suspect {
 		delete(e.suspects, host)
@@ -209,10 +210,10 @@ func (e *Engine) send(now time.Time, stream Stream, l *link) {
 	frame := *l.pending
 	l.pending = nil
 	if stream.Inbound {
-		frame.Acks, l.unacked, l.due = l.unacked, 0, time.Time{}
+		frame.Acks, l.owed, l.due = l.owed, 0, time.Time{}
 	} else {
 		l.active = now
-		l.unacked++
+		l.unacked = append(l.unacked, now)
 		if l.due.IsZero() {
 			l.due = now.Add(e.patienceWith(stream.Peer, l))
 		}
@@ -228,6 +229,9 @@ func (e *Engine) flush(now time.Time) {
 		}
 		e.wakeBy(l.due)
 		e.wakeBy(l.scoutAt(stream))
+	}
+	if at := e.shunAt(); at.After(now) {
+		e.wakeBy(at)
 	}
 	for _, host := range e.nextProbes() {
 		e.wakeBy(e.suspects[host])

@@ -56,7 +56,7 @@ func (e *Engine) takeMemos(memos []Memo) error {
 // down to itself, so they are told of the vertices above v too.
 func (e *Engine) copyMemos(now time.Time, t *tree, v *vertex) {
 	for _, s := range v.slots {
-		if s.memosSent != t.memosKept && e.hears(now, v, s) {
+		if s.memosSent != t.memosKept {
 			hostedAbove := func(of dht.Vertex) bool { return of.Above(s.child) && t.vertex(of) != nil }
 			e.sendMemos(now, t, Stream{s.peer, true}, hostedAbove)
 			s.memosSent = t.memosKept

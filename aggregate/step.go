@@ -115,9 +115,6 @@ func (e *Engine) finishTick(now time.Time, v *vertex) {
 func (e *Engine) sendGrants(now time.Time, v *vertex) {
 	v.regrant = false
 	for _, s := range v.slots {
-		if !e.hears(now, v, s) {
-			continue
-		}
 		if e.mayWait(v, s) {
 			v.regrant = true
 			continue
