@@ -40,6 +40,7 @@
 //
 // A keyed metric lists its heavier keys, and promises that all others lie under a floor.
 // A child for which sending every change would cost less does that, and is called exact.
+// Both ends take back, unasked, what has left the window; expiry.go tells how.
 //
 // # Doubts
 //
@@ -70,8 +71,9 @@
 // metric's tolerance among its children, and each of those divides its own part, by the
 // precision.Policy. A Grant tells a child its allowance, and which keys are in focus:
 // those near the threshold further up, which it must keep narrow even if they are light
-// where it is. A grant shapes only later promises. One that is lost or late can make an
-// answer wider than its tolerance, which the answer then says, but never wrong.
+// where it is. Each of those has a width of its own. A grant shapes only later promises, unless
+// it asks the child to amend its last report; round.go tells when. One that is lost or late can
+// make an answer wider than its tolerance, which the answer then says, but never wrong.
 //
 // # Overlap
 //
@@ -91,11 +93,11 @@
 // # Failover
 //
 // Gossip is slow to call a node down, so children watch their hosts themselves. A host
-// answers every frame within about a second, if only with an empty one. One that stays
-// silent a second longer becomes a suspect: its children send their snapshots, and askers
-// their asks, to the next in rank. They go on probing the suspect, and return when it
-// answers. A host that no child has reached for as long concludes that it cannot be
-// dialled, and follows them. A new host needs nothing from the old one, since the
+// acknowledges every frame within about a second, if only with an empty one. One that leaves
+// a frame unacknowledged for two becomes a suspect: its children send their snapshots, and askers
+// their asks, to the next in rank, which they have sounded out meanwhile. They go on probing the
+// suspect, and return when it answers. A host that no child has reached for as long concludes that
+// it cannot be dialled, and follows them. A new host needs nothing from the old one, since the
 // children's snapshots are the vertex's whole state.
 //
 // # Versions

@@ -152,7 +152,7 @@ func BenchmarkRecovery(b *testing.B) {
 				r.pause(rand.N(5 * time.Second)) // so that it falls anywhere between two ticks
 				began := time.Now()
 				act(r)
-				for metric, reached := range r.awaitSteady(began.Add(length), outcomes...) {
+				for metric, reached := range r.awaitSteady(began, began.Add(length), outcomes...) {
 					unit := "s-" + phase + "/" + periods[metric]
 					longest[unit] = max(longest[unit], reached.Sub(began).Seconds())
 				}

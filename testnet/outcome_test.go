@@ -36,14 +36,15 @@ func zone(name string) dht.Set {
 // yet to come.
 func (r *rehearsal) await(outcomes ...outcome) {
 	r.Helper()
-	r.awaitSteady(time.Now(), outcomes...)
+	now := time.Now()
+	r.awaitSteady(now, now, outcomes...)
 }
 
-// awaitSteady is await that returns no sooner than a moment. It says since when
+// awaitSteady is await for the ticks after began, and returns no sooner than until. It says since when
 // each metric's answers have been as they should, without a break.
-func (r *rehearsal) awaitSteady(until time.Time, outcomes ...outcome) map[string]time.Time {
+func (r *rehearsal) awaitSteady(began, until time.Time, outcomes ...outcome) map[string]time.Time {
 	r.Helper()
-	began, reached := time.Now(), map[string]time.Time{}
+	reached := map[string]time.Time{}
 	ctx, cancel := context.WithDeadline(r.ctx, until.Add(patience))
 	defer cancel()
 	for {
