@@ -19,7 +19,7 @@ var layers = []string{"cmd", "testnet", "node", "api", "aggregate", "dht", "prec
 
 // parts are the folders of node, in the same kind of order. The wiring in node itself is above them all.
 var parts = []string{
-	"serve", "alert", "query", "history", "offline", "input", "site", "metric", "rules", "cluster", "config",
+	"serve", "alert", "query", "history", "offline", "input", "site", "metric", "rules", "cluster", "config", "sleep",
 }
 
 // plainValues are the packages whose code holds no goroutine, clock, socket or lock.

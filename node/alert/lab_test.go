@@ -37,6 +37,7 @@ import (
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site/flood"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 func must(t *testing.T, err error) {
@@ -141,7 +142,7 @@ func (l *lab) newNode(site dht.Site) *labNode {
 
 func (l *lab) every(interval time.Duration, do func()) {
 	l.running.Go(func() {
-		for ctx := l.Context(); ctx.Err() == nil; pause(ctx, interval) {
+		for ctx := l.Context(); ctx.Err() == nil; sleep.For(ctx, interval) {
 			do()
 		}
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/alert/incident"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // A node looks at the rules and its rank at each reconcileInterval while there are any, and else at each idleInterval.
@@ -37,7 +38,7 @@ func (s *Service) Run(ctx context.Context) error {
 		changed := s.config.Ledger.Changed(ledger.Alert, ledger.Firing, ledger.Doubted)
 		s.refute(s.site)
 		sender.reconcileUntil(ctx, changed, s.snapshot())
-		pause(ctx, reconcileInterval) // a burst of changes is read once
+		sleep.For(ctx, reconcileInterval) // a burst of changes is read once
 	}
 	return nil
 }
@@ -159,12 +160,5 @@ func (s *sender) start(ctx context.Context, task func(context.Context)) (stop fu
 	return func() {
 		cancel()
 		<-done
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/node/alert/judge"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/query"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // resubscribePause comes before a subscription that failed is tried again.
@@ -32,7 +33,7 @@ func (e *evaluator) subscribe(ctx context.Context) {
 	}
 	e.helpers.Go(func() {
 		warned := false
-		for ; ctx.Err() == nil; pause(ctx, resubscribePause) {
+		for ; ctx.Err() == nil; sleep.For(ctx, resubscribePause) {
 			delivered, err := follow()
 			if ctx.Err() == nil && (delivered || !warned) {
 				cause := status.Convert(err).Message()
@@ -94,7 +95,7 @@ func (e *evaluator) followPlaces(ctx context.Context, wanted []dht.Vertex) {
 		ctx, stop := context.WithCancel(ctx)
 		e.places[place] = stop
 		e.helpers.Go(func() {
-			for ; ctx.Err() == nil; pause(ctx, resubscribePause) {
+			for ; ctx.Err() == nil; sleep.For(ctx, resubscribePause) {
 				_, _ = e.followEvents(ctx, file, place, place) // the zone's subscription tells of failures
 			}
 		})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/cluster/store/boltfile"
 	"github.com/treeline-net/treeline/node/config/mask"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // Obey has all that is written from now on pass through withhold, which must take out what a
@@ -134,7 +135,7 @@ func (k *Keeper) followMask(ctx context.Context) {
 		}
 		if err != nil && ctx.Err() == nil && m != mask.None {
 			k.Log.Warn("history still holds addresses from before the mask", "cause", err)
-			sleep(ctx, time.Minute)
+			sleep.For(ctx, time.Minute)
 		}
 		obeyed, known = m, err == nil
 	}

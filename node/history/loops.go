@@ -21,13 +21,6 @@ func every(ctx context.Context, interval time.Duration) iter.Seq[time.Time] {
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
 // batches cuts items into batches, each of which ends once it has reached a size.
 func batches[T any](items []T, enough int, size func(T) int) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {

@@ -9,6 +9,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/node/cluster/clock"
 	"github.com/treeline-net/treeline/node/site"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // ErrClockSet ends a Player when the clock jumps. The site's windows then hold input
@@ -106,10 +107,7 @@ func (in *Input) await(ctx context.Context, due time.Time) error {
 		if !now.Before(due) {
 			return nil
 		}
-		select {
-		case <-time.After(min(due.Sub(now), time.Second)):
-		case <-ctx.Done():
-		}
+		sleep.For(ctx, min(due.Sub(now), time.Second))
 	}
 	return ctx.Err()
 }

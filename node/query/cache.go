@@ -14,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/overlay"
 	"github.com/treeline-net/treeline/node/config/priority"
 	"github.com/treeline-net/treeline/node/rules/catalog"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // Limits on what a node follows for its clients. Past them it has no room.
@@ -108,10 +109,8 @@ func (c *Cache) invalidate(update overlay.Update) {
 // Run stops fetching the topics that nobody reads, until ctx is done.
 func (c *Cache) Run(ctx context.Context) error {
 	for {
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, linger/3) {
 			return nil
-		case <-time.After(linger / 3):
 		}
 		if err := c.overlay.StopAsking(ctx, c.evictUnused); err != nil {
 			return err

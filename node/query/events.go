@@ -20,6 +20,7 @@ import (
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/placement"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // newFileInterval is how often a subscription to all files looks for new ones.
@@ -142,10 +143,7 @@ func (s *EventSubscription) Run(ctx context.Context, send func(EventTick) error)
 				group.Go(func() error { return s.followUntilDeleted(ctx, file, since) })
 			}
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(newFileInterval):
-		}
+		sleep.For(ctx, newFileInterval)
 	}
 	if err := group.Wait(); err != nil {
 		return err

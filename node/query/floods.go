@@ -12,6 +12,7 @@ import (
 	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/site/flood"
 	"github.com/treeline-net/treeline/node/site/flood/floods"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // hostCheck is how often a node looks whether it has become the root's host, or ceased to be.
@@ -32,10 +33,8 @@ func (r *FloodRelay) Run(ctx context.Context) error {
 		if r.isHost() {
 			r.relay(ctx)
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, hostCheck) {
 			return nil
-		case <-time.After(hostCheck):
 		}
 	}
 }

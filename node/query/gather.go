@@ -14,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/peers"
 	"github.com/treeline-net/treeline/node/input/feed"
 	"github.com/treeline-net/treeline/node/query/walk"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 const (
@@ -34,10 +35,7 @@ func (s *Service) comingTick(b *breakdown) aggregate.Tick {
 // awaitFirstTick waits until a new metric's first tick is the coming one, if that is soon.
 func (s *Service) awaitFirstTick(ctx context.Context, b *breakdown) {
 	if wait := b.first.Time().Sub(s.Overlay.Now()); wait <= aggregate.Soon {
-		select {
-		case <-time.After(wait - readLead - time.Second/2):
-		case <-ctx.Done():
-		}
+		sleep.For(ctx, wait-readLead-time.Second/2)
 	}
 }
 

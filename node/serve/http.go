@@ -52,8 +52,9 @@ func (s *Server) httpHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", s.serveHealth)
 	mux.Handle("GET /", web.Page())
-	mux.Handle("GET /api/", guarded(gateway.Handler(api)))
-	mux.Handle("POST /api/", guarded(gateway.Handler(api)))
+	served := guarded(gateway.Handler(api))
+	mux.Handle("GET /api/", served)
+	mux.Handle("POST /api/", served)
 	mux.Handle("GET /metrics", guarded(scrape.Handler(api)))
 	if s.Guard == nil {
 		return web.Confine(web.LoopbackOnly(mux))

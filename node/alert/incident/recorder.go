@@ -17,6 +17,7 @@ import (
 	"github.com/treeline-net/treeline/node/history"
 	"github.com/treeline-net/treeline/node/query"
 	"github.com/treeline-net/treeline/node/site/flood"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // MaxInquiries is the most incidents that are being explained at once.
@@ -106,9 +107,7 @@ func (r *Recorder) follow(ctx context.Context, metric string) {
 	for {
 		err := r.config.Cache.Follow(ctx, aggregate.Topic{Metric: metric, Zone: dht.Root}, priority.Critical, r.take)
 		r.config.Log.Debug("a metric is not watched for incidents", "metric", metric, "cause", err)
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if !sleep.For(ctx, time.Second) {
 			return
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/setting"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // Dialling out. A node that nobody can call is no member of memberlist. It attaches to one that is,
@@ -150,7 +151,7 @@ func (g *Gossip) keepAttached(ctx context.Context) error {
 			g.warn("no node takes this one on; --dial-out takes a node's listen address. Still trying", "",
 				"addresses", g.config.Seeds, "cause", failure)
 		}
-		sleep(ctx, rand.N(pause))
+		sleep.For(ctx, rand.N(pause))
 		pause = min(2*pause, longestPause)
 	}
 	return nil

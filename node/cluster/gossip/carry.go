@@ -14,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // Carrying a site that dials out. This is the relay's half; attach.go tells the story.
@@ -161,7 +162,7 @@ func (g *Gossip) writeNote(c *carriage) {
 
 // keepNotes corrects what others have written of whom this node carries, since notes are not signed.
 func (g *Gossip) keepNotes(ctx context.Context) error {
-	for sleep(ctx, notesInterval) {
+	for sleep.For(ctx, notesInterval) {
 		g.carried.each(g.writeNote)
 		for site := range g.members.attached([]member{g.members.own()}) {
 			if !g.Carries(site) {

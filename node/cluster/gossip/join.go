@@ -15,6 +15,7 @@ import (
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
 	"github.com/treeline-net/treeline/node/config/setting"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // Joining. A node calls its seeds and the last addresses of the sites that it has
@@ -80,7 +81,7 @@ func (g *Gossip) keepJoining(ctx context.Context) error {
 		if reached || len(absent) == 0 {
 			pause = 4 * firstPause
 		}
-		if !sleep(ctx, pause/2+rand.N(pause/2)) {
+		if !sleep.For(ctx, pause/2+rand.N(pause/2)) {
 			return nil
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/secure"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // All gossip goes over TCP and, where the cluster has a secret, over TLS between two sites' own
@@ -87,7 +88,7 @@ func (t *transport) accept(serve func(net.Conn, dht.Site)) {
 	for t.ctx.Err() == nil {
 		raw, err := t.listener.Accept()
 		if err != nil {
-			sleep(t.ctx, acceptPause) // the process may be out of files
+			sleep.For(t.ctx, acceptPause) // the process may be out of files
 			continue
 		}
 		go func() {
@@ -204,14 +205,4 @@ func hungUp(err error) error {
 		return errors.Join(errHungUp, err)
 	}
 	return err
-}
-
-// sleep reports whether ctx has lasted.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/gossip"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // membershipPause lets a burst of gossip make one new tree, not one for each site. The
@@ -26,10 +27,7 @@ func (o *Overlay) FollowGossip(ctx context.Context, g *gossip.Gossip) error {
 		if err := o.RefreshMembership(ctx, g); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(membershipPause(len(o.Snapshot().Roster.Sites()))):
-		}
+		sleep.For(ctx, membershipPause(len(o.Snapshot().Roster.Sites())))
 		select {
 		case <-ctx.Done():
 			return nil

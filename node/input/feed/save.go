@@ -13,6 +13,7 @@ import (
 	"github.com/treeline-net/treeline/node/site/congestion"
 	"github.com/treeline-net/treeline/node/site/flood"
 	"github.com/treeline-net/treeline/node/site/siterules"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 const (
@@ -118,10 +119,7 @@ func (f *Feed) KeepSaving(ctx context.Context) error {
 			f.Log.Error("the store cannot be written, so a restart would lose what the node has learnt", "cause", err)
 		}
 		f.saveFailure.Store(&err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(savePause):
-		}
+		sleep.For(ctx, savePause)
 		select {
 		case <-ctx.Done():
 			return nil

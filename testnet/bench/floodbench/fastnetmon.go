@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/treeline-net/treeline/node/sleep"
 	"github.com/treeline-net/treeline/testnet/surge"
 )
 
@@ -132,8 +133,8 @@ func send(ctx context.Context, exports []surge.Export, start time.Time, collecto
 		sockets = append(sockets, socket)
 	}
 	for _, e := range exports {
-		if err := sleep(ctx, time.Until(start.Add(e.At))); err != nil {
-			return err
+		if !sleep.For(ctx, time.Until(start.Add(e.At))) {
+			return ctx.Err()
 		}
 		for _, socket := range sockets {
 			if _, err := socket.Write(e.Data); err != nil {
@@ -141,16 +142,8 @@ func send(ctx context.Context, exports []surge.Export, start time.Time, collecto
 			}
 		}
 	}
-	return sleep(ctx, lastWord)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	sleep.For(ctx, lastWord)
+	return ctx.Err()
 }
 
 func readBans(path string, start time.Time) (alarms []alarm, err error) {

@@ -2,7 +2,6 @@ package securitycmd
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,10 +14,9 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/dht"
-	"github.com/treeline-net/treeline/node/config/units"
 )
 
-const maxInvitationLife = 30 * units.Day
+const maxInvitationDays = 30
 
 type inviteFlags struct {
 	secretFile, node, expires, role string
@@ -57,9 +55,9 @@ func (f *inviteFlags) invite(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	life, err := units.Duration(f.expires)
-	if err != nil || life < time.Second || life > maxInvitationLife {
-		return fmt.Errorf("bad --expires %.20q; give from 1s to 30d, like 15m or 1d", f.expires)
+	life, err := parseLifetime(f.expires, maxInvitationDays)
+	if err != nil {
+		return err
 	}
 	roles, err := secret.ParseRoles(f.role)
 	switch {

@@ -101,7 +101,7 @@ type tokenFlags struct {
 }
 
 func (f tokenFlags) claims() (secret.Claims, error) {
-	lifetime, err := parseLifetime(f.expires)
+	lifetime, err := parseLifetime(f.expires, maxTokenDays)
 	if err != nil {
 		return secret.Claims{}, err
 	}
@@ -140,10 +140,10 @@ func parseZone(text string) (dht.Vertex, error) {
 	return zone, err
 }
 
-func parseLifetime(text string) (time.Duration, error) {
+func parseLifetime(text string, mostDays int) (time.Duration, error) {
 	lifetime, err := units.Duration(text)
-	if err != nil || lifetime < time.Second || lifetime > maxTokenDays*units.Day {
-		return 0, fmt.Errorf("bad --expires %.20q; give from 1s to %dd, like 12h or 30d", text, maxTokenDays)
+	if err != nil || lifetime < time.Second || lifetime > time.Duration(mostDays)*units.Day {
+		return 0, fmt.Errorf("bad --expires %.20q; give from 1s to %dd, like 12h or 30d", text, mostDays)
 	}
 	return lifetime, nil
 }
