@@ -24,12 +24,8 @@ func (s EventSpec) Tree() Tree { return Tree{Rules: s.Rules} }
 
 // Hash identifies what the events mean.
 func (s EventSpec) Hash() uint64 {
-	// Released nodes hash these fields, and join only a tree with the same hash.
-	const kind = 6
-	released := Spec{
-		Name: s.Tree().Label(), Kind: kind, Window: time.Second, Every: time.Second, Gauge: true, Source: s.Source,
-	}
-	return released.Hash()
+	named := Spec{Name: s.Tree().Label(), Source: s.Source}
+	return named.Hash()
 }
 
 // newEventLayout gives a tree of events a tick each second, and a total that stays 0.

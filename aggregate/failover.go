@@ -23,7 +23,7 @@ const (
 	probeInterval = time.Second
 	probePatience = 6 * time.Second
 	// In a partition the next in rank may be silent too, and trying each in turn would take too long.
-	// So scouts go to so many of them when a host has scoutLead left. An empty frame is answered at once.
+	// So scouts go to so many of them when a host has scoutLead left.
 	scouts    = 4
 	scoutLead = leeway - 200*time.Millisecond
 	// A node that finds manySuspects silent, though gossip has them live, is more likely overloaded
@@ -102,7 +102,7 @@ func (e *Engine) sendScouts(now time.Time) {
 	slices.Sort(late)
 	for _, host := range late {
 		l := e.links[Stream{Peer: host}]
-		l.scouting = true
+		l.scouting, l.due = true, now.Add(scoutLead) // they get all their time, however late they leave
 		if !e.isSwamped() {
 			l.scouted = e.successorsOf(host)
 		}
@@ -151,12 +151,12 @@ func (e *Engine) successorsOf(host dht.Site) (next dht.Set) {
 	return next
 }
 
-// giveUp passes over a silent host, and over the scouted ones that have not answered either.
+// giveUp passes over a silent host, and over the scouted ones that have never answered.
 // Their streams stay open, so one that is only slow is soon back.
 func (e *Engine) giveUp(now time.Time, host dht.Site, l *link) {
 	e.suspect(now, host)
 	for _, next := range l.scouted {
-		if scout := e.links[Stream{Peer: next}]; scout != nil && scout.heard.Before(l.due.Add(-scoutLead)) {
+		if scout := e.links[Stream{Peer: next}]; scout != nil && scout.lag == 0 {
 			e.suspect(now, next)
 		}
 	}

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"math"
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate/summary"
@@ -61,7 +62,7 @@ type keyPart struct {
 
 func newKeyWindow(ticks int) *keyWindow {
 	limit := min(max(windowKeys/ticks, leastTickKeys), mostTickKeys)
-	return &keyWindow{open: summary.NewKeys(limit)}
+	return &keyWindow{open: summary.NewKeys(limit), bar: math.MaxUint64} // no key is near before the first list
 }
 
 // slide ends the open tick and takes out the expired ones.

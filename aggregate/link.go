@@ -18,7 +18,6 @@ type link struct {
 	due     time.Time
 	pending *Frame
 	lag     time.Duration // until the peer first answered; 0 before that
-	heard   time.Time     // when it last did
 	owed    int           // frames that an inbound stream has brought since the last went back
 	unacked []time.Time   // when each frame left that an outbound stream's peer has yet to acknowledge
 	// While the peer is late, scouts have gone to those that would follow it.
@@ -80,7 +79,7 @@ func (e *Engine) noteAnswered(now time.Time, host dht.Site, l *link, acks int) {
 	if l.lag == 0 {
 		l.lag = min(now.Sub(l.opened)+1, mostLag) // the 1 keeps it from staying 0
 	}
-	l.due, l.heard, l.scouting, l.scouted = time.Time{}, now, false, nil
+	l.due, l.scouting, l.scouted = time.Time{}, false, nil
 	l.unacked = slices.Delete(l.unacked, 0, min(acks, len(l.unacked)))
 	if len(l.unacked) > 0 {
 		l.due = l.unacked[0].Add(e.patienceWith(host, l))

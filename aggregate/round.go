@@ -84,7 +84,7 @@ func (v *vertex) reviewFocus() {
 	whole := len(v.sum.coverage) >= len(v.round.before)
 	if v.layout.meetsTolerance(v.id) {
 		next := refocus(v.layout, v.focus, &v.sum)
-		if !whole {
+		if !whole && len(next)+len(v.focus) <= MaxFocus {
 			next = next.with(v.focus)
 		}
 		v.focus = next

@@ -67,7 +67,7 @@ func (s *state) apply(r *Report) {
 	s.flows, s.overlapping = s.flows.Apply(r.Flows), r.Overlapping
 	s.coverage, s.caveats = s.coverage.Minus(r.Left).Union(r.Joined), r.Caveats
 	s.dormant, s.contexts = s.dormant.Minus(r.Woke).Union(r.Slept), r.Contexts
-	s.exact, s.changes, s.events = r.Exact, r.updates(), r.Events
+	s.exact, s.events = r.Exact, r.Events
 	for _, change := range r.Cells {
 		s.cells[change.Cell] = change.Range
 	}

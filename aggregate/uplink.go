@@ -61,14 +61,6 @@ func (u *uplink) revise(l *layout, actual *state, amends bool) Report {
 		return actual.keepGain(l.toleranceOf(cell, allowance.Tolerance).Revise(promised.cells[cell], value, total), value)
 	}
 	total := reviseCell(l.totalCell(), 0).Lo
-	if u.exact {
-		promised.cells[0] = actual.sumOfKeys() // as its parent will take it to be
-	}
-	for cell := range actual.cells {
-		if next := reviseCell(cell, total); next != promised.cells[cell] {
-			r.Cells = append(r.Cells, CellRange{cell, next})
-		}
-	}
 	if l.Kind == Keyed {
 		u.reviseKeys(allowance, actual, total, &r)
 	}
@@ -77,6 +69,15 @@ func (u *uplink) revise(l *layout, actual *state, amends bool) Report {
 	}
 	u.expiry.note(promised, &r)
 	promised.apply(&r)
+	if u.exact {
+		promised.cells[0] = promised.sumOfKeys() // as its parent will take it to be, unless it is told
+	}
+	for cell := range actual.cells {
+		if next := reviseCell(cell, total); next != promised.cells[cell] {
+			r.Cells = append(r.Cells, CellRange{cell, next})
+			promised.cells[cell] = next
+		}
+	}
 	r.Lapsed = setOf(lapsed).minus(promised.news).texts()
 	u.reviseDoubts(actual, &r)
 	return r

@@ -172,7 +172,7 @@ func adopt(parts []part, urgent bool) {
 	for i := range parts {
 		p := &parts[i]
 		narrows := p.fair < p.width || !p.isHeld && p.fair != outOfFocus
-		if narrows && urgent && !p.fits(p.fair) {
+		if narrows && urgent && !p.fits(p.fair) && p.done == p.at { // only its last report can be amended
 			p.owes = true
 		}
 		if narrows || p.span(p.fair) > worthWidening*p.span(p.width) {

@@ -14,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/history"
 )
 
 // awaitPast asks for the root's traffic until the node finds what is wanted.
@@ -55,7 +56,7 @@ func TestHistoryOutlivesItsKeepers(t *testing.T) {
 	var given *treelinev1.Answer
 	until(t, func() (any, bool) { // one that is copied
 		given = second.await(t, "traffic", "/", 2)
-		return given, given.GetTime().GetSeconds()%5 == 0 && given.GetHost() == string(rank[2])
+		return given, given.GetTime().GetSeconds()%history.CopyStep == 0 && given.GetHost() == string(rank[2])
 	})
 	then := given.GetTime().AsTime().Format(time.RFC3339)
 	isGiven := func(r *treelinev1.HistoryResponse) bool { return proto.Equal(r.GetPoints()[0].GetAnswer(), given) }

@@ -377,7 +377,7 @@ type Report struct {
 	Elsewhere []*Report `protobuf:"bytes,31,rep,name=elsewhere,proto3" json:"elsewhere,omitempty"`
 	// It is of the same tick as the last report. That does not count as a step.
 	Amends bool `protobuf:"varint,26,opt,name=amends,proto3" json:"amends,omitempty"`
-	// The numbers of keys that have left the window of an exact child. They are free, before those that are unlisted.
+	// The numbers of keys that have left the child's window. They are free, before those that are unlisted.
 	Forgotten     []uint64 `protobuf:"varint,27,rep,packed,name=forgotten,proto3" json:"forgotten,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2170,7 +2170,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\adropped\x18\x05 \x01(\x04R\adropped\x12\x18\n" +
 	"\aunknown\x18\x06 \x01(\x04R\aunknown\x12\x10\n" +
 	"\x03lag\x18\a \x01(\x04R\x03lag\x12\x1c\n" +
-	"\testimated\x18\b \x01(\x04R\testimated\"\xc9\x02\n" +
+	"\testimated\x18\b \x01(\x04R\testimated\"\xcf\x02\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x12R\athrough\x129\n" +
@@ -2182,7 +2182,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x05amend\x18\n" +
 	" \x01(\bR\x05amend\x12\x16\n" +
 	"\x06widths\x18\v \x03(\x04R\x06widths\x125\n" +
-	"\bverdicts\x18\t \x03(\v2\x19.treeline.peer.v1.VerdictR\bverdicts\"\xd9\x02\n" +
+	"\bverdicts\x18\t \x03(\v2\x19.treeline.peer.v1.VerdictR\bverdictsJ\x04\b\b\x10\t\"\xd9\x02\n" +
 	"\aVerdict\x12;\n" +
 	"\asharing\x18\x01 \x01(\v2!.treeline.peer.v1.Verdict.SharingR\asharing\x128\n" +
 	"\x06amount\x18\x02 \x01(\v2 .treeline.peer.v1.Verdict.AmountR\x06amount\x1ai\n" +

@@ -175,7 +175,7 @@ func TestATreeOfRulesIsToldFromAMetricOfTheSameName(t *testing.T) {
 			t.Errorf("got %+v\nwant %+v", got, want)
 		}
 		if named := strings.Count(string(messages[0]), label); named != 5 {
-			t.Errorf("%d of the frame's 5 parts name %s, as released nodes do", named, label)
+			t.Errorf("%d of the frame's 5 parts name %s", named, label)
 		}
 	}
 }

@@ -23,11 +23,11 @@ func TestHistoryUnderASecretOutlivesItsHost(t *testing.T) {
 	c.awaitOutput("query load --json"+reader("jp/c"), `"sites":3,"expected":3`)
 	c.run("record load 100" + admin)
 	c.awaitOutput("query load"+reader("jp/c"), `load +[1-9]`)
-	// The second keeper gets one answer in five seconds, once those are over.
-	then := c.awaitOutput("query load --json"+reader("jp/c"), `"time":"([^"]*[05]Z)".*"sites":3,`)
+	// The second keeper gets one answer in ten seconds, once those are over.
+	then := c.awaitOutput("query load --json"+reader("jp/c"), `"time":"([^"]*0Z)".*"sites":3,`)
 	host := c.awaitOutput("query load --json --at "+then+reader("jp/c"), `"host":"([^"]*)"`)
 	given := c.awaitOutput("query load --at "+then+reader(host), `(?s).*over the 60 s to `+then+`.*load +[1-9].*`)
-	c.awaitOutput("query load --points 1000 --since "+then+reader(host), `(.*\n){10}`) // by when the copy has gone
+	c.awaitOutput("query load --points 1000 --since "+then+reader(host), `(.*\n){15}`) // by when the copy has gone
 
 	if err := nodes[host].Process.Kill(); err != nil {
 		t.Fatal(err)

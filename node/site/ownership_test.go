@@ -178,9 +178,15 @@ func (c *carrier) run(seconds int) {
 				n.engine.Close(c.now, w)
 			}
 		}
-		for busy := true; busy; {
-			busy = c.step()
-		}
+		c.settle()
+		c.now = c.now.Add(time.Second / 2) // acknowledgements fall due between the ticks
+		c.settle()
+	}
+}
+
+func (c *carrier) settle() {
+	for busy := true; busy; {
+		busy = c.step()
 	}
 }
 

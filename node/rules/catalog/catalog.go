@@ -28,7 +28,6 @@ import (
 	"github.com/treeline-net/treeline/node/cluster/registry"
 	"github.com/treeline-net/treeline/node/config/mask"
 	"github.com/treeline-net/treeline/node/config/spelling"
-	"github.com/treeline-net/treeline/node/metric/builtin"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -209,6 +208,9 @@ func check(file *treelinev1.RuleFile, cluster mask.Mask) (registry.Draft, error)
 	return draft, cmp.Or(err, CheckUnder(cluster, draft.Name, source))
 }
 
+// The built-in file is nearly always silent, so it rides in the frames of this metric.
+const defaultHostedWith = "traffic"
+
 func load(name, entry string, cluster mask.Mask, pacer *Pacer) (*File, error) {
 	policy, source, err := splitEntry(entry)
 	if err != nil {
@@ -220,7 +222,7 @@ func load(name, entry string, cluster mask.Mask, pacer *Pacer) (*File, error) {
 	}
 	builtIn := name == DefaultName && entry == defaultEntry
 	if builtIn {
-		d.HostedWith = builtin.Traffic // it is nearly always silent, and needs no frames of its own
+		d.HostedWith = defaultHostedWith
 	}
 	return &File{Deployment: d.Under(cluster), BuiltIn: builtIn, pacer: pacer, probe: rules.DemandOf(d.Program)}, nil
 }
