@@ -121,7 +121,7 @@ func (c *cluster) Advance(second int) error {
 	c.clock.RunUntil(tick + time.Second)
 	if second == c.scenario.Duration.Seconds() {
 		c.Running = false
-		c.clock.RunUntil(tick + lastWait*time.Second)
+		c.clock.RunUntil(tick + lastWait)
 	}
 	return c.err
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"testing"
+	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
@@ -59,7 +60,7 @@ func runCongested(b *testing.B, s *scenario.Scenario, congested dht.Vertex) *clu
 		b.Fatal(err)
 	}
 	defer source.Close()
-	history, seconds := workload.NewHistory(source, s.Window.Seconds()+2*lastWait), s.Duration.Seconds()
+	history, seconds := workload.NewHistory(source, s.Window.Seconds()+int(3*lastWait/time.Second)), s.Duration.Seconds()
 	c := newCluster(s, precision.Tuned{}, history, nil, 1)
 	for _, m := range c.machines {
 		if congested.MayHold(m.site) {

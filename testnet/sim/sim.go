@@ -23,9 +23,9 @@ import (
 )
 
 const (
-	// lastWait is the seconds that the last tick is given to settle. Any longer,
+	// lastWait is the time that the last tick is given to settle. Any longer,
 	// and hosts would take their children's silence for a fault.
-	lastWait = 3
+	lastWait = 2250 * time.Millisecond
 	// lateness is the most seconds after its tick at which an answer can be judged.
 	lateness = 300
 )
