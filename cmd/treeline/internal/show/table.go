@@ -72,10 +72,18 @@ func (t *Table) widths() []int {
 	widths := make([]int, len(t.right))
 	for _, row := range t.rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], lipgloss.Width(cell))
+			widths[i] = max(widths[i], widthOf(cell))
 		}
 	}
 	return widths
+}
+
+// widthOf spares plain cells the search for styles and graphemes, which would be a third of a long listing's time.
+func widthOf(cell string) int {
+	if strings.ContainsFunc(cell, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return lipgloss.Width(cell)
+	}
+	return len(cell)
 }
 
 // String ends every row with a newline.
@@ -85,7 +93,7 @@ func (t *Table) String() string {
 	for _, row := range t.rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			padding := strings.Repeat(" ", widths[i]-lipgloss.Width(cell))
+			padding := strings.Repeat(" ", widths[i]-widthOf(cell))
 			if t.right[i] {
 				cells[i] = padding + cell
 			} else {
