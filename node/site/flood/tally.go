@@ -106,7 +106,8 @@ type tally struct {
 	spare  entries
 }
 
-// digest rises with the order of entries, and has room for a place beneath it. Those of IPv6 may be equal for unequal entries.
+// digest rises with the order of entries, and has room for a place beneath it.
+// Those of IPv6 may be equal for unequal entries.
 func (e *entry) digest() uint64 {
 	const digestBits = 64 - placeBits
 	if !e.is4() {
