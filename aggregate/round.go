@@ -89,7 +89,8 @@ func (v *vertex) reviewFocus() {
 		}
 		v.focus = next
 	}
-	v.divideWidths(v.needs(), whole)
+	// A key that an amendment has just narrowed would look costly, and be too wide again in the next round.
+	v.divideWidths(v.needs(), whole && v.round.count == 0)
 }
 
 func (v *vertex) isOwed() bool {
