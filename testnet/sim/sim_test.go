@@ -85,6 +85,14 @@ func TestACalmClusterAnswersEveryTickOfEveryZone(t *testing.T) {
 	}
 }
 
+// With this seed, keys that lie just under the threshold take turns at being too wide if a round may widen them.
+func TestAnswersAreWithinToleranceAtMiddlingTraffic(t *testing.T) {
+	r := simulate(t, 24, "{base: backbone, sites: 9, window: 10s, duration: 40s, flows: {rate: 100}, policies: [treeline]}")
+	if *r.WithinTolerance < 0.99 {
+		t.Errorf("%v of the answers are within tolerance", *r.WithinTolerance)
+	}
+}
+
 func TestFaultsShow(t *testing.T) {
 	for _, test := range []struct {
 		fault string
