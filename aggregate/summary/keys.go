@@ -150,6 +150,24 @@ func (k *Keys) Reset(pinned []string) {
 	}
 }
 
+// Shed forgets down to half the limit if most keys are mostly doubt. In a flood of spoofed
+// keys the filter lets through many that are no heavier than the rest.
+func (k *Keys) Shed() {
+	if k.Floor() == 0 || k.totals.Len()-k.pinned <= k.limit/2 {
+		return
+	}
+	doubtful := 0
+	for p := range k.totals.End() {
+		if total := k.totals.At(p); total.Lo < total.Hi/4 {
+			doubtful++
+		}
+	}
+	if doubtful > k.totals.Len()/2 {
+		k.forgetLighterHalf()
+	}
+}
+
+// forgetLighterHalf keeps at most half the limit.
 func (k *Keys) forgetLighterHalf() {
 	k.scratch = k.scratch[:0]
 	for p := Place(k.pinned); p < k.totals.End(); p++ {
@@ -161,7 +179,7 @@ func (k *Keys) forgetLighterHalf() {
 	} else if k.floor == 0 {
 		clear(k.bins)
 	}
-	k.floor = k.scratch[(len(k.scratch)-1)/2]
+	k.floor = k.scratch[len(k.scratch)-1-k.limit/2]
 
 	k.spare.Reset()
 	for p := range k.totals.End() {

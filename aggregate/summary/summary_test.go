@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/treeline-net/treeline/aggregate/summary"
@@ -122,5 +123,19 @@ func TestAddDoesNotAllocate(t *testing.T) {
 	round()
 	if n := testing.AllocsPerRun(5, round); n != 0 {
 		t.Errorf("%v allocations for 1,000 keys", n)
+	}
+}
+
+func TestAFloodOfEqualKeysLeavesHalfTheLimitAtMost(t *testing.T) {
+	const limit = 64
+	for flood := 20 * limit; flood < 30*limit; flood += 7 {
+		keys := summary.NewKeys(limit)
+		for i := range flood {
+			keys.Add([]byte(strconv.Itoa(i)), 40)
+		}
+		keys.Shed()
+		if most := uint64(2 * 40 * flood / limit); keys.Len() > limit/2 || keys.Floor() > most {
+			t.Errorf("%d keys leave %d, over a floor of %d", flood, keys.Len(), keys.Floor())
+		}
 	}
 }
