@@ -364,9 +364,10 @@ type Report struct {
 	Woke  []string `protobuf:"bytes,20,rep,name=woke,proto3" json:"woke,omitempty"`
 	// All of them, if any has changed.
 	Contexts *Contexts `protobuf:"bytes,21,opt,name=contexts,proto3" json:"contexts,omitempty"`
-	// The doubts that have changed: of cells, and of keys that have a number by now.
+	// The doubts that have changed: of cells, and of keys that have a number by now. A key's is that
+	// number, its spread and its shared part, each of those as the upper 16 bits of a float.
 	Doubts    []*Doubt `protobuf:"bytes,22,rep,name=doubts,proto3" json:"doubts,omitempty"`
-	KeyDoubts []*Doubt `protobuf:"bytes,23,rep,name=key_doubts,json=keyDoubts,proto3" json:"key_doubts,omitempty"`
+	KeyDoubts []uint32 `protobuf:"varint,23,rep,packed,name=key_doubts,json=keyDoubts,proto3" json:"key_doubts,omitempty"`
 	Flows     *Flows   `protobuf:"bytes,24,opt,name=flows,proto3" json:"flows,omitempty"`
 	// All of them, if any has changed.
 	Overlapping *Sites `protobuf:"bytes,25,opt,name=overlapping,proto3" json:"overlapping,omitempty"`
@@ -567,7 +568,7 @@ func (x *Report) GetDoubts() []*Doubt {
 	return nil
 }
 
-func (x *Report) GetKeyDoubts() []*Doubt {
+func (x *Report) GetKeyDoubts() []uint32 {
 	if x != nil {
 		return x.KeyDoubts
 	}
@@ -767,7 +768,7 @@ func (x *Sites) GetSites() []string {
 	return nil
 }
 
-// A Doubt is how far the traffic may lie from a count. A key's has only spread and shared.
+// A Doubt is how far the traffic may lie from a count.
 type Doubt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        uint32                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -2101,7 +2102,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
-	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xd3\a\n" +
+	"\x06parent\x18\x03 \x01(\tR\x06parent\"\xba\a\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\rR\x04edge\x12\x12\n" +
 	"\x04skip\x18\x02 \x01(\x12R\x04skip\x12\x14\n" +
@@ -2125,9 +2126,9 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x05slept\x18\x13 \x03(\tR\x05slept\x12\x12\n" +
 	"\x04woke\x18\x14 \x03(\tR\x04woke\x126\n" +
 	"\bcontexts\x18\x15 \x01(\v2\x1a.treeline.peer.v1.ContextsR\bcontexts\x12/\n" +
-	"\x06doubts\x18\x16 \x03(\v2\x17.treeline.peer.v1.DoubtR\x06doubts\x126\n" +
+	"\x06doubts\x18\x16 \x03(\v2\x17.treeline.peer.v1.DoubtR\x06doubts\x12\x1d\n" +
 	"\n" +
-	"key_doubts\x18\x17 \x03(\v2\x17.treeline.peer.v1.DoubtR\tkeyDoubts\x12-\n" +
+	"key_doubts\x18\x17 \x03(\rR\tkeyDoubts\x12-\n" +
 	"\x05flows\x18\x18 \x01(\v2\x17.treeline.peer.v1.FlowsR\x05flows\x129\n" +
 	"\voverlapping\x18\x19 \x01(\v2\x17.treeline.peer.v1.SitesR\voverlapping\x12\x19\n" +
 	"\x05stamp\x18\x1e \x01(\x06H\x02R\x05stamp\x88\x01\x01\x126\n" +
@@ -2329,45 +2330,44 @@ var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
 	3,  // 10: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
 	8,  // 11: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
 	7,  // 12: treeline.peer.v1.Report.doubts:type_name -> treeline.peer.v1.Doubt
-	7,  // 13: treeline.peer.v1.Report.key_doubts:type_name -> treeline.peer.v1.Doubt
-	5,  // 14: treeline.peer.v1.Report.flows:type_name -> treeline.peer.v1.Flows
-	6,  // 15: treeline.peer.v1.Report.overlapping:type_name -> treeline.peer.v1.Sites
-	4,  // 16: treeline.peer.v1.Report.elsewhere:type_name -> treeline.peer.v1.Report
-	30, // 17: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
-	12, // 18: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	3,  // 19: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	11, // 20: treeline.peer.v1.Grant.verdicts:type_name -> treeline.peer.v1.Verdict
-	26, // 21: treeline.peer.v1.Verdict.sharing:type_name -> treeline.peer.v1.Verdict.Sharing
-	27, // 22: treeline.peer.v1.Verdict.amount:type_name -> treeline.peer.v1.Verdict.Amount
-	31, // 23: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	22, // 24: treeline.peer.v1.WalkRequest.read:type_name -> treeline.peer.v1.ReadRequest
-	32, // 25: treeline.peer.v1.WalkRequest.scan:type_name -> treeline.peer.v1.ScanRequest
-	28, // 26: treeline.peer.v1.WalkResult.missing:type_name -> treeline.peer.v1.WalkResult.MissingEntry
-	23, // 27: treeline.peer.v1.WalkResult.readings:type_name -> treeline.peer.v1.ReadResponse
-	33, // 28: treeline.peer.v1.WalkResult.scan:type_name -> treeline.peer.v1.ScanResult
-	2,  // 29: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	29, // 30: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
-	2,  // 31: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	17, // 32: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	19, // 33: treeline.peer.v1.Peer.Walk:input_type -> treeline.peer.v1.WalkRequest
-	34, // 34: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	35, // 35: treeline.peer.v1.Peer.Offer:input_type -> treeline.peer.v1.OfferRequest
-	36, // 36: treeline.peer.v1.Peer.ListRecords:input_type -> treeline.peer.v1.ListRequest
-	37, // 37: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 38: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
-	2,  // 39: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	18, // 40: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	20, // 41: treeline.peer.v1.Peer.Walk:output_type -> treeline.peer.v1.WalkResponse
-	38, // 42: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	39, // 43: treeline.peer.v1.Peer.Offer:output_type -> treeline.peer.v1.OfferResponse
-	40, // 44: treeline.peer.v1.Peer.ListRecords:output_type -> treeline.peer.v1.ListResponse
-	41, // 45: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	1,  // 46: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
-	39, // [39:47] is the sub-list for method output_type
-	31, // [31:39] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	5,  // 13: treeline.peer.v1.Report.flows:type_name -> treeline.peer.v1.Flows
+	6,  // 14: treeline.peer.v1.Report.overlapping:type_name -> treeline.peer.v1.Sites
+	4,  // 15: treeline.peer.v1.Report.elsewhere:type_name -> treeline.peer.v1.Report
+	30, // 16: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
+	12, // 17: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	3,  // 18: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	11, // 19: treeline.peer.v1.Grant.verdicts:type_name -> treeline.peer.v1.Verdict
+	26, // 20: treeline.peer.v1.Verdict.sharing:type_name -> treeline.peer.v1.Verdict.Sharing
+	27, // 21: treeline.peer.v1.Verdict.amount:type_name -> treeline.peer.v1.Verdict.Amount
+	31, // 22: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	22, // 23: treeline.peer.v1.WalkRequest.read:type_name -> treeline.peer.v1.ReadRequest
+	32, // 24: treeline.peer.v1.WalkRequest.scan:type_name -> treeline.peer.v1.ScanRequest
+	28, // 25: treeline.peer.v1.WalkResult.missing:type_name -> treeline.peer.v1.WalkResult.MissingEntry
+	23, // 26: treeline.peer.v1.WalkResult.readings:type_name -> treeline.peer.v1.ReadResponse
+	33, // 27: treeline.peer.v1.WalkResult.scan:type_name -> treeline.peer.v1.ScanResult
+	2,  // 28: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	29, // 29: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
+	2,  // 30: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	17, // 31: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	19, // 32: treeline.peer.v1.Peer.Walk:input_type -> treeline.peer.v1.WalkRequest
+	34, // 33: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	35, // 34: treeline.peer.v1.Peer.Offer:input_type -> treeline.peer.v1.OfferRequest
+	36, // 35: treeline.peer.v1.Peer.ListRecords:input_type -> treeline.peer.v1.ListRequest
+	37, // 36: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 37: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
+	2,  // 38: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	18, // 39: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	20, // 40: treeline.peer.v1.Peer.Walk:output_type -> treeline.peer.v1.WalkResponse
+	38, // 41: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	39, // 42: treeline.peer.v1.Peer.Offer:output_type -> treeline.peer.v1.OfferResponse
+	40, // 43: treeline.peer.v1.Peer.ListRecords:output_type -> treeline.peer.v1.ListResponse
+	41, // 44: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	1,  // 45: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
+	38, // [38:46] is the sub-list for method output_type
+	30, // [30:38] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }

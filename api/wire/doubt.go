@@ -2,6 +2,7 @@ package wire
 
 import (
 	"math"
+	"slices"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
@@ -37,22 +38,28 @@ func decodeDoubts(encoded []*peerv1.Doubt) (doubts []aggregate.CellDoubt) {
 	return doubts
 }
 
-func (e *edge) encodeKeyDoubts(doubts []aggregate.KeyDoubt) (encoded []*peerv1.Doubt) {
+// shorten keeps the upper half of a bound's bits, rounded up. That adds under 1%.
+func shorten(bound float64) uint32 {
+	const greatest = 0x7f7f
+	return min((math.Float32bits(roundUp(bound))+0xffff)>>16, greatest)
+}
+
+func lengthen(short uint32) float64 { return float64(math.Float32frombits(short << 16)) }
+
+func (e *edge) encodeKeyDoubts(doubts []aggregate.KeyDoubt) (encoded []uint32) {
 	for _, d := range doubts {
-		encoded = append(encoded, &peerv1.Doubt{
-			Number: e.keys.of[d.Key], Spread: roundUp(d.Spread), Shared: roundUp(d.Shared),
-		})
+		encoded = append(encoded, e.keys.of[d.Key], shorten(d.Spread), shorten(d.Shared))
 	}
 	return encoded
 }
 
-func (e *edge) decodeKeyDoubts(encoded []*peerv1.Doubt) (doubts []aggregate.KeyDoubt, err error) {
-	for _, m := range encoded {
-		key, ok := e.keys.at(uint64(m.GetNumber()))
-		if !ok {
+func (e *edge) decodeKeyDoubts(encoded []uint32) (doubts []aggregate.KeyDoubt, err error) {
+	for d := range slices.Chunk(encoded, 3) {
+		key, ok := e.keys.at(uint64(d[0]))
+		if !ok || len(d) < 3 {
 			return nil, errMalformed
 		}
-		doubts = append(doubts, aggregate.KeyDoubt{Key: key, Spread: float64(m.GetSpread()), Shared: float64(m.GetShared())})
+		doubts = append(doubts, aggregate.KeyDoubt{Key: key, Spread: lengthen(d[1]), Shared: lengthen(d[2])})
 	}
 	return doubts, nil
 }

@@ -119,7 +119,7 @@ func (k talker) report() aggregate.Report {
 	for _, key := range touched {
 		r.Keys = append(r.Keys, aggregate.KeyRange{Key: key, Range: k.anyRange()})
 		if k.IntN(2) == 0 {
-			r.KeyDoubts = append(r.KeyDoubts, aggregate.KeyDoubt{Key: key, Spread: float64(k.Float32()), Shared: 0.5})
+			r.KeyDoubts = append(r.KeyDoubts, aggregate.KeyDoubt{Key: key, Spread: float64(k.IntN(128)) / 8, Shared: 0.5})
 		}
 	}
 	return r
