@@ -80,7 +80,7 @@ func (w *keyWindow) slide(expired []bucket, totalsOf func(*bucket) keyTotals) ke
 }
 
 func (w *keyWindow) close() keyTotals {
-	w.open.Shed()
+	w.open.Trim()
 	b := keyTotals{floor: w.open.Floor(), parts: w.spare[:0]}
 	if n := w.open.Len(); cap(b.parts) < n || cap(b.parts) > 2*n {
 		b.parts = make([]keyPart, 0, n+n/8)

@@ -8,11 +8,14 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/treeline-net/treeline/aggregate/summary/prefetch"
 	"github.com/treeline-net/treeline/precision"
 )
 
-const binsPerKey = 2
+const (
+	binsPerKey = 2
+	// The floor is kept at so many times the mean bin, which few bins reach by chance.
+	binsPerFloor = 4
+)
 
 // Keys adds up amounts by key in bounded memory. It is exact until it is full.
 // Then it forgets its lighter half, as Space-Saving does one key at a time, and
@@ -27,6 +30,7 @@ type Keys struct {
 	pinned int
 	floor  uint64
 	bins   []uint64 // the most that each one's keys without a place can be; in use while floor is over 0
+	binned uint64   // the amounts that have gone to bins since the floor last rose with them
 
 	// Amounts wait until there is a batch of them, or the summary is read.
 	waiting int
@@ -68,35 +72,39 @@ func (k *Keys) Add(key []byte, amount uint64) {
 func (k *Keys) settle() {
 	keys := k.keys[:k.waiting]
 	k.totals.Warm(keys)
-	var bins [BatchSize]*uint64
-	for i := 0; i < len(keys) && k.floor > 0; i++ {
-		bins[i] = k.binOf(keys[i])
-		prefetch.Of(bins[i])
-	}
-	for i, key := range keys {
-		amount := k.amounts[i]
-		if p, ok := k.totals.Find(key); ok {
+	for i := range keys {
+		if p, ok := k.totals.Find(keys[i]); ok {
 			total := k.totals.At(p)
-			*total = total.Add(precision.Exactly(amount))
-			continue
+			*total = total.Add(precision.Exactly(k.amounts[i]))
+		} else {
+			k.addNew(keys[i], k.amounts[i])
 		}
-		if k.totals.Len()-k.pinned >= k.limit {
-			k.forgetLighterHalf()
-		}
-		most := amount
-		if k.floor > 0 {
-			if bins[i] == nil {
-				bins[i] = k.binOf(key)
-			}
-			most = precision.Sum(amount, *bins[i])
-			if most <= k.floor {
-				*bins[i] = most
-				continue
-			}
-		}
-		k.totals.Insert(key, precision.Range{Lo: amount, Hi: most})
 	}
 	k.waiting, k.texts = 0, k.texts[:0]
+	k.raiseFloor()
+}
+
+func (k *Keys) addNew(key Key, amount uint64) {
+	if k.totals.Len()-k.pinned >= k.limit {
+		k.forgetLighterHalf()
+	}
+	most := amount
+	if k.floor > 0 {
+		bin := k.binOf(key)
+		most = precision.Sum(amount, *bin)
+		if most <= k.floor {
+			*bin, k.binned = most, precision.Sum(k.binned, amount)
+			return
+		}
+	}
+	k.totals.Insert(key, precision.Range{Lo: amount, Hi: most})
+}
+
+// raiseFloor keeps it ahead of the bins. Else a flood of keys would pass them as fast as it is forgotten.
+func (k *Keys) raiseFloor() {
+	step := uint64(binsPerKey*k.limit+binsPerFloor-1) / binsPerFloor
+	k.floor = precision.Sum(k.floor, k.binned/step)
+	k.binned %= step
 }
 
 // binOf has no secret, so that the same input gives the same ranges. Keys that are
@@ -118,6 +126,13 @@ func (k *Keys) Floor() uint64 {
 
 // Len counts the keys that are remembered.
 func (k *Keys) Len() int { return k.Totals().Len() }
+
+// Trim forgets the keys that the floor has overtaken, which tell no more than it does.
+func (k *Keys) Trim() {
+	if k.Floor() > 0 {
+		k.forgetUnderFloor()
+	}
+}
 
 // Totals lends out the keys that are remembered, placed in the order of their
 // arrival. The table is for reading, until the summary next changes.
@@ -142,28 +157,12 @@ func (k *Keys) All() iter.Seq2[string, precision.Range] {
 // stay exact until the next Reset.
 func (k *Keys) Reset(pinned []string) {
 	k.totals.Reset()
-	k.floor, k.pinned, k.waiting, k.texts = 0, len(pinned), 0, k.texts[:0]
+	k.floor, k.binned, k.pinned = 0, 0, len(pinned)
+	k.waiting, k.texts = 0, k.texts[:0]
 	var key []byte
 	for _, text := range pinned {
 		key = append(key[:0], text...)
 		k.totals.Insert(KeyOf(key), precision.Range{})
-	}
-}
-
-// Shed forgets down to half the limit if most keys are mostly doubt. In a flood of spoofed
-// keys the filter lets through many that are no heavier than the rest.
-func (k *Keys) Shed() {
-	if k.Floor() == 0 || k.totals.Len()-k.pinned <= k.limit/2 {
-		return
-	}
-	doubtful := 0
-	for p := range k.totals.End() {
-		if total := k.totals.At(p); total.Lo < total.Hi/4 {
-			doubtful++
-		}
-	}
-	if doubtful > k.totals.Len()/2 {
-		k.forgetLighterHalf()
 	}
 }
 
@@ -179,8 +178,11 @@ func (k *Keys) forgetLighterHalf() {
 	} else if k.floor == 0 {
 		clear(k.bins)
 	}
-	k.floor = k.scratch[len(k.scratch)-1-k.limit/2]
+	k.floor = max(k.floor, k.scratch[len(k.scratch)-1-k.limit/2])
+	k.forgetUnderFloor()
+}
 
+func (k *Keys) forgetUnderFloor() {
 	k.spare.Reset()
 	for p := range k.totals.End() {
 		key, total := k.totals.Key(p), *k.totals.At(p)

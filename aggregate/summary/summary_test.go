@@ -133,7 +133,7 @@ func TestAFloodOfEqualKeysLeavesHalfTheLimitAtMost(t *testing.T) {
 		for i := range flood {
 			keys.Add([]byte(strconv.Itoa(i)), 40)
 		}
-		keys.Shed()
+		keys.Trim()
 		if most := uint64(2 * 40 * flood / limit); keys.Len() > limit/2 || keys.Floor() > most {
 			t.Errorf("%d keys leave %d, over a floor of %d", flood, keys.Len(), keys.Floor())
 		}
