@@ -19,7 +19,7 @@ import (
 const (
 	// MaxFilled is how far back a host fills.
 	MaxFilled = 7 * 24 * time.Hour
-	// fillTries is how often a host looks in vain, each time after twice as long.
+	// fillTries is the most times that a host looks in vain, each after twice as long.
 	fillTries = 4
 	// filledRows is about how many rows of its parts a host holds at once.
 	filledRows = 20_000
@@ -87,11 +87,18 @@ func (k *Keeper) tryFill(ctx context.Context, job *fill) {
 	if err != nil && ctx.Err() == nil {
 		k.Log.Warn("history was not filled in", "metric", job.topic.Metric, "zone", job.topic.Zone, "cause", err)
 	}
-	job.due = time.Now().Add(patience << job.vain)
+	job.plan(time.Now(), lacked, filled, err != nil)
+}
+
+// plan follows a try. Another costs a call to every part, and gains only if one was still being filled itself.
+// That takes less time than was lacking, so a short stretch is looked at just once more.
+func (job *fill) plan(now time.Time, lacked time.Duration, filled, failed bool) {
+	pause := patience << job.vain
+	job.due = now.Add(pause)
 	switch {
 	case filled:
 		job.vain = 0
-	case lacked || err != nil:
+	case failed, lacked >= pause/2, lacked > 0 && job.vain == 0:
 		job.vain++
 	default:
 		job.vain = fillTries
@@ -117,22 +124,23 @@ func (job *fill) lacking(s *Store) (runs, error) {
 	return held.lacking().during(job.since+1, job.rises.to), nil
 }
 
-// fillTopic reports whether any tick of a job lacked something, and whether it has filled any.
-func (k *Keeper) fillTopic(ctx context.Context, job *fill) (lacked, filled bool, _ error) {
+// fillTopic reports how much of a job's time lacked something, and whether it has filled any.
+func (k *Keeper) fillTopic(ctx context.Context, job *fill) (lacked time.Duration, filled bool, _ error) {
 	topic := job.topic
 	known, now := k.Overlay.Snapshot(), k.Overlay.Now()
 	spec := known.Spec(topic.Metric)
 	host, _ := known.View.Host(topic.Metric, topic.Zone)
 	if host != known.Site || spec == nil || len(spec.Bands) > 0 || !k.Store.keepsAnswers() {
-		return false, false, nil
+		return 0, false, nil
 	}
 	if err := k.Store.Flush(); err != nil {
-		return false, false, err
+		return 0, false, err
 	}
 	lacking, err := job.lacking(k.Store)
 	if err != nil || len(lacking) == 0 {
-		return false, false, err
+		return 0, false, err
 	}
+	lacked = time.Duration(lacking.seconds()) * time.Second
 	f := filling{
 		topic: topic, spec: spec, shape: known.View.Shape, parts: partsOf(known.View.Shape, topic.Zone),
 		host: host, now: now.Unix(), store: k.Store, find: k.findAtPace,
@@ -145,10 +153,10 @@ func (k *Keeper) fillTopic(ctx context.Context, job *fill) (lacked, filled bool,
 			k.rowDebts.owe(topic, stretch.from)
 		}
 		if err != nil {
-			return true, filled, err
+			return lacked, filled, err
 		}
 	}
-	return true, filled, nil
+	return lacked, filled, nil
 }
 
 // findAtPace is a search that counts towards MendRate.

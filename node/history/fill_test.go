@@ -157,6 +157,18 @@ func TestASiteThatStaysDownIsNotFilledInAtEachRise(t *testing.T) {
 	}
 }
 
+func TestAHostLooksInVainForLongerAfterALongerGap(t *testing.T) {
+	for lacked, want := range map[time.Duration]int{0: 1, 3 * time.Second: 2, 30 * time.Second: 3, time.Hour: fillTries} {
+		job, tries := &fill{}, 0
+		for ; job.vain < fillTries; tries++ {
+			job.plan(present, lacked, false, false)
+		}
+		if tries != want {
+			t.Errorf("%d tries for a gap of %v, want %d", tries, lacked, want)
+		}
+	}
+}
+
 func TestValuesThatDoNotAddUp(t *testing.T) {
 	known := func(lo, hi float64) aggregate.Value { return aggregate.Value{Known: true, Lo: lo, Hi: hi} }
 	type values = []aggregate.Value
