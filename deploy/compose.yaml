@@ -1,4 +1,4 @@
-# One site's node. Its settings and its invitation are in /etc/treeline on this machine: see docs/containers.md.
+# One site's node. Its settings and its invitation are in /etc/treeline on this machine: see docs/start.md.
 name: treeline
 
 services:

@@ -1,5 +1,5 @@
 # A site's node on each machine that has the label below. Its settings and its invitation are
-# in /etc/treeline on that machine: see docs/containers.md.
+# in /etc/treeline on that machine: see docs/start.md.
 apiVersion: v1
 kind: Namespace
 metadata:
