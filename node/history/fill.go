@@ -153,7 +153,7 @@ func (k *Keeper) fillTopic(ctx context.Context, job *fill) (lacked, filled bool,
 
 // findAtPace is a search that counts towards MendRate.
 func (k *Keeper) findAtPace(ctx context.Context, plan *peerv1.RecallRequest) []*Row {
-	plan.Mask = k.Metrics.Current().MaskOf(plan.GetMetric())
+	plan.Mask = encodeMask(k.Metrics.Current().MaskOf(plan.GetMetric()))
 	l := &lookup{now: k.Overlay.Now().Unix(), plan: plan}
 	k.search(ctx, k.Overlay.Snapshot(), l)
 	_ = k.spend(ctx, sizeOf(&peerv1.RecallResponse{Rows: l.rows})) // it fails only once ctx is done

@@ -3,7 +3,6 @@ package history
 import (
 	"strings"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/anypb"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/cluster/privacy"
 	"github.com/treeline-net/treeline/node/config/mask"
-	"github.com/treeline-net/treeline/node/metric"
 )
 
 func (k *Keeper) policy() privacy.Policy {
@@ -25,22 +23,40 @@ func (k *Keeper) policy() privacy.Policy {
 // masked withholds from a metric's rows the keys that this node's masks hide, or a reader's.
 func (k *Keeper) masked(rows []*Row, name string, readers *treelinev1.Mask) []*Row {
 	metrics := k.Metrics.Current()
-	own := metrics.MaskOf(name)
-	if own == nil && readers == nil {
+	own, theirs := metrics.MaskOf(name), decodeMask(readers)
+	both := own.Join(theirs)
+	if both == mask.None {
 		return rows
 	}
-	hidden := func(key string) bool { return metric.Exceeds(key, own) || metric.Exceeds(key, readers) }
+	hidden := func(key string) bool { return exceeds(key, both) }
 	// The keys of the present spec were made under its mask, which spares an exporter's address.
 	present := metrics.Find(name)
-	agreed := present != nil && (readers == nil || proto.Equal(readers, own))
+	agreed := present != nil && (theirs == mask.None || theirs == own)
 	for i, row := range rows {
-		if !agreed || row.GetAnswer().GetSpecHash() != present.Hash() {
+		if !agreed || specOf(row) != present.Hash() {
 			rows[i] = Withhold(row, hidden)
 		}
 	}
 	return rows
 }
 
+// encodeMask gives nil for none.
+func encodeMask(m mask.Mask) *treelinev1.Mask {
+	if m == mask.None {
+		return nil
+	}
+	ipv4, ipv6 := m.Bits()
+	return &treelinev1.Mask{Ipv4: new(uint32(ipv4)), Ipv6: new(uint32(ipv6))}
+}
+
+func decodeMask(m *treelinev1.Mask) mask.Mask {
+	if m == nil {
+		return mask.None
+	}
+	return mask.Keeping(int(m.GetIpv4()), int(m.GetIpv6()))
+}
+
+// exceeds reports whether a key, as answers print it, shows more of an address than a mask keeps.
 func exceeds(key string, m mask.Mask) bool {
 	key, _, _ = strings.Cut(key, aggregate.BandSeparator)
 	return m.CheckText(key) != nil

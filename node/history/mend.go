@@ -164,6 +164,6 @@ func (k *Keeper) Wanted(offer *peerv1.OfferRequest) (*peerv1.OfferResponse, erro
 	}
 	topic := aggregate.Topic{Metric: offer.GetMetric(), Zone: dht.Vertex(offer.GetZone())}
 	wanted, err := k.Store.lacks(topic, offered)
-	reply.Runs, reply.Mask = wanted.encode(0), k.Metrics.Current().MaskOf(topic.Metric)
+	reply.Runs, reply.Mask = wanted.encode(0), encodeMask(k.Metrics.Current().MaskOf(topic.Metric))
 	return reply, err
 }

@@ -46,7 +46,7 @@ func (k *Keeper) Read(
 	ctx context.Context, plan *peerv1.RecallRequest, unknown error,
 ) (*treelinev1.HistoryResponse, error) {
 	known, metrics := k.Overlay.Snapshot(), k.Metrics.Current()
-	plan.Mask = metrics.MaskOf(plan.GetMetric())
+	plan.Mask = encodeMask(metrics.MaskOf(plan.GetMetric()))
 	l := &lookup{
 		now: k.Overlay.Now().Unix(), plan: plan, spec: known.SpecHash(plan.GetMetric()),
 		unheard: len(known.View.Sites(dht.Vertex(plan.GetZone()))),

@@ -2,7 +2,6 @@ package metric
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -56,23 +55,12 @@ func (m *Metric) maskWarnings(builtIn bool) []string {
 	return []string{`kept flows and rules still have whole addresses; "treeline mask set" covers all`}
 }
 
-// MaskOf hides all that a metric's own mask or the cluster's does. It is nil if there is neither.
-func (s *Set) MaskOf(name string) *treelinev1.Mask {
-	both := s.Mask
+// MaskOf hides all that a metric's own mask or the cluster's does.
+func (s *Set) MaskOf(name string) mask.Mask {
 	if m := s.Find(name); m != nil {
-		both = both.Join(maskOf(m.Written.GetMask()).Hiding())
+		return s.Mask.Join(maskOf(m.Written.GetMask()).Hiding())
 	}
-	if both == mask.None {
-		return nil
-	}
-	ipv4, ipv6 := both.Bits()
-	return &treelinev1.Mask{Ipv4: new(uint32(ipv4)), Ipv6: new(uint32(ipv6))}
-}
-
-// Exceeds reports whether a key, as answers print it, shows more of an address than a mask keeps.
-func Exceeds(key string, mask *treelinev1.Mask) bool {
-	key, _, _ = strings.Cut(key, aggregate.BandSeparator)
-	return maskOf(mask).Hiding().CheckText(key) != nil
+	return s.Mask
 }
 
 func maskOf(mask *treelinev1.Mask) *field.Mask {

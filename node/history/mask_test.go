@@ -1,14 +1,13 @@
-package metric_test
+package history
 
 import (
 	"testing"
 
-	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/metric"
+	"github.com/treeline-net/treeline/node/config/mask"
 )
 
 func TestWhichKeysExceedAMask(t *testing.T) {
-	mask := &treelinev1.Mask{Ipv4: new(uint32(24)), Ipv6: new(uint32(48))}
+	sent := decodeMask(encodeMask(mask.Keeping(24, 48)))
 	for key, want := range map[string]bool{
 		"192.0.2.7": true, "192.0.2.0": true, "192.0.2.128/25": true, "192.0.2.0/24": false, "192.0.0.0/16": false,
 		"2001:db8::7": true, "2001:db8::/64": true, "2001:db8::/48": false,
@@ -17,7 +16,7 @@ func TestWhichKeysExceedAMask(t *testing.T) {
 		"udp [2001:db8::7]:53 > [2001:db8::]:53": true, "udp [2001:db8::]:53 > [2001:db8::]:53": false,
 		"tcp/443": false, "acme": false,
 	} {
-		if metric.Exceeds(key, mask) != want || metric.Exceeds(key, nil) {
+		if exceeds(key, sent) != want || exceeds(key, decodeMask(nil)) {
 			t.Errorf("%q: want %v, and false with no mask", key, want)
 		}
 	}
