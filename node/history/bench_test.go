@@ -63,7 +63,7 @@ func BenchmarkReadMonth(b *testing.B) {
 	plan, _ := Plan(topic, &treelinev1.HistoryRequest{Since: "30d"}, time.Unix(epoch+month, 0))
 	for b.Loop() {
 		rows, err := s.Recall(plan)
-		response, _ := (&lookup{now: later, plan: plan, rows: Select(rows, plan)}).response()
+		response, _ := (&lookup{now: later, plan: plan, rows: selectRows(rows, plan)}).response()
 		if err != nil || response.GetSummary().GetTicks() != month/60 {
 			b.Fatal(err, response.GetSummary().GetTicks())
 		}

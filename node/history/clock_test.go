@@ -31,7 +31,7 @@ func recall(t *testing.T, s *Store, since, until, step int64) []*Row {
 // wantAll holds each second of a period to the answer that was given.
 func wantAll(t *testing.T, s *Store, given map[int64]*aggregate.Answer, since, until int64) {
 	t.Helper()
-	moments := Moments(recall(t, s, since, until, 1), since, until, 1)
+	moments := momentsOf(recall(t, s, since, until, 1), since, until, 1)
 	if int64(len(moments)) != until-since+1 {
 		t.Fatalf("%d answers are kept from %d to %d", len(moments), since, until)
 	}

@@ -153,6 +153,6 @@ func (k *Keeper) withholder(m mask.Mask) func(*Row) *Row {
 		if present != nil && present.Hash() == specOf(r) && metrics.Mask.Covers(m) {
 			return r
 		}
-		return Withhold(r, hidden)
+		return withholdKeys(r, hidden)
 	}
 }

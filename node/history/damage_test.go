@@ -64,14 +64,14 @@ func (p sample) lostBy(t *testing.T, what string, content []byte) (lost, gaps in
 	s, log := openContent(t, content)
 	defer s.Close()
 	rows := recall(t, s, epoch, p.last, 1)
-	for _, m := range Moments(rows, epoch, p.last, 1) {
+	for _, m := range momentsOf(rows, epoch, p.last, 1) {
 		wantTrue(t, m.GetAnswer(), p.given[m.GetAnswer().GetTime().GetSeconds()])
 		if m.GetAfterGap() {
 			gaps++
 		}
 	}
 	for _, r := range p.kept {
-		found := At(rows, tickOf(r), later)
+		found := rowAt(rows, tickOf(r), later)
 		if found != nil && tickOf(found) == tickOf(r) {
 			continue
 		}

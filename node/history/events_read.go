@@ -29,7 +29,7 @@ func PlanEvents(zone dht.Vertex, request *treelinev1.PastEventsRequest, now time
 	if err != nil {
 		return nil, err
 	}
-	hourBefore := Format(max(min(until, now.Unix())-3600, 0))
+	hourBefore := formatTick(max(min(until, now.Unix())-3600, 0))
 	since, until, err := parsePeriod(cmp.Or(request.GetSince(), hourBefore), request.GetUntil(), now)
 	plan := &peerv1.ListRequest{
 		Kind: eventKind, Since: since, Until: until, Limit: cmp.Or(request.GetLimit(), DefaultEvents), Zone: string(zone),

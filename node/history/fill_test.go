@@ -118,7 +118,7 @@ func TestAPartitionIsFilledInWithEachPacketOnce(t *testing.T) {
 		if filled, err := f.fill(t.Context(), stretches[0]); !filled || err != nil || len(wanted()) > 0 {
 			t.Fatalf("%s: %v, %v, and %v is left", name, filled, err, wanted())
 		}
-		for _, m := range Moments(f.recall(t.Context(), dht.Root, cut, healed, 1), cut, healed, 0) {
+		for _, m := range momentsOf(f.recall(t.Context(), dht.Root, cut, healed, 1), cut, healed, 0) {
 			a, sites := api.DecodeAnswer(m.GetAnswer()), all
 			if a.Tick >= down {
 				sites = all.Minus(dht.Set{"c"})
@@ -138,7 +138,7 @@ func TestAPartitionIsFilledInWithEachPacketOnce(t *testing.T) {
 				t.Fatalf("%s: %v, but %v passed, as %v", name, m, total, keys)
 			}
 		}
-		coarse := Summarize(f.recall(t.Context(), dht.Root, epoch, epoch+600, 600), later, 0)
+		coarse := summarize(f.recall(t.Context(), dht.Root, epoch, epoch+600, 600), later, 0)
 		if least := coarse.GetLeastCovered(); int64(coarse.GetTicks()) != end-epoch || least.GetSites() != 3 || least.GetTime().GetSeconds() != down {
 			t.Errorf("%s: the ten minutes are summed up as %v", name, coarse)
 		}

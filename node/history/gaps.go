@@ -22,9 +22,9 @@ func gapsBefore(rows []*Row, since, until int64) (gaps []bool) {
 	return gaps
 }
 
-// EndsInGap reports whether a tick after the last selected row of a period may
+// endsInGap reports whether a tick after the last selected row of a period may
 // have had no answer. Those of the last few seconds may yet get one, unless a later has.
-func EndsInGap(rows []*Row, since, until, now int64) bool {
+func endsInGap(rows []*Row, since, until, now int64) bool {
 	before, within, after := split(rows, since, until)
 	held, known := slices.Concat(before, within), since-1
 	if len(within) > 0 {
@@ -39,31 +39,31 @@ func EndsInGap(rows []*Row, since, until, now int64) bool {
 	return len(held) == 0 || known < until
 }
 
-// At returns the last of the selected rows at or before a time, or nil if the
+// rowAt returns the last of the selected rows at or before a time, or nil if the
 // time may lie in a gap.
-func At(rows []*Row, at, now int64) *Row {
+func rowAt(rows []*Row, at, now int64) *Row {
 	_, within, after := split(rows, 0, at)
 	if len(within) == 0 {
 		return nil
 	}
 	last := bare(within[len(within)-1])
-	if EndsInGap(append([]*Row{last}, after...), 0, at, now) {
+	if endsInGap(append([]*Row{last}, after...), 0, at, now) {
 		return nil
 	}
 	return last
 }
 
-// Gapless reports whether the selected rows leave no gap for another keeper to fill.
-func Gapless(rows []*Row, request *peerv1.RecallRequest, now int64) bool {
+// gapless reports whether the selected rows leave no gap for another keeper to fill.
+func gapless(rows []*Row, request *peerv1.RecallRequest, now int64) bool {
 	if request.Around != nil {
-		return At(rows, request.GetAround(), now) != nil
+		return rowAt(rows, request.GetAround(), now) != nil
 	}
 	since, until := request.GetSince(), request.GetUntil()
-	return !slices.Contains(gapsBefore(rows, since, until), true) && !EndsInGap(rows, since, until, now)
+	return !slices.Contains(gapsBefore(rows, since, until), true) && !endsInGap(rows, since, until, now)
 }
 
-// Narrow reports whether a row has a tick that covers no more than half of its zone. Its host
+// isNarrow reports whether a row has a tick that covers no more than half of its zone. Its host
 // may have been cut off, while another had the fuller answer.
-func Narrow(r *Row) bool {
+func isNarrow(r *Row) bool {
 	return slices.ContainsFunc(runsOf(r), func(r run) bool { return r.heard <= r.missing })
 }

@@ -98,7 +98,7 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 				check(t, err)
 				rows = append(rows, found...)
 			}
-			return plan, Select(rows, plan)
+			return plan, selectRows(rows, plan)
 		}
 		lacks := func(after, before int64) bool {
 			for tick := after - after%every + every; tick < before; tick += every {
@@ -112,8 +112,8 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 		for range 40 {
 			since, points := first+random.Int64N(end-first), 3+random.Uint32N(200)
 			until := min(end, since+random.Int64N(end-first))
-			plan, rows := read(&treelinev1.HistoryRequest{Since: Format(since), Until: Format(until), Points: points, Limit: random.Uint32N(30)})
-			moments := Moments(rows, since, until, 1)
+			plan, rows := read(&treelinev1.HistoryRequest{Since: formatTick(since), Until: formatTick(until), Points: points, Limit: random.Uint32N(30)})
+			moments := momentsOf(rows, since, until, 1)
 			if len(moments) > int(points) {
 				t.Fatalf("seed %d: %d points for %v", seed, len(rows), plan)
 			}
@@ -131,12 +131,12 @@ func TestThinningKeepsRangesCoverageAndGaps(t *testing.T) {
 				}
 			}
 			// A gap just past the period's end cannot be told from one within it.
-			gap := EndsInGap(rows, since, until, later)
+			gap := endsInGap(rows, since, until, later)
 			if !gap && lacks(known, until+1) || gap && !lacks(known, until+reach) {
 				t.Fatalf("seed %d: from %d to the end at %d, a gap is %v", seed, known, until, gap)
 			}
-			if _, rows = read(&treelinev1.HistoryRequest{At: Format(since)}); At(rows, since, later) != nil {
-				r := At(rows, since, later)
+			if _, rows = read(&treelinev1.HistoryRequest{At: formatTick(since)}); rowAt(rows, since, later) != nil {
+				r := rowAt(rows, since, later)
 				wantTrue(t, r.GetAnswer(), given[tickOf(r)])
 				if found++; tickOf(r) > since || lacks(tickOf(r), since+1) {
 					t.Fatalf("seed %d: %d stands for %d, across a gap", seed, tickOf(r), since)
@@ -175,10 +175,10 @@ func TestOldAnswersAreCoarserWithinTheLimit(t *testing.T) {
 	for _, since := range []int64{epoch, epoch + seconds - 1200, epoch + seconds - 120} {
 		rows, err := s.Recall(&peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: since, Until: since + 119, Step: 1})
 		check(t, err)
-		if EndsInGap(rows, since, since+119, epoch+seconds) {
+		if endsInGap(rows, since, since+119, epoch+seconds) {
 			t.Errorf("coarsening made a gap at the end of the two minutes from %d", since)
 		}
-		counts = append(counts, len(Moments(rows, since, since+119, 1)))
+		counts = append(counts, len(momentsOf(rows, since, since+119, 1)))
 	}
 	if !slices.Equal(counts, []int{2, 12, 120}) {
 		t.Errorf("two minutes have %v answers, from the oldest to the newest", counts)
@@ -187,11 +187,11 @@ func TestOldAnswersAreCoarserWithinTheLimit(t *testing.T) {
 
 func TestTheLatestAnswerStandsForThePresent(t *testing.T) {
 	rows := []*Row{new(Tracker).Row(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch, 1))}
-	if At(rows, epoch+1, epoch+1) == nil || At(rows, epoch+1, epoch+10) != nil || At(rows, epoch+10, epoch+10) != nil {
+	if rowAt(rows, epoch+1, epoch+1) == nil || rowAt(rows, epoch+1, epoch+10) != nil || rowAt(rows, epoch+10, epoch+10) != nil {
 		t.Error("a tick is lacking only once it has had time to settle")
 	}
 	rows = append(rows, new(Tracker).Row(randomAnswer(rand.New(rand.NewPCG(1, 1)), epoch+2, 1)))
-	if At(rows, epoch+1, epoch+2) != nil {
+	if rowAt(rows, epoch+1, epoch+2) != nil {
 		t.Error("or once a later one has settled")
 	}
 }
@@ -251,7 +251,7 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		"2012-08-02T10:30:00": "with its offset", "5": "how long ago", "2013-01-01T00:00:00Z": "in the future",
 	} {
 		plan, err := Plan(topic, &treelinev1.HistoryRequest{At: text}, now)
-		got := Format(plan.GetAround())
+		got := formatTick(plan.GetAround())
 		if err != nil {
 			got = err.Error()
 		}
@@ -264,7 +264,7 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 func TestDormantSitesMakeAnAnswerFuller(t *testing.T) {
 	cutOff := new(Tracker).Row(&aggregate.Answer{Topic: topic, Tick: epoch, Sites: 1, Expected: 5})
 	whole := new(Tracker).Row(&aggregate.Answer{Topic: topic, Tick: epoch, Dormant: 4, Expected: 1})
-	if !Narrow(cutOff) || Narrow(whole) || Select([]*Row{cutOff, whole}, &peerv1.RecallRequest{Until: epoch})[0].GetAnswer() != whole.GetAnswer() {
+	if !isNarrow(cutOff) || isNarrow(whole) || selectRows([]*Row{cutOff, whole}, &peerv1.RecallRequest{Until: epoch})[0].GetAnswer() != whole.GetAnswer() {
 		t.Error("the host that heard four sites of five has the fuller answer")
 	}
 }

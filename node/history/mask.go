@@ -34,7 +34,7 @@ func (k *Keeper) masked(rows []*Row, name string, readers *treelinev1.Mask) []*R
 	agreed := present != nil && (theirs == mask.None || theirs == own)
 	for i, row := range rows {
 		if !agreed || specOf(row) != present.Hash() {
-			rows[i] = Withhold(row, hidden)
+			rows[i] = withholdKeys(row, hidden)
 		}
 	}
 	return rows

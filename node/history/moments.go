@@ -12,15 +12,15 @@ import (
 	"github.com/treeline-net/treeline/precision"
 )
 
-// Moments gives the selected rows of a period as clients get them. It marks the gaps, and
+// momentsOf gives the selected rows of a period as clients get them. It marks the gaps, and
 // those that are not of the present spec.
-func Moments(rows []*Row, since, until int64, spec uint64) (moments []*treelinev1.Moment) {
+func momentsOf(rows []*Row, since, until int64, spec uint64) (moments []*treelinev1.Moment) {
 	before, within, _ := split(rows, since, until)
 	gaps := gapsBefore(rows, since, until)
 	for i, r := range within {
 		m := &treelinev1.Moment{Answer: r.GetAnswer(), OtherSpec: specOf(r) != spec, AfterGap: gaps[i], Filled: r.GetFilled()}
 		if i == 0 && len(before) > 0 {
-			m.Summary = Summarize(append(slices.Clone(before), r), until, 0)
+			m.Summary = summarize(append(slices.Clone(before), r), until, 0)
 		} else if r.GetSummary() != nil {
 			m.Summary = summaryOf(r).describe(r.GetAnswer())
 		}
@@ -29,9 +29,9 @@ func Moments(rows []*Row, since, until int64, spec uint64) (moments []*treelinev
 	return moments
 }
 
-// Summarize sums up the selected rows of a period that have the last one's spec. With
+// summarize sums up the selected rows of a period that have the last one's spec. With
 // a limit, it lists at most so many keys. It is nil if there are no rows.
-func Summarize(rows []*Row, until int64, limit int) *treelinev1.Summary {
+func summarize(rows []*Row, until int64, limit int) *treelinev1.Summary {
 	_, rows, _ = split(rows, 0, until)
 	if len(rows) == 0 {
 		return nil

@@ -57,7 +57,7 @@ func (k *Keeper) Read(
 	if len(l.rows) == 0 && unknown != nil {
 		return nil, unknown
 	}
-	l.rows = WithUnits(l.rows, metrics.Specs())
+	l.rows = withUnits(l.rows, metrics.Specs())
 	return l.response()
 }
 
@@ -71,12 +71,12 @@ func (k *Keeper) search(ctx context.Context, known *overlay.Snapshot, l *lookup)
 		wave := take(next, size)
 		left -= len(wave)
 		k.ask(ctx, wave, l)
-		complete := Gapless(l.rows, l.plan, l.now) && !slices.ContainsFunc(l.rows, Narrow)
+		complete := gapless(l.rows, l.plan, l.now) && !slices.ContainsFunc(l.rows, isNarrow)
 		if complete || len(wave) == 0 {
 			break
 		}
 	}
-	if Gapless(l.rows, l.plan, l.now) {
+	if gapless(l.rows, l.plan, l.now) {
 		l.unheard = 0
 	}
 }
@@ -102,7 +102,7 @@ func (k *Keeper) ask(ctx context.Context, keepers []dht.Site, l *lookup) {
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			l.rows = Select(append(l.rows, rows...), l.plan)
+			l.rows = selectRows(append(l.rows, rows...), l.plan)
 			l.unheard--
 		})
 	}
@@ -123,7 +123,7 @@ func (l *lookup) response() (*treelinev1.HistoryResponse, error) {
 	first := since
 	if l.plan.Around != nil {
 		since, until = l.plan.GetAround(), l.plan.GetAround()
-		row := At(l.rows, since, l.now)
+		row := rowAt(l.rows, since, l.now)
 		if row == nil {
 			return nil, l.gap()
 		}
@@ -131,19 +131,19 @@ func (l *lookup) response() (*treelinev1.HistoryResponse, error) {
 	}
 	response := &treelinev1.HistoryResponse{
 		Since: timeOf(since), Until: timeOf(until), StepS: uint32(l.plan.GetStep()),
-		Points: Moments(l.rows, first, until, l.spec), UnheardSites: uint32(l.unheard),
+		Points: momentsOf(l.rows, first, until, l.spec), UnheardSites: uint32(l.unheard),
 	}
 	if l.plan.Around == nil {
 		response.Points = fit(response.Points, int(l.plan.GetPoints()), l.plan.GetStep())
-		response.EndsInGap = EndsInGap(l.rows, since, until, l.now)
-		response.Summary = Summarize(l.rows, until, int(l.plan.GetLimit()))
+		response.EndsInGap = endsInGap(l.rows, since, until, l.now)
+		response.Summary = summarize(l.rows, until, int(l.plan.GetLimit()))
 	}
 	return response, nil
 }
 
 func (l *lookup) gap() error {
 	text := fmt.Sprintf("no answer of %s in %s was found for %s",
-		l.plan.GetMetric(), l.plan.GetZone(), Format(l.plan.GetAround()))
+		l.plan.GetMetric(), l.plan.GetZone(), formatTick(l.plan.GetAround()))
 	if l.unheard > 0 {
 		text += fmt.Sprintf(", but %d of its sites could not be asked", l.unheard)
 	}
@@ -151,7 +151,7 @@ func (l *lookup) gap() error {
 		return status.Error(codes.NotFound, text+"; ask for a period with since, to see what is kept")
 	}
 	for i, row := range l.rows {
-		text += [...]string{"; try ", " or "}[i] + Format(row.GetAnswer().GetTime().GetSeconds())
+		text += [...]string{"; try ", " or "}[i] + formatTick(row.GetAnswer().GetTime().GetSeconds())
 	}
 	return status.Error(codes.NotFound, text)
 }

@@ -14,7 +14,7 @@ import (
 
 const longestTick = int64(aggregate.MaxEvery / time.Second)
 
-// Recall returns what Select makes of the rows on the disk.
+// Recall returns what selectRows makes of the rows on the disk.
 func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Row, error) {
 	since, until, step := request.GetSince(), request.GetUntil(), request.GetStep()
 	if since < 0 || until < since || until > 1<<40 || step < 1 || (until-since)/step > max(MaxPoints, 2*reach) {
@@ -23,7 +23,7 @@ func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Row, error) {
 	var rows []*Row
 	err := s.view(func(tx *bbolt.Tx) error {
 		found, err := scanTiers(tx, request)
-		rows = Select(found, request)
+		rows = selectRows(found, request)
 		for i, r := range rows {
 			rows[i] = s.asFound(tx, r)
 		}
@@ -32,13 +32,13 @@ func (s *Store) Recall(request *peerv1.RecallRequest) ([]*Row, error) {
 	return rows, err
 }
 
-// scanTiers goes from fine to coarse, so that a Select on the way never lacks the finer rows.
+// scanTiers goes from fine to coarse, so that a selection on the way never lacks the finer rows.
 func scanTiers(tx *bbolt.Tx, request *peerv1.RecallRequest) (rows []*Row, _ error) {
 	topic := aggregate.Topic{Metric: request.GetMetric(), Zone: dht.Vertex(request.GetZone())}
 	take := func(r *Row) {
 		rows = append(rows, r)
 		if len(rows) > 8*reach {
-			rows = Select(rows, request) // so memory follows the points, not the period
+			rows = selectRows(rows, request) // so memory follows the points, not the period
 		}
 	}
 	since, until := request.GetSince(), request.GetUntil()

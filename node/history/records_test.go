@@ -176,7 +176,7 @@ func TestAMaskLeavesNoWholeAddressInTheFile(t *testing.T) {
 	}
 	m := mask.Keeping(24, 48)
 	withhold := func(r *Row) *Row {
-		return Withhold(r, func(key string) bool { return strings.HasPrefix(key, "192.0.2.") })
+		return withholdKeys(r, func(key string) bool { return strings.HasPrefix(key, "192.0.2.") })
 	}
 	for round := range int64(2) {
 		if addresses() == 0 {
@@ -195,7 +195,7 @@ func TestAMaskLeavesNoWholeAddressInTheFile(t *testing.T) {
 		check(t, s.Obey(t.Context(), mask.None, nil))
 		play(t, s, later+100*round+50, 3, 5)
 	}
-	summary := Summarize(recall(t, s, epoch, epoch+599, 600), later, 0)
+	summary := summarize(recall(t, s, epoch, epoch+599, 600), later, 0)
 	if got := loaded(t, s); !slices.Equal(got, []string{"a flood on 192.0.2.0/24."}) || summary.GetTicks() != 400 {
 		t.Errorf("the records are %q, and the answers %v", got, summary)
 	}

@@ -65,7 +65,7 @@ func parsePeriod(sinceText, untilText string, now time.Time) (since, until int64
 	case since > now.Unix():
 		return 0, 0, inFuture("since", since, now)
 	case since > until:
-		return 0, 0, fmt.Errorf("since, %s, is after until, %s; swap them", Format(since), Format(until))
+		return 0, 0, fmt.Errorf("since, %s, is after until, %s; swap them", formatTick(since), formatTick(until))
 	}
 	return since, min(until, now.Unix()), nil
 }
@@ -88,14 +88,14 @@ func parseTime(name, text string, now time.Time) (int64, error) {
 	moment, err := units.TimeOrAgo(text, now)
 	if err != nil {
 		const form = "bad %s %.40q; give how long ago, like 90m or 7d, or a time with its offset, like %s"
-		return 0, fmt.Errorf(form, name, text, Format(now.Unix()))
+		return 0, fmt.Errorf(form, name, text, formatTick(now.Unix()))
 	}
 	return max(moment.Unix(), 0), nil
 }
 
 func inFuture(name string, tick int64, now time.Time) error {
-	return fmt.Errorf("%s, %s, is in the future; the node's time is %s", name, Format(tick), Format(now.Unix()))
+	return fmt.Errorf("%s, %s, is in the future; the node's time is %s", name, formatTick(tick), formatTick(now.Unix()))
 }
 
-// Format writes a tick as a request takes it.
-func Format(tick int64) string { return time.Unix(tick, 0).UTC().Format(time.RFC3339) }
+// formatTick writes a tick as a request takes it.
+func formatTick(tick int64) string { return time.Unix(tick, 0).UTC().Format(time.RFC3339) }

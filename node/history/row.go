@@ -95,9 +95,9 @@ func (r *Tracker) Forget(before int64) {
 	}
 }
 
-// Trim returns the row with at most so many keys, and its floors raised over the
+// trimKeys returns the row with at most so many keys, and its floors raised over the
 // rest. With 0 it keeps all.
-func Trim(r *Row, keys int) *Row {
+func trimKeys(r *Row, keys int) *Row {
 	if keys <= 0 || max(len(r.GetAnswer().GetTop()), len(r.GetSummary().GetKeys())) <= keys {
 		return r
 	}
@@ -109,8 +109,8 @@ func Trim(r *Row, keys int) *Row {
 	})
 }
 
-// Withhold returns the row without the hidden keys, and its floors raised over them.
-func Withhold(r *Row, hidden func(key string) bool) *Row {
+// withholdKeys returns the row without the hidden keys, and its floors raised over them.
+func withholdKeys(r *Row, hidden func(key string) bool) *Row {
 	isHidden := func(k *treelinev1.Key) bool { return hidden(k.GetKey()) }
 	spellsHidden := func(e *peerv1.Extreme) bool { return e.GetKey() != "" && hidden(e.GetKey()) }
 	ofHiddenKey := func(d *treelinev1.Distribution) bool { return hidden(d.GetKey()) }

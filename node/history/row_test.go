@@ -20,7 +20,7 @@ func TestACoarseRowKeepsHowSureItIs(t *testing.T) {
 		given.Overlapping = append(given.Overlapping, dht.Site(fmt.Sprint("s", 10+i)))
 		given.Top = append(given.Top, aggregate.KeyRange{Key: fmt.Sprint(i), Range: precision.Range{Hi: 100 - i}})
 	}
-	kept := api.DecodeAnswer(Trim(new(Tracker).Row(given), 3).GetAnswer())
+	kept := api.DecodeAnswer(trimKeys(new(Tracker).Row(given), 3).GetAnswer())
 	if kept.Confidence != 0.999 || kept.Lag != 60 || !slices.Equal(kept.Causes, given.Causes) ||
 		!slices.Equal(kept.Overlapping, given.Overlapping[:MaxMissing]) || kept.Floor != 97 {
 		t.Errorf("got %+v", kept)

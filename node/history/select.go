@@ -34,10 +34,10 @@ func count(holds bool) int {
 	return 0
 }
 
-// Select makes, of any keepers' rows of one topic, those that a request wants: the two around a
+// selectRows makes, of any keepers' rows of one topic, those that a request wants: the two around a
 // time, or of a period one for each step and spec, and the last. The next after the period is
 // picked too, since it tells whether that ends in a gap. So is any before it that reaches into it.
-func Select(rows []*Row, request *peerv1.RecallRequest) (selected []*Row) {
+func selectRows(rows []*Row, request *peerv1.RecallRequest) (selected []*Row) {
 	since, end := request.GetSince(), endOf(request)
 	rows = slices.Clone(rows)
 	slices.SortStableFunc(rows, inOrder)
@@ -57,7 +57,7 @@ func Select(rows []*Row, request *peerv1.RecallRequest) (selected []*Row) {
 		selected = append(selected, first(after, tickOf(after[0])))
 	}
 	for i, r := range selected {
-		selected[i] = Trim(r, int(request.GetLimit()))
+		selected[i] = trimKeys(r, int(request.GetLimit()))
 	}
 	return selected
 }

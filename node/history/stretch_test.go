@@ -31,14 +31,14 @@ func TestWhatAKeeperLacksIsAGap(t *testing.T) {
 				check(t, s.Flush())
 				found, err := s.Recall(request)
 				check(t, err)
-				rows = Select(append(rows, found...), request)
+				rows = selectRows(append(rows, found...), request)
 			}
-			for _, m := range Moments(rows, epoch, end, 1) {
+			for _, m := range momentsOf(rows, epoch, end, 1) {
 				if m.GetAfterGap() {
 					before = append(before, m.GetAnswer().GetTime().GetSeconds())
 				}
 			}
-			return before, Gapless(rows, request, later)
+			return before, gapless(rows, request, later)
 		}
 		for _, step := range []int64{1, 60} {
 			period := &peerv1.RecallRequest{Metric: topic.Metric, Zone: "jp", Since: epoch, Until: end, Step: step}

@@ -205,7 +205,7 @@ func (s *step) row(keys int) *Row {
 		peaks = MaxStates
 	}
 	s.summary.trim(peaks)
-	return pack(Trim(bare(s.first), keys), s.summary)
+	return pack(trimKeys(bare(s.first), keys), s.summary)
 }
 
 func listsStates(a *treelinev1.Answer) bool {

@@ -129,14 +129,14 @@ func (given twin) wantPeriods(t *testing.T, stores ...*Store) {
 	for range 12 {
 		since := first + random.Int64N(end-first)
 		until := min(end, since+random.Int64N(1+random.Int64N(end-first)))
-		request := &treelinev1.HistoryRequest{Since: Format(since), Until: Format(until), Points: 3 + random.Uint32N(30)}
+		request := &treelinev1.HistoryRequest{Since: formatTick(since), Until: formatTick(until), Points: 3 + random.Uint32N(30)}
 		plan, err := Plan(topic, request, time.Unix(end, 0))
 		check(t, err)
 		l := &lookup{now: later, plan: plan, spec: 1}
 		for _, s := range stores {
 			rows, err := s.Recall(plan)
 			check(t, err)
-			l.rows = Select(append(l.rows, rows...), plan)
+			l.rows = selectRows(append(l.rows, rows...), plan)
 		}
 		response, err := l.response()
 		check(t, err)
@@ -243,7 +243,7 @@ func TestMendingClosesAGap(t *testing.T) {
 	}
 	check(t, cmp.Or(holder.Flush(), keeper.Flush()))
 	whole := func(step int64) bool {
-		return Gapless(recall(t, keeper, epoch, epoch+299, step), &peerv1.RecallRequest{Since: epoch, Until: epoch + 299}, later)
+		return gapless(recall(t, keeper, epoch, epoch+299, step), &peerv1.RecallRequest{Since: epoch, Until: epoch + 299}, later)
 	}
 	if whole(1) || whole(60) {
 		t.Error("the keeper has no gap")
@@ -283,7 +283,7 @@ func TestABriefStateOutlivesAKillAndAllThinning(t *testing.T) {
 		thin(t, s, tier, later)
 	}
 	const month = 30 * 24 * 3600
-	moments := Moments(recall(t, s, epoch, epoch+month, 7*3600), epoch, epoch+month, 2)
+	moments := momentsOf(recall(t, s, epoch, epoch+month, 7*3600), epoch, epoch+month, 2)
 	if len(moments) != 2 || !moments[0].GetOtherSpec() || moments[0].GetSummary().GetTicks() != 100 {
 		t.Fatalf("got %v", moments)
 	}
@@ -302,7 +302,7 @@ func TestAKeysPercentileKeepsItsPeak(t *testing.T) {
 		a.Distributions = []aggregate.KeyDistribution{{Key: "a", Values: []aggregate.Value{{Name: "p95_ms", Unit: "ms", Known: true, Lo: p95, Hi: p95}}}}
 		rows = append(rows, new(Tracker).Row(a))
 	}
-	s := Moments(merge(rows, 10), epoch, later, 1)[0].GetSummary()
+	s := momentsOf(merge(rows, 10), epoch, later, 1)[0].GetSummary()
 	if peak := s.GetKeys()[0]; len(s.GetKeys()) != 1 || s.Floor != nil || peak.GetRange().GetLo() != 900.5 || peak.GetUnit() != "ms" {
 		t.Errorf("got %v", s)
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
-// WithUnits returns the rows, and completes those of history's first release from their spec: one of
+// withUnits returns the rows, and completes those of history's first release from their spec: one of
 // those in use, or a built-in one. They lack their units and which values are totals, and so have rates.
 // With no such spec they stay plain numbers. None gets a confidence, which nothing can tell now.
-func WithUnits(rows []*Row, inUse []aggregate.Spec) []*Row {
+func withUnits(rows []*Row, inUse []aggregate.Spec) []*Row {
 	described := func(v *treelinev1.Value) bool { return v.GetUnit() != "" }
 	bySpec := map[uint64]func([]*treelinev1.Value){}
 	rows = slices.Clone(rows)

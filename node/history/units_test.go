@@ -1,4 +1,4 @@
-package history_test
+package history
 
 import (
 	"testing"
@@ -6,7 +6,6 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/history"
 )
 
 func TestAnAnswerStoredWithoutUnitsGetsThoseOfItsSpec(t *testing.T) {
@@ -14,16 +13,16 @@ func TestAnAnswerStoredWithoutUnitsGetsThoseOfItsSpec(t *testing.T) {
 	own := aggregate.Spec{
 		Name: "own", Kind: aggregate.Keyed, Values: []string{"bytes"}, Unit: "s", Bands: []aggregate.Band{{Edge: 1}},
 	}
-	stored := func(metric string, spec uint64, unit string) *history.Row {
-		return &history.Row{Answer: &treelinev1.Answer{
+	stored := func(metric string, spec uint64, unit string) *Row {
+		return &Row{Answer: &treelinev1.Answer{
 			Metric: metric, WindowS: 60, SpecHash: spec, Values: []*treelinev1.Value{{Name: "bytes", Unit: unit}},
 			Distributions: []*treelinev1.Distribution{{Values: []*treelinev1.Value{{Name: "p50_s"}}}},
 		}}
 	}
-	rows := []*history.Row{
+	rows := []*Row{
 		stored("own", own.Hash(), ""), stored("traffic", releasedTraffic, ""), stored("traffic", 1, ""), stored("own", 2, "ms"),
 	}
-	got := history.WithUnits(rows, []aggregate.Spec{own})
+	got := withUnits(rows, []aggregate.Spec{own})
 	for i, want := range []aggregate.Unit{aggregate.Count, aggregate.Bytes, "", aggregate.Milliseconds} {
 		if unit := api.Unit(got[i].GetAnswer(), "bytes"); unit != want {
 			t.Errorf("row %d is in %q, want %q", i, unit, want)

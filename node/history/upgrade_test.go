@@ -89,10 +89,10 @@ func wantReleased(t *testing.T, s *Store, metric string, answers int) {
 	t.Helper()
 	request := &peerv1.RecallRequest{Metric: metric, Zone: "jp/a", Since: firstReleased, Until: lastReleased, Step: 1}
 	rows, err := s.Recall(request)
-	if err != nil || len(rows) != answers || !Gapless(rows, request, later) {
+	if err != nil || len(rows) != answers || !gapless(rows, request, later) {
 		t.Errorf("%s has %d answers, with %v", metric, len(rows), err)
 	}
-	for _, row := range WithUnits(rows, nil) {
+	for _, row := range withUnits(rows, nil) {
 		a := row.GetAnswer()
 		hasRate := api.Pace(a, a.GetValues()[0]).HasRate()
 		if a.Confidence != nil || hasRate != (metric == "traffic" || metric == "top_dst") {
@@ -104,7 +104,7 @@ func wantReleased(t *testing.T, s *Store, metric string, answers int) {
 	check(t, s.view(func(tx *bbolt.Tx) error {
 		return coarsest.scan(tx, topicOf(rows[0]), firstReleased, lastReleased, func(r *Row) { coarse = append(coarse, r) })
 	}))
-	got, want := Summarize(coarse, later, 10), Summarize(rows, later, 10)
+	got, want := summarize(coarse, later, 10), summarize(rows, later, 10)
 	if !proto.Equal(got, want) || int(got.GetTicks()) != answers {
 		t.Errorf("%s is summed up as %v, want %v", metric, got, want)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
@@ -107,8 +108,9 @@ func TestIPv4WrittenAsIPv6IsIPv4(t *testing.T) {
 	m := s.Current().Find("a")
 	for source, want := range map[string]bool{"10.1.2.3:1": true, "11.0.0.1:1": false, "[2001:db8::1]:1": false} {
 		path := &flowkey.Path{Src: netip.MustParseAddrPort(source)}
-		if key := string(m.KeyOf(nil, path)); m.Where.Picks(path) != want || (key == "inside") != want {
-			t.Errorf("%s: picked is %v, and its group %s", source, m.Where.Picks(path), key)
+		picked := m.Where.Judge(path) == field.Yes
+		if key := string(m.KeyOf(nil, path)); picked != want || (key == "inside") != want {
+			t.Errorf("%s: picked is %v, and its group %s", source, picked, key)
 		}
 	}
 	s.save("g", "::ffff:0:0/96 bogons")

@@ -276,7 +276,7 @@ func TestPredicatesAndKeysDoNotAllocate(t *testing.T) {
 	for _, key := range []string{"src", "dst_prefix", "flow, mask: 24", "src_port", "vlan", "src_group, key_file: groups", "dst_as, key_file: db"} {
 		s.apply(`{name: m, value: bytes, predicate: 'src in "192.0.2.0/24" and dst_port in [1, 53]', key: ` + key + "}")
 		m, buffer := s.Current().Find("m"), make([]byte, 0, 64)
-		if n := testing.AllocsPerRun(10, func() { m.Where.Picks(path); m.KeyOf(buffer, path) }); n > 0 {
+		if n := testing.AllocsPerRun(10, func() { m.Where.Judge(path); m.KeyOf(buffer, path) }); n > 0 {
 			t.Errorf("%s: %v allocations", key, n)
 		}
 	}

@@ -66,12 +66,12 @@ type Query struct {
 	Key   string // as typed
 }
 
-// AsksSites reports whether the tree's answer will not do.
-func (q Query) AsksSites() bool { return q.Exact || q.By != "" || q.Key != "" }
+// asksSites reports whether the tree's answer will not do.
+func (q Query) asksSites() bool { return q.Exact || q.By != "" || q.Key != "" }
 
 // Answer passes admission, and gives the latest answer.
 func (s *Service) Answer(ctx context.Context, q Query) (Encoded, error) {
-	if q.AsksSites() {
+	if q.asksSites() {
 		answer, err := s.askSites(ctx, q)
 		return Encoded{Answer: answer}, err
 	}
@@ -124,7 +124,7 @@ func (s *Service) answerFromCache(ctx context.Context, q Query) (answer Encoded,
 // Watch calls send with the latest answer and then with each tick's, until either fails.
 // It passes admission once, to begin. Its answers then wait for no worker.
 func (s *Service) Watch(ctx context.Context, q Query, send func(Encoded) error) error {
-	if q.AsksSites() {
+	if q.asksSites() {
 		return status.Error(codes.InvalidArgument, "exact, by and key ask the sites for one tick; use Query for them")
 	}
 	var subscription *Subscription

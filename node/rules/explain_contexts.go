@@ -46,7 +46,7 @@ func ScopeText(s lang.Scope) string {
 // ExplainContexts has a view for each scope in which rules change contexts.
 func ExplainContexts(program *lang.Program) []ContextsView {
 	views := []ContextsView{}
-	for _, scope := range Scopes(program) {
+	for _, scope := range scopesOf(program) {
 		own := slices.DeleteFunc(slices.Clone(program.Rules), func(r *lang.Rule) bool { return r.Scope != scope })
 		view := ContextsView{Scope: ScopeText(scope)}
 		possible := lang.Default

@@ -41,7 +41,7 @@ func NewRunner(program *lang.Program, options Options, emit func(*event.Event)) 
 		Program: program, emit: emit, flushAt: never,
 		plans: map[lang.Scope]*Plan{}, engines: map[placed]*Engine{}, busy: map[*Engine]bool{},
 	}
-	for _, scope := range Scopes(program) {
+	for _, scope := range scopesOf(program) {
 		r.plans[scope] = Compile(program, func(rule *lang.Rule) bool { return rule.Scope == scope }, options)
 		if scope.Across {
 			r.scopes = append(r.scopes, scope)
@@ -50,8 +50,8 @@ func NewRunner(program *lang.Program, options Options, emit func(*event.Event)) 
 	return r
 }
 
-// Scopes lists those of a program's rules, and always first that of a site.
-func Scopes(program *lang.Program) []lang.Scope {
+// scopesOf lists those of a program's rules, and always first that of a site.
+func scopesOf(program *lang.Program) []lang.Scope {
 	scopes := []lang.Scope{{}}
 	for _, rule := range program.Rules {
 		if !slices.Contains(scopes, rule.Scope) {

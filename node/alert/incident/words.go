@@ -99,13 +99,13 @@ func raisedSigns(i *Incident) (signs []string) {
 
 func withAmounts(contributors []*treelinev1.Contributor) (texts []string) {
 	for _, c := range contributors {
-		texts = append(texts, c.GetName()+" ("+AmountOf(c)+")")
+		texts = append(texts, c.GetName()+" ("+amountOf(c)+")")
 	}
 	return texts
 }
 
-// AmountOf words a contributor's rate or share.
-func AmountOf(c *treelinev1.Contributor) string {
+// amountOf words a contributor's rate or share.
+func amountOf(c *treelinev1.Contributor) string {
 	if c.Share != nil {
 		return amountText(c.GetShare(), "ratio", math.Round)
 	}

@@ -44,7 +44,7 @@ func (i *Identity) final(r *Refusal, kind ledger.Kind, site dht.Site) *Refusal {
 // has called need not: its address came from the operator or from the cluster, and a new node has to
 // begin with somebody.
 func (i *Identity) Judge(c secret.Claims, now time.Time, called bool) *Refusal {
-	if Expelled(i.ledger, c) {
+	if expelled(i.ledger, c) {
 		return i.final(refusal(c, "site %s is revoked", c.Site), ledger.Expelled, c.Site)
 	}
 	if c.Kind != secret.Member {
@@ -72,7 +72,7 @@ func (i *Identity) Judge(c secret.Claims, now time.Time, called bool) *Refusal {
 func (i *Identity) TokenRevoked(id string) bool { return i.ledger.Has(ledger.Revoked, id) }
 
 // SiteRevoked reports whether it has revoked a site's papers.
-func (i *Identity) SiteRevoked(c secret.Claims) bool { return Expelled(i.ledger, c) }
+func (i *Identity) SiteRevoked(c secret.Claims) bool { return expelled(i.ledger, c) }
 
 // Expel gives the entry that revokes a site: its identity, and any invitation made so far.
 func Expel(l *ledger.Ledger, site dht.Site) ledger.Entry {
@@ -84,9 +84,9 @@ func Expel(l *ledger.Ledger, site dht.Site) ledger.Entry {
 	return ledger.Entry{Kind: ledger.Expelled, Name: string(site), Value: strconv.FormatInt(through.UnixMicro(), 10)}
 }
 
-// Expelled reports whether a site's papers are revoked. Those of a node that holds the
+// expelled reports whether a site's papers are revoked. Those of a node that holds the
 // secret have no date, so its site can come back only by invitation.
-func Expelled(l *ledger.Ledger, c secret.Claims) bool {
+func expelled(l *ledger.Ledger, c secret.Claims) bool {
 	value, found := l.Get(ledger.Expelled, string(c.Site))
 	if !found {
 		return false
@@ -99,7 +99,7 @@ func Expelled(l *ledger.Ledger, c secret.Claims) bool {
 func Revoked(l *ledger.Ledger, site dht.Site) bool {
 	enrolled, _ := l.Signer(ledger.Site, string(site))
 	enrolled.Site = site // another may have vouched for its entry
-	return Expelled(l, enrolled)
+	return expelled(l, enrolled)
 }
 
 // standing says why the cluster will not have this node, by what its own ledger holds.

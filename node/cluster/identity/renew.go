@@ -50,7 +50,7 @@ var encoding = base64.RawStdEncoding
 func (i *Identity) members() (members []secret.Claims) {
 	for site := range i.ledger.List(ledger.Site) {
 		enrolled, _ := i.ledger.Signer(ledger.Site, site)
-		if enrolled.Kind == secret.Member && enrolled.Site == dht.Site(site) && !Expelled(i.ledger, enrolled) {
+		if enrolled.Kind == secret.Member && enrolled.Site == dht.Site(site) && !expelled(i.ledger, enrolled) {
 			members = append(members, enrolled)
 		}
 	}

@@ -173,8 +173,8 @@ func (p Profile) within(other Profile) bool {
 	return true
 }
 
-// MayFollow reports whether p's node can go over to the other's cluster with no harm to either.
-func (p Profile) MayFollow(other Profile) bool {
+// mayFollow reports whether p's node can go over to the other's cluster with no harm to either.
+func (p Profile) mayFollow(other Profile) bool {
 	invited := p.Joining || other.Joining || overlap(p.ids(), other.ids())
 	moved := other.values(Former)[p.Cluster.String()] == withSettings
 	return p.within(other) || invited && !p.Settled || p.Waiting && p.Joining || p.sharesOrigin(other) || moved
@@ -182,8 +182,8 @@ func (p Profile) MayFollow(other Profile) bool {
 
 // Follows reports whether p's node is the one to go over. It is never true both ways.
 func (p Profile) Follows(other Profile) bool {
-	if !p.MayFollow(other) || !other.MayFollow(p) {
-		return p.MayFollow(other)
+	if !p.mayFollow(other) || !other.mayFollow(p) {
+		return p.mayFollow(other)
 	}
 	// The first of these that tells them apart decides. They spare the more
 	// established cluster the move, and end on one that all nodes of both see alike.

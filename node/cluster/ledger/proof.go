@@ -44,8 +44,8 @@ func (e Entry) signed() []byte {
 	return append(head, e.Value...)
 }
 
-// Permits says why a credential cannot sign the entry, or returns nil.
-func (e Entry) Permits(by secret.Claims) error {
+// permits says why a credential cannot sign the entry, or returns nil.
+func (e Entry) permits(by secret.Claims) error {
 	ofOneSite := e.Kind == Site || e.Kind == Retired || e.Kind == Expelled
 	switch at := time.UnixMicro(int64(e.time())); {
 	case len(by.Scopes) > 0, by.Kind == secret.Invited:
@@ -73,7 +73,7 @@ func (l *Ledger) sign(e Entry, by secret.Credential) (Entry, error) {
 	if !by.CanSign() {
 		by = l.trust.Own()
 	}
-	if err := e.Permits(by.Claims); err != nil {
+	if err := e.permits(by.Claims); err != nil {
 		return e, err
 	}
 	e.Proof = by.Sign(e.signed())
@@ -95,7 +95,7 @@ func (l *Ledger) check(e Entry) error {
 	case !l.trust.Accepts(signer.Authority):
 		return fmt.Errorf("it is signed under secret %s, which this node does not trust", signer.Authority)
 	}
-	return e.Permits(signer)
+	return e.permits(signer)
 }
 
 // isProven reports whether other nodes would take the entry that the ledger holds under a key.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/treeline-net/treeline/node/history/kept/partial"
 	"github.com/treeline-net/treeline/node/history/kept/scan"
+	"github.com/treeline-net/treeline/node/metric/field"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
 )
@@ -154,7 +155,7 @@ func truth(q *scan.Question, facts []fact) (value float64, rank uint64) {
 func judge(q *scan.Question, got *partial.Result, facts []fact, sharp bool) error {
 	facts = slices.DeleteFunc(slices.Clone(facts), func(f fact) bool {
 		elsewhere := q.Owned && q.Depth < int(f.left)
-		return f.at < q.Since || f.at >= q.Until || elsewhere || !q.Where.Picks(&f.path)
+		return f.at < q.Since || f.at >= q.Until || elsewhere || q.Where.Judge(&f.path) != field.Yes
 	})
 	var failure error
 	holds := func(what string, tally *partial.Tally, facts []fact) {

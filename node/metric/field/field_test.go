@@ -89,7 +89,7 @@ func TestTheFilterOfAKeyPicksJustItsTraffic(t *testing.T) {
 				t.Fatalf("%s: %v", filter, err)
 			}
 			for _, p := range paths {
-				if same := string(key.Append(nil, &p)) == own; where.Picks(&p) != same {
+				if same := string(key.Append(nil, &p)) == own; (where.Judge(&p) == field.Yes) != same {
 					t.Fatalf("%s gives %v for %q", filter, where.Judge(&p), key.Parts(string(key.Append(nil, &p))))
 				}
 			}

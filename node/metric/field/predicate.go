@@ -36,9 +36,6 @@ func (pr *Predicate) Judge(p *flowkey.Path) Verdict {
 	return pr.test(p, p, 0)
 }
 
-// Picks reports whether the predicate is sure to pick a path.
-func (pr *Predicate) Picks(p *flowkey.Path) bool { return pr.Judge(p) == Yes }
-
 // Uses lists the fields that it compares.
 func (pr *Predicate) Uses() Uses {
 	if pr == nil {

@@ -74,7 +74,7 @@ func TestPredicatesAgreeWithExpr(t *testing.T) {
 			for name, end := range map[string]netip.AddrPort{"src": p.Src, "dst": p.Dst, "client": client, "server": server} {
 				env[name], env[name+"_port"] = end.Addr(), int(end.Port())
 			}
-			if want, err := expr.Eval(theirs, env); err != nil || want != compiled.Picks(&p) {
+			if want, err := expr.Eval(theirs, env); err != nil || want != (compiled.Judge(&p) == field.Yes) {
 				t.Fatalf("%s on %+v: expr gives %v, %v", ours, p, want, err)
 			}
 		}

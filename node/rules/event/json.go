@@ -56,7 +56,7 @@ func Parse(types []*Type, line []byte) (Event, error) {
 	if !named {
 		return Event{}, errors.New(`"type" must name the event, as in "type": "Login"`)
 	}
-	t, err := Find(types, name)
+	t, err := findType(types, name)
 	if err != nil {
 		return Event{}, err
 	}
@@ -121,8 +121,8 @@ func badJSON(err error) error {
 	return fmt.Errorf("it is not valid JSON: %w", cmp.Or(errors.Unwrap(err), err)) // without the library's name
 }
 
-// Find looks a type up by its name in any letter case.
-func Find(types []*Type, name string) (*Type, error) {
+// findType looks a type up by its name in any letter case.
+func findType(types []*Type, name string) (*Type, error) {
 	if i := slices.IndexFunc(types, func(t *Type) bool { return strings.EqualFold(t.Name, name) }); i >= 0 {
 		return types[i], nil
 	}

@@ -62,7 +62,7 @@ func ParseText(types []*Type, line string) (t *Type, at Time, fields map[string]
 	if name == "" {
 		return nil, 0, nil, errors.New("a type must follow the time, as in: 60 Session rtt_ms=250")
 	}
-	if t, err = Find(types, name); err != nil {
+	if t, err = findType(types, name); err != nil {
 		return nil, 0, nil, err
 	}
 	fields = map[string]any{}
