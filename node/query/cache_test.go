@@ -72,7 +72,7 @@ func wantNext(t *testing.T, s *Subscription, want string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	answer, err := s.Next(ctx)
+	answer, err := s.next(ctx, nil)
 	got := status.Code(err).String()
 	if err == nil {
 		got = fmt.Sprint(int64(answer.Tick))

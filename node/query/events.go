@@ -38,22 +38,17 @@ type EventQuery struct {
 
 // An EventTick is what one file of rules has derived in a zone at one tick.
 type EventTick struct {
-	File *catalog.File
 	// Answer has the tick and its coverage. It is shared.
 	Answer *aggregate.Answer
-	// Recent is set if the tick is from before the subscription.
-	Recent bool
 
+	file    *catalog.File
 	types   typeFilter
 	message *treelinev1.EventTick
 }
 
 // Events reads the tick's events, and counts those that were too many to send.
 func (t EventTick) Events() (events []event.Event, leftOut uint64) {
-	shown, err := t.File.Read(t.Answer)
-	if err != nil {
-		shown.LeftOut++ // at least
-	}
+	shown := t.file.ReadSound(t.Answer)
 	return slices.DeleteFunc(shown.Events, func(e event.Event) bool { return t.types.hides(e.Type.Name) }), shown.LeftOut
 }
 

@@ -99,7 +99,7 @@ func (s *EventSubscription) deliver(file *catalog.File, p *page, recent bool, ga
 	}
 	s.sending.Lock()
 	defer s.sending.Unlock()
-	return s.send(EventTick{File: file, Answer: p.Answer, Recent: recent, types: s.types, message: message})
+	return s.send(EventTick{Answer: p.Answer, file: file, types: s.types, message: message})
 }
 
 // A moment is kept both by the node's clock, which may be wrong, and by one that is never set.

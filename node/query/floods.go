@@ -44,29 +44,32 @@ func (r *FloodRelay) isHost() bool {
 	return host == r.Site
 }
 
+// relay returns once this node is no longer the host, or the answers fail.
 func (r *FloodRelay) relay(ctx context.Context) {
-	answers, err := r.Cache.Subscribe(ctx, aggregate.Topic{Metric: builtin.Floods, Zone: dht.Root}, priority.Critical)
-	if err != nil {
-		return
-	}
-	defer answers.Close()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	var tracker *flood.Tracker
-	for r.isHost() {
-		a, err := answers.Next(ctx)
-		if err != nil {
+	topic := aggregate.Topic{Metric: builtin.Floods, Zone: dht.Root}
+	_ = r.Cache.Follow(ctx, topic, priority.Critical, func(a *aggregate.Answer) { // Run tries again
+		if !r.isHost() {
+			stop()
 			return
 		}
 		if tracker == nil || a.Tick < tracker.Tick() { // the clock has been set back
 			tracker = r.resume(a)
 		}
 		tracker.Observe(a, r.Floods.Current().Settings)
-		var targets []netip.Prefix
-		for _, attack := range tracker.Open() {
-			targets = append(targets, attack.Target)
-		}
-		if err := r.Floods.SetFlooded(targets); err != nil {
-			r.Log.Warn("the sites cannot be told of a flood", "cause", err)
-		}
+		r.tell(tracker.Open())
+	})
+}
+
+func (r *FloodRelay) tell(attacks []flood.Attack) {
+	var targets []netip.Prefix
+	for _, attack := range attacks {
+		targets = append(targets, attack.Target)
+	}
+	if err := r.Floods.SetFlooded(targets); err != nil {
+		r.Log.Warn("the sites cannot be told of a flood", "cause", err)
 	}
 }
 

@@ -25,6 +25,7 @@ func (c *Cache) Subscribe(ctx context.Context, topic aggregate.Topic, class prio
 }
 
 // Follow calls take with each answer of a topic, until the subscription fails or ctx is done.
+// The answers are shared.
 func (c *Cache) Follow(
 	ctx context.Context, topic aggregate.Topic, class priority.Class, take func(*aggregate.Answer),
 ) error {
@@ -34,11 +35,11 @@ func (c *Cache) Follow(
 	}
 	defer subscription.Close()
 	for {
-		answer, err := subscription.Next(ctx)
+		answer, err := subscription.next(ctx, nil)
 		if err != nil {
 			return err
 		}
-		take(answer)
+		take(answer.Answer)
 	}
 }
 
@@ -72,16 +73,6 @@ func (s *Subscription) Close() {
 	s.entry.used = time.Now()
 }
 
-// Next waits for a fresh answer other than the last that it gave, so a slow caller skips to
-// the latest. The answer is shared. It fails when ctx is done, or the metric is deleted.
-func (s *Subscription) Next(ctx context.Context) (*aggregate.Answer, error) {
-	next, err := s.next(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	return next.Answer, nil
-}
-
 // first waits for any answer, unless the host says that none is near.
 func (s *Subscription) first(ctx context.Context) (*cachedAnswer, error) {
 	return s.next(ctx, func(wait aggregate.Wait) error {
@@ -93,7 +84,9 @@ func (s *Subscription) first(ctx context.Context) (*cachedAnswer, error) {
 	})
 }
 
-// next shows giveUp, which may be nil, the host's word that there is no answer for a while.
+// next waits for a fresh answer other than the last that it gave, so a slow caller skips to the
+// latest. It fails when ctx is done, or the metric is deleted. It shows giveUp, which may be nil,
+// the host's word that there is no answer for a while.
 func (s *Subscription) next(ctx context.Context, giveUp func(aggregate.Wait) error) (*cachedAnswer, error) {
 	for {
 		seen := s.look()

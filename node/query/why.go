@@ -66,8 +66,6 @@ func (s *Service) whyAt(
 	switch status.Code(err) {
 	case codes.OK, codes.NotFound, codes.FailedPrecondition, codes.ResourceExhausted:
 		return response, err
-	case codes.Unimplemented:
-		return nil, status.Errorf(codes.FailedPrecondition, "site %s runs an earlier release; upgrade it", site)
 	}
 	return nil, silentSite(site)
 }

@@ -11,19 +11,26 @@ import (
 	"github.com/treeline-net/treeline/api"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/node/rules/event"
+	"github.com/treeline-net/treeline/node/rules/placement"
 )
 
 // maxTickBytes bounds the events that a watcher gets of one tick. A report spells a text
 // once and no name at all, so written out they can take hundreds of times its bytes.
 const maxTickBytes = 16 << 20
 
-// Describe turns an answer of the file's tree into what watchers get, but for its gap.
-func (f *File) Describe(answer *aggregate.Answer) *treelinev1.EventTick {
-	plain := api.EncodeAnswer(answer, 0)
+// ReadSound gives the events of an answer that come before any fault in it. The rest count as left out.
+func (f *File) ReadSound(answer *aggregate.Answer) placement.Shown {
 	shown, err := f.Read(answer)
 	if err != nil {
 		shown.LeftOut++ // at least
 	}
+	return shown
+}
+
+// Describe turns an answer of the file's tree into what watchers get, but for its gap.
+func (f *File) Describe(answer *aggregate.Answer) *treelinev1.EventTick {
+	plain := api.EncodeAnswer(answer, 0)
+	shown := f.ReadSound(answer)
 	events := encodeWhatFits(shown.Events)
 	return &treelinev1.EventTick{
 		Rules: f.Name, Zone: plain.GetZone(), Time: plain.GetTime(), Host: plain.Host, Coverage: plain.GetCoverage(),
