@@ -9,6 +9,7 @@ import (
 
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/cluster/ledger"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
 // Failover of the sender.
@@ -41,7 +42,7 @@ const (
 	refuteTime = 3 * time.Second
 
 	// The rank's name and the value of a suspicion that has stood are part of the protocol.
-	rankName   = "traffic"
+	rankName   = builtin.Traffic
 	passedOver = "passed over"
 )
 

@@ -133,7 +133,7 @@ func (r *rule) setCondition() error {
 		r.Limit, err = float64(slices.Index(states, w.State)), oneOf("state", w.State, states...)
 		err = cmp.Or(oneOf("metric", w.Metric, builtin.CongestedSites, builtin.CongestedAreas), err)
 	case judge.Coverage:
-		w.Metric, w.ForS = cmp.Or(w.Metric, "traffic"), cmp.Or(w.ForS, new(uint32(coverageFor)))
+		w.Metric, w.ForS = cmp.Or(w.Metric, builtin.Traffic), cmp.Or(w.ForS, new(uint32(coverageFor)))
 	case judge.Flood:
 		w.Metric, w.ResolveAfterS = builtin.Floods, cmp.Or(w.ResolveAfterS, uint32(flood.DefaultHold/time.Second))
 	case judge.HeavyHitter:

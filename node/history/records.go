@@ -18,6 +18,7 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
 // Limits on records.
@@ -33,7 +34,7 @@ const (
 const Incidents = "incidents"
 
 // recordTopic is the one whose keepers also keep the records.
-var recordTopic = aggregate.Topic{Metric: "traffic", Zone: dht.Root}
+var recordTopic = aggregate.Topic{Metric: builtin.Traffic, Zone: dht.Root}
 
 // A Record is a small thing that the cluster remembers, such as an incident.
 type Record struct {

@@ -6,10 +6,11 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/node/metric/builtin"
 )
 
 // coverageMetric is the one from whose answers a lost site is missing.
-const coverageMetric = "traffic"
+const coverageMetric = builtin.Traffic
 
 // unnamed stands for the missing sites that an answer, or an incident, has no room to name.
 const unnamed = "(others)"

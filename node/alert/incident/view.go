@@ -14,6 +14,7 @@ import (
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/mask"
+	"github.com/treeline-net/treeline/node/query/ask"
 )
 
 // A View is what one reader may see of incidents.
@@ -90,10 +91,9 @@ func mayBeCut(text string, m mask.Mask) bool {
 // linkOf gives the part of the page's address that opens an incident in the explorer. The period
 // has some time on either side, to compare with.
 func linkOf(i *Incident) string {
-	const rowSpan = 10 // of the finest kept rows, which a period should not cut
 	began, seen := tickOf(i.GetBegan()), tickOf(cmp.Or(i.GetEnded(), i.GetSeen()))
 	margin := max(120, (seen-began)/4)
-	rounded := func(tick aggregate.Tick) string { return (tick - tick%rowSpan).Time().Format(time.RFC3339) }
+	rounded := func(tick aggregate.Tick) string { return (tick - tick%ask.RowSeconds).Time().Format(time.RFC3339) }
 	value, by, where := "bytes", "site", ""
 	switch subjectOf(i) {
 	case Flood:

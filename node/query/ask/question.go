@@ -35,8 +35,8 @@ const (
 	SiteKey = "site"
 	// settling is how long after their traffic flows can be asked.
 	settling = 2 * time.Second
-	// rowSeconds is the span of the finest rows. A period that cuts them has wider ranges.
-	rowSeconds = 10
+	// RowSeconds is the span of the finest rows. A period that cuts them has wider ranges.
+	RowSeconds = 10
 	// longPeriod is the one past which a question is in the class bulk.
 	longPeriod = 3600
 )
@@ -79,7 +79,7 @@ func Parse(typed *treelinev1.Question, now time.Time) (*Question, error) {
 func Within(typed *treelinev1.Question, from, until int64, now time.Time) {
 	step, _ := units.Seconds(typed.GetStep()) // Parse says what is wrong with the step and the times
 	multiple := roundStep(int64(step))
-	end, endErr := parseTime("until", typed.GetUntil(), now, rowSeconds)
+	end, endErr := parseTime("until", typed.GetUntil(), now, RowSeconds)
 	switch {
 	case typed.GetSince() != "":
 	case endErr == nil && end <= from: // which gets an empty answer, not an error about a since that nobody gave
@@ -112,7 +112,7 @@ func (q *Question) setPeriod(typed *treelinev1.Question, now time.Time) error {
 	q.Since, sinceErr = parseTime("since", typed.GetSince(), now, roundStep(q.Step))
 	q.Until = now.Add(-settling).Unix()
 	if typed.GetUntil() != "" {
-		q.Until, untilErr = parseTime("until", typed.GetUntil(), now, rowSeconds)
+		q.Until, untilErr = parseTime("until", typed.GetUntil(), now, RowSeconds)
 	}
 	switch err := cmp.Or(sinceErr, untilErr); {
 	case err != nil:
@@ -127,10 +127,10 @@ func (q *Question) setPeriod(typed *treelinev1.Question, now time.Time) error {
 
 // roundStep is what a series that begins some time ago begins on a multiple of.
 func roundStep(step int64) int64 {
-	if step > 0 && step%rowSeconds == 0 {
+	if step > 0 && step%RowSeconds == 0 {
 		return step
 	}
-	return rowSeconds
+	return RowSeconds
 }
 
 // parseTime rounds a time that says how long ago down to a multiple of some seconds.

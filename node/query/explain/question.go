@@ -22,7 +22,6 @@ const (
 	longestBefore  = 4 * 3600 // unless the period itself is longer
 	// leastCovered is how much of the time before a site must cover, or a quarter of the period if that is more.
 	leastCovered = 5
-	rowSeconds   = 10 // the span of the finest rows, which its start should not cut
 )
 
 // A Question asks what rose in a period. It has no keys and no step.
@@ -56,7 +55,7 @@ func Parse(typed *treelinev1.ExplainRequest, now time.Time) (*Question, error) {
 	}
 	q.Before = before.Unix()
 	if _, err := units.Time(typed.GetBefore()); err != nil { // it says how long ago, and is rounded as since is
-		q.Before -= q.Before % rowSeconds
+		q.Before -= q.Before % ask.RowSeconds
 	}
 	if q.Before > q.Since {
 		return nil, invalid("before is later than since; the time to compare with must end before the period begins")
@@ -81,7 +80,7 @@ func (q *Question) timeBefore(lag int64) period {
 	}
 	seconds := max(min(beforeMultiple*own, longestBefore), own, shortestBefore) + 2*lag
 	since := max(until-seconds, 0)
-	return period{since - since%rowSeconds, max(until, 1)}
+	return period{since - since%ask.RowSeconds, max(until, 1)}
 }
 
 // enough is the least of the time before that a site must cover.
