@@ -135,14 +135,18 @@ func (i *Identity) MetStranger(address string) {
 
 // Run takes up renewals until ctx is done. It fails once the cluster will not have this node.
 func (i *Identity) Run(ctx context.Context) error {
+	renewals := i.ledger.Changed(ledger.Secrets, ledger.Renewal)
+	i.takeRenewal()
 	for {
-		changed := i.ledger.Changed(ledger.Expelled, ledger.Site, ledger.Secrets, ledger.Renewal)
-		i.takeRenewal()
+		roster := i.ledger.Changed(ledger.Expelled, ledger.Site)
 		if err := i.standing(); err != nil {
 			return err
 		}
 		select {
-		case <-changed:
+		case <-roster:
+		case <-renewals:
+			renewals = i.ledger.Changed(ledger.Secrets, ledger.Renewal)
+			i.takeRenewal()
 		case err := <-i.refused:
 			return err
 		case <-ctx.Done():

@@ -40,8 +40,8 @@ func NewService(router *Router, g *gossip.Gossip) *Service {
 }
 
 // carry checks a call, and joins its tunnel to the connection that find gives.
-func (s *Service) carry(ctx context.Context, t tunnel, find func(from dht.Site) (net.Conn, error)) error {
-	from, _, sound := link.Named(ctx)
+func (s *Service) carry(ctx context.Context, t tunnel, find func(from, to dht.Site) (net.Conn, error)) error {
+	from, to, sound := link.Named(ctx)
 	defer s.open.Add(-1)
 	switch open := s.open.Add(1); {
 	case s.router.config.DialsOut:
@@ -51,7 +51,7 @@ func (s *Service) carry(ctx context.Context, t tunnel, find func(from dht.Site) 
 	case open > MaxTunnels:
 		return status.Errorf(codes.ResourceExhausted, "site %s carries %d tunnels already", s.router.config.Site, MaxTunnels)
 	}
-	conn, err := find(from)
+	conn, err := find(from, to)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (s *Service) carry(ctx context.Context, t tunnel, find func(from dht.Site) 
 
 // Gossip implements the service.
 func (s *Service) Gossip(stream peerv1.Relay_GossipServer) error {
-	return s.carry(stream.Context(), stream, func(from dht.Site) (net.Conn, error) {
+	return s.carry(stream.Context(), stream, func(from, _ dht.Site) (net.Conn, error) {
 		near, far := net.Pipe()
 		go s.gossip.Serve(far, from)
 		return near, nil
@@ -71,10 +71,10 @@ func (s *Service) Gossip(stream peerv1.Relay_GossipServer) error {
 
 // Connect serves only where one of the two ends is a site that this node carries, so no tunnel goes in a circle.
 func (s *Service) Connect(stream peerv1.Relay_ConnectServer) error {
-	return s.carry(stream.Context(), stream, func(from dht.Site) (net.Conn, error) {
+	return s.carry(stream.Context(), stream, func(from, to dht.Site) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(stream.Context(), connectTimeout)
 		defer cancel()
-		switch _, to, _ := link.Named(ctx); {
+		switch {
 		case s.gossip.Carries(to):
 			return s.router.spares.take(ctx, to)
 		case s.gossip.Carries(from) && s.router.addressOf(to).IsValid():
@@ -86,7 +86,7 @@ func (s *Service) Connect(stream peerv1.Relay_ConnectServer) error {
 
 // Await implements the service.
 func (s *Service) Await(stream peerv1.Relay_AwaitServer) error {
-	return s.carry(stream.Context(), stream, func(from dht.Site) (net.Conn, error) {
+	return s.carry(stream.Context(), stream, func(from, _ dht.Site) (net.Conn, error) {
 		conn, err := s.router.spares.offer(stream.Context(), from)
 		if err != nil {
 			return nil, err
