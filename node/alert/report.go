@@ -29,11 +29,10 @@ func (e *evaluator) report() {
 }
 
 func (e *evaluator) incidentOf(i judge.Incident) *incident.Incident {
-	r, whenFired := e.rule, i
-	whenFired.Ended, whenFired.Withdrawn, whenFired.Answered = nil, false, false
+	r := e.rule
 	told := &incident.Incident{
 		Kind: incident.Alert, On: new(string(r.On)), Alert: new(r.written.GetName()), Zone: string(r.topic.Zone),
-		Began: timestamppb.New(i.Began.Tick.Time()), Summary: r.summary(whenFired), Peak: r.peaks(i),
+		Began: timestamppb.New(i.Began.Tick.Time()), Summary: r.summary(i.WhenFired()), Peak: r.peaks(i),
 	}
 	if !i.Firing() {
 		told.Ended = timestamppb.New(i.Ended.Tick.Time())

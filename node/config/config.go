@@ -4,9 +4,8 @@
 // The command line wins over the environment, and that over the file. A value
 // replaces the one beneath it whole: lists are not joined.
 //
-// The packages beneath it read what people type, for the whole program: units has durations,
-// times, shares, sizes and rates; spelling has names and prefixes; yamlfile has YAML; and
-// setting ties an error to the setting at fault. None of them knows any other part of a node.
+// The packages beneath it read what people type, for the whole program: units, names, masks and
+// files. None of them knows any other part of a node.
 package config
 
 import (

@@ -1,5 +1,5 @@
 // Package incident finds, stores and lists stretches of trouble: a congested site or area, a flood,
-// lost coverage, and an alert that fired. It owns history's records of the kind "incident".
+// lost coverage, and an alert that fired. It owns history's records of the kind "incidents".
 //
 // A Tracker is a plain value that turns the root's answers into incidents. A replay drives one in
 // capture time. In a live cluster the sender of alerts runs a Recorder, which feeds one from the cache

@@ -21,7 +21,7 @@ func (s *State) Owed(repeat bool) (notices []Incident) {
 	for _, i := range s.Incidents {
 		if !taken[i.Key] && (!i.Told || !i.Firing() || repeat) {
 			if !i.Told {
-				i.Ended, i.Withdrawn, i.Answered = nil, false, false
+				i = i.WhenFired()
 			}
 			notices = append(notices, i)
 		}

@@ -54,6 +54,12 @@ func (i *Incident) noteWorst(c Condition, e Evidence) {
 // Firing reports whether the incident has yet to end.
 func (i Incident) Firing() bool { return i.Ended == nil }
 
+// WhenFired is the incident as it stood before it ended.
+func (i Incident) WhenFired() Incident {
+	i.Ended, i.Withdrawn, i.Answered = nil, false, false
+	return i
+}
+
 // A State is all that is known of one alert. Its exported fields are what the
 // next sender needs. The zero State has judged nothing.
 type State struct {

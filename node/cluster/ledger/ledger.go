@@ -115,10 +115,8 @@ func (l *Ledger) SetOwner(owner Owner) {
 
 // Get returns a value, and whether it exists.
 func (l *Ledger) Get(kind Kind, name string) (string, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e, found := l.entries[Entry{Kind: kind, Name: name}.Key()]
-	return e.Value, found && !e.Deleted
+	e := l.Entry(kind, name)
+	return e.Value, e.Version > 0 && !e.Deleted
 }
 
 // Entry returns one that exists, and else the zero Entry or a deletion.

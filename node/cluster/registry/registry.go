@@ -1,8 +1,8 @@
-// Package registry keeps one kind of an operator's settings in the ledger: metrics,
-// files of rules or alerts. It owns all that the kinds share, and touches only the
+// Package registry keeps one kind of an operator's settings in the ledger, such as
+// metrics or alerts. It owns all that the kinds share, and touches only the
 // ledger. What a setting means is left to its Kind.
 //
-// A change goes this way. Apply checks every setting of a request, and only then
+// A change goes this way. ApplyChecked checks every setting of a request, and only then
 // writes them, each as one entry in an envelope that states its format, signed by their
 // maker. It returns once they are on the disk. Gossip spreads the entries, and at each node the
 // ledger signals that this kind has changed. The node calls Refresh, which loads

@@ -4,7 +4,6 @@ package prefixfile
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -46,7 +45,7 @@ func Read(name string, source io.Reader, word string, take func(Line) error) err
 	headingsLeft := maxHeadings
 	lines := bufio.NewScanner(source)
 	lines.Buffer(nil, MaxLine+1)
-	lines.Split(scanLines)
+	lines.Split(spelling.ScanLines)
 	for number := 1; lines.Scan(); number++ {
 		typed := asTyped.Replace(lines.Text())
 		text := strings.Trim(spelling.Tidy(typed), separators)
@@ -75,15 +74,6 @@ func Read(name string, source io.Reader, word string, take func(Line) error) err
 		return fmt.Errorf("cannot read %s: %w", name, err)
 	}
 	return nil
-}
-
-// scanLines ends a line at LF, CRLF or CR.
-func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := bytes.IndexAny(data, "\r\n")
-	if end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
-		return end + 1, data[:end], nil
-	}
-	return bufio.ScanLines(data, atEOF)
 }
 
 func cutCell(text string) (first, rest string) {

@@ -1,4 +1,4 @@
-// Package spelling reads names and prefixes as people type them, and helps one who has mistyped.
+// Package spelling reads names, prefixes and lines as people type them, and helps one who has mistyped.
 package spelling
 
 import (

@@ -41,10 +41,7 @@ func encodeMask(m mask.Mask) string {
 }
 
 func decodeMask(text string) mask.Mask {
-	m, err := mask.Parse(text)
-	if err != nil {
-		return mask.None
-	}
+	m, _ := mask.Parse(text) // what is no mask gives none
 	return m
 }
 

@@ -72,11 +72,8 @@ func (s Shown) FindField(name string, otherChoices ...string) (int, error) {
 	if i := s.Field(name); i >= 0 {
 		return i, nil
 	}
-	var names []string
-	for _, f := range s.Fields {
-		names = append(names, f.Name)
-	}
-	return 0, fmt.Errorf("%s has no field %q; %s", s.Name, name, spelling.Suggest(name, append(names, otherChoices...)))
+	choices := append(s.FieldNames(), otherChoices...)
+	return 0, fmt.Errorf("%s has no field %q; %s", s.Name, name, spelling.Suggest(name, choices))
 }
 
 // AtSites reports whether each site derives the type by itself.

@@ -66,6 +66,14 @@ func (t *Type) Field(name string) int {
 	return slices.IndexFunc(t.Fields, func(f Field) bool { return f.Name == name })
 }
 
+// FieldNames lists those of its fields, in order.
+func (t *Type) FieldNames() (names []string) {
+	for _, f := range t.Fields {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
 // New returns an input event. It keeps fields, which must fit the type.
 func (t *Type) New(at Time, fields []Value) Event {
 	e := Event{Type: t, Time: at, Fields: fields}

@@ -59,11 +59,7 @@ func (t *Type) Values(fields map[string]any) ([]Value, error) {
 }
 
 func (t *Type) unknownField(name string) error {
-	var names []string
-	for _, f := range t.Fields {
-		names = append(names, f.Name)
-	}
-	return fmt.Errorf("%s has no field %.64q; %s", t.Name, name, spelling.SuggestAnyCase(name, names))
+	return fmt.Errorf("%s has no field %.64q; %s", t.Name, name, spelling.SuggestAnyCase(name, t.FieldNames()))
 }
 
 func givenTwice(name string) error { return fmt.Errorf("%.64q is given twice; remove one", name) }

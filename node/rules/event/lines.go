@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/treeline-net/treeline/node/config/spelling"
 )
 
 // MaxLine is the longest line of events, in bytes. The largest event fits with all its text escaped.
@@ -20,7 +22,7 @@ const MaxLine = 256 << 10
 func EachLine(name string, r io.Reader, visit func(number int, line []byte) error) error {
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, MaxLine+len("\r\n"))
-	lines.Split(scanLines)
+	lines.Split(spelling.ScanLines)
 	number := 1
 	for ; lines.Scan(); number++ {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
@@ -34,14 +36,6 @@ func EachLine(name string, r io.Reader, visit func(number int, line []byte) erro
 		return fmt.Errorf("%s:%d: the line is longer than %d KiB; write one event on each line", name, number, MaxLine>>10)
 	}
 	return lines.Err()
-}
-
-// scanLines also ends a line at a lone CR, as the lexer of rules does.
-func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
-		return i + 1, data[:i], nil
-	}
-	return bufio.ScanLines(data, atEOF)
 }
 
 // ReadJSON calls visit with what Parse makes of each line, as EachLine does.

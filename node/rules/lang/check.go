@@ -128,7 +128,7 @@ func (c *checker) partition() {
 		t.Partition = t.Field(field.lower())
 		anyFlawed = anyFlawed || c.flawed[t]
 		if c.isRead(t) {
-			known = append(known, fieldNames(t)...)
+			known = append(known, t.FieldNames()...)
 		}
 	}
 	if known != nil && !anyFlawed && !slices.Contains(known, field.lower()) {
@@ -179,10 +179,6 @@ func (c *checker) checkPartition(t *event.Type, at position) {
 		c.fail(at, "the partition %q is %s in %s but %s in %s; declare it with one kind",
 			c.PartitionBy, aOrAn(kind), t.Name, aOrAn(want), other.Name)
 	}
-}
-
-func fieldNames(t *event.Type) []string {
-	return each(t.Fields, func(f event.Field) string { return f.Name })
 }
 
 // aOrAn puts the article before a kind.

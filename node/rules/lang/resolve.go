@@ -153,7 +153,7 @@ func (r *resolver) fieldKind(s *exprSyntax) (kind event.Kind) {
 	}
 	owner := slices.IndexFunc(types, func(t *event.Type) bool { return t.Field(name) >= 0 })
 	if owner < 0 {
-		hint := spelling.SuggestAnyCase(name, append(fieldNames(types[0]), "time"))
+		hint := spelling.SuggestAnyCase(name, append(types[0].FieldNames(), "time"))
 		r.fail(s.field.at, "unknown field %s; %s", s.field, hint)
 	}
 	kind = types[owner].Fields[types[owner].Field(name)].Kind
