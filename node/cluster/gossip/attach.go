@@ -2,20 +2,14 @@ package gossip
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"net/netip"
-	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/treeline-net/treeline/api/peerv1"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/setting"
-	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // Dialling out. A node that nobody can call is no member of memberlist. It attaches to one that is,
@@ -39,9 +33,6 @@ const (
 	attachSilence = 8 * time.Second
 	// maxAttachFrame has room for the most members.
 	maxAttachFrame = 4 << 20
-	secondOpinion  = 2 * time.Minute
-	// rivalPatience outlasts what the cluster remembers of an earlier run of the site.
-	rivalPatience = 30 * time.Second
 )
 
 // An Uplink is how a node that dials out reaches relays.
@@ -102,108 +93,6 @@ func (a *attachment) flush() {
 }
 
 type refusal struct{ error }
-
-// runAttached is Run for a node that dials out. Its attachment outlasts ctx by a farewell.
-func (g *Gossip) runAttached(ctx context.Context) error {
-	ended := make(chan error, 1)
-	g.calls.start(func() { ended <- g.keepAttached(g.transport.ctx) })
-	err := g.runTasks(ctx, func(ctx context.Context) error {
-		select {
-		case err := <-ended:
-			return err
-		case <-ctx.Done():
-			return nil
-		}
-	})
-	g.spread(g.config.Ledger.Written())
-	g.attachment.Load().flush()
-	err = errors.Join(err, g.Close())
-	g.calls.wait()
-	return err
-}
-
-// keepAttached is what a node that dials out has in place of keepJoining.
-func (g *Gossip) keepAttached(ctx context.Context) error {
-	began, pause := time.Now(), firstPause
-	for ctx.Err() == nil {
-		var failure error
-		for _, address := range g.relays() {
-			attached, err := g.attachTo(ctx, address)
-			if setting.Blamed(err) != "" {
-				return err
-			}
-			if attached {
-				began, pause, failure = time.Now(), firstPause, nil
-				break
-			}
-			failure = err
-		}
-		_, refused := errors.AsType[refusal](failure)
-		switch admitted := g.members.own().GetAdmitted(); {
-		case ctx.Err() != nil:
-		case !admitted && refused && time.Since(began) > rivalPatience:
-			return setting.Blame("site", failure)
-		case !admitted && !refused:
-			if err := g.admit(ctx); err != nil {
-				return err
-			}
-		case failure != nil && time.Since(began) > lonely:
-			g.warn("no node takes this one on; --dial-out takes a node's listen address. Still trying", "",
-				"addresses", g.config.Seeds, "cause", failure)
-		}
-		sleep.For(ctx, rand.N(pause))
-		pause = min(2*pause, longestPause)
-	}
-	return nil
-}
-
-// relays lists the addresses to try in one round, the operator's first.
-func (g *Gossip) relays() []string {
-	named := sample(slices.Clone(g.config.Seeds), callsPerRound)
-	isNamed := func(address string) bool { return slices.Contains(named, address) }
-	others := slices.DeleteFunc(slices.Concat(g.heardOf, g.members.listenAddresses()), isNamed)
-	addresses := slices.Concat(named, sample(others, 2))
-	// The one that has just been lost may take seconds to fail again.
-	if i := slices.Index(addresses, g.lastRelay); i >= 0 {
-		addresses = append(slices.Delete(addresses, i, i+1), g.lastRelay)
-	}
-	return addresses
-}
-
-// attachTo returns when the attachment has ended, and reports whether it had begun.
-func (g *Gossip) attachTo(ctx context.Context, address string) (bool, error) {
-	relay, err := g.config.Uplink.Dial(address)
-	if err != nil {
-		return false, err
-	}
-	defer relay.Close()
-	a, err := g.attach(ctx, relay, slices.Contains(g.config.Seeds, address))
-	if err != nil {
-		g.config.Log.Debug("cannot attach", "address", address, "cause", err)
-		return false, err
-	}
-	defer a.stream.conn.Close()
-	g.lastRelay = address
-	g.config.Log.Info("dialled out", "relay", siteOf(a.name), "address", address)
-	g.attachment.Store(a)
-	signal(g.members.changed)
-	g.tellRelay() // of any change since its first message
-
-	group, attached := errgroup.WithContext(ctx)
-	group.Go(func() error { return a.Carry(attached) })
-	group.Go(func() error { return g.keepTellingRelay(attached, a) })
-	group.Go(func() error { return g.keepHearingRelay(a) })
-	group.Go(func() error { return g.keepLevel(attached, a) })
-	err = group.Wait()
-
-	g.attachment.Store(nil)
-	g.heardOf = g.members.listenAddresses()
-	g.members.forgetAll()
-	if ctx.Err() == nil {
-		g.config.Log.Warn("lost the relay", "relay", siteOf(a.name), "cause", err)
-	}
-	return true, err
-}
 
 func (g *Gossip) attach(ctx context.Context, relay Relay, seed bool) (*attachment, error) {
 	if err := g.exchangeVia(ctx, relay, seed); err != nil {
@@ -303,47 +192,6 @@ func (g *Gossip) keepHearingRelay(a *attachment) error {
 		if due {
 			signal(a.fetch)
 		}
-	}
-}
-
-// keepLevel admits the node, and holds the exchanges that are due.
-func (g *Gossip) keepLevel(ctx context.Context, a *attachment) error {
-	if !g.members.own().GetAdmitted() {
-		if err := g.admit(ctx); err != nil {
-			return err
-		}
-	}
-	opinions, beats := time.Tick(secondOpinion), time.Tick(attachBeat)
-	for {
-		select {
-		case <-a.fetch:
-			if err := g.exchangeVia(ctx, a, false); errors.Is(err, errStranger) {
-				return err
-			}
-		case <-opinions:
-			g.askAnother(ctx)
-		case <-beats:
-			if !g.config.Ledger.Behind() {
-				g.config.Ledger.CatchUp()
-			}
-		case <-ctx.Done():
-			return nil
-		}
-		if g.retired() {
-			return g.checkName(false)
-		}
-	}
-}
-
-// askAnother prefers the operator's addresses, since the relay could make others up.
-func (g *Gossip) askAnother(ctx context.Context) {
-	address := g.relays()[0]
-	if address == g.lastRelay {
-		return
-	}
-	if relay, err := g.config.Uplink.Dial(address); err == nil {
-		_ = g.exchangeVia(ctx, relay, false) // it is only a precaution
-		_ = relay.Close()
 	}
 }
 

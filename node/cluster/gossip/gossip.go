@@ -89,12 +89,9 @@ type Gossip struct {
 	differing atomic.Pointer[member] // the last whose answer to a probe showed another ledger
 	disagreed atomic.Int32           // how many such answers in a row have shown other members
 	reached   bool                   // a peer has called back; belongs to keepJoining
-	carried   carried
 
-	// These serve a node that dials out. The last two belong to keepAttached.
-	attachment atomic.Pointer[attachment]
-	lastRelay  string
-	heardOf    []string // where the members served when it was last attached
+	carried    carried                    // at a relay
+	attachment atomic.Pointer[attachment] // at a node that dials out
 
 	veteran  bool        // it has had its cluster's settings in an earlier run
 	levelled atomic.Bool // an exchange has ended well in this one

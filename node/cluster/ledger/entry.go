@@ -158,23 +158,6 @@ func (e Entry) history() History {
 	return past
 }
 
-// logLoss tells of a setting that gave way to one whose writer had not seen it. It
-// leaves the values out, since an alert's holds its receiver's URL.
-func (l *Ledger) logLoss(lost, stands Entry) {
-	if !lost.Kind.isSetting() || lost.Version == 0 || lost.saysSame(stands) ||
-		slices.Contains(stands.Past[:], lost.time()) {
-		return
-	}
-	facts := []any{"kind", lost.Kind, "name", lost.Name, "lost", lost.describe(), "stands", stands.describe()}
-	if stands.Writer == "" || lost.time() < stands.Past[len(stands.Past)-1] {
-		// No history reaches back to it, so this node may only have missed some changes.
-		l.owner.Log.Info("a change was replaced by a later one", facts...)
-		return
-	}
-	l.owner.Log.Warn("a change lost to a later one that was made without knowing of it; repeat it if it should stand",
-		facts...)
-}
-
 // mostEdits tells a count of edits from a time: it is 12 days into 1970.
 const mostEdits = 1 << 40
 
