@@ -193,3 +193,10 @@ func TestKeysAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 }
+
+// Package catalog lies beneath package builtin, and so spells the name itself.
+func TestTheDefaultRulesShareTheHostsOfTraffic(t *testing.T) {
+	if got := newShelf(t).rules.Current().Find(catalog.DefaultName).HostedWith; got != builtin.Traffic {
+		t.Errorf("they are hosted with %q", got)
+	}
+}
