@@ -115,10 +115,8 @@ func (l *Ledger) SetOwner(owner Owner) {
 
 // Get returns a value, and whether it exists.
 func (l *Ledger) Get(kind Kind, name string) (string, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e, found := l.entries[Entry{Kind: kind, Name: name}.Key()]
-	return e.Value, found && !e.Deleted
+	e := l.Entry(kind, name)
+	return e.Value, e.Version > 0 && !e.Deleted
 }
 
 // Entry returns one that exists, and else the zero Entry or a deletion.
@@ -168,125 +166,6 @@ func (l *Ledger) All() []Entry {
 	return slices.Collect(maps.Values(l.entries))
 }
 
-// Put writes a value in the node's own name. A setting is written even if it is there already, so that it
-// stands against an earlier change that the node has not heard of.
-func (l *Ledger) Put(kind Kind, name, value string) error {
-	return l.write(Entry{Kind: kind, Name: name, Value: value})
-}
-
-// Delete removes an entry. Likewise, a setting is deleted even if there is none.
-func (l *Ledger) Delete(kind Kind, name string) error {
-	return l.write(Entry{Kind: kind, Name: name, Deleted: true})
-}
-
-// WriteAll puts and deletes settings under one date, which it returns. So where two nodes
-// write the same names at once, one wins them all. If they do not all fit, or their maker may
-// not make them all, it writes none. The zero Credential stands for the node's own.
-func (l *Ledger) WriteAll(by secret.Credential, entries ...Entry) (time.Time, error) {
-	now, written, err := l.writeAll(by, entries)
-	for _, e := range written {
-		l.logChange(e)
-	}
-	return now, err
-}
-
-func (l *Ledger) write(e Entry) error {
-	_, err := l.WriteAll(secret.Credential{}, e)
-	return err
-}
-
-func (l *Ledger) writeAll(by secret.Credential, entries []Entry) (now time.Time, written []Entry, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now, running := l.now(), time.Now()
-	growth := 0
-	for _, e := range entries {
-		old, found := l.entries[e.Key()]
-		switch {
-		case e.Kind.isSetting():
-			e.Writer, e.Past = l.owner.Site, old.history()
-		case found && e.saysSame(old) && l.isOwn(old), !found && e.Deleted:
-			continue
-		}
-		if e, err = l.sign(e.stamped(now, old), by); err != nil {
-			return now, nil, err
-		}
-		growth += max(e.size()-old.size(), 0)
-		if err := l.checkLimits(e, growth); err != nil {
-			return now, nil, err
-		}
-		written = append(written, e)
-	}
-	for _, e := range written {
-		l.clock.note(e.Key(), draft{running, l.entries[e.Key()], by})
-		l.replace(e.Key(), e)
-		l.unspread = append(l.unspread, e)
-	}
-	return now, written, nil
-}
-
-// Merge takes entries from a node of the given cluster, and returns those that were
-// news. One that breaks a limit or lacks its proof is passed over, as are all of another cluster.
-func (l *Ledger) Merge(cluster ClusterID, entries []Entry) []Entry {
-	news, replaced := l.merge(cluster, entries)
-	for i, e := range news {
-		l.logLoss(replaced[i], e)
-		if e.beats(replaced[i]) && !l.Behind() { // else it is only a new proof, or all is news
-			l.logChange(e)
-		}
-	}
-	return news
-}
-
-func (l *Ledger) merge(cluster ClusterID, entries []Entry) (news, replaced []Entry) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if cluster != l.cluster.ID {
-		return nil, nil
-	}
-	for _, e := range entries {
-		old := l.entries[e.Key()]
-		if l.take(e) {
-			news, replaced = append(news, e), append(replaced, old)
-		}
-	}
-	return news, replaced
-}
-
-// Disputed picks the entries that Merge passes over because nothing tells whether they
-// or the ledger's own are right. Only an operator can settle those.
-func (l *Ledger) Disputed(cluster ClusterID, entries []Entry) []Entry {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var disputed []Entry
-	for _, e := range entries {
-		if cluster == l.cluster.ID && e.disputes(l.entries[e.Key()]) {
-			disputed = append(disputed, e)
-		}
-	}
-	return disputed
-}
-
-// take reports whether the entry was news.
-func (l *Ledger) take(e Entry) bool {
-	held := l.entries[e.Key()]
-	if !e.isSound() || !l.supersedes(e, held) {
-		return false
-	}
-	if err := l.check(e); err != nil {
-		l.doubts.Do(func() {
-			l.owner.Log.Warn("another node has passed on a change that this one does not take",
-				"kind", e.Kind, "name", e.Name, "cause", err)
-		})
-		return false
-	}
-	if l.set(e) != nil {
-		return false
-	}
-	delete(l.clock.drafts, e.Key())
-	return true
-}
-
 func (l *Ledger) set(e Entry) error {
 	growth := e.size() - l.entries[e.Key()].size()
 	if err := l.checkLimits(e, growth); err != nil {
@@ -332,16 +211,6 @@ func (l *Ledger) replace(key string, e Entry) {
 	l.unsaved[key] = e
 	l.cluster.Settled = l.cluster.Settled || e.Kind.isSetting()
 	l.announce(cmp.Or(e.Kind, old.Kind))
-}
-
-// Written returns the entries that this node has written since the last call, and
-// that still stand.
-func (l *Ledger) Written() []Entry {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	written := slices.DeleteFunc(l.unspread, func(e Entry) bool { return l.entries[e.Key()] != e })
-	l.unspread = nil
-	return written
 }
 
 // Save returns once every change so far is on the disk.
