@@ -35,6 +35,8 @@ func Analyze(ctx context.Context, paths []string, options Options) (*Report, err
 	if err != nil {
 		return nil, err
 	}
+	line := a.pipe(options, nil)
+	defer line.Release()
 	input, err := a.play(ctx, paths)
 	if input == nil {
 		return nil, err

@@ -56,7 +56,11 @@ func Sessions(ctx context.Context, paths []string, options Options, each func(*f
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var refused error
-	p, err := newPlayer(options, site.Config{OnSession: func(s *flow.Session) {
+	p, err := newPlayer(options, site.Config{})
+	if err != nil {
+		return nil, err
+	}
+	line := p.pipe(options, func(s *flow.Session) {
 		if refused != nil {
 			return
 		}
@@ -64,21 +68,41 @@ func Sessions(ctx context.Context, paths []string, options Options, each func(*f
 		if refused != nil {
 			stop()
 		}
-	}})
-	if err != nil {
-		return nil, err
-	}
+	})
 	input, err := p.play(ctx, paths)
-	p.site.Drain()
+	line.Drain()
+	line.Release()
 	if refused != nil {
 		return nil, refused
 	}
 	return input, err
 }
 
+// A stage is a site, as a player drives it. It may work behind the player.
+type stage interface {
+	Add(*packet.Frame)
+	Overdue(own aggregate.Tick)
+	End(last aggregate.Tick)
+	Tick(aggregate.Tick)
+	Idle() bool
+	NextTimer() (int64, bool)
+	Stats() meter.Stats
+
+	Then(func()) // runs when the site has had all that came before
+	Wait()       // returns then
+}
+
+// inStep is a stage that works in the player's own goroutine.
+type inStep struct{ *site.Site }
+
+func (s inStep) Tick(tick aggregate.Tick) { s.Site.Tick(tick) }
+func (inStep) Then(f func())              { f() }
+func (inStep) Wait()                      {}
+
 // A player stands in for a node's clock: it closes seconds as frames pass them.
 type player struct {
-	site     *site.Site
+	site     *site.Site // for callbacks, and for after the play
+	stage    stage
 	progress func(read, size int64)
 	// decode, if set, takes the frames in place of the site. They hold flow exports.
 	decode func(*packet.Frame)
@@ -98,7 +122,16 @@ func newPlayer(options Options, config site.Config) (*player, error) {
 	// A site counts as silent before its first packet, so it is never warming.
 	config.Since = -aggregate.MaxWindowTicks
 	s, err := site.New(config)
-	return &player{site: s, progress: options.Progress, ruled: config.Runner != nil, keeper: config.Keeper}, err
+	return &player{
+		site: s, stage: inStep{s}, progress: options.Progress, ruled: config.Runner != nil, keeper: config.Keeper,
+	}, err
+}
+
+// pipe makes the stage a pipeline, which the caller must release.
+func (p *player) pipe(options Options, onSession func(*flow.Session)) *pipeline {
+	line := startPipeline(p.site, options, onSession)
+	p.stage = line
+	return line
 }
 
 // play returns a nil Input if the captures could not be read at all.
@@ -118,10 +151,11 @@ func (p *player) play(ctx context.Context, paths []string) (*Input, error) {
 	if p.open != 0 {
 		p.closeLast()
 	}
+	p.stage.Wait()
 	if p.open != 0 && p.keeper != nil {
 		p.keepDrops()
 	}
-	stats := p.site.Stats()
+	stats := p.stage.Stats()
 	input := &Input{Stats: stats, First: p.first, Last: p.last, Warnings: warnings(stats, p.stream)}
 	return input, capture.Interrupted(err)
 }
@@ -140,16 +174,17 @@ func (p *player) read() error {
 		if f.Time >= p.open || frames%progressEvery == 0 {
 			p.closeUpTo(f.Time - f.Time%second)
 			if p.progress != nil {
-				p.progress(p.stream.Progress())
+				read, size := p.stream.Progress()
+				p.stage.Then(func() { p.progress(read, size) })
 			}
 		}
 		if p.keeper != nil && f.Time < p.open-second {
-			p.site.Overdue(tickAt(f.Time) + 1)
+			p.stage.Overdue(tickAt(f.Time) + 1)
 		}
 		if p.decode != nil {
 			p.decode(f)
 		} else {
-			p.site.Add(f)
+			p.stage.Add(f)
 		}
 	}
 }
@@ -158,9 +193,9 @@ func (p *player) read() error {
 // unanswered just because they did. Rules get that second whole, as from a node.
 func (p *player) closeLast() {
 	if !p.ruled {
-		p.site.End(tickAt(p.open))
+		p.stage.End(tickAt(p.open))
 	}
-	p.site.Tick(tickAt(p.open))
+	p.stage.Tick(tickAt(p.open))
 }
 
 func tickAt(end int64) aggregate.Tick { return aggregate.Tick(end / second) }
@@ -169,9 +204,9 @@ func tickAt(end int64) aggregate.Tick { return aggregate.Tick(end / second) }
 // can happen, so a gap of years costs no more than one of minutes.
 func (p *player) closeUpTo(start int64) {
 	for p.open <= start {
-		p.site.Tick(tickAt(p.open))
-		if p.onTick != nil {
-			p.onTick(p.open)
+		p.stage.Tick(tickAt(p.open))
+		if end := p.open; p.onTick != nil {
+			p.stage.Then(func() { p.onTick(end) })
 		}
 		next := p.open + second
 		if p.idle() {
@@ -181,13 +216,13 @@ func (p *player) closeUpTo(start int64) {
 	}
 }
 
-func (p *player) idle() bool { return p.site.Idle() && (!p.ruled || p.site.Stats().Flows == 0) }
+func (p *player) idle() bool { return p.stage.Idle() && (!p.ruled || p.stage.Stats().Flows == 0) }
 
 // nextBusy gives the start of the next second with a timer or a frame, as there is at start.
 // It always stops at the end of a minute in which something happened.
 func (p *player) nextBusy(start int64) int64 {
 	busy := start
-	if due, ok := p.site.NextTimer(); ok {
+	if due, ok := p.stage.NextTimer(); ok {
 		busy = min(busy, due-due%second)
 	}
 	if p.open%minute != 0 {

@@ -56,11 +56,9 @@ type Config struct {
 	Runner *rules.Runner
 	Inbox  *Inbox
 
-	// OnDelta is for a report on the site's traffic, and OnSession for one on its TCP
-	// sessions. They are as in meter.Config.
-	OnDelta   func(*flow.Delta)
-	OnSession func(*flow.Session)
-	Keeper    Keeper // it may be nil
+	// OnDelta is for a report on the site's traffic. It is as in meter.Config.
+	OnDelta func(*flow.Delta)
+	Keeper  Keeper // it may be nil
 }
 
 // A Site hands the delta of each flow that changed to every metric, so a metric
@@ -91,7 +89,6 @@ type packetPath interface {
 	Missed(end int64)
 	Close(end int64)
 	Stop(end int64)
-	Drain()
 	NextTimer() (int64, bool)
 	Stats() meter.Stats
 }
@@ -114,7 +111,7 @@ func New(config Config) (*Site, error) {
 	s.followFloods()
 	path := meter.Config{
 		KeepDuplicates: config.KeepDuplicates, MaxFlows: config.MaxFlows,
-		OnDelta: s.takeDelta, OnSession: config.OnSession,
+		OnDelta: s.AddDelta,
 	}
 	s.rules = newRules(config)
 	if s.rules != nil {
@@ -148,7 +145,8 @@ func (s *Site) Follow(metrics []*metric.Metric, files *catalog.Set) {
 // Add counts a frame in the open second, even if it is stamped earlier.
 func (s *Site) Add(f *packet.Frame) { s.packets.Add(f) }
 
-func (s *Site) takeDelta(d *flow.Delta) {
+// AddDelta is Add for a caller that follows the flows in a meter of its own.
+func (s *Site) AddDelta(d *flow.Delta) {
 	s.count(d, flood.Mirror)
 	s.verdicts.Add(d)
 	if s.config.Keeper != nil {
@@ -242,9 +240,6 @@ func (s *Site) closeWindows(second *second) []*aggregate.Window {
 		s.verdicts.fill(w, s.config.Name, &second.congestion)
 	})
 }
-
-// Drain empties the flow table, so that OnSession sees the sessions still in it.
-func (s *Site) Drain() { s.packets.Drain() }
 
 // Idle reports whether every window is empty, so that no answer can change before
 // the next frame or timer.

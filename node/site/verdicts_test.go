@@ -78,7 +78,7 @@ func (w *town) play(seconds, slow int) {
 				if area < slow {
 					rtt *= 20
 				}
-				w.takeDelta(&flow.Delta{
+				w.AddDelta(&flow.Delta{
 					Client: netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, 0, byte(area), byte(client + 1)}), 50000),
 					Server: netip.MustParseAddrPort("198.51.100.1:443"), Protocol: 6,
 					Down: flow.Counts{Bytes: uint64(1000 * (client + 1)), Packets: 1}, Opened: 1, RTT: rtt, HasRTT: true,

@@ -201,9 +201,6 @@ func (s *Shards) Stop(end int64) { s.each(func(m *Meter) { m.Stop(end) }) }
 // Missed is as for a Meter.
 func (s *Shards) Missed(end int64) { s.each(func(m *Meter) { m.Missed(end) }) }
 
-// Drain is as for a Meter.
-func (s *Shards) Drain() { s.each((*Meter).Drain) }
-
 // NextTimer is as for a Meter.
 func (s *Shards) NextTimer() (next int64, pending bool) {
 	s.each(func(*Meter) {})
