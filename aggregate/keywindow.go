@@ -125,7 +125,8 @@ func (w *keyWindow) add(b *keyTotals, key summary.Key, total precision.Range) {
 // expire returns how many keys lose just what they have gained.
 func (w *keyWindow) expire(b keyTotals) (steady int) {
 	w.floor -= b.floor
-	for _, part := range b.parts {
+	for i, part := range b.parts {
+		w.totals.ExpectAt(b.parts[min(i+2*summary.Lead, len(b.parts)-1)].entry)
 		entry := w.totals.At(part.entry)
 		entry.lo -= part.lo
 		w.addExcess(part.entry, entry, -part.excess)

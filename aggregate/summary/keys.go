@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/treeline-net/treeline/aggregate/summary/prefetch"
 	"github.com/treeline-net/treeline/precision"
 )
 
@@ -63,6 +64,9 @@ func (k *Keys) Add(key []byte, amount uint64) {
 	}
 	k.amounts[k.waiting] = amount
 	k.totals.Expect(k.keys[k.waiting])
+	if k.floor > 0 {
+		prefetch.Of(k.binOf(k.keys[k.waiting]))
+	}
 	k.waiting++
 	if k.waiting == BatchSize {
 		k.settle()
@@ -111,8 +115,8 @@ func (k *Keys) raiseFloor() {
 // chosen to share a bin gain no more than the floor.
 func (k *Keys) binOf(key Key) *uint64 {
 	hash := key.stamp
-	if key.long != nil {
-		hash = xxhash.Sum64(key.long)
+	if key.long != "" {
+		hash = xxhash.Sum64String(key.long)
 	}
 	bin, _ := bits.Mul64(hash*golden, uint64(len(k.bins)))
 	return &k.bins[bin]

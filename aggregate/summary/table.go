@@ -1,10 +1,10 @@
 package summary
 
 import (
-	"bytes"
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
+	"unsafe"
 )
 
 // The secrets keep those who send traffic from choosing keys that collide. No
@@ -23,10 +23,12 @@ const (
 
 // A Key is some bytes, ready to be found in any Table. It refers to them only
 // if they are over seven: an IPv4 address, a prefix or a port is all in its stamp.
+//
+// At four words it travels in registers. With a slice it would not, and its copies would stall the processor.
 type Key struct {
 	stamp uint64
 	hash  uint32
-	long  []byte
+	long  string // a view of the bytes, which must never leave the package
 }
 
 // KeyOf does not copy b.
@@ -37,7 +39,9 @@ func KeyOf(b []byte) Key {
 	return stamped(pack(b), nil)
 }
 
-func stamped(stamp uint64, long []byte) Key { return Key{stamp, hashOf(stamp), long} }
+func stamped(stamp uint64, long []byte) Key {
+	return Key{stamp, hashOf(stamp), unsafe.String(unsafe.SliceData(long), len(long))}
+}
 
 func pack(short []byte) uint64 {
 	n := len(short)
@@ -53,7 +57,7 @@ func pack(short []byte) uint64 {
 
 // Append adds the key's bytes to b.
 func (k Key) Append(b []byte) []byte {
-	if k.long != nil {
+	if k.long != "" {
 		return append(b, k.long...)
 	}
 	return binary.LittleEndian.AppendUint64(b, k.stamp)[:len(b)+int(k.stamp>>56)]
@@ -118,7 +122,7 @@ func (t *Table[V]) Find(k Key) (Place, bool) {
 	hash, mask := k.hash, uint32(len(t.cells)-1)
 	for i := hash & mask; t.cells[i].row != 0; i = (i + 1) & mask {
 		if c := t.cells[i]; c.hash == hash {
-			if r := &t.rows[c.row-1]; r.stamp == k.stamp && (k.long == nil || bytes.Equal(k.long, t.texts.at(r.text))) {
+			if r := &t.rows[c.row-1]; r.stamp == k.stamp && (k.long == "" || k.long == string(t.texts.at(r.text))) {
 				return Place(c.row - 1), true
 			}
 		}
@@ -131,15 +135,17 @@ func (t *Table[V]) Insert(k Key, value V) Place {
 	if 2*t.Len() >= len(t.cells) {
 		t.grow()
 	}
-	r, p := row[V]{stamp: k.stamp, value: value}, t.End()
-	if k.long != nil {
-		r.text = t.texts.add(k.long)
-	}
+	p := t.End()
 	if last := len(t.free) - 1; last >= 0 {
 		p, t.free = t.free[last], t.free[:last]
-		t.rows[p] = r
+		t.expectFree()
 	} else {
-		t.rows = append(t.rows, r)
+		t.rows = append(t.rows, row[V]{})
+	}
+	r := &t.rows[p]
+	r.stamp, r.value = k.stamp, value
+	if k.long != "" {
+		r.text = t.texts.add(k.long)
 	}
 	t.index(cell{k.hash, uint32(p) + 1})
 	return p

@@ -12,7 +12,7 @@ type span struct{ start, size uint32 }
 
 func (t *texts) at(s span) []byte { return t.bytes[s.start:][:s.size] }
 
-func (t *texts) add(text []byte) span {
+func (t *texts) add(text string) span {
 	s := span{uint32(len(t.bytes)), uint32(len(text))}
 	if len(text) >= len(t.gaps) || len(t.gaps[s.size]) == 0 {
 		t.bytes = append(t.bytes, text...)

@@ -27,9 +27,13 @@ func (t *Table[V]) Warm(keys []Key) {
 	count := 0
 	for i := range keys[:min(len(keys), BatchSize)] {
 		hash := keys[i].hash
-		if c := t.home(hash); c.hash == hash && c.row != 0 {
+		c := t.home(hash)
+		if c.hash != hash {
+			c = t.home(hash + 1)
+		}
+		if c.hash == hash && c.row != 0 {
 			prefetch.Of(&t.rows[c.row-1])
-			if keys[i].long != nil {
+			if keys[i].long != "" {
 				long[count], count = &t.rows[c.row-1], count+1
 			}
 		}
@@ -41,14 +45,26 @@ func (t *Table[V]) Warm(keys []Key) {
 	}
 }
 
+// Lead is how many turns of a loop should pass between asking for memory and needing it.
+const Lead = 8
+
+// ExpectAt asks for a row.
+func (t *Table[V]) ExpectAt(p Place) { prefetch.Of(&t.rows[p]) }
+
+// expectFree asks for the row that a later Insert will take.
+func (t *Table[V]) expectFree() {
+	if later := len(t.free) - Lead; later >= 0 {
+		t.ExpectAt(t.free[later])
+	}
+}
+
 func (t *Table[V]) home(hash uint32) *cell { return &t.cells[hash&uint32(len(t.cells)-1)] }
 
 // DeleteAll frees places that are in use, asking for each one's cell some turns before.
 func (t *Table[V]) DeleteAll(places []Place) {
-	const lead = 8
 	for i, p := range places {
-		if i+lead < len(places) {
-			t.Expect(stamped(t.rows[places[i+lead]].stamp, nil))
+		if i+Lead < len(places) {
+			t.Expect(stamped(t.rows[places[i+Lead]].stamp, nil))
 		}
 		t.delete(p)
 	}

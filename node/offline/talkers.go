@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"github.com/treeline-net/treeline/aggregate/summary"
+	"github.com/treeline-net/treeline/node/metric/flowkey"
 )
 
 // maxTalkers is how many addresses a top list counts exactly. With more, its
@@ -34,8 +35,8 @@ func newTalkers(limit int) *talkers {
 
 func (t *talkers) add(addr netip.Addr, sent, received uint64) {
 	i := t.waiting
-	t.addrs[i] = addr.As16()
-	t.keys[i], t.amounts[i] = summary.KeyOf(t.addrs[i][16-addr.BitLen()/8:]), account{sent, received}
+	t.keys[i] = summary.KeyOf(flowkey.AppendAddress(t.addrs[i][:0], addr))
+	t.amounts[i] = account{sent, received}
 	t.accounts.Expect(t.keys[i])
 	t.waiting++
 	if t.waiting == summary.BatchSize {

@@ -26,6 +26,10 @@ const (
 )
 
 func blockAt(address netip.Addr) block {
+	if address.Is4() { // As16 is several times slower
+		b := address.As4()
+		return block{0, 0xffff<<32 | uint64(binary.BigEndian.Uint32(b[:])), 128}
+	}
 	b := address.As16()
 	return block{binary.BigEndian.Uint64(b[:8]), binary.BigEndian.Uint64(b[8:]), 128}
 }

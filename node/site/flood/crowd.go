@@ -14,10 +14,10 @@ const (
 	crowdDeviations = 3
 )
 
-// A gauge counts in the open second and in the last two, and has the usual rate.
-type gauge struct{ open, last, before, usual float32 }
+// A gauge has the counts of the last two seconds, and the usual rate.
+type gauge struct{ last, before, usual float32 }
 
-func (g *gauge) close() { g.open, g.last, g.before = 0, g.open, g.last }
+func (g *gauge) close(count float32) { g.last, g.before = count, g.last }
 
 func (g *gauge) learn(gain float32) { g.usual += gain * (g.last - g.usual) }
 
@@ -49,6 +49,10 @@ func (c *crowd) explains(l *load) float64 {
 type crowds struct {
 	addresses, networks [1 << crowdBits]crowd
 	talk                gauge // of all
+	// open has the counts of the open second. Apart from the rest, they stay in the processor's cache.
+	open struct {
+		addresses, networks [1 << crowdBits][doings]float32
+	}
 }
 
 func cellOf(b block) uint64 {
@@ -59,19 +63,22 @@ func cellOf(b block) uint64 {
 func networkOf(b block) block { return b.cut(b.choose(network4, network6)) }
 
 func (c *crowds) add(address block, doing int, amount float32) {
-	c.addresses[cellOf(address)][doing].open += amount
-	c.networks[cellOf(networkOf(address))][doing].open += amount
+	c.open.addresses[cellOf(address)][doing] += amount
+	c.open.networks[cellOf(networkOf(address))][doing] += amount
 }
 
 func (c *crowds) close() {
+	var talked float32
 	for i := range c.networks {
-		c.talk.open += c.networks[i][talk].open
+		talked += c.open.networks[i][talk]
 		for doing := range doings {
-			c.addresses[i][doing].close()
-			c.networks[i][doing].close()
+			c.addresses[i][doing].close(c.open.addresses[i][doing])
+			c.networks[i][doing].close(c.open.networks[i][doing])
 		}
 	}
-	c.talk.close()
+	c.talk.close(talked)
+	clear(c.open.addresses[:])
+	clear(c.open.networks[:])
 }
 
 func (c *crowds) learn(gain float64) {

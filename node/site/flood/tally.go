@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/treeline-net/treeline/aggregate/summary"
+	"github.com/treeline-net/treeline/aggregate/summary/prefetch"
 	"github.com/treeline-net/treeline/node/metric/floodkey"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
@@ -164,6 +165,7 @@ func (t *tally) compact() {
 	at := func(rank uint64) *entry { return &t.open[rank%MaxDestinations] }
 	sorted := t.spare[:0]
 	for rest := t.order; len(rest) > 0; {
+		prefetch.Of(at(rest[min(2*summary.Lead, len(rest)-1)]))
 		alike := 1
 		for alike < len(rest) && rest[alike]>>placeBits == rest[0]>>placeBits {
 			alike++
