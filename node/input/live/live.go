@@ -31,8 +31,9 @@ const (
 	// empty just now. It allows for the time between a frame's stamp and its place in
 	// the ring, and lies well inside a tick's grace.
 	holdBack = 40 * time.Millisecond
-	// idleWait is how long Next waits for a frame.
-	idleWait = 5 * time.Millisecond
+	// idleWait is how long Next waits for a frame. Waking costs as much as thousands of frames do, and
+	// a full link of 10 Gbit/s takes longer than this to fill a ring.
+	idleWait = 20 * time.Millisecond
 	// checkEvery is how often the interfaces are asked for their state.
 	checkEvery = 100 * time.Millisecond
 )
@@ -97,7 +98,7 @@ func Open(names []string) (*Capture, error) {
 }
 
 // Next sets f to the next frame, whose data is valid until the next call. If
-// there is none, it waits a few milliseconds and returns ErrIdle, its only error.
+// there is none, it waits a moment and returns ErrIdle, its only error.
 func (c *Capture) Next(f *packet.Frame) error {
 	t := c.earliest()
 	if t == nil {

@@ -9,7 +9,6 @@ import (
 	"math"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -25,7 +24,14 @@ const (
 	queueDepth = 4096
 	// ReceiveBuffer is the bytes that are asked of the kernel, which may grant less.
 	ReceiveBuffer = 16 << 20
+
+	// longestWait is for a first datagram, and at most as long again for more. Both lie well inside a tick's grace.
+	longestWait = 20 * time.Millisecond
+	// Datagrams gather for only so long that a burst of a gigabit a second fills half of the kernel's buffer.
+	burstBytesPerSecond = 1e9 / 8
 )
+
+var errEmpty = errors.New("no datagram waits")
 
 // A Datagram is one that a Collector accepted.
 type Datagram struct {
@@ -36,7 +42,8 @@ type Datagram struct {
 
 // A Collector receives datagrams from the exporters that it accepts.
 type Collector struct {
-	conn     *net.UDPConn
+	receiver *receiver
+	address  netip.AddrPort
 	accepted []netip.Prefix
 	queue    chan Datagram
 	drained  atomic.Int64
@@ -54,13 +61,16 @@ func Listen(address string, exporters []string) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.conn, err = net.ListenUDP("udp", local); err != nil {
+	conn, err := net.ListenUDP("udp", local)
+	if err != nil {
 		return nil, setting.Errorf("flows", "%w; choose another address with --flows", err)
 	}
-	if err := stampArrivals(c.conn); err != nil {
-		return nil, errors.Join(err, c.conn.Close())
+	_ = conn.SetReadBuffer(ReceiveBuffer) // a smaller one still works, and Socket tells of it
+	c.address = conn.LocalAddr().(*net.UDPAddr).AddrPort()
+	c.receiver, err = newReceiver(conn)
+	if err != nil {
+		return nil, err
 	}
-	_ = c.conn.SetReadBuffer(ReceiveBuffer) // a smaller one still works, and Socket tells of it
 	return c, nil
 }
 
@@ -93,7 +103,7 @@ func (c *Collector) parse(address string, exporters []string) (*net.UDPAddr, err
 }
 
 // Address is where the collector listens.
-func (c *Collector) Address() netip.AddrPort { return c.conn.LocalAddr().(*net.UDPAddr).AddrPort() }
+func (c *Collector) Address() netip.AddrPort { return c.address }
 
 // Datagrams is closed when Run returns.
 func (c *Collector) Datagrams() <-chan Datagram { return c.queue }
@@ -123,7 +133,7 @@ func (s Socket) Shortfall() string {
 
 // Socket describes the socket as it is, or as it was when Run ended.
 func (c *Collector) Socket() Socket {
-	if socket, ok := readSocket(c.conn); ok {
+	if socket, ok := c.receiver.describe(); ok {
 		c.socket.Store(&socket)
 	}
 	return *cmp.Or(c.socket.Load(), &Socket{})
@@ -132,29 +142,29 @@ func (c *Collector) Socket() Socket {
 // close takes a last look at the socket first.
 func (c *Collector) close() {
 	c.Socket()
-	_ = c.conn.Close() // nothing was written
+	_ = c.receiver.Close() // nothing was written
 }
 
 // Run receives until ctx is done, and then releases the port.
 func (c *Collector) Run(ctx context.Context) {
 	defer close(c.queue)
 	defer c.close()
-	defer context.AfterFunc(ctx, c.close)()
-	buffer, note := make([]byte, math.MaxUint16), make([]byte, 64)
-	c.checkDrained()
-	for {
-		size, noted, _, from, err := c.conn.ReadMsgUDPAddrPort(buffer, note)
+	buffer := make([]byte, math.MaxUint16)
+	pause := min(time.Duration(c.Socket().Buffer/2)*time.Second/burstBytesPerSecond, longestWait)
+	for ctx.Err() == nil {
+		before := time.Now()
+		datagram, err := c.receiver.read(buffer)
 		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			c.checkDrained()
+		case errors.Is(err, errEmpty):
+			c.drained.Store(before.UnixNano())
+			c.receiver.await(pause)
 		case err != nil: // it concerns one datagram
-		case !c.accepts(from.Addr().Unmap().WithZone("")):
-			c.drained.Store(arrival(note[:noted])) // a flood of these never leaves the socket empty
+		case !c.accepts(datagram.From.Addr().Unmap().WithZone("")):
+			c.drained.Store(datagram.Time) // a flood of these never leaves the socket empty
 		default:
+			datagram.Data = bytes.Clone(datagram.Data)
 			select {
-			case c.queue <- Datagram{from, arrival(note[:noted]), bytes.Clone(buffer[:size])}:
+			case c.queue <- datagram:
 			case <-ctx.Done():
 			}
 		}
@@ -163,15 +173,6 @@ func (c *Collector) Run(ctx context.Context) {
 
 // Drained gives a time before which every datagram that arrived has been put in Datagrams.
 func (c *Collector) Drained() int64 { return c.drained.Load() }
-
-func (c *Collector) checkDrained() {
-	const every = 20 * time.Millisecond // well inside a tick's grace
-	now := time.Now()
-	if isEmpty(c.conn) {
-		c.drained.Store(now.UnixNano())
-	}
-	_ = c.conn.SetReadDeadline(now.Add(every)) // it fails only once the socket is closed
-}
 
 func (c *Collector) accepts(sender netip.Addr) bool {
 	holds := func(p netip.Prefix) bool { return p.Contains(sender) }

@@ -1,22 +1,17 @@
 package netflow
 
 import (
-	"net"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// readSocket asks the kernel, so it knows of a drop before any datagram follows.
-func readSocket(conn *net.UDPConn) (socket Socket, ok bool) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return Socket{}, false
-	}
+// describe asks the kernel, so it knows of a drop before any datagram follows.
+func (r *receiver) describe() (socket Socket, ok bool) {
 	var info [unix.SK_MEMINFO_VARS]uint32
 	size := uint32(unsafe.Sizeof(info))
 	var errno unix.Errno
-	err = raw.Control(func(fd uintptr) {
+	err := r.raw.Control(func(fd uintptr) {
 		_, _, errno = unix.Syscall6(unix.SYS_GETSOCKOPT, fd, unix.SOL_SOCKET, unix.SO_MEMINFO,
 			uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
 	})

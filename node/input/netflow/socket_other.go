@@ -2,6 +2,4 @@
 
 package netflow
 
-import "net"
-
-func readSocket(*net.UDPConn) (Socket, bool) { return Socket{}, false }
+func (r *receiver) describe() (Socket, bool) { return Socket{}, false }

@@ -76,6 +76,7 @@ func (t *clients) admit(c *clock, key summary.Key, timed bool, bytes uint64) (su
 func (t *clients) sweep(c *clock) {
 	for range min(sweepRows, t.End()) {
 		t.hand = (t.hand + 1) % t.End()
+		t.ExpectAt(min(t.hand+summary.Lead, t.End()-1))
 		idle := t.At(t.hand)
 		if idle.seen == 0 || c.slot-idle.seen <= t.keep {
 			continue

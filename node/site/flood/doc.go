@@ -6,7 +6,7 @@
 // it lists the targets that have risen, with their rates above the usual. It lists far less than a
 // flood, since other sites may have the rest, and in calm it lists next to nothing.
 //
-// The built-in metric "floods" adds those rises up every zone. [Find] reads one answer of it, of a
+// The built-in metric "floods" adds those rises up every zone. [Rises] reads one answer of it, of a
 // zone or a site, joins the rises that are parts of one target, and gives those over the least rate.
 // A [Tracker] follows them from answer to answer, and says when an attack begins and ends.
 //

@@ -44,12 +44,7 @@ type Flood struct {
 // Name is the target as events and notices have it: an address, or a prefix.
 func (f Flood) Name() string { return floodkey.TargetText(f.Target) }
 
-// Find gives the floods in an answer of the metric of floods, the strongest first.
-func Find(a *aggregate.Answer, settings *Settings) []Flood {
-	return slices.DeleteFunc(Rises(a, settings), func(f Flood) bool { return !f.Sure })
-}
-
-// Rises is Find with the targets that have risen by too little to be floods.
+// Rises gives the targets in an answer of the metric of floods, the strongest first. Those that are Sure are floods.
 func Rises(a *aggregate.Answer, settings *Settings) []Flood {
 	parts := partsOf(a)
 	targets := join(parts, settings)

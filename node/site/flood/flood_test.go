@@ -382,11 +382,12 @@ func TestTablesStayBoundedAmongScatteredDestinations(t *testing.T) {
 func TestOverlapDoesNotDoubleARate(t *testing.T) {
 	a := answerOf(1, map[string]uint64{"10.0.0.0/20": 3000, "10.0.0.0/21": 1500, "10.0.8.0/21": 1500})
 	a.Sites = 2
-	if found := Find(a, nil); len(found) != 1 || found[0].Name() != "10.0.0.0/20" {
+	if found := Rises(a, nil); len(found) != 1 || !found[0].Sure || found[0].Name() != "10.0.0.0/20" {
 		t.Errorf("apart: %+v", found)
 	}
 	a.Overlapping = append(a.Overlapping, "a", "b")
-	if r := Rises(a, nil)[0].Rates[floodkey.Packets]; len(Find(a, nil)) != 0 || r.Lo > 3000 || r.Hi < 6000 {
+	rise := Rises(a, nil)[0]
+	if r := rise.Rates[floodkey.Packets]; rise.Sure || r.Lo > 3000 || r.Hi < 6000 {
 		t.Errorf("overlapping: %+v", r)
 	}
 }
