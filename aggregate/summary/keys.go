@@ -25,6 +25,9 @@ const (
 //
 // From then on most new keys would only be forgotten in turn. So they add up in bins, by hash,
 // and one gets a place only once its bin passes the floor (Homem and Carvalho's filter).
+//
+// Invariant: a key without a place is at most its bin, which is at most the floor. Each 1 that the
+// floor rises uses up limit/2 of the total, from binned or from what the places hold above the floor.
 type Keys struct {
 	limit  int
 	totals Table[precision.Range] // in the order of arrival, the pinned ones first
@@ -131,7 +134,7 @@ func (k *Keys) Floor() uint64 {
 // Len counts the keys that are remembered.
 func (k *Keys) Len() int { return k.Totals().Len() }
 
-// Trim forgets the keys that the floor has overtaken, which tell no more than it does.
+// Trim forgets the keys that the floor has overtaken, but for pinned ones.
 func (k *Keys) Trim() {
 	if k.Floor() > 0 {
 		k.forgetUnderFloor()
@@ -145,7 +148,7 @@ func (k *Keys) Totals() *Table[precision.Range] {
 	return &k.totals
 }
 
-// All yields the keys that are remembered, in the order of their arrival.
+// All yields the keys that are remembered, in the order of their arrival. Some may lie under the floor.
 func (k *Keys) All() iter.Seq2[string, precision.Range] {
 	return func(yield func(string, precision.Range) bool) {
 		totals := k.Totals()

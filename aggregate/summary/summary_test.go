@@ -15,30 +15,56 @@ import (
 func TestKeysAgainstAMap(t *testing.T) {
 	for seed := range uint64(50) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		limit, distinct := 2+rng.IntN(60), 1+rng.IntN(200)
-		keys, exact := summary.NewKeys(limit), map[string]uint64{}
-		keys.Reset([]string{"0"})
-		var total uint64
-		for range 2000 {
-			key, amount := fmt.Sprint(rng.IntN(1+rng.IntN(distinct))), uint64(1/(rng.Float64()+0.001))
-			keys.Add([]byte(key), amount)
-			exact[key] += amount
-			total += amount
-		}
-		held := maps.Collect(keys.All())
-		for key, amount := range exact {
-			r, remembered := held[key]
-			if !remembered {
-				r.Hi = keys.Floor()
+		limit := 2 + rng.IntN(60)
+		keys := summary.NewKeys(limit)
+		// Few keys and a flood take turns, so each meets the bins that the other has left.
+		for _, distinct := range []int{1 + rng.IntN(200), 5000, 1 + rng.IntN(200)} {
+			keys.Reset([]string{pinned})
+			exact := map[string]uint64{}
+			var key []byte // the same memory for all, short and long
+			for range 4 {
+				for range 250 {
+					n, amount := rng.IntN(1+rng.IntN(distinct)), uint64(1/(rng.Float64()+0.001))
+					key = fmt.Appendf(key[:0], "%0*d", 1+n%12, n)
+					keys.Add(key, amount)
+					exact[string(key)] += amount
+				}
+				trimmed := rng.IntN(2) == 0
+				if trimmed {
+					keys.Trim()
+				}
+				if err := judgeKeys(keys, limit, exact, trimmed); err != nil {
+					t.Fatalf("seed %d, limit %d, %d keys: %v", seed, limit, distinct, err)
+				}
 			}
-			if !r.Contains(precision.Exactly(amount)) || (key == "0" || distinct <= limit) && r.Width() > 0 {
-				t.Fatalf("seed %d: key %s has %d, and the range %v", seed, key, amount, r)
-			}
-		}
-		if keys.Len() > limit+1 || keys.Floor() > 2*total/uint64(limit) {
-			t.Fatalf("seed %d: %d keys and a floor of %d, for a limit of %d and a total of %d", seed, keys.Len(), keys.Floor(), limit, total)
 		}
 	}
+}
+
+const pinned = "0"
+
+func judgeKeys(keys *summary.Keys, limit int, exact map[string]uint64, trimmed bool) error {
+	held, floor := maps.Collect(keys.All()), keys.Floor()
+	var total uint64
+	for key, amount := range exact {
+		r, remembered := held[key]
+		if !remembered {
+			r.Hi = floor
+		}
+		if !r.Contains(precision.Exactly(amount)) || (key == pinned || len(exact) <= limit) && r.Width() > 0 {
+			return fmt.Errorf("key %s has %d, and the range %v", key, amount, r)
+		}
+		total += amount
+	}
+	for key, r := range held {
+		if key != pinned && (exact[key] == 0 || trimmed && r.Hi <= floor) {
+			return fmt.Errorf("key %s has %d, and is kept as %v by a floor of %d", key, exact[key], r, floor)
+		}
+	}
+	if len(held) > limit+1 || floor > 2*total/uint64(limit) {
+		return fmt.Errorf("%d keys and a floor of %d, for a total of %d", len(held), floor, total)
+	}
+	return nil
 }
 
 func TestTrimAgainstTheSamples(t *testing.T) {

@@ -28,7 +28,7 @@ const (
 type Key struct {
 	stamp uint64
 	hash  uint32
-	long  string // a view of the bytes, which must never leave the package
+	long  string // a view of bytes that may change: never hand it out, or make a Key the key of a map
 }
 
 // KeyOf does not copy b.
