@@ -117,7 +117,7 @@ func (e *Engine) SetView(view dht.View) {
 	e.view, e.reroute = view, true
 	// A suspect stays one while it is down, or each flap of gossip would bring its children back.
 	maps.DeleteFunc(e.suspects, func(site dht.Site, _ time.Time) bool { return !view.Has(site.Vertex()) })
-	e.routing = e.View()
+	e.routing = e.View() // reports and scouts need it before the next Step routes
 }
 
 // View is the node's belief, in which hosts that have fallen silent are down.
@@ -147,7 +147,9 @@ func (e *Engine) Restart() {
 	}
 	clear(e.suspects)
 	clear(e.hearings)
-	e.leases, e.local, e.heard, e.shunned, e.reroute = leases{}, Frame{}, time.Time{}, false, true
+	e.leases, e.local = leases{}, Frame{}
+	e.heard, e.recheck = time.Time{}, time.Time{}
+	e.shunned, e.reroute = false, true
 }
 
 // Close reads a window that has just closed a tick, unless its spec is none of the engine's.
