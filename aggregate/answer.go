@@ -14,6 +14,8 @@ import (
 // MaxMissing is the most missing sites that an answer names.
 const MaxMissing = 100
 
+func firstSites(sites dht.Set) dht.Set { return sites[:min(len(sites), MaxMissing)] }
+
 // An Answer is one zone's view of one tree at one tick. Every range in it
 // contains the traffic that passed the zone's sites that are not missing.
 type Answer struct {
@@ -103,13 +105,13 @@ func answerOf(l *layout, zone dht.Vertex, tick Tick, sum *state, roster dht.Set)
 	a := &Answer{
 		Topic: l.tree.At(zone), Spec: l.hash, Tick: tick, Window: l.Window, Every: l.Every,
 		Sites: len(sum.coverage), Expected: len(sum.coverage) + len(missing), Dormant: len(sum.dormant),
-		Missing: missing[:min(len(missing), MaxMissing)], Coverage: sum.coverage,
+		Missing: firstSites(missing), Coverage: sum.coverage,
 		Caveats: sum.caveats, Contexts: sum.contexts, Overlapping: sum.coveredOverlap(),
 		Values: l.values(sum.traffic()), Keyed: l.Kind == Keyed, Events: sum.shown,
 	}
 	if l.ListsStates() && a.Dormant > 0 {
 		a.Dormant, a.Unjudged = 0, len(sum.dormant)
-		a.UnjudgedSites = sum.dormant[:min(a.Unjudged, MaxMissing)]
+		a.UnjudgedSites = firstSites(sum.dormant)
 	}
 	for i, v := range a.Values {
 		if a.Sites == 0 || l.Kind == Sum && a.Unknown&(1<<i) != 0 {

@@ -35,8 +35,8 @@ func (a *Answer) Strict() *Answer {
 	if a.Unjudged == 0 {
 		return a
 	}
-	strict, missing := *a, a.Missing.Union(a.UnjudgedSites)
-	strict.Expected, strict.Missing = a.Expected+a.Unjudged, missing[:min(len(missing), MaxMissing)]
+	strict := *a
+	strict.Expected, strict.Missing = a.Expected+a.Unjudged, firstSites(a.Missing.Union(a.UnjudgedSites))
 	strict.Unjudged, strict.UnjudgedSites = 0, nil
 	return &strict
 }

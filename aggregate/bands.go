@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/treeline-net/treeline/precision"
@@ -144,15 +143,4 @@ func addAll(ranges []precision.Range) (sum precision.Range) {
 		sum = sum.Add(r)
 	}
 	return sum
-}
-
-// rangeOf gives the range of a key, listed or not.
-func (s *state) rangeOf(k key) precision.Range {
-	i, found := slices.BinarySearchFunc(s.keys, k, func(entry listed, k key) int {
-		return cmp.Or(cmp.Compare(entry.rank, k.rank), cmp.Compare(entry.text, k.text))
-	})
-	if !found {
-		return precision.Range{Hi: s.floor}
-	}
-	return s.keys[i].Range
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/treeline-net/treeline/aggregate/overlap"
-	"github.com/treeline-net/treeline/dht"
 )
 
 // SetFlows gives the window the site's sample of flows as of a second. Call it for each second,
@@ -54,11 +53,10 @@ func (f *windowFlows) whole() overlap.Sample {
 }
 
 func checkFlows(r *Report) error {
-	outside := func(site dht.Site) bool { return !r.Child.MayHold(site) }
-	if len(r.Overlapping) > MaxMissing || !r.Overlapping.Valid() || slices.ContainsFunc(r.Overlapping, outside) {
+	if len(r.Overlapping) > MaxMissing || !isSetBeneath(r.Overlapping, r.Child) {
 		return errors.New("its overlapping sites are no set of sites beneath it")
 	}
-	foreign := func(e overlap.Entry) bool { return !e.Site.Valid() || outside(e.Site) }
+	foreign := func(e overlap.Entry) bool { return !e.Site.Valid() || !r.Child.MayHold(e.Site) }
 	if r.Flows != nil && (!r.Flows.Valid() || slices.ContainsFunc(r.Flows.Entries, foreign)) {
 		return errors.New("its sample of flows is unsound")
 	}

@@ -50,14 +50,16 @@ type listed struct {
 // Invariant: the keys rise strictly.
 type keyList []listed
 
+func byKey(a, b listed) int {
+	if a.rank != b.rank {
+		return cmp.Compare(a.rank, b.rank)
+	}
+	return cmp.Compare(a.text, b.text)
+}
+
 // sorted makes a keyList of entries in any order. Of equal keys it keeps one.
 func sorted(entries []listed) keyList {
-	slices.SortFunc(entries, func(a, b listed) int {
-		if a.rank != b.rank {
-			return cmp.Compare(a.rank, b.rank)
-		}
-		return cmp.Compare(a.text, b.text)
-	})
+	slices.SortFunc(entries, byKey)
 	return slices.CompactFunc(entries, func(a, b listed) bool { return a.is(b.key) })
 }
 

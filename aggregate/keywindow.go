@@ -60,8 +60,8 @@ type keyPart struct {
 	excess int64
 }
 
-func newKeyWindow(ticks int) *keyWindow {
-	limit := min(max(windowKeys/ticks, leastTickKeys), mostTickKeys)
+func newKeyWindow(l *layout) *keyWindow {
+	limit := min(max(windowKeys/int(l.Window/l.Every), leastTickKeys), mostTickKeys)
 	return &keyWindow{open: summary.NewKeys(limit), bar: math.MaxUint64} // no key is near before the first list
 }
 

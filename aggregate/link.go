@@ -81,12 +81,18 @@ func (e *Engine) noteAnswered(now time.Time, host dht.Site, l *link, acks int) {
 	}
 	l.due, l.scouting, l.scouted = time.Time{}, false, nil
 	l.unacked = slices.Delete(l.unacked, 0, min(acks, len(l.unacked)))
-	if len(l.unacked) > 0 {
-		l.due = l.unacked[0].Add(e.patienceWith(host, l))
-	}
+	e.awaitAck(host, l)
 	if _, suspect := e.suspects[host]; suspect {
 		delete(e.suspects, host)
 		e.reroute = true
+	}
+}
+
+// awaitAck starts the wait for the oldest frame that is under way. One that has begun keeps its
+// end, whatever becomes of the patience, and only scouts put that off.
+func (e *Engine) awaitAck(host dht.Site, l *link) {
+	if l.due.IsZero() && len(l.unacked) > 0 {
+		l.due = l.unacked[0].Add(e.patienceWith(host, l))
 	}
 }
 
@@ -213,9 +219,7 @@ func (e *Engine) send(now time.Time, stream Stream, l *link) {
 	} else {
 		l.active = now
 		l.unacked = append(l.unacked, now)
-		if l.due.IsZero() {
-			l.due = now.Add(e.patienceWith(stream.Peer, l))
-		}
+		e.awaitAck(stream.Peer, l)
 	}
 	e.out.Send = append(e.out.Send, Envelope{stream, frame})
 }

@@ -122,7 +122,6 @@ func (s *slot) grant(allowance precision.Allowance) Grant {
 }
 
 func checkReport(l *layout, r *Report) error {
-	outside := func(site dht.Site) bool { return !r.Child.MayHold(site) }
 	badContext := func(c ContextSites) bool { return len(c.Name) > MaxContextName || c.Sites < 0 }
 	switch {
 	case r.Exact && l.Kind != Keyed:
@@ -133,14 +132,18 @@ func checkReport(l *layout, r *Report) error {
 		return errors.New("it has more events than the metric can hold")
 	case r.Tick > lastTick || !l.Due(r.Tick):
 		return fmt.Errorf("%d is no tick of the metric", r.Tick)
-	case !r.Joined.Valid() || !r.Left.Valid() || slices.ContainsFunc(r.Joined, outside):
+	case !isSetBeneath(r.Joined, r.Child) || !r.Left.Valid():
 		return errors.New("its coverage is no set of sites beneath it")
-	case !r.Slept.Valid() || !r.Woke.Valid() || slices.ContainsFunc(r.Slept, outside):
+	case !isSetBeneath(r.Slept, r.Child) || !r.Woke.Valid():
 		return errors.New("its dormant sites are no set of sites beneath it")
 	case len(r.Contexts) > MaxContexts || slices.ContainsFunc(r.Contexts, badContext):
 		return errors.New("it has contexts that no spec can have")
 	}
 	return cmp.Or(checkRanges(l, r), checkElsewhere(l, r))
+}
+
+func isSetBeneath(sites dht.Set, v dht.Vertex) bool {
+	return sites.Valid() && !slices.ContainsFunc(sites, func(site dht.Site) bool { return !v.MayHold(site) })
 }
 
 func checkRanges(l *layout, r *Report) error {

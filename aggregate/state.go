@@ -51,6 +51,14 @@ func newState(l *layout) state {
 // total is the least that the metric's total can be.
 func (s *state) total(l *layout) uint64 { return s.cells[l.totalCell()].Lo }
 
+// rangeOf gives the range of a key, listed or not.
+func (s *state) rangeOf(k key) precision.Range {
+	if i, found := slices.BinarySearchFunc(s.keys, listed{key: k}, byKey); found {
+		return s.keys[i].Range
+	}
+	return precision.Range{Hi: s.floor}
+}
+
 // boundsKeys reports whether the state of a keyed metric has an upper bound for every key.
 func (s *state) boundsKeys() bool {
 	return max(s.doubtOf(0).Traffic(s.cells[0]).Hi, s.trafficFloor()) != precision.Unbounded &&

@@ -63,9 +63,8 @@ func (v *Verdict) SameSharing(other *Verdict) bool {
 
 func checkVerdicts(g *Grant) error {
 	unsound := func(v *Verdict) bool {
-		outside := func(site dht.Site) bool { return !v.Vertex.MayHold(site) }
 		return !v.Vertex.Valid() || !v.Vertex.Above(g.Child) || v.Seconds < 0 || len(v.Unjudged) > MaxMissing ||
-			len(v.Pairs) > MaxPairs || len(v.Sites) > MaxMissing || !v.Sites.Valid() || slices.ContainsFunc(v.Sites, outside)
+			len(v.Pairs) > MaxPairs || len(v.Sites) > MaxMissing || !isSetBeneath(v.Sites, v.Vertex)
 	}
 	if len(g.Verdicts) > maxHeight || slices.ContainsFunc(g.Verdicts, unsound) {
 		return errors.New("it has a verdict on overlap that no vertex above it can give")
@@ -163,8 +162,6 @@ func (v *vertex) remembersSince() Tick {
 	}
 	return since
 }
-
-func firstSites(sites dht.Set) dht.Set { return sites[:min(len(sites), MaxMissing)] }
 
 // sharing has the last tick at which each pair and site was known to share traffic.
 type sharing struct {

@@ -66,7 +66,7 @@ func newWindow(l *layout) *Window {
 	w := &Window{layout: l}
 	w.open.cells = l.blank(nil)
 	if l.Kind == Keyed {
-		w.keys = newKeyWindow(int(l.Window / l.Every))
+		w.keys = newKeyWindow(l)
 	}
 	return w
 }

@@ -123,7 +123,7 @@ type keyVariances struct {
 const firstVariance = 1 << 20
 
 func newKeyVariances(l *layout, first float64) *keyVariances {
-	return &keyVariances{keyWindow: newKeyWindow(int(l.Window / l.Every)), unit: first / firstVariance}
+	return &keyVariances{keyWindow: newKeyWindow(l), unit: first / firstVariance}
 }
 
 func (v *keyVariances) add(key []byte, variance float64) {

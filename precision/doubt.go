@@ -5,8 +5,8 @@ import "math"
 // Confidence is the least chance that a range which rests on samples holds the traffic.
 const Confidence = 0.999
 
-// tail is the exponent at which each end of such a range fails half as often as allowed.
-var tail = math.Log(2 / (1 - Confidence))
+// Tail is ln(2 / (1 - Confidence)), at which each end of such a range fails half as often as allowed.
+var Tail = math.Log(2 / (1 - Confidence))
 
 // Sampled widens a count that is scaled up from samples, to hold the traffic with Confidence.
 //
@@ -14,8 +14,8 @@ var tail = math.Log(2 / (1 - Confidence))
 // is the most that one sample can stand for, whether or not any such was drawn. Both ends
 // are Chernoff bounds. Only the upper needs the weight, for the packets that no sample shows.
 func Sampled(counted Range, variance float64, weight uint64) Range {
-	margin := math.Sqrt(2 * tail * variance)
-	return counted.Widen(Ceil(margin), Ceil(margin+tail*float64(weight)))
+	margin := math.Sqrt(2 * Tail * variance)
+	return counted.Widen(Ceil(margin), Ceil(margin+Tail*float64(weight)))
 }
 
 // A Doubt is how far the traffic may lie from the range of a count of it. Each field is an

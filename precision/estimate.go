@@ -2,8 +2,8 @@ package precision
 
 import "math"
 
-// An Estimate is of a sum of amounts that nobody saw, such as those in lost exports.
-// It is drawn from others like them. The zero Estimate is of nothing.
+// An Estimate is of a sum of amounts that were not all seen, such as those in lost exports or
+// behind samples. It is drawn from others like them. The zero Estimate is of nothing.
 type Estimate struct {
 	Mean, Variance float64
 	Largest        float64 // of any one of the amounts
@@ -16,5 +16,5 @@ func (e Estimate) Add(other Estimate) Estimate {
 
 // Most is what the sum stays under with Confidence, by Bernstein's inequality.
 func (e Estimate) Most() uint64 {
-	return Ceil(e.Mean + math.Sqrt(2*tail*e.Variance) + tail/3*e.Largest)
+	return Ceil(e.Mean + math.Sqrt(2*Tail*e.Variance) + Tail/3*e.Largest)
 }

@@ -7,13 +7,10 @@ import (
 	"github.com/treeline-net/treeline/precision"
 )
 
-// tail is the exponent at which the bound on copies fails half as often as is allowed.
-var tail = math.Log(2 / (1 - precision.Confidence))
-
 // Copies is the most bytes that are counted again, with precision.Confidence: those of each
 // flow at all its sites but the one that saw most of it.
 func (s Sample) Copies() uint64 {
-	return min(precision.Ceil(s.copiedShare(tail)*float64(s.Bytes)), s.Bytes)
+	return min(precision.Ceil(s.copiedShare(precision.Tail)*float64(s.Bytes)), s.Bytes)
 }
 
 // copiedShare bounds the share rather than the bytes, since the total is known and the

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/treeline-net/treeline/dht"
+	"github.com/treeline-net/treeline/precision"
 )
 
 // naiveSample is the Sampler's twin. It knows every flow's bytes, and walks from point to point.
@@ -172,7 +173,7 @@ func TestCopiesAreBoundedAndATighterBoundFails(t *testing.T) {
 				t.Errorf("%s: %.3f are copies, over the bound of %.3f", name, truth, bound)
 			}
 			slack += (bound - truth) / runs
-			if sample.copiedShare(tail/16) < truth {
+			if sample.copiedShare(precision.Tail/16) < truth {
 				tooTight++
 			}
 		}

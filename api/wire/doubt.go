@@ -38,7 +38,8 @@ func decodeDoubts(encoded []*peerv1.Doubt) (doubts []aggregate.CellDoubt) {
 	return doubts
 }
 
-// shorten keeps the upper half of a bound's bits, rounded up. That adds under 1%.
+// shorten keeps the upper half of a bound's bits, rounded up, since keys are many. That adds under 1%.
+// It stops at the greatest finite value, a spread at which any count is unbounded already.
 func shorten(bound float64) uint32 {
 	const greatest = 0x7f7f
 	return min((math.Float32bits(roundUp(bound))+0xffff)>>16, greatest)

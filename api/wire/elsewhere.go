@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"cmp"
 	"errors"
 
 	"github.com/treeline-net/treeline/aggregate"
@@ -10,7 +9,9 @@ import (
 
 // level returns the memory of the traffic that is counted elsewhere at a level.
 func (e *edge) level(level int) *edge {
-	e.elsewhere[level-1] = cmp.Or(e.elsewhere[level-1], &edge{})
+	if e.elsewhere[level-1] == nil {
+		e.elsewhere[level-1] = &edge{}
+	}
 	return e.elsewhere[level-1]
 }
 
