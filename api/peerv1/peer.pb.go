@@ -128,6 +128,8 @@ type Frame struct {
 	Memos []*Memo           `protobuf:"bytes,9,rep,name=memos,proto3" json:"memos,omitempty"`
 	// How many of the caller's frames have arrived since the last that went to it.
 	Acks uint32 `protobuf:"varint,10,opt,name=acks,proto3" json:"acks,omitempty"`
+	// The keys that answers list, by the answer's place. Those with estimates stay in the answer.
+	Tops map[uint32]*Top `protobuf:"bytes,11,rep,name=tops,proto3" json:"tops,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// For answers of events that lie in a gap, by their place too: its first tick and coverage.
 	Onsets map[uint32]*treelinev1.Answer `protobuf:"bytes,13,rep,name=onsets,proto3" json:"onsets,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A large frame travels as chunks of its own encoding, in frames that hold
@@ -238,6 +240,13 @@ func (x *Frame) GetAcks() uint32 {
 	return 0
 }
 
+func (x *Frame) GetTops() map[uint32]*Top {
+	if x != nil {
+		return x.Tops
+	}
+	return nil
+}
+
 func (x *Frame) GetOnsets() map[uint32]*treelinev1.Answer {
 	if x != nil {
 		return x.Onsets
@@ -259,6 +268,61 @@ func (x *Frame) GetMore() bool {
 	return false
 }
 
+// A Top is an answer's keys, told against the last Top of that metric and zone.
+type Top struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Three numbers for each key. The first is 0 for the next of the named, or else 1 more than the
+	// zigzag difference from its place to the one that it had. Then come those of its lo and its width.
+	Keys          []uint64 `protobuf:"varint,1,rep,packed,name=keys,proto3" json:"keys,omitempty"`
+	Named         []string `protobuf:"bytes,2,rep,name=named,proto3" json:"named,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Top) Reset() {
+	*x = Top{}
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Top) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Top) ProtoMessage() {}
+
+func (x *Top) ProtoReflect() protoreflect.Message {
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Top.ProtoReflect.Descriptor instead.
+func (*Top) Descriptor() ([]byte, []int) {
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Top) GetKeys() []uint64 {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Top) GetNamed() []string {
+	if x != nil {
+		return x.Named
+	}
+	return nil
+}
+
 // An Edge is named once, and from then on goes by its number.
 type Edge struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -271,7 +335,7 @@ type Edge struct {
 
 func (x *Edge) Reset() {
 	*x = Edge{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -283,7 +347,7 @@ func (x *Edge) String() string {
 func (*Edge) ProtoMessage() {}
 
 func (x *Edge) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -296,7 +360,7 @@ func (x *Edge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edge.ProtoReflect.Descriptor instead.
 func (*Edge) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Edge) GetMetric() string {
@@ -386,7 +450,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +462,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +475,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Report) GetEdge() uint32 {
@@ -640,7 +704,7 @@ type Flows struct {
 
 func (x *Flows) Reset() {
 	*x = Flows{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +716,7 @@ func (x *Flows) String() string {
 func (*Flows) ProtoMessage() {}
 
 func (x *Flows) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +729,7 @@ func (x *Flows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flows.ProtoReflect.Descriptor instead.
 func (*Flows) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Flows) GetLevel() uint32 {
@@ -733,7 +797,7 @@ type Sites struct {
 
 func (x *Sites) Reset() {
 	*x = Sites{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +809,7 @@ func (x *Sites) String() string {
 func (*Sites) ProtoMessage() {}
 
 func (x *Sites) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +822,7 @@ func (x *Sites) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sites.ProtoReflect.Descriptor instead.
 func (*Sites) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Sites) GetSites() []string {
@@ -783,7 +847,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +859,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +872,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Doubt) GetNumber() uint32 {
@@ -862,7 +926,7 @@ type Contexts struct {
 
 func (x *Contexts) Reset() {
 	*x = Contexts{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -874,7 +938,7 @@ func (x *Contexts) String() string {
 func (*Contexts) ProtoMessage() {}
 
 func (x *Contexts) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -887,7 +951,7 @@ func (x *Contexts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contexts.ProtoReflect.Descriptor instead.
 func (*Contexts) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Contexts) GetContexts() []*treelinev1.ContextSites {
@@ -913,7 +977,7 @@ type Caveats struct {
 
 func (x *Caveats) Reset() {
 	*x = Caveats{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +989,7 @@ func (x *Caveats) String() string {
 func (*Caveats) ProtoMessage() {}
 
 func (x *Caveats) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1002,7 @@ func (x *Caveats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caveats.ProtoReflect.Descriptor instead.
 func (*Caveats) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Caveats) GetWarming() uint64 {
@@ -1022,7 +1086,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1098,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1111,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Grant) GetEdge() uint32 {
@@ -1131,7 +1195,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1207,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1220,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Verdict) GetSharing() *Verdict_Sharing {
@@ -1185,7 +1249,7 @@ type Allowance struct {
 
 func (x *Allowance) Reset() {
 	*x = Allowance{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1197,7 +1261,7 @@ func (x *Allowance) String() string {
 func (*Allowance) ProtoMessage() {}
 
 func (x *Allowance) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1210,7 +1274,7 @@ func (x *Allowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
 func (*Allowance) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Allowance) GetAbsolute() float64 {
@@ -1254,7 +1318,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1330,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1343,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Ask) GetMetric() string {
@@ -1322,7 +1386,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1398,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1347,7 +1411,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Wait) GetMetric() string {
@@ -1385,7 +1449,7 @@ type Memo struct {
 
 func (x *Memo) Reset() {
 	*x = Memo{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1397,7 +1461,7 @@ func (x *Memo) String() string {
 func (*Memo) ProtoMessage() {}
 
 func (x *Memo) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1410,7 +1474,7 @@ func (x *Memo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Memo.ProtoReflect.Descriptor instead.
 func (*Memo) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Memo) GetTree() string {
@@ -1459,7 +1523,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +1535,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +1548,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Version) GetMetric() string {
@@ -1510,7 +1574,7 @@ type ChildrenRequest struct {
 
 func (x *ChildrenRequest) Reset() {
 	*x = ChildrenRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1586,7 @@ func (x *ChildrenRequest) String() string {
 func (*ChildrenRequest) ProtoMessage() {}
 
 func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1599,7 @@ func (x *ChildrenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenRequest.ProtoReflect.Descriptor instead.
 func (*ChildrenRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ChildrenRequest) GetMetric() string {
@@ -1557,7 +1621,7 @@ type ChildrenResponse struct {
 
 func (x *ChildrenResponse) Reset() {
 	*x = ChildrenResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1569,7 +1633,7 @@ func (x *ChildrenResponse) String() string {
 func (*ChildrenResponse) ProtoMessage() {}
 
 func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1582,7 +1646,7 @@ func (x *ChildrenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildrenResponse.ProtoReflect.Descriptor instead.
 func (*ChildrenResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ChildrenResponse) GetChildren() []*treelinev1.Vertex {
@@ -1615,7 +1679,7 @@ type WalkRequest struct {
 
 func (x *WalkRequest) Reset() {
 	*x = WalkRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1627,7 +1691,7 @@ func (x *WalkRequest) String() string {
 func (*WalkRequest) ProtoMessage() {}
 
 func (x *WalkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1640,7 +1704,7 @@ func (x *WalkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WalkRequest.ProtoReflect.Descriptor instead.
 func (*WalkRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WalkRequest) GetVertex() string {
@@ -1710,7 +1774,7 @@ type WalkResponse struct {
 
 func (x *WalkResponse) Reset() {
 	*x = WalkResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1786,7 @@ func (x *WalkResponse) String() string {
 func (*WalkResponse) ProtoMessage() {}
 
 func (x *WalkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1799,7 @@ func (x *WalkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WalkResponse.ProtoReflect.Descriptor instead.
 func (*WalkResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WalkResponse) GetDone() float32 {
@@ -1766,7 +1830,7 @@ type WalkResult struct {
 
 func (x *WalkResult) Reset() {
 	*x = WalkResult{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +1842,7 @@ func (x *WalkResult) String() string {
 func (*WalkResult) ProtoMessage() {}
 
 func (x *WalkResult) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +1855,7 @@ func (x *WalkResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WalkResult.ProtoReflect.Descriptor instead.
 func (*WalkResult) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{21}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *WalkResult) GetMissing() map[string]string {
@@ -1836,7 +1900,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1848,7 +1912,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1861,7 +1925,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{22}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadRequest) GetSpec() uint64 {
@@ -1895,7 +1959,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1907,7 +1971,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1920,7 +1984,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{23}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReadResponse) GetFrames() []*Frame {
@@ -1944,7 +2008,7 @@ type Verdict_Sharing struct {
 
 func (x *Verdict_Sharing) Reset() {
 	*x = Verdict_Sharing{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1956,7 +2020,7 @@ func (x *Verdict_Sharing) String() string {
 func (*Verdict_Sharing) ProtoMessage() {}
 
 func (x *Verdict_Sharing) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1969,7 +2033,7 @@ func (x *Verdict_Sharing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict_Sharing.ProtoReflect.Descriptor instead.
 func (*Verdict_Sharing) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11, 0}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *Verdict_Sharing) GetVertex() string {
@@ -2012,7 +2076,7 @@ type Verdict_Amount struct {
 
 func (x *Verdict_Amount) Reset() {
 	*x = Verdict_Amount{}
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2024,7 +2088,7 @@ func (x *Verdict_Amount) String() string {
 func (*Verdict_Amount) ProtoMessage() {}
 
 func (x *Verdict_Amount) ProtoReflect() protoreflect.Message {
-	mi := &file_treeline_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_treeline_peer_v1_peer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2037,7 +2101,7 @@ func (x *Verdict_Amount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict_Amount.ProtoReflect.Descriptor instead.
 func (*Verdict_Amount) Descriptor() ([]byte, []int) {
-	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{11, 1}
+	return file_treeline_peer_v1_peer_proto_rawDescGZIP(), []int{12, 1}
 }
 
 func (x *Verdict_Amount) GetCopies() uint64 {
@@ -2076,7 +2140,7 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\vPostRequest\x12\x1a\n" +
 	"\breceiver\x18\x01 \x01(\x06R\breceiver\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\"\x0e\n" +
-	"\fPostResponse\"\xb0\x05\n" +
+	"\fPostResponse\"\xb7\x06\n" +
 	"\x05Frame\x122\n" +
 	"\areports\x18\x01 \x03(\v2\x18.treeline.peer.v1.ReportR\areports\x12)\n" +
 	"\x04asks\x18\x02 \x03(\v2\x15.treeline.peer.v1.AskR\x04asks\x12/\n" +
@@ -2088,7 +2152,8 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"\x05waits\x18\b \x03(\v2\x16.treeline.peer.v1.WaitR\x05waits\x12,\n" +
 	"\x05memos\x18\t \x03(\v2\x16.treeline.peer.v1.MemoR\x05memos\x12\x12\n" +
 	"\x04acks\x18\n" +
-	" \x01(\rR\x04acks\x12;\n" +
+	" \x01(\rR\x04acks\x125\n" +
+	"\x04tops\x18\v \x03(\v2!.treeline.peer.v1.Frame.TopsEntryR\x04tops\x12;\n" +
 	"\x06onsets\x18\r \x03(\v2#.treeline.peer.v1.Frame.OnsetsEntryR\x06onsets\x12\x14\n" +
 	"\x05chunk\x18\x0e \x01(\fR\x05chunk\x12\x12\n" +
 	"\x04more\x18\x0f \x01(\bR\x04more\x1a8\n" +
@@ -2096,9 +2161,15 @@ const file_treeline_peer_v1_peer_proto_rawDesc = "" +
 	"ShownEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1aN\n" +
+	"\tTopsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.treeline.peer.v1.TopR\x05value:\x028\x01\x1aN\n" +
 	"\vOnsetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.treeline.v1.AnswerR\x05value:\x028\x01\"L\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.treeline.v1.AnswerR\x05value:\x028\x01\"/\n" +
+	"\x03Top\x12\x12\n" +
+	"\x04keys\x18\x01 \x03(\x04R\x04keys\x12\x14\n" +
+	"\x05named\x18\x02 \x03(\tR\x05named\"L\n" +
 	"\x04Edge\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05child\x18\x02 \x01(\tR\x05child\x12\x16\n" +
@@ -2271,103 +2342,107 @@ func file_treeline_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_treeline_peer_v1_peer_proto_rawDescData
 }
 
-var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_treeline_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_treeline_peer_v1_peer_proto_goTypes = []any{
 	(*PostRequest)(nil),             // 0: treeline.peer.v1.PostRequest
 	(*PostResponse)(nil),            // 1: treeline.peer.v1.PostResponse
 	(*Frame)(nil),                   // 2: treeline.peer.v1.Frame
-	(*Edge)(nil),                    // 3: treeline.peer.v1.Edge
-	(*Report)(nil),                  // 4: treeline.peer.v1.Report
-	(*Flows)(nil),                   // 5: treeline.peer.v1.Flows
-	(*Sites)(nil),                   // 6: treeline.peer.v1.Sites
-	(*Doubt)(nil),                   // 7: treeline.peer.v1.Doubt
-	(*Contexts)(nil),                // 8: treeline.peer.v1.Contexts
-	(*Caveats)(nil),                 // 9: treeline.peer.v1.Caveats
-	(*Grant)(nil),                   // 10: treeline.peer.v1.Grant
-	(*Verdict)(nil),                 // 11: treeline.peer.v1.Verdict
-	(*Allowance)(nil),               // 12: treeline.peer.v1.Allowance
-	(*Ask)(nil),                     // 13: treeline.peer.v1.Ask
-	(*Wait)(nil),                    // 14: treeline.peer.v1.Wait
-	(*Memo)(nil),                    // 15: treeline.peer.v1.Memo
-	(*Version)(nil),                 // 16: treeline.peer.v1.Version
-	(*ChildrenRequest)(nil),         // 17: treeline.peer.v1.ChildrenRequest
-	(*ChildrenResponse)(nil),        // 18: treeline.peer.v1.ChildrenResponse
-	(*WalkRequest)(nil),             // 19: treeline.peer.v1.WalkRequest
-	(*WalkResponse)(nil),            // 20: treeline.peer.v1.WalkResponse
-	(*WalkResult)(nil),              // 21: treeline.peer.v1.WalkResult
-	(*ReadRequest)(nil),             // 22: treeline.peer.v1.ReadRequest
-	(*ReadResponse)(nil),            // 23: treeline.peer.v1.ReadResponse
-	nil,                             // 24: treeline.peer.v1.Frame.ShownEntry
-	nil,                             // 25: treeline.peer.v1.Frame.OnsetsEntry
-	(*Verdict_Sharing)(nil),         // 26: treeline.peer.v1.Verdict.Sharing
-	(*Verdict_Amount)(nil),          // 27: treeline.peer.v1.Verdict.Amount
-	nil,                             // 28: treeline.peer.v1.WalkResult.MissingEntry
-	(*treelinev1.Answer)(nil),       // 29: treeline.v1.Answer
-	(*treelinev1.ContextSites)(nil), // 30: treeline.v1.ContextSites
-	(*treelinev1.Vertex)(nil),       // 31: treeline.v1.Vertex
-	(*ScanRequest)(nil),             // 32: treeline.peer.v1.ScanRequest
-	(*ScanResult)(nil),              // 33: treeline.peer.v1.ScanResult
-	(*KeepRequest)(nil),             // 34: treeline.peer.v1.KeepRequest
-	(*OfferRequest)(nil),            // 35: treeline.peer.v1.OfferRequest
-	(*ListRequest)(nil),             // 36: treeline.peer.v1.ListRequest
-	(*RecallRequest)(nil),           // 37: treeline.peer.v1.RecallRequest
-	(*KeepResponse)(nil),            // 38: treeline.peer.v1.KeepResponse
-	(*OfferResponse)(nil),           // 39: treeline.peer.v1.OfferResponse
-	(*ListResponse)(nil),            // 40: treeline.peer.v1.ListResponse
-	(*RecallResponse)(nil),          // 41: treeline.peer.v1.RecallResponse
+	(*Top)(nil),                     // 3: treeline.peer.v1.Top
+	(*Edge)(nil),                    // 4: treeline.peer.v1.Edge
+	(*Report)(nil),                  // 5: treeline.peer.v1.Report
+	(*Flows)(nil),                   // 6: treeline.peer.v1.Flows
+	(*Sites)(nil),                   // 7: treeline.peer.v1.Sites
+	(*Doubt)(nil),                   // 8: treeline.peer.v1.Doubt
+	(*Contexts)(nil),                // 9: treeline.peer.v1.Contexts
+	(*Caveats)(nil),                 // 10: treeline.peer.v1.Caveats
+	(*Grant)(nil),                   // 11: treeline.peer.v1.Grant
+	(*Verdict)(nil),                 // 12: treeline.peer.v1.Verdict
+	(*Allowance)(nil),               // 13: treeline.peer.v1.Allowance
+	(*Ask)(nil),                     // 14: treeline.peer.v1.Ask
+	(*Wait)(nil),                    // 15: treeline.peer.v1.Wait
+	(*Memo)(nil),                    // 16: treeline.peer.v1.Memo
+	(*Version)(nil),                 // 17: treeline.peer.v1.Version
+	(*ChildrenRequest)(nil),         // 18: treeline.peer.v1.ChildrenRequest
+	(*ChildrenResponse)(nil),        // 19: treeline.peer.v1.ChildrenResponse
+	(*WalkRequest)(nil),             // 20: treeline.peer.v1.WalkRequest
+	(*WalkResponse)(nil),            // 21: treeline.peer.v1.WalkResponse
+	(*WalkResult)(nil),              // 22: treeline.peer.v1.WalkResult
+	(*ReadRequest)(nil),             // 23: treeline.peer.v1.ReadRequest
+	(*ReadResponse)(nil),            // 24: treeline.peer.v1.ReadResponse
+	nil,                             // 25: treeline.peer.v1.Frame.ShownEntry
+	nil,                             // 26: treeline.peer.v1.Frame.TopsEntry
+	nil,                             // 27: treeline.peer.v1.Frame.OnsetsEntry
+	(*Verdict_Sharing)(nil),         // 28: treeline.peer.v1.Verdict.Sharing
+	(*Verdict_Amount)(nil),          // 29: treeline.peer.v1.Verdict.Amount
+	nil,                             // 30: treeline.peer.v1.WalkResult.MissingEntry
+	(*treelinev1.Answer)(nil),       // 31: treeline.v1.Answer
+	(*treelinev1.ContextSites)(nil), // 32: treeline.v1.ContextSites
+	(*treelinev1.Vertex)(nil),       // 33: treeline.v1.Vertex
+	(*ScanRequest)(nil),             // 34: treeline.peer.v1.ScanRequest
+	(*ScanResult)(nil),              // 35: treeline.peer.v1.ScanResult
+	(*KeepRequest)(nil),             // 36: treeline.peer.v1.KeepRequest
+	(*OfferRequest)(nil),            // 37: treeline.peer.v1.OfferRequest
+	(*ListRequest)(nil),             // 38: treeline.peer.v1.ListRequest
+	(*RecallRequest)(nil),           // 39: treeline.peer.v1.RecallRequest
+	(*KeepResponse)(nil),            // 40: treeline.peer.v1.KeepResponse
+	(*OfferResponse)(nil),           // 41: treeline.peer.v1.OfferResponse
+	(*ListResponse)(nil),            // 42: treeline.peer.v1.ListResponse
+	(*RecallResponse)(nil),          // 43: treeline.peer.v1.RecallResponse
 }
 var file_treeline_peer_v1_peer_proto_depIdxs = []int32{
-	4,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
-	13, // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
-	10, // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
-	29, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
-	16, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
-	24, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
-	14, // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
-	15, // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
-	25, // 8: treeline.peer.v1.Frame.onsets:type_name -> treeline.peer.v1.Frame.OnsetsEntry
-	9,  // 9: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
-	3,  // 10: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
-	8,  // 11: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
-	7,  // 12: treeline.peer.v1.Report.doubts:type_name -> treeline.peer.v1.Doubt
-	5,  // 13: treeline.peer.v1.Report.flows:type_name -> treeline.peer.v1.Flows
-	6,  // 14: treeline.peer.v1.Report.overlapping:type_name -> treeline.peer.v1.Sites
-	4,  // 15: treeline.peer.v1.Report.elsewhere:type_name -> treeline.peer.v1.Report
-	30, // 16: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
-	12, // 17: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
-	3,  // 18: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
-	11, // 19: treeline.peer.v1.Grant.verdicts:type_name -> treeline.peer.v1.Verdict
-	26, // 20: treeline.peer.v1.Verdict.sharing:type_name -> treeline.peer.v1.Verdict.Sharing
-	27, // 21: treeline.peer.v1.Verdict.amount:type_name -> treeline.peer.v1.Verdict.Amount
-	31, // 22: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
-	22, // 23: treeline.peer.v1.WalkRequest.read:type_name -> treeline.peer.v1.ReadRequest
-	32, // 24: treeline.peer.v1.WalkRequest.scan:type_name -> treeline.peer.v1.ScanRequest
-	28, // 25: treeline.peer.v1.WalkResult.missing:type_name -> treeline.peer.v1.WalkResult.MissingEntry
-	23, // 26: treeline.peer.v1.WalkResult.readings:type_name -> treeline.peer.v1.ReadResponse
-	33, // 27: treeline.peer.v1.WalkResult.scan:type_name -> treeline.peer.v1.ScanResult
-	2,  // 28: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
-	29, // 29: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
-	2,  // 30: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
-	17, // 31: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
-	19, // 32: treeline.peer.v1.Peer.Walk:input_type -> treeline.peer.v1.WalkRequest
-	34, // 33: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
-	35, // 34: treeline.peer.v1.Peer.Offer:input_type -> treeline.peer.v1.OfferRequest
-	36, // 35: treeline.peer.v1.Peer.ListRecords:input_type -> treeline.peer.v1.ListRequest
-	37, // 36: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
-	0,  // 37: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
-	2,  // 38: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
-	18, // 39: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
-	20, // 40: treeline.peer.v1.Peer.Walk:output_type -> treeline.peer.v1.WalkResponse
-	38, // 41: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
-	39, // 42: treeline.peer.v1.Peer.Offer:output_type -> treeline.peer.v1.OfferResponse
-	40, // 43: treeline.peer.v1.Peer.ListRecords:output_type -> treeline.peer.v1.ListResponse
-	41, // 44: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
-	1,  // 45: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
-	38, // [38:46] is the sub-list for method output_type
-	30, // [30:38] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	5,  // 0: treeline.peer.v1.Frame.reports:type_name -> treeline.peer.v1.Report
+	14, // 1: treeline.peer.v1.Frame.asks:type_name -> treeline.peer.v1.Ask
+	11, // 2: treeline.peer.v1.Frame.grants:type_name -> treeline.peer.v1.Grant
+	31, // 3: treeline.peer.v1.Frame.answers:type_name -> treeline.v1.Answer
+	17, // 4: treeline.peer.v1.Frame.versions:type_name -> treeline.peer.v1.Version
+	25, // 5: treeline.peer.v1.Frame.shown:type_name -> treeline.peer.v1.Frame.ShownEntry
+	15, // 6: treeline.peer.v1.Frame.waits:type_name -> treeline.peer.v1.Wait
+	16, // 7: treeline.peer.v1.Frame.memos:type_name -> treeline.peer.v1.Memo
+	26, // 8: treeline.peer.v1.Frame.tops:type_name -> treeline.peer.v1.Frame.TopsEntry
+	27, // 9: treeline.peer.v1.Frame.onsets:type_name -> treeline.peer.v1.Frame.OnsetsEntry
+	10, // 10: treeline.peer.v1.Report.caveats:type_name -> treeline.peer.v1.Caveats
+	4,  // 11: treeline.peer.v1.Report.snapshot:type_name -> treeline.peer.v1.Edge
+	9,  // 12: treeline.peer.v1.Report.contexts:type_name -> treeline.peer.v1.Contexts
+	8,  // 13: treeline.peer.v1.Report.doubts:type_name -> treeline.peer.v1.Doubt
+	6,  // 14: treeline.peer.v1.Report.flows:type_name -> treeline.peer.v1.Flows
+	7,  // 15: treeline.peer.v1.Report.overlapping:type_name -> treeline.peer.v1.Sites
+	5,  // 16: treeline.peer.v1.Report.elsewhere:type_name -> treeline.peer.v1.Report
+	32, // 17: treeline.peer.v1.Contexts.contexts:type_name -> treeline.v1.ContextSites
+	13, // 18: treeline.peer.v1.Grant.allowance:type_name -> treeline.peer.v1.Allowance
+	4,  // 19: treeline.peer.v1.Grant.first:type_name -> treeline.peer.v1.Edge
+	12, // 20: treeline.peer.v1.Grant.verdicts:type_name -> treeline.peer.v1.Verdict
+	28, // 21: treeline.peer.v1.Verdict.sharing:type_name -> treeline.peer.v1.Verdict.Sharing
+	29, // 22: treeline.peer.v1.Verdict.amount:type_name -> treeline.peer.v1.Verdict.Amount
+	33, // 23: treeline.peer.v1.ChildrenResponse.children:type_name -> treeline.v1.Vertex
+	23, // 24: treeline.peer.v1.WalkRequest.read:type_name -> treeline.peer.v1.ReadRequest
+	34, // 25: treeline.peer.v1.WalkRequest.scan:type_name -> treeline.peer.v1.ScanRequest
+	30, // 26: treeline.peer.v1.WalkResult.missing:type_name -> treeline.peer.v1.WalkResult.MissingEntry
+	24, // 27: treeline.peer.v1.WalkResult.readings:type_name -> treeline.peer.v1.ReadResponse
+	35, // 28: treeline.peer.v1.WalkResult.scan:type_name -> treeline.peer.v1.ScanResult
+	2,  // 29: treeline.peer.v1.ReadResponse.frames:type_name -> treeline.peer.v1.Frame
+	3,  // 30: treeline.peer.v1.Frame.TopsEntry.value:type_name -> treeline.peer.v1.Top
+	31, // 31: treeline.peer.v1.Frame.OnsetsEntry.value:type_name -> treeline.v1.Answer
+	2,  // 32: treeline.peer.v1.Peer.Link:input_type -> treeline.peer.v1.Frame
+	18, // 33: treeline.peer.v1.Peer.Children:input_type -> treeline.peer.v1.ChildrenRequest
+	20, // 34: treeline.peer.v1.Peer.Walk:input_type -> treeline.peer.v1.WalkRequest
+	36, // 35: treeline.peer.v1.Peer.Keep:input_type -> treeline.peer.v1.KeepRequest
+	37, // 36: treeline.peer.v1.Peer.Offer:input_type -> treeline.peer.v1.OfferRequest
+	38, // 37: treeline.peer.v1.Peer.ListRecords:input_type -> treeline.peer.v1.ListRequest
+	39, // 38: treeline.peer.v1.Peer.Recall:input_type -> treeline.peer.v1.RecallRequest
+	0,  // 39: treeline.peer.v1.Peer.Post:input_type -> treeline.peer.v1.PostRequest
+	2,  // 40: treeline.peer.v1.Peer.Link:output_type -> treeline.peer.v1.Frame
+	19, // 41: treeline.peer.v1.Peer.Children:output_type -> treeline.peer.v1.ChildrenResponse
+	21, // 42: treeline.peer.v1.Peer.Walk:output_type -> treeline.peer.v1.WalkResponse
+	40, // 43: treeline.peer.v1.Peer.Keep:output_type -> treeline.peer.v1.KeepResponse
+	41, // 44: treeline.peer.v1.Peer.Offer:output_type -> treeline.peer.v1.OfferResponse
+	42, // 45: treeline.peer.v1.Peer.ListRecords:output_type -> treeline.peer.v1.ListResponse
+	43, // 46: treeline.peer.v1.Peer.Recall:output_type -> treeline.peer.v1.RecallResponse
+	1,  // 47: treeline.peer.v1.Peer.Post:output_type -> treeline.peer.v1.PostResponse
+	40, // [40:48] is the sub-list for method output_type
+	32, // [32:40] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_treeline_peer_v1_peer_proto_init() }
@@ -2377,9 +2452,9 @@ func file_treeline_peer_v1_peer_proto_init() {
 	}
 	file_treeline_peer_v1_history_proto_init()
 	file_treeline_peer_v1_scan_proto_init()
-	file_treeline_peer_v1_peer_proto_msgTypes[4].OneofWrappers = []any{}
 	file_treeline_peer_v1_peer_proto_msgTypes[5].OneofWrappers = []any{}
-	file_treeline_peer_v1_peer_proto_msgTypes[19].OneofWrappers = []any{
+	file_treeline_peer_v1_peer_proto_msgTypes[6].OneofWrappers = []any{}
+	file_treeline_peer_v1_peer_proto_msgTypes[20].OneofWrappers = []any{
 		(*WalkRequest_Read)(nil),
 		(*WalkRequest_Scan)(nil),
 	}
@@ -2389,7 +2464,7 @@ func file_treeline_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_treeline_peer_v1_peer_proto_rawDesc), len(file_treeline_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

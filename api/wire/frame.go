@@ -11,7 +11,9 @@ import (
 )
 
 func (e *Encoder) frame(frame *aggregate.Frame) *peerv1.Frame {
-	m := &peerv1.Frame{Shown: map[uint32][]byte{}, Onsets: map[uint32]*treelinev1.Answer{}}
+	m := &peerv1.Frame{
+		Tops: map[uint32]*peerv1.Top{}, Shown: map[uint32][]byte{}, Onsets: map[uint32]*treelinev1.Answer{},
+	}
 	m.Acks = uint32(frame.Acks)
 	for _, tree := range frame.Checks {
 		m.Checks = append(m.Checks, tree.Label())
@@ -43,6 +45,9 @@ func (e *Encoder) frame(frame *aggregate.Frame) *peerv1.Frame {
 		encoded := api.EncodeAnswer(answer, 0)
 		encoded.Metric = answer.Tree().Label()
 		m.Answers = append(m.Answers, encoded)
+		if len(answer.Top) > 0 && answer.Estimates == nil {
+			encoded.Top, m.Tops[uint32(i)] = nil, e.tops.put(answer.Topic, answer.Top)
+		}
 		if len(answer.Events) > 0 {
 			m.Shown[uint32(i)] = answer.Events
 		}
@@ -94,6 +99,12 @@ func (d *Decoder) frame(m *peerv1.Frame) (frame aggregate.Frame, err error) {
 	for i, encoded := range m.GetAnswers() {
 		answer := api.DecodeAnswer(encoded)
 		answer.Topic = decodeTopic(encoded.GetMetric(), encoded.GetZone())
+		if top := m.GetTops()[uint32(i)]; top != nil {
+			answer.Top, err = d.tops.take(answer.Topic, top)
+			if err != nil {
+				return frame, err
+			}
+		}
 		answer.Events = m.GetShown()[uint32(i)]
 		if onset := m.GetOnsets()[uint32(i)]; onset != nil {
 			answer.Onset = api.DecodeAnswer(onset)

@@ -35,6 +35,7 @@ const (
 type Encoder struct {
 	numbers numbering[aggregate.Edge]
 	edges   []*edge // by number
+	tops    tops
 }
 
 // Encode returns the messages that carry a frame: one, unless it needs chunks.
@@ -75,6 +76,7 @@ func (e *Encoder) edge(name aggregate.Edge, fresh bool) (uint32, *edge) {
 type Decoder struct {
 	edges  map[uint32]*edge
 	keys   int
+	tops   tops
 	chunks []byte
 }
 

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -152,9 +153,16 @@ func (k talker) frame() aggregate.Frame {
 			Topic:         topic, Spec: 8, Tick: 9, Window: time.Minute, Host: "a/s0", Sites: 1, Expected: 2, Missing: dht.Set{"a/s1"},
 			Caveats: aggregate.Caveats{Warming: 1, Sampled: 2, Overlong: 3, Late: 4, Dropped: 5}, WithinTolerance: true, Keyed: true, Floor: k.number(),
 			Values: []aggregate.Value{{Name: "bytes", Known: true, Lo: 1, Hi: 2}, {Name: "ratio"}},
-			Top:    []aggregate.KeyRange{{Key: "k", Range: k.anyRange()}},
+			Top:    k.top(),
 		}},
 	}
+}
+
+func (k talker) top() (top []aggregate.KeyRange) {
+	for _, key := range k.Perm(8)[:k.IntN(8)] {
+		top = append(top, aggregate.KeyRange{Key: strconv.Itoa(key), Range: k.anyRange()})
+	}
+	return top
 }
 
 func newTalker(seed uint64) talker {
@@ -210,6 +218,24 @@ func TestSmallNewsTakesFewBytes(t *testing.T) {
 	}
 	if moved := size(aggregate.Report{Edge: edge, Tick: 1_800_000_003, Keys: key(30e9 + 300_000)}); moved != 7 {
 		t.Errorf("moving one key takes %d bytes, want 7", moved)
+	}
+}
+
+func TestAnswersTakeFewBytesForKeysThatTheLastHad(t *testing.T) {
+	const keys = 20_000 // so that both ends must forget
+	var c channel
+	for _, step := range []struct {
+		zone  dht.Vertex
+		short bool
+	}{{"a", false}, {"a", true}, {"b", false}, {"a", true}, {"c", false}, {"d", false}, {"e", false}, {"f", false}, {"a", false}, {"a", true}} {
+		answer := &aggregate.Answer{Topic: aggregate.Topic{Metric: "top", Zone: step.zone}}
+		for i := range uint64(keys) {
+			answer.Top = append(answer.Top, aggregate.KeyRange{Key: fmt.Sprintf("%010d", i), Range: precision.Exactly(i << 20)})
+		}
+		got, messages := c.pass(t, aggregate.Frame{Answers: []*aggregate.Answer{answer}})
+		if size := len(slices.Concat(messages...)); !slices.Equal(got.Answers[0].Top, answer.Top) || (size < 4*keys) != step.short {
+			t.Errorf("%v: %d keys came in %d bytes", step, len(got.Answers[0].Top), size)
+		}
 	}
 }
 
