@@ -94,8 +94,8 @@ func testEvents(t *testing.T, b *browser) {
 	// A new watch repeats nothing, and new rows leave the focus where it is.
 	b.focus(`#events li:last-child a`)
 	s.CloseClientConnections()
-	r.play("edge", 1, &treelinev1.EventTick{Events: derived("Next", "site", "west/b")})
-	b.awaitText("#events", "Next west/b")
+	r.play("edge", 1, &treelinev1.EventTick{Events: derived("Next", "site", "west/b", "share", 1.0/12, "ms", 2000.0/3)})
+	b.awaitText("#events", "Next west/b share 0.0833 ms 666.667")
 	b.await(`document.querySelectorAll("#events li").length + "."`, "5.")
 	b.press("Enter")
 	b.await("location.hash", "#zone=west/a")

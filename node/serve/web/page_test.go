@@ -47,6 +47,7 @@ func TestPage(t *testing.T) {
 	run("shows raised areas on a phone's first screen, and why at a click", testAreas)
 	run("leads from a flood to its incident, and on to what changed", testIncidents)
 	run("draws a peak between two points, and stays at it", testPeaks)
+	run("thins a long chart, and keeps its extremes", testThinning)
 	run("asks for a token", testToken)
 	run("with real nodes", testCluster)
 }

@@ -15,3 +15,11 @@ func TestAChartHoldsOneSpec(t *testing.T) {
 		return "<" + runsOf(series, { of: () => ({ lo: 0, hi: 1 }) }, 0).map(run => run.marks.map(mark => mark.at / 1000)).join(" | ") + ">";
 	})`, "<5,10,15>")
 }
+
+// A peak and a dip that share a column with other ticks stay in its band.
+func testThinning(_ *testing.T, b *browser) {
+	b.await(`import("./chart.js").then(({ thinned }) => {
+		const marks = [5, 9, 5, 5, 1, 5, 5, 5].map((lo, at) => ({ at, lo, hi: lo + 1 }));
+		return "<" + thinned(marks, 3).map(({ at, lo, hi }) => at + ": " + lo + " to " + hi).join(", ") + ">";
+	})`, "<0: 5 to 10, 3: 1 to 6, 6: 5 to 6, 7: 5 to 6>")
+}

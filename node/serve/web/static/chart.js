@@ -32,6 +32,9 @@ import { moment, one, span } from "./format.js";
 
 export const width = 1000, height = 100;
 
+/** A band has about so many points at most. An hour of ticks would be many to a pixel. */
+const columns = 400;
+
 /** A value as a rate if it has one, with its total beneath. @param {string} name @param {Answer} model @returns {Measure} */
 export function measureOf(name, model) {
   if (!(name in model.rates)) {
@@ -71,8 +74,9 @@ export function runsOf(series, measure, from) {
   const runs = [];
   let previous = -1;
   for (const [index, { at, answer }] of series.points.entries()) {
-    const bounds = measure.of(answer), tone = toneOf(answer), sites = coveredOf(answer), run = runs.at(-1);
-    if (!bounds || at < from) continue;
+    const bounds = at >= from && measure.of(answer);
+    if (!bounds) continue;
+    const tone = toneOf(answer), sites = coveredOf(answer), run = runs.at(-1);
     const mark = { at, lo: bounds.lo, hi: bounds.hi ?? bounds.lo }; // with no hi, a line on the shade of its tone
     if (run?.tone === tone && run.sites === sites && previous === index - 1 && series.isJoined(index)) run.marks.push(mark);
     else runs.push({ tone, sites, marks: [mark] });
@@ -81,9 +85,24 @@ export function runsOf(series, measure, from) {
   return runs;
 }
 
+/** Joins marks that are closer than a step into one that holds them all. The two ends keep their times.
+ * @param {Mark[]} marks @param {number} step */
+export function thinned(marks, step) {
+  /** @type {Mark[]} */
+  const kept = [];
+  for (const mark of marks) {
+    const last = kept.at(-1);
+    if (last && mark !== marks.at(-1) && Math.floor(mark.at / step) === Math.floor(last.at / step)) {
+      last.lo = Math.min(last.lo, mark.lo);
+      last.hi = Math.max(last.hi, mark.hi);
+    } else kept.push({ ...mark });
+  }
+  return kept;
+}
+
 /** Lines from a point's band to the peak and the trough of the ticks that it stands for, each at its own time.
  * @param {Series} series @param {Measure} measure @param {number} from @returns {Mark[]} */
-export function straysOf(series, measure, from) {
+function straysOf(series, measure, from) {
   return series.points.flatMap(({ at, answer, summary }) => {
     if (!summary || at < from || answer.coverage.warming) return [];
     const { least, most } = measure.reach(summary), shown = measure.of(answer), top = shown?.hi ?? shown?.lo ?? 0;
@@ -117,7 +136,8 @@ export function cursorMarks({ from, to, cursor, anchor }) {
 /** @param {Sight} sight @param {Measure} measure @param {Period} period */
 function plot({ metric, series, answer, isOld }, measure, period) {
   const { from, to } = period;
-  const runs = runsOf(series, measure, from);
+  const step = 1000 * Math.ceil((to - from) / columns / 1000); // whole seconds, so that columns seldom move
+  const runs = runsOf(series, measure, from).map(run => ({ ...run, marks: thinned(run.marks, step) }));
   const strays = straysOf(series, measure, from);
   const highest = Math.max(0, ...[...runs.flatMap(run => run.marks), ...strays].map(mark => mark.hi)), top = ceiling(highest);
   const x = (/** @type {number} */ at) => width * (at - from) / (to - from);

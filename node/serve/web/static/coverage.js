@@ -105,7 +105,7 @@ export const coverageLine = (answer, old) =>
 
 /** Is the same for answers over the same sites. @param {Answer} answer */
 export const coveredOf = ({ coverage: { sites, expected, dormant, missing } }) =>
-  [sites, expected, dormant, ...missing.slice(0, mostKeptNames)].join(" ");
+  `${sites} ${expected} ${dormant} ${missing.slice(0, mostKeptNames)}`;
 
 /** @param {Element} sites @param {ReturnType<thoseThatApply>} caveats */
 const pillsOf = (sites, caveats) => html("span", { class: "pills" }, sites,

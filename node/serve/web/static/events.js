@@ -76,5 +76,9 @@ function placeAndFields(event, known) {
 
 /** @param {DerivedEvent[string]} value */
 function valueText(value) {
+  if (typeof value === "number" && !Number.isInteger(value)) {
+    const short = Math.abs(value) < 1 ? value.toPrecision(3) : value.toFixed(3);
+    return html("span", { title: value }, String(Number(short)));
+  }
   return value === null ? html("i", {}, "absent") : value === "" ? html("i", {}, "empty") : String(value);
 }

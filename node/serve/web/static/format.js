@@ -5,6 +5,12 @@
 /** The units that take a decimal prefix. */
 const symbols = new Map([["bytes", "B"], ["bit/s", "bit/s"], ["packets/s", "pps"]]);
 
+const mostDecimals = 4;
+
+/** By the number of decimals. toLocaleString would make a format anew for each figure. */
+const formats = Array.from({ length: mostDecimals + 1 }, (_, decimals) =>
+  new Intl.NumberFormat("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals }));
+
 /** A scale writes multiples of 10^power, with three figures for hi or every digit of whole numbers.
  * @param {Unit} unit @param {number} lo @param {number} hi */
 function scaleFor(unit, lo, hi) {
@@ -18,7 +24,7 @@ function scaleFor(unit, lo, hi) {
     isWhole = unit !== "packets/s" && power === 0;
   }
   let decimals = 0;
-  while (!isWhole && hi > 0 && decimals < 4 && hi < 10 ** (power + 2 - decimals)) decimals++;
+  while (!isWhole && hi > 0 && decimals < mostDecimals && hi < 10 ** (power + 2 - decimals)) decimals++;
   return { power, decimals, suffix };
 }
 
@@ -27,7 +33,7 @@ function round({ power, decimals }, value, direction) {
   // The division is inexact, so the nearest step is read back, and moved on if it is on the wrong side.
   let steps = Math.round(value / 10 ** (power - decimals));
   if ((Number(`${steps}e${power - decimals}`) - value) * direction < 0) steps += direction;
-  return (steps / 10 ** decimals).toLocaleString("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+  return formats[decimals].format(steps / 10 ** decimals);
 }
 
 /** One value, to the nearest unless a direction is given. @param {Unit} unit @param {number | null} value @param {-1 | 0 | 1} direction */

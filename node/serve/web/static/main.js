@@ -19,6 +19,8 @@ import { why } from "./why.js";
 
 /** The charts span at least this many ms. */
 const leastPeriod = 60_000;
+/** Answers grow old also when nothing arrives, so the page is drawn again after so many ms, a little over a tick. */
+const longestStill = 1500;
 
 const choice = /** @type {HTMLSelectElement} */ (byId("choice"));
 const since = /** @type {HTMLSelectElement} */ (byId("since"));
@@ -34,7 +36,7 @@ let anchor;
 let subject = { metric: "traffic" };
 /** The incident that has been scrolled to. @type {string | undefined} */
 let reached;
-let allKeys = false, drawDue = false;
+let allKeys = false, drawDue = false, stillTimer = 0;
 
 function open() {
   view?.stop();
@@ -80,6 +82,8 @@ function drawSoon() {
   requestAnimationFrame(() => {
     drawDue = false;
     if (view.isStopped) return;
+    clearTimeout(stillTimer);
+    stillTimer = setTimeout(drawSoon, longestStill);
     const denial = Object.values(view.trouble).find(error => error instanceof Refusal && error.status === 401);
     if (denial) {
       view.stop();
@@ -212,4 +216,3 @@ byId("theme").addEventListener("click", () => {
 });
 
 open();
-setInterval(drawSoon, 1000); // answers grow old also when nothing arrives

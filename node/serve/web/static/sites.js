@@ -24,7 +24,7 @@ export function sites(view) {
 
 /** Keeps the worst, in the order of their names. @template {{name: string, rank: number}} T @param {T[]} items @param {number} most */
 function worst(items, most) {
-  const kept = new Set(items.toSorted((a, b) => a.rank - b.rank).slice(0, most));
+  const kept = new Set(items.toSorted(byRank).slice(0, most));
   return items.filter(item => kept.has(item));
 }
 

@@ -50,6 +50,8 @@ export class View {
   #ended = new AbortController();
   #signal = this.#ended.signal;
   #changed;
+  /** Settles at the next change, which may be what a part waits for. @type {PromiseWithResolvers<void>} */
+  #nextChange = Promise.withResolvers();
   #isLive = false;
   /** Ends the present watch, so that the next can begin. */
   #rewatch = new AbortController();
@@ -60,7 +62,11 @@ export class View {
     this.metric = metric;
     this.since = since;
     this.why = why;
-    this.#changed = changed;
+    this.#changed = () => {
+      this.#nextChange.resolve();
+      this.#nextChange = Promise.withResolvers();
+      changed();
+    };
     this.node = before?.node;
     this.files = before?.files;
     if (before?.metric === metric) this.isOfTraffic = before.isOfTraffic;
@@ -115,7 +121,7 @@ export class View {
     /** @param {number} ms */
     const sleep = ms => new Promise(resolve => setTimeout(resolve, ms));
     for (; ; await sleep(pause)) {
-      while (!this.#signal.aborted && !wanted()) await sleep(pollEvery);
+      while (!this.#signal.aborted && !wanted()) await Promise.race([this.#nextChange.promise, sleep(pollEvery)]);
       if (this.#signal.aborted) return;
       this.trouble[part] = await job().then(() => undefined, error => error);
       if (!this.#signal.aborted) this.#changed();
