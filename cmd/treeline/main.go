@@ -65,8 +65,6 @@ func rootCommand() *cobra.Command {
 Every answer is a range that contains the traffic that passed, over the sites it
 says it covers, at the time it names.`,
 		Version:       thisBuild().Version,
-		Args:          cli.KnownCommand,
-		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -77,7 +75,7 @@ says it covers, at the time it names.`,
 		}
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(
+	cli.Group(root,
 		nodecmd.Command(), nodecmd.ConfigCommand(), nodecmd.HealthCommand(),
 		querycmd.Command(), querycmd.WatchCommand(), querycmd.TopCommand(), querycmd.TreeCommand(),
 		askcmd.Command(), askcmd.Explain(),

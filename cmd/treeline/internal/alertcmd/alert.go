@@ -3,10 +3,8 @@
 package alertcmd
 
 import (
-	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,11 +23,8 @@ func Command() *cobra.Command {
 		Short: "Add, list and delete alerts, and see what is firing",
 		Long: `Alert manages the cluster's alerts through any node. One node judges them
 every second, and tells a webhook or Alertmanager when one fires or resolves.`,
-		Args: cli.KnownCommand,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(alertApplyCommand(), alertListCommand(), alertDeleteCommand())
-	return cmd
+	return cli.Group(cmd, alertApplyCommand(), alertListCommand(), alertDeleteCommand())
 }
 
 func alertApplyCommand() *cobra.Command {
@@ -103,7 +98,7 @@ func alertTables(list *treelinev1.ListAlertsResponse) string {
 			rules.Add(r.GetName(), r.GetZone(), conditionText(r), receiversText(r), firingCount, unsent)
 		}
 		for _, f := range a.GetFiring() {
-			firing.Add(r.GetName(), f.GetSince().AsTime().Format(time.RFC3339), f.GetSummary())
+			firing.Add(r.GetName(), show.Time(f.GetSince()), f.GetSummary())
 		}
 		if a.Problem != nil {
 			fmt.Fprintln(&notes, show.Caution.Render(r.GetName()+":"), a.GetProblem())
@@ -163,10 +158,8 @@ func alertDeleteCommand() *cobra.Command {
 		Use:     "delete ALERT",
 		Short:   "Delete an alert from every node, and resolve what it is firing for",
 		Example: "  treeline alert delete flood",
+		Args:    cli.OneArgument("name one alert; \"treeline alert list\" lists them"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("name one alert; \"treeline alert list\" lists them")
-			}
 			request := &treelinev1.DeleteAlertRequest{Name: args[0]}
 			report := func(r *treelinev1.DeleteAlertResponse) string {
 				return show.Bold.Render(r.GetName()) + " deleted\n"

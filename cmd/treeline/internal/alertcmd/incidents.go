@@ -70,8 +70,7 @@ func incidentPage(list *treelinev1.ListIncidentsResponse) string {
 func incidentsPage(list *treelinev1.ListIncidentsResponse) string {
 	page := show.IncidentTable(list.GetIncidents())
 	if len(list.GetIncidents()) == 0 {
-		since, until := list.GetSince().AsTime(), list.GetUntil().AsTime()
-		page = fmt.Sprintf("No incidents from %s to %s.\n", since.Format(time.RFC3339), until.Format(time.RFC3339))
+		page = fmt.Sprintf("No incidents from %s to %s.\n", show.Time(list.GetSince()), show.Time(list.GetUntil()))
 	}
 	if n := list.GetLeftOut(); n > 0 {
 		page += fmt.Sprintf("At least %d earlier ones are left out; give -n, or an earlier --until.\n", n)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
+	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 )
 
 // writeCSV has a row for the total and for each key, and then one for each of their steps, peaks and
@@ -27,7 +28,7 @@ func writeCSV(w io.Writer, a *treelinev1.FlowAnswer) error {
 			of, keys[i] = "key", asText(key)
 		}
 		line := func(name string, when *treelinev1.Step, f *treelinev1.Figure) {
-			write([]string{of, name, timeText(when.GetSince()), timeText(when.GetUntil())}, keys,
+			write([]string{of, name, show.Time(when.GetSince()), show.Time(when.GetUntil())}, keys,
 				ends(f.GetRange()), []string{a.GetUnit()}, ends(f.GetRate()), []string{a.GetRateUnit()},
 				[]string{number(float64(when.GetSites())), number(float64(when.GetPartial()))})
 		}

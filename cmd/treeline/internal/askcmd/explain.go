@@ -95,7 +95,7 @@ func explanationText(e *treelinev1.Explanation) string {
 	if during.GetCoverage().GetSites() == 0 {
 		return text
 	}
-	when := timeText(before.GetSince()) + " to " + timeText(before.GetUntil())
+	when := show.Time(before.GetSince()) + " to " + show.Time(before.GetUntil())
 	if !e.GetCompared() {
 		return text + show.Caution.Render("NOT COMPARED:") + " too little is covered of the time before, " + when + "\n" +
 			gapLines(before) + "Give a later --since, or with --before the end of a time that is covered.\n"

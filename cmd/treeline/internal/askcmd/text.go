@@ -5,9 +5,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
-
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -35,8 +32,6 @@ func text(a *treelinev1.FlowAnswer) string {
 	return head + "\n" + rowTable(a) + floorLine(a) + seriesTable(a)
 }
 
-func timeText(t *timestamppb.Timestamp) string { return t.AsTime().Format(time.RFC3339) }
-
 func heading(a *treelinev1.FlowAnswer) string {
 	title := show.Bold.Render(a.GetValue())
 	if a.GetWhere() != "" {
@@ -53,7 +48,7 @@ func heading(a *treelinev1.FlowAnswer) string {
 	if a.Confidence != nil && a.GetConfidence() < 1 {
 		notes = append(notes, "with "+units.FormatPercent(a.GetConfidence())+" confidence")
 	}
-	title += fmt.Sprintf(", from %s to %s\n", timeText(a.GetSince()), timeText(a.GetUntil()))
+	title += fmt.Sprintf(", from %s to %s\n", show.Time(a.GetSince()), show.Time(a.GetUntil()))
 	if len(notes) == 0 {
 		return title
 	}
@@ -117,7 +112,7 @@ func gapLines(a *treelinev1.FlowAnswer) string {
 }
 
 func gapText(a *treelinev1.FlowAnswer, gap *treelinev1.SiteGap) string {
-	when := timeText(gap.GetSince()) + " to " + timeText(gap.GetUntil())
+	when := show.Time(gap.GetSince()) + " to " + show.Time(gap.GetUntil())
 	if slices.Contains(a.GetCoverage().GetMissing(), gap.GetSite()) {
 		return gap.GetSite() + " is missing"
 	}
@@ -219,7 +214,7 @@ func seriesTable(a *treelinev1.FlowAnswer) string {
 	}
 	t := show.NewTable(append(headings, "COVERED")...)
 	for i, step := range a.GetSteps() {
-		cells := []string{timeText(step.GetSince())}
+		cells := []string{show.Time(step.GetSince())}
 		for _, row := range append([]*treelinev1.Row{a.GetTotal()}, shown...) {
 			figure := row.GetSeries()[i]
 			if figure.GetRate() != nil {

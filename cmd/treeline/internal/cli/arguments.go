@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -25,8 +26,25 @@ func OnlyFlags(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// KnownCommand checks the arguments of a command that only holds others.
-func KnownCommand(cmd *cobra.Command, args []string) error {
+// OneArgument checks that a command has just one argument, and else fails with the advice.
+func OneArgument(advice string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New(advice)
+		}
+		return nil
+	}
+}
+
+// Group makes cmd a command that only holds others, and returns it.
+func Group(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	cmd.Args = knownCommand
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+func knownCommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}

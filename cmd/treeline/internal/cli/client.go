@@ -63,17 +63,24 @@ func CallInTime[Request, Response any](
 	return method(client, ctx, request)
 }
 
+// Ask dials the node for one call.
+func Ask[Request, Response any](
+	cmd *cobra.Command, flags *ClientFlags, method clientMethod[Request, Response], request Request,
+) (none Response, err error) {
+	client, err := flags.Dial()
+	if err != nil {
+		return none, err
+	}
+	defer client.Close()
+	return CallInTime(cmd.Context(), client, method, request)
+}
+
 // AskAndPrint makes one call, and prints the response as JSON or as its text.
 func AskAndPrint[Request any, Response proto.Message](
 	cmd *cobra.Command, flags *ClientFlags,
 	method clientMethod[Request, Response], request Request, text func(Response) string,
 ) error {
-	client, err := flags.Dial()
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	response, err := CallInTime(cmd.Context(), client, method, request)
+	response, err := Ask(cmd, flags, method, request)
 	switch {
 	case err != nil:
 		return err

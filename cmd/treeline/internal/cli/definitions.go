@@ -17,7 +17,7 @@ func ReadDefinitions[T any](
 	}
 	readFile := func(name string) ([]T, error) {
 		if name == "-" {
-			return read("standard input", cmd.InOrStdin())
+			return read(InputName(name), cmd.InOrStdin())
 		}
 		file, err := os.Open(name)
 		if err != nil {

@@ -24,10 +24,8 @@ no other site is disturbed.
 
 Answers name the site as missing until it is invited again, or retired.`,
 		Example: "  treeline sites revoke jp/chubu/nagaoka --token-file noc.token",
+		Args:    cli.OneArgument(`name one site to revoke; "treeline sites" lists them`),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New(`name one site to revoke; "treeline sites" lists them`)
-			}
 			request := &treelinev1.RevokeSiteRequest{Site: args[0]}
 			return cli.AskAndPrint(cmd, &flags, (*api.Client).RevokeSite, request, revokedText)
 		},

@@ -4,7 +4,6 @@ package clustercmd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -92,10 +91,8 @@ func retireCommand() *cobra.Command {
 no longer name it as missing. A node that starts under its name is refused.`,
 		Example: `  treeline sites retire jp/chubu/nagaoka
   treeline sites retire jp/chubu/nagaoka --undo`,
+		Args: cli.OneArgument(`name one site to retire; "treeline sites" lists them`),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New(`name one site to retire; "treeline sites" lists them`)
-			}
 			request.Site = args[0]
 			return cli.AskAndPrint(cmd, &flags, (*api.Client).Retire, &request, func(r *treelinev1.RetireResponse) string {
 				if r.GetRetired() {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -85,7 +84,7 @@ func verdictText(v *treelinev1.Verdict) string {
 	if v.Area != nil {
 		place = show.Bold.Render(show.Printable(v.GetArea())) + " at " + place
 	}
-	text := fmt.Sprintf("%s, over the %d s to %s\n", place, v.GetWindowS(), v.GetTime().AsTime().Format(time.RFC3339))
+	text := fmt.Sprintf("%s, over the %d s to %s\n", place, v.GetWindowS(), show.Time(v.GetTime()))
 	text += show.CongestionText("State", v.GetCongestion())
 
 	rate := show.Unit(aggregate.BitsPerSecond).One

@@ -31,11 +31,8 @@ survives one.
 
 "treeline query floods" shows the floods of this second, and "treeline incidents"
 those that there have been.`,
-		Args: cli.OnlyFlags,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(setCommand(), exemptCommand(), listCommand(), deleteCommand())
-	return cmd
+	return cli.Group(cmd, setCommand(), exemptCommand(), listCommand(), deleteCommand())
 }
 
 func setCommand() *cobra.Command {
@@ -151,10 +148,8 @@ func deleteCommand() *cobra.Command {
 		Use:     "delete PREFIX",
 		Short:   "Take back the rates or the exemption of a prefix",
 		Example: "  treeline floods delete 192.0.2.0/24",
+		Args:    cli.OneArgument(`name one prefix; "treeline floods list" shows those that have a rule`),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New(`name one prefix; "treeline floods list" shows those that have a rule`)
-			}
 			request := &treelinev1.DeleteFloodRuleRequest{Prefix: args[0]}
 			return cli.AskAndPrint(cmd, &flags, (*api.Client).DeleteFloodRule, request, appliedText)
 		},

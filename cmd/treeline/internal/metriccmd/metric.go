@@ -24,11 +24,8 @@ func Command() *cobra.Command {
 		Long: `Metric manages the cluster's metrics through any node. A metric's definition, its
 spec, spreads to every node with no restart, also to those that join later, and
 survives restarts.`,
-		Args: cli.OnlyFlags,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(metricApplyCommand(), metricListCommand(), metricShowCommand(), metricDeleteCommand())
-	return cmd
+	return cli.Group(cmd, metricApplyCommand(), metricListCommand(), metricShowCommand(), metricDeleteCommand())
 }
 
 func metricApplyCommand() *cobra.Command {

@@ -1,10 +1,8 @@
 package metriccmd
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
@@ -98,17 +96,13 @@ func (r *recorder) run(words []string) error {
 	return r.send([]*treelinev1.Point{point})
 }
 
-// readInput ends on an interrupt, though a read of standard input cannot be cut short.
 func (r *recorder) readInput(m *metric.Metric) error {
-	input, output := io.Pipe()
+	input, err := cli.OpenInput(r.cmd, "-")
+	if err != nil {
+		return err
+	}
 	defer input.Close()
-	go func() {
-		_, err := io.Copy(output, r.cmd.InOrStdin())
-		output.CloseWithError(err)
-	}()
-	ctx := r.cmd.Context()
-	defer context.AfterFunc(ctx, func() { output.CloseWithError(ctx.Err()) })()
-	return cli.UnlessInterrupted(ctx, m.ReadPoints(input, r.send, func(err error) {
+	return cli.UnlessInterrupted(r.cmd.Context(), m.ReadPoints(input, r.send, func(err error) {
 		r.skipped++
 		show.Warn(r.cmd.ErrOrStderr(), "%v", err)
 	}))

@@ -32,11 +32,8 @@ func ConfigCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "config",
 		Short: "Check a node's config file",
-		Args:  cli.KnownCommand,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(configCheckCommand())
-	return cmd
+	return cli.Group(cmd, configCheckCommand())
 }
 
 func configCheckCommand() *cobra.Command {

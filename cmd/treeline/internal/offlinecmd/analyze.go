@@ -6,22 +6,28 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/config/mask"
+	"github.com/treeline-net/treeline/node/history/kept"
+	"github.com/treeline-net/treeline/node/input/netflow"
 	"github.com/treeline-net/treeline/node/offline"
 )
 
+type analyzeFlags struct {
+	options               offline.Options
+	judging               cli.JudgingFlags
+	rates                 netflow.Rates
+	keep, mask            string
+	flows, asJSON, asHTML bool
+}
+
 // AnalyzeCommand returns "treeline analyze".
 func AnalyzeCommand() *cobra.Command {
-	var options offline.Options
-	var judging cli.JudgingFlags
-	var asJSON, asHTML bool
+	var f analyzeFlags
 	cmd := &cobra.Command{
 		Use:   "analyze FILE...",
 		Short: "Sum up a capture: traffic, top talkers, and congestion by the minute",
@@ -37,92 +43,86 @@ standard input. Several are read as one stream in time order.`,
   treeline analyze evening.pcap --html > evening.html
   treeline analyze evening.pcap --keep evening
   treeline analyze evening.pcap --json | jq '.minutes[] | select(.state == "congested")'`,
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			bar := show.NewProgress(cmd.ErrOrStderr(), "reading")
-			options.Progress = bar.Set
-			report, err := offline.Analyze(cmd.Context(), paths, options)
-			bar.Clear()
-			if report == nil {
-				return err
-			}
-			defer cli.PrintInputWarnings(cmd.ErrOrStderr(), &report.Input)
-			if asHTML {
-				return cmp.Or(printReportHTML(cmd.OutOrStdout(), paths, report, err), err)
-			}
-			if asJSON {
-				return cmp.Or(show.JSON(cmd.OutOrStdout(), newReportJSON(report)), err)
-			}
-			return cmp.Or(printReport(cmd.OutOrStdout(), report), err)
-		},
+		RunE: f.run,
 	}
-	readsCaptures(cmd, &options)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	cmd.Flags().BoolVar(&asHTML, "html", false, "print a web page, with plots")
-	readsExports(cmd, &options, &asJSON, &asHTML)
-	keepsFlows(cmd, &options)
-	judging.Register(cmd.Flags())
-	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		if asHTML && asJSON {
-			return errors.New("--html and --json are both given; choose one")
-		}
-		options.Judging, err = judging.Judging()
-		return err
-	}
+	flags := cmd.Flags()
+	readsCaptures(cmd, &f.options)
+	flags.BoolVar(&f.asJSON, "json", false, "print one JSON object")
+	flags.BoolVar(&f.asHTML, "html", false, "print a web page, with plots")
+	flags.BoolVar(&f.flows, "flows", false,
+		"the captures hold NetFlow, IPFIX or sFlow datagrams; sum up the traffic that those tell of")
+	cli.AddSamplingRate(flags, &f.rates)
+	flags.StringVar(&f.keep, "keep", "",
+		"also store the flows in this `folder`, for \"treeline ask --data\" or a node's --data")
+	_ = cmd.MarkFlagDirname("keep") // it has just been added
+	flags.StringVar(&f.mask, "mask", "",
+		"store only so many `bits` of IPv4 and IPv6 addresses, like 24,48; by default, as the --keep folder has")
+	f.judging.Register(flags)
 	return cmd
 }
 
-func printReport(w io.Writer, r *offline.Report) error {
-	parts := []string{reportTotals(r)}
-	if r.IPPackets > 0 {
-		sources, destinations := talkerTable("SOURCE", r.TopSrc, r.IPBytes), talkerTable("DESTINATION", r.TopDst, r.IPBytes)
-		parts = append(parts, sources, destinations, minuteTable(r.Minutes)+adviceText(r.Minutes))
+func (f *analyzeFlags) run(cmd *cobra.Command, paths []string) (err error) {
+	given := cmd.Flags().Changed
+	switch {
+	case f.asHTML && f.asJSON:
+		return errors.New("--html and --json are both given; choose one")
+	case given("mask") && !given("keep"):
+		return errors.New("--mask applies to the flows that are stored, and not to the report; give --keep too")
+	case given("keep") && f.keep == "":
+		return errors.New("--keep is empty; name a folder")
+	case given("sampling-rate") && !f.flows:
+		return errors.New("--sampling-rate is about flow exports; give --flows too")
 	}
-	if areas := areaTable(r.Minutes); !areas.Empty() {
-		parts = append(parts, areas.String())
+	f.options.Judging, err = f.judging.Judging()
+	if err != nil {
+		return err
 	}
-	return show.Printf(w, "%s", strings.Join(parts, "\n"))
+	if f.keep != "" {
+		return f.analyzeAndKeep(cmd, paths)
+	}
+	return f.analyze(cmd, paths)
 }
 
-func reportTotals(r *offline.Report) string {
-	var text strings.Builder
-	line := func(label, value string) { fmt.Fprintf(&text, "%s %s\n", show.Bold.Width(13).Render(label), value) }
-	if r.Frames > 0 {
-		first, last := captureTime(r.First), captureTime(r.Last)
-		length := last.Sub(first).Round(time.Millisecond)
-		line("Time", fmt.Sprintf("%s to %s (%s)", first.Format(time.RFC3339), last.Format(time.RFC3339), length))
+// analyzeAndKeep stores the flows only if all else has gone well.
+func (f *analyzeFlags) analyzeAndKeep(cmd *cobra.Command, paths []string) error {
+	masks := cmd.Flags().Changed("mask")
+	given, err := mask.Parse(f.mask)
+	if masks && err != nil {
+		return fmt.Errorf("bad --mask: %w", err)
 	}
-	line("Frames", show.Count(r.Frames))
-	line("IP packets", fmt.Sprintf("%s (%s)", show.Count(r.IPPackets), show.Bytes(r.IPBytes)))
-	line("TCP sessions", show.Count(r.Sessions)+" opened")
-	for _, other := range []struct {
-		label string
-		count uint64
-		fate  string
-	}{
-		{"Duplicates", r.Duplicates, "dropped; --keep-duplicates counts them"},
-		{"Fragments", r.TunnelFragments, "of tunnels, counted with the packets inside"},
-		{"Not IP", r.NotIP, "skipped"},
-		{"Malformed", r.Malformed, "skipped"},
-		{"Bad TCP/UDP", r.BadTransport, "counted as traffic only; the header is damaged or was not captured"},
-	} {
-		if other.count > 0 {
-			line(other.label, show.Count(other.count)+" "+other.fate)
-		}
+	flows, err := kept.NewImport(f.keep)
+	if err != nil {
+		return err
 	}
-	return text.String()
+	defer flows.Close()
+	if masks {
+		flows.Mask = given
+	}
+	f.options.Keep = flows.Begin
+	if err := f.analyze(cmd, paths); err != nil {
+		return fmt.Errorf("%w; no flows were kept", err)
+	}
+	return flows.Commit()
 }
 
-func talkerTable(heading string, top offline.Top, total uint64) string {
-	t := show.NewTable(heading, ">BYTES", ">SHARE")
-	for _, talker := range top.Talkers {
-		size, share := show.Bytes(talker.Bytes.Hi), show.Percent(float64(talker.Bytes.Hi)/float64(total))
-		if least := show.Bytes(talker.Bytes.Lo); least != size {
-			size, share = least+" to "+size, "up to "+share
-		}
-		t.Add(talker.Addr.String(), size, share)
+// analyze prints a report also if an error has cut it short.
+func (f *analyzeFlags) analyze(cmd *cobra.Command, paths []string) error {
+	if f.flows {
+		return f.analyzeExports(cmd, paths)
 	}
-	if top.Exact() {
-		return t.String()
+	bar := show.NewProgress(cmd.ErrOrStderr(), "reading")
+	f.options.Progress = bar.Set
+	report, err := offline.Analyze(cmd.Context(), paths, f.options)
+	bar.Clear()
+	if report == nil {
+		return err
 	}
-	return fmt.Sprintf("%sNot exact: there were too many addresses. Any other has at most %s.\n", t, show.Bytes(top.Floor))
+	defer cli.PrintInputWarnings(cmd.ErrOrStderr(), &report.Input)
+	if f.asHTML {
+		return cmp.Or(printReportHTML(cmd.OutOrStdout(), paths, report, err), err)
+	}
+	if f.asJSON {
+		return cmp.Or(show.JSON(cmd.OutOrStdout(), newReportJSON(report)), err)
+	}
+	return cmp.Or(printReport(cmd.OutOrStdout(), report), err)
 }

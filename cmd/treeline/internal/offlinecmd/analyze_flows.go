@@ -2,7 +2,6 @@ package offlinecmd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -14,40 +13,26 @@ import (
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/input/feed"
-	"github.com/treeline-net/treeline/node/input/netflow"
 	"github.com/treeline-net/treeline/node/offline"
 )
 
-// readsExports gives analyze its --flows, which replaces what the command runs.
-func readsExports(cmd *cobra.Command, options *offline.Options, asJSON, asHTML *bool) {
-	flows := cmd.Flags().Bool("flows", false,
-		"the captures hold NetFlow, IPFIX or sFlow datagrams; sum up the traffic that those tell of")
-	var rates netflow.Rates
-	cli.AddSamplingRate(cmd.Flags(), &rates)
-	analyzePackets := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		if !*flows {
-			if cmd.Flags().Changed("sampling-rate") {
-				return errors.New("--sampling-rate is about flow exports; give --flows too")
-			}
-			return analyzePackets(cmd, paths)
-		}
-		bar := show.NewProgress(cmd.ErrOrStderr(), "reading")
-		options.Progress = bar.Set
-		report, err := offline.Exports(cmd.Context(), paths, rates, *options)
-		bar.Clear()
-		if report == nil {
-			return err
-		}
-		defer cli.PrintInputWarnings(cmd.ErrOrStderr(), &report.Input)
-		if *asHTML {
-			return cmp.Or(printExportsHTML(cmd.OutOrStdout(), paths, report, err), err)
-		}
-		if *asJSON {
-			return cmp.Or(show.JSON(cmd.OutOrStdout(), newExportReportJSON(report)), err)
-		}
-		return cmp.Or(printExportReport(cmd.OutOrStdout(), report), err)
+// analyzeExports is analyze with --flows.
+func (f *analyzeFlags) analyzeExports(cmd *cobra.Command, paths []string) error {
+	bar := show.NewProgress(cmd.ErrOrStderr(), "reading")
+	f.options.Progress = bar.Set
+	report, err := offline.Exports(cmd.Context(), paths, f.rates, f.options)
+	bar.Clear()
+	if report == nil {
+		return err
 	}
+	defer cli.PrintInputWarnings(cmd.ErrOrStderr(), &report.Input)
+	if f.asHTML {
+		return cmp.Or(printExportsHTML(cmd.OutOrStdout(), paths, report, err), err)
+	}
+	if f.asJSON {
+		return cmp.Or(show.JSON(cmd.OutOrStdout(), newExportReportJSON(report)), err)
+	}
+	return cmp.Or(printExportReport(cmd.OutOrStdout(), report), err)
 }
 
 func printExportReport(w io.Writer, r *offline.ExportReport) error {

@@ -58,12 +58,7 @@ func (f *pastFlags) run(cmd *cobra.Command, flags *questionFlags, metric string,
 		}
 		return cli.AskAndPrint(cmd, &flags.ClientFlags, (*api.Client).History, request, periodText)
 	}
-	client, err := flags.Dial()
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	response, err := cli.CallInTime(cmd.Context(), client, (*api.Client).History, request)
+	response, err := cli.Ask(cmd, &flags.ClientFlags, (*api.Client).History, request)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
+	"github.com/treeline-net/treeline/node/sleep"
 )
 
 // TopCommand returns "treeline top".
@@ -83,10 +84,5 @@ func runTop(cmd *cobra.Command, flags *cli.ClientFlags, zone string) error {
 
 // nextSecond waits for the clock's next second, and reports false if ctx ends first.
 func nextSecond(ctx context.Context) bool {
-	select {
-	case <-time.After(time.Until(time.Now().Truncate(time.Second).Add(time.Second))):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return sleep.For(ctx, time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 }

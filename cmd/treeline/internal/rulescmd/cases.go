@@ -9,6 +9,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/cases"
@@ -70,12 +71,12 @@ func testRules(cmd *cobra.Command, files []string) error {
 }
 
 func readCases(cmd *cobra.Command, name string) ([]*cases.Case, error) {
-	input, err := openInput(cmd, name)
+	input, err := cli.OpenInput(cmd, name)
 	if err != nil {
 		return nil, err
 	}
 	defer input.Close()
-	return cases.Read(inputName(name), input, func(path string) (*lang.Program, error) {
+	return cases.Read(cli.InputName(name), input, func(path string) (*lang.Program, error) {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(filepath.Dir(name), path)
 		}

@@ -1,11 +1,9 @@
 package rulescmd
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,8 +11,8 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
-	"github.com/treeline-net/treeline/node/input/capture"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/event"
 	"github.com/treeline-net/treeline/node/rules/lang"
@@ -36,7 +34,7 @@ a fix. - is standard input. It asks no node, and exits with 1 if a file has a mi
 					failures = append(failures, err.Error())
 					continue
 				}
-				title := show.Bold.Render(inputName(name))
+				title := show.Bold.Render(cli.InputName(name))
 				err = show.Printf(cmd.OutOrStdout(), "%s is valid: %s\n", title, programSummary(program))
 				if err != nil {
 					return err
@@ -67,36 +65,9 @@ func oneRulesFile(cmd *cobra.Command, args []string) error {
 	return someFiles("a file of rules", "edge.rules")(cmd, args)
 }
 
-func inputName(name string) string {
-	if name == "-" {
-		return "standard input"
-	}
-	return name
-}
-
-// openInput opens a file, or standard input for -. An interrupt ends a read that waits.
-func openInput(cmd *cobra.Command, name string) (io.ReadCloser, error) {
-	file := io.NopCloser(cmd.InOrStdin())
-	if name != "-" {
-		var err error
-		file, err = os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-	}
-	input, output := io.Pipe()
-	go func() {
-		defer file.Close()
-		defer context.AfterFunc(cmd.Context(), func() { output.CloseWithError(capture.ErrInterrupted) })()
-		_, err := io.Copy(output, file)
-		output.CloseWithError(err)
-	}()
-	return input, nil
-}
-
 // readRules reads a file of rules, and shows its mistakes on standard error.
 func readRules(cmd *cobra.Command, name string) (source string, program *lang.Program, err error) {
-	input, err := openInput(cmd, name)
+	input, err := cli.OpenInput(cmd, name)
 	if err != nil {
 		return "", nil, err
 	}
@@ -105,7 +76,7 @@ func readRules(cmd *cobra.Command, name string) (source string, program *lang.Pr
 	if err != nil {
 		return "", nil, err
 	}
-	name = inputName(name)
+	name = cli.InputName(name)
 	if len(text) > lang.MaxSource {
 		const form = "%s is longer than %d KiB, the limit for a file of rules; split it"
 		return "", nil, fmt.Errorf(form, name, lang.MaxSource>>10)

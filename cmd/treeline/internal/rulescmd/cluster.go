@@ -105,14 +105,9 @@ func rulesShowCommand() *cobra.Command {
 		Use:     "show RULES",
 		Short:   "Print an installed file of rules",
 		Example: "  treeline rules show default > default.rules",
-		Args:    oneRuleFile,
+		Args:    oneInstalledFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, err := flags.Dial()
-			if err != nil {
-				return err
-			}
-			defer client.Close()
-			list, err := cli.CallInTime(cmd.Context(), client, (*api.Client).ListRules, &treelinev1.ListRulesRequest{})
+			list, err := cli.Ask(cmd, &flags, (*api.Client).ListRules, &treelinev1.ListRulesRequest{})
 			if err != nil {
 				return err
 			}
@@ -142,7 +137,7 @@ func rulesDeleteCommand() *cobra.Command {
 		Use:     "delete RULES",
 		Short:   "Delete a file of rules from every node",
 		Example: "  treeline rules delete subscribers",
-		Args:    oneRuleFile,
+		Args:    oneInstalledFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request := &treelinev1.DeleteRulesRequest{Name: args[0]}
 			report := func(r *treelinev1.DeleteResponse) string {
@@ -158,9 +153,4 @@ func rulesDeleteCommand() *cobra.Command {
 	return cmd
 }
 
-func oneRuleFile(_ *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return errors.New("name one installed file of rules; \"treeline rules list\" lists them")
-	}
-	return nil
-}
+var oneInstalledFile = cli.OneArgument(`name one installed file of rules; "treeline rules list" lists them`)

@@ -1,7 +1,6 @@
 package rulescmd
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -30,10 +29,8 @@ those lines have "gap" in place of "type". "treeline rules watch" follows new ev
 		Example: `  treeline events
   treeline events default --since 12h --zone jp --type SiteCongested,Flood
   treeline events --since 7d --until 6d --json | jq -c 'select(.type)'`,
+		Args: oneFileOrAll,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if len(args) > 1 {
-				return errors.New("name one file of rules, or none for all; a zone goes after --zone, and types after --type")
-			}
 			request.Rules = strings.Join(args, "")
 			request.Since, request.Until, err = units.Localize(request.GetSince(), request.GetUntil(), time.Now())
 			if err != nil {
@@ -54,12 +51,7 @@ those lines have "gap" in place of "type". "treeline rules watch" follows new ev
 }
 
 func printPastEvents(cmd *cobra.Command, flags *cli.ClientFlags, request *treelinev1.PastEventsRequest) error {
-	client, err := flags.Dial()
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	past, err := cli.CallInTime(cmd.Context(), client, (*api.Client).PastEvents, request)
+	past, err := cli.Ask(cmd, flags, (*api.Client).PastEvents, request)
 	if err != nil {
 		return err
 	}
@@ -76,7 +68,7 @@ func printPastEvents(cmd *cobra.Command, flags *cli.ClientFlags, request *treeli
 		before := past.GetTicks()[0].GetTime().AsTime().Add(-time.Second).Format(time.RFC3339)
 		show.Warn(notes, "the period has more; ask again with --until %s", before)
 	} else if events == 0 {
-		since, until := past.GetSince().AsTime().Format(time.RFC3339), past.GetUntil().AsTime().Format(time.RFC3339)
+		since, until := show.Time(past.GetSince()), show.Time(past.GetUntil())
 		fmt.Fprintf(notes, "No such events are kept from %s to %s.\n", since, until)
 	}
 	if leftOut > 0 {

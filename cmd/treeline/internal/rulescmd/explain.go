@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/treeline-net/treeline/cmd/treeline/internal/cli"
 	"github.com/treeline-net/treeline/cmd/treeline/internal/show"
 	"github.com/treeline-net/treeline/node/rules"
 	"github.com/treeline-net/treeline/node/rules/catalog"
@@ -42,7 +43,7 @@ run and which events are sent there. Last come the contexts and their transition
 			case asDot && len(e.Contexts) == 0:
 				const form = "no rule of %s changes a context, so there is nothing to draw; " +
 					"leave out --dot to see its plan"
-				return fmt.Errorf(form, inputName(args[0]))
+				return fmt.Errorf(form, cli.InputName(args[0]))
 			case asDot:
 				return show.Printf(cmd.OutOrStdout(), "%s", contextsDot(e.Contexts))
 			}

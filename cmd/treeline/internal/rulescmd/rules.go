@@ -3,6 +3,7 @@
 package rulescmd
 
 import (
+	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -23,15 +24,19 @@ times in a minute while its site is congested. A file of them looks like this:
   DERIVE Slow(s.client, s.rtt_ms)
   PATTERN Session s
   WHERE s.rtt_ms > 200;`,
-		Args: cli.KnownCommand,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(
+	return cli.Group(cmd,
 		rulesCheckCommand(), rulesRunCommand(), rulesTestCommand(), rulesExplainCommand(),
 		rulesApplyCommand(), rulesListCommand(), rulesShowCommand(), rulesDeleteCommand(),
 		rulesRecordCommand(), rulesWatchCommand(),
 	)
-	return cmd
+}
+
+func oneFileOrAll(_ *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return errors.New("name one file of rules, or none for all; a zone goes after --zone, and types after --type")
+	}
+	return nil
 }
 
 // printEvent prints an event on one line.

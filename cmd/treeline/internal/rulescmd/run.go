@@ -112,12 +112,12 @@ func (r *rulesRun) start(cmd *cobra.Command, file string) (err error) {
 }
 
 func (r *rulesRun) readEvents(cmd *cobra.Command) error {
-	input, err := openInput(cmd, r.events)
+	input, err := cli.OpenInput(cmd, r.events)
 	if err != nil {
 		return err
 	}
 	defer input.Close()
-	err = event.ReadJSON(inputName(r.events), flushBeforeRead{input, r.out}, r.program.Types, r.push)
+	err = event.ReadJSON(cli.InputName(r.events), flushBeforeRead{input, r.out}, r.program.Types, r.push)
 	if err != nil && cmd.Context().Err() != nil {
 		return capture.ErrInterrupted // rather than the line that it cut
 	}

@@ -1,7 +1,6 @@
 package rulescmd
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -31,10 +30,8 @@ which matches may be missed, and when that ends. With --json, those lines have
 		Example: `  treeline rules watch --recent
   treeline rules watch default --zone jp --type SiteCongested,Flood
   treeline rules watch --json | jq -c 'select(.type)'`,
+		Args: oneFileOrAll,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return errors.New("name one file of rules, or none for all; a zone goes after --zone, and types after --type")
-			}
 			request.Rules = strings.Join(args, "")
 			return cli.UnlessInterrupted(cmd.Context(), printEventTicks(cmd, &flags, request))
 		},
@@ -87,7 +84,7 @@ func printEventTicks(cmd *cobra.Command, flags *cli.ClientFlags, request *treeli
 
 func printGap(cmd *cobra.Command, tick *treelinev1.EventTick, asJSON bool) error {
 	gap, out := tick.GetGap(), cmd.OutOrStdout()
-	after := gap.GetAfter().AsTime().Format(time.RFC3339)
+	after := show.Time(gap.GetAfter())
 	switch {
 	case asJSON:
 		return show.JSON(out, map[string]any{"gap": api.JSON(gap), "rules": tick.GetRules()})
@@ -96,5 +93,5 @@ func printGap(cmd *cobra.Command, tick *treelinev1.EventTick, asJSON bool) error
 		return show.Printf(out, "%s %s may miss matches from %s on: %s\n", label, tick.GetRules(), after, gap.GetCause())
 	}
 	return show.Printf(out, "%s %s may have missed matches from %s to %s: %s\n",
-		show.Caution.Render("gap:"), tick.GetRules(), after, gap.GetThrough().AsTime().Format(time.RFC3339), gap.GetCause())
+		show.Caution.Render("gap:"), tick.GetRules(), after, show.Time(gap.GetThrough()), gap.GetCause())
 }

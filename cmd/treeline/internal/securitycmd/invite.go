@@ -89,12 +89,8 @@ func (f *inviteFlags) checkAtNode(cmd *cobra.Command, site dht.Site) error {
 	if f.node == "" {
 		return nil
 	}
-	client, err := api.Dial(f.node, api.WithSecretFile(f.secretFile))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	listed, err := cli.CallInTime(cmd.Context(), client, (*api.Client).Sites, &treelinev1.SitesRequest{})
+	flags := &cli.ClientFlags{Address: f.node, SecretFile: f.secretFile}
+	listed, err := cli.Ask(cmd, flags, (*api.Client).Sites, &treelinev1.SitesRequest{})
 	if err != nil {
 		return err
 	}

@@ -22,8 +22,6 @@ func MaskCommand() *cobra.Command {
 		Long: `Mask manages the cluster's one mask, through any node. It covers the keys of all
 metrics, kept flows, the answers to questions, and the events of rules. A change
 needs no restart, and survives one.`,
-		Args: cli.OnlyFlags,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	set := privacyCommand("set IPV4_BITS[,IPV6_BITS]", "Set the mask, and rewrite the kept flows under it, for good",
 		func(cmd *cobra.Command, flags *cli.ClientFlags, args []string) error {
@@ -37,8 +35,7 @@ needs no restart, and survives one.`,
 		func(cmd *cobra.Command, flags *cli.ClientFlags, _ []string) error {
 			return setMask(cmd, flags, mask.None.String())
 		})
-	cmd.AddCommand(set, lift, showCommand("Print the mask, and the metrics and rules that are finer", maskText))
-	return cmd
+	return cli.Group(cmd, set, lift, showCommand("Print the mask, and the metrics and rules that are finer", maskText))
 }
 
 func setMask(cmd *cobra.Command, flags *cli.ClientFlags, typed string) error {
@@ -56,8 +53,6 @@ func KeepCommand() *cobra.Command {
 		Short: "Turn the keeping of flows off or on at every site",
 		Long: `Keep says whether the cluster's sites keep their flows, through any node. They do
 unless told otherwise. To turn one node off, start it with --keep-mb 0.`,
-		Args: cli.OnlyFlags,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	var request treelinev1.SetKeepingRequest
 	set := func(cmd *cobra.Command, flags *cli.ClientFlags, _ []string) error {
@@ -67,8 +62,7 @@ unless told otherwise. To turn one node off, start it with --keep-mb 0.`,
 	off := privacyCommand("off", "Keep no more flows, and answer no questions about them", set)
 	off.Flags().BoolVar(&request.Delete, "delete", false, "also remove all the flows that the sites have kept")
 	on := privacyCommand("on", "Keep flows again", set)
-	cmd.AddCommand(off, on, showCommand("Say whether flows are kept", keepingText))
-	return cmd
+	return cli.Group(cmd, off, on, showCommand("Say whether flows are kept", keepingText))
 }
 
 func privacyCommand(use, short string, run func(*cobra.Command, *cli.ClientFlags, []string) error) *cobra.Command {

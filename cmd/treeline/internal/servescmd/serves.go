@@ -30,11 +30,8 @@ answers still show all that it sees.
 
 A change needs no restart, and survives one. It takes effect at every site in the
 same second, which the command prints.`,
-		Args: cli.OnlyFlags,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(setCommand(), applyCommand(), listCommand(), deleteCommand())
-	return cmd
+	return cli.Group(cmd, setCommand(), applyCommand(), listCommand(), deleteCommand())
 }
 
 func setCommand() *cobra.Command {
@@ -229,10 +226,8 @@ func deleteCommand() *cobra.Command {
 		Short:             "Take back what a site serves, so that it counts all it sees again",
 		Example:           "  treeline serves delete jp/chubu/nagaoka",
 		ValidArgsFunction: cli.CompleteSite,
+		Args:              cli.OneArgument(`name one site; "treeline serves list" shows those that serve something`),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New(`name one site; "treeline serves list" shows those that serve something`)
-			}
 			report := func(r *treelinev1.DeleteServesResponse) string {
 				return show.Bold.Render(r.GetSite()) + " deleted\n" + effectText(r.GetFrom())
 			}

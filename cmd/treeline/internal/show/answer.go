@@ -98,7 +98,7 @@ func AnswerFigures(a *treelinev1.Answer) []string {
 }
 
 // TickText is the time that an answer names.
-func TickText(a *treelinev1.Answer) string { return a.GetTime().AsTime().Format(time.RFC3339) }
+func TickText(a *treelinev1.Answer) string { return Time(a.GetTime()) }
 
 func valueTable(in Notation, a *treelinev1.Answer) string {
 	t := NewTable("VALUE", "RANGE", "RATE")

@@ -15,7 +15,7 @@ import (
 // built-in metric has a tick every 5 s, which takes a few more to settle.
 const OldAfter = 10 * time.Second
 
-// OldAge is oldAfter, or more for a metric that is slower still.
+// OldAge is OldAfter, or more for a metric that is slower still.
 func OldAge(a *treelinev1.Answer) time.Duration {
 	return max(OldAfter, time.Duration(a.GetEveryS())*time.Second+OldAfter/2)
 }
@@ -178,12 +178,4 @@ func CoverageMarks(a *treelinev1.Answer, now time.Time) string {
 		words = append(words, Caution.Render(c.Mark))
 	}
 	return strings.Join(append(words, allowanceMarks(a)...), " ")
-}
-
-// Counted writes "1 site" or "1,200 sites".
-func Counted[N int | uint32 | uint64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return Count(uint64(n)) + " " + noun
 }

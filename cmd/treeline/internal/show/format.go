@@ -9,9 +9,11 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"charm.land/lipgloss/v2"
 	"golang.org/x/term"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
@@ -19,7 +21,7 @@ import (
 // Absent stands in a table for a value that cannot be known.
 const Absent = "-"
 
-// Styled text must be printed with printf or table.print, which drop the
+// Styled text must be printed with Printf or Table.Print, which drop the
 // styles unless they write to a terminal that wants them.
 var (
 	Bold  = lipgloss.NewStyle().Bold(true)
@@ -79,6 +81,17 @@ func Count(n uint64) string {
 	}
 	return digits
 }
+
+// Counted writes "1 site" or "1,200 sites".
+func Counted[N int | uint32 | uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Count(uint64(n)) + " " + noun
+}
+
+// Time writes a moment in UTC: 2026-05-01T21:07:00Z.
+func Time(t *timestamppb.Timestamp) string { return t.AsTime().Format(time.RFC3339) }
 
 // Millis prints milliseconds: 0.042 ms, 81.2 ms, 1250 ms.
 func Millis(ms float64) string { return ThreeFigures(ms) + " ms" }

@@ -3,14 +3,9 @@ package show
 import (
 	"fmt"
 	"strings"
-	"time"
-
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
 )
-
-func timeText(t *timestamppb.Timestamp) string { return t.AsTime().Format(time.RFC3339) }
 
 // lasted has a + where an incident may have lasted longer than it was seen to.
 func lasted(i *treelinev1.Incident) string {
@@ -35,7 +30,7 @@ func headline(i *treelinev1.Incident) string {
 func IncidentTable(incidents []*treelinev1.Incident) string {
 	t := NewTable("ID", "BEGAN", ">LASTED", "KIND", "ZONE", "WHAT")
 	for _, i := range incidents {
-		t.Add(i.GetId(), timeText(i.GetBegan()), lasted(i), i.GetKind(), i.GetZone(), headline(i))
+		t.Add(i.GetId(), Time(i.GetBegan()), lasted(i), i.GetKind(), i.GetZone(), headline(i))
 	}
 	return t.String()
 }
@@ -46,7 +41,7 @@ func Incident(i *treelinev1.Incident) string {
 	page.WriteString(Bold.Render(headline(i)) + "\n\n")
 	page.Line("Incident", "%s, of the kind %s, in %s", i.GetId(), i.GetKind(), i.GetZone())
 	page.Line("Began", "%s", beganText(i))
-	page.Line("Raised", "%s", timeText(i.GetRaised()))
+	page.Line("Raised", "%s", Time(i.GetRaised()))
 	page.Line("Ended", "%s", endedText(i))
 	if i.GetRelapses() > 0 {
 		page.Line("Came back", "%s", Counted(i.GetRelapses(), "time"))
@@ -74,19 +69,19 @@ func Incident(i *treelinev1.Incident) string {
 
 func beganText(i *treelinev1.Incident) string {
 	if i.GetBeginningUnseen() {
-		return timeText(i.GetBegan()) + " or earlier; it was under way when first seen"
+		return Time(i.GetBegan()) + " or earlier; it was under way when first seen"
 	}
-	return timeText(i.GetBegan())
+	return Time(i.GetBegan())
 }
 
 func endedText(i *treelinev1.Incident) string {
 	switch {
 	case i.GetEnded() == nil:
-		return "not yet; last seen at " + timeText(i.GetSeen())
+		return "not yet; last seen at " + Time(i.GetSeen())
 	case i.GetEndUnseen():
-		return fmt.Sprintf("unseen, between %s and %s", timeText(i.GetEnded()), timeText(i.GetOverBy()))
+		return fmt.Sprintf("unseen, between %s and %s", Time(i.GetEnded()), Time(i.GetOverBy()))
 	}
-	return timeText(i.GetEnded()) + ", after " + lasted(i)
+	return Time(i.GetEnded()) + ", after " + lasted(i)
 }
 
 func peaksText(i *treelinev1.Incident) string {
@@ -102,7 +97,7 @@ func peaksText(i *treelinev1.Incident) string {
 		case i.GetKind() == "flood":
 			text = Unit(unit).Span(lo, hi)
 		}
-		lines = append(lines, text+" at "+timeText(p.GetTime()))
+		lines = append(lines, text+" at "+Time(p.GetTime()))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -112,9 +107,9 @@ func lostTable(sites []*treelinev1.Contributor) string {
 	for _, site := range sites {
 		back := Absent
 		if site.GetUntil() != nil {
-			back = timeText(site.GetUntil())
+			back = Time(site.GetUntil())
 		}
-		t.Add(site.GetName(), timeText(site.GetSince()), back)
+		t.Add(site.GetName(), Time(site.GetSince()), back)
 	}
 	return t.String()
 }

@@ -51,14 +51,14 @@ func (p *Progress) Write(text []byte) (int, error) {
 	return p.w.Write(text)
 }
 
-// Clear takes the bar off the screen. The next set draws it again.
+// Clear takes the bar off the screen. The next Set draws it again.
 func (p *Progress) Clear() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
 }
 
-// A ShareBar is a progress whose job is not measured in bytes.
+// A ShareBar is a Progress whose job is not measured in bytes.
 type ShareBar struct{ *Progress }
 
 // NewShareBar starts such a bar on w.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/api"
@@ -43,7 +42,7 @@ func StepFigures(s *treelinev1.Summary, a *treelinev1.Answer) (parts []string) {
 func Summary(s *treelinev1.Summary, like *treelinev1.Answer) string {
 	t := NewTable("EXTREME", "OF", "RANGE", "AT", "COVERAGE")
 	add := func(label, of string, e *treelinev1.Extreme) {
-		t.Add(label, of, extremeText(e, like), timeText(e.GetTime()), extremeCoverage(e))
+		t.Add(label, of, extremeText(e, like), Time(e.GetTime()), extremeCoverage(e))
 	}
 	for _, highest := range s.GetHighest() {
 		if lowest := extremeOf(s.GetLowest(), highest.GetName()); lowest != nil && highest.GetUnit() != string(inStates) {
@@ -62,9 +61,9 @@ func Summary(s *treelinev1.Summary, like *treelinev1.Answer) string {
 		}
 	}
 	if least := s.GetLeastCovered(); least != nil {
-		t.Add("least", "coverage", "", timeText(least.GetTime()), sitesText(least))
+		t.Add("least", "coverage", "", Time(least.GetTime()), sitesText(least))
 	}
-	first, last := s.GetFirst().AsTime().Format(time.RFC3339), s.GetLast().AsTime().Format(time.RFC3339)
+	first, last := Time(s.GetFirst()), Time(s.GetLast())
 	text := fmt.Sprintf("Of %s from %s to %s:\n", Counted(s.GetTicks(), "tick"), first, last)
 	if len(s.GetKeys()) > 0 || s.GetLeastCovered() != nil || len(s.GetHighest()) > 0 && !listsStates(like) {
 		text += t.WithoutBlanks().String()
@@ -77,7 +76,7 @@ func otherKeysText(s *treelinev1.Summary, like *treelinev1.Answer) string {
 	case s.Floor == nil || len(s.GetHighest()) == 0:
 		return ""
 	case s.GetHighest()[0].GetUnit() != string(inStates):
-		most := Notation(AsGiven)(s.GetHighest()[0].GetUnit()).Bound(float64(s.GetFloor()))
+		most := Unit(s.GetHighest()[0].GetUnit()).Bound(float64(s.GetFloor()))
 		return Faint.Render("No other key ever had more than "+most+".") + "\n"
 	case len(s.GetKeys()) == 0 && listsStates(like) && s.GetFloor() == 0:
 		return "All that were covered were " + StyledState("normal") + ".\n"

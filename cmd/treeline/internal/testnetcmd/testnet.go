@@ -18,16 +18,14 @@ func Command() *cobra.Command {
   treeline testnet partition zone2
   treeline testnet heal
   treeline testnet replay captures/ --json`,
-		Args: cli.KnownCommand,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(upCommand(), replayCommand(), &cobra.Command{
+	site := &cobra.Command{
 		Use:    testnet.SiteCommand[1],
 		Hidden: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return testnet.RunSite(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 		},
-	})
+	}
 	cmd.AddCommand(faultCommands()...)
-	return cmd
+	return cli.Group(cmd, upCommand(), replayCommand(), site)
 }
