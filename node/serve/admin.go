@@ -24,7 +24,7 @@ func (s *Server) write(ctx context.Context, e ledger.Entry) error {
 func (s *Server) retire(ctx context.Context, request *treelinev1.RetireRequest) (*treelinev1.RetireResponse, error) {
 	site, err := dht.ParseSite(request.GetSite())
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, invalid(err)
 	}
 	name, known := string(site), s.Overlay.Snapshot()
 	switch {
@@ -40,7 +40,7 @@ func (s *Server) retire(ctx context.Context, request *treelinev1.RetireRequest) 
 func (s *Server) revoke(ctx context.Context, request *treelinev1.RevokeRequest) (*treelinev1.RevokeResponse, error) {
 	id, err := secret.ParseID(request.GetId())
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, invalid(err)
 	}
 	return &treelinev1.RevokeResponse{Id: id}, s.write(ctx, ledger.Entry{Kind: ledger.Revoked, Name: id})
 }
@@ -54,7 +54,7 @@ func (s *Server) revokeSite(
 	site, err := dht.ParseSite(request.GetSite())
 	switch {
 	case err != nil:
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, invalid(err)
 	case s.Guard == nil:
 		return nil, errNoIdentities
 	case site == s.site():

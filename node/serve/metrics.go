@@ -54,11 +54,15 @@ func (s *Server) listMetrics(context.Context, *treelinev1.ListRequest) (*treelin
 }
 
 func (s *Server) showMetric(_ context.Context, request *treelinev1.ShowRequest) (*treelinev1.Metric, error) {
-	one, err := s.Metrics.Current().Lookup(spelling.Tidy(request.GetName()))
+	one, err := s.metricNamed(request.GetName())
 	if err != nil {
 		return nil, err
 	}
 	return describeMetric(one), nil
+}
+
+func (s *Server) metricNamed(typed string) (*metric.Metric, error) {
+	return s.Metrics.Current().Lookup(spelling.Tidy(typed))
 }
 
 func describeMetric(m *metric.Metric) *treelinev1.Metric {
@@ -72,13 +76,13 @@ func describeMetric(m *metric.Metric) *treelinev1.Metric {
 func (s *Server) recordPoints(
 	_ context.Context, request *treelinev1.RecordRequest,
 ) (*treelinev1.RecordResponse, error) {
-	one, err := s.Metrics.Current().Lookup(spelling.Tidy(request.GetMetric()))
+	one, err := s.metricNamed(request.GetMetric())
 	if err != nil {
 		return nil, err
 	}
 	points, err := one.Points(request.GetPoints())
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, invalid(err)
 	}
 	if err := s.Feed.Inbox.AddPoints(one, points); err != nil {
 		return nil, status.Error(codes.ResourceExhausted, err.Error())

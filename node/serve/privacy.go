@@ -39,7 +39,7 @@ func (s *Server) showPrivacy(context.Context, *treelinev1.ShowPrivacyRequest) (*
 func (s *Server) setMask(ctx context.Context, request *treelinev1.SetMaskRequest) (*treelinev1.PrivacyResponse, error) {
 	m, err := mask.Parse(request.GetMask())
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, invalid(err)
 	}
 	if ipv4, ipv6 := m.Bits(); ipv4 < 8 || ipv6 < 16 {
 		return nil, status.Errorf(codes.InvalidArgument,

@@ -57,7 +57,7 @@ func (s *Server) parseQuery(
 func claimClass(ctx context.Context, claim string) (priority.Class, error) {
 	class, err := priority.ParseClass(claim)
 	if err != nil {
-		return 0, status.Error(codes.InvalidArgument, err.Error())
+		return 0, invalid(err)
 	}
 	if limit := capOf(ctx); class < limit {
 		return 0, status.Errorf(codes.PermissionDenied,
@@ -105,7 +105,7 @@ func (s *Server) readHistory(
 	}
 	plan, err := history.Plan(topic, request, s.Overlay.Now())
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, invalid(err)
 	}
 	refused := s.Queries.Admission.AdmitHistoryRead(ctx, class, topic.Zone, func() {
 		response, err = s.Keeper.Read(ctx, plan, query.CheckTopic(s.Overlay.Snapshot(), topic))
@@ -122,7 +122,7 @@ func (s *Server) readEvents(
 	}
 	plan, err := history.PlanEvents(zone, request, s.Overlay.Now())
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, invalid(err)
 	}
 	q := query.EventQuery{Rules: request.GetRules(), Zone: zone, Types: request.GetTypes()}
 	refused := s.Queries.Admission.AdmitHistoryRead(ctx, class, zone, func() {

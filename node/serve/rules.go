@@ -83,7 +83,7 @@ func (s *Server) recordEvents(
 	case errors.Is(err, siterules.ErrFull):
 		return nil, status.Error(codes.ResourceExhausted, err.Error())
 	case err != nil:
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, invalid(err)
 	}
 	return &treelinev1.RecordEventsResponse{Site: string(s.site()), Events: uint64(len(request.GetEvents()))}, nil
 }

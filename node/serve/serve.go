@@ -75,4 +75,6 @@ func New(parts Parts) *Server {
 
 func (s *Server) site() dht.Site { return s.Overlay.Snapshot().Site }
 
+func invalid(err error) error { return status.Error(codes.InvalidArgument, err.Error()) }
+
 func unavailable(err error) error { return status.Error(codes.Unavailable, err.Error()) }

@@ -3,9 +3,6 @@ package serve
 import (
 	"context"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/treeline-net/treeline/api/treelinev1"
 	"github.com/treeline-net/treeline/dht"
 )
@@ -27,7 +24,7 @@ func (s *Server) listServes(
 ) (*treelinev1.ListServesResponse, error) {
 	zone, err := dht.ParseZone(request.GetZone())
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, invalid(err)
 	}
 	return s.Serves.List(zone, s.Overlay.Snapshot().Roster.Sites()), nil
 }

@@ -3,11 +3,7 @@ package serve
 import (
 	"context"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/treeline-net/treeline/api/treelinev1"
-	"github.com/treeline-net/treeline/node/config/spelling"
 	"github.com/treeline-net/treeline/node/query/ask"
 )
 
@@ -18,13 +14,13 @@ func (s *Server) vocabulary(context.Context, *treelinev1.VocabularyRequest) (*tr
 func (s *Server) metricQuestion(
 	_ context.Context, request *treelinev1.MetricQuestionRequest,
 ) (*treelinev1.MetricQuestion, error) {
-	one, err := s.Metrics.Current().Lookup(spelling.Tidy(request.GetMetric()))
+	one, err := s.metricNamed(request.GetMetric())
 	if err != nil {
 		return nil, err
 	}
 	question, err := ask.OfMetric(one, request.GetKey())
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, invalid(err)
 	}
 	return question, nil
 }

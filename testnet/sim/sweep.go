@@ -18,8 +18,8 @@ import (
 	"github.com/treeline-net/treeline/testnet/sim/scenario"
 )
 
-// MaxSweep is the most runs in a sweep.
-const MaxSweep = 10_000
+// maxSweep is the most runs in a sweep.
+const maxSweep = 10_000
 
 // A Setting is the value of one knob.
 type Setting struct {
@@ -85,8 +85,8 @@ func parseSweep(text string) ([]Setting, error) {
 			return nil, fmt.Errorf("%q is no value of %s; list them like %[2]s=1,2,4 or %[2]s=1..20", item, name)
 		}
 		for value := first; value <= last; value++ {
-			if len(settings) == MaxSweep {
-				return nil, fmt.Errorf("a sweep has at most %d runs; split it", MaxSweep)
+			if len(settings) == maxSweep {
+				return nil, fmt.Errorf("a sweep has at most %d runs; split it", maxSweep)
 			}
 			settings = append(settings, Setting{name, value})
 		}

@@ -90,12 +90,20 @@ func some(part, whole uint64, things string) string {
 	return fmt.Sprintf("%d of %d %s (%s)", part, whole, things, percent)
 }
 
-// MaxLook is the longest that a live feed is watched.
-const MaxLook = time.Hour
+// firstFew keeps the first of some texts, and counts the rest.
+func firstFew(texts []string, most int) []string {
+	if len(texts) <= most {
+		return texts
+	}
+	return append(texts[:most:most], fmt.Sprintf("and %d more", len(texts)-most))
+}
+
+// maxLook is the longest that a live feed is watched.
+const maxLook = time.Hour
 
 func checkLook(length time.Duration) error {
-	if length <= 0 || length > MaxLook {
-		return fmt.Errorf("cannot look for %v; give --for a time above 0 and up to %v", length, MaxLook)
+	if length <= 0 || length > maxLook {
+		return fmt.Errorf("cannot look for %v; give --for a time above 0 and up to %v", length, maxLook)
 	}
 	return nil
 }

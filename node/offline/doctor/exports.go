@@ -101,11 +101,8 @@ func templates(stats netflow.Stats, exporters []netflow.Exporter) Check {
 		}
 	}
 	saw := fmt.Sprintf("%d sets came without their template", stats.UnreadSets())
-	if len(missing) > mostNamed {
-		missing = append(missing[:mostNamed], fmt.Sprintf("and %d more", len(missing)-mostNamed))
-	}
 	if len(missing) > 0 {
-		saw += "; still missing: " + strings.Join(missing, ", ")
+		saw += "; still missing: " + strings.Join(firstFew(missing, mostNamed), ", ")
 	}
 	return judge("templates", stats.UnreadSets() > 0, saw, harm{
 		volumes, "the site is missing after every start of a node, until a window after the template has come",

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -40,10 +39,7 @@ func withNotes(check Check, notes []netflow.Note) Check {
 			}
 		}
 	}
-	saw := slices.Concat(harmful, harmless)
-	if len(saw) > mostNamed {
-		saw = append(saw[:mostNamed], fmt.Sprintf("and %d more", len(saw)-mostNamed))
-	}
+	saw := firstFew(slices.Concat(harmful, harmless), mostNamed)
 	check.Saw = strings.Join(append([]string{check.Saw}, saw...), "; ")
 	return check
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/treeline-net/treeline/testnet/bench"
 	"github.com/treeline-net/treeline/testnet/surge"
 )
 
@@ -82,9 +83,8 @@ func score(program, setting string, play *surge.Play, alarms []alarm) *Result {
 	for _, a := range alarms {
 		r.FalseAlarms += count(!slices.ContainsFunc(play.Scenes, func(s *surge.Scene) bool { return isFor(a, s) }))
 	}
-	if n := len(delays); n > 0 {
-		slices.Sort(delays)
-		r.Median, r.Slowest = new((delays[(n-1)/2]+delays[n/2])/2), &delays[n-1]
+	if len(delays) > 0 {
+		r.Median, r.Slowest = new(bench.Median(delays)), new(slices.Max(delays))
 	}
 	return r
 }

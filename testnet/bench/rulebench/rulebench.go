@@ -15,8 +15,8 @@ import (
 	"github.com/treeline-net/treeline/testnet/bench"
 )
 
-// MaxSegments keeps every workload within the engine's default limits.
-const MaxSegments = 200
+// maxSegments keeps every workload within the engine's default limits.
+const maxSegments = 200
 
 // Config describes a benchmark.
 type Config struct {
@@ -64,8 +64,8 @@ func workloads(config Config) []workload {
 
 // Run fails if a baseline derives other events than the default plan does.
 func Run(ctx context.Context, config Config) ([]Result, error) {
-	if config.Segments < 1 || config.Segments > MaxSegments {
-		return nil, fmt.Errorf("--segments is %d; give a number from 1 to %d", config.Segments, MaxSegments)
+	if config.Segments < 1 || config.Segments > maxSegments {
+		return nil, fmt.Errorf("--segments is %d; give a number from 1 to %d", config.Segments, maxSegments)
 	}
 	if config.Rounds < 1 || config.Rounds > bench.MaxRounds {
 		return nil, fmt.Errorf("--rounds is %d; give a number from 1 to %d", config.Rounds, bench.MaxRounds)

@@ -37,8 +37,8 @@ func readParameters(r *http.Request, request proto.Message) error {
 	return fill(request, parameters)
 }
 
-// MaxBody is the most bytes of a change, as over gRPC.
-const MaxBody = 4 << 20
+// maxBody is the most bytes of a change, as over gRPC.
+const maxBody = 4 << 20
 
 // readBody insists on the type of JSON, which no form on another web site can send.
 func readBody(r *http.Request, request proto.Message) error {
@@ -48,9 +48,9 @@ func readBody(r *http.Request, request proto.Message) error {
 	if r.URL.RawQuery != "" {
 		return BadRequest("a change takes no parameters; put them in its body")
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, MaxBody))
+	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBody))
 	if err != nil {
-		return BadRequest("cannot read the body, which may have up to %d MiB: %v", MaxBody>>20, err)
+		return BadRequest("cannot read the body, which may have up to %d MiB: %v", maxBody>>20, err)
 	}
 	if err := protojson.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), request); err != nil {
 		return BadRequest("bad body: %.200v; /api/v1/openapi.json describes it", err)
