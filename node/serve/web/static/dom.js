@@ -81,9 +81,8 @@ function patchChildren(shown, wanted) {
   const have = Map.groupBy([...shown.childNodes], keyOf);
   const children = [...wanted.childNodes].map(node => {
     const old = have.get(keyOf(node))?.shift();
-    if (!(old instanceof Element && node instanceof Element && old.tagName === node.tagName)) {
-      return old?.isEqualNode(node) ? old : node;
-    }
+    if (old?.isEqualNode(node)) return old;
+    if (!(old instanceof Element && node instanceof Element && old.tagName === node.tagName)) return node;
     patch(old, node);
     return old;
   });

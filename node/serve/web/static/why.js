@@ -31,8 +31,12 @@ export function signTable(signs) {
     one("count", sign.samples),
   ]);
   /** @type {[string, string][]} */
-  const figures = ["Now", "Baseline", "Multiple", "Suffering", "Samples"].map(heading => [heading, "figure"]);
-  return rows.length ? table([["Sign", ""], ...figures], rows, { class: "stacks" }) : note("No sign has a sample.");
+  const columns = [
+    ["Sign", "words"], ["Now", "figure"], ["Baseline", "figure"], ["Multiple", "figure"],
+    ["Suffering", "figure words"], ["Samples", "figure"],
+  ];
+  if (!rows.length) return note("No sign has a sample.");
+  return html("div", { class: "scrolls" }, table(columns, rows, { class: "stacks" }));
 }
 
 /** The link to the reasons for a site's state, or for an area's. @param {string} site @param {string} area */
