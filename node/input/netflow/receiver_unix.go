@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"strconv"
 	"syscall"
 	"time"
 	"unsafe"
@@ -53,7 +54,8 @@ func newReceiver(conn *net.UDPConn) (*receiver, error) {
 // read puts a datagram in buffer, or returns errEmpty.
 func (r *receiver) read(buffer []byte) (d Datagram, err error) {
 	err = control(r.raw, func(fd int) error {
-		size, noted, _, from, err := unix.Recvmsg(fd, buffer, r.note[:], unix.MSG_DONTWAIT)
+		// Package unix would make a second system call for each datagram, to ask for the socket's protocol.
+		size, noted, _, from, err := syscall.Recvmsg(fd, buffer, r.note[:], unix.MSG_DONTWAIT)
 		if err == nil {
 			d = Datagram{r.senderOf(from), arrival(r.note[:noted]), buffer[:size]}
 		}
@@ -77,11 +79,11 @@ func (r *receiver) await(pause time.Duration) {
 	}
 }
 
-func (r *receiver) senderOf(from unix.Sockaddr) netip.AddrPort {
+func (r *receiver) senderOf(from syscall.Sockaddr) netip.AddrPort {
 	switch from := from.(type) {
-	case *unix.SockaddrInet4:
+	case *syscall.SockaddrInet4:
 		return netip.AddrPortFrom(netip.AddrFrom4(from.Addr), uint16(from.Port))
-	case *unix.SockaddrInet6:
+	case *syscall.SockaddrInet6:
 		return netip.AddrPortFrom(netip.AddrFrom16(from.Addr).WithZone(r.zone(from.ZoneId)), uint16(from.Port))
 	}
 	return netip.AddrPort{}
@@ -90,6 +92,7 @@ func (r *receiver) senderOf(from unix.Sockaddr) netip.AddrPort {
 // zone tells apart routers on two links that have one link-local address.
 func (r *receiver) zone(index uint32) string {
 	if index != 0 && r.zones[index] == "" {
+		r.zones[index] = strconv.FormatUint(uint64(index), 10) // a sandbox may keep the name from the node
 		if link, err := net.InterfaceByIndex(int(index)); err == nil {
 			r.zones[index] = link.Name
 		}
