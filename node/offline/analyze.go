@@ -67,11 +67,6 @@ func (a *analyzer) add(d *flow.Delta) {
 	a.talkers.addBoth(d)
 }
 
-func (t *talkers) addBoth(d *flow.Delta) {
-	t.add(d.Client.Addr(), d.Up.Bytes, d.Down.Bytes)
-	t.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
-}
-
 // close relies on the site's window being one minute.
 func (a *analyzer) close(end int64) {
 	if end%minute == 0 {

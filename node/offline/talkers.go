@@ -5,6 +5,7 @@ import (
 
 	"github.com/treeline-net/treeline/aggregate/summary"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
+	"github.com/treeline-net/treeline/node/site/flow"
 )
 
 // maxTalkers is how many addresses a top list counts exactly. With more, its
@@ -31,6 +32,11 @@ type account struct{ sent, received uint64 }
 
 func newTalkers(limit int) *talkers {
 	return &talkers{limit: limit, src: summary.NewKeys(limit), dst: summary.NewKeys(limit)}
+}
+
+func (t *talkers) addBoth(d *flow.Delta) {
+	t.add(d.Client.Addr(), d.Up.Bytes, d.Down.Bytes)
+	t.add(d.Server.Addr(), d.Down.Bytes, d.Up.Bytes)
 }
 
 func (t *talkers) add(addr netip.Addr, sent, received uint64) {
