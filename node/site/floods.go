@@ -24,9 +24,6 @@ func (s *Site) FollowFloods(settings *flood.Settings, flooded []netip.Prefix) {
 	s.floods.watch.Tell(flooded)
 }
 
-// Attacks gives the floods that are open at the site, as of the last tick.
-func (s *Site) Attacks() []flood.Attack { return s.floods.attacks.Open }
-
 func (f *floods) take(d *flow.Delta, source flood.Source) {
 	f.open.Bytes += d.Up.Bytes + d.Down.Bytes
 	f.open.Packets += d.Up.Packets + d.Down.Packets

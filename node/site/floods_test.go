@@ -136,14 +136,14 @@ func TestAFloodKeepsItsContextThroughARestart(t *testing.T) {
 	w := newWatched(t).start(false)
 	w.play(10, viewing)
 	w.play(5, viewing, reflection)
-	raised := w.Attacks()[0].Raised
+	raised := w.floods.attacks.Open[0].Raised
 	w.now += 30
 	w.start(false)
 	for range 15 {
 		w.play(1, viewing, reflection)
 		w.wantContext("flooded")
 	}
-	if got := w.Attacks()[0].Raised; got != raised {
+	if got := w.floods.attacks.Open[0].Raised; got != raised {
 		t.Errorf("it was raised at %d, and again at %d", raised, got)
 	}
 	w.now += 7200 // it ends unseen
@@ -199,7 +199,7 @@ func floodWithSYNs(tb testing.TB, perSecond, seconds, maxFlows int) {
 		}
 		s.Tick(tick + 1)
 	}
-	attacks := s.Attacks()
+	attacks := s.floods.attacks.Open
 	if len(attacks) != 1 || attacks[0].Name() != "192.0.2.1" || attacks[0].Raised != watchedFrom+2 || s.Stats().Evicted == 0 {
 		tb.Fatalf("got %+v, with %d flows evicted", attacks, s.Stats().Evicted)
 	}

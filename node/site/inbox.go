@@ -2,6 +2,7 @@ package site
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/treeline-net/treeline/api/treelinev1"
@@ -10,6 +11,9 @@ import (
 	"github.com/treeline-net/treeline/node/rules/catalog"
 	"github.com/treeline-net/treeline/node/site/siterules"
 )
+
+// ErrBusy refuses a Read or a Why that finds no room to wait.
+var ErrBusy = errors.New("too many queries wait for this site")
 
 // An Inbox is how other goroutines reach a live site. What they leave in it waits for
 // the site's next tick. It is safe for concurrent use, and outlasts a Site that starts

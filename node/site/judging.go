@@ -1,7 +1,6 @@
 package site
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 
@@ -42,7 +41,7 @@ func (j Judging) groupOf(client, station netip.Addr, _ uint16) string {
 
 // lengths are those of the prefixes that are areas under a mask.
 func (j Judging) lengths(cluster mask.Mask) mask.Mask {
-	return cluster.Join(mask.Keeping(cmp.Or(j.Areas.IPv4, 24), cmp.Or(j.Areas.IPv6, 48)))
+	return cluster.Join(mask.Keeping(j.Areas.Lengths()))
 }
 
 // describe says what makes an area: "base station, or else /24 and /48".

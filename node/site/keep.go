@@ -63,7 +63,7 @@ func (s *Site) keep(second *second) {
 	}
 
 	if s.misplaced == tick {
-		seen.Lacks = []Lack{{Cause: "the site heard too late of a change in what the sites serve", Owned: true}}
+		seen.Lacks = []Lack{{Cause: lateServes, Owned: true}}
 	}
 	seen.doubt(&sight.doubts, sight.exported)
 	s.config.Keeper.Close(&seen)

@@ -110,12 +110,14 @@ func (s *Site) stampWindows(second *second) {
 	}
 }
 
+const lateServes = "the site heard too late of a change in what the sites serve"
+
 // Misplaced says why the site is missing from its own window at tick, if a change of serves is why.
 func (s *Site) Misplaced(tick aggregate.Tick) string {
 	if s.misplaced == 0 || tick.Time().Sub(s.misplaced.Time()) >= s.config.Window {
 		return ""
 	}
-	return "the site heard too late of a change in what the sites serve; it is back once that has left the window"
+	return lateServes + "; it is back once that has left the window"
 }
 
 // followServes takes up the table of the second that begins at tick.

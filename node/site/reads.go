@@ -30,7 +30,7 @@ func (in *Inbox) Read(ctx context.Context, spec uint64, tick aggregate.Tick, key
 	r := &read{spec, tick, keys, make(chan aggregate.Report, 1)}
 	added := in.reads.add(r)
 	if !added {
-		return aggregate.Report{}, errors.New("too many queries wait for this site")
+		return aggregate.Report{}, ErrBusy
 	}
 	defer in.reads.take(func(other *read) bool { return other == r })
 	select {

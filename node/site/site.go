@@ -97,8 +97,6 @@ type packetPath interface {
 // A site with Shards must be closed.
 func New(config Config) (*Site, error) {
 	s := &Site{config: config, checkpoint: config.Memory.Checkpoint}
-	config.Judging.Window = config.Window
-	s.verdicts = newVerdicts(config.Judging, maskOf(config.Metrics), config.Memory.Baselines)
 	s.floods.watch = flood.NewWatch(config.Name, config.Memory.Floods, config.Since)
 	s.records.Since = config.Since.Time().UnixNano()
 	s.config.Serves = cmp.Or(config.Serves, serves.Always(nil))
@@ -108,11 +106,10 @@ func New(config Config) (*Site, error) {
 	if err := s.windows.set(config.Metrics, config.Since); err != nil {
 		return nil, err
 	}
+	config.Judging.Window = config.Window
+	s.verdicts = newVerdicts(config.Judging, s.windows.mask, config.Memory.Baselines)
 	s.followFloods()
-	path := meter.Config{
-		KeepDuplicates: config.KeepDuplicates, MaxFlows: config.MaxFlows,
-		OnDelta: s.AddDelta,
-	}
+	path := meter.Config{KeepDuplicates: config.KeepDuplicates, MaxFlows: config.MaxFlows, OnDelta: s.AddDelta}
 	s.rules = newRules(config)
 	if s.rules != nil {
 		path.Ends = s.rules
@@ -181,6 +178,7 @@ func (s *Site) Tick(tick aggregate.Tick) (closed Closed) {
 
 	s.closePackets(&second)
 	s.playRecords(&second)
+	s.followMetrics(&second)
 	s.judgeCongestion(&second)
 	closed.Windows = s.closeWindows(&second)
 	s.trackFloods()
@@ -227,9 +225,12 @@ func (s *Site) closePackets(second *second) {
 	second.evicted = s.stats.Evicted != before.Evicted
 }
 
-// closeWindows runs when no flow holds anything back, so metrics can come and go.
-func (s *Site) closeWindows(second *second) []*aggregate.Window {
+// followMetrics runs when no flow holds anything back, so metrics can come and go, and the mask with them.
+func (s *Site) followMetrics(second *second) {
 	s.windows.follow(s.config.Metrics, max(second.tick, s.config.Since))
+}
+
+func (s *Site) closeWindows(second *second) []*aggregate.Window {
 	if s.config.Inbox != nil {
 		s.windows.addPoints(s.config.Inbox.points.takeBefore(second.tick))
 	}

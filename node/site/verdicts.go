@@ -7,7 +7,6 @@ import (
 	"github.com/treeline-net/treeline/aggregate"
 	"github.com/treeline-net/treeline/dht"
 	"github.com/treeline-net/treeline/node/config/mask"
-	"github.com/treeline-net/treeline/node/metric"
 	"github.com/treeline-net/treeline/node/site/congestion"
 )
 
@@ -34,17 +33,9 @@ func newVerdicts(judging Judging, cluster mask.Mask, from congestion.Baselines) 
 	return verdicts{Detector: congestion.New(judging.under(cluster), from), judging: judging, mask: cluster, stored: from}
 }
 
-// maskOf is the cluster's, as of some metrics.
-func maskOf(metrics []*metric.Metric) (cluster mask.Mask) {
-	for _, m := range metrics {
-		cluster = cluster.Join(m.Mask)
-	}
-	return cluster
-}
-
 func (s *Site) judgeCongestion(second *second) {
 	v := &s.verdicts
-	if cluster := maskOf(s.config.Metrics); cluster != v.mask {
+	if cluster := s.windows.mask; cluster != v.mask {
 		v.storeAll()
 		*v = newVerdicts(v.judging, cluster, v.stored)
 	}

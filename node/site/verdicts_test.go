@@ -95,6 +95,7 @@ func (w *town) tickOnce() {
 	second := second{tick: w.now, since: w.tick, follows: true}
 	w.tick = w.now
 	w.sight.closeSecond(w.now)
+	w.followMetrics(&second)
 	w.judgeCongestion(&second)
 	for _, file := range w.runRules(&second, w.closeWindows(&second)).Derived {
 		for _, ev := range file.Events {

@@ -11,11 +11,8 @@ import (
 // maxWhys bounds what explanations can add to the work of one tick.
 const maxWhys = 32
 
-// The ways in which Why fails.
-var (
-	ErrNoArea = errors.New("the site has no such area")
-	ErrBusy   = errors.New("too many queries wait for this site")
-)
+// ErrNoArea refuses a name that means none of the site's areas.
+var ErrNoArea = errors.New("the site has no such area")
 
 // Reasons are those for the state of a site or an area at one tick.
 type Reasons struct {

@@ -51,6 +51,9 @@ type Areas struct {
 	IPv4, IPv6 int
 }
 
+// Lengths are those of the prefixes, with the defaults filled in.
+func (a *Areas) Lengths() (ipv4, ipv6 int) { return cmp.Or(a.IPv4, 24), cmp.Or(a.IPv6, 48) }
+
 // An Area is a part of a site that can be congested alone. Just one field is set,
 // and in the zero Area, which stands for the whole site, none is.
 type Area struct {

@@ -114,8 +114,7 @@ func (d *Detector) sufferer(who *client, h *hearing, v *Verdict) (worst Sufferer
 			continue
 		}
 		score := float64(b.score)
-		s := Sufferer{Sign: i, Value: j.rule.value(score), Multiple: j.rule.multiple(usual, score-usual)}
-		s.badness = s.Multiple
+		s := Sufferer{Sign: i, Value: j.rule.value(score), badness: j.rule.multiple(usual, score-usual)}
 		if !j.rule.isTime() {
 			s.badness *= float64(b.samples) / (float64(b.samples) + fewSamples)
 		}

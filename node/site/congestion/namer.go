@@ -45,11 +45,12 @@ func (n *namer) plainlyIn(a *Area, subscriber netip.Addr, d *flow.Delta) bool {
 }
 
 func (n *namer) bits(client netip.Addr) int {
-	ipv4, ipv6 := n.mask.Bits()
+	ipv4, ipv6 := n.Lengths()
+	most4, most6 := n.mask.Bits()
 	if client.Is4() {
-		return min(cmp.Or(n.IPv4, 24), ipv4)
+		return min(ipv4, most4)
 	}
-	return min(cmp.Or(n.IPv6, 48), ipv6)
+	return min(ipv6, most6)
 }
 
 func (n *namer) prefixOf(client netip.Addr) netip.Prefix {

@@ -129,9 +129,9 @@ type Explanation struct {
 
 // A Sufferer is a client, by the sign that is worst for it.
 type Sufferer struct {
-	Client          netip.Prefix // an IPv4 address or an IPv6 /64, or what the mask keeps of that
-	Sign            int          // its place in Verdict.Signs
-	Value, Multiple float64      // in the sign's unit, and over the baseline
+	Client netip.Prefix // an IPv4 address or an IPv6 /64, or what the mask keeps of that
+	Sign   int          // its place in Verdict.Signs
+	Value  float64      // in the sign's unit
 
 	badness float64 // ranks it
 }

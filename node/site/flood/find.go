@@ -102,12 +102,8 @@ func partsOf(a *aggregate.Answer) []*part {
 			p.heading[key.Direction] += estimate.Mean
 		}
 	}
-	slices.SortFunc(parts, func(a, b *part) int { return comparePrefixes(a.prefix, b.prefix) })
+	slices.SortFunc(parts, func(a, b *part) int { return a.prefix.Compare(b.prefix) })
 	return parts
-}
-
-func comparePrefixes(a, b netip.Prefix) int {
-	return cmp.Or(a.Addr().Compare(b.Addr()), cmp.Compare(a.Bits(), b.Bits()))
 }
 
 // holds reports whether inner is outer, or lies within it.
@@ -135,9 +131,7 @@ func (g group) flood(a *aggregate.Answer, all []*part, settings *Settings) Flood
 func (g group) around(all []*part) (around []*part) {
 	for bits := range g.prefix.Bits() {
 		wider := netip.PrefixFrom(g.prefix.Addr(), bits).Masked()
-		i, found := slices.BinarySearchFunc(all, wider, func(p *part, to netip.Prefix) int {
-			return comparePrefixes(p.prefix, to)
-		})
+		i, found := slices.BinarySearchFunc(all, wider, func(p *part, to netip.Prefix) int { return p.prefix.Compare(to) })
 		if found {
 			around = append(around, all[i])
 		}

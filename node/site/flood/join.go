@@ -39,7 +39,7 @@ func merge(prefix netip.Prefix, groups []group) group {
 	for _, g := range groups {
 		all.parts, all.rates = append(all.parts, g.parts...), all.rates.plus(g.rates, 1)
 	}
-	slices.SortFunc(all.parts, func(a, b *part) int { return comparePrefixes(a.prefix, b.prefix) })
+	slices.SortFunc(all.parts, func(a, b *part) int { return a.prefix.Compare(b.prefix) })
 	return all
 }
 

@@ -43,9 +43,6 @@ func New(config Config) *Meter {
 	if !config.KeepDuplicates {
 		m.duplicates = packet.NewDuplicates(hasher)
 	}
-	if config.OnDelta == nil {
-		config.OnDelta = func(*flow.Delta) {}
-	}
 	m.table = flow.NewTable(flow.Config{
 		Limit: config.MaxFlows, OnDelta: config.OnDelta, OnSession: config.OnSession, Ends: config.Ends,
 	})
