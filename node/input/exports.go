@@ -101,9 +101,7 @@ type Exports struct {
 	// The last ticks in which anything came, anything counted, and anything could
 	// not be read, and the counts as of the last look.
 	heard, counted, undecoded, unrated, unsized aggregate.Tick
-	before                                      netflow.Counts
-	refused                                     uint64 // datagrams, as of then
-	retractions                                 uint64
+	before                                      netflow.Stats
 }
 
 // Next implements the source of an Input.
@@ -155,7 +153,7 @@ func (e *Exports) Remembered() *netflow.Memory {
 	return e.memory.Load()
 }
 
-func unread(c netflow.Counts) uint64 { return c.UndecodedSets + c.Missed + c.Malformed }
+func unread(s netflow.Stats) uint64 { return s.Refused + s.UndecodedSets + s.Missed + s.Malformed }
 
 // lookAtSocket may learn of drops in seconds that a node which is behind has yet to close.
 // It returns the last of the seconds that may lack exports.
@@ -180,18 +178,15 @@ func (e *Exports) look(to *site.Site, tick aggregate.Tick) (blind string) {
 	if e.Learnt() || tick%rememberEvery == 0 {
 		e.memory.Store(new(e.Memory()))
 	}
-	now, before := e.Stats().Counts, e.before
+	now, before := e.Stats(), e.before
 	e.before = now
-	refused := e.Stats().Refused
 	through := e.lookAtSocket(tick)
 	to.Doubt(e.Doubt(tick.Time().UnixNano()), through)
-	if retractions := e.Stats().Retractions; retractions != e.retractions {
-		e.retractions = retractions
+	if now.Retractions != before.Retractions {
 		to.Lose(tick+to.Held(), netflow.Retracted)
 	}
 	// Each of these held a packet at the least.
-	to.Drop(refused - e.refused + unread(now) - unread(before))
-	e.refused = refused
+	to.Drop(unread(now) - unread(before))
 	if now.Datagrams-before.Datagrams > now.Malformed-before.Malformed {
 		e.heard = tick
 	}
@@ -219,13 +214,17 @@ func (e *Exports) look(to *site.Site, tick aggregate.Tick) (blind string) {
 	case e.unsized > since:
 		return "records have come, but with no byte counter; add one to the exporter's flow record"
 	case e.heard <= since && !to.AwaitsExport(tick):
-		if e.Collector == nil {
-			return "no export has come within the window"
-		}
+		return "no export has come within the window" + e.leftOut()
+	}
+	return ""
+}
+
+// leftOut names a sender that --exporters refuses, if there has been one.
+func (e *Exports) leftOut() string {
+	if e.Collector != nil {
 		if strangers, last := e.Strangers(); strangers > 0 {
-			return fmt.Sprintf("no export has come within the window from within --exporters, which leaves out %v", last)
+			return fmt.Sprintf(" from within --exporters, which leaves out %v", last)
 		}
-		return "no export has come within the window"
 	}
 	return ""
 }

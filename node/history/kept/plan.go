@@ -82,19 +82,24 @@ func (p *planner) next() job {
 	return job{}
 }
 
+func (p *planner) readable(f *file) bool { return p.unreadable[f.name] == "" }
+
+// full is fullSize, or less under a small limit.
+func (p *planner) full() int64 { return min(fullSize, p.maxBytes/64) }
+
 // alike reports whether two files may become one. That expires with its older
 // part, so they must have been stored at about the same time.
 func (p *planner) alike(first, other *file) bool {
 	apart := time.Duration(max(other.stored-first.stored, first.stored-other.stored)) * time.Second
 	near := apart <= 24*time.Hour && (p.maxAge == 0 || apart <= p.maxAge/32)
 	same := first.grade == other.grade && first.mask == other.mask
-	return near && same && p.unreadable[first.name] == "" && p.unreadable[other.name] == ""
+	return near && same && p.readable(first) && p.readable(other)
 }
 
 // smallFiles takes a file again only with others that have three times its flushes, so a row
 // is written a few times at most.
 func (p *planner) smallFiles() []file {
-	full := min(fullSize, p.maxBytes/64)
+	full := p.full()
 	for i := range p.files {
 		first, size := &p.files[i], int64(0)
 		for j := i; j < len(p.files) && p.files[j].size < full && p.alike(first, &p.files[j]); j++ {
@@ -116,7 +121,7 @@ func (p *planner) makeRoom(total int64) job {
 	}
 	sizes := make([]int64, len(grades))
 	for _, f := range p.files {
-		if p.unreadable[f.name] == "" {
+		if p.readable(&f) {
 			sizes[f.grade] += f.size
 		}
 	}
@@ -129,7 +134,7 @@ func (p *planner) makeRoom(total int64) job {
 }
 
 func (p *planner) oldest(grade int) []file {
-	first := slices.IndexFunc(p.files, func(f file) bool { return f.grade == grade && p.unreadable[f.name] == "" })
+	first := slices.IndexFunc(p.files, func(f file) bool { return f.grade == grade && p.readable(&f) })
 	end, size := first+1, p.files[first].size
 	for end < len(p.files) && p.alike(&p.files[first], &p.files[end]) && size < min(coarsenSize, p.maxBytes/32) {
 		size += p.files[end].size
@@ -144,7 +149,7 @@ func (p *planner) flood() []file {
 	var fine []file
 	var seconds int64
 	for _, f := range p.files {
-		if f.grade == 0 && p.unreadable[f.name] == "" {
+		if f.grade == 0 && p.readable(&f) {
 			fine, seconds = append(fine, f), seconds+f.Until-f.From
 		}
 	}
@@ -154,8 +159,8 @@ func (p *planner) flood() []file {
 		usual, half = density(fine[0]), half-(fine[0].Until-fine[0].From)
 	}
 	for i, f := range p.files {
-		large := f.size >= min(fullSize, p.maxBytes/64) // a small one is mostly footer
-		if f.grade == 0 && p.unreadable[f.name] == "" && large && density(f) > floodDensity*usual {
+		large := f.size >= p.full() // a small one is mostly footer
+		if f.grade == 0 && p.readable(&f) && large && density(f) > floodDensity*usual {
 			return p.files[i : i+1]
 		}
 	}

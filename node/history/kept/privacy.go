@@ -50,7 +50,7 @@ func maskOf(files []file) mask.Mask {
 // exposed finds the first file that shows more than the mask leaves, and can be rewritten.
 func (p *planner) exposed() []file {
 	for i, f := range p.files {
-		if !f.mask.Covers(p.mask) && p.unreadable[f.name] == "" {
+		if !f.mask.Covers(p.mask) && p.readable(&f) {
 			return p.files[i : i+1]
 		}
 	}

@@ -222,7 +222,7 @@ func (d *Decoder) Stats() Stats { return d.stats }
 func (d *Decoder) Exporters() []Exporter {
 	exporters := make([]Exporter, 0, len(d.exporters))
 	for _, address := range d.addresses() {
-		exporters = append(exporters, d.exporters[address].describe(address))
+		exporters = append(exporters, d.exporters[address].describe())
 	}
 	return exporters
 }

@@ -100,7 +100,6 @@ func covers(a, b flow.Counts) bool { return a.Bytes >= b.Bytes && a.Packets >= b
 type Exporter struct {
 	Address netip.Addr
 	Formats []string // such as "IPFIX"
-	Heard   int64    // when its last datagram came
 	Counts
 	Rates   []float64    // those that it stated for its records, or was given by force, rising
 	Missing []TemplateID // those that its sets have used, and that have still not come
@@ -163,9 +162,9 @@ func (e *exporter) listRate(rate float64) {
 	}
 }
 
-func (e *exporter) describe(address netip.Addr) Exporter {
+func (e *exporter) describe() Exporter {
 	return Exporter{
-		Address: address, Formats: e.formats.names(), Heard: e.heard, Counts: e.counts, Rates: slices.Clone(e.rates),
+		Address: e.address, Formats: e.formats.names(), Counts: e.counts, Rates: slices.Clone(e.rates),
 		Missing: slices.SortedFunc(maps.Keys(e.missing), func(a, b TemplateID) int {
 			return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.ID, b.ID))
 		}),

@@ -66,12 +66,12 @@ func (d *Decoder) followConnection(t *template, v *values) {
 		next.counts = told
 	case last.closed && d.now-last.arrived < reorderWait && coversBoth(last.counts, told):
 		next = last
-		next.counts = biflow{minus(last.counts[0], told[0]), minus(last.counts[1], told[1])}
+		next.counts = minusBoth(last.counts, told)
 		told = biflow{}
 	case last.closed: // the ends, or the ID, are in use again
 		next.counts = told
 	default:
-		next.counts = biflow{plus(last.counts[0], told[0]), plus(last.counts[1], told[1])}
+		next.counts = plusBoth(last.counts, told)
 	}
 	r.Forward, r.Reverse = told[0], told[1]
 	d.connections.put(key, next, d.now, flowRetention)
@@ -87,7 +87,7 @@ func (d *Decoder) followDeltas(v *values) {
 	last, known := d.connections.get(key)
 	switch {
 	case n[event] == update:
-		sum := biflow{plus(last.counts[0], told[0]), plus(last.counts[1], told[1])}
+		sum := plusBoth(last.counts, told)
 		d.connections.put(key, connectionState{counts: sum, several: last.counts != biflow{}}, d.now, flowRetention)
 	case known:
 		if last.several && told == last.counts {
@@ -112,7 +112,5 @@ func (c *counters) beyond(sum, final biflow) biflow {
 	if !coversBoth(whole, sum) {
 		return final
 	}
-	return biflow{minus(whole[0], sum[0]), minus(whole[1], sum[1])}
+	return minusBoth(whole, sum)
 }
-
-func coversBoth(a, b biflow) bool { return covers(a[0], b[0]) && covers(a[1], b[1]) }

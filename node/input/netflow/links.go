@@ -56,8 +56,6 @@ type polled struct {
 	packets uint32
 }
 
-func (x *xdr) uint64() uint64 { return uint64(x.uint32())<<32 | uint64(x.uint32()) }
-
 func (p *poll) read(x *xdr) {
 	p.index = x.uint32()
 	p.kind = x.uint32()

@@ -48,7 +48,7 @@ func ratingOf(rate float64) rating {
 // rating is what a record itself states, in any of the ways of RFC 3954,
 // RFC 5477 and RFC 7014.
 func (v *values) rating(t *template) rating {
-	if !t.hasRate() {
+	if !t.rated {
 		return rating{}
 	}
 	// RouterOS 6 writes element 34 of each flow in little endian. In an option

@@ -119,7 +119,7 @@ func (s *sampling) expect(now int64) {
 func (d *Decoder) takeOption(t *template, v *values) {
 	d.position.options++
 	d.noteBoot(t, v)
-	if !t.hasRate() {
+	if !t.rated {
 		return
 	}
 	s := &d.from.sampling

@@ -53,10 +53,15 @@ func (x *xdr) uint32() uint32 {
 
 func (x *xdr) opaque() xdr { return xdr{data: x.take(x.uint32())} }
 
+// address is nil if it is of no known type.
+func (x *xdr) address() []byte { return x.take(uint32(agentSize(x.uint32()))) }
+
+func (x *xdr) uint64() uint64 { return uint64(x.uint32())<<32 | uint64(x.uint32()) }
+
 // cutSFlowHeader returns the header, and the rest from the count of samples on.
 func cutSFlowHeader(datagram []byte) (h header, rest xdr) {
 	x := xdr{data: datagram[4:]}
-	agent := x.take(uint32(agentSize(x.uint32())))
+	agent := x.address()
 	// Behind a relay, several agents share one address.
 	h.domain = fold(x.uint32(), agent)
 	h.sequence = x.uint32()
@@ -67,7 +72,7 @@ func cutSFlowHeader(datagram []byte) (h header, rest xdr) {
 // agentOf stands for the switch that sent a datagram, whichever of its sub-agents did.
 func agentOf(datagram []byte) uint32 {
 	x := xdr{data: datagram[4:]}
-	return fold(0, x.take(uint32(agentSize(x.uint32()))))
+	return fold(0, x.address())
 }
 
 func fold(hash uint32, address []byte) uint32 {

@@ -8,9 +8,6 @@ const (
 	portName                                      = 1005
 )
 
-// address is nil if it is of no known type.
-func (x *xdr) address() []byte { return x.take(uint32(agentSize(x.uint32()))) }
-
 // agentAddress is zero if the datagram's agent does not give one.
 func agentAddress(datagram []byte) netip.Addr {
 	x := xdr{data: datagram[4:]}

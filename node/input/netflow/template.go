@@ -46,8 +46,6 @@ type step struct {
 
 func (t *template) has(f field) bool { return t.present[f] }
 
-func (t *template) hasRate() bool { return t.rated }
-
 func (t *template) add(e element, size uint16) {
 	t.least++
 	if size != variableLength {
@@ -128,7 +126,7 @@ func (d *Decoder) learn(set []byte, options bool) bool {
 		d.keep(templateKey{d.stream.anyPort(), id}, t)
 		d.release(id)
 		delete(d.from.missing, TemplateID{d.stream.domain, id})
-		if options && t.hasRate() {
+		if options && t.rated {
 			d.from.sampling.expect(d.now)
 		}
 	}

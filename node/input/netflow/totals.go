@@ -26,6 +26,10 @@ type flowKey uint64
 // A biflow is a flow's forward and reverse counts.
 type biflow = [2]flow.Counts
 
+func plusBoth(a, b biflow) biflow  { return biflow{plus(a[0], b[0]), plus(a[1], b[1])} }
+func minusBoth(a, b biflow) biflow { return biflow{minus(a[0], b[0]), minus(a[1], b[1])} }
+func coversBoth(a, b biflow) bool  { return covers(a[0], b[0]) && covers(a[1], b[1]) }
+
 func (d *Decoder) flowKey(marks [4]uint64) flowKey {
 	r := &d.record
 	type key struct {
@@ -70,7 +74,7 @@ func (d *Decoder) subtractEarlier(t *template, v *values) {
 	if known {
 		earlier := t.counters.running(last.counts)
 		next.counts = t.counters.unwrap(earlier, next.counts, began != 0)
-		grown := covers(next.counts[0], earlier[0]) && covers(next.counts[1], earlier[1])
+		grown := coversBoth(next.counts, earlier)
 		switch {
 		case !grown && next.precedes(&last, t) && (began != 0 || d.now-last.arrived < reorderWait):
 			overtaken := t.counters.running(biflow{r.Forward, r.Reverse})

@@ -10,13 +10,9 @@ import (
 // has first heard it. A node cannot go back, so it leaves the records out until
 // then, unless they show that they are not sampled.
 
-const (
-	// wholeProof is by how many the records of whole TCP connections must outnumber
-	// those with only one end. Sampling 1 in 2 gets that far once in 65,536 times.
-	wholeProof = 16
-
-	fin, syn, ack = 0x01, 0x02, 0x10 // in element 6
-)
+// wholeProof is by how many the records of whole TCP connections must outnumber
+// those with only one end. Sampling 1 in 2 gets that far once in 65,536 times.
+const wholeProof = 16
 
 // noteStart ends the wait for an exporter's rates if it has only just started,
 // since it then states them before its records. most is the highest number that
@@ -39,14 +35,14 @@ func (d *Decoder) awaitsRate(t *template, v *values) bool {
 	s := &d.from.sampling
 	// A record with a field for its own rate has said all. Firewalls do not sample,
 	// and probes that pair a flow's directions send any rate with their templates.
-	if d.now >= s.waitUntil || t.hasRate() || t.has(event) || t.counters.from[2] != skipped {
+	if d.now >= s.waitUntil || t.rated || t.has(event) || t.counters.from[2] != skipped {
 		return false
 	}
 	if v.number[protocol] == packet.TCP {
-		switch v.number[tcpFlags] & (fin | syn | ack) {
-		case syn | fin | ack:
+		switch packet.Flags(v.number[tcpFlags]) & (packet.FIN | packet.SYN | packet.ACK) {
+		case packet.SYN | packet.FIN | packet.ACK:
 			s.whole++
-		case syn | ack, fin | ack:
+		case packet.SYN | packet.ACK, packet.FIN | packet.ACK:
 			s.whole--
 		}
 	}
