@@ -145,10 +145,7 @@ func (r *ranker) choose() (keys []string, floor partial.Count) {
 
 // leaders gives the entries that will be listed, and at least one more if there is one, the largest first.
 func (r *ranker) leaders() (leaders []int) {
-	t, most := &r.tables[0], r.Top+1
-	if r.AtLeast > 0 {
-		most = MaxKeys + 1
-	}
+	t, most := &r.tables[0], max(r.Top, min(r.reaching(), MaxKeys))+1
 	trim := func() {
 		slices.SortFunc(leaders, func(a, b int) int {
 			if order := cmp.Compare(t.counts[b], t.counts[a]); order != 0 {
@@ -171,6 +168,19 @@ func (r *ranker) leaders() (leaders []int) {
 	}
 	trim()
 	return leaders
+}
+
+// reaching counts the keys that are listed for having AtLeast.
+func (r *ranker) reaching() (keys int) {
+	if r.AtLeast == 0 {
+		return 0
+	}
+	for _, count := range r.tables[0].counts {
+		if count >= r.AtLeast {
+			keys++
+		}
+	}
+	return keys
 }
 
 // mostOutlined bounds what the outlines hold of any one key, which has one outline of each shape.
