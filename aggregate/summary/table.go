@@ -156,6 +156,7 @@ func (t *Table[V]) Insert(k Key, value V) Place {
 func (t *Table[V]) grow() {
 	old := t.cells
 	t.cells = make([]cell, max(2*len(old), minCells))
+	clear(t.cells) // a new page that is read before it is written faults twice
 	t.rows = append(make([]row[V], 0, len(t.cells)/2), t.rows...)
 	for _, c := range old {
 		if c.row != 0 {

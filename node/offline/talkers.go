@@ -1,11 +1,13 @@
 package offline
 
 import (
+	"iter"
 	"net/netip"
 
 	"github.com/treeline-net/treeline/aggregate/summary"
 	"github.com/treeline-net/treeline/node/metric/flowkey"
 	"github.com/treeline-net/treeline/node/site/flow"
+	"github.com/treeline-net/treeline/precision"
 )
 
 // maxTalkers is how many addresses a top list counts exactly. With more, its
@@ -90,6 +92,23 @@ func (t *talkers) sums() (src, dst *summary.Keys) {
 }
 
 func (t *talkers) top() (src, dst Top) {
+	t.settle()
+	if t.src.Len()+t.dst.Len() == 0 { // nothing has spilt, so the accounts have all
+		sent := t.amountsOf(func(a *account) uint64 { return a.sent })
+		received := t.amountsOf(func(a *account) uint64 { return a.received })
+		return rank(sent, 0), rank(received, 0)
+	}
 	sent, received := t.sums()
-	return rank(sent), rank(received)
+	return rank(sent.All(), sent.Floor()), rank(received.All(), received.Floor())
+}
+
+func (t *talkers) amountsOf(side func(*account) uint64) iter.Seq2[string, precision.Range] {
+	return func(yield func(string, precision.Range) bool) {
+		for p := range t.accounts.End() {
+			bytes := side(t.accounts.At(p))
+			if bytes > 0 && !yield(t.accounts.Key(p).String(), precision.Exactly(bytes)) {
+				return
+			}
+		}
+	}
 }

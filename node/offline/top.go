@@ -2,10 +2,10 @@ package offline
 
 import (
 	"cmp"
+	"iter"
 	"net/netip"
 	"slices"
 
-	"github.com/treeline-net/treeline/aggregate/summary"
 	"github.com/treeline-net/treeline/precision"
 )
 
@@ -29,10 +29,10 @@ func (t Top) Exact() bool {
 	return !slices.ContainsFunc(t.Talkers, isDoubtful)
 }
 
-// rank picks the top list out of a summary whose keys are addresses.
-func rank(keys *summary.Keys) Top {
-	top := Top{Floor: keys.Floor()}
-	for key, bytes := range keys.All() {
+// rank picks the top list out of keys that are addresses. No other key is over the floor.
+func rank(keys iter.Seq2[string, precision.Range], floor uint64) Top {
+	top := Top{Floor: floor}
+	for key, bytes := range keys {
 		if len(top.Talkers) == topLength && bytes.Hi < top.Talkers[topLength-1].Bytes.Hi {
 			top.Floor = max(top.Floor, bytes.Hi)
 			continue

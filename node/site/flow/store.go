@@ -38,13 +38,13 @@ func (s *store) allocate(hash uint32) slot {
 		s.last++
 		i = s.last
 		if int(i/pageSize) == len(s.pages) {
-			s.pages = append(s.pages, make([]entry, pageSize))
+			s.pages = append(s.pages, written[entry](pageSize))
 		}
 	}
 	s.live++
 	if 4*s.live > len(s.cells) {
 		old := s.cells
-		s.cells = make([]cell, 2*len(old))
+		s.cells = written[cell](2 * len(old))
 		for _, c := range old {
 			if c.slot != 0 {
 				s.index(c)
@@ -53,6 +53,13 @@ func (s *store) allocate(hash uint32) slot {
 	}
 	s.index(cell{hash, i})
 	return i
+}
+
+// written is make for memory that will be read before it is written. Each new page of that would fault twice.
+func written[T any](length int) []T {
+	s := make([]T, length)
+	clear(s)
+	return s
 }
 
 func (s *store) index(c cell) {
