@@ -18,6 +18,9 @@ const (
 	patience = ackDelay + leeway
 	leeway   = 700 * time.Millisecond
 	mostLag  = 2 * time.Second
+	// A stream opens in openingTrips, with TCP, TLS and gRPC. A lag under quickLag is not worth a frame to check.
+	openingTrips = 4
+	quickLag     = 100 * time.Millisecond
 	// probeInterval is the pause between attempts to reach a silent host. Nothing
 	// waits for one, so it can have probePatience, enough for the slowest link.
 	probeInterval = time.Second
@@ -151,16 +154,21 @@ func (e *Engine) successorsOf(host dht.Site) (next dht.Set) {
 	return next
 }
 
-// giveUp passes over a silent host, and over the scouted ones that have never answered.
+// giveUp passes over a silent host, and over the scouted ones that are silent too.
 // Their streams stay open, so one that is only slow is soon back.
 func (e *Engine) giveUp(now time.Time, host dht.Site, l *link) {
 	e.suspect(now, host)
 	for _, next := range l.scouted {
-		if scout := e.links[Stream{Peer: next}]; scout != nil && scout.lag == 0 {
+		if scout := e.links[Stream{Peer: next}]; scout != nil && scout.isSilent(now) {
 			e.suspect(now, next)
 		}
 	}
 	e.refuse(Stream{Peer: host}, nil)
+}
+
+// isSilent reports whether a peer has never answered, or not answered an empty frame in good time.
+func (l *link) isSilent(now time.Time) bool {
+	return l.lag == 0 || !l.sounded.IsZero() && now.Sub(l.sounded) > l.lag
 }
 
 func (e *Engine) suspect(now time.Time, host dht.Site) { e.suspects[host] = now.Add(probeInterval) }

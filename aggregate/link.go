@@ -17,9 +17,11 @@ type link struct {
 	// outbound one has been silent too long. It is zero if nothing is owed.
 	due     time.Time
 	pending *Frame
-	lag     time.Duration // until the peer first answered; 0 before that
+	lag     time.Duration // how long the stream takes to open, at most; 0 until the peer has answered
+	checked bool          // an empty frame has timed that since
 	owed    int           // frames that an inbound stream has brought since the last went back
 	unacked []time.Time   // when each frame left that an outbound stream's peer has yet to acknowledge
+	sounded time.Time     // when an empty one of those left, which is answered at once; zero if none has
 	// While the peer is late, scouts have gone to those that would follow it.
 	scouting bool
 	scouted  dht.Set
@@ -76,16 +78,34 @@ func (e *Engine) Receive(now time.Time, stream Stream, frame Frame) {
 
 // noteAnswered ends the wait for a host, or moves it on to the next frame that is under way.
 func (e *Engine) noteAnswered(now time.Time, host dht.Site, l *link, acks int) {
-	if l.lag == 0 {
-		l.lag = min(now.Sub(l.opened)+1, mostLag) // the 1 keeps it from staying 0
+	acks = min(acks, len(l.unacked))
+	if acks > 0 {
+		l.noteLag(now, acks)
 	}
-	l.due, l.scouting, l.scouted = time.Time{}, false, nil
-	l.unacked = slices.Delete(l.unacked, 0, min(acks, len(l.unacked)))
+	if l.lag > quickLag && !l.checked && !e.replay {
+		e.frame(now, Stream{Peer: host})
+	}
+	l.due, l.sounded, l.scouting, l.scouted = time.Time{}, time.Time{}, false, nil
+	l.unacked = slices.Delete(l.unacked, 0, acks)
 	e.awaitAck(host, l)
 	if _, suspect := e.suspects[host]; suspect {
 		delete(e.suspects, host)
 		e.reroute = true
 	}
+}
+
+// noteLag takes the round trip of the last of some frames. The stream's first may have waited out a fault
+// or a busy start, which must not slow every later failover. So any later one may lower the lag.
+func (l *link) noteLag(now time.Time, acks int) {
+	if l.lag == 0 {
+		l.lag = min(now.Sub(l.opened)+1, mostLag) // the 1 keeps it from staying 0
+		return
+	}
+	sent := l.unacked[acks-1]
+	if trip := now.Sub(sent); trip >= 0 { // or else the clock has been set back
+		l.lag = min(l.lag, openingTrips*trip+1)
+	}
+	l.checked = l.checked || !l.sounded.IsZero() && !sent.Before(l.sounded)
 }
 
 // awaitAck starts the wait for the oldest frame that is under way. One that has begun keeps its
@@ -219,6 +239,9 @@ func (e *Engine) send(now time.Time, stream Stream, l *link) {
 	} else {
 		l.active = now
 		l.unacked = append(l.unacked, now)
+		if frame.isEmpty() && l.sounded.IsZero() {
+			l.sounded = now
+		}
 		e.awaitAck(stream.Peer, l)
 	}
 	e.out.Send = append(e.out.Send, Envelope{stream, frame})
