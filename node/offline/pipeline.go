@@ -11,8 +11,8 @@ import (
 
 const (
 	batchSize = 256 // deltas, or sessions
-	// maxBatches may wait, which is over a second of a busy link. Past it the meter waits.
-	maxBatches = 256
+	// maxBatches may wait, which is a second of 16,000 active flows. Past it the meter waits.
+	maxBatches = 64
 )
 
 // A pipeline is a stage on two cores. The player's goroutine follows the flows in a meter. Another
