@@ -3,14 +3,16 @@ package aggregate
 import (
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/treeline-net/treeline/aggregate/overlap"
 	"github.com/treeline-net/treeline/dht"
 )
 
 // A hearing is what a site has been told of one vertex above it.
 type hearing struct {
 	verdict *Verdict
-	earlier sharing // of those before it, for windows that are longer than that of the carrier
+	earlier sharing // of those before it; see memoryOf
 }
 
 // verdicts returns what a vertex tells its children: its own, and those of the vertices above it.
@@ -80,12 +82,22 @@ func (e *Engine) allowForOverlap(v *vertex, parts []*state, before dht.Set) {
 		v.sum.countOnce(v.layout, parts, v.verdict)
 	case h == nil:
 		v.sum.countOnce(v.layout, parts, worstVerdict(v.id))
-	case v.layout.Window <= e.carrier.layout.Window:
+	case e.memoryOf(v) == 0:
 		v.sum.countOnce(v.layout, parts, h.verdict.on(parts, e.view.Shape))
 	default:
 		h.earlier.note(v.settled, h.verdict.Pairs, h.verdict.Sites)
-		verdict := h.earlier.verdict(v.id, v.settled-ticks(v.layout.Window-e.carrier.layout.Window))
+		verdict := h.earlier.verdict(v.id, v.settled-ticks(e.memoryOf(v)))
 		verdict.Amount, verdict.Unjudged = h.verdict.Amount, h.verdict.Unjudged
 		v.sum.countOnce(v.layout, parts, verdict.on(parts, e.view.Shape))
 	}
+}
+
+// memoryOf is for how long v heeds verdicts that have been replaced. Its window may reach further back than
+// the carrier's. And a site that is warming may be the carrier's host, which then forgot who shares as it restarted.
+func (e *Engine) memoryOf(v *vertex) time.Duration {
+	memory := max(v.layout.Window-e.carrier.layout.Window, 0)
+	if v.sum.caveats.Warming > 0 {
+		return max(memory, overlap.LeastSpan)
+	}
+	return memory
 }

@@ -96,10 +96,10 @@ func (m *Mean) add(other Mean) {
 	m.count += other.count
 }
 
-// In these mixes a site reaches another tree before any verdict on overlap has judged it, or
-// NetFlow v9 loses a datagram at a place where that fits a count of records.
+// In these mixes a site reaches another tree before any verdict on overlap has judged it, the host that
+// judges restarts, or NetFlow v9 loses a datagram at a place where that fits a count of records.
 func TestRareMixesHoldTheTraffic(t *testing.T) {
-	for _, seed := range []uint64{256, 427, 582, 692, 907} {
+	for _, seed := range []uint64{256, 427, 549, 582, 692, 907} {
 		r, err := Trial{Scenario: parse(t, mix(seed)), Seed: seed}.Run(t.Context(), nil)
 		if err != nil {
 			t.Fatal(err)
